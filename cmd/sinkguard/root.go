@@ -1,0 +1,61 @@
+package main
+
+import (
+	"errors"
+
+	"github.com/spf13/cobra"
+	"go.uber.org/zap"
+
+	"github.com/sinkguard/sinkguard/internal/config"
+)
+
+// app holds what the commands share.
+type app struct {
+	log        *zap.Logger // diagnostics, on stderr
+	configPath string      // --config
+	started    bool        // the command line was accepted
+}
+
+func newRootCommand(a *app) *cobra.Command {
+	root := &cobra.Command{
+		Use:   "sinkguard",
+		Short: "Stand between a model and the shell",
+		Long: `sinkguard stands between a model and the shell. It screens the arguments that
+reach an MCP server, and offers a shell tool that runs commands under a policy.
+
+Exit status: 0 done or allowed, 1 refused or failed, 2 wrong usage or config.`,
+		Example: `  sinkguard proxy -- npx some-server    guard a stdio MCP server
+  sinkguard serve --root ~/project      offer execute_command in a project
+  sinkguard check < calls.jsonl         try a config on tool calls`,
+		Version:       buildVersion(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
+			// An unset variable in --config "$F" must not select the default policy.
+			if cmd.Flags().Changed("config") && a.configPath == "" {
+				return errors.New("--config is empty; name a file, or leave the flag out to use the default")
+			}
+			// Cobra checks these only after this hook.
+			if err := errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups()); err != nil {
+				return err
+			}
+			a.started = true
+			return nil
+		},
+	}
+	root.SetVersionTemplate("sinkguard {{.Version}}\n")
+	root.PersistentFlags().StringVar(&a.configPath, "config", "",
+		"read the config from `FILE` (default $XDG_CONFIG_HOME/sinkguard/config.yaml)")
+
+	root.AddCommand(newVersionCommand())
+	return root
+}
+
+// loadConfig reads the file that --config names, or else the default one.
+func (a *app) loadConfig() (*config.File, error) {
+	file, err := config.Load(a.configPath)
+	if err != nil {
+		return nil, usageError{err}
+	}
+	return file, nil
+}

@@ -1,0 +1,4 @@
+package config
+
+// Shell is the shell section.
+type Shell struct{}
