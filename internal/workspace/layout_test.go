@@ -1,0 +1,89 @@
+package workspace
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"testing"
+)
+
+func put(t *testing.T, root string, names ...string) {
+	t.Helper()
+	for _, name := range names {
+		path := filepath.Join(root, name)
+		if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+			t.Fatal(err)
+		}
+		if err := os.WriteFile(path, []byte(name), 0o644); err != nil {
+			t.Fatal(err)
+		}
+	}
+}
+
+func sh(t *testing.T, dir, script string) {
+	t.Helper()
+	cmd := exec.Command("sh", "-ec", script)
+	cmd.Dir = dir
+	if out, err := cmd.CombinedOutput(); err != nil {
+		t.Fatalf("%s: %v\n%s", script, err, out)
+	}
+}
+
+func TestAccess(t *testing.T) {
+	base := Resolve(t.TempDir())
+	root := filepath.Join(base, "w[1]")
+	put(t, root, ".env", "api/.env.local", ".env.example", "py/.env/bin/python", "real.json", "keys/a.pem")
+	put(t, base, "out/secret", "out/deep/x")
+	sh(t, root, "ln -s ../out/deep link; ln -s ../out/new dangling; ln -s .env alias; ln -s real.json .mcp.json; ln -s loop loop")
+	layout := New(Config{
+		Root: root, Read: []string{"../docs", "../tmp/ro"}, Write: []string{"../tmp", "../job-*"},
+		Protect: []string{"deploy"}, Hide: []string{"**/*.pem"},
+	})
+	for path, want := range map[string]Access{
+		"new/file": Writable, ".": Writable, "loop": Writable, "../tmp/x": Writable, "../job-1/x": Writable,
+		"../docs/a": Readable, "../tmp/ro/a": Readable,
+		"..": Outside, "../w[1]x": Outside, "../docs2": Outside, "link/x": Outside, "link/../secret": Outside, "dangling": Outside,
+		".env": Hidden, "api/.env.local": Hidden, "alias": Hidden, "keys/a.pem": Hidden, "b.pem": Hidden,
+		".env.example": Writable, "py/.env": Writable, "new/.env": Writable, ".envrc": Writable,
+		".git/config": Protected, ".git/hooks/pre-commit": Protected, "a/.GIT/hooks": Protected, ".git/commondir": Protected,
+		".git/modules/a/b/config": Protected, ".git/modules/a/refs/heads/config": Writable, ".git/refs/heads/hooks": Writable,
+		".git/index": Writable, ".mcp.json": Protected, "a/.cursor/mcp.json": Protected, "x.mcp.json": Writable,
+		"deploy/prod.yaml": Protected, "deployment": Writable,
+	} {
+		if got := layout.Access(root + "/" + path); got != want {
+			t.Errorf("Access(%s) = %d, want %d", path, got, want)
+		}
+	}
+	if got := layout.Access("/etc/passwd"); got != Readable {
+		t.Errorf("Access(/etc/passwd) = %d, want Readable", got)
+	}
+}
+
+func TestTrackedEnvIsNotHidden(t *testing.T) {
+	for _, setup := range []string{
+		"git init -q",
+		"git init -q; git config index.version 4",
+		"git init -q --object-format=sha256",
+	} {
+		root := t.TempDir()
+		put(t, root, "a/long/name", "a/long/other", "api/.env", "intent/.env", "web/.env", "z/.env")
+		sh(t, root, setup+"; git add a api z; git add -N intent")
+		layout := New(Config{Root: root})
+		for name, want := range map[string]Access{"api": Writable, "z": Writable, "web": Hidden, "intent": Hidden} {
+			if got := layout.Access(filepath.Join(root, name, ".env")); got != want {
+				t.Errorf("%s: Access(%s/.env) = %d, want %d", setup, name, got, want)
+			}
+		}
+	}
+}
+
+func TestLinkedRepository(t *testing.T) {
+	base := Resolve(t.TempDir())
+	sh(t, base, `git init -q main; git -C main -c user.name=t -c user.email=t@example.com commit -q --allow-empty -m one
+		git -C main worktree add -q ../linked; mkdir forged; cp linked/.git forged/`)
+	for name, want := range map[string]string{"linked": filepath.Join(base, "main", ".git"), "forged": "", "main": ""} {
+		if got := LinkedRepository(filepath.Join(base, name)); got != want {
+			t.Errorf("LinkedRepository(%s) = %q, want %q", name, got, want)
+		}
+	}
+}

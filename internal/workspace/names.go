@@ -1,0 +1,82 @@
+package workspace
+
+import (
+	"slices"
+	"strings"
+)
+
+// SystemFolders are readable by every command.
+var SystemFolders = []string{
+	"/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/usr", "/etc", "/opt", "/proc", "/sys",
+	"/dev/null", "/dev/zero", "/dev/random", "/dev/urandom",
+	"/nix/store", "/gnu/store", "/snap", "/run/current-system", "/run/systemd/resolve",
+	"/var/lib/dpkg", "/var/lib/rpm", "/var/lib/ca-certificates", "/var/cache/fontconfig",
+	"/System", "/Library", "/Applications",
+}
+
+// DependencyFolders are the names of folders that tools fill and can fill
+// again. They are not searched for secrets.
+var DependencyFolders = []string{
+	"node_modules", "bower_components", ".venv", "venv", "site-packages", "__pycache__", ".tox", ".nox",
+	".mypy_cache", ".pytest_cache", ".ruff_cache", ".cache", ".gradle", ".next", ".nuxt", ".turbo", ".terraform",
+}
+
+// clientConfigs are the files from which MCP clients take programs to start.
+var clientConfigs = []string{
+	".mcp.json", ".claude.json", "claude_desktop_config.json",
+	".claude/settings.json", ".claude/settings.local.json",
+	".codex/config.toml", ".cursor/mcp.json", ".gemini/settings.json",
+	".roo/mcp.json", ".vscode/mcp.json", ".zed/settings.json",
+}
+
+// gitControls are the entries of a git folder that name programs for git to
+// run, or send it elsewhere for them.
+var gitControls = []string{"hooks", "config", "config.worktree", "commondir"}
+
+// envExamples mark a .env file as documentation.
+var envExamples = []string{"example", "examples", "sample", "template", "tmpl", "tpl", "dist", "defaults", "schema"}
+
+// IsClientConfig reports whether a slash-separated relative path is an MCP
+// client's config, at any depth. Case is ignored, as some file systems do.
+func IsClientConfig(rel string) bool {
+	rel = "/" + strings.ToLower(rel)
+	return slices.ContainsFunc(clientConfigs, func(name string) bool {
+		before, ok := strings.CutSuffix(rel, name)
+		return ok && strings.HasSuffix(before, "/")
+	})
+}
+
+// IsGitControl reports whether a slash-separated relative path is, or is in,
+// the hooks or config of a repository, a submodule or a linked work tree.
+func IsGitControl(rel string) bool {
+	_, inside, ok := strings.Cut("/"+strings.ToLower(rel), "/.git/")
+	if !ok {
+		return false
+	}
+	parts := strings.Split(inside, "/")
+	if parts[0] != "modules" && parts[0] != "worktrees" {
+		return slices.Contains(gitControls, parts[0])
+	}
+	// A submodule's name has any number of parts, and a branch may be called config.
+	for _, part := range parts[min(2, len(parts)):] {
+		if part == "refs" || part == "logs" || part == "objects" {
+			return false
+		}
+		if slices.Contains(gitControls, part) {
+			return true
+		}
+	}
+	return false
+}
+
+func isEnvName(name string) bool {
+	if len(name) < 4 || !strings.EqualFold(name[:4], ".env") {
+		return false
+	}
+	if len(name) == 4 {
+		return true
+	}
+	return name[4] == '.' && !slices.ContainsFunc(strings.Split(strings.ToLower(name[5:]), "."), func(part string) bool {
+		return slices.Contains(envExamples, part)
+	})
+}

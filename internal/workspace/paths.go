@@ -1,0 +1,73 @@
+package workspace
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+const (
+	separator = string(filepath.Separator)
+	maxLinks  = 40 // as many as the kernel follows
+)
+
+// Resolve returns the clean, absolute path that opening path would reach. It
+// follows symlinks, dangling ones too, as far as the path exists, and applies
+// ".." after them, as the kernel does.
+func Resolve(path string) string {
+	if !filepath.IsAbs(path) {
+		if dir, err := os.Getwd(); err == nil {
+			path = dir + separator + path
+		}
+	}
+	volume := filepath.VolumeName(path)
+	done, todo := volume+separator, filepath.FromSlash(path[len(volume):])
+	for links := 0; todo != ""; {
+		var name string
+		name, todo, _ = strings.Cut(todo, separator)
+		next := filepath.Join(done, name)
+		if name != "" && links < maxLinks {
+			if target, err := os.Readlink(next); err == nil {
+				links++
+				if filepath.IsAbs(target) {
+					done = filepath.VolumeName(target) + separator
+				}
+				todo = target[len(filepath.VolumeName(target)):] + separator + todo
+				continue
+			}
+		}
+		done = next
+	}
+	return done
+}
+
+// Within reports whether path is dir or beneath it. Both must be clean.
+func Within(dir, path string) bool {
+	_, ok := Rel(dir, path)
+	return ok
+}
+
+// Rel returns path relative to dir, with slashes, if it is within dir.
+func Rel(dir, path string) (string, bool) {
+	if path == dir {
+		return ".", true
+	}
+	rest, ok := strings.CutPrefix(path, strings.TrimSuffix(dir, separator))
+	if !ok || !strings.HasPrefix(rest, separator) {
+		return "", false
+	}
+	return filepath.ToSlash(rest[1:]), true
+}
+
+// Abs expands a leading ~ and makes a relative path start at root.
+func Abs(root, path string) string {
+	if path == "~" || strings.HasPrefix(path, "~/") {
+		if home, err := os.UserHomeDir(); err == nil {
+			return filepath.Join(home, path[1:])
+		}
+	}
+	if filepath.IsAbs(path) {
+		return filepath.Clean(path)
+	}
+	return filepath.Join(root, path)
+}
