@@ -1,0 +1,114 @@
+// Package argshape says what a tool call's arguments look like without saying
+// what they are. It holds the one definition of shell syntax and of a bare
+// version, so that the guard and the audit log agree.
+package argshape
+
+import (
+	"bytes"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// MaxShapes is the number of arguments that [Describe] stops at.
+const MaxShapes = 256
+
+// A Shape describes one top-level argument. It holds no part of the value.
+type Shape struct {
+	// Name is the argument's name, made [Printable]. It is empty when the name
+	// itself holds shell syntax, which Tokens then lists.
+	Name string `json:"name"`
+	// Type is "string", "number", "boolean", "null", "array" or "object".
+	Type string `json:"type"`
+	// Size is the length in bytes of a string's text, or of any other value's JSON.
+	Size int `json:"size"`
+	// VersionLike says that the value is a string that passes [IsVersion].
+	VersionLike bool `json:"version_like,omitempty"`
+	// Tokens lists the [ShellTokens] found in any string or key of the argument,
+	// each once, in order of appearance.
+	Tokens []string `json:"tokens,omitempty"`
+}
+
+var typeNames = map[jsontext.Kind]string{
+	'"': "string", '0': "number", 't': "boolean", 'f': "boolean", 'n': "null", '[': "array", '{': "object",
+}
+
+// Describe returns the shape of each member of the JSON object arguments, in
+// order. Of malformed input it describes the members before the fault, and of
+// anything but an object, nothing.
+func Describe(arguments []byte) []Shape {
+	dec := jsontext.NewDecoder(bytes.NewBuffer(arguments),
+		jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+	if open, err := dec.ReadToken(); err != nil || open.Kind() != '{' {
+		return nil
+	}
+	var shapes []Shape
+	for len(shapes) < MaxShapes && dec.PeekKind() == '"' {
+		shape, err := describeMember(dec)
+		if err != nil {
+			break
+		}
+		shapes = append(shapes, shape)
+	}
+	return shapes
+}
+
+func describeMember(dec *jsontext.Decoder) (Shape, error) {
+	var shape Shape
+	name, err := shape.readText(dec)
+	if err != nil {
+		return shape, err
+	}
+	if len(shape.Tokens) == 0 {
+		shape.Name = Printable(name)
+	}
+
+	kind := dec.PeekKind()
+	shape.Type = typeNames[kind]
+	if kind == '"' {
+		text, err := shape.readText(dec)
+		shape.Size, shape.VersionLike = len(text), IsVersion(text)
+		return shape, err
+	}
+
+	start := dec.InputOffset() + int64(separatorLen(dec.UnreadBuffer()))
+	for {
+		if dec.PeekKind() == '"' {
+			_, err = shape.readText(dec)
+		} else {
+			_, err = dec.ReadToken()
+		}
+		if err != nil || dec.StackDepth() == 1 {
+			shape.Size = int(dec.InputOffset() - start)
+			return shape, err
+		}
+	}
+}
+
+// separatorLen measures what stands between a member's name and its value.
+func separatorLen(afterName []byte) int {
+	return len(afterName) - len(bytes.TrimLeft(afterName, ": \t\r\n"))
+}
+
+// readText reads a string and notes the tokens in it.
+func (s *Shape) readText(dec *jsontext.Decoder) ([]byte, error) {
+	quoted, err := dec.ReadValue()
+	if err != nil {
+		return nil, err
+	}
+	var scratch []byte
+	text, _ := Unquote(quoted, &scratch) // half a surrogate pair still has a shape
+	s.Tokens = ShellTokens.appendAll(s.Tokens, text)
+	return text, nil
+}
+
+// Unquote returns the text of a well-formed JSON string. The result is part of
+// quoted, or of *scratch if there are escapes to decode. It is not exact if the
+// string holds half a surrogate pair, which becomes U+FFFD.
+func Unquote(quoted []byte, scratch *[]byte) (text []byte, exact bool) {
+	if bytes.IndexByte(quoted, '\\') < 0 {
+		return quoted[1 : len(quoted)-1], true
+	}
+	text, err := jsontext.AppendUnquote((*scratch)[:0], quoted)
+	*scratch = text
+	return text, err == nil
+}

@@ -1,0 +1,96 @@
+package sink
+
+import (
+	"strings"
+)
+
+// Mode says what becomes of a call with a finding.
+type Mode string
+
+// The modes. Where none is set a guard denies, unless it was given no rule at
+// all: then it screens every argument and warns.
+const (
+	Deny Mode = "deny" // refuse the call
+	Warn Mode = "warn" // report the finding and allow the call
+)
+
+// Config says which arguments a guard screens, and for what. The zero value
+// screens every argument in [Warn] mode.
+//
+// For each argument, the first of these that names it decides: Server.Tools,
+// Tools, Server, the Config itself. An argument that none names is screened if
+// any of them sets ScreenAllStrArgs.
+type Config struct {
+	// Mode applies to the rules beside it, and to those in Tools and Server that
+	// set none of their own.
+	Mode Mode `yaml:"mode"`
+	// ShellArgs names the arguments to screen for shell syntax.
+	ShellArgs []string `yaml:"shell_args"`
+	// ScreenAllStrArgs screens every argument, and its name, for shell syntax.
+	ScreenAllStrArgs bool `yaml:"screen_all_str_args"`
+	// FreeTextArgs names the arguments that ScreenAllStrArgs leaves alone. These
+	// names match exactly; all others match under Unicode case folding.
+	FreeTextArgs []string `yaml:"free_text_args"`
+	// InstallerArgs names the arguments that must be a bare version, or null.
+	InstallerArgs []string `yaml:"installer_args"`
+	// ExtraMetachars lists more tokens to count as shell syntax.
+	ExtraMetachars []string `yaml:"extra_metachars"`
+	// DispatchArgs maps each argument that selects a function to the names it may
+	// hold. An empty list admits any public identifier not known to be dangerous.
+	DispatchArgs map[string][]string `yaml:"dispatch_args"`
+
+	// Tools holds rules by tool name or glob. Every entry that matches applies:
+	// the exact name first, then the glob with the most literal characters.
+	Tools map[string]Rules `yaml:"tools"`
+	// Server holds the rules for the one server that this guard stands before.
+	// Its own Server and OnBlocked must be nil.
+	Server *Config `yaml:"-"`
+	// OnBlocked, if set, hears of each call that is not allowed, before
+	// [Guard.Check] returns. It must be safe for concurrent use.
+	OnBlocked func(tool string, d Decision) `yaml:"-"`
+}
+
+// Rules are the settings for some tools. The fields mean what they do in
+// [Config], with two additions that also hold for Config.Server: FreeTextArgs
+// lifts any wider rule for the arguments it names, and a Mode given without
+// anything to screen becomes the mode of the wider rules.
+type Rules struct {
+	Mode             Mode                `yaml:"mode"`
+	ShellArgs        []string            `yaml:"shell_args"`
+	ScreenAllStrArgs bool                `yaml:"screen_all_str_args"`
+	FreeTextArgs     []string            `yaml:"free_text_args"`
+	InstallerArgs    []string            `yaml:"installer_args"`
+	ExtraMetachars   []string            `yaml:"extra_metachars"`
+	DispatchArgs     map[string][]string `yaml:"dispatch_args"`
+}
+
+func (c *Config) rules() Rules {
+	return Rules{
+		Mode:             c.Mode,
+		ShellArgs:        c.ShellArgs,
+		ScreenAllStrArgs: c.ScreenAllStrArgs,
+		FreeTextArgs:     c.FreeTextArgs,
+		InstallerArgs:    c.InstallerArgs,
+		ExtraMetachars:   c.ExtraMetachars,
+		DispatchArgs:     c.DispatchArgs,
+	}
+}
+
+// A ConfigError reports a [Config] that cannot mean what it says.
+type ConfigError struct {
+	// Path holds the YAML keys down to the one at fault, such as
+	// {"tools", "send_*", "mode"}.
+	Path []string
+	// InServer says that Path starts at Config.Server.
+	InServer bool
+	// Problem says what is wrong and how to mend it.
+	Problem string
+}
+
+func (e *ConfigError) Error() string {
+	where := strings.Join(e.Path, ".")
+	if e.InServer {
+		where = strings.TrimSpace(where + " in the server's rules")
+	}
+	return where + ": " + e.Problem
+}

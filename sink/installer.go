@@ -1,0 +1,66 @@
+package sink
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+	"unicode"
+
+	"github.com/sinkguard/sinkguard/internal/argshape"
+)
+
+const versionHint = `Send a bare version as a string, such as "1.4.4", "2.0.0rc1" or "^1.30.0". Resolve a tag or a range to a version first.`
+
+func versionFinding(path, kind, token string) Decision {
+	if token != "" {
+		kind += fmt.Sprintf(" (%q)", token)
+	}
+	return Decision{
+		Verdict:  DenyNotAVersion,
+		Argument: path,
+		Token:    token,
+		Detail:   fmt.Sprintf("argument %q must be a bare version, but is %s", path, kind),
+		FixHints: []string{versionHint},
+	}
+}
+
+// nonVersions tells apart the things that an installer would accept in place of
+// a version. The first match counts, and its first group is the token. A group
+// matches fixed text only, so that no secret is repeated.
+var nonVersions = []struct {
+	kind    string
+	pattern *regexp.Regexp
+}{
+	{"empty", regexp.MustCompile(`^()$`)},
+	{"a VCS reference", regexp.MustCompile(`(?i)^((?:git|hg|svn|bzr)\+|git@)`)},
+	{"a path", regexp.MustCompile(`^()(?:[./\\]|~[/\\]|[A-Za-z]:)`)},
+	{"a URL or package protocol", regexp.MustCompile(
+		`(?i)^((?:https?|ftp|ssh|git|github|gitlab|bitbucket|gist|file|link|portal|patch|npm|jsr|workspace|catalog):)`)},
+	{"a URL or package protocol", regexp.MustCompile(`^[A-Za-z][\w+.-]*(:)`)},
+	{"a package@version or scoped package name", regexp.MustCompile(`(@)`)},
+	{"an installer option", regexp.MustCompile(`^(-)`)},
+	{"a path", regexp.MustCompile(`()[/\\]`)},
+	{"text with whitespace, which separates a second argument or package", regexp.MustCompile(`()[\s\v\pZ]`)},
+	{"a name with package extras", regexp.MustCompile(`(\[)`)},
+	{"a version range", regexp.MustCompile(`([<>]=?|[=!~]=|[*,])`)},
+	{"a version range", regexp.MustCompile(`^()(?:[~^=]v?\d+(?:\.\d+)?|[~^=]?v?(?:\d+\.)+[xX](?:\.[xX])?)$`)},
+}
+
+// classifyNonVersion says what value is, given that it is not a bare version.
+func classifyNonVersion(value string) (kind, token string) {
+	start := value[:min(len(value), argshape.MaxVersionLen)]
+	for _, c := range nonVersions {
+		if match := c.pattern.FindStringSubmatch(start); match != nil {
+			return c.kind, match[1]
+		}
+	}
+	switch {
+	case len(value) > argshape.MaxVersionLen:
+		return fmt.Sprintf("longer than %d bytes", argshape.MaxVersionLen), ""
+	case argshape.IsArchive([]byte(value)):
+		return "an archive's name, which an installer reads as a file", ""
+	case strings.ContainsFunc(value, func(r rune) bool { return r > unicode.MaxASCII }):
+		return "text with characters outside ASCII", ""
+	}
+	return "a package name or tag, not a version", ""
+}

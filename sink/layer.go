@@ -1,0 +1,217 @@
+package sink
+
+import (
+	"bytes"
+	"cmp"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/sinkguard/sinkguard/internal/argshape"
+)
+
+// A layer is one block of rules: an entry of tools, the server's section or the
+// top level.
+type layer struct {
+	Rules
+	tool     string // name or glob; empty for a section, which covers every tool
+	inServer bool
+	named    []argRule
+	extra    *argshape.Tokens // nil without ExtraMetachars
+}
+
+// An argRule is what one layer asks of one argument.
+type argRule struct {
+	name      []byte
+	shell     bool
+	installer bool
+	dispatch  bool
+	functions []string // what a dispatch argument may hold
+	unnamed   bool     // the rule is ScreenAllStrArgs
+}
+
+var screenAllRule = &argRule{shell: true, unnamed: true}
+
+// layersOf returns c's layers in order of precedence, still to be compiled.
+func layersOf(c *Config) stack {
+	var tools, sections stack
+	for _, section := range []*Config{c.Server, c} {
+		if section == nil {
+			continue
+		}
+		inServer := section != c
+		for _, tool := range slices.SortedFunc(maps.Keys(section.Tools), bySpecificity) {
+			tools = append(tools, &layer{Rules: section.Tools[tool], tool: tool, inServer: inServer})
+		}
+		sections = append(sections, &layer{Rules: section.rules(), inServer: inServer})
+	}
+	return append(tools, sections...)
+}
+
+// compile builds what screening reads, and shares no memory with the caller.
+func (l *layer) compile() {
+	for _, name := range l.ShellArgs {
+		l.add(name).shell = true
+	}
+	for _, name := range l.InstallerArgs {
+		l.add(name).installer = true
+	}
+	for name, functions := range l.DispatchArgs {
+		rule := l.add(name)
+		rule.dispatch, rule.functions = true, slices.Clone(functions)
+	}
+	if len(l.ExtraMetachars) > 0 {
+		l.extra = argshape.NewTokens(l.ExtraMetachars)
+	}
+	l.FreeTextArgs = slices.Clone(l.FreeTextArgs)
+}
+
+func (l *layer) add(name string) *argRule {
+	if rule := l.find([]byte(name)); rule != nil {
+		return rule
+	}
+	l.named = append(l.named, argRule{name: []byte(name)})
+	return &l.named[len(l.named)-1]
+}
+
+// find matches names as encoding/json binds them to a struct's fields.
+func (l *layer) find(name []byte) *argRule {
+	for i := range l.named {
+		if bytes.EqualFold(l.named[i].name, name) {
+			return &l.named[i]
+		}
+	}
+	return nil
+}
+
+func (l *layer) exempts(name []byte) bool {
+	for _, free := range l.FreeTextArgs {
+		if free == string(name) {
+			return true
+		}
+	}
+	return false
+}
+
+func (l *layer) screens() bool { return l.ScreenAllStrArgs || len(l.named) > 0 }
+
+func (l *layer) covers(tool string) bool {
+	if l.tool == "" || l.tool == tool {
+		return true
+	}
+	// A slash is an ordinary character in a tool's name, so hide it from path.Match.
+	ok, _ := path.Match(strings.ReplaceAll(l.tool, "/", "\x00"), strings.ReplaceAll(tool, "/", "\x00"))
+	return ok
+}
+
+// bySpecificity orders exact names before globs, and globs by how much of a name
+// they pin down.
+func bySpecificity(a, b string) int {
+	aLiteral, aSingle, aStars := weigh(a)
+	bLiteral, bSingle, bStars := weigh(b)
+	return cmp.Or(
+		cmp.Compare(min(aSingle+aStars, 1), min(bSingle+bStars, 1)),
+		cmp.Compare(bLiteral, aLiteral),
+		cmp.Compare(bSingle, aSingle),
+		cmp.Compare(aStars, bStars),
+		cmp.Compare(a, b),
+	)
+}
+
+// weigh counts a glob's literal characters, its one-character wildcards and its stars.
+func weigh(glob string) (literal, single, stars int) {
+	var escaped, inClass bool
+	for _, r := range glob {
+		switch {
+		case !escaped && r == '\\':
+			escaped = true
+			continue
+		case inClass:
+			inClass = escaped || r != ']'
+		case escaped || !strings.ContainsRune("*?[", r):
+			literal++
+		case r == '*':
+			stars++
+		default:
+			single++
+			inClass = r == '['
+		}
+		escaped = false
+	}
+	return literal, single, stars
+}
+
+// A stack holds layers in order of precedence. The last is the top level.
+type stack []*layer
+
+// appendCovering adds to dst the layers that apply to tool.
+func (s stack) appendCovering(dst stack, tool string) stack {
+	for _, l := range s {
+		if l.covers(tool) {
+			dst = append(dst, l)
+		}
+	}
+	return dst
+}
+
+// rule returns what is asked of an argument, or nil, and the layer that asks it.
+func (s stack) rule(name []byte) (*argRule, int) {
+	for i, l := range s {
+		if rule := l.find(name); rule != nil {
+			return rule, i
+		}
+		if l.exempts(name) {
+			return nil, i
+		}
+	}
+	for i, l := range s {
+		if l.ScreenAllStrArgs {
+			return screenAllRule, i
+		}
+	}
+	return nil, 0
+}
+
+// mode returns the mode of a finding made by the rules of layer i.
+func (s stack) mode(i int) Mode {
+	for _, narrower := range s[:i] {
+		// Rules that deny every argument are not weakened by one that is named further out.
+		if narrower.Mode != "" && !narrower.screens() || narrower.Mode == Deny && narrower.ScreenAllStrArgs {
+			return narrower.Mode
+		}
+	}
+	for j, l := range s[i:] {
+		if l.Mode != "" && (j == 0 || l.tool == "" || !l.screens()) {
+			return l.Mode
+		}
+	}
+	return Deny
+}
+
+// uses reports whether any layer screens in the given mode. Where none screens,
+// it goes by the top level, whose mode still governs unreadable arguments.
+func (s stack) uses(mode Mode) bool {
+	screens := false
+	for i, l := range s {
+		if l.screens() && s.mode(i) == mode {
+			return true
+		}
+		screens = screens || l.screens()
+	}
+	return !screens && s.mode(len(s)-1) == mode
+}
+
+// token returns the longest piece of shell syntax in text, or "".
+func (s stack) token(text []byte) string {
+	token := argshape.ShellTokens.Longest(text)
+	for _, l := range s {
+		if l.extra == nil {
+			continue
+		}
+		if extra := l.extra.Longest(text); len(extra) > len(token) {
+			token = extra
+		}
+	}
+	return token
+}

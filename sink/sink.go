@@ -1,0 +1,92 @@
+// Package sink screens the JSON arguments of a tool call before they reach a
+// shell, a package installer or a lookup of a function by name.
+//
+// Build a [Guard] once with [New], then pass each call to [Guard.Check]. The
+// package knows nothing of MCP and does no I/O.
+//
+// A guard screens text; it does not know how the receiver quotes it. By default
+// quotes, bare < and >, $NAME, globs and a leading - all pass.
+package sink
+
+import (
+	"slices"
+)
+
+// A Guard screens tool calls. It is immutable and safe for concurrent use.
+type Guard struct {
+	layers        stack
+	denies, warns bool
+	onBlocked     func(string, Decision)
+}
+
+// New builds a guard. A config that cannot mean what it says gives a [*ConfigError].
+//
+// A config with no rule screens every argument, in [Warn] mode unless it sets
+// Mode. One whose rules screen nothing, such as an empty but non-nil ShellArgs,
+// is an error.
+func New(c Config) (*Guard, error) {
+	if err := c.validateNesting(); err != nil {
+		return nil, err
+	}
+	layers := layersOf(&c)
+	for _, l := range layers {
+		if err := l.validate(); err != nil {
+			return nil, err
+		}
+		l.compile()
+	}
+	if err := layers.validateFreeText(); err != nil {
+		return nil, err
+	}
+	if !slices.ContainsFunc(layers, (*layer).screens) {
+		if err := layers.validateNoRules(); err != nil {
+			return nil, err
+		}
+		top := layers[len(layers)-1]
+		top.ScreenAllStrArgs = true
+		if top.Mode == "" {
+			top.Mode = Warn
+		}
+	}
+
+	g := &Guard{layers: layers, onBlocked: c.OnBlocked}
+	for _, l := range layers {
+		// A glob stands in for the tools that it matches.
+		covering := slices.DeleteFunc(slices.Clone(layers), func(other *layer) bool {
+			return other.tool != "" && (l.tool == "" || !other.covers(l.tool))
+		})
+		if slices.ContainsFunc(covering, (*layer).screens) {
+			g.denies = g.denies || covering.uses(Deny)
+			g.warns = g.warns || covering.uses(Warn)
+		}
+	}
+	return g, nil
+}
+
+// Mode returns [Warn] if every rule only reports its findings, and [Deny] if
+// any refuses them.
+func (g *Guard) Mode() Mode {
+	if g.denies {
+		return Deny
+	}
+	return Warn
+}
+
+// Warns reports whether any rule only reports its findings. With modes for
+// single tools, that can be so although [Guard.Mode] is [Deny].
+func (g *Guard) Warns() bool { return g.warns }
+
+// Check screens one call. The arguments are raw JSON, as the receiver will get
+// them; empty or null arguments mean {}. Check neither changes nor keeps them.
+//
+// Of several findings the Decision holds the first that refuses the call, or
+// else the first of all. Arguments that cannot be read outrank any other.
+func (g *Guard) Check(tool string, arguments []byte) Decision {
+	w := newWalker(g.layers, tool, arguments)
+	d := w.decide()
+	w.release()
+	if !d.Allowed && g.onBlocked != nil {
+		g.onBlocked(tool, d)
+	}
+	return d
+}

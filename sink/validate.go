@@ -1,0 +1,110 @@
+package sink
+
+import (
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+)
+
+// validateNesting checks what the layers of c no longer show.
+func (c *Config) validateNesting() error {
+	for _, section := range []*Config{c, c.Server} {
+		if section == nil {
+			continue
+		}
+		if _, ok := section.Tools[""]; ok {
+			return &ConfigError{Path: []string{"tools"}, InServer: section != c,
+				Problem: `a tool's name is empty; write "*" for every tool`}
+		}
+	}
+	if c.Server != nil && (c.Server.Server != nil || c.Server.OnBlocked != nil) {
+		return &ConfigError{InServer: true, Problem: "Server and OnBlocked belong in the outer Config"}
+	}
+	return nil
+}
+
+func (l *layer) errorf(key, format string, args ...any) *ConfigError {
+	err := &ConfigError{InServer: l.inServer, Problem: fmt.Sprintf(format, args...)}
+	if l.tool != "" {
+		err.Path = []string{"tools", l.tool}
+	}
+	if key != "" {
+		err.Path = append(err.Path, key)
+	}
+	return err
+}
+
+// A nameList is a config key that holds argument names.
+type nameList struct {
+	key   string
+	names []string
+	given bool // also when empty
+}
+
+func (l *layer) nameLists() []nameList {
+	return []nameList{
+		{"shell_args", l.ShellArgs, l.ShellArgs != nil},
+		{"installer_args", l.InstallerArgs, l.InstallerArgs != nil},
+		{"dispatch_args", slices.Sorted(maps.Keys(l.DispatchArgs)), l.DispatchArgs != nil},
+		{"free_text_args", l.FreeTextArgs, l.FreeTextArgs != nil},
+	}
+}
+
+// validate checks what can be told from one layer alone.
+func (l *layer) validate() error {
+	if _, err := path.Match(l.tool, ""); err != nil {
+		return l.errorf("", `not a valid glob; close each [ with ], or write \[ for the character`)
+	}
+	if l.Mode != "" && l.Mode != Deny && l.Mode != Warn {
+		return l.errorf("mode", "%q is not a mode; use %q or %q", l.Mode, Deny, Warn)
+	}
+	if slices.Contains(l.ExtraMetachars, "") {
+		return l.errorf("extra_metachars", "an empty token would match every value; remove it")
+	}
+	for _, list := range l.nameLists() {
+		for i, name := range list.names {
+			sameName := func(other string) bool { return strings.EqualFold(name, other) }
+			switch {
+			case strings.TrimSpace(name) == "":
+				return l.errorf(list.key, "an argument's name is empty; remove it")
+			case list.key != "free_text_args" && slices.ContainsFunc(l.FreeTextArgs, sameName):
+				return l.errorf("free_text_args", "%q is both free text and screened by %s; keep it in one of them", name, list.key)
+			case list.key == "dispatch_args" && slices.ContainsFunc(list.names[:i], sameName):
+				return l.errorf(list.key, "%q is given twice, since names match in any case; keep one list", name)
+			}
+		}
+	}
+	return nil
+}
+
+// validateFreeText checks that each exemption has something to be exempt from.
+func (s stack) validateFreeText() error {
+	for i, l := range s {
+		for _, name := range l.FreeTextArgs {
+			screensIt := func(wider *layer) bool { return wider.ScreenAllStrArgs || wider.find([]byte(name)) != nil }
+			if !slices.ContainsFunc(s[i:], screensIt) {
+				return l.errorf("free_text_args", "has no effect without screen_all_str_args; set screen_all_str_args: true, or remove %q", name)
+			}
+		}
+	}
+	return nil
+}
+
+// validateNoRules checks that layers which screen nothing are silent on the
+// matter, so that screening everything does not contradict them.
+func (s stack) validateNoRules() error {
+	const problem = "the guard would screen nothing; name arguments in shell_args, installer_args or dispatch_args, or set screen_all_str_args: true"
+	for _, l := range s {
+		for _, list := range l.nameLists() {
+			if list.given {
+				return l.errorf(list.key, problem)
+			}
+		}
+		if l.ExtraMetachars != nil {
+			return l.errorf("extra_metachars", problem)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,282 @@
+package sink
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"strconv"
+	"strings"
+	"sync"
+	"unicode/utf8"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/sinkguard/sinkguard/internal/argshape"
+)
+
+const (
+	maxDepth   = 32      // lists and objects within one argument
+	maxPathLen = 160     // bytes, before a path is cut short
+	maxScratch = 1 << 20 // the largest buffer worth keeping between calls
+)
+
+// A walker reads one call's arguments in a single pass. Walkers are pooled, so
+// that a call without a finding allocates nothing.
+type walker struct {
+	layers  stack // those that cover the tool
+	input   []byte
+	reader  bytes.Buffer // the decoder reads a bytes.Buffer in place
+	dec     jsontext.Decoder
+	scratch []byte
+
+	path  [1 + maxDepth]step
+	depth int // steps of path in use
+
+	rule  *argRule // for the current argument; nil when nothing more is asked of it
+	layer int      // where rule comes from
+	found Decision
+}
+
+// A step leads into an object by its key, still quoted, or else into a list.
+type step struct {
+	key   []byte
+	index int
+}
+
+var (
+	walkers = sync.Pool{New: func() any { return new(walker) }}
+
+	// The walker checks the encoding itself, so that half a surrogate pair in
+	// text that no rule reads does not cost the call.
+	lenientText = jsontext.AllowInvalidUTF8(true)
+)
+
+func newWalker(layers stack, tool string, arguments []byte) *walker {
+	w := walkers.Get().(*walker)
+	w.layers = layers.appendCovering(w.layers[:0], tool)
+	w.found = Decision{Allowed: true, Verdict: Allow}
+	w.depth = 0
+	w.read(arguments)
+	return w
+}
+
+func (w *walker) read(input []byte) {
+	w.input = input
+	w.reader = *bytes.NewBuffer(input)
+	w.dec.Reset(&w.reader, lenientText)
+}
+
+// release drops every reference to the caller's bytes and pools the walker.
+func (w *walker) release() {
+	w.read(nil)
+	clear(w.path[:])
+	if cap(w.scratch) > maxScratch {
+		w.scratch = nil
+	}
+	walkers.Put(w)
+}
+
+func (w *walker) decide() Decision {
+	err := w.arguments()
+	if err == nil {
+		return w.found
+	}
+	cause := errMalformed
+	if !errors.As(err, &cause) && errors.Is(err, jsontext.ErrDuplicateName) {
+		cause = errDuplicate
+	}
+	var argument string
+	if w.depth > 0 {
+		if name, _ := argshape.Unquote(w.path[0].key, &w.scratch); w.layers.token(name) == "" {
+			argument = argshape.Printable(name)
+		}
+	}
+	d := cause.finding(argument)
+	// What was not read could have broken any rule, so the strictest mode holds.
+	d.Allowed = !w.layers.uses(Deny)
+	return d
+}
+
+func (w *walker) arguments() error {
+	if !utf8.Valid(w.input) {
+		return errEncoding
+	}
+	first, err := w.dec.ReadToken()
+	switch {
+	case errors.Is(err, io.EOF):
+		return nil
+	case err != nil:
+		return err
+	case first.Kind() == '{':
+		for w.dec.PeekKind() == '"' {
+			if err := w.argument(); err != nil {
+				return err
+			}
+		}
+		if _, err := w.dec.ReadToken(); err != nil {
+			return err
+		}
+	case first.Kind() != 'n':
+		return errNotObject
+	}
+	if len(bytes.TrimLeft(w.input[w.dec.InputOffset():], " \t\r\n")) > 0 {
+		return errTrailing
+	}
+	return nil
+}
+
+// argument reads one top-level name and its value.
+func (w *walker) argument() error {
+	key, err := w.quoted()
+	if err != nil {
+		return err
+	}
+	name, exact := argshape.Unquote(key, &w.scratch)
+	if !exact {
+		return errSurrogate
+	}
+	w.rule, w.layer = w.layers.rule(name)
+	if w.found.Verdict != Allow && (!w.found.Allowed || w.layers.mode(w.layer) == Warn) {
+		w.rule = nil // only a refusal replaces a warning
+	}
+	if w.rule != nil && w.rule.unnamed {
+		if token := w.layers.token(name); token != "" {
+			w.report(shellFinding("", token, true))
+		}
+	}
+	if w.rule != nil && w.dec.PeekKind() != '"' {
+		w.path[0], w.depth = step{key: key}, 1
+		w.screenNonString(w.dec.PeekKind())
+		w.depth = 0
+	}
+	return w.child(step{key: key})
+}
+
+// child reads the value that s leads to. After an error the path stays there.
+func (w *walker) child(s step) error {
+	w.path[w.depth] = s
+	w.depth++
+	var err error
+	switch kind := w.dec.PeekKind(); kind {
+	case '"':
+		_, err = w.text(false)
+	case '{', '[':
+		err = w.container(kind)
+	default:
+		_, err = w.dec.ReadValue()
+	}
+	if err == nil {
+		w.depth--
+	}
+	return err
+}
+
+func (w *walker) container(kind jsontext.Kind) error {
+	if w.depth > maxDepth {
+		return errTooDeep
+	}
+	if _, err := w.dec.ReadToken(); err != nil {
+		return err
+	}
+	for i := 0; w.dec.PeekKind() != '}' && w.dec.PeekKind() != ']'; i++ {
+		s := step{index: i}
+		if kind == '{' {
+			var err error
+			if s.key, err = w.text(true); err != nil {
+				return err
+			}
+		}
+		if err := w.child(s); err != nil {
+			return err
+		}
+	}
+	_, err := w.dec.ReadToken()
+	return err
+}
+
+// quoted reads a string and returns it as it stands in the input.
+func (w *walker) quoted() ([]byte, error) {
+	value, err := w.dec.ReadValue()
+	end := int(w.dec.InputOffset())
+	return w.input[end-len(value) : end], err
+}
+
+// text reads a string and screens it if the current argument has a rule.
+func (w *walker) text(isKey bool) ([]byte, error) {
+	quoted, err := w.quoted()
+	if err != nil || w.rule == nil {
+		return quoted, err
+	}
+	text, exact := argshape.Unquote(quoted, &w.scratch)
+	if !exact {
+		return nil, errSurrogate
+	}
+	w.screen(text, isKey)
+	return quoted, nil
+}
+
+// screen applies the current rule to one string. Only a shell rule gets as far
+// as nested strings: the others have refused the list or object already.
+func (w *walker) screen(text []byte, isKey bool) {
+	rule := w.rule
+	if rule.dispatch {
+		if problem := dispatchProblem(text, rule.functions); problem != "" {
+			w.report(dispatchFinding(w.where(), problem, rule.functions))
+			return
+		}
+	}
+	if !rule.shell && !rule.installer {
+		return
+	}
+	if token := w.layers.token(text); token != "" {
+		d := shellFinding(w.where(), token, isKey)
+		switch {
+		case rule.installer:
+			d.FixHints = []string{versionHint}
+		case rule.unnamed:
+			d.suggestFreeText(w.printableKey(w.path[0].key))
+		}
+		w.report(d)
+	} else if rule.installer && !argshape.IsVersion(text) {
+		kind, token := classifyNonVersion(string(text))
+		w.report(versionFinding(w.where(), kind, token))
+	}
+}
+
+func (w *walker) screenNonString(kind jsontext.Kind) {
+	switch {
+	case w.rule.dispatch:
+		w.report(dispatchFinding(w.where(), "is not one string", w.rule.functions))
+	case w.rule.installer && kind != 'n':
+		w.report(versionFinding(w.where(), "not a string", ""))
+	}
+}
+
+// report records a finding, and ends the screening of the current argument.
+func (w *walker) report(d Decision) {
+	d.Allowed = w.layers.mode(w.layer) == Warn
+	w.found, w.rule = d, nil
+}
+
+// where spells out the path. The keys on it have passed screening.
+func (w *walker) where() string {
+	var b strings.Builder
+	for i, s := range w.path[:w.depth] {
+		switch {
+		case b.Len() >= maxPathLen:
+			return b.String() + "…"
+		case s.key == nil:
+			b.WriteString("[" + strconv.Itoa(s.index) + "]")
+		case i > 0:
+			b.WriteString("." + w.printableKey(s.key))
+		default:
+			b.WriteString(w.printableKey(s.key))
+		}
+	}
+	return b.String()
+}
+
+func (w *walker) printableKey(quoted []byte) string {
+	key, _ := argshape.Unquote(quoted, &w.scratch)
+	return argshape.Printable(key)
+}
