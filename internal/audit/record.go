@@ -1,0 +1,170 @@
+// Package audit writes one record for each tool call, through zap.
+//
+// A screened call is recorded by the names and shapes of its arguments, never
+// their values. Only calls to sinkguard's own tools keep their command and paths.
+package audit
+
+import (
+	"strings"
+	"time"
+
+	"go.uber.org/zap"
+	"go.uber.org/zap/zapcore"
+
+	"github.com/sinkguard/sinkguard/internal/argshape"
+	"github.com/sinkguard/sinkguard/sink"
+)
+
+// Version is the version of the record format. Adding a field does not change it.
+const Version = 1
+
+// Outcome says what became of a call.
+type Outcome string
+
+// The outcomes.
+const (
+	Allowed Outcome = "allowed" // nothing was found
+	Warned  Outcome = "warned"  // it had a finding and ran, in warn mode
+	Refused Outcome = "refused" // it did not run
+)
+
+// Record is one line of the log, which decodes into it with encoding/json.
+type Record struct {
+	Version int       `json:"version"`
+	Time    time.Time `json:"time"` // written by the logger
+	Server  string    `json:"server"`
+	Tool    string    `json:"tool"`
+
+	Verdict  sink.Verdict `json:"verdict"`
+	Outcome  Outcome      `json:"outcome"`
+	Argument string       `json:"argument,omitempty"` // the path to the finding
+	Token    string       `json:"token,omitempty"`
+
+	Arguments []argshape.Shape `json:"arguments"`
+	Shell     *Shell           `json:"shell,omitempty"` // only for our own tools
+}
+
+// Shell is what one of our own tools was asked to do, and how that ended.
+type Shell struct {
+	Command string `json:"command,omitempty"`
+	Cwd     string `json:"cwd,omitempty"`
+	Path    string `json:"path,omitempty"`
+
+	// Reason is set, to a name such as DISALLOWED_CMD, if the call was refused.
+	Reason string `json:"reason,omitempty"`
+	Detail string `json:"detail,omitempty"`
+	// Error is set if the call was allowed but could not be carried out.
+	Error string `json:"error,omitempty"`
+
+	ExitCode   *int   `json:"exit_code,omitempty"` // nil if nothing ran to its end
+	TimedOut   bool   `json:"timed_out,omitempty"`
+	DurationMS int64  `json:"duration_ms,omitempty"`
+	Sandbox    string `json:"sandbox,omitempty"`
+	JobID      string `json:"job_id,omitempty"`
+	ChangeID   string `json:"change_id,omitempty"`
+	ApprovalID string `json:"approval_id,omitempty"`
+}
+
+// Call identifies the call that a record is about.
+type Call struct {
+	Server    string
+	Tool      string
+	Arguments []byte // raw JSON, of which only the shape is recorded
+}
+
+// Screened records a call that a guard judged. A nil logger records nothing.
+func Screened(logger *zap.Logger, call Call, d sink.Decision) {
+	r := Record{Verdict: d.Verdict, Outcome: Allowed, Argument: d.Argument, Token: d.Token}
+	switch {
+	case !d.Allowed:
+		r.Outcome = Refused
+	case d.Verdict != sink.Allow:
+		r.Outcome = Warned
+	}
+	write(logger, call, r)
+}
+
+// Own records a call to one of sinkguard's own tools, with shell kept whole. A
+// nil logger records nothing.
+func Own(logger *zap.Logger, call Call, shell Shell) {
+	r := Record{Verdict: sink.Allow, Outcome: Allowed, Shell: &shell}
+	if shell.Reason != "" {
+		r.Verdict, r.Outcome = "deny_command", Refused
+	}
+	if shell.Reason == "APPROVAL_REQUIRED" {
+		r.Verdict = "ask_command"
+	}
+	write(logger, call, r)
+}
+
+func write(logger *zap.Logger, call Call, r Record) {
+	if logger == nil {
+		return
+	}
+	entry := logger.Check(zap.InfoLevel, "tool call")
+	if entry == nil {
+		return
+	}
+	r.Version, r.Server, r.Tool = Version, call.Server, argshape.Printable([]byte(call.Tool))
+	r.Arguments = argshape.Describe(call.Arguments)
+	if r.Argument == "" && r.Token != "" {
+		withholdNames(r.Arguments, r.Token)
+	}
+	entry.Write(zap.Inline(&r))
+}
+
+// withholdNames blanks each name that may hold the token found in one of them.
+// Describe does so for the default tokens, but knows nothing of a guard's extra ones.
+func withholdNames(shapes []argshape.Shape, token string) {
+	token = argshape.Printable([]byte(token))
+	for i, shape := range shapes {
+		if strings.Contains(shape.Name, token) || strings.HasSuffix(shape.Name, "…") {
+			shapes[i].Name = ""
+		}
+	}
+}
+
+// MarshalLogObject writes the record under its JSON names, without reflection.
+func (r *Record) MarshalLogObject(enc zapcore.ObjectEncoder) error {
+	enc.AddInt("version", r.Version)
+	enc.AddString("server", r.Server)
+	enc.AddString("tool", r.Tool)
+	enc.AddString("verdict", string(r.Verdict))
+	enc.AddString("outcome", string(r.Outcome))
+	if r.Argument != "" {
+		enc.AddString("argument", r.Argument)
+	}
+	if r.Token != "" {
+		enc.AddString("token", r.Token)
+	}
+	if err := enc.AddArray("arguments", shapes(r.Arguments)); err != nil || r.Shell == nil {
+		return err
+	}
+	return enc.AddReflected("shell", r.Shell) // cheap beside running a command
+}
+
+type shapes []argshape.Shape
+
+func (s shapes) MarshalLogArray(enc zapcore.ArrayEncoder) error {
+	for i := range s {
+		if err := enc.AppendObject((*shape)(&s[i])); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+type shape argshape.Shape
+
+func (s *shape) MarshalLogObject(enc zapcore.ObjectEncoder) error {
+	enc.AddString("name", s.Name)
+	enc.AddString("type", s.Type)
+	enc.AddInt("size", s.Size)
+	if s.VersionLike {
+		enc.AddBool("version_like", true)
+	}
+	if len(s.Tokens) > 0 {
+		zap.Strings("tokens", s.Tokens).AddTo(enc)
+	}
+	return nil
+}

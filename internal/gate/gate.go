@@ -1,0 +1,114 @@
+// Package gate is the one path from a tool call to its verdict, refusal and
+// audit record. The proxy and the middleware both go through it.
+package gate
+
+import (
+	"context"
+	"strings"
+
+	"github.com/mark3labs/mcp-go/mcp"
+	"go.uber.org/zap"
+
+	"github.com/sinkguard/sinkguard/internal/argshape"
+	"github.com/sinkguard/sinkguard/internal/audit"
+	"github.com/sinkguard/sinkguard/sink"
+)
+
+// Gate screens the calls to one server. It is safe for concurrent use as long
+// as its fields do not change.
+type Gate struct {
+	Guard  *sink.Guard
+	Server string      // the server's name in records
+	Audit  *zap.Logger // gets a record of every call; may be nil
+	Log    *zap.Logger // gets a warning for every finding; may be nil
+}
+
+// Screen judges and records a call, given its arguments as raw JSON. It returns
+// the refusal to answer with, or nil if the call may go on.
+func (g *Gate) Screen(_ context.Context, tool string, arguments []byte) *mcp.CallToolResult {
+	return g.settle(finding{g.Guard.Check(tool, arguments), tool, arguments})
+}
+
+// ScreenRequest is Screen for a request that mcp-go decoded or a Go program built.
+func (g *Gate) ScreenRequest(_ context.Context, request mcp.CallToolRequest) *mcp.CallToolResult {
+	return g.settle(judge(request.Params, g.Guard.Check))
+}
+
+// finding is a decision together with the call that it is about.
+type finding struct {
+	sink.Decision
+	tool      string
+	arguments []byte
+}
+
+func (f finding) clean() bool { return f.Verdict == sink.Allow }
+
+func (g *Gate) settle(f finding) *mcp.CallToolResult {
+	g.record(f)
+	g.warn(f)
+	if f.Allowed {
+		return nil
+	}
+	return refusal(f.Decision)
+}
+
+// RecordOwn writes the one record of a call to a handler marked by [Own]. A nil
+// gate records nothing, so the result of [From] needs no check.
+func (g *Gate) RecordOwn(request mcp.CallToolRequest, shell audit.Shell) {
+	if g == nil || g.Audit == nil {
+		return
+	}
+	arguments, _ := encode(request.GetRawArguments()) // without them the record still has the command
+	audit.Own(g.Audit, audit.Call{Server: g.Server, Tool: request.Params.Name, Arguments: arguments}, shell)
+}
+
+func (g *Gate) record(f finding) {
+	audit.Screened(g.Audit, audit.Call{Server: g.Server, Tool: f.tool, Arguments: f.arguments}, f.Decision)
+}
+
+func (g *Gate) warn(f finding) {
+	if f.clean() || g.Log == nil {
+		return
+	}
+	message := "refused a tool call"
+	if f.Allowed {
+		message = "warn mode let a call run that deny mode would refuse"
+	}
+	g.Log.Warn(message,
+		zap.String("server", g.Server),
+		zap.String("tool", argshape.Printable([]byte(f.tool))),
+		zap.String("argument", f.Argument),
+		zap.String("token", f.Token),
+		zap.String("verdict", string(f.Verdict)),
+	)
+}
+
+// RefusalKey is where a refusal's details stand in a result's _meta.
+const RefusalKey = "sinkguard/refusal"
+
+// refusal builds the result for a refused call. It has no structuredContent,
+// which clients would check against the tool's output schema. The details are
+// plain maps, so that Go code sees what a client that decoded them would.
+func refusal(d sink.Decision) *mcp.CallToolResult {
+	var text strings.Builder
+	text.WriteString("sinkguard refused this call, and the tool did not run: " + d.Detail)
+	hints := make([]any, len(d.FixHints))
+	for i, hint := range d.FixHints {
+		text.WriteString("\n- " + hint)
+		hints[i] = hint
+	}
+	result := mcp.NewToolResultError(text.String())
+	result.Meta = &mcp.Meta{AdditionalFields: map[string]any{
+		RefusalKey: map[string]any{
+			"block_reason": "tool_arg_sink",
+			"error":        d.Detail,
+			"fix_hints":    hints,
+			"metadata": map[string]any{
+				"argument": d.Argument,
+				"token":    d.Token,
+				"verdict":  string(d.Verdict),
+			},
+		},
+	}}
+	return result
+}

@@ -1,0 +1,70 @@
+package gate
+
+import (
+	"encoding/json"
+	"reflect"
+
+	jsonv2 "github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	jsonv1 "github.com/go-json-experiment/json/v1"
+	"github.com/mark3labs/mcp-go/mcp"
+
+	"github.com/sinkguard/sinkguard/sink"
+)
+
+// A checkFunc judges one call, as sink.Guard.Check does.
+type checkFunc func(tool string, arguments []byte) sink.Decision
+
+// judge checks every form of the arguments that a handler could read. A request
+// from the wire has RawArguments and Arguments, and an earlier middleware may
+// have changed either; one built in Go has only Arguments.
+func judge(params mcp.CallToolParams, check checkFunc) finding {
+	if len(params.RawArguments) == 0 {
+		return judgeValue(params.Name, params.Arguments, check)
+	}
+	raw := finding{check(params.Name, params.RawArguments), params.Name, params.RawArguments}
+	if !raw.Allowed || decodesTo(params.RawArguments, params.Arguments) {
+		return raw
+	}
+	if value := judgeValue(params.Name, params.Arguments, check); !value.Allowed || raw.clean() && !value.clean() {
+		return value
+	}
+	return raw
+}
+
+func decodesTo(raw []byte, value any) bool {
+	var decoded any
+	return json.Unmarshal(raw, &decoded) == nil && reflect.DeepEqual(decoded, value)
+}
+
+func judgeValue(tool string, value any, check checkFunc) finding {
+	arguments, err := encode(value)
+	if err == nil {
+		return finding{check(tool, arguments), tool, arguments}
+	}
+	// The guard still decides, so that the mode and the callback apply. The
+	// encoder's error is left out because it can quote a value.
+	decision := check(tool, []byte("unencodable"))
+	decision.Detail = "the arguments cannot be written as JSON, so they cannot be screened"
+	decision.FixHints = []string{"Pass an object of plain data, with no cycles, functions or channels."}
+	return finding{decision, tool, nil}
+}
+
+// encodeOptions follow encoding/json, except that bytes are written as the text
+// they hold: base64 would hide from the guard what a handler can read.
+var encodeOptions = jsonv2.JoinOptions(
+	jsonv1.DefaultOptionsV1(),
+	jsonv2.WithMarshalers(jsonv2.MarshalToFunc(func(enc *jsontext.Encoder, text []byte) error {
+		return enc.WriteToken(jsontext.String(string(text)))
+	})),
+)
+
+func encode(value any) ([]byte, error) {
+	switch value := value.(type) {
+	case json.RawMessage:
+		return value, nil
+	case []byte:
+		return value, nil
+	}
+	return jsonv2.Marshal(value, encodeOptions)
+}
