@@ -7,6 +7,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/sinkguard/sinkguard/internal/config"
+	"github.com/sinkguard/sinkguard/sink"
 )
 
 // app holds what the commands share.
@@ -47,6 +48,7 @@ Exit status: 0 done or allowed, 1 refused or failed, 2 wrong usage or config.`,
 	root.PersistentFlags().StringVar(&a.configPath, "config", "",
 		"read the config from `FILE` (default $XDG_CONFIG_HOME/sinkguard/config.yaml)")
 
+	root.AddCommand(newCheckCommand(a))
 	root.AddCommand(newVersionCommand())
 	return root
 }
@@ -57,5 +59,20 @@ func (a *app) loadConfig() (*config.File, error) {
 	if err != nil {
 		return nil, usageError{err}
 	}
+	for _, warning := range file.Warnings {
+		a.log.Warn(warning)
+	}
 	return file, nil
+}
+
+// newGuard builds the guard for the server that --name names, if any.
+func (a *app) newGuard(file *config.File, server string) (*sink.Guard, error) {
+	if warning := file.ServerWarning(server); warning != "" {
+		a.log.Warn(warning)
+	}
+	guard, err := file.NewGuard(server)
+	if err != nil {
+		return nil, usageError{err}
+	}
+	return guard, nil
 }

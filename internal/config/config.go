@@ -1,17 +1,147 @@
 // Package config reads sinkguard's configuration file.
+//
+// Reading is strict: what a file cannot mean is an [*Error] with its line and the
+// likely fix. To add a key, add a field with a yaml tag; the checks follow from
+// the field's type.
 package config
 
-import "errors"
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/sinkguard/sinkguard/internal/nearest"
+	"github.com/sinkguard/sinkguard/sink"
+)
+
+// currentVersion is the one format version that Load reads.
+const currentVersion = 1
 
 // File is a loaded configuration.
 type File struct {
-	Shell Shell `yaml:"shell"`
+	Version  int               `yaml:"version"`
+	StateDir string            `yaml:"state_dir"` // absolute once loaded; it may not exist yet
+	Guard    sink.Config       `yaml:"guard"`
+	Shell    Shell             `yaml:"shell"`
+	Proxy    Proxy             `yaml:"proxy"`
+	Servers  map[string]Server `yaml:"servers"`
+
+	// Path is the absolute path of the file, or "" if there was none.
+	Path string
+	// Warnings are for the user, about things that do not stop start-up.
+	Warnings []string
+
+	lines map[string]int // by key path
 }
 
-// Load reads the file at path.
-func Load(path string) (*File, error) {
-	if path != "" {
-		return nil, errors.New("config files are not supported yet")
-	}
-	return &File{}, nil
+// Proxy is the proxy section.
+type Proxy struct {
+	// ShellReplaces names the upstream tools that the executor answers instead.
+	ShellReplaces []string `yaml:"shell_replaces"`
 }
+
+// Server is the section for one server.
+type Server struct {
+	Guard sink.Config `yaml:"guard"`
+	Proxy Proxy       `yaml:"proxy"`
+}
+
+// Load reads the file at path. If path is "" it reads the user's default file,
+// which need not exist. It never searches the working directory.
+func Load(path string) (*File, error) {
+	f := &File{Version: currentVersion}
+	if err := f.locate(path); err != nil {
+		return nil, err
+	}
+	if f.Path != "" {
+		if err := f.read(); err != nil {
+			err.Path = f.Path
+			return nil, err
+		}
+	}
+	var err error
+	if f.StateDir, err = stateDir(f.StateDir, filepath.Dir(f.Path)); err != nil {
+		return nil, f.ErrorAt("state_dir", err)
+	}
+
+	// The top level may be only a base that each server's section completes.
+	servers := f.serverNames()
+	if len(servers) == 0 {
+		servers = []string{""}
+	}
+	for _, name := range servers {
+		if _, err := f.NewGuard(name); err != nil {
+			return nil, err
+		}
+	}
+	return f, nil
+}
+
+func (f *File) read() *Error {
+	src, err := readSource(f.Path)
+	if err != nil {
+		return err
+	}
+	tree, err := parseTree(src)
+	if err != nil {
+		return err
+	}
+	// The version comes first, since it would explain any unknown key.
+	for _, e := range tree.entries {
+		if e.key == "version" && e.value.kind == literalKind && e.value.text != strconv.Itoa(currentVersion) {
+			return errorf(e.line, e.key, "version %s is not supported; write %d, or upgrade sinkguard",
+				e.value.text, currentVersion)
+		}
+	}
+	f.lines, err = decode(tree, f)
+	return err
+}
+
+// NewGuard builds the guard for the named server: the top-level rules, and that
+// server's section if it has one.
+func (f *File) NewGuard(server string) (*sink.Guard, error) {
+	c := f.Guard
+	section, hasSection := f.Servers[server]
+	if hasSection {
+		c.Server = &section.Guard
+	}
+	guard, err := sink.New(c)
+	if bad, ok := errors.AsType[*sink.ConfigError](err); ok {
+		path := append([]string{"guard"}, bad.Path...)
+		if bad.InServer {
+			path = append([]string{"servers", server}, path...)
+		}
+		return nil, f.ErrorAt(strings.Join(path, "."), errors.New(bad.Problem))
+	}
+	return guard, err
+}
+
+// ProxyFor returns the proxy settings for the named server. A key in its section
+// replaces the same key at the top level.
+func (f *File) ProxyFor(server string) Proxy {
+	p := f.Proxy
+	if own := f.Servers[server].Proxy; own.ShellReplaces != nil {
+		p.ShellReplaces = own.ShellReplaces
+	}
+	return p
+}
+
+// ServerWarning returns a warning if other servers have sections and the named
+// one does not, as happens when a name is misspelled. Otherwise it returns "".
+func (f *File) ServerWarning(server string) string {
+	if _, ok := f.Servers[server]; ok || server == "" || len(f.Servers) == 0 {
+		return ""
+	}
+	names := f.serverNames()
+	hint := "it has " + strings.Join(names, ", ")
+	if name, ok := nearest.Name(server, names); ok {
+		hint = fmt.Sprintf("did you mean %q?", name)
+	}
+	return fmt.Sprintf("%s has no section for server %q, so only its top-level rules apply; %s", f.Path, server, hint)
+}
+
+func (f *File) serverNames() []string { return slices.Sorted(maps.Keys(f.Servers)) }

@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"strings"
 	"unicode"
+	"unicode/utf16"
 	"unicode/utf8"
 )
 
@@ -19,6 +20,23 @@ func Line(s string) string { return escape(s, "") }
 // Block returns s with its newlines and tabs kept. A carriage return is escaped
 // wherever it stands, since it lets later text overwrite earlier text.
 func Block(s string) string { return escape(s, "\n\t") }
+
+// JSON returns compact JSON text with the same value, in which each character
+// that Line would escape is a JSON escape.
+func JSON(s string) string {
+	var b strings.Builder
+	b.Grow(len(s))
+	for _, r := range s {
+		if visible(r) {
+			b.WriteRune(r)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			fmt.Fprintf(&b, `\u%04x`, unit)
+		}
+	}
+	return b.String()
+}
 
 func escape(s, keep string) string {
 	var b strings.Builder

@@ -28,3 +28,10 @@ func TestEscape(t *testing.T) {
 		})
 	}
 }
+
+func TestJSON(t *testing.T) {
+	got := JSON("{\"é\":\"a\\n \u009b\u202e\U000e0041\"}")
+	if want := `{"é":"a\n \u009b\u202e\udb40\udc41"}`; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}

@@ -1,0 +1,84 @@
+package main
+
+import (
+	"errors"
+
+	"github.com/go-json-experiment/json"
+	"github.com/spf13/cobra"
+
+	"github.com/sinkguard/sinkguard/internal/lines"
+	"github.com/sinkguard/sinkguard/sink"
+)
+
+func newCheckCommand(a *app) *cobra.Command {
+	var server string
+	cmd := &cobra.Command{
+		Use:   "check",
+		Short: "Screen tool calls from stdin, and run nothing",
+		Long: `Check screens tool calls as the proxy would, and runs nothing.
+
+It reads one call a line from stdin, as {"tool": NAME, "arguments": {...}}, and
+answers each with one line of JSON: allowed, verdict, argument, token, detail and
+fix_hints. In warn mode allowed is true, and verdict still names the finding.
+
+A line that is malformed or over 64 MiB is refused in either mode. A blank line
+gets a blank answer. The exit status is 1 if any call is not allowed.`,
+		Example: `  echo '{"tool":"clone","arguments":{"repo":"a/b; id"}}' | sinkguard check
+  sinkguard check --config team.yaml --name github < calls.jsonl`,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) > 0 {
+				return errors.New("check takes no arguments; give it the calls on stdin, as in: sinkguard check < calls.jsonl")
+			}
+			return nil
+		},
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			file, err := a.loadConfig()
+			if err != nil {
+				return err
+			}
+			guard, err := a.newGuard(file, server)
+			if err != nil {
+				return err
+			}
+			allAllowed, err := lines.Answer(cmd.Context(), cmd.InOrStdin(), cmd.OutOrStdout(),
+				func(line []byte, err error) (sink.Decision, bool) {
+					d := checkLine(guard, line, err)
+					return d, d.Allowed
+				})
+			if err == nil && !allAllowed {
+				return errReported
+			}
+			return err
+		},
+	}
+	cmd.Flags().StringVar(&server, "name", "", "also apply the config's section for `SERVER`")
+	return cmd
+}
+
+// checkLine screens one line, or refuses it if it could not be read.
+func checkLine(guard *sink.Guard, line []byte, err error) sink.Decision {
+	var tool string
+	var arguments []byte
+	if err == nil {
+		tool, arguments, err = parseCall(line)
+	}
+	if err != nil {
+		return sink.Decision{
+			Verdict:  sink.DenyUninspectable,
+			Detail:   err.Error(),
+			FixHints: []string{`Send one JSON object a line: {"tool": NAME, "arguments": {...}}.`},
+		}
+	}
+	return guard.Check(tool, arguments)
+}
+
+func parseCall(line []byte) (tool string, arguments []byte, err error) {
+	members, err := lines.Object(line, "tool", "arguments")
+	if err != nil {
+		return "", nil, err
+	}
+	if json.Unmarshal(members["tool"], &tool) != nil || tool == "" {
+		return "", nil, errors.New(`"tool" must be the tool's name, as a string`)
+	}
+	return tool, members["arguments"], nil
+}

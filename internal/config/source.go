@@ -1,0 +1,51 @@
+package config
+
+import (
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"strings"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+const maxFileSize = 256 << 10
+
+var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+
+// readSource returns a file's text as UTF-8 with LF line ends.
+func readSource(path string) (string, *Error) {
+	raw, err := readLimited(path, maxFileSize+1)
+	if err != nil {
+		if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+			err = pathErr.Err
+		}
+		return "", errorf(0, "", "cannot read the config: %w", err)
+	}
+	if len(raw) > maxFileSize {
+		return "", errorf(0, "", "a config may be at most %d KiB; is this the right file?", maxFileSize>>10)
+	}
+	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), raw)
+	if err != nil {
+		return "", errorf(0, "", "cannot decode the config: %w; save it as UTF-8", err)
+	}
+	src := lineEnds.Replace(string(text))
+	for i, line := range strings.Split(src, "\n") {
+		if !utf8.ValidString(line) || strings.Contains(line, "\x00") {
+			return "", errorf(i+1, "", "this line is not UTF-8 text; save the file as UTF-8")
+		}
+	}
+	return src, nil
+}
+
+func readLimited(path string, limit int64) ([]byte, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	raw, err := io.ReadAll(io.LimitReader(f, limit))
+	return raw, errors.Join(err, f.Close())
+}

@@ -1,0 +1,67 @@
+// Package lines reads the input of commands that answer one JSON object a line.
+package lines
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// ErrTooLong reports a line over the limit. The line has been skipped, and the
+// next one can be read.
+var ErrTooLong = errors.New("the line is too long")
+
+// A Reader reads lines that end in LF or CRLF, from UTF-8 or, after a byte order
+// mark, UTF-16. It never waits for input past the end of the line it returns.
+type Reader struct {
+	in      *bufio.Reader
+	limit   int
+	started bool
+	line    []byte
+}
+
+// NewReader returns a Reader for lines of up to limit bytes of UTF-8.
+func NewReader(r io.Reader, limit int) *Reader {
+	return &Reader{in: bufio.NewReaderSize(r, 64<<10), limit: limit}
+}
+
+// Next returns the next line without its ending, valid until the next call.
+// After the last line it returns io.EOF.
+func (r *Reader) Next() ([]byte, error) {
+	if !r.started {
+		r.started = true
+		first, err := r.in.Peek(1)
+		if err != nil {
+			return nil, err
+		}
+		// BOMOverride waits for three bytes, so it gets only input that may start with a mark.
+		if b := first[0]; b == 0xef || b == 0xfe || b == 0xff {
+			r.in = bufio.NewReader(transform.NewReader(r.in, unicode.BOMOverride(transform.Nop)))
+		}
+	}
+
+	r.line = r.line[:0]
+	for {
+		chunk, err := r.in.ReadSlice('\n')
+		if len(r.line) <= r.limit+len("\r\n") {
+			r.line = append(r.line, chunk...)
+		}
+		if errors.Is(err, bufio.ErrBufferFull) {
+			continue
+		}
+		if err != nil && (!errors.Is(err, io.EOF) || len(r.line) == 0) {
+			return nil, err
+		}
+		line := bytes.TrimSuffix(bytes.TrimSuffix(r.line, []byte("\n")), []byte("\r"))
+		if len(line) > r.limit {
+			return nil, fmt.Errorf("%w: the limit is %d bytes", ErrTooLong, r.limit)
+		}
+		// Files joined with cat each bring their own mark.
+		return bytes.TrimPrefix(line, []byte("\ufeff")), nil
+	}
+}
