@@ -96,6 +96,8 @@ func (l *layer) exempts(name []byte) bool {
 
 func (l *layer) screens() bool { return l.ScreenAllStrArgs || len(l.named) > 0 }
 
+func (l *layer) onlySetsMode() bool { return l.Mode != "" && !l.screens() }
+
 func (l *layer) covers(tool string) bool {
 	if l.tool == "" || l.tool == tool {
 		return true
@@ -176,30 +178,45 @@ func (s stack) rule(name []byte) (*argRule, int) {
 // mode returns the mode of a finding made by the rules of layer i.
 func (s stack) mode(i int) Mode {
 	for _, narrower := range s[:i] {
-		// Rules that deny every argument are not weakened by one that is named further out.
-		if narrower.Mode != "" && !narrower.screens() || narrower.Mode == Deny && narrower.ScreenAllStrArgs {
+		deniesAll := narrower.Mode == Deny && narrower.ScreenAllStrArgs
+		if narrower.onlySetsMode() || deniesAll {
 			return narrower.Mode
 		}
 	}
-	for j, l := range s[i:] {
-		if l.Mode != "" && (j == 0 || l.tool == "" || !l.screens()) {
+	if s[i].Mode != "" {
+		return s[i].Mode
+	}
+	for _, l := range s[i+1:] {
+		if l.onlySetsMode() || l.tool == "" && l.Mode != "" {
 			return l.Mode
 		}
 	}
 	return Deny
 }
 
-// uses reports whether any layer screens in the given mode. Where none screens,
-// it goes by the top level, whose mode still governs unreadable arguments.
+// uses reports whether any layer decides an argument in the given mode. Where
+// none does, it goes by the top level, whose mode still governs unreadable calls.
 func (s stack) uses(mode Mode) bool {
 	screens := false
-	for i, l := range s {
-		if l.screens() && s.mode(i) == mode {
-			return true
+	for i := range s {
+		if s.decides(i) {
+			if s.mode(i) == mode {
+				return true
+			}
+			screens = true
 		}
-		screens = screens || l.screens()
 	}
 	return !screens && s.mode(len(s)-1) == mode
+}
+
+// decides reports whether layer i has a rule that no narrower layer replaces.
+func (s stack) decides(i int) bool {
+	for _, rule := range s[i].named {
+		if !slices.ContainsFunc(s[:i], func(l *layer) bool { return l.find(rule.name) != nil }) {
+			return true
+		}
+	}
+	return slices.IndexFunc(s, func(l *layer) bool { return l.ScreenAllStrArgs }) == i
 }
 
 // token returns the longest piece of shell syntax in text, or "".
