@@ -80,5 +80,11 @@ func parseCall(line []byte) (tool string, arguments []byte, err error) {
 	if json.Unmarshal(members["tool"], &tool) != nil || tool == "" {
 		return "", nil, errors.New(`"tool" must be the tool's name, as a string`)
 	}
+	// Arguments may be absent, so under another name they would pass unscreened.
+	if members["arguments"] == nil {
+		if misnamed, err := lines.Object(line, "args", "argument", "input", "parameters", "params"); err != nil || len(misnamed) > 0 {
+			return "", nil, errors.New(`the key for the arguments must be "arguments"`)
+		}
+	}
 	return tool, members["arguments"], nil
 }

@@ -87,9 +87,6 @@ func (s section) place() string {
 
 // keyHint gives the likely fix for a key that the struct t, at path in root, lacks.
 func keyHint(key string, root, t reflect.Type, path string) string {
-	if trimmed := strings.TrimLeft(key, "\u00a0\u3000"); trimmed != key {
-		return "indent it with plain spaces"
-	}
 	sections := append(sectionsOf(t, path), sectionsOf(root, "")...)
 	for _, s := range sections {
 		if _, ok := s.fields.find(key); ok {

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"regexp"
 	"strings"
@@ -18,6 +19,19 @@ const maxDepth = 32
 
 const quoteHint = `put text that starts with punctuation or holds ": " in quotes`
 
+// wideSpaces come with text pasted from a web page or typed through an input method.
+const wideSpaces = "\u00a0\u3000"
+
+const (
+	tabProblem       = "this line is indented with a tab; YAML needs spaces"
+	wideSpaceProblem = "this line is indented with no-break or wide spaces; YAML needs plain spaces"
+)
+
+var (
+	noContent = regexp.MustCompile(`(?m)^ *\t[ \t]*(#.*)?$`)
+	tabIndent = regexp.MustCompile(`^ *\t\s*[^\s#]`)
+)
+
 // parse returns the one document in src, or nil if there is none.
 func parse(src string) (ast.Node, *Error) {
 	// JSON allows tabs in places where the YAML scanner does not, and never inside a string.
@@ -25,15 +39,18 @@ func parse(src string) (ast.Node, *Error) {
 		src = strings.ReplaceAll(src, "\t", " ")
 	}
 	tokens := lexer.Tokenize(src)
-	if err := checkDepth(tokens); err != nil {
-		return nil, err
+	if tokens.InvalidToken() != nil {
+		// YAML allows tabs on a line with no content, but the scanner does not.
+		src = noContent.ReplaceAllString(src, "")
+		tokens = lexer.Tokenize(src)
 	}
-	if err := checkOneDocument(tokens); err != nil {
+	lines := strings.Split(src, "\n")
+	if err := cmp.Or(checkNesting(lines, tokens), checkOneDocument(tokens)); err != nil {
 		return nil, err
 	}
 	file, err := parser.Parse(tokens, 0, parser.AllowDuplicateMapKey())
 	if err != nil {
-		return nil, explainSyntax(strings.Split(src, "\n"), tokens, err)
+		return nil, explainSyntax(lines, tokens, err)
 	}
 	for _, doc := range file.Docs {
 		if _, directive := doc.Body.(*ast.DirectiveNode); doc.Body != nil && !directive {
@@ -43,7 +60,9 @@ func parse(src string) (ast.Node, *Error) {
 	return nil, nil
 }
 
-func checkDepth(tokens token.Tokens) *Error {
+// checkNesting refuses deep nesting, and tabs where indentation gives the
+// structure: the parser lets some through, at a width the author cannot see.
+func checkNesting(lines []string, tokens token.Tokens) *Error {
 	brackets, dashes, line := 0, 0, 0
 	for _, t := range tokens {
 		if t.Position.Line != line {
@@ -56,6 +75,10 @@ func checkDepth(tokens token.Tokens) *Error {
 			brackets = max(0, brackets-1)
 		case token.SequenceEntryType, token.MappingKeyType:
 			dashes++
+		}
+		structural := t.Type == token.MappingValueType || t.Type == token.SequenceEntryType
+		if structural && brackets == 0 && line <= len(lines) && tabIndent.MatchString(lines[line-1]) {
+			return errorf(line, "", tabProblem)
 		}
 		if brackets+dashes > maxDepth {
 			return errorf(line, "", "values are nested more than %d deep", maxDepth)
@@ -88,8 +111,6 @@ func checkOneDocument(tokens token.Tokens) *Error {
 	return nil
 }
 
-var oddIndent = regexp.MustCompile(`^ *([\t\x{a0}\x{3000}])\s*[^\s#]`)
-
 // explainSyntax finds the likely cause of a parser error, which often lies on an
 // earlier line than the one where the parser gave up.
 func explainSyntax(lines []string, tokens token.Tokens, err error) *Error {
@@ -107,10 +128,11 @@ func explainSyntax(lines []string, tokens token.Tokens, err error) *Error {
 		}
 	}
 	for i := max(line-1, 0); i < min(line+1, len(lines)); i++ {
-		if m := oddIndent.FindStringSubmatch(lines[i]); m != nil && m[1] == "\t" {
-			return errorf(i+1, "", "this line is indented with a tab; YAML needs spaces")
-		} else if m != nil {
-			return errorf(i+1, "", "this line is indented with %+q; YAML needs plain spaces", m[1])
+		if tabIndent.MatchString(lines[i]) {
+			return errorf(i+1, "", tabProblem)
+		}
+		if text := strings.TrimLeft(lines[i], " "); text != strings.TrimLeft(text, wideSpaces) {
+			return errorf(i+1, "", wideSpaceProblem)
 		}
 	}
 	hint := "check the indentation and the space after each colon, and " + quoteHint

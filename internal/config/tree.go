@@ -76,7 +76,7 @@ func (r *resolver) resolve(n ast.Node) (*node, *Error) {
 	case *ast.StringNode:
 		quoted := tok.Type == token.SingleQuoteType || tok.Type == token.DoubleQuoteType
 		if !quoted && swallowedItem.MatchString(tok.Origin) {
-			return nil, errorf(line, "", `the next "- " line is read as part of this text; line up the list's dashes`)
+			return nil, errorf(line, "", `an indented "- " is read as part of the text above it; line up the list's dashes`)
 		}
 		return &node{kind: textKind, line: line, text: n.Value, quoted: quoted}, nil
 	case *ast.LiteralNode:
@@ -151,6 +151,9 @@ func (r *resolver) mapping(line int, pairs []*ast.MappingValueNode) (*node, *Err
 		}
 		if key.kind == listKind || key.kind == mapKind {
 			return nil, errorf(line, "", "a key must be text; %s", quoteHint)
+		}
+		if !key.quoted && key.text != strings.TrimLeft(key.text, wideSpaces) {
+			return nil, errorf(line, "", wideSpaceProblem)
 		}
 		if first, ok := seen[key.text]; ok {
 			return nil, errorf(line, "", "duplicate key %q; merge it with the one on line %d", key.text, first)

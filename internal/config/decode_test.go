@@ -1,0 +1,154 @@
+package config
+
+import (
+	"fmt"
+	"net/netip"
+	"reflect"
+	"strings"
+	"testing"
+)
+
+// sample has each kind of field that the decoder knows.
+type sample struct {
+	Name  string              `yaml:"name"`
+	On    *bool               `yaml:"on"`
+	Count int                 `yaml:"count"`
+	Addr  netip.Addr          `yaml:"addr"`
+	Words []string            `yaml:"words"`
+	Rules []sampleRule        `yaml:"rules"`
+	Sets  map[string][]string `yaml:"sets"`
+	Extra struct {
+		Note string `yaml:"note"`
+	} `yaml:",inline"`
+	Inner struct {
+		Deny []string `yaml:"deny"`
+	} `yaml:"inner"`
+	Hidden string `yaml:"-"`
+}
+
+type sampleRule struct {
+	Rule    string `yaml:"rule"`
+	Message string `yaml:"message"`
+}
+
+func (r *sampleRule) UnmarshalText(text []byte) error {
+	r.Rule = string(text)
+	return nil
+}
+
+func decodeSample(src string) (sample, *Error) {
+	var s sample
+	tree, err := parseTree(src)
+	if err == nil {
+		_, err = decode(tree, &s)
+	}
+	return s, err
+}
+
+func TestDecode(t *testing.T) {
+	for src, want := range map[string]sample{
+		"":                                 {},
+		"# nothing\n":                      {},
+		"---\n# nothing\n...\n":            {},
+		"name:\nwords: ~\ninner: null\n":   {},
+		"%YAML 1.2\n---\nname: a\n---\n":   {Name: "a"},
+		"# top\n---\nname: a\n":            {Name: "a"},
+		"on: no\ncount: 3":                 {On: new(false), Count: 3},
+		"name: !!str 1.10":                 {Name: "1.10"},
+		"name:\ta\t# tabs between tokens":  {Name: "a"},
+		"name: |\n  a\n  \tb\n  - c\n":     {Name: "a\n\tb\n- c\n"},
+		"name: a\n\t\n\t# note\ncount: 1":  {Name: "a", Count: 1},
+		"addr: 127.0.0.1":                  {Addr: netip.MustParseAddr("127.0.0.1")},
+		"words: []":                        {Words: []string{}},
+		"words: [\n  a,\n  b, # last\n]\n": {Words: []string{"a", "b"}},
+		"words:\n- a\n# gap\n- b\n":        {Words: []string{"a", "b"}},
+		"words: [git push --force, a-b]":   {Words: []string{"git push --force", "a-b"}},
+		"sets: {a: , 1: [b]}":              {Sets: map[string][]string{"a": nil, "1": {"b"}}},
+		"rules: [true, 007, {rule: a b, message: Use c.}]": {
+			Rules: []sampleRule{{Rule: "true"}, {Rule: "007"}, {"a b", "Use c."}},
+		},
+		"words: &w [a]\nsets: {x: *w}": {Words: []string{"a"}, Sets: map[string][]string{"x": {"a"}}},
+		"rules:\n  - &r {rule: a, message: m}\n  - rule: b\n    <<: *r\n": {
+			Rules: []sampleRule{{"a", "m"}, {"b", "m"}},
+		},
+		"{\n\t\"name\":\"a\\/\\u00e9\\ud83d\\ude42\",\n\t\"words\": [\n\t\t\"b\"\n\t],\"count\":2\n}": {
+			Name: "a/é🙂", Words: []string{"b"}, Count: 2,
+		},
+	} {
+		got, err := decodeSample(src)
+		if err != nil {
+			t.Errorf("%q: %v", src, err)
+		} else if !reflect.DeepEqual(got, want) {
+			t.Errorf("%q:\ngot  %+v\nwant %+v", src, got, want)
+		}
+	}
+	if got, err := decodeSample("note: a"); err != nil || got.Extra.Note != "a" {
+		t.Errorf("inline key: got %+v, %v", got, err)
+	}
+}
+
+func TestDecodeErrors(t *testing.T) {
+	laughs := "a0: &a0 [x, x]\n"
+	for i := range 40 {
+		laughs += fmt.Sprintf("a%d: &a%[1]d [*a%d, *a%[2]d]\n", i+1, i)
+	}
+	for _, tt := range []struct {
+		src  string
+		line int
+		want string
+	}{
+		{"inner:\n  denny: [a]", 2, `inner: unknown key "denny"; did you mean "deny"?`},
+		{"# a\n\n# b\ndeny: [a]", 4, "it belongs under inner:"},
+		{"denny:", 1, `did you mean "deny", under inner:`},
+		{"inner:\n  count: 1", 2, "it belongs at the top level"},
+		{"hidden: a", 1, "the keys here are name, on,"},
+		{"rules:\n  - a\n  - {rule: b, mesage: c}", 3, `rules[1]: unknown key "mesage"; did you mean "message"?`},
+		{"name: |\n  a\n\n  b\nzzz: 1", 5, "unknown key"},
+		{"name: \"a\n  b\"\nzzz: 1", 3, "unknown key"},
+		{"words: a", 1, `words: want a list, got the string "a"; write [a]`},
+		{"sets:\n  x: '*'", 2, `sets.x: want a list, got the string "*"; write ["*"]`},
+		{"words: {a: b}", 1, "want a list, got a map"},
+		{"words: [a, [b]]", 1, "words[1]: want text; got a list"},
+		{"words:\n  - a\n  - 1.10", 3, `write "1.10"`},
+		{"words: [~]", 1, "put it in quotes"},
+		{"words:\n  - a\n  -\nname: b", 3, "reads this item as empty"},
+		{"words:\n  - a\n    - b", 3, "line up the list's dashes"},
+		{"words:\n  - !a\n  - b", 2, "in quotes"},
+		{"words: [*_id]", 1, "put it in quotes"},
+		{"on: maybe", 1, "want true or false"},
+		{"on: 'true'", 1, "without quotes"},
+		{"count: 1.5", 1, "want a whole number"},
+		{"\naddr: nowhere", 2, "addr: ParseAddr"},
+		{"addr: [a]", 1, "want a single value"},
+		{"inner:\n  deny:[a]", 2, "space after the colon"},
+		{"- a", 1, "want a map"},
+		{"name: a\ncount: 1\n\"name\": b", 3, `duplicate key "name"; merge it with the one on line 1`},
+		{`{"sets": {"a": [], "a": []}}`, 1, "duplicate key"},
+		{"inner:\n\tdeny: [a]", 2, "indented with a tab"},
+		{"inner:\n  \tdeny: [a]", 2, "indented with a tab"},
+		{"words:\n\t- a\n\t- b", 2, "indented with a tab"},
+		{"words:\n  - a\n\t- b", 3, "indented with a tab"},
+		{"sets:\n  a: [b]\n\tc: [d]", 3, "indented with a tab"},
+		{"inner:\n\u00a0\u00a0deny: [a]", 2, "plain spaces"},
+		{"name: a\nwords: [a, b\ninner:\n  deny: [c]\n", 2, `add the missing "]"`},
+		{"inner: {deny: [a}", 1, `add the missing "]"`},
+		{"{\n  \"words\": [\"a\"]\n", 1, `add the missing "}"`},
+		{"name: \"a\ncount: 1", 1, "add the closing quote"},
+		{`name: "C:\qux"`, 1, "single quotes"},
+		{"name: a\n---\ncount: 1", 2, "a second document"},
+		{"---\n---\ncount: 1", 2, "a second document"},
+		{"name: a\n...\ncount: 1", 2, "a second document"},
+		{"inner: {<<: a}", 1, "merges only maps"},
+		{"words: &w [*w]", 1, "no anchor"},
+		{laughs, 16, "aliases expand"},
+		{"words: " + strings.Repeat("[", 1000), 1, "nested more than"},
+		{strings.Repeat("- ", 1000), 1, "nested more than"},
+	} {
+		_, err := decodeSample(tt.src)
+		if err == nil {
+			t.Errorf("%.60q: no error", tt.src)
+		} else if err.Line != tt.line || !strings.Contains(err.Error(), tt.want) {
+			t.Errorf("%.60q:\ngot  %v\nwant line %d: %s", tt.src, err, tt.line, tt.want)
+		}
+	}
+}
