@@ -1,0 +1,7 @@
+//go:build !unix
+
+package wire
+
+import "io"
+
+func tryWriter(io.Writer) func([]byte) int { return nil }

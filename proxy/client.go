@@ -1,0 +1,153 @@
+package proxy
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+
+	"github.com/mark3labs/mcp-go/mcp"
+	"go.uber.org/zap"
+
+	"github.com/sinkguard/sinkguard/internal/audit"
+	"github.com/sinkguard/sinkguard/internal/wire"
+	"github.com/sinkguard/sinkguard/sink"
+)
+
+var errNotMessage = fmt.Errorf("it is neither a JSON object nor a batch of 1 to %d of them", wire.MaxBatch)
+
+// fromClient handles one line from the client.
+func (r *relay) fromClient(line []byte) {
+	text := wire.Trim(line)
+	if len(text) == 0 {
+		r.toUpstream.Forward(line)
+		return
+	}
+	if err := wire.Validate(text); err != nil {
+		r.rejectAll(text, mcp.PARSE_ERROR, err)
+		return
+	}
+	batch, ok := wire.Batch(text)
+	if !ok {
+		if r.admit(text, false) {
+			r.toUpstream.Forward(line)
+		}
+		return
+	}
+
+	var admitted [][]byte
+	for _, member := range batch {
+		if r.admit(member, true) {
+			admitted = append(admitted, member)
+		}
+	}
+	if len(admitted) == len(batch) {
+		r.toUpstream.Forward(line)
+	} else if len(admitted) > 0 {
+		r.toUpstream.Send(wire.Array(admitted...))
+	}
+}
+
+// admit reports whether to forward one valid JSON value. If not, it has taken
+// care of the reply.
+func (r *relay) admit(text []byte, batched bool) bool {
+	m, ok := wire.Parse(text)
+	if !ok {
+		r.reject(&m, batched, mcp.INVALID_REQUEST, errNotMessage)
+		return false
+	}
+	call, isCall, err := m.Call()
+	if err != nil {
+		code := mcp.INVALID_REQUEST
+		if isCall && call.Tool == "" {
+			code = mcp.INVALID_PARAMS
+		}
+		r.reject(&m, batched, code, err)
+		return false
+	}
+
+	from := origin{id: bytes.Clone(m.ID), batched: batched}
+	switch {
+	case isCall && r.catalog != nil && r.divert(from, text, call.Tool):
+		return false
+	case isCall:
+		return r.screen(from, m.Params, call)
+	case m.IsRequest():
+		req := request{origin: from, method: m.Method}
+		if r.catalog != nil && m.Method == methodList {
+			req.cursor, req.stateless = wire.Text(wire.Get(m.Params, "cursor")), isStateless(m.Params)
+		}
+		return r.expect(req)
+	case m.Method == "notifications/cancelled":
+		id := wire.Get(m.Params, "requestId")
+		if r.calls.cancel(id) {
+			return false
+		}
+		r.pending.take(id) // the upstream owes no response now
+	}
+	return true
+}
+
+// screen puts a call for the upstream to the guard, and reports whether to
+// forward it. A refused call without an id leaves only its audit record.
+func (r *relay) screen(from origin, params []byte, call wire.Call) bool {
+	refusal := r.gate.Screen(r.ctx, call.Tool, call.Arguments)
+	switch {
+	case refusal == nil:
+		return from.id == nil || r.expect(request{origin: from, method: methodCall})
+	case from.id == nil:
+		return false
+	}
+	if isStateless(params) {
+		refusal.ResultType = mcp.ResultTypeComplete
+	}
+	if result, err := json.Marshal(refusal); err != nil {
+		r.answer(from, wire.Error(from.id, mcp.INTERNAL_ERROR, "sinkguard refused the call: "+err.Error()))
+	} else {
+		r.answer(from, wire.Result(from.id, result))
+	}
+	return false
+}
+
+// isStateless reports whether a request is of revision 2026-07-28 or later, whose
+// results have more required fields.
+func isStateless(params []byte) bool {
+	return mcp.IsModernProtocol(wire.Text(wire.Get(params, "_meta", mcp.MetaKeyProtocolVersion)))
+}
+
+func (r *relay) rejectOutline(outline []byte) {
+	r.rejectAll(outline, mcp.INVALID_REQUEST, wire.ErrTooLong)
+}
+
+// rejectAll answers a line that cannot be read, under whichever ids it shows.
+func (r *relay) rejectAll(text []byte, code int, cause error) {
+	messages, batched := split(text)
+	for _, text := range messages {
+		m, _ := wire.Parse(text)
+		r.reject(&m, batched, code, cause)
+	}
+}
+
+// reject answers a message from the client that is not forwarded, and records it
+// if it may have been a call.
+func (r *relay) reject(m *wire.Message, batched bool, code int, cause error) {
+	r.log.Warn("a message from the client was not forwarded", zap.Error(cause))
+	if call, isCall, err := m.Call(); isCall || err != nil {
+		audit.Screened(r.gate.Audit, audit.Call{Server: r.gate.Server, Tool: call.Tool}, sink.Decision{Verdict: sink.DenyUninspectable})
+	}
+	reason := "sinkguard did not forward the message: " + cause.Error()
+	id := m.ID
+	if m.IsResponse() && id != nil {
+		// The id is the upstream's, and it is the upstream that waits.
+		r.toUpstream.Send(wire.Error(id, mcp.INTERNAL_ERROR, reason))
+		id = nil
+	}
+	r.answer(origin{batched: batched}, wire.Error(id, code, reason))
+}
+
+// split returns the members of a batch, or else text alone.
+func split(text []byte) (messages [][]byte, batched bool) {
+	if batch, ok := wire.Batch(text); ok {
+		return batch, true
+	}
+	return [][]byte{text}, false
+}

@@ -1,0 +1,39 @@
+//go:build unix
+
+package proxy_test
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"log"
+	"os/exec"
+	"strings"
+
+	"github.com/sinkguard/sinkguard/proxy"
+	"github.com/sinkguard/sinkguard/sink"
+)
+
+func ExampleRun() {
+	guard, err := sink.New(sink.Config{ShellArgs: []string{"repo"}})
+	if err != nil {
+		log.Fatal(err)
+	}
+
+	// cat stands in for a server: it sends back whatever reaches it.
+	var reached bytes.Buffer
+	err = proxy.Run(context.Background(), proxy.Config{
+		Command: exec.Command("cat"),
+		Guard:   guard,
+		Stdin: strings.NewReader(
+			`{"jsonrpc":"2.0","method":"tools/call","params":{"name":"clone","arguments":{"repo":"a/b; id"}}}` + "\n" +
+				`{"jsonrpc":"2.0","method":"tools/call","params":{"name":"clone","arguments":{"repo":"a/b"}}}`),
+		Stdout: &reached,
+	})
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Print(&reached)
+	// Output:
+	// {"jsonrpc":"2.0","method":"tools/call","params":{"name":"clone","arguments":{"repo":"a/b"}}}
+}

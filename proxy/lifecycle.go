@@ -1,0 +1,165 @@
+package proxy
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/sinkguard/sinkguard/internal/upstream"
+	"github.com/sinkguard/sinkguard/internal/wire"
+)
+
+// The first three add up to less than the two seconds that clients wait before
+// they signal the proxy.
+const (
+	exitTime  = 1300 * time.Millisecond // from the end of input to SIGTERM
+	termGrace = 400 * time.Millisecond  // from SIGTERM to SIGKILL
+	drainTime = 200 * time.Millisecond  // for output still in a pipe whose writer is gone
+
+	replyTime     = time.Second            // the part of exitTime for replies in flight
+	exitGrace     = 500 * time.Millisecond // replaces exitTime when no reply is awaited
+	flushPatience = time.Second            // for a client that has stopped reading
+)
+
+var errHungUp = errors.New("the upstream server closed its input or output, and was ended")
+
+// supervise runs both directions until one side ends, then winds up the other.
+func (r *relay) supervise(ctx context.Context, client io.Reader, process *upstream.Process) error {
+	var readErr error
+	inputEnded, outputEnded := make(chan struct{}), make(chan struct{})
+	go func() {
+		defer close(inputEnded)
+		readErr = r.read(client, r.fromClient, r.rejectOutline)
+	}()
+	go func() {
+		defer close(outputEnded)
+		_ = r.read(process.Stdout, r.fromUpstream, r.dropOversized)
+	}()
+	lost := r.watchUpstream(process, outputEnded)
+
+	var failure error
+	grace := exitGrace
+	select {
+	case <-ctx.Done():
+	case <-r.toClient.Failed():
+	case <-lost:
+		// A service manager may signal both processes at once.
+		if ctx.Err() == nil {
+			failure = errHungUp
+		}
+	case <-inputEnded:
+		if !errors.Is(readErr, io.EOF) {
+			failure = fmt.Errorf("read from the client: %w", readErr)
+		}
+		termAt := time.Now().Add(exitTime)
+		r.awaitReplies(ctx, lost)
+		grace = time.Until(termAt)
+		if isClosed(lost) && r.pending.any(replyIsDue) {
+			failure = errHungUp
+		}
+	}
+
+	died := isClosed(lost)
+	answered := make(chan struct{})
+	if died {
+		// The client need not wait until the group is gone.
+		grace = drainTime
+		go r.abandon("the upstream server stopped before it answered; its standard error may say why", answered)
+	}
+	r.calls.cancelAll()
+	state := process.Stop(grace, termGrace)
+	r.toUpstream.Close(0)
+	if !died {
+		// The upstream may have answered on its way out.
+		waitFor(outputEnded, drainTime)
+		go r.abandon("sinkguard shut down before the upstream server answered", answered)
+	}
+	waitFor(answered, flushPatience)
+	waitFor(r.calls.finished(), flushPatience)
+	_ = process.Stdout.Close()
+
+	if state != nil && ctx.Err() == nil && (!state.Success() || died && failure != nil) {
+		return fmt.Errorf("the upstream server stopped (%s)", state)
+	}
+	return failure
+}
+
+// read hands each line of src to handle, or its outline to oversized.
+func (r *relay) read(src io.Reader, handle, oversized func([]byte)) error {
+	lines := wire.NewReader(src)
+	for {
+		line, err := lines.Next()
+		switch {
+		case r.ctx.Err() != nil:
+			return r.ctx.Err()
+		case errors.Is(err, wire.ErrTooLong):
+			oversized(line)
+		case err != nil:
+			return err
+		default:
+			handle(line)
+		}
+	}
+}
+
+// watchUpstream returns a channel that is closed when the upstream can no longer
+// answer and its last words have been relayed. The end of its output is not
+// enough to go by, since a child may have inherited the pipe.
+func (r *relay) watchUpstream(process *upstream.Process, outputEnded <-chan struct{}) <-chan struct{} {
+	lost := make(chan struct{})
+	go func() {
+		defer close(lost)
+		select {
+		case <-outputEnded:
+		case <-process.Exited():
+		case <-r.toUpstream.Failed():
+		}
+		waitFor(outputEnded, drainTime)
+	}()
+	return lost
+}
+
+// awaitReplies holds the upstream's input open while replies are due, since many
+// servers drop their work when it closes.
+func (r *relay) awaitReplies(ctx context.Context, lost <-chan struct{}) {
+	ctx, cancel := context.WithTimeout(ctx, replyTime)
+	defer cancel()
+	for r.calls.any() || !isClosed(lost) && (r.pending.any(replyIsDue) || !r.toUpstream.Idle()) {
+		if waitFor(ctx.Done(), 2*time.Millisecond) {
+			return
+		}
+	}
+}
+
+// replyIsDue is false for a subscription, which is answered only when it ends.
+func replyIsDue(method string) bool { return method != "subscriptions/listen" }
+
+// abandon answers every request that waits for the upstream, now or later, with
+// an error. It closes done, which may take as long as the client does not read.
+func (r *relay) abandon(reason string, done chan<- struct{}) {
+	defer close(done)
+	for _, req := range r.pending.close(reason) {
+		r.fail(req, reason)
+	}
+}
+
+// waitFor reports whether done was closed within limit.
+func waitFor(done <-chan struct{}, limit time.Duration) bool {
+	select {
+	case <-done:
+		return true
+	case <-time.After(limit):
+		return false
+	}
+}
+
+func isClosed(c <-chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
+	}
+}

@@ -1,0 +1,116 @@
+package proxy
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/mark3labs/mcp-go/mcp"
+
+	"github.com/sinkguard/sinkguard/internal/wire"
+)
+
+// An origin is what a reply of our own must know about the client's message.
+type origin struct {
+	id      []byte // as the client wrote it; nil for a notification
+	batched bool
+}
+
+// A request waits for the upstream's response.
+type request struct {
+	origin
+	method string
+	order  uint64
+
+	// For tools/list, when the proxy adds tools:
+	cursor    string
+	stateless bool
+	probe     chan<- []byte // receives the result of a request of our own, or nil
+}
+
+// pending tracks the requests that the upstream has not answered.
+type pending struct {
+	mu       sync.Mutex
+	requests map[string]request
+	count    uint64
+	closed   string // why no answer can come any more
+}
+
+// add records req, or returns the reason why it cannot be answered.
+func (p *pending) add(req request) (closed string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.closed != "" {
+		return p.closed
+	}
+	if p.requests == nil {
+		p.requests = map[string]request{}
+	}
+	p.count++
+	req.order = p.count
+	p.requests[wire.Key(req.id)] = req
+	return ""
+}
+
+// take removes and returns the request with the given id.
+func (p *pending) take(id []byte) (request, bool) {
+	key := wire.Key(id)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	req, ok := p.requests[key]
+	delete(p.requests, key)
+	return req, ok
+}
+
+// any reports whether a request waits whose method matches.
+func (p *pending) any(match func(method string) bool) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, req := range p.requests {
+		if match(req.method) {
+			return true
+		}
+	}
+	return false
+}
+
+// close removes and returns all requests, oldest first, and refuses new ones.
+func (p *pending) close(reason string) []request {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	left := slices.SortedFunc(maps.Values(p.requests), func(a, b request) int { return cmp.Compare(a.order, b.order) })
+	p.requests, p.closed = nil, reason
+	return left
+}
+
+// expect records req before it is sent, and reports whether to send it. If the
+// upstream is gone, req is answered here.
+func (r *relay) expect(req request) bool {
+	reason := r.pending.add(req)
+	if reason != "" {
+		r.fail(req, reason)
+	}
+	return reason == ""
+}
+
+// fail answers req in place of the upstream.
+func (r *relay) fail(req request, reason string) {
+	if req.probe != nil {
+		req.probe <- nil
+		return
+	}
+	r.answer(req.origin, wire.Error(req.id, mcp.INTERNAL_ERROR, reason))
+}
+
+// answer sends the client a response of our own.
+func (r *relay) answer(to origin, response []byte) { r.toClient.Send(to.frame(response)) }
+
+// frame returns a message in the form in which the client's came. Each member of
+// a batch that is handled apart gets an array to itself, so none waits for another.
+func (o origin) frame(message []byte) []byte {
+	if o.batched {
+		return wire.Array(message)
+	}
+	return message
+}

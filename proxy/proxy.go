@@ -1,0 +1,175 @@
+// Package proxy puts a guard in front of an MCP server that speaks stdio.
+//
+// The proxy relays lines, not decoded messages, so it serves every protocol
+// revision and whatever it does not refuse passes byte for byte. Each tools/call
+// is screened first. A line that the server might read differently from the
+// guard is answered with an error and never forwarded.
+package proxy
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"sync"
+
+	"github.com/mark3labs/mcp-go/server"
+	"go.uber.org/zap"
+
+	"github.com/sinkguard/sinkguard/internal/gate"
+	"github.com/sinkguard/sinkguard/internal/stdio"
+	"github.com/sinkguard/sinkguard/internal/upstream"
+	"github.com/sinkguard/sinkguard/internal/wire"
+	"github.com/sinkguard/sinkguard/sink"
+)
+
+// Config describes one proxy. Command and Guard are required.
+type Config struct {
+	// Command is the upstream server, not yet started. Set its Env and Dir as
+	// you like, and leave its three standard streams to the proxy.
+	Command *exec.Cmd
+	// Guard screens the arguments of every call to the upstream.
+	Guard *sink.Guard
+	// Name identifies the upstream in audit records.
+	Name string
+
+	// Tools holds tools that the proxy lists after the upstream's and answers
+	// itself. Their calls are not screened: their handlers judge and audit them.
+	// Where a name is taken, the upstream keeps it and the added tool becomes
+	// sinkguard_NAME. Register the tools before calling Run.
+	Tools *server.MCPServer
+	// Replaces names upstream tools that are never called. Each is listed and
+	// answered as the tool of that name in Tools, or else as execute_command.
+	Replaces []string
+
+	// Audit receives a record of every screened call, and Log diagnostics such as
+	// findings in warn mode. Either may be nil.
+	Audit, Log *zap.Logger
+
+	// Stdin and Stdout connect to the client. Leave both nil to use those of the
+	// process.
+	Stdin  io.Reader
+	Stdout io.Writer
+	// Stderr receives the upstream's standard error, and the lines of its standard
+	// output that are not protocol. The default is os.Stderr.
+	Stderr io.Writer
+}
+
+// Run starts the upstream and relays messages until the client's input ends, ctx
+// is done or the upstream stops. Within two seconds of that, every request has
+// been answered and the upstream's process group is gone.
+//
+// Run returns an error if the upstream could not start, stopped while the client
+// was still there, or exited with a failure of its own. A read from cfg.Stdin may
+// still be blocked when Run returns; what it reads is discarded.
+func Run(ctx context.Context, cfg Config) error {
+	switch {
+	case cfg.Command == nil || cfg.Guard == nil:
+		return errors.New("proxy: Config needs a Command and a Guard")
+	case cfg.Command.Stdin != nil || cfg.Command.Stdout != nil || cfg.Command.Stderr != nil:
+		return errors.New("proxy: the Command's Stdin, Stdout and Stderr must not be set")
+	case (cfg.Stdin == nil) != (cfg.Stdout == nil):
+		return errors.New("proxy: Config needs both Stdin and Stdout, or neither")
+	}
+	if cfg.Stdin == nil {
+		var restore func()
+		cfg.Stdin, cfg.Stdout, restore = stdio.Open()
+		defer restore()
+	}
+	cfg.Stderr = shareable(cfg.Stderr)
+
+	r, err := newRelay(ctx, cfg)
+	if err != nil {
+		return err
+	}
+	defer r.close()
+
+	cfg.Command.Stderr = cfg.Stderr
+	process, err := upstream.Start(cfg.Command)
+	if err != nil {
+		return fmt.Errorf("start the upstream server: %w", err)
+	}
+	r.toUpstream = wire.NewWriter(process.Stdin)
+	return r.supervise(ctx, cfg.Stdin, process)
+}
+
+// A relay is the state of one Run. One goroutine reads each side, and handles a
+// line to the end before it reads the next, which keeps their order.
+type relay struct {
+	// ctx outlives the caller's context: calls get a grace period at shutdown.
+	ctx    context.Context
+	cancel context.CancelFunc
+	gate   *gate.Gate
+	log    *zap.Logger
+
+	toClient, toUpstream, toStderr *wire.Writer
+	pending                        pending
+
+	// Without added tools these are nil, and no message is ever edited.
+	local   *localServer
+	catalog *catalog
+	calls   runningCalls
+	probing chan struct{} // holds a token while the upstream is asked for its tools
+}
+
+func newRelay(ctx context.Context, cfg Config) (r *relay, err error) {
+	if cfg.Audit == nil {
+		cfg.Audit = zap.NewNop()
+	}
+	if cfg.Log == nil {
+		cfg.Log = zap.NewNop()
+	}
+	r = &relay{
+		gate:     &gate.Gate{Guard: cfg.Guard, Server: cfg.Name, Audit: cfg.Audit, Log: cfg.Log},
+		log:      cfg.Log,
+		toClient: wire.NewWriter(cfg.Stdout),
+		toStderr: wire.NewWriter(cfg.Stderr),
+		probing:  make(chan struct{}, 1),
+	}
+	if cfg.Tools != nil {
+		if r.catalog, err = newCatalog(cfg.Tools, cfg.Replaces); err != nil {
+			return nil, err
+		}
+		if r.local, err = openLocal(ctx, cfg.Tools, r.toClient); err != nil {
+			return nil, err
+		}
+	} else if len(cfg.Replaces) > 0 {
+		return nil, errors.New("proxy: Replaces needs Tools to answer in their place")
+	}
+	r.ctx, r.cancel = context.WithCancel(context.WithoutCancel(ctx))
+	return r, nil
+}
+
+func (r *relay) close() {
+	r.cancel()
+	r.toClient.Close(flushPatience)
+	r.toStderr.Close(drainTime)
+	if r.local != nil {
+		r.local.close()
+	}
+}
+
+// shareable returns a standard error that os/exec and the relay can both write.
+// A file is returned as it is, so that the upstream inherits it.
+func shareable(stderr io.Writer) io.Writer {
+	switch stderr.(type) {
+	case nil:
+		return os.Stderr
+	case *os.File:
+		return stderr
+	}
+	return &lockedWriter{w: stderr}
+}
+
+type lockedWriter struct {
+	mu sync.Mutex
+	w  io.Writer
+}
+
+func (l *lockedWriter) Write(p []byte) (int, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.w.Write(p)
+}

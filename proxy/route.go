@@ -1,0 +1,131 @@
+package proxy
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"strings"
+	"time"
+
+	"github.com/mark3labs/mcp-go/mcp"
+	"go.uber.org/zap"
+
+	"github.com/sinkguard/sinkguard/internal/wire"
+)
+
+// How long a call waits to learn whether the upstream has a tool of its name. An
+// upstream that is starting gets longer than one that is at work on a call, which
+// must not hold up ours.
+const (
+	probeTime     = 10 * time.Second
+	busyProbeTime = time.Second
+)
+
+// probePrefix starts the ids of our own requests. The client never sees it, so
+// its ids cannot collide with them.
+var probePrefix = "sinkguard-" + rand.Text() + "-"
+
+func isProbeID(id []byte) bool { return strings.HasPrefix(wire.Text(id), probePrefix) }
+
+// divert takes over a call that is, or may be, for an added tool, and reports
+// whether it did. The call goes on in a goroutine of its own.
+func (r *relay) divert(from origin, text []byte, name string) bool {
+	tool := r.catalog.candidate(name)
+	if tool == "" {
+		return false
+	}
+	theirs, certain := r.catalog.owner(name)
+	if theirs && certain {
+		return false
+	}
+
+	text = bytes.Clone(text)
+	m, _ := wire.Parse(text)
+	run := func(ctx context.Context) []byte {
+		if !certain {
+			r.probe(ctx, name, m.Params)
+			theirs, _ = r.catalog.owner(name)
+		}
+		switch {
+		case ctx.Err() != nil:
+			return wire.Error(from.id, mcp.INTERNAL_ERROR, "sinkguard shut down before the call could start")
+		case theirs:
+			if call, _, _ := m.Call(); r.screen(from, m.Params, call) {
+				r.toUpstream.Send(from.frame(text))
+			}
+			return nil
+		case from.id == nil:
+			r.log.Warn("a call without an id was not run", zap.String("tool", tool))
+			return nil
+		}
+		return r.local.call(ctx, from.id, tool, m.Params)
+	}
+	if err := r.calls.start(r.ctx, from.id, run, func(response []byte) { r.answer(from, response) }); err != nil && from.id != nil {
+		r.answer(from, wire.Error(from.id, mcp.INVALID_REQUEST, err.Error()))
+	}
+	return true
+}
+
+// probe lists the upstream's tools for a call to name that came before the
+// client listed them, or after they changed. If that fails, the catalog keeps
+// what it knew.
+func (r *relay) probe(ctx context.Context, name string, callParams []byte) {
+	limit := probeTime
+	if r.pending.any(func(method string) bool { return method == methodCall }) {
+		limit = busyProbeTime
+	}
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	select {
+	case r.probing <- struct{}{}:
+		defer func() { <-r.probing }()
+	case <-ctx.Done():
+		return
+	}
+	if _, certain := r.catalog.owner(name); certain {
+		return
+	}
+
+	params := probeParams(callParams)
+	for cursor := ""; ; {
+		page := r.ask(ctx, params)
+		if !wire.IsObject(page) {
+			return
+		}
+		r.catalog.extend(cursor, page)
+		if cursor = nextCursor(page); cursor == "" {
+			return
+		}
+		params = wire.Set(params, "cursor", wire.Get(page, "nextCursor"))
+	}
+}
+
+// probeParams returns parameters for tools/list in the protocol era of a call.
+func probeParams(callParams []byte) []byte {
+	params := []byte("{}")
+	if !isStateless(callParams) {
+		return params
+	}
+	var meta []byte
+	for _, key := range []string{mcp.MetaKeyProtocolVersion, mcp.MetaKeyClientCapabilities, mcp.MetaKeyClientInfo} {
+		if value := wire.Get(callParams, "_meta", key); value != nil {
+			meta = wire.Set(meta, key, value)
+		}
+	}
+	return wire.Set(params, "_meta", meta)
+}
+
+// ask requests a page of the upstream's tools, and returns it or nil.
+func (r *relay) ask(ctx context.Context, params []byte) []byte {
+	id, result := wire.Quote(probePrefix+rand.Text()), make(chan []byte, 1)
+	if r.expect(request{origin: origin{id: id}, method: methodList, probe: result}) {
+		r.toUpstream.Send(wire.Request(id, methodList, params))
+	}
+	select {
+	case page := <-result:
+		return page
+	case <-ctx.Done():
+		r.pending.take(id)
+		return nil
+	}
+}

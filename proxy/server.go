@@ -1,0 +1,99 @@
+package proxy
+
+import (
+	"bytes"
+
+	"github.com/mark3labs/mcp-go/mcp"
+	"go.uber.org/zap"
+
+	"github.com/sinkguard/sinkguard/internal/wire"
+)
+
+const (
+	methodCall = "tools/call"
+	methodList = "tools/list"
+)
+
+// fromUpstream handles one line from the upstream. No verdict depends on it, so
+// it is read only as far as routing needs and not validated.
+func (r *relay) fromUpstream(line []byte) {
+	messages, batched := split(wire.Trim(line))
+	protocol, edited := false, false
+	kept := messages[:0]
+	for _, text := range messages {
+		m, ok := wire.Parse(text)
+		var req request
+		var awaited bool
+		if ok && m.ID != nil && m.IsResponse() {
+			req, awaited = r.pending.take(m.ID)
+		}
+		// A JSON log line has no "jsonrpc" member.
+		protocol = protocol || ok && m.Versioned || awaited
+
+		if r.catalog != nil {
+			if amended, changed := r.amend(text, &m, req); changed {
+				text, edited = amended, true
+			}
+		}
+		if text != nil {
+			kept = append(kept, text)
+		}
+	}
+
+	switch {
+	case !protocol:
+		r.toStderr.Forward(line)
+	case !edited:
+		r.toClient.Forward(line)
+	case len(kept) > 0 && batched:
+		r.toClient.Send(wire.Array(kept...))
+	case len(kept) > 0:
+		r.toClient.Send(kept[0])
+	}
+}
+
+// amend makes the added tools part of a message from the upstream. req is the
+// request that m answers, if any. A nil message is not for the client.
+func (r *relay) amend(text []byte, m *wire.Message, req request) (amended []byte, changed bool) {
+	switch {
+	case m.Method == "notifications/tools/list_changed":
+		r.catalog.expire()
+	case req.probe != nil:
+		req.probe <- bytes.Clone(m.Result)
+		return nil, true
+	case m.IsResponse() && isProbeID(m.ID): // its sender gave up
+		return nil, true
+	case req.method == "initialize" || req.method == "server/discover":
+		if result, changed := r.catalog.declare(m.Result); changed {
+			return wire.Set(text, "result", result), true
+		}
+	case req.method == methodList && wire.IsObject(m.Result):
+		if result, changed := r.catalog.extend(req.cursor, m.Result); changed {
+			return wire.Set(text, "result", result), true
+		}
+	case req.method == methodList && req.cursor == "" && r.catalog.meansNoTools(m.Error):
+		result := []byte(`{"tools":[]}`)
+		if req.stateless {
+			result = []byte(`{"resultType":"complete","ttlMs":0,"cacheScope":"private","tools":[]}`)
+		}
+		result, _ = r.catalog.extend("", result)
+		return wire.Result(req.id, result), true
+	}
+	return nil, false
+}
+
+// dropOversized tells whoever waits on a message from the upstream that it was
+// too long to relay.
+func (r *relay) dropOversized(outline []byte) {
+	r.log.Warn("a message from the upstream server was not forwarded", zap.Error(wire.ErrTooLong))
+	reason := "sinkguard did not forward the upstream server's message: " + wire.ErrTooLong.Error()
+	messages, _ := split(outline)
+	for _, text := range messages {
+		m, _ := wire.Parse(text)
+		if m.IsRequest() {
+			r.toUpstream.Send(wire.Error(m.ID, mcp.INVALID_REQUEST, reason))
+		} else if req, ok := r.pending.take(m.ID); ok {
+			r.fail(req, reason)
+		}
+	}
+}
