@@ -61,6 +61,7 @@ func TestPrecedence(t *testing.T) {
 		{"a tool's mode alone", `tools: {ns/send: {mode: deny}}`, ``, semi, "deny a"},
 		{"another tool's rule", `tools: {other: {shell_args: [a]}}`, ``, semi, "allow"},
 		{"a star crosses a slash", `tools: {"*send": {shell_args: [a]}}`, ``, semi, "deny a"},
+		{"a glob matches whole", `tools: {"ns/?": {shell_args: [a]}, ns: {shell_args: [a]}}`, ``, semi, "allow"},
 		{"a tool inherits the mode", `mode: warn, tools: {"*": {shell_args: [a]}}`, ``, semi, "warn a"},
 		{"but not a sibling's", `tools: {"*": {mode: warn, shell_args: [b]}, ns/send: {shell_args: [a]}}`, ``, semi, "deny a"},
 		{"a tool lifts a rule", `shell_args: [a, b], tools: {"*": {free_text_args: [a]}}`, ``, both, "deny b"},

@@ -16,6 +16,7 @@ import (
 type layer struct {
 	Rules
 	tool     string // name or glob; empty for a section, which covers every tool
+	prefix   string // of tool, up to its first wildcard
 	inServer bool
 	named    []argRule
 	extra    *argshape.Tokens // nil without ExtraMetachars
@@ -51,6 +52,10 @@ func layersOf(c *Config) stack {
 
 // compile builds what screening reads, and shares no memory with the caller.
 func (l *layer) compile() {
+	l.prefix = l.tool
+	if i := strings.IndexAny(l.tool, `*?[\`); i >= 0 {
+		l.prefix = l.tool[:i]
+	}
 	for _, name := range l.ShellArgs {
 		l.add(name).shell = true
 	}
@@ -100,6 +105,12 @@ func (l *layer) onlySetsMode() bool { return l.Mode != "" && !l.screens() }
 
 func (l *layer) covers(tool string) bool {
 	if l.tool == "" || l.tool == tool {
+		return true
+	}
+	if !strings.HasPrefix(tool, l.prefix) {
+		return false
+	}
+	if l.tool[len(l.prefix):] == "*" {
 		return true
 	}
 	// A slash is an ordinary character in a tool's name, so hide it from path.Match.

@@ -55,7 +55,8 @@ func New(c Config) (*Guard, error) {
 		covering := slices.DeleteFunc(slices.Clone(layers), func(other *layer) bool {
 			return other.tool != "" && (l.tool == "" || !other.covers(l.tool))
 		})
-		if slices.ContainsFunc(covering, (*layer).screens) {
+		// A glob's bare mode may govern another glob's rules, where the two overlap.
+		if slices.ContainsFunc(covering, (*layer).screens) || l.tool != "" && l.onlySetsMode() {
 			g.denies = g.denies || covering.uses(Deny)
 			g.warns = g.warns || covering.uses(Warn)
 		}
@@ -77,7 +78,7 @@ func (g *Guard) Mode() Mode {
 func (g *Guard) Warns() bool { return g.warns }
 
 // Check screens one call. The arguments are raw JSON, as the receiver will get
-// them; empty or null arguments mean {}. Check neither changes nor keeps them.
+// them; empty or null arguments mean {}. Check does not change them.
 //
 // Of several findings the Decision holds the first that refuses the call, or
 // else the first of all. Arguments that cannot be read outrank any other.

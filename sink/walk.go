@@ -17,7 +17,7 @@ import (
 const (
 	maxDepth   = 32      // lists and objects within one argument
 	maxPathLen = 160     // bytes, before a path is cut short
-	maxScratch = 1 << 20 // the largest buffer worth keeping between calls
+	maxPooled  = 1 << 20 // bytes of input that an idle walker may hold on to
 )
 
 // A walker reads one call's arguments in a single pass. Walkers are pooled, so
@@ -56,24 +56,17 @@ func newWalker(layers stack, tool string, arguments []byte) *walker {
 	w.layers = layers.appendCovering(w.layers[:0], tool)
 	w.found = Decision{Allowed: true, Verdict: Allow}
 	w.depth = 0
-	w.read(arguments)
+	w.input = arguments
+	w.reader = *bytes.NewBuffer(arguments)
+	w.dec.Reset(&w.reader, lenientText)
 	return w
 }
 
-func (w *walker) read(input []byte) {
-	w.input = input
-	w.reader = *bytes.NewBuffer(input)
-	w.dec.Reset(&w.reader, lenientText)
-}
-
-// release drops every reference to the caller's bytes and pools the walker.
+// release pools the walker, unless that would keep a large input alive.
 func (w *walker) release() {
-	w.read(nil)
-	clear(w.path[:])
-	if cap(w.scratch) > maxScratch {
-		w.scratch = nil
+	if len(w.input) <= maxPooled {
+		walkers.Put(w)
 	}
-	walkers.Put(w)
 }
 
 func (w *walker) decide() Decision {
@@ -144,11 +137,6 @@ func (w *walker) argument() error {
 			w.report(shellFinding("", token, true))
 		}
 	}
-	if w.rule != nil && w.dec.PeekKind() != '"' {
-		w.path[0], w.depth = step{key: key}, 1
-		w.screenNonString(w.dec.PeekKind())
-		w.depth = 0
-	}
 	return w.child(step{key: key})
 }
 
@@ -156,8 +144,12 @@ func (w *walker) argument() error {
 func (w *walker) child(s step) error {
 	w.path[w.depth] = s
 	w.depth++
+	kind := w.dec.PeekKind()
+	if kind != '"' && w.rule != nil {
+		w.screenNonString(kind)
+	}
 	var err error
-	switch kind := w.dec.PeekKind(); kind {
+	switch kind {
 	case '"':
 		_, err = w.text(false)
 	case '{', '[':

@@ -11,8 +11,8 @@ var ShellTokens = NewTokens([]string{"&&", "||", "$(", "<(", ">(", ";", "&", "|"
 
 // Tokens is an immutable set of strings to look for in text.
 type Tokens struct {
-	list   []string  // longest first
-	starts [256]bool // the bytes that a token can start with
+	list   []string   // longest first
+	starts [256]uint8 // 1 for the bytes that a token can start with
 }
 
 // NewTokens returns the set of the given tokens, none of which may be empty.
@@ -20,7 +20,7 @@ func NewTokens(tokens []string) *Tokens {
 	t := &Tokens{list: slices.Clone(tokens)}
 	slices.SortStableFunc(t.list, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
 	for _, token := range t.list {
-		t.starts[token[0]] = true
+		t.starts[token[0]] = 1
 	}
 	return t
 }
@@ -55,8 +55,12 @@ func (t *Tokens) appendAll(found []string, text []byte) []string {
 
 // skip drops the leading bytes of text that cannot start a token.
 func (t *Tokens) skip(text []byte) []byte {
+	// Four at a time, since nearly all of a long text is skipped.
+	for len(text) >= 4 && t.starts[text[0]]|t.starts[text[1]]|t.starts[text[2]]|t.starts[text[3]] == 0 {
+		text = text[4:]
+	}
 	for i, c := range text {
-		if t.starts[c] {
+		if t.starts[c] != 0 {
 			return text[i:]
 		}
 	}
