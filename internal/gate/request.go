@@ -1,7 +1,9 @@
 package gate
 
 import (
+	"encoding"
 	"encoding/json"
+	"errors"
 	"reflect"
 
 	jsonv2 "github.com/go-json-experiment/json"
@@ -50,14 +52,25 @@ func judgeValue(tool string, value any, check checkFunc) finding {
 	return finding{decision, tool, nil}
 }
 
-// encodeOptions follow encoding/json, except that bytes are written as the text
-// they hold: base64 would hide from the guard what a handler can read.
+// encodeOptions follow encoding/json, but for byte slices.
 var encodeOptions = jsonv2.JoinOptions(
 	jsonv1.DefaultOptionsV1(),
-	jsonv2.WithMarshalers(jsonv2.MarshalToFunc(func(enc *jsontext.Encoder, text []byte) error {
-		return enc.WriteToken(jsontext.String(string(text)))
-	})),
+	jsonv2.WithMarshalers(jsonv2.MarshalToFunc(bytesAsText)),
 )
+
+// bytesAsText writes a byte slice as the text it holds, since base64 would hide
+// from the guard what a handler can read. It declines every other value.
+func bytesAsText(enc *jsontext.Encoder, pointer any) error {
+	switch pointer.(type) {
+	case json.Marshaler, encoding.TextMarshaler:
+		return errors.ErrUnsupported
+	}
+	value := reflect.ValueOf(pointer).Elem()
+	if value.Kind() != reflect.Slice || value.Type().Elem().Kind() != reflect.Uint8 {
+		return errors.ErrUnsupported
+	}
+	return enc.WriteToken(jsontext.String(string(value.Bytes())))
+}
 
 func encode(value any) ([]byte, error) {
 	switch value := value.(type) {
