@@ -48,6 +48,7 @@ Exit status: 0 done or allowed, 1 refused or failed, 2 wrong usage or config.`,
 	root.PersistentFlags().StringVar(&a.configPath, "config", "",
 		"read the config from `FILE` (default $XDG_CONFIG_HOME/sinkguard/config.yaml)")
 
+	root.AddCommand(newProxyCommand(a))
 	root.AddCommand(newCheckCommand(a))
 	root.AddCommand(newVersionCommand())
 	return root

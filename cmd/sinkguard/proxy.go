@@ -1,0 +1,90 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os/exec"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sinkguard/sinkguard/internal/audit"
+	"github.com/sinkguard/sinkguard/proxy"
+	"github.com/sinkguard/sinkguard/sink"
+)
+
+type proxyFlags struct {
+	name string
+}
+
+func newProxyCommand(a *app) *cobra.Command {
+	var flags proxyFlags
+	cmd := &cobra.Command{
+		Use:   "proxy [flags] -- COMMAND [ARG...]",
+		Short: "Guard a stdio MCP server",
+		Long: `Proxy starts COMMAND as a stdio MCP server and screens each tool call on its way
+there. Whatever it does not refuse passes unchanged.
+
+With no rules in the config it runs in warn mode: it logs findings, and forwards
+the call all the same.`,
+		Example: `  sinkguard proxy -- npx some-server
+  sinkguard proxy --config team.yaml --name github -- github-mcp-server stdio`,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) == 0 || args[0] == "" {
+				return errors.New("name the server to start, as in: sinkguard proxy -- npx some-server")
+			}
+			return nil
+		},
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return a.runProxy(cmd.Context(), flags, args)
+		},
+	}
+	cmd.Flags().SetInterspersed(false) // flags after COMMAND are its own, even without "--"
+	cmd.Flags().StringVar(&flags.name, "name", "", "apply the config's section for `SERVER`, and use that name in the audit log")
+	return cmd
+}
+
+func (a *app) runProxy(ctx context.Context, flags proxyFlags, argv []string) error {
+	file, err := a.loadConfig()
+	if err != nil {
+		return err
+	}
+	guard, err := a.newGuard(file, flags.name)
+	if err != nil {
+		return err
+	}
+	auditLog, closeAudit, err := audit.Open(file.StateDir)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = closeAudit() }()
+
+	cfg := proxy.Config{
+		Command: exec.Command(argv[0], argv[1:]...),
+		Guard:   guard,
+		Name:    cmp.Or(flags.name, filepath.Base(argv[0])),
+		Audit:   auditLog,
+		Log:     a.log,
+	}
+	if len(file.ProxyFor(flags.name).ShellReplaces) > 0 {
+		a.log.Warn("proxy.shell_replaces has no effect without --with-shell: the upstream's own tools will run")
+	}
+	a.announceWarnMode(guard, file.Path, filepath.Join(file.StateDir, audit.FileName))
+	return proxy.Run(ctx, cfg)
+}
+
+// announceWarnMode tells the user of findings that will not be refused, and what
+// to do about it.
+func (a *app) announceWarnMode(guard *sink.Guard, configPath, auditPath string) {
+	if !guard.Warns() {
+		return
+	}
+	scope := "warn mode"
+	if guard.Mode() == sink.Deny {
+		scope = "some rules are in warn mode"
+	}
+	a.log.Warn(scope + ": findings are logged, and the calls still run. Next, review " + auditPath +
+		`, list the arguments that hold free text under guard.free_text_args, and set "mode: deny" under guard in ` +
+		cmp.Or(configPath, "a file given to --config"))
+}
