@@ -12,8 +12,6 @@ import (
 	"golang.org/x/text/transform"
 )
 
-const maxFileSize = 256 << 10
-
 var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 
 // readSource returns a file's text as UTF-8 with LF line ends.

@@ -14,9 +14,6 @@ import (
 	"github.com/goccy/go-yaml/token"
 )
 
-// maxDepth bounds nesting before parsing, whose cost grows with its square.
-const maxDepth = 32
-
 const quoteHint = `put text that starts with punctuation or holds ": " in quotes`
 
 // wideSpaces come with text pasted from a web page or typed through an input method.
@@ -45,7 +42,7 @@ func parse(src string) (ast.Node, *Error) {
 		tokens = lexer.Tokenize(src)
 	}
 	lines := strings.Split(src, "\n")
-	if err := cmp.Or(checkNesting(lines, tokens), checkOneDocument(tokens)); err != nil {
+	if err := cmp.Or(checkLimits(tokens), checkComments(tokens), checkTabs(lines, tokens), checkOneDocument(tokens)); err != nil {
 		return nil, err
 	}
 	file, err := parser.Parse(tokens, 0, parser.AllowDuplicateMapKey())
@@ -60,31 +57,45 @@ func parse(src string) (ast.Node, *Error) {
 	return nil, nil
 }
 
-// checkNesting refuses deep nesting, and tabs where indentation gives the
-// structure: the parser lets some through, at a width the author cannot see.
-func checkNesting(lines []string, tokens token.Tokens) *Error {
-	brackets, dashes, line := 0, 0, 0
+// checkTabs refuses tabs where indentation gives the structure. The parser lets
+// some through, at a width that the author cannot see.
+func checkTabs(lines []string, tokens token.Tokens) *Error {
+	brackets, checked := 0, 0
 	for _, t := range tokens {
-		if t.Position.Line != line {
-			dashes, line = 0, t.Position.Line
-		}
-		switch t.Type {
-		case token.SequenceStartType, token.MappingStartType:
-			brackets++
-		case token.SequenceEndType, token.MappingEndType:
-			brackets = max(0, brackets-1)
-		case token.SequenceEntryType, token.MappingKeyType:
-			dashes++
-		}
+		brackets = max(0, brackets+bracketStep(t))
+		line := t.Position.Line
 		structural := t.Type == token.MappingValueType || t.Type == token.SequenceEntryType
-		if structural && brackets == 0 && line <= len(lines) && tabIndent.MatchString(lines[line-1]) {
-			return errorf(line, "", tabProblem)
+		if !structural || brackets > 0 || line == checked || line > len(lines) {
+			continue
 		}
-		if brackets+dashes > maxDepth {
-			return errorf(line, "", "values are nested more than %d deep", maxDepth)
+		if checked = line; tabIndent.MatchString(lines[line-1]) {
+			return errorf(line, "", tabProblem)
 		}
 	}
 	return nil
+}
+
+// checkComments refuses a JavaScript comment, which YAML would read as text.
+func checkComments(tokens token.Tokens) *Error {
+	for _, t := range tokens {
+		inBlockScalar := t.PreviousType() == token.LiteralType || t.PreviousType() == token.FoldedType
+		if t.Type == token.StringType && !inBlockScalar && strings.HasPrefix(t.Value, "// ") {
+			return errorf(t.Position.Line, "", `"//" does not start a comment here; use "#"`)
+		}
+	}
+	return nil
+}
+
+// bracketStep returns 1 for an opening bracket, -1 for a closing one, and otherwise 0.
+func bracketStep(t *token.Token) int {
+	switch t.Type {
+	case token.SequenceStartType, token.MappingStartType:
+		return 1
+	case token.SequenceEndType, token.MappingEndType:
+		return -1
+	default:
+		return 0
+	}
 }
 
 // checkOneDocument refuses content that follows the end of the first document.
@@ -137,6 +148,8 @@ func explainSyntax(lines []string, tokens token.Tokens, err error) *Error {
 	}
 	hint := "check the indentation and the space after each colon, and " + quoteHint
 	switch {
+	case strings.HasPrefix(lines[0], "```"):
+		hint = "remove the Markdown fence around the config"
 	case strings.Contains(message, "escape"):
 		hint = "put text with backslashes in single quotes"
 	case strings.Contains(message, "quoted text"):
@@ -152,10 +165,10 @@ func unclosedBracket(tokens token.Tokens) (*token.Token, string) {
 	closers := map[string]string{"[": "]", "{": "}"}
 	var open []*token.Token
 	for _, t := range tokens {
-		switch t.Type {
-		case token.SequenceStartType, token.MappingStartType:
+		switch bracketStep(t) {
+		case 1:
 			open = append(open, t)
-		case token.SequenceEndType, token.MappingEndType:
+		case -1:
 			if len(open) == 0 {
 				return nil, ""
 			}

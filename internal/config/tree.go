@@ -8,9 +8,6 @@ import (
 	"github.com/goccy/go-yaml/token"
 )
 
-// maxNodes bounds a document with its aliases written out.
-const maxNodes = 200_000
-
 type kind int
 
 const (
@@ -58,8 +55,27 @@ type anchor struct {
 	count int
 }
 
-// swallowedItem matches an over-indented list item, which YAML joins to the text above it.
-var swallowedItem = regexp.MustCompile(`\S[ \t]*\n\s*- `)
+// These slips are valid YAML, and would give a rule that never matches.
+var (
+	swallowedItem = regexp.MustCompile(`\S[ \t]*\n\s*- `)
+	curlyQuoted   = regexp.MustCompile(`^[“”„‘’].*[“”‘’]$`)
+)
+
+// checkUnquoted refuses text that its author probably meant as something else.
+func checkUnquoted(tok *token.Token) *Error {
+	line := tok.Position.Line
+	inBrackets := tok.NextType() == token.CollectEntryType || tok.NextType() == token.SequenceEndType
+	afterKey := tok.PreviousType() == token.MappingValueType
+	switch {
+	case swallowedItem.MatchString(tok.Origin):
+		return errorf(line, "", `an indented "- " is read as part of the text above it; line up the list's dashes`)
+	case inBrackets && !afterKey && strings.Contains(strings.TrimSpace(tok.Origin), "\n"):
+		return errorf(line, "", "several lines are read as the one item %.60q; put a comma after each", tok.Value)
+	case curlyQuoted.MatchString(tok.Value):
+		return errorf(line, "", `%.60s is in curly quotes, which YAML keeps as text; use " or '`, tok.Value)
+	}
+	return nil
+}
 
 func (r *resolver) resolve(n ast.Node) (*node, *Error) {
 	if n == nil {
@@ -74,11 +90,10 @@ func (r *resolver) resolve(n ast.Node) (*node, *Error) {
 	case *ast.BoolNode, *ast.IntegerNode, *ast.FloatNode, *ast.InfinityNode, *ast.NanNode:
 		return &node{kind: literalKind, line: line, text: tok.Value}, nil
 	case *ast.StringNode:
-		quoted := tok.Type == token.SingleQuoteType || tok.Type == token.DoubleQuoteType
-		if !quoted && swallowedItem.MatchString(tok.Origin) {
-			return nil, errorf(line, "", `an indented "- " is read as part of the text above it; line up the list's dashes`)
+		if tok.Type == token.SingleQuoteType || tok.Type == token.DoubleQuoteType {
+			return &node{kind: textKind, line: line, text: n.Value, quoted: true}, nil
 		}
-		return &node{kind: textKind, line: line, text: n.Value, quoted: quoted}, nil
+		return &node{kind: textKind, line: line, text: n.Value}, checkUnquoted(tok)
 	case *ast.LiteralNode:
 		return &node{kind: textKind, line: line, text: n.Value.Value, quoted: true}, nil
 	case *ast.SequenceNode:
