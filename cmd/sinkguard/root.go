@@ -34,7 +34,7 @@ Exit status: 0 done or allowed, 1 refused or failed, 2 wrong usage or config.`,
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
 			// An unset variable in --config "$F" must not select the default policy.
 			if cmd.Flags().Changed("config") && a.configPath == "" {
-				return errors.New("--config is empty; name a file, or leave the flag out to use the default")
+				return usagef("--config is empty; name a file, or leave the flag out to use the default")
 			}
 			// Cobra checks these only after this hook.
 			if err := errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups()); err != nil {

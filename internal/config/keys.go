@@ -87,9 +87,6 @@ func (s section) place() string {
 
 // keyHint gives the likely fix for a key that the struct t, at path in root, lacks.
 func keyHint(key string, root, t reflect.Type, path string) string {
-	if strings.Contains(key, ":") {
-		return "put a space after the colon"
-	}
 	sections := append(sectionsOf(t, path), sectionsOf(root, "")...)
 	for _, s := range sections {
 		if _, ok := s.fields.find(key); ok {

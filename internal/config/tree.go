@@ -99,6 +99,11 @@ func (r *resolver) resolve(n ast.Node) (*node, *Error) {
 	case *ast.SequenceNode:
 		list := &node{kind: listKind, line: line}
 		for _, value := range n.Values {
+			if item, ok := rejoinColon(value); ok && n.IsFlowStyle {
+				r.count++
+				list.items = append(list.items, item)
+				continue
+			}
 			item, err := r.resolve(value)
 			if err != nil {
 				return nil, err

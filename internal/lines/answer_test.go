@@ -21,7 +21,7 @@ func TestAnswerIsInteractive(t *testing.T) {
 	}()
 
 	answers := bufio.NewReader(shown)
-	for line, want := range map[string]string{"a\u202e\n": `"a\u202e"` + "\n", " \r\n": "\n"} {
+	for line, want := range map[string]string{"a\u202e\n": `"a\u202e"` + "\n", "\t\r\n": "\n"} {
 		if _, err := io.WriteString(typed, line); err != nil {
 			t.Fatal(err)
 		}
