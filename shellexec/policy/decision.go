@@ -1,0 +1,137 @@
+package policy
+
+import (
+	"strconv"
+	"strings"
+	"unicode"
+)
+
+// Verdict is what should happen to a command.
+type Verdict string
+
+// The verdicts, from the most lenient to the strictest.
+const (
+	Allow Verdict = "allow"
+	Ask   Verdict = "ask"
+	Deny  Verdict = "deny"
+)
+
+func (v Verdict) stricter(than Verdict) bool {
+	return v != than && (v == Deny || than == Allow)
+}
+
+// Reason classifies a refusal.
+type Reason string
+
+// The reasons for a refusal. Every [Ask] has ApprovalRequired.
+const (
+	DisallowedCmd    Reason = "DISALLOWED_CMD"
+	DisallowedArg    Reason = "DISALLOWED_ARG"
+	Redirect         Reason = "REDIRECT"
+	OutsideWorkspace Reason = "OUTSIDE_WORKSPACE"
+	ProtectedPath    Reason = "PROTECTED_PATH"
+	ApprovalRequired Reason = "APPROVAL_REQUIRED"
+	Oversize         Reason = "OVERSIZE"
+	Syntax           Reason = "SYNTAX"
+	Unsupported      Reason = "UNSUPPORTED"
+	Limit            Reason = "LIMIT"
+)
+
+// Decision is the strictest verdict among a script's parts. Reason, Detail and
+// Suggestion describe the first part that has it, and are empty for [Allow].
+type Decision struct {
+	Verdict    Verdict `json:"verdict"`
+	Reason     Reason  `json:"reason"`
+	Detail     string  `json:"detail"`
+	Suggestion string  `json:"suggestion"`
+
+	// Commands lists the parts in the order they were judged. Past the first
+	// 256 it gains only those that are not plainly allowed, once for each Rule.
+	Commands []Part `json:"commands"`
+
+	// ReadOnly says to run without write access to the workspace: the script
+	// provably needs none, or the profile is readonly.
+	ReadOnly bool `json:"read_only"`
+}
+
+// Part is the verdict on one command, redirection or assignment.
+type Part struct {
+	Command string  `json:"command"` // shortened, with control characters escaped
+	Verdict Verdict `json:"verdict"`
+
+	// Rule is the rule or program that decided, such as "git push". It is the
+	// same before and after expansion, so an approval can be kept under it.
+	Rule   string `json:"rule"`
+	Detail string `json:"detail,omitempty"`
+
+	// What the part needs beyond the sandbox's default.
+	Network   bool `json:"network,omitempty"`
+	GitConfig bool `json:"git_config,omitempty"`
+}
+
+const (
+	maxParts = 256
+	maxShown = 120 // bytes of a command or path that a decision repeats
+)
+
+// finding is a part with what a refusal would say about it.
+type finding struct {
+	Part
+	reason     Reason
+	suggestion string
+	explicit   bool // decided by one of the user's rules
+	byDefault  bool // decided by no rule at all
+}
+
+// report gathers findings into a decision.
+type report struct {
+	Decision
+	listed map[Part]bool
+	divert func(finding) // if set, takes the findings instead
+}
+
+func (r *report) add(f finding) {
+	if r.divert != nil {
+		r.divert(f)
+		return
+	}
+	if f.Verdict == Allow {
+		f.Detail = ""
+	}
+	if f.Verdict.stricter(r.Verdict) {
+		r.Verdict, r.Reason, r.Detail, r.Suggestion = f.Verdict, f.reason, f.Detail, f.suggestion
+		if f.Verdict == Ask {
+			r.Reason = ApprovalRequired
+		}
+	}
+	if len(r.Commands) >= maxParts {
+		key := f.Part
+		key.Command, key.Detail = "", ""
+		if r.listed[key] || f.Verdict == Allow && !f.Network && !f.GitConfig {
+			return
+		}
+		if r.listed == nil {
+			r.listed = map[Part]bool{}
+		}
+		r.listed[key] = true
+	}
+	r.Commands = append(r.Commands, f.Part)
+}
+
+// show makes text from a script safe to repeat: short, and on one line.
+func show(s string) string {
+	var b strings.Builder
+	for i, r := range s {
+		switch {
+		case i >= maxShown:
+			return b.String() + "…"
+		case unicode.IsPrint(r):
+			b.WriteRune(r)
+		default:
+			b.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
+		}
+	}
+	return b.String()
+}
+
+func quote(s string) string { return "`" + show(s) + "`" }

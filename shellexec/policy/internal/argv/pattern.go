@@ -1,0 +1,232 @@
+package argv
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+
+	"mvdan.cc/sh/v3/pattern"
+)
+
+// Match is how surely a pattern matches, weakest first.
+type Match int
+
+// The outcomes of a match.
+const (
+	No    Match = iota
+	Later       // depends on a word that will be judged again once expanded
+	Maybe       // depends on a word that will not
+	Yes
+)
+
+// Doubt is the outcome of a match that depends on w's unknown part.
+func (w Word) Doubt() Match {
+	if w.Final {
+		return Maybe
+	}
+	return Later
+}
+
+// Glob matches one whole word. Its "*" also matches slashes.
+type Glob struct {
+	text string // the word, or its start up to the first wildcard
+	re   *regexp.Regexp
+}
+
+// NewGlob compiles a shell pattern.
+func NewGlob(s string) (Glob, error) {
+	if !pattern.HasMeta(s, 0) {
+		return Glob{text: s}, nil
+	}
+	expr, err := pattern.Regexp(s, pattern.EntireString)
+	if err != nil {
+		return Glob{}, fmt.Errorf("bad glob %q: %w", s, err)
+	}
+	re, err := regexp.Compile(expr)
+	if err != nil {
+		return Glob{}, fmt.Errorf("bad glob %q: %w", s, err)
+	}
+	return Glob{text: s[:strings.IndexAny(s, `*?[\`)], re: re}, nil
+}
+
+// Wild reports whether g has a wildcard.
+func (g Glob) Wild() bool { return g.re != nil }
+
+// Matches reports whether g matches s.
+func (g Glob) Matches(s string) bool {
+	if g.re != nil {
+		return g.re.MatchString(s)
+	}
+	return g.text == s
+}
+
+// Match matches g against a word that may be open.
+func (g Glob) Match(w Word) Match {
+	switch {
+	case !w.Open:
+		if g.Matches(w.Text) {
+			return Yes
+		}
+	case g.re == nil:
+		if w.CouldBe(g.text) {
+			return w.Doubt()
+		}
+	case g.Matches(w.Text+w.Tail) && g.Matches(w.Text+"\x00"+w.Tail):
+		return Yes // only a "*" takes both nothing and a byte that no pattern holds
+	case strings.HasPrefix(w.Text, g.text), strings.HasPrefix(g.text, w.Text):
+		return w.Doubt()
+	}
+	return No
+}
+
+// Pattern is the part of a rule after the program: leading operands in order,
+// and options that may stand anywhere.
+type Pattern struct {
+	Exact bool // no further operand may follow
+
+	// In "-n prod" the second word may be an operand or the option's value,
+	// so a pattern has up to two readings.
+	readings []reading
+}
+
+type reading struct {
+	operands []Glob
+	options  []wanted
+}
+
+type wanted struct {
+	name  Glob
+	value *Glob
+}
+
+// Compile reads words by the syntax of the program that they are for.
+func (s *Syntax) Compile(words []string) (Pattern, error) {
+	a := s.Parse(Literal(words...))
+	var p Pattern
+	for _, asValues := range []bool{false, true} {
+		r, ambiguous, err := read(a, asValues)
+		if err != nil {
+			return Pattern{}, err
+		}
+		if p.readings = append(p.readings, r); !ambiguous {
+			break
+		}
+	}
+	return p, nil
+}
+
+func read(a *Args, asValues bool) (r reading, ambiguous bool, err error) {
+	for _, o := range a.Operands {
+		if ambiguous = ambiguous || o.maybeValue; o.maybeValue && asValues {
+			continue
+		}
+		g, err := NewGlob(o.Text)
+		if err != nil {
+			return r, false, err
+		}
+		r.operands = append(r.operands, g)
+	}
+	for _, o := range a.Options {
+		var w wanted
+		if w.name, err = NewGlob(o.Name); err != nil {
+			return r, false, err
+		}
+		if asValues && o.next != nil {
+			o.Value, o.hasValue = *o.next, true
+		}
+		if o.hasValue {
+			g, err := NewGlob(o.Value.Text)
+			if err != nil {
+				return r, false, err
+			}
+			w.value = &g
+		}
+		r.options = append(r.options, w)
+	}
+	return r, ambiguous, nil
+}
+
+// Size returns how many operands and options p names.
+func (p Pattern) Size() (operands, options int) {
+	return len(p.readings[0].operands), len(p.readings[0].options)
+}
+
+// Match matches p against a command's arguments. A wary match, for rules that
+// restrict, also tries each other way that the program might read them: an
+// operand as the value of the option before it, an option as an abbreviation.
+func (p Pattern) Match(a *Args, wary bool) Match {
+	best := No
+	for _, r := range p.readings {
+		m := matchOperands(r.operands, a.Operands, wary, p.Exact)
+		for _, w := range r.options {
+			if m != No {
+				m = min(m, w.match(a, wary))
+			}
+		}
+		best = max(best, m)
+	}
+	return best
+}
+
+// matchOperands keeps, for each count of globs, how surely the operands so far
+// have matched that many.
+func matchOperands(globs []Glob, operands []Operand, wary, exact bool) Match {
+	var buf [8]Match
+	state := append(buf[:0], Yes)
+	for range globs {
+		state = append(state, No)
+	}
+	last := len(globs)
+	for _, o := range operands {
+		skip := No
+		if wary && o.maybeValue {
+			skip = Yes
+		} else if o.Many || o.maybeOption {
+			skip = o.Doubt()
+		}
+		if exact {
+			state[last] = min(state[last], skip)
+		}
+		alive := exact && state[last] != No
+		for i := last - 1; i >= 0; i-- {
+			if state[i] == No {
+				continue
+			}
+			alive = true
+			m := min(state[i], globs[i].Match(o.Word))
+			state[i+1] = max(state[i+1], m)
+			for k := i + 1; o.Many && k < last; k++ {
+				m = min(m, globs[k].Match(o.Word), o.Doubt())
+				state[k+1] = max(state[k+1], m)
+			}
+			state[i] = min(state[i], skip)
+		}
+		if !alive {
+			break
+		}
+	}
+	return state[last]
+}
+
+func (w wanted) match(a *Args, wary bool) Match {
+	best := No
+	for _, o := range a.Options {
+		abbreviated := wary && !o.declared && len(o.Name) > 2 && strings.HasPrefix(w.name.text, o.Name)
+		switch {
+		case !abbreviated && !w.name.Matches(o.Name):
+		case w.value == nil:
+			return Yes
+		case o.hasValue:
+			best = max(best, w.value.Match(o.Value))
+		case o.next != nil:
+			best = max(best, w.value.Match(*o.next))
+		}
+	}
+	for _, o := range a.Operands {
+		// Any short option can hide in a cluster, so only a dot rules one out.
+		if o.maybeOption && (w.value != nil || !strings.Contains(o.Tail, ".")) {
+			best = max(best, o.Doubt())
+		}
+	}
+	return best
+}

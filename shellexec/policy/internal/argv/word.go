@@ -1,0 +1,321 @@
+// Package argv models a command's arguments when some of them are not known
+// yet, reads them as options and operands, and matches rules against them.
+package argv
+
+import (
+	"strings"
+
+	"mvdan.cc/sh/v3/expand"
+	"mvdan.cc/sh/v3/syntax"
+)
+
+// Word is one argument, or what is known of it before expansion.
+type Word struct {
+	Text string // the value or, if Open, how it starts
+	Tail string // if Open, how it ends
+
+	Open    bool // part of the value is unknown
+	Many    bool // stands for any number of arguments, each of this shape
+	Operand bool // known not to start with a dash
+	Glob    bool // a file name pattern: every value lies under the folder that Text names
+	Final   bool // nothing will judge the value once it is known
+}
+
+// Literal returns words whose values are all known.
+func Literal(args ...string) []Word {
+	words := make([]Word, len(args))
+	for i, arg := range args {
+		words[i].Text = arg
+	}
+	return words
+}
+
+// Is reports whether w is known to be s.
+func (w Word) Is(s string) bool { return !w.Open && w.Text == s }
+
+// CouldBe reports whether w can expand to s.
+func (w Word) CouldBe(s string) bool {
+	if !w.Open {
+		return w.Text == s
+	}
+	if w.Operand && strings.HasPrefix(s, "-") {
+		return false
+	}
+	rest, ok := strings.CutPrefix(s, w.Text)
+	return ok && strings.HasSuffix(rest, w.Tail)
+}
+
+// MaybeOption reports whether w is open and can expand to an option.
+func (w Word) MaybeOption() bool {
+	return w.Open && !w.Operand && (w.Text == "" || w.Text[0] == '-')
+}
+
+// From returns w without its first n bytes, which must be known.
+func (w Word) From(n int) Word {
+	w.Text, w.Operand = w.Text[n:], false
+	return w
+}
+
+// String shows w with an ellipsis for its unknown part.
+func (w Word) String() string {
+	if w.Open {
+		return w.Text + "…" + w.Tail
+	}
+	return w.Text
+}
+
+// Join returns the words as one, separated by spaces, as eval joins them.
+func Join(words []Word) Word {
+	texts := make([]string, len(words))
+	for i, w := range words {
+		if w.Open {
+			return Word{Open: true, Final: w.Final}
+		}
+		texts[i] = w.Text
+	}
+	return Word{Text: strings.Join(texts, " ")}
+}
+
+// maxBraceWords is how many results of one brace expansion are told apart.
+const maxBraceWords = 64
+
+// Reader turns words of a syntax tree into what is known of their values.
+type Reader struct {
+	Home  string // what a leading tilde stands for; empty if unknown
+	Final bool   // the expanded words will not be judged again
+}
+
+// Fields appends the arguments that w expands to. It does not modify w.
+func (r Reader) Fields(dst []Word, w *syntax.Word) []Word {
+	split := &syntax.Word{Parts: w.Parts}
+	if !hasBrace(w) || !syntax.SplitBraces(split) {
+		return r.field(dst, w)
+	}
+	start, n := len(dst), 0
+	for each, err := range expand.BracesSeq(nil, split) {
+		if n++; err != nil || n > maxBraceWords {
+			return append(dst[:start], Word{Open: true, Many: true, Final: r.Final})
+		}
+		// Bash drops the empty results of a brace expansion.
+		if !isEmpty(each) {
+			dst = r.field(dst, each)
+		}
+	}
+	return dst
+}
+
+func hasBrace(w *syntax.Word) bool {
+	for _, part := range w.Parts {
+		if lit, ok := part.(*syntax.Lit); ok && strings.Contains(lit.Value, "{") {
+			return true
+		}
+	}
+	return false
+}
+
+func isEmpty(w *syntax.Word) bool {
+	for _, part := range w.Parts {
+		if lit, ok := part.(*syntax.Lit); !ok || lit.Value != "" {
+			return false
+		}
+	}
+	return true
+}
+
+func (r Reader) field(dst []Word, w *syntax.Word) []Word {
+	b := builder{Reader: r, globs: true}
+	b.parts(w.Parts)
+	word := b.word()
+	if !b.splits {
+		return append(dst, word)
+	}
+	// Field splitting leaves the known start on the first argument only.
+	if word.Text != "" {
+		word.Tail = ""
+		dst = append(dst, word)
+	}
+	return append(dst, Word{Open: true, Many: true, Final: r.Final})
+}
+
+// Value returns w as an assignment reads it: one word, with no globbing.
+func (r Reader) Value(w *syntax.Word) Word {
+	if w == nil {
+		return Word{}
+	}
+	b := builder{Reader: r}
+	b.parts(w.Parts)
+	return b.word()
+}
+
+// Document returns the text that a here-document feeds to its command.
+func (r Reader) Document(doc *syntax.Redirect) Word {
+	if doc.Hdoc == nil {
+		return Word{}
+	}
+	delimiter := doc.Word.Lit()
+	quoted := delimiter == "" || strings.Contains(delimiter, `\`)
+	b := builder{Reader: r}
+	for _, part := range doc.Hdoc.Parts {
+		lit, ok := part.(*syntax.Lit)
+		switch {
+		case !ok:
+			b.unknown()
+		case quoted:
+			b.text(lit.Value)
+		default:
+			b.text(unescape(lit.Value, "$`\\"))
+		}
+	}
+	word := b.word()
+	if doc.Op == syntax.DashHdoc {
+		lines := strings.Split(word.Text, "\n")
+		for i, line := range lines {
+			lines[i] = strings.TrimLeft(line, "\t")
+		}
+		word.Text = strings.Join(lines, "\n")
+	}
+	return word
+}
+
+// builder gathers the known text before the first unknown part and after the last.
+type builder struct {
+	Reader
+	globs bool
+
+	head, tail      []byte
+	open, splits    bool
+	glob, expansion bool
+	bracket         int // one more than the offset in head of an unquoted "[", or 0
+}
+
+func (b *builder) word() Word {
+	return Word{
+		Text: string(b.head), Tail: string(b.tail),
+		Open: b.open, Many: b.glob, Final: b.open && b.Final,
+		Glob: b.glob && !b.expansion && !strings.Contains(string(b.tail), ".."),
+	}
+}
+
+func (b *builder) text(s string) {
+	if b.open {
+		b.tail = append(b.tail, s...)
+	} else {
+		b.head = append(b.head, s...)
+	}
+}
+
+func (b *builder) unknown() { b.open, b.expansion, b.tail = true, true, nil }
+
+func (b *builder) pattern() {
+	if b.bracket > 0 {
+		b.head, b.bracket = b.head[:b.bracket-1], 0
+	}
+	b.expansion = b.expansion || strings.Contains(string(b.tail), "..")
+	b.open, b.glob, b.tail = true, true, nil
+}
+
+func (b *builder) parts(parts []syntax.WordPart) {
+	for i, part := range parts {
+		switch part := part.(type) {
+		case *syntax.Lit:
+			s := part.Value
+			if i == 0 {
+				s = b.tilde(s)
+			}
+			b.unquoted(s)
+		case *syntax.SglQuoted:
+			b.single(part)
+		case *syntax.DblQuoted:
+			b.double(part)
+		case *syntax.ProcSubst:
+			b.text("/dev/fd/")
+			b.unknown()
+		case *syntax.ExtGlob:
+			b.pattern()
+		case *syntax.ArithmExp:
+			b.unknown()
+		default:
+			b.unknown()
+			b.splits = true
+		}
+	}
+}
+
+func (b *builder) tilde(s string) string {
+	if !strings.HasPrefix(s, "~") {
+		return s
+	}
+	user, _, _ := strings.Cut(s, "/")
+	if user == "~" && b.Home != "" {
+		b.text(b.Home)
+	} else {
+		b.unknown()
+	}
+	return s[len(user):]
+}
+
+func (b *builder) unquoted(s string) {
+	for i := 0; i < len(s); i++ {
+		switch c := s[i]; {
+		case c == '\\' && i+1 < len(s):
+			i++
+		case !b.globs:
+		case c == '*', c == '?', c == ']' && (b.open || b.bracket > 0):
+			b.pattern()
+			continue
+		case c == '[' && !b.open && b.bracket == 0:
+			b.bracket = len(b.head) + 1
+		}
+		b.text(s[i : i+1])
+	}
+}
+
+func (b *builder) single(q *syntax.SglQuoted) {
+	if !q.Dollar {
+		b.text(q.Value)
+		return
+	}
+	s, err := expand.Literal(&expand.Config{}, &syntax.Word{Parts: []syntax.WordPart{q}})
+	if err != nil {
+		b.unknown()
+		return
+	}
+	b.text(s)
+}
+
+func (b *builder) double(q *syntax.DblQuoted) {
+	for _, part := range q.Parts {
+		switch part := part.(type) {
+		case *syntax.Lit:
+			b.text(unescape(part.Value, "$`\"\\"))
+		case *syntax.ParamExp:
+			b.unknown()
+			// "$@" and "${list[@]}" are several arguments in spite of the quotes.
+			list := part.Param == nil || part.Param.Value == "@" || part.Index != nil
+			b.splits = b.splits || list || part.Excl || part.Exp != nil
+		default:
+			b.unknown()
+		}
+	}
+}
+
+// unescape removes escaped newlines, and each backslash before one of special.
+func unescape(s, special string) string {
+	if !strings.Contains(s, `\`) {
+		return s
+	}
+	var out strings.Builder
+	for i := 0; i < len(s); i++ {
+		if s[i] == '\\' && i+1 < len(s) {
+			if s[i+1] == '\n' {
+				i++
+				continue
+			}
+			if strings.IndexByte(special, s[i+1]) >= 0 {
+				i++
+			}
+		}
+		out.WriteByte(s[i])
+	}
+	return out.String()
+}

@@ -1,0 +1,124 @@
+package program
+
+import (
+	"strings"
+
+	"github.com/sinkguard/sinkguard/shellexec/policy/internal/argv"
+)
+
+var builtins = []entry{
+	{names: ": break continue return", class: Neutral, inspect: noPaths},
+	{names: `true false echo pwd exit shift set shopt unset unalias type times wait jobs disown fg bg kill
+		umask ulimit dirs help caller history test [ let deactivate`, class: Read, inspect: noPaths},
+	{names: "export declare typeset local readonly", class: Read, style: ordered | complete, inspect: declare},
+	{names: "read", class: Read, options: "-a= -d= -i= -n= -N= -p= -t= -u=", style: ordered | complete, inspect: setsOperands},
+	{names: "mapfile readarray", class: Read, options: "-d= -n= -O= -s= -u= -C=! -c=", style: ordered | complete, inspect: setsOperands},
+	{names: "getopts", class: Read, style: ordered, inspect: func(f *Facts) {
+		if len(f.Args.Operands) > 1 {
+			f.sets(f.Args.Operands[1].Word)
+		}
+	}},
+	{names: "printf", class: Read, options: "-v=", style: ordered | complete, inspect: func(f *Facts) {
+		if o := f.Args.Find("-v"); o != nil {
+			f.sets(o.Value)
+		}
+	}},
+	{names: "hash", class: Read, options: "-p=", inspect: func(f *Facts) {
+		if f.Args.Has("-p") {
+			f.Opaque = "it makes a name run another program"
+		}
+	}},
+	{names: "cd pushd popd", class: Read, style: ordered | complete, inspect: changeDir},
+
+	{names: "eval", class: Neutral, style: verbatim, inspect: func(f *Facts) {
+		f.Builtin, f.Scripts = true, []argv.Word{argv.Join(afterDashes(f.Args.Words))}
+	}},
+	{names: "source .", class: Read, style: verbatim, inspect: func(f *Facts) {
+		if words := afterDashes(f.Args.Words); len(words) > 0 {
+			f.Builtin, f.MayWrite = true, true
+			f.scriptFile(words[0])
+		}
+	}},
+	{names: "command", class: Neutral, style: ordered | complete, inspect: func(f *Facts) {
+		if f.Builtin = true; f.Args.Has("-v", "-V") {
+			f.Class = Read
+		} else {
+			wraps(0)(f)
+		}
+	}},
+	{names: "builtin exec", class: Neutral, options: "-a=", style: ordered | complete, inspect: func(f *Facts) {
+		f.Builtin = true
+		wraps(0)(f)
+	}},
+	{names: "trap", class: Read, style: ordered | complete, inspect: func(f *Facts) {
+		if ops := f.Args.Operands; len(ops) > 0 && (len(ops) > 1 || ops[0].Many) && !ops[0].Is("-") {
+			f.Builtin, f.Scripts = true, []argv.Word{ops[0].Word}
+		}
+	}},
+	{names: "alias", class: Read, style: ordered | complete, inspect: alias},
+}
+
+func afterDashes(words []argv.Word) []argv.Word {
+	if len(words) > 0 && words[0].Is("--") {
+		return words[1:]
+	}
+	return words
+}
+
+// assignment splits NAME=value.
+func assignment(w argv.Word) (Assignment, bool) {
+	name, _, ok := strings.Cut(w.Text, "=")
+	if !ok {
+		return Assignment{}, false
+	}
+	return Assignment{argv.Word{Text: strings.TrimSuffix(name, "+")}, w.From(len(name) + 1)}, true
+}
+
+// sets records a variable whose value comes from input.
+func (f *Facts) sets(name argv.Word) {
+	f.Assigns = append(f.Assigns, Assignment{name, argv.Word{Open: true}})
+}
+
+func setsOperands(f *Facts) {
+	for _, o := range f.Args.Operands {
+		f.sets(o.Word)
+	}
+	if o := f.Args.Find("-a"); o != nil {
+		f.sets(o.Value)
+	}
+}
+
+func declare(f *Facts) {
+	for _, o := range f.Args.Operands {
+		a, ok := assignment(o.Word)
+		switch {
+		case ok && f.Args.Has("-n"):
+			f.sets(a.Value) // a reference through which that variable can be set
+		case ok:
+			f.Assigns = append(f.Assigns, a)
+		case o.Open:
+			f.sets(o.Word)
+		}
+	}
+}
+
+func alias(f *Facts) {
+	f.Builtin = true
+	for _, o := range f.Args.Operands {
+		if a, ok := assignment(o.Word); ok {
+			f.Functions = append(f.Functions, a.Name.Text)
+			f.Scripts = append(f.Scripts, argv.Join([]argv.Word{a.Value, {Text: `"$@"`}}))
+		} else if o.Open {
+			f.Scripts = append(f.Scripts, o.Word)
+		}
+	}
+}
+
+func changeDir(f *Facts) {
+	f.Moves = true
+	target := argv.Word{Open: true}
+	if ops := f.Args.Operands; len(ops) > 0 && !ops[0].Is("-") && !strings.HasPrefix(ops[0].Text, "+") {
+		target = ops[0].Word
+	}
+	f.Dirs = append(f.Dirs, target)
+}

@@ -1,0 +1,152 @@
+package program
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/sinkguard/sinkguard/shellexec/policy/internal/argv"
+)
+
+// devTools are interpreters, build and test tools, and package managers.
+var devTools = []entry{
+	{names: "python pypy py ipython", class: Run, style: prefix, options: "-m= -c= -W= -X=", inspect: python},
+	{names: "node nodejs", class: Run, style: ordered, options: "-e,--eval= -p,--print= -r,--require=", inspect: noPaths},
+	{names: "perl ruby php lua luajit Rscript R julia tclsh guile racket elixir erl escript groovy scala kotlin ed ex dc m4 sqlite3 duckdb",
+		class: Run, inspect: noPaths},
+	// Python
+	{names: `pytest py.test tox nox nosetests coverage pylint pyreverse flake8 pyflakes pycodestyle pydocstyle ruff black isort
+		autopep8 yapf mypy pyright bandit cython pydoc sphinx-build sphinx-apidoc sphinx-quickstart mkdocs django-admin flask
+		uvicorn gunicorn alembic jupyter virtualenv pre-commit`, class: Run},
+	// JavaScript
+	{names: "tsc tsx ts-node jest vitest mocha ava eslint prettier biome vite webpack rollup esbuild babel next turbo nx", class: Run},
+	// Go, Rust, C and others
+	{names: `gofmt goimports gofumpt gopls golangci-lint staticcheck gotestsum dlv rustc rustfmt rustdoc cc c++ gcc g++ clang clang++
+		cpp as ld gfortran clang-format clang-tidy cppcheck gcov lcov gdb lldb strip ranlib objcopy ldd cmake ctest ninja meson scons
+		bazel autoconf automake autoreconf libtool pkg-config bison yacc flex protoc buf just task java javac jar kotlinc scalac mvn
+		gradle ant sbt rake rspec rubocop rails phpunit phpstan swift swiftc zig nim ghc runghc ocaml dune dart shellcheck shfmt bats
+		yamllint xmllint hadolint actionlint markdownlint pandoc doxygen dot pdflatex xelatex latexmk msgfmt xgettext ctags envsubst
+		ffmpeg ffprobe convert magick identify pdftotext hyperfine`, class: Run},
+	{names: "make gmake", class: Run, options: "-C,--directory=/ -f,--makefile,--file=< -j,--jobs? -n,--dry-run -B,--always-make"},
+	{names: "openssl", class: Run, style: singleDash, cases: map[Class]string{Network: "s_client, s_server, s_time, ocsp"}},
+	{names: "go", class: Run, style: singleDash, options: "-C=/ -exec=! -toolexec=! -vettool=^ -o= -run= -tags=", inspect: goTool,
+		cases: map[Class]string{Read: "version", Install: "get, install *@*, run *@*, mod download"}},
+	{names: "cargo", class: Run, inspect: cargo, options: "-p,--package= --manifest-path=< --config= -Z= -q,--quiet", cases: map[Class]string{
+		Install: "install, add, update, fetch, vendor", Network: "publish, login, owner, yank, search"}},
+	{names: "rustup", class: Install, cases: map[Class]string{Run: "$, show, which, toolchain list"}},
+	{names: "pip", class: Run, options: "-U,--upgrade -r,--requirement=< -e,--editable= -q,--quiet --python= --proxy= --log=>",
+		cases: map[Class]string{Install: "install, uninstall, download, wheel", Network: "search, index, list --outdated"}},
+	{names: "pipx uvx", class: Install, inspect: fetchesAndRuns, style: ordered},
+	{names: "easy_install twine corepack cpan cpanm luarocks opam", class: Install},
+	{names: "uv", class: Run, inspect: subRuns, options: "--with= -p,--python= --project= --directory=/ --extra= --group= -q,--quiet",
+		cases: map[Class]string{Network: "publish", Install: `add, remove, sync, lock, tool, self, python install, pip install,
+			pip uninstall, pip sync, pip compile, run --with=*`}},
+	{names: "poetry pdm pipenv hatch rye", class: Run, inspect: subRuns, cases: map[Class]string{
+		Install: "install, add, remove, uninstall, update, lock, sync, self", Network: "publish, search"}},
+	{names: "conda mamba micromamba", class: Install, inspect: subRuns, options: "-n,--name= -p,--prefix=",
+		cases: map[Class]string{Run: "$, run, list, info, activate, deactivate, env list, env export"}},
+	{names: "pyenv rbenv nvm asdf mise", class: Run, inspect: subRuns, cases: map[Class]string{Install: "install, uninstall, update"}},
+	{names: "npm", class: Install, inspect: npm, options: nodeOptions, cases: map[Class]string{
+		Run: `$, run, run-script, test, t, tst, start, stop, restart, ls, list, ll, explain, why, root, prefix, bin, pkg, pack, version,
+			help, init $, config get, config list, config ls, query`,
+		Network: "publish, unpublish, deprecate, login, adduser, logout, whoami, view, info, show, search, outdated, audit, ping, dist-tag, owner, token",
+	}},
+	{names: "yarn pnpm bun", class: Run, inspect: npm, options: nodeOptions, cases: map[Class]string{
+		Run:     "--version, --help",
+		Install: "$, install, i, ci, add, a, remove, rm, uninstall, update, up, upgrade, dlx, x, create, global, link, fetch, dedupe, workspace * add",
+		Network: "publish, npm, login, info, view, outdated, audit",
+	}},
+	{names: "npx pnpx bunx", class: Install, style: prefix, inspect: npx,
+		options: "-p,--package= -c,--call=! -y,--yes --no-install,--no,--offline -w,--workspace="},
+	{names: "deno", class: Run, cases: map[Class]string{Install: "install, add, upgrade, cache", Network: "publish"}},
+	{names: "gem", class: Install, cases: map[Class]string{Run: "$, list, build, env, which, contents", Network: "push, yank, search"}},
+	{names: "bundle bundler", class: Install, inspect: subRuns, cases: map[Class]string{Run: "exec, list, show, check, --version"}},
+	{names: "composer", class: Run, cases: map[Class]string{Install: "install, i, require, update, u, remove, create-project, global"}},
+	{names: "dotnet", class: Run, cases: map[Class]string{Install: "restore, add package, tool install, workload", Network: "nuget"}},
+	{names: "mix", class: Run, cases: map[Class]string{Install: "deps.get, deps.update, archive.install", Network: "hex.*"}},
+	{names: "cabal stack", class: Run, cases: map[Class]string{Install: "install, update", Network: "upload"}},
+	{names: "playwright", class: Run, cases: map[Class]string{Install: "install*"}},
+}
+
+const nodeOptions = `-g,--global -D,--save-dev -f,--force -y,--yes -s,--silent -v,--version -h,--help -w,--workspace= -F,--filter=
+	-C,--cwd,--dir,--prefix= --registry= -p,--package= -c,--call=!`
+
+// python follows "-m module" to the command of that name.
+func python(f *Facts) {
+	o := f.Args.Find("-m", "-c")
+	switch {
+	case o == nil:
+		// A script may be a tool's launcher, as in "python /usr/bin/pip install".
+		if rest := f.Args.Rest(0); len(rest) > 0 && !rest[0].Open {
+			f.startAs(Namesake, rest)
+		}
+	case o.Name == "-m":
+		module := o.Value
+		module.Text = strings.TrimSuffix(strings.TrimSuffix(module.Text, ".__main__"), "._internal")
+		f.startAs(Namesake, append([]argv.Word{module}, f.Args.Words[o.End:]...))
+	}
+}
+
+// subRuns follows a subcommand that runs a program in a project's environment.
+func subRuns(f *Facts) {
+	ops := f.Args.Operands
+	if len(ops) < 2 || !slices.Contains([]string{"run", "exec", "x", "dlx"}, ops[0].Text) {
+		return
+	}
+	// Of the operands that follow an option, any may be that option's value.
+	for i := 1; i < len(ops) && i < 8; i++ {
+		if f.startAs(Likely, f.Args.Rest(i)); ops[i].Index == ops[i-1].Index+1 {
+			break
+		}
+	}
+}
+
+func npm(f *Facts) {
+	ops := f.Args.Operands
+	if len(ops) > 1 && !ops[0].Is("run") {
+		subRuns(f)
+		if (ops[0].Is("exec") || ops[0].Is("x")) && !ops[1].Open && !f.Args.Has("--package") {
+			f.Local = ops[1].Text
+		}
+	}
+}
+
+func npx(f *Facts) {
+	rest := f.Args.Rest(0)
+	if f.Args.Has("--offline") || len(rest) == 0 && len(f.Scripts) == 0 {
+		f.Class = Run
+	}
+	if len(rest) > 0 && !rest[0].Open && !f.Args.Has("--package") {
+		f.Local = rest[0].Text
+	}
+	fetchesAndRuns(f)
+}
+
+// fetchesAndRuns follows a runner to the tool that it names, less its version.
+func fetchesAndRuns(f *Facts) {
+	rest := slices.Clone(f.Args.Rest(0))
+	if len(rest) > 1 && rest[0].Is("run") {
+		rest = rest[1:]
+	}
+	if len(rest) > 0 {
+		if at := strings.LastIndexByte(rest[0].Text, '@'); at > 0 {
+			rest[0].Text = rest[0].Text[:at]
+		}
+		f.startAs(Likely, rest)
+	}
+}
+
+func goTool(f *Facts) {
+	// "go run ./cmd/name" is as good as running name.
+	if rest := f.Args.Rest(1); len(rest) > 0 && f.Args.Operands[0].Is("run") && !rest[0].Open {
+		if name, _, _ := strings.Cut(rest[0].Text, "@"); strings.HasSuffix(strings.TrimSuffix(name, "/"), "/sinkguard") {
+			f.startAs(Likely, append(argv.Literal("sinkguard"), rest[1:]...))
+		}
+	}
+}
+
+// cargo drops a leading +toolchain, so that rules find the subcommand.
+func cargo(f *Facts) {
+	if words := f.Args.Words; len(words) > 0 && strings.HasPrefix(words[0].Text, "+") {
+		f.startAs(Likely, append(argv.Literal("cargo"), words[1:]...))
+	}
+}

@@ -1,0 +1,144 @@
+package program
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/sinkguard/sinkguard/shellexec/policy/internal/argv"
+)
+
+// Git itself has no class: a subcommand that is not listed may be an alias.
+var gitTools = []entry{{
+	names: "git", style: complete, inspect: git,
+	options: "-C=/ -c= --config-env= --git-dir=< --work-tree=< --namespace= --attr-source= --exec-path? -P,--no-pager",
+	sub: map[string]string{
+		"push": `-f,--force --force-with-lease? -d,--delete -u,--set-upstream -n,--dry-run -o,--push-option= --repo=
+			--exec,--receive-pack=! --mirror --no-verify -q,--quiet -v,--verbose`,
+		"fetch pull ls-remote": "-f,--force -p,--prune --upload-pack=! --depth= --set-upstream -q,--quiet",
+		"clone":                "-u,--upload-pack=! -b,--branch= -c,--config= --depth= -q,--quiet",
+		"commit": `-m,--message= -F,--file=< -a,--all -n,--no-verify --amend -C,--reuse-message= -c= --author= --date=
+			-S,--gpg-sign? -u,--untracked-files? -q,--quiet -s,--signoff`,
+		"add":          "-A,--all -f,--force -u,--update -p,--patch -n,--dry-run",
+		"rm mv":        "-f,--force -n,--dry-run",
+		"clean":        "-f,--force -n,--dry-run -e,--exclude= -q,--quiet",
+		"reset":        "--hard --soft --mixed -q,--quiet",
+		"restore":      "-S,--staged -W,--worktree -s,--source=",
+		"checkout":     "-f,--force -b= -B= -t,--track? --no-track -q,--quiet",
+		"switch":       "-f,--discard-changes,--force -c,--create= -C,--force-create= -t,--track? --no-track -q,--quiet",
+		"stash":        "-m,--message= -u,--include-untracked -a,--all",
+		"merge":        "-m= -s,--strategy= -X,--strategy-option=",
+		"rebase":       "-x,--exec=! -i,--interactive --onto= -s,--strategy= -X,--strategy-option=",
+		"tag":          "-l,--list -d,--delete -f,--force -a,--annotate -m,--message= --contains= --points-at= --sort= --format=",
+		"grep":         "-e= -f=< -O,--open-files-in-pager?! -A= -B= -C=",
+		"difftool":     "-x,--extcmd=!",
+		"archive":      "-o,--output=> --remote= --exec=!",
+		"format-patch": "-o,--output-directory=> --stdout",
+		"log show diff whatchanged diff-tree diff-index diff-files shortlog rev-list range-diff blame reflog": `--output=>
+			-n,--max-count= -S= -G= -L= --grep= --author= --since= --until=`,
+		"branch": `-d,--delete -D -m,--move -M -c,--copy -C -f,--force -u,--set-upstream-to= --unset-upstream -t,--track?
+			--no-track --edit-description -l,--list -a,--all -r,--remotes --contains= --merged= --no-merged= --points-at=
+			--sort= --format= -v,--verbose -q,--quiet`,
+		"config": `-l,--list -e,--edit --get --get-all --get-regexp --unset --unset-all --add --replace-all --remove-section
+			--rename-section -f,--file=< -t,--type= --default= --global --local --system`,
+		"filter-branch": `--setup=! --env-filter=! --tree-filter=! --index-filter=! --parent-filter=! --msg-filter=!
+			--commit-filter=! --tag-name-filter=!`,
+	},
+	cases: map[Class]string{
+		Read: `$, status, diff, log, show, blame, annotate, grep, ls-files, ls-tree, cat-file, rev-parse, rev-list, describe,
+			shortlog, whatchanged, name-rev, merge-base, for-each-ref, show-ref, show-branch, diff-tree, diff-index, diff-files,
+			range-diff, cherry, count-objects, check-ignore, check-attr, check-ref-format, var, version, help, verify-commit,
+			verify-tag, archive, reflog $, reflog show, branch $, branch --list, tag $, tag --list, stash list, stash show,
+			remote $, remote get-url, worktree list, submodule $, submodule status, notes list, notes show, symbolic-ref * $,
+			config * $, config get, config list, config --list, config --get, config --get-all, config --get-regexp,
+			sparse-checkout list, lfs ls-files, lfs status, clean --dry-run`,
+		Write: `init, add, commit, checkout, switch, restore, reset, rm, mv, clean, stash, merge, rebase, cherry-pick, revert,
+			apply, am, format-patch, tag, branch, bisect, worktree, notes, reflog, gc, prune, repack, pack-refs, fsck, bundle,
+			update-index, update-ref, symbolic-ref, hash-object, write-tree, read-tree, commit-tree, mktree, mktag, merge-file,
+			merge-tree, checkout-index, rerere, replace, stripspace, patch-id, interpret-trailers, submodule foreach,
+			symbolic-ref --delete, symbolic-ref -d`,
+		Run: "difftool, mergetool, filter-branch, hook",
+		GitConfig: `config, config edit $, config --edit, config --unset, config --unset-all, config --remove-section, remote,
+			branch -m, branch -M, branch -c, branch -C, branch --set-upstream-to=*, branch --unset-upstream, branch --track,
+			branch --edit-description, branch * origin/*, checkout --track, switch --track, checkout origin/* -b *,
+			checkout origin/* -B *, switch origin/* -c *, submodule, sparse-checkout, maintenance, lfs install, lfs uninstall`,
+		Network: `push, pull, fetch, clone, ls-remote, send-email, send-pack, fetch-pack, svn, lfs, remote update, remote show *,
+			remote prune, submodule add, submodule update, archive --remote=*, subtree push, subtree pull, subtree add`,
+	},
+}}
+
+var (
+	// gitInert matches settings that neither name a command nor load more settings.
+	gitInert = regexp.MustCompile(`^((user|author|committer|color|advice|log|status|grep|column|i18n|gc|pack|safe|commit|tag|rebase|pull|push|format|blame|apply)\.\w+|color\..*|` +
+		`init\.defaultbranch|core\.(quotepath|autocrlf|eol|safecrlf|filemode|ignorecase|abbrev|whitespace|longpaths|symlinks|commentchar)|` +
+		`diff\.(renames|noprefix|algorithm|context|mnemonicprefix|colormoved|renamelimit)|merge\.(ff|conflictstyle|renames))$`)
+	// gitCommand matches settings whose value is a command line.
+	gitCommand = regexp.MustCompile(`^(core\.(pager|editor|sshcommand|fsmonitor|askpass)|sequence\.editor|diff\.external|pager\..*|.*\.(textconv|command|cmd|driver|clean|smudge|process|program))$`)
+)
+
+func git(f *Facts) {
+	a := f.Args
+	for _, o := range a.Options {
+		global := len(a.Operands) == 0 || o.End <= a.Operands[0].Index
+		switch {
+		case o.Name == "-c" && global, o.Name == "--config":
+			gitSetting(f, o.Value)
+		case o.Name == "--config-env", o.Name == "--exec-path" && !o.Value.Is(""):
+			f.Opaque = o.Name + " can make git run any program"
+		}
+	}
+	if len(a.Operands) == 0 {
+		return
+	}
+	verb := func(i int, names ...string) bool {
+		return i < len(a.Operands) && !a.Operands[i].Open && slices.Contains(names, a.Operands[i].Text)
+	}
+	switch {
+	case verb(0, "bisect") && verb(1, "run"):
+		f.start(a.Rest(2))
+	case verb(0, "submodule") && verb(1, "foreach"):
+		f.Scripts = append(f.Scripts, argv.Join(a.Rest(2)))
+	case verb(0, "submodule") && verb(1, "add", "update"):
+		f.GitConfig = true
+	case verb(0, "push", "pull", "fetch"):
+		f.GitConfig = a.Has("--set-upstream")
+		// A refspec with a plus sign is forced.
+		if slices.ContainsFunc(a.Operands, func(o argv.Operand) bool { return strings.HasPrefix(o.Text, "+") }) {
+			a.Options = append(a.Options, argv.Option{Name: "--force"})
+		}
+	case verb(0, "branch") && a.Has("-D"):
+		a.Options = append(a.Options, argv.Option{Name: "--delete"}, argv.Option{Name: "--force"})
+	}
+	if f.Class == GitConfig && a.Has("--no-track") && !a.Has("--move", "-M") {
+		f.Class = Write
+	}
+	if _, stray := a.Stray(); stray {
+		f.MayWrite = true
+	}
+	f.use(Mentions, a.Operands[1:])
+}
+
+// gitSetting reads the value of "git -c".
+func gitSetting(f *Facts, setting argv.Word) {
+	a, ok := assignment(setting)
+	if !ok && !setting.Open {
+		return // sets a flag to true
+	}
+	key := strings.ToLower(a.Name.Text)
+	switch {
+	case gitInert.MatchString(key):
+	case gitCommand.MatchString(key):
+		if !Inert(a.Value) {
+			f.Scripts = append(f.Scripts, a.Value)
+		}
+	case key == "core.hookspath" && a.Value.Is("/dev/null"):
+	case strings.HasPrefix(key, "alias.") && !a.Value.Open:
+		line, shell := strings.CutPrefix(a.Value.Text, "!")
+		if !shell {
+			line = "git " + line
+		}
+		f.Scripts = append(f.Scripts, argv.Word{Text: line + ` "$@"`})
+	default:
+		f.Opaque = "a setting given with -c may make git run another program"
+	}
+}

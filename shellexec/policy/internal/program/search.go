@@ -1,0 +1,187 @@
+package program
+
+import (
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/sinkguard/sinkguard/shellexec/policy/internal/argv"
+)
+
+// findValues says what the word after each of find's primaries is.
+var findValues = func() map[string]argv.Role {
+	roles := map[string]argv.Role{}
+	for role, names := range map[argv.Role]string{
+		argv.Text: `-name -iname -path -ipath -wholename -iwholename -regex -iregex -lname -ilname -type -xtype -printf -perm
+			-size -user -group -uid -gid -maxdepth -mindepth -mtime -mmin -atime -amin -ctime -cmin -newermt -regextype -links -inum`,
+		argv.Input:  "-newer -anewer -cnewer -samefile -files0-from",
+		argv.Output: "-fprint -fprint0 -fprintf -fls",
+	} {
+		for _, name := range strings.Fields(names) {
+			roles[name] = role
+		}
+	}
+	return roles
+}()
+
+func find(f *Facts) {
+	starts, words := findStarts(f.Args.Words)
+	found := argv.Word{Open: true, Final: true, Operand: true, Glob: true}
+	if len(starts) == 1 && !starts[0].Open {
+		found.Text = starts[0].Text
+	}
+	var removes, filtered, negated bool
+	for i := 0; i < len(words); i++ {
+		w := words[i]
+		switch role := findValues[w.Text]; {
+		case w.Open:
+		case w.Text == "-delete":
+			removes = true
+			f.raise(Write)
+		case w.Text == "-exec", w.Text == "-execdir", w.Text == "-ok", w.Text == "-okdir":
+			command, many := findCommand(words[i+1:])
+			i += len(command) + 1
+			found.Many = many
+			f.start(substitute(command, "{}", found))
+			removes = removes || len(command) > 0 && slices.Contains([]string{"rm", "mv"}, path.Base(command[0].Text))
+		case role != argv.Flag && i+1 < len(words):
+			i++
+			f.option(argv.Option{Role: role, Value: words[i]})
+			filtered = filtered || sparesGit(w.Text, words[i], negated)
+		case w.Text == "-empty":
+			filtered = true
+		}
+		negated = w.Text == "!" || w.Text == "-not"
+	}
+	for _, start := range starts {
+		switch {
+		case removes && !filtered:
+			f.Paths = append(f.Paths, Path{start, Removes})
+		case removes:
+			f.Paths = append(f.Paths, Path{start, Writes})
+		default:
+			f.Paths = append(f.Paths, Path{start, Reads})
+		}
+	}
+	findStrays(f)
+}
+
+// findStrays accounts for open words that may turn out to be primaries.
+func findStrays(f *Facts) {
+	words := f.Args.Words
+	ends := slices.ContainsFunc(words, func(w argv.Word) bool { return w.Is(";") || w.Is("+") })
+	for i, w := range words {
+		if !w.MaybeOption() || w.Glob || !w.Many && i > 0 && findValues[words[i-1].Text] != argv.Flag {
+			continue
+		}
+		f.MayWrite = true
+		if w.Final && (w.Many || ends && len(f.Commands) == 0) {
+			f.Opaque = "one of its arguments may be -exec"
+		}
+	}
+}
+
+func findStarts(words []argv.Word) (starts, expression []argv.Word) {
+	for len(words) > 0 && slices.Contains([]string{"-H", "-L", "-P", "-E", "--"}, words[0].Text) {
+		words = words[1:]
+	}
+	n := slices.IndexFunc(words, func(w argv.Word) bool { return strings.HasPrefix(w.Text, "-") || w.Is("(") || w.Is("!") })
+	if n < 0 {
+		n = len(words)
+	}
+	if n == 0 {
+		return argv.Literal("."), words
+	}
+	return words[:n], words[n:]
+}
+
+func findCommand(words []argv.Word) (command []argv.Word, many bool) {
+	for i, w := range words {
+		if w.Is(";") || w.Is("+") && i > 0 && words[i-1].Is("{}") {
+			return words[:i], w.Is("+")
+		}
+	}
+	return words, false
+}
+
+// sparesGit reports whether one of find's tests picks files by something that
+// does not take in .git as a whole.
+func sparesGit(test string, value argv.Word, negated bool) bool {
+	var sample string
+	switch test {
+	case "-name", "-iname":
+		sample = ".git"
+	case "-path", "-ipath", "-wholename", "-iwholename":
+		sample = "./.git/HEAD"
+	case "-type":
+		return value.Is("l") && !negated
+	case "-maxdepth", "-mindepth", "-printf":
+		return false
+	default:
+		return true
+	}
+	g, err := argv.NewGlob(value.Text)
+	return value.Open || err != nil || (g.Matches(sample) || g.Matches("./.git")) == negated
+}
+
+func fd(f *Facts) {
+	operands := f.Args.Operands
+	found := argv.Word{Open: true, Final: true, Operand: true, Glob: true}
+	for _, o := range f.Args.Options {
+		if o.Name != "--exec" && o.Name != "--exec-batch" {
+			continue
+		}
+		operands = slices.DeleteFunc(slices.Clone(operands), func(op argv.Operand) bool { return op.Index >= o.End })
+		command, _ := findCommand(f.Args.Words[o.End:])
+		if !o.Value.Is("") {
+			command = append([]argv.Word{o.Value}, command...)
+		}
+		found.Many = o.Name == "--exec-batch"
+		for _, placeholder := range []string{"{}", "{/}", "{//}", "{.}", "{/.}"} {
+			command = substitute(command, placeholder, found)
+		}
+		if !slices.ContainsFunc(command, func(w argv.Word) bool { return w.Final }) {
+			command = append(command, found)
+		}
+		f.start(command)
+	}
+	if len(operands) > 1 {
+		f.use(Reads, operands[1:])
+	}
+}
+
+func jq(f *Facts) {
+	for _, o := range f.Args.Options {
+		if o.Name == "--slurpfile" || o.Name == "--rawfile" {
+			f.Paths = append(f.Paths, Path{f.Args.Words[o.End-1], Reads})
+		}
+	}
+	if f.Args.Has("--args", "--jsonargs") {
+		afterText(Mentions, "--from-file")(f)
+	} else {
+		afterText(Reads, "--from-file")(f)
+	}
+}
+
+func dd(f *Facts) {
+	for _, o := range f.Args.Operands {
+		switch a, _ := assignment(o.Word); a.Name.Text {
+		case "if":
+			f.Paths = append(f.Paths, Path{a.Value, Reads})
+		case "of":
+			f.Paths = append(f.Paths, Path{a.Value, Writes})
+		}
+	}
+}
+
+func tar(f *Facts) {
+	if o := f.Args.Find("--file"); o != nil && f.Args.Has("--create") {
+		f.Paths = append(f.Paths, Path{o.Value, Writes})
+	}
+	for _, o := range f.Args.Options {
+		if o.Name == "--checkpoint-action" && (o.Value.Open || strings.HasPrefix(o.Value.Text, "exec")) {
+			f.Opaque = "its checkpoint action runs a command"
+		}
+	}
+	f.use(Mentions, f.Args.Operands)
+}

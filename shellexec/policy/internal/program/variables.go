@@ -1,0 +1,66 @@
+package program
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/sinkguard/sinkguard/shellexec/policy/internal/argv"
+)
+
+// Effect is what a variable does to the programs that inherit it.
+type Effect int
+
+// The effects of a variable.
+const (
+	None    Effect = iota
+	Lookups        // changes which program a name finds
+	Loads          // puts other code into any program
+	Tunes          // changes the modules or settings of an interpreter or a tool
+	Names          // holds a command line that tools run
+)
+
+// variables lists names, and prefixes with a closing "*", by effect.
+var variables = map[Effect]string{
+	Lookups: "PATH",
+	Loads: `LD_* DYLD_* GCONV_PATH BASH_ENV BASH_FUNC_* BASH_CMDS BASH_ALIASES BASH_LOADABLES_PATH SHELLOPTS BASHOPTS
+		PROMPT_COMMAND ZDOTDIR GIT_EXEC_PATH GIT_CONFIG_COUNT GIT_CONFIG_KEY_* GIT_CONFIG_VALUE_* GIT_CONFIG_PARAMETERS`,
+	Tunes: `HOME XDG_CONFIG_HOME SHELL CDPATH PS4 PYTHONPATH PYTHONHOME PYTHONSTARTUP PYTHONUSERBASE PYTHONBREAKPOINT PYTEST_PLUGINS
+		PYTEST_ADDOPTS NODE_OPTIONS NODE_PATH NPM_CONFIG_* npm_config_* PERL5LIB PERL5OPT PERLLIB PERL5DB RUBYLIB RUBYOPT GEM_PATH
+		BUNDLE_GEMFILE LUA_PATH LUA_CPATH LUA_INIT PHPRC PHP_INI_SCAN_DIR CLASSPATH JAVA_HOME JAVA_TOOL_OPTIONS _JAVA_OPTIONS
+		JDK_JAVA_OPTIONS GOFLAGS GOROOT GOENV GOTOOLCHAIN RUSTC RUSTC_WRAPPER RUSTFLAGS CARGO_HOME CC CXX MAKEFLAGS MAKEFILES
+		AWKPATH AWKLIBPATH TAR_OPTIONS RIPGREP_CONFIG_PATH GIT_CONFIG GIT_CONFIG_GLOBAL GIT_CONFIG_SYSTEM GIT_DIR GIT_TEMPLATE_DIR`,
+	Names: `PAGER MANPAGER EDITOR VISUAL BROWSER LESSOPEN LESSCLOSE SSH_ASKPASS RSYNC_RSH GIT_PAGER GIT_EDITOR GIT_SEQUENCE_EDITOR
+		GIT_SSH GIT_SSH_COMMAND GIT_ASKPASS GIT_EXTERNAL_DIFF GIT_PROXY_COMMAND`,
+}
+
+var effects, effectPrefixes = func() (exact, prefixes map[string]Effect) {
+	exact, prefixes = map[string]Effect{}, map[string]Effect{}
+	for effect, names := range variables {
+		for _, name := range strings.Fields(names) {
+			if start, ok := strings.CutSuffix(name, "*"); ok {
+				prefixes[start] = effect
+			} else {
+				exact[name] = effect
+			}
+		}
+	}
+	return exact, prefixes
+}()
+
+// Variable returns the effect of setting the variable with that name.
+func Variable(name string) Effect {
+	if effect, ok := effects[name]; ok {
+		return effect
+	}
+	for start, effect := range effectPrefixes {
+		if strings.HasPrefix(name, start) {
+			return effect
+		}
+	}
+	return None
+}
+
+// Inert reports whether a command line is one of those that switch off a pager or an editor.
+func Inert(line argv.Word) bool {
+	return !line.Open && slices.Contains([]string{"", "cat", "true", "false", ":"}, line.Text)
+}

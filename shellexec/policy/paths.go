@@ -1,0 +1,222 @@
+package policy
+
+import (
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/sinkguard/sinkguard/internal/workspace"
+	"github.com/sinkguard/sinkguard/shellexec/policy/internal/argv"
+	"github.com/sinkguard/sinkguard/shellexec/policy/internal/program"
+)
+
+// abs returns a path from the current directory, or "" if that is needed and
+// unknown. It keeps "..", whose meaning depends on symlinks.
+func (j *judge) abs(name string) string {
+	switch {
+	case filepath.IsAbs(name):
+		return name
+	case j.dir == "":
+		return ""
+	case name == ".":
+		return j.dir
+	}
+	return j.dir + string(filepath.Separator) + name
+}
+
+// isStream reports whether a path names no file, but a descriptor or the null device.
+func isStream(w argv.Word) bool {
+	if fd, ok := strings.CutPrefix(w.Text, "/dev/fd/"); ok {
+		return strings.Trim(fd+w.Tail, "0123456789") == ""
+	}
+	return !w.Open && slices.Contains([]string{"/dev/null", "/dev/stdin", "/dev/stdout", "/dev/stderr", "/dev/tty"}, w.Text)
+}
+
+// redirect judges a redirection. It reports whether it feeds the command, and
+// with what text if that is in the script.
+func (j *judge) redirect(r *syntax.Redirect) (text *argv.Word, feeds bool) {
+	read := j.reader()
+	if r.Op == syntax.Hdoc || r.Op == syntax.DashHdoc {
+		doc := read.Document(r)
+		return &doc, true
+	}
+	if r.Op == syntax.WordHdoc {
+		doc := read.Value(r.Word)
+		return &doc, true
+	}
+	for _, file := range read.Fields(nil, r.Word) {
+		switch {
+		case r.Op == syntax.DplIn:
+		case r.Op == syntax.DplOut && !file.Open && strings.Trim(file.Text, "0123456789-") == "":
+		default:
+			j.open(file, r.Op != syntax.RdrIn)
+		}
+	}
+	return nil, r.Op == syntax.RdrIn || r.Op == syntax.RdrInOut || r.Op == syntax.DplIn
+}
+
+// open judges a file that the shell opens, or that is written as if it did.
+func (j *judge) open(file argv.Word, write bool) {
+	if isStream(file) {
+		return
+	}
+	text := show("< " + file.String())
+	if write {
+		text, j.changes = show("> "+file.String()), true
+	}
+	if strings.HasPrefix(file.Text, "/dev/tcp/") || strings.HasPrefix(file.Text, "/dev/udp/") {
+		f := j.unmatched("/dev/tcp", quote(file.String())+" is a network connection.")
+		if v := j.verdict("", program.Network); v != "" {
+			f.Verdict = v
+		}
+		f.Command, f.Network, f.reason, f.suggestion = text, true, Redirect, askUser
+		j.add(f)
+		return
+	}
+	if !j.reach(text, file, write) || !write {
+		return
+	}
+	f := finding{Part: Part{Command: text, Verdict: j.writes, Rule: "writes"}, reason: Redirect}
+	switch {
+	case j.profile.readOnly && j.mayBeInRoot(file):
+		f.Verdict, f.Detail = Deny, "The workspace is read-only, so "+quote(file.String())+" cannot be written."
+		f.suggestion = "Let the command print its output."
+	case j.writes == Deny:
+		f.Detail, f.suggestion = "Writing "+quote(file.String())+" is denied by shell.writes.", "Let the command print its output."
+	case j.writes == Ask:
+		f.Detail, f.suggestion = "Writing "+quote(file.String())+" needs approval.", askUser
+	default:
+		return
+	}
+	j.add(f)
+}
+
+// mayBeInRoot reports whether a path may be in the workspace, and no later judgement will tell.
+func (j *judge) mayBeInRoot(file argv.Word) bool {
+	full := j.abs(file.Text)
+	if file.Open || full == "" {
+		return j.foreign || file.Final
+	}
+	return workspace.Within(j.root, workspace.Resolve(full))
+}
+
+// reach checks a path against the grants, and reports whether it passed.
+func (j *judge) reach(text string, file argv.Word, write bool) bool {
+	full := j.abs(file.Text)
+	if full == "" || file.Open && !file.Glob {
+		if j.unconfined && (j.foreign || file.Final) {
+			f := doubted(text)
+			f.Command, f.Detail = text, "A path is not known in advance, and no sandbox would keep it inside the workspace."
+			j.add(f)
+			return false
+		}
+		return true
+	}
+	name := quote(file.String())
+	f := finding{Part: Part{Command: text, Verdict: Deny}, reason: OutsideWorkspace}
+	switch access := j.layout.Access(full); {
+	case access == workspace.Hidden && !file.Open:
+		f.reason, f.Detail = ProtectedPath, name+" is hidden from commands."
+		f.suggestion = "Do without it, or ask the user for what you need from it."
+	case access == workspace.Protected && write && !file.Open:
+		f.reason, f.Detail = ProtectedPath, name+" is protected and cannot be changed."
+		f.suggestion = "Tell the user what change it needs."
+	case write && (access == workspace.Outside || access == workspace.Readable):
+		f.Detail = name + " is outside the workspace."
+		f.suggestion = "Write inside " + quote(j.root) + " or to \"$TMPDIR\", or ask the user to add the folder to shell.write."
+	case access == workspace.Outside, access == workspace.Readable && j.profile.pipesOnly && !j.readGranted(full):
+		f.Detail = name + " is outside the workspace."
+		f.suggestion = "Stay inside " + quote(j.root) + ", or ask the user to add the folder to shell.read."
+	default:
+		return true
+	}
+	j.add(f)
+	return false
+}
+
+func (j *judge) readGranted(full string) bool {
+	full = workspace.Resolve(full)
+	return slices.ContainsFunc(j.read, func(dir string) bool { return workspace.Within(dir, full) })
+}
+
+// checksOperands reports whether paths among a command's arguments are checked.
+// Under a sandbox the kernel does that better.
+func (j *judge) checksOperands() bool { return j.unconfined || j.profile.pipesOnly }
+
+func (j *judge) operand(c call, p program.Path) {
+	if p.Use == program.Saves {
+		j.open(p.Word, true)
+		return
+	}
+	if p.Use == program.Removes && j.holdsRepository(p.Word) && j.profile.classes != nil {
+		j.add(finding{
+			Part:       Part{Command: c.String(), Verdict: Ask, Rule: "remove .git", Detail: "This removes or moves .git, and the history with it."},
+			suggestion: "Name the files to remove and leave .git out, or ask the user to approve it.",
+		})
+	}
+	if !j.checksOperands() || p.Is("-") || isStream(p.Word) {
+		return
+	}
+	if p.Use == program.Mentions {
+		if _, err := os.Lstat(j.abs(p.Text)); err != nil || p.Open {
+			return
+		}
+	}
+	j.reach(c.String(), p.Word, p.Use >= program.Writes)
+}
+
+// holdsRepository reports whether removing a path would take the workspace's
+// .git, or a part that it cannot do without.
+func (j *judge) holdsRepository(file argv.Word) bool {
+	if file.Open && !file.Glob || file.Is("") {
+		return false
+	}
+	text := strings.TrimRight(file.Text, "/")
+	if file.Open {
+		dir, start := path.Split(file.Text)
+		name := argv.Word{Text: start, Tail: strings.TrimSuffix(file.Tail, "/"), Open: true}
+		switch {
+		case file.Operand:
+			return false // found by find, whose own tests are judged
+		case start != "" && name.CouldBe(".git"):
+			text = dir + ".git"
+		case start == "" && name.Tail == "" && path.Base(dir) == ".git":
+			text = path.Clean(dir)
+		default:
+			return false
+		}
+	}
+	full := j.abs(text)
+	if file.Is("/") {
+		return true
+	} else if full == "" {
+		return path.Base(text) == ".git"
+	}
+	full = locateFile(full)
+	git := filepath.Join(j.root, ".git")
+	return workspace.Within(full, git) ||
+		filepath.Dir(full) == git && slices.Contains([]string{"objects", "refs", "HEAD", "packed-refs"}, filepath.Base(full))
+}
+
+// changeDir follows cd, or a program's own option for the same.
+func (j *judge) changeDir(c call, to argv.Word, shell bool) {
+	if shell || j.checksOperands() {
+		j.reach(c.String(), to, false)
+	}
+	full := j.abs(to.Text)
+	if j.dir = ""; to.Open || full == "" {
+		return
+	}
+	// Unlike the kernel, cd applies ".." before symlinks.
+	if shell {
+		full = filepath.Clean(full)
+	}
+	// Where nothing is judged again, a cd that may fail leaves the directory unknown.
+	if _, err := os.Stat(full); err == nil || !j.foreign {
+		j.dir = full
+	}
+}

@@ -1,0 +1,158 @@
+// Package policy decides whether a shell script may run: allow, ask or deny.
+//
+// A script is judged whole, on its syntax tree, by [Policy.Script]. What only
+// expansion can tell is judged as it happens, by [Policy.Command] and
+// [Policy.Open]. The package runs nothing. It follows the programs that are
+// known to start others, but it cannot see what an interpreter or a build tool
+// does: that is for a sandbox to confine.
+package policy
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/sinkguard/sinkguard/internal/workspace"
+	"github.com/sinkguard/sinkguard/shellexec/policy/internal/argv"
+)
+
+// Config describes a policy. It is plain data, and the zero value is the
+// workspace profile for the current directory.
+type Config struct {
+	// Profile is workspace (the default), readonly, pipeline or none.
+	Profile string
+
+	// Deny beats Ask, and Ask beats Allow. An Allow rule lifts a restriction of
+	// the profile only if it is at least as specific.
+	Allow, Ask, Deny []Rule
+
+	// Default is for commands that no rule matches. If empty it is Ask, or Deny
+	// in the pipeline profile.
+	Default Verdict
+
+	// Writes is for redirections to files, tee and [Policy.Open]. If empty it is Allow.
+	Writes Verdict
+
+	// Root is the workspace, which need not exist. Read and Write grant more
+	// paths; Protect keeps paths read-only and Hide unreadable.
+	Root                       string
+	Read, Write, Protect, Hide []string
+
+	// Unconfined says that no sandbox stands behind the policy. Path operands
+	// are then checked too, and interpreters, build tools and workspace programs ask.
+	Unconfined bool
+}
+
+// Rule matches commands.
+type Rule struct {
+	// Pattern is a program, then words that match its leading operands in
+	// order, then options that may stand anywhere: "git push --force". Words may
+	// be globs. A pattern such as "PATH=*" matches an assignment instead.
+	Pattern string
+
+	// Message, if set, tells whoever is refused what to do instead.
+	Message string
+}
+
+// Command is one command after expansion.
+type Command struct {
+	Args []string // the name as it was called, then the arguments
+	Path string   // the file that the name resolved to; empty for a builtin or if there is none
+	Dir  string   // the working directory
+	Env  []string // NAME=value for each exported variable that differs from the session's start
+}
+
+// Policy judges scripts and commands. It is safe for concurrent use.
+type Policy struct {
+	profile          *profile
+	allow, ask, deny []rule
+	fallback, writes Verdict
+	unconfined       bool
+
+	layout *workspace.Layout
+	root   string
+	read   []string
+	cache  *cache
+}
+
+// New builds a policy. An error names the key at fault, such as deny[2].
+func New(c Config) (*Policy, error) {
+	prof := profiles[cmp.Or(c.Profile, "workspace")]
+	if prof == nil {
+		return nil, fmt.Errorf("profile: %q is not one of %s", c.Profile, strings.Join(slices.Sorted(maps.Keys(profiles)), ", "))
+	}
+	p := &Policy{
+		profile: prof, unconfined: c.Unconfined,
+		fallback: cmp.Or(c.Default, prof.fallback), writes: cmp.Or(c.Writes, Allow),
+		layout: workspace.New(workspace.Config{Root: c.Root, Read: c.Read, Write: c.Write, Protect: c.Protect, Hide: c.Hide}),
+	}
+	p.root = p.layout.Root()
+	for _, dir := range c.Read {
+		p.read = append(p.read, workspace.Resolve(workspace.Abs(p.root, dir)))
+	}
+	var allowErr, askErr, denyErr, cacheErr error
+	p.allow, allowErr = compileRules(Allow, c.Allow, p.root)
+	p.ask, askErr = compileRules(Ask, c.Ask, p.root)
+	p.deny, denyErr = compileRules(Deny, c.Deny, p.root)
+	p.cache, cacheErr = newCache()
+	err := cmp.Or(checkVerdict("default", p.fallback), checkVerdict("writes", p.writes), allowErr, askErr, denyErr, cacheErr)
+	if err != nil {
+		return nil, err
+	}
+	return p, nil
+}
+
+func checkVerdict(key string, v Verdict) error {
+	if v != Allow && v != Ask && v != Deny {
+		return fmt.Errorf("%s: %q is not one of allow, ask, deny", key, v)
+	}
+	return nil
+}
+
+// Script judges a bash script that would start in dir, or in the root if dir is
+// empty. An allowed script still needs [Policy.Command] and [Policy.Open] as it runs.
+func (p *Policy) Script(src, dir string) Decision {
+	j := p.newJudge(dir)
+	if len(src) > maxScript {
+		j.refuse(Limit, "", fmt.Sprintf("The script is %d bytes, and the limit is 1 MiB.", len(src)),
+			"Send it in several calls, or write large content with write_file.")
+		return j.decision()
+	}
+	s, err := p.cache.parse(src)
+	switch {
+	case errors.Is(err, errTooDeep):
+		j.tooDeep()
+	case err != nil:
+		j.refuse(Syntax, "", "The script is not valid bash: "+show(err.Error())+".", "Correct it and send it again.")
+	case !p.profile.pipesOnly || j.isPipeline(s):
+		j.script(s)
+	}
+	return j.decision()
+}
+
+// Command judges a program or a builtin that a script is about to run. It
+// assumes that [Policy.Script] has seen what the script feeds to a shell's
+// standard input.
+func (p *Policy) Command(c Command) Decision {
+	j := p.newJudge(c.Dir)
+	j.stdin.judged = true
+	if len(c.Args) == 0 {
+		return j.decision()
+	}
+	j.command(call{words: argv.Literal(c.Args...), found: c.Path})
+	if c.Path != "" {
+		j.inherit(c.Env)
+	}
+	return j.decision()
+}
+
+// Open judges reading or writing the file at an absolute path, for a
+// redirection after expansion or a tool that writes files.
+func (p *Policy) Open(path string, write bool) Decision {
+	j := p.newJudge("")
+	j.open(argv.Word{Text: path}, write)
+	return j.decision()
+}

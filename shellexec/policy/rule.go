@@ -1,0 +1,170 @@
+package policy
+
+import (
+	"errors"
+	"fmt"
+	"os/exec"
+	"path/filepath"
+	"strings"
+
+	"mvdan.cc/sh/v3/pattern"
+	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/sinkguard/sinkguard/internal/workspace"
+	"github.com/sinkguard/sinkguard/shellexec/policy/internal/argv"
+	"github.com/sinkguard/sinkguard/shellexec/policy/internal/program"
+)
+
+// rule is one of the user's rules, compiled.
+type rule struct {
+	Rule
+	name  argv.Glob  // the program's base name, or the variable's name
+	path  *argv.Glob // the program's absolute path, if the rule gives one
+	value *argv.Glob // set if the rule is for a variable
+	words []string
+	args  argv.Pattern
+	size  int // how specific it is: its words after the program, less one for a glob of programs
+}
+
+func compileRules(key Verdict, rules []Rule, root string) ([]rule, error) {
+	compiled := make([]rule, len(rules))
+	for i, r := range rules {
+		compiled[i].Rule = r
+		if err := compiled[i].compile(root); err != nil {
+			return nil, fmt.Errorf("%s[%d]: %q: %w", key, i, show(r.Pattern), err)
+		}
+	}
+	return compiled, nil
+}
+
+func (r *rule) compile(root string) error {
+	words, err := splitRule(r.Pattern)
+	if err != nil {
+		return err
+	}
+	first := words[0]
+	if name, value, ok := strings.Cut(first, "="); ok {
+		if len(words) > 1 {
+			return errors.New("a variable and a command need a rule each")
+		}
+		g, err := argv.NewGlob(value)
+		if err != nil {
+			return err
+		}
+		r.value = &g
+		r.name, err = argv.NewGlob(name)
+		return err
+	}
+	if strings.HasPrefix(first, "-") {
+		return errors.New("a rule starts with a program, not an option")
+	}
+	if strings.HasSuffix(r.Pattern, ":*") && !strings.Contains(strings.TrimSuffix(r.Pattern, ":*"), " ") {
+		return fmt.Errorf("a rule matches any further arguments already; write %q", strings.TrimSuffix(r.Pattern, ":*"))
+	}
+	if strings.Contains(first, "/") {
+		base := root
+		if pattern.HasMeta(first, 0) {
+			base = pattern.QuoteMeta(root, 0)
+		}
+		g, err := argv.NewGlob(locateFile(workspace.Abs(base, first)))
+		if err != nil {
+			return err
+		}
+		r.path = &g
+	}
+	name := baseName(first)
+	if r.name, err = argv.NewGlob(name); err != nil {
+		return err
+	}
+	// A closing "*" adds nothing: "git push *" is meant to match "git push" too.
+	for r.words = words[1:]; len(r.words) > 0 && r.words[len(r.words)-1] == "*"; {
+		r.words = r.words[:len(r.words)-1]
+	}
+	if r.args, err = program.Lookup(name).Syntax.Compile(r.words); err != nil {
+		return err
+	}
+	operands, options := r.args.Size()
+	if r.size = operands + options; r.name.Wild() {
+		r.size--
+	}
+	return nil
+}
+
+// splitRule splits a rule into words as a shell would, and removes their quotes.
+func splitRule(text string) ([]string, error) {
+	var words []string
+	for w, err := range syntax.NewParser().WordsSeq(strings.NewReader(text)) {
+		if err != nil {
+			return nil, errors.New("a rule is one command's words: quote operators, and give each command of a pipeline its own rule")
+		}
+		word := argv.Reader{Home: "~"}.Value(w)
+		if word.Open {
+			return nil, errors.New("a rule is not expanded: put $ in single quotes, or use a glob")
+		}
+		words = append(words, word.Text)
+	}
+	if len(words) == 0 || words[0] == "" {
+		return nil, errors.New("the rule names no program")
+	}
+	return words, nil
+}
+
+// match matches r against a command. A wary match is for rules that restrict:
+// a name is enough, wherever the program lies.
+func (r *rule) match(t target, args *argv.Args, wary bool) argv.Match {
+	if r.value != nil || !r.name.Matches(t.name) && (r.path == nil || !r.name.Wild()) || !r.covers(t, wary) {
+		return argv.No
+	}
+	p := r.args
+	if r.name.Wild() && len(r.words) > 0 {
+		// Each program that the glob takes in has its own options.
+		if own, err := program.Lookup(t.name).Syntax.Compile(r.words); err == nil {
+			p = own
+		}
+	}
+	return p.Match(args, wary)
+}
+
+func (r *rule) covers(t target, wary bool) bool {
+	switch {
+	case r.path == nil:
+		return wary || t.place == installed || r.Pattern == "*"
+	case t.path != "":
+		return r.path.Matches(locateFile(t.path)) || r.path.Matches(workspace.Resolve(t.path))
+	case wary && !r.name.Wild():
+		return true
+	case t.place != installed:
+		return false
+	}
+	found, err := exec.LookPath(t.name)
+	return err == nil && r.path.Matches(locateFile(found))
+}
+
+// locateFile resolves the symlinks in a path's folder, but not its last name.
+func locateFile(path string) string {
+	dir, name := filepath.Split(path)
+	return filepath.Join(workspace.Resolve(dir), name)
+}
+
+// bestMatch returns the rule that matches most surely, and the most specific of those.
+func bestMatch(rules []rule, t target, args *argv.Args, wary bool) (best *rule, how argv.Match) {
+	for i := range rules {
+		r := &rules[i]
+		if m := r.match(t, args, wary); m > how || m == how && m != argv.No && r.size > best.size {
+			best, how = r, m
+		}
+	}
+	return best, how
+}
+
+// matchVariable is bestMatch for an assignment.
+func matchVariable(rules []rule, name string, value argv.Word) (best *rule, how argv.Match) {
+	for i := range rules {
+		if r := &rules[i]; r.value != nil && r.name.Matches(name) {
+			if m := r.value.Match(value); m > how {
+				best, how = r, m
+			}
+		}
+	}
+	return best, how
+}

@@ -1,0 +1,68 @@
+package policy
+
+import (
+	"strings"
+
+	"github.com/sinkguard/sinkguard/shellexec/policy/internal/argv"
+	"github.com/sinkguard/sinkguard/shellexec/policy/internal/program"
+)
+
+// assign judges setting a variable. One that changes what code programs load
+// would carry an allow over to that code, so it needs a verdict of its own.
+func (j *judge) assign(a program.Assignment) {
+	if a.Name.Open {
+		if j.changes = true; a.Name.Final {
+			j.cannotFollow(show(a.Name.String()+"="), "the variable's name comes from an expansion")
+		}
+		return
+	}
+	name, _, _ := strings.Cut(a.Name.Text, "[")
+	add := func(f finding) {
+		f.Command = show(name + "=…") // the value may be a secret
+		j.add(f)
+	}
+	least := argv.Maybe
+	if j.foreign {
+		least = argv.Later
+	}
+	if r, m := matchVariable(j.deny, name, a.Value); m == argv.Yes {
+		add(ruled(r, Deny))
+	} else if m >= least {
+		add(doubted(r.Pattern))
+	} else if r, m := matchVariable(j.ask, name, a.Value); m >= least {
+		add(ruled(r, Ask))
+	}
+
+	effect := program.Variable(name)
+	if effect == program.None || effect == program.Names && program.Inert(a.Value) {
+		return
+	}
+	j.changes = true
+	if _, m := matchVariable(j.allow, name, a.Value); m == argv.Yes {
+		return
+	}
+	switch {
+	case effect == program.Names:
+		j.depth++
+		j.line(show(name+"=…"), argv.Join([]argv.Word{a.Value, {Text: `"$@"`}}), false)
+		j.depth--
+	case effect == program.Tunes && j.runsAnyCode(), j.fallback == Allow:
+	default:
+		f := j.unmatched(name+"=*", "Setting "+quote(name)+" changes what code a command loads, so the command's allow does not cover it.")
+		f.suggestion = "Leave " + quote(name) + " as it is, and call the program by its path. " + f.suggestion
+		add(f)
+	}
+}
+
+// inherit judges the variables that a program is about to inherit.
+func (j *judge) inherit(env []string) {
+	for _, pair := range env {
+		name, value, _ := strings.Cut(pair, "=")
+		// Where workspace programs run anyway, a PATH from a sourced file, such as
+		// a virtual environment's, opens nothing: the program found is judged by its place.
+		if name == "PATH" && j.runsAnyCode() {
+			continue
+		}
+		j.assign(program.Assignment{Name: argv.Word{Text: name}, Value: argv.Word{Text: value}})
+	}
+}

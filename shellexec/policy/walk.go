@@ -1,0 +1,344 @@
+package policy
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"strings"
+
+	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/sinkguard/sinkguard/shellexec/policy/internal/argv"
+	"github.com/sinkguard/sinkguard/shellexec/policy/internal/program"
+)
+
+// judge holds the state of one judgement.
+type judge struct {
+	*Policy
+	report
+	shell
+
+	changes bool // something may change a file
+	depth   int  // of commands started by commands
+	budget  int  // how much more nested text may be judged
+
+	files map[string]bool // script files that have been read
+}
+
+// shell is what is known of the shell that runs the part being judged.
+type shell struct {
+	dir    string // empty if unknown
+	unsure bool   // dir holds only if the current && or || list ran to here
+	stdin  input
+
+	// foreign is set inside "sh -c" and the like, where no command is judged
+	// again after expansion.
+	foreign bool
+
+	// functions holds the declared functions, and whether each surely is defined by now.
+	functions map[string]bool
+}
+
+// input is what is known of a command's standard input.
+type input struct {
+	fed    bool       // something may arrive on it
+	text   *argv.Word // all of it, from a here-document
+	judged bool       // it was judged with the script
+}
+
+func (p *Policy) newJudge(dir string) *judge {
+	j := &judge{Policy: p, budget: 4 * maxScript}
+	j.Verdict, j.Commands = Allow, []Part{}
+	j.dir = p.root
+	j.dir = j.abs(cmp.Or(dir, "."))
+	return j
+}
+
+func (j *judge) decision() Decision {
+	j.ReadOnly = j.profile.readOnly || !j.changes && j.Verdict == Allow
+	return j.Decision
+}
+
+func (j *judge) refuse(reason Reason, text, detail, suggestion string) {
+	j.add(finding{Part: Part{Command: show(text), Verdict: Deny, Detail: detail}, reason: reason, suggestion: suggestion})
+}
+
+func (j *judge) tooDeep() {
+	j.refuse(Limit, "", "The script is nested too deeply to judge.", "Flatten it, or send it in several calls.")
+}
+
+// cannotFollow records a command that starts something unknown. No allow covers it.
+func (j *judge) cannotFollow(text, why string) {
+	j.changes = true
+	f := finding{
+		Part:       Part{Command: text, Verdict: Ask, Rule: text, Detail: "What `" + text + "` runs cannot be known in advance: " + why + "."},
+		reason:     DisallowedCmd,
+		suggestion: "Write the command out, with the program's name as plain text.",
+	}
+	if j.fallback == Deny {
+		f.Verdict = Deny
+	}
+	j.add(f)
+}
+
+func (j *judge) reader() argv.Reader {
+	if j.foreign {
+		return argv.Reader{Final: true}
+	}
+	home, _ := os.UserHomeDir() // without one, a tilde stays unknown
+	return argv.Reader{Home: home}
+}
+
+func (j *judge) declare(name string, surely bool) {
+	if j.functions == nil {
+		j.functions = map[string]bool{}
+	}
+	j.functions[name] = j.functions[name] || surely
+}
+
+func (j *judge) script(s *script) {
+	if !j.foreign {
+		// Should one of these turn out not to be defined, the second judgement sees a program.
+		for _, name := range s.functions {
+			j.declare(name, false)
+		}
+	}
+	declared := 0
+	for i, stmt := range s.file.Stmts {
+		// Functions that are declared in a row may call each other.
+		for declared = max(declared, i); declared < len(s.file.Stmts) && !s.unsets; declared++ {
+			next := s.file.Stmts[declared]
+			fn, ok := next.Cmd.(*syntax.FuncDecl)
+			if !ok || fn.Name == nil || next.Background || len(next.Redirs) > 0 {
+				break
+			}
+			j.declare(fn.Name.Value, true)
+		}
+		j.list(stmt)
+	}
+}
+
+func (j *judge) list(stmts ...*syntax.Stmt) {
+	for _, stmt := range stmts {
+		if j.walk(stmt); j.unsure {
+			j.dir, j.unsure = "", false
+		}
+	}
+}
+
+// subshell judges statements whose change of directory does not last.
+func (j *judge) subshell(stmts ...*syntax.Stmt) {
+	dir, unsure := j.dir, j.unsure
+	j.unsure = false
+	j.list(stmts...)
+	j.dir, j.unsure = dir, unsure
+}
+
+// branch judges statements that may or may not run.
+func (j *judge) branch(stmts ...*syntax.Stmt) {
+	dir := j.dir
+	if j.list(stmts...); j.dir != dir {
+		j.dir = ""
+	}
+}
+
+func (j *judge) walk(n syntax.Node) { syntax.Walk(n, j.visit) }
+
+// visit judges one node, and reports whether its children are still to be visited.
+func (j *judge) visit(n syntax.Node) bool {
+	switch n := n.(type) {
+	case *syntax.Stmt:
+		j.statement(n)
+	case *syntax.CallExpr:
+		j.call(n)
+	case *syntax.DeclClause:
+		j.declaration(n)
+	case *syntax.BinaryCmd:
+		j.binary(n)
+	case *syntax.Block:
+		j.list(n.Stmts...)
+	case *syntax.Subshell:
+		j.subshell(n.Stmts...)
+	case *syntax.CmdSubst:
+		j.subshell(n.Stmts...)
+	case *syntax.ProcSubst:
+		j.fed(func() { j.subshell(n.Stmts...) })
+	case *syntax.IfClause:
+		for ; n != nil; n = n.Else {
+			j.branch(n.Cond...)
+			j.branch(n.Then...)
+		}
+	case *syntax.WhileClause:
+		j.branch(n.Cond...)
+		j.branch(n.Do...)
+	case *syntax.ForClause:
+		j.walk(n.Loop)
+		j.branch(n.Do...)
+	case *syntax.CaseItem:
+		for _, w := range n.Patterns {
+			j.walk(w)
+		}
+		j.branch(n.Stmts...)
+	case *syntax.FuncDecl:
+		dir := j.dir
+		j.dir = ""
+		j.fed(func() { j.subshell(n.Body) })
+		j.dir = dir
+	case *syntax.CoprocClause:
+		if n.Name != nil {
+			j.walk(n.Name)
+		}
+		j.fed(func() { j.subshell(n.Stmt) })
+	case *syntax.WordIter:
+		j.assign(program.Assignment{Name: argv.Word{Text: n.Name.Value}, Value: argv.Word{Open: true, Final: j.foreign}})
+		return true
+	case *syntax.ParamExp:
+		j.parameter(n)
+		return true
+	case *syntax.SglQuoted:
+		j.subscript(n.Value)
+	case *syntax.Lit:
+		j.subscript(n.Value)
+	case *syntax.ExtGlob:
+		// The parser keeps the pattern as text, and bash expands it.
+		if strings.Contains(n.Pattern.Value, "$(") || strings.Contains(n.Pattern.Value, "`") {
+			j.cannotFollow(show(n.Pattern.Value), "a pattern holds a substitution")
+		}
+	case nil, *syntax.Word, *syntax.DblQuoted, *syntax.Assign, *syntax.ArrayExpr, *syntax.ArrayElem, *syntax.Redirect,
+		*syntax.CaseClause, *syntax.CStyleLoop, *syntax.TimeClause, *syntax.LetClause,
+		*syntax.ArithmExp, *syntax.ArithmCmd, *syntax.BinaryArithm, *syntax.UnaryArithm, *syntax.ParenArithm,
+		*syntax.TestClause, *syntax.BinaryTest, *syntax.UnaryTest, *syntax.ParenTest:
+		return true
+	default:
+		j.refuse(Unsupported, "", fmt.Sprintf("The policy cannot judge a construct of type %T.", n), "Rewrite it with plain commands.")
+	}
+	return false
+}
+
+// fed runs f with a standard input of unknown content.
+func (j *judge) fed(f func()) {
+	stdin := j.stdin
+	j.stdin = input{fed: true}
+	f()
+	j.stdin = stdin
+}
+
+func (j *judge) statement(s *syntax.Stmt) {
+	outer, stdin := j.shell, j.stdin
+	call, simple := s.Cmd.(*syntax.CallExpr)
+	for _, r := range s.Redirs {
+		j.walk(r)
+		if text, feeds := j.redirect(r); feeds {
+			stdin = input{fed: true}
+			if simple && (r.N == nil || r.N.Value == "0") {
+				stdin.text = text
+			}
+		}
+	}
+	if j.stdin = stdin; s.Cmd != nil {
+		j.walk(s.Cmd)
+	}
+	j.stdin = outer.stdin
+	if simple && len(call.Args) == 1 && call.Args[0].Lit() == "exec" && stdin.fed {
+		j.stdin = input{fed: true}
+	}
+	if s.Background {
+		j.dir, j.unsure = outer.dir, outer.unsure
+	}
+}
+
+func (j *judge) binary(b *syntax.BinaryCmd) {
+	if b.Op == syntax.Pipe || b.Op == syntax.PipeAll {
+		j.subshell(b.X)
+		j.fed(func() { j.subshell(b.Y) })
+		return
+	}
+	start := j.dir
+	j.walk(b.X)
+	left := j.dir
+	if b.Op == syntax.AndStmt {
+		j.walk(b.Y)
+		j.unsure = j.unsure || j.dir != left
+		return
+	}
+	// After "cd dir || exit" the directory is dir, but the right side runs elsewhere.
+	if left != start {
+		j.dir = ""
+	}
+	before := j.dir
+	if j.walk(b.Y); j.dir == before {
+		j.dir = left
+	} else {
+		j.dir = ""
+	}
+}
+
+func (j *judge) call(c *syntax.CallExpr) {
+	read := j.reader()
+	for _, a := range c.Assigns {
+		j.walk(a)
+		value := read.Value(a.Value)
+		if a.Append || a.Array != nil {
+			value = argv.Word{Open: true, Final: j.foreign}
+		}
+		j.assign(program.Assignment{Name: argv.Word{Text: a.Name.Value}, Value: value})
+	}
+	words := make([]argv.Word, 0, len(c.Args))
+	for _, w := range c.Args {
+		j.walk(w)
+		words = read.Fields(words, w)
+	}
+	if len(words) > 0 && j.spend(len(words)-len(c.Args)) {
+		j.command(call{words: words, direct: true})
+	}
+}
+
+// declaration judges export, declare and their kin as the commands that they are.
+func (j *judge) declaration(d *syntax.DeclClause) {
+	read := j.reader()
+	words := argv.Literal(d.Variant.Value)
+	for _, list := range [][]*syntax.Assign{d.Assigns, d.Args} {
+		for _, a := range list {
+			j.walk(a)
+			switch {
+			case a.Name == nil:
+				words = read.Fields(words, a.Value)
+			case a.Naked:
+				words = append(words, argv.Word{Text: a.Name.Value})
+			default:
+				w := read.Value(a.Value)
+				if a.Append || a.Array != nil {
+					w = argv.Word{Open: true, Final: j.foreign}
+				}
+				w.Text = a.Name.Value + "=" + w.Text
+				words = append(words, w)
+			}
+		}
+	}
+	j.command(call{words: words})
+}
+
+func (j *judge) parameter(p *syntax.ParamExp) {
+	if p.Exp == nil || p.Param == nil {
+		return
+	}
+	switch op := p.Exp.Op; {
+	case op == syntax.AssignUnset, op == syntax.AssignUnsetOrNull:
+		j.assign(program.Assignment{Name: argv.Word{Text: p.Param.Value}, Value: j.reader().Value(p.Exp.Word)})
+	case op == syntax.OtherParamOps && j.foreign && j.reader().Value(p.Exp.Word).CouldBe("P"):
+		j.cannotFollow("${"+show(p.Param.Value)+"@P}", "it expands a value as a prompt")
+	}
+}
+
+// subscript looks for text such as 'a[$(cmd)]', which bash itself runs if the
+// text is ever used as a number or a name.
+func (j *judge) subscript(text string) {
+	if !j.foreign {
+		return
+	}
+	_, index, _ := strings.Cut(text, "[")
+	index, _, _ = strings.Cut(index, "]")
+	if !strings.HasPrefix(index, " ") && (strings.Contains(index, "$(") || strings.Contains(index, "`")) {
+		j.cannotFollow(show(text), "bash runs a substitution inside an array subscript")
+	}
+}
