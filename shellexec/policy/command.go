@@ -118,7 +118,10 @@ func (j *judge) command(c call) {
 	}
 	t := j.locate(c)
 	facts := program.Lookup(t.name).Inspect(t.name, c.words[1:])
-	if surely, ok := j.functions[c.words[0].Text]; ok && c.direct && (surely || facts.Class == program.Unknown) {
+	surely, declared := j.functions[c.words[0].Text]
+	// After expansion, the text of an eval or a trap may call functions that are not in view.
+	declared = declared || j.expanded && !j.foreign && t.place == installed
+	if c.direct && (surely || declared && facts.Class == program.Unknown) {
 		j.callFunction(c, t, facts)
 		return
 	}
@@ -164,7 +167,7 @@ func (j *judge) restrict(t target, args *argv.Args) finding {
 	case deny == argv.Maybe:
 		// The key is not the rule's own: approving a doubt must not approve the rule.
 		f := doubted(denied.Pattern)
-		f.Rule = t.name + " …"
+		f.Rule = show(t.name) + " …"
 		return f
 	case ask == argv.Yes:
 		return ruled(asked, Ask)
@@ -240,9 +243,7 @@ func (j *judge) form(c call, t target, facts *program.Facts) program.Case {
 	if form.Class == program.Install && facts.Local != "" && j.hasNodeTool(facts.Local) {
 		facts.Class, form.Class = program.Run, program.Run
 	}
-	if ops := facts.Args.Operands; form.Class == program.Unknown && t.name == "git" && len(ops) > 0 {
-		form.Name += " " + show(ops[0].String())
-	}
+	form.Name = show(form.Name)
 	if t.place == installed && c.kind != program.Namesake {
 		return form
 	}

@@ -114,8 +114,8 @@ func (j *judge) line(by string, text argv.Word, sameShell bool) {
 
 func (j *judge) scriptOnStdin(c call, sameShell bool) {
 	switch text := j.stdin.text; {
-	case j.stdin.judged:
-		j.changes = true
+	case j.expanded && !j.stdin.fed:
+		j.changes = true // the input was judged with the script
 	case text == nil:
 		j.cannotFollow(c.String(), "it takes its commands from standard input")
 	default:

@@ -35,6 +35,10 @@ func parse(src string) (*script, error) {
 	parser := syntax.NewParser(syntax.Variant(syntax.LangBash))
 	file, err := parser.Parse(&shallowReader{strings.NewReader(src)}, "")
 	if err != nil {
+		// The parser has a limit of its own on long chains, with no error value for it.
+		if perr, ok := errors.AsType[syntax.ParseError](err); ok && strings.HasPrefix(perr.Text, "nesting is deeper") {
+			return nil, errTooDeep
+		}
 		return nil, err
 	}
 	s := &script{src: src, file: file, size: 2 * len(src)}

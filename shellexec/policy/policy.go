@@ -138,7 +138,7 @@ func (p *Policy) Script(src, dir string) Decision {
 // standard input.
 func (p *Policy) Command(c Command) Decision {
 	j := p.newJudge(c.Dir)
-	j.stdin.judged = true
+	j.expanded = true
 	if len(c.Args) == 0 {
 		return j.decision()
 	}

@@ -46,6 +46,11 @@ func (j *judge) assign(a program.Assignment) {
 		j.depth++
 		j.line(show(name+"=…"), argv.Join([]argv.Word{a.Value, {Text: `"$@"`}}), false)
 		j.depth--
+	case name == "PS4":
+		// A tracing shell expands it as a prompt.
+		if v := a.Value; v.Final || strings.Contains(v.Text, "$(") || strings.ContainsAny(v.Text, "`\\") {
+			j.cannotFollow("PS4=…", "a shell runs the substitutions in it")
+		}
 	case effect == program.Tunes && j.runsAnyCode(), j.fallback == Allow:
 	default:
 		f := j.unmatched(name+"=*", "Setting "+quote(name)+" changes what code a command loads, so the command's allow does not cover it.")

@@ -18,9 +18,10 @@ type judge struct {
 	report
 	shell
 
-	changes bool // something may change a file
-	depth   int  // of commands started by commands
-	budget  int  // how much more nested text may be judged
+	expanded bool // this is the second judgement
+	changes  bool // something may change a file
+	depth    int  // of commands started by commands
+	budget   int  // how much more nested text may be judged
 
 	files map[string]bool // script files that have been read
 }
@@ -41,9 +42,8 @@ type shell struct {
 
 // input is what is known of a command's standard input.
 type input struct {
-	fed    bool       // something may arrive on it
-	text   *argv.Word // all of it, from a here-document
-	judged bool       // it was judged with the script
+	fed  bool       // something may arrive on it
+	text *argv.Word // all of it, from a here-document
 }
 
 func (p *Policy) newJudge(dir string) *judge {

@@ -38,6 +38,7 @@ type Syntax struct {
 
 	options map[string]declared
 	long    []string
+	verbs   map[string]string
 }
 
 // Declare returns the syntax for a list of options such as
@@ -67,6 +68,18 @@ func Declare(options string) *Syntax {
 		}
 	}
 	return s
+}
+
+// Alias declares other names for subcommands, such as "i,add,install t,test".
+// The last of each group is the name that rules are matched against.
+func (s *Syntax) Alias(groups string) {
+	s.verbs = map[string]string{}
+	for _, group := range strings.Fields(groups) {
+		names := strings.Split(group, ",")
+		for _, name := range names {
+			s.verbs[name] = names[len(names)-1]
+		}
+	}
 }
 
 // Option is one option of a command.
@@ -150,6 +163,9 @@ func (s *Syntax) Parse(words []Word) *Args {
 		default:
 			if pending {
 				a.Options[len(a.Options)-1].next = &words[i]
+			}
+			if verb, ok := s.verbs[w.Text]; ok && !w.Open && len(a.Operands) == 0 {
+				w.Text = verb
 			}
 			a.Operands = append(a.Operands, Operand{w, i, pending, !ended && w.MaybeOption()})
 			if sub := s.Sub[w.Text]; sub != nil && !w.Open {

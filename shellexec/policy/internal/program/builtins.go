@@ -1,6 +1,7 @@
 package program
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/sinkguard/sinkguard/shellexec/policy/internal/argv"
@@ -8,9 +9,15 @@ import (
 
 var builtins = []entry{
 	{names: ": break continue return", class: Neutral, inspect: noPaths},
-	{names: `true false echo pwd exit shift set shopt unset unalias type times wait jobs disown fg bg kill
+	{names: `true false echo pwd exit shift set shopt unalias type times wait jobs disown fg bg kill
 		umask ulimit dirs help caller history test [ let deactivate`, class: Read, inspect: noPaths},
 	{names: "export declare typeset local readonly", class: Read, style: ordered | complete, inspect: declare},
+	{names: "unset", class: Read, inspect: func(f *Facts) {
+		// Without a PATH, bash looks for programs in the current directory.
+		if slices.ContainsFunc(f.Args.Words, func(w argv.Word) bool { return w.Is("PATH") }) {
+			f.sets(argv.Word{Text: "PATH"})
+		}
+	}},
 	{names: "read", class: Read, options: "-a= -d= -i= -n= -N= -p= -t= -u=", style: ordered | complete, inspect: setsOperands},
 	{names: "mapfile readarray", class: Read, options: "-d= -n= -O= -s= -u= -C=! -c=", style: ordered | complete, inspect: setsOperands},
 	{names: "getopts", class: Read, style: ordered, inspect: func(f *Facts) {

@@ -25,14 +25,14 @@ var devTools = []entry{
 		bazel autoconf automake autoreconf libtool pkg-config bison yacc flex protoc buf just task java javac jar kotlinc scalac mvn
 		gradle ant sbt rake rspec rubocop rails phpunit phpstan swift swiftc zig nim ghc runghc ocaml dune dart shellcheck shfmt bats
 		yamllint xmllint hadolint actionlint markdownlint pandoc doxygen dot pdflatex xelatex latexmk msgfmt xgettext ctags envsubst
-		ffmpeg ffprobe convert magick identify pdftotext hyperfine`, class: Run},
+		ffmpeg ffprobe convert magick identify pdftotext hyperfine cloc`, class: Run},
 	{names: "make gmake", class: Run, options: "-C,--directory=/ -f,--makefile,--file=< -j,--jobs? -n,--dry-run -B,--always-make"},
 	{names: "openssl", class: Run, style: singleDash, cases: map[Class]string{Network: "s_client, s_server, s_time, ocsp"}},
 	{names: "go", class: Run, style: singleDash, options: "-C=/ -exec=! -toolexec=! -vettool=^ -o= -run= -tags=", inspect: goTool,
 		cases: map[Class]string{Read: "version", Install: "get, install *@*, run *@*, mod download"}},
 	{names: "cargo", class: Run, inspect: cargo, options: "-p,--package= --manifest-path=< --config= -Z= -q,--quiet", cases: map[Class]string{
 		Install: "install, add, update, fetch, vendor", Network: "publish, login, owner, yank, search"}},
-	{names: "rustup", class: Install, cases: map[Class]string{Run: "$, show, which, toolchain list"}},
+	{names: "rustup", class: Install, style: verbs, cases: map[Class]string{Run: "$, show, which, toolchain list"}},
 	{names: "pip", class: Run, options: "-U,--upgrade -r,--requirement=< -e,--editable= -q,--quiet --python= --proxy= --log=>",
 		cases: map[Class]string{Install: "install, uninstall, download, wheel", Network: "search, index, list --outdated"}},
 	{names: "pipx uvx", class: Install, inspect: fetchesAndRuns, style: ordered},
@@ -42,24 +42,24 @@ var devTools = []entry{
 			pip uninstall, pip sync, pip compile, run --with=*`}},
 	{names: "poetry pdm pipenv hatch rye", class: Run, inspect: subRuns, cases: map[Class]string{
 		Install: "install, add, remove, uninstall, update, lock, sync, self", Network: "publish, search"}},
-	{names: "conda mamba micromamba", class: Install, inspect: subRuns, options: "-n,--name= -p,--prefix=",
+	{names: "conda mamba micromamba", class: Install, style: verbs, inspect: subRuns, options: "-n,--name= -p,--prefix=",
 		cases: map[Class]string{Run: "$, run, list, info, activate, deactivate, env list, env export"}},
 	{names: "pyenv rbenv nvm asdf mise", class: Run, inspect: subRuns, cases: map[Class]string{Install: "install, uninstall, update"}},
-	{names: "npm", class: Install, inspect: npm, options: nodeOptions, cases: map[Class]string{
-		Run: `$, run, run-script, test, t, tst, start, stop, restart, ls, list, ll, explain, why, root, prefix, bin, pkg, pack, version,
-			help, init $, config get, config list, config ls, query`,
-		Network: "publish, unpublish, deprecate, login, adduser, logout, whoami, view, info, show, search, outdated, audit, ping, dist-tag, owner, token",
+	{names: "npm", class: Install, style: verbs, inspect: npm, options: nodeOptions, aliases: npmAliases, cases: map[Class]string{
+		Run: `$, run, test, start, stop, restart, ls, explain, root, prefix, bin, pkg, pack, version, help, init $,
+			config get, config list, config ls, query`,
+		Network: "publish, unpublish, deprecate, login, adduser, logout, whoami, view, search, outdated, audit, ping, dist-tag, owner, token",
 	}},
-	{names: "yarn pnpm bun", class: Run, inspect: npm, options: nodeOptions, cases: map[Class]string{
+	{names: "yarn pnpm bun", class: Run, inspect: npm, options: nodeOptions, aliases: "i,install rm,uninstall,remove", cases: map[Class]string{
 		Run:     "--version, --help",
-		Install: "$, install, i, ci, add, a, remove, rm, uninstall, update, up, upgrade, dlx, x, create, global, link, fetch, dedupe, workspace * add",
+		Install: "$, install, ci, add, a, remove, update, up, upgrade, dlx, x, create, global, link, fetch, dedupe, workspace * add",
 		Network: "publish, npm, login, info, view, outdated, audit",
 	}},
 	{names: "npx pnpx bunx", class: Install, style: prefix, inspect: npx,
 		options: "-p,--package= -c,--call=! -y,--yes --no-install,--no,--offline -w,--workspace="},
 	{names: "deno", class: Run, cases: map[Class]string{Install: "install, add, upgrade, cache", Network: "publish"}},
-	{names: "gem", class: Install, cases: map[Class]string{Run: "$, list, build, env, which, contents", Network: "push, yank, search"}},
-	{names: "bundle bundler", class: Install, inspect: subRuns, cases: map[Class]string{Run: "exec, list, show, check, --version"}},
+	{names: "gem", class: Install, style: verbs, cases: map[Class]string{Run: "$, list, build, env, which, contents", Network: "push, yank, search"}},
+	{names: "bundle bundler", class: Install, style: verbs, inspect: subRuns, cases: map[Class]string{Run: "exec, list, show, check, --version"}},
 	{names: "composer", class: Run, cases: map[Class]string{Install: "install, i, require, update, u, remove, create-project, global"}},
 	{names: "dotnet", class: Run, cases: map[Class]string{Install: "restore, add package, tool install, workload", Network: "nuget"}},
 	{names: "mix", class: Run, cases: map[Class]string{Install: "deps.get, deps.update, archive.install", Network: "hex.*"}},
@@ -69,6 +69,9 @@ var devTools = []entry{
 
 const nodeOptions = `-g,--global -D,--save-dev -f,--force -y,--yes -s,--silent -v,--version -h,--help -w,--workspace= -F,--filter=
 	-C,--cwd,--dir,--prefix= --registry= -p,--package= -c,--call=!`
+
+const npmAliases = `i,in,ins,inst,insta,instal,isntall,add,install un,unlink,r,rm,remove,uninstall up,upgrade,update clean-install,ci
+	run-script,rum,urn,run t,tst,test x,exec list,ll,la,ls why,explain v,info,show,view c,config pu,pub,publ,publi,publis,publish`
 
 // python follows "-m module" to the command of that name.
 func python(f *Facts) {
@@ -104,7 +107,7 @@ func npm(f *Facts) {
 	ops := f.Args.Operands
 	if len(ops) > 1 && !ops[0].Is("run") {
 		subRuns(f)
-		if (ops[0].Is("exec") || ops[0].Is("x")) && !ops[1].Open && !f.Args.Has("--package") {
+		if slices.Contains([]string{"exec", "x"}, ops[0].Text) && !ops[1].Open && !f.Args.Has("--package") {
 			f.Local = ops[1].Text
 		}
 	}

@@ -10,7 +10,7 @@ import (
 
 // Git itself has no class: a subcommand that is not listed may be an alias.
 var gitTools = []entry{{
-	names: "git", style: complete, inspect: git,
+	names: "git", style: complete | verbs, inspect: git, aliases: "stage,add",
 	options: "-C=/ -c= --config-env= --git-dir=< --work-tree=< --namespace= --attr-source= --exec-path? -P,--no-pager",
 	sub: map[string]string{
 		"push": `-f,--force --force-with-lease? -d,--delete -u,--set-upstream -n,--dry-run -o,--push-option= --repo=

@@ -139,6 +139,7 @@ type entry struct {
 	options string // see [argv.Declare]
 	style   style
 	sub     map[string]string // the options of subcommands, whose names may be several
+	aliases string            // other names of subcommands, as "i,add,install": the last is the name
 
 	// cases maps a class to patterns, separated by commas, in the form of a
 	// rule without its program. A closing "$" admits no further operand. The
@@ -156,6 +157,7 @@ const (
 	ordered    style = 1 << iota // options end at the first operand
 	singleDash                   // -name is one option
 	complete                     // undeclared options take no value
+	verbs                        // its first operand is a subcommand, also one that no case names
 	verbatim                     // has no options worth parsing
 )
 
@@ -194,6 +196,7 @@ func (e entry) compile() *Program {
 	p.Syntax.Ordered = e.style&ordered != 0
 	p.Syntax.SingleDash = e.style&singleDash != 0
 	p.Syntax.Complete = e.style&complete != 0
+	p.Syntax.Alias(e.aliases)
 	if e.sub != nil {
 		p.Syntax.Sub = map[string]*argv.Syntax{}
 	}
@@ -278,6 +281,9 @@ func (p *Program) classify(f *Facts, name string) {
 		case m == argv.Later, m == argv.Maybe:
 			doubts = append(doubts, doubt{c, m})
 		}
+	}
+	if rank == 0 && p.style&verbs != 0 && len(f.Args.Operands) > 0 {
+		f.Name, f.Size = name+" "+f.Args.Operands[0].String(), 1
 	}
 	for _, d := range doubts {
 		if d.rank < rank {

@@ -4,7 +4,7 @@ package program
 var textTools = []entry{
 	{names: `cat tac rev more zcat bzcat xzcat zstdcat cmp comm sum cksum b2sum md5 md5sum shasum sha1sum sha224sum
 		sha256sum sha384sum sha512sum base32 base64 basenc strings od hexdump hd tsort fmt fold expand unexpand pr col
-		colrm colordiff diff3 look readelf objdump nm size c++filt zipinfo cloc tokei`, class: Read, inspect: each(Reads)},
+		colrm colordiff diff3 look readelf objdump nm size c++filt zipinfo tokei`, class: Read, inspect: each(Reads)},
 	{names: `basename dirname seq yes sleep expr factor numfmt tr cal uname arch whoami id groups logname tty nproc printenv
 		which whereis whatis locale getconf getent uptime free ps pgrep pidof pstree lsof lscpu lsb_release sw_vers tput
 		clear uuidgen bc realpath readlink df sync`, class: Read, inspect: noPaths},

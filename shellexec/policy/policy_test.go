@@ -1,0 +1,322 @@
+package policy
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"sync"
+	"testing"
+
+	"mvdan.cc/sh/v3/syntax"
+)
+
+func build(t testing.TB, c Config) *Policy {
+	t.Helper()
+	if runtime.GOOS == "windows" {
+		t.Skip("the cases use Unix paths")
+	}
+	p, err := New(c)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return p
+}
+
+func rules(patterns ...string) []Rule {
+	list := make([]Rule, len(patterns))
+	for i, pattern := range patterns {
+		list[i].Pattern = pattern
+	}
+	return list
+}
+
+// outcome names a decision: read (allowed and read-only), allow, ask, or the reason for a denial.
+func outcome(d Decision) string {
+	switch {
+	case d.Verdict == Deny:
+		return string(d.Reason)
+	case d.Verdict == Allow && d.ReadOnly:
+		return "read"
+	}
+	return string(d.Verdict)
+}
+
+func expect(t *testing.T, what string, d Decision, want string) {
+	t.Helper()
+	if got := outcome(d); got != want {
+		t.Errorf("%s: got %s, want %s (%s)", show(what), got, want, d.Detail)
+	}
+	if d.Verdict != Allow && (d.Detail == "" || d.Suggestion == "") || (d.Verdict == Ask) != (d.Reason == ApprovalRequired) {
+		t.Errorf("%s: incomplete refusal: %+v", show(what), d)
+	}
+}
+
+func writeFile(t *testing.T, path, content string) {
+	t.Helper()
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		t.Fatal(err)
+	}
+	if err := os.WriteFile(path, []byte(content), 0o755); err != nil {
+		t.Fatal(err)
+	}
+}
+
+// eachCase reads the files in testdata. A line of JSON is the Config for the
+// lines after it; each of those is an outcome and a script, with ⏎ for a newline.
+func eachCase(t testing.TB, f func(p *Policy, want, script string)) {
+	files, _ := filepath.Glob("testdata/*.txt")
+	if len(files) == 0 {
+		t.Fatal("no cases")
+	}
+	for _, file := range files {
+		data, err := os.ReadFile(file)
+		if err != nil {
+			t.Fatal(err)
+		}
+		var p *Policy
+		for line := range strings.Lines(string(data)) {
+			switch line = strings.TrimSpace(line); {
+			case line == "", line[0] == '#':
+			case line[0] == '{':
+				var c Config
+				if err := json.Unmarshal([]byte(line), &c); err != nil {
+					t.Fatal(err)
+				}
+				p = build(t, c)
+			default:
+				want, script, _ := strings.Cut(line, " ")
+				f(p, want, strings.ReplaceAll(strings.TrimSpace(script), "⏎", "\n"))
+			}
+		}
+	}
+}
+
+func TestScripts(t *testing.T) {
+	t.Setenv("HOME", "/home/user")
+	eachCase(t, func(p *Policy, want, script string) {
+		expect(t, script, p.Script(script, ""), want)
+		expect(t, script+" (cached)", p.Script(script, "/project"), want)
+	})
+}
+
+func TestCommand(t *testing.T) {
+	def := build(t, Config{Root: "/project"})
+	own := build(t, Config{Root: "/project", Profile: "none", Allow: rules("sort", "xargs"), Deny: rules("cd")})
+	for _, c := range []struct {
+		p               *Policy
+		args, path, env string
+		want            string
+	}{
+		{def, "git push", "/usr/bin/git", "", "ask"},
+		{def, "git status", "/usr/bin/git", "A=1", "read"},
+		{def, "rm -rf .cache .git", "/usr/bin/rm", "", "ask"},
+		{def, "echo $(sudo) *", "", "", "read"},
+		{def, "eval sudo ls", "", "", "DISALLOWED_CMD"},
+		{def, "trap cleanup EXIT", "", "", "read"},
+		{def, "sh -c cleanup", "/bin/sh", "", "ask"},
+		{def, "bash", "/bin/bash", "", "allow"},
+		{def, "python x.py", "/project/venv/bin/python", "PATH=/project/venv/bin", "allow"},
+		{def, "pip install x", "/project/venv/bin/pip", "PATH=/project/venv/bin", "ask"},
+		{def, "python x.py", "/usr/bin/python", "PYTHONPATH=.", "allow"},
+		{def, "ls", "/usr/bin/ls", "LD_PRELOAD=x.so", "ask"},
+		{def, "unset LD_PRELOAD", "", "LD_PRELOAD=x.so", "read"},
+		{def, "git log", "/usr/bin/git", "GIT_PAGER=sudo", "DISALLOWED_CMD"},
+		{own, "sort f", "/usr/bin/sort", "LC_ALL=C", "read"},
+		{own, "sort f", "/project/sort", "", "ask"},
+		{own, "sort f", "sort", "", "ask"},
+		{own, "xargs sort", "/usr/bin/xargs", "PATH=.:/usr/bin", "ask"},
+		{own, "cd sub", "", "", "DISALLOWED_CMD"},
+		{own, ":", "", "", "read"},
+	} {
+		d := c.p.Command(Command{Args: strings.Fields(c.args), Path: c.path, Dir: "/project", Env: strings.Fields(c.env)})
+		expect(t, c.env+" "+c.args, d, c.want)
+	}
+}
+
+func TestOpen(t *testing.T) {
+	root := t.TempDir()
+	writeFile(t, root+"/.env", "KEY=1")
+	if err := os.Symlink("/etc", root+"/link"); err != nil {
+		t.Skip(err)
+	}
+	p := build(t, Config{Root: root})
+	for path, want := range map[string][2]string{
+		root + "/new":         {"read", "allow"},
+		root + "/.env":        {"PROTECTED_PATH", "PROTECTED_PATH"},
+		root + "/.git/config": {"read", "PROTECTED_PATH"},
+		root + "/link/hosts":  {"read", "OUTSIDE_WORKSPACE"},
+		root + "/../x":        {"OUTSIDE_WORKSPACE", "OUTSIDE_WORKSPACE"},
+		"/dev/stdout":         {"read", "read"},
+		"/dev/tcp/host/80":    {"ask", "ask"},
+	} {
+		expect(t, "read "+path, p.Open(path, false), want[0])
+		expect(t, "write "+path, p.Open(path, true), want[1])
+	}
+}
+
+func TestFilesOnDisk(t *testing.T) {
+	root, bin := t.TempDir(), t.TempDir()
+	t.Setenv("PATH", bin)
+	writeFile(t, bin+"/demo", "#!/bin/sh\n")
+	writeFile(t, bin+"/fine", "#!/bin/sh\n")
+	writeFile(t, root+"/bad.sh", "#!/usr/bin/env bash\nset -e\n. ./lib.sh\n")
+	writeFile(t, root+"/lib.sh", ". ./bad.sh\ndemo\n")
+	writeFile(t, root+"/good.sh", "\"$CC\" x; frobnicate; sudo x\n")
+	writeFile(t, root+"/tool.py", "#!/usr/bin/python3\ndemo\n")
+	writeFile(t, root+"/node_modules/.bin/tsc", "")
+	if err := os.Symlink(bin+"/demo", root+"/link"); err != nil {
+		t.Skip(err)
+	}
+	p := build(t, Config{Root: root, Allow: rules("fine"), Deny: rules("demo")})
+	for script, want := range map[string]string{
+		bin + "/demo": "DISALLOWED_CMD", "./link": "DISALLOWED_CMD", bin + "/fine": "allow",
+		"./bad.sh": "DISALLOWED_CMD", "bash bad.sh": "DISALLOWED_CMD", "source lib.sh": "DISALLOWED_CMD",
+		"./good.sh": "allow", "./tool.py": "allow",
+		"npx tsc -b": "allow", "npx tsc@5": "ask", "npx jest": "ask",
+	} {
+		expect(t, script, p.Script(script, ""), want)
+	}
+}
+
+func TestParts(t *testing.T) {
+	p := build(t, Config{Root: "/project", Deny: []Rule{{"npm publish", "Open a release PR instead."}}})
+	got := p.Script(`ls | timeout 9 git -C "$d" push -u; git remote add o u`, "").Commands
+	want := []Part{
+		{Command: "ls", Verdict: Allow, Rule: "ls"},
+		{Command: "git -C … push -u", Verdict: Ask, Rule: "git push", Network: true, GitConfig: true},
+		{Command: "git remote add o u", Verdict: Ask, Rule: "git remote", GitConfig: true},
+	}
+	for i := range got {
+		got[i].Detail = ""
+	}
+	if fmt.Sprint(got) != fmt.Sprint(want) {
+		t.Errorf("got  %v\nwant %v", got, want)
+	}
+	if d := p.Script("curl x; npm publish", ""); d.Verdict != Deny || d.Suggestion != "Open a release PR instead." {
+		t.Errorf("the rule's message is lost: %+v", d)
+	}
+}
+
+func TestRefusalsAreShortAndPlain(t *testing.T) {
+	p := build(t, Config{Root: "/project"})
+	long := "\x1b[2J\u202e" + strings.Repeat("x", 100_000)
+	for _, script := range []string{"'" + long + "'", "sudo '" + long + "'", "echo > '/" + long + "'", "git '" + long + "'", "fi '" + long} {
+		d := p.Script(script, "")
+		if text := fmt.Sprint(d); d.Verdict == Allow || len(text) > 2000 || strings.ContainsAny(text, "\x1b\u202e") {
+			t.Errorf("%s: %s with %d bytes: %s", show(script), d.Verdict, len(text), show(text))
+		}
+	}
+	d := p.Script(strings.Repeat("ls;", 5000)+strings.Repeat("git push;", 5000), "")
+	if last := d.Commands[len(d.Commands)-1]; len(d.Commands) != maxParts+1 || last.Rule != "git push" {
+		t.Errorf("%d parts, the last %+v", len(d.Commands), last)
+	}
+}
+
+func TestLimits(t *testing.T) {
+	p := build(t, Config{Root: "/project"})
+	for _, script := range []string{
+		"echo " + strings.Repeat("x", maxScript),
+		strings.Repeat("( ", 400_000),
+		"echo " + strings.Repeat("$(", 400_000),
+		"echo $((" + strings.Repeat("(", 400_000),
+		"echo " + strings.Repeat("${x:-", 100_000),
+		strings.Repeat("if ", 300_000),
+		strings.Repeat("ls|", 30_000) + "ls",
+		strings.Repeat("env ", 100_000) + "ls",
+		strings.Repeat("eval ", 20_000) + "ls",
+	} {
+		expect(t, script, p.Script(script, ""), "LIMIT")
+	}
+	for _, script := range []string{
+		"cat <<'EOF'\n" + strings.Repeat("(", 900_000) + "\nEOF",
+		strings.Repeat("ls && ", 500) + "ls",
+		"echo {1..999999999} " + strings.Repeat("{a,b}", 200),
+		"echo " + strings.Repeat("{a,", 50_000) + strings.Repeat("}", 50_000),
+		"echo " + strings.Repeat("a*", 200_000),
+	} {
+		expect(t, script, p.Script(script, ""), "read")
+	}
+}
+
+func TestUnknownNodeIsRefused(t *testing.T) {
+	file, err := syntax.NewParser(syntax.Variant(syntax.LangBats)).Parse(strings.NewReader(`@test "x" { ls; }`), "")
+	if err != nil {
+		t.Fatal(err)
+	}
+	j := build(t, Config{}).newJudge("")
+	j.script(&script{file: file})
+	expect(t, "@test", j.decision(), "UNSUPPORTED")
+}
+
+func TestCacheIsBoundedAndShared(t *testing.T) {
+	p := build(t, Config{Root: "/project"})
+	var wg sync.WaitGroup
+	for worker := range 4 {
+		wg.Go(func() {
+			for i := range 12 {
+				p.Script(fmt.Sprintf("echo %d %d '%s'", worker, i, strings.Repeat("x", 300_000)), "")
+				expect(t, "braces", p.Script("git {push,$'x'}", ""), "ask")
+			}
+		})
+	}
+	wg.Wait()
+	held := 0
+	for _, s := range p.cache.scripts.Values() {
+		held += s.size
+	}
+	if held != p.cache.bytes || held > cacheBytes || held < cacheBytes/2 {
+		t.Errorf("the cache holds %d bytes and counts %d", held, p.cache.bytes)
+	}
+}
+
+func TestConfigErrors(t *testing.T) {
+	for want, c := range map[string]Config{
+		`profile: "strict" is not one of none, pipeline`: {Profile: "strict"},
+		`default: "yes"`:               {Default: "yes"},
+		`writes: "never"`:              {Writes: "never"},
+		`deny[2]: "": the rule names`:  {Deny: rules("a", "b", "")},
+		`allow[0]: "a | b": a rule is`: {Allow: rules("a | b")},
+		`ask[0]: "a $x": a rule is no`: {Ask: rules("a $x")},
+		`ask[0]: "a [z-a]": bad glob`:  {Ask: rules("a [z-a]")},
+		`starts with a program`:        {Deny: rules("--force")},
+		`need a rule each`:             {Allow: rules("A=1 make")},
+		`write "curl"`:                 {Deny: rules("curl:*")},
+	} {
+		if _, err := New(c); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %s", err, want)
+		}
+	}
+}
+
+func TestDescribe(t *testing.T) {
+	for want, c := range map[string]Config{
+		"interpreters, build and test tools":    {},
+		"Interpreters, build tools, workspace":  {Unconfined: true},
+		"read-only":                             {Profile: "readonly"},
+		"one pipeline of tail, rg":              {Profile: "pipeline"},
+		"Denied: `rm -rf`. Other programs are":  {Profile: "none", Default: Allow, Deny: rules("rm -rf")},
+		"Writes by redirection or tee need app": {Writes: Ask},
+	} {
+		if got := build(t, c).Describe(); !strings.Contains(got, want) {
+			t.Errorf("%q lacks %q", got, want)
+		}
+	}
+}
+
+func BenchmarkCommand(b *testing.B) {
+	p := build(b, Config{Root: b.TempDir()})
+	for _, line := range []string{"echo hi", "grep -rn TODO src", "git log --oneline -5"} {
+		c := Command{Args: strings.Fields(line)}
+		if c.Args[0] != "echo" {
+			c.Path = "/usr/bin/" + c.Args[0]
+		}
+		b.Run(c.Args[0], func(b *testing.B) {
+			for b.Loop() {
+				p.Command(c)
+			}
+		})
+	}
+}
