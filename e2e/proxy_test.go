@@ -1,0 +1,239 @@
+//go:build unix
+
+package e2e
+
+import (
+	"encoding/json"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/sinkguard/sinkguard/internal/testkit"
+)
+
+const (
+	pingRequest = `{"jsonrpc":"2.0","id":1,"method":"ping"}`
+	// sayPong is shell for a mock's answer to pingRequest.
+	sayPong = `echo '{"jsonrpc":"2.0","id":1,"result":{}}'`
+)
+
+// proxyArgv returns the command that guards upstream under a config.
+func proxyArgv(t *testing.T, config string, flags []string, upstream ...string) []string {
+	t.Helper()
+	path := filepath.Join(testkit.TempDir(t), "config.yaml")
+	if err := os.WriteFile(path, []byte(config), 0o644); err != nil {
+		t.Fatal(err)
+	}
+	return slices.Concat([]string{testkit.Binary(t), "proxy", "--config", path}, flags, []string{"--"}, upstream)
+}
+
+// proxyOfScript returns a proxy, run by an ordinary user, in front of a shell script.
+func proxyOfScript(t *testing.T, config, script string, flags ...string) *exec.Cmd {
+	t.Helper()
+	argv := proxyArgv(t, config, flags, "sh", "-c", script)
+	cmd := exec.Command(argv[0], argv[1:]...)
+	testkit.NonRoot(t, cmd)
+	return cmd
+}
+
+func wantInStderr(t *testing.T, c *testkit.Client, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if !strings.Contains(c.Stderr(), part) {
+			t.Errorf("stderr lacks %q", part)
+		}
+	}
+}
+
+func TestProxyWarnsByDefault(t *testing.T) {
+	t.Parallel()
+	c := testkit.Start(t, proxyOfScript(t, "", "exec cat"))
+	const call = `{"jsonrpc":"2.0","method":"tools/call","params":{"name":"t","arguments":{"repo":"secret; id"}}}`
+	c.Send(call)
+	if got := c.Next(); got != call {
+		t.Errorf("the upstream got %s", got)
+	}
+	if status := c.Close(); status != 0 {
+		t.Errorf("exit status %d", status)
+	}
+	wantInStderr(t, c, "warn mode", "mode: deny", "deny_shell_metachar")
+	if strings.Contains(c.Stderr(), "secret") {
+		t.Error("stderr repeats a value")
+	}
+}
+
+func TestProxyFreeTextAndAudit(t *testing.T) {
+	t.Parallel()
+	state := testkit.TempDir(t)
+	config := "state_dir: " + state + "\nguard: {screen_all_str_args: true}\nservers: {jq: {guard: {free_text_args: [filter]}}}"
+	arguments := map[string]string{"filter": ".rows | length", "repo": "a/b"}
+
+	plain := testkit.Start(t, proxyOfScript(t, config, "exec cat"))
+	refusal := plain.Call("query", arguments)
+	if f := testkit.Refused(t, refusal); f.Argument != "filter" || f.Token != "|" || !strings.Contains(testkit.Text(refusal), "free_text_args") {
+		t.Errorf("refusal: %+v: %s", f, testkit.Text(refusal))
+	}
+
+	named := testkit.Start(t, proxyOfScript(t, config, "exec cat", "--name", "jq"))
+	const call = `{"jsonrpc":"2.0","method":"tools/call","params":{"name":"query","arguments":{"filter":".rows | length","repo":"a/b"}}}`
+	named.Send(call)
+	if got := named.Next(); got != call {
+		t.Errorf("the upstream got %s", got)
+	}
+	arguments["repo"] = "a; id"
+	if f := testkit.Refused(t, named.Call("query", arguments)); f.Argument != "repo" {
+		t.Errorf("finding: %+v", f)
+	}
+	named.Send(`{"id":9,"method":"tools/call","params":{"name":"query"},"Params":{}}`)
+	named.Await("9")
+
+	named.Close()
+	log, err := os.ReadFile(filepath.Join(state, "audit.jsonl"))
+	if err != nil || strings.Count(string(log), `"server":"jq"`) != 3 || strings.Contains(string(log), ".rows") {
+		t.Errorf("audit log: %v\n%s", err, log)
+	}
+}
+
+func TestProxyRefusesToStart(t *testing.T) {
+	t.Parallel()
+	for name, tt := range map[string]struct {
+		config string
+		flags  []string
+		says   []string
+	}{
+		"unclosed bracket": {"guard:\n  shell_args: [repo\n", nil, []string{"config.yaml:2"}},
+		"misspelled key":   {"shell:\n  denny: [rm]\n", nil, []string{"config.yaml:2", "denny"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			cmd := proxyOfScript(t, tt.config, "touch started", tt.flags...)
+			c := testkit.Start(t, cmd)
+			if status := c.Wait(); status != 2 {
+				t.Errorf("exit status %d", status)
+			}
+			wantInStderr(t, c, tt.says...)
+			if _, err := os.Stat(filepath.Join(cmd.Dir, "started")); err == nil {
+				t.Error("the upstream ran")
+			}
+		})
+	}
+}
+
+func TestProxyKeepsEnvironmentAndDirectory(t *testing.T) {
+	t.Parallel()
+	const script = `printf '{"jsonrpc":"2.0","method":"env","params":["%s","%s","%s"]}\n' "$SHADE" "$(pwd -P)" "$(env | sort | cksum)"; read -r _ || :`
+	proxied := proxyOfScript(t, "", script)
+	proxied.Env = append(proxied.Env, "SHADE=teal", "PATH=/with space/bin:"+os.Getenv("PATH"))
+	direct := exec.Command("sh", "-c", script)
+	direct.Env, direct.Dir = proxied.Env, proxied.Dir
+	got, want := testkit.Start(t, proxied).Next(), testkit.Start(t, direct).Next()
+	if got != want || !strings.Contains(got, "teal") {
+		t.Errorf("proxied: %s\ndirect:  %s", got, want)
+	}
+}
+
+func TestProxySendsNoiseToStderr(t *testing.T) {
+	t.Parallel()
+	c := testkit.Start(t, proxyOfScript(t, "", `while read -r _; do
+		head -c 1048576 /dev/zero | tr '\0' '#' >&2
+		echo 'Listening on stdio'; echo; echo '{"level":"info","id":1}'; echo '[INFO] ready'; echo '[1]'
+		`+sayPong+`; done`))
+	for range 3 {
+		c.Send(pingRequest)
+		if line := c.Next(); !strings.Contains(line, `"result"`) {
+			t.Fatalf("stdout has %q", line)
+		}
+	}
+	c.Close()
+	wantInStderr(t, c, "Listening on stdio\n", `{"level":"info","id":1}`, "[INFO] ready", "[1]")
+	if n := strings.Count(c.Stderr(), "#"); n < 3<<20 {
+		t.Errorf("%d bytes of the upstream's stderr arrived", n)
+	}
+}
+
+func TestProxyReportsADeadUpstream(t *testing.T) {
+	t.Parallel()
+	for name, tt := range map[string]struct{ ending, says string }{
+		"exits 7":            {"exit 7", "exit status 7"},
+		"exits 0":            {"exit 0", "exit status 0"},
+		"is killed":          {"kill -9 $$", "killed"},
+		"child holds stdout": {"sleep 100 & exit 7", "exit status 7"},
+		"closes stdout":      {"exec sleep 100 >&-", "closed its input or output"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			c := testkit.Start(t, proxyOfScript(t, "", "read -r _; echo 'no API key' >&2; "+tt.ending))
+			c.Send(`{"jsonrpc":"2.0","id":18446744073709551617,"method":"initialize"}`)
+			if reply := c.Await("18446744073709551617"); reply.Error == nil {
+				t.Errorf("reply: %s", reply.Line)
+			}
+			if status := c.Wait(); status != 1 {
+				t.Errorf("exit status %d", status)
+			}
+			wantInStderr(t, c, "no API key", tt.says)
+		})
+	}
+}
+
+func TestProxyAnswersPipedInput(t *testing.T) {
+	t.Parallel()
+	// The last line has no end, and the mock answers only once its input closes.
+	cmd := proxyOfScript(t, "", `[ "$(cat; echo .)" = '`+pingRequest+`.' ] && `+sayPong)
+	cmd.Stdin = strings.NewReader(pingRequest)
+	if output, err := cmd.Output(); err != nil || !strings.Contains(string(output), `"result"`) {
+		t.Errorf("%v: %s", err, output)
+	}
+}
+
+func TestProxyLeavesNoOrphan(t *testing.T) {
+	t.Parallel()
+	// A launcher without exec. Its server ignores the end of input and SIGTERM.
+	const script = `sh -c 'trap "touch got-term" TERM
+		echo "{\"jsonrpc\":\"2.0\",\"method\":\"pids\",\"params\":[$$,$PPID]}"
+		for _ in $(seq 60); do sleep 1 & wait; done'; :`
+	for name, signal := range map[string]syscall.Signal{
+		"client leaves": 0, "TERM": syscall.SIGTERM, "INT": syscall.SIGINT, "HUP": syscall.SIGHUP, "KILL": syscall.SIGKILL,
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			cmd := proxyOfScript(t, "", script)
+			c := testkit.Start(t, cmd)
+			var started struct{ Params []json.Number }
+			if err := json.Unmarshal([]byte(c.Next()), &started); err != nil || len(started.Params) != 2 || !running(t, started.Params[0]) {
+				t.Fatalf("the mock did not start: %v %v", started, err)
+			}
+			if signal == 0 {
+				c.Close()
+			} else if err := cmd.Process.Signal(signal); err != nil {
+				t.Fatal(err)
+			}
+			c.Wait()
+			deadline := time.Now().Add(10 * time.Second)
+			for _, pid := range started.Params {
+				for ; running(t, pid); time.Sleep(10 * time.Millisecond) {
+					if time.Now().After(deadline) {
+						t.Fatalf("process %s survived", pid)
+					}
+				}
+			}
+			if _, err := os.Stat(filepath.Join(cmd.Dir, "got-term")); err != nil && signal != syscall.SIGKILL {
+				t.Error("the server was killed without a SIGTERM first")
+			}
+		})
+	}
+}
+
+// running reports whether a process exists and is not a zombie.
+func running(t *testing.T, pid json.Number) bool {
+	t.Helper()
+	n, err := pid.Int64()
+	if err != nil {
+		t.Fatal(err)
+	}
+	stat, _ := os.ReadFile("/proc/" + pid.String() + "/stat")
+	return syscall.Kill(int(n), 0) == nil && !strings.Contains(string(stat), ") Z ")
+}
