@@ -11,8 +11,11 @@ import (
 	"github.com/sinkguard/sinkguard/shellexec/policy/internal/program"
 )
 
-// maxDepth limits how many commands may stand behind one another.
-const maxDepth = 32
+const (
+	maxDepth   = 32 // commands that stand behind one another
+	fullBudget = 4 * maxScript
+	wordCost   = 16 // of a word that the script does not spell out, or a step along a deep path
+)
 
 // call is a command to judge.
 type call struct {
@@ -97,7 +100,7 @@ func (j *judge) inRoot(path string) bool {
 	return workspace.Within(j.root, locateFile(path))
 }
 
-// spend takes n from the budget for nested text, and refuses the script once it runs out.
+// spend takes n from the budget, and refuses the script once it runs out.
 func (j *judge) spend(n int) bool {
 	if j.budget < 0 {
 		return false
@@ -110,6 +113,9 @@ func (j *judge) spend(n int) bool {
 }
 
 func (j *judge) command(c call) {
+	if !j.spend(0) {
+		return
+	}
 	if name := c.words[0]; name.Open {
 		if c.kind == program.Certain || name.Final {
 			j.cannotFollow(c.String(), "the program's name comes from an expansion")

@@ -39,7 +39,7 @@ func (j *judge) follow(c call, facts *program.Facts) {
 	if facts.Opaque != "" {
 		j.cannotFollow(c.String(), facts.Opaque)
 	}
-	j.start(facts.Commands, program.Certain)
+	j.start(facts.Commands, c.kind)
 	for _, line := range facts.Scripts {
 		j.line(c.String(), line, facts.Builtin)
 	}
@@ -75,7 +75,7 @@ func (j *judge) followFile(c call, t target, facts *program.Facts) {
 // start judges inner commands, as no more certain than kind.
 func (j *judge) start(commands []program.Inner, kind program.Kind) {
 	for _, inner := range commands {
-		if j.spend(len(inner.Words)) {
+		if j.spend(4 * len(inner.Words)) {
 			j.command(call{words: inner.Words, kind: max(kind, inner.Kind)})
 		}
 	}

@@ -14,18 +14,29 @@ import (
 	"github.com/sinkguard/sinkguard/shellexec/policy/internal/program"
 )
 
-// abs returns a path from the current directory, or "" if that is needed and
-// unknown. It keeps "..", whose meaning depends on symlinks.
+const (
+	maxPath    = 4096 // bytes, as in Linux
+	usualDepth = 24   // a path with more names than this is paid for
+)
+
+// abs returns a path from the current directory, or "" if it is unknown or too
+// long to look up. It keeps "..", whose meaning depends on symlinks.
 func (j *judge) abs(name string) string {
 	switch {
+	case len(name) > maxPath:
+		return ""
 	case filepath.IsAbs(name):
-		return name
 	case j.dir == "":
 		return ""
 	case name == ".":
-		return j.dir
+		name = j.dir
+	default:
+		name = j.dir + string(filepath.Separator) + name
 	}
-	return j.dir + string(filepath.Separator) + name
+	if depth := strings.Count(name, "/"); depth > usualDepth && !j.spend(wordCost*depth) {
+		return ""
+	}
+	return name
 }
 
 // isStream reports whether a path names no file, but a descriptor or the null device.
@@ -48,7 +59,7 @@ func (j *judge) redirect(r *syntax.Redirect) (text *argv.Word, feeds bool) {
 		doc := read.Value(r.Word)
 		return &doc, true
 	}
-	for _, file := range read.Fields(nil, r.Word) {
+	for _, file := range j.fields(nil, r.Word) {
 		switch {
 		case r.Op == syntax.DplIn:
 		case r.Op == syntax.DplOut && !file.Open && strings.Trim(file.Text, "0123456789-") == "":
@@ -106,6 +117,10 @@ func (j *judge) mayBeInRoot(file argv.Word) bool {
 
 // reach checks a path against the grants, and reports whether it passed.
 func (j *judge) reach(text string, file argv.Word, write bool) bool {
+	if len(file.Text) > maxPath {
+		j.refuse(Limit, text, "The path is longer than 4096 bytes.", "Use a shorter path.")
+		return false
+	}
 	full := j.abs(file.Text)
 	if full == "" || file.Open && !file.Glob {
 		if j.unconfined && (j.foreign || file.Final) {

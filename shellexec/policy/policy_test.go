@@ -225,8 +225,11 @@ func TestLimits(t *testing.T) {
 		"echo " + strings.Repeat("${x:-", 100_000),
 		strings.Repeat("if ", 300_000),
 		strings.Repeat("ls|", 30_000) + "ls",
-		strings.Repeat("env ", 100_000) + "ls",
-		strings.Repeat("eval ", 20_000) + "ls",
+		strings.Repeat("env ", 1000) + "ls",
+		strings.Repeat("eval ", 1000) + "ls",
+		strings.Repeat("cd a;", 20_000),
+		"echo " + strings.Repeat("{1..64} ", 10_000),
+		"echo > " + strings.Repeat("a/", 100_000),
 	} {
 		expect(t, script, p.Script(script, ""), "LIMIT")
 	}

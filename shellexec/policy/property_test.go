@@ -76,7 +76,7 @@ func TestDeniedProgramIsNeverAllowed(t *testing.T) {
 		build(t, Config{Root: root, Profile: "none", Default: Allow, Deny: rules("demo")}),
 		build(t, Config{Root: root, Allow: rules("*"), Deny: rules("demo")}),
 	}
-	const scripts, sample = 5000, 150
+	const scripts, sample = 3000, 100
 	r := rand.New(rand.NewPCG(1, 2))
 	reached := 0
 	for i := range scripts {

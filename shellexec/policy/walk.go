@@ -21,7 +21,7 @@ type judge struct {
 	expanded bool // this is the second judgement
 	changes  bool // something may change a file
 	depth    int  // of commands started by commands
-	budget   int  // how much more nested text may be judged
+	budget   int  // for work beyond the script's own length, in bytes of nested text
 
 	files map[string]bool // script files that have been read
 }
@@ -47,7 +47,7 @@ type input struct {
 }
 
 func (p *Policy) newJudge(dir string) *judge {
-	j := &judge{Policy: p, budget: 4 * maxScript}
+	j := &judge{Policy: p, budget: fullBudget}
 	j.Verdict, j.Commands = Allow, []Part{}
 	j.dir = p.root
 	j.dir = j.abs(cmp.Or(dir, "."))
@@ -64,7 +64,7 @@ func (j *judge) refuse(reason Reason, text, detail, suggestion string) {
 }
 
 func (j *judge) tooDeep() {
-	j.refuse(Limit, "", "The script is nested too deeply to judge.", "Flatten it, or send it in several calls.")
+	j.refuse(Limit, "", "The script nests too deeply, or expands to too much, to be judged.", "Simplify it, or send it in several calls.")
 }
 
 // cannotFollow records a command that starts something unknown. No allow covers it.
@@ -87,6 +87,17 @@ func (j *judge) reader() argv.Reader {
 	}
 	home, _ := os.UserHomeDir() // without one, a tilde stays unknown
 	return argv.Reader{Home: home}
+}
+
+// fields appends the arguments that w expands to. Braces multiply them, so the extra ones are paid for.
+func (j *judge) fields(words []argv.Word, w *syntax.Word) []argv.Word {
+	if j.budget < 0 {
+		return words
+	}
+	before := len(words)
+	words = j.reader().Fields(words, w)
+	j.spend(wordCost * max(0, len(words)-before-2))
+	return words
 }
 
 func (j *judge) declare(name string, surely bool) {
@@ -286,9 +297,9 @@ func (j *judge) call(c *syntax.CallExpr) {
 	words := make([]argv.Word, 0, len(c.Args))
 	for _, w := range c.Args {
 		j.walk(w)
-		words = read.Fields(words, w)
+		words = j.fields(words, w)
 	}
-	if len(words) > 0 && j.spend(len(words)-len(c.Args)) {
+	if len(words) > 0 {
 		j.command(call{words: words, direct: true})
 	}
 }
@@ -302,7 +313,7 @@ func (j *judge) declaration(d *syntax.DeclClause) {
 			j.walk(a)
 			switch {
 			case a.Name == nil:
-				words = read.Fields(words, a.Value)
+				words = j.fields(words, a.Value)
 			case a.Naked:
 				words = append(words, argv.Word{Text: a.Name.Value})
 			default:

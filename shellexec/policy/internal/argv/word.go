@@ -76,8 +76,11 @@ func Join(words []Word) Word {
 	return Word{Text: strings.Join(texts, " ")}
 }
 
-// maxBraceWords is how many results of one brace expansion are told apart.
-const maxBraceWords = 64
+// A word with more braces than this, or more results, counts as unknown.
+const (
+	maxBraces     = 32
+	maxBraceWords = 64
+)
 
 // Reader turns words of a syntax tree into what is known of their values.
 type Reader struct {
@@ -87,14 +90,19 @@ type Reader struct {
 
 // Fields appends the arguments that w expands to. It does not modify w.
 func (r Reader) Fields(dst []Word, w *syntax.Word) []Word {
+	anything := Word{Open: true, Many: true, Final: r.Final}
+	braces := countBraces(w)
+	if braces > maxBraces {
+		return append(dst, anything)
+	}
 	split := &syntax.Word{Parts: w.Parts}
-	if !hasBrace(w) || !syntax.SplitBraces(split) {
+	if braces == 0 || !syntax.SplitBraces(split) {
 		return r.field(dst, w)
 	}
 	start, n := len(dst), 0
 	for each, err := range expand.BracesSeq(nil, split) {
 		if n++; err != nil || n > maxBraceWords {
-			return append(dst[:start], Word{Open: true, Many: true, Final: r.Final})
+			return append(dst[:start], anything)
 		}
 		// Bash drops the empty results of a brace expansion.
 		if !isEmpty(each) {
@@ -104,13 +112,13 @@ func (r Reader) Fields(dst []Word, w *syntax.Word) []Word {
 	return dst
 }
 
-func hasBrace(w *syntax.Word) bool {
+func countBraces(w *syntax.Word) (n int) {
 	for _, part := range w.Parts {
-		if lit, ok := part.(*syntax.Lit); ok && strings.Contains(lit.Value, "{") {
-			return true
+		if lit, ok := part.(*syntax.Lit); ok {
+			n += strings.Count(lit.Value, "{")
 		}
 	}
-	return false
+	return n
 }
 
 func isEmpty(w *syntax.Word) bool {

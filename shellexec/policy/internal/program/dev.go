@@ -25,7 +25,7 @@ var devTools = []entry{
 		bazel autoconf automake autoreconf libtool pkg-config bison yacc flex protoc buf just task java javac jar kotlinc scalac mvn
 		gradle ant sbt rake rspec rubocop rails phpunit phpstan swift swiftc zig nim ghc runghc ocaml dune dart shellcheck shfmt bats
 		yamllint xmllint hadolint actionlint markdownlint pandoc doxygen dot pdflatex xelatex latexmk msgfmt xgettext ctags envsubst
-		ffmpeg ffprobe convert magick identify pdftotext hyperfine cloc`, class: Run},
+		ffmpeg ffprobe convert magick identify pdftotext hyperfine cloc mogrify rename`, class: Run},
 	{names: "make gmake", class: Run, options: "-C,--directory=/ -f,--makefile,--file=< -j,--jobs? -n,--dry-run -B,--always-make"},
 	{names: "openssl", class: Run, style: singleDash, cases: map[Class]string{Network: "s_client, s_server, s_time, ocsp"}},
 	{names: "go", class: Run, style: singleDash, options: "-C=/ -exec=! -toolexec=! -vettool=^ -o= -run= -tags=", inspect: goTool,

@@ -19,6 +19,7 @@ var gitTools = []entry{{
 		"clone":                "-u,--upload-pack=! -b,--branch= -c,--config= --depth= -q,--quiet",
 		"commit": `-m,--message= -F,--file=< -a,--all -n,--no-verify --amend -C,--reuse-message= -c= --author= --date=
 			-S,--gpg-sign? -u,--untracked-files? -q,--quiet -s,--signoff`,
+		"init":         "-b,--initial-branch= --template=<",
 		"add":          "-A,--all -f,--force -u,--update -p,--patch -n,--dry-run",
 		"rm mv":        "-f,--force -n,--dry-run",
 		"clean":        "-f,--force -n,--dry-run -e,--exclude= -q,--quiet",
@@ -83,6 +84,8 @@ func git(f *Facts) {
 		switch {
 		case o.Name == "-c" && global, o.Name == "--config":
 			gitSetting(f, o.Value)
+		case o.Name == "--git-dir", o.Name == "--template":
+			f.raise(Run) // the folder's own hooks and config are not protected
 		case o.Name == "--config-env", o.Name == "--exec-path" && !o.Value.Is(""):
 			f.Opaque = o.Name + " can make git run any program"
 		}

@@ -127,12 +127,19 @@ func sparesGit(test string, value argv.Word, negated bool) bool {
 func fd(f *Facts) {
 	operands := f.Args.Operands
 	found := argv.Word{Open: true, Final: true, Operand: true, Glob: true}
+	end := 0 // of the last command
 	for _, o := range f.Args.Options {
-		if o.Name != "--exec" && o.Name != "--exec-batch" {
+		if o.Name != "--exec" && o.Name != "--exec-batch" || o.End <= end {
 			continue
 		}
-		operands = slices.DeleteFunc(slices.Clone(operands), func(op argv.Operand) bool { return op.Index >= o.End })
-		command, _ := findCommand(f.Args.Words[o.End:])
+		for len(operands) > 0 && operands[len(operands)-1].Index >= o.End {
+			operands = operands[:len(operands)-1]
+		}
+		command := f.Args.Words[o.End:]
+		if n := slices.IndexFunc(command, func(w argv.Word) bool { return w.Is(";") }); n >= 0 {
+			command = command[:n]
+		}
+		end = o.End + len(command)
 		if !o.Value.Is("") {
 			command = append([]argv.Word{o.Value}, command...)
 		}

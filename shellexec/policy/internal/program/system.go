@@ -6,9 +6,9 @@ var systemTools = []entry{
 		ping ping6 traceroute mtr dig nslookup host whois nmap mail sendmail rclone gh glab hub svn psql mysql mongosh redis-cli
 		aws az gcloud gsutil heroku vercel netlify flyctl ansible ansible-playbook`, class: Network},
 	{names: "curl", class: Network,
-		options: "-X,--request= -d,--data= -H,--header= -o,--output=> -T,--upload-file=< -k,--insecure -L,--location -s,--silent -F,--form="},
+		options: "-X,--request= -d,--data= -H,--header= -I,--head -o,--output=> -T,--upload-file=< -k,--insecure -L,--location -s,--silent -F,--form="},
 	{names: "kubectl oc helm", class: Network,
-		options: "-n,--namespace= --context= --kubeconfig=< -f,--filename= -o,--output= -A,--all-namespaces -l,--selector="},
+		options: "-n,--namespace= --context= --kubeconfig=< -f,--filename= -o,--output= --all -A,--all-namespaces -l,--selector="},
 	{names: "terraform tofu", class: Network, style: singleDash, options: "-chdir=/ -var= -var-file=< -target="},
 	{names: "docker podman docker-compose", options: "-H,--host= --context= -f,--force -a,--all"},
 	{names: "apt apt-get aptitude dnf yum zypper apk pacman brew port snap flatpak nix nix-env", class: Install,

@@ -4,16 +4,16 @@ package program
 var textTools = []entry{
 	{names: `cat tac rev more zcat bzcat xzcat zstdcat cmp comm sum cksum b2sum md5 md5sum shasum sha1sum sha224sum
 		sha256sum sha384sum sha512sum base32 base64 basenc strings od hexdump hd tsort fmt fold expand unexpand pr col
-		colrm colordiff diff3 look readelf objdump nm size c++filt zipinfo tokei`, class: Read, inspect: each(Reads)},
+		colrm pv colordiff diff3 look readelf objdump nm size c++filt zipinfo tokei`, class: Read, inspect: each(Reads)},
 	{names: `basename dirname seq yes sleep expr factor numfmt tr cal uname arch whoami id groups logname tty nproc printenv
 		which whereis whatis locale getconf getent uptime free ps pgrep pidof pstree lsof lscpu lsb_release sw_vers tput
-		clear uuidgen bc realpath readlink df sync`, class: Read, inspect: noPaths},
+		clear top who w users apropos man uuidgen bc realpath readlink df sync`, class: Read, inspect: noPaths},
 	{names: "date", class: Read, options: "-d,--date= -f,--file=< -r,--reference=< -I,--iso-8601? -s,--set=", inspect: noPaths,
 		cases: map[Class]string{Admin: "--set=*"}},
 	{names: "hostname", class: Read, inspect: noPaths},
 	{names: "ls dir vdir", class: Read, inspect: each(Reads),
 		options: "-a,--all -A,--almost-all -R,--recursive -r,--reverse -I,--ignore= --hide= -w,--width= -T,--tabsize="},
-	{names: "head tail", class: Read, options: "-n,--lines= -c,--bytes= -f,--follow? -q,--quiet", inspect: each(Reads)},
+	{names: "head tail", class: Read, options: "-n,--lines= -c,--bytes= -f,--follow -q,--quiet", inspect: each(Reads)},
 	{names: "wc", class: Read, options: "-l,--lines -w,--words -c,--bytes -m,--chars --files0-from=<", inspect: each(Reads)},
 	{names: "nl", class: Read, options: "-b= -d= -f= -h= -i= -l= -n= -s,--number-separator= -v= -w=", inspect: each(Reads)},
 	{names: "cut", class: Read, options: "-b,--bytes= -c,--characters= -d,--delimiter= -f,--fields= --output-delimiter=", inspect: each(Reads)},
@@ -34,7 +34,7 @@ var textTools = []entry{
 	{names: "xxd", class: Read, style: singleDash, options: "-c,-cols= -g= -l,-len= -n= -o= -s,-seek=", inspect: inOut},
 	{names: "sort", class: Read, style: complete, inspect: each(Reads),
 		options: `-k,--key= -t,--field-separator= -S,--buffer-size= -o,--output=> -T,--temporary-directory=> --parallel=
-			--compress-program=^ --files0-from=< --random-source=< -r,--reverse -u,--unique -n,--numeric-sort -c,--check?`},
+			--compress-program=^ --files0-from=< --random-source=< -r,--reverse -u,--unique -n,--numeric-sort --check?`},
 	{names: "grep egrep fgrep zgrep", class: Read, inspect: afterText(Reads, "--regexp", "--file"),
 		options: `-e,--regexp= -f,--file=< -A,--after-context= -B,--before-context= -C,--context= -m,--max-count= -d= -D=
 			--include= --exclude= --exclude-dir= --exclude-from=< -r,--recursive -i,--ignore-case -v,--invert-match
@@ -79,7 +79,7 @@ var fileTools = []entry{
 	{names: "dd", class: Write, inspect: dd},
 	{names: "split csplit", class: Write, options: "--filter=! -l,--lines= -b,--bytes= -n,--number= -a=", inspect: inOut},
 	{names: "patch", class: Write, options: "-p,--strip= -i,--input=< -o,--output=> -d,--directory=/ -r,--reject-file=>", inspect: each(Writes)},
-	{names: "gzip gunzip bzip2 bunzip2 xz unxz zstd unzstd lz4", class: Write,
+	{names: "gzip gunzip bzip2 bunzip2 xz unxz zstd unzstd lz4 compress uncompress", class: Write,
 		options: "-c,--to-stdout,--stdout -l,--list -t,--test -o=>", cases: map[Class]string{Read: "--stdout, --list, --test"}},
 	{names: "zip", class: Write, options: "--unzip-command=!"},
 	{names: "unzip", class: Write, options: "-d=>", cases: map[Class]string{Read: "-l, -p, -t"}},
