@@ -1,10 +1,6 @@
 package policy
 
-import (
-	"strconv"
-	"strings"
-	"unicode"
-)
+import "github.com/sinkguard/sinkguard/internal/termtext"
 
 // Verdict is what should happen to a command.
 type Verdict string
@@ -120,18 +116,12 @@ func (r *report) add(f finding) {
 
 // show makes text from a script safe to repeat: short, and on one line.
 func show(s string) string {
-	var b strings.Builder
-	for i, r := range s {
-		switch {
-		case i >= maxShown:
-			return b.String() + "…"
-		case unicode.IsPrint(r):
-			b.WriteRune(r)
-		default:
-			b.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
+	for i := range s {
+		if i >= maxShown {
+			return termtext.Line(s[:i]) + "…"
 		}
 	}
-	return b.String()
+	return termtext.Line(s)
 }
 
 func quote(s string) string { return "`" + show(s) + "`" }

@@ -78,11 +78,22 @@ type Policy struct {
 	cache  *cache
 }
 
-// New builds a policy. An error names the key at fault, such as deny[2].
+// ConfigError reports a key of a [Config] that cannot work.
+type ConfigError struct {
+	Key string // as a config file spells it: "profile", "deny[2]"
+	Err error
+}
+
+func (e *ConfigError) Error() string { return e.Key + ": " + e.Err.Error() }
+
+func (e *ConfigError) Unwrap() error { return e.Err }
+
+// New builds a policy. A fault in the config is a [*ConfigError].
 func New(c Config) (*Policy, error) {
 	prof := profiles[cmp.Or(c.Profile, "workspace")]
 	if prof == nil {
-		return nil, fmt.Errorf("profile: %q is not one of %s", c.Profile, strings.Join(slices.Sorted(maps.Keys(profiles)), ", "))
+		names := strings.Join(slices.Sorted(maps.Keys(profiles)), ", ")
+		return nil, &ConfigError{"profile", fmt.Errorf("%q is not one of %s", c.Profile, names)}
 	}
 	p := &Policy{
 		profile: prof, unconfined: c.Unconfined,
@@ -107,7 +118,7 @@ func New(c Config) (*Policy, error) {
 
 func checkVerdict(key string, v Verdict) error {
 	if v != Allow && v != Ask && v != Deny {
-		return fmt.Errorf("%s: %q is not one of allow, ask, deny", key, v)
+		return &ConfigError{key, fmt.Errorf("%q is not one of allow, ask, deny", v)}
 	}
 	return nil
 }

@@ -2,6 +2,7 @@ package policy
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -288,7 +289,7 @@ func TestConfigErrors(t *testing.T) {
 		`need a rule each`:             {Allow: rules("A=1 make")},
 		`write "curl"`:                 {Deny: rules("curl:*")},
 	} {
-		if _, err := New(c); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := New(c); !errors.As(err, new(*ConfigError)) || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %s", err, want)
 		}
 	}

@@ -31,7 +31,7 @@ func compileRules(key Verdict, rules []Rule, root string) ([]rule, error) {
 	for i, r := range rules {
 		compiled[i].Rule = r
 		if err := compiled[i].compile(root); err != nil {
-			return nil, fmt.Errorf("%s[%d]: %q: %w", key, i, show(r.Pattern), err)
+			return nil, &ConfigError{fmt.Sprintf("%s[%d]", key, i), fmt.Errorf("%q: %w", show(r.Pattern), err)}
 		}
 	}
 	return compiled, nil

@@ -63,7 +63,8 @@ func sedCommand(f *Facts, s *scanner) bool {
 		return s.delimited(s.next(), true)
 	case 'y':
 		d := s.next()
-		return s.delimited(d, false) && s.delimited(d, false)
+		s.delimited(d, false) // if this finds no end, nor does the next
+		return s.delimited(d, false)
 	case 's':
 		if d := s.next(); !s.delimited(d, true) || !s.delimited(d, false) {
 			return false
