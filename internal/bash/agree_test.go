@@ -1,0 +1,90 @@
+//go:build unix
+
+package bash_test
+
+import (
+	"context"
+	"errors"
+	"io"
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/sinkguard/sinkguard/internal/bash"
+	"github.com/sinkguard/sinkguard/internal/bash/bashtest"
+)
+
+type ran struct {
+	bash.Result
+	stdout, stderr string
+	err            error
+}
+
+// capture returns the write end of a pipe, and a function that closes it and
+// returns what was written.
+func capture(t testing.TB) (*os.File, func() string) {
+	t.Helper()
+	r, w, err := os.Pipe()
+	if err != nil {
+		t.Fatal(err)
+	}
+	text := make(chan string)
+	go func() {
+		data, _ := io.ReadAll(r)
+		_ = r.Close()
+		text <- string(data)
+	}()
+	return w, func() string {
+		_ = w.Close()
+		_ = r.SetReadDeadline(time.Now().Add(time.Second)) // a stray child may hold the pipe
+		return <-text
+	}
+}
+
+func runIn(ctx context.Context, t testing.TB, s bash.Script) (r ran) {
+	t.Helper()
+	if s.Dir == "" {
+		s.Dir = bashtest.Fixture(t, s.Source)
+	}
+	if s.Env == nil {
+		s.Env = bashtest.Env()
+	}
+	var stdout, stderr func() string
+	s.Stdout, stdout = capture(t)
+	s.Stderr, stderr = capture(t)
+	r.Result, r.err = bash.Run(ctx, s)
+	r.stdout, r.stderr = stdout(), stderr()
+	return r
+}
+
+func run(t testing.TB, s bash.Script) ran {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(t.Context(), 20*time.Second)
+	defer cancel()
+	return runIn(ctx, t, s)
+}
+
+func TestAgreesWithBash(t *testing.T) {
+	bashtest.NeedBash(t)
+	for _, c := range bashtest.Cases() {
+		t.Run(c.Name, func(t *testing.T) {
+			t.Parallel()
+			dir := bashtest.Fixture(t, c.Script)
+			got := run(t, bash.Script{Source: c.Script, Dir: dir})
+			if c.Refused != "" {
+				u, ok := errors.AsType[*bash.Unsupported](got.err)
+				if !ok || !strings.Contains(u.Construct, c.Refused) || u.Workaround == "" {
+					t.Errorf("%s\ngot error %v, want a refusal of %q", c.Script, got.err, c.Refused)
+				}
+				return
+			}
+			if u := bash.Check(c.Script); u != nil || got.err != nil {
+				t.Fatalf("%s\nCheck: %v, Run: %v", c.Script, u, got.err)
+			}
+			if diff := bashtest.Observe(t, dir, got.stdout, got.ExitCode).Diff(bashtest.Bash(t, c.Script)); diff != "" {
+				t.Errorf("%s\n%sstderr %q", c.Script, diff, got.stderr)
+			}
+		})
+	}
+}

@@ -1,0 +1,198 @@
+// Package bashtest holds the scripts on which an executor must agree with real
+// bash, and the small project that they run in.
+//
+// In a file of cases each line is a script. A line that starts with "> "
+// continues the script above, and one that starts with "#" is a comment.
+// "@refused TEXT" says that the next script is refused with TEXT in the message.
+package bashtest
+
+import (
+	"context"
+	"embed"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+)
+
+//go:embed testdata/*.txt
+var tables embed.FS
+
+// A Case is one harmless script.
+type Case struct {
+	Name    string // its table and line, as in ordinary:12
+	Script  string
+	Refused string // if not empty, part of the message that it is refused with
+}
+
+// Cases returns the scripts of the named tables, or of all.
+func Cases(names ...string) []Case {
+	var cases []Case
+	files, _ := tables.ReadDir("testdata") // embedded, so it is there
+	for _, file := range files {
+		table := strings.TrimSuffix(file.Name(), ".txt")
+		if len(names) > 0 && !slices.Contains(names, table) {
+			continue
+		}
+		data, _ := tables.ReadFile("testdata/" + file.Name())
+		refused := ""
+		for i, line := range strings.Split(string(data), "\n") {
+			if more, ok := strings.CutPrefix(line, ">"); ok && (more == "" || more[0] == ' ') {
+				cases[len(cases)-1].Script += "\n" + strings.TrimPrefix(more, " ")
+			} else if text, ok := strings.CutPrefix(line, "@refused "); ok {
+				refused = text
+			} else if line != "" && line[0] != '#' {
+				cases = append(cases, Case{fmt.Sprintf("%s:%d", table, i+1), line, refused})
+				refused = ""
+			}
+		}
+	}
+	return cases
+}
+
+var project = map[string]string{
+	"README.md":        "# demo\n\nThe old name of this service. It serves /api/users.\n",
+	"go.mod":           "module demo\n\ngo 1.21\n",
+	"main.go":          "package main\n\n// TODO: serve something.\nfunc main() {}\n",
+	"pkg/util/util.go": "package util\n\n// TODO: handle overflow.\nfunc Add(a, b int) int { return a + b }\n",
+	"pkg/util/doc.go":  "// Package util adds.\npackage util\n",
+	"docs/a.md":        "notes\n",
+	"data.json":        `{"name": "demo"}` + "\n",
+	"f":                "x one\ny two\nx three\nz four\nxx five\n",
+	"d/a":              "a\n",
+	"d/b":              "b\n",
+	"s.sh":             "echo \"script $# $1\"\nshared=yes\n",
+}
+
+// Fixture writes the project to a new folder. If script mentions git, the
+// folder is a repository with one commit, always the same, and one edit.
+func Fixture(t testing.TB, script string) string {
+	t.Helper()
+	base, err := filepath.EvalSymlinks(t.TempDir())
+	check(t, err)
+	dir := filepath.Join(base, "project")
+	write := func(name, content string) {
+		path, mode := filepath.Join(dir, name), fs.FileMode(0o644)
+		if strings.HasSuffix(name, ".sh") {
+			mode = 0o755
+		}
+		check(t, os.MkdirAll(filepath.Dir(path), 0o755))
+		check(t, os.WriteFile(path, []byte(content), mode))
+	}
+	for name, content := range project {
+		write(name, content)
+	}
+	if strings.Contains(script, "git ") {
+		cmd := exec.CommandContext(t.Context(), "sh", "-c", `git init -qb main && git config user.name test &&
+			git config user.email test@example.com && git add -A && git commit -qm 'Start the project'`)
+		cmd.Dir = dir
+		cmd.Env = append(Env(), "GIT_AUTHOR_DATE=2020-01-01T00:00:00Z", "GIT_COMMITTER_DATE=2020-01-01T00:00:00Z")
+		if out, err := cmd.CombinedOutput(); err != nil {
+			t.Fatalf("making the repository: %v\n%s", err, out)
+		}
+		write("docs/a.md", "notes\nmore notes\n")
+	}
+	return dir
+}
+
+// Env is the environment that the scripts expect.
+func Env() []string {
+	env := []string{"LANG=C.UTF-8", "GIT_CONFIG_GLOBAL=" + os.DevNull}
+	for _, name := range []string{"PATH", "HOME", "TMPDIR", "GOCACHE", "GOROOT"} {
+		if value, ok := os.LookupEnv(name); ok {
+			env = append(env, name+"="+value)
+		}
+	}
+	return env
+}
+
+// An Outcome is what a script printed, how it ended and the files it left.
+type Outcome struct {
+	Stdout   string
+	ExitCode int
+	Files    map[string]string // mode and content by path, without .git
+}
+
+// Observe records the outcome of a script that ran in dir, which is left out of
+// the text so that outcomes from different folders can be compared.
+func Observe(t testing.TB, dir, stdout string, exitCode int) Outcome {
+	t.Helper()
+	portable := strings.NewReplacer(dir, "<project>", filepath.Dir(dir), "<parent>").Replace
+	o := Outcome{portable(stdout), exitCode, map[string]string{}}
+	check(t, fs.WalkDir(os.DirFS(dir), ".", func(path string, entry fs.DirEntry, err error) error {
+		if err != nil {
+			return err
+		} else if path == ".git" {
+			return fs.SkipDir
+		}
+		info, err := entry.Info()
+		var content []byte
+		if err == nil && info.Mode().IsRegular() {
+			content, err = os.ReadFile(filepath.Join(dir, path))
+		}
+		if err == nil {
+			o.Files[path] = info.Mode().String() + " " + portable(string(content))
+		}
+		return err
+	}))
+	return o
+}
+
+// Diff describes how o differs from bash's outcome, or returns "".
+func (o Outcome) Diff(bash Outcome) string {
+	var b strings.Builder
+	if o.Stdout != bash.Stdout {
+		fmt.Fprintf(&b, "stdout %q, bash %q\n", o.Stdout, bash.Stdout)
+	}
+	if o.ExitCode != bash.ExitCode {
+		fmt.Fprintf(&b, "exit status %d, bash %d\n", o.ExitCode, bash.ExitCode)
+	}
+	paths := maps.Clone(o.Files)
+	maps.Copy(paths, bash.Files)
+	for _, path := range slices.Sorted(maps.Keys(paths)) {
+		if o.Files[path] != bash.Files[path] {
+			fmt.Fprintf(&b, "file %s: %q, bash %q\n", path, o.Files[path], bash.Files[path])
+		}
+	}
+	return b.String()
+}
+
+// NeedBash skips a test on a machine without bash 5.2 or later. In CI it fails instead.
+func NeedBash(t testing.TB) {
+	t.Helper()
+	err := exec.CommandContext(t.Context(), "bash", "-c", "((BASH_VERSINFO[0] * 100 + BASH_VERSINFO[1] >= 502))").Run()
+	if err != nil && os.Getenv("CI") == "true" {
+		t.Fatalf("CI needs bash 5.2 or later: %v", err)
+	} else if err != nil {
+		t.Skip("needs bash 5.2 or later")
+	}
+}
+
+// Bash runs script with real bash in a new fixture.
+func Bash(t testing.TB, script string) Outcome {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
+	defer cancel()
+	var stdout strings.Builder
+	cmd := exec.CommandContext(ctx, "bash", "-c", script)
+	cmd.Dir, cmd.Env, cmd.Stdout, cmd.WaitDelay = Fixture(t, script), Env(), &stdout, 2*time.Second
+	err := cmd.Run()
+	if _, exited := errors.AsType[*exec.ExitError](err); !exited && !errors.Is(err, exec.ErrWaitDelay) {
+		check(t, err)
+	}
+	return Observe(t, cmd.Dir, stdout.String(), cmd.ProcessState.ExitCode())
+}
+
+func check(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}

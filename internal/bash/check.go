@@ -1,0 +1,208 @@
+package bash
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strings"
+
+	"mvdan.cc/sh/v3/syntax"
+)
+
+const useBash = "run that part through bash -c '...'"
+
+// Check reports the first construct that Run cannot do as bash would, where the
+// syntax tree shows it. It returns nil for a script that does not parse. Run
+// makes the same checks on what it meets while running.
+func Check(src string) *Unsupported {
+	file, err := parse(src, "")
+	if err != nil {
+		return nil
+	}
+	functions := map[string]bool{}
+	for node := range syntax.Preorder(file) {
+		u := unsupportedNode(node)
+		switch node := node.(type) {
+		case *syntax.FuncDecl:
+			functions[node.Name.Value] = true
+		case *syntax.CallExpr:
+			if args := leadingText(node.Args); len(args) > 0 && !functions[args[0]] {
+				u = unsupportedCall(args)
+			}
+			u = cmp.Or(u, unsupportedGlob(node.Args))
+		case *syntax.WordIter:
+			u = unsupportedGlob(node.Items)
+		case *syntax.Redirect:
+			if node.Op != syntax.WordHdoc && node.Hdoc == nil {
+				path, _ := text(node.Word.Parts)
+				u = unsupportedPath(path)
+			}
+		}
+		if u != nil {
+			return u
+		}
+	}
+	return nil
+}
+
+// leadingText returns the words up to the first that needs expanding.
+func leadingText(words []*syntax.Word) (args []string) {
+	for _, w := range words {
+		s, whole := text(w.Parts)
+		if !whole {
+			break
+		}
+		args = append(args, s)
+	}
+	return args
+}
+
+// text returns the start of a word, as far as it is known without expansion.
+func text(parts []syntax.WordPart) (s string, whole bool) {
+	for _, part := range parts {
+		var more string
+		switch part := part.(type) {
+		case *syntax.Lit:
+			more, whole = part.Value, true
+		case *syntax.SglQuoted:
+			more, whole = part.Value, true
+		case *syntax.DblQuoted:
+			more, whole = text(part.Parts)
+		default:
+			whole = false
+		}
+		if s += more; !whole {
+			return s, false
+		}
+	}
+	return s, true
+}
+
+var (
+	extendedPattern = regexp.MustCompile(`(^|[^\\])[?*+@!]\(.*\)`)
+	bareAmpersand   = regexp.MustCompile(`(^|[^\\])&`)
+
+	missingVariables = []string{
+		"BASHOPTS", "BASH_ALIASES", "BASH_ARGC", "BASH_ARGV", "BASH_CMDS", "BASH_EXECUTION_STRING", "SHELLOPTS",
+	}
+)
+
+func unsupportedNode(node syntax.Node) *Unsupported {
+	switch node := node.(type) {
+	case *syntax.CoprocClause:
+		return &Unsupported{"coproc", "use a named pipe (mkfifo), or " + useBash}
+	case *syntax.ForClause:
+		if node.Select {
+			return &Unsupported{"select", "there is nobody to answer a menu; use case"}
+		}
+	case *syntax.ParamExp:
+		return unsupportedParam(node)
+	}
+	return nil
+}
+
+func unsupportedParam(pe *syntax.ParamExp) *Unsupported {
+	var pattern *syntax.Word
+	switch {
+	case pe.Param != nil && slices.Contains(missingVariables, pe.Param.Value):
+		return &Unsupported{"$" + pe.Param.Value, useBash}
+	case pe.Repl != nil:
+		if unquotedMatch(pe.Repl.With, bareAmpersand) {
+			return &Unsupported{"an unquoted & in ${name/pattern/text}", `write \& for the character, or use sed for the matched text`}
+		}
+		pattern = pe.Repl.Orig
+	case pe.Exp == nil:
+	case pe.Exp.Op == syntax.OtherParamOps:
+		if op := pe.Exp.Word.Lit(); op == "P" || op == "A" || op == "K" {
+			return &Unsupported{"${name@" + op + "}", "use declare -p, or " + useBash}
+		}
+	case strings.ContainsAny(pe.Exp.Op.String(), "#%"):
+		pattern = pe.Exp.Word
+	}
+	if unquotedMatch(pattern, extendedPattern) {
+		return &Unsupported{"an extended pattern such as +(...) inside ${...}", "use sed, or " + useBash}
+	}
+	return nil
+}
+
+func unquotedMatch(w *syntax.Word, re *regexp.Regexp) bool {
+	return w != nil && slices.ContainsFunc(w.Parts, func(part syntax.WordPart) bool {
+		lit, ok := part.(*syntax.Lit)
+		return ok && re.MatchString(lit.Value)
+	})
+}
+
+// unsupportedGlob looks at words that may name files. In case and [[ ]],
+// extended patterns work.
+func unsupportedGlob(words []*syntax.Word) *Unsupported {
+	for _, w := range words {
+		for _, part := range w.Parts {
+			if glob, ok := part.(*syntax.ExtGlob); ok {
+				return &Unsupported{"the extended glob " + glob.Op.String() + "...)", "use find, or bash -O extglob -c '...'"}
+			}
+		}
+	}
+	return nil
+}
+
+func unsupportedPath(path string) *Unsupported {
+	if strings.HasPrefix(path, "/dev/tcp/") || strings.HasPrefix(path, "/dev/udp/") {
+		return &Unsupported{"redirection to " + path[:len("/dev/tcp")], "use curl or nc, or " + useBash}
+	}
+	return nil
+}
+
+// missingBuiltins are those of an interactive shell, and a few as rare.
+var missingBuiltins = []string{"bind", "caller", "compgen", "compopt", "enable", "fc", "help", "suspend"}
+
+// missingOptions are the options of set and shopt that may not be turned on.
+var missingOptions = []string{
+	"keyword", "noexec", "onecmd", "physical", "posix", "privileged", "verbose",
+	"assoc_expand_once", "cdable_vars", "compat31", "compat32", "compat40", "compat41", "compat42", "compat43", "compat44",
+	"execfail", "expand_aliases", "extdebug", "failglob", "localvar_inherit", "localvar_unset", "xpg_echo",
+}
+
+// unsupportedCall judges a builtin by its arguments, or by the first few.
+func unsupportedCall(args []string) *Unsupported {
+	name, rest := args[0], args[1:]
+	switch name {
+	case "set":
+		changes, _, _ := parseSet(rest)
+		for _, c := range changes {
+			if c.on && slices.Contains(missingOptions, c.name) || !c.on && c.name == "braceexpand" {
+				return &Unsupported{"the shell option " + c.name, "leave it out, or " + useBash}
+			}
+		}
+	case "shopt":
+		opts, names, _ := parseOptions(rest, "supqo")
+		for _, option := range names {
+			if opts.has('s') && slices.Contains(missingOptions, option) {
+				return &Unsupported{"the shell option " + option, "leave it out, or " + useBash}
+			}
+		}
+	case "trap":
+		if _, rest, _ = parseOptions(rest, "lp"); len(rest) > 1 && rest[0] != "-" {
+			for _, event := range rest[1:] {
+				if event = strings.ToUpper(event); event == "DEBUG" || event == "RETURN" || strings.HasSuffix(event, "CHLD") {
+					return &Unsupported{"trap on " + event, "trap EXIT in a subshell instead, or " + useBash}
+				}
+			}
+		}
+	case "ulimit":
+		if slices.ContainsFunc(rest, func(arg string) bool { return !strings.HasPrefix(arg, "-") }) {
+			return &Unsupported{"setting a limit with ulimit", "set it for one command: bash -c 'ulimit ...; command'"}
+		}
+	case "mapfile", "readarray":
+		if opts, _, _ := parseOptions(rest, mapfileOptions); opts.has('C') {
+			return &Unsupported{name + " -C", "use a while read loop"}
+		}
+	case "hash":
+		if opts, _, _ := parseOptions(rest, hashOptions); opts.has('p') || opts.has('t') || opts.has('l') {
+			return &Unsupported{"hash -p, -t or -l", "use command -v, or the program's full path"}
+		}
+	}
+	if slices.Contains(missingBuiltins, name) {
+		return &Unsupported{"the builtin " + name, useBash}
+	}
+	return nil
+}

@@ -1,0 +1,264 @@
+//go:build unix
+
+package bash
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"mvdan.cc/sh/v3/expand"
+	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/sinkguard/sinkguard/internal/bash/format"
+)
+
+// declClause runs declare, local, export or readonly. Like any command, it has
+// all its arguments expanded before the first takes effect.
+func (sh *shell) declClause(st *syntax.Stmt, c *syntax.DeclClause) {
+	sh.refresh()
+	args := []string{c.Variant.Value}
+	parsed := map[int]*syntax.Assign{}
+	for _, as := range c.Args {
+		switch {
+		case as.Name == nil:
+			args = append(args, sh.fields(as.Value)...)
+		case as.Naked:
+			args = append(args, as.Name.Value)
+		default:
+			as = sh.expanded(as)
+			parsed[len(args)] = as
+			args = append(args, sh.spelled(as))
+		}
+	}
+	sh.withAssignments(c.Assigns, func() {
+		sh.dispatch(st, args, func(sh *shell, args []string) int { return sh.declare(args, parsed) })
+	})
+}
+
+// spelled writes an expanded assignment as one argument.
+func (sh *shell) spelled(as *syntax.Assign) string {
+	s := as.Name.Value + "="
+	if as.Append {
+		s = as.Name.Value + "+="
+	}
+	if as.Array == nil {
+		return s + sh.literal(as.Value)
+	}
+	var values []string
+	for _, elem := range as.Array.Elems {
+		values = append(values, sh.literal(elem.Value))
+	}
+	return s + "(" + traced(values) + ")"
+}
+
+// declare takes its arguments as text, and as parsed where the parser knew them.
+func (sh *shell) declare(args []string, parsed map[int]*syntax.Assign) (status int) {
+	variant, first := args[0], 1
+	var on, off string
+	for ; first < len(args) && len(args[first]) > 1 && strings.Contains("-+", args[first][:1]); first++ {
+		arg := args[first]
+		if arg == "--" {
+			first++
+			break
+		} else if strings.Trim(arg[1:], "aAfFgilnprtux") != "" {
+			return sh.fail(2, "%s: %s: invalid option", variant, arg)
+		} else if arg[0] == '-' {
+			on += arg[1:]
+		} else {
+			off += arg[1:]
+		}
+	}
+	listing := strings.Contains(on, "p") && (variant != "export" && variant != "readonly")
+	switch {
+	case variant == "export" && strings.Contains(on, "n"):
+		on, off = strings.ReplaceAll(on, "n", ""), "x"
+	case variant == "export":
+		on += "x"
+	case variant == "readonly":
+		on += "r"
+	case variant == "local" && len(sh.frames) == 0:
+		return sh.fail(1, "local: can only be used in a function")
+	}
+	switch names := args[first:]; {
+	case strings.ContainsAny(on, "fF"):
+		return sh.declareFunctions(names, on, off)
+	case len(names) == 0 && on == "" && variant != "local":
+		return sh.listPlain()
+	case len(names) == 0 || listing:
+		return sh.listVariables(names, only(on, "aAilnrux"), variant == "local")
+	}
+	for i := first; i < len(args) && !sh.halted(); i++ {
+		as := parsed[i]
+		if as == nil {
+			as = sh.parseAssignment(args[i], strings.ContainsAny(on, "aA"))
+		}
+		if as == nil {
+			status = sh.fail(1, "%s: `%s': not a valid identifier", variant, args[i])
+			continue
+		}
+		status |= sh.declareOne(variant, as, on, off)
+	}
+	return status
+}
+
+func only(letters, keep string) string {
+	return strings.Map(func(r rune) rune {
+		if strings.ContainsRune(keep, r) {
+			return r
+		}
+		return -1
+	}, letters)
+}
+
+func (sh *shell) parseAssignment(arg string, array bool) *syntax.Assign {
+	left, value, hasValue := strings.Cut(arg, "=")
+	if array && strings.HasPrefix(value, "(") {
+		sh.refuse(&Unsupported{"an array written inside one quoted argument of declare", "leave the quotes out, or use eval"})
+	}
+	left, appends := strings.CutSuffix(left, "+")
+	as := sh.reference(left)
+	if as != nil {
+		as.Append, as.Naked = appends, !hasValue
+		if hasValue {
+			as.Value = quoted(value)
+		}
+	}
+	return as
+}
+
+func (sh *shell) declareOne(variant string, as *syntax.Assign, on, off string) int {
+	name := as.Name.Value
+	flags := func(letters string, rest *syntax.Assign) []*syntax.Assign {
+		return []*syntax.Assign{{Naked: true, Name: &syntax.Lit{Value: "-" + cmp.Or(letters, "-")}}, rest}
+	}
+	global := variant == "export" || variant == "readonly" || strings.Contains(on, "g") || len(sh.frames) == 0
+	attributes := sh.attributes(name)
+	if own := only(on, "ilu"); own != "" || strings.ContainsAny(off, "ilu") || attributes != "" && !global {
+		attributes = own
+		sh.libDeclare("declare", flags(only(on, "g"), &syntax.Assign{Name: &syntax.Lit{Value: attributePrefix + name}, Value: quoted(own)})...)
+	}
+	as = sh.converted(as, attributes)
+	if sh.halted() || sh.libDeclare(variant, flags(only(on, "aAgnrx"), as)...) != 0 {
+		return 1
+	}
+	if v := sh.vars.Get(name); strings.Contains(off, "x") && v.Exported && isScalar(v) {
+		// The library has no way to take an attribute off.
+		if sh.libBuiltin([]string{"unset", "-v", name}) != 0 || v.IsSet() && !sh.setVar(name, v.Str) {
+			return 1
+		}
+	}
+	return 0
+}
+
+func (sh *shell) declareFunctions(names []string, on, off string) (status int) {
+	all := len(names) == 0
+	if all {
+		names = slices.Sorted(maps.Keys(sh.funcs))
+	}
+	for _, name := range names {
+		fn, ok := sh.funcs[name]
+		switch export := strings.Contains(on, "x"); {
+		case !ok && export:
+			status = sh.fail(1, "%s: not a function", name)
+		case !ok:
+			status = 1
+		case !all && (export || off != ""):
+			fn.exported = export
+			sh.funcs[name] = fn
+		case !all && strings.Contains(on, "r"), export && !fn.exported:
+		case !strings.Contains(on, "F"):
+			sh.print(fn.definition(name))
+		case all:
+			sh.print("declare -f " + name + "\n")
+		default:
+			sh.print(name + "\n")
+		}
+	}
+	return status
+}
+
+func (fn function) definition(name string) string { return name + " () \n" + fn.text + "\n" }
+
+func (sh *shell) variableNames() []string {
+	var names []string
+	for name := range sh.vars.Each {
+		if syntax.ValidName(name) && !strings.HasPrefix(name, hidden) && sh.vars.Get(name).Declared() {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// listVariables is declare -p, for names or else for all with one of the attributes.
+func (sh *shell) listVariables(names []string, attributes string, local bool) (status int) {
+	all := len(names) == 0
+	if all {
+		names = sh.variableNames()
+	}
+	for _, name := range names {
+		v := sh.vars.Get(name)
+		flags := ""
+		for _, letter := range "aAinrxlu" {
+			flags += only(v.Flags()+sh.vars.Get(attributePrefix+name).Str, string(letter))
+		}
+		if !v.Declared() {
+			status = sh.fail(1, "declare: %s: not found", name)
+			continue
+		} else if all && (local && !v.Local || attributes != "" && !strings.ContainsAny(flags, attributes)) {
+			continue
+		} else if flags == "" {
+			flags = "-"
+		}
+		line := "declare -" + flags + " " + name
+		if v.IsSet() {
+			line += "=" + spelledValue(v)
+		}
+		sh.print(line + "\n")
+	}
+	return status
+}
+
+// listPlain is set without arguments.
+func (sh *shell) listPlain() int {
+	var b strings.Builder
+	for _, name := range sh.variableNames() {
+		switch v := sh.vars.Get(name); {
+		case !v.IsSet():
+		case !isScalar(v) || format.HasControl(v.Str):
+			fmt.Fprintf(&b, "%s=%s\n", name, spelledValue(v))
+		case v.Str == "":
+			fmt.Fprintf(&b, "%s=\n", name)
+		default:
+			fmt.Fprintf(&b, "%s=%s\n", name, traced([]string{v.Str}))
+		}
+	}
+	return sh.print(b.String())
+}
+
+func spelledValue(v expand.Variable) string {
+	var elems []string
+	switch v.Kind {
+	case expand.Indexed:
+		for i, value := range v.List {
+			if v.Indexes != nil {
+				i = v.Indexes[i]
+			}
+			elems = append(elems, fmt.Sprintf("[%d]=%s", i, format.DoubleQuote(value)))
+		}
+		return "(" + strings.Join(elems, " ") + ")"
+	case expand.Associative:
+		for _, key := range slices.Sorted(maps.Keys(v.Map)) {
+			value := format.DoubleQuote(v.Map[key])
+			if traced([]string{key}) != key {
+				key = format.DoubleQuote(key)
+			}
+			elems = append(elems, "["+key+"]="+value+" ")
+		}
+		return "(" + strings.Join(elems, "") + ")"
+	}
+	return format.DoubleQuote(v.Str)
+}

@@ -1,0 +1,152 @@
+//go:build unix
+
+package bash
+
+import (
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+
+	"mvdan.cc/sh/v3/syntax"
+)
+
+// A program is parsed source whose words are ready for the library: whatever in
+// them must come back to us has been replaced by a call of a hook.
+type program struct {
+	src, file string
+	stmts     []*syntax.Stmt
+	hooks     []hook
+	special   []string               // the special variables that it mentions
+	texts     map[syntax.Node]string // of commands, taken before their words changed
+}
+
+// A hook runs in the middle of an expansion. What it writes takes its place.
+type hook func(sh *shell, out io.Writer)
+
+func load(src, file string) (*program, error) {
+	tree, err := parse(src, file)
+	if err != nil {
+		return nil, err
+	}
+	p := &program{src: src, file: file, stmts: tree.Stmts, texts: map[syntax.Node]string{}}
+	p.prepare(tree)
+	return p, nil
+}
+
+func (p *program) prepare(root syntax.Node) {
+	var path []syntax.Node
+	syntax.Walk(root, func(node syntax.Node) bool {
+		if node != nil {
+			path = append(path, node)
+			p.note(node)
+			return true
+		}
+		// Words change on the way up, so that what replaces a part is not walked.
+		switch node := path[len(path)-1].(type) {
+		case *syntax.Word:
+			node.Parts = p.rewrite(node.Parts)
+		case *syntax.DblQuoted:
+			node.Parts = p.rewrite(node.Parts)
+		}
+		path = path[:len(path)-1]
+		return true
+	})
+}
+
+func (p *program) note(node syntax.Node) {
+	switch node := node.(type) {
+	case *syntax.CallExpr, *syntax.DeclClause, *syntax.TestClause, *syntax.ArithmCmd, *syntax.LetClause:
+		p.texts[node] = p.slice(node)
+	case *syntax.FuncDecl:
+		p.texts[node] = printed(node.Body)
+	case *syntax.Stmt:
+		if node.Background && node.Cmd != nil {
+			p.texts[node] = p.slice(node.Cmd)
+		}
+	case *syntax.Word:
+		if name := node.Lit(); syntax.ValidName(name) {
+			p.mention(name) // in arithmetic, a name needs no dollar
+		}
+	case *syntax.ParamExp:
+		if node.Param != nil && p.mention(node.Param.Value) {
+			node.Param.Value = storedAs(node.Param.Value)
+		}
+	}
+}
+
+func (p *program) mention(name string) bool {
+	_, ok := specials[name]
+	if ok && !slices.Contains(p.special, name) {
+		p.special = append(p.special, name)
+	}
+	return ok
+}
+
+func (p *program) slice(node syntax.Node) string {
+	end := min(int(node.End().Offset()), len(p.src))
+	return p.src[min(int(node.Pos().Offset()), end):end]
+}
+
+func printed(node syntax.Node) string {
+	var b strings.Builder
+	_ = syntax.NewPrinter(syntax.Indent(4)).Print(&b, node) // a builder takes any write
+	return b.String()
+}
+
+func (p *program) rewrite(parts []syntax.WordPart) []syntax.WordPart {
+	out := parts[:0:0]
+	for _, part := range parts {
+		if u := unsupportedNode(part); u != nil {
+			out = append(out, p.hook(func(sh *shell, _ io.Writer) { sh.refuse(u) }))
+			continue
+		}
+		switch node := part.(type) {
+		case *syntax.CmdSubst:
+			part = p.hook(func(sh *shell, w io.Writer) { sh.commandSubst(node.Stmts, w) })
+		case *syntax.ProcSubst:
+			path := p.hook(func(sh *shell, w io.Writer) { sh.processSubst(node, w) })
+			part = &syntax.DblQuoted{Parts: []syntax.WordPart{path}}
+		case *syntax.ParamExp:
+			if mend := mendParam(node); mend != nil {
+				out = append(out, p.hook(func(sh *shell, _ io.Writer) { sh.applyMend(node, mend) }))
+				part = mendedValue(node)
+			}
+		}
+		out = append(out, part)
+	}
+	return out
+}
+
+func (p *program) hook(h hook) *syntax.CmdSubst {
+	p.hooks = append(p.hooks, h)
+	return &syntax.CmdSubst{Stmts: []*syntax.Stmt{{Cmd: call(cmdHook, strconv.Itoa(len(p.hooks)-1))}}}
+}
+
+func (sh *shell) runHook(h hook, out io.Writer) {
+	if !sh.halted() {
+		h(sh, out)
+	}
+}
+
+// program runs p in this shell. After a failed expansion bash drops the rest of
+// the line, and goes on with the next.
+func (sh *shell) program(p *program) {
+	outer := sh.prog
+	sh.prog = p
+	if len(p.stmts) == 0 {
+		sh.status = 0
+	}
+	var dropped uint
+	for _, st := range p.stmts {
+		if st.Pos().Line() == dropped {
+			dropped = st.Semicolon.Line()
+			continue
+		}
+		sh.stmt(st)
+		if sh.flow == flowAbandon && !sh.options["errexit"] {
+			sh.flow, dropped = flowOn, st.Semicolon.Line()
+		}
+	}
+	sh.prog = outer
+}

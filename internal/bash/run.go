@@ -1,0 +1,110 @@
+//go:build unix
+
+package bash
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/sinkguard/sinkguard/internal/bash/fd"
+)
+
+const (
+	jobGrace   = 100 * time.Millisecond // for jobs to finish once the script has
+	substGrace = time.Second            // the same for >(...), which may hold the script's output
+	killGrace  = 2 * time.Second        // for what was killed to go away
+
+	maxDepth  = 500  // of functions, eval, source and subshells together
+	maxShells = 2000 // subshells at one time
+)
+
+// ErrLimit is wrapped by the error for a script that nests or forks without end.
+var ErrLimit = errors.New("limit exceeded")
+
+var errFinished = errors.New("script finished")
+
+// A run is what all the shells of one script share.
+type run struct {
+	Script
+	ctx  context.Context
+	stop context.CancelCauseFunc // ends the whole script with an error
+	top  *shell
+
+	judging           sync.Mutex
+	tasks             sync.WaitGroup // every goroutine
+	jobs, substs      sync.WaitGroup
+	liveJobs, shells  atomic.Int32
+	lastPID           atomic.Int32 // the last made-up process id
+	userTime, sysTime atomic.Int64 // of the programs that have ended
+	steps             stepLog
+}
+
+// Run runs a script to its end. A non-zero exit status is not an error. The
+// error is a hook's, an [*Unsupported], [ErrLimit], a syntax error or the
+// context's; the result then tells how far the script got.
+//
+// Run kills and reaps the programs it started, but not their children.
+func Run(ctx context.Context, s Script) (Result, error) {
+	unchanged := Result{ExitCode: 2, Dir: s.Dir, Env: s.Env}
+	prog, err := load(s.Source, "")
+	if err != nil {
+		return unchanged, err
+	}
+	null, err := os.Open(os.DevNull)
+	if err != nil {
+		return unchanged, err
+	}
+	fds := fd.Table{0: fd.Own(null, nil), 1: fd.Borrow(s.Stdout), 2: fd.Borrow(s.Stderr)}
+	if s.Stdout == s.Stderr {
+		fds.Set(2, fds[1].Hold())
+	}
+
+	r := &run{Script: s}
+	r.ctx, r.stop = context.WithCancelCause(ctx)
+	defer r.stop(errFinished)
+	sh, err := r.newShell(s.Dir, s.Env, fds)
+	if err != nil {
+		fds.Close()
+		return unchanged, err
+	}
+	r.top = sh
+	sh.steps = &r.steps.root
+	sh.ctx, sh.kill = context.WithCancelCause(r.ctx)
+	status := sh.live(func() { sh.program(prog) })
+
+	waitFor(r.ctx, &r.substs, substGrace)
+	waitFor(r.ctx, &r.jobs, jobGrace)
+	res := Result{ExitCode: status, Dir: sh.lib.Dir, Env: sh.exported(), Background: r.liveJobs.Load() > 0}
+	r.stop(errFinished)
+	waitFor(context.WithoutCancel(ctx), &r.tasks, killGrace)
+	res.Steps = r.steps.list()
+	if err := context.Cause(r.ctx); !errors.Is(err, errFinished) {
+		res.ExitCode = max(res.ExitCode, 1)
+		return res, err
+	}
+	return res, nil
+}
+
+func waitFor(ctx context.Context, wg *sync.WaitGroup, limit time.Duration) {
+	done := make(chan struct{})
+	go func() { wg.Wait(); close(done) }()
+	timer := time.NewTimer(limit)
+	defer timer.Stop()
+	select {
+	case <-done:
+	case <-timer.C:
+	case <-ctx.Done():
+	}
+}
+
+// contain turns a panic into the script's error. It must be deferred.
+func (r *run) contain() {
+	if p := recover(); p != nil {
+		r.stop(fmt.Errorf("the interpreter failed: %v; %s", p, useBash))
+	}
+}

@@ -1,0 +1,230 @@
+//go:build unix
+
+package bash
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"mvdan.cc/sh/v3/expand"
+	"mvdan.cc/sh/v3/interp"
+	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/sinkguard/sinkguard/internal/bash/fd"
+)
+
+// A shell is the script's own shell or a subshell. One goroutine runs it.
+type shell struct {
+	inherited
+	run *run
+
+	lib    *interp.Runner
+	libCtx context.Context
+	vars   expand.Environ                           // a live view of the current scope
+	next   func(ctx context.Context, args []string) // see [shell.resume]
+
+	kill       context.CancelCauseFunc // ends ctx; set for the top shell and for jobs
+	signals    chan syscall.Signal     // trapped signals that wait for their turn; nil until the first trap
+	trapMu     sync.Mutex
+	traps      map[string]string
+	inTrap     bool
+	beforeTrap int // the status when the running trap began
+
+	fds       fd.Table
+	temporary []int        // descriptors of process substitutions, until their statement ends
+	sole      *syntax.Stmt // the statement that this subshell exists for
+	announce  func(pid int)
+	steps     *step // where this shell's steps go
+	step      *step // the command that is running
+
+	flow        flow
+	levels      int // loops still to leave, for break and continue
+	loops       int // loops we are in
+	substStatus int // of the last command substitution
+}
+
+// inherited is the state that a subshell starts with a copy of.
+type inherited struct {
+	ctx       context.Context
+	prog      *program
+	name      string // $0
+	pid       int    // $BASHPID
+	line      uint
+	depth     int
+	subshells int
+	nested    int // of command substitutions, for xtrace
+	tested    int // >0 while a failure is being tested, which suspends errexit
+
+	status     int
+	pipeStatus []int
+	lastArg    string
+	command    string // $BASH_COMMAND
+	epoch      time.Time
+	seconds    string // the value last given to $SECONDS
+	umask      fs.FileMode
+	lastJob    *job
+
+	options map[string]bool
+	funcs   map[string]function
+	frames  []frame
+	dirs    []string
+	jobs    []jobEntry
+}
+
+// A flow says why statements are being skipped.
+type flow int
+
+const (
+	flowOn flow = iota
+	flowBreak
+	flowContinue
+	flowReturn
+	flowAbandon // an expansion failed; the rest of the line is dropped
+	flowExit
+)
+
+// A frame is a function call or a sourced file.
+type frame struct {
+	name, file string
+	line       uint // of the call
+}
+
+func (r *run) newShell(dir string, env []string, fds fd.Table) (*shell, error) {
+	sh := &shell{run: r, fds: fds, traps: map[string]string{}, inherited: inherited{
+		ctx: r.ctx, name: "bash", pid: os.Getpid(), epoch: time.Now(), umask: processUmask(),
+		options: map[string]bool{"braceexpand": true, "hashall": true, "interactive-comments": true},
+		funcs:   map[string]function{},
+	}}
+	return sh, sh.startLibrary(dir, env)
+}
+
+// fork makes a subshell. The caller must see that its live method is called.
+func (sh *shell) fork() *shell {
+	sub := &shell{run: sh.run, inherited: sh.inherited, fds: sh.fds.Clone(), steps: sh.steps, traps: map[string]string{}}
+	sub.options, sub.funcs = maps.Clone(sh.options), maps.Clone(sh.funcs)
+	sub.frames, sub.dirs, sub.jobs = slices.Clone(sh.frames), slices.Clone(sh.dirs), slices.Clone(sh.jobs)
+	sub.pid = sh.run.madeUpPID()
+	sub.subshells++
+	for name, action := range sh.traps {
+		if action == "" || name == "ERR" && sh.options["errtrace"] {
+			sub.traps[name] = action
+		}
+	}
+	sub.adopt(sh.lib.Subshell())
+	return sub
+}
+
+// live runs body as the whole life of a shell, and returns its exit status.
+func (sh *shell) live(body func()) int {
+	defer sh.fds.Close()
+	defer sh.started(0)
+	defer sh.run.contain()
+	defer sh.run.shells.Add(-1)
+	if sh.run.shells.Add(1) > maxShells {
+		sh.run.stop(fmt.Errorf("%w: more than %d subshells at once", ErrLimit, maxShells))
+	}
+	sh.deeper("subshell", body)
+	if sig, ok := errors.AsType[killedBy](context.Cause(sh.ctx)); ok {
+		sh.status = 128 + int(sig)
+		if syscall.Signal(sig) == syscall.SIGKILL {
+			return sh.status
+		}
+		sh.ctx = sh.run.ctx // the exit trap still runs
+	}
+	sh.flow = flowOn
+	sh.trap("EXIT")
+	return sh.status
+}
+
+// deeper runs body one level down, unless that is too deep.
+func (sh *shell) deeper(what string, body func()) {
+	if sh.depth >= maxDepth {
+		sh.run.stop(fmt.Errorf("%w: %s: nested more than %d deep; is there an endless recursion?", ErrLimit, what, maxDepth))
+		return
+	}
+	sh.depth++
+	body()
+	sh.depth--
+}
+
+// halted reports whether the next statement is to be skipped.
+func (sh *shell) halted() bool { return sh.flow != flowOn || sh.ctx.Err() != nil }
+
+func (sh *shell) exit(status int) int {
+	sh.flow, sh.status = flowExit, status
+	return status
+}
+
+// refuse stops the whole script.
+func (sh *shell) refuse(u *Unsupported) int {
+	sh.run.stop(u)
+	return 2
+}
+
+// fail prints a message as bash would, and returns status.
+func (sh *shell) fail(status int, format string, args ...any) int {
+	if sh.run.ctx.Err() == nil {
+		where := sh.name
+		if sh.prog != nil && sh.prog.file != "" && sh.prog.file != evaluated {
+			where = sh.prog.file
+		}
+		sh.printErr(fmt.Sprintf("%s: line %d: %s\n", where, sh.line, fmt.Sprintf(format, args...)))
+	}
+	return status
+}
+
+func (sh *shell) printErr(s string) {
+	_, _ = sh.fds[2].Write([]byte(s)) // there is nowhere to report this
+}
+
+// print writes a builtin's output and returns its status. A broken pipe ends
+// the shell, as SIGPIPE would.
+func (sh *shell) print(s string) int {
+	if s == "" {
+		return 0
+	}
+	n, err := sh.fds[1].Write([]byte(s))
+	sh.step.wrote(int64(n))
+	if _, trapped := sh.traps["SIGPIPE"]; errors.Is(err, syscall.EPIPE) && !trapped {
+		return sh.exit(128 + int(syscall.SIGPIPE))
+	}
+	if err != nil {
+		return sh.fail(1, "write error: %s", reason(err))
+	}
+	return 0
+}
+
+// reason words a system error as the C library does.
+func reason(err error) string {
+	if errno, ok := errors.AsType[syscall.Errno](err); ok {
+		return strings.ToUpper(errno.Error()[:1]) + errno.Error()[1:]
+	}
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		return pathErr.Err.Error()
+	}
+	return err.Error()
+}
+
+// trace prints a line for set -x.
+func (sh *shell) trace(line string) {
+	if !sh.options["xtrace"] {
+		return
+	}
+	prompt := "+ "
+	if v := sh.vars.Get("PS4"); v.IsSet() {
+		prompt = v.String()
+	}
+	if prompt != "" {
+		prompt = strings.Repeat(prompt[:1], sh.nested) + prompt
+	}
+	sh.printErr(prompt + line + "\n")
+}

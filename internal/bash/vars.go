@@ -1,0 +1,303 @@
+//go:build unix
+
+package bash
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"mvdan.cc/sh/v3/expand"
+	"mvdan.cc/sh/v3/syntax"
+)
+
+// specials are the variables that a shell keeps up to date by itself. Each gives
+// its value, or nil to leave it alone. Those that a program mentions are stored
+// before each of its expansions.
+var specials map[string]func(*shell) []string
+
+var specialArrays = []string{"PIPESTATUS", "FUNCNAME", "BASH_SOURCE", "BASH_LINENO", "BASH_VERSINFO", "GROUPS"}
+
+func init() {
+	one := func(v any) []string { return []string{fmt.Sprint(v)} }
+	preset := func(name string, value func(*shell) []string) {
+		specials[name] = func(sh *shell) []string {
+			if sh.vars.Get(name).IsSet() {
+				return nil
+			}
+			return value(sh)
+		}
+	}
+	stack := func(field func(frame) string) func(*shell) []string {
+		return func(sh *shell) []string {
+			list := []string{}
+			for _, f := range slices.Backward(sh.frames) {
+				list = append(list, field(f))
+			}
+			return list
+		}
+	}
+	specials = map[string]func(*shell) []string{
+		"?":             func(sh *shell) []string { return one(sh.status) },
+		"-":             func(sh *shell) []string { return one(sh.flags()) },
+		"0":             func(sh *shell) []string { return one(sh.name) },
+		"_":             func(sh *shell) []string { return one(sh.lastArg) },
+		"!":             (*shell).lastPID,
+		"LINENO":        func(sh *shell) []string { return one(sh.line) },
+		"BASHPID":       func(sh *shell) []string { return one(sh.pid) },
+		"BASH_COMMAND":  func(sh *shell) []string { return one(sh.command) },
+		"BASH_SUBSHELL": func(sh *shell) []string { return one(sh.subshells) },
+		"EPOCHSECONDS":  func(*shell) []string { return one(time.Now().Unix()) },
+		"EPOCHREALTIME": func(*shell) []string {
+			now := time.Now()
+			return one(fmt.Sprintf("%d.%06d", now.Unix(), now.Nanosecond()/1000))
+		},
+		"SECONDS":     (*shell).elapsed,
+		"PIPESTATUS":  func(sh *shell) []string { return numbers(sh.pipeStatus) },
+		"FUNCNAME":    stack(func(f frame) string { return f.name }),
+		"BASH_LINENO": stack(func(f frame) string { return fmt.Sprint(f.line) }),
+		"BASH_SOURCE": func(sh *shell) []string {
+			list := stack(func(f frame) string { return cmp.Or(f.file, "environment") })(sh)
+			if sh.name != "bash" {
+				list = append(list, sh.name)
+			}
+			return list
+		},
+	}
+	preset("BASH_VERSION", func(*shell) []string { return one("5.2.0(1)-release") })
+	preset("BASH_VERSINFO", func(*shell) []string { return []string{"5", "2", "0", "1", "release"} })
+	preset("BASH", func(sh *shell) []string { return one(sh.findProgram("bash", sh.get("PATH"))) })
+	preset("OSTYPE", func(*shell) []string { return one(strings.Replace(runtime.GOOS, "linux", "linux-gnu", 1)) })
+	preset("HOSTTYPE", func(*shell) []string {
+		return one(strings.NewReplacer("amd64", "x86_64", "arm64", "aarch64").Replace(runtime.GOARCH))
+	})
+	preset("SHLVL", func(*shell) []string { return one(1) })
+	preset("HOSTNAME", func(*shell) []string { name, _ := os.Hostname(); return one(name) })
+	preset("GROUPS", func(*shell) []string { return one(os.Getgid()) })
+}
+
+func numbers(list []int) []string {
+	out := make([]string, len(list))
+	for i, n := range list {
+		out[i] = strconv.Itoa(n)
+	}
+	return out
+}
+
+// storedAs is the variable that holds a special one. It has another name where
+// the library would compute a value of its own.
+func storedAs(name string) string {
+	if len(name) == 1 || name == "LINENO" {
+		return hidden + name
+	}
+	return name
+}
+
+// elapsed is $SECONDS, which counts on from whatever the script assigns to it.
+func (sh *shell) elapsed() []string {
+	if now := sh.get("SECONDS"); now != sh.seconds {
+		n, _ := strconv.Atoi(now)
+		sh.epoch = time.Now().Add(-time.Duration(n) * time.Second)
+	}
+	sh.seconds = strconv.FormatInt(time.Now().Unix()-sh.epoch.Unix(), 10)
+	return []string{sh.seconds}
+}
+
+func (sh *shell) refresh() {
+	for _, name := range sh.prog.special {
+		value, stored := specials[name](sh), storedAs(name)
+		old := sh.vars.Get(stored)
+		switch {
+		case value == nil:
+		case slices.Contains(specialArrays, name):
+			if !slices.Equal(old.List, value) {
+				sh.libAssign(arrayAssign(stored, value))
+			}
+		case !old.IsSet() || old.Str != value[0]:
+			sh.libAssign(&syntax.Assign{Name: &syntax.Lit{Value: stored}, Value: quoted(value[0])})
+		}
+	}
+}
+
+func isScalar(v expand.Variable) bool { return v.Kind == expand.String }
+
+// lookup returns a variable and its name, after following any name reference.
+func (sh *shell) lookup(name string) (string, expand.Variable) {
+	target, v := sh.vars.Get(name).Resolve(sh.vars)
+	return cmp.Or(target, name), v
+}
+
+func (sh *shell) get(name string) string {
+	_, v := sh.lookup(name)
+	return v.String()
+}
+
+func (sh *shell) libAssign(as *syntax.Assign) bool {
+	return sh.libRun(&syntax.CallExpr{Assigns: []*syntax.Assign{as}}) == 0
+}
+
+func arrayAssign(name string, values []string) *syntax.Assign {
+	array := &syntax.ArrayExpr{}
+	for _, v := range values {
+		array.Elems = append(array.Elems, &syntax.ArrayElem{Value: quoted(v)})
+	}
+	return &syntax.Assign{Name: &syntax.Lit{Value: name}, Array: array}
+}
+
+// reference reads a name, or an element such as a[i], as the left side of an
+// assignment. It returns nil for anything else.
+func (sh *shell) reference(s string) *syntax.Assign {
+	name, index, isElement := strings.Cut(s, "[")
+	if !syntax.ValidName(name) || isElement && (len(index) < 2 || !strings.HasSuffix(index, "]")) {
+		return nil
+	}
+	as := &syntax.Assign{Name: &syntax.Lit{Value: name}}
+	if isElement {
+		as.Index = quoted(sh.subscript(strings.TrimSuffix(index, "]")))
+	}
+	return as
+}
+
+// subscript expands a subscript that came as text, as in unset 'm[$key]'.
+func (sh *shell) subscript(text string) string {
+	if !strings.ContainsAny(text, `$"'`) {
+		return text
+	}
+	for w, err := range syntax.NewParser().WordsSeq(strings.NewReader(text)) {
+		if err == nil && int(w.End().Offset()) == len(text) {
+			return sh.literal(w)
+		}
+		break
+	}
+	return text
+}
+
+// setVar assigns for a builtin or a loop: a failure is reported, and is not fatal.
+func (sh *shell) setVar(name, value string) bool {
+	as := sh.reference(name)
+	if as == nil {
+		sh.fail(1, "`%s': not a valid identifier", name)
+		return false
+	}
+	as.Value = quoted(value)
+	return sh.store(as)
+}
+
+func (sh *shell) store(as *syntax.Assign) bool {
+	if name, v := sh.lookup(as.Name.Value); v.ReadOnly {
+		sh.fail(1, "%s: readonly variable", name)
+		return false
+	}
+	as = sh.converted(as, sh.attributes(as.Name.Value))
+	return !sh.halted() && sh.libAssign(as)
+}
+
+// assignment runs name=value.
+func (sh *shell) assignment(as *syntax.Assign) {
+	attributes := sh.attributes(as.Name.Value)
+	if as.Array != nil || attributes != "" {
+		as = sh.converted(sh.expanded(as), attributes)
+	}
+	if !sh.halted() && sh.libAssign(as) {
+		sh.traceAssignment(as.Name.Value)
+	}
+}
+
+func (sh *shell) traceAssignment(name string) {
+	if !sh.options["xtrace"] {
+		return
+	}
+	switch _, v := sh.lookup(name); {
+	case !isScalar(v):
+		sh.trace(name + "=(" + traced(v.List) + ")")
+	case v.Str == "":
+		sh.trace(name + "=")
+	default:
+		sh.trace(name + "=" + traced([]string{v.Str}))
+	}
+}
+
+// expanded returns as with its values expanded.
+func (sh *shell) expanded(as *syntax.Assign) *syntax.Assign {
+	out := *as
+	if as.Array == nil {
+		if !as.Naked {
+			out.Value = quoted(sh.literal(as.Value))
+		}
+		return &out
+	}
+	out.Array = &syntax.ArrayExpr{}
+	for _, elem := range as.Array.Elems {
+		if elem.Index != nil {
+			out.Array.Elems = append(out.Array.Elems, &syntax.ArrayElem{Index: elem.Index, Value: quoted(sh.literal(elem.Value))})
+		} else {
+			out.Array.Elems = append(out.Array.Elems, arrayAssign("", sh.fields(elem.Value)).Array.Elems...)
+		}
+	}
+	return &out
+}
+
+// The attributes i, l and u, which the library lacks, are kept in a second
+// variable that is declared in the same scope as the first.
+const attributePrefix = hidden + "attributes_"
+
+func (sh *shell) attributes(name string) string {
+	name, _ = sh.lookup(name)
+	return sh.vars.Get(attributePrefix + name).Str
+}
+
+// converted applies attributes to an assignment whose values are expanded.
+func (sh *shell) converted(as *syntax.Assign, attributes string) *syntax.Assign {
+	if attributes == "" || as.Naked {
+		return as
+	}
+	integer := strings.Contains(attributes, "i")
+	convert := func(w *syntax.Word) *syntax.Word {
+		s := sh.literal(w)
+		switch {
+		case integer:
+			s = sh.literal(word(&syntax.ArithmExp{X: quoted(s)}))
+		case strings.Contains(attributes, "l"):
+			s = strings.ToLower(s)
+		default:
+			s = strings.ToUpper(s)
+		}
+		return quoted(s)
+	}
+	if as.Array != nil {
+		for _, elem := range as.Array.Elems {
+			elem.Value = convert(elem.Value)
+		}
+		return as
+	}
+	if integer && as.Append {
+		old := param(as.Name.Value)
+		old.Index, old.Exp = as.Index, &syntax.Expansion{Op: syntax.DefaultUnsetOrNull, Word: quoted("0")}
+		as.Append, as.Value = false, word(old, &syntax.SglQuoted{Value: "+" + sh.literal(convert(as.Value))})
+	}
+	as.Value = convert(as.Value)
+	return as
+}
+
+func (sh *shell) unset(opts options, names []string) (status int) {
+	for _, name := range names {
+		if opts.has('f') || len(opts) == 0 && !sh.vars.Get(name).Declared() {
+			delete(sh.funcs, name)
+		}
+		switch base, index, isElement := strings.Cut(name, "["); {
+		case opts.has('f'):
+		case opts.has('n'):
+			status |= sh.libBuiltin([]string{"unset", "-n", name})
+		case isElement:
+			status |= sh.libBuiltin([]string{"unset", "-v", base + "[" + sh.subscript(strings.TrimSuffix(index, "]")) + "]"})
+		default:
+			status |= sh.libBuiltin([]string{"unset", "-v", "--", name, attributePrefix + name})
+		}
+	}
+	return status
+}

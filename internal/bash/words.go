@@ -1,0 +1,246 @@
+//go:build unix
+
+package bash
+
+import (
+	"context"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"mvdan.cc/sh/v3/syntax"
+)
+
+// fields expands words as arguments. If that fails, the shell is halted.
+func (sh *shell) fields(words ...*syntax.Word) []string {
+	if u := unsupportedGlob(words); u != nil {
+		sh.refuse(u)
+	}
+	var out []string
+	batch := call(cmdResume)
+	flush := func() {
+		if len(batch.Args) > 1 && !sh.halted() {
+			sh.resume(batch, func(_ context.Context, args []string) { out = append(out, args...) })
+		}
+		batch.Args = batch.Args[:1]
+	}
+	ifs := sh.ifs()
+	oddIFS := strings.Trim(ifs, " \t\n") != ""
+	for _, w := range words {
+		switch s, plain := plainWord(w); {
+		case plain && len(batch.Args) == 1:
+			out = append(out, s)
+		case slices.ContainsFunc(w.Parts, func(part syntax.WordPart) bool { return choosesQuoted(part) || oddIFS && splits(part) }):
+			flush()
+			batch.Args = append(batch.Args, sh.split(w, ifs)...)
+		default:
+			batch.Args = append(batch.Args, sh.tildes(w))
+		}
+	}
+	if flush(); sh.halted() {
+		return nil
+	}
+	return out
+}
+
+// plainWord returns the text of a word that needs no expansion.
+func plainWord(w *syntax.Word) (string, bool) {
+	if len(w.Parts) == 1 {
+		switch part := w.Parts[0].(type) {
+		case *syntax.Lit:
+			return part.Value, part.Value == "[" || !strings.ContainsAny(part.Value, `\*?[{~`)
+		case *syntax.SglQuoted:
+			return part.Value, !part.Dollar
+		}
+	}
+	return "", false
+}
+
+// literal expands a word to one string, as the value of an assignment.
+func (sh *shell) literal(w *syntax.Word) string {
+	if w == nil {
+		return ""
+	}
+	if s, ok := plainWord(w); ok {
+		return s
+	}
+	sh.libAssign(&syntax.Assign{Name: &syntax.Lit{Value: hidden + "word"}, Value: w})
+	return sh.get(hidden + "word")
+}
+
+// arithmetic evaluates x. An error has been reported if ok is false.
+func (sh *shell) arithmetic(x syntax.ArithmExpr) (n int, ok bool) {
+	store := &syntax.BinaryArithm{Op: syntax.Assgn, X: word(&syntax.Lit{Value: hidden + "number"}), Y: x}
+	if sh.libRun(&syntax.ArithmCmd{X: &syntax.BinaryArithm{Op: syntax.Comma, X: store, Y: quoted("1")}}) != 0 {
+		return 0, false
+	}
+	n, err := strconv.Atoi(sh.get(hidden + "number"))
+	return n, err == nil
+}
+
+func (sh *shell) ifs() string {
+	if v := sh.vars.Get("IFS"); v.IsSet() {
+		return v.String()
+	}
+	return " \t\n"
+}
+
+var (
+	assignedTilde = regexp.MustCompile(`^[A-Za-z_]\w*=(.*:)?~`)
+	dirTilde      = regexp.MustCompile(`^~[+-](/|$)`)
+)
+
+// tildes expands the tildes that the library leaves: `make PREFIX=~/x`, ~+ and ~-.
+func (sh *shell) tildes(w *syntax.Word) *syntax.Word {
+	lit, ok := w.Parts[0].(*syntax.Lit)
+	if !ok || !strings.Contains(lit.Value, "~") {
+		return w
+	}
+	var head, rest string
+	switch {
+	case dirTilde.MatchString(lit.Value):
+		head, rest = sh.get(map[byte]string{'+': "PWD", '-': "OLDPWD"}[lit.Value[1]]), lit.Value[2:]
+	case assignedTilde.MatchString(lit.Value):
+		name, value, _ := strings.Cut(lit.Value, "=")
+		head = name + "=" + sh.literal(word(&syntax.Lit{Value: value}))
+	default:
+		return w
+	}
+	return word(append([]syntax.WordPart{&syntax.SglQuoted{Value: head}, &syntax.Lit{Value: rest}}, w.Parts[1:]...)...)
+}
+
+// splits reports whether an unquoted part is subject to field splitting.
+func splits(part syntax.WordPart) bool {
+	switch part.(type) {
+	case *syntax.ParamExp, *syntax.CmdSubst:
+		return true
+	}
+	return false
+}
+
+// choosesQuoted reports whether part is like ${a:+"$a"}. The library forgets the
+// quotes inside.
+func choosesQuoted(part syntax.WordPart) bool {
+	pe, ok := part.(*syntax.ParamExp)
+	if !ok || pe.Exp == nil || pe.Exp.Word == nil {
+		return false
+	}
+	switch pe.Exp.Op {
+	case syntax.AlternateUnset, syntax.AlternateUnsetOrNull, syntax.DefaultUnset, syntax.DefaultUnsetOrNull:
+		return slices.ContainsFunc(pe.Exp.Word.Parts, func(part syntax.WordPart) bool {
+			switch part := part.(type) {
+			case *syntax.SglQuoted, *syntax.DblQuoted:
+				return true
+			case *syntax.Lit:
+				return strings.Contains(part.Value, `\`)
+			}
+			return choosesQuoted(part)
+		})
+	}
+	return false
+}
+
+// split does the field splitting of w where the library would get it wrong: it
+// also drops the empty field between two separators, as in a,,b. The words that
+// split returns are left to the library for quoted expansions and for globs.
+func (sh *shell) split(w *syntax.Word, ifs string) []*syntax.Word {
+	s := splitter{sh: sh, ifs: ifs}
+	s.parts(w.Parts, false)
+	s.end()
+	return s.words
+}
+
+type splitter struct {
+	sh         *shell
+	ifs        string
+	words      []*syntax.Word
+	current    []syntax.WordPart
+	afterBlank bool // the last field was ended by white space
+}
+
+func (s *splitter) parts(parts []syntax.WordPart, operand bool) {
+	for _, part := range parts {
+		lit, isLit := part.(*syntax.Lit)
+		pe, _ := part.(*syntax.ParamExp)
+		switch {
+		case s.sh.halted():
+		case choosesQuoted(part):
+			s.choose(pe)
+		case pe != nil && isList(pe) && !pe.Length:
+			for i, elem := range s.sh.fields(word(&syntax.DblQuoted{Parts: []syntax.WordPart{pe}})) {
+				if i > 0 {
+					s.end()
+				}
+				s.text(elem, false)
+			}
+		case splits(part):
+			s.text(s.sh.literal(word(part)), false)
+		case isLit && operand:
+			s.text(lit.Value, true)
+		default:
+			s.current = append(s.current, part)
+		}
+	}
+}
+
+func (s *splitter) choose(pe *syntax.ParamExp) {
+	op, probe, plain := pe.Exp.Op, *pe, *pe
+	probe.Exp, plain.Exp = &syntax.Expansion{Op: syntax.AlternateUnset, Word: quoted("1")}, nil
+	if op == syntax.AlternateUnsetOrNull || op == syntax.DefaultUnsetOrNull {
+		probe.Exp.Op = syntax.AlternateUnsetOrNull
+	}
+	set := s.sh.literal(word(&probe)) != ""
+	if set == (op == probe.Exp.Op) {
+		s.parts(pe.Exp.Word.Parts, true)
+	} else if set {
+		s.parts([]syntax.WordPart{&plain}, false)
+	}
+}
+
+// text adds the result of an expansion or, with source set, unquoted source text.
+func (s *splitter) text(text string, source bool) {
+	var run strings.Builder
+	flush := func() {
+		if run.Len() > 0 {
+			s.current = append(s.current, &syntax.Lit{Value: run.String()})
+			run.Reset()
+		}
+	}
+	escaped := false
+	for _, c := range characters(text) {
+		if escaped || !strings.Contains(s.ifs, c) {
+			if !source && strings.Contains(`\{}~=`, c) {
+				run.WriteByte('\\')
+			}
+			run.WriteString(c)
+			escaped = source && !escaped && c == `\`
+			continue
+		}
+		flush()
+		blank, ended := isBlank(c), len(s.current) > 0
+		if !blank && !ended && !s.afterBlank {
+			s.current = append(s.current, &syntax.SglQuoted{})
+		}
+		s.end()
+		s.afterBlank = blank && (ended || s.afterBlank)
+	}
+	flush()
+}
+
+func (s *splitter) end() {
+	if len(s.current) > 0 {
+		s.words, s.current = append(s.words, word(s.current...)), nil
+	}
+}
+
+// characters cuts s into characters, and keeps bytes that are not UTF-8.
+func characters(s string) []string { return strings.Split(s, "") }
+
+func isBlank(c string) bool { return c == " " || c == "\t" || c == "\n" }
+
+// isList reports whether pe is like $@ or ${a[@]}.
+func isList(pe *syntax.ParamExp) bool {
+	index, ok := pe.Index.(*syntax.Word)
+	return pe.Param != nil && pe.Param.Value == "@" || ok && index.Lit() == "@"
+}
