@@ -2,6 +2,7 @@ package policy
 
 import (
 	"context"
+	"io"
 	"math/rand/v2"
 	"os"
 	"os/exec"
@@ -11,6 +12,9 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"mvdan.cc/sh/v3/expand"
+	"mvdan.cc/sh/v3/syntax"
 )
 
 // spellings all name the stub program demo.
@@ -117,6 +121,37 @@ func FuzzScript(f *testing.F) {
 				if (d.Verdict == Allow) != (d.Reason == "") || d.Verdict != Allow && d.Suggestion == "" {
 					t.Errorf("%q: %+v", script, d)
 				}
+			}
+		}
+	})
+}
+
+// What Script allows passes the second judgement too, if it expands harmlessly.
+func TestAllowedScriptsPassAgain(t *testing.T) {
+	harmless := &expand.Config{
+		Env:       expand.ListEnviron("x=status", "t=5", "f=f", "d=sub"),
+		CmdSubst:  func(w io.Writer, _ *syntax.CmdSubst) error { _, err := io.WriteString(w, "status"); return err },
+		ProcSubst: func(*syntax.ProcSubst) (string, error) { return "/dev/fd/63", nil },
+	}
+	eachCase(t, func(p *Policy, want, src string) {
+		s, err := parse(src)
+		if err != nil || want != "allow" && want != "read" {
+			return
+		}
+		for node := range syntax.Preorder(s.file) {
+			call, ok := node.(*syntax.CallExpr)
+			if !ok {
+				continue
+			}
+			args, err := expand.Fields(harmless, call.Args...)
+			if err != nil {
+				t.Fatal(src, err)
+			}
+			if len(args) == 0 || slices.Contains(s.functions, args[0]) {
+				continue
+			}
+			if d := p.Command(Command{Args: args}); d.Verdict != Allow {
+				t.Errorf("%s: %q: %s", src, args, d.Detail)
 			}
 		}
 	})

@@ -110,9 +110,11 @@ func splitRule(text string) ([]string, error) {
 }
 
 // match matches r against a command. A wary match is for rules that restrict:
-// a name is enough, wherever the program lies.
+// a name is enough, wherever the program lies and whichever version it is.
 func (r *rule) match(t target, args *argv.Args, wary bool) argv.Match {
-	if r.value != nil || !r.name.Matches(t.name) && (r.path == nil || !r.name.Wild()) || !r.covers(t, wary) {
+	named := r.name.Matches(t.name) || wary && r.name.Matches(program.Unversioned(t.name))
+	// The glob in "scripts/*" may also take in folders, so there the path decides.
+	if r.value != nil || !named && (r.path == nil || !r.name.Wild()) || !r.covers(t, wary) {
 		return argv.No
 	}
 	p := r.args

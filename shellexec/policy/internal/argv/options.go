@@ -251,12 +251,3 @@ func (s *Syntax) lookup(name string) (declared, bool) {
 	}
 	return declared{name: name}, false
 }
-
-// Operands returns words as the arguments of a program that has no options.
-func Operands(words []Word) *Args {
-	a := &Args{Words: words, Operands: make([]Operand, len(words))}
-	for i, w := range words {
-		a.Operands[i] = Operand{Word: w, Index: i}
-	}
-	return a
-}

@@ -37,10 +37,10 @@ var builtins = []entry{
 	}},
 	{names: "cd pushd popd", class: Read, style: ordered | complete, inspect: changeDir},
 
-	{names: "eval", class: Neutral, style: verbatim, inspect: func(f *Facts) {
+	{names: "eval", class: Neutral, inspect: func(f *Facts) {
 		f.Builtin, f.Scripts = true, []argv.Word{argv.Join(afterDashes(f.Args.Words))}
 	}},
-	{names: "source .", class: Read, style: verbatim, inspect: func(f *Facts) {
+	{names: "source .", class: Read, inspect: func(f *Facts) {
 		if words := afterDashes(f.Args.Words); len(words) > 0 {
 			f.Builtin, f.MayWrite = true, true
 			f.scriptFile(words[0])

@@ -76,6 +76,11 @@ const npmAliases = `i,in,ins,inst,insta,instal,isntall,add,install un,unlink,r,r
 // python follows "-m module" to the command of that name.
 func python(f *Facts) {
 	o := f.Args.Find("-m", "-c")
+	if o != nil {
+		// A later -m is the module's own, and must not satisfy a rule.
+		end := o.End
+		f.Args.Options = slices.DeleteFunc(f.Args.Options, func(later argv.Option) bool { return later.Name == "-m" && later.End > end })
+	}
 	switch {
 	case o == nil:
 		// A script may be a tool's launcher, as in "python /usr/bin/pip install".

@@ -158,7 +158,6 @@ const (
 	singleDash                   // -name is one option
 	complete                     // undeclared options take no value
 	verbs                        // its first operand is a subcommand, also one that no case names
-	verbatim                     // has no options worth parsing
 )
 
 // Program is a compiled row of the tables.
@@ -236,20 +235,28 @@ func Lookup(name string) *Program {
 	if stem, _, _ := strings.Cut(name, "."); stem == "mkfs" || stem == "fsck" {
 		return all[stem]()
 	}
-	// Only tools that come in versions: "test1" is not test.
-	if p := all[strings.TrimRight(name, "0123456789.-")]; p != nil && p().class >= Run {
+	if p := all[Unversioned(name)]; p != nil {
 		return p()
 	}
 	return unknown
 }
 
+// Unversioned returns "python" for "python3.12". It leaves other names as they
+// are, unless they are of a tool that comes in versions: "test1" is not test.
+func Unversioned(name string) string {
+	if stem := strings.TrimRight(name, "0123456789.-"); stem != name {
+		if p := programs()[stem]; p != nil && p().class >= Run {
+			return stem
+		}
+	}
+	return name
+}
+
 // Inspect returns what the program does when it is called by name with args.
 func (p *Program) Inspect(name string, args []argv.Word) *Facts {
-	f := &Facts{Case: Case{Class: p.class, Name: name}}
-	if p.style&verbatim != 0 {
-		f.Args = argv.Operands(args)
-	} else {
-		f.Args = p.Syntax.Parse(args)
+	f := &Facts{Case: Case{Class: p.class, Name: name}, Args: p.Syntax.Parse(args)}
+	if verb, ok := strings.CutPrefix(name, "git-"); ok {
+		f.startAs(Likely, append(argv.Literal("git", verb), args...))
 	}
 	p.classify(f, name)
 	for _, o := range f.Args.Options {

@@ -1,22 +1,36 @@
 package program
 
 import (
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/sinkguard/sinkguard/shellexec/policy/internal/argv"
 )
 
 // Rows compile on first use, so a mistake in one would otherwise wait for it.
-// Every row must also cope with its arguments missing or unknown.
+// Every row must also cope with its own words in any order, or missing, or unknown.
 func TestEveryRow(t *testing.T) {
-	for name := range programs() {
+	r := rand.New(rand.NewPCG(1, 2))
+	for _, name := range slices.Sorted(maps.Keys(programs())) {
 		p := Lookup(name)
 		if p == unknown {
 			t.Errorf("%s is not found", name)
 		}
-		for _, args := range [][]argv.Word{nil, {anyWords}, argv.Literal(""), argv.Literal("-c"), argv.Literal("--", "-")} {
-			if f := p.Inspect(name, args); f.Name == "" || f.Args == nil {
-				t.Errorf("%s %v: %+v", name, args, f)
+		text := p.options + strings.Join(slices.Sorted(maps.Values(p.cases)), " ")
+		own := strings.FieldsFunc(text, func(c rune) bool { return strings.ContainsRune(" \t\n,=?<>!^", c) })
+		pool := argv.Literal(append(own, "", "-", "--", "-c", "-exec", ";", "+", "{}", "a=b", "run")...)
+		pool = append(pool, anyWords, argv.Word{Text: "-o", Open: true})
+		for i := range 200 {
+			args := make([]argv.Word, i%6)
+			for k := range args {
+				args[k] = pool[r.IntN(len(pool))]
+			}
+			f := p.Inspect(name, args)
+			if !strings.HasPrefix(f.Name, name) || slices.ContainsFunc(f.Commands, func(c Inner) bool { return len(c.Words) == 0 }) {
+				t.Fatalf("%s %v: %+v", name, args, f)
 			}
 		}
 	}

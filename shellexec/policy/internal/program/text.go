@@ -4,12 +4,14 @@ package program
 var textTools = []entry{
 	{names: `cat tac rev more zcat bzcat xzcat zstdcat cmp comm sum cksum b2sum md5 md5sum shasum sha1sum sha224sum
 		sha256sum sha384sum sha512sum base32 base64 basenc strings od hexdump hd tsort fmt fold expand unexpand pr col
-		colrm pv colordiff diff3 look readelf objdump nm size c++filt zipinfo tokei`, class: Read, inspect: each(Reads)},
-	{names: `basename dirname seq yes sleep expr factor numfmt tr cal uname arch whoami id groups logname tty nproc printenv
+		colrm colordiff diff3 look readelf objdump nm size c++filt zipinfo tokei`, class: Read, inspect: each(Reads)},
+	{names: `basename dirname seq yes sleep expr factor numfmt tr cal uname whoami id groups logname tty nproc printenv
 		which whereis whatis locale getconf getent uptime free ps pgrep pidof pstree lsof lscpu lsb_release sw_vers tput
-		clear top who w users apropos man uuidgen bc realpath readlink df sync`, class: Read, inspect: noPaths},
+		clear top who w users apropos uuidgen bc realpath readlink df sync`, class: Read, inspect: noPaths},
 	{names: "date", class: Read, options: "-d,--date= -f,--file=< -r,--reference=< -I,--iso-8601? -s,--set=", inspect: noPaths,
 		cases: map[Class]string{Admin: "--set=*"}},
+	{names: "man", class: Read, options: "-P,--pager=! -H,--html?!"},
+	{names: "pv", class: Read, options: "-L,--rate-limit= -s,--size= -o,--output=> -P,--pidfile=>", inspect: each(Reads)},
 	{names: "hostname", class: Read, inspect: noPaths},
 	{names: "ls dir vdir", class: Read, inspect: each(Reads),
 		options: "-a,--all -A,--almost-all -R,--recursive -r,--reverse -I,--ignore= --hide= -w,--width= -T,--tabsize="},

@@ -17,6 +17,7 @@ var wrappers = []entry{
 	{names: "nice", class: Neutral, style: prefix, options: "-n,--adjustment=", inspect: wraps(0)},
 	{names: "ionice", class: Neutral, style: prefix, options: "-c,--class= -n,--classdata=", inspect: wraps(0)},
 	{names: "nohup setsid busybox toybox unbuffer caffeinate", class: Neutral, style: prefix, inspect: wraps(0)},
+	{names: "arch", class: Read, style: prefix, inspect: wraps(0)},
 	{names: "taskset chrt", class: Neutral, style: prefix, inspect: wraps(1)},
 	{names: "stdbuf", class: Neutral, style: prefix, options: "-i,--input= -o,--output= -e,--error=", inspect: wraps(0)},
 	{names: "time", class: Neutral, style: prefix, options: "-f,--format= -o,--output=>", inspect: wraps(0)},
@@ -37,7 +38,7 @@ var wrappers = []entry{
 	{names: "parallel", style: ordered, inspect: parallel,
 		options: "-j,-P,--jobs= -n,--max-args= -N= -I= -a,--arg-file=< -d,--delimiter= -k,--keep-order -0,--null"},
 
-	{names: "sh bash rbash dash ash ksh mksh zsh", class: Neutral, style: verbatim, inspect: shell},
+	{names: "sh bash rbash dash ash ksh mksh zsh", class: Neutral, inspect: shell},
 	{names: "fish csh tcsh pwsh powershell nu", inspect: func(f *Facts) {
 		f.Opaque = "it is a shell with another syntax"
 	}},
