@@ -206,6 +206,9 @@ func (j *judge) visit(n syntax.Node) bool {
 	case *syntax.ParamExp:
 		j.parameter(n)
 		return true
+	case *syntax.UnaryTest:
+		j.changes = j.changes || n.Op == syntax.TsWrite // a read-only grant would change the answer
+		return true
 	case *syntax.SglQuoted:
 		j.subscript(n.Value)
 	case *syntax.Lit:
@@ -218,7 +221,7 @@ func (j *judge) visit(n syntax.Node) bool {
 	case nil, *syntax.Word, *syntax.DblQuoted, *syntax.Assign, *syntax.ArrayExpr, *syntax.ArrayElem, *syntax.Redirect,
 		*syntax.CaseClause, *syntax.CStyleLoop, *syntax.TimeClause, *syntax.LetClause,
 		*syntax.ArithmExp, *syntax.ArithmCmd, *syntax.BinaryArithm, *syntax.UnaryArithm, *syntax.ParenArithm,
-		*syntax.TestClause, *syntax.BinaryTest, *syntax.UnaryTest, *syntax.ParenTest:
+		*syntax.TestClause, *syntax.BinaryTest, *syntax.ParenTest:
 		return true
 	default:
 		j.refuse(Unsupported, "", fmt.Sprintf("The policy cannot judge a construct of type %T.", n), "Rewrite it with plain commands.")

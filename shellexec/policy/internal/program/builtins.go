@@ -10,8 +10,9 @@ import (
 var builtins = []entry{
 	{names: ": break continue return", class: Neutral, inspect: noPaths},
 	{names: `true false echo pwd exit shift set shopt unalias type times wait jobs disown fg bg kill
-		umask ulimit dirs help caller history test [ let deactivate`, class: Read, inspect: noPaths},
+		umask ulimit dirs help caller history let deactivate`, class: Read, inspect: noPaths},
 	{names: "export declare typeset local readonly", class: Read, style: ordered | complete, inspect: declare},
+	{names: "test [", class: Read, inspect: func(f *Facts) { f.MayWrite = f.Args.Has("-w") }},
 	{names: "unset", class: Read, inspect: func(f *Facts) {
 		// Without a PATH, bash looks for programs in the current directory.
 		if slices.ContainsFunc(f.Args.Words, func(w argv.Word) bool { return w.Is("PATH") }) {

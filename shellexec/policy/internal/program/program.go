@@ -86,7 +86,7 @@ type Facts struct {
 	Args *argv.Args
 
 	Doubt     *Case // a stricter case that a word which is never judged again may select
-	MayWrite  bool  // an open word may turn a read into something else
+	MayWrite  bool  // needs write access all the same: an open word may make it write, or it tests for that access
 	GitConfig bool  // writes git's configuration besides what its class says
 	Builtin   bool  // its inner commands run in the calling shell
 

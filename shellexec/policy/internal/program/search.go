@@ -48,6 +48,8 @@ func find(f *Facts) {
 			i++
 			f.option(argv.Option{Role: role, Value: words[i]})
 			filtered = filtered || sparesGit(w.Text, words[i], negated)
+		case w.Text == "-writable":
+			f.MayWrite = true
 		case w.Text == "-empty":
 			filtered = true
 		}
