@@ -124,10 +124,7 @@ func (j *judge) command(c call) {
 	}
 	t := j.locate(c)
 	facts := program.Lookup(t.name).Inspect(t.name, c.words[1:])
-	surely, declared := j.functions[c.words[0].Text]
-	// After expansion, the text of an eval or a trap may call functions that are not in view.
-	declared = declared || j.expanded && !j.foreign && t.place == installed
-	if c.direct && (surely || declared && facts.Class == program.Unknown) {
+	if j.isFunction(c, t, facts) {
 		j.callFunction(c, t, facts)
 		return
 	}
@@ -151,15 +148,6 @@ func (j *judge) command(c call) {
 		j.followFile(c, t, facts)
 	}
 	j.depth--
-}
-
-// callFunction judges a call whose body is judged where it is declared.
-func (j *judge) callFunction(c call, t target, facts *program.Facts) {
-	if f := j.restrict(t, facts.Args); f.Verdict != "" {
-		f.Command = c.String()
-		j.add(f)
-	}
-	j.dir = "" // the function may change it
 }
 
 // restrict applies the user's deny and ask rules. The verdict is empty if none matches.

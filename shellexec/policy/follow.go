@@ -36,6 +36,7 @@ func (j *judge) follow(c call, facts *program.Facts) {
 			j.declare(name, false)
 		}
 	}
+	j.export(facts.Exports)
 	if facts.Opaque != "" {
 		j.cannotFollow(c.String(), facts.Opaque)
 	}

@@ -153,10 +153,10 @@ func (p *Policy) Command(c Command) Decision {
 	if len(c.Args) == 0 {
 		return j.decision()
 	}
-	j.command(call{words: argv.Literal(c.Args...), found: c.Path})
 	if c.Path != "" {
 		j.inherit(c.Env)
 	}
+	j.command(call{words: argv.Literal(c.Args...), found: c.Path})
 	return j.decision()
 }
 

@@ -118,6 +118,8 @@ func TestCommand(t *testing.T) {
 		{def, "eval sudo ls", "", "", "DISALLOWED_CMD"},
 		{def, "trap cleanup EXIT", "", "", "read"},
 		{def, "sh -c cleanup", "/bin/sh", "", "ask"},
+		{def, "sh -c f", "/bin/sh", "BASH_FUNC_f%%=()(ls)", "read"},
+		{def, "sh -c ls", "/bin/sh", "BASH_FUNC_ls%%=()(sudo)", "DISALLOWED_CMD"},
 		{def, "bash", "/bin/bash", "", "allow"},
 		{def, "python x.py", "/project/venv/bin/python", "PATH=/project/venv/bin", "allow"},
 		{def, "pip install x", "/project/venv/bin/pip", "PATH=/project/venv/bin", "ask"},

@@ -150,7 +150,11 @@ func TestAllowedScriptsPassAgain(t *testing.T) {
 			if len(args) == 0 || slices.Contains(s.functions, args[0]) {
 				continue
 			}
-			if d := p.Command(Command{Args: args}); d.Verdict != Allow {
+			c := Command{Args: args}
+			if strings.Contains(src, "export -f") {
+				c.Path, c.Env = "/bin/"+args[0], []string{"BASH_FUNC_" + s.functions[0] + "%%=() { :; }"}
+			}
+			if d := p.Command(c); d.Verdict != Allow {
 				t.Errorf("%s: %q: %s", src, args, d.Detail)
 			}
 		}

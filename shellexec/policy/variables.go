@@ -61,7 +61,11 @@ func (j *judge) assign(a program.Assignment) {
 
 // inherit judges the variables that a program is about to inherit.
 func (j *judge) inherit(env []string) {
+	j.inheritFunctions(env)
 	for _, pair := range env {
+		if _, _, ok := exportedFunction(pair); ok {
+			continue
+		}
 		name, value, _ := strings.Cut(pair, "=")
 		// Where workspace programs run anyway, a PATH from a sourced file, such as
 		// a virtual environment's, opens nothing: the program found is judged by its place.

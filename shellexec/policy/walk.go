@@ -23,7 +23,9 @@ type judge struct {
 	depth    int  // of commands started by commands
 	budget   int  // for work beyond the script's own length, in bytes of nested text
 
-	files map[string]bool // script files that have been read
+	files    map[string]bool         // script files that have been read
+	bodies   map[string]*syntax.Stmt // of the functions declared so far and not yet exported
+	exported map[string]bool         // functions that a new shell may inherit
 }
 
 // shell is what is known of the shell that runs the part being judged.
@@ -98,13 +100,6 @@ func (j *judge) fields(words []argv.Word, w *syntax.Word) []argv.Word {
 	words = j.reader().Fields(words, w)
 	j.spend(wordCost * max(0, len(words)-before-2))
 	return words
-}
-
-func (j *judge) declare(name string, surely bool) {
-	if j.functions == nil {
-		j.functions = map[string]bool{}
-	}
-	j.functions[name] = j.functions[name] || surely
 }
 
 func (j *judge) script(s *script) {
@@ -191,10 +186,7 @@ func (j *judge) visit(n syntax.Node) bool {
 		}
 		j.branch(n.Stmts...)
 	case *syntax.FuncDecl:
-		dir := j.dir
-		j.dir = ""
-		j.fed(func() { j.subshell(n.Body) })
-		j.dir = dir
+		j.function(n)
 	case *syntax.CoprocClause:
 		if n.Name != nil {
 			j.walk(n.Name)

@@ -97,10 +97,16 @@ func setsOperands(f *Facts) {
 }
 
 func declare(f *Facts) {
+	functions, reference := f.Args.Has("-f"), f.Args.Has("-n")
+	exports := f.Name == "export" || f.Args.Has("-x")
 	for _, o := range f.Args.Operands {
 		a, ok := assignment(o.Word)
 		switch {
-		case ok && f.Args.Has("-n"):
+		case functions:
+			if !o.Open && exports {
+				f.Exports = append(f.Exports, o.Text)
+			}
+		case ok && reference:
 			f.sets(a.Value) // a reference through which that variable can be set
 		case ok:
 			f.Assigns = append(f.Assigns, a)

@@ -99,6 +99,7 @@ type Facts struct {
 
 	Assigns   []Assignment
 	Functions []string // names that it makes callable
+	Exports   []string // functions that it hands to the shells started later
 	Paths     []Path
 	Dirs      []argv.Word // directories that it changes to first, in order
 	Moves     bool        // changes the calling shell's directory, to the last of Dirs
