@@ -2,20 +2,20 @@ package config
 
 import (
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
-	"os/user"
 	"path/filepath"
 	"strings"
 	"syscall"
+
+	"github.com/sinkguard/sinkguard/internal/userdir"
 )
 
 // locate sets f.Path to the named file, or else to the default one if it exists.
 func (f *File) locate(named string) error {
 	if named != "" {
 		// MCP clients start commands without a shell, so nothing else expands "~".
-		path, err := ExpandHome(named)
+		path, err := userdir.ExpandHome(named)
 		if err == nil {
 			f.Path, err = filepath.Abs(path)
 		}
@@ -25,7 +25,7 @@ func (f *File) locate(named string) error {
 		return nil
 	}
 
-	dir, ok := userDir("XDG_CONFIG_HOME", ".config")
+	dir, ok := userdir.Config()
 	if !ok {
 		return nil
 	}
@@ -47,16 +47,12 @@ func (f *File) locate(named string) error {
 // stateDir resolves the state_dir key of a file in configDir.
 func stateDir(dir, configDir string) (string, error) {
 	if dir == "" {
-		dir, ok := userDir("XDG_STATE_HOME", ".local/state")
-		if !ok {
-			return "", errors.New("there is no home folder for the default; set state_dir, XDG_STATE_HOME or HOME")
-		}
-		return dir, nil
+		return userdir.State()
 	}
 	if strings.HasPrefix(dir, "$") || strings.HasPrefix(dir, "%") || strings.Contains(dir, "${") {
 		return "", errors.New(`variables are not expanded; write the path out, or start it with "~/"`)
 	}
-	dir, err := ExpandHome(dir)
+	dir, err := userdir.ExpandHome(dir)
 	if err != nil {
 		return "", err
 	}
@@ -64,35 +60,4 @@ func stateDir(dir, configDir string) (string, error) {
 		return filepath.Join(configDir, dir), nil
 	}
 	return filepath.Clean(dir), nil
-}
-
-// userDir returns sinkguard's folder under an XDG base directory. A relative
-// value is ignored, as the specification says: it would lead into the working
-// directory.
-func userDir(variable, underHome string) (string, bool) {
-	base, err := ExpandHome(os.Getenv(variable))
-	if err != nil || !filepath.IsAbs(base) {
-		if base, err = ExpandHome("~/" + underHome); err != nil {
-			return "", false
-		}
-	}
-	return filepath.Join(base, "sinkguard"), true
-}
-
-// ExpandHome replaces a leading "~" or "~/" with the user's home folder.
-func ExpandHome(path string) (string, error) {
-	rest, ok := strings.CutPrefix(path, "~")
-	if !ok {
-		return path, nil
-	}
-	if rest != "" && !os.IsPathSeparator(rest[0]) {
-		return "", fmt.Errorf(`only "~/" is expanded; write %q out in full`, path)
-	}
-	if home, err := os.UserHomeDir(); err == nil && filepath.IsAbs(home) {
-		return filepath.Join(home, rest), nil
-	}
-	if u, err := user.Current(); err == nil && filepath.IsAbs(u.HomeDir) {
-		return filepath.Join(u.HomeDir, rest), nil
-	}
-	return "", errors.New(`there is no home folder for "~"; set HOME, or write the path out in full`)
 }

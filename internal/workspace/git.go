@@ -17,8 +17,8 @@ const (
 	maxPointer = 4096
 )
 
-// gitDir returns the git folder of the work tree whose top is dir, or "".
-func gitDir(dir string) string {
+// GitDir returns the git folder of the work tree whose top is dir, or "".
+func GitDir(dir string) string {
 	dotGit := filepath.Join(dir, ".git")
 	if info, err := os.Stat(dotGit); err == nil && info.IsDir() {
 		return dotGit
@@ -53,7 +53,7 @@ func readRegular(file string, limit int64) []byte {
 // or "". Commands can write root's .git file, so it counts only if the
 // repository names root in return.
 func LinkedRepository(root string) string {
-	dir := gitDir(root)
+	dir := GitDir(root)
 	if dir == "" || Within(root, dir) || readPointer(filepath.Join(dir, "gitdir"), "") != filepath.Join(root, ".git") {
 		return ""
 	}
@@ -63,7 +63,7 @@ func LinkedRepository(root string) string {
 // tracked reports whether the nearest repository's index lists the file.
 func tracked(file string) bool {
 	for dir := filepath.Dir(file); ; dir = filepath.Dir(dir) {
-		if git := gitDir(dir); git != "" {
+		if git := GitDir(dir); git != "" {
 			index := readRegular(filepath.Join(git, "index"), maxIndex)
 			rel, _ := Rel(dir, file)
 			return indexLists(index, rel, 20) || indexLists(index, rel, 32)

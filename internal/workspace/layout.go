@@ -29,7 +29,8 @@ const (
 
 // Config names the workspace and what is granted or withheld beyond the
 // built-in rules. An entry covers everything beneath it and may hold globs.
-// Relative entries start at Root, and "**/" in front means at any depth.
+// Relative entries start at Root. "**" stands for any folders, and a lone glob
+// in Protect or Hide, such as "*.pem", holds at any depth.
 type Config struct {
 	Root                       string
 	Read, Write, Protect, Hide []string
@@ -48,8 +49,8 @@ func New(c Config) *Layout {
 		root:    root,
 		read:    compile(root, slices.Concat(SystemFolders, c.Read)),
 		write:   compile(root, c.Write),
-		protect: compile(root, c.Protect),
-		hide:    compile(root, c.Hide),
+		protect: compile(root, anyDepth(c.Protect)),
+		hide:    compile(root, anyDepth(c.Hide)),
 	}
 }
 
@@ -60,7 +61,7 @@ func (l *Layout) Root() string { return l.root }
 // too: a protected file may be a symlink to one that is not.
 func (l *Layout) Access(path string) Access {
 	target := Resolve(path)
-	if l.hidden(target) {
+	if l.Concealed(target) || Within(l.root, target) && (IsSecret(target) || path != target && IsSecret(path)) {
 		return Hidden
 	}
 	if !Within(l.root, target) {
@@ -87,17 +88,28 @@ func (l *Layout) Protected(path string) bool {
 	return ok && (IsGitControl(rel) || IsClientConfig(rel))
 }
 
-func (l *Layout) hidden(path string) bool {
-	return l.hide.depth(path) > 0 || Within(l.root, path) && isSecret(path)
+// Concealed reports whether an entry of Hide covers a clean, absolute path.
+func (l *Layout) Concealed(path string) bool { return l.hide.depth(path) > 0 }
+
+// Named returns the paths that Protect and Hide name outright.
+func (l *Layout) Named() []string {
+	var paths []string
+	for _, p := range slices.Concat(l.protect, l.hide) {
+		if p.globs == nil {
+			paths = append(paths, p.base)
+		}
+	}
+	return paths
 }
 
-// isSecret reports whether path is an existing .env file that git does not
+// IsSecret reports whether path is an existing .env file that git does not
 // track. One that is missing may be created, and a folder by that name is
 // usually a Python environment.
-func isSecret(path string) bool {
-	if !isEnvName(filepath.Base(path)) {
+func IsSecret(path string) bool {
+	if !IsEnvName(filepath.Base(path)) {
 		return false
 	}
-	info, err := os.Stat(path)
-	return err == nil && !info.IsDir() && !tracked(path)
+	target := Resolve(path)
+	info, err := os.Stat(target)
+	return err == nil && !info.IsDir() && !tracked(target)
 }

@@ -37,7 +37,7 @@ func TestAccess(t *testing.T) {
 	sh(t, root, "ln -s ../out/deep link; ln -s ../out/new dangling; ln -s .env alias; ln -s real.json .mcp.json; ln -s loop loop")
 	layout := New(Config{
 		Root: root, Read: []string{"../docs", "../tmp/ro"}, Write: []string{"../tmp", "../job-*"},
-		Protect: []string{"deploy"}, Hide: []string{"**/*.pem"},
+		Protect: []string{"deploy"}, Hide: []string{"*.pem"},
 	})
 	for path, want := range map[string]Access{
 		"new/file": Writable, ".": Writable, "loop": Writable, "../tmp/x": Writable, "../job-1/x": Writable,

@@ -29,9 +29,9 @@ var clientConfigs = []string{
 	".roo/mcp.json", ".vscode/mcp.json", ".zed/settings.json",
 }
 
-// gitControls are the entries of a git folder that name programs for git to
+// GitControls are the entries of a git folder that name programs for git to
 // run, or send it elsewhere for them.
-var gitControls = []string{"hooks", "config", "config.worktree", "commondir"}
+var GitControls = []string{"hooks", "config", "config.worktree", "commondir"}
 
 // envExamples mark a .env file as documentation.
 var envExamples = []string{"example", "examples", "sample", "template", "tmpl", "tpl", "dist", "defaults", "schema"}
@@ -55,21 +55,22 @@ func IsGitControl(rel string) bool {
 	}
 	parts := strings.Split(inside, "/")
 	if parts[0] != "modules" && parts[0] != "worktrees" {
-		return slices.Contains(gitControls, parts[0])
+		return slices.Contains(GitControls, parts[0])
 	}
 	// A submodule's name has any number of parts, and a branch may be called config.
 	for _, part := range parts[min(2, len(parts)):] {
 		if part == "refs" || part == "logs" || part == "objects" {
 			return false
 		}
-		if slices.Contains(gitControls, part) {
+		if slices.Contains(GitControls, part) {
 			return true
 		}
 	}
 	return false
 }
 
-func isEnvName(name string) bool {
+// IsEnvName reports whether a file name is that of a .env file, and no example.
+func IsEnvName(name string) bool {
 	if len(name) < 4 || !strings.EqualFold(name[:4], ".env") {
 		return false
 	}

@@ -3,6 +3,7 @@ package workspace
 import (
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 )
 
@@ -29,6 +30,16 @@ func compile(root string, entries []string) patterns {
 		}
 	}
 	return list
+}
+
+func anyDepth(entries []string) []string {
+	all := slices.Clone(entries)
+	for _, entry := range entries {
+		if hasGlob(entry) && !strings.Contains(entry, "/") {
+			all = append(all, "**/"+entry)
+		}
+	}
+	return all
 }
 
 func hasGlob(s string) bool { return strings.ContainsAny(s, "*?[") }

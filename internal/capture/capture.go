@@ -1,0 +1,73 @@
+// Package capture keeps the start and the end of a stream of any length, in
+// bounded memory.
+package capture
+
+import (
+	"fmt"
+	"strings"
+	"sync"
+	"unicode/utf8"
+)
+
+// Buffer is an io.Writer that keeps the first and last bytes written to it.
+// It is safe for concurrent use.
+type Buffer struct {
+	limit int
+
+	mu    sync.Mutex
+	head  []byte // the first limit/2 bytes
+	tail  []byte // what followed, of which only the end counts
+	total int64
+}
+
+// New returns a buffer that keeps at most limit bytes.
+func New(limit int) *Buffer { return &Buffer{limit: limit} }
+
+func (b *Buffer) Write(p []byte) (int, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.total += int64(len(p))
+	n := min(len(p), b.limit/2-len(b.head))
+	b.head = append(b.head, p[:n]...)
+	rest := p[n:]
+	rest = rest[max(0, len(rest)-b.limit):]
+	if len(b.tail)+len(rest) > 2*b.limit {
+		b.tail = b.tail[:copy(b.tail, b.tail[len(b.tail)-b.limit:])]
+	}
+	b.tail = append(b.tail, rest...)
+	return len(p), nil
+}
+
+// Text returns what was kept as valid UTF-8. If bytes were left out, cut is
+// true and a line in their place counts them.
+func (b *Buffer) Text() (text string, cut bool) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.total <= int64(b.limit) {
+		return valid(string(b.head) + string(b.tail)), false
+	}
+	head := b.head[:len(b.head)-unfinished(b.head)]
+	tail := b.tail[len(b.tail)-(b.limit-len(b.head)):]
+	for range utf8.UTFMax - 1 {
+		if len(tail) > 0 && !utf8.RuneStart(tail[0]) {
+			tail = tail[1:]
+		}
+	}
+	omitted := b.total - int64(len(head)+len(tail))
+	return fmt.Sprintf("%s\n[... %d of %d bytes omitted ...]\n%s", valid(string(head)), omitted, b.total, valid(string(tail))), true
+}
+
+// unfinished counts the bytes at the end of p that only begin a character.
+func unfinished(p []byte) int {
+	for n := 1; n < utf8.UTFMax && n <= len(p); n++ {
+		if start := p[len(p)-n:]; utf8.RuneStart(start[0]) {
+			if utf8.FullRune(start) {
+				break
+			}
+			return n
+		}
+	}
+	return 0
+}
+
+func valid(s string) string { return strings.ToValidUTF8(s, "\uFFFD") }

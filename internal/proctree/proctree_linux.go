@@ -1,0 +1,54 @@
+package proctree
+
+import (
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+// Adopt makes this process the parent of its orphaned descendants, so that
+// none leaves its tree by forking twice or calling setsid.
+func Adopt() error {
+	return os.NewSyscallError("prctl(PR_SET_CHILD_SUBREAPER)", unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0))
+}
+
+// Memory returns the bytes that a process holds in memory, mapped files aside.
+func Memory(pid int) int64 {
+	statm, err := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/statm")
+	if err != nil {
+		return 0
+	}
+	var size, resident, shared int64
+	if _, err := fmt.Sscan(string(statm), &size, &resident, &shared); err != nil {
+		return 0
+	}
+	return (resident - shared) * int64(os.Getpagesize())
+}
+
+func list() []Process {
+	entries, _ := os.ReadDir("/proc") // what it could read is the best there is
+	var all []Process
+	for _, entry := range entries {
+		pid, err := strconv.Atoi(entry.Name())
+		if err != nil {
+			continue
+		}
+		data, err := os.ReadFile("/proc/" + entry.Name() + "/stat")
+		if err != nil {
+			continue
+		}
+		// "pid (name) state parent ...", where the name may hold anything.
+		stat := string(data)
+		start, end := strings.IndexByte(stat, '('), strings.LastIndexByte(stat, ')')
+		fields := strings.SplitN(stat[end+1:], " ", 4)
+		if start < 0 || end < start || len(fields) < 4 {
+			continue
+		}
+		parent, _ := strconv.Atoi(fields[2])
+		all = append(all, Process{PID: pid, Parent: parent, Name: stat[start+1 : end], Zombie: fields[1] == "Z"})
+	}
+	return all
+}

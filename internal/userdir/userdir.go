@@ -1,0 +1,57 @@
+// Package userdir finds sinkguard's folders in the user's account.
+package userdir
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/user"
+	"path/filepath"
+	"strings"
+)
+
+// Config returns the folder of the default config file.
+func Config() (string, bool) { return xdg("XDG_CONFIG_HOME", ".config") }
+
+// Cache returns the folder of the build caches that commands use.
+func Cache() (string, bool) { return xdg("XDG_CACHE_HOME", ".cache") }
+
+// State returns the default state_dir.
+func State() (string, error) {
+	dir, ok := xdg("XDG_STATE_HOME", ".local/state")
+	if !ok {
+		return "", errors.New("there is no home folder for the default; set state_dir, XDG_STATE_HOME or HOME")
+	}
+	return dir, nil
+}
+
+// xdg returns sinkguard's folder under an XDG base directory. A relative
+// value is ignored, as the specification says: it would lead into the working
+// directory.
+func xdg(variable, underHome string) (string, bool) {
+	base, err := ExpandHome(os.Getenv(variable))
+	if err != nil || !filepath.IsAbs(base) {
+		if base, err = ExpandHome("~/" + underHome); err != nil {
+			return "", false
+		}
+	}
+	return filepath.Join(base, "sinkguard"), true
+}
+
+// ExpandHome replaces a leading "~" or "~/" with the user's home folder.
+func ExpandHome(path string) (string, error) {
+	rest, ok := strings.CutPrefix(path, "~")
+	if !ok {
+		return path, nil
+	}
+	if rest != "" && !os.IsPathSeparator(rest[0]) {
+		return "", fmt.Errorf(`only "~/" is expanded; write %q out in full`, path)
+	}
+	if home, err := os.UserHomeDir(); err == nil && filepath.IsAbs(home) {
+		return filepath.Join(home, rest), nil
+	}
+	if u, err := user.Current(); err == nil && filepath.IsAbs(u.HomeDir) {
+		return filepath.Join(u.HomeDir, rest), nil
+	}
+	return "", errors.New(`there is no home folder for "~"; set HOME, or write the path out in full`)
+}

@@ -1,0 +1,161 @@
+//go:build unix
+
+// Package wire carries typed messages, and open files with them, between
+// sinkguard's own processes.
+package wire
+
+import (
+	"bytes"
+	"encoding/binary"
+	"encoding/gob"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"runtime"
+	"sync"
+	"syscall"
+	"time"
+)
+
+const (
+	headerSize = 4
+	maxMessage = 128 << 20
+	maxFiles   = 4
+)
+
+// Conn is one end of a socket pair, sending Out and receiving In. Send is safe
+// for concurrent use; Recv belongs to one goroutine at a time. Messages are in
+// gob because paths and variables are bytes, which JSON would alter.
+type Conn[In, Out any] struct {
+	socket *net.UnixConn
+
+	sending sync.Mutex
+	out     bytes.Buffer
+	encoder *gob.Encoder
+
+	in      bytes.Buffer
+	decoder *gob.Decoder
+}
+
+// Pair returns a connection, and the file from which a child opens its end.
+func Pair[In, Out any]() (*Conn[In, Out], *os.File, error) {
+	syscall.ForkLock.RLock()
+	fds, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM, 0)
+	if err == nil {
+		syscall.CloseOnExec(fds[0])
+		syscall.CloseOnExec(fds[1])
+	}
+	syscall.ForkLock.RUnlock()
+	if err != nil {
+		return nil, nil, os.NewSyscallError("socketpair", err)
+	}
+	peer := os.NewFile(uintptr(fds[1]), "wire")
+	conn, err := open[In, Out](fds[0])
+	if err != nil {
+		_ = peer.Close()
+		return nil, nil, err
+	}
+	return conn, peer, nil
+}
+
+// Inherited opens the end that the parent passed as the first extra file.
+// Children of this process do not inherit it in turn.
+func Inherited[In, Out any]() (*Conn[In, Out], error) { return open[In, Out](3) }
+
+func open[In, Out any](fd int) (*Conn[In, Out], error) {
+	file := os.NewFile(uintptr(fd), "wire")
+	defer func() { _ = file.Close() }()
+	conn, err := net.FileConn(file)
+	if err != nil {
+		return nil, err
+	}
+	socket, ok := conn.(*net.UnixConn)
+	if !ok {
+		_ = conn.Close()
+		return nil, fmt.Errorf("descriptor %d is not a unix socket", fd)
+	}
+	c := &Conn[In, Out]{socket: socket}
+	c.encoder, c.decoder = gob.NewEncoder(&c.out), gob.NewDecoder(&c.in)
+	return c, nil
+}
+
+// Send writes one message. The files stay open, and become blocking.
+func (c *Conn[In, Out]) Send(message Out, files ...*os.File) error {
+	c.sending.Lock()
+	defer c.sending.Unlock()
+	c.out.Reset()
+	c.out.Write(make([]byte, headerSize))
+	if err := c.encoder.Encode(message); err != nil {
+		return err
+	}
+	frame := c.out.Bytes()
+	binary.BigEndian.PutUint32(frame, uint32(len(frame)-headerSize))
+	var rights []byte
+	if len(files) > 0 {
+		fds := make([]int, len(files))
+		for i, f := range files {
+			fds[i] = int(f.Fd())
+		}
+		rights = syscall.UnixRights(fds...)
+	}
+	n, _, err := c.socket.WriteMsgUnix(frame, rights, nil)
+	runtime.KeepAlive(files)
+	if err == nil && n < len(frame) {
+		_, err = c.socket.Write(frame[n:])
+	}
+	return err
+}
+
+// Recv reads one message. The caller closes the files.
+func (c *Conn[In, Out]) Recv() (message In, files []*os.File, err error) {
+	header, oob := make([]byte, headerSize), make([]byte, syscall.CmsgSpace(4*maxFiles))
+	n, oobn, _, _, err := c.socket.ReadMsgUnix(header, oob)
+	if err != nil {
+		return message, nil, err
+	}
+	files = receivedFiles(oob[:oobn])
+	if _, err = io.ReadFull(c.socket, header[n:]); err == nil {
+		err = c.decode(&message, int(binary.BigEndian.Uint32(header)))
+	}
+	if err != nil {
+		CloseAll(files...)
+		return message, nil, err
+	}
+	return message, files, nil
+}
+
+func (c *Conn[In, Out]) decode(message *In, size int) error {
+	if size > maxMessage {
+		return fmt.Errorf("a message of %d bytes is over the limit of %d", size, maxMessage)
+	}
+	c.in.Reset()
+	if _, err := io.CopyN(&c.in, c.socket, int64(size)); err != nil {
+		return err
+	}
+	return c.decoder.Decode(message)
+}
+
+func receivedFiles(oob []byte) (files []*os.File) {
+	controls, _ := syscall.ParseSocketControlMessage(oob) // the kernel wrote them
+	for _, control := range controls {
+		fds, _ := syscall.ParseUnixRights(&control)
+		for _, fd := range fds {
+			files = append(files, os.NewFile(uintptr(fd), "pipe"))
+		}
+	}
+	return files
+}
+
+// SetDeadline makes Send and Recv fail after t; the zero time means never.
+func (c *Conn[In, Out]) SetDeadline(t time.Time) { _ = c.socket.SetDeadline(t) }
+
+// Close ends the connection, which the peer sees as an error from Recv.
+func (c *Conn[In, Out]) Close() { _ = c.socket.Close() }
+
+// CloseAll closes files whose errors say nothing, such as pipe ends.
+func CloseAll(files ...*os.File) {
+	for _, f := range files {
+		_ = f.Close()
+	}
+}
