@@ -1,0 +1,74 @@
+package sandbox
+
+import (
+	"os"
+	"slices"
+
+	"github.com/landlock-lsm/go-landlock/landlock"
+	ll "github.com/landlock-lsm/go-landlock/landlock/syscall"
+	"golang.org/x/sys/unix"
+
+	"github.com/sinkguard/sinkguard/internal/reexec"
+)
+
+const (
+	mayRead  landlock.AccessFSSet = ll.AccessFSExecute | ll.AccessFSReadFile | ll.AccessFSReadDir
+	mayUse   landlock.AccessFSSet = ll.AccessFSReadFile | ll.AccessFSWriteFile | ll.AccessFSTruncate | ll.AccessFSIoctlDev
+	mayWrite landlock.AccessFSSet = mayRead | mayUse | ll.AccessFSRemoveDir | ll.AccessFSRemoveFile | ll.AccessFSRefer |
+		ll.AccessFSMakeDir | ll.AccessFSMakeReg | ll.AccessFSMakeSock | ll.AccessFSMakeFifo | ll.AccessFSMakeSym
+	// POSIX semaphores and shared memory are files, made and opened by name.
+	mayShare landlock.AccessFSSet = mayUse | ll.AccessFSMakeReg | ll.AccessFSRemoveFile
+	onFiles  landlock.AccessFSSet = mayUse | ll.AccessFSExecute | ll.AccessFSResolveUnix
+)
+
+// versions holds what each Landlock ABI can withhold. The version is chosen
+// here because BestEffort may enforce nothing, and not say so.
+var versions = []landlock.Config{
+	landlock.V1, landlock.V2, landlock.V3, landlock.V4, landlock.V5, landlock.V6, landlock.V7, landlock.V8, landlock.V9,
+}
+
+// restrictPaths applies Landlock to the calling thread. IP is left to the
+// network namespace and seccomp, which also cover UDP and MPTCP.
+func restrictPaths(spec *Spec) error {
+	version := versions[min(spec.ABI, len(versions))-1]
+	config := landlock.Config{HandledAccessFS: version.HandledAccessFS, Scoped: version.Scoped}
+	var rules []landlock.Rule
+	grant := func(access landlock.AccessFSSet, paths ...string) {
+		for _, path := range paths {
+			info, err := os.Stat(path)
+			if err != nil {
+				continue // what cannot be reached needs no grant
+			}
+			allowed := access & config.HandledAccessFS
+			if !info.IsDir() {
+				allowed &= onFiles
+			}
+			rules = append(rules, landlock.PathAccess(allowed, path).IgnoreIfMissing())
+		}
+	}
+	grant(mayRead, slices.Concat(spec.Read, []string{reexec.Self()})...)
+	grant(mayWrite, spec.Write...)
+	grant(ll.AccessFSResolveUnix, spec.Sockets...)
+	grant(mayUse, "/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty")
+	// A call can always reach its own sockets, and in the temp folder those of the
+	// session's other calls. But a right on /tmp would hold for all mounted beneath it.
+	mounted := spec.Tier == Namespaces && slices.ContainsFunc(slices.Concat(spec.Read, spec.Write), func(path string) bool {
+		return Scaffold(path) != "" || slices.Contains(private, path)
+	})
+	if !mounted {
+		grant(ll.AccessFSResolveUnix, spec.Tier.TempDir(spec.Temp))
+	}
+	if spec.Tier == Namespaces {
+		grant(mayWrite, private...)
+		grant(mayUse, "/dev/ptmx", "/dev/pts")
+	} else {
+		grant(mayWrite, spec.Tier.TempDir(spec.Temp))
+		grant(mayShare, "/dev/shm")
+	}
+	fd, flags, err := config.NewRulesetFD(rules...)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = unix.Close(fd) }()
+	return ll.LandlockRestrictSelf(fd, flags)
+}

@@ -1,0 +1,187 @@
+package sandbox
+
+import (
+	"cmp"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/sinkguard/sinkguard/internal/workspace"
+)
+
+// A tree is a detached copy of the mounts at one path, and where it goes.
+// Its descriptor closes at exec.
+type tree struct {
+	fd     int
+	target string
+}
+
+// arrangeMounts makes the whole file system read-only, which closes what
+// Landlock leaves open (chmod, utimes, xattr), puts the grants back on top,
+// and then the shields on top of those.
+func arrangeMounts(spec *Spec) error {
+	trees, err := copyGrants(spec)
+	if err != nil {
+		return err
+	}
+	if err := setAttr("/", unix.AT_RECURSIVE, unix.MOUNT_ATTR_RDONLY); err != nil {
+		return err
+	}
+	var scaffolds []string
+	for _, t := range trees {
+		if top := Scaffold(t.target); top != "" && !covered(trees, t.target) {
+			if top != t.target && !slices.Contains(scaffolds, top) {
+				scaffolds = append(scaffolds, top)
+				if err := raise(top); err != nil {
+					return err
+				}
+			}
+			if err := t.makeTarget(); err != nil {
+				return err
+			}
+		}
+		if err := t.attach(); err != nil && !absent(err) {
+			return err
+		}
+	}
+	for _, top := range scaffolds {
+		if err := setAttr(top, 0, unix.MOUNT_ATTR_RDONLY); err != nil {
+			return err
+		}
+	}
+	return shield(spec)
+}
+
+// copyGrants copies all that must be mounted again, outermost first.
+func copyGrants(spec *Spec) ([]tree, error) {
+	var trees []tree
+	add := func(source, target string, attr uint64) error {
+		t, err := copyTree(source, target, attr)
+		if err == nil {
+			trees = append(trees, t)
+		} else if absent(err) {
+			return nil
+		}
+		return err
+	}
+	var errs []error
+	for _, dir := range private {
+		errs = append(errs, add(filepath.Join(spec.Temp, filepath.Base(dir)), dir, 0))
+	}
+	for _, path := range slices.Concat(spec.Read, spec.Sockets) {
+		if Scaffold(path) != "" || slices.Contains(private, path) {
+			errs = append(errs, add(path, path, unix.MOUNT_ATTR_RDONLY))
+		}
+	}
+	for _, path := range spec.Write {
+		errs = append(errs, add(path, path, 0))
+	}
+	slices.SortStableFunc(trees, func(a, b tree) int { return cmp.Compare(len(a.target), len(b.target)) })
+	return trees, errors.Join(errs...)
+}
+
+// covered reports whether another grant below a private folder brings path along.
+func covered(trees []tree, path string) bool {
+	return slices.ContainsFunc(trees, func(t tree) bool {
+		return t.target != path && Scaffold(t.target) != "" && workspace.Within(t.target, path)
+	})
+}
+
+// raise mounts an empty file system to hold the folders that lead to a grant.
+func raise(top string) error {
+	if err := makeDir(top); err != nil {
+		return err
+	}
+	return mount("tmpfs", top, unix.MS_NOSUID|unix.MS_NODEV, "mode=0755,size=1m")
+}
+
+// makeDir makes a folder, also where a command has left a link or a file.
+func makeDir(path string) error {
+	if info, err := os.Lstat(path); err == nil && !info.IsDir() {
+		if err := os.Remove(path); err != nil {
+			return err
+		}
+	}
+	return os.MkdirAll(path, 0o755)
+}
+
+func (t tree) makeTarget() error {
+	var stat unix.Stat_t
+	if err := unix.Fstat(t.fd, &stat); err != nil {
+		return pathError("stat", t.target, err)
+	}
+	if stat.Mode&unix.S_IFMT == unix.S_IFDIR {
+		return makeDir(t.target)
+	}
+	if err := os.MkdirAll(filepath.Dir(t.target), 0o755); err != nil {
+		return err
+	}
+	if err := unix.Mknod(t.target, unix.S_IFREG|0o600, 0); !errors.Is(err, fs.ErrExist) {
+		return pathError("create", t.target, err)
+	}
+	return nil
+}
+
+func shield(spec *Spec) error {
+	for _, step := range []struct {
+		paths []string
+		apply func(path string) error
+	}{
+		{spec.Pin, func(path string) error { return bind(path, path, 0) }},
+		{spec.Protect, func(path string) error { return bind(path, path, unix.MOUNT_ATTR_RDONLY) }},
+		{spec.Hide, mask},
+	} {
+		for _, path := range step.paths {
+			if err := step.apply(path); err != nil && !absent(err) {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// mask covers a folder with an empty one, and a file with a device that even
+// root cannot open. Loaders of .env files skip what is not a regular file.
+func mask(path string) error {
+	info, err := os.Lstat(path)
+	if err != nil {
+		return err
+	}
+	if info.IsDir() {
+		return mount("tmpfs", path, unix.MS_RDONLY, "mode=0,size=4k")
+	}
+	return bind(os.DevNull, path, unix.MOUNT_ATTR_RDONLY|unix.MOUNT_ATTR_NODEV)
+}
+
+func bind(source, target string, attr uint64) error {
+	t, err := copyTree(source, target, attr)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = unix.Close(t.fd) }()
+	return t.attach()
+}
+
+func copyTree(source, target string, attr uint64) (tree, error) {
+	fd, err := unix.OpenTree(unix.AT_FDCWD, source, unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC|unix.AT_RECURSIVE|unix.AT_SYMLINK_NOFOLLOW)
+	if err == nil && attr != 0 {
+		err = unix.MountSetattr(fd, "", unix.AT_EMPTY_PATH|unix.AT_RECURSIVE, &unix.MountAttr{Attr_set: attr})
+	}
+	return tree{fd, target}, pathError("copy the mount at", source, err)
+}
+
+func (t tree) attach() error {
+	return pathError("mount", t.target, unix.MoveMount(t.fd, "", unix.AT_FDCWD, t.target, unix.MOVE_MOUNT_F_EMPTY_PATH))
+}
+
+func setAttr(path string, flags uint, attr uint64) error {
+	return pathError("mount_setattr", path, unix.MountSetattr(unix.AT_FDCWD, path, flags, &unix.MountAttr{Attr_set: attr}))
+}
+
+func absent(err error) bool {
+	return errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENOTDIR)
+}

@@ -1,0 +1,85 @@
+package sandbox
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"strings"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// Isolate makes cmd start as the first process of new namespaces, as the same
+// user. With network, it stays in the machine's network.
+func Isolate(cmd *exec.Cmd, network bool) {
+	attr := &syscall.SysProcAttr{
+		Cloneflags:  unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWIPC,
+		UidMappings: identity("uid_map", os.Geteuid()),
+		GidMappings: identity("gid_map", os.Getegid()),
+		AmbientCaps: []uintptr{unix.CAP_SYS_ADMIN, unix.CAP_NET_ADMIN},
+	}
+	if !network {
+		attr.Cloneflags |= unix.CLONE_NEWNET
+	}
+	cmd.SysProcAttr = attr
+}
+
+// identity maps ids to themselves: a user's own, and for root all that it has.
+func identity(file string, own int) []syscall.SysProcIDMap {
+	table, err := os.ReadFile("/proc/self/" + file)
+	if err != nil || os.Geteuid() != 0 {
+		return []syscall.SysProcIDMap{{ContainerID: own, HostID: own, Size: 1}}
+	}
+	var ranges []syscall.SysProcIDMap
+	for line := range strings.Lines(string(table)) {
+		var first, outside, size int
+		if _, err := fmt.Sscan(line, &first, &outside, &size); err == nil {
+			ranges = append(ranges, syscall.SysProcIDMap{ContainerID: first, HostID: first, Size: size})
+		}
+	}
+	return ranges
+}
+
+// Furnish is called by the process that Isolate started. It gives the
+// namespaces their own /proc, terminals and, without network, loopback.
+func Furnish(network bool) error {
+	if err := mount("", "/", unix.MS_REC|unix.MS_PRIVATE, ""); err != nil {
+		return err
+	}
+	if err := mount("proc", "/proc", unix.MS_NOSUID|unix.MS_NODEV|unix.MS_NOEXEC, ""); err != nil {
+		return err
+	}
+	if err := mount("devpts", "/dev/pts", unix.MS_NOSUID|unix.MS_NOEXEC, "newinstance,ptmxmode=0666"); err != nil && !os.IsNotExist(err) {
+		return err
+	}
+	if network {
+		return nil
+	}
+	return os.NewSyscallError("bring up loopback", loopbackUp())
+}
+
+func mount(fstype, target string, flags uintptr, options string) error {
+	return pathError("mount", target, unix.Mount(fstype, target, fstype, flags, options))
+}
+
+func pathError(op, path string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return &os.PathError{Op: op, Path: path, Err: err}
+}
+
+func loopbackUp() error {
+	fd, err := unix.Socket(unix.AF_INET, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = unix.Close(fd) }()
+	request, err := unix.NewIfreq("lo")
+	if err != nil {
+		return err
+	}
+	request.SetUint16(unix.IFF_UP | unix.IFF_LOOPBACK | unix.IFF_RUNNING)
+	return unix.IoctlIfreq(fd, unix.SIOCSIFFLAGS, request)
+}

@@ -1,0 +1,63 @@
+package sandbox
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"sync"
+
+	ll "github.com/landlock-lsm/go-landlock/landlock/syscall"
+)
+
+// Probe returns the best tier that works here. It finds out by entering it
+// once, since a kernel may allow a user namespace and then nothing in it.
+func Probe() Support { return probed() }
+
+var probed = sync.OnceValue(func() Support {
+	abi, err := ll.LandlockGetABIVersion()
+	if err != nil {
+		return Support{Tier: None, Why: fmt.Sprintf("the kernel offers no Landlock (%v); it needs Linux 5.13, with landlock in the lsm= list", err)}
+	}
+	if err = try(Namespaces, abi); err == nil {
+		return Support{Tier: Namespaces, ABI: abi}
+	}
+	why := fmt.Sprintf("user namespaces cannot be used (%v); containers and AppArmor often restrict them", err)
+	if err := try(Landlock, abi); err != nil {
+		return Support{Tier: None, Why: fmt.Sprintf("Landlock or seccomp cannot be used (%v)", err)}
+	}
+	return Support{Tier: Landlock, ABI: abi, Why: why}
+})
+
+func try(tier Tier, abi int) error {
+	temp, err := NewTemp("")
+	if err != nil {
+		return err
+	}
+	defer func() { _ = RemoveTemp(temp) }()
+	cmd := probeRole.Command((&Spec{Tier: tier, ABI: abi, Temp: temp}).args()...)
+	if tier == Namespaces {
+		Isolate(cmd, false)
+	}
+	out, err := cmd.CombinedOutput()
+	if err != nil && len(out) > 0 {
+		return errors.New(strings.TrimSpace(string(out)))
+	}
+	if failed, ok := errors.AsType[*os.PathError](err); ok {
+		return failed.Err
+	}
+	return err
+}
+
+func tryTier(args []string) error {
+	spec, err := parseSpec(args)
+	if err != nil {
+		return err
+	}
+	if spec.Tier == Namespaces {
+		if err := Furnish(false); err != nil {
+			return err
+		}
+	}
+	return confineThread(spec)
+}

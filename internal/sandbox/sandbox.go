@@ -1,0 +1,139 @@
+// Package sandbox confines a process and all that it starts, with what the
+// kernel offers to a user who is not root. docs/security.md says what each
+// tier does not stop.
+package sandbox
+
+import (
+	"fmt"
+	"path/filepath"
+	"strconv"
+	"strings"
+)
+
+// Tier is a level of confinement.
+type Tier string
+
+const (
+	// Namespaces adds private mounts, processes and network to Landlock.
+	Namespaces Tier = "namespaces"
+	// Landlock is Landlock and seccomp.
+	Landlock Tier = "landlock"
+	// None confines nothing.
+	None Tier = "none"
+)
+
+// Support is what a machine offers.
+type Support struct {
+	Tier Tier
+	// ABI is the kernel's Landlock version.
+	ABI int
+	// Why says what rules out the next better tier.
+	Why string
+}
+
+// Landlock versions from which the kernel can withhold each thing.
+const (
+	abiTruncate = 3
+	abiScopes   = 6
+	abiSockets  = 9
+)
+
+// Summary says what the tier does, for people to read.
+func (s Support) Summary() string {
+	switch s.Tier {
+	case Namespaces:
+		return fmt.Sprintf("private mounts, /tmp, processes and loopback, with Landlock (ABI %d) and seccomp", s.ABI)
+	case Landlock:
+		return fmt.Sprintf("Landlock (ABI %d) and seccomp; scratch files go in $TMPDIR, and there is no loopback", s.ABI)
+	default:
+		return "no kernel sandbox; interpreters, build tools and workspace programs ask first"
+	}
+}
+
+// Gaps lists what this tier does not stop on this kernel, for people to read.
+func (s Support) Gaps() []string {
+	if s.Tier == None {
+		return []string{"programs can read, write and connect to all that you can; only redirections and path operands are checked"}
+	}
+	var gaps []string
+	add := func(applies bool, gap string) {
+		if applies {
+			gaps = append(gaps, gap)
+		}
+	}
+	add(s.Tier == Landlock, "programs can read .env files and shell.hide, and write protected paths, inside the workspace")
+	add(s.Tier == Landlock, "programs can change the mode, times and attributes of your files outside the workspace")
+	add(s.Tier == Landlock && s.ABI < abiTruncate, "programs can truncate your files outside the workspace")
+	add(s.Tier == Landlock && s.ABI < abiScopes, "programs can signal your other processes")
+	add(s.ABI < abiSockets, "unix sockets are all or nothing: none work, and any entry in shell.sockets opens them all")
+	return gaps
+}
+
+// Spec says what one process tree may reach. Paths are absolute, with symlinks
+// resolved; missing ones are skipped.
+type Spec struct {
+	Tier Tier
+	ABI  int
+	// Network allows IP. Without it the Namespaces tier has its own loopback.
+	Network bool
+	// Temp is the session's folder, as NewTemp made it.
+	Temp        string
+	Read, Write []string
+	// Sockets are the outside unix sockets that may be connected to.
+	Sockets []string
+
+	// Only the Namespaces tier can withhold part of a grant.
+	Pin     []string // folders that cannot be moved or removed
+	Protect []string // read-only
+	Hide    []string // unreadable
+}
+
+// private lists the folders that the Namespaces tier replaces by folders of
+// the same last name in the session's.
+var private = []string{"/tmp", "/dev/shm"}
+
+// TempDir returns the temp folder of a session as its commands see it.
+func (t Tier) TempDir(temp string) string {
+	if t == Namespaces {
+		return "/tmp"
+	}
+	return filepath.Join(temp, "tmp")
+}
+
+func (s *Spec) lists() map[string]*[]string {
+	return map[string]*[]string{
+		"read": &s.Read, "write": &s.Write, "socket": &s.Sockets, "pin": &s.Pin, "protect": &s.Protect, "hide": &s.Hide,
+	}
+}
+
+// args writes a spec as a command line, which parseSpec reads back.
+func (s *Spec) args() []string {
+	args := []string{string(s.Tier), strconv.Itoa(s.ABI), strconv.FormatBool(s.Network), s.Temp}
+	for name, list := range s.lists() {
+		for _, path := range *list {
+			args = append(args, name+"="+path)
+		}
+	}
+	return args
+}
+
+func parseSpec(args []string) (*Spec, error) {
+	if len(args) < 4 {
+		return nil, fmt.Errorf("incomplete sandbox spec %q", args)
+	}
+	abi, err := strconv.Atoi(args[1])
+	if err != nil {
+		return nil, err
+	}
+	s := &Spec{Tier: Tier(args[0]), ABI: abi, Network: args[2] == "true", Temp: args[3]}
+	lists := s.lists()
+	for _, arg := range args[4:] {
+		name, path, _ := strings.Cut(arg, "=")
+		list, ok := lists[name]
+		if !ok {
+			return nil, fmt.Errorf("unknown entry %q in sandbox spec", arg)
+		}
+		*list = append(*list, path)
+	}
+	return s, nil
+}

@@ -1,0 +1,94 @@
+package shield
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"os"
+	"path/filepath"
+	"strconv"
+
+	"golang.org/x/sys/unix"
+)
+
+// A notifier reports the entries made in the folders that it watches.
+type notifier struct {
+	fd      int
+	folders map[int32]string
+	buffer  []byte
+}
+
+// newNotifier returns nil if the user has no inotify instance left.
+func newNotifier() *notifier {
+	fd, err := unix.InotifyInit1(unix.IN_NONBLOCK | unix.IN_CLOEXEC)
+	if err != nil {
+		return nil
+	}
+	return &notifier{fd: fd, folders: map[int32]string{}, buffer: make([]byte, 16<<10)}
+}
+
+// watch adds a folder, or notes its new path. It is false if the user has no watch left.
+func (n *notifier) watch(dir string) bool {
+	id, err := unix.InotifyAddWatch(n.fd, dir, unix.IN_CREATE|unix.IN_MOVED_TO|unix.IN_ONLYDIR|unix.IN_DONT_FOLLOW)
+	if err == nil {
+		n.folders[int32(id)] = dir
+	}
+	return !errors.Is(err, unix.ENOSPC) && !errors.Is(err, unix.ENOMEM)
+}
+
+func (n *notifier) size() int { return len(n.folders) }
+
+// created returns what was made since the last call; ok is false if some was missed.
+func (n *notifier) created() (paths []string, ok bool) {
+	for {
+		size, err := unix.Read(n.fd, n.buffer)
+		if err != nil {
+			return paths, errors.Is(err, unix.EAGAIN) && len(n.folders) > 0
+		}
+		for events := n.buffer[:size]; len(events) >= unix.SizeofInotifyEvent; {
+			id, mask := int32(binary.NativeEndian.Uint32(events)), binary.NativeEndian.Uint32(events[4:])
+			end := unix.SizeofInotifyEvent + int(binary.NativeEndian.Uint32(events[12:]))
+			name := bytes.TrimRight(events[unix.SizeofInotifyEvent:end], "\x00")
+			switch events = events[end:]; {
+			case mask&unix.IN_Q_OVERFLOW != 0:
+				return nil, false
+			case mask&unix.IN_IGNORED != 0:
+				delete(n.folders, id)
+			case n.folders[id] != "":
+				paths = append(paths, filepath.Join(n.folders[id], string(name)))
+			}
+		}
+	}
+}
+
+func (n *notifier) close() {
+	if n != nil {
+		_ = unix.Close(n.fd)
+	}
+}
+
+// A handle follows one file through renames.
+type handle struct {
+	fd   int
+	info os.FileInfo
+}
+
+func open(path string, info os.FileInfo) *handle {
+	fd, err := unix.Open(path, unix.O_PATH|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return nil
+	}
+	return &handle{fd, info}
+}
+
+// path returns where the file is now, unless it was removed.
+func (h *handle) path() (string, bool) {
+	path, err := os.Readlink("/proc/self/fd/" + strconv.Itoa(h.fd))
+	if err != nil {
+		return "", false
+	}
+	info, err := os.Lstat(path)
+	return path, err == nil && os.SameFile(info, h.info)
+}
+
+func (h *handle) close() { _ = unix.Close(h.fd) }

@@ -1,0 +1,21 @@
+//go:build !linux
+
+package shield
+
+import "os"
+
+// There are no change notices here, and a file is not followed through renames.
+
+type notifier struct{}
+
+func newNotifier() *notifier                { return nil }
+func (*notifier) watch(string) bool         { return false }
+func (*notifier) size() int                 { return 0 }
+func (*notifier) created() ([]string, bool) { return nil, false }
+func (*notifier) close()                    {}
+
+type handle struct{ info os.FileInfo }
+
+func open(string, os.FileInfo) *handle { return nil }
+func (*handle) path() (string, bool)   { return "", false }
+func (*handle) close()                 {}

@@ -1,0 +1,163 @@
+// Package shield keeps track of the files in a workspace that must be mounted
+// read-only or masked. It is asked before every call, so it searches the
+// workspace once and then follows the kernel's change notices.
+package shield
+
+import (
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/sinkguard/sinkguard/internal/workspace"
+)
+
+// Set is what needs a mount at one moment.
+type Set struct {
+	Pin, Protect, Hide []string
+	// GitConfig is protected too, except for a call that may write git's config.
+	GitConfig []string
+	// Key changes when a path is added, removed or replaced. A mount holds for
+	// one inode, so mounts made under another key no longer shield.
+	Key string
+	// Incomplete is set if the workspace was too large to search to its end.
+	Incomplete bool
+}
+
+// Tracker finds the Set of one workspace. It is safe for concurrent use.
+type Tracker struct {
+	layout *workspace.Layout
+	linked string // the repository outside the workspace that it is a work tree of
+
+	mu         sync.Mutex
+	notices    *notifier // nil where there are none to be had
+	searched   time.Time
+	folders    int
+	incomplete bool
+	candidates map[string]bool // true for a repository that a command made
+	secrets    []*handle       // every file once hidden, wherever it is now
+	public     map[string]os.FileInfo
+	inodes     []os.FileInfo
+	last       Set
+	generation int
+}
+
+// Track returns a tracker, which does no work until it is asked.
+func Track(layout *workspace.Layout, linkedRepository string) *Tracker {
+	return &Tracker{layout: layout, linked: linkedRepository, candidates: map[string]bool{}, public: map[string]os.FileInfo{}}
+}
+
+// Current returns the Set as it is now.
+func (t *Tracker) Current() Set {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.catchUp(false)
+	b := builder{Set: Set{Incomplete: t.incomplete}}
+	for _, path := range slices.Sorted(maps.Keys(t.candidates)) {
+		t.consider(&b, path)
+	}
+	for _, path := range t.layout.Named() {
+		t.consider(&b, path)
+	}
+	if t.linked != "" {
+		b.repository(t.linked)
+		b.repository(workspace.GitDir(t.layout.Root()))
+	}
+	t.secrets = slices.DeleteFunc(t.secrets, func(secret *handle) bool {
+		if path, ok := secret.path(); ok && b.add(&b.Hide, path) {
+			return false
+		}
+		secret.close()
+		return true
+	})
+	b.Key = t.last.Key
+	if !slices.EqualFunc(b.inodes, t.inodes, os.SameFile) || !slices.Equal(b.paths(), t.last.paths()) {
+		t.generation++
+		b.Key = fmt.Sprint(t.generation)
+	}
+	t.last, t.inodes = b.Set, b.inodes
+	return b.Set
+}
+
+func (s Set) paths() []string { return slices.Concat(s.Pin, s.Protect, s.GitConfig, s.Hide) }
+
+// AfterCommand notes what a command has just made. A repository that it made
+// below the root gets no mounts: all in it is the command's own, and with them
+// it could not be removed again.
+func (t *Tracker) AfterCommand() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.catchUp(true)
+}
+
+// Close releases the tracker's descriptors.
+func (t *Tracker) Close() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.notices.close()
+	for _, secret := range t.secrets {
+		secret.close()
+	}
+	t.notices, t.secrets = nil, nil
+}
+
+func (t *Tracker) consider(b *builder, path string) {
+	if _, err := os.Lstat(path); err != nil {
+		delete(t.candidates, path)
+		delete(t.public, path)
+		return
+	}
+	root := t.layout.Root()
+	switch {
+	case t.layout.Concealed(path) && !workspace.Within(root, path):
+		b.add(&b.Hide, path)
+	case t.layout.Concealed(path) || t.isSecret(path):
+		t.hold(b, workspace.Resolve(path))
+	case filepath.Base(path) == ".git" && !t.layout.Protected(path):
+		if !t.candidates[path] {
+			b.workTree(root, path)
+		}
+	case t.layout.Protected(path):
+		// Otherwise .cursor could be moved aside, and made again.
+		if dir := filepath.Dir(path); dir != root && strings.HasPrefix(filepath.Base(dir), ".") && workspace.Within(root, dir) {
+			b.add(&b.Pin, dir)
+		}
+		b.protect(&b.Protect, path)
+	}
+}
+
+// isSecret reads git's index only once for each file.
+func (t *Tracker) isSecret(path string) bool {
+	info, err := os.Stat(path)
+	if err != nil || os.SameFile(info, t.public[path]) || t.held(info) {
+		return false
+	}
+	if workspace.IsSecret(path) {
+		return true
+	}
+	t.public[path] = info
+	return false
+}
+
+func (t *Tracker) held(info os.FileInfo) bool {
+	return slices.ContainsFunc(t.secrets, func(secret *handle) bool { return os.SameFile(secret.info, info) })
+}
+
+// hold hides a file for good: neither moving its folder nor adding it to git's
+// index brings it back into view.
+func (t *Tracker) hold(b *builder, path string) {
+	info, err := os.Lstat(path)
+	if err != nil || !workspace.Within(t.layout.Root(), path) {
+		return
+	}
+	b.add(&b.Hide, path)
+	if !t.held(info) {
+		if secret := open(path, info); secret != nil {
+			t.secrets = append(t.secrets, secret)
+		}
+	}
+}

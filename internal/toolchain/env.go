@@ -1,0 +1,110 @@
+package toolchain
+
+import (
+	"cmp"
+	"maps"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/sinkguard/sinkguard/internal/workspace"
+)
+
+// passed are the variables that commands get from the server's environment.
+// They say where tools are and who commits; none is a credential.
+var passed = slices.Concat(homeVariables, []string{
+	"PATH", "HOME", "USER", "LOGNAME", "LANG", "LANGUAGE", "LC_*", "TZ", "XDG_CONFIG_HOME",
+	"GIT_AUTHOR_*", "GIT_COMMITTER_*", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_NOSYSTEM",
+	"GOPATH", "GOFLAGS", "GOTOOLCHAIN", "GOPRIVATE", "CGO_ENABLED", "CC", "CXX",
+	"CARGO_HOME", "RUSTUP_TOOLCHAIN", "PYENV_VERSION", "CONDA_DEFAULT_ENV", "SDKROOT", "DEVELOPER_DIR",
+	"SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE",
+})
+
+// passedOnline are passed only with the network.
+var passedOnline = []string{
+	"HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "ALL_PROXY", "http_proxy", "https_proxy", "no_proxy", "all_proxy",
+	"GOPROXY", "GONOPROXY", "GOSUMDB", "GONOSUMDB",
+}
+
+// unattended keeps programs from waiting for a person who is not there.
+var unattended = map[string]string{
+	"TERM": "dumb", "PAGER": "cat", "GIT_PAGER": "cat", "EDITOR": "true", "VISUAL": "true", "GIT_EDITOR": "true",
+	"GIT_TERMINAL_PROMPT": "0", "DEBIAN_FRONTEND": "noninteractive", "MPLBACKEND": "agg",
+	// Or git status would write the index.
+	"GIT_OPTIONAL_LOCKS": "0",
+	// Or it would try the network on every run.
+	"npm_config_update_notifier": "false",
+}
+
+// caches gives each tool's cache variable its folder.
+var caches = map[string]string{
+	"XDG_CACHE_HOME": ".", "GOCACHE": "go-build", "npm_config_cache": "npm", "npm_config_store_dir": "pnpm",
+	"YARN_CACHE_FOLDER": "yarn", "CCACHE_DIR": "ccache", "MPLCONFIGDIR": "matplotlib", "GRADLE_USER_HOME": "gradle",
+}
+
+// Setting describes where commands run.
+type Setting struct {
+	// Temp and Cache are writable folders. Without Cache, tools use their own.
+	Temp, Cache string
+	// GitExcludes is a file that holds the result of [GitExcludes], if any.
+	GitExcludes string
+	Network     bool
+	// Pass holds more names to pass on, as globs. They win over ours.
+	Pass []string
+}
+
+// Env returns the environment that a session starts with.
+func (s Setting) Env() map[string]string {
+	env := map[string]string{"PATH": "/usr/local/bin:/usr/bin:/bin", "TMPDIR": s.Temp}
+	maps.Copy(env, unattended)
+	pass(env, passed)
+	if s.Network {
+		pass(env, passedOnline)
+	}
+	if s.Cache != "" {
+		for name, dir := range caches {
+			env[name] = filepath.Join(s.Cache, dir)
+		}
+		s.goModules(env)
+	}
+	if s.GitExcludes != "" {
+		env["GIT_CONFIG_COUNT"], env["GIT_CONFIG_KEY_0"], env["GIT_CONFIG_VALUE_0"] = "1", "core.excludesFile", s.GitExcludes
+	}
+	pass(env, s.Pass)
+	return env
+}
+
+func pass(env map[string]string, globs []string) {
+	for _, entry := range os.Environ() {
+		name, value, _ := strings.Cut(entry, "=")
+		if slices.ContainsFunc(globs, func(glob string) bool { ok, _ := path.Match(glob, name); return ok }) {
+			env[name] = value
+		}
+	}
+}
+
+// goModules lets Go build from the modules that the user has downloaded, which
+// commands may not change. Once a command has downloaded some of its own, they
+// live in a private cache, and the user's serves as its offline source.
+func (s Setting) goModules(env map[string]string) {
+	private := filepath.Join(s.Cache, "go-mod")
+	if _, err := os.Stat(filepath.Join(private, "cache", "download")); err != nil && !s.Network {
+		if _, err := os.Stat(userModules()); err == nil {
+			env["GOMODCACHE"], env["GOPROXY"] = userModules(), "off"
+			return
+		}
+	}
+	env["GOMODCACHE"] = private
+	// Go makes its module folders read-only, which would keep people from clearing the cache.
+	env["GOFLAGS"] = strings.TrimSpace(env["GOFLAGS"] + " -modcacherw")
+	if !s.Network {
+		env["GOPROXY"], env["GONOPROXY"] = "file://"+filepath.Join(userModules(), "cache", "download")+",off", "none"
+	}
+}
+
+func userModules() string {
+	gopath, _, _ := strings.Cut(os.Getenv("GOPATH"), string(filepath.ListSeparator))
+	return cmp.Or(os.Getenv("GOMODCACHE"), filepath.Join(cmp.Or(gopath, workspace.Abs("/", "~/go")), "pkg", "mod"))
+}

@@ -1,0 +1,137 @@
+// Package toolchain knows what developer tools need of the user's account: which
+// folders they read, and which variables they expect.
+package toolchain
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/sinkguard/sinkguard/internal/workspace"
+)
+
+// installParts are the entries beside a bin folder that belong to an
+// installation. The rest stays closed: ~/.docker/bin stands beside credentials.
+var installParts = []string{"lib", "lib64", "libexec", "include", "share"}
+
+// installMarkers show that a folder is one tool's installation, and no more.
+var installMarkers = []string{
+	"pkg/tool", "pyvenv.cfg", "conda-meta", "lib/jvm.cfg", "lib/rustlib", "lib/node_modules/npm",
+	"Cellar", "bin/m2.conf", "bin/cache/dart-sdk", "host/fxr",
+}
+
+// managers are the folders of version managers, whose shims start programs
+// from anywhere inside them.
+var managers = []string{".pyenv", ".rbenv", ".nodenv", ".goenv", ".jenv", ".nvm", ".asdf", ".volta", ".sdkman", ".ghcup", "mise", "fnm"}
+
+// inHome are toolchains and downloaded packages that no PATH entry leads to.
+// None of them holds credentials.
+var inHome = []string{
+	".rustup", ".cargo/registry", ".cargo/git", ".cargo/config.toml", ".m2/repository",
+	".local/share/uv/python", ".local/share/uv/tools", ".local/share/pipx/venvs", ".local/pipx/venvs", ".cache/node/corepack",
+	".config/go/env", ".config/mise", ".tool-versions", ".python-version",
+}
+
+// homeVariables name the folder of one toolchain.
+var homeVariables = []string{"GOROOT", "JAVA_HOME", "RUSTUP_HOME", "PYENV_ROOT", "NVM_DIR", "VIRTUAL_ENV", "CONDA_PREFIX"}
+
+// Grants returns what commands in the workspace at root must be able to read
+// for the programs on PATH and git to work, beyond the system folders.
+func Grants(root string) []string {
+	home, _ := os.UserHomeDir()
+	f := finder{root: root, home: workspace.Resolve(home)}
+	for _, dir := range filepath.SplitList(os.Getenv("PATH")) {
+		f.binFolder(dir)
+	}
+	for _, name := range inHome {
+		f.add(filepath.Join(home, name))
+	}
+	for _, name := range homeVariables {
+		f.add(os.Getenv(name))
+	}
+	f.add(userModules())
+	for _, file := range readGitConfig().files {
+		f.add(file)
+	}
+	// Links that lead out of /etc.
+	f.add("/etc/resolv.conf")
+	f.add("/etc/localtime")
+	return f.found
+}
+
+type finder struct {
+	root, home string
+	found      []string
+}
+
+// add grants a path, and reports whether that granted anything new. Commands
+// can put links in the workspace, so nothing is granted by way of it.
+func (f *finder) add(path string) bool {
+	if _, err := os.Stat(path); err != nil || !filepath.IsAbs(path) {
+		return false
+	}
+	for above := filepath.Clean(path); above != filepath.Dir(above); above = filepath.Dir(above) {
+		if workspace.Resolve(above) == f.root {
+			return false
+		}
+	}
+	path = workspace.Resolve(path)
+	if workspace.Within(path, f.home) || workspace.Within(path, f.root) || f.granted(path) {
+		return false
+	}
+	f.found = append(f.found, path)
+	return true
+}
+
+func (f *finder) granted(path string) bool {
+	covers := func(dir string) bool { return workspace.Within(dir, path) }
+	return slices.ContainsFunc(f.found, covers) ||
+		slices.ContainsFunc(workspace.SystemFolders, covers) && (f.home == "/" || !workspace.Within(f.home, path))
+}
+
+func (f *finder) binFolder(dir string) {
+	if !f.add(dir) {
+		return
+	}
+	f.installation(workspace.Resolve(dir))
+	// Installers such as pipx put a link here, and the program elsewhere.
+	entries, _ := os.ReadDir(dir) // a folder that cannot be listed has nothing more to grant
+	for _, entry := range entries {
+		if entry.Type()&os.ModeSymlink == 0 {
+			continue
+		}
+		program := workspace.Resolve(filepath.Join(dir, entry.Name()))
+		if info, err := os.Stat(program); err == nil && info.Mode().IsRegular() && f.add(program) {
+			f.installation(filepath.Dir(program))
+		}
+	}
+}
+
+// installation grants what belongs with the programs in bin.
+func (f *finder) installation(bin string) {
+	for dir := bin; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if slices.Contains(managers, filepath.Base(dir)) {
+			f.add(dir)
+			return
+		}
+	}
+	prefix := filepath.Dir(bin)
+	for _, dir := range []string{bin, prefix} {
+		if dir != filepath.Join(f.home, ".local") && slices.ContainsFunc(installMarkers, func(marker string) bool {
+			_, err := os.Stat(filepath.Join(dir, marker))
+			return err == nil
+		}) {
+			f.add(dir)
+		}
+	}
+	if !strings.HasSuffix(bin, "bin") {
+		return
+	}
+	for _, part := range installParts {
+		// ~/.local/share is every application's data.
+		if part != "share" || prefix != f.home && prefix != filepath.Join(f.home, ".local") {
+			f.add(filepath.Join(prefix, part))
+		}
+	}
+}
