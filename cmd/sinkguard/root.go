@@ -49,7 +49,9 @@ Exit status: 0 done or allowed, 1 refused or failed, 2 wrong usage or config.`,
 		"read the config from `FILE` (default $XDG_CONFIG_HOME/sinkguard/config.yaml)")
 
 	root.AddCommand(newProxyCommand(a))
+	root.AddCommand(newServeCommand(a))
 	root.AddCommand(newCheckCommand(a))
+	root.AddCommand(newDoctorCommand(a))
 	root.AddCommand(newVersionCommand())
 	return root
 }

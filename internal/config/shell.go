@@ -1,4 +1,114 @@
 package config
 
+import (
+	"errors"
+	"fmt"
+	"math"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/sinkguard/sinkguard/shellexec"
+	"github.com/sinkguard/sinkguard/shellexec/policy"
+)
+
 // Shell is the shell section.
-type Shell struct{}
+type Shell struct {
+	Root      string         `yaml:"root"`
+	Profile   string         `yaml:"profile"`
+	Allow     []rule         `yaml:"allow"`
+	Ask       []rule         `yaml:"ask"`
+	Deny      []rule         `yaml:"deny"`
+	Default   policy.Verdict `yaml:"default"`
+	Writes    policy.Verdict `yaml:"writes"`
+	Sandbox   string         `yaml:"sandbox"`
+	Network   bool           `yaml:"network"`
+	Sockets   []string       `yaml:"sockets"`
+	Read      []string       `yaml:"read"`
+	Write     []string       `yaml:"write"`
+	Protect   []string       `yaml:"protect"`
+	Hide      []string       `yaml:"hide"`
+	Env       []string       `yaml:"env"`
+	Timeout   duration       `yaml:"timeout"`
+	MaxOutput size           `yaml:"max_output"`
+	MaxMemory size           `yaml:"max_memory"`
+}
+
+// ShellConfig returns the executor's config, in which the file itself is read-only.
+func (f *File) ShellConfig() shellexec.Config {
+	s := f.Shell
+	c := shellexec.Config{
+		Root: s.Root, StateDir: f.StateDir, Profile: s.Profile,
+		Allow: rules(s.Allow), Ask: rules(s.Ask), Deny: rules(s.Deny), Default: s.Default, Writes: s.Writes,
+		Sandbox: s.Sandbox, Network: s.Network, Sockets: s.Sockets, Read: s.Read, Write: s.Write,
+		Protect: s.Protect, Hide: s.Hide, Env: s.Env,
+		Timeout: time.Duration(s.Timeout), MaxOutput: int(min(s.MaxOutput, math.MaxInt32)), MaxMemory: int64(s.MaxMemory),
+	}
+	if f.Path != "" {
+		c.Protect = append(c.Protect[:len(c.Protect):len(c.Protect)], f.Path)
+	}
+	return c
+}
+
+// ShellError gives an error from the executor the line of the key at fault.
+func (f *File) ShellError(bad *shellexec.ConfigError) error {
+	if bad.Key == "state_dir" {
+		return f.ErrorAt(bad.Key, bad.Err)
+	}
+	return f.ErrorAt("shell."+bad.Key, bad.Err)
+}
+
+// A rule is written as its pattern alone, or as a map with a message.
+type rule struct {
+	Pattern string `yaml:"rule"`
+	Message string `yaml:"message"`
+}
+
+func (r *rule) UnmarshalText(text []byte) error {
+	r.Pattern = string(text)
+	return nil
+}
+
+func rules(written []rule) (list []policy.Rule) {
+	for _, r := range written {
+		list = append(list, policy.Rule(r))
+	}
+	return list
+}
+
+type duration time.Duration
+
+func (d *duration) UnmarshalText(text []byte) error {
+	parsed, err := time.ParseDuration(strings.ReplaceAll(string(text), " ", ""))
+	if err != nil || parsed <= 0 {
+		return fmt.Errorf("%q is not a length of time; write it with a unit, as in 90s or 2m", text)
+	}
+	*d = duration(parsed)
+	return nil
+}
+
+// A size is a number of bytes.
+type size int64
+
+var (
+	sizeSyntax = regexp.MustCompile(`^(\d+(?:\.\d+)?) ?([a-z]*)$`)
+	sizeUnits  = map[string]float64{
+		"": 1, "b": 1, "kb": 1e3, "mb": 1e6, "gb": 1e9, "tb": 1e12,
+		"k": 1 << 10, "m": 1 << 20, "g": 1 << 30, "kib": 1 << 10, "mib": 1 << 20, "gib": 1 << 30, "tib": 1 << 40,
+	}
+)
+
+func (s *size) UnmarshalText(text []byte) error {
+	m := sizeSyntax.FindStringSubmatch(strings.ToLower(string(text)))
+	if m == nil || sizeUnits[m[2]] == 0 || strings.Contains(m[1], ".") && sizeUnits[m[2]] == 1 {
+		return fmt.Errorf("%q is not a size; write bytes, or a number with KiB, MiB or GiB", text)
+	}
+	number, _ := strconv.ParseFloat(m[1], 64) // out of range gives an infinity
+	bytes := number * sizeUnits[m[2]]
+	if bytes < 1 || bytes > 1<<60 {
+		return errors.New("the size must be above 0, and less than a disk could hold")
+	}
+	*s = size(bytes)
+	return nil
+}

@@ -1,0 +1,63 @@
+package main
+
+import (
+	"context"
+	"errors"
+
+	"github.com/mark3labs/mcp-go/server"
+	"github.com/spf13/cobra"
+	"go.uber.org/zap"
+
+	"github.com/sinkguard/sinkguard/internal/audit"
+	"github.com/sinkguard/sinkguard/internal/stdio"
+)
+
+func newServeCommand(a *app) *cobra.Command {
+	var flags shellFlags
+	cmd := &cobra.Command{
+		Use:   "serve [flags]",
+		Short: "Offer a shell to an MCP client",
+		Long: `Serve is a stdio MCP server whose execute_command tool runs bash in one
+workspace, under the rules of the config's shell section and inside a sandbox.`,
+		Example: `  sinkguard serve --root ~/project
+  sinkguard serve --root ~/project --profile readonly`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return a.serve(cmd.Context(), flags) },
+	}
+	flags.addRoot(cmd)
+	flags.addProfile(cmd)
+	return cmd
+}
+
+func (a *app) serve(ctx context.Context, flags shellFlags) (err error) {
+	file, err := a.loadConfig()
+	if err != nil {
+		return err
+	}
+	guard, err := a.newGuard(file, "")
+	if err != nil {
+		return err
+	}
+	executor, err := a.newExecutor(file, flags)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, executor.Close()) }()
+	auditLog, closeAudit, err := audit.Open(file.StateDir)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = closeAudit() }()
+
+	listener := server.NewStdioServer(a.newToolServer(executor, guard, "sinkguard", auditLog))
+	listener.SetErrorLogger(zap.NewStdLog(a.log))
+	// The default is five, so a few slow commands would hold up all others.
+	server.WithWorkerPoolSize(100)(listener)
+	server.WithQueueSize(1000)(listener)
+	in, out, restore := stdio.Open()
+	defer restore()
+	if err := listener.Listen(ctx, in, out); ctx.Err() == nil {
+		return err
+	}
+	return nil
+}

@@ -1,0 +1,150 @@
+//go:build unix
+
+package worker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/sinkguard/sinkguard/internal/capture"
+	"github.com/sinkguard/sinkguard/internal/supervisor"
+	"github.com/sinkguard/sinkguard/internal/wire"
+)
+
+const (
+	startLimit = 20 * time.Second
+	// stopLimit is how long a stopped worker has to report its steps.
+	stopLimit    = 200 * time.Millisecond
+	measureEvery = 200 * time.Millisecond
+	// shellMemory bounds the interpreter's own variables and stack.
+	shellMemory = 1 << 30
+)
+
+// errNotSent means that a worker was dead before it got the call.
+var errNotSent = errors.New("the worker is gone")
+
+// A client is the server's handle on one worker, used by one call at a time.
+type client struct {
+	key     Key
+	parent  *supervisor.Supervisor
+	id      int
+	conn    *wire.Conn[reply, request]
+	stderr  *capture.Pipe
+	replies chan reply // closed when the worker is gone
+	dead    *DiedError
+}
+
+func start(parent *supervisor.Supervisor, key Key, setup Setup) (*client, error) {
+	conn, peer, err := wire.Pair[reply, request]()
+	if err != nil {
+		return nil, err
+	}
+	c := &client{key: key, parent: parent, conn: conn, replies: make(chan reply)}
+	if c.stderr, err = capture.NewPipe(4096); err != nil {
+		conn.Close()
+		wire.CloseAll(peer)
+		return nil, err
+	}
+	c.id, err = parent.Spawn(&setup.Sandbox, role, peer, c.stderr.End)
+	wire.CloseAll(peer, c.stderr.End)
+	go c.receive()
+	if err != nil {
+		c.kill()
+		return nil, err
+	}
+	conn.SetDeadline(time.Now().Add(startLimit))
+	_ = conn.Send(request{Setup: &setup}) // a worker that is gone shows in the reply
+	if _, ok := <-c.replies; !ok {
+		return nil, fmt.Errorf("the shell did not start: %s", c.kill().Said)
+	}
+	conn.SetDeadline(time.Time{})
+	return c, nil
+}
+
+func (c *client) receive() {
+	defer close(c.replies)
+	for {
+		r, files, err := c.conn.Recv()
+		wire.CloseAll(files...)
+		if err != nil {
+			return
+		}
+		c.replies <- r
+	}
+}
+
+// run carries out one call. After an error the worker and all that it started are gone.
+func (c *client) run(ctx context.Context, call *Call, limits Limits, stdout, stderr *os.File) (Outcome, error) {
+	if err := c.conn.Send(request{Call: call}, stdout, stderr); err != nil {
+		c.kill()
+		return Outcome{}, errNotSent
+	}
+	measure := time.NewTicker(measureEvery)
+	defer measure.Stop()
+	for {
+		select {
+		case r, ok := <-c.replies:
+			if !ok {
+				return Outcome{}, c.kill()
+			}
+			return r.Outcome, nil
+		case <-measure.C:
+			if err := c.check(limits); err != nil {
+				c.kill()
+				return Outcome{}, err
+			}
+		case <-ctx.Done():
+			return c.stop(), context.Cause(ctx)
+		}
+	}
+}
+
+// check measures memory in use. An rlimit would count memory that is only
+// reserved, of which Go, Java and sanitizers take far more than they touch.
+func (c *client) check(limits Limits) error {
+	switch usage, err := c.parent.Measure(c.id); {
+	case err != nil:
+		return err
+	case usage.Tree > limits.Memory:
+		return &OverrunError{Memory, limits.Memory}
+	case usage.Worker > shellMemory:
+		return &OverrunError{ShellMemory, shellMemory}
+	case usage.Processes > limits.Processes:
+		return &OverrunError{Processes, int64(limits.Processes)}
+	}
+	return nil
+}
+
+// stop ends a call, and returns its steps if the worker can still tell them.
+func (c *client) stop() Outcome {
+	defer c.kill()
+	c.conn.SetDeadline(time.Now().Add(stopLimit))
+	_ = c.conn.Send(request{Stop: true}) // it is killed either way
+	return Outcome{Steps: (<-c.replies).Outcome.Steps}
+}
+
+// kill ends the worker and all that it started, and returns how it ended.
+func (c *client) kill() *DiedError {
+	if c.dead != nil {
+		return c.dead
+	}
+	c.dead = new(DiedError)
+	if c.id != 0 {
+		// If the supervisor is gone, closing the connection makes the worker clean up.
+		if status, err := c.parent.Kill(c.id); err == nil && status.Signaled() {
+			c.dead.Signal = int(status.Signal())
+		}
+	}
+	c.conn.Close()
+	for range c.replies {
+		continue
+	}
+	c.stderr.Finish()
+	said, _ := c.stderr.Text()
+	c.dead.Said, _, _ = strings.Cut(strings.TrimSpace(said), "\n")
+	return c.dead
+}

@@ -1,0 +1,71 @@
+//go:build unix
+
+package worker
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+
+	"github.com/sinkguard/sinkguard/internal/bash"
+	"github.com/sinkguard/sinkguard/shellexec/policy"
+)
+
+// A shell runs scripts, and judges each command and redirection again once its
+// words are known.
+type shell struct {
+	policy *policy.Policy
+	base   map[string]string
+}
+
+// refusedError stops a script.
+type refusedError struct{ policy.Decision }
+
+func (e *refusedError) Error() string { return e.Detail }
+
+func enforce(d policy.Decision) error {
+	if d.Verdict == policy.Allow {
+		return nil
+	}
+	return &refusedError{d}
+}
+
+func (sh shell) run(ctx context.Context, call *Call, stdout, stderr *os.File) Outcome {
+	env := call.Env.apply(sh.base)
+	result, err := bash.Run(ctx, bash.Script{
+		Source: call.Script, Dir: call.Dir, Env: environ(env), Stdout: stdout, Stderr: stderr,
+		Judge: sh.judge, Open: sh.open,
+	})
+	outcome := Outcome{ExitCode: result.ExitCode, Steps: result.Steps}
+	if result.Background {
+		outcome.Strays = []string{"a job started with &"}
+	}
+	if refused, ok := errors.AsType[*refusedError](err); ok {
+		outcome.Refusal = &refused.Decision
+	} else if unsupported, ok := errors.AsType[*bash.Unsupported](err); ok {
+		outcome.Refusal = new(Unsupported(unsupported))
+	} else if errors.Is(err, bash.ErrLimit) {
+		outcome.Refusal = &policy.Decision{
+			Verdict: policy.Deny, Reason: policy.Limit, Detail: err.Error(),
+			Suggestion: "Look for a function or a loop that never ends.",
+		}
+	} else if err != nil {
+		outcome.Failure = err.Error()
+	} else {
+		outcome.Dir, outcome.Env = result.Dir, diff(env, result.Env)
+	}
+	return outcome
+}
+
+func (sh shell) judge(c bash.Command) error {
+	return enforce(sh.policy.Command(policy.Command{Args: c.Args, Path: c.Path, Dir: c.Dir, Env: differing(sh.base, c.Env)}))
+}
+
+func (sh shell) open(path string, flag int, perm fs.FileMode) (*os.File, func(), error) {
+	if err := enforce(sh.policy.Open(path, flag&(os.O_WRONLY|os.O_RDWR) != 0)); err != nil {
+		return nil, nil, err
+	}
+	f, err := os.OpenFile(path, flag, perm)
+	return f, nil, err
+}

@@ -1,0 +1,91 @@
+package shelltool
+
+import (
+	"bytes"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/mark3labs/mcp-go/mcp"
+
+	"github.com/sinkguard/sinkguard/internal/argshape"
+	"github.com/sinkguard/sinkguard/shellexec"
+	"github.com/sinkguard/sinkguard/shellexec/policy"
+)
+
+// arguments hands out a call's arguments one by one, and keeps the first fault.
+// Names match exactly and may not repeat, so a call can be read in only one way.
+type arguments struct {
+	unused  map[string]jsontext.Value
+	refusal *shellexec.Refusal
+}
+
+func readArguments(request mcp.CallToolRequest) *arguments {
+	a := new(arguments)
+	raw, err := []byte(request.Params.RawArguments), error(nil)
+	if len(raw) == 0 {
+		raw, err = json.Marshal(request.Params.Arguments)
+	}
+	if err != nil || json.Unmarshal(raw, &a.unused) != nil {
+		a.fail("the arguments must be a JSON object in valid Unicode, with each name once")
+	}
+	return a
+}
+
+func (a *arguments) fail(format string, args ...any) {
+	if a.refusal == nil {
+		a.refusal = &shellexec.Refusal{
+			Reason: policy.DisallowedArg, Detail: fmt.Sprintf(format, args...),
+			Suggestion: "Send the arguments that the tool's schema lists.",
+		}
+	}
+}
+
+// take returns the argument that goes by any of names. Clients fill unused
+// ones with null or "", so those give way to another spelling.
+func (a *arguments) take(names ...string) (name string, value jsontext.Value) {
+	for _, candidate := range names {
+		given := a.unused[candidate]
+		delete(a.unused, candidate)
+		switch {
+		case given == nil || given.Kind() == 'n' || value != nil && string(given) == `""`:
+		case value == nil || string(value) == `""`:
+			name, value = candidate, given
+		case !bytes.Equal(given, value):
+			a.fail("%q and %q mean the same, but differ", name, candidate)
+		}
+	}
+	return name, value
+}
+
+func decode[T any](a *arguments, name string, value jsontext.Value, want string) (decoded T) {
+	if len(value) > 0 && json.Unmarshal(value, &decoded) != nil {
+		a.fail("%q must be %s", name, want)
+	}
+	return decoded
+}
+
+// unquoted undoes the quotes that models often put around a number or a boolean.
+func unquoted(value jsontext.Value) jsontext.Value { return bytes.Trim(value, `"`) }
+
+func (a *arguments) text(names ...string) string {
+	name, value := a.take(names...)
+	return decode[string](a, name, value, "a string")
+}
+
+// noteUnused tells the model of arguments that had no effect. result may be nil.
+func (a *arguments) noteUnused(result *shellexec.Result) *shellexec.Result {
+	if result == nil || len(a.unused) == 0 {
+		return result
+	}
+	names := slices.Sorted(maps.Keys(a.unused))
+	names = names[:min(len(names), 5)]
+	for i, name := range names {
+		names[i] = argshape.Printable([]byte(name))
+	}
+	result.Notes = append(result.Notes, "Ignored, since the tool has no such arguments: "+strings.Join(names, ", ")+".")
+	return result
+}

@@ -1,0 +1,133 @@
+package shellexec
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/sinkguard/sinkguard/internal/userdir"
+	"github.com/sinkguard/sinkguard/internal/workspace"
+	"github.com/sinkguard/sinkguard/shellexec/policy"
+)
+
+// MaxTimeout is the longest that one call may run.
+const MaxTimeout = 10 * time.Minute
+
+const (
+	defaultTimeout   = 2 * time.Minute
+	defaultMaxOutput = 32 << 10
+	largestMaxOutput = 16 << 20
+	defaultMaxMemory = 4 << 30
+	leastMaxMemory   = 64 << 20
+)
+
+// Config is the shell section of the config file. Its zero value is the
+// default profile in the working directory. Relative paths start at Root.
+type Config struct {
+	// Root is the workspace. It may not be the home folder, or above it.
+	Root string
+	// StateDir is sinkguard's own folder, which commands can never reach.
+	// The default is $XDG_STATE_HOME/sinkguard.
+	StateDir string
+
+	// Profile, the rules and the two verdicts are as in [policy.Config].
+	Profile          string
+	Allow, Ask, Deny []policy.Rule
+	Default, Writes  policy.Verdict
+
+	// Sandbox is "auto" (the default: the best tier that works), "required"
+	// (that, but fail without a kernel tier), "landlock" or "off".
+	Sandbox string
+	// Network lets every command use IP.
+	Network bool
+	// Sockets, Read and Write are what commands may reach outside the workspace.
+	Sockets, Read, Write []string
+	// Protect and Hide are kept read-only and unreadable. They may hold globs.
+	Protect, Hide []string
+	// Env names more variables to pass to commands, as globs.
+	Env []string
+
+	// Timeout is for a call that names none. The default is two minutes.
+	Timeout time.Duration
+	// MaxOutput is the bytes kept of stdout, and of stderr. The default is 32 KiB.
+	MaxOutput int
+	// MaxMemory is the bytes that one call's processes may hold. The default is 4 GiB.
+	MaxMemory int64
+}
+
+// ConfigError is a fault in a [Config], with the key as the config file spells it.
+type ConfigError = policy.ConfigError
+
+func badKey(key, format string, args ...any) error {
+	return &ConfigError{Key: key, Err: fmt.Errorf(format, args...)}
+}
+
+// complete checks c, fills in its defaults and makes its paths absolute. It
+// needs nothing to exist.
+func (c Config) complete() (Config, error) {
+	wd, err := os.Getwd()
+	if err != nil && !filepath.IsAbs(c.Root) {
+		return c, badKey("root", "the working directory is gone (%v); name the workspace by its full path", err)
+	}
+	c.Root = workspace.Resolve(workspace.Abs(wd, c.Root))
+	if home, err := userdir.ExpandHome("~"); c.Root == filepath.Dir(c.Root) || err == nil && workspace.Within(c.Root, workspace.Resolve(home)) {
+		return c, badKey("root", "%s is the home folder or above it, which commands must not have; name a project folder with --root", c.Root)
+	}
+	if c.StateDir == "" {
+		if c.StateDir, err = userdir.State(); err != nil {
+			return c, &ConfigError{Key: "state_dir", Err: err}
+		}
+	}
+	c.StateDir = workspace.Resolve(workspace.Abs(wd, c.StateDir))
+	if workspace.Within(c.StateDir, c.Root) {
+		return c, badKey("root", "%s is in state_dir, which commands may not reach; move one of the two", c.Root)
+	}
+
+	c.Timeout = cmp.Or(c.Timeout, defaultTimeout)
+	c.MaxOutput = cmp.Or(c.MaxOutput, defaultMaxOutput)
+	c.MaxMemory = cmp.Or(c.MaxMemory, defaultMaxMemory)
+	switch {
+	case c.Timeout < 0 || c.Timeout > MaxTimeout:
+		return c, badKey("timeout", "%v is out of range; the most is %v", c.Timeout, MaxTimeout)
+	case c.MaxOutput < 0 || c.MaxOutput > largestMaxOutput:
+		return c, badKey("max_output", "%d bytes is out of range; the most is 16MiB", c.MaxOutput)
+	case c.MaxMemory < leastMaxMemory:
+		return c, badKey("max_memory", "%d bytes is too little to run anything; the least is 64MiB", c.MaxMemory)
+	}
+	if err := c.checkLists(); err != nil {
+		return c, err
+	}
+	for _, list := range []*[]string{&c.Sockets, &c.Read, &c.Write} {
+		*list = slices.Clone(*list)
+		for i, entry := range *list {
+			(*list)[i] = workspace.Resolve(workspace.Abs(c.Root, entry))
+		}
+	}
+	return c, nil
+}
+
+func (c Config) checkLists() error {
+	for key, list := range map[string][]string{
+		"sockets": c.Sockets, "read": c.Read, "write": c.Write, "protect": c.Protect, "hide": c.Hide, "env": c.Env,
+	} {
+		for i, entry := range list {
+			at := fmt.Sprintf("%s[%d]", key, i)
+			_, globErr := path.Match(entry, "")
+			switch {
+			case entry == "":
+				return badKey(at, "is empty")
+			case entry[0] == '$':
+				return badKey(at, `variables are not expanded; write %q out, with "~/" for the home folder`, entry)
+			case key == "env" && (globErr != nil || slices.Contains([]byte(entry), '=')):
+				return badKey(at, "%q is not a variable's name; list names here, and set their values where sinkguard is started", entry)
+			case key == "hide" && workspace.Within(workspace.Abs(c.Root, entry), c.Root):
+				return badKey(at, "%q would hide the whole workspace", entry)
+			}
+		}
+	}
+	return nil
+}

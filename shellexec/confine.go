@@ -1,0 +1,97 @@
+package shellexec
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/sinkguard/sinkguard/internal/sandbox"
+	"github.com/sinkguard/sinkguard/internal/shield"
+	"github.com/sinkguard/sinkguard/internal/toolchain"
+	"github.com/sinkguard/sinkguard/internal/userdir"
+	"github.com/sinkguard/sinkguard/internal/worker"
+	"github.com/sinkguard/sinkguard/internal/workspace"
+)
+
+// setup describes a new worker: what the kernel lets it reach, and what it
+// needs to judge and run commands.
+func (s *site) setup(grant worker.Grant, shields shield.Set, temp string) (worker.Setup, error) {
+	env := toolchain.Setting{Temp: s.Tier.TempDir(temp), Cache: s.cache, Network: grant.Network || s.Tier == sandbox.None, Pass: s.Env}
+	cache := s.cache
+	if s.Tier != sandbox.None && (cache == "" || os.MkdirAll(cache, 0o700) != nil) {
+		// With no home folder to keep them in, caches last as long as the session.
+		cache, env.Cache = filepath.Join(temp, "tmp"), env.Temp
+	}
+	if excludes := toolchain.GitExcludes(s.Root, shields.Hide); excludes != nil {
+		const name = ".git-excludes"
+		if err := replaceFile(cache, name, excludes); err != nil {
+			return worker.Setup{}, fmt.Errorf("write git's list of hidden files: %w", err)
+		}
+		env.GitExcludes = filepath.Join(env.Cache, name)
+	}
+	return worker.Setup{Sandbox: s.spec(grant, shields, temp), Policy: s.rules, Env: env.Env()}, nil
+}
+
+func (s *site) spec(grant worker.Grant, shields shield.Set, temp string) sandbox.Spec {
+	spec := sandbox.Spec{
+		Tier: s.Tier, ABI: s.ABI, Network: grant.Network, Temp: temp,
+		Read: slices.Concat(s.Read, s.tools), Write: s.writable(), Sockets: s.Sockets,
+		Pin: shields.Pin, Protect: shields.Protect, Hide: shields.Hide,
+	}
+	// The home folder of a service account may well be under /opt or /usr.
+	home, _ := userdir.ExpandHome("~")
+	spec.Read = append(spec.Read, except(workspace.SystemFolders, workspace.Resolve(home))...)
+	spec.Read = except(spec.Read, s.StateDir)
+	if !grant.GitConfig {
+		spec.Protect = slices.Concat(spec.Protect, shields.GitConfig)
+	}
+	if !grant.ReadOnly {
+		spec.Write = append(spec.Write, s.Root)
+		return spec
+	}
+	own := slices.DeleteFunc([]string{s.Root, s.linked}, func(path string) bool { return path == "" })
+	spec.Write = slices.DeleteFunc(spec.Write, func(path string) bool { return path == s.linked })
+	spec.Read, spec.Protect = slices.Concat(spec.Read, own), slices.Concat(spec.Protect, own)
+	return spec
+}
+
+// except returns grants for all in paths but closed. Landlock can only grant,
+// so a folder above closed is replaced by its other entries.
+func except(paths []string, closed string) (grants []string) {
+	for _, path := range paths {
+		switch {
+		case closed == "/" || !workspace.Within(path, closed) && !workspace.Within(closed, path):
+			grants = append(grants, path)
+		case !workspace.Within(closed, path):
+			entries, _ := os.ReadDir(path) // what cannot be listed is not granted
+			var inside []string
+			for _, entry := range entries {
+				if entry.Type()&os.ModeSymlink == 0 {
+					inside = append(inside, filepath.Join(path, entry.Name()))
+				}
+			}
+			grants = append(grants, except(inside, closed)...)
+		}
+	}
+	return grants
+}
+
+// replaceFile writes a file in a folder where commands may have left links.
+func replaceFile(dir, name string, data []byte) error {
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = root.Close() }()
+	draft := name + rand.Text()
+	if err := root.WriteFile(draft, data, 0o600); err != nil {
+		return err
+	}
+	if err := root.Rename(draft, name); err != nil {
+		return errors.Join(err, root.Remove(draft))
+	}
+	return nil
+}

@@ -1,0 +1,88 @@
+package shellexec
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/sinkguard/sinkguard/internal/sandbox"
+	"github.com/sinkguard/sinkguard/internal/termtext"
+	"github.com/sinkguard/sinkguard/internal/workspace"
+	"github.com/sinkguard/sinkguard/shellexec/policy"
+)
+
+// hostPath returns where the server finds what commands see at path, and
+// whether a session may have its working directory there.
+func (s *Session) hostPath(path string) (host string, granted bool) {
+	site := s.site
+	target := workspace.Resolve(path)
+	temp := site.Tier.TempDir(s.temp)
+	switch rel, inTemp := workspace.Rel(temp, filepath.Clean(path)); {
+	case site.layout.Access(path) == workspace.Hidden:
+		return target, false
+	case site.insideGrant(target), slices.ContainsFunc(site.Read, func(dir string) bool { return workspace.Within(dir, target) }):
+		return target, true
+	case inTemp && site.layout.Access(path) == workspace.Writable:
+		own := filepath.Join(s.temp, "tmp")
+		host = workspace.Resolve(filepath.Join(own, rel))
+		// A folder in the machine's /tmp is outside, not merely missing.
+		return host, workspace.Within(own, host) && (site.Tier != sandbox.Namespaces || isDir(host) || !isDir(target))
+	}
+	return target, false
+}
+
+func isDir(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
+}
+
+// namedDir checks the directory that a request names.
+func (s *Session) namedDir(name string) (string, error) {
+	dir := workspace.Abs(s.site.Root, name)
+	shown := termtext.Line(dir[:min(len(dir), 300)])
+	switch host, granted := s.hostPath(dir); {
+	case !granted:
+		return "", &Refusal{
+			Reason: policy.OutsideWorkspace, Detail: fmt.Sprintf("cwd %s is outside the workspace", shown),
+			Suggestion: fmt.Sprintf("Use a folder in %s. The user can grant others with shell.read or shell.write.", s.site.Root),
+		}
+	case !isDir(host):
+		return "", &Refusal{
+			Reason: policy.DisallowedArg, Detail: fmt.Sprintf("cwd %s is not an existing folder", shown),
+			Suggestion: fmt.Sprintf("A relative cwd starts at %s. Create the folder first, or leave cwd out.", s.site.Root),
+		}
+	}
+	return dir, nil
+}
+
+// currentDir returns the session's directory. If that is gone, the session
+// returns to the root, and lost says so.
+func (s *Session) currentDir() (dir, lost string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.dir != s.site.Root {
+		if host, granted := s.hostPath(s.dir); !granted || !isDir(host) {
+			lost = fmt.Sprintf("The working directory %s no longer exists, so the session is back at %s.", termtext.Line(s.dir), s.site.Root)
+			s.dir = s.site.Root
+		}
+	}
+	return s.dir, lost
+}
+
+// keepDir makes later calls start where this one ended.
+func (s *Session) keepDir(started string, result *Result) {
+	if result.Dir != started {
+		s.mu.Lock()
+		if _, granted := s.hostPath(result.Dir); granted {
+			s.dir = result.Dir
+		} else {
+			result.note("%s is outside the workspace, so the next call starts at %s.", termtext.Line(result.Dir), termtext.Line(s.dir))
+			result.Dir = s.dir
+		}
+		s.mu.Unlock()
+	}
+	if dir, lost := s.currentDir(); lost != "" {
+		result.Dir, result.Notes = dir, append(result.Notes, lost)
+	}
+}

@@ -1,0 +1,105 @@
+// Package shellexec runs bash scripts in a workspace, under a policy and inside
+// a kernel sandbox. It knows nothing of MCP; package shelltool makes tools of it.
+//
+// A script is judged whole before any of it runs, and each command again once
+// its words are expanded. It runs in a worker process, which is the importing
+// program started again: this package takes that process over during
+// initialization, so main is never reached there, but the init functions of
+// other packages may run and should have no side effects.
+package shellexec
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"sync"
+
+	"github.com/sinkguard/sinkguard/internal/sandbox"
+	"github.com/sinkguard/sinkguard/internal/shield"
+	"github.com/sinkguard/sinkguard/internal/worker"
+)
+
+const (
+	// maxRunning is how many calls run at once. Others wait their turn.
+	maxRunning = 64
+	// maxProcesses is how many processes one call may have.
+	maxProcesses = 2048
+)
+
+// Executor runs scripts in one workspace. It is safe for concurrent use.
+type Executor struct {
+	site    *site
+	shields *shield.Tracker // nil in a tier that has no mounts
+	turns   chan struct{}
+
+	mu       sync.Mutex
+	sessions map[*Session]bool // nil once closed
+	root     os.FileInfo       // the workspace when last seen
+	roots    int               // how many folders have had its name
+}
+
+// New checks a config and probes the sandbox. A fault in the config is a
+// [*ConfigError]; on a system where commands cannot run, the error is
+// [errors.ErrUnsupported]. Call Close when done.
+func New(c Config) (*Executor, error) {
+	if err := worker.Available(); err != nil {
+		return nil, err
+	}
+	s, err := newSite(c)
+	if err != nil {
+		return nil, err
+	}
+	if info, err := os.Stat(s.Root); err != nil || !info.IsDir() {
+		return nil, badKey("root", "%s is not a folder; name the workspace with --root", s.Root)
+	}
+	if s.insideGrant(s.StateDir) {
+		if s.Tier != sandbox.Namespaces {
+			return nil, badKey("state_dir", "%s is where commands may write, and the %s tier cannot hide it there; move it out of the workspace and shell.write", s.StateDir, s.Tier)
+		}
+		if err := os.MkdirAll(s.StateDir, 0o700); err != nil { // only what exists can be hidden
+			return nil, &ConfigError{Key: "state_dir", Err: err}
+		}
+	}
+	e := &Executor{site: s, turns: make(chan struct{}, maxRunning), sessions: map[*Session]bool{}}
+	if s.Tier == sandbox.Namespaces {
+		e.shields = shield.Track(s.layout, s.linked)
+	}
+	return e, nil
+}
+
+// Describe tells a model, briefly, what works here.
+func (e *Executor) Describe() string {
+	s := e.site
+	text := fmt.Sprintf("The workspace is %s. %s", s.Root, s.policy.Describe())
+	switch s.Tier {
+	case sandbox.Namespaces:
+		text += " Outside the workspace, system folders are readable and /tmp is writable."
+	case sandbox.Landlock:
+		text += " Outside the workspace, system folders are readable; for scratch files use $TMPDIR, not /tmp."
+	case sandbox.None:
+		text += " For scratch files use $TMPDIR."
+	}
+	if s.Tier != sandbox.None && !s.Network {
+		text += " The network is off."
+	}
+	return text + fmt.Sprintf(" There is no terminal or stdin. A call ends after %v unless you give a timeout (at most %v). Of long output, the start and end are kept.",
+		s.Timeout, MaxTimeout)
+}
+
+// Close closes every session.
+func (e *Executor) Close() error {
+	e.mu.Lock()
+	sessions := slices.Collect(maps.Keys(e.sessions))
+	e.sessions = nil
+	e.mu.Unlock()
+	var errs []error
+	for _, s := range sessions {
+		errs = append(errs, s.Close())
+	}
+	if e.shields != nil {
+		e.shields.Close()
+	}
+	return errors.Join(errs...)
+}

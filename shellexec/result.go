@@ -1,0 +1,66 @@
+package shellexec
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/sinkguard/sinkguard/shellexec/policy"
+)
+
+// Request is one script to run.
+type Request struct {
+	Script string
+	// Dir, if set, is where the script starts, relative to the root. It and any
+	// cd in the script then hold for this call alone.
+	Dir string
+	// Timeout replaces the config's, up to [MaxTimeout].
+	Timeout time.Duration
+}
+
+// Result is what a script did. A status other than 0 is a result like any other.
+type Result struct {
+	// Stdout and Stderr are valid UTF-8. If Truncated, a line in the middle of
+	// one counts the bytes left out.
+	Stdout, Stderr string
+	Truncated      bool
+	ExitCode       int
+	// TimedOut is set if the script was killed, with all that it had started.
+	TimedOut bool
+	// Dir is the directory in which the script ended.
+	Dir string
+	// Sandbox is the tier that it ran in.
+	Sandbox string
+	Steps   []Step
+	// Notes are sentences from the executor for whoever wrote the script, such
+	// as that the sandbox is the likely cause of a failure.
+	Notes []string
+}
+
+// Step is one simple command that ran.
+type Step struct {
+	Command string
+	// OutputSize counts what it wrote to stdout, wherever that led.
+	OutputSize int64
+	// Truncated is set if the result holds only part of that.
+	Truncated bool
+	Duration  time.Duration
+}
+
+// Refusal is the error for a script that was not run, or not to its end.
+type Refusal struct {
+	Reason policy.Reason
+	// Detail says what was refused, and Suggestion what to send instead.
+	Detail, Suggestion string
+	// Partial is nil if nothing ran. Otherwise it holds the output so far.
+	Partial *Result
+}
+
+func (r *Refusal) Error() string { return fmt.Sprintf("%s: %s", r.Reason, r.Detail) }
+
+func refuse(d policy.Decision) *Refusal {
+	return &Refusal{Reason: d.Reason, Detail: d.Detail, Suggestion: d.Suggestion}
+}
+
+func (r *Result) note(format string, args ...any) {
+	r.Notes = append(r.Notes, fmt.Sprintf(format, args...))
+}

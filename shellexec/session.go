@@ -1,0 +1,110 @@
+package shellexec
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"sync"
+
+	"github.com/sinkguard/sinkguard/internal/sandbox"
+	"github.com/sinkguard/sinkguard/internal/worker"
+	"github.com/sinkguard/sinkguard/internal/workspace"
+)
+
+// ErrClosed is the error of a call whose session or executor was closed.
+var ErrClosed = errors.New("the shell session is closed")
+
+// Session is one client's shell. The working directory, exported variables and
+// temp files pass from call to call, and no other session sees them. It is safe
+// for concurrent use; calls do not wait for one another.
+type Session struct {
+	executor *Executor
+	site     *site
+	life     context.Context
+	end      context.CancelFunc
+	calls    sync.WaitGroup
+	warnOnce sync.Once
+
+	mu   sync.Mutex
+	dir  string
+	env  worker.Changes
+	temp string
+	pool *worker.Pool // nil until the first call
+}
+
+// NewSession returns a session at the root. It costs nothing until it is used.
+func (e *Executor) NewSession() *Session {
+	s := &Session{executor: e, site: e.site, dir: e.site.Root}
+	s.life, s.end = context.WithCancel(context.Background())
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.sessions == nil {
+		s.end()
+	} else {
+		e.sessions[s] = true
+	}
+	return s
+}
+
+// Close kills the session's processes and removes its temp files.
+func (s *Session) Close() error {
+	s.mu.Lock()
+	s.end()
+	pool := s.pool
+	s.mu.Unlock()
+	s.calls.Wait()
+	s.executor.mu.Lock()
+	delete(s.executor.sessions, s)
+	s.executor.mu.Unlock()
+	if pool == nil {
+		return nil
+	}
+	return pool.Close()
+}
+
+// enter begins a call. The context ends with the session, and leave ends the call.
+func (s *Session) enter(ctx context.Context) (_ context.Context, leave func(), _ error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.life.Err() != nil {
+		return nil, nil, ErrClosed
+	}
+	if s.pool == nil {
+		temp, err := sandbox.NewTemp(workspace.Resolve(os.TempDir()))
+		if err != nil {
+			return nil, nil, fmt.Errorf("make the session's temp folder: %w", err)
+		}
+		s.temp, s.pool = temp, worker.NewPool(s.site.Tier, temp)
+	}
+	s.calls.Add(1)
+	ctx, cancel := context.WithCancelCause(ctx)
+	unlink := context.AfterFunc(s.life, func() { cancel(ErrClosed) })
+	return ctx, func() {
+		unlink()
+		cancel(nil)
+		s.calls.Done()
+	}, nil
+}
+
+// Linux starts no program with a larger variable, or with much more in all.
+const (
+	maxVariable    = 128<<10 - 2
+	maxEnvironment = 1 << 20
+)
+
+// keepVariables carries what a call exported into later ones. Only its own
+// changes count, so that calls side by side do not undo each other's.
+func (s *Session) keepVariables(changes worker.Changes, result *Result) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	merged, total := s.env.Merge(changes), 0
+	for name, value := range merged.Set {
+		total += len(name) + len(value)
+		if len(name)+len(value) > maxVariable || total > maxEnvironment {
+			result.note("The variables that this call exported were not kept: one may hold 128 KiB, and all together 1 MiB. Keep large values in a file.")
+			return
+		}
+	}
+	s.env = merged
+}

@@ -1,0 +1,118 @@
+package shellexec
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/sinkguard/sinkguard/internal/bash"
+	"github.com/sinkguard/sinkguard/internal/sandbox"
+	"github.com/sinkguard/sinkguard/internal/toolchain"
+	"github.com/sinkguard/sinkguard/internal/userdir"
+	"github.com/sinkguard/sinkguard/internal/worker"
+	"github.com/sinkguard/sinkguard/internal/workspace"
+	"github.com/sinkguard/sinkguard/shellexec/policy"
+)
+
+// A site is a Config as it works out on this machine. Making one changes
+// nothing on disk, and it never changes afterwards.
+type site struct {
+	Config
+	sandbox.Support
+
+	tools  []string // readable, for the programs on PATH
+	cache  string   // writable, for build caches; may be ""
+	linked string   // the repository that Root is a linked work tree of; may be ""
+
+	rules  policy.Config
+	policy *policy.Policy
+	layout *workspace.Layout
+}
+
+func newSite(c Config) (*site, error) {
+	c, err := c.complete()
+	if err != nil {
+		return nil, err
+	}
+	s := &site{Config: c, tools: toolchain.Grants(c.Root), linked: workspace.LinkedRepository(c.Root)}
+	if s.Support, err = support(c.Sandbox); err != nil {
+		return nil, err
+	}
+	if dir, ok := userdir.Cache(); ok && s.Tier != sandbox.None {
+		sum := sha256.Sum256([]byte(c.Root))
+		s.cache = workspace.Resolve(filepath.Join(dir, filepath.Base(c.Root)+"-"+hex.EncodeToString(sum[:6])))
+		if workspace.Within(c.Root, s.cache) || workspace.Within(c.StateDir, s.cache) {
+			s.cache = ""
+		}
+	}
+	s.rules = policy.Config{
+		Profile: c.Profile, Allow: c.Allow, Ask: c.Ask, Deny: c.Deny, Default: c.Default, Writes: c.Writes,
+		Root: c.Root, Read: slices.Concat(c.Read, s.tools), Write: s.writable(),
+		Protect: slices.Concat(c.Protect, s.ownFiles()), Hide: slices.Concat(c.Hide, []string{c.StateDir}),
+		Unconfined: s.Tier == sandbox.None,
+	}
+	if s.Tier == sandbox.Namespaces {
+		s.rules.Write = append(s.rules.Write, "/tmp", "/dev/shm")
+		if top := sandbox.Scaffold(c.Root); top != "" && !s.insideGrant(top) {
+			s.rules.Read = append(s.rules.Read, top)
+		}
+	} else {
+		s.rules.Write = append(s.rules.Write, filepath.Join(workspace.Resolve(os.TempDir()), sandbox.TempPattern))
+	}
+	s.layout = workspace.New(workspace.Config{
+		Root: c.Root, Read: s.rules.Read, Write: s.rules.Write, Protect: s.rules.Protect, Hide: s.rules.Hide,
+	})
+	s.policy, err = policy.New(s.rules)
+	return s, err
+}
+
+// writable returns the grants outside the workspace.
+func (s *site) writable() []string {
+	return slices.DeleteFunc(slices.Concat(s.Write, []string{s.cache, s.linked}), func(path string) bool {
+		return path == "" || workspace.Within(s.Root, path)
+	})
+}
+
+// insideGrant reports whether path is in the workspace or a write grant.
+func (s *site) insideGrant(path string) bool {
+	return slices.ContainsFunc(append(s.writable(), s.Root), func(dir string) bool { return workspace.Within(dir, path) })
+}
+
+// ownFiles returns those of sinkguard's files that commands could otherwise
+// change, and with them the rules for the next start.
+func (s *site) ownFiles() (paths []string) {
+	if dir, ok := userdir.Config(); ok {
+		paths = append(paths, workspace.Resolve(dir))
+	}
+	if program, err := os.Executable(); err == nil {
+		paths = append(paths, workspace.Resolve(program))
+	}
+	return slices.DeleteFunc(paths, func(path string) bool { return !s.insideGrant(path) || workspace.Within(path, s.Root) })
+}
+
+// judge decides on a whole script, before any of it runs.
+func (s *site) judge(script, dir string) policy.Decision {
+	d := s.policy.Script(script, dir)
+	if d.Verdict == policy.Deny {
+		return d
+	}
+	if u := bash.Check(script); u != nil {
+		refusal := worker.Unsupported(u)
+		refusal.Commands = d.Commands
+		return refusal
+	}
+	return d
+}
+
+// Explainer returns a function that judges a script as an executor with this
+// config would on this machine, starting at the root. It runs nothing, and the
+// root need not exist.
+func Explainer(c Config) (func(script string) policy.Decision, error) {
+	s, err := newSite(c)
+	if err != nil {
+		return nil, err
+	}
+	return func(script string) policy.Decision { return s.judge(script, s.Root) }, nil
+}
