@@ -106,8 +106,9 @@ func TestProxyRefusesToStart(t *testing.T) {
 		flags  []string
 		says   []string
 	}{
-		"unclosed bracket": {"guard:\n  shell_args: [repo\n", nil, []string{"config.yaml:2"}},
-		"misspelled key":   {"shell:\n  denny: [rm]\n", nil, []string{"config.yaml:2", "denny"}},
+		"unclosed bracket":   {"guard:\n  shell_args: [repo\n", nil, []string{"config.yaml:2"}},
+		"misspelled key":     {"shell:\n  denny: [rm]\n", nil, []string{"config.yaml:2", "denny"}},
+		"root without shell": {"", []string{"--root", "."}, []string{"--with-shell"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			cmd := proxyOfScript(t, tt.config, "touch started", tt.flags...)
@@ -236,4 +237,29 @@ func running(t *testing.T, pid json.Number) bool {
 	}
 	stat, _ := os.ReadFile("/proc/" + pid.String() + "/stat")
 	return syscall.Kill(int(n), 0) == nil && !strings.Contains(string(stat), ") Z ")
+}
+
+func TestProxyAnswersInPlaceOfAShellTool(t *testing.T) {
+	t.Parallel()
+	const config = "guard: {mode: deny}\nproxy: {shell_replaces: [run_command]}\nshell: {allow: [echo, tr], deny: [touch]}"
+	const script = `while read -r _; do touch reached; ` + sayPong + `; done`
+	state, root := testkit.TempDir(t), testkit.TempDir(t)
+	cmd := proxyOfScript(t, "state_dir: "+state+"\n"+config, script, "--with-shell", "--root", root, "--name", "box")
+	c := testkit.Start(t, cmd)
+	if result := c.Call("run_command", map[string]string{"command": "echo abc | tr a-c x-z"}); result.IsError || !strings.Contains(testkit.Text(result), "xyz") {
+		t.Errorf("an allowed pipeline: %s", testkit.Text(result))
+	}
+	if result := c.Call("run_command", map[string]string{"command": "touch reached"}); !result.IsError {
+		t.Errorf("a denied command: %s", testkit.Text(result))
+	}
+	c.Close()
+	for _, dir := range []string{cmd.Dir, root} {
+		if _, err := os.Stat(filepath.Join(dir, "reached")); err == nil {
+			t.Errorf("a marker appeared in %s", dir)
+		}
+	}
+	log, err := os.ReadFile(filepath.Join(state, "audit.jsonl"))
+	if err != nil || strings.Count(string(log), "\n") != 2 || !strings.Contains(string(log), "echo abc") {
+		t.Errorf("want one audit record for each call: %v\n%s", err, log)
+	}
 }

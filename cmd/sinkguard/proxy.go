@@ -11,11 +11,14 @@ import (
 
 	"github.com/sinkguard/sinkguard/internal/audit"
 	"github.com/sinkguard/sinkguard/proxy"
+	"github.com/sinkguard/sinkguard/shellexec"
 	"github.com/sinkguard/sinkguard/sink"
 )
 
 type proxyFlags struct {
-	name string
+	name      string
+	withShell bool
+	shell     shellFlags
 }
 
 func newProxyCommand(a *app) *cobra.Command {
@@ -29,10 +32,14 @@ there. Whatever it does not refuse passes unchanged.
 With no rules in the config it runs in warn mode: it logs findings, and forwards
 the call all the same.`,
 		Example: `  sinkguard proxy -- npx some-server
-  sinkguard proxy --config team.yaml --name github -- github-mcp-server stdio`,
-		Args: func(_ *cobra.Command, args []string) error {
+  sinkguard proxy --config team.yaml --name github -- github-mcp-server stdio
+  sinkguard proxy --with-shell --root ~/project -- npx some-server`,
+		Args: func(cmd *cobra.Command, args []string) error {
 			if len(args) == 0 || args[0] == "" {
 				return errors.New("name the server to start, as in: sinkguard proxy -- npx some-server")
+			}
+			if cmd.Flags().Changed("root") && !flags.withShell {
+				return errors.New("--root is the shell's workspace, so it needs --with-shell")
 			}
 			return nil
 		},
@@ -42,10 +49,12 @@ the call all the same.`,
 	}
 	cmd.Flags().SetInterspersed(false) // flags after COMMAND are its own, even without "--"
 	cmd.Flags().StringVar(&flags.name, "name", "", "apply the config's section for `SERVER`, and use that name in the audit log")
+	cmd.Flags().BoolVar(&flags.withShell, "with-shell", false, "add execute_command to the server's tools")
+	flags.shell.addRoot(cmd)
 	return cmd
 }
 
-func (a *app) runProxy(ctx context.Context, flags proxyFlags, argv []string) error {
+func (a *app) runProxy(ctx context.Context, flags proxyFlags, argv []string) (err error) {
 	file, err := a.loadConfig()
 	if err != nil {
 		return err
@@ -67,7 +76,15 @@ func (a *app) runProxy(ctx context.Context, flags proxyFlags, argv []string) err
 		Audit:   auditLog,
 		Log:     a.log,
 	}
-	if len(file.ProxyFor(flags.name).ShellReplaces) > 0 {
+	replaces := file.ProxyFor(flags.name).ShellReplaces
+	if flags.withShell {
+		var executor *shellexec.Executor
+		if executor, err = a.newExecutor(file, flags.shell); err != nil {
+			return err
+		}
+		defer func() { err = errors.Join(err, executor.Close()) }()
+		cfg.Tools, cfg.Replaces = a.newToolServer(executor, guard, cfg.Name, auditLog), replaces
+	} else if len(replaces) > 0 {
 		a.log.Warn("proxy.shell_replaces has no effect without --with-shell: the upstream's own tools will run")
 	}
 	a.announceWarnMode(guard, file.Path, filepath.Join(file.StateDir, audit.FileName))
