@@ -1,0 +1,128 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/spf13/cobra"
+
+	"github.com/sinkguard/sinkguard/internal/lines"
+	"github.com/sinkguard/sinkguard/internal/termtext"
+	"github.com/sinkguard/sinkguard/shellexec"
+	"github.com/sinkguard/sinkguard/shellexec/policy"
+)
+
+func newExplainCommand(a *app) *cobra.Command {
+	var (
+		flags  shellFlags
+		asJSON bool
+	)
+	cmd := &cobra.Command{
+		Use:   "explain [flags] [SCRIPT]",
+		Short: "Judge a shell script, and run nothing",
+		Long: `Explain says whether execute_command would allow a script, ask first or deny it,
+and why. It judges as this machine's sandbox tier would, and runs nothing. The
+root need not exist.
+
+Without SCRIPT it reads one {"command": SCRIPT} a line from stdin, and answers
+each with one line of JSON: verdict, reason, detail, suggestion, commands and
+read_only. The exit status is 1 if any script is not allowed.`,
+		Example: `  sinkguard explain 'make test && git push'
+  sinkguard explain --profile readonly 'sed -i s/a/b/ notes.txt'
+  sinkguard explain --json < commands.jsonl`,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) > 1 {
+				return errors.New("explain takes one script; put it in quotes, as in: sinkguard explain 'git push origin'")
+			}
+			return nil
+		},
+		RunE: func(cmd *cobra.Command, args []string) error {
+			file, err := a.loadConfig()
+			if err != nil {
+				return err
+			}
+			judge, err := shellexec.Explainer(flags.config(file))
+			if err != nil {
+				return flags.blame(file, err)
+			}
+			var allowed bool
+			if len(args) == 1 {
+				d := judge(args[0])
+				allowed, err = d.Verdict == policy.Allow, printDecision(cmd.OutOrStdout(), d, asJSON)
+			} else {
+				allowed, err = lines.Answer(cmd.Context(), cmd.InOrStdin(), cmd.OutOrStdout(),
+					func(line []byte, err error) (policy.Decision, bool) {
+						d := explainLine(judge, line, err)
+						return d, d.Verdict == policy.Allow
+					})
+			}
+			if err == nil && !allowed {
+				return errReported
+			}
+			return err
+		},
+	}
+	flags.addRoot(cmd)
+	flags.addProfile(cmd)
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print the answer to SCRIPT as one line of JSON too")
+	return cmd
+}
+
+// explainLine judges one line, or refuses it if it could not be read.
+func explainLine(judge func(string) policy.Decision, line []byte, err error) policy.Decision {
+	var script string
+	if err == nil {
+		script, err = parseScriptLine(line)
+	}
+	if err == nil {
+		return judge(script)
+	}
+	d := policy.Decision{
+		Verdict: policy.Deny, Reason: policy.Syntax,
+		Detail: err.Error(), Suggestion: `Send one JSON object a line: {"command": SCRIPT}.`,
+	}
+	if errors.Is(err, lines.ErrTooLong) {
+		d.Reason = policy.Limit
+	}
+	return d
+}
+
+func parseScriptLine(line []byte) (string, error) {
+	members, err := lines.Object(line, "command")
+	if err != nil {
+		return "", err
+	}
+	var script string
+	if value := members["command"]; value.Kind() != '"' || json.Unmarshal(value, &script, jsontext.AllowInvalidUTF8(true)) != nil {
+		return "", errors.New(`"command" must be the script, as a string`)
+	}
+	return script, nil
+}
+
+func printDecision(w io.Writer, d policy.Decision, asJSON bool) error {
+	if asJSON {
+		text, err := json.Marshal(d, jsontext.AllowInvalidUTF8(true))
+		if err == nil {
+			_, err = fmt.Fprintln(w, termtext.JSON(string(text)))
+		}
+		return err
+	}
+	rows := []string{string(d.Verdict)}
+	if d.Verdict != policy.Allow {
+		rows[0] += fmt.Sprintf(" (%s): %s", d.Reason, d.Detail)
+	}
+	for _, part := range d.Commands {
+		if part.Command != "" {
+			rows = append(rows, fmt.Sprintf("  %-5s  %s", part.Verdict, part.Command))
+		}
+	}
+	if d.Suggestion != "" {
+		rows = append(rows, d.Suggestion)
+	}
+	_, err := fmt.Fprintln(w, termtext.Block(strings.Join(rows, "\n")))
+	return err
+}
