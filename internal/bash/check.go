@@ -80,7 +80,6 @@ func text(parts []syntax.WordPart) (s string, whole bool) {
 
 var (
 	extendedPattern = regexp.MustCompile(`(^|[^\\])[?*+@!]\(.*\)`)
-	bareAmpersand   = regexp.MustCompile(`(^|[^\\])&`)
 
 	missingVariables = []string{
 		"BASHOPTS", "BASH_ALIASES", "BASH_ARGC", "BASH_ARGV", "BASH_CMDS", "BASH_EXECUTION_STRING", "SHELLOPTS",
@@ -107,9 +106,6 @@ func unsupportedParam(pe *syntax.ParamExp) *Unsupported {
 	case pe.Param != nil && slices.Contains(missingVariables, pe.Param.Value):
 		return &Unsupported{"$" + pe.Param.Value, useBash}
 	case pe.Repl != nil:
-		if unquotedMatch(pe.Repl.With, bareAmpersand) {
-			return &Unsupported{"an unquoted & in ${name/pattern/text}", `write \& for the character, or use sed for the matched text`}
-		}
 		pattern = pe.Repl.Orig
 	case pe.Exp == nil:
 	case pe.Exp.Op == syntax.OtherParamOps:

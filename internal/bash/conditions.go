@@ -4,10 +4,7 @@ package bash
 
 import (
 	"cmp"
-	"errors"
-	"fmt"
 	"regexp"
-	"strconv"
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
@@ -43,31 +40,52 @@ func init() {
 	}
 }
 
-// conditional evaluates [[ ... ]] to a status. Unlike the library, it does not
-// expand the right of && and || unless it has to.
-func (sh *shell) conditional(x syntax.TestExpr) int {
+// A term of [[ ... ]] is a test, with what is written before it.
+type term struct {
+	test    syntax.TestExpr
+	negated bool
+	afterOr bool
+}
+
+// terms lists the terms of x as they were written. The parser lets ! and &&
+// reach to the end of the expression, which bash does not.
+func terms(list []term, x syntax.TestExpr, t term) []term {
+	if not, ok := x.(*syntax.UnaryTest); ok && not.Op == syntax.TsNot {
+		t.negated = !t.negated
+		return terms(list, not.X, t)
+	}
+	if b, ok := x.(*syntax.BinaryTest); ok && (b.Op == syntax.AndTest || b.Op == syntax.OrTest) {
+		return terms(terms(list, b.X, t), b.Y, term{afterOr: b.Op == syntax.OrTest})
+	}
+	t.test = x
+	return append(list, t)
+}
+
+// conditional evaluates [[ ... ]] to a status, and expands only what it has to.
+func (sh *shell) conditional(x syntax.TestExpr) (status int) {
+	for _, t := range terms(nil, x, term{}) {
+		if t.afterOr && status == 0 || sh.halted() {
+			break
+		}
+		if t.afterOr || status == 0 {
+			if status = sh.primary(t.test); t.negated {
+				status = boolStatus(status != 0)
+			}
+		}
+	}
+	return status
+}
+
+func (sh *shell) primary(x syntax.TestExpr) int {
 	switch x := x.(type) {
 	case *syntax.Word:
 		return boolStatus(sh.literal(x) != "")
 	case *syntax.ParenTest:
 		return sh.conditional(x.X)
 	case *syntax.UnaryTest:
-		if x.Op == syntax.TsNot {
-			return boolStatus(sh.conditional(x.X) != 0)
-		}
 		return boolStatus(sh.unaryTest(x.Op, sh.literal(x.X.(*syntax.Word))))
 	}
 	b := x.(*syntax.BinaryTest)
-	if b.Op == syntax.AndTest || b.Op == syntax.OrTest {
-		if regrouped := regroup(b); regrouped != b {
-			return sh.conditional(regrouped)
-		}
-		status := sh.conditional(b.X)
-		if (status == 0) == (b.Op == syntax.AndTest) && !sh.halted() {
-			return sh.conditional(b.Y)
-		}
-		return status
-	}
 	left, right := sh.literal(b.X.(*syntax.Word)), b.Y.(*syntax.Word)
 	if order, ok := orders[b.Op]; ok {
 		value := sh.literal(right)
@@ -82,19 +100,6 @@ func (sh *shell) conditional(x syntax.TestExpr) int {
 		return sh.matchRegexp(left, right)
 	}
 	return sh.libRun(&syntax.TestClause{X: &syntax.BinaryTest{Op: b.Op, X: quoted(left), Y: quoted(sh.literal(right))}})
-}
-
-// regroup makes && bind tighter than ||, should the tree say a && (b || c) where
-// no parentheses were written.
-func regroup(b *syntax.BinaryTest) *syntax.BinaryTest {
-	right, ok := b.Y.(*syntax.BinaryTest)
-	if !ok || b.Op != syntax.AndTest {
-		return b
-	}
-	if right = regroup(right); right.Op != syntax.OrTest {
-		return b
-	}
-	return &syntax.BinaryTest{Op: syntax.OrTest, X: &syntax.BinaryTest{Op: syntax.AndTest, X: b.X, Y: right.X}, Y: right.Y}
 }
 
 func (sh *shell) matches(s string, pat *syntax.Word) bool {
@@ -140,10 +145,16 @@ func (sh *shell) regexpText(w *syntax.Word) string {
 	return sh.escapedText(word(parts...), regexp.QuoteMeta)
 }
 
-// translateRegexp turns the escapes of the C library's expressions into Go's.
+var regexpToken = regexp.MustCompile(`(?s)\\.|\[\^?\]?(?:\[:\w+:\]|[^\]])*\]|\{,\d+\}`)
+
+// translateRegexp turns an expression of the C library into one of Go.
 func translateRegexp(expr string) (out string, u *Unsupported) {
-	return escapedCharacter.ReplaceAllStringFunc(expr, func(s string) string {
+	out = regexpToken.ReplaceAllStringFunc(expr, func(s string) string {
 		switch c := s[1:]; {
+		case s[0] == '[': // in brackets, a backslash is itself
+			return strings.ReplaceAll(s, `\`, `\\`)
+		case s[0] == '{':
+			return "{0" + c
 		case strings.Contains("123456789", c):
 			u = &Unsupported{"a back-reference in =~", "use grep -E, or " + useBash}
 		case c == "<" || c == ">":
@@ -152,7 +163,8 @@ func translateRegexp(expr string) (out string, u *Unsupported) {
 			return regexp.QuoteMeta(c)
 		}
 		return s
-	}), u
+	})
+	return out, u
 }
 
 func (sh *shell) unaryTest(op syntax.UnTestOperator, arg string) bool {
@@ -179,125 +191,4 @@ func (sh *shell) unaryTest(op syntax.UnTestOperator, arg string) bool {
 		}
 	}
 	return sh.libRun(&syntax.TestClause{X: &syntax.UnaryTest{Op: op, X: quoted(arg)}}) == 0
-}
-
-// test is the builtin test, and [.
-func (sh *shell) test(args []string) int {
-	name, args := args[0], args[1:]
-	if name == "[" {
-		if len(args) == 0 || args[len(args)-1] != "]" {
-			return sh.fail(2, "[: missing `]'")
-		}
-		args = args[:len(args)-1]
-	}
-	t := tester{sh: sh}
-	holds := t.byCount(args)
-	if t.err != nil {
-		return sh.fail(2, "%s: %v", name, t.err)
-	}
-	return boolStatus(holds)
-}
-
-type tester struct {
-	sh   *shell
-	rest []string
-	err  error
-}
-
-// byCount follows POSIX, where up to four arguments are read by their number.
-func (t *tester) byCount(args []string) bool {
-	n := len(args)
-	switch {
-	case n <= 1:
-		return n == 1 && args[0] != ""
-	case n == 3 && binaryTests[args[1]] != 0:
-		return t.binary(args[0], args[1], args[2])
-	case n == 3 && args[1] == "-a":
-		return args[0] != "" && args[2] != ""
-	case n == 3 && args[1] == "-o":
-		return args[0] != "" || args[2] != ""
-	case n <= 4 && args[0] == "!":
-		return !t.byCount(args[1:])
-	case n == 2 && unaryTests[args[0]] == 0:
-		return t.failed(fmt.Errorf("%s: unary operator expected", args[0]))
-	case n <= 4 && args[0] == "(" && args[n-1] == ")":
-		return t.byCount(args[1 : n-1])
-	case n == 3:
-		return t.failed(fmt.Errorf("%s: binary operator expected", args[1]))
-	}
-	t.rest = args
-	holds := t.or()
-	if len(t.rest) > 0 {
-		return t.failed(errors.New("too many arguments"))
-	}
-	return holds
-}
-
-func (t *tester) failed(err error) bool {
-	t.err, t.rest = cmp.Or(t.err, err), nil
-	return false
-}
-
-func (t *tester) take(arg string) bool {
-	ok := len(t.rest) > 0 && t.rest[0] == arg
-	if ok {
-		t.rest = t.rest[1:]
-	}
-	return ok
-}
-
-func (t *tester) or() bool {
-	holds := t.and()
-	for t.take("-o") {
-		holds = t.and() || holds
-	}
-	return holds
-}
-
-func (t *tester) and() bool {
-	holds := t.term()
-	for t.take("-a") {
-		holds = t.term() && holds
-	}
-	return holds
-}
-
-func (t *tester) term() bool {
-	switch a := t.rest; {
-	case len(a) == 0:
-		return t.failed(errors.New("argument expected"))
-	case t.take("!"):
-		return !t.term()
-	case t.take("("):
-		holds := t.or()
-		return (t.take(")") || t.failed(errors.New("`)' expected"))) && holds
-	case len(a) > 2 && binaryTests[a[1]] != 0:
-		t.rest = a[3:]
-		return t.binary(a[0], a[1], a[2])
-	case len(a) > 1 && unaryTests[a[0]] != 0:
-		t.rest = a[2:]
-		return t.sh.unaryTest(unaryTests[a[0]], a[1])
-	default:
-		t.rest = a[1:]
-		return a[0] != ""
-	}
-}
-
-func (t *tester) binary(left, operator, right string) bool {
-	op := binaryTests[operator]
-	if order, ok := orders[op]; ok {
-		return order[cmp.Compare(t.integer(left), t.integer(right))+1]
-	}
-	if op == syntax.TsMatch || op == syntax.TsMatchShort || op == syntax.TsNoMatch {
-		return (left == right) == (op != syntax.TsNoMatch)
-	}
-	return t.sh.conditional(&syntax.BinaryTest{Op: op, X: quoted(left), Y: quoted(right)}) == 0
-}
-
-func (t *tester) integer(s string) int64 {
-	n, err := strconv.ParseInt(strings.TrimRight(strings.TrimLeft(s, " \t\n"), " \t"), 10, 64)
-	if err != nil {
-		t.failed(fmt.Errorf("%s: integer expression expected", s))
-	}
-	return n
 }

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 
 	"mvdan.cc/sh/v3/expand"
 	"mvdan.cc/sh/v3/interp"
@@ -180,6 +181,11 @@ func readDir(_ context.Context, path string) ([]fs.DirEntry, error) {
 			return nil, fs.ErrNotExist
 		}
 		return nil, nil
+	}
+	if errors.Is(err, fs.ErrNotExist) {
+		if _, err := os.Lstat(path); err == nil {
+			return nil, syscall.ENOTDIR // a broken link still matches
+		}
 	}
 	return entries, err
 }

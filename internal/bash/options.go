@@ -87,8 +87,6 @@ func (sh *shell) shopt(opts options, names []string) (status int) {
 		switch {
 		case !slices.Contains(known, name):
 			status = sh.fail(1, "shopt: %s: invalid shell option name", name)
-		case name == "patsub_replacement" && opts.has('s'):
-			return sh.refuse(&Unsupported{"the shell option " + name, useBash})
 		case opts.has('s') || opts.has('u'):
 			sh.setOption(name, opts.has('s'))
 		default:

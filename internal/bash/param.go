@@ -3,6 +3,8 @@
 package bash
 
 import (
+	"fmt"
+	"io"
 	"regexp"
 	"slices"
 	"strings"
@@ -22,6 +24,12 @@ const mended = hidden + "mended"
 
 func mendParam(pe *syntax.ParamExp) mend {
 	switch {
+	case listsNames(pe): // the library makes an empty word of an empty list
+		return func(*shell, []string) {}
+	case pe.Exp == nil && pe.Repl == nil && pe.Slice == nil && pe.Index != nil && !pe.Length && !pe.Excl && isJoined(pe):
+		return func(*shell, []string) {} // under set -u, it fails on an array that is not set
+	case pe.Repl != nil && pe.Repl.Orig != nil && pe.Repl.With != nil && slices.ContainsFunc(pe.Repl.With.Parts, mayHoldAmpersand):
+		return func(sh *shell, values []string) { sh.replace(pe.Repl, values) }
 	case pe.Exp == nil:
 	case pe.Exp.Op == syntax.OtherParamOps && pe.Exp.Word.Lit() == "Q": // bash always quotes
 		return func(_ *shell, values []string) {
@@ -33,11 +41,7 @@ func mendParam(pe *syntax.ParamExp) mend {
 		}
 	case pe.Exp.Op == syntax.RemSmallSuffix && pe.Exp.Word != nil: // the library stops at a newline
 		return func(sh *shell, values []string) {
-			expr, err := pattern.Regexp(sh.pattern(pe.Exp.Word), pattern.EntireString)
-			if err != nil {
-				return
-			}
-			if re, err := regexp.Compile(expr); err == nil {
+			if re := compilePattern(sh.pattern(pe.Exp.Word), "^(?:%s)$"); re != nil {
 				for i, s := range values {
 					values[i] = cutShortestSuffix(s, re)
 				}
@@ -45,6 +49,11 @@ func mendParam(pe *syntax.ParamExp) mend {
 		}
 	}
 	return nil
+}
+
+// listsNames reports whether pe is ${!array[@]} or ${!prefix@}.
+func listsNames(pe *syntax.ParamExp) bool {
+	return pe.Names == syntax.NamesPrefixWords || pe.Excl && pe.Index != nil && isList(pe) && pe.Exp == nil && pe.Repl == nil
 }
 
 func cutShortestSuffix(s string, re *regexp.Regexp) string {
@@ -63,31 +72,155 @@ func isJoined(pe *syntax.ParamExp) bool {
 
 func mendedValue(pe *syntax.ParamExp) *syntax.ParamExp {
 	value := param(mended)
-	if value.Index = word(&syntax.Lit{Value: "*"}); isList(pe) {
+	if value.Index = word(&syntax.Lit{Value: "*"}); isList(pe) || listsNames(pe) {
 		value.Index = word(&syntax.Lit{Value: "@"})
 	}
 	return value
 }
 
 func (sh *shell) applyMend(pe *syntax.ParamExp, m mend) {
+	if _, v := sh.lookup(pe.Param.Value); listsNames(pe) && pe.Index != nil && !v.IsSet() {
+		sh.setMended()
+		return
+	}
 	base := *pe
-	base.Exp = nil
+	base.Exp, base.Repl = nil, nil
 	if pe.Param.Value == "*" {
 		base.Param = &syntax.Lit{Value: "@"}
 	} else if isJoined(pe) {
 		base.Index = word(&syntax.Lit{Value: "@"})
 	}
 	values := slices.Clone(sh.fields(word(&syntax.DblQuoted{Parts: []syntax.WordPart{&base}})))
-	if len(values) == 1 && values[0] == "" && !isList(&base) {
+	if empty := len(values) == 1 && values[0] == ""; empty && listsNames(pe) {
+		values = nil
+	} else if empty && !isList(&base) {
 		base.Exp = &syntax.Expansion{Op: syntax.AlternateUnset, Word: quoted("1")}
 		if sh.literal(word(&base)) == "" {
 			values = nil // not set
 		}
 	}
 	m(sh, values)
+	sh.setMended(values...)
+}
+
+func (sh *shell) setMended(values ...string) {
 	if !sh.halted() {
 		sh.libAssign(arrayAssign(mended, values))
 	}
+}
+
+func mayHoldAmpersand(part syntax.WordPart) bool {
+	lit, ok := part.(*syntax.Lit)
+	return splits(part) || ok && strings.Contains(lit.Value, "&")
+}
+
+var (
+	protectReplacement = strings.NewReplacer(`\`, `\\`, `&`, `\&`)
+	replacementSpecial = regexp.MustCompile(`\\[\\&]|&`)
+)
+
+// replace is ${name/pattern/text}, where an unquoted & stands for the match.
+func (sh *shell) replace(r *syntax.Replace, values []string) {
+	pat, frame := sh.pattern(r.Orig), "%s"
+	if lit, ok := r.Orig.Parts[0].(*syntax.Lit); ok && !r.All && strings.IndexAny(lit.Value, "#%") == 0 {
+		pat, frame = pat[1:], map[byte]string{'#': "^(?:%s)", '%': "(?:%s)$"}[pat[0]]
+	} else if pat == "" {
+		return
+	}
+	var with string
+	for _, part := range r.With.Parts {
+		if s := sh.literal(word(part)); !sh.options["patsub_replacement"] || !mayHoldAmpersand(part) {
+			with += protectReplacement.Replace(s)
+		} else if lit, ok := part.(*syntax.Lit); ok {
+			with += escapedCharacter.ReplaceAllStringFunc(lit.Value, func(s string) string { return protectReplacement.Replace(s[1:]) })
+		} else {
+			with += s
+		}
+	}
+	re := compilePattern(pat, frame)
+	for i := 0; i < len(values) && re != nil; i++ {
+		done, size := false, 0
+		values[i] = re.ReplaceAllStringFunc(values[i], func(match string) string {
+			if done || size > maxInput { // the library refuses the result
+				return match
+			}
+			text := replacementSpecial.ReplaceAllStringFunc(with, func(s string) string {
+				if s == "&" {
+					return match
+				}
+				return s[1:]
+			})
+			done, size = !r.All, size+len(text)
+			return text
+		})
+	}
+}
+
+// compilePattern puts a pattern's expression in frame. A malformed pattern gives nil.
+func compilePattern(pat, frame string) *regexp.Regexp {
+	expr, err := pattern.Regexp(pat, 0)
+	if err != nil {
+		return nil
+	}
+	re, _ := regexp.Compile(fmt.Sprintf(frame, expr))
+	return re
+}
+
+// tests reports whether pe is one of ${a-b}, ${a+b}, ${a=b} and ${a?b}, with or
+// without a colon.
+func tests(pe *syntax.ParamExp) bool {
+	return pe.Exp != nil && strings.ContainsAny(pe.Exp.Op.String(), "-+=?")
+}
+
+// takesOperand reports whether such an expansion has a use for its word.
+func (sh *shell) takesOperand(pe *syntax.ParamExp) bool {
+	op, probe := pe.Exp.Op.String(), *pe
+	probe.Exp = &syntax.Expansion{Op: syntax.AlternateUnset, Word: quoted("1")}
+	if op[0] == ':' {
+		probe.Exp.Op = syntax.AlternateUnsetOrNull
+	}
+	return (sh.literal(word(&probe)) != "") == strings.HasSuffix(op, "+")
+}
+
+// deferOperand keeps the library from expanding the word in ${a:-word} when it is
+// not used: it may run a command, or name a variable that is not set.
+func (p *program) deferOperand(pe *syntax.ParamExp, inQuotes bool) {
+	if !tests(pe) || pe.Exp.Word == nil {
+		return
+	}
+	operand := pe.Exp.Word
+	for i, part := range operand.Parts {
+		if single, ok := part.(*syntax.SglQuoted); ok && inQuotes && !single.Dollar {
+			operand.Parts[i] = &syntax.SglQuoted{Value: "'" + single.Value + "'"} // there, they do not quote
+			if strings.ContainsAny(single.Value, "$`") {
+				operand.Parts[i] = p.refusal(&Unsupported{`an expansion in single quotes inside "${...}"`, "assign the text to a variable first"})
+			}
+		}
+	}
+	if _, fixed := text(operand.Parts); fixed || hasList(operand.Parts) {
+		return
+	}
+	p.operands[pe] = operand
+	if inQuotes {
+		operand = word(&syntax.DblQuoted{Parts: operand.Parts})
+	}
+	pe.Exp.Word = word(p.hook(func(sh *shell, _ io.Writer) {
+		value := ""
+		if sh.takesOperand(pe) {
+			value = sh.literal(operand)
+		}
+		sh.setMended(value)
+	}), param(mended))
+}
+
+func hasList(parts []syntax.WordPart) bool {
+	return slices.ContainsFunc(parts, func(part syntax.WordPart) bool {
+		if quotes, ok := part.(*syntax.DblQuoted); ok {
+			return hasList(quotes.Parts)
+		}
+		pe, ok := part.(*syntax.ParamExp)
+		return ok && isList(pe) && !pe.Length
+	})
 }
 
 // pattern expands a word as a pattern.

@@ -117,7 +117,7 @@ func (sh *shell) commandSubst(list []*syntax.Stmt, out io.Writer) {
 	}
 	sub := sh.fork()
 	sub.fds.Set(1, w)
-	sub.nested++
+	sub.nested, sub.loops = sh.nested+1, sh.loops
 	sub.options["errexit"] = sh.options["errexit"] && sh.options["inherit_errexit"]
 	body := func() { sub.status = 0 }
 	if len(list) == 1 && list[0].Cmd == nil && len(list[0].Redirs) == 1 && list[0].Redirs[0].Op == syntax.RdrIn {

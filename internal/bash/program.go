@@ -17,8 +17,9 @@ type program struct {
 	src, file string
 	stmts     []*syntax.Stmt
 	hooks     []hook
-	special   []string               // the special variables that it mentions
-	texts     map[syntax.Node]string // of commands, taken before their words changed
+	special   []string                          // the special variables that it mentions
+	operands  map[*syntax.ParamExp]*syntax.Word // as they were before deferOperand
+	texts     map[syntax.Node]string            // of commands, taken before their words changed
 }
 
 // A hook runs in the middle of an expansion. What it writes takes its place.
@@ -29,7 +30,7 @@ func load(src, file string) (*program, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &program{src: src, file: file, stmts: tree.Stmts, texts: map[syntax.Node]string{}}
+	p := &program{src: src, file: file, stmts: tree.Stmts, texts: map[syntax.Node]string{}, operands: map[*syntax.ParamExp]*syntax.Word{}}
 	p.prepare(tree)
 	return p, nil
 }
@@ -48,16 +49,43 @@ func (p *program) prepare(root syntax.Node) {
 			node.Parts = p.rewrite(node.Parts)
 		case *syntax.DblQuoted:
 			node.Parts = p.rewrite(node.Parts)
+		case *syntax.ParamExp:
+			p.deferOperand(node, withinQuotes(path))
 		}
 		path = path[:len(path)-1]
 		return true
 	})
 }
 
+// withinQuotes reports whether the last node of path is in double quotes or a
+// here-document, directly or as the default of an expansion that is.
+func withinQuotes(path []syntax.Node) bool {
+	for i := len(path) - 2; i >= 0; i-- {
+		switch node := path[i].(type) {
+		case *syntax.Word:
+		case *syntax.ParamExp:
+			if !tests(node) {
+				return false
+			}
+		case *syntax.Redirect:
+			return node.Hdoc == path[i+1]
+		default:
+			_, quotes := node.(*syntax.DblQuoted)
+			return quotes
+		}
+	}
+	return false
+}
+
 func (p *program) note(node syntax.Node) {
 	switch node := node.(type) {
-	case *syntax.CallExpr, *syntax.DeclClause, *syntax.TestClause, *syntax.ArithmCmd, *syntax.LetClause:
+	case *syntax.CallExpr, *syntax.DeclClause, *syntax.TestClause, *syntax.LetClause:
 		p.texts[node] = p.slice(node)
+	case *syntax.ArithmCmd:
+		p.texts[node] = p.slice(node)
+		spellNames(node.X)
+	case *syntax.ArithmExp:
+		spellNames(node.X)
 	case *syntax.FuncDecl:
 		p.texts[node] = printed(node.Body)
 	case *syntax.Stmt:
@@ -98,7 +126,7 @@ func (p *program) rewrite(parts []syntax.WordPart) []syntax.WordPart {
 	out := parts[:0:0]
 	for _, part := range parts {
 		if u := unsupportedNode(part); u != nil {
-			out = append(out, p.hook(func(sh *shell, _ io.Writer) { sh.refuse(u) }))
+			out = append(out, p.refusal(u))
 			continue
 		}
 		switch node := part.(type) {
@@ -107,6 +135,11 @@ func (p *program) rewrite(parts []syntax.WordPart) []syntax.WordPart {
 		case *syntax.ProcSubst:
 			path := p.hook(func(sh *shell, w io.Writer) { sh.processSubst(node, w) })
 			part = &syntax.DblQuoted{Parts: []syntax.WordPart{path}}
+		case *syntax.ArithmExp:
+			if needsPasting(node.X) {
+				out = append(out, p.hook(func(sh *shell, _ io.Writer) { sh.setMended(sh.arithmeticText(node.X)) }))
+				part = &syntax.ArithmExp{X: word(param(mended))}
+			}
 		case *syntax.ParamExp:
 			if mend := mendParam(node); mend != nil {
 				out = append(out, p.hook(func(sh *shell, _ io.Writer) { sh.applyMend(node, mend) }))
@@ -121,6 +154,10 @@ func (p *program) rewrite(parts []syntax.WordPart) []syntax.WordPart {
 func (p *program) hook(h hook) *syntax.CmdSubst {
 	p.hooks = append(p.hooks, h)
 	return &syntax.CmdSubst{Stmts: []*syntax.Stmt{{Cmd: call(cmdHook, strconv.Itoa(len(p.hooks)-1))}}}
+}
+
+func (p *program) refusal(u *Unsupported) *syntax.CmdSubst {
+	return p.hook(func(sh *shell, _ io.Writer) { sh.refuse(u) })
 }
 
 func (sh *shell) runHook(h hook, out io.Writer) {

@@ -101,7 +101,7 @@ type frame struct {
 func (r *run) newShell(dir string, env []string, fds fd.Table) (*shell, error) {
 	sh := &shell{run: r, fds: fds, traps: map[string]string{}, inherited: inherited{
 		ctx: r.ctx, name: "bash", pid: os.Getpid(), epoch: time.Now(), umask: processUmask(),
-		options: map[string]bool{"braceexpand": true, "hashall": true, "interactive-comments": true},
+		options: map[string]bool{"braceexpand": true, "hashall": true, "interactive-comments": true, "patsub_replacement": true},
 		funcs:   map[string]function{},
 	}}
 	return sh, sh.startLibrary(dir, env)

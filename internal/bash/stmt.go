@@ -119,7 +119,13 @@ func (sh *shell) compound(st *syntax.Stmt) (whole bool) {
 		sh.refresh()
 		sh.finish(sh.conditional(cmd.X))
 		return true
-	case *syntax.ArithmCmd, *syntax.LetClause:
+	case *syntax.ArithmCmd:
+		sh.trace(sh.prog.texts[cmd])
+		sh.refresh()
+		n, _ := sh.arithmetic(cmd.X)
+		sh.finish(boolStatus(n != 0))
+		return true
+	case *syntax.LetClause:
 		sh.trace(sh.prog.texts[cmd])
 		sh.refresh()
 		sh.finish(sh.libRun(cmd))

@@ -3,10 +3,10 @@
 package bash
 
 import (
+	"cmp"
 	"context"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
@@ -31,7 +31,8 @@ func (sh *shell) fields(words ...*syntax.Word) []string {
 		switch s, plain := plainWord(w); {
 		case plain && len(batch.Args) == 1:
 			out = append(out, s)
-		case slices.ContainsFunc(w.Parts, func(part syntax.WordPart) bool { return choosesQuoted(part) || oddIFS && splits(part) }):
+		case slices.ContainsFunc(w.Parts, chooses), sh.options["nounset"] && slices.ContainsFunc(w.Parts, splits),
+			slices.ContainsFunc(w.Parts, splits) && (oddIFS || slices.ContainsFunc(w.Parts, emptyQuotes)):
 			flush()
 			batch.Args = append(batch.Args, sh.split(w, ifs)...)
 		default:
@@ -67,16 +68,6 @@ func (sh *shell) literal(w *syntax.Word) string {
 	}
 	sh.libAssign(&syntax.Assign{Name: &syntax.Lit{Value: hidden + "word"}, Value: w})
 	return sh.get(hidden + "word")
-}
-
-// arithmetic evaluates x. An error has been reported if ok is false.
-func (sh *shell) arithmetic(x syntax.ArithmExpr) (n int, ok bool) {
-	store := &syntax.BinaryArithm{Op: syntax.Assgn, X: word(&syntax.Lit{Value: hidden + "number"}), Y: x}
-	if sh.libRun(&syntax.ArithmCmd{X: &syntax.BinaryArithm{Op: syntax.Comma, X: store, Y: quoted("1")}}) != 0 {
-		return 0, false
-	}
-	n, err := strconv.Atoi(sh.get(hidden + "number"))
-	return n, err == nil
 }
 
 func (sh *shell) ifs() string {
@@ -119,26 +110,20 @@ func splits(part syntax.WordPart) bool {
 	return false
 }
 
-// choosesQuoted reports whether part is like ${a:+"$a"}. The library forgets the
-// quotes inside.
-func choosesQuoted(part syntax.WordPart) bool {
+func emptyQuotes(part syntax.WordPart) bool {
+	s, whole := text([]syntax.WordPart{part})
+	return whole && s == ""
+}
+
+// chooses reports whether part is like ${a:+"$a"}. The library forgets the quotes
+// inside.
+func chooses(part syntax.WordPart) bool {
 	pe, ok := part.(*syntax.ParamExp)
 	if !ok || pe.Exp == nil || pe.Exp.Word == nil {
 		return false
 	}
-	switch pe.Exp.Op {
-	case syntax.AlternateUnset, syntax.AlternateUnsetOrNull, syntax.DefaultUnset, syntax.DefaultUnsetOrNull:
-		return slices.ContainsFunc(pe.Exp.Word.Parts, func(part syntax.WordPart) bool {
-			switch part := part.(type) {
-			case *syntax.SglQuoted, *syntax.DblQuoted:
-				return true
-			case *syntax.Lit:
-				return strings.Contains(part.Value, `\`)
-			}
-			return choosesQuoted(part)
-		})
-	}
-	return false
+	op := pe.Exp.Op.String()
+	return strings.HasSuffix(op, "+") || strings.HasSuffix(op, "-")
 }
 
 // split does the field splitting of w where the library would get it wrong: it
@@ -160,12 +145,12 @@ type splitter struct {
 }
 
 func (s *splitter) parts(parts []syntax.WordPart, operand bool) {
-	for _, part := range parts {
+	for i, part := range parts {
 		lit, isLit := part.(*syntax.Lit)
 		pe, _ := part.(*syntax.ParamExp)
 		switch {
 		case s.sh.halted():
-		case choosesQuoted(part):
+		case chooses(part):
 			s.choose(pe)
 		case pe != nil && isList(pe) && !pe.Length:
 			for i, elem := range s.sh.fields(word(&syntax.DblQuoted{Parts: []syntax.WordPart{pe}})) {
@@ -176,6 +161,8 @@ func (s *splitter) parts(parts []syntax.WordPart, operand bool) {
 			}
 		case splits(part):
 			s.text(s.sh.literal(word(part)), false)
+		case isLit && operand && i == 0 && strings.HasPrefix(lit.Value, "~"):
+			s.current = append(s.current, &syntax.SglQuoted{Value: s.sh.literal(word(lit))})
 		case isLit && operand:
 			s.text(lit.Value, true)
 		default:
@@ -185,15 +172,11 @@ func (s *splitter) parts(parts []syntax.WordPart, operand bool) {
 }
 
 func (s *splitter) choose(pe *syntax.ParamExp) {
-	op, probe, plain := pe.Exp.Op, *pe, *pe
-	probe.Exp, plain.Exp = &syntax.Expansion{Op: syntax.AlternateUnset, Word: quoted("1")}, nil
-	if op == syntax.AlternateUnsetOrNull || op == syntax.DefaultUnsetOrNull {
-		probe.Exp.Op = syntax.AlternateUnsetOrNull
-	}
-	set := s.sh.literal(word(&probe)) != ""
-	if set == (op == probe.Exp.Op) {
-		s.parts(pe.Exp.Word.Parts, true)
-	} else if set {
+	if s.sh.takesOperand(pe) {
+		s.parts(cmp.Or(s.sh.prog.operands[pe], pe.Exp.Word).Parts, true)
+	} else if strings.HasSuffix(pe.Exp.Op.String(), "-") {
+		plain := *pe
+		plain.Exp = nil
 		s.parts([]syntax.WordPart{&plain}, false)
 	}
 }
@@ -210,7 +193,7 @@ func (s *splitter) text(text string, source bool) {
 	escaped := false
 	for _, c := range characters(text) {
 		if escaped || !strings.Contains(s.ifs, c) {
-			if !source && strings.Contains(`\{}~=`, c) {
+			if !source && strings.Contains(`\{,}~=`, c) {
 				run.WriteByte('\\')
 			}
 			run.WriteString(c)

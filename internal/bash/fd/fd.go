@@ -26,6 +26,7 @@ type File struct {
 	OS      *os.File
 	fd      int
 	regular bool
+	device  bool // a character device other than the null device
 	holders atomic.Int32
 	closed  func()
 }
@@ -50,7 +51,10 @@ func Borrow(f *os.File) *File {
 	file := &File{OS: f, fd: int(f.Fd()), closed: func() {}}
 	_ = unix.SetNonblock(file.fd, false) // a bad descriptor shows at its first use
 	var st unix.Stat_t
-	file.regular = unix.Fstat(file.fd, &st) == nil && st.Mode&unix.S_IFMT == unix.S_IFREG
+	if unix.Fstat(file.fd, &st) == nil {
+		file.regular = st.Mode&unix.S_IFMT == unix.S_IFREG
+		file.device = st.Mode&unix.S_IFMT == unix.S_IFCHR && f.Name() != os.DevNull
+	}
 	return file.Hold()
 }
 

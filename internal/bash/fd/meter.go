@@ -17,8 +17,9 @@ const (
 )
 
 // A Meter counts the bytes that one program writes to a file. A file on disk
-// goes to the program as it is, and its offset tells the count. Anything else
-// is reached through a pipe and a relay.
+// goes to the program as it is, and its offset tells the count. So does a device,
+// whose errors the program must see, and it counts nothing. Anything else is
+// reached through a pipe and a relay.
 type Meter struct {
 	Input *File // what to give the program
 
@@ -31,7 +32,7 @@ type Meter struct {
 // NewMeter starts counting. The relay, which runs as one of tasks, goes on for
 // any children the program leaves behind, until they are done or ctx ends.
 func NewMeter(ctx context.Context, tasks *sync.WaitGroup, dst *File) (*Meter, error) {
-	if dst == nil || dst.regular {
+	if dst == nil || dst.regular || dst.device {
 		return &Meter{Input: dst, dst: dst, start: dst.position()}, nil
 	}
 	r, w, err := Pipe()

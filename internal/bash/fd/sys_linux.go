@@ -12,6 +12,10 @@ func unread(fd int) int {
 
 func splice(src, dst int) (int, error) {
 	n, err := unix.Splice(src, nil, dst, nil, bulkPipe, unix.SPLICE_F_MOVE)
+	if n > 0 && n < bulkPipe/4 {
+		// Let the pipe fill a little, rather than wake for every write.
+		_ = unix.Nanosleep(&unix.Timespec{Nsec: 200_000}, nil)
+	}
 	return int(n), err
 }
 
