@@ -69,7 +69,9 @@ func TestAgreesWithBash(t *testing.T) {
 	bashtest.NeedBash(t)
 	for _, c := range bashtest.Cases() {
 		t.Run(c.Name, func(t *testing.T) {
-			t.Parallel()
+			if !strings.Contains(c.Script, "umask") { // which changes the process's for a moment
+				t.Parallel()
+			}
 			dir := bashtest.Fixture(t, c.Script)
 			got := run(t, bash.Script{Source: c.Script, Dir: dir})
 			if c.Refused != "" {

@@ -155,11 +155,11 @@ func translateRegexp(expr string) (out string, u *Unsupported) {
 			return strings.ReplaceAll(s, `\`, `\\`)
 		case s[0] == '{':
 			return "{0" + c
-		case strings.Contains("123456789", c):
+		case strings.ContainsAny(c, "123456789"):
 			u = &Unsupported{"a back-reference in =~", "use grep -E, or " + useBash}
 		case c == "<" || c == ">":
 			return `\b`
-		case !strings.Contains("wWsSbB", c):
+		case !strings.ContainsAny(c, "wWsSbB"):
 			return regexp.QuoteMeta(c)
 		}
 		return s

@@ -58,14 +58,16 @@ func (sh *shell) spelled(as *syntax.Assign) string {
 func (sh *shell) declare(args []string, parsed map[int]*syntax.Assign) (status int) {
 	variant, first := args[0], 1
 	var on, off string
-	for ; first < len(args) && len(args[first]) > 1 && strings.Contains("-+", args[first][:1]); first++ {
+	for ; first < len(args) && len(args[first]) > 1 && strings.IndexAny(args[first], "-+") == 0; first++ {
 		arg := args[first]
 		if arg == "--" {
 			first++
 			break
-		} else if strings.Trim(arg[1:], "aAfFgilnprtux") != "" {
+		}
+		if strings.Trim(arg[1:], "aAfFgilnprtux") != "" {
 			return sh.fail(2, "%s: %s: invalid option", variant, arg)
-		} else if arg[0] == '-' {
+		}
+		if arg[0] == '-' {
 			on += arg[1:]
 		} else {
 			off += arg[1:]
@@ -208,12 +210,11 @@ func (sh *shell) listVariables(names []string, attributes string, local bool) (s
 		if !v.Declared() {
 			status = sh.fail(1, "declare: %s: not found", name)
 			continue
-		} else if all && (local && !v.Local || attributes != "" && !strings.ContainsAny(flags, attributes)) {
-			continue
-		} else if flags == "" {
-			flags = "-"
 		}
-		line := "declare -" + flags + " " + name
+		if all && (local && !v.Local || attributes != "" && !strings.ContainsAny(flags, attributes)) {
+			continue
+		}
+		line := "declare -" + cmp.Or(flags, "-") + " " + name
 		if v.IsSet() {
 			line += "=" + spelledValue(v)
 		}

@@ -5,6 +5,7 @@ package bash
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -256,10 +257,12 @@ func (sh *shell) listJobs(opts options, specs []string) (status int) {
 		state, tail, done := "Running", " &", j.finished()
 		if opts.has('s') || done && opts.has('r') {
 			continue
-		} else if opts.has('p') {
+		}
+		if opts.has('p') {
 			sh.print(fmt.Sprintln(j.id()))
 			continue
-		} else if done {
+		}
+		if done {
 			if state, tail = "Done", ""; j.status != 0 {
 				state = fmt.Sprint("Exit ", j.status)
 			}
@@ -310,7 +313,7 @@ func (sh *shell) signal(target string, sig syscall.Signal) error {
 	pid, err := strconv.Atoi(target)
 	switch self := os.Getpid(); {
 	case err != nil:
-		return fmt.Errorf("no such job or process id")
+		return errors.New("no such job or process id")
 	case pid == 0 || pid == -self || pid == -syscall.Getpgrp():
 		for _, e := range sh.jobs {
 			e.shell.deliver(sig)

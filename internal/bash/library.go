@@ -124,8 +124,8 @@ func onExec(ctx context.Context, args []string) error {
 
 // resume has the library run cmd, which ends in cmdResume or cmdScope, and calls
 // next from there: with the words expanded, and inside any scope that cmd opens.
-// If an expansion fails first, resume does what bash does and reports false.
-func (sh *shell) resume(cmd syntax.Command, next func(ctx context.Context, args []string)) bool {
+// If an expansion fails first, the shell drops the line or exits, as bash does.
+func (sh *shell) resume(cmd syntax.Command, next func(ctx context.Context, args []string)) {
 	outer, reached := sh.next, false
 	sh.next = func(ctx context.Context, args []string) {
 		if reached = true; sh.flow == flowOn {
@@ -143,7 +143,6 @@ func (sh *shell) resume(cmd syntax.Command, next func(ctx context.Context, args 
 	default:
 		sh.exit(1)
 	}
-	return reached && !sh.halted()
 }
 
 // libRun has the library run a command that starts nothing, and returns its status.

@@ -78,7 +78,7 @@ func (sh *shell) shopt(opts options, names []string) (status int) {
 	}
 	if len(names) == 0 {
 		for _, name := range known {
-			if !opts.has('q') && !(opts.has('s') && !sh.options[name]) && !(opts.has('u') && sh.options[name]) {
+			if filtered := opts.has('s') || opts.has('u'); !opts.has('q') && (!filtered || opts.has('s') == sh.options[name]) {
 				sh.printOption(name, opts.has('o'), opts.has('p'))
 			}
 		}

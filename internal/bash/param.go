@@ -79,7 +79,13 @@ func mendedValue(pe *syntax.ParamExp) *syntax.ParamExp {
 }
 
 func (sh *shell) applyMend(pe *syntax.ParamExp, m mend) {
-	if _, v := sh.lookup(pe.Param.Value); listsNames(pe) && pe.Index != nil && !v.IsSet() {
+	if pe.Names == syntax.NamesPrefixWords {
+		sh.setMended(slices.DeleteFunc(sh.variableNames(), func(name string) bool {
+			return !strings.HasPrefix(name, pe.Param.Value) || !sh.vars.Get(name).IsSet()
+		})...)
+		return
+	}
+	if _, v := sh.lookup(pe.Param.Value); listsNames(pe) && !v.IsSet() {
 		sh.setMended()
 		return
 	}

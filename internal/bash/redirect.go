@@ -167,13 +167,6 @@ func (sh *shell) open(name string, flag int) (*fd.File, error) {
 	if path == "" {
 		return nil, syscall.ENOENT
 	}
-	open := sh.run.Open
-	if open == nil || path == os.DevNull {
-		open = func(path string, flag int, perm fs.FileMode) (*os.File, func(), error) {
-			f, err := os.OpenFile(path, flag, perm)
-			return f, nil, err
-		}
-	}
 	if n, ok := fd.Named(path); ok {
 		if sh.fds[n] == nil {
 			return nil, syscall.ENOENT
@@ -186,15 +179,22 @@ func (sh *shell) open(name string, flag int) (*fd.File, error) {
 		done func()
 		err  error
 	)
+	open := func() {
+		if sh.run.Open == nil || path == os.DevNull {
+			f, err = os.OpenFile(path, flag, 0o666)
+		} else {
+			f, done, err = sh.run.Open(path, flag, 0o666)
+		}
+	}
 	if info, statErr := os.Stat(path); statErr == nil && info.Mode()&fs.ModeNamedPipe != 0 {
 		sh.started(0)
 		opened := make(chan struct{})
 		stop := context.AfterFunc(sh.ctx, func() { unblockFIFO(path, opened) })
-		f, done, err = open(path, flag, 0o666)
+		open()
 		close(opened)
 		stop()
 	} else {
-		withUmask(sh.umask, func() { f, done, err = open(path, flag, 0o666) })
+		withUmask(sh.umask, open)
 	}
 	if err != nil {
 		if _, ordinary := errors.AsType[*fs.PathError](err); !ordinary {

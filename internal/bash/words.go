@@ -31,7 +31,7 @@ func (sh *shell) fields(words ...*syntax.Word) []string {
 		switch s, plain := plainWord(w); {
 		case plain && len(batch.Args) == 1:
 			out = append(out, s)
-		case slices.ContainsFunc(w.Parts, chooses), sh.options["nounset"] && slices.ContainsFunc(w.Parts, splits),
+		case slices.ContainsFunc(w.Parts, chooses), sh.options["nounset"] && hasList(w.Parts) && slices.ContainsFunc(w.Parts, splits),
 			slices.ContainsFunc(w.Parts, splits) && (oddIFS || slices.ContainsFunc(w.Parts, emptyQuotes)):
 			flush()
 			batch.Args = append(batch.Args, sh.split(w, ifs)...)
@@ -193,7 +193,7 @@ func (s *splitter) text(text string, source bool) {
 	escaped := false
 	for _, c := range characters(text) {
 		if escaped || !strings.Contains(s.ifs, c) {
-			if !source && strings.Contains(`\{,}~=`, c) {
+			if !source && strings.ContainsAny(c, `\{,}~=`) {
 				run.WriteByte('\\')
 			}
 			run.WriteString(c)

@@ -77,11 +77,12 @@ func (p *printer) piece(s string) int {
 	if m[3] != "" {
 		p.precision = p.size(m[3][1:])
 	}
-	if p.out.Len()+max(p.width, p.precision) > maxOutput {
+	switch {
+	case p.out.Len()+max(p.width, p.precision) > maxOutput:
 		p.stop(fmt.Errorf("more than %d MiB of output", maxOutput>>20))
-	} else if m[5] != "" {
+	case m[5] != "":
 		p.text(strftime(m[4], p.time()))
-	} else {
+	default:
 		p.convert(m[6])
 	}
 	return len(m[0])
