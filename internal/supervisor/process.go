@@ -10,9 +10,9 @@ import (
 	"sync"
 	"syscall"
 
+	"github.com/sinkguard/sinkguard/internal/ipc"
 	"github.com/sinkguard/sinkguard/internal/proctree"
 	"github.com/sinkguard/sinkguard/internal/sandbox"
-	"github.com/sinkguard/sinkguard/internal/wire"
 )
 
 func init() { role.Play(serve) }
@@ -28,7 +28,7 @@ type family struct {
 
 func serve(args []string) error {
 	tier, network, temp := sandbox.Tier(args[0]), args[1] == "true", args[2]
-	conn, err := wire.Inherited[request, reply]()
+	conn, err := ipc.Inherited[request, reply]()
 	if err != nil {
 		return err
 	}
@@ -79,7 +79,7 @@ func withholdDescriptors() error {
 	if err != nil {
 		return err
 	}
-	defer wire.CloseAll(dir)
+	defer ipc.CloseAll(dir)
 	names, err := dir.Readdirnames(0)
 	for _, name := range names {
 		if fd, _ := strconv.Atoi(name); fd > 2 {
@@ -90,7 +90,7 @@ func withholdDescriptors() error {
 }
 
 func (f *family) answer(q request, files []*os.File) (r reply) {
-	defer wire.CloseAll(files...)
+	defer ipc.CloseAll(files...)
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	switch {

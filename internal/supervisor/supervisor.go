@@ -16,9 +16,9 @@ import (
 	"time"
 
 	"github.com/sinkguard/sinkguard/internal/capture"
+	"github.com/sinkguard/sinkguard/internal/ipc"
 	"github.com/sinkguard/sinkguard/internal/reexec"
 	"github.com/sinkguard/sinkguard/internal/sandbox"
-	"github.com/sinkguard/sinkguard/internal/wire"
 )
 
 const (
@@ -55,17 +55,17 @@ type Supervisor struct {
 	exited chan struct{}
 
 	mu   sync.Mutex
-	conn *wire.Conn[reply, request]
+	conn *ipc.Conn[reply, request]
 }
 
 // Start starts a supervisor, which removes the folder temp when it ends in
 // order: on Close, or when this process dies.
 func Start(tier sandbox.Tier, network bool, temp string) (*Supervisor, error) {
-	conn, peer, err := wire.Pair[reply, request]()
+	conn, peer, err := ipc.Pair[reply, request]()
 	if err != nil {
 		return nil, err
 	}
-	defer wire.CloseAll(peer)
+	defer ipc.CloseAll(peer)
 	s := &Supervisor{
 		cmd:    role.Command(string(tier), strconv.FormatBool(network), temp),
 		stderr: capture.New(2048), exited: make(chan struct{}), conn: conn,

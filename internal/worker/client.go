@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"github.com/sinkguard/sinkguard/internal/capture"
+	"github.com/sinkguard/sinkguard/internal/ipc"
 	"github.com/sinkguard/sinkguard/internal/supervisor"
-	"github.com/sinkguard/sinkguard/internal/wire"
 )
 
 const (
@@ -32,25 +32,25 @@ type client struct {
 	key     Key
 	parent  *supervisor.Supervisor
 	id      int
-	conn    *wire.Conn[reply, request]
+	conn    *ipc.Conn[reply, request]
 	stderr  *capture.Pipe
 	replies chan reply // closed when the worker is gone
 	dead    *DiedError
 }
 
 func start(parent *supervisor.Supervisor, key Key, setup Setup) (*client, error) {
-	conn, peer, err := wire.Pair[reply, request]()
+	conn, peer, err := ipc.Pair[reply, request]()
 	if err != nil {
 		return nil, err
 	}
 	c := &client{key: key, parent: parent, conn: conn, replies: make(chan reply)}
 	if c.stderr, err = capture.NewPipe(4096); err != nil {
 		conn.Close()
-		wire.CloseAll(peer)
+		ipc.CloseAll(peer)
 		return nil, err
 	}
 	c.id, err = parent.Spawn(&setup.Sandbox, role, peer, c.stderr.End)
-	wire.CloseAll(peer, c.stderr.End)
+	ipc.CloseAll(peer, c.stderr.End)
 	go c.receive()
 	if err != nil {
 		c.kill()
@@ -69,7 +69,7 @@ func (c *client) receive() {
 	defer close(c.replies)
 	for {
 		r, files, err := c.conn.Recv()
-		wire.CloseAll(files...)
+		ipc.CloseAll(files...)
 		if err != nil {
 			return
 		}

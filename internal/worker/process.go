@@ -9,10 +9,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/sinkguard/sinkguard/internal/ipc"
 	"github.com/sinkguard/sinkguard/internal/proctree"
 	"github.com/sinkguard/sinkguard/internal/reexec"
 	"github.com/sinkguard/sinkguard/internal/sandbox"
-	"github.com/sinkguard/sinkguard/internal/wire"
 	"github.com/sinkguard/sinkguard/shellexec/policy"
 )
 
@@ -38,7 +38,7 @@ type reply struct {
 func init() { role.Play(serve) }
 
 func serve([]string) error {
-	conn, err := wire.Inherited[request, reply]()
+	conn, err := ipc.Inherited[request, reply]()
 	if err != nil {
 		return err
 	}
@@ -72,7 +72,7 @@ func serve([]string) error {
 		default:
 			go func() {
 				outcome := sh.run(ctx, q.Call, files[0], files[1])
-				wire.CloseAll(files...)
+				ipc.CloseAll(files...)
 				endStrays(ctx, &outcome)
 				_ = conn.Send(reply{Outcome: outcome}) // Recv notices that the server has left
 			}()

@@ -1,8 +1,8 @@
 //go:build unix
 
-// Package wire carries typed messages, and open files with them, between
+// Package ipc carries typed messages, and open files with them, between
 // sinkguard's own processes.
-package wire
+package ipc
 
 import (
 	"bytes"
@@ -50,7 +50,7 @@ func Pair[In, Out any]() (*Conn[In, Out], *os.File, error) {
 	if err != nil {
 		return nil, nil, os.NewSyscallError("socketpair", err)
 	}
-	peer := os.NewFile(uintptr(fds[1]), "wire")
+	peer := os.NewFile(uintptr(fds[1]), "ipc")
 	conn, err := open[In, Out](fds[0])
 	if err != nil {
 		_ = peer.Close()
@@ -64,7 +64,7 @@ func Pair[In, Out any]() (*Conn[In, Out], *os.File, error) {
 func Inherited[In, Out any]() (*Conn[In, Out], error) { return open[In, Out](3) }
 
 func open[In, Out any](fd int) (*Conn[In, Out], error) {
-	file := os.NewFile(uintptr(fd), "wire")
+	file := os.NewFile(uintptr(fd), "ipc")
 	defer func() { _ = file.Close() }()
 	conn, err := net.FileConn(file)
 	if err != nil {
