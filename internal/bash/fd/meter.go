@@ -17,8 +17,9 @@ const (
 )
 
 // A Meter counts the bytes that one program writes to a file. A file on disk
-// goes to the program as it is, and its offset tells the count. So does a device,
-// whose errors the program must see, and it counts nothing. Anything else is
+// goes to the program as it is, and its offset tells the count. So does a device
+// or a broken pipe, whose errors the program must see; they count nothing.
+// Anything else is
 // reached through a pipe and a relay.
 type Meter struct {
 	Input *File // what to give the program
@@ -32,7 +33,7 @@ type Meter struct {
 // NewMeter starts counting. The relay, which runs as one of tasks, goes on for
 // any children the program leaves behind, until they are done or ctx ends.
 func NewMeter(ctx context.Context, tasks *sync.WaitGroup, dst *File) (*Meter, error) {
-	if dst == nil || dst.regular || dst.device {
+	if dst == nil || dst.regular || dst.device || dst.broken() {
 		return &Meter{Input: dst, dst: dst, start: dst.position()}, nil
 	}
 	r, w, err := Pipe()
@@ -59,6 +60,13 @@ func (m *Meter) Total() int64 {
 	}
 	m.exited.Store(true)
 	return <-m.settled
+}
+
+// broken reports whether f is a pipe that has lost its reader.
+func (f *File) broken() bool {
+	watch := []unix.PollFd{{Fd: int32(f.fd)}}
+	_, _ = unix.Poll(watch, 0) // on failure, the relay finds out
+	return watch[0].Revents&(unix.POLLERR|unix.POLLHUP) != 0
 }
 
 // position is where the next write will land.
