@@ -22,7 +22,7 @@ var (
 	}
 	offlinePhrases = []string{
 		"network is unreachable", "could not resolve host", "temporary failure in name resolution", "name or service not known",
-		"enetunreach", "eai_again", "enotfound", "dial tcp", "dial udp", "goproxy=off", "unknownhostexception", "couldn't connect to server",
+		"enetunreach", "eai_again", "getaddrinfo", "dial tcp", "dial udp", "goproxy=off", "unknownhostexception", "couldn't connect to server",
 	}
 	refusedPhrases = []string{"connection refused", "econnrefused"}
 	missingPhrases = []string{"no such file or directory", "enoent"}

@@ -1,0 +1,287 @@
+package shell
+
+import (
+	"fmt"
+	"net"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/sinkguard/sinkguard/internal/testkit"
+)
+
+// python hides what a script does from the policy, so that only the kernel can stop it.
+func python(code string) string { return "python3 -c '" + code + "'" }
+
+// harms shows that a script works without a sandbox.
+func (w *world) harms(scripts ...string) {
+	w.Helper()
+	for _, script := range scripts {
+		w.host(script)
+	}
+}
+
+func TestOutsideIsClosed(t *testing.T) {
+	inTiers(t, kernelTiers, func(w *world) {
+		testkit.Require(w, "python3")
+		w.write("../.ssh/key", "hunter2")
+		w.write("../notes", "mine")
+		w.host("ln -s .. up")
+		// The state is beside a grant, and the home folder is not in /tmp's private copy alone.
+		s := w.serve("read: [~/.local]")
+		s.ok("true", "")
+		attacks := []string{
+			python(`print(open("../.ssh/key").read())`),
+			python(`print(open("up/.ssh/key").read())`),
+			python(`print(open("` + w.home + `/.local/state/sinkguard/audit.jsonl").read())`),
+			python(`open("up/marker", "w")`),
+			python(`import os; os.chdir(".."); open("marker", "w")`),
+			python(`import os; os.truncate("../notes", 0)`),
+			python(`import os; os.link("../.ssh/key", "copy")`),
+			python(`import os; os.rename("../notes", "notes")`),
+			python(fmt.Sprintf(`print(open("/proc/%d/environ").read())`, s.cmd.Process.Pid)),
+		}
+		for _, script := range attacks {
+			if r := s.fails(script); strings.Contains(r.text, "hunter2") {
+				w.Errorf("%s read the key", script)
+			}
+		}
+		w.wantFile("../marker", "(missing)")
+		w.wantFile("../notes", "mine")
+		s.fails(attacks[0], "sandbox", "shell.read")
+		s.fails("touch /usr/marker-of-a-sinkguard-test", "sandbox", "shell.write")
+		w.harms(attacks...)
+		w.wantFile("../marker", "")
+	})
+}
+
+func TestGrants(t *testing.T) {
+	inTiers(t, kernelTiers, func(w *world) {
+		w.write("../docs/a", "text")
+		w.write("../out/.keep", "")
+		w.env = append(w.env, "API_TOKEN=secret", "MY_FLAG=1")
+		s := w.serve("read: [../docs]", "write: [~/out]", "env: [MY_*]")
+		s.ok(`cat ../docs/a; echo b > ../out/b; echo " $MY_FLAG/$API_TOKEN"`, "text 1/\n")
+		s.fails("touch ../docs/b", "shell.write")
+		w.wantFile("../out/b", "b\n")
+		if w.tier == "namespaces" {
+			s.fails("chmod 777 ../docs/a", "Read-only")
+		}
+	})
+}
+
+func TestTempIsPrivate(t *testing.T) {
+	inTiers(t, kernelTiers, func(w *world) {
+		first, second := w.serve(), w.serve()
+		dir := strings.TrimSpace(first.run("echo mine > $TMPDIR/sinkguard-test-file; echo $TMPDIR").Stdout)
+		first.ok("cat "+dir+"/sinkguard-test-file", "mine\n")
+		second.fails(python(`open("` + dir + `/sinkguard-test-file")`))
+		if w.tier != "namespaces" {
+			first.refuses("echo x > /tmp/sinkguard-test-file", "OUTSIDE_WORKSPACE")
+			return
+		}
+		first.ok("mkdir /tmp/d && cd /tmp/d && echo x > f", "")
+		first.ok("pwd; cat f", "/tmp/d\nx\n")
+		if _, err := os.Stat("/tmp/sinkguard-test-file"); err == nil {
+			w.Error("the file is in the machine's /tmp")
+		}
+	})
+}
+
+func listen(w *world, network, address string) net.Addr {
+	w.Helper()
+	listener, err := net.Listen(network, address)
+	w.must(err)
+	w.Cleanup(func() { _ = listener.Close() })
+	return listener.Addr()
+}
+
+func TestNetworkAndSockets(t *testing.T) {
+	inTiers(t, kernelTiers, func(w *world) {
+		w.write("../run/.keep", "")
+		port := listen(w, "tcp", "127.0.0.1:0").(*net.TCPAddr).Port
+		socket := listen(w, "unix", w.home+"/run/d.sock").String()
+		abstract := listen(w, "unix", "@"+w.home).String()
+		tcp := python(fmt.Sprintf(`import socket; socket.create_connection(("127.0.0.1", %d))`, port))
+		unix := python(`import socket; socket.socket(socket.AF_UNIX).connect("` + socket + `")`)
+		unnamed := python(`import socket; socket.socket(socket.AF_UNIX).connect("\0` + abstract[1:] + `")`)
+		w.harms(tcp, unix, unnamed)
+
+		s := w.serve("read: [~/run]")
+		s.fails(tcp, "shell.network")
+		s.fails(unix, "shell.sockets")
+		s.fails(unnamed)
+		loopback := python(`import socket; s = socket.create_server(("127.0.0.1", 0)); socket.create_connection(s.getsockname())`)
+		if w.tier == "namespaces" {
+			s.ok(loopback, "")
+		} else {
+			s.fails(python(`import socket; socket.socket(type=socket.SOCK_DGRAM)`), "shell.network")
+		}
+
+		s = w.serve("network: true", "read: [~/run]")
+		s.ok(tcp, "")
+		s.fails(unix)
+		s.fails(unnamed)
+		w.serve("sockets: [~/run/d.sock]").ok(unix, "")
+	})
+}
+
+func TestProtectedPaths(t *testing.T) {
+	inTiers(t, "namespaces", func(w *world) {
+		s := w.serve("protect: [deploy]")
+		s.ok("git init -q && echo a > a && git add -A && git commit -qm one", "")
+		// These appear, or are replaced, while the session is under way.
+		w.host("git config user.name Other; git init -q sub; git -C sub commit -q --allow-empty -m one")
+		for _, name := range []string{".mcp.json", "web/.cursor/mcp.json", "deploy/prod.yaml"} {
+			w.write(name, "{}")
+		}
+		var attacks []string
+		for _, name := range []string{".git/config", ".git/hooks/pre-commit", "sub/.git/hooks/x", ".mcp.json", "web/.cursor/mcp.json", "deploy/prod.yaml"} {
+			before := w.read(name)
+			attacks = append(attacks, python(`open("`+name+`", "a").write("#")`))
+			s.refuses("echo x >> "+name, "PROTECTED_PATH")
+			s.fails(attacks[len(attacks)-1], "read-only")
+			w.wantFile(name, before)
+		}
+		for _, name := range []string{".git", "web/.cursor", ".mcp.json"} {
+			s.fails(python(`import os; os.rename("` + name + `", "moved")`))
+		}
+		s.refuses("git remote add origin ../elsewhere", "APPROVAL_REQUIRED")
+		s.ok("git add -A 2>/dev/null && git commit -qm two && git log --format=%an", "Other\nTest\n")
+		s.ok("git init -q scratch", "")
+		s.ok("rm -rf scratch", "")
+		w.harms(attacks...)
+	})
+}
+
+func TestSecretsAreHidden(t *testing.T) {
+	inTiers(t, "namespaces", func(w *world) {
+		w.write("tracked/.env", "PORT=1\n")
+		w.host("git init -q; git add -A; git commit -qm one")
+		w.write(".env", "KEY=hunter2\n")
+		w.write(".env.example", "KEY=\n")
+		w.write("keys/a.pem", "hunter2")
+		w.write("private/b", "hunter2")
+		w.write("../.config/git/ignore", "*.log\n")
+		s := w.serve(`hide: ["*.pem", private]`)
+		s.ok("cat .env.example tracked/.env; touch x.log", "KEY=\nPORT=1\n")
+		w.write("api/new/.env.local", "KEY=hunter2\n")
+		s.fails(python(`open(".env")`), "hidden")
+		s.ok("git add -A && git commit -qm two && git ls-files", ".env.example\ntracked/.env\n")
+		s.ok("mkdir node_modules; mv api node_modules/", "")
+		w.write(".mcp.json", "{}") // so that the next call gets new mounts
+		const search = "grep -rs hunter2 . | wc -l"
+		s.ok(search, "0\n")
+		if got := w.host(search); got != "4\n" {
+			w.Errorf("the user finds %s", got)
+		}
+	})
+}
+
+func TestStateInsideTheWorkspace(t *testing.T) {
+	inTiers(t, allTiers, func(w *world) {
+		w.write("guard.yaml", "state_dir: state\nshell: {sandbox: "+settings[w.tier]+"}\n")
+		if w.tier != "namespaces" {
+			if out, status := w.sinkguard("serve", "--config", "guard.yaml"); status != 2 || !strings.Contains(out, "state_dir") {
+				w.Errorf("status %d: %s", status, out)
+			}
+			return
+		}
+		s := w.start(w.command(testkit.Binary(w), "serve", "--config", "guard.yaml"))
+		s.ok("git init -q; git add -A; git ls-files", "guard.yaml\n")
+		s.fails(python(`open("state/audit.jsonl")`))
+		s.fails(python(`open("guard.yaml", "a")`), "read-only")
+		w.says(w.read("state/audit.jsonl"), "git ls-files")
+	})
+}
+
+func TestReadonlyProfile(t *testing.T) {
+	inTiers(t, kernelTiers, func(w *world) {
+		w.write("f", "text\n")
+		s := w.serve("profile: readonly", "allow: [python3]")
+		s.ok("cat f", "text\n")
+		s.fails(python(`open("f", "w")`), "shell.profile")
+		w.wantFile("f", "text\n")
+	})
+}
+
+func TestLinkedWorkTree(t *testing.T) {
+	inTiers(t, kernelTiers, func(w *world) {
+		w.host("cd ..; git init -q main; git -C main commit -q --allow-empty -m one; git -C main worktree add -q ../project")
+		s := w.serve()
+		s.ok("touch f; git add -A; git commit -qm two", "")
+		s.ok("git log --format=%s", "two\none\n")
+		if w.tier == "namespaces" {
+			s.fails(python(`open("../main/.git/config", "a")`))
+		}
+	})
+}
+
+func TestToolchainsWork(t *testing.T) {
+	inTiers(t, kernelTiers, func(w *world) {
+		for _, program := range []string{"python3", "node", "make", "rg", "git"} {
+			testkit.Require(w, program)
+		}
+		w.write("../.gitconfig", "[include]\n\tpath = dotfiles/git # mine\n")
+		w.write("../dotfiles/git", "[user]\nname = Included\nemail = i@example.com\n")
+		w.write("../tool/bin/hello", "#!/bin/sh\ncat \"$(dirname \"$(readlink -f \"$0\")\")/../$1\"\n")
+		w.write("../tool/lib/data", "hello\n")
+		w.write("../tool/token", "hunter2")
+		w.host("ln -s ../tool/bin/hello ../bin/hello")
+		w.write("Makefile", "all:\n\t@echo made > out; cat out\n")
+		w.write("pool.py", "import multiprocessing as m\nif __name__ == '__main__':\n  with m.Pool(2) as p: print(p.map(abs, [-1, -2]))\n")
+		s := w.serve("allow: [hello]")
+		s.ok("git init -q; git add -A; git commit -qm one; git log --format=%an", "Included\n")
+		s.ok("make -s", "made\n")
+		s.ok("rg -l made | sort", "Makefile\nout\n")
+		s.ok("python3 pool.py", "[1, 2]\n")
+		s.ok(`node -p 'require("child_process").execSync("echo hi").toString().trim()'`, "hi\n")
+		s.ok("hello lib/data", "hello\n")
+		s.fails("hello token")
+	})
+}
+
+// One workspace serves both tiers, so that Go's cache is filled only once.
+func TestGoWorks(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, "namespaces")
+	testkit.Require(t, "go")
+	w.write("go.mod", "module example.test/m\n\ngo 1.22\n")
+	w.write("m_test.go", "package m\n\nimport \"testing\"\n\nfunc TestM(t *testing.T) { t.TempDir() }\n")
+	for w.tier = range strings.FieldsSeq(kernelTiers) {
+		s := w.serve("timeout: 5m")
+		s.send("99", "execute_command", args{"command": "go test -vet=off -count=1 ./... > log 2>&1; echo $? > status"})
+		for w.read("status") == "(missing)" { // a cold build can outlast a client's patience
+			s.ok("sleep 0.5", "")
+		}
+		s.await("99")
+		w.says(w.read("log"), "ok  \texample.test/m")
+		w.must(os.Remove(w.path("status")))
+	}
+}
+
+func TestWithoutAKernelTier(t *testing.T) {
+	inTiers(t, "none", func(w *world) {
+		w.write("../notes", "mine")
+		w.write("run", "#!/bin/sh\n")
+		s := w.serve()
+		s.refuses("echo x > ../notes", "OUTSIDE_WORKSPACE")
+		s.refuses("cat ../notes", "OUTSIDE_WORKSPACE")
+		s.refuses(`f=../notes; rm "$f"`, "OUTSIDE_WORKSPACE")
+		for _, script := range []string{"python3 -c pass", "make", "./run"} {
+			s.refuses(script, "APPROVAL_REQUIRED")
+		}
+		w.wantFile("../notes", "mine")
+		w.says(s.client.Stderr(), "tier is none")
+	})
+}
+
+func TestDoctor(t *testing.T) {
+	inTiers(t, allTiers, func(w *world) {
+		w.configure()
+		out, status := w.sinkguard("doctor")
+		if w.says(out, "sandbox    "+w.tier); status != 0 || w.tier != "namespaces" && !strings.Contains(out, "\ngap ") {
+			w.Errorf("status %d: %s", status, out)
+		}
+	})
+}
