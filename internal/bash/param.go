@@ -28,6 +28,8 @@ func mendParam(pe *syntax.ParamExp) mend {
 		return func(*shell, []string) {}
 	case pe.Exp == nil && pe.Repl == nil && pe.Slice == nil && pe.Index != nil && !pe.Length && !pe.Excl && isJoined(pe):
 		return func(*shell, []string) {} // under set -u, it fails on an array that is not set
+	case pe.Slice != nil && endsFromRight(pe.Slice) && !isList(pe) && !isJoined(pe):
+		return func(sh *shell, values []string) { sh.substring(pe.Slice, values) }
 	case pe.Repl != nil && pe.Repl.Orig != nil && pe.Repl.With != nil && slices.ContainsFunc(pe.Repl.With.Parts, mayHoldAmpersand):
 		return func(sh *shell, values []string) { sh.replace(pe.Repl, values) }
 	case pe.Exp == nil:
@@ -53,7 +55,40 @@ func mendParam(pe *syntax.ParamExp) mend {
 
 // listsNames reports whether pe is ${!array[@]} or ${!prefix@}.
 func listsNames(pe *syntax.ParamExp) bool {
-	return pe.Names == syntax.NamesPrefixWords || pe.Excl && pe.Index != nil && isList(pe) && pe.Exp == nil && pe.Repl == nil
+	return pe.Names == syntax.NamesPrefixWords || pe.Excl && pe.Index != nil && isList(pe) && pe.Exp == nil && pe.Repl == nil && pe.Slice == nil
+}
+
+func endsFromRight(s *syntax.Slice) bool {
+	length, ok := s.Length.(*syntax.UnaryArithm)
+	return ok && length.Op == syntax.Minus
+}
+
+// substring is ${name:from:-n}. An end before the start is an error, which the
+// library passes over.
+func (sh *shell) substring(s *syntax.Slice, values []string) {
+	if len(values) == 0 {
+		return
+	}
+	from, chars := 0, characters(values[0])
+	if s.Offset != nil {
+		from, _ = sh.arithmetic(s.Offset)
+	}
+	if from < 0 {
+		from += len(chars)
+	}
+	length, _ := sh.arithmetic(s.Length)
+	to := min(from+length, len(chars))
+	if length < 0 {
+		to = len(chars) + length
+	}
+	switch {
+	case from < 0 || from > len(chars):
+		values[0] = ""
+	case to < from:
+		sh.flow, sh.status = flowAbandon, sh.fail(1, "%d: substring expression < 0", length)
+	default:
+		values[0] = strings.Join(chars[from:to], "")
+	}
 }
 
 func cutShortestSuffix(s string, re *regexp.Regexp) string {
@@ -90,7 +125,7 @@ func (sh *shell) applyMend(pe *syntax.ParamExp, m mend) {
 		return
 	}
 	base := *pe
-	base.Exp, base.Repl = nil, nil
+	base.Exp, base.Repl, base.Slice = nil, nil, nil
 	if pe.Param.Value == "*" {
 		base.Param = &syntax.Lit{Value: "@"}
 	} else if isJoined(pe) {
