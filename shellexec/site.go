@@ -51,7 +51,7 @@ func newSite(c Config) (*site, error) {
 		Profile: c.Profile, Allow: c.Allow, Ask: c.Ask, Deny: c.Deny, Default: c.Default, Writes: c.Writes,
 		Root: c.Root, Read: slices.Concat(c.Read, s.tools), Write: s.writable(),
 		Protect: slices.Concat(c.Protect, s.ownFiles()), Hide: slices.Concat(c.Hide, []string{c.StateDir}),
-		Unconfined: s.Tier == sandbox.None,
+		Unconfined: s.Tier == sandbox.None, Unshielded: s.Tier == sandbox.Landlock,
 	}
 	if s.Tier == sandbox.Namespaces {
 		s.rules.Write = append(s.rules.Write, "/tmp", "/dev/shm")

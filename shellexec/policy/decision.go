@@ -48,6 +48,10 @@ type Decision struct {
 	// ReadOnly says to run without write access to the workspace: the script
 	// provably needs none, or the profile is readonly.
 	ReadOnly bool `json:"read_only"`
+
+	// LiteralWrite is the size in bytes of the largest here-document or
+	// here-string that the script writes to a file, less any expansions in it.
+	LiteralWrite int `json:"-"`
 }
 
 // Part is the verdict on one command, redirection or assignment.

@@ -28,6 +28,9 @@ func (j *judge) follow(c call, facts *program.Facts) {
 	for _, p := range facts.Paths {
 		j.operand(c, p)
 	}
+	if facts.Copies {
+		j.copyInput(facts.Paths)
+	}
 	for _, a := range facts.Assigns {
 		j.assign(a)
 	}
@@ -106,7 +109,7 @@ func (j *judge) line(by string, text argv.Word, sameShell bool) {
 		j.list(s.file.Stmts...)
 	default:
 		outer := j.shell
-		j.shell = shell{dir: outer.dir, stdin: outer.stdin, foreign: true}
+		j.shell = shell{dir: outer.dir, streams: outer.streams, foreign: true}
 		j.stdin.text = nil // any command in it may read a part
 		j.script(s)
 		j.shell = outer

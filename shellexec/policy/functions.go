@@ -62,7 +62,7 @@ func (j *judge) export(names []string) {
 	}
 	outer := j.shell
 	for _, body := range bodies {
-		j.shell = shell{stdin: input{fed: true}, foreign: true}
+		j.shell = shell{streams: streams{stdin: input{fed: true}}, foreign: true}
 		j.list(body)
 	}
 	j.shell = outer

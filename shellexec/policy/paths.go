@@ -7,8 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"mvdan.cc/sh/v3/syntax"
-
 	"github.com/sinkguard/sinkguard/internal/workspace"
 	"github.com/sinkguard/sinkguard/shellexec/policy/internal/argv"
 	"github.com/sinkguard/sinkguard/shellexec/policy/internal/program"
@@ -47,37 +45,14 @@ func isStream(w argv.Word) bool {
 	return !w.Open && slices.Contains([]string{"/dev/null", "/dev/stdin", "/dev/stdout", "/dev/stderr", "/dev/tty"}, w.Text)
 }
 
-// redirect judges a redirection. It reports whether it feeds the command, and
-// with what text if that is in the script.
-func (j *judge) redirect(r *syntax.Redirect) (text *argv.Word, feeds bool) {
-	read := j.reader()
-	if r.Op == syntax.Hdoc || r.Op == syntax.DashHdoc {
-		doc := read.Document(r)
-		return &doc, true
-	}
-	if r.Op == syntax.WordHdoc {
-		doc := read.Value(r.Word)
-		return &doc, true
-	}
-	for _, file := range j.fields(nil, r.Word) {
-		switch {
-		case r.Op == syntax.DplIn:
-		case r.Op == syntax.DplOut && !file.Open && strings.Trim(file.Text, "0123456789-") == "":
-		default:
-			j.open(file, r.Op != syntax.RdrIn)
-		}
-	}
-	return nil, r.Op == syntax.RdrIn || r.Op == syntax.RdrInOut || r.Op == syntax.DplIn
-}
-
 // open judges a file that the shell opens, or that is written as if it did.
 func (j *judge) open(file argv.Word, write bool) {
 	if isStream(file) {
 		return
 	}
-	text := show("< " + file.String())
+	text, use := show("< "+file.String()), program.Reads
 	if write {
-		text, j.changes = show("> "+file.String()), true
+		text, use, j.changes = show("> "+file.String()), program.Writes, true
 	}
 	if strings.HasPrefix(file.Text, "/dev/tcp/") || strings.HasPrefix(file.Text, "/dev/udp/") {
 		f := j.unmatched("/dev/tcp", quote(file.String())+" is a network connection.")
@@ -88,7 +63,7 @@ func (j *judge) open(file argv.Word, write bool) {
 		j.add(f)
 		return
 	}
-	if !j.reach(text, file, write) || !write {
+	if !j.reach(text, file, use, true) || !write {
 		return
 	}
 	f := finding{Part: Part{Command: text, Verdict: j.writes, Rule: "writes"}, reason: Redirect}
@@ -115,9 +90,10 @@ func (j *judge) mayBeInRoot(file argv.Word) bool {
 	return workspace.Within(j.root, workspace.Resolve(full))
 }
 
-// reach checks a path against the grants, and reports whether it passed.
-func (j *judge) reach(text string, file argv.Word, write bool) bool {
-	if len(file.Text) > maxPath {
+// reach checks a use of a path against what is hidden or protected and, if
+// grants is set, against the grants. It reports whether the use passed.
+func (j *judge) reach(text string, file argv.Word, use program.Use, grants bool) bool {
+	if grants && len(file.Text) > maxPath {
 		j.refuse(Limit, text, "The path is longer than 4096 bytes.", "Use a shorter path.")
 		return false
 	}
@@ -131,15 +107,17 @@ func (j *judge) reach(text string, file argv.Word, write bool) bool {
 		}
 		return true
 	}
-	name := quote(file.String())
+	name, write := quote(file.String()), use >= program.Writes
 	f := finding{Part: Part{Command: text, Verdict: Deny}, reason: OutsideWorkspace}
 	switch access := j.layout.Access(full); {
-	case access == workspace.Hidden && !file.Open:
+	case access == workspace.Hidden && !file.Open && (use != program.Lists || j.layout.Concealed(workspace.Resolve(full))):
 		f.reason, f.Detail = ProtectedPath, name+" is hidden from commands."
 		f.suggestion = "Do without it, or ask the user for what you need from it."
 	case access == workspace.Protected && write && !file.Open:
 		f.reason, f.Detail = ProtectedPath, name+" is protected and cannot be changed."
 		f.suggestion = "Tell the user what change it needs."
+	case !grants:
+		return true
 	case write && (access == workspace.Outside || access == workspace.Readable):
 		f.Detail = name + " is outside the workspace."
 		f.suggestion = "Write inside " + quote(j.root) + " or to \"$TMPDIR\", or ask the user to add the folder to shell.write."
@@ -173,7 +151,8 @@ func (j *judge) operand(c call, p program.Path) {
 			suggestion: "Name the files to remove and leave .git out, or ask the user to approve it.",
 		})
 	}
-	if !j.checksOperands() || p.Is("-") || isStream(p.Word) {
+	grants := j.checksOperands()
+	if !grants && (!j.unshielded || p.Use < program.Reads) || p.Is("-") || isStream(p.Word) {
 		return
 	}
 	if p.Use == program.Mentions {
@@ -181,7 +160,17 @@ func (j *judge) operand(c call, p program.Path) {
 			return
 		}
 	}
-	j.reach(c.String(), p.Word, p.Use >= program.Writes)
+	text := c.String()
+	if !j.reach(text, p.Word, p.Use, grants) || p.Open || len(p.From) == 0 {
+		return
+	}
+	if info, err := os.Stat(j.abs(p.Text)); err == nil && info.IsDir() {
+		for _, source := range p.From {
+			if name := path.Base(source.Text); !source.Open && name != ".." {
+				j.reach(text, argv.Word{Text: strings.TrimSuffix(p.Text, "/") + "/" + name}, p.Use, false)
+			}
+		}
+	}
 }
 
 // holdsRepository reports whether removing a path would take the workspace's
@@ -220,7 +209,7 @@ func (j *judge) holdsRepository(file argv.Word) bool {
 // changeDir follows cd, or a program's own option for the same.
 func (j *judge) changeDir(c call, to argv.Word, shell bool) {
 	if shell || j.checksOperands() {
-		j.reach(c.String(), to, false)
+		j.reach(c.String(), to, program.Reads, true)
 	}
 	full := j.abs(to.Text)
 	if j.dir = ""; to.Open || full == "" {

@@ -44,6 +44,10 @@ type Config struct {
 	// Unconfined says that no sandbox stands behind the policy. Path operands
 	// are then checked too, and interpreters, build tools and workspace programs ask.
 	Unconfined bool
+
+	// Unshielded says that the sandbox cannot hide or protect files inside the
+	// workspace. An operand that plainly reads or changes one is then refused.
+	Unshielded bool
 }
 
 // Rule matches commands.
@@ -71,6 +75,7 @@ type Policy struct {
 	allow, ask, deny []rule
 	fallback, writes Verdict
 	unconfined       bool
+	unshielded       bool
 
 	layout *workspace.Layout
 	root   string
@@ -96,7 +101,7 @@ func New(c Config) (*Policy, error) {
 		return nil, &ConfigError{"profile", fmt.Errorf("%q is not one of %s", c.Profile, names)}
 	}
 	p := &Policy{
-		profile: prof, unconfined: c.Unconfined,
+		profile: prof, unconfined: c.Unconfined, unshielded: c.Unshielded,
 		fallback: cmp.Or(c.Default, prof.fallback), writes: cmp.Or(c.Writes, Allow),
 		layout: workspace.New(workspace.Config{Root: c.Root, Read: c.Read, Write: c.Write, Protect: c.Protect, Hide: c.Hide}),
 	}

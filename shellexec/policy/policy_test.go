@@ -160,6 +160,55 @@ func TestOpen(t *testing.T) {
 	}
 }
 
+func TestUnshielded(t *testing.T) {
+	root := t.TempDir()
+	for _, name := range []string{".env", ".env.example", ".mcp.json", ".git/hooks/x", "sub/x", "key.pem"} {
+		writeFile(t, filepath.Join(root, name), "")
+	}
+	shielded := build(t, Config{Root: root, Hide: []string{"*.pem"}})
+	p := build(t, Config{Root: root, Hide: []string{"*.pem"}, Unshielded: true})
+	for _, script := range []string{
+		"cat .env", "cd sub && grep KEY ../.env", "source .env", "cp .env sub", "mv .env x", "sh -c 'head key.pem'",
+		"cp x .git/hooks/", "cp sub/config .git", "mv -t . sub/.mcp.json", "ln -s x .git/hooks/y", "sed -i s/a/b/ .mcp.json",
+		"rm .mcp.json", "chmod +x .git/hooks/x", "sort -o .git/config x", "cp .env.example .env",
+	} {
+		expect(t, script, p.Script(script, ""), "PROTECTED_PATH")
+		if d := shielded.Script(script, ""); d.Verdict != Allow {
+			t.Errorf("%s is not left to the kernel: %s", script, d.Detail)
+		}
+	}
+	for _, script := range []string{
+		"ls -l .env key.pem", "stat .env; du .env; find .env; test -f .env", "cat .git/config .mcp.json .env.example",
+		"echo .env >> .gitignore", "grep .env .gitignore", "git check-ignore .env", "cp .env.example sub/.env",
+		"cp .mcp.json saved.json", "cat /elsewhere/x", "rg --glob .env x",
+	} {
+		if d := p.Script(script, ""); d.Verdict != Allow {
+			t.Errorf("%s: %s", script, d.Detail)
+		}
+	}
+	expect(t, "expanded", p.Command(Command{Args: []string{"cat", ".env"}, Path: "/bin/cat"}), "PROTECTED_PATH")
+	expect(t, "no sandbox", build(t, Config{Root: root, Unconfined: true}).Script("ls -l .env", ""), "read")
+}
+
+func TestLiteralWrite(t *testing.T) {
+	p := build(t, Config{Root: "/project"})
+	const doc = "\n12345\nEOF\n"
+	for script, want := range map[string]int{
+		"cat > f <<EOF" + doc: 6, "cat <<'EOF' >> \"$f\"" + doc: 6, "tee f <<EOF >/dev/null" + doc: 6,
+		"cat <<EOF | tee -a f | wc" + doc: 6, "cat <<EOF | cat - g &> f" + doc: 6, "{ cat <<EOF" + doc + "} > f": 6,
+		"exec > f; cat <<EOF" + doc: 6, "bash -c 'cat > f <<EOF" + doc + "'": 6, "env tee f <<< 12345": 6,
+		"cat > f <<< 1; cat > g <<EOF" + doc + "cat > h <<< 12": 6, "cat > f <<EOF\n1${a}23${b}45\nEOF": 6,
+
+		"cat <<EOF" + doc: 0, "python - > f <<EOF" + doc: 0, "cat <<EOF | wc > f" + doc: 0, "cat g > f <<EOF" + doc: 0,
+		"cat 2> f <<EOF" + doc: 0, "cat > /dev/null <<EOF" + doc: 0, "tee /dev/stderr >&2 <<EOF" + doc: 0,
+		"{ x=$(cat <<EOF" + doc + "); } > f": 0, "ls > f; cat <<EOF" + doc: 0,
+	} {
+		if d := p.Script(script, ""); d.LiteralWrite != want || d.Verdict != Allow {
+			t.Errorf("%q: %s with %d bytes, want %d", script, d.Verdict, d.LiteralWrite, want)
+		}
+	}
+}
+
 func TestFilesOnDisk(t *testing.T) {
 	root, bin := t.TempDir(), t.TempDir()
 	t.Setenv("PATH", bin)

@@ -32,7 +32,7 @@ type judge struct {
 type shell struct {
 	dir    string // empty if unknown
 	unsure bool   // dir holds only if the current && or || list ran to here
-	stdin  input
+	streams
 
 	// foreign is set inside "sh -c" and the like, where no command is judged
 	// again after expansion.
@@ -40,12 +40,6 @@ type shell struct {
 
 	// functions holds the declared functions, and whether each surely is defined by now.
 	functions map[string]bool
-}
-
-// input is what is known of a command's standard input.
-type input struct {
-	fed  bool       // something may arrive on it
-	text *argv.Word // all of it, from a here-document
 }
 
 func (p *Policy) newJudge(dir string) *judge {
@@ -166,9 +160,9 @@ func (j *judge) visit(n syntax.Node) bool {
 	case *syntax.Subshell:
 		j.subshell(n.Stmts...)
 	case *syntax.CmdSubst:
-		j.subshell(n.Stmts...)
+		j.captured(n.Stmts...)
 	case *syntax.ProcSubst:
-		j.fed(func() { j.subshell(n.Stmts...) })
+		j.fed(func() { j.captured(n.Stmts...) })
 	case *syntax.IfClause:
 		for ; n != nil; n = n.Else {
 			j.branch(n.Cond...)
@@ -221,42 +215,13 @@ func (j *judge) visit(n syntax.Node) bool {
 	return false
 }
 
-// fed runs f with a standard input of unknown content.
-func (j *judge) fed(f func()) {
-	stdin := j.stdin
-	j.stdin = input{fed: true}
-	f()
-	j.stdin = stdin
-}
-
-func (j *judge) statement(s *syntax.Stmt) {
-	outer, stdin := j.shell, j.stdin
-	call, simple := s.Cmd.(*syntax.CallExpr)
-	for _, r := range s.Redirs {
-		j.walk(r)
-		if text, feeds := j.redirect(r); feeds {
-			stdin = input{fed: true}
-			if simple && (r.N == nil || r.N.Value == "0") {
-				stdin.text = text
-			}
-		}
-	}
-	if j.stdin = stdin; s.Cmd != nil {
-		j.walk(s.Cmd)
-	}
-	j.stdin = outer.stdin
-	if simple && len(call.Args) == 1 && call.Args[0].Lit() == "exec" && stdin.fed {
-		j.stdin = input{fed: true}
-	}
-	if s.Background {
-		j.dir, j.unsure = outer.dir, outer.unsure
-	}
-}
-
 func (j *judge) binary(b *syntax.BinaryCmd) {
 	if b.Op == syntax.Pipe || b.Op == syntax.PipeAll {
-		j.subshell(b.X)
-		j.fed(func() { j.subshell(b.Y) })
+		size := j.captured(b.X)
+		j.fed(func() {
+			j.stdin.literal = size
+			j.subshell(b.Y)
+		})
 		return
 	}
 	start := j.dir

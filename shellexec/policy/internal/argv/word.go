@@ -19,6 +19,8 @@ type Word struct {
 	Operand bool // known not to start with a dash
 	Glob    bool // a file name pattern: every value lies under the folder that Text names
 	Final   bool // nothing will judge the value once it is known
+
+	between int // known bytes that are in neither Text nor Tail
 }
 
 // Literal returns words whose values are all known.
@@ -32,6 +34,9 @@ func Literal(args ...string) []Word {
 
 // Is reports whether w is known to be s.
 func (w Word) Is(s string) bool { return !w.Open && w.Text == s }
+
+// Known returns how many bytes of the value are known.
+func (w Word) Known() int { return len(w.Text) + w.between + len(w.Tail) }
 
 // CouldBe reports whether w can expand to s.
 func (w Word) CouldBe(s string) bool {
@@ -193,12 +198,13 @@ type builder struct {
 	head, tail      []byte
 	open, splits    bool
 	glob, expansion bool
+	between         int
 	bracket         int // one more than the offset in head of an unquoted "[", or 0
 }
 
 func (b *builder) word() Word {
 	return Word{
-		Text: string(b.head), Tail: string(b.tail),
+		Text: string(b.head), Tail: string(b.tail), between: b.between,
 		Open: b.open, Many: b.glob, Final: b.open && b.Final,
 		Glob: b.glob && !b.expansion && !strings.Contains(string(b.tail), ".."),
 	}
@@ -212,7 +218,10 @@ func (b *builder) text(s string) {
 	}
 }
 
-func (b *builder) unknown() { b.open, b.expansion, b.tail = true, true, nil }
+func (b *builder) unknown() {
+	b.between += len(b.tail)
+	b.open, b.expansion, b.tail = true, true, nil
+}
 
 func (b *builder) pattern() {
 	if b.bracket > 0 {

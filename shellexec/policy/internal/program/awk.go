@@ -23,7 +23,7 @@ func awk(f *Facts) {
 	text, files := programText(f, "--source")
 	for _, o := range files {
 		if name, _, ok := strings.Cut(o.Text, "="); !ok || strings.Contains(name, "/") {
-			f.Paths = append(f.Paths, Path{o.Word, Reads})
+			f.path(o.Word, Reads)
 		}
 	}
 	if f.Args.Has("--include", "--load", "-W", "--pretty-print", "--profile", "--dump-variables", "--debug") {

@@ -42,6 +42,7 @@ type Use int
 // The uses of a path.
 const (
 	Mentions Use = iota // the word may not be a path at all
+	Lists               // sees its name, size or kind, but not what it holds
 	Reads
 	Writes
 	Removes // or moves away
@@ -51,7 +52,8 @@ const (
 // Path is an argument that names a file.
 type Path struct {
 	argv.Word
-	Use Use
+	Use  Use
+	From []argv.Operand // if it is a folder, the files that are put into it
 }
 
 // Inner is a command that another one starts.
@@ -88,6 +90,7 @@ type Facts struct {
 	Doubt     *Case // a stricter case that a word which is never judged again may select
 	MayWrite  bool  // needs write access all the same: an open word may make it write, or it tests for that access
 	GitConfig bool  // writes git's configuration besides what its class says
+	Copies    bool  // passes its standard input on as it is, to its output and the paths that it saves
 	Builtin   bool  // its inner commands run in the calling shell
 
 	Commands []Inner
@@ -127,9 +130,11 @@ func (f *Facts) startAs(kind Kind, words []argv.Word) {
 	}
 }
 
+func (f *Facts) path(w argv.Word, u Use) { f.Paths = append(f.Paths, Path{Word: w, Use: u}) }
+
 func (f *Facts) use(u Use, operands []argv.Operand) {
 	for _, o := range operands {
-		f.Paths = append(f.Paths, Path{o.Word, u})
+		f.path(o.Word, u)
 	}
 }
 
@@ -318,9 +323,9 @@ func (f *Facts) option(o argv.Option) {
 	}
 	switch o.Role {
 	case argv.Input:
-		f.Paths = append(f.Paths, Path{o.Value, Reads})
+		f.path(o.Value, Reads)
 	case argv.Output:
-		f.Paths = append(f.Paths, Path{o.Value, Writes})
+		f.path(o.Value, Writes)
 		f.raise(Write)
 	case argv.Dir:
 		f.Dirs = append(f.Dirs, o.Value)
@@ -329,7 +334,7 @@ func (f *Facts) option(o argv.Option) {
 	case argv.Program:
 		f.start([]argv.Word{o.Value, anyWords})
 	case argv.Flag:
-		f.Paths = append(f.Paths, Path{o.Value, Mentions})
+		f.path(o.Value, Mentions)
 	case argv.Text:
 	}
 }
@@ -361,8 +366,10 @@ func afterText(u Use, options ...string) func(*Facts) {
 func toLast(u Use) func(*Facts) {
 	return func(f *Facts) {
 		operands := f.Args.Operands
-		if n := len(operands) - 1; n > 0 && !f.Args.Has("--target-directory") {
-			f.use(Writes, operands[n:])
+		if o := f.Args.Find("--target-directory"); o != nil {
+			f.Paths = append(f.Paths, Path{o.Value, Writes, operands})
+		} else if n := len(operands) - 1; n > 0 {
+			f.Paths = append(f.Paths, Path{operands[n].Word, Writes, operands[:n]})
 			operands = operands[:n]
 		}
 		f.use(u, operands)
@@ -374,10 +381,21 @@ func inOut(f *Facts) {
 	for i, o := range f.Args.Operands {
 		f.MayWrite = f.MayWrite || o.Many
 		if i == 0 || o.Is("-") {
-			f.Paths = append(f.Paths, Path{o.Word, Reads})
+			f.path(o.Word, Reads)
 		} else {
-			f.Paths = append(f.Paths, Path{o.Word, Writes})
+			f.path(o.Word, Writes)
 			f.raise(Write)
 		}
 	}
+}
+
+func cat(f *Facts) {
+	files := f.Args.Operands
+	f.Copies = len(files) == 0 || slices.ContainsFunc(files, func(o argv.Operand) bool { return o.Is("-") || o.Is("/dev/stdin") })
+	f.use(Reads, files)
+}
+
+func tee(f *Facts) {
+	f.Copies = true
+	f.use(Saves, f.Args.Operands)
 }

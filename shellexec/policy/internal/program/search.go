@@ -58,11 +58,11 @@ func find(f *Facts) {
 	for _, start := range starts {
 		switch {
 		case removes && !filtered:
-			f.Paths = append(f.Paths, Path{start, Removes})
+			f.path(start, Removes)
 		case removes:
-			f.Paths = append(f.Paths, Path{start, Writes})
+			f.path(start, Writes)
 		default:
-			f.Paths = append(f.Paths, Path{start, Reads})
+			f.path(start, Lists)
 		}
 	}
 	findStrays(f)
@@ -155,14 +155,14 @@ func fd(f *Facts) {
 		f.start(command)
 	}
 	if len(operands) > 1 {
-		f.use(Reads, operands[1:])
+		f.use(Lists, operands[1:])
 	}
 }
 
 func jq(f *Facts) {
 	for _, o := range f.Args.Options {
 		if o.Name == "--slurpfile" || o.Name == "--rawfile" {
-			f.Paths = append(f.Paths, Path{f.Args.Words[o.End-1], Reads})
+			f.path(f.Args.Words[o.End-1], Reads)
 		}
 	}
 	if f.Args.Has("--args", "--jsonargs") {
@@ -176,16 +176,16 @@ func dd(f *Facts) {
 	for _, o := range f.Args.Operands {
 		switch a, _ := assignment(o.Word); a.Name.Text {
 		case "if":
-			f.Paths = append(f.Paths, Path{a.Value, Reads})
+			f.path(a.Value, Reads)
 		case "of":
-			f.Paths = append(f.Paths, Path{a.Value, Writes})
+			f.path(a.Value, Writes)
 		}
 	}
 }
 
 func tar(f *Facts) {
 	if o := f.Args.Find("--file"); o != nil && f.Args.Has("--create") {
-		f.Paths = append(f.Paths, Path{o.Value, Writes})
+		f.path(o.Value, Writes)
 	}
 	for _, o := range f.Args.Options {
 		if o.Name == "--checkpoint-action" && (o.Value.Open || strings.HasPrefix(o.Value.Text, "exec")) {

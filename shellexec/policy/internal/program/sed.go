@@ -83,7 +83,7 @@ func sedCommand(f *Facts, s *scanner) bool {
 		s.span(" \t")
 		s.until("\n;} \t")
 	case 'r', 'R':
-		f.Paths = append(f.Paths, Path{argv.Word{Text: strings.TrimSpace(s.until("\n"))}, Reads})
+		f.path(argv.Word{Text: strings.TrimSpace(s.until("\n"))}, Reads)
 	case 'w', 'W':
 		if name := strings.TrimSpace(s.until("\n")); name != "/dev/stdout" && name != "/dev/stderr" {
 			f.option(argv.Option{Role: argv.Output, Value: argv.Word{Text: name}})

@@ -2,7 +2,8 @@ package program
 
 // textTools read files and print.
 var textTools = []entry{
-	{names: `cat tac rev more zcat bzcat xzcat zstdcat cmp comm sum cksum b2sum md5 md5sum shasum sha1sum sha224sum
+	{names: "cat", class: Read, inspect: cat},
+	{names: `tac rev more zcat bzcat xzcat zstdcat cmp comm sum cksum b2sum md5 md5sum shasum sha1sum sha224sum
 		sha256sum sha384sum sha512sum base32 base64 basenc strings od hexdump hd tsort fmt fold expand unexpand pr col
 		colrm colordiff diff3 look readelf objdump nm size c++filt zipinfo tokei`, class: Read, inspect: each(Reads)},
 	{names: `basename dirname seq yes sleep expr factor numfmt tr cal uname whoami id groups logname tty nproc printenv
@@ -13,7 +14,7 @@ var textTools = []entry{
 	{names: "man", class: Read, options: "-P,--pager=! -H,--html?!"},
 	{names: "pv", class: Read, options: "-L,--rate-limit= -s,--size= -o,--output=> -P,--pidfile=>", inspect: each(Reads)},
 	{names: "hostname", class: Read, inspect: noPaths},
-	{names: "ls dir vdir", class: Read, inspect: each(Reads),
+	{names: "ls dir vdir", class: Read, inspect: each(Lists),
 		options: "-a,--all -A,--almost-all -R,--recursive -r,--reverse -I,--ignore= --hide= -w,--width= -T,--tabsize="},
 	{names: "head tail", class: Read, options: "-n,--lines= -c,--bytes= -f,--follow -q,--quiet", inspect: each(Reads)},
 	{names: "wc", class: Read, options: "-l,--lines -w,--words -c,--bytes -m,--chars --files0-from=<", inspect: each(Reads)},
@@ -22,14 +23,14 @@ var textTools = []entry{
 	{names: "paste", class: Read, options: "-d,--delimiters=", inspect: each(Reads)},
 	{names: "join", class: Read, options: "-t= -e= -o= -a= -v= -j= -1= -2=", inspect: each(Reads)},
 	{names: "column", class: Read, options: "-s,--separator= -o,--output-separator= -c=", inspect: each(Reads)},
-	{names: "stat", class: Read, options: "-c,--format= --printf=", inspect: each(Reads)},
-	{names: "du", class: Read, options: "-d,--max-depth= --exclude= -X,--exclude-from=< --files0-from=<", inspect: each(Reads)},
-	{names: "file", class: Read, options: "-f,--files-from=< -m,--magic-file=< -C,--compile", inspect: each(Reads),
+	{names: "stat", class: Read, options: "-c,--format= --printf=", inspect: each(Lists)},
+	{names: "du", class: Read, options: "-d,--max-depth= --exclude= -X,--exclude-from=< --files0-from=<", inspect: each(Lists)},
+	{names: "file", class: Read, options: "-f,--files-from=< -m,--magic-file=< -C,--compile", inspect: each(Lists),
 		cases: map[Class]string{Write: "--compile"}},
 	{names: "less", class: Read, options: "-o,-O,--log-file=> -p,--pattern=", inspect: each(Reads)},
 	{names: "diff", class: Read, inspect: each(Reads),
 		options: "-x,--exclude= -I,--ignore-matching-lines= -L,--label= -X,--exclude-from=< --from-file=< --to-file=<"},
-	{names: "tree", class: Read, options: "-L= -I= -P= -H= -o=>", inspect: each(Reads), cases: map[Class]string{Write: "-R"}},
+	{names: "tree", class: Read, options: "-L= -I= -P= -H= -o=>", inspect: each(Lists), cases: map[Class]string{Write: "-R"}},
 	{names: "iconv", class: Read, options: "-f,--from-code= -t,--to-code= -o,--output=>", inspect: each(Reads)},
 	{names: "shuf", class: Read, options: "-n,--head-count= -i,--input-range= -o,--output=> --random-source=<"},
 	{names: "uniq", class: Read, options: "-c,--count -f,--skip-fields= -s,--skip-chars= -w,--check-chars=", inspect: inOut},
@@ -63,7 +64,7 @@ var textTools = []entry{
 
 // fileTools change files.
 var fileTools = []entry{
-	{names: "tee", class: Write, options: "-a,--append", style: complete, inspect: each(Saves)},
+	{names: "tee", class: Write, options: "-a,--append", style: complete, inspect: tee},
 	{names: "rm", class: Write, options: "-r,-R,--recursive -f,--force -d,--dir -v,--verbose", style: complete, inspect: each(Removes)},
 	{names: "rmdir unlink shred trash", class: Write, inspect: each(Removes)},
 	{names: "mv", class: Write, options: "-f,--force -t,--target-directory=> -S,--suffix=", style: complete, inspect: toLast(Removes)},

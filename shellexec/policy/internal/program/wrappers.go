@@ -236,6 +236,6 @@ func (f *Facts) scriptFile(w argv.Word) {
 		f.Opaque = "the script that it runs comes from another command"
 	default:
 		f.File = &w
-		f.Paths = append(f.Paths, Path{w, Reads})
+		f.path(w, Reads)
 	}
 }
