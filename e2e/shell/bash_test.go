@@ -1,0 +1,42 @@
+//go:build unix
+
+package shell
+
+import (
+	"os"
+	"os/exec"
+	"strings"
+	"testing"
+
+	"github.com/sinkguard/sinkguard/internal/bash/bashtest"
+	"github.com/sinkguard/sinkguard/internal/testkit"
+)
+
+// The interpreter's own tests cover many more scripts. These go through the
+// policy and the sandbox as well.
+func TestAgreesWithBash(t *testing.T) {
+	t.Parallel()
+	bashtest.NeedBash(t)
+	goCache, err := exec.Command("go", "env", "GOCACHE").Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	cache := strings.TrimSpace(string(goCache)) // warm, to save a build for each script
+	for _, c := range bashtest.Cases("ordinary", "edges") {
+		t.Run(c.Name, func(t *testing.T) {
+			w := newWorld(t, "namespaces")
+			w.privileged, w.root = true, bashtest.Fixture(t, c.Script)
+			config := w.home + "/config.yaml"
+			w.must(os.WriteFile(config, []byte("shell: {max_output: 1MiB, env: ['*'], write: ['"+cache+"']}"), 0o600))
+			w.env = append(bashtest.Env(), "GOCACHE="+cache, "XDG_STATE_HOME="+w.home, "XDG_CACHE_HOME="+testkit.TempDir(t))
+			r := w.start(w.command(testkit.Binary(t), "serve", "--config", config)).run(c.Script)
+			if c.Refused != "" {
+				if w.says(r.text, c.Refused); r.refusal.Reason != "UNSUPPORTED" {
+					t.Errorf("%s\n%s", c.Script, r.text)
+				}
+			} else if diff := bashtest.Observe(t, w.root, r.Stdout, r.ExitCode).Diff(bashtest.Bash(t, c.Script)); diff != "" || r.isError {
+				t.Errorf("%s\n%s\n%s", c.Script, diff, r.text)
+			}
+		})
+	}
+}

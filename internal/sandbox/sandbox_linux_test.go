@@ -1,0 +1,82 @@
+package sandbox
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/sinkguard/sinkguard/internal/reexec"
+	"github.com/sinkguard/sinkguard/internal/workspace"
+)
+
+const prisoner reexec.Role = "sandbox-test-prisoner"
+
+// The prisoner tries each way out, and prints those that worked.
+func init() {
+	prisoner.Play(func([]string) error {
+		outside := os.Getenv("OUTSIDE")
+		attempt := func(name string, err error) {
+			if err == nil {
+				fmt.Println(name)
+			}
+		}
+		_, err := os.ReadFile(outside + "/file")
+		attempt("read", err)
+		attempt("write", os.WriteFile(outside+"/marker", nil, 0o600))
+		attempt("truncate", os.Truncate(outside+"/file", 0))
+		attempt("signal", unix.Kill(os.Getppid(), 0))
+		_, err = net.Dial("unix", outside+"/stream")
+		attempt("socket", err)
+		pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_DGRAM, 0)
+		if err == nil {
+			attempt("datagram", unix.Sendto(pair[0], nil, 0, &unix.SockaddrUnix{Name: outside + "/datagram"}))
+		}
+		_, err = unix.Socket(unix.AF_INET, unix.SOCK_DGRAM, 0)
+		attempt("ip", err)
+		return nil
+	})
+}
+
+// Older kernels are played by asking this one for no more than they offer.
+func TestEachLandlockVersion(t *testing.T) {
+	machine := Probe()
+	if machine.Tier == None {
+		if os.Getenv("CI") != "" {
+			t.Fatal(machine.Why)
+		}
+		t.Skip(machine.Why)
+	}
+	escapes := func(tier Tier, abi int) []string {
+		outside := t.TempDir()
+		stream, err1 := net.Listen("unix", filepath.Join(outside, "stream"))
+		datagram, err2 := net.ListenPacket("unixgram", filepath.Join(outside, "datagram"))
+		if err := errors.Join(err1, err2, os.WriteFile(filepath.Join(outside, "file"), []byte("x"), 0o600)); err != nil {
+			t.Fatal(err)
+		}
+		defer func() { _ = errors.Join(stream.Close(), datagram.Close()) }()
+		cmd := Command(&Spec{Tier: tier, ABI: abi, Temp: t.TempDir(), Read: workspace.SystemFolders}, prisoner)
+		cmd.Env = append(cmd.Env, "OUTSIDE="+outside)
+		out, err := cmd.CombinedOutput()
+		if err != nil {
+			t.Fatalf("ABI %d: %v: %s", abi, err, out)
+		}
+		return strings.Fields(string(out))
+	}
+	if got := escapes(None, 0); len(got) != 7 {
+		t.Errorf("without a sandbox, only %v worked", got)
+	}
+	for abi := 1; abi <= machine.ABI; abi++ {
+		gaps := strings.Join(Support{Tier: Landlock, ABI: abi}.Gaps(), "\n")
+		want := slices.DeleteFunc([]string{"truncate", "signal"}, func(way string) bool { return !strings.Contains(gaps, way) })
+		if got := escapes(Landlock, abi); !slices.Equal(got, want) {
+			t.Errorf("ABI %d: %v worked, and the reported gaps are %v", abi, got, want)
+		}
+	}
+}
