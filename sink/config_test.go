@@ -38,6 +38,11 @@ func TestConfigErrors(t *testing.T) {
 		{`tools: {"a[": {shell_args: [a]}}`, ``, `tools.a[: not a valid glob`},
 		{`tools: {"": {shell_args: [a]}}`, ``, `tools: a tool's name is empty`},
 		{`tools: {t: {free_text_args: [a]}}`, ``, `tools.t.free_text_args: has no effect`},
+		{`tools: {t: {free_text_args: [a]}, u: {screen_all_str_args: true}}`, ``, `tools.t.free_text_args: has no effect`},
+		{`shell_args: ["*_id"]`, ``, `shell_args: "*_id" would match only itself`},
+		{`shell_args: ["repo "]`, ``, `shell_args: "repo " starts or ends with white space`},
+		{`shell_args: [` + strings.Repeat("a, ", 1001) + `]`, ``, `shell_args: more than 1000 names`},
+		{`tools: {"push|pull": {shell_args: [a]}}`, ``, `tools.push|pull: one key names one tool`},
 		{``, `tools: {t: {mode: Deny}}`, `tools.t.mode in the server's rules: "Deny"`},
 	} {
 		_, err := sink.New(parse(t, tc.top, tc.server))
@@ -65,6 +70,8 @@ func TestPrecedence(t *testing.T) {
 		{"a tool inherits the mode", `mode: warn, tools: {"*": {shell_args: [a]}}`, ``, semi, "warn a"},
 		{"but not a sibling's", `tools: {"*": {mode: warn, shell_args: [b]}, ns/send: {shell_args: [a]}}`, ``, semi, "deny a"},
 		{"a tool lifts a rule", `shell_args: [a, b], tools: {"*": {free_text_args: [a]}}`, ``, both, "deny b"},
+		{"free text holds for a tool that screens all", `free_text_args: [a], tools: {"ns/*": {screen_all_str_args: true}}`, ``, both, "deny b"},
+		{"and for such a server", `free_text_args: [a]`, all, both, "deny b"},
 		{"for the exact name only", `shell_args: [a], tools: {"*": {free_text_args: [a]}}`, ``, `{"A": ";"}`, "deny A"},
 		{"a tool replaces a rule", `installer_args: [a], tools: {"*": {shell_args: [a]}}`, ``, `{"a": "latest"}`, "allow"},
 		{"a tool beats the server", `tools: {"*": {shell_args: [a]}}`, all + `free_text_args: [a]`, semi, "deny a"},

@@ -118,6 +118,19 @@ func (l *layer) covers(tool string) bool {
 	return ok
 }
 
+// mayOverlap is false only for layers that no tool can fall under both of.
+func (l *layer) mayOverlap(other *layer) bool {
+	switch {
+	case l.tool == "" || other.tool == "":
+		return true
+	case l.tool == l.prefix:
+		return other.covers(l.tool)
+	case other.tool == other.prefix:
+		return l.covers(other.tool)
+	}
+	return strings.HasPrefix(l.prefix, other.prefix) || strings.HasPrefix(other.prefix, l.prefix)
+}
+
 // bySpecificity orders exact names before globs, and globs by how much of a name
 // they pin down.
 func bySpecificity(a, b string) int {

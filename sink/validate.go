@@ -8,6 +8,9 @@ import (
 	"strings"
 )
 
+// maxNames bounds a list of names, which each argument of each call is compared with.
+const maxNames = 1000
+
 // validateNesting checks what the layers of c no longer show.
 func (c *Config) validateNesting() error {
 	for _, section := range []*Config{c, c.Server} {
@@ -63,12 +66,22 @@ func (l *layer) validate() error {
 	if slices.Contains(l.ExtraMetachars, "") {
 		return l.errorf("extra_metachars", "an empty token would match every value; remove it")
 	}
+	if strings.ContainsAny(l.tool, ",|") {
+		return l.errorf("", "one key names one tool or glob; give each its own key, or write ? for this character")
+	}
 	for _, list := range l.nameLists() {
+		if len(list.names) > maxNames {
+			return l.errorf(list.key, "more than %d names; set screen_all_str_args: true, or divide them among tools", maxNames)
+		}
 		for i, name := range list.names {
 			sameName := func(other string) bool { return strings.EqualFold(name, other) }
 			switch {
 			case strings.TrimSpace(name) == "":
 				return l.errorf(list.key, "an argument's name is empty; remove it")
+			case strings.TrimSpace(name) != name:
+				return l.errorf(list.key, "%q starts or ends with white space; remove that", name)
+			case strings.Contains(name, "*"):
+				return l.errorf(list.key, "%q would match only itself, since argument names are not globs; write each name out, or set screen_all_str_args: true", name)
 			case list.key != "free_text_args" && slices.ContainsFunc(l.FreeTextArgs, sameName):
 				return l.errorf("free_text_args", "%q is both free text and screened by %s; keep it in one of them", name, list.key)
 			case list.key == "dispatch_args" && slices.ContainsFunc(list.names[:i], sameName):
@@ -82,9 +95,11 @@ func (l *layer) validate() error {
 // validateFreeText checks that each exemption has something to be exempt from.
 func (s stack) validateFreeText() error {
 	for i, l := range s {
+		// A name beats ScreenAllStrArgs in a narrower layer too.
+		screensAll := slices.ContainsFunc(s, func(other *layer) bool { return other.ScreenAllStrArgs && l.mayOverlap(other) })
 		for _, name := range l.FreeTextArgs {
-			screensIt := func(wider *layer) bool { return wider.ScreenAllStrArgs || wider.find([]byte(name)) != nil }
-			if !slices.ContainsFunc(s[i:], screensIt) {
+			namesIt := func(wider *layer) bool { return wider.find([]byte(name)) != nil }
+			if !screensAll && !slices.ContainsFunc(s[i:], namesIt) {
 				return l.errorf("free_text_args", "has no effect without screen_all_str_args; set screen_all_str_args: true, or remove %q", name)
 			}
 		}

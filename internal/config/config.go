@@ -6,6 +6,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -77,6 +78,7 @@ func Load(path string) (*File, error) {
 		if _, err := f.NewGuard(name); err != nil {
 			return nil, err
 		}
+		f.warnOfIdleFalse(name)
 	}
 	return f, nil
 }
@@ -117,7 +119,10 @@ func (f *File) NewGuard(server string) (*sink.Guard, error) {
 		}
 		return nil, f.ErrorAt(strings.Join(path, "."), errors.New(bad.Problem))
 	}
-	return guard, err
+	if err = cmp.Or(err, f.checkScreensSomething(server)); err != nil {
+		return nil, err
+	}
+	return guard, nil
 }
 
 // ProxyFor returns the proxy settings for the named server. A key in its section

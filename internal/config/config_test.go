@@ -78,6 +78,35 @@ func TestLoadErrors(t *testing.T) {
 	}
 }
 
+func TestRulesThatWouldNeverMatch(t *testing.T) {
+	for text, want := range map[string]string{
+		"guard:\n  screen_all_str_args: false":                          ":2: guard.screen_all_str_args: the guard would screen nothing",
+		"servers:\n a:\n  guard: {mode: deny, screen_all_str_args: no}": ":3: servers.a.guard.screen_all_str_args: the guard would screen nothing",
+		"guard:\n  shell_args: [repo branch]":                           `:2: guard.shell_args[0]: "repo branch" is read as one item; write [repo, branch]`,
+		"guard:\n  installer_args:\n  - a\n  - b,c":                     `:4: guard.installer_args[1]: "b,c" is read as one item; write [b, c]`,
+		`{"guard": {"shell_args": ["repo, branch"]}}`:                   `:1: guard.shell_args[0]: "repo, branch" is read as one name`,
+		"guard: {shell_args: [a], extra_metachars: [< $]}":              `:1: guard.extra_metachars[0]: "< $" is read as one item`,
+		"guard: {dispatch_args: {op: [sum mean]}}":                      `:1: guard.dispatch_args.op[0]: "sum mean" is read as one item`,
+		"proxy: {shell_replaces: [run sh]}":                             `:1: proxy.shell_replaces[0]: "run sh" is read as one item`,
+		"servers:\n" + strings.Repeat(" a:\n", maxKeys):                 ":4001: a config may hold at most 4000 keys",
+	} {
+		path := writeConfig(t, text)
+		if _, err := Load(path); err == nil || !strings.HasPrefix(err.Error(), path+want) {
+			t.Errorf("%.60q:\ngot  %v\nwant %s", text, err, want)
+		}
+	}
+	for text, warnings := range map[string]int{
+		`guard: {shell_args: ["file name"], extra_metachars: [",", "a, b"], screen_all_str_args: false}`: 0,
+		"guard: {screen_all_str_args: false, tools: {t: {installer_args: [v]}}}":                         0,
+		"guard:\n  screen_all_str_args:": 0,
+		"guard: {screen_all_str_args: true, tools: {t: {screen_all_str_args: false}}}\nservers: {a: {}, b: {}}": 1,
+	} {
+		if f := loadText(t, text); len(f.Warnings) != warnings {
+			t.Errorf("%q: warnings %q", text, f.Warnings)
+		}
+	}
+}
+
 func TestDefaultFile(t *testing.T) {
 	target := writeConfig(t, "guard: {mode: deny}")
 	if f, err := Load(""); err != nil || f.Path != "" {

@@ -17,7 +17,7 @@ import (
 //   - A key without a value leaves its field alone.
 type decoder struct {
 	root  reflect.Type
-	lines map[string]int // the line of each key path
+	lines map[string]int // the line of each key path that has a value
 }
 
 // decode fills the struct that dst points to, and returns the line of each key path.
@@ -94,7 +94,9 @@ func (d *decoder) mapping(n *node, v reflect.Value, path string) *Error {
 
 func (d *decoder) member(e entry, v reflect.Value, parent string) *Error {
 	path := join(parent, e.key)
-	d.lines[path] = e.line
+	if e.value.kind != nullKind {
+		d.lines[path] = e.line
+	}
 	return d.value(e.value, v, path)
 }
 
@@ -107,11 +109,17 @@ func (d *decoder) list(n *node, v reflect.Value, path string) *Error {
 		return errorf(n.line, path, "want a list, got %s; write %s", n.describe(), n.asList())
 	}
 	v.Set(reflect.MakeSlice(v.Type(), len(n.items), len(n.items)))
+	words := holdsWords(path)
 	for i, item := range n.items {
 		path := fmt.Sprintf("%s[%d]", path, i)
 		d.lines[path] = item.line
 		if item.kind == nullKind {
 			return errorf(item.line, path, "YAML reads this item as empty; remove it, or put it in quotes")
+		}
+		if words {
+			if err := checkOneWord(item, path); err != nil {
+				return err
+			}
 		}
 		if err := d.value(item, v.Index(i), path); err != nil {
 			return err
