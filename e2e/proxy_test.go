@@ -61,7 +61,7 @@ func TestProxyWarnsByDefault(t *testing.T) {
 	if status := c.Close(); status != 0 {
 		t.Errorf("exit status %d", status)
 	}
-	wantInStderr(t, c, "warn mode", "mode: deny", "deny_shell_metachar")
+	wantInStderr(t, c, "warn mode", "mode: deny", "screen_all_str_args: true", "deny_shell_metachar")
 	if strings.Contains(c.Stderr(), "secret") {
 		t.Error("stderr repeats a value")
 	}
@@ -261,5 +261,35 @@ func TestProxyAnswersInPlaceOfAShellTool(t *testing.T) {
 	log, err := os.ReadFile(filepath.Join(state, "audit.jsonl"))
 	if err != nil || strings.Count(string(log), "\n") != 2 || !strings.Contains(string(log), "echo abc") {
 		t.Errorf("want one audit record for each call: %v\n%s", err, log)
+	}
+}
+
+func TestProxyNeverCallsAReplacedTool(t *testing.T) {
+	t.Parallel()
+	cmd := proxyOfScript(t, "proxy: {shell_replaces: [run_command]}", `while read -r _; do touch reached; `+sayPong+`; done`)
+	c := testkit.Start(t, cmd)
+	result := c.Call("run_command", map[string]string{"command": "ls"})
+	if f := testkit.Refused(t, result); f.Verdict != "deny_command" || !strings.Contains(testkit.Text(result), "--with-shell") {
+		t.Errorf("refusal: %+v: %s", f, testkit.Text(result))
+	}
+	c.Close()
+	if _, err := os.Stat(filepath.Join(cmd.Dir, "reached")); err == nil {
+		t.Error("the upstream got the call")
+	}
+}
+
+func TestProxyFindsTheServerOnARelativePath(t *testing.T) {
+	t.Parallel()
+	argv := proxyArgv(t, "", nil, "local-server")
+	cmd := exec.Command(argv[0], argv[1:]...)
+	cmd.Dir, cmd.Env = testkit.TempDir(t), append(testkit.Env(t), "PATH=.")
+	if err := os.Symlink(testkit.Require(t, "sh"), filepath.Join(cmd.Dir, "local-server")); err != nil {
+		t.Fatal(err)
+	}
+	cmd.Args = append(cmd.Args, "-c", "read -r _; "+sayPong+"; read -r _ || :")
+	c := testkit.Start(t, cmd)
+	c.Send(pingRequest)
+	if reply := c.Await("1"); reply.Error != nil {
+		t.Errorf("reply: %s", reply.Line)
 	}
 }

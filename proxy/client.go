@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"slices"
 
 	"github.com/mark3labs/mcp-go/mcp"
 	"go.uber.org/zap"
@@ -90,7 +91,7 @@ func (r *relay) admit(text []byte, batched bool) bool {
 // screen puts a call for the upstream to the guard, and reports whether to
 // forward it. A refused call without an id leaves only its audit record.
 func (r *relay) screen(from origin, params []byte, call wire.Call) bool {
-	refusal := r.gate.Screen(r.ctx, call.Tool, call.Arguments)
+	refusal := r.judge(call)
 	switch {
 	case refusal == nil:
 		return from.id == nil || r.expect(request{origin: from, method: methodCall})
@@ -106,6 +107,18 @@ func (r *relay) screen(from origin, params []byte, call wire.Call) bool {
 		r.answer(from, wire.Result(from.id, result))
 	}
 	return false
+}
+
+// judge records a call for the upstream, and returns its refusal or nil.
+func (r *relay) judge(call wire.Call) *mcp.CallToolResult {
+	if !slices.Contains(r.withheld, call.Tool) {
+		return r.gate.Screen(r.ctx, call.Tool, call.Arguments)
+	}
+	return r.gate.Refuse(call.Tool, call.Arguments, sink.Decision{
+		Verdict:  "deny_command",
+		Detail:   fmt.Sprintf("%q is listed in shell_replaces, and the proxy has no shell to answer in its place", call.Tool),
+		FixHints: []string{"Ask the user to start the proxy with --with-shell, or to remove this tool from proxy.shell_replaces."},
+	})
 }
 
 // isStateless reports whether a request is of revision 2026-07-28 or later, whose

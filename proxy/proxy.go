@@ -13,6 +13,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"slices"
 	"sync"
 
 	"github.com/mark3labs/mcp-go/server"
@@ -42,6 +43,7 @@ type Config struct {
 	Tools *server.MCPServer
 	// Replaces names upstream tools that are never called. Each is listed and
 	// answered as the tool of that name in Tools, or else as execute_command.
+	// Without Tools, a call to one is refused.
 	Replaces []string
 
 	// Audit receives a record of every screened call, and Log diagnostics such as
@@ -106,6 +108,7 @@ type relay struct {
 
 	toClient, toUpstream, toStderr *wire.Writer
 	pending                        pending
+	withheld                       []string // replaced tools that nothing answers
 
 	// Without added tools these are nil, and no message is ever edited.
 	local   *localServer
@@ -135,8 +138,8 @@ func newRelay(ctx context.Context, cfg Config) (r *relay, err error) {
 		if r.local, err = openLocal(ctx, cfg.Tools, r.toClient); err != nil {
 			return nil, err
 		}
-	} else if len(cfg.Replaces) > 0 {
-		return nil, errors.New("proxy: Replaces needs Tools to answer in their place")
+	} else {
+		r.withheld = slices.Clone(cfg.Replaces)
 	}
 	r.ctx, r.cancel = context.WithCancel(context.WithoutCancel(ctx))
 	return r, nil

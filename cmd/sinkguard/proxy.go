@@ -6,6 +6,7 @@ import (
 	"errors"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 
 	"github.com/spf13/cobra"
 
@@ -70,25 +71,36 @@ func (a *app) runProxy(ctx context.Context, flags proxyFlags, argv []string) (er
 	defer func() { _ = closeAudit() }()
 
 	cfg := proxy.Config{
-		Command: exec.Command(argv[0], argv[1:]...),
-		Guard:   guard,
-		Name:    cmp.Or(flags.name, filepath.Base(argv[0])),
-		Audit:   auditLog,
-		Log:     a.log,
+		Command:  upstreamCommand(argv),
+		Guard:    guard,
+		Name:     cmp.Or(flags.name, filepath.Base(argv[0])),
+		Audit:    auditLog,
+		Log:      a.log,
+		Replaces: file.ProxyFor(flags.name).ShellReplaces,
 	}
-	replaces := file.ProxyFor(flags.name).ShellReplaces
 	if flags.withShell {
 		var executor *shellexec.Executor
 		if executor, err = a.newExecutor(file, flags.shell); err != nil {
 			return err
 		}
 		defer func() { err = errors.Join(err, executor.Close()) }()
-		cfg.Tools, cfg.Replaces = a.newToolServer(executor, guard, cfg.Name, auditLog), replaces
-	} else if len(replaces) > 0 {
-		a.log.Warn("proxy.shell_replaces has no effect without --with-shell: the upstream's own tools will run")
+		cfg.Tools = a.newToolServer(executor, guard, cfg.Name, auditLog)
+	} else if len(cfg.Replaces) > 0 {
+		a.log.Warn("calls to the tools in proxy.shell_replaces will be refused; add --with-shell to have them answered")
 	}
 	a.announceWarnMode(guard, file.Path, filepath.Join(file.StateDir, audit.FileName))
 	return proxy.Run(ctx, cfg)
+}
+
+// upstreamCommand finds the program as a direct start would. That includes a
+// relative entry in PATH, such as node_modules/.bin, but not the working
+// directory that Windows searches unasked.
+func upstreamCommand(argv []string) *exec.Cmd {
+	cmd := exec.Command(argv[0], argv[1:]...)
+	if errors.Is(cmd.Err, exec.ErrDot) && runtime.GOOS != "windows" {
+		cmd.Err = nil
+	}
+	return cmd
 }
 
 // announceWarnMode tells the user of findings that will not be refused, and what
@@ -102,6 +114,6 @@ func (a *app) announceWarnMode(guard *sink.Guard, configPath, auditPath string) 
 		scope = "some rules are in warn mode"
 	}
 	a.log.Warn(scope + ": findings are logged, and the calls still run. Next, review " + auditPath +
-		`, list the arguments that hold free text under guard.free_text_args, and set "mode: deny" under guard in ` +
-		cmp.Or(configPath, "a file given to --config"))
+		`, then set "mode: deny" under guard in ` + cmp.Or(configPath, "a file given to --config") +
+		`. To exempt free text there, set "screen_all_str_args: true" and list those arguments in free_text_args`)
 }

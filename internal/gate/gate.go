@@ -34,6 +34,13 @@ func (g *Gate) ScreenRequest(_ context.Context, request mcp.CallToolRequest) *mc
 	return g.settle(judge(request.Params, g.Guard.Check))
 }
 
+// Refuse records a call that is refused for a reason other than its arguments, and
+// returns the refusal to answer with.
+func (g *Gate) Refuse(tool string, arguments []byte, d sink.Decision) *mcp.CallToolResult {
+	d.Allowed = false
+	return g.settle(finding{d, tool, arguments})
+}
+
 // finding is a decision together with the call that it is about.
 type finding struct {
 	sink.Decision
