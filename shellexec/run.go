@@ -114,7 +114,7 @@ func (s *Session) execute(ctx context.Context, grant worker.Grant, script string
 	result.Stderr, stderrCut = stderr.Text()
 	result.Truncated = stdoutCut || stderrCut
 	for _, step := range outcome.Steps {
-		cut := stdoutCut && step.OutputSize > int64(s.site.MaxOutput)
+		cut := stdoutCut && step.Direct && step.OutputSize > int64(s.site.MaxOutput/2)
 		result.Steps = append(result.Steps, Step{step.Command, step.OutputSize, cut, step.Duration})
 	}
 	return outcome, err

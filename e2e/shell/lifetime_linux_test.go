@@ -139,7 +139,7 @@ func TestOutputIsCapped(t *testing.T) {
 	s := best(t).serve("max_output: 1KiB")
 	r := s.run("seq 1 20000000 | cat; printf 'bad \\377' >&2; exit 4")
 	s.says(r.Stdout, "1\n2\n3\n", "168887873 of 168888897 bytes omitted", "19999999\n20000000\n")
-	if !r.Truncated || r.ExitCode != 4 || len(r.Stdout) > 1100 || r.Stderr != "bad \uFFFD" || !r.Meta.Steps[1].Truncated {
+	if !r.Truncated || r.ExitCode != 4 || len(r.Stdout) > 1100 || r.Stderr != "bad \uFFFD" || r.Meta.Steps[0].Truncated || !r.Meta.Steps[1].Truncated {
 		t.Errorf("got %+v", r)
 	}
 	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", s.cmd.Process.Pid))

@@ -10,7 +10,6 @@
 package bash
 
 import (
-	"context"
 	"io"
 	"io/fs"
 	"os"
@@ -41,10 +40,17 @@ type Script struct {
 	// Calls may overlap.
 	Open func(path string, flag int, perm fs.FileMode) (f *os.File, done func(), err error)
 
-	// Exec may run a program in this process instead. It is not offered a command
-	// with an argument such as /dev/stderr or /dev/fd/63, which means something
-	// else here than in a child. Calls may overlap.
-	Exec func(ctx context.Context, cmd Command, stdin io.Reader, stdout, stderr io.Writer) (status int, handled bool)
+	// Outputs names the files that a program is about to write. They go through
+	// Open as redirections do, and stay open until the program ends. Whatever it
+	// reads of stdin, the program still gets. An error stops the script. Calls
+	// may overlap.
+	Outputs func(cmd Command, stdin io.Reader) ([]Output, error)
+}
+
+// An Output is a file that a program opens for itself.
+type Output struct {
+	Name   string // as the program was given it
+	Append bool
 }
 
 // A Command is a simple command after expansion.
@@ -69,6 +75,7 @@ type Result struct {
 type Step struct {
 	Command    string // as written, without redirections
 	OutputSize int64  // bytes written to stdout; with 2>&1, a program's stderr too
+	Direct     bool   // its stdout was the script's
 	Duration   time.Duration
 }
 

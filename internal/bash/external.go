@@ -89,14 +89,10 @@ func (sh *shell) external(t target) int {
 		}
 		return sh.fail(126, "%s: %s", name, reason(cmp.Or[error](err, syscall.EISDIR)))
 	}
-	if sh.run.Exec != nil && !slices.ContainsFunc(t.Args[1:], namesDescriptor) {
-		out := &countedOutput{sh: sh}
-		if status, handled := sh.run.Exec(sh.ctx, t.Command, hookInput{sh, sh.fds[0].Reader(sh.ctx).Read}, out, sh.fds[2]); handled {
-			if out.broken {
-				return 128 + int(syscall.SIGPIPE)
-			}
-			return status
-		}
+	release, ok := sh.holdOutputs(t.Command)
+	defer release()
+	if !ok {
+		return 1
 	}
 	status, err := sh.spawn(t)
 	switch {
@@ -111,38 +107,6 @@ func (sh *shell) external(t target) int {
 		return sh.fail(1, "%s: the working directory %s is gone; cd to another", name, t.Dir)
 	}
 	return sh.fail(127, "%s: cannot execute: required file not found", name)
-}
-
-func namesDescriptor(arg string) bool {
-	if !devicePath(arg) {
-		return false
-	}
-	_, ok := fd.Named(arg)
-	return ok
-}
-
-// hookInput is the stdin of the Exec hook. A hook that reads has taken the
-// command, so there will be no process for $! to wait for.
-type hookInput struct {
-	sh   *shell
-	read func([]byte) (int, error)
-}
-
-func (in hookInput) Read(p []byte) (int, error) {
-	in.sh.started(0)
-	return in.read(p)
-}
-
-type countedOutput struct {
-	sh     *shell
-	broken bool
-}
-
-func (w *countedOutput) Write(p []byte) (int, error) {
-	n, err := w.sh.fds[1].Write(p)
-	w.sh.step.wrote(int64(n))
-	w.broken = w.broken || errors.Is(err, syscall.EPIPE)
-	return n, err
 }
 
 // spawn runs a program to its end. The error is for one that did not start.

@@ -43,7 +43,7 @@ func stages(cmd *syntax.BinaryCmd) []*syntax.Stmt {
 // forkFor makes a subshell that runs beside this one, for st alone.
 func (sh *shell) forkFor(st *syntax.Stmt) *shell {
 	sub := sh.fork()
-	sub.sole, sub.steps = st, sh.run.steps.add(sh.steps, "")
+	sub.sole, sub.steps = st, sh.run.steps.add(sh.steps, "", false)
 	return sub
 }
 

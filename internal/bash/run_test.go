@@ -128,20 +128,24 @@ func TestOpenHook(t *testing.T) {
 	}
 }
 
-func TestExecHook(t *testing.T) {
+func TestOutputsHook(t *testing.T) {
+	var opened []string
 	got := run(t, bash.Script{
-		Source: `echo a | tee | cat; echo b | tee /dev/stderr`,
-		Exec: func(_ context.Context, c bash.Command, stdin io.Reader, stdout, _ io.Writer) (int, bool) {
+		Source: `echo abcdef | tee one /dev/stderr; cat one`,
+		Outputs: func(c bash.Command, stdin io.Reader) ([]bash.Output, error) {
 			if c.Args[0] != "tee" {
-				return 0, false
+				return nil, nil
 			}
-			data, _ := io.ReadAll(stdin)
-			_, _ = fmt.Fprintf(stdout, "hook %s", data)
-			return 0, true
+			_, err := io.ReadFull(stdin, make([]byte, 2))
+			return []bash.Output{{Name: c.Args[1]}, {Name: c.Args[2]}}, err
+		},
+		Open: func(path string, flag int, perm os.FileMode) (*os.File, func(), error) {
+			f, err := os.OpenFile(path, flag, perm)
+			return f, func() { data, _ := os.ReadFile(path); opened = append(opened, string(data)) }, err
 		},
 	})
-	if got.stdout != "hook a\nb\n" || got.stderr != "b\n" || got.Steps[1].OutputSize != 7 {
-		t.Errorf("got %+v", got)
+	if got.stdout != "abcdef\nabcdef\n" || got.stderr != "abcdef\n" || len(opened) != 1 || opened[0] != "abcdef\n" {
+		t.Errorf("got %+v, having opened %q", got, opened)
 	}
 }
 

@@ -75,7 +75,7 @@ func (sh *shell) dispatch(st *syntax.Stmt, args []string, instead builtin) {
 	sh.redirected(st, func() {
 		outer := sh.step
 		if sh.step = nil; !slices.Contains([]string{"eval", "source", "."}, t.Args[0]) {
-			sh.step = sh.run.steps.add(sh.steps, sh.prog.texts[st.Cmd])
+			sh.step = sh.run.steps.add(sh.steps, sh.prog.texts[st.Cmd], sh.fds[1] != nil && sh.fds[1].OS == sh.run.Stdout)
 		}
 		if t.builtin != nil {
 			sh.finish(t.builtin(sh, t.Args))

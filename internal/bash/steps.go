@@ -25,6 +25,7 @@ type stepLog struct {
 // A step is either a command or a branch that holds a subshell's steps.
 type step struct {
 	command  string
+	direct   bool
 	start    time.Time
 	size     atomic.Int64
 	duration atomic.Int64
@@ -34,7 +35,7 @@ type step struct {
 // add appends a command, or a branch if command is empty. Once the log is full
 // it returns nil. A branch's place is paid for when it is added, so a busy stage
 // cannot crowd out the first command of the next.
-func (l *stepLog) add(parent *step, command string) *step {
+func (l *stepLog) add(parent *step, command string, direct bool) *step {
 	if parent == nil {
 		return nil
 	}
@@ -49,7 +50,7 @@ func (l *stepLog) add(parent *step, command string) *step {
 	if len(command) > maxStepLength {
 		command = strings.ToValidUTF8(command[:maxStepLength-len("…")], "") + "…"
 	}
-	s := &step{command: command, start: time.Now()}
+	s := &step{command: command, direct: direct, start: time.Now()}
 	parent.children = append(parent.children, s)
 	return s
 }
@@ -74,7 +75,7 @@ func (l *stepLog) list() []Step {
 
 func (s *step) flatten(list []Step) []Step {
 	if s.command != "" {
-		list = append(list, Step{s.command, s.size.Load(), time.Duration(s.duration.Load())})
+		list = append(list, Step{s.command, s.size.Load(), s.direct, time.Duration(s.duration.Load())})
 	}
 	for _, child := range s.children {
 		list = child.flatten(list)
