@@ -49,6 +49,7 @@ type Shell struct {
 	Command string `json:"command,omitempty"`
 	Cwd     string `json:"cwd,omitempty"`
 	Path    string `json:"path,omitempty"`
+	Root    string `json:"root,omitempty"` // the workspace: absolute, with links resolved
 
 	// Reason is set, to a name such as DISALLOWED_CMD, if the call was refused.
 	Reason string `json:"reason,omitempty"`
