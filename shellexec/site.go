@@ -52,6 +52,7 @@ func newSite(c Config) (*site, error) {
 		Root: c.Root, Read: slices.Concat(c.Read, s.tools), Write: s.writable(),
 		Protect: slices.Concat(c.Protect, s.ownFiles()), Hide: slices.Concat(c.Hide, []string{c.StateDir}),
 		Unconfined: s.Tier == sandbox.None, Unshielded: s.Tier == sandbox.Landlock,
+		OwnLoopback: s.Tier == sandbox.Namespaces && !c.Network,
 	}
 	if s.Tier == sandbox.Namespaces {
 		s.rules.Write = append(s.rules.Write, "/tmp", "/dev/shm")

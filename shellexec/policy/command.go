@@ -1,7 +1,6 @@
 package policy
 
 import (
-	"os/exec"
 	"path/filepath"
 	"runtime"
 	"strings"
@@ -9,12 +8,6 @@ import (
 	"github.com/sinkguard/sinkguard/internal/workspace"
 	"github.com/sinkguard/sinkguard/shellexec/policy/internal/argv"
 	"github.com/sinkguard/sinkguard/shellexec/policy/internal/program"
-)
-
-const (
-	maxDepth   = 32 // commands that stand behind one another
-	fullBudget = 4 * maxScript
-	wordCost   = 16 // of a word that the script does not spell out, or a step along a deep path
 )
 
 // call is a command to judge.
@@ -82,10 +75,10 @@ func (j *judge) locate(c call) target {
 		t.place = inWorkspace
 		return t
 	}
-	if onPath, err := exec.LookPath(t.name); err == nil && locateFile(onPath) == locateFile(t.path) {
+	if j.onPath(t.name) == locateFile(t.path) {
 		return t
 	}
-	switch j.layout.Access(filepath.Dir(t.path)) {
+	switch j.access(filepath.Dir(t.path)) {
 	case workspace.Readable:
 	case workspace.Writable, workspace.Protected:
 		t.place = inWorkspace
@@ -100,20 +93,8 @@ func (j *judge) inRoot(path string) bool {
 	return workspace.Within(j.root, locateFile(path))
 }
 
-// spend takes n from the budget, and refuses the script once it runs out.
-func (j *judge) spend(n int) bool {
-	if j.budget < 0 {
-		return false
-	}
-	if j.budget -= n; j.budget < 0 || j.depth > maxDepth {
-		j.budget = -1
-		j.tooDeep()
-	}
-	return j.budget >= 0
-}
-
 func (j *judge) command(c call) {
-	if !j.spend(0) {
+	if !j.count(c) {
 		return
 	}
 	if name := c.words[0]; name.Open {
@@ -127,6 +108,10 @@ func (j *judge) command(c call) {
 	if j.isFunction(c, t, facts) {
 		j.callFunction(c, t, facts)
 		return
+	}
+
+	if facts.Loopback != program.Unknown && j.ownLoopback {
+		facts.Class, facts.MayWrite = facts.Loopback, true
 	}
 
 	f := j.decide(c, t, facts)

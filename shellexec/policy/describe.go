@@ -3,6 +3,8 @@ package policy
 import (
 	"slices"
 	"strings"
+
+	"github.com/sinkguard/sinkguard/shellexec/policy/internal/program"
 )
 
 // maxDescribed is how many rules of each kind a description names.
@@ -25,6 +27,9 @@ func (p *Policy) Describe() string {
 		if len(patterns) > 0 {
 			sentences = append(sentences, list.lead+strings.Join(patterns, ", ")+".")
 		}
+	}
+	if p.ownLoopback && p.verdict("curl", program.Read) == Allow {
+		sentences = append(sentences, "curl and other clients run at once against localhost, which has only the servers that your commands start.")
 	}
 	outcome := map[Verdict]string{Allow: "are allowed.", Ask: "need approval.", Deny: "are denied."}
 	sentences = append(sentences, "Other programs "+outcome[p.fallback])

@@ -79,9 +79,7 @@ func (j *judge) followFile(c call, t target, facts *program.Facts) {
 // start judges inner commands, as no more certain than kind.
 func (j *judge) start(commands []program.Inner, kind program.Kind) {
 	for _, inner := range commands {
-		if j.spend(4 * len(inner.Words)) {
-			j.command(call{words: inner.Words, kind: max(kind, inner.Kind)})
-		}
+		j.command(call{words: inner.Words, kind: max(kind, inner.Kind)})
 	}
 }
 
@@ -212,7 +210,7 @@ func (j *judge) hasNodeTool(name string) bool {
 	if j.dir != "" {
 		dir = workspace.Resolve(j.dir)
 	}
-	for ; workspace.Within(j.root, dir); dir = filepath.Dir(dir) {
+	for ; workspace.Within(j.root, dir) && j.payForPath(dir); dir = filepath.Dir(dir) {
 		if info, err := os.Stat(filepath.Join(dir, "node_modules", ".bin", name)); err == nil && !info.IsDir() {
 			return true
 		}

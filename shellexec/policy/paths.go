@@ -12,10 +12,7 @@ import (
 	"github.com/sinkguard/sinkguard/shellexec/policy/internal/program"
 )
 
-const (
-	maxPath    = 4096 // bytes, as in Linux
-	usualDepth = 24   // a path with more names than this is paid for
-)
+const maxPath = 4096 // bytes, as in Linux
 
 // abs returns a path from the current directory, or "" if it is unknown or too
 // long to look up. It keeps "..", whose meaning depends on symlinks.
@@ -31,7 +28,7 @@ func (j *judge) abs(name string) string {
 	default:
 		name = j.dir + string(filepath.Separator) + name
 	}
-	if depth := strings.Count(name, "/"); depth > usualDepth && !j.spend(wordCost*depth) {
+	if !j.payForPath(name) {
 		return ""
 	}
 	return name
@@ -55,11 +52,15 @@ func (j *judge) open(file argv.Word, write bool) {
 		text, use, j.changes = show("> "+file.String()), program.Writes, true
 	}
 	if strings.HasPrefix(file.Text, "/dev/tcp/") || strings.HasPrefix(file.Text, "/dev/udp/") {
+		class := program.Network
+		if j.ownLoopback && program.IsLoopback(file.From(len("/dev/tcp/"))) {
+			class = program.Read
+		}
 		f := j.unmatched("/dev/tcp", quote(file.String())+" is a network connection.")
-		if v := j.verdict("", program.Network); v != "" {
+		if v := j.verdict("", class); v != "" {
 			f.Verdict = v
 		}
-		f.Command, f.Network, f.reason, f.suggestion = text, true, Redirect, askUser
+		f.Command, f.Network, f.reason, f.suggestion = text, class == program.Network, Redirect, askUser
 		j.add(f)
 		return
 	}
@@ -109,7 +110,7 @@ func (j *judge) reach(text string, file argv.Word, use program.Use, grants bool)
 	}
 	name, write := quote(file.String()), use >= program.Writes
 	f := finding{Part: Part{Command: text, Verdict: Deny}, reason: OutsideWorkspace}
-	switch access := j.layout.Access(full); {
+	switch access := j.access(full); {
 	case access == workspace.Hidden && !file.Open && (use != program.Lists || j.layout.Concealed(workspace.Resolve(full))):
 		f.reason, f.Detail = ProtectedPath, name+" is hidden from commands."
 		f.suggestion = "Do without it, or ask the user for what you need from it."

@@ -48,6 +48,10 @@ type Config struct {
 	// Unshielded says that the sandbox cannot hide or protect files inside the
 	// workspace. An operand that plainly reads or changes one is then refused.
 	Unshielded bool
+
+	// OwnLoopback says that commands have a loopback interface of their own and
+	// no other network. A client that names only loopback then counts as local.
+	OwnLoopback bool
 }
 
 // Rule matches commands.
@@ -76,6 +80,7 @@ type Policy struct {
 	fallback, writes Verdict
 	unconfined       bool
 	unshielded       bool
+	ownLoopback      bool
 
 	layout *workspace.Layout
 	root   string
@@ -101,7 +106,7 @@ func New(c Config) (*Policy, error) {
 		return nil, &ConfigError{"profile", fmt.Errorf("%q is not one of %s", c.Profile, names)}
 	}
 	p := &Policy{
-		profile: prof, unconfined: c.Unconfined, unshielded: c.Unshielded,
+		profile: prof, unconfined: c.Unconfined, unshielded: c.Unshielded, ownLoopback: c.OwnLoopback,
 		fallback: cmp.Or(c.Default, prof.fallback), writes: cmp.Or(c.Writes, Allow),
 		layout: workspace.New(workspace.Config{Root: c.Root, Read: c.Read, Write: c.Write, Protect: c.Protect, Hide: c.Hide}),
 	}
@@ -158,6 +163,7 @@ func (p *Policy) Command(c Command) Decision {
 	if len(c.Args) == 0 {
 		return j.decision()
 	}
+	j.budget += argumentAllowance * len(c.Args) // a glob may have matched any number of files
 	if c.Path != "" {
 		j.inherit(c.Env)
 	}

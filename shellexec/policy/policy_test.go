@@ -282,17 +282,36 @@ func TestLimits(t *testing.T) {
 		strings.Repeat("cd a;", 20_000),
 		"echo " + strings.Repeat("{1..64} ", 10_000),
 		"echo > " + strings.Repeat("a/", 100_000),
+		strings.Repeat("ls;", maxCommands+1),
+		"rm" + strings.Repeat(" a", 400_000),
+		"git" + strings.Repeat(" $a", 300_000),
+		strings.Repeat(">a;", 300_000),
 	} {
 		expect(t, script, p.Script(script, ""), "LIMIT")
 	}
 	for _, script := range []string{
 		"cat <<'EOF'\n" + strings.Repeat("(", 900_000) + "\nEOF",
 		strings.Repeat("ls && ", 500) + "ls",
+		strings.Repeat("grep -c x < src/app/main.go | /usr/bin/sort | uniq\n", 5000),
 		"echo {1..999999999} " + strings.Repeat("{a,b}", 200),
 		"echo " + strings.Repeat("{a,", 50_000) + strings.Repeat("}", 50_000),
 		"echo " + strings.Repeat("a*", 200_000),
 	} {
 		expect(t, script, p.Script(script, ""), "read")
+	}
+}
+
+func TestManyExpandedArguments(t *testing.T) {
+	args := strings.Fields("rm" + strings.Repeat(" a/b/c/d/e/f/g/h/i/j/k/l/m/n/o", 20_000))
+	expect(t, "rm *", build(t, Config{Root: "/project"}).Command(Command{Args: args}), "allow")
+}
+
+func TestLoopbackNeedsNoNetwork(t *testing.T) {
+	for own, want := range map[bool]bool{true: false, false: true} {
+		p := build(t, Config{Root: "/project", OwnLoopback: own, Ask: rules("curl")})
+		if d := p.Script("curl localhost", ""); d.Verdict != Ask || d.Commands[0].Network != want {
+			t.Errorf("OwnLoopback %t: %+v", own, d)
+		}
 	}
 }
 
@@ -350,6 +369,7 @@ func TestDescribe(t *testing.T) {
 	for want, c := range map[string]Config{
 		"interpreters, build and test tools":    {},
 		"Interpreters, build tools, workspace":  {Unconfined: true},
+		"against localhost":                     {OwnLoopback: true},
 		"read-only":                             {Profile: "readonly"},
 		"one pipeline of tail, rg":              {Profile: "pipeline"},
 		"Denied: `rm -rf`. Other programs are":  {Profile: "none", Default: Allow, Deny: rules("rm -rf")},

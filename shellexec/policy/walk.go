@@ -8,6 +8,7 @@ import (
 
 	"mvdan.cc/sh/v3/syntax"
 
+	"github.com/sinkguard/sinkguard/internal/workspace"
 	"github.com/sinkguard/sinkguard/shellexec/policy/internal/argv"
 	"github.com/sinkguard/sinkguard/shellexec/policy/internal/program"
 )
@@ -21,8 +22,11 @@ type judge struct {
 	expanded bool // this is the second judgement
 	changes  bool // something may change a file
 	depth    int  // of commands started by commands
-	budget   int  // for work beyond the script's own length, in bytes of nested text
+	commands int  // judged so far
+	budget   int  // what is left of fullBudget
 
+	accesses map[string]workspace.Access
+	found    map[string]string       // programs on PATH
 	files    map[string]bool         // script files that have been read
 	bodies   map[string]*syntax.Stmt // of the functions declared so far and not yet exported
 	exported map[string]bool         // functions that a new shell may inherit
@@ -57,10 +61,6 @@ func (j *judge) decision() Decision {
 
 func (j *judge) refuse(reason Reason, text, detail, suggestion string) {
 	j.add(finding{Part: Part{Command: show(text), Verdict: Deny, Detail: detail}, reason: reason, suggestion: suggestion})
-}
-
-func (j *judge) tooDeep() {
-	j.refuse(Limit, "", "The script nests too deeply, or expands to too much, to be judged.", "Simplify it, or send it in several calls.")
 }
 
 // cannotFollow records a command that starts something unknown. No allow covers it.
@@ -146,6 +146,9 @@ func (j *judge) walk(n syntax.Node) { syntax.Walk(n, j.visit) }
 
 // visit judges one node, and reports whether its children are still to be visited.
 func (j *judge) visit(n syntax.Node) bool {
+	if j.budget < 0 {
+		return false
+	}
 	switch n := n.(type) {
 	case *syntax.Stmt:
 		j.statement(n)

@@ -49,15 +49,15 @@ var gitTools = []entry{{
 		Read: `$, status, diff, log, show, blame, annotate, grep, ls-files, ls-tree, cat-file, rev-parse, rev-list, describe,
 			shortlog, whatchanged, name-rev, merge-base, for-each-ref, show-ref, show-branch, diff-tree, diff-index, diff-files,
 			range-diff, cherry, count-objects, check-ignore, check-attr, check-ref-format, var, version, help, verify-commit,
-			verify-tag, archive, reflog $, reflog show, branch $, branch --list, tag $, tag --list, stash list, stash show,
-			remote $, remote get-url, worktree list, submodule $, submodule status, notes list, notes show, symbolic-ref * $,
+			verify-tag, verify-pack, show-index, check-mailmap, archive, reflog $, reflog show, branch $, branch --list, tag $, tag --list, stash list, stash show,
+			remote $, remote show $, remote get-url, worktree list, submodule $, submodule status, notes list, notes show, symbolic-ref * $,
 			config * $, config get, config list, config --list, config --get, config --get-all, config --get-regexp,
 			sparse-checkout list, lfs ls-files, lfs status, clean --dry-run`,
 		Write: `init, add, commit, checkout, switch, restore, reset, rm, mv, clean, stash, merge, rebase, cherry-pick, revert,
 			apply, am, format-patch, tag, branch, bisect, worktree, notes, reflog, gc, prune, repack, pack-refs, fsck, bundle,
 			update-index, update-ref, symbolic-ref, hash-object, write-tree, read-tree, commit-tree, mktree, mktag, merge-file,
 			merge-tree, checkout-index, rerere, replace, stripspace, patch-id, interpret-trailers, submodule foreach,
-			symbolic-ref --delete, symbolic-ref -d`,
+			fast-export, fast-import, lfs track, lfs untrack, symbolic-ref --delete, symbolic-ref -d`,
 		Run: "difftool, mergetool, filter-branch, hook",
 		GitConfig: `config, config edit $, config --edit, config --unset, config --unset-all, config --remove-section, remote,
 			branch -m, branch -M, branch -c, branch -C, branch --set-upstream-to=*, branch --unset-upstream, branch --track,
@@ -71,8 +71,8 @@ var gitTools = []entry{{
 var (
 	// gitInert matches settings that neither name a command nor load more settings.
 	gitInert = regexp.MustCompile(`^((user|author|committer|color|advice|log|status|grep|column|i18n|gc|pack|safe|commit|tag|rebase|pull|push|format|blame|apply)\.\w+|color\..*|` +
-		`init\.defaultbranch|core\.(quotepath|autocrlf|eol|safecrlf|filemode|ignorecase|abbrev|whitespace|longpaths|symlinks|commentchar)|` +
-		`diff\.(renames|noprefix|algorithm|context|mnemonicprefix|colormoved|renamelimit)|merge\.(ff|conflictstyle|renames))$`)
+		`init\.defaultbranch|core\.(quotepath|autocrlf|eol|safecrlf|filemode|ignorecase|abbrev|whitespace|longpaths|symlinks|commentchar|untrackedcache|preloadindex)|` +
+		`diff\.(renames|noprefix|algorithm|context|mnemonicprefix|colormoved|renamelimit|submodule|ignoresubmodules|relative)|merge\.(ff|conflictstyle|renames))$`)
 	// gitCommand matches settings whose value is a command line.
 	gitCommand = regexp.MustCompile(`^(core\.(pager|editor|sshcommand|fsmonitor|askpass)|sequence\.editor|diff\.external|pager\..*|.*\.(textconv|command|cmd|driver|clean|smudge|process|program))$`)
 )

@@ -93,6 +93,10 @@ type Facts struct {
 	Copies    bool  // passes its standard input on as it is, to its output and the paths that it saves
 	Builtin   bool  // its inner commands run in the calling shell
 
+	// Loopback is set if a network client names no host but loopback. It is the
+	// class of what else the command does.
+	Loopback Class
+
 	Commands []Inner
 	Scripts  []argv.Word // command lines that it has a shell run
 	File     *argv.Word  // a shell script that it runs
@@ -182,7 +186,7 @@ type casePattern struct {
 
 var programs = sync.OnceValue(func() map[string]func() *Program {
 	all := map[string]func() *Program{}
-	for _, e := range slices.Concat(builtins, wrappers, textTools, fileTools, gitTools, devTools, systemTools) {
+	for _, e := range slices.Concat(builtins, wrappers, textTools, fileTools, gitTools, devTools, networkTools, systemTools) {
 		compiled := sync.OnceValue(e.compile)
 		for _, name := range strings.Fields(e.names) {
 			if all[name] != nil {
@@ -265,6 +269,9 @@ func (p *Program) Inspect(name string, args []argv.Word) *Facts {
 		f.startAs(Likely, append(argv.Literal("git", verb), args...))
 	}
 	p.classify(f, name)
+	if (f.Class == Network || f.Class == Install || f.Class == Unknown && p != unknown) && len(args) == 1 && (args[0].Is("--version") || args[0].Is("--help")) {
+		f.Class = Run
+	}
 	for _, o := range f.Args.Options {
 		f.option(o)
 	}

@@ -3,16 +3,19 @@ package program
 // textTools read files and print.
 var textTools = []entry{
 	{names: "cat", class: Read, inspect: cat},
-	{names: `tac rev more zcat bzcat xzcat zstdcat cmp comm sum cksum b2sum md5 md5sum shasum sha1sum sha224sum
-		sha256sum sha384sum sha512sum base32 base64 basenc strings od hexdump hd tsort fmt fold expand unexpand pr col
-		colrm colordiff diff3 look readelf objdump nm size c++filt zipinfo tokei`, class: Read, inspect: each(Reads)},
+	{names: `tac rev more zcat bzcat xzcat zstdcat cmp comm sum cksum b2sum sha3sum md5 md5sum shasum sha1sum sha224sum
+		sha256sum sha384sum sha512sum base32 basenc strings od hexdump hd tsort fmt fold expand unexpand pr col
+		colrm colordiff diff3 look readelf objdump nm size c++filt zipinfo tokei zless zdiff zcmp`, class: Read, inspect: each(Reads)},
 	{names: `basename dirname seq yes sleep expr factor numfmt tr cal uname whoami id groups logname tty nproc printenv
 		which whereis whatis locale getconf getent uptime free ps pgrep pidof pstree lsof lscpu lsb_release sw_vers tput
-		clear top who w users apropos uuidgen bc realpath readlink df sync`, class: Read, inspect: noPaths},
+		clear top who w users apropos uuidgen bc realpath readlink df sync getopt ss netstat vmstat`, class: Read, inspect: noPaths},
 	{names: "date", class: Read, options: "-d,--date= -f,--file=< -r,--reference=< -I,--iso-8601? -s,--set=", inspect: noPaths,
 		cases: map[Class]string{Admin: "--set=*"}},
 	{names: "man", class: Read, options: "-P,--pager=! -H,--html?!"},
 	{names: "pv", class: Read, options: "-L,--rate-limit= -s,--size= -o,--output=> -P,--pidfile=>", inspect: each(Reads)},
+	{names: "base64", class: Read, options: "-w,--wrap= -o,--output=>", inspect: each(Reads)},
+	{names: "sdiff", class: Read, options: "-w,--width= -o,--output=>", inspect: each(Reads)},
+	{names: "getfacl lsattr namei", class: Read, inspect: each(Lists)},
 	{names: "hostname", class: Read, inspect: noPaths},
 	{names: "ls dir vdir", class: Read, inspect: each(Lists),
 		options: "-a,--all -A,--almost-all -R,--recursive -r,--reverse -I,--ignore= --hide= -w,--width= -T,--tabsize="},
@@ -38,7 +41,7 @@ var textTools = []entry{
 	{names: "sort", class: Read, style: complete, inspect: each(Reads),
 		options: `-k,--key= -t,--field-separator= -S,--buffer-size= -o,--output=> -T,--temporary-directory=> --parallel=
 			--compress-program=^ --files0-from=< --random-source=< -r,--reverse -u,--unique -n,--numeric-sort --check?`},
-	{names: "grep egrep fgrep zgrep", class: Read, inspect: afterText(Reads, "--regexp", "--file"),
+	{names: "grep egrep fgrep zgrep bzgrep xzgrep", class: Read, inspect: afterText(Reads, "--regexp", "--file"),
 		options: `-e,--regexp= -f,--file=< -A,--after-context= -B,--before-context= -C,--context= -m,--max-count= -d= -D=
 			--include= --exclude= --exclude-dir= --exclude-from=< -r,--recursive -i,--ignore-case -v,--invert-match
 			-n,--line-number -l,--files-with-matches -E,--extended-regexp -F,--fixed-strings -c,--count`},
@@ -66,7 +69,7 @@ var textTools = []entry{
 var fileTools = []entry{
 	{names: "tee", class: Write, options: "-a,--append", style: complete, inspect: tee},
 	{names: "rm", class: Write, options: "-r,-R,--recursive -f,--force -d,--dir -v,--verbose", style: complete, inspect: each(Removes)},
-	{names: "rmdir unlink shred trash", class: Write, inspect: each(Removes)},
+	{names: "rmdir unlink shred trash rimraf", class: Write, inspect: each(Removes)},
 	{names: "mv", class: Write, options: "-f,--force -t,--target-directory=> -S,--suffix=", style: complete, inspect: toLast(Removes)},
 	{names: "cp", class: Write, style: complete, inspect: toLast(Reads),
 		options: "-r,-R,--recursive -f,--force -a,--archive -t,--target-directory=> -S,--suffix="},
@@ -83,11 +86,11 @@ var fileTools = []entry{
 	{names: "split csplit", class: Write, options: "--filter=! -l,--lines= -b,--bytes= -n,--number= -a=", inspect: inOut},
 	{names: "patch", class: Write, options: "-p,--strip= -i,--input=< -o,--output=> -d,--directory=/ -r,--reject-file=>", inspect: each(Writes)},
 	{names: "gzip gunzip bzip2 bunzip2 xz unxz zstd unzstd lz4 compress uncompress", class: Write,
-		options: "-c,--to-stdout,--stdout -l,--list -t,--test -o=>", cases: map[Class]string{Read: "--stdout, --list, --test"}},
+		options: "-c,--to-stdout,--stdout -l,--list -t,--test -o=> -S,--suffix=", cases: map[Class]string{Read: "--stdout, --list, --test"}},
 	{names: "zip", class: Write, options: "--unzip-command=!"},
-	{names: "unzip", class: Write, options: "-d=>", cases: map[Class]string{Read: "-l, -p, -t"}},
+	{names: "unzip", class: Write, options: "-d=> -P=", cases: map[Class]string{Read: "-l, -p, -t"}},
 	{names: "7z 7za ar cpio", class: Write},
-	{names: "tar gtar bsdtar", class: Write, cases: map[Class]string{Read: "--list"},
+	{names: "tar gtar bsdtar", class: Write, cases: map[Class]string{Read: "--list, tf, t[vzjJ]f, t[vzjJ][vzjJ]f", Write: "--create, --extract, -r, -u"},
 		options: `-t,--list -x,--extract -c,--create -f,--file=< -C,--directory=/ -I,--use-compress-program=! --to-command=!
 			--rsh-command=^ -F,--new-volume-script,--info-script=! --checkpoint? --checkpoint-action= --index-file=> --exclude=`,
 		inspect: tar},

@@ -16,7 +16,7 @@ var wrappers = []entry{
 	{names: "timeout gtimeout", class: Neutral, style: prefix, options: "-k,--kill-after= -s,--signal=", inspect: wraps(1)},
 	{names: "nice", class: Neutral, style: prefix, options: "-n,--adjustment=", inspect: wraps(0)},
 	{names: "ionice", class: Neutral, style: prefix, options: "-c,--class= -n,--classdata=", inspect: wraps(0)},
-	{names: "nohup setsid busybox toybox unbuffer caffeinate", class: Neutral, style: prefix, inspect: wraps(0)},
+	{names: "nohup setsid busybox toybox unbuffer caffeinate chronic prlimit", class: Neutral, style: prefix, inspect: wraps(0)},
 	{names: "arch", class: Read, style: prefix, inspect: wraps(0)},
 	{names: "taskset chrt", class: Neutral, style: prefix, inspect: wraps(1)},
 	{names: "stdbuf", class: Neutral, style: prefix, options: "-i,--input= -o,--output= -e,--error=", inspect: wraps(0)},
@@ -33,6 +33,7 @@ var wrappers = []entry{
 	{names: "strace ltrace", class: Run, style: prefix, inspect: wraps(0),
 		options: "-a= -b= -e= -E= -I= -o,--output=> -O= -p= -P= -s= -S= -u= -X="},
 	{names: "valgrind fakeroot ccache sccache", class: Run, style: prefix, inspect: wraps(0)},
+	{names: "cross-env", class: Run, style: prefix, inspect: func(f *Facts) { f.startAs(Likely, f.assignments(f.Args.Rest(0))) }},
 	{names: "xvfb-run", class: Run, style: prefix, inspect: wraps(0),
 		options: "-e,--error-file=> -f,--auth-file=> -n,--server-num= -p,--xauth-protocol= -s,--server-args= -w,--wait="},
 	{names: "parallel", style: ordered, inspect: parallel,
@@ -216,7 +217,13 @@ func shell(f *Facts) {
 	if has("i") || has("l") {
 		f.MayWrite = true // start-up files run too
 	}
+	turnsOff := slices.ContainsFunc(f.Args.Words, func(w argv.Word) bool { return strings.HasPrefix(w.Text, "+") })
 	switch {
+	case has("n") && !has("i") && !turnsOff && (len(words) == 0 || !words[0].MaybeOption() || !words[0].Final):
+		f.raise(Read) // only checks the syntax
+		if !has("c") && len(words) > 0 {
+			f.path(words[0], Reads)
+		}
 	case has("c") && len(words) > 0:
 		f.Scripts = append(f.Scripts, words[0])
 	case has("c"):
