@@ -156,6 +156,10 @@ func (j *judge) operand(c call, p program.Path) {
 	if !grants && (!j.unshielded || p.Use < program.Reads) || p.Is("-") || isStream(p.Word) {
 		return
 	}
+	// "[ -f .env ] || cp .env.example .env" does not run if the file exists, so the second judgement decides.
+	if p.Use == program.Writes && j.branches > 0 && !j.foreign && !j.expanded && j.depth == 1 && !p.Open && workspace.IsEnvName(p.Text) {
+		return
+	}
 	if p.Use == program.Mentions {
 		if _, err := os.Lstat(j.abs(p.Text)); err != nil || p.Open {
 			return

@@ -171,6 +171,7 @@ func TestUnshielded(t *testing.T) {
 		"cat .env", "cd sub && grep KEY ../.env", "source .env", "cp .env sub", "mv .env x", "sh -c 'head key.pem'",
 		"cp x .git/hooks/", "cp sub/config .git", "mv -t . sub/.mcp.json", "ln -s x .git/hooks/y", "sed -i s/a/b/ .mcp.json",
 		"rm .mcp.json", "chmod +x .git/hooks/x", "sort -o .git/config x", "cp .env.example .env",
+		"ls && cat .env", "ls && cp x .mcp.json", "sh -c 'ls && cp x .env'",
 	} {
 		expect(t, script, p.Script(script, ""), "PROTECTED_PATH")
 		if d := shielded.Script(script, ""); d.Verdict != Allow {
@@ -181,12 +182,14 @@ func TestUnshielded(t *testing.T) {
 		"ls -l .env key.pem", "stat .env; du .env; find .env; test -f .env", "cat .git/config .mcp.json .env.example",
 		"echo .env >> .gitignore", "grep .env .gitignore", "git check-ignore .env", "cp .env.example sub/.env",
 		"cp .mcp.json saved.json", "cat /elsewhere/x", "rg --glob .env x",
+		"[ -f .env ] || cp .env.example .env", "if [ ! -f .env ]; then touch .env; fi",
 	} {
 		if d := p.Script(script, ""); d.Verdict != Allow {
 			t.Errorf("%s: %s", script, d.Detail)
 		}
 	}
 	expect(t, "expanded", p.Command(Command{Args: []string{"cat", ".env"}, Path: "/bin/cat"}), "PROTECTED_PATH")
+	expect(t, "expanded write", p.Command(Command{Args: []string{"cp", "x", ".env"}, Path: "/bin/cp"}), "PROTECTED_PATH")
 	expect(t, "no sandbox", build(t, Config{Root: root, Unconfined: true}).Script("ls -l .env", ""), "read")
 }
 

@@ -22,6 +22,7 @@ type judge struct {
 	expanded bool // this is the second judgement
 	changes  bool // something may change a file
 	depth    int  // of commands started by commands
+	branches int  // conditions that the current command depends on
 	commands int  // judged so far
 	budget   int  // what is left of fullBudget
 
@@ -137,9 +138,11 @@ func (j *judge) subshell(stmts ...*syntax.Stmt) {
 // branch judges statements that may or may not run.
 func (j *judge) branch(stmts ...*syntax.Stmt) {
 	dir := j.dir
+	j.branches++
 	if j.list(stmts...); j.dir != dir {
 		j.dir = ""
 	}
+	j.branches--
 }
 
 func (j *judge) walk(n syntax.Node) { syntax.Walk(n, j.visit) }
@@ -230,6 +233,8 @@ func (j *judge) binary(b *syntax.BinaryCmd) {
 	start := j.dir
 	j.walk(b.X)
 	left := j.dir
+	j.branches++
+	defer func() { j.branches-- }()
 	if b.Op == syntax.AndStmt {
 		j.walk(b.Y)
 		j.unsure = j.unsure || j.dir != left

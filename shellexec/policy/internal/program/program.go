@@ -395,14 +395,3 @@ func inOut(f *Facts) {
 		}
 	}
 }
-
-func cat(f *Facts) {
-	files := f.Args.Operands
-	f.Copies = len(files) == 0 || slices.ContainsFunc(files, func(o argv.Operand) bool { return o.Is("-") || o.Is("/dev/stdin") })
-	f.use(Reads, files)
-}
-
-func tee(f *Facts) {
-	f.Copies = true
-	f.use(Saves, f.Args.Operands)
-}

@@ -1,5 +1,11 @@
 package program
 
+import (
+	"slices"
+
+	"github.com/sinkguard/sinkguard/shellexec/policy/internal/argv"
+)
+
 // textTools read files and print.
 var textTools = []entry{
 	{names: "cat", class: Read, inspect: cat},
@@ -96,4 +102,15 @@ var fileTools = []entry{
 		inspect: tar},
 	{names: "rsync", class: Write, options: "-e,--rsh=! --exclude= --include=", inspect: toLast(Reads),
 		cases: map[Class]string{Network: "*:*, * *:*, * * *:*"}},
+}
+
+func cat(f *Facts) {
+	files := f.Args.Operands
+	f.Copies = len(files) == 0 || slices.ContainsFunc(files, func(o argv.Operand) bool { return o.Is("-") || o.Is("/dev/stdin") })
+	f.use(Reads, files)
+}
+
+func tee(f *Facts) {
+	f.Copies = true
+	f.use(Saves, f.Args.Operands)
 }
