@@ -133,8 +133,9 @@ func (r *relay) awaitReplies(ctx context.Context, lost <-chan struct{}) {
 	}
 }
 
-// replyIsDue is false for a subscription, which is answered only when it ends.
-func replyIsDue(method string) bool { return method != "subscriptions/listen" }
+// replyIsDue is false for a subscription, which is answered only when it ends,
+// and for a request of our own.
+func replyIsDue(method string) bool { return method != "subscriptions/listen" && method != methodProbe }
 
 // abandon answers every request that waits for the upstream, now or later, with
 // an error. It closes done, which may take as long as the client does not read.

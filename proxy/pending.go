@@ -75,6 +75,10 @@ func (p *pending) any(match func(method string) bool) bool {
 	return false
 }
 
+func (p *pending) has(method string) bool {
+	return p.any(func(m string) bool { return m == method })
+}
+
 // close removes and returns all requests, oldest first, and refuses new ones.
 func (p *pending) close(reason string) []request {
 	p.mu.Lock()

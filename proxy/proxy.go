@@ -15,6 +15,7 @@ import (
 	"os/exec"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/mark3labs/mcp-go/server"
 	"go.uber.org/zap"
@@ -115,6 +116,8 @@ type relay struct {
 	catalog *catalog
 	calls   runningCalls
 	probing chan struct{} // holds a token while the upstream is asked for its tools
+
+	upstreamSpoke atomic.Bool // it has sent a message, so it has started
 }
 
 func newRelay(ctx context.Context, cfg Config) (r *relay, err error) {

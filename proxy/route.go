@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"crypto/rand"
+	"errors"
 	"strings"
 	"time"
 
@@ -17,9 +18,13 @@ import (
 // upstream that is starting gets longer than one that is at work on a call, which
 // must not hold up ours.
 const (
-	probeTime     = 10 * time.Second
-	busyProbeTime = time.Second
+	probeTime       = 10 * time.Second
+	silentProbeTime = time.Second // it has a call, and may be starting or at work
+	busyProbeTime   = 250 * time.Millisecond
 )
+
+// methodProbe stands for the method of our own tools/list among pending requests.
+const methodProbe = "sinkguard/probe"
 
 // probePrefix starts the ids of our own requests. The client never sees it, so
 // its ids cannot collide with them.
@@ -71,8 +76,11 @@ func (r *relay) divert(from origin, text []byte, name string) bool {
 // what it knew.
 func (r *relay) probe(ctx context.Context, name string, callParams []byte) {
 	limit := probeTime
-	if r.pending.any(func(method string) bool { return method == methodCall }) {
-		limit = busyProbeTime
+	if r.pending.has(methodCall) {
+		limit = silentProbeTime
+		if r.upstreamSpoke.Load() {
+			limit = busyProbeTime
+		}
 	}
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
@@ -82,7 +90,8 @@ func (r *relay) probe(ctx context.Context, name string, callParams []byte) {
 	case <-ctx.Done():
 		return
 	}
-	if _, certain := r.catalog.owner(name); certain {
+	// An overdue probe shows that another would wait in vain.
+	if _, certain := r.catalog.owner(name); certain || r.pending.has(methodProbe) {
 		return
 	}
 
@@ -118,14 +127,16 @@ func probeParams(callParams []byte) []byte {
 // ask requests a page of the upstream's tools, and returns it or nil.
 func (r *relay) ask(ctx context.Context, params []byte) []byte {
 	id, result := wire.Quote(probePrefix+rand.Text()), make(chan []byte, 1)
-	if r.expect(request{origin: origin{id: id}, method: methodList, probe: result}) {
+	if r.expect(request{origin: origin{id: id}, method: methodProbe, probe: result}) {
 		r.toUpstream.Send(wire.Request(id, methodList, params))
 	}
 	select {
 	case page := <-result:
 		return page
 	case <-ctx.Done():
-		r.pending.take(id)
+		if !errors.Is(ctx.Err(), context.DeadlineExceeded) {
+			r.pending.take(id)
+		}
 		return nil
 	}
 }

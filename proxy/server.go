@@ -40,6 +40,9 @@ func (r *relay) fromUpstream(line []byte) {
 		}
 	}
 
+	if protocol {
+		r.upstreamSpoke.Store(true)
+	}
 	switch {
 	case !protocol:
 		r.toStderr.Forward(line)

@@ -146,8 +146,10 @@ func TestBusyUpstreamDoesNotHoldUpAnAddedTool(t *testing.T) {
 	s := start(t, withTools())
 	s.client.send(call("1", "slow", "{}"))
 	s.wantOurs("execute_command")
+	s.wantOurs("execute_command")
 	s.upstream.wantParts("slow")
 	s.upstream.answer(page("", "slow"), "tools/list")
+	s.wantNothingForwarded() // the second call did not ask, and wait, again
 	s.upstream.send(ping)
 	s.client.want(ping) // the late page was not for the client
 }
