@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"context"
 	"encoding/json"
 	"os"
 	"os/exec"
@@ -291,5 +292,23 @@ func TestProxyFindsTheServerOnARelativePath(t *testing.T) {
 	c.Send(pingRequest)
 	if reply := c.Await("1"); reply.Error != nil {
 		t.Errorf("reply: %s", reply.Line)
+	}
+}
+
+func TestProxyGoesOnWhenNobodyReadsStderr(t *testing.T) {
+	t.Parallel()
+	unread, stderr, err := os.Pipe()
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _, _ = unread.Close(), stderr.Close() }()
+	calls := strings.Repeat(`{"jsonrpc":"2.0","method":"tools/call","params":{"name":"t","arguments":{"a":";"}}}`+"\n", 2000)
+	ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second)
+	defer cancel()
+	argv := proxyArgv(t, "", nil, "cat")
+	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
+	cmd.Env, cmd.Stdin, cmd.Stderr = testkit.Env(t), strings.NewReader(calls), stderr
+	if output, err := cmd.Output(); err != nil || string(output) != calls {
+		t.Errorf("%v, after %d of %d bytes", err, len(output), len(calls))
 	}
 }

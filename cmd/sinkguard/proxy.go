@@ -4,13 +4,16 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/sinkguard/sinkguard/internal/audit"
+	"github.com/sinkguard/sinkguard/internal/wire"
 	"github.com/sinkguard/sinkguard/proxy"
 	"github.com/sinkguard/sinkguard/shellexec"
 	"github.com/sinkguard/sinkguard/sink"
@@ -56,6 +59,11 @@ the call all the same.`,
 }
 
 func (a *app) runProxy(ctx context.Context, flags proxyFlags, argv []string) (err error) {
+	// Some clients never read stderr, and a full pipe must not stop the relay.
+	diagnostics := wire.NewWriter(os.Stderr)
+	defer diagnostics.Close(100 * time.Millisecond)
+	a.log = newLogger(diagnostics)
+
 	file, err := a.loadConfig()
 	if err != nil {
 		return err

@@ -61,6 +61,12 @@ func (w *Writer) Forward(line []byte) {
 	w.write(line)
 }
 
+// Write is Forward as an io.Writer, for a logger. It never fails.
+func (w *Writer) Write(line []byte) (int, error) {
+	w.Forward(line)
+	return len(line), nil
+}
+
 // Failed is closed once the destination has failed or the Writer is closed.
 func (w *Writer) Failed() <-chan struct{} { return w.failed }
 
