@@ -72,7 +72,7 @@ func (a *app) runProxy(ctx context.Context, flags proxyFlags, argv []string) (er
 	if err != nil {
 		return err
 	}
-	auditLog, closeAudit, err := audit.Open(file.StateDir)
+	auditLog, closeAudit, err := audit.Open(file.StateDir, int64(file.Audit.MaxSize))
 	if err != nil {
 		return err
 	}

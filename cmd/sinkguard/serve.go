@@ -43,7 +43,7 @@ func (a *app) serve(ctx context.Context, flags shellFlags) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, executor.Close()) }()
-	auditLog, closeAudit, err := audit.Open(file.StateDir)
+	auditLog, closeAudit, err := audit.Open(file.StateDir, int64(file.Audit.MaxSize))
 	if err != nil {
 		return err
 	}

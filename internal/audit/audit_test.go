@@ -44,7 +44,7 @@ func decode(t *testing.T, log []byte) []Record {
 
 func open(t *testing.T, dir string) *zap.Logger {
 	t.Helper()
-	logger, closeLog, err := Open(dir)
+	logger, closeLog, err := Open(dir, 0)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -152,7 +152,7 @@ func TestOpenNamesWhatIsInTheWay(t *testing.T) {
 	if err := os.WriteFile(file, nil, 0o600); err != nil {
 		t.Fatal(err)
 	}
-	if _, _, err := Open(file); err == nil || !strings.Contains(err.Error(), file) {
+	if _, _, err := Open(file, 0); err == nil || !strings.Contains(err.Error(), file) {
 		t.Errorf("err = %v", err)
 	}
 }

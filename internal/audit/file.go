@@ -1,6 +1,7 @@
 package audit
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"os"
@@ -15,18 +16,23 @@ import (
 // FileName is the log's name inside the state folder.
 const FileName = "audit.jsonl"
 
+// DefaultMaxSize bounds a log for which [Open] is given no size.
+const DefaultMaxSize = 64 << 20
+
 // Open returns a logger that appends to the audit log in stateDir, and a
-// function that closes it. The folder and the file are created private.
+// function that closes it. The folder and the file are created private. Past
+// maxSize bytes the oldest records are dropped; 0 means [DefaultMaxSize].
 //
-// Each record is one append, so several processes may share the log without a
-// lock. Failure to write does not fail a call: it is reported on stderr, once
-// until writing works again.
-func Open(stateDir string) (logger *zap.Logger, closeLog func() error, err error) {
-	file, err := openFile(stateDir)
-	if err != nil {
+// Each record is one append, so several processes may share the log; only
+// rotation takes a lock. Failure to write does not fail a call: it is reported
+// on stderr, once until writing works again.
+func Open(stateDir string, maxSize int64) (logger *zap.Logger, closeLog func() error, err error) {
+	log := &rotatingFile{dir: stateDir, maxSize: cmp.Or(maxSize, DefaultMaxSize), stderr: os.Stderr}
+	if err := log.reopen(); err != nil {
 		return nil, nil, fmt.Errorf("open audit log: %w", err)
 	}
-	return newLogger(&appender{w: file, stderr: os.Stderr, torn: endsMidLine(file)}), file.Close, nil
+	defer log.idle()
+	return newLogger(&appender{w: log, stderr: os.Stderr, torn: endsMidLine(log.file)}), log.Close, nil
 }
 
 func openFile(stateDir string) (*os.File, error) {

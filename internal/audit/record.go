@@ -1,4 +1,5 @@
-// Package audit writes one record for each tool call, through zap.
+// Package audit writes one record for each tool call, through zap, to a log of
+// bounded size, and reads the records back.
 //
 // A screened call is recorded by the names and shapes of its arguments, never
 // their values. Only calls to sinkguard's own tools keep their command and paths.
@@ -50,6 +51,9 @@ type Shell struct {
 	Cwd     string `json:"cwd,omitempty"`
 	Path    string `json:"path,omitempty"`
 	Root    string `json:"root,omitempty"` // the workspace: absolute, with links resolved
+	// Cut is set if a text here was too long to keep whole. The record's shapes
+	// give the sizes that were sent.
+	Cut bool `json:"cut,omitempty"`
 
 	// Reason is set, to a name such as DISALLOWED_CMD, if the call was refused.
 	Reason string `json:"reason,omitempty"`
@@ -85,9 +89,20 @@ func Screened(logger *zap.Logger, call Call, d sink.Decision) {
 	write(logger, call, r)
 }
 
-// Own records a call to one of sinkguard's own tools, with shell kept whole. A
-// nil logger records nothing.
+// Whatever can run fits these limits. They keep one refused call from pushing
+// all others out of the log.
+const (
+	maxCommand = 1 << 20
+	maxText    = 32 << 10
+)
+
+// Own records a call to one of sinkguard's own tools, with its command and
+// paths. A nil logger records nothing.
 func Own(logger *zap.Logger, call Call, shell Shell) {
+	shell.shorten(&shell.Command, maxCommand)
+	for _, text := range []*string{&shell.Cwd, &shell.Path, &shell.Detail, &shell.Error, &shell.JobID} {
+		shell.shorten(text, maxText)
+	}
 	r := Record{Verdict: sink.Allow, Outcome: Allowed, Shell: &shell}
 	if shell.Reason != "" {
 		r.Verdict, r.Outcome = "deny_command", Refused
@@ -96,6 +111,12 @@ func Own(logger *zap.Logger, call Call, shell Shell) {
 		r.Verdict = "ask_command"
 	}
 	write(logger, call, r)
+}
+
+func (s *Shell) shorten(text *string, limit int) {
+	if len(*text) > limit {
+		*text, s.Cut = strings.ToValidUTF8((*text)[:limit], ""), true
+	}
 }
 
 func write(logger *zap.Logger, call Call, r Record) {

@@ -26,6 +26,7 @@ const currentVersion = 1
 type File struct {
 	Version  int               `yaml:"version"`
 	StateDir string            `yaml:"state_dir"` // absolute once loaded; it may not exist yet
+	Audit    Audit             `yaml:"audit"`
 	Guard    sink.Config       `yaml:"guard"`
 	Shell    Shell             `yaml:"shell"`
 	Proxy    Proxy             `yaml:"proxy"`
@@ -37,6 +38,11 @@ type File struct {
 	Warnings []string
 
 	lines map[string]int // by key path
+}
+
+// Audit is the audit section.
+type Audit struct {
+	MaxSize size `yaml:"max_size"` // 0 if not set
 }
 
 // Proxy is the proxy section.

@@ -213,3 +213,12 @@ func BenchmarkSmallAppend(b *testing.B) {
 		put(b, m, "logs/out.txt", false, "one line\n")
 	}
 }
+
+// Every later version must open testdata/v1 as it is.
+func TestTheStoredSampleIsContinued(t *testing.T) {
+	m := New(t.TempDir(), 0)
+	must(t, os.CopyFS(m.dir, os.DirFS("testdata/v1")))
+	put(t, m, "notes/todo.txt", true, "three\n")
+	want(t, m, "notes/todo.txt", "SEP\none\nSEP\ntwo\nSEP\nthree\n")
+	want(t, m, oldDir+"/*/notes", "SEP\nonce a file\n")
+}
