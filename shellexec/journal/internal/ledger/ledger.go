@@ -1,0 +1,130 @@
+// Package ledger is an append-only file of checksummed frames, which several
+// processes follow in memory. Callers hold the store's lock.
+package ledger
+
+import (
+	"bytes"
+	"crypto/rand"
+	"encoding/binary"
+	"errors"
+	"hash/crc32"
+	"io"
+	"io/fs"
+	"os"
+)
+
+const (
+	idSize    = 8
+	frameHead = 8
+)
+
+// File remembers how much of a ledger has been read.
+type File struct {
+	Path string
+	id   [idSize]byte // changes whenever the file is rewritten
+	end  int64
+}
+
+// Follow passes each frame that is new since the last call to apply, after
+// calling reset if the file was rewritten. It stops at a torn frame, which the
+// next Append replaces.
+func (l *File) Follow(reset func(), apply func([]byte) error) error {
+	var id [idSize]byte
+	f, err := os.Open(l.Path)
+	if err == nil {
+		defer func() { _ = f.Close() }()
+		_, err = io.ReadFull(f, id[:])
+	}
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+		l.end = 0
+		reset()
+		return nil
+	} else if err != nil {
+		return err
+	}
+	if id != l.id || l.end == 0 {
+		l.id, l.end = id, idSize
+		reset()
+	}
+	info, err := f.Stat()
+	if err != nil {
+		return err
+	}
+	data := make([]byte, max(info.Size()-l.end, 0))
+	if _, err := f.ReadAt(data, l.end); err != nil {
+		return err
+	}
+	for len(data) > frameHead {
+		end := frameHead + int64(binary.LittleEndian.Uint32(data))
+		if end == frameHead || end > int64(len(data)) || crc32.ChecksumIEEE(data[frameHead:end]) != binary.LittleEndian.Uint32(data[4:]) {
+			break
+		}
+		if err := apply(data[frameHead:end]); err != nil {
+			return &fs.PathError{Op: "read", Path: l.Path, Err: err}
+		}
+		data, l.end = data[end:], l.end+end
+	}
+	return nil
+}
+
+// Size returns the bytes read or written so far.
+func (l *File) Size() int64 { return l.end }
+
+// Append adds one frame, whole or not at all. Follow must have come first.
+func (l *File) Append(payload []byte) error {
+	if l.end == 0 {
+		return l.Rewrite(payload)
+	}
+	f, err := os.OpenFile(l.Path, os.O_WRONLY, 0)
+	if err != nil {
+		return err
+	}
+	n, err := f.WriteAt(frame(nil, payload), l.end)
+	if err = errors.Join(err, f.Close()); err == nil {
+		l.end += int64(n)
+	}
+	return err
+}
+
+// Rewrite replaces the whole ledger.
+func (l *File) Rewrite(payloads ...[]byte) error {
+	var id [idSize]byte
+	_, _ = rand.Read(id[:])
+	data := bytes.Clone(id[:])
+	for _, payload := range payloads {
+		data = frame(data, payload)
+	}
+	if err := WriteFile(l.Path, data, true); err != nil {
+		return err
+	}
+	l.id, l.end = id, int64(len(data))
+	return nil
+}
+
+func frame(b, payload []byte) []byte {
+	if len(payload) == 0 {
+		return b
+	}
+	b = binary.LittleEndian.AppendUint32(b, uint32(len(payload)))
+	b = binary.LittleEndian.AppendUint32(b, crc32.ChecksumIEEE(payload))
+	return append(b, payload...)
+}
+
+// WriteFile replaces a private file in one step. With durable, a power cut
+// leaves the old content or the new.
+func WriteFile(path string, data []byte, durable bool) error {
+	f, err := os.OpenFile(path+".tmp", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	if err != nil {
+		return err
+	}
+	if _, err = f.Write(data); err == nil && durable {
+		err = f.Sync()
+	}
+	if err = errors.Join(err, f.Close()); err == nil {
+		err = os.Rename(f.Name(), path)
+	}
+	if err != nil {
+		_ = os.Remove(f.Name())
+	}
+	return err
+}

@@ -1,0 +1,5 @@
+//go:build unix && !linux
+
+package tree
+
+func (dir) chmodByHandle(_ string, _ uint32, cause error) error { return cause }

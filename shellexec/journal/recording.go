@@ -1,0 +1,162 @@
+package journal
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path"
+	"path/filepath"
+	"slices"
+	"sync/atomic"
+
+	"github.com/gofrs/flock"
+
+	"github.com/sinkguard/sinkguard/shellexec/journal/internal/tree"
+)
+
+// Call describes what is about to run.
+type Call struct {
+	Command, Dir string
+	// Job marks a call that runs in the background. What changes during
+	// another call is recorded under that one.
+	Job bool
+	// Paths, if set, are the only root-relative paths that the call writes,
+	// apart from making their folders. The rest of the tree is not walked.
+	Paths []string
+}
+
+// Recording is a call between Begin and End.
+type Recording struct {
+	journal *Journal
+	id      string
+	owner   *flock.Flock
+	ended   atomic.Bool
+	named   map[string]tree.Entry // the call's Paths, as Begin found them
+}
+
+// Begin takes the before-images for a call, which must not run if it fails. A
+// *LimitError or a *StoreError tells the user what to do.
+func (j *Journal) Begin(ctx context.Context, call Call) (*Recording, error) {
+	r := &record{Command: tree.Text(call.Command), Dir: tree.Text(call.Dir), Job: call.Job}
+	rec := &Recording{journal: j, named: j.direct(call.Paths)}
+	for p := range rec.named {
+		r.Paths = append(r.Paths, tree.Text(p))
+	}
+	err := j.locked(ctx, func(s *store) (err error) {
+		if err := s.recover(); err != nil {
+			return err
+		}
+		if err := s.reserve(); err != nil {
+			return err
+		}
+		if err := s.sync(ctx, look{only: r.Paths, limited: true}); err != nil {
+			return err
+		}
+		if rec.owner, err = s.open(r); err == nil {
+			s.collect()
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	rec.id = r.ID
+	return rec, nil
+}
+
+// direct returns the state of paths, or nil if a write to one of them may show
+// elsewhere, through a symlink or a hard link.
+func (j *Journal) direct(paths []string) map[string]tree.Entry {
+	named := map[string]tree.Entry{}
+	for _, p := range paths {
+		p = path.Clean(filepath.ToSlash(p))
+		e := tree.Stat(j.config.Root, p)
+		if !filepath.IsLocal(p) || e.Kind != tree.Absent && e.Kind != tree.File || e.Shared {
+			return nil
+		}
+		for parent := range tree.Parents(p) {
+			if tree.Stat(j.config.Root, parent).Kind == tree.Link {
+				return nil
+			}
+		}
+		named[p] = e
+	}
+	return named
+}
+
+// ID returns the ID that the call's Change will have.
+func (r *Recording) ID() string { return r.id }
+
+// End records what the call changed, and returns nil if that is nothing.
+//
+// Writes for which putBack, if not nil, returns true are reverted, and what
+// they held stays visible in Diff. It must not use the Journal.
+//
+// If the change cannot be stored, End still tries to put back, and the next
+// use of the journal completes the record. There may be both a Change and an error.
+func (r *Recording) End(putBack func(Write) bool) (change *Change, err error) {
+	if r.ended.Swap(true) {
+		return nil, errors.New("the recording has ended already")
+	}
+	defer func() { _ = r.owner.Unlock() }()
+	var reverted []tree.Delta
+	var notReverted error
+	err = r.journal.urgently(func(s *store) error {
+		i := slices.IndexFunc(s.pending, func(p *record) bool { return p.ID == r.id })
+		if i < 0 {
+			return s.failed(errors.New("the call's record was removed while it ran"))
+		}
+		rec := s.pending[i]
+		at := look{only: rec.Paths, ending: rec}
+		err := s.sync(context.Background(), at)
+		if putBack != nil {
+			var done []tree.Delta
+			done, notReverted = s.putBack(rec, putBack)
+			reverted = append(reverted, done...)
+			if rec.PutBack = reverted; err == nil && (len(done) > 0 || notReverted != nil) {
+				if _, err = s.write("pending", rec); err == nil {
+					err = s.sync(context.Background(), at)
+				}
+			}
+		}
+		if err != nil {
+			known := rec.change()
+			change = &known
+			return err
+		}
+		for p, was := range r.named {
+			if was.Kind != tree.Absent && s.index.Get(p).Kind == tree.Absent && rec.byPath()[p].Path == "" && tree.Stat(s.config.Root, p) != was {
+				rec.Left = append(rec.Left, tree.Text(p)) // it lies in a folder that is left out
+			}
+		}
+		if change, err = s.commit(rec); err == nil {
+			s.collect()
+		}
+		return err
+	})
+	return change, errors.Join(err, notReverted)
+}
+
+// putBack reverts the chosen writes of r, and returns those that it could.
+func (s *store) putBack(r *record, chosen func(Write) bool) ([]tree.Delta, error) {
+	writes, _ := r.sorted()
+	writes = slices.DeleteFunc(writes, func(d tree.Delta) bool { return d.Before.Skip == tree.Git || !chosen(writeOf(d)) })
+	if len(writes) == 0 {
+		return nil, nil
+	}
+	p := s.newPlan(r)
+	for _, d := range writes {
+		p.revert(d)
+	}
+	p.complete()
+	left, err := p.restore(r.ID).Run()
+	left = append(left, p.left...)
+	writes = slices.DeleteFunc(writes, func(d tree.Delta) bool { return slices.Contains(left, string(d.Path)) })
+	if err == nil && len(left) > 0 {
+		err = fmt.Errorf("%q could not be restored", left[0])
+	}
+	if err != nil {
+		err = fmt.Errorf("putting back a protected path: %w", err)
+	}
+	return writes, err
+}
