@@ -9,8 +9,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/sinkguard/sinkguard/internal/statedir"
 	"github.com/sinkguard/sinkguard/internal/userdir"
 	"github.com/sinkguard/sinkguard/internal/workspace"
+	"github.com/sinkguard/sinkguard/shellexec/journal"
 	"github.com/sinkguard/sinkguard/shellexec/policy"
 )
 
@@ -22,6 +24,7 @@ const (
 	defaultMaxOutput = 32 << 10
 	largestMaxOutput = 16 << 20
 	defaultMaxMemory = 4 << 30
+	defaultOversize  = 1 << 20
 	leastMaxMemory   = 64 << 20
 )
 
@@ -57,6 +60,20 @@ type Config struct {
 	MaxOutput int
 	// MaxMemory is the bytes that one call's processes may hold. The default is 4 GiB.
 	MaxMemory int64
+
+	// Oversize is the bytes above which a write of known size must be confirmed.
+	// The default is 1 MiB.
+	Oversize int64
+	// MirrorDir gets a copy of what redirections, tee and WriteFile write, up to
+	// MirrorSize bytes in all. The defaults are a folder in StateDir, and 512 MiB.
+	MirrorDir  string
+	MirrorSize int64
+	// Journal holds the exclusions and limits of the change record. Its Root,
+	// StateDir and Keep are set by the executor.
+	Journal journal.Config
+	// NoJournal turns the change record off, and with it undo and the putting
+	// back of protected files.
+	NoJournal bool
 }
 
 // ConfigError is a fault in a [Config], with the key as the config file spells it.
@@ -90,7 +107,11 @@ func (c Config) complete() (Config, error) {
 	c.Timeout = cmp.Or(c.Timeout, defaultTimeout)
 	c.MaxOutput = cmp.Or(c.MaxOutput, defaultMaxOutput)
 	c.MaxMemory = cmp.Or(c.MaxMemory, defaultMaxMemory)
+	c.Oversize = cmp.Or(max(c.Oversize, 0), defaultOversize)
+	c.MirrorDir = workspace.Resolve(workspace.Abs(c.Root, cmp.Or(c.MirrorDir, filepath.Join(statedir.Workspace(c.StateDir, c.Root), "mirror"))))
 	switch {
+	case workspace.Within(c.MirrorDir, c.Root) || workspace.Within(c.MirrorDir, c.StateDir):
+		return c, badKey("mirror_dir", "%s holds the workspace or state_dir; give the mirror a folder of its own", c.MirrorDir)
 	case c.Timeout < 0 || c.Timeout > MaxTimeout:
 		return c, badKey("timeout", "%v is out of range; the most is %v", c.Timeout, MaxTimeout)
 	case c.MaxOutput < 0 || c.MaxOutput > largestMaxOutput:

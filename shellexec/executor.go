@@ -16,9 +16,11 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/sinkguard/sinkguard/internal/mirror"
 	"github.com/sinkguard/sinkguard/internal/sandbox"
 	"github.com/sinkguard/sinkguard/internal/shield"
 	"github.com/sinkguard/sinkguard/internal/worker"
+	"github.com/sinkguard/sinkguard/shellexec/journal"
 )
 
 const (
@@ -31,7 +33,9 @@ const (
 // Executor runs scripts in one workspace. It is safe for concurrent use.
 type Executor struct {
 	site    *site
-	shields *shield.Tracker // nil in a tier that has no mounts
+	shields *shield.Tracker
+	journal *journal.Journal // nil if it is turned off
+	mirror  *mirror.Mirror
 	turns   chan struct{}
 
 	mu       sync.Mutex
@@ -62,12 +66,42 @@ func New(c Config) (*Executor, error) {
 			return nil, &ConfigError{Key: "state_dir", Err: err}
 		}
 	}
-	e := &Executor{site: s, turns: make(chan struct{}, maxRunning), sessions: map[*Session]bool{}}
-	if s.Tier == sandbox.Namespaces {
-		e.shields = shield.Track(s.layout, s.linked)
+	if s.exposedMirror() {
+		if err := os.MkdirAll(s.MirrorDir, 0o700); err != nil { // only what exists can be protected
+			return nil, &ConfigError{Key: "mirror_dir", Err: err}
+		}
+	}
+	e := &Executor{
+		site: s, shields: shield.Track(s.layout, s.linked), mirror: mirror.New(s.MirrorDir, s.MirrorSize),
+		turns: make(chan struct{}, maxRunning), sessions: map[*Session]bool{},
+	}
+	if !s.NoJournal {
+		if e.journal, err = journal.Open(s.journalConfig()); err != nil {
+			return nil, &ConfigError{Key: "journal", Err: err}
+		}
 	}
 	return e, nil
 }
+
+// Gaps lists, for people to read, the protection that is missing with this
+// config on this machine. Show it to them.
+func (e *Executor) Gaps() []string {
+	s := e.site
+	var gaps []string
+	for _, gap := range s.Gaps() {
+		gaps = append(gaps, fmt.Sprintf("the sandbox tier is %s, so %s", s.Tier, gap))
+	}
+	if s.exposedMirror() && s.Tier != sandbox.Namespaces {
+		gaps = append(gaps, "programs can alter the mirror, since shell.mirror_dir is where they may write")
+	}
+	if s.NoJournal {
+		gaps = append(gaps, "the journal is off, so changes cannot be undone and protected files are not put back")
+	}
+	return gaps
+}
+
+// Root returns the workspace, as an absolute path with symlinks resolved.
+func (e *Executor) Root() string { return e.site.Root }
 
 // Describe tells a model, briefly, what works here.
 func (e *Executor) Describe() string {
@@ -98,8 +132,6 @@ func (e *Executor) Close() error {
 	for _, s := range sessions {
 		errs = append(errs, s.Close())
 	}
-	if e.shields != nil {
-		e.shields.Close()
-	}
+	e.shields.Close()
 	return errors.Join(errs...)
 }

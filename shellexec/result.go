@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/sinkguard/sinkguard/shellexec/journal"
 	"github.com/sinkguard/sinkguard/shellexec/policy"
 )
 
@@ -15,6 +16,16 @@ type Request struct {
 	Dir string
 	// Timeout replaces the config's, up to [MaxTimeout].
 	Timeout time.Duration
+	// ConfirmOversize admits a write of known size above Config.Oversize.
+	ConfirmOversize bool
+}
+
+// File is content to write.
+type File struct {
+	// Path is absolute, or starts at the session's directory.
+	Path                    string
+	Content                 []byte
+	Append, ConfirmOversize bool
 }
 
 // Result is what a script did. A status other than 0 is a result like any other.
@@ -31,6 +42,11 @@ type Result struct {
 	// Sandbox is the tier that it ran in.
 	Sandbox string
 	Steps   []Step
+	// ChangeID names the call in the journal, if it changed the workspace.
+	// Writes lists the first hundred changes, and MoreWrites counts the rest.
+	ChangeID   string
+	Writes     []journal.Write
+	MoreWrites int
 	// Notes are sentences from the executor for whoever wrote the script, such
 	// as that the sandbox is the likely cause of a failure.
 	Notes []string

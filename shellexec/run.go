@@ -3,22 +3,17 @@ package shellexec
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"os"
 	"strings"
 
-	"github.com/sinkguard/sinkguard/internal/capture"
-	"github.com/sinkguard/sinkguard/internal/shield"
 	"github.com/sinkguard/sinkguard/internal/termtext"
 	"github.com/sinkguard/sinkguard/internal/worker"
+	"github.com/sinkguard/sinkguard/internal/workspace"
 	"github.com/sinkguard/sinkguard/shellexec/policy"
 )
 
-// timeoutStatus is the exit status that timeout(1) gives.
-const timeoutStatus = 124
-
-var errTimedOut = errors.New("timed out")
+// maxFileContent is the most that WriteFile takes, confirmed or not.
+const maxFileContent = 60 << 20
 
 // Run judges a script and runs it. When it returns, no process of the call is
 // left. A script that is refused gives a [*Refusal]; a time-out gives a Result.
@@ -28,7 +23,23 @@ func (s *Session) Run(ctx context.Context, request Request) (*Result, error) {
 		return nil, err
 	}
 	defer leave()
+	c, err := s.admit(request)
+	if err != nil {
+		return nil, err
+	}
+	outcome, err := c.perform(ctx)
+	if err != nil {
+		return nil, err
+	}
+	s.keepVariables(outcome.Env, c.result)
+	if request.Dir == "" {
+		s.keepDir(c.work.Dir, c.result)
+	}
+	return c.result, nil
+}
 
+// admit judges a request, and returns the call that carries it out.
+func (s *Session) admit(request Request) (_ *call, err error) {
 	var dir, lost string
 	if request.Dir == "" {
 		dir, lost = s.currentDir()
@@ -36,142 +47,68 @@ func (s *Session) Run(ctx context.Context, request Request) (*Result, error) {
 		return nil, err
 	}
 	decision := s.site.judge(request.Script, dir)
+	if decision.Verdict != policy.Deny && int64(decision.LiteralWrite) > s.site.Oversize && !request.ConfirmOversize {
+		decision = worker.Oversize(s.site.Oversize)
+	}
 	switch {
 	case lost != "" && (decision.Verdict != policy.Allow || !decision.ReadOnly):
-		// It was written for another folder, and could do harm in this one.
-		return nil, &Refusal{Reason: policy.OutsideWorkspace, Detail: lost, Suggestion: "Send the command again if it should run there."}
+		return nil, misplaced(lost)
 	case decision.Verdict != policy.Allow:
 		return nil, refuse(decision)
 	}
 
-	timeout := min(cmp.Or(max(request.Timeout, 0), s.site.Timeout), MaxTimeout)
-	ctx, cancel := context.WithTimeoutCause(ctx, timeout, errTimedOut)
-	defer cancel()
-	result := &Result{Dir: dir, Sandbox: string(s.site.Tier)}
+	c := s.newCall(request.Script, dir)
+	c.work.Script, c.grant.ReadOnly = request.Script, decision.ReadOnly
+	c.timeout = min(cmp.Or(max(request.Timeout, 0), s.site.Timeout), MaxTimeout)
+	c.confirmed = request.ConfirmOversize
+	if s.site.Profile == "pipeline" && !c.confirmed {
+		c.work.TeeLimit = s.site.Oversize
+	}
 	if lost != "" {
-		result.Notes = []string{lost}
+		c.result.Notes = []string{lost}
 	}
-	grant := worker.Grant{ReadOnly: decision.ReadOnly, Network: s.site.Network}
-	outcome, err := s.execute(ctx, grant, request.Script, result)
-	if errors.Is(err, errTimedOut) {
-		result.TimedOut, result.ExitCode = true, timeoutStatus
-		result.note("Timed out after %v; the command and all that it started were killed. A call can be given up to %v.", timeout, MaxTimeout)
-		return result, nil
-	}
-	if err := conclude(outcome, err, result); err != nil {
+	return c, nil
+}
+
+// misplaced refuses what was written for a folder that is gone, and could do harm in another.
+func misplaced(lost string) *Refusal {
+	return &Refusal{Reason: policy.OutsideWorkspace, Detail: lost, Suggestion: "Send the call again if it is meant for there."}
+}
+
+// WriteFile writes a file, all of it or none, under the same rules as a
+// redirection. It makes missing folders and keeps the file's mode. What the
+// system refuses is a Result with status 1.
+func (s *Session) WriteFile(ctx context.Context, file File) (*Result, error) {
+	ctx, leave, err := s.enter(ctx)
+	if err != nil {
 		return nil, err
 	}
-	s.explainDenials(request.Script, grant, result)
-	s.keepVariables(outcome.Env, result)
-	result.Dir = cmp.Or(outcome.Dir, dir)
-	if request.Dir == "" {
-		s.keepDir(dir, result)
+	defer leave()
+	dir, lost := s.currentDir()
+	path := workspace.Abs(dir, file.Path)
+	decision := s.site.policy.Open(path, true)
+	switch size := int64(len(file.Content)); {
+	case file.Path == "" || strings.HasSuffix(file.Path, "/") || strings.ContainsRune(file.Path, 0):
+		return nil, &Refusal{Reason: policy.DisallowedArg, Detail: "the path does not name a file", Suggestion: "Give a path that ends in a file name."}
+	case lost != "" && path != workspace.Abs("", file.Path):
+		return nil, misplaced(lost)
+	case decision.Verdict == policy.Deny:
+	case size > maxFileContent:
+		return nil, &Refusal{Reason: policy.Limit, Detail: "the content is over 60 MiB", Suggestion: "Append it in parts, or have a program make it."}
+	case size > s.site.Oversize && !file.ConfirmOversize:
+		decision = worker.Oversize(s.site.Oversize)
 	}
-	return result, nil
-}
-
-// execute runs a judged script in result.Dir, and fills in its output and steps.
-func (s *Session) execute(ctx context.Context, grant worker.Grant, script string, result *Result) (worker.Outcome, error) {
-	select {
-	case s.executor.turns <- struct{}{}:
-		defer func() { <-s.executor.turns }()
-	case <-ctx.Done():
-		return worker.Outcome{}, context.Cause(ctx)
-	}
-	key, shields, err := s.executor.survey(grant)
-	if err != nil {
-		return worker.Outcome{}, err
-	}
-	if shields.Incomplete {
-		s.warnOnce.Do(func() {
-			result.note("The workspace has over %d folders. Secrets and client configs beyond those are not shielded.", shield.MaxFolders)
-		})
-	}
-	stdout, err := capture.NewPipe(s.site.MaxOutput)
-	if err != nil {
-		return worker.Outcome{}, err
-	}
-	stderr, err := capture.NewPipe(s.site.MaxOutput)
-	if err != nil {
-		stdout.Finish()
-		return worker.Outcome{}, err
+	if decision.Verdict != policy.Allow {
+		return nil, refuse(decision)
 	}
 
-	s.mu.Lock()
-	call := &worker.Call{Script: script, Dir: result.Dir, Env: s.env}
-	s.mu.Unlock()
-	setup := func() (worker.Setup, error) { return s.site.setup(grant, shields, s.temp) }
-	limits := worker.Limits{Memory: s.site.MaxMemory, Processes: maxProcesses}
-	outcome, err := s.pool.Run(ctx, key, setup, call, limits, stdout.End, stderr.End)
-	if s.executor.shields != nil && !grant.ReadOnly {
-		s.executor.shields.AfterCommand()
+	c := s.newCall("write_file "+file.Path, dir)
+	c.work.File, c.confirmed = &worker.File{Path: path, Content: file.Content, Append: file.Append}, file.ConfirmOversize
+	if _, err := c.perform(ctx); err != nil {
+		return nil, err
 	}
-
-	stdout.Finish()
-	stderr.Finish()
-	var stdoutCut, stderrCut bool
-	result.Stdout, stdoutCut = stdout.Text()
-	result.Stderr, stderrCut = stderr.Text()
-	result.Truncated = stdoutCut || stderrCut
-	for _, step := range outcome.Steps {
-		cut := stdoutCut && step.Direct && step.OutputSize > int64(s.site.MaxOutput/2)
-		result.Steps = append(result.Steps, Step{step.Command, step.OutputSize, cut, step.Duration})
+	if c.result.ExitCode == 0 {
+		c.result.Stdout = fmt.Sprintf("wrote %d bytes to %s\n", len(file.Content), termtext.Line(path))
 	}
-	return outcome, err
-}
-
-// survey finds what a worker must be confined around at this moment.
-func (e *Executor) survey(grant worker.Grant) (worker.Key, shield.Set, error) {
-	root, err := os.Stat(e.site.Root)
-	if err != nil {
-		return worker.Key{}, shield.Set{}, fmt.Errorf("the workspace is gone: %w", err)
-	}
-	var shields shield.Set
-	if e.shields != nil {
-		shields = e.shields.Current()
-	}
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	// A grant is to the folder, not its name, and people do delete and clone again.
-	if !os.SameFile(root, e.root) {
-		e.root, e.roots = root, e.roots+1
-	}
-	return worker.Key{Grant: grant, Layout: fmt.Sprint(e.roots, " ", shields.Key)}, shields, nil
-}
-
-// conclude fills in how a script ended, and returns an error if that is no result.
-func conclude(outcome worker.Outcome, err error, result *Result) error {
-	if overrun, ok := errors.AsType[*worker.OverrunError](err); ok {
-		suggestion := "Work on less at a time."
-		if overrun.What == worker.Memory {
-			suggestion += " The user can raise shell.max_memory."
-		}
-		return &Refusal{Reason: policy.Limit, Detail: "the command was killed: it held " + overrun.Error(), Suggestion: suggestion, Partial: result}
-	}
-	if died, ok := errors.AsType[*worker.DiedError](err); ok {
-		if died.Signal == 0 {
-			return &Refusal{
-				Reason: policy.Unsupported, Detail: termtext.Line(died.Error()),
-				Suggestion: "Simplify the script, or run it through bash -c '...'.", Partial: result,
-			}
-		}
-		result.ExitCode = 128 + died.Signal
-		result.note("The shell itself got signal %d, so the script ended there.", died.Signal)
-		return nil
-	}
-	switch {
-	case err != nil:
-		return err
-	case outcome.Refusal != nil:
-		refusal := refuse(*outcome.Refusal)
-		refusal.Partial = result
-		return refusal
-	case outcome.Failure != "":
-		return errors.New(outcome.Failure)
-	}
-	result.ExitCode = outcome.ExitCode
-	if len(outcome.Strays) > 0 {
-		result.note("Still running when the command ended, and so stopped: %s.", termtext.Line(strings.Join(outcome.Strays, ", ")))
-	}
-	return nil
+	return c.result, nil
 }

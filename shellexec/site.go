@@ -82,10 +82,13 @@ func (s *site) insideGrant(path string) bool {
 }
 
 // ownFiles returns those of sinkguard's files that commands could otherwise
-// change, and with them the rules for the next start.
+// change: the record of what they did, and the rules for the next start.
 func (s *site) ownFiles() (paths []string) {
 	if dir, ok := userdir.Config(); ok {
 		paths = append(paths, workspace.Resolve(dir))
+	}
+	if !workspace.Within(s.StateDir, s.MirrorDir) {
+		paths = append(paths, s.MirrorDir)
 	}
 	if program, err := os.Executable(); err == nil {
 		paths = append(paths, workspace.Resolve(program))

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/mark3labs/mcp-go/server"
 	"github.com/spf13/cobra"
@@ -54,8 +53,8 @@ func (a *app) newExecutor(file *config.File, flags shellFlags) (*shellexec.Execu
 	if err != nil {
 		return nil, flags.blame(file, err)
 	}
-	if sandbox, _ := shellexec.Probe(file.Shell.Sandbox); len(sandbox.Gaps) > 0 { // New has reported any error
-		a.log.Warn(fmt.Sprintf("the sandbox tier is %s, so %s; see sinkguard doctor", sandbox.Tier, strings.Join(sandbox.Gaps, "; ")))
+	for _, gap := range executor.Gaps() {
+		a.log.Warn(gap + "; see sinkguard doctor")
 	}
 	return executor, nil
 }

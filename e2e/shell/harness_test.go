@@ -186,8 +186,11 @@ type result struct {
 	Truncated           bool
 	TimedOut            bool `json:"timed_out"`
 	Meta                struct {
-		Sandbox string
-		Steps   []struct {
+		Sandbox    string
+		ChangeID   string `json:"change_id"`
+		Writes     []struct{ Path, Op string }
+		MoreWrites int `json:"more_writes"`
+		Steps      []struct {
 			Command    string
 			OutputSize int64 `json:"output_size"`
 			Truncated  bool

@@ -10,29 +10,54 @@ import (
 	"time"
 
 	"github.com/sinkguard/sinkguard/shellexec"
+	"github.com/sinkguard/sinkguard/shellexec/journal"
 	"github.com/sinkguard/sinkguard/shellexec/policy"
 )
 
 // Shell is the shell section.
 type Shell struct {
-	Root      string         `yaml:"root"`
-	Profile   string         `yaml:"profile"`
-	Allow     []rule         `yaml:"allow"`
-	Ask       []rule         `yaml:"ask"`
-	Deny      []rule         `yaml:"deny"`
-	Default   policy.Verdict `yaml:"default"`
-	Writes    policy.Verdict `yaml:"writes"`
-	Sandbox   string         `yaml:"sandbox"`
-	Network   bool           `yaml:"network"`
-	Sockets   []string       `yaml:"sockets"`
-	Read      []string       `yaml:"read"`
-	Write     []string       `yaml:"write"`
-	Protect   []string       `yaml:"protect"`
-	Hide      []string       `yaml:"hide"`
-	Env       []string       `yaml:"env"`
-	Timeout   duration       `yaml:"timeout"`
-	MaxOutput size           `yaml:"max_output"`
-	MaxMemory size           `yaml:"max_memory"`
+	Root       string         `yaml:"root"`
+	Profile    string         `yaml:"profile"`
+	Allow      []rule         `yaml:"allow"`
+	Ask        []rule         `yaml:"ask"`
+	Deny       []rule         `yaml:"deny"`
+	Default    policy.Verdict `yaml:"default"`
+	Writes     policy.Verdict `yaml:"writes"`
+	Sandbox    string         `yaml:"sandbox"`
+	Network    bool           `yaml:"network"`
+	Sockets    []string       `yaml:"sockets"`
+	Read       []string       `yaml:"read"`
+	Write      []string       `yaml:"write"`
+	Protect    []string       `yaml:"protect"`
+	Hide       []string       `yaml:"hide"`
+	Env        []string       `yaml:"env"`
+	Timeout    duration       `yaml:"timeout"`
+	MaxOutput  size           `yaml:"max_output"`
+	MaxMemory  size           `yaml:"max_memory"`
+	Oversize   size           `yaml:"oversize"`
+	MirrorDir  string         `yaml:"mirror_dir"`
+	MirrorSize size           `yaml:"mirror_size"`
+	Journal    Journal        `yaml:"journal"`
+}
+
+// Journal is the shell.journal section.
+type Journal struct {
+	Enabled     *bool    `yaml:"enabled"`
+	Exclude     []string `yaml:"exclude"`
+	Include     []string `yaml:"include"`
+	MaxFileSize size     `yaml:"max_file_size"`
+	MaxFiles    int      `yaml:"max_files"`
+	MaxSize     size     `yaml:"max_size"`
+	MaxAge      duration `yaml:"max_age"`
+}
+
+// JournalConfig returns the config of the journal of the workspace at root.
+func (f *File) JournalConfig(root string) journal.Config {
+	j := f.Shell.Journal
+	return journal.Config{
+		Root: root, StateDir: f.StateDir, Exclude: j.Exclude, Include: j.Include,
+		MaxFileSize: int64(j.MaxFileSize), MaxFiles: j.MaxFiles, MaxSize: int64(j.MaxSize), MaxAge: time.Duration(j.MaxAge),
+	}
 }
 
 // ShellConfig returns the executor's config, in which the file itself is read-only.
@@ -44,6 +69,8 @@ func (f *File) ShellConfig() shellexec.Config {
 		Sandbox: s.Sandbox, Network: s.Network, Sockets: s.Sockets, Read: s.Read, Write: s.Write,
 		Protect: s.Protect, Hide: s.Hide, Env: s.Env,
 		Timeout: time.Duration(s.Timeout), MaxOutput: int(min(s.MaxOutput, math.MaxInt32)), MaxMemory: int64(s.MaxMemory),
+		Oversize: int64(s.Oversize), MirrorDir: s.MirrorDir, MirrorSize: int64(s.MirrorSize),
+		Journal: f.JournalConfig(s.Root), NoJournal: s.Journal.Enabled != nil && !*s.Journal.Enabled,
 	}
 	if f.Path != "" {
 		c.Protect = append(c.Protect[:len(c.Protect):len(c.Protect)], f.Path)
@@ -80,9 +107,14 @@ func rules(written []rule) (list []policy.Rule) {
 type duration time.Duration
 
 func (d *duration) UnmarshalText(text []byte) error {
-	parsed, err := time.ParseDuration(strings.ReplaceAll(string(text), " ", ""))
+	written, scale := strings.ReplaceAll(string(text), " ", ""), time.Duration(1)
+	if days, ok := strings.CutSuffix(written, "d"); ok && len(days) <= 5 {
+		written, scale = days+"h", 24
+	}
+	parsed, err := time.ParseDuration(written)
+	parsed *= scale
 	if err != nil || parsed <= 0 {
-		return fmt.Errorf("%q is not a length of time; write it with a unit, as in 90s or 2m", text)
+		return fmt.Errorf("%q is not a length of time; write it with a unit, as in 90s, 2m or 30d", text)
 	}
 	*d = duration(parsed)
 	return nil

@@ -34,8 +34,14 @@ type client struct {
 	id      int
 	conn    *ipc.Conn[reply, request]
 	stderr  *capture.Pipe
-	replies chan reply // closed when the worker is gone
+	replies chan delivery // closed when the worker is gone
 	dead    *DiedError
+}
+
+// A delivery is a reply and the file that came with it, if any.
+type delivery struct {
+	reply
+	file *os.File
 }
 
 func start(parent *supervisor.Supervisor, key Key, setup Setup) (*client, error) {
@@ -43,7 +49,7 @@ func start(parent *supervisor.Supervisor, key Key, setup Setup) (*client, error)
 	if err != nil {
 		return nil, err
 	}
-	c := &client{key: key, parent: parent, conn: conn, replies: make(chan reply)}
+	c := &client{key: key, parent: parent, conn: conn, replies: make(chan delivery)}
 	if c.stderr, err = capture.NewPipe(4096); err != nil {
 		conn.Close()
 		ipc.CloseAll(peer)
@@ -69,17 +75,21 @@ func (c *client) receive() {
 	defer close(c.replies)
 	for {
 		r, files, err := c.conn.Recv()
-		ipc.CloseAll(files...)
 		if err != nil {
 			return
 		}
-		c.replies <- r
+		d := delivery{reply: r}
+		if r.Write != nil && len(files) > 0 {
+			d.file, files = files[0], files[1:]
+		}
+		ipc.CloseAll(files...)
+		c.replies <- d
 	}
 }
 
 // run carries out one call. After an error the worker and all that it started are gone.
-func (c *client) run(ctx context.Context, call *Call, limits Limits, stdout, stderr *os.File) (Outcome, error) {
-	if err := c.conn.Send(request{Call: call}, stdout, stderr); err != nil {
+func (c *client) run(ctx context.Context, task *Task) (Outcome, error) {
+	if err := c.conn.Send(request{Call: &task.Call}, task.Stdout, task.Stderr); err != nil {
 		c.kill()
 		return Outcome{}, errNotSent
 	}
@@ -91,9 +101,16 @@ func (c *client) run(ctx context.Context, call *Call, limits Limits, stdout, std
 			if !ok {
 				return Outcome{}, c.kill()
 			}
-			return r.Outcome, nil
+			if r.Write == nil {
+				return r.Outcome, nil
+			}
+			var answer answer
+			if err := task.OnWrite(*r.Write, r.file); err != nil {
+				answer.Refused, answer.Error = true, err.Error()
+			}
+			_ = c.conn.Send(request{Answer: &answer}) // a worker that is gone shows in the next reply
 		case <-measure.C:
-			if err := c.check(limits); err != nil {
+			if err := c.check(task.Limits); err != nil {
 				c.kill()
 				return Outcome{}, err
 			}
@@ -124,7 +141,13 @@ func (c *client) stop() Outcome {
 	defer c.kill()
 	c.conn.SetDeadline(time.Now().Add(stopLimit))
 	_ = c.conn.Send(request{Stop: true}) // it is killed either way
-	return Outcome{Steps: (<-c.replies).Outcome.Steps}
+	for r := range c.replies {
+		if r.Write == nil {
+			return Outcome{Steps: r.Outcome.Steps}
+		}
+		ipc.CloseAll(r.file)
+	}
+	return Outcome{}
 }
 
 // kill ends the worker and all that it started, and returns how it ended.
@@ -140,8 +163,8 @@ func (c *client) kill() *DiedError {
 		}
 	}
 	c.conn.Close()
-	for range c.replies {
-		continue
+	for r := range c.replies {
+		ipc.CloseAll(r.file)
 	}
 	c.stderr.Finish()
 	said, _ := c.stderr.Text()

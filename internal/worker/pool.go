@@ -44,21 +44,20 @@ func NewPool(tier sandbox.Tier, temp string) *Pool {
 	return p
 }
 
-// Run runs a call in a worker for key, which it starts with setup if none is
-// idle. When it returns, no process of the call is left. The error is ctx's
-// cause, an [*OverrunError], a [*DiedError], or a failure to start.
-func (p *Pool) Run(ctx context.Context, key Key, setup func() (Setup, error), call *Call, limits Limits, stdout, stderr *os.File) (Outcome, error) {
-	p.dismiss(func(c *client) bool { return c.key.Layout != key.Layout || !c.parent.Alive() })
+// Run carries out a task. When it returns, no process of the call is left. The
+// error is ctx's cause, an [*OverrunError], a [*DiedError], or a failure to start.
+func (p *Pool) Run(ctx context.Context, task *Task) (Outcome, error) {
+	p.dismiss(func(c *client) bool { return c.key.Layout != task.Key.Layout || !c.parent.Alive() })
 	for {
-		c, reused := p.take(key), true
+		c, reused := p.take(task.Key), true
 		if c == nil {
 			var err error
-			if c, err = p.start(key, setup); err != nil {
+			if c, err = p.start(task.Key, task.Setup); err != nil {
 				return Outcome{}, err
 			}
 			reused = false
 		}
-		outcome, err := c.run(ctx, call, limits, stdout, stderr)
+		outcome, err := c.run(ctx, task)
 		if reused && errors.Is(err, errNotSent) {
 			continue
 		}

@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"runtime"
 
 	"github.com/sinkguard/sinkguard/internal/sandbox"
@@ -24,7 +23,7 @@ type Pool struct{}
 func NewPool(sandbox.Tier, string) *Pool { return new(Pool) }
 
 // Run returns the error of Available.
-func (*Pool) Run(context.Context, Key, func() (Setup, error), *Call, Limits, *os.File, *os.File) (Outcome, error) {
+func (*Pool) Run(context.Context, *Task) (Outcome, error) {
 	return Outcome{}, Available()
 }
 

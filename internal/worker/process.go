@@ -5,14 +5,17 @@ package worker
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/sinkguard/sinkguard/internal/ipc"
 	"github.com/sinkguard/sinkguard/internal/proctree"
 	"github.com/sinkguard/sinkguard/internal/reexec"
 	"github.com/sinkguard/sinkguard/internal/sandbox"
+	"github.com/sinkguard/sinkguard/internal/termtext"
 	"github.com/sinkguard/sinkguard/shellexec/policy"
 )
 
@@ -25,13 +28,22 @@ const (
 
 // A request sets one field. Setup comes first, and once.
 type request struct {
-	Setup *Setup
-	Call  *Call // comes with stdout and stderr
-	Stop  bool
+	Setup  *Setup
+	Call   *Call // comes with stdout and stderr
+	Stop   bool
+	Answer *answer
 }
 
-// A reply answers Setup, with nothing, and each Call.
+// An answer follows each Write.
+type answer struct {
+	Refused bool
+	Error   string
+}
+
+// A reply answers Setup, with nothing, and each Call. One with a Write is
+// instead a question in the middle of a call.
 type reply struct {
+	Write   *Write
 	Outcome Outcome
 }
 
@@ -49,7 +61,10 @@ func serve([]string) error {
 	if err != nil {
 		return err
 	}
-	sh := shell{base: first.Setup.Env}
+	ctx, stop := context.WithCancel(context.Background())
+	defer stop()
+	server := &reporter{conn: conn, answers: make(chan answer, 1), stopped: ctx.Done()}
+	sh := shell{base: first.Setup.Env, root: first.Setup.Policy.Root, report: server.report}
 	if sh.policy, err = policy.New(first.Setup.Policy); err != nil {
 		return err
 	}
@@ -58,8 +73,6 @@ func serve([]string) error {
 	}
 	// Should the supervisor be gone too, this is the last who can clean up.
 	defer proctree.Sweep(nil, nil)
-	ctx, stop := context.WithCancel(context.Background())
-	defer stop()
 	for {
 		q, files, err := conn.Recv()
 		switch {
@@ -67,6 +80,8 @@ func serve([]string) error {
 			return nil // the server has left
 		case q.Stop:
 			stop()
+		case q.Answer != nil:
+			server.answers <- *q.Answer
 		case len(files) != 2:
 			return errors.New("the output pipes did not arrive: too many open files")
 		default:
@@ -77,6 +92,36 @@ func serve([]string) error {
 				_ = conn.Send(reply{Outcome: outcome}) // Recv notices that the server has left
 			}()
 		}
+	}
+}
+
+// A reporter tells the server of writes, one at a time. The worker cannot keep
+// the mirror itself: it has no more access than the commands that it runs.
+type reporter struct {
+	mu      sync.Mutex
+	conn    *ipc.Conn[request, reply]
+	answers chan answer
+	stopped <-chan struct{}
+}
+
+func (r *reporter) report(w Write, files ...*os.File) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if err := r.conn.Send(reply{Write: &w}, files...); err != nil {
+		return err
+	}
+	select {
+	case <-r.stopped:
+		return context.Canceled
+	case a := <-r.answers:
+		if !a.Refused {
+			return nil
+		}
+		return &refusedError{policy.Decision{
+			Verdict: policy.Deny, Reason: policy.Limit,
+			Detail:     fmt.Sprintf("%s was left as it is, because its mirror cannot be written: %s", termtext.Line(w.Path), termtext.Line(a.Error)),
+			Suggestion: "Tell the user, who can free disk space or set shell.mirror_dir.",
+		}}
 	}
 }
 

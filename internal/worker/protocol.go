@@ -7,6 +7,7 @@ package worker
 
 import (
 	"fmt"
+	"os"
 
 	"github.com/sinkguard/sinkguard/internal/bash"
 	"github.com/sinkguard/sinkguard/internal/sandbox"
@@ -40,11 +41,52 @@ type Changes struct {
 	Unset map[string]bool
 }
 
-// Call is one script to run.
+// Call is one script to run, or else one file to write.
 type Call struct {
 	Script, Dir string
 	// Env is how the session's variables differ from those of Setup.
 	Env Changes
+	// TeeLimit, if not 0, is the most that tee may be given to write.
+	TeeLimit int64
+
+	File *File
+}
+
+// File is content to write at an absolute path, all of it or none.
+type File struct {
+	Path    string
+	Content []byte
+	Append  bool
+}
+
+// Write tells the server of a write to a file in the workspace.
+type Write struct {
+	// Path is relative to the root, with symlinks resolved.
+	Path  string
+	Phase Phase
+}
+
+// Phase is the point that a write has reached.
+type Phase int
+
+// The phases. The first two come before the file changes, and can be refused.
+const (
+	Overwriting Phase = iota
+	Appending
+	Written
+)
+
+// Task is a call with all that the pool needs to carry it out.
+type Task struct {
+	Call Call
+	Key  Key
+	// Setup describes a new worker for Key. It is called only if none is idle.
+	Setup          func() (Setup, error)
+	Limits         Limits
+	Stdout, Stderr *os.File
+	// OnWrite hears of each write, and an error from it refuses the write. As a
+	// script's write begins, it gets the file, open for reading, and must close it.
+	OnWrite func(w Write, file *os.File) error
 }
 
 // Outcome is how a call ended.
@@ -105,5 +147,14 @@ func Unsupported(u *bash.Unsupported) policy.Decision {
 	return policy.Decision{
 		Verdict: policy.Deny, Reason: policy.Unsupported,
 		Detail: "this shell does not support " + u.Construct, Suggestion: u.Workaround,
+	}
+}
+
+// Oversize is the refusal of a write over limit that was not confirmed.
+func Oversize(limit int64) policy.Decision {
+	return policy.Decision{
+		Verdict: policy.Deny, Reason: policy.Oversize,
+		Detail:     fmt.Sprintf("this would write more than %d bytes (shell.oversize), so the file was left as it is", limit),
+		Suggestion: "If that much is intended, send the call again with confirm_oversize: true.",
 	}
 }

@@ -5,7 +5,7 @@ package worker
 import (
 	"context"
 	"errors"
-	"io/fs"
+	"io"
 	"os"
 
 	"github.com/sinkguard/sinkguard/internal/bash"
@@ -17,6 +17,8 @@ import (
 type shell struct {
 	policy *policy.Policy
 	base   map[string]string
+	root   string
+	report func(Write, ...*os.File) error
 }
 
 // refusedError stops a script.
@@ -32,10 +34,16 @@ func enforce(d policy.Decision) error {
 }
 
 func (sh shell) run(ctx context.Context, call *Call, stdout, stderr *os.File) Outcome {
+	if call.File != nil {
+		return sh.runWrite(call.File, stderr)
+	}
 	env := call.Env.apply(sh.base)
 	result, err := bash.Run(ctx, bash.Script{
 		Source: call.Script, Dir: call.Dir, Env: environ(env), Stdout: stdout, Stderr: stderr,
 		Judge: sh.judge, Open: sh.open,
+		Outputs: func(c bash.Command, stdin io.Reader) ([]bash.Output, error) {
+			return teeOutputs(c, stdin, call.TeeLimit)
+		},
 	})
 	outcome := Outcome{ExitCode: result.ExitCode, Steps: result.Steps}
 	if result.Background {
@@ -60,12 +68,4 @@ func (sh shell) run(ctx context.Context, call *Call, stdout, stderr *os.File) Ou
 
 func (sh shell) judge(c bash.Command) error {
 	return enforce(sh.policy.Command(policy.Command{Args: c.Args, Path: c.Path, Dir: c.Dir, Env: differing(sh.base, c.Env)}))
-}
-
-func (sh shell) open(path string, flag int, perm fs.FileMode) (*os.File, func(), error) {
-	if err := enforce(sh.policy.Open(path, flag&(os.O_WRONLY|os.O_RDWR) != 0)); err != nil {
-		return nil, nil, err
-	}
-	f, err := os.OpenFile(path, flag, perm)
-	return f, nil, err
 }

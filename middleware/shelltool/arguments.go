@@ -76,6 +76,11 @@ func (a *arguments) text(names ...string) string {
 	return decode[string](a, name, value, "a string")
 }
 
+func (a *arguments) flag(names ...string) bool {
+	name, value := a.take(names...)
+	return decode[bool](a, name, unquoted(value), "true or false")
+}
+
 // noteUnused tells the model of arguments that had no effect. result may be nil.
 func (a *arguments) noteUnused(result *shellexec.Result) *shellexec.Result {
 	if result == nil || len(a.unused) == 0 {

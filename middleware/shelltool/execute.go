@@ -19,6 +19,7 @@ func executeTool(executor *shellexec.Executor) mcp.Tool {
 		mcp.WithString("cwd", mcp.Description("Where to run it, relative to the workspace. With this, a cd holds for this call alone.")),
 		mcp.WithNumber("timeout_ms", mcp.Description("How long it may run, in milliseconds.")),
 		mcp.WithString("description", mcp.Description("What the command is for, in a few words.")),
+		confirmOversize,
 		mcp.WithRawOutputSchema(outputSchema),
 	)
 }
@@ -29,6 +30,8 @@ func (t *tools) execute(ctx context.Context, request mcp.CallToolRequest, record
 		Script:  args.script("command", "cmd"),
 		Dir:     args.text("cwd", "workdir", "directory", "dir_path"),
 		Timeout: args.milliseconds("timeout_ms", shellexec.MaxTimeout),
+
+		ConfirmOversize: args.flag("confirm_oversize"),
 	}
 	args.text("description")
 	record.Command, record.Cwd = call.Script, call.Dir

@@ -7,6 +7,7 @@ import (
 
 	"github.com/mark3labs/mcp-go/mcp"
 
+	"github.com/sinkguard/sinkguard/internal/termtext"
 	"github.com/sinkguard/sinkguard/shellexec"
 )
 
@@ -27,8 +28,18 @@ type output struct {
 type meta struct {
 	Sandbox string `json:"sandbox"`
 	Steps   []step `json:"steps"`
+
+	ChangeID   string  `json:"change_id,omitempty"`
+	Writes     []write `json:"writes"`
+	MoreWrites int     `json:"more_writes,omitempty"`
+
 	// Some clients show the model only the structured form.
 	Notes []string `json:"notes,omitempty"`
+}
+
+type write struct {
+	Path string `json:"path"`
+	Op   string `json:"op"`
 }
 
 type step struct {
@@ -41,10 +52,16 @@ type step struct {
 func render(r *shellexec.Result) *mcp.CallToolResult {
 	out := output{
 		Stdout: r.Stdout, Stderr: r.Stderr, ExitCode: r.ExitCode, Cwd: r.Dir, Truncated: r.Truncated, TimedOut: r.TimedOut,
-		Meta: meta{Sandbox: r.Sandbox, Steps: make([]step, len(r.Steps)), Notes: r.Notes},
+		Meta: meta{
+			Sandbox: r.Sandbox, Steps: make([]step, len(r.Steps)),
+			ChangeID: r.ChangeID, Writes: make([]write, len(r.Writes)), MoreWrites: r.MoreWrites, Notes: r.Notes,
+		},
 	}
 	for i, s := range r.Steps {
 		out.Meta.Steps[i] = step{s.Command, s.OutputSize, s.Truncated, s.Duration.Milliseconds()}
+	}
+	for i, w := range r.Writes {
+		out.Meta.Writes[i] = write{w.Path, string(w.Op)}
 	}
 	result := mcp.NewToolResultStructured(out, transcript(r)+fmt.Sprintf("[exit %d in %s]", r.ExitCode, r.Dir))
 	result.IsError = r.TimedOut
@@ -63,7 +80,23 @@ func transcript(r *shellexec.Result) string {
 	for _, note := range r.Notes {
 		text.WriteString("[sinkguard: " + note + "]\n")
 	}
+	if r.ChangeID != "" && len(r.Writes) > 0 {
+		fmt.Fprintf(&text, "[change %s: %s]\n", r.ChangeID, summary(r))
+	}
 	return text.String()
+}
+
+// summary names the first few files that a call changed.
+func summary(r *shellexec.Result) string {
+	const shown = 5
+	var parts []string
+	for _, w := range r.Writes[:min(len(r.Writes), shown)] {
+		parts = append(parts, string(w.Op)+" "+termtext.Line(w.Path))
+	}
+	if more := len(r.Writes) - len(parts) + r.MoreWrites; more > 0 {
+		parts = append(parts, fmt.Sprintf("and %d more", more))
+	}
+	return strings.Join(parts, ", ")
 }
 
 // refused builds a refusal. It has no structuredContent, which clients would

@@ -18,16 +18,18 @@ import (
 	"github.com/sinkguard/sinkguard/shellexec"
 )
 
-// Register adds execute_command to s. Call it before serving.
+// Register adds execute_command and write_file to s. Call it before serving.
 //
 // Each MCP session gets a shell session of its own, which ends with it. A call
 // without a session id gets a fresh one, so such clients share nothing.
 func Register(s *server.MCPServer, executor *shellexec.Executor) {
-	t := &tools{sessions: newSessions(s, executor)}
-	s.AddTool(executeTool(executor), handler(t.execute))
+	t := &tools{root: executor.Root(), sessions: newSessions(s, executor)}
+	s.AddTool(executeTool(executor), t.handler(t.execute))
+	s.AddTool(writeTool(), t.handler(t.write))
 }
 
 type tools struct {
+	root     string
 	sessions *sessions
 }
 
@@ -36,9 +38,9 @@ type toolFunc func(ctx context.Context, request mcp.CallToolRequest, record *aud
 
 // handler gives a tool what they all share: progress, the audit record, and the
 // form of results and refusals.
-func handler(work toolFunc) server.ToolHandlerFunc {
+func (t *tools) handler(work toolFunc) server.ToolHandlerFunc {
 	return gate.Own(func(ctx context.Context, request mcp.CallToolRequest) (*mcp.CallToolResult, error) {
-		var record audit.Shell
+		record := audit.Shell{Root: t.root}
 		started := time.Now()
 		stop := reportProgress(ctx, request)
 		result, err := work(ctx, request, &record)
@@ -48,6 +50,9 @@ func handler(work toolFunc) server.ToolHandlerFunc {
 
 		if refusal, ok := errors.AsType[*shellexec.Refusal](err); ok {
 			record.Reason, record.Detail = string(refusal.Reason), refusal.Detail
+			if refusal.Partial != nil {
+				record.ChangeID = refusal.Partial.ChangeID
+			}
 			return refused(refusal), nil
 		}
 		if err != nil {
@@ -55,6 +60,7 @@ func handler(work toolFunc) server.ToolHandlerFunc {
 			return mcp.NewToolResultError("sinkguard could not carry out this call: " + err.Error()), nil
 		}
 		record.Cwd, record.Sandbox, record.TimedOut = result.Dir, result.Sandbox, result.TimedOut
+		record.ChangeID = result.ChangeID
 		if !result.TimedOut {
 			record.ExitCode = &result.ExitCode
 		}

@@ -1,0 +1,140 @@
+//go:build unix
+
+package worker
+
+import (
+	"cmp"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/sinkguard/sinkguard/internal/workspace"
+)
+
+// runWrite writes a file. That happens here, and not in the server, so that the
+// kernel holds it to the same paths as a command.
+func (sh shell) runWrite(file *File, stderr io.Writer) Outcome {
+	err := sh.writeFile(file)
+	if refused, ok := errors.AsType[*refusedError](err); ok {
+		return Outcome{Refusal: &refused.Decision}
+	}
+	if err == nil {
+		return Outcome{}
+	}
+	if errno, ok := errors.AsType[syscall.Errno](err); ok {
+		err = errno // the path in it may be the draft's
+	}
+	_, _ = fmt.Fprintf(stderr, "write_file: %s: %v\n", file.Path, err)
+	return Outcome{ExitCode: 1}
+}
+
+func (sh shell) writeFile(file *File) (err error) {
+	if err := enforce(sh.policy.Open(file.Path, true)); err != nil {
+		return err
+	}
+	target := workspace.Resolve(file.Path)
+	old, err := os.Stat(target)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		var made []string
+		made, err = makeParents(target)
+		defer func() {
+			for i := 0; err != nil && i < len(made); i++ {
+				_ = os.Remove(made[i]) // one that is no longer empty is someone's
+			}
+		}()
+	case err != nil:
+	case old.IsDir():
+		err = syscall.EISDIR
+	case !old.Mode().IsRegular():
+		err = errors.New("not a regular file")
+	default:
+		err = unix.Access(target, unix.W_OK) // renaming over it would not ask
+	}
+	if err != nil {
+		return err
+	}
+
+	announce := func() error {
+		rel, inside := workspace.Rel(sh.root, target)
+		if !inside {
+			return nil
+		}
+		if file.Append {
+			return sh.report(Write{Path: rel, Phase: Appending})
+		}
+		return sh.report(Write{Path: rel, Phase: Overwriting})
+	}
+	if file.Append && old != nil {
+		return appendTo(target, file.Content, announce)
+	}
+	return replace(target, file.Content, old, announce)
+}
+
+// makeParents makes the missing folders above path, and lists them, deepest first.
+func makeParents(path string) (made []string, err error) {
+	for dir := filepath.Dir(path); ; dir = filepath.Dir(dir) {
+		if _, err := os.Lstat(dir); !errors.Is(err, fs.ErrNotExist) {
+			return made, os.MkdirAll(filepath.Dir(path), 0o777)
+		}
+		made = append(made, dir)
+	}
+}
+
+// replace writes a draft beside path and, if announce agrees, renames it into
+// place, with the mode and owner of old, which may be nil.
+func replace(path string, content []byte, old fs.FileInfo, announce func() error) (err error) {
+	perm := fs.FileMode(0o666)
+	if old != nil {
+		perm = 0o600
+	}
+	draft, err := os.OpenFile(filepath.Join(filepath.Dir(path), ".sinkguard-"+rand.Text()), os.O_WRONLY|os.O_CREATE|os.O_EXCL, perm)
+	if err != nil {
+		return err
+	}
+	defer func() {
+		if err != nil {
+			_ = os.Remove(draft.Name())
+		}
+	}()
+	_, err = draft.Write(content)
+	if old != nil && err == nil {
+		if owner, ok := old.Sys().(*syscall.Stat_t); ok {
+			_ = draft.Chown(int(owner.Uid), int(owner.Gid)) // only root can give a file away
+		}
+		err = draft.Chmod(old.Mode())
+	}
+	if err := cmp.Or(err, draft.Close()); err != nil {
+		return err
+	}
+	if err := announce(); err != nil {
+		return err
+	}
+	return os.Rename(draft.Name(), path)
+}
+
+// appendTo adds to the file itself, which a program may be following, and takes
+// back a write that did not fit.
+func appendTo(path string, content []byte, announce func() error) error {
+	f, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND, 0)
+	if err != nil {
+		return err
+	}
+	if err = announce(); err == nil {
+		var n int
+		if n, err = f.Write(content); err != nil && n > 0 {
+			end, seekErr := f.Seek(0, io.SeekCurrent)
+			if seekErr == nil {
+				err = errors.Join(err, f.Truncate(end-int64(n)))
+			}
+		}
+	}
+	return cmp.Or(err, f.Close())
+}

@@ -1,0 +1,188 @@
+package shellexec
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/sinkguard/sinkguard/internal/capture"
+	"github.com/sinkguard/sinkguard/internal/shield"
+	"github.com/sinkguard/sinkguard/internal/termtext"
+	"github.com/sinkguard/sinkguard/internal/worker"
+	"github.com/sinkguard/sinkguard/shellexec/policy"
+)
+
+// timeoutStatus is the exit status that timeout(1) gives.
+const timeoutStatus = 124
+
+var errTimedOut = errors.New("timed out")
+
+// A call is a request that was admitted, on its way to a result.
+type call struct {
+	session   *Session
+	site      *site
+	label     string // what the journal calls it
+	work      worker.Call
+	grant     worker.Grant
+	timeout   time.Duration
+	confirmed bool // large writes are meant
+
+	shields        shield.Set
+	record         *record // nil for a call that only reads
+	stdout, stderr *capture.Pipe
+	result         *Result
+}
+
+func (s *Session) newCall(label, dir string) *call {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return &call{
+		session: s, site: s.site, label: label, work: worker.Call{Dir: dir, Env: s.env},
+		grant: worker.Grant{Network: s.site.Network}, timeout: s.site.Timeout,
+		result: &Result{Dir: dir, Sandbox: string(s.site.Tier)},
+	}
+}
+
+// perform carries out the call and fills in its result.
+func (c *call) perform(ctx context.Context) (worker.Outcome, error) {
+	select {
+	case c.session.executor.turns <- struct{}{}:
+		defer func() { <-c.session.executor.turns }()
+	case <-ctx.Done():
+		return worker.Outcome{}, context.Cause(ctx)
+	}
+	task, err := c.begin(ctx)
+	if err != nil {
+		return worker.Outcome{}, err
+	}
+	return c.finish(ctx, task)
+}
+
+// begin does all that can still refuse the call. If it succeeds, finish must follow.
+func (c *call) begin(ctx context.Context) (_ *worker.Task, err error) {
+	s := c.session
+	task := &worker.Task{
+		Call:    c.work,
+		Setup:   func() (worker.Setup, error) { return c.site.setup(c.grant, c.shields, s.temp) },
+		Limits:  worker.Limits{Memory: c.site.MaxMemory, Processes: maxProcesses},
+		OnWrite: c.onWrite,
+	}
+	if task.Key, c.shields, err = s.executor.survey(c.grant); err != nil {
+		return nil, err
+	}
+	if c.shields.Incomplete {
+		s.warnOnce.Do(func() {
+			c.result.note("The workspace has over %d folders. Secrets and client configs beyond those are not shielded.", shield.MaxFolders)
+		})
+	}
+	if c.stdout, err = capture.NewPipe(c.site.MaxOutput); err != nil {
+		return nil, err
+	}
+	if c.stderr, err = capture.NewPipe(c.site.MaxOutput); err != nil {
+		c.stdout.Finish()
+		return nil, err
+	}
+	task.Stdout, task.Stderr = c.stdout.End, c.stderr.End
+	if !c.grant.ReadOnly {
+		if c.record, err = c.beginRecord(ctx); err != nil {
+			c.stdout.Finish()
+			c.stderr.Finish()
+			return nil, err
+		}
+	}
+	return task, nil
+}
+
+func (c *call) finish(ctx context.Context, task *worker.Task) (worker.Outcome, error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, c.timeout, errTimedOut)
+	defer cancel()
+	outcome, err := c.session.pool.Run(ctx, task)
+	c.stdout.Finish()
+	c.stderr.Finish()
+	result := c.result
+	if c.record != nil {
+		c.endRecord()
+		c.session.executor.shields.AfterCommand()
+	}
+
+	var stdoutCut, stderrCut bool
+	result.Stdout, stdoutCut = c.stdout.Text()
+	result.Stderr, stderrCut = c.stderr.Text()
+	result.Truncated = stdoutCut || stderrCut
+	for _, step := range outcome.Steps {
+		cut := stdoutCut && step.Direct && step.OutputSize > int64(c.site.MaxOutput/2)
+		result.Steps = append(result.Steps, Step{step.Command, step.OutputSize, cut, step.Duration})
+	}
+	if errors.Is(err, errTimedOut) {
+		result.TimedOut, result.ExitCode = true, timeoutStatus
+		result.note("Timed out after %v; the command and all that it started were killed. A call can be given up to %v.", c.timeout, MaxTimeout)
+		return outcome, nil
+	}
+	if err := conclude(outcome, err, result); err != nil {
+		if refusal, ok := errors.AsType[*Refusal](err); ok && c.work.File != nil && result.ChangeID == "" {
+			refusal.Partial = nil // a file is written whole or not at all
+		}
+		return outcome, err
+	}
+	c.session.explainDenials(c.work.Script, c.grant, result)
+	result.Dir = cmp.Or(outcome.Dir, result.Dir)
+	return outcome, nil
+}
+
+// survey finds what a worker must be confined around at this moment.
+func (e *Executor) survey(grant worker.Grant) (worker.Key, shield.Set, error) {
+	root, err := os.Stat(e.site.Root)
+	if err != nil {
+		return worker.Key{}, shield.Set{}, fmt.Errorf("the workspace is gone: %w", err)
+	}
+	shields := e.shields.Current()
+	shields.Pin = append(e.site.aboveMirror(), shields.Pin...)
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	// A grant is to the folder, not its name, and people do delete and clone again.
+	if !os.SameFile(root, e.root) {
+		e.root, e.roots = root, e.roots+1
+	}
+	return worker.Key{Grant: grant, Layout: fmt.Sprint(e.roots, " ", shields.Key)}, shields, nil
+}
+
+// conclude fills in how a script ended, and returns an error if that is no result.
+func conclude(outcome worker.Outcome, err error, result *Result) error {
+	if overrun, ok := errors.AsType[*worker.OverrunError](err); ok {
+		suggestion := "Work on less at a time."
+		if overrun.What == worker.Memory {
+			suggestion += " The user can raise shell.max_memory."
+		}
+		return &Refusal{Reason: policy.Limit, Detail: "the command was killed: it held " + overrun.Error(), Suggestion: suggestion, Partial: result}
+	}
+	if died, ok := errors.AsType[*worker.DiedError](err); ok {
+		if died.Signal == 0 {
+			return &Refusal{
+				Reason: policy.Unsupported, Detail: termtext.Line(died.Error()),
+				Suggestion: "Simplify the script, or run it through bash -c '...'.", Partial: result,
+			}
+		}
+		result.ExitCode = 128 + died.Signal
+		result.note("The shell itself got signal %d, so the script ended there.", died.Signal)
+		return nil
+	}
+	switch {
+	case err != nil:
+		return err
+	case outcome.Refusal != nil:
+		refusal := refuse(*outcome.Refusal)
+		refusal.Partial = result
+		return refusal
+	case outcome.Failure != "":
+		return errors.New(outcome.Failure)
+	}
+	result.ExitCode = outcome.ExitCode
+	if len(outcome.Strays) > 0 {
+		result.note("Still running when the command ended, and so stopped: %s.", termtext.Line(strings.Join(outcome.Strays, ", ")))
+	}
+	return nil
+}

@@ -1,0 +1,171 @@
+package shellexec
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/sinkguard/sinkguard/internal/sandbox"
+	"github.com/sinkguard/sinkguard/internal/termtext"
+	"github.com/sinkguard/sinkguard/internal/workspace"
+	"github.com/sinkguard/sinkguard/shellexec/journal"
+	"github.com/sinkguard/sinkguard/shellexec/policy"
+)
+
+// maxListed is how many writes a result lists. The journal has them all.
+const maxListed = 100
+
+// A record is what is being kept of a call that may write.
+type record struct {
+	id           string
+	recording    *journal.Recording // nil if the journal is off
+	tails        map[string]*tail
+	mirrorFailed bool
+}
+
+func (s *site) journalConfig() journal.Config {
+	c := s.Journal
+	c.Root, c.StateDir = s.Root, s.StateDir
+	mirror, inside := workspace.Rel(s.Root, s.MirrorDir)
+	if inside {
+		c.Exclude = append(slices.Clone(c.Exclude), "/"+mirror)
+	}
+	c.Keep = func(rel string) bool {
+		abs := filepath.Join(s.Root, rel)
+		return !s.isRecord(abs) && (s.layout.Protected(abs) || s.layout.Concealed(abs))
+	}
+	return c
+}
+
+// isRecord reports whether sinkguard itself writes a path while calls run.
+func (s *site) isRecord(path string) bool {
+	return workspace.Within(s.StateDir, path) || workspace.Within(s.MirrorDir, path)
+}
+
+// beginRecord takes the before-images. A call that could not be undone does not run.
+func (c *call) beginRecord(ctx context.Context) (*record, error) {
+	r := &record{id: strings.ToLower(rand.Text()[:12]), tails: map[string]*tail{}}
+	j := c.session.executor.journal
+	if j == nil {
+		return r, nil
+	}
+	about := journal.Call{Command: c.label, Dir: c.work.Dir}
+	if c.work.File != nil {
+		if rel, inside := workspace.Rel(c.site.Root, workspace.Resolve(c.work.File.Path)); inside {
+			about.Paths = []string{rel}
+		}
+	}
+	recording, err := j.Begin(ctx, about)
+	switch {
+	case err == nil:
+		r.id, r.recording = recording.ID(), recording
+		return r, nil
+	case ctx.Err() != nil:
+		return nil, context.Cause(ctx)
+	}
+	return nil, &Refusal{
+		Reason: policy.Limit, Detail: "this call may write, and its changes could not be recorded: " + termtext.Line(err.Error()),
+		Suggestion: "Tell the user. Commands that only read still work.",
+	}
+}
+
+// endRecord completes the mirror and the journal, and puts what they show in the result.
+func (c *call) endRecord() {
+	for path := range c.record.tails {
+		c.endTail(path)
+	}
+	if c.record.recording == nil {
+		return
+	}
+	result := c.result
+	change, err := c.record.recording.End(c.mustPutBack)
+	if err != nil {
+		result.note("This call's changes may not all be recorded, or put back where they must be: %s. Tell the user.", termtext.Line(err.Error()))
+	}
+	if change == nil {
+		return
+	}
+	if len(change.Writes)+len(change.PutBack) > 0 {
+		result.ChangeID = change.ID
+	}
+	result.Writes = change.Writes[:min(len(change.Writes), maxListed)]
+	result.MoreWrites = len(change.Writes) - len(result.Writes)
+	if len(change.PutBack) > 0 {
+		var paths []string
+		for _, w := range change.PutBack {
+			paths = append(paths, w.Path)
+		}
+		result.note("Put back as before, since commands may not change or create protected files: %s. The user must make such changes.", some(paths))
+	}
+	if len(change.Unrestorable) > 0 {
+		result.note("Left out of the journal, so undo cannot restore: %s.", some(change.Unrestorable))
+	}
+}
+
+// some lists the first few paths.
+func some(paths []string) string {
+	const shown = 5
+	text := termtext.Line(strings.Join(paths[:min(len(paths), shown)], ", "))
+	if len(paths) > shown {
+		text += fmt.Sprintf(" and %d more", len(paths)-shown)
+	}
+	return text
+}
+
+// mustPutBack reports whether a change is one that the sandbox should have stopped.
+func (c *call) mustPutBack(w journal.Write) bool {
+	abs := filepath.Join(c.site.Root, w.Path)
+	covers := func(dir string) bool { return workspace.Within(dir, abs) }
+	switch {
+	case c.site.isRecord(abs), c.outOfReach(abs):
+		return false
+	case workspace.IsGitControl(w.Path):
+		return c.tampersWithGit(w)
+	}
+	return c.site.layout.Protected(abs) || c.site.layout.Concealed(abs) || slices.ContainsFunc(c.shields.Hide, covers)
+}
+
+// outOfReach reports whether the kernel kept the call from a path, and from
+// moving the folders above it. A change there is the user's, made meanwhile.
+func (c *call) outOfReach(abs string) bool {
+	if c.site.Tier != sandbox.Namespaces {
+		return false
+	}
+	mounted := slices.Concat(c.shields.Protect, c.shields.Hide, c.shields.GitConfig)
+	return slices.ContainsFunc(mounted, func(mount string) bool {
+		if !workspace.Within(mount, abs) {
+			return false
+		}
+		dir := filepath.Dir(mount)
+		for slices.Contains(c.shields.Pin, dir) {
+			dir = filepath.Dir(dir)
+		}
+		return dir == c.site.Root
+	})
+}
+
+// tampersWithGit tells a change to a repository's hooks or config from the
+// removal of a repository, and from what git writes for a new work tree or submodule.
+func (c *call) tampersWithGit(w journal.Write) bool {
+	name := path.Base(w.Path)
+	top, inside, _ := strings.Cut("/"+w.Path, "/.git/")
+	nested := strings.HasPrefix(inside, "modules/") || strings.HasPrefix(inside, "worktrees/")
+	switch {
+	case w.Op == journal.Create && (name == "hooks" && isDir(filepath.Join(c.site.Root, w.Path)) || strings.HasSuffix(name, ".sample")):
+		return false
+	case nested && w.Op == journal.Create:
+		return name != "config" && name != "commondir"
+	case w.Op == journal.Delete:
+		holder, _, _ := strings.Cut(inside, "hooks/")
+		_, err := os.Lstat(filepath.Join(c.site.Root, top, ".git", path.Dir(holder), "HEAD"))
+		if err != nil {
+			return false
+		}
+	}
+	return !c.grant.GitConfig || !strings.HasPrefix(name, "config")
+}
