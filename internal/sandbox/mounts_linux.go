@@ -127,6 +127,8 @@ func (t tree) makeTarget() error {
 }
 
 func shield(spec *Spec) error {
+	// Innermost first, since nothing can be reached through a mask.
+	slices.SortFunc(spec.Hide, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
 	for _, step := range []struct {
 		paths []string
 		apply func(path string) error

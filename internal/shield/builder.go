@@ -15,9 +15,13 @@ type builder struct {
 	seen   map[string]bool
 }
 
-// add puts path on a list once, and reports whether it exists.
+// add puts path on a list once, and reports whether it exists. A folder that
+// cannot be entered stands in for what it holds, since its owner can open it again.
 func (b *builder) add(list *[]string, path string) bool {
 	info, err := os.Lstat(path)
+	if os.IsPermission(err) && path != filepath.Dir(path) {
+		return b.add(list, filepath.Dir(path))
+	}
 	if err != nil {
 		return false
 	}

@@ -11,6 +11,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+const watchMask = unix.IN_CREATE | unix.IN_MOVED_TO | unix.IN_ONLYDIR | unix.IN_DONT_FOLLOW
+
 // A notifier reports the entries made in the folders that it watches.
 type notifier struct {
 	fd      int
@@ -29,11 +31,17 @@ func newNotifier() *notifier {
 
 // watch adds a folder, or notes its new path. It is false if the user has no watch left.
 func (n *notifier) watch(dir string) bool {
-	id, err := unix.InotifyAddWatch(n.fd, dir, unix.IN_CREATE|unix.IN_MOVED_TO|unix.IN_ONLYDIR|unix.IN_DONT_FOLLOW)
+	id, err := unix.InotifyAddWatch(n.fd, dir, watchMask)
 	if err == nil {
 		n.folders[int32(id)] = dir
 	}
 	return !errors.Is(err, unix.ENOSPC) && !errors.Is(err, unix.ENOMEM)
+}
+
+// watches reports whether the folder now at dir is the one that was watched there.
+func (n *notifier) watches(dir string) bool {
+	id, err := unix.InotifyAddWatch(n.fd, dir, watchMask)
+	return err == nil && n.folders[int32(id)] == dir
 }
 
 func (n *notifier) size() int { return len(n.folders) }
@@ -43,7 +51,7 @@ func (n *notifier) created() (paths []string, ok bool) {
 	for {
 		size, err := unix.Read(n.fd, n.buffer)
 		if err != nil {
-			return paths, errors.Is(err, unix.EAGAIN) && len(n.folders) > 0
+			return paths, errors.Is(err, unix.EAGAIN)
 		}
 		for events := n.buffer[:size]; len(events) >= unix.SizeofInotifyEvent; {
 			id, mask := int32(binary.NativeEndian.Uint32(events)), binary.NativeEndian.Uint32(events[4:])
@@ -88,7 +96,7 @@ func (h *handle) path() (string, bool) {
 		return "", false
 	}
 	info, err := os.Lstat(path)
-	return path, err == nil && os.SameFile(info, h.info)
+	return path, os.IsPermission(err) || err == nil && os.SameFile(info, h.info)
 }
 
 func (h *handle) close() { _ = unix.Close(h.fd) }

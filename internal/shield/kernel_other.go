@@ -10,6 +10,7 @@ type notifier struct{}
 
 func newNotifier() *notifier                { return nil }
 func (*notifier) watch(string) bool         { return false }
+func (*notifier) watches(string) bool       { return false }
 func (*notifier) size() int                 { return 0 }
 func (*notifier) created() ([]string, bool) { return nil, false }
 func (*notifier) close()                    {}

@@ -55,7 +55,7 @@ func Track(layout *workspace.Layout, linkedRepository string) *Tracker {
 func (t *Tracker) Current() Set {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.catchUp(false)
+	t.catchUp(user)
 	b := builder{Set: Set{Incomplete: t.incomplete}}
 	for _, path := range slices.Sorted(maps.Keys(t.candidates)) {
 		t.consider(&b, path)
@@ -91,7 +91,7 @@ func (s Set) paths() []string { return slices.Concat(s.Pin, s.Protect, s.GitConf
 func (t *Tracker) AfterCommand() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.catchUp(true)
+	t.catchUp(command)
 }
 
 // Close releases the tracker's descriptors.
@@ -106,13 +106,13 @@ func (t *Tracker) Close() {
 }
 
 func (t *Tracker) consider(b *builder, path string) {
-	if _, err := os.Lstat(path); err != nil {
+	root := t.layout.Root()
+	switch _, err := os.Lstat(path); {
+	case os.IsPermission(err) && workspace.Within(root, path):
+		b.add(&b.Hide, path)
+	case err != nil:
 		delete(t.candidates, path)
 		delete(t.public, path)
-		return
-	}
-	root := t.layout.Root()
-	switch {
 	case t.layout.Concealed(path) && !workspace.Within(root, path):
 		b.add(&b.Hide, path)
 	case t.layout.Concealed(path) || t.isSecret(path):
@@ -130,10 +130,16 @@ func (t *Tracker) consider(b *builder, path string) {
 	}
 }
 
-// isSecret reads git's index only once for each file.
+// isSecret reads git's index only once for each version of a file.
 func (t *Tracker) isSecret(path string) bool {
 	info, err := os.Stat(path)
-	if err != nil || os.SameFile(info, t.public[path]) || t.held(info) {
+	if err != nil {
+		return false
+	}
+	if t.held(info) {
+		return true
+	}
+	if old := t.public[path]; os.SameFile(info, old) && info.ModTime().Equal(old.ModTime()) && info.Size() == old.Size() {
 		return false
 	}
 	if workspace.IsSecret(path) {
