@@ -68,6 +68,10 @@ func (s Setting) Env() map[string]string {
 			env[name] = filepath.Join(s.Cache, dir)
 		}
 		s.goModules(env)
+		if s.Temp != "/tmp" {
+			// Java ignores TMPDIR.
+			env["JAVA_TOOL_OPTIONS"] = `-Djava.io.tmpdir="` + s.Temp + `"`
+		}
 	}
 	if s.GitExcludes != "" {
 		env["GIT_CONFIG_COUNT"], env["GIT_CONFIG_KEY_0"], env["GIT_CONFIG_VALUE_0"] = "1", "core.excludesFile", s.GitExcludes
@@ -98,13 +102,28 @@ func (s Setting) goModules(env map[string]string) {
 	}
 	env["GOMODCACHE"] = private
 	// Go makes its module folders read-only, which would keep people from clearing the cache.
-	env["GOFLAGS"] = strings.TrimSpace(env["GOFLAGS"] + " -modcacherw")
+	env["GOFLAGS"] = strings.TrimSpace(goSetting("GOFLAGS") + " -modcacherw")
 	if !s.Network {
 		env["GOPROXY"], env["GONOPROXY"] = "file://"+filepath.Join(userModules(), "cache", "download")+",off", "none"
 	}
 }
 
+// goSetting returns a variable of Go's, from the environment or as "go env -w" saved it.
+func goSetting(name string) string {
+	dir, err := os.UserConfigDir()
+	if value := os.Getenv(name); value != "" || err != nil {
+		return value
+	}
+	saved, _ := os.ReadFile(filepath.Join(dir, "go", "env")) // most users have none
+	for line := range strings.Lines(string(saved)) {
+		if value, ok := strings.CutPrefix(line, name+"="); ok {
+			return strings.TrimSpace(value)
+		}
+	}
+	return ""
+}
+
 func userModules() string {
-	gopath, _, _ := strings.Cut(os.Getenv("GOPATH"), string(filepath.ListSeparator))
-	return cmp.Or(os.Getenv("GOMODCACHE"), filepath.Join(cmp.Or(gopath, workspace.Abs("/", "~/go")), "pkg", "mod"))
+	gopath, _, _ := strings.Cut(goSetting("GOPATH"), string(filepath.ListSeparator))
+	return cmp.Or(goSetting("GOMODCACHE"), filepath.Join(cmp.Or(gopath, workspace.Abs("/", "~/go")), "pkg", "mod"))
 }

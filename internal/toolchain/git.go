@@ -15,6 +15,7 @@ import (
 // that exists and cannot be read, so included ones count too. The credentials
 // file beside them does not.
 type gitConfig struct {
+	root     string // the workspace, whose files name nothing: commands write them
 	files    []string
 	excludes string
 }
@@ -24,9 +25,9 @@ var (
 	gitPathKey = regexp.MustCompile(`(?i)^\s*(?:\[.*\])?\s*(path|excludesfile|attributesfile|template|templatedir|hookspath)\s*=\s*(?:"([^"]*)"|([^#;]*))`)
 )
 
-func readGitConfig() gitConfig {
+func readGitConfig(root string) gitConfig {
 	dir := filepath.Join(cmp.Or(os.Getenv("XDG_CONFIG_HOME"), workspace.Abs("/", "~/.config")), "git")
-	c := gitConfig{excludes: filepath.Join(dir, "ignore")}
+	c := gitConfig{root: root, excludes: filepath.Join(dir, "ignore")}
 	c.files = []string{c.excludes, filepath.Join(dir, "attributes")}
 	c.read(filepath.Join(dir, "config"))
 	c.read(cmp.Or(os.Getenv("GIT_CONFIG_GLOBAL"), workspace.Abs("/", "~/.gitconfig")))
@@ -38,6 +39,9 @@ func (c *gitConfig) read(file string) {
 		return
 	}
 	c.files = append(c.files, file)
+	if workspace.Enters(c.root, file) {
+		return
+	}
 	data, _ := os.ReadFile(file) // most of them do not exist
 	section := ""
 	for line := range strings.Lines(strings.TrimPrefix(string(data), "\uFEFF")) {
@@ -82,6 +86,10 @@ func GitExcludes(root string, hidden []string) []byte {
 	if lines == "" {
 		return nil
 	}
-	own, _ := os.ReadFile(readGitConfig().excludes) // most users have none
+	var own []byte
+	// Commands can read the result, so they must not choose what is copied into it.
+	if file := readGitConfig(root).excludes; !workspace.Enters(root, file) {
+		own, _ = os.ReadFile(file) // most users have none
+	}
 	return append(own, lines+"\n"...)
 }

@@ -26,12 +26,15 @@ var installMarkers = []string{
 var managers = []string{".pyenv", ".rbenv", ".nodenv", ".goenv", ".jenv", ".nvm", ".asdf", ".volta", ".sdkman", ".ghcup", "mise", "fnm"}
 
 // inHome are toolchains and downloaded packages that no PATH entry leads to.
-// None of them holds credentials.
+// The files in which these tools save credentials are not among them.
 var inHome = []string{
 	".rustup", ".cargo/registry", ".cargo/git", ".cargo/config.toml", ".m2/repository",
 	".local/share/uv/python", ".local/share/uv/tools", ".local/share/pipx/venvs", ".local/pipx/venvs", ".cache/node/corepack",
 	".config/go/env", ".config/mise", ".tool-versions", ".python-version",
 }
+
+// packaged are the distribution's own folders, whose many links stay within the system's.
+var packaged = []string{"/bin", "/sbin", "/usr/bin", "/usr/sbin"}
 
 // homeVariables name the folder of one toolchain.
 var homeVariables = []string{"GOROOT", "JAVA_HOME", "RUSTUP_HOME", "PYENV_ROOT", "NVM_DIR", "VIRTUAL_ENV", "CONDA_PREFIX"}
@@ -51,7 +54,7 @@ func Grants(root string) []string {
 		f.add(os.Getenv(name))
 	}
 	f.add(userModules())
-	for _, file := range readGitConfig().files {
+	for _, file := range readGitConfig(root).files {
 		f.add(file)
 	}
 	// Links that lead out of /etc.
@@ -65,16 +68,16 @@ type finder struct {
 	found      []string
 }
 
-// add grants a path, and reports whether that granted anything new. Commands
-// can put links in the workspace, so nothing is granted by way of it.
+// trusts reports whether the user alone decides where path leads. Commands can
+// put links in the workspace, so nothing is granted by way of it.
+func (f *finder) trusts(path string) bool {
+	return filepath.IsAbs(path) && !workspace.Enters(f.root, path)
+}
+
+// add grants a path, and reports whether that granted anything new.
 func (f *finder) add(path string) bool {
-	if _, err := os.Stat(path); err != nil || !filepath.IsAbs(path) {
+	if _, err := os.Stat(path); err != nil || !f.trusts(path) {
 		return false
-	}
-	for above := filepath.Clean(path); above != filepath.Dir(above); above = filepath.Dir(above) {
-		if workspace.Resolve(above) == f.root {
-			return false
-		}
 	}
 	path = workspace.Resolve(path)
 	if workspace.Within(path, f.home) || workspace.Within(path, f.root) || f.granted(path) {
@@ -91,19 +94,21 @@ func (f *finder) granted(path string) bool {
 }
 
 func (f *finder) binFolder(dir string) {
-	if !f.add(dir) {
+	if !f.trusts(dir) || slices.Contains(packaged, filepath.Clean(dir)) {
 		return
 	}
-	f.installation(workspace.Resolve(dir))
+	if f.add(dir) {
+		f.installation(workspace.Resolve(dir))
+	}
 	// Installers such as pipx put a link here, and the program elsewhere.
 	entries, _ := os.ReadDir(dir) // a folder that cannot be listed has nothing more to grant
 	for _, entry := range entries {
 		if entry.Type()&os.ModeSymlink == 0 {
 			continue
 		}
-		program := workspace.Resolve(filepath.Join(dir, entry.Name()))
-		if info, err := os.Stat(program); err == nil && info.Mode().IsRegular() && f.add(program) {
-			f.installation(filepath.Dir(program))
+		link := filepath.Join(dir, entry.Name())
+		if info, err := os.Stat(link); err == nil && info.Mode().IsRegular() && info.Mode()&0o111 != 0 && f.add(link) {
+			f.installation(filepath.Dir(workspace.Resolve(link)))
 		}
 	}
 }

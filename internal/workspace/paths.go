@@ -14,7 +14,16 @@ const (
 // Resolve returns the clean, absolute path that opening path would reach. It
 // follows symlinks, dangling ones too, as far as the path exists, and applies
 // ".." after them, as the kernel does.
-func Resolve(path string) string {
+func Resolve(path string) string { return resolve(path, func(string) {}) }
+
+// Enters reports whether the way to path leads into dir, even if a link there
+// leads out again. Whoever can write dir decides where such a path ends.
+func Enters(dir, path string) (enters bool) {
+	resolve(path, func(step string) { enters = enters || Within(dir, step) })
+	return enters
+}
+
+func resolve(path string, visit func(step string)) string {
 	if !filepath.IsAbs(path) {
 		if dir, err := os.Getwd(); err == nil {
 			path = dir + separator + path
@@ -26,6 +35,7 @@ func Resolve(path string) string {
 		var name string
 		name, todo, _ = strings.Cut(todo, separator)
 		next := filepath.Join(done, name)
+		visit(next)
 		if name != "" && links < maxLinks {
 			if target, err := os.Readlink(next); err == nil {
 				links++

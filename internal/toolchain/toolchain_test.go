@@ -1,0 +1,105 @@
+//go:build unix
+
+package toolchain
+
+import (
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/sinkguard/sinkguard/internal/workspace"
+)
+
+// account makes a home folder with a project in it. In the script, "put FILE [TEXT]" writes a program.
+func account(t *testing.T, script string) (home string) {
+	t.Helper()
+	home = workspace.Resolve(t.TempDir())
+	cmd := exec.Command("sh", "-ec", `put() { mkdir -p "$(dirname $1)"; printf "${2-}" > $1; chmod +x $1; }; mkdir project; `+script)
+	cmd.Dir = home
+	if out, err := cmd.CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, out)
+	}
+	for _, name := range append([]string{"XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL", "GOPATH", "GOMODCACHE", "GOFLAGS"}, homeVariables...) {
+		t.Setenv(name, "")
+	}
+	t.Setenv("HOME", home)
+	return home
+}
+
+func TestGrants(t *testing.T) {
+	for _, c := range []struct{ name, script, path, open, closed string }{
+		{
+			name: "cargo", script: "put .cargo/bin/cargo; put .cargo/registry/a; put .cargo/credentials.toml",
+			path: "~/.cargo/bin", open: ".cargo/bin/cargo .cargo/registry/a", closed: ".cargo/credentials.toml",
+		},
+		{
+			name: "beside credentials", script: "put .docker/bin/docker; put .local/bin/x; put .local/lib/a; put .local/share/keyrings/a; put .local/pyvenv.cfg",
+			path: "~/.docker/bin:~/.local/bin:~", open: ".docker/bin/docker .local/lib/a", closed: ".docker/config.json .local/share/keyrings/a .ssh/key",
+		},
+		{
+			name: "version manager", script: "put .pyenv/shims/python; put .pyenv/versions/3/bin/python",
+			path: "~/.pyenv/shims", open: ".pyenv/versions/3/bin/python",
+		},
+		{
+			name: "link in a folder that is granted already", script: "put .nvm/bin/node; put .nvm/more/a; put tool/bin/x; put tool/lib/a; ln -s ../../tool/bin/x .nvm/more/x",
+			path: "~/.nvm/bin:~/.nvm/more", open: "tool/bin/x tool/lib/a", closed: "tool/token",
+		},
+		{
+			name: "git", script: `put .gitconfig '[include]\npath = more'; put more; put .config/git/ignore; put .config/git/credentials`,
+			open: ".gitconfig more .config/git/ignore", closed: ".config/git/credentials .git-credentials",
+		},
+		{
+			name: "links by way of the workspace", script: "put .ssh/key; mkdir bin; ln -s ../project/x bin/x; ln -s ../.ssh/key project/x; ln -s ../.ssh project/bin; ln -s project/bin tools",
+			path: "~/bin:~/project/bin:~/tools", closed: ".ssh/key",
+		},
+		{
+			name: "git config in the workspace", script: `put .ssh/key; put project/gitconfig '[include]\npath = ~/.ssh/key'; ln -s project/gitconfig .gitconfig`,
+			closed: ".ssh/key",
+		},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			home := account(t, c.script)
+			t.Setenv("PATH", strings.ReplaceAll(c.path, "~", home))
+			grants := Grants(home + "/project")
+			for want, names := range map[bool]string{true: c.open, false: c.closed} {
+				for name := range strings.FieldsSeq(names) {
+					if slices.ContainsFunc(grants, func(dir string) bool { return workspace.Within(dir, home+"/"+name) }) != want {
+						t.Errorf("%s granted: %v, by %q", name, !want, grants)
+					}
+				}
+			}
+		})
+	}
+}
+
+func TestGitExcludes(t *testing.T) {
+	home := account(t, `put .config/git/ignore '*.log'; put key hunter2; ln -s ../key project/ignore`)
+	root := home + "/project"
+	hidden := []string{root + "/api/.env", root + "/a b*", home + "/key"}
+	const ours = "\n.env\n/a\\ b\\*\n"
+	if got := string(GitExcludes(root, hidden)); got != "*.log"+ours {
+		t.Errorf("got %q", got)
+	}
+	if err := os.WriteFile(home+"/.gitconfig", []byte("[core]\nexcludesFile = ~/project/ignore\n"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	if got := string(GitExcludes(root, hidden)); got != ours {
+		t.Errorf("by way of the workspace, got %q", got)
+	}
+}
+
+func TestEnv(t *testing.T) {
+	home := account(t, `mkdir -p work/pkg/mod; for d in .config "Library/Application Support"; do mkdir -p "$d/go"; echo "GOPATH=$(pwd -P)/work" > "$d/go/env"; done`)
+	t.Setenv("API_TOKEN", "hunter2")
+	t.Setenv("HTTPS_PROXY", "http://user:hunter2@proxy.test")
+	env := Setting{Temp: "/scratch", Cache: home + "/cache"}.Env()
+	for name, want := range map[string]string{
+		"API_TOKEN": "", "HTTPS_PROXY": "", "GOMODCACHE": home + "/work/pkg/mod", "JAVA_TOOL_OPTIONS": `-Djava.io.tmpdir="/scratch"`,
+	} {
+		if env[name] != want {
+			t.Errorf("%s is %q, want %q", name, env[name], want)
+		}
+	}
+}
