@@ -170,6 +170,11 @@ func TestRunawayCostsOneCall(t *testing.T) {
 	s.ok("echo $A", "1\n")
 }
 
+func TestSharedMemoryCountsOnce(t *testing.T) {
+	s := best(t).serve("max_memory: 200MiB", "timeout: 30s")
+	s.ok(python(`import os, time; x = b"x" * (80 << 20); os.fork(); os.fork(); time.sleep(0.7)`), "")
+}
+
 func TestProgress(t *testing.T) {
 	w := best(t)
 	s := w.serve()

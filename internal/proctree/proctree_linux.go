@@ -25,7 +25,30 @@ func Memory(pid int) int64 {
 	if _, err := fmt.Sscan(string(statm), &size, &resident, &shared); err != nil {
 		return 0
 	}
-	return (resident - shared) * int64(os.Getpagesize())
+	page := int64(os.Getpagesize())
+	if resident*page > large {
+		if share, ok := proportional(pid); ok {
+			return share
+		}
+	}
+	return (resident - shared) * page
+}
+
+// large is the size from which a process is worth a walk of its page tables.
+const large = 32 << 20
+
+// proportional splits each page among the processes that hold it, so that a
+// pool of forked workers does not count its parent's data once for each.
+func proportional(pid int) (bytes int64, ok bool) {
+	rollup, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/smaps_rollup") // a sealed process does not show it
+	for line := range strings.Lines(string(rollup)) {
+		var name string
+		var kib int64
+		if _, err := fmt.Sscan(line, &name, &kib); err == nil && (name == "Pss_Anon:" || name == "Pss_Shmem:") {
+			bytes, ok = bytes+kib<<10, true
+		}
+	}
+	return bytes, ok
 }
 
 func list() []Process {
