@@ -6,7 +6,9 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
+	"syscall"
 
 	"github.com/sinkguard/sinkguard/internal/sandbox"
 	"github.com/sinkguard/sinkguard/internal/termtext"
@@ -22,11 +24,15 @@ var (
 	}
 	offlinePhrases = []string{
 		"network is unreachable", "could not resolve host", "temporary failure in name resolution", "name or service not known",
-		"enetunreach", "eai_again", "getaddrinfo", "dial tcp", "dial udp", "goproxy=off", "unknownhostexception", "couldn't connect to server",
+		"enetunreach", "eai_again", "getaddrinfo enotfound", "dial tcp: lookup", "disabled by goproxy=off", "unknownhostexception:",
 	}
-	refusedPhrases = []string{"connection refused", "econnrefused"}
+	refusedPhrases = []string{"connection refused", "econnrefused", "couldn't connect to server"}
 	missingPhrases = []string{"no such file or directory", "enoent"}
 
+	// searchHit is a line of grep -n or rg -n, which quotes a file and reports nothing.
+	searchHit = regexp.MustCompile(`^(\S+:)?\d+:(\s{2}|\t|[^\d\s])`)
+	// portInMessage finds the port of "localhost:80" or "port 80".
+	portInMessage = regexp.MustCompile(`(?:localhost:|127\.0\.0\.1:|::1\]?:|port[ =])(\d+)`)
 	// pathInMessage finds a quoted name, or else a word.
 	pathInMessage = regexp.MustCompile(`'([^']+)'|"([^"]+)"|‘([^’]+)’|(?:unix://)?([^\s:'"‘,()]+)`)
 )
@@ -42,14 +48,18 @@ func (s *Session) explainDenials(script string, grant worker.Grant, result *Resu
 	if s.site.Tier == sandbox.None {
 		return
 	}
-	output := result.Stderr
+	output := result.Stderr + "\n"
 	if result.ExitCode != 0 || strings.Contains(script, "2>&1") {
-		output += "\n" + result.Stdout
+		output += result.Stdout
 	}
 	var notes []string
-	suspects := 0
+	suspects, read := 0, 0
 	for line := range strings.Lines(output) {
-		note, suspect := s.explainLine(line[:min(len(line), 1000)], grant, result)
+		m := message{text: line[:min(len(line), 1000)], dir: result.Dir, failed: result.ExitCode != 0, stderr: read <= len(result.Stderr)}
+		if read += len(line); !m.stderr && searchHit.MatchString(m.text) {
+			continue
+		}
+		note, suspect := s.explainLine(m, grant)
 		if note != "" && !slices.Contains(notes, note) {
 			notes = append(notes, note)
 		}
@@ -65,34 +75,38 @@ func (s *Session) explainDenials(script string, grant worker.Grant, result *Resu
 	}
 }
 
-func (s *Session) explainLine(line string, grant worker.Grant, result *Result) (note string, suspect bool) {
-	lower := strings.ToLower(line)
-	says := func(phrases []string) bool {
-		return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(lower, phrase) })
-	}
+// A message is one line of a call's output.
+type message struct {
+	text, dir      string
+	stderr, failed bool
+}
+
+func (m message) says(phrases ...string) bool {
+	lower := strings.ToLower(m.text)
+	return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(lower, phrase) })
+}
+
+// explainLine returns a note, if any, and whether finding out took a look at the machine.
+func (s *Session) explainLine(m message, grant worker.Grant) (note string, suspect bool) {
 	private := s.site.Tier == sandbox.Namespaces
 	switch {
-	case !grant.Network && says(offlinePhrases):
+	case !grant.Network && (m.says(offlinePhrases...) || !private && m.says("couldn't connect to server")):
 		return "the network is off. The user can turn it on with shell.network.", true
-	case !grant.Network && private && says(refusedPhrases):
+	case !grant.Network && private && m.says(refusedPhrases...):
+		if !missedServer(m) {
+			return "", true
+		}
 		return "localhost is private to this session, so servers that the user runs cannot be reached. The user can change that with shell.network.", true
-	case says(deniedPhrases):
-		named := false
-		for _, path := range pathsIn(line, result.Dir) {
-			if note := s.explainPath(path); note != "" {
-				return note, true
-			}
-			named = true
-		}
-		switch {
-		case s.site.Profile == "readonly":
-			return "the workspace is read-only, by shell.profile.", true
-		case !named && result.ExitCode != 0:
-			return "commands can reach little outside the workspace. The user can grant more with shell.read, shell.write and shell.sockets.", true
-		}
-		return "", true
-	case private && says(missingPhrases):
-		for _, path := range pathsIn(line, result.Dir) {
+	case !private && m.says("out of pty devices"):
+		return "the landlock tier has no pseudo-terminals, and no setting adds them. Use pipes.", true
+	case private && m.says("cannot create special file") && m.says("/.env"):
+		return "untracked .env files are hidden from commands, and cannot be copied. Leave them out.", true
+	case private && m.says("could not write config file") && m.says("resource busy"):
+		return "git's config is read-only, and was left as it was. That does no harm after deleting a branch, or after git init in a repository. Other changes need the user.", true
+	case m.says(deniedPhrases...):
+		return s.explainDenied(m), true
+	case private && m.says(missingPhrases...):
+		for _, path := range pathsIn(m.text, m.dir) {
 			if s.onlyOnMachine(path) {
 				return fmt.Sprintf("/tmp is private to this session, and %s is in the machine's. The user can grant it with shell.read, shell.write or shell.sockets.", termtext.Line(path)), true
 			}
@@ -100,6 +114,52 @@ func (s *Session) explainLine(line string, grant worker.Grant, result *Result) (
 		return "", true
 	}
 	return "", false
+}
+
+func (s *Session) explainDenied(m message) string {
+	paths := pathsIn(m.text, m.dir)
+	for _, path := range paths {
+		if note := s.explainPath(path, m.says("read-only file system", "erofs")); note != "" {
+			return note
+		}
+	}
+	switch {
+	case !m.stderr && !m.failed:
+		return ""
+	case s.site.Profile == "readonly" && (len(paths) == 0 || slices.ContainsFunc(paths, s.site.insideGrant)):
+		return "the workspace is read-only, by shell.profile."
+	case len(paths) == 0 && m.stderr && m.failed && !m.says("operation not permitted", "resource busy"):
+		return "commands can reach little outside the workspace. The user can grant more with shell.read, shell.write and shell.sockets."
+	}
+	return ""
+}
+
+// missedServer reports whether a refused connection may have been meant for a
+// server on the machine. The kernel's tables tell, so nothing is connected to.
+func missedServer(m message) bool {
+	named := portInMessage.FindStringSubmatch(m.text)
+	if named == nil {
+		return m.failed
+	}
+	port, _ := strconv.Atoi(named[1]) // digits; too many of them match no socket
+	listening := regexp.MustCompile(fmt.Sprintf(`:%04X 0+:0000 0A `, port))
+	return slices.ContainsFunc([]string{"/proc/net/tcp", "/proc/net/tcp6"}, func(table string) bool {
+		sockets, _ := os.ReadFile(table) // a machine may have no IPv6
+		return listening.Match(sockets)
+	})
+}
+
+// closedToUser reports whether path is a file or folder that the user cannot open either.
+func closedToUser(path string) bool {
+	info, err := os.Stat(path)
+	if err != nil || !info.Mode().IsRegular() && !info.IsDir() {
+		return os.IsPermission(err)
+	}
+	f, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err == nil {
+		_ = f.Close()
+	}
+	return os.IsPermission(err)
 }
 
 // onlyOnMachine reports whether path, or its folder, is in the machine's /tmp
@@ -131,7 +191,7 @@ func pathsIn(line, dir string) (paths []string) {
 	return paths
 }
 
-func (s *Session) explainPath(path string) string {
+func (s *Session) explainPath(path string, writing bool) string {
 	shown := termtext.Line(path)
 	if info, err := os.Stat(path); err == nil && info.Mode()&os.ModeSocket != 0 {
 		return fmt.Sprintf("commands cannot connect to %s. The user can allow it with shell.sockets.", shown)
@@ -139,11 +199,13 @@ func (s *Session) explainPath(path string) string {
 	switch access := s.site.layout.Access(path); {
 	case access == workspace.Hidden && workspace.Within(s.site.StateDir, workspace.Resolve(path)):
 		return shown + " is in sinkguard's state_dir, which commands can never reach."
+	case closedToUser(path), s.site.Tier == sandbox.Landlock && (access == workspace.Hidden || access == workspace.Protected):
+		return "" // the file's own mode is the cause
 	case access == workspace.Hidden:
 		return shown + " is hidden from commands, as untracked .env files and the entries of shell.hide are."
 	case access == workspace.Protected:
 		return shown + " is read-only, as git's hooks and config, MCP client configs and the entries of shell.protect are. The user must change it."
-	case access == workspace.Readable:
+	case access == workspace.Readable, access == workspace.Outside && writing:
 		return shown + " is outside the workspace, and cannot be changed. The user can allow it with shell.write."
 	case access == workspace.Outside && s.site.Tier == sandbox.Landlock && sandbox.Scaffold(path) != "":
 		return shown + " is outside the workspace; use $TMPDIR for scratch files. The user can grant it with shell.read or shell.write."

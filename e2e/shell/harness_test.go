@@ -9,6 +9,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -41,11 +43,21 @@ func newWorld(t *testing.T, tier string) *world {
 	}
 	w := &world{T: t, tier: tier, home: testkit.TempDir(t)}
 	w.root = filepath.Join(w.home, "project")
-	w.env = []string{"HOME=" + w.home, "PATH=" + w.home + "/bin:" + os.Getenv("PATH"), "LANG=C.UTF-8", "TMPDIR=" + testkit.TempDir(t)}
+	w.env = []string{"HOME=" + w.home, "PATH=" + w.home + "/bin:" + searchPath(), "LANG=C.UTF-8", "TMPDIR=" + testkit.TempDir(t)}
 	w.write("../.gitconfig", "[user]\nname = Test\nemail = test@example.com\n[init]\ndefaultBranch = main\n")
 	w.write("../bin/.keep", "")
 	w.must(os.Mkdir(w.root, 0o755))
 	return w
+}
+
+// searchPath is PATH without pyenv's shims, if the system has a Python: they
+// take many times longer to start than the programs behind them.
+func searchPath() string {
+	dirs := filepath.SplitList(os.Getenv("PATH"))
+	if _, err := os.Stat("/usr/bin/python3"); err == nil && runtime.GOOS == "linux" {
+		dirs = slices.DeleteFunc(dirs, func(dir string) bool { return strings.Contains(dir, "/.pyenv/") })
+	}
+	return strings.Join(dirs, ":")
 }
 
 // inTiers runs a test in each tier, as an ordinary user and, if we are root, as root.

@@ -178,6 +178,46 @@ func TestSecretsAreHidden(t *testing.T) {
 	})
 }
 
+func TestShieldsFollowChanges(t *testing.T) {
+	inTiers(t, "namespaces", func(w *world) {
+		w.host("git init -q sub; mkdir -p api private/inner; echo hunter2 | tee api/.env private/inner/key")
+		s := w.serve("hide: [private, private/inner]")
+		s.ok("mv sub moved; chmod 0 api", "")
+		s.fails(python(`open("moved/.git/config", "a")`), "read-only")
+		s.ok("chmod 755 api; grep -rs hunter2 . | wc -l", "0\n")
+		w.host("chmod 755 api; cd ..; mv project old; mkdir -p project/web; echo hunter2 > project/web/.env")
+		s.ok("ls; grep -rs hunter2 . | wc -l", "web\n0\n")
+	})
+}
+
+func TestNotesFitTheFailure(t *testing.T) {
+	inTiers(t, kernelTiers, func(w *world) {
+		w.write("net.c", "// fails with: network is unreachable\n")
+		w.write("check", "#!/bin/sh\necho 'FAIL: want permission denied'; exit 1\n")
+		w.write("../docs/closed", "")
+		w.host("git init -q; git commit -q --allow-empty -m one; echo K=1 > .env; chmod 0 ../docs/closed")
+		s := w.serve("read: [~/docs]")
+		ordinary := []string{"grep -rn unreachable net.c; false", "./check", "./net.c", "cat missing", "cat ../docs/closed"}
+		if w.tier == "namespaces" {
+			listener, err := net.Listen("tcp", "127.0.0.1:0")
+			w.must(err)
+			refused := "echo 'dial tcp " + listener.Addr().String() + ": connection refused' >&2; false"
+			s.fails(refused, "localhost is private")
+			w.must(listener.Close())
+			ordinary = append(ordinary, refused)
+			s.fails("git init -q", "does no harm")
+			s.fails("cp -r . $TMPDIR/copy", "cannot be copied")
+		} else {
+			s.fails(python(`import pty; pty.openpty()`), "no pseudo-terminals")
+		}
+		for _, script := range ordinary {
+			if r := s.run(script); r.isError || strings.Contains(r.text, "sandbox") {
+				w.Errorf("%s\nwant no word of the sandbox, got:\n%s", script, r.text)
+			}
+		}
+	})
+}
+
 func TestStateInsideTheWorkspace(t *testing.T) {
 	inTiers(t, allTiers, func(w *world) {
 		w.write("guard.yaml", "state_dir: state\nshell: {sandbox: "+settings[w.tier]+"}\n")
@@ -241,7 +281,8 @@ func TestToolchainsWork(t *testing.T) {
 	})
 }
 
-// One workspace serves both tiers, so that Go's cache is filled only once.
+// One workspace serves both tiers, so that Go's cache is filled only once, and
+// without the optimiser, which is much of the cost.
 func TestGoWorks(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, "namespaces")
@@ -250,7 +291,7 @@ func TestGoWorks(t *testing.T) {
 	w.write("m_test.go", "package m\n\nimport \"testing\"\n\nfunc TestM(t *testing.T) { t.TempDir() }\n")
 	for w.tier = range strings.FieldsSeq(kernelTiers) {
 		s := w.serve("timeout: 5m")
-		s.send("99", "execute_command", args{"command": "go test -vet=off -count=1 ./... > log 2>&1; echo $? > status"})
+		s.send("99", "execute_command", args{"command": "go test -vet=off -gcflags=all='-N -l -dwarf=false' -ldflags=-w -count=1 ./... > log 2>&1; echo $? > status"})
 		for w.read("status") == "(missing)" { // a cold build can outlast a client's patience
 			s.ok("sleep 0.5", "")
 		}
