@@ -21,7 +21,7 @@ type look struct {
 // Contents are stored first, then records, then the index: after a kill between
 // two steps, the same differences are found again.
 func (s *store) sync(ctx context.Context, l look) error {
-	scan := tree.Scan{Root: s.config.Root, Rules: &s.rules, Index: s.index, Idle: len(s.pending) == 0}
+	scan := tree.Scan{Root: s.config.Root, Rules: &s.rules, Index: s.index}
 	for _, p := range l.only {
 		scan.Only = append(scan.Only, string(p))
 	}

@@ -65,7 +65,7 @@ func (r *Rules) classify(dir, name string, e *Entry, within Skip) (skip Skip, se
 	case e.Kind == Folder && len(r.Own) > 0 && slices.Contains(r.Own, join(dir, name)):
 		return Excluded, false
 	case within == Git && !workspace.IsGitControl(join(dir, name)):
-		return Git, e.Kind == Folder && !inGitData(name) && (leadsToControls(dir) || name == "modules" || name == "worktrees") ||
+		return Git, e.Kind == Folder && !isGitData(dir, name) && (leadsToControls(dir) || name == "modules" || name == "worktrees") ||
 			name == "objects" || name == "refs" || name == "HEAD"
 	case e.Kind == Special:
 		return Unreadable, true
@@ -88,7 +88,10 @@ func (r *Rules) classify(dir, name string, e *Entry, within Skip) (skip Skip, se
 	return skip, true
 }
 
-func inGitData(name string) bool { return name == "objects" || name == "refs" || name == "logs" }
+// isGitData reports whether a folder holds git's history, and is no submodule by such a name.
+func isGitData(dir, name string) bool {
+	return (name == "objects" || name == "refs" || name == "logs") && path.Base(dir) != "modules" && path.Base(dir) != "worktrees"
+}
 
 // leadsToControls reports whether dir is beneath a .git folder, not the folder itself.
 func leadsToControls(dir string) bool {

@@ -32,8 +32,6 @@ type Scan struct {
 	Index *Index
 	// Only limits the scan to these paths, and the folders above them.
 	Only []string
-	// Idle says that no call is running, so a new CACHEDIR.TAG is the user's.
-	Idle bool
 	// MaxFiles and MaxBytes end the scan early. Zero means no limit.
 	MaxFiles, MaxBytes int64
 
@@ -104,7 +102,7 @@ func (s *Scan) folder(ctx context.Context, parent dir, name, path string, e Entr
 	if depth > maxDepth {
 		e.Skip = Unreadable
 	}
-	if e.Skip != Kept && (e.Skip != Git || inGitData(name)) {
+	if e.Skip != Kept && (e.Skip != Git || isGitData(Split(path))) {
 		s.replace(path, before, e, quiet)
 		return
 	}
@@ -133,8 +131,9 @@ func (s *Scan) folder(ctx context.Context, parent dir, name, path string, e Entr
 		s.stop(ErrFiles)
 		return
 	}
+	// A folder that is kept stays so, or a command could hide its work with a tag.
 	wasKept := before.Kind == Folder && before.Skip == Kept
-	if depth > 0 && e.Skip == Kept && (s.Idle || !wasKept) && (s.only != nil || slices.Contains(names, cacheTag)) &&
+	if depth > 0 && e.Skip == Kept && !wasKept && (s.only != nil || slices.Contains(names, cacheTag)) &&
 		v.tagged() && !s.Rules.Include.match(path) && !s.Rules.keeps(path) && !workspace.IsGitControl(path) {
 		e.Skip = Cache
 		s.replace(path, before, e, quiet)
