@@ -1,0 +1,124 @@
+package history
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/sinkguard/sinkguard/internal/audit"
+	"github.com/sinkguard/sinkguard/internal/statedir"
+	"github.com/sinkguard/sinkguard/internal/userdir"
+	"github.com/sinkguard/sinkguard/internal/workspace"
+	"github.com/sinkguard/sinkguard/shellexec/journal"
+)
+
+// History is the record of one workspace.
+type History struct {
+	root, stateDir string
+	journal        *journal.Journal
+	warn           func(message string)
+}
+
+// Open returns the history of c.Root, as [FindRoot] gives it, and creates
+// nothing. warn is told of records that had to be skipped.
+func Open(c journal.Config, warn func(message string)) (*History, error) {
+	j, err := journal.Open(c)
+	if err != nil {
+		return nil, err
+	}
+	return &History{root: c.Root, stateDir: c.StateDir, journal: j, warn: warn}, nil
+}
+
+// FindRoot returns the workspace that the user means: the one named, or else the
+// nearest at or above the working directory in which anything is recorded.
+func FindRoot(named, stateDir string) (string, error) {
+	wd, err := os.Getwd()
+	if err != nil && !filepath.IsAbs(named) {
+		return "", fmt.Errorf("the working directory is gone (%w); name the workspace by its full path", err)
+	}
+	root := workspace.Resolve(workspace.Abs(wd, named))
+	if named == "" {
+		root = nearestRecorded(root, stateDir)
+	}
+	if hasState(stateDir, root) {
+		return root, nil
+	}
+	if home, err := userdir.ExpandHome("~"); root == filepath.Dir(root) || err == nil && workspace.Within(root, workspace.Resolve(home)) {
+		return "", fmt.Errorf("%s is the home folder or above it, which is never a workspace; name a project folder with --root", root)
+	}
+	if info, err := os.Stat(root); err != nil || !info.IsDir() {
+		return "", fmt.Errorf("%s is not a folder, and has no journal", root)
+	}
+	return root, nil
+}
+
+func nearestRecorded(wd, stateDir string) string {
+	if hasState(stateDir, wd) {
+		return wd
+	}
+	// A workspace in which calls have only read is known to the audit log alone.
+	audited := map[string]bool{}
+	for r, err := range audit.Read(stateDir, func(string) {}) {
+		if err == nil && r.Shell != nil {
+			audited[r.Shell.Root] = true
+		}
+	}
+	for dir := wd; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if audited[dir] || hasState(stateDir, dir) {
+			return dir
+		}
+	}
+	return wd
+}
+
+func hasState(stateDir, root string) bool {
+	_, err := os.Stat(statedir.Workspace(stateDir, root))
+	return err == nil
+}
+
+// entries returns everything recorded for the workspace, oldest first.
+func (h *History) entries() ([]entry, error) {
+	// The journal is read last: a call that ends meanwhile is there before it is
+	// in the audit log, so its change is never taken for an expired one.
+	var entries []entry
+	callOf := map[string]int{} // by change ID
+	for r, err := range audit.Read(h.stateDir, h.warn) {
+		if err != nil {
+			return nil, err
+		}
+		if !h.owns(r.Shell) {
+			continue
+		}
+		e, id := callEntry(r), r.Shell.ChangeID
+		if _, seen := callOf[id]; id != "" && !seen { // each look at a finished job names its change
+			callOf[id], e.ChangeID, e.Expired = len(entries), id, true
+		}
+		entries = append(entries, e)
+	}
+	changes, err := h.journal.Changes()
+	if err != nil {
+		return nil, err
+	}
+	for _, c := range changes {
+		if i, ok := callOf[c.ID]; ok {
+			entries[i].attach(c)
+			entries[i].Expired = false
+		} else {
+			entries = append(entries, changeEntry(c))
+		}
+	}
+	slices.SortStableFunc(entries, func(a, b entry) int { return a.Time.Compare(b.Time) })
+	return entries, nil
+}
+
+func (h *History) owns(call *audit.Shell) bool {
+	if call == nil || call.Root != "" {
+		return call != nil && call.Root == h.root
+	}
+	return filepath.IsAbs(call.Cwd) && workspace.Within(h.root, call.Cwd) // root is an optional field
+}
+
+func (h *History) unknown(id string) error {
+	return fmt.Errorf(`%s has no change %q; "sinkguard log" lists those that are kept`, h.root, id)
+}
