@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/sinkguard/sinkguard/internal/capture"
+	"github.com/sinkguard/sinkguard/internal/sandbox"
 	"github.com/sinkguard/sinkguard/internal/shield"
 	"github.com/sinkguard/sinkguard/internal/termtext"
 	"github.com/sinkguard/sinkguard/internal/worker"
@@ -67,7 +68,7 @@ func (c *call) begin(ctx context.Context) (_ *worker.Task, err error) {
 	s := c.session
 	task := &worker.Task{
 		Call:    c.work,
-		Setup:   func() (worker.Setup, error) { return c.site.setup(c.grant, c.shields, s.temp) },
+		Setup:   func() (worker.Setup, error) { return c.site.setup(c.grant, c.mounts(), s.temp) },
 		Limits:  worker.Limits{Memory: c.site.MaxMemory, Processes: maxProcesses},
 		OnWrite: c.onWrite,
 	}
@@ -95,6 +96,14 @@ func (c *call) begin(ctx context.Context) (_ *worker.Task, err error) {
 		}
 	}
 	return task, nil
+}
+
+// mounts returns the shields that the call's worker gets.
+func (c *call) mounts() shield.Set {
+	if c.site.Tier == sandbox.None {
+		return shield.Set{}
+	}
+	return c.shields
 }
 
 func (c *call) finish(ctx context.Context, task *worker.Task) (worker.Outcome, error) {
