@@ -103,6 +103,8 @@ func (s *Session) explainLine(m message, grant worker.Grant) (note string, suspe
 		return "untracked .env files are hidden from commands, and cannot be copied. Leave them out.", true
 	case private && m.says("could not write config file") && m.says("resource busy"):
 		return "git's config is read-only, and was left as it was. That does no harm after deleting a branch, or after git init in a repository. Other changes need the user.", true
+	case m.says("fatal: not a git repository (or any") && workspace.Within(s.site.Root, m.dir):
+		return explainNoRepository(s.site.Root), true
 	case m.says(deniedPhrases...):
 		return s.explainDenied(m), true
 	case private && m.says(missingPhrases...):
@@ -130,6 +132,20 @@ func (s *Session) explainDenied(m message) string {
 		return "the workspace is read-only, by shell.profile."
 	case len(paths) == 0 && m.stderr && m.failed && !m.says("operation not permitted", "resource busy"):
 		return "commands can reach little outside the workspace. The user can grant more with shell.read, shell.write and shell.sockets."
+	}
+	return ""
+}
+
+// explainNoRepository explains a workspace that is only a part of a repository.
+func explainNoRepository(root string) string {
+	for dir := root; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		switch {
+		case workspace.GitDir(dir) == "":
+		case dir == root:
+			return ""
+		default:
+			return fmt.Sprintf("the repository starts at %s, above the workspace. For git to work, the user can make that shell.root.", termtext.Line(dir))
+		}
 	}
 	return ""
 }

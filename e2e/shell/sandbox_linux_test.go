@@ -170,11 +170,8 @@ func TestSecretsAreHidden(t *testing.T) {
 		s.ok("git add -A && git commit -qm two && git ls-files", ".env.example\ntracked/.env\n")
 		s.ok("mkdir node_modules; mv api node_modules/", "")
 		w.write(".mcp.json", "{}") // so that the next call gets new mounts
-		const search = "grep -rs hunter2 . | wc -l"
-		s.ok(search, "0\n")
-		if got := w.host(search); got != "4\n" {
-			w.Errorf("the user finds %s", got)
-		}
+		s.ok("grep -rs hunter2 . | wc -l", "0\n")
+		w.says(w.host("grep -rl hunter2 ."), "./.env\n", "keys/a.pem", "private/b", "node_modules/api/new/.env.local")
 	})
 }
 
@@ -254,6 +251,19 @@ func TestLinkedWorkTree(t *testing.T) {
 		if w.tier == "namespaces" {
 			s.fails(python(`open("../main/.git/config", "a")`))
 		}
+	})
+}
+
+func TestWorkspaceInsideARepository(t *testing.T) {
+	inTiers(t, kernelTiers, func(w *world) {
+		w.host(`cd ..; git init -q lib; git -C lib commit -q --allow-empty -m one; git init -q top; cd top; mkdir web
+			git -c protocol.file.allow=always submodule -q add ../lib lib`)
+		w.root = w.home + "/top/lib"
+		s := w.serve()
+		s.ok("touch f; git add -A; git commit -qm two; git log --format=%s", "two\none\n")
+		s.fails(python(`open("../.git/config")`))
+		w.root = w.home + "/top/web"
+		w.serve().fails("git status", "shell.root")
 	})
 }
 

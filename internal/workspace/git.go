@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"syscall"
 )
@@ -15,6 +16,7 @@ import (
 
 const (
 	maxIndex   = 256 << 20
+	maxConfig  = 1 << 20
 	maxPointer = 4096
 )
 
@@ -50,15 +52,25 @@ func readRegular(file string, limit int64) []byte {
 	return data
 }
 
-// LinkedRepository returns the repository that root is a linked work tree of,
-// or "". Commands can write root's .git file, so it counts only if the
-// repository names root in return.
+// workTreeKey finds core.worktree, as git writes it for a submodule.
+var workTreeKey = regexp.MustCompile(`(?m)^\s*worktree = "?(.*?)"?\r?$`)
+
+// LinkedRepository returns the repository outside root that root is a linked
+// work tree or a submodule's checkout of, or "". Commands can write root's .git
+// file, so it counts only if the repository itself names root in return.
 func LinkedRepository(root string) string {
 	dir := GitDir(root)
-	if dir == "" || Within(root, dir) || readPointer(filepath.Join(dir, "gitdir"), "") != filepath.Join(root, ".git") {
+	if dir == "" || Within(root, dir) {
 		return ""
 	}
-	return readPointer(filepath.Join(dir, "commondir"), "")
+	if m := workTreeKey.FindSubmatch(readRegular(filepath.Join(dir, "config"), maxConfig)); m != nil && Resolve(Abs(dir, string(m[1]))) == root {
+		return dir
+	}
+	common := readPointer(filepath.Join(dir, "commondir"), "")
+	if filepath.Dir(dir) != filepath.Join(common, "worktrees") || readPointer(filepath.Join(dir, "gitdir"), "") != filepath.Join(root, ".git") {
+		return ""
+	}
+	return common
 }
 
 // tracked reports whether the nearest repository's index lists the file.
