@@ -156,11 +156,8 @@ func (s *Scan) list(ctx context.Context, d dir, path string, names []string, wit
 	defer workers.Wait()
 	for i, name := range names {
 		e, err := d.lstat(name)
-		if errors.Is(err, fs.ErrPermission) {
+		if err != nil && !gone(err) { // no permission, or a dead mount
 			e, err = Entry{Kind: Special}, nil
-		} else if err != nil && !gone(err) {
-			s.fail(join(path, name), err)
-			return
 		}
 		var seen bool
 		if e.Skip, seen = s.Rules.classify(path, name, &e, within); err != nil || !seen {

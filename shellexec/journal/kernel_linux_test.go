@@ -1,11 +1,15 @@
 package journal_test
 
 import (
+	"context"
 	"errors"
 	"os"
 	"os/exec"
+	"sync"
 	"syscall"
 	"testing"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/sinkguard/sinkguard/shellexec/journal"
 )
@@ -46,4 +50,27 @@ func TestFullDisk(t *testing.T) {
 	f.reopen().undo("")
 	f.equal("tree", f.state(), before)
 	f.equal("afterwards", brief(f.call("touch c")), "+c")
+}
+
+func TestLinksSwappedInAreNotFollowed(t *testing.T) {
+	f := setup(t, "mkdir d ../outside; echo 0 >d/a; echo marker >../outside/a; ln -s ../outside l", journal.Config{})
+	d, err := os.OpenRoot(f.config.Root + "/d")
+	f.ok(err)
+	defer func() { _ = d.Close() }()
+	ctx, stop := context.WithCancel(t.Context())
+	var swapper sync.WaitGroup
+	swapper.Go(func() {
+		for ctx.Err() == nil {
+			_ = unix.Renameat2(unix.AT_FDCWD, f.config.Root+"/d", unix.AT_FDCWD, f.config.Root+"/l", unix.RENAME_EXCHANGE)
+		}
+	})
+	defer swapper.Wait()
+	defer stop()
+	for i := range 50 {
+		r := f.begin(journal.Call{})
+		_ = d.WriteFile("a", []byte{byte(i)}, 0o644) // an undo may have removed the folder
+		f.end(r)
+		_, _ = f.Undo("", true) // it may fail, as the tree moves under it
+	}
+	f.equal("outside", f.sh("cat ../outside/*; ! grep -r marker ../state"), "marker\n")
 }
