@@ -54,10 +54,10 @@ func (p *project) write(name, text string) {
 	p.must(os.WriteFile(filepath.Join(p.root, name), []byte(text), 0o644))
 }
 
-func (p *project) wantFile(name, want string) {
+func (p *project) wantContent(want string) {
 	p.Helper()
-	if got, err := os.ReadFile(filepath.Join(p.root, name)); string(got) != want {
-		p.Errorf("%s holds %q (%v), want %q", name, got, err, want)
+	if got, err := os.ReadFile(filepath.Join(p.root, "a.txt")); string(got) != want {
+		p.Errorf("a.txt holds %q (%v), want %q", got, err, want)
 	}
 }
 
@@ -170,11 +170,11 @@ func TestUndoWalksBackAndCanBeUndone(t *testing.T) {
 	p.run(1, "undo", "nothing to undo in "+p.root)
 	first, second := p.call("echo two > a.txt"), p.call("echo three > a.txt")
 	p.run(1, "undo "+first, "nothing was undone", "a.txt", "--force "+first)
-	p.wantFile("a.txt", "three\n")
+	p.wantContent("three\n")
 	p.run(0, "undo", second, "$ echo three", "modify  a.txt")
 	p.run(1, "undo "+second, "was undone by")
 	p.run(0, "undo", first)
-	p.wantFile("a.txt", "one\n")
+	p.wantContent("one\n")
 	p.run(1, "undo", "nothing to undo")
 	p.run(0, "log", first+"  (undone by ", "undo of "+second, "undo of "+first)
 
@@ -183,12 +183,12 @@ func TestUndoWalksBackAndCanBeUndone(t *testing.T) {
 		t.Fatalf("objects: %+v", list)
 	}
 	p.run(0, "undo "+list[3].ChangeID)
-	p.wantFile("a.txt", "two\n")
+	p.wantContent("two\n")
 
 	p.write("a.txt", "the user's\n")
 	p.run(1, "undo")
 	p.run(0, "undo --force")
-	p.wantFile("a.txt", "one\n")
+	p.wantContent("one\n")
 }
 
 func TestModelTextStaysText(t *testing.T) {
@@ -248,7 +248,7 @@ func TestMistakesAreNamed(t *testing.T) {
 	p.run(2, "undo --root=", "--root is empty")
 	p.run(2, "undo --root missing", "missing is not a folder")
 	p.run(2, "undo a b")
-	p.wantFile("a.txt", "two\n")
+	p.wantContent("two\n")
 
 	p.must(os.WriteFile(filepath.Join(p.state, audit.FileName), []byte(`{"time":"20`), 0o600))
 	p.run(0, "log", "$ echo two", "skipped line 1")
