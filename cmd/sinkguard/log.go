@@ -66,7 +66,7 @@ func (a *app) openHistory(cmd *cobra.Command, flags historyFlags, args []string)
 	case err != nil:
 		return nil, "", usageError{fmt.Errorf("--root: %w", err)}
 	}
-	if h, err = history.Open(file.JournalConfig(root), func(message string) { a.log.Warn(message) }); err != nil {
+	if h, err = history.Open(file.JournalConfig(root), file.Shell.MirrorDir, func(message string) { a.log.Warn(message) }); err != nil {
 		return nil, "", usageError{err}
 	}
 	return h, id, nil

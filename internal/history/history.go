@@ -21,8 +21,13 @@ type History struct {
 }
 
 // Open returns the history of c.Root, as [FindRoot] gives it, and creates
-// nothing. warn is told of records that had to be skipped.
-func Open(c journal.Config, warn func(message string)) (*History, error) {
+// nothing. mirrorDir is shell.mirror_dir as configured. warn is told of records
+// that had to be skipped.
+func Open(c journal.Config, mirrorDir string, warn func(message string)) (*History, error) {
+	// The executor leaves the mirror out of the journal, so an undo must too.
+	if rel, inside := workspace.Rel(c.Root, workspace.Resolve(workspace.Abs(c.Root, mirrorDir))); inside && rel != "." && mirrorDir != "" {
+		c.Exclude = append(slices.Clone(c.Exclude), "/"+rel)
+	}
 	j, err := journal.Open(c)
 	if err != nil {
 		return nil, err

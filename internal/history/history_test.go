@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 	"unicode"
@@ -252,4 +253,29 @@ func TestMistakesAreNamed(t *testing.T) {
 
 	p.must(os.WriteFile(filepath.Join(p.state, audit.FileName), []byte(`{"time":"20`), 0o600))
 	p.run(0, "log", "$ echo two", "skipped line 1")
+}
+
+func TestUndoBesideARunningServer(t *testing.T) {
+	p := newProject(t)
+	config := filepath.Join(p.home, "c.yaml")
+	p.must(os.WriteFile(config, []byte("shell: {mirror_dir: .mirror}"), 0o644))
+	cmd := exec.Command(testkit.Binary(t), "serve", "--config", config)
+	cmd.Dir, cmd.Env = p.root, []string{"HOME=" + p.home, "PATH=" + os.Getenv("PATH")}
+	testkit.NonRoot(t, cmd)
+	client := testkit.Start(t, cmd)
+	client.Initialize()
+
+	client.Call("execute_command", map[string]string{"command": "echo two > a.txt"})
+	p.run(0, "undo --config "+config)
+	p.wantContent("one\n")
+	client.Call("write_file", map[string]string{"path": "a.txt", "content": "three\n"})
+	p.run(0, "undo --config "+config)
+	p.wantContent("one\n")
+
+	if out := p.run(0, "log --config "+config, "$ echo two", "undo of", "write_file a.txt"); strings.Contains(out, "  .mirror/") {
+		t.Error("the mirror is listed as a change")
+	}
+	if kept, err := os.ReadFile(filepath.Join(p.root, ".mirror/a.txt")); !regexp.MustCompile(`(?s)two\n.*three\n`).Match(kept) {
+		t.Errorf("the mirror holds %q (%v)", kept, err)
+	}
 }
