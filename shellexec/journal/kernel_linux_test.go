@@ -2,7 +2,6 @@ package journal_test
 
 import (
 	"context"
-	"errors"
 	"os"
 	"os/exec"
 	"sync"
@@ -45,7 +44,7 @@ func TestFullDisk(t *testing.T) {
 	before := f.state()
 	f.equal("a call that fills the disk", brief(f.call("echo new >a; ! "+fill+"b")), "~a +b")
 	f.sh("! " + fill + "../more")
-	f.equal("typed", errors.As(f.refusal("is full"), new(*journal.StoreError)), true)
+	f.refusal("is full")
 	f.sh("rm ../more")
 	f.reopen().undo("")
 	f.equal("tree", f.state(), before)

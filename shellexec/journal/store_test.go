@@ -15,13 +15,13 @@ import (
 	"github.com/sinkguard/sinkguard/shellexec/journal"
 )
 
-func (f *fixture) refusal(says string) error {
+func (f *fixture) refusal(says string) {
 	f.Helper()
 	_, err := f.Begin(f.Context(), journal.Call{})
-	if err == nil || !strings.Contains(err.Error(), says) {
-		f.Fatalf("Begin = %v, want an error with %q", err, says)
+	typed := errors.As(err, new(*journal.LimitError)) || errors.As(err, new(*journal.StoreError))
+	if !typed || !strings.Contains(err.Error(), says) {
+		f.Fatalf("Begin = %v, want a typed error with %q", err, says)
 	}
-	return err
 }
 
 func (f *fixture) storeSize() (size int64) {
@@ -40,7 +40,7 @@ func (f *fixture) storeSize() (size int64) {
 func TestLimits(t *testing.T) {
 	for setting, c := range map[string]journal.Config{"max_files": {MaxFiles: 5}, "max_size": {MaxSize: 100}} {
 		f := setup(t, "seq 10 | tee {0..9}", c)
-		f.equal("typed", errors.As(f.refusal("shell.journal."+setting), new(*journal.LimitError)), true)
+		f.refusal("shell.journal."+setting)
 	}
 }
 
@@ -68,7 +68,7 @@ func TestNewerVersion(t *testing.T) {
 
 func TestUnwritableStore(t *testing.T) {
 	f := setup(t, "touch ../state", journal.Config{})
-	f.equal("typed", errors.As(f.refusal("cannot use the journal"), new(*journal.StoreError)), true)
+	f.refusal("cannot use the journal")
 }
 
 func TestDamagedCopyIsNotRestored(t *testing.T) {

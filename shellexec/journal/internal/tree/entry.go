@@ -132,7 +132,10 @@ func join(dir, name string) string {
 // Parents yields the folders above path, nearest first, down to the root.
 func Parents(path string) iter.Seq[string] {
 	return func(yield func(string) bool) {
-		for dir, _ := Split(path); dir != "" && yield(dir); dir, _ = Split(dir) {
+		for dir, _ := Split(path); dir != ""; dir, _ = Split(dir) {
+			if !yield(dir) {
+				return
+			}
 		}
 	}
 }
