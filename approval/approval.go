@@ -24,6 +24,8 @@ type Question struct {
 	Dir, Workspace string
 	// Server and Tool are set when another server's tool runs the command.
 	Server, Tool string
+	// Arguments shows that tool's other arguments as JSON, shortened if long.
+	Arguments string
 	// Parts are the pieces of Command that need approval.
 	Parts []Part
 	// Extras are sentences that say what else yes grants, such as the network.
@@ -59,6 +61,7 @@ func (q Question) String() string {
 	}
 	field("Server", q.Server)
 	field("Tool", q.Tool)
+	field("Other arguments", q.Arguments)
 	field("Directory", q.Dir)
 	if q.Workspace != q.Dir {
 		field("Workspace", q.Workspace)

@@ -27,6 +27,8 @@ const (
 	Allowed Outcome = "allowed" // nothing was found
 	Warned  Outcome = "warned"  // it had a finding and ran, in warn mode
 	Refused Outcome = "refused" // it did not run
+	// Approved is not a call's outcome: "sinkguard approve" lets a later call run.
+	Approved Outcome = "approved"
 )
 
 // Record is one line of the log, which decodes into it with encoding/json.
@@ -40,6 +42,10 @@ type Record struct {
 	Outcome  Outcome      `json:"outcome"`
 	Argument string       `json:"argument,omitempty"` // the path to the finding
 	Token    string       `json:"token,omitempty"`
+
+	// For a command that another server runs. See [Shell] for our own tools.
+	Approval   string `json:"approval,omitempty"`
+	ApprovalID string `json:"approval_id,omitempty"`
 
 	Arguments []argshape.Shape `json:"arguments"`
 	Shell     *Shell           `json:"shell,omitempty"` // only for our own tools
@@ -68,6 +74,8 @@ type Shell struct {
 	JobID      string `json:"job_id,omitempty"`
 	ChangeID   string `json:"change_id,omitempty"`
 	ApprovalID string `json:"approval_id,omitempty"`
+	// Approval says how a person was asked and what came of it, such as "once by elicitation".
+	Approval string `json:"approval,omitempty"`
 }
 
 // Call identifies the call that a record is about.
@@ -158,6 +166,12 @@ func (r *Record) MarshalLogObject(enc zapcore.ObjectEncoder) error {
 	}
 	if r.Token != "" {
 		enc.AddString("token", r.Token)
+	}
+	if r.Approval != "" {
+		enc.AddString("approval", r.Approval)
+	}
+	if r.ApprovalID != "" {
+		enc.AddString("approval_id", r.ApprovalID)
 	}
 	if err := enc.AddArray("arguments", shapes(r.Arguments)); err != nil || r.Shell == nil {
 		return err

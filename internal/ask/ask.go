@@ -1,0 +1,197 @@
+// Package ask puts a question to a person: through a library user's approver,
+// through the MCP client in either protocol era, or by way of a terminal.
+//
+// Nothing in a tool call can say yes. An answer counts only if it replies to a
+// question that this process sent, or was given with "sinkguard approve".
+package ask
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/mark3labs/mcp-go/mcp"
+	"github.com/mark3labs/mcp-go/server"
+
+	"github.com/sinkguard/sinkguard/approval"
+	"github.com/sinkguard/sinkguard/internal/ask/pending"
+	"github.com/sinkguard/sinkguard/internal/userdir"
+)
+
+const (
+	// DefaultMaxOpen leaves one of the five workers of mcp-go's stdio server free.
+	DefaultMaxOpen = 4
+	// answerTime is how long a question may stay on a screen.
+	answerTime = 15 * time.Minute
+)
+
+// The ways in which a person is reached.
+const (
+	ViaElicitation = "elicitation"
+	ViaTerminal    = "terminal"
+	ViaApprover    = "approver"
+)
+
+// A Desk asks questions. It is safe for concurrent use once its fields are set.
+type Desk struct {
+	// ConfigPath is the file that "sinkguard approve" must be given, if any.
+	ConfigPath string
+	// MaxOpen is how many calls of one session may wait for an answer. Each holds
+	// one of the server's workers, so further ones take the terminal path.
+	MaxOpen int
+
+	stateDir string
+	noStore  error // why there is no stateDir
+	custom   approval.Approver
+	states   *states
+
+	mu   sync.Mutex
+	open map[string]int // by session
+}
+
+// New returns a desk whose terminal approvals live in stateDir, or in the
+// default one if that is empty. custom may be nil.
+func New(stateDir string, custom approval.Approver) *Desk {
+	d := &Desk{MaxOpen: DefaultMaxOpen, stateDir: stateDir, custom: custom, states: newStates(), open: map[string]int{}}
+	if stateDir == "" {
+		d.stateDir, d.noStore = userdir.State()
+	}
+	return d
+}
+
+// Outcome is what became of a question. The call may run unless Answer is No.
+type Outcome struct {
+	Answer approval.Answer
+	// ApprovalID names the terminal approval that now waits, or that was used.
+	ApprovalID string
+	// Suggestion goes with a No. It says what the model should tell the user.
+	Suggestion string
+	// Input, if not nil, is an input_required result to return as it is. The
+	// answer comes with the client's retry of the call.
+	Input *mcp.CallToolResult
+	// Via is how the person was reached. It is empty if nobody was.
+	Via string
+
+	// Audit is the outcome for the audit log, such as "once by elicitation".
+	Audit string
+}
+
+var (
+	errCannotAsk = errors.New("the client cannot ask")
+	errBusy      = errors.New("too many questions are open")
+)
+
+// Ask gets an answer to q for the call in request, waiting for as long as ctx
+// lets it. A terminal approval comes first, then the approver or else the
+// client. Without a yes, q is left waiting for the terminal.
+//
+// An answer holds for exactly q and, if q names a Tool, the request's arguments.
+// The answer is Session only if q offers it and the call has a session.
+func (d *Desk) Ask(ctx context.Context, request mcp.CallToolRequest, q approval.Question) Outcome {
+	if ctx.Err() != nil {
+		return Outcome{Audit: "call cancelled", Suggestion: "The call was cancelled before anyone was asked."}
+	}
+	key, session := Key(request, q), SessionID(ctx)
+	q.OnceOnly = q.OnceOnly || session == ""
+	// A state is spent even if something else answers the call.
+	solicited := d.states.redeem(request.Params.RequestState, session, key)
+	if d.noStore == nil {
+		if id, ok := pending.In(d.stateDir).Take(key); ok {
+			return Outcome{Answer: approval.Once, ApprovalID: id, Via: ViaTerminal, Audit: "once by " + ViaTerminal}
+		}
+	}
+
+	var answer approval.Answer
+	var err error
+	via := ViaElicitation
+	switch {
+	case d.custom != nil:
+		via = ViaApprover
+		answer, err = d.wait(ctx, session, q, d.custom)
+	case !canElicit(ctx, request):
+		err = errCannotAsk
+	case !isStateless(request):
+		answer, err = d.wait(ctx, session, q, elicit)
+	case solicited:
+		answer, err = readAnswer(server.ElicitationResponse(request.Params.InputResponses, InputKey))
+	default:
+		input := server.NewInputRequestBuilder(d.states.issue(session, key)).Elicit(InputKey, form(q)).ToolResult()
+		return Outcome{Input: input, Via: via, Audit: "asked by " + via}
+	}
+
+	switch {
+	case ctx.Err() != nil:
+		return Outcome{Via: via, Audit: "call cancelled while asked by " + via, Suggestion: "The call was cancelled before the user answered."}
+	case errors.Is(err, errCannotAsk), errors.Is(err, errBusy):
+		return d.file(key, q, Outcome{Audit: "not asked: " + err.Error()})
+	case err != nil:
+		return d.file(key, q, Outcome{Via: via, Audit: "unanswered by " + via})
+	case answer != approval.Once && answer != approval.Session:
+		return d.file(key, q, Outcome{Via: via, Audit: "declined by " + via})
+	case q.OnceOnly:
+		answer = approval.Once
+	}
+	if d.noStore == nil {
+		_ = pending.In(d.stateDir).Withdraw(key) // what stays behind expires
+	}
+	return Outcome{Answer: answer, Via: via, Audit: answer.String() + " by " + via}
+}
+
+// wait runs an approver in one of the session's places for open questions.
+func (d *Desk) wait(ctx context.Context, session string, q approval.Question, approver approval.Approver) (approval.Answer, error) {
+	if !d.enter(session) {
+		return approval.No, errBusy
+	}
+	defer d.leave(session)
+	ctx, cancel := context.WithTimeout(ctx, answerTime)
+	defer cancel()
+	answer, err := approver(ctx, q)
+	return answer, errors.Join(err, ctx.Err())
+}
+
+func (d *Desk) enter(session string) bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.open[session] >= d.MaxOpen {
+		return false
+	}
+	d.open[session]++
+	return true
+}
+
+func (d *Desk) leave(session string) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.open[session]--; d.open[session] == 0 {
+		delete(d.open, session)
+	}
+}
+
+// SessionID returns the id of the MCP session of ctx, or "" if it has none.
+func SessionID(ctx context.Context) string {
+	if session := server.ClientSessionFromContext(ctx); session != nil {
+		return session.SessionID()
+	}
+	return ""
+}
+
+// Key returns a digest of all that an answer to q is bound to.
+func Key(request mcp.CallToolRequest, q approval.Question) string {
+	var arguments []byte
+	if q.Tool != "" {
+		arguments = canonicalArguments(request)
+	}
+	// %q keeps the fields apart, and bytes that are not UTF-8 distinct.
+	hash := sha256.New()
+	_, _ = fmt.Fprintf(hash, "%q %q %q %q %q %q %q ", q.Command, q.Dir, q.Workspace, q.Server, q.Tool, q.Parts, q.Extras)
+	hash.Write(arguments)
+	return fmt.Sprintf("%x", hash.Sum(nil))
+}
+
+// Issued reports whether a requestState claims to come from this desk, and so
+// means nothing to the tool that is called.
+func (d *Desk) Issued(state string) bool { return strings.HasPrefix(state, d.states.prefix) }

@@ -1,0 +1,87 @@
+package ask
+
+import (
+	"context"
+	"errors"
+
+	"github.com/mark3labs/mcp-go/mcp"
+	"github.com/mark3labs/mcp-go/server"
+
+	"github.com/sinkguard/sinkguard/approval"
+)
+
+// InputKey names our question in inputRequests, and its answer in inputResponses.
+const InputKey = "sinkguard_approval"
+
+var errNoAnswer = errors.New("the question was dismissed")
+
+// isStateless reports whether a request is of revision 2026-07-28 or later.
+func isStateless(request mcp.CallToolRequest) bool {
+	return mcp.IsModernProtocol(request.Params.Meta.ProtocolVersion())
+}
+
+// canElicit reports whether the client behind a request can show it a form.
+func canElicit(ctx context.Context, request mcp.CallToolRequest) bool {
+	if isStateless(request) {
+		// A call that starts a task cannot be answered with input_required.
+		return request.Params.Task == nil && showsForms(request.Params.Meta.ClientCapabilities())
+	}
+	session, ok := server.ClientSessionFromContext(ctx).(server.SessionWithClientInfo)
+	if !ok {
+		return false
+	}
+	capabilities := session.GetClientCapabilities()
+	return showsForms(&capabilities)
+}
+
+// showsForms is also true of a capability that names no mode, as in 2025-06-18.
+func showsForms(c *mcp.ClientCapabilities) bool {
+	return c != nil && c.Elicitation != nil && (c.Elicitation.Form != nil || c.Elicitation.URL == nil)
+}
+
+// elicit asks with a request to the client, as revisions before 2026-07-28 do.
+func elicit(ctx context.Context, q approval.Question) (approval.Answer, error) {
+	session, ok := server.ClientSessionFromContext(ctx).(server.SessionWithElicitation)
+	if !ok {
+		return approval.No, errCannotAsk
+	}
+	result, err := session.RequestElicitation(ctx, mcp.ElicitationRequest{
+		Request: mcp.Request{Method: string(mcp.MethodElicitationCreate)},
+		Params:  form(q),
+	})
+	if err != nil {
+		return approval.No, err
+	}
+	return readAnswer(result)
+}
+
+// form keeps to what a client of revision 2025-06-18 can show.
+func form(q approval.Question) mcp.ElicitationParams {
+	scopes, description := []string{"once"}, "once: this call only."
+	if !q.OnceOnly {
+		scopes = append(scopes, "session")
+		description += " session: also stop asking about these rules until this session ends."
+	}
+	return mcp.ElicitationParams{
+		Message: q.String(),
+		RequestedSchema: map[string]any{
+			"type": "object",
+			"properties": map[string]any{
+				"scope": map[string]any{"type": "string", "title": "Allow", "description": description, "enum": scopes, "default": "once"},
+			},
+		},
+	}
+}
+
+func readAnswer(result *mcp.ElicitationResult) (approval.Answer, error) {
+	switch {
+	case result != nil && result.Action == mcp.ElicitationResponseActionDecline:
+		return approval.No, nil
+	case result == nil || result.Action != mcp.ElicitationResponseActionAccept:
+		return approval.No, errNoAnswer
+	}
+	if content, _ := result.Content.(map[string]any); content["scope"] == "session" {
+		return approval.Session, nil
+	}
+	return approval.Once, nil
+}
