@@ -100,6 +100,8 @@ func (j *judge) command(c call) {
 	if name := c.words[0]; name.Open {
 		if c.kind == program.Certain || name.Final {
 			j.cannotFollow(c.String(), "the program's name comes from an expansion")
+		} else {
+			j.active(c.String(), "expansion")
 		}
 		return
 	}
@@ -115,13 +117,19 @@ func (j *judge) command(c call) {
 	}
 
 	f := j.decide(c, t, facts)
+	inert := t.place == installed && facts.Inert()
 	if f.Verdict != "" {
-		f.Command = c.String()
+		f.Command, f.Inert = c.String(), inert && !f.Unknown
 		if t.place == installed && c.kind != program.Namesake || f.Verdict != Allow {
-			f.Network = facts.Class == program.Network || facts.Class == program.Install
-			f.GitConfig = facts.Class == program.GitConfig || facts.GitConfig
+			f.needs(facts.Class)
+			f.GitConfig = f.GitConfig || facts.GitConfig
+		}
+		if d := facts.Doubt; d != nil && f.Verdict == Ask {
+			f.needs(d.Class)
 		}
 		j.add(f)
+	} else if !inert && c.kind == program.Certain {
+		j.active(c.String(), show(t.name))
 	}
 	reads := facts.Class == program.Neutral || facts.Class == program.Read
 	j.changes = j.changes || !reads || facts.MayWrite || t.place != installed
@@ -135,8 +143,15 @@ func (j *judge) command(c call) {
 	j.depth--
 }
 
+// needs notes what a class of command takes beyond the sandbox's default.
+func (p *Part) needs(class program.Class) {
+	p.Network = p.Network || class == program.Network || class == program.Install
+	p.GitConfig = p.GitConfig || class == program.GitConfig
+}
+
 // restrict applies the user's deny and ask rules. The verdict is empty if none matches.
-func (j *judge) restrict(t target, args *argv.Args) finding {
+func (j *judge) restrict(t target, facts *program.Facts) finding {
+	args := facts.Args
 	denied, deny := bestMatch(j.deny, t, args, true)
 	if deny == argv.Yes {
 		return ruled(denied, Deny)
@@ -149,7 +164,14 @@ func (j *judge) restrict(t target, args *argv.Args) finding {
 		f.Rule = show(t.name) + " …"
 		return f
 	case ask == argv.Yes:
-		return ruled(asked, Ask)
+		f := ruled(asked, Ask)
+		// An approval under "git" or "*" must not carry over to "git push".
+		if facts.Class > program.Run && asked.size < facts.Size {
+			f.Rule = show(facts.Name)
+		} else if asked.name.Wild() {
+			f.Rule = show(strings.Join(append([]string{t.name}, asked.words...), " "))
+		}
+		return f
 	case ask == argv.Maybe:
 		return doubted(asked.Pattern)
 	}
@@ -166,11 +188,17 @@ func (j *judge) decide(c call, t target, facts *program.Facts) finding {
 		}
 	}
 	own := j.permit(c, t, facts)
-	if f := j.restrict(t, facts.Args); f.Verdict != "" && (f.Verdict == Deny || own.Verdict != Deny || own.byDefault && f.explicit) {
+	if f := j.restrict(t, facts); f.Verdict != "" && (f.Verdict == Deny || own.Verdict != Deny || own.byDefault && f.explicit) {
 		return f
 	}
 	if c.kind != program.Certain && (own.Verdict == Allow || own.byDefault) {
 		return finding{}
+	}
+	if own.Verdict == Ask && !own.Unknown {
+		if c.found != "" && !strings.Contains(c.words[0].Text, "/") {
+			own.Rule = show(facts.Name) // as it was before PATH was searched
+		}
+		own.Unknown = facts.OpenName || t.place == inWorkspace && t.path == ""
 	}
 	return own
 }

@@ -42,7 +42,7 @@ type Decision struct {
 	Suggestion string  `json:"suggestion"`
 
 	// Commands lists the parts in the order they were judged. Past the first
-	// 256 it gains only those that are not plainly allowed, once for each Rule.
+	// 256 it gains only those that are not both allowed and inert, once for each Rule.
 	Commands []Part `json:"commands"`
 
 	// ReadOnly says to run without write access to the workspace: the script
@@ -59,14 +59,27 @@ type Part struct {
 	Command string  `json:"command"` // shortened, with control characters escaped
 	Verdict Verdict `json:"verdict"`
 
-	// Rule is the rule or program that decided, such as "git push". It is the
-	// same before and after expansion, so an approval can be kept under it.
+	// Rule is the rule or program that decided, such as "git push". Unless
+	// Unknown is set, it is the same before and after expansion, so an approval
+	// can be kept under it. For [Ask] it is never empty.
 	Rule   string `json:"rule"`
 	Detail string `json:"detail,omitempty"`
 
 	// What the part needs beyond the sandbox's default.
 	Network   bool `json:"network,omitempty"`
 	GitConfig bool `json:"git_config,omitempty"`
+
+	// Inert says that the part could make no use of what another part is granted:
+	// it runs no other code, is no network client and writes no file of its own
+	// choosing. Whatever in a script is not inert has a part.
+	Inert bool `json:"-"`
+
+	// Unknown says that the verdict rests on something that cannot be known
+	// before expansion, so no approval may be remembered under Rule.
+	Unknown bool `json:"unknown,omitempty"`
+
+	// Repository says that the part removes or moves a .git folder.
+	Repository bool `json:"repository,omitempty"`
 }
 
 const (
@@ -98,6 +111,9 @@ func (r *report) add(f finding) {
 	if f.Verdict == Allow {
 		f.Detail = ""
 	}
+	if f.Verdict == Ask && f.Rule == "" {
+		f.Rule, f.Unknown = f.Command, true
+	}
 	if f.Verdict.stricter(r.Verdict) {
 		r.Verdict, r.Reason, r.Detail, r.Suggestion = f.Verdict, f.reason, f.Detail, f.suggestion
 		if f.Verdict == Ask {
@@ -107,7 +123,7 @@ func (r *report) add(f finding) {
 	if len(r.Commands) >= maxParts {
 		key := f.Part
 		key.Command, key.Detail = "", ""
-		if r.listed[key] || f.Verdict == Allow && !f.Network && !f.GitConfig {
+		if r.listed[key] || f.Verdict == Allow && f.Inert {
 			return
 		}
 		if r.listed == nil {
@@ -116,6 +132,11 @@ func (r *report) add(f finding) {
 		r.listed[key] = true
 	}
 	r.Commands = append(r.Commands, f.Part)
+}
+
+// active lists something that needs no verdict, but is not inert.
+func (r *report) active(text, rule string) {
+	r.add(finding{Part: Part{Command: text, Verdict: Allow, Rule: rule}})
 }
 
 // show makes text from a script safe to repeat: short, and on one line.

@@ -136,7 +136,7 @@ func (j *judge) scriptOperand(c call, file argv.Word, sameShell bool) {
 		j.cannotFollow(c.String(), "its first argument comes from an expansion")
 	case !file.Open:
 		if path := j.abs(file.Text); path != "" {
-			if f := j.restrict(target{name: baseName(path), path: path, place: inWorkspace}, &argv.Args{}); f.explicit {
+			if f := j.restrict(target{name: baseName(path), path: path, place: inWorkspace}, &program.Facts{Args: &argv.Args{}}); f.explicit {
 				f.Command = c.String()
 				j.add(f)
 			}

@@ -43,7 +43,7 @@ func (j *judge) isFunction(c call, t target, facts *program.Facts) bool {
 
 // callFunction judges a call whose body is judged where it is declared.
 func (j *judge) callFunction(c call, t target, facts *program.Facts) {
-	if f := j.restrict(t, facts.Args); f.Verdict != "" {
+	if f := j.restrict(t, facts); f.Verdict != "" {
 		f.Command = c.String()
 		j.add(f)
 	}

@@ -64,10 +64,15 @@ func (j *judge) open(file argv.Word, write bool) {
 		j.add(f)
 		return
 	}
+	// Any other path could turn out to be git's config, or a connection.
+	known := !file.Open && (j.dir != "" || filepath.IsAbs(file.Text))
+	if !known && (write || j.foreign) {
+		j.active(text, "redirection")
+	}
 	if !j.reach(text, file, use, true) || !write {
 		return
 	}
-	f := finding{Part: Part{Command: text, Verdict: j.writes, Rule: "writes"}, reason: Redirect}
+	f := finding{Part: Part{Command: text, Verdict: j.writes, Rule: "writes", Inert: known}, reason: Redirect}
 	switch {
 	case j.profile.readOnly && j.mayBeInRoot(file):
 		f.Verdict, f.Detail = Deny, "The workspace is read-only, so "+quote(file.String())+" cannot be written."
@@ -146,11 +151,15 @@ func (j *judge) operand(c call, p program.Path) {
 		j.open(p.Word, true)
 		return
 	}
-	if p.Use == program.Removes && j.holdsRepository(p.Word) && j.profile.classes != nil {
-		j.add(finding{
-			Part:       Part{Command: c.String(), Verdict: Ask, Rule: "remove .git", Detail: "This removes or moves .git, and the history with it."},
+	if p.Use == program.Removes && j.holdsRepository(p.Word) {
+		f := finding{
+			Part:       Part{Command: c.String(), Verdict: Ask, Rule: "remove .git", Repository: true, Detail: "This removes or moves .git, and the history with it."},
 			suggestion: "Name the files to remove and leave .git out, or ask the user to approve it.",
-		})
+		}
+		if j.profile.classes == nil {
+			f.Verdict = Allow // only the user's own rules restrict
+		}
+		j.add(f)
 	}
 	grants := j.checksOperands()
 	if !grants && (!j.unshielded || p.Use < program.Reads) || p.Is("-") || isStream(p.Word) {

@@ -240,7 +240,7 @@ func TestParts(t *testing.T) {
 	p := build(t, Config{Root: "/project", Deny: []Rule{{"npm publish", "Open a release PR instead."}}})
 	got := p.Script(`ls | timeout 9 git -C "$d" push -u; git remote add o u`, "").Commands
 	want := []Part{
-		{Command: "ls", Verdict: Allow, Rule: "ls"},
+		{Command: "ls", Verdict: Allow, Rule: "ls", Inert: true},
 		{Command: "git -C … push -u", Verdict: Ask, Rule: "git push", Network: true, GitConfig: true},
 		{Command: "git remote add o u", Verdict: Ask, Rule: "git remote", GitConfig: true},
 	}

@@ -134,7 +134,7 @@ func ruled(r *rule, v Verdict) finding {
 // doubted words the verdict on a command that may or may not match a restriction.
 func doubted(key string) finding {
 	return finding{
-		Part:       Part{Verdict: Ask, Rule: key, Detail: "An argument is not known in advance, so this may be " + quote(key) + "."},
+		Part:       Part{Verdict: Ask, Rule: key, Unknown: true, Detail: "An argument is not known in advance, so this may be " + quote(key) + "."},
 		suggestion: "Write the arguments out, or use a `for` or `while read` loop in place of xargs or `sh -c`.",
 	}
 }

@@ -13,6 +13,8 @@ func (j *judge) assign(a program.Assignment) {
 	if a.Name.Open {
 		if j.changes = true; a.Name.Final {
 			j.cannotFollow(show(a.Name.String()+"="), "the variable's name comes from an expansion")
+		} else {
+			j.active(show(a.Name.String()+"="), "assignment")
 		}
 		return
 	}
@@ -34,11 +36,15 @@ func (j *judge) assign(a program.Assignment) {
 	}
 
 	effect := program.Variable(name)
+	if effect == program.None && program.Redirects(name) {
+		j.active(show(name+"=…"), name+"=*")
+	}
 	if effect == program.None || effect == program.Names && program.Inert(a.Value) {
 		return
 	}
 	j.changes = true
 	if _, m := matchVariable(j.allow, name, a.Value); m == argv.Yes {
+		j.active(show(name+"=…"), name+"=*")
 		return
 	}
 	switch {
@@ -52,6 +58,7 @@ func (j *judge) assign(a program.Assignment) {
 			j.cannotFollow("PS4=…", "a shell runs the substitutions in it")
 		}
 	case effect == program.Tunes && j.runsAnyCode(), j.fallback == Allow:
+		j.active(show(name+"=…"), name+"=*")
 	default:
 		f := j.unmatched(name+"=*", "Setting "+quote(name)+" changes what code a command loads, so the command's allow does not cover it.")
 		f.suggestion = "Leave " + quote(name) + " as it is, and call the program by its path. " + f.suggestion

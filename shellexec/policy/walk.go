@@ -68,7 +68,7 @@ func (j *judge) refuse(reason Reason, text, detail, suggestion string) {
 func (j *judge) cannotFollow(text, why string) {
 	j.changes = true
 	f := finding{
-		Part:       Part{Command: text, Verdict: Ask, Rule: text, Detail: "What `" + text + "` runs cannot be known in advance: " + why + "."},
+		Part:       Part{Command: text, Verdict: Ask, Rule: text, Unknown: true, Detail: "What `" + text + "` runs cannot be known in advance: " + why + "."},
 		reason:     DisallowedCmd,
 		suggestion: "Write the command out, with the program's name as plain text.",
 	}

@@ -87,6 +87,7 @@ type Facts struct {
 	Case
 	Args *argv.Args
 
+	OpenName  bool  // Name holds a word that is not known yet
 	Doubt     *Case // a stricter case that a word which is never judged again may select
 	MayWrite  bool  // needs write access all the same: an open word may make it write, or it tests for that access
 	GitConfig bool  // writes git's configuration besides what its class says
@@ -115,6 +116,19 @@ type Facts struct {
 // Starts reports whether the command starts others that are named in its arguments.
 func (f *Facts) Starts() bool {
 	return len(f.Commands)+len(f.Scripts) > 0 || f.File != nil || f.Stdin || f.Opaque != ""
+}
+
+// Inert reports whether the command itself runs no other code, reaches no
+// network and writes no file but those that it saves. What a wrapper starts is
+// a command of its own.
+func (f *Facts) Inert() bool {
+	switch {
+	case f.MayWrite, f.GitConfig, f.Doubt != nil, f.Loopback != Unknown, f.Name == "getent":
+		return false
+	case f.Class == Neutral:
+		return true
+	}
+	return !f.Starts() && (f.Class == Read || f.Class == Write && f.Copies)
 }
 
 func (f *Facts) raise(c Class) {
@@ -304,6 +318,7 @@ func (p *Program) classify(f *Facts, name string) {
 	}
 	if rank == 0 && p.style&verbs != 0 && len(f.Args.Operands) > 0 {
 		f.Name, f.Size = name+" "+f.Args.Operands[0].String(), 1
+		f.OpenName = f.Args.Operands[0].Open
 	}
 	for _, d := range doubts {
 		if d.rank < rank {

@@ -1,6 +1,7 @@
 package program
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 
@@ -64,3 +65,9 @@ func Variable(name string) Effect {
 func Inert(line argv.Word) bool {
 	return !line.Open && slices.Contains([]string{"", "cat", "true", "false", ":"}, line.Text)
 }
+
+var redirecting = regexp.MustCompile(`(?i)_proxy$|^(GIT_(SSL|WORK_TREE|COMMON_DIR|TRACE)|SSL_|CURL_|WGETRC|PIP_|UV_|YARN_|CARGO_|GO(PROXY|SUMDB|INSECURE))`)
+
+// Redirects reports whether a variable changes where a client connects, whom it
+// trusts or where it writes.
+func Redirects(name string) bool { return redirecting.MatchString(name) }

@@ -1,0 +1,77 @@
+package policy
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+)
+
+func asking(d Decision) []Part {
+	return slices.DeleteFunc(d.Commands, func(p Part) bool { return p.Verdict != Ask })
+}
+
+func TestInert(t *testing.T) {
+	p := build(t, Config{Root: t.TempDir()})
+	for want, scripts := range map[bool][]string{
+		true: {
+			"cd sub && echo hi", "git status | tail -3 | grep x", "echo a > out.txt", "CI=1 timeout 5 ls", "ls | tee log",
+			`tail "$f"`, "awk '{print $1}' f", "sh -c 'echo a'", "f() { ls; }; f",
+		},
+		false: {
+			"python3 x.py", "make", `awk 'BEGIN{system("id")}'`, "git commit -m x", "cp a b", "./tool", "source env.sh", "sh x.sh",
+			`echo a > "$f"`, `sh -c 'cat < $f'`, "NODE_OPTIONS=-r ls", "https_proxy=x ls", "$cmd", "sed -i s/a/b/ f", "sort $x",
+			"bash -lc ls", "f() { make; }", "echo $(make)", `awk 'BEGIN{getline < "/inet/tcp/0/h/80"}'`,
+			strings.Repeat("ls;", 2*maxParts) + "make",
+		},
+	} {
+		for _, script := range scripts {
+			parts := p.Script(script, "").Commands
+			if got := !slices.ContainsFunc(parts, func(p Part) bool { return !p.Inert }); got != want {
+				t.Errorf("%s: inert is %v", show(script), got)
+			}
+		}
+	}
+}
+
+func TestRuleOutlastsExpansion(t *testing.T) {
+	root := t.TempDir()
+	for _, c := range []struct {
+		config             Config
+		script, args, path string
+		want               Part
+	}{
+		{Config{}, `git push origin "$b"`, "git push origin main", "/usr/bin/git", Part{Rule: "git push", Network: true}},
+		{Config{}, "npm i $p", "npm i left-pad", "/usr/bin/npm", Part{Rule: "npm install", Network: true}},
+		{Config{}, `curl "$u"`, "curl example.com", "/usr/bin/curl", Part{Rule: "curl", Network: true}},
+		{Config{}, `git remote add o "$u"`, "git remote add o u", "/usr/bin/git", Part{Rule: "git remote", GitConfig: true}},
+		{Config{}, "frob $x", "frob a b", "", Part{Rule: "frob"}},
+		{Config{}, "rm -rf .git", "rm -rf .git", "/bin/rm", Part{Rule: "remove .git", Repository: true}},
+		{Config{Ask: rules("git")}, "git push", "git push", "/usr/bin/git", Part{Rule: "git push", Network: true}},
+		{Config{Ask: rules("git push -f")}, "git push -f", "git push -f", "/usr/bin/git", Part{Rule: "git push -f", Network: true}},
+		{Config{Ask: rules("*")}, "make $x", "make all", "/usr/bin/make", Part{Rule: "make"}},
+		{Config{Unconfined: true}, "pytest", "pytest", filepath.Join(root, "venv/bin/pytest"), Part{Rule: "pytest"}},
+	} {
+		c.config.Root, c.want.Verdict = root, Ask
+		p := build(t, c.config)
+		for _, d := range []Decision{p.Script(c.script, ""), p.Command(Command{Args: strings.Fields(c.args), Path: c.path})} {
+			parts := asking(d)
+			for i := range parts {
+				parts[i].Command, parts[i].Detail = "", ""
+			}
+			if !slices.Equal(parts, []Part{c.want}) {
+				t.Errorf("%s: got %+v, want %+v", c.script, parts, c.want)
+			}
+		}
+	}
+}
+
+func TestUnknown(t *testing.T) {
+	p := build(t, Config{Root: t.TempDir()})
+	for _, script := range []string{"$cmd x", `eval "$x"`, "ls | xargs git", "ls | sh", `"" x`} {
+		parts := asking(p.Script(script, ""))
+		if len(parts) == 0 || slices.ContainsFunc(parts, func(p Part) bool { return !p.Unknown || p.Rule == "" || p.Inert }) {
+			t.Errorf("%s: %+v", script, parts)
+		}
+	}
+}
