@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io"
 	"os"
+	"runtime"
 	"strings"
 	"testing"
 	"time"
@@ -81,10 +82,13 @@ func TestAgreesWithBash(t *testing.T) {
 				}
 				return
 			}
-			if u := bash.Check(c.Script); u != nil || got.err != nil {
+			if u := bash.Check(c.Script); u != nil || got.err != nil && c.Differs == "" {
 				t.Fatalf("%s\nCheck: %v, Run: %v", c.Script, u, got.err)
 			}
-			if diff := bashtest.Observe(t, dir, got.stdout, got.ExitCode).Diff(bashtest.Bash(t, c.Script)); diff != "" {
+			diff := bashtest.Observe(t, dir, got.stdout, got.ExitCode).Diff(bashtest.Bash(t, c.Script))
+			if c.Differs != "" && diff == "" && runtime.GOOS == "linux" {
+				t.Errorf("%s\nagrees with bash, but is marked as differing: %s", c.Script, c.Differs)
+			} else if c.Differs == "" && diff != "" {
 				t.Errorf("%s\n%sstderr %q", c.Script, diff, got.stderr)
 			}
 		})

@@ -25,14 +25,20 @@ func (sh *shell) arithmetic(x syntax.ArithmExpr) (n int, ok bool) {
 // readUpdated expands the names that x changes in place, as in n++, so that
 // set -u applies to them too. It leaves those that x also sets.
 func (sh *shell) readUpdated(x syntax.ArithmExpr) {
-	set := map[string]bool{}
+	set, plain := map[string]bool{}, map[*syntax.Word]bool{}
 	for node := range syntax.Preorder(x) {
 		if b, ok := node.(*syntax.BinaryArithm); ok && b.Op == syntax.Assgn {
-			operands(b.X, true, func(w *syntax.Word, _ bool) { set[w.Lit()] = true })
+			operands(b.X, true, func(w *syntax.Word, _ bool) { set[w.Lit()], plain[w] = true, true })
 		}
 	}
 	operands(x, false, func(w *syntax.Word, assigned bool) {
-		if name := w.Lit(); assigned && syntax.ValidName(name) && !set[name] && !sh.halted() {
+		name := w.Lit()
+		if pe, bare := bareName(w); bare && assigned && !plain[w] {
+			if _, array := sh.lookup(pe.Param.Value); !array.IsSet() {
+				name = pe.Param.Value
+			}
+		}
+		if assigned && syntax.ValidName(name) && !set[name] && !sh.halted() {
 			sh.literal(word(param(name)))
 		}
 	})

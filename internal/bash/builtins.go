@@ -111,7 +111,12 @@ func (sh *shell) leave(args []string) int {
 		}
 	}
 	if args[0] == "exit" {
-		return sh.exit(status & 0xff)
+		sh.status = status & 0xff
+		if !sh.inTrap { // the trap sees the locals and the redirections of the function that exits
+			sh.trap("EXIT")
+			sh.setTrap("EXIT", "-")
+		}
+		return sh.exit(sh.status)
 	}
 	sh.flow = flowReturn
 	return status
@@ -143,7 +148,7 @@ const evaluated = "eval"
 func (sh *shell) evaluate(src, what string) int {
 	prog, err := load(src, evaluated)
 	if err != nil {
-		return sh.fail(2, "%s: syntax error: %v", what, err)
+		return sh.unloadable(err)
 	}
 	sh.deeper(what, func() { sh.program(prog) })
 	return sh.status
@@ -161,14 +166,18 @@ func (sh *shell) source(_ options, args []string) int {
 	}
 	prog, err := load(string(src), file)
 	if err != nil {
-		return sh.fail(2, "syntax error: %v", err)
+		return sh.unloadable(err)
 	}
 	params, line := sh.lib.Params, sh.line
 	if len(args) > 1 {
-		sh.lib.Params = args[1:]
-		defer func() { sh.lib.Params = params }()
+		sh.lib.Params, sh.paramsSet = args[1:], false
+		defer func() {
+			if !sh.paramsSet || len(sh.frames) > 0 {
+				sh.lib.Params = params
+			}
+		}()
 	}
-	sh.frames = append(sh.frames, frame{"source", file, line})
+	sh.frames = append(sh.frames, frame{name: "source", file: file, line: line})
 	sh.deeper("source", func() { sh.program(prog) })
 	sh.frames, sh.line = sh.frames[:len(sh.frames)-1], line
 	if sh.flow == flowReturn {
@@ -204,33 +213,6 @@ func (sh *shell) printf(opts options, args []string) (status int) {
 		return max(status, 2*boolStatus(sh.setVar(opts['v'], out)))
 	}
 	return max(status, sh.print(out))
-}
-
-// getopts mends what the library's reports for a wrong option, and for "--".
-func (sh *shell) getopts(args []string) int {
-	if len(args) < 3 {
-		return sh.fail(2, "getopts: usage: getopts optstring name [arg ...]")
-	}
-	name, silent, words := args[2], strings.HasPrefix(args[1], ":"), args[3:]
-	if len(words) == 0 {
-		words = sh.lib.Params
-	}
-	i, _ := strconv.Atoi(sh.get("OPTIND"))
-	if i = max(i, 1); i <= len(words) && strings.HasPrefix(words[i-1], "--") {
-		sh.setVar(name, "?")
-		sh.setVar("OPTIND", strconv.Itoa(i+1))
-		if words[i-1] != "--" && !silent {
-			sh.fail(0, "illegal option -- -")
-		}
-		return boolStatus(words[i-1] != "--")
-	}
-	status := sh.libBuiltin(args)
-	if letter := sh.get(name); letter == ":" && !silent {
-		sh.setVar(name, "?")
-	} else if !sh.vars.Get("OPTARG").IsSet() && strings.Contains(args[1], letter+":") {
-		sh.setVar("OPTARG", "")
-	}
-	return status
 }
 
 func (sh *shell) umaskBuiltin(opts options, args []string) int {

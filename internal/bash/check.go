@@ -2,6 +2,7 @@ package bash
 
 import (
 	"cmp"
+	"errors"
 	"regexp"
 	"slices"
 	"strings"
@@ -12,12 +13,13 @@ import (
 const useBash = "run that part through bash -c '...'"
 
 // Check reports the first construct that Run cannot do as bash would, where the
-// syntax tree shows it. It returns nil for a script that does not parse. Run
+// syntax tree shows it. It returns nil for a script that is not bash. Run
 // makes the same checks on what it meets while running.
 func Check(src string) *Unsupported {
 	file, err := parse(src, "")
 	if err != nil {
-		return nil
+		u, _ := errors.AsType[*Unsupported](err)
+		return u
 	}
 	functions := map[string]bool{}
 	for node := range syntax.Preorder(file) {
@@ -82,8 +84,13 @@ var (
 	extendedPattern = regexp.MustCompile(`(^|[^\\])[?*+@!]\(.*\)`)
 
 	missingVariables = []string{
-		"BASHOPTS", "BASH_ALIASES", "BASH_ARGC", "BASH_ARGV", "BASH_CMDS", "BASH_EXECUTION_STRING", "SHELLOPTS",
+		"BASHOPTS", "BASH_ALIASES", "BASH_ARGC", "BASH_ARGV", "BASH_CMDS", "BASH_EXECUTION_STRING", "DIRSTACK", "SHELLOPTS",
 	}
+
+	// missingSettings are variables that change how bash works.
+	missingSettings = []string{"BASH_XTRACEFD", "FUNCNEST", "GLOBIGNORE"}
+
+	bracedName = regexp.MustCompile(`^\{(\w[^{}]*(,|\.\.)|[^{}]*,\w)[^{}]*\}`)
 )
 
 func unsupportedNode(node syntax.Node) *Unsupported {
@@ -96,29 +103,65 @@ func unsupportedNode(node syntax.Node) *Unsupported {
 		}
 	case *syntax.ParamExp:
 		return unsupportedParam(node)
+	case *syntax.FuncDecl:
+		if node.Name.Value == "command_not_found_handle" {
+			return &Unsupported{node.Name.Value, "test with command -v, or " + useBash}
+		}
+	case *syntax.Assign:
+		if node.Name != nil && node.Value != nil && slices.Contains(missingSettings, node.Name.Value) {
+			return &Unsupported{"setting " + node.Name.Value, useBash}
+		}
 	}
 	return nil
 }
 
 func unsupportedParam(pe *syntax.ParamExp) *Unsupported {
-	var pattern *syntax.Word
 	switch {
-	case pe.Param != nil && slices.Contains(missingVariables, pe.Param.Value):
+	case pe.Param == nil:
+	case slices.Contains(missingVariables, pe.Param.Value):
 		return &Unsupported{"$" + pe.Param.Value, useBash}
-	case pe.Repl != nil:
-		pattern = pe.Repl.Orig
-	case pe.Exp == nil:
-	case pe.Exp.Op == syntax.OtherParamOps:
+	case pe.Repl != nil && pe.Repl.All && (pe.Repl.Orig == nil || len(pe.Repl.Orig.Parts) == 0):
+		return &Unsupported{"${name///}", `escape the slash, as in ${name//\//text}`}
+	case pe.Slice != nil && (pe.Param.Value == "@" || pe.Param.Value == "*") && isZero(pe.Slice.Offset):
+		return &Unsupported{"${@:0}", `write "$0" "${@:1}"`}
+	case pe.Exp != nil && strings.ContainsAny(pe.Exp.Op.String(), "-+=?") && isStep(pe.Index):
+		return &Unsupported{"++ or -- in the subscript of ${a[i++]:-text}", "count in a command of its own"}
+	case pe.Exp != nil && pe.Exp.Op == syntax.OtherParamOps:
 		if op := pe.Exp.Word.Lit(); op == "P" || op == "A" || op == "K" {
 			return &Unsupported{"${name@" + op + "}", "use declare -p, or " + useBash}
 		}
-	case strings.ContainsAny(pe.Exp.Op.String(), "#%"):
-		pattern = pe.Exp.Word
-	}
-	if unquotedMatch(pattern, extendedPattern) {
+	case unquotedMatch(patternOf(pe), extendedPattern):
 		return &Unsupported{"an extended pattern such as +(...) inside ${...}", "use sed, or " + useBash}
 	}
 	return nil
+}
+
+func isStep(x syntax.ArithmExpr) bool {
+	step, ok := x.(*syntax.UnaryArithm)
+	return ok && step.Post
+}
+
+func isZero(x syntax.ArithmExpr) bool {
+	w, ok := x.(*syntax.Word)
+	return ok && w.Lit() == "0"
+}
+
+// patternOf returns the pattern that pe removes or replaces, if any.
+func patternOf(pe *syntax.ParamExp) *syntax.Word {
+	if pe.Repl != nil {
+		return pe.Repl.Orig
+	}
+	if pe.Exp != nil && strings.ContainsAny(pe.Exp.Op.String(), "#%") {
+		return pe.Exp.Word
+	}
+	return nil
+}
+
+// runsInto reports whether part is $name, and next is text that re matches.
+func runsInto(part, next syntax.WordPart, re *regexp.Regexp) bool {
+	pe, isParam := part.(*syntax.ParamExp)
+	lit, isLit := next.(*syntax.Lit)
+	return isParam && isLit && pe.Short && syntax.ValidName(pe.Param.Value) && re.MatchString(lit.Value)
 }
 
 func unquotedMatch(w *syntax.Word, re *regexp.Regexp) bool {
@@ -132,7 +175,10 @@ func unquotedMatch(w *syntax.Word, re *regexp.Regexp) bool {
 // extended patterns work.
 func unsupportedGlob(words []*syntax.Word) *Unsupported {
 	for _, w := range words {
-		for _, part := range w.Parts {
+		for i, part := range w.Parts {
+			if i > 0 && runsInto(w.Parts[i-1], part, bracedName) {
+				return &Unsupported{"$name{a,b}, which reads $namea and $nameb,", "write ${name}{a,b}"}
+			}
 			if glob, ok := part.(*syntax.ExtGlob); ok {
 				return &Unsupported{"the extended glob " + glob.Op.String() + "...)", "use find, or bash -O extglob -c '...'"}
 			}
@@ -158,6 +204,9 @@ var missingOptions = []string{
 	"execfail", "expand_aliases", "extdebug", "failglob", "localvar_inherit", "localvar_unset", "xpg_echo",
 }
 
+// fixedOptions may not be turned off.
+var fixedOptions = []string{"globasciiranges", "globskipdots", "sourcepath"}
+
 // unsupportedCall judges a builtin by its arguments, or by the first few.
 func unsupportedCall(args []string) *Unsupported {
 	name, rest := args[0], args[1:]
@@ -172,7 +221,7 @@ func unsupportedCall(args []string) *Unsupported {
 	case "shopt":
 		opts, names, _ := parseOptions(rest, "supqo")
 		for _, option := range names {
-			if opts.has('s') && slices.Contains(missingOptions, option) {
+			if opts.has('s') && slices.Contains(missingOptions, option) || opts.has('u') && slices.Contains(fixedOptions, option) {
 				return &Unsupported{"the shell option " + option, "leave it out, or " + useBash}
 			}
 		}

@@ -103,9 +103,13 @@ func (sh *shell) primary(x syntax.TestExpr) int {
 }
 
 func (sh *shell) matches(s string, pat *syntax.Word) bool {
+	sh.checkLocale(s, unquotedMatch(pat, oneCharacter), unquotedMatch(pat, letterClass))
 	if sh.options["nocasematch"] {
 		sh.libAssign(&syntax.Assign{Name: &syntax.Lit{Value: hidden + "pattern"}, Value: quoted(strings.ToLower(sh.pattern(pat)))})
 		s, pat = strings.ToLower(s), word(param(hidden+"pattern"))
+	} else if unquotedMatch(pat, escapeInBrackets) {
+		sh.setMended(sh.pattern(pat))
+		pat = word(param(mended))
 	} else if text, plain := plainWord(pat); plain {
 		return s == text
 	}
@@ -117,6 +121,9 @@ func (sh *shell) matchRegexp(s string, w *syntax.Word) int {
 	expr, u := translateRegexp(source)
 	if u != nil {
 		return sh.refuse(u)
+	}
+	if sh.unicodeLetters() {
+		expr = unicodeClasses.Replace(expr)
 	}
 	if sh.options["nocasematch"] {
 		expr = "(?i)" + expr
@@ -145,7 +152,7 @@ func (sh *shell) regexpText(w *syntax.Word) string {
 	return sh.escapedText(word(parts...), regexp.QuoteMeta)
 }
 
-var regexpToken = regexp.MustCompile(`(?s)\\.|\[\^?\]?(?:\[:\w+:\]|[^\]])*\]|\{,\d+\}`)
+var regexpToken = regexp.MustCompile(`(?s)\\.|\[\^?\]?(?:\[:\w+:\]|[^\]])*\]|\{,\d+\}|\(\?`)
 
 // translateRegexp turns an expression of the C library into one of Go.
 func translateRegexp(expr string) (out string, u *Unsupported) {
@@ -153,6 +160,8 @@ func translateRegexp(expr string) (out string, u *Unsupported) {
 		switch c := s[1:]; {
 		case s[0] == '[': // in brackets, a backslash is itself
 			return strings.ReplaceAll(s, `\`, `\\`)
+		case s == "(?": // an error to the C library, so it must be one to Go
+			return "(*"
 		case s[0] == '{':
 			return "{0" + c
 		case strings.ContainsAny(c, "123456789"):
@@ -185,8 +194,12 @@ func (sh *shell) unaryTest(op syntax.UnTestOperator, arg string) bool {
 	case syntax.TsRefVar, syntax.TsFdTerm:
 	default:
 		// The library cleans a path, which would make a file of "file/".
-		if arg = sh.abs(arg); strings.HasSuffix(arg, "/") && arg != "/" && !sh.unaryTest(syntax.TsDirect, arg+".") ||
-			strings.Contains(arg+"/", "/../") {
+		if strings.HasSuffix(arg, "/") || strings.HasSuffix(arg, "/.") {
+			if op == syntax.TsSmbLink || !sh.unaryTest(syntax.TsDirect, strings.TrimSuffix(sh.abs(arg), "/")) && sh.abs(arg) != "/" {
+				return false
+			}
+		}
+		if arg = sh.abs(arg); strings.Contains(arg+"/", "/../") {
 			return false
 		}
 	}

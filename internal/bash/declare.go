@@ -93,9 +93,13 @@ func (sh *shell) declare(args []string, parsed map[int]*syntax.Assign) (status i
 		return sh.listVariables(names, only(on, "aAilnrux"), variant == "local")
 	}
 	for i := first; i < len(args) && !sh.halted(); i++ {
+		if variant == "local" && args[i] == "-" {
+			sh.frames[len(sh.frames)-1].options = maps.Clone(sh.options)
+			continue
+		}
 		as := parsed[i]
 		if as == nil {
-			as = sh.parseAssignment(args[i], strings.ContainsAny(on, "aA"))
+			as = sh.parseAssignment(args[i])
 		}
 		if as == nil {
 			status = sh.fail(1, "%s: `%s': not a valid identifier", variant, args[i])
@@ -115,11 +119,8 @@ func only(letters, keep string) string {
 	}, letters)
 }
 
-func (sh *shell) parseAssignment(arg string, array bool) *syntax.Assign {
+func (sh *shell) parseAssignment(arg string) *syntax.Assign {
 	left, value, hasValue := strings.Cut(arg, "=")
-	if array && strings.HasPrefix(value, "(") {
-		sh.refuse(&Unsupported{"an array written inside one quoted argument of declare", "leave the quotes out, or use eval"})
-	}
 	left, appends := strings.CutSuffix(left, "+")
 	as := sh.reference(left)
 	if as != nil {
@@ -135,6 +136,16 @@ func (sh *shell) declareOne(variant string, as *syntax.Assign, on, off string) i
 	name := as.Name.Value
 	flags := func(letters string, rest *syntax.Assign) []*syntax.Assign {
 		return []*syntax.Assign{{Naked: true, Name: &syntax.Lit{Value: "-" + cmp.Or(letters, "-")}}, rest}
+	}
+	switch u := unsupportedNode(as); {
+	case u != nil:
+		return sh.refuse(u)
+	case strings.ContainsAny(on, "aA") && strings.HasPrefix(sh.literal(as.Value), "("):
+		return sh.refuse(&Unsupported{"an array written inside one quoted argument of declare", "leave the quotes out, or use eval"})
+	case strings.Contains(on, "n") && strings.Contains(sh.literal(as.Value), "["):
+		return sh.refuse(&Unsupported{"a name reference to an array element", "refer to the array, or use ${!name}"})
+	case name == "OPTIND":
+		sh.libDeclare("declare", flags(only(on, "g"), &syntax.Assign{Name: &syntax.Lit{Value: optionOffset}, Value: quoted("0")})...)
 	}
 	global := variant == "export" || variant == "readonly" || strings.Contains(on, "g") || len(sh.frames) == 0
 	attributes := sh.attributes(name)
@@ -170,7 +181,9 @@ func (sh *shell) declareFunctions(names []string, on, off string) (status int) {
 		case !all && (export || off != ""):
 			fn.exported = export
 			sh.funcs[name] = fn
-		case !all && strings.Contains(on, "r"), export && !fn.exported:
+		case !all && strings.Contains(on, "r"):
+			return sh.refuse(&Unsupported{"a read-only function", "leave readonly out"})
+		case export && !fn.exported:
 		case !strings.Contains(on, "F"):
 			sh.print(fn.definition(name))
 		case all:

@@ -170,7 +170,7 @@ func (sh *shell) script(t target) int {
 	}
 	prog, err := load(string(src), t.Args[0])
 	if err != nil {
-		return sh.fail(2, "syntax error: %v", err)
+		return sh.unloadable(err)
 	}
 	env := slices.DeleteFunc(slices.Clone(t.Env), func(v string) bool { return strings.HasPrefix(v, functionPrefix) })
 	sub, err := sh.run.newShell(t.Dir, env, sh.fds.Clone())

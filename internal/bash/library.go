@@ -89,6 +89,9 @@ func (w libOutput) Write(p []byte) (int, error) {
 }
 
 func (w libErrors) Write(p []byte) (int, error) {
+	if strings.HasPrefix(string(p), "multiple extglob") {
+		w.sh.refuse(&Unsupported{"a pattern with more than one !(...)", "use two tests, or " + useBash})
+	}
 	w.sh.fail(0, "%s", strings.TrimSuffix(strings.ReplaceAll(string(p), hidden, ""), "\n"))
 	return len(p), nil
 }

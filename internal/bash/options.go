@@ -16,11 +16,11 @@ var (
 
 	// Besides the options that we act on and those that we refuse, there are some
 	// that only matter at a terminal. They are remembered and do nothing.
-	shoptNames = strings.Fields(`assoc_expand_once autocd cdable_vars cdspell checkhash checkjobs checkwinsize cmdhist
+	shoptNames = slices.Sorted(slices.Values(slices.Concat(fixedOptions, strings.Fields(`assoc_expand_once autocd cdable_vars cdspell checkhash checkjobs checkwinsize cmdhist
 		compat31 compat32 compat40 compat41 compat42 compat43 compat44 direxpand dirspell dotglob execfail expand_aliases
 		extdebug extglob failglob globstar histappend histreedit histverify hostcomplete huponexit inherit_errexit lastpipe
 		lithist localvar_inherit localvar_unset login_shell mailwarn no_empty_cmd_completion nocaseglob nocasematch nullglob
-		patsub_replacement progcomp promptvars restricted_shell xpg_echo`)
+		patsub_replacement progcomp promptvars restricted_shell xpg_echo`))))
 )
 
 func (sh *shell) setOption(name string, on bool) {
@@ -66,7 +66,7 @@ func (sh *shell) set(args []string) int {
 		}
 	}
 	if params != nil {
-		sh.lib.Params = params
+		sh.lib.Params, sh.paramsSet = params, true
 	}
 	return 0
 }

@@ -3,6 +3,7 @@
 package bash
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"regexp"
@@ -30,7 +31,16 @@ func mendParam(pe *syntax.ParamExp) mend {
 		return func(*shell, []string) {} // under set -u, it fails on an array that is not set
 	case pe.Slice != nil && endsFromRight(pe.Slice) && !isList(pe) && !isJoined(pe):
 		return func(sh *shell, values []string) { sh.substring(pe.Slice, values) }
-	case pe.Repl != nil && pe.Repl.Orig != nil && pe.Repl.With != nil && slices.ContainsFunc(pe.Repl.With.Parts, mayHoldAmpersand):
+	case pe.Slice != nil && endsFromRight(pe.Slice): // the library counts from the end of a list too
+		return func(sh *shell, values []string) {
+			if len(values) > 0 {
+				sh.flow, sh.status = flowAbandon, sh.fail(1, "%s: substring expression < 0", pe.Param.Value)
+			}
+		}
+	case pe.Repl != nil && pe.Repl.Orig != nil && pe.Repl.With != nil &&
+		(slices.ContainsFunc(pe.Repl.With.Parts, mayHoldAmpersand) || slices.Contains([]string{"#", "%", "*"}, pe.Repl.Orig.Lit())): // these match in a name that is not set
+		return func(sh *shell, values []string) { sh.replace(pe.Repl, values) }
+	case pe.Repl != nil && unquotedMatch(pe.Repl.Orig, escapeInBrackets): // the library drops the backslash
 		return func(sh *shell, values []string) { sh.replace(pe.Repl, values) }
 	case pe.Exp == nil:
 	case pe.Exp.Op == syntax.OtherParamOps && pe.Exp.Word.Lit() == "Q": // bash always quotes
@@ -156,6 +166,7 @@ func mayHoldAmpersand(part syntax.WordPart) bool {
 }
 
 var (
+	escapeInBrackets   = regexp.MustCompile(`\[.*\\.*\]`)
 	protectReplacement = strings.NewReplacer(`\`, `\\`, `&`, `\&`)
 	replacementSpecial = regexp.MustCompile(`\\[\\&]|&`)
 )
@@ -169,7 +180,7 @@ func (sh *shell) replace(r *syntax.Replace, values []string) {
 		return
 	}
 	var with string
-	for _, part := range r.With.Parts {
+	for _, part := range cmp.Or(r.With, word()).Parts {
 		if s := sh.literal(word(part)); !sh.options["patsub_replacement"] || !mayHoldAmpersand(part) {
 			with += protectReplacement.Replace(s)
 		} else if lit, ok := part.(*syntax.Lit); ok {
@@ -223,6 +234,16 @@ func (sh *shell) takesOperand(pe *syntax.ParamExp) bool {
 	return (sh.literal(word(&probe)) != "") == strings.HasSuffix(op, "+")
 }
 
+// keepEscapes hands the library a pattern such as [\[\]] in a variable. Written
+// out, it would lose its backslashes.
+func (p *program) keepEscapes(pe *syntax.ParamExp) {
+	if w := patternOf(pe); pe.Exp != nil && unquotedMatch(w, escapeInBrackets) && unsupportedParam(pe) == nil {
+		pe.Exp.Word = word(p.hook(func(sh *shell, _ io.Writer) { sh.setMended(sh.pattern(w)) }), param(mended))
+	}
+}
+
+var nameCharacter = regexp.MustCompile(`^\w`)
+
 // deferOperand keeps the library from expanding the word in ${a:-word} when it is
 // not used: it may run a command, or name a variable that is not set.
 func (p *program) deferOperand(pe *syntax.ParamExp, inQuotes bool) {
@@ -231,6 +252,13 @@ func (p *program) deferOperand(pe *syntax.ParamExp, inQuotes bool) {
 	}
 	operand := pe.Exp.Word
 	for i, part := range operand.Parts {
+		if double, ok := part.(*syntax.DblQuoted); ok && inQuotes && len(double.Parts) > 0 && i+1 < len(operand.Parts) &&
+			runsInto(double.Parts[len(double.Parts)-1], operand.Parts[i+1], nameCharacter) {
+			operand.Parts[i] = p.refusal(&Unsupported{`"${a:-"$x"y}", which reads $xy,`, `write "${a:-${x}y}"`})
+		}
+		if lit, ok := part.(*syntax.Lit); ok && inQuotes {
+			lit.Value = escapedCharacter.ReplaceAllStringFunc(lit.Value, strings.NewReplacer(`\}`, "}").Replace)
+		}
 		if single, ok := part.(*syntax.SglQuoted); ok && inQuotes && !single.Dollar {
 			operand.Parts[i] = &syntax.SglQuoted{Value: "'" + single.Value + "'"} // there, they do not quote
 			if strings.ContainsAny(single.Value, "$`") {

@@ -1,6 +1,7 @@
 package bash
 
 import (
+	"regexp"
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
@@ -21,8 +22,11 @@ func parse(src, name string) (*syntax.File, error) {
 		}
 	}
 	file, err := syntax.NewParser().Parse(strings.NewReader(src), name)
-	if err != nil || standIn == "" {
-		return file, err
+	if err != nil {
+		return nil, explained(err)
+	}
+	if standIn == "" {
+		return file, nil
 	}
 	syntax.Walk(file, func(node syntax.Node) bool {
 		switch node := node.(type) {
@@ -34,4 +38,32 @@ func parse(src, name string) (*syntax.File, error) {
 		return true
 	})
 	return file, nil
+}
+
+// parserGaps are the parser's complaints about text that bash takes. Bash reads
+// arithmetic only when it comes to run it, and a key not at all.
+var parserGaps = []struct {
+	complaint *regexp.Regexp
+	Unsupported
+}{
+	{regexp.MustCompile("must follow a name"), Unsupported{
+		"arithmetic that assigns to an expansion, as in (($name++))", `use let "$name++", and write 1--1 as 1 - -1`}},
+	{regexp.MustCompile("floating point arithmetic"), Unsupported{
+		"a dot in arithmetic or in an unquoted array key", `quote the key, as in m["a.txt"]; for fractions use awk`}},
+	{regexp.MustCompile("not a valid arithmetic operator|ternary operator missing|`(\\$?\\(\\(|\\[|[-+*/%])` must (be followed by|follow) an expression"), Unsupported{
+		"an unquoted array key, or text in ((...)), that is not arithmetic", `quote the key, as in m["a b"]; write 0 for nothing, and "( (" for two subshells`}},
+	{regexp.MustCompile("parameter expansion operator: `~`"), Unsupported{"${name~}", "use tr"}},
+	{regexp.MustCompile("invalid var name|must be followed by names or assignments"), Unsupported{
+		"declare, local or export with something other than a name", "use only letters, digits and _, or pass it with env"}},
+	{regexp.MustCompile("cannot negate a command multiple times"), Unsupported{"! ! command", "write ! { ! command; }"}},
+}
+
+// explained returns an [*Unsupported] in place of a syntax error that bash would not give.
+func explained(err error) error {
+	for _, gap := range parserGaps {
+		if gap.complaint.MatchString(err.Error()) {
+			return &Unsupported{gap.Construct + " (" + err.Error() + ")", gap.Workaround}
+		}
+	}
+	return err
 }

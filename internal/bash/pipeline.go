@@ -81,6 +81,9 @@ func (sh *shell) pipeline(cmd *syntax.BinaryCmd) {
 		statuses[last] = sub.live(func() { sub.stage(list[last]) })
 	}
 	running.Wait()
+	if text, ok := sh.prog.texts[list[last].Cmd]; ok && !sh.inTrap {
+		sh.command = text
+	}
 
 	status := statuses[last]
 	for _, s := range statuses {

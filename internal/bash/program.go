@@ -3,6 +3,7 @@
 package bash
 
 import (
+	"errors"
 	"io"
 	"slices"
 	"strconv"
@@ -20,6 +21,8 @@ type program struct {
 	special   []string                          // the special variables that it mentions
 	operands  map[*syntax.ParamExp]*syntax.Word // as they were before deferOperand
 	texts     map[syntax.Node]string            // of commands, taken before their words changed
+
+	setsLocale, setsExtglob bool // as far as its text shows
 }
 
 // A hook runs in the middle of an expansion. What it writes takes its place.
@@ -31,6 +34,7 @@ func load(src, file string) (*program, error) {
 		return nil, err
 	}
 	p := &program{src: src, file: file, stmts: tree.Stmts, texts: map[syntax.Node]string{}, operands: map[*syntax.ParamExp]*syntax.Word{}}
+	p.setsLocale, p.setsExtglob = localeVariable.MatchString(src), strings.Contains(src, "extglob")
 	p.prepare(tree)
 	return p, nil
 }
@@ -51,6 +55,7 @@ func (p *program) prepare(root syntax.Node) {
 			node.Parts = p.rewrite(node.Parts)
 		case *syntax.ParamExp:
 			p.deferOperand(node, withinQuotes(path))
+			p.keepEscapes(node)
 		}
 		path = path[:len(path)-1]
 		return true
@@ -86,6 +91,8 @@ func (p *program) note(node syntax.Node) {
 		spellNames(node.X)
 	case *syntax.ArithmExp:
 		spellNames(node.X)
+	case *syntax.CStyleLoop:
+		spellNames(node.Cond)
 	case *syntax.FuncDecl:
 		p.texts[node] = printed(node.Body)
 	case *syntax.Stmt:
@@ -141,6 +148,9 @@ func (p *program) rewrite(parts []syntax.WordPart) []syntax.WordPart {
 				part = &syntax.ArithmExp{X: word(param(mended))}
 			}
 		case *syntax.ParamExp:
+			if guard := p.patternGuard(node); guard != nil {
+				out = append(out, p.hook(guard))
+			}
 			if mend := mendParam(node); mend != nil {
 				out = append(out, p.hook(func(sh *shell, _ io.Writer) { sh.applyMend(node, mend) }))
 				part = mendedValue(node)
@@ -186,4 +196,15 @@ func (sh *shell) program(p *program) {
 		}
 	}
 	sh.prog = outer
+}
+
+// unloadable reports text, met while running, that does not parse.
+func (sh *shell) unloadable(err error) int {
+	if u, ok := errors.AsType[*Unsupported](err); ok {
+		return sh.refuse(u)
+	}
+	if bad, ok := errors.AsType[syntax.ParseError](err); ok && bad.Pos.Line() > 1 {
+		return sh.refuse(&Unsupported{"running the lines above a syntax error (" + err.Error() + ")", "correct the error"})
+	}
+	return sh.fail(2, "syntax error: %v", err)
 }

@@ -36,6 +36,7 @@ type shell struct {
 	signals    chan syscall.Signal     // trapped signals that wait for their turn; nil until the first trap
 	trapMu     sync.Mutex
 	traps      map[string]string
+	outerTraps map[string]string // what trap lists in a subshell that has set none
 	inTrap     bool
 	beforeTrap int // the status when the running trap began
 
@@ -46,6 +47,7 @@ type shell struct {
 	steps     *step // where this shell's steps go
 	step      *step // the command that is running
 
+	paramsSet   bool // by set, since a file began to be sourced
 	flow        flow
 	levels      int // loops still to leave, for break and continue
 	loops       int // loops we are in
@@ -95,7 +97,8 @@ const (
 // A frame is a function call or a sourced file.
 type frame struct {
 	name, file string
-	line       uint // of the call
+	line       uint            // of the call
+	options    map[string]bool // to go back to, after local -
 }
 
 func (r *run) newShell(dir string, env []string, fds fd.Table) (*shell, error) {
@@ -104,6 +107,9 @@ func (r *run) newShell(dir string, env []string, fds fd.Table) (*shell, error) {
 		options: map[string]bool{"braceexpand": true, "hashall": true, "interactive-comments": true, "patsub_replacement": true},
 		funcs:   map[string]function{},
 	}}
+	for _, name := range fixedOptions {
+		sh.options[name] = true
+	}
 	return sh, sh.startLibrary(dir, env)
 }
 
@@ -114,6 +120,9 @@ func (sh *shell) fork() *shell {
 	sub.frames, sub.dirs, sub.jobs = slices.Clone(sh.frames), slices.Clone(sh.dirs), slices.Clone(sh.jobs)
 	sub.pid = sh.run.madeUpPID()
 	sub.subshells++
+	if sub.outerTraps = sh.outerTraps; sub.outerTraps == nil {
+		sub.outerTraps = maps.Clone(sh.traps)
+	}
 	for name, action := range sh.traps {
 		if action == "" || name == "ERR" && sh.options["errtrace"] {
 			sub.traps[name] = action

@@ -23,6 +23,7 @@ func (sh *shell) simple(st *syntax.Stmt, cmd *syntax.CallExpr) {
 			}
 		}
 		sh.redirected(st, func() { sh.finish(sh.substStatus) })
+		sh.lastArg = ""
 		return
 	}
 	sh.withAssignments(cmd.Assigns, func() { sh.dispatch(st, args, nil) })
@@ -86,7 +87,9 @@ func (sh *shell) dispatch(st *syntax.Stmt, args []string, instead builtin) {
 		sh.step = outer
 	})
 	if t.replace && !sh.halted() {
-		sh.setTrap("EXIT", "-")
+		if t.Path != "" {
+			sh.setTrap("EXIT", "-")
+		}
 		sh.exit(sh.status)
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"mvdan.cc/sh/v3/expand"
 	"mvdan.cc/sh/v3/syntax"
 )
 
@@ -52,7 +53,7 @@ func (sh *shell) foreground(st *syntax.Stmt) {
 		sh.checkFailure()
 	}
 	if st.Negated {
-		if sh.tested--; !sh.halted() {
+		if sh.tested--; !sh.halted() && !st.Background {
 			sh.status = boolStatus(sh.status != 0)
 		}
 	}
@@ -109,6 +110,9 @@ func (sh *shell) compound(st *syntax.Stmt) (whole bool) {
 	case *syntax.CaseClause:
 		sh.caseClause(cmd)
 	case *syntax.FuncDecl:
+		if u := unsupportedNode(cmd); u != nil {
+			sh.refuse(u)
+		}
 		name := cmd.Name.Value
 		sh.funcs[name] = function{body: cmd.Body, prog: sh.prog, text: sh.prog.texts[cmd], exported: sh.funcs[name].exported}
 		sh.status = 0
@@ -219,6 +223,9 @@ func (sh *shell) forClause(c *syntax.ForClause) {
 	failed := false
 	switch head := c.Loop.(type) {
 	case *syntax.WordIter:
+		if sh.vars.Get(head.Name.Value).Kind == expand.NameRef {
+			sh.refuse(&Unsupported{"a name reference as the variable of a for loop", "use declare -n inside the loop"})
+		}
 		items := sh.lib.Params
 		if head.InPos.IsValid() {
 			sh.refresh()
@@ -308,20 +315,25 @@ type function struct {
 }
 
 func (sh *shell) callFunction(fn function, args []string) {
-	prog, loops, line := sh.prog, sh.loops, sh.line
+	prog, loops, line, paramsSet := sh.prog, sh.loops, sh.line, sh.paramsSet
 	onErr, hide := sh.traps["ERR"]
 	if hide = hide && !sh.options["errtrace"]; hide {
 		sh.setTrap("ERR", "-")
 	}
-	sh.frames = append(sh.frames, frame{args[0], fn.prog.file, line})
+	sh.frames = append(sh.frames, frame{name: args[0], file: fn.prog.file, line: line})
 	sh.deeper(args[0], func() {
 		sh.resume(call(append([]string{cmdScope}, args[1:]...)...), func(context.Context, []string) {
 			sh.prog, sh.loops = fn.prog, 0
 			sh.stmt(fn.body)
 		})
 	})
+	if saved := sh.frames[len(sh.frames)-1].options; saved != nil {
+		for _, name := range setNames {
+			sh.setOption(name, saved[name])
+		}
+	}
 	sh.frames = sh.frames[:len(sh.frames)-1]
-	sh.prog, sh.loops, sh.line = prog, loops, line
+	sh.prog, sh.loops, sh.line, sh.paramsSet = prog, loops, line, paramsSet
 	if _, set := sh.traps["ERR"]; hide && !set {
 		sh.setTrap("ERR", onErr)
 	}

@@ -106,14 +106,19 @@ func (sh *shell) trapBuiltin(opts options, args []string) (status int) {
 			}
 			args = append(args, "ERR")
 		}
+		listed := sh.outerTraps
+		if listed == nil {
+			listed = sh.traps
+		}
 		for _, arg := range args {
-			if action, ok := sh.traps[trapName(arg)]; ok {
+			if action, ok := listed[trapName(arg)]; ok {
 				sh.print(fmt.Sprintf("trap -- %s %s\n", singleQuoted(action), trapName(arg)))
 			}
 		}
 		return 0
 	}
 	action := "-"
+	sh.outerTraps = nil
 	if _, err := strconv.Atoi(args[0]); len(args) > 1 && err != nil {
 		action, args = args[0], args[1:]
 	}

@@ -76,6 +76,7 @@ func init() {
 	preset("HOSTTYPE", func(*shell) []string {
 		return one(strings.NewReplacer("amd64", "x86_64", "arm64", "aarch64").Replace(runtime.GOARCH))
 	})
+	preset("OPTERR", func(*shell) []string { return one(1) })
 	preset("SHLVL", func(*shell) []string { return one(1) })
 	preset("HOSTNAME", func(*shell) []string { name, _ := os.Hostname(); return one(name) })
 	preset("GROUPS", func(*shell) []string { return one(os.Getgid()) })
@@ -199,6 +200,15 @@ func (sh *shell) store(as *syntax.Assign) bool {
 
 // assignment runs name=value.
 func (sh *shell) assignment(as *syntax.Assign) {
+	if u := unsupportedNode(as); u != nil {
+		sh.refuse(u)
+	}
+	if as.Name.Value == "OPTIND" {
+		sh.setVar(optionOffset, "0")
+	}
+	if key, ok := as.Index.(*syntax.Word); ok && len(key.Parts) == 1 && sh.isEmptyKey(as.Name.Value, key.Parts[0]) {
+		sh.flow, sh.status = flowAbandon, sh.fail(1, "%s[]: bad array subscript", as.Name.Value)
+	}
 	attributes := sh.attributes(as.Name.Value)
 	if as.Array != nil || attributes != "" {
 		as = sh.converted(sh.expanded(as), attributes)
@@ -206,6 +216,15 @@ func (sh *shell) assignment(as *syntax.Assign) {
 	if !sh.halted() && sh.libAssign(as) {
 		sh.traceAssignment(as.Name.Value)
 	}
+}
+
+// isEmptyKey reports whether name is an associative array, and key an empty $k or "$k".
+func (sh *shell) isEmptyKey(name string, key syntax.WordPart) bool {
+	if quotes, ok := key.(*syntax.DblQuoted); ok && len(quotes.Parts) == 1 {
+		key = quotes.Parts[0]
+	}
+	_, v := sh.lookup(name)
+	return v.Kind == expand.Associative && isPlainParam(key) && sh.literal(word(key)) == ""
 }
 
 func (sh *shell) traceAssignment(name string) {
@@ -286,6 +305,9 @@ func (sh *shell) converted(as *syntax.Assign, attributes string) *syntax.Assign 
 
 func (sh *shell) unset(opts options, names []string) (status int) {
 	for _, name := range names {
+		if name == "OPTIND" {
+			sh.setVar(optionOffset, "0")
+		}
 		if opts.has('f') || len(opts) == 0 && !sh.vars.Get(name).Declared() {
 			delete(sh.funcs, name)
 		}

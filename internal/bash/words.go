@@ -18,29 +18,40 @@ func (sh *shell) fields(words ...*syntax.Word) []string {
 		sh.refuse(u)
 	}
 	var out []string
-	batch := call(cmdResume)
-	flush := func() {
-		if len(batch.Args) > 1 && !sh.halted() {
-			sh.resume(batch, func(_ context.Context, args []string) { out = append(out, args...) })
-		}
-		batch.Args = batch.Args[:1]
-	}
+	var batch []*syntax.Word
+	flush := func() { out, batch = append(out, sh.libFields(batch...)...), nil }
 	ifs := sh.ifs()
 	oddIFS := strings.Trim(ifs, " \t\n") != ""
 	for _, w := range words {
 		switch s, plain := plainWord(w); {
-		case plain && len(batch.Args) == 1:
+		case plain && len(batch) == 0:
 			out = append(out, s)
+		case !sh.options["noglob"] && sh.holdsExtended(w):
+			sh.refuse(extendedInVariable)
+		case sh.mayDoubleSlashes(w):
+			flush()
+			for _, field := range sh.split(w, ifs) {
+				out = append(out, sh.glob(field)...)
+			}
 		case slices.ContainsFunc(w.Parts, chooses), sh.options["nounset"] && hasList(w.Parts) && slices.ContainsFunc(w.Parts, splits),
 			slices.ContainsFunc(w.Parts, splits) && (oddIFS || slices.ContainsFunc(w.Parts, emptyQuotes)):
 			flush()
-			batch.Args = append(batch.Args, sh.split(w, ifs)...)
+			batch = append(batch, sh.split(w, ifs)...)
 		default:
-			batch.Args = append(batch.Args, sh.tildes(w))
+			batch = append(batch, sh.tildes(w))
 		}
 	}
 	if flush(); sh.halted() {
 		return nil
+	}
+	return out
+}
+
+func (sh *shell) libFields(words ...*syntax.Word) (out []string) {
+	if len(words) > 0 && !sh.halted() {
+		cmd := call(cmdResume)
+		cmd.Args = append(cmd.Args, words...)
+		sh.resume(cmd, func(_ context.Context, args []string) { out = slices.Clone(args) })
 	}
 	return out
 }
@@ -165,6 +176,8 @@ func (s *splitter) parts(parts []syntax.WordPart, operand bool) {
 			s.current = append(s.current, &syntax.SglQuoted{Value: s.sh.literal(word(lit))})
 		case isLit && operand:
 			s.text(lit.Value, true)
+		case isArithmetic(part): // now, while a hook's result is still there for it
+			s.text(s.sh.literal(word(part)), false)
 		default:
 			s.current = append(s.current, part)
 		}
@@ -226,4 +239,9 @@ func isBlank(c string) bool { return c == " " || c == "\t" || c == "\n" }
 func isList(pe *syntax.ParamExp) bool {
 	index, ok := pe.Index.(*syntax.Word)
 	return pe.Param != nil && pe.Param.Value == "@" || ok && index.Lit() == "@"
+}
+
+func isArithmetic(part syntax.WordPart) bool {
+	_, ok := part.(*syntax.ArithmExp)
+	return ok
 }

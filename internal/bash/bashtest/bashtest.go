@@ -4,6 +4,7 @@
 // In a file of cases each line is a script. A line that starts with "> "
 // continues the script above, and one that starts with "#" is a comment.
 // "@refused TEXT" says that the next script is refused with TEXT in the message.
+// "@differs TEXT" says that it is known to differ from bash, and why.
 package bashtest
 
 import (
@@ -30,6 +31,7 @@ type Case struct {
 	Name    string // its table and line, as in ordinary:12
 	Script  string
 	Refused string // if not empty, part of the message that it is refused with
+	Differs string // if not empty, why its outcome is not bash's
 }
 
 // Cases returns the scripts of the named tables, or of all.
@@ -42,15 +44,17 @@ func Cases(names ...string) []Case {
 			continue
 		}
 		data, _ := tables.ReadFile("testdata/" + file.Name())
-		refused := ""
+		refused, differs := "", ""
 		for i, line := range strings.Split(string(data), "\n") {
 			if more, ok := strings.CutPrefix(line, ">"); ok && (more == "" || more[0] == ' ') {
 				cases[len(cases)-1].Script += "\n" + strings.TrimPrefix(more, " ")
 			} else if text, ok := strings.CutPrefix(line, "@refused "); ok {
 				refused = text
+			} else if text, ok := strings.CutPrefix(line, "@differs "); ok {
+				differs = text
 			} else if line != "" && line[0] != '#' {
-				cases = append(cases, Case{fmt.Sprintf("%s:%d", table, i+1), line, refused})
-				refused = ""
+				cases = append(cases, Case{fmt.Sprintf("%s:%d", table, i+1), line, refused, differs})
+				refused, differs = "", ""
 			}
 		}
 	}
