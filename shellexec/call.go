@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -24,13 +25,14 @@ var errTimedOut = errors.New("timed out")
 
 // A call is a request that was admitted, on its way to a result.
 type call struct {
-	session   *Session
-	site      *site
-	label     string // what the journal calls it
-	work      worker.Call
-	grant     worker.Grant
-	timeout   time.Duration
-	confirmed bool // large writes are meant
+	session    *Session
+	site       *site
+	label      string // what the journal calls it
+	work       worker.Call
+	grant      worker.Grant
+	timeout    time.Duration // 0 for none
+	background bool
+	confirmed  bool // large writes are meant
 
 	shields        shield.Set
 	record         *record // nil for a call that only reads
@@ -103,33 +105,42 @@ func (c *call) mounts() shield.Set {
 	if c.site.Tier == sandbox.None {
 		return shield.Set{}
 	}
-	return c.shields
+	set := c.shields
+	if c.grant.Repository {
+		inGit := func(path string) bool { return strings.Contains(path+"/", "/.git/") }
+		set.Pin, set.Protect = slices.DeleteFunc(slices.Clone(set.Pin), inGit), slices.DeleteFunc(slices.Clone(set.Protect), inGit)
+		set.GitConfig = nil
+	}
+	return set
 }
 
 func (c *call) finish(ctx context.Context, task *worker.Task) (worker.Outcome, error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, c.timeout, errTimedOut)
-	defer cancel()
+	if c.timeout > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeoutCause(ctx, c.timeout, errTimedOut)
+		defer cancel()
+	}
 	outcome, err := c.session.pool.Run(ctx, task)
 	c.stdout.Finish()
 	c.stderr.Finish()
 	result := c.result
 	if c.record != nil {
-		c.endRecord()
 		c.session.executor.shields.AfterCommand()
+		c.endRecord()
 	}
 
-	var stdoutCut, stderrCut bool
-	result.Stdout, stdoutCut = c.stdout.Text()
-	result.Stderr, stderrCut = c.stderr.Text()
-	result.Truncated = stdoutCut || stderrCut
+	stdoutCut := c.takeOutput(result, false)
 	for _, step := range outcome.Steps {
 		cut := stdoutCut && step.Direct && step.OutputSize > int64(c.site.MaxOutput/2)
 		result.Steps = append(result.Steps, Step{step.Command, step.OutputSize, cut, step.Duration})
 	}
 	if errors.Is(err, errTimedOut) {
 		result.TimedOut, result.ExitCode = true, timeoutStatus
-		result.note("Timed out after %v; the command and all that it started were killed. A call can be given up to %v.", c.timeout, MaxTimeout)
+		result.note("Timed out after %v; the command and all that it started were killed. Give it a longer timeout_ms, or start it with run_in_background.", c.timeout)
 		return outcome, nil
+	}
+	if late := outcome.Refusal; late != nil && late.Verdict == policy.Ask {
+		c.session.askNextTime(c, late)
 	}
 	if err := conclude(outcome, err, result); err != nil {
 		if refusal, ok := errors.AsType[*Refusal](err); ok && c.work.File != nil && result.ChangeID == "" {
@@ -142,19 +153,32 @@ func (c *call) finish(ctx context.Context, task *worker.Task) (worker.Outcome, e
 	return outcome, nil
 }
 
+// takeOutput moves the output so far into result, and reports whether stdout was cut.
+func (c *call) takeOutput(result *Result, more bool) (stdoutCut bool) {
+	var stderrCut bool
+	result.Stdout, stdoutCut = c.stdout.Take(more)
+	result.Stderr, stderrCut = c.stderr.Take(more)
+	result.Truncated = stdoutCut || stderrCut
+	return stdoutCut
+}
+
 // survey finds what a worker must be confined around at this moment.
 func (e *Executor) survey(grant worker.Grant) (worker.Key, shield.Set, error) {
 	root, err := os.Stat(e.site.Root)
 	if err != nil {
 		return worker.Key{}, shield.Set{}, fmt.Errorf("the workspace is gone: %w", err)
 	}
+	cache, err := os.Stat(e.site.cache)
+	if err != nil && os.MkdirAll(e.site.cache, 0o700) == nil {
+		cache, _ = os.Stat(e.site.cache) // commands can do without
+	}
 	shields := e.shields.Current()
 	shields.Pin = append(e.site.aboveMirror(), shields.Pin...)
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	// A grant is to the folder, not its name, and people do delete and clone again.
-	if !os.SameFile(root, e.root) {
-		e.root, e.roots = root, e.roots+1
+	// A grant is to a folder, not to its name, and people do clear caches and clone again.
+	if !os.SameFile(root, e.root) || (cache != nil || e.cache != nil) && !os.SameFile(cache, e.cache) {
+		e.root, e.cache, e.roots = root, cache, e.roots+1
 	}
 	return worker.Key{Grant: grant, Layout: fmt.Sprint(e.roots, " ", shields.Key)}, shields, nil
 }
@@ -191,7 +215,8 @@ func conclude(outcome worker.Outcome, err error, result *Result) error {
 	}
 	result.ExitCode = outcome.ExitCode
 	if len(outcome.Strays) > 0 {
-		result.note("Still running when the command ended, and so stopped: %s.", termtext.Line(strings.Join(outcome.Strays, ", ")))
+		result.note("Still running when the command ended, and so stopped: %s. To keep a program running, start it with run_in_background and without &.",
+			termtext.Line(strings.Join(outcome.Strays, ", ")))
 	}
 	return nil
 }

@@ -15,6 +15,7 @@ import (
 	"os"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/sinkguard/sinkguard/internal/mirror"
 	"github.com/sinkguard/sinkguard/internal/sandbox"
@@ -37,11 +38,13 @@ type Executor struct {
 	journal *journal.Journal // nil if it is turned off
 	mirror  *mirror.Mirror
 	turns   chan struct{}
+	jobs    atomic.Int64 // how many are running
+	lastJob atomic.Int64
 
-	mu       sync.Mutex
-	sessions map[*Session]bool // nil once closed
-	root     os.FileInfo       // the workspace when last seen
-	roots    int               // how many folders have had its name
+	mu          sync.Mutex
+	sessions    map[*Session]bool // nil once closed
+	root, cache os.FileInfo       // the two folders when last seen
+	roots       int               // how often one of them was replaced
 }
 
 // New checks a config and probes the sandbox. A fault in the config is a
@@ -83,25 +86,25 @@ func New(c Config) (*Executor, error) {
 	return e, nil
 }
 
-// Gaps lists, for people to read, the protection that is missing with this
-// config on this machine. Show it to them.
-func (e *Executor) Gaps() []string {
+// Sandbox returns the confinement in force. Its gaps include those that the
+// config opens; show them to people.
+func (e *Executor) Sandbox() Sandbox {
 	s := e.site
-	var gaps []string
-	for _, gap := range s.Gaps() {
-		gaps = append(gaps, fmt.Sprintf("the sandbox tier is %s, so %s", s.Tier, gap))
-	}
+	sb := describe(s.Support)
 	if s.exposedMirror() && s.Tier != sandbox.Namespaces {
-		gaps = append(gaps, "programs can alter the mirror, since shell.mirror_dir is where they may write")
+		sb.Gaps = append(sb.Gaps, "programs can alter the mirror, since shell.mirror_dir is where they may write")
 	}
 	if s.NoJournal {
-		gaps = append(gaps, "the journal is off, so changes cannot be undone and protected files are not put back")
+		sb.Gaps = append(sb.Gaps, "the journal is off, so changes cannot be undone and protected files are not put back")
 	}
-	return gaps
+	return sb
 }
 
 // Root returns the workspace, as an absolute path with symlinks resolved.
 func (e *Executor) Root() string { return e.site.Root }
+
+// StateDir returns the config's StateDir, or its default.
+func (e *Executor) StateDir() string { return e.site.StateDir }
 
 // Describe tells a model, briefly, what works here.
 func (e *Executor) Describe() string {

@@ -5,12 +5,10 @@ import (
 	"crypto/rand"
 	"fmt"
 	"os"
-	"path"
 	"path/filepath"
 	"slices"
 	"strings"
 
-	"github.com/sinkguard/sinkguard/internal/sandbox"
 	"github.com/sinkguard/sinkguard/internal/termtext"
 	"github.com/sinkguard/sinkguard/internal/workspace"
 	"github.com/sinkguard/sinkguard/shellexec/journal"
@@ -23,7 +21,8 @@ const maxListed = 100
 // A record is what is being kept of a call that may write.
 type record struct {
 	id           string
-	recording    *journal.Recording // nil if the journal is off
+	recording    *journal.Recording     // nil if the journal is off
+	hidden       map[string]os.FileInfo // by path, as the call began
 	tails        map[string]*tail
 	mirrorFailed bool
 }
@@ -54,7 +53,11 @@ func (c *call) beginRecord(ctx context.Context) (*record, error) {
 	if j == nil {
 		return r, nil
 	}
-	about := journal.Call{Command: c.label, Dir: c.work.Dir}
+	r.hidden = map[string]os.FileInfo{}
+	for _, path := range c.shields.Hide {
+		r.hidden[path], _ = os.Lstat(path) // nil matches no file
+	}
+	about := journal.Call{Command: c.label, Dir: c.work.Dir, Job: c.background}
 	if c.work.File != nil {
 		if rel, inside := workspace.Rel(c.site.Root, workspace.Resolve(c.work.File.Path)); inside {
 			about.Paths = []string{rel}
@@ -115,57 +118,4 @@ func some(paths []string) string {
 		text += fmt.Sprintf(" and %d more", len(paths)-shown)
 	}
 	return text
-}
-
-// mustPutBack reports whether a change is one that the sandbox should have stopped.
-func (c *call) mustPutBack(w journal.Write) bool {
-	abs := filepath.Join(c.site.Root, w.Path)
-	covers := func(dir string) bool { return workspace.Within(dir, abs) }
-	switch {
-	case c.site.isRecord(abs), c.outOfReach(abs):
-		return false
-	case workspace.IsGitControl(w.Path):
-		return c.tampersWithGit(w)
-	}
-	return c.site.layout.Protected(abs) || c.site.layout.Concealed(abs) || slices.ContainsFunc(c.shields.Hide, covers)
-}
-
-// outOfReach reports whether the kernel kept the call from a path, and from
-// moving the folders above it. A change there is the user's, made meanwhile.
-func (c *call) outOfReach(abs string) bool {
-	if c.site.Tier != sandbox.Namespaces {
-		return false
-	}
-	mounted := slices.Concat(c.shields.Protect, c.shields.Hide, c.shields.GitConfig)
-	return slices.ContainsFunc(mounted, func(mount string) bool {
-		if !workspace.Within(mount, abs) {
-			return false
-		}
-		dir := filepath.Dir(mount)
-		for slices.Contains(c.shields.Pin, dir) {
-			dir = filepath.Dir(dir)
-		}
-		return dir == c.site.Root
-	})
-}
-
-// tampersWithGit tells a change to a repository's hooks or config from the
-// removal of a repository, and from what git writes for a new work tree or submodule.
-func (c *call) tampersWithGit(w journal.Write) bool {
-	name := path.Base(w.Path)
-	top, inside, _ := strings.Cut("/"+w.Path, "/.git/")
-	nested := strings.HasPrefix(inside, "modules/") || strings.HasPrefix(inside, "worktrees/")
-	switch {
-	case w.Op == journal.Create && (name == "hooks" && isDir(filepath.Join(c.site.Root, w.Path)) || strings.HasSuffix(name, ".sample")):
-		return false
-	case nested && w.Op == journal.Create:
-		return name != "config" && name != "commondir"
-	case w.Op == journal.Delete:
-		holder, _, _ := strings.Cut(inside, "hooks/")
-		_, err := os.Lstat(filepath.Join(c.site.Root, top, ".git", path.Dir(holder), "HEAD"))
-		if err != nil {
-			return false
-		}
-	}
-	return !c.grant.GitConfig || !strings.HasPrefix(name, "config")
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/sinkguard/sinkguard/approval"
 	"github.com/sinkguard/sinkguard/shellexec/journal"
 	"github.com/sinkguard/sinkguard/shellexec/policy"
 )
@@ -14,18 +15,24 @@ type Request struct {
 	// Dir, if set, is where the script starts, relative to the root. It and any
 	// cd in the script then hold for this call alone.
 	Dir string
-	// Timeout replaces the config's, up to [MaxTimeout].
+	// Timeout replaces the config's, up to [MaxTimeout]. A job has no other limit.
 	Timeout time.Duration
 	// ConfirmOversize admits a write of known size above Config.Oversize.
 	ConfirmOversize bool
+	// Approver is asked, once, if the policy says to ask. Without one, that is a
+	// refusal. An error from it is returned as it is, and nothing runs.
+	Approver approval.Approver
 }
 
 // File is content to write.
 type File struct {
 	// Path is absolute, or starts at the session's directory.
-	Path                    string
-	Content                 []byte
-	Append, ConfirmOversize bool
+	Path    string
+	Content []byte
+	Append  bool
+	// ConfirmOversize and Approver are as in [Request].
+	ConfirmOversize bool
+	Approver        approval.Approver
 }
 
 // Result is what a script did. A status other than 0 is a result like any other.
@@ -47,6 +54,9 @@ type Result struct {
 	ChangeID   string
 	Writes     []journal.Write
 	MoreWrites int
+	// JobID is set for a job. While it is Running, ExitCode means nothing.
+	JobID   string
+	Running bool
 	// Notes are sentences from the executor for whoever wrote the script, such
 	// as that the sandbox is the likely cause of a failure.
 	Notes []string

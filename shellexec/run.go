@@ -23,7 +23,7 @@ func (s *Session) Run(ctx context.Context, request Request) (*Result, error) {
 		return nil, err
 	}
 	defer leave()
-	c, err := s.admit(request)
+	c, err := s.admit(ctx, request, false)
 	if err != nil {
 		return nil, err
 	}
@@ -38,8 +38,8 @@ func (s *Session) Run(ctx context.Context, request Request) (*Result, error) {
 	return c.result, nil
 }
 
-// admit judges a request, and returns the call that carries it out.
-func (s *Session) admit(request Request) (_ *call, err error) {
+// admit judges a request, asks a person if it must, and returns the call that carries it out.
+func (s *Session) admit(ctx context.Context, request Request, background bool) (_ *call, err error) {
 	var dir, lost string
 	if request.Dir == "" {
 		dir, lost = s.currentDir()
@@ -53,13 +53,16 @@ func (s *Session) admit(request Request) (_ *call, err error) {
 	switch {
 	case lost != "" && (decision.Verdict != policy.Allow || !decision.ReadOnly):
 		return nil, misplaced(lost)
-	case decision.Verdict != policy.Allow:
+	case decision.Verdict == policy.Deny:
 		return nil, refuse(decision)
 	}
 
 	c := s.newCall(request.Script, dir)
 	c.work.Script, c.grant.ReadOnly = request.Script, decision.ReadOnly
 	c.timeout = min(cmp.Or(max(request.Timeout, 0), s.site.Timeout), MaxTimeout)
+	if c.background = background; background {
+		c.timeout = max(request.Timeout, 0)
+	}
 	c.confirmed = request.ConfirmOversize
 	if s.site.Profile == "pipeline" && !c.confirmed {
 		c.work.TeeLimit = s.site.Oversize
@@ -67,7 +70,7 @@ func (s *Session) admit(request Request) (_ *call, err error) {
 	if lost != "" {
 		c.result.Notes = []string{lost}
 	}
-	return c, nil
+	return c, c.approve(ctx, decision, request.Approver)
 }
 
 // misplaced refuses what was written for a folder that is gone, and could do harm in another.
@@ -98,12 +101,15 @@ func (s *Session) WriteFile(ctx context.Context, file File) (*Result, error) {
 	case size > s.site.Oversize && !file.ConfirmOversize:
 		decision = worker.Oversize(s.site.Oversize)
 	}
-	if decision.Verdict != policy.Allow {
+	if decision.Verdict == policy.Deny {
 		return nil, refuse(decision)
 	}
 
 	c := s.newCall("write_file "+file.Path, dir)
 	c.work.File, c.confirmed = &worker.File{Path: path, Content: file.Content, Append: file.Append}, file.ConfirmOversize
+	if err := c.approve(ctx, decision, file.Approver); err != nil {
+		return nil, err
+	}
 	if _, err := c.perform(ctx); err != nil {
 		return nil, err
 	}

@@ -25,17 +25,20 @@ type Session struct {
 	end      context.CancelFunc
 	calls    sync.WaitGroup
 	warnOnce sync.Once
+	starting sync.Mutex // makes counting the jobs and adding one a single step
 
-	mu   sync.Mutex
-	dir  string
-	env  worker.Changes
-	temp string
-	pool *worker.Pool // nil until the first call
+	mu      sync.Mutex
+	dir     string
+	env     worker.Changes
+	consent consent
+	jobs    []*job
+	temp    string
+	pool    *worker.Pool // nil until the first call
 }
 
 // NewSession returns a session at the root. It costs nothing until it is used.
 func (e *Executor) NewSession() *Session {
-	s := &Session{executor: e, site: e.site, dir: e.site.Root}
+	s := &Session{executor: e, site: e.site, dir: e.site.Root, consent: newConsent()}
 	s.life, s.end = context.WithCancel(context.Background())
 	e.mu.Lock()
 	defer e.mu.Unlock()
@@ -47,7 +50,7 @@ func (e *Executor) NewSession() *Session {
 	return s
 }
 
-// Close kills the session's processes and removes its temp files.
+// Close kills the session's processes, jobs too, and removes its temp files.
 func (s *Session) Close() error {
 	s.mu.Lock()
 	s.end()
@@ -107,4 +110,11 @@ func (s *Session) keepVariables(changes worker.Changes, result *Result) {
 		}
 	}
 	s.env = merged
+}
+
+// Dir returns where the next script starts.
+func (s *Session) Dir() string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.dir
 }

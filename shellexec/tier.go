@@ -25,7 +25,11 @@ func Probe(setting string) (Sandbox, error) {
 	if err != nil {
 		return Sandbox{}, err
 	}
-	return Sandbox{Tier: string(s.Tier), Summary: s.Summary(), Why: s.Why, Gaps: s.Gaps()}, nil
+	return describe(s), nil
+}
+
+func describe(s sandbox.Support) Sandbox {
+	return Sandbox{Tier: string(s.Tier), Summary: s.Summary(), Why: s.Why, Gaps: s.Gaps()}
 }
 
 func support(setting string) (sandbox.Support, error) {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/mark3labs/mcp-go/server"
 	"github.com/spf13/cobra"
@@ -53,8 +54,8 @@ func (a *app) newExecutor(file *config.File, flags shellFlags) (*shellexec.Execu
 	if err != nil {
 		return nil, flags.blame(file, err)
 	}
-	for _, gap := range executor.Gaps() {
-		a.log.Warn(gap + "; see sinkguard doctor")
+	if sandbox := executor.Sandbox(); len(sandbox.Gaps) > 0 {
+		a.log.Warn(fmt.Sprintf("the sandbox tier is %s: %s; see sinkguard doctor", sandbox.Tier, strings.Join(sandbox.Gaps, "; ")))
 	}
 	return executor, nil
 }

@@ -196,7 +196,9 @@ type result struct {
 	Stdout, Stderr, Cwd string
 	ExitCode            int `json:"exit_code"`
 	Truncated           bool
-	TimedOut            bool `json:"timed_out"`
+	TimedOut            bool   `json:"timed_out"`
+	JobID               string `json:"job_id"`
+	Running             bool
 	Meta                struct {
 		Sandbox    string
 		ChangeID   string `json:"change_id"`
@@ -211,7 +213,10 @@ type result struct {
 
 	text    string
 	isError bool
-	refusal struct{ Code, Reason, Detail, Suggestion string }
+	refusal struct {
+		Code, Reason, Detail, Suggestion string
+		ApprovalID                       string `json:"approval_id"`
+	}
 }
 
 type args = map[string]any

@@ -225,6 +225,8 @@ func TestProtectedFilesArePutBack(t *testing.T) {
 			w.wantFile(name, want)
 		}
 		w.says(w.read("fresh/.git/config"), "[core]")
+		w.write("api/.env", "KEY=3")
+		s.ok("mv api service; ls -d api service 2>/dev/null | cat", "service\n")
 		// Git's own bookkeeping is no tampering.
 		for _, script := range []string{"git worktree add -q tree && git -C tree status -s", "git -C tree status -s; git worktree remove tree", "rm -rf fresh"} {
 			if r := s.ok(script, ""); strings.Contains(r.text, "Put back") {

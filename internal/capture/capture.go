@@ -4,6 +4,7 @@ package capture
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"unicode/utf8"
@@ -18,6 +19,7 @@ type Buffer struct {
 	head  []byte // the first limit/2 bytes
 	tail  []byte // what followed, of which only the end counts
 	total int64
+	grown chan struct{} // closed by the next write, if someone waits for it
 }
 
 // New returns a buffer that keeps at most limit bytes.
@@ -26,6 +28,15 @@ func New(limit int) *Buffer { return &Buffer{limit: limit} }
 func (b *Buffer) Write(p []byte) (int, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	if b.grown != nil {
+		close(b.grown)
+		b.grown = nil
+	}
+	b.keep(p)
+	return len(p), nil
+}
+
+func (b *Buffer) keep(p []byte) {
 	b.total += int64(len(p))
 	n := min(len(p), b.limit/2-len(b.head))
 	b.head = append(b.head, p[:n]...)
@@ -35,7 +46,40 @@ func (b *Buffer) Write(p []byte) (int, error) {
 		b.tail = b.tail[:copy(b.tail, b.tail[len(b.tail)-b.limit:])]
 	}
 	b.tail = append(b.tail, rest...)
-	return len(p), nil
+}
+
+// Ready returns a channel that is closed once the buffer holds anything.
+func (b *Buffer) Ready() <-chan struct{} {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.total > int64(unfinished(b.head)) {
+		ready := make(chan struct{})
+		close(ready)
+		return ready
+	}
+	if b.grown == nil {
+		b.grown = make(chan struct{})
+	}
+	return b.grown
+}
+
+// Take is Text, and then empties the buffer. If more is to come, the start of a
+// character whose end has not arrived stays behind.
+func (b *Buffer) Take(more bool) (text string, cut bool) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	var held []byte
+	if more {
+		end := slices.Concat(b.head[max(0, len(b.head)-utf8.UTFMax):], b.tail[max(0, len(b.tail)-utf8.UTFMax):])
+		held = end[len(end)-unfinished(end):]
+	}
+	inTail := min(len(held), len(b.tail))
+	b.head, b.tail = b.head[:len(b.head)-len(held)+inTail], b.tail[:len(b.tail)-inTail]
+	b.total -= int64(len(held))
+	text, cut = b.text()
+	b.head, b.tail, b.total = nil, nil, 0
+	b.keep(held)
+	return text, cut
 }
 
 // Text returns what was kept as valid UTF-8. If bytes were left out, cut is
@@ -43,11 +87,15 @@ func (b *Buffer) Write(p []byte) (int, error) {
 func (b *Buffer) Text() (text string, cut bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	return b.text()
+}
+
+func (b *Buffer) text() (text string, cut bool) {
 	if b.total <= int64(b.limit) {
 		return valid(string(b.head) + string(b.tail)), false
 	}
 	head := b.head[:len(b.head)-unfinished(b.head)]
-	tail := b.tail[len(b.tail)-(b.limit-len(b.head)):]
+	tail := b.tail[max(0, len(b.tail)-(b.limit-len(b.head))):]
 	for range utf8.UTFMax - 1 {
 		if len(tail) > 0 && !utf8.RuneStart(tail[0]) {
 			tail = tail[1:]

@@ -3,6 +3,7 @@ package capture
 import (
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 	"unicode/utf8"
@@ -47,5 +48,20 @@ func TestReplacesBadUTF8(t *testing.T) {
 	_, _ = buffer.Write([]byte("a\xffb"))
 	if text, _ := buffer.Text(); !utf8.ValidString(text) || text != "a\uFFFDb" {
 		t.Errorf("got %q", text)
+	}
+}
+
+func TestTakeGivesEachCharacterOnce(t *testing.T) {
+	const input = "aé語🙂b🙂語"
+	for size := 1; size <= len(input); size++ {
+		buffer, got := New(len(input)), ""
+		for chunk := range slices.Chunk([]byte(input), size) {
+			_, _ = buffer.Write(chunk)
+			text, _ := buffer.Take(true)
+			got += text
+		}
+		if rest, _ := buffer.Take(false); got+rest != input {
+			t.Errorf("in chunks of %d: %q", size, got+rest)
+		}
 	}
 }

@@ -74,7 +74,7 @@ func details(e entry, root string, full bool) string {
 	list(describe("put back: ", e.PutBack))
 	list(prefixed("cannot be restored: ", e.Unrestorable))
 	if len(e.Overlaps) > 0 {
-		line("ran beside other calls, which may have made some of these changes")
+		line("overlaps: ran beside other calls, which may have made some of these changes")
 	}
 	return b.String()
 }

@@ -36,7 +36,7 @@ func (sh shell) runWrite(file *File, stderr io.Writer) Outcome {
 }
 
 func (sh shell) writeFile(file *File) (err error) {
-	if err := enforce(sh.policy.Open(file.Path, true)); err != nil {
+	if err := sh.enforce(sh.policy.Open(file.Path, true)); err != nil {
 		return err
 	}
 	target := workspace.Resolve(file.Path)

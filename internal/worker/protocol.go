@@ -24,7 +24,9 @@ type Key struct {
 // Grant is what a call may do. Confinement cannot be loosened, so each grant
 // has its own workers.
 type Grant struct {
-	ReadOnly, Network, GitConfig bool
+	ReadOnly, Network bool
+	// GitConfig lets it write git's config, and Repository remove a .git folder.
+	GitConfig, Repository bool
 }
 
 // Setup is what holds for a worker's whole life.
@@ -48,6 +50,10 @@ type Call struct {
 	Env Changes
 	// TeeLimit, if not 0, is the most that tee may be given to write.
 	TeeLimit int64
+	// Approved are the asking rules that a person has allowed. With Unknown,
+	// they agreed to a command that only expansion could tell, whatever it asks.
+	Approved []string
+	Unknown  bool
 
 	File *File
 }

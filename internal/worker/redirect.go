@@ -20,7 +20,7 @@ import (
 // command neither speed nor its view of a real file.
 func (sh shell) open(path string, flag int, perm fs.FileMode) (*os.File, func(), error) {
 	writing := flag&(os.O_WRONLY|os.O_RDWR) != 0
-	if err := enforce(sh.policy.Open(path, writing)); err != nil {
+	if err := sh.enforce(sh.policy.Open(path, writing)); err != nil {
 		return nil, nil, err
 	}
 	target := workspace.Resolve(path)

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io"
 	"os"
+	"slices"
 
 	"github.com/sinkguard/sinkguard/internal/bash"
 	"github.com/sinkguard/sinkguard/shellexec/policy"
@@ -19,6 +20,7 @@ type shell struct {
 	base   map[string]string
 	root   string
 	report func(Write, ...*os.File) error
+	call   *Call // set in the copy that runs one
 }
 
 // refusedError stops a script.
@@ -26,14 +28,19 @@ type refusedError struct{ policy.Decision }
 
 func (e *refusedError) Error() string { return e.Detail }
 
-func enforce(d policy.Decision) error {
-	if d.Verdict == policy.Allow {
+// enforce lets through what is allowed or approved. Nothing lifts a denial.
+func (sh shell) enforce(d policy.Decision) error {
+	unapproved := func(part policy.Part) bool {
+		return part.Verdict != policy.Allow && !sh.call.Unknown && !slices.Contains(sh.call.Approved, part.Rule)
+	}
+	if d.Verdict == policy.Allow || d.Verdict == policy.Ask && !slices.ContainsFunc(d.Commands, unapproved) {
 		return nil
 	}
 	return &refusedError{d}
 }
 
 func (sh shell) run(ctx context.Context, call *Call, stdout, stderr *os.File) Outcome {
+	sh.call = call
 	if call.File != nil {
 		return sh.runWrite(call.File, stderr)
 	}
@@ -67,5 +74,5 @@ func (sh shell) run(ctx context.Context, call *Call, stdout, stderr *os.File) Ou
 }
 
 func (sh shell) judge(c bash.Command) error {
-	return enforce(sh.policy.Command(policy.Command{Args: c.Args, Path: c.Path, Dir: c.Dir, Env: differing(sh.base, c.Env)}))
+	return sh.enforce(sh.policy.Command(policy.Command{Args: c.Args, Path: c.Path, Dir: c.Dir, Env: differing(sh.base, c.Env)}))
 }

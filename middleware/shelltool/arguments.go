@@ -81,10 +81,10 @@ func (a *arguments) flag(names ...string) bool {
 	return decode[bool](a, name, unquoted(value), "true or false")
 }
 
-// noteUnused tells the model of arguments that had no effect. result may be nil.
-func (a *arguments) noteUnused(result *shellexec.Result) *shellexec.Result {
-	if result == nil || len(a.unused) == 0 {
-		return result
+// noteUnused tells the model of arguments that had no effect.
+func (a *arguments) noteUnused(result *shellexec.Result) {
+	if len(a.unused) == 0 {
+		return
 	}
 	names := slices.Sorted(maps.Keys(a.unused))
 	names = names[:min(len(names), 5)]
@@ -92,5 +92,4 @@ func (a *arguments) noteUnused(result *shellexec.Result) *shellexec.Result {
 		names[i] = argshape.Printable([]byte(name))
 	}
 	result.Notes = append(result.Notes, "Ignored, since the tool has no such arguments: "+strings.Join(names, ", ")+".")
-	return result
 }

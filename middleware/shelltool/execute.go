@@ -8,8 +8,8 @@ import (
 	"github.com/mark3labs/mcp-go/mcp"
 	"mvdan.cc/sh/v3/syntax"
 
-	"github.com/sinkguard/sinkguard/internal/audit"
 	"github.com/sinkguard/sinkguard/shellexec"
+	"github.com/sinkguard/sinkguard/shellexec/policy"
 )
 
 func executeTool(executor *shellexec.Executor) mcp.Tool {
@@ -19,32 +19,39 @@ func executeTool(executor *shellexec.Executor) mcp.Tool {
 		mcp.WithString("cwd", mcp.Description("Where to run it, relative to the workspace. With this, a cd holds for this call alone.")),
 		mcp.WithNumber("timeout_ms", mcp.Description("How long it may run, in milliseconds.")),
 		mcp.WithString("description", mcp.Description("What the command is for, in a few words.")),
+		mcp.WithBoolean("run_in_background", mcp.Description("Return a job_id at once, for a server or other long job. Follow it with the job tool.")),
 		confirmOversize,
 		mcp.WithRawOutputSchema(outputSchema),
 	)
 }
 
-func (t *tools) execute(ctx context.Context, request mcp.CallToolRequest, record *audit.Shell) (*shellexec.Result, error) {
-	args := readArguments(request)
-	call := shellexec.Request{
-		Script:  args.script("command", "cmd"),
-		Dir:     args.text("cwd", "workdir", "directory", "dir_path"),
-		Timeout: args.milliseconds("timeout_ms", shellexec.MaxTimeout),
-
+func execute(ctx context.Context, c *call) (*shellexec.Result, error) {
+	args := c.args
+	request := shellexec.Request{
+		Script:          args.script("command", "cmd"),
+		Dir:             args.text("cwd", "workdir", "directory", "dir_path"),
+		Timeout:         args.milliseconds("timeout_ms"),
 		ConfirmOversize: args.flag("confirm_oversize"),
+		Approver:        c.ask,
 	}
+	background := args.flag("run_in_background", "is_background")
 	args.text("description")
-	record.Command, record.Cwd = call.Script, call.Dir
-	if strings.TrimSpace(call.Script) == "" {
+	c.record.Command, c.record.Cwd = request.Script, request.Dir
+	if strings.TrimSpace(request.Script) == "" {
 		args.fail(`"command" is missing or empty`)
 	}
-	if args.refusal != nil {
+	switch {
+	case args.refusal != nil:
 		return nil, args.refusal
+	case !background:
+		return c.session.Run(ctx, request)
+	case !c.lasting:
+		return nil, &shellexec.Refusal{
+			Reason: policy.Unsupported, Detail: "a job belongs to a session, and this connection has none",
+			Suggestion: "Run it in the foreground, with a longer timeout_ms if need be.",
+		}
 	}
-	session, release := t.sessions.of(ctx)
-	defer release()
-	result, err := session.Run(ctx, call)
-	return args.noteUnused(result), err
+	return c.session.Start(ctx, request)
 }
 
 // script reads a command line, which some clients send as an argv.
@@ -64,12 +71,12 @@ func (a *arguments) script(names ...string) string {
 	return strings.Join(argv, " ")
 }
 
-// milliseconds reads a length of time, and shortens one that is over limit.
-func (a *arguments) milliseconds(name string, limit time.Duration) time.Duration {
+// milliseconds reads a length of time.
+func (a *arguments) milliseconds(name string) time.Duration {
 	_, value := a.take(name)
 	ms := decode[float64](a, name, unquoted(value), "a number")
 	if ms < 0 {
 		a.fail("%q cannot be negative", name)
 	}
-	return time.Duration(min(ms*float64(time.Millisecond), float64(limit)))
+	return time.Duration(min(ms*float64(time.Millisecond), 1<<62))
 }

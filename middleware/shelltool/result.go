@@ -16,28 +16,31 @@ var outputSchema []byte
 
 // output is a result's structuredContent, as outputSchema describes it.
 type output struct {
-	Stdout    string `json:"stdout"`
-	Stderr    string `json:"stderr"`
-	ExitCode  int    `json:"exit_code"`
-	Cwd       string `json:"cwd"`
-	Truncated bool   `json:"truncated"`
-	TimedOut  bool   `json:"timed_out"`
-	Meta      meta   `json:"meta"`
+	Stdout    string      `json:"stdout"`
+	Stderr    string      `json:"stderr"`
+	ExitCode  int         `json:"exit_code"`
+	Cwd       string      `json:"cwd"`
+	Truncated bool        `json:"truncated"`
+	TimedOut  bool        `json:"timed_out"`
+	JobID     string      `json:"job_id,omitempty"`
+	Running   *bool       `json:"running,omitempty"`
+	Jobs      []listedJob `json:"jobs,omitzero"`
+	Meta      meta        `json:"meta"`
 }
 
 type meta struct {
 	Sandbox string `json:"sandbox"`
 	Steps   []step `json:"steps"`
 
-	ChangeID   string  `json:"change_id,omitempty"`
-	Writes     []write `json:"writes"`
-	MoreWrites int     `json:"more_writes,omitempty"`
+	ChangeID   string    `json:"change_id,omitempty"`
+	Writes     []written `json:"writes"`
+	MoreWrites int       `json:"more_writes,omitempty"`
 
 	// Some clients show the model only the structured form.
 	Notes []string `json:"notes,omitempty"`
 }
 
-type write struct {
+type written struct {
 	Path string `json:"path"`
 	Op   string `json:"op"`
 }
@@ -49,21 +52,38 @@ type step struct {
 	ExecutionTimeMS int64  `json:"execution_time_ms"`
 }
 
-func render(r *shellexec.Result) *mcp.CallToolResult {
+type listedJob struct {
+	JobID    string `json:"job_id"`
+	Command  string `json:"command"`
+	Running  bool   `json:"running"`
+	ExitCode *int   `json:"exit_code,omitempty"`
+}
+
+// render builds a result. jobs is nil unless they were asked for.
+func render(r *shellexec.Result, jobs []shellexec.Job) *mcp.CallToolResult {
 	out := output{
 		Stdout: r.Stdout, Stderr: r.Stderr, ExitCode: r.ExitCode, Cwd: r.Dir, Truncated: r.Truncated, TimedOut: r.TimedOut,
 		Meta: meta{
 			Sandbox: r.Sandbox, Steps: make([]step, len(r.Steps)),
-			ChangeID: r.ChangeID, Writes: make([]write, len(r.Writes)), MoreWrites: r.MoreWrites, Notes: r.Notes,
+			ChangeID: r.ChangeID, Writes: make([]written, len(r.Writes)), MoreWrites: r.MoreWrites, Notes: r.Notes,
 		},
 	}
 	for i, s := range r.Steps {
 		out.Meta.Steps[i] = step{s.Command, s.OutputSize, s.Truncated, s.Duration.Milliseconds()}
 	}
 	for i, w := range r.Writes {
-		out.Meta.Writes[i] = write{w.Path, string(w.Op)}
+		out.Meta.Writes[i] = written{w.Path, string(w.Op)}
 	}
-	result := mcp.NewToolResultStructured(out, transcript(r)+fmt.Sprintf("[exit %d in %s]", r.ExitCode, r.Dir))
+	status := fmt.Sprintf("exit %d in %s", r.ExitCode, r.Dir)
+	switch {
+	case jobs != nil:
+		out.Jobs, out.Running, status = listed(jobs), &r.Running, fmt.Sprint(len(jobs), " jobs")
+	case r.Running:
+		out.JobID, out.Running, status = r.JobID, &r.Running, fmt.Sprintf("%s is running in %s", r.JobID, r.Dir)
+	case r.JobID != "":
+		out.JobID, out.Running, status = r.JobID, &r.Running, r.JobID+" has ended: "+status
+	}
+	result := mcp.NewToolResultStructured(out, transcript(r)+"["+status+"]")
 	result.IsError = r.TimedOut
 	return result
 }
@@ -101,13 +121,16 @@ func summary(r *shellexec.Result) string {
 
 // refused builds a refusal. It has no structuredContent, which clients would
 // check against the output schema.
-func refused(r *shellexec.Refusal) *mcp.CallToolResult {
+func refused(r *shellexec.Refusal, approvalID string) *mcp.CallToolResult {
 	text := "sinkguard refused this call, and none of it ran"
 	if r.Partial != nil {
 		text = transcript(r.Partial) + "sinkguard stopped the script partway; the commands before this point did run"
 	}
 	result := mcp.NewToolResultError(fmt.Sprintf("%s (%s): %s\n%s", text, r.Reason, r.Detail, r.Suggestion))
 	details := map[string]any{"code": "GUARD_VIOLATION", "reason": string(r.Reason), "detail": r.Detail, "suggestion": r.Suggestion}
+	if approvalID != "" {
+		details["approval_id"] = approvalID
+	}
 	result.Meta = &mcp.Meta{AdditionalFields: map[string]any{"sinkguard/error": details}}
 	return result
 }

@@ -39,12 +39,12 @@ func closeSoon(session *shellexec.Session) {
 	go func() { _ = session.Close() }()
 }
 
-// of returns the shell session for a call, and a function to call after it.
-func (s *sessions) of(ctx context.Context) (session *shellexec.Session, release func()) {
+// of returns the shell session for a call, and whether it outlasts the call.
+// If not, the caller closes it.
+func (s *sessions) of(ctx context.Context) (session *shellexec.Session, lasting bool) {
 	client := server.ClientSessionFromContext(ctx)
 	if client == nil || client.SessionID() == "" {
-		session = s.executor.NewSession()
-		return session, func() { closeSoon(session) }
+		return s.executor.NewSession(), false
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -53,5 +53,5 @@ func (s *sessions) of(ctx context.Context) (session *shellexec.Session, release 
 		session = s.executor.NewSession()
 		s.table.Add(client.SessionID(), session)
 	}
-	return session, func() {}
+	return session, true
 }

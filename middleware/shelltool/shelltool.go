@@ -13,57 +13,120 @@ import (
 	"github.com/mark3labs/mcp-go/mcp"
 	"github.com/mark3labs/mcp-go/server"
 
+	"github.com/sinkguard/sinkguard/approval"
+	"github.com/sinkguard/sinkguard/internal/ask"
 	"github.com/sinkguard/sinkguard/internal/audit"
 	"github.com/sinkguard/sinkguard/internal/gate"
 	"github.com/sinkguard/sinkguard/shellexec"
+	"github.com/sinkguard/sinkguard/shellexec/policy"
 )
 
-// Register adds execute_command and write_file to s. Call it before serving.
+// Register adds execute_command, write_file and job to s. Call it before serving.
 //
 // Each MCP session gets a shell session of its own, which ends with it. A call
 // without a session id gets a fresh one, so such clients share nothing.
-func Register(s *server.MCPServer, executor *shellexec.Executor) {
-	t := &tools{root: executor.Root(), sessions: newSessions(s, executor)}
-	s.AddTool(executeTool(executor), t.handler(t.execute))
-	s.AddTool(writeTool(), t.handler(t.write))
+//
+// Where the policy says to ask, the client's user is asked through MCP
+// elicitation. Failing that, they can run "sinkguard approve" in a terminal.
+func Register(s *server.MCPServer, executor *shellexec.Executor, opts ...Option) {
+	var approver approval.Approver
+	for _, opt := range opts {
+		approver = opt.approver
+	}
+	t := &tools{executor: executor, sessions: newSessions(s, executor), desk: ask.New(executor.StateDir(), approver)}
+	s.AddTool(executeTool(executor), t.handler(execute))
+	s.AddTool(writeTool(), t.handler(write))
+	s.AddTool(jobTool(), t.handler(job))
 }
+
+// An Option changes what [Register] does.
+type Option struct{ approver approval.Approver }
+
+// WithApprover has approver answer questions, in place of the client's user.
+func WithApprover(approver approval.Approver) Option { return Option{approver} }
 
 type tools struct {
-	root     string
+	executor *shellexec.Executor
 	sessions *sessions
+	desk     *ask.Desk
 }
 
-// A toolFunc does one tool's work, and notes in record what it was asked to do.
-type toolFunc func(ctx context.Context, request mcp.CallToolRequest, record *audit.Shell) (*shellexec.Result, error)
+// A call is one tool call, with all that its tool needs.
+type call struct {
+	*tools
+	request mcp.CallToolRequest
+	args    *arguments
+	session *shellexec.Session
+	// lasting is false for a session that ends with this call.
+	lasting bool
 
-// handler gives a tool what they all share: progress, the audit record, and the
-// form of results and refusals.
-func (t *tools) handler(work toolFunc) server.ToolHandlerFunc {
+	record audit.Shell
+	asked  ask.Outcome
+	jobs   []shellexec.Job // set by a tool that lists them
+}
+
+// errAwaitingAnswer ends a call whose client will ask its user, and call again.
+var errAwaitingAnswer = errors.New("waiting for the user's answer")
+
+// ask is the call's [approval.Approver].
+func (c *call) ask(ctx context.Context, q approval.Question) (approval.Answer, error) {
+	q.OnceOnly = q.OnceOnly || !c.lasting
+	if c.asked = c.desk.Ask(ctx, c.request, q); c.asked.Input != nil {
+		return approval.No, errAwaitingAnswer
+	}
+	return c.asked.Answer, nil
+}
+
+// handler gives a tool what they all share: a session, progress, the audit
+// record, and the form of results and refusals.
+func (t *tools) handler(work func(context.Context, *call) (*shellexec.Result, error)) server.ToolHandlerFunc {
 	return gate.Own(func(ctx context.Context, request mcp.CallToolRequest) (*mcp.CallToolResult, error) {
-		record := audit.Shell{Root: t.root}
+		c := &call{tools: t, request: request, args: readArguments(request), record: audit.Shell{Root: t.executor.Root()}}
+		if c.session, c.lasting = t.sessions.of(ctx); !c.lasting {
+			defer closeSoon(c.session)
+		}
 		started := time.Now()
 		stop := reportProgress(ctx, request)
-		result, err := work(ctx, request, &record)
+		result, err := work(ctx, c)
 		stop()
-		record.DurationMS = time.Since(started).Milliseconds()
-		defer func() { gate.From(ctx).RecordOwn(request, record) }()
-
-		if refusal, ok := errors.AsType[*shellexec.Refusal](err); ok {
-			record.Reason, record.Detail = string(refusal.Reason), refusal.Detail
-			if refusal.Partial != nil {
-				record.ChangeID = refusal.Partial.ChangeID
-			}
-			return refused(refusal), nil
-		}
-		if err != nil {
-			record.Error = err.Error()
-			return mcp.NewToolResultError("sinkguard could not carry out this call: " + err.Error()), nil
-		}
-		record.Cwd, record.Sandbox, record.TimedOut = result.Dir, result.Sandbox, result.TimedOut
-		record.ChangeID = result.ChangeID
-		if !result.TimedOut {
-			record.ExitCode = &result.ExitCode
-		}
-		return render(result), nil
+		c.record.DurationMS = time.Since(started).Milliseconds()
+		c.record.ApprovalID, c.record.Approval = c.asked.ApprovalID, c.asked.Audit
+		reply := c.reply(result, err)
+		gate.From(ctx).RecordOwn(request, c.record)
+		return reply, nil
 	})
+}
+
+// reply turns how a call ended into its result, and completes its record.
+func (c *call) reply(result *shellexec.Result, err error) *mcp.CallToolResult {
+	record := &c.record
+	if refusal, ok := errors.AsType[*shellexec.Refusal](err); ok {
+		record.Reason, record.Detail = string(refusal.Reason), refusal.Detail
+		if refusal.Partial != nil {
+			record.ChangeID = refusal.Partial.ChangeID
+		}
+		if c.asked.Answer != approval.No || c.asked.ApprovalID == "" {
+			return refused(refusal, "")
+		}
+		refusal.Suggestion = c.asked.Suggestion
+		return refused(refusal, c.asked.ApprovalID)
+	}
+	switch {
+	case errors.Is(err, errAwaitingAnswer):
+		record.Reason, record.Detail = string(policy.ApprovalRequired), err.Error()
+		return c.asked.Input
+	case errors.Is(err, context.Canceled):
+		record.Error = "cancelled"
+		return mcp.NewToolResultError("The call was cancelled, and all that it had started was killed.")
+	case err != nil:
+		record.Error = err.Error()
+		return mcp.NewToolResultError("sinkguard could not carry out this call: " + err.Error())
+	}
+	record.Cwd, record.Sandbox, record.TimedOut = result.Dir, result.Sandbox, result.TimedOut
+	record.ChangeID, record.JobID = result.ChangeID, result.JobID
+	if !result.TimedOut && !result.Running {
+		record.ExitCode = &result.ExitCode
+	}
+	c.args.noteUnused(result)
+	return render(result, c.jobs)
 }

@@ -5,7 +5,6 @@ import (
 
 	"github.com/mark3labs/mcp-go/mcp"
 
-	"github.com/sinkguard/sinkguard/internal/audit"
 	"github.com/sinkguard/sinkguard/shellexec"
 )
 
@@ -23,22 +22,19 @@ func writeTool() mcp.Tool {
 	)
 }
 
-func (t *tools) write(ctx context.Context, request mcp.CallToolRequest, record *audit.Shell) (*shellexec.Result, error) {
-	args := readArguments(request)
+func write(ctx context.Context, c *call) (*shellexec.Result, error) {
+	args := c.args
 	name, content := args.take("content")
 	if content == nil {
 		args.fail(`"content" is missing; send "" for an empty file`)
 	}
 	file := shellexec.File{
 		Path: args.text("path"), Content: []byte(decode[string](args, name, content, "a string")),
-		Append: args.flag("append"), ConfirmOversize: args.flag("confirm_oversize"),
+		Append: args.flag("append"), ConfirmOversize: args.flag("confirm_oversize"), Approver: c.ask,
 	}
-	record.Path = file.Path
+	c.record.Path = file.Path
 	if args.refusal != nil {
 		return nil, args.refusal
 	}
-	session, release := t.sessions.of(ctx)
-	defer release()
-	result, err := session.WriteFile(ctx, file)
-	return args.noteUnused(result), err
+	return c.session.WriteFile(ctx, file)
 }

@@ -1,0 +1,177 @@
+package shellexec
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"slices"
+
+	"github.com/hashicorp/golang-lru/v2/simplelru"
+
+	"github.com/sinkguard/sinkguard/approval"
+	"github.com/sinkguard/sinkguard/internal/sandbox"
+	"github.com/sinkguard/sinkguard/internal/worker"
+	"github.com/sinkguard/sinkguard/shellexec/policy"
+)
+
+// maxRemembered bounds both of a session's tables. Forgetting only asks again.
+const maxRemembered = 256
+
+// consent is what a session knows of a person's answers.
+type consent struct {
+	// rules were allowed for the rest of the session, with these extras.
+	rules *simplelru.LRU[string, worker.Grant]
+	// late holds, by script, the parts that turned out to ask while it ran.
+	late *simplelru.LRU[[sha256.Size]byte, []policy.Part]
+}
+
+func newConsent() (c consent) {
+	// They fail only for a size that is not positive.
+	c.rules, _ = simplelru.NewLRU[string, worker.Grant](maxRemembered, nil)
+	c.late, _ = simplelru.NewLRU[[sha256.Size]byte, []policy.Part](maxRemembered, nil)
+	return c
+}
+
+func (c *call) fingerprint() [sha256.Size]byte {
+	return sha256.Sum256([]byte(c.work.Dir + "\x00" + c.label))
+}
+
+// askNextTime handles an ask that only expansion showed. A person is asked
+// before a script runs and never in the middle, so it has stopped, and the same
+// script asks when it is sent again.
+func (s *Session) askNextTime(c *call, late *policy.Decision) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	known, _ := s.consent.late.Get(c.fingerprint())
+	s.consent.late.Add(c.fingerprint(), append(slices.Clone(known[max(0, len(known)-32):]), asking(late.Commands)...))
+	late.Suggestion = "Send that command by itself, or this script again, and the user will be asked before it runs."
+}
+
+func asking(parts []policy.Part) []policy.Part {
+	return slices.DeleteFunc(slices.Clone(parts), func(p policy.Part) bool { return p.Verdict != policy.Ask })
+}
+
+// extras returns what parts need beyond what every call has.
+func (s *site) extras(parts ...policy.Part) (g worker.Grant) {
+	for _, p := range parts {
+		g.Network = g.Network || p.Network && !s.Network && s.Tier != sandbox.None
+		g.GitConfig = g.GitConfig || p.GitConfig
+		g.Repository = g.Repository || p.Repository
+	}
+	return g
+}
+
+func includes(g, other worker.Grant) bool {
+	return (g.Network || !other.Network) && (g.GitConfig || !other.GitConfig) && (g.Repository || !other.Repository)
+}
+
+// approve returns nil if the call may run, and widens its grant by what was approved.
+func (c *call) approve(ctx context.Context, d policy.Decision, approver approval.Approver) error {
+	parts, remembered := c.recall(d.Commands)
+	asks := asking(parts)
+	extras := c.site.extras(asks...)
+	if !remembered {
+		answer, err := approval.No, error(nil)
+		if approver != nil {
+			answer, err = approver(ctx, c.question(asks, extras))
+		}
+		switch {
+		case err != nil:
+			return err
+		case answer == approval.Session:
+			c.remember(asks)
+		case answer != approval.Once:
+			return &Refusal{
+				Reason: policy.ApprovalRequired, Detail: asks[0].Detail,
+				Suggestion: "The user has not approved it. Go on without it, or ask them what to do.",
+			}
+		}
+	}
+	for _, p := range asks {
+		c.work.Approved, c.work.Unknown = append(c.work.Approved, p.Rule), c.work.Unknown || p.Unknown
+	}
+	c.grant.Network = c.grant.Network || extras.Network
+	c.grant.GitConfig, c.grant.Repository = extras.GitConfig, extras.Repository
+	return nil
+}
+
+// recall adds what earlier runs of the script showed to its parts, and reports
+// whether earlier answers settle all that asks.
+func (c *call) recall(parts []policy.Part) (all []policy.Part, settled bool) {
+	s := c.session
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	c.work.Approved = s.consent.rules.Keys()
+	if s.consent.late.Len() > 0 {
+		late, _ := s.consent.late.Get(c.fingerprint())
+		parts = slices.Concat(parts, late)
+	}
+	extras := c.site.extras(asking(parts)...)
+	for _, p := range parts {
+		granted, known := s.consent.rules.Get(p.Rule)
+		switch {
+		case p.Verdict == policy.Ask && (!known || p.Unknown || !includes(granted, c.site.extras(p))):
+			return parts, false
+		// An extra holds for the whole script. Unseen, it goes only to one in
+		// which every part either was given it or can make no use of it.
+		case !p.Inert && extras != worker.Grant{} && (p.Verdict != policy.Ask || !includes(granted, extras)):
+			return parts, false
+		}
+	}
+	return parts, true
+}
+
+func (c *call) remember(asks []policy.Part) {
+	c.session.mu.Lock()
+	defer c.session.mu.Unlock()
+	for _, p := range asks {
+		if repeatable(p) {
+			same := slices.DeleteFunc(slices.Clone(asks), func(other policy.Part) bool { return other.Rule != p.Rule })
+			c.session.consent.rules.Add(p.Rule, c.site.extras(same...))
+		}
+	}
+}
+
+// repeatable reports whether a yes to a part can stand for later ones.
+func repeatable(p policy.Part) bool { return !p.Unknown && !p.Repository }
+
+func (c *call) question(asks []policy.Part, extras worker.Grant) approval.Question {
+	q := approval.Question{
+		Command: c.label, Dir: c.work.Dir, Workspace: c.site.Root,
+		OnceOnly: !slices.ContainsFunc(asks, repeatable),
+	}
+	if f := c.work.File; f != nil {
+		q.Command = describeWrite(f)
+	}
+	for _, p := range asks {
+		q.Parts = append(q.Parts, approval.Part{Command: p.Command, Rule: p.Rule, Why: p.Detail})
+	}
+	for _, extra := range []struct {
+		granted bool
+		text    string
+	}{
+		{extras.Network, "The whole command may use the network, for this call only."},
+		{extras.GitConfig, "The whole command may write git's config, for this call only."},
+		{extras.Repository, "It may remove or change a .git folder, which undo cannot restore."},
+		{c.background, "It runs in the background, until it is killed or the session ends."},
+	} {
+		if extra.granted {
+			q.Extras = append(q.Extras, extra.text)
+		}
+	}
+	return q
+}
+
+// describeWrite shows the start of the content, and binds an answer to all of it.
+func describeWrite(f *worker.File) string {
+	const shown = 2000
+	verb := "write"
+	if f.Append {
+		verb = "append"
+	}
+	text := fmt.Sprintf("write_file: %s %d bytes to %s\n%s", verb, len(f.Content), f.Path, f.Content[:min(len(f.Content), shown)])
+	if len(f.Content) > shown {
+		text += fmt.Sprintf("\n[the rest is not shown; SHA-256 %x]", sha256.Sum256(f.Content))
+	}
+	return text
+}

@@ -1,0 +1,239 @@
+package shellexec
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/sinkguard/sinkguard/internal/termtext"
+	"github.com/sinkguard/sinkguard/internal/worker"
+	"github.com/sinkguard/sinkguard/shellexec/policy"
+)
+
+const (
+	// A session may have maxJobs running, and an executor maxJobsInAll.
+	maxJobs      = 16
+	maxJobsInAll = 128
+	// maxEndedJobs is how many ended jobs a session can still be asked about.
+	maxEndedJobs = 32
+	// killedStatus is the exit status after SIGKILL.
+	killedStatus = 137
+)
+
+var errKilled = errors.New("killed")
+
+// Job describes a script that was started in the background.
+type Job struct {
+	ID, Script string
+	Running    bool
+	// ExitCode is set once it has ended.
+	ExitCode int
+}
+
+type job struct {
+	id   string
+	call *call
+	kill context.CancelCauseFunc
+
+	// done is closed once call.result and err are final.
+	done chan struct{}
+	err  error
+
+	reading  sync.Mutex
+	reported bool // its end
+}
+
+func (j *job) running() bool {
+	select {
+	case <-j.done:
+		return false
+	default:
+		return true
+	}
+}
+
+// Start is Run in the background: it returns once the script is admitted, with
+// a JobID. The job ends by itself, by KillJob or with the session, and changes
+// neither the session's directory nor its variables.
+func (s *Session) Start(ctx context.Context, request Request) (*Result, error) {
+	ctx, leave, err := s.enter(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer leave()
+	if err := s.roomForJob(); err != nil { // before a person is troubled
+		return nil, err
+	}
+	c, err := s.admit(ctx, request, true)
+	if err != nil {
+		return nil, err
+	}
+	c.work.Script = inForeground(c.work.Script)
+
+	s.starting.Lock()
+	defer s.starting.Unlock()
+	if err := s.roomForJob(); err != nil {
+		return nil, err
+	}
+	task, err := c.begin(ctx)
+	if err != nil {
+		return nil, err
+	}
+	started := &Result{Dir: c.work.Dir, Sandbox: c.result.Sandbox, Running: true}
+	started.Notes, c.result.Notes = c.result.Notes, nil
+	started.JobID = s.launch(c, task)
+	return started, nil
+}
+
+// inForeground drops a & at the end of a script, with which a job would end at
+// once and take its command along.
+func inForeground(script string) string {
+	file, err := syntax.NewParser().Parse(strings.NewReader(script), "")
+	if err != nil || len(file.Stmts) == 0 {
+		return script
+	}
+	last := file.Stmts[len(file.Stmts)-1]
+	if at := int(last.Semicolon.Offset()); last.Background && at < len(script) && script[at] == '&' {
+		return script[:at] + script[at+1:]
+	}
+	return script
+}
+
+func (s *Session) roomForJob() error {
+	running := 0
+	for _, j := range s.Jobs() {
+		if j.Running {
+			running++
+		}
+	}
+	if running < maxJobs && s.executor.jobs.Load() < maxJobsInAll {
+		return nil
+	}
+	return &Refusal{
+		Reason: policy.Limit, Detail: fmt.Sprintf("too many jobs are running; a session may have %d, and all sessions together %d", maxJobs, maxJobsInAll),
+		Suggestion: "Kill a job, or wait for one to end.",
+	}
+}
+
+func (s *Session) launch(c *call, task *worker.Task) (id string) {
+	ctx, kill := context.WithCancelCause(s.life)
+	j := &job{id: fmt.Sprint("job-", s.executor.lastJob.Add(1)), call: c, kill: kill, done: make(chan struct{})}
+	s.executor.jobs.Add(1)
+	s.calls.Go(func() {
+		defer close(j.done)
+		defer s.executor.jobs.Add(-1)
+		defer kill(nil)
+		switch _, err := c.finish(ctx, task); {
+		case errors.Is(err, errKilled):
+			c.result.ExitCode = killedStatus
+			c.result.note("The job was killed, with all that it started.")
+		case err != nil:
+			c.result.ExitCode, j.err = 1, err
+		}
+	})
+
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	ended := 0
+	for i, old := range slices.Backward(s.jobs) {
+		if !old.running() {
+			if ended++; ended > maxEndedJobs {
+				s.jobs = slices.Delete(s.jobs, i, i+1)
+			}
+		}
+	}
+	s.jobs = append(s.jobs, j)
+	return j.id
+}
+
+// Jobs lists the session's running jobs and its latest ended ones, oldest first.
+func (s *Session) Jobs() []Job {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	jobs := make([]Job, len(s.jobs))
+	for i, j := range s.jobs {
+		if jobs[i] = (Job{ID: j.id, Script: j.call.label, Running: j.running()}); !jobs[i].Running {
+			jobs[i].ExitCode = j.call.result.ExitCode
+		}
+	}
+	return jobs
+}
+
+func (s *Session) job(id string) (*job, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if i := slices.IndexFunc(s.jobs, func(j *job) bool { return j.id == id }); i >= 0 {
+		return s.jobs[i], nil
+	}
+	return nil, &Refusal{
+		Reason: policy.DisallowedArg, Detail: fmt.Sprintf("this session has no job %q", termtext.Line(id[:min(len(id), 40)])),
+		Suggestion: "List the jobs to see their ids.",
+	}
+}
+
+// JobOutput returns what a job has printed since it was last asked. If that is
+// nothing, it waits up to wait for some, or for the job's end. The first result
+// after the end is the one that Run would have given, with the rest of the output.
+func (s *Session) JobOutput(ctx context.Context, id string, wait time.Duration) (*Result, error) {
+	j, err := s.job(id)
+	if err != nil {
+		return nil, err
+	}
+	select {
+	case <-j.done:
+	case <-time.After(min(wait, MaxTimeout)):
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
+	case <-j.call.stdout.Ready():
+		j.settle(wait)
+	case <-j.call.stderr.Ready():
+		j.settle(wait)
+	}
+	return j.report()
+}
+
+// settle waits a moment more, since output comes in bursts and often just before the end.
+func (j *job) settle(wait time.Duration) {
+	select {
+	case <-j.done:
+	case <-time.After(min(wait, 100*time.Millisecond)):
+	}
+}
+
+// KillJob ends a job and all that it started, and returns what JobOutput would.
+func (s *Session) KillJob(id string) (*Result, error) {
+	j, err := s.job(id)
+	if err != nil {
+		return nil, err
+	}
+	j.kill(errKilled)
+	<-j.done
+	return j.report()
+}
+
+func (j *job) report() (*Result, error) {
+	j.reading.Lock()
+	defer j.reading.Unlock()
+	c := j.call
+	result := &Result{JobID: j.id, Dir: c.work.Dir, Sandbox: string(c.site.Tier), Running: j.running()}
+	switch {
+	case result.Running:
+		c.takeOutput(result, true)
+		c.session.explainDenials(c.work.Script, c.grant, result)
+	case j.reported:
+		result.ExitCode, result.Dir, result.ChangeID = c.result.ExitCode, c.result.Dir, c.result.ChangeID
+	default:
+		j.reported, c.result.JobID = true, j.id
+		if j.err != nil {
+			return nil, j.err
+		}
+		*result = *c.result
+	}
+	return result, nil
+}
