@@ -99,7 +99,8 @@ func (s *site) ownFiles() (paths []string) {
 // judge decides on a whole script, before any of it runs.
 func (s *site) judge(script, dir string) policy.Decision {
 	d := s.policy.Script(script, dir)
-	if d.Verdict == policy.Deny {
+	// Some valid bash is beyond the parser, which Check can tell from a mistake.
+	if d.Verdict == policy.Deny && d.Reason != policy.Syntax {
 		return d
 	}
 	if u := bash.Check(script); u != nil {
