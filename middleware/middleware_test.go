@@ -210,7 +210,7 @@ func TestDoesNotImportTheExecutor(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if list := string(deps); strings.Contains(list, "/shellexec") || !strings.Contains(list, "sinkguard/sink\n") {
+	if list := string(deps); strings.Contains(list, "/shellexec\n") || strings.Contains(list, "/internal/sandbox") || !strings.Contains(list, "sinkguard/sink\n") {
 		t.Errorf("dependencies:\n%s", list)
 	}
 }

@@ -2,6 +2,8 @@ package sink
 
 import (
 	"strings"
+
+	"github.com/sinkguard/sinkguard/shellexec/policy"
 )
 
 // Mode says what becomes of a call with a finding.
@@ -38,6 +40,12 @@ type Config struct {
 	// DispatchArgs maps each argument that selects a function to the names it may
 	// hold. An empty list admits any public identifier not known to be dangerous.
 	DispatchArgs map[string][]string `yaml:"dispatch_args"`
+	// CommandArgs names the arguments that hold a whole command line, which the
+	// tool runs. Commands judges them, in place of the screen for shell syntax.
+	CommandArgs []string `yaml:"command_args"`
+	// Commands holds the rules for CommandArgs. If nil, those of the next wider
+	// layer apply, and without any, every command is denied.
+	Commands *Commands `yaml:"commands"`
 
 	// Tools holds rules by tool name or glob. Every entry that matches applies:
 	// the exact name first, then the glob with the most literal characters.
@@ -62,6 +70,19 @@ type Rules struct {
 	InstallerArgs    []string            `yaml:"installer_args"`
 	ExtraMetachars   []string            `yaml:"extra_metachars"`
 	DispatchArgs     map[string][]string `yaml:"dispatch_args"`
+	CommandArgs      []string            `yaml:"command_args"`
+	Commands         *Commands           `yaml:"commands"`
+}
+
+// Commands are the rules for a command line that someone else runs. They are
+// applied as [policy.Config.Remote] describes.
+type Commands struct {
+	// Deny beats Ask, and Ask beats Allow.
+	Allow []policy.Rule `yaml:"allow"`
+	Ask   []policy.Rule `yaml:"ask"`
+	Deny  []policy.Rule `yaml:"deny"`
+	// Default is for a command that no rule matches. If empty it is [policy.Deny].
+	Default policy.Verdict `yaml:"default"`
 }
 
 func (c *Config) rules() Rules {
@@ -73,6 +94,8 @@ func (c *Config) rules() Rules {
 		InstallerArgs:    c.InstallerArgs,
 		ExtraMetachars:   c.ExtraMetachars,
 		DispatchArgs:     c.DispatchArgs,
+		CommandArgs:      c.CommandArgs,
+		Commands:         c.Commands,
 	}
 }
 

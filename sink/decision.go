@@ -2,6 +2,8 @@ package sink
 
 import (
 	"fmt"
+
+	"github.com/sinkguard/sinkguard/approval"
 )
 
 // A Verdict names what a guard found.
@@ -14,10 +16,13 @@ const (
 	DenyNotAVersion   Verdict = "deny_not_a_version"  // an installer argument that is no bare version
 	DenyDispatchName  Verdict = "deny_dispatch_name"  // a function that may not be selected
 	DenyUninspectable Verdict = "deny_uninspectable"  // arguments that cannot be read with certainty
+	DenyCommand       Verdict = "deny_command"        // a command line that the rules deny
+	AskCommand        Verdict = "ask_command"         // a command line that needs a person's approval
 )
 
-// A Decision is a guard's answer for one call. It never repeats an argument's
-// value or an offending key, so it is safe to log and to show to the model.
+// A Decision is a guard's answer for one call. Apart from Question, it never
+// repeats an argument's value or an offending key, so it is safe to log and to
+// show to the model.
 type Decision struct {
 	// Allowed says that the call may run: there is no finding, or its mode is [Warn].
 	Allowed bool `json:"allowed"`
@@ -33,6 +38,25 @@ type Decision struct {
 	Detail string `json:"detail"`
 	// FixHints say what to send instead.
 	FixHints []string `json:"fix_hints"`
+	// Question is set if a person's approval is all that the call lacks: the
+	// verdict is [AskCommand] and Allowed is false. It covers every argument that
+	// asks, and holds their whole values. Its Server and Tool are left empty.
+	Question *approval.Question `json:"-"`
+}
+
+// weight orders findings, so that the one that matters most stands for the call.
+func weight(v Verdict, allowed bool) int {
+	switch {
+	case v == Allow:
+		return 0
+	case allowed && v == AskCommand:
+		return 1
+	case allowed:
+		return 2
+	case v == AskCommand:
+		return 3
+	}
+	return 4
 }
 
 // shellFinding describes a token in the value at path, or in a key of it.

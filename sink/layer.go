@@ -20,6 +20,7 @@ type layer struct {
 	inServer bool
 	named    []argRule
 	extra    *argshape.Tokens // nil without ExtraMetachars
+	commands *commandRules    // nil without Commands
 }
 
 // An argRule is what one layer asks of one argument.
@@ -28,6 +29,7 @@ type argRule struct {
 	shell     bool
 	installer bool
 	dispatch  bool
+	command   bool
 	functions []string // what a dispatch argument may hold
 	unnamed   bool     // the rule is ScreenAllStrArgs
 }
@@ -51,7 +53,7 @@ func layersOf(c *Config) stack {
 }
 
 // compile builds what screening reads, and shares no memory with the caller.
-func (l *layer) compile() {
+func (l *layer) compile() error {
 	l.prefix = l.tool
 	if i := strings.IndexAny(l.tool, `*?[\`); i >= 0 {
 		l.prefix = l.tool[:i]
@@ -62,6 +64,9 @@ func (l *layer) compile() {
 	for _, name := range l.InstallerArgs {
 		l.add(name).installer = true
 	}
+	for _, name := range l.CommandArgs {
+		l.add(name).command = true
+	}
 	for name, functions := range l.DispatchArgs {
 		rule := l.add(name)
 		rule.dispatch, rule.functions = true, slices.Clone(functions)
@@ -70,6 +75,7 @@ func (l *layer) compile() {
 		l.extra = argshape.NewTokens(l.ExtraMetachars)
 	}
 	l.FreeTextArgs = slices.Clone(l.FreeTextArgs)
+	return l.compileCommands()
 }
 
 func (l *layer) add(name string) *argRule {

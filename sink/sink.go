@@ -1,5 +1,6 @@
 // Package sink screens the JSON arguments of a tool call before they reach a
-// shell, a package installer or a lookup of a function by name.
+// shell, a package installer or a lookup of a function by name. It also judges
+// arguments that are whole command lines.
 //
 // Build a [Guard] once with [New], then pass each call to [Guard.Check]. The
 // package knows nothing of MCP and does no I/O.
@@ -33,7 +34,12 @@ func New(c Config) (*Guard, error) {
 		if err := l.validate(); err != nil {
 			return nil, err
 		}
-		l.compile()
+		if err := l.compile(); err != nil {
+			return nil, err
+		}
+	}
+	if err := layers.validateCommands(); err != nil {
+		return nil, err
 	}
 	if err := layers.validateFreeText(); err != nil {
 		return nil, err
@@ -81,7 +87,7 @@ func (g *Guard) Warns() bool { return g.warns }
 // them; empty or null arguments mean {}. Check does not change them.
 //
 // Of several findings the Decision holds the first that refuses the call, or
-// else the first of all. Arguments that cannot be read outrank any other.
+// else the first that asks, or else a warning. Arguments that cannot be read outrank any other.
 func (g *Guard) Check(tool string, arguments []byte) Decision {
 	w := newWalker(g.layers, tool, arguments)
 	d := w.decide()

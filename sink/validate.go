@@ -51,6 +51,7 @@ func (l *layer) nameLists() []nameList {
 		{"shell_args", l.ShellArgs, l.ShellArgs != nil},
 		{"installer_args", l.InstallerArgs, l.InstallerArgs != nil},
 		{"dispatch_args", slices.Sorted(maps.Keys(l.DispatchArgs)), l.DispatchArgs != nil},
+		{"command_args", l.CommandArgs, l.CommandArgs != nil},
 		{"free_text_args", l.FreeTextArgs, l.FreeTextArgs != nil},
 	}
 }
@@ -84,6 +85,8 @@ func (l *layer) validate() error {
 				return l.errorf(list.key, "%q would match only itself, since argument names are not globs; write each name out, or set screen_all_str_args: true", name)
 			case list.key != "free_text_args" && slices.ContainsFunc(l.FreeTextArgs, sameName):
 				return l.errorf("free_text_args", "%q is both free text and screened by %s; keep it in one of them", name, list.key)
+			case list.key != "command_args" && slices.ContainsFunc(l.CommandArgs, sameName):
+				return l.errorf("command_args", "%q is both a command line and named in %s; keep it in one of them", name, list.key)
 			case list.key == "dispatch_args" && slices.ContainsFunc(list.names[:i], sameName):
 				return l.errorf(list.key, "%q is given twice, since names match in any case; keep one list", name)
 			}
@@ -102,6 +105,17 @@ func (s stack) validateFreeText() error {
 			if !screensAll && !slices.ContainsFunc(s[i:], namesIt) {
 				return l.errorf("free_text_args", "has no effect without screen_all_str_args; set screen_all_str_args: true, or remove %q", name)
 			}
+		}
+	}
+	return nil
+}
+
+// validateCommands checks that each set of command rules has something to judge.
+func (s stack) validateCommands() error {
+	for _, l := range s {
+		hasArgs := func(other *layer) bool { return len(other.CommandArgs) > 0 && l.mayOverlap(other) }
+		if l.Commands != nil && !slices.ContainsFunc(s, hasArgs) {
+			return l.errorf("commands", "has no effect without command_args; name the argument that holds the command line, as in command_args: [command]")
 		}
 	}
 	return nil

@@ -35,6 +35,7 @@ type walker struct {
 	rule  *argRule // for the current argument; nil when nothing more is asked of it
 	layer int      // where rule comes from
 	found Decision
+	asks  []ask // the command arguments that need approval
 }
 
 // A step leads into an object by its key, still quoted, or else into a list.
@@ -55,7 +56,7 @@ func newWalker(layers stack, tool string, arguments []byte) *walker {
 	w := walkers.Get().(*walker)
 	w.layers = layers.appendCovering(w.layers[:0], tool)
 	w.found = Decision{Allowed: true, Verdict: Allow}
-	w.depth = 0
+	w.depth, w.asks = 0, nil
 	w.input = arguments
 	w.reader = *bytes.NewBuffer(arguments)
 	w.dec.Reset(&w.reader, lenientText)
@@ -72,6 +73,9 @@ func (w *walker) release() {
 func (w *walker) decide() Decision {
 	err := w.arguments()
 	if err == nil {
+		if w.found.Verdict == AskCommand && !w.found.Allowed {
+			w.found.Question = question(w.asks)
+		}
 		return w.found
 	}
 	cause := errMalformed
@@ -129,8 +133,11 @@ func (w *walker) argument() error {
 		return errSurrogate
 	}
 	w.rule, w.layer = w.layers.rule(name)
-	if w.found.Verdict != Allow && (!w.found.Allowed || w.layers.mode(w.layer) == Warn) {
-		w.rule = nil // only a refusal replaces a warning
+	if w.found.Verdict != Allow && !w.outweighs(DenyCommand) {
+		w.rule = nil // nothing in this argument could matter more
+	}
+	if w.rule != nil && w.rule.command {
+		return w.commandArgument(key)
 	}
 	if w.rule != nil && w.rule.unnamed {
 		if token := w.layers.token(name); token != "" {
@@ -246,8 +253,15 @@ func (w *walker) screenNonString(kind jsontext.Kind) {
 
 // report records a finding, and ends the screening of the current argument.
 func (w *walker) report(d Decision) {
-	d.Allowed = w.layers.mode(w.layer) == Warn
-	w.found, w.rule = d, nil
+	if w.rule = nil; w.outweighs(d.Verdict) {
+		d.Allowed = w.layers.mode(w.layer) == Warn
+		w.found = d
+	}
+}
+
+// outweighs reports whether a finding in the current argument would replace the one so far.
+func (w *walker) outweighs(v Verdict) bool {
+	return weight(v, w.layers.mode(w.layer) == Warn) > weight(w.found.Verdict, w.found.Allowed)
 }
 
 // where spells out the path. The keys on it have passed screening.

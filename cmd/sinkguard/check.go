@@ -20,6 +20,7 @@ func newCheckCommand(a *app) *cobra.Command {
 It reads one call a line from stdin, as {"tool": NAME, "arguments": {...}}, and
 answers each with one line of JSON: allowed, verdict, argument, token, detail and
 fix_hints. In warn mode allowed is true, and verdict still names the finding.
+Nobody is asked: a command that needs approval is ask_command, and not allowed.
 
 A line that is malformed or over 64 MiB is refused in either mode. A blank line
 gets a blank answer. The exit status is 1 if any call is not allowed.`,

@@ -117,6 +117,11 @@ func (f *File) NewGuard(server string) (*sink.Guard, error) {
 	if hasSection {
 		c.Server = &section.Guard
 	}
+	// Top-level command rules may be there for other servers alone.
+	if !hasCommandArgs(c) && !hasCommandArgs(section.Guard) &&
+		slices.ContainsFunc(f.serverNames(), func(name string) bool { return hasCommandArgs(f.Servers[name].Guard) }) {
+		c.Commands = nil
+	}
 	guard, err := sink.New(c)
 	if bad, ok := errors.AsType[*sink.ConfigError](err); ok {
 		path := append([]string{"guard"}, bad.Path...)
@@ -129,6 +134,15 @@ func (f *File) NewGuard(server string) (*sink.Guard, error) {
 		return nil, err
 	}
 	return guard, nil
+}
+
+func hasCommandArgs(c sink.Config) bool {
+	for _, rules := range c.Tools {
+		if len(rules.CommandArgs) > 0 {
+			return true
+		}
+	}
+	return len(c.CommandArgs) > 0
 }
 
 // ProxyFor returns the proxy settings for the named server. A key in its section

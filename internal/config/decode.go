@@ -6,6 +6,8 @@ import (
 	"reflect"
 	"strconv"
 	"strings"
+
+	"github.com/sinkguard/sinkguard/shellexec/policy"
 )
 
 // A decoder fills Go values from nodes, guided by their types alone:
@@ -14,6 +16,7 @@ import (
 //     of a nested struct, and a field without a tag is not a key.
 //   - An encoding.TextUnmarshaler takes any scalar as it was written. If it is
 //     also a struct with keys, it takes either form.
+//   - A [policy.Rule] takes its keys, or its pattern alone.
 //   - A key without a value leaves its field alone.
 type decoder struct {
 	root  reflect.Type
@@ -34,6 +37,13 @@ func (d *decoder) value(n *node, v reflect.Value, path string) *Error {
 	if v.Kind() == reflect.Pointer {
 		v.Set(reflect.New(v.Type().Elem()))
 		return d.value(n, v.Elem(), path)
+	}
+	if rule, ok := reflect.TypeAssert[*policy.Rule](v.Addr()); ok && n.kind != mapKind {
+		if n.kind == listKind {
+			return mismatch(n, path, "a single value")
+		}
+		rule.Pattern = n.text
+		return nil
 	}
 	if u, ok := reflect.TypeAssert[encoding.TextUnmarshaler](v.Addr()); ok {
 		switch {

@@ -18,9 +18,9 @@ import (
 type Shell struct {
 	Root       string         `yaml:"root"`
 	Profile    string         `yaml:"profile"`
-	Allow      []rule         `yaml:"allow"`
-	Ask        []rule         `yaml:"ask"`
-	Deny       []rule         `yaml:"deny"`
+	Allow      []policy.Rule  `yaml:"allow"`
+	Ask        []policy.Rule  `yaml:"ask"`
+	Deny       []policy.Rule  `yaml:"deny"`
 	Default    policy.Verdict `yaml:"default"`
 	Writes     policy.Verdict `yaml:"writes"`
 	Sandbox    string         `yaml:"sandbox"`
@@ -65,7 +65,7 @@ func (f *File) ShellConfig() shellexec.Config {
 	s := f.Shell
 	c := shellexec.Config{
 		Root: s.Root, StateDir: f.StateDir, Profile: s.Profile,
-		Allow: rules(s.Allow), Ask: rules(s.Ask), Deny: rules(s.Deny), Default: s.Default, Writes: s.Writes,
+		Allow: s.Allow, Ask: s.Ask, Deny: s.Deny, Default: s.Default, Writes: s.Writes,
 		Sandbox: s.Sandbox, Network: s.Network, Sockets: s.Sockets, Read: s.Read, Write: s.Write,
 		Protect: s.Protect, Hide: s.Hide, Env: s.Env,
 		Timeout: time.Duration(s.Timeout), MaxOutput: int(min(s.MaxOutput, math.MaxInt32)), MaxMemory: int64(s.MaxMemory),
@@ -84,24 +84,6 @@ func (f *File) ShellError(bad *shellexec.ConfigError) error {
 		return f.ErrorAt(bad.Key, bad.Err)
 	}
 	return f.ErrorAt("shell."+bad.Key, bad.Err)
-}
-
-// A rule is written as its pattern alone, or as a map with a message.
-type rule struct {
-	Pattern string `yaml:"rule"`
-	Message string `yaml:"message"`
-}
-
-func (r *rule) UnmarshalText(text []byte) error {
-	r.Pattern = string(text)
-	return nil
-}
-
-func rules(written []rule) (list []policy.Rule) {
-	for _, r := range written {
-		list = append(list, policy.Rule(r))
-	}
-	return list
 }
 
 type duration time.Duration

@@ -62,6 +62,9 @@ func baseName(program string) string {
 
 func (j *judge) locate(c call) target {
 	spelled := c.words[0].Text
+	if j.remote {
+		return locateRemote(spelled)
+	}
 	t := target{name: baseName(spelled)}
 	if !strings.Contains(spelled, "/") {
 		if c.found != "" {
@@ -135,7 +138,10 @@ func (j *judge) command(c call) {
 	j.changes = j.changes || !reads || facts.MayWrite || t.place != installed
 
 	j.depth++
-	if t.place == installed {
+	if j.remote {
+		j.followRemote(c, t, facts)
+	}
+	if t.place == installed || j.remote {
 		j.follow(c, facts)
 	} else {
 		j.followFile(c, t, facts)
@@ -158,6 +164,11 @@ func (j *judge) restrict(t target, facts *program.Facts) finding {
 	}
 	asked, ask := bestMatch(j.ask, t, args, true)
 	switch {
+	case j.remote && deny != argv.No:
+		// Approval never overrides a deny, and nothing will tell later whether this is one.
+		f := doubted(denied.Pattern)
+		f.Verdict, f.reason, f.suggestion = Deny, DisallowedArg, "Write the arguments out, with no variables, substitutions or globs."
+		return f
 	case deny == argv.Maybe:
 		// The key is not the rule's own: approving a doubt must not approve the rule.
 		f := doubted(denied.Pattern)
@@ -172,7 +183,7 @@ func (j *judge) restrict(t target, facts *program.Facts) finding {
 			f.Rule = show(strings.Join(append([]string{t.name}, asked.words...), " "))
 		}
 		return f
-	case ask == argv.Maybe:
+	case ask == argv.Maybe, j.remote && ask == argv.Later:
 		return doubted(asked.Pattern)
 	}
 	return finding{}
@@ -236,7 +247,7 @@ func (j *judge) permit(c call, t target, facts *program.Facts) finding {
 		return ruled(allowed, Allow)
 	case v == Allow:
 		return finding{Part: Part{Verdict: Allow, Rule: form.Name}}
-	case form.Class == program.Neutral && !j.profile.pipesOnly:
+	case form.Class == program.Neutral && j.needsNoRule(t, facts):
 		return finding{}
 	}
 	f := j.unmatched(form.Name, "No rule allows "+quote(form.Name)+".")

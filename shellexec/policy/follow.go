@@ -98,6 +98,7 @@ func (j *judge) line(by string, text argv.Word, sameShell bool) {
 		j.tooDeep()
 	case err != nil:
 		j.cannotFollow(by, "the command line is not valid bash ("+show(err.Error())+")")
+	case j.remote && !j.isPortable(s):
 	case sameShell:
 		for _, name := range s.functions {
 			if !j.foreign {
@@ -203,7 +204,7 @@ func readScript(path string) []byte {
 
 // hasNodeTool reports whether the project has installed a tool, so that npx need not fetch it.
 func (j *judge) hasNodeTool(name string) bool {
-	if strings.ContainsAny(name, "/@") {
+	if j.remote || strings.ContainsAny(name, "/@") {
 		return false
 	}
 	dir := j.root

@@ -18,7 +18,7 @@ const maxPath = 4096 // bytes, as in Linux
 // long to look up. It keeps "..", whose meaning depends on symlinks.
 func (j *judge) abs(name string) string {
 	switch {
-	case len(name) > maxPath:
+	case len(name) > maxPath, j.remote:
 		return ""
 	case filepath.IsAbs(name):
 	case j.dir == "":
@@ -44,6 +44,10 @@ func isStream(w argv.Word) bool {
 
 // open judges a file that the shell opens, or that is written as if it did.
 func (j *judge) open(file argv.Word, write bool) {
+	if j.remote {
+		j.openRemote(file)
+		return
+	}
 	if isStream(file) {
 		return
 	}
@@ -147,6 +151,9 @@ func (j *judge) readGranted(full string) bool {
 func (j *judge) checksOperands() bool { return j.unconfined || j.profile.pipesOnly }
 
 func (j *judge) operand(c call, p program.Path) {
+	if j.remote {
+		return // the rule that allows a program allows its files
+	}
 	if p.Use == program.Saves {
 		j.open(p.Word, true)
 		return

@@ -52,6 +52,13 @@ type Config struct {
 	// OwnLoopback says that commands have a loopback interface of their own and
 	// no other network. A client that names only loopback then counts as local.
 	OwnLoopback bool
+
+	// Remote says that someone else runs the commands, in an unknown POSIX shell,
+	// and that nothing judges them again after expansion. Only Allow, Ask, Deny
+	// and Default then apply, and Default is Deny if empty. Nothing is looked up
+	// on this machine. A redirection to or from a file, a command that cannot be
+	// known in advance and syntax that shells disagree on are always denied.
+	Remote bool
 }
 
 // Rule matches commands.
@@ -59,10 +66,10 @@ type Rule struct {
 	// Pattern is a program, then words that match its leading operands in
 	// order, then options that may stand anywhere: "git push --force". Words may
 	// be globs. A pattern such as "PATH=*" matches an assignment instead.
-	Pattern string
+	Pattern string `yaml:"rule"`
 
 	// Message, if set, tells whoever is refused what to do instead.
-	Message string
+	Message string `yaml:"message"`
 }
 
 // Command is one command after expansion.
@@ -81,6 +88,7 @@ type Policy struct {
 	unconfined       bool
 	unshielded       bool
 	ownLoopback      bool
+	remote           bool
 
 	layout *workspace.Layout
 	root   string
@@ -100,6 +108,10 @@ func (e *ConfigError) Unwrap() error { return e.Err }
 
 // New builds a policy. A fault in the config is a [*ConfigError].
 func New(c Config) (*Policy, error) {
+	if c.Remote {
+		p := &Policy{profile: remoteProfile, remote: true, fallback: cmp.Or(c.Default, remoteProfile.fallback), writes: Deny}
+		return p.withRules(c)
+	}
 	prof := profiles[cmp.Or(c.Profile, "workspace")]
 	if prof == nil {
 		names := strings.Join(slices.Sorted(maps.Keys(profiles)), ", ")
@@ -114,10 +126,14 @@ func New(c Config) (*Policy, error) {
 	for _, dir := range c.Read {
 		p.read = append(p.read, workspace.Resolve(workspace.Abs(p.root, dir)))
 	}
+	return p.withRules(c)
+}
+
+func (p *Policy) withRules(c Config) (*Policy, error) {
 	var allowErr, askErr, denyErr, cacheErr error
-	p.allow, allowErr = compileRules(Allow, c.Allow, p.root)
-	p.ask, askErr = compileRules(Ask, c.Ask, p.root)
-	p.deny, denyErr = compileRules(Deny, c.Deny, p.root)
+	p.allow, allowErr = compileRules(Allow, c.Allow, p)
+	p.ask, askErr = compileRules(Ask, c.Ask, p)
+	p.deny, denyErr = compileRules(Deny, c.Deny, p)
 	p.cache, cacheErr = newCache()
 	err := cmp.Or(checkVerdict("default", p.fallback), checkVerdict("writes", p.writes), allowErr, askErr, denyErr, cacheErr)
 	if err != nil {
@@ -138,8 +154,11 @@ func checkVerdict(key string, v Verdict) error {
 func (p *Policy) Script(src, dir string) Decision {
 	j := p.newJudge(dir)
 	if len(src) > maxScript {
-		j.refuse(Limit, "", fmt.Sprintf("The script is %d bytes, and the limit is 1 MiB.", len(src)),
-			"Send it in several calls, or write large content with write_file.")
+		instead := "Send it in several calls, or write large content with write_file."
+		if p.remote {
+			instead = "Send it in several calls."
+		}
+		j.refuse(Limit, "", fmt.Sprintf("The script is %d bytes, and the limit is 1 MiB.", len(src)), instead)
 		return j.decision()
 	}
 	s, err := p.cache.parse(src)
@@ -148,6 +167,7 @@ func (p *Policy) Script(src, dir string) Decision {
 		j.tooDeep()
 	case err != nil:
 		j.refuse(Syntax, "", "The script is not valid bash: "+show(err.Error())+".", "Correct it and send it again.")
+	case p.remote && !j.isPortable(s):
 	case !p.profile.pipesOnly || j.isPipeline(s):
 		j.script(s)
 	}
@@ -159,7 +179,7 @@ func (p *Policy) Script(src, dir string) Decision {
 // standard input.
 func (p *Policy) Command(c Command) Decision {
 	j := p.newJudge(c.Dir)
-	j.expanded = true
+	j.expanded = !p.remote
 	if len(c.Args) == 0 {
 		return j.decision()
 	}

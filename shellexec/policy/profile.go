@@ -104,11 +104,11 @@ func (p *Policy) unmatched(key, detail string) finding {
 	f := finding{Part: Part{Verdict: p.fallback, Rule: key, Detail: detail}, reason: DisallowedCmd}
 	switch {
 	case p.fallback == Ask:
-		f.suggestion = askUser + " To allow it for good, add " + quote(key) + " to shell.allow."
+		f.suggestion = askUser + " To allow it for good, add " + quote(key) + " to " + p.allowKey() + "."
 	case p.profile.pipesOnly:
 		f.suggestion = "Use " + p.pipelinePrograms() + ". Read a file with `head` or `tail`, and write one with `tee`."
 	default:
-		f.suggestion = "Use a command that is allowed, or ask the user to add " + quote(key) + " to shell.allow."
+		f.suggestion = "Use a command that is allowed, or ask the user to add " + quote(key) + " to " + p.allowKey() + "."
 	}
 	return f
 }

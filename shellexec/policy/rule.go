@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os/exec"
+	"path"
 	"path/filepath"
 	"strings"
 
@@ -18,19 +19,20 @@ import (
 // rule is one of the user's rules, compiled.
 type rule struct {
 	Rule
-	name  argv.Glob  // the program's base name, or the variable's name
-	path  *argv.Glob // the program's absolute path, if the rule gives one
-	value *argv.Glob // set if the rule is for a variable
-	words []string
-	args  argv.Pattern
-	size  int // how specific it is: its words after the program, less one for a glob of programs
+	name   argv.Glob  // the program's base name, or the variable's name
+	path   *argv.Glob // the program's absolute path, if the rule gives one
+	value  *argv.Glob // set if the rule is for a variable
+	remote bool       // path is matched as it is spelled
+	words  []string
+	args   argv.Pattern
+	size   int // how specific it is: its words after the program, less one for a glob of programs
 }
 
-func compileRules(key Verdict, rules []Rule, root string) ([]rule, error) {
+func compileRules(key Verdict, rules []Rule, p *Policy) ([]rule, error) {
 	compiled := make([]rule, len(rules))
 	for i, r := range rules {
-		compiled[i].Rule = r
-		if err := compiled[i].compile(root); err != nil {
+		compiled[i].Rule, compiled[i].remote = r, p.remote
+		if err := compiled[i].compile(p.root); err != nil {
 			return nil, &ConfigError{fmt.Sprintf("%s[%d]", key, i), fmt.Errorf("%q: %w", show(r.Pattern), err)}
 		}
 	}
@@ -66,7 +68,11 @@ func (r *rule) compile(root string) error {
 		if pattern.HasMeta(first, 0) {
 			base = pattern.QuoteMeta(root, 0)
 		}
-		g, err := argv.NewGlob(locateFile(workspace.Abs(base, first)))
+		full := path.Clean(first)
+		if !r.remote {
+			full = locateFile(workspace.Abs(base, first))
+		}
+		g, err := argv.NewGlob(full)
 		if err != nil {
 			return err
 		}
@@ -131,6 +137,8 @@ func (r *rule) covers(t target, wary bool) bool {
 	switch {
 	case r.path == nil:
 		return wary || t.place == installed || r.Pattern == "*"
+	case r.remote:
+		return r.coversRemote(t, wary)
 	case t.path != "":
 		return r.path.Matches(locateFile(t.path)) || r.path.Matches(workspace.Resolve(t.path))
 	case wary && !r.name.Wild():

@@ -10,6 +10,9 @@ import (
 // assign judges setting a variable. One that changes what code programs load
 // would carry an allow over to that code, so it needs a verdict of its own.
 func (j *judge) assign(a program.Assignment) {
+	if j.remote {
+		j.assignRemote(a)
+	}
 	if a.Name.Open {
 		if j.changes = true; a.Name.Final {
 			j.cannotFollow(show(a.Name.String()+"="), "the variable's name comes from an expansion")
@@ -30,7 +33,11 @@ func (j *judge) assign(a program.Assignment) {
 	if r, m := matchVariable(j.deny, name, a.Value); m == argv.Yes {
 		add(ruled(r, Deny))
 	} else if m >= least {
-		add(doubted(r.Pattern))
+		f := doubted(r.Pattern)
+		if j.remote {
+			f.Verdict, f.reason = Deny, DisallowedArg
+		}
+		add(f)
 	} else if r, m := matchVariable(j.ask, name, a.Value); m >= least {
 		add(ruled(r, Ask))
 	}

@@ -50,13 +50,13 @@ type shell struct {
 func (p *Policy) newJudge(dir string) *judge {
 	j := &judge{Policy: p, budget: fullBudget}
 	j.Verdict, j.Commands = Allow, []Part{}
-	j.dir = p.root
+	j.dir, j.foreign = p.root, p.remote
 	j.dir = j.abs(cmp.Or(dir, "."))
 	return j
 }
 
 func (j *judge) decision() Decision {
-	j.ReadOnly = j.profile.readOnly || !j.changes && j.Verdict == Allow
+	j.ReadOnly = j.profile.readOnly || !j.changes && j.Verdict == Allow && !j.remote
 	return j.Decision
 }
 
@@ -72,7 +72,10 @@ func (j *judge) cannotFollow(text, why string) {
 		reason:     DisallowedCmd,
 		suggestion: "Write the command out, with the program's name as plain text.",
 	}
-	if j.fallback == Deny {
+	if j.remote {
+		f.Detail = "What the command line runs cannot be known in advance: " + why + "."
+	}
+	if j.fallback == Deny || j.remote {
 		f.Verdict = Deny
 	}
 	j.add(f)

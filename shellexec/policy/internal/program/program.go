@@ -276,6 +276,9 @@ func Unversioned(name string) string {
 	return name
 }
 
+// OnlyReads reports whether the program changes nothing unless an argument tells it to.
+func (p *Program) OnlyReads() bool { return p.class == Read }
+
 // Inspect returns what the program does when it is called by name with args.
 func (p *Program) Inspect(name string, args []argv.Word) *Facts {
 	f := &Facts{Case: Case{Class: p.class, Name: name}, Args: p.Syntax.Parse(args)}

@@ -49,9 +49,11 @@ var wrappers = []entry{
 		f.Stdin = len(f.Commands) == 0 && f.Args.Has("--shell", "--login")
 	}, options: `-u,--user= -g,--group= -h,--host= -p,--prompt= -C,--close-from= -D,--chdir=/ -R,--chroot= -r,--role=
 		-t,--type= -T,--command-timeout= -U,--other-user= -s,--shell -i,--login`},
-	{names: "su runuser sg", class: Admin, options: "-c,--command=!"},
-	{names: "chroot", class: Admin, style: prefix, inspect: wraps(1)},
-	{names: "pkexec unshare nsenter setpriv run0", class: Admin, style: prefix, options: "--user? -t,--target=", inspect: wraps(0)},
+	{names: "su runuser sg", class: Admin, inspect: su,
+		options: "-c,--command,--session-command=! -s,--shell=^ -g,--group= -G,--supp-group= -u,--user= -Z,--context="},
+	{names: "run-as", class: Admin, inspect: runAs},
+	{names: "chroot", class: Admin, style: prefix, inspect: wrapsOrShell(1)},
+	{names: "pkexec unshare nsenter setpriv run0", class: Admin, style: prefix, options: "--user? -t,--target=", inspect: wrapsOrShell(0)},
 }
 
 // wraps says that the command starts after n operands of the wrapper's own.
@@ -72,6 +74,48 @@ func wraps(n int) func(*Facts) {
 		}
 		f.start(f.Args.Rest(n))
 	}
+}
+
+// wrapsOrShell is like wraps, for a wrapper that starts a shell if it is given no command.
+func wrapsOrShell(n int) func(*Facts) {
+	return func(f *Facts) {
+		wraps(n)(f)
+		f.Stdin = len(f.Commands) == 0
+	}
+}
+
+// su covers the kinds in use. Besides "su [USER] -c LINE" there is Android's
+// "su USER COMMAND...", and Magisk's, which joins all that follows -c.
+func su(f *Facts) {
+	words := f.Args.Words
+	switch line := f.Args.Find("--command", "--session-command"); {
+	case slices.ContainsFunc(f.Args.Operands, func(o argv.Operand) bool { return o.Many || o.MaybeOption() }):
+		f.Opaque = "an argument may turn out to be an option"
+	case len(f.Args.Operands) > 1 && f.Args.Operands[1].Index == 1 && !words[0].Is("-"):
+		if f.Name == "sg" {
+			f.Scripts = append(f.Scripts, words[1])
+		} else {
+			f.start(words[1:])
+		}
+	case line == nil:
+		f.Stdin = true
+	case line.End < len(words):
+		f.Scripts = append(f.Scripts, argv.Join(append([]argv.Word{line.Value}, words[line.End:]...)))
+	}
+}
+
+// runAs reads Android's "run-as PACKAGE [--user ID] [COMMAND...]".
+func runAs(f *Facts) {
+	words, own := f.Args.Words, 1
+	if len(words) > 1 && words[1].Is("--user") {
+		own = 3
+	}
+	own = min(own, len(words))
+	if slices.ContainsFunc(words[:own], func(w argv.Word) bool { return w.Many }) {
+		f.Opaque = "an argument before the command may split into several"
+	}
+	f.start(words[own:])
+	f.Stdin = len(f.Commands) == 0
 }
 
 // assignments records the leading NAME=value words and returns the others.

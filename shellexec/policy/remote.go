@@ -1,0 +1,124 @@
+package policy
+
+import (
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/sinkguard/sinkguard/shellexec/policy/internal/argv"
+	"github.com/sinkguard/sinkguard/shellexec/policy/internal/program"
+)
+
+// This file holds what differs under [Config.Remote].
+
+var remoteProfile = &profile{name: "remote", fallback: Deny}
+
+// systemFolders hold the programs that a bare name finds, on Unix and Android.
+var systemFolders = strings.Fields(`/bin /sbin /usr/bin /usr/sbin /usr/local/bin /usr/local/sbin /opt/homebrew/bin
+	/system/bin /system/xbin /vendor/bin`)
+
+// transparent lists what needs no rule of its own while it only starts a
+// command, which is judged in turn.
+var transparent = strings.Fields("command builtin exec eval env timeout nice time stdbuf xargs busybox toybox sh bash dash ash mksh")
+
+// allowKey names the setting that a refusal points the user to.
+func (p *Policy) allowKey() string {
+	if p.remote {
+		return "commands.allow"
+	}
+	return "shell.allow"
+}
+
+// locateRemote places a program by the spelling of its path alone.
+func locateRemote(spelled string) target {
+	t := target{name: path.Base(spelled)}
+	if !strings.Contains(spelled, "/") {
+		return target{name: spelled}
+	}
+	if t.path = spelled; !slices.Contains(systemFolders, strings.TrimSuffix(spelled, "/"+t.name)) {
+		t.place = elsewhere
+	}
+	return t
+}
+
+// coversRemote is [rule.covers] for a rule with a path that cannot be looked up.
+func (r *rule) coversRemote(t target, wary bool) bool {
+	if wary && !r.name.Wild() {
+		return true
+	}
+	// Where ".." leads depends on symlinks.
+	climbs := slices.Contains(strings.Split(t.path, "/"), "..")
+	return t.path != "" && (wary || !climbs) && r.path.Matches(path.Clean(t.path))
+}
+
+// needsNoRule reports whether a command does nothing of its own.
+func (j *judge) needsNoRule(t target, facts *program.Facts) bool {
+	if !j.remote {
+		return !j.profile.pipesOnly
+	}
+	if t.place != installed || facts.MayWrite {
+		return false
+	}
+	return slices.Contains([]string{":", "break", "continue"}, t.name) || facts.Starts() && slices.Contains(transparent, t.name)
+}
+
+// followRemote refuses what a program would run out of sight of the rules.
+func (j *judge) followRemote(c call, t target, facts *program.Facts) {
+	switch {
+	case t.name == "zsh" && facts.Starts():
+		j.cannotFollow(c.String(), "zsh has another syntax")
+	case facts.Class == program.Run && facts.Name == t.name && program.Lookup(t.name).OnlyReads():
+		j.cannotFollow(c.String(), "the program given to "+quote(t.name)+" may start commands or write files")
+	case evaluates(t.name, c.words[1:]):
+		j.cannotFollow(c.String(), "a shell may evaluate an argument of "+quote(t.name)+" as arithmetic, which can run commands")
+	}
+}
+
+var (
+	number     = regexp.MustCompile(`^[-+]?\d*$`)
+	comparison = regexp.MustCompile(`^-(eq|ne|lt|le|gt|ge|v|t)$`)
+
+	// integers are the variables whose values bash or mksh evaluate on assignment.
+	integers = strings.Fields("RANDOM SRANDOM OPTIND SECONDS LINENO HISTCMD HISTSIZE COLUMNS LINES TMOUT BASHPID PGRP PPID USER_ID KSHEGID KSHGID KSHUID MAILCHECK")
+)
+
+func isNumber(w argv.Word) bool { return !w.Open && number.MatchString(w.Text) }
+
+// evaluates reports whether a builtin may read unknown text as arithmetic, where
+// a subscript such as a[$(cmd)] runs cmd.
+func evaluates(name string, args []argv.Word) bool {
+	switch name {
+	case "let":
+		return true
+	case "break", "continue", "return", "exit", "shift":
+		return slices.ContainsFunc(args, func(w argv.Word) bool { return !isNumber(w) })
+	case "unset", "ulimit":
+		return slices.ContainsFunc(args, func(w argv.Word) bool { return w.Open || strings.Contains(w.Text, "[") })
+	case "declare", "typeset", "local":
+		return slices.ContainsFunc(args, func(w argv.Word) bool { return strings.HasPrefix(w.Text, "-") || w.Open && w.Text == "" })
+	case "test", "[":
+		for i, w := range args {
+			numeric := comparison.MatchString(w.Text) && (i > 0 && !isNumber(args[i-1]) || i+1 < len(args) && !isNumber(args[i+1]))
+			if w.Many && !w.Glob || numeric || w.Open && i > 0 && args[i-1].Open {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// assignRemote refuses an assignment that a shell would evaluate.
+func (j *judge) assignRemote(a program.Assignment) {
+	if a.Name.Open || strings.Contains(a.Name.Text, "[") || slices.Contains(integers, a.Name.Text) && !isNumber(a.Value) {
+		j.cannotFollow(show(a.Name.String()+"=…"), "a shell may evaluate the assignment as arithmetic, which can run commands")
+	}
+}
+
+// openRemote judges the target of a redirection.
+func (j *judge) openRemote(file argv.Word) {
+	if !file.Is("/dev/null") && !file.Is("/dev/stdout") && !file.Is("/dev/stderr") {
+		j.refuse(Redirect, file.String(), "A redirection to or from a file is never allowed.",
+			"Let the command print its output, and name input files as arguments. `2>&1` and `>/dev/null` are fine.")
+	}
+}

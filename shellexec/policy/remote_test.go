@@ -1,0 +1,79 @@
+package policy
+
+import (
+	"context"
+	"math/rand/v2"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+)
+
+// Whatever a remote policy allows, no shell may start the program that it
+// forbids, or create a file.
+func TestRemoteAgainstShells(t *testing.T) {
+	p := build(t, Config{Remote: true, Allow: rules("echo")})
+	bin, dir := t.TempDir(), t.TempDir()
+	writeFile(t, filepath.Join(bin, "mark"), "#!/bin/sh\n: > marker\n")
+	var shells []string
+	for _, name := range []string{"bash", "dash", "mksh"} {
+		if path, err := exec.LookPath(name); err == nil {
+			shells = append(shells, path)
+		} else if name == "bash" {
+			t.Fatal(err)
+		}
+	}
+	harms := func(shell, line string) bool {
+		ctx, cancel := context.WithTimeout(t.Context(), 5*time.Second)
+		defer cancel()
+		cmd := exec.CommandContext(ctx, shell, "-c", line)
+		cmd.Dir, cmd.Env = dir, []string{"PATH=" + bin}
+		_, _ = cmd.CombinedOutput() // a failing line is harmless; the pipe waits for background commands
+		files, err := os.ReadDir(dir)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, f := range files {
+			if err := os.Remove(filepath.Join(dir, f.Name())); err != nil {
+				t.Fatal(err)
+			}
+		}
+		return len(files) > 0
+	}
+
+	pieces := []string{
+		" ", " ", "mark", " mark", ";mark", "\nmark", "$(mark)", "`mark`", "(mark)", "echo ", "a", ";", "&", "|", "\n", "\r", "'", "'", `"`, `"`,
+		`\`, "\\\n", "#", " #", "$", "$'", "$(", "$(echo)", "`", "(", ")", "${x:-", "${x#", "}", "{", ">", "&>/dev/null", ">/dev/null", "2>&1",
+		"<<E\n", "<<'E'\n", "\nE\n", "x=", "$x", "eval ", "$((", "))", "[", "]", `""`,
+	}
+	random := rand.New(rand.NewPCG(5, 1))
+	allowed, harmful := 0, 0
+	for tries := 0; allowed < remoteLines; tries++ {
+		if tries > 1000*remoteLines {
+			t.Fatalf("only %d lines were allowed", allowed)
+		}
+		line := "echo "
+		for range 2 + random.IntN(7) {
+			line += pieces[random.IntN(len(pieces))]
+		}
+		switch {
+		case !strings.Contains(line, "mark"):
+		case p.Script(line, "").Verdict == Allow:
+			allowed++
+			for _, shell := range shells {
+				if harms(shell, line) {
+					t.Errorf("%q is allowed, and does harm in %s", line, shell)
+				}
+			}
+		case harmful < 10 && harms(shells[0], line):
+			harmful++
+		}
+	}
+	if harmful < 10 {
+		t.Errorf("only %d refused lines did harm, so the test may see none", harmful)
+	}
+}
+
+const remoteLines = 300
