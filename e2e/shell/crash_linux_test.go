@@ -68,7 +68,7 @@ func TestKillingTheServerLosesNothing(t *testing.T) {
 	interrupted := 0
 	for round := range 12 {
 		s := w.serve()
-		s.send("99", "execute_command", args{"command": script})
+		s.send("99", args{"command": script})
 		time.Sleep(time.Duration(random.Int64N(int64(span))))
 		w.must(s.cmd.Process.Signal(syscall.SIGKILL))
 		s.client.Wait()

@@ -245,9 +245,9 @@ func (w *world) parse(raw *mcp.CallToolResult) result {
 }
 
 // send starts a call and does not wait for it.
-func (s *server) send(id, tool string, arguments args) {
+func (s *server) send(id string, arguments args) {
 	s.Helper()
-	params, err := json.Marshal(args{"name": tool, "arguments": arguments})
+	params, err := json.Marshal(args{"name": "execute_command", "arguments": arguments})
 	s.must(err)
 	s.client.Send(fmt.Sprintf(`{"jsonrpc":"2.0","id":%s,"method":"tools/call","params":%s}`, id, params))
 }

@@ -64,7 +64,7 @@ func TestCancellationKillsTheTree(t *testing.T) {
 	inTiers(t, allTiers, func(w *world) {
 		n := w.tree()
 		s := w.serve("allow: [./tree]")
-		s.send(`"slow"`, "execute_command", args{"command": "./tree"})
+		s.send(`"slow"`, args{"command": "./tree"})
 		w.wantSleepers(n, 3)
 		s.ok("echo not held up", "not held up\n")
 		s.client.Send(`{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":"slow"}}`)
@@ -79,7 +79,7 @@ func TestServerDeathKillsTheTree(t *testing.T) {
 		w.env = append(w.env, "TMPDIR="+temp)
 		for _, signal := range []syscall.Signal{syscall.SIGKILL, syscall.SIGTERM} {
 			s := w.serve("allow: [./tree]")
-			s.send("99", "execute_command", args{"command": "./tree"})
+			s.send("99", args{"command": "./tree"})
 			w.wantSleepers(n, 3)
 			w.must(s.cmd.Process.Signal(signal))
 			w.wantSleepers(n, 0)
@@ -197,7 +197,7 @@ func TestManyCallsAtOnce(t *testing.T) {
 	for i := range calls {
 		// None can end before all have begun.
 		script := fmt.Sprintf("touch $TMPDIR/%d; until [ $(ls $TMPDIR | grep -c '^[0-9]*$') = %d ]; do sleep 0.1; done; export V%[1]d=1; echo %[1]d", i, calls)
-		s.send(strconv.Itoa(100+i), "execute_command", args{"command": script})
+		s.send(strconv.Itoa(100+i), args{"command": script})
 	}
 	for i := range calls {
 		if r := s.await(strconv.Itoa(100 + i)); r.Stdout != fmt.Sprintln(i) {

@@ -301,7 +301,7 @@ func TestGoWorks(t *testing.T) {
 	w.write("m_test.go", "package m\n\nimport \"testing\"\n\nfunc TestM(t *testing.T) { t.TempDir() }\n")
 	for w.tier = range strings.FieldsSeq(kernelTiers) {
 		s := w.serve("timeout: 5m")
-		s.send("99", "execute_command", args{"command": "go test -vet=off -gcflags=all='-N -l -dwarf=false' -ldflags=-w -count=1 ./... > log 2>&1; echo $? > status"})
+		s.send("99", args{"command": "go test -vet=off -gcflags=all='-N -l -dwarf=false' -ldflags=-w -count=1 ./... > log 2>&1; echo $? > status"})
 		for w.read("status") == "(missing)" { // a cold build can outlast a client's patience
 			s.ok("sleep 0.5", "")
 		}

@@ -65,7 +65,7 @@ func start(parent *supervisor.Supervisor, key Key, setup Setup) (*client, error)
 	conn.SetDeadline(time.Now().Add(startLimit))
 	_ = conn.Send(request{Setup: &setup}) // a worker that is gone shows in the reply
 	if _, ok := <-c.replies; !ok {
-		return nil, fmt.Errorf("the shell did not start: %s", c.kill().Said)
+		return nil, fmt.Errorf("the shell did not start: %s", c.died().Said)
 	}
 	conn.SetDeadline(time.Time{})
 	return c, nil
@@ -99,7 +99,7 @@ func (c *client) run(ctx context.Context, task *Task) (Outcome, error) {
 		select {
 		case r, ok := <-c.replies:
 			if !ok {
-				return Outcome{}, c.kill()
+				return Outcome{}, c.died()
 			}
 			if r.Write == nil {
 				return r.Outcome, nil
@@ -150,10 +150,16 @@ func (c *client) stop() Outcome {
 	return Outcome{}
 }
 
-// kill ends the worker and all that it started, and returns how it ended.
-func (c *client) kill() *DiedError {
+// died cleans up after a worker that has gone, and returns how it ended.
+func (c *client) died() *DiedError {
+	c.kill()
+	return c.dead
+}
+
+// kill ends the worker and all that it started.
+func (c *client) kill() {
 	if c.dead != nil {
-		return c.dead
+		return
 	}
 	c.dead = new(DiedError)
 	if c.id != 0 {
@@ -169,5 +175,4 @@ func (c *client) kill() *DiedError {
 	c.stderr.Finish()
 	said, _ := c.stderr.Text()
 	c.dead.Said, _, _ = strings.Cut(strings.TrimSpace(said), "\n")
-	return c.dead
 }

@@ -56,21 +56,29 @@ func (sh shell) run(ctx context.Context, call *Call, stdout, stderr *os.File) Ou
 	if result.Background {
 		outcome.Strays = []string{"a job started with &"}
 	}
+	if err == nil {
+		outcome.Dir, outcome.Env = result.Dir, diff(env, result.Env)
+	} else if outcome.Refusal = refusalOf(err); outcome.Refusal == nil {
+		outcome.Failure = err.Error()
+	}
+	return outcome
+}
+
+// refusalOf returns the refusal that stopped a script, or nil for another error.
+func refusalOf(err error) *policy.Decision {
 	if refused, ok := errors.AsType[*refusedError](err); ok {
-		outcome.Refusal = &refused.Decision
-	} else if unsupported, ok := errors.AsType[*bash.Unsupported](err); ok {
-		outcome.Refusal = new(Unsupported(unsupported))
-	} else if errors.Is(err, bash.ErrLimit) {
-		outcome.Refusal = &policy.Decision{
+		return &refused.Decision
+	}
+	if unsupported, ok := errors.AsType[*bash.Unsupported](err); ok {
+		return new(Unsupported(unsupported))
+	}
+	if errors.Is(err, bash.ErrLimit) {
+		return &policy.Decision{
 			Verdict: policy.Deny, Reason: policy.Limit, Detail: err.Error(),
 			Suggestion: "Look for a function or a loop that never ends.",
 		}
-	} else if err != nil {
-		outcome.Failure = err.Error()
-	} else {
-		outcome.Dir, outcome.Env = result.Dir, diff(env, result.Env)
 	}
-	return outcome
+	return nil
 }
 
 func (sh shell) judge(c bash.Command) error {
