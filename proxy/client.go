@@ -115,7 +115,7 @@ func (r *relay) judge(call wire.Call) *mcp.CallToolResult {
 		return r.gate.Screen(r.ctx, call.Tool, call.Arguments)
 	}
 	return r.gate.Refuse(call.Tool, call.Arguments, sink.Decision{
-		Verdict:  "deny_command",
+		Verdict:  sink.DenyCommand,
 		Detail:   fmt.Sprintf("%q is listed in shell_replaces, and the proxy has no shell to answer in its place", call.Tool),
 		FixHints: []string{"Ask the user to start the proxy with --with-shell, or to remove this tool from proxy.shell_replaces."},
 	})

@@ -7,8 +7,6 @@ import (
 	"github.com/sinkguard/sinkguard/sink"
 )
 
-const askCommand sink.Verdict = "ask_command"
-
 // Asked records a screened call that needed approval, and how asking went. The
 // call ran if d.Allowed is set.
 func Asked(logger *zap.Logger, call Call, d sink.Decision, how, id string) {
@@ -23,7 +21,7 @@ func Asked(logger *zap.Logger, call Call, d sink.Decision, how, id string) {
 // for another server is an argument's value, and is left out.
 func ApprovedInTerminal(logger *zap.Logger, q approval.Question, id string) {
 	const how = "approved in a terminal"
-	r := Record{Verdict: askCommand, Outcome: Approved}
+	r := Record{Verdict: sink.AskCommand, Outcome: Approved}
 	if q.Tool != "" {
 		r.Approval, r.ApprovalID = how, id
 	} else {

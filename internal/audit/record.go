@@ -113,10 +113,10 @@ func Own(logger *zap.Logger, call Call, shell Shell) {
 	}
 	r := Record{Verdict: sink.Allow, Outcome: Allowed, Shell: &shell}
 	if shell.Reason != "" {
-		r.Verdict, r.Outcome = "deny_command", Refused
+		r.Verdict, r.Outcome = sink.DenyCommand, Refused
 	}
 	if shell.Reason == "APPROVAL_REQUIRED" {
-		r.Verdict = "ask_command"
+		r.Verdict = sink.AskCommand
 	}
 	write(logger, call, r)
 }

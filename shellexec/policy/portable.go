@@ -116,6 +116,11 @@ func unportableNode(n syntax.Node, src string) (what, instead string) {
 		if n.Select || n.Braces {
 			return differs("syntax beyond POSIX sh"), plainSyntax
 		}
+	case *syntax.TimeClause:
+		// dash has no such keyword, and the program of that name takes options.
+		if n.Stmt != nil && !plainStart.MatchString(src[n.Stmt.Pos().Offset():]) {
+			return differs("`time` before more than a program's name"), "Write `time PROGRAM ARGUMENTS`."
+		}
 	case *syntax.BinaryCmd:
 		if n.Op == syntax.PipeAll {
 			return differs("|&"), "Write 2>&1 | instead."
@@ -127,6 +132,7 @@ func unportableNode(n syntax.Node, src string) (what, instead string) {
 var (
 	braceList       = regexp.MustCompile(`(?s)\{.*(,|\.\.).*\}`)
 	plainArithmetic = regexp.MustCompile(`^\$\(\([-+*/%()\d ]*\)\)$`)
+	plainStart      = regexp.MustCompile(`^[\w./]`)
 	plainDelimiter  = regexp.MustCompile(`^\w+$`)
 )
 

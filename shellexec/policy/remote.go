@@ -57,7 +57,8 @@ func (j *judge) needsNoRule(t target, facts *program.Facts) bool {
 	if !j.remote {
 		return !j.profile.pipesOnly
 	}
-	if t.place != installed || facts.MayWrite {
+	reads := slices.ContainsFunc(facts.Paths, func(p program.Path) bool { return p.Use != program.Mentions })
+	if t.place != installed || facts.MayWrite || reads || len(facts.Dirs) > 0 {
 		return false
 	}
 	return slices.Contains([]string{":", "break", "continue"}, t.name) || facts.Starts() && slices.Contains(transparent, t.name)
@@ -68,6 +69,10 @@ func (j *judge) followRemote(c call, t target, facts *program.Facts) {
 	switch {
 	case t.name == "zsh" && facts.Starts():
 		j.cannotFollow(c.String(), "zsh has another syntax")
+	case t.name == "exec" && facts.Args.Has("-a"), t.name == "env" && facts.Args.Has("--argv0"):
+		j.cannotFollow(c.String(), "busybox and toybox pick their program by the name that they are given")
+	case strings.HasSuffix(t.name, "sh") && len(facts.Scripts) > 0 && slices.ContainsFunc(c.words[1:], setsKeyword):
+		j.cannotFollow(c.String(), "the shell's -k option turns arguments into variables")
 	case facts.Class == program.Run && facts.Name == t.name && program.Lookup(t.name).OnlyReads():
 		j.cannotFollow(c.String(), "the program given to "+quote(t.name)+" may start commands or write files")
 	case evaluates(t.name, c.words[1:]):
@@ -77,11 +82,14 @@ func (j *judge) followRemote(c call, t target, facts *program.Facts) {
 
 var (
 	number     = regexp.MustCompile(`^[-+]?\d*$`)
+	keyword    = regexp.MustCompile(`^(-\w*k\w*|keyword)$`)
 	comparison = regexp.MustCompile(`^-(eq|ne|lt|le|gt|ge|v|t)$`)
 
 	// integers are the variables whose values bash or mksh evaluate on assignment.
 	integers = strings.Fields("RANDOM SRANDOM OPTIND SECONDS LINENO HISTCMD HISTSIZE COLUMNS LINES TMOUT BASHPID PGRP PPID USER_ID KSHEGID KSHGID KSHUID MAILCHECK")
 )
+
+func setsKeyword(w argv.Word) bool { return keyword.MatchString(w.Text) }
 
 func isNumber(w argv.Word) bool { return !w.Open && number.MatchString(w.Text) }
 
@@ -93,6 +101,8 @@ func evaluates(name string, args []argv.Word) bool {
 		return true
 	case "break", "continue", "return", "exit", "shift":
 		return slices.ContainsFunc(args, func(w argv.Word) bool { return !isNumber(w) })
+	case "printf":
+		return len(args) > 1 && args[0].MaybeOption() || len(args) > 0 && args[0].Many // it may be -v
 	case "unset", "ulimit":
 		return slices.ContainsFunc(args, func(w argv.Word) bool { return w.Open || strings.Contains(w.Text, "[") })
 	case "declare", "typeset", "local":
