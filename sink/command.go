@@ -173,11 +173,11 @@ func quoteWords(words []string) string {
 
 // strictest returns the stricter of two decisions, with the parts of both.
 func strictest(a, b policy.Decision) policy.Decision {
-	parts := append(a.Commands, b.Commands...)
+	a.Commands = append(a.Commands, b.Commands...)
 	if a.Verdict == policy.Allow || a.Verdict == policy.Ask && b.Verdict == policy.Deny {
-		a = b
+		b.Commands = a.Commands
+		return b
 	}
-	a.Commands = parts
 	return a
 }
 

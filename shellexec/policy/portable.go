@@ -60,7 +60,7 @@ func unportable(s *script) (what, instead string) {
 	}
 	syntax.Walk(file, func(n syntax.Node) bool {
 		if c, ok := n.(*syntax.Comment); ok {
-			if at := c.Hash.Offset(); at > 0 && !strings.Contains(" \t\n", s.src[at-1:at]) {
+			if at := c.Hash.Offset(); at > 0 && !strings.ContainsAny(s.src[at-1:at], " \t\n") {
 				what, instead = differs("a # that follows a word"), "Quote the #, or leave the comment out."
 			}
 		}
@@ -156,7 +156,7 @@ func unportableRedirect(r *syntax.Redirect) (what, instead string) {
 	case syntax.WordHdoc:
 		return differs("<<<"), "Pipe the text in from echo or printf."
 	case syntax.DplIn, syntax.DplOut:
-		if fd := r.Word.Lit(); len(fd) != 1 || !strings.Contains("012-", fd) {
+		if fd := r.Word.Lit(); len(fd) != 1 || !strings.ContainsAny(fd, "012-") {
 			return "a redirection to a file or to an unknown descriptor", "Let the command print its output. `2>&1` and `>/dev/null` are fine."
 		}
 	case syntax.Hdoc, syntax.DashHdoc:
