@@ -1,0 +1,15 @@
+# server: sf-mcp through 1.3.2
+# cve: CVE-2026-117561
+# runtime: node
+# programs: sf-mcp
+# tools: sf_*
+version: 1
+guard:
+  mode: deny
+  tools:
+    # The server makes a tool of each Salesforce CLI command, and a flag of each argument.
+    "sf_*":
+      quoted_args: {"*": flag_value}
+    # This one only records a folder to run in.
+    sf_set_project_directory:
+      free_text_args: [directory, name, description]
