@@ -19,6 +19,8 @@ import (
 	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
 
+	"github.com/sinkguard/sinkguard/approval"
+	"github.com/sinkguard/sinkguard/internal/ask"
 	"github.com/sinkguard/sinkguard/internal/gate"
 	"github.com/sinkguard/sinkguard/sink"
 )
@@ -34,12 +36,19 @@ func New(guard *sink.Guard, opts ...Option) server.ToolHandlerMiddleware {
 }
 
 // An Option configures [New] or [Protect].
-type Option struct{ apply func(*gate.Gate) }
+type Option struct{ apply func(*settings) }
+
+type settings struct {
+	gate.Gate
+	approver             approval.Approver
+	stateDir, configFile string
+	maxQuestions         int
+}
 
 // WithLogger sends a warning for each finding to logger. Without it they go to
 // stderr; pass zap.NewNop() to silence them.
 func WithLogger(logger *zap.Logger) Option {
-	return Option{func(g *gate.Gate) { g.Log = logger }}
+	return Option{func(s *settings) { s.Log = logger }}
 }
 
 // WithAudit sends a record of every call to logger, at info level: the verdict,
@@ -49,28 +58,57 @@ func WithLogger(logger *zap.Logger) Option {
 // Turn the logger's sampling off. zap.NewProduction samples, and drops records
 // under load.
 func WithAudit(logger *zap.Logger) Option {
-	return Option{func(g *gate.Gate) { g.Audit = logger }}
+	return Option{func(s *settings) { s.Audit = logger }}
 }
 
 // WithServerName names the server in warnings and audit records.
 func WithServerName(name string) Option {
-	return Option{func(g *gate.Gate) { g.Server = name }}
+	return Option{func(s *settings) { s.Server = name }}
+}
+
+// WithApprover has approver answer every ask verdict, in place of the MCP
+// client. That includes the verdicts of the tools of package shelltool.
+func WithApprover(approver approval.Approver) Option {
+	return Option{func(s *settings) { s.approver = approver }}
+}
+
+// WithStateDir names the folder in which unanswered questions wait for
+// "sinkguard approve". The default is $XDG_STATE_HOME/sinkguard. Keep it out of
+// reach of the server's tools: whoever can write there can approve.
+func WithStateDir(dir string) Option {
+	return Option{func(s *settings) { s.stateDir = dir }}
+}
+
+// WithConfigFile names the config file whose state_dir was given to
+// [WithStateDir], so that refusals can tell the user to pass it to "sinkguard
+// approve". The file is not read.
+func WithConfigFile(path string) Option {
+	return Option{func(s *settings) { s.configFile = path }}
+}
+
+// WithMaxQuestions sets how many calls of one session may wait for a person.
+// Further ones are refused with an approval id. Keep n below the size of a stdio
+// server's worker pool: the default is 4, for mcp-go's pool of 5.
+func WithMaxQuestions(n int) Option {
+	return Option{func(s *settings) { s.maxQuestions = n }}
 }
 
 func newGate(guard *sink.Guard, opts []Option) *gate.Gate {
 	if guard == nil {
 		panic("sinkguard/middleware: the guard is nil; check the error from sink.New")
 	}
-	g := &gate.Gate{Guard: guard}
+	s := &settings{maxQuestions: ask.DefaultMaxOpen}
 	for _, opt := range opts {
 		if opt.apply != nil {
-			opt.apply(g)
+			opt.apply(s)
 		}
 	}
-	if g.Log == nil {
-		g.Log = stderrLogger()
+	if s.Log == nil {
+		s.Log = stderrLogger()
 	}
-	return g
+	s.Guard, s.Desk = guard, ask.New(s.stateDir, s.approver)
+	s.Desk.ConfigPath, s.Desk.MaxOpen = s.configFile, s.maxQuestions
+	return &s.Gate
 }
 
 func stderrLogger() *zap.Logger {

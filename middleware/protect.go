@@ -31,6 +31,9 @@ func Protect(guard *sink.Guard, opts ...Option) server.ServerOption {
 		}
 		tasks := &taskGuard{gate: g, server: s, hooks: s.GetHooks()}
 		tasks.hooks.AddOnRequestInitialization(tasks.screen)
+		tasks.hooks.AddOnUnregisterSession(func(_ context.Context, session server.ClientSession) {
+			g.EndSession(session.SessionID())
+		})
 		server.WithToolFilter(tasks.withholdIfUnhooked)(s)
 		s.Use(g.Wrap)
 	}
@@ -57,7 +60,11 @@ func (t *taskGuard) screen(ctx context.Context, _, message any) error {
 	if !ok || !t.skipsMiddleware(ctx, request.Params.Name) {
 		return nil
 	}
-	if refused := t.gate.ScreenRequest(ctx, request); refused != nil {
+	refused, held := t.gate.ScreenRequest(request)
+	if held != nil {
+		refused = held.Ask(ctx, request).Reply
+	}
+	if refused != nil {
 		return errors.New(mcp.GetTextFromContent(refused.Content[0]))
 	}
 	return nil

@@ -27,6 +27,8 @@ type runningCall struct {
 	cancel context.CancelCauseFunc
 }
 
+type callKey struct{}
+
 // start runs a call in a new goroutine and passes its response to reply, unless
 // there is none or the client has cancelled the call.
 func (c *runningCalls) start(ctx context.Context, id []byte, run func(context.Context) []byte, reply func([]byte)) error {
@@ -44,7 +46,7 @@ func (c *runningCalls) start(ctx context.Context, id []byte, run func(context.Co
 	call := &runningCall{wire.Key(id), cancel}
 	c.calls[call] = struct{}{}
 	c.group.Go(func() {
-		if response := run(ctx); response != nil && id != nil && !errors.Is(context.Cause(ctx), errCancelled) {
+		if response := run(context.WithValue(ctx, callKey{}, call)); response != nil && id != nil && !errors.Is(context.Cause(ctx), errCancelled) {
 			reply(response)
 		}
 		cancel(nil)
@@ -67,6 +69,16 @@ func (c *runningCalls) cancel(id []byte) (found bool) {
 		}
 	}
 	return found
+}
+
+// release stops tracking the call that runs under ctx, so that a cancellation
+// goes to the upstream from now on. It reports whether one came before.
+func (c *runningCalls) release(ctx context.Context) (cancelled bool) {
+	call, _ := ctx.Value(callKey{}).(*runningCall)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	delete(c.calls, call)
+	return errors.Is(context.Cause(ctx), errCancelled)
 }
 
 // cancelAll cancels every call and refuses new ones. The calls still reply.

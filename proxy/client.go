@@ -10,6 +10,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/sinkguard/sinkguard/internal/audit"
+	"github.com/sinkguard/sinkguard/internal/gate"
 	"github.com/sinkguard/sinkguard/internal/wire"
 	"github.com/sinkguard/sinkguard/sink"
 )
@@ -29,7 +30,7 @@ func (r *relay) fromClient(line []byte) {
 	}
 	batch, ok := wire.Batch(text)
 	if !ok {
-		if r.admit(text, false) {
+		if r.admit(line, text, false) {
 			r.toUpstream.Forward(line)
 		}
 		return
@@ -37,7 +38,7 @@ func (r *relay) fromClient(line []byte) {
 
 	var admitted [][]byte
 	for _, member := range batch {
-		if r.admit(member, true) {
+		if r.admit(nil, member, true) {
 			admitted = append(admitted, member)
 		}
 	}
@@ -49,8 +50,8 @@ func (r *relay) fromClient(line []byte) {
 }
 
 // admit reports whether to forward one valid JSON value. If not, it has taken
-// care of the reply.
-func (r *relay) admit(text []byte, batched bool) bool {
+// care of the reply. line is what text came in, unless that was a batch.
+func (r *relay) admit(line, text []byte, batched bool) bool {
 	m, ok := wire.Parse(text)
 	if !ok {
 		r.reject(&m, batched, mcp.INVALID_REQUEST, errNotMessage)
@@ -68,17 +69,22 @@ func (r *relay) admit(text []byte, batched bool) bool {
 
 	from := origin{id: bytes.Clone(m.ID), batched: batched}
 	switch {
+	case r.session.takeReply(&m, true):
+		return false
 	case isCall && r.catalog != nil && r.divert(from, text, call.Tool):
 		return false
 	case isCall:
-		return r.screen(from, m.Params, call)
+		return r.screen(from, line, text, m.Params, call)
 	case m.IsRequest():
+		if m.Method == string(mcp.MethodInitialize) {
+			r.session.learn(m.Params)
+		}
 		req := request{origin: from, method: m.Method}
 		if r.catalog != nil && m.Method == methodList {
 			req.cursor, req.stateless = wire.Text(wire.Get(m.Params, "cursor")), isStateless(m.Params)
 		}
 		return r.expect(req)
-	case m.Method == "notifications/cancelled":
+	case m.Method == methodCancelled:
 		id := wire.Get(m.Params, "requestId")
 		if r.calls.cancel(id) {
 			return false
@@ -89,36 +95,48 @@ func (r *relay) admit(text []byte, batched bool) bool {
 }
 
 // screen puts a call for the upstream to the guard, and reports whether to
-// forward it. A refused call without an id leaves only its audit record.
-func (r *relay) screen(from origin, params []byte, call wire.Call) bool {
-	refusal := r.judge(call)
+// forward it now. A call without an id that is not allowed leaves only its audit
+// record. line may be nil if text is to go on a line of its own.
+func (r *relay) screen(from origin, line, text, params []byte, call wire.Call) bool {
+	refusal, held := r.judge(call)
 	switch {
-	case refusal == nil:
+	case refusal == nil && held == nil:
 		return from.id == nil || r.expect(request{origin: from, method: methodCall})
-	case from.id == nil:
-		return false
-	}
-	if isStateless(params) {
-		refusal.ResultType = mcp.ResultTypeComplete
-	}
-	if result, err := json.Marshal(refusal); err != nil {
-		r.answer(from, wire.Error(from.id, mcp.INTERNAL_ERROR, "sinkguard refused the call: "+err.Error()))
-	} else {
-		r.answer(from, wire.Result(from.id, result))
+	case held != nil && from.id == nil:
+		held.Refuse()
+	case held != nil:
+		if line == nil {
+			line = slices.Concat(from.frame(text), []byte("\n"))
+		}
+		r.hold(from, line, text, held)
+	case from.id != nil:
+		r.answer(from, toolResponse(from.id, params, refusal))
 	}
 	return false
 }
 
-// judge records a call for the upstream, and returns its refusal or nil.
-func (r *relay) judge(call wire.Call) *mcp.CallToolResult {
+// toolResponse answers a call in the upstream's place, in the era of its params.
+func toolResponse(id, params []byte, result *mcp.CallToolResult) []byte {
+	if isStateless(params) && !result.NeedsInput() {
+		result.ResultType = mcp.ResultTypeComplete
+	}
+	text, err := json.Marshal(result)
+	if err != nil {
+		return wire.Error(id, mcp.INTERNAL_ERROR, "sinkguard refused the call: "+err.Error())
+	}
+	return wire.Result(id, text)
+}
+
+// judge is [gate.Gate.Screen] for a call to the upstream.
+func (r *relay) judge(call wire.Call) (*mcp.CallToolResult, *gate.Held) {
 	if !slices.Contains(r.withheld, call.Tool) {
-		return r.gate.Screen(r.ctx, call.Tool, call.Arguments)
+		return r.gate.Screen(call.Tool, call.Arguments)
 	}
 	return r.gate.Refuse(call.Tool, call.Arguments, sink.Decision{
 		Verdict:  sink.DenyCommand,
 		Detail:   fmt.Sprintf("%q is listed in shell_replaces, and the proxy has no shell to answer in its place", call.Tool),
 		FixHints: []string{"Ask the user to start the proxy with --with-shell, or to remove this tool from proxy.shell_replaces."},
-	})
+	}), nil
 }
 
 // isStateless reports whether a request is of revision 2026-07-28 or later, whose
@@ -144,6 +162,9 @@ func (r *relay) rejectAll(text []byte, code int, cause error) {
 // if it may have been a call.
 func (r *relay) reject(m *wire.Message, batched bool, code int, cause error) {
 	r.log.Warn("a message from the client was not forwarded", zap.Error(cause))
+	if r.session.takeReply(m, false) {
+		return
+	}
 	if call, isCall, err := m.Call(); isCall || err != nil {
 		audit.Screened(r.gate.Audit, audit.Call{Server: r.gate.Server, Tool: call.Tool}, sink.Decision{Verdict: sink.DenyUninspectable})
 	}

@@ -2,7 +2,6 @@ package proxy
 
 import (
 	"context"
-	"crypto/rand"
 	"encoding/json"
 	"fmt"
 	"strconv"
@@ -14,53 +13,29 @@ import (
 	"github.com/sinkguard/sinkguard/internal/wire"
 )
 
-// notificationBuffer is generous because mcp-go drops what does not fit.
-const notificationBuffer = 1024
-
-// A localServer answers calls to the added tools. To their mcp-go server it is
-// the client's session.
+// A localServer answers calls to the added tools.
 type localServer struct {
 	tools    *server.MCPServer
-	id       string
+	session  *clientSession
 	lastCall atomic.Int64
 
-	notifications chan mcp.JSONRPCNotification
-	flush         chan struct{} // a send completes when no notification is being written
-	closed        chan struct{}
+	flush  chan struct{} // a send completes when no notification is being written
+	closed chan struct{}
 }
 
-func openLocal(ctx context.Context, tools *server.MCPServer, toClient *wire.Writer) (*localServer, error) {
-	s := &localServer{
-		tools:         tools,
-		id:            "proxy-" + rand.Text(),
-		notifications: make(chan mcp.JSONRPCNotification, notificationBuffer),
-		flush:         make(chan struct{}),
-		closed:        make(chan struct{}),
-	}
-	if err := tools.RegisterSession(ctx, s); err != nil {
+func openLocal(ctx context.Context, tools *server.MCPServer, session *clientSession) (*localServer, error) {
+	s := &localServer{tools: tools, session: session, flush: make(chan struct{}), closed: make(chan struct{})}
+	if err := tools.RegisterSession(ctx, session); err != nil {
 		return nil, fmt.Errorf("proxy: open a session with Tools: %w", err)
 	}
-	go s.notify(toClient)
+	go s.notify(session.toClient)
 	return s, nil
 }
 
 func (s *localServer) close() {
-	s.tools.UnregisterSession(context.Background(), s.id)
+	s.tools.UnregisterSession(context.Background(), s.session.id)
 	close(s.closed)
 }
-
-// SessionID implements [server.ClientSession].
-func (s *localServer) SessionID() string { return s.id }
-
-// Initialize implements [server.ClientSession].
-func (s *localServer) Initialize() {}
-
-// Initialized implements [server.ClientSession]. The handshake, if the client's
-// revision has one, is with the upstream.
-func (s *localServer) Initialized() bool { return true }
-
-// NotificationChannel implements [server.ClientSession].
-func (s *localServer) NotificationChannel() chan<- mcp.JSONRPCNotification { return s.notifications }
 
 // notify relays notifications until the session is closed.
 func (s *localServer) notify(toClient *wire.Writer) {
@@ -71,11 +46,11 @@ func (s *localServer) notify(toClient *wire.Writer) {
 	}
 	for {
 		select {
-		case n := <-s.notifications:
+		case n := <-s.session.notifications:
 			send(n)
 		case <-s.flush:
-			for range len(s.notifications) {
-				send(<-s.notifications)
+			for range len(s.session.notifications) {
+				send(<-s.session.notifications)
 			}
 		case <-s.closed:
 			return
@@ -105,7 +80,7 @@ func (s *localServer) call(ctx context.Context, id []byte, tool string, params [
 	}()
 	ownID := strconv.AppendInt(nil, s.lastCall.Add(1), 10)
 	message := wire.Request(ownID, methodCall, wire.Set(params, "name", wire.Quote(tool)))
-	text, err := json.Marshal(s.tools.HandleMessage(s.tools.WithContext(ctx, s), message))
+	text, err := json.Marshal(s.tools.HandleMessage(s.tools.WithContext(ctx, s.session), message))
 	if err != nil {
 		return wire.Error(id, mcp.INTERNAL_ERROR, fmt.Sprintf("encode the result of %s: %v", tool, err))
 	}

@@ -22,6 +22,7 @@ type request struct {
 	origin
 	method string
 	order  uint64
+	resume func(state string) // for a call that a person approved
 
 	// For tools/list, when the proxy adds tools:
 	cursor    string

@@ -20,6 +20,8 @@ import (
 	"github.com/mark3labs/mcp-go/server"
 	"go.uber.org/zap"
 
+	"github.com/sinkguard/sinkguard/approval"
+	"github.com/sinkguard/sinkguard/internal/ask"
 	"github.com/sinkguard/sinkguard/internal/gate"
 	"github.com/sinkguard/sinkguard/internal/stdio"
 	"github.com/sinkguard/sinkguard/internal/upstream"
@@ -46,6 +48,15 @@ type Config struct {
 	// answered as the tool of that name in Tools, or else as execute_command.
 	// Without Tools, a call to one is refused.
 	Replaces []string
+
+	// Approver, if set, answers the Guard's ask verdicts in place of the client.
+	Approver approval.Approver
+	// StateDir is where unanswered questions wait for "sinkguard approve". The
+	// default is $XDG_STATE_HOME/sinkguard.
+	StateDir string
+	// ConfigFile names the config that sets StateDir, if any, so that refusals can
+	// tell the user to pass it to "sinkguard approve". It is not read.
+	ConfigFile string
 
 	// Audit receives a record of every screened call, and Log diagnostics such as
 	// findings in warn mode. Either may be nil.
@@ -111,10 +122,12 @@ type relay struct {
 	pending                        pending
 	withheld                       []string // replaced tools that nothing answers
 
-	// Without added tools these are nil, and no message is ever edited.
+	session *clientSession
+	calls   runningCalls
+
+	// Without added tools these are nil.
 	local   *localServer
 	catalog *catalog
-	calls   runningCalls
 	probing chan struct{} // holds a token while the upstream is asked for its tools
 
 	upstreamSpoke atomic.Bool // it has sent a message, so it has started
@@ -134,11 +147,14 @@ func newRelay(ctx context.Context, cfg Config) (r *relay, err error) {
 		toStderr: wire.NewWriter(cfg.Stderr),
 		probing:  make(chan struct{}, 1),
 	}
+	r.session = newClientSession(r.toClient)
+	r.gate.Desk = ask.New(cfg.StateDir, cfg.Approver)
+	r.gate.Desk.ConfigPath, r.gate.Desk.MaxOpen = cfg.ConfigFile, maxOpenQuestions
 	if cfg.Tools != nil {
 		if r.catalog, err = newCatalog(cfg.Tools, cfg.Replaces); err != nil {
 			return nil, err
 		}
-		if r.local, err = openLocal(ctx, cfg.Tools, r.toClient); err != nil {
+		if r.local, err = openLocal(ctx, cfg.Tools, r.session); err != nil {
 			return nil, err
 		}
 	} else {

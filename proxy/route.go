@@ -55,7 +55,7 @@ func (r *relay) divert(from origin, text []byte, name string) bool {
 		case ctx.Err() != nil:
 			return wire.Error(from.id, mcp.INTERNAL_ERROR, "sinkguard shut down before the call could start")
 		case theirs:
-			if call, _, _ := m.Call(); r.screen(from, m.Params, call) {
+			if call, _, _ := m.Call(); r.screen(from, nil, text, m.Params, call) {
 				r.toUpstream.Send(from.frame(text))
 			}
 			return nil

@@ -12,6 +12,8 @@ import (
 const (
 	methodCall = "tools/call"
 	methodList = "tools/list"
+
+	methodCancelled = "notifications/cancelled"
 )
 
 // fromUpstream handles one line from the upstream. No verdict depends on it, so
@@ -26,6 +28,7 @@ func (r *relay) fromUpstream(line []byte) {
 		var awaited bool
 		if ok && m.ID != nil && m.IsResponse() {
 			req, awaited = r.pending.take(m.ID)
+			req.noteInputRequired(m.Result)
 		}
 		// A JSON log line has no "jsonrpc" member.
 		protocol = protocol || ok && m.Versioned || awaited

@@ -85,6 +85,9 @@ func (a *app) runProxy(ctx context.Context, flags proxyFlags, argv []string) (er
 		Audit:    auditLog,
 		Log:      a.log,
 		Replaces: file.ProxyFor(flags.name).ShellReplaces,
+
+		StateDir:   file.StateDir,
+		ConfigFile: a.configPath,
 	}
 	if flags.withShell {
 		var executor *shellexec.Executor
@@ -92,7 +95,7 @@ func (a *app) runProxy(ctx context.Context, flags proxyFlags, argv []string) (er
 			return err
 		}
 		defer func() { err = errors.Join(err, executor.Close()) }()
-		cfg.Tools = a.newToolServer(executor, guard, cfg.Name, auditLog)
+		cfg.Tools = a.newToolServer(file, executor, guard, cfg.Name, auditLog)
 	} else if len(cfg.Replaces) > 0 {
 		a.log.Warn("calls to the tools in proxy.shell_replaces will be refused; add --with-shell to have them answered")
 	}

@@ -49,7 +49,7 @@ func (a *app) serve(ctx context.Context, flags shellFlags) (err error) {
 	}
 	defer func() { _ = closeAudit() }()
 
-	listener := server.NewStdioServer(a.newToolServer(executor, guard, "sinkguard", auditLog))
+	listener := server.NewStdioServer(a.newToolServer(file, executor, guard, "sinkguard", auditLog))
 	listener.SetErrorLogger(zap.NewStdLog(a.log))
 	// The default is five, so a few slow commands would hold up all others.
 	server.WithWorkerPoolSize(100)(listener)

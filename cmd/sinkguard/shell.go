@@ -60,10 +60,14 @@ func (a *app) newExecutor(file *config.File, flags shellFlags) (*shellexec.Execu
 	return executor, nil
 }
 
+// maxQuestions leaves half of serve's workers to calls that wait for nobody.
+const maxQuestions = 50
+
 // newToolServer returns the server of our own tools, for serve and the proxy alike.
-func (a *app) newToolServer(executor *shellexec.Executor, guard *sink.Guard, name string, auditLog *zap.Logger) *server.MCPServer {
+func (a *app) newToolServer(file *config.File, executor *shellexec.Executor, guard *sink.Guard, name string, auditLog *zap.Logger) *server.MCPServer {
 	s := server.NewMCPServer("sinkguard", buildVersion(), server.WithToolCapabilities(false), server.WithRecovery(),
-		middleware.Protect(guard, middleware.WithServerName(name), middleware.WithAudit(auditLog), middleware.WithLogger(a.log)))
+		middleware.Protect(guard, middleware.WithServerName(name), middleware.WithAudit(auditLog), middleware.WithLogger(a.log),
+			middleware.WithStateDir(file.StateDir), middleware.WithConfigFile(a.configPath), middleware.WithMaxQuestions(maxQuestions)))
 	shelltool.Register(s, executor)
 	return s
 }

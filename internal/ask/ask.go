@@ -117,9 +117,9 @@ func (d *Desk) Ask(ctx context.Context, request mcp.CallToolRequest, q approval.
 	case !isStateless(request):
 		answer, err = d.wait(ctx, session, q, elicit)
 	case solicited:
-		answer, err = readAnswer(server.ElicitationResponse(request.Params.InputResponses, InputKey))
+		answer, err = readAnswer(server.ElicitationResponse(request.Params.InputResponses, inputKey))
 	default:
-		input := server.NewInputRequestBuilder(d.states.issue(session, key)).Elicit(InputKey, form(q)).ToolResult()
+		input := server.NewInputRequestBuilder(d.states.issue(session, key)).Elicit(inputKey, form(q)).ToolResult()
 		return Outcome{Input: input, Via: via, Audit: "asked by " + via}
 	}
 

@@ -10,8 +10,8 @@ import (
 	"github.com/sinkguard/sinkguard/approval"
 )
 
-// InputKey names our question in inputRequests, and its answer in inputResponses.
-const InputKey = "sinkguard_approval"
+// inputKey names our question in inputRequests, and its answer in inputResponses.
+const inputKey = "sinkguard_approval"
 
 var errNoAnswer = errors.New("the question was dismissed")
 

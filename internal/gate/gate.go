@@ -3,13 +3,15 @@
 package gate
 
 import (
-	"context"
+	"bytes"
 	"strings"
+	"sync"
 
 	"github.com/mark3labs/mcp-go/mcp"
 	"go.uber.org/zap"
 
 	"github.com/sinkguard/sinkguard/internal/argshape"
+	"github.com/sinkguard/sinkguard/internal/ask"
 	"github.com/sinkguard/sinkguard/internal/audit"
 	"github.com/sinkguard/sinkguard/sink"
 )
@@ -21,17 +23,32 @@ type Gate struct {
 	Server string      // the server's name in records
 	Audit  *zap.Logger // gets a record of every call; may be nil
 	Log    *zap.Logger // gets a warning for every finding; may be nil
+	// Desk asks a person. The handlers behind the gate use it too, so that one
+	// bound holds for all open questions.
+	Desk *ask.Desk
+
+	once     sync.Once
+	approved memory
 }
 
-// Screen judges and records a call, given its arguments as raw JSON. It returns
-// the refusal to answer with, or nil if the call may go on.
-func (g *Gate) Screen(_ context.Context, tool string, arguments []byte) *mcp.CallToolResult {
-	return g.settle(finding{g.Guard.Check(tool, arguments), tool, arguments})
+// Screen judges a call, given its arguments as raw JSON. It returns the refusal
+// to answer with, or else a call that waits for approval, which is recorded
+// once it is settled. If both are nil the call may go on.
+func (g *Gate) Screen(tool string, arguments []byte) (*mcp.CallToolResult, *Held) {
+	return g.screen(finding{g.Guard.Check(tool, arguments), tool, arguments})
 }
 
 // ScreenRequest is Screen for a request that mcp-go decoded or a Go program built.
-func (g *Gate) ScreenRequest(_ context.Context, request mcp.CallToolRequest) *mcp.CallToolResult {
-	return g.settle(judge(request.Params, g.Guard.Check))
+func (g *Gate) ScreenRequest(request mcp.CallToolRequest) (*mcp.CallToolResult, *Held) {
+	return g.screen(judge(request.Params, g.Guard.Check))
+}
+
+func (g *Gate) screen(f finding) (*mcp.CallToolResult, *Held) {
+	if !f.asks() {
+		return g.settle(f), nil
+	}
+	f.arguments = bytes.Clone(f.arguments)
+	return nil, &Held{g, f}
 }
 
 // Refuse records a call that is refused for a reason other than its arguments, and
@@ -50,13 +67,16 @@ type finding struct {
 
 func (f finding) clean() bool { return f.Verdict == sink.Allow }
 
+// asks reports whether only a person's yes is missing.
+func (f finding) asks() bool { return !f.Allowed && f.Verdict == sink.AskCommand && f.Question != nil }
+
 func (g *Gate) settle(f finding) *mcp.CallToolResult {
 	g.record(f)
 	g.warn(f)
 	if f.Allowed {
 		return nil
 	}
-	return refusal(f.Decision)
+	return refusal(f.Decision, "")
 }
 
 // RecordOwn writes the one record of a call to a handler marked by [Own]. A nil
@@ -96,7 +116,7 @@ const RefusalKey = "sinkguard/refusal"
 // refusal builds the result for a refused call. It has no structuredContent,
 // which clients would check against the tool's output schema. The details are
 // plain maps, so that Go code sees what a client that decoded them would.
-func refusal(d sink.Decision) *mcp.CallToolResult {
+func refusal(d sink.Decision, approvalID string) *mcp.CallToolResult {
 	var text strings.Builder
 	text.WriteString("sinkguard refused this call, and the tool did not run: " + d.Detail)
 	hints := make([]any, len(d.FixHints))
@@ -104,18 +124,20 @@ func refusal(d sink.Decision) *mcp.CallToolResult {
 		text.WriteString("\n- " + hint)
 		hints[i] = hint
 	}
-	result := mcp.NewToolResultError(text.String())
-	result.Meta = &mcp.Meta{AdditionalFields: map[string]any{
-		RefusalKey: map[string]any{
-			"block_reason": "tool_arg_sink",
-			"error":        d.Detail,
-			"fix_hints":    hints,
-			"metadata": map[string]any{
-				"argument": d.Argument,
-				"token":    d.Token,
-				"verdict":  string(d.Verdict),
-			},
+	details := map[string]any{
+		"block_reason": "tool_arg_sink",
+		"error":        d.Detail,
+		"fix_hints":    hints,
+		"metadata": map[string]any{
+			"argument": d.Argument,
+			"token":    d.Token,
+			"verdict":  string(d.Verdict),
 		},
-	}}
+	}
+	if approvalID != "" {
+		details["approval_id"] = approvalID
+	}
+	result := mcp.NewToolResultError(text.String())
+	result.Meta = &mcp.Meta{AdditionalFields: map[string]any{RefusalKey: details}}
 	return result
 }

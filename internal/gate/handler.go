@@ -18,8 +18,11 @@ func (g *Gate) Wrap(next server.ToolHandlerFunc) server.ToolHandlerFunc {
 		c := &call{gate: g}
 		ctx = context.WithValue(ctx, callKey{}, c)
 		if !leadsToOwn(ctx, request.Params.Name, next) {
-			if refused := g.ScreenRequest(ctx, request); refused != nil {
+			switch refused, held := g.ScreenRequest(request); {
+			case refused != nil:
 				return refused, nil
+			case held != nil:
+				return held.run(ctx, request, next)
 			}
 			return next(ctx, request)
 		}

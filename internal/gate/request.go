@@ -25,10 +25,19 @@ func judge(params mcp.CallToolParams, check checkFunc) finding {
 		return judgeValue(params.Name, params.Arguments, check)
 	}
 	raw := finding{check(params.Name, params.RawArguments), params.Name, params.RawArguments}
-	if !raw.Allowed || decodesTo(params.RawArguments, params.Arguments) {
+	if !raw.Allowed && !raw.asks() || decodesTo(params.RawArguments, params.Arguments) {
 		return raw
 	}
-	if value := judgeValue(params.Name, params.Arguments, check); !value.Allowed || raw.clean() && !value.clean() {
+	value := judgeValue(params.Name, params.Arguments, check)
+	switch {
+	case raw.asks() && value.asks() && raw.Question.Command != value.Question.Command:
+		// A person would approve one command, and the handler might run the other.
+		raw.Decision = sink.Decision{
+			Verdict:  sink.DenyUninspectable,
+			Detail:   "Arguments and RawArguments hold different commands that need approval",
+			FixHints: []string{"Ask the server's author to have its middleware change both, or clear RawArguments."},
+		}
+	case !value.Allowed || raw.clean() && !value.clean():
 		return value
 	}
 	return raw

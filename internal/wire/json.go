@@ -88,6 +88,25 @@ func Set(object []byte, name string, value []byte) []byte {
 	return slices.Concat(object[:len(object)-1], []byte(","), Quote(name), []byte(":"), value, []byte("}"))
 }
 
+// Delete returns object without its members called name. Each goes with the comma
+// before it, or the one after it if it is the first.
+func Delete(object []byte, name string) []byte {
+	kept, from, first := []byte("{"), 1, true
+	if !members(object, func(m member) {
+		end := m.at + len(m.value)
+		if piece := object[from:end]; string(unquote(m.name)) != name {
+			if first && from > 1 {
+				_, piece, _ = bytes.Cut(piece, []byte(","))
+			}
+			kept, first = append(kept, piece...), false
+		}
+		from = end
+	}) {
+		return object
+	}
+	return append(kept, object[from:]...)
+}
+
 // Quote returns s as a JSON string.
 func Quote(s string) []byte {
 	quoted, _ := jsontext.AppendQuote(nil, s) // invalid UTF-8 becomes U+FFFD

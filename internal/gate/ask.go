@@ -1,0 +1,165 @@
+package gate
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	lru "github.com/hashicorp/golang-lru/v2"
+	"github.com/mark3labs/mcp-go/mcp"
+	"github.com/mark3labs/mcp-go/server"
+
+	"github.com/sinkguard/sinkguard/approval"
+	"github.com/sinkguard/sinkguard/internal/ask"
+	"github.com/sinkguard/sinkguard/internal/audit"
+)
+
+// A Held is a call that may go on only if a person approves it.
+type Held struct {
+	gate *Gate
+	finding
+}
+
+// A Passage is what asking came to.
+type Passage struct {
+	// Reply answers the call in the tool's place: a refusal, or the question as
+	// an input_required result. It is nil if the call may go on.
+	Reply *mcp.CallToolResult
+	// Strip says that the request's requestState and inputResponses answer our
+	// question, and are not for the tool.
+	Strip bool
+	// Resume is for when the tool itself answers with input_required. It lets one
+	// retry of the call, with that state, go on without a second question.
+	Resume func(state string)
+}
+
+// Ask settles and records the call, whose request is given. It may wait for a
+// person until ctx ends.
+func (h *Held) Ask(ctx context.Context, request mcp.CallToolRequest) Passage {
+	g, memory := h.gate, h.gate.memory()
+	q := *h.Question
+	q.Server, q.Tool, q.Arguments = g.Server, h.tool, otherArguments(h.arguments, q.Command)
+	q.OnceOnly = q.OnceOnly || len(q.Parts) == 0 || slices.ContainsFunc(q.Parts, func(p approval.Part) bool { return p.Rule == "" })
+	state := request.Params.RequestState
+	// Bind the answer to the arguments that were judged.
+	request.Params.Arguments, request.Params.RawArguments = nil, h.arguments
+	session, key := ask.SessionID(ctx), ask.Key(request, q)
+
+	outcome := ask.Outcome{Answer: approval.Once}
+	switch {
+	case memory.retries.Redeem(retry{session, key, state}):
+		outcome.Audit = "continues an approved call"
+	case memory.covers(session, q):
+		outcome.Audit = "approved for the session"
+	default:
+		outcome = g.Desk.Ask(ctx, request, q)
+	}
+	if outcome.Answer == approval.Session {
+		memory.remember(session, q)
+	}
+
+	d := h.Decision
+	d.Allowed = outcome.Answer != approval.No
+	audit.Asked(g.Audit, audit.Call{Server: g.Server, Tool: h.tool, Arguments: h.arguments}, d, outcome.Audit, outcome.ApprovalID)
+	switch {
+	case d.Allowed:
+		return Passage{Strip: g.Desk.Issued(state), Resume: func(next string) { memory.retries.Issue(retry{session, key, next}) }}
+	case outcome.Input != nil:
+		return Passage{Reply: outcome.Input}
+	}
+	g.warn(h.finding)
+	d.FixHints = []string{outcome.Suggestion}
+	return Passage{Reply: refusal(d, outcome.ApprovalID)}
+}
+
+// Refuse settles the call without asking.
+func (h *Held) Refuse() *mcp.CallToolResult { return h.gate.settle(h.finding) }
+
+// run asks, and on a yes hands the call to next.
+func (h *Held) run(ctx context.Context, request mcp.CallToolRequest, next server.ToolHandlerFunc) (*mcp.CallToolResult, error) {
+	passage := h.Ask(ctx, request)
+	if passage.Reply != nil {
+		return passage.Reply, nil
+	}
+	if passage.Strip {
+		request.Params.MultiRoundTripParams = mcp.MultiRoundTripParams{}
+	}
+	result, err := next(ctx, request)
+	if err == nil && result.NeedsInput() {
+		passage.Resume(result.RequestState)
+	}
+	return result, err
+}
+
+// otherArguments shows what a call holds beside its command. Each value is
+// shortened on its own, so that a long one does not hide the next.
+func otherArguments(arguments []byte, command string) string {
+	const maxValue, maxAll = 300, 4000
+	var members map[string]json.RawMessage
+	if json.Unmarshal(arguments, &members) != nil {
+		return ""
+	}
+	var shown []string
+	for _, name := range slices.Sorted(maps.Keys(members)) {
+		var text string
+		if json.Unmarshal(members[name], &text) != nil || text != command {
+			shown = append(shown, fmt.Sprintf("%q: %s", shorten(name, maxValue), shorten(string(members[name]), maxValue)))
+		}
+	}
+	return shorten(strings.Join(shown, ", "), maxAll)
+}
+
+func shorten(text string, limit int) string {
+	if len(text) <= limit {
+		return text
+	}
+	return fmt.Sprintf("%s… (%d more bytes)", strings.ToValidUTF8(text[:limit], ""), len(text)-limit)
+}
+
+const maxSessionRules = 4096
+
+// memory holds what people have approved beyond one request. To forget any of it
+// only brings the question back.
+type memory struct {
+	rules   *lru.Cache[sessionRule, struct{}]
+	retries ask.Tickets[retry]
+}
+
+// A sessionRule belongs to one tool, since another may run its commands elsewhere.
+type sessionRule struct{ session, tool, rule string }
+
+type retry struct{ session, key, state string }
+
+func (g *Gate) memory() *memory {
+	g.once.Do(func() {
+		g.approved.rules, _ = lru.New[sessionRule, struct{}](maxSessionRules) // it fails only for a size that is not positive
+		g.approved.retries = ask.NewTickets[retry]()
+	})
+	return &g.approved
+}
+
+func (m *memory) remember(session string, q approval.Question) {
+	for _, part := range q.Parts {
+		m.rules.Add(sessionRule{session, q.Tool, part.Rule}, struct{}{})
+	}
+}
+
+func (m *memory) covers(session string, q approval.Question) bool {
+	return !q.OnceOnly && !slices.ContainsFunc(q.Parts, func(part approval.Part) bool {
+		_, ok := m.rules.Get(sessionRule{session, q.Tool, part.Rule})
+		return !ok
+	})
+}
+
+// EndSession forgets the rules that were approved for a session.
+func (g *Gate) EndSession(id string) {
+	rules := g.memory().rules
+	for _, rule := range rules.Keys() {
+		if rule.session == id {
+			rules.Remove(rule)
+		}
+	}
+}

@@ -1,0 +1,68 @@
+package proxy
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+
+	"github.com/mark3labs/mcp-go/mcp"
+
+	"github.com/sinkguard/sinkguard/internal/gate"
+	"github.com/sinkguard/sinkguard/internal/wire"
+)
+
+// maxOpenQuestions is for the person's sake: a waiting call costs the proxy little.
+const maxOpenQuestions = 50
+
+// hold asks a person about a call, in a goroutine of its own, and forwards line
+// if they approve. line holds text, the call.
+func (r *relay) hold(from origin, line, text []byte, held *gate.Held) {
+	line, text = bytes.Clone(line), bytes.Clone(text)
+	m, _ := wire.Parse(text)
+	run := func(ctx context.Context) []byte {
+		passage := held.Ask(r.session.in(ctx), roundTrip(m.Params))
+		if passage.Reply != nil {
+			return toolResponse(from.id, m.Params, passage.Reply)
+		}
+		if passage.Strip {
+			params := wire.Delete(wire.Delete(m.Params, "requestState"), "inputResponses")
+			line = bytes.Replace(line, text, wire.Set(text, "params", params), 1)
+		}
+		r.forwardLate(ctx, request{origin: from, method: methodCall, resume: passage.Resume}, line)
+		return nil
+	}
+	if err := r.calls.start(r.ctx, from.id, run, func(response []byte) { r.answer(from, response) }); err != nil {
+		r.answer(from, toolResponse(from.id, m.Params, held.Refuse()))
+	}
+}
+
+// forwardLate sends the upstream a call that the proxy has been running under
+// ctx. A cancellation that the proxy took for itself meanwhile is sent after it.
+func (r *relay) forwardLate(ctx context.Context, req request, line []byte) {
+	if !r.expect(req) {
+		return
+	}
+	r.toUpstream.Forward(line)
+	if cancelled := r.calls.release(ctx); cancelled {
+		r.pending.take(req.id)
+		r.toUpstream.Send(cancellation(req.id))
+	}
+}
+
+// roundTrip decodes the parts of a call's parameters that bear on asking. Any
+// that cannot be read is left empty, which never approves anything.
+func roundTrip(params []byte) (request mcp.CallToolRequest) {
+	request.Params.RequestState = wire.Text(wire.Get(params, "requestState"))
+	_ = json.Unmarshal(wire.Get(params, "inputResponses"), &request.Params.InputResponses)
+	_ = json.Unmarshal(wire.Get(params, "_meta"), &request.Params.Meta)
+	_ = json.Unmarshal(wire.Get(params, "task"), &request.Params.Task)
+	return request
+}
+
+// noteInputRequired lets an approved call come back once if result, the
+// upstream's, asks the client for input.
+func (req request) noteInputRequired(result []byte) {
+	if req.resume != nil && wire.Text(wire.Get(result, "resultType")) == string(mcp.ResultTypeInputRequired) {
+		req.resume(wire.Text(wire.Get(result, "requestState")))
+	}
+}

@@ -1,0 +1,169 @@
+package proxy
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+
+	"github.com/mark3labs/mcp-go/mcp"
+	"github.com/mark3labs/mcp-go/server"
+
+	"github.com/sinkguard/sinkguard/internal/wire"
+)
+
+// notificationBuffer is generous because mcp-go drops what does not fit.
+const notificationBuffer = 1024
+
+// A clientSession is the client as mcp-go code sees it: the added tools, and the
+// gate when it asks a person. The handshake, if the client's revision has one,
+// is with the upstream; the session only listens in.
+type clientSession struct {
+	id            string
+	toClient      *wire.Writer
+	notifications chan mcp.JSONRPCNotification
+	// idPrefix starts the ids of our requests to the client. The upstream never
+	// sees it, so its ids cannot collide with them.
+	idPrefix string
+
+	mu           sync.Mutex
+	info         mcp.Implementation
+	capabilities mcp.ClientCapabilities
+	questions    map[string]chan<- []byte // by id; each receives a result, or nil
+}
+
+var (
+	_ server.SessionWithClientInfo  = (*clientSession)(nil)
+	_ server.SessionWithElicitation = (*clientSession)(nil)
+)
+
+func newClientSession(toClient *wire.Writer) *clientSession {
+	return &clientSession{
+		id:            "proxy-" + rand.Text(),
+		toClient:      toClient,
+		notifications: make(chan mcp.JSONRPCNotification, notificationBuffer),
+		idPrefix:      "sinkguard-" + rand.Text() + "-",
+		questions:     map[string]chan<- []byte{},
+	}
+}
+
+// in returns a context in which mcp-go finds the session. Any server can make one.
+func (s *clientSession) in(ctx context.Context) context.Context {
+	return new(server.MCPServer).WithContext(ctx, s)
+}
+
+// learn notes who the client is and whether it can ask, from the parameters of
+// initialize. What cannot be read counts as not declared.
+func (s *clientSession) learn(params []byte) {
+	var info mcp.Implementation
+	_ = json.Unmarshal(wire.Get(params, "clientInfo"), &info)
+	s.SetClientInfo(info)
+	// The session relays no other kind of request, so it claims no other capability.
+	var capabilities mcp.ClientCapabilities
+	if json.Unmarshal(wire.Get(params, "capabilities", "elicitation"), &capabilities.Elicitation) != nil {
+		capabilities.Elicitation = nil
+	}
+	s.SetClientCapabilities(capabilities)
+}
+
+// RequestElicitation implements [server.SessionWithElicitation]. If ctx ends
+// first, the client is told to take the question down.
+func (s *clientSession) RequestElicitation(ctx context.Context, request mcp.ElicitationRequest) (*mcp.ElicitationResult, error) {
+	params, err := json.Marshal(request.Params)
+	if err != nil {
+		return nil, err
+	}
+	id, reply := s.idPrefix+rand.Text(), make(chan []byte, 1)
+	s.mu.Lock()
+	s.questions[id] = reply
+	s.mu.Unlock()
+	s.toClient.Send(wire.Request(wire.Quote(id), string(mcp.MethodElicitationCreate), params))
+
+	select {
+	case text := <-reply:
+		var result mcp.ElicitationResult
+		if json.Unmarshal(text, &result) != nil {
+			return nil, errors.New("the client did not answer the question")
+		}
+		return &result, nil
+	case <-ctx.Done():
+		s.settle(id, nil)
+		s.toClient.Send(cancellation(wire.Quote(id)))
+		return nil, ctx.Err()
+	}
+}
+
+// takeReply reports whether m replies to a request of ours, however late. If so,
+// it is not for the upstream. Only a readable one counts as an answer.
+func (s *clientSession) takeReply(m *wire.Message, readable bool) bool {
+	if m.Method != "" {
+		return false
+	}
+	id := wire.Text(m.ID)
+	if !strings.HasPrefix(id, s.idPrefix) {
+		return false
+	}
+	var result []byte
+	if readable && (m.Error == nil || string(m.Error) == "null") {
+		result = bytes.Clone(m.Result)
+	}
+	s.settle(id, result)
+	return true
+}
+
+func (s *clientSession) settle(id string, result []byte) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if reply, ok := s.questions[id]; ok {
+		delete(s.questions, id)
+		reply <- result
+	}
+}
+
+func cancellation(id []byte) []byte {
+	return fmt.Appendf(nil, `{"jsonrpc":"2.0","method":%q,"params":{"requestId":%s}}`, methodCancelled, id)
+}
+
+// SessionID implements [server.ClientSession].
+func (s *clientSession) SessionID() string { return s.id }
+
+// Initialize implements [server.ClientSession].
+func (s *clientSession) Initialize() {}
+
+// Initialized implements [server.ClientSession].
+func (s *clientSession) Initialized() bool { return true }
+
+// NotificationChannel implements [server.ClientSession].
+func (s *clientSession) NotificationChannel() chan<- mcp.JSONRPCNotification { return s.notifications }
+
+// GetClientInfo implements [server.SessionWithClientInfo].
+func (s *clientSession) GetClientInfo() mcp.Implementation {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.info
+}
+
+// SetClientInfo implements [server.SessionWithClientInfo].
+func (s *clientSession) SetClientInfo(info mcp.Implementation) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.info = info
+}
+
+// GetClientCapabilities implements [server.SessionWithClientInfo].
+func (s *clientSession) GetClientCapabilities() mcp.ClientCapabilities {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.capabilities
+}
+
+// SetClientCapabilities implements [server.SessionWithClientInfo].
+func (s *clientSession) SetClientCapabilities(capabilities mcp.ClientCapabilities) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.capabilities = capabilities
+}
