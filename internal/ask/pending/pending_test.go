@@ -1,0 +1,124 @@
+package pending
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/sinkguard/sinkguard/approval"
+)
+
+func file(t *testing.T, s Store, key string) string {
+	t.Helper()
+	id, err := s.File(key, approval.Question{Command: key})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return id
+}
+
+func approve(t *testing.T, s Store, id string) Entry {
+	t.Helper()
+	entry, err := s.Approve(id)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return entry
+}
+
+func TestAnApprovalIsTakenOnce(t *testing.T) {
+	dir := t.TempDir()
+	s := In(dir)
+	id := file(t, s, "a")
+	if again, other := file(t, s, "a"), file(t, s, "b"); again != id || other == id {
+		t.Fatalf("ids %s, %s and %s", id, again, other)
+	}
+	if _, ok := s.Take("a"); ok {
+		t.Fatal("taken before it was approved")
+	}
+	approve(t, s, id)
+	approve(t, s, id)
+	if _, ok := s.Take("b"); ok {
+		t.Fatal("taken by another call")
+	}
+	var taken atomic.Int32
+	var racers sync.WaitGroup
+	for range 16 {
+		racers.Go(func() {
+			if got, ok := In(dir).Take("a"); ok && got == id {
+				taken.Add(1)
+			}
+		})
+	}
+	racers.Wait()
+	if _, err := s.Approve(id); taken.Load() != 1 || !errors.Is(err, ErrUnknown) {
+		t.Errorf("taken %d times; approving it again: %v", taken.Load(), err)
+	}
+	if file(t, s, "a") == id {
+		t.Error("a used id came back")
+	}
+}
+
+func TestExpiry(t *testing.T) {
+	s := In(t.TempDir())
+	expire := func(name, kind string) {
+		entry, _ := s.read(name + kind)
+		entry.Expires = time.Now().Add(-time.Second)
+		if err := s.write(entry, kind); err != nil {
+			t.Fatal(err)
+		}
+	}
+	id := file(t, s, "a")
+	expire("a", waiting)
+	if _, err := s.Approve(id); !errors.Is(err, ErrUnknown) {
+		t.Errorf("approving an expired question: %v", err)
+	}
+	approve(t, s, file(t, s, "b"))
+	expire("b", approved)
+	if _, ok := s.Take("b"); ok {
+		t.Error("an expired approval was taken")
+	}
+}
+
+func TestAFloodPushesOutOnlyQuestions(t *testing.T) {
+	s := In(t.TempDir())
+	approve(t, s, file(t, s, "approved"))
+	first := file(t, s, "first")
+	earlier := time.Now().Add(-time.Minute)
+	if err := os.Chtimes(filepath.Join(s.dir, "first"+waiting), earlier, earlier); err != nil {
+		t.Fatal(err)
+	}
+	for i := range Max + 5 {
+		file(t, s, strconv.Itoa(i))
+	}
+	if entries, _ := s.List(); len(entries) != Max+1 {
+		t.Errorf("%d entries", len(entries))
+	}
+	if _, err := s.Approve(first); !errors.Is(err, ErrUnknown) {
+		t.Errorf("approving the oldest: %v", err)
+	}
+	if _, ok := s.Take("approved"); !ok {
+		t.Error("the approval is gone")
+	}
+}
+
+func TestDamagedFilesApproveNothing(t *testing.T) {
+	s := In(t.TempDir())
+	file(t, s, "a")
+	question, _ := os.ReadFile(filepath.Join(s.dir, "a"+waiting))
+	approve(t, s, file(t, s, "b"))
+	another, _ := os.ReadFile(filepath.Join(s.dir, "b"+approved))
+	for name, content := range map[string][]byte{"empty": nil, "cut": another[:20], "unapproved": question, "another call's": another} {
+		if err := os.WriteFile(filepath.Join(s.dir, "a"+approved), content, 0o600); err != nil {
+			t.Fatal(err)
+		}
+		if _, ok := s.Take("a"); ok {
+			t.Errorf("%s: taken", name)
+		}
+	}
+}

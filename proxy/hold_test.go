@@ -1,0 +1,156 @@
+//go:build unix
+
+package proxy_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/sinkguard/sinkguard/proxy"
+	"github.com/sinkguard/sinkguard/shellexec/policy"
+	"github.com/sinkguard/sinkguard/sink"
+)
+
+const (
+	reboot      = `{"command": "reboot now", "device":1.0}`
+	accept      = `{"action":"accept"}`
+	asksInForms = `"_meta":{"io.modelcontextprotocol/protocolVersion":"2026-07-28","io.modelcontextprotocol/clientCapabilities":{"elicitation":{}}}`
+)
+
+// startAsking starts a proxy that asks about reboot and mount. Its client opens
+// with initialize, unless capabilities is empty.
+func startAsking(t *testing.T, capabilities string) *session {
+	t.Helper()
+	guard, err := sink.New(sink.Config{CommandArgs: []string{"command"}, Commands: &sink.Commands{
+		Ask: []policy.Rule{{Pattern: "reboot"}, {Pattern: "mount"}},
+	}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	s := start(t, proxy.Config{Guard: guard, Name: "phone", StateDir: t.TempDir()})
+	if capabilities != "" {
+		s.passes(`{"jsonrpc":"2.0","id":0,"method":"initialize","params":{"protocolVersion":"2025-06-18","capabilities":` + capabilities + `}}`)
+	}
+	return s
+}
+
+func (s *session) passes(line string) {
+	s.client.t.Helper()
+	s.client.send(line)
+	s.upstream.want(line)
+}
+
+// question sends a call and returns the id of the question about it.
+func (s *session) question(line string) string {
+	s.client.t.Helper()
+	s.client.send(line)
+	var request struct{ ID json.RawMessage }
+	_ = json.Unmarshal([]byte(s.client.wantParts(`"elicitation/create"`, "Server: phone")), &request)
+	return string(request.ID)
+}
+
+// state sends a call and returns the requestState of the question about it.
+func (s *session) state(line string) string {
+	s.client.t.Helper()
+	s.client.send(line)
+	var response struct{ Result struct{ RequestState string } }
+	_ = json.Unmarshal([]byte(s.client.wantParts(`"resultType":"input_required"`, "Server: phone")), &response)
+	return response.Result.RequestState
+}
+
+func reply(id, result string) string {
+	return fmt.Sprintf(`{"jsonrpc":"2.0","id":%s,"result":%s}`, id, result)
+}
+
+func answered(state string) string {
+	return fmt.Sprintf(`"requestState":%q,"inputResponses":{"sinkguard_approval":%s}`, state, accept)
+}
+
+func TestAQuestionDisturbsNothing(t *testing.T) {
+	s := startAsking(t, `{"elicitation":{}}`)
+	line := " " + call("1", "shell", reboot) + " \r"
+	id := s.question(line)
+
+	const theirs = `{"jsonrpc":"2.0","id":1,"method":"elicitation/create","params":{"message":"theirs"}}`
+	s.upstream.send(theirs)
+	s.client.want(theirs)
+	s.passes(reply("1", accept))
+	s.wantNothingForwarded()
+
+	s.client.send("[" + reply(id, accept) + "]")
+	s.upstream.want(line)
+	s.client.send("[" + reply(id, accept) + "," + ping + "]")
+	s.upstream.want("[" + ping + "]")
+	s.passes(`{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":1}}`)
+
+	records := fmt.Sprint(s.audit.All()[0].ContextMap())
+	if !strings.Contains(records, "once by elicitation") || strings.Contains(records, "reboot") {
+		t.Errorf("recorded as %s", records)
+	}
+}
+
+func TestAnythingButAcceptRefuses(t *testing.T) {
+	s := startAsking(t, `{"elicitation":{}}`)
+	for _, outcome := range []string{
+		`"result":{"action":"decline"}`, `"result":{"action":"cancel"}`, `"result":7`,
+		`"error":{"code":-32601,"message":"no"}`, `"result":{"action":"accept"},"error":{}`, "\"result\":\r" + accept,
+	} {
+		s.client.send(`{"jsonrpc":"2.0","id":` + s.question(call("1", "shell", reboot)) + `,` + outcome + `}`)
+		s.client.wantParts(`"id":1`, `"isError":true`, `"approval_id"`, `"ask_command"`, "sinkguard approve")
+		s.wantNothingForwarded()
+	}
+}
+
+func TestCancellingACallWithdrawsItsQuestion(t *testing.T) {
+	s := startAsking(t, `{"elicitation":{}}`)
+	id := s.question(call("1", "shell", reboot))
+	s.client.send(`{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":1}}`)
+	s.client.wantParts("notifications/cancelled", id)
+	s.client.send(reply(id, accept))
+	s.wantNothingForwarded()
+}
+
+func TestAClientWithoutFormsIsNotAsked(t *testing.T) {
+	s := startAsking(t, `{"elicitation":{"url":{}}}`)
+	s.client.send(call("1", "shell", reboot, answered("")))
+	s.client.wantParts(`"approval_id"`)
+	s.client.send(call("2", "shell", reboot, stateless))
+	s.client.wantParts(`"approval_id"`, `"resultType":"complete"`)
+	s.wantNothingForwarded()
+}
+
+func TestSessionApprovalCoversOneRuleOfOneTool(t *testing.T) {
+	s := startAsking(t, `{"elicitation":{}}`)
+	line := "[" + call("1", "shell", reboot) + "]"
+	s.client.send(reply(s.question(line), `{"action":"accept","content":{"scope":"session"}}`))
+	s.upstream.want(line)
+	s.passes(call("2", "shell", `{"command":"reboot recovery"}`))
+
+	s.question(call("3", "shell", `{"command":"reboot; mount"}`))
+	s.question(call("4", "other", reboot))
+	s.client.send(call("5", "shell", `{"command":"reboot; rm x"}`))
+	s.client.wantParts(`"deny_command"`)
+	s.wantNothingForwarded()
+}
+
+func TestStatelessApprovalAndTheUpstreamsOwnRoundTrip(t *testing.T) {
+	s := startAsking(t, "")
+	state := s.state(call("1", "shell", reboot, asksInForms, answered("")))
+	s.state(call("2", "shell", strings.Replace(reboot, "1.0", "2", 1), asksInForms, answered(state)))
+	s.state(call("3", "other", reboot, asksInForms, answered(state)))
+	s.wantNothingForwarded()
+
+	s.client.send(call("4", "shell", reboot, answered(state), asksInForms))
+	s.upstream.want(call("4", "shell", reboot, asksInForms))
+	theirs := reply("4", `{"resultType":"input_required","requestState":"theirs","inputRequests":{}}`)
+	s.upstream.send(theirs)
+	s.client.want(theirs)
+
+	const retry = `"requestState":"theirs","inputResponses":{"pin":{"action":"accept"}}`
+	s.passes(call("5", "shell", reboot, retry, asksInForms))
+	s.state(call("6", "shell", reboot, retry, asksInForms))
+	s.state(call("7", "shell", reboot, answered(state), asksInForms))
+	s.wantNothingForwarded()
+}
