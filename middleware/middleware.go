@@ -67,7 +67,8 @@ func WithServerName(name string) Option {
 }
 
 // WithApprover has approver answer every ask verdict, in place of the MCP
-// client. That includes the verdicts of the tools of package shelltool.
+// client. That includes the verdicts of the tools of package shelltool, unless
+// they have an approver of their own.
 func WithApprover(approver approval.Approver) Option {
 	return Option{func(s *settings) { s.approver = approver }}
 }

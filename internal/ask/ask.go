@@ -20,6 +20,7 @@ import (
 	"github.com/sinkguard/sinkguard/approval"
 	"github.com/sinkguard/sinkguard/internal/ask/pending"
 	"github.com/sinkguard/sinkguard/internal/userdir"
+	"github.com/sinkguard/sinkguard/internal/workspace"
 )
 
 const (
@@ -48,19 +49,43 @@ type Desk struct {
 	noStore  error // why there is no stateDir
 	custom   approval.Approver
 	states   *states
-
-	mu   sync.Mutex
-	open map[string]int // by session
+	open     *openQuestions
 }
 
 // New returns a desk whose terminal approvals live in stateDir, or in the
 // default one if that is empty. custom may be nil.
 func New(stateDir string, custom approval.Approver) *Desk {
-	d := &Desk{MaxOpen: DefaultMaxOpen, stateDir: stateDir, custom: custom, states: newStates(), open: map[string]int{}}
+	d := &Desk{MaxOpen: DefaultMaxOpen, stateDir: stateDir, custom: custom, states: newStates(), open: new(openQuestions)}
 	if stateDir == "" {
 		d.stateDir, d.noStore = userdir.State()
 	}
 	return d
+}
+
+type outerKey struct{}
+
+// Attach returns a context in which other desks follow d: they share its bound
+// on open questions, and use its approver unless they have one. That is how the
+// middleware's options reach the shell tools, which keep their own state_dir.
+func (d *Desk) Attach(ctx context.Context) context.Context {
+	return context.WithValue(ctx, outerKey{}, d)
+}
+
+// under returns d as it is to act in ctx.
+func (d *Desk) under(ctx context.Context) *Desk {
+	outer, _ := ctx.Value(outerKey{}).(*Desk)
+	if outer == nil {
+		return d
+	}
+	merged := *d
+	merged.open, merged.MaxOpen = outer.open, outer.MaxOpen
+	if d.custom == nil {
+		merged.custom = outer.custom
+	}
+	if workspace.Resolve(d.stateDir) == workspace.Resolve(outer.stateDir) {
+		merged.ConfigPath = outer.ConfigPath
+	}
+	return &merged
 }
 
 // Outcome is what became of a question. The call may run unless Answer is No.
@@ -95,6 +120,7 @@ func (d *Desk) Ask(ctx context.Context, request mcp.CallToolRequest, q approval.
 	if ctx.Err() != nil {
 		return Outcome{Audit: "call cancelled", Suggestion: "The call was cancelled before anyone was asked."}
 	}
+	d = d.under(ctx)
 	key, session := Key(request, q), SessionID(ctx)
 	q.OnceOnly = q.OnceOnly || session == ""
 	// A state is spent even if something else answers the call.
@@ -143,31 +169,40 @@ func (d *Desk) Ask(ctx context.Context, request mcp.CallToolRequest, q approval.
 
 // wait runs an approver in one of the session's places for open questions.
 func (d *Desk) wait(ctx context.Context, session string, q approval.Question, approver approval.Approver) (approval.Answer, error) {
-	if !d.enter(session) {
+	if !d.open.enter(session, d.MaxOpen) {
 		return approval.No, errBusy
 	}
-	defer d.leave(session)
+	defer d.open.leave(session)
 	ctx, cancel := context.WithTimeout(ctx, answerTime)
 	defer cancel()
 	answer, err := approver(ctx, q)
 	return answer, errors.Join(err, ctx.Err())
 }
 
-func (d *Desk) enter(session string) bool {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if d.open[session] >= d.MaxOpen {
+// openQuestions counts the calls that wait for an answer.
+type openQuestions struct {
+	mu        sync.Mutex
+	bySession map[string]int
+}
+
+func (o *openQuestions) enter(session string, limit int) bool {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.bySession[session] >= limit {
 		return false
 	}
-	d.open[session]++
+	if o.bySession == nil {
+		o.bySession = map[string]int{}
+	}
+	o.bySession[session]++
 	return true
 }
 
-func (d *Desk) leave(session string) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if d.open[session]--; d.open[session] == 0 {
-		delete(d.open, session)
+func (o *openQuestions) leave(session string) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.bySession[session]--; o.bySession[session] == 0 {
+		delete(o.bySession, session)
 	}
 }
 

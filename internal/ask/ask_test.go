@@ -139,14 +139,17 @@ func TestOpenQuestionsAreBoundedAndEndWithTheirCall(t *testing.T) {
 	if o := d.Ask(ctx, mcp.CallToolRequest{}, push); o.Answer != approval.No || o.ApprovalID == "" {
 		t.Errorf("one too many: %+v", o)
 	}
+	if o := New(t.TempDir(), nil).Ask(d.Attach(ctx), mcp.CallToolRequest{}, push); !strings.Contains(o.Audit, errBusy.Error()) {
+		t.Errorf("one too many at a desk behind it: %+v", o)
+	}
 	cancel()
 	for range DefaultMaxOpen {
 		if o := <-outcomes; o.Answer != approval.No {
 			t.Errorf("a cancelled call: %+v", o)
 		}
 	}
-	if len(d.open) != 0 {
-		t.Errorf("still open: %v", d.open)
+	if len(d.open.bySession) != 0 {
+		t.Errorf("still open: %v", d.open.bySession)
 	}
 }
 

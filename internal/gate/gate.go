@@ -23,9 +23,7 @@ type Gate struct {
 	Server string      // the server's name in records
 	Audit  *zap.Logger // gets a record of every call; may be nil
 	Log    *zap.Logger // gets a warning for every finding; may be nil
-	// Desk asks a person. The handlers behind the gate use it too, so that one
-	// bound holds for all open questions.
-	Desk *ask.Desk
+	Desk   *ask.Desk   // asks a person about a [Held] call
 
 	once     sync.Once
 	approved memory

@@ -37,7 +37,7 @@ func (g *Gate) Wrap(next server.ToolHandlerFunc) server.ToolHandlerFunc {
 				g.record(f)
 			}
 		}()
-		return next(ctx, request)
+		return next(g.Desk.Attach(ctx), request)
 	}
 }
 
