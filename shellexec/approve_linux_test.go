@@ -128,6 +128,7 @@ func TestAnAskFoundWhileRunningComesFirstNextTime(t *testing.T) {
 func TestGitGrants(t *testing.T) {
 	p := newPerson(t, approval.Once)
 	p.run("git init -q -b main", 0, "")
+	p.run("git init -q && git add -A && git status -s", 0, "A  probe\n")
 	p.run("git remote add origin ../elsewhere", 1, "")
 	p.run("git remote", 0, "origin\n")
 	p.run("git remote remove origin; sh -c 'echo > $0/hooks/pre-push' .git 2>/dev/null; ls .git/hooks | grep -v sample; git remote", 1, "")

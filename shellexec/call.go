@@ -109,6 +109,8 @@ func (c *call) mounts() shield.Set {
 	if c.grant.Repository {
 		inGit := func(path string) bool { return strings.Contains(path+"/", "/.git/") }
 		set.Pin, set.Protect = slices.DeleteFunc(slices.Clone(set.Pin), inGit), slices.DeleteFunc(slices.Clone(set.Protect), inGit)
+	}
+	if c.grant.Repository || c.grant.Reinit {
 		set.GitConfig = nil
 	}
 	return set

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/sinkguard/sinkguard/internal/termtext"
@@ -63,6 +64,7 @@ func (s *Session) admit(ctx context.Context, request Request, background bool) (
 	if c.background = background; background {
 		c.timeout = max(request.Timeout, 0)
 	}
+	c.grant.Reinit = s.executor.journal != nil && !background && onlyGitWithInit(decision.Commands)
 	c.confirmed = request.ConfirmOversize
 	if s.site.Profile == "pipeline" && !c.confirmed {
 		c.work.TeeLimit = s.site.Oversize
@@ -71,6 +73,14 @@ func (s *Session) admit(ctx context.Context, request Request, background bool) (
 		c.result.Notes = []string{lost}
 	}
 	return c, c.approve(ctx, decision, request.Approver)
+}
+
+// onlyGitWithInit reports whether a script runs git init, and nothing but git
+// that could write. In an existing repository git init replaces the config with
+// a copy of itself, and fails if it cannot.
+func onlyGitWithInit(parts []policy.Part) bool {
+	return slices.ContainsFunc(parts, func(p policy.Part) bool { return p.Rule == "git init" }) &&
+		!slices.ContainsFunc(parts, func(p policy.Part) bool { return !p.Inert && !strings.HasPrefix(p.Rule, "git ") })
 }
 
 // misplaced refuses what was written for a folder that is gone, and could do harm in another.

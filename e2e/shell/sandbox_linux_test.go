@@ -202,7 +202,7 @@ func TestNotesFitTheFailure(t *testing.T) {
 			s.fails(refused, "localhost is private")
 			w.must(listener.Close())
 			ordinary = append(ordinary, refused)
-			s.fails("git init -q", "does no harm")
+			s.fails("git init -q && touch f", "does no harm")
 			s.fails("cp -r . $TMPDIR/copy", "cannot be copied")
 		} else {
 			s.fails(python(`import pty; pty.openpty()`), "no pseudo-terminals")

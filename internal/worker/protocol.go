@@ -27,6 +27,8 @@ type Grant struct {
 	ReadOnly, Network bool
 	// GitConfig lets it write git's config, and Repository remove a .git folder.
 	GitConfig, Repository bool
+	// Reinit leaves git's config unmounted, though any change to it is put back.
+	Reinit bool
 }
 
 // Setup is what holds for a worker's whole life.
