@@ -90,6 +90,7 @@ func (c *call) begin(ctx context.Context) (_ *worker.Task, err error) {
 		return nil, err
 	}
 	task.Stdout, task.Stderr = c.stdout.End, c.stderr.End
+	c.recoverRecords()
 	if !c.grant.ReadOnly {
 		if c.record, err = c.beginRecord(ctx); err != nil {
 			c.stdout.Finish()

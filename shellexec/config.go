@@ -69,7 +69,7 @@ type Config struct {
 	MirrorDir  string
 	MirrorSize int64
 	// Journal holds the exclusions and limits of the change record. Its Root,
-	// StateDir and Keep are set by the executor.
+	// StateDir, Own and Protected are set by the executor.
 	Journal journal.Config
 	// NoJournal turns the change record off, and with it undo and the putting
 	// back of protected files.

@@ -41,6 +41,8 @@ type Executor struct {
 	jobs    atomic.Int64 // how many are running
 	lastJob atomic.Int64
 
+	recovered atomic.Bool // a call has looked for interrupted ones
+
 	mu          sync.Mutex
 	sessions    map[*Session]bool // nil once closed
 	root, cache os.FileInfo       // the two folders when last seen

@@ -47,12 +47,12 @@ func (t *tail) size() int64 {
 	return info.Size()
 }
 
-// end mirrors what the file has gained.
+// end mirrors what the file has gained, and leaves the entry open.
 func (t *tail) end() error {
 	if t.file == nil {
-		return errors.Join(errors.New("the file cannot be read"), t.entry.Close())
+		return errors.New("the file cannot be read")
 	}
-	return errors.Join(t.entry.CopyFrom(t.file, t.copied, max(0, t.size()-t.copied)), t.entry.Close(), t.file.Close())
+	return errors.Join(t.entry.CopyFrom(t.file, t.copied, max(0, t.size()-t.copied)), t.file.Close())
 }
 
 // onWrite mirrors one step of a write.
@@ -89,6 +89,9 @@ func (c *call) onWrite(w worker.Write, file *os.File) error {
 		_, err := next.entry.Write(c.work.File.Content)
 		return cmp.Or(err, next.entry.Close())
 	}
+	if c.record.recording != nil {
+		c.record.recording.Wrote(w.Path)
+	}
 	if w.Phase == worker.Appending {
 		next.copied = next.size()
 	}
@@ -103,6 +106,11 @@ func sameFile(a, b *os.File) bool {
 }
 
 func (c *call) beginEntry(w worker.Write) (*mirror.Entry, error) {
+	if last := c.record.last; last != nil && c.record.lastPath == w.Path && w.Phase == worker.Appending && last.Again() {
+		c.record.last = nil
+		return last, nil
+	}
+	c.closeLast()
 	if dir := c.site.MirrorDir; c.site.exposedMirror() && workspace.Resolve(dir) != dir {
 		return nil, fmt.Errorf("%s has become a link", dir)
 	}
@@ -114,9 +122,41 @@ func (c *call) beginEntry(w worker.Write) (*mirror.Entry, error) {
 }
 
 func (c *call) endTail(path string) {
-	if err := c.record.tails[path].end(); err != nil && !c.record.mirrorFailed {
+	r := c.record
+	t := r.tails[path]
+	delete(r.tails, path)
+	c.closeLast()
+	r.last, r.lastPath = t.entry, path
+	err := t.end()
+	c.noteMirror(path, err)
+	if err != nil || !t.entry.Again() {
+		c.closeLast()
+	}
+}
+
+func (c *call) closeLast() {
+	if r := c.record; r.last != nil {
+		c.noteMirror(r.lastPath, r.last.Close())
+		r.last = nil
+	}
+}
+
+func (c *call) noteMirror(path string, err error) {
+	if err != nil && !c.record.mirrorFailed {
 		c.record.mirrorFailed = true
 		c.result.note("The mirror of %s is incomplete: %s.", termtext.Line(path), termtext.Line(err.Error()))
 	}
-	delete(c.record.tails, path)
+}
+
+// endMirror completes the call's writes in the mirror.
+func (c *call) endMirror() {
+	for path := range c.record.tails {
+		c.endTail(path)
+	}
+	c.closeLast()
+	if was := c.record.mirror; was != nil {
+		if now, _ := os.Lstat(c.site.MirrorDir); !os.SameFile(was, now) {
+			c.result.note("The mirror, %s, was moved or removed, and cannot be put back. Tell the user.", termtext.Line(c.site.MirrorDir))
+		}
+	}
 }

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/sinkguard/sinkguard/internal/sandbox"
 	"github.com/sinkguard/sinkguard/internal/workspace"
@@ -21,8 +22,72 @@ func (c *call) mustPutBack(w journal.Write) bool {
 		return false
 	case workspace.IsGitControl(w.Path):
 		return c.tampersWithGit(w)
+	case w.Op != journal.Delete && !c.grant.GitConfig && !c.grant.Repository && slices.ContainsFunc(c.shields.GitConfig, covers):
+		return true // a .git file, or a config that git reaches through one or through a link
 	}
-	return c.site.layout.Protected(abs) || c.site.layout.Concealed(abs) || slices.ContainsFunc(c.shields.Hide, covers)
+	// The shields include what protected and hidden links lead to.
+	return c.site.layout.Protected(abs) || c.site.layout.Concealed(abs) || c.linksClientConfig(abs) ||
+		slices.ContainsFunc(c.shields.Hide, covers) || slices.ContainsFunc(c.shields.Protect, covers)
+}
+
+// linksClientConfig reports whether abs is where a link takes one of the root's
+// client configs, or is a link such as .cursor to a folder that holds one.
+func (c *call) linksClientConfig(abs string) bool {
+	if c.record.configs == nil {
+		for _, name := range workspace.ClientConfigs() {
+			c.record.configs = append(c.record.configs, workspace.Resolve(filepath.Join(c.site.Root, name)))
+		}
+	}
+	return slices.Contains(c.record.configs, abs) || slices.ContainsFunc(workspace.ClientConfigs(), func(config string) bool {
+		folder, name := path.Split(config)
+		if !strings.EqualFold(path.Clean(folder), filepath.Base(abs)) {
+			return false
+		}
+		_, linkErr := os.Readlink(abs)
+		_, statErr := os.Stat(filepath.Join(abs, name))
+		return linkErr == nil && statErr == nil
+	})
+}
+
+// setAsideNewConfigs deals with client configs that a call made in folders which
+// the journal leaves out. No copy of them is kept, so they are renamed.
+func (c *call) setAsideNewConfigs(change *journal.Change) {
+	if c.work.File != nil {
+		return
+	}
+	var renamed, left []string
+	for _, abs := range c.session.executor.shields.Current().Protect {
+		rel, inside := workspace.Rel(c.site.Root, abs)
+		if !inside || !workspace.IsClientConfig(rel) || c.site.isRecord(abs) || slices.Contains(c.shields.Protect, abs) {
+			continue
+		}
+		if change != nil && slices.ContainsFunc(change.PutBack, func(w journal.Write) bool { return w.Path == rel }) {
+			continue
+		}
+		if c.setAside(rel) {
+			renamed = append(renamed, rel)
+		} else {
+			left = append(left, rel)
+		}
+	}
+	if len(renamed) > 0 {
+		c.result.note("Put back by renaming to NAME.%s, since commands may not create protected files: %s. The user must make such changes.", c.record.id, some(renamed))
+	}
+	if len(left) > 0 {
+		c.result.note("MCP client configs have appeared, and were NOT put back: %s. Tell the user to check them.", some(left))
+	}
+}
+
+// setAside renames a file, unless it seems older than the call.
+func (c *call) setAside(rel string) bool {
+	const clockTick = 20 * time.Millisecond
+	root, err := os.OpenRoot(c.site.Root)
+	if err != nil {
+		return false
+	}
+	defer func() { _ = root.Close() }()
+	info, err := root.Lstat(rel)
+	return err == nil && info.ModTime().After(c.record.began.Add(-clockTick)) && root.Rename(rel, rel+"."+c.record.id) == nil
 }
 
 // stillHidden reports whether a hidden file has only moved, as with its folder.

@@ -6,9 +6,10 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
+	"time"
 
+	"github.com/sinkguard/sinkguard/internal/mirror"
 	"github.com/sinkguard/sinkguard/internal/termtext"
 	"github.com/sinkguard/sinkguard/internal/workspace"
 	"github.com/sinkguard/sinkguard/shellexec/journal"
@@ -23,22 +24,50 @@ type record struct {
 	id           string
 	recording    *journal.Recording     // nil if the journal is off
 	hidden       map[string]os.FileInfo // by path, as the call began
+	began        time.Time
+	mirror       os.FileInfo // its folder as the call began, if commands can reach it
+	configs      []string    // where the root's client configs lead; nil until needed
 	tails        map[string]*tail
+	last         *mirror.Entry // the write that ended last, which an append may continue
+	lastPath     string
 	mirrorFailed bool
+}
+
+// OpenJournal opens the journal that an executor with this config keeps, under
+// the same rules, to read or undo its changes. It creates nothing.
+func OpenJournal(c Config) (*journal.Journal, error) {
+	c.Sandbox = "off" // nothing will run
+	s, err := newSite(c)
+	if err != nil {
+		return nil, err
+	}
+	return journal.Open(s.journalConfig())
 }
 
 func (s *site) journalConfig() journal.Config {
 	c := s.Journal
-	c.Root, c.StateDir = s.Root, s.StateDir
-	mirror, inside := workspace.Rel(s.Root, s.MirrorDir)
-	if inside {
-		c.Exclude = append(slices.Clone(c.Exclude), "/"+mirror)
-	}
-	c.Keep = func(rel string) bool {
+	c.Root, c.StateDir, c.Own = s.Root, s.StateDir, []string{s.MirrorDir}
+	c.Protected = func(rel string) bool {
 		abs := filepath.Join(s.Root, rel)
-		return !s.isRecord(abs) && (s.layout.Protected(abs) || s.layout.Concealed(abs))
+		return s.layout.Protected(abs) || s.layout.Concealed(abs)
 	}
 	return c
+}
+
+// recoverRecords tells of calls that a killed server left unfinished. A call that
+// only reads looks for them just if it is the executor's first.
+func (c *call) recoverRecords() {
+	e := c.session.executor
+	if e.journal == nil || e.recovered.Swap(true) && c.grant.ReadOnly {
+		return
+	}
+	changes, _ := e.journal.Recover() // Begin meets any error again
+	for _, change := range changes {
+		if len(change.NotPutBack) > 0 {
+			c.result.note("sinkguard was killed during an earlier call. Protected files have changed since that call began, and were NOT put back: %s. "+
+				"Tell the user to check them with: sinkguard log --diff %s", some(change.NotPutBack), change.ID)
+		}
+	}
 }
 
 // isRecord reports whether sinkguard itself writes a path while calls run.
@@ -48,7 +77,10 @@ func (s *site) isRecord(path string) bool {
 
 // beginRecord takes the before-images. A call that could not be undone does not run.
 func (c *call) beginRecord(ctx context.Context) (*record, error) {
-	r := &record{id: strings.ToLower(rand.Text()[:12]), tails: map[string]*tail{}}
+	r := &record{id: strings.ToLower(rand.Text()[:12]), began: time.Now(), tails: map[string]*tail{}}
+	if c.site.exposedMirror() {
+		r.mirror, _ = os.Lstat(c.site.MirrorDir)
+	}
 	j := c.session.executor.journal
 	if j == nil {
 		return r, nil
@@ -79,9 +111,7 @@ func (c *call) beginRecord(ctx context.Context) (*record, error) {
 
 // endRecord completes the mirror and the journal, and puts what they show in the result.
 func (c *call) endRecord() {
-	for path := range c.record.tails {
-		c.endTail(path)
-	}
+	c.endMirror()
 	if c.record.recording == nil {
 		return
 	}
@@ -90,6 +120,7 @@ func (c *call) endRecord() {
 	if err != nil {
 		result.note("This call's changes may not all be recorded, or put back where they must be: %s. Tell the user.", termtext.Line(err.Error()))
 	}
+	c.setAsideNewConfigs(change)
 	if change == nil {
 		return
 	}

@@ -66,7 +66,9 @@ func (a *app) openHistory(cmd *cobra.Command, flags historyFlags, args []string)
 	case err != nil:
 		return nil, "", usageError{fmt.Errorf("--root: %w", err)}
 	}
-	if h, err = history.Open(file.JournalConfig(root), file.Shell.MirrorDir, func(message string) { a.log.Warn(message) }); err != nil {
+	config := file.ShellConfig()
+	config.Root = root
+	if h, err = history.Open(config, func(message string) { a.log.Warn(message) }); err != nil {
 		return nil, "", usageError{err}
 	}
 	return h, id, nil

@@ -51,11 +51,9 @@ type Journal struct {
 	MaxAge      duration `yaml:"max_age"`
 }
 
-// JournalConfig returns the config of the journal of the workspace at root.
-func (f *File) JournalConfig(root string) journal.Config {
-	j := f.Shell.Journal
+func (j Journal) config() journal.Config {
 	return journal.Config{
-		Root: root, StateDir: f.StateDir, Exclude: j.Exclude, Include: j.Include,
+		Exclude: j.Exclude, Include: j.Include,
 		MaxFileSize: int64(j.MaxFileSize), MaxFiles: j.MaxFiles, MaxSize: int64(j.MaxSize), MaxAge: time.Duration(j.MaxAge),
 	}
 }
@@ -70,7 +68,7 @@ func (f *File) ShellConfig() shellexec.Config {
 		Protect: s.Protect, Hide: s.Hide, Env: s.Env,
 		Timeout: time.Duration(s.Timeout), MaxOutput: int(min(s.MaxOutput, math.MaxInt32)), MaxMemory: int64(s.MaxMemory),
 		Oversize: int64(s.Oversize), MirrorDir: s.MirrorDir, MirrorSize: int64(s.MirrorSize),
-		Journal: f.JournalConfig(s.Root), NoJournal: s.Journal.Enabled != nil && !*s.Journal.Enabled,
+		Journal: s.Journal.config(), NoJournal: s.Journal.Enabled != nil && !*s.Journal.Enabled,
 	}
 	if f.Path != "" {
 		c.Protect = append(c.Protect[:len(c.Protect):len(c.Protect)], f.Path)

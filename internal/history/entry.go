@@ -37,6 +37,7 @@ type entry struct {
 	ChangeID     string   `json:"change_id,omitempty"`
 	Writes       []write  `json:"writes"`
 	PutBack      []write  `json:"put_back,omitempty"`
+	NotPutBack   []string `json:"not_put_back,omitempty"`
 	Unrestorable []string `json:"unrestorable,omitempty"`
 	Overlaps     []string `json:"overlaps,omitempty"`
 	Undoes       string   `json:"undoes,omitempty"`
@@ -76,6 +77,7 @@ func (e *entry) attach(c journal.Change) {
 	}
 	e.ChangeID, e.Writes, e.PutBack = c.ID, writes(c.Writes), writes(c.PutBack)
 	e.Unrestorable, e.Overlaps, e.Interrupted, e.Background = c.Unrestorable, c.Overlaps, c.Interrupted, c.Job
+	e.NotPutBack = c.NotPutBack
 	e.Undoes, e.Undone, e.UndoneBy = c.Undoes, c.UndoneBy != "", c.UndoneBy
 }
 

@@ -5,11 +5,14 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
+	"time"
 
 	"github.com/sinkguard/sinkguard/internal/audit"
 	"github.com/sinkguard/sinkguard/internal/statedir"
 	"github.com/sinkguard/sinkguard/internal/userdir"
 	"github.com/sinkguard/sinkguard/internal/workspace"
+	"github.com/sinkguard/sinkguard/shellexec"
 	"github.com/sinkguard/sinkguard/shellexec/journal"
 )
 
@@ -21,14 +24,9 @@ type History struct {
 }
 
 // Open returns the history of c.Root, as [FindRoot] gives it, and creates
-// nothing. mirrorDir is shell.mirror_dir as configured. warn is told of records
-// that had to be skipped.
-func Open(c journal.Config, mirrorDir string, warn func(message string)) (*History, error) {
-	// The executor leaves the mirror out of the journal, so an undo must too.
-	if rel, inside := workspace.Rel(c.Root, workspace.Resolve(workspace.Abs(c.Root, mirrorDir))); inside && rel != "." && mirrorDir != "" {
-		c.Exclude = append(slices.Clone(c.Exclude), "/"+rel)
-	}
-	j, err := journal.Open(c)
+// nothing. warn is told of records that had to be skipped.
+func Open(c shellexec.Config, warn func(message string)) (*History, error) {
+	j, err := shellexec.OpenJournal(c)
 	if err != nil {
 		return nil, err
 	}
@@ -106,7 +104,15 @@ func (h *History) entries() ([]entry, error) {
 		return nil, err
 	}
 	for _, c := range changes {
-		if i, ok := callOf[c.ID]; ok {
+		i, ok := callOf[c.ID]
+		if start := jobStart(entries, c); start >= 0 {
+			if ok && i != start { // the look at the job that saw its end
+				entries[start].ExitCode, entries[start].TimedOut = entries[i].ExitCode, entries[i].TimedOut
+				entries[i].ChangeID, entries[i].Expired = "", false
+			}
+			i, ok = start, true
+		}
+		if ok {
 			entries[i].attach(c)
 			entries[i].Expired = false
 		} else {
@@ -115,6 +121,24 @@ func (h *History) entries() ([]entry, error) {
 	}
 	slices.SortStableFunc(entries, func(a, b entry) int { return a.Time.Compare(b.Time) })
 	return entries, nil
+}
+
+// jobStart finds the call that started the job which made c, or returns -1. That
+// call's record was written before there was a change to name.
+func jobStart(entries []entry, c journal.Change) int {
+	found, least := -1, time.Second
+	for i := 0; c.Job && i < len(entries); i++ {
+		e := &entries[i]
+		if e.JobID == "" || e.Tool == "job" || e.ChangeID != "" ||
+			!strings.HasPrefix(e.Command, c.Command) && !strings.HasPrefix(c.Command, e.Command) { // either may be shortened
+			continue
+		}
+		// A job's record is opened just before its call returns.
+		if gap := e.Time.Add(time.Duration(e.DurationMS) * time.Millisecond).Sub(c.Time).Abs(); gap < least {
+			found, least = i, gap
+		}
+	}
+	return found
 }
 
 func (h *History) owns(call *audit.Shell) bool {

@@ -72,6 +72,9 @@ func details(e entry, root string, full bool) string {
 	}
 	list(describe("", e.Writes))
 	list(describe("put back: ", e.PutBack))
+	if !e.Undone {
+		list(prefixed("PROTECTED, and not put back: ", e.NotPutBack))
+	}
 	list(prefixed("cannot be restored: ", e.Unrestorable))
 	if len(e.Overlaps) > 0 {
 		line("overlaps: ran beside other calls, which may have made some of these changes")

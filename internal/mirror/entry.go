@@ -7,6 +7,7 @@ import (
 	"math"
 	"os"
 	"sync"
+	"time"
 )
 
 const (
@@ -15,12 +16,15 @@ const (
 	deposit = 512
 	// chargeEvery bounds what a killed process can leave uncounted.
 	chargeEvery = 256 << 10
+	// againWithin is how long the checks made by Begin are trusted.
+	againWithin = 100 * time.Millisecond
 )
 
 // An Entry is one write on its way into the mirror. It is safe for concurrent use.
 type Entry struct {
 	mirror   *Mirror
 	recordID string
+	began    time.Time
 
 	mu     sync.Mutex
 	file   *os.File
@@ -61,6 +65,19 @@ func (e *Entry) CopyFrom(r io.ReaderAt, offset, size int64) error {
 	e.size += size
 	_, err := io.Copy(writerFunc(e.keep), io.LimitReader(io.NewSectionReader(r, offset, size), e.limit-e.kept))
 	return err
+}
+
+// Again readies the entry for an append that follows at once, as in a loop, and
+// so spares it the cost of [Mirror.Begin]. It reports false if the entry is
+// closed, cut, large or no longer fresh.
+func (e *Entry) Again() bool {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.closed || e.kept < e.size || e.kept > blockSize || time.Since(e.began) > againWithin {
+		return false
+	}
+	e.kept, e.size = 0, 0
+	return true
 }
 
 // Close ends the entry, and marks it if it was cut. A second call does nothing.

@@ -46,6 +46,9 @@ func IsClientConfig(rel string) bool {
 	})
 }
 
+// ClientConfigs returns the relative paths at which MCP clients look for their config.
+func ClientConfigs() []string { return slices.Clone(clientConfigs) }
+
 // IsGitControl reports whether a slash-separated relative path is, or is in,
 // the hooks or config of a repository, a submodule or a linked work tree.
 func IsGitControl(rel string) bool {

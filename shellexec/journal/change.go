@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 	"slices"
 	"time"
 )
@@ -18,6 +19,9 @@ type Change struct {
 	Writes []Write
 	// PutBack are the writes that End reverted.
 	PutBack []Write
+	// NotPutBack are the protected paths among the Writes of an interrupted call.
+	// They stay as they are, since the user may have changed them afterwards.
+	NotPutBack []string
 	// Unrestorable are paths that were removed or touched, and whose content is
 	// not kept. For an undo, they include what it had to leave as it was.
 	Unrestorable []string
@@ -97,13 +101,28 @@ func (j *Journal) lookup(id string) (r *record, undone string, err error) {
 	return r, undone, err
 }
 
+// Recover completes the records of calls whose process died, and returns their
+// changes. Every other method does the same first, but does not tell. It costs
+// next to nothing while no call is unfinished.
+func (j *Journal) Recover() (changes []Change, err error) {
+	if unfinished, _ := os.ReadDir(j.path("pending")); len(unfinished) == 0 {
+		return nil, nil
+	}
+	err = j.urgently(func(s *store) error {
+		recovered, err := s.recover()
+		changes = append(changes, recovered...)
+		return err
+	})
+	return changes, err
+}
+
 // reading runs work if there is a store, after completing interrupted calls.
 func (j *Journal) reading(work func(*store) error) error {
 	if !j.exists() {
 		return nil
 	}
 	return j.urgently(func(s *store) error {
-		if err := s.recover(); err != nil {
+		if _, err := s.recover(); err != nil {
 			return err
 		}
 		return work(s)

@@ -16,8 +16,8 @@ var (
 	ErrNothingToUndo = errors.New("nothing to undo")
 )
 
-// LimitError says that the workspace is too large to journal.
-type LimitError struct {
+// limitError says that the workspace is too large to journal.
+type limitError struct {
 	Root    string
 	Setting string // the config key to raise
 	Limit   int64  // its present value
@@ -28,7 +28,7 @@ const (
 	maxSizeKey  = "shell.journal.max_size"
 )
 
-func (e *LimitError) Error() string {
+func (e *limitError) Error() string {
 	problem := fmt.Sprintf("it holds more than %d files", e.Limit)
 	if e.Setting == maxSizeKey {
 		problem = fmt.Sprintf("its files take more than three quarters of the journal's %d bytes", e.Limit)
@@ -37,21 +37,21 @@ func (e *LimitError) Error() string {
 		e.Root, problem, e.Setting)
 }
 
-// StoreError says that the journal's own folder could not be used: the disk is
+// storeError says that the journal's own folder could not be used: the disk is
 // full, it is not writable, or a newer sinkguard wrote it.
-type StoreError struct {
+type storeError struct {
 	Dir string
 	Err error
 }
 
-func (e *StoreError) Error() string {
+func (e *storeError) Error() string {
 	if diskFull(e.Err) {
 		return fmt.Sprintf("the disk that holds the journal (%s) is full: free some space, or move state_dir", e.Dir)
 	}
 	return fmt.Sprintf("cannot use the journal in %s: %v", e.Dir, e.Err)
 }
 
-func (e *StoreError) Unwrap() error { return e.Err }
+func (e *storeError) Unwrap() error { return e.Err }
 
 func diskFull(err error) bool {
 	return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT)

@@ -34,10 +34,13 @@ type Config struct {
 	MaxSize int64
 	// MaxAge is how long a change is kept: 30 days.
 	MaxAge time.Duration
-	// Keep, if set, names root-relative paths that are kept whatever the
-	// exclusions say, unless a folder above them is left out. It is called
-	// from several goroutines.
-	Keep func(rel string) bool
+	// Own are folders that the caller itself writes while calls run. Like
+	// StateDir, they are not seen at all.
+	Own []string
+	// Protected, if set, names root-relative paths that End may have to put back.
+	// They are kept whatever the exclusions say, unless a folder above them is
+	// left out. It is called from several goroutines.
+	Protected func(rel string) bool
 }
 
 // Journal is one workspace's change record. It is safe for concurrent use.
@@ -63,7 +66,7 @@ func Open(c Config) (*Journal, error) {
 	j := &Journal{
 		config: c,
 		dir:    filepath.Join(statedir.Workspace(c.StateDir, c.Root), "journal"),
-		rules:  tree.Rules{MaxFileSize: c.MaxFileSize, Keep: c.Keep},
+		rules:  tree.Rules{MaxFileSize: c.MaxFileSize, Keep: c.Protected},
 		turn:   make(chan struct{}, 1),
 	}
 	var err error
@@ -73,8 +76,8 @@ func Open(c Config) (*Journal, error) {
 	if j.rules.Include, err = tree.Compile(c.Include); err != nil {
 		return nil, fmt.Errorf("shell.journal.include: %w", err)
 	}
-	for _, own := range []string{c.StateDir, filepath.Dir(filepath.Dir(j.dir))} {
-		if rel, ok := workspace.Rel(c.Root, own); ok {
+	for _, own := range append([]string{c.StateDir, filepath.Dir(filepath.Dir(j.dir))}, c.Own...) {
+		if rel, ok := workspace.Rel(c.Root, workspace.Resolve(own)); ok {
 			j.rules.Own = append(j.rules.Own, rel)
 		}
 	}

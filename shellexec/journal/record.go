@@ -25,6 +25,7 @@ type record struct {
 	Paths       []tree.Text  `json:"paths,omitzero"` // if set, all that the call writes
 	Deltas      []tree.Delta `json:"writes,omitzero"`
 	PutBack     []tree.Delta `json:"put_back,omitzero"`
+	NotPutBack  []tree.Text  `json:"not_put_back,omitzero"`
 	Left        []tree.Text  `json:"unrestorable,omitzero"` // beyond what Deltas show
 }
 
@@ -125,15 +126,21 @@ func (r *record) change() Change {
 	for _, m := range r.moves() {
 		lost = slices.DeleteFunc(lost, func(p string) bool { return p == m.To })
 	}
-	for _, p := range r.Left {
-		lost = append(lost, string(p))
-	}
+	lost = append(lost, stringsOf(r.Left)...)
 	slices.Sort(lost)
 	return Change{
 		ID: r.ID, Time: r.Time, Command: string(r.Command), Dir: string(r.Dir),
 		Writes: writesOf(writes), PutBack: writesOf(r.PutBack), Unrestorable: slices.Compact(lost),
 		Overlaps: r.Overlaps, Interrupted: r.Interrupted, Job: r.Job, Undoes: r.Undoes,
+		NotPutBack: stringsOf(r.NotPutBack),
 	}
+}
+
+func stringsOf(texts []tree.Text) (list []string) {
+	for _, t := range texts {
+		list = append(list, string(t))
+	}
+	return list
 }
 
 // moves finds what is not kept but was only renamed, and how to rename it back.

@@ -32,18 +32,19 @@ type Recording struct {
 	owner   *flock.Flock
 	ended   atomic.Bool
 	named   map[string]tree.Entry // the call's Paths, as Begin found them
+	wrote   map[string]bool
 }
 
-// Begin takes the before-images for a call, which must not run if it fails. A
-// *LimitError or a *StoreError tells the user what to do.
+// Begin takes the before-images for a call, which must not run if it fails. The
+// error tells the user what to do.
 func (j *Journal) Begin(ctx context.Context, call Call) (*Recording, error) {
 	r := &record{Command: tree.Text(call.Command), Dir: tree.Text(call.Dir), Job: call.Job}
-	rec := &Recording{journal: j, named: j.direct(call.Paths)}
+	rec := &Recording{journal: j, named: j.direct(call.Paths), wrote: map[string]bool{}}
 	for p := range rec.named {
 		r.Paths = append(r.Paths, tree.Text(p))
 	}
 	err := j.locked(ctx, func(s *store) (err error) {
-		if err := s.recover(); err != nil {
+		if _, err := s.recover(); err != nil {
 			return err
 		}
 		if err := s.reserve(); err != nil {
@@ -87,6 +88,39 @@ func (j *Journal) direct(paths []string) map[string]tree.Entry {
 // ID returns the ID that the call's Change will have.
 func (r *Recording) ID() string { return r.id }
 
+// Wrote tells of a root-relative path that the call is known to write. If it lies
+// in a folder that is left out, where End would not see it, it is listed as
+// unrestorable. Wrote may not run beside another of the Recording's methods.
+func (r *Recording) Wrote(rel string) { r.wrote[path.Clean(filepath.ToSlash(rel))] = true }
+
+// unseen returns the known writes of rec that lie in folders which are left out.
+func (r *Recording) unseen(s *store, rec *record) (paths []tree.Text) {
+	for p, was := range r.named {
+		if was.Kind != tree.Absent && tree.Stat(s.config.Root, p) != was {
+			r.wrote[p] = true
+		}
+	}
+	if len(r.wrote) == 0 {
+		return nil
+	}
+	known, told := rec.byPath(), rec.change().Unrestorable
+	for p := range r.wrote {
+		if s.index.Get(p).Kind != tree.Absent || known[p].Path != "" {
+			continue
+		}
+		for parent := range tree.Parents(p) {
+			if e := s.index.Get(parent); e.Kind != tree.Absent {
+				d, changed := known[parent]
+				if isNew := changed && d.Before.Kind == tree.Absent; e.Skip != tree.Kept && !isNew && !slices.Contains(told, parent) {
+					paths = append(paths, tree.Text(p))
+				}
+				break
+			}
+		}
+	}
+	return paths
+}
+
 // End records what the call changed, and returns nil if that is nothing.
 //
 // Writes for which putBack, if not nil, returns true are reverted, and what
@@ -124,11 +158,7 @@ func (r *Recording) End(putBack func(Write) bool) (change *Change, err error) {
 			change = &known
 			return err
 		}
-		for p, was := range r.named {
-			if was.Kind != tree.Absent && s.index.Get(p).Kind == tree.Absent && rec.byPath()[p].Path == "" && tree.Stat(s.config.Root, p) != was {
-				rec.Left = append(rec.Left, tree.Text(p)) // it lies in a folder that is left out
-			}
-		}
+		rec.Left = r.unseen(s, rec)
 		if change, err = s.commit(rec); err == nil {
 			s.collect()
 		}

@@ -64,7 +64,7 @@ func (j *Journal) failed(err error) error {
 	if err == nil || errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) {
 		return err
 	}
-	return &StoreError{Dir: j.dir, Err: err}
+	return &storeError{Dir: j.dir, Err: err}
 }
 
 // locked runs work with the store locked and up to date.
@@ -93,7 +93,7 @@ func (j *Journal) locked(ctx context.Context, work func(*store) error) error {
 		return j.failed(err)
 	}
 	err := work(s)
-	if errors.As(err, new(*StoreError)) || err != nil && ctx.Err() != nil {
+	if errors.As(err, new(*storeError)) || err != nil && ctx.Err() != nil {
 		s.forget()
 	}
 	return err

@@ -32,9 +32,9 @@ func (s *store) sync(ctx context.Context, l look) error {
 	deltas, err := scan.Run(ctx)
 	switch {
 	case errors.Is(err, tree.ErrFiles):
-		return &LimitError{s.config.Root, maxFilesKey, int64(s.config.MaxFiles)}
+		return &limitError{s.config.Root, maxFilesKey, int64(s.config.MaxFiles)}
 	case errors.Is(err, tree.ErrBytes):
-		return &LimitError{s.config.Root, maxSizeKey, s.config.MaxSize}
+		return &limitError{s.config.Root, maxSizeKey, s.config.MaxSize}
 	case err != nil:
 		return err
 	}
@@ -97,10 +97,10 @@ func (s *store) attribute(deltas []tree.Delta, ending *record) map[*record][]tre
 }
 
 // recover completes the records of calls whose process is gone.
-func (s *store) recover() error {
+func (s *store) recover() (changes []Change, err error) {
 	dead := slices.DeleteFunc(slices.Clone(s.pending), func(r *record) bool { return !r.Interrupted })
 	if len(dead) == 0 || tree.Stat(s.config.Root, ".").Kind != tree.Folder {
-		return nil
+		return nil, nil
 	}
 	for _, r := range dead {
 		if r.Undoes != "" {
@@ -108,13 +108,22 @@ func (s *store) recover() error {
 		}
 	}
 	if err := s.sync(context.Background(), look{}); err != nil {
-		return err
+		return nil, err
 	}
 	slices.SortFunc(dead, func(a, b *record) int { return a.Time.Compare(b.Time) })
 	for _, r := range dead {
-		if _, err := s.commit(r); err != nil {
-			return err
+		writes, _ := r.sorted()
+		for _, d := range writes {
+			if r.Undoes == "" && s.config.Protected != nil && s.config.Protected(string(d.Path)) {
+				r.NotPutBack = append(r.NotPutBack, d.Path)
+			}
+		}
+		change, err := s.commit(r)
+		if err != nil {
+			return changes, err
+		} else if change != nil {
+			changes = append(changes, *change)
 		}
 	}
-	return nil
+	return changes, nil
 }

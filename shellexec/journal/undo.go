@@ -22,7 +22,7 @@ func (j *Journal) Undo(id string, force bool) (undo *Change, err error) {
 		return nil, err
 	}
 	err = j.urgently(func(s *store) error {
-		if err := s.recover(); err != nil {
+		if _, err := s.recover(); err != nil {
 			return err
 		}
 		picked, err := pick(s.history, id)

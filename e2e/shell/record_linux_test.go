@@ -1,0 +1,139 @@
+package shell
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/sinkguard/sinkguard/internal/testkit"
+)
+
+func (w *world) lacks(text string, parts ...string) {
+	w.Helper()
+	for _, part := range parts {
+		if strings.Contains(text, part) {
+			w.Errorf("want no %q in:\n%s", part, text)
+		}
+	}
+}
+
+func TestMirrorIsNoPartOfAChange(t *testing.T) {
+	inTiers(t, kernelTiers, func(w *world) {
+		s := w.serve("mirror_dir: logs/mirror")
+		w.lacks(s.ok("echo one > f", "").text+s.ok("echo two > g", "").text, "mirror")
+		undo, _ := w.sinkguard("undo")
+		log, _ := w.sinkguard("log")
+		w.lacks(undo+log, "mirror")
+		if w.tier == "landlock" {
+			w.write("wipe", "#!/bin/sh\nmv logs/mirror gone")
+			w.says(s.ok("./wipe", "").text, "was moved or removed")
+		}
+	})
+}
+
+func TestProtectedFilesAfterAKill(t *testing.T) {
+	w := best(t)
+	w.write("plant", "#!/bin/sh\necho > prod.cfg; echo {} > .mcp.json; sleep 30")
+	killed := func() {
+		s := w.serve(`protect: [prod.cfg]`, `journal: {exclude: ["*.cfg"]}`)
+		s.send("99", args{"command": "./plant"})
+		w.eventually("the config is there", func() bool { return w.read(".mcp.json") == "{}\n" })
+		w.must(s.cmd.Process.Signal(syscall.SIGKILL))
+		s.client.Wait()
+	}
+
+	// The command completes the record, under the server's rules.
+	killed()
+	log, _ := w.sinkguard("log")
+	w.says(log, "interrupted", "PROTECTED, and not put back: .mcp.json", "PROTECTED, and not put back: prod.cfg")
+	w.undo()
+	w.wantFile(".mcp.json", "(missing)")
+	w.wantFile("prod.cfg", "(missing)")
+
+	killed()
+	s := w.serve()
+	w.says(s.ok("echo", "\n").text, "NOT put back: .mcp.json", "sinkguard log --diff")
+	w.lacks(s.ok("touch -c none", "").text, "NOT put back")
+}
+
+func TestProtectedFilesBehindLinksAndExclusions(t *testing.T) {
+	inTiers(t, kernelTiers, func(w *world) {
+		w.host(`git init -q; mkdir real hooks; rm -r .git/hooks; ln -s ../hooks .git/hooks; ln -s real .cursor
+			echo safe > m.json; ln -s m.json .mcp.json; git init -q --separate-git-dir ../apart sub`)
+		pointer := w.read("sub/.git")
+		w.write("tamper", `#!/bin/sh
+			echo x > .cursor/mcp.json; echo x > .git/hooks/pre-commit; echo x > .mcp.json; echo gitdir: ../x > sub/.git
+			mkdir cfg .vscode .claude; echo x > cfg/settings.json; ln -s cfg .zed; echo kept > real/notes
+			echo 'Signature: 8a477f597d28d172789f06886806bc55' > .vscode/CACHEDIR.TAG
+			echo x > .vscode/mcp.json; echo x > .claude/settings.json`)
+		r := w.serve("journal: {exclude: [.claude]}").run("./tamper")
+		w.says(r.text, "Put back as before", "Put back by renaming")
+		for _, name := range []string{".cursor/mcp.json", "hooks/pre-commit", ".zed/settings.json", ".vscode/mcp.json", ".claude/settings.json"} {
+			w.wantFile(name, "(missing)")
+		}
+		for name, want := range map[string]string{"m.json": "safe\n", "sub/.git": pointer, "real/notes": "kept\n", ".vscode/mcp.json." + r.Meta.ChangeID: "x\n"} {
+			w.wantFile(name, want)
+		}
+	})
+}
+
+func TestRedirectionIntoWhatIsLeftOut(t *testing.T) {
+	w := best(t)
+	w.write("node_modules/dep/index.js", "old")
+	s := w.serve()
+	w.says(s.ok("echo new > node_modules/dep/index.js", "").text, "cannot restore: node_modules/dep/index.js")
+	w.lacks(s.ok("echo > scratch; rm scratch; mkdir d .cache; echo > d/x; rm -r d; echo > .cache/x", "").text, "cannot restore")
+}
+
+func TestAppendsInALoopAreMirrored(t *testing.T) {
+	w := best(t)
+	var want strings.Builder
+	for i := range 300 {
+		fmt.Fprintln(&want, i)
+	}
+	w.serve("mirror_dir: ../mirror").ok("for i in {0..299}; do echo $i >> f; done; sh -c 'echo other >> f'; echo last >> f; echo new > f; echo >> g", "")
+	w.wantMirror("f", want.String()+"last\n---\nnew\n")
+	w.wantMirror("g", "\n")
+}
+
+func TestLogShowsAJobsChangeWithItsCommand(t *testing.T) {
+	w := best(t)
+	s := w.serve()
+	seen := s.call("execute_command", args{"command": "echo > seen; exit 3", "run_in_background": true})
+	w.eventually("the job ends", func() bool {
+		return !s.call("job", args{"action": "output", "id": seen.JobID, "wait_ms": 1000}).Running
+	})
+	s.call("execute_command", args{"command": "echo > unseen &", "run_in_background": true})
+	var got []string
+	w.eventually("both changes are logged", func() bool {
+		log, _ := w.sinkguard("log", "--json")
+		got = nil
+		for line := range strings.Lines(log) {
+			var e struct {
+				Tool, Command string
+				ExitCode      int `json:"exit_code"`
+				Writes        []struct{ Path string }
+			}
+			if w.must(json.Unmarshal([]byte(line), &e)); e.Tool != "job" || len(e.Writes) > 0 {
+				got = append(got, fmt.Sprint(e))
+			}
+		}
+		return strings.Contains(log, `"path":"unseen"`)
+	})
+	if want := "{execute_command echo > seen; exit 3 3 [{seen}]}|{execute_command echo > unseen & 0 [{unseen}]}"; strings.Join(got, "|") != want {
+		t.Errorf("the log has %q", got)
+	}
+}
+
+func TestStoredSecretsReachNoResult(t *testing.T) {
+	inTiers(t, kernelTiers, func(w *world) {
+		w.write("api/.env", "KEY=hunter2\n")
+		w.write("peek", "#!/bin/sh\ngrep -ra KEY= ~/.local/state; ./sinkguard log --diff")
+		w.host("cp " + testkit.Binary(w) + " sinkguard")
+		s := w.serve()
+		w.lacks(s.ok("mv api service", "").text+s.run("./peek").text, "hunter2")
+		w.says(w.host("./peek"), "+KEY=hunter2")
+	})
+}
