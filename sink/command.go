@@ -72,7 +72,7 @@ func (l *layer) compileCommands() (err error) {
 // arguments of its own.
 func (s stack) commands(i int) *commandRules {
 	for k, l := range s {
-		if l.commands != nil && (k >= i || len(l.CommandArgs) == 0) {
+		if l.commands != nil && (k == i || !l.inPreset) && (k >= i || len(l.CommandArgs) == 0) {
 			return l.commands
 		}
 	}

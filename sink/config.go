@@ -20,7 +20,7 @@ const (
 // screens every argument in [Warn] mode.
 //
 // For each argument, the first of these that names it decides: Server.Tools,
-// Tools, Server, the Config itself. An argument that none names is screened if
+// Tools, Server, a preset, the Config itself. An argument that none names is screened if
 // any of them sets ScreenAllStrArgs.
 type Config struct {
 	// Mode applies to the rules beside it, and to those in Tools and Server that
@@ -35,6 +35,17 @@ type Config struct {
 	FreeTextArgs []string `yaml:"free_text_args"`
 	// InstallerArgs names the arguments that must be a bare version, or null.
 	InstallerArgs []string `yaml:"installer_args"`
+	// InstallerTags lists the dist-tags, such as "latest", that those may also hold.
+	InstallerTags []string `yaml:"installer_tags"`
+	// QuotedArgs says how the server splices each argument into a command line.
+	// The name "*" stands for every argument that these rules do not name, and has
+	// its name screened too.
+	QuotedArgs map[string]Quoting `yaml:"quoted_args"`
+	// QuotedKeys gives the keys inside one of QuotedArgs a context of their own.
+	QuotedKeys map[string]Quoting `yaml:"quoted_keys"`
+	// NoOptionArgs names the arguments that may not start with "-". It adds to
+	// whatever else is asked of them.
+	NoOptionArgs []string `yaml:"no_option_args"`
 	// ExtraMetachars lists more tokens to count as shell syntax.
 	ExtraMetachars []string `yaml:"extra_metachars"`
 	// DispatchArgs maps each argument that selects a function to the names it may
@@ -47,6 +58,9 @@ type Config struct {
 	// layer apply, and without any, every command is denied.
 	Commands *Commands `yaml:"commands"`
 
+	// Presets names built-in rules for known servers, such as "mcp-ffmpeg". Their
+	// findings are refused whatever Mode says.
+	Presets []string `yaml:"presets"`
 	// Tools holds rules by tool name or glob. Every entry that matches applies:
 	// the exact name first, then the glob with the most literal characters.
 	Tools map[string]Rules `yaml:"tools"`
@@ -68,6 +82,10 @@ type Rules struct {
 	ScreenAllStrArgs bool                `yaml:"screen_all_str_args"`
 	FreeTextArgs     []string            `yaml:"free_text_args"`
 	InstallerArgs    []string            `yaml:"installer_args"`
+	InstallerTags    []string            `yaml:"installer_tags"`
+	QuotedArgs       map[string]Quoting  `yaml:"quoted_args"`
+	QuotedKeys       map[string]Quoting  `yaml:"quoted_keys"`
+	NoOptionArgs     []string            `yaml:"no_option_args"`
 	ExtraMetachars   []string            `yaml:"extra_metachars"`
 	DispatchArgs     map[string][]string `yaml:"dispatch_args"`
 	CommandArgs      []string            `yaml:"command_args"`
@@ -92,6 +110,10 @@ func (c *Config) rules() Rules {
 		ScreenAllStrArgs: c.ScreenAllStrArgs,
 		FreeTextArgs:     c.FreeTextArgs,
 		InstallerArgs:    c.InstallerArgs,
+		InstallerTags:    c.InstallerTags,
+		QuotedArgs:       c.QuotedArgs,
+		QuotedKeys:       c.QuotedKeys,
+		NoOptionArgs:     c.NoOptionArgs,
 		ExtraMetachars:   c.ExtraMetachars,
 		DispatchArgs:     c.DispatchArgs,
 		CommandArgs:      c.CommandArgs,

@@ -16,6 +16,7 @@ const (
 	DenyNotAVersion   Verdict = "deny_not_a_version"  // an installer argument that is no bare version
 	DenyDispatchName  Verdict = "deny_dispatch_name"  // a function that may not be selected
 	DenyUninspectable Verdict = "deny_uninspectable"  // arguments that cannot be read with certainty
+	DenyOption        Verdict = "deny_option"         // a value that a program would read as an option
 	DenyCommand       Verdict = "deny_command"        // a command line that the rules deny
 	AskCommand        Verdict = "ask_command"         // a command line that needs a person's approval
 )
@@ -59,15 +60,20 @@ func weight(v Verdict, allowed bool) int {
 	return 4
 }
 
-// shellFinding describes a token in the value at path, or in a key of it.
-func shellFinding(path, token string, inKey bool) Decision {
-	subject, what := fmt.Sprintf("argument %q", path), "value"
+// describe names the value at path, or a key of it, and says which of them it is.
+func describe(path string, inKey bool) (subject, what string) {
 	switch {
 	case inKey && path == "":
-		subject, what = "an argument's name", "name"
+		return "an argument's name", "name"
 	case inKey:
-		subject, what = "a key in "+subject, "key"
+		return fmt.Sprintf("a key in argument %q", path), "key"
 	}
+	return fmt.Sprintf("argument %q", path), "value"
+}
+
+// shellFinding describes a token in the value at path, or in a key of it.
+func shellFinding(path, token string, inKey bool) Decision {
+	subject, what := describe(path, inKey)
 	return Decision{
 		Verdict:  DenyShellMetachar,
 		Argument: path,

@@ -9,16 +9,20 @@ import (
 	"strings"
 
 	"github.com/sinkguard/sinkguard/internal/argshape"
+	"github.com/sinkguard/sinkguard/internal/quoting"
 )
 
 // A layer is one block of rules: an entry of tools, the server's section or the
-// top level.
+// top level, in the user's config or in a preset.
 type layer struct {
 	Rules
 	tool     string // name or glob; empty for a section, which covers every tool
 	prefix   string // of tool, up to its first wildcard
 	inServer bool
+	inPreset bool
 	named    []argRule
+	others   *argRule // for the arguments not named; may be nil
+	noOption [][]byte
 	extra    *argshape.Tokens // nil without ExtraMetachars
 	commands *commandRules    // nil without Commands
 }
@@ -30,14 +34,16 @@ type argRule struct {
 	installer bool
 	dispatch  bool
 	command   bool
-	functions []string // what a dispatch argument may hold
-	unnamed   bool     // the rule is ScreenAllStrArgs
+	functions []string        // what a dispatch argument may hold
+	values    quoting.Context // empty without QuotedArgs
+	keys      quoting.Context
+	unnamed   bool // the rule is ScreenAllStrArgs
 }
 
 var screenAllRule = &argRule{shell: true, unnamed: true}
 
 // layersOf returns c's layers in order of precedence, still to be compiled.
-func layersOf(c *Config) stack {
+func layersOf(c *Config, presets stack) stack {
 	var tools, sections stack
 	for _, section := range []*Config{c.Server, c} {
 		if section == nil {
@@ -49,7 +55,7 @@ func layersOf(c *Config) stack {
 		}
 		sections = append(sections, &layer{Rules: section.rules(), inServer: inServer})
 	}
-	return append(tools, sections...)
+	return slices.Concat(tools, slices.Insert(sections, len(sections)-1, presets...))
 }
 
 // compile builds what screening reads, and shares no memory with the caller.
@@ -71,10 +77,25 @@ func (l *layer) compile() error {
 		rule := l.add(name)
 		rule.dispatch, rule.functions = true, slices.Clone(functions)
 	}
+	for name, q := range l.QuotedArgs {
+		if context := quoting.Context(q); name == everyOther {
+			l.others = &argRule{values: context, keys: context}
+		} else {
+			rule := l.add(name)
+			rule.values, rule.keys = context, context
+		}
+	}
+	for name, q := range l.QuotedKeys {
+		l.add(name).keys = quoting.Context(q)
+	}
+	for _, name := range l.NoOptionArgs {
+		l.noOption = append(l.noOption, []byte(name))
+	}
 	if len(l.ExtraMetachars) > 0 {
 		l.extra = argshape.NewTokens(l.ExtraMetachars)
 	}
 	l.FreeTextArgs = slices.Clone(l.FreeTextArgs)
+	l.InstallerTags = slices.Clone(l.InstallerTags)
 	return l.compileCommands()
 }
 
@@ -105,7 +126,18 @@ func (l *layer) exempts(name []byte) bool {
 	return false
 }
 
-func (l *layer) screens() bool { return l.ScreenAllStrArgs || len(l.named) > 0 }
+func (l *layer) refusesOption(name []byte) bool {
+	for _, listed := range l.noOption {
+		if bytes.EqualFold(listed, name) {
+			return true
+		}
+	}
+	return false
+}
+
+func (l *layer) screens() bool {
+	return l.ScreenAllStrArgs || len(l.named) > 0 || l.others != nil || len(l.noOption) > 0
+}
 
 func (l *layer) onlySetsMode() bool { return l.Mode != "" && !l.screens() }
 
@@ -172,93 +204,4 @@ func weigh(glob string) (literal, single, stars int) {
 		escaped = false
 	}
 	return literal, single, stars
-}
-
-// A stack holds layers in order of precedence. The last is the top level.
-type stack []*layer
-
-// appendCovering adds to dst the layers that apply to tool.
-func (s stack) appendCovering(dst stack, tool string) stack {
-	for _, l := range s {
-		if l.covers(tool) {
-			dst = append(dst, l)
-		}
-	}
-	return dst
-}
-
-// rule returns what is asked of an argument, or nil, and the layer that asks it.
-func (s stack) rule(name []byte) (*argRule, int) {
-	for i, l := range s {
-		if rule := l.find(name); rule != nil {
-			return rule, i
-		}
-		if l.exempts(name) {
-			return nil, i
-		}
-	}
-	for i, l := range s {
-		if l.ScreenAllStrArgs {
-			return screenAllRule, i
-		}
-	}
-	return nil, 0
-}
-
-// mode returns the mode of a finding made by the rules of layer i.
-func (s stack) mode(i int) Mode {
-	for _, narrower := range s[:i] {
-		deniesAll := narrower.Mode == Deny && narrower.ScreenAllStrArgs
-		if narrower.onlySetsMode() || deniesAll {
-			return narrower.Mode
-		}
-	}
-	if s[i].Mode != "" {
-		return s[i].Mode
-	}
-	for _, l := range s[i+1:] {
-		if l.onlySetsMode() || l.tool == "" && l.Mode != "" {
-			return l.Mode
-		}
-	}
-	return Deny
-}
-
-// uses reports whether any layer decides an argument in the given mode. Where
-// none does, it goes by the top level, whose mode still governs unreadable calls.
-func (s stack) uses(mode Mode) bool {
-	screens := false
-	for i := range s {
-		if s.decides(i) {
-			if s.mode(i) == mode {
-				return true
-			}
-			screens = true
-		}
-	}
-	return !screens && s.mode(len(s)-1) == mode
-}
-
-// decides reports whether layer i has a rule that no narrower layer replaces.
-func (s stack) decides(i int) bool {
-	for _, rule := range s[i].named {
-		if !slices.ContainsFunc(s[:i], func(l *layer) bool { return l.find(rule.name) != nil }) {
-			return true
-		}
-	}
-	return slices.IndexFunc(s, func(l *layer) bool { return l.ScreenAllStrArgs }) == i
-}
-
-// token returns the longest piece of shell syntax in text, or "".
-func (s stack) token(text []byte) string {
-	token := argshape.ShellTokens.Longest(text)
-	for _, l := range s {
-		if l.extra == nil {
-			continue
-		}
-		if extra := l.extra.Longest(text); len(extra) > len(token) {
-			token = extra
-		}
-	}
-	return token
 }

@@ -5,8 +5,10 @@
 // Build a [Guard] once with [New], then pass each call to [Guard.Check]. The
 // package knows nothing of MCP and does no I/O.
 //
-// A guard screens text; it does not know how the receiver quotes it. By default
-// quotes, bare < and >, $NAME, globs and a leading - all pass.
+// Where you know how the receiver quotes an argument, say so in
+// [Config.QuotedArgs], and the guard refuses just what the shell would change.
+// Otherwise it looks for a fixed list of tokens, and quotes, bare < and >, $NAME,
+// globs and a leading - all pass.
 package sink
 
 import (
@@ -22,14 +24,18 @@ type Guard struct {
 
 // New builds a guard. A config that cannot mean what it says gives a [*ConfigError].
 //
-// A config with no rule screens every argument, in [Warn] mode unless it sets
+// A config with no rule and no preset screens every argument, in [Warn] mode unless it sets
 // Mode. One whose rules screen nothing, such as an empty but non-nil ShellArgs,
 // is an error.
 func New(c Config) (*Guard, error) {
 	if err := c.validateNesting(); err != nil {
 		return nil, err
 	}
-	layers := layersOf(&c)
+	presets, err := presetLayers(&c)
+	if err != nil {
+		return nil, err
+	}
+	layers := layersOf(&c, presets)
 	for _, l := range layers {
 		if err := l.validate(); err != nil {
 			return nil, err
@@ -39,6 +45,12 @@ func New(c Config) (*Guard, error) {
 		}
 	}
 	if err := layers.validateCommands(); err != nil {
+		return nil, err
+	}
+	if err := layers.extendPresetCommands(); err != nil {
+		return nil, err
+	}
+	if err := layers.validateTags(); err != nil {
 		return nil, err
 	}
 	if err := layers.validateFreeText(); err != nil {

@@ -1,11 +1,15 @@
 package sink
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/sinkguard/sinkguard/internal/argshape"
 )
 
 // maxNames bounds a list of names, which each argument of each call is compared with.
@@ -51,6 +55,9 @@ func (l *layer) nameLists() []nameList {
 		{"shell_args", l.ShellArgs, l.ShellArgs != nil},
 		{"installer_args", l.InstallerArgs, l.InstallerArgs != nil},
 		{"dispatch_args", slices.Sorted(maps.Keys(l.DispatchArgs)), l.DispatchArgs != nil},
+		{"quoted_args", slices.Sorted(maps.Keys(l.QuotedArgs)), l.QuotedArgs != nil},
+		{"quoted_keys", slices.Sorted(maps.Keys(l.QuotedKeys)), l.QuotedKeys != nil},
+		{"no_option_args", l.NoOptionArgs, l.NoOptionArgs != nil},
 		{"command_args", l.CommandArgs, l.CommandArgs != nil},
 		{"free_text_args", l.FreeTextArgs, l.FreeTextArgs != nil},
 	}
@@ -81,18 +88,45 @@ func (l *layer) validate() error {
 				return l.errorf(list.key, "an argument's name is empty; remove it")
 			case strings.TrimSpace(name) != name:
 				return l.errorf(list.key, "%q starts or ends with white space; remove that", name)
+			case list.key == "quoted_args" && name == everyOther:
 			case strings.Contains(name, "*"):
 				return l.errorf(list.key, "%q would match only itself, since argument names are not globs; write each name out, or set screen_all_str_args: true", name)
+			case list.key == "no_option_args": // it combines with any other
+			case list.key == "quoted_keys" && !slices.ContainsFunc(slices.Collect(maps.Keys(l.QuotedArgs)), sameName):
+				return l.errorf(list.key, "%q needs a context for its values too; add it to quoted_args", name)
 			case list.key != "free_text_args" && slices.ContainsFunc(l.FreeTextArgs, sameName):
 				return l.errorf("free_text_args", "%q is both free text and screened by %s; keep it in one of them", name, list.key)
 			case list.key != "command_args" && slices.ContainsFunc(l.CommandArgs, sameName):
 				return l.errorf("command_args", "%q is both a command line and named in %s; keep it in one of them", name, list.key)
-			case list.key == "dispatch_args" && slices.ContainsFunc(list.names[:i], sameName):
-				return l.errorf(list.key, "%q is given twice, since names match in any case; keep one list", name)
+			case (list.key == "dispatch_args" || strings.HasPrefix(list.key, "quoted_")) && slices.ContainsFunc(list.names[:i], sameName):
+				return l.errorf(list.key, "%q is given twice, since names match in any case; keep one", name)
+			}
+		}
+	}
+	return cmp.Or(l.validateContexts("quoted_args", l.QuotedArgs), l.validateContexts("quoted_keys", l.QuotedKeys))
+}
+
+var distTag = regexp.MustCompile(`^[A-Za-z][\w.-]*$`)
+
+// validateTags checks that each dist-tag is one, and has an argument to stand in.
+func (s stack) validateTags() error {
+	for _, l := range s {
+		hasArgs := func(other *layer) bool { return len(other.InstallerArgs) > 0 && l.mayOverlap(other) }
+		for _, tag := range l.InstallerTags {
+			if !distTag.MatchString(tag) || argshape.IsArchive([]byte(tag)) {
+				return l.errorf("installer_tags", "%q is not a dist-tag; write a name such as latest or next", tag)
+			}
+			// At the top level the tags may be there for other servers.
+			if (l.tool != "" || !s.hasServer() || l.inServer) && !slices.ContainsFunc(s, hasArgs) {
+				return l.errorf("installer_tags", "has no effect without installer_args; name the argument, as in installer_args: [version]")
 			}
 		}
 	}
 	return nil
+}
+
+func (s stack) hasServer() bool {
+	return slices.ContainsFunc(s, func(l *layer) bool { return l.inServer })
 }
 
 // validateFreeText checks that each exemption has something to be exempt from.
@@ -101,7 +135,9 @@ func (s stack) validateFreeText() error {
 		// A name beats ScreenAllStrArgs in a narrower layer too.
 		screensAll := slices.ContainsFunc(s, func(other *layer) bool { return other.ScreenAllStrArgs && l.mayOverlap(other) })
 		for _, name := range l.FreeTextArgs {
-			namesIt := func(wider *layer) bool { return wider.find([]byte(name)) != nil }
+			namesIt := func(wider *layer) bool {
+				return wider.find([]byte(name)) != nil || wider.others != nil || wider.refusesOption([]byte(name))
+			}
 			if !screensAll && !slices.ContainsFunc(s[i:], namesIt) {
 				return l.errorf("free_text_args", "has no effect without screen_all_str_args; set screen_all_str_args: true, or remove %q", name)
 			}

@@ -3,7 +3,9 @@ package sink
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -12,6 +14,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/sinkguard/sinkguard/internal/argshape"
+	"github.com/sinkguard/sinkguard/internal/quoting"
 )
 
 const (
@@ -34,6 +37,10 @@ type walker struct {
 
 	rule  *argRule // for the current argument; nil when nothing more is asked of it
 	layer int      // where rule comes from
+
+	optionLayer   int // the layer that refuses an option in the current argument, or none
+	optionContext quoting.Context
+
 	found Decision
 	asks  []ask // the command arguments that need approval
 }
@@ -84,7 +91,7 @@ func (w *walker) decide() Decision {
 	}
 	var argument string
 	if w.depth > 0 {
-		if name, _ := argshape.Unquote(w.path[0].key, &w.scratch); w.layers.token(name) == "" {
+		if name, _ := argshape.Unquote(w.path[0].key, &w.scratch); w.layers.token(name, none) == "" {
 			argument = argshape.Printable(name)
 		}
 	}
@@ -133,16 +140,27 @@ func (w *walker) argument() error {
 		return errSurrogate
 	}
 	w.rule, w.layer = w.layers.rule(name)
-	if w.found.Verdict != Allow && !w.outweighs(DenyCommand) {
+	w.optionLayer, w.optionContext = w.layers.optionLayer(name), ""
+	if w.rule != nil {
+		w.optionContext = w.rule.values
+	}
+	if w.found.Verdict != Allow && !w.outweighs(w.layer, DenyCommand) {
 		w.rule = nil // nothing in this argument could matter more
 	}
 	if w.rule != nil && w.rule.command {
 		return w.commandArgument(key)
 	}
 	if w.rule != nil && w.rule.unnamed {
-		if token := w.layers.token(name); token != "" {
+		if token := w.layers.token(name, w.layer); token != "" {
 			w.report(shellFinding("", token, true))
 		}
+	}
+	if w.rule != nil && w.rule == w.layers[w.layer].others {
+		context := w.rule.keys
+		if context == quoting.FlagValue {
+			context = quoting.Unquoted // the name is the key in --key=V
+		}
+		w.screenQuoted(context, name, true)
 	}
 	return w.child(step{key: key})
 }
@@ -203,19 +221,24 @@ func (w *walker) quoted() ([]byte, error) {
 // text reads a string and screens it if the current argument has a rule.
 func (w *walker) text(isKey bool) ([]byte, error) {
 	quoted, err := w.quoted()
-	if err != nil || w.rule == nil {
+	if err != nil || w.rule == nil && w.optionLayer == none {
 		return quoted, err
 	}
 	text, exact := argshape.Unquote(quoted, &w.scratch)
 	if !exact {
 		return nil, errSurrogate
 	}
-	w.screen(text, isKey)
+	if w.optionLayer != none {
+		w.screenOption(text, isKey)
+	}
+	if w.rule != nil {
+		w.screen(text, isKey)
+	}
 	return quoted, nil
 }
 
-// screen applies the current rule to one string. Only a shell rule gets as far
-// as nested strings: the others have refused the list or object already.
+// screen applies the current rule to one string. Installer and dispatch rules
+// never get as far as nested strings, having refused the list or object already.
 func (w *walker) screen(text []byte, isKey bool) {
 	rule := w.rule
 	if rule.dispatch {
@@ -224,10 +247,17 @@ func (w *walker) screen(text []byte, isKey bool) {
 			return
 		}
 	}
+	context := rule.values
+	if isKey {
+		context = rule.keys
+	}
+	if context != "" && !w.screenQuoted(context, text, isKey) {
+		return
+	}
 	if !rule.shell && !rule.installer {
 		return
 	}
-	if token := w.layers.token(text); token != "" {
+	if token := w.layers.token(text, w.layer); token != "" {
 		d := shellFinding(w.where(), token, isKey)
 		switch {
 		case rule.installer:
@@ -236,9 +266,13 @@ func (w *walker) screen(text []byte, isKey bool) {
 			d.suggestFreeText(w.printableKey(w.path[0].key))
 		}
 		w.report(d)
-	} else if rule.installer && !argshape.IsVersion(text) {
+	} else if rule.installer && !argshape.IsVersion(text) && !w.layers.admitsTag(text, w.layer) {
 		kind, token := classifyNonVersion(string(text))
-		w.report(versionFinding(w.where(), kind, token))
+		d := versionFinding(w.where(), kind, token)
+		if tags := slices.Collect(w.layers.tags(w.layer)); len(tags) > 0 {
+			d.FixHints = append(d.FixHints, fmt.Sprintf("These tags pass as they are: %s.", strings.Join(tags, ", ")))
+		}
+		w.report(d)
 	}
 }
 
@@ -251,17 +285,22 @@ func (w *walker) screenNonString(kind jsontext.Kind) {
 	}
 }
 
-// report records a finding, and ends the screening of the current argument.
+// report records a finding of the current rule, which has then done its work.
 func (w *walker) report(d Decision) {
-	if w.rule = nil; w.outweighs(d.Verdict) {
-		d.Allowed = w.layers.mode(w.layer) == Warn
+	w.rule = nil
+	w.record(w.layer, d)
+}
+
+// record keeps a finding made by the given layer, unless an earlier one matters as much.
+func (w *walker) record(layer int, d Decision) {
+	if w.outweighs(layer, d.Verdict) {
+		d.Allowed = w.layers.mode(layer) == Warn
 		w.found = d
 	}
 }
 
-// outweighs reports whether a finding in the current argument would replace the one so far.
-func (w *walker) outweighs(v Verdict) bool {
-	return weight(v, w.layers.mode(w.layer) == Warn) > weight(w.found.Verdict, w.found.Allowed)
+func (w *walker) outweighs(layer int, v Verdict) bool {
+	return weight(v, w.layers.mode(layer) == Warn) > weight(w.found.Verdict, w.found.Allowed)
 }
 
 // where spells out the path. The keys on it have passed screening.
@@ -283,6 +322,7 @@ func (w *walker) where() string {
 }
 
 func (w *walker) printableKey(quoted []byte) string {
-	key, _ := argshape.Unquote(quoted, &w.scratch)
+	var scratch []byte // w.scratch may hold text that is still being screened
+	key, _ := argshape.Unquote(quoted, &scratch)
 	return argshape.Printable(key)
 }

@@ -25,7 +25,8 @@ Nobody is asked: a command that needs approval is ask_command, and not allowed.
 A line that is malformed or over 64 MiB is refused in either mode. A blank line
 gets a blank answer. The exit status is 1 if any call is not allowed.`,
 		Example: `  echo '{"tool":"clone","arguments":{"repo":"a/b; id"}}' | sinkguard check
-  sinkguard check --config team.yaml --name github < calls.jsonl`,
+  sinkguard check --config team.yaml --name github < calls.jsonl
+  sinkguard check --preset mcp-ffmpeg < calls.jsonl`,
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) > 0 {
 				return errors.New("check takes no arguments; give it the calls on stdin, as in: sinkguard check < calls.jsonl")
@@ -53,6 +54,7 @@ gets a blank answer. The exit status is 1 if any call is not allowed.`,
 		},
 	}
 	cmd.Flags().StringVar(&server, "name", "", "also apply the config's section for `SERVER`")
+	a.addPresetFlag(cmd)
 	return cmd
 }
 

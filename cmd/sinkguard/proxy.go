@@ -55,6 +55,7 @@ the call all the same.`,
 	cmd.Flags().StringVar(&flags.name, "name", "", "apply the config's section for `SERVER`, and use that name in the audit log")
 	cmd.Flags().BoolVar(&flags.withShell, "with-shell", false, "add execute_command to the server's tools")
 	flags.shell.addRoot(cmd)
+	a.addPresetFlag(cmd)
 	return cmd
 }
 

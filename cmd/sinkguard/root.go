@@ -2,19 +2,22 @@ package main
 
 import (
 	"errors"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"go.uber.org/zap"
 
 	"github.com/sinkguard/sinkguard/internal/config"
+	"github.com/sinkguard/sinkguard/internal/preset"
 	"github.com/sinkguard/sinkguard/sink"
 )
 
 // app holds what the commands share.
 type app struct {
 	log        *zap.Logger // diagnostics, on stderr
-	configPath string      // --config
-	started    bool        // the command line was accepted
+	presets    []string
+	configPath string // --config
+	started    bool   // the command line was accepted
 }
 
 func newRootCommand(a *app) *cobra.Command {
@@ -60,9 +63,15 @@ Exit status: 0 done or allowed, 1 refused or failed, 2 wrong usage or config.`,
 	return root
 }
 
+// addPresetFlag gives a command --preset, which loadConfig then applies.
+func (a *app) addPresetFlag(cmd *cobra.Command) {
+	cmd.Flags().StringArrayVar(&a.presets, "preset", nil,
+		"apply the built-in rules for the server `NAME`, in deny mode; repeatable ("+strings.Join(preset.Names(), ", ")+")")
+}
+
 // loadConfig reads the file that --config names, or else the default one.
 func (a *app) loadConfig() (*config.File, error) {
-	file, err := config.Load(a.configPath)
+	file, err := config.Load(a.configPath, a.presets...)
 	if err != nil {
 		return nil, usageError{err}
 	}

@@ -16,6 +16,7 @@ import (
 	"strings"
 
 	"github.com/sinkguard/sinkguard/internal/nearest"
+	"github.com/sinkguard/sinkguard/internal/preset"
 	"github.com/sinkguard/sinkguard/sink"
 )
 
@@ -59,7 +60,13 @@ type Server struct {
 
 // Load reads the file at path. If path is "" it reads the user's default file,
 // which need not exist. It never searches the working directory.
-func Load(path string) (*File, error) {
+// Any presets, as named on the command line, go before the file's own.
+func Load(path string, presets ...string) (*File, error) {
+	for _, name := range presets {
+		if _, err := preset.Lookup(name); err != nil {
+			return nil, err
+		}
+	}
 	f := &File{Version: currentVersion}
 	if err := f.locate(path); err != nil {
 		return nil, err
@@ -70,6 +77,7 @@ func Load(path string) (*File, error) {
 			return nil, err
 		}
 	}
+	f.Guard.Presets = slices.Concat(presets, f.Guard.Presets)
 	var err error
 	if f.StateDir, err = stateDir(f.StateDir, filepath.Dir(f.Path)); err != nil {
 		return nil, f.ErrorAt("state_dir", err)
@@ -113,8 +121,8 @@ func (f *File) read() *Error {
 // server's section if it has one.
 func (f *File) NewGuard(server string) (*sink.Guard, error) {
 	c := f.Guard
-	section, hasSection := f.Servers[server]
-	if hasSection {
+	section := f.Servers[server]
+	if len(f.Servers) > 0 {
 		c.Server = &section.Guard
 	}
 	// Top-level command rules may be there for other servers alone.
@@ -142,7 +150,10 @@ func hasCommandArgs(c sink.Config) bool {
 			return true
 		}
 	}
-	return len(c.CommandArgs) > 0
+	return len(c.CommandArgs) > 0 || slices.ContainsFunc(c.Presets, func(name string) bool {
+		p, err := preset.Lookup(name)
+		return err == nil && p.JudgesCommands()
+	})
 }
 
 // ProxyFor returns the proxy settings for the named server. A key in its section

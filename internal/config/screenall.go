@@ -25,11 +25,15 @@ func (f *File) blocks(server string) []block {
 	var blocks []block
 	underAll := false
 	add := func(path string, c sink.Config) {
-		blocks = append(blocks, block{path + key, c.ScreenAllStrArgs, len(c.ShellArgs) + len(c.InstallerArgs) + len(c.DispatchArgs) + len(c.CommandArgs), underAll})
+		names := len(c.ShellArgs) + len(c.InstallerArgs) + len(c.DispatchArgs) + len(c.CommandArgs) +
+			len(c.QuotedArgs) + len(c.NoOptionArgs) + len(c.Presets)
+		blocks = append(blocks, block{path + key, c.ScreenAllStrArgs, names, underAll})
 		underAll = underAll || c.ScreenAllStrArgs
 		for _, tool := range slices.Sorted(maps.Keys(c.Tools)) {
 			r := c.Tools[tool]
-			blocks = append(blocks, block{path + ".tools." + tool + key, r.ScreenAllStrArgs, len(r.ShellArgs) + len(r.InstallerArgs) + len(r.DispatchArgs) + len(r.CommandArgs), underAll})
+			names := len(r.ShellArgs) + len(r.InstallerArgs) + len(r.DispatchArgs) + len(r.CommandArgs) +
+				len(r.QuotedArgs) + len(r.NoOptionArgs)
+			blocks = append(blocks, block{path + ".tools." + tool + key, r.ScreenAllStrArgs, names, underAll})
 		}
 	}
 	add("guard", f.Guard)

@@ -9,7 +9,8 @@ import (
 // lists hold commands or paths.
 func holdsWords(path string) bool {
 	return strings.HasSuffix(path, "_args") || strings.Contains(path, ".dispatch_args.") ||
-		strings.HasSuffix(path, ".extra_metachars") || strings.HasSuffix(path, ".shell_replaces")
+		strings.HasSuffix(path, ".extra_metachars") || strings.HasSuffix(path, ".shell_replaces") ||
+		strings.HasSuffix(path, ".installer_tags") || strings.HasSuffix(path, ".presets")
 }
 
 // checkOneWord refuses several words that YAML reads as one item, which would

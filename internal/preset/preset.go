@@ -104,6 +104,9 @@ func (p Preset) HasTool(tool string) bool {
 	})
 }
 
+// JudgesCommands reports whether the preset has an argument that is a whole command line.
+func (p Preset) JudgesCommands() bool { return strings.Contains(p.YAML, " command_args:") }
+
 // ForTools returns the preset whose server has most of these tools, provided
 // that it has more than half of them.
 func ForTools(tools []string) (best Preset, ok bool) {

@@ -113,7 +113,8 @@ guard:
           - wm size
         # The forms in which the programs above change something.
         deny:
-          - dumpsys * set*
+          - dumpsys * set
+          - dumpsys * set-*
           - dumpsys * reset*
           - dumpsys * unplug
           - dumpsys * enable*

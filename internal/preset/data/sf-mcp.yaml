@@ -10,6 +10,3 @@ guard:
     # The server makes a tool of each Salesforce CLI command, and a flag of each argument.
     "sf_*":
       quoted_args: {"*": flag_value}
-    # This one only records a folder to run in.
-    sf_set_project_directory:
-      free_text_args: [directory, name, description]
