@@ -80,7 +80,7 @@ func (r *relay) admit(line, text []byte, batched bool) bool {
 			r.session.learn(m.Params)
 		}
 		req := request{origin: from, method: m.Method}
-		if r.catalog != nil && m.Method == methodList {
+		if m.Method == methodList {
 			req.cursor, req.stateless = wire.Text(wire.Get(m.Params, "cursor")), isStateless(m.Params)
 		}
 		return r.expect(req)

@@ -58,6 +58,11 @@ type Config struct {
 	// tell the user to pass it to "sinkguard approve". It is not read.
 	ConfigFile string
 
+	// OnTools, if set, receives the JSON definitions of the upstream's tools once the
+	// client has listed them all, and again if they change and are listed anew. It
+	// runs in a goroutine of its own, and does not hold up the relay.
+	OnTools func(definitions [][]byte)
+
 	// Audit receives a record of every screened call, and Log diagnostics such as
 	// findings in warn mode. Either may be nil.
 	Audit, Log *zap.Logger
@@ -124,6 +129,7 @@ type relay struct {
 
 	session *clientSession
 	calls   runningCalls
+	lists   listWatcher
 
 	// Without added tools these are nil.
 	local   *localServer
@@ -145,6 +151,7 @@ func newRelay(ctx context.Context, cfg Config) (r *relay, err error) {
 		log:      cfg.Log,
 		toClient: wire.NewWriter(cfg.Stdout),
 		toStderr: wire.NewWriter(cfg.Stderr),
+		lists:    listWatcher{onTools: cfg.OnTools},
 		probing:  make(chan struct{}, 1),
 	}
 	r.session = newClientSession(r.toClient)
@@ -167,6 +174,7 @@ func newRelay(ctx context.Context, cfg Config) (r *relay, err error) {
 func (r *relay) close() {
 	r.cancel()
 	r.toClient.Close(flushPatience)
+	waitFor(r.lists.finished(), drainTime)
 	r.toStderr.Close(drainTime)
 	if r.local != nil {
 		r.local.close()

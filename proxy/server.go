@@ -32,6 +32,9 @@ func (r *relay) fromUpstream(line []byte) {
 		}
 		// A JSON log line has no "jsonrpc" member.
 		protocol = protocol || ok && m.Versioned || awaited
+		if r.lists.wants(&m, req) {
+			defer r.lists.see(req.cursor, m.Result) // once the client has the line
+		}
 
 		if r.catalog != nil {
 			if amended, changed := r.amend(text, &m, req); changed {

@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sinkguard/sinkguard/internal/audit"
+	"github.com/sinkguard/sinkguard/internal/unmatched"
 	"github.com/sinkguard/sinkguard/internal/wire"
 	"github.com/sinkguard/sinkguard/proxy"
 	"github.com/sinkguard/sinkguard/shellexec"
@@ -52,7 +53,7 @@ the call all the same.`,
 		},
 	}
 	cmd.Flags().SetInterspersed(false) // flags after COMMAND are its own, even without "--"
-	cmd.Flags().StringVar(&flags.name, "name", "", "apply the config's section for `SERVER`, and use that name in the audit log")
+	cmd.Flags().StringVar(&flags.name, "name", "", "apply the config's section for `SERVER`, and use that name in the audit log (default: the program's name)")
 	cmd.Flags().BoolVar(&flags.withShell, "with-shell", false, "add execute_command to the server's tools")
 	flags.shell.addRoot(cmd)
 	a.addPresetFlag(cmd)
@@ -69,7 +70,12 @@ func (a *app) runProxy(ctx context.Context, flags proxyFlags, argv []string) (er
 	if err != nil {
 		return err
 	}
-	guard, err := a.newGuard(file, flags.name)
+	// Without --name the audit log has the program's name, which then selects a section too.
+	name, section := cmp.Or(flags.name, filepath.Base(argv[0])), flags.name
+	if _, ok := file.Servers[name]; ok {
+		section = name
+	}
+	guard, err := a.newGuard(file, section)
 	if err != nil {
 		return err
 	}
@@ -78,14 +84,23 @@ func (a *app) runProxy(ctx context.Context, flags proxyFlags, argv []string) (er
 		return err
 	}
 	defer func() { _ = closeAudit() }()
+	if flags.name == "" {
+		auditLog = audit.Unnamed(auditLog)
+	}
+	rules := unmatched.New(file, section)
 
 	cfg := proxy.Config{
 		Command:  upstreamCommand(argv),
 		Guard:    guard,
-		Name:     cmp.Or(flags.name, filepath.Base(argv[0])),
+		Name:     name,
 		Audit:    auditLog,
 		Log:      a.log,
-		Replaces: file.ProxyFor(flags.name).ShellReplaces,
+		Replaces: file.ProxyFor(section).ShellReplaces,
+		OnTools: func(definitions [][]byte) {
+			for _, warning := range rules.Check(definitions) {
+				a.log.Warn(warning)
+			}
+		},
 
 		StateDir:   file.StateDir,
 		ConfigFile: a.configPath,
@@ -125,7 +140,7 @@ func (a *app) announceWarnMode(guard *sink.Guard, configPath, auditPath string) 
 	if guard.Mode() == sink.Deny {
 		scope = "some rules are in warn mode"
 	}
-	a.log.Warn(scope + ": findings are logged, and the calls still run. Next, review " + auditPath +
-		`, then set "mode: deny" under guard in ` + cmp.Or(configPath, "a file given to --config") +
+	a.log.Warn(scope + ": findings are logged, and the calls still run. Next, run \"sinkguard suggest\" for a config that refuses them." +
+		` Or review ` + auditPath + `, then set "mode: deny" under guard in ` + cmp.Or(configPath, "a file given to --config") +
 		`. To exempt free text there, set "screen_all_str_args: true" and list those arguments in free_text_args`)
 }

@@ -23,6 +23,8 @@ type Shape struct {
 	Size int `json:"size"`
 	// VersionLike says that the value is a string that passes [IsVersion].
 	VersionLike bool `json:"version_like,omitempty"`
+	// NumberLike says that such a version is also a plain number, as "1" and "2.5" are.
+	NumberLike bool `json:"number_like,omitempty"`
 	// Tokens lists the [ShellTokens] found in any string or key of the argument,
 	// each once, in order of appearance.
 	Tokens []string `json:"tokens,omitempty"`
@@ -67,6 +69,7 @@ func describeMember(dec *jsontext.Decoder) (Shape, error) {
 	if kind == '"' {
 		text, err := shape.readText(dec)
 		shape.Size, shape.VersionLike = len(text), IsVersion(text)
+		shape.NumberLike = shape.VersionLike && isDottedNumber(text) && bytes.Count(text, []byte(".")) <= 1
 		return shape, err
 	}
 

@@ -37,6 +37,8 @@ type Record struct {
 	Time    time.Time `json:"time"` // written by the logger
 	Server  string    `json:"server"`
 	Tool    string    `json:"tool"`
+	// Unnamed is set, by a logger from [Unnamed], if Server is only a program's name.
+	Unnamed bool `json:"unnamed,omitempty"`
 
 	Verdict  sink.Verdict `json:"verdict"`
 	Outcome  Outcome      `json:"outcome"`
@@ -84,6 +86,9 @@ type Call struct {
 	Tool      string
 	Arguments []byte // raw JSON, of which only the shape is recorded
 }
+
+// Unnamed returns a logger for the calls to a server that the user gave no name.
+func Unnamed(logger *zap.Logger) *zap.Logger { return logger.With(zap.Bool("unnamed", true)) }
 
 // Screened records a call that a guard judged. A nil logger records nothing.
 func Screened(logger *zap.Logger, call Call, d sink.Decision) {
@@ -198,6 +203,9 @@ func (s *shape) MarshalLogObject(enc zapcore.ObjectEncoder) error {
 	enc.AddInt("size", s.Size)
 	if s.VersionLike {
 		enc.AddBool("version_like", true)
+	}
+	if s.NumberLike {
+		enc.AddBool("number_like", true)
 	}
 	if len(s.Tokens) > 0 {
 		zap.Strings("tokens", s.Tokens).AddTo(enc)

@@ -39,6 +39,7 @@ type File struct {
 	Warnings []string
 
 	lines map[string]int // by key path
+	tree  *node
 }
 
 // Audit is the audit section.
@@ -82,7 +83,13 @@ func Load(path string, presets ...string) (*File, error) {
 	if f.StateDir, err = stateDir(f.StateDir, filepath.Dir(f.Path)); err != nil {
 		return nil, f.ErrorAt("state_dir", err)
 	}
+	if err := f.checkGuards(); err != nil {
+		return nil, err
+	}
+	return f, nil
+}
 
+func (f *File) checkGuards() error {
 	// The top level may be only a base that each server's section completes.
 	servers := f.serverNames()
 	if len(servers) == 0 {
@@ -90,11 +97,11 @@ func Load(path string, presets ...string) (*File, error) {
 	}
 	for _, name := range servers {
 		if _, err := f.NewGuard(name); err != nil {
-			return nil, err
+			return err
 		}
 		f.warnOfIdleFalse(name)
 	}
-	return f, nil
+	return nil
 }
 
 func (f *File) read() *Error {
@@ -102,6 +109,10 @@ func (f *File) read() *Error {
 	if err != nil {
 		return err
 	}
+	return f.parse(src)
+}
+
+func (f *File) parse(src string) *Error {
 	tree, err := parseTree(src)
 	if err != nil {
 		return err
@@ -113,6 +124,7 @@ func (f *File) read() *Error {
 				e.value.text, currentVersion)
 		}
 	}
+	f.tree = tree
 	f.lines, err = decode(tree, f)
 	return err
 }

@@ -1,0 +1,75 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sinkguard/sinkguard/internal/audit"
+	"github.com/sinkguard/sinkguard/internal/suggest"
+)
+
+func newSuggestCommand(a *app) *cobra.Command {
+	return &cobra.Command{
+		Use:   "suggest",
+		Short: "Print a config in deny mode, learned from the audit log",
+		Long: `Suggest prints your config in deny mode, with rules learned from the calls in
+the audit log: which arguments look like free text, which like versions, and
+which preset fits. Every other argument is screened. Comments say what was seen.
+
+Free text is a guess about the server, so read the result before you use it.
+Write it to a new file: the shell would empty the config before it is read.`,
+		Example: `  sinkguard suggest > suggested.yaml
+  mv suggested.yaml ~/.config/sinkguard/config.yaml`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			file, err := a.loadConfig()
+			if err != nil {
+				return err
+			}
+			if err := a.checkNotPrintingTo(file.Path); err != nil {
+				return err
+			}
+			var evidence suggest.Evidence
+			for record, err := range audit.Read(file.StateDir, func(message string) { a.log.Warn(message) }) {
+				if err != nil {
+					return err
+				}
+				if err := cmd.Context().Err(); err != nil {
+					return err
+				}
+				evidence.Add(record)
+			}
+			if evidence.Calls() == 0 {
+				return fmt.Errorf(`no calls to learn from in the audit log, %s
+Use a server for a while behind "sinkguard proxy -- COMMAND", then run suggest again.
+If that proxy has a --config, give the same one here. Calls to sinkguard's own tools do not count`,
+					filepath.Join(file.StateDir, audit.FileName))
+			}
+			text, err := evidence.Config(file)
+			if err != nil {
+				return err
+			}
+			_, err = io.WriteString(cmd.OutOrStdout(), text)
+			return err
+		},
+	}
+}
+
+// checkNotPrintingTo catches a redirection into the config that is being read.
+func (a *app) checkNotPrintingTo(configPath string) error {
+	out, outErr := os.Stdout.Stat()
+	config, configErr := os.Stat(configPath)
+	switch {
+	case outErr != nil || configErr != nil || !config.Mode().IsRegular() || !os.SameFile(out, config):
+	case config.Size() > 0:
+		return usagef("the suggestion is a whole config, and cannot be appended to %s; write it to a new file, then move that into place", configPath)
+	default:
+		a.log.Warn(configPath + ` was emptied by ">" before it could be read, so any settings that it had, state_dir included, are lost.` +
+			" Next time write to a new file, then move that into place")
+	}
+	return nil
+}

@@ -1,0 +1,116 @@
+// Package unmatched finds the rules that match nothing a server has. Such a rule
+// is usually a misspelling, and leaves open what it was meant to guard.
+package unmatched
+
+import (
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/sinkguard/sinkguard/internal/config"
+	"github.com/sinkguard/sinkguard/internal/nearest"
+	"github.com/sinkguard/sinkguard/internal/preset"
+	"github.com/sinkguard/sinkguard/internal/rulenames"
+)
+
+// A Checker compares the rules for one server with its tools. It is safe for
+// concurrent use.
+type Checker struct {
+	sections []section
+	replaces []string
+	presets  []string
+
+	mu   sync.Mutex
+	said map[string]bool
+}
+
+type section struct {
+	path   string // in the config
+	blocks []rulenames.Block
+}
+
+// New returns a checker of the rules that file has for the named server.
+func New(file *config.File, server string) *Checker {
+	return &Checker{
+		sections: []section{
+			{"guard", rulenames.Of(file.Guard)},
+			{"servers." + server + ".guard", rulenames.Of(file.Servers[server].Guard)},
+		},
+		replaces: file.ProxyFor(server).ShellReplaces,
+		presets:  slices.Concat(file.Guard.Presets, file.Servers[server].Guard.Presets),
+		said:     map[string]bool{},
+	}
+}
+
+// Check takes the JSON definitions of all the server's tools, and returns the
+// warnings that it has not returned before.
+func (c *Checker) Check(definitions [][]byte) []string {
+	tools := readTools(definitions)
+	if len(tools) == 0 {
+		return nil // it may be starting, or waiting for a login; no call can pass yet
+	}
+	var warnings []string
+	for _, s := range c.sections {
+		for _, block := range s.blocks {
+			warnings = append(warnings, checkBlock(s.path, block, tools)...)
+		}
+	}
+	names := toolNames(tools)
+	for _, name := range c.replaces {
+		if !slices.Contains(names, name) {
+			warnings = append(warnings, fmt.Sprintf("proxy.shell_replaces: the server has no tool %q%s", name, hint(name, names)))
+		}
+	}
+	// A preset covers several releases of its server, so only a complete miss counts.
+	for _, name := range c.presets {
+		if p, err := preset.Lookup(name); err == nil && !slices.ContainsFunc(names, p.HasTool) {
+			warnings = append(warnings, fmt.Sprintf("the preset %q matches no tool of the server, so it does nothing%s", name, presetHint(names)))
+		}
+	}
+
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return slices.DeleteFunc(warnings, func(warning string) bool {
+		said := c.said[warning]
+		c.said[warning] = true
+		return said
+	})
+}
+
+func checkBlock(path string, block rulenames.Block, tools []tool) (warnings []string) {
+	var covered int
+	var declared []string
+	var open bool
+	for _, t := range tools {
+		if block.Covers(t.name) {
+			covered, declared, open = covered+1, append(declared, t.arguments...), open || t.open
+		}
+	}
+	if covered == 0 {
+		return []string{fmt.Sprintf("%s.tools: %q matches no tool of the server, so its rules do nothing%s",
+			path, block.Tool, toolHint(block.Tool, toolNames(tools)))}
+	}
+	subject := "no tool of the server has"
+	if block.Tool != "" {
+		path, subject = path+".tools."+block.Tool, "no such tool has"
+	}
+	for _, rule := range block.Arguments {
+		if rule.Name == rulenames.Any || slices.ContainsFunc(declared, rule.Matches) {
+			continue
+		}
+		// An open schema may take the name. Only a near miss says that it is a slip.
+		if _, near := nearest.Name(rule.Name, declared); open && !near {
+			continue
+		}
+		warnings = append(warnings, fmt.Sprintf("%s.%s: %s an argument %q%s", path, rule.Key, subject, rule.Name, hint(rule.Name, declared)))
+	}
+	return warnings
+}
+
+func toolNames(tools []tool) []string {
+	names := make([]string, len(tools))
+	for i, t := range tools {
+		names[i] = t.name
+	}
+	return names
+}

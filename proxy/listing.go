@@ -1,0 +1,80 @@
+package proxy
+
+import (
+	"bytes"
+	"slices"
+	"sync"
+
+	"github.com/sinkguard/sinkguard/internal/wire"
+)
+
+// maxListSize bounds the bytes held for tool lists that are not yet whole.
+const maxListSize = 64 << 20
+
+// A listWatcher puts together the pages of the upstream's tools as they pass, for
+// Config.OnTools. Only the goroutine that reads the upstream calls see.
+type listWatcher struct {
+	onTools func(definitions [][]byte)
+
+	told    bool                // of the list as it now is
+	earlier map[string][][]byte // the pages so far, by the next page's cursor
+	size    int
+
+	mu   sync.Mutex
+	last chan struct{} // closed when every call of onTools so far has returned
+}
+
+// wants reports whether see has use for a message. req is the request that m
+// answers, if any.
+func (w *listWatcher) wants(m *wire.Message, req request) bool {
+	if m.Method == "notifications/tools/list_changed" {
+		w.told = false
+	}
+	return w.onTools != nil && !w.told && req.method == methodList && wire.IsObject(m.Result)
+}
+
+// see takes the page that answers cursor.
+func (w *listWatcher) see(cursor string, page []byte) {
+	pages, fromStart := w.earlier[cursor]
+	if !fromStart && cursor != "" {
+		return
+	}
+	if w.size += len(page); w.size > maxListSize || w.earlier == nil {
+		w.earlier, w.size = map[string][][]byte{}, len(page)
+		if cursor != "" {
+			return
+		}
+	}
+	pages = append(slices.Clip(pages), bytes.Clone(page))
+	if next := nextCursor(page); next != "" {
+		delete(w.earlier, cursor)
+		w.earlier[next] = pages
+		return
+	}
+	w.told, w.earlier, w.size = true, nil, 0
+	before, done := w.finished(), make(chan struct{})
+	w.mu.Lock()
+	w.last = done
+	w.mu.Unlock()
+	go func() {
+		defer close(done)
+		<-before
+		var definitions [][]byte
+		for _, page := range pages {
+			tools, _ := wire.Elements(wire.Get(page, "tools"))
+			definitions = append(definitions, tools...)
+		}
+		w.onTools(definitions)
+	}()
+}
+
+// finished returns a channel that is closed once onTools has had every list so far.
+func (w *listWatcher) finished() <-chan struct{} {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.last == nil {
+		w.last = make(chan struct{})
+		close(w.last)
+	}
+	return w.last
+}
