@@ -15,6 +15,9 @@ type plan struct {
 	deltas map[string]tree.Delta
 	// halfway are paths that an interrupted undo left between their two states.
 	halfway map[string]tree.Entry
+	// passed and midway are paths that the undo of an overlapping change has taken
+	// to their state before the target began, or to one while it ran.
+	passed, midway map[string]bool
 
 	want            map[string]tree.Entry
 	moves           []tree.Move
@@ -25,7 +28,10 @@ type plan struct {
 }
 
 func (s *store) newPlan(r *record) *plan {
-	return &plan{store: s, target: r, deltas: r.byPath(), halfway: map[string]tree.Entry{}, want: map[string]tree.Entry{}}
+	return &plan{
+		store: s, target: r, deltas: r.byPath(), want: map[string]tree.Entry{},
+		halfway: map[string]tree.Entry{}, passed: map[string]bool{}, midway: map[string]bool{},
+	}
 }
 
 func (p *plan) now(path string) tree.Entry { return p.index.Get(path) }
@@ -45,6 +51,20 @@ func (p *plan) resume(attempt *record) {
 		_, written := p.deltas[path]
 		if !written && d.Before.Kind == tree.Folder && d.After.Mode == d.Before.Mode|0o700 && d.After.Same(p.now(path)) {
 			p.want[path] = d.Before // it was made writable for the undo
+		}
+	}
+}
+
+// follow takes up from the undo of a change that overlapped the target, and so
+// may hold some of the same writes.
+func (p *plan) follow(other *record) {
+	reverted := p.midway
+	if other.Time.Before(p.target.Time) {
+		reverted = p.passed
+	}
+	for _, d := range other.Deltas {
+		if path := string(d.Path); d.Before.Same(p.now(path)) {
+			reverted[path] = true
 		}
 	}
 }
@@ -80,7 +100,7 @@ func (p *plan) revertAll(force bool) {
 
 func (p *plan) revert(d tree.Delta) {
 	path, now := string(d.Path), p.now(string(d.Path))
-	if now.Same(d.Before) {
+	if now.Same(d.Before) || p.passed[path] {
 		return
 	}
 	if d.Before.Skip != tree.Kept && !d.Before.SameContent(now) {
@@ -89,7 +109,7 @@ func (p *plan) revert(d tree.Delta) {
 	}
 	// A folder's content is judged path by path, whether or not it is kept now.
 	sameFolder := now.Kind == tree.Folder && d.After.Kind == tree.Folder && now.Mode == d.After.Mode
-	if half, ok := p.halfway[path]; !now.Same(d.After) && !sameFolder && (!ok || !half.Same(now)) {
+	if half, ok := p.halfway[path]; !now.Same(d.After) && !sameFolder && !p.midway[path] && (!ok || !half.Same(now)) {
 		p.conflicts = append(p.conflicts, path)
 	}
 	if p.careful && d.Before.Kind == tree.Absent && now.Kind == tree.File && now.Skip != tree.Kept {

@@ -69,6 +69,14 @@ func (s *store) undo(id string, force bool) (*Change, error) {
 			}
 		}
 	}
+	undone := undoneBy(s.history)
+	for _, overlap := range target.Overlaps {
+		if undone[overlap] != "" {
+			if other, err := s.read("changes", overlap); err == nil {
+				p.follow(other)
+			}
+		}
+	}
 	p.revertAll(force)
 	if len(p.conflicts) > 0 && !force {
 		slices.Sort(p.conflicts)
