@@ -5,12 +5,16 @@ package bash
 import (
 	"slices"
 	"strconv"
+	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
 )
 
 // arithmetic evaluates x. An error has been reported if ok is false.
 func (sh *shell) arithmetic(x syntax.ArithmExpr) (n int, ok bool) {
+	if !sh.soundOperands(x) {
+		return 0, false
+	}
 	if sh.options["nounset"] {
 		sh.readUpdated(x)
 	}
@@ -20,6 +24,36 @@ func (sh *shell) arithmetic(x syntax.ArithmExpr) (n int, ok bool) {
 	}
 	n, err := strconv.Atoi(sh.get(hidden + "number"))
 	return n, err == nil
+}
+
+// soundOperands reports a carriage return in an operand, as read from a file with
+// CRLF line ends. The library takes it for a space.
+func (sh *shell) soundOperands(x syntax.ArithmExpr) bool {
+	sound := true
+	operands(x, false, func(w *syntax.Word, _ bool) {
+		value, _ := plainWord(w)
+		if value += sh.held(w.Parts[0]); sound && strings.Contains(value, "\r") {
+			sound = sh.fail(1, "%q: syntax error: invalid arithmetic operator", value) == 0
+		}
+	})
+	return sound
+}
+
+// letClause expands every argument of let before it evaluates the first.
+func (sh *shell) letClause(c *syntax.LetClause) int {
+	expanded := &syntax.LetClause{}
+	for _, x := range c.Exprs {
+		if w, ok := x.(*syntax.Word); ok {
+			if _, bare := bareName(w); !bare {
+				x = quoted(sh.literal(w))
+			}
+		}
+		expanded.Exprs = append(expanded.Exprs, sh.pasted(x))
+	}
+	if sh.halted() {
+		return 1
+	}
+	return sh.libRun(expanded)
 }
 
 // readUpdated expands the names that x changes in place, as in n++, so that
@@ -60,13 +94,50 @@ func operands(x syntax.ArithmExpr, assigned bool, visit func(w *syntax.Word, ass
 	}
 }
 
-// spellNames turns each name that x reads into an expansion, so that set -u applies to it.
-func spellNames(x syntax.ArithmExpr) {
+// mendArithmetic turns each name that x reads into an expansion, so that set -u
+// applies to it, and spells out what the library reads otherwise than bash.
+func mendArithmetic(x syntax.ArithmExpr) {
+	wrapShifts(x)
 	operands(x, false, func(w *syntax.Word, assigned bool) {
 		if name := w.Lit(); !assigned && syntax.ValidName(name) {
 			w.Parts = []syntax.WordPart{param(name)}
+		} else if strings.EqualFold(name, "0x") {
+			w.Parts = quoted("0").Parts
 		}
 	})
+}
+
+// wrapShifts takes the count of each shift modulo 64, as the processor does for bash.
+func wrapShifts(x syntax.ArithmExpr) {
+	switch x := x.(type) {
+	case *syntax.ParenArithm:
+		wrapShifts(x.X)
+	case *syntax.UnaryArithm:
+		wrapShifts(x.X)
+	case *syntax.BinaryArithm:
+		wrapShifts(x.X)
+		wrapShifts(x.Y)
+		if x.Op == syntax.Shl || x.Op == syntax.Shr {
+			x.Y = &syntax.ParenArithm{X: &syntax.BinaryArithm{Op: syntax.And, X: x.Y, Y: word(&syntax.Lit{Value: "63"})}}
+		}
+	}
+}
+
+// spacedIndex turns a subscript such as [a - b] into one word, since as a key it
+// would lose its spaces.
+func (p *program) spacedIndex(x syntax.ArithmExpr) syntax.ArithmExpr {
+	if _, alone := x.(*syntax.Word); alone || x == nil || !strings.Contains(p.slice(x), " ") || strings.ContainsAny(p.slice(x), "[\r\n") {
+		return x
+	}
+	joined, from := word(), x.Pos().Offset()
+	between := func(to uint) { joined.Parts = append(joined.Parts, &syntax.SglQuoted{Value: p.src[from:to]}) }
+	operands(x, false, func(w *syntax.Word, _ bool) {
+		p.note(w)
+		between(w.Pos().Offset())
+		joined.Parts, from = append(joined.Parts, w.Parts...), w.End().Offset()
+	})
+	between(x.End().Offset())
+	return joined
 }
 
 // bareName returns the name in a word that was written without a dollar.
@@ -94,20 +165,21 @@ func (sh *shell) pasted(x syntax.ArithmExpr) syntax.ArithmExpr {
 	if !needsPasting(x) {
 		return x
 	}
-	return quoted(sh.arithmeticText(x))
+	return quoted(sh.arithmeticText(x, " "))
 }
 
-func (sh *shell) arithmeticText(x syntax.ArithmExpr) string {
+// arithmeticText expands x to text, with gap around its operators.
+func (sh *shell) arithmeticText(x syntax.ArithmExpr, gap string) string {
 	switch x := x.(type) {
 	case *syntax.ParenArithm:
-		return "(" + sh.arithmeticText(x.X) + ")"
+		return "(" + sh.arithmeticText(x.X, gap) + ")"
 	case *syntax.UnaryArithm:
 		if x.Post {
-			return sh.arithmeticText(x.X) + x.Op.String()
+			return sh.arithmeticText(x.X, gap) + x.Op.String()
 		}
-		return x.Op.String() + " " + sh.arithmeticText(x.X)
+		return x.Op.String() + gap + sh.arithmeticText(x.X, gap)
 	case *syntax.BinaryArithm:
-		return sh.arithmeticText(x.X) + " " + x.Op.String() + " " + sh.arithmeticText(x.Y)
+		return sh.arithmeticText(x.X, gap) + gap + x.Op.String() + gap + sh.arithmeticText(x.Y, gap)
 	}
 	w := x.(*syntax.Word)
 	if pe, bare := bareName(w); bare {

@@ -33,7 +33,7 @@ func init() {
 		"complete": succeed, "history": succeed, // both are empty without a terminal
 		"declare": declare, "typeset": declare, "local": declare, "export": declare, "readonly": declare,
 		"fg": noJobControl, "bg": noJobControl,
-		"alias": (*shell).libBuiltin, "unalias": (*shell).libBuiltin, "shift": (*shell).libBuiltin,
+		"alias": withOptions("p", (*shell).alias), "unalias": withOptions("a", (*shell).unalias), "shift": (*shell).libBuiltin,
 		"break": (*shell).leaveLoop, "continue": (*shell).leaveLoop,
 		"exit": (*shell).leave, "return": (*shell).leave,
 		"test": (*shell).test, "[": (*shell).test,
@@ -150,7 +150,9 @@ func (sh *shell) evaluate(src, what string) int {
 	if err != nil {
 		return sh.unloadable(err)
 	}
+	sh.nested++
 	sh.deeper(what, func() { sh.program(prog) })
+	sh.nested--
 	return sh.status
 }
 
@@ -178,7 +180,9 @@ func (sh *shell) source(_ options, args []string) int {
 		}()
 	}
 	sh.frames = append(sh.frames, frame{name: "source", file: file, line: line})
+	sh.nested++
 	sh.deeper("source", func() { sh.program(prog) })
+	sh.nested--
 	sh.frames, sh.line = sh.frames[:len(sh.frames)-1], line
 	if sh.flow == flowReturn {
 		sh.flow = flowOn
@@ -197,6 +201,9 @@ func (sh *shell) let(args []string) int {
 func (sh *shell) printf(opts options, args []string) (status int) {
 	if len(args) == 0 {
 		return sh.fail(2, "printf: usage: printf [-v var] format [arguments]")
+	}
+	for _, arg := range args[1:] {
+		sh.checkLocale(arg, strings.Contains(args[0], "%q") || strings.HasPrefix(arg, "'") && strings.Contains(args[0], "%d"), false)
 	}
 	zone := time.Local
 	if name := sh.vars.Get("TZ"); name.Exported && strings.Contains(args[0], ")T") {

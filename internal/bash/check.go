@@ -90,7 +90,8 @@ var (
 	// missingSettings are variables that change how bash works.
 	missingSettings = []string{"BASH_XTRACEFD", "FUNCNEST", "GLOBIGNORE"}
 
-	bracedName = regexp.MustCompile(`^\{(\w[^{}]*(,|\.\.)|[^{}]*,\w)[^{}]*\}`)
+	escapedRange = regexp.MustCompile(`(^|[^\\])\[[^\]]+\\-[^\]]+\]`)
+	bracedName   = regexp.MustCompile(`^\{(\w[^{}]*(,|\.\.)|[^{}]*,\w)[^{}]*\}`)
 )
 
 func unsupportedNode(node syntax.Node) *Unsupported {
@@ -127,7 +128,7 @@ func unsupportedParam(pe *syntax.ParamExp) *Unsupported {
 	case pe.Exp != nil && strings.ContainsAny(pe.Exp.Op.String(), "-+=?") && isStep(pe.Index):
 		return &Unsupported{"++ or -- in the subscript of ${a[i++]:-text}", "count in a command of its own"}
 	case pe.Exp != nil && pe.Exp.Op == syntax.OtherParamOps:
-		if op := pe.Exp.Word.Lit(); op == "P" || op == "A" || op == "K" {
+		if op := pe.Exp.Word.Lit(); op == "P" || op == "A" || op == "K" || op == "k" {
 			return &Unsupported{"${name@" + op + "}", "use declare -p, or " + useBash}
 		}
 	case unquotedMatch(patternOf(pe), extendedPattern):
@@ -175,6 +176,9 @@ func unquotedMatch(w *syntax.Word, re *regexp.Regexp) bool {
 // extended patterns work.
 func unsupportedGlob(words []*syntax.Word) *Unsupported {
 	for _, w := range words {
+		if unquotedMatch(w, escapedRange) {
+			return &Unsupported{`an escaped hyphen inside a glob's brackets, as in [a\-c],`, "put the hyphen last: [ac-]"}
+		}
 		for i, part := range w.Parts {
 			if i > 0 && runsInto(w.Parts[i-1], part, bracedName) {
 				return &Unsupported{"$name{a,b}, which reads $namea and $nameb,", "write ${name}{a,b}"}
@@ -202,6 +206,7 @@ var missingOptions = []string{
 	"keyword", "noexec", "onecmd", "physical", "posix", "privileged", "verbose",
 	"assoc_expand_once", "cdable_vars", "compat31", "compat32", "compat40", "compat41", "compat42", "compat43", "compat44",
 	"execfail", "expand_aliases", "extdebug", "failglob", "localvar_inherit", "localvar_unset", "xpg_echo",
+	"noexpand_translation", "varredir_close",
 }
 
 // fixedOptions may not be turned off.

@@ -68,7 +68,7 @@ func (sh *shell) conditional(x syntax.TestExpr) (status int) {
 			break
 		}
 		if t.afterOr || status == 0 {
-			if status = sh.primary(t.test); t.negated {
+			if status = sh.primary(t); t.negated {
 				status = boolStatus(status != 0)
 			}
 		}
@@ -76,30 +76,43 @@ func (sh *shell) conditional(x syntax.TestExpr) (status int) {
 	return status
 }
 
-func (sh *shell) primary(x syntax.TestExpr) int {
-	switch x := x.(type) {
+func (sh *shell) primary(t term) int {
+	unary := func(op syntax.UnTestOperator, w *syntax.Word) int {
+		arg := sh.literal(w)
+		sh.traceTest(t.negated, op.String(), arg)
+		return boolStatus(sh.unaryTest(op, arg))
+	}
+	switch x := t.test.(type) {
 	case *syntax.Word:
-		return boolStatus(sh.literal(x) != "")
+		return unary(syntax.TsNempStr, x)
 	case *syntax.ParenTest:
 		return sh.conditional(x.X)
 	case *syntax.UnaryTest:
-		return boolStatus(sh.unaryTest(x.Op, sh.literal(x.X.(*syntax.Word))))
+		return unary(x.Op, x.X.(*syntax.Word))
 	}
-	b := x.(*syntax.BinaryTest)
+	b := t.test.(*syntax.BinaryTest)
 	left, right := sh.literal(b.X.(*syntax.Word)), b.Y.(*syntax.Word)
+	switch b.Op {
+	case syntax.TsMatch, syntax.TsMatchShort, syntax.TsNoMatch:
+		if sh.options["xtrace"] {
+			var shown string
+			shown, right = sh.shownPattern(right)
+			sh.traceTest(t.negated, left, b.Op.String(), shown)
+		}
+		return boolStatus(sh.matches(left, right) == (b.Op != syntax.TsNoMatch))
+	case syntax.TsReMatch:
+		expr := sh.regexpText(right)
+		sh.traceTest(t.negated, left, b.Op.String(), expr)
+		return sh.matchRegexp(left, expr)
+	}
+	value := sh.literal(right)
+	sh.traceTest(t.negated, left, b.Op.String(), value)
 	if order, ok := orders[b.Op]; ok {
-		value := sh.literal(right)
 		m, okLeft := sh.arithmetic(quoted(left))
 		n, okRight := sh.arithmetic(quoted(value))
 		return boolStatus(okLeft && okRight && order[cmp.Compare(m, n)+1])
 	}
-	switch b.Op {
-	case syntax.TsMatch, syntax.TsMatchShort, syntax.TsNoMatch:
-		return boolStatus(sh.matches(left, right) == (b.Op != syntax.TsNoMatch))
-	case syntax.TsReMatch:
-		return sh.matchRegexp(left, right)
-	}
-	return sh.libRun(&syntax.TestClause{X: &syntax.BinaryTest{Op: b.Op, X: quoted(left), Y: quoted(sh.literal(right))}})
+	return sh.libRun(&syntax.TestClause{X: &syntax.BinaryTest{Op: b.Op, X: quoted(left), Y: quoted(value)}})
 }
 
 func (sh *shell) matches(s string, pat *syntax.Word) bool {
@@ -116,8 +129,7 @@ func (sh *shell) matches(s string, pat *syntax.Word) bool {
 	return sh.libRun(&syntax.TestClause{X: &syntax.BinaryTest{Op: syntax.TsMatch, X: quoted(s), Y: pat}}) == 0
 }
 
-func (sh *shell) matchRegexp(s string, w *syntax.Word) int {
-	source := sh.regexpText(w)
+func (sh *shell) matchRegexp(s, source string) int {
 	expr, u := translateRegexp(source)
 	if u != nil {
 		return sh.refuse(u)
@@ -141,15 +153,32 @@ func (sh *shell) matchRegexp(s string, w *syntax.Word) int {
 var escapedCharacter = regexp.MustCompile(`(?s)\\.`)
 
 // regexpText expands the right of =~, where a backslash in the source only quotes.
+// In brackets, quoted text needs no escape and gets none.
 func (sh *shell) regexpText(w *syntax.Word) string {
-	parts := make([]syntax.WordPart, len(w.Parts))
-	for i, part := range w.Parts {
-		if lit, ok := part.(*syntax.Lit); ok {
-			part = &syntax.Lit{Value: escapedCharacter.ReplaceAllStringFunc(lit.Value, func(s string) string { return regexp.QuoteMeta(s[1:]) })}
+	var b strings.Builder
+	quote := func(s string) {
+		if !strings.Contains(regexpToken.ReplaceAllString(b.String(), ""), "[") {
+			s = regexp.QuoteMeta(s)
 		}
-		parts[i] = part
+		b.WriteString(s)
 	}
-	return sh.escapedText(word(parts...), regexp.QuoteMeta)
+	for _, part := range w.Parts {
+		switch node := part.(type) {
+		case *syntax.Lit:
+			from := 0
+			for _, at := range escapedCharacter.FindAllStringIndex(node.Value, -1) {
+				b.WriteString(node.Value[from:at[0]])
+				quote(node.Value[at[0]+1 : at[1]])
+				from = at[1]
+			}
+			b.WriteString(node.Value[from:])
+		case *syntax.SglQuoted, *syntax.DblQuoted:
+			quote(sh.literal(word(part)))
+		default:
+			b.WriteString(sh.literal(word(part)))
+		}
+	}
+	return b.String()
 }
 
 var regexpToken = regexp.MustCompile(`(?s)\\.|\[\^?\]?(?:\[:\w+:\]|[^\]])*\]|\{,\d+\}|\(\?`)

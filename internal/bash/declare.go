@@ -28,9 +28,15 @@ func (sh *shell) declClause(st *syntax.Stmt, c *syntax.DeclClause) {
 		case as.Naked:
 			args = append(args, as.Name.Value)
 		default:
-			as = sh.expanded(as)
-			parsed[len(args)] = as
-			args = append(args, sh.spelled(as))
+			associative := sh.keyLog(as.Name.Value) != nil || slices.ContainsFunc(args, func(arg string) bool {
+				return strings.HasPrefix(arg, "-") && strings.Contains(arg, "A")
+			})
+			for _, value := range sh.braces(as.Value) {
+				one := *as
+				one.Value = value
+				parsed[len(args)] = sh.expanded(&one, associative)
+				args = append(args, sh.spelled(parsed[len(args)]))
+			}
 		}
 	}
 	sh.withAssignments(c.Assigns, func() {
@@ -157,6 +163,13 @@ func (sh *shell) declareOne(variant string, as *syntax.Assign, on, off string) i
 	if sh.halted() || sh.libDeclare(variant, flags(only(on, "aAgnrx"), as)...) != 0 {
 		return 1
 	}
+	if strings.Contains(on, "A") {
+		sh.startKeyLog(name)
+	}
+	sh.logKeys(as)
+	if (variant == "export" || variant == "readonly") && as.Value != nil {
+		sh.traceAssignment(as, as.Value)
+	}
 	if v := sh.vars.Get(name); strings.Contains(off, "x") && v.Exported && isScalar(v) {
 		// The library has no way to take an attribute off.
 		if sh.libBuiltin([]string{"unset", "-v", name}) != 0 || v.IsSet() && !sh.setVar(name, v.Str) {
@@ -208,6 +221,15 @@ func (sh *shell) variableNames() []string {
 	return slices.Compact(names)
 }
 
+// declaredWith lists a variable's attributes as letters.
+func (sh *shell) declaredWith(name string) (flags string) {
+	has := sh.vars.Get(name).Flags() + sh.vars.Get(attributePrefix+name).Str
+	for _, letter := range "aAinrxlu" {
+		flags += only(has, string(letter))
+	}
+	return flags
+}
+
 // listVariables is declare -p, for names or else for all with one of the attributes.
 func (sh *shell) listVariables(names []string, attributes string, local bool) (status int) {
 	all := len(names) == 0
@@ -215,11 +237,7 @@ func (sh *shell) listVariables(names []string, attributes string, local bool) (s
 		names = sh.variableNames()
 	}
 	for _, name := range names {
-		v := sh.vars.Get(name)
-		flags := ""
-		for _, letter := range "aAinrxlu" {
-			flags += only(v.Flags()+sh.vars.Get(attributePrefix+name).Str, string(letter))
-		}
+		v, flags := sh.vars.Get(name), sh.declaredWith(name)
 		if !v.Declared() {
 			status = sh.fail(1, "declare: %s: not found", name)
 			continue
@@ -229,7 +247,7 @@ func (sh *shell) listVariables(names []string, attributes string, local bool) (s
 		}
 		line := "declare -" + cmp.Or(flags, "-") + " " + name
 		if v.IsSet() {
-			line += "=" + spelledValue(v)
+			line += "=" + sh.spelledValue(name)
 		}
 		sh.print(line + "\n")
 	}
@@ -243,7 +261,7 @@ func (sh *shell) listPlain() int {
 		switch v := sh.vars.Get(name); {
 		case !v.IsSet():
 		case !isScalar(v) || format.HasControl(v.Str):
-			fmt.Fprintf(&b, "%s=%s\n", name, spelledValue(v))
+			fmt.Fprintf(&b, "%s=%s\n", name, sh.spelledValue(name))
 		case v.Str == "":
 			fmt.Fprintf(&b, "%s=\n", name)
 		default:
@@ -253,7 +271,8 @@ func (sh *shell) listPlain() int {
 	return sh.print(b.String())
 }
 
-func spelledValue(v expand.Variable) string {
+func (sh *shell) spelledValue(name string) string {
+	v := sh.vars.Get(name)
 	var elems []string
 	switch v.Kind {
 	case expand.Indexed:
@@ -265,7 +284,7 @@ func spelledValue(v expand.Variable) string {
 		}
 		return "(" + strings.Join(elems, " ") + ")"
 	case expand.Associative:
-		for _, key := range slices.Sorted(maps.Keys(v.Map)) {
+		for _, key := range sh.keys(name) {
 			value := format.DoubleQuote(v.Map[key])
 			if traced([]string{key}) != key {
 				key = format.DoubleQuote(key)

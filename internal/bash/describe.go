@@ -24,6 +24,10 @@ func (sh *shell) meanings(name string, opts options) (list []meaning) {
 			list = append(list, meaning{"builtin", "", name + " is a shell builtin\n"})
 		}
 	}
+	if h := sh.recall(name); h != nil && len(list) == 0 && !opts.has('a') {
+		h.hits++
+		return []meaning{{"file", h.file, name + " is hashed (" + h.file + ")\n"}}
+	}
 	sh.candidates(name, sh.get("PATH"), func(file string, runnable bool) bool {
 		if runnable {
 			list = append(list, meaning{"file", file, name + " is " + file + "\n"})
@@ -73,19 +77,6 @@ func (sh *shell) describeCommands(opts options, names []string) int {
 			status = sh.print(list[0].path + "\n")
 		default:
 			status = sh.print(name + "\n")
-		}
-	}
-	return status
-}
-
-// hash only says whether programs exist. Nothing is remembered.
-func (sh *shell) hash(opts options, names []string) (status int) {
-	if len(opts) == 0 && len(names) == 0 {
-		return sh.print("hash: hash table empty\n")
-	}
-	for _, name := range names {
-		if len(sh.meanings(name, nil)) == 0 {
-			status = sh.fail(1, "hash: %s: not found", name)
 		}
 	}
 	return status

@@ -103,6 +103,9 @@ func (sh *shell) external(t target) int {
 	case !errors.Is(err, fs.ErrNotExist):
 		return sh.fail(126, "%s: %s", name, reason(err))
 	}
+	if _, err := os.Stat(t.Path); err != nil { // it was hashed
+		return sh.fail(127, "%s: %s", t.Path, reason(err))
+	}
 	if _, err := os.Stat(t.Dir); err != nil {
 		return sh.fail(1, "%s: the working directory %s is gone; cd to another", name, t.Dir)
 	}
@@ -118,7 +121,7 @@ func (sh *shell) spawn(t target) (int, error) {
 	defer func() { sh.step.wrote(meter.Total()) }()
 
 	argv := append([]string{cmp.Or(t.argv0, t.Args[0])}, t.Args[1:]...)
-	attr := &os.ProcAttr{Dir: t.Dir, Env: append([]string{}, t.Env...), Files: sh.fds.Files(meter.Input)}
+	attr := &os.ProcAttr{Dir: t.Dir, Env: t.environ(), Files: sh.fds.Files(meter.Input)}
 	var proc *os.Process
 	// A script just written is busy while another child, between fork and exec,
 	// still has a copy of our descriptor for it.
@@ -152,10 +155,22 @@ func (sh *shell) spawn(t target) (int, error) {
 	if !status.Signaled() {
 		return status.ExitStatus(), nil
 	}
+	if name := unix.SignalName(status.Signal()); sh.ignores(name) && sh.run.ctx.Err() == nil {
+		sh.refuse(&Unsupported{"passing an ignored " + name + " on to a program, which has now died of it,", "run the trap and the program through bash -c '...'"})
+	}
 	if sig := status.Signal(); sig != syscall.SIGPIPE && sig != syscall.SIGINT && sh.sole == nil && ctx.Err() == nil {
 		sh.fail(0, "%d %s%s %s", proc.Pid, strings.ToUpper(sig.String()[:1]), sig.String()[1:], t.Args[0])
 	}
 	return 128 + int(status.Signal()), nil
+}
+
+// environ is what the program is started with. $_ is its path, unless exec runs it.
+func (t target) environ() []string {
+	env := slices.DeleteFunc(append([]string{}, t.Env...), func(v string) bool { return strings.HasPrefix(v, "_=") })
+	if t.replace {
+		return env
+	}
+	return append(env, "_="+t.Path)
 }
 
 // script runs a file that has no #! line in a new shell, under the same hooks.

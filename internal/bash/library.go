@@ -45,9 +45,10 @@ func (sh *shell) startLibrary(dir string, env []string) error {
 			env = append(slices.Clip(env), name+"=")
 		}
 	}
+	level, _ := strconv.Atoi(given.Get("SHLVL").Str)
 	lib, err := interp.New(
 		interp.Dir(dir),
-		interp.Env(expand.ListEnviron(env...)),
+		interp.Env(expand.ListEnviron(append(slices.Clip(env), "SHLVL="+strconv.Itoa(level+1))...)),
 		interp.CallHandler(sh.run.onCall),
 		interp.ExecHandlers(func(interp.ExecHandlerFunc) interp.ExecHandlerFunc { return onExec }),
 		interp.OpenHandler(func(context.Context, string, int, fs.FileMode) (io.ReadWriteCloser, error) {
@@ -91,6 +92,9 @@ func (w libOutput) Write(p []byte) (int, error) {
 func (w libErrors) Write(p []byte) (int, error) {
 	if strings.HasPrefix(string(p), "multiple extglob") {
 		w.sh.refuse(&Unsupported{"a pattern with more than one !(...)", "use two tests, or " + useBash})
+	}
+	if strings.HasPrefix(string(p), "negative array index") {
+		w.sh.refuse(&Unsupported{"a computed subscript that lies before the start of its array", "test ${#name[@]} first"})
 	}
 	w.sh.fail(0, "%s", strings.TrimSuffix(strings.ReplaceAll(string(p), hidden, ""), "\n"))
 	return len(p), nil
@@ -141,10 +145,10 @@ func (sh *shell) resume(cmd syntax.Command, next func(ctx context.Context, args 
 	case reached || sh.flow != flowOn:
 	case !sh.lib.Exited():
 		sh.flow, sh.status = flowAbandon, 1
-	case sh.pid == os.Getpid() && !sh.options["errexit"]:
-		sh.exit(127) // an unset variable ends bash -c so, and a subshell with 1
-	default:
+	case sh.options["errexit"]:
 		sh.exit(1)
+	default:
+		sh.exit(sh.unboundStatus)
 	}
 }
 

@@ -17,7 +17,7 @@ import (
 
 var (
 	letterClass    = regexp.MustCompile(`\[:(alpha|alnum|upper|lower|print|graph):\]`)
-	localeVariable = regexp.MustCompile(`\b(LC_ALL|LC_CTYPE|LANG)=`)
+	localeVariable = regexp.MustCompile(`\b(LC_ALL|LC_CTYPE|LANG)=|\bunset\b.*\b(LC_ALL|LC_CTYPE|LANG)\b`)
 
 	// unicodeClasses spells those classes for Go's regular expressions.
 	unicodeClasses = strings.NewReplacer("[:alpha:]", `\pL`, "[:alnum:]", `\pL0-9`, "[:upper:]", `\p{Lu}`, "[:lower:]", `\p{Ll}`,
@@ -26,7 +26,9 @@ var (
 
 func (sh *shell) locale() string { return cmp.Or(sh.get("LC_ALL"), sh.get("LC_CTYPE"), sh.get("LANG")) }
 
-func (sh *shell) bytewise() bool { return sh.locale() == "C" || sh.locale() == "POSIX" }
+func (sh *shell) bytewise() bool {
+	return sh.locale() == "C" || sh.locale() == "POSIX" || sh.locale() == "" && sh.run.hadLocale
+}
 
 func (sh *shell) unicodeLetters() bool { return sh.locale() != "" && !sh.bytewise() }
 
@@ -47,7 +49,7 @@ func (p *program) patternGuard(pe *syntax.ParamExp) hook {
 	pattern := patternOf(pe)
 	classifies := unquotedMatch(pattern, letterClass)
 	counts := p.setsLocale && (pe.Length && !isList(pe) || pe.Slice != nil && !isList(pe) || unquotedMatch(pattern, oneCharacter) ||
-		pe.Exp != nil && strings.ContainsAny(pe.Exp.Op.String(), "^,"))
+		changesCase(pe))
 	if pe.Param == nil || !classifies && !counts && (pattern == nil || !p.setsExtglob) {
 		return nil
 	}

@@ -14,13 +14,18 @@ var (
 	setNames = slices.Sorted(slices.Values(slices.Concat(setLetterNames,
 		strings.Fields("emacs history ignoreeof interactive-comments nolog pipefail posix vi"))))
 
+	defaultOptions = strings.Fields(`braceexpand checkwinsize cmdhist complete_fullquote extquote force_fignore hashall hostcomplete
+		interactive-comments interactive_comments patsub_replacement progcomp promptvars`)
+
 	// Besides the options that we act on and those that we refuse, there are some
 	// that only matter at a terminal. They are remembered and do nothing.
-	shoptNames = slices.Sorted(slices.Values(slices.Concat(fixedOptions, strings.Fields(`assoc_expand_once autocd cdable_vars cdspell checkhash checkjobs checkwinsize cmdhist
+	// Bash lists autocd out of turn.
+	shoptNames = append([]string{"autocd"}, slices.Sorted(slices.Values(slices.Concat(fixedOptions, strings.Fields(`assoc_expand_once cdable_vars cdspell checkhash checkjobs checkwinsize cmdhist
 		compat31 compat32 compat40 compat41 compat42 compat43 compat44 direxpand dirspell dotglob execfail expand_aliases
 		extdebug extglob failglob globstar histappend histreedit histverify hostcomplete huponexit inherit_errexit lastpipe
 		lithist localvar_inherit localvar_unset login_shell mailwarn no_empty_cmd_completion nocaseglob nocasematch nullglob
-		patsub_replacement progcomp promptvars restricted_shell xpg_echo`))))
+		patsub_replacement progcomp promptvars restricted_shell xpg_echo complete_fullquote extquote force_fignore gnu_errfmt
+		interactive_comments noexpand_translation progcomp_alias shift_verbose varredir_close`))))...)
 )
 
 func (sh *shell) setOption(name string, on bool) {

@@ -29,14 +29,8 @@ func mendParam(pe *syntax.ParamExp) mend {
 		return func(*shell, []string) {}
 	case pe.Exp == nil && pe.Repl == nil && pe.Slice == nil && pe.Index != nil && !pe.Length && !pe.Excl && isJoined(pe):
 		return func(*shell, []string) {} // under set -u, it fails on an array that is not set
-	case pe.Slice != nil && endsFromRight(pe.Slice) && !isList(pe) && !isJoined(pe):
+	case pe.Slice != nil && isNegated(pe.Slice.Length) && !isList(pe) && !isJoined(pe):
 		return func(sh *shell, values []string) { sh.substring(pe.Slice, values) }
-	case pe.Slice != nil && endsFromRight(pe.Slice): // the library counts from the end of a list too
-		return func(sh *shell, values []string) {
-			if len(values) > 0 {
-				sh.flow, sh.status = flowAbandon, sh.fail(1, "%s: substring expression < 0", pe.Param.Value)
-			}
-		}
 	case pe.Repl != nil && pe.Repl.Orig != nil && pe.Repl.With != nil &&
 		(slices.ContainsFunc(pe.Repl.With.Parts, mayHoldAmpersand) || slices.Contains([]string{"#", "%", "*"}, pe.Repl.Orig.Lit())): // these match in a name that is not set
 		return func(sh *shell, values []string) { sh.replace(pe.Repl, values) }
@@ -49,6 +43,13 @@ func mendParam(pe *syntax.ParamExp) mend {
 				if values[i] = singleQuoted(s); format.HasControl(s) {
 					values[i] = format.Quote(s)
 				}
+			}
+		}
+	case asksAttributes(pe): // the library lacks some
+		return func(sh *shell, values []string) {
+			name, _ := sh.lookup(pe.Param.Value)
+			for i := range values {
+				values[i] = sh.declaredWith(name)
 			}
 		}
 	case pe.Exp.Op == syntax.RemSmallSuffix && pe.Exp.Word != nil: // the library stops at a newline
@@ -68,9 +69,13 @@ func listsNames(pe *syntax.ParamExp) bool {
 	return pe.Names == syntax.NamesPrefixWords || pe.Excl && pe.Index != nil && isList(pe) && pe.Exp == nil && pe.Repl == nil && pe.Slice == nil
 }
 
-func endsFromRight(s *syntax.Slice) bool {
-	length, ok := s.Length.(*syntax.UnaryArithm)
-	return ok && length.Op == syntax.Minus
+func asksAttributes(pe *syntax.ParamExp) bool {
+	return pe.Exp != nil && pe.Exp.Op == syntax.OtherParamOps && pe.Exp.Word.Lit() == "a" && !pe.Excl
+}
+
+func isNegated(x syntax.ArithmExpr) bool {
+	unary, ok := x.(*syntax.UnaryArithm)
+	return ok && unary.Op == syntax.Minus
 }
 
 // substring is ${name:from:-n}. An end before the start is an error, which the
@@ -95,7 +100,7 @@ func (sh *shell) substring(s *syntax.Slice, values []string) {
 	case from < 0 || from > len(chars):
 		values[0] = ""
 	case to < from:
-		sh.flow, sh.status = flowAbandon, sh.fail(1, "%d: substring expression < 0", length)
+		sh.abandon("%d: substring expression < 0", length)
 	default:
 		values[0] = strings.Join(chars[from:to], "")
 	}
@@ -146,7 +151,7 @@ func (sh *shell) applyMend(pe *syntax.ParamExp, m mend) {
 		values = nil
 	} else if empty && !isList(&base) {
 		base.Exp = &syntax.Expansion{Op: syntax.AlternateUnset, Word: quoted("1")}
-		if sh.literal(word(&base)) == "" {
+		if sh.literal(word(&base)) == "" && !asksAttributes(pe) {
 			values = nil // not set
 		}
 	}

@@ -23,7 +23,7 @@ func parse(src, name string) (*syntax.File, error) {
 	}
 	file, err := syntax.NewParser().Parse(strings.NewReader(src), name)
 	if err != nil {
-		return nil, explained(err)
+		return nil, explained(err, src)
 	}
 	if standIn == "" {
 		return file, nil
@@ -58,8 +58,13 @@ var parserGaps = []struct {
 	{regexp.MustCompile("cannot negate a command multiple times"), Unsupported{"! ! command", "write ! { ! command; }"}},
 }
 
+var documentToParenthesis = regexp.MustCompile(`(?ms)<<.*^\t*\w+\)`)
+
 // explained returns an [*Unsupported] in place of a syntax error that bash would not give.
-func explained(err error) error {
+func explained(err error, src string) error {
+	if strings.Contains(err.Error(), "EOF without matching `$(`") && documentToParenthesis.MatchString(src) {
+		return &Unsupported{"a here-document that ends at a parenthesis (" + err.Error() + ")", "put the parenthesis on its own line"}
+	}
 	for _, gap := range parserGaps {
 		if gap.complaint.MatchString(err.Error()) {
 			return &Unsupported{gap.Construct + " (" + err.Error() + ")", gap.Workaround}

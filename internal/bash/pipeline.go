@@ -44,6 +44,11 @@ func stages(cmd *syntax.BinaryCmd) []*syntax.Stmt {
 func (sh *shell) forkFor(st *syntax.Stmt) *shell {
 	sub := sh.fork()
 	sub.sole, sub.steps = st, sh.run.steps.add(sh.steps, "", false)
+	if st != nil {
+		if _, simple := st.Cmd.(*syntax.CallExpr); simple {
+			sub.unboundStatus = sh.unboundStatus
+		}
+	}
 	return sub
 }
 

@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/sinkguard/sinkguard/internal/bash/format"
 )
 
 // A program is parsed source whose words are ready for the library: whatever in
@@ -22,7 +24,7 @@ type program struct {
 	operands  map[*syntax.ParamExp]*syntax.Word // as they were before deferOperand
 	texts     map[syntax.Node]string            // of commands, taken before their words changed
 
-	setsLocale, setsExtglob bool // as far as its text shows
+	setsLocale, setsExtglob, showsCommands bool // as far as its text shows
 }
 
 // A hook runs in the middle of an expansion. What it writes takes its place.
@@ -33,10 +35,17 @@ func load(src, file string) (*program, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &program{src: src, file: file, stmts: tree.Stmts, texts: map[syntax.Node]string{}, operands: map[*syntax.ParamExp]*syntax.Word{}}
-	p.setsLocale, p.setsExtglob = localeVariable.MatchString(src), strings.Contains(src, "extglob")
-	p.prepare(tree)
+	p := newProgram(src, file, tree)
+	p.stmts = tree.Stmts
 	return p, nil
+}
+
+func newProgram(src, file string, tree syntax.Node) *program {
+	p := &program{src: src, file: file, texts: map[syntax.Node]string{}, operands: map[*syntax.ParamExp]*syntax.Word{}}
+	p.setsLocale, p.setsExtglob = localeVariable.MatchString(src), strings.Contains(src, "extglob")
+	p.showsCommands = strings.Contains(src, "BASH_COMMAND")
+	p.prepare(tree)
+	return p
 }
 
 func (p *program) prepare(root syntax.Node) {
@@ -88,13 +97,22 @@ func (p *program) note(node syntax.Node) {
 		p.texts[node] = p.slice(node)
 	case *syntax.ArithmCmd:
 		p.texts[node] = p.slice(node)
-		spellNames(node.X)
+		mendArithmetic(node.X)
 	case *syntax.ArithmExp:
-		spellNames(node.X)
+		mendArithmetic(node.X)
 	case *syntax.CStyleLoop:
-		spellNames(node.Cond)
+		for _, x := range []syntax.ArithmExpr{node.Init, node.Cond, node.Post} {
+			if x != nil {
+				p.texts[x] = p.slice(x)
+			}
+		}
+		mendArithmetic(node.Cond)
 	case *syntax.FuncDecl:
-		p.texts[node] = printed(node.Body)
+		p.texts[node] = format.Function(node.Body)
+	case *syntax.Subshell:
+		if p.showsCommands {
+			p.texts[node] = format.Command(node)
+		}
 	case *syntax.Stmt:
 		if node.Background && node.Cmd != nil {
 			p.texts[node] = p.slice(node.Cmd)
@@ -103,7 +121,17 @@ func (p *program) note(node syntax.Node) {
 		if name := node.Lit(); syntax.ValidName(name) {
 			p.mention(name) // in arithmetic, a name needs no dollar
 		}
+	case *syntax.Assign:
+		p.texts[node] = p.slice(node)
+		node.Index = p.spacedIndex(node.Index)
+	case *syntax.ArrayElem:
+		node.Index = p.spacedIndex(node.Index)
+	case *syntax.WordIter:
+		p.texts[node] = p.slices(node.Items)
+	case *syntax.CaseClause:
+		p.texts[node.Word] = p.slice(node.Word)
 	case *syntax.ParamExp:
+		node.Index = p.spacedIndex(node.Index)
 		if node.Param != nil && p.mention(node.Param.Value) {
 			node.Param.Value = storedAs(node.Param.Value)
 		}
@@ -123,10 +151,12 @@ func (p *program) slice(node syntax.Node) string {
 	return p.src[min(int(node.Pos().Offset()), end):end]
 }
 
-func printed(node syntax.Node) string {
-	var b strings.Builder
-	_ = syntax.NewPrinter(syntax.Indent(4)).Print(&b, node) // a builder takes any write
-	return b.String()
+func (p *program) slices(words []*syntax.Word) string {
+	texts := make([]string, len(words))
+	for i, w := range words {
+		texts[i] = p.slice(w)
+	}
+	return strings.Join(texts, " ")
 }
 
 func (p *program) rewrite(parts []syntax.WordPart) []syntax.WordPart {
@@ -144,7 +174,7 @@ func (p *program) rewrite(parts []syntax.WordPart) []syntax.WordPart {
 			part = &syntax.DblQuoted{Parts: []syntax.WordPart{path}}
 		case *syntax.ArithmExp:
 			if needsPasting(node.X) {
-				out = append(out, p.hook(func(sh *shell, _ io.Writer) { sh.setMended(sh.arithmeticText(node.X)) }))
+				out = append(out, p.hook(func(sh *shell, _ io.Writer) { sh.setMended(sh.arithmeticText(node.X, " ")) }))
 				part = &syntax.ArithmExp{X: word(param(mended))}
 			}
 		case *syntax.ParamExp:

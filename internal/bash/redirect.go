@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -171,7 +172,9 @@ func (sh *shell) open(name string, flag int) (*fd.File, error) {
 		if sh.fds[n] == nil {
 			return nil, syscall.ENOENT
 		}
-		return sh.fds[n].Hold(), nil
+		if path = sh.reopened(sh.fds[n]); path == "" {
+			return sh.fds[n].Hold(), nil
+		}
 	}
 
 	var (
@@ -203,6 +206,20 @@ func (sh *shell) open(name string, flag int) (*fd.File, error) {
 		return nil, err
 	}
 	return fd.Own(f, done), nil
+}
+
+// reopened returns the path that /dev/fd/N leads to when N is f, or "" if f is to
+// be shared. Linux opens a file on disk anew, to truncate it or read it from the
+// start. The caller's own files are never opened again.
+func (sh *shell) reopened(f *fd.File) string {
+	if runtime.GOOS != "linux" || !f.Regular() || f.OS == sh.run.Stdout || f.OS == sh.run.Stderr {
+		return ""
+	}
+	held, _ := f.OS.Stat()
+	if named, err := os.Stat(f.OS.Name()); err != nil || !os.SameFile(held, named) {
+		return ""
+	}
+	return f.OS.Name()
 }
 
 // unblockFIFO ends the wait of a call that is opening a named pipe, by being its

@@ -35,6 +35,8 @@ type run struct {
 	stop context.CancelCauseFunc // ends the whole script with an error
 	top  *shell
 
+	hadLocale bool // when the script began
+
 	judging           sync.Mutex
 	tasks             sync.WaitGroup // every goroutine
 	jobs, substs      sync.WaitGroup
@@ -72,7 +74,7 @@ func Run(ctx context.Context, s Script) (Result, error) {
 		fds.Close()
 		return unchanged, err
 	}
-	r.top = sh
+	r.top, r.hadLocale, sh.unboundStatus = sh, sh.locale() != "", 127
 	sh.steps = &r.steps.root
 	sh.ctx, sh.kill = context.WithCancelCause(r.ctx)
 	status := sh.live(func() { sh.program(prog) })

@@ -77,7 +77,9 @@ func TestJudgeSeesCommandsAsTheyWillRun(t *testing.T) {
 		Source: `f() { cd d; }; f; export B=$((1+1)); A=1 command ../s.sh "$B" *; nope`,
 		Dir:    dir, Env: []string{"PATH=/bin"},
 		Judge: func(c bash.Command) error {
-			env := slices.DeleteFunc(slices.Clone(c.Env), func(v string) bool { return strings.HasPrefix(v, "P") || strings.HasPrefix(v, "OLDPWD") })
+			env := slices.DeleteFunc(slices.Clone(c.Env), func(v string) bool {
+				return strings.HasPrefix(v, "P") || strings.HasPrefix(v, "OLDPWD") || strings.HasPrefix(v, "SHLVL")
+			})
 			seen = append(seen, strings.ReplaceAll(fmt.Sprintf("%q %s in %s %v", c.Args, c.Path, c.Dir, env), dir, "."))
 			return nil
 		},
@@ -93,7 +95,7 @@ func TestJudgeSeesCommandsAsTheyWillRun(t *testing.T) {
 	if !slices.Equal(seen, want) {
 		t.Errorf("judged:\n%s\nwant:\n%s", strings.Join(seen, "\n"), strings.Join(want, "\n"))
 	}
-	wantEnv := []string{"B=2", "OLDPWD=" + dir, "PATH=/bin", "PWD=" + dir + "/d"}
+	wantEnv := []string{"B=2", "OLDPWD=" + dir, "PATH=/bin", "PWD=" + dir + "/d", "SHLVL=1"}
 	if got.ExitCode != 127 || got.Dir != dir+"/d" || !slices.Equal(got.Env, wantEnv) {
 		t.Errorf("result %+v", got.Result)
 	}
@@ -105,7 +107,7 @@ func TestOpenHook(t *testing.T) {
 	var open atomic.Int32
 	got := run(t, bash.Script{
 		Dir: dir,
-		Source: `echo a > one 2>/dev/null >/dev/stdout; exec 3>> two; cd d; cat < ../f > /dev/null
+		Source: `echo a 2>/dev/null >/dev/stdout > one; exec 3>> two; cd d; cat < ../f > /dev/null
 			echo b > denied; echo $?; (echo c > fatal); echo BAD`,
 		Open: func(path string, flag int, perm fs.FileMode) (*os.File, func(), error) {
 			opened = append(opened, strings.TrimPrefix(path, dir))

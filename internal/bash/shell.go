@@ -63,8 +63,12 @@ type inherited struct {
 	line      uint
 	depth     int
 	subshells int
-	nested    int // of command substitutions, for xtrace
+	nested    int // of command substitutions, eval and source, for xtrace
 	tested    int // >0 while a failure is being tested, which suspends errexit
+
+	// unboundStatus is what an unbound variable ends the shell with: 127 for bash -c
+	// itself and the simple commands that it forks, and otherwise 1.
+	unboundStatus int
 
 	status     int
 	pipeStatus []int
@@ -80,6 +84,9 @@ type inherited struct {
 	frames  []frame
 	dirs    []string
 	jobs    []jobEntry
+	keyLogs []keyLog
+	hashed  []hashed
+	aliases map[string]string
 }
 
 // A flow says why statements are being skipped.
@@ -103,11 +110,10 @@ type frame struct {
 
 func (r *run) newShell(dir string, env []string, fds fd.Table) (*shell, error) {
 	sh := &shell{run: r, fds: fds, traps: map[string]string{}, inherited: inherited{
-		ctx: r.ctx, name: "bash", pid: os.Getpid(), epoch: time.Now(), umask: processUmask(),
-		options: map[string]bool{"braceexpand": true, "hashall": true, "interactive-comments": true, "patsub_replacement": true},
-		funcs:   map[string]function{},
+		ctx: r.ctx, name: "bash", pid: os.Getpid(), epoch: time.Now(), umask: processUmask(), unboundStatus: 1,
+		options: map[string]bool{}, funcs: map[string]function{}, aliases: map[string]string{},
 	}}
-	for _, name := range fixedOptions {
+	for _, name := range slices.Concat(fixedOptions, defaultOptions) {
 		sh.options[name] = true
 	}
 	return sh, sh.startLibrary(dir, env)
@@ -118,7 +124,8 @@ func (sh *shell) fork() *shell {
 	sub := &shell{run: sh.run, inherited: sh.inherited, fds: sh.fds.Clone(), steps: sh.steps, traps: map[string]string{}}
 	sub.options, sub.funcs = maps.Clone(sh.options), maps.Clone(sh.funcs)
 	sub.frames, sub.dirs, sub.jobs = slices.Clone(sh.frames), slices.Clone(sh.dirs), slices.Clone(sh.jobs)
-	sub.pid = sh.run.madeUpPID()
+	sub.keyLogs, sub.hashed, sub.aliases = cloneKeyLogs(sh.keyLogs), slices.Clone(sh.hashed), maps.Clone(sh.aliases)
+	sub.pid, sub.unboundStatus = sh.run.madeUpPID(), 1
 	sub.subshells++
 	if sub.outerTraps = sh.outerTraps; sub.outerTraps == nil {
 		sub.outerTraps = maps.Clone(sh.traps)
@@ -173,6 +180,13 @@ func (sh *shell) exit(status int) int {
 	return status
 }
 
+// abandon reports an expansion that failed, and drops the rest of the line.
+func (sh *shell) abandon(format string, args ...any) {
+	if !sh.halted() {
+		sh.flow, sh.status = flowAbandon, sh.fail(1, format, args...)
+	}
+}
+
 // refuse stops the whole script.
 func (sh *shell) refuse(u *Unsupported) int {
 	sh.run.stop(u)
@@ -221,19 +235,4 @@ func reason(err error) string {
 		return pathErr.Err.Error()
 	}
 	return err.Error()
-}
-
-// trace prints a line for set -x.
-func (sh *shell) trace(line string) {
-	if !sh.options["xtrace"] {
-		return
-	}
-	prompt := "+ "
-	if v := sh.vars.Get("PS4"); v.IsSet() {
-		prompt = v.String()
-	}
-	if prompt != "" {
-		prompt = strings.Repeat(prompt[:1], sh.nested) + prompt
-	}
-	sh.printErr(prompt + line + "\n")
 }

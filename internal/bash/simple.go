@@ -38,10 +38,12 @@ func (sh *shell) withAssignments(assigns []*syntax.Assign, body func()) {
 		body()
 	default:
 		cmd := call(cmdResume)
-		cmd.Assigns = assigns
+		for _, as := range assigns {
+			cmd.Assigns = append(cmd.Assigns, sh.adaptedValue(as))
+		}
 		sh.resume(cmd, func(context.Context, []string) {
 			for _, as := range assigns {
-				sh.traceAssignment(as.Name.Value)
+				sh.traceValue(as.Name.Value+"=", sh.get(as.Name.Value))
 			}
 			body()
 		})
@@ -111,7 +113,7 @@ func (sh *shell) resolve(args []string) (t target, ok bool) {
 			t.builtin = builtins[args[0]]
 		}
 		if t.builtin == nil {
-			t.Path = sh.findProgram(args[0], path)
+			t.Path = sh.locate(args[0], path)
 		} else if u := unsupportedCall(args); u != nil {
 			sh.refuse(u)
 			return t, false

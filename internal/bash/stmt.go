@@ -41,7 +41,9 @@ func (sh *shell) foreground(st *syntax.Stmt) {
 		sh.tested++
 	}
 	mark := len(sh.temporary)
+	_, watched := sh.traps["ERR"] // a trap that the command itself sets is not for it
 	whole := sh.perform(st)
+	sh.followKeys()
 	for _, n := range sh.temporary[mark:] {
 		sh.fds.Set(n, nil)
 	}
@@ -50,7 +52,7 @@ func (sh *shell) foreground(st *syntax.Stmt) {
 		if !isPipe(st.Cmd) {
 			sh.pipeStatus = []int{sh.status}
 		}
-		sh.checkFailure()
+		sh.checkFailure(watched)
 	}
 	if st.Negated {
 		if sh.tested--; !sh.halted() && !st.Background {
@@ -119,20 +121,19 @@ func (sh *shell) compound(st *syntax.Stmt) (whole bool) {
 	case *syntax.TimeClause:
 		sh.timeClause(cmd)
 	case *syntax.TestClause:
-		sh.trace(sh.prog.texts[cmd])
 		sh.refresh()
 		sh.finish(sh.conditional(cmd.X))
 		return true
 	case *syntax.ArithmCmd:
-		sh.trace(sh.prog.texts[cmd])
 		sh.refresh()
+		sh.traceArithmetic(strings.TrimSuffix(strings.TrimPrefix(sh.prog.texts[cmd], "(("), "))"))
 		n, _ := sh.arithmetic(cmd.X)
 		sh.finish(boolStatus(n != 0))
 		return true
 	case *syntax.LetClause:
 		sh.trace(sh.prog.texts[cmd])
 		sh.refresh()
-		sh.finish(sh.libRun(cmd))
+		sh.finish(sh.letClause(cmd))
 		return true
 	default:
 		u := unsupportedNode(cmd)
@@ -159,11 +160,13 @@ func boolStatus(ok bool) int {
 }
 
 // checkFailure applies the ERR trap and errexit to the command that just ended.
-func (sh *shell) checkFailure() {
+func (sh *shell) checkFailure(watched bool) {
 	if sh.status == 0 || sh.tested > 0 || sh.halted() {
 		return
 	}
-	sh.trap("ERR")
+	if watched {
+		sh.trap("ERR")
+	}
 	if sh.options["errexit"] && !sh.halted() {
 		sh.exit(sh.status)
 	}
@@ -226,15 +229,12 @@ func (sh *shell) forClause(c *syntax.ForClause) {
 		if sh.vars.Get(head.Name.Value).Kind == expand.NameRef {
 			sh.refuse(&Unsupported{"a name reference as the variable of a for loop", "use declare -n inside the loop"})
 		}
-		items := sh.lib.Params
+		items, written := sh.lib.Params, `"$@"`
 		if head.InPos.IsValid() {
 			sh.refresh()
-			items = sh.fields(head.Items...)
+			items, written = sh.fields(head.Items...), sh.prog.texts[head]
 		}
-		i, line := -1, ""
-		if sh.options["xtrace"] {
-			line = "for " + head.Name.Value + " in " + traced(items)
-		}
+		i, line := -1, "for "+head.Name.Value+" in "+written
 		sh.loop(c.Do, func() bool {
 			if i++; i == len(items) {
 				return false
@@ -249,6 +249,7 @@ func (sh *shell) forClause(c *syntax.ForClause) {
 				return !failed
 			}
 			sh.refresh()
+			sh.traceArithmetic(sh.prog.texts[x])
 			n, ok := sh.arithmetic(x)
 			failed = !ok
 			return n != 0
@@ -267,8 +268,8 @@ func (sh *shell) forClause(c *syntax.ForClause) {
 
 func (sh *shell) caseClause(c *syntax.CaseClause) {
 	sh.refresh()
+	sh.trace("case " + sh.prog.texts[c.Word] + " in")
 	subject := sh.literal(c.Word)
-	sh.trace("case " + traced([]string{subject}) + " in")
 	ran, fall := false, false
 	for _, item := range c.Items {
 		matched := fall
@@ -340,16 +341,6 @@ func (sh *shell) callFunction(fn function, args []string) {
 	if sh.flow == flowReturn {
 		sh.flow = flowOn
 	}
-}
-
-func traced(args []string) string {
-	words := make([]string, len(args))
-	for i, arg := range args {
-		if words[i] = arg; arg == "" || strings.ContainsAny(arg, " \t\n'\"\\|&;()<>!{}*[?]^$`") || arg[0] == '#' || arg[0] == '~' {
-			words[i] = singleQuoted(arg)
-		}
-	}
-	return strings.Join(words, " ")
 }
 
 func singleQuoted(s string) string { return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'" }

@@ -49,6 +49,11 @@ func (sh *shell) setTrap(name, action string) {
 	}
 }
 
+func (sh *shell) ignores(signal string) bool {
+	action, trapped := sh.traps[signal]
+	return trapped && action == "" && signal != "SIGKILL"
+}
+
 // endedBy reports whether sig ends this shell. Any goroutine may call it.
 func (sh *shell) endedBy(sig syscall.Signal) bool {
 	sh.trapMu.Lock()

@@ -72,14 +72,27 @@ func init() {
 	preset("BASH_VERSION", func(*shell) []string { return one("5.2.0(1)-release") })
 	preset("BASH_VERSINFO", func(*shell) []string { return []string{"5", "2", "0", "1", "release"} })
 	preset("BASH", func(sh *shell) []string { return one(sh.findProgram("bash", sh.get("PATH"))) })
-	preset("OSTYPE", func(*shell) []string { return one(strings.Replace(runtime.GOOS, "linux", "linux-gnu", 1)) })
-	preset("HOSTTYPE", func(*shell) []string {
-		return one(strings.NewReplacer("amd64", "x86_64", "arm64", "aarch64").Replace(runtime.GOARCH))
-	})
+	system := strings.Replace(runtime.GOOS, "linux", "linux-gnu", 1)
+	machine := strings.NewReplacer("amd64", "x86_64", "arm64", "aarch64").Replace(runtime.GOARCH)
+	vendor := cmp.Or(map[string]string{"darwin": "apple"}[system], map[string]string{"x86_64": "pc"}[machine], "unknown")
+	preset("OSTYPE", func(*shell) []string { return one(system) })
+	preset("HOSTTYPE", func(*shell) []string { return one(machine) })
+	preset("MACHTYPE", func(*shell) []string { return one(machine + "-" + vendor + "-" + system) })
+	preset("SHELL", func(*shell) []string { return one(loginShell()) })
+	preset("PS4", func(*shell) []string { return one(defaultPrompt) })
 	preset("OPTERR", func(*shell) []string { return one(1) })
-	preset("SHLVL", func(*shell) []string { return one(1) })
 	preset("HOSTNAME", func(*shell) []string { name, _ := os.Hostname(); return one(name) })
 	preset("GROUPS", func(*shell) []string { return one(os.Getgid()) })
+}
+
+func loginShell() string {
+	users, _ := os.ReadFile("/etc/passwd") // bash too falls back on /bin/sh
+	for line := range strings.Lines(string(users)) {
+		if fields := strings.Split(strings.TrimSpace(line), ":"); len(fields) == 7 && fields[2] == strconv.Itoa(os.Getuid()) {
+			return cmp.Or(fields[6], "/bin/sh")
+		}
+	}
+	return "/bin/sh"
 }
 
 func numbers(list []int) []string {
@@ -139,7 +152,8 @@ func (sh *shell) get(name string) string {
 }
 
 func (sh *shell) libAssign(as *syntax.Assign) bool {
-	return sh.libRun(&syntax.CallExpr{Assigns: []*syntax.Assign{as}}) == 0
+	as = sh.adaptedValue(as)
+	return !sh.halted() && sh.libRun(&syntax.CallExpr{Assigns: []*syntax.Assign{as}}) == 0
 }
 
 func arrayAssign(name string, values []string) *syntax.Assign {
@@ -203,18 +217,23 @@ func (sh *shell) assignment(as *syntax.Assign) {
 	if u := unsupportedNode(as); u != nil {
 		sh.refuse(u)
 	}
-	if as.Name.Value == "OPTIND" {
+	switch as.Name.Value {
+	case "OPTIND":
 		sh.setVar(optionOffset, "0")
+	case "PATH":
+		sh.hashed = nil
 	}
 	if key, ok := as.Index.(*syntax.Word); ok && len(key.Parts) == 1 && sh.isEmptyKey(as.Name.Value, key.Parts[0]) {
-		sh.flow, sh.status = flowAbandon, sh.fail(1, "%s[]: bad array subscript", as.Name.Value)
+		sh.abandon("%s[]: bad array subscript", as.Name.Value)
 	}
 	attributes := sh.attributes(as.Name.Value)
-	if as.Array != nil || attributes != "" {
-		as = sh.converted(sh.expanded(as), attributes)
+	written := as
+	if as.Array != nil || attributes != "" || sh.options["xtrace"] {
+		as = sh.expanded(as, sh.keyLog(as.Name.Value) != nil)
+		sh.traceAssignment(written, as.Value)
 	}
-	if !sh.halted() && sh.libAssign(as) {
-		sh.traceAssignment(as.Name.Value)
+	if sh.libAssign(sh.converted(as, attributes)) {
+		sh.logKeys(as)
 	}
 }
 
@@ -227,22 +246,8 @@ func (sh *shell) isEmptyKey(name string, key syntax.WordPart) bool {
 	return v.Kind == expand.Associative && isPlainParam(key) && sh.literal(word(key)) == ""
 }
 
-func (sh *shell) traceAssignment(name string) {
-	if !sh.options["xtrace"] {
-		return
-	}
-	switch _, v := sh.lookup(name); {
-	case !isScalar(v):
-		sh.trace(name + "=(" + traced(v.List) + ")")
-	case v.Str == "":
-		sh.trace(name + "=")
-	default:
-		sh.trace(name + "=" + traced([]string{v.Str}))
-	}
-}
-
-// expanded returns as with its values expanded.
-func (sh *shell) expanded(as *syntax.Assign) *syntax.Assign {
+// expanded returns as with its values expanded, and its keys if it is associative.
+func (sh *shell) expanded(as *syntax.Assign, associative bool) *syntax.Assign {
 	out := *as
 	if as.Array == nil {
 		if !as.Naked {
@@ -252,8 +257,11 @@ func (sh *shell) expanded(as *syntax.Assign) *syntax.Assign {
 	}
 	out.Array = &syntax.ArrayExpr{}
 	for _, elem := range as.Array.Elems {
-		if elem.Index != nil {
-			out.Array.Elems = append(out.Array.Elems, &syntax.ArrayElem{Index: elem.Index, Value: quoted(sh.literal(elem.Value))})
+		if index := elem.Index; index != nil {
+			if associative {
+				index = quoted(sh.arithmeticText(index, ""))
+			}
+			out.Array.Elems = append(out.Array.Elems, &syntax.ArrayElem{Index: index, Value: quoted(sh.literal(elem.Value))})
 		} else {
 			out.Array.Elems = append(out.Array.Elems, arrayAssign("", sh.fields(elem.Value)).Array.Elems...)
 		}

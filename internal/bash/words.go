@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"mvdan.cc/sh/v3/expand"
 	"mvdan.cc/sh/v3/syntax"
 )
 
@@ -30,8 +31,10 @@ func (sh *shell) fields(words ...*syntax.Word) []string {
 			sh.refuse(extendedInVariable)
 		case sh.mayDoubleSlashes(w):
 			flush()
-			for _, field := range sh.split(w, ifs) {
-				out = append(out, sh.glob(field)...)
+			for _, w := range sh.braces(w) {
+				for _, field := range sh.split(w, ifs) {
+					out = append(out, sh.glob(field)...)
+				}
 			}
 		case slices.ContainsFunc(w.Parts, chooses), sh.options["nounset"] && hasList(w.Parts) && slices.ContainsFunc(w.Parts, splits),
 			slices.ContainsFunc(w.Parts, splits) && (oddIFS || slices.ContainsFunc(w.Parts, emptyQuotes)):
@@ -50,10 +53,32 @@ func (sh *shell) fields(words ...*syntax.Word) []string {
 func (sh *shell) libFields(words ...*syntax.Word) (out []string) {
 	if len(words) > 0 && !sh.halted() {
 		cmd := call(cmdResume)
-		cmd.Args = append(cmd.Args, words...)
+		for _, w := range words {
+			cmd.Args = append(cmd.Args, sh.adapted(w))
+		}
+		if sh.halted() {
+			return nil
+		}
 		sh.resume(cmd, func(_ context.Context, args []string) { out = slices.Clone(args) })
 	}
 	return out
+}
+
+// braces does brace expansion alone.
+func (sh *shell) braces(w *syntax.Word) (words []*syntax.Word) {
+	if w == nil || !unquotedMatch(w, openBrace) {
+		return []*syntax.Word{w}
+	}
+	w = word(slices.Clone(w.Parts)...)
+	syntax.SplitBraces(w)
+	for each, err := range expand.BracesSeq(nil, w) {
+		if err != nil {
+			sh.abandon("%v", err)
+			return nil
+		}
+		words = append(words, each)
+	}
+	return words
 }
 
 // plainWord returns the text of a word that needs no expansion.
@@ -77,7 +102,9 @@ func (sh *shell) literal(w *syntax.Word) string {
 	if s, ok := plainWord(w); ok {
 		return s
 	}
-	sh.libAssign(&syntax.Assign{Name: &syntax.Lit{Value: hidden + "word"}, Value: w})
+	if !sh.libAssign(&syntax.Assign{Name: &syntax.Lit{Value: hidden + "word"}, Value: w}) && sh.halted() {
+		return ""
+	}
 	return sh.get(hidden + "word")
 }
 
@@ -89,6 +116,7 @@ func (sh *shell) ifs() string {
 }
 
 var (
+	openBrace     = regexp.MustCompile(`\{`)
 	assignedTilde = regexp.MustCompile(`^[A-Za-z_]\w*=(.*:)?~`)
 	dirTilde      = regexp.MustCompile(`^~[+-](/|$)`)
 )

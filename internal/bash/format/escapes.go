@@ -1,5 +1,5 @@
-// Package format makes the output of bash's echo and printf, and quotes text as
-// bash does.
+// Package format makes the output of bash's echo and printf, and quotes text and
+// lays out commands as bash does.
 package format
 
 import (

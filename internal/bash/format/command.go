@@ -1,0 +1,198 @@
+package format
+
+import (
+	"strings"
+
+	"mvdan.cc/sh/v3/syntax"
+)
+
+// Function lays out the body of a function as declare -f does.
+func Function(body *syntax.Stmt) string {
+	l := layout{tall: true}
+	l.function(body)
+	return l.result(body)
+}
+
+// Command lays out a command as in $BASH_COMMAND.
+func Command(cmd syntax.Command) string {
+	var l layout
+	l.command(cmd)
+	return l.result(cmd)
+}
+
+type layout struct {
+	strings.Builder
+	tall    bool // each command of a list has its own line
+	depth   int
+	unknown bool // it met a here-document, or something rarer
+}
+
+// result falls back on the parser's own layout, which means the same.
+func (l *layout) result(node syntax.Node) string {
+	if l.unknown {
+		return source(node)
+	}
+	return l.String()
+}
+
+func source(node syntax.Node) string {
+	var b strings.Builder
+	_ = syntax.NewPrinter(syntax.Indent(4)).Print(&b, node) // a builder takes any write
+	return b.String()
+}
+
+func sources(words []*syntax.Word, separator string) string {
+	texts := make([]string, len(words))
+	for i, w := range words {
+		texts[i] = source(w)
+	}
+	return strings.Join(texts, separator)
+}
+
+func (l *layout) put(texts ...string) { l.WriteString(strings.Join(texts, "")) }
+
+func (l *layout) line(text string) { l.put("\n", strings.Repeat("    ", l.depth), text) }
+
+func (l *layout) function(body *syntax.Stmt) {
+	if _, braces := body.Cmd.(*syntax.Block); !braces {
+		body = &syntax.Stmt{Cmd: &syntax.Block{Stmts: []*syntax.Stmt{body}}}
+	}
+	l.stmt(body)
+}
+
+// list writes statements, and end after the last unless that is a job.
+func (l *layout) list(list []*syntax.Stmt, end string) {
+	for i, st := range list {
+		l.stmt(st)
+		switch last := i == len(list)-1; {
+		case st.Background && last:
+			l.put(" &")
+		case st.Background:
+			l.put(" & ")
+		case last:
+			l.put(end)
+		case l.tall:
+			l.put(";")
+			l.line("")
+		default:
+			l.put("; ")
+		}
+	}
+}
+
+func (l *layout) indented(list []*syntax.Stmt, end, closing string) {
+	if l.depth++; len(list) > 0 {
+		l.line("")
+	} else {
+		l.put("\n")
+	}
+	l.list(list, end)
+	l.depth--
+	l.line(closing)
+}
+
+func (l *layout) stmt(st *syntax.Stmt) {
+	if st.Negated {
+		l.put("! ")
+	}
+	l.command(st.Cmd)
+	for i, rd := range st.Redirs {
+		if i > 0 || st.Cmd != nil {
+			l.put(" ")
+		}
+		number, gap := "", " "
+		switch rd.Op {
+		case syntax.Hdoc, syntax.DashHdoc:
+			l.unknown = true
+		case syntax.DplOut:
+			if number, gap = "1", ""; strings.Trim(source(rd.Word), "0123456789-") != "" {
+				number = ""
+			}
+		case syntax.DplIn:
+			number, gap = "0", ""
+		}
+		if rd.N != nil {
+			number = rd.N.Value
+		}
+		l.put(number, rd.Op.String(), gap, source(rd.Word))
+	}
+}
+
+func (l *layout) command(cmd syntax.Command) {
+	switch cmd := cmd.(type) {
+	case nil:
+	case *syntax.CallExpr, *syntax.DeclClause, *syntax.LetClause, *syntax.TestClause, *syntax.ArithmCmd:
+		l.put(source(cmd))
+	case *syntax.BinaryCmd:
+		l.stmt(cmd.X)
+		l.put(" ", strings.Replace(cmd.Op.String(), "|&", "2>&1 |", 1), " ")
+		l.stmt(cmd.Y)
+	case *syntax.Subshell:
+		l.put("( ")
+		l.list(cmd.Stmts, "")
+		l.put(" )")
+	case *syntax.Block:
+		if l.put("{ "); l.tall {
+			l.indented(cmd.Stmts, "", "}")
+		} else {
+			l.list(cmd.Stmts, ";")
+			l.put(" }")
+		}
+	case *syntax.IfClause:
+		l.ifClause(cmd)
+	case *syntax.WhileClause:
+		l.put(map[bool]string{false: "while ", true: "until "}[cmd.Until])
+		l.list(cmd.Cond, ";")
+		l.put(" do")
+		l.indented(cmd.Do, ";", "done")
+	case *syntax.ForClause:
+		l.forClause(cmd)
+	case *syntax.CaseClause:
+		l.put("case ", source(cmd.Word), " in ")
+		l.depth++
+		for _, item := range cmd.Items {
+			l.line(sources(item.Patterns, " | ") + ")")
+			l.indented(item.Stmts, "", item.Op.String())
+		}
+		l.depth--
+		l.line("esac")
+	case *syntax.FuncDecl:
+		l.put("function ", cmd.Name.Value, " () ")
+		l.line("")
+		l.function(cmd.Body)
+	default:
+		l.unknown = true
+	}
+}
+
+// ifClause writes elif as an if inside an else.
+func (l *layout) ifClause(c *syntax.IfClause) {
+	l.put("if ")
+	l.list(c.Cond, ";")
+	l.put(" then")
+	if c.Else == nil {
+		l.indented(c.Then, ";", "fi")
+		return
+	}
+	l.indented(c.Then, ";", "else")
+	otherwise := c.Else.Then
+	if len(c.Else.Cond) > 0 {
+		otherwise = []*syntax.Stmt{{Cmd: c.Else}}
+	}
+	l.indented(otherwise, ";", "fi")
+}
+
+func (l *layout) forClause(c *syntax.ForClause) {
+	head, ok := c.Loop.(*syntax.WordIter)
+	if !ok || c.Select {
+		l.unknown = true
+		return
+	}
+	items := `"$@"`
+	if head.InPos.IsValid() {
+		items = sources(head.Items, " ")
+	}
+	l.put("for ", head.Name.Value, " in ", items, ";")
+	l.line("do")
+	l.indented(c.Do, ";", "done")
+}
