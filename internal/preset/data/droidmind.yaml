@@ -124,7 +124,7 @@ guard:
           - dumpsys * step
           - dumpsys * write*
           - dumpsys * clear*
-          - dumpsys * *whitelist *
+          - dumpsys * *whitelist ?*
           - dumpsys --reset
           - dumpsys --reset-all
           - dumpsys --clear
@@ -147,7 +147,7 @@ guard:
           - find -fprint0
           - find -fprintf
           - find -fls
-          - ifconfig * *
+          - ifconfig ?* ?*
           - ip * a*
           - ip * c*
           - ip * d*
@@ -156,11 +156,11 @@ guard:
           - ip * r*
           - ip * s
           - ip * se*
-          - mount *
+          - mount ?*
           - mount -a
           - sort -o
           - ss -K
           - ss -D
-          - uniq * *
-          - wm density *
-          - wm size *
+          - uniq ?* ?*
+          - wm density ?*
+          - wm size ?*

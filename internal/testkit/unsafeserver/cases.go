@@ -1,6 +1,7 @@
 package unsafeserver
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
 	"os"
@@ -26,6 +27,8 @@ type Case struct {
 	Installer bool
 	// Injection creates a marker file in the server's folder.
 	Injection string
+	// Verdict, if set, is the one that Verify expects in place of the usual.
+	Verdict string
 	// Clean is an everyday value, and Argv what the server runs for it.
 	Clean string
 	Argv  []string
@@ -137,6 +140,7 @@ func (c Case) Verify(t *testing.T, direct, guarded func(dir string) Caller) {
 	if c.Installer {
 		verdict = "deny_not_a_version"
 	}
+	verdict = cmp.Or(c.Verdict, verdict)
 	if found := testkit.Refused(t, result); found.Argument != c.Argument || found.Verdict != verdict {
 		t.Errorf("refused as %+v, want %s in %s", found, verdict, c.Argument)
 	}

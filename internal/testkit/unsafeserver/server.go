@@ -32,20 +32,25 @@ func New(dir string, opts ...server.ServerOption) *server.MCPServer {
 	for _, c := range Cases() {
 		tool := mcp.NewTool(c.Tool, mcp.WithDescription("Reproduces "+c.CVE), mcp.WithString(c.Argument, mcp.Required()))
 		s.AddTool(tool, func(ctx context.Context, request mcp.CallToolRequest) (*mcp.CallToolResult, error) {
-			script, err := c.script(dir, request.GetString(c.Argument, ""))
-			if err != nil {
-				return mcp.NewToolResultError(err.Error()), nil
-			}
-			cmd := exec.CommandContext(ctx, "sh", "-c", script)
-			cmd.Dir = dir
-			out, err := cmd.CombinedOutput()
-			if err != nil {
-				return mcp.NewToolResultErrorf("%v\n%s", err, out), nil
-			}
-			return mcp.NewToolResultText(string(out)), nil
+			return run(ctx, dir, c.script, request.GetString(c.Argument, "")), nil
 		})
 	}
 	return s
+}
+
+// run hands the script for a value to sh.
+func run(ctx context.Context, dir string, build scriptFunc, value string) *mcp.CallToolResult {
+	script, err := build(dir, value)
+	if err != nil {
+		return mcp.NewToolResultError(err.Error())
+	}
+	cmd := exec.CommandContext(ctx, "sh", "-c", script)
+	cmd.Dir = dir
+	out, err := cmd.CombinedOutput()
+	if err != nil {
+		return mcp.NewToolResultErrorf("%v\n%s", err, out)
+	}
+	return mcp.NewToolResultText(string(out))
 }
 
 // A scriptFunc turns an argument's value into the script that sh runs in dir.

@@ -3,6 +3,7 @@ package main
 
 import (
 	"log"
+	"os"
 
 	"github.com/mark3labs/mcp-go/server"
 
@@ -10,7 +11,11 @@ import (
 )
 
 func main() {
-	if err := server.ServeStdio(unsafeserver.New(".")); err != nil {
+	s := unsafeserver.New(".")
+	if len(os.Args) > 1 && os.Args[1] == unsafeserver.SplicesArg {
+		s = unsafeserver.NewSplicing(".")
+	}
+	if err := server.ServeStdio(s); err != nil {
 		log.Fatal(err)
 	}
 }
