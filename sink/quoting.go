@@ -1,6 +1,7 @@
 package sink
 
 import (
+	"bytes"
 	"fmt"
 	"maps"
 	"slices"
@@ -50,6 +51,15 @@ func (l *layer) validateContexts(key string, contexts map[string]Quoting) error 
 		return err
 	}
 	return nil
+}
+
+// contextOf returns the context of a string in the current argument.
+func (w *walker) contextOf(text []byte, isKey bool) quoting.Context {
+	// Some servers parse a string that holds an object, and then splice its keys.
+	if isKey || w.depth == 1 && bytes.HasPrefix(bytes.TrimSpace(text), []byte("{")) {
+		return w.rule.keys
+	}
+	return w.rule.values
 }
 
 // screenQuoted checks one string against its context, and reports whether it passes.

@@ -26,8 +26,9 @@ func TestContextsOptionsAndPresets(t *testing.T) {
 		},
 	}, {
 		"keys", sink.Config{QuotedArgs: contexts{"a": sink.Single}, QuotedKeys: contexts{"a": sink.Unquoted}}, "t", map[string]string{
-			`{"a": {"k": "x y"}}`: "allow",
-			`{"a": {"x y": ""}}`:  meta + " a",
+			`{"a": {"k": "x y"}}`:    "allow",
+			`{"a": " {\"x;y\": 1}"}`: meta + " a",
+			`{"a": {"x y": ""}}`:     meta + " a",
 		},
 	}, {
 		"every other argument", sink.Config{QuotedArgs: contexts{"*": sink.FlagValue, "a": sink.Single}, FreeTextArgs: []string{"b"}}, "t", map[string]string{
@@ -124,7 +125,7 @@ func TestDeviceCommands(t *testing.T) {
 		sink.Allow: {
 			"dumpsys battery | grep level", "dumpsys package com.android.settings", "dumpsys activity activities | head -20",
 			"dumpsys -l", "dumpsys meminfo -a com.example", "getprop ro.build.version.release", "ls -la /sdcard/*.jpg", "cat /proc/meminfo",
-			"ps -A | grep -c chrome", "pm list packages -3", "logcat -d -t 100 -s Tag", "logcat -d '*:E'", "logcat -d *:E", "logcat -d -b crash -v time",
+			"ps -A | grep -c chrome", "pm list packages -3", "logcat -d -t 100 -s Tag", "logcat -d '*:E'", "logcat -d -b crash -v time",
 			"settings get global airplane_mode_on", "top -n 1 -b", "df -h", "wm size", "ip addr show wlan0", "ip route", "ip -4 addr",
 			"ifconfig wlan0", "date +%s", "mount | grep /data", "find /sdcard -name '*.apk' 2>/dev/null", "cd /sdcard && ls | sort | uniq -c",
 		},

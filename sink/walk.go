@@ -247,11 +247,7 @@ func (w *walker) screen(text []byte, isKey bool) {
 			return
 		}
 	}
-	context := rule.values
-	if isKey {
-		context = rule.keys
-	}
-	if context != "" && !w.screenQuoted(context, text, isKey) {
+	if rule.values != "" && !w.screenQuoted(w.contextOf(text, isKey), text, isKey) {
 		return
 	}
 	if !rule.shell && !rule.installer {

@@ -129,7 +129,8 @@ guard:
           - dumpsys --reset-all
           - dumpsys --clear
           - dumpsys --write
-          - logcat -c
+          - rule: logcat -c
+            message: Read the log with logcat -d, and put a filter in quotes, as in '*:E'.
           - logcat --clear
           - logcat -f
           - logcat --file
