@@ -89,7 +89,9 @@ func advise(t *tool, a *argument, toolIsNameable bool, sources []ruleSource) adv
 			})
 			switch {
 			case i < 0 || !block.Covers(t.name):
-			case !source.unused:
+			case block.Arguments[i].Key == "no_option_args" && guess.key != freeTextArgs:
+				// It adds to the other rules, and replaces none.
+			case !source.unused && block.Arguments[i].Key != "no_option_args":
 				return advice{says: "Left to " + block.Arguments[i].Key + " in " + source.name + "."}
 			case guess.key == freeTextArgs:
 				return advice{says: "Stays screened: " + source.name + " has a rule for it.", refuses: true}

@@ -25,8 +25,17 @@ func (e *Evidence) Config(current *config.File) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	for limit := min(tools, maxTools); ; limit = limit * 3 / 4 {
-		r := renderer{current: current, limit: limit}
+	ruled := 0
+	for _, s := range servers {
+		for _, t := range s.tools {
+			if t.hasRules() {
+				ruled++
+			}
+		}
+	}
+	limit, terse := min(tools, maxTools), false
+	for {
+		r := renderer{current: current, limit: limit, terse: terse}
 		r.header(e.calls, tools)
 		r.body(servers)
 		_, err := config.Parse(r.String())
@@ -36,13 +45,18 @@ func (e *Evidence) Config(current *config.File) (string, error) {
 		if limit == 0 {
 			return "", fmt.Errorf("the current config leaves no room for a suggestion: %w", err)
 		}
+		// Reports go before rules do.
+		if limit = limit * 3 / 4; !terse && limit < ruled {
+			limit, terse = min(ruled, maxTools), true
+		}
 	}
 }
 
 type renderer struct {
 	document
 	current *config.File
-	limit   int // tools of this rank or more are left out
+	limit   int  // tools of this rank or more are left out
+	terse   bool // tools get no report
 }
 
 func (r *renderer) header(calls, tools int) {
@@ -55,6 +69,10 @@ func (r *renderer) header(calls, tools int) {
 	if len(r.current.Settings()) > 0 {
 		r.comment("")
 		r.comment("The settings and rules of the current config are kept, without its comments. Warn mode is off everywhere.")
+	}
+	if r.terse {
+		r.comment("")
+		r.comment("There are too many rules to leave room for a report on each tool.")
 	}
 	if tools > r.limit {
 		r.comment("")
@@ -160,7 +178,9 @@ func (r *renderer) guard(kept config.Settings, s *serverPlan) {
 	}
 	r.under("tools", func() {
 		for _, t := range tools {
-			r.report(t)
+			if !r.terse {
+				r.report(t)
+			}
 			if key, _ := toolKey(t.name); t.hasRules() {
 				r.rules(key, entries.Get(key).Keys.Without(inherited...), t)
 				entries = entries.Without(key)

@@ -222,6 +222,13 @@ servers:
 	}
 }
 
+func TestAnArgumentOnACommandLineIsNotFreeText(t *testing.T) {
+	s := learn(t, "guard: {no_option_args: [body, version]}", calls("s", "t", "body", letters...), calls("s", "t", "version", "1.2.3"))
+	s.want(false, "s", "t", "body", injection)
+	s.says("Stays screened: your config has a rule for it")
+	s.want(false, "s", "t", "version", "file:../x")
+}
+
 func TestPresets(t *testing.T) {
 	mail := calls("s", "atxp_email_send", "body", letters[:3]...)
 	s := learn(t, "", mail)
@@ -282,6 +289,18 @@ func TestNamesStayText(t *testing.T) {
 func TestNamesThatDifferInCase(t *testing.T) {
 	s := learn(t, "", calls("s", "t", "pin", times(3, "1.2.3")...), calls("s", "t", "PIN", letters...))
 	s.want(false, "s", "t", "PIN", injection)
+}
+
+func TestReportsGoBeforeRules(t *testing.T) {
+	var records []audit.Record
+	for i := range 900 {
+		records = append(records, calls("s", fmt.Sprintf("%060d", i), "body", letters...)...)
+	}
+	s := learn(t, "", records)
+	s.says("too many rules")
+	if n := len(s.Servers["s"].Guard.Tools); n != 900 {
+		t.Errorf("%d tools have rules", n)
+	}
 }
 
 func TestThousandsOfNames(t *testing.T) {
