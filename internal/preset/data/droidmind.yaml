@@ -130,7 +130,7 @@ guard:
           - dumpsys --clear
           - dumpsys --write
           - rule: logcat -c
-            message: Read the log with logcat -d, and put a filter in quotes, as in '*:E'.
+            message: Read the log with logcat -d, and use -t to get only its newest lines.
           - logcat --clear
           - logcat -f
           - logcat --file
