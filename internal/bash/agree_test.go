@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"maps"
 	"os"
 	"runtime"
 	"strings"
@@ -68,6 +69,7 @@ func run(t testing.TB, s bash.Script) ran {
 
 func TestAgreesWithBash(t *testing.T) {
 	bashtest.NeedBash(t)
+	pristine := bashtest.Observe(t, bashtest.Fixture(t, ""), "", 0).Files
 	for _, c := range bashtest.Cases() {
 		t.Run(c.Name, func(t *testing.T) {
 			if !strings.Contains(c.Script, "umask") { // which changes the process's for a moment
@@ -85,7 +87,12 @@ func TestAgreesWithBash(t *testing.T) {
 			if u := bash.Check(c.Script); u != nil || got.err != nil && c.Differs == "" {
 				t.Fatalf("%s\nCheck: %v, Run: %v", c.Script, u, got.err)
 			}
-			diff := bashtest.Observe(t, dir, got.stdout, got.ExitCode).Diff(bashtest.Bash(t, c.Script))
+			ours := bashtest.Observe(t, dir, got.stdout, got.ExitCode)
+			// Making fixtures is most of this test's work, so bash gets ours if it is as new.
+			if !maps.Equal(ours.Files, pristine) || strings.Contains(c.Script, "../") || strings.Contains(c.Script, "git ") {
+				dir = bashtest.Fixture(t, c.Script)
+			}
+			diff := ours.Diff(bashtest.BashIn(t, dir, c.Script))
 			if c.Differs != "" && diff == "" && runtime.GOOS == "linux" {
 				t.Errorf("%s\nagrees with bash, but is marked as differing: %s", c.Script, c.Differs)
 			} else if c.Differs == "" && diff != "" {

@@ -40,6 +40,7 @@ func (sh *shell) declClause(st *syntax.Stmt, c *syntax.DeclClause) {
 		}
 	}
 	sh.withAssignments(c.Assigns, func() {
+		sh.traceDeclaration(args, parsed)
 		sh.dispatch(st, args, func(sh *shell, args []string) int { return sh.declare(args, parsed) })
 	})
 }

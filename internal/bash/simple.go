@@ -26,7 +26,12 @@ func (sh *shell) simple(st *syntax.Stmt, cmd *syntax.CallExpr) {
 		sh.lastArg = ""
 		return
 	}
-	sh.withAssignments(cmd.Assigns, func() { sh.dispatch(st, args, nil) })
+	sh.withAssignments(cmd.Assigns, func() {
+		if sh.options["xtrace"] {
+			sh.trace(traced(args))
+		}
+		sh.dispatch(st, args, nil)
+	})
 	sh.lastArg = args[len(args)-1]
 }
 
@@ -53,9 +58,6 @@ func (sh *shell) withAssignments(assigns []*syntax.Assign, body func()) {
 // dispatch finds out what args names, has it judged, and runs it. If instead is
 // not nil, it is run in place of the builtin.
 func (sh *shell) dispatch(st *syntax.Stmt, args []string, instead builtin) {
-	if sh.options["xtrace"] {
-		sh.trace(traced(args))
-	}
 	if fn, ok := sh.funcs[args[0]]; ok {
 		sh.started(0)
 		sh.redirected(st, func() { sh.callFunction(fn, args) })

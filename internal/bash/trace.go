@@ -5,6 +5,7 @@ package bash
 import (
 	"cmp"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -63,6 +64,29 @@ func (sh *shell) traceAssignment(written *syntax.Assign, value *syntax.Word) {
 		left = assignedTo.FindString(text)
 	}
 	sh.traceValue(left, sh.literal(value))
+}
+
+// traceDeclaration shows the arrays of a declaration first, each on its own line.
+func (sh *shell) traceDeclaration(args []string, parsed map[int]*syntax.Assign) {
+	if !sh.options["xtrace"] {
+		return
+	}
+	args = slices.Clone(args)
+	for i := range args {
+		if as := parsed[i]; as != nil && as.Array != nil {
+			elems := make([]string, len(as.Array.Elems))
+			for j, elem := range as.Array.Elems {
+				elems[j] = singleQuoted(sh.literal(elem.Value))
+				if index, ok := elem.Index.(*syntax.Word); ok {
+					key, _ := text(index.Parts)
+					elems[j] = "[" + singleQuoted(key) + "]=" + elems[j]
+				}
+			}
+			sh.trace(assignedTo.FindString(args[i]) + "(" + strings.Join(elems, " ") + ")")
+			args[i] = as.Name.Value
+		}
+	}
+	sh.trace(traced(args))
 }
 
 func (sh *shell) traceValue(left, value string) {

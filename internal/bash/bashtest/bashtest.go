@@ -182,11 +182,17 @@ func NeedBash(t testing.TB) {
 // Bash runs script with real bash in a new fixture.
 func Bash(t testing.TB, script string) Outcome {
 	t.Helper()
+	return BashIn(t, Fixture(t, script), script)
+}
+
+// BashIn runs script with real bash in dir.
+func BashIn(t testing.TB, dir, script string) Outcome {
+	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
 	defer cancel()
 	var stdout strings.Builder
 	cmd := exec.CommandContext(ctx, "bash", "-c", script)
-	cmd.Dir, cmd.Env, cmd.Stdout, cmd.WaitDelay = Fixture(t, script), Env(), &stdout, 2*time.Second
+	cmd.Dir, cmd.Env, cmd.Stdout, cmd.WaitDelay = dir, Env(), &stdout, 2*time.Second
 	err := cmd.Run()
 	if _, exited := errors.AsType[*exec.ExitError](err); !exited && !errors.Is(err, exec.ErrWaitDelay) {
 		check(t, err)
