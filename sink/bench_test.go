@@ -30,10 +30,15 @@ var allowedCalls = []struct{ name, arguments string }{
 	{"64KiB_free_text", large("body", `if err != nil { return err; }\n`)},
 }
 
-func TestAllowedCallsDoNotAllocate(t *testing.T) {
+func skipUnderRace(t *testing.T) {
+	t.Helper()
 	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
 		t.Skip("the race detector empties pools at random")
 	}
+}
+
+func TestAllowedCallsDoNotAllocate(t *testing.T) {
+	skipUnderRace(t)
 	g := mustNew(t, benchConfig)
 	calls := []string{`{"version":"^1.2.3-rc.1","op":"value_counts_of_each_column_in_the_frame","to":[{"a":"b"}]}`}
 	for _, c := range allowedCalls {

@@ -147,6 +147,7 @@ func TestDeviceCommands(t *testing.T) {
 }
 
 func TestPresetsAllowWithoutAllocating(t *testing.T) {
+	skipUnderRace(t)
 	guard, err := sink.New(sink.Config{Presets: []string{"atxp", "esp-mcp", "functype", "sf-mcp", "kali-gpt"}})
 	if err != nil {
 		t.Fatal(err)
