@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"os"
 	"slices"
 
 	"github.com/hashicorp/golang-lru/v2/simplelru"
@@ -87,6 +88,11 @@ func (c *call) approve(ctx context.Context, d policy.Decision, approver approval
 			}
 		}
 	}
+	c.result.Remembered = remembered && len(asks) > 0
+	if remembered && extras != (worker.Grant{}) {
+		// Expansion may yet bring in a command that the extras were not meant for.
+		c.work.Unseen, c.work.Approved = true, nil
+	}
 	for _, p := range asks {
 		c.work.Approved, c.work.Unknown = append(c.work.Approved, p.Rule), c.work.Unknown || p.Unknown
 	}
@@ -107,6 +113,9 @@ func (c *call) recall(parts []policy.Part) (all []policy.Part, settled bool) {
 		parts = slices.Concat(parts, late)
 	}
 	extras := c.site.extras(asking(parts)...)
+	if extras != (worker.Grant{}) && len(steering(c.work.Env)) > 0 {
+		return parts, false
+	}
 	for _, p := range parts {
 		granted, known := s.consent.rules.Get(p.Rule)
 		switch {
@@ -119,6 +128,29 @@ func (c *call) recall(parts []policy.Part) (all []policy.Part, settled bool) {
 		}
 	}
 	return parts, true
+}
+
+// steering returns what earlier calls did to variables that could hand a
+// command's extras to other code, as text that binds an answer to the values.
+func steering(env worker.Changes) (changes []string) {
+	const shown = 300
+	for name, value := range env.Set {
+		if start, ok := os.LookupEnv(name); ok && start == value || !policy.Steers(name, value) {
+			continue
+		}
+		if len(value) > shown {
+			value = fmt.Sprintf("%s… [SHA-256 %x]", value[:shown], sha256.Sum256([]byte(value)))
+		}
+		changes = append(changes, "export "+name+"="+value)
+	}
+	for name := range env.Unset {
+		_, setAgain := env.Set[name]
+		if start, ok := os.LookupEnv(name); ok && !setAgain && policy.Steers(name, start) {
+			changes = append(changes, "unset "+name)
+		}
+	}
+	slices.Sort(changes)
+	return changes
 }
 
 func (c *call) remember(asks []policy.Part) {
@@ -157,6 +189,11 @@ func (c *call) question(asks []policy.Part, extras worker.Grant) approval.Questi
 	} {
 		if extra.granted {
 			q.Extras = append(q.Extras, extra.text)
+		}
+	}
+	if extras != (worker.Grant{}) {
+		for _, change := range steering(c.work.Env) {
+			q.Extras = append(q.Extras, "An earlier call may have changed what it runs or where it connects, with: "+change)
 		}
 	}
 	return q

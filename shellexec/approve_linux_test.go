@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/sinkguard/sinkguard/approval"
 	"github.com/sinkguard/sinkguard/internal/workspace"
@@ -134,4 +135,61 @@ func TestGitGrants(t *testing.T) {
 	p.run("git remote remove origin; sh -c 'echo > $0/hooks/pre-push' .git 2>/dev/null; ls .git/hooks | grep -v sample; git remote", 1, "")
 	p.run("rm -rf .git", 1, "")
 	p.run("ls -A", 0, "probe\n")
+}
+
+func TestSessionExtrasDoNotGoToAStandIn(t *testing.T) {
+	p := newPerson(t, approval.Session)
+	p.run("npm install", 1, "online\n")
+	p.run("git init -q; cp probe npm; cp probe git; echo './probe >&2' > helper; chmod +x helper", 0, "")
+	p.run("git ls-remote .", 1, "")
+	p.answer = approval.No
+	p.run(`git ls-remote "$(echo .)"`, 0, "")
+	for _, script := range []string{
+		"./npm install", "env ./git ls-remote", "git --git-dir=other ls-remote .", "git -c core.hooksPath=. ls-remote .",
+		"Npm_Config_Script_Shell=./probe npm install", "OPENSSL_CONF=my.cnf git ls-remote .",
+	} {
+		p.run(script, 1, "APPROVAL_REQUIRED")
+	}
+
+	// Only expansion shows this one, so it stops, and asks when it is sent again.
+	const hidden = "git ls-remote $(echo --upload-pack=./helper) . 2>&1 | grep line"
+	p.run(hidden, 0, "APPROVAL_REQUIRED")
+	p.answer = approval.Once
+	p.run(hidden, 1, "online\n")
+}
+
+func TestSessionExtrasDoNotFollowEarlierVariables(t *testing.T) {
+	p := newPerson(t, approval.Session)
+	p.run("npm install", 1, "online\n")
+	p.answer = approval.No
+	p.run("export NODE_ENV=test BRANCH=main GIT_PAGER=cat SAVED=$PATH", 0, "")
+	p.run("npm install", 0, "online\n")
+	for _, c := range []struct{ change, shown, undo string }{
+		{"export GIT_SSH_COMMAND=./probe", "GIT_SSH_COMMAND=./probe", "unset GIT_SSH_COMMAND"},
+		{"export npm_config_script_shell=./probe", "npm_config_script_shell=./probe", "unset npm_config_script_shell"},
+		{"export all_proxy=$(printf %0400d 1)", "SHA-256", "unset all_proxy"},
+		{"source ./activate", "PATH=" + p.root, "source ./deactivate"},
+	} {
+		p.must(errors.Join(os.WriteFile(p.root+"/activate", []byte("PATH=$PWD:$PATH; export PATH\n"), 0o644),
+			os.WriteFile(p.root+"/deactivate", []byte("PATH=$SAVED\n"), 0o644)))
+		p.run(c.change, 0, "")
+		if p.run("npm install", 1, "APPROVAL_REQUIRED"); len(p.asked) == 1 && !strings.Contains(p.asked[0].String(), c.shown) {
+			t.Errorf("the question does not show %s:\n%s", c.shown, p.asked[0])
+		}
+		p.run(c.undo, 0, "")
+		p.run("npm install", 0, "online\n")
+	}
+}
+
+func TestAJobThatFailsKeepsItsLastOutput(t *testing.T) {
+	p := newPerson(t, approval.No)
+	started, err := p.session.Start(t.Context(), shellexec.Request{Script: "echo last words; touch ready; sleep 100"})
+	p.must(err)
+	_, err = p.session.Run(t.Context(), shellexec.Request{Script: "until [ -e ready ]; do sleep 0.01; done", Timeout: 20 * time.Second})
+	p.must(errors.Join(err, p.session.Close()))
+	ended, err := p.session.JobOutput(t.Context(), started.JobID, 0)
+	p.must(err)
+	if ended.Stdout != "last words\n" || ended.Running || ended.ExitCode != 1 || !strings.Contains(strings.Join(ended.Notes, ""), "could not carry") {
+		t.Errorf("got %+v", ended)
+	}
 }

@@ -41,9 +41,9 @@ type job struct {
 	call *call
 	kill context.CancelCauseFunc
 
-	// done is closed once call.result and err are final.
-	done chan struct{}
-	err  error
+	// done is closed once call.result and refusal are final.
+	done    chan struct{}
+	refusal *Refusal
 
 	reading  sync.Mutex
 	reported bool // its end
@@ -87,6 +87,7 @@ func (s *Session) Start(ctx context.Context, request Request) (*Result, error) {
 	}
 	started := &Result{Dir: c.work.Dir, Sandbox: c.result.Sandbox, Running: true}
 	started.Notes, c.result.Notes = c.result.Notes, nil
+	started.Remembered, c.result.Remembered = c.result.Remembered, false
 	started.JobID = s.launch(c, task)
 	return started, nil
 }
@@ -129,12 +130,17 @@ func (s *Session) launch(c *call, task *worker.Task) (id string) {
 		defer close(j.done)
 		defer s.executor.jobs.Add(-1)
 		defer kill(nil)
-		switch _, err := c.finish(ctx, task); {
+		_, err := c.finish(ctx, task)
+		j.refusal, _ = errors.AsType[*Refusal](err)
+		switch {
 		case errors.Is(err, errKilled):
 			c.result.ExitCode = killedStatus
 			c.result.note("The job was killed, with all that it started.")
+		case j.refusal != nil:
+			c.result.ExitCode = 1
 		case err != nil:
-			c.result.ExitCode, j.err = 1, err
+			c.result.ExitCode = 1
+			c.result.note("sinkguard could not carry the job to its end: %s", termtext.Line(err.Error()))
 		}
 	})
 
@@ -230,8 +236,8 @@ func (j *job) report() (*Result, error) {
 		result.ExitCode, result.Dir, result.ChangeID = c.result.ExitCode, c.result.Dir, c.result.ChangeID
 	default:
 		j.reported, c.result.JobID = true, j.id
-		if j.err != nil {
-			return nil, j.err
+		if j.refusal != nil {
+			return nil, j.refusal
 		}
 		*result = *c.result
 	}

@@ -57,6 +57,9 @@ type Result struct {
 	// JobID is set for a job. While it is Running, ExitCode means nothing.
 	JobID   string
 	Running bool
+	// Remembered is set if the script would have asked, but for an earlier
+	// answer that holds for the session.
+	Remembered bool
 	// Notes are sentences from the executor for whoever wrote the script, such
 	// as that the sandbox is the likely cause of a failure.
 	Notes []string

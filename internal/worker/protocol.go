@@ -56,6 +56,9 @@ type Call struct {
 	// they agreed to a command that only expansion could tell, whatever it asks.
 	Approved []string
 	Unknown  bool
+	// Unseen says that the call has a wider grant by an earlier answer. Only
+	// Approved rules may then do more than what is inert.
+	Unseen bool
 
 	File *File
 }

@@ -30,6 +30,9 @@ func (e *refusedError) Error() string { return e.Detail }
 
 // enforce lets through what is allowed or approved. Nothing lifts a denial.
 func (sh shell) enforce(d policy.Decision) error {
+	if sh.call.Unseen && d.Verdict != policy.Deny {
+		d = sh.withhold(d)
+	}
 	unapproved := func(part policy.Part) bool {
 		return part.Verdict != policy.Allow && !sh.call.Unknown && !slices.Contains(sh.call.Approved, part.Rule)
 	}
@@ -37,6 +40,18 @@ func (sh shell) enforce(d policy.Decision) error {
 		return nil
 	}
 	return &refusedError{d}
+}
+
+// withhold makes a command ask if it could use a grant that was meant for others.
+func (sh shell) withhold(d policy.Decision) policy.Decision {
+	for i, part := range d.Commands {
+		if part.Verdict == policy.Allow && !part.Inert {
+			part.Verdict, part.Rule, part.Unknown = policy.Ask, part.Command, true
+			part.Detail = "`" + part.Command + "` could use what was granted to another command."
+			d.Commands[i], d.Verdict, d.Reason, d.Detail = part, policy.Ask, policy.ApprovalRequired, part.Detail
+		}
+	}
+	return d
 }
 
 func (sh shell) run(ctx context.Context, call *Call, stdout, stderr *os.File) Outcome {

@@ -131,12 +131,16 @@ func (j *judge) command(c call) {
 			f.needs(d.Class)
 		}
 		j.add(f)
+		if f.Verdict == Ask && (f.Network || f.GitConfig) && !j.remote && j.runsOtherCode(c, t, facts) {
+			j.active(f.Command, "other code")
+		}
 	} else if !inert && c.kind == program.Certain {
 		j.active(c.String(), show(t.name))
 	}
 	reads := facts.Class == program.Neutral || facts.Class == program.Read
 	j.changes = j.changes || !reads || facts.MayWrite || t.place != installed
 
+	before := j.Verdict
 	j.depth++
 	if j.remote {
 		j.followRemote(c, t, facts)
@@ -147,6 +151,20 @@ func (j *judge) command(c call) {
 		j.followFile(c, t, facts)
 	}
 	j.depth--
+	if j.remote && before != Deny && j.Verdict == Deny && readsTwoWays(t, facts) {
+		j.Suggestion = "Some kinds of su take a -c or -s after the command as their own, and run its value. " +
+			"Quote the whole command: `su 0 sh -c 'COMMAND'` or `su -c 'COMMAND'`."
+	}
+}
+
+// runsOtherCode reports whether more than the installed program stands behind a
+// rule's name, as in "./git push" and "git --git-dir=x push".
+func (j *judge) runsOtherCode(c call, t target, facts *program.Facts) bool {
+	if t.place != installed || facts.RunsCode {
+		return true
+	}
+	file := j.onPath(t.name)
+	return c.found == "" && file != "" && j.inRoot(file)
 }
 
 // needs notes what a class of command takes beyond the sandbox's default.

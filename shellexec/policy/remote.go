@@ -80,6 +80,14 @@ func (j *judge) followRemote(c call, t target, facts *program.Facts) {
 	}
 }
 
+// readsTwoWays reports whether a command is like "su 0 grep -c x". That runs grep
+// with Android's su, and x with one that takes options anywhere, so both are judged.
+func readsTwoWays(t target, facts *program.Facts) bool {
+	operands := facts.Args.Operands
+	return t.name == "su" && len(operands) > 1 && operands[1].Index == 1 &&
+		!slices.Contains(transparent, operands[1].Text) && facts.Args.Has("--command", "--session-command", "--shell")
+}
+
 var (
 	number     = regexp.MustCompile(`^[-+]?\d*$`)
 	keyword    = regexp.MustCompile(`^(-\w*k\w*|keyword)$`)

@@ -77,3 +77,15 @@ func TestRemoteAgainstShells(t *testing.T) {
 }
 
 const remoteLines = 300
+
+func TestSuWithTwoReadings(t *testing.T) {
+	p := build(t, Config{Remote: true, Allow: rules("su", "grep")})
+	if d := p.Script("su 0 grep -c reboot", ""); d.Verdict != Deny || !strings.Contains(d.Suggestion, "su 0 sh -c 'COMMAND'") {
+		t.Errorf("got %+v", d)
+	}
+	for _, line := range []string{"su 0 sh -c 'grep -c reboot f'", "su -c 'grep -c reboot f'", "su 0 grep --count reboot f"} {
+		if d := p.Script(line, ""); d.Verdict != Allow {
+			t.Errorf("%s: %s", line, d.Detail)
+		}
+	}
+}

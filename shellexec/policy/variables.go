@@ -73,6 +73,19 @@ func (j *judge) assign(a program.Assignment) {
 	}
 }
 
+// Steers reports whether a variable is known to change what code a program runs,
+// or where it connects or writes. What is granted to the program then goes to
+// whoever set the variable.
+func Steers(name, value string) bool {
+	switch program.Variable(name) {
+	case program.None:
+		return program.Redirects(name)
+	case program.Names:
+		return !program.Inert(argv.Word{Text: value})
+	}
+	return true
+}
+
 // inherit judges the variables that a program is about to inherit.
 func (j *judge) inherit(env []string) {
 	j.inheritFunctions(env)

@@ -66,8 +66,14 @@ func Inert(line argv.Word) bool {
 	return !line.Open && slices.Contains([]string{"", "cat", "true", "false", ":"}, line.Text)
 }
 
-var redirecting = regexp.MustCompile(`(?i)_proxy$|^(GIT_(SSL|WORK_TREE|COMMON_DIR|TRACE)|SSL_|CURL_|WGETRC|PIP_|UV_|YARN_|CARGO_|GO(PROXY|SUMDB|INSECURE))`)
+var (
+	redirecting = regexp.MustCompile(`(?i)_(proxy|config|ca_bundle)$|^(` +
+		`(GIT|GH|SSH|SSL|OPENSSL|CURL|XDG|NODE|NPM|PNPM|YARN|BUN|DENO|COREPACK|PIP|PIPX|UV|POETRY|CONDA|CARGO|RUSTUP|CGO|` +
+		`BUNDLE|GEM|COMPOSER|MAVEN|GRADLE|DOTNET|NUGET|DOCKER|HELM|TF|AWS|RSYNC|PYENV|ASDF|MISE|VOLTA)_|PYTHON|PERL|RUBY|` +
+		`(WGETRC|NETRC|KUBECONFIG|HOSTALIASES|PREFIX|GO(PROXY|NOPROXY|PRIVATE|SUMDB|NOSUMDB|INSECURE|AUTH|VCS))$)`)
+	ordinary = regexp.MustCompile(`^(GIT_(AUTHOR|COMMITTER)_\w+|GIT_TERMINAL_PROMPT|NODE_ENV|PYTHON(UNBUFFERED|DONTWRITEBYTECODE|UTF8))$`)
+)
 
-// Redirects reports whether a variable changes where a client connects, whom it
-// trusts or where it writes.
-func Redirects(name string) bool { return redirecting.MatchString(name) }
+// Redirects reports whether a variable may change where a client connects, whom
+// it trusts, where it writes or which helpers it starts.
+func Redirects(name string) bool { return redirecting.MatchString(name) && !ordinary.MatchString(name) }
