@@ -121,7 +121,7 @@ func TestTypeScriptClientsAnswerQuestions(t *testing.T) {
 				if way != "command_args" {
 					o.wantMarks(3)
 				}
-				o.wantAudited("once by elicitation", "declined by elicitation", "session by elicitation")
+				o.wantAudited("once by elicitation", "declined by elicitation", "session by elicitation", "approved for the session")
 			})
 		}
 	}

@@ -37,6 +37,9 @@ const (
 	ViaApprover    = "approver"
 )
 
+// ForTheSession is the audit log's note on a call that an earlier answer let run.
+const ForTheSession = "approved for the session"
+
 // A Desk asks questions. It is safe for concurrent use once its fields are set.
 type Desk struct {
 	// ConfigPath is the file that "sinkguard approve" must be given, if any.

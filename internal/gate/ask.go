@@ -53,7 +53,7 @@ func (h *Held) Ask(ctx context.Context, request mcp.CallToolRequest) Passage {
 	case memory.retries.Redeem(retry{session, key, state}):
 		outcome.Audit = "continues an approved call"
 	case memory.covers(session, q):
-		outcome.Audit = "approved for the session"
+		outcome.Audit = ask.ForTheSession
 	default:
 		outcome = g.Desk.Ask(ctx, request, q)
 	}

@@ -105,7 +105,7 @@ func (c *call) reply(result *shellexec.Result, err error) *mcp.CallToolResult {
 		if refusal.Partial != nil {
 			record.ChangeID = refusal.Partial.ChangeID
 		}
-		if c.asked.Answer != approval.No || c.asked.ApprovalID == "" {
+		if c.asked.Suggestion == "" { // nobody was asked, or they said yes
 			return refused(refusal, "")
 		}
 		refusal.Suggestion = c.asked.Suggestion
@@ -124,6 +124,9 @@ func (c *call) reply(result *shellexec.Result, err error) *mcp.CallToolResult {
 	}
 	record.Cwd, record.Sandbox, record.TimedOut = result.Dir, result.Sandbox, result.TimedOut
 	record.ChangeID, record.JobID = result.ChangeID, result.JobID
+	if result.Remembered {
+		record.Approval = ask.ForTheSession
+	}
 	if !result.TimedOut && !result.Running {
 		record.ExitCode = &result.ExitCode
 	}

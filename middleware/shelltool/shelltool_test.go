@@ -148,3 +148,40 @@ func TestDescriptionFollowsThePolicy(t *testing.T) {
 		t.Errorf("got %s", text)
 	}
 }
+
+func TestJobsBelongToTheirSession(t *testing.T) {
+	s, _ := newServer(t, shellexec.Config{})
+	newClient := overHTTP(t, s)
+	owner, other := newClient(), newClient()
+	send := func(c *client.Client, tool string, arguments map[string]any) *mcp.CallToolResult {
+		return must(c.CallTool(t.Context(), mcp.CallToolRequest{Params: mcp.CallToolParams{Name: tool, Arguments: arguments}}))
+	}
+	started := send(owner, "execute_command", map[string]any{"command": "echo mine; sleep 100", "run_in_background": true})
+	id := started.StructuredContent.(map[string]any)["job_id"]
+	if text := testkit.Text(send(other, "job", map[string]any{"action": "list"})); text != "[0 jobs]" {
+		t.Errorf("another session lists %s", text)
+	}
+	for _, action := range []string{"output", "kill"} {
+		if text := testkit.Text(send(other, "job", map[string]any{"action": action, "id": id})); !strings.Contains(text, "has no job") {
+			t.Errorf("%s from another session: %s", action, text)
+		}
+	}
+	text := testkit.Text(send(owner, "job", map[string]any{"action": "output", "id": id, "wait_ms": 20000}))
+	if !strings.HasPrefix(text, "mine\n") || !strings.Contains(text, "is running") {
+		t.Errorf("the owner got %s", text)
+	}
+}
+
+func TestRefusalSaysThatTheQuestionWasNotSaved(t *testing.T) {
+	t.Setenv("XDG_CACHE_HOME", t.TempDir())
+	executor := must(shellexec.New(shellexec.Config{Root: testkit.TempDir(t), StateDir: t.TempDir()}))
+	t.Cleanup(func() { _ = executor.Close() })
+	if err := os.WriteFile(filepath.Join(executor.StateDir(), "approvals"), nil, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	s := server.NewMCPServer("test", "1")
+	shelltool.Register(s, executor)
+	if text := testkit.Text(call(t, overHTTP(t, s)(), "execute_command", "frobnicate")); !strings.Contains(text, "could not be saved") {
+		t.Errorf("got %s", text)
+	}
+}
