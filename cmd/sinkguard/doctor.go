@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/sinkguard/sinkguard/internal/clientconfig/protect"
 	"github.com/sinkguard/sinkguard/internal/config"
 	"github.com/sinkguard/sinkguard/internal/termtext"
 	"github.com/sinkguard/sinkguard/shellexec"
@@ -19,7 +20,8 @@ func newDoctorCommand(a *app) *cobra.Command {
 		Use:   "doctor",
 		Short: "Show what protection this machine gives",
 		Long: `Doctor loads the config, tries the sandbox, and says which tier commands would
-run in, why it is not a better one, and what that tier does not stop.`,
+run in, why it is not a better one, and what that tier does not stop. Then it
+lists the servers in your MCP clients: which are wrapped, and in which mode.`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			file, err := a.loadConfig()
@@ -30,7 +32,10 @@ run in, why it is not a better one, and what that tier does not stop.`,
 			report.line("version", buildVersion())
 			report.line("config", cmp.Or(file.Path, "none, so the defaults apply"))
 			report.line("state_dir", file.StateDir)
-			return report.sandbox(file)
+			err = report.sandbox(file)
+			report.line("", "")
+			protect.List(report.w)
+			return err
 		},
 	}
 }

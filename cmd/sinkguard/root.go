@@ -59,6 +59,8 @@ Exit status: 0 done or allowed, 1 refused or failed, 2 wrong usage or config.`,
 	root.AddCommand(newUndoCommand(a))
 	root.AddCommand(newApproveCommand(a))
 	root.AddCommand(newSuggestCommand(a))
+	root.AddCommand(newWrapCommand(a))
+	root.AddCommand(newUnwrapCommand(a))
 	root.AddCommand(newDoctorCommand(a))
 	root.AddCommand(newVersionCommand())
 	return root

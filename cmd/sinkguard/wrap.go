@@ -1,0 +1,67 @@
+package main
+
+import (
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sinkguard/sinkguard/internal/clientconfig/protect"
+	"github.com/sinkguard/sinkguard/internal/config"
+	"github.com/sinkguard/sinkguard/internal/userdir"
+)
+
+func newWrapCommand(a *app) *cobra.Command {
+	return a.editsClients(protect.Wrap, a.loadConfig, &cobra.Command{
+		Use:   "wrap [flags] [FILE...]",
+		Short: "Put the proxy in front of every server in your MCP clients",
+		Long: `Wrap edits MCP client configs so that each stdio server starts behind
+"sinkguard proxy", and says for each whether it now blocks or only logs.
+
+With no FILE it finds the configs of Claude Desktop, Claude Code, Cursor,
+VS Code, Gemini CLI, Zed and Codex, for you and for the working directory. Only
+command and args change, and a backup goes under state_dir.`,
+		Example: `  sinkguard wrap --dry-run
+  sinkguard wrap --config team.yaml .mcp.json`,
+	})
+}
+
+func newUnwrapCommand(a *app) *cobra.Command {
+	// Unwrap is the way out when a broken config keeps every server from
+	// starting, and it needs only a place for backups.
+	load := func() (*config.File, error) {
+		file, err := a.loadConfig()
+		if err == nil || a.configPath != "" {
+			return file, err
+		}
+		a.log.Warn(err.Error())
+		dir, err := userdir.State()
+		return &config.File{StateDir: dir}, err
+	}
+	return a.editsClients(protect.Unwrap, load, &cobra.Command{
+		Use:   "unwrap [flags] [FILE...]",
+		Short: "Undo wrap",
+		Long: `Unwrap gives each wrapped server its own command back, in the files that wrap
+finds or in those named. It keeps a proxy entry with flags that wrap does not
+write, such as --with-shell.`,
+	})
+}
+
+// editsClients gives cmd the flags and the body that wrap and unwrap share.
+func (a *app) editsClients(edit func(protect.Options) error, load func() (*config.File, error), cmd *cobra.Command) *cobra.Command {
+	dryRun := cmd.Flags().Bool("dry-run", false, "show the diff, and write nothing")
+	cmd.RunE = func(cmd *cobra.Command, files []string) error {
+		file, err := load()
+		if err != nil {
+			return err
+		}
+		err = edit(protect.Options{
+			Files: files, Config: file, Explicit: a.configPath != "", DryRun: *dryRun,
+			Out: cmd.OutOrStdout(), Err: cmd.ErrOrStderr(),
+		})
+		if errors.Is(err, protect.ErrIncomplete) {
+			return errReported
+		}
+		return err
+	}
+	return cmd
+}

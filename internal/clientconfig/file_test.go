@@ -1,0 +1,96 @@
+package clientconfig
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+)
+
+func TestBrokenFilesNameTheLine(t *testing.T) {
+	for _, c := range []struct{ name, text, want string }{
+		{"a.json", "{\n\"a\": 1\n\"b\": 2}", "a.json:3: not valid JSON"},
+		{"a.json", "{\n\"a\": {\n", "a.json:2: not valid JSON"},
+		{"a.json", "{\n\"key\": s3cret}", "a.json:2: not valid JSON: invalid literal"},
+		{"a.json", "\n[]", "a.json:2: "},
+		{"a.json", strings.Repeat("[", 1<<20), "nested too deeply"},
+		{"a.json", "\xff\xfe{\x00}", "not valid UTF-16"},
+		{"a.toml", "a = 1\nb = [\"x\" \"y\"]\n", "a.toml:2: not valid TOML"},
+		{"a.toml", "[a]\nb = 1\nb = 2\n", "a.toml:3: not valid TOML"},
+	} {
+		_, err := parse(c.name, []byte(c.text))
+		if err == nil || !strings.Contains(err.Error(), c.want) || strings.Contains(err.Error(), "s3cret") {
+			t.Errorf("got %v, want %s", err, c.want)
+		}
+	}
+}
+
+func TestEmptyFilesHaveNoServers(t *testing.T) {
+	for _, text := range []string{"", "\n", utf8BOM, "// nothing yet", `{"mcpServers": null}`} {
+		if f, err := parse("a.json", []byte(text)); err != nil || len(f.Servers) > 0 {
+			t.Errorf("%q: %v", text, err)
+		}
+	}
+}
+
+func TestMalformedEntries(t *testing.T) {
+	f := must(parse("a.json", []byte(`{"servers": {"a": {"command": ["x"]},`+"\n"+`"b": {"command": "x", "args": "y"}}}`)))
+	want := []string{"a: line 1: command is not a string", "b: line 2: args is not a list of strings"}
+	if got := summary(f, 0); !slices.Equal(got, want) {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestSaveStopsIfTheFileChanged(t *testing.T) {
+	dir := t.TempDir()
+	path := filepath.Join(dir, "mcp.json")
+	must(0, os.WriteFile(path, []byte(sample("gemini.json")), 0o600))
+	f := wrapAll(must(Read(path)), testPrefix)
+	newer := strings.Replace(sample("gemini.json"), "python", "pithon", 1)
+	must(0, os.WriteFile(path, []byte(newer), 0o600))
+
+	if _, err := f.Save(t.TempDir()); !errors.Is(err, ErrChanged) {
+		t.Errorf("got %v", err)
+	}
+	if string(must(os.ReadFile(path))) != newer || len(must(os.ReadDir(dir))) != 1 {
+		t.Error("the newer file was replaced, or a temporary one was left")
+	}
+}
+
+func TestWhereClientsLook(t *testing.T) {
+	home := t.TempDir()
+	for _, dir := range []string{"local/Packages/Claude_abc/LocalCache/Roaming", ".config/Code/User/profiles/p"} {
+		must(0, os.MkdirAll(filepath.Join(home, dir), 0o700))
+	}
+	env := map[string]string{
+		"XDG_CONFIG_HOME": "xdg", "APPDATA": "roaming", "LOCALAPPDATA": "local",
+		"CODEX_HOME": "codex", "CLAUDE_CONFIG_DIR": "claude", "GEMINI_CLI_HOME": "gemini",
+	}
+	everywhere := []string{
+		".claude.json", "claude/.claude.json", ".cursor/mcp.json", ".gemini/settings.json", "gemini/.gemini/settings.json",
+		".codex/config.toml", "codex/config.toml", "app/.mcp.json", "app/.cursor/mcp.json", "app/.vscode/mcp.json",
+	}
+	for goos, paths := range map[string][]string{
+		"linux": {
+			"xdg/Claude/claude_desktop_config.json", ".config/Code/User/mcp.json", ".config/Code/User/profiles/p/mcp.json",
+			"xdg/zed/settings.json",
+		},
+		"darwin": {
+			"Library/Application Support/Claude/claude_desktop_config.json", "Library/Application Support/Code/User/mcp.json",
+			".config/zed/settings.json",
+		},
+		"windows": {
+			"roaming/Claude/claude_desktop_config.json", "roaming/Code/User/mcp.json", "roaming/Zed/settings.json",
+			"local/Packages/Claude_abc/LocalCache/Roaming/Claude/claude_desktop_config.json",
+		},
+	} {
+		found := candidates(goos, home, filepath.Join(home, "app"), func(name string) string { return filepath.Join(home, env[name]) })
+		for _, path := range append(paths, everywhere...) {
+			if !slices.ContainsFunc(found, func(l Location) bool { return l.Path == filepath.Join(home, path) }) {
+				t.Errorf("%s: %s is not searched", goos, path)
+			}
+		}
+	}
+}

@@ -1,0 +1,66 @@
+package protect
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/sinkguard/sinkguard/internal/config"
+	"github.com/sinkguard/sinkguard/internal/preset"
+	"github.com/sinkguard/sinkguard/sink"
+)
+
+// A mode is what a proxy does with a finding, in words for the user.
+type mode struct {
+	summary string
+	next    string // what to do to have it block, or ""
+}
+
+// judge builds the guard that inv would build, and fails where inv would.
+func judge(inv invocation) (mode, error) {
+	if inv.config != "" && !filepath.IsAbs(inv.config) || strings.Contains(inv.config, "${") {
+		return mode{summary: "in the mode that " + inv.config + " sets, a path that only the client can resolve"}, nil
+	}
+	file, err := config.Load(inv.config, inv.presets...)
+	if err != nil {
+		return mode{}, err
+	}
+	guard, err := file.NewGuard(inv.name)
+	if err != nil {
+		return mode{}, err
+	}
+	if guard.Mode() == sink.Warn {
+		suggest := "sinkguard suggest"
+		if inv.config != "" {
+			suggest += " --config " + inv.config
+		}
+		return mode{"logging only", fmt.Sprintf(
+			`Logging only refuses nothing. To block, use the server for a while, run "%s", then review the deny-mode config that it prints and save it as %s.`,
+			suggest, cmp.Or(file.Path, usualConfigPath()))}, nil
+	}
+	m := mode{summary: "blocking"}
+	if len(inv.presets) > 0 {
+		m.summary += " (preset " + strings.Join(inv.presets, ", ") + ")"
+	}
+	if guard.Warns() {
+		m.summary += "; some other findings are only logged"
+	}
+	return m, nil
+}
+
+// presetsFor returns the preset, if any, for the server that argv starts.
+func presetsFor(argv []string) []string {
+	if p, ok := preset.ForCommand(argv); ok {
+		return []string{p.Name}
+	}
+	return nil
+}
+
+// usualConfigPath is where a proxy looks for its config when, as is common,
+// the client passes it no XDG_CONFIG_HOME.
+func usualConfigPath() string {
+	home, _ := os.UserHomeDir()
+	return filepath.Join(home, ".config", "sinkguard", "config.yaml")
+}

@@ -1,0 +1,89 @@
+package clientconfig
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+)
+
+// ErrChanged means that something else wrote to a file after it was read.
+var ErrChanged = errors.New("changed meanwhile; close the client that uses it, and try again")
+
+// Save puts a private copy of the file as it was in backupDir, and returns its
+// path. Then it replaces the file in one step, keeping its mode, its owner and
+// any symbolic link to it. After an error the file is untouched.
+func (f *File) Save(backupDir string) (backup string, err error) {
+	after, err := f.edited()
+	if err != nil {
+		return "", err
+	}
+	if backup, err = f.backUp(backupDir); err != nil {
+		return "", fmt.Errorf("%s: cannot make a backup: %w", f.Path, err)
+	}
+	if err := f.replaceWith(after.saved); err != nil {
+		_ = os.Remove(backup)
+		return "", fmt.Errorf("%s: %w", f.Path, err)
+	}
+	return backup, nil
+}
+
+func (f *File) backUp(dir string) (string, error) {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return "", err
+	}
+	// A home folder, or a state_dir of the user's choice, may be in a git tree.
+	if err := os.WriteFile(filepath.Join(dir, ".gitignore"), []byte("*\n"), 0o600); err != nil {
+		return "", err
+	}
+	name := strings.TrimPrefix(filepath.Base(f.Path), ".") + "." + time.Now().UTC().Format("20060102T150405Z")
+	return writeNew(dir, name+".*.bak", f.saved, nil)
+}
+
+func (f *File) replaceWith(data []byte) error {
+	target, err := filepath.EvalSymlinks(f.Path)
+	if err != nil {
+		return err
+	}
+	info, err := os.Stat(target)
+	if err != nil {
+		return err
+	}
+	temp, err := writeNew(filepath.Dir(target), ".sinkguard-*.tmp", data, info)
+	if err != nil {
+		return fmt.Errorf("cannot write its replacement: %w", err)
+	}
+	// Clients take no lock that we could share, so look as late as possible.
+	now, err := readRegular(target)
+	if err == nil && !bytes.Equal(now, f.saved) {
+		err = ErrChanged
+	}
+	if err == nil {
+		err = os.Rename(temp, target)
+	}
+	if err != nil {
+		_ = os.Remove(temp)
+	}
+	return err
+}
+
+// writeNew writes a file under a name that was free, through to the disk. It
+// has the owner and mode of like, and without one it is private.
+func writeNew(dir, pattern string, data []byte, like os.FileInfo) (string, error) {
+	file, err := os.CreateTemp(dir, pattern)
+	if err != nil {
+		return "", err
+	}
+	_, err = file.Write(data)
+	if err == nil && like != nil {
+		err = errors.Join(copyOwner(file, like), file.Chmod(like.Mode()))
+	}
+	if err = errors.Join(err, file.Sync(), file.Close()); err != nil {
+		_ = os.Remove(file.Name())
+		return "", err
+	}
+	return file.Name(), nil
+}
