@@ -37,6 +37,7 @@ type call struct {
 	shields        shield.Set
 	record         *record // nil for a call that only reads
 	stdout, stderr *capture.Pipe
+	stopped        stoppedPrograms
 	result         *Result
 }
 
@@ -73,6 +74,7 @@ func (c *call) begin(ctx context.Context) (_ *worker.Task, err error) {
 		Setup:   func() (worker.Setup, error) { return c.site.setup(c.grant, c.mounts(), s.temp) },
 		Limits:  worker.Limits{Memory: c.site.MaxMemory, Processes: maxProcesses},
 		OnWrite: c.onWrite,
+		OnExec:  c.onExec,
 	}
 	if task.Key, c.shields, err = s.executor.survey(c.grant); err != nil {
 		return nil, err
@@ -137,6 +139,9 @@ func (c *call) finish(ctx context.Context, task *worker.Task) (worker.Outcome, e
 		cut := stdoutCut && step.Direct && step.OutputSize > int64(c.site.MaxOutput/2)
 		result.Steps = append(result.Steps, Step{step.Command, step.OutputSize, cut, step.Duration})
 	}
+	if result.ExitCode = outcome.ExitCode; outcome.Refusal == nil {
+		c.explain(result)
+	}
 	if errors.Is(err, errTimedOut) {
 		result.TimedOut, result.ExitCode = true, timeoutStatus
 		result.note("Timed out after %v; the command and all that it started were killed. Give it a longer timeout_ms, or start it with run_in_background.", c.timeout)
@@ -151,7 +156,6 @@ func (c *call) finish(ctx context.Context, task *worker.Task) (worker.Outcome, e
 		}
 		return outcome, err
 	}
-	c.session.explainDenials(c.work.Script, c.grant, result)
 	result.Dir = cmp.Or(outcome.Dir, result.Dir)
 	return outcome, nil
 }
@@ -216,7 +220,6 @@ func conclude(outcome worker.Outcome, err error, result *Result) error {
 	case outcome.Failure != "":
 		return errors.New(outcome.Failure)
 	}
-	result.ExitCode = outcome.ExitCode
 	if len(outcome.Strays) > 0 {
 		result.note("Still running when the command ended, and so stopped: %s. To keep a program running, start it with run_in_background and without &.",
 			termtext.Line(strings.Join(outcome.Strays, ", ")))

@@ -32,7 +32,7 @@ func (s *site) setup(grant worker.Grant, shields shield.Set, temp string) (worke
 		}
 		env.GitExcludes = filepath.Join(env.Cache, name)
 	}
-	return worker.Setup{Sandbox: s.spec(grant, shields, temp), Policy: s.rules, Env: env.Env()}, nil
+	return worker.Setup{Sandbox: s.spec(grant, shields, temp), Policy: s.rules, Env: env.Env(), Watch: s.unwatched() == nil}, nil
 }
 
 func (s *site) spec(grant worker.Grant, shields shield.Set, temp string) sandbox.Spec {

@@ -96,6 +96,11 @@ func (e *Executor) Sandbox() Sandbox {
 	if s.exposedMirror() && s.Tier != sandbox.Namespaces {
 		sb.Gaps = append(sb.Gaps, "programs can alter the mirror, since shell.mirror_dir is where they may write")
 	}
+	if len(s.Deny) > 0 { // otherwise it is not worth a probe at start-up
+		if err := s.unwatched(); err != nil {
+			sb.Gaps = append(sb.Gaps, unwatchedGap(err))
+		}
+	}
 	if s.NoJournal {
 		sb.Gaps = append(sb.Gaps, "the journal is off, so changes cannot be undone and protected files are not put back")
 	}

@@ -231,7 +231,7 @@ func (j *job) report() (*Result, error) {
 	switch {
 	case result.Running:
 		c.takeOutput(result, true)
-		c.session.explainDenials(c.work.Script, c.grant, result)
+		c.explain(result)
 	case j.reported:
 		result.ExitCode, result.Dir, result.ChangeID = c.result.ExitCode, c.result.Dir, c.result.ChangeID
 	default:

@@ -1,6 +1,7 @@
 package shellexec
 
 import (
+	"github.com/sinkguard/sinkguard/internal/execwatch"
 	"github.com/sinkguard/sinkguard/internal/sandbox"
 	"github.com/sinkguard/sinkguard/internal/worker"
 )
@@ -25,7 +26,11 @@ func Probe(setting string) (Sandbox, error) {
 	if err != nil {
 		return Sandbox{}, err
 	}
-	return describe(s), nil
+	sb := describe(s)
+	if err := execwatch.Available(); err != nil {
+		sb.Gaps = append(sb.Gaps, unwatchedGap(err))
+	}
+	return sb, nil
 }
 
 func describe(s sandbox.Support) Sandbox {

@@ -51,7 +51,7 @@ func Pair[In, Out any]() (*Conn[In, Out], *os.File, error) {
 		return nil, nil, os.NewSyscallError("socketpair", err)
 	}
 	peer := os.NewFile(uintptr(fds[1]), "ipc")
-	conn, err := open[In, Out](fds[0])
+	conn, err := Open[In, Out](fds[0])
 	if err != nil {
 		_ = peer.Close()
 		return nil, nil, err
@@ -59,11 +59,11 @@ func Pair[In, Out any]() (*Conn[In, Out], *os.File, error) {
 	return conn, peer, nil
 }
 
-// Inherited opens the end that the parent passed as the first extra file.
-// Children of this process do not inherit it in turn.
-func Inherited[In, Out any]() (*Conn[In, Out], error) { return open[In, Out](3) }
+// FirstExtra is the descriptor of the first of a command's ExtraFiles.
+const FirstExtra = 3
 
-func open[In, Out any](fd int) (*Conn[In, Out], error) {
+// Open takes over one end of a pair. Children of this process do not inherit it.
+func Open[In, Out any](fd int) (*Conn[In, Out], error) {
 	file := os.NewFile(uintptr(fd), "ipc")
 	defer func() { _ = file.Close() }()
 	conn, err := net.FileConn(file)

@@ -28,7 +28,7 @@ type family struct {
 
 func serve(args []string) error {
 	tier, network, temp := sandbox.Tier(args[0]), args[1] == "true", args[2]
-	conn, err := ipc.Inherited[request, reply]()
+	conn, err := ipc.Open[request, reply](ipc.FirstExtra)
 	if err != nil {
 		return err
 	}

@@ -8,9 +8,11 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/sinkguard/sinkguard/internal/capture"
+	"github.com/sinkguard/sinkguard/internal/execwatch"
 	"github.com/sinkguard/sinkguard/internal/ipc"
 	"github.com/sinkguard/sinkguard/internal/supervisor"
 )
@@ -36,6 +38,8 @@ type client struct {
 	stderr  *capture.Pipe
 	replies chan delivery // closed when the worker is gone
 	dead    *DiedError
+	task    atomic.Pointer[Task] // the one that it is running
+	unwatch func()
 }
 
 // A delivery is a reply and the file that came with it, if any.
@@ -49,7 +53,7 @@ func start(parent *supervisor.Supervisor, key Key, setup Setup) (*client, error)
 	if err != nil {
 		return nil, err
 	}
-	c := &client{key: key, parent: parent, conn: conn, replies: make(chan delivery)}
+	c := &client{key: key, parent: parent, conn: conn, replies: make(chan delivery), unwatch: func() {}}
 	if c.stderr, err = capture.NewPipe(4096); err != nil {
 		conn.Close()
 		ipc.CloseAll(peer)
@@ -64,11 +68,21 @@ func start(parent *supervisor.Supervisor, key Key, setup Setup) (*client, error)
 	}
 	conn.SetDeadline(time.Now().Add(startLimit))
 	_ = conn.Send(request{Setup: &setup}) // a worker that is gone shows in the reply
-	if _, ok := <-c.replies; !ok {
+	r, ok := <-c.replies
+	if !ok {
 		return nil, fmt.Errorf("the shell did not start: %s", c.died().Said)
+	}
+	if r.file != nil {
+		c.unwatch = execwatch.Serve(r.file, c.onExec)
 	}
 	conn.SetDeadline(time.Time{})
 	return c, nil
+}
+
+func (c *client) onExec(e *execwatch.Exec) bool {
+	task := c.task.Load()
+	// A worker keeps its memory from being read, and has judged what it starts itself.
+	return task != nil && (e.Err != nil && e.ForkedFrom(c.id) || task.OnExec(e))
 }
 
 func (c *client) receive() {
@@ -79,7 +93,7 @@ func (c *client) receive() {
 			return
 		}
 		d := delivery{reply: r}
-		if r.Write != nil && len(files) > 0 {
+		if len(files) > 0 {
 			d.file, files = files[0], files[1:]
 		}
 		ipc.CloseAll(files...)
@@ -89,6 +103,8 @@ func (c *client) receive() {
 
 // run carries out one call. After an error the worker and all that it started are gone.
 func (c *client) run(ctx context.Context, task *Task) (Outcome, error) {
+	c.task.Store(task)
+	defer c.task.Store(nil)
 	if err := c.conn.Send(request{Call: &task.Call}, task.Stdout, task.Stderr); err != nil {
 		c.kill()
 		return Outcome{}, errNotSent
@@ -172,6 +188,7 @@ func (c *client) kill() {
 	for r := range c.replies {
 		ipc.CloseAll(r.file)
 	}
+	c.unwatch()
 	c.stderr.Finish()
 	said, _ := c.stderr.Text()
 	c.dead.Said, _, _ = strings.Cut(strings.TrimSpace(said), "\n")

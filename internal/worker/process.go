@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/sinkguard/sinkguard/internal/execwatch"
 	"github.com/sinkguard/sinkguard/internal/ipc"
 	"github.com/sinkguard/sinkguard/internal/proctree"
 	"github.com/sinkguard/sinkguard/internal/reexec"
@@ -50,7 +51,7 @@ type reply struct {
 func init() { role.Play(serve) }
 
 func serve([]string) error {
-	conn, err := ipc.Inherited[request, reply]()
+	conn, err := ipc.Open[request, reply](ipc.FirstExtra)
 	if err != nil {
 		return err
 	}
@@ -68,7 +69,7 @@ func serve([]string) error {
 	if sh.policy, err = policy.New(first.Setup.Policy); err != nil {
 		return err
 	}
-	if err := conn.Send(reply{}); err != nil {
+	if err := ready(conn, first.Setup.Watch); err != nil {
 		return err
 	}
 	// Should the supervisor be gone too, this is the last who can clean up.
@@ -93,6 +94,18 @@ func serve([]string) error {
 			}()
 		}
 	}
+}
+
+// ready answers Setup, with the listener for this process tree if it is to be watched.
+func ready(conn *ipc.Conn[request, reply], watch bool) error {
+	if !watch {
+		return conn.Send(reply{})
+	}
+	listener, err := execwatch.Self()
+	if err != nil {
+		return err
+	}
+	return errors.Join(conn.Send(reply{}, listener), listener.Close())
 }
 
 // A reporter tells the server of writes, one at a time. The worker cannot keep

@@ -10,6 +10,7 @@ import (
 	"os"
 
 	"github.com/sinkguard/sinkguard/internal/bash"
+	"github.com/sinkguard/sinkguard/internal/execwatch"
 	"github.com/sinkguard/sinkguard/internal/sandbox"
 	"github.com/sinkguard/sinkguard/shellexec/policy"
 )
@@ -37,6 +38,8 @@ type Setup struct {
 	Policy  policy.Config
 	// Env is the environment of a new session.
 	Env map[string]string
+	// Watch has every program that is started reported to the Task's OnExec.
+	Watch bool
 }
 
 // Changes are how an environment differs from another.
@@ -98,6 +101,8 @@ type Task struct {
 	// OnWrite hears of each write, and an error from it refuses the write. As a
 	// script's write begins, it gets the file, open for reading, and must close it.
 	OnWrite func(w Write, file *os.File) error
+	// OnExec judges each program that is started, on another goroutine.
+	OnExec execwatch.Decide
 }
 
 // Outcome is how a call ended.

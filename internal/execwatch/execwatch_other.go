@@ -1,0 +1,30 @@
+//go:build !linux
+
+package execwatch
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"runtime"
+)
+
+// Available says that this needs Linux.
+func Available() error {
+	return fmt.Errorf("%w: that needs Linux, and this is %s", ErrUnavailable, runtime.GOOS)
+}
+
+// Attach returns the error of Available.
+func Attach(*exec.Cmd, Decide) (stop func(), err error) { return nil, Available() }
+
+// Self returns the error of Available.
+func Self() (listener *os.File, err error) { return nil, Available() }
+
+// Serve does nothing here.
+func Serve(*os.File, Decide) (stop func()) { return func() {} }
+
+// Locate finds nothing here.
+func (*Exec) Locate() (dir, file string, ok bool) { return "", "", false }
+
+// ForkedFrom is false here.
+func (*Exec) ForkedFrom(int) bool { return false }

@@ -1,0 +1,79 @@
+package shellexec
+
+import (
+	"errors"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/sinkguard/sinkguard/internal/execwatch"
+	"github.com/sinkguard/sinkguard/internal/sandbox"
+	"github.com/sinkguard/sinkguard/shellexec/policy"
+)
+
+// unwatched says why deny rules hold only for the commands of a script, or is
+// nil if they hold for every process beneath them.
+func (s *site) unwatched() error {
+	if s.Tier == sandbox.None && len(s.Deny) == 0 {
+		// Being watched disables setuid programs, for which people turn the sandbox off.
+		return errors.New("there is neither a sandbox nor a deny rule")
+	}
+	return execwatch.Available()
+}
+
+func unwatchedGap(why error) string {
+	return "deny rules do not hold for what make, an interpreter or another program starts (" + why.Error() + ")"
+}
+
+// onExec applies the deny rules to a program that some process of the call is starting.
+func (c *call) onExec(e *execwatch.Exec) bool {
+	if e.Err != nil {
+		c.stopped.add("A process that keeps its memory private was not allowed to start a program, since the deny rules could not be checked.")
+		return false
+	}
+	dir, file, exists := e.Locate()
+	if !exists {
+		return true // it will fail by itself
+	}
+	args := append([]string{e.Path}, e.Args[min(1, len(e.Args)):]...)
+	if e.Path == "" {
+		args[0] = file
+	}
+	d := c.site.policy.Started(policy.Command{Args: args, Path: file, Dir: dir})
+	if d.Verdict == policy.Deny {
+		c.stopped.add(strings.TrimSpace("A program that this command started was stopped. " + d.Detail + " " + d.Suggestion))
+	}
+	return d.Verdict != policy.Deny
+}
+
+// stoppedPrograms gathers a few notes for the next result. It is safe for concurrent use.
+type stoppedPrograms struct {
+	mu    sync.Mutex
+	notes []string
+	ever  bool
+}
+
+func (s *stoppedPrograms) add(note string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.ever = true
+	if len(s.notes) < maxDenialNotes && !slices.Contains(s.notes, note) {
+		s.notes = append(s.notes, note)
+	}
+}
+
+// report moves the notes to result, and reports whether any program was ever stopped.
+func (s *stoppedPrograms) report(result *Result) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	result.Notes, s.notes = append(result.Notes, s.notes...), nil
+	return s.ever
+}
+
+// explain notes what stood in the command's way. A stopped program reads like a
+// denial by the sandbox, so then that is not guessed at.
+func (c *call) explain(result *Result) {
+	if !c.stopped.report(result) {
+		c.session.explainDenials(c.work.Script, c.grant, result)
+	}
+}
