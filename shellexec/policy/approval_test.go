@@ -75,3 +75,21 @@ func TestUnknown(t *testing.T) {
 		}
 	}
 }
+
+func TestAnOptionThatNamesAHelperIsAPartOfItsOwn(t *testing.T) {
+	p := build(t, Config{Root: t.TempDir()})
+	for want, scripts := range map[bool][]string{
+		false: {"git pull --rebase", "npm install -D x", "pip install -r r.txt", "curl -sSL https://h", "ssh -p 22 h ls", "scp -r a h:"},
+		true: {
+			"ssh -o ProxyCommand=./x h", "ssh -vF cfg h", "scp -S ./x a h:", "wget --use-askpass=./x h", "git clone --template=t u",
+			"npm install --script-shell ./x", "cargo add x --config c.toml", "./git push",
+		},
+	} {
+		for _, script := range scripts {
+			parts := p.Script(script, "").Commands
+			if got := slices.ContainsFunc(parts, func(p Part) bool { return p.Verdict == Allow && !p.Inert }); got != want {
+				t.Errorf("%s: %+v", script, parts)
+			}
+		}
+	}
+}

@@ -160,7 +160,7 @@ func (j *judge) command(c call) {
 // runsOtherCode reports whether more than the installed program stands behind a
 // rule's name, as in "./git push" and "git --git-dir=x push".
 func (j *judge) runsOtherCode(c call, t target, facts *program.Facts) bool {
-	if t.place != installed || facts.RunsCode {
+	if t.place != installed || facts.RunsCode(t.name) {
 		return true
 	}
 	file := j.onPath(t.name)

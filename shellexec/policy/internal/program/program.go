@@ -92,7 +92,6 @@ type Facts struct {
 	MayWrite  bool  // needs write access all the same: an open word may make it write, or it tests for that access
 	GitConfig bool  // writes git's configuration besides what its class says
 	Copies    bool  // passes its standard input on as it is, to its output and the paths that it saves
-	RunsCode  bool  // an argument makes it run code that is not named, even if its class is a stricter one
 	Builtin   bool  // its inner commands run in the calling shell
 
 	// Loopback is set if a network client names no host but loopback. It is the
@@ -112,6 +111,8 @@ type Facts struct {
 	Paths     []Path
 	Dirs      []argv.Word // directories that it changes to first, in order
 	Moves     bool        // changes the calling shell's directory, to the last of Dirs
+
+	raisedToRun bool
 }
 
 // Starts reports whether the command starts others that are named in its arguments.
@@ -133,7 +134,7 @@ func (f *Facts) Inert() bool {
 }
 
 func (f *Facts) raise(c Class) {
-	f.RunsCode = f.RunsCode || c == Run
+	f.raisedToRun = f.raisedToRun || c == Run
 	if c.rank() > f.Class.rank() {
 		if f.Class == Read {
 			f.Size++ // it took an argument to make this more than a read
