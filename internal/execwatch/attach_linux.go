@@ -42,13 +42,13 @@ func Attach(cmd *exec.Cmd, decide Decide) (stop func(), err error) {
 		defer close(serving)
 		_, files, _ := conn.Recv() // without a listener there is nothing to serve
 		conn.Close()
-		ipc.CloseAll(peer)
 		if len(files) == 1 {
 			serving <- Serve(files[0], decide)
 		}
 	}()
 	return sync.OnceFunc(func() {
 		conn.Close()
+		ipc.CloseAll(peer)
 		if stop, ok := <-serving; ok {
 			stop()
 		}
