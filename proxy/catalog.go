@@ -26,6 +26,8 @@ const (
 type catalog struct {
 	added    map[string][]byte // definitions, by their own name
 	replaces map[string]string // an upstream tool, and the added tool that answers it
+	// replacesOnly keeps the added tools from standing under their own names.
+	replacesOnly bool
 
 	mu       sync.Mutex
 	taken    nameSet            // the upstream's names that clash, as last listed
@@ -61,7 +63,7 @@ func newCatalog(tools *server.MCPServer, replaces []string) (*catalog, error) {
 // candidate returns the added tool that name stands for unless the upstream has
 // taken it, or "".
 func (c *catalog) candidate(name string) string {
-	if tool := c.replaces[name]; tool != "" {
+	if tool := c.replaces[name]; tool != "" || c.replacesOnly {
 		return tool
 	}
 	for prefixed := true; prefixed; name, prefixed = strings.CutPrefix(name, clashPrefix) {
@@ -131,7 +133,7 @@ func (c *catalog) extend(cursor string, page []byte) (extended []byte, changed b
 
 	next := nextCursor(page)
 	c.record(cursor, next, clashes)
-	if next == "" {
+	if next == "" && !c.replacesOnly {
 		for _, tool := range slices.Sorted(maps.Keys(c.added)) {
 			if name := c.freeName(tool, clashes); name != "" {
 				tools, changed = append(tools, c.definition(tool, name)), true

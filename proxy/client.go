@@ -15,8 +15,6 @@ import (
 	"github.com/sinkguard/sinkguard/sink"
 )
 
-var errNotMessage = fmt.Errorf("it is neither a JSON object nor a batch of 1 to %d of them", wire.MaxBatch)
-
 // fromClient handles one line from the client.
 func (r *relay) fromClient(line []byte) {
 	text := wire.Trim(line)
@@ -54,7 +52,7 @@ func (r *relay) fromClient(line []byte) {
 func (r *relay) admit(line, text []byte, batched bool) bool {
 	m, ok := wire.Parse(text)
 	if !ok {
-		r.reject(&m, batched, mcp.INVALID_REQUEST, errNotMessage)
+		r.reject(&m, batched, mcp.INVALID_REQUEST, wire.ErrNotMessage)
 		return false
 	}
 	call, isCall, err := m.Call()
@@ -71,7 +69,7 @@ func (r *relay) admit(line, text []byte, batched bool) bool {
 	switch {
 	case r.session.takeReply(&m, true):
 		return false
-	case isCall && r.catalog != nil && r.divert(from, text, call.Tool):
+	case isCall && r.catalog != nil && r.offers(call.Tool) && r.divert(from, text, call.Tool):
 		return false
 	case isCall:
 		return r.screen(from, line, text, m.Params, call)
@@ -129,14 +127,18 @@ func toolResponse(id, params []byte, result *mcp.CallToolResult) []byte {
 
 // judge is [gate.Gate.Screen] for a call to the upstream.
 func (r *relay) judge(call wire.Call) (*mcp.CallToolResult, *gate.Held) {
-	if !slices.Contains(r.withheld, call.Tool) {
+	d := sink.Decision{Verdict: sink.DenyCommand}
+	switch {
+	case !r.offers(call.Tool):
+		d.Detail = fmt.Sprintf("%.200q is left out by proxy.tools", r.prefix+call.Tool)
+		d.FixHints = []string{"Use one of the tools that are listed, or ask the user to change proxy.tools."}
+	case slices.Contains(r.withheld, call.Tool):
+		d.Detail = fmt.Sprintf("%q is listed in shell_replaces, and the proxy has no shell to answer in its place", call.Tool)
+		d.FixHints = []string{"Ask the user to start the proxy with --with-shell, or to remove this tool from proxy.shell_replaces."}
+	default:
 		return r.gate.Screen(call.Tool, call.Arguments)
 	}
-	return r.gate.Refuse(call.Tool, call.Arguments, sink.Decision{
-		Verdict:  sink.DenyCommand,
-		Detail:   fmt.Sprintf("%q is listed in shell_replaces, and the proxy has no shell to answer in its place", call.Tool),
-		FixHints: []string{"Ask the user to start the proxy with --with-shell, or to remove this tool from proxy.shell_replaces."},
-	}), nil
+	return r.gate.Refuse(call.Tool, call.Arguments, d), nil
 }
 
 // isStateless reports whether a request is of revision 2026-07-28 or later, whose
@@ -151,7 +153,7 @@ func (r *relay) rejectOutline(outline []byte) {
 
 // rejectAll answers a line that cannot be read, under whichever ids it shows.
 func (r *relay) rejectAll(text []byte, code int, cause error) {
-	messages, batched := split(text)
+	messages, batched := wire.Split(text)
 	for _, text := range messages {
 		m, _ := wire.Parse(text)
 		r.reject(&m, batched, code, cause)
@@ -176,12 +178,4 @@ func (r *relay) reject(m *wire.Message, batched bool, code int, cause error) {
 		id = nil
 	}
 	r.answer(origin{batched: batched}, wire.Error(id, code, reason))
-}
-
-// split returns the members of a batch, or else text alone.
-func split(text []byte) (messages [][]byte, batched bool) {
-	if batch, ok := wire.Batch(text); ok {
-		return batch, true
-	}
-	return [][]byte{text}, false
 }

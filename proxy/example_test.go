@@ -37,3 +37,23 @@ func ExampleRun() {
 	// Output:
 	// {"jsonrpc":"2.0","method":"tools/call","params":{"name":"clone","arguments":{"repo":"a/b"}}}
 }
+
+func ExampleMerge() {
+	// Rules may name this server's tools as "clone" or as "git__clone".
+	guard, err := sink.New(sink.Config{
+		ToolPrefix: proxy.ToolPrefix("git"),
+		Tools:      map[string]sink.Rules{"git__clone": {ShellArgs: []string{"repo"}}},
+	})
+	if err != nil {
+		log.Fatal(err)
+	}
+	err = proxy.Merge(context.Background(), proxy.Config{}, "1.0.0", []proxy.Server{{
+		Name:    "git",
+		Command: func() *exec.Cmd { return exec.Command("git-mcp-server") },
+		Guard:   guard,
+		Filter:  proxy.Filter{Deny: []string{"push"}},
+	}})
+	if err != nil {
+		log.Fatal(err)
+	}
+}

@@ -18,22 +18,27 @@ type localServer struct {
 	tools    *server.MCPServer
 	session  *clientSession
 	lastCall atomic.Int64
+	guest    bool // another relay opened the session, and will close it
 
 	flush  chan struct{} // a send completes when no notification is being written
 	closed chan struct{}
 }
 
-func openLocal(ctx context.Context, tools *server.MCPServer, session *clientSession) (*localServer, error) {
-	s := &localServer{tools: tools, session: session, flush: make(chan struct{}), closed: make(chan struct{})}
-	if err := tools.RegisterSession(ctx, session); err != nil {
-		return nil, fmt.Errorf("proxy: open a session with Tools: %w", err)
+func openLocal(ctx context.Context, tools *server.MCPServer, session *clientSession, guest bool) (*localServer, error) {
+	s := &localServer{tools: tools, session: session, guest: guest, flush: make(chan struct{}), closed: make(chan struct{})}
+	if !guest {
+		if err := tools.RegisterSession(ctx, session); err != nil {
+			return nil, fmt.Errorf("proxy: open a session with Tools: %w", err)
+		}
 	}
 	go s.notify(session.toClient)
 	return s, nil
 }
 
 func (s *localServer) close() {
-	s.tools.UnregisterSession(context.Background(), s.session.id)
+	if !s.guest {
+		s.tools.UnregisterSession(context.Background(), s.session.id)
+	}
 	close(s.closed)
 }
 

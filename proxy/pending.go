@@ -2,6 +2,7 @@ package proxy
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 	"sync"
@@ -104,6 +105,9 @@ func (r *relay) fail(req request, reason string) {
 	if req.probe != nil {
 		req.probe <- nil
 		return
+	}
+	if r.prefix != "" {
+		reason = fmt.Sprintf("server %q: %s", r.gate.Server, reason)
 	}
 	r.answer(req.origin, wire.Error(req.id, mcp.INTERNAL_ERROR, reason))
 }

@@ -4,9 +4,13 @@
 // revision and whatever it does not refuse passes byte for byte. Each tools/call
 // is screened first. A line that the server might read differently from the
 // guard is answered with an error and never forwarded.
+//
+// [Run] stands before one server. [Merge] serves several as one, each behind a
+// relay of its own.
 package proxy
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -48,6 +52,8 @@ type Config struct {
 	// answered as the tool of that name in Tools, or else as execute_command.
 	// Without Tools, a call to one is refused.
 	Replaces []string
+	// Filter leaves out tools, those in Tools too.
+	Filter Filter
 
 	// Approver, if set, answers the Guard's ask verdicts in place of the client.
 	Approver approval.Approver
@@ -74,6 +80,10 @@ type Config struct {
 	// Stderr receives the upstream's standard error, and the lines of its standard
 	// output that are not protocol. The default is os.Stderr.
 	Stderr io.Writer
+
+	// Set by Merge for its relays.
+	prefix    string // what the client sees before the upstream's names
+	sessionID string // with Tools, the same for all
 }
 
 // Run starts the upstream and relays messages until the client's input ends, ctx
@@ -89,15 +99,12 @@ func Run(ctx context.Context, cfg Config) error {
 		return errors.New("proxy: Config needs a Command and a Guard")
 	case cfg.Command.Stdin != nil || cfg.Command.Stdout != nil || cfg.Command.Stderr != nil:
 		return errors.New("proxy: the Command's Stdin, Stdout and Stderr must not be set")
-	case (cfg.Stdin == nil) != (cfg.Stdout == nil):
-		return errors.New("proxy: Config needs both Stdin and Stdout, or neither")
 	}
-	if cfg.Stdin == nil {
-		var restore func()
-		cfg.Stdin, cfg.Stdout, restore = stdio.Open()
-		defer restore()
+	restore, err := cfg.complete()
+	if err != nil {
+		return err
 	}
-	cfg.Stderr = shareable(cfg.Stderr)
+	defer restore()
 
 	r, err := newRelay(ctx, cfg)
 	if err != nil {
@@ -114,6 +121,23 @@ func Run(ctx context.Context, cfg Config) error {
 	return r.supervise(ctx, cfg.Stdin, process)
 }
 
+// complete checks what Run and Merge both need, and fills in the streams. restore
+// gives back the standard streams of the process.
+func (cfg *Config) complete() (restore func(), err error) {
+	if (cfg.Stdin == nil) != (cfg.Stdout == nil) {
+		return nil, errors.New("proxy: Config needs both Stdin and Stdout, or neither")
+	}
+	if err := cfg.Filter.validate(); err != nil {
+		return nil, err
+	}
+	restore = func() {}
+	if cfg.Stdin == nil {
+		cfg.Stdin, cfg.Stdout, restore = stdio.Open()
+	}
+	cfg.Stderr = shareable(cfg.Stderr)
+	return restore, nil
+}
+
 // A relay is the state of one Run. One goroutine reads each side, and handles a
 // line to the end before it reads the next, which keeps their order.
 type relay struct {
@@ -126,6 +150,8 @@ type relay struct {
 	toClient, toUpstream, toStderr *wire.Writer
 	pending                        pending
 	withheld                       []string // replaced tools that nothing answers
+	filter                         Filter
+	prefix                         string // empty unless the upstream is one of several
 
 	session *clientSession
 	calls   runningCalls
@@ -140,28 +166,26 @@ type relay struct {
 }
 
 func newRelay(ctx context.Context, cfg Config) (r *relay, err error) {
-	if cfg.Audit == nil {
-		cfg.Audit = zap.NewNop()
-	}
-	if cfg.Log == nil {
-		cfg.Log = zap.NewNop()
-	}
+	cfg.Audit, cfg.Log = cmp.Or(cfg.Audit, zap.NewNop()), cmp.Or(cfg.Log, zap.NewNop())
 	r = &relay{
 		gate:     &gate.Gate{Guard: cfg.Guard, Server: cfg.Name, Audit: cfg.Audit, Log: cfg.Log},
 		log:      cfg.Log,
+		filter:   cfg.Filter,
+		prefix:   cfg.prefix,
 		toClient: wire.NewWriter(cfg.Stdout),
 		toStderr: wire.NewWriter(cfg.Stderr),
 		lists:    listWatcher{onTools: cfg.OnTools},
 		probing:  make(chan struct{}, 1),
 	}
-	r.session = newClientSession(r.toClient)
+	r.session = newClientSession(cmp.Or(cfg.sessionID, newSessionID()), r.toClient)
 	r.gate.Desk = ask.New(cfg.StateDir, cfg.Approver)
 	r.gate.Desk.ConfigPath, r.gate.Desk.MaxOpen = cfg.ConfigFile, maxOpenQuestions
 	if cfg.Tools != nil {
 		if r.catalog, err = newCatalog(cfg.Tools, cfg.Replaces); err != nil {
 			return nil, err
 		}
-		if r.local, err = openLocal(ctx, cfg.Tools, r.session); err != nil {
+		r.catalog.replacesOnly = r.prefix != ""
+		if r.local, err = openLocal(ctx, cfg.Tools, r.session, r.prefix != ""); err != nil {
 			return nil, err
 		}
 	} else {
@@ -187,7 +211,7 @@ func shareable(stderr io.Writer) io.Writer {
 	switch stderr.(type) {
 	case nil:
 		return os.Stderr
-	case *os.File:
+	case *os.File, *lockedWriter:
 		return stderr
 	}
 	return &lockedWriter{w: stderr}

@@ -19,7 +19,7 @@ const (
 // fromUpstream handles one line from the upstream. No verdict depends on it, so
 // it is read only as far as routing needs and not validated.
 func (r *relay) fromUpstream(line []byte) {
-	messages, batched := split(wire.Trim(line))
+	messages, batched := wire.Split(wire.Trim(line))
 	protocol, edited := false, false
 	kept := messages[:0]
 	for _, text := range messages {
@@ -39,6 +39,12 @@ func (r *relay) fromUpstream(line []byte) {
 		if r.catalog != nil {
 			if amended, changed := r.amend(text, &m, req); changed {
 				text, edited = amended, true
+			}
+		}
+		// A list can also come unawaited, after the client has cancelled its request.
+		if m.IsResponse() && (req.method == methodList || !awaited) {
+			if filtered, changed := r.filterList(text); changed {
+				text, edited = filtered, true
 			}
 		}
 		if text != nil {
@@ -96,7 +102,7 @@ func (r *relay) amend(text []byte, m *wire.Message, req request) (amended []byte
 func (r *relay) dropOversized(outline []byte) {
 	r.log.Warn("a message from the upstream server was not forwarded", zap.Error(wire.ErrTooLong))
 	reason := "sinkguard did not forward the upstream server's message: " + wire.ErrTooLong.Error()
-	messages, _ := split(outline)
+	messages, _ := wire.Split(outline)
 	for _, text := range messages {
 		m, _ := wire.Parse(text)
 		if m.IsRequest() {

@@ -41,9 +41,11 @@ var (
 	_ server.SessionWithElicitation = (*clientSession)(nil)
 )
 
-func newClientSession(toClient *wire.Writer) *clientSession {
+func newSessionID() string { return "proxy-" + rand.Text() }
+
+func newClientSession(id string, toClient *wire.Writer) *clientSession {
 	return &clientSession{
-		id:            "proxy-" + rand.Text(),
+		id:            id,
 		toClient:      toClient,
 		notifications: make(chan mcp.JSONRPCNotification, notificationBuffer),
 		idPrefix:      "sinkguard-" + rand.Text() + "-",

@@ -64,6 +64,9 @@ type Config struct {
 	// Tools holds rules by tool name or glob. Every entry that matches applies:
 	// the exact name first, then the glob with the most literal characters.
 	Tools map[string]Rules `yaml:"tools"`
+	// ToolPrefix is what a proxy puts before this server's tool names, such as
+	// "github__". Entries of Tools and Server.Tools match a name with or without it.
+	ToolPrefix string `yaml:"-"`
 	// Server holds the rules for the one server that this guard stands before.
 	// Its own Server and OnBlocked must be nil.
 	Server *Config `yaml:"-"`

@@ -4,12 +4,12 @@ import (
 	"bytes"
 	"cmp"
 	"maps"
-	"path"
 	"slices"
 	"strings"
 
 	"github.com/sinkguard/sinkguard/internal/argshape"
 	"github.com/sinkguard/sinkguard/internal/quoting"
+	"github.com/sinkguard/sinkguard/internal/toolglob"
 )
 
 // A layer is one block of rules: an entry of tools, the server's section or the
@@ -18,6 +18,7 @@ type layer struct {
 	Rules
 	tool     string // name or glob; empty for a section, which covers every tool
 	prefix   string // of tool, up to its first wildcard
+	alias    string // Config.ToolPrefix
 	inServer bool
 	inPreset bool
 	named    []argRule
@@ -51,7 +52,7 @@ func layersOf(c *Config, presets stack) stack {
 		}
 		inServer := section != c
 		for _, tool := range slices.SortedFunc(maps.Keys(section.Tools), bySpecificity) {
-			tools = append(tools, &layer{Rules: section.Tools[tool], tool: tool, inServer: inServer})
+			tools = append(tools, &layer{Rules: section.Tools[tool], tool: tool, alias: c.ToolPrefix, inServer: inServer})
 		}
 		sections = append(sections, &layer{Rules: section.rules(), inServer: inServer})
 	}
@@ -142,6 +143,10 @@ func (l *layer) screens() bool {
 func (l *layer) onlySetsMode() bool { return l.Mode != "" && !l.screens() }
 
 func (l *layer) covers(tool string) bool {
+	return l.matches(tool) || l.alias != "" && l.matches(l.alias+tool)
+}
+
+func (l *layer) matches(tool string) bool {
 	if l.tool == "" || l.tool == tool {
 		return true
 	}
@@ -151,9 +156,7 @@ func (l *layer) covers(tool string) bool {
 	if l.tool[len(l.prefix):] == "*" {
 		return true
 	}
-	// A slash is an ordinary character in a tool's name, so hide it from path.Match.
-	ok, _ := path.Match(strings.ReplaceAll(l.tool, "/", "\x00"), strings.ReplaceAll(tool, "/", "\x00"))
-	return ok
+	return toolglob.Match(l.tool, tool)
 }
 
 // mayOverlap is false only for layers that no tool can fall under both of.

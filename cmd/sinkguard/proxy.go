@@ -8,11 +8,13 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/sinkguard/sinkguard/internal/audit"
+	"github.com/sinkguard/sinkguard/internal/config"
 	"github.com/sinkguard/sinkguard/internal/unmatched"
 	"github.com/sinkguard/sinkguard/internal/wire"
 	"github.com/sinkguard/sinkguard/proxy"
@@ -22,6 +24,7 @@ import (
 
 type proxyFlags struct {
 	name      string
+	servers   string
 	withShell bool
 	shell     shellFlags
 }
@@ -29,18 +32,25 @@ type proxyFlags struct {
 func newProxyCommand(a *app) *cobra.Command {
 	var flags proxyFlags
 	cmd := &cobra.Command{
-		Use:   "proxy [flags] -- COMMAND [ARG...]",
+		Use:   "proxy [flags] {-- COMMAND [ARG...] | --servers FILE}",
 		Short: "Guard a stdio MCP server",
 		Long: `Proxy starts COMMAND as a stdio MCP server and screens each tool call on its way
-there. Whatever it does not refuse passes unchanged.
+there. Whatever it does not refuse passes unchanged. With --servers it starts every
+server in a client's mcpServers file and serves them as one, each behind the guard.
 
 With no rules in the config it runs in warn mode: it logs findings, and forwards
 the call all the same.`,
 		Example: `  sinkguard proxy -- npx some-server
   sinkguard proxy --config team.yaml --name github -- github-mcp-server stdio
-  sinkguard proxy --with-shell --root ~/project -- npx some-server`,
+  sinkguard proxy --with-shell --root ~/project -- npx some-server
+  sinkguard proxy --servers servers.json`,
 		Args: func(cmd *cobra.Command, args []string) error {
-			if len(args) == 0 || args[0] == "" {
+			switch merging := cmd.Flags().Changed("servers"); {
+			case merging && flags.servers == "":
+				return errors.New("--servers is empty; name a file")
+			case merging && len(args) > 0:
+				return errors.New("give either --servers or a command to start, not both")
+			case !merging && (len(args) == 0 || args[0] == ""):
 				return errors.New("name the server to start, as in: sinkguard proxy -- npx some-server")
 			}
 			if cmd.Flags().Changed("root") && !flags.withShell {
@@ -54,6 +64,7 @@ the call all the same.`,
 	}
 	cmd.Flags().SetInterspersed(false) // flags after COMMAND are its own, even without "--"
 	cmd.Flags().StringVar(&flags.name, "name", "", "apply the config's section for `SERVER`, and use that name in the audit log (default: the program's name)")
+	cmd.Flags().StringVar(&flags.servers, "servers", "", "serve all the stdio servers in `FILE` as one, in place of COMMAND")
 	cmd.Flags().BoolVar(&flags.withShell, "with-shell", false, "add execute_command to the server's tools")
 	flags.shell.addRoot(cmd)
 	a.addPresetFlag(cmd)
@@ -70,40 +81,29 @@ func (a *app) runProxy(ctx context.Context, flags proxyFlags, argv []string) (er
 	if err != nil {
 		return err
 	}
-	// Without --name the audit log has the program's name, which then selects a section too.
-	name, section := cmp.Or(flags.name, filepath.Base(argv[0])), flags.name
-	if _, ok := file.Servers[name]; ok {
-		section = name
-	}
-	guard, err := a.newGuard(file, section)
-	if err != nil {
-		return err
-	}
 	auditLog, closeAudit, err := audit.Open(file.StateDir, int64(file.Audit.MaxSize))
 	if err != nil {
 		return err
 	}
 	defer func() { _ = closeAudit() }()
-	if flags.name == "" {
-		auditLog = audit.Unnamed(auditLog)
+
+	cfg := proxy.Config{Audit: auditLog, Log: a.log, StateDir: file.StateDir, ConfigFile: a.configPath}
+	var servers []proxy.Server
+	if flags.servers != "" {
+		servers, err = a.mergedServers(&cfg, file, flags)
+	} else {
+		err = a.singleServer(&cfg, file, flags.name, argv)
 	}
-	rules := unmatched.New(file, section)
+	if err != nil {
+		return err
+	}
 
-	cfg := proxy.Config{
-		Command:  upstreamCommand(argv),
-		Guard:    guard,
-		Name:     name,
-		Audit:    auditLog,
-		Log:      a.log,
-		Replaces: file.ProxyFor(section).ShellReplaces,
-		OnTools: func(definitions [][]byte) {
-			for _, warning := range rules.Check(definitions) {
-				a.log.Warn(warning)
-			}
-		},
-
-		StateDir:   file.StateDir,
-		ConfigFile: a.configPath,
+	guards, replaces := []*sink.Guard{cfg.Guard}, len(cfg.Replaces) > 0
+	if servers != nil {
+		guards = nil
+	}
+	for _, s := range servers {
+		guards, replaces = append(guards, s.Guard), replaces || len(s.Replaces) > 0
 	}
 	if flags.withShell {
 		var executor *shellexec.Executor
@@ -111,12 +111,42 @@ func (a *app) runProxy(ctx context.Context, flags proxyFlags, argv []string) (er
 			return err
 		}
 		defer func() { err = errors.Join(err, executor.Close()) }()
-		cfg.Tools = a.newToolServer(file, executor, guard, cfg.Name, auditLog)
-	} else if len(cfg.Replaces) > 0 {
+		cfg.Tools = a.newToolServer(file, executor, cfg.Guard, cfg.Name, cfg.Audit)
+		if !cfg.Filter.Offers("execute_command") && !replaces {
+			a.log.Warn("proxy.tools leaves out execute_command, which --with-shell adds")
+		}
+	} else if replaces {
 		a.log.Warn("calls to the tools in proxy.shell_replaces will be refused; add --with-shell to have them answered")
 	}
-	a.announceWarnMode(guard, file.Path, filepath.Join(file.StateDir, audit.FileName))
+	if i := slices.IndexFunc(guards, (*sink.Guard).Warns); i >= 0 {
+		partly := slices.ContainsFunc(guards, func(g *sink.Guard) bool { return g.Mode() == sink.Deny })
+		a.announceWarnMode(partly, file.Path, filepath.Join(file.StateDir, audit.FileName))
+	}
+	if servers != nil {
+		return proxy.Merge(ctx, cfg, buildVersion(), servers)
+	}
 	return proxy.Run(ctx, cfg)
+}
+
+// singleServer completes cfg for the upstream that argv starts. section is --name.
+func (a *app) singleServer(cfg *proxy.Config, file *config.File, section string, argv []string) (err error) {
+	cfg.Name = cmp.Or(section, filepath.Base(argv[0]))
+	if section == "" {
+		cfg.Audit = audit.Unnamed(cfg.Audit)
+	}
+	// Without --name the audit log has the program's name, which then selects a section too.
+	if _, ok := file.Servers[cfg.Name]; ok {
+		section = cfg.Name
+	}
+	settings, rules := file.ProxyFor(section), unmatched.New(file, section)
+	cfg.Command, cfg.Replaces, cfg.Filter = upstreamCommand(argv), settings.ShellReplaces, proxy.Filter(settings.Tools)
+	cfg.OnTools = func(definitions [][]byte) {
+		for _, warning := range rules.Check(definitions) {
+			a.log.Warn(warning)
+		}
+	}
+	cfg.Guard, err = a.newGuard(file, section)
+	return err
 }
 
 // upstreamCommand finds the program as a direct start would. That includes a
@@ -132,12 +162,9 @@ func upstreamCommand(argv []string) *exec.Cmd {
 
 // announceWarnMode tells the user of findings that will not be refused, and what
 // to do about it.
-func (a *app) announceWarnMode(guard *sink.Guard, configPath, auditPath string) {
-	if !guard.Warns() {
-		return
-	}
+func (a *app) announceWarnMode(partly bool, configPath, auditPath string) {
 	scope := "warn mode"
-	if guard.Mode() == sink.Deny {
+	if partly {
 		scope = "some rules are in warn mode"
 	}
 	a.log.Warn(scope + ": findings are logged, and the calls still run. Next, run \"sinkguard suggest\" for a config that refuses them." +

@@ -17,6 +17,7 @@ import (
 
 	"github.com/sinkguard/sinkguard/internal/nearest"
 	"github.com/sinkguard/sinkguard/internal/preset"
+	"github.com/sinkguard/sinkguard/internal/toolglob"
 	"github.com/sinkguard/sinkguard/sink"
 )
 
@@ -51,6 +52,13 @@ type Audit struct {
 type Proxy struct {
 	// ShellReplaces names the upstream tools that the executor answers instead.
 	ShellReplaces []string `yaml:"shell_replaces"`
+	Tools         Tools    `yaml:"tools"`
+}
+
+// Tools is the filter on the tools that the proxy offers.
+type Tools struct {
+	Allow []string `yaml:"allow"`
+	Deny  []string `yaml:"deny"`
 }
 
 // Server is the section for one server.
@@ -83,7 +91,7 @@ func Load(path string, presets ...string) (*File, error) {
 	if f.StateDir, err = stateDir(f.StateDir, filepath.Dir(f.Path)); err != nil {
 		return nil, f.ErrorAt("state_dir", err)
 	}
-	if err := f.checkGuards(); err != nil {
+	if err := cmp.Or(f.checkFilters(), f.checkGuards()); err != nil {
 		return nil, err
 	}
 	return f, nil
@@ -169,13 +177,34 @@ func hasCommandArgs(c sink.Config) bool {
 }
 
 // ProxyFor returns the proxy settings for the named server. A key in its section
-// replaces the same key at the top level.
+// replaces the same key at the top level, except that both deny lists hold.
 func (f *File) ProxyFor(server string) Proxy {
-	p := f.Proxy
-	if own := f.Servers[server].Proxy; own.ShellReplaces != nil {
+	p, own := f.Proxy, f.Servers[server].Proxy
+	if own.ShellReplaces != nil {
 		p.ShellReplaces = own.ShellReplaces
 	}
+	if own.Tools.Allow != nil {
+		p.Tools.Allow = own.Tools.Allow
+	}
+	p.Tools.Deny = slices.Concat(p.Tools.Deny, own.Tools.Deny)
 	return p
+}
+
+func (f *File) checkFilters() error {
+	check := func(key string, globs []string) error {
+		for i, glob := range globs {
+			if err := toolglob.Check(glob); err != nil {
+				return f.ErrorAt(fmt.Sprintf("%s[%d]", key, i), err)
+			}
+		}
+		return nil
+	}
+	err := cmp.Or(check("proxy.tools.allow", f.Proxy.Tools.Allow), check("proxy.tools.deny", f.Proxy.Tools.Deny))
+	for _, name := range f.serverNames() {
+		key, tools := "servers."+name+".proxy.tools.", f.Servers[name].Proxy.Tools
+		err = cmp.Or(err, check(key+"allow", tools.Allow), check(key+"deny", tools.Deny))
+	}
+	return err
 }
 
 // ServerWarning returns a warning if other servers have sections and the named

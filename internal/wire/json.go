@@ -88,6 +88,15 @@ func Set(object []byte, name string, value []byte) []byte {
 	return slices.Concat(object[:len(object)-1], []byte(","), Quote(name), []byte(":"), value, []byte("}"))
 }
 
+// SetPath is Set for the value at path, which may not be empty. Objects that are
+// missing on the way are made.
+func SetPath(object, value []byte, path ...string) []byte {
+	if len(path) > 1 {
+		value = SetPath(Get(object, path[0]), value, path[1:]...)
+	}
+	return Set(object, path[0], value)
+}
+
 // Delete returns object without its members called name. Each goes with the comma
 // before it, or the one after it if it is the first.
 func Delete(object []byte, name string) []byte {

@@ -53,6 +53,17 @@ func Batch(text []byte) ([][]byte, bool) {
 	return elements, ok && len(elements) > 0
 }
 
+// ErrNotMessage reports JSON that is no message.
+var ErrNotMessage = fmt.Errorf("it is neither a JSON object nor a batch of 1 to %d of them", MaxBatch)
+
+// Split returns the members of a batch, or else text alone.
+func Split(text []byte) (messages [][]byte, batched bool) {
+	if batch, ok := Batch(text); ok {
+		return batch, true
+	}
+	return [][]byte{text}, false
+}
+
 // A Message is the envelope of one JSON-RPC message. Values are as written, and
 // nil when absent.
 type Message struct {

@@ -77,6 +77,13 @@ func (w *Writer) Idle() bool {
 	return w.backlog == 0 || w.err != nil
 }
 
+// Full reports whether a sender would have to wait.
+func (w *Writer) Full() bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.backlog > maxBacklog && w.err == nil
+}
+
 // Close waits for the backlog to be written, unless the peer takes none of it for
 // as long as patience. It releases waiting senders and leaves the destination open.
 func (w *Writer) Close(patience time.Duration) {

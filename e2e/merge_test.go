@@ -1,0 +1,147 @@
+//go:build unix
+
+package e2e
+
+import (
+	"context"
+	"encoding/json"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/sinkguard/sinkguard/internal/testkit"
+)
+
+type serverEntry struct {
+	Command string            `json:"command"`
+	Args    []string          `json:"args"`
+	Env     map[string]string `json:"env,omitempty"`
+}
+
+func entry(argv ...string) serverEntry { return serverEntry{Command: argv[0], Args: argv[1:]} }
+
+func putFile(t *testing.T, name, text string) string {
+	t.Helper()
+	path := filepath.Join(testkit.TempDir(t), name)
+	if err := os.WriteFile(path, []byte(text), 0o644); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+// mergeArgv returns the command that serves servers as one under a config.
+func mergeArgv(t *testing.T, config string, servers map[string]serverEntry, flags ...string) []string {
+	t.Helper()
+	text, err := json.Marshal(map[string]any{"mcpServers": servers})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return append([]string{
+		testkit.Binary(t), "proxy", "--config", putFile(t, "config.yaml", config), "--servers", putFile(t, "servers.json", string(text)),
+	}, flags...)
+}
+
+func TestTypeScriptClientUsesThreeServersAndOutlivesOne(t *testing.T) {
+	t.Parallel()
+	file, pidFile := putFile(t, "f", "on disk"), putFile(t, "pid", "")
+	root := filepath.Dir(file)
+	memory := entry(npmServer(t, "server-memory")...)
+	memory.Env = map[string]string{"MEMORY_FILE_PATH": filepath.Join(root, "memory.jsonl")}
+	const config = `
+guard: {tools: {everything__echo: {shell_args: [message]}}}
+servers: {files: {proxy: {tools: {deny: [write_file]}}}}`
+	proxy := mergeArgv(t, config, map[string]serverEntry{
+		"everything": entry(append([]string{"sh", "-c", `echo $$ >"$0"; exec "$@"`, pidFile}, npmServer(t, "server-everything")...)...),
+		"files":      entry(npmServer(t, "server-filesystem", root)...),
+		"memory":     memory,
+	}, "--with-shell", "--root", root)
+
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	argv := nodeScript(t, "merged.mjs", append([]string{file, pidFile}, proxy...)...)
+	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
+	cmd.Env, cmd.WaitDelay = testkit.Env(t), 5*time.Second
+	if output, err := cmd.CombinedOutput(); err != nil || strings.Contains(string(output), "matches no tool") {
+		t.Fatalf("%v\n%s", err, output)
+	}
+	if _, err := os.Stat(memory.Env["MEMORY_FILE_PATH"]); err != nil {
+		t.Errorf("env did not reach server-memory: %v", err)
+	}
+}
+
+func TestNewerClientFallsBackAndApprovesThroughTheMerge(t *testing.T) {
+	t.Parallel()
+	const config = "servers: {s: {guard: {command_args: [message], commands: {ask: [git push]}}}}"
+	push := toolCall("s__echo", `{"message":"git push"}`)
+	job := nodeJob{
+		Client:  "v2",
+		Command: mergeArgv(t, config, map[string]serverEntry{"s": entry(nodeScript(t, "both-eras.mjs")...)}),
+		Answers: []json.RawMessage{[]byte(`{"action":"decline"}`), []byte(`{"action":"accept","content":{}}`)},
+	}
+	job.Calls = append(job.Calls, push, push)
+	report := runNode(t, job)
+	if report.Era != "legacy" || len(report.Questions) != 2 {
+		t.Fatalf("era %s, questions %s", report.Era, report.Questions)
+	}
+	testkit.Refused(t, report.Steps[0].result(t))
+	if got := testkit.Text(report.Steps[1].result(t)); got != "git push" {
+		t.Errorf("the approved call returned %q", got)
+	}
+}
+
+func TestMergeNamesWhatFailsAndEndsEveryGroup(t *testing.T) {
+	t.Parallel()
+	dir := testkit.TempDir(t)
+	stubborn := func(name string) serverEntry {
+		return entry("sh", "-c", `trap '' TERM; sleep 60 & echo $! >"$0"; wait`, filepath.Join(dir, name))
+	}
+	argv := mergeArgv(t, "", map[string]serverEntry{
+		"a": stubborn("a"), "b": stubborn("b"), "missing": entry("no-such-program"), "crash": entry("sh", "-c", "read -r _; exit 3"),
+	})
+	cmd := exec.Command(argv[0], argv[1:]...)
+	testkit.NonRoot(t, cmd)
+	c := testkit.Start(t, cmd)
+	c.Initialize()
+	if reply := c.Request("tools/call", map[string]string{"name": "missing__t"}); reply.Error == nil || !strings.Contains(reply.Error.Message, "no-such-program") {
+		t.Errorf("got %s", reply.Line)
+	}
+	if status := c.Close(); status != 0 {
+		t.Errorf("exit status %d", status)
+	}
+	wantInStderr(t, c, `"missing" is not available`, `"crash" is not available`, "exit status 3")
+	for _, name := range []string{"a", "b"} {
+		text, _ := os.ReadFile(filepath.Join(dir, name))
+		pid, err := strconv.Atoi(strings.TrimSpace(string(text)))
+		if err != nil {
+			t.Fatal(err)
+		}
+		// It stays a zombie until init gets round to it.
+		for deadline := time.Now().Add(10 * time.Second); syscall.Kill(pid, 0) == nil; time.Sleep(10 * time.Millisecond) {
+			if time.Now().After(deadline) {
+				t.Fatalf("the child of %s outlived the proxy", name)
+			}
+		}
+	}
+}
+
+func TestMergeUsageErrors(t *testing.T) {
+	t.Parallel()
+	one := map[string]serverEntry{"a": entry("cat")}
+	for want, argv := range map[string][]string{
+		"not both":                           mergeArgv(t, "", one, "--", "cat"),
+		"would both be named a_b__NAME":      mergeArgv(t, "", map[string]serverEntry{"a b": entry("cat"), "a/b": entry("cat")}),
+		"servers.json:1: ":                   mergeArgv(t, "", map[string]serverEntry{"a": entry("")}),
+		"config.yaml:1: proxy.tools.deny[0]": mergeArgv(t, `proxy: {tools: {deny: ["a["]}}`, one),
+	} {
+		c := testkit.Start(t, exec.Command(argv[0], argv[1:]...))
+		if status := c.Wait(); status != 2 {
+			t.Errorf("%s: exit status %d", want, status)
+		}
+		wantInStderr(t, c, want)
+	}
+}

@@ -1,0 +1,211 @@
+package merge
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+
+	"github.com/mark3labs/mcp-go/mcp"
+	"go.uber.org/zap"
+
+	"github.com/sinkguard/sinkguard/internal/wire"
+)
+
+const (
+	methodCall      = "tools/call"
+	methodCancelled = "notifications/cancelled"
+	methodProgress  = "notifications/progress"
+
+	codeInternal = mcp.INTERNAL_ERROR
+)
+
+// A call is a request from the client, or a tools/call without an id.
+type call struct {
+	hub    *hub
+	method string
+	text   []byte // nil once it is sent on
+	id     []byte // as the client wrote it
+	batch  *batch // nil unless it came in one
+
+	link  *link  // where it went, if anywhere yet
+	ownID []byte // its id there
+}
+
+// A batch collects the responses to its members.
+type batch struct {
+	open      int
+	responses [][]byte
+}
+
+// fromClient handles one line from the client.
+func (h *hub) fromClient(text []byte, unreadable error) {
+	if h.ctx.Err() != nil {
+		return
+	}
+	code := mcp.INVALID_REQUEST
+	if unreadable == nil {
+		code, unreadable = mcp.PARSE_ERROR, wire.Validate(text)
+	}
+	var b *batch
+	messages, batched := wire.Split(bytes.Clone(text))
+	if batched {
+		b = &batch{open: len(messages)}
+	}
+	for _, text := range messages {
+		m, isObject := wire.Parse(text)
+		c := &call{hub: h, method: m.Method, text: text, id: bytes.Clone(m.ID), batch: b}
+		h.calls[c] = struct{}{}
+		switch {
+		case unreadable != nil:
+			h.reject(c, &m, code, unreadable)
+		case !isObject:
+			h.reject(c, &m, mcp.INVALID_REQUEST, wire.ErrNotMessage)
+		default:
+			h.admit(c, &m)
+		}
+	}
+}
+
+// admit handles one object of valid JSON.
+func (h *hub) admit(c *call, m *wire.Message) {
+	subject, isCall, err := m.Call()
+	if isCall {
+		c.method = methodCall
+	}
+	switch {
+	case err != nil && isCall && subject.Tool == "":
+		h.reject(c, m, mcp.INVALID_PARAMS, err)
+	case err != nil:
+		h.reject(c, m, mcp.INVALID_REQUEST, err)
+	case isCall || m.IsRequest():
+		h.serve(c, m.Params)
+	case m.IsResponse():
+		h.answerQuestion(m.ID, c.text)
+		c.finish(nil)
+	case m.Method != "":
+		h.notice(c.text, m)
+		c.finish(nil)
+	default:
+		h.reject(c, m, mcp.INVALID_REQUEST, errors.New("it has no method, result or error"))
+	}
+}
+
+// reject answers a message that servers might read in different ways.
+func (h *hub) reject(c *call, m *wire.Message, code int, cause error) {
+	h.Log.Warn("a message from the client was not forwarded", zap.Error(cause))
+	if subject, isCall, err := m.Call(); isCall || err != nil {
+		h.Undelivered("", subject.Tool)
+	}
+	reason := "sinkguard did not forward the message: " + cause.Error()
+	if m.IsResponse() { // it is a server that waits
+		h.answerQuestion(m.ID, wire.Error(m.ID, codeInternal, reason))
+		c.id = nil
+	}
+	c.finish(wire.Error(c.id, code, reason))
+}
+
+// notice passes on a notification from the client.
+func (h *hub) notice(text []byte, m *wire.Message) {
+	switch m.Method {
+	case "notifications/initialized":
+		h.confirm()
+	case methodCancelled:
+		id := wire.Get(m.Params, "requestId")
+		for c := range h.calls {
+			if c.id != nil && wire.Key(c.id) == wire.Key(id) {
+				if c.link != nil && c.link.withdraw(c.ownID) {
+					c.link.send(wire.SetPath(text, c.ownID, "params", "requestId"))
+				}
+				c.finish(nil)
+			}
+		}
+	case methodProgress:
+		if q := h.questions[wire.Key(wire.Get(m.Params, "progressToken"))]; q.token != nil {
+			q.link.send(wire.SetPath(text, q.token, "params", "progressToken"))
+		}
+	default:
+		for _, member := range h.members {
+			if member.ready() {
+				member.link.send(text)
+			}
+		}
+	}
+}
+
+// open reports whether c is neither answered nor cancelled.
+func (c *call) open() bool {
+	_, open := c.hub.calls[c]
+	return open
+}
+
+// finish ends c, with a response unless that is nil. Only the first call counts.
+func (c *call) finish(response []byte) {
+	if !c.open() {
+		return
+	}
+	h := c.hub
+	if delete(h.calls, c); len(h.calls) == 0 {
+		h.wake()
+	}
+	if b := c.batch; b != nil {
+		if response != nil {
+			b.responses = append(b.responses, response)
+		}
+		if b.open--; b.open > 0 || len(b.responses) == 0 {
+			return
+		}
+		response = wire.Array(b.responses...)
+	}
+	if response != nil {
+		h.toClient.Send(response)
+	}
+}
+
+func (c *call) succeed(result []byte) { c.finish(wire.Result(c.id, result)) }
+
+func (c *call) fail(code int, format string, args ...any) {
+	if c.id == nil {
+		c.finish(nil)
+		return
+	}
+	c.finish(wire.Error(c.id, code, fmt.Sprintf(format, args...)))
+}
+
+// A question is a request from a server to the client.
+type question struct {
+	link      *link
+	id, token []byte // as the server wrote them; the progress token may be nil
+}
+
+// ask passes a server's request on. Our id for it also serves as its progress
+// token, since two servers may choose the same one.
+func (h *hub) ask(from *link, text []byte, m *wire.Message) {
+	id := h.newID()
+	q := question{from, bytes.Clone(m.ID), bytes.Clone(wire.Get(m.Params, "_meta", "progressToken"))}
+	h.questions[string(id)] = q
+	if q.token != nil {
+		text = wire.SetPath(text, id, "params", "_meta", "progressToken")
+	}
+	h.toClient.Send(wire.Set(text, "id", id))
+}
+
+func (h *hub) answerQuestion(id, response []byte) {
+	if q, ok := h.questions[wire.Key(id)]; ok {
+		delete(h.questions, wire.Key(id))
+		q.link.send(wire.Set(response, "id", q.id))
+	}
+}
+
+// dropQuestions sends the client the given cancellation for each question that matches.
+func (h *hub) dropQuestions(cancellation []byte, match func(question) bool) {
+	for id, q := range h.questions {
+		if match(q) {
+			delete(h.questions, id)
+			h.toClient.Send(wire.SetPath(cancellation, []byte(id), "params", "requestId"))
+		}
+	}
+}
+
+func notification(method string) []byte {
+	return fmt.Appendf(nil, `{"jsonrpc":"2.0","method":%s}`, wire.Quote(method))
+}

@@ -1,0 +1,87 @@
+package serverlist
+
+import (
+	"os"
+	"path/filepath"
+	"reflect"
+	"runtime"
+	"strings"
+	"testing"
+
+	"golang.org/x/text/encoding/unicode"
+)
+
+func read(t *testing.T, text string) (entries []Entry, dir, warnings string, err error) {
+	t.Helper()
+	dir = t.TempDir()
+	t.Chdir(dir)
+	if err := os.WriteFile("servers.json", []byte(text), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	entries, err = Read("servers.json", func(w string) { warnings += w + "\n" })
+	return entries, dir, warnings, err
+}
+
+func TestRead(t *testing.T) {
+	t.Setenv("LIST_SET", "v")
+	const clean = `{"theme": "dark", "mcpServers": { // mine
+  "z": {"command": "x", "args": ["${LIST_SET}", "${env:LIST_SET}", "${LIST_UNSET:-d}", "${LIST_UNSET}", "$LIST_SET", 80,],
+        "env": {"A": "${LIST_SET}", "B": true, "C": null}, "cwd": "sub"},
+  "web": {"url": "https://example.com/mcp"},
+  "off": {"command": "x", "disabled": true},
+  "self": {"command": "sinkguard", "args": ["proxy", "--servers", "servers.json"]},
+  "a": {"type": "stdio", "command": "y", "args": null},
+}} // end`
+	utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(clean)
+	for _, text := range []string{clean, "\uFEFF" + strings.ReplaceAll(clean, "\n", "\r\n"), utf16, strings.Replace(clean, "mcpServers", "servers", 1)} {
+		got, dir, warnings, err := read(t, text)
+		want := []Entry{
+			{"z", "x", []string{"v", "v", "d", "${LIST_UNSET}", "$LIST_SET", "80"}, []string{"A=v", "B=true"}, filepath.Join(dir, "sub")},
+			{Name: "a", Command: "y"},
+		}
+		if err != nil || !reflect.DeepEqual(got, want) {
+			t.Errorf("got %q, %v", got, err)
+		}
+		for _, part := range []string{":2: ${LIST_UNSET} has no value", `:4: server "web" is skipped`, `"off" is skipped`, `"self" is skipped`} {
+			if !strings.Contains(warnings, part) {
+				t.Errorf("warnings lack %q:\n%s", part, warnings)
+			}
+		}
+	}
+}
+
+func TestReadErrors(t *testing.T) {
+	for servers, want := range map[string]string{
+		``:                                      "servers.json: no server to start",
+		`"a": {}`:                               `servers.json:2: server "a" needs a "command"`,
+		`"a": []`:                               `:2: server "a" must be a JSON object`,
+		`"a": {"command": ["x"]}`:               `:2: server "a": command must be a string`,
+		`"a": {"command": "x", "args": "-y z"}`: `:2: server "a": args must be a list`,
+		`"a": {"command": "x", "env": ["A=b"]}`: `:2: server "a": env must be a JSON object`,
+		`"a": {"command": "x"}, "a": {}`:        `:2: server "a" is there twice`,
+		`"a": {"command": "x" "args": []}`:      ":2: not valid JSON",
+		`"a": {"env": {"K": "secret\q"}}`:       ":2: not valid JSON",
+	} {
+		_, _, _, err := read(t, "{\"mcpServers\": {\n"+servers+"}}")
+		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "secret") {
+			t.Errorf("%s: got %v, want %s", servers, err, want)
+		}
+	}
+}
+
+func TestCmdUsesTheServersPathAndFolder(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("runs a shell script")
+	}
+	t.Setenv("LIST_OURS", "ours")
+	dir := t.TempDir()
+	if err := os.WriteFile(filepath.Join(dir, "only-here"), []byte("#!/bin/sh\necho $LIST_OURS $ADDED $1"), 0o700); err != nil {
+		t.Fatal(err)
+	}
+	for _, command := range []string{"only-here", "./only-here"} {
+		output, err := Entry{Command: command, Args: []string{"arg"}, Env: []string{"PATH=.", "ADDED=added"}, Dir: dir}.Cmd().Output()
+		if string(output) != "ours added arg\n" {
+			t.Errorf("%s: %q, %v", command, output, err)
+		}
+	}
+}

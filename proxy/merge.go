@@ -1,0 +1,151 @@
+package proxy
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"os/exec"
+	"slices"
+	"strings"
+
+	"github.com/mark3labs/mcp-go/mcp"
+	"go.uber.org/zap"
+
+	"github.com/sinkguard/sinkguard/internal/audit"
+	"github.com/sinkguard/sinkguard/internal/merge"
+	"github.com/sinkguard/sinkguard/internal/wire"
+	"github.com/sinkguard/sinkguard/sink"
+)
+
+// A Server is one upstream of [Merge]. Name, Command and Guard are required. The
+// fields mean what they do in [Config]; Replaces and Filter match a tool's own name
+// or its prefixed one, and so does a Guard that was given the server's [ToolPrefix].
+type Server struct {
+	Name string
+	// Command returns a new command for each start.
+	Command  func() *exec.Cmd
+	Guard    *sink.Guard
+	Replaces []string
+	Filter   Filter
+	OnTools  func(definitions [][]byte)
+}
+
+// ToolPrefix returns what [Merge] puts before the names of a server's tools and
+// prompts: its name, with "_" for each character that a tool's name may not have,
+// and "__".
+func ToolPrefix(server string) string { return merge.Prefix(server) }
+
+// Merge serves several upstreams as one, of the given version, until the client's
+// input ends or ctx is done. Within two seconds of that, their process groups are
+// gone. It speaks the revisions that open with initialize. A server that stops is
+// restarted, and no call is sent twice.
+//
+// cfg's Command, Replaces and OnTools must be unset. Its Name, Guard and Filter
+// concern only Tools, which keep their plain names.
+func Merge(ctx context.Context, cfg Config, version string, servers []Server) error {
+	if err := checkServers(cfg, servers); err != nil {
+		return err
+	}
+	restore, err := cfg.complete()
+	if err != nil {
+		return err
+	}
+	defer restore()
+	cfg.sessionID = newSessionID()
+
+	var merged []merge.Server
+	for _, s := range servers {
+		merged = append(merged, merge.Server{Name: s.Name, Serve: func(ctx context.Context, in io.Reader, out io.Writer) error {
+			return Run(ctx, s.config(cfg, in, out))
+		}})
+	}
+	if cfg.Tools != nil {
+		merged = append(merged, merge.Server{
+			Name:  cfg.Name,
+			Plain: slices.AppendSeq([]string{}, maps.Keys(cfg.Tools.ListTools())),
+			Serve: func(ctx context.Context, in io.Reader, out io.Writer) error { return serveAdded(ctx, cfg, in, out) },
+		})
+	}
+	return merge.Run(ctx, merge.Config{
+		Servers: merged, Version: version, In: cfg.Stdin, Out: cfg.Stdout, Log: cmp.Or(cfg.Log, zap.NewNop()),
+		Undelivered: func(server, tool string) {
+			audit.Screened(cfg.Audit, audit.Call{Server: server, Tool: tool}, sink.Decision{Verdict: sink.DenyUninspectable})
+		},
+	})
+}
+
+func checkServers(cfg Config, servers []Server) error {
+	switch {
+	case cfg.Command != nil || cfg.Replaces != nil || cfg.OnTools != nil:
+		return errors.New("proxy: Merge takes Command, Replaces and OnTools from each Server, not from Config")
+	case cfg.Tools != nil && cfg.Guard == nil:
+		return errors.New("proxy: Config needs a Guard with Tools")
+	}
+	var names []string
+	for _, s := range servers {
+		if s.Command == nil || s.Guard == nil {
+			return fmt.Errorf("proxy: server %q needs a Command and a Guard", s.Name)
+		}
+		if err := s.Filter.validate(); err != nil {
+			return err
+		}
+		names = append(names, s.Name)
+	}
+	if err := merge.CheckNames(names); err != nil {
+		return fmt.Errorf("proxy: %w", err)
+	}
+	return nil
+}
+
+// config returns the configuration of one run of s.
+func (s Server) config(cfg Config, in io.Reader, out io.Writer) Config {
+	cfg.Name, cfg.Command, cfg.Guard, cfg.Filter, cfg.OnTools = s.Name, s.Command(), s.Guard, s.Filter, s.OnTools
+	cfg.Stdin, cfg.Stdout, cfg.prefix = in, out, ToolPrefix(s.Name)
+	for _, name := range s.Replaces {
+		cfg.Replaces = append(cfg.Replaces, strings.TrimPrefix(name, cfg.prefix))
+	}
+	if cfg.Replaces == nil {
+		cfg.Tools = nil
+	}
+	return cfg
+}
+
+// serveAdded serves cfg.Tools until ctx is done, as a relay whose upstream has nothing.
+func serveAdded(ctx context.Context, cfg Config, in io.Reader, out io.Writer) error {
+	cfg.Stdout = out
+	r, err := newRelay(ctx, cfg)
+	if err != nil {
+		return err
+	}
+	defer r.close()
+	requests, toUpstream := io.Pipe()
+	defer func() { _ = toUpstream.Close() }()
+	r.toUpstream = wire.NewWriter(toUpstream)
+	go func() {
+		_ = r.read(requests, func(line []byte) {
+			if m, _ := wire.Parse(wire.Trim(line)); m.IsRequest() {
+				r.fromUpstream(append(emptyResponse(&m), '\n'))
+			}
+		}, func([]byte) {})
+	}()
+	go func() { _ = r.read(in, r.fromClient, r.rejectOutline) }()
+
+	<-ctx.Done()
+	r.calls.cancelAll()
+	waitFor(r.calls.finished(), flushPatience)
+	return nil
+}
+
+// emptyResponse answers as a server that has no tools and nothing else.
+func emptyResponse(m *wire.Message) []byte {
+	switch m.Method {
+	case string(mcp.MethodInitialize):
+		return wire.Result(m.ID, wire.Set(nil, "protocolVersion", wire.Get(m.Params, "protocolVersion")))
+	case methodList:
+		return wire.Result(m.ID, []byte(`{"tools":[]}`))
+	}
+	return wire.Error(m.ID, mcp.METHOD_NOT_FOUND, "method not found")
+}
