@@ -1,8 +1,10 @@
 package clientconfig
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -11,6 +13,8 @@ import (
 )
 
 const whitespace = " \t\r\n"
+
+var lineBreak = regexp.MustCompile(`\r\n|\r|\n`)
 
 // Wrap moves the command's own spelling into args, and Unwrap moves it back.
 // What else Unwrap must know is written in spacing, so there is no stored
@@ -69,12 +73,9 @@ func (f *File) addArgs(command *member, list string) {
 	if f.isTOML {
 		key, assign = f.text[command.from:command.keyStart]+"args", " = "
 	}
-	indent := f.text[strings.LastIndexByte(f.text[:command.from], '\n')+1 : command.from]
+	indent := f.text[strings.LastIndexAny(f.text[:command.from], "\r\n")+1 : command.from]
 	lineEnd := f.lineEnd(command.end)
-	newline := "\n"
-	if strings.Contains(f.text[:min(lineEnd+2, len(f.text))], "\r\n") {
-		newline = "\r\n"
-	}
+	newline := cmp.Or(lineBreak.FindString(f.text[lineEnd:]), lineBreak.FindString(f.text), "\n")
 	switch added := key + assign + list; {
 	case command.statement:
 		f.insert(lineEnd, newline+indent+added)
@@ -169,10 +170,12 @@ func (f *File) skipSpace(at int) int {
 	return len(f.text) - len(strings.TrimLeft(f.text[at:], whitespace))
 }
 
-// lineEnd returns where the line that holds at ends, before its LF or CRLF.
+// lineEnd returns where the line that holds at ends, before its line break.
 func (f *File) lineEnd(at int) int {
-	line, _, _ := strings.Cut(f.text[at:], "\n")
-	return at + len(strings.TrimSuffix(line, "\r"))
+	if i := strings.IndexAny(f.text[at:], "\r\n"); i >= 0 {
+		return at + i
+	}
+	return len(f.text)
 }
 
 // quote spells a string so that both JSON and TOML read it.

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/aymanbagabas/go-udiff"
 	"golang.org/x/text/encoding/unicode"
 )
 
@@ -81,12 +82,19 @@ func roundTrip(t *testing.T, f *File) *File {
 	if err != nil {
 		t.Fatalf("%v\n%s", err, f.text)
 	}
-	back, err := unwrapAll(must(parse(f.Path, wrapped.saved))).edited()
+	again := unwrapAll(must(parse(f.Path, wrapped.saved)))
+	back, err := again.edited()
 	if err != nil {
 		t.Fatalf("%v\n%s", err, wrapped.text)
 	}
 	if !bytes.Equal(back.saved, f.saved) {
 		t.Fatalf("was:\n%q\nwrapped:\n%q\nunwrapped:\n%q", f.text, wrapped.text, back.text)
+	}
+	for before, after := range map[*File]*File{f: wrapped, again: back} {
+		from, to := must(before.redacted()), must(after.redacted())
+		if got := must(udiff.Apply(from, before.lineEdits(from, to))); got != to {
+			t.Fatalf("the diff leads to\n%q\nnot to\n%q", got, to)
+		}
 	}
 	return wrapped
 }
@@ -100,6 +108,7 @@ func TestEachClientRoundTrips(t *testing.T) {
 		"plain":             func(s string) string { return s },
 		"CRLF":              crlf,
 		"BOM":               func(s string) string { return utf8BOM + crlf(s) },
+		"CR":                func(s string) string { return strings.ReplaceAll(s, "\n", "\r") },
 		"tabs":              func(s string) string { return strings.ReplaceAll(s, "  ", "\t") },
 		"no last line end":  func(s string) string { return strings.TrimSuffix(s, "\n") },
 		"trailing spaces":   func(s string) string { return strings.ReplaceAll(s, "\n", "  \n") },
@@ -110,6 +119,9 @@ func TestEachClientRoundTrips(t *testing.T) {
 	}
 	for name, want := range samples {
 		for variant, save := range variants {
+			if variant == "CR" && strings.HasSuffix(name, ".toml") {
+				continue // TOML forbids it
+			}
 			t.Run(name+"/"+variant, func(t *testing.T) {
 				f := must(parse(name, []byte(save(sample(name)))))
 				if got := summary(f, 0); !slices.Equal(got, want) {
@@ -119,7 +131,7 @@ func TestEachClientRoundTrips(t *testing.T) {
 				if got := summary(wrapped, len(testPrefix)); !slices.Equal(got, want) {
 					t.Errorf("behind the proxy: %q\nwant %q", got, want)
 				}
-				if text := wrapped.text; strings.Contains(text, "\r") && strings.Count(text, "\r\n") != strings.Count(text, "\n") {
+				if text := wrapped.text; strings.Contains(f.text, "\n") != strings.Contains(text, "\n") || strings.Contains(text, "\r") && strings.Count(text, "\r\n") != strings.Count(text, "\n") {
 					t.Errorf("mixed line ends: %q", text)
 				}
 			})
@@ -159,7 +171,7 @@ func TestUnwrapAfterOthersEdited(t *testing.T) {
 
 func TestCommandsWithSpaces(t *testing.T) {
 	for command, want := range map[string]int{
-		"npx -y a": 3, "./bin/server --stdio": 2, "/Applications/My App/server": 1, `C:\A - B\x.exe`: 1, "${HOME}/My Tools/x": 1,
+		"npx -y a": 3, "npx ": 1, "./bin/server --stdio": 2, "/Applications/My App/server": 1, `C:\A - B\x.exe`: 1, "${HOME}/My Tools/x": 1,
 		`node "a b.js"`: 0, "cd x && y": 0, "A=1 server": 0, "npx  a": 0, `"C:\Program Files\x.exe" a`: 0,
 	} {
 		words, err := (&Server{Argv: []string{command}}).Words()
@@ -175,6 +187,15 @@ func TestDiffWithholdsSecrets(t *testing.T) {
 		if strings.Contains(diff, "s3cret") || !strings.Contains(diff, `"proxy", "--name"`) {
 			t.Errorf("%s:\n%s", name, diff)
 		}
+	}
+}
+
+func TestDiffHoldsOnlyWhatChanges(t *testing.T) {
+	const entries = 500
+	text := `{"servers": {` + strings.Repeat("\n\"a\": {\"command\": \"x\"},\n// untouched", entries) + "\n}}"
+	diff := must(wrapAll(must(parse("mcp.json", []byte(text))), testPrefix).Diff())
+	if strings.Contains(diff, "untouched") || strings.Count(diff, "\n@@") != entries {
+		t.Errorf("got %.500s", diff)
 	}
 }
 

@@ -115,6 +115,12 @@ func tooDeep(text []byte) bool {
 var hujsonError = regexp.MustCompile(`(?s)^hujson: line (\d+), column \d+: (invalid literal|.*)`)
 
 func (f *File) parseJSON(text []byte) (*node, error) {
+	// Clients end a comment at a lone CR too, and hujson would read on past it.
+	for i, c := range text {
+		if c == '\r' && !bytes.HasPrefix(text[i:], []byte("\r\n")) {
+			text[i] = '\n'
+		}
+	}
 	lastLine := 1 + bytes.Count(bytes.TrimRight(text, whitespace), []byte("\n"))
 	text = append(text, '\n') // closes a comment on the last line
 	root, err := hujson.Parse(text)

@@ -33,7 +33,7 @@ func (s *Server) Words() ([]string, error) {
 
 // holdsArguments tells "npx -y server" from "/Applications/My App/server".
 func holdsArguments(command string) bool {
-	first, _, hasSpace := strings.Cut(command, " ")
+	first, _, hasSpace := strings.Cut(strings.TrimSpace(command), " ")
 	if !hasSpace || isProgram(command) {
 		return false
 	}
