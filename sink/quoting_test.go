@@ -126,6 +126,7 @@ func TestDeviceCommands(t *testing.T) {
 			"dumpsys battery | grep level", "dumpsys package com.android.settings", "dumpsys activity activities | head -20",
 			"dumpsys -l", "dumpsys meminfo -a com.example", "getprop ro.build.version.release", "ls -la /sdcard/*.jpg", "cat /proc/meminfo",
 			"ps -A | grep -c chrome", "pm list packages -3", "logcat -d -t 100 -s Tag", "logcat -d '*:E'", "logcat -d -b crash -v time",
+			"logcat -d *:E", "logcat -d -v time MyTag:D *:S | tail -n 50", `logcat -d --pid="$(pidof com.example)"`,
 			"settings get global airplane_mode_on", "top -n 1 -b", "df -h", "wm size", "ip addr show wlan0", "ip route", "ip -4 addr",
 			"ifconfig wlan0", "date +%s", "mount | grep /data", "find /sdcard -name '*.apk' 2>/dev/null", "cd /sdcard && ls | sort | uniq -c",
 		},
@@ -134,7 +135,7 @@ func TestDeviceCommands(t *testing.T) {
 			"cat a > b", "logcat -c", "logcat -dc", "logcat -d -f /sdcard/a", "dumpsys battery set level 1", "dumpsys battery unplug",
 			"dumpsys batterystats --reset", "wm size 1x1", "wm density reset", "ip link set wlan0 down", "ip addr del 192.0.2.1 dev wlan0",
 			"ifconfig wlan0 down", "date 010100002030", "mount -o remount,rw /", "find / -delete", "find / -exec rm {} +", "sort -o a b",
-			"su -c ls", "ls | xargs rm", "input tap 1 1", "dmesg -c",
+			"su -c ls", "ls | xargs rm", "input tap 1 1", "dmesg -c", "logcat -d *", "logcat *c", "logcat -c *:E", `logcat "$(echo -f)":E`,
 		},
 	} {
 		for _, line := range lines {

@@ -223,8 +223,10 @@ func (w wanted) match(a *Args, wary bool) Match {
 		}
 	}
 	for _, o := range a.Operands {
-		// Any short option can hide in a cluster, so only a dot rules one out.
-		if o.maybeOption && (w.value != nil || !strings.Contains(o.Tail, ".")) {
+		// Any short option can hide in a cluster, so only an ending that no cluster
+		// has rules one out: a dot, or the colon of a pattern such as *:E.
+		noCluster := strings.Contains(o.Tail, ".") || o.Glob && strings.Contains(o.Tail, ":")
+		if o.maybeOption && (w.value != nil || !noCluster) {
 			best = max(best, o.Doubt())
 		}
 	}
