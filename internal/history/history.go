@@ -90,7 +90,7 @@ func (h *History) entries() ([]entry, error) {
 		if err != nil {
 			return nil, err
 		}
-		if !h.owns(r.Shell) {
+		if !h.owns(r.Shell) || r.Outcome == audit.Approved { // not a call; the one that uses it says so
 			continue
 		}
 		e, id := callEntry(r), r.Shell.ChangeID

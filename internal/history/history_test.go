@@ -15,6 +15,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/sinkguard/sinkguard/approval"
 	"github.com/sinkguard/sinkguard/internal/audit"
 	"github.com/sinkguard/sinkguard/internal/testkit"
 	"github.com/sinkguard/sinkguard/shellexec/journal"
@@ -278,4 +279,14 @@ func TestUndoBesideARunningServer(t *testing.T) {
 	if kept, err := os.ReadFile(filepath.Join(p.root, ".mirror/a.txt")); !regexp.MustCompile(`(?s)two\n.*three\n`).Match(kept) {
 		t.Errorf("the mirror holds %q (%v)", kept, err)
 	}
+}
+
+func TestAnApprovalIsShownWithItsCall(t *testing.T) {
+	p := newProject(t)
+	audit.ApprovedInTerminal(p.audit, approval.Question{Command: "git push", Dir: p.root, Workspace: p.root}, "k3fz7qw2ab")
+	p.record(audit.Shell{Command: "git push", ExitCode: new(0), Approval: "once by terminal", ApprovalID: "k3fz7qw2ab"})
+	if out := p.run(0, "log", "$ git push", "approval: once by terminal  k3fz7qw2ab"); strings.Count(out, "$ git push") != 1 {
+		t.Error("the approval is listed as a call")
+	}
+	p.run(0, "log --json", `"approval":"once by terminal"`)
 }

@@ -67,6 +67,9 @@ func details(e entry, root string, full bool) string {
 	if e.Detail != "" {
 		line("refused: " + e.Detail)
 	}
+	if e.Approval != "" {
+		line(strings.TrimSpace("approval: " + e.Approval + "  " + e.ApprovalID))
+	}
 	if e.Error != "" {
 		line("error: " + e.Error)
 	}
