@@ -33,13 +33,14 @@ const (
 
 // Executor runs scripts in one workspace. It is safe for concurrent use.
 type Executor struct {
-	site    *site
-	shields *shield.Tracker
-	journal *journal.Journal // nil if it is turned off
-	mirror  *mirror.Mirror
-	turns   chan struct{}
-	jobs    atomic.Int64 // how many are running
-	lastJob atomic.Int64
+	site     *site
+	shields  *shield.Tracker
+	journal  *journal.Journal // nil if it is turned off
+	mirror   *mirror.Mirror
+	turns    chan struct{}
+	jobs     atomic.Int64 // how many are running
+	starting sync.Mutex   // makes counting the jobs and adding one a single step
+	lastJob  atomic.Int64
 
 	recovered atomic.Bool // a call has looked for interrupted ones
 

@@ -76,8 +76,8 @@ func (s *Session) Start(ctx context.Context, request Request) (*Result, error) {
 	}
 	c.work.Script = inForeground(c.work.Script)
 
-	s.starting.Lock()
-	defer s.starting.Unlock()
+	s.executor.starting.Lock()
+	defer s.executor.starting.Unlock()
 	if err := s.roomForJob(); err != nil {
 		return nil, err
 	}

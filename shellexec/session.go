@@ -25,7 +25,6 @@ type Session struct {
 	end      context.CancelFunc
 	calls    sync.WaitGroup
 	warnOnce sync.Once
-	starting sync.Mutex // makes counting the jobs and adding one a single step
 
 	mu      sync.Mutex
 	dir     string

@@ -40,7 +40,7 @@ var unattended = map[string]string{
 
 // caches gives each tool's cache variable its folder.
 var caches = map[string]string{
-	"XDG_CACHE_HOME": ".", "GOCACHE": "go-build", "npm_config_cache": "npm", "npm_config_store_dir": "pnpm",
+	"XDG_CACHE_HOME": ".", "GOCACHE": "go-build", "npm_config_cache": "npm", "pnpm_config_store_dir": "pnpm",
 	"YARN_CACHE_FOLDER": "yarn", "CCACHE_DIR": "ccache", "MPLCONFIGDIR": "matplotlib", "GRADLE_USER_HOME": "gradle",
 }
 
