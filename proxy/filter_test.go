@@ -13,7 +13,7 @@ func TestFilterOffers(t *testing.T) {
 	filter := proxy.Filter{Allow: []string{"read_*", "a/*", "[odd]"}, Deny: []string{"*_secret"}}
 	for name, want := range map[string]bool{
 		"read_file": true, "a/b/c": true, "[odd]": true,
-		"write_file": false, "READ_file": false, "read_secret": false, "read_SECRET ": false, "": false,
+		"write_file": false, "READ_file": false, "read_secret": false, "read_SECRET\t": false, "": false,
 	} {
 		if got := filter.Offers(name); got != want {
 			t.Errorf("Offers(%q) = %v", name, got)

@@ -28,7 +28,8 @@ type Server struct {
 	// [File.Wrap] and [File.Unwrap].
 	Argv []string
 
-	at            int     // where its name stands
+	at            int // where its name stands
+	entry         *node
 	command, args *member // args is nil if the entry has none
 }
 
@@ -69,7 +70,7 @@ func (f *File) findServers(root *node) {
 
 func (f *File) newServer(entry *member, project string) *Server {
 	s := &Server{
-		Name: entry.key, Project: project, at: entry.keyStart,
+		Name: entry.key, Project: project, at: entry.keyStart, entry: entry.node,
 		Disabled: entry.lookup("disabled") == "true" || entry.lookup("enabled") == "false",
 		command:  entry.get("command"), args: entry.get("args"),
 	}

@@ -37,12 +37,12 @@ func TestRead(t *testing.T) {
 		got, dir, warnings, err := read(t, text)
 		want := []Entry{
 			{"z", "x", []string{"v", "v", "d", "${LIST_UNSET}", "$LIST_SET", "80"}, []string{"A=v", "B=true"}, filepath.Join(dir, "sub")},
-			{Name: "a", Command: "y"},
+			{"a", "y", []string{}, []string{}, ""},
 		}
 		if err != nil || !reflect.DeepEqual(got, want) {
 			t.Errorf("got %q, %v", got, err)
 		}
-		for _, part := range []string{":2: ${LIST_UNSET} has no value", `:4: server "web" is skipped`, `"off" is skipped`, `"self" is skipped`} {
+		for _, part := range []string{`:2: server "z": ${LIST_UNSET} has no value`, `:4: server "web": skipped`, `"off": skipped`, `"self": skipped`} {
 			if !strings.Contains(warnings, part) {
 				t.Errorf("warnings lack %q:\n%s", part, warnings)
 			}
@@ -53,14 +53,14 @@ func TestRead(t *testing.T) {
 func TestReadErrors(t *testing.T) {
 	for servers, want := range map[string]string{
 		``:                                      "servers.json: no server to start",
-		`"a": {}`:                               `servers.json:2: server "a" needs a "command"`,
-		`"a": []`:                               `:2: server "a" must be a JSON object`,
-		`"a": {"command": ["x"]}`:               `:2: server "a": command must be a string`,
-		`"a": {"command": "x", "args": "-y z"}`: `:2: server "a": args must be a list`,
-		`"a": {"command": "x", "env": ["A=b"]}`: `:2: server "a": env must be a JSON object`,
-		`"a": {"command": "x"}, "a": {}`:        `:2: server "a" is there twice`,
-		`"a": {"command": "x" "args": []}`:      ":2: not valid JSON",
-		`"a": {"env": {"K": "secret\q"}}`:       ":2: not valid JSON",
+		`"a": {}`:                               `servers.json:2: server "a": it needs a "command"`,
+		`"a": {"command": "x", "cwd": []}`:      "line 2: cwd is not a string",
+		`"a": {"command": ["x"]}`:               "line 2: command is not a string",
+		`"a": {"command": "x", "args": "-y z"}`: "line 2: args is not a list",
+		`"a": {"command": "x", "env": ["A=b"]}`: "line 2: env is not an object",
+		`"a": {"command": "x"}, "a": {"command": "y"}`: `:2: server "a" is there twice`,
+		`"a": {"command": "x" "args": []}`:             ":2: not valid JSON",
+		`"a": {"env": {"K": "secret\q"}}`:              ":2: not valid JSON",
 	} {
 		_, _, _, err := read(t, "{\"mcpServers\": {\n"+servers+"}}")
 		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "secret") {
