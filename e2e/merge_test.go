@@ -129,6 +129,22 @@ func TestMergeNamesWhatFailsAndEndsEveryGroup(t *testing.T) {
 	}
 }
 
+func TestProxyFiltersByConfigAndWarnsOfASlip(t *testing.T) {
+	t.Parallel()
+	const config = "proxy: {tools: {deny: [drop, wipe_al]}}\nservers: {s: {proxy: {tools: {deny: [push]}}}}"
+	const server = `read -r _; echo '{"jsonrpc":"2.0","id":1,"result":{"tools":[{"name":"drop"},{"name":"push"},{"name":"wipe_all"}]}}'; exec cat`
+	c := testkit.Start(t, proxyOfScript(t, config, server, "--name", "s"))
+	c.Send(`{"jsonrpc":"2.0","id":1,"method":"tools/list"}`)
+	if got := string(c.Await("1").Result); got != `{"tools":[{"name":"wipe_all"}]}` {
+		t.Errorf("listed %s", got)
+	}
+	if f := testkit.Refused(t, c.Call("drop", nil)); f.Verdict != "deny_command" {
+		t.Errorf("refused as %s", f.Verdict)
+	}
+	c.Close()
+	wantInStderr(t, c, `proxy.tools.deny: "wipe_al" matches no tool`, `did you mean "wipe_all"`)
+}
+
 func TestMergeUsageErrors(t *testing.T) {
 	t.Parallel()
 	one := map[string]serverEntry{"a": entry("cat")}

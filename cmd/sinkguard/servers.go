@@ -59,7 +59,8 @@ func (a *app) mergedServers(cfg *proxy.Config, file *config.File, flags proxyFla
 // does. Others may be there for other proxies.
 func (a *app) warnOfMisspelledSections(file *config.File, names []string) {
 	for _, section := range slices.Sorted(maps.Keys(file.Servers)) {
-		if name, near := nearest.Name(section, names); near && !slices.Contains(names, section) {
+		name, near := nearest.Name(section, names)
+		if _, hasOwn := file.Servers[name]; near && !hasOwn && !slices.Contains(names, section) {
 			a.log.Warn(fmt.Sprintf("%s: the section for %q applies to no server here; did you mean %q?", file.Path, section, name))
 		}
 	}

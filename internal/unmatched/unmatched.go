@@ -5,12 +5,14 @@ package unmatched
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/sinkguard/sinkguard/internal/config"
 	"github.com/sinkguard/sinkguard/internal/nearest"
 	"github.com/sinkguard/sinkguard/internal/preset"
 	"github.com/sinkguard/sinkguard/internal/rulenames"
+	"github.com/sinkguard/sinkguard/internal/toolglob"
 )
 
 // A Checker compares the rules for one server with its tools. It is safe for
@@ -18,6 +20,7 @@ import (
 type Checker struct {
 	sections []section
 	replaces []string
+	filter   config.Tools
 	presets  []string
 
 	mu   sync.Mutex
@@ -37,6 +40,7 @@ func New(file *config.File, server string) *Checker {
 			{"servers." + server + ".guard", rulenames.Of(file.Servers[server].Guard)},
 		},
 		replaces: file.ProxyFor(server).ShellReplaces,
+		filter:   file.ProxyFor(server).Tools,
 		presets:  slices.Concat(file.Guard.Presets, file.Servers[server].Guard.Presets),
 		said:     map[string]bool{},
 	}
@@ -61,6 +65,7 @@ func (c *Checker) Check(definitions [][]byte) []string {
 			warnings = append(warnings, fmt.Sprintf("proxy.shell_replaces: the server has no tool %q%s", name, hint(name, names)))
 		}
 	}
+	warnings = slices.Concat(warnings, checkFilter("allow", c.filter.Allow, names), checkFilter("deny", c.filter.Deny, names))
 	// A preset covers several releases of its server, so only a complete miss counts.
 	for _, name := range c.presets {
 		if p, err := preset.Lookup(name); err == nil && !slices.ContainsFunc(names, p.HasTool) {
@@ -103,6 +108,21 @@ func checkBlock(path string, block rulenames.Block, tools []tool) (warnings []st
 			continue
 		}
 		warnings = append(warnings, fmt.Sprintf("%s.%s: %s an argument %q%s", path, rule.Key, subject, rule.Name, hint(rule.Name, declared)))
+	}
+	return warnings
+}
+
+// addedTools are those that the proxy may list beside the server's.
+var addedTools = strings.Fields("execute_command write_file job sinkguard_execute_command sinkguard_write_file sinkguard_job")
+
+func checkFilter(key string, globs, names []string) (warnings []string) {
+	known := slices.Concat(names, addedTools)
+	for _, glob := range globs {
+		if !slices.ContainsFunc(known, func(name string) bool {
+			return toolglob.Match(glob, name) || key == "deny" && toolglob.Match(strings.ToLower(glob), strings.ToLower(name))
+		}) {
+			warnings = append(warnings, fmt.Sprintf("proxy.tools.%s: %q matches no tool of the server%s", key, glob, toolHint(glob, names)))
+		}
 	}
 	return warnings
 }
