@@ -46,6 +46,10 @@ type argument struct {
 	// Of the flagged values, those that could be prose:
 	prose, multiline int
 	proseSizes       map[int]bool
+	// The same, if prose may quote code however short it is:
+	quoting      int
+	quotingSizes map[int]bool
+	hasLines     bool // some value has several
 
 	versions    int // bare versions
 	nonNumbers  int // of those, the ones that are more than a number
@@ -136,10 +140,15 @@ func (a *argument) add(shape argshape.Shape) {
 
 func (a *argument) addFlagged(shape argshape.Shape) {
 	if a.flagged++; a.tokens == nil {
-		a.tokens, a.proseSizes = map[string]int{}, map[int]bool{}
+		a.tokens, a.proseSizes, a.quotingSizes = map[string]int{}, map[int]bool{}, map[int]bool{}
 	}
 	for _, token := range shape.Tokens {
 		a.tokens[token]++
+	}
+	a.hasLines = a.hasLines || isMultiline(shape)
+	if couldQuoteCode(shape) {
+		a.quoting++
+		a.quotingSizes[shape.Size] = true
 	}
 	if couldBeProse(shape) {
 		a.prose++

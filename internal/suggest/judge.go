@@ -42,6 +42,12 @@ func couldBeProse(shape argshape.Shape) bool {
 		!slices.ContainsFunc(shape.Tokens, func(token string) bool { return slices.Contains(scriptTokens, token) })
 }
 
+// couldQuoteCode also admits a short text of several lines, and Markdown's backticks.
+func couldQuoteCode(shape argshape.Shape) bool {
+	return isMultiline(shape) ||
+		!slices.ContainsFunc(shape.Tokens, func(token string) bool { return token != "`" && slices.Contains(scriptTokens, token) })
+}
+
 // judge advises on an argument that no rule names yet.
 func (a *argument) judge() advice {
 	if version, ok := a.judgeVersion(); ok {
@@ -54,12 +60,15 @@ func (a *argument) judge() advice {
 		ifProse  = " If it is text that never reaches a shell, add it to " + freeTextArgs + "."
 		ifQuoted = " If those values were harmless and the server quotes them, say how in quoted_args."
 	)
+	freeText := advice{key: freeTextArgs, says: "Looks like free text: a guess. Remove it below if the server passes it to a shell."}
 	var why string
 	switch meaning := meaningOf(a.name); {
 	case a.runs || meaning == meansCommand:
 		why = "it looks like a command. If the server runs it whole, judge it with command_args."
 	case meaning == meansIdentifier || meaning == meansAddress || meaning == meansVersion:
 		why = "an argument of this name is not prose." + ifQuoted
+	case meaning == meansProse && a.mostlyQuotesCode():
+		return freeText
 	case 2*a.prose <= a.flagged:
 		why = "this is the syntax of a script, not of prose, and may be an attack. Find out what sent it."
 	case !a.oftenProse(meaning):
@@ -67,9 +76,15 @@ func (a *argument) judge() advice {
 	case !a.variedProse(meaning):
 		why = "the flagged values are so alike that they may be one attack, repeated." + ifProse
 	default:
-		return advice{key: freeTextArgs, says: "Looks like free text: a guess. Remove it below if the server passes it to a shell."}
+		return freeText
 	}
 	return advice{says: "Stays screened: " + why, refuses: true}
+}
+
+// mostlyQuotesCode holds for the likes of issue bodies and saved scripts. Their
+// tokens are those of an attack, so most values must have them, not just many.
+func (a *argument) mostlyQuotesCode() bool {
+	return a.hasLines && len(a.quotingSizes) >= minValues && 3*a.quoting >= 2*a.values
 }
 
 func (a *argument) oftenProse(m meaning) bool {
