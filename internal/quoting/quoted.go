@@ -34,8 +34,9 @@ func inDouble(value []byte, closers string) Change {
 				return change
 			}
 		case '\\':
-			// At the end it would escape the server's closing quote.
-			if i+1 == len(value) || strings.IndexByte("$`\"\\\n", value[i+1]) >= 0 {
+			// At the end it would escape the server's closing quote. Before \x01 it
+			// upsets bash's count of its markers.
+			if i+1 == len(value) || strings.IndexByte("$`\"\\\n\x01", value[i+1]) >= 0 {
 				return Change{Escapes, `\`}
 			}
 		}
@@ -43,8 +44,16 @@ func inDouble(value []byte, closers string) Change {
 	return Change{}
 }
 
+// markers are the bytes that bash uses to mark up words for itself.
+const markers = "\x01\x7f"
+
 // dollar checks a $ by the text that follows it.
 func dollar(rest []byte) Change {
+	// Bash's parser looks past markers for a bracket, and then reads on beyond
+	// the server's closing quote.
+	if after := bytes.TrimLeft(rest, markers); len(after) > 0 && strings.IndexByte("({[", after[0]) >= 0 {
+		rest = after
+	}
 	switch {
 	case len(rest) == 0:
 		return Change{}

@@ -12,7 +12,10 @@ func TestCheck(t *testing.T) {
 		refuse  map[string]string // the token, by value
 	}{{
 		Double, []string{"", "$", "5$", "a$ b", `a\b`, "!", "it's", "a;b\n", "$'"},
-		map[string]string{`a\`: `\`, `a\\b`: `\`, "a\\\nb": `\`, `a"`: `"`, "$a": "$", "$(a)": "$(", "$[1]": "$[", "${": "${", "`": "`", "\x00": "\x00"},
+		map[string]string{
+			`a\`: `\`, `a\\b`: `\`, "a\\\nb": `\`, `a"`: `"`, "$a": "$", "$(a)": "$(", "$[1]": "$[", "${": "${", "`": "`", "\x00": "\x00",
+			"$\x01(": "$(", "$\x7f\x01{": "${", "\\\x01\x7f": `\`,
+		},
 	}, {
 		Single, []string{"", `$(a) "b" \`},
 		map[string]string{"it's": "'", "a\x00": "\x00"},

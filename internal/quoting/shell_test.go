@@ -114,7 +114,7 @@ func generate() []string {
 	for b := range byte(128) {
 		if m := string(rune(b)); b > 0 && !isLetter(b) && !isDigit(b) {
 			marks = append(marks, m)
-			values = append(values, m, m+"a", "a"+m, "a"+m+"a", "$"+m, `\`+m)
+			values = append(values, m, m+"a", "a"+m, "a"+m+"a", "$"+m, `\`+m, "$"+m+"(", "$"+m+"{", "$"+m+"[", `\`+m+"\x7f")
 		}
 	}
 	pools := [][]string{
@@ -123,6 +123,7 @@ func generate() []string {
 		strings.Fields(`{ } { } , .. a 1 -`),
 		strings.Fields(`[ ] [ ] ! ^ / a`),
 		strings.Fields(`a= a = : ~ + /`),
+		strings.Fields("$ \\ \x01 \x7f ( ) { [ a"),
 	}
 	r := rand.New(rand.NewPCG(*seed, 0))
 	for range *count {
@@ -166,8 +167,9 @@ func TestAgainstShells(t *testing.T) {
 			needless := intactEverywhere(t, c, refused)
 			for _, v := range needless {
 				// ~name expands where there is such a user, and {},a} after any prefix.
+				// What bash makes of its markers depends on the rest of the line.
 				effect := c.Check([]byte(v)).Effect
-				if effect != Home && (effect != Braces || !strings.Contains(v, "{}")) {
+				if effect != Home && (effect != Braces || !strings.Contains(v, "{}")) && !strings.ContainsAny(v, markers) {
 					t.Errorf("%q is refused, but arrives intact", v)
 				}
 			}
