@@ -53,4 +53,6 @@ func presetHint(tools []string) string {
 	return ""
 }
 
-func didYouMean(name string) string { return fmt.Sprintf("; did you mean %.128q?", name) }
+const meant = "; did you mean "
+
+func didYouMean(name string) string { return fmt.Sprintf("%s%.128q?", meant, name) }

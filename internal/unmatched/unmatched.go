@@ -27,6 +27,11 @@ type Checker struct {
 	said map[string]bool
 }
 
+// A warning is given once for its problem, though the hint changes with the tools.
+type warning struct{ problem, hint string }
+
+const topLevel = "guard"
+
 type section struct {
 	path   string // in the config
 	blocks []rulenames.Block
@@ -36,7 +41,7 @@ type section struct {
 func New(file *config.File, server string) *Checker {
 	return &Checker{
 		sections: []section{
-			{"guard", rulenames.Of(file.Guard)},
+			{topLevel, rulenames.Of(file.Guard)},
 			{"servers." + server + ".guard", rulenames.Of(file.Servers[server].Guard)},
 		},
 		replaces: file.ProxyFor(server).ShellReplaces,
@@ -53,36 +58,44 @@ func (c *Checker) Check(definitions [][]byte) []string {
 	if len(tools) == 0 {
 		return nil // it may be starting, or waiting for a login; no call can pass yet
 	}
-	var warnings []string
+	var warnings []warning
 	for _, s := range c.sections {
 		for _, block := range s.blocks {
-			warnings = append(warnings, checkBlock(s.path, block, tools)...)
+			for _, w := range checkBlock(s.path, block, tools) {
+				if s.path == topLevel && !strings.HasPrefix(w.hint, meant) {
+					w.hint += `; if the rule is for another server, move it to that server's section under "servers"`
+				}
+				warnings = append(warnings, w)
+			}
 		}
 	}
 	names := toolNames(tools)
 	for _, name := range c.replaces {
 		if !slices.Contains(names, name) {
-			warnings = append(warnings, fmt.Sprintf("proxy.shell_replaces: the server has no tool %q%s", name, hint(name, names)))
+			warnings = append(warnings, warning{fmt.Sprintf("proxy.shell_replaces: the server has no tool %q", name), hint(name, names)})
 		}
 	}
 	warnings = slices.Concat(warnings, checkFilter("allow", c.filter.Allow, names), checkFilter("deny", c.filter.Deny, names))
 	// A preset covers several releases of its server, so only a complete miss counts.
 	for _, name := range c.presets {
 		if p, err := preset.Lookup(name); err == nil && !slices.ContainsFunc(names, p.HasTool) {
-			warnings = append(warnings, fmt.Sprintf("the preset %q matches no tool of the server, so it does nothing%s", name, presetHint(names)))
+			warnings = append(warnings, warning{fmt.Sprintf("the preset %q matches no tool of the server, so it does nothing", name), presetHint(names)})
 		}
 	}
 
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return slices.DeleteFunc(warnings, func(warning string) bool {
-		said := c.said[warning]
-		c.said[warning] = true
-		return said
-	})
+	var fresh []string
+	for _, w := range warnings {
+		if !c.said[w.problem] {
+			c.said[w.problem] = true
+			fresh = append(fresh, w.problem+w.hint)
+		}
+	}
+	return fresh
 }
 
-func checkBlock(path string, block rulenames.Block, tools []tool) (warnings []string) {
+func checkBlock(path string, block rulenames.Block, tools []tool) (warnings []warning) {
 	var covered int
 	var declared []string
 	var open bool
@@ -92,8 +105,10 @@ func checkBlock(path string, block rulenames.Block, tools []tool) (warnings []st
 		}
 	}
 	if covered == 0 {
-		return []string{fmt.Sprintf("%s.tools: %q matches no tool of the server, so its rules do nothing%s",
-			path, block.Tool, toolHint(block.Tool, toolNames(tools)))}
+		return []warning{{
+			fmt.Sprintf("%s.tools: %q matches no tool of the server, so its rules do nothing", path, block.Tool),
+			toolHint(block.Tool, toolNames(tools)),
+		}}
 	}
 	subject := "no tool of the server has"
 	if block.Tool != "" {
@@ -107,7 +122,7 @@ func checkBlock(path string, block rulenames.Block, tools []tool) (warnings []st
 		if _, near := nearest.Name(rule.Name, declared); open && !near {
 			continue
 		}
-		warnings = append(warnings, fmt.Sprintf("%s.%s: %s an argument %q%s", path, rule.Key, subject, rule.Name, hint(rule.Name, declared)))
+		warnings = append(warnings, warning{fmt.Sprintf("%s.%s: %s an argument %q", path, rule.Key, subject, rule.Name), hint(rule.Name, declared)})
 	}
 	return warnings
 }
@@ -115,13 +130,13 @@ func checkBlock(path string, block rulenames.Block, tools []tool) (warnings []st
 // addedTools are those that the proxy may list beside the server's.
 var addedTools = strings.Fields("execute_command write_file job sinkguard_execute_command sinkguard_write_file sinkguard_job")
 
-func checkFilter(key string, globs, names []string) (warnings []string) {
+func checkFilter(key string, globs, names []string) (warnings []warning) {
 	known := slices.Concat(names, addedTools)
 	for _, glob := range globs {
 		if !slices.ContainsFunc(known, func(name string) bool {
 			return toolglob.Match(glob, name) || key == "deny" && toolglob.Match(strings.ToLower(glob), strings.ToLower(name))
 		}) {
-			warnings = append(warnings, fmt.Sprintf("proxy.tools.%s: %q matches no tool of the server%s", key, glob, toolHint(glob, names)))
+			warnings = append(warnings, warning{fmt.Sprintf("proxy.tools.%s: %q matches no tool of the server", key, glob), toolHint(glob, names)})
 		}
 	}
 	return warnings

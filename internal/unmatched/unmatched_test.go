@@ -27,7 +27,21 @@ func check(t *testing.T, text string, tools ...[]byte) string {
 	return strings.Join(warnings, "\n")
 }
 
+func TestAChangedListRepeatsNoWarning(t *testing.T) {
+	file, err := config.Parse(`servers: {s: {guard: {shell_args: [videoPath]}}}`)
+	if err != nil {
+		t.Fatal(err)
+	}
+	checker := unmatched.New(file, "s")
+	first := checker.Check([][]byte{tool("a", `{"properties":{"x":{}}}`)})
+	second := checker.Check([][]byte{tool("a", `{"properties":{"x":{},"y":{}}}`)})
+	if len(first) != 1 || !strings.HasSuffix(first[0], `there are "x"`) || len(second) > 0 {
+		t.Errorf("got %q, then %q", first, second)
+	}
+}
+
 func TestRules(t *testing.T) {
+	const elsewhere = `; if the rule is for another server, move it to that server's section under "servers"`
 	tools := [][]byte{
 		tool("check_issue", `{"type":"object","properties":{"repo":{},"task":{}}}`),
 		tool("send_mail", `{"type":"object","properties":{"body":{}}}`),
@@ -40,10 +54,10 @@ func TestRules(t *testing.T) {
 
 		`guard: {shell_args: [rpeo, rpeo]}`:                          `guard.shell_args: no tool of the server has an argument "rpeo"; did you mean "repo"?`,
 		`guard: {quoted_args: {bdoy: double}}`:                       `guard.quoted_args: no tool of the server has an argument "bdoy"; did you mean "body"?`,
-		`guard: {dispatch_args: {op: []}}`:                           `guard.dispatch_args: no tool of the server has an argument "op"; there are "body", "repo", "task"`,
+		`guard: {dispatch_args: {op: []}}`:                           `guard.dispatch_args: no tool of the server has an argument "op"; there are "body", "repo", "task"` + elsewhere,
 		`guard: {screen_all_str_args: true, free_text_args: [Body]}`: `guard.free_text_args: no tool of the server has an argument "Body"; did you mean "body"?`,
 		`servers: {s: {guard: {command_args: [tsak]}}}`:              `servers.s.guard.command_args: no tool of the server has an argument "tsak"; did you mean "task"?`,
-		`guard: {tools: {send_mail: {installer_args: [repo]}}}`:      `guard.tools.send_mail.installer_args: no such tool has an argument "repo"; there are "body"`,
+		`guard: {tools: {send_mail: {installer_args: [repo]}}}`:      `guard.tools.send_mail.installer_args: no such tool has an argument "repo"; there are "body"` + elsewhere,
 		`guard: {tools: {Send_Mail: {shell_args: [a, b]}}}`:          `guard.tools: "Send_Mail" matches no tool of the server, so its rules do nothing; did you mean "send_mail"?`,
 		`guard: {tools: {"sned_*": {mode: deny}}}`:                   `guard.tools: "sned_*" matches no tool of the server, so its rules do nothing; did you mean "send_mail"?`,
 		`proxy: {shell_replaces: [send_mail, check_isue]}`:           `proxy.shell_replaces: the server has no tool "check_isue"; did you mean "check_issue"?`,
