@@ -43,6 +43,9 @@ type Config struct {
 	QuotedArgs map[string]Quoting `yaml:"quoted_args"`
 	// QuotedKeys gives the keys inside one of QuotedArgs a context of their own.
 	QuotedKeys map[string]Quoting `yaml:"quoted_keys"`
+	// ScalarArgs names those of QuotedArgs that may not be a list or an object.
+	// A server that checks no types splices the printed form, with its quotes.
+	ScalarArgs []string `yaml:"scalar_args"`
 	// NoOptionArgs names the arguments that may not start with "-". It adds to
 	// whatever else is asked of them.
 	NoOptionArgs []string `yaml:"no_option_args"`
@@ -88,6 +91,7 @@ type Rules struct {
 	InstallerTags    []string            `yaml:"installer_tags"`
 	QuotedArgs       map[string]Quoting  `yaml:"quoted_args"`
 	QuotedKeys       map[string]Quoting  `yaml:"quoted_keys"`
+	ScalarArgs       []string            `yaml:"scalar_args"`
 	NoOptionArgs     []string            `yaml:"no_option_args"`
 	ExtraMetachars   []string            `yaml:"extra_metachars"`
 	DispatchArgs     map[string][]string `yaml:"dispatch_args"`
@@ -116,6 +120,7 @@ func (c *Config) rules() Rules {
 		InstallerTags:    c.InstallerTags,
 		QuotedArgs:       c.QuotedArgs,
 		QuotedKeys:       c.QuotedKeys,
+		ScalarArgs:       c.ScalarArgs,
 		NoOptionArgs:     c.NoOptionArgs,
 		ExtraMetachars:   c.ExtraMetachars,
 		DispatchArgs:     c.DispatchArgs,

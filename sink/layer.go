@@ -35,6 +35,7 @@ type argRule struct {
 	installer bool
 	dispatch  bool
 	command   bool
+	scalar    bool
 	functions []string        // what a dispatch argument may hold
 	values    quoting.Context // empty without QuotedArgs
 	keys      quoting.Context
@@ -88,6 +89,9 @@ func (l *layer) compile() error {
 	}
 	for name, q := range l.QuotedKeys {
 		l.add(name).keys = quoting.Context(q)
+	}
+	for _, name := range l.ScalarArgs {
+		l.add(name).scalar = true
 	}
 	for _, name := range l.NoOptionArgs {
 		l.noOption = append(l.noOption, []byte(name))

@@ -7,6 +7,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/sinkguard/sinkguard/internal/nearest"
 	"github.com/sinkguard/sinkguard/internal/quoting"
 )
@@ -53,13 +56,30 @@ func (l *layer) validateContexts(key string, contexts map[string]Quoting) error 
 	return nil
 }
 
-// contextOf returns the context of a string in the current argument.
-func (w *walker) contextOf(text []byte, isKey bool) quoting.Context {
-	// Some servers parse a string that holds an object, and then splice its keys.
-	if isKey || w.depth == 1 && bytes.HasPrefix(bytes.TrimSpace(text), []byte("{")) {
-		return w.rule.keys
+// screenSpliced checks a string in one of QuotedArgs, and reports whether it passes.
+func (w *walker) screenSpliced(text []byte, isKey bool) bool {
+	keys, values := w.rule.keys, w.rule.values
+	if isKey {
+		return w.screenQuoted(keys, text, true)
 	}
-	return w.rule.values
+	if !w.screenQuoted(values, text, false) {
+		return false
+	}
+	if keys == values || w.depth > 1 || !bytes.HasPrefix(bytes.TrimSpace(text), []byte("{")) {
+		return true
+	}
+	// Some servers parse a string that holds an object, and then splice its members.
+	// One that cannot be read so might be read by a laxer parser, so all of it counts as a key.
+	var members map[string]string
+	if json.Unmarshal(text, &members) != nil {
+		return w.screenQuoted(keys, text, false)
+	}
+	for _, key := range slices.Sorted(maps.Keys(members)) {
+		if !w.screenQuoted(keys, []byte(key), true) || !w.screenQuoted(values, []byte(members[key]), false) {
+			return false
+		}
+	}
+	return true
 }
 
 // screenQuoted checks one string against its context, and reports whether it passes.
@@ -122,4 +142,14 @@ func quotingFinding(path string, context quoting.Context, change quoting.Change,
 	d.Detail += fmt.Sprintf(": the server's shell would %s (quoting context: %s)", effect.does, context)
 	d.FixHints = []string{strings.Replace(effect.hint, "%q", fmt.Sprintf("%q", change.Token), 1)}
 	return d
+}
+
+func containerFinding(path string, kind jsontext.Kind) Decision {
+	return Decision{
+		Verdict:  DenyShellMetachar,
+		Argument: path,
+		Token:    string(rune(kind)),
+		Detail:   fmt.Sprintf("argument %q is a list or an object, which the server would put into its command line with quotes of its own", path),
+		FixHints: []string{"Send one string, and make a separate call for each value."},
+	}
 }

@@ -29,6 +29,35 @@ func TestContextsOptionsAndPresets(t *testing.T) {
 			`{"a": {"k": "x y"}}`:    "allow",
 			`{"a": " {\"x;y\": 1}"}`: meta + " a",
 			`{"a": {"x y": ""}}`:     meta + " a",
+
+			`{"a": "{\"k\": \"x; y\"}"}`:                 "allow",
+			`{"a": "{\"x\\u003by\": \"\"}"}`:             meta + " a",
+			`{"a": "{\"k\": \"\\u0027\"}"}`:              meta + " a",
+			`{"a": "{\"k\": \"\\u0027\", \"k\": \"\"}"}`: meta + " a",
+			`{"a": "{\"x;y\": NaN}"}`:                    meta + " a",
+		},
+	}, {
+		// Python prints the list as ["'';id;''"], which ends the server's quotes.
+		"a list in place of a string", sink.Config{Presets: []string{"kali-gpt"}}, "sqlmap_scan", map[string]string{
+			`{"url": "http://a.test/?q='';id;''", "level": 3}`: "allow",
+			`{"url": ["'';id;''"]}`:                            meta + " url",
+			`{"url": {"'';id;''": 1}}`:                         meta + " url",
+		},
+	}, {
+		"a renamed tool", sink.Config{Presets: []string{"hagent"}}, "hagent_esp32", map[string]string{
+			`{"api": "idf", "args": "-p /dev/ttyUSB0 flash"}`: "allow",
+			`{"api": "idf", "args": "build; id"}`:             meta + " args",
+		},
+	}, {
+		"a serial in the host's shell", sink.Config{Presets: []string{"droidmind"}}, "android-diag", map[string]string{
+			`{"serial": "adb-R5C (2)._adb-tls-connect._tcp"}`: "allow",
+			`{"serial": "$(id)"}`:                             meta + " serial",
+		},
+	}, {
+		"a path in either context", sink.Config{Presets: []string{"droidmind"}}, "android-file", map[string]string{
+			`{"path": "/sdcard/Music/Artist - Song 1.mp3"}`: "allow",
+			`{"path": "/sdcard/a';id;'"}`:                   meta + " path",
+			`{"path": "/sdcard/a;id"}`:                      meta + " path",
 		},
 	}, {
 		"every other argument", sink.Config{QuotedArgs: contexts{"*": sink.FlagValue, "a": sink.Single}, FreeTextArgs: []string{"b"}}, "t", map[string]string{
@@ -105,6 +134,7 @@ func TestMistakesInContextsAndPresets(t *testing.T) {
 		"is given twice":                       {QuotedArgs: contexts{"a": sink.Double, "A": sink.Single}},
 		"both free text and screened":          {QuotedArgs: contexts{"a": sink.Double}, FreeTextArgs: []string{"a"}},
 		"needs a context for its values":       {QuotedKeys: contexts{"a": sink.Double}},
+		`scalar_args: "a" needs a context`:     {ScalarArgs: []string{"a"}},
 		"would screen nothing":                 {QuotedArgs: contexts{}},
 		"is not a dist-tag":                    {InstallerArgs: []string{"a"}, InstallerTags: []string{"file:x"}},
 		"has no effect without installer_args": {InstallerTags: []string{"latest"}},
@@ -127,6 +157,8 @@ func TestDeviceCommands(t *testing.T) {
 			"dumpsys -l", "dumpsys meminfo -a com.example", "getprop ro.build.version.release", "ls -la /sdcard/*.jpg", "cat /proc/meminfo",
 			"ps -A | grep -c chrome", "pm list packages -3", "logcat -d -t 100 -s Tag", "logcat -d '*:E'", "logcat -d -b crash -v time",
 			"logcat -d *:E", "logcat -d -v time MyTag:D *:S | tail -n 50", `logcat -d --pid="$(pidof com.example)"`,
+			"ip -f inet addr show wlan0", "ip a s", "ip r", "ip rule", "ps -A | awk '{print $9}'",
+			"[ -f /sdcard/a ] && echo yes", "sleep 1; env", "dumpsys deviceidle enabled", "appops get com.example", "pm has-feature a", "od -c a | head", "hostname", "command -v su",
 			"settings get global airplane_mode_on", "top -n 1 -b", "df -h", "wm size", "ip addr show wlan0", "ip route", "ip -4 addr",
 			"ifconfig wlan0", "date +%s", "mount | grep /data", "find /sdcard -name '*.apk' 2>/dev/null", "cd /sdcard && ls | sort | uniq -c",
 		},
@@ -135,7 +167,12 @@ func TestDeviceCommands(t *testing.T) {
 			"cat a > b", "logcat -c", "logcat -dc", "logcat -d -f /sdcard/a", "dumpsys battery set level 1", "dumpsys battery unplug",
 			"dumpsys batterystats --reset", "wm size 1x1", "wm density reset", "ip link set wlan0 down", "ip addr del 192.0.2.1 dev wlan0",
 			"ifconfig wlan0 down", "date 010100002030", "mount -o remount,rw /", "find / -delete", "find / -exec rm {} +", "sort -o a b",
-			"su -c ls", "ls | xargs rm", "input tap 1 1", "dmesg -c", "logcat -d *", "logcat *c", "logcat -c *:E", `logcat "$(echo -f)":E`,
+			"su -c ls", "ls | xargs rm", "input tap 1 1", "dmesg -c",
+			"dmesg --clear", "dmesg --read-clear", "ss --kill", "mount --all", "date --set=1", "ip l s wlan0 down", "ip -f inet addr flush dev wlan0",
+			"ip r d default", "ip rule add from all", "sed -i s/a/b/ f", "sed 'w f' a", `awk '{print | "sh"}'`, `awk 'BEGIN {"id" | getline}'`, `awk 'BEGIN {system("reboot")}'`, `awk '{print > "f"}'`,
+			"awk -f f", "file -C -m a", "dumpsys deviceidle enable", "dumpsys a enable-b", "env -S reboot", "env PATH=. ls",
+			"env reboot", "command reboot", "hostname a", "appops set a b deny", "[ 'a[$(reboot)]' -eq 1 ]", "printf -v PATH /sdcard",
+			"logcat -d *", "logcat *c", "logcat -c *:E", `logcat "$(echo -f)":E`,
 		},
 	} {
 		for _, line := range lines {

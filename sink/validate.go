@@ -57,6 +57,7 @@ func (l *layer) nameLists() []nameList {
 		{"dispatch_args", slices.Sorted(maps.Keys(l.DispatchArgs)), l.DispatchArgs != nil},
 		{"quoted_args", slices.Sorted(maps.Keys(l.QuotedArgs)), l.QuotedArgs != nil},
 		{"quoted_keys", slices.Sorted(maps.Keys(l.QuotedKeys)), l.QuotedKeys != nil},
+		{"scalar_args", l.ScalarArgs, l.ScalarArgs != nil},
 		{"no_option_args", l.NoOptionArgs, l.NoOptionArgs != nil},
 		{"command_args", l.CommandArgs, l.CommandArgs != nil},
 		{"free_text_args", l.FreeTextArgs, l.FreeTextArgs != nil},
@@ -92,7 +93,7 @@ func (l *layer) validate() error {
 			case strings.Contains(name, "*"):
 				return l.errorf(list.key, "%q would match only itself, since argument names are not globs; write each name out, or set screen_all_str_args: true", name)
 			case list.key == "no_option_args": // it combines with any other
-			case list.key == "quoted_keys" && !slices.ContainsFunc(slices.Collect(maps.Keys(l.QuotedArgs)), sameName):
+			case (list.key == "quoted_keys" || list.key == "scalar_args") && !slices.ContainsFunc(slices.Collect(maps.Keys(l.QuotedArgs)), sameName):
 				return l.errorf(list.key, "%q needs a context for its values too; add it to quoted_args", name)
 			case list.key != "free_text_args" && slices.ContainsFunc(l.FreeTextArgs, sameName):
 				return l.errorf("free_text_args", "%q is both free text and screened by %s; keep it in one of them", name, list.key)

@@ -247,7 +247,7 @@ func (w *walker) screen(text []byte, isKey bool) {
 			return
 		}
 	}
-	if rule.values != "" && !w.screenQuoted(w.contextOf(text, isKey), text, isKey) {
+	if rule.values != "" && !w.screenSpliced(text, isKey) {
 		return
 	}
 	if !rule.shell && !rule.installer {
@@ -278,6 +278,8 @@ func (w *walker) screenNonString(kind jsontext.Kind) {
 		w.report(dispatchFinding(w.where(), "is not one string", w.rule.functions))
 	case w.rule.installer && kind != 'n':
 		w.report(versionFinding(w.where(), "not a string", ""))
+	case w.rule.scalar && (kind == '[' || kind == '{'):
+		w.report(containerFinding(w.where(), kind))
 	}
 }
 

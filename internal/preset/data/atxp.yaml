@@ -1,7 +1,7 @@
 # server: ATXP Gemini CLI extension through 1.0.0
 # cve: CVE-2026-117560
 # runtime: node
-# programs: extensions/atxp atxp-dev/gemini-cli-extension atxp-dev/atxp
+# programs: extensions/atxp @atxp/gemini-cli-extension atxp-dev/atxp atxp/dist/server.bundle.js atxp/dist/server.js
 # tools: atxp_*
 version: 1
 guard:

@@ -16,7 +16,7 @@ guard:
       quoted_keys: {extras: unquoted}
       no_option_args: [package, activity]
     android-diag:
-      quoted_args: {package_or_pid: unquoted_or_empty}
+      quoted_args: {package_or_pid: unquoted_or_empty, serial: double} # serial is in a file name, for the host's shell
       no_option_args: [package_or_pid]
     android-file:
       # One action leaves path unquoted and the others put it in single quotes.
@@ -56,41 +56,64 @@ guard:
           - am get-config
           - am get-current-user
           - am stack list
+          - appops get
+          - awk
           - basename
           - cd
+          - cmd appops get
+          - cmd overlay list
           - cmd package dump
           - cmd package list
           - cmd package path
           - cmd package resolve-activity
           - cmd wifi status
+          - cmp
+          - command -v
           - cut
           - date
           - device_config get
           - device_config list
+          - diff
           - dirname
           - dmesg
           - echo
           - egrep
+          - env
           - fgrep
           - file
           - free
           - getenforce
+          - groups
+          - hexdump
+          - hostname
           - id
           - ifconfig
           - ime list
-          - ip addr
+          - ip -f inet addr
+          - ip -f inet6 addr
           - ip a
+          - ip addr
+          - ip address
+          - ip l
           - ip link
+          - ip n
           - ip neigh
+          - ip r
           - ip route
+          - ip rule
+          - lsmod
           - lsof
           - md5sum
           - mount
           - netstat
           - nproc
+          - od
           - pgrep
           - pidof
+          - pm get-*
+          - pm has-feature
           - printenv
+          - printf
           - pwd
           - readlink
           - realpath
@@ -98,11 +121,15 @@ guard:
           - service list
           - sha1sum
           - sha256sum
+          - sleep
+          - sm list-*
           - sort
           - ss
+          - strings
           - test
           - tr
           - "true"
+          - type
           - uname
           - uniq
           - uptime
@@ -111,13 +138,15 @@ guard:
           - whoami
           - wm density
           - wm size
+          - "'['"
         # The forms in which the programs above change something.
         deny:
           - dumpsys * set
           - dumpsys * set-*
           - dumpsys * reset*
           - dumpsys * unplug
-          - dumpsys * enable*
+          - dumpsys * enable
+          - dumpsys * enable[!d]*
           - dumpsys * disable*
           - dumpsys * force*
           - dumpsys * unforce
@@ -141,26 +170,35 @@ guard:
           - dmesg -c
           - dmesg -C
           - dmesg -n
+          - dmesg --clear
+          - dmesg --read-clear
+          - dmesg --console-*
           - date -s
+          - date --set
           - date [0-9@]*
+          - file -C
           - find -delete
           - find -fprint
           - find -fprint0
           - find -fprintf
           - find -fls
+          - hostname ?*
+          - hostname -F
           - ifconfig ?* ?*
-          - ip * a*
-          - ip * c*
-          - ip * d*
-          - ip * f*
-          - ip * p*
-          - ip * r*
-          - ip * s
-          - ip * se*
+          - ip [alnr]* a*
+          - ip [alnr]* c*
+          - ip [alnr]* d*
+          - ip [alnr]* f*
+          - ip [alnr]* p*
+          - ip [alnr]* r*
+          - ip l* s
+          - ip [alnr]* se*
           - mount ?*
           - mount -a
+          - mount --all
           - sort -o
           - ss -K
+          - ss --kill
           - ss -D
           - uniq ?* ?*
           - wm density ?*

@@ -2,12 +2,13 @@
 # cve: CVE-2026-117573
 # runtime: python
 # programs: hagent-mcp-server.py hagent_server.sh
-# tools: hagent.*
+# tools: hagent.* hagent_*
 version: 1
 guard:
   mode: deny
   tools:
-    hagent.arduino:
+    # Later commits write hagent_arduino for hagent.arduino, and splice as before.
+    "hagent[._]arduino":
       quoted_args: {args: words, "*": unquoted}
-    hagent.esp32:
+    "hagent[._]esp32":
       quoted_args: {args: words, "*": unquoted}

@@ -33,6 +33,7 @@ guard:
       no_option_args: [url, enumerate]
     sqlmap_scan:
       quoted_args: {"*": unquoted, url: double}
+      scalar_args: [url] # Python may print a list with double quotes
       no_option_args: [url]
     enum4linux_scan:
       quoted_args: {"*": unquoted, options: words}

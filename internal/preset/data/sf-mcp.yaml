@@ -1,7 +1,7 @@
 # server: sf-mcp through 1.3.2
 # cve: CVE-2026-117561
 # runtime: node
-# programs: sf-mcp
+# programs: sf-mcp sfmcp
 # tools: sf_*
 version: 1
 guard:
