@@ -1,0 +1,293 @@
+package injection
+
+import (
+	"slices"
+	"strings"
+)
+
+const (
+	maxNesting = 64 // substitutions within one another
+	maxScripts = 6  // scripts within one another
+	operators  = ";&|<>()$\n"
+)
+
+// A lexer gives each byte of a script its role, and marks the active syntax.
+//
+// A parser would not do here. A shell runs the lines before a syntax error, and
+// an injection often causes one, so the lexer accepts any text. It needs no
+// grammar beyond what decides where quotes and substitutions end.
+type lexer struct {
+	reading *reading
+	script
+	roles []role
+	bash  bool
+
+	at      int
+	nesting int
+	cooked  []byte // the current word, as the command will get it
+	pending []hereDocument
+}
+
+type hereDocument struct {
+	delimiter         string
+	quoted, stripTabs bool
+}
+
+type word struct {
+	text string
+	span
+}
+
+func lex(r *reading, s script, bash bool) {
+	l := lexer{reading: r, script: s, roles: r.roles[s.start:], bash: bash}
+	if s.depth > maxScripts {
+		l.giveUp()
+	}
+	l.commands(false)
+}
+
+// giveUp takes for syntax all that could be, in the rest of the script.
+func (l *lexer) giveUp() {
+	for l.at < len(l.text) {
+		if strings.IndexByte(operators+"`", l.text[l.at]) >= 0 {
+			l.mark(command, 1)
+		} else {
+			l.take(inert, 1)
+		}
+	}
+}
+
+func (l *lexer) rest() string           { return l.text[l.at:] }
+func (l *lexer) sees(start string) bool { return strings.HasPrefix(l.rest(), start) }
+
+// take gives the next n bytes a role.
+func (l *lexer) take(as role, n int) {
+	for end := min(l.at+n, len(l.text)); l.at < end; l.at++ {
+		l.roles[l.at] = as
+		if as >= bare {
+			l.cooked = append(l.cooked, l.text[l.at])
+		}
+	}
+}
+
+// mark takes the next n bytes as one token. Each is marked, since each could
+// come from another argument.
+func (l *lexer) mark(k kind, n int) {
+	for i := range n {
+		l.reading.marks = append(l.reading.marks, mark{at: l.start + l.at + i, kind: k, token: l.rest()[:n]})
+	}
+	l.take(active, n)
+}
+
+func (l *lexer) closeQuote(opener int) {
+	if l.at < len(l.text) {
+		l.reading.marks = append(l.reading.marks, mark{at: l.start + l.at, kind: closingQuote, token: l.rest()[:1], opener: l.start + opener})
+		l.take(quote, 1)
+	}
+}
+
+// commands reads to the end of the script, or past the ) that ends a substitution.
+func (l *lexer) commands(inSubstitution bool) {
+	var (
+		words         []word
+		groups, cases int
+		redirected    bool // the next word is a file name
+	)
+	finish := func() {
+		l.handOn(words)
+		words = words[:0]
+	}
+	defer finish()
+	for l.at < len(l.text) {
+		switch b := l.text[l.at]; {
+		case b == ' ' || b == '\t':
+			l.take(blank, 1)
+		case l.sees("\\\n"):
+			l.take(escape, 2)
+		case b == '\n':
+			finish()
+			l.newline()
+		case b == '#':
+			l.mark(comment, 1)
+			l.take(inert, lineLength(l.rest()))
+		case l.sees("<<") && !l.sees("<<<"):
+			l.hereOperator()
+		case b == '<' || b == '>' || l.sees("&>"):
+			l.mark(redirection, l.longest("<<<", "&>>", ">>", ">&", "<&", "&>", ">|", "<>"))
+			redirected = true
+		case b == ';' || b == '&' || b == '|':
+			finish()
+			l.mark(command, l.longest("&&", "||"))
+		case l.bash && l.sees("(("):
+			l.reading.bashOnly = true
+			l.mark(group, 2)
+			l.nest(l.arithmetic)
+		case b == '(':
+			finish()
+			groups++
+			redirected = false
+			l.mark(group, 1)
+		case b == ')':
+			finish()
+			l.mark(group, 1)
+			if groups == 0 && cases == 0 && inSubstitution {
+				return
+			}
+			groups = max(groups-1, 0)
+		default:
+			w := l.word()
+			switch raw := l.text[w.from:w.to]; {
+			case redirected:
+				redirected = false
+			case len(words) > 0:
+				words = append(words, w)
+			case raw == "esac":
+				cases = max(cases-1, 0)
+			case !slices.Contains(keywords, raw):
+				if raw == "case" {
+					cases++
+				}
+				l.reading.names[l.start+w.from] = true
+				words = append(words, w)
+			}
+		}
+	}
+}
+
+// keywords are those that a command may follow.
+var keywords = []string{"if", "then", "elif", "else", "while", "until", "do", "{", "!", "time"}
+
+// longest returns the length of the first of tokens that comes next, or else 1.
+func (l *lexer) longest(tokens ...string) int {
+	if i := slices.IndexFunc(tokens, l.sees); i >= 0 {
+		return len(tokens[i])
+	}
+	return 1
+}
+
+func lineLength(text string) int {
+	if i := strings.IndexByte(text, '\n'); i >= 0 {
+		return i
+	}
+	return len(text)
+}
+
+// newline reads the end of a line, and the here-documents that start there.
+func (l *lexer) newline() {
+	pending := l.pending
+	l.pending = nil
+	for _, document := range pending {
+		l.take(blank, 1)
+		l.hereBody(document)
+	}
+	ends := len(l.rest()) - len(strings.TrimLeft(l.rest(), " \t\n"))
+	if l.at+ends == len(l.text) {
+		l.take(blank, ends) // no command follows
+		return
+	}
+	for end := l.at + ends; l.at < end; {
+		if l.sees("\n") {
+			l.mark(command, 1)
+		} else {
+			l.take(blank, 1)
+		}
+	}
+}
+
+func (l *lexer) hereOperator() {
+	stripTabs := l.sees("<<-")
+	l.mark(redirection, 2)
+	if stripTabs {
+		l.take(active, 1)
+	}
+	for l.sees(" ") || l.sees("\t") {
+		l.take(blank, 1)
+	}
+	w := l.word()
+	l.pending = append(l.pending, hereDocument{w.text, strings.ContainsAny(l.text[w.from:w.to], `'"\`), stripTabs})
+}
+
+// hereBody reads up to the newline after the delimiter.
+func (l *lexer) hereBody(document hereDocument) {
+	for l.at < len(l.text) {
+		line := l.rest()[:lineLength(l.rest())]
+		if l.endsDocument(document, line) {
+			l.take(active, len(line))
+			return
+		}
+		if document.quoted {
+			l.take(inert, len(line))
+		}
+		for l.at < len(l.text) && !l.sees("\n") {
+			l.expandable(inert, "$`\\")
+		}
+		l.take(inert, 1)
+	}
+}
+
+func (l *lexer) endsDocument(document hereDocument, line string) bool {
+	if document.stripTabs {
+		line = strings.TrimLeft(line, "\t")
+	}
+	return line == document.delimiter
+}
+
+// nest reads something that may hold more of its own kind.
+func (l *lexer) nest(read func()) {
+	if l.nesting == maxNesting {
+		l.giveUp()
+		return
+	}
+	word := l.cooked
+	l.cooked = nil
+	l.nesting++
+	read()
+	l.nesting--
+	l.cooked = append(word, '_') // stands for the unknown result
+}
+
+// handOn queues the script that a command gives to eval, trap or another shell.
+func (l *lexer) handOn(words []word) {
+	for len(words) > 1 && (words[0].text == "command" || words[0].text == "builtin" || strings.Contains(words[0].text, "=")) {
+		words = words[1:]
+	}
+	if len(words) < 2 {
+		return
+	}
+	texts := make([]string, len(words))
+	for i, w := range words {
+		texts[i] = w.text
+	}
+	switch texts[0] {
+	case "eval":
+		l.queue(strings.Join(texts[1:], " "), span{words[1].from, words[len(words)-1].to})
+	case "trap":
+		l.queue(texts[1], words[1].span)
+	case "echo", "printf":
+	default:
+		// The shell may follow a wrapper, such as env, timeout or sudo.
+		shell := slices.IndexFunc(texts, func(text string) bool { _, ok := shells[programName(text)]; return ok })
+		if shell < 0 {
+			return
+		}
+		if i := scriptIndex(texts[shell+1:]); i >= 0 {
+			w := words[shell+1+i]
+			// The inner shell's own exec settles whether it is bash.
+			l.queue(w.text, w.span)
+		}
+	}
+}
+
+// queue has text read as a script of its own. It was spelled out in source.
+func (l *lexer) queue(text string, source span) {
+	outer := inert
+	for i := source.from; i < source.to; i++ {
+		if l.roles[i] == single || l.roles[i] == double {
+			outer = l.roles[i]
+		}
+		if l.roles[i] >= bare {
+			l.roles[i] = handedOn
+		}
+	}
+	l.reading.scripts = append(l.reading.scripts, script{text: text, depth: l.depth + 1, outer: outer})
+}

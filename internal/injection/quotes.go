@@ -1,0 +1,77 @@
+package injection
+
+import "strings"
+
+// breaksOut reports whether the value closes a quote that the server opened, and
+// then adds words or leaves the rest of the script inside out. Quotes that the
+// value both opens and closes, as in --name "a b", are its own affair.
+func (s *search) breaksOut(m *match) bool {
+	script, q := s.reading.text, m.token
+	// The first and last letter that agree, in the value and in the script.
+	first, start := m.left.value, m.left.script
+	if m.left.letters == 0 {
+		first, start = m.left.value+len(m.own), m.gap.to
+	}
+	last, end := m.right.value+1, m.right.script+1
+	if m.right.letters == 0 {
+		last, end = last-len(m.own), m.gap.from
+	}
+	lead := s.text[gapAround(s.text, first).from:first]
+	s.steps -= max(start-m.opener, 0)
+	if m.opener > start || strings.Count(script[m.opener:start], q) <= strings.Count(lead, q) {
+		return false
+	}
+	if strings.Count(s.text[first:last], q) != strings.Count(script[start:end], q) {
+		return false // the server has stripped or added quotes
+	}
+	for ; last < len(s.text) && letters[s.text[last]] == 0 && s.text[last] == script[end]; last++ {
+		end++
+	}
+	closed := true
+	for at := m.at + 1; at < end; at++ {
+		if s.roles[at] == blank {
+			return true
+		}
+		if s.roles[at] == quote && script[at] == q[0] {
+			closed = !closed
+		}
+	}
+	// If the word ends here, this may be the server's quote in place of one that it stripped.
+	return closed && m.whole() && s.roles[max(end, m.at+1)] > blank
+}
+
+// ownsQuote reports whether the closing quote is one of those in the value's gap.
+func (s *search) ownsQuote(m *match) bool {
+	count := func(from, to int) (all, data int) {
+		for at := from; at < to; at++ {
+			if s.reading.text[at] == m.token[0] && s.roles[at] != escape {
+				all++
+				if s.roles[at] != quote {
+					data++
+				}
+			}
+		}
+		return all, data
+	}
+	own := strings.Count(m.own, m.token)
+	all, data := count(m.gap.from, m.gap.to)
+	switch {
+	case data >= own:
+		return false
+	case m.left.letters > 0 && m.right.letters > 0:
+		return all == own
+	case m.left.letters > 0:
+		all, _ = count(m.gap.from, m.at+1)
+	default:
+		all, _ = count(m.at, m.gap.to)
+	}
+	return all <= own
+}
+
+// escapesCloser reports whether a backslash at the end of the value has escaped
+// the server's closing quote.
+func (s *search) escapesCloser(m *match) bool {
+	own := strings.TrimRight(m.own, " \t\r\n")
+	plain := func(text string) string { return strings.ReplaceAll(text, `\`, "") }
+	return m.right.letters == 0 && strings.HasSuffix(own, `\`) && plain(own) == plain(s.reading.text[m.gap.from:m.at])
+}

@@ -1,0 +1,98 @@
+package injection
+
+import (
+	"path"
+	"strings"
+)
+
+// A Source is a script that a shell is about to run.
+type Source struct {
+	Text string
+	// Bash is set if the shell is known to read quotes as bash does. Otherwise the
+	// text must be harmless both to bash and to dash.
+	Bash bool
+}
+
+// shells tells, for each shell, whether it reads quotes as bash does.
+var shells = map[string]bool{
+	"bash": true, "rbash": true, "zsh": true, "rzsh": true, "ksh": true, "rksh": true, "mksh": true, "lksh": true,
+	"sh": false, "dash": false, "ash": false, "hush": false, "posh": false, "yash": false, "oksh": false, "pdksh": false,
+}
+
+// Script returns the script if an exec starts a shell with one. The exec names
+// its program as path, which resolves to file, and args starts with argv[0].
+func Script(path, file string, args []string) (script Source, ok bool) {
+	if len(args) == 0 {
+		return Source{}, false
+	}
+	bash, isShell := shells[programName(file)]
+	if !isShell {
+		bash, isShell = shells[programName(path)]
+		bash = bash && file == ""
+	}
+	if isMultiCall(file) || isMultiCall(path) {
+		if isMultiCall(args[0]) {
+			args = args[1:]
+		}
+		if len(args) > 0 {
+			_, isShell = shells[programName(args[0])]
+		}
+	}
+	if !isShell || len(args) == 0 {
+		return Source{}, false
+	}
+	i := scriptIndex(args[1:])
+	if i < 0 {
+		return Source{}, false
+	}
+	return Source{Text: args[1+i], Bash: bash}, true
+}
+
+func isMultiCall(file string) bool {
+	name := programName(file)
+	return name == "busybox" || name == "toybox"
+}
+
+// programName reduces "-bash", "/bin/bash-5.2", "ksh93" and "zsh-static" to the plain name.
+func programName(file string) string {
+	name := strings.TrimPrefix(path.Base(file), "-")
+	for _, build := range []string{"-static", ".static", ".distrib", ".real"} {
+		name = strings.TrimSuffix(name, build)
+	}
+	if i := strings.IndexAny(name, "0123456789"); i > 0 && (name[i-1] == '-' || strings.Trim(name[i:], "0123456789.") == "" || name[:i] == "ksh") {
+		name = strings.TrimSuffix(name[:i], "-")
+	}
+	return name
+}
+
+// scriptIndex finds the script among a shell's arguments, or returns -1. The
+// script is the first operand, wherever -c stands among the options.
+func scriptIndex(args []string) int {
+	hasScript := false
+	i := 0
+options:
+	for ; i < len(args); i++ {
+		switch arg := args[i]; {
+		case arg == "--" || arg == "-":
+			i++
+			break options
+		case arg == "--rcfile" || arg == "--init-file" || arg == "--emulate" || arg == "-rcfile" || arg == "-init-file":
+			i++
+		case strings.HasPrefix(arg, "--") || oneDashOptions[arg]:
+		case strings.HasPrefix(arg, "-") || strings.HasPrefix(arg, "+"):
+			hasScript = hasScript || strings.Contains(arg, "c")
+			i += strings.Count(arg, "o") + strings.Count(arg, "O")
+		default:
+			break options
+		}
+	}
+	if !hasScript || i >= len(args) {
+		return -1
+	}
+	return i
+}
+
+// oneDashOptions are long options, which bash also takes with a single dash.
+var oneDashOptions = map[string]bool{
+	"-login": true, "-norc": true, "-noprofile": true, "-noediting": true, "-posix": true, "-restricted": true, "-verbose": true,
+}

@@ -1,0 +1,258 @@
+package injection
+
+import (
+	"slices"
+	"strings"
+)
+
+const (
+	// The steps that one call may take: a fixed number, and more for each byte.
+	baseSteps    = 1 << 20
+	stepsPerByte = 32
+
+	longMatch      = 24  // letters in a row that do not agree by chance
+	longPrefix     = 12  // the same, from the start of a value
+	shortValue     = 256 // bytes in a value that is no document
+	maxOccurrences = 16  // of one value, that are looked at
+)
+
+// A search looks for the text of one call among the marks of a reading.
+type search struct {
+	*reading
+	values []value
+	steps  int // left to take
+
+	text     string // of the current value
+	asData   answer // it also stands whole in the script, as data
+	commands []span // where exempt arguments stand
+
+	starts map[int]bool   // where values of the call start; made on first use, as counts is
+	counts map[string]int // of the values without letters, by their core
+}
+
+type answer struct{ known, yes bool }
+
+func (r *reading) search(call *Call) *Finding {
+	if len(r.marks) == 0 {
+		return nil
+	}
+	s := search{reading: r, values: call.values(), steps: baseSteps + stepsPerByte*(len(r.text)+call.size)}
+	s.findCommands()
+	for i := range s.values {
+		v := &s.values[i]
+		if v.exempt {
+			continue
+		}
+		s.text, s.asData = v.text, answer{}
+		m := s.amongLetters()
+		if m == nil {
+			m = s.withoutLetters()
+		}
+		if m != nil {
+			return v.finding(m.token, effects[m.kind])
+		}
+		if s.steps < 0 {
+			return v.finding("", "repeats the script's syntax too often to be told from it")
+		}
+	}
+	return nil
+}
+
+// findCommands locates the exempt arguments. What another argument shares with
+// one of them, as a description does with its command, is no injection.
+func (s *search) findCommands() {
+	for _, v := range s.values {
+		if !v.exempt {
+			continue
+		}
+		found := slices.DeleteFunc(s.occurrences(v.text, maxOccurrences), func(at span) bool { return s.roles[at.from] == handedOn })
+		if len(found) == 1 && s.roles[found[0].from] <= bare {
+			s.commands = append(s.commands, found[0])
+		}
+	}
+}
+
+func (s *search) inCommand(at span) bool {
+	s.steps -= len(s.commands)
+	return slices.ContainsFunc(s.commands, func(c span) bool { return c.from <= at.from && at.to <= c.to })
+}
+
+func (s *search) standsAsData() bool {
+	if !s.asData.known {
+		s.asData = answer{true, slices.ContainsFunc(s.occurrences(s.text, maxOccurrences), s.isData)}
+	}
+	return s.asData.yes
+}
+
+// amongLetters returns a mark that the value holds next to the same letters.
+func (s *search) amongLetters() *mark {
+	text := s.text
+	for i := 0; i < len(text) && s.steps >= 0; i++ {
+		if !s.marked[text[i]] {
+			continue
+		}
+		gap := gapAround(text, i)
+		var tried [256]bool
+		for ; i < gap.to; i++ {
+			b := text[i]
+			if !s.marked[b] || tried[b] || b == '\\' && gap.to < len(text) {
+				continue
+			}
+			tried[b] = true
+			for _, anchors := range [][]anchor{lookup(s.after, b, text, gap.to, +1), lookup(s.before, b, text, gap.from-1, -1)} {
+				for _, a := range anchors {
+					if m := &s.marks[a.mark]; s.steps >= 0 && s.convicts(m, gap) {
+						return m
+					}
+				}
+			}
+		}
+	}
+	return nil
+}
+
+// A match lays a gap of the value over the gap of a mark.
+type match struct {
+	*mark
+	own         string // the value's gap
+	left, right side
+}
+
+// A side is how far the letters agree in one direction.
+type side struct {
+	letters       int
+	value, script int  // offsets of the farthest letter that agrees
+	cuts          cut  // in the value's gaps, up to the first letter that differs
+	complete      bool // the value has no more letters
+}
+
+// walk follows the letters from value[v] and script[t] on, for up to limit of them.
+func (s *search) walk(v, t, step, limit int) side {
+	value, script := s.text, s.reading.text
+	found := side{value: v - step, script: t - step}
+	v0, t0 := v, t
+	for found.letters < limit && 0 <= v && v < len(value) && 0 <= t && t < len(script) && letters[value[v]] == letters[script[t]] {
+		found.letters++
+		found.value, found.script = v, t
+		for v += step; 0 <= v && v < len(value) && letters[value[v]] == 0; v += step {
+			found.cuts |= cuts[value[v]]
+		}
+		for t += step; 0 <= t && t < len(script) && letters[script[t]] == 0; {
+			t += step
+		}
+	}
+	s.steps -= (v - v0 + t - t0) * step
+	found.complete = v < 0 || v == len(value)
+	return found
+}
+
+func (m *match) whole() bool { return m.left.complete && m.right.complete }
+
+// extent is the part of the script that agrees with the value.
+func (m *match) extent() span {
+	at := span{m.at, m.at + 1}
+	if m.left.letters > 0 {
+		at.from = m.left.script
+	}
+	if m.right.letters > 0 {
+		at.to = m.right.script + 1
+	}
+	return at
+}
+
+// convicts weighs the evidence that a mark came from a gap of the value.
+func (s *search) convicts(candidate *mark, gap span) bool {
+	s.steps -= 1 + gap.to - gap.from + candidate.gap.to - candidate.gap.from
+	align := func(limit int) match {
+		return match{
+			candidate, s.text[gap.from:gap.to],
+			s.walk(gap.from-1, candidate.gap.from-1, -1, limit), s.walk(gap.to, candidate.gap.to, +1, limit),
+		}
+	}
+	// The nearest letters rule out most candidates, at a fixed cost.
+	if m := align(1); !s.mayOwn(&m) {
+		return false
+	}
+	m := align(len(s.text))
+	switch {
+	case !m.whole() && !s.isPiece(&m), s.inCommand(m.extent()):
+		return false
+	case m.kind == closingQuote:
+		return s.breaksOut(&m)
+	case m.kind == escapedQuote:
+		return m.whole()
+	}
+	if m.whole() && !s.standsAsData() && !isStreamIdiom(s.text) {
+		return true
+	}
+	// The server may have written this itself.
+	return !s.isFragment(&m) && !s.isPlumbing(m.mark, m.extent().to)
+}
+
+// isPiece reports whether a match covers a part of the value that a server might
+// use alone: a field, a base name, a word, or a long stretch.
+func (s *search) isPiece(m *match) bool {
+	b := s.reading.text[m.at]
+	left, right := m.left.cuts|cutsIn(m.own[:strings.LastIndexByte(m.own, b)], b), m.right.cuts
+	bounded := func(by cut) bool { return (m.left.complete || left&by != 0) && (m.right.complete || right&by != 0) }
+	agreeing := m.left.letters + m.right.letters
+	atEnd := m.left.complete || m.right.complete
+	switch {
+	case m.left.letters == 0 && b == '\n' && !atEnd:
+		return false // any document has lines that start as the script's do
+	case bounded(atPunctuation) && (atEnd || len(s.text) <= shortValue || m.left.letters > 0 || m.right.letters > keyLetters):
+		return true
+	case s.standsAsData():
+		return false
+	case agreeing >= longMatch, m.left.complete && agreeing >= longPrefix, bounded(atPunctuation | atLine):
+		return true
+	}
+	// One word, which the mark is part of.
+	return bounded(atPunctuation|atLine|atBlank) && cutsIn(m.own, b)&atBlank == 0 && (atEnd || len(s.text) <= shortValue)
+}
+
+// mayOwn reports whether the value's gap accounts for the mark. Where letters
+// agree on one side only, the script's gap also holds the server's own
+// punctuation, so the value must have all that lies between them and the mark.
+func (s *search) mayOwn(m *match) bool {
+	script := s.reading.text
+	switch {
+	case m.right.letters == 0 && !m.right.complete:
+		return false // the value goes on, and the script does not follow it
+	case m.kind == closingQuote:
+		return s.ownsQuote(m)
+	case m.kind == escapedQuote:
+		return s.escapesCloser(m)
+	case m.left.letters > 0 && m.right.letters > 0:
+		return true
+	case m.left.letters > 0:
+		return accountsFor(m.own, script[m.gap.from:m.at+1])
+	}
+	return accountsFor(m.own, script[m.at:m.gap.to])
+}
+
+// accountsFor reports whether quoting, escaping and stripping could turn own into text that holds part.
+func accountsFor(own, part string) bool {
+	hasQuote, hasCut := strings.ContainsAny(own, `'"`), cutsIn(strings.Trim(own, "&|;"), 0) != 0
+	for i := range len(part) {
+		switch b := part[i]; {
+		case b == ' ' && !hasCut, (b == '\'' || b == '"') && !hasQuote:
+			return false
+		case b == '`' || strings.IndexByte(operators, b) >= 0:
+			at := strings.IndexByte(own, b)
+			if at < 0 {
+				return false
+			}
+			own = own[at+1:]
+		}
+	}
+	return true
+}
+
+// isFragment reports whether a match is a few letters out of a longer word of the script.
+func (s *search) isFragment(m *match) bool {
+	at, script := m.extent(), s.reading.text
+	continues := func(i int) bool { return i >= 0 && letters[script[i]] != 0 && script[i] != barrier[0] }
+	return m.left.letters+m.right.letters <= 3 && m.kind != redirection &&
+		(m.right.letters > 0 && continues(at.to) || m.right.letters == 0 && continues(at.from-1))
+}

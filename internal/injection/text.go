@@ -1,0 +1,112 @@
+package injection
+
+import (
+	"index/suffixarray"
+	"strings"
+)
+
+// letters maps the ASCII letters and digits to their lower case, and all else
+// to 0. They are what a match is made of. A run of other bytes is a gap.
+var letters = func() (table [256]byte) {
+	for _, b := range []byte("0123456789abcdefghijklmnopqrstuvwxyz" + barrier) {
+		table[b] = b
+	}
+	for b := byte('A'); b <= 'Z'; b++ {
+		table[b] = b - 'A' + 'a'
+	}
+	return table
+}()
+
+// gapAround returns the gap that holds text[at].
+func gapAround(text string, at int) span {
+	gap := span{at, at}
+	for gap.from > 0 && letters[text[gap.from-1]] == 0 {
+		gap.from--
+	}
+	for gap.to < len(text) && letters[text[gap.to]] == 0 {
+		gap.to++
+	}
+	return gap
+}
+
+func hasLetter(text string) bool { return gapAround(text, 0).to < len(text) }
+
+// A cut is a set of the sorts of place where servers take a value apart.
+type cut uint8
+
+const (
+	atBlank cut = 1 << iota
+	atLine
+	atPunctuation
+)
+
+var cuts = func() (table [256]cut) {
+	for b := range table {
+		if b < ' ' || b > '~' || strings.IndexByte(`/\,:=.@?#;|&+`, byte(b)) >= 0 {
+			table[b] = atPunctuation
+		}
+	}
+	table[' '], table['\t'], table['\n'], table['\r'] = atBlank, atBlank, atLine, atLine
+	return table
+}()
+
+// cutsIn returns the cuts in text, apart from those at the byte except.
+func cutsIn(text string, except byte) (found cut) {
+	for i := range len(text) {
+		if text[i] != except {
+			found |= cuts[text[i]]
+		}
+	}
+	return found
+}
+
+// isWrapping reports whether quoting or trimming may add or remove b.
+func isWrapping(b byte) bool { return b == ' ' || b == '\t' || b == '\'' || b == '"' || b == '\\' }
+
+// core returns text in lower case and without wrapping, or nil if that is longer than limit.
+func core(text string, limit int) []byte {
+	var out []byte
+	for i := range len(text) {
+		if b := text[i]; !isWrapping(b) {
+			if len(out) == limit {
+				return nil
+			}
+			out = append(out, max(b, letters[b]))
+		}
+	}
+	return out
+}
+
+// A coreIndex finds whole values in a reading, however they were quoted.
+type coreIndex struct {
+	index   *suffixarray.Index
+	offsets []int // in the reading, of each byte indexed
+}
+
+// occurrences returns up to n places where the core of text stands.
+func (r *reading) occurrences(text string, n int) []span {
+	if r.core == nil {
+		r.core = &coreIndex{index: suffixarray.New(core(r.text, len(r.text)))}
+		for i := range len(r.text) {
+			if !isWrapping(r.text[i]) {
+				r.core.offsets = append(r.core.offsets, i)
+			}
+		}
+	}
+	wanted := core(text, len(r.core.offsets))
+	var found []span
+	for _, at := range r.core.index.Lookup(wanted, n) {
+		found = append(found, span{r.core.offsets[at], r.core.offsets[at+len(wanted)-1] + 1})
+	}
+	return found
+}
+
+// isData reports whether the shell takes all of s as data.
+func (r *reading) isData(s span) bool {
+	for _, role := range r.roles[s.from:s.to] {
+		if role == active || role == handedOn {
+			return false
+		}
+	}
+	return true
+}
