@@ -39,20 +39,21 @@ func ExampleRun() {
 }
 
 func ExampleMerge() {
-	// Rules may name this server's tools as "clone" or as "git__clone".
-	guard, err := sink.New(sink.Config{
-		ToolPrefix: proxy.ToolPrefix("git"),
-		Tools:      map[string]sink.Rules{"git__clone": {ShellArgs: []string{"repo"}}},
-	})
+	guard, err := sink.New(sink.Config{ShellArgs: []string{"repo"}})
 	if err != nil {
 		log.Fatal(err)
 	}
-	err = proxy.Merge(context.Background(), proxy.Config{}, "1.0.0", []proxy.Server{{
+	// The client sees tools such as git__clone and notes__search.
+	err = proxy.Merge(context.Background(), proxy.Config{}, proxy.Server{
 		Name:    "git",
 		Command: func() *exec.Cmd { return exec.Command("git-mcp-server") },
 		Guard:   guard,
 		Filter:  proxy.Filter{Deny: []string{"push"}},
-	}})
+	}, proxy.Server{
+		Name:    "notes",
+		Command: func() *exec.Cmd { return exec.Command("notes-mcp-server") },
+		Guard:   guard,
+	})
 	if err != nil {
 		log.Fatal(err)
 	}

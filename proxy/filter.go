@@ -2,6 +2,7 @@ package proxy
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -20,17 +21,21 @@ type Filter struct {
 	Deny []string
 }
 
-// Offers reports whether f admits the tool that goes by these names.
-func (f Filter) Offers(names ...string) bool {
+// admits reports whether f admits the tool that goes by these names, with or
+// without prefix.
+func (f Filter) admits(prefix string, names ...string) bool {
+	matches := func(globs []string, name string, fold func(string) string) bool {
+		return slices.ContainsFunc(globs, func(glob string) bool {
+			return toolglob.Match(fold(glob), fold(name)) || toolglob.Match(fold(glob), fold(prefix+name))
+		})
+	}
+	exact := func(s string) string { return s }
 	allowed := len(f.Allow) == 0
 	for _, name := range names {
-		loose := strings.ToLower(strings.TrimSpace(name))
-		if slices.ContainsFunc(f.Deny, func(glob string) bool {
-			return toolglob.Match(glob, name) || toolglob.Match(strings.ToLower(glob), loose)
-		}) {
+		if matches(f.Deny, name, exact) || matches(f.Deny, strings.TrimSpace(name), strings.ToLower) {
 			return false
 		}
-		allowed = allowed || slices.ContainsFunc(f.Allow, func(glob string) bool { return toolglob.Match(glob, name) })
+		allowed = allowed || matches(f.Allow, name, exact)
 	}
 	return allowed
 }
@@ -51,13 +56,29 @@ func (r *relay) offers(tool string) bool {
 	if r.filter.empty() {
 		return true
 	}
-	names := []string{tool, r.prefix + tool}
+	names := []string{tool}
 	if r.catalog != nil && r.catalog.replaces[tool] == "" {
 		if added := r.catalog.candidate(tool); added != "" && added != tool {
 			names = append(names, added, clashPrefix+added)
 		}
 	}
-	return r.filter.Offers(names...)
+	return r.filter.admits(r.prefix, names...)
+}
+
+// warnOfUnlisted names the added tools that Allow leaves out by not naming them,
+// since its author was probably thinking of the upstream's.
+func (r *relay) warnOfUnlisted() {
+	if r.catalog == nil || r.catalog.replacesOnly {
+		return
+	}
+	allow, deny := Filter{Allow: r.filter.Allow}, Filter{Deny: r.filter.Deny}
+	unlisted := slices.DeleteFunc(slices.Sorted(maps.Keys(r.catalog.added)), func(tool string) bool {
+		return allow.admits("", tool, clashPrefix+tool) || !deny.admits("", tool)
+	})
+	if len(unlisted) > 0 {
+		r.log.Warn("proxy.tools.allow leaves out tools that the proxy adds: " + strings.Join(unlisted, ", ") +
+			". Add them to allow to offer them, or to deny to silence this")
+	}
 }
 
 // filterList returns a response without the tools that are left out, if it lists any.

@@ -5,19 +5,43 @@ package proxy_test
 import (
 	"testing"
 
+	"go.uber.org/zap"
+	"go.uber.org/zap/zaptest/observer"
+
 	"github.com/sinkguard/sinkguard/proxy"
 	"github.com/sinkguard/sinkguard/sink"
 )
 
-func TestFilterOffers(t *testing.T) {
-	filter := proxy.Filter{Allow: []string{"read_*", "a/*", "[odd]"}, Deny: []string{"*_secret"}}
-	for name, want := range map[string]bool{
-		"read_file": true, "a/b/c": true, "[odd]": true,
-		"write_file": false, "READ_file": false, "read_secret": false, "read_SECRET\t": false, "": false,
+func TestFilterMatches(t *testing.T) {
+	s := start(t, proxy.Config{Filter: proxy.Filter{Allow: []string{"read_*", "a/*", "[odd]"}, Deny: []string{"*_secret"}}})
+	for _, name := range []string{"write_file", "READ_file", "read_secret", "read_SECRET\t", ""} {
+		s.client.send(call("1", name, "{}"))
+		s.client.wantParts("proxy.tools")
+	}
+	for _, name := range []string{"read_file", "a/b/c", "[odd]"} {
+		s.client.send(call("1", name, "{}"))
+		s.upstream.want(call("1", name, "{}"))
+	}
+}
+
+func TestFilterWarnsOfAddedToolsThatAllowOmits(t *testing.T) {
+	for name, tt := range map[string]struct {
+		filter proxy.Filter
+		warns  bool
+	}{
+		"omitted": {proxy.Filter{Allow: []string{"read_*"}}, true},
+		"allowed": {proxy.Filter{Allow: []string{"read_*", "execute_*"}}, false},
+		"denied":  {proxy.Filter{Allow: []string{"read_*"}, Deny: []string{"execute_command"}}, false},
 	} {
-		if got := filter.Offers(name); got != want {
-			t.Errorf("Offers(%q) = %v", name, got)
-		}
+		t.Run(name, func(t *testing.T) {
+			core, log := observer.New(zap.WarnLevel)
+			cfg := withTools()
+			cfg.Filter, cfg.Log = tt.filter, zap.New(core)
+			start(t, cfg).wantNothingForwarded()
+			if warned := log.FilterMessageSnippet("execute_command").Len() == 1; warned != tt.warns {
+				t.Errorf("log: %v", log.All())
+			}
+		})
 	}
 }
 

@@ -21,9 +21,11 @@ import (
 )
 
 // A Server is one upstream of [Merge]. Name, Command and Guard are required. The
-// fields mean what they do in [Config]; Replaces and Filter match a tool's own name
-// or its prefixed one, and so does a Guard that was given the server's [ToolPrefix].
+// fields mean what they do in [Config]. Replaces and Filter match a tool's own name
+// or its prefixed one; for Guard to do so too, set [sink.Config.ToolPrefix].
 type Server struct {
+	// Name and "__" stand before the names of the server's tools and prompts. Each
+	// character that a tool's name may not have becomes "_" there.
 	Name string
 	// Command returns a new command for each start.
 	Command  func() *exec.Cmd
@@ -33,19 +35,14 @@ type Server struct {
 	OnTools  func(definitions [][]byte)
 }
 
-// ToolPrefix returns what [Merge] puts before the names of a server's tools and
-// prompts: its name, with "_" for each character that a tool's name may not have,
-// and "__".
-func ToolPrefix(server string) string { return merge.Prefix(server) }
-
-// Merge serves several upstreams as one, of the given version, until the client's
-// input ends or ctx is done. Within two seconds of that, their process groups are
-// gone. It speaks the revisions that open with initialize. A server that stops is
-// restarted, and no call is sent twice.
+// Merge serves several upstreams as one, until the client's input ends or ctx is
+// done. Within two seconds of that, their process groups are gone. It speaks the
+// revisions that open with initialize. A server that stops is restarted, and no
+// call is sent twice.
 //
-// cfg's Command, Replaces and OnTools must be unset. Its Name, Guard and Filter
-// concern only Tools, which keep their plain names.
-func Merge(ctx context.Context, cfg Config, version string, servers []Server) error {
+// cfg's Command, Replaces and OnTools must be unset, and its Guard is not used. Its
+// Name and Filter concern only Tools, which keep their plain names.
+func Merge(ctx context.Context, cfg Config, servers ...Server) error {
 	if err := checkServers(cfg, servers); err != nil {
 		return err
 	}
@@ -70,9 +67,12 @@ func Merge(ctx context.Context, cfg Config, version string, servers []Server) er
 		})
 	}
 	return merge.Run(ctx, merge.Config{
-		Servers: merged, Version: version, In: cfg.Stdin, Out: cfg.Stdout, Log: cmp.Or(cfg.Log, zap.NewNop()),
-		Undelivered: func(server, tool string) {
-			audit.Screened(cfg.Audit, audit.Call{Server: server, Tool: tool}, sink.Decision{Verdict: sink.DenyUninspectable})
+		Servers: merged, In: cfg.Stdin, Out: cfg.Stdout, Log: cmp.Or(cfg.Log, zap.NewNop()),
+		Unreadable: func(tool string) {
+			audit.Screened(cfg.Audit, audit.Call{Tool: tool}, sink.Decision{Verdict: sink.DenyUninspectable})
+		},
+		Undelivered: func(server string, call wire.Call) {
+			audit.NotDelivered(cfg.Audit, audit.Call{Server: server, Tool: call.Tool, Arguments: call.Arguments})
 		},
 	})
 }
@@ -81,8 +81,8 @@ func checkServers(cfg Config, servers []Server) error {
 	switch {
 	case cfg.Command != nil || cfg.Replaces != nil || cfg.OnTools != nil:
 		return errors.New("proxy: Merge takes Command, Replaces and OnTools from each Server, not from Config")
-	case cfg.Tools != nil && cfg.Guard == nil:
-		return errors.New("proxy: Config needs a Guard with Tools")
+	case cfg.Tools == nil && !cfg.Filter.empty():
+		return errors.New("proxy: in Merge, the Filter of Config covers only Tools; give each Server its own")
 	}
 	var names []string
 	for _, s := range servers {
@@ -103,7 +103,7 @@ func checkServers(cfg Config, servers []Server) error {
 // config returns the configuration of one run of s.
 func (s Server) config(cfg Config, in io.Reader, out io.Writer) Config {
 	cfg.Name, cfg.Command, cfg.Guard, cfg.Filter, cfg.OnTools = s.Name, s.Command(), s.Guard, s.Filter, s.OnTools
-	cfg.Stdin, cfg.Stdout, cfg.prefix = in, out, ToolPrefix(s.Name)
+	cfg.Stdin, cfg.Stdout, cfg.prefix = in, out, merge.Prefix(s.Name)
 	for _, name := range s.Replaces {
 		cfg.Replaces = append(cfg.Replaces, strings.TrimPrefix(name, cfg.prefix))
 	}
@@ -115,7 +115,11 @@ func (s Server) config(cfg Config, in io.Reader, out io.Writer) Config {
 
 // serveAdded serves cfg.Tools until ctx is done, as a relay whose upstream has nothing.
 func serveAdded(ctx context.Context, cfg Config, in io.Reader, out io.Writer) error {
-	cfg.Stdout = out
+	guard, err := sink.New(sink.Config{Mode: sink.Deny}) // for calls to that upstream, which gets none
+	if err != nil {
+		return err
+	}
+	cfg.Guard, cfg.Stdout = guard, out
 	r, err := newRelay(ctx, cfg)
 	if err != nil {
 		return err

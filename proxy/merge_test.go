@@ -66,12 +66,12 @@ func startMerged(t *testing.T, cfg proxy.Config, servers ...proxy.Server) *merge
 	auditCore, audit := observer.New(zap.DebugLevel)
 	logCore, log := observer.New(zap.DebugLevel)
 	m.audit, m.log = audit, log
-	cfg.Guard, cfg.Audit, cfg.Log, cfg.Stderr, cfg.StateDir = screenAll, zap.New(auditCore), zap.New(logCore), io.Discard, t.TempDir()
+	cfg.Audit, cfg.Log, cfg.Stderr, cfg.StateDir = zap.New(auditCore), zap.New(logCore), io.Discard, t.TempDir()
 	m.client, cfg.Stdin, cfg.Stdout = connect(t)
 
 	ctx, cancel := context.WithCancel(context.Background())
 	done := make(chan error)
-	go func() { done <- proxy.Merge(ctx, cfg, "1", servers) }()
+	go func() { done <- proxy.Merge(ctx, cfg, servers...) }()
 	t.Cleanup(func() {
 		cancel()
 		if err := <-done; err != nil {
@@ -188,7 +188,7 @@ func TestMergeKeepsIDsAndTokensApart(t *testing.T) {
 }
 
 func TestMergeGuardsAndFiltersEachServer(t *testing.T) {
-	guard, err := sink.New(sink.Config{ToolPrefix: proxy.ToolPrefix("my a"), Tools: map[string]sink.Rules{
+	guard, err := sink.New(sink.Config{ToolPrefix: "my_a__", Tools: map[string]sink.Rules{
 		"own": {ShellArgs: []string{"x"}}, "my_a__pre*": {ShellArgs: []string{"x"}}, "b__free": {ShellArgs: []string{"x"}},
 	}})
 	if err != nil {
@@ -198,7 +198,7 @@ func TestMergeGuardsAndFiltersEachServer(t *testing.T) {
 		proxy.Server{Name: "my a", Guard: guard, Filter: proxy.Filter{Deny: []string{"gone", "my_a__left"}}}, proxy.Server{Name: "b"})
 	a, _ := m.open("my a", "b")
 	const hostile = `{"x":"a; id"}`
-	refused := []string{"my_a__own", "my_a__prefixed", "my_a__gone", "my_a__left", "b__t"}
+	refused := []string{"my_a__own", "my_a__prefixed", "my_a__gone", "my_a__left", "my_a__ LEFT", "b__t"}
 	for _, name := range refused {
 		m.client.send(call("1", name, hostile))
 		m.client.wantParts(`"id":1`, `"isError":true`)
@@ -239,7 +239,7 @@ func TestMergeTellsOverlappingPrefixesApart(t *testing.T) {
 	ab.wantParts(`"name":"d"`)
 }
 
-func TestMergeRoutesResourcesAndTasks(t *testing.T) {
+func TestMergeRoutesResources(t *testing.T) {
 	m, a, b := startTwo(t)
 	read := func(uri string) { m.client.send(request("1", "resources/read", `{"uri":"`+uri+`"}`)) }
 	lists := func() {
@@ -256,15 +256,13 @@ func TestMergeRoutesResourcesAndTasks(t *testing.T) {
 	m.client.wantParts("-32002")
 
 	m.client.send(call("1", "b__t", "{}"))
-	b.answer(`"result":{"task":{"taskId":"k"},"content":[{"type":"resource_link","uri":"y://linked"}]}`)
+	b.answer(`"result":{"content":[{"type":"resource_link","uri":"y://linked"}]}`)
 	m.client.wantParts("y://linked")
 	for uri, owner := range map[string]peer{"x://listed": b, "x://a/b": a, "x://users/1/name": b, "y://linked": b} {
 		read(uri)
 		owner.answer(`"result":{}`, uri)
 		m.client.want(result("1", "{}"))
 	}
-	m.client.send(request("2", "tasks/get", `{"taskId":"k"}`))
-	b.wantParts("tasks/get")
 }
 
 func TestMergeRestartsAndReplaysNoCall(t *testing.T) {

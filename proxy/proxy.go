@@ -191,6 +191,7 @@ func newRelay(ctx context.Context, cfg Config) (r *relay, err error) {
 	} else {
 		r.withheld = slices.Clone(cfg.Replaces)
 	}
+	r.warnOfUnlisted()
 	r.ctx, r.cancel = context.WithCancel(context.WithoutCancel(ctx))
 	return r, nil
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/sinkguard/sinkguard/internal/clientconfig/protect"
 	"github.com/sinkguard/sinkguard/internal/config"
 	"github.com/sinkguard/sinkguard/internal/termtext"
+	"github.com/sinkguard/sinkguard/internal/version"
 	"github.com/sinkguard/sinkguard/shellexec"
 )
 
@@ -29,7 +30,7 @@ lists the servers in your MCP clients: which are wrapped, and in which mode.`,
 				return err
 			}
 			report := doctorReport{cmd.OutOrStdout()}
-			report.line("version", buildVersion())
+			report.line("version", version.String())
 			report.line("config", cmp.Or(file.Path, "none, so the defaults apply"))
 			report.line("state_dir", file.StateDir)
 			err = report.sandbox(file)

@@ -112,9 +112,6 @@ func (a *app) runProxy(ctx context.Context, flags proxyFlags, argv []string) (er
 		}
 		defer func() { err = errors.Join(err, executor.Close()) }()
 		cfg.Tools = a.newToolServer(file, executor, cfg.Guard, cfg.Name, cfg.Audit)
-		if !cfg.Filter.Offers("execute_command") && !replaces {
-			a.log.Warn("proxy.tools leaves out execute_command, which --with-shell adds")
-		}
 	} else if replaces {
 		a.log.Warn("calls to the tools in proxy.shell_replaces will be refused; add --with-shell to have them answered")
 	}
@@ -123,7 +120,7 @@ func (a *app) runProxy(ctx context.Context, flags proxyFlags, argv []string) (er
 		a.announceWarnMode(partly, file.Path, filepath.Join(file.StateDir, audit.FileName))
 	}
 	if servers != nil {
-		return proxy.Merge(ctx, cfg, buildVersion(), servers)
+		return proxy.Merge(ctx, cfg, servers...)
 	}
 	return proxy.Run(ctx, cfg)
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/sinkguard/sinkguard/internal/config"
 	"github.com/sinkguard/sinkguard/internal/preset"
+	"github.com/sinkguard/sinkguard/internal/version"
 	"github.com/sinkguard/sinkguard/sink"
 )
 
@@ -31,7 +32,7 @@ Exit status: 0 done or allowed, 1 refused or failed, 2 wrong usage or config.`,
 		Example: `  sinkguard proxy -- npx some-server    guard a stdio MCP server
   sinkguard serve --root ~/project      offer execute_command in a project
   sinkguard check < calls.jsonl         try a config on tool calls`,
-		Version:       buildVersion(),
+		Version:       version.String(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {

@@ -37,7 +37,7 @@ func (a *app) mergedServers(cfg *proxy.Config, file *config.File, flags proxyFla
 	onTools := a.ruleChecker(file, len(entries))
 	for _, entry := range entries {
 		prefixed := *file
-		prefixed.Guard.ToolPrefix = proxy.ToolPrefix(entry.Name)
+		prefixed.Guard.ToolPrefix = merge.Prefix(entry.Name)
 		guard, err := prefixed.NewGuard(entry.Name)
 		if err != nil {
 			return nil, usageError{err}
@@ -49,7 +49,10 @@ func (a *app) mergedServers(cfg *proxy.Config, file *config.File, flags proxyFla
 		})
 	}
 
-	cfg.Name, cfg.Filter = cmp.Or(flags.name, "sinkguard"), proxy.Filter(file.ProxyFor(flags.name).Tools)
+	cfg.Name = cmp.Or(flags.name, "sinkguard")
+	if flags.withShell {
+		cfg.Filter = proxy.Filter(file.ProxyFor(flags.name).Tools)
+	}
 	// Of a call to our own tools, a guard checks only that it can be read.
 	cfg.Guard, err = sink.New(sink.Config{Mode: sink.Deny})
 	return servers, err
@@ -79,7 +82,7 @@ func (a *app) ruleChecker(file *config.File, count int) func(server string) func
 		own := unmatched.New(&sections, server)
 		return func(definitions [][]byte) {
 			for _, d := range definitions {
-				definitions = append(definitions, wire.Set(d, "name", wire.Quote(proxy.ToolPrefix(server)+wire.Text(wire.Get(d, "name")))))
+				definitions = append(definitions, wire.Set(d, "name", wire.Quote(merge.Prefix(server)+wire.Text(wire.Get(d, "name")))))
 			}
 			for _, warning := range own.Check(definitions) {
 				a.log.Warn(fmt.Sprintf("server %q: %s", server, warning))

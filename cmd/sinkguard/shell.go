@@ -11,6 +11,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/sinkguard/sinkguard/internal/config"
+	"github.com/sinkguard/sinkguard/internal/version"
 	"github.com/sinkguard/sinkguard/middleware"
 	"github.com/sinkguard/sinkguard/middleware/shelltool"
 	"github.com/sinkguard/sinkguard/shellexec"
@@ -65,7 +66,7 @@ const maxQuestions = 50
 
 // newToolServer returns the server of our own tools, for serve and the proxy alike.
 func (a *app) newToolServer(file *config.File, executor *shellexec.Executor, guard *sink.Guard, name string, auditLog *zap.Logger) *server.MCPServer {
-	s := server.NewMCPServer("sinkguard", buildVersion(), server.WithToolCapabilities(false), server.WithRecovery(),
+	s := server.NewMCPServer("sinkguard", version.String(), server.WithToolCapabilities(false), server.WithRecovery(),
 		middleware.Protect(guard, middleware.WithServerName(name), middleware.WithAudit(auditLog), middleware.WithLogger(a.log),
 			middleware.WithStateDir(file.StateDir), middleware.WithConfigFile(a.configPath), middleware.WithMaxQuestions(maxQuestions)))
 	shelltool.Register(s, executor)

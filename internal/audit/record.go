@@ -27,6 +27,8 @@ const (
 	Allowed Outcome = "allowed" // nothing was found
 	Warned  Outcome = "warned"  // it had a finding and ran, in warn mode
 	Refused Outcome = "refused" // it did not run
+	// Undelivered is for a call that no guard saw: its server was unknown or not running.
+	Undelivered Outcome = "undelivered"
 	// Approved is not a call's outcome: "sinkguard approve" lets a later call run.
 	Approved Outcome = "approved"
 )
@@ -100,6 +102,12 @@ func Screened(logger *zap.Logger, call Call, d sink.Decision) {
 		r.Outcome = Warned
 	}
 	write(logger, call, r)
+}
+
+// NotDelivered records a call that reached neither a guard nor a server. A nil
+// logger records nothing.
+func NotDelivered(logger *zap.Logger, call Call) {
+	write(logger, call, Record{Verdict: sink.DenyCommand, Outcome: Undelivered})
 }
 
 // Whatever can run fits these limits. They keep one refused call from pushing

@@ -94,7 +94,7 @@ func (h *hub) admit(c *call, m *wire.Message) {
 func (h *hub) reject(c *call, m *wire.Message, code int, cause error) {
 	h.Log.Warn("a message from the client was not forwarded", zap.Error(cause))
 	if subject, isCall, err := m.Call(); isCall || err != nil {
-		h.Undelivered("", subject.Tool)
+		h.Unreadable(subject.Tool)
 	}
 	reason := "sinkguard did not forward the message: " + cause.Error()
 	if m.IsResponse() { // it is a server that waits
@@ -102,6 +102,14 @@ func (h *hub) reject(c *call, m *wire.Message, code int, cause error) {
 		c.id = nil
 	}
 	c.finish(wire.Error(c.id, code, reason))
+}
+
+// undelivered reports a message that no server got, if it is a tools/call.
+func (h *hub) undelivered(server string, text []byte) {
+	m, _ := wire.Parse(text)
+	if subject, isCall, _ := m.Call(); isCall {
+		h.Undelivered(server, subject)
+	}
 }
 
 // notice passes on a notification from the client.
@@ -113,7 +121,9 @@ func (h *hub) notice(text []byte, m *wire.Message) {
 		id := wire.Get(m.Params, "requestId")
 		for c := range h.calls {
 			if c.id != nil && wire.Key(c.id) == wire.Key(id) {
-				if c.link != nil && c.link.withdraw(c.ownID) {
+				if c.link == nil {
+					h.undelivered("", c.text)
+				} else if c.link.withdraw(c.ownID) {
 					c.link.send(wire.SetPath(text, c.ownID, "params", "requestId"))
 				}
 				c.finish(nil)
@@ -186,13 +196,13 @@ func (h *hub) ask(from *link, text []byte, m *wire.Message) {
 	if q.token != nil {
 		text = wire.SetPath(text, id, "params", "_meta", "progressToken")
 	}
-	h.toClient.Send(wire.Set(text, "id", id))
+	h.toClient.Send(wire.Set(from.member.showTask(text, relatedTask("params")...), "id", id))
 }
 
 func (h *hub) answerQuestion(id, response []byte) {
 	if q, ok := h.questions[wire.Key(id)]; ok {
 		delete(h.questions, wire.Key(id))
-		q.link.send(wire.Set(response, "id", q.id))
+		q.link.send(wire.Set(q.link.member.ownTask(response, relatedTask("result")...), "id", q.id))
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/sinkguard/sinkguard/internal/version"
 	"github.com/sinkguard/sinkguard/internal/wire"
 )
 
@@ -53,7 +54,7 @@ func (h *hub) confirm() {
 func (h *hub) inSession() bool { return h.confirmed && h.greeting == 0 }
 
 func (h *hub) info() []byte {
-	return fmt.Appendf(nil, `{"name":"sinkguard","version":%s}`, wire.Quote(h.Version))
+	return fmt.Appendf(nil, `{"name":"sinkguard","version":%s}`, wire.Quote(version.String()))
 }
 
 func (h *hub) initialize(c *call, params []byte) {

@@ -103,7 +103,9 @@ func (l *link) open() {
 // withdraw forgets the request with the given id, and reports whether the server has it.
 func (l *link) withdraw(id []byte) (sent bool) {
 	r := l.pending[string(id)]
-	l.forget(r)
+	if l.forget(r); r != nil && r.text != nil {
+		l.hub.undelivered(l.member.Name, r.text)
+	}
 	return r != nil && r.text == nil
 }
 
@@ -196,8 +198,13 @@ func (l *link) notice(text []byte, m *wire.Message) {
 		l.hub.dropQuestions(text, func(q question) bool { return q.link == l && wire.Key(q.id) == id })
 	case m.Method == methodProgress && !l.mayReport(wire.Get(m.Params, "progressToken")):
 	case !l.ready && slices.ContainsFunc(kinds, func(k *kind) bool { return k.notice == m.Method }):
+	case m.Method == "notifications/tasks/status":
+		l.hub.toClient.Send(l.member.showTask(text, "params", "taskId"))
 	default:
-		l.hub.toClient.Send(text)
+		if m.Method == resources.notice {
+			l.member.lists[resources].current = false
+		}
+		l.hub.toClient.Send(l.member.showTask(text, relatedTask("params")...))
 	}
 }
 

@@ -44,7 +44,9 @@ type list struct {
 	keys    map[string]bool // nil until it has been fetched
 
 	started, stored int  // fetches, counted so that an older one does not replace a newer
+	current         bool // a fetch has begun since the server last announced a change
 	overdue         bool // the client went on without a fetch that is still running
+	warned          bool // of an entry that an earlier server has too
 }
 
 // An entry is as the client sees it.
@@ -76,8 +78,9 @@ func (h *hub) list(c *call, k *kind, params []byte) {
 			for _, e := range m.lists[k].entries {
 				if owner := h.lister(k, e.key); owner == m {
 					merged = append(merged, e.text)
-				} else {
-					h.Log.Warn(fmt.Sprintf("servers %s and %s both list %.200q, which goes to the first", owner.quoted(), m.quoted(), e.key))
+				} else if !m.lists[k].warned {
+					m.lists[k].warned = true
+					h.Log.Warn(fmt.Sprintf("servers %s and %s both list %.200q, which goes to the first, as does all else that both list; to reach both, give one a proxy of its own", owner.quoted(), m.quoted(), e.key))
 				}
 			}
 		}
@@ -121,6 +124,7 @@ func (m *member) refresh(k *kind) {
 		return
 	}
 	known.started++
+	known.current = true
 	l, turn, done := m.link, known.started, false
 	h.later(func() {
 		entries, keys, err := l.fetch(k)
@@ -157,6 +161,10 @@ func (l *link) fetch(k *kind) (entries []entry, keys map[string]bool, err error)
 			if key != "" && k.key == "name" {
 				key = l.member.prefix + key
 				text = wire.Set(text, k.key, wire.Quote(key))
+			}
+			if k == tasks {
+				text = l.member.showTask(text, k.key)
+				key = wire.Text(wire.Get(text, k.key))
 			}
 			if key != "" && !keys[key] {
 				entries, keys[key] = append(entries, entry{key, text}), true

@@ -42,12 +42,14 @@ type Server struct {
 // Config describes one merged server. Every field is required.
 type Config struct {
 	Servers []Server
-	Version string // for serverInfo
 	In      io.Reader
 	Out     io.Writer
 	Log     *zap.Logger
-	// Undelivered hears of each tools/call that reaches no server. Either name may be empty.
-	Undelivered func(server, tool string)
+	// Unreadable hears of each rejected message that may have been a tools/call.
+	Unreadable func(tool string)
+	// Undelivered hears of each other tools/call that reaches no server. server is
+	// empty if the call names none.
+	Undelivered func(server string, call wire.Call)
 }
 
 var notInToolName = regexp.MustCompile(`[^A-Za-z0-9_.-]`)
@@ -84,9 +86,9 @@ type hub struct {
 	mu        sync.Mutex
 	changed   chan struct{} // closed and replaced when there is news for await
 	lastID    int64
-	calls     map[*call]struct{}  // the client's requests that are not yet answered
-	questions map[string]question // the servers' requests, by the id that the client sees
-	tasks     *lru.Cache[string, *member]
+	calls     map[*call]struct{}          // the client's requests that are not yet answered
+	questions map[string]question         // the servers' requests, by the id that the client sees
+	tasks     *lru.Cache[string, task]    // by the id that the client sees
 	linked    *lru.Cache[string, *member] // by the URIs that results have named
 
 	hello     []byte    // the parameters of initialize for the servers
@@ -106,7 +108,7 @@ func Run(ctx context.Context, cfg Config) error {
 		calls: map[*call]struct{}{}, questions: map[string]question{},
 	}
 	// These fail only for a size that is not positive.
-	h.tasks, _ = lru.New[string, *member](maxRemembered)
+	h.tasks, _ = lru.New[string, task](maxRemembered)
 	h.linked, _ = lru.New[string, *member](maxRemembered)
 	for _, server := range cfg.Servers {
 		h.members = append(h.members, newMember(h, server))

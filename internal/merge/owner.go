@@ -11,13 +11,10 @@ import (
 // maxRememberedKey keeps data: URIs and their like out of memory.
 const maxRememberedKey = 4 << 10
 
-// learn notes the task and the resources that a result names, since no list need
-// have them.
+// learn notes the resources that a result names, since no list need have them, and
+// whether it starts a task.
 func (h *hub) learn(l *link, result []byte) {
-	if id := wire.Text(wire.Get(result, "task", "taskId")); id != "" && len(id) <= maxRememberedKey {
-		h.tasks.Add(id, l.member)
-		l.hasTasks = true
-	}
+	l.hasTasks = l.hasTasks || wire.Get(result, "task", "taskId") != nil
 	blocks, _ := wire.Elements(wire.Get(result, "content"))
 	messages, _ := wire.Elements(wire.Get(result, "messages"))
 	for _, message := range messages {
@@ -33,24 +30,19 @@ func (h *hub) learn(l *link, result []byte) {
 }
 
 // namer returns the server that lists uri, or else the one with the closest
-// template, or else the last to link to it. It returns nil if there is none, or if
-// a list that would decide is still to be fetched.
+// template, or else the last to link to it, or nil. The link also decides between
+// templates that are equally close.
 func (h *hub) namer(uri string) *member {
 	for _, k := range []*kind{resources, templates} {
 		if m := h.lister(k, uri); m != nil {
 			return m
 		}
 	}
-	if slices.ContainsFunc(h.members, func(m *member) bool {
-		return m.ready() && m.offers("resources") && m.lists[resources].started == 0
-	}) {
-		return nil
-	}
-	owner, _ := h.linked.Get(uri)
-	closest := -1
+	linker, _ := h.linked.Get(uri)
+	owner, closest := linker, -1
 	for _, m := range h.members {
 		for _, template := range m.lists[templates].entries {
-			if n := fit(template.key, uri); n > closest {
+			if n := fit(template.key, uri); n > closest || n == closest && m == linker {
 				owner, closest = m, n
 			}
 		}

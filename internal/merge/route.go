@@ -2,6 +2,7 @@ package merge
 
 import (
 	"bytes"
+	"cmp"
 	"slices"
 	"strings"
 
@@ -19,9 +20,7 @@ func (h *hub) serve(c *call, params []byte) {
 		h.initialize(c, params)
 		return
 	case c.method == "server/discover" || mcp.IsModernProtocol(wire.Text(wire.Get(params, "_meta", mcp.MetaKeyProtocolVersion))):
-		if c.method == methodCall {
-			h.Undelivered("", wire.Text(wire.Get(params, "name")))
-		}
+		h.undelivered("", c.text)
 		c.fail(mcp.METHOD_NOT_FOUND, "sinkguard merges servers under revisions %s; open with initialize", strings.Join(revisions, ", "))
 		return
 	case c.method == "ping":
@@ -83,9 +82,7 @@ func (h *hub) routeByName(c *call, k *kind, path ...string) {
 	}
 	switch len(fits) {
 	case 0:
-		if c.method == methodCall {
-			h.Undelivered("", name)
-		}
+		h.undelivered("", c.text)
 		c.fail(mcp.INVALID_PARAMS, "unknown name %.200q; use one from %s, which has the form server__name", name, k.method)
 	case 1:
 		deliver(fits[0])
@@ -100,11 +97,20 @@ func (h *hub) routeByName(c *call, k *kind, path ...string) {
 }
 
 func (h *hub) routeByURI(c *call, uri string) {
-	h.find(c, func() *member { return h.namer(uri) }, []*kind{resources, templates}, func(m *member) {
-		if m == nil {
-			m = h.likelyOwner(uri)
+	owner := func() *member {
+		for _, m := range h.members {
+			if c.method == "resources/unsubscribe" && m.subscriptions[uri] != nil {
+				return m
+			}
 		}
-		if m == nil {
+		// A list that is still to be fetched may decide.
+		if slices.ContainsFunc(h.members, func(m *member) bool { return m.ready() && m.offers("resources") && !m.lists[resources].current }) {
+			return h.lister(resources, uri)
+		}
+		return h.namer(uri)
+	}
+	h.find(c, owner, []*kind{resources, templates}, func(m *member) {
+		if m = cmp.Or(m, h.namer(uri), h.likelyOwner(uri)); m == nil {
 			c.fail(mcp.RESOURCE_NOT_FOUND, "no server has the resource %.200q", uri)
 			return
 		}
@@ -114,16 +120,15 @@ func (h *hub) routeByURI(c *call, uri string) {
 
 func (h *hub) routeByTask(c *call, id string) {
 	owner := func() *member {
-		if m, ok := h.tasks.Get(id); ok {
-			return m
-		}
-		return h.lister(tasks, id)
+		t, _ := h.tasks.Get(id)
+		return t.member
 	}
 	h.find(c, owner, []*kind{tasks}, func(m *member) {
 		if m == nil {
 			c.fail(mcp.INVALID_PARAMS, "no server has the task %.200q", id)
 			return
 		}
+		c.text = m.ownTask(c.text, "params", "taskId")
 		h.forward(c, m)
 	})
 }
@@ -145,12 +150,12 @@ func (h *hub) find(c *call, owner func() *member, lists []*kind, then func(*memb
 // forward sends c to m, and the response to the client.
 func (h *hub) forward(c *call, m *member) {
 	params := wire.Get(c.text, "params")
-	name, uri := wire.Text(wire.Get(params, "name")), wire.Text(wire.Get(params, "uri"))
+	uri := wire.Text(wire.Get(params, "uri"))
 	l := m.link
-	r := &request{text: c.text, token: bytes.Clone(wire.Get(params, "_meta", "progressToken"))}
+	r := &request{text: m.ownTask(c.text, relatedTask("params")...), token: bytes.Clone(wire.Get(params, "_meta", "progressToken"))}
 	r.done = func(response []byte, sent bool) {
-		if !sent && c.method == methodCall {
-			h.Undelivered(m.Name, name)
+		if !sent {
+			h.undelivered(m.Name, r.text)
 		}
 		if c.id == nil {
 			c.finish(nil)
@@ -167,7 +172,7 @@ func (h *hub) forward(c *call, m *member) {
 		default:
 			h.learn(l, result)
 		}
-		c.finish(wire.Set(response, "id", c.id))
+		c.finish(wire.Set(m.showTasks(c.method, response), "id", c.id))
 	}
 	if l == nil {
 		r.done(wire.Error(c.id, codeInternal, m.unavailable()), false)

@@ -62,10 +62,10 @@ type argument struct {
 // Calls returns the number of calls that count as evidence.
 func (e *Evidence) Calls() int { return e.calls }
 
-// Add takes in one record. It ignores approvals and calls to sinkguard's own
-// tools, which the guard does not screen.
+// Add takes in one record. It ignores approvals, and the calls that the guard did
+// not screen: undelivered ones, and those to sinkguard's own tools.
 func (e *Evidence) Add(r audit.Record) {
-	if r.Shell != nil || r.Outcome == audit.Approved || r.Tool == "" {
+	if r.Shell != nil || r.Outcome == audit.Approved || r.Outcome == audit.Undelivered || r.Tool == "" {
 		return
 	}
 	if e.servers == nil {
