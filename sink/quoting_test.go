@@ -44,6 +44,11 @@ func TestContextsOptionsAndPresets(t *testing.T) {
 			`{"url": {"'';id;''": 1}}`:                         meta + " url",
 		},
 	}, {
+		"a path that is tidied", sink.Config{Presets: ffmpeg}, "extract-audio", map[string]string{
+			`{"videoPath": "C:\\clips\\a.mp4"}`:           "allow",
+			`{"videoPath": "a\\/", "outputDir": ";id;#"}`: meta + " videoPath",
+		},
+	}, {
 		"a renamed tool", sink.Config{Presets: []string{"hagent"}}, "hagent_esp32", map[string]string{
 			`{"api": "idf", "args": "-p /dev/ttyUSB0 flash"}`: "allow",
 			`{"api": "idf", "args": "build; id"}`:             meta + " args",

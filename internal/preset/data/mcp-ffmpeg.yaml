@@ -6,13 +6,16 @@
 version: 1
 guard:
   mode: deny
+  # The server tidies paths, so a\/ becomes a\, escapes its quote and bares outputDir.
   tools:
     resize-video:
       quoted_args: {videoPath: double, outputDir: double, resolutions: unquoted}
       no_option_args: [videoPath, outputDir]
+      extra_metachars: ['\/']
     extract-audio:
       quoted_args: {videoPath: double, outputDir: double, format: unquoted}
       no_option_args: [videoPath, outputDir]
+      extra_metachars: ['\/']
     get-video-info:
       quoted_args: {videoPath: double}
       no_option_args: [videoPath]
