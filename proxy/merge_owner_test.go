@@ -94,6 +94,15 @@ func TestMergeAuditsCallsThatReachNoServer(t *testing.T) {
 	}
 }
 
+func TestMergeAnswersForAServerThatIsDown(t *testing.T) {
+	m := startMerged(t, proxy.Config{}, proxy.Server{Name: "down"})
+	m.hello()
+	(<-m.starts["down"]).answer(notFound)
+	m.client.wantParts(`"id":0`) // which waits for the failure, so the back-off has begun
+	m.client.send(call("1", "down__t", "{}"))
+	m.client.wantParts(`"id":1`, `server \"down\"`)
+}
+
 func TestMergeRefusesAFilterThatWouldCoverNothing(t *testing.T) {
 	err := proxy.Merge(context.Background(), proxy.Config{Filter: proxy.Filter{Deny: []string{"push"}}})
 	if err == nil || !strings.Contains(err.Error(), "each Server") {

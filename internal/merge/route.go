@@ -169,7 +169,7 @@ func (h *hub) forward(c *call, m *member) {
 		case c.method == "completion/complete" && result == nil && sent && !m.offers("completions"):
 			// The client asked because another server completes.
 			response = wire.Result(c.id, []byte(`{"completion":{"values":[]}}`))
-		default:
+		case sent:
 			h.learn(l, result)
 		}
 		c.finish(wire.Set(m.showTasks(c.method, response), "id", c.id))
