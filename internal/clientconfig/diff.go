@@ -1,43 +1,25 @@
 package clientconfig
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/aymanbagabas/go-udiff"
 )
 
-const (
-	withheld   = "***"
-	secretName = `(?:key|token|secret|passw(?:or)?d|credentials?|auth|authorization)`
-)
-
-var (
-	// secretOption is an argument that says the next one is a secret.
-	secretOption = regexp.MustCompile(`(?i)^-[\w-]*` + secretName + `$`)
-	// secretInside finds a secret in an argument or a comment, and keeps what leads up to it.
-	secretInside = regexp.MustCompile(`(?i)(` + secretName + `[\\"]*[=:][\\" ]*(?:bearer |basic )?|-` + secretName + ` |://[^/:@ ]*:)[^\s"'\\@{[]+`)
-)
-
 // Diff returns the edits as a unified diff that is meant to be read, not
-// applied. It has no lines of context, and it withholds every string but the
-// commands and those of their arguments that do not look like secrets.
+// applied. It has no lines of context, and it withholds what may be a secret.
 func (f *File) Diff() (string, error) {
 	after, err := f.edited()
 	if err != nil {
 		return "", err
 	}
-	from, err := f.redacted()
+	before, err := parse(f.Path, f.saved) // the Argv of f's servers follows the edits
 	if err != nil {
 		return "", err
 	}
-	to, err := after.redacted()
-	if err != nil {
-		return "", err
-	}
-	diff, err := udiff.ToUnified(f.Path, f.Path, from, f.lineEdits(from, to), 0)
-	return secretInside.ReplaceAllString(diff, "${1}"+withheld), err
+	from, to := before.redacted(after), after.redacted(before)
+	return udiff.ToUnified(f.Path, f.Path, from, f.lineEdits(from, to), 0)
 }
 
 // lineEdits compares only the lines that the edits touch. Given whole files
@@ -83,29 +65,4 @@ func lineStarts(text string) []int {
 		}
 	}
 	return append(starts, len(text))
-}
-
-// redacted returns the text with the same lines, each ending in LF.
-func (f *File) redacted() (string, error) {
-	shown := map[*node]bool{}
-	for _, s := range f.Servers {
-		if s.Kind != Stdio {
-			continue
-		}
-		shown[s.command.node] = true
-		previous := ""
-		for _, item := range s.items() {
-			shown[item] = !secretOption.MatchString(previous)
-			previous = item.value
-		}
-	}
-	var masks []udiff.Edit
-	for _, n := range f.strings {
-		if !shown[n] {
-			mask := `"` + withheld + strings.Repeat("\n", strings.Count(f.spelling(n), "\n")) + `"`
-			masks = append(masks, udiff.Edit{Start: n.start, End: n.end, New: mask})
-		}
-	}
-	text, err := udiff.Apply(f.text, masks)
-	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text), err
 }

@@ -91,7 +91,8 @@ func roundTrip(t *testing.T, f *File) *File {
 		t.Fatalf("was:\n%q\nwrapped:\n%q\nunwrapped:\n%q", f.text, wrapped.text, back.text)
 	}
 	for before, after := range map[*File]*File{f: wrapped, again: back} {
-		from, to := must(before.redacted()), must(after.redacted())
+		asRead := must(parse(before.Path, before.saved))
+		from, to := asRead.redacted(after), after.redacted(asRead)
 		if got := must(udiff.Apply(from, before.lineEdits(from, to))); got != to {
 			t.Fatalf("the diff leads to\n%q\nnot to\n%q", got, to)
 		}

@@ -71,6 +71,7 @@ func TestWhereClientsLook(t *testing.T) {
 	everywhere := []string{
 		".claude.json", "claude/.claude.json", ".cursor/mcp.json", ".gemini/settings.json", "gemini/.gemini/settings.json",
 		".codex/config.toml", "codex/config.toml", "app/.mcp.json", "app/.cursor/mcp.json", "app/.vscode/mcp.json",
+		".vscode-server/data/User/mcp.json",
 	}
 	for goos, paths := range map[string][]string{
 		"linux": {

@@ -85,6 +85,9 @@ func candidates(goos, home, dir string, getenv func(string) string) []Location {
 			add("VS Code", "mcp.json", append([]string{user}, subfolders(user, "profiles/*")...)...)
 		}
 	}
+	for _, edition := range []string{".vscode-server", ".vscode-server-insiders"} { // over SSH, in WSL or in a container
+		add("VS Code", edition+"/data/User/mcp.json", home)
+	}
 	add("Gemini CLI", ".gemini/settings.json", getenv("GEMINI_CLI_HOME"), home)
 	if goos == "windows" {
 		add("Zed", "Zed/settings.json", appData...)
