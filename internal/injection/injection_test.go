@@ -118,15 +118,13 @@ func TestInjections(t *testing.T) {
 		{splice{"x=`run '{}'`", escapeSingle, "a`;id;`"}, "`"},
 		{splice{"cat <<'EOF'\n{}\nEOF", nil, "a\nEOF\nid"}, "\n"},
 		{splice{"cat <<EOF\n{}\nEOF", nil, "it's '$(id)'"}, "$("},
+		{splice{"cat <<EOF\n{}\nEOF", nil, "a\nEO\\\nF\nid"}, "\n"},
+		{splice{`echo '{}'; run "{}"`, nil, "$token"}, "$"},
 		{splice{"# for {}\nrun", nil, "a\nid"}, "\n"},
 		{splice{`echo $(( '{}' ))`, nil, "$(id)"}, "$("},
 		{splice{`run $'{}'`, replacing(`'`, `\'`), "a';id;#"}, "'"},
-		{splice{`run "{}"`, nil, strings.Repeat("$(", 40000)}, ""},
+		{splice{`run "{}"`, nil, strings.Repeat("$(", 40000) + "id"}, "$("},
 	} {
-		if test.token == "" {
-			test.value += "id"
-			test.token = "$("
-		}
 		got := Compare(Source{Text: test.script()}, callOf(t, object{"a": test.value})).Injection
 		if got == nil || got.Argument != "a" || got.Token != test.token {
 			t.Errorf("%.80q: got %+v, want %q", test.script(), got, test.token)
@@ -167,6 +165,7 @@ func TestData(t *testing.T) {
 		{`grep '{}' f 2>/dev/null | wc -l`, nil, "| wc -l"},
 		{`grep '{}' f 2>/dev/null | wc -l`, nil, "2>/dev/null"},
 		{`grep '{}' "$HOME/f"`, nil, "$HOME"},
+		{`out=$(run '{}'); echo "$out"`, nil, "$out"},
 		{`cd data && run '{}'`, nil, "a&"},
 		{`bash -c 'run "{}"'`, nil, "sdkconfig.defaults;sdkconfig.ci"},
 		{`echo $(( {} ))`, nil, "2*(3+4)<<1"},

@@ -203,7 +203,9 @@ func (l *lexer) hereOperator() {
 	for l.sees(" ") || l.sees("\t") {
 		l.take(blank, 1)
 	}
+	marks := len(l.reading.marks)
 	w := l.word()
+	l.reading.marks = l.reading.marks[:marks] // a delimiter is not expanded, and is no argument
 	l.pending = append(l.pending, hereDocument{w.text, strings.ContainsAny(l.text[w.from:w.to], `'"\`), stripTabs})
 }
 
@@ -211,8 +213,8 @@ func (l *lexer) hereOperator() {
 func (l *lexer) hereBody(document hereDocument) {
 	for l.at < len(l.text) {
 		line := l.rest()[:lineLength(l.rest())]
-		if l.endsDocument(document, line) {
-			l.take(active, len(line))
+		if n, ok := l.delimiterLine(document); ok {
+			l.take(active, n)
 			return
 		}
 		if document.quoted {
@@ -225,11 +227,26 @@ func (l *lexer) hereBody(document hereDocument) {
 	}
 }
 
-func (l *lexer) endsDocument(document hereDocument, line string) bool {
+// delimiterLine returns the length of the next line, if that ends the document.
+func (l *lexer) delimiterLine(document hereDocument) (n int, ok bool) {
+	rest, wanted := l.rest(), document.delimiter
 	if document.stripTabs {
-		line = strings.TrimLeft(line, "\t")
+		rest = strings.TrimLeft(rest, "\t")
 	}
-	return line == document.delimiter
+	for {
+		switch {
+		case l.bash && !document.quoted && strings.HasPrefix(rest, "\\\n"):
+			// Bash joins continued lines before it looks for the delimiter.
+			l.reading.bashOnly = true
+			rest = rest[2:]
+		case wanted == "":
+			return len(l.rest()) - len(rest), rest == "" || rest[0] == '\n'
+		case rest == "" || rest[0] != wanted[0]:
+			return 0, false
+		default:
+			rest, wanted = rest[1:], wanted[1:]
+		}
+	}
 }
 
 // nest reads something that may hold more of its own kind.
@@ -243,7 +260,8 @@ func (l *lexer) nest(read func()) {
 	l.nesting++
 	read()
 	l.nesting--
-	l.cooked = append(word, '_') // stands for the unknown result
+	l.cooked = word
+	l.cooked = append(l.cooked, '_') // stands for the unknown result
 }
 
 // handOn queues the script that a command gives to eval, trap or another shell.

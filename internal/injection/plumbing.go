@@ -2,6 +2,7 @@ package injection
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -10,7 +11,8 @@ import (
 // else is refused.
 var (
 	tameRedirection = regexp.MustCompile(`^[<>&]+ *(/dev/null|[012-])($|[\s;&|)])`)
-	tameVariable    = regexp.MustCompile(`^[${]+(HOME|PATH|PWD|USER|TMPDIR|[0-9?@*#!$]|[a-z][a-z_]*)($|[^\w\[])`)
+	tameVariable    = regexp.MustCompile(`^[${]+(HOME|PATH|PWD|USER|TMPDIR|[0-9?@*#!$])($|[^\w\[])`)
+	variableName    = regexp.MustCompile(`^[${]*(\w+)($|[^\w\[])`)
 	tameCommand     = regexp.MustCompile(`^(` +
 		`(echo|printf|true|false|exit|cd|pwd|test|\[|:|tr|then|else|fi|do|done|\})|` +
 		`(echo|printf|exit|cd|test|\[|tr) .*|` +
@@ -27,6 +29,13 @@ func isStreamIdiom(text string) bool {
 	return len(text) <= maxPlumbing && streamIdiom.MatchString(text)
 }
 
+// setsVariable reports whether the script itself sets the variable that text starts by expanding.
+func (s *search) setsVariable(text string) bool {
+	name := variableName.FindStringSubmatch(text)
+	isCommand := func(at span) bool { return s.names[at.from] }
+	return name != nil && (slices.ContainsFunc(s.verbatim(name[1]+"="), isCommand) || slices.ContainsFunc(s.verbatim("for "+name[1]+" "), isCommand))
+}
+
 // isPlumbing judges a mark, and the command after it as far as the offset end.
 func (s *search) isPlumbing(m *mark, end int) bool {
 	script := s.reading.text
@@ -36,7 +45,7 @@ func (s *search) isPlumbing(m *mark, end int) bool {
 	case m.kind == redirection:
 		return tameRedirection.MatchString(ahead)
 	case m.kind == expansion:
-		return m.token == "}" || tameVariable.MatchString("$"+ahead)
+		return m.token == "}" || tameVariable.MatchString("$"+ahead) || s.setsVariable(ahead)
 	case m.kind == comment:
 		return false
 	case m.token == ")" || end <= m.at+len(m.token):

@@ -54,6 +54,7 @@ func (s *search) ownsQuote(m *match) bool {
 		return all, data
 	}
 	own := strings.Count(m.own, m.token)
+	between := s.reading.text[m.gap.from : m.at+1]
 	all, data := count(m.gap.from, m.gap.to)
 	switch {
 	case data >= own:
@@ -64,8 +65,9 @@ func (s *search) ownsQuote(m *match) bool {
 		all, _ = count(m.gap.from, m.at+1)
 	default:
 		all, _ = count(m.at, m.gap.to)
+		between = s.reading.text[m.at:m.gap.to]
 	}
-	return all <= own
+	return all <= own && accountsFor(m.own, between)
 }
 
 // escapesCloser reports whether a backslash at the end of the value has escaped

@@ -186,7 +186,8 @@ func (l *lexer) backquotes(escapable string) {
 		l.take(inert, 1)
 	}
 	l.queue(string(l.cooked), span{from, l.at})
-	l.cooked = append(word, '_')
+	l.cooked = word
+	l.cooked = append(l.cooked, '_') // stands for the unknown result
 	if l.at < len(l.text) {
 		l.mark(substitution, 1)
 	}
