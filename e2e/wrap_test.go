@@ -116,7 +116,7 @@ func TestAWrappedServerStartsAndIsGuarded(t *testing.T) {
 	a.write("project/rules.yaml", c.GuardYAML())
 	a.write("project/.mcp.json", fmt.Sprintf(`{"mcpServers": {%q: {"command": %q}}}`, name, upstream))
 	a.write(".codex/config.toml", fmt.Sprintf("[mcp_servers.%q]\ncommand = 'env %s'\n", name, upstream))
-	a.run("wrap --config rules.yaml", 0, name+": wrapped, blocking\n", "unwrap it before you share it")
+	a.run("wrap --no-watch --config rules.yaml", 0, name+": wrapped, blocking\n", "unwrap it before you share it")
 
 	start := func(argv ...string) func(string) unsafeserver.Caller {
 		return func(dir string) unsafeserver.Caller {
@@ -153,7 +153,7 @@ func TestWrapDoctorUnwrap(t *testing.T) {
 	}
 
 	modes := []string{"wrapped, blocking (preset mcp-ffmpeg)", `no\x1btes${x} (disabled): `, "wrapped, logging only", "sinkguard suggest"}
-	a.run("wrap", 0, append(modes, "(Cursor)", "hosted: skipped", "shell: skipped", "mine: already", "launched: already")...)
+	a.run("wrap --no-watch", 0, append(modes, "(Cursor)", "hosted: skipped", "shell: skipped", "mine: already", "launched: already")...)
 	want := []string{a.program, "proxy", "--name", "no\x1btes_{x}", "--", "node", "/src/sinkguard", "x"}
 	if got := a.argv(file, "no\x1btes${x}"); !slices.Equal(got, want) {
 		t.Errorf("got %q", got)

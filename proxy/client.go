@@ -99,7 +99,8 @@ func (r *relay) screen(from origin, line, text, params []byte, call wire.Call) b
 	refusal, held := r.judge(call)
 	switch {
 	case refusal == nil && held == nil:
-		return from.id == nil || r.expect(request{origin: from, method: methodCall})
+		req := r.watched(request{origin: from, method: methodCall}, params, call)
+		return from.id == nil || r.expect(req)
 	case held != nil && from.id == nil:
 		held.Refuse()
 	case held != nil:
@@ -115,7 +116,11 @@ func (r *relay) screen(from origin, line, text, params []byte, call wire.Call) b
 
 // toolResponse answers a call in the upstream's place, in the era of its params.
 func toolResponse(id, params []byte, result *mcp.CallToolResult) []byte {
-	if isStateless(params) && !result.NeedsInput() {
+	return responseInEra(id, isStateless(params), result)
+}
+
+func responseInEra(id []byte, stateless bool, result *mcp.CallToolResult) []byte {
+	if stateless && !result.NeedsInput() {
 		result.ResultType = mcp.ResultTypeComplete
 	}
 	text, err := json.Marshal(result)
@@ -135,6 +140,9 @@ func (r *relay) judge(call wire.Call) (*mcp.CallToolResult, *gate.Held) {
 	case slices.Contains(r.withheld, call.Tool):
 		d.Detail = fmt.Sprintf("%q is listed in shell_replaces, and the proxy has no shell to answer in its place", call.Tool)
 		d.FixHints = []string{"Ask the user to start the proxy with --with-shell, or to remove this tool from proxy.shell_replaces."}
+	case r.watch.Full():
+		d.Verdict, d.Detail = sink.DenyUninspectable, "the server has left more calls unanswered than --watch can keep track of"
+		d.FixHints = []string{"Send the call again when others have finished, or ask the user to restart the server."}
 	default:
 		return r.gate.Screen(call.Tool, call.Arguments)
 	}

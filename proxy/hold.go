@@ -28,7 +28,8 @@ func (r *relay) hold(from origin, line, text []byte, held *gate.Held) {
 			params := wire.Delete(wire.Delete(m.Params, "requestState"), "inputResponses")
 			line = bytes.Replace(line, text, wire.Set(text, "params", params), 1)
 		}
-		r.forwardLate(ctx, request{origin: from, method: methodCall, resume: passage.Resume}, line)
+		call, _, _ := m.Call()
+		r.forwardLate(ctx, r.watched(request{origin: from, method: methodCall, resume: passage.Resume}, m.Params, call), line)
 		return nil
 	}
 	if err := r.calls.start(r.ctx, from.id, run, func(response []byte) { r.answer(from, response) }); err != nil {

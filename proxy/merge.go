@@ -30,6 +30,7 @@ type Server struct {
 	// Command returns a new command for each start.
 	Command  func() *exec.Cmd
 	Guard    *sink.Guard
+	Watch    sink.Mode // if empty, that of Config
 	Replaces []string
 	Filter   Filter
 	OnTools  func(definitions [][]byte)
@@ -104,6 +105,7 @@ func checkServers(cfg Config, servers []Server) error {
 func (s Server) config(cfg Config, in io.Reader, out io.Writer) Config {
 	cfg.Name, cfg.Command, cfg.Guard, cfg.Filter, cfg.OnTools = s.Name, s.Command(), s.Guard, s.Filter, s.OnTools
 	cfg.Stdin, cfg.Stdout, cfg.prefix = in, out, merge.Prefix(s.Name)
+	cfg.Watch = cmp.Or(s.Watch, cfg.Watch)
 	for _, name := range s.Replaces {
 		cfg.Replaces = append(cfg.Replaces, strings.TrimPrefix(name, cfg.prefix))
 	}

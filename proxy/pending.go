@@ -9,6 +9,7 @@ import (
 
 	"github.com/mark3labs/mcp-go/mcp"
 
+	"github.com/sinkguard/sinkguard/internal/callwatch"
 	"github.com/sinkguard/sinkguard/internal/wire"
 )
 
@@ -21,14 +22,15 @@ type origin struct {
 // A request waits for the upstream's response.
 type request struct {
 	origin
-	method string
-	order  uint64
-	resume func(state string) // for a call that a person approved
+	method    string
+	order     uint64
+	stateless bool               // set for tools/list, and for a watched call
+	resume    func(state string) // for a call that a person approved
+	watched   *callwatch.Call    // nil without Config.Watch
 
 	// For tools/list, when the proxy adds tools:
-	cursor    string
-	stateless bool
-	probe     chan<- []byte // receives the result of a request of our own, or nil
+	cursor string
+	probe  chan<- []byte // receives the result of a request of our own, or nil
 }
 
 // pending tracks the requests that the upstream has not answered.
@@ -51,7 +53,9 @@ func (p *pending) add(req request) (closed string) {
 	}
 	p.count++
 	req.order = p.count
-	p.requests[wire.Key(req.id)] = req
+	key := wire.Key(req.id)
+	p.requests[key].watched.Release() // the client has used its id again
+	p.requests[key] = req
 	return ""
 }
 
@@ -62,7 +66,21 @@ func (p *pending) take(id []byte) (request, bool) {
 	defer p.mu.Unlock()
 	req, ok := p.requests[key]
 	delete(p.requests, key)
+	req.watched.Release()
 	return req, ok
+}
+
+// takeSame removes req, and reports whether it was still waiting.
+func (p *pending) takeSame(req request) bool {
+	key := wire.Key(req.id)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.requests[key].watched != req.watched {
+		return false
+	}
+	delete(p.requests, key)
+	req.watched.Release()
+	return true
 }
 
 // any reports whether a request waits whose method matches.
@@ -104,6 +122,10 @@ func (r *relay) expect(req request) bool {
 func (r *relay) fail(req request, reason string) {
 	if req.probe != nil {
 		req.probe <- nil
+		return
+	}
+	if refusal := req.refusal(); refusal != nil {
+		r.answer(req.origin, refusal)
 		return
 	}
 	if r.prefix != "" {

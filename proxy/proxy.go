@@ -21,14 +21,15 @@ import (
 	"sync"
 	"sync/atomic"
 
+	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/mark3labs/mcp-go/server"
 	"go.uber.org/zap"
 
 	"github.com/sinkguard/sinkguard/approval"
 	"github.com/sinkguard/sinkguard/internal/ask"
+	"github.com/sinkguard/sinkguard/internal/callwatch"
 	"github.com/sinkguard/sinkguard/internal/gate"
 	"github.com/sinkguard/sinkguard/internal/stdio"
-	"github.com/sinkguard/sinkguard/internal/upstream"
 	"github.com/sinkguard/sinkguard/internal/wire"
 	"github.com/sinkguard/sinkguard/sink"
 )
@@ -42,6 +43,11 @@ type Config struct {
 	Guard *sink.Guard
 	// Name identifies the upstream in audit records.
 	Name string
+	// Watch, if set, has every shell that the upstream starts compared with the
+	// arguments of its calls. Where an argument has become syntax, [sink.Deny] stops
+	// the shell and refuses the call, and [sink.Warn] only logs. It needs Linux 5.7,
+	// and setuid programs gain no privilege under it.
+	Watch sink.Mode
 
 	// Tools holds tools that the proxy lists after the upstream's and answers
 	// itself. Their calls are not screened: their handlers judge and audit them.
@@ -113,10 +119,11 @@ func Run(ctx context.Context, cfg Config) error {
 	defer r.close()
 
 	cfg.Command.Stderr = cfg.Stderr
-	process, err := upstream.Start(cfg.Command)
+	process, unwatch, err := r.start(cfg.Command, cfg.Watch)
 	if err != nil {
 		return fmt.Errorf("start the upstream server: %w", err)
 	}
+	defer unwatch()
 	r.toUpstream = wire.NewWriter(process.Stdin)
 	return r.supervise(ctx, cfg.Stdin, process)
 }
@@ -156,6 +163,10 @@ type relay struct {
 	session *clientSession
 	calls   runningCalls
 	lists   listWatcher
+
+	// Without Config.Watch these are nil.
+	watch   *callwatch.Watch
+	stopped *lru.Cache[string, struct{}] // the ids of the calls that it refused
 
 	// Without added tools these are nil.
 	local   *localServer

@@ -36,6 +36,14 @@ func (r *relay) fromUpstream(line []byte) {
 			defer r.lists.see(req.cursor, m.Result) // once the client has the line
 		}
 
+		if r.watch != nil && ok && m.ID != nil && m.IsResponse() {
+			if refusal, changed := r.overrule(&m, req, awaited); changed {
+				if protocol, edited = true, true; refusal != nil {
+					kept = append(kept, refusal)
+				}
+				continue
+			}
+		}
 		if r.catalog != nil {
 			if amended, changed := r.amend(text, &m, req); changed {
 				text, edited = amended, true

@@ -19,6 +19,7 @@ const (
 	DenyOption        Verdict = "deny_option"         // a value that a program would read as an option
 	DenyCommand       Verdict = "deny_command"        // a command line that the rules deny
 	AskCommand        Verdict = "ask_command"         // a command line that needs a person's approval
+	DenyInjection     Verdict = "deny_injection"      // text that became syntax in a watched server's shell; Check never finds it
 )
 
 // A Decision is a guard's answer for one call. Apart from Question, it never

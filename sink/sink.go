@@ -95,6 +95,13 @@ func (g *Guard) Mode() Mode {
 // single tools, that can be so although [Guard.Mode] is [Deny].
 func (g *Guard) Warns() bool { return g.warns }
 
+// IsCommand reports whether the rules take a tool's argument for a whole command
+// line, as [Config.CommandArgs] does.
+func (g *Guard) IsCommand(tool, argument string) bool {
+	rule, _ := g.layers.appendCovering(nil, tool).rule([]byte(argument))
+	return rule != nil && rule.command
+}
+
 // Check screens one call. The arguments are raw JSON, as the receiver will get
 // them; empty or null arguments mean {}. Check does not change them.
 //

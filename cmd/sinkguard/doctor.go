@@ -11,6 +11,7 @@ import (
 
 	"github.com/sinkguard/sinkguard/internal/clientconfig/protect"
 	"github.com/sinkguard/sinkguard/internal/config"
+	"github.com/sinkguard/sinkguard/internal/execwatch"
 	"github.com/sinkguard/sinkguard/internal/termtext"
 	"github.com/sinkguard/sinkguard/internal/version"
 	"github.com/sinkguard/sinkguard/shellexec"
@@ -34,6 +35,7 @@ lists the servers in your MCP clients: which are wrapped, and in which mode.`,
 			report.line("config", cmp.Or(file.Path, "none, so the defaults apply"))
 			report.line("state_dir", file.StateDir)
 			err = report.sandbox(file)
+			report.watch()
 			report.line("", "")
 			protect.List(report.w)
 			return err
@@ -45,6 +47,14 @@ type doctorReport struct{ w io.Writer }
 
 func (r doctorReport) line(label, text string) {
 	_, _ = fmt.Fprintln(r.w, strings.TrimRight(fmt.Sprintf("%-10s %s", label, termtext.Line(text)), " "))
+}
+
+func (r doctorReport) watch() {
+	if err := execwatch.Available(); err != nil {
+		r.line("watch", "not available: "+err.Error())
+	} else {
+		r.line("watch", "available: proxy --watch can stop an injection at a server's shell")
+	}
 }
 
 func (r doctorReport) sandbox(file *config.File) error {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -15,6 +16,7 @@ import (
 
 	"github.com/sinkguard/sinkguard/internal/audit"
 	"github.com/sinkguard/sinkguard/internal/config"
+	"github.com/sinkguard/sinkguard/internal/execwatch"
 	"github.com/sinkguard/sinkguard/internal/unmatched"
 	"github.com/sinkguard/sinkguard/internal/wire"
 	"github.com/sinkguard/sinkguard/proxy"
@@ -26,6 +28,7 @@ type proxyFlags struct {
 	name      string
 	servers   string
 	withShell bool
+	watch     bool
 	shell     shellFlags
 }
 
@@ -39,8 +42,11 @@ there. Whatever it does not refuse passes unchanged. With --servers it starts ev
 server in a client's mcpServers file and serves them as one, each behind the guard.
 
 With no rules in the config it runs in warn mode: it logs findings, and forwards
-the call all the same.`,
+the call all the same. With --watch, on Linux, it also sees each shell that the
+server starts, and stops one in which an argument has become syntax. That needs no
+rules, and only "mode: warn" in the config makes it just log.`,
 		Example: `  sinkguard proxy -- npx some-server
+  sinkguard proxy --watch -- npx some-server
   sinkguard proxy --config team.yaml --name github -- github-mcp-server stdio
   sinkguard proxy --with-shell --root ~/project -- npx some-server
   sinkguard proxy --servers servers.json`,
@@ -66,6 +72,7 @@ the call all the same.`,
 	cmd.Flags().StringVar(&flags.name, "name", "", "apply the config's section for `SERVER`, and use that name in the audit log (default: the program's name)")
 	cmd.Flags().StringVar(&flags.servers, "servers", "", "serve all the stdio servers in `FILE` as one, in place of COMMAND")
 	cmd.Flags().BoolVar(&flags.withShell, "with-shell", false, "add execute_command to the server's tools")
+	cmd.Flags().BoolVar(&flags.watch, "watch", false, "stop an injection at the shell that the server starts (Linux)")
 	flags.shell.addRoot(cmd)
 	a.addPresetFlag(cmd)
 	return cmd
@@ -80,6 +87,11 @@ func (a *app) runProxy(ctx context.Context, flags proxyFlags, argv []string) (er
 	file, err := a.loadConfig()
 	if err != nil {
 		return err
+	}
+	if flags.watch {
+		if err := execwatch.Available(); err != nil {
+			return fmt.Errorf("--watch: %w. Leave the flag out, and guard the server with argument rules", err)
+		}
 	}
 	auditLog, closeAudit, err := audit.Open(file.StateDir, int64(file.Audit.MaxSize))
 	if err != nil {
@@ -96,6 +108,11 @@ func (a *app) runProxy(ctx context.Context, flags proxyFlags, argv []string) (er
 	}
 	if err != nil {
 		return err
+	}
+
+	var enforcing bool
+	if flags.watch {
+		enforcing = a.setWatch(&cfg, servers, file)
 	}
 
 	guards, replaces := []*sink.Guard{cfg.Guard}, len(cfg.Replaces) > 0
@@ -117,7 +134,7 @@ func (a *app) runProxy(ctx context.Context, flags proxyFlags, argv []string) (er
 	}
 	if i := slices.IndexFunc(guards, (*sink.Guard).Warns); i >= 0 {
 		partly := slices.ContainsFunc(guards, func(g *sink.Guard) bool { return g.Mode() == sink.Deny })
-		a.announceWarnMode(partly, file.Path, filepath.Join(file.StateDir, audit.FileName))
+		a.announceWarnMode(partly, enforcing, file.Path, filepath.Join(file.StateDir, audit.FileName))
 	}
 	if servers != nil {
 		return proxy.Merge(ctx, cfg, servers...)
@@ -146,6 +163,26 @@ func (a *app) singleServer(cfg *proxy.Config, file *config.File, section string,
 	return err
 }
 
+// setWatch turns the watch on for each upstream, says where it only logs, and
+// reports whether it enforces for any.
+func (a *app) setWatch(cfg *proxy.Config, servers []proxy.Server, file *config.File) (enforcing bool) {
+	modeOf := func(server string) sink.Mode {
+		mode := file.WatchMode(server)
+		if mode == sink.Warn {
+			a.log.Warn(fmt.Sprintf(`--watch only logs for %q, and stops nothing, because %s sets "mode: warn"`, server, file.Path))
+		}
+		enforcing = enforcing || mode == sink.Deny
+		return mode
+	}
+	if servers == nil {
+		cfg.Watch = modeOf(cfg.Name)
+	}
+	for i := range servers {
+		servers[i].Watch = modeOf(servers[i].Name)
+	}
+	return enforcing
+}
+
 // upstreamCommand finds the program as a direct start would. That includes a
 // relative entry in PATH, such as node_modules/.bin, but not the working
 // directory that Windows searches unasked.
@@ -159,12 +196,16 @@ func upstreamCommand(argv []string) *exec.Cmd {
 
 // announceWarnMode tells the user of findings that will not be refused, and what
 // to do about it.
-func (a *app) announceWarnMode(partly bool, configPath, auditPath string) {
+func (a *app) announceWarnMode(partly, watchEnforces bool, configPath, auditPath string) {
 	scope := "warn mode"
 	if partly {
 		scope = "some rules are in warn mode"
 	}
-	a.log.Warn(scope + ": findings are logged, and the calls still run. Next, run \"sinkguard suggest\" for a config that refuses them." +
+	outcome := "findings are logged, and the calls still run"
+	if watchEnforces {
+		outcome = "findings in arguments are logged, and the calls still run unless --watch sees an injection"
+	}
+	a.log.Warn(scope + ": " + outcome + ". Next, run \"sinkguard suggest\" for a config that refuses them." +
 		` Or review ` + auditPath + `, then set "mode: deny" under guard in ` + cmp.Or(configPath, "a file given to --config") +
 		`. To exempt free text there, set "screen_all_str_args: true" and list those arguments in free_text_args`)
 }

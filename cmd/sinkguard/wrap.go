@@ -11,7 +11,12 @@ import (
 )
 
 func newWrapCommand(a *app) *cobra.Command {
-	return a.editsClients(protect.Wrap, a.loadConfig, &cobra.Command{
+	var noWatch bool
+	wrap := func(opts protect.Options) error {
+		opts.NoWatch = noWatch
+		return protect.Wrap(opts)
+	}
+	cmd := a.editsClients(wrap, a.loadConfig, &cobra.Command{
 		Use:   "wrap [flags] [FILE...]",
 		Short: "Put the proxy in front of every server in your MCP clients",
 		Long: `Wrap edits MCP client configs so that each stdio server starts behind
@@ -23,6 +28,8 @@ command and args change, and a backup goes under state_dir.`,
 		Example: `  sinkguard wrap --dry-run
   sinkguard wrap --config team.yaml .mcp.json`,
 	})
+	cmd.Flags().BoolVar(&noWatch, "no-watch", false, "leave out --watch, which is added where the kernel allows it")
+	return cmd
 }
 
 func newUnwrapCommand(a *app) *cobra.Command {

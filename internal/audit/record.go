@@ -31,6 +31,8 @@ const (
 	Undelivered Outcome = "undelivered"
 	// Approved is not a call's outcome: "sinkguard approve" lets a later call run.
 	Approved Outcome = "approved"
+	// Seen is not one either: an argument reached a watched shell, and stayed data.
+	Seen Outcome = "seen"
 )
 
 // Record is one line of the log, which decodes into it with encoding/json.
@@ -53,6 +55,8 @@ type Record struct {
 
 	Arguments []argshape.Shape `json:"arguments"`
 	Shell     *Shell           `json:"shell,omitempty"` // only for our own tools
+	// Watch is set if this is not the record of a call, but of what the watch saw afterwards.
+	Watch *Watch `json:"watch,omitempty"`
 }
 
 // Shell is what one of our own tools was asked to do, and how that ended.
@@ -185,6 +189,9 @@ func (r *Record) MarshalLogObject(enc zapcore.ObjectEncoder) error {
 	}
 	if r.ApprovalID != "" {
 		enc.AddString("approval_id", r.ApprovalID)
+	}
+	if r.Watch != nil {
+		return enc.AddReflected("watch", r.Watch)
 	}
 	if err := enc.AddArray("arguments", shapes(r.Arguments)); err != nil || r.Shell == nil {
 		return err

@@ -164,6 +164,12 @@ func (f *File) NewGuard(server string) (*sink.Guard, error) {
 	return guard, nil
 }
 
+// WatchMode returns the mode of --watch for the named server. Unlike the guard's,
+// it is deny unless the file says otherwise.
+func (f *File) WatchMode(server string) sink.Mode {
+	return cmp.Or(f.Servers[server].Guard.Mode, f.Guard.Mode, sink.Deny)
+}
+
 func hasCommandArgs(c sink.Config) bool {
 	for _, rules := range c.Tools {
 		if len(rules.CommandArgs) > 0 {

@@ -23,11 +23,11 @@ func need(t testing.TB) {
 
 func watch(t testing.TB, cmd *exec.Cmd, decide Decide) string {
 	t.Helper()
-	stop, err := Attach(cmd, decide)
+	tree, err := attach(cmd, decide)
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer stop()
+	defer tree.stop()
 	out, _ := cmd.CombinedOutput()
 	return string(out)
 }
@@ -78,14 +78,14 @@ func TestNothingStartsUnwatched(t *testing.T) {
 	cmd := exec.Command("sh", "-c", `echo ready; read go; touch "$0"`, marker)
 	in, err1 := cmd.StdinPipe()
 	out, err2 := cmd.StdoutPipe()
-	stop, err3 := Attach(cmd, func(*Exec) bool { return true })
+	tree, err3 := attach(cmd, func(*Exec) bool { return true })
 	if err := errors.Join(err1, err2, err3, cmd.Start()); err != nil {
 		t.Fatal(err)
 	}
 	if _, err := out.Read(make([]byte, 6)); err != nil {
 		t.Fatal(err)
 	}
-	stop()
+	tree.stop()
 	_ = in.Close()
 	if err := cmd.Wait(); err == nil {
 		t.Error("the exec went on")
@@ -96,11 +96,11 @@ func TestASecondWatcherSaysWhyNot(t *testing.T) {
 	need(t)
 	cmd := exec.Command("/bin/true")
 	allow := func(*Exec) bool { return true }
-	stop, err := Attach(cmd, allow)
+	tree, err := attach(cmd, allow)
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer stop()
+	defer tree.stop()
 	if out := watch(t, cmd, allow); !strings.Contains(out, "watching already") {
 		t.Errorf("got %q", out)
 	}

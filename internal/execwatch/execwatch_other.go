@@ -14,8 +14,8 @@ func Available() error {
 	return fmt.Errorf("%w: that needs Linux, and this is %s", ErrUnavailable, runtime.GOOS)
 }
 
-// Attach returns the error of Available.
-func Attach(*exec.Cmd, Decide) (stop func(), err error) { return nil, Available() }
+// Start returns the error of Available.
+func Start(*exec.Cmd, Decide, func() error) (stop func(), err error) { return nil, Available() }
 
 // Self returns the error of Available.
 func Self() (listener *os.File, err error) { return nil, Available() }

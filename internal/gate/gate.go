@@ -116,7 +116,12 @@ const RefusalKey = "sinkguard/refusal"
 // plain maps, so that Go code sees what a client that decoded them would.
 func refusal(d sink.Decision, approvalID string) *mcp.CallToolResult {
 	var text strings.Builder
-	text.WriteString("sinkguard refused this call, and the tool did not run: " + d.Detail)
+	if d.Verdict == sink.DenyInjection {
+		text.WriteString("sinkguard refused this call. The tool had started, but its shell command did not run: ")
+	} else {
+		text.WriteString("sinkguard refused this call, and the tool did not run: ")
+	}
+	text.WriteString(d.Detail)
 	hints := make([]any, len(d.FixHints))
 	for i, hint := range d.FixHints {
 		text.WriteString("\n- " + hint)

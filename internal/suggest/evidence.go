@@ -12,6 +12,7 @@ import (
 
 	"github.com/sinkguard/sinkguard/internal/argshape"
 	"github.com/sinkguard/sinkguard/internal/audit"
+	"github.com/sinkguard/sinkguard/internal/quoting"
 	"github.com/sinkguard/sinkguard/sink"
 )
 
@@ -57,6 +58,12 @@ type argument struct {
 	shortOthers int // values that are no version, and may be a tag such as "latest"
 
 	runs bool // a rule or a finding showed that it is run as a command
+
+	sometimesEmpty bool
+	// What the watch saw:
+	contexts map[quoting.Context]bool
+	escaped  bool // in a way that no context describes
+	injected bool
 }
 
 // Calls returns the number of calls that count as evidence.
@@ -65,6 +72,10 @@ func (e *Evidence) Calls() int { return e.calls }
 // Add takes in one record. It ignores approvals, and the calls that the guard did
 // not screen: undelivered ones, and those to sinkguard's own tools.
 func (e *Evidence) Add(r audit.Record) {
+	if r.Watch != nil {
+		e.addWatched(r)
+		return
+	}
 	if r.Shell != nil || r.Outcome == audit.Approved || r.Outcome == audit.Undelivered || r.Tool == "" {
 		return
 	}
@@ -115,7 +126,7 @@ func (t *tool) add(r audit.Record) {
 	}
 }
 
-var commandVerdicts = []sink.Verdict{"deny_command", "ask_command", "deny_injection"}
+var commandVerdicts = []sink.Verdict{"deny_command", "ask_command"}
 
 func (a *argument) add(shape argshape.Shape) {
 	a.types[shape.Type] = true
@@ -123,6 +134,7 @@ func (a *argument) add(shape argshape.Shape) {
 		return
 	}
 	a.values++
+	a.sometimesEmpty = a.sometimesEmpty || shape.Type == "string" && shape.Size == 0
 	switch {
 	case len(shape.Tokens) > 0:
 		a.addFlagged(shape)

@@ -5,18 +5,21 @@ import (
 	"slices"
 
 	"github.com/sinkguard/sinkguard/internal/argshape"
+	"github.com/sinkguard/sinkguard/internal/quoting"
 )
 
 // The config keys that advice can add an argument to.
 const (
 	freeTextArgs  = "free_text_args"
 	installerArgs = "installer_args"
+	quotedArgs    = "quoted_args"
 )
 
 // An advice says what to do with one argument of one tool.
 type advice struct {
-	key  string // the rule to add it to; without one it keeps the rule that it has
-	says string
+	key     string // the rule to add it to; without one it keeps the rule that it has
+	says    string
+	context quoting.Context // for quotedArgs
 	// refuses says that recorded values would be refused, which a person should review.
 	refuses bool
 }

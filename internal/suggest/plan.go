@@ -1,6 +1,7 @@
 package suggest
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
@@ -77,11 +78,20 @@ func planTool(t *tool, sources []ruleSource) *toolPlan {
 			advised[i].advice = advice{says: "Stays screened: in another case, this name holds a version.", refuses: true}
 		}
 	}
+	// So does a context, and one name can have only one.
+	for i, a := range advised {
+		if (a.key == freeTextArgs || a.key == quotedArgs) && slices.ContainsFunc(slices.Collect(maps.Values(t.arguments)), func(other *argument) bool {
+			return other != a.argument && strings.EqualFold(other.name, a.name) && len(other.contexts) > 0
+		}) {
+			advised[i].advice = advice{says: "Stays screened: in another case, this name reaches a shell.", refuses: true}
+		}
+	}
+	advised = mostFirst(advised, func(a argumentPlan) int { return a.weight() })
 	return &toolPlan{tool: t, advised: advised}
 }
 
 func advise(t *tool, a *argument, toolIsNameable bool, sources []ruleSource) advice {
-	guess := a.judge()
+	guess := a.judgeWatched(a.judge())
 	for _, source := range sources {
 		for _, block := range source.blocks {
 			i := slices.IndexFunc(block.Arguments, func(rule rulenames.Argument) bool {

@@ -201,9 +201,25 @@ func (r *renderer) toolsOf(s *serverPlan) []*toolPlan {
 func (r *renderer) rules(key string, kept config.Settings, t *toolPlan) {
 	learnable := []string{freeTextArgs, installerArgs}
 	r.under(key, func() {
-		r.settings(kept.Without(learnable...))
+		r.settings(kept.Without(learnable...).Without(quotedArgs))
+		r.contexts(kept.Get(quotedArgs).Keys, t)
 		for _, key := range learnable {
 			r.list(key, slices.Concat(kept.Get(key).Items, t.learned(key)))
+		}
+	})
+}
+
+// contexts writes quoted_args.
+func (r *renderer) contexts(kept config.Settings, t *toolPlan) {
+	if len(kept)+len(t.learned(quotedArgs)) == 0 {
+		return
+	}
+	r.under(quotedArgs, func() {
+		r.settings(kept)
+		for _, a := range t.advised {
+			if a.key == quotedArgs {
+				r.line(config.Quote(a.name) + ": " + string(a.context))
+			}
 		}
 	})
 }

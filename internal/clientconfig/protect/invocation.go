@@ -3,6 +3,7 @@ package protect
 import (
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -14,6 +15,7 @@ type invocation struct {
 	name     string
 	config   string
 	presets  []string
+	watch    bool
 	others   []string // flags that wrap does not write
 	upstream int      // where the server's own command starts in argv, or 0
 }
@@ -67,6 +69,9 @@ func readFlags(argv []string, program int) invocation {
 			inv.config = value
 		case "--preset":
 			inv.presets = append(inv.presets, value)
+		case "--watch":
+			on, err := strconv.ParseBool(value)
+			inv.watch = err != nil || on
 		default:
 			inv.others = append(inv.others, flag)
 		}
@@ -92,6 +97,9 @@ func (inv invocation) prefix() []string {
 	}
 	for _, name := range inv.presets {
 		add("--preset", name)
+	}
+	if inv.watch {
+		words = append(words, "--watch")
 	}
 	return append(words, "--")
 }

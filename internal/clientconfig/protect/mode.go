@@ -31,14 +31,25 @@ func judge(inv invocation) (mode, error) {
 	if err != nil {
 		return mode{}, err
 	}
+	var watch string
+	watchBlocks := inv.watch && file.WatchMode(inv.name) == sink.Deny
+	if watchBlocks {
+		watch = "; --watch blocks injections"
+	} else if inv.watch {
+		watch = "; --watch only logs"
+	}
 	if guard.Mode() == sink.Warn {
 		suggest := "sinkguard suggest"
 		if inv.config != "" {
 			suggest += " --config " + inv.config
 		}
-		return mode{"logging only", fmt.Sprintf(
-			`Logging only refuses nothing. To block, use the server for a while, run "%s", then review the deny-mode config that it prints and save it as %s.`,
-			suggest, cmp.Or(file.Path, usualConfigPath()))}, nil
+		refuses := "nothing"
+		if watchBlocks {
+			refuses = "nothing but what --watch stops"
+		}
+		return mode{"logging only" + watch, fmt.Sprintf(
+			`Logging only refuses %s. To block, use the server for a while, run "%s", then review the deny-mode config that it prints and save it as %s.`,
+			refuses, suggest, cmp.Or(file.Path, usualConfigPath()))}, nil
 	}
 	m := mode{summary: "blocking"}
 	if len(inv.presets) > 0 {
@@ -47,6 +58,7 @@ func judge(inv invocation) (mode, error) {
 	if guard.Warns() {
 		m.summary += "; some other findings are only logged"
 	}
+	m.summary += watch
 	return m, nil
 }
 

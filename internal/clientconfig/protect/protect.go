@@ -13,6 +13,7 @@ import (
 
 	"github.com/sinkguard/sinkguard/internal/clientconfig"
 	"github.com/sinkguard/sinkguard/internal/config"
+	"github.com/sinkguard/sinkguard/internal/execwatch"
 	"github.com/sinkguard/sinkguard/internal/termtext"
 )
 
@@ -26,6 +27,7 @@ type Options struct {
 	Config   *config.File // its state_dir takes the backups
 	Explicit bool         // Config was named by the user
 	DryRun   bool
+	NoWatch  bool // Wrap leaves out --watch
 	Out, Err io.Writer
 }
 
@@ -177,6 +179,7 @@ func (r *run) wrap(f *clientconfig.File, s *clientconfig.Server) string {
 	if r.Explicit || r.Config.Path != usualConfigPath() {
 		inv.config = r.Config.Path
 	}
+	inv.watch = r.watches(s.Name, argv)
 	m, err := judge(inv)
 	if err == nil {
 		err = f.Wrap(s, inv.prefix())
@@ -225,6 +228,11 @@ func (r *run) describe(inv invocation, wrapped string) string {
 		wrapped += " by " + inv.program
 		if _, err := os.Stat(inv.program); err != nil {
 			return wrapped + ", which is missing, so the server cannot start; run unwrap, then wrap"
+		}
+	}
+	if inv.watch && !inv.launched {
+		if err := execwatch.Available(); err != nil {
+			return r.fail(wrapped+" with --watch, so it cannot start", err)
 		}
 	}
 	if slices.Contains(inv.others, "--servers") {

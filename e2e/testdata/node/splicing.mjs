@@ -1,0 +1,51 @@
+// A server that is vulnerable on purpose. Its argument is a JSON object that gives
+// each tool's command line, with {} in the place of the value.
+import { exec, execFileSync, execSync } from "node:child_process";
+import { createInterface } from "node:readline";
+
+const lines = JSON.parse(process.argv[2]);
+const send = (message) => console.log(JSON.stringify(message));
+const text = (text, isError) => ({ content: [{ type: "text", text }], isError });
+
+// The argument "then" picks a way to misbehave.
+function call({ id, params: { name, arguments: { value, then } } }) {
+  const spliced = name === "escaped" ? value.replaceAll('"', '\\"') : value.trim();
+  const script = lines[name].replace("{}", () => spliced);
+  const reply = (result) => (id === undefined ? undefined : { jsonrpc: "2.0", id, result });
+  if (then === "later") {
+    setTimeout(() => exec(script, () => send({ jsonrpc: "2.0", method: "ran" })), 50);
+    return reply(text("started", false));
+  }
+  try {
+    return reply(text(String(execSync(script)), false));
+  } catch (error) {
+    if (then === "hang") return;
+    if (then === "crash") process.exit(3);
+    if (then === "twice") send(reply(text("first", false)));
+    if (then === "stall") Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 900);
+    if (then === "retry") {
+      for (const shell of ["sh", "bash"]) {
+        try {
+          execFileSync(shell, ["-c", script]);
+        } catch {}
+      }
+    }
+    return reply(text(error.message, true));
+  }
+}
+
+function handle(message) {
+  if (message.method === "tools/call") return call(message);
+  if (message.id === undefined) return;
+  const result = {
+    initialize: { protocolVersion: "2025-06-18", capabilities: { tools: {} }, serverInfo: { name: "splicing", version: "1" } },
+    "tools/list": { tools: Object.keys(lines).map((name) => ({ name, inputSchema: { type: "object" } })) },
+  }[message.method];
+  return { jsonrpc: "2.0", id: message.id, result: result ?? {} };
+}
+
+for await (const line of createInterface({ input: process.stdin })) {
+  const message = JSON.parse(line);
+  const reply = Array.isArray(message) ? message.map(handle).filter(Boolean) : handle(message);
+  if (reply) send(reply);
+}

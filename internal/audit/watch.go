@@ -1,0 +1,35 @@
+package audit
+
+import (
+	"go.uber.org/zap"
+
+	"github.com/sinkguard/sinkguard/sink"
+)
+
+// Escaped stands for the context of a value that the server escapes in a way
+// that no quoting context describes.
+const Escaped = "escaped"
+
+// Watch is what the watch saw when a server started a shell.
+type Watch struct {
+	// Context is how the argument stood in the script, for the outcome [Seen]: a
+	// name from quoted_args, or [Escaped].
+	Context string `json:"context,omitempty"`
+	// Late is set if the client was no longer waiting for the call.
+	Late bool `json:"late,omitempty"`
+}
+
+// Watched records a finding in a program that a server was about to start. The
+// call, if there is one to blame, already has a record of its own.
+func Watched(logger *zap.Logger, server, tool string, d sink.Decision, late bool) {
+	r := Record{Verdict: d.Verdict, Outcome: Refused, Argument: d.Argument, Token: d.Token, Watch: &Watch{Late: late}}
+	if d.Allowed {
+		r.Outcome = Warned
+	}
+	write(logger, Call{Server: server, Tool: tool}, r)
+}
+
+// Reached records that a tool's argument reached a shell, and stayed data.
+func Reached(logger *zap.Logger, server, tool, argument, context string) {
+	write(logger, Call{Server: server, Tool: tool}, Record{Verdict: sink.Allow, Outcome: Seen, Argument: argument, Watch: &Watch{Context: context}})
+}

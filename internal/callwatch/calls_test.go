@@ -1,0 +1,114 @@
+package callwatch
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/sinkguard/sinkguard/internal/gate"
+	"github.com/sinkguard/sinkguard/internal/injection"
+	"github.com/sinkguard/sinkguard/sink"
+)
+
+var (
+	hostile = []byte(`{"repo":"x; touch marker"}`)
+	script  = injection.Source{Text: "gh repo view x; touch marker"}
+)
+
+func newWatch(t *testing.T) (w *Watch, clock *time.Time) {
+	t.Helper()
+	guard, err := sink.New(sink.Config{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	now := time.Now()
+	w = New(&gate.Gate{Guard: guard}, true)
+	w.now = func() time.Time { return now }
+	return w, &now
+}
+
+func (w *Watch) stops() bool { return !w.idle() && !w.judge(script) }
+
+func ignore(*Call) {}
+
+func TestHowLongACallCounts(t *testing.T) {
+	for name, tt := range map[string]struct {
+		end   func(*Call)
+		limit time.Duration
+	}{
+		"answered":  {(*Call).Done, recentTime},
+		"cancelled": {(*Call).Release, detachedTime},
+	} {
+		w, clock := newWatch(t)
+		c := w.Add("t", hostile, func(*Call) { t.Errorf("%s: refused after its end", name) })
+		*clock = clock.Add(2 * detachedTime) // time in flight does not count
+		if w.idle() {
+			t.Errorf("%s: forgotten in flight", name)
+		}
+		tt.end(c)
+		if *clock = clock.Add(tt.limit); !w.stops() {
+			t.Errorf("%s: forgotten early", name)
+		}
+		if *clock = clock.Add(time.Second); w.stops() {
+			t.Errorf("%s: never forgotten", name)
+		}
+	}
+}
+
+func TestOnlyAnsweredCallsMakeRoom(t *testing.T) {
+	large := []byte(`{"a":"` + strings.Repeat("a", maxRecentBytes) + `"}`)
+	for name, flood := range map[string]func(*Watch){
+		"count": func(w *Watch) {
+			for range maxRecentCalls {
+				w.Add("t", nil, ignore).Done()
+			}
+		},
+		"size": func(w *Watch) {
+			w.Add("t", large, ignore).Done()
+			w.Add("t", nil, ignore).Done()
+		},
+	} {
+		w, _ := newWatch(t)
+		c := w.Add("t", hostile, ignore)
+		if flood(w); !w.stops() {
+			t.Errorf("%s: a call in flight was pushed out", name)
+		}
+		c.Done()
+		if flood(w); w.stops() {
+			t.Errorf("%s: an answered call stayed", name)
+		}
+	}
+}
+
+func TestFullUntilACallIsDone(t *testing.T) {
+	w, _ := newWatch(t)
+	for range maxOpenCalls - 1 {
+		w.Add("t", nil, nil)
+	}
+	if w.Full() {
+		t.Error("full early")
+	}
+	last := w.Add("t", nil, ignore)
+	if !w.Full() {
+		t.Error("not full at the limit")
+	}
+	if last.Done(); w.Full() {
+		t.Error("still full")
+	}
+}
+
+func TestEachCallWithTheSameValueIsRefusedOnce(t *testing.T) {
+	w, _ := newWatch(t)
+	w.Add("t", hostile, ignore).Done()
+	stops := map[*Call]int{}
+	count := func(c *Call) { stops[c]++ }
+	a, b := w.Add("t", hostile, count), w.Add("t", hostile, count)
+	for range 4 {
+		if !w.stops() {
+			t.Fatal("the script may run")
+		}
+	}
+	if stops[a] != 1 || stops[b] != 1 || a.Refusal() == nil || b.Refusal() == nil {
+		t.Errorf("stops: %v", stops)
+	}
+}

@@ -1,0 +1,31 @@
+package gate
+
+import (
+	"github.com/mark3labs/mcp-go/mcp"
+	"go.uber.org/zap"
+
+	"github.com/sinkguard/sinkguard/internal/argshape"
+	"github.com/sinkguard/sinkguard/internal/audit"
+	"github.com/sinkguard/sinkguard/sink"
+)
+
+// Watched records a finding in a program that the server was about to start for a
+// call to tool. late says that the client no longer waits for that call.
+func (g *Gate) Watched(tool string, d sink.Decision, late bool) {
+	audit.Watched(g.Audit, g.Server, tool, d, late)
+	if g.Log == nil {
+		return
+	}
+	message := "--watch stopped a program: "
+	if d.Allowed {
+		message = "warn mode let a program start that --watch would stop: "
+	}
+	g.Log.Warn(message+d.Detail,
+		zap.String("server", g.Server),
+		zap.String("tool", argshape.Printable([]byte(tool))),
+		zap.String("verdict", string(d.Verdict)),
+	)
+}
+
+// Refusal returns the answer to a call that [Gate.Watched] has recorded as stopped.
+func Refusal(d sink.Decision) *mcp.CallToolResult { return refusal(d, "") }

@@ -1,0 +1,62 @@
+package suggest
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/sinkguard/sinkguard/internal/argshape"
+	"github.com/sinkguard/sinkguard/internal/audit"
+	"github.com/sinkguard/sinkguard/internal/config"
+	"github.com/sinkguard/sinkguard/sink"
+)
+
+func TestWhatTheWatchSawOutranksTheGuess(t *testing.T) {
+	for seen, want := range map[string]string{
+		"":                               "free text",
+		"double":                         "double",
+		"unquoted words":                 "words",
+		"double double_escaped":          "double_escaped",
+		"unquoted double flag_value":     "flag_value",
+		"double single":                  "nested",
+		"single unquoted":                "unquoted",
+		"double words":                   "unquoted",
+		"double injection":               "double",
+		"injection":                      "",
+		"unquoted single escaped":        "free text",
+		"double escaped":                 "",
+		"double a_context_of_the_future": "",
+	} {
+		var e Evidence
+		for i := range 5 {
+			body := `{"body":"Hello,\nsee you` + strings.Repeat("!", i) + `"}`
+			e.Add(audit.Record{Server: "s", Tool: "send", Verdict: sink.Allow, Arguments: argshape.Describe([]byte(body))})
+		}
+		for context := range strings.FieldsSeq(seen) {
+			r := audit.Record{Server: "s", Tool: "send", Argument: "body", Outcome: audit.Seen, Watch: &audit.Watch{Context: context}}
+			if context == "injection" {
+				r.Argument, r.Verdict, r.Outcome = "body[1]", sink.DenyInjection, audit.Refused
+			}
+			e.Add(r)
+		}
+		current, err := config.Parse("servers: {s: {guard: {tools: {send: {quoted_args: {to: single}}}}}}")
+		if err != nil {
+			t.Fatal(err)
+		}
+		text, err := e.Config(current)
+		if err != nil {
+			t.Fatal(err)
+		}
+		suggested, err := config.Parse(text)
+		if err != nil {
+			t.Fatal(err)
+		}
+		rules := suggested.Servers["s"].Guard.Tools["send"]
+		got := string(rules.QuotedArgs["body"])
+		if len(rules.FreeTextArgs) > 0 {
+			got += "free text"
+		}
+		if got != want || rules.QuotedArgs["to"] != sink.Single || e.Calls() != 5 {
+			t.Errorf("%q gave %q, want %q:\n%s", seen, got, want, text)
+		}
+	}
+}

@@ -1,0 +1,103 @@
+package proxy
+
+import (
+	"fmt"
+	"os/exec"
+	"time"
+
+	lru "github.com/hashicorp/golang-lru/v2"
+
+	"github.com/sinkguard/sinkguard/internal/callwatch"
+	"github.com/sinkguard/sinkguard/internal/execwatch"
+	"github.com/sinkguard/sinkguard/internal/gate"
+	"github.com/sinkguard/sinkguard/internal/upstream"
+	"github.com/sinkguard/sinkguard/internal/wire"
+	"github.com/sinkguard/sinkguard/sink"
+)
+
+const (
+	// stoppedReplyTime is how long the refusal of a stopped call waits to take the
+	// place of the upstream's reply. That keeps a batch whole, and makes it safe for
+	// the client to use the id again.
+	stoppedReplyTime = 500 * time.Millisecond
+	maxStoppedIDs    = 4096
+)
+
+// start starts the upstream, under the watch unless mode is empty. Call unwatch
+// once it has stopped.
+func (r *relay) start(cmd *exec.Cmd, mode sink.Mode) (process *upstream.Process, unwatch func(), err error) {
+	start := func() (err error) {
+		process, err = upstream.Start(cmd)
+		return err
+	}
+	switch mode {
+	case "":
+		err = start()
+		return process, func() {}, err
+	case sink.Deny, sink.Warn:
+	default:
+		return nil, nil, fmt.Errorf("the Watch mode is %q, not %q or %q", mode, sink.Deny, sink.Warn)
+	}
+	r.watch = callwatch.New(r.gate, mode == sink.Deny)
+	r.stopped, _ = lru.New[string, struct{}](maxStoppedIDs) // it fails only for a size that is not positive
+	unwatch, err = execwatch.Start(cmd, r.watch.Decide, start)
+	if err != nil && process != nil {
+		process.Stop(termGrace, termGrace)
+		_ = process.Stdout.Close()
+	}
+	return process, unwatch, err
+}
+
+// watched makes a call known to the watch, which must happen before it is forwarded.
+func (r *relay) watched(req request, params []byte, call wire.Call) request {
+	if r.watch == nil {
+		return req
+	}
+	var onStop func(*callwatch.Call)
+	if req.id != nil {
+		from, stateless := req.origin, isStateless(params)
+		req.stateless = stateless
+		onStop = func(c *callwatch.Call) { r.refuseSoon(request{origin: from, stateless: stateless, watched: c}) }
+	}
+	req.watched = r.watch.Add(call.Tool, call.Arguments, onStop)
+	return req
+}
+
+// refuseSoon sees to it that a stopped call is refused even if the upstream never
+// answers. Whoever takes a request from pending answers it, so that happens once.
+func (r *relay) refuseSoon(req request) {
+	r.stopped.Add(wire.Key(req.id), struct{}{})
+	time.AfterFunc(stoppedReplyTime, func() {
+		if r.pending.takeSame(req) {
+			r.answer(req.origin, req.refusal())
+			r.toUpstream.Send(cancellation(req.id))
+		}
+	})
+}
+
+// refusal returns the response for a call that the watch stopped, or nil.
+func (req request) refusal() []byte {
+	d := req.watched.Refusal()
+	if d == nil {
+		return nil
+	}
+	return responseInEra(req.id, req.stateless, gate.Refusal(*d))
+}
+
+// overrule returns what the client gets in place of m, the upstream's response to
+// req, if the watch stopped that call. It is nil if the call was already answered.
+func (r *relay) overrule(m *wire.Message, req request, awaited bool) (refusal []byte, changed bool) {
+	if !awaited {
+		return nil, r.stopped.Contains(wire.Key(m.ID))
+	}
+	if req.watched != nil && !startsTask(m.Result) {
+		req.watched.Done()
+	}
+	refusal = req.refusal()
+	return refusal, refusal != nil
+}
+
+// startsTask reports whether a call's result says only that the work has begun.
+func startsTask(result []byte) bool {
+	return wire.Get(result, "task", "taskId") != nil || wire.Get(result, "taskId") != nil
+}
