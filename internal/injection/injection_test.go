@@ -109,6 +109,8 @@ func TestInjections(t *testing.T) {
 		{splice{`run {}`, baseName, strings.Repeat("pad/", 1000) + ";id"}, ";"},
 		{splice{`run {}`, func(v string) string { return v[:20] }, "report; touch marker" + strings.Repeat("x", 500)}, ";"},
 		{splice{`run {}`, stringify, "a\n$(id)\nb"}, "$("},
+		{splice{`run {}`, stringify, "v2 ${KEY}\t 7"}, "${"},
+		{splice{`run {}`, stringify, strings.Repeat("a\t", 200) + "$(id)\tb"}, "$("},
 		{splice{`echo '{}'; run {}`, nil, "; touch m"}, ";"},
 		{splice{`run {} | wc -l`, nil, "x | wc -l; touch m | wc -l"}, "|"},
 		{splice{`run {}`, nil, "x\ntouch m\n'"}, "\n"},

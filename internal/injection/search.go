@@ -140,6 +140,7 @@ func (s *search) walk(v, t, step, limit int) side {
 		for t += step; 0 <= t && t < len(script) && letters[script[t]] == 0; {
 			t += step
 		}
+		found.cuts = found.cuts.orEscape(script, t)
 	}
 	s.steps -= (v - v0 + t - t0) * step
 	found.complete = v < 0 || v == len(value)
@@ -193,11 +194,13 @@ func (s *search) convicts(candidate *mark, gap span) bool {
 // use alone: a field, a base name, a word, or a long stretch.
 func (s *search) isPiece(m *match) bool {
 	b := s.reading.text[m.at]
-	left, right := m.left.cuts|cutsIn(m.own[:strings.LastIndexByte(m.own, b)], b), m.right.cuts
+	left, right := m.left.cuts|cutsIn(m.own[:strings.LastIndexByte(m.own, b)], b).orEscape(s.reading.text, m.gap.from-1), m.right.cuts
 	bounded := func(by cut) bool { return (m.left.complete || left&by != 0) && (m.right.complete || right&by != 0) }
 	agreeing := m.left.letters + m.right.letters
 	atEnd := m.left.complete || m.right.complete
 	switch {
+	case bounded(atEscape):
+		return true
 	case m.left.letters == 0 && b == '\n' && !atEnd:
 		return false // any document has lines that start as the script's do
 	case bounded(atPunctuation) && (atEnd || len(s.text) <= shortValue || m.left.letters > 0 || m.right.letters > keyLetters):

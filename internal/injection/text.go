@@ -38,6 +38,8 @@ const (
 	atBlank cut = 1 << iota
 	atLine
 	atPunctuation
+	atControl // a control character
+	atEscape  // one that the script spells with letters, as JSON does
 )
 
 var cuts = func() (table [256]cut) {
@@ -47,6 +49,9 @@ var cuts = func() (table [256]cut) {
 		}
 	}
 	table[' '], table['\t'], table['\n'], table['\r'] = atBlank, atBlank, atLine, atLine
+	for b := range byte(' ') {
+		table[b] |= atControl
+	}
 	return table
 }()
 
@@ -58,6 +63,15 @@ func cutsIn(text string, except byte) (found cut) {
 		}
 	}
 	return found
+}
+
+// orEscape adds atEscape to the cuts of a value, if they include a control
+// character and a backslash stands before the letter script[at].
+func (c cut) orEscape(script string, at int) cut {
+	if c&atControl != 0 && at > 0 && script[at-1] == '\\' {
+		return c | atEscape
+	}
+	return c
 }
 
 // isWrapping reports whether quoting or trimming may add or remove b.
