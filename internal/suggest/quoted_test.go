@@ -7,6 +7,7 @@ import (
 	"github.com/sinkguard/sinkguard/internal/argshape"
 	"github.com/sinkguard/sinkguard/internal/audit"
 	"github.com/sinkguard/sinkguard/internal/config"
+	"github.com/sinkguard/sinkguard/internal/quoting"
 	"github.com/sinkguard/sinkguard/sink"
 )
 
@@ -57,6 +58,31 @@ func TestWhatTheWatchSawOutranksTheGuess(t *testing.T) {
 		}
 		if got != want || rules.QuotedArgs["to"] != sink.Single || e.Calls() != 5 {
 			t.Errorf("%q gave %q, want %q:\n%s", seen, got, want, text)
+		}
+	}
+}
+
+func TestAMixOfContextsGetsOneAsStrictAsEach(t *testing.T) {
+	var values []string
+	const alphabet = "a \t\n'\"\\$`;&|<>(){},*?[]~#!=-"
+	for _, a := range alphabet {
+		for _, b := range alphabet {
+			for _, c := range alphabet {
+				values = append(values, string([]rune{a, b, c}))
+			}
+		}
+	}
+	seen := []quoting.Context{quoting.Unquoted, quoting.Words, quoting.Double, quoting.Single, quoting.DoubleEscaped, quoting.FlagValue, quoting.Nested}
+	for _, one := range seen {
+		for _, other := range seen {
+			a := argument{contexts: map[quoting.Context]bool{one: true, other: true}}
+			rule, several := a.strictest()
+			for _, value := range values {
+				if several != "" && rule.Check([]byte(value)).Effect == quoting.Intact && one.Check([]byte(value)).Effect != quoting.Intact {
+					t.Errorf("%s, the rule for %s, admits %q", rule, several, value)
+					break
+				}
+			}
 		}
 	}
 }
