@@ -56,8 +56,5 @@ func (a *app) serve(ctx context.Context, flags shellFlags) (err error) {
 	server.WithQueueSize(1000)(listener)
 	in, out, restore := stdio.Open()
 	defer restore()
-	if err := listener.Listen(ctx, in, out); ctx.Err() == nil {
-		return err
-	}
-	return nil
+	return stdio.Serve(ctx, listener, in, out)
 }
