@@ -29,7 +29,7 @@ const DefaultMaxSize = 64 << 20
 func Open(stateDir string, maxSize int64) (logger *zap.Logger, closeLog func() error, err error) {
 	log := &rotatingFile{dir: stateDir, maxSize: cmp.Or(maxSize, DefaultMaxSize), stderr: os.Stderr}
 	if err := log.reopen(); err != nil {
-		return nil, nil, fmt.Errorf("open audit log: %w", err)
+		return nil, nil, fmt.Errorf("open audit log: %w; set state_dir to a folder that you can write to", err)
 	}
 	defer log.idle()
 	return newLogger(&appender{w: log, stderr: os.Stderr, torn: endsMidLine(log.file)}), log.Close, nil
