@@ -130,6 +130,9 @@ func (x *Index) decode(b []byte) error {
 			Target: Text(b[n[0]:][:n[1]]), Kind: Kind(n[2]), Skip: Skip(n[3]), Mode: uint32(n[4]),
 			UID: uint32(n[5]), GID: uint32(n[6]), Size: n[7], Mtime: n[8], Ctime: n[9], Inode: uint64(n[10]), Shared: n[11] != 0,
 		}
+		if dir, name := Split(path); name == "" || join(dir, name) != path {
+			return errIndex // such as "./.", a folder that would hold itself
+		}
 		if b = b[n[0]+n[1]:]; e.HasBlob() {
 			b = b[copy(e.Hash[:], b):]
 		}
