@@ -64,8 +64,9 @@ func (j *judge) needsNoRule(t target, facts *program.Facts) bool {
 	return slices.Contains([]string{":", "break", "continue"}, t.name) || facts.Starts() && slices.Contains(transparent, t.name)
 }
 
-// followRemote refuses what a program would run out of sight of the rules.
+// followRemote refuses what a program would run or write out of sight of the rules.
 func (j *judge) followRemote(c call, t target, facts *program.Facts) {
+	_, stray := facts.Args.Stray()
 	switch {
 	case t.name == "zsh" && facts.Starts():
 		j.cannotFollow(c.String(), "zsh has another syntax")
@@ -73,8 +74,14 @@ func (j *judge) followRemote(c call, t target, facts *program.Facts) {
 		j.cannotFollow(c.String(), "busybox and toybox pick their program by the name that they are given")
 	case strings.HasSuffix(t.name, "sh") && len(facts.Scripts) > 0 && slices.ContainsFunc(c.words[1:], setsKeyword):
 		j.cannotFollow(c.String(), "the shell's -k option turns arguments into variables")
-	case facts.Class == program.Run && facts.Name == t.name && program.Lookup(t.name).OnlyReads():
+	case facts.Class == program.Run && program.Lookup(t.name).OnlyReads():
 		j.cannotFollow(c.String(), "the program given to "+quote(t.name)+" may start commands or write files")
+	case slices.ContainsFunc(facts.Outputs, isFile):
+		j.refuse(Redirect, c.String(), "The program given to "+quote(t.name)+" writes a file, which like a redirection is never allowed.",
+			"Let the command print its output.")
+	case facts.Interprets && stray:
+		j.refuse(DisallowedArg, c.String(), "An argument is not known in advance, and as an option it could give "+quote(t.name)+" another program.",
+			"Quote each expansion, and put `--` before the file names.")
 	case evaluates(t.name, c.words[1:]):
 		j.cannotFollow(c.String(), "a shell may evaluate an argument of "+quote(t.name)+" as arithmetic, which can run commands")
 	}
@@ -135,8 +142,13 @@ func (j *judge) assignRemote(a program.Assignment) {
 
 // openRemote judges the target of a redirection.
 func (j *judge) openRemote(file argv.Word) {
-	if !file.Is("/dev/null") && !file.Is("/dev/stdout") && !file.Is("/dev/stderr") {
+	if isFile(file) {
 		j.refuse(Redirect, file.String(), "A redirection to or from a file is never allowed.",
 			"Let the command print its output, and name input files as arguments. `2>&1` and `>/dev/null` are fine.")
 	}
+}
+
+// isFile reports whether a target may be other than the devices that every system has.
+func isFile(target argv.Word) bool {
+	return !target.Is("/dev/null") && !target.Is("/dev/stdout") && !target.Is("/dev/stderr")
 }

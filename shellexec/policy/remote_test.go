@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 	"time"
@@ -86,6 +87,43 @@ func TestSuWithTwoReadings(t *testing.T) {
 	for _, line := range []string{"su 0 sh -c 'grep -c reboot f'", "su -c 'grep -c reboot f'", "su 0 grep --count reboot f"} {
 		if d := p.Script(line, ""); d.Verdict != Allow {
 			t.Errorf("%s: %s", line, d.Detail)
+		}
+	}
+}
+
+// What sed or awk is told to do in its own language, no rule can name.
+func TestRemoteProgramText(t *testing.T) {
+	p := build(t, Config{Remote: true, Allow: rules("sed", "awk")})
+	for line, harmful := range map[string]bool{
+		`sed 'w marker' in`:                            true,
+		`sed -n -e p -e '/a/W marker' in`:              true,
+		`sed 's/a/b/gw marker' in`:                     true,
+		`sed -i 's/a/b/w marker' in`:                   true,
+		`sed -i 's/a/touch marker/e' in`:               true,
+		`sed -i '1e touch marker' in`:                  true,
+		`x='-ew marker'; sed in "$x"`:                  true,
+		`awk '{print > "marker"}' in`:                  true,
+		`awk -v f=marker '{printf "a" >> f}' in`:       true,
+		`x='1 {print>"marker"}'; awk -v n=$x in in`:    true,
+		`sed -n '1p;s/w/e/w /dev/stdout' in`:           false,
+		`sed 'w /dev/null' in`:                         false,
+		`sed -i s/a/b/ in`:                             false,
+		`x='-ew marker'; sed p -- "$x" ./*`:            false,
+		`x=in; awk -v n="$x" '$1 > 0 {print n}' "$x"`:  false,
+		`awk '{print ($1 > 0) > "/dev/stderr"}' in i*`: false,
+	} {
+		if d := p.Script(line, ""); (d.Verdict == Deny) != harmful {
+			t.Errorf("%s: got %s (%s)", line, d.Verdict, d.Detail)
+		}
+		if runtime.GOOS != "linux" {
+			continue // the lines are for GNU sed
+		}
+		cmd := exec.CommandContext(t.Context(), "sh", "-c", line)
+		cmd.Dir = t.TempDir()
+		writeFile(t, filepath.Join(cmd.Dir, "in"), "a\n")
+		out, _ := cmd.CombinedOutput() // only the marker counts
+		if _, err := os.Stat(filepath.Join(cmd.Dir, "marker")); (err == nil) != harmful {
+			t.Errorf("%s: made the marker: %t\n%s", line, err == nil, out)
 		}
 	}
 }

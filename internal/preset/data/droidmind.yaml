@@ -117,6 +117,7 @@ guard:
           - pwd
           - readlink
           - realpath
+          - sed
           - service check
           - service list
           - sha1sum
@@ -196,6 +197,7 @@ guard:
           - mount ?*
           - mount -a
           - mount --all
+          - sed -i
           - sort -o
           - ss -K
           - ss --kill

@@ -105,6 +105,11 @@ type Facts struct {
 	Opaque   string      // why what it starts cannot be followed
 	Local    string      // a tool that it downloads unless node_modules has it
 
+	// Interprets is set for sed and awk, whose arguments hold a program. Outputs
+	// are the files that it is known to write, which no option or operand names.
+	Interprets bool
+	Outputs    []argv.Word
+
 	Assigns   []Assignment
 	Functions []string // names that it makes callable
 	Exports   []string // functions that it hands to the shells started later

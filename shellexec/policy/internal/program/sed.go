@@ -10,6 +10,7 @@ import (
 // that gives it or else the first operand, and the operands that remain. If a
 // part of the text is not known, it notes that in f and returns no text.
 func programText(f *Facts, option string) (text string, files []argv.Operand) {
+	f.Interprets = true
 	var parts []argv.Word
 	for _, o := range f.Args.Options {
 		if o.Name == option {
@@ -87,6 +88,7 @@ func sedCommand(f *Facts, s *scanner) bool {
 	case 'w', 'W':
 		if name := strings.TrimSpace(s.until("\n")); name != "/dev/stdout" && name != "/dev/stderr" {
 			f.option(argv.Option{Role: argv.Output, Value: argv.Word{Text: name}})
+			f.Outputs = append(f.Outputs, argv.Word{Text: name})
 		}
 	case 'e':
 		f.raise(Run)
