@@ -12,6 +12,7 @@ import (
 	"github.com/sinkguard/sinkguard/approval"
 	"github.com/sinkguard/sinkguard/internal/sandbox"
 	"github.com/sinkguard/sinkguard/internal/worker"
+	"github.com/sinkguard/sinkguard/shellexec/internal/variable"
 	"github.com/sinkguard/sinkguard/shellexec/policy"
 )
 
@@ -135,7 +136,7 @@ func (c *call) recall(parts []policy.Part) (all []policy.Part, settled bool) {
 func steering(env worker.Changes) (changes []string) {
 	const shown = 300
 	for name, value := range env.Set {
-		if start, ok := os.LookupEnv(name); ok && start == value || !policy.Steers(name, value) {
+		if start, ok := os.LookupEnv(name); ok && start == value || !variable.Steers(name, value) {
 			continue
 		}
 		if len(value) > shown {
@@ -145,7 +146,7 @@ func steering(env worker.Changes) (changes []string) {
 	}
 	for name := range env.Unset {
 		_, setAgain := env.Set[name]
-		if start, ok := os.LookupEnv(name); ok && !setAgain && policy.Steers(name, start) {
+		if start, ok := os.LookupEnv(name); ok && !setAgain && variable.Steers(name, start) {
 			changes = append(changes, "unset "+name)
 		}
 	}

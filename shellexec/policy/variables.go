@@ -3,6 +3,7 @@ package policy
 import (
 	"strings"
 
+	"github.com/sinkguard/sinkguard/shellexec/internal/variable"
 	"github.com/sinkguard/sinkguard/shellexec/policy/internal/argv"
 	"github.com/sinkguard/sinkguard/shellexec/policy/internal/program"
 )
@@ -42,11 +43,11 @@ func (j *judge) assign(a program.Assignment) {
 		add(ruled(r, Ask))
 	}
 
-	effect := program.Variable(name)
-	if effect == program.None && program.Redirects(name) {
+	effect := variable.EffectOf(name)
+	if effect == variable.None && variable.Redirects(name) {
 		j.active(show(name+"=…"), name+"=*")
 	}
-	if effect == program.None || effect == program.Names && program.Inert(a.Value) {
+	if effect == variable.None || effect == variable.Names && !a.Value.Open && variable.Inert(a.Value.Text) {
 		return
 	}
 	j.changes = true
@@ -55,7 +56,7 @@ func (j *judge) assign(a program.Assignment) {
 		return
 	}
 	switch {
-	case effect == program.Names:
+	case effect == variable.Names:
 		j.depth++
 		j.line(show(name+"=…"), argv.Join([]argv.Word{a.Value, {Text: `"$@"`}}), false)
 		j.depth--
@@ -64,26 +65,13 @@ func (j *judge) assign(a program.Assignment) {
 		if v := a.Value; v.Final || strings.Contains(v.Text, "$(") || strings.ContainsAny(v.Text, "`\\") {
 			j.cannotFollow("PS4=…", "a shell runs the substitutions in it")
 		}
-	case effect == program.Tunes && j.runsAnyCode(), j.fallback == Allow:
+	case effect == variable.Tunes && j.runsAnyCode(), j.fallback == Allow:
 		j.active(show(name+"=…"), name+"=*")
 	default:
 		f := j.unmatched(name+"=*", "Setting "+quote(name)+" changes what code a command loads, so the command's allow does not cover it.")
 		f.suggestion = "Leave " + quote(name) + " as it is, and call the program by its path. " + f.suggestion
 		add(f)
 	}
-}
-
-// Steers reports whether a variable is known to change what code a program runs,
-// or where it connects or writes. What is granted to the program then goes to
-// whoever set the variable.
-func Steers(name, value string) bool {
-	switch program.Variable(name) {
-	case program.None:
-		return program.Redirects(name)
-	case program.Names:
-		return !program.Inert(argv.Word{Text: value})
-	}
-	return true
 }
 
 // inherit judges the variables that a program is about to inherit.

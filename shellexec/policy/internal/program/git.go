@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sinkguard/sinkguard/shellexec/internal/variable"
 	"github.com/sinkguard/sinkguard/shellexec/policy/internal/argv"
 )
 
@@ -131,7 +132,7 @@ func gitSetting(f *Facts, setting argv.Word) {
 	switch {
 	case gitInert.MatchString(key):
 	case gitCommand.MatchString(key):
-		if !Inert(a.Value) {
+		if a.Value.Open || !variable.Inert(a.Value.Text) {
 			f.Scripts = append(f.Scripts, a.Value)
 		}
 	case key == "core.hookspath" && a.Value.Is("/dev/null"):

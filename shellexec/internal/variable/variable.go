@@ -1,11 +1,11 @@
-package program
+// Package variable knows which environment variables change what a program
+// runs, or where it connects. It states facts and gives no verdicts.
+package variable
 
 import (
 	"regexp"
 	"slices"
 	"strings"
-
-	"github.com/sinkguard/sinkguard/shellexec/policy/internal/argv"
 )
 
 // Effect is what a variable does to the programs that inherit it.
@@ -48,8 +48,8 @@ var effects, effectPrefixes = func() (exact, prefixes map[string]Effect) {
 	return exact, prefixes
 }()
 
-// Variable returns the effect of setting the variable with that name.
-func Variable(name string) Effect {
+// EffectOf returns the effect of setting the variable with that name.
+func EffectOf(name string) Effect {
 	if effect, ok := effects[name]; ok {
 		return effect
 	}
@@ -62,8 +62,8 @@ func Variable(name string) Effect {
 }
 
 // Inert reports whether a command line is one of those that switch off a pager or an editor.
-func Inert(line argv.Word) bool {
-	return !line.Open && slices.Contains([]string{"", "cat", "true", "false", ":"}, line.Text)
+func Inert(line string) bool {
+	return slices.Contains([]string{"", "cat", "true", "false", ":"}, line)
 }
 
 var (
@@ -77,3 +77,16 @@ var (
 // Redirects reports whether a variable may change where a client connects, whom
 // it trusts, where it writes or which helpers it starts.
 func Redirects(name string) bool { return redirecting.MatchString(name) && !ordinary.MatchString(name) }
+
+// Steers reports whether a variable is known to change what code a program runs,
+// or where it connects or writes. What is granted to the program then goes to
+// whoever set the variable.
+func Steers(name, value string) bool {
+	switch EffectOf(name) {
+	case None:
+		return Redirects(name)
+	case Names:
+		return !Inert(value)
+	}
+	return true
+}
