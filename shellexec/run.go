@@ -3,18 +3,12 @@ package shellexec
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 
-	"github.com/sinkguard/sinkguard/internal/termtext"
 	"github.com/sinkguard/sinkguard/internal/worker"
-	"github.com/sinkguard/sinkguard/internal/workspace"
 	"github.com/sinkguard/sinkguard/shellexec/policy"
 )
-
-// maxFileContent is the most that WriteFile takes, confirmed or not.
-const maxFileContent = 60 << 20
 
 // Run judges a script and runs it. When it returns, no process of the call is
 // left. A script that is refused gives a [*Refusal]; a time-out gives a Result.
@@ -86,45 +80,4 @@ func onlyGitWithInit(parts []policy.Part) bool {
 // misplaced refuses what was written for a folder that is gone, and could do harm in another.
 func misplaced(lost string) *Refusal {
 	return &Refusal{Reason: policy.OutsideWorkspace, Detail: lost, Suggestion: "Send the call again if it is meant for there."}
-}
-
-// WriteFile writes a file, all of it or none, under the same rules as a
-// redirection. It makes missing folders and keeps the file's mode. What the
-// system refuses is a Result with status 1.
-func (s *Session) WriteFile(ctx context.Context, file File) (*Result, error) {
-	ctx, leave, err := s.enter(ctx)
-	if err != nil {
-		return nil, err
-	}
-	defer leave()
-	dir, lost := s.currentDir()
-	path := workspace.Abs(dir, file.Path)
-	decision := s.site.policy.Open(path, true)
-	switch size := int64(len(file.Content)); {
-	case file.Path == "" || strings.HasSuffix(file.Path, "/") || strings.ContainsRune(file.Path, 0):
-		return nil, &Refusal{Reason: policy.DisallowedArg, Detail: "the path does not name a file", Suggestion: "Give a path that ends in a file name."}
-	case lost != "" && path != workspace.Abs("", file.Path):
-		return nil, misplaced(lost)
-	case decision.Verdict == policy.Deny:
-	case size > maxFileContent:
-		return nil, &Refusal{Reason: policy.Limit, Detail: "the content is over 60 MiB", Suggestion: "Append it in parts, or have a program make it."}
-	case size > s.site.Oversize && !file.ConfirmOversize:
-		decision = worker.Oversize(s.site.Oversize)
-	}
-	if decision.Verdict == policy.Deny {
-		return nil, refuse(decision)
-	}
-
-	c := s.newCall("write_file "+file.Path, dir)
-	c.work.File, c.confirmed = &worker.File{Path: path, Content: file.Content, Append: file.Append}, file.ConfirmOversize
-	if err := c.approve(ctx, decision, file.Approver); err != nil {
-		return nil, err
-	}
-	if _, err := c.perform(ctx); err != nil {
-		return nil, err
-	}
-	if c.result.ExitCode == 0 {
-		c.result.Stdout = fmt.Sprintf("wrote %d bytes to %s\n", len(file.Content), termtext.Line(path))
-	}
-	return c.result, nil
 }

@@ -1,21 +1,16 @@
 package workspace
 
 import (
-	"bytes"
-	"encoding/binary"
-	"io"
 	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
-	"syscall"
 )
 
 // Git's files are read here, and git is never run: this code is not confined,
 // and a repository can make git start programs.
 
 const (
-	maxIndex   = 256 << 20
 	maxConfig  = 1 << 20
 	maxPointer = 4096
 )
@@ -31,25 +26,11 @@ func GitDir(dir string) string {
 
 // readPointer reads one of git's files that hold a path, or returns "".
 func readPointer(file, prefix string) string {
-	target, ok := strings.CutPrefix(strings.TrimSpace(string(readRegular(file, maxPointer))), prefix)
+	target, ok := strings.CutPrefix(strings.TrimSpace(string(ReadRegular(file, maxPointer))), prefix)
 	if !ok || target == "" {
 		return ""
 	}
 	return Resolve(Abs(filepath.Dir(file), target))
-}
-
-// readRegular reads the start of a file, and nothing of a fifo or a device.
-func readRegular(file string, limit int64) []byte {
-	if info, err := os.Stat(file); err != nil || !info.Mode().IsRegular() {
-		return nil
-	}
-	f, err := os.OpenFile(file, os.O_RDONLY|syscall.O_NONBLOCK, 0) // it may have become a fifo since
-	if err != nil {
-		return nil
-	}
-	defer func() { _ = f.Close() }()
-	data, _ := io.ReadAll(io.LimitReader(f, limit))
-	return data
 }
 
 // workTreeKey finds core.worktree, as git writes it for a submodule.
@@ -63,7 +44,7 @@ func LinkedRepository(root string) string {
 	if dir == "" || Within(root, dir) {
 		return ""
 	}
-	if m := workTreeKey.FindSubmatch(readRegular(filepath.Join(dir, "config"), maxConfig)); m != nil && Resolve(Abs(dir, string(m[1]))) == root {
+	if m := workTreeKey.FindSubmatch(ReadRegular(filepath.Join(dir, "config"), maxConfig)); m != nil && Resolve(Abs(dir, string(m[1]))) == root {
 		return dir
 	}
 	common := readPointer(filepath.Join(dir, "commondir"), "")
@@ -71,74 +52,4 @@ func LinkedRepository(root string) string {
 		return ""
 	}
 	return common
-}
-
-// tracked reports whether the nearest repository's index lists the file.
-func tracked(file string) bool {
-	for dir := filepath.Dir(file); ; dir = filepath.Dir(dir) {
-		if git := GitDir(dir); git != "" {
-			index := readRegular(filepath.Join(git, "index"), maxIndex)
-			rel, _ := Rel(dir, file)
-			return indexLists(index, rel, 20) || indexLists(index, rel, 32)
-		}
-		if dir == filepath.Dir(dir) {
-			return false
-		}
-	}
-}
-
-// indexLists looks for name in an index of version 2 to 4, as laid out in
-// gitformat-index(5). Entries that were never compared with the file, such as
-// those of "git add -N", do not count.
-func indexLists(index []byte, name string, hashSize int) bool {
-	const (
-		header   = 12
-		statSize = 40
-		extended = 0x4000
-	)
-	if len(index) < header || string(index[:4]) != "DIRC" {
-		return false
-	}
-	version, count := binary.BigEndian.Uint32(index[4:]), binary.BigEndian.Uint32(index[8:])
-	var path []byte
-	for rest := index[header:]; count > 0; count-- {
-		at := statSize + hashSize + 2
-		if len(rest) < at+4 {
-			return false
-		}
-		if binary.BigEndian.Uint16(rest[at-2:])&extended != 0 {
-			at += 2
-		}
-		keep := 0
-		if version == 4 {
-			strip, n := offsetVarint(rest[at:])
-			keep, at = len(path)-strip, at+n
-		}
-		size := bytes.IndexByte(rest[at:], 0)
-		if size < 0 || keep < 0 {
-			return false
-		}
-		path = append(path[:keep], rest[at:at+size]...)
-		if string(path) == name {
-			return binary.BigEndian.Uint64(rest) != 0 // its ctime
-		}
-		at += size + 1
-		if version < 4 {
-			at = (at + 7) &^ 7
-		}
-		rest = rest[min(at, len(rest)):]
-	}
-	return false
-}
-
-// offsetVarint decodes git's variable-width integer, of at most three bytes.
-func offsetVarint(b []byte) (value, size int) {
-	value = -1
-	for _, c := range b[:min(3, len(b))] {
-		value, size = (value+1)<<7|int(c&0x7f), size+1
-		if c < 0x80 {
-			break
-		}
-	}
-	return max(value, 0), size
 }

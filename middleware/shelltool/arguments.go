@@ -6,10 +6,12 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/mark3labs/mcp-go/mcp"
+	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/sinkguard/sinkguard/internal/argshape"
 	"github.com/sinkguard/sinkguard/shellexec"
@@ -79,6 +81,33 @@ func (a *arguments) text(names ...string) string {
 func (a *arguments) flag(names ...string) bool {
 	name, value := a.take(names...)
 	return decode[bool](a, name, unquoted(value), "true or false")
+}
+
+// script reads a command line, which some clients send as an argv.
+func (a *arguments) script(names ...string) string {
+	name, value := a.take(names...)
+	if value.Kind() != '[' {
+		return decode[string](a, name, value, "a string")
+	}
+	argv := decode[[]string](a, name, value, "a string, or a list of strings")
+	for i, word := range argv {
+		quoted, err := syntax.Quote(word, syntax.LangBash)
+		if err != nil {
+			a.fail("%q holds a character that no command can be given", name)
+		}
+		argv[i] = quoted
+	}
+	return strings.Join(argv, " ")
+}
+
+// milliseconds reads a length of time.
+func (a *arguments) milliseconds(name string) time.Duration {
+	_, value := a.take(name)
+	ms := decode[float64](a, name, unquoted(value), "a number")
+	if ms < 0 {
+		a.fail("%q cannot be negative", name)
+	}
+	return time.Duration(min(ms*float64(time.Millisecond), 1<<62))
 }
 
 // noteUnused tells the model of arguments that had no effect.

@@ -3,7 +3,6 @@ package policy
 import (
 	"bytes"
 	"errors"
-	"io"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -187,16 +186,11 @@ func (j *judge) scriptFile(path string, byShebang bool) {
 
 // readScript returns a file's content if it is regular, not too long, and text.
 func readScript(path string) []byte {
-	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || info.Size() > maxScript {
+	if info, err := os.Stat(path); err != nil || info.Size() > maxScript {
 		return nil
 	}
-	f, err := os.Open(path)
-	if err != nil {
-		return nil
-	}
-	defer func() { _ = f.Close() }()
-	src, err := io.ReadAll(io.LimitReader(f, maxScript))
-	if err != nil || slices.Contains(src, 0) {
+	src := workspace.ReadRegular(path, maxScript)
+	if slices.Contains(src, 0) {
 		return nil
 	}
 	return src

@@ -1,0 +1,179 @@
+package program
+
+import "github.com/sinkguard/sinkguard/shellexec/policy/internal/argv"
+
+// Class is the most that a command can do, least first.
+type Class int
+
+// The classes.
+const (
+	Unknown   Class = iota // not in the tables; ranks just above Run
+	Neutral                // only starts other commands, or steers the shell
+	Read                   // changes no file
+	Write                  // changes files
+	Run                    // runs code: an interpreter, or a build or test tool
+	GitConfig              // writes git's configuration
+	Network                // a network client
+	Install                // downloads and installs packages
+	Admin                  // gains privilege or administers the system
+)
+
+func (c Class) rank() int {
+	if c == Unknown {
+		return 2*int(Run) + 1
+	}
+	return 2 * int(c)
+}
+
+// Use is what a command does with a path.
+type Use int
+
+// The uses of a path.
+const (
+	Mentions Use = iota // the word may not be a path at all
+	Lists               // sees its name, size or kind, but not what it holds
+	Reads
+	Writes
+	Removes // or moves away
+	Saves   // writes as a redirection does
+)
+
+// Path is an argument that names a file.
+type Path struct {
+	argv.Word
+	Use  Use
+	From []argv.Operand // if it is a folder, the files that are put into it
+}
+
+// Inner is a command that another one starts.
+type Inner struct {
+	Words []argv.Word
+	Kind  Kind
+}
+
+// Kind is how sure it is that a name means the program of that name.
+type Kind int
+
+// The kinds of name. For all but the first, being unknown does not count against it.
+const (
+	Certain  Kind = iota
+	Likely        // a project's tool, or else that program
+	Namesake      // a module or a file, which may share the name by chance
+)
+
+// Assignment is a variable that a command sets.
+type Assignment struct{ Name, Value argv.Word }
+
+// Case is one form of a program that the tables know, such as "git push".
+type Case struct {
+	Class Class
+	Name  string
+	Size  int // words after the program's name
+}
+
+// Facts is what one command does.
+type Facts struct {
+	Case
+	Args *argv.Args
+
+	OpenName  bool  // Name holds a word that is not known yet
+	Doubt     *Case // a stricter case that a word which is never judged again may select
+	MayWrite  bool  // needs write access all the same: an open word may make it write, or it tests for that access
+	GitConfig bool  // writes git's configuration besides what its class says
+	Copies    bool  // passes its standard input on as it is, to its output and the paths that it saves
+	Builtin   bool  // its inner commands run in the calling shell
+
+	// Loopback is set if a network client names no host but loopback. It is the
+	// class of what else the command does.
+	Loopback Class
+
+	Commands []Inner
+	Scripts  []argv.Word // command lines that it has a shell run
+	File     *argv.Word  // a shell script that it runs
+	Stdin    bool        // runs its standard input as a shell script
+	Opaque   string      // why what it starts cannot be followed
+	Local    string      // a tool that it downloads unless node_modules has it
+
+	// Interprets is set for sed and awk, whose arguments hold a program. Outputs
+	// are the files that it is known to write, which no option or operand names.
+	Interprets bool
+	Outputs    []argv.Word
+
+	Assigns   []Assignment
+	Functions []string // names that it makes callable
+	Exports   []string // functions that it hands to the shells started later
+	Paths     []Path
+	Dirs      []argv.Word // directories that it changes to first, in order
+	Moves     bool        // changes the calling shell's directory, to the last of Dirs
+
+	raisedToRun bool
+}
+
+// Starts reports whether the command starts others that are named in its arguments.
+func (f *Facts) Starts() bool {
+	return len(f.Commands)+len(f.Scripts) > 0 || f.File != nil || f.Stdin || f.Opaque != ""
+}
+
+// Inert reports whether the command itself runs no other code, reaches no
+// network and writes no file but those that it saves. What a wrapper starts is
+// a command of its own.
+func (f *Facts) Inert() bool {
+	switch {
+	case f.MayWrite, f.GitConfig, f.Doubt != nil, f.Loopback != Unknown, f.Name == "getent":
+		return false
+	case f.Class == Neutral:
+		return true
+	}
+	return !f.Starts() && (f.Class == Read || f.Class == Write && f.Copies)
+}
+
+func (f *Facts) raise(c Class) {
+	f.raisedToRun = f.raisedToRun || c == Run
+	if c.rank() > f.Class.rank() {
+		if f.Class == Read {
+			f.Size++ // it took an argument to make this more than a read
+		}
+		f.Class = c
+	}
+}
+
+func (f *Facts) start(words []argv.Word) { f.startAs(Certain, words) }
+
+func (f *Facts) startAs(kind Kind, words []argv.Word) {
+	if len(words) > 0 {
+		f.Commands = append(f.Commands, Inner{words, kind})
+	}
+}
+
+func (f *Facts) path(w argv.Word, u Use) { f.Paths = append(f.Paths, Path{Word: w, Use: u}) }
+
+func (f *Facts) use(u Use, operands []argv.Operand) {
+	for _, o := range operands {
+		f.path(o.Word, u)
+	}
+}
+
+func (f *Facts) option(o argv.Option) {
+	if o.Value.Is("") {
+		return
+	}
+	switch o.Role {
+	case argv.Input:
+		f.path(o.Value, Reads)
+	case argv.Output:
+		f.path(o.Value, Writes)
+		f.raise(Write)
+	case argv.Dir:
+		f.Dirs = append(f.Dirs, o.Value)
+	case argv.Script:
+		f.Scripts = append(f.Scripts, o.Value)
+	case argv.Program:
+		f.start([]argv.Word{o.Value, anyWords})
+	case argv.Flag:
+		f.path(o.Value, Mentions)
+	case argv.Text:
+	}
+}
+
+// anyWords stands for arguments that a program makes up as it runs.
+var anyWords = argv.Word{Open: true, Many: true, Final: true}

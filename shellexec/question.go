@@ -1,0 +1,57 @@
+package shellexec
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"slices"
+
+	"github.com/sinkguard/sinkguard/approval"
+	"github.com/sinkguard/sinkguard/internal/worker"
+	"github.com/sinkguard/sinkguard/shellexec/policy"
+)
+
+func (c *call) question(asks []policy.Part, extras worker.Grant) approval.Question {
+	q := approval.Question{
+		Command: c.label, Dir: c.work.Dir, Workspace: c.site.Root,
+		OnceOnly: !slices.ContainsFunc(asks, repeatable),
+	}
+	if f := c.work.File; f != nil {
+		q.Command = describeWrite(f)
+	}
+	for _, p := range asks {
+		q.Parts = append(q.Parts, approval.Part{Command: p.Command, Rule: p.Rule, Why: p.Detail})
+	}
+	for _, extra := range []struct {
+		granted bool
+		text    string
+	}{
+		{extras.Network, "The whole command may use the network, for this call only."},
+		{extras.GitConfig, "The whole command may write git's config, for this call only."},
+		{extras.Repository, "It may remove or change a .git folder, which undo cannot restore."},
+		{c.background, "It runs in the background, until it is killed or the session ends."},
+	} {
+		if extra.granted {
+			q.Extras = append(q.Extras, extra.text)
+		}
+	}
+	if extras != (worker.Grant{}) {
+		for _, change := range steering(c.work.Env) {
+			q.Extras = append(q.Extras, "An earlier call may have changed what it runs or where it connects, with: "+change)
+		}
+	}
+	return q
+}
+
+// describeWrite shows the start of the content, and binds an answer to all of it.
+func describeWrite(f *worker.File) string {
+	const shown = 2000
+	verb := "write"
+	if f.Append {
+		verb = "append"
+	}
+	text := fmt.Sprintf("write_file: %s %d bytes to %s\n%s", verb, len(f.Content), f.Path, f.Content[:min(len(f.Content), shown)])
+	if len(f.Content) > shown {
+		text += fmt.Sprintf("\n[the rest is not shown; SHA-256 %x]", sha256.Sum256(f.Content))
+	}
+	return text
+}
