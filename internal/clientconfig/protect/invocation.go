@@ -27,12 +27,18 @@ var valueFlags = []string{"--name", "--config", "--preset", "--root", "--profile
 
 // recognize reads argv as a start of sinkguard, be that self or another copy.
 func recognize(argv []string, self string) (invocation, bool) {
+	program := programIndex(argv)
 	for i, word := range argv {
 		if word != self && !ourName.MatchString(word) {
 			continue
 		}
-		// A folder or a server that merely has our name is followed by neither.
-		if inv := readFlags(argv, i); inv.command == "proxy" || inv.command == "serve" {
+		inv := readFlags(argv, i)
+		if i == program && (inv.command == "proxy" || inv.command == "serve") {
+			return inv, true
+		}
+		// Elsewhere our name may be a folder that is handed to another server. Only a
+		// whole proxy command line shows that an unknown launcher starts us.
+		if inv.command == "proxy" && (inv.upstream > 0 && argv[inv.upstream-1] == "--" || slices.Contains(inv.others, "--servers")) {
 			return inv, true
 		}
 	}
