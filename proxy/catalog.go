@@ -26,7 +26,8 @@ const (
 type catalog struct {
 	added    map[string][]byte // definitions, by their own name
 	replaces map[string]string // an upstream tool, and the added tool that answers it
-	// replacesOnly keeps the added tools from standing under their own names.
+	// replacesOnly lets the added tools stand only in place of tools that the
+	// upstream has, and not under their own names.
 	replacesOnly bool
 
 	mu       sync.Mutex
@@ -75,14 +76,22 @@ func (c *catalog) candidate(name string) string {
 }
 
 // owner reports whether a candidate name belongs to the upstream, and whether
-// that is certain without asking the upstream.
+// the call can be routed without asking the upstream.
 func (c *catalog) owner(name string) (upstream, certain bool) {
-	if c.replaces[name] != "" {
-		return false, true
-	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if c.replaces[name] != "" {
+		return false, !c.replacesOnly || c.current
+	}
 	return c.taken[name], c.current
+}
+
+// lacks reports whether an upstream that is one of several is known to have no
+// tool for a candidate name to replace.
+func (c *catalog) lacks(name string) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.replacesOnly && (c.toolless || c.taken != nil) && !c.taken[name]
 }
 
 // expire notes that the upstream's tools have changed.

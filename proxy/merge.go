@@ -31,7 +31,7 @@ type Server struct {
 	Command  func() *exec.Cmd
 	Guard    *sink.Guard
 	Watch    sink.Mode // if empty, that of Config
-	Replaces []string
+	Replaces []string  // a name that the server does not list is an unknown tool
 	Filter   Filter
 	OnTools  func(definitions [][]byte)
 }

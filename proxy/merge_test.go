@@ -356,3 +356,25 @@ func TestMergeAddsToolsOnce(t *testing.T) {
 	m.client.send(call("3", "a__execute_command", "{}"))
 	a.wantParts(`"name":"execute_command"`)
 }
+
+func TestMergeReplacesOnlyToolsThatAServerHas(t *testing.T) {
+	run := []string{"run"}
+	m := startMerged(t, withTools(), proxy.Server{Name: "a", Replaces: run}, proxy.Server{Name: "b", Replaces: run})
+	a, b := m.open("a", "b")
+	m.client.send(call("1", "a__run", `{"command":"x"}`))
+	a.answer(`"result":{"tools":[{"name":"run"}]}`, "tools/list")
+	m.client.wantParts(`"id":1`, "ran x")
+
+	m.client.send(call("2", "b__run", `{"command":"x"}`))
+	b.answer(`"result":{"tools":[{"name":"t"}]}`, "tools/list")
+	m.client.wantParts(`"id":2`, "-32602", "has no tool")
+	if records := m.audit.All(); len(records) != 1 || records[0].ContextMap()["outcome"] != "undelivered" {
+		t.Errorf("audit records: %v", records)
+	}
+
+	b.send(notice("tools/list_changed", "{}"))
+	m.client.wantParts("tools/list_changed")
+	m.client.send(call("3", "b__run", `{"command":"y"}`))
+	b.answer(`"result":{"tools":[{"name":"run"}]}`, "tools/list")
+	m.client.wantParts(`"id":3`, "ran y")
+}

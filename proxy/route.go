@@ -5,12 +5,14 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"strings"
 	"time"
 
 	"github.com/mark3labs/mcp-go/mcp"
 	"go.uber.org/zap"
 
+	"github.com/sinkguard/sinkguard/internal/audit"
 	"github.com/sinkguard/sinkguard/internal/wire"
 )
 
@@ -62,6 +64,11 @@ func (r *relay) divert(from origin, text []byte, name string) bool {
 		case from.id == nil:
 			r.log.Warn("a call without an id was not run", zap.String("tool", tool))
 			return nil
+		case r.catalog.lacks(name):
+			// It is not forwarded either: a server may run a tool that it does not list.
+			call, _, _ := m.Call()
+			audit.NotDelivered(r.gate.Audit, audit.Call{Server: r.gate.Server, Tool: name, Arguments: call.Arguments})
+			return wire.Error(from.id, mcp.INVALID_PARAMS, fmt.Sprintf("server %q has no tool %q", r.gate.Server, name))
 		}
 		return r.local.call(ctx, from.id, tool, m.Params)
 	}
