@@ -10,6 +10,7 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/sinkguard/sinkguard/internal/lazyre"
 	"github.com/sinkguard/sinkguard/internal/sandbox"
 	"github.com/sinkguard/sinkguard/internal/termtext"
 	"github.com/sinkguard/sinkguard/internal/worker"
@@ -30,11 +31,11 @@ var (
 	missingPhrases = []string{"no such file or directory", "enoent"}
 
 	// searchHit is a line of grep -n or rg -n, which quotes a file and reports nothing.
-	searchHit = regexp.MustCompile(`^(\S+:)?\d+:(\s{2}|\t|[^\d\s])`)
+	searchHit = lazyre.New(`^(\S+:)?\d+:(\s{2}|\t|[^\d\s])`)
 	// portInMessage finds the port of "localhost:80" or "port 80".
-	portInMessage = regexp.MustCompile(`(?:localhost:|127\.0\.0\.1:|::1\]?:|port[ =])(\d+)`)
+	portInMessage = lazyre.New(`(?:localhost:|127\.0\.0\.1:|::1\]?:|port[ =])(\d+)`)
 	// pathInMessage finds a quoted name, or else a word.
-	pathInMessage = regexp.MustCompile(`'([^']+)'|"([^"]+)"|‘([^’]+)’|(?:unix://)?([^\s:'"‘,()]+)`)
+	pathInMessage = lazyre.New(`'([^']+)'|"([^"]+)"|‘([^’]+)’|(?:unix://)?([^\s:'"‘,()]+)`)
 )
 
 const (
@@ -56,7 +57,7 @@ func (s *Session) explainDenials(script string, grant worker.Grant, result *Resu
 	suspects, read := 0, 0
 	for line := range strings.Lines(output) {
 		m := message{text: line[:min(len(line), 1000)], dir: result.Dir, failed: result.ExitCode != 0, stderr: read <= len(result.Stderr)}
-		if read += len(line); !m.stderr && searchHit.MatchString(m.text) {
+		if read += len(line); !m.stderr && searchHit().MatchString(m.text) {
 			continue
 		}
 		note, suspect := s.explainLine(m, grant)
@@ -153,7 +154,7 @@ func explainNoRepository(root string) string {
 // missedServer reports whether a refused connection may have been meant for a
 // server on the machine. The kernel's tables tell, so nothing is connected to.
 func missedServer(m message) bool {
-	named := portInMessage.FindStringSubmatch(m.text)
+	named := portInMessage().FindStringSubmatch(m.text)
 	if named == nil {
 		return m.failed
 	}
@@ -193,7 +194,7 @@ func (s *Session) onlyOnMachine(path string) bool {
 // pathsIn returns the words of a message that are paths: they exist, or have a
 // slash and at least their folder does.
 func pathsIn(line, dir string) (paths []string) {
-	for _, m := range pathInMessage.FindAllStringSubmatch(line, 40) {
+	for _, m := range pathInMessage().FindAllStringSubmatch(line, 40) {
 		word := m[1] + m[2] + m[3] + m[4]
 		// What stands before the first colon is the program that complains.
 		if strings.HasPrefix(line, word+": ") && strings.Count(line, ": ") > 1 {

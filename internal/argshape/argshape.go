@@ -5,6 +5,7 @@ package argshape
 
 import (
 	"bytes"
+	"sync"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
@@ -34,18 +35,40 @@ var typeNames = map[jsontext.Kind]string{
 	'"': "string", '0': "number", 't': "boolean", 'f': "boolean", 'n': "null", '[': "array", '{': "object",
 }
 
+// A describer holds the buffers that one call of Describe leaves to the next.
+type describer struct {
+	input   bytes.Buffer // the decoder reads a bytes.Buffer in place
+	dec     jsontext.Decoder
+	scratch []byte
+}
+
+var (
+	describers = sync.Pool{New: func() any { return new(describer) }}
+	lenient    = []jsontext.Options{jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)}
+)
+
+// release pools d, unless that would keep a large input alive.
+func (d *describer) release(size int) {
+	if size <= 1<<20 {
+		describers.Put(d)
+	}
+}
+
 // Describe returns the shape of each member of the JSON object arguments, in
 // order. Of malformed input it describes the members before the fault, and of
 // anything but an object, nothing.
 func Describe(arguments []byte) []Shape {
-	dec := jsontext.NewDecoder(bytes.NewBuffer(arguments),
-		jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+	d := describers.Get().(*describer)
+	defer d.release(len(arguments))
+	d.input = *bytes.NewBuffer(arguments)
+	dec := &d.dec
+	dec.Reset(&d.input, lenient...)
 	if open, err := dec.ReadToken(); err != nil || open.Kind() != '{' {
 		return nil
 	}
 	var shapes []Shape
 	for len(shapes) < MaxShapes && dec.PeekKind() == '"' {
-		shape, err := describeMember(dec)
+		shape, err := d.member()
 		if err != nil {
 			break
 		}
@@ -54,9 +77,10 @@ func Describe(arguments []byte) []Shape {
 	return shapes
 }
 
-func describeMember(dec *jsontext.Decoder) (Shape, error) {
+func (d *describer) member() (Shape, error) {
+	dec := &d.dec
 	var shape Shape
-	name, err := shape.readText(dec)
+	name, err := d.readText(&shape)
 	if err != nil {
 		return shape, err
 	}
@@ -67,7 +91,7 @@ func describeMember(dec *jsontext.Decoder) (Shape, error) {
 	kind := dec.PeekKind()
 	shape.Type = typeNames[kind]
 	if kind == '"' {
-		text, err := shape.readText(dec)
+		text, err := d.readText(&shape)
 		shape.Size, shape.VersionLike = len(text), IsVersion(text)
 		shape.NumberLike = shape.VersionLike && isDottedNumber(text) && bytes.Count(text, []byte(".")) <= 1
 		return shape, err
@@ -76,7 +100,7 @@ func describeMember(dec *jsontext.Decoder) (Shape, error) {
 	start := dec.InputOffset() + int64(separatorLen(dec.UnreadBuffer()))
 	for {
 		if dec.PeekKind() == '"' {
-			_, err = shape.readText(dec)
+			_, err = d.readText(&shape)
 		} else {
 			_, err = dec.ReadToken()
 		}
@@ -92,14 +116,13 @@ func separatorLen(afterName []byte) int {
 	return len(afterName) - len(bytes.TrimLeft(afterName, ": \t\r\n"))
 }
 
-// readText reads a string and notes the tokens in it.
-func (s *Shape) readText(dec *jsontext.Decoder) ([]byte, error) {
-	quoted, err := dec.ReadValue()
+// readText reads a string and notes its tokens in s. The text is valid until the next call.
+func (d *describer) readText(s *Shape) ([]byte, error) {
+	quoted, err := d.dec.ReadValue()
 	if err != nil {
 		return nil, err
 	}
-	var scratch []byte
-	text, _ := Unquote(quoted, &scratch) // half a surrogate pair still has a shape
+	text, _ := Unquote(quoted, &d.scratch) // half a surrogate pair still has a shape
 	s.Tokens = ShellTokens.appendAll(s.Tokens, text)
 	return text, nil
 }

@@ -12,6 +12,7 @@ const maxNameLen = 64
 // that do not print are escaped, and a long name is cut short with an ellipsis.
 func Printable(name []byte) string {
 	var b strings.Builder
+	b.Grow(min(len(name), maxNameLen))
 	for len(name) > 0 {
 		if b.Len() >= maxNameLen {
 			b.WriteString("…")

@@ -1,27 +1,29 @@
 package argshape
 
 import (
-	"regexp"
+	"bytes"
 	"unicode/utf8"
+
+	"github.com/sinkguard/sinkguard/internal/lazyre"
 )
 
 // MaxVersionLen is the length past which npm stops reading text as a version.
 const MaxVersionLen = 256
 
 var (
-	pep440 = regexp.MustCompile(`(?i)^v?(\d+!)?\d+(\.\d+)*` + // epoch and release
+	pep440 = lazyre.New(`(?i)^v?(\d+!)?\d+(\.\d+)*` + // epoch and release
 		`([-_.]?(a|b|c|rc|alpha|beta|pre|preview)[-_.]?\d*)?` +
 		`(-\d+|[-_.]?(post|rev|r)[-_.]?\d*)?` +
 		`([-_.]?dev[-_.]?\d*)?` +
 		`(\+[a-z\d]+([-_.][a-z\d]+)*)?$`) // local version
 
-	semver = regexp.MustCompile(`^[~^=]?v?` + number + `\.` + number + `\.` + number +
+	semver = lazyre.New(`^[~^=]?v?` + number + `\.` + number + `\.` + number +
 		`(-` + preRelease + `(\.` + preRelease + `)*)?` +
 		`(\+[\dA-Za-z-]+(\.[\dA-Za-z-]+)*)?$`)
 
 	// archive matches the endings that make npm or pip look for a file. Some
 	// releases of npm take any character for the dot in "tar.gz".
-	archive = regexp.MustCompile(`(?i)\.(tgz|tar|tar.gz|zip|whl|tbz|txz|tlz|tar\.(bz2|xz|lz|lzma))$`)
+	archive = lazyre.New(`(?i)\.(tgz|tar|tar.gz|zip|whl|tbz|txz|tlz|tar\.(bz2|xz|lz|lzma))$`)
 )
 
 const (
@@ -39,18 +41,21 @@ func IsVersion(text []byte) bool {
 	if isDottedNumber(text) {
 		return true // most versions, at a fraction of a pattern's cost
 	}
+	if rest := bytes.TrimLeft(text, "~^=vV"); len(rest) == 0 || rest[0] < '0' || rest[0] > '9' {
+		return false // most other text
+	}
 	for _, c := range text {
 		if c >= utf8.RuneSelf {
 			return false // (?i) would take the Kelvin sign for a k
 		}
 	}
-	return (semver.Match(text) || pep440.Match(text)) && !IsArchive(text)
+	return (semver().Match(text) || pep440().Match(text)) && !IsArchive(text)
 }
 
 // IsArchive reports whether text ends like the name of a package archive.
 func IsArchive(text []byte) bool {
 	const longest = len(".tar.lzma")
-	return archive.Match(text[max(len(text)-longest, 0):])
+	return archive().Match(text[max(len(text)-longest, 0):])
 }
 
 func isDottedNumber(text []byte) bool {

@@ -7,7 +7,6 @@ import (
 	"context"
 	"fmt"
 	"io/fs"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -17,6 +16,7 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/sinkguard/sinkguard/internal/bash/format"
+	"github.com/sinkguard/sinkguard/internal/lazyre"
 )
 
 // A builtin gets its own name as args[0], and returns its status.
@@ -261,12 +261,12 @@ func (sh *shell) times([]string) int {
 	return sh.print(formatTimes("0m0.000s 0m0.000s\n%3lU %3lS\n", 0, time.Duration(sh.run.userTime.Load()), time.Duration(sh.run.sysTime.Load())))
 }
 
-var timeField = regexp.MustCompile(`%(?:[%P]|(\d?)(l?)[RUS])`)
+var timeField = lazyre.New(`%(?:[%P]|(\d?)(l?)[RUS])`)
 
 // formatTimes fills in a TIMEFORMAT.
 func formatTimes(layout string, elapsed, user, sys time.Duration) string {
-	return timeField.ReplaceAllStringFunc(layout, func(field string) string {
-		m, letter := timeField.FindStringSubmatch(field), field[len(field)-1]
+	return timeField().ReplaceAllStringFunc(layout, func(field string) string {
+		m, letter := timeField().FindStringSubmatch(field), field[len(field)-1]
 		digits, _ := strconv.Atoi(cmp.Or(m[1], "3"))
 		d := map[byte]time.Duration{'R': elapsed, 'U': user, 'S': sys}[letter]
 		switch {

@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/sinkguard/sinkguard/internal/lazyre"
 )
 
 const useBash = "run that part through bash -c '...'"
@@ -81,7 +83,7 @@ func text(parts []syntax.WordPart) (s string, whole bool) {
 }
 
 var (
-	extendedPattern = regexp.MustCompile(`(^|[^\\])[?*+@!]\(.*\)`)
+	extendedPattern = lazyre.New(`(^|[^\\])[?*+@!]\(.*\)`)
 
 	missingVariables = []string{
 		"BASHOPTS", "BASH_ALIASES", "BASH_ARGC", "BASH_ARGV", "BASH_CMDS", "BASH_EXECUTION_STRING", "DIRSTACK", "SHELLOPTS",
@@ -90,8 +92,8 @@ var (
 	// missingSettings are variables that change how bash works.
 	missingSettings = []string{"BASH_XTRACEFD", "FUNCNEST", "GLOBIGNORE"}
 
-	escapedRange = regexp.MustCompile(`(^|[^\\])\[[^\]]+\\-[^\]]+\]`)
-	bracedName   = regexp.MustCompile(`^\{(\w[^{}]*(,|\.\.)|[^{}]*,\w)[^{}]*\}`)
+	escapedRange = lazyre.New(`(^|[^\\])\[[^\]]+\\-[^\]]+\]`)
+	bracedName   = lazyre.New(`^\{(\w[^{}]*(,|\.\.)|[^{}]*,\w)[^{}]*\}`)
 )
 
 func unsupportedNode(node syntax.Node) *Unsupported {
@@ -131,7 +133,7 @@ func unsupportedParam(pe *syntax.ParamExp) *Unsupported {
 		if op := pe.Exp.Word.Lit(); op == "P" || op == "A" || op == "K" || op == "k" {
 			return &Unsupported{"${name@" + op + "}", "use declare -p, or " + useBash}
 		}
-	case unquotedMatch(patternOf(pe), extendedPattern):
+	case unquotedMatch(patternOf(pe), extendedPattern()):
 		return &Unsupported{"an extended pattern such as +(...) inside ${...}", "use sed, or " + useBash}
 	}
 	return nil
@@ -176,11 +178,11 @@ func unquotedMatch(w *syntax.Word, re *regexp.Regexp) bool {
 // extended patterns work.
 func unsupportedGlob(words []*syntax.Word) *Unsupported {
 	for _, w := range words {
-		if unquotedMatch(w, escapedRange) {
+		if unquotedMatch(w, escapedRange()) {
 			return &Unsupported{`an escaped hyphen inside a glob's brackets, as in [a\-c],`, "put the hyphen last: [ac-]"}
 		}
 		for i, part := range w.Parts {
-			if i > 0 && runsInto(w.Parts[i-1], part, bracedName) {
+			if i > 0 && runsInto(w.Parts[i-1], part, bracedName()) {
 				return &Unsupported{"$name{a,b}, which reads $namea and $nameb,", "write ${name}{a,b}"}
 			}
 			if glob, ok := part.(*syntax.ExtGlob); ok {

@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/sinkguard/sinkguard/internal/lazyre"
 )
 
 var (
@@ -116,11 +118,11 @@ func (sh *shell) primary(t term) int {
 }
 
 func (sh *shell) matches(s string, pat *syntax.Word) bool {
-	sh.checkLocale(s, unquotedMatch(pat, oneCharacter), unquotedMatch(pat, letterClass))
+	sh.checkLocale(s, unquotedMatch(pat, oneCharacter()), unquotedMatch(pat, letterClass()))
 	if sh.options["nocasematch"] {
 		sh.libAssign(&syntax.Assign{Name: &syntax.Lit{Value: hidden + "pattern"}, Value: quoted(strings.ToLower(sh.pattern(pat)))})
 		s, pat = strings.ToLower(s), word(param(hidden+"pattern"))
-	} else if unquotedMatch(pat, escapeInBrackets) {
+	} else if unquotedMatch(pat, escapeInBrackets()) {
 		sh.setMended(sh.pattern(pat))
 		pat = word(param(mended))
 	} else if text, plain := plainWord(pat); plain {
@@ -150,14 +152,14 @@ func (sh *shell) matchRegexp(s, source string) int {
 	return boolStatus(groups != nil)
 }
 
-var escapedCharacter = regexp.MustCompile(`(?s)\\.`)
+var escapedCharacter = lazyre.New(`(?s)\\.`)
 
 // regexpText expands the right of =~, where a backslash in the source only quotes.
 // In brackets, quoted text needs no escape and gets none.
 func (sh *shell) regexpText(w *syntax.Word) string {
 	var b strings.Builder
 	quote := func(s string) {
-		if !strings.Contains(regexpToken.ReplaceAllString(b.String(), ""), "[") {
+		if !strings.Contains(regexpToken().ReplaceAllString(b.String(), ""), "[") {
 			s = regexp.QuoteMeta(s)
 		}
 		b.WriteString(s)
@@ -166,7 +168,7 @@ func (sh *shell) regexpText(w *syntax.Word) string {
 		switch node := part.(type) {
 		case *syntax.Lit:
 			from := 0
-			for _, at := range escapedCharacter.FindAllStringIndex(node.Value, -1) {
+			for _, at := range escapedCharacter().FindAllStringIndex(node.Value, -1) {
 				b.WriteString(node.Value[from:at[0]])
 				quote(node.Value[at[0]+1 : at[1]])
 				from = at[1]
@@ -181,11 +183,11 @@ func (sh *shell) regexpText(w *syntax.Word) string {
 	return b.String()
 }
 
-var regexpToken = regexp.MustCompile(`(?s)\\.|\[\^?\]?(?:\[:\w+:\]|[^\]])*\]|\{,\d+\}|\(\?`)
+var regexpToken = lazyre.New(`(?s)\\.|\[\^?\]?(?:\[:\w+:\]|[^\]])*\]|\{,\d+\}|\(\?`)
 
 // translateRegexp turns an expression of the C library into one of Go.
 func translateRegexp(expr string) (out string, u *Unsupported) {
-	out = regexpToken.ReplaceAllStringFunc(expr, func(s string) string {
+	out = regexpToken().ReplaceAllStringFunc(expr, func(s string) string {
 		switch c := s[1:]; {
 		case s[0] == '[': // in brackets, a backslash is itself
 			return strings.ReplaceAll(s, `\`, `\\`)

@@ -3,17 +3,18 @@
 package bash
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/sinkguard/sinkguard/internal/lazyre"
 )
 
 const wildcards = "*?["
 
 var (
-	slashes = regexp.MustCompile(`//+`)
+	slashes = lazyre.New(`//+`)
 
 	extendedInVariable = &Unsupported{"an extended pattern in a variable", "use find or sed, or bash -O extglob -c '...'"}
 )
@@ -34,7 +35,7 @@ func (sh *shell) held(part syntax.WordPart) string {
 
 func (sh *shell) holdsExtended(w *syntax.Word) bool {
 	return sh.options["extglob"] && w != nil &&
-		slices.ContainsFunc(w.Parts, func(part syntax.WordPart) bool { return extendedPattern.MatchString(sh.held(part)) })
+		slices.ContainsFunc(w.Parts, func(part syntax.WordPart) bool { return extendedPattern().MatchString(sh.held(part)) })
 }
 
 // mayDoubleSlashes reports whether w may be a glob such as d//*, which "$dir"/*
@@ -69,7 +70,7 @@ func (sh *shell) glob(w *syntax.Word) []string {
 		}
 	}
 	lead = lead[:strings.LastIndex(lead, "/")+1]
-	names, single := sh.libFields(sh.tildes(w)), slashes.ReplaceAllString(lead, "/")
+	names, single := sh.libFields(sh.tildes(w)), slashes().ReplaceAllString(lead, "/")
 	for i, name := range names {
 		if rest, ok := strings.CutPrefix(name, single); ok && !strings.HasPrefix(name, lead) {
 			names[i] = lead + rest

@@ -5,19 +5,20 @@ package bash
 import (
 	"cmp"
 	"io"
-	"regexp"
 	"strings"
 	"unicode"
 
 	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/sinkguard/sinkguard/internal/lazyre"
 )
 
 // The library takes all text for UTF-8, and knows only ASCII letters. Where the
 // locale would make bash answer otherwise, the script is refused.
 
 var (
-	letterClass    = regexp.MustCompile(`\[:(alpha|alnum|upper|lower|print|graph):\]`)
-	localeVariable = regexp.MustCompile(`\b(LC_ALL|LC_CTYPE|LANG)=|\bunset\b.*\b(LC_ALL|LC_CTYPE|LANG)\b`)
+	letterClass    = lazyre.New(`\[:(alpha|alnum|upper|lower|print|graph):\]`)
+	localeVariable = lazyre.New(`\b(LC_ALL|LC_CTYPE|LANG)=|\bunset\b.*\b(LC_ALL|LC_CTYPE|LANG)\b`)
 
 	// unicodeClasses spells those classes for Go's regular expressions.
 	unicodeClasses = strings.NewReplacer("[:alpha:]", `\pL`, "[:alnum:]", `\pL0-9`, "[:upper:]", `\p{Lu}`, "[:lower:]", `\p{Ll}`,
@@ -47,8 +48,8 @@ func (sh *shell) checkLocale(s string, counts, classifies bool) {
 // for the values at hand, or nil if it cannot.
 func (p *program) patternGuard(pe *syntax.ParamExp) hook {
 	pattern := patternOf(pe)
-	classifies := unquotedMatch(pattern, letterClass)
-	counts := p.setsLocale && (pe.Length && !isList(pe) || pe.Slice != nil && !isList(pe) || unquotedMatch(pattern, oneCharacter) ||
+	classifies := unquotedMatch(pattern, letterClass())
+	counts := p.setsLocale && (pe.Length && !isList(pe) || pe.Slice != nil && !isList(pe) || unquotedMatch(pattern, oneCharacter()) ||
 		changesCase(pe))
 	if pe.Param == nil || !classifies && !counts && (pattern == nil || !p.setsExtglob) {
 		return nil
@@ -61,4 +62,4 @@ func (p *program) patternGuard(pe *syntax.ParamExp) hook {
 	}
 }
 
-var oneCharacter = regexp.MustCompile(`\?`)
+var oneCharacter = lazyre.New(`\?`)

@@ -15,6 +15,7 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/sinkguard/sinkguard/internal/bash/format"
+	"github.com/sinkguard/sinkguard/internal/lazyre"
 )
 
 // A mend replaces a ${...} operator that the library gets wrong. A hook computes
@@ -34,7 +35,7 @@ func mendParam(pe *syntax.ParamExp) mend {
 	case pe.Repl != nil && pe.Repl.Orig != nil && pe.Repl.With != nil &&
 		(slices.ContainsFunc(pe.Repl.With.Parts, mayHoldAmpersand) || slices.Contains([]string{"#", "%", "*"}, pe.Repl.Orig.Lit())): // these match in a name that is not set
 		return func(sh *shell, values []string) { sh.replace(pe.Repl, values) }
-	case pe.Repl != nil && unquotedMatch(pe.Repl.Orig, escapeInBrackets): // the library drops the backslash
+	case pe.Repl != nil && unquotedMatch(pe.Repl.Orig, escapeInBrackets()): // the library drops the backslash
 		return func(sh *shell, values []string) { sh.replace(pe.Repl, values) }
 	case pe.Exp == nil:
 	case pe.Exp.Op == syntax.OtherParamOps && pe.Exp.Word.Lit() == "Q": // bash always quotes
@@ -171,9 +172,9 @@ func mayHoldAmpersand(part syntax.WordPart) bool {
 }
 
 var (
-	escapeInBrackets   = regexp.MustCompile(`\[.*\\.*\]`)
+	escapeInBrackets   = lazyre.New(`\[.*\\.*\]`)
 	protectReplacement = strings.NewReplacer(`\`, `\\`, `&`, `\&`)
-	replacementSpecial = regexp.MustCompile(`\\[\\&]|&`)
+	replacementSpecial = lazyre.New(`\\[\\&]|&`)
 )
 
 // replace is ${name/pattern/text}, where an unquoted & stands for the match.
@@ -189,7 +190,7 @@ func (sh *shell) replace(r *syntax.Replace, values []string) {
 		if s := sh.literal(word(part)); !sh.options["patsub_replacement"] || !mayHoldAmpersand(part) {
 			with += protectReplacement.Replace(s)
 		} else if lit, ok := part.(*syntax.Lit); ok {
-			with += escapedCharacter.ReplaceAllStringFunc(lit.Value, func(s string) string { return protectReplacement.Replace(s[1:]) })
+			with += escapedCharacter().ReplaceAllStringFunc(lit.Value, func(s string) string { return protectReplacement.Replace(s[1:]) })
 		} else {
 			with += s
 		}
@@ -201,7 +202,7 @@ func (sh *shell) replace(r *syntax.Replace, values []string) {
 			if done || size > maxInput { // the library refuses the result
 				return match
 			}
-			text := replacementSpecial.ReplaceAllStringFunc(with, func(s string) string {
+			text := replacementSpecial().ReplaceAllStringFunc(with, func(s string) string {
 				if s == "&" {
 					return match
 				}
@@ -242,12 +243,12 @@ func (sh *shell) takesOperand(pe *syntax.ParamExp) bool {
 // keepEscapes hands the library a pattern such as [\[\]] in a variable. Written
 // out, it would lose its backslashes.
 func (p *program) keepEscapes(pe *syntax.ParamExp) {
-	if w := patternOf(pe); pe.Exp != nil && unquotedMatch(w, escapeInBrackets) && unsupportedParam(pe) == nil {
+	if w := patternOf(pe); pe.Exp != nil && unquotedMatch(w, escapeInBrackets()) && unsupportedParam(pe) == nil {
 		pe.Exp.Word = word(p.hook(func(sh *shell, _ io.Writer) { sh.setMended(sh.pattern(w)) }), param(mended))
 	}
 }
 
-var nameCharacter = regexp.MustCompile(`^\w`)
+var nameCharacter = lazyre.New(`^\w`)
 
 // deferOperand keeps the library from expanding the word in ${a:-word} when it is
 // not used: it may run a command, or name a variable that is not set.
@@ -258,11 +259,11 @@ func (p *program) deferOperand(pe *syntax.ParamExp, inQuotes bool) {
 	operand := pe.Exp.Word
 	for i, part := range operand.Parts {
 		if double, ok := part.(*syntax.DblQuoted); ok && inQuotes && len(double.Parts) > 0 && i+1 < len(operand.Parts) &&
-			runsInto(double.Parts[len(double.Parts)-1], operand.Parts[i+1], nameCharacter) {
+			runsInto(double.Parts[len(double.Parts)-1], operand.Parts[i+1], nameCharacter()) {
 			operand.Parts[i] = p.refusal(&Unsupported{`"${a:-"$x"y}", which reads $xy,`, `write "${a:-${x}y}"`})
 		}
 		if lit, ok := part.(*syntax.Lit); ok && inQuotes {
-			lit.Value = escapedCharacter.ReplaceAllStringFunc(lit.Value, strings.NewReplacer(`\}`, "}").Replace)
+			lit.Value = escapedCharacter().ReplaceAllStringFunc(lit.Value, strings.NewReplacer(`\}`, "}").Replace)
 		}
 		if single, ok := part.(*syntax.SglQuoted); ok && inQuotes && !single.Dollar {
 			operand.Parts[i] = &syntax.SglQuoted{Value: "'" + single.Value + "'"} // there, they do not quote

@@ -1,10 +1,11 @@
 package bash
 
 import (
-	"regexp"
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/sinkguard/sinkguard/internal/lazyre"
 )
 
 // parse reads a script. The parser drops the carriage return of a CRLF, even in
@@ -43,30 +44,30 @@ func parse(src, name string) (*syntax.File, error) {
 // parserGaps are the parser's complaints about text that bash takes. Bash reads
 // arithmetic only when it comes to run it, and a key not at all.
 var parserGaps = []struct {
-	complaint *regexp.Regexp
+	complaint lazyre.Regexp
 	Unsupported
 }{
-	{regexp.MustCompile("must follow a name"), Unsupported{
+	{lazyre.New("must follow a name"), Unsupported{
 		"arithmetic that assigns to an expansion, as in (($name++))", `use let "$name++", and write 1--1 as 1 - -1`}},
-	{regexp.MustCompile("floating point arithmetic"), Unsupported{
+	{lazyre.New("floating point arithmetic"), Unsupported{
 		"a dot in arithmetic or in an unquoted array key", `quote the key, as in m["a.txt"]; for fractions use awk`}},
-	{regexp.MustCompile("not a valid arithmetic operator|ternary operator missing|`(\\$?\\(\\(|\\[|[-+*/%])` must (be followed by|follow) an expression"), Unsupported{
+	{lazyre.New("not a valid arithmetic operator|ternary operator missing|`(\\$?\\(\\(|\\[|[-+*/%])` must (be followed by|follow) an expression"), Unsupported{
 		"an unquoted array key, or text in ((...)), that is not arithmetic", `quote the key, as in m["a b"]; write 0 for nothing, and "( (" for two subshells`}},
-	{regexp.MustCompile("parameter expansion operator: `~`"), Unsupported{"${name~}", "use tr"}},
-	{regexp.MustCompile("invalid var name|must be followed by names or assignments"), Unsupported{
+	{lazyre.New("parameter expansion operator: `~`"), Unsupported{"${name~}", "use tr"}},
+	{lazyre.New("invalid var name|must be followed by names or assignments"), Unsupported{
 		"declare, local or export with something other than a name", "use only letters, digits and _, or pass it with env"}},
-	{regexp.MustCompile("cannot negate a command multiple times"), Unsupported{"! ! command", "write ! { ! command; }"}},
+	{lazyre.New("cannot negate a command multiple times"), Unsupported{"! ! command", "write ! { ! command; }"}},
 }
 
-var documentToParenthesis = regexp.MustCompile(`(?ms)<<.*^\t*\w+\)`)
+var documentToParenthesis = lazyre.New(`(?ms)<<.*^\t*\w+\)`)
 
 // explained returns an [*Unsupported] in place of a syntax error that bash would not give.
 func explained(err error, src string) error {
-	if strings.Contains(err.Error(), "EOF without matching `$(`") && documentToParenthesis.MatchString(src) {
+	if strings.Contains(err.Error(), "EOF without matching `$(`") && documentToParenthesis().MatchString(src) {
 		return &Unsupported{"a here-document that ends at a parenthesis (" + err.Error() + ")", "put the parenthesis on its own line"}
 	}
 	for _, gap := range parserGaps {
-		if gap.complaint.MatchString(err.Error()) {
+		if gap.complaint().MatchString(err.Error()) {
 			return &Unsupported{gap.Construct + " (" + err.Error() + ")", gap.Workaround}
 		}
 	}

@@ -4,12 +4,13 @@ package bash
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/sinkguard/sinkguard/internal/lazyre"
 )
 
 const defaultPrompt = "+ "
@@ -61,7 +62,7 @@ func (sh *shell) traceAssignment(written *syntax.Assign, value *syntax.Word) {
 		sh.trace(text)
 		return
 	} else if ok {
-		left = assignedTo.FindString(text)
+		left = assignedTo().FindString(text)
 	}
 	sh.traceValue(left, sh.literal(value))
 }
@@ -82,7 +83,7 @@ func (sh *shell) traceDeclaration(args []string, parsed map[int]*syntax.Assign) 
 					elems[j] = "[" + singleQuoted(key) + "]=" + elems[j]
 				}
 			}
-			sh.trace(assignedTo.FindString(args[i]) + "(" + strings.Join(elems, " ") + ")")
+			sh.trace(assignedTo().FindString(args[i]) + "(" + strings.Join(elems, " ") + ")")
 			args[i] = as.Name.Value
 		}
 	}
@@ -97,14 +98,14 @@ func (sh *shell) traceValue(left, value string) {
 }
 
 var (
-	assignedTo  = regexp.MustCompile(`(?s)^\w+(\[.*?\])?\+?=`)
-	simpleParam = regexp.MustCompile(`\$(\w+|[#?]|\{#?\w+(\[[@*]\])?\})`)
+	assignedTo  = lazyre.New(`(?s)^\w+(\[.*?\])?\+?=`)
+	simpleParam = lazyre.New(`\$(\w+|[#?]|\{#?\w+(\[[@*]\])?\})`)
 )
 
 // traceArithmetic shows ((text)), with those expansions done that can be done twice.
 func (sh *shell) traceArithmetic(text string) {
 	if sh.options["xtrace"] {
-		sh.trace("(( " + simpleParam.ReplaceAllStringFunc(text, sh.expandedText) + " ))")
+		sh.trace("(( " + simpleParam().ReplaceAllStringFunc(text, sh.expandedText) + " ))")
 	}
 }
 
@@ -135,7 +136,7 @@ func (sh *shell) shownPattern(w *syntax.Word) (shown string, once *syntax.Word) 
 			shown += node.Op.String() + node.Pattern.Value + ")"
 		case *syntax.SglQuoted, *syntax.DblQuoted:
 			s := sh.literal(word(part))
-			shown, part = shown+anyCharacter.ReplaceAllString(s, `\$0`), &syntax.SglQuoted{Value: s}
+			shown, part = shown+anyCharacter().ReplaceAllString(s, `\$0`), &syntax.SglQuoted{Value: s}
 		default:
 			s, name := sh.literal(word(part)), hidden+"part"+strconv.Itoa(i)
 			sh.setVar(name, s)
@@ -146,7 +147,7 @@ func (sh *shell) shownPattern(w *syntax.Word) (shown string, once *syntax.Word) 
 	return shown, once
 }
 
-var anyCharacter = regexp.MustCompile(`(?s).`)
+var anyCharacter = lazyre.New(`(?s).`)
 
 func traced(args []string) string {
 	words := make([]string, len(args))

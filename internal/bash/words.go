@@ -5,12 +5,13 @@ package bash
 import (
 	"cmp"
 	"context"
-	"regexp"
 	"slices"
 	"strings"
 
 	"mvdan.cc/sh/v3/expand"
 	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/sinkguard/sinkguard/internal/lazyre"
 )
 
 // fields expands words as arguments. If that fails, the shell is halted.
@@ -66,7 +67,7 @@ func (sh *shell) libFields(words ...*syntax.Word) (out []string) {
 
 // braces does brace expansion alone.
 func (sh *shell) braces(w *syntax.Word) (words []*syntax.Word) {
-	if w == nil || !unquotedMatch(w, openBrace) {
+	if w == nil || !unquotedMatch(w, openBrace()) {
 		return []*syntax.Word{w}
 	}
 	w = word(slices.Clone(w.Parts)...)
@@ -116,9 +117,9 @@ func (sh *shell) ifs() string {
 }
 
 var (
-	openBrace     = regexp.MustCompile(`\{`)
-	assignedTilde = regexp.MustCompile(`^[A-Za-z_]\w*=(.*:)?~`)
-	dirTilde      = regexp.MustCompile(`^~[+-](/|$)`)
+	openBrace     = lazyre.New(`\{`)
+	assignedTilde = lazyre.New(`^[A-Za-z_]\w*=(.*:)?~`)
+	dirTilde      = lazyre.New(`^~[+-](/|$)`)
 )
 
 // tildes expands the tildes that the library leaves: `make PREFIX=~/x`, ~+ and ~-.
@@ -129,9 +130,9 @@ func (sh *shell) tildes(w *syntax.Word) *syntax.Word {
 	}
 	var head, rest string
 	switch {
-	case dirTilde.MatchString(lit.Value):
+	case dirTilde().MatchString(lit.Value):
 		head, rest = sh.get(map[byte]string{'+': "PWD", '-': "OLDPWD"}[lit.Value[1]]), lit.Value[2:]
-	case assignedTilde.MatchString(lit.Value):
+	case assignedTilde().MatchString(lit.Value):
 		name, value, _ := strings.Cut(lit.Value, "=")
 		head = name + "=" + sh.literal(word(&syntax.Lit{Value: value}))
 	default:

@@ -72,7 +72,10 @@ func (r *Reader) fill() {
 	if r.end == len(r.buf) {
 		unread := r.buf[r.start:r.end]
 		if r.start == 0 {
-			size := 4 * len(r.buf)
+			size := 2 * len(r.buf) // so that a line under keptBuffer gets a buffer that is kept
+			if size > keptBuffer {
+				size *= 2
+			}
 			if size >= r.limit/2 {
 				size = r.limit + len("\r\n")
 			}

@@ -5,10 +5,10 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/sinkguard/sinkguard/internal/lazyre"
 	"github.com/sinkguard/sinkguard/internal/workspace"
 	"github.com/sinkguard/sinkguard/shellexec/policy/internal/argv"
 	"github.com/sinkguard/sinkguard/shellexec/policy/internal/program"
@@ -148,7 +148,7 @@ func (j *judge) scriptOperand(c call, file argv.Word, sameShell bool) {
 // maxScriptFiles limits how many files one judgement reads.
 const maxScriptFiles = 32
 
-var shellShebang = regexp.MustCompile(`^#![^\n]*[/ ](ba|da|a|k|z)?sh\b`)
+var shellShebang = lazyre.New(`^#![^\n]*[/ ](ba|da|a|k|z)?sh\b`)
 
 // scriptFile holds the commands that a shell script on disk spells out to the
 // user's own deny and ask rules. The rest of it is code like any other, which
@@ -165,7 +165,7 @@ func (j *judge) scriptFile(path string, byShebang bool) {
 		return
 	}
 	src := readScript(path)
-	if byShebang && bytes.HasPrefix(src, []byte("#!")) && !shellShebang.Match(src) {
+	if byShebang && bytes.HasPrefix(src, []byte("#!")) && !shellShebang().Match(src) {
 		return
 	}
 	s, err := j.cache.parse(string(src))

@@ -1,11 +1,11 @@
 package policy
 
 import (
-	"regexp"
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
 
+	"github.com/sinkguard/sinkguard/internal/lazyre"
 	"github.com/sinkguard/sinkguard/shellexec/policy/internal/argv"
 )
 
@@ -26,17 +26,17 @@ func (j *judge) isPortable(s *script) bool {
 func differs(what string) string { return what + ", which shells read in different ways" }
 
 var (
-	controlCharacter = regexp.MustCompile(`[\x00-\x08\x0b-\x1f\x7f]`)
+	controlCharacter = lazyre.New(`[\x00-\x08\x0b-\x1f\x7f]`)
 	// A backslash may end a line only between words.
-	splicedLine = regexp.MustCompile(`(^|[^ \t])\\\n|\\[ \t]\\\n|(^|[^\\])(\\\\)*\\$`)
+	splicedLine = lazyre.New(`(^|[^ \t])\\\n|\\[ \t]\\\n|(^|[^\\])(\\\\)*\\$`)
 )
 
 // unportable names the first construct that is refused, and what to write instead.
 func unportable(s *script) (what, instead string) {
 	switch {
-	case controlCharacter.MatchString(s.src):
+	case controlCharacter().MatchString(s.src):
 		return differs("a control character"), "Remove it, and end lines with a bare newline."
-	case splicedLine.MatchString(s.src),
+	case splicedLine().MatchString(s.src),
 		strings.Contains(s.src, "\\\n") && (strings.Contains(s.src, "#") || strings.Contains(s.src, "<<")):
 		return differs("a backslash at the end of a line"), "Write the command on one line."
 	}
@@ -85,7 +85,7 @@ func unportableNode(n syntax.Node, src string) (what, instead string) {
 			return differs("$\"…\" quoting"), "Use '…' or \"…\"."
 		}
 	case *syntax.Word:
-		if braceList.MatchString(unquotedText(n)) {
+		if braceList().MatchString(unquotedText(n)) {
 			return differs("a brace expansion"), "Write the words out, or quote the braces."
 		}
 	case *syntax.CmdSubst:
@@ -102,7 +102,7 @@ func unportableNode(n syntax.Node, src string) (what, instead string) {
 			return differs("quotes or brackets inside ${…}"), "Keep the text inside ${…} plain."
 		}
 	case *syntax.ArithmExp:
-		if n.Bracket || !plainArithmetic.MatchString(text()) {
+		if n.Bracket || !plainArithmetic().MatchString(text()) {
 			return "arithmetic on more than numbers, through which a value can run commands", "Write the number out."
 		}
 	case *syntax.Assign:
@@ -118,7 +118,7 @@ func unportableNode(n syntax.Node, src string) (what, instead string) {
 		}
 	case *syntax.TimeClause:
 		// dash has no such keyword, and the program of that name takes options.
-		if n.Stmt != nil && !plainStart.MatchString(src[n.Stmt.Pos().Offset():]) {
+		if n.Stmt != nil && !plainStart().MatchString(src[n.Stmt.Pos().Offset():]) {
 			return differs("`time` before more than a program's name"), "Write `time PROGRAM ARGUMENTS`."
 		}
 	case *syntax.BinaryCmd:
@@ -130,10 +130,10 @@ func unportableNode(n syntax.Node, src string) (what, instead string) {
 }
 
 var (
-	braceList       = regexp.MustCompile(`(?s)\{.*(,|\.\.).*\}`)
-	plainArithmetic = regexp.MustCompile(`^\$\(\([-+*/%()\d ]*\)\)$`)
-	plainStart      = regexp.MustCompile(`^[\w./]`)
-	plainDelimiter  = regexp.MustCompile(`^\w+$`)
+	braceList       = lazyre.New(`(?s)\{.*(,|\.\.).*\}`)
+	plainArithmetic = lazyre.New(`^\$\(\([-+*/%()\d ]*\)\)$`)
+	plainStart      = lazyre.New(`^[\w./]`)
+	plainDelimiter  = lazyre.New(`^\w+$`)
 )
 
 func unquotedText(w *syntax.Word) string {
@@ -160,7 +160,7 @@ func unportableRedirect(r *syntax.Redirect) (what, instead string) {
 			return "a redirection to a file or to an unknown descriptor", "Let the command print its output. `2>&1` and `>/dev/null` are fine."
 		}
 	case syntax.Hdoc, syntax.DashHdoc:
-		if !plainDelimiter.MatchString(argv.Reader{}.Value(r.Word).String()) {
+		if !plainDelimiter().MatchString(argv.Reader{}.Value(r.Word).String()) {
 			return differs("a here-document whose delimiter is no plain word"), "Use <<'EOF'."
 		}
 	}

@@ -2,10 +2,10 @@ package policy
 
 import (
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/sinkguard/sinkguard/internal/lazyre"
 	"github.com/sinkguard/sinkguard/shellexec/policy/internal/argv"
 	"github.com/sinkguard/sinkguard/shellexec/policy/internal/program"
 )
@@ -96,17 +96,17 @@ func readsTwoWays(t target, facts *program.Facts) bool {
 }
 
 var (
-	number     = regexp.MustCompile(`^[-+]?\d*$`)
-	keyword    = regexp.MustCompile(`^(-\w*k\w*|keyword)$`)
-	comparison = regexp.MustCompile(`^-(eq|ne|lt|le|gt|ge|v|t)$`)
+	number     = lazyre.New(`^[-+]?\d*$`)
+	keyword    = lazyre.New(`^(-\w*k\w*|keyword)$`)
+	comparison = lazyre.New(`^-(eq|ne|lt|le|gt|ge|v|t)$`)
 
 	// integers are the variables whose values bash or mksh evaluate on assignment.
 	integers = strings.Fields("RANDOM SRANDOM OPTIND SECONDS LINENO HISTCMD HISTSIZE COLUMNS LINES TMOUT BASHPID PGRP PPID USER_ID KSHEGID KSHGID KSHUID MAILCHECK")
 )
 
-func setsKeyword(w argv.Word) bool { return keyword.MatchString(w.Text) }
+func setsKeyword(w argv.Word) bool { return keyword().MatchString(w.Text) }
 
-func isNumber(w argv.Word) bool { return !w.Open && number.MatchString(w.Text) }
+func isNumber(w argv.Word) bool { return !w.Open && number().MatchString(w.Text) }
 
 // evaluates reports whether a builtin may read unknown text as arithmetic, where
 // a subscript such as a[$(cmd)] runs cmd.
@@ -124,7 +124,7 @@ func evaluates(name string, args []argv.Word) bool {
 		return slices.ContainsFunc(args, func(w argv.Word) bool { return strings.HasPrefix(w.Text, "-") || w.Open && w.Text == "" })
 	case "test", "[":
 		for i, w := range args {
-			numeric := comparison.MatchString(w.Text) && (i > 0 && !isNumber(args[i-1]) || i+1 < len(args) && !isNumber(args[i+1]))
+			numeric := comparison().MatchString(w.Text) && (i > 0 && !isNumber(args[i-1]) || i+1 < len(args) && !isNumber(args[i+1]))
 			if w.Many && !w.Glob || numeric || w.Open && i > 0 && args[i-1].Open {
 				return true
 			}

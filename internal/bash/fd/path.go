@@ -5,13 +5,14 @@ package fd
 import (
 	"os"
 	"path/filepath"
-	"regexp"
 	"strconv"
+
+	"github.com/sinkguard/sinkguard/internal/lazyre"
 )
 
 var (
 	standard   = map[string]int{"/dev/stdin": 0, "/dev/stdout": 1, "/dev/stderr": 2}
-	descriptor = regexp.MustCompile(`^/(?:dev|proc/(?:self|thread-self|(\d+))(?:/task/\d+)?)/fd/(\d+)$`)
+	descriptor = lazyre.New(`^/(?:dev|proc/(?:self|thread-self|(\d+))(?:/task/\d+)?)/fd/(\d+)$`)
 )
 
 // Named reports which of this process's descriptors an absolute path stands
@@ -45,7 +46,7 @@ func spelled(path string) (int, bool) {
 	if n, ok := standard[path]; ok {
 		return n, true
 	}
-	m := descriptor.FindStringSubmatch(path)
+	m := descriptor().FindStringSubmatch(path)
 	if m == nil {
 		return 0, false
 	}

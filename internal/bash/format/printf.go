@@ -10,14 +10,16 @@ import (
 	"strings"
 	"time"
 	"unicode/utf8"
+
+	"github.com/sinkguard/sinkguard/internal/lazyre"
 )
 
 const maxOutput = 64 << 20
 
 var (
-	directive     = regexp.MustCompile(`(?s)^%([-+ #0']*)(\*|\d*)(\.\*|\.\d*)?[hjlLtz]*(?:\((.*?)\)(T)|(.?))`)
-	integerPrefix = regexp.MustCompile(`^[-+]?(0[xX][[:xdigit:]]+|0[0-7]*|\d+)`)
-	floatPrefix   = regexp.MustCompile(`^[-+]?(?i:0x[[:xdigit:]]+|(\d+\.?\d*|\.\d+)(e[-+]?\d{1,4})?|inf(inity)?|nan)`)
+	directive     = lazyre.New(`(?s)^%([-+ #0']*)(\*|\d*)(\.\*|\.\d*)?[hjlLtz]*(?:\((.*?)\)(T)|(.?))`)
+	integerPrefix = lazyre.New(`^[-+]?(0[xX][[:xdigit:]]+|0[0-7]*|\d+)`)
+	floatPrefix   = lazyre.New(`^[-+]?(?i:0x[[:xdigit:]]+|(\d+\.?\d*|\.\d+)(e[-+]?\d{1,4})?|inf(inity)?|nan)`)
 )
 
 // Printf returns what printf prints, and what it complains of. zone is for %(...)T.
@@ -69,7 +71,7 @@ func (p *printer) piece(s string) int {
 		p.out.WriteByte('%')
 		return 2
 	}
-	m := directive.FindStringSubmatch(s)
+	m := directive().FindStringSubmatch(s)
 	p.flags, p.width, p.precision = m[1], p.size(m[2]), -1
 	if p.width < 0 {
 		p.flags, p.width = p.flags+"-", -p.width
@@ -196,7 +198,7 @@ func (p *printer) number(prefix *regexp.Regexp) string {
 }
 
 func (p *printer) integer() *big.Int {
-	n, _ := new(big.Int).SetString(p.number(integerPrefix), 0)
+	n, _ := new(big.Int).SetString(p.number(integerPrefix()), 0)
 	return n
 }
 
@@ -212,7 +214,7 @@ func clamp(n *big.Int) int64 {
 
 // float rounds as bash does on x86, where a long double has 64 bits of mantissa.
 func (p *printer) float(verb string) {
-	arg := strings.ToLower(p.number(floatPrefix))
+	arg := strings.ToLower(p.number(floatPrefix()))
 	magnitude := strings.TrimLeft(arg, "+-")
 	s, finite := magnitude[:min(3, len(magnitude))], magnitude[0] < 'a'
 	if finite {

@@ -3,13 +3,14 @@ package format
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"strings"
 	"time"
+
+	"github.com/sinkguard/sinkguard/internal/lazyre"
 )
 
 var (
-	timeDirective = regexp.MustCompile(`%-?.`)
+	timeDirective = lazyre.New(`%-?.`)
 
 	timeLayouts = map[byte]string{
 		'a': "Mon", 'A': "Monday", 'b': "Jan", 'h': "Jan", 'B': "January", 'c': time.ANSIC, 'd': "02", 'D': "01/02/06",
@@ -29,7 +30,7 @@ func strftime(layout string, t time.Time) string {
 		'k': fmt.Sprintf("%2d", t.Hour()), 'l': fmt.Sprintf("%2d", (t.Hour()+11)%12+1), 'V': fmt.Sprintf("%02d", week),
 		'U': fmt.Sprintf("%02d", (day+7-weekday)/7), 'W': fmt.Sprintf("%02d", (day+7-(weekday+6)%7)/7),
 	}
-	return timeDirective.ReplaceAllStringFunc(cmp.Or(layout, "%X"), func(d string) string {
+	return timeDirective().ReplaceAllStringFunc(cmp.Or(layout, "%X"), func(d string) string {
 		letter := d[len(d)-1]
 		s := cmp.Or(computed[letter], t.Format(timeLayouts[letter]), d)
 		if d[1] == '-' {

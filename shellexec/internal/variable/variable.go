@@ -3,9 +3,10 @@
 package variable
 
 import (
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/sinkguard/sinkguard/internal/lazyre"
 )
 
 // Effect is what a variable does to the programs that inherit it.
@@ -67,16 +68,18 @@ func Inert(line string) bool {
 }
 
 var (
-	redirecting = regexp.MustCompile(`(?i)_(proxy|config|ca_bundle)$|^(` +
+	redirecting = lazyre.New(`(?i)_(proxy|config|ca_bundle)$|^(` +
 		`(GIT|GH|SSH|SSL|OPENSSL|CURL|XDG|NODE|NPM|PNPM|YARN|BUN|DENO|COREPACK|PIP|PIPX|UV|POETRY|CONDA|CARGO|RUSTUP|CGO|` +
 		`BUNDLE|GEM|COMPOSER|MAVEN|GRADLE|DOTNET|NUGET|DOCKER|HELM|TF|AWS|RSYNC|PYENV|ASDF|MISE|VOLTA)_|PYTHON|PERL|RUBY|` +
 		`(WGETRC|NETRC|KUBECONFIG|HOSTALIASES|PREFIX|GO(PROXY|NOPROXY|PRIVATE|SUMDB|NOSUMDB|INSECURE|AUTH|VCS))$)`)
-	ordinary = regexp.MustCompile(`^(GIT_(AUTHOR|COMMITTER)_\w+|GIT_TERMINAL_PROMPT|NODE_ENV|PYTHON(UNBUFFERED|DONTWRITEBYTECODE|UTF8))$`)
+	ordinary = lazyre.New(`^(GIT_(AUTHOR|COMMITTER)_\w+|GIT_TERMINAL_PROMPT|NODE_ENV|PYTHON(UNBUFFERED|DONTWRITEBYTECODE|UTF8))$`)
 )
 
 // Redirects reports whether a variable may change where a client connects, whom
 // it trusts, where it writes or which helpers it starts.
-func Redirects(name string) bool { return redirecting.MatchString(name) && !ordinary.MatchString(name) }
+func Redirects(name string) bool {
+	return redirecting().MatchString(name) && !ordinary().MatchString(name)
+}
 
 // Steers reports whether a variable is known to change what code a program runs,
 // or where it connects or writes. What is granted to the program then goes to

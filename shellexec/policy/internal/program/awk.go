@@ -1,10 +1,10 @@
 package program
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/sinkguard/sinkguard/internal/lazyre"
 	"github.com/sinkguard/sinkguard/shellexec/policy/internal/argv"
 )
 
@@ -12,9 +12,9 @@ const awkWordBytes = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ012345
 
 var (
 	// awkCommand finds commands that an awk program spells out in full.
-	awkCommand = regexp.MustCompile(`system\s*\(\s*"([^"\\]*)"\s*\)|[^|]\|&?\s*"([^"\\]*)"\s*[;}\n]|"([^"\\]*)"\s*\|&?\s*getline`)
+	awkCommand = lazyre.New(`system\s*\(\s*"([^"\\]*)"\s*\)|[^|]\|&?\s*"([^"\\]*)"\s*[;}\n]|"([^"\\]*)"\s*\|&?\s*getline`)
 	// awkStream matches the targets of ">" that are not files.
-	awkStream = regexp.MustCompile(`^>?\s*"/dev/(stderr|stdout|null)"\s*[;}\n]`)
+	awkStream = lazyre.New(`^>?\s*"/dev/(stderr|stdout|null)"\s*[;}\n]`)
 	// awkKeywords are the words after which a slash opens a regular expression.
 	awkKeywords = []string{"print", "printf", "return", "in", "else", "do", "case", "exit"}
 )
@@ -33,7 +33,7 @@ func awk(f *Facts) {
 		return
 	}
 	f.raise(Run)
-	for _, m := range awkCommand.FindAllStringSubmatch(text, -1) {
+	for _, m := range awkCommand().FindAllStringSubmatch(text, -1) {
 		f.Scripts = append(f.Scripts, argv.Word{Text: m[1] + m[2] + m[3]})
 	}
 }
@@ -82,7 +82,7 @@ func awkOnlyFilters(text string) bool {
 				return false
 			}
 		case '>':
-			if printing && len(parens) <= printDepth && !awkStream.MatchString(s.rest) {
+			if printing && len(parens) <= printDepth && !awkStream().MatchString(s.rest) {
 				return false
 			}
 		case '<':

@@ -1,10 +1,10 @@
 package program
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/sinkguard/sinkguard/internal/lazyre"
 	"github.com/sinkguard/sinkguard/shellexec/internal/variable"
 	"github.com/sinkguard/sinkguard/shellexec/policy/internal/argv"
 )
@@ -71,11 +71,11 @@ var gitTools = []entry{{
 
 var (
 	// gitInert matches settings that neither name a command nor load more settings.
-	gitInert = regexp.MustCompile(`^((user|author|committer|color|advice|log|status|grep|column|i18n|gc|pack|safe|commit|tag|rebase|pull|push|format|blame|apply)\.\w+|color\..*|` +
+	gitInert = lazyre.New(`^((user|author|committer|color|advice|log|status|grep|column|i18n|gc|pack|safe|commit|tag|rebase|pull|push|format|blame|apply)\.\w+|color\..*|` +
 		`init\.defaultbranch|core\.(quotepath|autocrlf|eol|safecrlf|filemode|ignorecase|abbrev|whitespace|longpaths|symlinks|commentchar|untrackedcache|preloadindex)|` +
 		`diff\.(renames|noprefix|algorithm|context|mnemonicprefix|colormoved|renamelimit|submodule|ignoresubmodules|relative)|merge\.(ff|conflictstyle|renames))$`)
 	// gitCommand matches settings whose value is a command line.
-	gitCommand = regexp.MustCompile(`^(core\.(pager|editor|sshcommand|fsmonitor|askpass)|sequence\.editor|diff\.external|pager\..*|.*\.(textconv|command|cmd|driver|clean|smudge|process|program))$`)
+	gitCommand = lazyre.New(`^(core\.(pager|editor|sshcommand|fsmonitor|askpass)|sequence\.editor|diff\.external|pager\..*|.*\.(textconv|command|cmd|driver|clean|smudge|process|program))$`)
 )
 
 func git(f *Facts) {
@@ -130,8 +130,8 @@ func gitSetting(f *Facts, setting argv.Word) {
 	}
 	key := strings.ToLower(a.Name.Text)
 	switch {
-	case gitInert.MatchString(key):
-	case gitCommand.MatchString(key):
+	case gitInert().MatchString(key):
+	case gitCommand().MatchString(key):
 		if a.Value.Open || !variable.Inert(a.Value.Text) {
 			f.Scripts = append(f.Scripts, a.Value)
 		}

@@ -1,25 +1,25 @@
 package program
 
 import (
-	"regexp"
 	"slices"
 
+	"github.com/sinkguard/sinkguard/internal/lazyre"
 	"github.com/sinkguard/sinkguard/shellexec/policy/internal/argv"
 )
 
 var (
 	// helperOption matches the options with which clients and installers take a
 	// program to start, or settings that can name one.
-	helperOption = regexp.MustCompile(`(?i)^--?(script-shell|shell|git|node-options|node-gyp|pnpmfile|(user|global|kube)?config|` +
+	helperOption = lazyre.New(`(?i)^--?(script-shell|shell|git|node-options|node-gyp|pnpmfile|(user|global|kube)?config|` +
 		`use-askpass|execute|toolexec|python|post-renderer|engine)(=|$)|(proxy|local|knownhosts)command|provider[= ]|^(ext::|exec:|system:)`)
-	sshHelperOption = regexp.MustCompile(`^-[46ACqrTtv]*[DFIS]`)
+	sshHelperOption = lazyre.New(`^-[46ACqrTtv]*[DFIS]`)
 )
 
 // namesHelper reports whether an argument of a client or an installer chooses other code to run.
 func namesHelper(name string, words []argv.Word) bool {
 	ssh := name == "ssh" || name == "scp" || name == "sftp"
 	return slices.ContainsFunc(words, func(w argv.Word) bool {
-		return helperOption.MatchString(w.Text) || ssh && sshHelperOption.MatchString(w.Text)
+		return helperOption().MatchString(w.Text) || ssh && sshHelperOption().MatchString(w.Text)
 	})
 }
 

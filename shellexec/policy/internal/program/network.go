@@ -2,10 +2,10 @@ package program
 
 import (
 	"net/netip"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/sinkguard/sinkguard/internal/lazyre"
 	"github.com/sinkguard/sinkguard/shellexec/policy/internal/argv"
 )
 
@@ -73,13 +73,13 @@ func (c client) inspect(f *Facts) {
 	}
 }
 
-var httpMethod = regexp.MustCompile(`^(GET|HEAD|POST|PUT|PATCH|DELETE|OPTIONS)$`)
+var httpMethod = lazyre.New(`^(GET|HEAD|POST|PUT|PATCH|DELETE|OPTIONS)$`)
 
 // httpie reads "[METHOD] URL [ITEM...]", in which ":8000/x" is short for localhost.
 func httpie(f *Facts) {
 	ops := f.Args.Operands
 	f.use(Mentions, ops)
-	if len(ops) > 1 && httpMethod.MatchString(ops[0].Text) {
+	if len(ops) > 1 && httpMethod().MatchString(ops[0].Text) {
 		ops = ops[1:]
 	}
 	if len(ops) == 0 || f.Args.Has("--proxy") {
@@ -95,14 +95,14 @@ func httpie(f *Facts) {
 }
 
 // authority matches the start of a URL, and captures its host, its port and what ends them.
-var authority = regexp.MustCompile(`^(?:(?:https?|wss?)://)?(?:\w+(?::\w*)?@)?([\w.]+|\[[\w:]+\])(:\d*)?([/?#]|$)`)
+var authority = lazyre.New(`^(?:(?:https?|wss?)://)?(?:\w+(?::\w*)?@)?([\w.]+|\[[\w:]+\])(:\d*)?([/?#]|$)`)
 
 // IsLoopback reports whether a host or a URL spells out a loopback address.
 func IsLoopback(w argv.Word) bool {
 	if w.Is("::1") {
 		return true
 	}
-	m := authority.FindStringSubmatch(w.Text)
+	m := authority().FindStringSubmatch(w.Text)
 	// An expansion may give the port, if the result is judged again.
 	if m == nil || w.Open && m[3] == "" && (m[2] == "" || w.Final) {
 		return false
