@@ -48,7 +48,7 @@ Exit status: 0 done or allowed, 1 refused or failed, 2 wrong usage or config.`,
 			return nil
 		},
 	}
-	root.SetVersionTemplate("sinkguard {{.Version}}\n")
+	// Set no template: text/template would stop the linker from dropping unused methods.
 	root.PersistentFlags().StringVar(&a.configPath, "config", "",
 		"read the config from `FILE` (default $XDG_CONFIG_HOME/sinkguard/config.yaml)")
 
