@@ -57,6 +57,7 @@ type Call struct {
 	place    *list.Element
 	since    time.Time // in queue
 	refusal  *sink.Decision
+	quoted   bool          // a shell has had its operators as data
 	reported map[bool]bool // by lateness
 }
 
@@ -133,8 +134,8 @@ func (q *queue) oldest() *Call {
 	return c
 }
 
-func (q *queue) appendNewestFirst(calls []*Call) []*Call {
-	for e := q.Back(); e != nil; e = e.Prev() {
+func (q *queue) calls() (calls []*Call) {
+	for e := q.Front(); e != nil; e = e.Next() {
 		c, _ := e.Value.(*Call)
 		calls = append(calls, c)
 	}

@@ -112,3 +112,49 @@ func TestEachCallWithTheSameValueIsRefusedOnce(t *testing.T) {
 		t.Errorf("stops: %v", stops)
 	}
 }
+
+func TestOneCallsTextInAnothersScript(t *testing.T) {
+	const count = `grep 'hello' f | wc -l`
+	for _, tt := range []struct {
+		earlier, script string
+		runs            bool
+	}{
+		{`"| wc -l"`, count, true},
+		{`"cd . && echo"`, `cd . && echo hello`, true},
+		{`"all:\n\tgo vet && go test -race\n"`, `go vet && go test -race`, true},
+		{`"x; touch marker"`, `grep 'hello' x; touch marker`, false},
+		{`"dir/x; touch marker"`, `grep 'hello' x; touch marker`, false},
+		{`"go vet && go test -race"`, `go vet && go test -race`, false},
+	} {
+		w, _ := newWatch(t)
+		w.Add("t", []byte(`{"a":`+tt.earlier+`}`), ignore).Done()
+		if w.judge(injection.Source{Text: tt.script}) {
+			t.Errorf("%s: %q runs with no other call to explain it", tt.earlier, tt.script)
+		}
+		w.Add("u", []byte(`{"a":"hello"}`), ignore)
+		if got := w.judge(injection.Source{Text: tt.script}); got != tt.runs {
+			t.Errorf("%s: %q runs: %v", tt.earlier, tt.script, got)
+		}
+	}
+
+	w, _ := newWatch(t)
+	w.Add("t", []byte(`{"a":"| wc -l"}`), ignore)
+	w.Add("t", []byte(`{"a":"hello"}`), ignore)
+	if !w.judge(injection.Source{Text: `grep '| wc -l' f | wc -l`}) || !w.judge(injection.Source{Text: count}) {
+		t.Error("two calls at once stop each other")
+	}
+}
+
+func TestTheCallWhoseValueWasQuotedIsNotRefused(t *testing.T) {
+	quoted := injection.Source{Text: "gh repo view 'x; touch marker'"}
+	for unsafe, scripts := range [][]injection.Source{{script, quoted}, {quoted, script}} {
+		w, _ := newWatch(t)
+		calls := []*Call{w.Add("t", hostile, ignore), w.Add("u", hostile, ignore)}
+		for _, s := range scripts {
+			w.judge(s)
+		}
+		if calls[unsafe].Refusal() == nil || calls[1-unsafe].Refusal() != nil {
+			t.Errorf("call %d is not the only one refused", unsafe)
+		}
+	}
+}

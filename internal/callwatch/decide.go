@@ -51,31 +51,49 @@ func (w *Watch) idle() bool {
 	return w.awaited.Len()+w.detached.Len()+w.recent.Len() == 0
 }
 
-// judge reports whether script is free of injections. The relay goes on meanwhile.
-func (w *Watch) judge(script injection.Source) bool {
-	// Of several calls at fault the first is blamed, so those that can still be
-	// refused go first.
+// suspects returns the calls that are kept, with their arguments. Of several at
+// fault the first is blamed, so those that can still be refused go first, in the
+// order in which a server gets to them.
+func (w *Watch) suspects() (calls []*Call, arguments []*injection.Call, awaited int) {
 	w.mu.Lock()
-	var calls, refused []*Call
-	for _, c := range w.awaited.appendNewestFirst(nil) {
-		if c.refusal == nil {
-			calls = append(calls, c)
-		} else {
+	defer w.mu.Unlock()
+	var fresh, quoted, refused []*Call
+	for _, c := range w.awaited.calls() {
+		switch {
+		case c.refusal != nil:
 			refused = append(refused, c)
+		case c.quoted:
+			quoted = append(quoted, c)
+		default:
+			fresh = append(fresh, c)
 		}
 	}
-	awaited := w.awaited.Len()
-	calls = w.recent.appendNewestFirst(w.detached.appendNewestFirst(slices.Concat(calls, refused)))
-	w.mu.Unlock()
-
-	arguments := make([]*injection.Call, len(calls))
+	others := slices.Concat(w.recent.calls(), w.detached.calls())
+	slices.Reverse(others)
+	calls, awaited = slices.Concat(fresh, quoted, refused, others), w.awaited.Len()
+	arguments = make([]*injection.Call, len(calls))
 	for i, c := range calls {
 		arguments[i] = c.arguments
+		if c.queue == &w.recent && awaited > 0 || c.quoted && c.refusal == nil && len(fresh) > 0 {
+			arguments[i] = c.arguments.AsBystander()
+		}
 	}
+	return calls, arguments, awaited
+}
+
+// judge reports whether script is free of injections. The relay goes on meanwhile.
+func (w *Watch) judge(script injection.Source) bool {
+	calls, arguments, awaited := w.suspects()
 	result := injection.Compare(script, arguments)
 	if f := result.Injection; f != nil {
 		w.blame(calls[f.Call], w.decision(f))
 		return false
+	}
+	// Several calls may have the value, and a script serves only one.
+	if i := slices.IndexFunc(result.Sightings, func(s injection.Sighting) bool { return s.HasOperator }); i >= 0 {
+		w.mu.Lock()
+		calls[result.Sightings[i].Call].quoted = true
+		w.mu.Unlock()
 	}
 	for _, s := range result.Sightings {
 		// An earlier call to another tool may merely have had the same value.

@@ -17,8 +17,9 @@ const maxPathLen = 160 // bytes, before a path is cut short
 // A Call holds the text of one tool call's arguments: the strings at any depth,
 // the keys, and the names of the arguments.
 type Call struct {
-	size   int
-	values func() []value
+	size      int
+	values    func() []value
+	bystander bool
 }
 
 // A value is one string of a call.
@@ -45,6 +46,10 @@ func NewCall(arguments []byte, exempt func(name string) bool) *Call {
 	arguments = bytes.Clone(arguments)
 	return &Call{size: len(arguments), values: sync.OnceValue(func() []value { return readValues(arguments, exempt) })}
 }
+
+// AsBystander returns the call as one that the script was probably not written
+// for. It is then blamed neither for plumbing nor for a script that it merely holds.
+func (c *Call) AsBystander() *Call { return &Call{size: c.size, values: c.values, bystander: true} }
 
 // Size returns the length of the arguments in bytes.
 func (c *Call) Size() int { return c.size }
@@ -88,6 +93,12 @@ func readValues(arguments []byte, exempt func(string) bool) []value {
 			values = append(values, value{foldLookalikes(token.String()), here(), argument, false, isExempt})
 		}
 	}
+}
+
+// follows reports whether v is a later item of the list that other is in.
+func (v *value) follows(other *value) bool {
+	return v != other && !v.isKey && !other.isKey && v.place != nil && other.place != nil &&
+		v.place.index > 0 && v.place.parent == other.place.parent
 }
 
 // finding blames the value. Its path stops short of a key that could itself be

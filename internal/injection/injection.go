@@ -45,6 +45,8 @@ type Sighting struct {
 	// context describes. That speaks against a rule for the argument, whatever
 	// other sightings say: a careful server leaves plain words as they are.
 	Context quoting.Context
+	// HasOperator is set if a value seen of this argument would be syntax without its quotes.
+	HasOperator bool
 }
 
 // Compare says whether text of any of the calls has become syntax in script,
@@ -61,6 +63,9 @@ func Compare(script Source, calls []*Call) Result {
 	readings := []*reading{read(text, true)}
 	if !script.Bash && readings[0].bashOnly {
 		readings = append(readings, read(text, false))
+	}
+	for _, r := range readings {
+		r.findCommands(calls)
 	}
 	for i, call := range calls {
 		for _, r := range readings {

@@ -198,6 +198,11 @@ func TestArguments(t *testing.T) {
 		want      *Finding
 	}{
 		{`run x ; touch m`, object{"a": []string{"x", ";", "touch", "m"}}, &Finding{Argument: "a[1]", Token: ";"}},
+		{`run x > out.txt`, object{"a": []string{"x", ">"}}, &Finding{Argument: "a[1]", Token: ">"}},
+		{`run x # --safe`, object{"a": []string{"x", "#"}}, &Finding{Argument: "a[1]", Token: "#"}},
+		{`grep x | wc -l`, object{"a": []string{"x", "|"}}, nil},
+		{`grep 'x' | sed 1d`, object{"a": []string{"x", "|"}}, nil},
+		{`cat x | sed 1d`, object{"a": "x", "b": "|"}, nil},
 		{`run > m`, object{"a": ">", "b": "m"}, &Finding{Argument: "a", Token: ">"}},
 		{`run ';' ; id`, object{"a": ";", "b": ";", "c": "id"}, &Finding{Argument: "a", Token: ";"}},
 		{`run '>' > m`, object{"a": ">", "b": "m"}, nil},
@@ -216,6 +221,16 @@ func TestArguments(t *testing.T) {
 		}
 		if (got == nil) != (test.want == nil) || got != nil && *got != *test.want {
 			t.Errorf("%q: got %+v, want %+v", test.script, got, test.want)
+		}
+	}
+}
+
+func TestACommandOfAnotherCall(t *testing.T) {
+	const script = "echo x; touch m"
+	for command, runs := range map[string]bool{script: true, "echo 'x; touch m'": false} {
+		calls := append(callOf(t, object{"note": script}), callOf(t, object{"command": command})...)
+		if got := Compare(Source{Text: script}, calls).Injection; (got == nil) != runs {
+			t.Errorf("%q: got %+v", command, got)
 		}
 	}
 }

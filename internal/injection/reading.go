@@ -72,6 +72,7 @@ type reading struct {
 	scripts  []script
 	names    map[int]bool // where the name of a command starts
 	bashOnly bool         // dash would read it otherwise
+	exempt   []span       // where arguments stand that are meant to be commands
 
 	marked        [256]bool
 	after, before []anchor // sorted

@@ -19,12 +19,13 @@ const (
 // A search looks for the text of one call among the marks of a reading.
 type search struct {
 	*reading
-	values []value
-	steps  int // left to take
+	values    []value
+	bystander bool
+	steps     int // left to take
 
 	text     string // of the current value
 	asData   answer // it also stands whole in the script, as data
-	commands []span // where exempt arguments stand
+	previous string // the item before it in a list
 
 	starts map[int]bool   // where values of the call start; made on first use, as counts is
 	counts map[string]int // of the values without letters, by their core
@@ -36,14 +37,16 @@ func (r *reading) search(call *Call) *Finding {
 	if len(r.marks) == 0 {
 		return nil
 	}
-	s := search{reading: r, values: call.values(), steps: baseSteps + stepsPerByte*(len(r.text)+call.size)}
-	s.findCommands()
+	s := search{reading: r, values: call.values(), bystander: call.bystander, steps: baseSteps + stepsPerByte*(len(r.text)+call.size)}
 	for i := range s.values {
 		v := &s.values[i]
 		if v.exempt {
 			continue
 		}
-		s.text, s.asData = v.text, answer{}
+		s.text, s.asData, s.previous = v.text, answer{}, ""
+		if v.follows(&s.values[max(i-1, 0)]) {
+			s.previous = s.values[i-1].text
+		}
 		m := s.amongLetters()
 		if m == nil {
 			m = s.withoutLetters()
@@ -59,22 +62,38 @@ func (r *reading) search(call *Call) *Finding {
 }
 
 // findCommands locates the exempt arguments. What another argument shares with
-// one of them, as a description does with its command, is no injection.
-func (s *search) findCommands() {
-	for _, v := range s.values {
-		if !v.exempt {
-			continue
-		}
-		found := slices.DeleteFunc(s.occurrences(v.text, maxOccurrences), func(at span) bool { return s.roles[at.from] == handedOn })
-		if len(found) == 1 && s.roles[found[0].from] <= bare {
-			s.commands = append(s.commands, found[0])
+// one of them, as a description or an earlier note does, is no injection. They
+// must stand unchanged, since a command that lost its quotes is another command.
+func (r *reading) findCommands(calls []*Call) {
+	if len(r.marks) == 0 {
+		return
+	}
+	for _, call := range calls {
+		for _, v := range call.values() {
+			if !v.exempt || !hasLetter(v.text) {
+				continue
+			}
+			found := slices.DeleteFunc(r.verbatim(strings.TrimSpace(v.text)), func(at span) bool { return r.roles[at.from] == handedOn })
+			if len(found) == 1 && r.roles[found[0].from] <= bare && len(r.marksIn(found[0])) > 0 {
+				r.exempt = append(r.exempt, found[0])
+			}
 		}
 	}
 }
 
 func (s *search) inCommand(at span) bool {
-	s.steps -= len(s.commands)
-	return slices.ContainsFunc(s.commands, func(c span) bool { return c.from <= at.from && at.to <= c.to })
+	s.steps -= len(s.exempt)
+	return slices.ContainsFunc(s.exempt, func(c span) bool { return c.from <= at.from && at.to <= c.to })
+}
+
+// mayBeServers reports whether there is a reason to think that syntax which
+// matches the whole value was written by the server all the same.
+func (s *search) mayBeServers() bool { return s.bystander || s.standsAsData() }
+
+// isWholeScript reports whether at holds all the letters of its script.
+func (s *search) isWholeScript(at span) bool {
+	in := s.scriptAt(at.from)
+	return !hasLetter(s.reading.text[in.start:at.from]) && !hasLetter(s.reading.text[min(at.to, in.start+len(in.text)):in.start+len(in.text)])
 }
 
 func (s *search) standsAsData() bool {
@@ -178,12 +197,14 @@ func (s *search) convicts(candidate *mark, gap span) bool {
 	switch {
 	case !m.whole() && !s.isPiece(&m), s.inCommand(m.extent()):
 		return false
+	case s.bystander && !m.whole() && s.isWholeScript(m.extent()):
+		return false // a line of a Makefile that an earlier call wrote
 	case m.kind == closingQuote:
 		return s.breaksOut(&m)
 	case m.kind == escapedQuote:
 		return m.whole()
 	}
-	if m.whole() && !s.standsAsData() && !isStreamIdiom(s.text) {
+	if m.whole() && !s.mayBeServers() && !isStreamIdiom(s.text) {
 		return true
 	}
 	// The server may have written this itself.

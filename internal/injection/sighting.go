@@ -22,8 +22,9 @@ type spot struct {
 
 func (r *reading) sightings(index int, call *Call) []Sighting {
 	var (
-		spots []spot
-		seen  = map[spot]bool{}
+		spots       []spot
+		seen        = map[spot]bool{}
+		hasOperator = map[string]bool{}
 		// A server of the flag_value kind shows in a call that has both its forms.
 		bareFlag, escapedFlag bool
 	)
@@ -32,6 +33,7 @@ func (r *reading) sightings(index int, call *Call) []Sighting {
 			continue
 		}
 		for _, s := range r.spots(&v) {
+			hasOperator[v.argument] = hasOperator[v.argument] || strings.ContainsAny(v.text, operators+"`")
 			if !seen[s] {
 				seen[s] = true
 				spots = append(spots, s)
@@ -46,7 +48,7 @@ func (r *reading) sightings(index int, call *Call) []Sighting {
 		if s.isFlag && bareFlag && escapedFlag {
 			s.context = quoting.FlagValue
 		}
-		if sighting := (Sighting{index, s.argument, s.context}); !reported[sighting] {
+		if sighting := (Sighting{index, s.argument, s.context, hasOperator[s.argument]}); !reported[sighting] {
 			reported[sighting] = true
 			found = append(found, sighting)
 		}

@@ -33,12 +33,14 @@ func (s *search) withoutLetters() *mark {
 		if s.steps -= 1 + at.to - at.from; s.steps < 0 {
 			return nil
 		}
-		if s.inCommand(at) || operator && !s.argumentFollows(at.to) {
+		if s.inCommand(at) {
 			continue
 		}
 		marks := s.marksIn(at)
 		for i := range marks {
-			if m := &marks[i]; m.kind < closingQuote && (operator || !s.standsAsData() || !s.isPlumbing(m, at.to)) {
+			switch m := &marks[i]; {
+			case m.kind >= closingQuote:
+			case operator && s.putsToWork(m, at), !operator && (!s.mayBeServers() || !s.isPlumbing(m, at.to)):
 				return m
 			}
 		}
@@ -46,8 +48,20 @@ func (s *search) withoutLetters() *mark {
 	return nil
 }
 
+// putsToWork reports whether a lone operator acts on another argument, or ends a
+// joined list and so acts on the server's own words.
+func (s *search) putsToWork(m *mark, at span) bool {
+	if s.argumentFollows(at.to) {
+		return true
+	}
+	s.steps -= len(s.previous)
+	before := strings.TrimRight(s.reading.text[:at.from], " ")
+	return !s.bystander && hasLetter(s.previous) && strings.HasSuffix(before, s.previous) &&
+		s.roles[len(before)-1] == bare && !s.isPlumbing(m, len(s.reading.text))
+}
+
 // isOperator reports whether text is no more than an operator, such as any
-// script may hold. It is blamed only if it puts another argument to work.
+// script may hold.
 func isOperator(text string) bool {
 	c := core(text, len(text))
 	return len(strings.Trim(string(c), operators+"`#")) == 0 && !strings.Contains(text, "$$")
