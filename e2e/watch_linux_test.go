@@ -28,6 +28,7 @@ var splicedLines = map[string]struct {
 	"single":  {`printf %s '{}' | cat`, []string{"Q&A costs $5; ok?", "|"}},
 	"escaped": {`printf %s "{}"`, []string{"plain words", "Hi,\n\nshe said \"it's done\"!"}},
 	"nested":  {`bash -c 'echo set-target {}'`, []string{"esp32c3"}},
+	"inner":   {`bash -c 'printf %s "{}"'`, []string{"sdkconfig.defaults;sdkconfig.ci"}},
 }
 
 // splicing returns the command of a vulnerable server, copied to where any user can read it.
@@ -212,6 +213,10 @@ func TestWatchTeachesSuggest(t *testing.T) {
 			calls++
 		}
 	}
+	for _, value := range []string{"two words", "it's quoted"} {
+		w.Call("careful", map[string]string{"value": value})
+		calls++
+	}
 	w.Close()
 	if seen := w.seen(t); len(seen) > 2*len(splicedLines) {
 		t.Errorf("%d records for %d tools", len(seen), len(splicedLines))
@@ -227,10 +232,13 @@ func TestWatchTeachesSuggest(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for tool, context := range map[string]string{"bare": "unquoted", "words": "words", "double": "double", "single": "single", "escaped": "double_escaped"} {
+	for tool, context := range map[string]string{"bare": "unquoted", "words": "words", "double": "double", "single": "single", "escaped": "double_escaped", "inner": "nested"} {
 		if want := tool + ": quoted_args: value: " + context + " "; !strings.Contains(squeeze(string(out))+" ", want) {
 			t.Errorf("no %q in:\n%s", want, out)
 		}
+	}
+	if strings.Contains(string(out), "careful:\n") || strings.Contains(string(out), "The rule holds") {
+		t.Errorf("a rule for a value that the server escapes, or a doubt about one context:\n%s", out)
 	}
 	if !strings.Contains(string(out), fmt.Sprintf("from %d calls", calls)) {
 		t.Errorf("want %d calls in:\n%s", calls, out)

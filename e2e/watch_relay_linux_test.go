@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -94,6 +95,32 @@ func TestWatchWithNoCallInFlight(t *testing.T) {
 			seen := w.seen(t)
 			if unsafeserver.Marked(t, w.dir) || len(seen) != 1 || seen[0].Verdict != "deny_injection" || seen[0].Argument != "value" {
 				t.Errorf("the injection ran, or the records are wrong: %+v", seen)
+			}
+		})
+	}
+}
+
+// Only an answered call is pushed out by later ones, which also shows that the script does harm.
+func TestWatchKeepsTasksAndCancelledCalls(t *testing.T) {
+	for _, end := range []string{"task", "flat task", "cancelled", "answered"} {
+		t.Run(end, func(t *testing.T) {
+			t.Parallel()
+			w := startWatched(t, "", splicing(t, "node")...)
+			w.Send(injectedCall(`"id":"first",`, end, ""))
+			if end == "cancelled" {
+				w.Send(`{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":"first"}}`)
+			} else {
+				w.Await(`"first"`)
+			}
+			for range 300 {
+				w.Call("bare", map[string]string{"value": "plain", "then": "idle"})
+			}
+			w.Call("bare", map[string]string{"value": "plain", "then": "resume"})
+			w.Close()
+			kept := end != "answered"
+			stopped := slices.ContainsFunc(w.seen(t), func(r audit.Record) bool { return r.Verdict == "deny_injection" && r.Watch.Late })
+			if ran := unsafeserver.Marked(t, w.dir); ran == kept || stopped != kept {
+				t.Errorf("the script ran: %v; a late stop is recorded: %v", ran, stopped)
 			}
 		})
 	}

@@ -69,11 +69,12 @@ func (a *argument) onlyAsEscapersLeaveIt() bool {
 }
 
 // plainForms lists how a context looks for a value that does not show it in full:
-// one word of a list, or a text without quotes to escape.
+// one word of a list, a text without quotes to escape, or the script of an inner shell.
 var plainForms = map[quoting.Context][]quoting.Context{
 	quoting.Words:         {quoting.Unquoted},
 	quoting.DoubleEscaped: {quoting.Double},
 	quoting.FlagValue:     {quoting.Unquoted, quoting.Double, quoting.DoubleEscaped},
+	quoting.Nested:        {quoting.Double, quoting.Single},
 }
 
 // strictest returns the one context that explains all that were seen, or else one

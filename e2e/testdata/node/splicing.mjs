@@ -7,16 +7,31 @@ const lines = JSON.parse(process.argv[2]);
 const send = (message) => console.log(JSON.stringify(message));
 const text = (text, isError) => ({ content: [{ type: "text", text }], isError });
 
+// The results of calls whose script waits for a later call.
+const putOff = {
+  answered: text("started", false),
+  task: { task: { taskId: "t", status: "working" } },
+  "flat task": { resultType: "task", taskId: "t", status: "working" },
+  cancelled: undefined,
+};
+let postponed;
+
 // The argument "then" picks a way to misbehave.
 function call({ id, params: { name, arguments: { value, then } } }) {
   const spliced = name === "escaped" ? value.replaceAll('"', '\\"') : value.trim();
-  const script = lines[name].replace("{}", () => spliced);
+  const script = name === "careful" ? `echo '${value.replaceAll("'", "'\\''")}'` : lines[name].replace("{}", () => spliced);
   const reply = (result) => (id === undefined ? undefined : { jsonrpc: "2.0", id, result });
   if (then === "later") {
     setTimeout(() => exec(script, () => send({ jsonrpc: "2.0", method: "ran" })), 50);
     return reply(text("started", false));
   }
+  if (then === "idle") return reply(text("idle", false));
+  if (then in putOff) {
+    postponed = script;
+    return putOff[then] && reply(putOff[then]);
+  }
   try {
+    if (then === "resume") execSync(postponed);
     return reply(text(String(execSync(script)), false));
   } catch (error) {
     if (then === "hang") return;
