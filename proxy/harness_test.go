@@ -102,7 +102,7 @@ func (p peer) send(line string) {
 
 func (p peer) next() string {
 	p.t.Helper()
-	_ = p.in.SetReadDeadline(time.Now().Add(2 * time.Minute)) // the race detector is slow on 64 MiB
+	_ = p.in.SetReadDeadline(time.Now().Add(time.Minute))
 	line, err := p.lines.ReadString('\n')
 	if err != nil {
 		p.t.Fatalf("read %.200q: %v", line, err)

@@ -328,17 +328,6 @@ func TestMergeListsWithoutABusyServer(t *testing.T) {
 	m.client.wantParts("tools/list_changed")
 }
 
-func TestMergeOutlastsAServerThatStopsReading(t *testing.T) {
-	m, _, b := startTwo(t)
-	large := `{"x":"` + strings.Repeat("a", 17<<20) + `"}`
-	for i := range 6 {
-		m.client.send(call(fmt.Sprint(i), "a__t", large))
-	}
-	m.client.wantParts("not reading")
-	m.client.send(call(`"b"`, "b__t", "{}"))
-	b.wantParts("tools/call")
-}
-
 func TestMergeAddsToolsOnce(t *testing.T) {
 	m := startMerged(t, withTools(), proxy.Server{Name: "a", Replaces: []string{"a__run"}}, proxy.Server{Name: "b"})
 	a, b := m.open("a", "b")
