@@ -2,16 +2,11 @@ package main
 
 import (
 	"errors"
-	"fmt"
-	"maps"
-	"slices"
 
-	"github.com/go-json-experiment/json"
 	"github.com/spf13/cobra"
 
-	"github.com/sinkguard/sinkguard/internal/config"
+	"github.com/sinkguard/sinkguard/internal/dryrun"
 	"github.com/sinkguard/sinkguard/internal/lines"
-	"github.com/sinkguard/sinkguard/internal/rulenames"
 	"github.com/sinkguard/sinkguard/sink"
 )
 
@@ -47,14 +42,14 @@ gets a blank answer. The exit status is 1 if any call is not allowed.`,
 			if err != nil {
 				return err
 			}
-			var others map[string][]rulenames.Block
+			var unused dryrun.Sections
 			if server == "" {
-				others = toolRulesByServer(file)
+				unused = dryrun.SectionsOf(file)
 			}
 			allAllowed, err := lines.Answer(cmd.Context(), cmd.InOrStdin(), cmd.OutOrStdout(),
 				func(line []byte, err error) (sink.Decision, bool) {
-					d := checkLine(guard, line, err)
-					a.pointToSections(others, line)
+					d := dryrun.Call(guard, line, err)
+					a.warn(unused.Warnings(line)...)
 					return d, d.Allowed
 				})
 			if err == nil && !allAllowed {
@@ -66,63 +61,4 @@ gets a blank answer. The exit status is 1 if any call is not allowed.`,
 	cmd.Flags().StringVar(&server, "name", "", "also apply the config's section for `SERVER`")
 	a.addPresetFlag(cmd)
 	return cmd
-}
-
-func toolRulesByServer(file *config.File) map[string][]rulenames.Block {
-	rules := map[string][]rulenames.Block{}
-	for server, section := range file.Servers {
-		if len(section.Guard.Tools) > 0 {
-			rules[server] = rulenames.Of(section.Guard)[1:]
-		}
-	}
-	return rules
-}
-
-// pointToSections tells of each section not in use that has a rule for the line's
-// tool, and removes it from unused, so that it is told of once.
-func (a *app) pointToSections(unused map[string][]rulenames.Block, line []byte) {
-	if len(unused) == 0 {
-		return
-	}
-	tool, _, err := parseCall(line)
-	for _, server := range slices.Sorted(maps.Keys(unused)) {
-		if err == nil && slices.ContainsFunc(unused[server], func(b rulenames.Block) bool { return b.Covers(tool) }) {
-			a.log.Warn(fmt.Sprintf("the rules for %.80q in servers.%s do not apply here; add --name %[2]q", tool, server))
-			delete(unused, server)
-		}
-	}
-}
-
-// checkLine screens one line, or refuses it if it could not be read.
-func checkLine(guard *sink.Guard, line []byte, err error) sink.Decision {
-	var tool string
-	var arguments []byte
-	if err == nil {
-		tool, arguments, err = parseCall(line)
-	}
-	if err != nil {
-		return sink.Decision{
-			Verdict:  sink.DenyUninspectable,
-			Detail:   err.Error(),
-			FixHints: []string{`Send one JSON object a line: {"tool": NAME, "arguments": {...}}.`},
-		}
-	}
-	return guard.Check(tool, arguments)
-}
-
-func parseCall(line []byte) (tool string, arguments []byte, err error) {
-	members, err := lines.Object(line, "tool", "arguments")
-	if err != nil {
-		return "", nil, err
-	}
-	if json.Unmarshal(members["tool"], &tool) != nil || tool == "" {
-		return "", nil, errors.New(`"tool" must be the tool's name, as a string`)
-	}
-	// Arguments may be absent, so under another name they would pass unscreened.
-	if members["arguments"] == nil {
-		if misnamed, err := lines.Object(line, "args", "argument", "input", "parameters", "params"); err != nil || len(misnamed) > 0 {
-			return "", nil, errors.New(`the key for the arguments must be "arguments"`)
-		}
-	}
-	return tool, members["arguments"], nil
 }

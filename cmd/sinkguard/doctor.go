@@ -1,19 +1,11 @@
 package main
 
 import (
-	"cmp"
 	"errors"
-	"fmt"
-	"io"
-	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/sinkguard/sinkguard/internal/clientconfig/protect"
-	"github.com/sinkguard/sinkguard/internal/config"
-	"github.com/sinkguard/sinkguard/internal/execwatch"
-	"github.com/sinkguard/sinkguard/internal/termtext"
-	"github.com/sinkguard/sinkguard/internal/version"
+	"github.com/sinkguard/sinkguard/internal/doctor"
 	"github.com/sinkguard/sinkguard/shellexec"
 )
 
@@ -30,49 +22,11 @@ lists the servers in your MCP clients: which are wrapped, and in which mode.`,
 			if err != nil {
 				return err
 			}
-			report := doctorReport{cmd.OutOrStdout()}
-			report.line("version", version.String())
-			report.line("config", cmp.Or(file.Path, "none, so the defaults apply"))
-			report.line("state_dir", file.StateDir)
-			err = report.sandbox(file)
-			report.watch()
-			report.line("", "")
-			protect.List(report.w)
+			err = doctor.Report(cmd.OutOrStdout(), file)
+			if bad, ok := errors.AsType[*shellexec.ConfigError](err); ok {
+				return usageError{file.ShellError(bad)}
+			}
 			return err
 		},
 	}
-}
-
-type doctorReport struct{ w io.Writer }
-
-func (r doctorReport) line(label, text string) {
-	_, _ = fmt.Fprintln(r.w, strings.TrimRight(fmt.Sprintf("%-10s %s", label, termtext.Line(text)), " "))
-}
-
-func (r doctorReport) watch() {
-	if err := execwatch.Available(); err != nil {
-		r.line("watch", "not available: "+err.Error())
-	} else {
-		r.line("watch", "available: proxy --watch can stop an injection at a server's shell")
-	}
-}
-
-func (r doctorReport) sandbox(file *config.File) error {
-	sandbox, err := shellexec.Probe(file.Shell.Sandbox)
-	if errors.Is(err, errors.ErrUnsupported) {
-		r.line("sandbox", "none: "+err.Error())
-		return nil
-	}
-	if bad, ok := errors.AsType[*shellexec.ConfigError](err); ok {
-		return usageError{file.ShellError(bad)}
-	}
-	r.line("sandbox", sandbox.Tier)
-	r.line("", sandbox.Summary)
-	if sandbox.Why != "" {
-		r.line("because", sandbox.Why)
-	}
-	for _, gap := range sandbox.Gaps {
-		r.line("gap", gap)
-	}
-	return err
 }

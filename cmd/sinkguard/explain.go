@@ -2,16 +2,11 @@ package main
 
 import (
 	"errors"
-	"fmt"
-	"io"
-	"strings"
 
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
 
+	"github.com/sinkguard/sinkguard/internal/dryrun"
 	"github.com/sinkguard/sinkguard/internal/lines"
-	"github.com/sinkguard/sinkguard/internal/termtext"
 	"github.com/sinkguard/sinkguard/shellexec"
 	"github.com/sinkguard/sinkguard/shellexec/policy"
 )
@@ -52,11 +47,11 @@ read_only. The exit status is 1 if any script is not allowed.`,
 			var allowed bool
 			if len(args) == 1 {
 				d := judge(args[0])
-				allowed, err = d.Verdict == policy.Allow, printDecision(cmd.OutOrStdout(), d, asJSON)
+				allowed, err = d.Verdict == policy.Allow, dryrun.Print(cmd.OutOrStdout(), d, asJSON)
 			} else {
 				allowed, err = lines.Answer(cmd.Context(), cmd.InOrStdin(), cmd.OutOrStdout(),
 					func(line []byte, err error) (policy.Decision, bool) {
-						d := explainLine(judge, line, err)
+						d := dryrun.Script(judge, line, err)
 						return d, d.Verdict == policy.Allow
 					})
 			}
@@ -70,59 +65,4 @@ read_only. The exit status is 1 if any script is not allowed.`,
 	flags.addProfile(cmd)
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print the answer to SCRIPT as one line of JSON too")
 	return cmd
-}
-
-// explainLine judges one line, or refuses it if it could not be read.
-func explainLine(judge func(string) policy.Decision, line []byte, err error) policy.Decision {
-	var script string
-	if err == nil {
-		script, err = parseScriptLine(line)
-	}
-	if err == nil {
-		return judge(script)
-	}
-	d := policy.Decision{
-		Verdict: policy.Deny, Reason: policy.Syntax,
-		Detail: err.Error(), Suggestion: `Send one JSON object a line: {"command": SCRIPT}.`,
-	}
-	if errors.Is(err, lines.ErrTooLong) {
-		d.Reason = policy.Limit
-	}
-	return d
-}
-
-func parseScriptLine(line []byte) (string, error) {
-	members, err := lines.Object(line, "command")
-	if err != nil {
-		return "", err
-	}
-	var script string
-	if value := members["command"]; value.Kind() != '"' || json.Unmarshal(value, &script, jsontext.AllowInvalidUTF8(true)) != nil {
-		return "", errors.New(`"command" must be the script, as a string`)
-	}
-	return script, nil
-}
-
-func printDecision(w io.Writer, d policy.Decision, asJSON bool) error {
-	if asJSON {
-		text, err := json.Marshal(d, jsontext.AllowInvalidUTF8(true))
-		if err == nil {
-			_, err = fmt.Fprintln(w, termtext.JSON(string(text)))
-		}
-		return err
-	}
-	rows := []string{string(d.Verdict)}
-	if d.Verdict != policy.Allow {
-		rows[0] += fmt.Sprintf(" (%s): %s", d.Reason, d.Detail)
-	}
-	for _, part := range d.Commands {
-		if part.Command != "" {
-			rows = append(rows, fmt.Sprintf("  %-5s  %s", part.Verdict, part.Command))
-		}
-	}
-	if d.Suggestion != "" {
-		rows = append(rows, d.Suggestion)
-	}
-	_, err := fmt.Fprintln(w, termtext.Block(strings.Join(rows, "\n")))
-	return err
 }

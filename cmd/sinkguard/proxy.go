@@ -6,9 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"time"
 
@@ -18,6 +16,7 @@ import (
 	"github.com/sinkguard/sinkguard/internal/config"
 	"github.com/sinkguard/sinkguard/internal/execwatch"
 	"github.com/sinkguard/sinkguard/internal/unmatched"
+	"github.com/sinkguard/sinkguard/internal/upstream"
 	"github.com/sinkguard/sinkguard/internal/wire"
 	"github.com/sinkguard/sinkguard/proxy"
 	"github.com/sinkguard/sinkguard/shellexec"
@@ -71,7 +70,7 @@ rules, and only "mode: warn" in the config makes it just log.`,
 	cmd.Flags().SetInterspersed(false) // flags after COMMAND are its own, even without "--"
 	cmd.Flags().StringVar(&flags.name, "name", "", "apply the config's section for `SERVER`, and use that name in the audit log (default: the program's name)")
 	cmd.Flags().StringVar(&flags.servers, "servers", "", "serve all the stdio servers in `FILE` as one, in place of COMMAND")
-	cmd.Flags().BoolVar(&flags.withShell, "with-shell", false, "add execute_command to the server's tools")
+	cmd.Flags().BoolVar(&flags.withShell, "with-shell", false, "add execute_command, write_file and job to the server's tools")
 	cmd.Flags().BoolVar(&flags.watch, "watch", false, "stop an injection at the shell that the server starts (Linux)")
 	flags.shell.addRoot(cmd)
 	a.addPresetFlag(cmd)
@@ -153,12 +152,8 @@ func (a *app) singleServer(cfg *proxy.Config, file *config.File, section string,
 		section = cfg.Name
 	}
 	settings, rules := file.ProxyFor(section), unmatched.New(file, section)
-	cfg.Command, cfg.Replaces, cfg.Filter = upstreamCommand(argv), settings.ShellReplaces, proxy.Filter(settings.Tools)
-	cfg.OnTools = func(definitions [][]byte) {
-		for _, warning := range rules.Check(definitions) {
-			a.log.Warn(warning)
-		}
-	}
+	cfg.Command, cfg.Replaces, cfg.Filter = upstream.Command(argv), settings.ShellReplaces, proxy.Filter(settings.Tools)
+	cfg.OnTools = func(definitions [][]byte) { a.warn(rules.Check(definitions)...) }
 	cfg.Guard, err = a.newGuard(file, section)
 	return err
 }
@@ -181,17 +176,6 @@ func (a *app) setWatch(cfg *proxy.Config, servers []proxy.Server, file *config.F
 		servers[i].Watch = modeOf(servers[i].Name)
 	}
 	return enforcing
-}
-
-// upstreamCommand finds the program as a direct start would. That includes a
-// relative entry in PATH, such as node_modules/.bin, but not the working
-// directory that Windows searches unasked.
-func upstreamCommand(argv []string) *exec.Cmd {
-	cmd := exec.Command(argv[0], argv[1:]...)
-	if errors.Is(cmd.Err, exec.ErrDot) && runtime.GOOS != "windows" {
-		cmd.Err = nil
-	}
-	return cmd
 }
 
 // announceWarnMode tells the user of findings that will not be refused, and what

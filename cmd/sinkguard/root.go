@@ -67,6 +67,12 @@ Exit status: 0 done or allowed, 1 refused or failed, 2 wrong usage or config.`,
 	return root
 }
 
+func (a *app) warn(warnings ...string) {
+	for _, warning := range warnings {
+		a.log.Warn(warning)
+	}
+}
+
 // addPresetFlag gives a command --preset, which loadConfig then applies.
 func (a *app) addPresetFlag(cmd *cobra.Command) {
 	cmd.Flags().StringArrayVar(&a.presets, "preset", nil,
@@ -79,9 +85,7 @@ func (a *app) loadConfig() (*config.File, error) {
 	if err != nil {
 		return nil, usageError{err}
 	}
-	for _, warning := range file.Warnings {
-		a.log.Warn(warning)
-	}
+	a.warn(file.Warnings...)
 	return file, nil
 }
 

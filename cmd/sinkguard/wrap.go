@@ -20,7 +20,8 @@ func newWrapCommand(a *app) *cobra.Command {
 		Use:   "wrap [flags] [FILE...]",
 		Short: "Put the proxy in front of every server in your MCP clients",
 		Long: `Wrap edits MCP client configs so that each stdio server starts behind
-"sinkguard proxy", and says for each whether it now blocks or only logs.
+"sinkguard proxy", and says for each whether it now blocks or only logs. Where the
+kernel allows, it adds --watch, which blocks injections with no config.
 
 With no FILE it finds the configs of Claude Desktop, Claude Code, Cursor,
 VS Code, Gemini CLI, Zed and Codex, for you and for the working directory. Only

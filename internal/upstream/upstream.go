@@ -25,6 +25,17 @@ type Process struct {
 	exited chan struct{}
 }
 
+// Command returns the command for argv, and finds the program as a direct start
+// would. That includes a relative entry in PATH, such as node_modules/.bin, but not
+// the working directory that Windows searches unasked.
+func Command(argv []string) *exec.Cmd {
+	cmd := exec.Command(argv[0], argv[1:]...)
+	if errors.Is(cmd.Err, exec.ErrDot) && runtime.GOOS != "windows" {
+		cmd.Err = nil
+	}
+	return cmd
+}
+
 // Start starts cmd with pipes for its standard input and output. Its other
 // settings, SysProcAttr among them, are kept. The caller must call
 // [Process.Stop].
