@@ -16,18 +16,18 @@ import (
 // FileName is the log's name inside the state folder.
 const FileName = "audit.jsonl"
 
-// DefaultMaxSize bounds a log for which [Open] is given no size.
-const DefaultMaxSize = 64 << 20
+// defaultMaxSize bounds a log for which [Open] is given no size.
+const defaultMaxSize = 64 << 20
 
 // Open returns a logger that appends to the audit log in stateDir, and a
 // function that closes it. The folder and the file are created private. Past
-// maxSize bytes the oldest records are dropped; 0 means [DefaultMaxSize].
+// maxSize bytes the oldest records are dropped; 0 means 64 MiB.
 //
 // Each record is one append, so several processes may share the log; only
 // rotation takes a lock. Failure to write does not fail a call: it is reported
 // on stderr, once until writing works again.
 func Open(stateDir string, maxSize int64) (logger *zap.Logger, closeLog func() error, err error) {
-	log := &rotatingFile{dir: stateDir, maxSize: cmp.Or(maxSize, DefaultMaxSize), stderr: os.Stderr}
+	log := &rotatingFile{dir: stateDir, maxSize: cmp.Or(maxSize, defaultMaxSize), stderr: os.Stderr}
 	if err := log.reopen(); err != nil {
 		return nil, nil, fmt.Errorf("open audit log: %w; set state_dir to a folder that you can write to", err)
 	}

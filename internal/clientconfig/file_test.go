@@ -51,7 +51,7 @@ func TestSaveStopsIfTheFileChanged(t *testing.T) {
 	newer := strings.Replace(sample("gemini.json"), "python", "pithon", 1)
 	must(0, os.WriteFile(path, []byte(newer), 0o600))
 
-	if _, err := f.Save(t.TempDir()); !errors.Is(err, ErrChanged) {
+	if _, err := f.Save(t.TempDir()); !errors.Is(err, errChanged) {
 		t.Errorf("got %v", err)
 	}
 	if string(must(os.ReadFile(path))) != newer || len(must(os.ReadDir(dir))) != 1 {

@@ -10,8 +10,8 @@ import (
 	"time"
 )
 
-// ErrChanged means that something else wrote to a file after it was read.
-var ErrChanged = errors.New("changed meanwhile; close the client that uses it, and try again")
+// errChanged means that something else wrote to a file after it was read.
+var errChanged = errors.New("changed meanwhile; close the client that uses it, and try again")
 
 // Save puts a private copy of the file as it was in backupDir, and returns its
 // path. Then it replaces the file in one step, keeping its mode, its owner and
@@ -59,7 +59,7 @@ func (f *File) replaceWith(data []byte) error {
 	// Clients take no lock that we could share, so look as late as possible.
 	now, err := readRegular(target)
 	if err == nil && !bytes.Equal(now, f.saved) {
-		err = ErrChanged
+		err = errChanged
 	}
 	if err == nil {
 		err = os.Rename(temp, target)

@@ -108,8 +108,8 @@ func (g *Gate) warn(f finding) {
 	)
 }
 
-// RefusalKey is where a refusal's details stand in a result's _meta.
-const RefusalKey = "sinkguard/refusal"
+// refusalKey is where a refusal's details stand in a result's _meta.
+const refusalKey = "sinkguard/refusal"
 
 // refusal builds the result for a refused call. It has no structuredContent,
 // which clients would check against the tool's output schema. The details are
@@ -141,6 +141,6 @@ func refusal(d sink.Decision, approvalID string) *mcp.CallToolResult {
 		details["approval_id"] = approvalID
 	}
 	result := mcp.NewToolResultError(text.String())
-	result.Meta = &mcp.Meta{AdditionalFields: map[string]any{RefusalKey: details}}
+	result.Meta = &mcp.Meta{AdditionalFields: map[string]any{refusalKey: details}}
 	return result
 }

@@ -13,8 +13,8 @@ import (
 	"github.com/sinkguard/sinkguard/internal/termtext"
 )
 
-// MaxLength is the longest line that Answer reads, in bytes.
-const MaxLength = 64 << 20
+// maxLength is the longest line that Answer reads, in bytes.
+const maxLength = 64 << 20
 
 // A Judge returns the answer to a line, and whether it allows the line. For a
 // line that is too long it gets [ErrTooLong] instead.
@@ -32,7 +32,7 @@ func Answer[T any](ctx context.Context, in io.Reader, out io.Writer, judge Judge
 	}
 	done := make(chan result, 1)
 	go func() {
-		allowed, err := answerAll(ctx, NewReader(in, MaxLength), out, judge)
+		allowed, err := answerAll(ctx, NewReader(in, maxLength), out, judge)
 		done <- result{allowed, err}
 	}()
 	select {

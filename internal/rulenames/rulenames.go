@@ -49,12 +49,12 @@ func (b Block) Covers(tool string) bool {
 	return b.probe == nil || b.probe.Check(tool, probeCall).Verdict != sink.Allow
 }
 
-// Exempts reports whether the rule lifts screening, where all others ask for it.
-func (a Argument) Exempts() bool { return a.Key == "free_text_args" }
+// exempts reports whether the rule lifts screening, where all others ask for it.
+func (a Argument) exempts() bool { return a.Key == "free_text_args" }
 
 // Matches reports whether the guard applies the rule to an argument of that name.
 func (a Argument) Matches(name string) bool {
-	return a.Name == name || a.Name == Any || !a.Exempts() && strings.EqualFold(a.Name, name)
+	return a.Name == name || a.Name == Any || !a.exempts() && strings.EqualFold(a.Name, name)
 }
 
 func arguments(rules reflect.Value) (all []Argument) {
