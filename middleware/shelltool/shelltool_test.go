@@ -16,10 +16,12 @@ import (
 	"github.com/mark3labs/mcp-go/mcp"
 	"github.com/mark3labs/mcp-go/server"
 
+	"github.com/sinkguard/sinkguard/approval"
 	"github.com/sinkguard/sinkguard/internal/testkit"
 	"github.com/sinkguard/sinkguard/middleware"
 	"github.com/sinkguard/sinkguard/middleware/shelltool"
 	"github.com/sinkguard/sinkguard/shellexec"
+	"github.com/sinkguard/sinkguard/shellexec/policy"
 	"github.com/sinkguard/sinkguard/sink"
 )
 
@@ -183,5 +185,25 @@ func TestRefusalSaysThatTheQuestionWasNotSaved(t *testing.T) {
 	shelltool.Register(s, executor)
 	if text := testkit.Text(call(t, overHTTP(t, s)(), "execute_command", "frobnicate")); !strings.Contains(text, "could not be saved") {
 		t.Errorf("got %s", text)
+	}
+}
+
+func TestApproverAnswersInPlaceOfTheClient(t *testing.T) {
+	t.Setenv("XDG_CACHE_HOME", t.TempDir())
+	executor := must(shellexec.New(shellexec.Config{Root: testkit.TempDir(t), StateDir: t.TempDir(), Ask: []policy.Rule{{Pattern: "echo"}}}))
+	t.Cleanup(func() { _ = executor.Close() })
+	s := server.NewMCPServer("test", "1")
+	shelltool.Register(s, executor, shelltool.WithApprover(func(_ context.Context, q approval.Question) (approval.Answer, error) {
+		if q.Command == "echo yes" {
+			return approval.Once, nil
+		}
+		return approval.No, nil
+	}))
+	c := overHTTP(t, s)()
+	if got := stdout(t, c, "echo yes"); got != "yes\n" {
+		t.Errorf("the approved call printed %q", got)
+	}
+	if text := testkit.Text(call(t, c, "execute_command", "echo no")); !strings.Contains(text, "APPROVAL_REQUIRED") {
+		t.Errorf("the declined call gave %s", text)
 	}
 }
