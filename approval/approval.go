@@ -122,5 +122,5 @@ func (a Answer) String() string {
 
 // Approver puts a question to a person and waits for the answer. It is called
 // concurrently, with the context of the tool call, and must return when that
-// ends. An error counts as [No].
+// ends. After an error, as after [No], the call does not run.
 type Approver func(ctx context.Context, q Question) (Answer, error)

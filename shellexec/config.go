@@ -91,7 +91,7 @@ func (c Config) complete() (Config, error) {
 		return c, badKey("root", "the working directory is gone (%v); name the workspace by its full path", err)
 	}
 	c.Root = workspace.Resolve(workspace.Abs(wd, c.Root))
-	if home, err := userdir.ExpandHome("~"); c.Root == filepath.Dir(c.Root) || err == nil && workspace.Within(c.Root, workspace.Resolve(home)) {
+	if workspace.HoldsHome(c.Root) {
 		return c, badKey("root", "%s is the home folder or above it, which commands must not have; name a project folder with --root", c.Root)
 	}
 	if c.StateDir == "" {

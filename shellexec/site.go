@@ -55,7 +55,7 @@ func newSite(c Config) (*site, error) {
 		OwnLoopback: s.Tier == sandbox.Namespaces && !c.Network,
 	}
 	if s.Tier == sandbox.Namespaces {
-		s.rules.Write = append(s.rules.Write, "/tmp", "/dev/shm")
+		s.rules.Write = append(s.rules.Write, sandbox.Private...)
 		if top := sandbox.Scaffold(c.Root); top != "" && !s.insideGrant(top) {
 			s.rules.Read = append(s.rules.Read, top)
 		}

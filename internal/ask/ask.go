@@ -32,9 +32,9 @@ const (
 
 // The ways in which a person is reached.
 const (
-	ViaElicitation = "elicitation"
-	ViaTerminal    = "terminal"
-	ViaApprover    = "approver"
+	viaElicitation = "elicitation"
+	viaTerminal    = "terminal"
+	viaApprover    = "approver"
 )
 
 // ForTheSession is the audit log's note on a call that an earlier answer let run.
@@ -130,16 +130,16 @@ func (d *Desk) Ask(ctx context.Context, request mcp.CallToolRequest, q approval.
 	solicited := d.states.redeem(request.Params.RequestState, session, key)
 	if d.noStore == nil {
 		if id, ok := pending.In(d.stateDir).Take(key); ok {
-			return Outcome{Answer: approval.Once, ApprovalID: id, Via: ViaTerminal, Audit: "once by " + ViaTerminal}
+			return Outcome{Answer: approval.Once, ApprovalID: id, Via: viaTerminal, Audit: "once by " + viaTerminal}
 		}
 	}
 
 	var answer approval.Answer
 	var err error
-	via := ViaElicitation
+	via := viaElicitation
 	switch {
 	case d.custom != nil:
-		via = ViaApprover
+		via = viaApprover
 		answer, err = d.wait(ctx, session, q, d.custom)
 	case !canElicit(ctx, request):
 		err = errCannotAsk

@@ -2,15 +2,12 @@ package history
 
 import (
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/sinkguard/sinkguard/internal/audit"
-	"github.com/sinkguard/sinkguard/internal/statedir"
-	"github.com/sinkguard/sinkguard/internal/userdir"
 	"github.com/sinkguard/sinkguard/internal/workspace"
 	"github.com/sinkguard/sinkguard/shellexec"
 	"github.com/sinkguard/sinkguard/shellexec/journal"
@@ -31,53 +28,6 @@ func Open(c shellexec.Config, warn func(message string)) (*History, error) {
 		return nil, err
 	}
 	return &History{root: c.Root, stateDir: c.StateDir, journal: j, warn: warn}, nil
-}
-
-// FindRoot returns the workspace that the user means: the one named, or else the
-// nearest at or above the working directory in which anything is recorded.
-func FindRoot(named, stateDir string) (string, error) {
-	wd, err := os.Getwd()
-	if err != nil && !filepath.IsAbs(named) {
-		return "", fmt.Errorf("the working directory is gone (%w); name the workspace by its full path", err)
-	}
-	root := workspace.Resolve(workspace.Abs(wd, named))
-	if named == "" {
-		root = nearestRecorded(root, stateDir)
-	}
-	if hasState(stateDir, root) {
-		return root, nil
-	}
-	if home, err := userdir.ExpandHome("~"); root == filepath.Dir(root) || err == nil && workspace.Within(root, workspace.Resolve(home)) {
-		return "", fmt.Errorf("%s is the home folder or above it, which is never a workspace; name a project folder with --root", root)
-	}
-	if info, err := os.Stat(root); err != nil || !info.IsDir() {
-		return "", fmt.Errorf("%s is not a folder, and has no journal", root)
-	}
-	return root, nil
-}
-
-func nearestRecorded(wd, stateDir string) string {
-	if hasState(stateDir, wd) {
-		return wd
-	}
-	// A workspace in which calls have only read is known to the audit log alone.
-	audited := map[string]bool{}
-	for r, err := range audit.Read(stateDir, func(string) {}) {
-		if err == nil && r.Shell != nil {
-			audited[r.Shell.Root] = true
-		}
-	}
-	for dir := wd; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
-		if audited[dir] || hasState(stateDir, dir) {
-			return dir
-		}
-	}
-	return wd
-}
-
-func hasState(stateDir, root string) bool {
-	_, err := os.Stat(statedir.Workspace(stateDir, root))
-	return err == nil
 }
 
 // entries returns everything recorded for the workspace, oldest first.

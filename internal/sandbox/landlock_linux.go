@@ -53,13 +53,13 @@ func restrictPaths(spec *Spec) error {
 	// A call can always reach its own sockets, and in the temp folder those of the
 	// session's other calls. But a right on /tmp would hold for all mounted beneath it.
 	mounted := spec.Tier == Namespaces && slices.ContainsFunc(slices.Concat(spec.Read, spec.Write), func(path string) bool {
-		return Scaffold(path) != "" || slices.Contains(private, path)
+		return Scaffold(path) != "" || slices.Contains(Private, path)
 	})
 	if !mounted {
 		grant(ll.AccessFSResolveUnix, spec.Tier.TempDir(spec.Temp))
 	}
 	if spec.Tier == Namespaces {
-		grant(mayWrite, private...)
+		grant(mayWrite, Private...)
 		grant(mayUse, "/dev/ptmx", "/dev/pts")
 	} else {
 		grant(mayWrite, spec.Tier.TempDir(spec.Temp))

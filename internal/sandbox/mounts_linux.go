@@ -69,11 +69,11 @@ func copyGrants(spec *Spec) ([]tree, error) {
 		return err
 	}
 	var errs []error
-	for _, dir := range private {
+	for _, dir := range Private {
 		errs = append(errs, add(filepath.Join(spec.Temp, filepath.Base(dir)), dir, 0))
 	}
 	for _, path := range slices.Concat(spec.Read, spec.Sockets) {
-		if Scaffold(path) != "" || slices.Contains(private, path) {
+		if Scaffold(path) != "" || slices.Contains(Private, path) {
 			errs = append(errs, add(path, path, unix.MOUNT_ATTR_RDONLY))
 		}
 	}

@@ -88,9 +88,9 @@ type Spec struct {
 	Hide    []string // unreadable
 }
 
-// private lists the folders that the Namespaces tier replaces by folders of
+// Private lists the folders that the Namespaces tier replaces by folders of
 // the same last name in the session's.
-var private = []string{"/tmp", "/dev/shm"}
+var Private = []string{"/tmp", "/dev/shm"}
 
 // TempDir returns the temp folder of a session as its commands see it.
 func (t Tier) TempDir(temp string) string {

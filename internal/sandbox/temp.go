@@ -17,7 +17,7 @@ func NewTemp(parent string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	for _, dir := range private {
+	for _, dir := range Private {
 		if err := os.Mkdir(filepath.Join(temp, filepath.Base(dir)), 0o700); err != nil {
 			return "", errors.Join(err, RemoveTemp(temp))
 		}
@@ -48,7 +48,7 @@ func RemoveTemp(temp string) error {
 // a path that is not beneath one. In the Namespaces tier, such a folder above
 // a grant is read-only and holds nothing but the way to the grants.
 func Scaffold(path string) string {
-	for _, dir := range private {
+	for _, dir := range Private {
 		if rest, ok := strings.CutPrefix(path, dir+"/"); ok {
 			first, _, _ := strings.Cut(rest, "/")
 			return dir + "/" + first

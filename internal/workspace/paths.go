@@ -4,6 +4,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"github.com/sinkguard/sinkguard/internal/userdir"
 )
 
 const (
@@ -67,6 +69,13 @@ func Rel(dir, path string) (string, bool) {
 		return "", false
 	}
 	return filepath.ToSlash(rest[1:]), true
+}
+
+// HoldsHome reports whether a resolved path is the home folder or above it, and
+// so can never be a workspace. The top of a volume counts, home or no home.
+func HoldsHome(dir string) bool {
+	home, err := userdir.ExpandHome("~")
+	return dir == filepath.Dir(dir) || err == nil && Within(dir, Resolve(home))
 }
 
 // Abs expands a leading ~ and makes a relative path start at root.

@@ -7,6 +7,7 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/mark3labs/mcp-go/server"
 
+	"github.com/sinkguard/sinkguard/internal/ask"
 	"github.com/sinkguard/sinkguard/shellexec"
 )
 
@@ -42,16 +43,16 @@ func closeSoon(session *shellexec.Session) {
 // of returns the shell session for a call, and whether it outlasts the call.
 // If not, the caller closes it.
 func (s *sessions) of(ctx context.Context) (session *shellexec.Session, lasting bool) {
-	client := server.ClientSessionFromContext(ctx)
-	if client == nil || client.SessionID() == "" {
+	id := ask.SessionID(ctx)
+	if id == "" {
 		return s.executor.NewSession(), false
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	session, ok := s.table.Get(client.SessionID())
+	session, ok := s.table.Get(id)
 	if !ok {
 		session = s.executor.NewSession()
-		s.table.Add(client.SessionID(), session)
+		s.table.Add(id, session)
 	}
 	return session, true
 }

@@ -36,8 +36,8 @@ func (h *Hash) UnmarshalText(text []byte) error {
 	return err
 }
 
-// ErrDamaged means that a content is missing or no longer matches its hash.
-var ErrDamaged = errors.New("the stored copy is missing or damaged")
+// errDamaged means that a content is missing or no longer matches its hash.
+var errDamaged = errors.New("the stored copy is missing or damaged")
 
 type place struct{ pack, offset, size int64 }
 
@@ -64,7 +64,7 @@ func New(dir string) *Store {
 func (s *Store) Refresh() error {
 	return s.catalog.Follow(s.reset, func(rows []byte) error {
 		if len(rows)%rowSize != 0 {
-			return ErrDamaged
+			return errDamaged
 		}
 		for row := range slices.Chunk(rows, rowSize) {
 			field := func(i int) int64 { return int64(binary.LittleEndian.Uint64(row[sha256.Size+8*i:])) }
@@ -202,12 +202,12 @@ func (s *Store) Copy(dst io.Writer, h Hash) error {
 	p, ok := s.places[h]
 	f, err := os.Open(s.path(p.pack))
 	if err != nil {
-		return errors.Join(ErrDamaged, err)
+		return errors.Join(errDamaged, err)
 	}
 	defer func() { _ = f.Close() }()
 	got, _, err := s.hash(dst, io.NewSectionReader(f, p.offset, p.size))
 	if err == nil && (!ok || got != h) {
-		return ErrDamaged
+		return errDamaged
 	}
 	return err
 }
