@@ -27,7 +27,7 @@ type listWatcher struct {
 // wants reports whether see has use for a message. req is the request that m
 // answers, if any.
 func (w *listWatcher) wants(m *wire.Message, req request) bool {
-	if m.Method == "notifications/tools/list_changed" {
+	if m.Method == methodListChanged {
 		w.told = false
 	}
 	return w.onTools != nil && !w.told && req.method == methodList && wire.IsObject(m.Result)

@@ -30,7 +30,9 @@ const methodProbe = "sinkguard/probe"
 
 // probePrefix starts the ids of our own requests. The client never sees it, so
 // its ids cannot collide with them.
-var probePrefix = "sinkguard-" + rand.Text() + "-"
+var probePrefix = newIDPrefix()
+
+func newIDPrefix() string { return "sinkguard-" + rand.Text() + "-" }
 
 func isProbeID(id []byte) bool { return strings.HasPrefix(wire.Text(id), probePrefix) }
 

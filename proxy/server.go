@@ -13,7 +13,8 @@ const (
 	methodCall = "tools/call"
 	methodList = "tools/list"
 
-	methodCancelled = "notifications/cancelled"
+	methodCancelled   = "notifications/cancelled"
+	methodListChanged = "notifications/tools/list_changed"
 )
 
 // fromUpstream handles one line from the upstream. No verdict depends on it, so
@@ -79,7 +80,7 @@ func (r *relay) fromUpstream(line []byte) {
 // request that m answers, if any. A nil message is not for the client.
 func (r *relay) amend(text []byte, m *wire.Message, req request) (amended []byte, changed bool) {
 	switch {
-	case m.Method == "notifications/tools/list_changed":
+	case m.Method == methodListChanged:
 		r.catalog.expire()
 	case req.probe != nil:
 		req.probe <- bytes.Clone(m.Result)

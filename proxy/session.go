@@ -48,7 +48,7 @@ func newClientSession(id string, toClient *wire.Writer) *clientSession {
 		id:            id,
 		toClient:      toClient,
 		notifications: make(chan mcp.JSONRPCNotification, notificationBuffer),
-		idPrefix:      "sinkguard-" + rand.Text() + "-",
+		idPrefix:      newIDPrefix(),
 		questions:     map[string]chan<- []byte{},
 	}
 }
