@@ -27,7 +27,7 @@ const (
 	Allowed Outcome = "allowed" // nothing was found
 	Warned  Outcome = "warned"  // it had a finding and ran, in warn mode
 	Refused Outcome = "refused" // it did not run
-	// Undelivered is for a call that no guard saw: its server was unknown or not running.
+	// Undelivered is for a call that no guard saw: its server or tool was unknown, or not running.
 	Undelivered Outcome = "undelivered"
 	// Approved is not a call's outcome: "sinkguard approve" lets a later call run.
 	Approved Outcome = "approved"
