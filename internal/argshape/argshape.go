@@ -126,15 +126,3 @@ func (d *describer) readText(s *Shape) ([]byte, error) {
 	s.Tokens = ShellTokens.appendAll(s.Tokens, text)
 	return text, nil
 }
-
-// Unquote returns the text of a well-formed JSON string. The result is part of
-// quoted, or of *scratch if there are escapes to decode. It is not exact if the
-// string holds half a surrogate pair, which becomes U+FFFD.
-func Unquote(quoted []byte, scratch *[]byte) (text []byte, exact bool) {
-	if bytes.IndexByte(quoted, '\\') < 0 {
-		return quoted[1 : len(quoted)-1], true
-	}
-	text, err := jsontext.AppendUnquote((*scratch)[:0], quoted)
-	*scratch = text
-	return text, err == nil
-}
