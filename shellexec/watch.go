@@ -2,6 +2,7 @@ package shellexec
 
 import (
 	"errors"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -40,6 +41,10 @@ func (c *call) onExec(e *execwatch.Exec) bool {
 		args[0] = file
 	}
 	d := c.site.policy.Started(policy.Command{Args: args, Path: file, Dir: dir})
+	// Git takes the verb from its own name, and starts nothing more that would come here.
+	if verb, ok := strings.CutPrefix(filepath.Base(args[0]), "git-"); ok && d.Verdict != policy.Deny {
+		d = c.site.policy.Started(policy.Command{Args: slices.Concat([]string{"git", verb}, args[1:]), Path: file, Dir: dir})
+	}
 	if d.Verdict == policy.Deny {
 		c.stopped.add(strings.TrimSpace("A program that this command started was stopped. " + d.Detail + " " + d.Suggestion))
 	}

@@ -20,6 +20,7 @@ func TestDenyRulesHoldForEveryProcess(t *testing.T) {
 			"awk -f push.awk",
 			python(`import subprocess as s; s.run(["git", "push", "-q", "origin", "main"], check=True)`),
 			python(`import os; os.execv("./g", ["git", "push", "-q", "origin", "main"])`),
+			python(`import os; exit(os.system("$(git --exec-path)/git-push -q origin main") != 0)`),
 		}
 		const pushed = "git -C remote branch --list main"
 		s := w.serve("allow: [make, awk, python3]", "deny: [{rule: git push, message: Open a pull request.}]")
@@ -58,14 +59,18 @@ func TestWithoutAListener(t *testing.T) {
 	}
 	w.privileged = true // the test binary stands between, and only its owner can reach it
 	doctor, serve := w.command(testkit.Binary(t), "doctor"), w.command(testkit.Binary(t), "serve")
-	for _, cmd := range []*exec.Cmd{doctor, serve} {
-		stop, err := execwatch.Attach(cmd, func(*execwatch.Exec) bool { return true })
+	watch := func(cmd *exec.Cmd, start func() error) {
+		stop, err := execwatch.Start(cmd, func(*execwatch.Exec) bool { return true }, start)
 		w.must(err)
 		t.Cleanup(stop)
 	}
-	out, _ := doctor.CombinedOutput()
-	w.says(string(out), "deny rules do not hold", "watching already")
-	s := w.start(serve)
+	var out strings.Builder
+	doctor.Stdout, doctor.Stderr = &out, &out
+	watch(doctor, doctor.Start)
+	_ = doctor.Wait() // its words are what counts
+	w.says(out.String(), "deny rules do not hold", "watching already")
+	var s *server
+	watch(serve, func() error { s = w.start(serve); return nil })
 	s.ok("sh -c 'ls /dev/null'", "/dev/null\n")
 	s.refuses("git push", "DISALLOWED_CMD")
 	w.says(s.client.Stderr(), "deny rules do not hold")
