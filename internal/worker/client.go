@@ -3,6 +3,7 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -70,7 +71,7 @@ func start(parent *supervisor.Supervisor, key Key, setup Setup) (*client, error)
 	_ = conn.Send(request{Setup: &setup}) // a worker that is gone shows in the reply
 	r, ok := <-c.replies
 	if !ok {
-		return nil, fmt.Errorf("the shell did not start: %s", c.died().Said)
+		return nil, fmt.Errorf("the shell did not start: %s", cmp.Or(c.died().Said, "it was killed, or took too long; send the call again"))
 	}
 	if r.file != nil {
 		c.unwatch = execwatch.Serve(r.file, c.onExec)
