@@ -151,8 +151,8 @@ func TestReadOnlyStateDirStopsTheStart(t *testing.T) {
 		cmd := command(t, name)
 		must(t, os.Chmod(cmd.Dir+"/../state", 0o500))
 		s := start(t, cmd)
-		if status := s.wait(); status == 0 {
-			t.Error("it started")
+		if status := s.wait(); status != 1 {
+			t.Errorf("exit status %d", status)
 		}
 		says(t, s.stderr(), "permission denied")
 		says(t, s.stderr(), "state_dir")
