@@ -110,6 +110,8 @@ func (c *client) run(ctx context.Context, task *Task) (Outcome, error) {
 		c.kill()
 		return Outcome{}, errNotSent
 	}
+	// The readers then see the end of the output while the reply is still on its way.
+	ipc.CloseAll(task.Stdout, task.Stderr)
 	measure := time.NewTicker(measureEvery)
 	defer measure.Stop()
 	for {

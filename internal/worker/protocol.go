@@ -95,8 +95,9 @@ type Task struct {
 	Call Call
 	Key  Key
 	// Setup describes a new worker for Key. It is called only if none is idle.
-	Setup          func() (Setup, error)
-	Limits         Limits
+	Setup  func() (Setup, error)
+	Limits Limits
+	// Stdout and Stderr are closed once a worker has them.
 	Stdout, Stderr *os.File
 	// OnWrite hears of each write, and an error from it refuses the write. As a
 	// script's write begins, it gets the file, open for reading, and must close it.
