@@ -53,7 +53,8 @@ func TestLongValuesPassWithoutAllocating(t *testing.T) {
 	for _, unit := range []string{"{", "[", "{,", "{1..", "}", "[/", "a=", "$."} {
 		value := bytes.Repeat([]byte(unit), 1<<20/len(unit))
 		for _, c := range []Context{Words, Double, FlagValue} {
-			if n := testing.AllocsPerRun(1, func() {
+			// The count is the whole process's, so in one run the runtime's own could show.
+			if n := testing.AllocsPerRun(8, func() {
 				if c.Check(value).Effect != Intact {
 					t.Errorf("%s refuses a run of %q", c, unit)
 				}
