@@ -139,7 +139,7 @@ func (w *world) command(program string, args ...string) *exec.Cmd {
 	cmd := exec.Command(program, args...)
 	cmd.Dir, cmd.Env = w.root, w.env
 	if w.privileged {
-		w.must(exec.Command("chown", "-R", "0:0", w.home).Run())
+		w.must(exec.Command("chown", "-R", fmt.Sprintf("%d:%d", os.Geteuid(), os.Getegid()), w.home).Run())
 	} else {
 		w.own()
 		testkit.NonRoot(w, cmd)
