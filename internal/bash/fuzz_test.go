@@ -13,6 +13,7 @@ func FuzzUnsupported(f *testing.F) {
 	for _, c := range bashtest.Cases() {
 		f.Add(c.Script)
 	}
+	f.Add("() ls")
 	f.Fuzz(func(t *testing.T, script string) {
 		if u := bash.Check(script); u != nil && (u.Construct == "" || u.Workaround == "") {
 			t.Errorf("%q: %+v", script, *u)

@@ -26,6 +26,12 @@ func parse(src, name string) (*syntax.File, error) {
 	if err != nil {
 		return nil, explained(err, src)
 	}
+	// The parser takes zsh's "() cmd" in bash too, and leaves the name nil.
+	for node := range syntax.Preorder(file) {
+		if fn, ok := node.(*syntax.FuncDecl); ok && fn.Name == nil {
+			return nil, &Unsupported{"a function without a name, which bash rejects too", "name it, or use { ...; }"}
+		}
+	}
 	if standIn == "" {
 		return file, nil
 	}
