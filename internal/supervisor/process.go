@@ -6,7 +6,6 @@ import (
 	"errors"
 	"os"
 	"os/signal"
-	"strconv"
 	"sync"
 	"syscall"
 
@@ -32,7 +31,8 @@ func serve(args []string) error {
 	if err != nil {
 		return err
 	}
-	if err := withholdDescriptors(); err != nil {
+	// A file that the server was started with would be a way past any sandbox.
+	if err := ipc.WithholdInherited(); err != nil {
 		return err
 	}
 	if tier == sandbox.Namespaces {
@@ -70,23 +70,6 @@ func serve(args []string) error {
 	}
 	proctree.Sweep(nil, nil)
 	return sandbox.RemoveTemp(temp)
-}
-
-// withholdDescriptors keeps from commands whatever the server was started with:
-// an open file is a way past any sandbox.
-func withholdDescriptors() error {
-	dir, err := os.Open("/dev/fd")
-	if err != nil {
-		return err
-	}
-	defer ipc.CloseAll(dir)
-	names, err := dir.Readdirnames(0)
-	for _, name := range names {
-		if fd, _ := strconv.Atoi(name); fd > 2 {
-			syscall.CloseOnExec(fd)
-		}
-	}
-	return err
 }
 
 func (f *family) answer(q request, files []*os.File) (r reply) {

@@ -8,9 +8,7 @@
 package bashtest
 
 import (
-	"context"
 	"embed"
-	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
@@ -20,7 +18,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 )
 
 //go:embed testdata/*.txt
@@ -166,38 +163,6 @@ func (o Outcome) Diff(bash Outcome) string {
 		}
 	}
 	return b.String()
-}
-
-// NeedBash skips a test on a machine without bash 5.2 or later. In CI it fails instead.
-func NeedBash(t testing.TB) {
-	t.Helper()
-	err := exec.CommandContext(t.Context(), "bash", "-c", "((BASH_VERSINFO[0] * 100 + BASH_VERSINFO[1] >= 502))").Run()
-	if err != nil && os.Getenv("CI") == "true" {
-		t.Fatalf("CI needs bash 5.2 or later: %v", err)
-	} else if err != nil {
-		t.Skip("needs bash 5.2 or later")
-	}
-}
-
-// Bash runs script with real bash in a new fixture.
-func Bash(t testing.TB, script string) Outcome {
-	t.Helper()
-	return BashIn(t, Fixture(t, script), script)
-}
-
-// BashIn runs script with real bash in dir.
-func BashIn(t testing.TB, dir, script string) Outcome {
-	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
-	defer cancel()
-	var stdout strings.Builder
-	cmd := exec.CommandContext(ctx, "bash", "-c", script)
-	cmd.Dir, cmd.Env, cmd.Stdout, cmd.WaitDelay = dir, Env(), &stdout, 2*time.Second
-	err := cmd.Run()
-	if _, exited := errors.AsType[*exec.ExitError](err); !exited && !errors.Is(err, exec.ErrWaitDelay) {
-		check(t, err)
-	}
-	return Observe(t, cmd.Dir, stdout.String(), cmd.ProcessState.ExitCode())
 }
 
 func check(t testing.TB, err error) {
