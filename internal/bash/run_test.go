@@ -11,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"runtime/debug"
 	"slices"
 	"strconv"
 	"strings"
@@ -220,12 +221,18 @@ func TestAChildLeftBehindDoesNotHoldTheScript(t *testing.T) {
 
 // Each script is cancelled while it blocks, and must leave nothing behind.
 func TestCancellationLeaksNothing(t *testing.T) {
-	descriptors := func() int {
+	defer debug.SetGCPercent(debug.SetGCPercent(-1)) // a finalizer would close what has leaked
+	descriptors := func() (open []string) {
 		entries, _ := os.ReadDir("/dev/fd")
-		return len(entries)
+		for _, entry := range entries {
+			target, _ := os.Readlink("/dev/fd/" + entry.Name())
+			open = append(open, entry.Name()+" "+target)
+		}
+		return open
 	}
-	run(t, bash.Script{Source: "ls"}) // the runtime opens its own at first use
-	files, goroutines, mask := descriptors(), runtime.NumGoroutine(), run(t, bash.Script{Source: "sh -c umask"}).stdout
+	mask := run(t, bash.Script{Source: "sh -c umask"}).stdout // the runtime opens its own at first use
+	files, goroutines := descriptors(), runtime.NumGoroutine()
+	settled := func() bool { return len(descriptors()) <= len(files) && runtime.NumGoroutine() <= goroutines }
 	for _, script := range []string{
 		`umask 077; exec 3> log; sleep 30`, `while :; do :; done`, `for ((;;)); do x=$(true); done`,
 		`mkfifo p; read < p`, `mkfifo p; exec 3<> p; read <&3`, `mkfifo p; echo a > p`,
@@ -237,11 +244,10 @@ func TestCancellationLeaksNothing(t *testing.T) {
 			t.Errorf("%s: got %+v", script, got)
 		}
 		cancel()
-		for i := 0; i < 100 && runtime.NumGoroutine() > goroutines; i++ {
-			time.Sleep(10 * time.Millisecond)
-		}
-		if descriptors() > files || runtime.NumGoroutine() > goroutines {
-			t.Fatalf("%s: descriptors %d to %d, goroutines %d to %d", script, files, descriptors(), goroutines, runtime.NumGoroutine())
+		for deadline := time.Now().Add(10 * time.Second); !settled(); time.Sleep(10 * time.Millisecond) {
+			if time.Now().After(deadline) {
+				t.Fatalf("%s: descriptors %q to %q, goroutines %d to %d", script, files, descriptors(), goroutines, runtime.NumGoroutine())
+			}
 		}
 	}
 	if got := run(t, bash.Script{Source: "sh -c umask"}).stdout; got != mask {
