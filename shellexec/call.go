@@ -4,14 +4,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"os"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/sinkguard/sinkguard/internal/capture"
-	"github.com/sinkguard/sinkguard/internal/sandbox"
 	"github.com/sinkguard/sinkguard/internal/shield"
 	"github.com/sinkguard/sinkguard/internal/termtext"
 	"github.com/sinkguard/sinkguard/internal/worker"
@@ -36,7 +32,7 @@ type call struct {
 
 	shields        shield.Set
 	record         *record // nil for a call that only reads
-	stdout, stderr *capture.Pipe
+	stdout, stderr *capture.Buffer
 	stopped        stoppedPrograms
 	result         *Result
 }
@@ -47,6 +43,7 @@ func (s *Session) newCall(label, dir string) *call {
 	return &call{
 		session: s, site: s.site, label: label, work: worker.Call{Dir: dir, Env: s.env},
 		grant: worker.Grant{Network: s.site.Network}, timeout: s.site.Timeout,
+		stdout: capture.New(s.site.MaxOutput), stderr: capture.New(s.site.MaxOutput),
 		result: &Result{Dir: dir, Sandbox: string(s.site.Tier)},
 	}
 }
@@ -73,6 +70,8 @@ func (c *call) begin(ctx context.Context) (_ *worker.Task, err error) {
 		Call:    c.work,
 		Setup:   func() (worker.Setup, error) { return c.site.setup(c.grant, c.mounts(), s.temp) },
 		Limits:  worker.Limits{Memory: c.site.MaxMemory, Processes: maxProcesses},
+		Stdout:  c.stdout,
+		Stderr:  c.stderr,
 		OnWrite: c.onWrite,
 		OnExec:  c.onExec,
 	}
@@ -84,39 +83,13 @@ func (c *call) begin(ctx context.Context) (_ *worker.Task, err error) {
 			c.result.note("The workspace has over %d folders. Secrets and client configs beyond those are not shielded.", shield.MaxFolders)
 		})
 	}
-	if c.stdout, err = capture.NewPipe(c.site.MaxOutput); err != nil {
-		return nil, err
-	}
-	if c.stderr, err = capture.NewPipe(c.site.MaxOutput); err != nil {
-		c.stdout.Finish()
-		return nil, err
-	}
-	task.Stdout, task.Stderr = c.stdout.End, c.stderr.End
 	c.recoverRecords()
 	if !c.grant.ReadOnly {
 		if c.record, err = c.beginRecord(ctx); err != nil {
-			c.stdout.Finish()
-			c.stderr.Finish()
 			return nil, err
 		}
 	}
 	return task, nil
-}
-
-// mounts returns the shields that the call's worker gets.
-func (c *call) mounts() shield.Set {
-	if c.site.Tier == sandbox.None {
-		return shield.Set{}
-	}
-	set := c.shields
-	if c.grant.Repository {
-		inGit := func(path string) bool { return strings.Contains(path+"/", "/.git/") }
-		set.Pin, set.Protect = slices.DeleteFunc(slices.Clone(set.Pin), inGit), slices.DeleteFunc(slices.Clone(set.Protect), inGit)
-	}
-	if c.grant.Repository || c.grant.Reinit {
-		set.GitConfig = nil
-	}
-	return set
 }
 
 func (c *call) finish(ctx context.Context, task *worker.Task) (worker.Outcome, error) {
@@ -126,8 +99,6 @@ func (c *call) finish(ctx context.Context, task *worker.Task) (worker.Outcome, e
 		defer cancel()
 	}
 	outcome, err := c.session.pool.Run(ctx, task)
-	c.stdout.Finish()
-	c.stderr.Finish()
 	result := c.result
 	if c.record != nil {
 		c.session.executor.shields.AfterCommand()
@@ -167,27 +138,6 @@ func (c *call) takeOutput(result *Result, more bool) (stdoutCut bool) {
 	result.Stderr, stderrCut = c.stderr.Take(more)
 	result.Truncated = stdoutCut || stderrCut
 	return stdoutCut
-}
-
-// survey finds what a worker must be confined around at this moment.
-func (e *Executor) survey(grant worker.Grant) (worker.Key, shield.Set, error) {
-	root, err := os.Stat(e.site.Root)
-	if err != nil {
-		return worker.Key{}, shield.Set{}, fmt.Errorf("the workspace is gone: %w", err)
-	}
-	cache, err := os.Stat(e.site.cache)
-	if err != nil && os.MkdirAll(e.site.cache, 0o700) == nil {
-		cache, _ = os.Stat(e.site.cache) // commands can do without
-	}
-	shields := e.shields.Current()
-	shields.Pin = append(e.site.aboveMirror(), shields.Pin...)
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	// A grant is to a folder, not to its name, and people do clear caches and clone again.
-	if !os.SameFile(root, e.root) || (cache != nil || e.cache != nil) && !os.SameFile(cache, e.cache) {
-		e.root, e.cache, e.roots = root, cache, e.roots+1
-	}
-	return worker.Key{Grant: grant, Layout: fmt.Sprint(e.roots, " ", shields.Key)}, shields, nil
 }
 
 // conclude fills in how a script ended, and returns an error if that is no result.

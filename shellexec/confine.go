@@ -21,7 +21,7 @@ import (
 func (s *site) setup(grant worker.Grant, shields shield.Set, temp string) (worker.Setup, error) {
 	env := toolchain.Setting{Temp: s.Tier.TempDir(temp), Cache: s.cache, Network: grant.Network || s.Tier == sandbox.None, Pass: s.Env}
 	cache := s.cache
-	if s.Tier != sandbox.None && (cache == "" || os.MkdirAll(cache, 0o700) != nil) {
+	if s.Tier != sandbox.None && s.findCache() == nil {
 		// With no home folder to keep them in, caches last as long as the session.
 		cache, env.Cache = filepath.Join(temp, "tmp"), env.Temp
 	}

@@ -26,6 +26,8 @@ type site struct {
 	cache  string   // writable, for build caches; may be ""
 	linked string   // the repository that Root is a linked work tree of; may be ""
 
+	mirrorPins []string // folders that must stay in place for the mirror's sake
+
 	rules  policy.Config
 	policy *policy.Policy
 	layout *workspace.Layout
@@ -47,6 +49,7 @@ func newSite(c Config) (*site, error) {
 			s.cache = ""
 		}
 	}
+	s.mirrorPins = s.aboveMirror()
 	s.rules = policy.Config{
 		Profile: c.Profile, Allow: c.Allow, Ask: c.Ask, Deny: c.Deny, Default: c.Default, Writes: c.Writes,
 		Root: c.Root, Read: slices.Concat(c.Read, s.tools), Write: s.writable(),

@@ -9,6 +9,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+// CanAdopt says whether Adopt works on this system.
+const CanAdopt = true
+
 // Adopt makes this process the parent of its orphaned descendants, so that
 // none leaves its tree by forking twice or calling setsid.
 func Adopt() error {

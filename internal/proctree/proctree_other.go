@@ -9,6 +9,9 @@ import (
 	"strings"
 )
 
+// CanAdopt says whether Adopt works on this system.
+const CanAdopt = false
+
 // Adopt does nothing here: an orphan goes to init, and can then be reached
 // only through its process group.
 func Adopt() error { return nil }

@@ -12,35 +12,43 @@ import (
 type builder struct {
 	Set
 	inodes []os.FileInfo
-	seen   map[string]bool
+	listed map[string]bool
+	found  map[string]os.FileInfo
 }
 
-// add puts path on a list once, and reports whether it exists. A folder that
+func newBuilder() *builder {
+	return &builder{listed: map[string]bool{}, found: map[string]os.FileInfo{}}
+}
+
+// add puts path on a list once, and returns what is there, or nil. A folder that
 // cannot be entered stands in for what it holds, since its owner can open it again.
-func (b *builder) add(list *[]string, path string) bool {
-	info, err := os.Lstat(path)
+func (b *builder) add(list *[]string, path string) os.FileInfo {
+	info, err := b.lstat(path)
 	if os.IsPermission(err) && path != filepath.Dir(path) {
 		return b.add(list, filepath.Dir(path))
 	}
 	if err != nil {
-		return false
+		return nil
 	}
-	if !b.seen[path] || !slices.Contains(*list, path) {
+	if !b.listed[path] || !slices.Contains(*list, path) {
 		*list, b.inodes = append(*list, path), append(b.inodes, info)
 	}
-	if b.seen == nil {
-		b.seen = map[string]bool{}
+	b.listed[path] = true
+	return info
+}
+
+// lstat asks the kernel about a path once, however many rules concern it.
+func (b *builder) lstat(path string) (info os.FileInfo, err error) {
+	if info = b.found[path]; info == nil {
+		info, err = os.Lstat(path)
+		b.found[path] = info
 	}
-	b.seen[path] = true
-	return true
+	return info, err
 }
 
 // protect adds path and, if it is a symlink, what it leads to.
 func (b *builder) protect(list *[]string, path string) {
-	if !b.add(list, path) {
-		return
-	}
-	if _, err := os.Readlink(path); err == nil {
+	if info := b.add(list, path); info != nil && info.Mode()&os.ModeSymlink != 0 {
 		b.add(list, workspace.Resolve(path))
 	}
 }
@@ -48,7 +56,10 @@ func (b *builder) protect(list *[]string, path string) {
 // workTree shields the repository behind a .git entry, which is the folder
 // itself or a file that points to it.
 func (b *builder) workTree(root, dotGit string) {
-	dir := workspace.GitDir(filepath.Dir(dotGit))
+	dir := dotGit
+	if info, err := b.lstat(dotGit); err != nil || !info.IsDir() {
+		dir = workspace.GitDir(filepath.Dir(dotGit))
+	}
 	if dir != dotGit {
 		b.add(&b.GitConfig, dotGit)
 	}
@@ -58,7 +69,7 @@ func (b *builder) workTree(root, dotGit string) {
 }
 
 func (b *builder) repository(dir string) {
-	if dir == "" || !b.add(&b.Pin, dir) {
+	if dir == "" || b.add(&b.Pin, dir) == nil {
 		return
 	}
 	for _, name := range workspace.GitControls {

@@ -56,19 +56,20 @@ func (t *Tracker) Current() Set {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.catchUp(user)
-	b := builder{Set: Set{Incomplete: t.incomplete}}
+	b := newBuilder()
+	b.Incomplete = t.incomplete
 	for _, path := range slices.Sorted(maps.Keys(t.candidates)) {
-		t.consider(&b, path)
+		t.consider(b, path)
 	}
 	for _, path := range t.layout.Named() {
-		t.consider(&b, path)
+		t.consider(b, path)
 	}
 	if t.linked != "" {
 		b.repository(t.linked)
 		b.repository(workspace.GitDir(t.layout.Root()))
 	}
 	t.secrets = slices.DeleteFunc(t.secrets, func(secret *handle) bool {
-		if path, ok := secret.path(); ok && b.add(&b.Hide, path) {
+		if path, ok := secret.path(); ok && b.add(&b.Hide, path) != nil {
 			return false
 		}
 		secret.close()
@@ -107,7 +108,7 @@ func (t *Tracker) Close() {
 
 func (t *Tracker) consider(b *builder, path string) {
 	root := t.layout.Root()
-	switch _, err := os.Lstat(path); {
+	switch info, err := b.lstat(path); {
 	case os.IsPermission(err) && workspace.Within(root, path):
 		b.add(&b.Hide, path)
 	case err != nil:
@@ -115,7 +116,7 @@ func (t *Tracker) consider(b *builder, path string) {
 		delete(t.public, path)
 	case t.layout.Concealed(path) && !workspace.Within(root, path):
 		b.add(&b.Hide, path)
-	case t.layout.Concealed(path) || t.isSecret(path):
+	case t.layout.Concealed(path) || t.isSecret(path, info):
 		t.hold(b, workspace.Resolve(path))
 	case filepath.Base(path) == ".git" && !t.layout.Protected(path):
 		if !t.candidates[path] {
@@ -131,10 +132,12 @@ func (t *Tracker) consider(b *builder, path string) {
 }
 
 // isSecret reads git's index only once for each version of a file.
-func (t *Tracker) isSecret(path string) bool {
-	info, err := os.Stat(path)
-	if err != nil {
-		return false
+func (t *Tracker) isSecret(path string, info os.FileInfo) bool {
+	if info.Mode()&os.ModeSymlink != 0 {
+		var err error
+		if info, err = os.Stat(path); err != nil {
+			return false
+		}
 	}
 	if t.held(info) {
 		return true
@@ -156,7 +159,7 @@ func (t *Tracker) held(info os.FileInfo) bool {
 // hold hides a file for good: neither moving its folder nor adding it to git's
 // index brings it back into view.
 func (t *Tracker) hold(b *builder, path string) {
-	info, err := os.Lstat(path)
+	info, err := b.lstat(path)
 	if err != nil || !workspace.Within(t.layout.Root(), path) {
 		return
 	}

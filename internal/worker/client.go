@@ -8,11 +8,9 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"strings"
 	"sync/atomic"
 	"time"
 
-	"github.com/sinkguard/sinkguard/internal/capture"
 	"github.com/sinkguard/sinkguard/internal/execwatch"
 	"github.com/sinkguard/sinkguard/internal/ipc"
 	"github.com/sinkguard/sinkguard/internal/supervisor"
@@ -36,7 +34,7 @@ type client struct {
 	parent  *supervisor.Supervisor
 	id      int
 	conn    *ipc.Conn[reply, request]
-	stderr  *capture.Pipe
+	output  output
 	replies chan delivery // closed when the worker is gone
 	dead    *DiedError
 	task    atomic.Pointer[Task] // the one that it is running
@@ -55,20 +53,21 @@ func start(parent *supervisor.Supervisor, key Key, setup Setup) (*client, error)
 		return nil, err
 	}
 	c := &client{key: key, parent: parent, conn: conn, replies: make(chan delivery), unwatch: func() {}}
-	if c.stderr, err = capture.NewPipe(4096); err != nil {
+	if c.output, err = newOutput(); err != nil {
 		conn.Close()
 		ipc.CloseAll(peer)
 		return nil, err
 	}
-	c.id, err = parent.Spawn(&setup.Sandbox, role, peer, c.stderr.End)
-	ipc.CloseAll(peer, c.stderr.End)
+	c.id, err = parent.Spawn(&setup.Sandbox, role, peer, c.output.own.End)
+	ipc.CloseAll(peer, c.output.own.End)
 	go c.receive()
 	if err != nil {
 		c.kill()
 		return nil, err
 	}
 	conn.SetDeadline(time.Now().Add(startLimit))
-	_ = conn.Send(request{Setup: &setup}) // a worker that is gone shows in the reply
+	_ = conn.Send(request{Setup: &setup}, c.output.stdout.End, c.output.stderr.End) // a worker that is gone shows in the reply
+	ipc.CloseAll(c.output.stdout.End, c.output.stderr.End)
 	r, ok := <-c.replies
 	if !ok {
 		return nil, fmt.Errorf("the shell did not start: %s", cmp.Or(c.died().Said, "it was killed, or took too long; send the call again"))
@@ -106,12 +105,12 @@ func (c *client) receive() {
 func (c *client) run(ctx context.Context, task *Task) (Outcome, error) {
 	c.task.Store(task)
 	defer c.task.Store(nil)
-	if err := c.conn.Send(request{Call: &task.Call}, task.Stdout, task.Stderr); err != nil {
+	c.output.attach(task.Stdout, task.Stderr)
+	defer c.output.detach()
+	if err := c.conn.Send(request{Call: &task.Call}); err != nil {
 		c.kill()
 		return Outcome{}, errNotSent
 	}
-	// The readers then see the end of the output while the reply is still on its way.
-	ipc.CloseAll(task.Stdout, task.Stderr)
 	measure := time.NewTicker(measureEvery)
 	defer measure.Stop()
 	for {
@@ -192,7 +191,5 @@ func (c *client) kill() {
 		ipc.CloseAll(r.file)
 	}
 	c.unwatch()
-	c.stderr.Finish()
-	said, _ := c.stderr.Text()
-	c.dead.Said, _, _ = strings.Cut(strings.TrimSpace(said), "\n")
+	c.dead.Said = c.output.close()
 }

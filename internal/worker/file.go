@@ -20,7 +20,7 @@ import (
 
 // runWrite writes a file. That happens here, and not in the server, so that the
 // kernel holds it to the same paths as a command.
-func (sh shell) runWrite(file *File, stderr io.Writer) Outcome {
+func (sh shell) runWrite(file *File) Outcome {
 	err := sh.writeFile(file)
 	if refused, ok := errors.AsType[*refusedError](err); ok {
 		return Outcome{Refusal: &refused.Decision}
@@ -31,7 +31,7 @@ func (sh shell) runWrite(file *File, stderr io.Writer) Outcome {
 	if errno, ok := errors.AsType[syscall.Errno](err); ok {
 		err = errno // the path in it may be the draft's
 	}
-	_, _ = fmt.Fprintf(stderr, "write_file: %s: %v\n", file.Path, err)
+	_, _ = fmt.Fprintf(sh.stderr, "write_file: %s: %v\n", file.Path, err)
 	return Outcome{ExitCode: 1}
 }
 

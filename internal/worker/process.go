@@ -29,8 +29,8 @@ const (
 
 // A request sets one field. Setup comes first, and once.
 type request struct {
-	Setup  *Setup
-	Call   *Call // comes with stdout and stderr
+	Setup  *Setup // comes with stdout and stderr
+	Call   *Call
 	Stop   bool
 	Answer *answer
 }
@@ -48,9 +48,16 @@ type reply struct {
 	Outcome Outcome
 }
 
-func init() { role.Play(serve) }
+func init() {
+	role.Play(func([]string) error {
+		// The goroutine that runs init is tied to its thread, and so is slow to wake.
+		ended := make(chan error)
+		go func() { ended <- serve() }()
+		return <-ended
+	})
+}
 
-func serve([]string) error {
+func serve() error {
 	conn, err := ipc.Open[request, reply](ipc.FirstExtra)
 	if err != nil {
 		return err
@@ -58,14 +65,17 @@ func serve([]string) error {
 	if err := errors.Join(sandbox.Seal(), proctree.Adopt()); err != nil {
 		return err
 	}
-	first, _, err := conn.Recv()
+	first, output, err := conn.Recv()
 	if err != nil {
 		return err
+	}
+	if len(output) != 2 {
+		return errors.New("the output pipes did not arrive: too many open files")
 	}
 	ctx, stop := context.WithCancel(context.Background())
 	defer stop()
 	server := &reporter{conn: conn, answers: make(chan answer, 1), stopped: ctx.Done()}
-	sh := shell{base: first.Setup.Env, root: first.Setup.Policy.Root, report: server.report}
+	sh := shell{base: first.Setup.Env, root: first.Setup.Policy.Root, stdout: output[0], stderr: output[1], report: server.report}
 	if sh.policy, err = policy.New(first.Setup.Policy); err != nil {
 		return err
 	}
@@ -74,24 +84,24 @@ func serve([]string) error {
 	}
 	// Should the supervisor be gone too, this is the last who can clean up.
 	defer proctree.Sweep(nil, nil)
+	calls := make(chan *Call, 1)
+	go func() { // one goroutine for all, whose stack has grown to fit the interpreter
+		for call := range calls {
+			outcome := sh.run(ctx, call)
+			endStrays(ctx, &outcome)
+			_ = conn.Send(reply{Outcome: outcome}) // Recv notices that the server has left
+		}
+	}()
 	for {
-		q, files, err := conn.Recv()
-		switch {
+		switch q, _, err := conn.Recv(); {
 		case err != nil:
 			return nil // the server has left
 		case q.Stop:
 			stop()
 		case q.Answer != nil:
 			server.answers <- *q.Answer
-		case len(files) != 2:
-			return errors.New("the output pipes did not arrive: too many open files")
 		default:
-			go func() {
-				outcome := sh.run(ctx, q.Call, files[0], files[1])
-				ipc.CloseAll(files...)
-				endStrays(ctx, &outcome)
-				_ = conn.Send(reply{Outcome: outcome}) // Recv notices that the server has left
-			}()
+			calls <- q.Call
 		}
 	}
 }
@@ -140,6 +150,8 @@ func (r *reporter) report(w Write, files ...*os.File) error {
 
 // endStrays kills what the script has left running.
 func endStrays(ctx context.Context, outcome *Outcome) {
+	// Orphans that cannot be seen from here end with the worker's process group.
+	outcome.Spent = !proctree.CanAdopt
 	for deadline := time.Now().Add(linger); proctree.Reap(nil); time.Sleep(2 * time.Millisecond) {
 		if outcome.Refusal == nil && ctx.Err() == nil && time.Now().Before(deadline) {
 			continue

@@ -10,6 +10,7 @@ import (
 	"os"
 
 	"github.com/sinkguard/sinkguard/internal/bash"
+	"github.com/sinkguard/sinkguard/internal/capture"
 	"github.com/sinkguard/sinkguard/internal/execwatch"
 	"github.com/sinkguard/sinkguard/internal/sandbox"
 	"github.com/sinkguard/sinkguard/shellexec/policy"
@@ -97,8 +98,8 @@ type Task struct {
 	// Setup describes a new worker for Key. It is called only if none is idle.
 	Setup  func() (Setup, error)
 	Limits Limits
-	// Stdout and Stderr are closed once a worker has them.
-	Stdout, Stderr *os.File
+	// Stdout and Stderr are complete when the pool's Run returns.
+	Stdout, Stderr *capture.Buffer
 	// OnWrite hears of each write, and an error from it refuses the write. As a
 	// script's write begins, it gets the file, open for reading, and must close it.
 	OnWrite func(w Write, file *os.File) error

@@ -20,7 +20,10 @@ type shell struct {
 	base   map[string]string
 	root   string
 	report func(Write, ...*os.File) error
-	call   *Call // set in the copy that runs one
+
+	stdout, stderr *os.File
+
+	call *Call // set in the copy that runs one
 }
 
 // refusedError stops a script.
@@ -54,14 +57,14 @@ func (sh shell) withhold(d policy.Decision) policy.Decision {
 	return d
 }
 
-func (sh shell) run(ctx context.Context, call *Call, stdout, stderr *os.File) Outcome {
+func (sh shell) run(ctx context.Context, call *Call) Outcome {
 	sh.call = call
 	if call.File != nil {
-		return sh.runWrite(call.File, stderr)
+		return sh.runWrite(call.File)
 	}
 	env := call.Env.apply(sh.base)
 	result, err := bash.Run(ctx, bash.Script{
-		Source: call.Script, Dir: call.Dir, Env: environ(env), Stdout: stdout, Stderr: stderr,
+		Source: call.Script, Dir: call.Dir, Env: environ(env), Stdout: sh.stdout, Stderr: sh.stderr,
 		Judge: sh.judge, Open: sh.open,
 		Outputs: func(c bash.Command, stdin io.Reader) ([]bash.Output, error) {
 			return teeOutputs(c, stdin, call.TeeLimit)

@@ -1,0 +1,59 @@
+package shellexec
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/sinkguard/sinkguard/internal/sandbox"
+	"github.com/sinkguard/sinkguard/internal/shield"
+	"github.com/sinkguard/sinkguard/internal/worker"
+)
+
+// survey finds what a worker must be confined around at this moment.
+func (e *Executor) survey(grant worker.Grant) (worker.Key, shield.Set, error) {
+	root, err := os.Stat(e.site.Root)
+	if err != nil {
+		return worker.Key{}, shield.Set{}, fmt.Errorf("the workspace is gone: %w", err)
+	}
+	cache := e.site.findCache()
+	shields := e.shields.Current()
+	shields.Pin = slices.Concat(e.site.mirrorPins, shields.Pin)
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	// A grant is to a folder, not to its name, and people do clear caches and clone again.
+	if !os.SameFile(root, e.root) || (cache != nil || e.cache != nil) && !os.SameFile(cache, e.cache) {
+		e.root, e.cache, e.roots = root, cache, e.roots+1
+	}
+	return worker.Key{Grant: grant, Layout: fmt.Sprint(e.roots, " ", shields.Key)}, shields, nil
+}
+
+// findCache returns the folder for build caches, which it makes if need be, or
+// nil if there can be none.
+func (s *site) findCache() os.FileInfo {
+	if s.cache == "" {
+		return nil
+	}
+	info, err := os.Stat(s.cache)
+	if err != nil && os.MkdirAll(s.cache, 0o700) == nil {
+		info, _ = os.Stat(s.cache)
+	}
+	return info
+}
+
+// mounts returns the shields that the call's worker gets.
+func (c *call) mounts() shield.Set {
+	if c.site.Tier == sandbox.None {
+		return shield.Set{}
+	}
+	set := c.shields
+	if c.grant.Repository {
+		inGit := func(path string) bool { return strings.Contains(path+"/", "/.git/") }
+		set.Pin, set.Protect = slices.DeleteFunc(slices.Clone(set.Pin), inGit), slices.DeleteFunc(slices.Clone(set.Protect), inGit)
+	}
+	if c.grant.Repository || c.grant.Reinit {
+		set.GitConfig = nil
+	}
+	return set
+}
