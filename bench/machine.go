@@ -16,7 +16,7 @@ import (
 func describeMachine() string {
 	release, _, _ := strings.Cut(procText("sys/kernel/osrelease"), "-")
 	load, _, _ := strings.Cut(procText("loadavg"), " ")
-	sandbox, _ := shellexec.Probe("auto") // the cases that need a sandbox fail without one
+	sandbox, _ := shellexec.Probe(shellexec.Config{}) // the cases that need a sandbox fail without one
 	return fmt.Sprintf("%d cores of %s, Linux %s, %s, sandbox tier `%s`, load %s at the start.",
 		runtime.NumCPU(), procField("cpuinfo", "model name"), release, runtime.Version(), sandbox.Tier, load)
 }

@@ -30,7 +30,7 @@ type person struct {
 // reach a port that the test has opened, as does ./probe.
 func newPerson(t *testing.T, answer approval.Answer) *person {
 	t.Helper()
-	if sandbox, _ := shellexec.Probe(""); sandbox.Tier != "namespaces" && os.Getenv("CI") == "" {
+	if sandbox, _ := shellexec.Probe(shellexec.Config{}); sandbox.Tier != "namespaces" && os.Getenv("CI") == "" {
 		t.Skip("this machine has no namespaces tier")
 	}
 	p := &person{T: t, root: workspace.Resolve(t.TempDir()), answer: answer}

@@ -89,25 +89,6 @@ func New(c Config) (*Executor, error) {
 	return e, nil
 }
 
-// Sandbox returns the confinement in force. Its gaps include those that the
-// config opens; show them to people.
-func (e *Executor) Sandbox() Sandbox {
-	s := e.site
-	sb := describe(s.Support)
-	if s.exposedMirror() && s.Tier != sandbox.Namespaces {
-		sb.Gaps = append(sb.Gaps, "programs can alter the mirror, since shell.mirror_dir is where they may write")
-	}
-	if len(s.Deny) > 0 { // otherwise it is not worth a probe at start-up
-		if err := s.unwatched(); err != nil {
-			sb.Gaps = append(sb.Gaps, unwatchedGap(err))
-		}
-	}
-	if s.NoJournal {
-		sb.Gaps = append(sb.Gaps, "the journal is off, so changes cannot be undone and protected files are not put back")
-	}
-	return sb
-}
-
 // Root returns the workspace, as an absolute path with symlinks resolved.
 func (e *Executor) Root() string { return e.site.Root }
 

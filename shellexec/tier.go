@@ -1,7 +1,6 @@
 package shellexec
 
 import (
-	"github.com/sinkguard/sinkguard/internal/execwatch"
 	"github.com/sinkguard/sinkguard/internal/sandbox"
 	"github.com/sinkguard/sinkguard/internal/worker"
 )
@@ -16,25 +15,41 @@ type Sandbox struct {
 	Gaps []string
 }
 
-// Probe returns the confinement that a value of Config.Sandbox gives on this
-// machine. Its errors are those of [New]. Show people the gaps.
-func Probe(setting string) (Sandbox, error) {
+// Probe returns the confinement that an executor with this config would give on
+// this machine, whatever its root. Its errors are those of [New]. Show people the gaps.
+func Probe(c Config) (sb Sandbox, err error) {
 	if err := worker.Available(); err != nil {
 		return Sandbox{}, err
 	}
-	s, err := support(setting)
-	if err != nil {
+	s := &site{Config: c}
+	if s.Support, err = support(c.Sandbox); err != nil {
 		return Sandbox{}, err
 	}
-	sb := describe(s)
-	if err := execwatch.Available(); err != nil {
-		sb.Gaps = append(sb.Gaps, unwatchedGap(err))
-	}
-	return sb, nil
+	return s.describe(true), nil
 }
 
-func describe(s sandbox.Support) Sandbox {
-	return Sandbox{Tier: string(s.Tier), Summary: s.Summary(), Why: s.Why, Gaps: s.Gaps()}
+// Sandbox returns the confinement in force. Its gaps include those that the
+// config opens; show them to people.
+func (e *Executor) Sandbox() Sandbox {
+	s := e.site
+	sb := s.describe(len(s.Deny) > 0) // otherwise the watch is not worth a probe at start-up
+	if s.exposedMirror() && s.Tier != sandbox.Namespaces {
+		sb.Gaps = append(sb.Gaps, "programs can alter the mirror, since shell.mirror_dir is where they may write")
+	}
+	return sb
+}
+
+func (s *site) describe(tryWatch bool) Sandbox {
+	sb := Sandbox{Tier: string(s.Tier), Summary: s.Summary(), Why: s.Why, Gaps: s.Gaps()}
+	if tryWatch {
+		if why := s.unwatched(); why != nil {
+			sb.Gaps = append(sb.Gaps, "deny rules do not hold for what make, an interpreter or another program starts ("+why.Error()+")")
+		}
+	}
+	if s.NoJournal {
+		sb.Gaps = append(sb.Gaps, "the journal is off, so changes cannot be undone and protected files are not put back")
+	}
+	return sb
 }
 
 func support(setting string) (sandbox.Support, error) {

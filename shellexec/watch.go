@@ -17,13 +17,9 @@ import (
 func (s *site) unwatched() error {
 	if s.Tier == sandbox.None && len(s.Deny) == 0 {
 		// Being watched disables setuid programs, for which people turn the sandbox off.
-		return errors.New("there is neither a sandbox nor a deny rule")
+		return errors.New("without a sandbox, programs are watched only if shell.deny has a rule")
 	}
 	return execwatch.Available()
-}
-
-func unwatchedGap(why error) string {
-	return "deny rules do not hold for what make, an interpreter or another program starts (" + why.Error() + ")"
 }
 
 // onExec applies the deny rules to a program that some process of the call is starting.

@@ -35,7 +35,7 @@ type world struct {
 
 func newWorld(t *testing.T, tier string) *world {
 	t.Helper()
-	if best, _ := shellexec.Probe(settings[tier]); best.Tier != tier {
+	if best, _ := shellexec.Probe(shellexec.Config{Sandbox: settings[tier]}); best.Tier != tier {
 		if os.Getenv("CI") != "" {
 			t.Fatalf("this machine has no %s tier: %s", tier, best.Why)
 		}
@@ -84,7 +84,7 @@ const (
 func best(t *testing.T) *world {
 	t.Helper()
 	t.Parallel()
-	sandbox, err := shellexec.Probe("")
+	sandbox, err := shellexec.Probe(shellexec.Config{})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -334,5 +334,13 @@ func TestDoctor(t *testing.T) {
 		if w.says(out, "sandbox    "+w.tier); status != 0 || w.tier != "namespaces" && !strings.Contains(out, "\ngap ") {
 			w.Errorf("status %d: %s", status, out)
 		}
+		// Without a sandbox, programs are watched only for the sake of the user's own rules.
+		if unwatched := strings.Contains(out, "deny rules do not hold"); unwatched != (w.tier == "none") {
+			w.Errorf("with no deny rule: %s", out)
+		}
+		w.configure("deny: [git push]", "journal: {enabled: false}")
+		if out, _ = w.sinkguard("doctor"); strings.Contains(out, "deny rules do not hold") || !strings.Contains(out, "journal is off") {
+			w.Errorf("with a deny rule and no journal: %s", out)
+		}
 	})
 }

@@ -46,7 +46,7 @@ func (r report) watch() {
 }
 
 func (r report) sandbox(file *config.File) error {
-	sandbox, err := shellexec.Probe(file.Shell.Sandbox)
+	sandbox, err := shellexec.Probe(file.ShellConfig())
 	if errors.Is(err, errors.ErrUnsupported) {
 		r.line("sandbox", "none: "+err.Error())
 		return nil
