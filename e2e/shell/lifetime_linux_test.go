@@ -206,3 +206,20 @@ func TestManyCallsAtOnce(t *testing.T) {
 	}
 	s.ok("env | grep -c '^V[0-9]'", fmt.Sprintln(calls))
 }
+
+// A worker's pipes serve one call after another.
+func TestOutputStaysWithItsCall(t *testing.T) {
+	inTiers(t, allTiers, func(w *world) {
+		w.write("chatter", "#!/bin/sh\nsetsid sh -c 'while :; do echo stray; echo stray >&2; done' &\n")
+		s := w.serve("allow: [./chatter, python3]")
+		for _, script := range []string{
+			"./chatter", "exec >&- 2>&-", "seq 100000 >&2", python(`import os; os.set_blocking(2, False)`),
+		} {
+			s.run(script + "; : > written") // all of these are for the worker that may write
+			r := s.ok("seq 200000 >&2 && echo mine; : > written", "mine\n")
+			if !strings.HasPrefix(r.Stderr, "1\n2\n") || !strings.HasSuffix(r.Stderr, "\n200000\n") {
+				w.Errorf("after %s, stderr is %.40q ... %q", script, r.Stderr, r.Stderr[max(0, len(r.Stderr)-40):])
+			}
+		}
+	})
+}
