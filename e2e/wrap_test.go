@@ -253,3 +253,38 @@ func TestWrapNamesPathsThatLast(t *testing.T) {
 		t.Errorf("got %s", a.read(file))
 	}
 }
+
+func TestWrapFollowsAnEnvThatMovesTheConfig(t *testing.T) {
+	a := newAccount(t)
+	a.write(".config/sinkguard/config.yaml", "guard: {shell_args: [repo]}")
+	elsewhere := testkit.TempDir(t)
+	for _, variable := range []string{"HOME", "XDG_CONFIG_HOME"} {
+		a.write(".cursor/mcp.json", fmt.Sprintf(`{"mcpServers": {
+			"new": {"command": "cat", "env": {%[1]q: %[2]q}},
+			"old": {"command": %[3]q, "args": ["proxy", "--", "cat"], "env": {%[1]q: %[2]q}}}}`, variable, elsewhere, a.program))
+		a.run("wrap --no-watch", 0, "new: wrapped, blocking", "old: already wrapped, logging only", "save it as "+elsewhere)
+
+		cmd := a.command(a.argv(".cursor/mcp.json", "new")[1:]...)
+		cmd.Env = append(slices.Clone(a.env), variable+"="+elsewhere)
+		testkit.NonRoot(t, cmd)
+		c := testkit.Start(t, cmd)
+		c.Send(`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"t","arguments":{"repo":"a; id"}}}`)
+		if line := c.Next(); !strings.Contains(line, "sinkguard/refusal") {
+			t.Errorf("with its own %s, the server got %s", variable, line)
+		}
+	}
+}
+
+func TestWrapSaysWhatItCannotGuard(t *testing.T) {
+	a := newAccount(t)
+	const sandboxed = `{"servers": {"a": {"command": "x", "sandboxEnabled": true}}}`
+	a.write("project/.vscode/mcp.json", sandboxed)
+	for _, command := range []string{"wrap", "doctor"} {
+		a.run(command, 0, "a: skipped: it runs in VS Code's sandbox")
+	}
+	if got := a.read("project/.vscode/mcp.json"); got != sandboxed {
+		t.Errorf("got %s", got)
+	}
+	a.write("project/slip.json", `{"mcpservers": {"a": {"command": "x"}}}`)
+	a.run("wrap slip.json", 0, "no servers in an object under mcpServers")
+}

@@ -35,6 +35,13 @@ func TestEmptyFilesHaveNoServers(t *testing.T) {
 	}
 }
 
+func TestServersOfAWorkspaceFile(t *testing.T) {
+	f := must(parse("a.code-workspace", []byte(`{"folders": [], "settings": {"mcp": {"servers": {"a": {"command": "x"}}}}}`)))
+	if len(f.Servers) != 1 || f.Servers[0].Kind != Stdio {
+		t.Errorf("got %q", summary(f, 0))
+	}
+}
+
 func TestMalformedEntries(t *testing.T) {
 	f := must(parse("a.json", []byte(`{"servers": {"a": {"command": ["x"]},`+"\n"+`"b": {"command": "x", "args": "y"}}}`)))
 	want := []string{"a: line 1: command is not a string", "b: line 2: args is not a list of strings"}
@@ -67,11 +74,13 @@ func TestWhereClientsLook(t *testing.T) {
 	env := map[string]string{
 		"XDG_CONFIG_HOME": "xdg", "APPDATA": "roaming", "LOCALAPPDATA": "local",
 		"CODEX_HOME": "codex", "CLAUDE_CONFIG_DIR": "claude", "GEMINI_CLI_HOME": "gemini",
+		"COPILOT_HOME": "copilot", "VSCODE_PORTABLE": "portable", "VSCODE_APPDATA": "moved",
 	}
 	everywhere := []string{
 		".claude.json", "claude/.claude.json", ".cursor/mcp.json", ".gemini/settings.json", "gemini/.gemini/settings.json",
 		".codex/config.toml", "codex/config.toml", "app/.mcp.json", "app/.cursor/mcp.json", "app/.vscode/mcp.json",
-		".vscode-server/data/User/mcp.json",
+		".vscode-server/data/User/mcp.json", "portable/user-data/User/mcp.json", "moved/Code/User/mcp.json",
+		".copilot/mcp-config.json", "copilot/mcp-config.json",
 	}
 	for goos, paths := range map[string][]string{
 		"linux": {

@@ -79,15 +79,20 @@ func candidates(goos, home, dir string, getenv func(string) string) []Location {
 	}
 	add("Claude Code", ".claude.json", getenv("CLAUDE_CONFIG_DIR"), home)
 	add("Cursor", ".cursor/mcp.json", home)
-	for _, folder := range appData {
+	addProfiles := func(data string) {
+		user := filepath.Join(data, "User")
+		add("VS Code", "mcp.json", append([]string{user}, subfolders(user, "profiles/*")...)...)
+	}
+	addProfiles(filepath.Join(getenv("VSCODE_PORTABLE"), "user-data"))
+	for _, folder := range append([]string{getenv("VSCODE_APPDATA")}, appData...) {
 		for _, edition := range []string{"Code", "Code - Insiders", "VSCodium"} {
-			user := filepath.Join(folder, edition, "User")
-			add("VS Code", "mcp.json", append([]string{user}, subfolders(user, "profiles/*")...)...)
+			addProfiles(filepath.Join(folder, edition))
 		}
 	}
 	for _, edition := range []string{".vscode-server", ".vscode-server-insiders"} { // over SSH, in WSL or in a container
 		add("VS Code", edition+"/data/User/mcp.json", home)
 	}
+	add("VS Code, Copilot CLI", "mcp-config.json", getenv("COPILOT_HOME"), filepath.Join(home, ".copilot"))
 	add("Gemini CLI", ".gemini/settings.json", getenv("GEMINI_CLI_HOME"), home)
 	if goos == "windows" {
 		add("Zed", "Zed/settings.json", appData...)

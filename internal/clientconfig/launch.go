@@ -8,13 +8,18 @@ import (
 // A Setting is what an entry says of its server's surroundings, with variables
 // unexpanded.
 type Setting struct {
-	Env     []string // NAME=value
-	Dir     string
-	EnvFile string
+	Env []string // NAME=value
+	Dir string
 }
 
 // Line returns the line on which a server's entry starts.
 func (f *File) Line(s *Server) int { return f.lineAt(s.at) }
+
+// Sets reports whether an entry gives key a value other than false or an empty one.
+func (s *Server) Sets(key string) bool {
+	m := s.entry.get(key)
+	return m != nil && !m.isNull() && (len(m.items) > 0 || m.value != "" && m.value != "false")
+}
 
 // Setting returns a server's env and cwd. An error starts with the line, as
 // Server.Problem does.
@@ -25,8 +30,8 @@ func (f *File) Setting(s *Server) (Setting, error) {
 	if cwd := s.entry.get("cwd"); cwd != nil && !cwd.isNull() && cwd.kind != stringNode {
 		return malformed(cwd, "cwd is not a string")
 	}
-	setting := Setting{Dir: s.entry.lookup("cwd"), EnvFile: s.entry.lookup("envFile")}
-	env := s.entry.get("env")
+	setting := Setting{Dir: s.entry.lookup("cwd")}
+	env := s.env
 	if env == nil || env.isNull() {
 		return setting, nil
 	}

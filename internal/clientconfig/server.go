@@ -1,6 +1,7 @@
 package clientconfig
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -28,9 +29,9 @@ type Server struct {
 	// [File.Wrap] and [File.Unwrap].
 	Argv []string
 
-	at            int // where its name stands
-	entry         *node
-	command, args *member // args is nil if the entry has none
+	at                 int // where its name stands
+	entry              *node
+	command, args, env *member // args and env are nil if the entry has none
 }
 
 // serverTables are the paths under which clients list servers. "*" is a
@@ -40,6 +41,7 @@ var serverTables = [][]string{
 	{"projects", "*", "mcpServers"}, // Claude Code
 	{"servers"},                     // VS Code's mcp.json
 	{"mcp", "servers"},              // VS Code's settings.json
+	{"settings", "mcp", "servers"},  // VS Code's NAME.code-workspace
 	{"context_servers"},             // Zed
 	{"mcp_servers"},                 // Codex
 }
@@ -72,10 +74,10 @@ func (f *File) newServer(entry *member, project string) *Server {
 	s := &Server{
 		Name: entry.key, Project: project, at: entry.keyStart, entry: entry.node,
 		Disabled: entry.lookup("disabled") == "true" || entry.lookup("enabled") == "false",
-		command:  entry.get("command"), args: entry.get("args"),
+		command:  entry.get("command"), args: entry.get("args"), env: entry.get("env"),
 	}
-	if older := s.command; older != nil && older.kind == objectNode { // Zed's command: {path, args}
-		s.command, s.args = older.get("path"), older.get("args")
+	if older := s.command; older != nil && older.kind == objectNode { // Zed's command: {path, args, env}
+		s.command, s.args, s.env = older.get("path"), older.get("args"), cmp.Or(older.get("env"), s.env)
 	}
 	malformed := func(m *member, problem string) {
 		s.Kind, s.Problem = Malformed, fmt.Sprintf("line %d: %s", f.lineAt(m.keyStart), problem)

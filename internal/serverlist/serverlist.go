@@ -70,6 +70,22 @@ func skipped(s *clientconfig.Server) string {
 	return ""
 }
 
+// unread lists the keys that some client acts on, and that a user would miss.
+var unread = []struct{ key, advice string }{
+	{"envFile", "put its variables in env"},
+	{"sandboxEnabled", "the server runs without a sandbox"},
+	{"includeTools", useAllow},  // Gemini CLI
+	{"excludeTools", useDeny},   // Gemini CLI
+	{"enabled_tools", useAllow}, // Codex
+	{"disabled_tools", useDeny}, // Codex
+	{"disabledTools", useDeny},
+}
+
+const (
+	useAllow = "every tool is offered unless sinkguard's config has proxy.tools.allow"
+	useDeny  = "those tools are offered unless sinkguard's config has them in proxy.tools.deny"
+)
+
 // A reader reads one entry of a file.
 type reader struct {
 	file *clientconfig.File
@@ -88,8 +104,10 @@ func (r *reader) entry(s *clientconfig.Server) (Entry, error) {
 	if err != nil {
 		return Entry{}, err
 	}
-	if setting.EnvFile != "" {
-		r.warn("envFile is not read; put its variables in env")
+	for _, u := range unread {
+		if s.Sets(u.key) {
+			r.warn(u.key + " is not read; " + u.advice)
+		}
 	}
 	words := slices.Concat(argv, setting.Env)
 	for i, word := range words {
@@ -110,8 +128,12 @@ func (r *reader) resolve(dir string) string {
 	if filepath.IsAbs(dir) {
 		return dir
 	}
-	base, _ := filepath.Abs(filepath.Dir(r.file.Path))
-	return filepath.Join(base, dir)
+	return filepath.Join(r.folder(), dir)
+}
+
+func (r *reader) folder() string {
+	dir, _ := filepath.Abs(filepath.Dir(r.file.Path))
+	return dir
 }
 
 // startsItself reports whether e is given this very file, as happens when that is
@@ -140,7 +162,7 @@ var variable = regexp.MustCompile(`\$\{(?:(env|input):)?([\w.-]+?)(:-[^{}]*)?\}`
 func (r *reader) expand(text string) string {
 	return variable.ReplaceAllStringFunc(text, func(written string) string {
 		parts := variable.FindStringSubmatch(written)
-		value, set := os.LookupEnv(parts[2])
+		value, set := r.lookup(parts[2])
 		switch fallback, hasDefault := strings.CutPrefix(parts[3], ":-"); {
 		case hasDefault && value == "":
 			return fallback
@@ -150,4 +172,18 @@ func (r *reader) expand(text string) string {
 		r.warn(written + " has no value here, and is passed on as it is written")
 		return written
 	})
+}
+
+// lookup returns a variable of the environment, or one that VS Code and Cursor define.
+func (r *reader) lookup(name string) (value string, set bool) {
+	switch dir := r.folder(); {
+	case name == "userHome":
+		home, err := os.UserHomeDir()
+		return home, err == nil
+	case name == "workspaceFolder" && slices.Contains([]string{".vscode", ".cursor"}, filepath.Base(dir)):
+		// ~/.cursor is the user's own, and belongs to no project.
+		home, _ := os.UserHomeDir()
+		return filepath.Dir(dir), filepath.Dir(dir) != home
+	}
+	return os.LookupEnv(name)
 }

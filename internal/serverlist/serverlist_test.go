@@ -1,6 +1,7 @@
 package serverlist
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -46,6 +47,40 @@ func TestRead(t *testing.T) {
 			if !strings.Contains(warnings, part) {
 				t.Errorf("warnings lack %q:\n%s", part, warnings)
 			}
+		}
+	}
+}
+
+func TestReadKeepsTheEnvOfZedsOlderForm(t *testing.T) {
+	got, _, _, err := read(t, `{"context_servers": {"a": {"command": {"path": "x", "args": [], "env": {"A": "b"}}}}}`)
+	if err != nil || !reflect.DeepEqual(got[0].Env, []string{"A=b"}) {
+		t.Errorf("got %q, %v", got, err)
+	}
+}
+
+func TestReadWarnsOfRestrictionsThatDoNotHold(t *testing.T) {
+	_, _, warnings, err := read(t, `{"mcpServers": {
+		"a": {"command": "x", "excludeTools": ["drop"], "sandboxEnabled": true},
+		"b": {"command": "x", "excludeTools": [], "sandboxEnabled": false, "envFile": null}}}`)
+	if err != nil || strings.Count(warnings, `server "a"`) != 2 || !strings.Contains(warnings, "proxy.tools.deny") || strings.Contains(warnings, `"b"`) {
+		t.Errorf("%v, with warnings:\n%s", err, warnings)
+	}
+}
+
+func TestReadKnowsTheEditorsVariables(t *testing.T) {
+	home := t.TempDir()
+	t.Setenv("HOME", home)
+	t.Setenv("USERPROFILE", home)
+	for folder, workspace := range map[string]string{
+		"app/.vscode": filepath.Join(home, "app"), ".cursor": "${workspaceFolder}", "app": "${workspaceFolder}",
+	} {
+		path := filepath.Join(home, folder, "mcp.json")
+		const text = `{"servers": {"a": {"command": "x", "args": ["${userHome}", "${workspaceFolder}"]}}}`
+		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(text), 0o600)); err != nil {
+			t.Fatal(err)
+		}
+		if got, err := Read(path, func(string) {}); err != nil || !reflect.DeepEqual(got[0].Args, []string{home, workspace}) {
+			t.Errorf("in %s: got %q, %v", folder, got, err)
 		}
 	}
 }

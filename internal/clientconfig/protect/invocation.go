@@ -14,6 +14,7 @@ type invocation struct {
 	command  string // proxy, serve, ...
 	name     string
 	config   string
+	fallback string // the default config, if the entry's env moves it
 	presets  []string
 	watch    bool
 	others   []string // flags that wrap does not write

@@ -5,8 +5,10 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 
+	"github.com/sinkguard/sinkguard/internal/clientconfig"
 	"github.com/sinkguard/sinkguard/internal/config"
 	"github.com/sinkguard/sinkguard/internal/preset"
 	"github.com/sinkguard/sinkguard/sink"
@@ -20,10 +22,11 @@ type mode struct {
 
 // judge builds the guard that inv would build, and fails where inv would.
 func judge(inv invocation) (mode, error) {
-	if inv.config != "" && !filepath.IsAbs(inv.config) || strings.Contains(inv.config, "${") {
-		return mode{summary: "in the mode that " + inv.config + " sets, a path that only the client can resolve"}, nil
+	path := cmp.Or(inv.config, inv.fallback)
+	if path != "" && !filepath.IsAbs(path) || strings.Contains(path, "${") {
+		return mode{summary: "in the mode that " + path + " sets, a path that only the client can resolve"}, nil
 	}
-	file, err := config.Load(inv.config, inv.presets...)
+	file, err := inv.load()
 	if err != nil {
 		return mode{}, err
 	}
@@ -49,7 +52,7 @@ func judge(inv invocation) (mode, error) {
 		}
 		return mode{"logging only" + watch, fmt.Sprintf(
 			`Logging only refuses %s. To block, use the server for a while, run "%s", then review the deny-mode config that it prints and save it as %s.`,
-			refuses, suggest, cmp.Or(file.Path, usualConfigPath()))}, nil
+			refuses, suggest, cmp.Or(file.Path, inv.fallback, usualConfigPath()))}, nil
 	}
 	m := mode{summary: "blocking"}
 	if len(inv.presets) > 0 {
@@ -60,6 +63,16 @@ func judge(inv invocation) (mode, error) {
 	}
 	m.summary += watch
 	return m, nil
+}
+
+// load reads the config that inv would read.
+func (inv invocation) load() (*config.File, error) {
+	if inv.config == "" && inv.fallback != "" {
+		if _, err := os.Lstat(inv.fallback); err != nil {
+			return &config.File{Guard: sink.Config{Presets: inv.presets}}, nil
+		}
+	}
+	return config.Load(cmp.Or(inv.config, inv.fallback), inv.presets...)
 }
 
 // presetsFor returns the preset, if any, for the server that argv starts.
@@ -74,5 +87,29 @@ func presetsFor(argv []string) []string {
 // the client passes it no XDG_CONFIG_HOME.
 func usualConfigPath() string {
 	home, _ := os.UserHomeDir()
-	return filepath.Join(home, ".config", "sinkguard", "config.yaml")
+	return configUnder(home, ".config")
+}
+
+// movedConfigPath is where it looks if the entry's env, which is the proxy's too,
+// moves that place. Otherwise it is "".
+func movedConfigPath(f *clientconfig.File, s *clientconfig.Server) (path string) {
+	home := "HOME"
+	if runtime.GOOS == "windows" {
+		home = "USERPROFILE"
+	}
+	setting, _ := f.Setting(s) // an env that cannot be read moves nothing
+	for _, variable := range setting.Env {
+		switch name, value, _ := strings.Cut(variable, "="); {
+		case value == "":
+		case name == "XDG_CONFIG_HOME":
+			return configUnder(value)
+		case name == home:
+			path = configUnder(value, ".config")
+		}
+	}
+	return path
+}
+
+func configUnder(folder ...string) string {
+	return filepath.Join(filepath.Join(folder...), "sinkguard", "config.yaml")
 }

@@ -3,6 +3,7 @@
 package protect
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -156,27 +157,33 @@ func (r *run) servers(f *clientconfig.File, do step) (lines []string) {
 		}
 		lines = append(lines, "  "+label+": "+outcome)
 	}
-	if len(lines) == 0 {
-		return []string{"  no servers"}
+	switch {
+	case len(lines) > 0:
+		return lines
+	case len(r.Files) > 0: // the user expects some
+		return []string{"  no servers in an object under mcpServers, servers, context_servers or mcp_servers"}
 	}
-	return lines
+	return []string{"  no servers"}
 }
 
 func (r *run) wrap(f *clientconfig.File, s *clientconfig.Server) string {
-	if inv, ok := r.recognize(s); ok {
+	if inv, ok := r.recognize(f, s); ok {
 		outcome := r.describe(inv, "already wrapped")
 		if r.Explicit && inv.command == "proxy" && !sameFile(inv.config, r.Config.Path) {
 			outcome += "; it does not use this --config, so unwrap it first"
 		}
 		return outcome
 	}
+	if s.Sets("sandboxEnabled") {
+		return inSandbox
+	}
 	argv, err := s.Words()
 	if err != nil {
 		return r.fail("not wrapped", err)
 	}
-	inv := invocation{program: r.self, name: asArgument(s.Name), presets: presetsFor(argv)}
+	inv := invocation{program: r.self, name: asArgument(s.Name), presets: presetsFor(argv), fallback: movedConfigPath(f, s)}
 	// A config that only our own environment leads to has to be named as well.
-	if r.Explicit || r.Config.Path != usualConfigPath() {
+	if r.Explicit || r.Config.Path != cmp.Or(inv.fallback, usualConfigPath()) {
 		inv.config = r.Config.Path
 	}
 	inv.watch = r.watches(s.Name, argv)
@@ -192,7 +199,7 @@ func (r *run) wrap(f *clientconfig.File, s *clientconfig.Server) string {
 }
 
 func (r *run) unwrap(f *clientconfig.File, s *clientconfig.Server) string {
-	inv, ok := r.recognize(s)
+	inv, ok := r.recognize(f, s)
 	switch {
 	case !ok:
 		return "not wrapped"
@@ -209,15 +216,21 @@ func (r *run) unwrap(f *clientconfig.File, s *clientconfig.Server) string {
 	return r.did("unwrapped") + " (was: " + strings.Join(inv.prefix()[1:], " ") + ")"
 }
 
-func (r *run) status(_ *clientconfig.File, s *clientconfig.Server) string {
-	if inv, ok := r.recognize(s); ok {
+func (r *run) status(f *clientconfig.File, s *clientconfig.Server) string {
+	if inv, ok := r.recognize(f, s); ok {
 		return r.describe(inv, "wrapped")
+	}
+	if s.Sets("sandboxEnabled") {
+		return inSandbox
 	}
 	r.note(`Run "sinkguard wrap" to guard the servers that are not wrapped.`)
 	return "not wrapped"
 }
 
-const ownEntry = "skipped: sinkguard's own shell tool"
+const (
+	ownEntry  = "skipped: sinkguard's own shell tool"
+	inSandbox = "skipped: it runs in VS Code's sandbox, where the proxy could not write its audit log"
+)
 
 // describe says how an entry that already starts sinkguard stands.
 func (r *run) describe(inv invocation, wrapped string) string {
@@ -251,12 +264,14 @@ func (r *run) describe(inv invocation, wrapped string) string {
 	return wrapped + ", " + m.summary
 }
 
-func (r *run) recognize(s *clientconfig.Server) (invocation, bool) {
+func (r *run) recognize(f *clientconfig.File, s *clientconfig.Server) (invocation, bool) {
 	argv, err := s.Words()
 	if err != nil || s.Argv[0] == r.self {
 		argv = s.Argv
 	}
-	return recognize(argv, r.self)
+	inv, ok := recognize(argv, r.self)
+	inv.fallback = movedConfigPath(f, s)
+	return inv, ok
 }
 
 func (r *run) startsSelf(s *clientconfig.Server) bool { return len(s.Argv) > 0 && s.Argv[0] == r.self }
