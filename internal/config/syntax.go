@@ -16,13 +16,7 @@ import (
 
 const quoteHint = `put text that starts with punctuation or holds ": " in quotes`
 
-// wideSpaces come with text pasted from a web page or typed through an input method.
-const wideSpaces = "\u00a0\u3000"
-
-const (
-	tabProblem       = "this line is indented with a tab; YAML needs spaces"
-	wideSpaceProblem = "this line is indented with no-break or wide spaces; YAML needs plain spaces"
-)
+const tabProblem = "this line is indented with a tab; YAML needs spaces"
 
 var (
 	noContent = regexp.MustCompile(`(?m)^ *\t[ \t]*(#.*)?$`)
@@ -42,7 +36,7 @@ func parse(src string) (ast.Node, *Error) {
 		tokens = lexer.Tokenize(src)
 	}
 	lines := strings.Split(src, "\n")
-	if err := cmp.Or(checkLimits(tokens), checkComments(tokens), checkTabs(lines, tokens), checkOneDocument(tokens)); err != nil {
+	if err := cmp.Or(checkLimits(tokens), checkComments(tokens), checkInvisible(lines, tokens), checkTabs(lines, tokens), checkOneDocument(tokens)); err != nil {
 		return nil, err
 	}
 	file, err := parser.Parse(tokens, 0, parser.AllowDuplicateMapKey())
@@ -78,12 +72,15 @@ func checkTabs(lines []string, tokens token.Tokens) *Error {
 // checkComments refuses a JavaScript comment, which YAML would read as text.
 func checkComments(tokens token.Tokens) *Error {
 	for _, t := range tokens {
-		inBlockScalar := t.PreviousType() == token.LiteralType || t.PreviousType() == token.FoldedType
-		if t.Type == token.StringType && !inBlockScalar && strings.HasPrefix(t.Value, "// ") {
+		if isUnquoted(t) && strings.HasPrefix(t.Value, "// ") {
 			return errorf(t.Position.Line, "", `"//" does not start a comment here; use "#"`)
 		}
 	}
 	return nil
+}
+
+func isUnquoted(t *token.Token) bool {
+	return t.Type == token.StringType && t.PreviousType() != token.LiteralType && t.PreviousType() != token.FoldedType
 }
 
 // bracketStep returns 1 for an opening bracket, -1 for a closing one, and otherwise 0.
@@ -141,9 +138,6 @@ func explainSyntax(lines []string, tokens token.Tokens, err error) *Error {
 	for i := max(line-1, 0); i < min(line+1, len(lines)); i++ {
 		if tabIndent.MatchString(lines[i]) {
 			return errorf(i+1, "", tabProblem)
-		}
-		if text := strings.TrimLeft(lines[i], " "); text != strings.TrimLeft(text, wideSpaces) {
-			return errorf(i+1, "", wideSpaceProblem)
 		}
 	}
 	hint := "check the indentation and the space after each colon, and " + quoteHint

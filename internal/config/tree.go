@@ -172,9 +172,6 @@ func (r *resolver) mapping(line int, pairs []*ast.MappingValueNode) (*node, *Err
 		if key.kind == listKind || key.kind == mapKind {
 			return nil, errorf(line, "", "a key must be text; %s", quoteHint)
 		}
-		if !key.quoted && key.text != strings.TrimLeft(key.text, wideSpaces) {
-			return nil, errorf(line, "", wideSpaceProblem)
-		}
 		if first, ok := seen[key.text]; ok {
 			return nil, errorf(line, "", "duplicate key %q; merge it with the one on line %d", key.text, first)
 		}
