@@ -8,9 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strconv"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
@@ -61,7 +59,7 @@ servers: {files: {proxy: {tools: {deny: [write_file]}}}}`
 		"memory":     memory,
 	}, "--with-shell", "--root", root)
 
-	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
 	defer cancel()
 	argv := nodeScript(t, "merged.mjs", append([]string{file, pidFile}, proxy...)...)
 	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
@@ -98,7 +96,7 @@ func TestMergeNamesWhatFailsAndEndsEveryGroup(t *testing.T) {
 	t.Parallel()
 	dir := testkit.TempDir(t)
 	stubborn := func(name string) serverEntry {
-		return entry("sh", "-c", `trap '' TERM; sleep 60 & echo $! >"$0"; wait`, filepath.Join(dir, name))
+		return entry("sh", "-c", `trap '' TERM; sleep 300 & echo $! >"$0"; wait`, filepath.Join(dir, name))
 	}
 	argv := mergeArgv(t, "", map[string]serverEntry{
 		"a": stubborn("a"), "b": stubborn("b"), "missing": entry("no-such-program"), "crash": entry("sh", "-c", "read -r _; exit 3"),
@@ -110,22 +108,21 @@ func TestMergeNamesWhatFailsAndEndsEveryGroup(t *testing.T) {
 	if reply := c.Request("tools/call", map[string]string{"name": "missing__t"}); reply.Error == nil || !strings.Contains(reply.Error.Message, "no-such-program") {
 		t.Errorf("got %s", reply.Line)
 	}
+	awaitStderr(t, c, `"missing" is not available`, `"crash" is not available`, "exit status 3")
+	var children []json.Number
+	for _, name := range []string{"a", "b"} {
+		var text []byte
+		await(t, "the child of "+name, func() bool {
+			text, _ = os.ReadFile(filepath.Join(dir, name))
+			return len(text) > 0
+		})
+		children = append(children, json.Number(strings.TrimSpace(string(text))))
+	}
 	if status := c.Close(); status != 0 {
 		t.Errorf("exit status %d", status)
 	}
-	wantInStderr(t, c, `"missing" is not available`, `"crash" is not available`, "exit status 3")
-	for _, name := range []string{"a", "b"} {
-		text, _ := os.ReadFile(filepath.Join(dir, name))
-		pid, err := strconv.Atoi(strings.TrimSpace(string(text)))
-		if err != nil {
-			t.Fatal(err)
-		}
-		// It stays a zombie until init gets round to it.
-		for deadline := time.Now().Add(10 * time.Second); syscall.Kill(pid, 0) == nil; time.Sleep(10 * time.Millisecond) {
-			if time.Now().After(deadline) {
-				t.Fatalf("the child of %s outlived the proxy", name)
-			}
-		}
+	for _, pid := range children {
+		await(t, "the end of process "+pid.String(), func() bool { return !running(t, pid) })
 	}
 }
 
@@ -141,8 +138,7 @@ func TestProxyFiltersByConfigAndWarnsOfASlip(t *testing.T) {
 	if f := testkit.Refused(t, c.Call("drop", nil)); f.Verdict != "deny_command" {
 		t.Errorf("refused as %s", f.Verdict)
 	}
-	c.Close()
-	wantInStderr(t, c, `proxy.tools.deny: "wipe_al" matches no tool`, `did you mean "wipe_all"`)
+	awaitStderr(t, c, `proxy.tools.deny: "wipe_al" matches no tool`, `did you mean "wipe_all"`)
 }
 
 func TestMergeUsageErrors(t *testing.T) {

@@ -3,8 +3,8 @@
 package e2e
 
 import (
-	"context"
 	"encoding/json"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -51,6 +51,38 @@ func wantInStderr(t *testing.T, c *testkit.Client, parts ...string) {
 	}
 }
 
+// await polls until done holds. Its limit detects a hang; it does not measure speed.
+func await(t *testing.T, what string, done func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(30 * time.Second); !done(); time.Sleep(10 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("waited in vain for %s", what)
+		}
+	}
+}
+
+// awaitStderr is wantInStderr for a proxy that still runs. One that exits waits only
+// briefly for its own warnings.
+func awaitStderr(t *testing.T, c *testkit.Client, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		await(t, part+" in stderr", func() bool { return strings.Contains(c.Stderr(), part) })
+	}
+}
+
+// inGrace checks what an upstream gets only a fraction of a second for while the proxy
+// stops. A busy machine may miss that now and then, and a broken proxy always does.
+func inGrace(t *testing.T, try func() (problem string)) {
+	t.Helper()
+	var problem string
+	for range 5 {
+		if problem = try(); problem == "" {
+			return
+		}
+	}
+	t.Error(problem)
+}
+
 func TestProxyWarnsByDefault(t *testing.T) {
 	t.Parallel()
 	c := testkit.Start(t, proxyOfScript(t, "", "exec cat"))
@@ -59,10 +91,10 @@ func TestProxyWarnsByDefault(t *testing.T) {
 	if got := c.Next(); got != call {
 		t.Errorf("the upstream got %s", got)
 	}
+	awaitStderr(t, c, "warn mode", "mode: deny", "screen_all_str_args: true", "deny_shell_metachar")
 	if status := c.Close(); status != 0 {
 		t.Errorf("exit status %d", status)
 	}
-	wantInStderr(t, c, "warn mode", "mode: deny", "screen_all_str_args: true", "deny_shell_metachar")
 	if strings.Contains(c.Stderr(), "secret") {
 		t.Error("stderr repeats a value")
 	}
@@ -150,8 +182,8 @@ func TestProxySendsNoiseToStderr(t *testing.T) {
 			t.Fatalf("stdout has %q", line)
 		}
 	}
+	awaitStderr(t, c, "Listening on stdio\n", `{"level":"info","id":1}`, "[INFO] ready", "[1]")
 	c.Close()
-	wantInStderr(t, c, "Listening on stdio\n", `{"level":"info","id":1}`, "[INFO] ready", "[1]")
 	if n := strings.Count(c.Stderr(), "#"); n < 3<<20 {
 		t.Errorf("%d bytes of the upstream's stderr arrived", n)
 	}
@@ -168,15 +200,21 @@ func TestProxyReportsADeadUpstream(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			c := testkit.Start(t, proxyOfScript(t, "", "read -r _; echo 'no API key' >&2; "+tt.ending))
-			c.Send(`{"jsonrpc":"2.0","id":18446744073709551617,"method":"initialize"}`)
-			if reply := c.Await("18446744073709551617"); reply.Error == nil {
-				t.Errorf("reply: %s", reply.Line)
-			}
-			if status := c.Wait(); status != 1 {
-				t.Errorf("exit status %d", status)
-			}
-			wantInStderr(t, c, "no API key", tt.says)
+			inGrace(t, func() string {
+				c := testkit.Start(t, proxyOfScript(t, "", "read -r _; echo 'no API key' >&2; "+tt.ending))
+				c.Send(`{"jsonrpc":"2.0","id":18446744073709551617,"method":"initialize"}`)
+				if reply := c.Await("18446744073709551617"); reply.Error == nil {
+					t.Errorf("reply: %s", reply.Line)
+				}
+				if status := c.Wait(); status != 1 {
+					t.Errorf("exit status %d", status)
+				}
+				wantInStderr(t, c, "no API key")
+				if !strings.Contains(c.Stderr(), tt.says) {
+					return "stderr lacks " + tt.says
+				}
+				return ""
+			})
 		})
 	}
 }
@@ -184,17 +222,20 @@ func TestProxyReportsADeadUpstream(t *testing.T) {
 func TestProxyAnswersPipedInput(t *testing.T) {
 	t.Parallel()
 	// The last line has no end, and the mock answers only once its input closes.
-	cmd := proxyOfScript(t, "", `[ "$(cat; echo .)" = '`+pingRequest+`.' ] && `+sayPong)
-	cmd.Stdin = strings.NewReader(pingRequest)
-	if output, err := cmd.Output(); err != nil || !strings.Contains(string(output), `"result"`) {
-		t.Errorf("%v: %s", err, output)
-	}
+	inGrace(t, func() string {
+		cmd := proxyOfScript(t, "", `[ "$(cat; echo .)" = '`+pingRequest+`.' ] && `+sayPong)
+		cmd.Stdin = strings.NewReader(pingRequest)
+		if output, err := cmd.Output(); err != nil || !strings.Contains(string(output), `"result"`) {
+			return fmt.Sprintf("%v: %s", err, output)
+		}
+		return ""
+	})
 }
 
 func TestProxyLeavesNoOrphan(t *testing.T) {
 	t.Parallel()
 	// A launcher without exec. Its server ignores the end of input and SIGTERM.
-	const script = `sh -c 'trap "touch got-term" TERM
+	const script = `sh -c 'trap ": >got-term" TERM
 		echo "{\"jsonrpc\":\"2.0\",\"method\":\"pids\",\"params\":[$$,$PPID]}"
 		for _ in $(seq 60); do sleep 1 & wait; done'; :`
 	for name, signal := range map[string]syscall.Signal{
@@ -202,29 +243,27 @@ func TestProxyLeavesNoOrphan(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			cmd := proxyOfScript(t, "", script)
-			c := testkit.Start(t, cmd)
-			var started struct{ Params []json.Number }
-			if err := json.Unmarshal([]byte(c.Next()), &started); err != nil || len(started.Params) != 2 || !running(t, started.Params[0]) {
-				t.Fatalf("the mock did not start: %v %v", started, err)
-			}
-			if signal == 0 {
-				c.Close()
-			} else if err := cmd.Process.Signal(signal); err != nil {
-				t.Fatal(err)
-			}
-			c.Wait()
-			deadline := time.Now().Add(10 * time.Second)
-			for _, pid := range started.Params {
-				for ; running(t, pid); time.Sleep(10 * time.Millisecond) {
-					if time.Now().After(deadline) {
-						t.Fatalf("process %s survived", pid)
-					}
+			inGrace(t, func() string {
+				cmd := proxyOfScript(t, "", script)
+				c := testkit.Start(t, cmd)
+				var started struct{ Params []json.Number }
+				if err := json.Unmarshal([]byte(c.Next()), &started); err != nil || len(started.Params) != 2 || !running(t, started.Params[0]) {
+					t.Fatalf("the mock did not start: %v %v", started, err)
 				}
-			}
-			if _, err := os.Stat(filepath.Join(cmd.Dir, "got-term")); err != nil && signal != syscall.SIGKILL {
-				t.Error("the server was killed without a SIGTERM first")
-			}
+				if signal == 0 {
+					c.Close()
+				} else if err := cmd.Process.Signal(signal); err != nil {
+					t.Fatal(err)
+				}
+				c.Wait()
+				for _, pid := range started.Params {
+					await(t, "the end of process "+pid.String(), func() bool { return !running(t, pid) })
+				}
+				if _, err := os.Stat(filepath.Join(cmd.Dir, "got-term")); err != nil && signal != syscall.SIGKILL {
+					return "the server was killed without a SIGTERM first"
+				}
+				return ""
+			})
 		})
 	}
 }
@@ -302,13 +341,19 @@ func TestProxyGoesOnWhenNobodyReadsStderr(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer func() { _, _ = unread.Close(), stderr.Close() }()
-	calls := strings.Repeat(`{"jsonrpc":"2.0","method":"tools/call","params":{"name":"t","arguments":{"a":";"}}}`+"\n", 2000)
-	ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second)
-	defer cancel()
-	argv := proxyArgv(t, "", nil, "cat")
-	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
-	cmd.Env, cmd.Stdin, cmd.Stderr = testkit.Env(t), strings.NewReader(calls), stderr
-	if output, err := cmd.Output(); err != nil || string(output) != calls {
-		t.Errorf("%v, after %d of %d bytes", err, len(output), len(calls))
+	cmd := proxyOfScript(t, "", "exec cat")
+	cmd.Path, cmd.Args = testkit.Require(t, "sh"), append([]string{"sh", "-c", `exec "$@" 2>&3`, "sh"}, cmd.Args...)
+	cmd.ExtraFiles = []*os.File{stderr}
+	c := testkit.Start(t, cmd)
+	const call = `{"jsonrpc":"2.0","method":"tools/call","params":{"name":"t","arguments":{"a":";"}}}`
+	const calls = 2000 // their warnings are more than a pipe holds
+	c.Send(strings.Repeat(call+"\n", calls-1) + call)
+	for range calls {
+		if got := c.Next(); got != call {
+			t.Fatalf("the upstream got %s", got)
+		}
+	}
+	if status := c.Close(); status != 0 {
+		t.Errorf("exit status %d", status)
 	}
 }

@@ -24,6 +24,13 @@ async function listed(...names) {
     while (changes === seen) await sleep(10);
   }
 }
+// A list leaves out a server that is slow to answer it.
+async function until(find) {
+  for (;; await sleep(50)) {
+    const found = await find();
+    if (found) return found;
+  }
+}
 async function useTheOthers() {
   assert.match(await call("files__read_text_file", { path: file }), /on disk/);
   assert.match(await call("memory__read_graph", {}), /remembered/);
@@ -38,17 +45,17 @@ assert.match(await call("execute_command", { command: "echo a b | wc -w" }), /"s
 await call("memory__create_entities", { entities: [{ name: "remembered", entityType: "t", observations: [] }] });
 await useTheOthers();
 
-assert((await client.listPrompts()).prompts.some((prompt) => prompt.name === "everything__simple-prompt"));
+await until(async () => (await client.listPrompts()).prompts.some((prompt) => prompt.name === "everything__simple-prompt"));
 assert((await client.getPrompt({ name: "everything__simple-prompt" })).messages.length);
 const ref = { type: "ref/prompt", name: "everything__completable-prompt" };
 assert.deepEqual((await client.complete({ ref, argument: { name: "department", value: "Eng" } })).completion.values, ["Engineering"]);
-const [{ uri }] = (await client.listResources()).resources;
+const { uri } = await until(async () => (await client.listResources()).resources.find(({ uri }) => uri.startsWith("demo:")));
 for (const known of [uri, "demo://resource/dynamic/text/1"]) assert((await client.readResource({ uri: known })).contents.length);
 await client.subscribeResource({ uri });
 
 const onprogress = () => process.kill(Number(readFileSync(pidFile, "utf8")), "SIGKILL");
 await assert.rejects(call("everything__trigger-long-running-operation", { duration: 100, steps: 200 }, { onprogress }), /server "everything".*stopped/);
 await useTheOthers();
-while (!/Echo: back/.test(await call("everything__echo", { message: "back" }).catch(String))) await sleep(50);
+await until(async () => /Echo: back/.test(await call("everything__echo", { message: "back" }).catch(String)));
 await listed("everything__echo");
 await client.close();
