@@ -23,7 +23,7 @@ func (r *relay) fromClient(line []byte) {
 		return
 	}
 	if err := wire.Validate(text); err != nil {
-		r.rejectAll(text, mcp.PARSE_ERROR, err)
+		r.rejectAll(text, err)
 		return
 	}
 	batch, ok := wire.Batch(text)
@@ -52,16 +52,12 @@ func (r *relay) fromClient(line []byte) {
 func (r *relay) admit(line, text []byte, batched bool) bool {
 	m, ok := wire.Parse(text)
 	if !ok {
-		r.reject(&m, batched, mcp.INVALID_REQUEST, wire.ErrNotMessage)
+		r.reject(&m, batched, wire.ErrNotMessage)
 		return false
 	}
 	call, isCall, err := m.Call()
 	if err != nil {
-		code := mcp.INVALID_REQUEST
-		if isCall && call.Tool == "" {
-			code = mcp.INVALID_PARAMS
-		}
-		r.reject(&m, batched, code, err)
+		r.reject(&m, batched, err)
 		return false
 	}
 
@@ -69,7 +65,7 @@ func (r *relay) admit(line, text []byte, batched bool) bool {
 	switch {
 	case r.session.takeReply(&m, true):
 		return false
-	case isCall && r.catalog != nil && r.offers(call.Tool) && r.divert(from, text, call.Tool):
+	case isCall && r.catalog != nil && r.offers(call.Tool) && r.divert(from, line, text, call.Tool):
 		return false
 	case isCall:
 		return r.screen(from, line, text, m.Params, call)
@@ -79,7 +75,7 @@ func (r *relay) admit(line, text []byte, batched bool) bool {
 		}
 		req := request{origin: from, method: m.Method}
 		if m.Method == methodList {
-			req.cursor, req.stateless = wire.Text(wire.Get(m.Params, "cursor")), isStateless(m.Params)
+			req.cursor, req.stateless = wire.Text(wire.Get(m.Params, "cursor")), wire.IsStateless(m.Params)
 		}
 		return r.expect(req)
 	case m.Method == methodCancelled:
@@ -94,7 +90,7 @@ func (r *relay) admit(line, text []byte, batched bool) bool {
 
 // screen puts a call for the upstream to the guard, and reports whether to
 // forward it now. A call without an id that is not allowed leaves only its audit
-// record. line may be nil if text is to go on a line of its own.
+// record. line is nil for a member of a batch.
 func (r *relay) screen(from origin, line, text, params []byte, call wire.Call) bool {
 	refusal, held := r.judge(call)
 	switch {
@@ -104,9 +100,6 @@ func (r *relay) screen(from origin, line, text, params []byte, call wire.Call) b
 	case held != nil && from.id == nil:
 		held.Refuse()
 	case held != nil:
-		if line == nil {
-			line = slices.Concat(from.frame(text), []byte("\n"))
-		}
 		r.hold(from, line, text, held)
 	case from.id != nil:
 		r.answer(from, toolResponse(from.id, params, refusal))
@@ -116,7 +109,7 @@ func (r *relay) screen(from origin, line, text, params []byte, call wire.Call) b
 
 // toolResponse answers a call in the upstream's place, in the era of its params.
 func toolResponse(id, params []byte, result *mcp.CallToolResult) []byte {
-	return responseInEra(id, isStateless(params), result)
+	return responseInEra(id, wire.IsStateless(params), result)
 }
 
 func responseInEra(id []byte, stateless bool, result *mcp.CallToolResult) []byte {
@@ -149,28 +142,20 @@ func (r *relay) judge(call wire.Call) (*mcp.CallToolResult, *gate.Held) {
 	return r.gate.Refuse(call.Tool, call.Arguments, d), nil
 }
 
-// isStateless reports whether a request is of revision 2026-07-28 or later, whose
-// results have more required fields.
-func isStateless(params []byte) bool {
-	return mcp.IsModernProtocol(wire.Text(wire.Get(params, "_meta", mcp.MetaKeyProtocolVersion)))
-}
-
-func (r *relay) rejectOutline(outline []byte) {
-	r.rejectAll(outline, mcp.INVALID_REQUEST, wire.ErrTooLong)
-}
+func (r *relay) rejectOutline(outline []byte) { r.rejectAll(outline, wire.ErrTooLong) }
 
 // rejectAll answers a line that cannot be read, under whichever ids it shows.
-func (r *relay) rejectAll(text []byte, code int, cause error) {
+func (r *relay) rejectAll(text []byte, cause error) {
 	messages, batched := wire.Split(text)
 	for _, text := range messages {
 		m, _ := wire.Parse(text)
-		r.reject(&m, batched, code, cause)
+		r.reject(&m, batched, cause)
 	}
 }
 
 // reject answers a message from the client that is not forwarded, and records it
 // if it may have been a call.
-func (r *relay) reject(m *wire.Message, batched bool, code int, cause error) {
+func (r *relay) reject(m *wire.Message, batched bool, cause error) {
 	r.log.Warn("a message from the client was not forwarded", zap.Error(cause))
 	if r.session.takeReply(m, false) {
 		return
@@ -185,5 +170,5 @@ func (r *relay) reject(m *wire.Message, batched bool, code int, cause error) {
 		r.toUpstream.Send(wire.Error(id, mcp.INTERNAL_ERROR, reason))
 		id = nil
 	}
-	r.answer(origin{batched: batched}, wire.Error(id, code, reason))
+	r.answer(origin{batched: batched}, wire.Error(id, wire.Code(cause), reason))
 }

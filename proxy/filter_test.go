@@ -15,12 +15,12 @@ import (
 func TestFilterMatches(t *testing.T) {
 	s := start(t, proxy.Config{Filter: proxy.Filter{Allow: []string{"read_*", "a/*", "[odd]"}, Deny: []string{"*_secret"}}})
 	for _, name := range []string{"write_file", "READ_file", "read_secret", "read_SECRET\t", ""} {
-		s.client.send(call("1", name, "{}"))
-		s.client.wantParts("proxy.tools")
+		s.client.Send(call("1", name, "{}"))
+		s.client.WantParts("proxy.tools")
 	}
 	for _, name := range []string{"read_file", "a/b/c", "[odd]"} {
-		s.client.send(call("1", name, "{}"))
-		s.upstream.want(call("1", name, "{}"))
+		s.client.Send(call("1", name, "{}"))
+		s.upstream.Want(call("1", name, "{}"))
 	}
 }
 
@@ -57,20 +57,20 @@ func TestFilterHoldsOnEveryPageAndInWarnMode(t *testing.T) {
 		{`{"tools":[{"name":"dr\u006fp_c"}],"_meta":{"n":12345678901234567890}}`, `{"tools":[],"_meta":{"n":12345678901234567890}}`},
 		{`{"tools":[ {"name":"d"} , {"name":"e"} ]}`, `{"tools":[ {"name":"d"} , {"name":"e"} ]}`},
 	} {
-		s.client.send(list)
-		s.upstream.answer(`"result":` + tt.from)
-		s.client.want(`{"jsonrpc":"2.0","id":1,"result":` + tt.want + `}`)
+		s.client.Send(list)
+		s.upstream.Answer(`"result":` + tt.from)
+		s.client.Want(`{"jsonrpc":"2.0","id":1,"result":` + tt.want + `}`)
 	}
-	s.upstream.send(`{"jsonrpc":"2.0","id":"cancelled","result":{"tools":[{"name":"drop_a"}]}}`)
-	s.client.want(`{"jsonrpc":"2.0","id":"cancelled","result":{"tools":[]}}`)
+	s.upstream.Send(`{"jsonrpc":"2.0","id":"cancelled","result":{"tools":[{"name":"drop_a"}]}}`)
+	s.client.Want(`{"jsonrpc":"2.0","id":"cancelled","result":{"tools":[]}}`)
 
 	for _, name := range []string{"drop_a", "DROP_A"} {
-		s.client.send(call("2", name, "{}"))
-		s.client.wantParts(`"isError":true`, "proxy.tools")
+		s.client.Send(call("2", name, "{}"))
+		s.client.WantParts(`"isError":true`, "proxy.tools")
 	}
-	s.client.send("[" + call("3", "drop_a", "{}") + "," + call("4", "b", "{}") + "]")
-	s.client.wantParts(`"id":3`, `"isError":true`)
-	s.upstream.want("[" + call("4", "b", "{}") + "]")
+	s.client.Send("[" + call("3", "drop_a", "{}") + "," + call("4", "b", "{}") + "]")
+	s.client.WantParts(`"id":3`, `"isError":true`)
+	s.upstream.Want("[" + call("4", "b", "{}") + "]")
 	if n := s.audit.Len(); n != 4 {
 		t.Errorf("%d audit records, want 4", n)
 	}
@@ -80,12 +80,12 @@ func TestFilterCoversAddedToolsUnderEveryName(t *testing.T) {
 	cfg := withTools()
 	cfg.Filter.Deny = []string{"execute_command"}
 	s := start(t, cfg)
-	s.client.send(`{"jsonrpc":"2.0","id":1,"method":"tools/list"}`)
-	s.upstream.answer(`"result":{"tools":[{"name":"a"},{"name":"execute_command"}]}`)
-	s.client.want(`{"jsonrpc":"2.0","id":1,"result":{"tools":[{"name":"a"}]}}`)
+	s.client.Send(`{"jsonrpc":"2.0","id":1,"method":"tools/list"}`)
+	s.upstream.Answer(`"result":{"tools":[{"name":"a"},{"name":"execute_command"}]}`)
+	s.client.Want(`{"jsonrpc":"2.0","id":1,"result":{"tools":[{"name":"a"}]}}`)
 	for _, name := range []string{"execute_command", "sinkguard_execute_command", "sinkguard_sinkguard_execute_command"} {
-		s.client.send(call("2", name, `{"command":"x"}`))
-		s.client.wantParts(`"isError":true`, "proxy.tools")
+		s.client.Send(call("2", name, `{"command":"x"}`))
+		s.client.WantParts(`"isError":true`, "proxy.tools")
 	}
 	s.wantNothingForwarded()
 }

@@ -3,20 +3,16 @@
 package proxy_test
 
 import (
-	"bufio"
 	"context"
-	"encoding/json"
-	"fmt"
 	"io"
 	"os"
 	"os/exec"
-	"strings"
 	"testing"
-	"time"
 
 	"go.uber.org/zap"
 	"go.uber.org/zap/zaptest/observer"
 
+	"github.com/sinkguard/sinkguard/internal/wire/wiretest"
 	"github.com/sinkguard/sinkguard/proxy"
 	"github.com/sinkguard/sinkguard/sink"
 )
@@ -35,16 +31,19 @@ type session struct {
 	err              error // of Run, once done
 }
 
-type peer struct {
-	t     *testing.T
-	in    *os.File
-	lines *bufio.Reader
-	out   *os.File
-}
+type peer = wiretest.Peer
 
+var call, request, notice, result = wiretest.Call, wiretest.Request, wiretest.Notice, wiretest.Result
+
+// start runs a proxy for a parallel test.
 func start(t *testing.T, cfg proxy.Config) *session {
 	t.Helper()
 	t.Parallel()
+	return launch(t, cfg)
+}
+
+func launch(t *testing.T, cfg proxy.Config) *session {
+	t.Helper()
 	var err error
 	if cfg.Guard == nil {
 		if cfg.Guard, err = sink.New(sink.Config{ScreenAllStrArgs: true}); err != nil {
@@ -58,9 +57,7 @@ func start(t *testing.T, cfg proxy.Config) *session {
 	s.client, cfg.Stdin, cfg.Stdout = connect(t)
 	var in, out *os.File
 	s.upstream, in, out = connect(t)
-	cfg.Command = exec.Command("sh", "-c", "cat <&3 & exec cat >&4")
-	cfg.Command.ExtraFiles = []*os.File{in, out}
-	_, _ = in.Fd(), out.Fd() // cat needs them blocking
+	cfg.Command = bridge(in, out)
 
 	ctx, cancel := context.WithCancel(context.Background())
 	go func() {
@@ -69,10 +66,18 @@ func start(t *testing.T, cfg proxy.Config) *session {
 	}()
 	t.Cleanup(func() {
 		cancel()
-		_ = s.upstream.out.Close()
+		_ = s.upstream.Out.Close()
 		<-s.done
 	})
 	return s
+}
+
+// bridge returns a server that says what it reads from in, and copies its input to out.
+func bridge(in, out *os.File) *exec.Cmd {
+	cmd := exec.Command("sh", "-c", "cat <&3 & exec cat >&4")
+	cmd.ExtraFiles = []*os.File{in, out}
+	_, _ = in.Fd(), out.Fd() // cat needs them blocking
+	return cmd
 }
 
 // connect returns a peer and the far ends of its pipes.
@@ -85,69 +90,14 @@ func connect(t *testing.T) (p peer, in, out *os.File) {
 		t.Cleanup(func() { _, _ = r.Close(), w.Close() })
 		return r, w
 	}
-	p.t = t
-	in, p.out = pipe()
-	p.in, out = pipe()
-	p.lines = bufio.NewReader(p.in)
-	return p, in, out
-}
-
-func (p peer) send(line string) {
-	p.t.Helper()
-	_ = p.out.SetWriteDeadline(time.Now().Add(time.Minute))
-	if _, err := io.WriteString(p.out, line+"\n"); err != nil {
-		p.t.Fatal(err)
-	}
-}
-
-func (p peer) next() string {
-	p.t.Helper()
-	_ = p.in.SetReadDeadline(time.Now().Add(time.Minute))
-	line, err := p.lines.ReadString('\n')
-	if err != nil {
-		p.t.Fatalf("read %.200q: %v", line, err)
-	}
-	return strings.TrimSuffix(line, "\n")
-}
-
-// want fails unless the next line is exactly line.
-func (p peer) want(line string) {
-	p.t.Helper()
-	if got := p.next(); got != line {
-		p.t.Fatalf("got  %.400q\nwant %.400q", got, line)
-	}
-}
-
-// wantParts returns the next line, which must be JSON and hold each of parts.
-func (p peer) wantParts(parts ...string) string {
-	p.t.Helper()
-	line := p.next()
-	for _, part := range parts {
-		if !strings.Contains(line, part) || !json.Valid([]byte(line)) {
-			p.t.Fatalf("want JSON with %s, got %.600s", part, line)
-		}
-	}
-	return line
-}
-
-// answer responds to the next request, which must hold each of parts.
-func (p peer) answer(outcome string, parts ...string) {
-	p.t.Helper()
-	var request struct{ ID json.RawMessage }
-	if err := json.Unmarshal([]byte(p.wantParts(parts...)), &request); err != nil {
-		p.t.Fatal(err)
-	}
-	p.send(fmt.Sprintf(`{"jsonrpc":"2.0","id":%s,%s}`, request.ID, outcome))
+	in, sent := pipe()
+	received, out := pipe()
+	return wiretest.NewPeer(t, received, sent), in, out
 }
 
 // wantNothingForwarded fails if the upstream has a line that it has not read.
 func (s *session) wantNothingForwarded() {
-	s.client.t.Helper()
-	s.client.send(ping)
-	s.upstream.want(ping)
-}
-
-func call(id, tool, arguments string, more ...string) string {
-	params := append([]string{fmt.Sprintf(`"name":%q,"arguments":%s`, tool, arguments)}, more...)
-	return fmt.Sprintf(`{"jsonrpc":"2.0","id":%s,"method":"tools/call","params":{%s}}`, id, strings.Join(params, ","))
+	s.client.T.Helper()
+	s.client.Send(ping)
+	s.upstream.Want(ping)
 }

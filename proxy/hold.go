@@ -15,9 +15,9 @@ import (
 const maxOpenQuestions = 50
 
 // hold asks a person about a call, in a goroutine of its own, and forwards line
-// if they approve. line holds text, the call.
+// if they approve. line is what text, the call, came in, or nil.
 func (r *relay) hold(from origin, line, text []byte, held *gate.Held) {
-	line, text = bytes.Clone(line), bytes.Clone(text)
+	line, text = keep(line, text)
 	m, _ := wire.Parse(text)
 	run := func(ctx context.Context) []byte {
 		passage := held.Ask(r.session.in(ctx), roundTrip(m.Params))
@@ -29,7 +29,9 @@ func (r *relay) hold(from origin, line, text []byte, held *gate.Held) {
 			line = bytes.Replace(line, text, wire.Set(text, "params", params), 1)
 		}
 		call, _, _ := m.Call()
-		r.forwardLate(ctx, r.watched(request{origin: from, method: methodCall, resume: passage.Resume}, m.Params, call), line)
+		if r.expect(r.watched(request{origin: from, method: methodCall, resume: passage.Resume}, m.Params, call)) {
+			r.forwardLate(ctx, from.id, line)
+		}
 		return nil
 	}
 	if err := r.calls.start(r.ctx, from.id, run, func(response []byte) { r.answer(from, response) }); err != nil {
@@ -37,16 +39,22 @@ func (r *relay) hold(from origin, line, text []byte, held *gate.Held) {
 	}
 }
 
+// keep copies a call and its line, for use after the next line is read. A member of
+// a batch, which has no line of its own, gets one.
+func keep(line, text []byte) (keptLine, keptText []byte) {
+	if line == nil {
+		return append(wire.Array(text), '\n'), bytes.Clone(text)
+	}
+	return bytes.Clone(line), bytes.Clone(text)
+}
+
 // forwardLate sends the upstream a call that the proxy has been running under
 // ctx. A cancellation that the proxy took for itself meanwhile is sent after it.
-func (r *relay) forwardLate(ctx context.Context, req request, line []byte) {
-	if !r.expect(req) {
-		return
-	}
+func (r *relay) forwardLate(ctx context.Context, id, line []byte) {
 	r.toUpstream.Forward(line)
 	if cancelled := r.calls.release(ctx); cancelled {
-		r.pending.take(req.id)
-		r.toUpstream.Send(cancellation(req.id))
+		r.pending.take(id)
+		r.toUpstream.Send(wire.Cancellation(id))
 	}
 }
 

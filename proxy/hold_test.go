@@ -37,31 +37,25 @@ func startAsking(t *testing.T, capabilities string) *session {
 }
 
 func (s *session) passes(line string) {
-	s.client.t.Helper()
-	s.client.send(line)
-	s.upstream.want(line)
+	s.client.T.Helper()
+	s.client.Send(line)
+	s.upstream.Want(line)
 }
 
 // question sends a call and returns the id of the question about it.
 func (s *session) question(line string) string {
-	s.client.t.Helper()
-	s.client.send(line)
-	var request struct{ ID json.RawMessage }
-	_ = json.Unmarshal([]byte(s.client.wantParts(`"elicitation/create"`, "Server: phone")), &request)
-	return string(request.ID)
+	s.client.T.Helper()
+	s.client.Send(line)
+	return s.client.WantID(`"elicitation/create"`, "Server: phone")
 }
 
 // state sends a call and returns the requestState of the question about it.
 func (s *session) state(line string) string {
-	s.client.t.Helper()
-	s.client.send(line)
+	s.client.T.Helper()
+	s.client.Send(line)
 	var response struct{ Result struct{ RequestState string } }
-	_ = json.Unmarshal([]byte(s.client.wantParts(`"resultType":"input_required"`, "Server: phone")), &response)
+	_ = json.Unmarshal([]byte(s.client.WantParts(`"resultType":"input_required"`, "Server: phone")), &response)
 	return response.Result.RequestState
-}
-
-func reply(id, result string) string {
-	return fmt.Sprintf(`{"jsonrpc":"2.0","id":%s,"result":%s}`, id, result)
 }
 
 func answered(state string) string {
@@ -74,15 +68,15 @@ func TestAQuestionDisturbsNothing(t *testing.T) {
 	id := s.question(line)
 
 	const theirs = `{"jsonrpc":"2.0","id":1,"method":"elicitation/create","params":{"message":"theirs"}}`
-	s.upstream.send(theirs)
-	s.client.want(theirs)
-	s.passes(reply("1", accept))
+	s.upstream.Send(theirs)
+	s.client.Want(theirs)
+	s.passes(result("1", accept))
 	s.wantNothingForwarded()
 
-	s.client.send("[" + reply(id, accept) + "]")
-	s.upstream.want(line)
-	s.client.send("[" + reply(id, accept) + "," + ping + "]")
-	s.upstream.want("[" + ping + "]")
+	s.client.Send("[" + result(id, accept) + "]")
+	s.upstream.Want(line)
+	s.client.Send("[" + result(id, accept) + "," + ping + "]")
+	s.upstream.Want("[" + ping + "]")
 	s.passes(`{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":1}}`)
 
 	records := fmt.Sprint(s.audit.All()[0].ContextMap())
@@ -97,8 +91,8 @@ func TestAnythingButAcceptRefuses(t *testing.T) {
 		`"result":{"action":"decline"}`, `"result":{"action":"cancel"}`, `"result":7`,
 		`"error":{"code":-32601,"message":"no"}`, `"result":{"action":"accept"},"error":{}`, "\"result\":\r" + accept,
 	} {
-		s.client.send(`{"jsonrpc":"2.0","id":` + s.question(call("1", "shell", reboot)) + `,` + outcome + `}`)
-		s.client.wantParts(`"id":1`, `"isError":true`, `"approval_id"`, `"ask_command"`, "sinkguard approve")
+		s.client.Send(`{"jsonrpc":"2.0","id":` + s.question(call("1", "shell", reboot)) + `,` + outcome + `}`)
+		s.client.WantParts(`"id":1`, `"isError":true`, `"approval_id"`, `"ask_command"`, "sinkguard approve")
 		s.wantNothingForwarded()
 	}
 }
@@ -106,32 +100,32 @@ func TestAnythingButAcceptRefuses(t *testing.T) {
 func TestCancellingACallWithdrawsItsQuestion(t *testing.T) {
 	s := startAsking(t, `{"elicitation":{}}`)
 	id := s.question(call("1", "shell", reboot))
-	s.client.send(`{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":1}}`)
-	s.client.wantParts("notifications/cancelled", id)
-	s.client.send(reply(id, accept))
+	s.client.Send(`{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":1}}`)
+	s.client.WantParts("notifications/cancelled", id)
+	s.client.Send(result(id, accept))
 	s.wantNothingForwarded()
 }
 
 func TestAClientWithoutFormsIsNotAsked(t *testing.T) {
 	s := startAsking(t, `{"elicitation":{"url":{}}}`)
-	s.client.send(call("1", "shell", reboot, answered("")))
-	s.client.wantParts(`"approval_id"`)
-	s.client.send(call("2", "shell", reboot, stateless))
-	s.client.wantParts(`"approval_id"`, `"resultType":"complete"`)
+	s.client.Send(call("1", "shell", reboot, answered("")))
+	s.client.WantParts(`"approval_id"`)
+	s.client.Send(call("2", "shell", reboot, stateless))
+	s.client.WantParts(`"approval_id"`, `"resultType":"complete"`)
 	s.wantNothingForwarded()
 }
 
 func TestSessionApprovalCoversOneRuleOfOneTool(t *testing.T) {
 	s := startAsking(t, `{"elicitation":{}}`)
 	line := "[" + call("1", "shell", reboot) + "]"
-	s.client.send(reply(s.question(line), `{"action":"accept","content":{"scope":"session"}}`))
-	s.upstream.want(line)
+	s.client.Send(result(s.question(line), `{"action":"accept","content":{"scope":"session"}}`))
+	s.upstream.Want(line)
 	s.passes(call("2", "shell", `{"command":"reboot recovery"}`))
 
 	s.question(call("3", "shell", `{"command":"reboot; mount"}`))
 	s.question(call("4", "other", reboot))
-	s.client.send(call("5", "shell", `{"command":"reboot; rm x"}`))
-	s.client.wantParts(`"deny_command"`)
+	s.client.Send(call("5", "shell", `{"command":"reboot; rm x"}`))
+	s.client.WantParts(`"deny_command"`)
 	s.wantNothingForwarded()
 }
 
@@ -142,11 +136,11 @@ func TestStatelessApprovalAndTheUpstreamsOwnRoundTrip(t *testing.T) {
 	s.state(call("3", "other", reboot, asksInForms, answered(state)))
 	s.wantNothingForwarded()
 
-	s.client.send(call("4", "shell", reboot, answered(state), asksInForms))
-	s.upstream.want(call("4", "shell", reboot, asksInForms))
-	theirs := reply("4", `{"resultType":"input_required","requestState":"theirs","inputRequests":{}}`)
-	s.upstream.send(theirs)
-	s.client.want(theirs)
+	s.client.Send(call("4", "shell", reboot, answered(state), asksInForms))
+	s.upstream.Want(call("4", "shell", reboot, asksInForms))
+	theirs := result("4", `{"resultType":"input_required","requestState":"theirs","inputRequests":{}}`)
+	s.upstream.Send(theirs)
+	s.client.Want(theirs)
 
 	const retry = `"requestState":"theirs","inputResponses":{"pin":{"action":"accept"}}`
 	s.passes(call("5", "shell", reboot, retry, asksInForms))

@@ -19,33 +19,34 @@ func TestLargeMessagesPassByteForByte(t *testing.T) {
 		result("8", `{"big":"`+strings.Repeat("y", 10<<20)+`"}`),
 	}
 	for _, line := range both {
-		s.client.send(line)
-		s.upstream.send(line)
+		s.client.Send(line)
+		s.upstream.Send(line)
 	}
 	for _, line := range both {
-		s.upstream.want(line)
-		s.client.want(line)
+		s.upstream.Want(line)
+		s.client.Want(line)
 	}
 }
 
 func TestOversizedMessagesAreAnswered(t *testing.T) {
 	s := start(t, proxy.Config{})
 	huge := strings.Repeat("x", 64<<20)
-	s.client.send(`{"method":"tools/call","params":{"name":"t","arguments":{"s":"` + huge + `"}},"jsonrpc":"2.0","id":1}`)
-	s.client.wantParts(`"id":1,"error"`, "64 MiB")
+	s.client.Send(`{"method":"tools/call","params":{"name":"t","arguments":{"s":"` + huge + `"}},"jsonrpc":"2.0","id":1}`)
+	s.client.WantParts(`"id":1,"error"`, "64 MiB")
 	s.wantNothingForwarded()
-	s.upstream.send(`{"result":{"s":"` + huge + `"},"jsonrpc":"2.0","id":"ping"}`)
-	s.client.wantParts(`"id":"ping","error"`, "64 MiB")
+	s.upstream.Send(`{"result":{"s":"` + huge + `"},"jsonrpc":"2.0","id":"ping"}`)
+	s.client.WantParts(`"id":"ping","error"`, "64 MiB")
 	s.wantNothingForwarded()
 }
 
 func TestMergeOutlastsAServerThatStopsReading(t *testing.T) {
-	m, _, b := startTwo(t)
+	m := startMerged(t, proxy.Config{}, proxy.Server{Name: "a"}, proxy.Server{Name: "b"})
+	_, b := m.open("a", "b")
 	large := `{"x":"` + strings.Repeat("a", 17<<20) + `"}`
 	for i := range 6 {
-		m.client.send(call(fmt.Sprint(i), "a__t", large))
+		m.client.Send(call(fmt.Sprint(i), "a__t", large))
 	}
-	m.client.wantParts("not reading")
-	m.client.send(call(`"b"`, "b__t", "{}"))
-	b.wantParts("tools/call")
+	m.client.WantParts("not reading")
+	m.client.Send(call(`"b"`, "b__t", "{}"))
+	b.WantParts("tools/call")
 }

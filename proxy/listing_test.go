@@ -16,13 +16,13 @@ func TestOnToolsDoesNotHoldUpTheRelay(t *testing.T) {
 		{`{}`, `{"tools":[{"name":"a"}],"nextCursor":"2"}`},
 		{`{"cursor":"2"}`, `{"tools":[ {"name": "b"} ]}`},
 	} {
-		s.client.send(`{"jsonrpc":"2.0","id":1,"method":"tools/list","params":` + page.params + `}`)
-		s.upstream.answer(`"result":` + page.result)
-		s.client.want(`{"jsonrpc":"2.0","id":1,"result":` + page.result + `}`)
+		s.client.Send(`{"jsonrpc":"2.0","id":1,"method":"tools/list","params":` + page.params + `}`)
+		s.upstream.Answer(`"result":` + page.result)
+		s.client.Want(`{"jsonrpc":"2.0","id":1,"result":` + page.result + `}`)
 	}
-	s.client.send(ping)
-	s.upstream.answer(`"result":{}`)
-	s.client.wantParts(`"id":"ping"`)
+	s.client.Send(ping)
+	s.upstream.Answer(`"result":{}`)
+	s.client.WantParts(`"id":"ping"`)
 
 	if got := string(bytes.Join(<-lists, nil)); got != `{"name":"a"}{"name": "b"}` {
 		t.Errorf("OnTools got %s", got)

@@ -33,6 +33,10 @@ type request struct {
 	probe  chan<- []byte // receives the result of a request of our own, or nil
 }
 
+// maxPending bounds the requests that are remembered. One that is forgotten still
+// gets the upstream's response, but no error if the upstream stops.
+const maxPending = 1 << 16
+
 // pending tracks the requests that the upstream has not answered.
 type pending struct {
 	mu       sync.Mutex
@@ -50,6 +54,12 @@ func (p *pending) add(req request) (closed string) {
 	}
 	if p.requests == nil {
 		p.requests = map[string]request{}
+	}
+	if len(p.requests) >= maxPending {
+		// The watch has a bound of its own.
+		maps.DeleteFunc(p.requests, func(_ string, old request) bool {
+			return old.order <= p.count-maxPending/2 && old.watched == nil
+		})
 	}
 	p.count++
 	req.order = p.count

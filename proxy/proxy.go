@@ -10,25 +10,18 @@
 package proxy
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"os/exec"
-	"slices"
 	"sync"
-	"sync/atomic"
 
-	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/mark3labs/mcp-go/server"
 	"go.uber.org/zap"
 
 	"github.com/sinkguard/sinkguard/approval"
-	"github.com/sinkguard/sinkguard/internal/ask"
-	"github.com/sinkguard/sinkguard/internal/callwatch"
-	"github.com/sinkguard/sinkguard/internal/gate"
 	"github.com/sinkguard/sinkguard/internal/stdio"
 	"github.com/sinkguard/sinkguard/internal/wire"
 	"github.com/sinkguard/sinkguard/sink"
@@ -143,78 +136,6 @@ func (cfg *Config) complete() (restore func(), err error) {
 	}
 	cfg.Stderr = shareable(cfg.Stderr)
 	return restore, nil
-}
-
-// A relay is the state of one Run. One goroutine reads each side, and handles a
-// line to the end before it reads the next, which keeps their order.
-type relay struct {
-	// ctx outlives the caller's context: calls get a grace period at shutdown.
-	ctx    context.Context
-	cancel context.CancelFunc
-	gate   *gate.Gate
-	log    *zap.Logger
-
-	toClient, toUpstream, toStderr *wire.Writer
-	pending                        pending
-	withheld                       []string // replaced tools that nothing answers
-	filter                         Filter
-	prefix                         string // empty unless the upstream is one of several
-
-	session *clientSession
-	calls   runningCalls
-	lists   listWatcher
-
-	// Without Config.Watch these are nil.
-	watch   *callwatch.Watch
-	stopped *lru.Cache[string, struct{}] // the ids of the calls that it refused
-
-	// Without added tools these are nil.
-	local   *localServer
-	catalog *catalog
-	probing chan struct{} // holds a token while the upstream is asked for its tools
-
-	upstreamSpoke atomic.Bool // it has sent a message, so it has started
-}
-
-func newRelay(ctx context.Context, cfg Config) (r *relay, err error) {
-	cfg.Audit, cfg.Log = cmp.Or(cfg.Audit, zap.NewNop()), cmp.Or(cfg.Log, zap.NewNop())
-	r = &relay{
-		gate:     &gate.Gate{Guard: cfg.Guard, Server: cfg.Name, Audit: cfg.Audit, Log: cfg.Log},
-		log:      cfg.Log,
-		filter:   cfg.Filter,
-		prefix:   cfg.prefix,
-		toClient: wire.NewWriter(cfg.Stdout),
-		toStderr: wire.NewWriter(cfg.Stderr),
-		lists:    listWatcher{onTools: cfg.OnTools},
-		probing:  make(chan struct{}, 1),
-	}
-	r.session = newClientSession(cmp.Or(cfg.sessionID, newSessionID()), r.toClient)
-	r.gate.Desk = ask.New(cfg.StateDir, cfg.Approver)
-	r.gate.Desk.ConfigPath, r.gate.Desk.MaxOpen = cfg.ConfigFile, maxOpenQuestions
-	if cfg.Tools != nil {
-		if r.catalog, err = newCatalog(cfg.Tools, cfg.Replaces); err != nil {
-			return nil, err
-		}
-		r.catalog.replacesOnly = r.prefix != ""
-		if r.local, err = openLocal(ctx, cfg.Tools, r.session, r.prefix != ""); err != nil {
-			return nil, err
-		}
-	} else {
-		r.withheld = slices.Clone(cfg.Replaces)
-	}
-	r.warnOfUnlisted()
-	r.ctx, r.cancel = context.WithCancel(context.WithoutCancel(ctx))
-	return r, nil
-}
-
-func (r *relay) close() {
-	r.cancel()
-	r.toClient.Close(flushPatience)
-	waitFor(r.lists.finished(), drainTime)
-	r.toStderr.Close(drainTime)
-	if r.local != nil {
-		r.local.close()
-	}
 }
 
 // shareable returns a standard error that os/exec and the relay can both write.

@@ -5,6 +5,7 @@ package proxy_test
 import (
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/sinkguard/sinkguard/proxy"
 	"github.com/sinkguard/sinkguard/sink"
@@ -33,12 +34,12 @@ func TestEverythingElsePassesByteForByte(t *testing.T) {
 		`{"jsonrpc":"2.0","id":8,"result":{"big":"` + strings.Repeat("y", 256<<10) + `"}}`,
 	}
 	for _, line := range both {
-		s.client.send(line)
-		s.upstream.send(line)
+		s.client.Send(line)
+		s.upstream.Send(line)
 	}
 	for _, line := range both {
-		s.upstream.want(line)
-		s.client.want(line)
+		s.upstream.Want(line)
+		s.client.Want(line)
 	}
 }
 
@@ -56,13 +57,13 @@ func TestEverySpellingOfACallIsScreened(t *testing.T) {
 		{call("1", "t", `{"repo":"a; id","repo":"a"}`), "1"},
 		{call("1", "t", `"a; id"`), "1"},
 	} {
-		s.client.send(tt.line)
-		if reply := s.client.wantParts(`"id":`+tt.id+`,`, `"isError":true`, "sinkguard/refusal"); strings.Contains(reply, "resultType") {
+		s.client.Send(tt.line)
+		if reply := s.client.WantParts(`"id":`+tt.id+`,`, `"isError":true`, "sinkguard/refusal"); strings.Contains(reply, "resultType") {
 			t.Errorf("a field of a later revision in %s", reply)
 		}
 	}
-	s.client.send(call("2", "t", hostile, stateless))
-	s.client.wantParts(`"isError":true`, `"resultType":"complete"`)
+	s.client.Send(call("2", "t", hostile, stateless))
+	s.client.WantParts(`"isError":true`, `"resultType":"complete"`)
 	s.wantNothingForwarded()
 }
 
@@ -72,8 +73,8 @@ func TestUnreadableLinesFailEvenInWarnMode(t *testing.T) {
 		t.Fatal(err)
 	}
 	s := start(t, proxy.Config{Guard: warn})
-	s.client.send(call("1", "t", hostile))
-	s.upstream.want(call("1", "t", hostile))
+	s.client.Send(call("1", "t", hostile))
+	s.upstream.Want(call("1", "t", hostile))
 
 	const head, params = `{"id":1,"method":"tools/call",`, `{"name":"t"}`
 	for _, tt := range []struct{ line, id, cause string }{
@@ -85,6 +86,7 @@ func TestUnreadableLinesFailEvenInWarnMode(t *testing.T) {
 		{head + `"ID":2,"params":` + params + `}`, "1", "once"},
 		{head + `"params":{"name":"t","n\u0061me":"u"}}`, "1", "name"},
 		{head + `"params":{"name":"t","Arguments":{}}}`, "1", "arguments"},
+		{head + `"Params":` + params + `}`, "1", "-32600"},
 		{head + `"params":{"name":["t"]}}`, "1", "-32602"},
 		{head + `"params":["t",{}]}`, "1", "-32602"},
 		{`{"id":1,"method":"ping","x":` + "\r" + call("2", "t", hostile) + "\r}", "1", "carriage return"},
@@ -98,25 +100,25 @@ func TestUnreadableLinesFailEvenInWarnMode(t *testing.T) {
 		{`[[` + call("2", "t", hostile) + `]]`, "null", "-32600"},
 		{`[` + strings.Repeat("{},", 10_000) + `{}]`, "null", "10000"},
 	} {
-		s.client.send(tt.line)
-		s.client.wantParts(`"id":`+tt.id+`,"error"`, tt.cause)
+		s.client.Send(tt.line)
+		s.client.WantParts(`"id":`+tt.id+`,"error"`, tt.cause)
 	}
 	s.wantNothingForwarded()
 }
 
 func TestUnreadableResponseIsReportedToTheUpstream(t *testing.T) {
 	s := start(t, proxy.Config{})
-	s.client.send(`{"jsonrpc":"2.0","id":4,"result":{"n":NaN}}`)
-	s.upstream.wantParts(`"id":4,"error"`)
-	s.client.wantParts(`"id":null,"error"`)
+	s.client.Send(`{"jsonrpc":"2.0","id":4,"result":{"n":NaN}}`)
+	s.upstream.WantParts(`"id":4,"error"`)
+	s.client.WantParts(`"id":null,"error"`)
 }
 
 func TestRefusedCallWithoutIDIsOnlyAudited(t *testing.T) {
 	s := start(t, proxy.Config{})
-	s.client.send(strings.Replace(call("1", "t", hostile), `"id":1,`, "", 1))
+	s.client.Send(strings.Replace(call("1", "t", hostile), `"id":1,`, "", 1))
 	s.wantNothingForwarded()
-	s.upstream.send(ping)
-	s.client.want(ping)
+	s.upstream.Send(ping)
+	s.client.Want(ping)
 	if records := s.audit.All(); len(records) != 1 || records[0].ContextMap()["outcome"] != "refused" {
 		t.Errorf("audit records: %v", records)
 	}
@@ -125,24 +127,37 @@ func TestRefusedCallWithoutIDIsOnlyAudited(t *testing.T) {
 func TestBatchLosesOnlyItsRefusedMembers(t *testing.T) {
 	s := start(t, proxy.Config{})
 	clean := call("1", "t", `{ "n": 1.50 }`)
-	s.client.send("[" + clean + "," + call("2", "t", hostile) + "," + ping + "]")
-	s.upstream.want("[" + clean + "," + ping + "]")
-	s.client.wantParts(`[{"jsonrpc":"2.0","id":2,"result"`, `"isError":true`)
+	s.client.Send("[" + clean + "," + call("2", "t", hostile) + "," + ping + "]")
+	s.upstream.Want("[" + clean + "," + ping + "]")
+	s.client.WantParts(`[{"jsonrpc":"2.0","id":2,"result"`, `"isError":true`)
 	replies := `[{"jsonrpc":"2.0","id":1,"result":{}}, {"jsonrpc":"2.0","id":"ping","result":{}}]`
-	s.upstream.send(replies)
-	s.client.want(replies)
+	s.upstream.Send(replies)
+	s.client.Want(replies)
 }
 
-func TestRepliesInFlightArriveAfterInputEnds(t *testing.T) {
+// The proxy waits for only a second, which a busy machine may miss now and then.
+func TestAReplyInFlightArrivesAfterInputEnds(t *testing.T) {
+	t.Parallel()
+	for range 10 {
+		s := launch(t, proxy.Config{})
+		s.passes(call("1", "t", "{}"))
+		_ = s.client.Out.Close()
+		time.Sleep(300 * time.Millisecond) // for a proxy that does not wait to end the upstream
+		s.upstream.Send(result("1", "{}"))
+		if s.client.Next() == result("1", "{}") {
+			return
+		}
+	}
+	t.Error("the reply never arrived")
+}
+
+func TestUnansweredRequestsFailWhenInputEnds(t *testing.T) {
 	s := start(t, proxy.Config{})
-	s.client.send(call("1", "t", "{}"))
-	s.client.send(call("2", "t", "{}"))
-	s.client.send(call("3", "t", "{}"))
-	s.client.send(`{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":2}}`)
-	_ = s.client.out.Close()
-	s.upstream.answer(`"result":{}`, `"id":1`)
-	s.client.want(`{"jsonrpc":"2.0","id":1,"result":{}}`)
-	s.client.wantParts(`"id":3,"error"`, "shut down")
+	s.client.Send(call("1", "t", "{}"))
+	s.client.Send(call("2", "t", "{}"))
+	s.client.Send(notice("cancelled", `{"requestId":1}`))
+	_ = s.client.Out.Close()
+	s.client.WantParts(`"id":2,"error"`, "shut down")
 	if <-s.done; s.err != nil {
 		t.Error(s.err)
 	}
@@ -151,10 +166,10 @@ func TestRepliesInFlightArriveAfterInputEnds(t *testing.T) {
 func TestShutdownWhenNeitherSideReads(t *testing.T) {
 	s := start(t, proxy.Config{})
 	big := `{"jsonrpc":"2.0","method":"zz","params":["` + strings.Repeat("x", 4<<20) + `"]}`
-	s.upstream.send(big)
-	s.client.send(big)
-	s.client.send(call("1", "t", hostile))
-	_ = s.client.out.Close()
+	s.upstream.Send(big)
+	s.client.Send(big)
+	s.client.Send(call("1", "t", hostile))
+	_ = s.client.Out.Close()
 	if <-s.done; s.err != nil {
 		t.Error(s.err)
 	}

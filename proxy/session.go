@@ -6,9 +6,9 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/mark3labs/mcp-go/mcp"
 	"github.com/mark3labs/mcp-go/server"
@@ -30,10 +30,11 @@ type clientSession struct {
 	// sees it, so its ids cannot collide with them.
 	idPrefix string
 
-	mu           sync.Mutex
-	info         mcp.Implementation
-	capabilities mcp.ClientCapabilities
-	questions    map[string]chan<- []byte // by id; each receives a result, or nil
+	info         atomic.Pointer[mcp.Implementation]
+	capabilities atomic.Pointer[mcp.ClientCapabilities]
+
+	mu        sync.Mutex
+	questions map[string]chan<- []byte // by id; each receives a result, or nil
 }
 
 var (
@@ -44,13 +45,15 @@ var (
 func newSessionID() string { return "proxy-" + rand.Text() }
 
 func newClientSession(id string, toClient *wire.Writer) *clientSession {
-	return &clientSession{
+	s := &clientSession{
 		id:            id,
 		toClient:      toClient,
 		notifications: make(chan mcp.JSONRPCNotification, notificationBuffer),
 		idPrefix:      newIDPrefix(),
 		questions:     map[string]chan<- []byte{},
 	}
+	s.learn(nil) // nothing is declared yet
+	return s
 }
 
 // in returns a context in which mcp-go finds the session. Any server can make one.
@@ -94,7 +97,7 @@ func (s *clientSession) RequestElicitation(ctx context.Context, request mcp.Elic
 		return &result, nil
 	case <-ctx.Done():
 		s.settle(id, nil)
-		s.toClient.Send(cancellation(wire.Quote(id)))
+		s.toClient.Send(wire.Cancellation(wire.Quote(id)))
 		return nil, ctx.Err()
 	}
 }
@@ -126,10 +129,6 @@ func (s *clientSession) settle(id string, result []byte) {
 	}
 }
 
-func cancellation(id []byte) []byte {
-	return fmt.Appendf(nil, `{"jsonrpc":"2.0","method":%q,"params":{"requestId":%s}}`, methodCancelled, id)
-}
-
 // SessionID implements [server.ClientSession].
 func (s *clientSession) SessionID() string { return s.id }
 
@@ -143,29 +142,13 @@ func (s *clientSession) Initialized() bool { return true }
 func (s *clientSession) NotificationChannel() chan<- mcp.JSONRPCNotification { return s.notifications }
 
 // GetClientInfo implements [server.SessionWithClientInfo].
-func (s *clientSession) GetClientInfo() mcp.Implementation {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.info
-}
+func (s *clientSession) GetClientInfo() mcp.Implementation { return *s.info.Load() }
 
 // SetClientInfo implements [server.SessionWithClientInfo].
-func (s *clientSession) SetClientInfo(info mcp.Implementation) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.info = info
-}
+func (s *clientSession) SetClientInfo(info mcp.Implementation) { s.info.Store(&info) }
 
 // GetClientCapabilities implements [server.SessionWithClientInfo].
-func (s *clientSession) GetClientCapabilities() mcp.ClientCapabilities {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.capabilities
-}
+func (s *clientSession) GetClientCapabilities() mcp.ClientCapabilities { return *s.capabilities.Load() }
 
 // SetClientCapabilities implements [server.SessionWithClientInfo].
-func (s *clientSession) SetClientCapabilities(capabilities mcp.ClientCapabilities) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.capabilities = capabilities
-}
+func (s *clientSession) SetClientCapabilities(c mcp.ClientCapabilities) { s.capabilities.Store(&c) }

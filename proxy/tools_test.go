@@ -11,8 +11,12 @@ import (
 
 	"github.com/mark3labs/mcp-go/mcp"
 	"github.com/mark3labs/mcp-go/server"
+	"go.uber.org/zap"
+	"go.uber.org/zap/zapcore"
+	"go.uber.org/zap/zaptest/observer"
 
 	"github.com/sinkguard/sinkguard/proxy"
+	"github.com/sinkguard/sinkguard/sink"
 )
 
 const notFound = `"error":{"code":-32601,"message":"no such method"}`
@@ -56,11 +60,11 @@ func page(next string, names ...string) string {
 // list has the upstream answer a tools/list, and checks the names that the client
 // sees. Those with our definition end in a star.
 func (s *session) list(params, outcome, want string) string {
-	t := s.client.t
+	t := s.client.T
 	t.Helper()
-	s.client.send(`{"jsonrpc":"2.0","id":"list","method":"tools/list","params":{` + params + `}}`)
-	s.upstream.answer(outcome, "tools/list")
-	line := s.client.wantParts(`"id":"list"`)
+	s.client.Send(`{"jsonrpc":"2.0","id":"list","method":"tools/list","params":{` + params + `}}`)
+	s.upstream.Answer(outcome, "tools/list")
+	line := s.client.WantParts(`"id":"list"`)
 	var reply struct {
 		Result struct {
 			Tools []struct{ Name, Description string }
@@ -80,18 +84,18 @@ func (s *session) list(params, outcome, want string) string {
 }
 
 func (s *session) wantOurs(name string) {
-	s.client.t.Helper()
-	s.client.send(call("9007199254740993", name, `{"command":"a | b"}`))
-	s.client.wantParts(`"id":9007199254740993,`, "ran a | b")
+	s.client.T.Helper()
+	s.client.Send(call("9007199254740993", name, `{"command":"a | b"}`))
+	s.client.WantParts(`"id":9007199254740993,`, "ran a | b")
 }
 
 func (s *session) wantTheirs(name string) {
-	s.client.t.Helper()
-	s.client.send(call("1", name, hostile))
-	s.client.wantParts("sinkguard/refusal")
-	s.client.send(call("2", name, "{}"))
-	s.upstream.answer(`"result":{}`, call("2", name, "{}"))
-	s.client.wantParts(`"id":2,`)
+	s.client.T.Helper()
+	s.client.Send(call("1", name, hostile))
+	s.client.WantParts("sinkguard/refusal")
+	s.client.Send(call("2", name, "{}"))
+	s.upstream.Answer(`"result":{}`, call("2", name, "{}"))
+	s.client.WantParts(`"id":2,`)
 }
 
 func TestAddedToolsFollowTheUpstreams(t *testing.T) {
@@ -128,39 +132,68 @@ func TestReplacedToolsNeverReachTheUpstream(t *testing.T) {
 
 func TestCallBeforeAnyListAndAfterAChange(t *testing.T) {
 	s := start(t, withTools())
-	first := call("1", "execute_command", "{}", stateless)
-	s.client.send(first)
-	s.upstream.answer(page("p2", "a"), "tools/list", "2026-07-28")
-	s.upstream.answer(page("", "execute_command"), `"cursor":"p2"`, "2026-07-28")
-	s.upstream.want(first)
+	first := " " + call("1", "execute_command", "{}", stateless) + "\r"
+	s.client.Send(first)
+	s.upstream.Answer(page("p2", "a"), "tools/list", "2026-07-28")
+	s.upstream.Answer(page("", "execute_command"), `"cursor":"p2"`, "2026-07-28")
+	s.upstream.Want(first)
+	// Once it is answered, the next call does not give up on the list as on a busy upstream.
+	s.upstream.Send(result("1", "{}"))
+	s.client.Want(result("1", "{}"))
 
 	changed := `{"jsonrpc":"2.0","method":"notifications/tools/list_changed"}`
-	s.upstream.send(changed)
-	s.client.want(changed) // and none of the pages
-	s.client.send(call("2", "execute_command", `{"command":"x"}`, stateless))
-	s.upstream.answer(page("", "a"), "tools/list")
-	s.client.wantParts(`"id":2,`, "ran x", `"resultType":"complete"`)
+	s.upstream.Send(changed)
+	s.client.Want(changed) // and none of the pages
+	s.client.Send(call("2", "execute_command", `{"command":"x"}`, stateless))
+	s.upstream.Answer(page("", "a"), "tools/list")
+	s.client.WantParts(`"id":2,`, "ran x", `"resultType":"complete"`)
+}
+
+func TestCancellationFollowsACallThatWaitedForTheList(t *testing.T) {
+	warn, err := sink.New(sink.Config{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	// Logging the finding holds the call between its verdict and the upstream.
+	screened, goOn := make(chan struct{}), make(chan struct{})
+	core, _ := observer.New(zap.WarnLevel)
+	cfg := withTools()
+	cfg.Guard, cfg.Log = warn, zap.New(core, zap.Hooks(func(zapcore.Entry) error {
+		close(screened)
+		<-goOn
+		return nil
+	}))
+	s := start(t, cfg)
+	line, cancel := call("1", "execute_command", hostile), notice("cancelled", `{"requestId":1}`)
+	s.client.Send(line)
+	s.upstream.Answer(page("", "execute_command"), "tools/list")
+	<-screened
+	s.client.Send(cancel)
+	s.wantNothingForwarded()
+	close(goOn)
+	s.upstream.Want(line)
+	s.upstream.Want(cancel)
 }
 
 func TestBusyUpstreamDoesNotHoldUpAnAddedTool(t *testing.T) {
 	s := start(t, withTools())
-	s.client.send(call("1", "slow", "{}"))
+	s.client.Send(call("1", "slow", "{}"))
 	s.wantOurs("execute_command")
 	s.wantOurs("execute_command")
-	s.upstream.wantParts("slow")
-	s.upstream.answer(page("", "slow"), "tools/list")
+	s.upstream.WantParts("slow")
+	s.upstream.Answer(page("", "slow"), "tools/list")
 	s.wantNothingForwarded() // the second call did not ask, and wait, again
-	s.upstream.send(ping)
-	s.client.want(ping) // the late page was not for the client
+	s.upstream.Send(ping)
+	s.client.Want(ping) // the late page was not for the client
 }
 
 func TestUpstreamWithoutTools(t *testing.T) {
 	s := start(t, withTools())
 	s.list("", `"error":{"code":-32603,"message":"try later"}`, "")
 	for _, method := range []string{"initialize", "server/discover"} {
-		s.client.send(`{"jsonrpc":"2.0","id":1,"method":"` + method + `"}`)
-		s.upstream.answer(`"result":{"capabilities":{"prompts":{}}, "zz":1}`)
-		s.client.want(`{"jsonrpc":"2.0","id":1,"result":{"capabilities":{"prompts":{},"tools":{}}, "zz":1}}`)
+		s.client.Send(`{"jsonrpc":"2.0","id":1,"method":"` + method + `"}`)
+		s.upstream.Answer(`"result":{"capabilities":{"prompts":{}}, "zz":1}`)
+		s.client.Want(`{"jsonrpc":"2.0","id":1,"result":{"capabilities":{"prompts":{},"tools":{}}, "zz":1}}`)
 	}
 	s.list("", notFound, "execute_command*")
 	if line := s.list(stateless, notFound, "execute_command*"); !strings.Contains(line, `"resultType":"complete","ttlMs":0,"cacheScope"`) {
@@ -171,22 +204,22 @@ func TestUpstreamWithoutTools(t *testing.T) {
 
 func TestLocalCalls(t *testing.T) {
 	s := start(t, withTools("run"))
-	s.client.send(call(`"slow"`, "run", `{"command":"wait"}`))
-	s.client.wantParts(`"progress":0`)
+	s.client.Send(call(`"slow"`, "run", `{"command":"wait"}`))
+	s.client.WantParts(`"progress":0`)
 	s.wantTheirs("a")
 
-	s.client.send(call("1", "run", `{"command":"count"}`))
+	s.client.Send(call("1", "run", `{"command":"count"}`))
 	for n := range 100 {
-		s.client.wantParts(fmt.Sprintf(`"progress":%d}`, n))
+		s.client.WantParts(fmt.Sprintf(`"progress":%d}`, n))
 	}
-	s.client.wantParts("ran count")
+	s.client.WantParts("ran count")
 
-	s.client.send(`{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":"slow"}}`)
-	s.client.wantParts(`"progress":1`)
-	s.client.send(call("2", "run", `{"command":"panic"}`))
-	s.client.wantParts(`"id":2,"error"`, "boom") // and nothing for the cancelled call
+	s.client.Send(`{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":"slow"}}`)
+	s.client.WantParts(`"progress":1`)
+	s.client.Send(call("2", "run", `{"command":"panic"}`))
+	s.client.WantParts(`"id":2,"error"`, "boom") // and nothing for the cancelled call
 
-	s.client.send("[" + call("3", "run", `{"command":"x"}`) + "," + ping + "]")
-	s.client.wantParts(`[{"jsonrpc":"2.0","id":3,`, "ran x")
-	s.upstream.want("[" + ping + "]")
+	s.client.Send("[" + call("3", "run", `{"command":"x"}`) + "," + ping + "]")
+	s.client.WantParts(`[{"jsonrpc":"2.0","id":3,`, "ran x")
+	s.upstream.Want("[" + ping + "]")
 }

@@ -55,7 +55,7 @@ func (r *relay) watched(req request, params []byte, call wire.Call) request {
 	}
 	var onStop func(*callwatch.Call)
 	if req.id != nil {
-		from, stateless := req.origin, isStateless(params)
+		from, stateless := req.origin, wire.IsStateless(params)
 		req.stateless = stateless
 		onStop = func(c *callwatch.Call) { r.refuseSoon(request{origin: from, stateless: stateless, watched: c}) }
 	}
@@ -70,7 +70,7 @@ func (r *relay) refuseSoon(req request) {
 	time.AfterFunc(stoppedReplyTime, func() {
 		if r.pending.takeSame(req) {
 			r.answer(req.origin, req.refusal())
-			r.toUpstream.Send(cancellation(req.id))
+			r.toUpstream.Send(wire.Cancellation(req.id))
 		}
 	})
 }

@@ -42,9 +42,8 @@ func (h *hub) fromClient(text []byte, unreadable error) {
 	if h.ctx.Err() != nil {
 		return
 	}
-	code := mcp.INVALID_REQUEST
 	if unreadable == nil {
-		code, unreadable = mcp.PARSE_ERROR, wire.Validate(text)
+		unreadable = wire.Validate(text)
 	}
 	var b *batch
 	messages, batched := wire.Split(bytes.Clone(text))
@@ -57,9 +56,9 @@ func (h *hub) fromClient(text []byte, unreadable error) {
 		h.calls[c] = struct{}{}
 		switch {
 		case unreadable != nil:
-			h.reject(c, &m, code, unreadable)
+			h.reject(c, &m, unreadable)
 		case !isObject:
-			h.reject(c, &m, mcp.INVALID_REQUEST, wire.ErrNotMessage)
+			h.reject(c, &m, wire.ErrNotMessage)
 		default:
 			h.admit(c, &m)
 		}
@@ -68,15 +67,13 @@ func (h *hub) fromClient(text []byte, unreadable error) {
 
 // admit handles one object of valid JSON.
 func (h *hub) admit(c *call, m *wire.Message) {
-	subject, isCall, err := m.Call()
+	_, isCall, err := m.Call()
 	if isCall {
 		c.method = methodCall
 	}
 	switch {
-	case err != nil && isCall && subject.Tool == "":
-		h.reject(c, m, mcp.INVALID_PARAMS, err)
 	case err != nil:
-		h.reject(c, m, mcp.INVALID_REQUEST, err)
+		h.reject(c, m, err)
 	case isCall || m.IsRequest():
 		h.serve(c, m.Params)
 	case m.IsResponse():
@@ -86,12 +83,12 @@ func (h *hub) admit(c *call, m *wire.Message) {
 		h.notice(c.text, m)
 		c.finish(nil)
 	default:
-		h.reject(c, m, mcp.INVALID_REQUEST, errors.New("it has no method, result or error"))
+		h.reject(c, m, errors.New("it has no method, result or error"))
 	}
 }
 
 // reject answers a message that servers might read in different ways.
-func (h *hub) reject(c *call, m *wire.Message, code int, cause error) {
+func (h *hub) reject(c *call, m *wire.Message, cause error) {
 	h.Log.Warn("a message from the client was not forwarded", zap.Error(cause))
 	if subject, isCall, err := m.Call(); isCall || err != nil {
 		h.Unreadable(subject.Tool)
@@ -101,7 +98,7 @@ func (h *hub) reject(c *call, m *wire.Message, code int, cause error) {
 		h.answerQuestion(m.ID, wire.Error(m.ID, codeInternal, reason))
 		c.id = nil
 	}
-	c.finish(wire.Error(c.id, code, reason))
+	c.finish(wire.Error(c.id, wire.Code(cause), reason))
 }
 
 // undelivered reports a message that no server got, if it is a tools/call.
@@ -118,15 +115,10 @@ func (h *hub) notice(text []byte, m *wire.Message) {
 	case "notifications/initialized":
 		h.confirm()
 	case methodCancelled:
-		id := wire.Get(m.Params, "requestId")
+		key := wire.Key(wire.Get(m.Params, "requestId"))
 		for c := range h.calls {
-			if c.id != nil && wire.Key(c.id) == wire.Key(id) {
-				if c.link == nil {
-					h.undelivered("", c.text)
-				} else if c.link.withdraw(c.ownID) {
-					c.link.send(wire.SetPath(text, c.ownID, "params", "requestId"))
-				}
-				c.finish(nil)
+			if c.id != nil && wire.Key(c.id) == key {
+				c.cancel(text)
 			}
 		}
 	case methodProgress:
@@ -140,6 +132,17 @@ func (h *hub) notice(text []byte, m *wire.Message) {
 			}
 		}
 	}
+}
+
+// cancel ends c without a response, and passes on the client's cancellation if a
+// server has the request.
+func (c *call) cancel(cancellation []byte) {
+	if c.link == nil {
+		c.hub.undelivered("", c.text)
+	} else if c.link.withdraw(c.ownID) {
+		c.link.send(wire.SetPath(cancellation, c.ownID, "params", "requestId"))
+	}
+	c.finish(nil)
 }
 
 // open reports whether c is neither answered nor cancelled.
@@ -179,43 +182,4 @@ func (c *call) fail(code int, format string, args ...any) {
 		return
 	}
 	c.finish(wire.Error(c.id, code, fmt.Sprintf(format, args...)))
-}
-
-// A question is a request from a server to the client.
-type question struct {
-	link      *link
-	id, token []byte // as the server wrote them; the progress token may be nil
-}
-
-// ask passes a server's request on. Our id for it also serves as its progress
-// token, since two servers may choose the same one.
-func (h *hub) ask(from *link, text []byte, m *wire.Message) {
-	id := h.newID()
-	q := question{from, bytes.Clone(m.ID), bytes.Clone(wire.Get(m.Params, "_meta", "progressToken"))}
-	h.questions[string(id)] = q
-	if q.token != nil {
-		text = wire.SetPath(text, id, "params", "_meta", "progressToken")
-	}
-	h.toClient.Send(wire.Set(from.member.showTask(text, relatedTask("params")...), "id", id))
-}
-
-func (h *hub) answerQuestion(id, response []byte) {
-	if q, ok := h.questions[wire.Key(id)]; ok {
-		delete(h.questions, wire.Key(id))
-		q.link.send(wire.Set(q.link.member.ownTask(response, relatedTask("result")...), "id", q.id))
-	}
-}
-
-// dropQuestions sends the client the given cancellation for each question that matches.
-func (h *hub) dropQuestions(cancellation []byte, match func(question) bool) {
-	for id, q := range h.questions {
-		if match(q) {
-			delete(h.questions, id)
-			h.toClient.Send(wire.SetPath(cancellation, []byte(id), "params", "requestId"))
-		}
-	}
-}
-
-func notification(method string) []byte {
-	return fmt.Appendf(nil, `{"jsonrpc":"2.0","method":%s}`, wire.Quote(method))
 }

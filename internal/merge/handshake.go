@@ -133,7 +133,7 @@ func (l *link) handshake() {
 		return
 	}
 
-	l.send(notification("notifications/initialized"))
+	l.send(wire.Notification("notifications/initialized"))
 	if h.logLevel != nil && m.offers("logging") {
 		l.tell("logging/setLevel", h.logLevel)
 	}

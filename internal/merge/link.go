@@ -12,8 +12,10 @@ import (
 	"github.com/sinkguard/sinkguard/internal/wire"
 )
 
-// maxQueued bounds the requests that wait for a server to start.
-const maxQueued = 1024
+const (
+	maxQueued = 1024   // requests that wait for a server to start
+	maxOpen   = 16_384 // unanswered requests to one server, and from it
+)
 
 // A link is one run of a server. What was sent over it ends with it, so nothing is
 // ever sent twice.
@@ -29,6 +31,7 @@ type link struct {
 	ready, closed bool
 	queue         []*request          // until it is ready
 	pending       map[string]*request // queued or sent, by id
+	asked         int                 // how many of the hub's questions are its own
 	hasTasks      bool
 }
 
@@ -75,6 +78,8 @@ func (l *link) transmit(r *request) {
 func (l *link) submit(r *request) {
 	const starting = "server %s is still starting; try again later"
 	switch {
+	case len(l.pending) >= maxOpen:
+		l.fail(r, fmt.Sprintf("server %s has left %d requests unanswered; cancel some, or restart it", l.member.quoted(), maxOpen))
 	case l.ready:
 		l.transmit(r)
 	case len(l.queue) >= maxQueued:
@@ -131,7 +136,7 @@ func (l *link) close(reason string) {
 	for _, r := range l.pending {
 		l.fail(r, reason)
 	}
-	l.hub.dropQuestions(notification(methodCancelled), func(q question) bool { return q.link == l })
+	l.hub.dropQuestions(wire.Notification(methodCancelled), func(q question) bool { return q.link == l })
 }
 
 // tell sends a request of our own whose outcome does not matter.
@@ -165,56 +170,3 @@ func (l *link) roundTrip(method string, params []byte, limit time.Duration) (res
 type responseError struct{ code, message string }
 
 func (e *responseError) Error() string { return fmt.Sprintf("it answered %.300q", e.message) }
-
-// fromServer handles one line from the server.
-func (l *link) fromServer(line []byte, tooLong error) {
-	messages, _ := wire.Split(line)
-	for _, text := range messages {
-		m, ok := wire.Parse(text)
-		switch {
-		case !ok:
-		case m.IsResponse():
-			r := l.pending[wire.Key(m.ID)]
-			if r != nil && tooLong != nil {
-				l.fail(r, "sinkguard did not forward the response: "+tooLong.Error())
-			} else if r != nil {
-				l.forget(r)
-				r.done(text, true)
-			}
-		case tooLong != nil:
-		case m.IsRequest():
-			l.hub.ask(l, text, &m)
-		case m.Method != "":
-			l.notice(text, &m)
-		}
-	}
-}
-
-// notice passes on a notification from the server.
-func (l *link) notice(text []byte, m *wire.Message) {
-	switch {
-	case m.Method == methodCancelled:
-		id := wire.Key(wire.Get(m.Params, "requestId"))
-		l.hub.dropQuestions(text, func(q question) bool { return q.link == l && wire.Key(q.id) == id })
-	case m.Method == methodProgress && !l.mayReport(wire.Get(m.Params, "progressToken")):
-	case !l.ready && slices.ContainsFunc(kinds, func(k *kind) bool { return k.notice == m.Method }):
-	case m.Method == "notifications/tasks/status":
-		l.hub.toClient.Send(l.member.showTask(text, "params", "taskId"))
-	default:
-		if m.Method == resources.notice {
-			l.member.lists[resources].current = false
-		}
-		l.hub.toClient.Send(l.member.showTask(text, relatedTask("params")...))
-	}
-}
-
-// mayReport reports whether a progress token can be one that this server was given.
-// The token of a task outlives its request.
-func (l *link) mayReport(token []byte) bool {
-	for _, r := range l.pending {
-		if r.token != nil && wire.Key(r.token) == wire.Key(token) {
-			return true
-		}
-	}
-	return l.hasTasks
-}

@@ -57,7 +57,7 @@ type entry struct {
 
 func (h *hub) listChanged(k *kind) {
 	if k.notice != "" {
-		h.toClient.Send(notification(k.notice))
+		h.toClient.Send(wire.Notification(k.notice))
 	}
 }
 
@@ -119,8 +119,7 @@ func (h *hub) refresh(wanted ...*kind) {
 func (m *member) refresh(k *kind) {
 	h, known := m.hub, m.lists[k]
 	h.await(h.helloTime.Add(firstWait), func() bool { return m.ready() || m.failure != nil && m.welcome == nil || m.link == nil })
-	// Some servers have tools without saying so.
-	if !m.ready() || known.overdue || k != tools && !m.offers(k.capability...) {
+	if !m.ready() || known.overdue || !m.mayList(k) {
 		return
 	}
 	known.started++

@@ -55,10 +55,14 @@ func (m *member) offers(path ...string) bool {
 	return wire.IsObject(value) || string(value) == "true"
 }
 
+// mayList reports whether the server can have entries of a kind. Some servers have
+// tools without saying so.
+func (m *member) mayList(k *kind) bool { return k == tools || m.offers(k.capability...) }
+
 // announce tells the client that the server's entries have come or gone.
 func (m *member) announce() {
 	for _, k := range []*kind{tools, prompts, resources} {
-		if m.offers(k.capability...) {
+		if m.mayList(k) {
 			m.hub.listChanged(k)
 		}
 	}

@@ -19,7 +19,7 @@ func (h *hub) serve(c *call, params []byte) {
 	case c.method == "initialize":
 		h.initialize(c, params)
 		return
-	case c.method == "server/discover" || mcp.IsModernProtocol(wire.Text(wire.Get(params, "_meta", mcp.MetaKeyProtocolVersion))):
+	case c.method == "server/discover" || wire.IsStateless(params):
 		h.undelivered("", c.text)
 		c.fail(mcp.METHOD_NOT_FOUND, "sinkguard merges servers under revisions %s; open with initialize", strings.Join(revisions, ", "))
 		return

@@ -13,6 +13,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
+	"github.com/mark3labs/mcp-go/mcp"
 )
 
 // Trim returns the JSON text of a line: the line without a byte order mark,
@@ -35,14 +36,18 @@ var lenient = []jsontext.Options{jsontext.AllowDuplicateNames(true), jsontext.Al
 func Validate(text []byte) error {
 	switch {
 	case bytes.IndexByte(text, '\r') >= 0:
-		return errors.New("it holds a carriage return, which some servers read as a line end")
+		return syntaxError("it holds a carriage return, which some servers read as a line end")
 	case !utf8.Valid(text):
-		return errors.New("it is not valid UTF-8")
+		return syntaxError("it is not valid UTF-8")
 	case !jsontext.Value(text).IsValid(lenient...):
-		return errors.New("it is not exactly one valid JSON value")
+		return syntaxError("it is not exactly one valid JSON value")
 	}
 	return nil
 }
+
+type syntaxError string
+
+func (e syntaxError) Error() string { return string(e) }
 
 // MaxBatch is the most members that a batch may have.
 const MaxBatch = 10_000
@@ -105,6 +110,12 @@ func (m *Message) IsResponse() bool {
 	return m.Method == "" && !m.method.ambiguous && (m.Result != nil || m.Error != nil)
 }
 
+// IsStateless reports whether a request with these parameters is of revision
+// 2026-07-28 or later, which has no initialize.
+func IsStateless(params []byte) bool {
+	return mcp.IsModernProtocol(Text(Get(params, "_meta", mcp.MetaKeyProtocolVersion)))
+}
+
 // A Call is the subject of a tools/call message.
 type Call struct {
 	Tool      string
@@ -141,12 +152,14 @@ func (m *Message) Call() (call Call, ok bool, err error) {
 	case arguments.ambiguous:
 		err = ambiguous("arguments")
 	case !isString(name.value):
-		err = errors.New(`"params" is not an object with a string "name"`)
+		err = errNoTool
 	case bytes.IndexByte(unquote(name.value), 0) >= 0:
 		err = errors.New(`"name" holds a NUL character`)
 	}
 	return call, true, err
 }
+
+var errNoTool = errors.New(`"params" is not an object with a string "name"`)
 
 func ambiguous(name string) error {
 	return fmt.Errorf("%q must appear once, spelled exactly so", name)

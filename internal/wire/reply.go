@@ -1,6 +1,33 @@
 package wire
 
-import "fmt"
+import (
+	"errors"
+	"fmt"
+
+	"github.com/mark3labs/mcp-go/mcp"
+)
+
+// Code returns the error code for a message that was rejected with err, an error of
+// this package.
+func Code(err error) int {
+	if _, ok := errors.AsType[syntaxError](err); ok {
+		return mcp.PARSE_ERROR
+	}
+	if errors.Is(err, errNoTool) {
+		return mcp.INVALID_PARAMS
+	}
+	return mcp.INVALID_REQUEST
+}
+
+// Notification returns a notification without parameters.
+func Notification(method string) []byte {
+	return fmt.Appendf(nil, `{"jsonrpc":"2.0","method":%s}`, Quote(method))
+}
+
+// Cancellation returns the notification that cancels the request with the given id.
+func Cancellation(id []byte) []byte {
+	return SetPath(Notification("notifications/cancelled"), id, "params", "requestId")
+}
 
 // Request returns a request. id and params are JSON.
 func Request(id []byte, method string, params []byte) []byte {

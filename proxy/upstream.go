@@ -9,14 +9,6 @@ import (
 	"github.com/sinkguard/sinkguard/internal/wire"
 )
 
-const (
-	methodCall = "tools/call"
-	methodList = "tools/list"
-
-	methodCancelled   = "notifications/cancelled"
-	methodListChanged = "notifications/tools/list_changed"
-)
-
 // fromUpstream handles one line from the upstream. No verdict depends on it, so
 // it is read only as far as routing needs and not validated.
 func (r *relay) fromUpstream(line []byte) {

@@ -1,7 +1,6 @@
 package proxy
 
 import (
-	"bytes"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -38,7 +37,7 @@ func isProbeID(id []byte) bool { return strings.HasPrefix(wire.Text(id), probePr
 
 // divert takes over a call that is, or may be, for an added tool, and reports
 // whether it did. The call goes on in a goroutine of its own.
-func (r *relay) divert(from origin, text []byte, name string) bool {
+func (r *relay) divert(from origin, line, text []byte, name string) bool {
 	tool := r.catalog.candidate(name)
 	if tool == "" {
 		return false
@@ -48,7 +47,7 @@ func (r *relay) divert(from origin, text []byte, name string) bool {
 		return false
 	}
 
-	text = bytes.Clone(text)
+	line, text = keep(line, text)
 	m, _ := wire.Parse(text)
 	run := func(ctx context.Context) []byte {
 		if !certain {
@@ -59,8 +58,8 @@ func (r *relay) divert(from origin, text []byte, name string) bool {
 		case ctx.Err() != nil:
 			return wire.Error(from.id, mcp.INTERNAL_ERROR, "sinkguard shut down before the call could start")
 		case theirs:
-			if call, _, _ := m.Call(); r.screen(from, nil, text, m.Params, call) {
-				r.toUpstream.Send(from.frame(text))
+			if call, _, _ := m.Call(); r.screen(from, line, text, m.Params, call) {
+				r.forwardLate(ctx, from.id, line)
 			}
 			return nil
 		case from.id == nil:
@@ -121,7 +120,7 @@ func (r *relay) probe(ctx context.Context, name string, callParams []byte) {
 // probeParams returns parameters for tools/list in the protocol era of a call.
 func probeParams(callParams []byte) []byte {
 	params := []byte("{}")
-	if !isStateless(callParams) {
+	if !wire.IsStateless(callParams) {
 		return params
 	}
 	var meta []byte
