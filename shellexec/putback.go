@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/sinkguard/sinkguard/internal/sandbox"
+	"github.com/sinkguard/sinkguard/internal/shield"
 	"github.com/sinkguard/sinkguard/internal/workspace"
 	"github.com/sinkguard/sinkguard/shellexec/journal"
 )
@@ -18,7 +19,11 @@ func (c *call) mustPutBack(w journal.Write) bool {
 	abs := filepath.Join(c.site.Root, w.Path)
 	covers := func(dir string) bool { return workspace.Within(dir, abs) }
 	switch {
+	case w.Path == ".git" && w.Op == journal.Delete && w.Folder:
+		return !c.grant.Repository
 	case c.site.isRecord(abs), c.outOfReach(abs), w.Op == journal.Delete && c.stillHidden(abs):
+		return false
+	case w.Op != journal.Modify && workspace.IsClientConfig(w.Path) && c.movedWithProject(abs):
 		return false
 	case workspace.IsGitControl(w.Path):
 		return c.tampersWithGit(w)
@@ -28,6 +33,21 @@ func (c *call) mustPutBack(w journal.Write) bool {
 	// The shields include what protected and hidden links lead to.
 	return c.site.layout.Protected(abs) || c.site.layout.Concealed(abs) || c.linksClientConfig(abs) ||
 		slices.ContainsFunc(c.shields.Hide, covers) || slices.ContainsFunc(c.shields.Protect, covers)
+}
+
+// notePutBack tells what was put back after a call, which is this one or not.
+func (c *call) notePutBack(change journal.Change, which string) {
+	if len(change.PutBack) > 0 {
+		var paths []string
+		for _, w := range change.PutBack {
+			paths = append(paths, w.Path)
+		}
+		c.result.note("Put back as before %s, since commands may not change or create protected files: %s. The user must make such changes. "+
+			"Tell the user: if the edit was their own, they get it back with `sinkguard undo --put-back %s`.", which, some(paths), change.ID)
+	}
+	if change.Rescued != "" {
+		c.result.note("The git repository was removed during %s, without the user's approval, so it was put back in %s. Tell the user.", which, change.Rescued)
+	}
 }
 
 // linksClientConfig reports whether abs is where a link takes one of the root's
@@ -58,7 +78,7 @@ func (c *call) setAsideNewConfigs(change *journal.Change) {
 	var renamed, left []string
 	for _, abs := range c.session.executor.shields.Current().Protect {
 		rel, inside := workspace.Rel(c.site.Root, abs)
-		if !inside || !workspace.IsClientConfig(rel) || c.site.isRecord(abs) || slices.Contains(c.shields.Protect, abs) {
+		if !inside || !workspace.IsClientConfig(rel) || c.site.isRecord(abs) || slices.Contains(c.shields.Protect, abs) || c.movedWithProject(abs) {
 			continue
 		}
 		if change != nil && slices.ContainsFunc(change.PutBack, func(w journal.Write) bool { return w.Path == rel }) {
@@ -97,6 +117,48 @@ func (c *call) stillHidden(abs string) bool {
 		now, err := os.Lstat(path)
 		return err == nil && os.SameFile(before, now)
 	})
+}
+
+// A nestedConfig is the client config of a project below the root.
+type nestedConfig struct {
+	path, content string
+	name          string // from the project's folder
+	project       os.FileInfo
+}
+
+// nestedConfigs returns the configs that may move with their project: those that
+// are no link, and that only their name protects.
+func (s *site) nestedConfigs(shields shield.Set) (configs []nestedConfig) {
+	const largest = 1 << 20
+	for _, abs := range shields.Protect {
+		rel, _ := workspace.Rel(s.Root, abs)
+		project, ok := workspace.ClientProject(rel)
+		if !ok || project == "." || s.layout.Listed(abs) || workspace.Resolve(abs) != abs {
+			continue
+		}
+		info, err := os.Lstat(filepath.Join(s.Root, project))
+		if content := workspace.ReadRegular(abs, largest); err == nil && content != nil && len(content) < largest {
+			configs = append(configs, nestedConfig{abs, string(content), rel[len(project):], info})
+		}
+	}
+	return configs
+}
+
+// movedWithProject reports whether abs is the old or the new place of a client
+// config that is unchanged, in a project folder that was renamed.
+func (c *call) movedWithProject(abs string) bool {
+	r := c.record
+	if r.moved == nil && len(r.nested) > 0 {
+		r.moved = map[string]bool{}
+		for _, now := range c.site.nestedConfigs(c.session.executor.shields.Current()) {
+			for _, was := range r.nested {
+				if was.path != now.path && was.name == now.name && was.content == now.content && os.SameFile(was.project, now.project) {
+					r.moved[was.path], r.moved[now.path] = true, true
+				}
+			}
+		}
+	}
+	return r.moved[abs]
 }
 
 // outOfReach reports whether the kernel kept the call from a path, and from

@@ -24,6 +24,8 @@ type record struct {
 	id           string
 	recording    *journal.Recording     // nil if the journal is off
 	hidden       map[string]os.FileInfo // by path, as the call began
+	nested       []nestedConfig         // as the call began
+	moved        map[string]bool        // where those were and are, if their project was renamed; nil until needed
 	began        time.Time
 	mirror       os.FileInfo // its folder as the call began, if commands can reach it
 	configs      []string    // where the root's client configs lead; nil until needed
@@ -54,7 +56,8 @@ func (s *site) journalConfig() journal.Config {
 	return c
 }
 
-// recoverRecords tells of calls that a killed server left unfinished. A call that
+// recoverRecords tells of calls that a killed server left unfinished, and of what
+// was put back after a job, whose result nobody need have asked for. A call that
 // only reads looks for them just if it is the executor's first.
 func (c *call) recoverRecords() {
 	e := c.session.executor
@@ -65,8 +68,9 @@ func (c *call) recoverRecords() {
 	for _, change := range changes {
 		if len(change.NotPutBack) > 0 {
 			c.result.note("sinkguard was killed during an earlier call. Protected files have changed since that call began, and were NOT put back: %s. "+
-				"Tell the user to check them with: sinkguard log --diff %s", some(change.NotPutBack), change.ID)
+				"Tell the user to check them with `sinkguard log --diff %s`.", some(change.NotPutBack), change.ID)
 		}
+		c.notePutBack(change, "an earlier call")
 	}
 }
 
@@ -89,6 +93,7 @@ func (c *call) beginRecord(ctx context.Context) (*record, error) {
 	for _, path := range c.shields.Hide {
 		r.hidden[path], _ = os.Lstat(path) // nil matches no file
 	}
+	r.nested = c.site.nestedConfigs(c.shields)
 	about := journal.Call{Command: c.label, Dir: c.work.Dir, Job: c.background}
 	if c.work.File != nil {
 		if rel, inside := workspace.Rel(c.site.Root, workspace.Resolve(c.work.File.Path)); inside {
@@ -124,18 +129,12 @@ func (c *call) endRecord() {
 	if change == nil {
 		return
 	}
-	if len(change.Writes)+len(change.PutBack) > 0 {
+	if len(change.Writes)+len(change.PutBack) > 0 || change.Rescued != "" {
 		result.ChangeID = change.ID
 	}
 	result.Writes = change.Writes[:min(len(change.Writes), maxListed)]
 	result.MoreWrites = len(change.Writes) - len(result.Writes)
-	if len(change.PutBack) > 0 {
-		var paths []string
-		for _, w := range change.PutBack {
-			paths = append(paths, w.Path)
-		}
-		result.note("Put back as before, since commands may not change or create protected files: %s. The user must make such changes.", some(paths))
-	}
+	c.notePutBack(*change, "this call")
 	if len(change.Unrestorable) > 0 {
 		result.note("Left out of the journal, so undo cannot restore: %s.", some(change.Unrestorable))
 	}

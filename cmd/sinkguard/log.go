@@ -34,6 +34,7 @@ shows that one alone, and shortens nothing.`,
 	flags.addRoot(cmd)
 	cmd.Flags().BoolVar(&options.JSON, "json", false, "print one JSON object a line")
 	cmd.Flags().BoolVar(&options.Diff, "diff", false, "show each change as a unified diff")
+	cmd.Flags().BoolVar(&options.Secrets, "secrets", false, "let --diff show what is in .env files and in shell.hide")
 	return cmd
 }
 

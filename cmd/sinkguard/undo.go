@@ -4,7 +4,7 @@ import "github.com/spf13/cobra"
 
 func newUndoCommand(a *app) *cobra.Command {
 	var flags historyFlags
-	var force bool
+	var force, putBack bool
 	cmd := &cobra.Command{
 		Use:   "undo [flags] [ID]",
 		Short: "Revert what a call changed",
@@ -22,10 +22,17 @@ change of its own, and can be undone by its ID.`,
 			if err != nil {
 				return err
 			}
+			switch {
+			case putBack && id == "":
+				return usagef(`--put-back needs the ID of a change; "sinkguard log" shows what was put back after each`)
+			case putBack:
+				return h.UndoPutBack(cmd.OutOrStdout(), id, force)
+			}
 			return h.Undo(cmd.OutOrStdout(), id, force)
 		},
 	}
 	flags.addRoot(cmd)
 	cmd.Flags().BoolVar(&force, "force", false, "overwrite files that have changed since")
+	cmd.Flags().BoolVar(&putBack, "put-back", false, "instead, bring back the edits to protected files that were put back after the change")
 	return cmd
 }

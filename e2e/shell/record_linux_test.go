@@ -3,6 +3,7 @@ package shell
 import (
 	"encoding/json"
 	"fmt"
+	"regexp"
 	"strings"
 	"syscall"
 	"testing"
@@ -130,10 +131,85 @@ func TestLogShowsAJobsChangeWithItsCommand(t *testing.T) {
 func TestStoredSecretsReachNoResult(t *testing.T) {
 	inTiers(t, kernelTiers, func(w *world) {
 		w.write("api/.env", "KEY=hunter2\n")
-		w.write("peek", "#!/bin/sh\ngrep -ra KEY= ~/.local/state; ./sinkguard log --diff")
+		w.write("peek", "#!/bin/sh\ngrep -ra KEY= ~/.local/state; ./sinkguard log --diff --secrets")
 		w.host("cp " + testkit.Binary(w) + " sinkguard")
 		s := w.serve()
 		w.lacks(s.ok("mv api service", "").text+s.run("./peek").text, "hunter2")
 		w.says(w.host("./peek"), "+KEY=hunter2")
+	})
+}
+
+func TestDiffLeavesOutSecrets(t *testing.T) {
+	w := best(t)
+	w.serve(`hide: ["*.pem"]`).run("echo KEY=hunter2 > .env.local; echo KEY=yours > .env.example; sh -c 'echo hunter2 > $0.pem' key")
+	for _, form := range []string{"--json=false", "--json"} {
+		diff, _ := w.sinkguard("log", "--diff", form)
+		w.says(diff, "b/.env.local differ", "b/key.pem differ", "+KEY=yours", "--secrets")
+		w.lacks(diff, "+KEY=hunter2", "+hunter2")
+	}
+	diff, _ := w.sinkguard("log", "--diff", "--secrets")
+	w.says(diff, "+KEY=hunter2", "+hunter2")
+}
+
+func TestAProgramCannotRemoveTheRepository(t *testing.T) {
+	inTiers(t, kernelTiers, func(w *world) {
+		w.write("wipe", "#!/bin/sh\nrm -rf .git; touch wiped; test -n \"$1\" && sleep 30")
+		w.host("git init -q; git add wipe; git commit -qm one; git config user.name Mine")
+		const intact = "git fsck; git log --format=%s; git status -suno; git config user.name"
+		s := w.serve()
+		r := s.run("./wipe")
+		w.says(r.text, "was put back in .git")
+		w.lacks(r.text, "cannot restore")
+		s.ok(intact, "one\nMine\n")
+
+		w.undo()
+		s.send("99", args{"command": "./wipe slowly"})
+		w.eventually("the repository is gone", func() bool { return w.read("wiped") == "" })
+		w.must(s.cmd.Process.Signal(syscall.SIGKILL))
+		s.client.Wait()
+		log, _ := w.sinkguard("log")
+		w.says(log, "interrupted", "put back: the removed repository")
+		w.says(w.host(intact), "one\nMine\n")
+
+		w.write("wipe", "#!/bin/sh\nrm -rf .git")
+		w.serve("journal: {exclude: [.git]}").run("./wipe")
+		w.wantFile(".git/HEAD", "(missing)")
+	})
+}
+
+func TestTheUsersEditDuringAJobComesBack(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, "landlock")
+	w.host("git init -q")
+	s := w.serve()
+	job := s.call("execute_command", args{"command": "touch started; sleep 300", "run_in_background": true})
+	w.host("git remote add origin ../elsewhere; echo {} > .mcp.json")
+	s.call("job", args{"action": "kill", "id": job.JobID})
+	w.wantFile(".mcp.json", "(missing)")
+
+	// The next server tells too, since a job mostly ends with its client.
+	advice := regexp.MustCompile("`sinkguard undo (.*)`").FindStringSubmatch(w.serve().ok("echo", "\n").text)
+	if advice == nil {
+		t.Fatal("nobody was told")
+	}
+	w.undo(strings.Fields(advice[1])...)
+	w.wantFile(".mcp.json", "{}\n")
+	w.says(w.host("git remote"), "origin")
+}
+
+func TestClientConfigMovesWithItsProject(t *testing.T) {
+	inTiers(t, kernelTiers, func(w *world) {
+		w.write("apps/web/.mcp.json", "one")
+		w.write("apps/web/.cursor/mcp.json", "two")
+		s := w.serve()
+		w.lacks(s.ok("mv apps/web apps/site", "").text+s.ok("mv apps pkgs", "").text, "Put back")
+		s.ok("ls . pkgs; cat pkgs/site/.mcp.json pkgs/site/.cursor/mcp.json", ".:\npkgs\n\npkgs:\nsite\nonetwo")
+		if w.tier == "landlock" {
+			w.write("tamper", "#!/bin/sh\nmv pkgs/site other; echo bad > other/.mcp.json; mv other/.cursor .")
+			w.says(s.ok("./tamper", "").text, "Put back")
+			w.wantFile("other/.mcp.json", "(missing)")
+			w.wantFile(".cursor/mcp.json", "(missing)")
+			w.wantFile("pkgs/site/.mcp.json", "one")
+		}
 	})
 }

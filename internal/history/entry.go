@@ -41,6 +41,7 @@ type entry struct {
 	Writes       []write  `json:"writes"`
 	PutBack      []write  `json:"put_back,omitempty"`
 	NotPutBack   []string `json:"not_put_back,omitempty"`
+	Rescued      string   `json:"rescued,omitempty"`
 	Unrestorable []string `json:"unrestorable,omitempty"`
 	Overlaps     []string `json:"overlaps,omitempty"`
 	Undoes       string   `json:"undoes,omitempty"`
@@ -81,7 +82,7 @@ func (e *entry) attach(c journal.Change) {
 	}
 	e.ChangeID, e.Writes, e.PutBack = c.ID, writes(c.Writes), writes(c.PutBack)
 	e.Unrestorable, e.Overlaps, e.Interrupted, e.Background = c.Unrestorable, c.Overlaps, c.Interrupted, c.Job
-	e.NotPutBack = c.NotPutBack
+	e.NotPutBack, e.Rescued = c.NotPutBack, c.Rescued
 	e.Undoes, e.Undone, e.UndoneBy = c.Undoes, c.UndoneBy != "", c.UndoneBy
 }
 

@@ -17,6 +17,7 @@ import (
 type History struct {
 	root, stateDir string
 	journal        *journal.Journal
+	layout         *workspace.Layout // knows what is hidden
 	warn           func(message string)
 }
 
@@ -27,7 +28,8 @@ func Open(c shellexec.Config, warn func(message string)) (*History, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &History{root: c.Root, stateDir: c.StateDir, journal: j, warn: warn}, nil
+	layout := workspace.New(workspace.Config{Root: c.Root, Hide: c.Hide})
+	return &History{root: c.Root, stateDir: c.StateDir, journal: j, layout: layout, warn: warn}, nil
 }
 
 // entries returns everything recorded for the workspace, oldest first.

@@ -5,9 +5,11 @@ import (
 	"context"
 	"errors"
 	"io"
+	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/sinkguard/sinkguard/internal/workspace"
 	"github.com/sinkguard/sinkguard/shellexec/journal"
 )
 
@@ -16,6 +18,8 @@ type LogOptions struct {
 	ID   string // only this change, with nothing shortened
 	JSON bool   // one object a line
 	Diff bool   // with each change's unified diff
+	// Secrets lets a diff show what is in .env files and in what shell.hide names.
+	Secrets bool
 }
 
 // Log prints the workspace's calls and changes, oldest first. In every form,
@@ -53,7 +57,7 @@ func (h *History) print(w io.Writer, e entry, o LogOptions) error {
 	if o.JSON {
 		var diff strings.Builder
 		if withDiff {
-			if err := h.diff(&diff, e.ChangeID); err != nil {
+			if err := h.diff(&diff, e.ChangeID, o); err != nil {
 				return err
 			}
 		}
@@ -67,11 +71,19 @@ func (h *History) print(w io.Writer, e entry, o LogOptions) error {
 	if _, err := io.WriteString(w, text); err != nil || !withDiff {
 		return err
 	}
-	return h.diff(blockWriter{w}, e.ChangeID)
+	return h.diff(blockWriter{w}, e.ChangeID, o)
 }
 
-func (h *History) diff(w io.Writer, id string) error {
-	err := h.journal.Diff(w, id)
+func (h *History) diff(w io.Writer, id string, o LogOptions) error {
+	withheld := false
+	err := h.journal.Diff(w, id, func(path string) bool {
+		secret := !o.Secrets && (workspace.IsEnvName(filepath.Base(path)) || h.layout.Concealed(filepath.Join(h.root, path)))
+		withheld = withheld || secret
+		return secret
+	})
+	if withheld {
+		h.warn("the diff leaves out secret files; to see them: sinkguard log --diff --secrets " + id)
+	}
 	if errors.Is(err, journal.ErrNotFound) {
 		h.warn("change " + id + " has just left the journal, so it has no diff")
 		return nil

@@ -75,6 +75,12 @@ func details(e entry, root string, full bool) string {
 	}
 	list(describe("", e.Writes))
 	list(describe("put back: ", e.PutBack))
+	if len(e.PutBack) > 0 {
+		line("if that was your own edit: sinkguard undo --put-back " + e.ChangeID)
+	}
+	if e.Rescued != "" {
+		line("put back: the removed repository, in " + e.Rescued)
+	}
 	if !e.Undone {
 		list(prefixed("PROTECTED, and not put back: ", e.NotPutBack))
 	}

@@ -81,12 +81,15 @@ func (l *Layout) Access(path string) Access {
 
 // Protected reports whether the name alone makes a clean, absolute path read-only.
 func (l *Layout) Protected(path string) bool {
-	if l.protect.depth(path) > 0 {
+	if l.Listed(path) {
 		return true
 	}
 	rel, ok := Rel(l.root, path)
 	return ok && (IsGitControl(rel) || IsClientConfig(rel))
 }
+
+// Listed reports whether an entry of Protect covers a clean, absolute path.
+func (l *Layout) Listed(path string) bool { return l.protect.depth(path) > 0 }
 
 // Concealed reports whether an entry of Hide covers a clean, absolute path.
 func (l *Layout) Concealed(path string) bool { return l.hide.depth(path) > 0 }

@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"path"
 	"slices"
 	"strings"
 )
@@ -39,11 +40,23 @@ var envExamples = []string{"example", "examples", "sample", "template", "tmpl", 
 // IsClientConfig reports whether a slash-separated relative path is an MCP
 // client's config, at any depth. Case is ignored, as some file systems do.
 func IsClientConfig(rel string) bool {
-	rel = "/" + strings.ToLower(rel)
-	return slices.ContainsFunc(clientConfigs, func(name string) bool {
-		before, ok := strings.CutSuffix(rel, name)
-		return ok && strings.HasSuffix(before, "/")
-	})
+	_, ok := ClientProject(rel)
+	return ok
+}
+
+// ClientProject returns the folder in which a client started would use the
+// config at rel: "app" for app/.cursor/mcp.json. It is false for any other file.
+func ClientProject(rel string) (project string, ok bool) {
+	lower := "/" + strings.ToLower(rel)
+	for _, name := range clientConfigs {
+		if before, ok := strings.CutSuffix(lower, name); ok && strings.HasSuffix(before, "/") {
+			for range strings.Count(name, "/") + 1 {
+				rel = path.Dir(rel)
+			}
+			return rel, true
+		}
+	}
+	return "", false
 }
 
 // ClientConfigs returns the relative paths at which MCP clients look for their config.

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -22,6 +23,9 @@ type Change struct {
 	// NotPutBack are the protected paths among the Writes of an interrupted call.
 	// They stay as they are, since the user may have changed them afterwards.
 	NotPutBack []string
+	// Rescued is where the root's repository was put back after the call removed
+	// it: ".git", or a folder in there if a new repository had taken its place.
+	Rescued string
 	// Unrestorable are paths that were removed or touched, and whose content is
 	// not kept. For an undo, they include what it had to leave as it was.
 	Unrestorable []string
@@ -101,14 +105,26 @@ func (j *Journal) lookup(id string) (r *record, undone string, err error) {
 	return r, undone, err
 }
 
-// Recover completes the records of calls whose process died, and returns their
-// changes. Every other method does the same first, but does not tell. It costs
+// untold is the extension of the file in pending that marks a change for Recover.
+const untold = ".untold"
+
+// Recover returns, once, the changes that no caller may have heard of: those of
+// calls whose process died, and of jobs after which something was put back. It
+// completes the former, as every other method does without telling. It costs
 // next to nothing while no call is unfinished.
 func (j *Journal) Recover() (changes []Change, err error) {
-	if unfinished, _ := os.ReadDir(j.path("pending")); len(unfinished) == 0 {
+	unfinished, _ := os.ReadDir(j.path("pending"))
+	if len(unfinished) == 0 {
 		return nil, nil
 	}
 	err = j.urgently(func(s *store) error {
+		for _, f := range unfinished {
+			if id, ok := strings.CutSuffix(f.Name(), untold); ok && os.Remove(s.path("pending", f.Name())) == nil {
+				if r, err := s.read("changes", id); err == nil {
+					changes = append(changes, r.change())
+				}
+			}
+		}
 		recovered, err := s.recover()
 		changes = append(changes, recovered...)
 		return err

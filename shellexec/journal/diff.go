@@ -16,8 +16,9 @@ import (
 
 // Diff writes a change as a unified diff, followed by the writes that were put
 // back. Odd names are quoted, but file contents are written as they are: escape
-// them for a terminal.
-func (j *Journal) Diff(w io.Writer, id string) error {
+// them for a terminal. Of a root-relative path for which secret, if not nil,
+// returns true, it only says that the content differs.
+func (j *Journal) Diff(w io.Writer, id string, secret func(path string) bool) error {
 	r, _, err := j.lookup(id)
 	if err != nil {
 		return err
@@ -50,6 +51,8 @@ func (j *Journal) Diff(w io.Writer, id string) error {
 		case d.Before.SameContent(d.After):
 		case !hasBefore || !hasAfter:
 			text += fmt.Sprintf("Files %s and %s differ; the content is not kept\n", from, to)
+		case (d.Before.HasBlob() || d.After.HasBlob()) && secret != nil && secret(string(d.Path)):
+			text += fmt.Sprintf("Secret files %s and %s differ\n", from, to)
 		case binary(before) || binary(after):
 			text += fmt.Sprintf("Binary files %s and %s differ\n", from, to)
 		default:

@@ -133,8 +133,36 @@ func TestPutBack(t *testing.T) {
 	f.equal("put back", c.PutBack, "[{.git/config modify false} {.git/hooks modify false} {.mcp.json create false}]")
 	f.sh("grep good .git/config; test ! -e .mcp.json; test ! -L .git/hooks; test -e n/.git/config")
 	var diff strings.Builder
-	f.ok(f.Diff(&diff, c.ID))
+	f.ok(f.Diff(&diff, c.ID, nil))
 	f.equal("kept", strings.Contains(diff.String(), "-good\n+bad\n"), true)
+}
+
+func TestPutBackIsToldOnceAndCanBeUndone(t *testing.T) {
+	f := setup(t, "echo old >config", journal.Config{})
+	job := f.begin(journal.Call{Job: true})
+	f.sh("echo first >config; echo new >made")
+	f.call("echo last >config")
+	later := f.begin(journal.Call{})
+	c, err := job.End(everything)
+	f.ok(err)
+	_, err = later.End(everything)
+	f.ok(err)
+	f.equal("put back", f.sh("cat *"), "old\n")
+	for _, want := range []int{1, 0} {
+		untold, err := f.reopen().Recover()
+		f.ok(err)
+		f.equal("untold changes", len(untold), want)
+	}
+
+	f.sh("echo since >config")
+	if _, err := f.UndoPutBack(c.ID, false); !errors.As(err, new(*journal.ConflictError)) {
+		t.Fatalf("UndoPutBack = %v, want a conflict", err)
+	}
+	_, err = f.UndoPutBack(c.ID, true)
+	f.ok(err)
+	f.equal("brought back", f.sh("cat *"), "last\nnew\n")
+	f.undo("")
+	f.equal("and undone", f.sh("cat *"), "since\n")
 }
 
 func TestOverlap(t *testing.T) {
@@ -199,7 +227,7 @@ func TestDiff(t *testing.T) {
 	f := setup(t, `printf '1\n2\n' >a; printf '\0' >b; chmod 644 a`, journal.Config{})
 	c := f.call(`printf '1\n3\n' >a; chmod 755 a; echo >>b; ln -s a $'\e'`)
 	var diff strings.Builder
-	f.ok(f.Diff(&diff, c.ID))
+	f.ok(f.Diff(&diff, c.ID, nil))
 	f.equal("diff", diff.String(), `diff --git "a/\x1b" "b/\x1b"
 new file mode 120000
 --- /dev/null

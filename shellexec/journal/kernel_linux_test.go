@@ -2,6 +2,7 @@ package journal_test
 
 import (
 	"context"
+	"errors"
 	"os"
 	"os/exec"
 	"sync"
@@ -13,11 +14,13 @@ import (
 	"github.com/sinkguard/sinkguard/shellexec/journal"
 )
 
-func TestFullDisk(t *testing.T) {
+// smallDisk runs the test again in a mount namespace, where its temporary folders
+// are on a disk of 2 MiB. There it returns a folder on the usual disk, and here "".
+func smallDisk(t *testing.T) (usual string) {
 	const inside = "JOURNAL_TEST_DISK"
 	disk := os.Getenv(inside)
 	if disk == "" {
-		cmd := exec.Command(os.Args[0], "-test.run=^TestFullDisk$", "-test.timeout=1m")
+		cmd := exec.Command(os.Args[0], "-test.run=^"+t.Name()+"$", "-test.timeout=2m")
 		cmd.Env = append(os.Environ(), inside+"="+t.TempDir())
 		cmd.SysProcAttr = &syscall.SysProcAttr{
 			Cloneflags: syscall.CLONE_NEWUSER, Unshareflags: syscall.CLONE_NEWNS,
@@ -29,13 +32,36 @@ func TestFullDisk(t *testing.T) {
 		} else if err != nil {
 			t.Fatalf("%v\n%s", err, out)
 		}
-		return
+		return ""
 	}
-	if err := syscall.Mount("tmpfs", disk, "tmpfs", 0, "size=2m"); err != nil {
+	small := disk + "/small"
+	if err := errors.Join(os.Mkdir(small, 0o700), syscall.Mount("tmpfs", small, "tmpfs", 0, "size=2m")); err != nil {
 		t.Fatal(err)
 	}
-	t.Setenv("TMPDIR", disk)
-	t.Setenv("GOTMPDIR", disk)
+	t.Setenv("TMPDIR", small)
+	t.Setenv("GOTMPDIR", small)
+	return disk
+}
+
+func TestSpareOnAnotherDisk(t *testing.T) {
+	usual := smallDisk(t)
+	if usual == "" {
+		return
+	}
+	f := setup(t, repo+"echo 1 >.git/objects/x; echo 2 >.git/refs/y", journal.Config{MaxSize: 800_000})
+	f.config.StateDir = usual + "/state"
+	f = f.reopen()
+	f.guarded("echo 22 >.git/refs/y")
+	f.guarded("rm -r .git")
+	f.equal("copies", f.sh("cat .git/objects/x .git/refs/y"), "1\n22\n")
+	f.sh("head -c 100000 /dev/zero >.git/objects/large")
+	f.equal("too large to copy", brief(f.guarded("rm -r .git")), "-.git !.git")
+}
+
+func TestFullDisk(t *testing.T) {
+	if smallDisk(t) == "" {
+		return
+	}
 	const fill = "head -c 3000000 /dev/urandom >"
 	f := setup(t, "echo old >a; head -c 1200000 /dev/urandom >b", journal.Config{})
 	f.refusal("is full") // no room for the first copy

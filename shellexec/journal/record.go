@@ -26,6 +26,7 @@ type record struct {
 	Deltas      []tree.Delta `json:"writes,omitzero"`
 	PutBack     []tree.Delta `json:"put_back,omitzero"`
 	NotPutBack  []tree.Text  `json:"not_put_back,omitzero"`
+	Rescued     string       `json:"rescued,omitzero"`
 	Left        []tree.Text  `json:"unrestorable,omitzero"` // beyond what Deltas show
 }
 
@@ -132,7 +133,7 @@ func (r *record) change() Change {
 		ID: r.ID, Time: r.Time, Command: string(r.Command), Dir: string(r.Dir),
 		Writes: writesOf(writes), PutBack: writesOf(r.PutBack), Unrestorable: slices.Compact(lost),
 		Overlaps: r.Overlaps, Interrupted: r.Interrupted, Job: r.Job, Undoes: r.Undoes,
-		NotPutBack: stringsOf(r.NotPutBack),
+		NotPutBack: stringsOf(r.NotPutBack), Rescued: r.Rescued,
 	}
 }
 

@@ -3,7 +3,7 @@ package journal
 import (
 	"context"
 	"errors"
-	"fmt"
+	"os"
 	"path"
 	"path/filepath"
 	"slices"
@@ -30,6 +30,7 @@ type Recording struct {
 	journal *Journal
 	id      string
 	owner   *flock.Flock
+	release func() // lets go of the repository
 	ended   atomic.Bool
 	named   map[string]tree.Entry // the call's Paths, as Begin found them
 	wrote   map[string]bool
@@ -53,10 +54,15 @@ func (j *Journal) Begin(ctx context.Context, call Call) (*Recording, error) {
 		if err := s.sync(ctx, look{only: r.Paths, limited: true}); err != nil {
 			return err
 		}
-		if rec.owner, err = s.open(r); err == nil {
-			s.collect()
+		if r.Paths == nil {
+			s.keepSpare()
 		}
-		return err
+		if rec.owner, err = s.open(r); err != nil {
+			return err
+		}
+		rec.release = s.holdRepository()
+		s.collect()
+		return nil
 	})
 	if err != nil {
 		return nil, err
@@ -124,7 +130,8 @@ func (r *Recording) unseen(s *store, rec *record) (paths []tree.Text) {
 // End records what the call changed, and returns nil if that is nothing.
 //
 // Writes for which putBack, if not nil, returns true are reverted, and what
-// they held stays visible in Diff. It must not use the Journal.
+// they held stays visible in Diff. If the root's repository was removed, gutted
+// or replaced, it is asked about the deletion of ".git". It must not use the Journal.
 //
 // If the change cannot be stored, End still tries to put back, and the next
 // use of the journal completes the record. There may be both a Change and an error.
@@ -133,25 +140,30 @@ func (r *Recording) End(putBack func(Write) bool) (change *Change, err error) {
 		return nil, errors.New("the recording has ended already")
 	}
 	defer func() { _ = r.owner.Unlock() }()
+	defer r.release()
+	if putBack == nil {
+		putBack = func(Write) bool { return false }
+	}
+	var rescued string // these outlast a first attempt on a full disk
 	var reverted []tree.Delta
-	var notReverted error
+	var notRescued, notReverted error
 	err = r.journal.urgently(func(s *store) error {
 		i := slices.IndexFunc(s.pending, func(p *record) bool { return p.ID == r.id })
 		if i < 0 {
 			return s.failed(errors.New("the call's record was removed while it ran"))
 		}
 		rec := s.pending[i]
-		at := look{only: rec.Paths, ending: rec}
-		err := s.sync(context.Background(), at)
-		if putBack != nil {
-			var done []tree.Delta
-			done, notReverted = s.putBack(rec, putBack)
-			reverted = append(reverted, done...)
-			if rec.PutBack = reverted; err == nil && (len(done) > 0 || notReverted != nil) {
-				if _, err = s.write("pending", rec); err == nil {
-					err = s.sync(context.Background(), at)
-				}
+		rec.Rescued, rec.PutBack = rescued, reverted
+		err := s.sync(context.Background(), look{only: rec.Paths, ending: rec})
+		if rec.Paths == nil {
+			notRescued = s.rescue(rec, putBack)
+			if rescued = rec.Rescued; err == nil && (rescued != "" || notRescued != nil) {
+				err = s.settle(rec)
 			}
+		}
+		notReverted = s.putBack(rec, putBack)
+		if reverted = rec.PutBack; err == nil && (len(reverted) > 0 || notReverted != nil) {
+			err = s.settle(rec)
 		}
 		if err != nil {
 			known := rec.change()
@@ -159,34 +171,14 @@ func (r *Recording) End(putBack func(Write) bool) (change *Change, err error) {
 			return err
 		}
 		rec.Left = r.unseen(s, rec)
-		if change, err = s.commit(rec); err == nil {
-			s.collect()
+		if change, err = s.commit(rec); err != nil {
+			return err
 		}
-		return err
+		if rec.Job && (len(reverted) > 0 || rescued != "") {
+			_ = os.WriteFile(s.path("pending", rec.ID+untold), nil, 0o600) // the log has it anyway
+		}
+		s.collect()
+		return nil
 	})
-	return change, errors.Join(err, notReverted)
-}
-
-// putBack reverts the chosen writes of r, and returns those that it could.
-func (s *store) putBack(r *record, chosen func(Write) bool) ([]tree.Delta, error) {
-	writes, _ := r.sorted()
-	writes = slices.DeleteFunc(writes, func(d tree.Delta) bool { return d.Before.Skip == tree.Git || !chosen(writeOf(d)) })
-	if len(writes) == 0 {
-		return nil, nil
-	}
-	p := s.newPlan(r)
-	for _, d := range writes {
-		p.revert(d)
-	}
-	p.complete()
-	left, err := p.restore(r.ID).Run()
-	left = append(left, p.left...)
-	writes = slices.DeleteFunc(writes, func(d tree.Delta) bool { return slices.Contains(left, string(d.Path)) })
-	if err == nil && len(left) > 0 {
-		err = fmt.Errorf("%q could not be restored", left[0])
-	}
-	if err != nil {
-		err = fmt.Errorf("putting back a protected path: %w", err)
-	}
-	return writes, err
+	return change, errors.Join(err, notRescued, notReverted)
 }

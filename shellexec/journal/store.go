@@ -263,7 +263,7 @@ func (s *store) open(r *record) (*flock.Flock, error) {
 // nothing, for a call that changed nothing.
 func (s *store) commit(r *record) (*Change, error) {
 	change := r.change()
-	if len(change.Writes)+len(change.PutBack)+len(change.Unrestorable) == 0 && (r.Undoes == "" || r.Interrupted) {
+	if len(change.Writes)+len(change.PutBack)+len(change.Unrestorable) == 0 && r.Rescued == "" && (r.Undoes == "" || r.Interrupted) {
 		s.discard(r.ID)
 		return nil, nil
 	}

@@ -103,15 +103,20 @@ func (s *store) recover() (changes []Change, err error) {
 		return nil, nil
 	}
 	for _, r := range dead {
-		if r.Undoes != "" {
-			tree.RemoveTemp(s.config.Root, tempName(r.ID), r.Paths)
-		}
+		tree.RemoveTemp(s.config.Root, tempName(r.ID), r.Paths)
 	}
 	if err := s.sync(context.Background(), look{}); err != nil {
 		return nil, err
 	}
 	slices.SortFunc(dead, func(a, b *record) int { return a.Time.Compare(b.Time) })
 	for _, r := range dead {
+		// Unlike putting back, a rescue can cost the user nothing. If it fails, the
+		// change lists the repository as unrestorable.
+		if r.Paths == nil && s.rescue(r, func(Write) bool { return true }) == nil && r.Rescued != "" {
+			if err := s.settle(r); err != nil {
+				return changes, err
+			}
+		}
 		writes, _ := r.sorted()
 		for _, d := range writes {
 			if r.Undoes == "" && s.config.Protected != nil && s.config.Protected(string(d.Path)) {

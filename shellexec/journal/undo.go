@@ -77,12 +77,16 @@ func (s *store) undo(id string, force bool) (*Change, error) {
 			}
 		}
 	}
+	return s.carryOut(p, &record{Command: tree.Text("sinkguard undo " + id), Undoes: id}, force)
+}
+
+// carryOut reverts a plan's target, and records that as r.
+func (s *store) carryOut(p *plan, r *record, force bool) (*Change, error) {
 	p.revertAll(force)
 	if len(p.conflicts) > 0 && !force {
 		slices.Sort(p.conflicts)
-		return nil, &ConflictError{id, slices.Compact(p.conflicts)}
+		return nil, &ConflictError{p.target.ID, slices.Compact(p.conflicts)}
 	}
-	r := &record{Command: tree.Text("sinkguard undo " + id), Undoes: id}
 	for path, want := range p.want {
 		if want.HasBlob() && !want.SameContent(p.now(path)) {
 			if err := s.blobs.Copy(io.Discard, want.Hash); err != nil && !force {

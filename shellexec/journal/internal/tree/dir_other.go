@@ -30,5 +30,6 @@ func (dir) setMode(uint32) error                     { return errPlatform }
 func (dir) rename(string, dir, string) error         { return errPlatform }
 func (dir) link(string, dir, string) error           { return errPlatform }
 func (dir) chown(string, uint32, uint32) error       { return errPlatform }
+func (dir) setTime(string, int64) error              { return errPlatform }
 func (dir) chmod(string, uint32) error               { return errPlatform }
 func gone(error) bool                                { return false }

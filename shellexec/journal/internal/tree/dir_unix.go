@@ -122,6 +122,11 @@ func (d dir) chown(name string, uid, gid uint32) error {
 	return unix.Fchownat(int(d), name, int(uid), int(gid), unix.AT_SYMLINK_NOFOLLOW)
 }
 
+func (d dir) setTime(name string, nanoseconds int64) error {
+	t := unix.NsecToTimespec(nanoseconds)
+	return unix.UtimesNanoAt(int(d), name, []unix.Timespec{t, t}, unix.AT_SYMLINK_NOFOLLOW)
+}
+
 func (d dir) chmod(name string, mode uint32) error {
 	err := unix.Fchmodat(int(d), name, mode, unix.AT_SYMLINK_NOFOLLOW)
 	if err != nil {

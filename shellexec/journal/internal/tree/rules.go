@@ -40,7 +40,8 @@ func Compile(patterns []string) (Globs, error) {
 	return globs, nil
 }
 
-func (g Globs) match(rel string) bool {
+// Match reports whether one of the globs matches a path from the root.
+func (g Globs) Match(rel string) bool {
 	return slices.ContainsFunc(g, func(parts []string) bool { return matchParts(parts, rel) })
 }
 
@@ -76,10 +77,10 @@ func (r *Rules) classify(dir, name string, e *Entry, within Skip) (skip Skip, se
 	case e.Kind == File && e.Size > r.MaxFileSize:
 		skip = Large
 	}
-	if skip != Kept && r.Include.match(join(dir, name)) {
+	if skip != Kept && r.Include.Match(join(dir, name)) {
 		skip = Kept
 	}
-	if len(r.Exclude) > 0 && r.Exclude.match(join(dir, name)) && !r.Include.match(join(dir, name)) {
+	if len(r.Exclude) > 0 && r.Exclude.Match(join(dir, name)) && !r.Include.Match(join(dir, name)) {
 		skip = Excluded
 	}
 	if skip != Kept && (workspace.IsGitControl(join(dir, name)) || r.keeps(join(dir, name))) {

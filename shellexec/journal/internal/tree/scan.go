@@ -134,7 +134,7 @@ func (s *Scan) folder(ctx context.Context, parent dir, name, path string, e Entr
 	// A folder that is kept stays so, or a command could hide its work with a tag.
 	wasKept := before.Kind == Folder && before.Skip == Kept
 	if depth > 0 && e.Skip == Kept && !wasKept && (s.only != nil || slices.Contains(names, cacheTag)) &&
-		v.tagged() && !s.Rules.Include.match(path) && !s.Rules.keeps(path) && !workspace.IsGitControl(path) {
+		v.tagged() && !s.Rules.Include.Match(path) && !s.Rules.keeps(path) && !workspace.IsGitControl(path) {
 		e.Skip = Cache
 		s.replace(path, before, e, quiet)
 		return

@@ -1,0 +1,169 @@
+package tree
+
+import (
+	"errors"
+	"io"
+	"io/fs"
+	"math"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+)
+
+// A Replica makes one git folder like another, with hard links where it can. Git
+// replaces its files or appends to them, so a link is as good as a copy.
+type Replica struct {
+	From, To Place
+	// Update replaces the files that differ and removes those that From lacks.
+	// Without it, only what is missing is added.
+	Update bool
+	// KeepObjects spares git's objects from that removal.
+	KeepObjects bool
+	// MaxCopy, if not zero, is the largest From that is copied where it cannot be
+	// linked. A larger one gives ErrBytes.
+	MaxCopy int64
+
+	buf []byte
+}
+
+// Run passes over what it may not read, and git's locks.
+func (r *Replica) Run() error {
+	r.buf = make([]byte, 32<<10)
+	source, target := cursor{root: r.From.Root, need: toRead}, cursor{root: r.To.Root, need: toWrite}
+	defer source.retreat(0)
+	defer target.retreat(0)
+	from, name, err := source.seek(r.From.Path)
+	if err != nil {
+		return err
+	}
+	to, newName, err := target.seek(r.To.Path)
+	if err != nil {
+		return err
+	}
+	return r.entry(from, name, to, newName, ".")
+}
+
+func (r *Replica) entry(from dir, name string, to dir, newName, path string) error {
+	e, err := from.lstat(name)
+	if err != nil {
+		return err
+	}
+	had, err := to.lstat(newName)
+	if err != nil {
+		had = Entry{}
+	}
+	switch {
+	case had.Kind == Absent:
+	case had.Kind == Folder && e.Kind == Folder:
+		// Objects never change, so their folder's time vouches for them all.
+		if r.Update && holdsLooseObjects(path) && had.Mtime == e.Mtime {
+			return nil
+		}
+		return r.folder(from, name, to, newName, path, e)
+	case !r.Update && path == ".":
+		return syscall.ENOTDIR
+	case !r.Update, had.Kind == e.Kind && had.Size == e.Size && had.Mtime == e.Mtime:
+		return nil
+	default:
+		if err := removeAll(to, newName, maxDepth); err != nil {
+			return err
+		}
+	}
+	switch e.Kind {
+	case Folder:
+		if err := to.mkdir(newName); err != nil {
+			return err
+		}
+		e.Mode |= toWrite
+		_ = setAttributes(to, newName, e) // not every file system has modes
+		return r.folder(from, name, to, newName, path, e)
+	case Link:
+		target, err := from.readlink(name)
+		if err != nil {
+			return err
+		}
+		return errors.Join(to.symlink(target, newName), to.setTime(newName, e.Mtime))
+	case File:
+		if err := from.link(name, to, newName); err == nil || errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+		return r.copy(from, name, to)
+	}
+	return nil
+}
+
+func (r *Replica) folder(from dir, name string, to dir, newName, path string, e Entry) error {
+	if strings.Count(path, "/") > maxDepth/2 { // two folders are open at each level
+		return nil
+	}
+	settled := !recent(e.Ctime, time.Now())
+	source, err := from.openDir(name)
+	if err != nil {
+		return err
+	}
+	defer source.close()
+	target, err := to.openDir(newName)
+	if err != nil {
+		return err
+	}
+	defer target.close()
+	names, err := source.names(r.buf, math.MaxInt)
+	if err != nil {
+		return err
+	}
+	for _, child := range names {
+		if strings.HasSuffix(child, ".lock") {
+			continue
+		}
+		if err := r.entry(source, child, target, child, join(path, child)); err != nil && !gone(err) && !errors.Is(err, fs.ErrPermission) {
+			return err
+		}
+	}
+	if !r.Update || r.KeepObjects && strings.Contains("/"+path+"/", "/objects/") {
+		return nil
+	}
+	slices.Sort(names)
+	present, err := target.names(r.buf, math.MaxInt)
+	for _, child := range present {
+		if _, found := slices.BinarySearch(names, child); !found {
+			err = errors.Join(err, removeAll(target, child, maxDepth))
+		}
+	}
+	if err == nil && settled && holdsLooseObjects(path) {
+		return to.setTime(newName, e.Mtime)
+	}
+	return err
+}
+
+func (r *Replica) copy(from dir, name string, to dir) error {
+	if r.MaxCopy > 0 {
+		var size int64
+		if r.From.Any(func(_ string, e Entry) bool { size += e.Size; return size > r.MaxCopy }) {
+			return ErrBytes
+		}
+		r.MaxCopy = 0
+	}
+	source, e, err := from.openFile(name)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = source.Close() }()
+	const temp = ".sinkguard-copy"
+	_ = to.unlink(temp)
+	target, err := to.create(temp)
+	if err != nil {
+		return err
+	}
+	_, err = io.CopyN(target, source, e.Size)
+	if err = errors.Join(err, target.Close(), to.setTime(temp, e.Mtime)); err != nil {
+		return errors.Join(err, to.unlink(temp))
+	}
+	_ = setAttributes(to, temp, e) // not every file system has modes
+	return to.rename(temp, to, name)
+}
+
+func holdsLooseObjects(path string) bool {
+	dir, name := Split(path)
+	return len(name) == 2 && dir == "objects"
+}
