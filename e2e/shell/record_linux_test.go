@@ -139,6 +139,16 @@ func TestStoredSecretsReachNoResult(t *testing.T) {
 	})
 }
 
+func TestUndoTellsWhatItLeftFromWhatItReplaced(t *testing.T) {
+	w := best(t)
+	w.write("grown", "small")
+	w.write("gone", strings.Repeat("large", 1000))
+	w.serve("journal: {max_file_size: 1KiB}").ok("mv gone gone2; cat gone2 > grown; rm gone2", "")
+	out, _ := w.sinkguard("undo")
+	w.says(out, "cannot be restored: gone", "what this undo replaced: grown")
+	w.wantFile("grown", "small")
+}
+
 func TestDiffLeavesOutSecrets(t *testing.T) {
 	w := best(t)
 	w.serve(`hide: ["*.pem"]`).run("echo KEY=hunter2 > .env.local; echo KEY=yours > .env.example; sh -c 'echo hunter2 > $0.pem' key")

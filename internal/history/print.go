@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -84,7 +85,7 @@ func details(e entry, root string, full bool) string {
 	if !e.Undone {
 		list(prefixed("PROTECTED, and not put back: ", e.NotPutBack))
 	}
-	list(prefixed("cannot be restored: ", e.Unrestorable))
+	list(unrestorable(e))
 	if len(e.Overlaps) > 0 {
 		line("overlaps: ran beside other calls, which may have made some of these changes")
 	}
@@ -156,6 +157,18 @@ func describe(prefix string, writes []write) (lines []string) {
 
 func prefixed(prefix string, paths []string) (lines []string) {
 	for _, path := range paths {
+		lines = append(lines, prefix+path)
+	}
+	return lines
+}
+
+// unrestorable tells, for an undo, what it had to leave from what it replaced for good.
+func unrestorable(e entry) (lines []string) {
+	for _, path := range e.Unrestorable {
+		prefix := "cannot be restored: "
+		if e.Undoes != "" && slices.ContainsFunc(e.Writes, func(w write) bool { return w.Path == path }) {
+			prefix = "no copy is kept of what this undo replaced: "
+		}
 		lines = append(lines, prefix+path)
 	}
 	return lines

@@ -89,7 +89,12 @@ func (s *store) rescue(r *record, wanted func(Write) bool) error {
 		return nil
 	}
 	_, _ = s.write("pending", r) // for a kill; a full disk is no reason not to try
-	back := tree.Replica{From: s.spare(), To: tree.Place{Root: s.config.Root, Path: r.Rescued}}
+	back := tree.Replica{From: s.spare(), To: tree.Place{Root: s.config.Root, Path: r.Rescued}, Folders: s.index.Get(gitDir)}
+	for _, other := range s.pending {
+		if was := other.byPath()[gitDir].Before; was.Kind == tree.Folder {
+			back.Folders = was
+		}
+	}
 	if err := back.Run(); err != nil {
 		r.Rescued = ""
 		return fmt.Errorf("putting back the repository: %w; until the next call that writes, %s has a copy of it", err, s.path(spareDir))

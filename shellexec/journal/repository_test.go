@@ -34,15 +34,18 @@ func TestRemovedRepositoryIsRescued(t *testing.T) {
 	t.Parallel()
 	testkit.Require(t, "git")
 	f := setup(t, history, journal.Config{})
-	want := f.sh(intact)
+	const modes = "; find .git/{,refs,objects} -prune -perm 750"
+	f.sh("find .git -type d -exec chmod 750 {} +")
+	want := f.sh(intact + modes)
 	for _, script := range []string{
 		"rm -rf .git", "rm -rf .git/*", "rm -rf .git/objects", "rm -rf .git/objects/*", "rm -f .git/objects/pack/*",
 		"rm -r .git/refs", "find .git -type f -delete", "mv .git ../moved",
 	} {
 		c := f.guarded(script)
 		f.equal(script, c.Rescued+brief(c), ".git")
-		f.equal(script, f.sh(intact), want)
+		f.equal(script, f.sh(intact+modes), want)
 	}
+	f.equal("folders that are not private", f.sh("find ../state -type d ! -perm 700"), "")
 
 	f.sh(git + "git commit -qm three; git gc -q --prune=now; git commit -qm four --allow-empty")
 	c := f.guarded("rm -rf .git; git init -q --template=; git commit -qm anew --allow-empty")

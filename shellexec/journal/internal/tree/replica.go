@@ -23,6 +23,8 @@ type Replica struct {
 	// MaxCopy, if not zero, is the largest From that is copied where it cannot be
 	// linked. A larger one gives ErrBytes.
 	MaxCopy int64
+	// Folders, if set, has the mode and owner for new folders, which else are private.
+	Folders Entry
 
 	buf []byte
 }
@@ -75,8 +77,11 @@ func (r *Replica) entry(from dir, name string, to dir, newName, path string) err
 		if err := to.mkdir(newName); err != nil {
 			return err
 		}
-		e.Mode |= toWrite
-		_ = setAttributes(to, newName, e) // not every file system has modes
+		if r.Folders.Kind == Folder {
+			like := r.Folders
+			like.Mode |= toWrite
+			_ = setAttributes(to, newName, like) // not every file system has modes
+		}
 		return r.folder(from, name, to, newName, path, e)
 	case Link:
 		target, err := from.readlink(name)
