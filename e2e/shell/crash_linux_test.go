@@ -65,16 +65,19 @@ func TestKillingTheServerLosesNothing(t *testing.T) {
 	s.ok(script, "")
 	span := time.Since(started)
 	w.undoAll()
-	interrupted := 0
 	for round := range 12 {
 		s := w.serve()
 		s.send("99", args{"command": script})
-		time.Sleep(time.Duration(random.Int64N(int64(span))))
+		if round%2 == 1 { // however slow the start, these come after the first write
+			w.eventually("the call writes", func() bool { return w.read("a/1") != "a1\n" })
+		}
+		time.Sleep(time.Duration(random.Int64N(int64(span))) >> (round % 2))
 		w.must(s.cmd.Process.Signal(syscall.SIGKILL))
 		s.client.Wait()
-		if w.snapshot() != before {
-			interrupted++
-		}
+		w.eventually("the call has stopped", func() bool {
+			first := w.snapshot()
+			return w.snapshot() == first
+		})
 
 		undo := w.command(testkit.Binary(t), "undo")
 		w.must(undo.Start())
@@ -85,9 +88,6 @@ func TestKillingTheServerLosesNothing(t *testing.T) {
 			out, _ := w.sinkguard("log")
 			t.Fatalf("round %d did not come back:\n%s", round, out)
 		}
-	}
-	if interrupted == 0 {
-		t.Error("no round was killed after its first write")
 	}
 }
 

@@ -164,7 +164,7 @@ func TestDiffLeavesOutSecrets(t *testing.T) {
 func TestAProgramCannotRemoveTheRepository(t *testing.T) {
 	inTiers(t, kernelTiers, func(w *world) {
 		w.write("wipe", "#!/bin/sh\nrm -rf .git; touch wiped; test -n \"$1\" && sleep 30")
-		w.host("git init -q; git add wipe; git commit -qm one; git config user.name Mine")
+		w.host("git init -q; git add wipe; git -c maintenance.auto=false commit -qm one; git config user.name Mine")
 		const intact = "git fsck; git log --format=%s; git status -suno; git config user.name"
 		s := w.serve()
 		r := s.run("./wipe")

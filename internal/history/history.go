@@ -2,6 +2,7 @@ package history
 
 import (
 	"fmt"
+	"math"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -78,15 +79,16 @@ func (h *History) entries() ([]entry, error) {
 // jobStart finds the call that started the job which made c, or returns -1. That
 // call's record was written before there was a change to name.
 func jobStart(entries []entry, c journal.Change) int {
-	found, least := -1, time.Second
+	found, least := -1, time.Duration(math.MaxInt64)
 	for i := 0; c.Job && i < len(entries); i++ {
 		e := &entries[i]
 		if e.JobID == "" || e.Tool == "job" || e.ChangeID != "" ||
 			!strings.HasPrefix(e.Command, c.Command) && !strings.HasPrefix(c.Command, e.Command) { // either may be shortened
 			continue
 		}
-		// A job's record is opened just before its call returns.
-		if gap := e.Time.Add(time.Duration(e.DurationMS) * time.Millisecond).Sub(c.Time).Abs(); gap < least {
+		// A job's record is opened during its call, and mostly just before that returns.
+		took := time.Duration(e.DurationMS) * time.Millisecond
+		if gap := e.Time.Add(took).Sub(c.Time).Abs(); gap < min(least, took+time.Second) {
 			found, least = i, gap
 		}
 	}

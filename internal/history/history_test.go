@@ -96,9 +96,9 @@ func (p *project) call(script string) string {
 // returns stdout.
 func (p *project) run(status int, args string, says ...string) string {
 	p.Helper()
-	for _, dir := range []string{".local", ".config"} {
-		if _, err := os.Stat(filepath.Join(p.home, dir)); err == nil {
-			testkit.Give(p, filepath.Join(p.home, dir))
+	for _, name := range []string{".local", ".config", "c.yaml"} {
+		if _, err := os.Stat(filepath.Join(p.home, name)); err == nil {
+			testkit.Give(p, filepath.Join(p.home, name))
 		}
 	}
 	var stdout, stderr bytes.Buffer
@@ -260,6 +260,7 @@ func TestUndoBesideARunningServer(t *testing.T) {
 	p := newProject(t)
 	config := filepath.Join(p.home, "c.yaml")
 	p.must(os.WriteFile(config, []byte("shell: {mirror_dir: .mirror}"), 0o644))
+	testkit.Give(t, config)
 	cmd := exec.Command(testkit.Binary(t), "serve", "--config", config)
 	cmd.Dir, cmd.Env = p.root, []string{"HOME=" + p.home, "PATH=" + os.Getenv("PATH")}
 	testkit.NonRoot(t, cmd)

@@ -17,11 +17,11 @@ import (
 )
 
 const (
-	// DefaultMaxSize bounds a mirror for which [New] is given no size.
-	DefaultMaxSize = 512 << 20
-	// WriteCap is how much of one write is kept, or half of the mirror's size
+	// defaultMaxSize bounds a mirror for which [New] is given no size.
+	defaultMaxSize = 512 << 20
+	// writeCap is how much of one write is kept, or half of the mirror's size
 	// if that is less.
-	WriteCap = 16 << 20
+	writeCap = 16 << 20
 )
 
 // A Mirror is safe for concurrent use, also by several processes. It holds no
@@ -35,10 +35,10 @@ type Mirror struct {
 }
 
 // New returns the mirror in dir, which the first write creates. Past maxSize
-// bytes, the files written longest ago are dropped; 0 means [DefaultMaxSize].
+// bytes, the files written longest ago are dropped; 0 means 512 MiB.
 func New(dir string, maxSize int64) *Mirror {
 	if maxSize <= 0 {
-		maxSize = DefaultMaxSize
+		maxSize = defaultMaxSize
 	}
 	return &Mirror{dir: filepath.Clean(dir), maxSize: maxSize}
 }
@@ -54,7 +54,7 @@ func (m *Mirror) Begin(rel string, overwrite bool, recordID string) (*Entry, err
 	if strings.ContainsAny(recordID, " \r\n") {
 		return nil, fmt.Errorf("mirror: record ID %q is not one word", recordID)
 	}
-	e := &Entry{mirror: m, recordID: recordID, began: time.Now(), limit: min(WriteCap, m.maxSize/2), unpaid: -deposit}
+	e := &Entry{mirror: m, recordID: recordID, began: time.Now(), limit: min(writeCap, m.maxSize/2), unpaid: -deposit}
 	err := m.update(func(s *store) (err error) {
 		if err := s.probe(); err != nil {
 			return err

@@ -4,18 +4,16 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"slices"
-	"strings"
 	"time"
 )
 
 // Change is what one call, or one undo, did to the workspace. Its command and
 // paths may hold any bytes: escape them for a terminal.
 type Change struct {
-	ID           string
+	ID           string    // names the change for [Journal.Undo] and [Journal.Diff]
 	Time         time.Time // when the call began
-	Command, Dir string
+	Command, Dir string    // as in the [Call]
 	// Writes are in order of path.
 	Writes []Write
 	// PutBack are the writes that End reverted.
@@ -35,7 +33,8 @@ type Change struct {
 	// Interrupted says that the call did not end in order. Writes then holds
 	// all that changed until the journal was next used.
 	Interrupted bool
-	Job         bool
+	// Job says that the call ran in the background.
+	Job bool
 	// Undoes and UndoneBy are IDs. UndoneBy is empty again once that undo is undone.
 	Undoes, UndoneBy string
 }
@@ -50,7 +49,7 @@ type Write struct {
 // Op is the kind of a write.
 type Op string
 
-// Modify covers content, mode, owner and type.
+// The kinds of write. Modify covers content, mode, owner and type.
 const (
 	Create Op = "create"
 	Modify Op = "modify"
@@ -103,33 +102,6 @@ func (j *Journal) lookup(id string) (r *record, undone string, err error) {
 		err = fmt.Errorf("%w: %q", ErrNotFound, id)
 	}
 	return r, undone, err
-}
-
-// untold is the extension of the file in pending that marks a change for Recover.
-const untold = ".untold"
-
-// Recover returns, once, the changes that no caller may have heard of: those of
-// calls whose process died, and of jobs after which something was put back. It
-// completes the former, as every other method does without telling. It costs
-// next to nothing while no call is unfinished.
-func (j *Journal) Recover() (changes []Change, err error) {
-	unfinished, _ := os.ReadDir(j.path("pending"))
-	if len(unfinished) == 0 {
-		return nil, nil
-	}
-	err = j.urgently(func(s *store) error {
-		for _, f := range unfinished {
-			if id, ok := strings.CutSuffix(f.Name(), untold); ok && os.Remove(s.path("pending", f.Name())) == nil {
-				if r, err := s.read("changes", id); err == nil {
-					changes = append(changes, r.change())
-				}
-			}
-		}
-		recovered, err := s.recover()
-		changes = append(changes, recovered...)
-		return err
-	})
-	return changes, err
 }
 
 // reading runs work if there is a store, after completing interrupted calls.

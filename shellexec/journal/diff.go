@@ -23,7 +23,7 @@ func (j *Journal) Diff(w io.Writer, id string, secret func(path string) bool) er
 	if err != nil {
 		return err
 	}
-	writes, _ := r.sorted()
+	writes, _ := r.split()
 	for i, d := range append(writes, r.PutBack...) {
 		var before, after []byte
 		var hasBefore, hasAfter bool

@@ -64,6 +64,7 @@ type ConflictError struct {
 	Paths []string
 }
 
+// Error names the first few paths, quoted.
 func (e *ConflictError) Error() string {
 	const shown = 10
 	var names []string

@@ -12,12 +12,13 @@ import (
 	"github.com/sinkguard/sinkguard/shellexec/journal"
 )
 
-func Example() {
-	check := func(err error) {
-		if err != nil {
-			log.Panic(err)
-		}
+func check(err error) {
+	if err != nil {
+		log.Panic(err)
 	}
+}
+
+func Example() {
 	root, err := os.MkdirTemp("", "project")
 	check(err)
 	defer func() { check(os.RemoveAll(root)) }()
@@ -43,4 +44,35 @@ func Example() {
 	// Output:
 	// delete notes.txt
 	// keep me
+}
+
+// A write that the call should not have made is put back, and stays in the diff.
+func ExampleRecording_End() {
+	root, err := os.MkdirTemp("", "project")
+	check(err)
+	defer func() { check(os.RemoveAll(root)) }()
+	settings := filepath.Join(root, "settings")
+	check(os.WriteFile(settings, []byte("strict\n"), 0o644))
+
+	j, err := journal.Open(journal.Config{Root: root, StateDir: filepath.Join(root, ".state")})
+	check(err)
+	recording, err := j.Begin(context.Background(), journal.Call{Command: "./setup"})
+	check(err)
+	check(os.WriteFile(settings, []byte("lax\n"), 0o644))
+	change, err := recording.End(func(w journal.Write) bool { return w.Path == "settings" })
+	check(err)
+
+	text, err := os.ReadFile(settings)
+	check(err)
+	fmt.Print(string(text))
+	check(j.Diff(os.Stdout, change.ID, nil))
+	// Output:
+	// strict
+	// # put back after the call: settings
+	// diff --git a/settings b/settings
+	// --- a/settings
+	// +++ b/settings
+	// @@ -1 +1 @@
+	// -strict
+	// +lax
 }

@@ -63,7 +63,7 @@ func (f *fixture) equal(what string, got, want any) {
 
 func (f *fixture) sh(script string) string {
 	f.Helper()
-	cmd := exec.Command("bash", "-ec", script)
+	cmd := exec.Command("bash", "-ec", "umask 022; "+script)
 	cmd.Dir = f.config.Root
 	out, err := cmd.CombinedOutput()
 	if err != nil {
@@ -162,6 +162,7 @@ func TestAsOrdinaryUser(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
+	testkit.Give(t, dir)
 	cmd := exec.Command(filepath.Join(dir, "test"), "-test.timeout=2m", "-test.run=^Test(Calls|RandomCommands|Killed|Unwritable)")
 	cmd.Env = slices.Concat(testkit.Env(t), []string{"TMPDIR=" + dir})
 	testkit.NonRoot(t, cmd)

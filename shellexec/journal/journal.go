@@ -22,6 +22,8 @@ import (
 
 // Config names a workspace and bounds its journal. A zero limit means its default.
 type Config struct {
+	// Root is the workspace. Its store is a folder under StateDir, which many
+	// workspaces and processes may share. Both are required.
 	Root, StateDir string
 	// Exclude adds to the default exclusions, and Include takes from both. An
 	// entry is a glob for a name at any depth or, with a slash, a path from Root.

@@ -70,7 +70,7 @@ func (p *plan) follow(other *record) {
 }
 
 func (p *plan) revertAll(force bool) {
-	writes, _ := p.target.sorted()
+	writes, _ := p.target.split()
 	p.left = p.target.change().Unrestorable
 	p.careful = len(p.left) > 0 && !force
 	var moved []string

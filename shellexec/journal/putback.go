@@ -12,7 +12,7 @@ import (
 // putBack reverts the chosen writes of r, a call that is ending, and notes in r
 // those that it could. The index is then out of date: settle must follow.
 func (s *store) putBack(r *record, chosen func(Write) bool) error {
-	writes, _ := r.sorted()
+	writes, _ := r.split()
 	writes = slices.DeleteFunc(writes, func(d tree.Delta) bool { return d.Before.Skip == tree.Git || !chosen(writeOf(d)) })
 	if len(writes) == 0 {
 		return nil

@@ -9,9 +9,6 @@ import (
 	"github.com/sinkguard/sinkguard/shellexec/journal/internal/tree"
 )
 
-// maxOverlaps bounds the list of a job that outlasts many calls.
-const maxOverlaps = 100
-
 // A record is the stored form of a call, running or finished.
 type record struct {
 	ID          string       `json:"id"`
@@ -79,9 +76,9 @@ func (r *record) byPath() map[string]tree.Delta {
 	return known
 }
 
-// sorted splits the deltas into the writes that a user is told of, and the
-// paths whose former state is lost.
-func (r *record) sorted() (writes []tree.Delta, lost []string) {
+// split returns, of the deltas, the writes that a user is told of, and the paths
+// whose former state is lost.
+func (r *record) split() (writes []tree.Delta, lost []string) {
 	known := r.byPath()
 	for _, d := range r.Deltas {
 		p, before, after := string(d.Path), d.Before, d.After
@@ -123,7 +120,7 @@ func inWholeRepository(known map[string]tree.Delta, p string) bool {
 }
 
 func (r *record) change() Change {
-	writes, lost := r.sorted()
+	writes, lost := r.split()
 	for _, m := range r.moves() {
 		lost = slices.DeleteFunc(lost, func(p string) bool { return p == m.To })
 	}

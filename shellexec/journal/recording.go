@@ -16,6 +16,7 @@ import (
 
 // Call describes what is about to run.
 type Call struct {
+	// Command and Dir are only kept for the Change to show.
 	Command, Dir string
 	// Job marks a call that runs in the background. What changes during
 	// another call is recorded under that one.
@@ -25,7 +26,7 @@ type Call struct {
 	Paths []string
 }
 
-// Recording is a call between Begin and End.
+// Recording is a call between Begin and End. End must be called, once.
 type Recording struct {
 	journal *Journal
 	id      string

@@ -11,7 +11,7 @@ import (
 
 const (
 	git = "export GIT_CONFIG_GLOBAL=/dev/null GIT_CONFIG_NOSYSTEM=1; unset GIT_DIR GIT_INDEX_FILE GIT_WORK_TREE; " +
-		"git() { command git -c user.name=t -c user.email=t@example.com -c init.defaultBranch=main \"$@\"; }; "
+		"git() { command git -c user.name=t -c user.email=t@example.com -c init.defaultBranch=main -c maintenance.auto=false \"$@\"; }; "
 	// history makes a repository with a pack, loose objects and a staged file.
 	history = git + "git init -q --template=; echo 1 >a; git add a; git commit -qm one; git gc -q; git commit -qm two --allow-empty; echo 2 >a; git add a"
 	intact  = git + "git fsck --no-dangling; git log --format=%s; git status -s"

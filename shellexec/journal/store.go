@@ -167,43 +167,6 @@ func (s *store) checkVersion() error {
 	return nil
 }
 
-// loadPending reads the records of unfinished calls, and finds those whose
-// process is gone: nobody holds their lock.
-func (s *store) loadPending() error {
-	s.pending = nil
-	files, err := os.ReadDir(s.path("pending"))
-	if err != nil {
-		return err
-	}
-	for _, f := range files {
-		id, ok := strings.CutSuffix(f.Name(), ".lock")
-		if !ok {
-			continue
-		}
-		r, err := s.read("pending", id)
-		if errors.Is(err, fs.ErrNotExist) || errors.Is(err, errDamaged) || s.find(id) >= 0 {
-			s.discard(id)
-			continue
-		} else if err != nil {
-			return err
-		}
-		owner := flock.New(s.path("pending", f.Name()))
-		if r.Interrupted, err = owner.TryLock(); err != nil {
-			return err
-		}
-		_ = owner.Unlock()
-		s.pending = append(s.pending, r)
-	}
-	return nil
-}
-
-func (s *store) discard(id string) {
-	for _, ext := range []string{".json", ".json.tmp", ".lock"} {
-		_ = os.Remove(s.path("pending", id+ext))
-	}
-	s.pending = slices.DeleteFunc(s.pending, func(r *record) bool { return r.ID == id })
-}
-
 func (s *store) find(id string) int {
 	return slices.IndexFunc(s.history, func(h summary) bool { return h.ID == id })
 }
@@ -228,56 +191,4 @@ func (s *store) write(folder string, r *record) (int64, error) {
 		err = ledger.WriteFile(s.path(folder, r.ID+".json"), data, false)
 	}
 	return int64(len(data)), s.failed(err)
-}
-
-// open makes r a pending record, owned for as long as the returned lock is held.
-func (s *store) open(r *record) (*flock.Flock, error) {
-	for r.ID == "" || s.find(r.ID) >= 0 {
-		var id [4]byte
-		_, _ = rand.Read(id[:])
-		r.ID = fmt.Sprintf("%x", id)
-	}
-	r.Time = time.Now().UTC()
-	owner := flock.New(s.path("pending", r.ID+".lock"))
-	err := s.failed(owner.Lock())
-	for _, other := range s.pending {
-		r.Overlaps = append(r.Overlaps, other.ID)
-		if err == nil && len(other.Overlaps) < maxOverlaps {
-			other.Overlaps = append(other.Overlaps, r.ID)
-			_, err = s.write("pending", other)
-		}
-	}
-	if err == nil {
-		_, err = s.write("pending", r)
-	}
-	if err != nil {
-		s.discard(r.ID)
-		_ = owner.Unlock()
-		return nil, err
-	}
-	s.pending = append(s.pending, r)
-	return owner, nil
-}
-
-// commit moves a pending record to the history. It returns nil, and keeps
-// nothing, for a call that changed nothing.
-func (s *store) commit(r *record) (*Change, error) {
-	change := r.change()
-	if len(change.Writes)+len(change.PutBack)+len(change.Unrestorable) == 0 && r.Rescued == "" && (r.Undoes == "" || r.Interrupted) {
-		s.discard(r.ID)
-		return nil, nil
-	}
-	r.Paths = nil
-	size, err := s.write("changes", r)
-	if err != nil {
-		return &change, err
-	}
-	h := summary{r.ID, time.Now().UTC(), size, len(change.Writes), r.Undoes, r.Undoes != "" && r.Interrupted}
-	line, _ := json.Marshal(h)
-	if err := s.ledger.Append(line); err != nil {
-		return &change, s.failed(err)
-	}
-	s.history = append(s.history, h)
-	s.discard(r.ID)
-	return &change, nil
 }

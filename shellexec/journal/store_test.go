@@ -112,7 +112,7 @@ func TestOldChangesGo(t *testing.T) {
 
 // The sample was written by version 1 and must never be regenerated.
 func TestStoredSample(t *testing.T) {
-	f := setup(t, "umask 022; chmod 755 .; echo new >a; echo made >made", journal.Config{})
+	f := setup(t, "chmod 755 .; echo new >a; echo made >made", journal.Config{})
 	f.ok(os.CopyFS(f.store(), os.DirFS("testdata/v1")))
 	changes, err := f.Changes()
 	f.ok(err)

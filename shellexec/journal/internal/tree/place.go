@@ -19,10 +19,10 @@ func (p Place) Any(match func(name string, e Entry) bool) bool {
 	c := cursor{root: p.Root, need: toRead}
 	defer c.retreat(0)
 	d, name, err := c.seek(p.Path)
-	return err == nil && d.any(name, match, make([]byte, 8<<10), maxDepth)
+	return err == nil && d.holds(name, match, make([]byte, 8<<10), maxDepth)
 }
 
-func (d dir) any(name string, match func(string, Entry) bool, buf []byte, depth int) bool {
+func (d dir) holds(name string, match func(string, Entry) bool, buf []byte, depth int) bool {
 	e, err := d.lstat(name)
 	if err != nil || e.Kind != Folder {
 		return err == nil && match(name, e)
@@ -33,7 +33,7 @@ func (d dir) any(name string, match func(string, Entry) bool, buf []byte, depth 
 	}
 	defer folder.close()
 	names, _ := folder.names(buf, math.MaxInt) // what cannot be listed holds nothing
-	return depth > 0 && slices.ContainsFunc(names, func(child string) bool { return folder.any(child, match, buf, depth-1) })
+	return depth > 0 && slices.ContainsFunc(names, func(child string) bool { return folder.holds(child, match, buf, depth-1) })
 }
 
 // Hold keeps the folder at p open until release is called. Meanwhile no other can

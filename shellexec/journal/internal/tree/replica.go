@@ -93,7 +93,7 @@ func (r *Replica) entry(from dir, name string, to dir, newName, path string) err
 		if err := from.link(name, to, newName); err == nil || errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
-		return r.copy(from, name, to)
+		return r.copyFile(from, name, to)
 	}
 	return nil
 }
@@ -141,7 +141,7 @@ func (r *Replica) folder(from dir, name string, to dir, newName, path string, e 
 	return err
 }
 
-func (r *Replica) copy(from dir, name string, to dir) error {
+func (r *Replica) copyFile(from dir, name string, to dir) error {
 	if r.MaxCopy > 0 {
 		var size int64
 		if r.From.Any(func(_ string, e Entry) bool { size += e.Size; return size > r.MaxCopy }) {
