@@ -9,15 +9,15 @@ import (
 	"github.com/sinkguard/sinkguard/shellexec/policy/internal/program"
 )
 
-func put[V any](m *map[string]V, key string, value V) {
-	if *m == nil {
-		*m = map[string]V{}
+// mayDeclare notes functions that may be defined by the time they are called.
+// Should one not be, the second judgement sees a program; a foreign shell has none.
+func (j *judge) mayDeclare(names []string) {
+	if j.foreign {
+		return
 	}
-	(*m)[key] = value
-}
-
-func (j *judge) declare(name string, surely bool) {
-	put(&j.functions, name, surely || j.functions[name])
+	for _, name := range names {
+		put(&j.functions, name, j.functions[name])
+	}
 }
 
 // function judges a declaration. Its body may run anywhere, with any input.

@@ -236,6 +236,50 @@ func TestFilesOnDisk(t *testing.T) {
 	}
 }
 
+func TestScriptFilesAreJudgedWholeOrAsk(t *testing.T) {
+	root := t.TempDir()
+	var many, large strings.Builder
+	for i := range 100 {
+		writeFile(t, fmt.Sprintf("%s/s%d.sh", root, i), "ls\n")
+		fmt.Fprintf(&many, "./s%d.sh; ", i)
+	}
+	padding := "#" + strings.Repeat("x", maxScript-10) + "\n"
+	writeFile(t, root+"/padded.sh", padding)
+	for i := range filesBudget/maxScript + 1 {
+		fmt.Fprintf(&large, "sh %spadded.sh; ", strings.Repeat("./", i))
+	}
+	for name, content := range map[string]string{
+		"bad.sh":      "demo\n",
+		"long.sh":     padding + padding + "demo\n",
+		"wordy.sh":    strings.Repeat("ls\n", maxCommands+1) + "demo\n",
+		"deep.sh":     strings.Repeat("( ", 5000),
+		"broken.sh":   "demo\nfi\n",
+		"nul.sh":      "#!/bin/sh\ndemo\n#\x00\n",
+		"outer.sh":    "./long.sh\n",
+		"archive.sh":  "#!/bin/sh\nls\nexit 0\n" + strings.Repeat("\x00(\xff", maxScript),
+		"unpacker.sh": "#!/bin/sh\ndemo\nexit 0\n\x00(\xff",
+		"launcher":    "#!/bin/sh\n'''exec' python \"$0\"\n' '''\nsys.exit(main())\n",
+		"binary":      "\x7fELF\x00(" + padding + padding,
+	} {
+		writeFile(t, filepath.Join(root, name), content)
+	}
+	p := build(t, Config{Root: root, Deny: rules("demo", "./s1.sh prod")})
+	for script, want := range map[string]string{
+		many.String(): "allow", many.String() + "./bad.sh": "DISALLOWED_CMD", large.String() + "./bad.sh": "ask",
+		"./long.sh": "ask", "sh wordy.sh": "ask", "./deep.sh": "ask", "./broken.sh": "ask", "./outer.sh": "ask",
+		"./nul.sh": "DISALLOWED_CMD", "./unpacker.sh": "DISALLOWED_CMD",
+		"./archive.sh; ./launcher; ./binary; ./missing": "allow", "source long.sh": "allow",
+		"bash s1.sh prod": "DISALLOWED_CMD", "bash s1.sh test": "allow",
+	} {
+		d := p.Script(script, "")
+		if expect(t, script, d, want); want == "ask" && !strings.Contains(d.Detail, "rules cannot be checked") {
+			t.Errorf("%s: %s", show(script), d.Detail)
+		}
+	}
+	expect(t, "no rules", build(t, Config{Root: root}).Script("./long.sh; ./broken.sh", ""), "allow")
+	expect(t, "default deny", build(t, Config{Root: root, Default: Deny, Deny: rules("demo")}).Script("./long.sh", ""), "DISALLOWED_CMD")
+}
+
 func TestParts(t *testing.T) {
 	p := build(t, Config{Root: "/project", Deny: []Rule{{"npm publish", "Open a release PR instead."}}})
 	got := p.Script(`ls | timeout 9 git -C "$d" push -u; git remote add o u`, "").Commands

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os/exec"
 	"path"
-	"path/filepath"
 	"strings"
 
 	"mvdan.cc/sh/v3/pattern"
@@ -148,12 +147,6 @@ func (r *rule) covers(t target, wary bool) bool {
 	}
 	found, err := exec.LookPath(t.name)
 	return err == nil && r.path.Matches(locateFile(found))
-}
-
-// locateFile resolves the symlinks in a path's folder, but not its last name.
-func locateFile(path string) string {
-	dir, name := filepath.Split(path)
-	return filepath.Join(workspace.Resolve(dir), name)
 }
 
 // bestMatch returns the rule that matches most surely, and the most specific of those.

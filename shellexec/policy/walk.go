@@ -1,112 +1,17 @@
 package policy
 
 import (
-	"cmp"
 	"fmt"
-	"os"
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
 
-	"github.com/sinkguard/sinkguard/internal/workspace"
 	"github.com/sinkguard/sinkguard/shellexec/policy/internal/argv"
 	"github.com/sinkguard/sinkguard/shellexec/policy/internal/program"
 )
 
-// judge holds the state of one judgement.
-type judge struct {
-	*Policy
-	report
-	shell
-
-	expanded bool // this is the second judgement
-	changes  bool // something may change a file
-	depth    int  // of commands started by commands
-	branches int  // conditions that the current command depends on
-	commands int  // judged so far
-	budget   int  // what is left of fullBudget
-
-	accesses map[string]workspace.Access
-	found    map[string]string       // programs on PATH
-	files    map[string]bool         // script files that have been read
-	bodies   map[string]*syntax.Stmt // of the functions declared so far and not yet exported
-	exported map[string]bool         // functions that a new shell may inherit
-}
-
-// shell is what is known of the shell that runs the part being judged.
-type shell struct {
-	dir    string // empty if unknown
-	unsure bool   // dir holds only if the current && or || list ran to here
-	streams
-
-	// foreign is set inside "sh -c" and the like, where no command is judged
-	// again after expansion.
-	foreign bool
-
-	// functions holds the declared functions, and whether each surely is defined by now.
-	functions map[string]bool
-}
-
-func (p *Policy) newJudge(dir string) *judge {
-	j := &judge{Policy: p, budget: fullBudget}
-	j.Verdict, j.Commands = Allow, []Part{}
-	j.dir, j.foreign = p.root, p.remote
-	j.dir = j.abs(cmp.Or(dir, "."))
-	return j
-}
-
-func (j *judge) decision() Decision {
-	j.ReadOnly = j.profile.readOnly || !j.changes && j.Verdict == Allow && !j.remote
-	return j.Decision
-}
-
-func (j *judge) refuse(reason Reason, text, detail, suggestion string) {
-	j.add(finding{Part: Part{Command: show(text), Verdict: Deny, Detail: detail}, reason: reason, suggestion: suggestion})
-}
-
-// cannotFollow records a command that starts something unknown. No allow covers it.
-func (j *judge) cannotFollow(text, why string) {
-	j.changes = true
-	f := finding{
-		Part:       Part{Command: text, Verdict: Ask, Rule: text, Unknown: true, Detail: "What `" + text + "` runs cannot be known in advance: " + why + "."},
-		reason:     DisallowedCmd,
-		suggestion: "Write the command out, with the program's name as plain text.",
-	}
-	if j.remote {
-		f.Detail = "What the command line runs cannot be known in advance: " + why + "."
-	}
-	if j.fallback == Deny || j.remote {
-		f.Verdict = Deny
-	}
-	j.add(f)
-}
-
-func (j *judge) reader() argv.Reader {
-	if j.foreign {
-		return argv.Reader{Final: true}
-	}
-	home, _ := os.UserHomeDir() // without one, a tilde stays unknown
-	return argv.Reader{Home: home}
-}
-
-// fields appends the arguments that w expands to. Braces multiply them, so the extra ones are paid for.
-func (j *judge) fields(words []argv.Word, w *syntax.Word) []argv.Word {
-	if j.budget < 0 {
-		return words
-	}
-	before := len(words)
-	words = j.reader().Fields(words, w)
-	j.spend(wordCost * max(0, len(words)-before-2))
-	return words
-}
-
 func (j *judge) script(s *script) {
-	if !j.foreign {
-		// Should one of these turn out not to be defined, the second judgement sees a program.
-		for _, name := range s.functions {
-			j.declare(name, false)
-		}
-	}
+	j.mayDeclare(s.functions)
 	declared := 0
 	for i, stmt := range s.file.Stmts {
 		// Functions that are declared in a row may call each other.
@@ -116,7 +21,7 @@ func (j *judge) script(s *script) {
 			if !ok || fn.Name == nil || next.Background || len(next.Redirs) > 0 {
 				break
 			}
-			j.declare(fn.Name.Value, true)
+			put(&j.functions, fn.Name.Value, true)
 		}
 		j.list(stmt)
 	}
@@ -256,14 +161,9 @@ func (j *judge) binary(b *syntax.BinaryCmd) {
 }
 
 func (j *judge) call(c *syntax.CallExpr) {
-	read := j.reader()
 	for _, a := range c.Assigns {
 		j.walk(a)
-		value := read.Value(a.Value)
-		if a.Append || a.Array != nil {
-			value = argv.Word{Open: true, Final: j.foreign}
-		}
-		j.assign(program.Assignment{Name: argv.Word{Text: a.Name.Value}, Value: value})
+		j.assign(program.Assignment{Name: argv.Word{Text: a.Name.Value}, Value: j.assigned(a)})
 	}
 	words := make([]argv.Word, 0, len(c.Args))
 	for _, w := range c.Args {
@@ -275,9 +175,16 @@ func (j *judge) call(c *syntax.CallExpr) {
 	}
 }
 
+// assigned returns what is known of a variable's value after a.
+func (j *judge) assigned(a *syntax.Assign) argv.Word {
+	if a.Append || a.Array != nil {
+		return argv.Word{Open: true, Final: j.foreign}
+	}
+	return j.reader().Value(a.Value)
+}
+
 // declaration judges export, declare and their kin as the commands that they are.
 func (j *judge) declaration(d *syntax.DeclClause) {
-	read := j.reader()
 	words := argv.Literal(d.Variant.Value)
 	for _, list := range [][]*syntax.Assign{d.Assigns, d.Args} {
 		for _, a := range list {
@@ -288,10 +195,7 @@ func (j *judge) declaration(d *syntax.DeclClause) {
 			case a.Naked:
 				words = append(words, argv.Word{Text: a.Name.Value})
 			default:
-				w := read.Value(a.Value)
-				if a.Append || a.Array != nil {
-					w = argv.Word{Open: true, Final: j.foreign}
-				}
+				w := j.assigned(a)
 				w.Text = a.Name.Value + "=" + w.Text
 				words = append(words, w)
 			}

@@ -44,7 +44,7 @@ var builtins = []entry{
 	{names: "source .", class: Read, inspect: func(f *Facts) {
 		if words := afterDashes(f.Args.Words); len(words) > 0 {
 			f.Builtin, f.MayWrite = true, true
-			f.scriptFile(words[0])
+			f.scriptFile(words)
 		}
 	}},
 	{names: "command", class: Neutral, style: ordered | complete, inspect: func(f *Facts) {

@@ -89,7 +89,7 @@ type Facts struct {
 
 	Commands []Inner
 	Scripts  []argv.Word // command lines that it has a shell run
-	File     *argv.Word  // a shell script that it runs
+	File     []argv.Word // a shell script that it runs, and its arguments
 	Stdin    bool        // runs its standard input as a shell script
 	Opaque   string      // why what it starts cannot be followed
 	Local    string      // a tool that it downloads unless node_modules has it

@@ -275,18 +275,18 @@ func shell(f *Facts) {
 		f.Stdin = true
 	default:
 		f.Class = Run
-		f.scriptFile(words[0])
+		f.scriptFile(words)
 	}
 }
 
-func (f *Facts) scriptFile(w argv.Word) {
-	switch {
+func (f *Facts) scriptFile(words []argv.Word) {
+	switch w := words[0]; {
 	case w.Is("/dev/stdin"), w.Is("/dev/fd/0"), w.Is("/proc/self/fd/0"):
 		f.Stdin = true
 	case strings.HasPrefix(w.Text, "/dev/"), strings.HasPrefix(w.Text, "/proc/"):
 		f.Opaque = "the script that it runs comes from another command"
 	default:
-		f.File = &w
+		f.File = words
 		f.path(w, Reads)
 	}
 }

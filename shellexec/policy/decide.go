@@ -1,0 +1,134 @@
+package policy
+
+import (
+	"path/filepath"
+	"strings"
+
+	"github.com/sinkguard/sinkguard/internal/workspace"
+	"github.com/sinkguard/sinkguard/shellexec/policy/internal/argv"
+	"github.com/sinkguard/sinkguard/shellexec/policy/internal/program"
+)
+
+// restrict applies the user's deny and ask rules. The verdict is empty if none matches.
+func (j *judge) restrict(t target, facts *program.Facts) finding {
+	args := facts.Args
+	denied, deny := bestMatch(j.deny, t, args, true)
+	if deny == argv.Yes {
+		return ruled(denied, Deny)
+	}
+	asked, ask := bestMatch(j.ask, t, args, true)
+	switch {
+	case j.remote && deny != argv.No:
+		// Approval never overrides a deny, and nothing will tell later whether this is one.
+		f := doubted(denied.Pattern)
+		f.Verdict, f.reason, f.suggestion = Deny, DisallowedArg, "Write the arguments out, with no variables, substitutions or globs."
+		return f
+	case deny == argv.Maybe:
+		// The key is not the rule's own: approving a doubt must not approve the rule.
+		f := doubted(denied.Pattern)
+		f.Rule = show(t.name) + " …"
+		return f
+	case ask == argv.Yes:
+		f := ruled(asked, Ask)
+		// An approval under "git" or "*" must not carry over to "git push".
+		if facts.Class > program.Run && asked.size < facts.Size {
+			f.Rule = show(facts.Name)
+		} else if asked.name.Wild() {
+			f.Rule = show(strings.Join(append([]string{t.name}, asked.words...), " "))
+		}
+		return f
+	case ask == argv.Maybe, j.remote && ask == argv.Later:
+		return doubted(asked.Pattern)
+	}
+	return finding{}
+}
+
+// decide gives the verdict on a command itself, apart from its paths and what
+// it starts. The verdict is empty if there is nothing to say.
+func (j *judge) decide(c call, t target, facts *program.Facts) finding {
+	if t.name == "sinkguard" {
+		return finding{
+			Part:   Part{Verdict: Deny, Rule: t.name, Detail: "Commands may not run sinkguard itself."},
+			reason: DisallowedCmd, suggestion: "Ask the user to run it in their own terminal.", explicit: true,
+		}
+	}
+	own := j.permit(c, t, facts)
+	if f := j.restrict(t, facts); f.Verdict != "" && (f.Verdict == Deny || own.Verdict != Deny || own.byDefault && f.explicit) {
+		return f
+	}
+	if c.kind != program.Certain && (own.Verdict == Allow || own.byDefault) {
+		return finding{}
+	}
+	if own.Verdict == Ask && !own.Unknown {
+		if c.found != "" && !strings.Contains(c.words[0].Text, "/") {
+			own.Rule = show(facts.Name) // as it was before PATH was searched
+		}
+		own.Unknown = facts.OpenName || t.place == inWorkspace && t.path == ""
+	}
+	return own
+}
+
+// permit applies the profile, the user's allow rules and the default.
+func (j *judge) permit(c call, t target, facts *program.Facts) finding {
+	form := j.form(c, t, facts)
+	allowed, match := bestMatch(j.allow, t, facts.Args, false)
+	if c.kind != program.Certain || t.place == inWorkspace && form.Class > program.Run {
+		// What restricts a program by its name alone is lifted by that name too.
+		allowed, match = bestMatch(j.allow, target{name: t.name, path: t.path}, facts.Args, false)
+	}
+	lifts := func(size int) bool { return match == argv.Yes && allowed.size >= size }
+
+	v := j.verdict(t.name, form.Class)
+	if j.profile.pipesOnly && t.place != installed {
+		v = ""
+	} else if j.profile.pipesOnly && v != "" && facts.Starts() {
+		form.Size, v = form.Size+1, Deny
+	}
+	if form.Class == program.Run && c.kind != program.Certain {
+		return finding{} // the program that starts it has had that verdict
+	}
+	if form.Class == program.Run && v == Ask {
+		form.Size = 0 // whoever allows a tool allows its ordinary work
+	}
+	if (v == Ask || v == Deny) && !lifts(form.Size) {
+		return j.restriction(form, v)
+	}
+	if d := facts.Doubt; d != nil && j.verdict(t.name, d.Class) != "" && !lifts(d.Size) {
+		return doubted(d.Name)
+	}
+	switch {
+	case match == argv.Yes:
+		return ruled(allowed, Allow)
+	case v == Allow:
+		return finding{Part: Part{Verdict: Allow, Rule: form.Name}}
+	case form.Class == program.Neutral && j.needsNoRule(t, facts):
+		return finding{}
+	}
+	f := j.unmatched(form.Name, "No rule allows "+quote(form.Name)+".")
+	f.byDefault = true
+	return f
+}
+
+// form returns the case that the profile goes by, and that names the command in approvals.
+func (j *judge) form(c call, t target, facts *program.Facts) program.Case {
+	form := facts.Case
+	if form.Class == program.Install && facts.Local != "" && j.hasNodeTool(facts.Local) {
+		facts.Class, form.Class = program.Run, program.Run
+	}
+	form.Name = show(form.Name)
+	if t.place == installed && c.kind != program.Namesake {
+		return form
+	}
+	// A project's own "service" or "host" is no system tool, but its "pip install" is one.
+	if form.Class == program.Install || form.Class > program.Run && form.Size > 0 || t.place == elsewhere && form.Class > program.Run {
+		return form
+	}
+	form = program.Case{Class: program.Run, Name: show(c.words[0].Text)}
+	if rel, ok := workspace.Rel(j.root, filepath.Clean(t.path)); ok {
+		form.Name = show("./" + rel)
+	}
+	if t.place == elsewhere {
+		form.Class = program.Unknown
+	}
+	return form
+}

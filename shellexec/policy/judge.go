@@ -1,0 +1,111 @@
+package policy
+
+import (
+	"cmp"
+	"os"
+
+	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/sinkguard/sinkguard/internal/workspace"
+	"github.com/sinkguard/sinkguard/shellexec/policy/internal/argv"
+)
+
+// judge holds the state of one judgement.
+type judge struct {
+	*Policy
+	report
+	shell
+
+	expanded bool // this is the second judgement
+	changes  bool // something may change a file
+	depth    int  // of commands started by commands
+	branches int  // conditions that the current command depends on
+	commands int  // judged so far
+	budget   int  // what is left of fullBudget
+
+	accesses map[string]workspace.Access
+	found    map[string]string       // programs on PATH
+	files    *scriptFiles            // shared with the judges of those files
+	bodies   map[string]*syntax.Stmt // of the functions declared so far and not yet exported
+	exported map[string]bool         // functions that a new shell may inherit
+}
+
+// shell is what is known of the shell that runs the part being judged.
+type shell struct {
+	dir    string // empty if unknown
+	unsure bool   // dir holds only if the current && or || list ran to here
+	streams
+
+	// foreign is set inside "sh -c" and the like, where no command is judged
+	// again after expansion.
+	foreign bool
+
+	// functions holds the declared functions, and whether each surely is defined by now.
+	functions map[string]bool
+}
+
+func (p *Policy) newJudge(dir string) *judge {
+	j := &judge{Policy: p, budget: fullBudget}
+	j.Verdict, j.Commands = Allow, []Part{}
+	j.dir, j.foreign = p.root, p.remote
+	j.dir = j.abs(cmp.Or(dir, "."))
+	return j
+}
+
+func (j *judge) decision() Decision {
+	j.ReadOnly = j.profile.readOnly || !j.changes && j.Verdict == Allow && !j.remote
+	return j.Decision
+}
+
+func (j *judge) refuse(reason Reason, text, detail, suggestion string) {
+	j.add(finding{Part: Part{Command: show(text), Verdict: Deny, Detail: detail}, reason: reason, suggestion: suggestion})
+}
+
+// cannotFollow records a command that starts something unknown. No allow covers it.
+func (j *judge) cannotFollow(text, why string) {
+	j.changes = true
+	j.add(j.unknowable(text, why))
+}
+
+// unknowable words the verdict on a command that starts something unknown.
+func (j *judge) unknowable(text, why string) finding {
+	f := finding{
+		Part:       Part{Command: text, Verdict: Ask, Rule: text, Unknown: true, Detail: "What `" + text + "` runs cannot be known in advance: " + why + "."},
+		reason:     DisallowedCmd,
+		suggestion: "Write the command out, with the program's name as plain text.",
+	}
+	if j.remote {
+		f.Detail = "What the command line runs cannot be known in advance: " + why + "."
+	}
+	if j.fallback == Deny || j.remote {
+		f.Verdict = Deny
+	}
+	return f
+}
+
+func (j *judge) reader() argv.Reader {
+	if j.foreign {
+		return argv.Reader{Final: true}
+	}
+	home, _ := os.UserHomeDir() // without one, a tilde stays unknown
+	return argv.Reader{Home: home}
+}
+
+// fields appends the arguments that w expands to. Braces multiply them, so the extra ones are paid for.
+func (j *judge) fields(words []argv.Word, w *syntax.Word) []argv.Word {
+	if j.budget < 0 {
+		return words
+	}
+	before := len(words)
+	words = j.reader().Fields(words, w)
+	j.spend(wordCost * max(0, len(words)-before-2))
+	return words
+}
+
+// put sets a key in a map that is made on first use.
+func put[V any](m *map[string]V, key string, value V) {
+	if *m == nil {
+		*m = map[string]V{}
+	}
+	(*m)[key] = value
+}
