@@ -11,12 +11,11 @@ import (
 
 // restrict applies the user's deny and ask rules. The verdict is empty if none matches.
 func (j *judge) restrict(t target, facts *program.Facts) finding {
-	args := facts.Args
-	denied, deny := bestMatch(j.deny, t, args, true)
+	denied, deny := j.restricting(j.deny, t, facts)
 	if deny == argv.Yes {
 		return ruled(denied, Deny)
 	}
-	asked, ask := bestMatch(j.ask, t, args, true)
+	asked, ask := j.restricting(j.ask, t, facts)
 	switch {
 	case j.remote && deny != argv.No:
 		// Approval never overrides a deny, and nothing will tell later whether this is one.
@@ -41,6 +40,20 @@ func (j *judge) restrict(t target, facts *program.Facts) finding {
 		return doubted(asked.Pattern)
 	}
 	return finding{}
+}
+
+// restricting returns the rule that matches most surely, however the operands are read.
+func (j *judge) restricting(rules []rule, t target, facts *program.Facts) (*rule, argv.Match) {
+	best, how := bestMatch(rules, t, facts.Args, true)
+	for _, operands := range facts.Also {
+		if len(rules) == 0 || !j.spend(len(facts.Args.Options)) {
+			break
+		}
+		if r, m := bestMatch(rules, t, &argv.Args{Options: facts.Args.Options, Operands: operands}, true); m > how {
+			best, how = r, m
+		}
+	}
+	return best, how
 }
 
 // decide gives the verdict on a command itself, apart from its paths and what

@@ -100,6 +100,9 @@ func (j *judge) visit(n syntax.Node) bool {
 			j.walk(n.Name)
 		}
 		j.fed(func() { j.subshell(n.Stmt) })
+	case *syntax.TimeClause:
+		j.timed(n.Stmt)
+		return true
 	case *syntax.WordIter:
 		j.assign(program.Assignment{Name: argv.Word{Text: n.Name.Value}, Value: argv.Word{Open: true, Final: j.foreign}})
 		return true
@@ -119,7 +122,7 @@ func (j *judge) visit(n syntax.Node) bool {
 			j.cannotFollow(show(n.Pattern.Value), "a pattern holds a substitution")
 		}
 	case nil, *syntax.Word, *syntax.DblQuoted, *syntax.Assign, *syntax.ArrayExpr, *syntax.ArrayElem, *syntax.Redirect,
-		*syntax.CaseClause, *syntax.CStyleLoop, *syntax.TimeClause, *syntax.LetClause,
+		*syntax.CaseClause, *syntax.CStyleLoop, *syntax.LetClause,
 		*syntax.ArithmExp, *syntax.ArithmCmd, *syntax.BinaryArithm, *syntax.UnaryArithm, *syntax.ParenArithm,
 		*syntax.TestClause, *syntax.BinaryTest, *syntax.ParenTest:
 		return true
@@ -172,6 +175,26 @@ func (j *judge) call(c *syntax.CallExpr) {
 	}
 	if len(words) > 0 {
 		j.command(call{words: words, direct: true})
+	}
+}
+
+// timed follows "time -- COMMAND" and "time -v COMMAND". The parser takes the
+// option for the command, which other shells do not.
+func (j *judge) timed(s *syntax.Stmt) {
+	if s == nil {
+		return
+	}
+	switch c := s.Cmd.(type) {
+	case *syntax.BinaryCmd:
+		j.timed(c.X)
+	case *syntax.CallExpr:
+		if len(c.Args) > 0 && strings.HasPrefix(c.Args[0].Lit(), "-") {
+			words := argv.Literal("time")
+			for _, w := range c.Args {
+				words = j.fields(words, w)
+			}
+			j.command(call{words: words})
+		}
 	}
 }
 

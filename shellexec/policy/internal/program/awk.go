@@ -52,7 +52,8 @@ func awkOnlyFilters(text string) bool {
 	for s.span(" \t\r"); s.rest != ""; s.span(" \t\r") {
 		if word := s.span(awkWordBytes); word != "" {
 			// A number may run into a name, as in 1system(...).
-			if strings.HasSuffix(word, "system") && strings.HasPrefix(strings.TrimLeft(s.rest, " \t\\\n"), "(") || word == "ARGV" {
+			system := word == "system" || strings.HasSuffix(word, "system") && strings.ContainsAny(word, "0123456789.")
+			if system && strings.HasPrefix(strings.TrimLeft(s.rest, " \t\\\n"), "(") || word == "ARGV" {
 				return false
 			}
 			if word == "print" || word == "printf" {

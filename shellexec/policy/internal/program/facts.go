@@ -1,6 +1,10 @@
 package program
 
-import "github.com/sinkguard/sinkguard/shellexec/policy/internal/argv"
+import (
+	"slices"
+
+	"github.com/sinkguard/sinkguard/shellexec/policy/internal/argv"
+)
 
 // Class is the most that a command can do, least first.
 type Class int
@@ -76,6 +80,10 @@ type Facts struct {
 	Case
 	Args *argv.Args
 
+	// Also holds other lists of operands that ask for the same work, as "deploy"
+	// does in "mvn clean deploy". Only rules that restrict go by them.
+	Also [][]argv.Operand
+
 	OpenName  bool  // Name holds a word that is not known yet
 	Doubt     *Case // a stricter case that a word which is never judged again may select
 	MayWrite  bool  // needs write access all the same: an open word may make it write, or it tests for that access
@@ -127,6 +135,11 @@ func (f *Facts) Inert() bool {
 	return !f.Starts() && (f.Class == Read || f.Class == Write && f.Copies)
 }
 
+// verb reports whether operand i is known to be one of names.
+func (f *Facts) verb(i int, names ...string) bool {
+	return i < len(f.Args.Operands) && slices.ContainsFunc(names, f.Args.Operands[i].Is)
+}
+
 func (f *Facts) raise(c Class) {
 	f.raisedToRun = f.raisedToRun || c == Run
 	if c.rank() > f.Class.rank() {
@@ -142,6 +155,15 @@ func (f *Facts) start(words []argv.Word) { f.startAs(Certain, words) }
 func (f *Facts) startAs(kind Kind, words []argv.Word) {
 	if len(words) > 0 {
 		f.Commands = append(f.Commands, Inner{words, kind})
+	}
+}
+
+func (f *Facts) also(operands ...argv.Operand) { f.Also = append(f.Also, operands) }
+
+// implies adds options that the arguments amount to, so that rules find them.
+func (f *Facts) implies(names ...string) {
+	for _, name := range names {
+		f.Args.Options = append(f.Args.Options, argv.Option{Name: name})
 	}
 }
 

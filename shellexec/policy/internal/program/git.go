@@ -16,12 +16,16 @@ var gitTools = []entry{{
 	sub: map[string]string{
 		"push": `-f,--force --force-with-lease? -d,--delete -u,--set-upstream -n,--dry-run -o,--push-option= --repo=
 			--exec,--receive-pack=! --mirror --no-verify -q,--quiet -v,--verbose`,
-		"fetch pull ls-remote": "-f,--force -p,--prune --upload-pack=! --depth= --set-upstream -q,--quiet",
-		"clone":                "-u,--upload-pack=! -b,--branch= -c,--config= --depth= -q,--quiet",
+		"fetch pull ls-remote": `-f,--force -p,--prune --upload-pack=! --depth= --deepen= --shallow-since= --shallow-exclude=
+			--set-upstream -q,--quiet --all --multiple --recurse-submodules? --refmap= --filter= --negotiation-tip= --sort=
+			-o,--server-option= -s,--strategy= -X,--strategy-option=`,
+		"clone": `-u,--upload-pack=! -b,--branch= -c,--config= --depth= -q,--quiet -o,--origin= -j,--jobs= --template=<
+			--reference=< --reference-if-able=< --separate-git-dir=> --shallow-since= --shallow-exclude= --filter= --revision=
+			--ref-format= --server-option= --bundle-uri= --recursive,--recurse-submodules?`,
 		"commit": `-m,--message= -F,--file=< -a,--all -n,--no-verify --amend -C,--reuse-message= -c= --author= --date=
 			-S,--gpg-sign? -u,--untracked-files? -q,--quiet -s,--signoff`,
 		"init":         "-b,--initial-branch= --template=<",
-		"add":          "-A,--all -f,--force -u,--update -p,--patch -n,--dry-run",
+		"add":          "-A,--no-ignore-removal,--all -f,--force -u,--update -p,--patch -n,--dry-run",
 		"rm mv":        "-f,--force -n,--dry-run",
 		"clean":        "-f,--force -n,--dry-run -e,--exclude= -q,--quiet",
 		"reset":        "--hard --soft --mixed -q,--quiet",
@@ -41,7 +45,7 @@ var gitTools = []entry{{
 		"branch": `-d,--delete -D -m,--move -M -c,--copy -C -f,--force -u,--set-upstream-to= --unset-upstream -t,--track?
 			--no-track --edit-description -l,--list -a,--all -r,--remotes --contains= --merged= --no-merged= --points-at=
 			--sort= --format= -v,--verbose -q,--quiet`,
-		"config": `-l,--list -e,--edit --get --get-all --get-regexp --unset --unset-all --add --replace-all --remove-section
+		"config": `-l,--list -e,--edit --get --get-all --get-regexp --get-urlmatch --get-color --unset --unset-all --add --replace-all --remove-section
 			--rename-section -f,--file=< -t,--type= --default= --global --local --system`,
 		"filter-branch": `--setup=! --env-filter=! --tree-filter=! --index-filter=! --parent-filter=! --msg-filter=!
 			--commit-filter=! --tag-name-filter=!`,
@@ -53,12 +57,16 @@ var gitTools = []entry{{
 			verify-tag, verify-pack, show-index, check-mailmap, archive, reflog $, reflog show, branch $, branch --list, tag $, tag --list, stash list, stash show,
 			remote $, remote show $, remote get-url, worktree list, submodule $, submodule status, notes list, notes show, symbolic-ref * $,
 			config * $, config get, config list, config --list, config --get, config --get-all, config --get-regexp,
-			sparse-checkout list, lfs ls-files, lfs status, clean --dry-run`,
+			config --get-urlmatch, config --get-color, sparse-checkout list, lfs ls-files, lfs status, lfs env, lfs version,
+			clean --dry-run, remote show * -n, submodule summary, notes $, bisect log, fsck, hash-object, patch-id, stripspace,
+			apply --check, apply --stat, apply --numstat, bundle verify, bundle list-heads, column, get-tar-commit-id, fmt-merge-msg`,
 		Write: `init, add, commit, checkout, switch, restore, reset, rm, mv, clean, stash, merge, rebase, cherry-pick, revert,
-			apply, am, format-patch, tag, branch, bisect, worktree, notes, reflog, gc, prune, repack, pack-refs, fsck, bundle,
-			update-index, update-ref, symbolic-ref, hash-object, write-tree, read-tree, commit-tree, mktree, mktag, merge-file,
-			merge-tree, checkout-index, rerere, replace, stripspace, patch-id, interpret-trailers, submodule foreach,
-			fast-export, fast-import, lfs track, lfs untrack, symbolic-ref --delete, symbolic-ref -d`,
+			apply, am, format-patch, tag, branch, bisect, worktree, notes, reflog, gc, prune, repack, pack-refs, fsck --lost-found, bundle,
+			update-index, update-ref, symbolic-ref, hash-object -w, write-tree, read-tree, commit-tree, mktree, mktag, merge-file,
+			merge-tree, checkout-index, rerere, replace, interpret-trailers, submodule foreach,
+			fast-export, fast-import, lfs track, lfs untrack, symbolic-ref --delete, symbolic-ref -d, apply --apply,
+			branch --delete *, branch -D *, subtree split, subtree merge, replay, mailinfo, mailsplit, bugreport, index-pack,
+			pack-objects, unpack-objects, unpack-file, prune-packed, commit-graph, multi-pack-index, update-server-info`,
 		Run: "difftool, mergetool, filter-branch, hook",
 		GitConfig: `config, config edit $, config --edit, config --unset, config --unset-all, config --remove-section, remote,
 			branch -m, branch -M, branch -c, branch -C, branch --set-upstream-to=*, branch --unset-upstream, branch --track,
@@ -71,9 +79,14 @@ var gitTools = []entry{{
 
 var (
 	// gitInert matches settings that neither name a command nor load more settings.
-	gitInert = lazyre.New(`^((user|author|committer|color|advice|log|status|grep|column|i18n|gc|pack|safe|commit|tag|rebase|pull|push|format|blame|apply)\.\w+|color\..*|` +
-		`init\.defaultbranch|core\.(quotepath|autocrlf|eol|safecrlf|filemode|ignorecase|abbrev|whitespace|longpaths|symlinks|commentchar|untrackedcache|preloadindex)|` +
-		`diff\.(renames|noprefix|algorithm|context|mnemonicprefix|colormoved|renamelimit|submodule|ignoresubmodules|relative)|merge\.(ff|conflictstyle|renames))$`)
+	gitInert = lazyre.New(`^((user|author|committer|color|advice|log|status|grep|column|i18n|gc|pack|safe|commit|tag|rebase|pull|push|format|blame|apply|` +
+		`am|branch|checkout|clean|feature|fetch|index|maintenance|notes|rerere|stash|submodule)\.\w+|color\..*|protocol\.file\.allow|` +
+		`init\.defaultbranch|core\.(quotepath|autocrlf|eol|safecrlf|filemode|ignorecase|abbrev|whitespace|longpaths|symlinks|commentchar|untrackedcache|preloadindex|` +
+		`excludesfile|compression)|` +
+		`diff\.(renames|noprefix|algorithm|context|mnemonicprefix|colormoved|renamelimit|submodule|ignoresubmodules|relative|` +
+		`wserrorhighlight|indentheuristic|interhunkcontext)|merge\.(ff|conflictstyle|renames|renamelimit|autostash|log|stat))$`)
+	// gitPath matches the start of a repository's address that git takes for a path.
+	gitPath = lazyre.New(`^(\.{0,2}/|file:///)`)
 	// gitCommand matches settings whose value is a command line.
 	gitCommand = lazyre.New(`^(core\.(pager|editor|sshcommand|fsmonitor|askpass)|sequence\.editor|diff\.external|pager\..*|.*\.(textconv|command|cmd|driver|clean|smudge|process|program))$`)
 )
@@ -94,24 +107,26 @@ func git(f *Facts) {
 	if len(a.Operands) == 0 {
 		return
 	}
-	verb := func(i int, names ...string) bool {
-		return i < len(a.Operands) && !a.Operands[i].Open && slices.Contains(names, a.Operands[i].Text)
-	}
 	switch {
-	case verb(0, "bisect") && verb(1, "run"):
+	case f.verb(0, "bisect") && f.verb(1, "run"):
 		f.start(a.Rest(2))
-	case verb(0, "submodule") && verb(1, "foreach"):
+	case f.verb(0, "submodule") && f.verb(1, "foreach"):
 		f.Scripts = append(f.Scripts, argv.Join(a.Rest(2)))
-	case verb(0, "submodule") && verb(1, "add", "update"):
+	case f.verb(0, "submodule") && f.verb(1, "add", "update"):
 		f.GitConfig = true
-	case verb(0, "push", "pull", "fetch"):
+	case f.verb(0, "push", "pull", "fetch"):
 		f.GitConfig = a.Has("--set-upstream")
 		// A refspec with a plus sign is forced.
 		if slices.ContainsFunc(a.Operands, func(o argv.Operand) bool { return strings.HasPrefix(o.Text, "+") }) {
-			a.Options = append(a.Options, argv.Option{Name: "--force"})
+			f.implies("--force")
 		}
-	case verb(0, "branch") && a.Has("-D"):
-		a.Options = append(a.Options, argv.Option{Name: "--delete"}, argv.Option{Name: "--force"})
+	case f.verb(0, "branch") && a.Has("-D"):
+		f.implies("--delete", "--force")
+	case f.verb(0, "branch") && a.Has("--delete") && a.Has("--force"):
+		f.implies("-D")
+	}
+	if f.Class == Network && readsLocalRepository(f) {
+		localTransfer(f)
 	}
 	if f.Class == GitConfig && a.Has("--no-track") && !a.Has("--move", "-M") {
 		f.Class = Write
@@ -120,6 +135,43 @@ func git(f *Facts) {
 		f.MayWrite = true
 	}
 	f.use(Mentions, a.Operands[1:])
+}
+
+// readsLocalRepository reports whether a clone, fetch, pull or ls-remote names
+// its source by a path, and no other. A push is left out: it changes another repository.
+func readsLocalRepository(f *Facts) bool {
+	a := f.Args
+	if stray, _ := a.Stray(); stray.Final || len(a.Operands) < 2 || !f.verb(0, "clone", "fetch", "pull", "ls-remote") ||
+		a.Has("--recurse-submodules", "--bundle-uri", "--all", "--multiple") {
+		return false
+	}
+	source := a.Operands[1].Word
+	if source.Is(".") || source.Is("..") || gitPath().MatchString(source.Text) {
+		return true
+	}
+	// Only clone has no remotes that a bare name could mean. "host:path" is for ssh.
+	return f.verb(0, "clone") && !source.Open && !strings.Contains(source.Text, ":")
+}
+
+// localTransfer says what a command does that [readsLocalRepository].
+func localTransfer(f *Facts) {
+	ops := f.Args.Operands
+	source := ops[1].Word
+	source.Text = strings.TrimPrefix(source.Text, "file://")
+	f.path(source, Reads)
+	switch {
+	case f.GitConfig:
+		f.Class = GitConfig
+	case f.raisedToRun:
+		f.Class = Run
+	case f.verb(0, "ls-remote"):
+		f.Class = Read
+	default:
+		f.Class = Write
+	}
+	if f.verb(0, "clone") {
+		f.use(Writes, ops[2:])
+	}
 }
 
 // gitSetting reads the value of "git -c".
@@ -135,7 +187,7 @@ func gitSetting(f *Facts, setting argv.Word) {
 		if a.Value.Open || !variable.Inert(a.Value.Text) {
 			f.Scripts = append(f.Scripts, a.Value)
 		}
-	case key == "core.hookspath" && a.Value.Is("/dev/null"):
+	case key == "core.hookspath" && (a.Value.Is("/dev/null") || a.Value.Is("")):
 	case strings.HasPrefix(key, "alias.") && !a.Value.Open:
 		line, shell := strings.CutPrefix(a.Value.Text, "!")
 		if !shell {

@@ -10,12 +10,13 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/sinkguard/sinkguard/internal/lazyre"
 	"github.com/sinkguard/sinkguard/shellexec/policy/internal/argv"
 )
 
 // entry is one row of the tables.
 type entry struct {
-	names   string // separated by spaces
+	names   string // separated by spaces; "llvm-*" takes in a family
 	class   Class  // when no case matches
 	options string // see [argv.Declare]
 	style   style
@@ -106,8 +107,8 @@ func (e entry) compile() *Program {
 	return p
 }
 
-// Lookup returns what is known of the program with a base name. A version or a
-// file system after the name, as in python3.12 or mkfs.ext4, makes no difference.
+// Lookup returns what is known of the program with a base name. A version, a
+// file system or a target, as in python3.12 or mkfs.ext4, makes no difference.
 func Lookup(name string) *Program {
 	all := programs()
 	if p := all[name]; p != nil {
@@ -119,8 +120,17 @@ func Lookup(name string) *Program {
 	if p := all[Unversioned(name)]; p != nil {
 		return p()
 	}
+	if family, _, ok := strings.Cut(name, "-"); ok && all[family+"-*"] != nil {
+		return all[family+"-*"]()
+	}
+	if m := crossTool().FindStringSubmatch(name); m != nil {
+		return all[m[1]]()
+	}
 	return unknown
 }
+
+// crossTool matches a compiler or one of its tools behind a target, as in aarch64-linux-gnu-gcc-12.
+var crossTool = lazyre.New(`^(?:\w+-){2,4}(gcc|g\+\+|cc|c\+\+|cpp|clang|gfortran|as|ld|ar|nm|ranlib|strip|size|objcopy|objdump|readelf|addr2line|gdb|gcov)(?:-[\d.]+)?$`)
 
 // Unversioned returns "python" for "python3.12". It leaves other names as they
 // are, unless they are of a tool that comes in versions: "test1" is not test.
@@ -143,7 +153,7 @@ func (p *Program) Inspect(name string, args []argv.Word) *Facts {
 		f.startAs(Likely, append(argv.Literal("git", verb), args...))
 	}
 	p.classify(f, name)
-	if (f.Class == Network || f.Class == Install || f.Class == Unknown && p != unknown) && len(args) == 1 && (args[0].Is("--version") || args[0].Is("--help")) {
+	if (f.Class == Network || f.Class == Install || f.Class == Unknown && p != unknown) && f.asksForHelp() {
 		f.Class = Run
 	}
 	for _, o := range f.Args.Options {
@@ -158,6 +168,18 @@ func (p *Program) Inspect(name string, args []argv.Word) *Facts {
 		f.use(Mentions, f.Args.Operands)
 	}
 	return f
+}
+
+// asksForHelp reports whether the command is "PROGRAM --version", or
+// "PROGRAM --help" with at most the subcommand that gave it its class.
+func (f *Facts) asksForHelp() bool {
+	switch words := f.Args.Words; len(words) {
+	case 1:
+		return words[0].Is("--version") || words[0].Is("--help")
+	case 2:
+		return f.Size == 1 && f.Class != Unknown && !words[0].Open && words[1].Is("--help")
+	}
+	return false
 }
 
 func (p *Program) classify(f *Facts, name string) {

@@ -158,39 +158,3 @@ func fd(f *Facts) {
 		f.use(Lists, operands[1:])
 	}
 }
-
-func jq(f *Facts) {
-	for _, o := range f.Args.Options {
-		if o.Name == "--slurpfile" || o.Name == "--rawfile" {
-			f.path(f.Args.Words[o.End-1], Reads)
-		}
-	}
-	if f.Args.Has("--args", "--jsonargs") {
-		afterText(Mentions, "--from-file")(f)
-	} else {
-		afterText(Reads, "--from-file")(f)
-	}
-}
-
-func dd(f *Facts) {
-	for _, o := range f.Args.Operands {
-		switch a, _ := assignment(o.Word); a.Name.Text {
-		case "if":
-			f.path(a.Value, Reads)
-		case "of":
-			f.path(a.Value, Writes)
-		}
-	}
-}
-
-func tar(f *Facts) {
-	if o := f.Args.Find("--file"); o != nil && f.Args.Has("--create") {
-		f.path(o.Value, Writes)
-	}
-	for _, o := range f.Args.Options {
-		if o.Name == "--checkpoint-action" && (o.Value.Open || strings.HasPrefix(o.Value.Text, "exec")) {
-			f.Opaque = "its checkpoint action runs a command"
-		}
-	}
-	f.use(Mentions, f.Args.Operands)
-}

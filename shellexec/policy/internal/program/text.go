@@ -11,10 +11,12 @@ var textTools = []entry{
 	{names: "cat", class: Read, inspect: cat},
 	{names: `tac rev more zcat bzcat xzcat zstdcat cmp comm sum cksum b2sum sha3sum md5 md5sum shasum sha1sum sha224sum
 		sha256sum sha384sum sha512sum base32 basenc strings od hexdump hd tsort fmt fold expand unexpand pr col
-		colrm colordiff diff3 look readelf objdump nm size c++filt zipinfo tokei zless zdiff zcmp`, class: Read, inspect: each(Reads)},
+		colrm colordiff diff3 look readelf objdump nm size c++filt zipinfo tokei zless zdiff zcmp wdiff interdiff
+		lsdiff`, class: Read, inspect: each(Reads)},
 	{names: `basename dirname seq yes sleep expr factor numfmt tr cal uname whoami id groups logname tty nproc printenv
 		which whereis whatis locale getconf getent uptime free ps pgrep pidof pstree lsof lscpu lsb_release sw_vers tput
-		clear top who w users apropos uuidgen bc realpath readlink df sync getopt ss netstat vmstat`, class: Read, inspect: noPaths},
+		clear top who w users apropos uuidgen bc realpath readlink df sync getopt ss netstat vmstat findmnt
+		mountpoint lsblk`, class: Read, inspect: noPaths},
 	{names: "date", class: Read, options: "-d,--date= -f,--file=< -r,--reference=< -I,--iso-8601? -s,--set=", inspect: noPaths,
 		cases: map[Class]string{Admin: "--set=*"}},
 	{names: "man", class: Read, options: "-P,--pager=! -H,--html?!"},
@@ -47,7 +49,7 @@ var textTools = []entry{
 	{names: "sort", class: Read, style: complete, inspect: each(Reads),
 		options: `-k,--key= -t,--field-separator= -S,--buffer-size= -o,--output=> -T,--temporary-directory=> --parallel=
 			--compress-program=^ --files0-from=< --random-source=< -r,--reverse -u,--unique -n,--numeric-sort --check?`},
-	{names: "grep egrep fgrep zgrep bzgrep xzgrep", class: Read, inspect: afterText(Reads, "--regexp", "--file"),
+	{names: "grep egrep fgrep zgrep bzgrep xzgrep zipgrep", class: Read, inspect: afterText(Reads, "--regexp", "--file"),
 		options: `-e,--regexp= -f,--file=< -A,--after-context= -B,--before-context= -C,--context= -m,--max-count= -d= -D=
 			--include= --exclude= --exclude-dir= --exclude-from=< -r,--recursive -i,--ignore-case -v,--invert-match
 			-n,--line-number -l,--files-with-matches -E,--extended-regexp -F,--fixed-strings -c,--count`},
@@ -55,6 +57,7 @@ var textTools = []entry{
 		options: `-e,--regexp= -f,--file=< -A,--after-context= -B,--before-context= -C,--context= -m,--max-count= -g,--glob=
 			--iglob= -t,--type= -T,--type-not= --type-add= -r,--replace= -j,--threads= -M,--max-columns= -d,--max-depth=
 			-E,--encoding= --color= --colors= --sort= --sortr= --ignore --ignore-file=< --files --pre=^ --pre-glob=
+			--max-filesize= --engine= --context-separator= --field-match-separator= --path-separator= --type-clear=
 			--hostname-bin=^ -i,--ignore-case -n,--line-number -l,--files-with-matches -c,--count`},
 	{names: "ag ack", class: Read, options: "--pager=!", inspect: afterText(Reads)},
 	{names: "jq gojq", class: Read, style: complete, inspect: jq,
@@ -68,6 +71,7 @@ var textTools = []entry{
 	{names: "find gfind", class: Read, style: singleDash, inspect: find},
 	{names: "fd fdfind", class: Read, style: complete, inspect: fd,
 		options: `-e,--extension= -t,--type= -d,--max-depth= --min-depth= -E,--exclude= -S,--size= -c,--color= -j,--threads=
+			--changed-within,--newer= --changed-before,--older= --max-results= --exact-depth= --format= --and=
 			-o,--owner= -C,--base-directory=/ --search-path=< --ignore --ignore-file=< -x,--exec? -X,--exec-batch? -H,--hidden`},
 }
 
@@ -91,15 +95,13 @@ var fileTools = []entry{
 	{names: "dd", class: Write, inspect: dd},
 	{names: "split csplit", class: Write, options: "--filter=! -l,--lines= -b,--bytes= -n,--number= -a=", inspect: inOut},
 	{names: "patch", class: Write, options: "-p,--strip= -i,--input=< -o,--output=> -d,--directory=/ -r,--reject-file=>", inspect: each(Writes)},
-	{names: "gzip gunzip bzip2 bunzip2 xz unxz zstd unzstd lz4 compress uncompress", class: Write,
+	{names: "gzip gunzip bzip2 bunzip2 xz unxz zstd unzstd lz4 lzma unlzma pigz brotli compress uncompress", class: Write,
 		options: "-c,--to-stdout,--stdout -l,--list -t,--test -o=> -S,--suffix=", cases: map[Class]string{Read: "--stdout, --list, --test"}},
 	{names: "zip", class: Write, options: "--unzip-command=!"},
-	{names: "unzip", class: Write, options: "-d=> -P=", cases: map[Class]string{Read: "-l, -p, -t"}},
-	{names: "7z 7za ar cpio", class: Write},
-	{names: "tar gtar bsdtar", class: Write, cases: map[Class]string{Read: "--list, tf, t[vzjJ]f, t[vzjJ][vzjJ]f", Write: "--create, --extract, -r, -u"},
-		options: `-t,--list -x,--extract -c,--create -f,--file=< -C,--directory=/ -I,--use-compress-program=! --to-command=!
-			--rsh-command=^ -F,--new-volume-script,--info-script=! --checkpoint? --checkpoint-action= --index-file=> --exclude=`,
-		inspect: tar},
+	{names: "unzip", class: Write, options: "-d=> -P=", cases: map[Class]string{Read: "-l, -p, -t, -v, -Z"}},
+	{names: "7z 7za ar cpio unrar", class: Write},
+	{names: "tar gtar bsdtar", class: Write, options: tarOptions, inspect: tar,
+		cases: map[Class]string{Read: "--list, tf, t[vzjJ]f, t[vzjJ][vzjJ]f", Write: "--create, --extract, -r, -u"}},
 	{names: "rsync", class: Write, options: "-e,--rsh=! --exclude= --include=", inspect: toLast(Reads),
 		cases: map[Class]string{Network: "*:*, * *:*, * * *:*"}},
 }
@@ -113,4 +115,28 @@ func cat(f *Facts) {
 func tee(f *Facts) {
 	f.Copies = true
 	f.use(Saves, f.Args.Operands)
+}
+
+func jq(f *Facts) {
+	for _, o := range f.Args.Options {
+		if o.Name == "--slurpfile" || o.Name == "--rawfile" {
+			f.path(f.Args.Words[o.End-1], Reads)
+		}
+	}
+	if f.Args.Has("--args", "--jsonargs") {
+		afterText(Mentions, "--from-file")(f)
+	} else {
+		afterText(Reads, "--from-file")(f)
+	}
+}
+
+func dd(f *Facts) {
+	for _, o := range f.Args.Operands {
+		switch a, _ := assignment(o.Word); a.Name.Text {
+		case "if":
+			f.path(a.Value, Reads)
+		case "of":
+			f.path(a.Value, Writes)
+		}
+	}
 }

@@ -1,0 +1,169 @@
+package program
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/sinkguard/sinkguard/shellexec/policy/internal/argv"
+)
+
+// This file follows development tools to the programs that they run.
+
+// python follows "-m module" to the command of that name.
+func python(f *Facts) {
+	o := f.Args.Find("-m", "-c")
+	if o != nil {
+		// A later -m is the module's own, and must not satisfy a rule.
+		end := o.End
+		f.Args.Options = slices.DeleteFunc(f.Args.Options, func(later argv.Option) bool { return later.Name == "-m" && later.End > end })
+	}
+	switch {
+	case o == nil:
+		// A script may be a tool's launcher, as in "python /usr/bin/pip install".
+		if rest := f.Args.Rest(0); len(rest) > 0 && !rest[0].Open {
+			f.startAs(Namesake, rest)
+		}
+	case o.Name == "-m":
+		f.startModule(o)
+	}
+}
+
+// coverage follows "coverage run -m module".
+func coverage(f *Facts) {
+	f.use(Mentions, f.Args.Operands)
+	if o := f.Args.Find("--module"); o != nil && f.verb(0, "run") {
+		f.startModule(o)
+	}
+}
+
+func (f *Facts) startModule(o *argv.Option) {
+	module := o.Value
+	module.Text = strings.TrimSuffix(strings.TrimSuffix(module.Text, ".__main__"), "._internal")
+	f.startAs(Namesake, append([]argv.Word{module}, f.Args.Words[o.End:]...))
+}
+
+// startTool starts the tool that words name, less a version such as "@5".
+func (f *Facts) startTool(words []argv.Word) {
+	if len(words) == 0 {
+		return
+	}
+	if at := strings.LastIndexByte(words[0].Text, '@'); at > 0 {
+		words = slices.Clone(words)
+		words[0].Text = words[0].Text[:at]
+	}
+	f.startAs(Likely, words)
+}
+
+// startFrom starts a command at the nth operand, for a runner whose options are
+// not all declared. An operand that follows an option may be its value, so the
+// command may also start at the next one, or after "--".
+func (f *Facts) startFrom(n int) {
+	a := f.Args
+	for i := n; i < len(a.Operands); i++ {
+		f.startTool(a.Rest(i))
+		if at := a.Operands[i].Index; at == 0 || !strings.HasPrefix(a.Words[at-1].Text, "-") || a.Words[at-1].Is("--") {
+			break
+		}
+	}
+}
+
+// subRuns follows a subcommand that runs a program in a project's environment.
+func subRuns(f *Facts) {
+	switch {
+	case f.verb(0, "run", "exec", "x", "dlx"):
+		f.startFrom(1)
+	case f.verb(0, "tool") && f.verb(1, "run"):
+		f.startFrom(2)
+	}
+}
+
+// mise reads "mise exec [TOOL@VERSION...] -- COMMAND".
+func mise(f *Facts) {
+	if i := slices.IndexFunc(f.Args.Words, func(w argv.Word) bool { return w.Is("--") }); i >= 0 && f.verb(0, "exec", "x") {
+		f.startAs(Likely, f.Args.Words[i+1:])
+	} else {
+		subRuns(f)
+	}
+}
+
+// measures follows a tool that runs the command after its first n operands, to watch it.
+func measures(n int) func(*Facts) {
+	return func(f *Facts) {
+		f.use(Mentions, f.Args.Operands)
+		f.startFrom(n)
+	}
+}
+
+// eachLine follows a tool whose operands are command lines, as far as their first command.
+func eachLine(f *Facts) {
+	for _, o := range f.Args.Operands {
+		if !o.Open {
+			f.startAs(Likely, argv.Literal(strings.Fields(o.Text)...))
+		}
+	}
+}
+
+func npm(f *Facts) {
+	if f.verb(0, "run") {
+		return // it names a script of the project, not a program
+	}
+	subRuns(f)
+	if ops := f.Args.Operands; f.verb(0, "exec", "x") && len(ops) > 1 && !ops[1].Open && !f.Args.Has("--package") {
+		f.Local = ops[1].Text
+	}
+}
+
+// yarn is npm for the tools whose "run" may be left out.
+func yarn(f *Facts) {
+	npm(f)
+	switch ops := f.Args.Operands; {
+	case f.verb(0, "run", "npm"):
+		f.also(ops[1:]...)
+	case len(ops) > 0 && f.Class == Run:
+		f.also(append([]argv.Operand{{Word: argv.Word{Text: "run"}}}, ops...)...)
+	}
+}
+
+func npx(f *Facts) {
+	rest := f.Args.Rest(0)
+	if f.Args.Has("--offline") || len(rest) == 0 && len(f.Scripts) == 0 {
+		f.Class = Run
+	}
+	if len(rest) > 0 && !rest[0].Open && !f.Args.Has("--package") {
+		f.Local = rest[0].Text
+	}
+	f.startTool(rest)
+}
+
+func uvx(f *Facts) { f.startTool(f.Args.Rest(0)) }
+
+func goTool(f *Facts) {
+	// "go run ./cmd/name" is as good as running name.
+	if rest := f.Args.Rest(1); len(rest) > 0 && f.verb(0, "run") && !rest[0].Open {
+		if name, _, _ := strings.Cut(rest[0].Text, "@"); strings.HasSuffix(strings.TrimSuffix(name, "/"), "/sinkguard") {
+			f.startAs(Likely, append(argv.Literal("sinkguard"), rest[1:]...))
+		}
+	}
+}
+
+// targets reads each target of a build tool as if it were the first.
+func targets(f *Facts) {
+	ops := f.Args.Operands
+	f.use(Mentions, ops)
+	for i := 1; i < len(ops); i++ {
+		f.also(ops[i])
+	}
+}
+
+func rustup(f *Facts) {
+	if f.verb(0, "run") {
+		f.startAs(Likely, f.Args.Rest(2))
+	}
+}
+
+// cargo drops a leading +toolchain, so that rules find the subcommand.
+func cargo(f *Facts) {
+	if words := f.Args.Words; len(words) > 0 && strings.HasPrefix(words[0].Text, "+") {
+		f.startAs(Likely, append(argv.Literal("cargo"), words[1:]...))
+	}
+}
