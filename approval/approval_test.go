@@ -1,6 +1,7 @@
 package approval_test
 
 import (
+	"context"
 	"fmt"
 	"strings"
 	"testing"
@@ -28,6 +29,23 @@ func ExampleQuestion_String() {
 	//   - git push: It publishes commits. (rule: git push)
 	// Yes also grants:
 	//   - The network, for this call.
+}
+
+// An approver that lets fetches through and says no to the rest.
+func ExampleApprover() {
+	var approve approval.Approver = func(_ context.Context, q approval.Question) (approval.Answer, error) {
+		for _, part := range q.Parts {
+			if part.Rule != "git fetch" {
+				return approval.No, nil
+			}
+		}
+		return approval.Once, nil
+	}
+	fmt.Println(approve(context.Background(), approval.Question{
+		Command: "git fetch && git push",
+		Parts:   []approval.Part{{Command: "git fetch", Rule: "git fetch"}, {Command: "git push", Rule: "git push"}},
+	}))
+	// Output: no <nil>
 }
 
 func TestNoFieldCanPassForAnotherLine(t *testing.T) {

@@ -140,19 +140,19 @@ func TestGitGrants(t *testing.T) {
 func TestSessionExtrasDoNotGoToAStandIn(t *testing.T) {
 	p := newPerson(t, approval.Session)
 	p.run("npm install", 1, "online\n")
-	p.run("git init -q; cp probe npm; cp probe git; echo './probe >&2' > helper; chmod +x helper", 0, "")
-	p.run("git ls-remote .", 1, "")
+	p.run("git init -q; git init -q lib; cp probe npm; cp probe git; echo './probe >&2' > helper; chmod +x helper", 0, "")
+	p.run("git ls-remote lib", 1, "")
 	p.answer = approval.No
-	p.run(`git ls-remote "$(echo .)"`, 0, "")
+	p.run(`git ls-remote "$(echo lib)"`, 0, "")
 	for _, script := range []string{
-		"./npm install", "env ./git ls-remote", "git --git-dir=other ls-remote .", "git -c core.hooksPath=. ls-remote .",
-		"Npm_Config_Script_Shell=./probe npm install", "OPENSSL_CONF=my.cnf git ls-remote .",
+		"./npm install", "env ./git ls-remote", "git --git-dir=other ls-remote lib", "git -c core.hooksPath=. ls-remote lib",
+		"Npm_Config_Script_Shell=./probe npm install", "OPENSSL_CONF=my.cnf git ls-remote lib",
 	} {
 		p.run(script, 1, "APPROVAL_REQUIRED")
 	}
 
 	// Only expansion shows this one, so it stops, and asks when it is sent again.
-	const hidden = "git ls-remote $(echo --upload-pack=./helper) . 2>&1 | grep line"
+	const hidden = "git ls-remote $(echo --upload-pack=./helper) lib 2>&1 | grep line"
 	p.run(hidden, 0, "APPROVAL_REQUIRED")
 	p.answer = approval.Once
 	p.run(hidden, 1, "online\n")

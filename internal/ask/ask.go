@@ -7,11 +7,8 @@ package ask
 
 import (
 	"context"
-	"crypto/sha256"
 	"errors"
-	"fmt"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/mark3labs/mcp-go/mcp"
@@ -170,64 +167,12 @@ func (d *Desk) Ask(ctx context.Context, request mcp.CallToolRequest, q approval.
 	return Outcome{Answer: answer, Via: via, Audit: answer.String() + " by " + via}
 }
 
-// wait runs an approver in one of the session's places for open questions.
-func (d *Desk) wait(ctx context.Context, session string, q approval.Question, approver approval.Approver) (approval.Answer, error) {
-	if !d.open.enter(session, d.MaxOpen) {
-		return approval.No, errBusy
-	}
-	defer d.open.leave(session)
-	ctx, cancel := context.WithTimeout(ctx, answerTime)
-	defer cancel()
-	answer, err := approver(ctx, q)
-	return answer, errors.Join(err, ctx.Err())
-}
-
-// openQuestions counts the calls that wait for an answer.
-type openQuestions struct {
-	mu        sync.Mutex
-	bySession map[string]int
-}
-
-func (o *openQuestions) enter(session string, limit int) bool {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	if o.bySession[session] >= limit {
-		return false
-	}
-	if o.bySession == nil {
-		o.bySession = map[string]int{}
-	}
-	o.bySession[session]++
-	return true
-}
-
-func (o *openQuestions) leave(session string) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	if o.bySession[session]--; o.bySession[session] == 0 {
-		delete(o.bySession, session)
-	}
-}
-
 // SessionID returns the id of the MCP session of ctx, or "" if it has none.
 func SessionID(ctx context.Context) string {
 	if session := server.ClientSessionFromContext(ctx); session != nil {
 		return session.SessionID()
 	}
 	return ""
-}
-
-// Key returns a digest of all that an answer to q is bound to.
-func Key(request mcp.CallToolRequest, q approval.Question) string {
-	var arguments []byte
-	if q.Tool != "" {
-		arguments = canonicalArguments(request)
-	}
-	// %q keeps the fields apart, and bytes that are not UTF-8 distinct.
-	hash := sha256.New()
-	_, _ = fmt.Fprintf(hash, "%q %q %q %q %q %q %q ", q.Command, q.Dir, q.Workspace, q.Server, q.Tool, q.Parts, q.Extras)
-	hash.Write(arguments)
-	return fmt.Sprintf("%x", hash.Sum(nil))
 }
 
 // Issued reports whether a requestState claims to come from this desk, and so

@@ -2,6 +2,7 @@ package policy
 
 import (
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/sinkguard/sinkguard/internal/workspace"
@@ -84,12 +85,15 @@ func (j *judge) decide(c call, t target, facts *program.Facts) finding {
 // permit applies the profile, the user's allow rules and the default.
 func (j *judge) permit(c call, t target, facts *program.Facts) finding {
 	form := j.form(c, t, facts)
-	allowed, match := bestMatch(j.allow, t, facts.Args, false)
+	named := t
 	if c.kind != program.Certain || t.place == inWorkspace && form.Class > program.Run {
 		// What restricts a program by its name alone is lifted by that name too.
-		allowed, match = bestMatch(j.allow, target{name: t.name, path: t.path}, facts.Args, false)
+		named.place = installed
 	}
-	lifts := func(size int) bool { return match == argv.Yes && allowed.size >= size }
+	allowed, match := bestMatch(j.allow, named, facts.Args, false)
+	lifted := func(c program.Case) bool {
+		return slices.ContainsFunc(j.allow, func(r rule) bool { return r.match(named, facts.Args, false) == argv.Yes && r.outranks(c) })
+	}
 
 	v := j.verdict(t.name, form.Class)
 	if j.profile.pipesOnly && t.place != installed {
@@ -101,12 +105,12 @@ func (j *judge) permit(c call, t target, facts *program.Facts) finding {
 		return finding{} // the program that starts it has had that verdict
 	}
 	if form.Class == program.Run && v == Ask {
-		form.Size = 0 // whoever allows a tool allows its ordinary work
+		form.Size, form.Verb = 0, false // whoever allows a tool allows its ordinary work
 	}
-	if (v == Ask || v == Deny) && !lifts(form.Size) {
+	if (v == Ask || v == Deny) && !lifted(form) {
 		return j.restriction(form, v)
 	}
-	if d := facts.Doubt; d != nil && j.verdict(t.name, d.Class) != "" && !lifts(d.Size) {
+	if d := facts.Doubt; d != nil && j.verdict(t.name, d.Class) != "" && !lifted(*d) {
 		return doubted(d.Name)
 	}
 	switch {

@@ -23,3 +23,32 @@ func Example() {
 	// `git push` uses the network, which needs approval.
 	// Push a new branch instead.
 }
+
+// A word that only expansion gives passes at first, and is judged when the command is about to run.
+func ExamplePolicy_Command() {
+	p, err := policy.New(policy.Config{Root: "/project"})
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(p.Script(`git "$verb"`, "").Verdict)
+	fmt.Println(p.Command(policy.Command{Args: []string{"git", "push"}, Path: "/usr/bin/git"}).Verdict)
+	// Output:
+	// allow
+	// ask
+}
+
+// A command line that another machine runs is judged by the rules alone.
+func ExampleConfig_remote() {
+	p, err := policy.New(policy.Config{
+		Remote: true,
+		Allow:  []policy.Rule{{Pattern: "dumpsys"}, {Pattern: "grep"}, {Pattern: "ls"}},
+	})
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(p.Script("dumpsys battery | grep level", "").Verdict)
+	fmt.Println(p.Script("ls $(reboot)", "").Detail)
+	// Output:
+	// allow
+	// No rule allows `reboot`.
+}

@@ -102,8 +102,10 @@ type ConfigError struct {
 	Err error
 }
 
+// Error returns the key, then the fault.
 func (e *ConfigError) Error() string { return e.Key + ": " + e.Err.Error() }
 
+// Unwrap returns Err.
 func (e *ConfigError) Unwrap() error { return e.Err }
 
 // New builds a policy. A fault in the config is a [*ConfigError].

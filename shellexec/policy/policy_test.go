@@ -348,6 +348,11 @@ func TestLimits(t *testing.T) {
 	}
 }
 
+func TestACommandBehindTooManyOptionsAsks(t *testing.T) {
+	script := "uv run" + strings.Repeat(" --a x@1", 40) + " demo"
+	expect(t, script, build(t, Config{Root: "/project", Deny: rules("demo")}).Script(script, ""), "ask")
+}
+
 func TestManyExpandedArguments(t *testing.T) {
 	args := strings.Fields("rm" + strings.Repeat(" a/b/c/d/e/f/g/h/i/j/k/l/m/n/o", 20_000))
 	expect(t, "rm *", build(t, Config{Root: "/project"}).Command(Command{Args: args}), "allow")

@@ -132,6 +132,13 @@ func (r *rule) match(t target, args *argv.Args, wary bool) argv.Match {
 	return p.Match(args, wary)
 }
 
+// outranks reports whether r is at least as specific as a case of the profile.
+// Options do not stand in for a subcommand: "git -C app" says nothing of "git push".
+func (r *rule) outranks(c program.Case) bool {
+	operands, _ := r.args.Size()
+	return r.size >= c.Size && (operands > 0 || !c.Verb)
+}
+
 func (r *rule) covers(t target, wary bool) bool {
 	switch {
 	case r.path == nil:

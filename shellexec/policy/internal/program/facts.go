@@ -72,7 +72,8 @@ type Assignment struct{ Name, Value argv.Word }
 type Case struct {
 	Class Class
 	Name  string
-	Size  int // words after the program's name
+	Size  int  // words after the program's name
+	Verb  bool // one of them is an operand, such as a subcommand
 }
 
 // Facts is what one command does.

@@ -100,7 +100,7 @@ func (e entry) compile() *Program {
 			if exact {
 				rank++
 			}
-			c := Case{class, strings.Join(words, " "), operands + options}
+			c := Case{class, strings.Join(words, " "), operands + options, operands > 0}
 			p.patterns = append(p.patterns, casePattern{c, pattern, 100*rank + class.rank()})
 		}
 	}
@@ -199,7 +199,7 @@ func (p *Program) classify(f *Facts, name string) {
 		}
 	}
 	if rank == 0 && p.style&verbs != 0 && len(f.Args.Operands) > 0 {
-		f.Name, f.Size = name+" "+f.Args.Operands[0].String(), 1
+		f.Name, f.Size, f.Verb = name+" "+f.Args.Operands[0].String(), 1, true
 		f.OpenName = f.Args.Operands[0].Open
 	}
 	for _, d := range doubts {
@@ -218,5 +218,5 @@ func (p *Program) classify(f *Facts, name string) {
 }
 
 func (c *casePattern) named(program string) Case {
-	return Case{c.Class, strings.TrimSpace(program + " " + c.Name), c.Case.Size}
+	return Case{c.Class, strings.TrimSpace(program + " " + c.Name), c.Case.Size, c.Verb}
 }

@@ -54,12 +54,19 @@ func (f *Facts) startTool(words []argv.Word) {
 	f.startAs(Likely, words)
 }
 
+// maxStarts bounds the places at which a runner's command is looked for.
+const maxStarts = 32
+
 // startFrom starts a command at the nth operand, for a runner whose options are
 // not all declared. An operand that follows an option may be its value, so the
 // command may also start at the next one, or after "--".
 func (f *Facts) startFrom(n int) {
 	a := f.Args
 	for i := n; i < len(a.Operands); i++ {
+		if i-n == maxStarts {
+			f.Opaque = "too many options stand before the command"
+			break
+		}
 		f.startTool(a.Rest(i))
 		if at := a.Operands[i].Index; at == 0 || !strings.HasPrefix(a.Words[at-1].Text, "-") || a.Words[at-1].Is("--") {
 			break

@@ -1,0 +1,48 @@
+package ask
+
+import (
+	"context"
+	"errors"
+	"sync"
+
+	"github.com/sinkguard/sinkguard/approval"
+)
+
+// wait runs an approver in one of the session's places for open questions.
+func (d *Desk) wait(ctx context.Context, session string, q approval.Question, approver approval.Approver) (approval.Answer, error) {
+	if !d.open.enter(session, d.MaxOpen) {
+		return approval.No, errBusy
+	}
+	defer d.open.leave(session)
+	ctx, cancel := context.WithTimeout(ctx, answerTime)
+	defer cancel()
+	answer, err := approver(ctx, q)
+	return answer, errors.Join(err, ctx.Err())
+}
+
+// openQuestions counts the calls that wait for an answer.
+type openQuestions struct {
+	mu        sync.Mutex
+	bySession map[string]int
+}
+
+func (o *openQuestions) enter(session string, limit int) bool {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.bySession[session] >= limit {
+		return false
+	}
+	if o.bySession == nil {
+		o.bySession = map[string]int{}
+	}
+	o.bySession[session]++
+	return true
+}
+
+func (o *openQuestions) leave(session string) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.bySession[session]--; o.bySession[session] == 0 {
+		delete(o.bySession, session)
+	}
+}
