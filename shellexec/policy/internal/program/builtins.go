@@ -4,13 +4,15 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sinkguard/sinkguard/internal/lazyre"
 	"github.com/sinkguard/sinkguard/shellexec/policy/internal/argv"
 )
 
 var builtins = []entry{
 	{names: ": break continue return", class: Neutral, inspect: noPaths},
-	{names: `true false echo pwd exit shift set shopt unalias type times wait jobs disown fg bg kill
+	{names: `true false echo pwd exit shift set shopt unalias type times wait jobs disown fg bg
 		umask ulimit dirs help caller history let deactivate`, class: Read, inspect: noPaths},
+	{names: "kill", class: Read, options: "-s,-n,--signal=", inspect: kill},
 	{names: "export declare typeset local readonly", class: Read, style: ordered | complete, inspect: declare},
 	{names: "test [", class: Read, inspect: func(f *Facts) { f.MayWrite = f.Args.Has("-w") }},
 	{names: "unset", class: Read, inspect: func(f *Facts) {
@@ -125,6 +127,20 @@ func alias(f *Facts) {
 		} else if o.Open {
 			f.Scripts = append(f.Scripts, o.Word)
 		}
+	}
+}
+
+// sigkill matches the start of kill's arguments if they name signal 9.
+var sigkill = lazyre.New(`^(-|-[sn] ?|--signal[= ])(9|(?i:(SIG)?KILL)) `)
+
+// kill lets a rule for "kill -9" hold for that signal's other spellings.
+func kill(f *Facts) {
+	var start strings.Builder
+	for _, w := range f.Args.Words[:min(2, len(f.Args.Words))] {
+		start.WriteString(w.String() + " ")
+	}
+	if sigkill().MatchString(start.String()) {
+		f.implies("-9")
 	}
 }
 
