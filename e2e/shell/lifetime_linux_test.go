@@ -210,7 +210,7 @@ func TestManyCallsAtOnce(t *testing.T) {
 // A worker's pipes serve one call after another.
 func TestOutputStaysWithItsCall(t *testing.T) {
 	inTiers(t, allTiers, func(w *world) {
-		w.write("chatter", "#!/bin/sh\nsetsid sh -c 'while :; do echo stray; echo stray >&2; done' &\n")
+		w.write("chatter", "#!/bin/sh\nsetsid yes stray &\nsetsid yes stray >&2 &\n")
 		s := w.serve("allow: [./chatter, python3]")
 		for _, script := range []string{
 			"./chatter", "exec >&- 2>&-", "seq 100000 >&2", python(`import os; os.set_blocking(2, False)`),
