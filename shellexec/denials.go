@@ -220,6 +220,8 @@ func (s *Session) explainPath(path string, writing bool) string {
 		return "" // the file's own mode is the cause
 	case access == workspace.Hidden:
 		return shown + " is hidden from commands, as untracked .env files and the entries of shell.hide are."
+	case access == workspace.Protected && workspace.Within(s.site.MirrorDir, workspace.Resolve(path)):
+		return termtext.Line(s.site.MirrorDir) + " is sinkguard's record of writes (shell.mirror_dir), which commands cannot change. Leave it out."
 	case access == workspace.Protected:
 		return shown + " is read-only, as git's hooks and config, MCP client configs and the entries of shell.protect are. The user must change it."
 	case access == workspace.Readable, access == workspace.Outside && writing:

@@ -30,6 +30,11 @@ func TestMirrorIsNoPartOfAChange(t *testing.T) {
 		if w.tier == "landlock" {
 			w.write("wipe", "#!/bin/sh\nmv logs/mirror gone")
 			w.says(s.ok("./wipe", "").text, "was moved or removed")
+		} else {
+			w.write("wipe", "#!/bin/sh\nrm logs/mirror/f logs/mirror/g")
+			if text := s.fails("./wipe").text; strings.Count(text, "shell.mirror_dir") != 1 {
+				w.Errorf("want one note that names the setting: %s", text)
+			}
 		}
 	})
 }
