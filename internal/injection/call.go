@@ -12,22 +12,26 @@ import (
 	"github.com/sinkguard/sinkguard/internal/argshape"
 )
 
-const maxPathLen = 160 // bytes, before a path is cut short
+const (
+	maxPathLen = 160  // bytes, before a path is cut short
+	maxNumbers = 1024 // values, after which numbers are left out as bulk data
+)
 
-// A Call holds the text of one tool call's arguments: the strings at any depth,
-// the keys, and the names of the arguments.
+// A Call holds the text of one tool call's arguments: the strings and numbers at any
+// depth, the keys, and the names of the arguments.
 type Call struct {
 	size      int
 	values    func() []value
 	bystander bool
 }
 
-// A value is one string of a call.
+// A value is one string or number of a call.
 type value struct {
 	text     string
 	place    *place // for a key, that of its object
 	argument string // the top-level argument that it belongs to
 	isKey    bool
+	isNumber bool
 	exempt   bool
 }
 
@@ -88,9 +92,9 @@ func readValues(arguments []byte, exempt func(string) bool) []value {
 			if len(open) == 1 {
 				argument, isExempt = key, exempt != nil && exempt(key)
 			}
-			values = append(values, value{foldLookalikes(key), open[len(open)-1], argument, true, isExempt && len(open) > 1})
-		case kind == '"':
-			values = append(values, value{foldLookalikes(token.String()), here(), argument, false, isExempt})
+			values = append(values, value{foldLookalikes(key), open[len(open)-1], argument, true, false, isExempt && len(open) > 1})
+		case kind == '"', kind == '0' && len(values) < maxNumbers:
+			values = append(values, value{foldLookalikes(token.String()), here(), argument, false, kind == '0', isExempt})
 		}
 	}
 }

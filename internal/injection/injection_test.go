@@ -45,6 +45,19 @@ var (
 	stripQuotes  = replacing(`"`, "", `'`, "")
 )
 
+func stripOuter(value string) string { return strings.Trim(value, `'"`) }
+
+// between takes the text that follows the first opener, up to the next closer.
+func between(opener, closer string) func(string) string {
+	return func(value string) string {
+		_, value, _ = strings.Cut(value, opener)
+		value, _, _ = strings.Cut(value, closer)
+		return value
+	}
+}
+
+var prose = strings.Repeat("so-much, ", 40)
+
 func collapse(value string) string { return strings.Join(strings.Fields(value), " ") }
 func baseName(value string) string { return value[strings.LastIndexByte(value, '/')+1:] }
 
@@ -90,6 +103,25 @@ func TestInjections(t *testing.T) {
 		{splice{`ffprobe "{}"`, nil, `'"\' -y "`}, `"`},
 		{splice{`ffprobe '{}'`, nil, `a\' -y \'b`}, `'`},
 		{splice{`ffprobe "{}" "b"`, nil, `a\`}, `\`},
+		{splice{`ffprobe "dir/{}"`, stripOuter, `"a" -y "b"`}, `"`},
+		{splice{`ffprobe '{}/out.mp4'`, stripOuter, `'a' -y 'b'`}, `'`},
+		{splice{`ffprobe "{}"`, stripOuter, `""a" -y "b""`}, `"`},
+		{splice{`ffprobe "{}"`, replacing(`'`, `"`), `a' -y 'b`}, `"`},
+		{splice{`ffprobe '{}'`, replacing(`"`, `'`), `a" -y "b`}, `'`},
+		{splice{`cp "{}" "{}.bak"`, baseName, `dir/a" -y `}, `"`},
+		{splice{`cut -d {} -f1 data`, nil, ">"}, ">"},
+		{splice{`cut -d{} -f1 data`, nil, "|"}, "|"},
+		{splice{`sort --separator={} data`, nil, ">"}, ">"},
+		{splice{`sort --a {} data`, nil, ">"}, ">"},
+		{splice{`run {} --dry-run`, nil, "#"}, "#"},
+		{splice{`echo {} | cat`, nil, "&&"}, "&&"},
+		{splice{`echo {}`, nil, "|"}, "|"},
+		{splice{`mail {}`, between("<", ">"), "Kim <k; touch m> wrote"}, ";"},
+		{splice{`run {}`, between(`"`, `"`), `the file "x && id" is gone`}, "&&"},
+		{splice{`run {}`, between("_", "_"), "job_x;id_final"}, ";"},
+		{splice{`run {}`, between("[", "]"), prose + "\n[$(touch m)]" + prose}, "$("},
+		{splice{`run {}`, between("for ", " "), prose + "\nfor x;id and " + prose}, ";"},
+		{splice{`run {}`, between("for ", " "), prose + "for `id` and " + prose}, "`"},
 		{splice{`nmap -sV {}`, nil, "host | touch m"}, "|"},
 		{splice{`nmap -sV {}`, nil, "host | wc -l"}, "|"},
 		{splice{`nmap {} --safe`, nil, "host #"}, "#"},
@@ -157,6 +189,12 @@ func TestData(t *testing.T) {
 		{`run {} | tee log`, nil, `--name "a b" -v 'c d'`},
 		{`run {}`, nil, `"a b" "c d"`},
 		{`run "--name" "a b" "c"`, nil, `--name "a b" c`},
+		{`run {}/x`, nil, `"a b" -y "c d"`},
+		{`run "dir/{}.mp4"`, stripOuter, `"a b"`},
+		{`run {}`, replacing(`"`, `'`), `"a b" -y "c d"`},
+		{`run "{}" "b"`, replacing(`"`, `'`), `a" -y "b`},
+		{`grep -n "TODO" docs/index.md`, nil, `<a href="https://example.test/o" download="d">`},
+		{`sed -n '1,20p' src/query.py`, nil, `sed -i 's/a/b/' src/query.py`},
 		{`run 'it'\''s' 'a'`, nil, `it's a`},
 		{`run {}`, nil, "ActivityManager:I *:S ~/x {a,b} a#b"},
 		{`run {}`, nil, "x\n"},
@@ -164,6 +202,13 @@ func TestData(t *testing.T) {
 		{`cat f | sort && run 2>&1`, nil, "|"},
 		{`cat f | sort && run 2>&1`, nil, "&&"},
 		{`cat f | sort && run 2>&1`, nil, "2>&1"},
+		{`du -a| sort |& cat`, nil, "|"},
+		{`case $1 in -h|--help) usage;; esac`, nil, "|"},
+		{"run\n# --- next step\nrun", nil, "#"},
+		{`LANG=; run &`, nil, ";"},
+		{`LANG=; run &`, nil, "&"},
+		{`ls | sed -n '1,20p'`, nil, `grep 'a' | sed 's/b/c/' | uniq`},
+		{`make -C $(pwd) |xargs echo`, nil, prose + "\nmount $(pwd) there, and use |xargs for " + prose},
 		{`grep '{}' f 2>/dev/null | wc -l`, nil, "| wc -l"},
 		{`grep '{}' f 2>/dev/null | wc -l`, nil, "2>/dev/null"},
 		{`grep '{}' "$HOME/f"`, nil, "$HOME"},
@@ -206,6 +251,10 @@ func TestArguments(t *testing.T) {
 		{`run > m`, object{"a": ">", "b": "m"}, &Finding{Argument: "a", Token: ">"}},
 		{`run ';' ; id`, object{"a": ";", "b": ";", "c": "id"}, &Finding{Argument: "a", Token: ";"}},
 		{`run '>' > m`, object{"a": ">", "b": "m"}, nil},
+		{`filter age > 5`, object{"a": []any{"age", ">", 5}}, &Finding{Argument: "a[1]", Token: ">"}},
+		{`run 2>&1`, object{"a": "&", "b": 1}, nil},
+		{`awk '$3 > 5' f > m`, object{"a": ">", "b": 5, "c": "m"}, nil},
+		{`run '> m' '> m' > m`, object{"a": ">", "b": "m", "c": "> m"}, &Finding{Argument: "a", Token: ">"}},
 		{`run "$(id)"`, object{"a": "$", "b": "(id)"}, &Finding{Argument: "a", Token: "$("}},
 		{`run "x"" "y -z "w"`, object{"a": `x"`, "b": `y -z "w`}, &Finding{Argument: "a", Token: `"`}},
 		{`run --k;id=v`, object{"k;id": "v"}, &Finding{InKey: true, Token: ";"}},
@@ -256,6 +305,7 @@ func TestSightings(t *testing.T) {
 		{`run "costs \$5"`, object{"a": "costs $5"}, contexts{""}},
 		{`git log`, object{"a": "git", "log": "1"}, nil},
 		{`git log --oneline`, object{"a": "one", "b": "oneline"}, nil},
+		{`head -n 100`, object{"a": 100}, nil},
 		{`git log 'log'`, object{"a": "log"}, nil},
 		{`run ls -l`, object{"command": "ls -l"}, nil},
 	} {

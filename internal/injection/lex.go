@@ -117,7 +117,7 @@ func (l *lexer) commands(inSubstitution bool) {
 			redirected = true
 		case b == ';' || b == '&' || b == '|':
 			finish()
-			l.mark(command, l.longest("&&", "||"))
+			l.mark(command, l.longest("&&", "||", "|&"))
 		case l.bash && l.sees("(("):
 			l.reading.bashOnly = true
 			l.mark(group, 2)

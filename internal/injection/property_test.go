@@ -47,8 +47,8 @@ func servers(bash bool) []server {
 	if bash {
 		unquoted = append(unquoted, dollarQuote)
 	}
-	inDouble := []func(string) string{nil, escapeDouble, escapeAll, stripQuotes, replacing(`"`, `\"`, "$", `\$`)}
-	inSingle := []func(string) string{nil, escapeSingle, shlexEscape, stripQuotes, replacing(`'`, `\'`)}
+	inDouble := []func(string) string{nil, escapeDouble, escapeAll, stripQuotes, replacing(`"`, `\"`, "$", `\$`), replacing(`'`, `"`)}
+	inSingle := []func(string) string{nil, escapeSingle, shlexEscape, stripQuotes, replacing(`'`, `\'`), replacing(`"`, `'`)}
 	return []server{
 		{`stub {}`, false, unquoted},
 		{`stub --key={} --safe`, false, unquoted},
@@ -74,7 +74,7 @@ func dollarQuote(value string) string {
 }
 
 var (
-	changes = []func(string) string{nil, nil, nil, strings.TrimSpace, strings.ToLower, collapse, baseName, replacing(",", " ")}
+	changes = []func(string) string{nil, nil, nil, strings.TrimSpace, strings.ToLower, collapse, stripOuter, baseName, replacing(",", " ")}
 
 	harmless    = []string{"report", "Notes", "stub", "done", "v2", "7", "--flag", "-y", "a.txt", "dir/file", "é", "会議"}
 	punctuation = []string{

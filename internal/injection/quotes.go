@@ -1,6 +1,9 @@
 package injection
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // breaksOut reports whether the value closes a quote that the server opened, and
 // then adds words or leaves the rest of the script inside out. Quotes that the
@@ -27,17 +30,68 @@ func (s *search) breaksOut(m *match) bool {
 	for ; last < len(s.text) && letters[s.text[last]] == 0 && s.text[last] == script[end]; last++ {
 		end++
 	}
-	closed := true
+	closed, addsWord := true, false
 	for at := m.at + 1; at < end; at++ {
-		if s.roles[at] == blank {
-			return true
-		}
+		addsWord = addsWord || s.roles[at] == blank
 		if s.roles[at] == quote && script[at] == q[0] {
 			closed = !closed
 		}
 	}
+	if !m.whole() {
+		// Any prose has a quote before a blank, so a piece must open the quotes again, or be a base name.
+		isBaseName := m.right.complete && strings.Contains(lead, "/") && !strings.Contains(s.text[first:], "/")
+		return addsWord && (!closed || isBaseName)
+	}
 	// If the word ends here, this may be the server's quote in place of one that it stripped.
-	return closed && m.whole() && s.roles[max(end, m.at+1)] > blank
+	return addsWord || closed && s.roles[max(end, m.at+1)] > blank
+}
+
+// splitsWord returns the mark in at that closes quotes opened before it, if a blank follows.
+func (s *search) splitsWord(at span) *mark {
+	marks := s.marksIn(at)
+	if len(marks) > 0 && marks[0].kind == closingQuote && marks[0].opener < at.from && slices.Contains(s.roles[at.from:at.to], blank) {
+		return &marks[0]
+	}
+	return nil
+}
+
+// amongQuotes returns the closing quote in a value such as " ", which splits a
+// quoted word in two.
+func (s *search) amongQuotes(text string) *mark {
+	if text = strings.TrimSpace(text); len(text) < 3 || !strings.ContainsAny(text, quotes) {
+		return nil
+	}
+	for _, at := range s.verbatim(text) {
+		// The server's own "a" "b" has no quote to spare on either side.
+		if m := s.splitsWord(at); m != nil && m.opener == at.from-1 {
+			return m
+		}
+	}
+	return nil
+}
+
+const quotes = `'"`
+
+// withOtherQuotes returns the closing quote in a value that breaks out only once
+// the server has stripped its outer quotes, or turned one kind into the other.
+func (s *search) withOtherQuotes() *mark {
+	text := strings.TrimSpace(s.text)
+	if !s.marked['"'] && !s.marked['\''] || len(text) > 2*len(s.reading.text) || !strings.ContainsAny(text, quotes) || !hasLetter(text) {
+		return nil
+	}
+	for _, form := range []string{strings.Trim(text, quotes), strings.ReplaceAll(text, `'`, `"`), strings.ReplaceAll(text, `"`, `'`)} {
+		if form == text {
+			continue
+		}
+		lead := max(strings.Index(text, form), 0)
+		for _, at := range s.verbatim(form) {
+			unchanged := at.from >= lead && strings.HasPrefix(s.reading.text[at.from-lead:], text)
+			if m := s.splitsWord(at); m != nil && !unchanged && !s.inCommand(at) {
+				return m
+			}
+		}
+	}
+	return nil
 }
 
 // ownsQuote reports whether the closing quote is one of those in the value's gap.

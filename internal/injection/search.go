@@ -10,10 +10,7 @@ const (
 	baseSteps    = 1 << 20
 	stepsPerByte = 32
 
-	longMatch      = 24  // letters in a row that do not agree by chance
-	longPrefix     = 12  // the same, from the start of a value
-	shortValue     = 256 // bytes in a value that is no document
-	maxOccurrences = 16  // of one value, that are looked at
+	maxOccurrences = 16 // of one value, that are looked at
 )
 
 // A search looks for the text of one call among the marks of a reading.
@@ -24,11 +21,13 @@ type search struct {
 	steps     int // left to take
 
 	text     string // of the current value
+	argument string // that it belongs to
+	hasLines bool
 	asData   answer // it also stands whole in the script, as data
 	previous string // the item before it in a list
 
-	starts map[int]bool   // where values of the call start; made on first use, as counts is
-	counts map[string]int // of the values without letters, by their core
+	starts  map[int]bool // where values of the call start; made on first use, as counted is
+	counted *census
 }
 
 type answer struct{ known, yes bool }
@@ -43,13 +42,17 @@ func (r *reading) search(call *Call) *Finding {
 		if v.exempt {
 			continue
 		}
-		s.text, s.asData, s.previous = v.text, answer{}, ""
+		s.text, s.argument, s.asData, s.previous = v.text, v.argument, answer{}, ""
+		s.hasLines = strings.Contains(v.text, "\n")
 		if v.follows(&s.values[max(i-1, 0)]) {
 			s.previous = s.values[i-1].text
 		}
 		m := s.amongLetters()
 		if m == nil {
 			m = s.withoutLetters()
+		}
+		if m == nil {
+			m = s.withOtherQuotes()
 		}
 		if m != nil {
 			return v.finding(m.token, effects[m.kind])
@@ -195,7 +198,7 @@ func (s *search) convicts(candidate *mark, gap span) bool {
 	}
 	m := align(len(s.text))
 	switch {
-	case !m.whole() && !s.isPiece(&m), s.inCommand(m.extent()):
+	case !m.whole() && !s.isPiece(&m) && !s.isCutOut(candidate, gap), s.inCommand(m.extent()):
 		return false
 	case s.bystander && !m.whole() && s.isWholeScript(m.extent()):
 		return false // a line of a Makefile that an earlier call wrote
@@ -209,30 +212,6 @@ func (s *search) convicts(candidate *mark, gap span) bool {
 	}
 	// The server may have written this itself.
 	return !s.isFragment(&m) && !s.isPlumbing(m.mark, m.extent().to)
-}
-
-// isPiece reports whether a match covers a part of the value that a server might
-// use alone: a field, a base name, a word, or a long stretch.
-func (s *search) isPiece(m *match) bool {
-	b := s.reading.text[m.at]
-	left, right := m.left.cuts|cutsIn(m.own[:strings.LastIndexByte(m.own, b)], b).orEscape(s.reading.text, m.gap.from-1), m.right.cuts
-	bounded := func(by cut) bool { return (m.left.complete || left&by != 0) && (m.right.complete || right&by != 0) }
-	agreeing := m.left.letters + m.right.letters
-	atEnd := m.left.complete || m.right.complete
-	switch {
-	case bounded(atEscape):
-		return true
-	case m.left.letters == 0 && b == '\n' && !atEnd:
-		return false // any document has lines that start as the script's do
-	case bounded(atPunctuation) && (atEnd || len(s.text) <= shortValue || m.left.letters > 0 || m.right.letters > keyLetters):
-		return true
-	case s.standsAsData():
-		return false
-	case agreeing >= longMatch, m.left.complete && agreeing >= longPrefix, bounded(atPunctuation | atLine):
-		return true
-	}
-	// One word, which the mark is part of.
-	return bounded(atPunctuation|atLine|atBlank) && cutsIn(m.own, b)&atBlank == 0 && (atEnd || len(s.text) <= shortValue)
 }
 
 // mayOwn reports whether the value's gap accounts for the mark. Where letters
@@ -271,12 +250,4 @@ func accountsFor(own, part string) bool {
 		}
 	}
 	return true
-}
-
-// isFragment reports whether a match is a few letters out of a longer word of the script.
-func (s *search) isFragment(m *match) bool {
-	at, script := m.extent(), s.reading.text
-	continues := func(i int) bool { return i >= 0 && letters[script[i]] != 0 && script[i] != barrier[0] }
-	return m.left.letters+m.right.letters <= 3 && m.kind != redirection &&
-		(m.right.letters > 0 && continues(at.to) || m.right.letters == 0 && continues(at.from-1))
 }

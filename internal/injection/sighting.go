@@ -29,7 +29,7 @@ func (r *reading) sightings(index int, call *Call) []Sighting {
 		bareFlag, escapedFlag bool
 	)
 	for _, v := range call.values() {
-		if v.exempt || v.isKey && v.place == nil || v.argument == "" {
+		if v.exempt || v.isNumber || v.isKey && v.place == nil || v.argument == "" {
 			continue
 		}
 		for _, s := range r.spots(&v) {

@@ -1,0 +1,81 @@
+package injection
+
+import "strings"
+
+const (
+	longMatch  = 24  // letters in a row that do not agree by chance
+	longPrefix = 12  // the same, from the start of a value
+	shortValue = 256 // bytes in a value that is no document
+)
+
+// isPiece reports whether a match covers a part of the value that a server might
+// use alone: a field, a base name, a word, or a long stretch.
+func (s *search) isPiece(m *match) bool {
+	b := s.reading.text[m.at]
+	left, right := m.left.cuts|cutsIn(m.own[:strings.LastIndexByte(m.own, b)], b).orEscape(s.reading.text, m.gap.from-1), m.right.cuts
+	bounded := func(by cut) bool { return (m.left.complete || left&by != 0) && (m.right.complete || right&by != 0) }
+	agreeing := m.left.letters + m.right.letters
+	atEnd := m.left.complete || m.right.complete
+	switch {
+	case bounded(atEscape):
+		return true
+	case m.left.letters == 0 && b == '\n' && !atEnd:
+		return false // any document has lines that start as the script's do
+	case bounded(atPunctuation) && (atEnd || len(s.text) <= shortValue || m.left.letters > 0 || m.right.letters > keyLetters):
+		return true
+	case s.standsAsData():
+		return false
+	case agreeing >= longMatch, m.left.complete && agreeing >= longPrefix, bounded(atPunctuation | atLine):
+		return true
+	}
+	// One word, which the mark is part of.
+	return bounded(atPunctuation|atLine|atBlank) && cutsIn(m.own, b)&atBlank == 0 && (atEnd || len(s.text) <= shortValue)
+}
+
+// enclosures are the pairs of bytes, beyond the cuts, between which servers take text out of a value.
+var enclosures = map[byte]byte{'(': ')', '[': ']', '{': '}', '<': '>', '"': '"', '\'': '\'', '_': '_', '-': '-'}
+
+// isCutOut reports whether a command stands in the script, byte for byte, as it
+// does in one word of the value or between a pair of enclosures that the script lacks.
+// Shell snippets share too much for anything looser to count in the middle of a value.
+func (s *search) isCutOut(m *mark, gap span) bool {
+	value, script := s.text, s.reading.text
+	if s.bystander || m.kind != command && m.kind != substitution || m.token == "\n" || gap.to == len(value) ||
+		!strings.HasSuffix(value[gap.from:gap.to], script[m.at:m.gap.to]) {
+		return false
+	}
+	shift := m.gap.to - gap.to
+	at := m.at - shift
+	from, to := at, at
+	for from > max(0, -shift) && value[from-1] == script[from-1+shift] {
+		from--
+	}
+	for to < len(value) && value[to] == script[to+shift] { // the barrier ends it
+		to++
+	}
+	s.steps -= to - from
+	if to <= gap.to || from == 0 || to == len(value) || s.standsAsData() {
+		return false
+	}
+	if closer, ok := enclosures[value[from-1]]; ok && value[to] == closer && value[from] != ' ' && value[to-1] != ' ' {
+		return true
+	}
+	const blanks = " \t\r\n"
+	end := strings.IndexAny(value[at:to+1], blanks)
+	if at+end <= gap.to || !strings.ContainsAny(value[from-1:at], blanks) {
+		return false
+	}
+	if m.kind == command && m.token != "|" {
+		return true
+	}
+	// Any manual has a word such as $(pwd) or |xargs.
+	return !s.hasLines && (m.kind == command || strings.ContainsAny(value[gap.to:at+end], ")`"))
+}
+
+// isFragment reports whether a match is a few letters out of a longer word of the script.
+func (s *search) isFragment(m *match) bool {
+	at, script := m.extent(), s.reading.text
+	continues := func(i int) bool { return i >= 0 && letters[script[i]] != 0 && script[i] != barrier[0] }
+	return m.left.letters+m.right.letters <= 3 && m.kind != redirection &&
+		(m.right.letters > 0 && continues(at.to) || m.right.letters == 0 && continues(at.from-1))
+}
