@@ -32,6 +32,9 @@ type walker struct {
 	dec     jsontext.Decoder
 	scratch []byte
 
+	// Most calls have neither, which spares each argument some work.
+	hasEscapes, hasOptionRule bool
+
 	path  [1 + maxDepth]step
 	depth int // steps of path in use
 
@@ -65,6 +68,8 @@ func newWalker(layers stack, tool string, arguments []byte) *walker {
 	w.found = Decision{Allowed: true, Verdict: Allow}
 	w.depth, w.asks = 0, nil
 	w.input = arguments
+	w.hasEscapes = bytes.IndexByte(arguments, '\\') >= 0
+	w.hasOptionRule = slices.ContainsFunc(w.layers, func(l *layer) bool { return len(l.noOption) > 0 })
 	w.reader = *bytes.NewBuffer(arguments)
 	w.dec.Reset(&w.reader, lenientText)
 	return w
@@ -91,7 +96,7 @@ func (w *walker) decide() Decision {
 	}
 	var argument string
 	if w.depth > 0 {
-		if name, _ := argshape.Unquote(w.path[0].key, &w.scratch); w.layers.token(name, none) == "" {
+		if name, _ := w.unquote(w.path[0].key); w.layers.token(name, none) == "" {
 			argument = argshape.Printable(name)
 		}
 	}
@@ -135,12 +140,15 @@ func (w *walker) argument() error {
 	if err != nil {
 		return err
 	}
-	name, exact := argshape.Unquote(key, &w.scratch)
+	name, exact := w.unquote(key)
 	if !exact {
 		return errSurrogate
 	}
 	w.rule, w.layer = w.layers.rule(name)
-	w.optionLayer, w.optionContext = w.layers.optionLayer(name), ""
+	w.optionLayer, w.optionContext = none, ""
+	if w.hasOptionRule {
+		w.optionLayer = w.layers.optionLayer(name)
+	}
 	if w.rule != nil {
 		w.optionContext = w.rule.values
 	}
@@ -218,13 +226,21 @@ func (w *walker) quoted() ([]byte, error) {
 	return w.input[end-len(value) : end], err
 }
 
+// unquote returns the text of a string, which is valid until the next call.
+func (w *walker) unquote(quoted []byte) (text []byte, exact bool) {
+	if w.hasEscapes {
+		return argshape.Unquote(quoted, &w.scratch)
+	}
+	return quoted[1 : len(quoted)-1], true
+}
+
 // text reads a string and screens it if the current argument has a rule.
 func (w *walker) text(isKey bool) ([]byte, error) {
 	quoted, err := w.quoted()
 	if err != nil || w.rule == nil && w.optionLayer == none {
 		return quoted, err
 	}
-	text, exact := argshape.Unquote(quoted, &w.scratch)
+	text, exact := w.unquote(quoted)
 	if !exact {
 		return nil, errSurrogate
 	}
