@@ -36,13 +36,15 @@ type Watch struct {
 	detached queue // nobody waits, but the work may go on: cancelled, a task, or without an id
 	recent   queue // answered
 
+	own map[ownScript]struct{}
+
 	told     map[lesson]struct{}
 	toldFrom time.Time
 }
 
 // New returns a watch that reports to g. Unless it enforces, it stops nothing.
 func New(g *gate.Gate, enforce bool) *Watch {
-	return &Watch{gate: g, enforce: enforce, now: time.Now, told: map[lesson]struct{}{}}
+	return &Watch{gate: g, enforce: enforce, now: time.Now, own: map[ownScript]struct{}{}, told: map[lesson]struct{}{}}
 }
 
 // A Call is one that the server was sent. The methods of a nil Call do nothing.

@@ -122,6 +122,7 @@ func TestOneCallsTextInAnothersScript(t *testing.T) {
 		{`"| wc -l"`, count, true},
 		{`"cd . && echo"`, `cd . && echo hello`, true},
 		{`"all:\n\tgo vet && go test -race\n"`, `go vet && go test -race`, true},
+		{`"hello\\"`, `grep "say \"hello\"" f`, true},
 		{`"x; touch marker"`, `grep 'hello' x; touch marker`, false},
 		{`"dir/x; touch marker"`, `grep 'hello' x; touch marker`, false},
 		{`"go vet && go test -race"`, `go vet && go test -race`, false},
@@ -155,6 +156,32 @@ func TestTheCallWhoseValueWasQuotedIsNotRefused(t *testing.T) {
 		}
 		if calls[unsafe].Refusal() == nil || calls[1-unsafe].Refusal() != nil {
 			t.Errorf("call %d is not the only one refused", unsafe)
+		}
+	}
+}
+
+func TestAScriptThatTheToolRanBefore(t *testing.T) {
+	push := injection.Source{Text: "git commit -F msg && git push origin"}
+	for _, tt := range []struct {
+		tool, first string
+		runs        bool
+	}{
+		{"save", `{"message":"hello"}`, true},
+		{"other", `{"message":"hello"}`, false},
+		{"save", `{"remote":"origin"}`, false},
+		{"save", `{"command":"msg && git push"}`, false},
+	} {
+		w, _ := newWatch(t)
+		w.gate.Guard, _ = sink.New(sink.Config{CommandArgs: []string{"command"}})
+		first := w.Add(tt.tool, []byte(tt.first), ignore)
+		if !w.judge(push) {
+			t.Fatalf("%s is stopped", tt.first)
+		}
+		first.Done()
+		first.move(nil)
+		w.Add("save", []byte(`{"message":"&& git push"}`), ignore)
+		if got := w.judge(push); got != tt.runs {
+			t.Errorf("after %s %s, runs: %v", tt.tool, tt.first, got)
 		}
 	}
 }

@@ -85,9 +85,13 @@ func (w *Watch) suspects() (calls []*Call, arguments []*injection.Call, awaited 
 func (w *Watch) judge(script injection.Source) bool {
 	calls, arguments, awaited := w.suspects()
 	result := injection.Compare(script, arguments)
-	if f := result.Injection; f != nil {
+	own := ownScriptOf(script, calls[:awaited])
+	if f := result.Injection; f != nil && !w.isOwn(own) {
 		w.blame(calls[f.Call], w.decision(f))
 		return false
+	}
+	if result.Injection == nil && len(result.Sightings) == 0 && !result.HasCommand {
+		w.addOwn(own)
 	}
 	// Several calls may have the value, and a script serves only one.
 	if i := slices.IndexFunc(result.Sightings, func(s injection.Sighting) bool { return s.HasOperator }); i >= 0 {

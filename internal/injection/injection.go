@@ -18,6 +18,8 @@ type Result struct {
 	Injection *Finding
 	// Sightings is empty if there is an injection.
 	Sightings []Sighting
+	// HasCommand says that the script runs although it holds syntax from an exempt argument.
+	HasCommand bool
 }
 
 // A Finding is a piece of an argument that has become syntax.
@@ -75,7 +77,7 @@ func Compare(script Source, calls []*Call) Result {
 			}
 		}
 	}
-	var result Result
+	result := Result{HasCommand: len(readings[0].exempt) > 0}
 	for i, call := range calls {
 		result.Sightings = append(result.Sightings, readings[0].sightings(i, call)...)
 	}

@@ -205,7 +205,7 @@ func (s *search) convicts(candidate *mark, gap span) bool {
 	case m.kind == closingQuote:
 		return s.breaksOut(&m)
 	case m.kind == escapedQuote:
-		return m.whole()
+		return m.whole() && !s.bystander // any later value may have those letters before a \"
 	}
 	if m.whole() && !s.mayBeServers() && !isStreamIdiom(s.text) {
 		return true

@@ -1,0 +1,45 @@
+package callwatch
+
+import (
+	"crypto/sha256"
+
+	"github.com/sinkguard/sinkguard/internal/argshape"
+	"github.com/sinkguard/sinkguard/internal/injection"
+)
+
+const maxOwnScripts = 4096
+
+// An ownScript is one that a tool has run with no argument in it. A later value
+// that repeats its syntax did not put it there.
+//
+// Only the same text counts. With room for values in it, a call could prepare the
+// shape of its next injection.
+type ownScript struct {
+	tool string // empty with no call in flight
+	hash [sha256.Size]byte
+	bash bool
+}
+
+func ownScriptOf(script injection.Source, awaited []*Call) ownScript {
+	s := ownScript{hash: sha256.Sum256([]byte(script.Text)), bash: script.Bash}
+	if len(awaited) > 0 {
+		s.tool = argshape.Printable([]byte(awaited[0].tool))
+	}
+	return s
+}
+
+func (w *Watch) isOwn(s ownScript) bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	_, ok := w.own[s]
+	return ok
+}
+
+func (w *Watch) addOwn(s ownScript) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if len(w.own) == maxOwnScripts {
+		clear(w.own)
+	}
+	w.own[s] = struct{}{}
+}
