@@ -301,6 +301,7 @@ func TestSightings(t *testing.T) {
 		{`bash -c 'run "a;b"'`, object{"a": "a;b"}, contexts{quoting.Nested}},
 		{`bash -c "run 'a;b'"`, object{"a": "a;b"}, contexts{quoting.Nested}},
 		{`bash -c 'run esp32'`, object{"a": "esp32"}, contexts{quoting.Unquoted}},
+		{"cat <<EOF\nHi,\nthere\nEOF", object{"a": "Hi,\nthere"}, contexts{quoting.Other}},
 		{`run 'it'\''s'`, object{"a": "it's"}, contexts{""}},
 		{`run "costs \$5"`, object{"a": "costs $5"}, contexts{""}},
 		{`git log`, object{"a": "git", "log": "1"}, nil},

@@ -134,6 +134,8 @@ func (r *reading) context(s span) (context quoting.Context, ok bool) {
 		return quoting.Double, in.depth == 0
 	case all(single):
 		return quoting.Single, in.depth == 0
+	case all(inert):
+		return quoting.Other, true
 	}
 	return "", false
 }

@@ -24,7 +24,11 @@ const (
 	Nested          Context = "nested"            // sh -c 'cmd "V"', or sh -c "cmd 'V'"
 )
 
-// Contexts lists every context.
+// Other stands for a place that no context describes, such as a here-document.
+// The watch may report it, and no rule can name it.
+const Other Context = "other"
+
+// Contexts lists every context that a rule can name.
 func Contexts() []Context {
 	return []Context{Unquoted, Words, Double, Single, UnquotedOrEmpty, DoubleEscaped, FlagValue, Nested}
 }

@@ -61,9 +61,10 @@ type argument struct {
 
 	sometimesEmpty bool
 	// What the watch saw:
-	contexts map[quoting.Context]bool
-	escaped  bool // in a way that no context describes
-	injected bool
+	contexts  map[quoting.Context]bool
+	escaped   bool // in a way that no context describes
+	elsewhere bool // in a place that none describes
+	injected  bool
 }
 
 // Calls returns the number of calls that count as evidence.
@@ -126,7 +127,7 @@ func (t *tool) add(r audit.Record) {
 	}
 }
 
-var commandVerdicts = []sink.Verdict{"deny_command", "ask_command"}
+var commandVerdicts = []sink.Verdict{sink.DenyCommand, sink.AskCommand}
 
 func (a *argument) add(shape argshape.Shape) {
 	a.types[shape.Type] = true

@@ -27,14 +27,16 @@ func (e *Evidence) addWatched(r audit.Record) {
 }
 
 func (a *argument) saw(context quoting.Context) {
-	if !slices.Contains(quoting.Contexts(), context) {
+	switch {
+	case context == audit.Escaped:
 		a.escaped = true
-		return
+	case !slices.Contains(quoting.Contexts(), context):
+		a.elsewhere = true
+	case a.contexts == nil:
+		a.contexts = map[quoting.Context]bool{context: true}
+	default:
+		a.contexts[context] = true
 	}
-	if a.contexts == nil {
-		a.contexts = map[quoting.Context]bool{}
-	}
-	a.contexts[context] = true
 }
 
 // judgeWatched lets what the watch saw outrank a guess.
@@ -42,13 +44,23 @@ func (a *argument) judgeWatched(guess advice) advice {
 	switch {
 	case guess.key == installerArgs: // stricter than any context
 		return guess
+	case a.elsewhere:
+		return advice{refuses: a.flagged > 0,
+			says: "Stays screened: the watch saw it reach a shell in a place that no context describes, such as a here-document."}
 	case len(a.contexts) > 0 && !a.escaped:
 		context, several := a.strictest()
 		says := "The watch saw it reach a shell, as " + string(context) + "."
 		if several != "" {
 			says = "The watch saw it reach a shell as " + several + ". The rule holds for each, and may refuse values that ran."
 		}
-		return advice{key: quotedArgs, context: context, says: says, refuses: several != ""}
+		if several != "" && a.onlyAsEscapersLeaveIt() {
+			says += " If the server quotes where it is needed, as shlex.quote does, move it to " + freeTextArgs + "."
+		}
+		doubtful := a.injected && !a.contexts[quoting.Unquoted] && !a.contexts[quoting.Words]
+		if doubtful {
+			says += " It also became syntax: check that the server never leaves it unquoted."
+		}
+		return advice{key: quotedArgs, context: context, says: says, refuses: several != "" || doubtful}
 	case a.injected:
 		return advice{says: "Stays screened: the watch saw it become syntax in a shell.", refuses: true}
 	case guess.key == freeTextArgs && !a.onlyAsEscapersLeaveIt():

@@ -24,6 +24,8 @@ func TestWhatTheWatchSawOutranksTheGuess(t *testing.T) {
 		"double injection":               "double",
 		"injection":                      "",
 		"unquoted single escaped":        "free text",
+		"other":                          "",
+		"single other":                   "",
 		"double escaped":                 "",
 		"double a_context_of_the_future": "",
 	} {
@@ -55,6 +57,11 @@ func TestWhatTheWatchSawOutranksTheGuess(t *testing.T) {
 		got := string(rules.QuotedArgs["body"])
 		if len(rules.FreeTextArgs) > 0 {
 			got += "free text"
+		}
+		for advice, wanted := range map[string]bool{"shlex.quote": seen == "single unquoted", "became": seen == "double injection"} {
+			if strings.Contains(text, advice) != wanted {
+				t.Errorf("%q: want a comment with %q: %v, got:\n%s", seen, advice, wanted, text)
+			}
 		}
 		if got != want || rules.QuotedArgs["to"] != sink.Single || e.Calls() != 5 {
 			t.Errorf("%q gave %q, want %q:\n%s", seen, got, want, text)
