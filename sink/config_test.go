@@ -2,6 +2,7 @@ package sink_test
 
 import (
 	"errors"
+	"slices"
 	"strings"
 	"testing"
 
@@ -42,7 +43,7 @@ func TestConfigErrors(t *testing.T) {
 		{`shell_args: ["*_id"]`, ``, `shell_args: "*_id" would match only itself`},
 		{`shell_args: ["repo "]`, ``, `shell_args: "repo " starts or ends with white space`},
 		{`shell_args: [` + strings.Repeat("a, ", 1001) + `]`, ``, `shell_args: more than 1000 names`},
-		{`tools: {"push|pull": {shell_args: [a]}}`, ``, `tools.push|pull: one key names one tool`},
+		{`tools: {"push|pull": {shell_args: [a]}}`, ``, `tools.push|pull: one item names one tool`},
 		{``, `tools: {t: {mode: Deny}}`, `tools.t.mode in the server's rules: "Deny"`},
 	} {
 		_, err := sink.New(parse(t, tc.top, tc.server))
@@ -125,5 +126,12 @@ func TestGuardKeepsItsOwnConfig(t *testing.T) {
 	c.FreeTextArgs[0], c.DispatchArgs["op"][0] = "repo", "eval"
 	if g.Check("tool", call("repo", ";")).Allowed || g.Check("tool", call("op", "eval")).Allowed {
 		t.Error("a change to the config reached the guard")
+	}
+}
+
+func TestDefaultPresetNamesTheCVEs(t *testing.T) {
+	cves := sink.DefaultPreset().CVEs
+	if !slices.Contains(cves, "CVE-2026-117558") || !slices.Contains(cves, "CVE-2026-59176") || slices.Contains(cves, "") {
+		t.Errorf("got %q", cves)
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/sinkguard/sinkguard/approval"
+	"github.com/sinkguard/sinkguard/internal/argshape"
 )
 
 // A Verdict names what a guard found.
@@ -61,20 +62,9 @@ func weight(v Verdict, allowed bool) int {
 	return 4
 }
 
-// describe names the value at path, or a key of it, and says which of them it is.
-func describe(path string, inKey bool) (subject, what string) {
-	switch {
-	case inKey && path == "":
-		return "an argument's name", "name"
-	case inKey:
-		return fmt.Sprintf("a key in argument %q", path), "key"
-	}
-	return fmt.Sprintf("argument %q", path), "value"
-}
-
 // shellFinding describes a token in the value at path, or in a key of it.
 func shellFinding(path, token string, inKey bool) Decision {
-	subject, what := describe(path, inKey)
+	subject, what := argshape.Subject(path, inKey)
 	return Decision{
 		Verdict:  DenyShellMetachar,
 		Argument: path,

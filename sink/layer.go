@@ -2,14 +2,12 @@ package sink
 
 import (
 	"bytes"
-	"cmp"
 	"maps"
 	"slices"
 	"strings"
 
 	"github.com/sinkguard/sinkguard/internal/argshape"
 	"github.com/sinkguard/sinkguard/internal/quoting"
-	"github.com/sinkguard/sinkguard/internal/toolglob"
 )
 
 // A layer is one block of rules: an entry of tools, the server's section or the
@@ -145,70 +143,3 @@ func (l *layer) screens() bool {
 }
 
 func (l *layer) onlySetsMode() bool { return l.Mode != "" && !l.screens() }
-
-func (l *layer) covers(tool string) bool {
-	return l.matches(tool) || l.alias != "" && l.matches(l.alias+tool)
-}
-
-func (l *layer) matches(tool string) bool {
-	if l.tool == "" || l.tool == tool {
-		return true
-	}
-	if !strings.HasPrefix(tool, l.prefix) {
-		return false
-	}
-	if l.tool[len(l.prefix):] == "*" {
-		return true
-	}
-	return toolglob.Match(l.tool, tool)
-}
-
-// mayOverlap is false only for layers that no tool can fall under both of.
-func (l *layer) mayOverlap(other *layer) bool {
-	switch {
-	case l.tool == "" || other.tool == "":
-		return true
-	case l.tool == l.prefix:
-		return other.covers(l.tool)
-	case other.tool == other.prefix:
-		return l.covers(other.tool)
-	}
-	return strings.HasPrefix(l.prefix, other.prefix) || strings.HasPrefix(other.prefix, l.prefix)
-}
-
-// bySpecificity orders exact names before globs, and globs by how much of a name
-// they pin down.
-func bySpecificity(a, b string) int {
-	aLiteral, aSingle, aStars := weigh(a)
-	bLiteral, bSingle, bStars := weigh(b)
-	return cmp.Or(
-		cmp.Compare(min(aSingle+aStars, 1), min(bSingle+bStars, 1)),
-		cmp.Compare(bLiteral, aLiteral),
-		cmp.Compare(bSingle, aSingle),
-		cmp.Compare(aStars, bStars),
-		cmp.Compare(a, b),
-	)
-}
-
-// weigh counts a glob's literal characters, its one-character wildcards and its stars.
-func weigh(glob string) (literal, single, stars int) {
-	var escaped, inClass bool
-	for _, r := range glob {
-		switch {
-		case !escaped && r == '\\':
-			escaped = true
-			continue
-		case inClass:
-			inClass = escaped || r != ']'
-		case escaped || !strings.ContainsRune("*?[", r):
-			literal++
-		case r == '*':
-			stars++
-		default:
-			single++
-			inClass = r == '['
-		}
-		escaped = false
-	}
-	return literal, single, stars
-}

@@ -1,31 +1,92 @@
 package sink
 
-// A Preset is a ready config, with the weaknesses that it answers.
-type Preset struct {
-	Config Config
-	CVEs   []string
-	CWEs   []string
-	OWASP  []string // entries of the OWASP MCP Top 10
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/goccy/go-yaml"
+
+	"github.com/sinkguard/sinkguard/internal/preset"
+	"github.com/sinkguard/sinkguard/shellexec/policy"
+)
+
+// presetLayers returns the layers of the presets that c names, the server's first.
+func presetLayers(c *Config) (stack, error) {
+	var layers stack
+	var seen []string
+	for _, section := range []*Config{c.Server, c} {
+		if section == nil {
+			continue
+		}
+		for _, name := range section.Presets {
+			if slices.Contains(seen, name) {
+				continue
+			}
+			seen = append(seen, name)
+			rules, err := loadPreset(name)
+			if err != nil {
+				return nil, &ConfigError{Path: []string{"presets"}, InServer: section != c, Problem: err.Error()}
+			}
+			for _, l := range layersOf(rules, nil) {
+				// A preset's mode holds for its own rules alone: see stack.mode.
+				l.inPreset, l.Mode = true, ""
+				layers = append(layers, l)
+			}
+		}
+	}
+	return layers, nil
 }
 
-// DefaultPreset screens every argument in [Warn] mode, so adopting it breaks no
-// call. Add the free text that it flags to Config.FreeTextArgs, then set
-// Config.Mode to [Deny].
-func DefaultPreset() Preset {
-	return Preset{
-		Config: Config{Mode: Warn, ScreenAllStrArgs: true},
-		CVEs: []string{
-			"CVE-2026-117558", // ai-sdlc
-			"CVE-2026-117559", // DroidMind
-			"CVE-2026-117560", // ATXP
-			"CVE-2026-117561", // sf-mcp
-			"CVE-2026-117567", // esp-mcp
-			"CVE-2026-117568", // mcp-ffmpeg
-			"CVE-2026-117569", // Kali-GPT
-			"CVE-2026-117573", // hagent
-			"CVE-2026-59176",  // functype-mcp-server, whose version needs InstallerArgs
-		},
-		CWEs:  []string{"CWE-78", "CWE-829"},
-		OWASP: []string{"MCP05"},
+func loadPreset(name string) (*Config, error) {
+	p, err := preset.Lookup(name)
+	if err != nil {
+		return nil, err
 	}
+	var file struct {
+		Version int    `yaml:"version"`
+		Guard   Config `yaml:"guard"`
+	}
+	if err := yaml.UnmarshalWithOptions([]byte(p.YAML), &file, yaml.Strict(), yaml.CustomUnmarshaler(decodeRule)); err != nil {
+		return nil, fmt.Errorf("preset %s: %w", name, err)
+	}
+	return &file.Guard, nil
+}
+
+// decodeRule reads a rule's keys, or its pattern alone.
+func decodeRule(rule *policy.Rule, text []byte) error {
+	type keys policy.Rule
+	if yaml.Unmarshal(text, &rule.Pattern) == nil {
+		return nil
+	}
+	return yaml.UnmarshalWithOptions(text, (*keys)(rule), yaml.Strict())
+}
+
+// extendPresetCommands adds the user's command rules to those of the presets,
+// provided that the user names no command argument for them to judge.
+func (s stack) extendPresetCommands() error {
+	if slices.ContainsFunc(s, func(l *layer) bool { return !l.inPreset && len(l.CommandArgs) > 0 }) {
+		return nil
+	}
+	for _, own := range slices.Backward(s) {
+		if own.inPreset || own.Commands == nil {
+			continue
+		}
+		for _, l := range s {
+			if !l.inPreset || l.Commands == nil || !own.covers(l.tool) {
+				continue
+			}
+			l.Commands = &Commands{
+				Allow:   slices.Concat(own.Commands.Allow, l.Commands.Allow),
+				Ask:     slices.Concat(own.Commands.Ask, l.Commands.Ask),
+				Deny:    slices.Concat(own.Commands.Deny, l.Commands.Deny),
+				Default: cmp.Or(own.Commands.Default, l.Commands.Default),
+			}
+			own.commands = nil
+			if err := l.compileCommands(); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }

@@ -1,16 +1,12 @@
 package sink
 
 import (
-	"bytes"
 	"fmt"
-	"maps"
-	"slices"
 	"strings"
 
-	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/sinkguard/sinkguard/internal/nearest"
+	"github.com/sinkguard/sinkguard/internal/argshape"
 	"github.com/sinkguard/sinkguard/internal/quoting"
 )
 
@@ -34,87 +30,6 @@ const (
 // everyOther is the name in QuotedArgs for the arguments that its block does not name.
 const everyOther = "*"
 
-// validateContexts checks the values of QuotedArgs or QuotedKeys.
-func (l *layer) validateContexts(key string, contexts map[string]Quoting) error {
-	var known []string
-	for _, c := range quoting.Contexts() {
-		known = append(known, string(c))
-	}
-	for _, name := range slices.Sorted(maps.Keys(contexts)) {
-		given := string(contexts[name])
-		if slices.Contains(known, given) {
-			continue
-		}
-		hint := ""
-		if near, ok := nearest.Name(given, known); ok {
-			hint = fmt.Sprintf(" (did you mean %q?)", near)
-		}
-		err := l.errorf(key, "%q is not a quoting context%s; use one of %s", given, hint, strings.Join(known, ", "))
-		err.Path = append(err.Path, name)
-		return err
-	}
-	return nil
-}
-
-// screenSpliced checks a string in one of QuotedArgs, and reports whether it passes.
-func (w *walker) screenSpliced(text []byte, isKey bool) bool {
-	keys, values := w.rule.keys, w.rule.values
-	if isKey {
-		return w.screenQuoted(keys, text, true)
-	}
-	if !w.screenQuoted(values, text, false) {
-		return false
-	}
-	if keys == values || w.depth > 1 || !bytes.HasPrefix(bytes.TrimSpace(text), []byte("{")) {
-		return true
-	}
-	// Some servers parse a string that holds an object, and then splice its members.
-	// One that cannot be read so might be read by a laxer parser, so all of it counts as a key.
-	var members map[string]string
-	if json.Unmarshal(text, &members) != nil {
-		return w.screenQuoted(keys, text, false)
-	}
-	for _, key := range slices.Sorted(maps.Keys(members)) {
-		if !w.screenQuoted(keys, []byte(key), true) || !w.screenQuoted(values, []byte(members[key]), false) {
-			return false
-		}
-	}
-	return true
-}
-
-// screenQuoted checks one string against its context, and reports whether it passes.
-func (w *walker) screenQuoted(context quoting.Context, text []byte, isKey bool) bool {
-	if change := context.Check(text); change.Effect != quoting.Intact {
-		w.report(quotingFinding(w.where(), context, change, isKey))
-		return false
-	}
-	// A wider block's tokens were chosen for want of a context, so they do not count.
-	if token := w.layers[:w.layer+1].extraToken(text, w.layer); token != "" {
-		w.report(shellFinding(w.where(), token, isKey))
-		return false
-	}
-	return true
-}
-
-// screenOption checks one string of an argument in NoOptionArgs.
-func (w *walker) screenOption(text []byte, isKey bool) {
-	if !w.optionContext.HasOption(text) {
-		return
-	}
-	subject, what := describe(w.where(), isKey)
-	if w.optionContext == quoting.Words {
-		subject, what = "a word in "+subject, "word"
-	}
-	w.record(w.optionLayer, Decision{
-		Verdict:  DenyOption,
-		Argument: w.where(),
-		Token:    "-",
-		Detail:   subject + ` starts with "-", so a program would read it as an option`,
-		FixHints: []string{fmt.Sprintf(`Send no %s that starts with "-". For a file of such a name, put "./" before it.`, what)},
-	})
-	w.optionLayer = none
-}
-
 // effects words each effect: what the shell would do, and what to send instead.
 var effects = map[quoting.Effect]struct{ does, hint string }{
 	quoting.Splits:    {"split it there", "Send one word, without spaces or tabs."},
@@ -133,7 +48,7 @@ var effects = map[quoting.Effect]struct{ does, hint string }{
 func quotingFinding(path string, context quoting.Context, change quoting.Change, inKey bool) Decision {
 	d := shellFinding(path, change.Token, inKey)
 	if change.Effect == quoting.Vanishes {
-		subject, what := describe(path, inKey)
+		subject, what := argshape.Subject(path, inKey)
 		d.Detail = subject + " is empty, and the server's shell would take the next word in its place"
 		d.FixHints = []string{fmt.Sprintf("Send a %s that is not empty, or leave it out.", what)}
 		return d

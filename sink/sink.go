@@ -11,9 +11,7 @@
 // globs and a leading - all pass.
 package sink
 
-import (
-	"slices"
-)
+import "slices"
 
 // A Guard screens tool calls. It is immutable and safe for concurrent use.
 type Guard struct {

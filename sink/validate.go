@@ -4,12 +4,14 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"path"
 	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/sinkguard/sinkguard/internal/argshape"
+	"github.com/sinkguard/sinkguard/internal/nearest"
+	"github.com/sinkguard/sinkguard/internal/quoting"
+	"github.com/sinkguard/sinkguard/internal/toolglob"
 )
 
 // maxNames bounds a list of names, which each argument of each call is compared with.
@@ -66,17 +68,14 @@ func (l *layer) nameLists() []nameList {
 
 // validate checks what can be told from one layer alone.
 func (l *layer) validate() error {
-	if _, err := path.Match(l.tool, ""); err != nil {
-		return l.errorf("", `not a valid glob; close each [ with ], or write \[ for the character`)
+	if err := toolglob.Check(l.tool); l.tool != "" && err != nil {
+		return l.errorf("", "%v", err)
 	}
 	if l.Mode != "" && l.Mode != Deny && l.Mode != Warn {
 		return l.errorf("mode", "%q is not a mode; use %q or %q", l.Mode, Deny, Warn)
 	}
 	if slices.Contains(l.ExtraMetachars, "") {
 		return l.errorf("extra_metachars", "an empty token would match every value; remove it")
-	}
-	if strings.ContainsAny(l.tool, ",|") {
-		return l.errorf("", "one key names one tool or glob; give each its own key, or write ? for this character")
 	}
 	for _, list := range l.nameLists() {
 		if len(list.names) > maxNames {
@@ -171,6 +170,28 @@ func (s stack) validateNoRules() error {
 		if l.ExtraMetachars != nil {
 			return l.errorf("extra_metachars", problem)
 		}
+	}
+	return nil
+}
+
+// validateContexts checks the values of QuotedArgs or QuotedKeys.
+func (l *layer) validateContexts(key string, contexts map[string]Quoting) error {
+	var known []string
+	for _, c := range quoting.Contexts() {
+		known = append(known, string(c))
+	}
+	for _, name := range slices.Sorted(maps.Keys(contexts)) {
+		given := string(contexts[name])
+		if slices.Contains(known, given) {
+			continue
+		}
+		hint := ""
+		if near, ok := nearest.Name(given, known); ok {
+			hint = fmt.Sprintf(" (did you mean %q?)", near)
+		}
+		err := l.errorf(key, "%q is not a quoting context%s; use one of %s", given, hint, strings.Join(known, ", "))
+		err.Path = append(err.Path, name)
+		return err
 	}
 	return nil
 }

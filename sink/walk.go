@@ -3,7 +3,6 @@ package sink
 import (
 	"bytes"
 	"errors"
-	"fmt"
 	"io"
 	"slices"
 	"strconv"
@@ -251,70 +250,6 @@ func (w *walker) text(isKey bool) ([]byte, error) {
 		w.screen(text, isKey)
 	}
 	return quoted, nil
-}
-
-// screen applies the current rule to one string. Installer and dispatch rules
-// never get as far as nested strings, having refused the list or object already.
-func (w *walker) screen(text []byte, isKey bool) {
-	rule := w.rule
-	if rule.dispatch {
-		if problem := dispatchProblem(text, rule.functions); problem != "" {
-			w.report(dispatchFinding(w.where(), problem, rule.functions))
-			return
-		}
-	}
-	if rule.values != "" && !w.screenSpliced(text, isKey) {
-		return
-	}
-	if !rule.shell && !rule.installer {
-		return
-	}
-	if token := w.layers.token(text, w.layer); token != "" {
-		d := shellFinding(w.where(), token, isKey)
-		switch {
-		case rule.installer:
-			d.FixHints = []string{versionHint}
-		case rule.unnamed:
-			d.suggestFreeText(w.printableKey(w.path[0].key))
-		}
-		w.report(d)
-	} else if rule.installer && !argshape.IsVersion(text) && !w.layers.admitsTag(text, w.layer) {
-		kind, token := classifyNonVersion(string(text))
-		d := versionFinding(w.where(), kind, token)
-		if tags := slices.Collect(w.layers.tags(w.layer)); len(tags) > 0 {
-			d.FixHints = append(d.FixHints, fmt.Sprintf("These tags pass as they are: %s.", strings.Join(tags, ", ")))
-		}
-		w.report(d)
-	}
-}
-
-func (w *walker) screenNonString(kind jsontext.Kind) {
-	switch {
-	case w.rule.dispatch:
-		w.report(dispatchFinding(w.where(), "is not one string", w.rule.functions))
-	case w.rule.installer && kind != 'n':
-		w.report(versionFinding(w.where(), "not a string", ""))
-	case w.rule.scalar && (kind == '[' || kind == '{'):
-		w.report(containerFinding(w.where(), kind))
-	}
-}
-
-// report records a finding of the current rule, which has then done its work.
-func (w *walker) report(d Decision) {
-	w.rule = nil
-	w.record(w.layer, d)
-}
-
-// record keeps a finding made by the given layer, unless an earlier one matters as much.
-func (w *walker) record(layer int, d Decision) {
-	if w.outweighs(layer, d.Verdict) {
-		d.Allowed = w.layers.mode(layer) == Warn
-		w.found = d
-	}
-}
-
-func (w *walker) outweighs(layer int, v Verdict) bool {
-	return weight(v, w.layers.mode(layer) == Warn) > weight(w.found.Verdict, w.found.Allowed)
 }
 
 // where spells out the path. The keys on it have passed screening.

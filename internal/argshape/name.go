@@ -28,3 +28,15 @@ func Printable(name []byte) string {
 	}
 	return b.String()
 }
+
+// Subject names the value at a path, or a key of it, for a message. The noun says
+// which of them it is.
+func Subject(path string, inKey bool) (subject, noun string) {
+	switch {
+	case inKey && path == "":
+		return "an argument's name", "name"
+	case inKey:
+		return "a key in argument " + strconv.Quote(path), "key"
+	}
+	return "argument " + strconv.Quote(path), "value"
+}

@@ -149,13 +149,7 @@ func (w *Watch) isNews(l lesson) bool {
 }
 
 func (w *Watch) decision(f *injection.Finding) sink.Decision {
-	subject, what := fmt.Sprintf("argument %q", f.Argument), "value"
-	switch {
-	case f.InKey && f.Argument == "":
-		subject, what = "an argument's name", "name"
-	case f.InKey:
-		subject, what = "a key in "+subject, "key"
-	}
+	subject, what := argshape.Subject(f.Argument, f.InKey)
 	detail, without := subject+" "+f.What, "shell syntax"
 	if f.Token != "" {
 		detail, without = fmt.Sprintf("%s (%q)", detail, f.Token), fmt.Sprintf("%q or other shell syntax", f.Token)

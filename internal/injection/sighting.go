@@ -1,7 +1,6 @@
 package injection
 
 import (
-	"index/suffixarray"
 	"slices"
 	"strings"
 
@@ -91,18 +90,6 @@ func (r *reading) spots(v *value) []spot {
 		return nil
 	}
 	return spots
-}
-
-// verbatim returns some places where text stands as it is.
-func (r *reading) verbatim(text string) []span {
-	if r.whole == nil {
-		r.whole = suffixarray.New([]byte(r.text))
-	}
-	var found []span
-	for _, at := range slices.Sorted(slices.Values(r.whole.Lookup([]byte(text), maxOccurrences))) {
-		found = append(found, span{at, at + len(text)})
-	}
-	return found
 }
 
 // standsAlone reports whether s is neither part of a longer name nor the name of a command.

@@ -2,6 +2,7 @@ package injection
 
 import (
 	"index/suffixarray"
+	"slices"
 	"strings"
 )
 
@@ -123,4 +124,16 @@ func (r *reading) isData(s span) bool {
 		}
 	}
 	return true
+}
+
+// verbatim returns some places where text stands as it is.
+func (r *reading) verbatim(text string) []span {
+	if r.whole == nil {
+		r.whole = suffixarray.New([]byte(r.text))
+	}
+	var found []span
+	for _, at := range slices.Sorted(slices.Values(r.whole.Lookup([]byte(text), maxOccurrences))) {
+		found = append(found, span{at, at + len(text)})
+	}
+	return found
 }

@@ -23,6 +23,7 @@ import (
 	"sync"
 
 	"github.com/sinkguard/sinkguard/internal/nearest"
+	"github.com/sinkguard/sinkguard/internal/toolglob"
 )
 
 //go:embed data/*.yaml
@@ -98,10 +99,7 @@ func Lookup(name string) (Preset, error) {
 
 // HasTool reports whether the preset's server has a tool of this name.
 func (p Preset) HasTool(tool string) bool {
-	return slices.ContainsFunc(p.Tools, func(glob string) bool {
-		ok, _ := path.Match(glob, tool)
-		return ok
-	})
+	return slices.ContainsFunc(p.Tools, func(glob string) bool { return toolglob.Match(glob, tool) })
 }
 
 // JudgesCommands reports whether the preset has an argument that is a whole command line.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/sinkguard/sinkguard/internal/config"
 	"github.com/sinkguard/sinkguard/internal/termtext"
+	"github.com/sinkguard/sinkguard/internal/toolglob"
 )
 
 // A meaning is what an argument's name says of its values.
@@ -99,7 +100,8 @@ var globEscaper = strings.NewReplacer("*", `\*`, "?", `\?`, "[", `\[`)
 
 // toolKey returns the key under tools that stands for this tool alone.
 func toolKey(name string) (key string, ok bool) {
-	return globEscaper.Replace(name), exact(name) && !strings.ContainsAny(name, ",|")
+	key = globEscaper.Replace(name)
+	return key, exact(name) && toolglob.Check(key) == nil
 }
 
 // nameableServer admits more, since the log keeps a server's name as it is.
