@@ -252,6 +252,7 @@ func TestArguments(t *testing.T) {
 		{`run ';' ; id`, object{"a": ";", "b": ";", "c": "id"}, &Finding{Argument: "a", Token: ";"}},
 		{`run '>' > m`, object{"a": ">", "b": "m"}, nil},
 		{`filter age > 5`, object{"a": []any{"age", ">", 5}}, &Finding{Argument: "a[1]", Token: ">"}},
+		{`run "$1" "$2"`, object{"a": "$", "b": 2}, nil},
 		{`run 2>&1`, object{"a": "&", "b": 1}, nil},
 		{`awk '$3 > 5' f > m`, object{"a": ">", "b": 5, "c": "m"}, nil},
 		{`run '> m' '> m' > m`, object{"a": ">", "b": "m", "c": "> m"}, &Finding{Argument: "a", Token: ">"}},

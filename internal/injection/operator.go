@@ -19,6 +19,8 @@ func (s *search) putsToWork(m *mark, at span) bool {
 	switch {
 	case m.kind == redirection && strings.HasSuffix(m.token, "&") && s.isPlumbing(m, at.to):
 		return false // the 1 of 2>&1 is no argument
+	case m.token == "$" && strings.IndexByte("0123456789", s.reading.text[at.to]) >= 0:
+		return false // nor is that of $1
 	case s.argumentFollows(at.to):
 		return true
 	}
