@@ -41,7 +41,7 @@ func TestOversizedMessagesAreAnswered(t *testing.T) {
 
 func TestMergeOutlastsAServerThatStopsReading(t *testing.T) {
 	m := startMerged(t, proxy.Config{}, proxy.Server{Name: "a"}, proxy.Server{Name: "b"})
-	_, b := m.open("a", "b")
+	_, b := m.open("a")
 	large := `{"x":"` + strings.Repeat("a", 17<<20) + `"}`
 	for i := range 6 {
 		m.client.Send(call(fmt.Sprint(i), "a__t", large))

@@ -59,18 +59,19 @@ func startMerged(t *testing.T, cfg proxy.Config, servers ...proxy.Server) *merge
 	return m
 }
 
-// open completes the handshake with two servers. One that is late for initialize is
-// announced afterwards, so it reads on to the reply to a ping.
-func (m *merged) open(first, second string) (a, b peer) {
+// open completes the handshake with the named server and with b. One that is late for
+// initialize is announced afterwards, so it reads on to the reply to a ping.
+func (m *merged) open(first string) (a, b peer) {
 	m.client.Send(request("0", "initialize", `{"protocolVersion":"2025-06-18"}`))
 	m.client.Send(notice("initialized", "{}"))
-	a, b = m.servers[first], m.servers[second]
+	a, b = m.servers[first], m.servers["b"]
 	a.Answer(welcome)
 	b.Answer(welcome)
 	a.WantParts("notifications/initialized")
 	b.WantParts("notifications/initialized")
 	m.client.Send(ping)
-	for m.client.WantID() != `"ping"` {
+	for id := ""; id != `"ping"`; {
+		id = m.client.WantID()
 	}
 	return a, b
 }
@@ -84,7 +85,7 @@ func TestMergeGuardsAndFiltersEachServer(t *testing.T) {
 	}
 	m := startMerged(t, proxy.Config{},
 		proxy.Server{Name: "my a", Guard: guard, Filter: proxy.Filter{Deny: []string{"gone", "my_a__left"}}}, proxy.Server{Name: "b"})
-	a, _ := m.open("my a", "b")
+	a, _ := m.open("my a")
 	const hostile = `{"x":"a; id"}`
 	refused := []string{"my_a__own", "my_a__prefixed", "my_a__gone", "my_a__left", "my_a__ LEFT", "b__t"}
 	for _, name := range refused {
@@ -118,7 +119,7 @@ func TestMergeGuardsAndFiltersEachServer(t *testing.T) {
 
 func TestMergeAddsToolsOnce(t *testing.T) {
 	m := startMerged(t, withTools(), proxy.Server{Name: "a", Replaces: []string{"a__run"}}, proxy.Server{Name: "b"})
-	a, b := m.open("a", "b")
+	a, b := m.open("a")
 	m.client.Send(request("1", "tools/list", "{}"))
 	a.Answer(`"result":{"tools":[{"name":"run"},{"name":"execute_command"}]}`)
 	b.Answer(`"result":{"tools":[{"name":"run"}]}`)
@@ -137,7 +138,7 @@ func TestMergeAddsToolsOnce(t *testing.T) {
 func TestMergeReplacesOnlyToolsThatAServerHas(t *testing.T) {
 	run := []string{"run"}
 	m := startMerged(t, withTools(), proxy.Server{Name: "a", Replaces: run}, proxy.Server{Name: "b", Replaces: run})
-	a, b := m.open("a", "b")
+	a, b := m.open("a")
 	m.client.Send(call("1", "a__run", `{"command":"x"}`))
 	a.Answer(`"result":{"tools":[{"name":"run"}]}`, "tools/list")
 	m.client.WantParts(`"id":1`, "ran x")
