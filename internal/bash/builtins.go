@@ -3,20 +3,13 @@
 package bash
 
 import (
-	"cmp"
-	"context"
-	"fmt"
-	"io/fs"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
 
-	"mvdan.cc/sh/v3/interp"
 	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/sinkguard/sinkguard/internal/bash/format"
-	"github.com/sinkguard/sinkguard/internal/lazyre"
 )
 
 // A builtin gets its own name as args[0], and returns its status.
@@ -142,54 +135,6 @@ func (sh *shell) leaveLoop(args []string) (status int) {
 	return status
 }
 
-// evaluated stands for the file of text that has none: that of eval or a trap.
-const evaluated = "eval"
-
-func (sh *shell) evaluate(src, what string) int {
-	prog, err := load(src, evaluated)
-	if err != nil {
-		return sh.unloadable(err)
-	}
-	sh.nested++
-	sh.deeper(what, func() { sh.program(prog) })
-	sh.nested--
-	return sh.status
-}
-
-func (sh *shell) source(_ options, args []string) int {
-	if len(args) == 0 {
-		return sh.fail(2, "source: filename argument required")
-	}
-	file := args[0]
-	sh.candidates(file, sh.get("PATH"), func(found string, _ bool) bool { file = found; return false })
-	src, err := sh.readSource(file)
-	if err != nil {
-		return sh.fail(1, "%s: %s", args[0], reason(err))
-	}
-	prog, err := load(string(src), file)
-	if err != nil {
-		return sh.unloadable(err)
-	}
-	params, line := sh.lib.Params, sh.line
-	if len(args) > 1 {
-		sh.lib.Params, sh.paramsSet = args[1:], false
-		defer func() {
-			if !sh.paramsSet || len(sh.frames) > 0 {
-				sh.lib.Params = params
-			}
-		}()
-	}
-	sh.frames = append(sh.frames, frame{name: "source", file: file, line: line})
-	sh.nested++
-	sh.deeper("source", func() { sh.program(prog) })
-	sh.nested--
-	sh.frames, sh.line = sh.frames[:len(sh.frames)-1], line
-	if sh.flow == flowReturn {
-		sh.flow = flowOn
-	}
-	return sh.status
-}
-
 func (sh *shell) let(args []string) int {
 	clause := &syntax.LetClause{}
 	for _, arg := range args[1:] {
@@ -222,31 +167,6 @@ func (sh *shell) printf(opts options, args []string) (status int) {
 	return max(status, sh.print(out))
 }
 
-func (sh *shell) umaskBuiltin(opts options, args []string) int {
-	// The library reads and prints every form. Asking it for the number afterwards
-	// gives the mask to use for children too.
-	var out strings.Builder
-	status := 0
-	sh.resume(resumeStmt.Cmd, func(ctx context.Context, _ []string) {
-		umask := func(args ...string) bool {
-			return interp.HandlerCtx(ctx).Builtin(ctx, append([]string{"umask"}, args...)) == nil
-		}
-		var flags []string
-		for letter := range opts {
-			flags = append(flags, "-"+string(letter))
-		}
-		umask(fmt.Sprintf("%o", uint32(sh.umask)))
-		status = boolStatus(umask(slices.Concat(flags, []string{"--"}, args)...))
-		_ = interp.StdIO(nil, &out, libErrors{sh})(sh.lib)
-		umask()
-		_ = interp.StdIO(nil, libOutput{sh}, libErrors{sh})(sh.lib)
-	})
-	if mask, err := strconv.ParseUint(strings.TrimSpace(out.String()), 8, 32); err == nil {
-		sh.umask = fs.FileMode(mask)
-	}
-	return status
-}
-
 // ulimit answers with the limits that a child gets, so it asks one. The Go
 // runtime has changed those of this process.
 func (sh *shell) ulimit(args []string) int {
@@ -255,28 +175,4 @@ func (sh *shell) ulimit(args []string) int {
 		return sh.refuse(&Unsupported{"ulimit without bash installed", "use sh -c 'ulimit ...'"})
 	}
 	return sh.external(target{Command: Command{Args: append([]string{"bash", "-c", `ulimit "$@"`, "bash"}, args[1:]...), Path: path, Dir: "/"}})
-}
-
-func (sh *shell) times([]string) int {
-	return sh.print(formatTimes("0m0.000s 0m0.000s\n%3lU %3lS\n", 0, time.Duration(sh.run.userTime.Load()), time.Duration(sh.run.sysTime.Load())))
-}
-
-var timeField = lazyre.New(`%(?:[%P]|(\d?)(l?)[RUS])`)
-
-// formatTimes fills in a TIMEFORMAT.
-func formatTimes(layout string, elapsed, user, sys time.Duration) string {
-	return timeField().ReplaceAllStringFunc(layout, func(field string) string {
-		m, letter := timeField().FindStringSubmatch(field), field[len(field)-1]
-		digits, _ := strconv.Atoi(cmp.Or(m[1], "3"))
-		d := map[byte]time.Duration{'R': elapsed, 'U': user, 'S': sys}[letter]
-		switch {
-		case letter == '%':
-			return "%"
-		case letter == 'P':
-			return fmt.Sprintf("%.2f", 100*float64(user+sys)/float64(max(elapsed, 1)))
-		case m[2] == "l":
-			return fmt.Sprintf("%dm%.*fs", int(d.Minutes()), min(digits, 3), (d % time.Minute).Seconds())
-		}
-		return fmt.Sprintf("%.*f", min(digits, 3), d.Seconds())
-	})
 }

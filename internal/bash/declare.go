@@ -180,37 +180,6 @@ func (sh *shell) declareOne(variant string, as *syntax.Assign, on, off string) i
 	return 0
 }
 
-func (sh *shell) declareFunctions(names []string, on, off string) (status int) {
-	all := len(names) == 0
-	if all {
-		names = slices.Sorted(maps.Keys(sh.funcs))
-	}
-	for _, name := range names {
-		fn, ok := sh.funcs[name]
-		switch export := strings.Contains(on, "x"); {
-		case !ok && export:
-			status = sh.fail(1, "%s: not a function", name)
-		case !ok:
-			status = 1
-		case !all && (export || off != ""):
-			fn.exported = export
-			sh.funcs[name] = fn
-		case !all && strings.Contains(on, "r"):
-			return sh.refuse(&Unsupported{"a read-only function", "leave readonly out"})
-		case export && !fn.exported:
-		case !strings.Contains(on, "F"):
-			sh.print(fn.definition(name))
-		case all:
-			sh.print("declare -f " + name + "\n")
-		default:
-			sh.print(name + "\n")
-		}
-	}
-	return status
-}
-
-func (fn function) definition(name string) string { return name + " () \n" + fn.text + "\n" }
-
 func (sh *shell) variableNames() []string {
 	var names []string
 	for name := range sh.vars.Each {

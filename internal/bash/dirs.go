@@ -171,3 +171,24 @@ func (sh *shell) listDirs(opts options, args []string) int {
 	}
 	return sh.print(strings.Join(stack, separator) + "\n")
 }
+
+// abs makes a path absolute. Like the kernel, it follows links before "..".
+func (sh *shell) abs(path string) string {
+	if path == "" {
+		return ""
+	}
+	if !filepath.IsAbs(path) {
+		path = strings.TrimSuffix(sh.lib.Dir, "/") + "/" + path
+	}
+	if i := strings.LastIndex(path+"/", "/../"); i >= 0 {
+		dir, err := filepath.EvalSymlinks(path[:i+3])
+		if err != nil {
+			return path
+		}
+		path = dir + path[i+3:]
+	}
+	if clean := filepath.Clean(path); !strings.HasSuffix(path, "/") || clean == "/" {
+		return clean
+	}
+	return filepath.Clean(path) + "/"
+}

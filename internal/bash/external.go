@@ -3,16 +3,13 @@
 package bash
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"syscall"
 	"time"
 
@@ -20,62 +17,6 @@ import (
 
 	"github.com/sinkguard/sinkguard/internal/bash/fd"
 )
-
-const standardPath = "/bin:/usr/bin"
-
-// candidates lists the files called name in the folders of path, spelled as
-// path spells them.
-func (sh *shell) candidates(name, path string, yield func(file string, runnable bool) bool) {
-	dirs := strings.Split(path, ":")
-	if strings.Contains(name, "/") {
-		dirs = []string{""}
-	} else if !sh.vars.Get("PATH").IsSet() && path == "" {
-		dirs = strings.Split("/usr/local/bin:"+standardPath, ":")
-	}
-	for _, dir := range dirs {
-		file := name
-		if !strings.Contains(name, "/") {
-			file = strings.TrimSuffix(cmp.Or(dir, "."), "/") + "/" + name
-		}
-		abs := sh.abs(file)
-		if info, err := os.Stat(abs); err == nil && !info.IsDir() && !yield(file, unix.Access(abs, unix.X_OK) == nil) {
-			return
-		}
-	}
-}
-
-// findProgram returns the absolute path of the file that name would run, or "".
-// As in bash, one that may not be run is better than none.
-func (sh *shell) findProgram(name, path string) (found string) {
-	sh.candidates(name, path, func(file string, runnable bool) bool {
-		if runnable || found == "" {
-			found = sh.abs(file)
-		}
-		return !runnable
-	})
-	return found
-}
-
-// abs makes a path absolute. Like the kernel, it follows links before "..".
-func (sh *shell) abs(path string) string {
-	if path == "" {
-		return ""
-	}
-	if !filepath.IsAbs(path) {
-		path = strings.TrimSuffix(sh.lib.Dir, "/") + "/" + path
-	}
-	if i := strings.LastIndex(path+"/", "/../"); i >= 0 {
-		dir, err := filepath.EvalSymlinks(path[:i+3])
-		if err != nil {
-			return path
-		}
-		path = dir + path[i+3:]
-	}
-	if clean := filepath.Clean(path); !strings.HasSuffix(path, "/") || clean == "/" {
-		return clean
-	}
-	return filepath.Clean(path) + "/"
-}
 
 func (sh *shell) external(t target) int {
 	name := t.Args[0]
@@ -171,57 +112,4 @@ func (t target) environ() []string {
 		return env
 	}
 	return append(env, "_="+t.Path)
-}
-
-// script runs a file that has no #! line in a new shell, under the same hooks.
-func (sh *shell) script(t target) int {
-	sh.started(0)
-	src, err := sh.readSource(t.Path)
-	if err != nil {
-		return sh.fail(126, "%s: %s", t.Args[0], reason(err))
-	}
-	if line, _, _ := bytes.Cut(src, []byte("\n")); bytes.IndexByte(line, 0) >= 0 {
-		return sh.fail(126, "%s: cannot execute binary file: Exec format error", t.Args[0])
-	}
-	prog, err := load(string(src), t.Args[0])
-	if err != nil {
-		return sh.unloadable(err)
-	}
-	env := slices.DeleteFunc(slices.Clone(t.Env), func(v string) bool { return strings.HasPrefix(v, functionPrefix) })
-	sub, err := sh.run.newShell(t.Dir, env, sh.fds.Clone())
-	if err != nil {
-		sub.fds.Close()
-		return sh.fail(126, "%s: %s", t.Args[0], reason(err))
-	}
-	for name, fn := range sh.funcs {
-		if fn.exported {
-			sub.funcs[name] = fn
-		}
-	}
-	sub.ctx, sub.depth, sub.umask, sub.steps = sh.ctx, sh.depth, sh.umask, sh.steps
-	sub.name, sub.pid, sub.lib.Params = t.Args[0], sh.run.madeUpPID(), t.Args[1:]
-	return sub.live(func() { sub.program(prog) })
-}
-
-// The umask belongs to the process, so a shell's own is put in place only for
-// the moment in which it creates a file or a child.
-var (
-	umaskMu      sync.RWMutex
-	processUmask = sync.OnceValue(func() fs.FileMode {
-		mask := syscall.Umask(0o077)
-		syscall.Umask(mask)
-		return fs.FileMode(mask)
-	})
-)
-
-func withUmask(mask fs.FileMode, do func()) {
-	if mask == processUmask() {
-		umaskMu.RLock()
-		defer umaskMu.RUnlock()
-	} else {
-		umaskMu.Lock()
-		defer umaskMu.Unlock()
-		defer syscall.Umask(syscall.Umask(int(mask)))
-	}
-	do()
 }

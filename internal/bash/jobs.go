@@ -5,14 +5,11 @@ package bash
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
 	"sync"
-	"syscall"
 
 	"mvdan.cc/sh/v3/syntax"
 
@@ -295,39 +292,4 @@ func (sh *shell) disown(opts options, specs []string) (status int) {
 		}
 	}
 	return status
-}
-
-// signal sends sig to a job or a process. What is meant for the shell itself must
-// not reach the process that hosts it.
-func (sh *shell) signal(target string, sig syscall.Signal) error {
-	if j := sh.findJob(strings.TrimPrefix(target, "-")); j != nil {
-		switch {
-		case j.id() < firstMadeUpPID && !j.finished() && (!j.piped || target[0] != '%'):
-			return syscall.Kill(j.id(), sig)
-		case j.finished():
-			return syscall.ESRCH
-		}
-		j.shell.deliver(sig)
-		return nil
-	}
-	pid, err := strconv.Atoi(target)
-	switch self := os.Getpid(); {
-	case err != nil:
-		return errors.New("no such job or process id")
-	case pid == 0 || pid == -self || pid == -syscall.Getpgrp():
-		for _, e := range sh.jobs {
-			e.shell.deliver(sig)
-		}
-		sh.run.top.deliver(sig)
-	case pid == sh.pid:
-		sh.deliver(sig)
-		if sh.kill == nil && len(sh.signals) == 0 && sh.endedBy(sig) {
-			sh.exit(128 + int(sig))
-		}
-	case pid == self:
-		sh.run.top.deliver(sig)
-	default:
-		return syscall.Kill(pid, sig)
-	}
-	return nil
 }

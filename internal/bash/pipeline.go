@@ -4,8 +4,6 @@ package bash
 
 import (
 	"fmt"
-	"io"
-	"os"
 	"slices"
 	"sync"
 
@@ -114,82 +112,4 @@ func (sh *shell) pipe() (r, w *fd.File, ok bool) {
 		sh.run.stop(fmt.Errorf("%w: %w", ErrLimit, err))
 	}
 	return r, w, err == nil
-}
-
-// commandSubst runs $(...).
-func (sh *shell) commandSubst(list []*syntax.Stmt, out io.Writer) {
-	sh.started(0)
-	r, w, ok := sh.pipe()
-	if !ok {
-		return
-	}
-	sub := sh.fork()
-	sub.fds.Set(1, w)
-	sub.nested, sub.loops = sh.nested+1, sh.loops
-	sub.options["errexit"] = sh.options["errexit"] && sh.options["inherit_errexit"]
-	body := func() { sub.status = 0 }
-	if len(list) == 1 && list[0].Cmd == nil && len(list[0].Redirs) == 1 && list[0].Redirs[0].Op == syntax.RdrIn {
-		body = func() { sub.redirected(list[0], sub.copyInput) } // $(<file)
-	} else if len(list) > 0 {
-		body = func() { sub.stmts(list) }
-	}
-	status := make(chan int, 1)
-	sh.run.tasks.Go(func() { status <- sub.live(body) })
-	// The library reports output that is too long, and the writer finds its pipe broken.
-	_, _ = io.CopyBuffer(out, r.Reader(sh.ctx), make([]byte, 4096))
-	r.Release()
-	sh.substStatus = <-status
-	sh.status = sh.substStatus
-	sh.refresh()
-}
-
-func (sh *shell) copyInput() {
-	sh.status = 0
-	if _, err := io.Copy(sh.fds[1], sh.fds[0].Reader(sh.ctx)); err != nil {
-		sh.status = sh.fail(1, "%s", reason(err))
-	}
-}
-
-// processSubst starts <(...) or >(...), and writes the path that stands for it.
-func (sh *shell) processSubst(node *syntax.ProcSubst, out io.Writer) {
-	ours, theirs, ok := sh.pipe()
-	if !ok {
-		return
-	}
-	sub, end := sh.forkFor(nil), 1
-	finished := &sh.run.jobs
-	if node.Op == syntax.CmdOut {
-		ours, theirs, end, finished = theirs, ours, 0, &sh.run.substs
-	}
-	sub.fds.Set(end, theirs)
-	for _, n := range sh.temporary {
-		sub.fds.Set(n, nil)
-	}
-	sh.lastJob = sub.startJob(finished, func() { sub.stmts(node.Stmts) })
-	sh.lastJob.announce(0)
-	sh.lastJob.owner, sh.lastJob.pipe = sh, ours
-
-	n := 63
-	for n > 10 && sh.fds[n] != nil {
-		n--
-	}
-	n = sh.freeDescriptor(n)
-	sh.fds.Set(n, ours)
-	sh.temporary = append(sh.temporary, n)
-	_, _ = fmt.Fprintf(out, "/dev/fd/%d", n) // the library reports its own limit
-}
-
-// readSource reads a script from a file, up to a size that is safe to parse.
-func (sh *shell) readSource(name string) ([]byte, error) {
-	const limit = 4 << 20
-	f, err := sh.open(name, os.O_RDONLY)
-	if err != nil {
-		return nil, err
-	}
-	defer f.Release()
-	src, err := io.ReadAll(io.LimitReader(f.Reader(sh.ctx), limit+1))
-	if len(src) > limit {
-		return nil, fmt.Errorf("longer than %d MiB; run it with bash", limit>>20)
-	}
-	return src, err
 }

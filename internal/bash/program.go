@@ -3,7 +3,6 @@
 package bash
 
 import (
-	"errors"
 	"io"
 	"slices"
 	"strconv"
@@ -226,15 +225,4 @@ func (sh *shell) program(p *program) {
 		}
 	}
 	sh.prog = outer
-}
-
-// unloadable reports text, met while running, that does not parse.
-func (sh *shell) unloadable(err error) int {
-	if u, ok := errors.AsType[*Unsupported](err); ok {
-		return sh.refuse(u)
-	}
-	if bad, ok := errors.AsType[syntax.ParseError](err); ok && bad.Pos.Line() > 1 {
-		return sh.refuse(&Unsupported{"running the lines above a syntax error (" + err.Error() + ")", "correct the error"})
-	}
-	return sh.fail(2, "syntax error: %v", err)
 }

@@ -101,13 +101,6 @@ const (
 	flowExit
 )
 
-// A frame is a function call or a sourced file.
-type frame struct {
-	name, file string
-	line       uint            // of the call
-	options    map[string]bool // to go back to, after local -
-}
-
 func (r *run) newShell(dir string, env []string, fds fd.Table) (*shell, error) {
 	sh := &shell{run: r, fds: fds, traps: map[string]string{}, inherited: inherited{
 		ctx: r.ctx, name: "bash", pid: os.Getpid(), epoch: time.Now(), umask: processUmask(), unboundStatus: 1,

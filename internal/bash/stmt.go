@@ -3,10 +3,8 @@
 package bash
 
 import (
-	"context"
 	"fmt"
 	"strings"
-	"time"
 
 	"mvdan.cc/sh/v3/expand"
 	"mvdan.cc/sh/v3/syntax"
@@ -289,58 +287,3 @@ func (sh *shell) caseClause(c *syntax.CaseClause) {
 		sh.status = 0
 	}
 }
-
-func (sh *shell) timeClause(c *syntax.TimeClause) {
-	start, user, sys := time.Now(), sh.run.userTime.Load(), sh.run.sysTime.Load()
-	if c.Stmt != nil {
-		sh.stmt(c.Stmt)
-	}
-	layout := "\nreal\t%3lR\nuser\t%3lU\nsys\t%3lS"
-	if c.PosixFormat {
-		layout = "real %2R\nuser %2U\nsys %2S"
-	} else if v := sh.vars.Get("TIMEFORMAT"); v.IsSet() {
-		layout = v.String()
-	}
-	if layout != "" {
-		sh.printErr(formatTimes(layout, time.Since(start),
-			time.Duration(sh.run.userTime.Load()-user), time.Duration(sh.run.sysTime.Load()-sys)) + "\n")
-	}
-}
-
-// A function remembers its program, whose hooks its words call.
-type function struct {
-	body     *syntax.Stmt
-	prog     *program
-	text     string
-	exported bool
-}
-
-func (sh *shell) callFunction(fn function, args []string) {
-	prog, loops, line, paramsSet := sh.prog, sh.loops, sh.line, sh.paramsSet
-	onErr, hide := sh.traps["ERR"]
-	if hide = hide && !sh.options["errtrace"]; hide {
-		sh.setTrap("ERR", "-")
-	}
-	sh.frames = append(sh.frames, frame{name: args[0], file: fn.prog.file, line: line})
-	sh.deeper(args[0], func() {
-		sh.resume(call(append([]string{cmdScope}, args[1:]...)...), func(context.Context, []string) {
-			sh.prog, sh.loops = fn.prog, 0
-			sh.stmt(fn.body)
-		})
-	})
-	if saved := sh.frames[len(sh.frames)-1].options; saved != nil {
-		for _, name := range setNames {
-			sh.setOption(name, saved[name])
-		}
-	}
-	sh.frames = sh.frames[:len(sh.frames)-1]
-	sh.prog, sh.loops, sh.line, sh.paramsSet = prog, loops, line, paramsSet
-	if _, set := sh.traps["ERR"]; hide && !set {
-		sh.setTrap("ERR", onErr)
-	}
-	if sh.flow == flowReturn {
-		sh.flow = flowOn
-	}
-}
-
-func singleQuoted(s string) string { return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'" }

@@ -149,6 +149,7 @@ func (sh *shell) shownPattern(w *syntax.Word) (shown string, once *syntax.Word) 
 
 var anyCharacter = lazyre.New(`(?s).`)
 
+// traced joins words as set -x shows them, in quotes where they need any.
 func traced(args []string) string {
 	words := make([]string, len(args))
 	for i, arg := range args {
@@ -158,3 +159,5 @@ func traced(args []string) string {
 	}
 	return strings.Join(words, " ")
 }
+
+func singleQuoted(s string) string { return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'" }

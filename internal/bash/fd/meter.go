@@ -19,8 +19,7 @@ const (
 // A Meter counts the bytes that one program writes to a file. A file on disk
 // goes to the program as it is, and its offset tells the count. So does a device
 // or a broken pipe, whose errors the program must see; they count nothing.
-// Anything else is
-// reached through a pipe and a relay.
+// Anything else is reached through a pipe and a relay.
 type Meter struct {
 	Input *File // what to give the program
 

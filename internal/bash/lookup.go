@@ -3,12 +3,50 @@
 package bash
 
 import (
+	"cmp"
 	"fmt"
-	"maps"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"golang.org/x/sys/unix"
 )
+
+const standardPath = "/bin:/usr/bin"
+
+// candidates lists the files called name in the folders of path, spelled as
+// path spells them.
+func (sh *shell) candidates(name, path string, yield func(file string, runnable bool) bool) {
+	dirs := strings.Split(path, ":")
+	if strings.Contains(name, "/") {
+		dirs = []string{""}
+	} else if !sh.vars.Get("PATH").IsSet() && path == "" {
+		dirs = strings.Split("/usr/local/bin:"+standardPath, ":")
+	}
+	for _, dir := range dirs {
+		file := name
+		if !strings.Contains(name, "/") {
+			file = strings.TrimSuffix(cmp.Or(dir, "."), "/") + "/" + name
+		}
+		abs := sh.abs(file)
+		if info, err := os.Stat(abs); err == nil && !info.IsDir() && !yield(file, unix.Access(abs, unix.X_OK) == nil) {
+			return
+		}
+	}
+}
+
+// findProgram returns the absolute path of the file that name would run, or "".
+// As in bash, one that may not be run is better than none.
+func (sh *shell) findProgram(name, path string) (found string) {
+	sh.candidates(name, path, func(file string, runnable bool) bool {
+		if runnable || found == "" {
+			found = sh.abs(file)
+		}
+		return !runnable
+	})
+	return found
+}
 
 // A hashed program is one that the shell has found, and does not look for again
 // until PATH is assigned.
@@ -95,38 +133,4 @@ func (sh *shell) listHashed() int {
 		lines = append(lines, fmt.Sprintf("%4d\t%s\n", h.hits, h.file))
 	}
 	return sh.print(strings.Join(lines, ""))
-}
-
-// Aliases are kept and listed. As in any script, they are not expanded.
-
-func (sh *shell) alias(_ options, args []string) (status int) {
-	if len(args) == 0 {
-		args = slices.Sorted(maps.Keys(sh.aliases))
-	}
-	for _, arg := range args {
-		if name, value, defines := strings.Cut(arg, "="); defines {
-			sh.aliases[name] = value
-		} else if value, ok := sh.aliases[name]; ok {
-			sh.print("alias " + name + "=" + singleQuoted(value) + "\n")
-		} else {
-			status = sh.fail(1, "alias: %s: not found", name)
-		}
-	}
-	return status
-}
-
-func (sh *shell) unalias(opts options, names []string) (status int) {
-	if opts.has('a') {
-		clear(sh.aliases)
-		return 0
-	} else if len(names) == 0 {
-		return sh.fail(2, "unalias: usage: unalias [-a] name [name ...]")
-	}
-	for _, name := range names {
-		if _, ok := sh.aliases[name]; !ok {
-			status = sh.fail(1, "unalias: %s: not found", name)
-		}
-		delete(sh.aliases, name)
-	}
-	return status
 }
