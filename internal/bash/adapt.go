@@ -56,6 +56,7 @@ func (sh *shell) adaptedParam(pe *syntax.ParamExp) *syntax.ParamExp {
 	}
 	out, list := *pe, isList(pe) || isJoined(pe)
 	name, v := sh.lookup(pe.Param.Value)
+	sh.checkSubscript(name, pe.Index)
 	if pe.Excl && pe.Index == nil && pe.Names == 0 && (strings.HasSuffix(v.Str, "[@]") || strings.HasSuffix(v.Str, "[*]")) {
 		array, index, _ := strings.Cut(v.Str, "[")
 		if sh.keyLog(array) != nil {

@@ -84,7 +84,7 @@ func TestAgreesWithBash(t *testing.T) {
 				}
 				return
 			}
-			if u := bash.Check(c.Script); u != nil || got.err != nil && c.Differs == "" {
+			if u := bash.Check(bash.Respell(c.Script)); u != nil || got.err != nil && c.Differs == "" {
 				t.Fatalf("%s\nCheck: %v, Run: %v", c.Script, u, got.err)
 			}
 			ours := bashtest.Observe(t, dir, got.stdout, got.ExitCode)

@@ -7,11 +7,15 @@ import (
 	"strconv"
 	"strings"
 
+	"mvdan.cc/sh/v3/expand"
 	"mvdan.cc/sh/v3/syntax"
 )
 
 // arithmetic evaluates x. An error has been reported if ok is false.
 func (sh *shell) arithmetic(x syntax.ArithmExpr) (n int, ok bool) {
+	if n, ok := sh.knownNumber(x); ok {
+		return n, true
+	}
 	if !sh.soundOperands(x) {
 		return 0, false
 	}
@@ -24,6 +28,40 @@ func (sh *shell) arithmetic(x syntax.ArithmExpr) (n int, ok bool) {
 	}
 	n, err := strconv.Atoi(sh.get(hidden + "number"))
 	return n, err == nil
+}
+
+// knownNumber evaluates x without running the library, if x changes nothing and each
+// operand is [shell.known] to be a number.
+func (sh *shell) knownNumber(x syntax.ArithmExpr) (n int, ok bool) {
+	ok = !sh.halted()
+	operands(x, false, func(w *syntax.Word, assigned bool) {
+		if ok = ok && !assigned; ok {
+			s, _ := sh.known(w.Parts, true)
+			ok = s != "" && strings.Trim(s, "0123456789") == ""
+		}
+	})
+	if !ok {
+		return 0, false
+	}
+	n, err := expand.Arithm(&expand.Config{Env: sh.vars}, x)
+	return n, err == nil
+}
+
+// checkSubscript ends the shell, as bash does, for a key given to an array that is
+// not associative. It leaves a subscript that may have an effect to the library.
+func (sh *shell) checkSubscript(name string, index syntax.ArithmExpr) {
+	w, ok := index.(*syntax.Word)
+	if !ok {
+		return
+	}
+	key, ok := sh.known(w.Parts, true)
+	if _, v := sh.lookup(name); !ok || v.Kind == expand.Associative || key == "@" || !strings.ContainsAny(key, "./:@ ") ||
+		strings.Contains(key, "=") || strings.Contains(key, "++") || strings.Contains(key, "--") {
+		return
+	}
+	if _, ok := sh.arithmetic(quoted(key)); !ok && !sh.halted() {
+		sh.exit(1)
+	}
 }
 
 // soundOperands reports a carriage return in an operand, as read from a file with

@@ -36,6 +36,7 @@ func init() {
 		"builtin":   withOptions("", (*shell).notABuiltin),
 		"cd":        withOptions("LPe", (*shell).cd),
 		"command":   withOptions(wrappers["command"], (*shell).describeCommands),
+		"compgen":   withOptions(compgenOptions, (*shell).compgen),
 		"dirs":      withOptions("clpv", (*shell).listDirs),
 		"disown":    withOptions("ahr", (*shell).disown),
 		"echo":      func(sh *shell, args []string) int { return sh.print(format.Echo(args[1:])) },
@@ -89,7 +90,7 @@ func (sh *shell) notABuiltin(_ options, args []string) int {
 // leave is exit and return.
 func (sh *shell) leave(args []string) int {
 	status := sh.status
-	if sh.inTrap && args[0] == "exit" {
+	if sh.runningTrap != "" && args[0] == "exit" {
 		status = sh.beforeTrap
 	}
 	if args[0] == "return" && len(sh.frames) == 0 {
@@ -105,13 +106,13 @@ func (sh *shell) leave(args []string) int {
 	}
 	if args[0] == "exit" {
 		sh.status = status & 0xff
-		if !sh.inTrap { // the trap sees the locals and the redirections of the function that exits
+		if sh.runningTrap == "" { // the trap sees the locals and the redirections of the function that exits
 			sh.trap("EXIT")
 			sh.setTrap("EXIT", "-")
 		}
 		return sh.exit(sh.status)
 	}
-	sh.flow = flowReturn
+	sh.flow, sh.beforeReturn = flowReturn, sh.status
 	return status
 }
 
@@ -148,7 +149,9 @@ func (sh *shell) printf(opts options, args []string) (status int) {
 		return sh.fail(2, "printf: usage: printf [-v var] format [arguments]")
 	}
 	for _, arg := range args[1:] {
-		sh.checkLocale(arg, strings.Contains(args[0], "%q") || strings.HasPrefix(arg, "'") && strings.Contains(args[0], "%d"), false)
+		if strings.Contains(args[0], "%q") || strings.HasPrefix(arg, "'") && strings.Contains(args[0], "%d") {
+			sh.checkLocale(arg)
+		}
 	}
 	zone := time.Local
 	if name := sh.vars.Get("TZ"); name.Exported && strings.Contains(args[0], ")T") {

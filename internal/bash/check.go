@@ -16,7 +16,7 @@ const useBash = "run that part through bash -c '...'"
 
 // Check reports the first construct that Run cannot do as bash would, where the
 // syntax tree shows it. It returns nil for a script that is not bash. Run
-// makes the same checks on what it meets while running.
+// makes the same checks on what it meets while running, after [Respell].
 func Check(src string) *Unsupported {
 	file, err := parse(src, "")
 	if err != nil {
@@ -104,6 +104,10 @@ func unsupportedNode(node syntax.Node) *Unsupported {
 		if node.Select {
 			return &Unsupported{"select", "there is nobody to answer a menu; use case"}
 		}
+	case *syntax.CmdSubst:
+		if !node.Backquotes && overruns(node) {
+			return &endsAtParenthesis
+		}
 	case *syntax.ParamExp:
 		return unsupportedParam(node)
 	case *syntax.FuncDecl:
@@ -123,8 +127,10 @@ func unsupportedParam(pe *syntax.ParamExp) *Unsupported {
 	case pe.Param == nil:
 	case slices.Contains(missingVariables, pe.Param.Value):
 		return &Unsupported{"$" + pe.Param.Value, useBash}
-	case pe.Repl != nil && pe.Repl.All && (pe.Repl.Orig == nil || len(pe.Repl.Orig.Parts) == 0):
-		return &Unsupported{"${name///}", `escape the slash, as in ${name//\//text}`}
+	case startsWithSlash(pe.Repl):
+		if _, ok := slashReplacement(pe.Repl); !ok {
+			return &Unsupported{"${name///pattern}", `escape the slash, as in ${name//\/pattern}`}
+		}
 	case pe.Slice != nil && (pe.Param.Value == "@" || pe.Param.Value == "*") && isZero(pe.Slice.Offset):
 		return &Unsupported{"${@:0}", `write "$0" "${@:1}"`}
 	case pe.Exp != nil && strings.ContainsAny(pe.Exp.Op.String(), "-+=?") && isStep(pe.Index):
@@ -133,10 +139,26 @@ func unsupportedParam(pe *syntax.ParamExp) *Unsupported {
 		if op := pe.Exp.Word.Lit(); op == "P" || op == "A" || op == "K" || op == "k" {
 			return &Unsupported{"${name@" + op + "}", "use declare -p, or " + useBash}
 		}
-	case unquotedMatch(patternOf(pe), extendedPattern()):
-		return &Unsupported{"an extended pattern such as +(...) inside ${...}", "use sed, or " + useBash}
 	}
 	return nil
+}
+
+// startsWithSlash reports whether r is like ${name///...}. To bash the third slash
+// starts the pattern; the parser ends an empty one there.
+func startsWithSlash(r *syntax.Replace) bool {
+	return r != nil && r.All && (r.Orig == nil || len(r.Orig.Parts) == 0)
+}
+
+// slashReplacement returns the text in ${name////text}, whose pattern is one slash.
+func slashReplacement(r *syntax.Replace) (*syntax.Word, bool) {
+	if !startsWithSlash(r) || r.With == nil || len(r.With.Parts) == 0 {
+		return nil, false
+	}
+	first, ok := r.With.Parts[0].(*syntax.Lit)
+	if !ok || !strings.HasPrefix(first.Value, "/") {
+		return nil, false
+	}
+	return &syntax.Word{Parts: append([]syntax.WordPart{&syntax.Lit{Value: first.Value[1:]}}, r.With.Parts[1:]...)}, true
 }
 
 func isStep(x syntax.ArithmExpr) bool {
@@ -201,7 +223,7 @@ func unsupportedPath(path string) *Unsupported {
 }
 
 // missingBuiltins are those of an interactive shell, and a few as rare.
-var missingBuiltins = []string{"bind", "caller", "compgen", "compopt", "enable", "fc", "help", "suspend"}
+var missingBuiltins = []string{"bind", "caller", "compopt", "enable", "fc", "help", "suspend"}
 
 // missingOptions are the options of set and shopt that may not be turned on.
 var missingOptions = []string{
@@ -235,8 +257,8 @@ func unsupportedCall(args []string) *Unsupported {
 	case "trap":
 		if _, rest, _ = parseOptions(rest, "lp"); len(rest) > 1 && rest[0] != "-" {
 			for _, event := range rest[1:] {
-				if event = strings.ToUpper(event); event == "DEBUG" || event == "RETURN" || strings.HasSuffix(event, "CHLD") {
-					return &Unsupported{"trap on " + event, "trap EXIT in a subshell instead, or " + useBash}
+				if event = strings.ToUpper(event); event == "DEBUG" || strings.HasSuffix(event, "CHLD") {
+					return &Unsupported{"trap on " + event, "use set -x or wait, or " + useBash}
 				}
 			}
 		}
@@ -247,6 +269,12 @@ func unsupportedCall(args []string) *Unsupported {
 	case "mapfile", "readarray":
 		if opts, _, _ := parseOptions(rest, mapfileOptions); opts.has('C') {
 			return &Unsupported{name + " -C", "use a while read loop"}
+		}
+	case "compgen":
+		// An option may lack its value here, where Check sees only the first words.
+		opts, _, err := parseOptions(append(slices.Clip(rest), ""), compgenOptions)
+		if err != nil || len(opts) > 1 || !slices.Contains([]string{"", "export", "function", "variable"}, opts['A']) {
+			return &Unsupported{"compgen, other than with one of -G, -e, -v and -A function,", useBash}
 		}
 	case "hash":
 		if opts, _, _ := parseOptions(rest, hashOptions); opts.has('p') || opts.has('t') || opts.has('l') {

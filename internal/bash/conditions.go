@@ -79,6 +79,11 @@ func (sh *shell) primary(t term) int {
 	unary := func(op syntax.UnTestOperator, w *syntax.Word) int {
 		arg := sh.literal(w)
 		sh.traceTest(t.negated, op.String(), arg)
+		if name, key, ok := strings.Cut(arg, "["); ok && op == syntax.TsVarSet && len(w.Parts) > 1 && sh.keyLog(name) != nil {
+			_, array := sh.lookup(name) // the key of m[$key] is not expanded twice
+			_, set := array.Map[strings.TrimSuffix(key, "]")]
+			return boolStatus(set)
+		}
 		return boolStatus(sh.unaryTest(op, arg))
 	}
 	switch x := t.test.(type) {
@@ -112,20 +117,6 @@ func (sh *shell) primary(t term) int {
 		return boolStatus(okLeft && okRight && order[cmp.Compare(m, n)+1])
 	}
 	return sh.libRun(&syntax.TestClause{X: &syntax.BinaryTest{Op: b.Op, X: quoted(left), Y: quoted(value)}})
-}
-
-func (sh *shell) matches(s string, pat *syntax.Word) bool {
-	sh.checkLocale(s, unquotedMatch(pat, oneCharacter()), unquotedMatch(pat, letterClass()))
-	if sh.options["nocasematch"] {
-		sh.libAssign(&syntax.Assign{Name: &syntax.Lit{Value: hidden + "pattern"}, Value: quoted(strings.ToLower(sh.pattern(pat)))})
-		s, pat = strings.ToLower(s), word(param(hidden+"pattern"))
-	} else if unquotedMatch(pat, escapeInBrackets()) {
-		sh.setMended(sh.pattern(pat))
-		pat = word(param(mended))
-	} else if text, plain := plainWord(pat); plain {
-		return s == text
-	}
-	return sh.libRun(&syntax.TestClause{X: &syntax.BinaryTest{Op: syntax.TsMatch, X: quoted(s), Y: pat}}) == 0
 }
 
 func (sh *shell) unaryTest(op syntax.UnTestOperator, arg string) bool {

@@ -41,7 +41,7 @@ func (sh *shell) cd(opts options, args []string) int {
 		return 1
 	}
 	if show {
-		return sh.print(sh.lib.Dir + "\n")
+		return sh.print(sh.shownDir() + "\n")
 	}
 	return 0
 }
@@ -73,22 +73,33 @@ func (sh *shell) changeDir(builtin, dir string, physical bool) int {
 	if err != nil {
 		return sh.fail(1, "%s: %s: %s", builtin, dir, reason(err))
 	}
+	if strings.HasPrefix(dir, "//") && !strings.HasPrefix(dir, "///") {
+		sh.extraSlash = "/"
+	} else if filepath.IsAbs(dir) {
+		sh.extraSlash = ""
+	}
+	if sh.extraSlash != "" {
+		sh.setVar("PWD", sh.shownDir())
+	}
 	return 0
 }
 
+// shownDir is the working directory as bash prints it. The hooks get the clean one.
+func (sh *shell) shownDir() string { return sh.extraSlash + sh.lib.Dir }
+
 func (sh *shell) pwd(opts options, _ []string) int {
 	if !opts.has('P') {
-		return sh.print(sh.lib.Dir + "\n")
+		return sh.print(sh.shownDir() + "\n")
 	}
 	dir, err := filepath.EvalSymlinks(sh.lib.Dir)
 	if err != nil {
 		return sh.fail(1, "pwd: %s", reason(err))
 	}
-	return sh.print(dir + "\n")
+	return sh.print(sh.extraSlash + dir + "\n")
 }
 
 // stack is the directory stack, the working directory first.
-func (sh *shell) stack() []string { return append([]string{sh.lib.Dir}, sh.dirs...) }
+func (sh *shell) stack() []string { return append([]string{sh.shownDir()}, sh.dirs...) }
 
 // stackIndex reads +N or -N. The index may be out of range.
 func (sh *shell) stackIndex(arg string) (int, bool) {

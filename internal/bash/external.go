@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 	"time"
@@ -67,7 +68,7 @@ func (sh *shell) spawn(t target) (int, error) {
 	// A script just written is busy while another child, between fork and exec,
 	// still has a copy of our descriptor for it.
 	for wait := time.Millisecond; ; wait *= 2 {
-		withUmask(sh.umask, func() { proc, err = os.StartProcess(t.Path, argv, attr) })
+		withUmask(sh.umask, func() { proc, err = os.StartProcess(t.spelling(), argv, attr) })
 		if !errors.Is(err, syscall.ETXTBSY) || wait > 100*time.Millisecond {
 			break
 		}
@@ -90,6 +91,7 @@ func (sh *shell) spawn(t target) (int, error) {
 	if err != nil {
 		return 0, err
 	}
+	sh.self.settle(ctx)
 	sh.run.userTime.Add(int64(state.UserTime()))
 	sh.run.sysTime.Add(int64(state.SystemTime()))
 	status := state.Sys().(syscall.WaitStatus)
@@ -105,11 +107,25 @@ func (sh *shell) spawn(t target) (int, error) {
 	return 128 + int(status.Signal()), nil
 }
 
+// spelling is the path that the program is started by, which a script sees as $0.
+// A ".." after a name could be led elsewhere than Path, which was judged, by a link
+// such as /proc/self/cwd. Bash's exec too uses the full path.
+func (t target) spelling() string {
+	if t.file == "" || t.replace || strings.Contains(strings.TrimLeft(t.file, "./"), "/../") {
+		return t.Path
+	}
+	return t.file
+}
+
 // environ is what the program is started with. $_ is its path, unless exec runs it.
 func (t target) environ() []string {
 	env := slices.DeleteFunc(append([]string{}, t.Env...), func(v string) bool { return strings.HasPrefix(v, "_=") })
+	if i := slices.IndexFunc(env, func(v string) bool { return strings.HasPrefix(v, "SHLVL=") }); i >= 0 && t.inPlace {
+		level, _ := strconv.Atoi(env[i][len("SHLVL="):])
+		env[i] = "SHLVL=" + strconv.Itoa(max(level-1, 0))
+	}
 	if t.replace {
 		return env
 	}
-	return append(env, "_="+t.Path)
+	return append(env, "_="+t.spelling())
 }

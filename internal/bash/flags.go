@@ -7,6 +7,7 @@ import (
 
 const (
 	mapfileOptions = "td:n:O:s:u:C:c:"
+	compgenOptions = "evA:G:"
 	hashOptions    = "rdltp:"
 )
 

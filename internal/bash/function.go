@@ -30,15 +30,14 @@ type frame struct {
 
 func (sh *shell) callFunction(fn function, args []string) {
 	prog, loops, line, paramsSet := sh.prog, sh.loops, sh.line, sh.paramsSet
-	onErr, hide := sh.traps["ERR"]
-	if hide = hide && !sh.options["errtrace"]; hide {
-		sh.setTrap("ERR", "-")
-	}
+	defer sh.hideTrap("ERR")()
+	defer sh.hideTrap("RETURN")()
 	sh.frames = append(sh.frames, frame{name: args[0], file: fn.prog.file, line: line})
 	sh.deeper(args[0], func() {
 		sh.resume(call(append([]string{cmdScope}, args[1:]...)...), func(context.Context, []string) {
 			sh.prog, sh.loops = fn.prog, 0
 			sh.stmt(fn.body)
+			sh.returned()
 		})
 	})
 	if saved := sh.frames[len(sh.frames)-1].options; saved != nil {
@@ -48,12 +47,22 @@ func (sh *shell) callFunction(fn function, args []string) {
 	}
 	sh.frames = sh.frames[:len(sh.frames)-1]
 	sh.prog, sh.loops, sh.line, sh.paramsSet = prog, loops, line, paramsSet
-	if _, set := sh.traps["ERR"]; hide && !set {
-		sh.setTrap("ERR", onErr)
+}
+
+// returned ends a function or a sourced file. The RETURN trap sees the status from
+// before any return, and cannot change the one that it gave.
+func (sh *shell) returned() {
+	status := sh.status
+	if sh.flow == flowReturn {
+		sh.flow, sh.status = flowOn, sh.beforeReturn
+	}
+	if !sh.halted() {
+		sh.trap("RETURN")
 	}
 	if sh.flow == flowReturn {
 		sh.flow = flowOn
 	}
+	sh.finish(status)
 }
 
 func (sh *shell) declareFunctions(names []string, on, off string) (status int) {

@@ -3,7 +3,6 @@
 package bash
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -16,12 +15,6 @@ import (
 	"github.com/sinkguard/sinkguard/internal/bash/fd"
 )
 
-// A job that is one program has that program's process id. Any other subshell is
-// a goroutine, and gets a number above those that a kernel gives out.
-const firstMadeUpPID = 1 << 22
-
-func (r *run) madeUpPID() int { return firstMadeUpPID + int(r.lastPID.Add(1)) }
-
 // A job is a subshell that runs in the background.
 type job struct {
 	owner, shell *shell
@@ -30,17 +23,26 @@ type job struct {
 	piped        bool
 	pipe         *fd.File // of a process substitution: the end that is not its own
 
-	announce func(pid int) // 0 if the job is not one program
-	known    chan struct{}
-	pid      int
+	announce func(pid int)
+	known    chan struct{} // closed once it has
+	pid      int           // of its program, or 0 if the job is not one program
 
 	done   chan struct{}
 	status int
 }
 
+// id is the process id of the job's program, or else of its shell.
 func (j *job) id() int {
+	if <-j.known; j.pid != 0 {
+		return j.pid
+	}
+	return j.shell.self.number()
+}
+
+// is reports whether pid is the job's id, without giving one out.
+func (j *job) is(pid int) bool {
 	<-j.known
-	return j.pid
+	return pid != 0 && pid == j.pid || j.shell.self.is(pid)
 }
 
 func (j *job) finished() bool {
@@ -72,7 +74,7 @@ func (sh *shell) lastPID() []string {
 func (sh *shell) startJob(group *sync.WaitGroup, body func()) *job {
 	j := &job{shell: sh, known: make(chan struct{}), done: make(chan struct{})}
 	var once sync.Once
-	j.announce = func(pid int) { once.Do(func() { j.pid = cmp.Or(pid, sh.pid); close(j.known) }) }
+	j.announce = func(pid int) { once.Do(func() { j.pid = pid; close(j.known) }) }
 	sh.announce = j.announce
 	sh.ctx, sh.kill = context.WithCancelCause(sh.run.ctx)
 	group.Add(1)
@@ -88,6 +90,7 @@ func (sh *shell) startJob(group *sync.WaitGroup, body func()) *job {
 
 func (sh *shell) background(st *syntax.Stmt) {
 	sub := sh.forkFor(st)
+	sub.final = st
 	sh.run.liveJobs.Add(1)
 	j := sub.startJob(&sh.run.jobs, func() {
 		defer sh.run.liveJobs.Add(-1)
@@ -133,11 +136,12 @@ func (sh *shell) unlist(j *job) {
 func (sh *shell) findJob(spec string) *job {
 	name, isSpec := strings.CutPrefix(spec, "%")
 	if !isSpec {
-		if sh.lastJob != nil && strconv.Itoa(sh.lastJob.id()) == spec {
+		pid, _ := strconv.Atoi(spec)
+		if sh.lastJob != nil && sh.lastJob.is(pid) {
 			return sh.lastJob
 		}
 		for _, e := range slices.Backward(sh.jobs) {
-			if strconv.Itoa(e.id()) == spec {
+			if e.is(pid) {
 				return e.job
 			}
 		}

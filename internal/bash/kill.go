@@ -49,11 +49,11 @@ func (sh *shell) killBuiltin(args []string) int {
 // not reach the process that hosts it.
 func (sh *shell) signal(target string, sig syscall.Signal) error {
 	if j := sh.findJob(strings.TrimPrefix(target, "-")); j != nil {
-		switch {
-		case j.id() < firstMadeUpPID && !j.finished() && (!j.piped || target[0] != '%'):
-			return syscall.Kill(j.id(), sig)
+		switch <-j.known; {
 		case j.finished():
 			return syscall.ESRCH
+		case j.pid != 0 && (!j.piped || target[0] != '%'):
+			return syscall.Kill(j.pid, sig)
 		}
 		j.shell.deliver(sig)
 		return nil
@@ -67,11 +67,8 @@ func (sh *shell) signal(target string, sig syscall.Signal) error {
 			e.shell.deliver(sig)
 		}
 		sh.run.top.deliver(sig)
-	case pid == sh.pid:
+	case sh.self.is(pid):
 		sh.deliver(sig)
-		if sh.kill == nil && len(sh.signals) == 0 && sh.endedBy(sig) {
-			sh.exit(128 + int(sig))
-		}
 	case pid == self:
 		sh.run.top.deliver(sig)
 	default:

@@ -13,8 +13,8 @@ import (
 	"github.com/sinkguard/sinkguard/internal/lazyre"
 )
 
-// The library takes all text for UTF-8, and knows only ASCII letters. Where the
-// locale would make bash answer otherwise, the script is refused.
+// The library takes all text for UTF-8. Where the locale would make bash count
+// bytes instead, the script is refused.
 
 var (
 	letterClass    = lazyre.New(`\[:(alpha|alnum|upper|lower|print|graph):\]`)
@@ -33,33 +33,25 @@ func (sh *shell) bytewise() bool {
 
 func (sh *shell) unicodeLetters() bool { return sh.locale() != "" && !sh.bytewise() }
 
-// checkLocale is for an operation on s that counts its characters, or sorts them into classes.
-func (sh *shell) checkLocale(s string, counts, classifies bool) {
-	switch {
-	case !counts && !classifies, !strings.ContainsFunc(s, func(r rune) bool { return r > unicode.MaxASCII }):
-	case counts && sh.bytewise():
+func isASCII(s string) bool {
+	return !strings.ContainsFunc(s, func(r rune) bool { return r > unicode.MaxASCII })
+}
+
+// checkLocale is for an operation that counts the characters of s.
+func (sh *shell) checkLocale(s string) {
+	if !isASCII(s) && sh.bytewise() {
 		sh.refuse(&Unsupported{"taking text that is not ASCII byte by byte in the C locale", "use wc -c, cut -b or tr, or " + useBash})
-	case classifies && sh.unicodeLetters():
-		sh.refuse(&Unsupported{"a pattern with a class such as [:alpha:] on text that is not ASCII", "use =~ or sed, or " + useBash})
 	}
 }
 
-// patternGuard returns a hook that refuses pe if the library would get it wrong
-// for the values at hand, or nil if it cannot.
-func (p *program) patternGuard(pe *syntax.ParamExp) hook {
-	pattern := patternOf(pe)
-	classifies := unquotedMatch(pattern, letterClass())
-	counts := p.setsLocale && (pe.Length && !isList(pe) || pe.Slice != nil && !isList(pe) || unquotedMatch(pattern, oneCharacter()) ||
-		changesCase(pe))
-	if pe.Param == nil || !classifies && !counts && (pattern == nil || !p.setsExtglob) {
+// localeGuard returns a hook that checks the value of pe, if pe counts characters
+// and the program may change the locale. Otherwise it returns nil.
+func (p *program) localeGuard(pe *syntax.ParamExp) hook {
+	counts := (pe.Length || pe.Slice != nil) && !isList(pe) || changesCase(pe)
+	if pe.Param == nil || !p.setsLocale || !counts && !unquotedMatch(patternOf(pe), oneCharacter()) {
 		return nil
 	}
-	return func(sh *shell, _ io.Writer) {
-		sh.checkLocale(sh.get(pe.Param.Value), counts, classifies)
-		if sh.holdsExtended(pattern) {
-			sh.refuse(extendedInVariable)
-		}
-	}
+	return func(sh *shell, _ io.Writer) { sh.checkLocale(sh.get(pe.Param.Value)) }
 }
 
 var oneCharacter = lazyre.New(`\?`)

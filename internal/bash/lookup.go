@@ -36,12 +36,12 @@ func (sh *shell) candidates(name, path string, yield func(file string, runnable 
 	}
 }
 
-// findProgram returns the absolute path of the file that name would run, or "".
+// findProgram returns the file that name would run, as path spells it, or "".
 // As in bash, one that may not be run is better than none.
 func (sh *shell) findProgram(name, path string) (found string) {
 	sh.candidates(name, path, func(file string, runnable bool) bool {
 		if runnable || found == "" {
-			found = sh.abs(file)
+			found = file
 		}
 		return !runnable
 	})
@@ -93,7 +93,7 @@ func (sh *shell) locate(name, path string) string {
 	if path == sh.get("PATH") {
 		if h := sh.remember(name); h != nil {
 			h.hits++
-			return sh.abs(h.file)
+			return h.file
 		}
 	}
 	return sh.findProgram(name, path)

@@ -3,15 +3,10 @@
 package bash
 
 import (
-	"cmp"
-	"fmt"
 	"io"
-	"regexp"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
-	"mvdan.cc/sh/v3/pattern"
 	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/sinkguard/sinkguard/internal/bash/format"
@@ -24,8 +19,8 @@ type mend func(sh *shell, values []string)
 
 const mended = hidden + "mended"
 
-func mendParam(pe *syntax.ParamExp) mend {
-	switch {
+func (p *program) mendParam(pe *syntax.ParamExp) mend {
+	switch pat := patternOf(pe); {
 	case listsNames(pe): // the library makes an empty word of an empty list
 		return func(*shell, []string) {}
 	case pe.Exp == nil && pe.Repl == nil && pe.Slice == nil && pe.Index != nil && !pe.Length && !pe.Excl && isJoined(pe):
@@ -35,7 +30,7 @@ func mendParam(pe *syntax.ParamExp) mend {
 	case pe.Repl != nil && pe.Repl.Orig != nil && pe.Repl.With != nil &&
 		(slices.ContainsFunc(pe.Repl.With.Parts, mayHoldAmpersand) || slices.Contains([]string{"#", "%", "*"}, pe.Repl.Orig.Lit())): // these match in a name that is not set
 		return func(sh *shell, values []string) { sh.replace(pe.Repl, values) }
-	case pe.Repl != nil && unquotedMatch(pe.Repl.Orig, escapeInBrackets()): // the library drops the backslash
+	case pe.Repl != nil && p.beyondLibrary(pat):
 		return func(sh *shell, values []string) { sh.replace(pe.Repl, values) }
 	case pe.Exp == nil:
 	case pe.Exp.Op == syntax.OtherParamOps && pe.Exp.Word.Lit() == "Q": // bash always quotes
@@ -53,16 +48,17 @@ func mendParam(pe *syntax.ParamExp) mend {
 				values[i] = sh.declaredWith(name)
 			}
 		}
-	case pe.Exp.Op == syntax.RemSmallSuffix && pe.Exp.Word != nil: // the library stops at a newline
-		return func(sh *shell, values []string) {
-			if re := compilePattern(sh.pattern(pe.Exp.Word), "^(?:%s)$"); re != nil {
-				for i, s := range values {
-					values[i] = cutShortestSuffix(s, re)
-				}
-			}
-		}
+	case pat != nil && (pe.Exp.Op == syntax.RemSmallSuffix || p.beyondLibrary(pat)): // for %, the library stops at a newline
+		return func(sh *shell, values []string) { sh.trim(pe.Exp, values) }
 	}
 	return nil
+}
+
+// beyondLibrary reports whether the library may get a pattern of ${...} wrong. It has
+// no extended patterns there, knows only ASCII letters, and drops the backslashes of [\[\]].
+func (p *program) beyondLibrary(pat *syntax.Word) bool {
+	return unquotedMatch(pat, extendedPattern()) || unquotedMatch(pat, letterClass()) || unquotedMatch(pat, escapeInBrackets()) ||
+		pat != nil && p.setsExtglob && slices.ContainsFunc(pat.Parts, splits)
 }
 
 // listsNames reports whether pe is ${!array[@]} or ${!prefix@}.
@@ -105,15 +101,6 @@ func (sh *shell) substring(s *syntax.Slice, values []string) {
 	default:
 		values[0] = strings.Join(chars[from:to], "")
 	}
-}
-
-func cutShortestSuffix(s string, re *regexp.Regexp) string {
-	for i := len(s); i >= 0; i-- {
-		if (i == len(s) || utf8.RuneStart(s[i])) && re.MatchString(s[i:]) {
-			return s[:i]
-		}
-	}
-	return s
 }
 
 func isJoined(pe *syntax.ParamExp) bool {
@@ -166,64 +153,6 @@ func (sh *shell) setMended(values ...string) {
 	}
 }
 
-func mayHoldAmpersand(part syntax.WordPart) bool {
-	lit, ok := part.(*syntax.Lit)
-	return splits(part) || ok && strings.Contains(lit.Value, "&")
-}
-
-var (
-	escapeInBrackets   = lazyre.New(`\[.*\\.*\]`)
-	protectReplacement = strings.NewReplacer(`\`, `\\`, `&`, `\&`)
-	replacementSpecial = lazyre.New(`\\[\\&]|&`)
-)
-
-// replace is ${name/pattern/text}, where an unquoted & stands for the match.
-func (sh *shell) replace(r *syntax.Replace, values []string) {
-	pat, frame := sh.pattern(r.Orig), "%s"
-	if lit, ok := r.Orig.Parts[0].(*syntax.Lit); ok && !r.All && strings.IndexAny(lit.Value, "#%") == 0 {
-		pat, frame = pat[1:], map[byte]string{'#': "^(?:%s)", '%': "(?:%s)$"}[pat[0]]
-	} else if pat == "" {
-		return
-	}
-	var with string
-	for _, part := range cmp.Or(r.With, word()).Parts {
-		if s := sh.literal(word(part)); !sh.options["patsub_replacement"] || !mayHoldAmpersand(part) {
-			with += protectReplacement.Replace(s)
-		} else if lit, ok := part.(*syntax.Lit); ok {
-			with += escapedCharacter().ReplaceAllStringFunc(lit.Value, func(s string) string { return protectReplacement.Replace(s[1:]) })
-		} else {
-			with += s
-		}
-	}
-	re := compilePattern(pat, frame)
-	for i := 0; i < len(values) && re != nil; i++ {
-		done, size := false, 0
-		values[i] = re.ReplaceAllStringFunc(values[i], func(match string) string {
-			if done || size > maxInput { // the library refuses the result
-				return match
-			}
-			text := replacementSpecial().ReplaceAllStringFunc(with, func(s string) string {
-				if s == "&" {
-					return match
-				}
-				return s[1:]
-			})
-			done, size = !r.All, size+len(text)
-			return text
-		})
-	}
-}
-
-// compilePattern puts a pattern's expression in frame. A malformed pattern gives nil.
-func compilePattern(pat, frame string) *regexp.Regexp {
-	expr, err := pattern.Regexp(pat, 0)
-	if err != nil {
-		return nil
-	}
-	re, _ := regexp.Compile(fmt.Sprintf(frame, expr))
-	return re
-}
-
 // tests reports whether pe is one of ${a-b}, ${a+b}, ${a=b} and ${a?b}, with or
 // without a colon.
 func tests(pe *syntax.ParamExp) bool {
@@ -238,14 +167,6 @@ func (sh *shell) takesOperand(pe *syntax.ParamExp) bool {
 		probe.Exp.Op = syntax.AlternateUnsetOrNull
 	}
 	return (sh.literal(word(&probe)) != "") == strings.HasSuffix(op, "+")
-}
-
-// keepEscapes hands the library a pattern such as [\[\]] in a variable. Written
-// out, it would lose its backslashes.
-func (p *program) keepEscapes(pe *syntax.ParamExp) {
-	if w := patternOf(pe); pe.Exp != nil && unquotedMatch(w, escapeInBrackets()) && unsupportedParam(pe) == nil {
-		pe.Exp.Word = word(p.hook(func(sh *shell, _ io.Writer) { sh.setMended(sh.pattern(w)) }), param(mended))
-	}
 }
 
 var nameCharacter = lazyre.New(`^\w`)
@@ -296,26 +217,4 @@ func hasList(parts []syntax.WordPart) bool {
 		pe, ok := part.(*syntax.ParamExp)
 		return ok && isList(pe) && !pe.Length
 	})
-}
-
-// pattern expands a word as a pattern.
-func (sh *shell) pattern(w *syntax.Word) string {
-	return sh.escapedText(w, func(s string) string { return pattern.QuoteMeta(s, 0) })
-}
-
-// escapedText expands a word, and passes its quoted parts through escape.
-// Backslashes outside quotes stay.
-func (sh *shell) escapedText(w *syntax.Word, escape func(string) string) string {
-	var b strings.Builder
-	for _, part := range w.Parts {
-		switch node := part.(type) {
-		case *syntax.Lit:
-			b.WriteString(node.Value)
-		case *syntax.SglQuoted, *syntax.DblQuoted:
-			b.WriteString(escape(sh.literal(word(part))))
-		default:
-			b.WriteString(sh.literal(word(part)))
-		}
-	}
-	return b.String()
 }

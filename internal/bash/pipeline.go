@@ -84,7 +84,7 @@ func (sh *shell) pipeline(cmd *syntax.BinaryCmd) {
 		statuses[last] = sub.live(func() { sub.stage(list[last]) })
 	}
 	running.Wait()
-	if text, ok := sh.prog.texts[list[last].Cmd]; ok && !sh.inTrap {
+	if text, ok := sh.prog.texts[list[last].Cmd]; ok && sh.runningTrap == "" {
 		sh.command = text
 	}
 

@@ -32,6 +32,10 @@ type hook func(sh *shell, out io.Writer)
 func load(src, file string) (*program, error) {
 	tree, err := parse(src, file)
 	if err != nil {
+		src = Respell(src)
+		tree, err = parse(src, file)
+	}
+	if err != nil {
 		return nil, err
 	}
 	p := newProgram(src, file, tree)
@@ -63,7 +67,6 @@ func (p *program) prepare(root syntax.Node) {
 			node.Parts = p.rewrite(node.Parts)
 		case *syntax.ParamExp:
 			p.deferOperand(node, withinQuotes(path))
-			p.keepEscapes(node)
 		}
 		path = path[:len(path)-1]
 		return true
@@ -107,7 +110,7 @@ func (p *program) note(node syntax.Node) {
 		}
 		mendArithmetic(node.Cond)
 	case *syntax.FuncDecl:
-		p.texts[node] = format.Function(node.Body)
+		p.texts[node] = format.Function(node.Body, p.src)
 	case *syntax.Subshell:
 		if p.showsCommands {
 			p.texts[node] = format.Command(node)
@@ -131,6 +134,9 @@ func (p *program) note(node syntax.Node) {
 		p.texts[node.Word] = p.slice(node.Word)
 	case *syntax.ParamExp:
 		node.Index = p.spacedIndex(node.Index)
+		if with, ok := slashReplacement(node.Repl); ok {
+			node.Repl.Orig, node.Repl.With = quoted("/"), with
+		}
 		if node.Param != nil && p.mention(node.Param.Value) {
 			node.Param.Value = storedAs(node.Param.Value)
 		}
@@ -177,10 +183,10 @@ func (p *program) rewrite(parts []syntax.WordPart) []syntax.WordPart {
 				part = &syntax.ArithmExp{X: word(param(mended))}
 			}
 		case *syntax.ParamExp:
-			if guard := p.patternGuard(node); guard != nil {
+			if guard := p.localeGuard(node); guard != nil {
 				out = append(out, p.hook(guard))
 			}
-			if mend := mendParam(node); mend != nil {
+			if mend := p.mendParam(node); mend != nil {
 				out = append(out, p.hook(func(sh *shell, _ io.Writer) { sh.applyMend(node, mend) }))
 				part = mendedValue(node)
 			}

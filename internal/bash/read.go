@@ -98,7 +98,9 @@ func (sh *shell) read(opts options, names []string) int {
 	}
 	l, err := readLine(in, opts, max(limits['n'], limits['N']))
 	done()
-	sh.checkLocale(string(l.text), opts.has('n') || opts.has('N'), false)
+	if opts.has('n') || opts.has('N') {
+		sh.checkLocale(string(l.text))
+	}
 
 	status := boolStatus(err == nil)
 	if errors.Is(err, context.DeadlineExceeded) {

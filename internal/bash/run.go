@@ -75,7 +75,7 @@ func Run(ctx context.Context, s Script) (Result, error) {
 		return unchanged, err
 	}
 	r.top, r.hadLocale, sh.unboundStatus = sh, sh.locale() != "", 127
-	sh.steps = &r.steps.root
+	sh.steps, sh.self.pid, sh.final = &r.steps.root, os.Getpid(), finalOf(prog.stmts)
 	sh.ctx, sh.kill = context.WithCancelCause(r.ctx)
 	status := sh.live(func() { sh.program(prog) })
 

@@ -271,7 +271,7 @@ func TestCheck(t *testing.T) {
 		`echo a; if false; then x=$(coproc cat); fi`: "coproc",
 		`set -eo posix`:                      "posix",
 		`trap "rm $t" RETURN`:                "", // known only after expansion
-		`trap 'rm $t' RETURN`:                "RETURN",
+		`trap 'rm $t' DEBUG`:                 "DEBUG",
 		`exec 3<> "/dev/tcp/$host/$port"`:    "/dev/tcp",
 		`rm !(keep)`:                         "!(...)",
 		`help() { echo usage; }; help`:       "",

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
-	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -25,33 +24,36 @@ import (
 // A shell is the script's own shell or a subshell. One goroutine runs it.
 type shell struct {
 	inherited
-	run *run
+	run  *run
+	self *identity
 
 	lib    *interp.Runner
 	libCtx context.Context
 	vars   expand.Environ                           // a live view of the current scope
 	next   func(ctx context.Context, args []string) // see [shell.resume]
 
-	kill       context.CancelCauseFunc // ends ctx; set for the top shell and for jobs
-	signals    chan syscall.Signal     // trapped signals that wait for their turn; nil until the first trap
-	trapMu     sync.Mutex
-	traps      map[string]string
-	outerTraps map[string]string // what trap lists in a subshell that has set none
-	inTrap     bool
-	beforeTrap int // the status when the running trap began
+	kill        context.CancelCauseFunc // ends ctx; nil while nobody can signal this shell
+	signals     chan syscall.Signal     // trapped signals that wait for their turn; nil until the first trap
+	trapMu      sync.Mutex
+	traps       map[string]string
+	outerTraps  map[string]string // what trap lists in a subshell that has set none
+	runningTrap string
+	beforeTrap  int // the status when the running trap began
 
 	fds       fd.Table
 	temporary []int        // descriptors of process substitutions, until their statement ends
 	sole      *syntax.Stmt // the statement that this subshell exists for
+	final     *syntax.Stmt // the one whose program would take the place of bash
 	announce  func(pid int)
 	steps     *step // where this shell's steps go
 	step      *step // the command that is running
 
-	paramsSet   bool // by set, since a file began to be sourced
-	flow        flow
-	levels      int // loops still to leave, for break and continue
-	loops       int // loops we are in
-	substStatus int // of the last command substitution
+	paramsSet    bool // by set, since a file began to be sourced
+	flow         flow
+	beforeReturn int // the status that the last return found
+	levels       int // loops still to leave, for break and continue
+	loops        int // loops we are in
+	substStatus  int // of the last command substitution
 }
 
 // inherited is the state that a subshell starts with a copy of.
@@ -59,7 +61,6 @@ type inherited struct {
 	ctx       context.Context
 	prog      *program
 	name      string // $0
-	pid       int    // $BASHPID
 	line      uint
 	depth     int
 	subshells int
@@ -79,14 +80,15 @@ type inherited struct {
 	umask      fs.FileMode
 	lastJob    *job
 
-	options map[string]bool
-	funcs   map[string]function
-	frames  []frame
-	dirs    []string
-	jobs    []jobEntry
-	keyLogs []keyLog
-	hashed  []hashed
-	aliases map[string]string
+	options    map[string]bool
+	funcs      map[string]function
+	frames     []frame
+	dirs       []string
+	extraSlash string // of a working directory that was given as //dir
+	jobs       []jobEntry
+	keyLogs    []keyLog
+	hashed     []hashed
+	aliases    map[string]string
 }
 
 // A flow says why statements are being skipped.
@@ -103,12 +105,13 @@ const (
 
 func (r *run) newShell(dir string, env []string, fds fd.Table) (*shell, error) {
 	sh := &shell{run: r, fds: fds, traps: map[string]string{}, inherited: inherited{
-		ctx: r.ctx, name: "bash", pid: os.Getpid(), epoch: time.Now(), umask: processUmask(), unboundStatus: 1,
+		ctx: r.ctx, name: "bash", epoch: time.Now(), umask: processUmask(), unboundStatus: 1,
 		options: map[string]bool{}, funcs: map[string]function{}, aliases: map[string]string{},
 	}}
 	for _, name := range slices.Concat(fixedOptions, defaultOptions) {
 		sh.options[name] = true
 	}
+	sh.self = &identity{shell: sh}
 	return sh, sh.startLibrary(dir, env)
 }
 
@@ -118,13 +121,13 @@ func (sh *shell) fork() *shell {
 	sub.options, sub.funcs = maps.Clone(sh.options), maps.Clone(sh.funcs)
 	sub.frames, sub.dirs, sub.jobs = slices.Clone(sh.frames), slices.Clone(sh.dirs), slices.Clone(sh.jobs)
 	sub.keyLogs, sub.hashed, sub.aliases = cloneKeyLogs(sh.keyLogs), slices.Clone(sh.hashed), maps.Clone(sh.aliases)
-	sub.pid, sub.unboundStatus = sh.run.madeUpPID(), 1
+	sub.self, sub.unboundStatus = &identity{shell: sub}, 1
 	sub.subshells++
 	if sub.outerTraps = sh.outerTraps; sub.outerTraps == nil {
 		sub.outerTraps = maps.Clone(sh.traps)
 	}
 	for name, action := range sh.traps {
-		if action == "" || name == "ERR" && sh.options["errtrace"] {
+		if action == "" || sh.options[inheritedWith[name]] {
 			sub.traps[name] = action
 		}
 	}
@@ -136,6 +139,7 @@ func (sh *shell) fork() *shell {
 func (sh *shell) live(body func()) int {
 	defer sh.fds.Close()
 	defer sh.started(0)
+	defer sh.self.end()
 	defer sh.run.contain()
 	defer sh.run.shells.Add(-1)
 	if sh.run.shells.Add(1) > maxShells {

@@ -35,22 +35,19 @@ func (sh *shell) simple(st *syntax.Stmt, cmd *syntax.CallExpr) {
 	sh.lastArg = args[len(args)-1]
 }
 
-// withAssignments runs body with the variables of `A=1 B=2 cmd` in force.
+// withAssignments runs body with the variables of `A=1 B=2 cmd` in force. Each gets
+// a scope of its own, so that the hooks in the next value see it.
 func (sh *shell) withAssignments(assigns []*syntax.Assign, body func()) {
 	switch {
 	case sh.halted():
 	case len(assigns) == 0:
 		body()
 	default:
-		cmd := call(cmdResume)
-		for _, as := range assigns {
-			cmd.Assigns = append(cmd.Assigns, sh.adaptedValue(as))
-		}
+		cmd, name := call(cmdResume), assigns[0].Name.Value
+		cmd.Assigns = []*syntax.Assign{sh.adaptedValue(assigns[0])}
 		sh.resume(cmd, func(context.Context, []string) {
-			for _, as := range assigns {
-				sh.traceValue(as.Name.Value+"=", sh.get(as.Name.Value))
-			}
-			body()
+			sh.traceValue(name+"=", sh.get(name))
+			sh.withAssignments(assigns[1:], body)
 		})
 	}
 }
@@ -66,6 +63,9 @@ func (sh *shell) dispatch(st *syntax.Stmt, args []string, instead builtin) {
 	t, ok := sh.resolve(args)
 	if !ok {
 		return
+	}
+	if t.inPlace = st == sh.final && len(sh.traps) == 0; t.replace {
+		t.inPlace = sh.subshells == 0
 	}
 	if instead != nil {
 		t.builtin = instead
@@ -102,7 +102,9 @@ func (sh *shell) dispatch(st *syntax.Stmt, args []string, instead builtin) {
 type target struct {
 	Command
 	builtin builtin
+	file    string // Path, as the script or PATH spells it
 	replace bool   // by exec: the shell ends with it
+	inPlace bool   // bash would become the program rather than fork, and lower SHLVL
 	argv0   string // by exec -a
 }
 
@@ -115,7 +117,8 @@ func (sh *shell) resolve(args []string) (t target, ok bool) {
 			t.builtin = builtins[args[0]]
 		}
 		if t.builtin == nil {
-			t.Path = sh.locate(args[0], path)
+			t.file = sh.locate(args[0], path)
+			t.Path = sh.abs(t.file)
 		} else if u := unsupportedCall(args); u != nil {
 			sh.refuse(u)
 			return t, false

@@ -56,9 +56,7 @@ func (sh *shell) source(_ options, args []string) int {
 	sh.deeper("source", func() { sh.program(prog) })
 	sh.nested--
 	sh.frames, sh.line = sh.frames[:len(sh.frames)-1], line
-	if sh.flow == flowReturn {
-		sh.flow = flowOn
-	}
+	sh.returned()
 	return sh.status
 }
 
@@ -103,7 +101,7 @@ func (sh *shell) script(t target) int {
 		}
 	}
 	sub.ctx, sub.depth, sub.umask, sub.steps = sh.ctx, sh.depth, sh.umask, sh.steps
-	sub.name, sub.pid, sub.lib.Params = t.Args[0], sh.run.madeUpPID(), t.Args[1:]
+	sub.name, sub.lib.Params = t.Args[0], t.Args[1:]
 	return sub.live(func() { sub.program(prog) })
 }
 

@@ -48,7 +48,7 @@ func init() {
 		"_":             func(sh *shell) []string { return one(sh.lastArg) },
 		"!":             (*shell).lastPID,
 		"LINENO":        func(sh *shell) []string { return one(sh.line) },
-		"BASHPID":       func(sh *shell) []string { return one(sh.pid) },
+		"BASHPID":       func(sh *shell) []string { return one(sh.ownPID()) },
 		"BASH_COMMAND":  func(sh *shell) []string { return one(sh.command) },
 		"BASH_SUBSHELL": func(sh *shell) []string { return one(sh.subshells) },
 		"EPOCHSECONDS":  func(*shell) []string { return one(time.Now().Unix()) },
@@ -70,7 +70,7 @@ func init() {
 	}
 	preset("BASH_VERSION", func(*shell) []string { return one("5.2.0(1)-release") })
 	preset("BASH_VERSINFO", func(*shell) []string { return []string{"5", "2", "0", "1", "release"} })
-	preset("BASH", func(sh *shell) []string { return one(sh.findProgram("bash", sh.get("PATH"))) })
+	preset("BASH", func(sh *shell) []string { return one(sh.abs(sh.findProgram("bash", sh.get("PATH")))) })
 	system := strings.Replace(runtime.GOOS, "linux", "linux-gnu", 1)
 	machine := strings.NewReplacer("amd64", "x86_64", "arm64", "aarch64").Replace(runtime.GOARCH)
 	vendor := cmp.Or(map[string]string{"darwin": "apple"}[system], map[string]string{"x86_64": "pc"}[machine], "unknown")

@@ -16,6 +16,27 @@ func (sh *shell) stmts(list []*syntax.Stmt) {
 	}
 }
 
+// finishWith runs list as all that this shell has to do.
+func (sh *shell) finishWith(list []*syntax.Stmt) {
+	sh.final = finalOf(list)
+	sh.stmts(list)
+}
+
+// finalOf returns the statement for which bash would not fork, if there is one.
+func finalOf(list []*syntax.Stmt) *syntax.Stmt {
+	if len(list) == 0 {
+		return nil
+	}
+	st := list[len(list)-1]
+	if b, ok := st.Cmd.(*syntax.BinaryCmd); ok && !isPipe(b) && (len(list) == 1 || list[len(list)-2].End().Line() < st.Pos().Line()) {
+		st = b.Y
+	}
+	if st.Negated || len(st.Redirs) > 0 {
+		return nil
+	}
+	return st
+}
+
 func (sh *shell) stmt(st *syntax.Stmt) {
 	if sh.halted() {
 		return
@@ -32,7 +53,7 @@ func (sh *shell) foreground(st *syntax.Stmt) {
 	if sh.prog.file != evaluated {
 		sh.line = st.Pos().Line()
 	}
-	if text, ok := sh.prog.texts[st.Cmd]; ok && !sh.inTrap {
+	if text, ok := sh.prog.texts[st.Cmd]; ok && sh.runningTrap == "" {
 		sh.command = text
 	}
 	if st.Negated {
@@ -87,11 +108,11 @@ func (sh *shell) compound(st *syntax.Stmt) (whole bool) {
 		sh.stmts(cmd.Stmts)
 	case *syntax.Subshell:
 		if st == sh.sole {
-			sh.stmts(cmd.Stmts)
+			sh.finishWith(cmd.Stmts)
 			return false
 		}
 		sub := sh.fork()
-		sh.status = sub.live(func() { sub.stmts(cmd.Stmts) })
+		sh.status = sub.live(func() { sub.finishWith(cmd.Stmts) })
 		return true
 	case *syntax.BinaryCmd:
 		if isPipe(cmd) {

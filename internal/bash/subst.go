@@ -24,7 +24,7 @@ func (sh *shell) commandSubst(list []*syntax.Stmt, out io.Writer) {
 	if len(list) == 1 && list[0].Cmd == nil && len(list[0].Redirs) == 1 && list[0].Redirs[0].Op == syntax.RdrIn {
 		body = func() { sub.redirected(list[0], sub.copyInput) } // $(<file)
 	} else if len(list) > 0 {
-		body = func() { sub.stmts(list) }
+		body = func() { sub.finishWith(list) }
 	}
 	status := make(chan int, 1)
 	sh.run.tasks.Go(func() { status <- sub.live(body) })
@@ -58,7 +58,7 @@ func (sh *shell) processSubst(node *syntax.ProcSubst, out io.Writer) {
 	for _, n := range sh.temporary {
 		sub.fds.Set(n, nil)
 	}
-	sh.lastJob = sub.startJob(finished, func() { sub.stmts(node.Stmts) })
+	sh.lastJob = sub.startJob(finished, func() { sub.finishWith(node.Stmts) })
 	sh.lastJob.announce(0)
 	sh.lastJob.owner, sh.lastJob.pipe = sh, ours
 

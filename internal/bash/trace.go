@@ -42,8 +42,10 @@ func (sh *shell) expandedText(text string) string {
 	}
 	w = word(&syntax.DblQuoted{Parts: w.Parts})
 	sub := sh.fork()
-	sub.prog, sub.pid, sub.subshells, sub.options["xtrace"] = newProgram(text, sh.prog.file, w), sh.pid, sh.subshells, false
+	sub.prog, sub.subshells, sub.options["xtrace"] = newProgram(text, sh.prog.file, w), sh.subshells, false
 	sub.live(func() {
+		defer func(own *identity) { sub.self = own }(sub.self)
+		sub.self = sh.self // for $BASHPID
 		sub.refresh()
 		if s := sub.literal(w); !sub.halted() {
 			text = s

@@ -49,6 +49,24 @@ func (sh *shell) setTrap(name, action string) {
 	}
 }
 
+// inheritedWith names the option under which functions and subshells inherit a trap.
+var inheritedWith = map[string]string{"ERR": "errtrace", "RETURN": "functrace"}
+
+// hideTrap keeps a trap from a function that does not inherit it. If the function
+// sets its own, that one stays.
+func (sh *shell) hideTrap(name string) (restore func()) {
+	action, set := sh.traps[name]
+	if !set || sh.options[inheritedWith[name]] {
+		return func() {}
+	}
+	sh.setTrap(name, "-")
+	return func() {
+		if _, set := sh.traps[name]; !set {
+			sh.setTrap(name, action)
+		}
+	}
+}
+
 func (sh *shell) ignores(signal string) bool {
 	action, trapped := sh.traps[signal]
 	return trapped && action == "" && signal != "SIGKILL"
@@ -80,7 +98,7 @@ func (sh *shell) deliver(sig syscall.Signal) {
 }
 
 func (sh *shell) pendingTraps() {
-	for len(sh.signals) > 0 && !sh.inTrap && !sh.halted() {
+	for len(sh.signals) > 0 && sh.runningTrap == "" && !sh.halted() {
 		sh.trap(unix.SignalName(<-sh.signals))
 	}
 }
@@ -88,13 +106,13 @@ func (sh *shell) pendingTraps() {
 // trap runs a trap, if it is set. The status stays, unless the trap exits.
 func (sh *shell) trap(name string) {
 	action := sh.traps[name]
-	if action == "" || sh.inTrap {
+	if action == "" || sh.runningTrap == name || sh.runningTrap != "" && name != "RETURN" {
 		return
 	}
-	status, pipeStatus := sh.status, sh.pipeStatus
-	sh.inTrap, sh.beforeTrap = true, status
+	status, pipeStatus, outer, before := sh.status, sh.pipeStatus, sh.runningTrap, sh.beforeTrap
+	sh.runningTrap, sh.beforeTrap = name, status
 	sh.evaluate(action, "trap")
-	sh.inTrap = false
+	sh.runningTrap, sh.beforeTrap = outer, before
 	if sh.flow != flowExit && sh.flow != flowReturn {
 		sh.status, sh.pipeStatus = status, pipeStatus
 	}
@@ -109,7 +127,7 @@ func (sh *shell) trapBuiltin(opts options, args []string) (status int) {
 			for n := range lastSignal + 1 {
 				args = append(args, strconv.Itoa(n))
 			}
-			args = append(args, "ERR")
+			args = append(args, "ERR", "RETURN")
 		}
 		listed := sh.outerTraps
 		if listed == nil {

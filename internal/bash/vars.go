@@ -98,6 +98,7 @@ func (sh *shell) assignment(as *syntax.Assign) {
 	if key, ok := as.Index.(*syntax.Word); ok && len(key.Parts) == 1 && sh.isEmptyKey(as.Name.Value, key.Parts[0]) {
 		sh.abandon("%s[]: bad array subscript", as.Name.Value)
 	}
+	sh.checkSubscript(as.Name.Value, as.Index)
 	attributes := sh.attributes(as.Name.Value)
 	written := as
 	if as.Array != nil || attributes != "" || sh.options["xtrace"] {

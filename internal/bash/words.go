@@ -25,7 +25,11 @@ func (sh *shell) fields(words ...*syntax.Word) []string {
 	ifs := sh.ifs()
 	oddIFS := strings.Trim(ifs, " \t\n") != ""
 	for _, w := range words {
-		switch s, plain := plainWord(w); {
+		s, plain := plainWord(w)
+		if !plain && len(batch) == 0 {
+			s, plain = sh.known(w.Parts, false)
+		}
+		switch {
 		case plain && len(batch) == 0:
 			out = append(out, s)
 		case !sh.options["noglob"] && sh.holdsExtended(w):
@@ -84,23 +88,58 @@ func (sh *shell) braces(w *syntax.Word) (words []*syntax.Word) {
 
 // plainWord returns the text of a word that needs no expansion.
 func plainWord(w *syntax.Word) (string, bool) {
-	if len(w.Parts) == 1 {
-		switch part := w.Parts[0].(type) {
-		case *syntax.Lit:
-			return part.Value, part.Value == "[" || !strings.ContainsAny(part.Value, `\*?[{~`)
-		case *syntax.SglQuoted:
-			return part.Value, !part.Dollar
-		}
+	if len(w.Parts) != 1 {
+		return "", false
+	}
+	if w.Lit() == "[" {
+		return "[", true
+	}
+	return plainPart(w.Parts[0])
+}
+
+func plainPart(part syntax.WordPart) (string, bool) {
+	switch part := part.(type) {
+	case *syntax.Lit:
+		return part.Value, !strings.ContainsAny(part.Value, `\*?[{~`)
+	case *syntax.SglQuoted:
+		return part.Value, !part.Dollar
 	}
 	return "", false
 }
+
+// known returns the value of parts that are only text and variables with a plain
+// value. The library gives the same, at many times the cost. Where the result would be
+// split or globbed, variables count only inside double quotes.
+func (sh *shell) known(parts []syntax.WordPart, unsplit bool) (s string, ok bool) {
+	for _, part := range parts {
+		var more string
+		switch node := part.(type) {
+		case *syntax.DblQuoted:
+			more, ok = sh.known(node.Parts, true)
+		case *syntax.ParamExp:
+			if ok = unsplit && isPlainParam(node) && !slices.Contains(computed, node.Param.Value); ok {
+				v := sh.vars.Get(node.Param.Value)
+				more, ok = v.Str, v.IsSet() && isScalar(v)
+			}
+		default:
+			more, ok = plainPart(part)
+		}
+		if s += more; !ok || len(s) > maxInput {
+			return "", false
+		}
+	}
+	return s, true
+}
+
+// computed are the variables whose value the library makes up, whatever is stored.
+var computed = []string{"RANDOM", "SRANDOM", "PPID"}
 
 // literal expands a word to one string, as the value of an assignment.
 func (sh *shell) literal(w *syntax.Word) string {
 	if w == nil {
 		return ""
 	}
-	if s, ok := plainWord(w); ok {
+	if s, ok := sh.known(w.Parts, true); ok {
 		return s
 	}
 	if !sh.libAssign(&syntax.Assign{Name: &syntax.Lit{Value: hidden + "word"}, Value: w}) && sh.halted() {
@@ -235,7 +274,7 @@ func (s *splitter) text(text string, source bool) {
 	escaped := false
 	for _, c := range characters(text) {
 		if escaped || !strings.Contains(s.ifs, c) {
-			if !source && strings.ContainsAny(c, `\{,}~=`) {
+			if !source && strings.ContainsAny(c, `\{,}~=`) || !escaped && c == "{" {
 				run.WriteByte('\\')
 			}
 			run.WriteString(c)

@@ -1,14 +1,15 @@
 package format
 
 import (
+	"cmp"
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
 )
 
-// Function lays out the body of a function as declare -f does.
-func Function(body *syntax.Stmt) string {
-	l := layout{tall: true}
+// Function lays out the body of a function as declare -f does. It was parsed from src.
+func Function(body *syntax.Stmt, src string) string {
+	l := layout{tall: true, src: src}
 	l.function(body)
 	return l.result(body)
 }
@@ -24,7 +25,11 @@ type layout struct {
 	strings.Builder
 	tall    bool // each command of a list has its own line
 	depth   int
-	unknown bool // it met a here-document, or something rarer
+	unknown bool // it met something whose layout it does not know
+	src     string
+
+	documents     []*syntax.Redirect // whose text is still to be written
+	afterDocument bool               // bash then leaves out the next semicolon of a list
 }
 
 // result falls back on the parser's own layout, which means the same.
@@ -58,6 +63,9 @@ func (l *layout) function(body *syntax.Stmt) {
 		body = &syntax.Stmt{Cmd: &syntax.Block{Stmts: []*syntax.Stmt{body}}}
 	}
 	l.stmt(body)
+	if len(l.documents) > 0 {
+		l.writeDocuments()
+	}
 }
 
 // list writes statements, and end after the last unless that is a job.
@@ -66,11 +74,19 @@ func (l *layout) list(list []*syntax.Stmt, end string) {
 		l.stmt(st)
 		switch last := i == len(list)-1; {
 		case st.Background && last:
-			l.put(" &")
+			l.operator(" &", "")
 		case st.Background:
-			l.put(" & ")
+			l.operator(" &", " ")
+		case last && len(l.documents) > 0:
+			l.writeDocuments()
 		case last:
 			l.put(end)
+		case len(l.documents) > 0:
+			l.writeDocuments()
+			l.line("")
+		case l.afterDocument:
+			l.afterDocument = false
+			l.line("")
 		case l.tall:
 			l.put(";")
 			l.line("")
@@ -79,6 +95,51 @@ func (l *layout) list(list []*syntax.Stmt, end string) {
 		}
 	}
 }
+
+// operator writes op, the here-documents of the command before it, and then gap.
+func (l *layout) operator(op, gap string) {
+	if l.put(op); len(l.documents) > 0 {
+		l.writeDocuments()
+		l.put(" ")
+	}
+	l.put(gap)
+}
+
+func (l *layout) writeDocuments() {
+	l.put("\n")
+	for _, rd := range l.documents {
+		if rd.Hdoc != nil {
+			for line := range strings.Lines(documentText(rd.Hdoc)) {
+				if rd.Op == syntax.DashHdoc {
+					line = strings.TrimLeft(line, "\t")
+				}
+				l.put(line)
+			}
+		}
+		l.put(unquoted.Replace(source(rd.Word)), "\n")
+	}
+	l.documents, l.afterDocument = nil, true
+}
+
+func documentText(doc *syntax.Word) string {
+	var b strings.Builder
+	for _, part := range doc.Parts {
+		if lit, ok := part.(*syntax.Lit); ok {
+			b.WriteString(lit.Value)
+		} else {
+			b.WriteString(source(part))
+		}
+	}
+	return b.String()
+}
+
+// written is node as the script has it.
+func (l *layout) written(node syntax.Node) string {
+	end := min(int(node.End().Offset()), len(l.src))
+	return l.src[min(int(node.Pos().Offset()), end):end]
+}
+
+var unquoted = strings.NewReplacer(`'`, "", `"`, "", `\`, "")
 
 func (l *layout) indented(list []*syntax.Stmt, end, closing string) {
 	if l.depth++; len(list) > 0 {
@@ -100,12 +161,16 @@ func (l *layout) stmt(st *syntax.Stmt) {
 		if i > 0 || st.Cmd != nil {
 			l.put(" ")
 		}
-		number, gap := "", " "
+		number, gap, target := "", " ", source(rd.Word)
+		l.afterDocument = false
 		switch rd.Op {
 		case syntax.Hdoc, syntax.DashHdoc:
-			l.unknown = true
+			if gap = ""; unquoted.Replace(target) != target {
+				target = "'" + unquoted.Replace(target) + "'"
+			}
+			l.documents, l.unknown = append(l.documents, rd), l.unknown || !l.tall
 		case syntax.DplOut:
-			if number, gap = "1", ""; strings.Trim(source(rd.Word), "0123456789-") != "" {
+			if number, gap = "1", ""; strings.Trim(target, "0123456789-") != "" {
 				number = ""
 			}
 		case syntax.DplIn:
@@ -114,7 +179,7 @@ func (l *layout) stmt(st *syntax.Stmt) {
 		if rd.N != nil {
 			number = rd.N.Value
 		}
-		l.put(number, rd.Op.String(), gap, source(rd.Word))
+		l.put(number, rd.Op.String(), gap, target)
 	}
 }
 
@@ -125,7 +190,11 @@ func (l *layout) command(cmd syntax.Command) {
 		l.put(source(cmd))
 	case *syntax.BinaryCmd:
 		l.stmt(cmd.X)
-		l.put(" ", strings.Replace(cmd.Op.String(), "|&", "2>&1 |", 1), " ")
+		if cmd.Op == syntax.AndStmt || cmd.Op == syntax.OrStmt {
+			l.operator(" "+cmd.Op.String()+" ", "")
+		} else {
+			l.operator(strings.Replace(" "+cmd.Op.String(), "|&", "2>&1 |", 1), " ")
+		}
 		l.stmt(cmd.Y)
 	case *syntax.Subshell:
 		l.put("( ")
@@ -156,6 +225,13 @@ func (l *layout) command(cmd syntax.Command) {
 		}
 		l.depth--
 		l.line("esac")
+	case *syntax.TimeClause:
+		if l.put("time "); cmd.PosixFormat {
+			l.put("-p ")
+		}
+		if cmd.Stmt != nil {
+			l.stmt(cmd.Stmt)
+		}
 	case *syntax.FuncDecl:
 		l.put("function ", cmd.Name.Value, " () ")
 		l.line("")
@@ -183,6 +259,16 @@ func (l *layout) ifClause(c *syntax.IfClause) {
 }
 
 func (l *layout) forClause(c *syntax.ForClause) {
+	if head, ok := c.Loop.(*syntax.CStyleLoop); ok && l.tall {
+		clauses := strings.Split(strings.TrimSuffix(strings.TrimPrefix(l.written(head), "(("), "))"), ";")
+		for i, clause := range clauses {
+			clauses[i] = cmp.Or(strings.TrimLeft(clause, " \t"), "1")
+		}
+		l.put("for ((", strings.Join(clauses, "; "), "))")
+		l.line("do")
+		l.indented(c.Do, ";", "done")
+		return
+	}
 	head, ok := c.Loop.(*syntax.WordIter)
 	if !ok || c.Select {
 		l.unknown = true

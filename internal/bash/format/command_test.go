@@ -22,11 +22,12 @@ func TestFunctionKeepsItsCommands(t *testing.T) {
 		return list
 	}
 	for _, c := range bashtest.Cases() {
-		before, err := syntax.NewParser().Parse(strings.NewReader("{ "+c.Script+"\n}"), "")
+		src := "{ " + c.Script + "\n}"
+		before, err := syntax.NewParser().Parse(strings.NewReader(src), "")
 		if err != nil || len(before.Stmts) != 1 {
 			continue
 		}
-		text := format.Function(before.Stmts[0])
+		text := format.Function(before.Stmts[0], src)
 		after, err := syntax.NewParser().Parse(strings.NewReader(text), "")
 		if err != nil || !slices.Equal(commands(before), commands(after)) {
 			t.Errorf("%s: error %v in\n%s", c.Name, err, text)
