@@ -56,14 +56,15 @@ func (sh *shell) external(t target) int {
 
 // spawn runs a program to its end. The error is for one that did not start.
 func (sh *shell) spawn(t target) (int, error) {
-	meter, err := fd.NewMeter(sh.run.ctx, &sh.run.tasks, sh.fds[1])
+	meter, err := fd.NewMeter(sh.run.ctx, sh.run.tasks.start, sh.fds[1])
 	if err != nil {
 		return 0, err
 	}
 	defer func() { sh.step.wrote(meter.Total()) }()
 
 	argv := append([]string{cmp.Or(t.argv0, t.Args[0])}, t.Args[1:]...)
-	attr := &os.ProcAttr{Dir: t.Dir, Env: t.environ(), Files: sh.fds.Files(meter.Input)}
+	// With Sys set, os.StartProcess does not stat the folder first.
+	attr := &os.ProcAttr{Sys: &syscall.SysProcAttr{}, Dir: t.Dir, Env: t.environ(), Files: sh.fds.Files(meter.Input)}
 	var proc *os.Process
 	// A script just written is busy while another child, between fork and exec,
 	// still has a copy of our descriptor for it.

@@ -70,16 +70,16 @@ func (sh *shell) lastPID() []string {
 	return []string{strconv.Itoa(sh.lastJob.id())}
 }
 
-// startJob runs body as the life of sh, a new subshell, as one of group.
-func (sh *shell) startJob(group *sync.WaitGroup, body func()) *job {
+// startJob runs body as the life of sh, a new subshell, among others.
+func (sh *shell) startJob(among *group, body func()) *job {
 	j := &job{shell: sh, known: make(chan struct{}), done: make(chan struct{})}
 	var once sync.Once
 	j.announce = func(pid int) { once.Do(func() { j.pid = pid; close(j.known) }) }
 	sh.announce = j.announce
 	sh.ctx, sh.kill = context.WithCancelCause(sh.run.ctx)
-	group.Add(1)
-	sh.run.tasks.Go(func() {
-		defer group.Done()
+	among.add()
+	sh.run.tasks.start(func() {
+		defer among.done()
 		j.status = sh.live(body)
 		j.announce(0)
 		close(j.done)

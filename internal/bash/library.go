@@ -65,17 +65,26 @@ func (sh *shell) startLibrary(dir string, env []string) error {
 	}
 	lib.Reset()
 	lib.Funcs = map[string]*syntax.Stmt{cmdScope: resumeStmt}
-	sh.adopt(lib)
-	sh.libBuiltin(append([]string{"unset", "-v"}, absent...))
-	sh.libDeclare("export", &syntax.Assign{Naked: true, Name: &syntax.Lit{Value: "OLDPWD"}})
+	sh.adopt(lib, exportOldDir, append([]string{"unset", "-v"}, absent...))
 	return nil
 }
 
-func (sh *shell) adopt(lib *interp.Runner) {
+var exportOldDir = &syntax.Block{Stmts: []*syntax.Stmt{
+	{Cmd: &syntax.DeclClause{Variant: &syntax.Lit{Value: "export"}, Args: []*syntax.Assign{{Naked: true, Name: &syntax.Lit{Value: "OLDPWD"}}}}},
+	resumeStmt,
+}}
+
+// adopt makes lib this shell's library. Each call of it copies every variable, so
+// one does all the setting up: first, which ends in cmdResume, and then any builtin.
+func (sh *shell) adopt(lib *interp.Runner, first syntax.Command, builtin []string) {
 	sh.lib, sh.libCtx = lib, context.WithValue(sh.run.ctx, shellKey{}, sh)
 	_ = interp.StdIO(nil, libOutput{sh}, libErrors{sh})(lib) // fails only on a stdin
 	vars := expand.ListEnviron()
-	sh.resume(resumeStmt.Cmd, func(context.Context, []string) { vars = sh.vars })
+	sh.resume(first, func(ctx context.Context, _ []string) {
+		if vars = sh.vars; builtin != nil {
+			_ = interp.HandlerCtx(ctx).Builtin(ctx, builtin) // it is ours, and cannot fail
+		}
+	})
 	sh.vars = vars
 }
 

@@ -33,6 +33,10 @@ func (sh *shell) bytewise() bool {
 
 func (sh *shell) unicodeLetters() bool { return sh.locale() != "" && !sh.bytewise() }
 
+func mayChangeLocale(src string) bool {
+	return (strings.Contains(src, "LC_") || strings.Contains(src, "LANG")) && localeVariable().MatchString(src)
+}
+
 func isASCII(s string) bool {
 	return !strings.ContainsFunc(s, func(r rune) bool { return r > unicode.MaxASCII })
 }

@@ -57,7 +57,7 @@ func (sh *shell) prependInput(taken io.Reader) (undo func(), err error) {
 	original, source := sh.fds[0].Hold(), sh.fds[0].Hold()
 	ctx, cancel := context.WithCancel(sh.ctx)
 	sh.fds.Set(0, r)
-	sh.run.tasks.Go(func() {
+	sh.run.tasks.start(func() {
 		defer source.Release()
 		defer w.Release()
 		_, _ = io.Copy(w, io.MultiReader(taken, source.Reader(ctx))) // it ends with the input, or with the program

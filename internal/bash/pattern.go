@@ -4,7 +4,6 @@ package bash
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"regexp"
 	"strings"
@@ -19,12 +18,22 @@ import (
 // pattern expands a word as a pattern. Backslashes outside quotes stay.
 func (sh *shell) pattern(w *syntax.Word) string {
 	var b strings.Builder
-	for _, part := range w.Parts {
+	verbatim := func(part syntax.WordPart) {
+		b.WriteString(patternSpecial().ReplaceAllString(sh.literal(word(part)), `\$0`))
+	}
+	for i, part := range w.Parts {
 		switch node := part.(type) {
 		case *syntax.Lit:
-			b.WriteString(node.Value)
+			rest := node.Value
+			if home, _, _ := strings.Cut(rest, "/"); i == 0 && home == "~" && (rest != "~" || len(w.Parts) == 1) {
+				verbatim(&syntax.Lit{Value: home})
+				rest = rest[len(home):]
+			}
+			b.WriteString(rest)
 		case *syntax.SglQuoted, *syntax.DblQuoted:
-			b.WriteString(patternSpecial().ReplaceAllString(sh.literal(word(part)), `\$0`))
+			verbatim(part)
+		case *syntax.ExtGlob:
+			b.WriteString(node.Op.String() + sh.patternList(node.Pattern.Value) + ")")
 		default:
 			b.WriteString(sh.literal(word(part)))
 		}
@@ -32,51 +41,63 @@ func (sh *shell) pattern(w *syntax.Word) string {
 	return b.String()
 }
 
+// patternList expands the inside of @(...), which the parser keeps as text.
+func (sh *shell) patternList(list string) string {
+	if !strings.ContainsAny(list, "$`\"'") {
+		return list
+	}
+	w, err := syntax.NewParser().Document(strings.NewReader("${x#" + list + "}"))
+	if err == nil && len(w.Parts) == 1 {
+		if pe, ok := w.Parts[0].(*syntax.ParamExp); ok && patternOf(pe) != nil && !strings.Contains(list, "$(") && !strings.Contains(list, "`") {
+			return sh.pattern(patternOf(pe))
+		}
+	}
+	sh.refuse(&Unsupported{"a command substitution inside an extended pattern", "assign it first"})
+	return ""
+}
+
 var patternSpecial = lazyre.New(`[\\*?[()|]`)
 
-// compilePattern puts a pattern's expression in frame, to match as much as it can.
-// Unlike the library, it knows the letters of the locale. A malformed pattern gives nil.
-func (sh *shell) compilePattern(pat, frame string, extended bool) *regexp.Regexp {
+// patternRegexp puts a pattern's expression in frame. Unlike the library, it knows the
+// letters of the locale. It gives nil for a malformed pattern, and for one with !(...).
+func (sh *shell) patternRegexp(pat, frame string, extended bool) *regexp.Regexp {
 	var mode pattern.Mode
 	if extended {
 		mode = pattern.ExtendedOperators
 	}
 	expr, err := pattern.Regexp(pat, mode)
-	if _, negated := errors.AsType[*pattern.NegExtGlobError](err); negated {
-		sh.refuse(&Unsupported{"the extended pattern !(...) inside ${...}, or with a class on text that is not ASCII,", "use sed, or " + useBash})
-	}
 	if err != nil {
 		return nil
 	}
-	if sh.unicodeLetters() {
-		expr = unicodeClasses.Replace(expr)
+	return sh.compile(fmt.Sprintf(frame, expr))
+}
+
+// paramRegexp is [shell.patternRegexp] for a pattern inside ${...}.
+func (sh *shell) paramRegexp(pat, frame string) *regexp.Regexp {
+	re := sh.patternRegexp(pat, frame, sh.options["extglob"])
+	if re == nil && sh.options["extglob"] && strings.Contains(pat, "!(") {
+		sh.refuse(&Unsupported{"the extended pattern !(...) inside ${...}", "use sed, or " + useBash})
 	}
-	re, err := regexp.Compile(fmt.Sprintf(frame, expr))
-	if err != nil {
-		return nil
-	}
-	re.Longest()
 	return re
 }
 
-func (sh *shell) matches(s string, pat *syntax.Word) bool {
-	if !isASCII(s) && unquotedMatch(pat, oneCharacter()) {
-		sh.checkLocale(s)
-	}
-	if !isASCII(s) && unquotedMatch(pat, letterClass()) {
-		re := sh.compilePattern(sh.pattern(pat), "^(?:%s)$", true)
-		return re != nil && re.MatchString(s)
-	}
-	if sh.options["nocasematch"] {
-		sh.libAssign(&syntax.Assign{Name: &syntax.Lit{Value: hidden + "pattern"}, Value: quoted(strings.ToLower(sh.pattern(pat)))})
-		s, pat = strings.ToLower(s), word(param(hidden+"pattern"))
-	} else if unquotedMatch(pat, escapeInBrackets()) {
-		sh.setMended(sh.pattern(pat))
-		pat = word(param(mended))
-	} else if text, plain := plainWord(pat); plain {
+// matches is the test of case and of ==.
+func (sh *shell) matches(s string, w *syntax.Word) bool {
+	if text, plain := sh.known(w.Parts, false); plain && !sh.options["nocasematch"] {
 		return s == text
 	}
-	return sh.libRun(&syntax.TestClause{X: &syntax.BinaryTest{Op: syntax.TsMatch, X: quoted(s), Y: pat}}) == 0
+	pat := sh.pattern(w)
+	if !isASCII(s) && unquotedMatch(w, oneCharacter()) {
+		sh.checkLocale(s)
+	}
+	if sh.options["nocasematch"] {
+		s, pat = strings.ToLower(s), strings.ToLower(pat)
+	}
+	if re := sh.patternRegexp(pat, "^(?:%s)$", true); re != nil {
+		return re.MatchString(s)
+	}
+	sh.setMended(pat) // the library can do one !(...)
+	return sh.libRun(&syntax.TestClause{X: &syntax.BinaryTest{Op: syntax.TsMatch, X: quoted(s), Y: word(param(mended))}}) == 0
 }
 
 // trim is ${name#pattern}, and the same with ##, % and %%.
@@ -88,7 +109,7 @@ func (sh *shell) trim(e *syntax.Expansion, values []string) {
 	case syntax.RemLargeSuffix:
 		frame = "(?:%s)$"
 	}
-	re := sh.compilePattern(sh.pattern(e.Word), frame, sh.options["extglob"])
+	re := sh.paramRegexp(sh.pattern(e.Word), frame)
 	for i := 0; i < len(values) && re != nil; i++ {
 		if e.Op == syntax.RemSmallPrefix || e.Op == syntax.RemSmallSuffix {
 			values[i] = cutShortest(values[i], re, e.Op == syntax.RemSmallSuffix)
@@ -142,7 +163,7 @@ func (sh *shell) replace(r *syntax.Replace, values []string) {
 			with += s
 		}
 	}
-	re := sh.compilePattern(pat, frame, sh.options["extglob"])
+	re := sh.paramRegexp(pat, frame)
 	if re != nil && r.All && with != "" && sh.options["extglob"] && extendedPattern().MatchString(pat) && re.MatchString("") {
 		sh.refuse(&Unsupported{"replacing every match of an extended pattern that also matches nothing", "use +(...) or @(...)"})
 	}

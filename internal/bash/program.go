@@ -45,7 +45,7 @@ func load(src, file string) (*program, error) {
 
 func newProgram(src, file string, tree syntax.Node) *program {
 	p := &program{src: src, file: file, texts: map[syntax.Node]string{}, operands: map[*syntax.ParamExp]*syntax.Word{}}
-	p.setsLocale, p.setsExtglob = localeVariable().MatchString(src), strings.Contains(src, "extglob")
+	p.setsLocale, p.setsExtglob = mayChangeLocale(src), strings.Contains(src, "extglob")
 	p.showsCommands = strings.Contains(src, "BASH_COMMAND")
 	p.prepare(tree)
 	return p

@@ -247,7 +247,7 @@ func (sh *shell) feed(text string) (*fd.File, error) {
 	if len(text) <= 4096 { // fits any pipe
 		write()
 	} else {
-		sh.run.tasks.Go(write)
+		sh.run.tasks.start(write)
 	}
 	return r, nil
 }

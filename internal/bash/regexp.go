@@ -11,22 +11,41 @@ import (
 	"github.com/sinkguard/sinkguard/internal/lazyre"
 )
 
+// compile returns an expression that matches as much as it can, with the letters of
+// the locale in its classes, or nil if expr is malformed. A few are kept, for loops.
+func (sh *shell) compile(expr string) *regexp.Regexp {
+	const kept = 32
+	if strings.Contains(expr, "[:") && sh.unicodeLetters() {
+		expr = unicodeClasses.Replace(expr)
+	}
+	if re, ok := sh.compiled[expr]; ok {
+		return re
+	}
+	re, err := regexp.Compile(expr)
+	if err != nil {
+		return nil
+	}
+	re.Longest()
+	if len(sh.compiled)%kept == 0 {
+		sh.compiled = map[string]*regexp.Regexp{}
+	}
+	sh.compiled[expr] = re
+	return re
+}
+
+// matchRegexp is =~.
 func (sh *shell) matchRegexp(s, source string) int {
 	expr, u := translateRegexp(source)
 	if u != nil {
 		return sh.refuse(u)
 	}
-	if sh.unicodeLetters() {
-		expr = unicodeClasses.Replace(expr)
-	}
 	if sh.options["nocasematch"] {
 		expr = "(?i)" + expr
 	}
-	re, err := regexp.Compile("(?s)" + expr)
-	if err != nil {
+	re := sh.compile("(?s)" + expr)
+	if re == nil {
 		return 2
 	}
-	re.Longest()
 	groups := re.FindStringSubmatch(s)
 	sh.libAssign(arrayAssign("BASH_REMATCH", groups))
 	return boolStatus(groups != nil)

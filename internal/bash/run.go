@@ -38,8 +38,8 @@ type run struct {
 	hadLocale bool // when the script began
 
 	judging           sync.Mutex
-	tasks             sync.WaitGroup // every goroutine
-	jobs, substs      sync.WaitGroup
+	tasks             group // every goroutine
+	jobs, substs      group
 	liveJobs, shells  atomic.Int32
 	lastPID           atomic.Int32 // the last made-up process id
 	userTime, sysTime atomic.Int64 // of the programs that have ended
@@ -57,13 +57,15 @@ func Run(ctx context.Context, s Script) (Result, error) {
 	if err != nil {
 		return unchanged, err
 	}
-	null, err := os.Open(os.DevNull)
+	null, err := fd.Null()
 	if err != nil {
 		return unchanged, err
 	}
-	fds := fd.Table{0: fd.Own(null, nil), 1: fd.Borrow(s.Stdout), 2: fd.Borrow(s.Stderr)}
+	fds := fd.Table{0: null, 1: fd.Borrow(s.Stdout)}
 	if s.Stdout == s.Stderr {
 		fds.Set(2, fds[1].Hold())
+	} else {
+		fds.Set(2, fd.Borrow(s.Stderr))
 	}
 
 	r := &run{Script: s}
@@ -79,11 +81,11 @@ func Run(ctx context.Context, s Script) (Result, error) {
 	sh.ctx, sh.kill = context.WithCancelCause(r.ctx)
 	status := sh.live(func() { sh.program(prog) })
 
-	waitFor(r.ctx, &r.substs, substGrace)
-	waitFor(r.ctx, &r.jobs, jobGrace)
+	r.substs.wait(r.ctx, substGrace)
+	r.jobs.wait(r.ctx, jobGrace)
 	res := Result{ExitCode: status, Dir: sh.lib.Dir, Env: sh.exported(), Background: r.liveJobs.Load() > 0}
 	r.stop(errFinished)
-	waitFor(context.WithoutCancel(ctx), &r.tasks, killGrace)
+	r.tasks.wait(context.WithoutCancel(ctx), killGrace)
 	res.Steps = r.steps.list()
 	if err := context.Cause(r.ctx); !errors.Is(err, errFinished) {
 		res.ExitCode = max(res.ExitCode, 1)
@@ -92,14 +94,39 @@ func Run(ctx context.Context, s Script) (Result, error) {
 	return res, nil
 }
 
-func waitFor(ctx context.Context, wg *sync.WaitGroup, limit time.Duration) {
+// A group is goroutines that can be waited for, for a time.
+type group struct {
+	wg   sync.WaitGroup
+	live atomic.Int32
+}
+
+func (g *group) add() {
+	g.live.Add(1)
+	g.wg.Add(1)
+}
+
+func (g *group) done() {
+	g.live.Add(-1)
+	g.wg.Done()
+}
+
+func (g *group) start(task func()) {
+	g.add()
+	go func() {
+		defer g.done()
+		task()
+	}()
+}
+
+func (g *group) wait(ctx context.Context, limit time.Duration) {
+	if g.live.Load() == 0 {
+		return
+	}
 	done := make(chan struct{})
-	go func() { wg.Wait(); close(done) }()
-	timer := time.NewTimer(limit)
-	defer timer.Stop()
+	go func() { g.wg.Wait(); close(done) }()
 	select {
 	case <-done:
-	case <-timer.C:
+	case <-time.After(limit):
 	case <-ctx.Done():
 	}
 }

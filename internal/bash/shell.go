@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -47,6 +48,8 @@ type shell struct {
 	announce  func(pid int)
 	steps     *step // where this shell's steps go
 	step      *step // the command that is running
+
+	compiled map[string]*regexp.Regexp
 
 	paramsSet    bool // by set, since a file began to be sourced
 	flow         flow
@@ -131,7 +134,7 @@ func (sh *shell) fork() *shell {
 			sub.traps[name] = action
 		}
 	}
-	sub.adopt(sh.lib.Subshell())
+	sub.adopt(sh.lib.Subshell(), resumeStmt.Cmd, nil)
 	return sub
 }
 

@@ -27,7 +27,7 @@ func (sh *shell) commandSubst(list []*syntax.Stmt, out io.Writer) {
 		body = func() { sub.finishWith(list) }
 	}
 	status := make(chan int, 1)
-	sh.run.tasks.Go(func() { status <- sub.live(body) })
+	sh.run.tasks.start(func() { status <- sub.live(body) })
 	// The library reports output that is too long, and the writer finds its pipe broken.
 	_, _ = io.CopyBuffer(out, r.Reader(sh.ctx), make([]byte, 4096))
 	r.Release()

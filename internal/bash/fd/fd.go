@@ -64,11 +64,22 @@ func Pipe() (r, w *File, err error) {
 	if err := pipe(&p); err != nil {
 		return nil, nil, os.NewSyscallError("pipe", err)
 	}
-	end := func(n int) *File {
-		f := os.NewFile(uintptr(n), "pipe")
-		return (&File{OS: f, fd: n, closed: func() { _ = f.Close() }}).Hold()
+	return adopt(p[0], "pipe"), adopt(p[1], "pipe"), nil
+}
+
+// Null opens the null device for reading.
+func Null() (*File, error) {
+	n, err := unix.Open(os.DevNull, unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return nil, &os.PathError{Op: "open", Path: os.DevNull, Err: err}
 	}
-	return end(p[0]), end(p[1]), nil
+	return adopt(n, os.DevNull), nil
+}
+
+// adopt takes charge of a blocking descriptor that is not a file on disk.
+func adopt(n int, name string) *File {
+	f := os.NewFile(uintptr(n), name)
+	return (&File{OS: f, fd: n, closed: func() { _ = f.Close() }}).Hold()
 }
 
 // Hold adds a holder, who must call Release.

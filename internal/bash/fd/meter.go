@@ -29,9 +29,9 @@ type Meter struct {
 	settled chan int64
 }
 
-// NewMeter starts counting. The relay, which runs as one of tasks, goes on for
+// NewMeter starts counting. The relay, which is given to start, goes on for
 // any children the program leaves behind, until they are done or ctx ends.
-func NewMeter(ctx context.Context, tasks *sync.WaitGroup, dst *File) (*Meter, error) {
+func NewMeter(ctx context.Context, start func(task func()), dst *File) (*Meter, error) {
 	if dst == nil || dst.regular || dst.device || dst.broken() {
 		return &Meter{Input: dst, dst: dst, start: dst.position()}, nil
 	}
@@ -40,7 +40,7 @@ func NewMeter(ctx context.Context, tasks *sync.WaitGroup, dst *File) (*Meter, er
 		return nil, err
 	}
 	m := &Meter{Input: w, dst: dst.Hold(), settled: make(chan int64, 1)}
-	tasks.Go(func() { m.relay(ctx, r) })
+	start(func() { m.relay(ctx, r) })
 	return m, nil
 }
 
