@@ -60,9 +60,14 @@ func TestContextsOptionsAndPresets(t *testing.T) {
 		},
 	}, {
 		"a path in either context", sink.Config{Presets: []string{"droidmind"}}, "android-file", map[string]string{
-			`{"path": "/sdcard/Music/Artist - Song 1.mp3"}`: "allow",
-			`{"path": "/sdcard/a';id;'"}`:                   meta + " path",
-			`{"path": "/sdcard/a;id"}`:                      meta + " path",
+			`{"path": "/sdcard/Music/Artist - Song 1.mp3"}`:     "allow",
+			`{"path": "/sdcard/a';id;'"}`:                       meta + " path",
+			`{"path": "/sdcard/Screenshot (1) [final] #2.png"}`: "allow",
+			`{"device_path": "/sdcard/Q&A > $5.pdf"}`:           "allow",
+			`{"path": "/sdcard/Q&A.pdf"}`:                       meta + " path",
+			`{"path": "/sdcard/a>b"}`:                           meta + " path",
+			`{"path": "${x}"}`:                                  meta + " path",
+			`{"path": "/sdcard/a;id"}`:                          meta + " path",
 		},
 	}, {
 		"every other argument", sink.Config{QuotedArgs: contexts{"*": sink.FlagValue, "a": sink.Single}, FreeTextArgs: []string{"b"}}, "t", map[string]string{

@@ -19,9 +19,12 @@ guard:
       quoted_args: {package_or_pid: unquoted_or_empty, serial: double} # serial is in a file name, for the host's shell
       no_option_args: [package_or_pid]
     android-file:
-      # One action leaves path unquoted and the others put it in single quotes.
-      # Literal words are safe in both places.
-      quoted_args: {path: words, device_path: single}
+      quoted_args: {device_path: single}
+    "android-file*": # the same tool: these tokens are not for device_path
+      # list_directory gives path to ls unquoted, and the other actions put it in
+      # single quotes. Unquoted, a bracket or a star can only fail or list more.
+      shell_args: [path]
+      extra_metachars: ["<", ">", "$", "'"]
     android-log:
       quoted_args: {"*": unquoted_or_empty}
       no_option_args: [package, buffer, format_type, filter_expr]
