@@ -13,22 +13,21 @@ import (
 	"github.com/sinkguard/sinkguard/sink"
 )
 
-func loadVersion1(t *testing.T) *File {
+func loadSample(t *testing.T, path string) *File {
 	t.Helper()
-	stored, err := os.ReadFile("testdata/version1.yaml")
+	stored, err := os.ReadFile(path)
 	if err != nil {
 		t.Fatal(err)
 	}
 	return loadText(t, string(stored))
 }
 
-func TestVersion1SampleHasEveryKey(t *testing.T) {
+// A released sample is never rewritten, so a new key goes into a new one.
+func TestEveryKeyHasAStoredSample(t *testing.T) {
+	isSet := map[string]bool{}
 	var walk func(path string, v reflect.Value)
 	walk = func(path string, v reflect.Value) {
-		if v.IsZero() {
-			t.Errorf("testdata/version1.yaml does not set %s", path)
-			return
-		}
+		isSet[path] = isSet[path] || !v.IsZero()
 		if v = reflect.Indirect(v); v.Kind() != reflect.Struct {
 			return
 		}
@@ -38,11 +37,20 @@ func TestVersion1SampleHasEveryKey(t *testing.T) {
 			}
 		}
 	}
-	walk("", reflect.ValueOf(loadVersion1(t)))
+	walk("", reflect.ValueOf(new(File)))
+	samples, _ := filepath.Glob("testdata/version*.yaml") // the pattern is valid
+	for _, sample := range samples {
+		walk("", reflect.ValueOf(loadSample(t, sample)))
+	}
+	for path, set := range isSet {
+		if !set {
+			t.Errorf("no testdata/version*.yaml sets %s", path)
+		}
+	}
 }
 
 func TestVersion1KeepsItsSettings(t *testing.T) {
-	f := loadVersion1(t)
+	f := loadSample(t, "testdata/version1.yaml")
 	if f.Audit.MaxSize != 128<<20 || len(f.Warnings) > 0 {
 		t.Errorf("audit %+v, warnings %q", f.Audit, f.Warnings)
 	}
@@ -74,7 +82,7 @@ func TestVersion1KeepsItsSettings(t *testing.T) {
 }
 
 func TestVersion1KeepsItsVerdicts(t *testing.T) {
-	f := loadVersion1(t)
+	f := loadSample(t, "testdata/version1.yaml")
 	for _, tt := range []struct {
 		server, tool, arguments string
 		verdict                 sink.Verdict
