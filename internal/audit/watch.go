@@ -13,7 +13,7 @@ const Escaped = "escaped"
 // Watch is what the watch saw when a server started a shell.
 type Watch struct {
 	// Context is how the argument stood in the script, for the outcome [Seen]: a
-	// name from quoted_args, or [Escaped].
+	// name from quoted_args, [Escaped], or "other" for a place such as a here-document.
 	Context string `json:"context,omitempty"`
 	// Late is set if the client was no longer waiting for the call.
 	Late bool `json:"late,omitempty"`

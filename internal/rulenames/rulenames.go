@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sinkguard/sinkguard/internal/toolglob"
 	"github.com/sinkguard/sinkguard/sink"
 )
 
@@ -16,8 +17,6 @@ import (
 type Block struct {
 	Tool      string // a name or a glob; empty for the section itself
 	Arguments []Argument
-
-	probe *sink.Guard // refuses probeCall for the tools that the block covers
 }
 
 // An Argument is one name in a rule.
@@ -33,20 +32,14 @@ const Any = "*"
 func Of(c sink.Config) []Block {
 	blocks := []Block{{Arguments: arguments(reflect.ValueOf(c))}}
 	for _, tool := range slices.Sorted(maps.Keys(c.Tools)) {
-		// Asking a guard keeps what a glob means in one place.
-		probe, err := sink.New(sink.Config{Tools: map[string]sink.Rules{tool: {ScreenAllStrArgs: true}}})
-		if err == nil {
-			blocks = append(blocks, Block{tool, arguments(reflect.ValueOf(c.Tools[tool])), probe})
-		}
+		blocks = append(blocks, Block{tool, arguments(reflect.ValueOf(c.Tools[tool]))})
 	}
 	return blocks
 }
 
-var probeCall = []byte(`{"a":";"}`)
-
 // Covers reports whether the block applies to a tool.
 func (b Block) Covers(tool string) bool {
-	return b.probe == nil || b.probe.Check(tool, probeCall).Verdict != sink.Allow
+	return b.Tool == "" || toolglob.Match(b.Tool, tool)
 }
 
 // exempts reports whether the rule lifts screening, where all others ask for it.
