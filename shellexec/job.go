@@ -11,6 +11,7 @@ import (
 
 	"mvdan.cc/sh/v3/syntax"
 
+	"github.com/sinkguard/sinkguard/internal/bash"
 	"github.com/sinkguard/sinkguard/internal/termtext"
 	"github.com/sinkguard/sinkguard/internal/worker"
 	"github.com/sinkguard/sinkguard/shellexec/policy"
@@ -74,7 +75,7 @@ func (s *Session) Start(ctx context.Context, request Request) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	c.work.Script = inForeground(c.work.Script)
+	c.work.Script = inForeground(bash.Respell(c.work.Script))
 
 	s.executor.starting.Lock()
 	defer s.executor.starting.Unlock()

@@ -102,6 +102,10 @@ func (s *site) ownFiles() (paths []string) {
 // judge decides on a whole script, before any of it runs.
 func (s *site) judge(script, dir string) policy.Decision {
 	d := s.policy.Script(script, dir)
+	if d.Reason == policy.Syntax { // the interpreter will respell it too
+		script = bash.Respell(script)
+		d = s.policy.Script(script, dir)
+	}
 	// Some valid bash is beyond the parser, which Check can tell from a mistake.
 	if d.Verdict == policy.Deny && d.Reason != policy.Syntax {
 		return d

@@ -108,7 +108,7 @@ func TestRefusedScriptRunsNothing(t *testing.T) {
 	s.refuses("touch marker; env sh -c '"+w.home+"/bin/demo wipe'", "DISALLOWED_CMD")
 	s.refuses("touch marker; if", "SYNTAX")
 	s.refuses("touch marker; coproc cat", "UNSUPPORTED")
-	s.refuses("touch marker; m[a.txt]=1", "UNSUPPORTED")
+	s.refuses("touch marker; (($n++))", "UNSUPPORTED")
 	s.refuses("touch marker; () ls", "UNSUPPORTED")
 	s.refuses("touch marker; #"+strings.Repeat("x", 1<<20), "LIMIT")
 	s.refuses("touch marker; echo x > ../out", "OUTSIDE_WORKSPACE")

@@ -104,6 +104,10 @@ func unsupportedNode(node syntax.Node) *Unsupported {
 		if node.Select {
 			return &Unsupported{"select", "there is nobody to answer a menu; use case"}
 		}
+	case *syntax.TimeClause:
+		if startsWithDashes(node.Stmt) { // the parser takes them for the command
+			return &Unsupported{"time --", "leave out the --"}
+		}
 	case *syntax.CmdSubst:
 		if !node.Backquotes && overruns(node) {
 			return &endsAtParenthesis
@@ -120,6 +124,17 @@ func unsupportedNode(node syntax.Node) *Unsupported {
 		}
 	}
 	return nil
+}
+
+func startsWithDashes(st *syntax.Stmt) bool {
+	if st == nil {
+		return false
+	}
+	if pipe, ok := st.Cmd.(*syntax.BinaryCmd); ok {
+		return startsWithDashes(pipe.X)
+	}
+	call, ok := st.Cmd.(*syntax.CallExpr)
+	return ok && len(call.Args) > 0 && call.Args[0].Lit() == "--"
 }
 
 func unsupportedParam(pe *syntax.ParamExp) *Unsupported {

@@ -14,6 +14,10 @@ import (
 )
 
 func (sh *shell) timeClause(c *syntax.TimeClause) {
+	if u := unsupportedNode(c); u != nil {
+		sh.refuse(u)
+		return
+	}
 	start, user, sys := time.Now(), sh.run.userTime.Load(), sh.run.sysTime.Load()
 	if c.Stmt != nil {
 		sh.stmt(c.Stmt)

@@ -38,6 +38,11 @@ var builtins = []entry{
 			f.Opaque = "it makes a name run another program"
 		}
 	}},
+	{names: "compgen", class: Read, options: "-A= -G= -P= -S= -X= -o= -C= -F= -W=", style: ordered | complete, inspect: func(f *Facts) {
+		if f.Args.Has("-C", "-F", "-W") {
+			f.Opaque = "it runs or expands its argument"
+		}
+	}},
 	{names: "cd pushd popd", class: Read, style: ordered | complete, inspect: changeDir},
 
 	{names: "eval", class: Neutral, inspect: func(f *Facts) {
