@@ -58,7 +58,7 @@ type Command struct {
 	Args []string
 	Path string // the program's absolute path; empty for a builtin, or if there is none
 	Dir  string
-	Env  []string // as the program would get it
+	Env  []string // as the program would get it; empty for a builtin
 }
 
 // A Result is the state in which a script ended.

@@ -88,9 +88,9 @@ func TestJudgeSeesCommandsAsTheyWillRun(t *testing.T) {
 	want := []string{
 		`["cd" "d"]  in . []`,
 		`["export" "B=2"]  in ./d []`,
-		`["command" "../s.sh" "2" "a" "b"]  in ./d [A=1 B=2]`,
+		`["command" "../s.sh" "2" "a" "b"]  in ./d []`,
 		`["../s.sh" "2" "a" "b"] ./s.sh in ./d [A=1 B=2]`,
-		`["echo" "script 3 2"]  in ./d [A=1 B=2]`,
+		`["echo" "script 3 2"]  in ./d []`,
 		`["nope"]  in ./d [B=2]`,
 	}
 	if !slices.Equal(seen, want) {

@@ -123,7 +123,7 @@ func (sh *shell) resolve(args []string) (t target, ok bool) {
 			sh.refuse(u)
 			return t, false
 		}
-		if !bare && (t.builtin == nil || sh.run.Judge != nil) {
+		if !bare && t.builtin == nil {
 			t.Env = sh.environ()
 		}
 		if !sh.judge(t.Command) {

@@ -5,6 +5,7 @@
 package ipc
 
 import (
+	"bufio"
 	"bytes"
 	"encoding/binary"
 	"encoding/gob"
@@ -19,7 +20,7 @@ import (
 )
 
 const (
-	headerSize = 4
+	headerSize = 5 // the length of the message, and the number of files with it
 	maxMessage = 128 << 20
 	maxFiles   = 4
 )
@@ -34,6 +35,8 @@ type Conn[In, Out any] struct {
 	out     bytes.Buffer
 	encoder *gob.Encoder
 
+	arrived *bufio.Reader
+	files   []*os.File // arrived, but their message has not been read yet
 	in      bytes.Buffer
 	decoder *gob.Decoder
 }
@@ -76,6 +79,7 @@ func Open[In, Out any](fd int) (*Conn[In, Out], error) {
 		return nil, fmt.Errorf("descriptor %d is not a unix socket", fd)
 	}
 	c := &Conn[In, Out]{socket: socket}
+	c.arrived = bufio.NewReader(collector{socket, &c.files})
 	c.encoder, c.decoder = gob.NewEncoder(&c.out), gob.NewDecoder(&c.in)
 	return c, nil
 }
@@ -91,6 +95,7 @@ func (c *Conn[In, Out]) Send(message Out, files ...*os.File) error {
 	}
 	frame := c.out.Bytes()
 	binary.BigEndian.PutUint32(frame, uint32(len(frame)-headerSize))
+	frame[headerSize-1] = byte(len(files))
 	var rights []byte
 	if len(files) > 0 {
 		fds := make([]int, len(files))
@@ -109,19 +114,18 @@ func (c *Conn[In, Out]) Send(message Out, files ...*os.File) error {
 
 // Recv reads one message. The caller closes the files.
 func (c *Conn[In, Out]) Recv() (message In, files []*os.File, err error) {
-	header, oob := make([]byte, headerSize), make([]byte, syscall.CmsgSpace(4*maxFiles))
-	n, oobn, _, _, err := c.socket.ReadMsgUnix(header, oob)
-	if err != nil {
-		return message, nil, err
-	}
-	files = receivedFiles(oob[:oobn])
-	if _, err = io.ReadFull(c.socket, header[n:]); err == nil {
-		err = c.decode(&message, int(binary.BigEndian.Uint32(header)))
+	var header [headerSize]byte
+	if _, err = io.ReadFull(c.arrived, header[:]); err == nil {
+		err = c.decode(&message, int(binary.BigEndian.Uint32(header[:])))
 	}
 	if err != nil {
-		CloseAll(files...)
+		CloseAll(c.files...)
+		c.files = nil
 		return message, nil, err
 	}
+	// The kernel drops the files that a process has no room for.
+	n := min(int(header[headerSize-1]), len(c.files))
+	files, c.files = c.files[:n:n], c.files[n:]
 	return message, files, nil
 }
 
@@ -130,21 +134,32 @@ func (c *Conn[In, Out]) decode(message *In, size int) error {
 		return fmt.Errorf("a message of %d bytes is over the limit of %d", size, maxMessage)
 	}
 	c.in.Reset()
-	if _, err := io.CopyN(&c.in, c.socket, int64(size)); err != nil {
+	if _, err := io.CopyN(&c.in, c.arrived, int64(size)); err != nil {
 		return err
 	}
 	return c.decoder.Decode(message)
 }
 
-func receivedFiles(oob []byte) (files []*os.File) {
-	controls, _ := syscall.ParseSocketControlMessage(oob) // the kernel wrote them
+// A collector reads a socket, and gathers the files that come with the bytes.
+type collector struct {
+	socket *net.UnixConn
+	files  *[]*os.File
+}
+
+func (c collector) Read(p []byte) (int, error) {
+	oob := make([]byte, syscall.CmsgSpace(4*maxFiles))
+	n, oobn, _, _, err := c.socket.ReadMsgUnix(p, oob)
+	if err != nil {
+		return 0, err
+	}
+	controls, _ := syscall.ParseSocketControlMessage(oob[:oobn]) // the kernel wrote them
 	for _, control := range controls {
 		fds, _ := syscall.ParseUnixRights(&control)
 		for _, fd := range fds {
-			files = append(files, os.NewFile(uintptr(fd), "pipe"))
+			*c.files = append(*c.files, os.NewFile(uintptr(fd), "pipe"))
 		}
 	}
-	return files
+	return n, nil
 }
 
 // SetDeadline makes Send and Recv fail after t; the zero time means never.

@@ -10,6 +10,7 @@ import (
 	"io"
 	"maps"
 	"os"
+	"sync"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -67,13 +68,24 @@ func Pipe() (r, w *File, err error) {
 	return adopt(p[0], "pipe"), adopt(p[1], "pipe"), nil
 }
 
-// Null opens the null device for reading.
+// Null returns the null device, open for reading and held.
 func Null() (*File, error) {
-	n, err := unix.Open(os.DevNull, unix.O_RDONLY|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return nil, &os.PathError{Op: "open", Path: os.DevNull, Err: err}
+	null.Lock()
+	defer null.Unlock()
+	if null.file == nil {
+		n, err := unix.Open(os.DevNull, unix.O_RDONLY|unix.O_CLOEXEC, 0)
+		if err != nil {
+			return nil, &os.PathError{Op: "open", Path: os.DevNull, Err: err}
+		}
+		null.file = adopt(n, os.DevNull)
 	}
-	return adopt(n, os.DevNull), nil
+	return null.file.Hold(), nil
+}
+
+// null is opened once, and held for good.
+var null struct {
+	sync.Mutex
+	file *File
 }
 
 // adopt takes charge of a blocking descriptor that is not a file on disk.
