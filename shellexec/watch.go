@@ -1,6 +1,7 @@
 package shellexec
 
 import (
+	"cmp"
 	"errors"
 	"path/filepath"
 	"slices"
@@ -28,23 +29,34 @@ func (c *call) onExec(e *execwatch.Exec) bool {
 		c.stopped.add("A process that keeps its memory private was not allowed to start a program, since the deny rules could not be checked.")
 		return false
 	}
+	args := append([]string{e.Path}, e.Args[min(1, len(e.Args)):]...)
+	// Finding the file is most of the work, and a profile goes by its name alone.
+	if len(c.site.Deny) == 0 && e.Path != "" {
+		byName := policy.Command{Args: slices.Concat([]string{filepath.Base(e.Path)}, args[1:])}
+		if c.site.started(byName).Verdict != policy.Deny {
+			return true
+		}
+	}
 	dir, file, exists := e.Locate()
 	if !exists {
 		return true // it will fail by itself
 	}
-	args := append([]string{e.Path}, e.Args[min(1, len(e.Args)):]...)
-	if e.Path == "" {
-		args[0] = file
-	}
-	d := c.site.policy.Started(policy.Command{Args: args, Path: file, Dir: dir})
-	// Git takes the verb from its own name, and starts nothing more that would come here.
-	if verb, ok := strings.CutPrefix(filepath.Base(args[0]), "git-"); ok && d.Verdict != policy.Deny {
-		d = c.site.policy.Started(policy.Command{Args: slices.Concat([]string{"git", verb}, args[1:]), Path: file, Dir: dir})
-	}
+	args[0] = cmp.Or(e.Path, file)
+	d := c.site.started(policy.Command{Args: args, Path: file, Dir: dir})
 	if d.Verdict == policy.Deny {
 		c.stopped.add(strings.TrimSpace("A program that this command started was stopped. " + d.Detail + " " + d.Suggestion))
 	}
 	return d.Verdict != policy.Deny
+}
+
+func (s *site) started(c policy.Command) policy.Decision {
+	d := s.policy.Started(c)
+	// Git takes the verb from its own name, and starts nothing more that would come here.
+	if verb, ok := strings.CutPrefix(filepath.Base(c.Args[0]), "git-"); ok && d.Verdict != policy.Deny {
+		c.Args = slices.Concat([]string{"git", verb}, c.Args[1:])
+		d = s.policy.Started(c)
+	}
+	return d
 }
 
 // stoppedPrograms gathers a few notes for the next result. It is safe for concurrent use.
