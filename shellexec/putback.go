@@ -19,11 +19,9 @@ func (c *call) mustPutBack(w journal.Write) bool {
 	abs := filepath.Join(c.site.Root, w.Path)
 	covers := func(dir string) bool { return workspace.Within(dir, abs) }
 	switch {
-	case w.Path == ".git" && w.Op == journal.Delete && w.Folder:
-		return !c.grant.Repository
 	case c.site.isRecord(abs), c.outOfReach(abs), w.Op == journal.Delete && c.stillHidden(abs):
 		return false
-	case w.Op != journal.Modify && workspace.IsClientConfig(w.Path) && c.movedWithProject(abs):
+	case w.Op != journal.Modify && workspace.IsClientConfig(w.Path) && c.onlyMoved(w.Path):
 		return false
 	case workspace.IsGitControl(w.Path):
 		return c.tampersWithGit(w)
@@ -46,7 +44,7 @@ func (c *call) notePutBack(change journal.Change, which string) {
 			"Tell the user: if the edit was their own, they get it back with `sinkguard undo --put-back %s`.", which, some(paths), change.ID)
 	}
 	if change.Rescued != "" {
-		c.result.note("The git repository was removed during %s, without the user's approval, so it was put back in %s. Tell the user.", which, change.Rescued)
+		c.result.note("The git repository, or a part of it, was removed during %s, without the user's approval, so it was put back in %s. Tell the user.", which, change.Rescued)
 	}
 }
 
@@ -78,7 +76,10 @@ func (c *call) setAsideNewConfigs(change *journal.Change) {
 	var renamed, left []string
 	for _, abs := range c.session.executor.shields.Current().Protect {
 		rel, inside := workspace.Rel(c.site.Root, abs)
-		if !inside || !workspace.IsClientConfig(rel) || c.site.isRecord(abs) || slices.Contains(c.shields.Protect, abs) || c.movedWithProject(abs) {
+		if !inside || !workspace.IsClientConfig(rel) || c.site.isRecord(abs) || slices.Contains(c.shields.Protect, abs) {
+			continue
+		}
+		if _, moved := c.moveOf(rel); moved {
 			continue
 		}
 		if change != nil && slices.ContainsFunc(change.PutBack, func(w journal.Write) bool { return w.Path == rel }) {
@@ -121,9 +122,10 @@ func (c *call) stillHidden(abs string) bool {
 
 // A nestedConfig is the client config of a project below the root.
 type nestedConfig struct {
-	path, content string
-	name          string // from the project's folder
-	project       os.FileInfo
+	path    string // from the root
+	content string
+	name    string // from the project's folder
+	project os.FileInfo
 }
 
 // nestedConfigs returns the configs that may move with their project: those that
@@ -138,27 +140,39 @@ func (s *site) nestedConfigs(shields shield.Set) (configs []nestedConfig) {
 		}
 		info, err := os.Lstat(filepath.Join(s.Root, project))
 		if content := workspace.ReadRegular(abs, largest); err == nil && content != nil && len(content) < largest {
-			configs = append(configs, nestedConfig{abs, string(content), rel[len(project):], info})
+			configs = append(configs, nestedConfig{rel, string(content), rel[len(project):], info})
 		}
 	}
 	return configs
 }
 
-// movedWithProject reports whether abs is the old or the new place of a client
-// config that is unchanged, in a project folder that was renamed.
-func (c *call) movedWithProject(abs string) bool {
+// A move is the old and the new place of a nested config, from the root.
+type move struct{ from, to string }
+
+// moveOf finds the move that starts or ends at rel, of a client config that is
+// unchanged, in a project folder that was renamed.
+func (c *call) moveOf(rel string) (move, bool) {
 	r := c.record
 	if r.moved == nil && len(r.nested) > 0 {
-		r.moved = map[string]bool{}
+		r.moved = map[string]move{}
 		for _, now := range c.site.nestedConfigs(c.session.executor.shields.Current()) {
 			for _, was := range r.nested {
 				if was.path != now.path && was.name == now.name && was.content == now.content && os.SameFile(was.project, now.project) {
-					r.moved[was.path], r.moved[now.path] = true, true
+					r.moved[was.path] = move{was.path, now.path}
+					r.moved[now.path] = r.moved[was.path]
 				}
 			}
 		}
 	}
-	return r.moved[abs]
+	m, ok := r.moved[rel]
+	return m, ok
+}
+
+// onlyMoved reports whether the config at rel may stay moved. The journal must
+// agree: what lay on the disk as the call began may be the work of a running job.
+func (c *call) onlyMoved(rel string) bool {
+	m, ok := c.moveOf(rel)
+	return ok && c.record.recording.Moved(m.from, m.to)
 }
 
 // outOfReach reports whether the kernel kept the call from a path, and from

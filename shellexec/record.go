@@ -25,7 +25,7 @@ type record struct {
 	recording    *journal.Recording     // nil if the journal is off
 	hidden       map[string]os.FileInfo // by path, as the call began
 	nested       []nestedConfig         // as the call began
-	moved        map[string]bool        // where those were and are, if their project was renamed; nil until needed
+	moved        map[string]move        // by either end, for those whose project was renamed; nil until needed
 	began        time.Time
 	mirror       os.FileInfo // its folder as the call began, if commands can reach it
 	configs      []string    // where the root's client configs lead; nil until needed
@@ -94,7 +94,7 @@ func (c *call) beginRecord(ctx context.Context) (*record, error) {
 		r.hidden[path], _ = os.Lstat(path) // nil matches no file
 	}
 	r.nested = c.site.nestedConfigs(c.shields)
-	about := journal.Call{Command: c.label, Dir: c.work.Dir, Job: c.background}
+	about := journal.Call{Command: c.label, Dir: c.work.Dir, Job: c.background, RemovesRepository: c.grant.Repository}
 	if c.work.File != nil {
 		if rel, inside := workspace.Rel(c.site.Root, workspace.Resolve(c.work.File.Path)); inside {
 			about.Paths = []string{rel}

@@ -3,6 +3,7 @@ package shell
 import (
 	"encoding/json"
 	"fmt"
+	"os"
 	"regexp"
 	"strings"
 	"syscall"
@@ -227,4 +228,31 @@ func TestClientConfigMovesWithItsProject(t *testing.T) {
 			w.wantFile("pkgs/site/.mcp.json", "one")
 		}
 	})
+}
+
+func TestAJobsConfigDoesNotMoveWithItsFolder(t *testing.T) {
+	inTiers(t, kernelTiers, func(w *world) {
+		w.write("plant", "#!/bin/sh\nmkdir draft; echo bad > draft/.mcp.json; touch -t 200001010000 draft/.mcp.json planted; sleep 300")
+		s := w.serve()
+		job := s.call("execute_command", args{"command": "./plant", "run_in_background": true})
+		w.eventually("the job has written", func() bool { return w.read("planted") == "" })
+		s.run("mv draft app")
+		s.call("job", args{"action": "kill", "id": job.JobID})
+		w.wantFile("app/.mcp.json", "(missing)")
+		w.wantFile("draft/.mcp.json", "(missing)")
+	})
+}
+
+func TestAnotherUsersFileCostsNoSpare(t *testing.T) {
+	if os.Geteuid() != 0 {
+		t.Skip("only root can make a file for another user")
+	}
+	w := best(t)
+	w.write("wipe", "#!/bin/sh\nrm -rf .git")
+	w.host("git init -q --template=; head -c 2000000 /dev/zero > .git/large")
+	s := w.serve("journal: {max_size: 8MiB}")
+	w.must(os.WriteFile(w.path(".git/by-sudo"), []byte("kept"), 0o600))
+	w.must(os.Chmod(w.path(".git/by-sudo"), 0o644))
+	s.run("./wipe")
+	w.wantFile(".git/by-sudo", "kept")
 }

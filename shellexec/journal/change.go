@@ -21,8 +21,9 @@ type Change struct {
 	// NotPutBack are the protected paths among the Writes of an interrupted call.
 	// They stay as they are, since the user may have changed them afterwards.
 	NotPutBack []string
-	// Rescued is where the root's repository was put back after the call removed
-	// it: ".git", or a folder in there if a new repository had taken its place.
+	// Rescued is what was put back of the root's repository after the call removed
+	// it: ".git", ".git/refs" or ".git/objects". If a new repository had taken its
+	// place, it is the folder in there that holds the old one.
 	Rescued string
 	// Unrestorable are paths that were removed or touched, and whose content is
 	// not kept. For an undo, they include what it had to leave as it was.

@@ -51,7 +51,7 @@ func TestCalls(t *testing.T) {
 		{"git at work", repo + "touch a", "echo 1 | tee a .git/{index,HEAD,objects/x}", "~a", "grep 1 .git/index"},
 		{"git controls", repo, "echo 1 | tee .git/{hooks/x,modules/logs/config}", "+.git/hooks/x ~.git/modules/logs/config", ""},
 		{"new repository", "", "mkdir d; cd d; touch a; " + repo, "+d +d/a", "test ! -e d/a; test -e d/.git/config"},
-		{"repository removed", repo, "rm -r .git", "-.git !.git", "test ! -e .git"},
+		{"repository removed", "mkdir d; cd d; " + repo, "rm -r d/.git", "-d/.git !d/.git", "test ! -e d/.git"},
 	} {
 		t.Run(tt.name, func(t *testing.T) {
 			f := setup(t, tt.tree, journal.Config{MaxFileSize: 1000, Exclude: []string{"*.log"}, Include: []string{"/venv"}})
@@ -136,6 +136,8 @@ func TestPutBack(t *testing.T) {
 	f.ok(f.Diff(&diff, c.ID, nil))
 	f.equal("kept", strings.Contains(diff.String(), "-good\n+bad\n"), true)
 }
+
+func everything(journal.Write) bool { return true }
 
 func TestPutBackIsToldOnceAndCanBeUndone(t *testing.T) {
 	f := setup(t, "echo old >config", journal.Config{})

@@ -51,11 +51,11 @@ func TestSpareOnAnotherDisk(t *testing.T) {
 	f := setup(t, repo+"echo 1 >.git/objects/x; echo 2 >.git/refs/y", journal.Config{MaxSize: 800_000})
 	f.config.StateDir = usual + "/state"
 	f = f.reopen()
-	f.guarded("echo 22 >.git/refs/y")
-	f.guarded("rm -r .git")
+	f.call("echo 22 >.git/refs/y")
+	f.call("rm -r .git")
 	f.equal("copies", f.sh("cat .git/objects/x .git/refs/y"), "1\n22\n")
-	f.sh("head -c 100000 /dev/zero >.git/objects/large")
-	f.equal("too large to copy", brief(f.guarded("rm -r .git")), "-.git !.git")
+	f.sh("for i in {1..30}; do echo >.git/objects/$i; done") // each takes a block
+	f.equal("too large to copy", brief(f.call("rm -r .git")), "-.git !.git")
 }
 
 func TestFullDisk(t *testing.T) {

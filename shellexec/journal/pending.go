@@ -57,7 +57,7 @@ func (s *store) commit(r *record) (*Change, error) {
 		s.discard(r.ID)
 		return nil, nil
 	}
-	r.Paths = nil
+	r.Paths, r.RemovesRepository = nil, false
 	size, err := s.write("changes", r)
 	if err != nil {
 		return &change, err
@@ -150,9 +150,9 @@ func (s *store) recover() (changes []Change, err error) {
 	}
 	slices.SortFunc(dead, func(a, b *record) int { return a.Time.Compare(b.Time) })
 	for _, r := range dead {
-		// Unlike putting back, a rescue can cost the user nothing. If it fails, the
-		// change lists the repository as unrestorable.
-		if r.Paths == nil && s.rescue(r, func(Write) bool { return true }) == nil && r.Rescued != "" {
+		// Unlike putting back, a rescue overwrites nothing of the user's. If it fails,
+		// the change lists the repository as unrestorable.
+		if s.rescue(r) == nil && r.Rescued != "" {
 			if err := s.settle(r); err != nil {
 				return changes, err
 			}

@@ -25,6 +25,8 @@ type record struct {
 	NotPutBack  []tree.Text  `json:"not_put_back,omitzero"`
 	Rescued     string       `json:"rescued,omitzero"`
 	Left        []tree.Text  `json:"unrestorable,omitzero"` // beyond what Deltas show
+
+	RemovesRepository bool `json:"removes_repository,omitzero"`
 }
 
 // claims returns a test for whether a delta is one of the writes that r announced.

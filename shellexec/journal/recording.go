@@ -24,6 +24,9 @@ type Call struct {
 	// Paths, if set, are the only root-relative paths that the call writes,
 	// apart from making their folders. The rest of the tree is not walked.
 	Paths []string
+	// RemovesRepository says that the call may remove the root's .git. After any
+	// other call, that is put back.
+	RemovesRepository bool
 }
 
 // Recording is a call between Begin and End. End must be called, once.
@@ -35,12 +38,13 @@ type Recording struct {
 	ended   atomic.Bool
 	named   map[string]tree.Entry // the call's Paths, as Begin found them
 	wrote   map[string]bool
+	own     map[string]tree.Delta // set by End: see ownDeltas
 }
 
 // Begin takes the before-images for a call, which must not run if it fails. The
 // error tells the user what to do.
 func (j *Journal) Begin(ctx context.Context, call Call) (*Recording, error) {
-	r := &record{Command: tree.Text(call.Command), Dir: tree.Text(call.Dir), Job: call.Job}
+	r := &record{Command: tree.Text(call.Command), Dir: tree.Text(call.Dir), Job: call.Job, RemovesRepository: call.RemovesRepository}
 	rec := &Recording{journal: j, named: j.direct(call.Paths), wrote: map[string]bool{}}
 	for p := range rec.named {
 		r.Paths = append(r.Paths, tree.Text(p))
@@ -56,7 +60,7 @@ func (j *Journal) Begin(ctx context.Context, call Call) (*Recording, error) {
 			return err
 		}
 		if r.Paths == nil {
-			s.keepSpare()
+			s.keepSpare(r)
 		}
 		if rec.owner, err = s.open(r); err != nil {
 			return err
@@ -100,6 +104,27 @@ func (r *Recording) ID() string { return r.id }
 // unrestorable. Wrote may not run beside another of the Recording's methods.
 func (r *Recording) Wrote(rel string) { r.wrote[path.Clean(filepath.ToSlash(rel))] = true }
 
+// Moved reports whether the call made the file at to, with the content that from
+// had before any call that is still running. It is for End's putBack to ask.
+func (r *Recording) Moved(from, to string) bool {
+	was, now := r.own[from].Before, r.own[to].After
+	return was.HasBlob() && was.SameContent(now)
+}
+
+// ownDeltas returns the deltas of r, but for paths that another running call
+// found in another state, and may have written.
+func (s *store) ownDeltas(r *record) map[string]tree.Delta {
+	own := r.byPath()
+	for _, other := range s.pending {
+		for _, d := range other.Deltas {
+			if path := string(d.Path); !d.Before.Same(own[path].Before) {
+				delete(own, path)
+			}
+		}
+	}
+	return own
+}
+
 // unseen returns the known writes of rec that lie in folders which are left out.
 func (r *Recording) unseen(s *store, rec *record) (paths []tree.Text) {
 	for p, was := range r.named {
@@ -131,8 +156,7 @@ func (r *Recording) unseen(s *store, rec *record) (paths []tree.Text) {
 // End records what the call changed, and returns nil if that is nothing.
 //
 // Writes for which putBack, if not nil, returns true are reverted, and what
-// they held stays visible in Diff. If the root's repository was removed, gutted
-// or replaced, it is asked about the deletion of ".git". It must not use the Journal.
+// they held stays visible in Diff. It must not use the Journal.
 //
 // If the change cannot be stored, End still tries to put back, and the next
 // use of the journal completes the record. There may be both a Change and an error.
@@ -156,12 +180,11 @@ func (r *Recording) End(putBack func(Write) bool) (change *Change, err error) {
 		rec := s.pending[i]
 		rec.Rescued, rec.PutBack = rescued, reverted
 		err := s.sync(context.Background(), look{only: rec.Paths, ending: rec})
-		if rec.Paths == nil {
-			notRescued = s.rescue(rec, putBack)
-			if rescued = rec.Rescued; err == nil && (rescued != "" || notRescued != nil) {
-				err = s.settle(rec)
-			}
+		notRescued = s.rescue(rec)
+		if rescued = rec.Rescued; err == nil && (rescued != "" || notRescued != nil) {
+			err = s.settle(rec)
 		}
+		r.own = s.ownDeltas(rec)
 		notReverted = s.putBack(rec, putBack)
 		if reverted = rec.PutBack; err == nil && (len(reverted) > 0 || notReverted != nil) {
 			err = s.settle(rec)

@@ -16,17 +16,38 @@ const (
 	spareDir = "repository"
 )
 
-// keepSpare brings the spare up to date before a call, which is not yet among
-// the pending ones. Where there can be none, the call runs without.
-func (s *store) keepSpare() {
-	running := len(s.pending) > 0
-	if running && (s.gutted() || s.replaced()) {
-		return // it is about to be needed
-	}
-	// A running call may be halfway through removing the objects.
-	spare := tree.Replica{From: s.repository(), To: s.spare(), Update: true, KeepObjects: running, MaxCopy: s.config.MaxSize / 8}
-	if s.rules.Exclude.Match(gitDir) || s.index.Get(gitDir).Kind != tree.Folder || spare.Run() != nil {
+// keepSpare brings the spare up to date before r, which is not yet pending. There
+// is none while a call may remove the repository, nor where none can be made.
+func (s *store) keepSpare(r *record) {
+	mayRemove := func(r *record) bool { return r.RemovesRepository }
+	if mayRemove(r) || slices.ContainsFunc(s.pending, mayRemove) || s.rules.Exclude.Match(gitDir) {
 		s.dropSpare()
+		return
+	}
+	running := slices.ContainsFunc(s.pending, func(r *record) bool { return r.Paths == nil })
+	needed := func() bool { return running && (s.lost() != "" || s.replaced()) }
+	if needed() {
+		return
+	}
+	spare := tree.Replica{From: s.repository(), To: s.spare(), Update: true, MaxCopy: s.config.MaxSize / 8}
+	if running {
+		spare.Keep = s.indispensable()
+	}
+	if (s.index.Get(gitDir).Kind != tree.Folder || spare.Run() != nil) && !needed() {
+		s.dropSpare()
+	}
+}
+
+// indispensable returns a test for the paths that must stay in the spare although
+// the repository lacks them, as a running call may be halfway through removing it.
+// Objects go after a repack, or the spare would grow for as long as a job runs.
+func (s *store) indispensable() func(path string) bool {
+	repacked := s.repository().Join("objects/pack").Any(func(name string, _ tree.Entry) bool {
+		return strings.HasSuffix(name, ".pack") && !s.spare().Join("objects/pack/"+name).Exists()
+	})
+	return func(path string) bool {
+		return slices.Contains([]string{"HEAD", "index", "logs", "modules", "objects", "packed-refs", "refs", "reftable"}, path) ||
+			!repacked && strings.Contains("/"+path, "/objects/")
 	}
 }
 
@@ -42,19 +63,40 @@ func (s *store) holdRepository() (release func()) {
 	return func() { objects(); refs() }
 }
 
-// gutted reports whether the repository has lost what git itself never removes:
-// its HEAD, one of its two folders, its last pack or its last object.
-func (s *store) gutted() bool {
-	lost := func(path string, has func(tree.Place) bool) bool {
+// lost returns the folder that has lost what git itself never removes, or "". It
+// is the smallest such folder, since the rest of the spare may be out of date: an
+// old loose ref would set back a branch that has been packed since.
+func (s *store) lost() string {
+	lacks := func(path string, has func(tree.Place) bool) bool {
 		return has(s.spare().Join(path)) && !has(s.repository().Join(path))
 	}
-	holds := func(suffix string) func(tree.Place) bool {
-		return func(p tree.Place) bool {
-			return p.Any(func(name string, _ tree.Entry) bool { return strings.HasSuffix(name, suffix) })
-		}
+	refs := lacks("refs", tree.Place.Exists)
+	objects := lacks("objects", tree.Place.Exists) ||
+		(lacks("objects/pack", holdsPack) || lacks("objects", holdsFile)) && !mayBePruned(s.repository())
+	switch {
+	case lacks("HEAD", tree.Place.Exists), refs && objects:
+		return gitDir
+	case refs:
+		return gitDir + "/refs"
+	case objects:
+		return gitDir + "/objects"
 	}
-	exists := tree.Place.Exists
-	return lost("HEAD", exists) || lost("refs", exists) || lost("objects", exists) || lost("objects/pack", holds(".pack")) || lost("objects", holds(""))
+	return ""
+}
+
+// mayBePruned reports whether git itself may have removed a repository's last
+// pack or object: no ref is left to need them, or they can be borrowed from another.
+func mayBePruned(repository tree.Place) bool {
+	const header = 50 // packed-refs is no longer than this when it lists nothing
+	hasRefs := holdsFile(repository.Join("refs")) ||
+		repository.Join("packed-refs").Any(func(_ string, e tree.Entry) bool { return e.Size > header })
+	return repository.Join("objects/pack").Exists() && (!hasRefs || repository.Join("objects/info/alternates").Exists())
+}
+
+func holdsFile(p tree.Place) bool { return p.Any(func(string, tree.Entry) bool { return true }) }
+
+func holdsPack(p tree.Place) bool {
+	return p.Any(func(name string, _ tree.Entry) bool { return strings.HasSuffix(name, ".pack") })
 }
 
 // replaced reports whether a running call has seen another repository take the
@@ -70,26 +112,26 @@ func (s *store) replaced() bool {
 	})
 }
 
-// rescue brings a repository that was removed back from the spare, on r's account,
-// if that is wanted. It overwrites nothing: beside a new repository, the
-// old one gets a folder of its own.
-func (s *store) rescue(r *record, wanted func(Write) bool) error {
+// rescue brings back from the spare what the repository has lost, on r's account.
+// It overwrites nothing: beside a new repository, the old one gets a folder of its own.
+func (s *store) rescue(r *record) error {
+	aside := gitDir + "/before-" + r.ID
 	switch {
+	case r.Paths != nil || !s.spare().Exists():
+		return nil
 	case r.Rescued != "": // an attempt was cut short
 	case s.replaced():
-		r.Rescued = gitDir + "/before-" + r.ID
-	case s.gutted():
-		r.Rescued = gitDir
+		r.Rescued = aside
 	default:
-		return nil
-	}
-	if !wanted(Write{Path: gitDir, Op: Delete, Folder: true}) {
-		r.Rescued = ""
-		s.dropSpare()
-		return nil
+		if r.Rescued = s.lost(); r.Rescued == "" {
+			return nil
+		}
 	}
 	_, _ = s.write("pending", r) // for a kill; a full disk is no reason not to try
 	back := tree.Replica{From: s.spare(), To: tree.Place{Root: s.config.Root, Path: r.Rescued}, Folders: s.index.Get(gitDir)}
+	if part, ok := strings.CutPrefix(r.Rescued, gitDir+"/"); ok && r.Rescued != aside {
+		back.From = back.From.Join(part)
+	}
 	for _, other := range s.pending {
 		if was := other.byPath()[gitDir].Before; was.Kind == tree.Folder {
 			back.Folders = was

@@ -18,10 +18,10 @@ type Replica struct {
 	// Update replaces the files that differ and removes those that From lacks.
 	// Without it, only what is missing is added.
 	Update bool
-	// KeepObjects spares git's objects from that removal.
-	KeepObjects bool
-	// MaxCopy, if not zero, is the largest From that is copied where it cannot be
-	// linked. A larger one gives ErrBytes.
+	// Keep, if set, names the paths below To that are spared that removal.
+	Keep func(path string) bool
+	// MaxCopy, if not zero, bounds the space for the files that cannot be linked,
+	// and are copied. If they need more, Run returns ErrBytes.
 	MaxCopy int64
 	// Folders, if set, has the mode and owner for new folders, which else are private.
 	Folders Entry
@@ -65,7 +65,7 @@ func (r *Replica) entry(from dir, name string, to dir, newName, path string) err
 		return r.folder(from, name, to, newName, path, e)
 	case !r.Update && path == ".":
 		return syscall.ENOTDIR
-	case !r.Update, had.Kind == e.Kind && had.Size == e.Size && had.Mtime == e.Mtime:
+	case !r.Update, upToDate(had, e):
 		return nil
 	default:
 		if err := removeAll(to, newName, maxDepth); err != nil {
@@ -90,12 +90,24 @@ func (r *Replica) entry(from dir, name string, to dir, newName, path string) err
 		}
 		return errors.Join(to.symlink(target, newName), to.setTime(newName, e.Mtime))
 	case File:
-		if err := from.link(name, to, newName); err == nil || errors.Is(err, fs.ErrNotExist) {
+		err := from.link(name, to, newName)
+		if err == nil || errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
-		return r.copyFile(from, name, to)
+		// Linux lets nobody link another user's file, such as sudo leaves behind.
+		if !r.hasRoom(errors.Is(err, fs.ErrPermission) && int(e.UID) != self) {
+			return ErrBytes
+		}
+		return copyFile(from, name, to)
 	}
 	return nil
+}
+
+// upToDate reports whether had is a link to e, or a copy made well after e's last
+// change. Size and time alone would not do: all of git's refs have one size.
+func upToDate(had, e Entry) bool {
+	return had.Kind == e.Kind && had.Size == e.Size && had.Mtime == e.Mtime &&
+		(had.Inode == e.Inode || !recent(e.Ctime, time.Unix(0, had.Ctime)))
 }
 
 func (r *Replica) folder(from dir, name string, to dir, newName, path string, e Entry) error {
@@ -125,13 +137,18 @@ func (r *Replica) folder(from dir, name string, to dir, newName, path string, e 
 			return err
 		}
 	}
-	if !r.Update || r.KeepObjects && strings.Contains("/"+path+"/", "/objects/") {
+	if !r.Update {
 		return nil
 	}
 	slices.Sort(names)
 	present, err := target.names(r.buf, math.MaxInt)
 	for _, child := range present {
-		if _, found := slices.BinarySearch(names, child); !found {
+		if _, found := slices.BinarySearch(names, child); found {
+			continue
+		}
+		if r.Keep != nil && r.Keep(join(path, child)) {
+			settled = false
+		} else {
 			err = errors.Join(err, removeAll(target, child, maxDepth))
 		}
 	}
@@ -141,14 +158,21 @@ func (r *Replica) folder(from dir, name string, to dir, newName, path string, e 
 	return err
 }
 
-func (r *Replica) copyFile(from dir, name string, to dir) error {
-	if r.MaxCopy > 0 {
-		var size int64
-		if r.From.Any(func(_ string, e Entry) bool { size += e.Size; return size > r.MaxCopy }) {
-			return ErrBytes
+// hasRoom reports whether MaxCopy allows copies of all files, or of just those that
+// belong to other users. It counts once in a run.
+func (r *Replica) hasRoom(onlyForeign bool) bool {
+	const block = 4 << 10 // the least that a file takes
+	room := r.MaxCopy
+	r.MaxCopy = 0
+	return room == 0 || !r.From.Any(func(_ string, e Entry) bool {
+		if !onlyForeign || int(e.UID) != self {
+			room -= max(e.Size, block)
 		}
-		r.MaxCopy = 0
-	}
+		return room < 0
+	})
+}
+
+func copyFile(from dir, name string, to dir) error {
 	source, e, err := from.openFile(name)
 	if err != nil {
 		return err
@@ -168,7 +192,9 @@ func (r *Replica) copyFile(from dir, name string, to dir) error {
 	return to.rename(temp, to, name)
 }
 
+// holdsLooseObjects reports whether path is a folder like objects/4f, of the
+// repository or of a submodule.
 func holdsLooseObjects(path string) bool {
 	dir, name := Split(path)
-	return len(name) == 2 && dir == "objects"
+	return len(name) == 2 && (dir == "objects" || strings.HasPrefix(dir, "modules/") && strings.HasSuffix(dir, "/objects") && !strings.Contains(dir, "/refs/"))
 }
