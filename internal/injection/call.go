@@ -92,9 +92,9 @@ func readValues(arguments []byte, exempt func(string) bool) []value {
 			if len(open) == 1 {
 				argument, isExempt = key, exempt != nil && exempt(key)
 			}
-			values = append(values, value{foldLookalikes(key), open[len(open)-1], argument, true, false, isExempt && len(open) > 1})
+			values = append(values, value{text: foldLookalikes(key), place: open[len(open)-1], argument: argument, isKey: true, exempt: isExempt && len(open) > 1})
 		case kind == '"', kind == '0' && len(values) < maxNumbers:
-			values = append(values, value{foldLookalikes(token.String()), here(), argument, false, kind == '0', isExempt})
+			values = append(values, value{text: foldLookalikes(token.String()), place: here(), argument: argument, isNumber: kind == '0', exempt: isExempt})
 		}
 	}
 }

@@ -77,9 +77,13 @@ func (s *search) eachIsQuoted(found []span) bool {
 	return quoted > 0 && quoted >= s.census().symbols[string(core(s.text, len(s.text)))]
 }
 
-// isInExpression reports whether the operator is data before another argument, as
-// in awk '$3 > 5', and no other text of the call could have put it there.
-func (s *search) isInExpression(found []span) bool {
+// isComparison reports whether the value is data before another argument, as in
+// awk '$3 > 5', and no other text of the call could have put it there. The server's
+// own 'NR>1' looks the same, so this excuses neither a command nor an item of a list.
+func (s *search) isComparison(found []span) bool {
+	if s.inList || strings.Trim(s.text, "<> ") != "" {
+		return false
+	}
 	return slices.ContainsFunc(found, func(at span) bool {
 		if s.steps -= len(s.text); s.steps < 0 {
 			return true

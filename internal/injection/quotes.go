@@ -27,7 +27,9 @@ func (s *search) breaksOut(m *match) bool {
 	if strings.Count(s.text[first:last], q) != strings.Count(script[start:end], q) {
 		return false // the server has stripped or added quotes
 	}
-	for ; last < len(s.text) && letters[s.text[last]] == 0 && s.text[last] == script[end]; last++ {
+	// A server may have turned a line break into a space.
+	agree := func(own, b byte) bool { return own == b || own == '\n' && b == ' ' }
+	for ; last < len(s.text) && letters[s.text[last]] == 0 && agree(s.text[last], script[end]); last++ {
 		end++
 	}
 	closed, addsWord := true, false
@@ -38,12 +40,22 @@ func (s *search) breaksOut(m *match) bool {
 		}
 	}
 	if !m.whole() {
-		// Any prose has a quote before a blank, so a piece must open the quotes again, or be a base name.
-		isBaseName := m.right.complete && strings.Contains(lead, "/") && !strings.Contains(s.text[first:], "/")
-		return addsWord && (!closed || isBaseName)
+		// Any prose has a quote before a blank. After a piece that broke out, the server's own is still to come.
+		return addsWord && (!closed || s.quoteFollows(end) && !s.standsAsData())
 	}
 	// If the word ends here, this may be the server's quote in place of one that it stripped.
 	return addsWord || closed && s.roles[max(end, m.at+1)] > blank
+}
+
+// quoteFollows reports whether a quote stands between an offset and the end of its word.
+func (s *search) quoteFollows(at int) bool {
+	script := s.reading.text
+	for ; script[at] != barrier[0] && s.roles[at] != blank; at++ {
+		if s.steps--; strings.IndexByte(quotes, script[at]) >= 0 {
+			return true
+		}
+	}
+	return false
 }
 
 // splitsWord returns the mark in at that closes quotes opened before it, if a blank follows.

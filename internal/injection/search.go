@@ -23,6 +23,7 @@ type search struct {
 	text     string // of the current value
 	argument string // that it belongs to
 	hasLines bool
+	inList   bool
 	asData   answer // it also stands whole in the script, as data
 	previous string // the item before it in a list
 
@@ -43,7 +44,7 @@ func (r *reading) search(call *Call) *Finding {
 			continue
 		}
 		s.text, s.argument, s.asData, s.previous = v.text, v.argument, answer{}, ""
-		s.hasLines = strings.Contains(v.text, "\n")
+		s.hasLines, s.inList = strings.Contains(v.text, "\n"), v.place != nil && v.place.index >= 0
 		if v.follows(&s.values[max(i-1, 0)]) {
 			s.previous = s.values[i-1].text
 		}

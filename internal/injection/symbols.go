@@ -23,7 +23,7 @@ func (s *search) withoutLetters() *mark {
 		text = strings.TrimSpace(text)
 	}
 	found := s.occurrences(text, -1)
-	if operator && (s.eachIsQuoted(found) || s.isInExpression(found)) {
+	if operator && (s.eachIsQuoted(found) || s.isComparison(found)) {
 		return nil
 	}
 	for _, at := range found {
