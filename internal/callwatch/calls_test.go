@@ -160,6 +160,19 @@ func TestTheCallWhoseValueWasQuotedIsNotRefused(t *testing.T) {
 	}
 }
 
+func TestAScriptOfOneOfTwoToolsIsNeithersOwn(t *testing.T) {
+	push := injection.Source{Text: "git status && git push"}
+	w, _ := newWatch(t)
+	status, deploy := w.Add("status", nil, ignore), w.Add("deploy", nil, ignore)
+	w.judge(push)
+	status.Done()
+	deploy.Done()
+	w.Add("status", []byte(`{"flags":"&& git push"}`), ignore)
+	if w.judge(push) {
+		t.Error("status may run the script of deploy")
+	}
+}
+
 func TestAScriptThatTheToolRanBefore(t *testing.T) {
 	push := injection.Source{Text: "git commit -F msg && git push origin"}
 	for _, tt := range []struct {

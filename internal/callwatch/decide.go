@@ -85,12 +85,12 @@ func (w *Watch) suspects() (calls []*Call, arguments []*injection.Call, awaited 
 func (w *Watch) judge(script injection.Source) bool {
 	calls, arguments, awaited := w.suspects()
 	result := injection.Compare(script, arguments)
-	own := ownScriptOf(script, calls[:awaited])
-	if f := result.Injection; f != nil && !w.isOwn(own) {
+	own, oneTool := ownScriptOf(script, calls[:awaited])
+	if f := result.Injection; f != nil && (!oneTool || !w.isOwn(own)) {
 		w.blame(calls[f.Call], w.decision(f))
 		return false
 	}
-	if result.Injection == nil && len(result.Sightings) == 0 && !result.HasCommand {
+	if oneTool && result.Injection == nil && len(result.Sightings) == 0 && !result.HasCommand {
 		w.addOwn(own)
 	}
 	// Several calls may have the value, and a script serves only one.

@@ -2,6 +2,7 @@ package callwatch
 
 import (
 	"crypto/sha256"
+	"slices"
 
 	"github.com/sinkguard/sinkguard/internal/argshape"
 	"github.com/sinkguard/sinkguard/internal/injection"
@@ -20,12 +21,16 @@ type ownScript struct {
 	bash bool
 }
 
-func ownScriptOf(script injection.Source, awaited []*Call) ownScript {
-	s := ownScript{hash: sha256.Sum256([]byte(script.Text)), bash: script.Bash}
+// ownScriptOf reports false if the calls are to several tools: the script may be any one's.
+func ownScriptOf(script injection.Source, awaited []*Call) (s ownScript, ok bool) {
+	if slices.ContainsFunc(awaited, func(c *Call) bool { return c.tool != awaited[0].tool }) {
+		return s, false
+	}
+	s = ownScript{hash: sha256.Sum256([]byte(script.Text)), bash: script.Bash}
 	if len(awaited) > 0 {
 		s.tool = argshape.Printable([]byte(awaited[0].tool))
 	}
-	return s
+	return s, true
 }
 
 func (w *Watch) isOwn(s ownScript) bool {
