@@ -18,6 +18,9 @@ func TestInvisibleCharacters(t *testing.T) {
 		"guard: {} # a\u00a0comment":     "",
 		"shell: {read: [\"/a\u00a0b\"]}": "",
 		"shell: {read: [/資料\u3000一]}":    "",
+
+		"shell: {deny: [{rule: rm, message: Interdit\u00a0!}]}":                      "",
+		"shell:\n  deny:\n    - rule: rm\n      message: | # why\n        5\u00a0kB": "",
 	} {
 		_, err := Parse(src)
 		if (err == nil) != (want == "") || err != nil && !strings.Contains(err.Error(), want) {

@@ -80,7 +80,11 @@ func checkComments(tokens token.Tokens) *Error {
 }
 
 func isUnquoted(t *token.Token) bool {
-	return t.Type == token.StringType && t.PreviousType() != token.LiteralType && t.PreviousType() != token.FoldedType
+	before := t.PreviousType()
+	if before == token.CommentType { // one may follow the | of a block
+		before = t.Prev.PreviousType()
+	}
+	return t.Type == token.StringType && before != token.LiteralType && before != token.FoldedType
 }
 
 // bracketStep returns 1 for an opening bracket, -1 for a closing one, and otherwise 0.
