@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os/exec"
+	"slices"
 	"strings"
 	"testing"
 
@@ -19,7 +20,7 @@ import (
 
 const welcome = `"result":{"protocolVersion":"2025-06-18","capabilities":{"tools":{}}}`
 
-// A merged is a running Merge whose peers the test plays.
+// A merged is a running Merge. The test plays its client, and each server without a Command.
 type merged struct {
 	client  peer
 	servers map[string]peer
@@ -35,12 +36,14 @@ func startMerged(t *testing.T, cfg proxy.Config, servers ...proxy.Server) *merge
 		t.Fatal(err)
 	}
 	for i, s := range servers {
-		p, in, out := connect(t)
-		m.servers[s.Name] = p
 		if s.Guard == nil {
 			servers[i].Guard = screenAll
 		}
-		servers[i].Command = func() *exec.Cmd { return bridge(in, out) }
+		if s.Command == nil {
+			p, in, out := connect(t)
+			m.servers[s.Name] = p
+			servers[i].Command = func() *exec.Cmd { return bridge(in, out) }
+		}
 	}
 	auditCore, audit := observer.New(zap.DebugLevel)
 	m.audit = audit
@@ -117,22 +120,59 @@ func TestMergeGuardsAndFiltersEachServer(t *testing.T) {
 	m.client.WantParts(`[{`, `"isError":true`, result("2", `{"ran":true}`))
 }
 
+// listing returns a server that has the given tools, and answers a call with the call itself.
+func listing(tools string) func() *exec.Cmd {
+	const script = `while read -r line; do
+		id=${line#*'"id":'}
+		case $line in
+		*'"initialize"'*) outcome=$1 ;;
+		*tools/list*) outcome=$2 ;;
+		*tools/call*) outcome='"result":'$line ;;
+		*) continue ;;
+		esac
+		printf '{"jsonrpc":"2.0","id":%s,%s}\n' "${id%%,*}" "$outcome"
+	done`
+	return func() *exec.Cmd {
+		return exec.Command("sh", "-c", script, "sh", welcome, `"result":{"tools":[`+tools+`]}`)
+	}
+}
+
+// ask returns the reply to a request, and whether a list has changed meanwhile.
+func (m *merged) ask(line string) (reply string, changed bool) {
+	m.client.Send(line)
+	for reply = m.client.Next(); strings.Contains(reply, "list_changed"); reply = m.client.Next() {
+		changed = true
+	}
+	return reply, changed
+}
+
 func TestMergeAddsToolsOnce(t *testing.T) {
-	m := startMerged(t, withTools(), proxy.Server{Name: "a", Replaces: []string{"a__run"}}, proxy.Server{Name: "b"})
-	a, b := m.open("a")
-	m.client.Send(request("1", "tools/list", "{}"))
-	a.Answer(`"result":{"tools":[{"name":"run"},{"name":"execute_command"}]}`)
-	b.Answer(`"result":{"tools":[{"name":"run"}]}`)
-	list := m.client.WantParts(`"a__run"`, `{"name":"a__execute_command"}`, `{"name":"b__run"}`, `"execute_command"`)
+	m := startMerged(t, withTools(),
+		proxy.Server{Name: "a", Command: listing(`{"name":"run"},{"name":"execute_command"}`), Replaces: []string{"a__run"}},
+		proxy.Server{Name: "b", Command: listing(`{"name":"run"}`)})
+	m.ask(request("0", "initialize", `{"protocolVersion":"2025-06-18"}`))
+	m.client.Send(notice("initialized", "{}"))
+
+	// A server that is late for a list is announced afterwards.
+	entries := []string{`"a__run"`, `{"name":"a__execute_command"}`, `{"name":"b__run"}`, `"execute_command"`}
+	list, changed := m.ask(request("1", "tools/list", "{}"))
+	for slices.ContainsFunc(entries, func(entry string) bool { return !strings.Contains(list, entry) }) {
+		if t.Logf("listed %s", list); !changed {
+			m.client.WantParts("list_changed")
+		}
+		list, changed = m.ask(request("1", "tools/list", "{}"))
+	}
 	if n := strings.Count(list, `"ours"`); n != 2 {
 		t.Errorf("%d definitions are ours, want 2: %s", n, list)
 	}
 	for _, name := range []string{"execute_command", "a__run"} {
-		m.client.Send(call("2", name, `{"command":"x | y"}`))
-		m.client.WantParts(`"id":2`, "ran x | y")
+		if reply, _ := m.ask(call("2", name, `{"command":"x | y"}`)); !strings.Contains(reply, "ran x | y") {
+			t.Errorf("%s: got %s", name, reply)
+		}
 	}
-	m.client.Send(call("3", "a__execute_command", "{}"))
-	a.WantParts(`"name":"execute_command"`)
+	if reply, _ := m.ask(call("3", "a__execute_command", "{}")); !strings.Contains(reply, `"name":"execute_command"`) {
+		t.Errorf("the server's own tool: got %s", reply)
+	}
 }
 
 func TestMergeReplacesOnlyToolsThatAServerHas(t *testing.T) {
