@@ -1,6 +1,7 @@
 package faults
 
 import (
+	"bufio"
 	"errors"
 	"fmt"
 	"os"
@@ -38,6 +39,11 @@ func echo(name, text string) (tool string, arguments object) {
 // stops taking them. It returns the replies that are due.
 func (s *session) stall() (due []<-chan reply) {
 	s.t.Helper()
+	// A command that is still starting takes no requests either.
+	tool, arguments := echo(s.cmd.Args[1], "ready")
+	s.write(request(0, tool, arguments))
+	_, err := bufio.NewReader(s.out).ReadString('\n')
+	must(s.t, err)
 	most, filler := 100_000, object{"text": strings.Repeat("x", 64<<10)}
 	if s.cmd.Args[1] == "proxy" {
 		most = 4000
@@ -129,11 +135,12 @@ func TestFloodOfCallsIsRefusedAndTheSessionGoesOn(t *testing.T) {
 	s := start(t, command(t, "serve"))
 	s.listen()
 	const calls = 4000
-	var last <-chan reply
+	replies := make(chan reply, calls) // which of the calls find room is up to the scheduler
 	for id := 1; id <= calls; id++ {
-		last = s.send(id, "execute_command", object{"command": "sleep 100"})
+		s.waiting.Store(id, replies)
+		s.write(request(id, "execute_command", object{"command": "sleep 100"}))
 	}
-	says(t, s.await(last).text(), "queue is full")
+	says(t, s.await(replies).text(), "queue is full")
 	for id := calls; id > 0; id-- {
 		s.cancel(id)
 	}

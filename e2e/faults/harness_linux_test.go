@@ -46,7 +46,7 @@ func command(t *testing.T, name string) *exec.Cmd {
 	if name == "proxy" {
 		cmd.Args = append(cmd.Args, "--", testkit.Build(t, "./e2e/faults/testdata/echo"))
 	}
-	cmd.Dir, cmd.Env = home+"/project", append(testkit.Env(t), "TMPDIR="+testkit.TempDir(t))
+	cmd.Dir, cmd.Env = home+"/project", append(testkit.Env(t), "TMPDIR="+testkit.TempDir(t), "GOTRACEBACK=single", "GOGC=100")
 	testkit.NonRoot(t, cmd)
 	return cmd
 }

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -111,9 +112,12 @@ func soak(t *testing.T, name string, calls int, call func(s *session, id int)) {
 		return u
 	}
 	few, all := run(max(calls/10, 100)), run(calls)
-	// The pool of idle workers may be fuller in one than in the other.
-	if all.processes > few.processes+8 || all.descriptors > few.descriptors+16 ||
-		all.goroutines > few.goroutines+16 || all.residentKiB > few.residentKiB+16<<10 {
+	// The pool of idle workers may be fuller in one than in the other, and each
+	// worker has a few descriptors and goroutines.
+	workers := max(all.processes-few.processes, 0)
+	slack := 16 + 6*workers
+	if workers > 8 || all.descriptors > few.descriptors+slack ||
+		all.goroutines > few.goroutines+slack || all.residentKiB > few.residentKiB+16<<10 {
 		t.Errorf("grew from %+v to %+v", few, all)
 	}
 }
@@ -129,6 +133,11 @@ var (
 // measure waits for the process to come to rest, and ends it.
 func (s *session) measure() (u usage) {
 	pid := s.cmd.Process.Pid
+	for deadline := time.Now().Add(patience); slices.ContainsFunc(descendants(pid), isSleep); time.Sleep(10 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			s.t.Fatal("a cancelled command still runs")
+		}
+	}
 	for steady := 0; steady < 5; time.Sleep(100 * time.Millisecond) {
 		descriptors, err := os.ReadDir(fmt.Sprintf("/proc/%d/fd", pid))
 		must(s.t, err)
@@ -147,6 +156,11 @@ func (s *session) measure() (u usage) {
 		s.t.Error("no goroutines were listed")
 	}
 	return u
+}
+
+func isSleep(pid int) bool {
+	name, _ := os.ReadFile(fmt.Sprintf("/proc/%d/comm", pid)) // it may have ended
+	return string(name) == "sleep\n"
 }
 
 func children(pid int) (pids []int) {

@@ -3,6 +3,9 @@ package shell
 import (
 	"fmt"
 	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -17,6 +20,26 @@ func (w *world) snapshot() string {
 
 func (w *world) plant() {
 	w.host(`for d in a b c; do mkdir $d; for i in $(seq 40); do echo $d$i > $d/$i; done; ln -s 1 $d/link; done; chmod 700 b; chmod 755 a/1`)
+}
+
+// crash kills the server, and waits for its supervisor, which first ends the calls.
+func (s *server) crash() {
+	s.Helper()
+	s.must(s.cmd.Process.Signal(syscall.SIGSTOP)) // so that it starts nothing more
+	var children []string
+	lists, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/children", s.cmd.Process.Pid))
+	for _, list := range lists {
+		text, _ := os.ReadFile(list) // the thread may have ended
+		children = append(children, strings.Fields(string(text))...)
+	}
+	s.must(s.cmd.Process.Kill())
+	s.client.Wait()
+	for _, pid := range children {
+		s.eventually("the supervisor has ended", func() bool {
+			stat, err := os.ReadFile("/proc/" + pid + "/stat")
+			return err != nil || strings.Contains(string(stat), ") Z ")
+		})
+	}
 }
 
 // undoAll undoes changes until there is none left.
@@ -72,12 +95,7 @@ func TestKillingTheServerLosesNothing(t *testing.T) {
 			w.eventually("the call writes", func() bool { return w.read("a/1") != "a1\n" })
 		}
 		time.Sleep(time.Duration(random.Int64N(int64(span))) >> (round % 2))
-		w.must(s.cmd.Process.Signal(syscall.SIGKILL))
-		s.client.Wait()
-		w.eventually("the call has stopped", func() bool {
-			first := w.snapshot()
-			return w.snapshot() == first
-		})
+		s.crash()
 
 		undo := w.command(testkit.Binary(t), "undo")
 		w.must(undo.Start())
