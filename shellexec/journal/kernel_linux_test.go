@@ -56,6 +56,9 @@ func TestSpareOnAnotherDisk(t *testing.T) {
 	f.equal("copies", f.sh("cat .git/objects/x .git/refs/y"), "1\n22\n")
 	f.sh("for i in {1..30}; do echo >.git/objects/$i; done") // each takes a block
 	f.equal("too large to copy", brief(f.call("rm -r .git")), "-.git !.git")
+	f.sh(repo)
+	f.call("test ! -e " + f.store() + "/repository") // it is not measured again at once
+	f.equal("in another process", f.reopen().call("rm -r .git").Rescued, ".git")
 }
 
 func TestFullDisk(t *testing.T) {

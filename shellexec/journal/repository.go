@@ -1,10 +1,13 @@
 package journal
 
 import (
+	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/sinkguard/sinkguard/shellexec/journal/internal/tree"
 )
@@ -20,7 +23,7 @@ const (
 // is none while a call may remove the repository, nor where none can be made.
 func (s *store) keepSpare(r *record) {
 	mayRemove := func(r *record) bool { return r.RemovesRepository }
-	if mayRemove(r) || slices.ContainsFunc(s.pending, mayRemove) || s.rules.Exclude.Match(gitDir) {
+	if mayRemove(r) || slices.ContainsFunc(s.pending, mayRemove) || s.rules.Exclude.Match(gitDir) || time.Now().Before(s.spareRetry) {
 		s.dropSpare()
 		return
 	}
@@ -33,7 +36,14 @@ func (s *store) keepSpare(r *record) {
 	if running {
 		spare.Keep = s.indispensable()
 	}
-	if (s.index.Get(gitDir).Kind != tree.Folder || spare.Run() != nil) && !needed() {
+	err := fs.ErrNotExist
+	if s.index.Get(gitDir).Kind == tree.Folder {
+		err = spare.Run()
+	}
+	if errors.Is(err, tree.ErrBytes) {
+		s.spareRetry = time.Now().Add(10 * time.Minute)
+	}
+	if err != nil && !needed() { // it may have gone just now
 		s.dropSpare()
 	}
 }
@@ -144,8 +154,20 @@ func (s *store) rescue(r *record) error {
 	return nil
 }
 
+// missesFromRepository returns a test for whether a delta is to a path of the root's
+// repository that r saw go. To a later call, a rescued hook would look like a new one.
+func (r *record) missesFromRepository() func(tree.Delta) bool {
+	known := r.byPath()
+	return func(d tree.Delta) bool {
+		seen, ok := known[string(d.Path)]
+		return ok && seen.After.Kind == tree.Absent && inRepository(d)
+	}
+}
+
+func inRepository(d tree.Delta) bool { return strings.HasPrefix(string(d.Path)+"/", gitDir+"/") }
+
 // isHistory reports whether a delta is to the root's repository, apart from its
 // hooks and config.
 func isHistory(d tree.Delta) bool {
-	return strings.HasPrefix(string(d.Path)+"/", gitDir+"/") && (d.Before.Skip == tree.Git || d.After.Skip == tree.Git)
+	return inRepository(d) && (d.Before.Skip == tree.Git || d.After.Skip == tree.Git)
 }

@@ -158,3 +158,16 @@ func TestSpareSeesARefChangeWithinOneTick(t *testing.T) {
 	f.call("rm -r .git")
 	f.equal("ref", f.sh("cat .git/refs/a"), "2\n")
 }
+
+func TestRescueIsNoWorkOfALaterCall(t *testing.T) {
+	t.Parallel()
+	f := setup(t, repo+"echo mine | tee .git/{config,hooks/pre-push}", journal.Config{})
+	job := f.begin(journal.Call{Job: true})
+	f.sh("rm -r .git")
+	for _, r := range []*journal.Recording{f.begin(journal.Call{}), f.begin(journal.Call{}), job} {
+		c, err := r.End(everything)
+		f.ok(err)
+		f.equal("writes", brief(c), "")
+		f.equal("controls", f.sh("cat .git/{config,hooks/pre-push}"), "mine\nmine\n")
+	}
+}

@@ -37,6 +37,9 @@ type store struct {
 	history []summary // oldest first
 	pending []*record
 	lean    bool // the disk is full: store no content that can wait
+	// spareRetry is when to look again at a repository that was too large to copy,
+	// since finding that out takes a walk of it.
+	spareRetry time.Time
 }
 
 // A summary is a change's line in the history.

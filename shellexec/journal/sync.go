@@ -56,13 +56,18 @@ func (s *store) sync(ctx context.Context, l look) error {
 	return s.failed(s.index.Apply(deltas))
 }
 
-// attribute shares out deltas. A call that announced a path has it alone. Any
-// other path goes to every call in the foreground, and to jobs only if there is
-// none, or if the job is ending and has no other chance.
+// attribute shares out deltas. A call that announced a path has it alone, and what
+// a rescue brings back is for the calls that saw it go. Any other path goes to every
+// call in the foreground, and to jobs only if there is none, or if the job is
+// ending and has no other chance.
 func (s *store) attribute(deltas []tree.Delta, ending *record) map[*record][]tree.Delta {
 	var suspects, jobs []*record
 	claims := map[*record]func(tree.Delta) bool{}
+	rescuing := slices.ContainsFunc(s.pending, func(r *record) bool { return r.Rescued != "" })
 	for _, r := range s.pending {
+		if rescuing && len(r.Paths) == 0 {
+			claims[r] = r.missesFromRepository()
+		}
 		switch {
 		case len(r.Paths) > 0:
 			claims[r] = r.claims()
