@@ -78,6 +78,7 @@ func intact(t *testing.T, c Context, values []string, how string, shell ...strin
 			t.Fatal(err)
 		}
 	}
+	testkit.Give(t, dir) // the umask may have left them to their owner
 	cmd := exec.CommandContext(t.Context(), testkit.Require(t, shell[0]), append(shell[1:], "script")...)
 	cmd.Dir = dir
 	testkit.NonRoot(t, cmd)
