@@ -111,6 +111,7 @@ func TestNoWriteWithoutItsMirror(t *testing.T) {
 func TestWriteFile(t *testing.T) {
 	inTiers(t, allTiers, func(w *world) {
 		w.write("run", "#!/bin/sh\n")
+		w.must(os.Chmod(w.path("run"), 0o755)) // whatever the umask
 		w.write(".env", "KEY=1")
 		w.host("git init -q; ln -s run alias; ln -s .. up; mkdir dir")
 		s := w.serve("mirror_dir: ../mirror")
