@@ -16,8 +16,8 @@ var gitTools = []entry{{
 	sub: map[string]string{
 		"push": `-f,--force --force-with-lease? -d,--delete -u,--set-upstream -n,--dry-run -o,--push-option= --repo=
 			--exec,--receive-pack=! --mirror --no-verify -q,--quiet -v,--verbose`,
-		"fetch pull ls-remote": `-f,--force -p,--prune --upload-pack=! --depth= --deepen= --shallow-since= --shallow-exclude=
-			--set-upstream -q,--quiet --all --multiple --recurse-submodules? --refmap= --filter= --negotiation-tip= --sort=
+		"fetch pull ls-remote": `-f,--force -p,--prune --exec,--upload-pack=! --depth= --deepen= --shallow-since= --shallow-exclude=
+			--set-upstream -q,--quiet -j,--jobs= --refmap= --filter= --negotiation-tip= --sort=
 			-o,--server-option= -s,--strategy= -X,--strategy-option=`,
 		"clone": `-u,--upload-pack=! -b,--branch= -c,--config= --depth= -q,--quiet -o,--origin= -j,--jobs= --template=<
 			--reference=< --reference-if-able=< --separate-git-dir=> --shallow-since= --shallow-exclude= --filter= --revision=
@@ -47,6 +47,7 @@ var gitTools = []entry{{
 			--sort= --format= -v,--verbose -q,--quiet`,
 		"config": `-l,--list -e,--edit --get --get-all --get-regexp --get-urlmatch --get-color --unset --unset-all --add --replace-all --remove-section
 			--rename-section -f,--file=< -t,--type= --default= --global --local --system`,
+		"index-pack mailsplit bugreport": "-o,--output-directory=>",
 		"filter-branch": `--setup=! --env-filter=! --tree-filter=! --index-filter=! --parent-filter=! --msg-filter=!
 			--commit-filter=! --tag-name-filter=!`,
 	},
@@ -80,13 +81,15 @@ var gitTools = []entry{{
 var (
 	// gitInert matches settings that neither name a command nor load more settings.
 	gitInert = lazyre.New(`^((user|author|committer|color|advice|log|status|grep|column|i18n|gc|pack|safe|commit|tag|rebase|pull|push|format|blame|apply|` +
-		`am|branch|checkout|clean|feature|fetch|index|maintenance|notes|rerere|stash|submodule)\.\w+|color\..*|protocol\.file\.allow|` +
+		`am|branch|checkout|feature|fetch|index|maintenance|notes|rerere|stash|submodule)\.\w+|color\..*|protocol\.file\.allow|` +
 		`init\.defaultbranch|core\.(quotepath|autocrlf|eol|safecrlf|filemode|ignorecase|abbrev|whitespace|longpaths|symlinks|commentchar|untrackedcache|preloadindex|` +
 		`excludesfile|compression)|` +
 		`diff\.(renames|noprefix|algorithm|context|mnemonicprefix|colormoved|renamelimit|submodule|ignoresubmodules|relative|` +
 		`wserrorhighlight|indentheuristic|interhunkcontext)|merge\.(ff|conflictstyle|renames|renamelimit|autostash|log|stat))$`)
 	// gitPath matches the start of a repository's address that git takes for a path.
-	gitPath = lazyre.New(`^(\.{0,2}/|file:///)`)
+	gitPath = lazyre.New(`^(\.{0,2}/|file:///[^%]*$)`)
+	// gitFurther matches settings that can send a fetch on to other sources.
+	gitFurther = lazyre.New(`^(?i:fetch|submodule|transfer)\.`)
 	// gitCommand matches settings whose value is a command line.
 	gitCommand = lazyre.New(`^(core\.(pager|editor|sshcommand|fsmonitor|askpass)|sequence\.editor|diff\.external|pager\..*|.*\.(textconv|command|cmd|driver|clean|smudge|process|program))$`)
 )
@@ -142,7 +145,7 @@ func git(f *Facts) {
 func readsLocalRepository(f *Facts) bool {
 	a := f.Args
 	if stray, _ := a.Stray(); stray.Final || len(a.Operands) < 2 || !f.verb(0, "clone", "fetch", "pull", "ls-remote") ||
-		a.Has("--recurse-submodules", "--bundle-uri", "--all", "--multiple") {
+		slices.ContainsFunc(a.Options, mayReachFurther) {
 		return false
 	}
 	source := a.Operands[1].Word
@@ -151,6 +154,21 @@ func readsLocalRepository(f *Facts) bool {
 	}
 	// Only clone has no remotes that a bare name could mean. "host:path" is for ssh.
 	return f.verb(0, "clone") && !source.Open && !strings.Contains(source.Text, ":")
+}
+
+// localOptions are known to leave a transfer with the one source that it names.
+// Any other may add a source, take the path for its own value, or hand it to a command.
+var localOptions = strings.Fields(`-C --git-dir --work-tree --template --set-upstream --separate-git-dir
+	--quiet -v --verbose --progress --jobs --force --prune --dry-run --depth --deepen --unshallow --shallow-since --shallow-exclude
+	--filter --branch --single-branch --revision --origin --bare --mirror -l --local -s --shared -n --sparse --ref-format
+	--reference --reference-if-able --dissociate -t --tags -h --heads --branches --refs --symref --sort --exit-code --refmap
+	-r --rebase --ff --ff-only --squash --autostash --stat --allow-unrelated-histories --strategy --strategy-option`)
+
+func mayReachFurther(o argv.Option) bool {
+	if o.Name == "-c" || o.Name == "--config" {
+		return gitFurther().MatchString(o.Value.Text)
+	}
+	return !strings.HasPrefix(o.Name, "--no-") && !slices.Contains(localOptions, o.Name)
 }
 
 // localTransfer says what a command does that [readsLocalRepository].

@@ -17,7 +17,8 @@ var systemTools = []entry{
 		cases: map[Class]string{Read: "--list, --listfiles, --status, --search, --query"}},
 	// Builds ask these three about the machine, as Python's ctypes asks ldconfig.
 	{names: "sysctl", class: Admin, options: "-w,--write -p,-f,--load? --system", inspect: sysctl},
-	{names: "ldconfig", class: Admin, options: "-p,--print-cache -V,--version", cases: map[Class]string{Read: "-p, -V, -N -X", Write: "-n"}},
+	{names: "ldconfig", class: Admin, options: "-p,--print-cache -V,--version", inspect: each(Writes),
+		cases: map[Class]string{Read: "-p, -V, -N -X", Write: "-n"}},
 	{names: "update-alternatives", class: Admin, cases: map[Class]string{Read: "--list, --query, --display, --get-selections"}},
 	{names: `sudoedit visudo newgrp passwd chpasswd chsh chfn gpasswd useradd userdel usermod adduser deluser groupadd groupdel
 		groupmod addgroup delgroup mount umount losetup swapon swapoff mkswap mkfs mke2fs fsck fdisk sfdisk gdisk parted wipefs
