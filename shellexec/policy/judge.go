@@ -24,6 +24,7 @@ type judge struct {
 	budget   int  // what is left of fullBudget
 
 	accesses map[string]workspace.Access
+	removed  map[string]bool         // paths in the workspace that an earlier command removes
 	found    map[string]string       // programs on PATH
 	files    *scriptFiles            // shared with the judges of those files
 	bodies   map[string]*syntax.Stmt // of the functions declared so far and not yet exported

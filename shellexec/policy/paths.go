@@ -126,7 +126,7 @@ func (j *judge) reach(text string, file argv.Word, use program.Use, grants bool)
 	case access == workspace.Protected && write && !file.Open:
 		f.reason, f.Detail = ProtectedPath, name+" is protected and cannot be changed."
 		f.suggestion = "Tell the user what change it needs."
-	case !grants:
+	case !grants, !file.Final && j.replaced(full):
 		return true
 	case write && (access == workspace.Outside || access == workspace.Readable):
 		f.Detail = name + " is outside the workspace."
@@ -138,6 +138,20 @@ func (j *judge) reach(text string, file argv.Word, use program.Use, grants bool)
 		return true
 	}
 	j.add(f)
+	return false
+}
+
+// replaced reports whether a path leads through a name that the script removes
+// first, such as a link out of the workspace, and will be judged again by then.
+func (j *judge) replaced(full string) bool {
+	if j.foreign || j.expanded {
+		return false
+	}
+	for full = filepath.Clean(full); len(j.removed) > 0 && full != filepath.Dir(full); full = filepath.Dir(full) {
+		if j.removed[full] {
+			return true
+		}
+	}
 	return false
 }
 
@@ -168,7 +182,13 @@ func (j *judge) operand(c call, p program.Path) {
 		}
 		j.add(f)
 	}
+	if p.Use == program.Removes && !p.Open && !j.expanded {
+		defer j.noteRemoval(p.Text) // which is itself judged by what is there now
+	}
 	grants := j.checksOperands()
+	if grants && p.Use == program.Removes && j.isOwnLink(p.Word) {
+		return // where it leads is not touched
+	}
 	if !grants && (!j.unshielded || p.Use < program.Reads) || p.Is("-") || isStream(p.Word) {
 		return
 	}
@@ -191,6 +211,23 @@ func (j *judge) operand(c call, p program.Path) {
 				j.reach(text, argv.Word{Text: strings.TrimSuffix(p.Text, "/") + "/" + name}, p.Use, false)
 			}
 		}
+	}
+}
+
+// isOwnLink reports whether a path names a link from the workspace to outside it,
+// which no rule shields.
+func (j *judge) isOwnLink(file argv.Word) bool {
+	full := j.abs(file.Text)
+	if file.Open || full == "" || !j.inRoot(full) {
+		return false
+	}
+	access, link := j.access(full), locateFile(full)
+	return (access == workspace.Outside || access == workspace.Readable) && !j.layout.Protected(link) && !j.layout.Concealed(link)
+}
+
+func (j *judge) noteRemoval(name string) {
+	if full := j.abs(name); full != "" && j.inRoot(full) {
+		put(&j.removed, filepath.Clean(full), true)
 	}
 }
 

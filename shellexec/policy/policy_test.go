@@ -447,3 +447,26 @@ func BenchmarkCommand(b *testing.B) {
 		})
 	}
 }
+
+func TestALinkThatIsRemovedFirst(t *testing.T) {
+	root := t.TempDir()
+	if err := errors.Join(os.Symlink("/etc", root+"/link"), os.Symlink("/usr", root+"/.mcp.json")); err != nil {
+		t.Skip(err)
+	}
+	for _, unconfined := range []bool{false, true} {
+		p := build(t, Config{Root: root, Unconfined: unconfined})
+		for script, want := range map[string]string{
+			"mv link old; mkdir link; echo > link/f": "allow",
+			"rm link; mkdir link; cd link; echo > f": "allow",
+			"echo > link/f; rm link":                 "OUTSIDE_WORKSPACE",
+			"rm other; echo > link/f":                "OUTSIDE_WORKSPACE",
+			"rm link; sh -c 'echo > link/f'":         "OUTSIDE_WORKSPACE", // nothing would judge it again
+		} {
+			expect(t, script, p.Script(script, ""), want)
+		}
+	}
+	p := build(t, Config{Root: root, Unconfined: true})
+	for _, script := range []string{"rm -r link/", "rm link/hosts", "rm -r link/.", "rm -r link/..", "shred link", "find -L link -delete", "rm .mcp.json"} {
+		expect(t, script, p.Script(script, ""), "OUTSIDE_WORKSPACE")
+	}
+}

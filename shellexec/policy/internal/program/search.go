@@ -58,6 +58,7 @@ func find(f *Facts) {
 	for _, start := range starts {
 		switch {
 		case removes && !filtered:
+			f.path(start, Writes) // with -H or -L, also behind a link
 			f.path(start, Removes)
 		case removes:
 			f.path(start, Writes)

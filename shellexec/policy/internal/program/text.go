@@ -79,7 +79,11 @@ var textTools = []entry{
 var fileTools = []entry{
 	{names: "tee", class: Write, options: "-a,--append", style: complete, inspect: tee},
 	{names: "rm", class: Write, options: "-r,-R,--recursive -f,--force -d,--dir -v,--verbose", style: complete, inspect: each(Removes)},
-	{names: "rmdir unlink shred trash rimraf", class: Write, inspect: each(Removes)},
+	{names: "rmdir unlink trash rimraf", class: Write, inspect: each(Removes)},
+	{names: "shred", class: Write, inspect: func(f *Facts) {
+		f.use(Writes, f.Args.Operands) // it follows a link
+		f.use(Removes, f.Args.Operands)
+	}},
 	{names: "mv", class: Write, options: "-f,--force -t,--target-directory=> -S,--suffix=", style: complete, inspect: toLast(Removes)},
 	{names: "cp", class: Write, style: complete, inspect: toLast(Reads),
 		options: "-r,-R,--recursive -f,--force -a,--archive -t,--target-directory=> -S,--suffix="},
