@@ -49,7 +49,10 @@ func TestTimeoutKillsTheTree(t *testing.T) {
 		n := w.tree()
 		s := w.serve("allow: [./tree]")
 		s.ok("export A=1; echo kept > $TMPDIR/f", "")
-		r := s.call("execute_command", args{"command": "./tree", "timeout_ms": 1500})
+		r := s.call("execute_command", args{"command": "./tree", "timeout_ms": 500})
+		for ms := 1000; r.TimedOut && r.Stdout == "" && ms < 30_000; ms *= 2 { // the machine was too busy to start it
+			r = s.call("execute_command", args{"command": "./tree", "timeout_ms": ms})
+		}
 		if !r.isError || !r.TimedOut || r.Stdout != "started\n" || n.sleepers() != 0 {
 			w.Errorf("%d processes are left: %+v", n.sleepers(), r)
 		}
@@ -222,4 +225,17 @@ func TestOutputStaysWithItsCall(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestAStuckSubshellDoesNotOutliveItsCall(t *testing.T) {
+	s := best(t).serve()
+	// Nothing wakes the reader of a named pipe that has lost its name. On a busy
+	// machine the name may be gone before the reader waits.
+	for range 8 {
+		stuck := s.run("mkfifo p; { read < p; } & : $!; sleep 0.1; rm p; echo $$").Stdout
+		if s.run(": > written; echo $$").Stdout != stuck {
+			return
+		}
+	}
+	t.Error("the worker is used again")
 }

@@ -68,6 +68,7 @@ type Result struct {
 	Env        []string // exported variables, sorted
 	Steps      []Step
 	Background bool // jobs were still running at the end, and were killed
+	Stuck      bool // a subshell would not end, and still holds Stdout and Stderr
 }
 
 // A Step is one builtin or program that ran. Functions, eval and source have no

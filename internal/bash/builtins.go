@@ -5,6 +5,7 @@ package bash
 import (
 	"strconv"
 	"strings"
+	"syscall"
 	"time"
 
 	"mvdan.cc/sh/v3/syntax"
@@ -171,8 +172,16 @@ func (sh *shell) printf(opts options, args []string) (status int) {
 }
 
 // ulimit answers with the limits that a child gets, so it asks one. The Go
-// runtime has changed those of this process.
+// runtime has changed those of this process. It sets none, but takes ulimit -c 0
+// if that holds already.
 func (sh *shell) ulimit(args []string) int {
+	if forbidsCores(args[1:]) {
+		var limit syscall.Rlimit
+		if syscall.Getrlimit(syscall.RLIMIT_CORE, &limit) != nil || limit.Cur != 0 {
+			return sh.refuse(&settingALimit)
+		}
+		return 0
+	}
 	path := sh.findProgram("bash", standardPath)
 	if path == "" {
 		return sh.refuse(&Unsupported{"ulimit without bash installed", "use sh -c 'ulimit ...'"})

@@ -96,6 +96,14 @@ var (
 	bracedName   = lazyre.New(`^\{(\w[^{}]*(,|\.\.)|[^{}]*,\w)[^{}]*\}`)
 )
 
+var (
+	settingALimit = Unsupported{"setting a limit with ulimit", "set it for one command: bash -c 'ulimit ...; command'"}
+	noCores       = lazyre.New(`^(-[SH] )?-[SH]?c 0$`)
+)
+
+// forbidsCores reports whether these are the arguments of ulimit -c 0.
+func forbidsCores(args []string) bool { return noCores().MatchString(strings.Join(args, " ")) }
+
 func unsupportedNode(node syntax.Node) *Unsupported {
 	switch node := node.(type) {
 	case *syntax.CoprocClause:
@@ -278,8 +286,8 @@ func unsupportedCall(args []string) *Unsupported {
 			}
 		}
 	case "ulimit":
-		if slices.ContainsFunc(rest, func(arg string) bool { return !strings.HasPrefix(arg, "-") }) {
-			return &Unsupported{"setting a limit with ulimit", "set it for one command: bash -c 'ulimit ...; command'"}
+		if !forbidsCores(rest) && slices.ContainsFunc(rest, func(arg string) bool { return !strings.HasPrefix(arg, "-") }) {
+			return &settingALimit
 		}
 	case "mapfile", "readarray":
 		if opts, _, _ := parseOptions(rest, mapfileOptions); opts.has('C') {

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io"
 	"os"
+	"slices"
 	"sync"
 	"syscall"
 
@@ -33,6 +34,16 @@ type standIn struct {
 	proc        *os.Process
 	ask, answer *fd.File // it answers each line with one
 	gone        chan struct{}
+}
+
+const standInPath = "/bin/sh"
+
+var standInArgs = []string{"sh", "-c", "while read -r subshell; do echo; done"}
+
+// IsStandIn reports whether a program is the one that Run starts, unjudged, to
+// give a subshell a process id. It does nothing, whoever starts it.
+func IsStandIn(path string, args []string) bool {
+	return path == standInPath && slices.Equal(args, standInArgs)
 }
 
 // number returns the id. A subshell that has ended, or that can have no stand-in,
@@ -111,7 +122,7 @@ func (id *identity) startStandIn() *standIn {
 		return nil
 	}
 	defer stdout.Release()
-	proc, err := os.StartProcess("/bin/sh", []string{"sh", "-c", "while read -r subshell; do echo; done"},
+	proc, err := os.StartProcess(standInPath, standInArgs,
 		&os.ProcAttr{Dir: "/", Env: []string{}, Files: []*os.File{stdin.OS, stdout.OS, stdout.OS}})
 	if err != nil {
 		ask.Release()

@@ -64,12 +64,12 @@ func repair(src string, err error) (string, bool) {
 var (
 	// A key follows a name, or starts an element of m=([key]=value).
 	subscripted = lazyre.New(`^(?:\w\[(` + keyText + `)\]|[\s(]\[(` + keyText + `)\]\+?=)`)
-	bracketed   = lazyre.New(`^\[[^\s$]*?\](\+?=)?`)
+	bracketed   = lazyre.New(`^\[(?:\S*(\]\+?=)|[^\s$]*\])`)
 	keyPiece    = lazyre.New(keyPart)
 )
 
 const (
-	keyPart = `"[^"\\\x60\n()]*"|'[^'\n]*'|(?:\$\{[^]["'\\\x60\n{}()]*\}|\$\w|[^]["'\\\x60\n$])+`
+	keyPart = `"[^"\\\x60\n()]*"|'[^'\n]*'|(?:\$\{[^]["'\\\x60\n{}()]*\}|\$\w|[^]["'\\\x60\n$;])+`
 	keyText = `(?:` + keyPart + `)+`
 )
 

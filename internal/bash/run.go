@@ -15,13 +15,15 @@ import (
 )
 
 const (
-	jobGrace   = 100 * time.Millisecond // for jobs to finish once the script has
-	substGrace = time.Second            // the same for >(...), which may hold the script's output
-	killGrace  = 2 * time.Second        // for what was killed to go away
+	jobGrace  = 100 * time.Millisecond // for jobs to finish once the script has
+	killGrace = 2 * time.Second        // for what was killed to go away
 
 	maxDepth  = 500  // of functions, eval, source and subshells together
 	maxShells = 2000 // subshells at one time
 )
+
+// substGrace is jobGrace for >(...), which may hold the script's output. Tests lengthen it.
+var substGrace = time.Second
 
 // ErrLimit is wrapped by the error for a script that nests or forks without end.
 var ErrLimit = errors.New("limit exceeded")
@@ -85,7 +87,7 @@ func Run(ctx context.Context, s Script) (Result, error) {
 	r.jobs.wait(r.ctx, jobGrace)
 	res := Result{ExitCode: status, Dir: sh.lib.Dir, Env: sh.exported(), Background: r.liveJobs.Load() > 0}
 	r.stop(errFinished)
-	r.tasks.wait(context.WithoutCancel(ctx), killGrace)
+	res.Stuck = !r.tasks.wait(context.WithoutCancel(ctx), killGrace)
 	res.Steps = r.steps.list()
 	if err := context.Cause(r.ctx); !errors.Is(err, errFinished) {
 		res.ExitCode = max(res.ExitCode, 1)
@@ -118,9 +120,10 @@ func (g *group) start(task func()) {
 	}()
 }
 
-func (g *group) wait(ctx context.Context, limit time.Duration) {
+// wait reports whether all have ended.
+func (g *group) wait(ctx context.Context, limit time.Duration) bool {
 	if g.live.Load() == 0 {
-		return
+		return true
 	}
 	done := make(chan struct{})
 	go func() { g.wg.Wait(); close(done) }()
@@ -129,6 +132,7 @@ func (g *group) wait(ctx context.Context, limit time.Duration) {
 	case <-time.After(limit):
 	case <-ctx.Done():
 	}
+	return g.live.Load() == 0
 }
 
 // contain turns a panic into the script's error. It must be deferred.

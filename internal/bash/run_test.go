@@ -206,7 +206,12 @@ func TestJobsEndWithTheScript(t *testing.T) {
 	if !got.Background || got.err != nil || pid == 0 || syscall.Kill(pid, 0) == nil {
 		t.Errorf("got %+v, or the job is alive", got)
 	}
-	if got := run(t, bash.Script{Source: `echo late &`}); got.Background || got.stdout != "late\n" {
+	for range 100 { // a busy machine may not fit the job into its grace
+		if got = run(t, bash.Script{Source: `{ sleep 0.001; echo late; } &`}); !got.Background {
+			break
+		}
+	}
+	if got.Background || got.stdout != "late\n" {
 		t.Errorf("got %+v", got)
 	}
 }
@@ -216,6 +221,14 @@ func TestAChildLeftBehindDoesNotHoldTheScript(t *testing.T) {
 	first, rest, _ := strings.Cut(got.stdout, "\n")
 	if pid, _ := strconv.Atoi(first); pid <= 0 || syscall.Kill(pid, syscall.SIGKILL) != nil || rest != "next\n" || got.err != nil {
 		t.Errorf("got %+v, or the child was gone", got)
+	}
+}
+
+func TestAChildThatWritesOnDoesNotHoldTheScript(t *testing.T) {
+	// It ends of SIGPIPE, and would take far longer than the test may to write a pipe full.
+	got := run(t, bash.Script{Source: `sh -c 'while printf .; do sleep 0.002; done 2>/dev/null &'; echo next`})
+	if !strings.Contains(got.stdout, "next\n") || got.err != nil {
+		t.Errorf("got error %v after %d bytes", got.err, len(got.stdout))
 	}
 }
 

@@ -106,6 +106,7 @@ func (p *Pipe) Close() {
 	select {
 	case <-p.done:
 	case <-time.After(time.Second):
+		p.Detach() // on a busy machine, follow may not have had its turn
 	}
 	_ = p.reader.Close()
 	<-p.done

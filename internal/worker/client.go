@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/sinkguard/sinkguard/internal/bash"
 	"github.com/sinkguard/sinkguard/internal/execwatch"
 	"github.com/sinkguard/sinkguard/internal/ipc"
 	"github.com/sinkguard/sinkguard/internal/supervisor"
@@ -82,7 +83,8 @@ func start(parent *supervisor.Supervisor, key Key, setup Setup) (*client, error)
 func (c *client) onExec(e *execwatch.Exec) bool {
 	task := c.task.Load()
 	// A worker keeps its memory from being read, and has judged what it starts itself.
-	return task != nil && (e.Err != nil && e.ForkedFrom(c.id) || task.OnExec(e))
+	own := e.Err != nil && e.ForkedFrom(c.id) || bash.IsStandIn(e.Path, e.Args)
+	return task != nil && (own || task.OnExec(e))
 }
 
 func (c *client) receive() {

@@ -151,7 +151,7 @@ func (r *reporter) report(w Write, files ...*os.File) error {
 // endStrays kills what the script has left running.
 func endStrays(ctx context.Context, outcome *Outcome) {
 	// Orphans that cannot be seen from here end with the worker's process group.
-	outcome.Spent = !proctree.CanAdopt
+	outcome.Spent = outcome.Spent || !proctree.CanAdopt
 	for deadline := time.Now().Add(linger); proctree.Reap(nil); time.Sleep(2 * time.Millisecond) {
 		if outcome.Refusal == nil && ctx.Err() == nil && time.Now().Before(deadline) {
 			continue

@@ -70,7 +70,7 @@ func (sh shell) run(ctx context.Context, call *Call) Outcome {
 			return teeOutputs(c, stdin, call.TeeLimit)
 		},
 	})
-	outcome := Outcome{ExitCode: result.ExitCode, Steps: result.Steps}
+	outcome := Outcome{ExitCode: result.ExitCode, Steps: result.Steps, Spent: result.Stuck}
 	if result.Background {
 		outcome.Strays = []string{"a job started with &"}
 	}

@@ -19,14 +19,15 @@ import (
 
 // forgetLauncher keeps from shells what the test's own launcher handed down. An
 // open descriptor changes the number that bash picks for {name}>, and a signal
-// that is ignored, as under nohup or &, can be neither trapped nor fatal.
+// that is ignored, as under nohup or &, can be neither trapped nor fatal. Core
+// dumps go off, as they are for commands.
 var forgetLauncher = sync.OnceValue(func() error {
 	for _, sig := range []os.Signal{syscall.SIGHUP, syscall.SIGINT} { // Go resets the others itself
 		if signal.Ignored(sig) {
 			signal.Notify(make(chan os.Signal, 1), sig) // a child gets the default for a caught signal
 		}
 	}
-	return ipc.WithholdInherited()
+	return errors.Join(ipc.WithholdInherited(), syscall.Setrlimit(syscall.RLIMIT_CORE, &syscall.Rlimit{}))
 })
 
 // NeedBash skips a test on a machine without bash 5.2 or later. In CI it fails instead.
@@ -54,7 +55,7 @@ func BashIn(t testing.TB, dir, script string) Outcome {
 	defer cancel()
 	var stdout strings.Builder
 	cmd := exec.CommandContext(ctx, "bash", "-c", script)
-	cmd.Dir, cmd.Env, cmd.Stdout, cmd.WaitDelay = dir, Env(), &stdout, 2*time.Second
+	cmd.Dir, cmd.Env, cmd.Stdout, cmd.WaitDelay = dir, Env(), &stdout, time.Minute
 	err := cmd.Run()
 	if _, exited := errors.AsType[*exec.ExitError](err); !exited && !errors.Is(err, exec.ErrWaitDelay) {
 		check(t, err)

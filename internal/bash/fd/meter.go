@@ -7,6 +7,7 @@ import (
 	"io"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -14,6 +15,9 @@ import (
 const (
 	bulkAfter = 256 << 10 // a relay that has moved this much switches to splice
 	bulkPipe  = 1 << 20   // and grows its pipes to this
+
+	// lateOutput is how long a child that was left behind can hold up its script by writing on.
+	lateOutput = 500 * time.Millisecond
 )
 
 // A Meter counts the bytes that one program writes to a file. A file on disk
@@ -84,7 +88,11 @@ func (f *File) position() int64 {
 var buffers = sync.Pool{New: func() any { return new([64 << 10]byte) }}
 
 func (m *Meter) relay(ctx context.Context, src *File) {
-	var moved, sinceExit int64
+	var (
+		moved    int64
+		atExit   int64 // what had been written when the program was seen to have ended
+		exitSeen time.Time
+	)
 	settle := sync.OnceFunc(func() { m.settled <- moved })
 	buf := buffers.Get().(*[64 << 10]byte)
 	defer func() {
@@ -101,6 +109,9 @@ func (m *Meter) relay(ctx context.Context, src *File) {
 	bulk, tried := false, false
 	for {
 		exited := m.exited.Load()
+		if exited && exitSeen.IsZero() {
+			atExit, exitSeen = moved+int64(unread(src.fd)), time.Now()
+		}
 		ready, err := unix.Poll(watch, int(tick.Milliseconds()))
 		if interrupted(err) {
 			continue
@@ -111,7 +122,7 @@ func (m *Meter) relay(ctx context.Context, src *File) {
 		if watch[1].Revents&unix.POLLNVAL != 0 {
 			watch[1].Fd = -1 // macOS cannot poll devices
 		}
-		if exited && (ready == 0 || sinceExit > bulkPipe) {
+		if exited && (ready == 0 || moved > atExit+bulkPipe || moved >= atExit && time.Since(exitSeen) > lateOutput) {
 			settle() // whatever comes now is from a child that was left behind
 			if ctx.Err() != nil {
 				return
@@ -134,9 +145,6 @@ func (m *Meter) relay(ctx context.Context, src *File) {
 			_, err = m.dst.Write(buf[:n])
 		}
 		moved += int64(n)
-		if exited {
-			sinceExit += int64(n)
-		}
 		if n == 0 || err != nil {
 			return
 		}
