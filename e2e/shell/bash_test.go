@@ -24,6 +24,10 @@ func TestAgreesWithBash(t *testing.T) {
 	cache := strings.TrimSpace(string(goCache)) // warm, to save a build for each script
 	for _, c := range bashtest.Cases("ordinary", "edges") {
 		t.Run(c.Name, func(t *testing.T) {
+			var want bashtest.Outcome
+			if c.Refused == "" {
+				want = bashtest.Bash(t, c.Script) // first, since a cold build can outlast a client's patience
+			}
 			w := newWorld(t, "namespaces")
 			w.privileged, w.root = true, bashtest.Fixture(t, c.Script)
 			config := w.home + "/config.yaml"
@@ -34,7 +38,7 @@ func TestAgreesWithBash(t *testing.T) {
 				if w.says(r.text, c.Refused); r.refusal.Reason != "UNSUPPORTED" {
 					t.Errorf("%s\n%s", c.Script, r.text)
 				}
-			} else if diff := bashtest.Observe(t, w.root, r.Stdout, r.ExitCode).Diff(bashtest.Bash(t, c.Script)); diff != "" || r.isError {
+			} else if diff := bashtest.Observe(t, w.root, r.Stdout, r.ExitCode).Diff(want); diff != "" || r.isError {
 				t.Errorf("%s\n%s\n%s", c.Script, diff, r.text)
 			}
 		})

@@ -92,9 +92,10 @@ func TestJobsAreJudgedAndRecorded(t *testing.T) {
 		t.Errorf("got %s", r.text)
 	}
 	w.wantFile("marker", "(missing)")
-	id := s.background("until [ -e go ]; do sleep 0.02; done; sleep 0.5; echo built > out")
+	id := s.background("until [ -e $TMPDIR/go ]; do sleep 0.02; done; echo built > out")
 	meanwhile := s.ok("touch go", "")
 	w.wantWrites(meanwhile, "create go")
+	s.ok("touch $TMPDIR/go", "")
 	ended := s.finish(id)
 	w.wantWrites(ended, "create out")
 	out, _ := w.sinkguard("log", meanwhile.Meta.ChangeID)

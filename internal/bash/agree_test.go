@@ -39,7 +39,7 @@ func capture(t testing.TB) (*os.File, func() string) {
 	}()
 	return w, func() string {
 		_ = w.Close()
-		_ = r.SetReadDeadline(time.Now().Add(time.Second)) // a stray child may hold the pipe
+		_ = r.SetReadDeadline(time.Now().Add(time.Minute)) // a stray child may hold the pipe
 		return <-text
 	}
 }
@@ -62,7 +62,7 @@ func runIn(ctx context.Context, t testing.TB, s bash.Script) (r ran) {
 
 func run(t testing.TB, s bash.Script) ran {
 	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), 20*time.Second)
+	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
 	defer cancel()
 	return runIn(ctx, t, s)
 }
