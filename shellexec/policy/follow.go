@@ -18,6 +18,9 @@ func (j *judge) follow(c call, facts *program.Facts) {
 	for _, to := range facts.Dirs {
 		j.changeDir(c, to, facts.Moves)
 	}
+	if facts.InPlace && j.checksOperands() && j.dir != "" && !workspace.Within(j.root, workspace.Resolve(j.dir)) {
+		j.operand(c, program.Path{Word: argv.Word{Text: j.dir}, Use: program.Writes})
+	}
 	for _, p := range facts.Paths {
 		j.operand(c, p)
 	}

@@ -114,6 +114,7 @@ type Facts struct {
 	Paths     []Path
 	Dirs      []argv.Word // directories that it changes to first, in order
 	Moves     bool        // changes the calling shell's directory, to the last of Dirs
+	InPlace   bool        // changes files in its directory without naming them
 
 	raisedToRun bool
 }

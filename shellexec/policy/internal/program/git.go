@@ -134,6 +134,12 @@ func git(f *Facts) {
 	if f.Class == GitConfig && a.Has("--no-track") && !a.Has("--move", "-M") {
 		f.Class = Write
 	}
+	if f.Class == Write && !f.verb(0, "clone") {
+		f.InPlace = !f.verb(0, "init") || len(a.Operands) == 1
+		if tree := a.Find("--work-tree"); tree != nil {
+			f.path(tree.Value, Writes)
+		}
+	}
 	if _, stray := a.Stray(); stray {
 		f.MayWrite = true
 	}
