@@ -9,6 +9,10 @@ import (
 	"syscall"
 )
 
+// Under root, another user reads what tests write. A strict umask from the
+// launcher would prevent that.
+func init() { syscall.Umask(0o022) }
+
 func runAsNobody(cmd *exec.Cmd) {
 	if cmd.SysProcAttr == nil {
 		cmd.SysProcAttr = &syscall.SysProcAttr{}
