@@ -2,8 +2,9 @@ package sink
 
 import (
 	"fmt"
-	"regexp"
 	"strings"
+
+	"github.com/sinkguard/sinkguard/internal/lazyre"
 )
 
 const (
@@ -39,7 +40,7 @@ func dispatchProblem(name []byte, functions []string) string {
 		return "is not one of the permitted names"
 	}
 	switch {
-	case len(name) > maxFunctionLen || !identifier.Match(name):
+	case len(name) > maxFunctionLen || !identifier().Match(name):
 		return fmt.Sprintf("is not one ASCII identifier of at most %d characters", maxFunctionLen)
 	case name[0] == '_':
 		return "is a private name"
@@ -50,7 +51,7 @@ func dispatchProblem(name []byte, functions []string) string {
 	return ""
 }
 
-var identifier = regexp.MustCompile(`^[A-Za-z_]\w*$`)
+var identifier = lazyre.New(`^[A-Za-z_]\w*$`)
 
 // powers lists the function names that let a caller do more than compute, in
 // the languages that servers are written in. Names are compared in lower case

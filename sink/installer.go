@@ -2,11 +2,11 @@ package sink
 
 import (
 	"fmt"
-	"regexp"
 	"strings"
 	"unicode"
 
 	"github.com/sinkguard/sinkguard/internal/argshape"
+	"github.com/sinkguard/sinkguard/internal/lazyre"
 )
 
 const versionHint = `Send a bare version as a string, such as "1.4.4", "2.0.0rc1" or "^1.30.0". Resolve a tag or a range to a version first.`
@@ -29,28 +29,28 @@ func versionFinding(path, kind, token string) Decision {
 // matches fixed text only, so that no secret is repeated.
 var nonVersions = []struct {
 	kind    string
-	pattern *regexp.Regexp
+	pattern lazyre.Regexp
 }{
-	{"empty", regexp.MustCompile(`^()$`)},
-	{"a VCS reference", regexp.MustCompile(`(?i)^((?:git|hg|svn|bzr)\+|git@)`)},
-	{"a path", regexp.MustCompile(`^()(?:[./\\]|~[/\\]|[A-Za-z]:)`)},
-	{"a URL or package protocol", regexp.MustCompile(
+	{"empty", lazyre.New(`^()$`)},
+	{"a VCS reference", lazyre.New(`(?i)^((?:git|hg|svn|bzr)\+|git@)`)},
+	{"a path", lazyre.New(`^()(?:[./\\]|~[/\\]|[A-Za-z]:)`)},
+	{"a URL or package protocol", lazyre.New(
 		`(?i)^((?:https?|ftp|ssh|git|github|gitlab|bitbucket|gist|file|link|portal|patch|npm|jsr|workspace|catalog):)`)},
-	{"a URL or package protocol", regexp.MustCompile(`^[A-Za-z][\w+.-]*(:)`)},
-	{"a package@version or scoped package name", regexp.MustCompile(`(@)`)},
-	{"an installer option", regexp.MustCompile(`^(-)`)},
-	{"a path", regexp.MustCompile(`()[/\\]`)},
-	{"text with whitespace, which separates a second argument or package", regexp.MustCompile(`()[\s\v\pZ]`)},
-	{"a name with package extras", regexp.MustCompile(`(\[)`)},
-	{"a version range", regexp.MustCompile(`([<>]=?|[=!~]=|[*,])`)},
-	{"a version range", regexp.MustCompile(`^()(?:[~^=]v?\d+(?:\.\d+)?|[~^=]?v?(?:\d+\.)+[xX](?:\.[xX])?)$`)},
+	{"a URL or package protocol", lazyre.New(`^[A-Za-z][\w+.-]*(:)`)},
+	{"a package@version or scoped package name", lazyre.New(`(@)`)},
+	{"an installer option", lazyre.New(`^(-)`)},
+	{"a path", lazyre.New(`()[/\\]`)},
+	{"text with whitespace, which separates a second argument or package", lazyre.New(`()[\s\v\pZ]`)},
+	{"a name with package extras", lazyre.New(`(\[)`)},
+	{"a version range", lazyre.New(`([<>]=?|[=!~]=|[*,])`)},
+	{"a version range", lazyre.New(`^()(?:[~^=]v?\d+(?:\.\d+)?|[~^=]?v?(?:\d+\.)+[xX](?:\.[xX])?)$`)},
 }
 
 // classifyNonVersion says what value is, given that it is not a bare version.
 func classifyNonVersion(value string) (kind, token string) {
 	start := value[:min(len(value), argshape.MaxVersionLen)]
 	for _, c := range nonVersions {
-		if match := c.pattern.FindStringSubmatch(start); match != nil {
+		if match := c.pattern().FindStringSubmatch(start); match != nil {
 			return c.kind, match[1]
 		}
 	}

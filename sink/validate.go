@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/sinkguard/sinkguard/internal/argshape"
+	"github.com/sinkguard/sinkguard/internal/lazyre"
 	"github.com/sinkguard/sinkguard/internal/nearest"
 	"github.com/sinkguard/sinkguard/internal/quoting"
 	"github.com/sinkguard/sinkguard/internal/toolglob"
@@ -106,14 +106,14 @@ func (l *layer) validate() error {
 	return cmp.Or(l.validateContexts("quoted_args", l.QuotedArgs), l.validateContexts("quoted_keys", l.QuotedKeys))
 }
 
-var distTag = regexp.MustCompile(`^[A-Za-z][\w.-]*$`)
+var distTag = lazyre.New(`^[A-Za-z][\w.-]*$`)
 
 // validateTags checks that each dist-tag is one, and has an argument to stand in.
 func (s stack) validateTags() error {
 	for _, l := range s {
 		hasArgs := func(other *layer) bool { return len(other.InstallerArgs) > 0 && l.mayOverlap(other) }
 		for _, tag := range l.InstallerTags {
-			if !distTag.MatchString(tag) || argshape.IsArchive([]byte(tag)) {
+			if !distTag().MatchString(tag) || argshape.IsArchive([]byte(tag)) {
 				return l.errorf("installer_tags", "%q is not a dist-tag; write a name such as latest or next", tag)
 			}
 			// At the top level the tags may be there for other servers.

@@ -4,17 +4,18 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode"
 
 	"github.com/aymanbagabas/go-udiff"
+
+	"github.com/sinkguard/sinkguard/internal/lazyre"
 )
 
 const whitespace = " \t\r\n"
 
-var lineBreak = regexp.MustCompile(`\r\n|\r|\n`)
+var lineBreak = lazyre.New(`\r\n|\r|\n`)
 
 // Wrap moves the command's own spelling into args, and Unwrap moves it back.
 // What else Unwrap must know is written in spacing, so there is no stored
@@ -75,7 +76,7 @@ func (f *File) addArgs(command *member, list string) {
 	}
 	indent := f.text[strings.LastIndexAny(f.text[:command.from], "\r\n")+1 : command.from]
 	lineEnd := f.lineEnd(command.end)
-	newline := cmp.Or(lineBreak.FindString(f.text[lineEnd:]), lineBreak.FindString(f.text), "\n")
+	newline := cmp.Or(lineBreak().FindString(f.text[lineEnd:]), lineBreak().FindString(f.text), "\n")
 	switch added := key + assign + list; {
 	case command.statement:
 		f.insert(lineEnd, newline+indent+added)

@@ -1,9 +1,10 @@
 package clientconfig
 
 import (
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/sinkguard/sinkguard/internal/lazyre"
 )
 
 const (
@@ -12,24 +13,24 @@ const (
 )
 
 var (
-	bareOption = regexp.MustCompile(`^(?:/[a-z]|-[A-Za-z]|--[a-z-]*)$`)
+	bareOption = lazyre.New(`^(?:/[a-z]|-[A-Za-z]|--[a-z-]*)$`)
 	// plainName is made of short words and numbers, as most packages and paths are.
-	plainName  = regexp.MustCompile(`^(?:[A-Z]:\\)?[-@/\\._~${}]*(?:(?:[A-Z]?[a-z]{1,24}\d?|\d{1,3})(?:[-@/\\._{}]+|$))+$`)
-	locator    = regexp.MustCompile(`[/\\]|\.[a-z]{1,4}$|mcp|server`)
-	secretWord = regexp.MustCompile(`(?i)` + secretName)
+	plainName  = lazyre.New(`^(?:[A-Z]:\\)?[-@/\\._~${}]*(?:(?:[A-Z]?[a-z]{1,24}\d?|\d{1,3})(?:[-@/\\._{}]+|$))+$`)
+	locator    = lazyre.New(`[/\\]|\.[a-z]{1,4}$|mcp|server`)
+	secretWord = lazyre.New(`(?i)` + secretName)
 
 	// These two find secrets in a comment. The first keeps what leads up to one.
-	labelled = regexp.MustCompile(`(?i)(` + secretName + `[\\"]*[=:][\\" ]*(?:bearer |basic )?|-` + secretName + ` |://[^/:@ ]*:)[^\s"'\\@{[]+`)
-	longWord = regexp.MustCompile(`[\w+-]{16,}`)
+	labelled = lazyre.New(`(?i)(` + secretName + `[\\"]*[=:][\\" ]*(?:bearer |basic )?|-` + secretName + ` |://[^/:@ ]*:)[^\s"'\\@{[]+`)
+	longWord = lazyre.New(`[\w+-]{16,}`)
 )
 
 // harmless reports whether an argument is plainly an option's name, a package or a
 // path. A secret has no shape of its own, so all else may be one.
 func harmless(previous, arg string) bool {
-	if strings.HasPrefix(previous, "-") && secretWord.MatchString(previous) {
+	if strings.HasPrefix(previous, "-") && secretWord().MatchString(previous) {
 		return false
 	}
-	return bareOption.MatchString(arg) || plainName.MatchString(arg) && locator.MatchString(arg) && !secretWord.MatchString(arg)
+	return bareOption().MatchString(arg) || plainName().MatchString(arg) && locator().MatchString(arg) && !secretWord().MatchString(arg)
 }
 
 // redacted returns the text with the same lines, each ending in LF. other is the
@@ -84,7 +85,7 @@ func (f *File) show(s, other *Server, shown map[*node]string) {
 
 // redactComments takes the text between two string values.
 func redactComments(text string) string {
-	return longWord.ReplaceAllStringFunc(labelled.ReplaceAllString(text, "${1}"+withheld), func(word string) string {
+	return longWord().ReplaceAllStringFunc(labelled().ReplaceAllString(text, "${1}"+withheld), func(word string) string {
 		if strings.ContainsAny(word, "0123456789") {
 			return withheld
 		}

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,6 +12,8 @@ import (
 	"github.com/pelletier/go-toml/v2"
 	"github.com/pelletier/go-toml/v2/unstable"
 	"github.com/tailscale/hujson"
+
+	"github.com/sinkguard/sinkguard/internal/lazyre"
 )
 
 type nodeKind int
@@ -112,7 +113,7 @@ func tooDeep(text []byte) bool {
 
 // hujsonError takes the line and the problem from an error, and leaves out the
 // text of a bad literal, which may be a secret.
-var hujsonError = regexp.MustCompile(`(?s)^hujson: line (\d+), column \d+: (invalid literal|.*)`)
+var hujsonError = lazyre.New(`(?s)^hujson: line (\d+), column \d+: (invalid literal|.*)`)
 
 func (f *File) parseJSON(text []byte) (*node, error) {
 	// Clients end a comment at a lone CR too, and hujson would read on past it.
@@ -128,7 +129,7 @@ func (f *File) parseJSON(text []byte) (*node, error) {
 		if empty, err := hujson.Parse(append(text, "{}"...)); err == nil && empty.StartOffset == len(text) {
 			return &node{}, nil // nothing but comments
 		}
-		match := hujsonError.FindStringSubmatch(err.Error())
+		match := hujsonError().FindStringSubmatch(err.Error())
 		if match == nil {
 			return nil, err
 		}

@@ -3,16 +3,17 @@ package clientconfig
 import (
 	"errors"
 	"os/exec"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/sinkguard/sinkguard/internal/lazyre"
 )
 
 var errCommandLine = errors.New("its command holds a whole command line; leave only the program there, and move the rest to args")
 
 var (
-	option   = regexp.MustCompile(` --?[A-Za-z][^/\\ ]*( |$)`)
-	variable = regexp.MustCompile(`\$\{[^{} ]*\}`)
+	option   = lazyre.New(` --?[A-Za-z][^/\\ ]*( |$)`)
+	variable = lazyre.New(`\$\{[^{} ]*\}`)
 )
 
 // Words returns what the entry starts. That is Argv, unless the command string
@@ -25,7 +26,7 @@ func (s *Server) Words() ([]string, error) {
 	}
 	words := strings.Split(command, " ")
 	if slices.Contains(words, "") || strings.Contains(words[0], "=") ||
-		strings.ContainsAny(variable.ReplaceAllString(command, ""), "\"'`$|&;<>()\t\n") || strings.Contains(command, `\ `) {
+		strings.ContainsAny(variable().ReplaceAllString(command, ""), "\"'`$|&;<>()\t\n") || strings.Contains(command, `\ `) {
 		return nil, errCommandLine
 	}
 	return slices.Concat(words, s.Argv[1:]), nil
@@ -38,7 +39,7 @@ func holdsArguments(command string) bool {
 		return false
 	}
 	isPath := strings.ContainsAny(first, `/\$%`) && !strings.HasPrefix(first, `"`)
-	return !isPath || isProgram(first) || option.MatchString(command)
+	return !isPath || isProgram(first) || option().MatchString(command)
 }
 
 func isProgram(name string) bool {

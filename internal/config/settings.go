@@ -2,10 +2,10 @@ package config
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/sinkguard/sinkguard/internal/lazyre"
 	"github.com/sinkguard/sinkguard/internal/termtext"
 )
 
@@ -68,21 +68,21 @@ func (n *node) flow() string {
 		return "{" + strings.Join(parts, ", ") + "}"
 	}
 	// A bare "yes" may be meant as a boolean, which quotes would spoil.
-	if n.kind == literalKind || !n.quoted && plainWord.MatchString(n.text) {
+	if n.kind == literalKind || !n.quoted && plainWord().MatchString(n.text) {
 		return n.text
 	}
 	return Quote(n.text)
 }
 
 var (
-	plainWord = regexp.MustCompile(`^[A-Za-z][\w.-]*$`)
-	keyword   = regexp.MustCompile(`(?i)^(null|true|false|yes|no|on|off|y|n|nan|inf|infinity)$`)
+	plainWord = lazyre.New(`^[A-Za-z][\w.-]*$`)
+	keyword   = lazyre.New(`(?i)^(null|true|false|yes|no|on|off|y|n|nan|inf|infinity)$`)
 )
 
 // Quote returns YAML that reads as the string s wherever it stands, as a key or
 // a value. The result is one line, and safe for a terminal.
 func Quote(s string) string {
-	if plainWord.MatchString(s) && !keyword.MatchString(s) {
+	if plainWord().MatchString(s) && !keyword().MatchString(s) {
 		return s
 	}
 	var b strings.Builder

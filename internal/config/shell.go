@@ -4,11 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/sinkguard/sinkguard/internal/lazyre"
 	"github.com/sinkguard/sinkguard/shellexec"
 	"github.com/sinkguard/sinkguard/shellexec/journal"
 	"github.com/sinkguard/sinkguard/shellexec/policy"
@@ -104,7 +104,7 @@ func (d *duration) UnmarshalText(text []byte) error {
 type size int64
 
 var (
-	sizeSyntax = regexp.MustCompile(`^(\d+(?:\.\d+)?) ?([a-z]*)$`)
+	sizeSyntax = lazyre.New(`^(\d+(?:\.\d+)?) ?([a-z]*)$`)
 	sizeUnits  = map[string]float64{
 		"": 1, "b": 1, "kb": 1e3, "mb": 1e6, "gb": 1e9, "tb": 1e12,
 		"k": 1 << 10, "m": 1 << 20, "g": 1 << 30, "kib": 1 << 10, "mib": 1 << 20, "gib": 1 << 30, "tib": 1 << 40,
@@ -112,7 +112,7 @@ var (
 )
 
 func (s *size) UnmarshalText(text []byte) error {
-	m := sizeSyntax.FindStringSubmatch(strings.ToLower(string(text)))
+	m := sizeSyntax().FindStringSubmatch(strings.ToLower(string(text)))
 	if m == nil || sizeUnits[m[2]] == 0 || strings.Contains(m[1], ".") && sizeUnits[m[2]] == 1 {
 		return fmt.Errorf("%q is not a size; write bytes, or a number with KiB, MiB or GiB", text)
 	}

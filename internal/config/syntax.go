@@ -3,7 +3,6 @@ package config
 import (
 	"cmp"
 	"errors"
-	"regexp"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -12,6 +11,8 @@ import (
 	"github.com/goccy/go-yaml/lexer"
 	"github.com/goccy/go-yaml/parser"
 	"github.com/goccy/go-yaml/token"
+
+	"github.com/sinkguard/sinkguard/internal/lazyre"
 )
 
 const quoteHint = `put text that starts with punctuation or holds ": " in quotes`
@@ -19,8 +20,8 @@ const quoteHint = `put text that starts with punctuation or holds ": " in quotes
 const tabProblem = "this line is indented with a tab; YAML needs spaces"
 
 var (
-	noContent = regexp.MustCompile(`(?m)^ *\t[ \t]*(#.*)?$`)
-	tabIndent = regexp.MustCompile(`^ *\t\s*[^\s#]`)
+	noContent = lazyre.New(`(?m)^ *\t[ \t]*(#.*)?$`)
+	tabIndent = lazyre.New(`^ *\t\s*[^\s#]`)
 )
 
 // parse returns the one document in src, or nil if there is none.
@@ -32,7 +33,7 @@ func parse(src string) (ast.Node, *Error) {
 	tokens := lexer.Tokenize(src)
 	if tokens.InvalidToken() != nil {
 		// YAML allows tabs on a line with no content, but the scanner does not.
-		src = noContent.ReplaceAllString(src, "")
+		src = noContent().ReplaceAllString(src, "")
 		tokens = lexer.Tokenize(src)
 	}
 	lines := strings.Split(src, "\n")
@@ -62,7 +63,7 @@ func checkTabs(lines []string, tokens token.Tokens) *Error {
 		if !structural || brackets > 0 || line == checked || line > len(lines) {
 			continue
 		}
-		if checked = line; tabIndent.MatchString(lines[line-1]) {
+		if checked = line; tabIndent().MatchString(lines[line-1]) {
 			return errorf(line, "", tabProblem)
 		}
 	}
@@ -140,7 +141,7 @@ func explainSyntax(lines []string, tokens token.Tokens, err error) *Error {
 		}
 	}
 	for i := max(line-1, 0); i < min(line+1, len(lines)); i++ {
-		if tabIndent.MatchString(lines[i]) {
+		if tabIndent().MatchString(lines[i]) {
 			return errorf(i+1, "", tabProblem)
 		}
 	}

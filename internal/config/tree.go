@@ -1,11 +1,12 @@
 package config
 
 import (
-	"regexp"
 	"strings"
 
 	"github.com/goccy/go-yaml/ast"
 	"github.com/goccy/go-yaml/token"
+
+	"github.com/sinkguard/sinkguard/internal/lazyre"
 )
 
 type kind int
@@ -57,8 +58,8 @@ type anchor struct {
 
 // These slips are valid YAML, and would give a rule that never matches.
 var (
-	swallowedItem = regexp.MustCompile(`\S[ \t]*\n\s*- `)
-	curlyQuoted   = regexp.MustCompile(`^[“”„‘’].*[“”‘’]$`)
+	swallowedItem = lazyre.New(`\S[ \t]*\n\s*- `)
+	curlyQuoted   = lazyre.New(`^[“”„‘’].*[“”‘’]$`)
 )
 
 // checkUnquoted refuses text that its author probably meant as something else.
@@ -67,11 +68,11 @@ func checkUnquoted(tok *token.Token) *Error {
 	inBrackets := tok.NextType() == token.CollectEntryType || tok.NextType() == token.SequenceEndType
 	afterKey := tok.PreviousType() == token.MappingValueType
 	switch {
-	case swallowedItem.MatchString(tok.Origin):
+	case swallowedItem().MatchString(tok.Origin):
 		return errorf(line, "", `an indented "- " is read as part of the text above it; line up the list's dashes`)
 	case inBrackets && !afterKey && strings.Contains(strings.TrimSpace(tok.Origin), "\n"):
 		return errorf(line, "", "several lines are read as the one item %.60q; put a comma after each", tok.Value)
-	case curlyQuoted.MatchString(tok.Value):
+	case curlyQuoted().MatchString(tok.Value):
 		return errorf(line, "", `%.60s is in curly quotes, which YAML keeps as text; use " or '`, tok.Value)
 	}
 	return nil

@@ -1,9 +1,10 @@
 package injection
 
 import (
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/sinkguard/sinkguard/internal/lazyre"
 )
 
 // isOperator reports whether text is no more than an operator. Any script may
@@ -36,8 +37,8 @@ func (s *search) endsList(m *mark, at span) bool {
 }
 
 var (
-	awaitsValue = regexp.MustCompile(`\s--?[\w-]+=$`)
-	noOperand   = regexp.MustCompile(`^[ \t]*(-[-A-Za-z]|[;&|])`)
+	awaitsValue = lazyre.New(`\s--?[\w-]+=$`)
+	noOperand   = lazyre.New(`^[ \t]*(-[-A-Za-z]|[;&|])`)
 )
 
 // replacesWord reports whether an operator stands where no author would write it:
@@ -54,14 +55,14 @@ func (s *search) replacesWord(m *mark, at span) bool {
 	before, after := in.text[max(from-reach, 0):from], in.text[to:min(to+reach, len(in.text))]
 	words := strings.TrimRight(before, " \t")
 	switch {
-	case awaitsValue.MatchString(before), s.argument != "" && strings.HasSuffix(words, " --"+s.argument):
+	case awaitsValue().MatchString(before), s.argument != "" && strings.HasSuffix(words, " --"+s.argument):
 		return true
 	case words == "" || strings.HasSuffix(words, "\n"):
 		return false // a comment on a line of its own
 	case len(s.verbatim("esac")) > 0 || len(s.verbatim("]]")) > 0:
 		return false // these have a grammar of their own, as in -h|--help)
 	}
-	return noOperand.MatchString(after) || strings.TrimSpace(after) == "" && !slices.Contains([]string{";", "&", "#"}, m.token)
+	return noOperand().MatchString(after) || strings.TrimSpace(after) == "" && !slices.Contains([]string{";", "&", "#"}, m.token)
 }
 
 // eachIsQuoted reports whether the script quotes the value, on its own, as often

@@ -1,37 +1,38 @@
 package injection
 
 import (
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/sinkguard/sinkguard/internal/lazyre"
 )
 
 // Plumbing is the syntax that servers write themselves and that gains an attacker
 // next to nothing. Where the evidence is tied or partial, plumbing runs and all
 // else is refused.
 var (
-	tameRedirection = regexp.MustCompile(`^[<>&]+ *(/dev/null|[012-])($|[\s;&|)])`)
-	tameVariable    = regexp.MustCompile(`^[${]+(HOME|PATH|PWD|USER|TMPDIR|[0-9?@*#!$])($|[^\w\[])`)
-	variableName    = regexp.MustCompile(`^[${]*(\w+)($|[^\w\[])`)
-	tameCommand     = regexp.MustCompile(`^(` +
+	tameRedirection = lazyre.New(`^[<>&]+ *(/dev/null|[012-])($|[\s;&|)])`)
+	tameVariable    = lazyre.New(`^[${]+(HOME|PATH|PWD|USER|TMPDIR|[0-9?@*#!$])($|[^\w\[])`)
+	variableName    = lazyre.New(`^[${]*(\w+)($|[^\w\[])`)
+	tameCommand     = lazyre.New(`^(` +
 		`(echo|printf|true|false|exit|cd|pwd|test|\[|:|tr|then|else|fi|do|done|\})|` +
 		`(echo|printf|exit|cd|test|\[|tr) .*|` +
 		`(wc|head|tail|sort|uniq|cat|cut|date)( +(-[a-np-rt-zA-Z0-9]*[,:]?|[0-9]+|\+\S+))*|` +
 		`grep( +-[cEFinqvw]*)*( +[^\s-]+)?|` +
 		`)$`)
-	streamIdiom = regexp.MustCompile(`^\s*([012]?[<>&]+ *(/dev/null|[012-])\s*)+$`)
+	streamIdiom = lazyre.New(`^\s*([012]?[<>&]+ *(/dev/null|[012-])\s*)+$`)
 )
 
 const maxPlumbing = 256 // bytes
 
 // isStreamIdiom reports whether a value is only something like 2>&1.
 func isStreamIdiom(text string) bool {
-	return len(text) <= maxPlumbing && streamIdiom.MatchString(text)
+	return len(text) <= maxPlumbing && streamIdiom().MatchString(text)
 }
 
 // setsVariable reports whether the script itself sets the variable that text starts by expanding.
 func (s *search) setsVariable(text string) bool {
-	name := variableName.FindStringSubmatch(text)
+	name := variableName().FindStringSubmatch(text)
 	isCommand := func(at span) bool { return s.names[at.from] }
 	return name != nil && (slices.ContainsFunc(s.verbatim(name[1]+"="), isCommand) || slices.ContainsFunc(s.verbatim("for "+name[1]+" "), isCommand))
 }
@@ -43,9 +44,9 @@ func (s *search) isPlumbing(m *mark, end int) bool {
 	s.steps -= len(ahead)
 	switch {
 	case m.kind == redirection:
-		return tameRedirection.MatchString(ahead)
+		return tameRedirection().MatchString(ahead)
 	case m.kind == expansion:
-		return m.token == "}" || tameVariable.MatchString("$"+ahead) || s.setsVariable(ahead)
+		return m.token == "}" || tameVariable().MatchString("$"+ahead) || s.setsVariable(ahead)
 	case m.kind == comment:
 		return false
 	case m.token == ")" || end <= m.at+len(m.token):
@@ -62,5 +63,5 @@ func (s *search) isPlumbing(m *mark, end int) bool {
 			break
 		}
 	}
-	return tameCommand.MatchString(strings.TrimSpace(script[from:to]))
+	return tameCommand().MatchString(strings.TrimSpace(script[from:to]))
 }

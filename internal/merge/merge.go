@@ -10,13 +10,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
 	"sync"
 	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
 	"go.uber.org/zap"
 
+	"github.com/sinkguard/sinkguard/internal/lazyre"
 	"github.com/sinkguard/sinkguard/internal/wire"
 )
 
@@ -52,10 +52,10 @@ type Config struct {
 	Undelivered func(server string, call wire.Call)
 }
 
-var notInToolName = regexp.MustCompile(`[^A-Za-z0-9_.-]`)
+var notInToolName = lazyre.New(`[^A-Za-z0-9_.-]`)
 
 // Prefix returns what stands before the names of a server's tools and prompts.
-func Prefix(server string) string { return notInToolName.ReplaceAllString(server, "_") + "__" }
+func Prefix(server string) string { return notInToolName().ReplaceAllString(server, "_") + "__" }
 
 // CheckNames returns an error unless each server gets a prefix of its own.
 func CheckNames(names []string) error {

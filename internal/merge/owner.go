@@ -1,10 +1,10 @@
 package merge
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/sinkguard/sinkguard/internal/lazyre"
 	"github.com/sinkguard/sinkguard/internal/wire"
 )
 
@@ -67,12 +67,12 @@ func (h *hub) likelyOwner(uri string) *member {
 	return able[0]
 }
 
-var expression = regexp.MustCompile(`\{[^{}]*\}`)
+var expression = lazyre.New(`\{[^{}]*\}`)
 
 // fit returns how many bytes of uri a template spells out, or -1 if it does not
 // match. An expression matches any text, since servers are laxer than RFC 6570.
 func fit(template, uri string) int {
-	literals := expression.Split(template, -1)
+	literals := expression().Split(template, -1)
 	rest, ok := strings.CutPrefix(uri, literals[0])
 	if !ok || len(literals) == 1 {
 		return -1

@@ -2,9 +2,10 @@ package preset
 
 import (
 	"path"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/sinkguard/sinkguard/internal/lazyre"
 )
 
 // runtimes tells an ecosystem by its launcher. Unrelated packages on npm and
@@ -15,7 +16,7 @@ var runtimes = map[string]string{
 }
 
 // decoration is what may follow a name: an extension, extras or a version.
-var decoration = regexp.MustCompile(`(\.(git|exe|cmd))?(\[[^/]*\])?(\b@[^/]*|[=~>]=[^/]*|#[^/]*)?$`)
+var decoration = lazyre.New(`(\.(git|exe|cmd))?(\[[^/]*\])?(\b@[^/]*|[=~>]=[^/]*|#[^/]*)?$`)
 
 // ForCommand returns the preset for the server that a command line starts.
 //
@@ -24,7 +25,7 @@ var decoration = regexp.MustCompile(`(\.(git|exe|cmd))?(\[[^/]*\])?(\b@[^/]*|[=~
 func ForCommand(argv []string) (Preset, bool) {
 	runtime, isValue := "", false
 	for _, arg := range argv {
-		word := decoration.ReplaceAllString(strings.ToLower(strings.ReplaceAll(arg, `\`, "/")), "")
+		word := decoration().ReplaceAllString(strings.ToLower(strings.ReplaceAll(arg, `\`, "/")), "")
 		if launched, ok := runtimes[path.Base(word)]; ok {
 			runtime = launched
 			continue

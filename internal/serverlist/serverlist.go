@@ -8,11 +8,11 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/sinkguard/sinkguard/internal/clientconfig"
+	"github.com/sinkguard/sinkguard/internal/lazyre"
 )
 
 // An Entry is one server, with its variables expanded.
@@ -155,13 +155,13 @@ func (r *reader) startsItself(e Entry) bool {
 	return false
 }
 
-var variable = regexp.MustCompile(`\$\{(?:(env|input):)?([\w.-]+?)(:-[^{}]*)?\}`)
+var variable = lazyre.New(`\$\{(?:(env|input):)?([\w.-]+?)(:-[^{}]*)?\}`)
 
 // expand replaces ${NAME}, ${env:NAME} and ${NAME:-default}. A variable without a
 // value stays as it is written, since it may be meant for a shell.
 func (r *reader) expand(text string) string {
-	return variable.ReplaceAllStringFunc(text, func(written string) string {
-		parts := variable.FindStringSubmatch(written)
+	return variable().ReplaceAllStringFunc(text, func(written string) string {
+		parts := variable().FindStringSubmatch(written)
 		value, set := r.lookup(parts[2])
 		switch fallback, hasDefault := strings.CutPrefix(parts[3], ":-"); {
 		case hasDefault && value == "":

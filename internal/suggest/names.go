@@ -1,12 +1,12 @@
 package suggest
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/sinkguard/sinkguard/internal/config"
+	"github.com/sinkguard/sinkguard/internal/lazyre"
 	"github.com/sinkguard/sinkguard/internal/termtext"
 	"github.com/sinkguard/sinkguard/internal/toolglob"
 )
@@ -45,7 +45,7 @@ var meanings = func() map[string]meaning {
 }()
 
 var (
-	wordPattern = regexp.MustCompile(`[A-Z]{2,}s\b|[A-Z]?[a-z]+|[A-Z]+`)
+	wordPattern = lazyre.New(`[A-Z]{2,}s\b|[A-Z]?[a-z]+|[A-Z]+`)
 	// fillers say how a value is written, not what it is.
 	fillers = []string{"list", "spec", "str", "string", "value", "values"}
 )
@@ -54,7 +54,7 @@ var (
 // prose, and message_id is not. A command is one wherever the word stands.
 func meaningOf(name string) meaning {
 	last := meansUnknown
-	for _, word := range wordPattern.FindAllString(name, -1) {
+	for _, word := range wordPattern().FindAllString(name, -1) {
 		word = strings.ToLower(word)
 		if slices.Contains(fillers, word) {
 			continue

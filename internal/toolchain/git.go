@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/sinkguard/sinkguard/internal/lazyre"
 	"github.com/sinkguard/sinkguard/internal/workspace"
 )
 
@@ -21,8 +21,8 @@ type gitConfig struct {
 }
 
 var (
-	gitSection = regexp.MustCompile(`^\s*\[\s*([A-Za-z]+)`)
-	gitPathKey = regexp.MustCompile(`(?i)^\s*(?:\[.*\])?\s*(path|excludesfile|attributesfile|template|templatedir|hookspath)\s*=\s*(?:"([^"]*)"|([^#;]*))`)
+	gitSection = lazyre.New(`^\s*\[\s*([A-Za-z]+)`)
+	gitPathKey = lazyre.New(`(?i)^\s*(?:\[.*\])?\s*(path|excludesfile|attributesfile|template|templatedir|hookspath)\s*=\s*(?:"([^"]*)"|([^#;]*))`)
 )
 
 func readGitConfig(root string) gitConfig {
@@ -45,10 +45,10 @@ func (c *gitConfig) read(file string) {
 	data, _ := os.ReadFile(file) // most of them do not exist
 	section := ""
 	for line := range strings.Lines(strings.TrimPrefix(string(data), "\uFEFF")) {
-		if m := gitSection.FindStringSubmatch(line); m != nil {
+		if m := gitSection().FindStringSubmatch(line); m != nil {
 			section = strings.ToLower(m[1])
 		}
-		m := gitPathKey.FindStringSubmatch(line)
+		m := gitPathKey().FindStringSubmatch(line)
 		if m == nil {
 			continue
 		}

@@ -3,8 +3,9 @@ package workspace
 import (
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
+
+	"github.com/sinkguard/sinkguard/internal/lazyre"
 )
 
 // Git's files are read here, and git is never run: this code is not confined,
@@ -34,7 +35,7 @@ func readPointer(file, prefix string) string {
 }
 
 // workTreeKey finds core.worktree, as git writes it for a submodule.
-var workTreeKey = regexp.MustCompile(`(?m)^\s*worktree = "?(.*?)"?\r?$`)
+var workTreeKey = lazyre.New(`(?m)^\s*worktree = "?(.*?)"?\r?$`)
 
 // LinkedRepository returns the repository outside root that root is a linked
 // work tree or a submodule's checkout of, or "". Commands can write root's .git
@@ -44,7 +45,7 @@ func LinkedRepository(root string) string {
 	if dir == "" || Within(root, dir) {
 		return ""
 	}
-	if m := workTreeKey.FindSubmatch(ReadRegular(filepath.Join(dir, "config"), maxConfig)); m != nil && Resolve(Abs(dir, string(m[1]))) == root {
+	if m := workTreeKey().FindSubmatch(ReadRegular(filepath.Join(dir, "config"), maxConfig)); m != nil && Resolve(Abs(dir, string(m[1]))) == root {
 		return dir
 	}
 	common := readPointer(filepath.Join(dir, "commondir"), "")

@@ -1,10 +1,11 @@
 package protect
 
 import (
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/sinkguard/sinkguard/internal/lazyre"
 )
 
 // An invocation is a sinkguard command line in a client's config.
@@ -22,7 +23,7 @@ type invocation struct {
 }
 
 // ourName matches the program under the names that builds and downloads give it.
-var ourName = regexp.MustCompile(`(?i)(^|[/\\])sinkguard([-_.@][^/\\]*)?$`)
+var ourName = lazyre.New(`(?i)(^|[/\\])sinkguard([-_.@][^/\\]*)?$`)
 
 var valueFlags = []string{"--name", "--config", "--preset", "--root", "--profile", "--servers"}
 
@@ -30,7 +31,7 @@ var valueFlags = []string{"--name", "--config", "--preset", "--root", "--profile
 func recognize(argv []string, self string) (invocation, bool) {
 	program := programIndex(argv)
 	for i, word := range argv {
-		if word != self && !ourName.MatchString(word) {
+		if word != self && !ourName().MatchString(word) {
 			continue
 		}
 		inv := readFlags(argv, i)

@@ -5,12 +5,13 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
+
+	"github.com/sinkguard/sinkguard/internal/lazyre"
 )
 
 // goRunFolder matches where "go run" leaves a program: in its work folder, or
 // in the build cache.
-var goRunFolder = regexp.MustCompile(`/go-build\d+/b\d+/exe$|/[0-9a-f]{64}-d$`)
+var goRunFolder = lazyre.New(`/go-build\d+/b\d+/exe$|/[0-9a-f]{64}-d$`)
 
 // selfPath returns the absolute path by which this program was started. A
 // symbolic link is kept: a package manager's link outlives the version that it
@@ -20,7 +21,7 @@ func selfPath() (string, error) {
 	if err != nil {
 		return "", fmt.Errorf("cannot find the path of sinkguard itself: %w", err)
 	}
-	if goRunFolder.MatchString(filepath.ToSlash(filepath.Dir(path))) {
+	if goRunFolder().MatchString(filepath.ToSlash(filepath.Dir(path))) {
 		return "", fmt.Errorf(`%s is a temporary build that clients would soon not find; use "go install ./cmd/sinkguard" and run that`, path)
 	}
 	started, err := exec.LookPath(os.Args[0])
