@@ -76,14 +76,22 @@ type trial func() (elapsed, error)
 
 func since(start time.Time) elapsed { return elapsed(time.Since(start)) }
 
-const minRounds = 3
+const (
+	minRounds = 3
+	// A median of fewer rounds moves by a fifth from run to run, so a slow case gets more time.
+	steadyRounds = 20
+)
+
+func enough(rounds int, spent time.Duration) bool {
+	return rounds > minRounds && spent >= *budget && (rounds > steadyRounds || spent >= *budget*4)
+}
 
 // interleave returns the median of each trial. They take turns, each round in
 // the opposite order, so that a busy moment weighs on all alike. The first round
 // warms up and does not count.
 func interleave(trials ...trial) ([]elapsed, error) {
 	samples := make([][]elapsed, len(trials))
-	for round, start := 0, time.Now(); round <= minRounds || time.Since(start) < *budget; round++ {
+	for round, start := 0, time.Now(); !enough(round, time.Since(start)); round++ {
 		for i := range trials {
 			if round%2 == 1 {
 				i = len(trials) - 1 - i
