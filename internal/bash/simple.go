@@ -163,7 +163,7 @@ func (sh *shell) judge(cmd Command) bool {
 
 // exported lists the exported variables as NAME=value, sorted.
 func (sh *shell) exported() []string {
-	values := map[string]string{}
+	values := make(map[string]string, len(sh.run.Env))
 	for name, v := range sh.vars.Each { // the innermost comes last
 		if v.IsSet() && v.Exported && isScalar(v) && !strings.HasPrefix(name, hidden) {
 			values[name] = v.Str
