@@ -27,7 +27,7 @@ const (
 )
 
 // errNotSent means that a worker was dead before it got the call.
-var errNotSent = errors.New("the worker is gone")
+var errNotSent = errors.New("the shell was killed before it got the command; send the call again")
 
 // A client is the server's handle on one worker, used by one call at a time.
 type client struct {
