@@ -105,7 +105,7 @@ func Fixture(t testing.TB, script string) string {
 
 // Env is the environment that the scripts expect.
 func Env() []string {
-	env := []string{"LANG=C.UTF-8", "GIT_CONFIG_GLOBAL=" + os.DevNull}
+	env := []string{"LANG=C.UTF-8", "TZ=UTC", "GIT_CONFIG_GLOBAL=" + os.DevNull}
 	for _, name := range []string{"PATH", "HOME", "TMPDIR", "GOCACHE", "GOROOT"} {
 		if value, ok := os.LookupEnv(name); ok {
 			env = append(env, name+"="+value)
