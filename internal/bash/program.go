@@ -151,10 +151,7 @@ func (p *program) mention(name string) bool {
 	return ok
 }
 
-func (p *program) slice(node syntax.Node) string {
-	end := min(int(node.End().Offset()), len(p.src))
-	return p.src[min(int(node.Pos().Offset()), end):end]
-}
+func (p *program) slice(node syntax.Node) string { return format.Written(node, p.src) }
 
 func (p *program) slices(words []*syntax.Word) string {
 	texts := make([]string, len(words))

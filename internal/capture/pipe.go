@@ -32,8 +32,8 @@ type Pipe struct {
 	dst *Buffer    // nil drops them
 }
 
-// NewPipe returns a pipe that fills dst, or drops what it gets if dst is nil.
-func NewPipe(dst *Buffer) (*Pipe, error) {
+// NewPipe returns a pipe that drops what it gets until a Buffer is attached.
+func NewPipe() (*Pipe, error) {
 	r, w, err := os.Pipe()
 	if err != nil {
 		return nil, err
@@ -42,7 +42,7 @@ func NewPipe(dst *Buffer) (*Pipe, error) {
 	if err != nil {
 		return nil, errors.Join(err, r.Close(), w.Close())
 	}
-	p := &Pipe{End: w, reader: r, raw: raw, done: make(chan struct{}), dst: dst}
+	p := &Pipe{End: w, reader: r, raw: raw, done: make(chan struct{})}
 	go p.follow()
 	return p, nil
 }

@@ -10,9 +10,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-func newPipe(t *testing.T, dst *Buffer) *Pipe {
+func newPipe(t *testing.T) *Pipe {
 	t.Helper()
-	p, err := NewPipe(dst)
+	p, err := NewPipe()
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -21,7 +21,7 @@ func newPipe(t *testing.T, dst *Buffer) *Pipe {
 }
 
 func TestEachBufferGetsItsOwnBytes(t *testing.T) {
-	p := newPipe(t, nil)
+	p := newPipe(t)
 	for i := range 500 {
 		want := strings.Repeat(strconv.Itoa(i)+" ", 1+i%5*i*20)
 		b := New(1 << 20)
@@ -38,7 +38,8 @@ func TestEachBufferGetsItsOwnBytes(t *testing.T) {
 
 func TestAWriterThatGoesOnHoldsUpNothing(t *testing.T) {
 	b := New(16)
-	p := newPipe(t, b)
+	p := newPipe(t)
+	p.Attach(b)
 	fd, err := unix.Dup(int(p.End.Fd()))
 	if err != nil {
 		t.Fatal(err)

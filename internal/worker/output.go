@@ -18,7 +18,7 @@ type output struct {
 
 func newOutput() (o output, err error) {
 	for _, pipe := range []**capture.Pipe{&o.stdout, &o.stderr, &o.own} {
-		if *pipe, err = capture.NewPipe(nil); err != nil {
+		if *pipe, err = capture.NewPipe(); err != nil {
 			o.closePipes()
 			return o, err
 		}

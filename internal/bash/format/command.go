@@ -133,10 +133,10 @@ func documentText(doc *syntax.Word) string {
 	return b.String()
 }
 
-// written is node as the script has it.
-func (l *layout) written(node syntax.Node) string {
-	end := min(int(node.End().Offset()), len(l.src))
-	return l.src[min(int(node.Pos().Offset()), end):end]
+// Written returns node as it stands in src, which it was parsed from.
+func Written(node syntax.Node, src string) string {
+	end := min(int(node.End().Offset()), len(src))
+	return src[min(int(node.Pos().Offset()), end):end]
 }
 
 var unquoted = strings.NewReplacer(`'`, "", `"`, "", `\`, "")
@@ -260,7 +260,7 @@ func (l *layout) ifClause(c *syntax.IfClause) {
 
 func (l *layout) forClause(c *syntax.ForClause) {
 	if head, ok := c.Loop.(*syntax.CStyleLoop); ok && l.tall {
-		clauses := strings.Split(strings.TrimSuffix(strings.TrimPrefix(l.written(head), "(("), "))"), ";")
+		clauses := strings.Split(strings.TrimSuffix(strings.TrimPrefix(Written(head, l.src), "(("), "))"), ";")
 		for i, clause := range clauses {
 			clauses[i] = cmp.Or(strings.TrimLeft(clause, " \t"), "1")
 		}
