@@ -60,7 +60,7 @@ func (j *judge) command(c call) {
 	inert := t.place == installed && facts.Inert()
 	if f.Verdict != "" {
 		f.Command, f.Inert = c.String(), inert && !f.Unknown
-		if t.place == installed && c.kind != program.Namesake || f.Verdict != Allow {
+		if t.place == installed && c.kind < program.Namesake || f.Verdict != Allow {
 			f.needs(facts.Class)
 			f.GitConfig = f.GitConfig || facts.GitConfig
 		}

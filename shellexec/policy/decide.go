@@ -66,6 +66,9 @@ func (j *judge) decide(c call, t target, facts *program.Facts) finding {
 			reason: DisallowedCmd, suggestion: "Ask the user to run it in their own terminal.", explicit: true,
 		}
 	}
+	if c.kind == program.Fallback {
+		return j.restrict(t, facts)
+	}
 	own := j.permit(c, t, facts)
 	if f := j.restrict(t, facts); f.Verdict != "" && (f.Verdict == Deny || own.Verdict != Deny || own.byDefault && f.explicit) {
 		return f
@@ -133,7 +136,7 @@ func (j *judge) form(c call, t target, facts *program.Facts) program.Case {
 		facts.Class, form.Class = program.Run, program.Run
 	}
 	form.Name = show(form.Name)
-	if t.place == installed && c.kind != program.Namesake {
+	if t.place == installed && c.kind < program.Namesake {
 		return form
 	}
 	// A project's own "service" or "host" is no system tool, but its "pip install" is one.

@@ -10,8 +10,8 @@ import (
 
 // follow judges what an installed program touches and starts.
 func (j *judge) follow(c call, facts *program.Facts) {
-	if c.kind == program.Namesake {
-		j.start(facts.Commands, program.Namesake)
+	if c.kind >= program.Namesake {
+		j.start(facts.Commands, c.kind)
 		return
 	}
 	dir := j.dir

@@ -15,9 +15,11 @@ var devTools = []entry{
 	{names: "coverage", class: Run, options: "-m,--module=", inspect: coverage},
 	// JavaScript
 	{names: `tsc tsx ts-node jest vitest mocha ava tap uvu eslint prettier biome vite webpack rollup esbuild babel next nuxt astro
-		nest react-scripts storybook turbo nx nodemon nyc c8 karma jasmine cypress stylelint oxlint tsup swc parcel terser sass
+		nest react-scripts storybook turbo nx karma jasmine cypress stylelint oxlint tsup swc parcel terser sass
 		postcss tailwindcss vue-tsc svelte-check typedoc gulp grunt ng prisma knip madge depcheck lint-staged commitlint
 		npm-run-all run-s run-p`, class: Run},
+	{names: "nyc c8", class: Run, inspect: measures(0)},
+	{names: "nodemon", class: Run, options: "-x,--exec=", inspect: nodemon},
 	{names: "lerna", class: Run, cases: map[Class]string{Install: "add, bootstrap", Network: "publish, version"}},
 	// Go and Rust
 	{names: `gofmt goimports gofumpt golines gci gopls golangci-lint staticcheck gotestsum dlv golint godoc govulncheck gosec errcheck
@@ -39,6 +41,14 @@ var devTools = []entry{
 		ocaml dune dart shellcheck shfmt bats yamllint xmllint hadolint actionlint markdownlint ast-grep pandoc doxygen dot
 		pdflatex xelatex latexmk msgfmt xgettext ctags envsubst ffmpeg ffprobe convert magick identify pdftotext cloc scc mlr
 		xmlstarlet xsltproc mogrify rename`, class: Run},
+	{names: "watchexec", class: Run, style: prefix, inspect: watchexec,
+		options: `-c,--clear? -d,--debounce= --delay-run= -e,--exts= -E,--env= --emit-events-to= -f,--filter= --filter-file=<
+			-j,--filter-prog= --fs-events= -i,--ignore= --ignore-file=< --map-signal= -n -o,--on-busy-update= --project-origin=
+			-s,--signal= --shell= --socket= --stop-signal= --stop-timeout= --timeout= --color= --wrap-process= --workdir=/
+			-w,--watch= -W,--watch-non-recursive= -F,--watch-file=`},
+	{names: "entr", class: Run, style: prefix, inspect: entr},
+	{names: "direnv", style: ordered, inspect: direnv, cases: map[Class]string{Run: "exec, status, version"}},
+	{names: "dotenv", style: ordered, options: "-e,-f,--file=< -c= -v= -p=", inspect: dotenv},
 	{names: "bazel bazelisk buck2 just", class: Run},
 	{names: "make gmake", class: Run, inspect: targets,
 		options: "-C,--directory=/ -f,--makefile,--file=< -j,--jobs? -n,--dry-run -B,--always-make"},

@@ -63,6 +63,7 @@ const (
 	Certain  Kind = iota
 	Likely        // a project's tool, or else that program
 	Namesake      // a module or a file, which may share the name by chance
+	Fallback      // a project's script, or else that program: only the user's rules go by it
 )
 
 // Assignment is a variable that a command sets.

@@ -120,14 +120,69 @@ func npm(f *Facts) {
 	}
 }
 
-// yarn is npm for the tools whose "run" may be left out.
+// yarn is npm for the tools whose "run" may be left out, and which start a
+// program where the project has no script of its name.
 func yarn(f *Facts) {
 	npm(f)
 	switch ops := f.Args.Operands; {
-	case f.verb(0, "run", "npm"):
+	case f.verb(0, "npm"):
 		f.also(ops[1:]...)
+	case f.verb(0, "run"):
+		f.also(ops[1:]...)
+		f.fallsBackTo(f.Args.Rest(1))
+	case f.verb(0, "workspace") && len(ops) > 2:
+		f.startAs(Likely, append(argv.Literal("yarn"), f.Args.Words[ops[1].Index+1:]...))
 	case len(ops) > 0 && f.Class == Run:
 		f.also(append([]argv.Operand{{Word: argv.Word{Text: "run"}}}, ops...)...)
+		f.fallsBackTo(f.Args.Rest(0))
+	}
+}
+
+func (f *Facts) fallsBackTo(words []argv.Word) {
+	if len(words) > 0 && !words[0].Open && !strings.Contains(words[0].Text, "/") {
+		f.startAs(Fallback, words)
+	}
+}
+
+// watchexec has a shell run its words, joined, unless it is told to use none.
+func watchexec(f *Facts) {
+	if shell := f.Args.Find("--shell"); f.Args.Has("-n") || shell != nil && shell.Value.Is("none") {
+		wraps(0)(f)
+	} else if words := f.Args.Rest(0); len(words) > 0 {
+		f.Scripts = append(f.Scripts, argv.Join(words))
+	}
+}
+
+func entr(f *Facts) {
+	if words := f.Args.Rest(0); f.Args.Has("-s") && len(words) > 0 {
+		f.Scripts = append(f.Scripts, words[0])
+	} else {
+		wraps(0)(f)
+	}
+}
+
+// direnv reads "direnv exec DIR COMMAND".
+func direnv(f *Facts) {
+	if f.verb(0, "exec") {
+		f.startAs(Likely, f.Args.Rest(2))
+	}
+}
+
+// dotenv reads Node's "dotenv [--] COMMAND" and Python's "dotenv run COMMAND".
+func dotenv(f *Facts) {
+	if f.verb(0, "run") {
+		f.startFrom(1)
+	} else {
+		f.fallsBackTo(f.Args.Rest(0))
+	}
+}
+
+// nodemon follows --exec, which names the program or the line that replaces node.
+func nodemon(f *Facts) {
+	f.use(Mentions, f.Args.Operands)
+	if o := f.Args.Find("--exec"); o != nil && !o.Value.Open {
+		words := argv.Literal(strings.Fields(o.Value.Text)...)
+		f.startAs(Likely, append(words, f.Args.Words[o.End:]...))
 	}
 }
 
