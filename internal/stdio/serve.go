@@ -23,21 +23,23 @@ type Listener interface {
 }
 
 // Serve runs l within the bounds that the proxy has, and that mcp-go lacks. A
-// line over [wire.MaxMessage] is answered with an error. No request is read while
-// the backlog of replies is full. A client that has stopped reading cannot hold
-// up the end, and one that has closed out brings it about.
+// line over [wire.MaxMessage] is answered with an error, and so is one that takes
+// the unanswered requests past 256 MiB. No request is read while the backlog of
+// replies is full. A client that has stopped reading cannot hold up the end, and
+// one that has closed out brings it about.
 //
 // It returns nil if ctx or the client ended the session.
 func Serve(ctx context.Context, l Listener, in io.Reader, out io.Writer) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	replies := wire.NewWriter(out)
-	source := &requests{lines: wire.NewReader(in), replies: replies, ended: make(chan struct{})}
+	unanswered := &load{replies: replies, sizes: map[string]int{}}
+	source := &requests{lines: wire.NewReader(in), replies: replies, load: unanswered, ended: make(chan struct{})}
 	var err error
 	returned := make(chan struct{})
 	go func() {
 		defer close(returned)
-		if failure := l.Listen(ctx, source, replies); ctx.Err() == nil {
+		if failure := l.Listen(ctx, source, unanswered); ctx.Err() == nil {
 			err = failure
 		}
 	}()
@@ -62,10 +64,11 @@ func Serve(ctx context.Context, l Listener, in io.Reader, out io.Writer) error {
 	return err
 }
 
-// requests is the client's input, less the lines that are too long.
+// requests is the client's input, less the lines that there is no room for.
 type requests struct {
 	lines   *wire.Reader
 	replies *wire.Writer
+	load    *load
 	rest    []byte // of the current line
 	err     error
 	ended   chan struct{}
@@ -76,8 +79,12 @@ func (r *requests) Read(p []byte) (int, error) {
 		for r.replies.Full() {
 			time.Sleep(pollInterval)
 		}
-		switch line, err := r.lines.Next(); {
-		case errors.Is(err, wire.ErrTooLong):
+		line, err := r.lines.Next()
+		if err == nil {
+			err = r.load.admit(line)
+		}
+		switch {
+		case errors.Is(err, wire.ErrTooLong), errors.Is(err, errLoad):
 			r.refuse(line, err)
 		case err != nil:
 			r.err = err
@@ -92,7 +99,7 @@ func (r *requests) Read(p []byte) (int, error) {
 }
 
 func (r *requests) refuse(outline []byte, cause error) {
-	m, _ := wire.Parse(outline)
+	m, _ := wire.Parse(wire.Trim(outline))
 	if m.IsResponse() {
 		m.ID = nil // it is one of ours, and the client may have a request of the same id
 	}
