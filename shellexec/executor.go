@@ -42,7 +42,8 @@ type Executor struct {
 	starting sync.Mutex   // makes counting the jobs and adding one a single step
 	lastJob  atomic.Int64
 
-	recovered atomic.Bool // a call has looked for interrupted ones
+	recovered   atomic.Bool // a call has looked for interrupted ones
+	toldNoSpare atomic.Bool // a result has said that the repository has no spare
 
 	mu          sync.Mutex
 	sessions    map[*Session]bool // nil once closed

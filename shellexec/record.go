@@ -125,6 +125,7 @@ func (c *call) endRecord() {
 	if err != nil {
 		result.note("This call's changes may not all be recorded, or put back where they must be: %s. Tell the user.", termtext.Line(err.Error()))
 	}
+	c.noteNoSpare()
 	c.setAsideNewConfigs(change)
 	if change == nil {
 		return

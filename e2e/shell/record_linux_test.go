@@ -255,3 +255,23 @@ func TestAnotherUsersFileCostsNoSpare(t *testing.T) {
 	s.run("./wipe")
 	w.wantFile(".git/by-sudo", "kept")
 }
+
+func TestMissingSpareIsToldOnce(t *testing.T) {
+	if os.Geteuid() != 0 {
+		t.Skip("only root can make a file for another user")
+	}
+	w := best(t)
+	w.host("git init -q --template=")
+	s := w.serve("journal: {max_size: 8MiB}")
+	const note = "no spare of .git"
+	told := func(script string) bool { return strings.Contains(s.run(script).text, note) }
+	if told("touch a") {
+		t.Error("a repository that has a spare is said to have none")
+	}
+	w.must(os.WriteFile(w.path(".git/by-sudo"), make([]byte, 2<<20), 0o600)) // too large to copy
+	w.must(os.Chmod(w.path(".git/by-sudo"), 0o644))
+	w.says(s.run("touch b").text, note, "max_size")
+	if told("touch c") {
+		t.Error("the note is repeated")
+	}
+}

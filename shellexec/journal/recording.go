@@ -35,6 +35,7 @@ type Recording struct {
 	id      string
 	owner   *flock.Flock
 	release func() // lets go of the repository
+	noSpare error
 	ended   atomic.Bool
 	named   map[string]tree.Entry // the call's Paths, as Begin found them
 	wrote   map[string]bool
@@ -60,7 +61,7 @@ func (j *Journal) Begin(ctx context.Context, call Call) (*Recording, error) {
 			return err
 		}
 		if r.Paths == nil {
-			s.keepSpare(r)
+			rec.noSpare = s.keepSpare(r)
 		}
 		if rec.owner, err = s.open(r); err != nil {
 			return err
@@ -98,6 +99,10 @@ func (j *Journal) direct(paths []string) map[string]tree.Entry {
 
 // ID returns the ID that the call's Change will have.
 func (r *Recording) ID() string { return r.id }
+
+// NoSpare returns why the root's repository could not be put back if the call
+// removed it. It is nil if it could, or if no spare of it is wanted.
+func (r *Recording) NoSpare() error { return r.noSpare }
 
 // Wrote tells of a root-relative path that the call is known to write. If it lies
 // in a folder that is left out, where End would not see it, it is listed as

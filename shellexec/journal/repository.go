@@ -19,33 +19,51 @@ const (
 	spareDir = "repository"
 )
 
+var errSpareTooLarge = errors.New("its files cannot be linked from state_dir, and copies would take over an eighth of shell.journal.max_size")
+
 // keepSpare brings the spare up to date before r, which is not yet pending. There
-// is none while a call may remove the repository, nor where none can be made.
-func (s *store) keepSpare(r *record) {
+// is none while a call may remove the repository. If one is due and cannot be
+// made, the error says why.
+func (s *store) keepSpare(r *record) error {
 	mayRemove := func(r *record) bool { return r.RemovesRepository }
-	if mayRemove(r) || slices.ContainsFunc(s.pending, mayRemove) || s.rules.Exclude.Match(gitDir) || time.Now().Before(s.spareRetry) {
+	if mayRemove(r) || slices.ContainsFunc(s.pending, mayRemove) || s.rules.Exclude.Match(gitDir) {
 		s.dropSpare()
-		return
+		return nil
 	}
 	running := slices.ContainsFunc(s.pending, func(r *record) bool { return r.Paths == nil })
 	needed := func() bool { return running && (s.lost() != "" || s.replaced()) }
 	if needed() {
-		return
+		return nil
+	}
+	err := s.updateSpare(running)
+	if err == nil || needed() { // it may have gone just now
+		return nil
+	}
+	s.dropSpare()
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return err
+}
+
+// updateSpare returns [fs.ErrNotExist] if the root has no repository of its own.
+func (s *store) updateSpare(running bool) error {
+	switch {
+	case s.index.Get(gitDir).Kind != tree.Folder:
+		return fs.ErrNotExist
+	case time.Now().Before(s.spareRetry):
+		return errSpareTooLarge
 	}
 	spare := tree.Replica{From: s.repository(), To: s.spare(), Update: true, MaxCopy: s.config.MaxSize / 8}
 	if running {
 		spare.Keep = s.indispensable()
 	}
-	err := fs.ErrNotExist
-	if s.index.Get(gitDir).Kind == tree.Folder {
-		err = spare.Run()
-	}
+	err := spare.Run()
 	if errors.Is(err, tree.ErrBytes) {
 		s.spareRetry = time.Now().Add(10 * time.Minute)
+		return errSpareTooLarge
 	}
-	if err != nil && !needed() { // it may have gone just now
-		s.dropSpare()
-	}
+	return err
 }
 
 // indispensable returns a test for the paths that must stay in the spare although
