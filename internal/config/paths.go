@@ -29,7 +29,7 @@ func (f *File) locate(named string) error {
 	if !ok {
 		return nil
 	}
-	path := filepath.Join(dir, "config.yaml")
+	path := filepath.Join(dir, userdir.ConfigName)
 	// A dangling link or a locked folder may hide a policy: reading will report it.
 	if _, err := os.Lstat(path); !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ENOTDIR) {
 		f.Path = path
@@ -38,7 +38,7 @@ func (f *File) locate(named string) error {
 	for _, name := range []string{"config.yml", "config.json", "config.yaml.txt"} {
 		other := filepath.Join(dir, name)
 		if _, err := os.Lstat(other); err == nil {
-			f.Warnings = append(f.Warnings, other+" is not read; rename it to config.yaml")
+			f.Warnings = append(f.Warnings, other+" is not read; rename it to "+userdir.ConfigName)
 		}
 	}
 	return nil

@@ -10,6 +10,15 @@ import (
 	"strings"
 )
 
+const (
+	folder = "sinkguard"
+	// ConfigName is the name of the default config file.
+	ConfigName = "config.yaml"
+)
+
+// ConfigFileUnder returns the default config file for another value of XDG_CONFIG_HOME.
+func ConfigFileUnder(base string) string { return filepath.Join(base, folder, ConfigName) }
+
 // Config returns the folder of the default config file.
 func Config() (string, bool) { return xdg("XDG_CONFIG_HOME", ".config") }
 
@@ -35,7 +44,7 @@ func xdg(variable, underHome string) (string, bool) {
 			return "", false
 		}
 	}
-	return filepath.Join(base, "sinkguard"), true
+	return filepath.Join(base, folder), true
 }
 
 // ExpandHome replaces a leading "~" or "~/" with the user's home folder.

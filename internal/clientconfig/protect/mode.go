@@ -11,6 +11,7 @@ import (
 	"github.com/sinkguard/sinkguard/internal/clientconfig"
 	"github.com/sinkguard/sinkguard/internal/config"
 	"github.com/sinkguard/sinkguard/internal/preset"
+	"github.com/sinkguard/sinkguard/internal/userdir"
 	"github.com/sinkguard/sinkguard/sink"
 )
 
@@ -87,7 +88,7 @@ func presetsFor(argv []string) []string {
 // the client passes it no XDG_CONFIG_HOME.
 func usualConfigPath() string {
 	home, _ := os.UserHomeDir()
-	return configUnder(home, ".config")
+	return userdir.ConfigFileUnder(filepath.Join(home, ".config"))
 }
 
 // movedConfigPath is where it looks if the entry's env, which is the proxy's too,
@@ -102,14 +103,10 @@ func movedConfigPath(f *clientconfig.File, s *clientconfig.Server) (path string)
 		switch name, value, _ := strings.Cut(variable, "="); {
 		case value == "":
 		case name == "XDG_CONFIG_HOME":
-			return configUnder(value)
+			return userdir.ConfigFileUnder(value)
 		case name == home:
-			path = configUnder(value, ".config")
+			path = userdir.ConfigFileUnder(filepath.Join(value, ".config"))
 		}
 	}
 	return path
-}
-
-func configUnder(folder ...string) string {
-	return filepath.Join(filepath.Join(folder...), "sinkguard", "config.yaml")
 }
