@@ -103,8 +103,9 @@ func (s *site) ownFiles() (paths []string) {
 func (s *site) judge(script, dir string) policy.Decision {
 	d := s.policy.Script(script, dir)
 	if d.Reason == policy.Syntax { // the interpreter will respell it too
-		script = bash.Respell(script)
-		d = s.policy.Script(script, dir)
+		if respelled := bash.Respell(script); respelled != script {
+			script, d = respelled, s.policy.Script(respelled, dir)
+		}
 	}
 	// Some valid bash is beyond the parser, which Check can tell from a mistake.
 	if d.Verdict == policy.Deny && d.Reason != policy.Syntax {
