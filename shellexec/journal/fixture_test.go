@@ -154,6 +154,9 @@ func TestAsOrdinaryUser(t *testing.T) {
 	if os.Geteuid() != 0 {
 		t.Skip("all tests run as an ordinary user already")
 	}
+	if testing.Short() {
+		t.Skip("it only repeats other tests")
+	}
 	dir := testkit.TempDir(t)
 	program, err := os.ReadFile(os.Args[0])
 	if err == nil {

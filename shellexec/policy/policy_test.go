@@ -315,6 +315,9 @@ func TestRefusalsAreShortAndPlain(t *testing.T) {
 }
 
 func TestLimits(t *testing.T) {
+	if testing.Short() {
+		t.Skip("its scripts are large")
+	}
 	p := build(t, Config{Root: "/project"})
 	for _, script := range []string{
 		"echo " + strings.Repeat("x", maxScript),
