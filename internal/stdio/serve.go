@@ -33,7 +33,7 @@ func Serve(ctx context.Context, l Listener, in io.Reader, out io.Writer) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	replies := wire.NewWriter(out)
-	unanswered := &load{replies: replies, sizes: map[string]int{}}
+	unanswered := &load{replies: replies, limit: maxLoad, sizes: map[string]int{}}
 	source := &requests{lines: wire.NewReader(in), replies: replies, load: unanswered, ended: make(chan struct{})}
 	var err error
 	returned := make(chan struct{})
@@ -84,7 +84,7 @@ func (r *requests) Read(p []byte) (int, error) {
 			err = r.load.admit(line)
 		}
 		switch {
-		case errors.Is(err, wire.ErrTooLong), errors.Is(err, errLoad):
+		case errors.Is(err, wire.ErrTooLong), errors.Is(err, errLoad), errors.Is(err, errMalformed):
 			r.refuse(line, err)
 		case err != nil:
 			r.err = err
