@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/sinkguard/sinkguard/internal/capture"
@@ -35,6 +36,7 @@ type call struct {
 	stdout, stderr *capture.Buffer
 	stopped        stoppedPrograms
 	result         *Result
+	tells          []*atomic.Bool // see firstToTell
 }
 
 func (s *Session) newCall(label, dir string) *call {
@@ -60,7 +62,27 @@ func (c *call) perform(ctx context.Context) (worker.Outcome, error) {
 	if err != nil {
 		return worker.Outcome{}, err
 	}
-	return c.finish(ctx, task)
+	outcome, err := c.finish(ctx, task)
+	c.untellIfFailed(err)
+	return outcome, err
+}
+
+// firstToTell reports whether a warning that is given once falls to this call.
+func (c *call) firstToTell(told *atomic.Bool) bool {
+	if told.Swap(true) {
+		return false
+	}
+	c.tells = append(c.tells, told)
+	return true
+}
+
+// untellIfFailed leaves the call's warnings to a later one, if it gives no result.
+func (c *call) untellIfFailed(err error) {
+	if err != nil {
+		for _, told := range c.tells {
+			told.Store(false)
+		}
+	}
 }
 
 // begin does all that can still refuse the call. If it succeeds, finish must follow.
@@ -78,10 +100,9 @@ func (c *call) begin(ctx context.Context) (_ *worker.Task, err error) {
 	if task.Key, c.shields, err = s.executor.survey(c.grant); err != nil {
 		return nil, err
 	}
-	if c.shields.Incomplete {
-		s.warnOnce.Do(func() {
-			c.result.note("The workspace has over %d folders. Secrets and client configs beyond those are not shielded.", shield.MaxFolders)
-		})
+	defer func() { c.untellIfFailed(err) }()
+	if c.shields.Incomplete && c.firstToTell(&s.toldIncomplete) {
+		c.result.note("The workspace has over %d folders. Secrets and client configs beyond those are not shielded.", shield.MaxFolders)
 	}
 	c.recoverRecords()
 	if !c.grant.ReadOnly {

@@ -10,7 +10,6 @@ import (
 
 	"github.com/sinkguard/sinkguard/internal/sandbox"
 	"github.com/sinkguard/sinkguard/internal/shield"
-	"github.com/sinkguard/sinkguard/internal/termtext"
 	"github.com/sinkguard/sinkguard/internal/workspace"
 	"github.com/sinkguard/sinkguard/shellexec/journal"
 )
@@ -46,13 +45,6 @@ func (c *call) notePutBack(change journal.Change, which string) {
 	}
 	if change.Rescued != "" {
 		c.result.note("The git repository, or a part of it, was removed during %s, without the user's approval, so it was put back in %s. Tell the user.", which, change.Rescued)
-	}
-}
-
-// noteNoSpare tells, once for an executor, that a removed repository would stay lost.
-func (c *call) noteNoSpare() {
-	if why := c.record.recording.NoSpare(); why != nil && !c.session.executor.toldNoSpare.Swap(true) {
-		c.result.note("sinkguard has no spare of .git, so it cannot put the repository back if a program removes it: %s. Tell the user.", termtext.Line(why.Error()))
 	}
 }
 

@@ -104,6 +104,9 @@ func (c *call) beginRecord(ctx context.Context) (*record, error) {
 	switch {
 	case err == nil:
 		r.id, r.recording = recording.ID(), recording
+		if why := recording.NoSpare(); why != nil && c.firstToTell(&c.session.executor.toldNoSpare) {
+			c.result.note("sinkguard has no spare of .git, so it cannot put the repository back if a program removes it: %s. Tell the user.", termtext.Line(why.Error()))
+		}
 		return r, nil
 	case ctx.Err() != nil:
 		return nil, context.Cause(ctx)
@@ -125,7 +128,6 @@ func (c *call) endRecord() {
 	if err != nil {
 		result.note("This call's changes may not all be recorded, or put back where they must be: %s. Tell the user.", termtext.Line(err.Error()))
 	}
-	c.noteNoSpare()
 	c.setAsideNewConfigs(change)
 	if change == nil {
 		return

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"sync"
+	"sync/atomic"
 
 	"github.com/sinkguard/sinkguard/internal/sandbox"
 	"github.com/sinkguard/sinkguard/internal/worker"
@@ -19,12 +20,12 @@ var ErrClosed = errors.New("the shell session is closed")
 // temp files pass from call to call, and no other session sees them. It is safe
 // for concurrent use; calls do not wait for one another.
 type Session struct {
-	executor *Executor
-	site     *site
-	life     context.Context
-	end      context.CancelFunc
-	calls    sync.WaitGroup
-	warnOnce sync.Once
+	executor       *Executor
+	site           *site
+	life           context.Context
+	end            context.CancelFunc
+	calls          sync.WaitGroup
+	toldIncomplete atomic.Bool // a result has said that not all folders are shielded
 
 	mu      sync.Mutex
 	dir     string

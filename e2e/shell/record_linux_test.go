@@ -270,6 +270,10 @@ func TestMissingSpareIsToldOnce(t *testing.T) {
 	}
 	w.must(os.WriteFile(w.path(".git/by-sudo"), make([]byte, 2<<20), 0o600)) // too large to copy
 	w.must(os.Chmod(w.path(".git/by-sudo"), 0o644))
+	s.send(`"cancelled"`, args{"command": "echo begun > begun; sleep 100"})
+	w.eventually("the call to begin", func() bool { return w.read("begun") == "begun\n" })
+	s.client.Send(`{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":"cancelled"}}`)
+	s.client.Await(`"cancelled"`)
 	w.says(s.run("touch b").text, note, "max_size")
 	if told("touch c") {
 		t.Error("the note is repeated")
