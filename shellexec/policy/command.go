@@ -37,6 +37,7 @@ func (j *judge) command(c call) {
 	if !j.count(c) {
 		return
 	}
+	c.kind = max(c.kind, j.surest)
 	if name := c.words[0]; name.Open {
 		if c.kind == program.Certain || name.Final {
 			j.cannotFollow(c.String(), "the program's name comes from an expansion")

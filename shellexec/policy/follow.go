@@ -39,6 +39,7 @@ func (j *judge) follow(c call, facts *program.Facts) {
 	for _, line := range facts.Scripts {
 		j.line(c.String(), line, facts.Builtin)
 	}
+	j.toolLines(c, facts.Lines)
 	if facts.Stdin {
 		j.scriptOnStdin(c, facts.Builtin)
 	}
@@ -58,6 +59,7 @@ func (j *judge) follow(c call, facts *program.Facts) {
 // says, a link to another program, or a shell script.
 func (j *judge) followFile(c call, t target, facts *program.Facts) {
 	j.start(facts.Commands, program.Likely)
+	j.toolLines(c, facts.Lines)
 	if t.path == "" {
 		return
 	}
@@ -73,6 +75,18 @@ func (j *judge) start(commands []program.Inner, kind program.Kind) {
 	for _, inner := range commands {
 		j.command(call{words: inner.Words, kind: max(kind, inner.Kind)})
 	}
+}
+
+// toolLines judges command lines whose programs may be tools of the project.
+func (j *judge) toolLines(c call, lines []argv.Word) {
+	outer := j.surest
+	j.surest = program.Likely
+	for _, line := range lines {
+		if !line.Open || line.Final { // else the expanded command is judged
+			j.line(c.String(), line, false)
+		}
+	}
+	j.surest = outer
 }
 
 // line judges a command line that the current shell, or else a new one, will run.

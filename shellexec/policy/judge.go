@@ -8,6 +8,7 @@ import (
 
 	"github.com/sinkguard/sinkguard/internal/workspace"
 	"github.com/sinkguard/sinkguard/shellexec/policy/internal/argv"
+	"github.com/sinkguard/sinkguard/shellexec/policy/internal/program"
 )
 
 // judge holds the state of one judgement.
@@ -22,6 +23,8 @@ type judge struct {
 	branches int  // conditions that the current command depends on
 	commands int  // judged so far
 	budget   int  // what is left of fullBudget
+
+	surest program.Kind // that a program's name can be, in the line being judged
 
 	accesses map[string]workspace.Access
 	removed  map[string]bool         // paths in the workspace that an earlier command removes

@@ -90,6 +90,7 @@ type Option struct {
 	End   int // index of the first argument after the option and its value
 
 	declared bool
+	ofSub    bool // it stands after the subcommand
 	hasValue bool
 	next     *Word // the operand after an option that may take a value
 }
@@ -145,14 +146,18 @@ func (a *Args) Stray() (stray Word, ok bool) {
 // Parse reads words, which exclude the program's name, as getopt_long would.
 func (s *Syntax) Parse(words []Word) *Args {
 	a := &Args{Words: words, Operands: make([]Operand, 0, len(words))}
-	ended, pending := false, false
+	ended, pending, top := false, false, s
 	for i := 0; i < len(words); i++ {
 		w := words[i]
 		switch {
 		case !ended && w.Is("--"):
 			ended, pending = true, false
 		case !ended && s.isOption(w):
+			first := len(a.Options)
 			i = s.option(a, i)
+			for k := range a.Options[first:] {
+				a.Options[first+k].ofSub = s != top
+			}
 			last := &a.Options[len(a.Options)-1]
 			last.End = i + 1
 			pending = !last.declared && !last.hasValue && !s.Complete

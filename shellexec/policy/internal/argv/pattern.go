@@ -97,6 +97,8 @@ type reading struct {
 type wanted struct {
 	name  Glob
 	value *Glob
+
+	declared, ofSub bool // as in an Option
 }
 
 // Compile reads words by the syntax of the program that they are for.
@@ -127,7 +129,7 @@ func read(a *Args, asValues bool) (r reading, ambiguous bool, err error) {
 		r.operands = append(r.operands, g)
 	}
 	for _, o := range a.Options {
-		var w wanted
+		w := wanted{declared: o.declared, ofSub: o.ofSub}
 		if w.name, err = NewGlob(o.Name); err != nil {
 			return r, false, err
 		}
@@ -214,6 +216,7 @@ func (w wanted) match(a *Args, wary bool) Match {
 		abbreviated := wary && !o.declared && len(o.Name) > 2 && strings.HasPrefix(w.name.text, o.Name)
 		switch {
 		case !abbreviated && !w.name.Matches(o.Name):
+		case w.declared && o.declared && w.ofSub != o.ofSub: // "git -C d branch" is no "git branch -C"
 		case w.value == nil:
 			return Yes
 		case o.hasValue:

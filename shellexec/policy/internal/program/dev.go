@@ -18,8 +18,12 @@ var devTools = []entry{
 		nest react-scripts storybook turbo nx karma jasmine cypress stylelint oxlint tsup swc parcel terser sass
 		postcss tailwindcss vue-tsc svelte-check typedoc gulp grunt ng prisma knip madge depcheck lint-staged commitlint
 		npm-run-all run-s run-p`, class: Run},
-	{names: "nyc c8", class: Run, inspect: measures(0)},
-	{names: "nodemon", class: Run, options: "-x,--exec=", inspect: nodemon},
+	{names: "nyc c8", class: Run, style: ordered, inspect: measures(0),
+		options: `-r,--reporter= -n,--include= -x,--exclude= -e,--extension= -i,--require= -c,--config= -o,--reports-dir= --report-dir=
+			-t,--temp-dir= --temp-directory= --cache-dir= --nycrc-path= --src= --cwd=`},
+	{names: "nodemon", class: Run, inspect: nodemon, options: "-x,--exec= -w,--watch= -e,--ext= -i,--ignore= -d,--delay= -s,--signal= --config= --cwd="},
+	{names: "concurrently", class: Run, inspect: eachLine,
+		options: "-n,--names= --name-separator= -c,--prefix-colors= -p,--prefix= -t,--timestamp-format= -s,--success= --hide="},
 	{names: "lerna", class: Run, cases: map[Class]string{Install: "add, bootstrap", Network: "publish, version"}},
 	// Go and Rust
 	{names: `gofmt goimports gofumpt golines gci gopls golangci-lint staticcheck gotestsum dlv golint godoc govulncheck gosec errcheck
@@ -32,7 +36,7 @@ var devTools = []entry{
 		swig cscope astyle indent`, class: Run},
 	{names: "gdb lldb bear scan-build mpirun mpiexec", class: Run, inspect: measures(0)},
 	{names: "perf", class: Run, inspect: measures(1)},
-	{names: "hyperfine concurrently", class: Run, inspect: eachLine},
+	{names: "hyperfine", class: Run, inspect: eachLine, options: "-n,--command-name= -L,--parameter-list=2"},
 	// The JVM
 	{names: `java javac jar jarsigner javap javadoc jdb jdeps jlink jpackage jshell jps jstack jstat jmap jcmd jfr keytool checkstyle
 		google-java-format kotlinc ktlint scalac scalafmt scala-cli clojure clj`, class: Run},
@@ -48,7 +52,7 @@ var devTools = []entry{
 			-w,--watch= -W,--watch-non-recursive= -F,--watch-file=`},
 	{names: "entr", class: Run, style: prefix, inspect: entr},
 	{names: "direnv", style: ordered, inspect: direnv, cases: map[Class]string{Run: "exec, status, version"}},
-	{names: "dotenv", style: ordered, options: "-e,-f,--file=< -c= -v= -p=", inspect: dotenv},
+	{names: "dotenv", class: Run, style: ordered, options: "-e,-f,--file=< -c= -v= -p=", inspect: dotenv},
 	{names: "bazel bazelisk buck2 just", class: Run},
 	{names: "make gmake", class: Run, inspect: targets,
 		options: "-C,--directory=/ -f,--makefile,--file=< -j,--jobs? -n,--dry-run -B,--always-make"},
@@ -100,7 +104,8 @@ var devTools = []entry{
 const nodeOptions = `-g,--global -D,--save-dev -f,--force -y,--yes -s,--silent -v,--version -h,--help -F,--filter= --loglevel= --verbose
 	--if-present -C,--cwd,--dir,--prefix= --registry= -p,--package= -c,--call=!`
 
-const pnpmOptions = " -w,--workspace-root -r,--recursive --parallel --stream --no-bail --offline --bun --watch --hot -e,--eval= --print="
+const pnpmOptions = " -w,--workspace-root -r,--recursive --parallel --stream --no-bail --offline --bun --watch --hot -e,--eval= --print=" +
+	" --include= --exclude= --from= -j,--jobs="
 
 const npmAliases = `i,in,ins,inst,insta,instal,isntall,add,install un,unlink,r,rm,remove,uninstall up,upgrade,update clean-install,ci
 	run-script,rum,urn,run t,tst,test x,exec list,ll,la,ls why,explain v,info,show,view c,config pu,pub,publ,publi,publis,publish`

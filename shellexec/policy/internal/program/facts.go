@@ -99,6 +99,7 @@ type Facts struct {
 
 	Commands []Inner
 	Scripts  []argv.Word // command lines that it has a shell run
+	Lines    []argv.Word // the same, where a program is only [Likely]
 	File     []argv.Word // a shell script that it runs, and its arguments
 	Stdin    bool        // runs its standard input as a shell script
 	Opaque   string      // why what it starts cannot be followed
@@ -117,12 +118,12 @@ type Facts struct {
 	Moves     bool        // changes the calling shell's directory, to the last of Dirs
 	InPlace   bool        // changes files in its directory without naming them
 
-	raisedToRun bool
+	raisedFromRead, raisedToRun bool
 }
 
 // Starts reports whether the command starts others that are named in its arguments.
 func (f *Facts) Starts() bool {
-	return len(f.Commands)+len(f.Scripts) > 0 || f.File != nil || f.Stdin || f.Opaque != ""
+	return len(f.Commands)+len(f.Scripts)+len(f.Lines) > 0 || f.File != nil || f.Stdin || f.Opaque != ""
 }
 
 // Inert reports whether the command itself runs no other code, reaches no
@@ -148,6 +149,7 @@ func (f *Facts) raise(c Class) {
 	if c.rank() > f.Class.rank() {
 		if f.Class == Read {
 			f.Size++ // it took an argument to make this more than a read
+			f.raisedFromRead = true
 		}
 		f.Class = c
 	}

@@ -24,7 +24,9 @@ var gitTools = []entry{{
 			--ref-format= --server-option= --bundle-uri= --recursive,--recurse-submodules?`,
 		"commit": `-m,--message= -F,--file=< -a,--all -n,--no-verify --amend -C,--reuse-message= -c= --author= --date=
 			-S,--gpg-sign? -u,--untracked-files? -q,--quiet -s,--signoff`,
-		"init":         "-b,--initial-branch= --template=<",
+		"init":         "-b,--initial-branch= --template=< --separate-git-dir=> --object-format= --ref-format=",
+		"worktree":     "-f,--force -b= -B= --reason=",
+		"fast-export":  "--export-marks=> --import-marks=<",
 		"add":          "-A,--no-ignore-removal,--all -f,--force -u,--update -p,--patch -n,--dry-run",
 		"rm mv":        "-f,--force -n,--dry-run",
 		"clean":        "-f,--force -n,--dry-run -e,--exclude= -q,--quiet",
@@ -35,7 +37,7 @@ var gitTools = []entry{{
 		"stash":        "-m,--message= -u,--include-untracked -a,--all",
 		"merge":        "-m= -s,--strategy= -X,--strategy-option=",
 		"rebase":       "-x,--exec=! -i,--interactive --onto= -s,--strategy= -X,--strategy-option=",
-		"tag":          "-l,--list -d,--delete -f,--force -a,--annotate -m,--message= --contains= --points-at= --sort= --format=",
+		"tag":          "-l,--list -d,--delete -f,--force -a,--annotate -m,--message= --contains= --merged= --no-merged= --points-at= --sort= --format=",
 		"grep":         "-e= -f=< -O,--open-files-in-pager?! -A= -B= -C=",
 		"difftool":     "-x,--extcmd=!",
 		"archive":      "-o,--output=> --remote= --exec=!",
@@ -55,17 +57,19 @@ var gitTools = []entry{{
 		Read: `$, status, diff, log, show, blame, annotate, grep, ls-files, ls-tree, cat-file, rev-parse, rev-list, describe,
 			shortlog, whatchanged, name-rev, merge-base, for-each-ref, show-ref, show-branch, diff-tree, diff-index, diff-files,
 			range-diff, cherry, count-objects, check-ignore, check-attr, check-ref-format, var, version, help, verify-commit,
-			verify-tag, verify-pack, show-index, check-mailmap, archive, reflog $, reflog show, branch $, branch --list, tag $, tag --list, stash list, stash show,
+			verify-tag, verify-pack, show-index, check-mailmap, archive, reflog, branch $, branch --list, tag $, tag --list, stash list, stash show,
 			remote $, remote show $, remote get-url, worktree list, submodule $, submodule status, notes list, notes show, symbolic-ref * $,
 			config * $, config get, config list, config --list, config --get, config --get-all, config --get-regexp,
 			config --get-urlmatch, config --get-color, sparse-checkout list, lfs ls-files, lfs status, lfs env, lfs version,
 			clean --dry-run, remote show * -n, submodule summary, notes $, bisect log, fsck, hash-object, patch-id, stripspace,
-			apply --check, apply --stat, apply --numstat, bundle verify, bundle list-heads, column, get-tar-commit-id, fmt-merge-msg`,
+			apply --check, apply --stat, apply --numstat, bundle verify, bundle list-heads, column, get-tar-commit-id, fmt-merge-msg,
+			fast-export, format-patch --stdout`,
 		Write: `init, add, commit, checkout, switch, restore, reset, rm, mv, clean, stash, merge, rebase, cherry-pick, revert,
-			apply, am, format-patch, tag, branch, bisect, worktree, notes, reflog, gc, prune, repack, pack-refs, fsck --lost-found, bundle,
+			apply, am, format-patch, tag, branch, bisect, worktree, notes, gc, prune, repack, pack-refs, fsck --lost-found, bundle,
 			update-index, update-ref, symbolic-ref, hash-object -w, write-tree, read-tree, commit-tree, mktree, mktag, merge-file,
 			merge-tree, checkout-index, rerere, replace, interpret-trailers, submodule foreach,
-			fast-export, fast-import, lfs track, lfs untrack, symbolic-ref --delete, symbolic-ref -d, apply --apply,
+			reflog expire, reflog delete, reflog drop, reflog write,
+			fast-import, lfs track, lfs untrack, symbolic-ref --delete, symbolic-ref -d, apply --apply,
 			branch --delete *, branch -D *, subtree split, subtree merge, replay, mailinfo, mailsplit, bugreport, index-pack,
 			pack-objects, unpack-objects, unpack-file, prune-packed, commit-graph, multi-pack-index, update-server-info`,
 		Run: "difftool, mergetool, filter-branch, hook",
@@ -134,16 +138,39 @@ func git(f *Facts) {
 	if f.Class == GitConfig && a.Has("--no-track") && !a.Has("--move", "-M") {
 		f.Class = Write
 	}
-	if f.Class == Write && !f.verb(0, "clone") {
-		f.InPlace = !f.verb(0, "init") || len(a.Operands) == 1
-		if tree := a.Find("--work-tree"); tree != nil {
-			f.path(tree.Value, Writes)
-		}
+	if f.Class == Write {
+		gitWrites(f)
 	}
 	if _, stray := a.Stray(); stray {
 		f.MayWrite = true
 	}
 	f.use(Mentions, a.Operands[1:])
+}
+
+// gitWrites says where a command that changes files does so.
+func gitWrites(f *Facts) {
+	a := f.Args
+	var named []argv.Operand
+	switch {
+	case f.verb(0, "init"):
+		named = a.Operands[1:]
+		f.InPlace = len(named) == 0
+	case f.verb(0, "clone"):
+		f.InPlace = len(a.Operands) == 2
+	case f.verb(0, "bundle") && f.verb(1, "create"), f.verb(0, "worktree") && f.verb(1, "add", "remove"):
+		named = a.Operands[2:min(3, len(a.Operands))]
+		f.InPlace = f.verb(0, "worktree")
+	case f.verb(0, "worktree") && f.verb(1, "move"):
+		named, f.InPlace = a.Operands[2:], true
+	case f.verb(0, "format-patch"):
+		f.InPlace = !a.Has("--output-directory")
+	default:
+		f.InPlace = !f.raisedFromRead // "git diff --output=FILE" writes that file alone
+	}
+	f.use(Writes, named)
+	if tree := a.Find("--work-tree"); tree != nil {
+		f.path(tree.Value, Writes)
+	}
 }
 
 // readsLocalRepository reports whether a clone, fetch, pull or ls-remote names

@@ -101,12 +101,10 @@ func measures(n int) func(*Facts) {
 	}
 }
 
-// eachLine follows a tool whose operands are command lines, as far as their first command.
+// eachLine follows a tool whose operands are command lines.
 func eachLine(f *Facts) {
 	for _, o := range f.Args.Operands {
-		if !o.Open {
-			f.startAs(Likely, argv.Literal(strings.Fields(o.Text)...))
-		}
+		f.Lines = append(f.Lines, o.Word)
 	}
 }
 
@@ -130,8 +128,10 @@ func yarn(f *Facts) {
 	case f.verb(0, "run"):
 		f.also(ops[1:]...)
 		f.fallsBackTo(f.Args.Rest(1))
-	case f.verb(0, "workspace") && len(ops) > 2:
-		f.startAs(Likely, append(argv.Literal("yarn"), f.Args.Words[ops[1].Index+1:]...))
+	case f.verb(0, "exec") && len(ops) > 1 && strings.ContainsAny(ops[1].Text, " ;&|"):
+		f.Lines = append(f.Lines, ops[1].Word)
+	case f.verb(0, "workspace") && len(ops) > 2, f.verb(0, "workspaces") && f.verb(1, "foreach") && len(ops) > 2:
+		f.startAs(Likely, append(argv.Literal("yarn"), f.Args.Rest(2)...))
 	case len(ops) > 0 && f.Class == Run:
 		f.also(append([]argv.Operand{{Word: argv.Word{Text: "run"}}}, ops...)...)
 		f.fallsBackTo(f.Args.Rest(0))
@@ -146,6 +146,7 @@ func (f *Facts) fallsBackTo(words []argv.Word) {
 
 // watchexec has a shell run its words, joined, unless it is told to use none.
 func watchexec(f *Facts) {
+	f.assignsBy("--env")
 	if shell := f.Args.Find("--shell"); f.Args.Has("-n") || shell != nil && shell.Value.Is("none") {
 		wraps(0)(f)
 	} else if words := f.Args.Rest(0); len(words) > 0 {
@@ -168,21 +169,38 @@ func direnv(f *Facts) {
 	}
 }
 
-// dotenv reads Node's "dotenv [--] COMMAND" and Python's "dotenv run COMMAND".
+// dotenv reads Node's "dotenv [--] COMMAND" and Python's "dotenv run [OPTION...] COMMAND".
 func dotenv(f *Facts) {
-	if f.verb(0, "run") {
-		f.startFrom(1)
-	} else {
-		f.fallsBackTo(f.Args.Rest(0))
+	f.assignsBy("-v")
+	switch words := f.Args.Rest(0); {
+	case f.verb(0, "run"):
+		for words = words[1:]; len(words) > 0 && strings.HasPrefix(words[0].Text, "-"); {
+			words = words[1:]
+		}
+		f.startAs(Likely, words)
+	case !f.verb(0, "get", "list", "set", "unset"):
+		f.startAs(Likely, words)
 	}
 }
 
-// nodemon follows --exec, which names the program or the line that replaces node.
+// assignsBy records the NAME=value of each option with that name.
+func (f *Facts) assignsBy(option string) {
+	for _, o := range f.Args.Options {
+		if o.Name == option {
+			f.assignments([]argv.Word{o.Value})
+		}
+	}
+}
+
+// nodemon follows --exec, whose line replaces node in front of the operands.
 func nodemon(f *Facts) {
 	f.use(Mentions, f.Args.Operands)
-	if o := f.Args.Find("--exec"); o != nil && !o.Value.Open {
-		words := argv.Literal(strings.Fields(o.Value.Text)...)
-		f.startAs(Likely, append(words, f.Args.Words[o.End:]...))
+	if o := f.Args.Find("--exec"); o != nil {
+		words := []argv.Word{o.Value}
+		for _, operand := range f.Args.Operands {
+			words = append(words, operand.Word)
+		}
+		f.Lines = append(f.Lines, argv.Join(words))
 	}
 }
 
