@@ -57,6 +57,10 @@ func (j *judge) command(c call) {
 		facts.Class, facts.MayWrite = facts.Loopback, true
 	}
 
+	if j.writesUpstream(facts) {
+		facts.WritesUpstream()
+	}
+
 	f := j.decide(c, t, facts)
 	inert := t.place == installed && facts.Inert()
 	if f.Verdict != "" {

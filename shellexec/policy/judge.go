@@ -32,6 +32,8 @@ type judge struct {
 	files    *scriptFiles            // shared with the judges of those files
 	bodies   map[string]*syntax.Stmt // of the functions declared so far and not yet exported
 	exported map[string]bool         // functions that a new shell may inherit
+
+	repositories map[string]*workspace.Branches // by git folder
 }
 
 // shell is what is known of the shell that runs the part being judged.

@@ -93,6 +93,8 @@ type Facts struct {
 	Copies    bool  // passes its standard input on as it is, to its output and the paths that it saves
 	Builtin   bool  // its inner commands run in the calling shell
 
+	Upstream *Upstream // nil unless git's config may be written, depending on the repository
+
 	// Loopback is set if a network client names no host but loopback. It is the
 	// class of what else the command does.
 	Loopback Class

@@ -24,7 +24,7 @@ var gitTools = []entry{{
 			--ref-format= --server-option= --bundle-uri= --recursive,--recurse-submodules?`,
 		"commit": `-m,--message= -F,--file=< -a,--all -n,--no-verify --amend -C,--reuse-message= -c= --author= --date=
 			-S,--gpg-sign? -u,--untracked-files? -q,--quiet -s,--signoff`,
-		"init":         "-b,--initial-branch= --template=< --separate-git-dir=> --object-format= --ref-format=",
+		"init":         "-b,--initial-branch= --template=< --separate-git-dir=> --object-format= --ref-format= --shared?",
 		"worktree":     "-f,--force -b= -B= --reason=",
 		"fast-export":  "--export-marks=> --import-marks=<",
 		"add":          "-A,--no-ignore-removal,--all -f,--force -u,--update -p,--patch -n,--dry-run",
@@ -76,7 +76,7 @@ var gitTools = []entry{{
 		GitConfig: `config, config edit $, config --edit, config --unset, config --unset-all, config --remove-section, remote,
 			branch -m, branch -M, branch -c, branch -C, branch --set-upstream-to=*, branch --unset-upstream, branch --track,
 			branch --edit-description, branch * origin/*, checkout --track, switch --track, checkout origin/* -b *,
-			checkout origin/* -B *, switch origin/* -c *, submodule, sparse-checkout, maintenance, lfs install, lfs uninstall`,
+			checkout origin/* -B *, switch origin/* -c *, worktree add --track, init --shared, submodule, sparse-checkout, maintenance, lfs install, lfs uninstall`,
 		Network: `push, pull, fetch, clone, ls-remote, send-email, send-pack, fetch-pack, svn, lfs, remote update, remote show *,
 			remote prune, submodule add, submodule update, archive --remote=*, subtree push, subtree pull, subtree add`,
 	},
@@ -140,6 +140,7 @@ func git(f *Facts) {
 	}
 	if f.Class == Write {
 		gitWrites(f)
+		f.Upstream = gitUpstream(f)
 	}
 	if _, stray := a.Stray(); stray {
 		f.MayWrite = true

@@ -1,0 +1,59 @@
+package policy
+
+import (
+	"path/filepath"
+	"slices"
+
+	"github.com/sinkguard/sinkguard/internal/workspace"
+	"github.com/sinkguard/sinkguard/shellexec/policy/internal/argv"
+	"github.com/sinkguard/sinkguard/shellexec/policy/internal/program"
+)
+
+// writesUpstream reports whether a git command would write the config, given the
+// branches that its repository has now.
+func (j *judge) writesUpstream(facts *program.Facts) bool {
+	u := facts.Upstream
+	if u == nil || j.remote {
+		return false
+	}
+	b := j.branchesAt(facts.Dirs)
+	if b == nil {
+		return false
+	}
+	meets := [...]func(string) bool{program.OnlyRemote: b.OnlyRemote, program.IsRemote: b.IsRemote, program.Configured: b.Configured}[u.If]
+	return slices.ContainsFunc(u.Names, func(name argv.Operand) bool {
+		return !name.Open && j.spend(nameCost*(1+b.Remotes())) && meets(name.Text)
+	})
+}
+
+// branchesAt finds the workspace's repository that git uses after changing to dirs, or nil.
+func (j *judge) branchesAt(dirs []argv.Word) *workspace.Branches {
+	dir := j.dir
+	for _, to := range dirs {
+		if to.Open || dir == "" {
+			return nil
+		}
+		dir = filepath.Join(dir, to.Text)
+		if filepath.IsAbs(to.Text) {
+			dir = to.Text
+		}
+	}
+	if dir == "" || len(dir) > maxPath || !j.payForPath(dir) {
+		return nil
+	}
+	for dir = workspace.Resolve(dir); workspace.Within(j.root, dir) && j.payForPath(dir); dir = filepath.Dir(dir) {
+		gitDir := workspace.GitDir(dir)
+		switch {
+		case gitDir == "" && dir != j.root:
+			continue
+		// A nested repository that shows only now is most likely the script's own
+		// clone, whose config is not protected.
+		case gitDir == "", j.expanded && dir != j.root:
+			return nil
+		case j.repositories[gitDir] == nil:
+			put(&j.repositories, gitDir, workspace.ReadBranches(gitDir))
+		}
+		return j.repositories[gitDir]
+	}
+	return nil
+}
