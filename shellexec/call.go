@@ -90,7 +90,7 @@ func (c *call) begin(ctx context.Context) (_ *worker.Task, err error) {
 	s := c.session
 	task := &worker.Task{
 		Call:    c.work,
-		Setup:   func() (worker.Setup, error) { return c.site.setup(c.grant, c.mounts(), s.temp) },
+		Setup:   c.setup,
 		Limits:  worker.Limits{Memory: c.site.MaxMemory, Processes: maxProcesses},
 		Stdout:  c.stdout,
 		Stderr:  c.stderr,

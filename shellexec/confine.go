@@ -18,21 +18,24 @@ import (
 
 // setup describes a new worker: what the kernel lets it reach, and what it
 // needs to judge and run commands.
-func (s *site) setup(grant worker.Grant, shields shield.Set, temp string) (worker.Setup, error) {
-	env := toolchain.Setting{Temp: s.Tier.TempDir(temp), Cache: s.cache, Network: grant.Network || s.Tier == sandbox.None, Pass: s.Env}
-	cache := s.cache
-	if s.Tier != sandbox.None && s.findCache() == nil {
-		// With no home folder to keep them in, caches last as long as the session.
-		cache, env.Cache = filepath.Join(temp, "tmp"), env.Temp
+func (c *call) setup() (worker.Setup, error) {
+	s, grant, temp := c.site, c.grant, c.session.temp
+	env := toolchain.Setting{Temp: s.Tier.TempDir(temp), Network: grant.Network || s.Tier == sandbox.None, Pass: s.Env}
+	kept, keptInside := s.cache, s.cache // a folder, as we and as commands see it
+	if s.findCache() == nil {
+		kept, keptInside = filepath.Join(temp, "tmp"), env.Temp
 	}
-	if excludes := toolchain.GitExcludes(s.Root, shields.Hide); excludes != nil {
+	if s.Tier != sandbox.None {
+		env.Cache = keptInside // with no home folder to keep them in, caches last as long as the session
+	}
+	if excludes := toolchain.GitExcludes(s.Root, c.shields.Hide); excludes != nil {
 		const name = ".git-excludes"
-		if err := replaceFile(cache, name, excludes); err != nil {
+		if err := replaceFile(kept, name, excludes); err != nil {
 			return worker.Setup{}, fmt.Errorf("write git's list of hidden files: %w", err)
 		}
-		env.GitExcludes = filepath.Join(env.Cache, name)
+		env.GitExcludes = filepath.Join(keptInside, name)
 	}
-	return worker.Setup{Sandbox: s.spec(grant, shields, temp), Policy: s.rules, Env: env.Env(), Watch: s.unwatched() == nil}, nil
+	return worker.Setup{Sandbox: s.spec(grant, c.mounts(), temp), Policy: s.rules, Env: env.Env(), Watch: s.unwatched() == nil}, nil
 }
 
 func (s *site) spec(grant worker.Grant, shields shield.Set, temp string) sandbox.Spec {

@@ -41,6 +41,8 @@ var (
 const (
 	maxSuspectLines = 20
 	maxDenialNotes  = 3
+
+	readOnly = "is read-only, as git's hooks and config, MCP client configs and the entries of shell.protect are. The user must change it."
 )
 
 // explainDenials adds a note when the sandbox is the likely cause of a failure,
@@ -100,23 +102,35 @@ func (s *Session) explainLine(m message, grant worker.Grant) (note string, suspe
 		return "localhost is private to this session, so servers that the user runs cannot be reached. The user can change that with shell.network.", true
 	case !private && m.says("out of pty devices"):
 		return "the landlock tier has no pseudo-terminals, and no setting adds them. Use pipes.", true
-	case private && m.says("cannot create special file") && m.says("/.env"):
+	case private && m.says("cannot create special file", "unsupported file type") && m.says("/.env", " .env"):
 		return "untracked .env files are hidden from commands, and cannot be copied. Leave them out.", true
 	case private && m.says("could not write config file") && m.says("resource busy"):
 		return "git's config is read-only, and was left as it was. That does no harm after deleting a branch, or after git init in a repository. Other changes need the user.", true
+	case private && m.says("sed: cannot rename") && m.says("resource busy"): // it names only its temporary file
+		return "the file " + readOnly, true
 	case m.says("fatal: not a git repository (or any") && workspace.Within(s.site.Root, m.dir):
 		return explainNoRepository(s.site.Root), true
 	case m.says(deniedPhrases...):
 		return s.explainDenied(m), true
-	case private && m.says(missingPhrases...):
-		for _, path := range pathsIn(m.text, m.dir) {
-			if s.onlyOnMachine(path) {
-				return fmt.Sprintf("/tmp is private to this session, and %s is in the machine's. The user can grant it with shell.read, shell.write or shell.sockets.", termtext.Line(path)), true
-			}
-		}
-		return "", true
+	case m.says(missingPhrases...):
+		return s.explainMissing(m), true
 	}
 	return "", false
+}
+
+func (s *Session) explainMissing(m message) string {
+	for _, path := range pathsIn(m.text, m.dir) {
+		if s.site.Tier == sandbox.Namespaces && s.onlyOnMachine(path) {
+			return fmt.Sprintf("/tmp is private to this session, and %s is in the machine's. The user can grant it with shell.read, shell.write or shell.sockets.", termtext.Line(path))
+		}
+		// A pattern matches nothing in a folder that cannot be listed.
+		if at := strings.IndexAny(path, "*?["); at >= 0 {
+			if dir := workspace.Resolve(filepath.Dir(path[:at+1])); isDir(dir) && s.site.layout.Access(dir) == workspace.Outside {
+				return s.explainPath(dir, false)
+			}
+		}
+	}
+	return ""
 }
 
 func (s *Session) explainDenied(m message) string {
@@ -223,7 +237,7 @@ func (s *Session) explainPath(path string, writing bool) string {
 	case access == workspace.Protected && workspace.Within(s.site.MirrorDir, workspace.Resolve(path)):
 		return termtext.Line(s.site.MirrorDir) + " is sinkguard's record of writes (shell.mirror_dir), which commands cannot change. Leave it out."
 	case access == workspace.Protected:
-		return shown + " is read-only, as git's hooks and config, MCP client configs and the entries of shell.protect are. The user must change it."
+		return shown + " " + readOnly
 	case access == workspace.Readable, access == workspace.Outside && writing:
 		return shown + " is outside the workspace, and cannot be changed. The user can allow it with shell.write."
 	case access == workspace.Outside && s.site.Tier == sandbox.Landlock && sandbox.Scaffold(path) != "":

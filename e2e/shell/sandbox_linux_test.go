@@ -175,6 +175,17 @@ func TestSecretsAreHidden(t *testing.T) {
 	})
 }
 
+func TestGitPassesOverSecrets(t *testing.T) {
+	inTiers(t, allTiers, func(w *world) {
+		w.write(".env", "KEY=hunter2\n")
+		w.write("private/key", "hunter2")
+		w.write("a", "")
+		w.host("git init -q")
+		w.serve("hide: [private]").ok("git add -A && git ls-files", "a\n")
+		w.says(w.host("git add -A; git ls-files"), ".env", "private/key")
+	})
+}
+
 func TestShieldsFollowChanges(t *testing.T) {
 	inTiers(t, "namespaces", func(w *world) {
 		w.host("git init -q sub; mkdir -p api private/inner; echo hunter2 | tee api/.env private/inner/key")
@@ -204,10 +215,14 @@ func TestNotesFitTheFailure(t *testing.T) {
 			ordinary = append(ordinary, refused)
 			s.fails("git init -q && touch f", "does no harm")
 			s.fails("cp -r . $TMPDIR/copy", "cannot be copied")
+			s.fails("git stash -a", "cannot be copied")
+			s.fails("sed -i s/a/b/ .git/config", "shell.protect")
 		} else {
 			s.fails(python(`import pty; pty.openpty()`), "no pseudo-terminals")
 		}
-		for _, script := range ordinary {
+		w.write("../elsewhere/a.txt", "")
+		s.fails("cat ../elsewhere/*.txt", "shell.read")
+		for _, script := range append(ordinary, "cat ./*.txt", "cat ../docs/*.txt", "ls /usr/*.txt") {
 			if r := s.run(script); r.isError || strings.Contains(r.text, "sandbox") {
 				w.Errorf("%s\nwant no word of the sandbox, got:\n%s", script, r.text)
 			}
