@@ -2,6 +2,7 @@ package policy
 
 import (
 	"fmt"
+	"iter"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -75,6 +76,18 @@ func (j *judge) onPath(name string) string {
 		put(&j.found, name, file)
 	}
 	return file
+}
+
+// upToRoot yields a resolved folder of the workspace and those above it, up to the
+// root, for as long as the budget covers a look into each.
+func (j *judge) upToRoot(dir string) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for ; workspace.Within(j.root, dir) && j.payForPath(dir); dir = filepath.Dir(dir) {
+			if !yield(dir) || dir == j.root {
+				return
+			}
+		}
+	}
 }
 
 // payForPath reports whether the budget covers looking a path up.

@@ -84,12 +84,9 @@ func (j *judge) hasNodeTool(name string) bool {
 	if j.dir != "" {
 		dir = workspace.Resolve(j.dir)
 	}
-	for ; workspace.Within(j.root, dir) && j.payForPath(dir); dir = filepath.Dir(dir) {
+	for dir := range j.upToRoot(dir) {
 		if info, err := os.Stat(filepath.Join(dir, "node_modules", ".bin", name)); err == nil && !info.IsDir() {
 			return true
-		}
-		if dir == j.root {
-			break
 		}
 	}
 	return false

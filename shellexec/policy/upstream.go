@@ -41,14 +41,14 @@ func (j *judge) branchesAt(dirs []argv.Word) *workspace.Branches {
 	if dir == "" || len(dir) > maxPath || !j.payForPath(dir) {
 		return nil
 	}
-	for dir = workspace.Resolve(dir); workspace.Within(j.root, dir) && j.payForPath(dir); dir = filepath.Dir(dir) {
+	for dir := range j.upToRoot(workspace.Resolve(dir)) {
 		gitDir := workspace.GitDir(dir)
 		switch {
-		case gitDir == "" && dir != j.root:
+		case gitDir == "":
 			continue
 		// A nested repository that shows only now is most likely the script's own
 		// clone, whose config is not protected.
-		case gitDir == "", j.expanded && dir != j.root:
+		case j.expanded && dir != j.root:
 			return nil
 		case j.repositories[gitDir] == nil:
 			put(&j.repositories, gitDir, workspace.ReadBranches(gitDir))
