@@ -2,6 +2,7 @@ package program
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/sinkguard/sinkguard/shellexec/policy/internal/argv"
 )
@@ -9,10 +10,8 @@ import (
 // Upstream says when a git command writes a branch's upstream into the config, or
 // removes it from there, although no option tells it to. Only the repository shows that.
 type Upstream struct {
-	If     Condition
-	Names  []argv.Operand // any one of which may meet it
-	Option string         // that would spell it out
-	verbs  int            // operands that name the subcommand
+	If    Condition
+	Names []argv.Operand // any one of which may meet it
 }
 
 // Condition is something that a repository says of a name.
@@ -27,42 +26,45 @@ const (
 
 func gitUpstream(f *Facts) *Upstream {
 	a := f.Args
-	u := &Upstream{Option: "--track", verbs: 1}
+	var names []argv.Operand
 	switch {
 	case f.verb(0, "branch") && a.Has("--delete"):
 		if a.Has("--remotes") {
 			return nil
 		}
-		return &Upstream{If: Configured, Names: a.Operands[1:], Option: "--delete", verbs: 1}
+		return &Upstream{Configured, a.Operands[1:]}
 	case a.Has("--no-track", "--detach", "-d", "--orphan", "--patch", "-p"):
 		return nil
 	case f.verb(0, "branch") && len(a.Operands) == 3:
-		u.If, u.Names = IsRemote, a.Operands[2:]
-		return u
+		return &Upstream{IsRemote, a.Operands[2:]}
 	case f.verb(0, "worktree") && f.verb(1, "add") && len(a.Operands) == 4:
-		u.Names, u.verbs = a.Operands[3:], 2
+		names = a.Operands[3:]
 	case f.verb(0, "checkout", "switch") && len(a.Operands) == 2:
-		u.Names = a.Operands[1:]
+		names = a.Operands[1:]
 	default:
 		return nil
 	}
-	isPath := f.verb(0, "checkout") && slices.ContainsFunc(a.Words[:u.Names[0].Index], func(w argv.Word) bool { return w.Is("--") })
+	isPath := f.verb(0, "checkout") && slices.ContainsFunc(a.Words[:names[0].Index], func(w argv.Word) bool { return w.Is("--") })
 	switch {
 	case a.Has("-b", "-B", "--create", "--force-create"):
-		u.If = IsRemote
+		return &Upstream{IsRemote, names}
 	case isPath, a.Has("--no-guess"):
 		return nil
 	}
-	return u
+	return &Upstream{OnlyRemote, names}
 }
 
-// WritesUpstream records that the condition of f.Upstream is met.
+// WritesUpstream records that the condition of f.Upstream is met. The command then
+// counts as the form whose option spells that out.
 func (f *Facts) WritesUpstream() {
-	u := f.Upstream
-	name := "git"
-	for _, verb := range f.Args.Operands[:u.verbs] {
-		name += " " + verb.Text
+	words, option := []string{f.Args.Operands[0].Text}, "--track"
+	if f.verb(0, "worktree") {
+		words = append(words, "add")
 	}
-	f.implies(u.Option)
-	f.Case = Case{Class: GitConfig, Name: name + " " + u.Option, Size: u.verbs + 1, Verb: true}
+	if f.Upstream.If == Configured {
+		option = "--delete"
+	}
+	words = append(words, option)
+	f.implies(option)
+	f.Case = Case{Class: GitConfig, Name: "git " + strings.Join(words, " "), Size: len(words), Verb: true}
 }
