@@ -11,7 +11,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/sinkguard/sinkguard/internal/termtext"
+	"github.com/sinkguard/sinkguard/internal/text"
 )
 
 // Question asks whether one call may run. Its fields hold the model's text as
@@ -51,12 +51,12 @@ func (q Question) String() string {
 	var b strings.Builder
 	b.WriteString("Allow this command?\n\n")
 	for line := range strings.SplitSeq(q.Command, "\n") {
-		fmt.Fprintf(&b, "  │ %s\n", termtext.Block(line))
+		fmt.Fprintf(&b, "  │ %s\n", text.Block(line))
 	}
 	b.WriteString("\n")
 	field := func(name, value string) {
 		if value != "" {
-			fmt.Fprintf(&b, "%s: %s\n", name, termtext.Line(value))
+			fmt.Fprintf(&b, "%s: %s\n", name, text.Line(value))
 		}
 	}
 	field("Server", q.Server)
@@ -91,7 +91,7 @@ func writeList(b *strings.Builder, title string, items []string) {
 		fmt.Fprintf(b, "%s:\n", title)
 	}
 	for _, item := range items {
-		fmt.Fprintf(b, "  - %s\n", termtext.Line(item))
+		fmt.Fprintf(b, "  - %s\n", text.Line(item))
 	}
 }
 

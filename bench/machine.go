@@ -9,7 +9,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/sinkguard/sinkguard/internal/proctree"
+	"github.com/sinkguard/sinkguard/internal/proc"
 	"github.com/sinkguard/sinkguard/shellexec"
 )
 
@@ -46,7 +46,7 @@ const (
 // fixture. Pages that they share count once for each.
 func (s *server) memory(field string) (total memory) {
 	pids := []int{s.cmd.Process.Pid}
-	for _, p := range proctree.Descendants(pids[0], nil) {
+	for _, p := range proc.Descendants(pids[0], nil) {
 		if p.Name != "fixture" {
 			pids = append(pids, p.PID)
 		}

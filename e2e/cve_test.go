@@ -10,7 +10,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/sinkguard/sinkguard/internal/audit"
+	"github.com/sinkguard/sinkguard/internal/gate/audit"
 	"github.com/sinkguard/sinkguard/internal/testkit"
 	"github.com/sinkguard/sinkguard/internal/testkit/unsafeserver"
 )

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"sync"
 
-	"github.com/sinkguard/sinkguard/internal/wire"
+	"github.com/sinkguard/sinkguard/internal/jsonrpc"
 )
 
 const maxRunningCalls = 1024
@@ -43,7 +43,7 @@ func (c *runningCalls) start(ctx context.Context, id []byte, run func(context.Co
 		c.calls = map[*runningCall]struct{}{}
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
-	call := &runningCall{wire.Key(id), cancel}
+	call := &runningCall{jsonrpc.Key(id), cancel}
 	c.calls[call] = struct{}{}
 	c.group.Go(func() {
 		if response := run(context.WithValue(ctx, callKey{}, call)); response != nil && id != nil && !errors.Is(context.Cause(ctx), errCancelled) {
@@ -59,7 +59,7 @@ func (c *runningCalls) start(ctx context.Context, id []byte, run func(context.Co
 
 // cancel cancels the call with the given id, and reports whether there was one.
 func (c *runningCalls) cancel(id []byte) (found bool) {
-	key := wire.Key(id)
+	key := jsonrpc.Key(id)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for call := range c.calls {

@@ -12,7 +12,7 @@ import (
 	"github.com/mark3labs/mcp-go/mcp"
 	"github.com/mark3labs/mcp-go/server"
 
-	"github.com/sinkguard/sinkguard/internal/wire"
+	"github.com/sinkguard/sinkguard/internal/jsonrpc"
 )
 
 const (
@@ -104,16 +104,16 @@ func (c *catalog) expire() {
 
 // declare adds the tools capability to the result of a handshake that lacks it.
 func (c *catalog) declare(result []byte) (declared []byte, changed bool) {
-	if !wire.IsObject(result) {
+	if !jsonrpc.IsObject(result) {
 		return nil, false
 	}
-	capabilities := wire.Get(result, "capabilities")
+	capabilities := jsonrpc.Get(result, "capabilities")
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.toolless = !wire.IsObject(wire.Get(capabilities, "tools")); !c.toolless {
+	if c.toolless = !jsonrpc.IsObject(jsonrpc.Get(capabilities, "tools")); !c.toolless {
 		return nil, false
 	}
-	return wire.Set(result, "capabilities", wire.Set(capabilities, "tools", []byte("{}"))), true
+	return jsonrpc.Set(result, "capabilities", jsonrpc.Set(capabilities, "tools", []byte("{}"))), true
 }
 
 // meansNoTools reports whether an error from tools/list says only that the
@@ -121,17 +121,17 @@ func (c *catalog) declare(result []byte) (declared []byte, changed bool) {
 func (c *catalog) meansNoTools(failure []byte) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.toolless || string(wire.Get(failure, "code")) == strconv.Itoa(mcp.METHOD_NOT_FOUND)
+	return c.toolless || string(jsonrpc.Get(failure, "code")) == strconv.Itoa(mcp.METHOD_NOT_FOUND)
 }
 
 // extend learns from the page of the upstream's list that answers cursor, and
 // returns the page for the client. Added tools go on the last page, since only
 // then are all clashes known.
 func (c *catalog) extend(cursor string, page []byte) (extended []byte, changed bool) {
-	tools, _ := wire.Elements(wire.Get(page, "tools"))
+	tools, _ := jsonrpc.Elements(jsonrpc.Get(page, "tools"))
 	clashes := nameSet{}
 	for i, tool := range tools {
-		name := wire.Text(wire.Get(tool, "name"))
+		name := jsonrpc.Text(jsonrpc.Get(tool, "name"))
 		if replacement := c.replaces[name]; replacement != "" {
 			tools[i], changed = c.definition(replacement, name), true
 		}
@@ -152,7 +152,7 @@ func (c *catalog) extend(cursor string, page []byte) (extended []byte, changed b
 	if !changed {
 		return nil, false
 	}
-	return wire.Set(page, "tools", wire.Array(tools...)), true
+	return jsonrpc.Set(page, "tools", jsonrpc.Array(tools...)), true
 }
 
 // record adds to clashes those of the earlier pages, and remembers them.
@@ -190,7 +190,7 @@ func (c *catalog) freeName(tool string, clashes nameSet) string {
 }
 
 func (c *catalog) definition(tool, name string) []byte {
-	return wire.Set(c.added[tool], "name", wire.Quote(name))
+	return jsonrpc.Set(c.added[tool], "name", jsonrpc.Quote(name))
 }
 
-func nextCursor(page []byte) string { return wire.Text(wire.Get(page, "nextCursor")) }
+func nextCursor(page []byte) string { return jsonrpc.Text(jsonrpc.Get(page, "nextCursor")) }

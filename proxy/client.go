@@ -9,24 +9,24 @@ import (
 	"github.com/mark3labs/mcp-go/mcp"
 	"go.uber.org/zap"
 
-	"github.com/sinkguard/sinkguard/internal/audit"
 	"github.com/sinkguard/sinkguard/internal/gate"
-	"github.com/sinkguard/sinkguard/internal/wire"
+	"github.com/sinkguard/sinkguard/internal/gate/audit"
+	"github.com/sinkguard/sinkguard/internal/jsonrpc"
 	"github.com/sinkguard/sinkguard/sink"
 )
 
 // fromClient handles one line from the client.
 func (r *relay) fromClient(line []byte) {
-	text := wire.Trim(line)
+	text := jsonrpc.Trim(line)
 	if len(text) == 0 {
 		r.toUpstream.Forward(line)
 		return
 	}
-	if err := wire.Validate(text); err != nil {
+	if err := jsonrpc.Validate(text); err != nil {
 		r.rejectAll(text, err)
 		return
 	}
-	batch, ok := wire.Batch(text)
+	batch, ok := jsonrpc.Batch(text)
 	if !ok {
 		if r.admit(line, text, false) {
 			r.toUpstream.Forward(line)
@@ -43,16 +43,16 @@ func (r *relay) fromClient(line []byte) {
 	if len(admitted) == len(batch) {
 		r.toUpstream.Forward(line)
 	} else if len(admitted) > 0 {
-		r.toUpstream.Send(wire.Array(admitted...))
+		r.toUpstream.Send(jsonrpc.Array(admitted...))
 	}
 }
 
 // admit reports whether to forward one valid JSON value. If not, it has taken
 // care of the reply. line is what text came in, unless that was a batch.
 func (r *relay) admit(line, text []byte, batched bool) bool {
-	m, ok := wire.Parse(text)
+	m, ok := jsonrpc.Parse(text)
 	if !ok {
-		r.reject(&m, batched, wire.ErrNotMessage)
+		r.reject(&m, batched, jsonrpc.ErrNotMessage)
 		return false
 	}
 	call, isCall, err := m.Call()
@@ -75,11 +75,11 @@ func (r *relay) admit(line, text []byte, batched bool) bool {
 		}
 		req := request{origin: from, method: m.Method}
 		if m.Method == methodList {
-			req.cursor, req.stateless = wire.Text(wire.Get(m.Params, "cursor")), wire.IsStateless(m.Params)
+			req.cursor, req.stateless = jsonrpc.Text(jsonrpc.Get(m.Params, "cursor")), jsonrpc.IsStateless(m.Params)
 		}
 		return r.expect(req)
 	case m.Method == methodCancelled:
-		id := wire.Get(m.Params, "requestId")
+		id := jsonrpc.Get(m.Params, "requestId")
 		if r.calls.cancel(id) {
 			return false
 		}
@@ -91,7 +91,7 @@ func (r *relay) admit(line, text []byte, batched bool) bool {
 // screen puts a call for the upstream to the guard, and reports whether to
 // forward it now. A call without an id that is not allowed leaves only its audit
 // record. line is nil for a member of a batch.
-func (r *relay) screen(from origin, line, text, params []byte, call wire.Call) bool {
+func (r *relay) screen(from origin, line, text, params []byte, call jsonrpc.Call) bool {
 	refusal, held := r.judge(call)
 	switch {
 	case refusal == nil && held == nil:
@@ -109,7 +109,7 @@ func (r *relay) screen(from origin, line, text, params []byte, call wire.Call) b
 
 // toolResponse answers a call in the upstream's place, in the era of its params.
 func toolResponse(id, params []byte, result *mcp.CallToolResult) []byte {
-	return responseInEra(id, wire.IsStateless(params), result)
+	return responseInEra(id, jsonrpc.IsStateless(params), result)
 }
 
 func responseInEra(id []byte, stateless bool, result *mcp.CallToolResult) []byte {
@@ -118,13 +118,13 @@ func responseInEra(id []byte, stateless bool, result *mcp.CallToolResult) []byte
 	}
 	text, err := json.Marshal(result)
 	if err != nil {
-		return wire.Error(id, mcp.INTERNAL_ERROR, "sinkguard refused the call: "+err.Error())
+		return jsonrpc.Error(id, mcp.INTERNAL_ERROR, "sinkguard refused the call: "+err.Error())
 	}
-	return wire.Result(id, text)
+	return jsonrpc.Result(id, text)
 }
 
 // judge is [gate.Gate.Screen] for a call to the upstream.
-func (r *relay) judge(call wire.Call) (*mcp.CallToolResult, *gate.Held) {
+func (r *relay) judge(call jsonrpc.Call) (*mcp.CallToolResult, *gate.Held) {
 	d := sink.Decision{Verdict: sink.DenyCommand}
 	switch {
 	case !r.offers(call.Tool):
@@ -142,20 +142,20 @@ func (r *relay) judge(call wire.Call) (*mcp.CallToolResult, *gate.Held) {
 	return r.gate.Refuse(call.Tool, call.Arguments, d), nil
 }
 
-func (r *relay) rejectOutline(outline []byte) { r.rejectAll(outline, wire.ErrTooLong) }
+func (r *relay) rejectOutline(outline []byte) { r.rejectAll(outline, jsonrpc.ErrTooLong) }
 
 // rejectAll answers a line that cannot be read, under whichever ids it shows.
 func (r *relay) rejectAll(text []byte, cause error) {
-	messages, batched := wire.Split(text)
+	messages, batched := jsonrpc.Split(text)
 	for _, text := range messages {
-		m, _ := wire.Parse(text)
+		m, _ := jsonrpc.Parse(text)
 		r.reject(&m, batched, cause)
 	}
 }
 
 // reject answers a message from the client that is not forwarded, and records it
 // if it may have been a call.
-func (r *relay) reject(m *wire.Message, batched bool, cause error) {
+func (r *relay) reject(m *jsonrpc.Message, batched bool, cause error) {
 	r.log.Warn("a message from the client was not forwarded", zap.Error(cause))
 	if r.session.takeReply(m, false) {
 		return
@@ -167,8 +167,8 @@ func (r *relay) reject(m *wire.Message, batched bool, cause error) {
 	id := m.ID
 	if m.IsResponse() && id != nil {
 		// The id is the upstream's, and it is the upstream that waits.
-		r.toUpstream.Send(wire.Error(id, mcp.INTERNAL_ERROR, reason))
+		r.toUpstream.Send(jsonrpc.Error(id, mcp.INTERNAL_ERROR, reason))
 		id = nil
 	}
-	r.answer(origin{batched: batched}, wire.Error(id, wire.Code(cause), reason))
+	r.answer(origin{batched: batched}, jsonrpc.Error(id, jsonrpc.Code(cause), reason))
 }

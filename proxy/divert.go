@@ -11,8 +11,8 @@ import (
 	"github.com/mark3labs/mcp-go/mcp"
 	"go.uber.org/zap"
 
-	"github.com/sinkguard/sinkguard/internal/audit"
-	"github.com/sinkguard/sinkguard/internal/wire"
+	"github.com/sinkguard/sinkguard/internal/gate/audit"
+	"github.com/sinkguard/sinkguard/internal/jsonrpc"
 )
 
 // How long a call waits to learn whether the upstream has a tool of its name. An
@@ -33,7 +33,7 @@ var probePrefix = newIDPrefix()
 
 func newIDPrefix() string { return "sinkguard-" + rand.Text() + "-" }
 
-func isProbeID(id []byte) bool { return strings.HasPrefix(wire.Text(id), probePrefix) }
+func isProbeID(id []byte) bool { return strings.HasPrefix(jsonrpc.Text(id), probePrefix) }
 
 // divert takes over a call that is, or may be, for an added tool, and reports
 // whether it did. The call goes on in a goroutine of its own.
@@ -48,7 +48,7 @@ func (r *relay) divert(from origin, line, text []byte, name string) bool {
 	}
 
 	line, text = keep(line, text)
-	m, _ := wire.Parse(text)
+	m, _ := jsonrpc.Parse(text)
 	run := func(ctx context.Context) []byte {
 		if !certain {
 			r.probe(ctx, name, m.Params)
@@ -56,7 +56,7 @@ func (r *relay) divert(from origin, line, text []byte, name string) bool {
 		}
 		switch {
 		case ctx.Err() != nil:
-			return wire.Error(from.id, mcp.INTERNAL_ERROR, "sinkguard shut down before the call could start")
+			return jsonrpc.Error(from.id, mcp.INTERNAL_ERROR, "sinkguard shut down before the call could start")
 		case theirs:
 			if call, _, _ := m.Call(); r.screen(from, line, text, m.Params, call) {
 				r.forwardLate(ctx, from.id, line)
@@ -69,12 +69,12 @@ func (r *relay) divert(from origin, line, text []byte, name string) bool {
 			// It is not forwarded either: a server may run a tool that it does not list.
 			call, _, _ := m.Call()
 			audit.NotDelivered(r.gate.Audit, audit.Call{Server: r.gate.Server, Tool: name, Arguments: call.Arguments})
-			return wire.Error(from.id, mcp.INVALID_PARAMS, fmt.Sprintf("server %q has no tool %q", r.gate.Server, name))
+			return jsonrpc.Error(from.id, mcp.INVALID_PARAMS, fmt.Sprintf("server %q has no tool %q", r.gate.Server, name))
 		}
 		return r.local.call(ctx, from.id, tool, m.Params)
 	}
 	if err := r.calls.start(r.ctx, from.id, run, func(response []byte) { r.answer(from, response) }); err != nil && from.id != nil {
-		r.answer(from, wire.Error(from.id, mcp.INVALID_REQUEST, err.Error()))
+		r.answer(from, jsonrpc.Error(from.id, mcp.INVALID_REQUEST, err.Error()))
 	}
 	return true
 }
@@ -106,37 +106,37 @@ func (r *relay) probe(ctx context.Context, name string, callParams []byte) {
 	params := probeParams(callParams)
 	for cursor := ""; ; {
 		page := r.ask(ctx, params)
-		if !wire.IsObject(page) {
+		if !jsonrpc.IsObject(page) {
 			return
 		}
 		r.catalog.extend(cursor, page)
 		if cursor = nextCursor(page); cursor == "" {
 			return
 		}
-		params = wire.Set(params, "cursor", wire.Get(page, "nextCursor"))
+		params = jsonrpc.Set(params, "cursor", jsonrpc.Get(page, "nextCursor"))
 	}
 }
 
 // probeParams returns parameters for tools/list in the protocol era of a call.
 func probeParams(callParams []byte) []byte {
 	params := []byte("{}")
-	if !wire.IsStateless(callParams) {
+	if !jsonrpc.IsStateless(callParams) {
 		return params
 	}
 	var meta []byte
 	for _, key := range []string{mcp.MetaKeyProtocolVersion, mcp.MetaKeyClientCapabilities, mcp.MetaKeyClientInfo} {
-		if value := wire.Get(callParams, "_meta", key); value != nil {
-			meta = wire.Set(meta, key, value)
+		if value := jsonrpc.Get(callParams, "_meta", key); value != nil {
+			meta = jsonrpc.Set(meta, key, value)
 		}
 	}
-	return wire.Set(params, "_meta", meta)
+	return jsonrpc.Set(params, "_meta", meta)
 }
 
 // ask requests a page of the upstream's tools, and returns it or nil.
 func (r *relay) ask(ctx context.Context, params []byte) []byte {
-	id, result := wire.Quote(probePrefix+rand.Text()), make(chan []byte, 1)
+	id, result := jsonrpc.Quote(probePrefix+rand.Text()), make(chan []byte, 1)
 	if r.expect(request{origin: origin{id: id}, method: methodProbe, probe: result}) {
-		r.toUpstream.Send(wire.Request(id, methodList, params))
+		r.toUpstream.Send(jsonrpc.Request(id, methodList, params))
 	}
 	select {
 	case page := <-result:

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/sinkguard/sinkguard/internal/toolglob"
-	"github.com/sinkguard/sinkguard/internal/wire"
+	"github.com/sinkguard/sinkguard/internal/jsonrpc"
+	"github.com/sinkguard/sinkguard/internal/rules"
 )
 
 // A Filter chooses tools by name or glob. One that it leaves out is not listed,
@@ -26,7 +26,7 @@ type Filter struct {
 func (f Filter) admits(prefix string, names ...string) bool {
 	matches := func(globs []string, name string, fold func(string) string) bool {
 		return slices.ContainsFunc(globs, func(glob string) bool {
-			return toolglob.Match(fold(glob), fold(name)) || toolglob.Match(fold(glob), fold(prefix+name))
+			return rules.MatchTool(fold(glob), fold(name)) || rules.MatchTool(fold(glob), fold(prefix+name))
 		})
 	}
 	exact := func(s string) string { return s }
@@ -44,7 +44,7 @@ func (f Filter) empty() bool { return len(f.Allow)+len(f.Deny) == 0 }
 
 func (f Filter) validate() error {
 	for _, glob := range slices.Concat(f.Allow, f.Deny) {
-		if err := toolglob.Check(glob); err != nil {
+		if err := rules.CheckToolGlob(glob); err != nil {
 			return fmt.Errorf("proxy: Filter has %q: %w", glob, err)
 		}
 	}
@@ -86,11 +86,11 @@ func (r *relay) filterList(response []byte) (filtered []byte, changed bool) {
 	if r.filter.empty() {
 		return nil, false
 	}
-	tools, _ := wire.Elements(wire.Get(response, "result", "tools"))
+	tools, _ := jsonrpc.Elements(jsonrpc.Get(response, "result", "tools"))
 	listed := len(tools)
-	tools = slices.DeleteFunc(tools, func(tool []byte) bool { return !r.offers(wire.Text(wire.Get(tool, "name"))) })
+	tools = slices.DeleteFunc(tools, func(tool []byte) bool { return !r.offers(jsonrpc.Text(jsonrpc.Get(tool, "name"))) })
 	if len(tools) == listed {
 		return nil, false
 	}
-	return wire.SetPath(response, wire.Array(tools...), "result", "tools"), true
+	return jsonrpc.SetPath(response, jsonrpc.Array(tools...), "result", "tools"), true
 }

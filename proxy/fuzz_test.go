@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sinkguard/sinkguard/internal/wire"
+	"github.com/sinkguard/sinkguard/internal/jsonrpc"
 	"github.com/sinkguard/sinkguard/sink"
 )
 
@@ -33,7 +33,7 @@ func FuzzRelay(f *testing.F) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		r.toUpstream = wire.NewWriter(&forwarded)
+		r.toUpstream = jsonrpc.NewWriter(&forwarded)
 		r.fromClient([]byte(line))
 		r.toUpstream.Close(time.Minute)
 		r.close()
@@ -69,7 +69,7 @@ func isPlain(line string) bool {
 	var c lenientCall
 	_ = json.Unmarshal([]byte(line), &c)
 	text, _ := json.Marshal(c)
-	return string(text)+"\n" == line && wire.Validate(text) == nil && !strings.Contains(c.Params.Name, "\x00")
+	return string(text)+"\n" == line && jsonrpc.Validate(text) == nil && !strings.Contains(c.Params.Name, "\x00")
 }
 
 // holdsRefusedCall reads stream as forgiving servers do: as a run of values, and

@@ -12,7 +12,7 @@ import (
 	"go.uber.org/zap"
 	"go.uber.org/zap/zaptest/observer"
 
-	"github.com/sinkguard/sinkguard/internal/wire/wiretest"
+	"github.com/sinkguard/sinkguard/internal/testkit/wiretest"
 	"github.com/sinkguard/sinkguard/proxy"
 	"github.com/sinkguard/sinkguard/sink"
 )

@@ -8,7 +8,7 @@ import (
 	"github.com/mark3labs/mcp-go/mcp"
 
 	"github.com/sinkguard/sinkguard/internal/gate"
-	"github.com/sinkguard/sinkguard/internal/wire"
+	"github.com/sinkguard/sinkguard/internal/jsonrpc"
 )
 
 // maxOpenQuestions is for the person's sake: a waiting call costs the proxy little.
@@ -18,15 +18,15 @@ const maxOpenQuestions = 50
 // if they approve. line is what text, the call, came in, or nil.
 func (r *relay) hold(from origin, line, text []byte, held *gate.Held) {
 	line, text = keep(line, text)
-	m, _ := wire.Parse(text)
+	m, _ := jsonrpc.Parse(text)
 	run := func(ctx context.Context) []byte {
 		passage := held.Ask(r.session.in(ctx), roundTrip(m.Params))
 		if passage.Reply != nil {
 			return toolResponse(from.id, m.Params, passage.Reply)
 		}
 		if passage.Strip {
-			params := wire.Delete(wire.Delete(m.Params, "requestState"), "inputResponses")
-			line = bytes.Replace(line, text, wire.Set(text, "params", params), 1)
+			params := jsonrpc.Delete(jsonrpc.Delete(m.Params, "requestState"), "inputResponses")
+			line = bytes.Replace(line, text, jsonrpc.Set(text, "params", params), 1)
 		}
 		call, _, _ := m.Call()
 		if r.expect(r.watched(request{origin: from, method: methodCall, resume: passage.Resume}, m.Params, call)) {
@@ -43,7 +43,7 @@ func (r *relay) hold(from origin, line, text []byte, held *gate.Held) {
 // a batch, which has no line of its own, gets one.
 func keep(line, text []byte) (keptLine, keptText []byte) {
 	if line == nil {
-		return append(wire.Array(text), '\n'), bytes.Clone(text)
+		return append(jsonrpc.Array(text), '\n'), bytes.Clone(text)
 	}
 	return bytes.Clone(line), bytes.Clone(text)
 }
@@ -54,24 +54,24 @@ func (r *relay) forwardLate(ctx context.Context, id, line []byte) {
 	r.toUpstream.Forward(line)
 	if cancelled := r.calls.release(ctx); cancelled {
 		r.pending.take(id)
-		r.toUpstream.Send(wire.Cancellation(id))
+		r.toUpstream.Send(jsonrpc.Cancellation(id))
 	}
 }
 
 // roundTrip decodes the parts of a call's parameters that bear on asking. Any
 // that cannot be read is left empty, which never approves anything.
 func roundTrip(params []byte) (request mcp.CallToolRequest) {
-	request.Params.RequestState = wire.Text(wire.Get(params, "requestState"))
-	_ = json.Unmarshal(wire.Get(params, "inputResponses"), &request.Params.InputResponses)
-	_ = json.Unmarshal(wire.Get(params, "_meta"), &request.Params.Meta)
-	_ = json.Unmarshal(wire.Get(params, "task"), &request.Params.Task)
+	request.Params.RequestState = jsonrpc.Text(jsonrpc.Get(params, "requestState"))
+	_ = json.Unmarshal(jsonrpc.Get(params, "inputResponses"), &request.Params.InputResponses)
+	_ = json.Unmarshal(jsonrpc.Get(params, "_meta"), &request.Params.Meta)
+	_ = json.Unmarshal(jsonrpc.Get(params, "task"), &request.Params.Task)
 	return request
 }
 
 // noteInputRequired lets an approved call come back once if result, the
 // upstream's, asks the client for input.
 func (req request) noteInputRequired(result []byte) {
-	if req.resume != nil && wire.Text(wire.Get(result, "resultType")) == string(mcp.ResultTypeInputRequired) {
-		req.resume(wire.Text(wire.Get(result, "requestState")))
+	if req.resume != nil && jsonrpc.Text(jsonrpc.Get(result, "resultType")) == string(mcp.ResultTypeInputRequired) {
+		req.resume(jsonrpc.Text(jsonrpc.Get(result, "requestState")))
 	}
 }

@@ -7,8 +7,8 @@ import (
 	"io"
 	"time"
 
-	"github.com/sinkguard/sinkguard/internal/upstream"
-	"github.com/sinkguard/sinkguard/internal/wire"
+	"github.com/sinkguard/sinkguard/internal/jsonrpc"
+	"github.com/sinkguard/sinkguard/internal/jsonrpc/upstream"
 )
 
 // The first three add up to less than the two seconds that clients wait before
@@ -88,13 +88,13 @@ func (r *relay) supervise(ctx context.Context, client io.Reader, process *upstre
 
 // read hands each line of src to handle, or its outline to oversized.
 func (r *relay) read(src io.Reader, handle, oversized func([]byte)) error {
-	lines := wire.NewReader(src)
+	lines := jsonrpc.NewReader(src)
 	for {
 		line, err := lines.Next()
 		switch {
 		case r.ctx.Err() != nil:
 			return r.ctx.Err()
-		case errors.Is(err, wire.ErrTooLong):
+		case errors.Is(err, jsonrpc.ErrTooLong):
 			oversized(line)
 		case err != nil:
 			return err

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/sinkguard/sinkguard/internal/wire"
+	"github.com/sinkguard/sinkguard/internal/jsonrpc"
 )
 
 // maxListSize bounds the bytes held for tool lists that are not yet whole.
@@ -26,11 +26,11 @@ type listWatcher struct {
 
 // wants reports whether see has use for a message. req is the request that m
 // answers, if any.
-func (w *listWatcher) wants(m *wire.Message, req request) bool {
+func (w *listWatcher) wants(m *jsonrpc.Message, req request) bool {
 	if m.Method == methodListChanged {
 		w.told = false
 	}
-	return w.onTools != nil && !w.told && req.method == methodList && wire.IsObject(m.Result)
+	return w.onTools != nil && !w.told && req.method == methodList && jsonrpc.IsObject(m.Result)
 }
 
 // see takes the page that answers cursor.
@@ -61,7 +61,7 @@ func (w *listWatcher) see(cursor string, page []byte) {
 		<-before
 		var definitions [][]byte
 		for _, page := range pages {
-			tools, _ := wire.Elements(wire.Get(page, "tools"))
+			tools, _ := jsonrpc.Elements(jsonrpc.Get(page, "tools"))
 			definitions = append(definitions, tools...)
 		}
 		w.onTools(definitions)

@@ -10,7 +10,7 @@ import (
 	"github.com/mark3labs/mcp-go/mcp"
 	"github.com/mark3labs/mcp-go/server"
 
-	"github.com/sinkguard/sinkguard/internal/wire"
+	"github.com/sinkguard/sinkguard/internal/jsonrpc"
 )
 
 // A localServer answers calls to the added tools.
@@ -43,7 +43,7 @@ func (s *localServer) close() {
 }
 
 // notify relays notifications until the session is closed.
-func (s *localServer) notify(toClient *wire.Writer) {
+func (s *localServer) notify(toClient *jsonrpc.Writer) {
 	send := func(n mcp.JSONRPCNotification) {
 		if text, err := json.Marshal(n); err == nil {
 			toClient.Send(text)
@@ -80,14 +80,14 @@ func (s *localServer) call(ctx context.Context, id []byte, tool string, params [
 	defer s.awaitNotifications()
 	defer func() {
 		if v := recover(); v != nil {
-			response = wire.Error(id, mcp.INTERNAL_ERROR, fmt.Sprintf("%s panicked: %v", tool, v))
+			response = jsonrpc.Error(id, mcp.INTERNAL_ERROR, fmt.Sprintf("%s panicked: %v", tool, v))
 		}
 	}()
 	ownID := strconv.AppendInt(nil, s.lastCall.Add(1), 10)
-	message := wire.Request(ownID, methodCall, wire.Set(params, "name", wire.Quote(tool)))
+	message := jsonrpc.Request(ownID, methodCall, jsonrpc.Set(params, "name", jsonrpc.Quote(tool)))
 	text, err := json.Marshal(s.tools.HandleMessage(s.tools.WithContext(ctx, s.session), message))
 	if err != nil {
-		return wire.Error(id, mcp.INTERNAL_ERROR, fmt.Sprintf("encode the result of %s: %v", tool, err))
+		return jsonrpc.Error(id, mcp.INTERNAL_ERROR, fmt.Sprintf("encode the result of %s: %v", tool, err))
 	}
-	return wire.Set(text, "id", id)
+	return jsonrpc.Set(text, "id", id)
 }

@@ -14,9 +14,10 @@ import (
 	"github.com/mark3labs/mcp-go/mcp"
 	"go.uber.org/zap"
 
-	"github.com/sinkguard/sinkguard/internal/audit"
-	"github.com/sinkguard/sinkguard/internal/merge"
-	"github.com/sinkguard/sinkguard/internal/wire"
+	"github.com/sinkguard/sinkguard/internal/gate/audit"
+	"github.com/sinkguard/sinkguard/internal/jsonrpc"
+	"github.com/sinkguard/sinkguard/internal/rules"
+	"github.com/sinkguard/sinkguard/proxy/internal/merge"
 	"github.com/sinkguard/sinkguard/sink"
 )
 
@@ -72,7 +73,7 @@ func Merge(ctx context.Context, cfg Config, servers ...Server) error {
 		Unreadable: func(tool string) {
 			audit.Screened(cfg.Audit, audit.Call{Tool: tool}, sink.Decision{Verdict: sink.DenyUninspectable})
 		},
-		Undelivered: func(server string, call wire.Call) {
+		Undelivered: func(server string, call jsonrpc.Call) {
 			audit.NotDelivered(cfg.Audit, audit.Call{Server: server, Tool: call.Tool, Arguments: call.Arguments})
 		},
 	})
@@ -95,7 +96,7 @@ func checkServers(cfg Config, servers []Server) error {
 		}
 		names = append(names, s.Name)
 	}
-	if err := merge.CheckNames(names); err != nil {
+	if err := rules.CheckServerNames(names); err != nil {
 		return fmt.Errorf("proxy: %w", err)
 	}
 	return nil
@@ -104,7 +105,7 @@ func checkServers(cfg Config, servers []Server) error {
 // config returns the configuration of one run of s.
 func (s Server) config(cfg Config, in io.Reader, out io.Writer) Config {
 	cfg.Name, cfg.Command, cfg.Guard, cfg.Filter, cfg.OnTools = s.Name, s.Command(), s.Guard, s.Filter, s.OnTools
-	cfg.Watch, cfg.Stdin, cfg.Stdout, cfg.prefix = s.Watch, in, out, merge.Prefix(s.Name)
+	cfg.Watch, cfg.Stdin, cfg.Stdout, cfg.prefix = s.Watch, in, out, rules.ToolPrefix(s.Name)
 	for _, name := range s.Replaces {
 		cfg.Replaces = append(cfg.Replaces, strings.TrimPrefix(name, cfg.prefix))
 	}
@@ -128,10 +129,10 @@ func serveAdded(ctx context.Context, cfg Config, in io.Reader, out io.Writer) er
 	defer r.close()
 	requests, toUpstream := io.Pipe()
 	defer func() { _ = toUpstream.Close() }()
-	r.toUpstream = wire.NewWriter(toUpstream)
+	r.toUpstream = jsonrpc.NewWriter(toUpstream)
 	go func() {
 		_ = r.read(requests, func(line []byte) {
-			if m, _ := wire.Parse(wire.Trim(line)); m.IsRequest() {
+			if m, _ := jsonrpc.Parse(jsonrpc.Trim(line)); m.IsRequest() {
 				r.fromUpstream(append(emptyResponse(&m), '\n'))
 			}
 		}, func([]byte) {})
@@ -145,12 +146,12 @@ func serveAdded(ctx context.Context, cfg Config, in io.Reader, out io.Writer) er
 }
 
 // emptyResponse answers as a server that has no tools and nothing else.
-func emptyResponse(m *wire.Message) []byte {
+func emptyResponse(m *jsonrpc.Message) []byte {
 	switch m.Method {
 	case string(mcp.MethodInitialize):
-		return wire.Result(m.ID, wire.Set(nil, "protocolVersion", wire.Get(m.Params, "protocolVersion")))
+		return jsonrpc.Result(m.ID, jsonrpc.Set(nil, "protocolVersion", jsonrpc.Get(m.Params, "protocolVersion")))
 	case methodList:
-		return wire.Result(m.ID, []byte(`{"tools":[]}`))
+		return jsonrpc.Result(m.ID, []byte(`{"tools":[]}`))
 	}
-	return wire.Error(m.ID, mcp.METHOD_NOT_FOUND, "method not found")
+	return jsonrpc.Error(m.ID, mcp.METHOD_NOT_FOUND, "method not found")
 }

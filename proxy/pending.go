@@ -9,8 +9,8 @@ import (
 
 	"github.com/mark3labs/mcp-go/mcp"
 
-	"github.com/sinkguard/sinkguard/internal/callwatch"
-	"github.com/sinkguard/sinkguard/internal/wire"
+	"github.com/sinkguard/sinkguard/internal/jsonrpc"
+	"github.com/sinkguard/sinkguard/proxy/internal/watch"
 )
 
 // An origin is what a reply of our own must know about the client's message.
@@ -26,7 +26,7 @@ type request struct {
 	order     uint64
 	stateless bool               // set for tools/list, and for a watched call
 	resume    func(state string) // for a call that a person approved
-	watched   *callwatch.Call    // nil without Config.Watch
+	watched   *watch.Call        // nil without Config.Watch
 
 	// For tools/list, when the proxy adds tools:
 	cursor string
@@ -63,7 +63,7 @@ func (p *pending) add(req request) (closed string) {
 	}
 	p.count++
 	req.order = p.count
-	key := wire.Key(req.id)
+	key := jsonrpc.Key(req.id)
 	p.requests[key].watched.Release() // the client has used its id again
 	p.requests[key] = req
 	return ""
@@ -71,7 +71,7 @@ func (p *pending) add(req request) (closed string) {
 
 // take removes and returns the request with the given id.
 func (p *pending) take(id []byte) (request, bool) {
-	key := wire.Key(id)
+	key := jsonrpc.Key(id)
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	req, ok := p.requests[key]
@@ -82,7 +82,7 @@ func (p *pending) take(id []byte) (request, bool) {
 
 // takeSame removes req, and reports whether it was still waiting.
 func (p *pending) takeSame(req request) bool {
-	key := wire.Key(req.id)
+	key := jsonrpc.Key(req.id)
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.requests[key].watched != req.watched {
@@ -141,7 +141,7 @@ func (r *relay) fail(req request, reason string) {
 	if r.prefix != "" {
 		reason = fmt.Sprintf("server %q: %s", r.gate.Server, reason)
 	}
-	r.answer(req.origin, wire.Error(req.id, mcp.INTERNAL_ERROR, reason))
+	r.answer(req.origin, jsonrpc.Error(req.id, mcp.INTERNAL_ERROR, reason))
 }
 
 // answer sends the client a response of our own.
@@ -151,7 +151,7 @@ func (r *relay) answer(to origin, response []byte) { r.toClient.Send(to.frame(re
 // a batch that is handled apart gets an array to itself, so none waits for another.
 func (o origin) frame(message []byte) []byte {
 	if o.batched {
-		return wire.Array(message)
+		return jsonrpc.Array(message)
 	}
 	return message
 }

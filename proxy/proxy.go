@@ -22,8 +22,8 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/sinkguard/sinkguard/approval"
-	"github.com/sinkguard/sinkguard/internal/stdio"
-	"github.com/sinkguard/sinkguard/internal/wire"
+	"github.com/sinkguard/sinkguard/internal/jsonrpc"
+	"github.com/sinkguard/sinkguard/internal/jsonrpc/stdio"
 	"github.com/sinkguard/sinkguard/sink"
 )
 
@@ -117,7 +117,7 @@ func Run(ctx context.Context, cfg Config) error {
 		return fmt.Errorf("start the upstream server: %w", err)
 	}
 	defer unwatch()
-	r.toUpstream = wire.NewWriter(process.Stdin)
+	r.toUpstream = jsonrpc.NewWriter(process.Stdin)
 	return r.supervise(ctx, cfg.Stdin, process)
 }
 

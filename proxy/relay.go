@@ -9,10 +9,10 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 	"go.uber.org/zap"
 
-	"github.com/sinkguard/sinkguard/internal/ask"
-	"github.com/sinkguard/sinkguard/internal/callwatch"
 	"github.com/sinkguard/sinkguard/internal/gate"
-	"github.com/sinkguard/sinkguard/internal/wire"
+	"github.com/sinkguard/sinkguard/internal/gate/ask"
+	"github.com/sinkguard/sinkguard/internal/jsonrpc"
+	"github.com/sinkguard/sinkguard/proxy/internal/watch"
 )
 
 const (
@@ -32,7 +32,7 @@ type relay struct {
 	gate   *gate.Gate
 	log    *zap.Logger
 
-	toClient, toUpstream, toStderr *wire.Writer
+	toClient, toUpstream, toStderr *jsonrpc.Writer
 	pending                        pending
 	withheld                       []string // replaced tools that nothing answers
 	filter                         Filter
@@ -43,7 +43,7 @@ type relay struct {
 	lists   listWatcher
 
 	// Without Config.Watch these are nil.
-	watch   *callwatch.Watch
+	watch   *watch.Watch
 	stopped *lru.Cache[string, struct{}] // the ids of the calls that it refused
 
 	// Without added tools these are nil.
@@ -61,8 +61,8 @@ func newRelay(ctx context.Context, cfg Config) (r *relay, err error) {
 		log:      cfg.Log,
 		filter:   cfg.Filter,
 		prefix:   cfg.prefix,
-		toClient: wire.NewWriter(cfg.Stdout),
-		toStderr: wire.NewWriter(cfg.Stderr),
+		toClient: jsonrpc.NewWriter(cfg.Stdout),
+		toStderr: jsonrpc.NewWriter(cfg.Stderr),
 		lists:    listWatcher{onTools: cfg.OnTools},
 		probing:  make(chan struct{}, 1),
 	}

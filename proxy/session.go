@@ -13,7 +13,7 @@ import (
 	"github.com/mark3labs/mcp-go/mcp"
 	"github.com/mark3labs/mcp-go/server"
 
-	"github.com/sinkguard/sinkguard/internal/wire"
+	"github.com/sinkguard/sinkguard/internal/jsonrpc"
 )
 
 // notificationBuffer is generous because mcp-go drops what does not fit.
@@ -24,7 +24,7 @@ const notificationBuffer = 1024
 // is with the upstream; the session only listens in.
 type clientSession struct {
 	id            string
-	toClient      *wire.Writer
+	toClient      *jsonrpc.Writer
 	notifications chan mcp.JSONRPCNotification
 	// idPrefix starts the ids of our requests to the client. The upstream never
 	// sees it, so its ids cannot collide with them.
@@ -44,7 +44,7 @@ var (
 
 func newSessionID() string { return "proxy-" + rand.Text() }
 
-func newClientSession(id string, toClient *wire.Writer) *clientSession {
+func newClientSession(id string, toClient *jsonrpc.Writer) *clientSession {
 	s := &clientSession{
 		id:            id,
 		toClient:      toClient,
@@ -65,11 +65,11 @@ func (s *clientSession) in(ctx context.Context) context.Context {
 // initialize. What cannot be read counts as not declared.
 func (s *clientSession) learn(params []byte) {
 	var info mcp.Implementation
-	_ = json.Unmarshal(wire.Get(params, "clientInfo"), &info)
+	_ = json.Unmarshal(jsonrpc.Get(params, "clientInfo"), &info)
 	s.SetClientInfo(info)
 	// The session relays no other kind of request, so it claims no other capability.
 	var capabilities mcp.ClientCapabilities
-	if json.Unmarshal(wire.Get(params, "capabilities", "elicitation"), &capabilities.Elicitation) != nil {
+	if json.Unmarshal(jsonrpc.Get(params, "capabilities", "elicitation"), &capabilities.Elicitation) != nil {
 		capabilities.Elicitation = nil
 	}
 	s.SetClientCapabilities(capabilities)
@@ -86,7 +86,7 @@ func (s *clientSession) RequestElicitation(ctx context.Context, request mcp.Elic
 	s.mu.Lock()
 	s.questions[id] = reply
 	s.mu.Unlock()
-	s.toClient.Send(wire.Request(wire.Quote(id), string(mcp.MethodElicitationCreate), params))
+	s.toClient.Send(jsonrpc.Request(jsonrpc.Quote(id), string(mcp.MethodElicitationCreate), params))
 
 	select {
 	case text := <-reply:
@@ -97,18 +97,18 @@ func (s *clientSession) RequestElicitation(ctx context.Context, request mcp.Elic
 		return &result, nil
 	case <-ctx.Done():
 		s.settle(id, nil)
-		s.toClient.Send(wire.Cancellation(wire.Quote(id)))
+		s.toClient.Send(jsonrpc.Cancellation(jsonrpc.Quote(id)))
 		return nil, ctx.Err()
 	}
 }
 
 // takeReply reports whether m replies to a request of ours, however late. If so,
 // it is not for the upstream. Only a readable one counts as an answer.
-func (s *clientSession) takeReply(m *wire.Message, readable bool) bool {
+func (s *clientSession) takeReply(m *jsonrpc.Message, readable bool) bool {
 	if m.Method != "" {
 		return false
 	}
-	id := wire.Text(m.ID)
+	id := jsonrpc.Text(m.ID)
 	if !strings.HasPrefix(id, s.idPrefix) {
 		return false
 	}

@@ -6,17 +6,17 @@ import (
 	"github.com/mark3labs/mcp-go/mcp"
 	"go.uber.org/zap"
 
-	"github.com/sinkguard/sinkguard/internal/wire"
+	"github.com/sinkguard/sinkguard/internal/jsonrpc"
 )
 
 // fromUpstream handles one line from the upstream. No verdict depends on it, so
 // it is read only as far as routing needs and not validated.
 func (r *relay) fromUpstream(line []byte) {
-	messages, batched := wire.Split(wire.Trim(line))
+	messages, batched := jsonrpc.Split(jsonrpc.Trim(line))
 	protocol, edited := false, false
 	kept := messages[:0]
 	for _, text := range messages {
-		m, ok := wire.Parse(text)
+		m, ok := jsonrpc.Parse(text)
 		var req request
 		var awaited bool
 		if ok && m.ID != nil && m.IsResponse() {
@@ -62,7 +62,7 @@ func (r *relay) fromUpstream(line []byte) {
 	case !edited:
 		r.toClient.Forward(line)
 	case len(kept) > 0 && batched:
-		r.toClient.Send(wire.Array(kept...))
+		r.toClient.Send(jsonrpc.Array(kept...))
 	case len(kept) > 0:
 		r.toClient.Send(kept[0])
 	}
@@ -70,7 +70,7 @@ func (r *relay) fromUpstream(line []byte) {
 
 // amend makes the added tools part of a message from the upstream. req is the
 // request that m answers, if any. A nil message is not for the client.
-func (r *relay) amend(text []byte, m *wire.Message, req request) (amended []byte, changed bool) {
+func (r *relay) amend(text []byte, m *jsonrpc.Message, req request) (amended []byte, changed bool) {
 	switch {
 	case m.Method == methodListChanged:
 		r.catalog.expire()
@@ -81,11 +81,11 @@ func (r *relay) amend(text []byte, m *wire.Message, req request) (amended []byte
 		return nil, true
 	case req.method == "initialize" || req.method == "server/discover":
 		if result, changed := r.catalog.declare(m.Result); changed {
-			return wire.Set(text, "result", result), true
+			return jsonrpc.Set(text, "result", result), true
 		}
-	case req.method == methodList && wire.IsObject(m.Result):
+	case req.method == methodList && jsonrpc.IsObject(m.Result):
 		if result, changed := r.catalog.extend(req.cursor, m.Result); changed {
-			return wire.Set(text, "result", result), true
+			return jsonrpc.Set(text, "result", result), true
 		}
 	case req.method == methodList && req.cursor == "" && r.catalog.meansNoTools(m.Error):
 		result := []byte(`{"tools":[]}`)
@@ -93,7 +93,7 @@ func (r *relay) amend(text []byte, m *wire.Message, req request) (amended []byte
 			result = []byte(`{"resultType":"complete","ttlMs":0,"cacheScope":"private","tools":[]}`)
 		}
 		result, _ = r.catalog.extend("", result)
-		return wire.Result(req.id, result), true
+		return jsonrpc.Result(req.id, result), true
 	}
 	return nil, false
 }
@@ -101,13 +101,13 @@ func (r *relay) amend(text []byte, m *wire.Message, req request) (amended []byte
 // dropOversized tells whoever waits on a message from the upstream that it was
 // too long to relay.
 func (r *relay) dropOversized(outline []byte) {
-	r.log.Warn("a message from the upstream server was not forwarded", zap.Error(wire.ErrTooLong))
-	reason := "sinkguard did not forward the upstream server's message: " + wire.ErrTooLong.Error()
-	messages, _ := wire.Split(outline)
+	r.log.Warn("a message from the upstream server was not forwarded", zap.Error(jsonrpc.ErrTooLong))
+	reason := "sinkguard did not forward the upstream server's message: " + jsonrpc.ErrTooLong.Error()
+	messages, _ := jsonrpc.Split(outline)
 	for _, text := range messages {
-		m, _ := wire.Parse(text)
+		m, _ := jsonrpc.Parse(text)
 		if m.IsRequest() {
-			r.toUpstream.Send(wire.Error(m.ID, mcp.INVALID_REQUEST, reason))
+			r.toUpstream.Send(jsonrpc.Error(m.ID, mcp.INVALID_REQUEST, reason))
 		} else if req, ok := r.pending.take(m.ID); ok {
 			r.fail(req, reason)
 		}

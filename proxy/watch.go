@@ -7,11 +7,11 @@ import (
 
 	lru "github.com/hashicorp/golang-lru/v2"
 
-	"github.com/sinkguard/sinkguard/internal/callwatch"
-	"github.com/sinkguard/sinkguard/internal/execwatch"
 	"github.com/sinkguard/sinkguard/internal/gate"
-	"github.com/sinkguard/sinkguard/internal/upstream"
-	"github.com/sinkguard/sinkguard/internal/wire"
+	"github.com/sinkguard/sinkguard/internal/jsonrpc"
+	"github.com/sinkguard/sinkguard/internal/jsonrpc/upstream"
+	"github.com/sinkguard/sinkguard/internal/proc/execwatch"
+	"github.com/sinkguard/sinkguard/proxy/internal/watch"
 	"github.com/sinkguard/sinkguard/sink"
 )
 
@@ -38,7 +38,7 @@ func (r *relay) start(cmd *exec.Cmd, mode sink.Mode) (process *upstream.Process,
 	default:
 		return nil, nil, fmt.Errorf("the Watch mode is %q, not %q or %q", mode, sink.Deny, sink.Warn)
 	}
-	r.watch = callwatch.New(r.gate, mode == sink.Deny)
+	r.watch = watch.New(r.gate, mode == sink.Deny)
 	r.stopped, _ = lru.New[string, struct{}](maxStoppedIDs) // it fails only for a size that is not positive
 	unwatch, err = execwatch.Start(cmd, r.watch.Decide, start)
 	if err != nil && process != nil {
@@ -49,15 +49,15 @@ func (r *relay) start(cmd *exec.Cmd, mode sink.Mode) (process *upstream.Process,
 }
 
 // watched makes a call known to the watch, which must happen before it is forwarded.
-func (r *relay) watched(req request, params []byte, call wire.Call) request {
+func (r *relay) watched(req request, params []byte, call jsonrpc.Call) request {
 	if r.watch == nil {
 		return req
 	}
-	var onStop func(*callwatch.Call)
+	var onStop func(*watch.Call)
 	if req.id != nil {
-		from, stateless := req.origin, wire.IsStateless(params)
+		from, stateless := req.origin, jsonrpc.IsStateless(params)
 		req.stateless = stateless
-		onStop = func(c *callwatch.Call) { r.refuseSoon(request{origin: from, stateless: stateless, watched: c}) }
+		onStop = func(c *watch.Call) { r.refuseSoon(request{origin: from, stateless: stateless, watched: c}) }
 	}
 	req.watched = r.watch.Add(call.Tool, call.Arguments, onStop)
 	return req
@@ -66,11 +66,11 @@ func (r *relay) watched(req request, params []byte, call wire.Call) request {
 // refuseSoon sees to it that a stopped call is refused even if the upstream never
 // answers. Whoever takes a request from pending answers it, so that happens once.
 func (r *relay) refuseSoon(req request) {
-	r.stopped.Add(wire.Key(req.id), struct{}{})
+	r.stopped.Add(jsonrpc.Key(req.id), struct{}{})
 	time.AfterFunc(stoppedReplyTime, func() {
 		if r.pending.takeSame(req) {
 			r.answer(req.origin, req.refusal())
-			r.toUpstream.Send(wire.Cancellation(req.id))
+			r.toUpstream.Send(jsonrpc.Cancellation(req.id))
 		}
 	})
 }
@@ -86,9 +86,9 @@ func (req request) refusal() []byte {
 
 // overrule returns what the client gets in place of m, the upstream's response to
 // req, if the watch stopped that call. It is nil if the call was already answered.
-func (r *relay) overrule(m *wire.Message, req request, awaited bool) (refusal []byte, changed bool) {
+func (r *relay) overrule(m *jsonrpc.Message, req request, awaited bool) (refusal []byte, changed bool) {
 	if !awaited {
-		return nil, r.stopped.Contains(wire.Key(m.ID))
+		return nil, r.stopped.Contains(jsonrpc.Key(m.ID))
 	}
 	if req.watched != nil && !startsTask(m.Result) {
 		req.watched.Done()
@@ -99,5 +99,5 @@ func (r *relay) overrule(m *wire.Message, req request, awaited bool) (refusal []
 
 // startsTask reports whether a call's result says only that the work has begun.
 func startsTask(result []byte) bool {
-	return wire.Get(result, "task", "taskId") != nil || wire.Get(result, "taskId") != nil
+	return jsonrpc.Get(result, "task", "taskId") != nil || jsonrpc.Get(result, "taskId") != nil
 }

@@ -8,10 +8,10 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/sinkguard/sinkguard/internal/capture"
-	"github.com/sinkguard/sinkguard/internal/shield"
-	"github.com/sinkguard/sinkguard/internal/termtext"
-	"github.com/sinkguard/sinkguard/internal/worker"
+	"github.com/sinkguard/sinkguard/internal/sandbox/shield"
+	"github.com/sinkguard/sinkguard/internal/text"
+	"github.com/sinkguard/sinkguard/shellexec/internal/capture"
+	"github.com/sinkguard/sinkguard/shellexec/internal/worker"
 	"github.com/sinkguard/sinkguard/shellexec/policy"
 )
 
@@ -173,7 +173,7 @@ func conclude(outcome worker.Outcome, err error, result *Result) error {
 	if died, ok := errors.AsType[*worker.DiedError](err); ok {
 		if died.Signal == 0 {
 			return &Refusal{
-				Reason: policy.Unsupported, Detail: termtext.Line(died.Error()),
+				Reason: policy.Unsupported, Detail: text.Line(died.Error()),
 				Suggestion: "Simplify the script, or run it through bash -c '...'.", Partial: result,
 			}
 		}
@@ -193,7 +193,7 @@ func conclude(outcome worker.Outcome, err error, result *Result) error {
 	}
 	if len(outcome.Strays) > 0 {
 		result.note("Still running when the command ended, and so stopped: %s. To keep a program running, start it with run_in_background and without &.",
-			termtext.Line(strings.Join(outcome.Strays, ", ")))
+			text.Line(strings.Join(outcome.Strays, ", ")))
 	}
 	return nil
 }

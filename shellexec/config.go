@@ -9,10 +9,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/sinkguard/sinkguard/internal/statedir"
-	"github.com/sinkguard/sinkguard/internal/userdir"
+	"github.com/sinkguard/sinkguard/internal/journal"
 	"github.com/sinkguard/sinkguard/internal/workspace"
-	"github.com/sinkguard/sinkguard/shellexec/journal"
 	"github.com/sinkguard/sinkguard/shellexec/policy"
 )
 
@@ -95,7 +93,7 @@ func (c Config) complete() (Config, error) {
 		return c, badKey("root", "%s is the home folder or above it, which commands must not have; name a project folder with --root", c.Root)
 	}
 	if c.StateDir == "" {
-		if c.StateDir, err = userdir.State(); err != nil {
+		if c.StateDir, err = workspace.StateDir(); err != nil {
 			return c, &ConfigError{Key: "state_dir", Err: err}
 		}
 	}
@@ -108,7 +106,7 @@ func (c Config) complete() (Config, error) {
 	c.MaxOutput = cmp.Or(c.MaxOutput, defaultMaxOutput)
 	c.MaxMemory = cmp.Or(c.MaxMemory, defaultMaxMemory)
 	c.Oversize = cmp.Or(max(c.Oversize, 0), defaultOversize)
-	c.MirrorDir = workspace.Resolve(workspace.Abs(c.Root, cmp.Or(c.MirrorDir, filepath.Join(statedir.Workspace(c.StateDir, c.Root), "mirror"))))
+	c.MirrorDir = workspace.Resolve(workspace.Abs(c.Root, cmp.Or(c.MirrorDir, filepath.Join(workspace.StateDirFor(c.StateDir, c.Root), "mirror"))))
 	switch {
 	case workspace.Within(c.MirrorDir, c.Root) || workspace.Within(c.MirrorDir, c.StateDir):
 		return c, badKey("mirror_dir", "%s holds the workspace or state_dir; give the mirror a folder of its own", c.MirrorDir)

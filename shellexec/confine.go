@@ -9,11 +9,10 @@ import (
 	"slices"
 
 	"github.com/sinkguard/sinkguard/internal/sandbox"
-	"github.com/sinkguard/sinkguard/internal/shield"
-	"github.com/sinkguard/sinkguard/internal/toolchain"
-	"github.com/sinkguard/sinkguard/internal/userdir"
-	"github.com/sinkguard/sinkguard/internal/worker"
+	"github.com/sinkguard/sinkguard/internal/sandbox/shield"
+	"github.com/sinkguard/sinkguard/internal/sandbox/toolchain"
 	"github.com/sinkguard/sinkguard/internal/workspace"
+	"github.com/sinkguard/sinkguard/shellexec/internal/worker"
 )
 
 // setup describes a new worker: what the kernel lets it reach, and what it
@@ -45,7 +44,7 @@ func (s *site) spec(grant worker.Grant, shields shield.Set, temp string) sandbox
 		Pin: shields.Pin, Protect: shields.Protect, Hide: shields.Hide,
 	}
 	// The home folder of a service account may well be under /opt or /usr.
-	home, _ := userdir.ExpandHome("~")
+	home, _ := workspace.ExpandHome("~")
 	spec.Read = append(spec.Read, except(workspace.SystemFolders, workspace.Resolve(home))...)
 	spec.Read = except(spec.Read, s.StateDir)
 	if !grant.GitConfig {

@@ -10,11 +10,10 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/sinkguard/sinkguard/internal/lazyre"
 	"github.com/sinkguard/sinkguard/internal/sandbox"
-	"github.com/sinkguard/sinkguard/internal/termtext"
-	"github.com/sinkguard/sinkguard/internal/worker"
+	"github.com/sinkguard/sinkguard/internal/text"
 	"github.com/sinkguard/sinkguard/internal/workspace"
+	"github.com/sinkguard/sinkguard/shellexec/internal/worker"
 )
 
 // The kernel tells a program that it was denied, and does not tell us. So the
@@ -31,11 +30,11 @@ var (
 	missingPhrases = []string{"no such file or directory", "enoent"}
 
 	// searchHit is a line of grep -n or rg -n, which quotes a file and reports nothing.
-	searchHit = lazyre.New(`^(\S+:)?\d+:(\s{2}|\t|[^\d\s])`)
+	searchHit = text.LazyRegexp(`^(\S+:)?\d+:(\s{2}|\t|[^\d\s])`)
 	// portInMessage finds the port of "localhost:80" or "port 80".
-	portInMessage = lazyre.New(`(?:localhost:|127\.0\.0\.1:|::1\]?:|port[ =])(\d+)`)
+	portInMessage = text.LazyRegexp(`(?:localhost:|127\.0\.0\.1:|::1\]?:|port[ =])(\d+)`)
 	// pathInMessage finds a quoted name, or else a word.
-	pathInMessage = lazyre.New(`'([^']+)'|"([^"]+)"|‘([^’]+)’|(?:unix://)?([^\s:'"‘,()]+)`)
+	pathInMessage = text.LazyRegexp(`'([^']+)'|"([^"]+)"|‘([^’]+)’|(?:unix://)?([^\s:'"‘,()]+)`)
 )
 
 const (
@@ -121,7 +120,7 @@ func (s *Session) explainLine(m message, grant worker.Grant) (note string, suspe
 func (s *Session) explainMissing(m message) string {
 	for _, path := range pathsIn(m.text, m.dir) {
 		if s.site.Tier == sandbox.Namespaces && s.onlyOnMachine(path) {
-			return fmt.Sprintf("/tmp is private to this session, and %s is in the machine's. The user can grant it with shell.read, shell.write or shell.sockets.", termtext.Line(path))
+			return fmt.Sprintf("/tmp is private to this session, and %s is in the machine's. The user can grant it with shell.read, shell.write or shell.sockets.", text.Line(path))
 		}
 		// A pattern matches nothing in a folder that cannot be listed.
 		if at := strings.IndexAny(path, "*?["); at >= 0 {
@@ -159,7 +158,7 @@ func explainNoRepository(root string) string {
 		case dir == root:
 			return ""
 		default:
-			return fmt.Sprintf("the repository starts at %s, above the workspace. For git to work, the user can make that shell.root.", termtext.Line(dir))
+			return fmt.Sprintf("the repository starts at %s, above the workspace. For git to work, the user can make that shell.root.", text.Line(dir))
 		}
 	}
 	return ""
@@ -223,7 +222,7 @@ func pathsIn(line, dir string) (paths []string) {
 }
 
 func (s *Session) explainPath(path string, writing bool) string {
-	shown := termtext.Line(path)
+	shown := text.Line(path)
 	if info, err := os.Stat(path); err == nil && info.Mode()&os.ModeSocket != 0 {
 		return fmt.Sprintf("commands cannot connect to %s. The user can allow it with shell.sockets.", shown)
 	}
@@ -235,7 +234,7 @@ func (s *Session) explainPath(path string, writing bool) string {
 	case access == workspace.Hidden:
 		return shown + " is hidden from commands, as untracked .env files and the entries of shell.hide are."
 	case access == workspace.Protected && workspace.Within(s.site.MirrorDir, workspace.Resolve(path)):
-		return termtext.Line(s.site.MirrorDir) + " is sinkguard's record of writes (shell.mirror_dir), which commands cannot change. Leave it out."
+		return text.Line(s.site.MirrorDir) + " is sinkguard's record of writes (shell.mirror_dir), which commands cannot change. Leave it out."
 	case access == workspace.Protected:
 		return shown + " " + readOnly
 	case access == workspace.Readable, access == workspace.Outside && writing:

@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/sinkguard/sinkguard/internal/sandbox"
-	"github.com/sinkguard/sinkguard/internal/termtext"
+	"github.com/sinkguard/sinkguard/internal/text"
 	"github.com/sinkguard/sinkguard/internal/workspace"
 	"github.com/sinkguard/sinkguard/shellexec/policy"
 )
@@ -40,7 +40,7 @@ func isDir(path string) bool {
 // namedDir checks the directory that a request names.
 func (s *Session) namedDir(name string) (string, error) {
 	dir := workspace.Abs(s.site.Root, name)
-	shown := termtext.Line(dir[:min(len(dir), 300)])
+	shown := text.Line(dir[:min(len(dir), 300)])
 	switch host, granted := s.hostPath(dir); {
 	case !granted:
 		return "", &Refusal{
@@ -63,7 +63,7 @@ func (s *Session) currentDir() (dir, lost string) {
 	defer s.mu.Unlock()
 	if s.dir != s.site.Root {
 		if host, granted := s.hostPath(s.dir); !granted || !isDir(host) {
-			lost = fmt.Sprintf("The working directory %s no longer exists, so the session is back at %s.", termtext.Line(s.dir), s.site.Root)
+			lost = fmt.Sprintf("The working directory %s no longer exists, so the session is back at %s.", text.Line(s.dir), s.site.Root)
 			s.dir = s.site.Root
 		}
 	}
@@ -77,7 +77,7 @@ func (s *Session) keepDir(started string, result *Result) {
 		if _, granted := s.hostPath(result.Dir); granted {
 			s.dir = result.Dir
 		} else {
-			result.note("%s is outside the workspace, so the next call starts at %s.", termtext.Line(result.Dir), termtext.Line(s.dir))
+			result.note("%s is outside the workspace, so the next call starts at %s.", text.Line(result.Dir), text.Line(s.dir))
 			result.Dir = s.dir
 		}
 		s.mu.Unlock()

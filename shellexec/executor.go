@@ -17,11 +17,11 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/sinkguard/sinkguard/internal/mirror"
+	"github.com/sinkguard/sinkguard/internal/journal"
 	"github.com/sinkguard/sinkguard/internal/sandbox"
-	"github.com/sinkguard/sinkguard/internal/shield"
-	"github.com/sinkguard/sinkguard/internal/worker"
-	"github.com/sinkguard/sinkguard/shellexec/journal"
+	"github.com/sinkguard/sinkguard/internal/sandbox/shield"
+	"github.com/sinkguard/sinkguard/shellexec/internal/mirror"
+	"github.com/sinkguard/sinkguard/shellexec/internal/worker"
 )
 
 const (

@@ -11,9 +11,9 @@ import (
 
 	"mvdan.cc/sh/v3/syntax"
 
-	"github.com/sinkguard/sinkguard/internal/bash"
-	"github.com/sinkguard/sinkguard/internal/termtext"
-	"github.com/sinkguard/sinkguard/internal/worker"
+	"github.com/sinkguard/sinkguard/internal/text"
+	"github.com/sinkguard/sinkguard/shellexec/internal/bash"
+	"github.com/sinkguard/sinkguard/shellexec/internal/worker"
 	"github.com/sinkguard/sinkguard/shellexec/policy"
 )
 
@@ -141,7 +141,7 @@ func (s *Session) launch(c *call, task *worker.Task) (id string) {
 			c.result.ExitCode = 1
 		case err != nil:
 			c.result.ExitCode = 1
-			c.result.note("sinkguard could not carry the job to its end: %s", termtext.Line(err.Error()))
+			c.result.note("sinkguard could not carry the job to its end: %s", text.Line(err.Error()))
 		}
 	})
 
@@ -179,7 +179,7 @@ func (s *Session) job(id string) (*job, error) {
 		return s.jobs[i], nil
 	}
 	return nil, &Refusal{
-		Reason: policy.DisallowedArg, Detail: fmt.Sprintf("this session has no job %q", termtext.Line(id[:min(len(id), 40)])),
+		Reason: policy.DisallowedArg, Detail: fmt.Sprintf("this session has no job %q", text.Line(id[:min(len(id), 40)])),
 		Suggestion: "List the jobs to see their ids.",
 	}
 }

@@ -8,10 +8,10 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/sinkguard/sinkguard/internal/mirror"
-	"github.com/sinkguard/sinkguard/internal/termtext"
-	"github.com/sinkguard/sinkguard/internal/worker"
+	"github.com/sinkguard/sinkguard/internal/text"
 	"github.com/sinkguard/sinkguard/internal/workspace"
+	"github.com/sinkguard/sinkguard/shellexec/internal/mirror"
+	"github.com/sinkguard/sinkguard/shellexec/internal/worker"
 )
 
 // exposedMirror reports whether the mirror lies where commands may write.
@@ -144,7 +144,7 @@ func (c *call) closeLast() {
 func (c *call) noteMirror(path string, err error) {
 	if err != nil && !c.record.mirrorFailed {
 		c.record.mirrorFailed = true
-		c.result.note("The mirror of %s is incomplete: %s.", termtext.Line(path), termtext.Line(err.Error()))
+		c.result.note("The mirror of %s is incomplete: %s.", text.Line(path), text.Line(err.Error()))
 	}
 }
 
@@ -156,7 +156,7 @@ func (c *call) endMirror() {
 	c.closeLast()
 	if was := c.record.mirror; was != nil {
 		if now, _ := os.Lstat(c.site.MirrorDir); !os.SameFile(was, now) {
-			c.result.note("The mirror, %s, was moved or removed, and cannot be put back. Tell the user.", termtext.Line(c.site.MirrorDir))
+			c.result.note("The mirror, %s, was moved or removed, and cannot be put back. Tell the user.", text.Line(c.site.MirrorDir))
 		}
 	}
 }

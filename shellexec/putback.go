@@ -8,10 +8,10 @@ import (
 	"strings"
 	"time"
 
+	"github.com/sinkguard/sinkguard/internal/journal"
 	"github.com/sinkguard/sinkguard/internal/sandbox"
-	"github.com/sinkguard/sinkguard/internal/shield"
+	"github.com/sinkguard/sinkguard/internal/sandbox/shield"
 	"github.com/sinkguard/sinkguard/internal/workspace"
-	"github.com/sinkguard/sinkguard/shellexec/journal"
 )
 
 // mustPutBack reports whether a change is one that the sandbox should have stopped.

@@ -9,10 +9,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/sinkguard/sinkguard/internal/mirror"
-	"github.com/sinkguard/sinkguard/internal/termtext"
+	"github.com/sinkguard/sinkguard/internal/journal"
+	"github.com/sinkguard/sinkguard/internal/text"
 	"github.com/sinkguard/sinkguard/internal/workspace"
-	"github.com/sinkguard/sinkguard/shellexec/journal"
+	"github.com/sinkguard/sinkguard/shellexec/internal/mirror"
 	"github.com/sinkguard/sinkguard/shellexec/policy"
 )
 
@@ -105,14 +105,14 @@ func (c *call) beginRecord(ctx context.Context) (*record, error) {
 	case err == nil:
 		r.id, r.recording = recording.ID(), recording
 		if why := recording.NoSpare(); why != nil && c.firstToTell(&c.session.executor.toldNoSpare) {
-			c.result.note("sinkguard has no spare of .git, so it cannot put the repository back if a program removes it: %s. Tell the user.", termtext.Line(why.Error()))
+			c.result.note("sinkguard has no spare of .git, so it cannot put the repository back if a program removes it: %s. Tell the user.", text.Line(why.Error()))
 		}
 		return r, nil
 	case ctx.Err() != nil:
 		return nil, context.Cause(ctx)
 	}
 	return nil, &Refusal{
-		Reason: policy.Limit, Detail: "this call may write, and its changes could not be recorded: " + termtext.Line(err.Error()),
+		Reason: policy.Limit, Detail: "this call may write, and its changes could not be recorded: " + text.Line(err.Error()),
 		Suggestion: "Tell the user. Commands that only read still work.",
 	}
 }
@@ -126,7 +126,7 @@ func (c *call) endRecord() {
 	result := c.result
 	change, err := c.record.recording.End(c.mustPutBack)
 	if err != nil {
-		result.note("This call's changes may not all be recorded, or put back where they must be: %s. Tell the user.", termtext.Line(err.Error()))
+		result.note("This call's changes may not all be recorded, or put back where they must be: %s. Tell the user.", text.Line(err.Error()))
 	}
 	c.setAsideNewConfigs(change)
 	if change == nil {
@@ -146,7 +146,7 @@ func (c *call) endRecord() {
 // some lists the first few paths.
 func some(paths []string) string {
 	const shown = 5
-	text := termtext.Line(strings.Join(paths[:min(len(paths), shown)], ", "))
+	text := text.Line(strings.Join(paths[:min(len(paths), shown)], ", "))
 	if len(paths) > shown {
 		text += fmt.Sprintf(" and %d more", len(paths)-shown)
 	}

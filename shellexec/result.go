@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/sinkguard/sinkguard/approval"
-	"github.com/sinkguard/sinkguard/shellexec/journal"
+	"github.com/sinkguard/sinkguard/internal/journal"
 	"github.com/sinkguard/sinkguard/shellexec/policy"
 )
 

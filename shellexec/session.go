@@ -9,8 +9,8 @@ import (
 	"sync/atomic"
 
 	"github.com/sinkguard/sinkguard/internal/sandbox"
-	"github.com/sinkguard/sinkguard/internal/worker"
 	"github.com/sinkguard/sinkguard/internal/workspace"
+	"github.com/sinkguard/sinkguard/shellexec/internal/worker"
 )
 
 // ErrClosed is the error of a call whose session or executor was closed.

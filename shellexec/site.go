@@ -7,12 +7,11 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/sinkguard/sinkguard/internal/bash"
 	"github.com/sinkguard/sinkguard/internal/sandbox"
-	"github.com/sinkguard/sinkguard/internal/toolchain"
-	"github.com/sinkguard/sinkguard/internal/userdir"
-	"github.com/sinkguard/sinkguard/internal/worker"
+	"github.com/sinkguard/sinkguard/internal/sandbox/toolchain"
 	"github.com/sinkguard/sinkguard/internal/workspace"
+	"github.com/sinkguard/sinkguard/shellexec/internal/bash"
+	"github.com/sinkguard/sinkguard/shellexec/internal/worker"
 	"github.com/sinkguard/sinkguard/shellexec/policy"
 )
 
@@ -42,7 +41,7 @@ func newSite(c Config) (*site, error) {
 	if s.Support, err = support(c.Sandbox); err != nil {
 		return nil, err
 	}
-	if dir, ok := userdir.Cache(); ok && s.Tier != sandbox.None {
+	if dir, ok := workspace.CacheDir(); ok && s.Tier != sandbox.None {
 		sum := sha256.Sum256([]byte(c.Root))
 		s.cache = workspace.Resolve(filepath.Join(dir, filepath.Base(c.Root)+"-"+hex.EncodeToString(sum[:6])))
 		if workspace.Within(c.Root, s.cache) || workspace.Within(c.StateDir, s.cache) {
@@ -87,7 +86,7 @@ func (s *site) insideGrant(path string) bool {
 // ownFiles returns those of sinkguard's files that commands could otherwise
 // change: the record of what they did, and the rules for the next start.
 func (s *site) ownFiles() (paths []string) {
-	if dir, ok := userdir.Config(); ok {
+	if dir, ok := workspace.ConfigDir(); ok {
 		paths = append(paths, workspace.Resolve(dir))
 	}
 	if !workspace.Within(s.StateDir, s.MirrorDir) {

@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"github.com/sinkguard/sinkguard/internal/sandbox"
-	"github.com/sinkguard/sinkguard/internal/shield"
-	"github.com/sinkguard/sinkguard/internal/worker"
+	"github.com/sinkguard/sinkguard/internal/sandbox/shield"
+	"github.com/sinkguard/sinkguard/shellexec/internal/worker"
 )
 
 // survey finds what a worker must be confined around at this moment.

@@ -2,7 +2,7 @@ package shellexec
 
 import (
 	"github.com/sinkguard/sinkguard/internal/sandbox"
-	"github.com/sinkguard/sinkguard/internal/worker"
+	"github.com/sinkguard/sinkguard/shellexec/internal/worker"
 )
 
 // Sandbox describes the confinement that commands get, for people to read.

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/sinkguard/sinkguard/internal/execwatch"
+	"github.com/sinkguard/sinkguard/internal/proc/execwatch"
 	"github.com/sinkguard/sinkguard/internal/sandbox"
 	"github.com/sinkguard/sinkguard/shellexec/policy"
 )

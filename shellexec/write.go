@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/sinkguard/sinkguard/internal/termtext"
-	"github.com/sinkguard/sinkguard/internal/worker"
+	"github.com/sinkguard/sinkguard/internal/text"
 	"github.com/sinkguard/sinkguard/internal/workspace"
+	"github.com/sinkguard/sinkguard/shellexec/internal/worker"
 	"github.com/sinkguard/sinkguard/shellexec/policy"
 )
 
@@ -50,7 +50,7 @@ func (s *Session) WriteFile(ctx context.Context, file File) (*Result, error) {
 		return nil, err
 	}
 	if c.result.ExitCode == 0 {
-		c.result.Stdout = fmt.Sprintf("wrote %d bytes to %s\n", len(file.Content), termtext.Line(path))
+		c.result.Stdout = fmt.Sprintf("wrote %d bytes to %s\n", len(file.Content), text.Line(path))
 	}
 	return c.result, nil
 }

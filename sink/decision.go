@@ -4,7 +4,7 @@ import (
 	"fmt"
 
 	"github.com/sinkguard/sinkguard/approval"
-	"github.com/sinkguard/sinkguard/internal/argshape"
+	"github.com/sinkguard/sinkguard/internal/rules/argshape"
 )
 
 // A Verdict names what a guard found.

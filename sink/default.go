@@ -1,6 +1,6 @@
 package sink
 
-import "github.com/sinkguard/sinkguard/internal/preset"
+import "github.com/sinkguard/sinkguard/internal/rules/preset"
 
 // A Preset is a ready config, with the weaknesses that it answers.
 type Preset struct {

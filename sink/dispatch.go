@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/sinkguard/sinkguard/internal/lazyre"
+	"github.com/sinkguard/sinkguard/internal/text"
 )
 
 const (
@@ -51,7 +51,7 @@ func dispatchProblem(name []byte, functions []string) string {
 	return ""
 }
 
-var identifier = lazyre.New(`^[A-Za-z_]\w*$`)
+var identifier = text.LazyRegexp(`^[A-Za-z_]\w*$`)
 
 // powers lists the function names that let a caller do more than compute, in
 // the languages that servers are written in. Names are compared in lower case

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"strings"
 
-	"github.com/sinkguard/sinkguard/internal/toolglob"
+	"github.com/sinkguard/sinkguard/internal/rules"
 )
 
 func (l *layer) covers(tool string) bool {
@@ -21,7 +21,7 @@ func (l *layer) matches(tool string) bool {
 	if l.tool[len(l.prefix):] == "*" {
 		return true
 	}
-	return toolglob.Match(l.tool, tool)
+	return rules.MatchTool(l.tool, tool)
 }
 
 // mayOverlap is false only for layers that no tool can fall under both of.

@@ -5,8 +5,8 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/sinkguard/sinkguard/internal/argshape"
-	"github.com/sinkguard/sinkguard/internal/lazyre"
+	"github.com/sinkguard/sinkguard/internal/rules/argshape"
+	"github.com/sinkguard/sinkguard/internal/text"
 )
 
 const versionHint = `Send a bare version as a string, such as "1.4.4", "2.0.0rc1" or "^1.30.0". Resolve a tag or a range to a version first.`
@@ -29,21 +29,21 @@ func versionFinding(path, kind, token string) Decision {
 // matches fixed text only, so that no secret is repeated.
 var nonVersions = []struct {
 	kind    string
-	pattern lazyre.Regexp
+	pattern text.Regexp
 }{
-	{"empty", lazyre.New(`^()$`)},
-	{"a VCS reference", lazyre.New(`(?i)^((?:git|hg|svn|bzr)\+|git@)`)},
-	{"a path", lazyre.New(`^()(?:[./\\]|~[/\\]|[A-Za-z]:)`)},
-	{"a URL or package protocol", lazyre.New(
+	{"empty", text.LazyRegexp(`^()$`)},
+	{"a VCS reference", text.LazyRegexp(`(?i)^((?:git|hg|svn|bzr)\+|git@)`)},
+	{"a path", text.LazyRegexp(`^()(?:[./\\]|~[/\\]|[A-Za-z]:)`)},
+	{"a URL or package protocol", text.LazyRegexp(
 		`(?i)^((?:https?|ftp|ssh|git|github|gitlab|bitbucket|gist|file|link|portal|patch|npm|jsr|workspace|catalog):)`)},
-	{"a URL or package protocol", lazyre.New(`^[A-Za-z][\w+.-]*(:)`)},
-	{"a package@version or scoped package name", lazyre.New(`(@)`)},
-	{"an installer option", lazyre.New(`^(-)`)},
-	{"a path", lazyre.New(`()[/\\]`)},
-	{"text with whitespace, which separates a second argument or package", lazyre.New(`()[\s\v\pZ]`)},
-	{"a name with package extras", lazyre.New(`(\[)`)},
-	{"a version range", lazyre.New(`([<>]=?|[=!~]=|[*,])`)},
-	{"a version range", lazyre.New(`^()(?:[~^=]v?\d+(?:\.\d+)?|[~^=]?v?(?:\d+\.)+[xX](?:\.[xX])?)$`)},
+	{"a URL or package protocol", text.LazyRegexp(`^[A-Za-z][\w+.-]*(:)`)},
+	{"a package@version or scoped package name", text.LazyRegexp(`(@)`)},
+	{"an installer option", text.LazyRegexp(`^(-)`)},
+	{"a path", text.LazyRegexp(`()[/\\]`)},
+	{"text with whitespace, which separates a second argument or package", text.LazyRegexp(`()[\s\v\pZ]`)},
+	{"a name with package extras", text.LazyRegexp(`(\[)`)},
+	{"a version range", text.LazyRegexp(`([<>]=?|[=!~]=|[*,])`)},
+	{"a version range", text.LazyRegexp(`^()(?:[~^=]v?\d+(?:\.\d+)?|[~^=]?v?(?:\d+\.)+[xX](?:\.[xX])?)$`)},
 }
 
 // classifyNonVersion says what value is, given that it is not a bare version.

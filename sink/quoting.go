@@ -6,8 +6,8 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/sinkguard/sinkguard/internal/argshape"
-	"github.com/sinkguard/sinkguard/internal/quoting"
+	"github.com/sinkguard/sinkguard/internal/rules/argshape"
+	"github.com/sinkguard/sinkguard/internal/rules/quoting"
 )
 
 // A Quoting is the way a server splices an argument into a command line. A value

@@ -4,7 +4,7 @@ import (
 	"iter"
 	"slices"
 
-	"github.com/sinkguard/sinkguard/internal/argshape"
+	"github.com/sinkguard/sinkguard/internal/rules/argshape"
 )
 
 // A stack holds layers in order of precedence. The last is the top level.

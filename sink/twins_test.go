@@ -5,7 +5,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/sinkguard/sinkguard/internal/quoting"
+	"github.com/sinkguard/sinkguard/internal/rules/quoting"
 )
 
 // Config repeats the fields of Rules so that a literal stays flat. One that is not

@@ -7,11 +7,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/sinkguard/sinkguard/internal/argshape"
-	"github.com/sinkguard/sinkguard/internal/lazyre"
-	"github.com/sinkguard/sinkguard/internal/nearest"
-	"github.com/sinkguard/sinkguard/internal/quoting"
-	"github.com/sinkguard/sinkguard/internal/toolglob"
+	"github.com/sinkguard/sinkguard/internal/rules"
+	"github.com/sinkguard/sinkguard/internal/rules/argshape"
+	"github.com/sinkguard/sinkguard/internal/rules/quoting"
+	"github.com/sinkguard/sinkguard/internal/text"
 )
 
 // maxNames bounds a list of names, which each argument of each call is compared with.
@@ -68,7 +67,7 @@ func (l *layer) nameLists() []nameList {
 
 // validate checks what can be told from one layer alone.
 func (l *layer) validate() error {
-	if err := toolglob.Check(l.tool); l.tool != "" && err != nil {
+	if err := rules.CheckToolGlob(l.tool); l.tool != "" && err != nil {
 		return l.errorf("", "%v", err)
 	}
 	if l.Mode != "" && l.Mode != Deny && l.Mode != Warn {
@@ -106,7 +105,7 @@ func (l *layer) validate() error {
 	return cmp.Or(l.validateContexts("quoted_args", l.QuotedArgs), l.validateContexts("quoted_keys", l.QuotedKeys))
 }
 
-var distTag = lazyre.New(`^[A-Za-z][\w.-]*$`)
+var distTag = text.LazyRegexp(`^[A-Za-z][\w.-]*$`)
 
 // validateTags checks that each dist-tag is one, and has an argument to stand in.
 func (s stack) validateTags() error {
@@ -186,7 +185,7 @@ func (l *layer) validateContexts(key string, contexts map[string]Quoting) error 
 			continue
 		}
 		hint := ""
-		if near, ok := nearest.Name(given, known); ok {
+		if near, ok := text.Nearest(given, known); ok {
 			hint = fmt.Sprintf(" (did you mean %q?)", near)
 		}
 		err := l.errorf(key, "%q is not a quoting context%s; use one of %s", given, hint, strings.Join(known, ", "))

@@ -12,8 +12,8 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/sinkguard/sinkguard/internal/argshape"
-	"github.com/sinkguard/sinkguard/internal/quoting"
+	"github.com/sinkguard/sinkguard/internal/rules/argshape"
+	"github.com/sinkguard/sinkguard/internal/rules/quoting"
 )
 
 const (

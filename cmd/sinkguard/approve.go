@@ -9,10 +9,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sinkguard/sinkguard/internal/ancestry"
-	"github.com/sinkguard/sinkguard/internal/ask/pending"
-	"github.com/sinkguard/sinkguard/internal/audit"
-	"github.com/sinkguard/sinkguard/internal/config"
+	"github.com/sinkguard/sinkguard/cmd/sinkguard/internal/config"
+	"github.com/sinkguard/sinkguard/internal/gate/audit"
+	"github.com/sinkguard/sinkguard/internal/gate/pending"
+	"github.com/sinkguard/sinkguard/internal/proc"
 )
 
 func newApproveCommand(a *app) *cobra.Command {
@@ -28,7 +28,7 @@ Without ID it shows every command that waits, and approves none.`,
   sinkguard approve k3fz7qw2ab   approve one`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if ancestry.UnderSinkguard() {
+			if proc.UnderSinkguard() {
 				return errors.New("approve does not work from a command or server that sinkguard started; the user must run it in a terminal of their own")
 			}
 			file, err := a.loadConfig()

@@ -5,8 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sinkguard/sinkguard/internal/dryrun"
-	"github.com/sinkguard/sinkguard/internal/lines"
+	"github.com/sinkguard/sinkguard/cmd/sinkguard/internal/dryrun"
+	"github.com/sinkguard/sinkguard/internal/jsonrpc/lines"
 	"github.com/sinkguard/sinkguard/sink"
 )
 

@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sinkguard/sinkguard/internal/doctor"
+	"github.com/sinkguard/sinkguard/cmd/sinkguard/internal/doctor"
 	"github.com/sinkguard/sinkguard/shellexec"
 )
 

@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sinkguard/sinkguard/internal/history"
+	"github.com/sinkguard/sinkguard/cmd/sinkguard/internal/history"
 )
 
 func newLogCommand(a *app) *cobra.Command {

@@ -7,7 +7,7 @@ import (
 	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
 
-	"github.com/sinkguard/sinkguard/internal/termtext"
+	"github.com/sinkguard/sinkguard/internal/text"
 )
 
 // newLogger returns the logger for diagnostics. Each entry is one line that is
@@ -31,7 +31,7 @@ func newLogger(w io.Writer) *zap.Logger {
 type entryWriter struct{ w io.Writer }
 
 func (e entryWriter) Write(entry []byte) (int, error) {
-	line := termtext.Line(strings.TrimSuffix(string(entry), "\n"))
+	line := text.Line(strings.TrimSuffix(string(entry), "\n"))
 	if _, err := io.WriteString(e.w, line+"\n"); err != nil {
 		return 0, err
 	}

@@ -12,7 +12,7 @@ import (
 	"os/signal"
 	"syscall"
 
-	"github.com/sinkguard/sinkguard/internal/termtext"
+	"github.com/sinkguard/sinkguard/internal/text"
 )
 
 const (
@@ -49,7 +49,7 @@ func run() int {
 		return exitOK
 	}
 	if !errors.Is(err, errReported) {
-		fmt.Fprintln(os.Stderr, "sinkguard:", termtext.Block(err.Error()))
+		fmt.Fprintln(os.Stderr, "sinkguard:", text.Block(err.Error()))
 	}
 	switch {
 	case !a.started:

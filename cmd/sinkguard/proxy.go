@@ -12,12 +12,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sinkguard/sinkguard/internal/audit"
-	"github.com/sinkguard/sinkguard/internal/config"
-	"github.com/sinkguard/sinkguard/internal/execwatch"
-	"github.com/sinkguard/sinkguard/internal/unmatched"
-	"github.com/sinkguard/sinkguard/internal/upstream"
-	"github.com/sinkguard/sinkguard/internal/wire"
+	"github.com/sinkguard/sinkguard/cmd/sinkguard/internal/config"
+	"github.com/sinkguard/sinkguard/cmd/sinkguard/internal/lint"
+	"github.com/sinkguard/sinkguard/internal/gate/audit"
+	"github.com/sinkguard/sinkguard/internal/jsonrpc"
+	"github.com/sinkguard/sinkguard/internal/jsonrpc/upstream"
+	"github.com/sinkguard/sinkguard/internal/proc/execwatch"
 	"github.com/sinkguard/sinkguard/proxy"
 	"github.com/sinkguard/sinkguard/shellexec"
 	"github.com/sinkguard/sinkguard/sink"
@@ -79,7 +79,7 @@ rules, and only "mode: warn" in the config makes it just log.`,
 
 func (a *app) runProxy(ctx context.Context, flags proxyFlags, argv []string) (err error) {
 	// Some clients never read stderr, and a full pipe must not stop the relay.
-	diagnostics := wire.NewWriter(os.Stderr)
+	diagnostics := jsonrpc.NewWriter(os.Stderr)
 	defer diagnostics.Close(100 * time.Millisecond)
 	a.log = newLogger(diagnostics)
 
@@ -151,7 +151,7 @@ func (a *app) singleServer(cfg *proxy.Config, file *config.File, section string,
 	if _, ok := file.Servers[cfg.Name]; ok {
 		section = cfg.Name
 	}
-	settings, rules := file.ProxyFor(section), unmatched.New(file, section)
+	settings, rules := file.ProxyFor(section), lint.New(file, section)
 	cfg.Command, cfg.Replaces, cfg.Filter = upstream.Command(argv), settings.ShellReplaces, proxy.Filter(settings.Tools)
 	cfg.OnTools = func(definitions [][]byte) { a.warn(rules.Check(definitions)...) }
 	cfg.Guard, err = a.newGuard(file, section)

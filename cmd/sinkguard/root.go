@@ -7,8 +7,8 @@ import (
 	"github.com/spf13/cobra"
 	"go.uber.org/zap"
 
-	"github.com/sinkguard/sinkguard/internal/config"
-	"github.com/sinkguard/sinkguard/internal/preset"
+	"github.com/sinkguard/sinkguard/cmd/sinkguard/internal/config"
+	"github.com/sinkguard/sinkguard/internal/rules/preset"
 	"github.com/sinkguard/sinkguard/internal/version"
 	"github.com/sinkguard/sinkguard/sink"
 )

@@ -8,8 +8,8 @@ import (
 	"github.com/spf13/cobra"
 	"go.uber.org/zap"
 
-	"github.com/sinkguard/sinkguard/internal/audit"
-	"github.com/sinkguard/sinkguard/internal/stdio"
+	"github.com/sinkguard/sinkguard/internal/gate/audit"
+	"github.com/sinkguard/sinkguard/internal/jsonrpc/stdio"
 )
 
 func newServeCommand(a *app) *cobra.Command {

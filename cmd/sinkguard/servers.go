@@ -3,10 +3,10 @@ package main
 import (
 	"cmp"
 
-	"github.com/sinkguard/sinkguard/internal/config"
-	"github.com/sinkguard/sinkguard/internal/merge"
-	"github.com/sinkguard/sinkguard/internal/serverlist"
-	"github.com/sinkguard/sinkguard/internal/unmatched"
+	"github.com/sinkguard/sinkguard/cmd/sinkguard/internal/config"
+	"github.com/sinkguard/sinkguard/cmd/sinkguard/internal/lint"
+	"github.com/sinkguard/sinkguard/cmd/sinkguard/internal/wrap/serverlist"
+	"github.com/sinkguard/sinkguard/internal/rules"
 	"github.com/sinkguard/sinkguard/proxy"
 	"github.com/sinkguard/sinkguard/sink"
 )
@@ -22,16 +22,16 @@ func (a *app) mergedServers(cfg *proxy.Config, file *config.File, flags proxyFla
 	for _, entry := range entries {
 		names = append(names, entry.Name)
 	}
-	if err := merge.CheckNames(names); err != nil {
+	if err := rules.CheckServerNames(names); err != nil {
 		return nil, usagef("%s: %w", flags.servers, err)
 	}
-	a.warn(unmatched.Sections(file, names)...)
+	a.warn(lint.Sections(file, names)...)
 
 	var servers []proxy.Server
-	rules := unmatched.NewMerged(file, names)
+	checker := lint.NewMerged(file, names)
 	for _, entry := range entries {
 		prefixed := *file
-		prefixed.Guard.ToolPrefix = merge.Prefix(entry.Name)
+		prefixed.Guard.ToolPrefix = rules.ToolPrefix(entry.Name)
 		guard, err := prefixed.NewGuard(entry.Name)
 		if err != nil {
 			return nil, usageError{err}
@@ -40,7 +40,7 @@ func (a *app) mergedServers(cfg *proxy.Config, file *config.File, flags proxyFla
 		servers = append(servers, proxy.Server{
 			Name: entry.Name, Command: entry.Cmd, Guard: guard,
 			Replaces: settings.ShellReplaces, Filter: proxy.Filter(settings.Tools),
-			OnTools: func(definitions [][]byte) { a.warn(rules.Check(entry.Name, definitions)...) },
+			OnTools: func(definitions [][]byte) { a.warn(checker.Check(entry.Name, definitions)...) },
 		})
 	}
 

@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 	"go.uber.org/zap"
 
-	"github.com/sinkguard/sinkguard/internal/config"
+	"github.com/sinkguard/sinkguard/cmd/sinkguard/internal/config"
 	"github.com/sinkguard/sinkguard/internal/version"
 	"github.com/sinkguard/sinkguard/middleware"
 	"github.com/sinkguard/sinkguard/middleware/shelltool"

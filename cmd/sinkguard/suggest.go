@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sinkguard/sinkguard/internal/audit"
-	"github.com/sinkguard/sinkguard/internal/suggest"
+	"github.com/sinkguard/sinkguard/cmd/sinkguard/internal/suggest"
+	"github.com/sinkguard/sinkguard/internal/gate/audit"
 )
 
 func newSuggestCommand(a *app) *cobra.Command {

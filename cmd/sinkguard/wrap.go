@@ -5,16 +5,16 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sinkguard/sinkguard/internal/clientconfig/protect"
-	"github.com/sinkguard/sinkguard/internal/config"
-	"github.com/sinkguard/sinkguard/internal/userdir"
+	"github.com/sinkguard/sinkguard/cmd/sinkguard/internal/config"
+	"github.com/sinkguard/sinkguard/cmd/sinkguard/internal/wrap"
+	"github.com/sinkguard/sinkguard/internal/workspace"
 )
 
 func newWrapCommand(a *app) *cobra.Command {
 	var noWatch bool
-	wrap := func(opts protect.Options) error {
+	wrap := func(opts wrap.Options) error {
 		opts.NoWatch = noWatch
-		return protect.Wrap(opts)
+		return wrap.Wrap(opts)
 	}
 	cmd := a.editsClients(wrap, a.loadConfig, &cobra.Command{
 		Use:   "wrap [flags] [FILE...]",
@@ -42,10 +42,10 @@ func newUnwrapCommand(a *app) *cobra.Command {
 			return file, err
 		}
 		a.log.Warn(err.Error())
-		dir, err := userdir.State()
+		dir, err := workspace.StateDir()
 		return &config.File{StateDir: dir}, err
 	}
-	return a.editsClients(protect.Unwrap, load, &cobra.Command{
+	return a.editsClients(wrap.Unwrap, load, &cobra.Command{
 		Use:   "unwrap [flags] [FILE...]",
 		Short: "Undo wrap",
 		Long: `Unwrap gives each wrapped server its own command back, in the files that wrap
@@ -55,18 +55,18 @@ write, such as --with-shell.`,
 }
 
 // editsClients gives cmd the flags and the body that wrap and unwrap share.
-func (a *app) editsClients(edit func(protect.Options) error, load func() (*config.File, error), cmd *cobra.Command) *cobra.Command {
+func (a *app) editsClients(edit func(wrap.Options) error, load func() (*config.File, error), cmd *cobra.Command) *cobra.Command {
 	dryRun := cmd.Flags().Bool("dry-run", false, "show the diff, and write nothing")
 	cmd.RunE = func(cmd *cobra.Command, files []string) error {
 		file, err := load()
 		if err != nil {
 			return err
 		}
-		err = edit(protect.Options{
+		err = edit(wrap.Options{
 			Files: files, Config: file, Explicit: a.configPath != "", DryRun: *dryRun,
 			Out: cmd.OutOrStdout(), Err: cmd.ErrOrStderr(),
 		})
-		if errors.Is(err, protect.ErrIncomplete) {
+		if errors.Is(err, wrap.ErrIncomplete) {
 			return errReported
 		}
 		return err

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/sinkguard/sinkguard/internal/bash/bashtest"
 	"github.com/sinkguard/sinkguard/internal/testkit"
+	"github.com/sinkguard/sinkguard/internal/testkit/bashtest"
 )
 
 // The interpreter's own tests cover many more scripts. These go through the

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/sinkguard/sinkguard/internal/execwatch"
+	"github.com/sinkguard/sinkguard/internal/proc/execwatch"
 	"github.com/sinkguard/sinkguard/internal/testkit"
 )
 

@@ -13,8 +13,8 @@ import (
 	"github.com/mark3labs/mcp-go/server"
 
 	"github.com/sinkguard/sinkguard/approval"
-	"github.com/sinkguard/sinkguard/internal/ask"
-	"github.com/sinkguard/sinkguard/internal/audit"
+	"github.com/sinkguard/sinkguard/internal/gate/ask"
+	"github.com/sinkguard/sinkguard/internal/gate/audit"
 )
 
 // A Held is a call that may go on only if a person approves it.

@@ -9,12 +9,12 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/sinkguard/sinkguard/internal/reexec"
+	"github.com/sinkguard/sinkguard/internal/proc"
 )
 
 const (
-	enterRole reexec.Role = "sinkguard-sandbox"
-	probeRole reexec.Role = "sinkguard-probe"
+	enterRole proc.Role = "sinkguard-sandbox"
+	probeRole proc.Role = "sinkguard-probe"
 )
 
 func init() {
@@ -24,7 +24,7 @@ func init() {
 
 // Command prepares a process that plays role within spec. For the Namespaces
 // tier, it must be started by a process that Isolate and Furnish have set up.
-func Command(spec *Spec, role reexec.Role) *exec.Cmd {
+func Command(spec *Spec, role proc.Role) *exec.Cmd {
 	cmd := enterRole.Command(append([]string{string(role)}, spec.args()...)...)
 	if spec.Tier == Namespaces {
 		cmd.SysProcAttr = &syscall.SysProcAttr{Cloneflags: unix.CLONE_NEWNS}
@@ -47,7 +47,7 @@ func enter(args []string) error {
 	if err := confineThread(spec); err != nil {
 		return err
 	}
-	return os.NewSyscallError("exec", syscall.Exec(reexec.Self(), args[:1], os.Environ()))
+	return os.NewSyscallError("exec", syscall.Exec(proc.Self(), args[:1], os.Environ()))
 }
 
 func confineThread(spec *Spec) error {

@@ -8,7 +8,7 @@ import (
 	ll "github.com/landlock-lsm/go-landlock/landlock/syscall"
 	"golang.org/x/sys/unix"
 
-	"github.com/sinkguard/sinkguard/internal/reexec"
+	"github.com/sinkguard/sinkguard/internal/proc"
 )
 
 const (
@@ -46,7 +46,7 @@ func restrictPaths(spec *Spec) error {
 			rules = append(rules, landlock.PathAccess(allowed, path).IgnoreIfMissing())
 		}
 	}
-	grant(mayRead, slices.Concat(spec.Read, []string{reexec.Self()})...)
+	grant(mayRead, slices.Concat(spec.Read, []string{proc.Self()})...)
 	grant(mayWrite, spec.Write...)
 	grant(ll.AccessFSResolveUnix, spec.Sockets...)
 	grant(mayUse, "/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty")

@@ -12,11 +12,11 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/sinkguard/sinkguard/internal/reexec"
+	"github.com/sinkguard/sinkguard/internal/proc"
 	"github.com/sinkguard/sinkguard/internal/workspace"
 )
 
-const prisoner reexec.Role = "sandbox-test-prisoner"
+const prisoner proc.Role = "sandbox-test-prisoner"
 
 // The prisoner tries each way out, and prints those that worked.
 func init() {

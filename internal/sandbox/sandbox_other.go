@@ -6,7 +6,7 @@ import (
 	"os/exec"
 	"runtime"
 
-	"github.com/sinkguard/sinkguard/internal/reexec"
+	"github.com/sinkguard/sinkguard/internal/proc"
 )
 
 // Probe reports that there is no kernel tier here.
@@ -21,7 +21,7 @@ func Isolate(*exec.Cmd, bool) {}
 func Furnish(bool) error { return nil }
 
 // Command starts role unconfined.
-func Command(_ *Spec, role reexec.Role) *exec.Cmd { return role.Command() }
+func Command(_ *Spec, role proc.Role) *exec.Cmd { return role.Command() }
 
 // Seal does nothing here.
 func Seal() error { return nil }

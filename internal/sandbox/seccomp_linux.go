@@ -3,7 +3,7 @@ package sandbox
 import (
 	"golang.org/x/sys/unix"
 
-	"github.com/sinkguard/sinkguard/internal/seccomp"
+	"github.com/sinkguard/sinkguard/internal/proc/seccomp"
 )
 
 // restrictSyscalls closes, for the calling thread, the ways out that have no path.

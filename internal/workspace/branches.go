@@ -8,12 +8,12 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/sinkguard/sinkguard/internal/lazyre"
+	"github.com/sinkguard/sinkguard/internal/text"
 )
 
 const maxPackedRefs = 32 << 20
 
-var namedSection = lazyre.New(`(?m)^\s*\[(remote|branch) "(.*?)"\]`)
+var namedSection = text.LazyRegexp(`(?m)^\s*\[(remote|branch) "(.*?)"\]`)
 
 // Branches is what a repository's files say of its branches. It sees no refs in
 // the reftable format.

@@ -5,7 +5,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/sinkguard/sinkguard/internal/lazyre"
+	"github.com/sinkguard/sinkguard/internal/text"
 )
 
 // Git's files are read here, and git is never run: this code is not confined,
@@ -35,7 +35,7 @@ func readPointer(file, prefix string) string {
 }
 
 // workTreeKey finds core.worktree, as git writes it for a submodule.
-var workTreeKey = lazyre.New(`(?m)^\s*worktree = "?(.*?)"?\r?$`)
+var workTreeKey = text.LazyRegexp(`(?m)^\s*worktree = "?(.*?)"?\r?$`)
 
 // LinkedRepository returns the repository outside root that root is a linked
 // work tree or a submodule's checkout of, or "". Commands can write root's .git

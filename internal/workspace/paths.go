@@ -4,8 +4,6 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-
-	"github.com/sinkguard/sinkguard/internal/userdir"
 )
 
 const (
@@ -74,7 +72,7 @@ func Rel(dir, path string) (string, bool) {
 // HoldsHome reports whether a resolved path is the home folder or above it, and
 // so can never be a workspace. The top of a volume counts, home or no home.
 func HoldsHome(dir string) bool {
-	home, err := userdir.ExpandHome("~")
+	home, err := ExpandHome("~")
 	return dir == filepath.Dir(dir) || err == nil && Within(dir, Resolve(home))
 }
 

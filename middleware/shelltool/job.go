@@ -7,7 +7,7 @@ import (
 
 	"github.com/mark3labs/mcp-go/mcp"
 
-	"github.com/sinkguard/sinkguard/internal/termtext"
+	"github.com/sinkguard/sinkguard/internal/text"
 	"github.com/sinkguard/sinkguard/shellexec"
 )
 
@@ -48,7 +48,7 @@ func job(ctx context.Context, c *call) (*shellexec.Result, error) {
 		if !j.Running {
 			state = fmt.Sprint("exit ", *j.ExitCode)
 		}
-		result.Stdout += fmt.Sprintf("%s\t%s\t%s\n", j.JobID, state, termtext.Line(j.Command))
+		result.Stdout += fmt.Sprintf("%s\t%s\t%s\n", j.JobID, state, text.Line(j.Command))
 		result.Running = result.Running || j.Running
 	}
 	return result, nil

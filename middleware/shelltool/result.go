@@ -7,7 +7,7 @@ import (
 
 	"github.com/mark3labs/mcp-go/mcp"
 
-	"github.com/sinkguard/sinkguard/internal/termtext"
+	"github.com/sinkguard/sinkguard/internal/text"
 	"github.com/sinkguard/sinkguard/shellexec"
 )
 
@@ -111,7 +111,7 @@ func summary(r *shellexec.Result) string {
 	const shown = 5
 	var parts []string
 	for _, w := range r.Writes[:min(len(r.Writes), shown)] {
-		parts = append(parts, string(w.Op)+" "+termtext.Line(w.Path))
+		parts = append(parts, string(w.Op)+" "+text.Line(w.Path))
 	}
 	if more := len(r.Writes) - len(parts) + r.MoreWrites; more > 0 {
 		parts = append(parts, fmt.Sprintf("and %d more", more))

@@ -1,6 +1,6 @@
 package policy
 
-import "github.com/sinkguard/sinkguard/internal/termtext"
+import "github.com/sinkguard/sinkguard/internal/text"
 
 // Verdict is what should happen to a command.
 type Verdict string
@@ -143,10 +143,10 @@ func (r *report) active(text, rule string) {
 func show(s string) string {
 	for i := range s {
 		if i >= maxShown {
-			return termtext.Line(s[:i]) + "…"
+			return text.Line(s[:i]) + "…"
 		}
 	}
-	return termtext.Line(s)
+	return text.Line(s)
 }
 
 func quote(s string) string { return "`" + show(s) + "`" }

@@ -5,7 +5,7 @@ import (
 
 	"mvdan.cc/sh/v3/syntax"
 
-	"github.com/sinkguard/sinkguard/internal/lazyre"
+	"github.com/sinkguard/sinkguard/internal/text"
 	"github.com/sinkguard/sinkguard/shellexec/policy/internal/argv"
 )
 
@@ -26,9 +26,9 @@ func (j *judge) isPortable(s *script) bool {
 func differs(what string) string { return what + ", which shells read in different ways" }
 
 var (
-	controlCharacter = lazyre.New(`[\x00-\x08\x0b-\x1f\x7f]`)
+	controlCharacter = text.LazyRegexp(`[\x00-\x08\x0b-\x1f\x7f]`)
 	// A backslash may end a line only between words.
-	splicedLine = lazyre.New(`(^|[^ \t])\\\n|\\[ \t]\\\n|(^|[^\\])(\\\\)*\\$`)
+	splicedLine = text.LazyRegexp(`(^|[^ \t])\\\n|\\[ \t]\\\n|(^|[^\\])(\\\\)*\\$`)
 )
 
 // unportable names the first construct that is refused, and what to write instead.
@@ -130,10 +130,10 @@ func unportableNode(n syntax.Node, src string) (what, instead string) {
 }
 
 var (
-	braceList       = lazyre.New(`(?s)\{.*(,|\.\.).*\}`)
-	plainArithmetic = lazyre.New(`^\$\(\([-+*/%()\d ]*\)\)$`)
-	plainStart      = lazyre.New(`^[\w./]`)
-	plainDelimiter  = lazyre.New(`^\w+$`)
+	braceList       = text.LazyRegexp(`(?s)\{.*(,|\.\.).*\}`)
+	plainArithmetic = text.LazyRegexp(`^\$\(\([-+*/%()\d ]*\)\)$`)
+	plainStart      = text.LazyRegexp(`^[\w./]`)
+	plainDelimiter  = text.LazyRegexp(`^\w+$`)
 )
 
 func unquotedText(w *syntax.Word) string {

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/sinkguard/sinkguard/internal/lazyre"
+	"github.com/sinkguard/sinkguard/internal/text"
 	"github.com/sinkguard/sinkguard/shellexec/policy/internal/argv"
 	"github.com/sinkguard/sinkguard/shellexec/policy/internal/program"
 )
@@ -96,9 +96,9 @@ func readsTwoWays(t target, facts *program.Facts) bool {
 }
 
 var (
-	number     = lazyre.New(`^[-+]?\d*$`)
-	keyword    = lazyre.New(`^(-\w*k\w*|keyword)$`)
-	comparison = lazyre.New(`^-(eq|ne|lt|le|gt|ge|v|t)$`)
+	number     = text.LazyRegexp(`^[-+]?\d*$`)
+	keyword    = text.LazyRegexp(`^(-\w*k\w*|keyword)$`)
+	comparison = text.LazyRegexp(`^-(eq|ne|lt|le|gt|ge|v|t)$`)
 
 	// integers are the variables whose values bash or mksh evaluate on assignment.
 	integers = strings.Fields("RANDOM SRANDOM OPTIND SECONDS LINENO HISTCMD HISTSIZE COLUMNS LINES TMOUT BASHPID PGRP PPID USER_ID KSHEGID KSHGID KSHUID MAILCHECK")

@@ -7,7 +7,7 @@ import (
 
 	"mvdan.cc/sh/v3/syntax"
 
-	"github.com/sinkguard/sinkguard/internal/lazyre"
+	"github.com/sinkguard/sinkguard/internal/text"
 	"github.com/sinkguard/sinkguard/internal/workspace"
 	"github.com/sinkguard/sinkguard/shellexec/policy/internal/argv"
 	"github.com/sinkguard/sinkguard/shellexec/policy/internal/program"
@@ -144,7 +144,7 @@ func endsScript(stmt *syntax.Stmt) bool {
 
 const maxFirstLine = 256 // bytes of it that Linux reads
 
-var shellShebang = lazyre.New(`^#![^\n]*[/ ](ba|da|a|k|z)?sh\b`)
+var shellShebang = text.LazyRegexp(`^#![^\n]*[/ ](ba|da|a|k|z)?sh\b`)
 
 // isShellScript reports whether a shell runs the program that starts so. Text
 // that names no interpreter goes to one.

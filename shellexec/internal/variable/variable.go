@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/sinkguard/sinkguard/internal/lazyre"
+	"github.com/sinkguard/sinkguard/internal/text"
 )
 
 // Effect is what a variable does to the programs that inherit it.
@@ -69,11 +69,11 @@ func Inert(line string) bool {
 }
 
 var (
-	redirecting = lazyre.New(`(?i)_(proxy|config|ca_bundle)$|^(` +
+	redirecting = text.LazyRegexp(`(?i)_(proxy|config|ca_bundle)$|^(` +
 		`(GIT|GH|SSH|SSL|OPENSSL|CURL|XDG|NODE|NPM|PNPM|YARN|BUN|DENO|COREPACK|PIP|PIPX|UV|POETRY|CONDA|CARGO|RUSTUP|CGO|` +
 		`BUNDLE|GEM|COMPOSER|MAVEN|GRADLE|DOTNET|NUGET|DOCKER|HELM|TF|AWS|RSYNC|PYENV|ASDF|MISE|VOLTA)_|PYTHON|PERL|RUBY|` +
 		`(WGETRC|NETRC|KUBECONFIG|HOSTALIASES|PREFIX|GO(PROXY|NOPROXY|PRIVATE|SUMDB|NOSUMDB|INSECURE|AUTH|VCS))$)`)
-	ordinary = lazyre.New(`^(GIT_(AUTHOR|COMMITTER)_\w+|GIT_TERMINAL_PROMPT|NODE_ENV|PYTHON(UNBUFFERED|DONTWRITEBYTECODE|UTF8))$`)
+	ordinary = text.LazyRegexp(`^(GIT_(AUTHOR|COMMITTER)_\w+|GIT_TERMINAL_PROMPT|NODE_ENV|PYTHON(UNBUFFERED|DONTWRITEBYTECODE|UTF8))$`)
 )
 
 // Redirects reports whether a variable may change where a client connects, whom

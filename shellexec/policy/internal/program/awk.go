@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/sinkguard/sinkguard/internal/lazyre"
+	"github.com/sinkguard/sinkguard/internal/text"
 	"github.com/sinkguard/sinkguard/shellexec/policy/internal/argv"
 )
 
@@ -12,9 +12,9 @@ const awkWordBytes = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ012345
 
 var (
 	// awkCommand finds commands that an awk program spells out in full.
-	awkCommand = lazyre.New(`system\s*\(\s*"([^"\\]*)"\s*\)|[^|]\|&?\s*"([^"\\]*)"\s*[;}\n]|"([^"\\]*)"\s*\|&?\s*getline`)
+	awkCommand = text.LazyRegexp(`system\s*\(\s*"([^"\\]*)"\s*\)|[^|]\|&?\s*"([^"\\]*)"\s*[;}\n]|"([^"\\]*)"\s*\|&?\s*getline`)
 	// awkStream matches the targets of ">" that are not files.
-	awkStream = lazyre.New(`^>?\s*"/dev/(stderr|stdout|null)"\s*[;}\n]`)
+	awkStream = text.LazyRegexp(`^>?\s*"/dev/(stderr|stdout|null)"\s*[;}\n]`)
 	// awkKeywords are the words after which a slash opens a regular expression.
 	awkKeywords = []string{"print", "printf", "return", "in", "else", "do", "case", "exit"}
 )

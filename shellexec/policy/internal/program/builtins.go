@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/sinkguard/sinkguard/internal/lazyre"
+	"github.com/sinkguard/sinkguard/internal/text"
 	"github.com/sinkguard/sinkguard/shellexec/policy/internal/argv"
 )
 
@@ -136,7 +136,7 @@ func alias(f *Facts) {
 }
 
 // sigkill matches the start of kill's arguments if they name signal 9.
-var sigkill = lazyre.New(`^(-|-[sn] ?|--signal[= ])(9|(?i:(SIG)?KILL)) `)
+var sigkill = text.LazyRegexp(`^(-|-[sn] ?|--signal[= ])(9|(?i:(SIG)?KILL)) `)
 
 // kill lets a rule for "kill -9" hold for that signal's other spellings.
 func kill(f *Facts) {

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/sinkguard/sinkguard/internal/lazyre"
+	"github.com/sinkguard/sinkguard/internal/text"
 	"github.com/sinkguard/sinkguard/shellexec/internal/variable"
 	"github.com/sinkguard/sinkguard/shellexec/policy/internal/argv"
 )
@@ -84,18 +84,18 @@ var gitTools = []entry{{
 
 var (
 	// gitInert matches settings that neither name a command nor load more settings.
-	gitInert = lazyre.New(`^((user|author|committer|color|advice|log|status|grep|column|i18n|gc|pack|safe|commit|tag|rebase|pull|push|format|blame|apply|` +
+	gitInert = text.LazyRegexp(`^((user|author|committer|color|advice|log|status|grep|column|i18n|gc|pack|safe|commit|tag|rebase|pull|push|format|blame|apply|` +
 		`am|branch|checkout|feature|fetch|index|maintenance|notes|rerere|stash|submodule)\.\w+|color\..*|protocol\.file\.allow|` +
 		`init\.defaultbranch|core\.(quotepath|autocrlf|eol|safecrlf|filemode|ignorecase|abbrev|whitespace|longpaths|symlinks|commentchar|untrackedcache|preloadindex|` +
 		`excludesfile|compression)|` +
 		`diff\.(renames|noprefix|algorithm|context|mnemonicprefix|colormoved|renamelimit|submodule|ignoresubmodules|relative|` +
 		`wserrorhighlight|indentheuristic|interhunkcontext)|merge\.(ff|conflictstyle|renames|renamelimit|autostash|log|stat))$`)
 	// gitPath matches the start of a repository's address that git takes for a path.
-	gitPath = lazyre.New(`^(\.{0,2}/|file:///[^%]*$)`)
+	gitPath = text.LazyRegexp(`^(\.{0,2}/|file:///[^%]*$)`)
 	// gitFurther matches settings that can send a fetch on to other sources.
-	gitFurther = lazyre.New(`^(?i:fetch|submodule|transfer)\.`)
+	gitFurther = text.LazyRegexp(`^(?i:fetch|submodule|transfer)\.`)
 	// gitCommand matches settings whose value is a command line.
-	gitCommand = lazyre.New(`^(core\.(pager|editor|sshcommand|fsmonitor|askpass)|sequence\.editor|diff\.external|pager\..*|.*\.(textconv|command|cmd|driver|clean|smudge|process|program))$`)
+	gitCommand = text.LazyRegexp(`^(core\.(pager|editor|sshcommand|fsmonitor|askpass)|sequence\.editor|diff\.external|pager\..*|.*\.(textconv|command|cmd|driver|clean|smudge|process|program))$`)
 )
 
 func git(f *Facts) {

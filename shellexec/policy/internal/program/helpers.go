@@ -3,16 +3,16 @@ package program
 import (
 	"slices"
 
-	"github.com/sinkguard/sinkguard/internal/lazyre"
+	"github.com/sinkguard/sinkguard/internal/text"
 	"github.com/sinkguard/sinkguard/shellexec/policy/internal/argv"
 )
 
 var (
 	// helperOption matches the options with which clients and installers take a
 	// program to start, or settings that can name one.
-	helperOption = lazyre.New(`(?i)^--?(script-shell|shell|git|node-options|node-gyp|pnpmfile|(user|global|kube)?config|` +
+	helperOption = text.LazyRegexp(`(?i)^--?(script-shell|shell|git|node-options|node-gyp|pnpmfile|(user|global|kube)?config|` +
 		`use-askpass|execute|toolexec|python|post-renderer|engine)(=|$)|(proxy|local|knownhosts)command|provider[= ]|^(ext::|exec:|system:)`)
-	sshHelperOption = lazyre.New(`^-[46ACqrTtv]*[DFIS]`)
+	sshHelperOption = text.LazyRegexp(`^-[46ACqrTtv]*[DFIS]`)
 )
 
 // namesHelper reports whether an argument of a client or an installer chooses other code to run.

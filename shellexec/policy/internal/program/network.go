@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/sinkguard/sinkguard/internal/lazyre"
+	"github.com/sinkguard/sinkguard/internal/text"
 	"github.com/sinkguard/sinkguard/shellexec/policy/internal/argv"
 )
 
@@ -73,7 +73,7 @@ func (c client) inspect(f *Facts) {
 	}
 }
 
-var httpMethod = lazyre.New(`^(GET|HEAD|POST|PUT|PATCH|DELETE|OPTIONS)$`)
+var httpMethod = text.LazyRegexp(`^(GET|HEAD|POST|PUT|PATCH|DELETE|OPTIONS)$`)
 
 // httpie reads "[METHOD] URL [ITEM...]", in which ":8000/x" is short for localhost.
 func httpie(f *Facts) {
@@ -95,7 +95,7 @@ func httpie(f *Facts) {
 }
 
 // authority matches the start of a URL, and captures its host, its port and what ends them.
-var authority = lazyre.New(`^(?:(?:https?|wss?)://)?(?:\w+(?::\w*)?@)?([\w.]+|\[[\w:]+\])(:\d*)?([/?#]|$)`)
+var authority = text.LazyRegexp(`^(?:(?:https?|wss?)://)?(?:\w+(?::\w*)?@)?([\w.]+|\[[\w:]+\])(:\d*)?([/?#]|$)`)
 
 // IsLoopback reports whether a host or a URL spells out a loopback address.
 func IsLoopback(w argv.Word) bool {

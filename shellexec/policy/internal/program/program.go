@@ -10,7 +10,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/sinkguard/sinkguard/internal/lazyre"
+	"github.com/sinkguard/sinkguard/internal/text"
 	"github.com/sinkguard/sinkguard/shellexec/policy/internal/argv"
 )
 
@@ -130,7 +130,7 @@ func Lookup(name string) *Program {
 }
 
 // crossTool matches a compiler or one of its tools behind a target, as in aarch64-linux-gnu-gcc-12.
-var crossTool = lazyre.New(`^(?:\w+-){2,4}(gcc|g\+\+|cc|c\+\+|cpp|clang|gfortran|as|ld|ar|nm|ranlib|strip|size|objcopy|objdump|readelf|addr2line|gdb|gcov)(?:-[\d.]+)?$`)
+var crossTool = text.LazyRegexp(`^(?:\w+-){2,4}(gcc|g\+\+|cc|c\+\+|cpp|clang|gfortran|as|ld|ar|nm|ranlib|strip|size|objcopy|objdump|readelf|addr2line|gdb|gcov)(?:-[\d.]+)?$`)
 
 // Unversioned returns "python" for "python3.12". It leaves other names as they
 // are, unless they are of a tool that comes in versions: "test1" is not test.

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/sinkguard/sinkguard/internal/lazyre"
+	"github.com/sinkguard/sinkguard/internal/text"
 	"github.com/sinkguard/sinkguard/shellexec/policy/internal/argv"
 )
 
@@ -14,7 +14,7 @@ const tarOptions = `-t,--list -x,--get,--extract -c,--create -f,--file=< -C,--di
 
 var (
 	tarSyntax = sync.OnceValue(func() *argv.Syntax { return argv.Declare(tarOptions) })
-	bundle    = lazyre.New(`^[a-zA-Z]+$`)
+	bundle    = text.LazyRegexp(`^[a-zA-Z]+$`)
 )
 
 func tar(f *Facts) {

@@ -1,0 +1,230 @@
+// Package config reads sinkguard's configuration file.
+//
+// Reading is strict: what a file cannot mean is an [*Error] with its line and the
+// likely fix. To add a key, add a field with a yaml tag; the checks follow from
+// the field's type.
+package config
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/sinkguard/sinkguard/internal/rules"
+	"github.com/sinkguard/sinkguard/internal/rules/preset"
+	"github.com/sinkguard/sinkguard/internal/text"
+	"github.com/sinkguard/sinkguard/sink"
+)
+
+// currentVersion is the one format version that Load reads.
+const currentVersion = 1
+
+// File is a loaded configuration.
+type File struct {
+	Version  int               `yaml:"version"`
+	StateDir string            `yaml:"state_dir"` // absolute once loaded; it may not exist yet
+	Audit    Audit             `yaml:"audit"`
+	Guard    sink.Config       `yaml:"guard"`
+	Shell    Shell             `yaml:"shell"`
+	Proxy    Proxy             `yaml:"proxy"`
+	Servers  map[string]Server `yaml:"servers"`
+
+	// Path is the absolute path of the file, or "" if there was none.
+	Path string
+	// Warnings are for the user, about things that do not stop start-up.
+	Warnings []string
+
+	lines map[string]int // by key path
+	tree  *node
+}
+
+// Audit is the audit section.
+type Audit struct {
+	MaxSize size `yaml:"max_size"` // 0 if not set
+}
+
+// Proxy is the proxy section.
+type Proxy struct {
+	// ShellReplaces names the upstream tools that the executor answers instead.
+	ShellReplaces []string `yaml:"shell_replaces"`
+	Tools         Tools    `yaml:"tools"`
+}
+
+// Tools is the filter on the tools that the proxy offers.
+type Tools struct {
+	Allow []string `yaml:"allow"`
+	Deny  []string `yaml:"deny"`
+}
+
+// Server is the section for one server.
+type Server struct {
+	Guard sink.Config `yaml:"guard"`
+	Proxy Proxy       `yaml:"proxy"`
+}
+
+// Load reads the file at path. If path is "" it reads the user's default file,
+// which need not exist. It never searches the working directory.
+// Any presets, as named on the command line, go before the file's own.
+func Load(path string, presets ...string) (*File, error) {
+	for _, name := range presets {
+		if _, err := preset.Lookup(name); err != nil {
+			return nil, err
+		}
+	}
+	f := &File{Version: currentVersion}
+	if err := f.locate(path); err != nil {
+		return nil, err
+	}
+	if f.Path != "" {
+		if err := f.read(); err != nil {
+			err.Path = f.Path
+			return nil, err
+		}
+	}
+	f.Guard.Presets = slices.Concat(presets, f.Guard.Presets)
+	var err error
+	if f.StateDir, err = stateDir(f.StateDir, filepath.Dir(f.Path)); err != nil {
+		return nil, f.ErrorAt("state_dir", err)
+	}
+	if err := cmp.Or(f.checkFilters(), f.checkGuards()); err != nil {
+		return nil, err
+	}
+	return f, nil
+}
+
+func (f *File) checkGuards() error {
+	// The top level may be only a base that each server's section completes.
+	servers := f.serverNames()
+	if len(servers) == 0 {
+		servers = []string{""}
+	}
+	for _, name := range servers {
+		if _, err := f.NewGuard(name); err != nil {
+			return err
+		}
+		f.warnOfIdleFalse(name)
+	}
+	return nil
+}
+
+func (f *File) read() *Error {
+	src, err := readSource(f.Path)
+	if err != nil {
+		return err
+	}
+	return f.parse(src)
+}
+
+func (f *File) parse(src string) *Error {
+	tree, err := parseTree(src)
+	if err != nil {
+		return err
+	}
+	// The version comes first, since it would explain any unknown key.
+	for _, e := range tree.entries {
+		if e.key == "version" && e.value.kind == literalKind && e.value.text != strconv.Itoa(currentVersion) {
+			return errorf(e.line, e.key, "version %s is not supported; write %d, or upgrade sinkguard",
+				e.value.text, currentVersion)
+		}
+	}
+	f.tree = tree
+	f.lines, err = decode(tree, f)
+	return err
+}
+
+// NewGuard builds the guard for the named server: the top-level rules, and that
+// server's section if it has one.
+func (f *File) NewGuard(server string) (*sink.Guard, error) {
+	c := f.Guard
+	section := f.Servers[server]
+	if len(f.Servers) > 0 {
+		c.Server = &section.Guard
+	}
+	// Top-level command rules may be there for other servers alone.
+	if !hasCommandArgs(c) && !hasCommandArgs(section.Guard) &&
+		slices.ContainsFunc(f.serverNames(), func(name string) bool { return hasCommandArgs(f.Servers[name].Guard) }) {
+		c.Commands = nil
+	}
+	guard, err := sink.New(c)
+	if bad, ok := errors.AsType[*sink.ConfigError](err); ok {
+		path := append([]string{"guard"}, bad.Path...)
+		if bad.InServer {
+			path = append([]string{"servers", server}, path...)
+		}
+		return nil, f.ErrorAt(strings.Join(path, "."), errors.New(bad.Problem))
+	}
+	if err = cmp.Or(err, f.checkScreensSomething(server)); err != nil {
+		return nil, err
+	}
+	return guard, nil
+}
+
+// WatchMode returns the mode of --watch for the named server. Unlike the guard's,
+// it is deny unless the file says otherwise.
+func (f *File) WatchMode(server string) sink.Mode {
+	return cmp.Or(f.Servers[server].Guard.Mode, f.Guard.Mode, sink.Deny)
+}
+
+func hasCommandArgs(c sink.Config) bool {
+	for _, rules := range c.Tools {
+		if len(rules.CommandArgs) > 0 {
+			return true
+		}
+	}
+	return len(c.CommandArgs) > 0 || slices.ContainsFunc(c.Presets, func(name string) bool {
+		p, err := preset.Lookup(name)
+		return err == nil && p.JudgesCommands()
+	})
+}
+
+// ProxyFor returns the proxy settings for the named server. A key in its section
+// replaces the same key at the top level, except that both deny lists hold.
+func (f *File) ProxyFor(server string) Proxy {
+	p, own := f.Proxy, f.Servers[server].Proxy
+	if own.ShellReplaces != nil {
+		p.ShellReplaces = own.ShellReplaces
+	}
+	if own.Tools.Allow != nil {
+		p.Tools.Allow = own.Tools.Allow
+	}
+	p.Tools.Deny = slices.Concat(p.Tools.Deny, own.Tools.Deny)
+	return p
+}
+
+func (f *File) checkFilters() error {
+	check := func(key string, globs []string) error {
+		for i, glob := range globs {
+			if err := rules.CheckToolGlob(glob); err != nil {
+				return f.ErrorAt(fmt.Sprintf("%s[%d]", key, i), err)
+			}
+		}
+		return nil
+	}
+	err := cmp.Or(check("proxy.tools.allow", f.Proxy.Tools.Allow), check("proxy.tools.deny", f.Proxy.Tools.Deny))
+	for _, name := range f.serverNames() {
+		key, tools := "servers."+name+".proxy.tools.", f.Servers[name].Proxy.Tools
+		err = cmp.Or(err, check(key+"allow", tools.Allow), check(key+"deny", tools.Deny))
+	}
+	return err
+}
+
+// ServerWarning returns a warning if other servers have sections and the named
+// one does not, as happens when a name is misspelled. Otherwise it returns "".
+func (f *File) ServerWarning(server string) string {
+	if _, ok := f.Servers[server]; ok || server == "" || len(f.Servers) == 0 {
+		return ""
+	}
+	names := f.serverNames()
+	hint := "it has " + strings.Join(names, ", ")
+	if name, ok := text.Nearest(server, names); ok {
+		hint = fmt.Sprintf("did you mean %q?", name)
+	}
+	return fmt.Sprintf("%s has no section for server %q, so only its top-level rules apply; %s", f.Path, server, hint)
+}
+
+func (f *File) serverNames() []string { return slices.Sorted(maps.Keys(f.Servers)) }

@@ -1,0 +1,66 @@
+// Package doctor describes the protection that this machine gives.
+package doctor
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/sinkguard/sinkguard/cmd/sinkguard/internal/config"
+	"github.com/sinkguard/sinkguard/cmd/sinkguard/internal/wrap"
+	"github.com/sinkguard/sinkguard/internal/proc/execwatch"
+	"github.com/sinkguard/sinkguard/internal/text"
+	"github.com/sinkguard/sinkguard/internal/version"
+	"github.com/sinkguard/sinkguard/shellexec"
+)
+
+// Report writes the config in use, the sandbox tier, whether the watch works and
+// where the user's servers stand. It returns the error of [shellexec.Probe], unless
+// that says only that the platform has no sandbox.
+func Report(w io.Writer, file *config.File) error {
+	r := report{w}
+	r.line("version", version.String())
+	r.line("config", cmp.Or(file.Path, "none, so the defaults apply"))
+	r.line("state_dir", file.StateDir)
+	err := r.sandbox(file)
+	r.watch()
+	r.line("", "")
+	wrap.List(w)
+	return err
+}
+
+type report struct{ w io.Writer }
+
+func (r report) line(label, str string) {
+	_, _ = fmt.Fprintln(r.w, strings.TrimRight(fmt.Sprintf("%-10s %s", label, text.Line(str)), " "))
+}
+
+func (r report) watch() {
+	if err := execwatch.Available(); err != nil {
+		r.line("watch", "not available: "+err.Error())
+	} else {
+		r.line("watch", "available: proxy --watch can stop an injection at a server's shell")
+	}
+}
+
+func (r report) sandbox(file *config.File) error {
+	sandbox, err := shellexec.Probe(file.ShellConfig())
+	if errors.Is(err, errors.ErrUnsupported) {
+		r.line("sandbox", "none: "+err.Error())
+		return nil
+	}
+	if errors.As(err, new(*shellexec.ConfigError)) {
+		return err
+	}
+	r.line("sandbox", sandbox.Tier)
+	r.line("", sandbox.Summary)
+	if sandbox.Why != "" {
+		r.line("because", sandbox.Why)
+	}
+	for _, gap := range sandbox.Gaps {
+		r.line("gap", gap)
+	}
+	return err
+}

@@ -1,0 +1,62 @@
+package history
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/sinkguard/sinkguard/internal/journal"
+	"github.com/sinkguard/sinkguard/internal/text"
+)
+
+// Undo reverts the change with the given ID, or the newest one not yet undone,
+// and prints what it did. An error says what the user can do next.
+func (h *History) Undo(w io.Writer, id string, force bool) error {
+	undo, err := h.journal.Undo(id, force)
+	if err != nil {
+		return h.explain(err, "sinkguard undo", id, undo)
+	}
+	text := text.Line(fmt.Sprintf("Undid change %s in %s", undo.Undoes, h.root)) + "\n"
+	if undone, err := h.journal.Change(undo.Undoes); err == nil && undone.Command != "" {
+		text += commandLines(changeEntry(*undone), false)
+	}
+	return h.report(w, text, *undo)
+}
+
+// UndoPutBack brings back the edits to protected files that were put back after
+// the change with the given ID. It prints and fails as Undo does.
+func (h *History) UndoPutBack(w io.Writer, id string, force bool) error {
+	change, err := h.journal.UndoPutBack(id, force)
+	if err != nil {
+		return h.explain(err, "sinkguard undo --put-back", id, change)
+	} else if change == nil {
+		_, err := fmt.Fprintln(w, "The files hold those edits already.")
+		return err
+	}
+	change.Command = "" // the user has just typed it
+	return h.report(w, text.Line(fmt.Sprintf("Brought back the edits that were put back after change %s in %s", id, h.root))+"\n", *change)
+}
+
+// explain turns the failure of command into advice. partial is what it changed, if anything.
+func (h *History) explain(err error, command, id string, partial *journal.Change) error {
+	if conflict, ok := errors.AsType[*journal.ConflictError](err); ok {
+		return fmt.Errorf("nothing was undone, because files have %w\n"+
+			`Undo the later changes first, or overwrite them with "%s --force %s", which can itself be undone`, err, command, conflict.ID)
+	}
+	switch {
+	case errors.Is(err, journal.ErrNotFound):
+		return h.unknown(id)
+	case errors.Is(err, journal.ErrNothingToUndo) && id == "":
+		return fmt.Errorf("%w in %s", err, h.root)
+	case partial != nil:
+		return fmt.Errorf("the undo stopped part of the way: %s\n"+
+			`Run "%s %s" to finish it, or "sinkguard undo %s" to take it back`, text.Line(err.Error()), command, cmp.Or(partial.Undoes, id), partial.ID)
+	}
+	return errors.New(text.Line(err.Error())) // it may name a file
+}
+
+func (h *History) report(w io.Writer, opening string, c journal.Change) error {
+	_, err := fmt.Fprintf(w, "%sby making change %s\n%sTo take this back: sinkguard undo %[2]s\n", opening, c.ID, details(changeEntry(c), h.root, false))
+	return err
+}

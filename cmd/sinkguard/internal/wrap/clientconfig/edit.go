@@ -1,0 +1,196 @@
+package clientconfig
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/aymanbagabas/go-udiff"
+
+	"github.com/sinkguard/sinkguard/internal/text"
+)
+
+const whitespace = " \t\r\n"
+
+var lineBreak = text.LazyRegexp(`\r\n|\r|\n`)
+
+// Wrap moves the command's own spelling into args, and Unwrap moves it back.
+// What else Unwrap must know is written in spacing, so there is no stored
+// state. If a formatter drops the spacing, the result still means the same.
+const (
+	padding = " "   // inside both brackets: there was no args; inside the first: it was null
+	seam    = " , " // between two words that were one command string
+)
+
+// Wrap puts the words of prefix, a program and at least one argument, in front
+// of a [Stdio] server's command. Each entry can be edited once.
+func (f *File) Wrap(s *Server, prefix []string) error {
+	argv, err := s.Words()
+	if err != nil {
+		return err
+	}
+	command := f.spelling(s.command.node)
+	if extra := len(argv) - len(s.Argv); extra > 0 {
+		mark := command[:1]
+		if strings.Count(command, " ") != extra || strings.HasPrefix(command, mark+mark) {
+			return errCommandLine
+		}
+		command = strings.ReplaceAll(command, " ", mark+seam+mark)
+	}
+	var list string
+	for _, word := range prefix[1:] {
+		list += quote(word) + ", "
+	}
+	list += command
+
+	f.replace(s.command.start, s.command.end, quote(prefix[0]))
+	switch args := s.args; {
+	case args == nil:
+		f.addArgs(s.command, "["+padding+list+padding+"]")
+	case args.isNull():
+		f.replace(args.start, args.end, "["+padding+list+"]")
+	case len(args.items) == 0:
+		f.insert(args.start+1, list)
+	default:
+		// Go before any comment, which is about the first argument, and repeat
+		// the spacing that leads up to it.
+		at := f.skipSpace(args.start + 1)
+		gap := f.text[args.start+1 : at]
+		if gap == "" {
+			gap = " "
+		}
+		f.insert(at, list+","+gap)
+	}
+	s.Argv = slices.Concat(prefix, argv)
+	return nil
+}
+
+// addArgs writes an args member after command, laid out like it.
+func (f *File) addArgs(command *member, list string) {
+	key, assign := `"args"`, ": "
+	if f.isTOML {
+		key, assign = f.text[command.from:command.keyStart]+"args", " = "
+	}
+	indent := f.text[strings.LastIndexAny(f.text[:command.from], "\r\n")+1 : command.from]
+	lineEnd := f.lineEnd(command.end)
+	newline := cmp.Or(lineBreak().FindString(f.text[lineEnd:]), lineBreak().FindString(f.text), "\n")
+	switch added := key + assign + list; {
+	case command.statement:
+		f.insert(lineEnd, newline+indent+added)
+	case strings.Trim(indent+f.text[command.end:lineEnd], " \t,") == "" && !strings.Contains(indent, ","):
+		f.insert(command.end, ","+newline+indent+added)
+	default:
+		f.insert(command.end, ", "+added)
+	}
+}
+
+// Unwrap drops the first n words of a server's Argv, where 0 < n < len(Argv),
+// so that the next becomes its command. Comments among them stay.
+func (f *File) Unwrap(s *Server, n int) error {
+	items := s.items()
+	if items[n-1].kind != stringNode {
+		return errors.New("the server's own command is not a string")
+	}
+	command, program := f.spelling(items[n-1]), items[n-1].value
+	spacedByHand := n > 1 && f.joined(items[n-2], items[n-1])
+	for ; !spacedByHand && n < len(items) && f.joined(items[n-1], items[n]); n++ {
+		command = command[:len(command)-1] + " " + f.spelling(items[n])[1:]
+		program += " " + items[n].value
+	}
+	f.replace(s.command.start, s.command.end, command)
+	s.Argv = append([]string{program}, values(items[n:])...)
+
+	if n == len(items) && f.text[s.args.start+1:items[0].start] == padding {
+		switch f.text[items[n-1].end : s.args.end-1] {
+		case padding:
+			if f.removeArgs(s) {
+				return nil
+			}
+		case "":
+			if !f.isTOML {
+				f.replace(s.args.start, s.args.end, "null")
+				return nil
+			}
+		}
+	}
+	for _, item := range items[:n] {
+		f.removeItem(item)
+	}
+	return nil
+}
+
+// joined reports whether Wrap made two strings out of one.
+func (f *File) joined(a, b *node) bool {
+	return f.text[a.end:b.start] == seam && f.text[a.start] == f.text[b.start]
+}
+
+// removeArgs undoes addArgs, if the member still stands where that put it.
+func (f *File) removeArgs(s *Server) bool {
+	from, separator := s.command.end, ","
+	if s.command.statement {
+		from, separator = f.lineEnd(from), ""
+	}
+	if from > s.args.from || strings.Trim(f.text[from:s.args.from], whitespace) != separator {
+		return false
+	}
+	f.replace(from, s.args.end, "")
+	return true
+}
+
+// removeItem deletes an array's item, its comma and the spacing after that.
+func (f *File) removeItem(item *node) {
+	f.replace(item.start, item.end, "")
+	next := f.skipSpace(item.end)
+	from := item.end
+	for f.text[next] == '/' || f.text[next] == '#' {
+		if strings.HasPrefix(f.text[next:], "/*") {
+			next += 2 + strings.Index(f.text[next+2:], "*/") + 2
+		} else {
+			next = f.lineEnd(next)
+		}
+		next = f.skipSpace(next)
+		from = next
+	}
+	if f.text[next] == ',' {
+		f.replace(from, f.skipSpace(next+1), "")
+	}
+}
+
+func (f *File) replace(start, end int, text string) {
+	f.edits = append(f.edits, udiff.Edit{Start: start, End: end, New: text})
+}
+
+func (f *File) insert(at int, text string) { f.replace(at, at, text) }
+
+func (f *File) spelling(n *node) string { return f.text[n.start:n.end] }
+
+func (f *File) skipSpace(at int) int {
+	return len(f.text) - len(strings.TrimLeft(f.text[at:], whitespace))
+}
+
+// lineEnd returns where the line that holds at ends, before its line break.
+func (f *File) lineEnd(at int) int {
+	if i := strings.IndexAny(f.text[at:], "\r\n"); i >= 0 {
+		return at + i
+	}
+	return len(f.text)
+}
+
+// quote spells a string so that both JSON and TOML read it.
+func quote(s string) string {
+	var b strings.Builder
+	for _, r := range s {
+		switch {
+		case r == '"' || r == '\\':
+			b.WriteString(`\` + string(r))
+		case r <= 0xffff && !unicode.IsPrint(r):
+			fmt.Fprintf(&b, `\u%04x`, r)
+		default:
+			b.WriteRune(r)
+		}
+	}
+	return `"` + b.String() + `"`
+}

@@ -1,0 +1,117 @@
+package wrap
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/sinkguard/sinkguard/internal/text"
+)
+
+// An invocation is a sinkguard command line in a client's config.
+type invocation struct {
+	program  string
+	launched bool   // by another program, as in: cmd /c sinkguard proxy
+	command  string // proxy, serve, ...
+	name     string
+	config   string
+	fallback string // the default config, if the entry's env moves it
+	presets  []string
+	watch    bool
+	others   []string // flags that wrap does not write
+	upstream int      // where the server's own command starts in argv, or 0
+}
+
+// ourName matches the program under the names that builds and downloads give it.
+var ourName = text.LazyRegexp(`(?i)(^|[/\\])sinkguard([-_.@][^/\\]*)?$`)
+
+var valueFlags = []string{"--name", "--config", "--preset", "--root", "--profile", "--servers"}
+
+// recognize reads argv as a start of sinkguard, be that self or another copy.
+func recognize(argv []string, self string) (invocation, bool) {
+	program := programIndex(argv)
+	for i, word := range argv {
+		if word != self && !ourName().MatchString(word) {
+			continue
+		}
+		inv := readFlags(argv, i)
+		if i == program && (inv.command == "proxy" || inv.command == "serve") {
+			return inv, true
+		}
+		// Elsewhere our name may be a folder that is handed to another server. Only a
+		// whole proxy command line shows that an unknown launcher starts us.
+		if inv.command == "proxy" && (inv.upstream > 0 && argv[inv.upstream-1] == "--" || slices.Contains(inv.others, "--servers")) {
+			return inv, true
+		}
+	}
+	return invocation{}, false
+}
+
+// readFlags reads the words after argv[program] as the proxy command does.
+func readFlags(argv []string, program int) invocation {
+	inv := invocation{program: argv[program], launched: program > 0}
+	for i := program + 1; i < len(argv); i++ {
+		isFlag := strings.HasPrefix(argv[i], "-")
+		switch {
+		case !isFlag && inv.command == "":
+			inv.command = argv[i]
+			continue
+		case !isFlag:
+			inv.upstream = i
+			return inv
+		case argv[i] == "--":
+			if i+1 < len(argv) {
+				inv.upstream = i + 1
+			}
+			return inv
+		}
+		flag, value, hasValue := strings.Cut(argv[i], "=")
+		if !hasValue && slices.Contains(valueFlags, flag) && i+1 < len(argv) {
+			i++
+			value = argv[i]
+		}
+		switch flag {
+		case "--name":
+			inv.name = value
+		case "--config":
+			inv.config = value
+		case "--preset":
+			inv.presets = append(inv.presets, value)
+		case "--watch":
+			on, err := strconv.ParseBool(value)
+			inv.watch = err != nil || on
+		default:
+			inv.others = append(inv.others, flag)
+		}
+	}
+	return inv
+}
+
+// prefix returns the words that go before a server's command.
+func (inv invocation) prefix() []string {
+	words := []string{inv.program, "proxy"}
+	add := func(flag, value string) {
+		if strings.HasPrefix(value, "-") {
+			words = append(words, flag+"="+value)
+		} else {
+			words = append(words, flag, value)
+		}
+	}
+	if inv.config != "" {
+		add("--config", inv.config)
+	}
+	if inv.name != "" {
+		add("--name", inv.name)
+	}
+	for _, name := range inv.presets {
+		add("--preset", name)
+	}
+	if inv.watch {
+		words = append(words, "--watch")
+	}
+	return append(words, "--")
+}
+
+// asArgument keeps a name from being expanded by the client as a variable, or
+// refused by the system as an argument.
+var asArgument = strings.NewReplacer("${", "_{", "\x00", "_").Replace

@@ -1,0 +1,93 @@
+package journal
+
+import (
+	"encoding/json"
+	"errors"
+	"io/fs"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/sinkguard/sinkguard/internal/journal/blobs"
+	"github.com/sinkguard/sinkguard/internal/journal/tree"
+)
+
+// collect keeps the store within its bounds. Both have some slack, so that it
+// seldom has work. A failure loses nothing, and the next call tries again.
+func (s *store) collect() {
+	size := s.blobs.Size() + s.index.Size() + s.ledger.Size()
+	for _, h := range s.history {
+		size += h.Size
+	}
+	expired := len(s.history) > 0 && time.Since(s.history[0].Time)-s.config.MaxAge/32 > s.config.MaxAge
+	if (size > s.config.MaxSize || expired) && s.sweep() != nil {
+		s.forget()
+	}
+}
+
+// sweep keeps the workspace's copy, running calls, and the newest changes that fit.
+func (s *store) sweep() error {
+	live, size := map[blobs.Hash]bool{}, s.index.Size()
+	var marked []blobs.Hash
+	mark := func(e tree.Entry) {
+		if e.HasBlob() && !live[e.Hash] {
+			live[e.Hash], marked = true, append(marked, e.Hash)
+			size += s.blobs.Cost(e.Hash)
+		}
+	}
+	markRecord := func(r *record) {
+		for _, d := range slices.Concat(r.Deltas, r.PutBack) {
+			mark(d.Before)
+			mark(d.After)
+		}
+	}
+	for _, e := range s.index.Beneath("") {
+		mark(e)
+	}
+	for _, r := range s.pending {
+		markRecord(r)
+	}
+	var kept []summary
+	for _, h := range slices.Backward(s.history) {
+		r, err := s.read("changes", h.ID)
+		if errors.Is(err, fs.ErrNotExist) || errors.Is(err, errDamaged) {
+			continue
+		} else if err != nil {
+			return err
+		}
+		marked, size = nil, size+h.Size
+		markRecord(r)
+		if time.Since(h.Time) > s.config.MaxAge || len(kept) > 0 && size > s.config.MaxSize-s.config.MaxSize/8 {
+			for _, hash := range marked {
+				delete(live, hash)
+			}
+			break
+		}
+		kept = append(kept, h)
+	}
+	slices.Reverse(kept)
+	if err := s.keepOnly(kept); err != nil {
+		return err
+	}
+	return s.blobs.Retain(live)
+}
+
+func (s *store) keepOnly(history []summary) error {
+	lines, ids := make([][]byte, len(history)), map[string]bool{}
+	for i, h := range history {
+		lines[i], _ = json.Marshal(h)
+		ids[h.ID] = true
+	}
+	if err := s.ledger.Rewrite(lines...); err != nil {
+		return err
+	}
+	s.history = history
+	files, err := os.ReadDir(s.path("changes"))
+	for _, f := range files {
+		if !ids[strings.TrimSuffix(f.Name(), ".json")] {
+			_ = os.Remove(s.path("changes", f.Name()))
+		}
+	}
+	return err
+}

@@ -1,0 +1,65 @@
+//go:build unix
+
+package journal_test
+
+import (
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+
+	"github.com/sinkguard/sinkguard/internal/journal"
+)
+
+// Calls that overlap share writes, each from its own start to its own end.
+func TestOverlappingCallsAreUndoneInTurn(t *testing.T) {
+	t.Parallel()
+	for seed := range uint64(20) {
+		random := rand.New(rand.NewPCG(seed, 1))
+		f := setup(t, "echo start > 0; mkdir old; touch old/a old/b", journal.Config{})
+		before := f.state()
+		var running []*journal.Recording
+		for step := 0; step < 30 || len(running) > 0; step++ {
+			switch action := random.IntN(4); {
+			case len(running) == 0 || action == 0 && step < 30:
+				running = append(running, f.begin(journal.Call{}))
+			case action == 1:
+				i := random.IntN(len(running))
+				f.end(running[i])
+				running = slices.Delete(running, i, i+1)
+			case random.IntN(5) == 0:
+				f.ok(os.RemoveAll(filepath.Join(f.config.Root, []string{"old/a", "old"}[random.IntN(2)])))
+			default:
+				path := filepath.Join(f.config.Root, []string{"0", "1", "d/0", "d/1"}[random.IntN(4)])
+				f.ok(os.MkdirAll(filepath.Dir(path), 0o755))
+				f.ok(os.WriteFile(path, fmt.Appendln(nil, step), 0o644))
+			}
+		}
+		var err error
+		for err == nil {
+			_, err = f.Undo("", false)
+		}
+		if !errors.Is(err, journal.ErrNothingToUndo) {
+			t.Fatalf("seed %d: %v", seed, err)
+		}
+		if got := f.state(); got != before {
+			t.Errorf("seed %d:\n%s\nwant:\n%s", seed, got, before)
+		}
+	}
+}
+
+func TestOverlapHidesNoLaterEdit(t *testing.T) {
+	t.Parallel()
+	f := setup(t, "echo 0 > f", journal.Config{})
+	outer := f.begin(journal.Call{})
+	f.sh("echo 1 > f")
+	f.call("echo 2 > f")
+	f.undo(f.end(outer).ID)
+	f.sh("echo mine > f")
+	if _, err := f.Undo("", false); !errors.As(err, new(*journal.ConflictError)) {
+		t.Errorf("Undo = %v, want a conflict", err)
+	}
+}

@@ -1,0 +1,174 @@
+package journal
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"github.com/sinkguard/sinkguard/internal/journal/tree"
+)
+
+// maxOverlaps bounds the list of a job that outlasts many calls.
+const maxOverlaps = 100
+
+// open makes r a pending record, owned for as long as the returned lock is held.
+func (s *store) open(r *record) (*flock.Flock, error) {
+	for r.ID == "" || s.find(r.ID) >= 0 {
+		var id [4]byte
+		_, _ = rand.Read(id[:])
+		r.ID = fmt.Sprintf("%x", id)
+	}
+	r.Time = time.Now().UTC()
+	owner := flock.New(s.path("pending", r.ID+".lock"))
+	err := s.failed(owner.Lock())
+	for _, other := range s.pending {
+		r.Overlaps = append(r.Overlaps, other.ID)
+		if err == nil && len(other.Overlaps) < maxOverlaps {
+			other.Overlaps = append(other.Overlaps, r.ID)
+			_, err = s.write("pending", other)
+		}
+	}
+	if err == nil {
+		_, err = s.write("pending", r)
+	}
+	if err != nil {
+		s.discard(r.ID)
+		_ = owner.Unlock()
+		return nil, err
+	}
+	s.pending = append(s.pending, r)
+	return owner, nil
+}
+
+// commit moves a pending record to the history. It returns nil, and keeps
+// nothing, for a call that changed nothing.
+func (s *store) commit(r *record) (*Change, error) {
+	change := r.change()
+	if len(change.Writes)+len(change.PutBack)+len(change.Unrestorable) == 0 && r.Rescued == "" && (r.Undoes == "" || r.Interrupted) {
+		s.discard(r.ID)
+		return nil, nil
+	}
+	r.Paths, r.RemovesRepository = nil, false
+	size, err := s.write("changes", r)
+	if err != nil {
+		return &change, err
+	}
+	h := summary{r.ID, time.Now().UTC(), size, len(change.Writes), r.Undoes, r.Undoes != "" && r.Interrupted}
+	line, _ := json.Marshal(h)
+	if err := s.ledger.Append(line); err != nil {
+		return &change, s.failed(err)
+	}
+	s.history = append(s.history, h)
+	s.discard(r.ID)
+	return &change, nil
+}
+
+// loadPending reads the records of unfinished calls, and finds those whose
+// process is gone: nobody holds their lock.
+func (s *store) loadPending() error {
+	s.pending = nil
+	files, err := os.ReadDir(s.path("pending"))
+	if err != nil {
+		return err
+	}
+	for _, f := range files {
+		id, ok := strings.CutSuffix(f.Name(), ".lock")
+		if !ok {
+			continue
+		}
+		r, err := s.read("pending", id)
+		if errors.Is(err, fs.ErrNotExist) || errors.Is(err, errDamaged) || s.find(id) >= 0 {
+			s.discard(id)
+			continue
+		} else if err != nil {
+			return err
+		}
+		owner := flock.New(s.path("pending", f.Name()))
+		if r.Interrupted, err = owner.TryLock(); err != nil {
+			return err
+		}
+		_ = owner.Unlock()
+		s.pending = append(s.pending, r)
+	}
+	return nil
+}
+
+func (s *store) discard(id string) {
+	for _, ext := range []string{".json", ".json.tmp", ".lock"} {
+		_ = os.Remove(s.path("pending", id+ext))
+	}
+	s.pending = slices.DeleteFunc(s.pending, func(r *record) bool { return r.ID == id })
+}
+
+// untold is the extension of the file in pending that marks a change for Recover.
+const untold = ".untold"
+
+// Recover returns, once, the changes that no caller may have heard of: those of
+// calls whose process died, and of jobs after which something was put back. It
+// completes the former, as every other method does without telling. It costs
+// next to nothing while no call is unfinished.
+func (j *Journal) Recover() (changes []Change, err error) {
+	unfinished, _ := os.ReadDir(j.path("pending"))
+	if len(unfinished) == 0 {
+		return nil, nil
+	}
+	err = j.urgently(func(s *store) error {
+		for _, f := range unfinished {
+			if id, ok := strings.CutSuffix(f.Name(), untold); ok && os.Remove(s.path("pending", f.Name())) == nil {
+				if r, err := s.read("changes", id); err == nil {
+					changes = append(changes, r.change())
+				}
+			}
+		}
+		recovered, err := s.recover()
+		changes = append(changes, recovered...)
+		return err
+	})
+	return changes, err
+}
+
+// recover completes the records of calls whose process is gone.
+func (s *store) recover() (changes []Change, err error) {
+	dead := slices.DeleteFunc(slices.Clone(s.pending), func(r *record) bool { return !r.Interrupted })
+	if len(dead) == 0 || tree.Stat(s.config.Root, ".").Kind != tree.Folder {
+		return nil, nil
+	}
+	for _, r := range dead {
+		tree.RemoveTemp(s.config.Root, tempName(r.ID), r.Paths)
+	}
+	if err := s.sync(context.Background(), look{}); err != nil {
+		return nil, err
+	}
+	slices.SortFunc(dead, func(a, b *record) int { return a.Time.Compare(b.Time) })
+	for _, r := range dead {
+		// Unlike putting back, a rescue overwrites nothing of the user's. If it fails,
+		// the change lists the repository as unrestorable.
+		if s.rescue(r) == nil && r.Rescued != "" {
+			if err := s.settle(r); err != nil {
+				return changes, err
+			}
+		}
+		writes, _ := r.split()
+		for _, d := range writes {
+			if r.Undoes == "" && s.config.Protected != nil && s.config.Protected(string(d.Path)) {
+				r.NotPutBack = append(r.NotPutBack, d.Path)
+			}
+		}
+		change, err := s.commit(r)
+		if err != nil {
+			return changes, err
+		} else if change != nil {
+			changes = append(changes, *change)
+		}
+	}
+	return changes, nil
+}

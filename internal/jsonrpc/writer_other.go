@@ -1,0 +1,7 @@
+//go:build !unix
+
+package jsonrpc
+
+import "io"
+
+func tryWriter(io.Writer) func([]byte) int { return nil }

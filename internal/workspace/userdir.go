@@ -1,0 +1,65 @@
+package workspace
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/user"
+	"path/filepath"
+	"strings"
+)
+
+const (
+	folder = "sinkguard"
+	// ConfigName is the name of the default config file.
+	ConfigName = "config.yaml"
+)
+
+// ConfigFileUnder returns the default config file for another value of XDG_CONFIG_HOME.
+func ConfigFileUnder(base string) string { return filepath.Join(base, folder, ConfigName) }
+
+// ConfigDir returns the folder of the default config file.
+func ConfigDir() (string, bool) { return xdg("XDG_CONFIG_HOME", ".config") }
+
+// CacheDir returns the folder of the build caches that commands use.
+func CacheDir() (string, bool) { return xdg("XDG_CACHE_HOME", ".cache") }
+
+// StateDir returns the default state_dir.
+func StateDir() (string, error) {
+	dir, ok := xdg("XDG_STATE_HOME", ".local/state")
+	if !ok {
+		return "", errors.New("there is no home folder for the default; set state_dir, XDG_STATE_HOME or HOME")
+	}
+	return dir, nil
+}
+
+// xdg returns sinkguard's folder under an XDG base directory. A relative
+// value is ignored, as the specification says: it would lead into the working
+// directory.
+func xdg(variable, underHome string) (string, bool) {
+	base, err := ExpandHome(os.Getenv(variable))
+	if err != nil || !filepath.IsAbs(base) {
+		if base, err = ExpandHome("~/" + underHome); err != nil {
+			return "", false
+		}
+	}
+	return filepath.Join(base, folder), true
+}
+
+// ExpandHome replaces a leading "~" or "~/" with the user's home folder.
+func ExpandHome(path string) (string, error) {
+	rest, ok := strings.CutPrefix(path, "~")
+	if !ok {
+		return path, nil
+	}
+	if rest != "" && !os.IsPathSeparator(rest[0]) {
+		return "", fmt.Errorf(`only "~/" is expanded; write %q out in full`, path)
+	}
+	if home, err := os.UserHomeDir(); err == nil && filepath.IsAbs(home) {
+		return filepath.Join(home, rest), nil
+	}
+	if u, err := user.Current(); err == nil && filepath.IsAbs(u.HomeDir) {
+		return filepath.Join(u.HomeDir, rest), nil
+	}
+	return "", errors.New(`there is no home folder for "~"; set HOME, or write the path out in full`)
+}

@@ -1,0 +1,141 @@
+package injection
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/sinkguard/sinkguard/internal/text"
+)
+
+// isOperator reports whether text is no more than an operator. Any script may
+// hold one, so only what stands around it can show whose it is.
+func isOperator(text string) bool {
+	c := core(text, len(text))
+	return len(strings.Trim(string(c), operators+"`#")) == 0 && !strings.Contains(text, "$$")
+}
+
+// putsToWork reports whether the script has a lone operator from the value: it
+// acts on another argument, ends a joined list, or stands where a word belongs.
+func (s *search) putsToWork(m *mark, at span) bool {
+	switch {
+	case m.kind == redirection && strings.HasSuffix(m.token, "&") && s.isPlumbing(m, at.to):
+		return false // the 1 of 2>&1 is no argument
+	case m.token == "$" && strings.IndexByte("0123456789", s.reading.text[at.to]) >= 0:
+		return false // nor is that of $1
+	case s.argumentFollows(at.to):
+		return true
+	}
+	return !s.bystander && (s.endsList(m, at) || s.replacesWord(m, at))
+}
+
+// endsList reports whether an operator follows the item before it, unquoted.
+func (s *search) endsList(m *mark, at span) bool {
+	s.steps -= len(s.previous)
+	before := strings.TrimRight(s.reading.text[:at.from], " ")
+	return hasLetter(s.previous) && strings.HasSuffix(before, s.previous) &&
+		s.roles[len(before)-1] == bare && !s.isPlumbing(m, len(s.reading.text))
+}
+
+var (
+	awaitsValue = text.LazyRegexp(`\s--?[\w-]+=$`)
+	noOperand   = text.LazyRegexp(`^[ \t]*(-[-A-Za-z]|[;&|])`)
+)
+
+// replacesWord reports whether an operator stands where no author would write it:
+// as the value of an option, or without the command or file that it needs.
+func (s *search) replacesWord(m *mark, at span) bool {
+	const reach = 64 // bytes on either side
+	in := s.scriptAt(at.from)
+	from, to := at.from-in.start, at.to-in.start
+	if m.kind != command && m.kind != redirection && m.kind != comment || m.token == "\n" ||
+		to > len(in.text) || in.text[from:to] != m.token {
+		return false
+	}
+	s.steps -= 2 * reach
+	before, after := in.text[max(from-reach, 0):from], in.text[to:min(to+reach, len(in.text))]
+	words := strings.TrimRight(before, " \t")
+	switch {
+	case awaitsValue().MatchString(before), s.argument != "" && strings.HasSuffix(words, " --"+s.argument):
+		return true
+	case words == "" || strings.HasSuffix(words, "\n"):
+		return false // a comment on a line of its own
+	case len(s.verbatim("esac")) > 0 || len(s.verbatim("]]")) > 0:
+		return false // these have a grammar of their own, as in -h|--help)
+	}
+	return noOperand().MatchString(after) || strings.TrimSpace(after) == "" && !slices.Contains([]string{";", "&", "#"}, m.token)
+}
+
+// eachIsQuoted reports whether the script quotes the value, on its own, as often
+// as the call holds it.
+func (s *search) eachIsQuoted(found []span) bool {
+	s.steps -= len(found)
+	quoted := 0
+	for _, at := range found {
+		if at.from > 0 && s.isData(at) && (s.roles[at.from-1] == quote && s.roles[at.to] == quote || s.roles[at.from-1] == escape) {
+			quoted++
+		}
+	}
+	return quoted > 0 && quoted >= s.census().symbols[string(core(s.text, len(s.text)))]
+}
+
+// isComparison reports whether the value is data before another argument, as in
+// awk '$3 > 5', and no other text of the call could have put it there. The server's
+// own 'NR>1' looks the same, so this excuses neither a command nor an item of a list.
+func (s *search) isComparison(found []span) bool {
+	if s.inList || strings.Trim(s.text, "<> ") != "" {
+		return false
+	}
+	return slices.ContainsFunc(found, func(at span) bool {
+		if s.steps -= len(s.text); s.steps < 0 {
+			return true
+		}
+		b := s.reading.text[at.from]
+		return s.isData(at) && s.census().bytes[b] == strings.Count(s.text, string(b)) && s.argumentFollows(at.to)
+	})
+}
+
+// A census counts what the values of a call hold.
+type census struct {
+	symbols map[string]int // the values without letters, by their core
+	bytes   [256]int
+}
+
+func (s *search) census() *census {
+	if s.counted == nil {
+		s.counted = &census{symbols: map[string]int{}}
+		for _, v := range s.values {
+			if !hasLetter(v.text) {
+				s.counted.symbols[string(core(v.text, len(v.text)))]++
+			}
+			for i := range len(v.text) {
+				s.counted.bytes[v.text[i]]++
+			}
+		}
+	}
+	return s.counted
+}
+
+// argumentFollows reports whether the next word of the script is a value of the call.
+func (s *search) argumentFollows(at int) bool {
+	if s.starts == nil {
+		s.starts = map[int]bool{}
+		for _, v := range s.values {
+			if v.exempt || !hasLetter(v.text) || v.isKey && v.place == nil {
+				continue
+			}
+			found := s.occurrences(v.text, -1)
+			if s.steps -= len(found); s.steps < 0 {
+				return false
+			}
+			for _, at := range found {
+				if next := s.reading.text[at.to]; letters[next] == 0 || next == barrier[0] || at.to-at.from > 3 {
+					s.starts[at.from] = true
+				}
+			}
+		}
+	}
+	for ; isWrapping(s.reading.text[at]); at++ {
+		s.steps--
+	}
+	return s.starts[at]
+}

@@ -1,0 +1,170 @@
+// Package watch remembers the calls that a server was sent, and judges each
+// program that the server starts by them.
+package watch
+
+import (
+	"container/list"
+	"sync"
+	"time"
+
+	"github.com/sinkguard/sinkguard/internal/gate"
+	"github.com/sinkguard/sinkguard/proxy/internal/injection"
+	"github.com/sinkguard/sinkguard/sink"
+)
+
+// docs/watch.md states these limits.
+const (
+	// A call that the server may still be working on is never dropped to make room.
+	// At these limits, new calls are refused.
+	maxOpenCalls = 16384
+	maxOpenBytes = 256 << 20
+	detachedTime = time.Hour
+
+	maxRecentCalls = 256
+	maxRecentBytes = 16 << 20
+	recentTime     = 10 * time.Minute
+)
+
+// A Watch holds the calls to one run of a server. It is safe for concurrent use.
+type Watch struct {
+	gate    *gate.Gate
+	enforce bool
+	now     func() time.Time
+
+	mu       sync.Mutex
+	awaited  queue // the client waits for the answer
+	detached queue // nobody waits, but the work may go on: cancelled, a task, or without an id
+	recent   queue // answered
+
+	own map[ownScript]struct{}
+
+	told     map[lesson]struct{}
+	toldFrom time.Time
+}
+
+// New returns a watch that reports to g. Unless it enforces, it stops nothing.
+func New(g *gate.Gate, enforce bool) *Watch {
+	return &Watch{gate: g, enforce: enforce, now: time.Now, own: map[ownScript]struct{}{}, told: map[lesson]struct{}{}}
+}
+
+// A Call is one that the server was sent. The methods of a nil Call do nothing.
+type Call struct {
+	watch     *Watch
+	tool      string
+	arguments *injection.Call
+	onStop    func(*Call)
+
+	// Under watch.mu:
+	queue    *queue // nil once forgotten
+	place    *list.Element
+	since    time.Time // in queue
+	refusal  *sink.Decision
+	quoted   bool          // a shell has had its operators as data
+	reported map[bool]bool // by lateness
+}
+
+// Full reports whether there is no room for another call. A nil Watch has room.
+func (w *Watch) Full() bool {
+	if w == nil {
+		return false
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.forget()
+	return w.awaited.Len()+w.detached.Len() >= maxOpenCalls || w.awaited.bytes+w.detached.bytes >= maxOpenBytes
+}
+
+// Add takes a copy of a call that the server is about to be sent. If a shell is
+// stopped for it before [Call.Release], onStop is called once, before the exec fails.
+// It is nil for a call that gets no answer.
+func (w *Watch) Add(tool string, arguments []byte, onStop func(*Call)) *Call {
+	exempt := func(name string) bool { return w.gate.Guard.IsCommand(tool, name) }
+	c := &Call{watch: w, tool: tool, arguments: injection.NewCall(arguments, exempt), onStop: onStop}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if onStop == nil {
+		c.move(&w.detached)
+	} else {
+		c.move(&w.awaited)
+	}
+	return c
+}
+
+// Release notes that the client waits no longer. It settles [Call.Refusal].
+func (c *Call) Release() {
+	if c == nil {
+		return
+	}
+	w := c.watch
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if c.queue == &w.awaited {
+		c.move(&w.detached)
+	}
+}
+
+// Done notes that the server has finished with the call.
+func (c *Call) Done() {
+	if c == nil {
+		return
+	}
+	w := c.watch
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	c.move(&w.recent)
+	w.forget()
+}
+
+// Refusal returns what to answer in the server's place, or nil.
+func (c *Call) Refusal() *sink.Decision {
+	if c == nil {
+		return nil
+	}
+	c.watch.mu.Lock()
+	defer c.watch.mu.Unlock()
+	return c.refusal
+}
+
+// A queue holds calls, oldest first.
+type queue struct {
+	list.List
+	bytes int
+}
+
+func (q *queue) oldest() *Call {
+	c, _ := q.Front().Value.(*Call)
+	return c
+}
+
+func (q *queue) calls() (calls []*Call) {
+	for e := q.Front(); e != nil; e = e.Next() {
+		c, _ := e.Value.(*Call)
+		calls = append(calls, c)
+	}
+	return calls
+}
+
+// move puts the call at the end of a queue, or in none.
+func (c *Call) move(to *queue) {
+	size := len(c.tool) + c.arguments.Size()
+	if c.queue != nil {
+		c.queue.Remove(c.place)
+		c.queue.bytes -= size
+	}
+	if c.queue = to; to != nil {
+		c.place, c.since = to.PushBack(c), c.watch.now()
+		to.bytes += size
+	}
+}
+
+// forget drops the calls that are past a limit. Size alone never drops the newest.
+func (w *Watch) forget() {
+	now := w.now()
+	for q := &w.detached; q.Len() > 0 && now.Sub(q.oldest().since) > detachedTime; {
+		q.oldest().move(nil)
+	}
+	q := &w.recent
+	for q.Len() > maxRecentCalls || q.Len() > 1 && q.bytes > maxRecentBytes || q.Len() > 0 && now.Sub(q.oldest().since) > recentTime {
+		q.oldest().move(nil)
+	}
+}

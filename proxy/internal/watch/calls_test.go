@@ -1,0 +1,200 @@
+package watch
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/sinkguard/sinkguard/internal/gate"
+	"github.com/sinkguard/sinkguard/proxy/internal/injection"
+	"github.com/sinkguard/sinkguard/sink"
+)
+
+var (
+	hostile = []byte(`{"repo":"x; touch marker"}`)
+	script  = injection.Source{Text: "gh repo view x; touch marker"}
+)
+
+func newWatch(t *testing.T) (w *Watch, clock *time.Time) {
+	t.Helper()
+	guard, err := sink.New(sink.Config{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	now := time.Now()
+	w = New(&gate.Gate{Guard: guard}, true)
+	w.now = func() time.Time { return now }
+	return w, &now
+}
+
+func (w *Watch) stops() bool { return !w.idle() && !w.judge(script) }
+
+func ignore(*Call) {}
+
+func TestHowLongACallCounts(t *testing.T) {
+	for name, tt := range map[string]struct {
+		end   func(*Call)
+		limit time.Duration
+	}{
+		"answered":  {(*Call).Done, recentTime},
+		"cancelled": {(*Call).Release, detachedTime},
+	} {
+		w, clock := newWatch(t)
+		c := w.Add("t", hostile, func(*Call) { t.Errorf("%s: refused after its end", name) })
+		*clock = clock.Add(2 * detachedTime) // time in flight does not count
+		if w.idle() {
+			t.Errorf("%s: forgotten in flight", name)
+		}
+		tt.end(c)
+		if *clock = clock.Add(tt.limit); !w.stops() {
+			t.Errorf("%s: forgotten early", name)
+		}
+		if *clock = clock.Add(time.Second); w.stops() {
+			t.Errorf("%s: never forgotten", name)
+		}
+	}
+}
+
+func TestOnlyAnsweredCallsMakeRoom(t *testing.T) {
+	large := []byte(`{"a":"` + strings.Repeat("a", maxRecentBytes) + `"}`)
+	for name, flood := range map[string]func(*Watch){
+		"count": func(w *Watch) {
+			for range maxRecentCalls {
+				w.Add("t", nil, ignore).Done()
+			}
+		},
+		"size": func(w *Watch) {
+			w.Add("t", large, ignore).Done()
+			w.Add("t", nil, ignore).Done()
+		},
+	} {
+		w, _ := newWatch(t)
+		c := w.Add("t", hostile, ignore)
+		if flood(w); !w.stops() {
+			t.Errorf("%s: a call in flight was pushed out", name)
+		}
+		c.Done()
+		if flood(w); w.stops() {
+			t.Errorf("%s: an answered call stayed", name)
+		}
+	}
+}
+
+func TestFullUntilACallIsDone(t *testing.T) {
+	w, _ := newWatch(t)
+	for range maxOpenCalls - 1 {
+		w.Add("t", nil, nil)
+	}
+	if w.Full() {
+		t.Error("full early")
+	}
+	last := w.Add("t", nil, ignore)
+	if !w.Full() {
+		t.Error("not full at the limit")
+	}
+	if last.Done(); w.Full() {
+		t.Error("still full")
+	}
+}
+
+func TestEachCallWithTheSameValueIsRefusedOnce(t *testing.T) {
+	w, _ := newWatch(t)
+	w.Add("t", hostile, ignore).Done()
+	stops := map[*Call]int{}
+	count := func(c *Call) { stops[c]++ }
+	a, b := w.Add("t", hostile, count), w.Add("t", hostile, count)
+	for range 4 {
+		if !w.stops() {
+			t.Fatal("the script may run")
+		}
+	}
+	if stops[a] != 1 || stops[b] != 1 || a.Refusal() == nil || b.Refusal() == nil {
+		t.Errorf("stops: %v", stops)
+	}
+}
+
+func TestOneCallsTextInAnothersScript(t *testing.T) {
+	const count = `grep 'hello' f | wc -l`
+	for _, tt := range []struct {
+		earlier, script string
+		runs            bool
+	}{
+		{`"| wc -l"`, count, true},
+		{`"cd . && echo"`, `cd . && echo hello`, true},
+		{`"all:\n\tgo vet && go test -race\n"`, `go vet && go test -race`, true},
+		{`"hello\\"`, `grep "say \"hello\"" f`, true},
+		{`"x; touch marker"`, `grep 'hello' x; touch marker`, false},
+		{`"dir/x; touch marker"`, `grep 'hello' x; touch marker`, false},
+		{`"go vet && go test -race"`, `go vet && go test -race`, false},
+	} {
+		w, _ := newWatch(t)
+		w.Add("t", []byte(`{"a":`+tt.earlier+`}`), ignore).Done()
+		if w.judge(injection.Source{Text: tt.script}) {
+			t.Errorf("%s: %q runs with no other call to explain it", tt.earlier, tt.script)
+		}
+		w.Add("u", []byte(`{"a":"hello"}`), ignore)
+		if got := w.judge(injection.Source{Text: tt.script}); got != tt.runs {
+			t.Errorf("%s: %q runs: %v", tt.earlier, tt.script, got)
+		}
+	}
+
+	w, _ := newWatch(t)
+	w.Add("t", []byte(`{"a":"| wc -l"}`), ignore)
+	w.Add("t", []byte(`{"a":"hello"}`), ignore)
+	if !w.judge(injection.Source{Text: `grep '| wc -l' f | wc -l`}) || !w.judge(injection.Source{Text: count}) {
+		t.Error("two calls at once stop each other")
+	}
+}
+
+func TestTheCallWhoseValueWasQuotedIsNotRefused(t *testing.T) {
+	quoted := injection.Source{Text: "gh repo view 'x; touch marker'"}
+	for unsafe, scripts := range [][]injection.Source{{script, quoted}, {quoted, script}} {
+		w, _ := newWatch(t)
+		calls := []*Call{w.Add("t", hostile, ignore), w.Add("u", hostile, ignore)}
+		for _, s := range scripts {
+			w.judge(s)
+		}
+		if calls[unsafe].Refusal() == nil || calls[1-unsafe].Refusal() != nil {
+			t.Errorf("call %d is not the only one refused", unsafe)
+		}
+	}
+}
+
+func TestAScriptOfOneOfTwoToolsIsNeithersOwn(t *testing.T) {
+	push := injection.Source{Text: "git status && git push"}
+	w, _ := newWatch(t)
+	status, deploy := w.Add("status", nil, ignore), w.Add("deploy", nil, ignore)
+	w.judge(push)
+	status.Done()
+	deploy.Done()
+	w.Add("status", []byte(`{"flags":"&& git push"}`), ignore)
+	if w.judge(push) {
+		t.Error("status may run the script of deploy")
+	}
+}
+
+func TestAScriptThatTheToolRanBefore(t *testing.T) {
+	push := injection.Source{Text: "git commit -F msg && git push origin"}
+	for _, tt := range []struct {
+		tool, first string
+		runs        bool
+	}{
+		{"save", `{"message":"hello"}`, true},
+		{"other", `{"message":"hello"}`, false},
+		{"save", `{"remote":"origin"}`, false},
+		{"save", `{"command":"msg && git push"}`, false},
+	} {
+		w, _ := newWatch(t)
+		w.gate.Guard, _ = sink.New(sink.Config{CommandArgs: []string{"command"}})
+		first := w.Add(tt.tool, []byte(tt.first), ignore)
+		if !w.judge(push) {
+			t.Fatalf("%s is stopped", tt.first)
+		}
+		first.Done()
+		first.move(nil)
+		w.Add("save", []byte(`{"message":"&& git push"}`), ignore)
+		if got := w.judge(push); got != tt.runs {
+			t.Errorf("after %s %s, runs: %v", tt.tool, tt.first, got)
+		}
+	}
+}

@@ -1,0 +1,128 @@
+//go:build unix
+
+package supervisor
+
+import (
+	"errors"
+	"os"
+	"os/signal"
+	"sync"
+	"syscall"
+
+	"github.com/sinkguard/sinkguard/internal/proc"
+	"github.com/sinkguard/sinkguard/internal/proc/ipc"
+	"github.com/sinkguard/sinkguard/internal/sandbox"
+)
+
+func init() { role.Play(serve) }
+
+// A family is the supervisor's own view of its workers. A worker adopts the
+// orphans of its tree, so any other child of the supervisor has lost its
+// worker and must go.
+type family struct {
+	mu      sync.Mutex
+	running map[int]bool
+	ended   map[int]syscall.WaitStatus // until the server asks
+}
+
+func serve(args []string) error {
+	tier, network, temp := sandbox.Tier(args[0]), args[1] == "true", args[2]
+	conn, err := ipc.Open[request, reply](ipc.FirstExtra)
+	if err != nil {
+		return err
+	}
+	// A file that the server was started with would be a way past any sandbox.
+	if err := ipc.WithholdInherited(); err != nil {
+		return err
+	}
+	if tier == sandbox.Namespaces {
+		if err := sandbox.Furnish(network); err != nil {
+			return err
+		}
+	}
+	if err := proc.Adopt(); err != nil {
+		return err
+	}
+	f := &family{running: map[int]bool{}, ended: map[int]syscall.WaitStatus{}}
+	// Only the server's leaving ends a supervisor. Ignoring the signals instead
+	// would make every command ignore them too.
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, syscall.SIGCHLD, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
+	go func() {
+		for range signals {
+			f.mu.Lock()
+			before := len(f.running)
+			if proc.Reap(f.note); len(f.running) < before {
+				f.sweep(0)
+			}
+			f.mu.Unlock()
+		}
+	}()
+	for {
+		q, files, err := conn.Recv()
+		if err != nil || conn.Send(f.answer(q, files)) != nil {
+			break
+		}
+	}
+	f.mu.Lock()
+	for pid := range f.running {
+		_ = syscall.Kill(-pid, syscall.SIGKILL)
+	}
+	proc.Sweep(nil, nil)
+	return sandbox.RemoveTemp(temp)
+}
+
+func (f *family) answer(q request, files []*os.File) (r reply) {
+	defer ipc.CloseAll(files...)
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	switch {
+	case q.Spec != nil:
+		if err := f.spawn(q, files, &r); err != nil {
+			r.Error = err.Error()
+		}
+	case q.Kill != 0:
+		if f.running[q.Kill] {
+			_ = syscall.Kill(-q.Kill, syscall.SIGKILL) // most of the tree, in one step that no fork can outrun
+		}
+		f.sweep(q.Kill)
+		r.Status = f.ended[q.Kill]
+		delete(f.ended, q.Kill)
+	default:
+		tree := proc.Descendants(q.Measure, nil)
+		r.Usage.Worker, r.Usage.Processes = proc.Memory(q.Measure), len(tree)
+		r.Usage.Tree = r.Usage.Worker
+		for _, p := range tree {
+			r.Usage.Tree += proc.Memory(p.PID)
+		}
+	}
+	return r
+}
+
+func (f *family) spawn(q request, files []*os.File, r *reply) error {
+	if len(files) != 2 {
+		return errors.New("start a worker: too many open files")
+	}
+	cmd := sandbox.Command(q.Spec, q.Role)
+	cmd.ExtraFiles, cmd.Stderr = files[:1], files[1]
+	if err := startDetached(cmd); err != nil {
+		return err
+	}
+	r.PID = cmd.Process.Pid
+	f.running[r.PID] = true
+	return cmd.Process.Release()
+}
+
+// sweep ends the worker doomed, if it is not 0, and all that has no worker.
+func (f *family) sweep(doomed int) {
+	proc.Sweep(func(pid int) bool { return f.running[pid] && pid != doomed }, f.note)
+}
+
+// note records the end of a child, if it was a worker.
+func (f *family) note(pid int, status syscall.WaitStatus) {
+	if f.running[pid] {
+		delete(f.running, pid)
+		f.ended[pid] = status
+		_ = syscall.Kill(-pid, syscall.SIGKILL) // where orphans cannot be adopted, the group is all there is
+	}
+}

@@ -1,0 +1,155 @@
+//go:build unix
+
+// Package supervisor is the process that owns a session's namespaces, starts
+// its workers, and sees to it that nothing outlives the worker that started it,
+// or the server. It runs no script, so no script can crash or hang it.
+package supervisor
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"strconv"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/sinkguard/sinkguard/internal/proc"
+	"github.com/sinkguard/sinkguard/internal/proc/ipc"
+	"github.com/sinkguard/sinkguard/internal/sandbox"
+	"github.com/sinkguard/sinkguard/shellexec/internal/capture"
+)
+
+const (
+	role proc.Role = "sinkguard-supervisor"
+	// patience bounds every wait for the supervisor.
+	patience = 15 * time.Second
+)
+
+// A request sets one of Spec, Kill and Measure.
+type request struct {
+	Spec          *sandbox.Spec // comes with the worker's socket and stderr
+	Role          proc.Role
+	Kill, Measure int
+}
+
+type reply struct {
+	Error  string
+	PID    int
+	Status syscall.WaitStatus
+	Usage  Usage
+}
+
+// Usage is what a worker's tree holds at one moment.
+type Usage struct {
+	// Worker and Tree are bytes of memory; Tree includes the worker's.
+	Worker, Tree int64
+	Processes    int
+}
+
+// Supervisor is the server's handle on the process. It is safe for concurrent use.
+type Supervisor struct {
+	cmd    *exec.Cmd
+	stderr *capture.Buffer
+	exited chan struct{}
+
+	mu   sync.Mutex
+	conn *ipc.Conn[reply, request]
+}
+
+// Start starts a supervisor, which removes the folder temp when it ends in
+// order: on Close, or when this process dies.
+func Start(tier sandbox.Tier, network bool, temp string) (*Supervisor, error) {
+	conn, peer, err := ipc.Pair[reply, request]()
+	if err != nil {
+		return nil, err
+	}
+	defer ipc.CloseAll(peer)
+	s := &Supervisor{
+		cmd:    role.Command(string(tier), strconv.FormatBool(network), temp),
+		stderr: capture.New(2048), exited: make(chan struct{}), conn: conn,
+	}
+	s.cmd.ExtraFiles, s.cmd.Stderr = []*os.File{peer}, s.stderr
+	if tier == sandbox.Namespaces {
+		sandbox.Isolate(s.cmd, network)
+	}
+	if err := startDetached(s.cmd); err != nil {
+		conn.Close()
+		return nil, fmt.Errorf("start the supervisor: %w", err)
+	}
+	go func() {
+		_ = s.cmd.Wait() // its stderr says more than its status
+		close(s.exited)
+	}()
+	return s, nil
+}
+
+// startDetached starts cmd with no terminal, and out of reach of signals to
+// its parent's process group.
+func startDetached(cmd *exec.Cmd) error {
+	if cmd.SysProcAttr == nil {
+		cmd.SysProcAttr = new(syscall.SysProcAttr)
+	}
+	cmd.SysProcAttr.Setsid = true
+	return cmd.Start()
+}
+
+// Spawn starts a worker in role within spec, and returns its id.
+func (s *Supervisor) Spawn(spec *sandbox.Spec, role proc.Role, socket, stderr *os.File) (int, error) {
+	r, err := s.ask(request{Spec: spec, Role: role}, socket, stderr)
+	return r.PID, err
+}
+
+// Kill ends a worker and all that it started, and returns how the worker ended.
+func (s *Supervisor) Kill(id int) (syscall.WaitStatus, error) {
+	r, err := s.ask(request{Kill: id})
+	return r.Status, err
+}
+
+// Measure returns the usage of a worker's tree.
+func (s *Supervisor) Measure(id int) (Usage, error) {
+	r, err := s.ask(request{Measure: id})
+	return r.Usage, err
+}
+
+func (s *Supervisor) ask(q request, files ...*os.File) (reply, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.conn.SetDeadline(time.Now().Add(patience))
+	var r reply
+	err := s.conn.Send(q, files...)
+	if err == nil {
+		r, _, err = s.conn.Recv()
+	}
+	if err != nil {
+		_ = s.cmd.Process.Kill() // a late reply would answer the wrong request
+		<-s.exited
+		said, _ := s.stderr.Text()
+		return r, fmt.Errorf("the supervisor has ended: %w; %s", err, said)
+	}
+	if r.Error != "" {
+		return r, errors.New(r.Error)
+	}
+	return r, nil
+}
+
+// Alive reports whether the process is still running.
+func (s *Supervisor) Alive() bool {
+	select {
+	case <-s.exited:
+		return false
+	default:
+		return true
+	}
+}
+
+// Close ends the supervisor and every process beneath it.
+func (s *Supervisor) Close() {
+	s.conn.Close()
+	select {
+	case <-s.exited:
+	case <-time.After(patience):
+		_ = s.cmd.Process.Kill()
+	}
+}

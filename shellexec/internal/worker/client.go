@@ -1,0 +1,197 @@
+//go:build unix
+
+package worker
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"sync/atomic"
+	"time"
+
+	"github.com/sinkguard/sinkguard/internal/proc/execwatch"
+	"github.com/sinkguard/sinkguard/internal/proc/ipc"
+	"github.com/sinkguard/sinkguard/shellexec/internal/bash"
+	"github.com/sinkguard/sinkguard/shellexec/internal/supervisor"
+)
+
+const (
+	startLimit = 20 * time.Second
+	// stopLimit is how long a stopped worker has to report its steps.
+	stopLimit    = 200 * time.Millisecond
+	measureEvery = 200 * time.Millisecond
+	// shellMemory bounds the interpreter's own variables and stack.
+	shellMemory = 1 << 30
+)
+
+// errNotSent means that a worker was dead before it got the call.
+var errNotSent = errors.New("the shell was killed before it got the command; send the call again")
+
+// A client is the server's handle on one worker, used by one call at a time.
+type client struct {
+	key     Key
+	parent  *supervisor.Supervisor
+	id      int
+	conn    *ipc.Conn[reply, request]
+	output  output
+	replies chan delivery // closed when the worker is gone
+	dead    *DiedError
+	task    atomic.Pointer[Task] // the one that it is running
+	unwatch func()
+}
+
+// A delivery is a reply and the file that came with it, if any.
+type delivery struct {
+	reply
+	file *os.File
+}
+
+func start(parent *supervisor.Supervisor, key Key, setup Setup) (*client, error) {
+	conn, peer, err := ipc.Pair[reply, request]()
+	if err != nil {
+		return nil, err
+	}
+	c := &client{key: key, parent: parent, conn: conn, replies: make(chan delivery), unwatch: func() {}}
+	if c.output, err = newOutput(); err != nil {
+		conn.Close()
+		ipc.CloseAll(peer)
+		return nil, err
+	}
+	c.id, err = parent.Spawn(&setup.Sandbox, role, peer, c.output.own.End)
+	ipc.CloseAll(peer, c.output.own.End)
+	go c.receive()
+	if err != nil {
+		c.kill()
+		return nil, err
+	}
+	conn.SetDeadline(time.Now().Add(startLimit))
+	_ = conn.Send(request{Setup: &setup}, c.output.stdout.End, c.output.stderr.End) // a worker that is gone shows in the reply
+	ipc.CloseAll(c.output.stdout.End, c.output.stderr.End)
+	r, ok := <-c.replies
+	if !ok {
+		return nil, fmt.Errorf("the shell did not start: %s", cmp.Or(c.died().Said, "it was killed, or took too long; send the call again"))
+	}
+	if r.file != nil {
+		c.unwatch = execwatch.Serve(r.file, c.onExec)
+	}
+	conn.SetDeadline(time.Time{})
+	return c, nil
+}
+
+func (c *client) onExec(e *execwatch.Exec) bool {
+	task := c.task.Load()
+	// A worker keeps its memory from being read, and has judged what it starts itself.
+	own := e.Err != nil && e.ForkedFrom(c.id) || bash.IsStandIn(e.Path, e.Args)
+	return task != nil && (own || task.OnExec(e))
+}
+
+func (c *client) receive() {
+	defer close(c.replies)
+	for {
+		r, files, err := c.conn.Recv()
+		if err != nil {
+			return
+		}
+		d := delivery{reply: r}
+		if len(files) > 0 {
+			d.file, files = files[0], files[1:]
+		}
+		ipc.CloseAll(files...)
+		c.replies <- d
+	}
+}
+
+// run carries out one call. After an error the worker and all that it started are gone.
+func (c *client) run(ctx context.Context, task *Task) (Outcome, error) {
+	c.task.Store(task)
+	defer c.task.Store(nil)
+	c.output.attach(task.Stdout, task.Stderr)
+	defer c.output.detach()
+	if err := c.conn.Send(request{Call: &task.Call}); err != nil {
+		c.kill()
+		return Outcome{}, errNotSent
+	}
+	measure := time.NewTicker(measureEvery)
+	defer measure.Stop()
+	for {
+		select {
+		case r, ok := <-c.replies:
+			if !ok {
+				return Outcome{}, c.died()
+			}
+			if r.Write == nil {
+				return r.Outcome, nil
+			}
+			var answer answer
+			if err := task.OnWrite(*r.Write, r.file); err != nil {
+				answer.Refused, answer.Error = true, err.Error()
+			}
+			_ = c.conn.Send(request{Answer: &answer}) // a worker that is gone shows in the next reply
+		case <-measure.C:
+			if err := c.check(task.Limits); err != nil {
+				c.kill()
+				return Outcome{}, err
+			}
+		case <-ctx.Done():
+			return c.stop(), context.Cause(ctx)
+		}
+	}
+}
+
+// check measures memory in use. An rlimit would count memory that is only
+// reserved, of which Go, Java and sanitizers take far more than they touch.
+func (c *client) check(limits Limits) error {
+	switch usage, err := c.parent.Measure(c.id); {
+	case err != nil:
+		return err
+	case usage.Tree > limits.Memory:
+		return &OverrunError{Memory, limits.Memory}
+	case usage.Worker > shellMemory:
+		return &OverrunError{ShellMemory, shellMemory}
+	case usage.Processes > limits.Processes:
+		return &OverrunError{Processes, int64(limits.Processes)}
+	}
+	return nil
+}
+
+// stop ends a call, and returns its steps if the worker can still tell them.
+func (c *client) stop() Outcome {
+	defer c.kill()
+	c.conn.SetDeadline(time.Now().Add(stopLimit))
+	_ = c.conn.Send(request{Stop: true}) // it is killed either way
+	for r := range c.replies {
+		if r.Write == nil {
+			return Outcome{Steps: r.Outcome.Steps}
+		}
+		ipc.CloseAll(r.file)
+	}
+	return Outcome{}
+}
+
+// died cleans up after a worker that has gone, and returns how it ended.
+func (c *client) died() *DiedError {
+	c.kill()
+	return c.dead
+}
+
+// kill ends the worker and all that it started.
+func (c *client) kill() {
+	if c.dead != nil {
+		return
+	}
+	c.dead = new(DiedError)
+	if c.id != 0 {
+		// If the supervisor is gone, closing the connection makes the worker clean up.
+		if status, err := c.parent.Kill(c.id); err == nil && status.Signaled() {
+			c.dead.Signal = int(status.Signal())
+		}
+	}
+	c.conn.Close()
+	for r := range c.replies {
+		ipc.CloseAll(r.file)
+	}
+	c.unwatch()
+	c.dead.Said = c.output.close()
+}
