@@ -3,9 +3,9 @@ package policy
 import (
 	"errors"
 
+	"github.com/sinkguard/sinkguard/internal/rules/argv"
+	"github.com/sinkguard/sinkguard/internal/rules/program"
 	"github.com/sinkguard/sinkguard/internal/workspace"
-	"github.com/sinkguard/sinkguard/shellexec/policy/internal/argv"
-	"github.com/sinkguard/sinkguard/shellexec/policy/internal/program"
 )
 
 // follow judges what an installed program touches and starts.

@@ -3,7 +3,7 @@ package policy
 import (
 	"mvdan.cc/sh/v3/syntax"
 
-	"github.com/sinkguard/sinkguard/shellexec/policy/internal/argv"
+	"github.com/sinkguard/sinkguard/internal/rules/argv"
 )
 
 func soleStage(name string) bool { return name == "cd" || name == "pwd" }

@@ -15,8 +15,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sinkguard/sinkguard/internal/rules/argv"
 	"github.com/sinkguard/sinkguard/internal/workspace"
-	"github.com/sinkguard/sinkguard/shellexec/policy/internal/argv"
 )
 
 // Config describes a policy. It is plain data, and the zero value is the

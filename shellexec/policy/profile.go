@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/sinkguard/sinkguard/shellexec/policy/internal/program"
+	"github.com/sinkguard/sinkguard/internal/rules/program"
 )
 
 // profile is a built-in set of rules, given by class of command.

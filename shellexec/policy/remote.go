@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sinkguard/sinkguard/internal/rules/argv"
+	"github.com/sinkguard/sinkguard/internal/rules/program"
 	"github.com/sinkguard/sinkguard/internal/text"
-	"github.com/sinkguard/sinkguard/shellexec/policy/internal/argv"
-	"github.com/sinkguard/sinkguard/shellexec/policy/internal/program"
 )
 
 // This file holds what differs under [Config.Remote].

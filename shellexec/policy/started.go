@@ -1,8 +1,8 @@
 package policy
 
 import (
-	"github.com/sinkguard/sinkguard/shellexec/policy/internal/argv"
-	"github.com/sinkguard/sinkguard/shellexec/policy/internal/program"
+	"github.com/sinkguard/sinkguard/internal/rules/argv"
+	"github.com/sinkguard/sinkguard/internal/rules/program"
 )
 
 // Started judges a program that another one is starting, such as make. Args[0]

@@ -4,9 +4,9 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/sinkguard/sinkguard/internal/rules/argv"
+	"github.com/sinkguard/sinkguard/internal/rules/program"
 	"github.com/sinkguard/sinkguard/internal/workspace"
-	"github.com/sinkguard/sinkguard/shellexec/policy/internal/argv"
-	"github.com/sinkguard/sinkguard/shellexec/policy/internal/program"
 )
 
 // writesUpstream reports whether a git command would write the config, given the

@@ -3,9 +3,9 @@ package policy
 import (
 	"strings"
 
-	"github.com/sinkguard/sinkguard/shellexec/internal/variable"
-	"github.com/sinkguard/sinkguard/shellexec/policy/internal/argv"
-	"github.com/sinkguard/sinkguard/shellexec/policy/internal/program"
+	"github.com/sinkguard/sinkguard/internal/rules/argv"
+	"github.com/sinkguard/sinkguard/internal/rules/program"
+	"github.com/sinkguard/sinkguard/internal/rules/variable"
 )
 
 // assign judges setting a variable. One that changes what code programs load

@@ -3,7 +3,7 @@ package program
 import (
 	"strings"
 
-	"github.com/sinkguard/sinkguard/shellexec/policy/internal/argv"
+	"github.com/sinkguard/sinkguard/internal/rules/argv"
 )
 
 // programText returns the text that a sed or awk command runs, from the option

@@ -3,7 +3,7 @@ package program
 import (
 	"slices"
 
-	"github.com/sinkguard/sinkguard/shellexec/policy/internal/argv"
+	"github.com/sinkguard/sinkguard/internal/rules/argv"
 )
 
 // textTools read files and print.

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/sinkguard/sinkguard/shellexec/policy/internal/argv"
+	"github.com/sinkguard/sinkguard/internal/rules/argv"
 )
 
 // Rows compile on first use, so a mistake in one would otherwise wait for it.

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/sinkguard/sinkguard/shellexec/policy/internal/argv"
+	"github.com/sinkguard/sinkguard/internal/rules/argv"
 )
 
 // systemTools install packages or administer the machine.

@@ -4,9 +4,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sinkguard/sinkguard/internal/rules/argv"
+	"github.com/sinkguard/sinkguard/internal/rules/variable"
 	"github.com/sinkguard/sinkguard/internal/text"
-	"github.com/sinkguard/sinkguard/shellexec/internal/variable"
-	"github.com/sinkguard/sinkguard/shellexec/policy/internal/argv"
 )
 
 // Git itself has no class: a subcommand that is not listed may be an alias.

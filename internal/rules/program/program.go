@@ -10,8 +10,8 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/sinkguard/sinkguard/internal/rules/argv"
 	"github.com/sinkguard/sinkguard/internal/text"
-	"github.com/sinkguard/sinkguard/shellexec/policy/internal/argv"
 )
 
 // entry is one row of the tables.

@@ -4,8 +4,8 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/sinkguard/sinkguard/internal/rules/argv"
 	"github.com/sinkguard/sinkguard/internal/text"
-	"github.com/sinkguard/sinkguard/shellexec/policy/internal/argv"
 )
 
 const tarOptions = `-t,--list -x,--get,--extract -c,--create -f,--file=< -C,--directory=/ -I,--use-compress-program=!

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/sinkguard/sinkguard/shellexec/policy/internal/argv"
+	"github.com/sinkguard/sinkguard/internal/rules/argv"
 )
 
 // Upstream says when a git command writes a branch's upstream into the config, or

@@ -4,8 +4,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sinkguard/sinkguard/internal/rules/argv"
 	"github.com/sinkguard/sinkguard/internal/text"
-	"github.com/sinkguard/sinkguard/shellexec/policy/internal/argv"
 )
 
 var builtins = []entry{

@@ -3,8 +3,8 @@ package program
 import (
 	"slices"
 
+	"github.com/sinkguard/sinkguard/internal/rules/argv"
 	"github.com/sinkguard/sinkguard/internal/text"
-	"github.com/sinkguard/sinkguard/shellexec/policy/internal/argv"
 )
 
 var (

@@ -3,7 +3,7 @@ package program
 import (
 	"slices"
 
-	"github.com/sinkguard/sinkguard/shellexec/policy/internal/argv"
+	"github.com/sinkguard/sinkguard/internal/rules/argv"
 )
 
 // Class is the most that a command can do, least first.
