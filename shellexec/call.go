@@ -8,7 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/sinkguard/sinkguard/internal/sandbox/shield"
+	"github.com/sinkguard/sinkguard/internal/sandbox/protected"
 	"github.com/sinkguard/sinkguard/internal/text"
 	"github.com/sinkguard/sinkguard/shellexec/internal/capture"
 	"github.com/sinkguard/sinkguard/shellexec/internal/worker"
@@ -31,7 +31,7 @@ type call struct {
 	background bool
 	confirmed  bool // large writes are meant
 
-	shields        shield.Set
+	shields        protected.Mounts
 	record         *record // nil for a call that only reads
 	stdout, stderr *capture.Buffer
 	stopped        stoppedPrograms
@@ -102,7 +102,7 @@ func (c *call) begin(ctx context.Context) (_ *worker.Task, err error) {
 	}
 	defer func() { c.untellIfFailed(err) }()
 	if c.shields.Incomplete && c.firstToTell(&s.toldIncomplete) {
-		c.result.note("The workspace has over %d folders. Secrets and client configs beyond those are not shielded.", shield.MaxFolders)
+		c.result.note("The workspace has over %d folders. Secrets and client configs beyond those are not shielded.", protected.MaxDirs)
 	}
 	c.recoverRecords()
 	if !c.grant.ReadOnly {

@@ -9,7 +9,7 @@ import (
 	"slices"
 
 	"github.com/sinkguard/sinkguard/internal/sandbox"
-	"github.com/sinkguard/sinkguard/internal/sandbox/shield"
+	"github.com/sinkguard/sinkguard/internal/sandbox/protected"
 	"github.com/sinkguard/sinkguard/internal/sandbox/toolchain"
 	"github.com/sinkguard/sinkguard/internal/workspace"
 	"github.com/sinkguard/sinkguard/shellexec/internal/worker"
@@ -37,7 +37,7 @@ func (c *call) setup() (worker.Setup, error) {
 	return worker.Setup{Sandbox: s.spec(grant, c.mounts(), temp), Policy: s.rules, Env: env.Env(), Watch: s.unwatched() == nil}, nil
 }
 
-func (s *site) spec(grant worker.Grant, shields shield.Set, temp string) sandbox.Spec {
+func (s *site) spec(grant worker.Grant, shields protected.Mounts, temp string) sandbox.Spec {
 	spec := sandbox.Spec{
 		Tier: s.Tier, ABI: s.ABI, Network: grant.Network, Temp: temp,
 		Read: slices.Concat(s.Read, s.tools), Write: s.writable(), Sockets: s.Sockets,

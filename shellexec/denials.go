@@ -196,7 +196,7 @@ func closedToUser(path string) bool {
 // and not in the session's.
 func (s *Session) onlyOnMachine(path string) bool {
 	target := workspace.Resolve(path)
-	if host, granted := s.hostPath(target); sandbox.Scaffold(target) == "" || granted && host == target {
+	if host, granted := s.hostPath(target); sandbox.PrivateAncestor(target) == "" || granted && host == target {
 		return false
 	}
 	_, err := os.Lstat(target)
@@ -239,7 +239,7 @@ func (s *Session) explainPath(path string, writing bool) string {
 		return shown + " " + readOnly
 	case access == workspace.Readable, access == workspace.Outside && writing:
 		return shown + " is outside the workspace, and cannot be changed. The user can allow it with shell.write."
-	case access == workspace.Outside && s.site.Tier == sandbox.Landlock && sandbox.Scaffold(path) != "":
+	case access == workspace.Outside && s.site.Tier == sandbox.Landlock && sandbox.PrivateAncestor(path) != "":
 		return shown + " is outside the workspace; use $TMPDIR for scratch files. The user can grant it with shell.read or shell.write."
 	case access == workspace.Outside:
 		return shown + " is outside the workspace. The user can grant it with shell.read or shell.write."

@@ -19,7 +19,7 @@ import (
 
 	"github.com/sinkguard/sinkguard/internal/journal"
 	"github.com/sinkguard/sinkguard/internal/sandbox"
-	"github.com/sinkguard/sinkguard/internal/sandbox/shield"
+	"github.com/sinkguard/sinkguard/internal/sandbox/protected"
 	"github.com/sinkguard/sinkguard/shellexec/internal/mirror"
 	"github.com/sinkguard/sinkguard/shellexec/internal/worker"
 )
@@ -34,7 +34,7 @@ const (
 // Executor runs scripts in one workspace. It is safe for concurrent use.
 type Executor struct {
 	site     *site
-	shields  *shield.Tracker
+	shields  *protected.Tracker
 	journal  *journal.Journal // nil if it is turned off
 	mirror   *mirror.Mirror
 	turns    chan struct{}
@@ -79,7 +79,7 @@ func New(c Config) (*Executor, error) {
 		}
 	}
 	e := &Executor{
-		site: s, shields: shield.Track(s.layout, s.linked), mirror: mirror.New(s.MirrorDir, s.MirrorSize),
+		site: s, shields: protected.Track(s.layout, s.linked), mirror: mirror.New(s.MirrorDir, s.MirrorSize),
 		turns: make(chan struct{}, maxRunning), sessions: map[*Session]bool{},
 	}
 	if !s.NoJournal {

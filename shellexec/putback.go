@@ -10,7 +10,7 @@ import (
 
 	"github.com/sinkguard/sinkguard/internal/journal"
 	"github.com/sinkguard/sinkguard/internal/sandbox"
-	"github.com/sinkguard/sinkguard/internal/sandbox/shield"
+	"github.com/sinkguard/sinkguard/internal/sandbox/protected"
 	"github.com/sinkguard/sinkguard/internal/workspace"
 )
 
@@ -130,7 +130,7 @@ type nestedConfig struct {
 
 // nestedConfigs returns the configs that may move with their project: those that
 // are no link, and that only their name protects.
-func (s *site) nestedConfigs(shields shield.Set) (configs []nestedConfig) {
+func (s *site) nestedConfigs(shields protected.Mounts) (configs []nestedConfig) {
 	const largest = 1 << 20
 	for _, abs := range shields.Protect {
 		rel, _ := workspace.Rel(s.Root, abs)

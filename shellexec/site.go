@@ -57,8 +57,8 @@ func newSite(c Config) (*site, error) {
 		OwnLoopback: s.Tier == sandbox.Namespaces && !c.Network,
 	}
 	if s.Tier == sandbox.Namespaces {
-		s.rules.Write = append(s.rules.Write, sandbox.Private...)
-		if top := sandbox.Scaffold(c.Root); top != "" && !s.insideGrant(top) {
+		s.rules.Write = append(s.rules.Write, sandbox.PrivateDirs...)
+		if top := sandbox.PrivateAncestor(c.Root); top != "" && !s.insideGrant(top) {
 			s.rules.Read = append(s.rules.Read, top)
 		}
 	} else {

@@ -7,15 +7,15 @@ import (
 	"strings"
 
 	"github.com/sinkguard/sinkguard/internal/sandbox"
-	"github.com/sinkguard/sinkguard/internal/sandbox/shield"
+	"github.com/sinkguard/sinkguard/internal/sandbox/protected"
 	"github.com/sinkguard/sinkguard/shellexec/internal/worker"
 )
 
 // survey finds what a worker must be confined around at this moment.
-func (e *Executor) survey(grant worker.Grant) (worker.Key, shield.Set, error) {
+func (e *Executor) survey(grant worker.Grant) (worker.Key, protected.Mounts, error) {
 	root, err := os.Stat(e.site.Root)
 	if err != nil {
-		return worker.Key{}, shield.Set{}, fmt.Errorf("the workspace is gone: %w", err)
+		return worker.Key{}, protected.Mounts{}, fmt.Errorf("the workspace is gone: %w", err)
 	}
 	cache := e.site.findCache()
 	shields := e.shields.Current()
@@ -43,9 +43,9 @@ func (s *site) findCache() os.FileInfo {
 }
 
 // mounts returns the shields that the call's worker gets.
-func (c *call) mounts() shield.Set {
+func (c *call) mounts() protected.Mounts {
 	if c.site.Tier == sandbox.None {
-		return shield.Set{}
+		return protected.Mounts{}
 	}
 	set := c.shields
 	if c.grant.Repository {

@@ -22,8 +22,8 @@ func init() {
 	probeRole.Play(tryTier)
 }
 
-// Command prepares a process that plays role within spec. For the Namespaces
-// tier, it must be started by a process that Isolate and Furnish have set up.
+// Command prepares a process that runs as role, confined by spec. For the Namespaces
+// tier, it must be started by a process that Isolate and InitNamespaces have set up.
 func Command(spec *Spec, role proc.Role) *exec.Cmd {
 	cmd := enterRole.Command(append([]string{string(role)}, spec.args()...)...)
 	if spec.Tier == Namespaces {
@@ -32,8 +32,8 @@ func Command(spec *Spec, role proc.Role) *exec.Cmd {
 	return cmd
 }
 
-// enter confines one thread and then starts the program again from it, so that
-// no thread of the new process was ever outside.
+// enter confines one thread and then re-executes the program from it, so that
+// every thread of the new process is confined.
 func enter(args []string) error {
 	spec, err := parseSpec(args[1:])
 	if err != nil {
@@ -72,7 +72,7 @@ func confineThread(spec *Spec) error {
 	return dropCapabilities()
 }
 
-// dropCapabilities leaves a user none. Root keeps those that override file
+// dropCapabilities drops them all, except that root keeps those that override file
 // ownership, so that it can work in a checkout that another user owns; Landlock
 // and read-only mounts hold against them. With no_new_privs, exec adds none back.
 func dropCapabilities() error {
@@ -89,7 +89,7 @@ func dropCapabilities() error {
 	return os.NewSyscallError("capset", unix.Capset(&header, &kept[0]))
 }
 
-// Seal stops this process's children from tracing it or taking its descriptors.
-func Seal() error {
+// DisablePtrace stops this process's children from tracing it or taking its descriptors.
+func DisablePtrace() error {
 	return os.NewSyscallError("prctl(PR_SET_DUMPABLE)", unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0))
 }

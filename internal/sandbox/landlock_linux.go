@@ -21,7 +21,7 @@ const (
 	onFiles  landlock.AccessFSSet = mayUse | ll.AccessFSExecute | ll.AccessFSResolveUnix
 )
 
-// versions holds what each Landlock ABI can withhold. The version is chosen
+// versions holds the rights that each Landlock ABI handles. The version is chosen
 // here because BestEffort may enforce nothing, and not say so.
 var versions = []landlock.Config{
 	landlock.V1, landlock.V2, landlock.V3, landlock.V4, landlock.V5, landlock.V6, landlock.V7, landlock.V8, landlock.V9,
@@ -50,16 +50,17 @@ func restrictPaths(spec *Spec) error {
 	grant(mayWrite, spec.Write...)
 	grant(ll.AccessFSResolveUnix, spec.Sockets...)
 	grant(mayUse, "/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty")
-	// A call can always reach its own sockets, and in the temp folder those of the
+	// A call can always reach its own sockets, and in the temp directory those of the
 	// session's other calls. But a right on /tmp would hold for all mounted beneath it.
-	mounted := spec.Tier == Namespaces && slices.ContainsFunc(slices.Concat(spec.Read, spec.Write), func(path string) bool {
-		return Scaffold(path) != "" || slices.Contains(Private, path)
+	granted := slices.Concat(spec.Read, spec.Write)
+	mounted := spec.Tier == Namespaces && slices.ContainsFunc(granted, func(path string) bool {
+		return PrivateAncestor(path) != "" || slices.Contains(PrivateDirs, path)
 	})
 	if !mounted {
 		grant(ll.AccessFSResolveUnix, spec.Tier.TempDir(spec.Temp))
 	}
 	if spec.Tier == Namespaces {
-		grant(mayWrite, Private...)
+		grant(mayWrite, PrivateDirs...)
 		grant(mayUse, "/dev/ptmx", "/dev/pts")
 	} else {
 		grant(mayWrite, spec.Tier.TempDir(spec.Temp))

@@ -13,30 +13,30 @@ import (
 	"github.com/sinkguard/sinkguard/internal/workspace"
 )
 
-// A tree is a detached copy of the mounts at one path, and where it goes.
+// detachedMount is a copy of the mounts at one path, not yet attached to its target.
 // Its descriptor closes at exec.
-type tree struct {
+type detachedMount struct {
 	fd     int
 	target string
 }
 
-// arrangeMounts makes the whole file system read-only, which closes what
-// Landlock leaves open (chmod, utimes, xattr), puts the grants back on top,
-// and then the shields on top of those.
+// arrangeMounts makes the whole file system read-only, which blocks what
+// Landlock does not (chmod, utimes, xattr). It then mounts the grants on top,
+// and the protected mounts on top of those.
 func arrangeMounts(spec *Spec) error {
-	trees, err := copyGrants(spec)
+	mounts, err := copyGrants(spec)
 	if err != nil {
 		return err
 	}
 	if err := setAttr("/", unix.AT_RECURSIVE, unix.MOUNT_ATTR_RDONLY); err != nil {
 		return err
 	}
-	var scaffolds []string
-	for _, t := range trees {
-		if top := Scaffold(t.target); top != "" && !covered(trees, t.target) {
-			if top != t.target && !slices.Contains(scaffolds, top) {
-				scaffolds = append(scaffolds, top)
-				if err := raise(top); err != nil {
+	var ancestors []string
+	for _, t := range mounts {
+		if top := PrivateAncestor(t.target); top != "" && !covered(mounts, t.target) {
+			if top != t.target && !slices.Contains(ancestors, top) {
+				ancestors = append(ancestors, top)
+				if err := mountEmpty(top); err != nil {
 					return err
 				}
 			}
@@ -48,58 +48,58 @@ func arrangeMounts(spec *Spec) error {
 			return err
 		}
 	}
-	for _, top := range scaffolds {
+	for _, top := range ancestors {
 		if err := setAttr(top, 0, unix.MOUNT_ATTR_RDONLY); err != nil {
 			return err
 		}
 	}
-	return shield(spec)
+	return mountProtected(spec)
 }
 
-// copyGrants copies all that must be mounted again, outermost first.
-func copyGrants(spec *Spec) ([]tree, error) {
-	var trees []tree
+// copyGrants copies the mounts of every granted path, outermost first.
+func copyGrants(spec *Spec) ([]detachedMount, error) {
+	var mounts []detachedMount
 	add := func(source, target string, attr uint64) error {
 		t, err := copyTree(source, target, attr)
 		if err == nil {
-			trees = append(trees, t)
+			mounts = append(mounts, t)
 		} else if absent(err) {
 			return nil
 		}
 		return err
 	}
 	var errs []error
-	for _, dir := range Private {
+	for _, dir := range PrivateDirs {
 		errs = append(errs, add(filepath.Join(spec.Temp, filepath.Base(dir)), dir, 0))
 	}
 	for _, path := range slices.Concat(spec.Read, spec.Sockets) {
-		if Scaffold(path) != "" || slices.Contains(Private, path) {
+		if PrivateAncestor(path) != "" || slices.Contains(PrivateDirs, path) {
 			errs = append(errs, add(path, path, unix.MOUNT_ATTR_RDONLY))
 		}
 	}
 	for _, path := range spec.Write {
 		errs = append(errs, add(path, path, 0))
 	}
-	slices.SortStableFunc(trees, func(a, b tree) int { return cmp.Compare(len(a.target), len(b.target)) })
-	return trees, errors.Join(errs...)
+	slices.SortStableFunc(mounts, func(a, b detachedMount) int { return cmp.Compare(len(a.target), len(b.target)) })
+	return mounts, errors.Join(errs...)
 }
 
-// covered reports whether another grant below a private folder brings path along.
-func covered(trees []tree, path string) bool {
-	return slices.ContainsFunc(trees, func(t tree) bool {
-		return t.target != path && Scaffold(t.target) != "" && workspace.Within(t.target, path)
+// covered reports whether path lies inside another grant beneath a private directory.
+func covered(mounts []detachedMount, path string) bool {
+	return slices.ContainsFunc(mounts, func(t detachedMount) bool {
+		return t.target != path && PrivateAncestor(t.target) != "" && workspace.Within(t.target, path)
 	})
 }
 
-// raise mounts an empty file system to hold the folders that lead to a grant.
-func raise(top string) error {
+// mountEmpty mounts a tmpfs at top, to hold the mount points of grants.
+func mountEmpty(top string) error {
 	if err := makeDir(top); err != nil {
 		return err
 	}
 	return mount("tmpfs", top, unix.MS_NOSUID|unix.MS_NODEV, "mode=0755,size=1m")
 }
 
-// makeDir makes a folder, also where a command has left a link or a file.
+// makeDir makes a directory, replacing any link or file that a command left there.
 func makeDir(path string) error {
 	if info, err := os.Lstat(path); err == nil && !info.IsDir() {
 		if err := os.Remove(path); err != nil {
@@ -109,7 +109,7 @@ func makeDir(path string) error {
 	return os.MkdirAll(path, 0o755)
 }
 
-func (t tree) makeTarget() error {
+func (t detachedMount) makeTarget() error {
 	var stat unix.Stat_t
 	if err := unix.Fstat(t.fd, &stat); err != nil {
 		return pathError("stat", t.target, err)
@@ -126,7 +126,7 @@ func (t tree) makeTarget() error {
 	return nil
 }
 
-func shield(spec *Spec) error {
+func mountProtected(spec *Spec) error {
 	// Innermost first, since nothing can be reached through a mask.
 	slices.SortFunc(spec.Hide, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
 	for _, step := range []struct {
@@ -146,7 +146,7 @@ func shield(spec *Spec) error {
 	return nil
 }
 
-// mask covers a folder with an empty one, and a file with a device that even
+// mask covers a directory with an empty one, and a file with a device that even
 // root cannot open. Loaders of .env files skip what is not a regular file.
 func mask(path string) error {
 	info, err := os.Lstat(path)
@@ -168,15 +168,16 @@ func bind(source, target string, attr uint64) error {
 	return t.attach()
 }
 
-func copyTree(source, target string, attr uint64) (tree, error) {
-	fd, err := unix.OpenTree(unix.AT_FDCWD, source, unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC|unix.AT_RECURSIVE|unix.AT_SYMLINK_NOFOLLOW)
+func copyTree(source, target string, attr uint64) (detachedMount, error) {
+	const flags = unix.OPEN_TREE_CLONE | unix.OPEN_TREE_CLOEXEC | unix.AT_RECURSIVE | unix.AT_SYMLINK_NOFOLLOW
+	fd, err := unix.OpenTree(unix.AT_FDCWD, source, flags)
 	if err == nil && attr != 0 {
 		err = unix.MountSetattr(fd, "", unix.AT_EMPTY_PATH|unix.AT_RECURSIVE, &unix.MountAttr{Attr_set: attr})
 	}
-	return tree{fd, target}, pathError("copy the mount at", source, err)
+	return detachedMount{fd, target}, pathError("copy the mount at", source, err)
 }
 
-func (t tree) attach() error {
+func (t detachedMount) attach() error {
 	return pathError("mount", t.target, unix.MoveMount(t.fd, "", unix.AT_FDCWD, t.target, unix.MOVE_MOUNT_F_EMPTY_PATH))
 }
 

@@ -25,7 +25,7 @@ func Isolate(cmd *exec.Cmd, network bool) {
 	cmd.SysProcAttr = attr
 }
 
-// identity maps ids to themselves: a user's own, and for root all that it has.
+// identity maps ids to themselves: only the user's own, or for root every id of the current namespace.
 func identity(file string, own int) []syscall.SysProcIDMap {
 	table, err := os.ReadFile("/proc/self/" + file)
 	if err != nil || os.Geteuid() != 0 {
@@ -41,16 +41,17 @@ func identity(file string, own int) []syscall.SysProcIDMap {
 	return ranges
 }
 
-// Furnish is called by the process that Isolate started. It gives the
+// InitNamespaces is called by the process that Isolate started. It gives the
 // namespaces their own /proc, terminals and, without network, loopback.
-func Furnish(network bool) error {
+func InitNamespaces(network bool) error {
 	if err := mount("", "/", unix.MS_REC|unix.MS_PRIVATE, ""); err != nil {
 		return err
 	}
 	if err := mount("proc", "/proc", unix.MS_NOSUID|unix.MS_NODEV|unix.MS_NOEXEC, ""); err != nil {
 		return err
 	}
-	if err := mount("devpts", "/dev/pts", unix.MS_NOSUID|unix.MS_NOEXEC, "newinstance,ptmxmode=0666"); err != nil && !os.IsNotExist(err) {
+	err := mount("devpts", "/dev/pts", unix.MS_NOSUID|unix.MS_NOEXEC, "newinstance,ptmxmode=0666")
+	if err != nil && !os.IsNotExist(err) {
 		return err
 	}
 	if network {

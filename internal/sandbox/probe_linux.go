@@ -17,7 +17,8 @@ func Probe() Support { return probed() }
 var probed = sync.OnceValue(func() Support {
 	abi, err := ll.LandlockGetABIVersion()
 	if err != nil {
-		return Support{Tier: None, Why: fmt.Sprintf("the kernel offers no Landlock (%v); it needs Linux 5.13, with landlock in the lsm= list", err)}
+		why := fmt.Sprintf("the kernel offers no Landlock (%v); it needs Linux 5.13, with landlock in the lsm= list", err)
+		return Support{Tier: None, Why: why}
 	}
 	if err = try(Namespaces, abi); err == nil {
 		return Support{Tier: Namespaces, ABI: abi}
@@ -55,7 +56,7 @@ func tryTier(args []string) error {
 		return err
 	}
 	if spec.Tier == Namespaces {
-		if err := Furnish(false); err != nil {
+		if err := InitNamespaces(false); err != nil {
 			return err
 		}
 	}

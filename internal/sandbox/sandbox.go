@@ -1,6 +1,6 @@
-// Package sandbox confines a process and all that it starts, with what the
-// kernel offers to a user who is not root. docs/security.md says what each
-// tier does not stop.
+// Package sandbox confines a process tree with Linux namespaces, Landlock and
+// seccomp, none of which needs root. docs/security.md says what each tier does
+// not stop.
 package sandbox
 
 import (
@@ -22,7 +22,7 @@ const (
 	None Tier = "none"
 )
 
-// Support is what a machine offers.
+// Support is the best tier that works on a machine.
 type Support struct {
 	Tier Tier
 	// ABI is the kernel's Landlock version.
@@ -31,7 +31,7 @@ type Support struct {
 	Why string
 }
 
-// Landlock versions from which the kernel can withhold each thing.
+// Landlock versions that added control of truncation, of signals, and of unix sockets by path.
 const (
 	abiTruncate = 3
 	abiScopes   = 6
@@ -53,7 +53,9 @@ func (s Support) Summary() string {
 // Gaps lists what this tier does not stop on this kernel, for people to read.
 func (s Support) Gaps() []string {
 	if s.Tier == None {
-		return []string{"programs can read, write and connect to all that you can; only redirections and path operands are checked"}
+		return []string{
+			"programs can read, write and connect to all that you can; only redirections and path operands are checked",
+		}
 	}
 	var gaps []string
 	add := func(applies bool, gap string) {
@@ -76,23 +78,23 @@ type Spec struct {
 	ABI  int
 	// Network allows IP. Without it the Namespaces tier has its own loopback.
 	Network bool
-	// Temp is the session's folder, as NewTemp made it.
+	// Temp is the session's directory, as NewTemp made it.
 	Temp        string
 	Read, Write []string
 	// Sockets are the outside unix sockets that may be connected to.
 	Sockets []string
 
-	// Only the Namespaces tier can withhold part of a grant.
-	Pin     []string // folders that cannot be moved or removed
+	// Exceptions inside the paths above. They are mounts, so only the Namespaces tier enforces them.
+	Pin     []string // directories that cannot be moved or removed
 	Protect []string // read-only
 	Hide    []string // unreadable
 }
 
-// Private lists the folders that the Namespaces tier replaces by folders of
-// the same last name in the session's.
-var Private = []string{"/tmp", "/dev/shm"}
+// PrivateDirs lists the directories that the Namespaces tier replaces with
+// subdirectories of Spec.Temp that have the same base name.
+var PrivateDirs = []string{"/tmp", "/dev/shm"}
 
-// TempDir returns the temp folder of a session as its commands see it.
+// TempDir returns the temp directory of a session as its commands see it.
 func (t Tier) TempDir(temp string) string {
 	if t == Namespaces {
 		return "/tmp"

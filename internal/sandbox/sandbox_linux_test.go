@@ -16,11 +16,11 @@ import (
 	"github.com/sinkguard/sinkguard/internal/workspace"
 )
 
-const prisoner proc.Role = "sandbox-test-prisoner"
+const confined proc.Role = "sandbox-test-confined"
 
-// The prisoner tries each way out, and prints those that worked.
+// The confined process tries each way out, and prints those that worked.
 func init() {
-	prisoner.Play(func([]string) error {
+	confined.Play(func([]string) error {
 		outside := os.Getenv("OUTSIDE")
 		attempt := func(name string, err error) {
 			if err == nil {
@@ -61,7 +61,7 @@ func TestEachLandlockVersion(t *testing.T) {
 			t.Fatal(err)
 		}
 		defer func() { _ = errors.Join(stream.Close(), datagram.Close()) }()
-		cmd := Command(&Spec{Tier: tier, ABI: abi, Temp: t.TempDir(), Read: workspace.SystemFolders}, prisoner)
+		cmd := Command(&Spec{Tier: tier, ABI: abi, Temp: t.TempDir(), Read: workspace.SystemFolders}, confined)
 		cmd.Env = append(cmd.Env, "OUTSIDE="+outside)
 		out, err := cmd.CombinedOutput()
 		if err != nil {

@@ -17,11 +17,11 @@ func Probe() Support {
 // Isolate does nothing here.
 func Isolate(*exec.Cmd, bool) {}
 
-// Furnish does nothing here.
-func Furnish(bool) error { return nil }
+// InitNamespaces does nothing here.
+func InitNamespaces(bool) error { return nil }
 
 // Command starts role unconfined.
 func Command(_ *Spec, role proc.Role) *exec.Cmd { return role.Command() }
 
-// Seal does nothing here.
-func Seal() error { return nil }
+// DisablePtrace does nothing here.
+func DisablePtrace() error { return nil }

@@ -6,7 +6,7 @@ import (
 	"github.com/sinkguard/sinkguard/internal/proc/seccomp"
 )
 
-// restrictSyscalls closes, for the calling thread, the ways out that have no path.
+// restrictSyscalls blocks, for the calling thread, what Landlock cannot: sockets, io_uring and keyrings.
 func restrictSyscalls(spec *Spec) error {
 	var (
 		allow  = seccomp.Allow

@@ -8,16 +8,16 @@ import (
 	"strings"
 )
 
-// TempPattern is the name of a session's folder, as a glob.
+// TempPattern is the name of a session's directory, as a glob.
 const TempPattern = "sinkguard-session-*"
 
-// NewTemp makes a session's folder in parent.
+// NewTemp makes a session's directory in parent.
 func NewTemp(parent string) (string, error) {
 	temp, err := os.MkdirTemp(parent, TempPattern)
 	if err != nil {
 		return "", err
 	}
-	for _, dir := range Private {
+	for _, dir := range PrivateDirs {
 		if err := os.Mkdir(filepath.Join(temp, filepath.Base(dir)), 0o700); err != nil {
 			return "", errors.Join(err, RemoveTemp(temp))
 		}
@@ -25,7 +25,7 @@ func NewTemp(parent string) (string, error) {
 	return temp, nil
 }
 
-// RemoveTemp removes a session's folder, with any read-only folders in it.
+// RemoveTemp removes a session's directory, with any read-only directories in it.
 func RemoveTemp(temp string) error {
 	if os.RemoveAll(temp) == nil {
 		return nil
@@ -37,18 +37,18 @@ func RemoveTemp(temp string) error {
 	defer func() { _ = root.Close() }()
 	_ = fs.WalkDir(root.FS(), ".", func(name string, entry fs.DirEntry, err error) error {
 		if err == nil && entry.IsDir() {
-			_ = root.Chmod(name, 0o700) // RemoveAll reports what still stands in the way
+			_ = root.Chmod(name, 0o700) // RemoveAll reports any failure
 		}
 		return nil
 	})
 	return os.RemoveAll(temp)
 }
 
-// Scaffold returns the entry of a private folder that leads to path, or "" for
-// a path that is not beneath one. In the Namespaces tier, such a folder above
-// a grant is read-only and holds nothing but the way to the grants.
-func Scaffold(path string) string {
-	for _, dir := range Private {
+// PrivateAncestor returns "/tmp/a" for "/tmp/a/b/c", and "" for a path that is not
+// beneath one of [PrivateDirs]. If path is granted, the Namespaces tier mounts a
+// read-only tmpfs there that holds only the mount points of grants.
+func PrivateAncestor(path string) string {
+	for _, dir := range PrivateDirs {
 		if rest, ok := strings.CutPrefix(path, dir+"/"); ok {
 			first, _, _ := strings.Cut(rest, "/")
 			return dir + "/" + first

@@ -38,7 +38,7 @@ var unattended = map[string]string{
 	"npm_config_update_notifier": "false",
 }
 
-// caches gives each tool's cache variable its folder.
+// caches gives each tool's cache variable its directory.
 var caches = map[string]string{
 	"XDG_CACHE_HOME": ".", "GOCACHE": "go-build", "npm_config_cache": "npm", "pnpm_config_store_dir": "pnpm",
 	"YARN_CACHE_FOLDER": "yarn", "CCACHE_DIR": "ccache", "MPLCONFIGDIR": "matplotlib", "GRADLE_USER_HOME": "gradle",
@@ -46,7 +46,7 @@ var caches = map[string]string{
 
 // Setting describes where commands run.
 type Setting struct {
-	// Temp and Cache are writable folders. Without Cache, tools use their own.
+	// Temp and Cache are writable directories. Without Cache, tools use their own.
 	Temp, Cache string
 	// GitExcludes is a file that holds the result of [GitExcludes], if any.
 	GitExcludes string
@@ -101,7 +101,7 @@ func (s Setting) goModules(env map[string]string) {
 		}
 	}
 	env["GOMODCACHE"] = private
-	// Go makes its module folders read-only, which would keep people from clearing the cache.
+	// Go makes its module directories read-only, which would keep people from clearing the cache.
 	env["GOFLAGS"] = strings.TrimSpace(goSetting("GOFLAGS") + " -modcacherw")
 	if !s.Network {
 		env["GOPROXY"], env["GONOPROXY"] = "file://"+filepath.Join(userModules(), "cache", "download")+",off", "none"

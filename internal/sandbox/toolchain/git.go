@@ -11,11 +11,11 @@ import (
 	"github.com/sinkguard/sinkguard/internal/workspace"
 )
 
-// gitConfig is what git reads of the user's account. Git dies on a config file
+// gitConfig lists the user's files that git reads. Git dies on a config file
 // that exists and cannot be read, so included ones count too. The credentials
 // file beside them does not.
 type gitConfig struct {
-	root     string // the workspace, whose files name nothing: commands write them
+	root     string // the workspace; config files in it are not followed, since commands can write them
 	files    []string
 	excludes string
 }
@@ -70,7 +70,7 @@ var gitPatternEscaper = strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`, `[`
 
 // GitExcludes returns the user's global ignore file, with the hidden paths of
 // the workspace at root added, or nil if there are none. "git add -A" fails on
-// a file that it cannot read unless it is told to pass it by.
+// a file that it cannot read unless it is ignored.
 func GitExcludes(root string, hidden []string) []byte {
 	var lines string
 	for _, path := range hidden {

@@ -1,5 +1,5 @@
-// Package toolchain knows what developer tools need of the user's account: which
-// folders they read, and which variables they expect.
+// Package toolchain lists the directories and environment variables that developer
+// tools need in order to work inside the sandbox.
 package toolchain
 
 import (
@@ -11,41 +11,45 @@ import (
 	"github.com/sinkguard/sinkguard/internal/workspace"
 )
 
-// installParts are the entries beside a bin folder that belong to an
-// installation. The rest stays closed: ~/.docker/bin stands beside credentials.
+// installParts are the entries beside a bin directory that belong to an
+// installation. Others are not granted: ~/.docker/bin is next to credentials.
 var installParts = []string{"lib", "lib64", "libexec", "include", "share"}
 
-// installMarkers show that a folder is one tool's installation, and no more.
+// installMarkers show that a directory is one tool's installation, and no more.
 var installMarkers = []string{
 	"pkg/tool", "pyvenv.cfg", "conda-meta", "lib/jvm.cfg", "lib/rustlib", "lib/node_modules/npm",
 	"Cellar", "bin/m2.conf", "bin/cache/dart-sdk", "host/fxr",
 }
 
-// managers are the folders of version managers, whose shims start programs
+// managers are the directories of version managers, whose shims start programs
 // from anywhere inside them.
-var managers = []string{".pyenv", ".rbenv", ".nodenv", ".goenv", ".jenv", ".nvm", ".asdf", ".volta", ".sdkman", ".ghcup", "mise", "fnm"}
+var managers = []string{
+	".pyenv", ".rbenv", ".nodenv", ".goenv", ".jenv", ".nvm", ".asdf", ".volta", ".sdkman", ".ghcup", "mise", "fnm",
+}
 
 // inHome are toolchains and downloaded packages that no PATH entry leads to.
 // The files in which these tools save credentials are not among them.
 var inHome = []string{
 	".rustup", ".cargo/registry", ".cargo/git", ".cargo/config.toml", ".m2/repository",
-	".local/share/uv/python", ".local/share/uv/tools", ".local/share/pipx/venvs", ".local/pipx/venvs", ".cache/node/corepack",
-	".config/go/env", ".config/mise", ".tool-versions", ".python-version",
+	".local/share/uv/python", ".local/share/uv/tools", ".local/share/pipx/venvs", ".local/pipx/venvs",
+	".cache/node/corepack", ".config/go/env", ".config/mise", ".tool-versions", ".python-version",
 }
 
-// packaged are the distribution's own folders, whose many links stay within the system's.
+// packaged are the distribution's own directories, whose many links stay within the system's.
 var packaged = []string{"/bin", "/sbin", "/usr/bin", "/usr/sbin"}
 
-// homeVariables name the folder of one toolchain.
-var homeVariables = []string{"GOROOT", "JAVA_HOME", "RUSTUP_HOME", "PYENV_ROOT", "NVM_DIR", "VIRTUAL_ENV", "CONDA_PREFIX"}
+// homeVariables name the directory of one toolchain.
+var homeVariables = []string{
+	"GOROOT", "JAVA_HOME", "RUSTUP_HOME", "PYENV_ROOT", "NVM_DIR", "VIRTUAL_ENV", "CONDA_PREFIX",
+}
 
 // Grants returns what commands in the workspace at root must be able to read
-// for the programs on PATH and git to work, beyond the system folders.
+// for the programs on PATH and git to work, beyond the system directories.
 func Grants(root string) []string {
 	home, _ := os.UserHomeDir()
 	f := finder{root: root, home: workspace.Resolve(home)}
 	for _, dir := range filepath.SplitList(os.Getenv("PATH")) {
-		f.binFolder(dir)
+		f.binDir(dir)
 	}
 	for _, name := range inHome {
 		f.add(filepath.Join(home, name))
@@ -68,8 +72,8 @@ type finder struct {
 	found      []string
 }
 
-// trusts reports whether the user alone decides where path leads. Commands can
-// put links in the workspace, so nothing is granted by way of it.
+// trusts reports whether path resolves without passing through the workspace, where
+// commands can plant symlinks.
 func (f *finder) trusts(path string) bool {
 	return filepath.IsAbs(path) && !workspace.Enters(f.root, path)
 }
@@ -93,7 +97,7 @@ func (f *finder) granted(path string) bool {
 		slices.ContainsFunc(workspace.SystemFolders, covers) && (f.home == "/" || !workspace.Within(f.home, path))
 }
 
-func (f *finder) binFolder(dir string) {
+func (f *finder) binDir(dir string) {
 	if !f.trusts(dir) || slices.Contains(packaged, filepath.Clean(dir)) {
 		return
 	}
@@ -101,7 +105,7 @@ func (f *finder) binFolder(dir string) {
 		f.installation(workspace.Resolve(dir))
 	}
 	// Installers such as pipx put a link here, and the program elsewhere.
-	entries, _ := os.ReadDir(dir) // a folder that cannot be listed has nothing more to grant
+	entries, _ := os.ReadDir(dir) // a directory that cannot be listed has nothing more to grant
 	for _, entry := range entries {
 		if entry.Type()&os.ModeSymlink == 0 {
 			continue

@@ -12,7 +12,7 @@ import (
 	"github.com/sinkguard/sinkguard/internal/workspace"
 )
 
-// account makes a home folder with a project in it. In the script, "put FILE [TEXT]" writes a program.
+// account makes a home directory with a project in it. In the script, "put FILE [TEXT]" writes a program.
 func account(t *testing.T, script string) (home string) {
 	t.Helper()
 	home = workspace.Resolve(t.TempDir())
@@ -43,7 +43,7 @@ func TestGrants(t *testing.T) {
 			path: "~/.pyenv/shims", open: ".pyenv/versions/3/bin/python",
 		},
 		{
-			name: "link in a folder that is granted already", script: "put .nvm/bin/node; put .nvm/more/a; put tool/bin/x; put tool/lib/a; ln -s ../../tool/bin/x .nvm/more/x",
+			name: "link in a directory that is granted already", script: "put .nvm/bin/node; put .nvm/more/a; put tool/bin/x; put tool/lib/a; ln -s ../../tool/bin/x .nvm/more/x",
 			path: "~/.nvm/bin:~/.nvm/more", open: "tool/bin/x tool/lib/a", closed: "tool/token",
 		},
 		{

@@ -36,7 +36,7 @@ func serve(args []string) error {
 		return err
 	}
 	if tier == sandbox.Namespaces {
-		if err := sandbox.Furnish(network); err != nil {
+		if err := sandbox.InitNamespaces(network); err != nil {
 			return err
 		}
 	}

@@ -61,7 +61,7 @@ func serve() error {
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(sandbox.Seal(), proc.Adopt()); err != nil {
+	if err := errors.Join(sandbox.DisablePtrace(), proc.Adopt()); err != nil {
 		return err
 	}
 	first, output, err := conn.Recv()

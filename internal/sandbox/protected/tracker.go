@@ -1,7 +1,7 @@
-// Package shield keeps track of the files in a workspace that must be mounted
-// read-only or masked. It is asked before every call, so it searches the
-// workspace once and then follows the kernel's change notices.
-package shield
+// Package protected finds the paths in a workspace that the sandbox must mount
+// read-only or hide. It is asked before every call, so it searches the workspace
+// once and then follows inotify events.
+package protected
 
 import (
 	"fmt"
@@ -16,53 +16,55 @@ import (
 	"github.com/sinkguard/sinkguard/internal/workspace"
 )
 
-// Set is what needs a mount at one moment.
-type Set struct {
+// Mounts lists the paths that need a protected mount at one moment.
+type Mounts struct {
 	Pin, Protect, Hide []string
 	// GitConfig is protected too, except for a call that may write git's config.
 	GitConfig []string
 	// Key changes when a path is added, removed or replaced. A mount holds for
-	// one inode, so mounts made under another key no longer shield.
+	// one inode, so mounts made under another key are stale.
 	Key string
 	// Incomplete is set if the workspace was too large to search to its end.
 	Incomplete bool
 }
 
-// Tracker finds the Set of one workspace. It is safe for concurrent use.
+// Tracker finds the Mounts of one workspace. It is safe for concurrent use.
 type Tracker struct {
 	layout *workspace.Layout
 	linked string // the repository outside the workspace that it is a work tree of
 
 	mu         sync.Mutex
-	notices    *notifier // nil where there are none to be had
+	events     *notifier // nil if inotify is unavailable
 	searched   time.Time
-	folders    int
+	dirs       int
 	incomplete bool
 	candidates map[string]bool // true for a repository that a command made
 	secrets    []*handle       // every file once hidden, wherever it is now
 	public     map[string]os.FileInfo
 	inodes     []os.FileInfo
-	last       Set
+	last       Mounts
 	generation int
 }
 
 // Track returns a tracker, which does no work until it is asked.
 func Track(layout *workspace.Layout, linkedRepository string) *Tracker {
-	return &Tracker{layout: layout, linked: linkedRepository, candidates: map[string]bool{}, public: map[string]os.FileInfo{}}
+	return &Tracker{
+		layout: layout, linked: linkedRepository, candidates: map[string]bool{}, public: map[string]os.FileInfo{},
+	}
 }
 
-// Current returns the Set as it is now.
-func (t *Tracker) Current() Set {
+// Current returns the Mounts as it is now.
+func (t *Tracker) Current() Mounts {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.catchUp(user)
+	t.refresh(user)
 	b := newBuilder()
 	b.Incomplete = t.incomplete
 	for _, path := range slices.Sorted(maps.Keys(t.candidates)) {
-		t.consider(b, path)
+		t.addMounts(b, path)
 	}
 	for _, path := range t.layout.Named() {
-		t.consider(b, path)
+		t.addMounts(b, path)
 	}
 	if t.linked != "" {
 		b.repository(t.linked)
@@ -80,11 +82,11 @@ func (t *Tracker) Current() Set {
 		t.generation++
 		b.Key = fmt.Sprint(t.generation)
 	}
-	t.last, t.inodes = b.Set, b.inodes
-	return b.Set
+	t.last, t.inodes = b.Mounts, b.inodes
+	return b.Mounts
 }
 
-func (s Set) paths() []string { return slices.Concat(s.Pin, s.Protect, s.GitConfig, s.Hide) }
+func (s Mounts) paths() []string { return slices.Concat(s.Pin, s.Protect, s.GitConfig, s.Hide) }
 
 // AfterCommand notes what a command has just made. A repository that it made
 // below the root gets no mounts: all in it is the command's own, and with them
@@ -92,21 +94,22 @@ func (s Set) paths() []string { return slices.Concat(s.Pin, s.Protect, s.GitConf
 func (t *Tracker) AfterCommand() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.catchUp(command)
+	t.refresh(command)
 }
 
 // Close releases the tracker's descriptors.
 func (t *Tracker) Close() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.notices.close()
+	t.events.close()
 	for _, secret := range t.secrets {
 		secret.close()
 	}
-	t.notices, t.secrets = nil, nil
+	t.events, t.secrets = nil, nil
 }
 
-func (t *Tracker) consider(b *builder, path string) {
+// addMounts adds the mounts that path needs, if any.
+func (t *Tracker) addMounts(b *builder, path string) {
 	root := t.layout.Root()
 	switch info, err := b.lstat(path); {
 	case os.IsPermission(err) && workspace.Within(root, path):
@@ -117,14 +120,15 @@ func (t *Tracker) consider(b *builder, path string) {
 	case t.layout.Concealed(path) && !workspace.Within(root, path):
 		b.add(&b.Hide, path)
 	case t.layout.Concealed(path) || t.isSecret(path, info):
-		t.hold(b, workspace.Resolve(path))
+		t.hideForever(b, workspace.Resolve(path))
 	case filepath.Base(path) == ".git" && !t.layout.Protected(path):
 		if !t.candidates[path] {
 			b.workTree(root, path)
 		}
 	case t.layout.Protected(path):
 		// Otherwise .cursor could be moved aside, and made again.
-		if dir := filepath.Dir(path); dir != root && strings.HasPrefix(filepath.Base(dir), ".") && workspace.Within(root, dir) {
+		dir := filepath.Dir(path)
+		if dir != root && strings.HasPrefix(filepath.Base(dir), ".") && workspace.Within(root, dir) {
 			b.add(&b.Pin, dir)
 		}
 		b.protect(&b.Protect, path)
@@ -139,7 +143,7 @@ func (t *Tracker) isSecret(path string, info os.FileInfo) bool {
 			return false
 		}
 	}
-	if t.held(info) {
+	if t.isHidden(info) {
 		return true
 	}
 	if old := t.public[path]; os.SameFile(info, old) && info.ModTime().Equal(old.ModTime()) && info.Size() == old.Size() {
@@ -152,19 +156,19 @@ func (t *Tracker) isSecret(path string, info os.FileInfo) bool {
 	return false
 }
 
-func (t *Tracker) held(info os.FileInfo) bool {
+func (t *Tracker) isHidden(info os.FileInfo) bool {
 	return slices.ContainsFunc(t.secrets, func(secret *handle) bool { return os.SameFile(secret.info, info) })
 }
 
-// hold hides a file for good: neither moving its folder nor adding it to git's
-// index brings it back into view.
-func (t *Tracker) hold(b *builder, path string) {
+// hideForever hides a file by its inode, so that it stays hidden if its directory
+// is moved or it is added to git's index.
+func (t *Tracker) hideForever(b *builder, path string) {
 	info, err := b.lstat(path)
 	if err != nil || !workspace.Within(t.layout.Root(), path) {
 		return
 	}
 	b.add(&b.Hide, path)
-	if !t.held(info) {
+	if !t.isHidden(info) {
 		if secret := open(path, info); secret != nil {
 			t.secrets = append(t.secrets, secret)
 		}

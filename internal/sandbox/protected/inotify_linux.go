@@ -1,4 +1,4 @@
-package shield
+package protected
 
 import (
 	"bytes"
@@ -13,11 +13,11 @@ import (
 
 const watchMask = unix.IN_CREATE | unix.IN_MOVED_TO | unix.IN_ONLYDIR | unix.IN_DONT_FOLLOW
 
-// A notifier reports the entries made in the folders that it watches.
+// notifier reports the entries made in the directories that it watches.
 type notifier struct {
-	fd      int
-	folders map[int32]string
-	buffer  []byte
+	fd     int
+	dirs   map[int32]string
+	buffer []byte
 }
 
 // newNotifier returns nil if the user has no inotify instance left.
@@ -26,25 +26,25 @@ func newNotifier() *notifier {
 	if err != nil {
 		return nil
 	}
-	return &notifier{fd: fd, folders: map[int32]string{}, buffer: make([]byte, 16<<10)}
+	return &notifier{fd: fd, dirs: map[int32]string{}, buffer: make([]byte, 16<<10)}
 }
 
-// watch adds a folder, or notes its new path. It is false if the user has no watch left.
+// watch adds a directory, or notes its new path. It is false if the user has no watch left.
 func (n *notifier) watch(dir string) bool {
 	id, err := unix.InotifyAddWatch(n.fd, dir, watchMask)
 	if err == nil {
-		n.folders[int32(id)] = dir
+		n.dirs[int32(id)] = dir
 	}
 	return !errors.Is(err, unix.ENOSPC) && !errors.Is(err, unix.ENOMEM)
 }
 
-// watches reports whether the folder now at dir is the one that was watched there.
+// watches reports whether the directory now at dir is the one that was watched there.
 func (n *notifier) watches(dir string) bool {
 	id, err := unix.InotifyAddWatch(n.fd, dir, watchMask)
-	return err == nil && n.folders[int32(id)] == dir
+	return err == nil && n.dirs[int32(id)] == dir
 }
 
-func (n *notifier) size() int { return len(n.folders) }
+func (n *notifier) size() int { return len(n.dirs) }
 
 // created returns what was made since the last call; ok is false if some was missed.
 func (n *notifier) created() (paths []string, ok bool) {
@@ -61,9 +61,9 @@ func (n *notifier) created() (paths []string, ok bool) {
 			case mask&unix.IN_Q_OVERFLOW != 0:
 				return nil, false
 			case mask&unix.IN_IGNORED != 0:
-				delete(n.folders, id)
-			case n.folders[id] != "":
-				paths = append(paths, filepath.Join(n.folders[id], string(name)))
+				delete(n.dirs, id)
+			case n.dirs[id] != "":
+				paths = append(paths, filepath.Join(n.dirs[id], string(name)))
 			}
 		}
 	}
@@ -75,7 +75,7 @@ func (n *notifier) close() {
 	}
 }
 
-// A handle follows one file through renames.
+// handle follows one file through renames.
 type handle struct {
 	fd   int
 	info os.FileInfo

@@ -1,10 +1,10 @@
 //go:build !linux
 
-package shield
+package protected
 
 import "os"
 
-// There are no change notices here, and a file is not followed through renames.
+// There is no inotify here, and a file is not followed through renames.
 
 type notifier struct{}
 

@@ -1,4 +1,4 @@
-package shield
+package protected
 
 import (
 	"os"
@@ -8,9 +8,9 @@ import (
 	"github.com/sinkguard/sinkguard/internal/workspace"
 )
 
-// A builder gathers a Set, and the inode at each of its paths.
+// builder collects Mounts, and the inode at each of their paths.
 type builder struct {
-	Set
+	Mounts
 	inodes []os.FileInfo
 	listed map[string]bool
 	found  map[string]os.FileInfo
@@ -20,8 +20,8 @@ func newBuilder() *builder {
 	return &builder{listed: map[string]bool{}, found: map[string]os.FileInfo{}}
 }
 
-// add puts path on a list once, and returns what is there, or nil. A folder that
-// cannot be entered stands in for what it holds, since its owner can open it again.
+// add appends path to list once, and returns its FileInfo, or nil if it is missing. If a parent
+// cannot be searched, that is added instead, since its owner could chmod it and get in.
 func (b *builder) add(list *[]string, path string) os.FileInfo {
 	info, err := b.lstat(path)
 	if os.IsPermission(err) && path != filepath.Dir(path) {
@@ -37,7 +37,7 @@ func (b *builder) add(list *[]string, path string) os.FileInfo {
 	return info
 }
 
-// lstat asks the kernel about a path once, however many rules concern it.
+// lstat is os.Lstat with a cache.
 func (b *builder) lstat(path string) (info os.FileInfo, err error) {
 	if info = b.found[path]; info == nil {
 		info, err = os.Lstat(path)
@@ -53,7 +53,7 @@ func (b *builder) protect(list *[]string, path string) {
 	}
 }
 
-// workTree shields the repository behind a .git entry, which is the folder
+// workTree protects the repository behind a .git entry, which is the directory
 // itself or a file that points to it.
 func (b *builder) workTree(root, dotGit string) {
 	dir := dotGit

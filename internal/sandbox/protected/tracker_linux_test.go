@@ -1,4 +1,4 @@
-package shield
+package protected
 
 import (
 	"os"
@@ -59,7 +59,7 @@ func TestKeyChangesWithTheMounts(t *testing.T) {
 	}
 }
 
-func TestProtectedFolderIsOneMount(t *testing.T) {
+func TestProtectedDirIsOneMount(t *testing.T) {
 	f := track(t, workspace.Config{Protect: []string{"vendor", "gen*"}}, "mkdir -p vendor/a gen1; touch vendor/a/b vendor/a/.env gen1/c")
 	f.want(f.Current().Protect, "gen1 vendor")
 	f.want(f.Current().Hide, "vendor/a/.env")
@@ -87,7 +87,7 @@ func TestRootIsReplaced(t *testing.T) {
 	f.want(f.Current().Hide, "api/.env")
 }
 
-func TestNoticesOverflow(t *testing.T) {
+func TestEventsOverflow(t *testing.T) {
 	limit, _ := os.ReadFile("/proc/sys/fs/inotify/max_queued_events")
 	queue, _ := strconv.Atoi(strings.TrimSpace(string(limit)))
 	if queue == 0 || queue > 1<<17 {
@@ -103,10 +103,10 @@ func TestNoticesOverflow(t *testing.T) {
 	f.want(f.Current().Hide, "api/.env")
 }
 
-func TestWithoutNotices(t *testing.T) {
+func TestWithoutInotify(t *testing.T) {
 	f := track(t, workspace.Config{}, "mkdir api")
-	f.notices.close()
-	f.notices, f.searched = nil, time.Now().Add(time.Hour)
+	f.events.close()
+	f.events, f.searched = nil, time.Now().Add(time.Hour)
 	f.sh("touch .env api/.env")
 	f.want(f.Current().Hide, ".env")
 	f.searched = time.Now().Add(-searchEvery)
