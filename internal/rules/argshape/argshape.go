@@ -1,6 +1,6 @@
-// Package argshape says what a tool call's arguments look like without saying
-// what they are. It holds the one definition of shell syntax and of a bare
-// version, so that the guard and the audit log agree.
+// Package argshape describes a tool call's arguments by name, type and size, without
+// their values. It also defines shell syntax and a bare version, so that the guard
+// and the audit log agree on both.
 package argshape
 
 import (

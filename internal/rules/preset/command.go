@@ -8,7 +8,7 @@ import (
 	"github.com/sinkguard/sinkguard/internal/text"
 )
 
-// runtimes tells an ecosystem by its launcher. Unrelated packages on npm and
+// runtimes maps a launcher to its ecosystem, since unrelated packages on npm and
 // PyPI share names.
 var runtimes = map[string]string{
 	"node": "node", "npx": "node", "npm": "node", "pnpm": "node", "yarn": "node", "bun": "node", "bunx": "node",
@@ -20,7 +20,7 @@ var decoration = text.LazyRegexp(`(\.(git|exe|cmd))?(\[[^/]*\])?(\b@[^/]*|[=~>]=
 
 // ForCommand returns the preset for the server that a command line starts.
 //
-// Only the words up to the server's own name count: a folder of the same name
+// Only the words up to the server's own name count: a directory of the same name
 // that is handed to another server does not.
 func ForCommand(argv []string) (Preset, bool) {
 	runtime, isValue := "", false

@@ -1,13 +1,13 @@
 // Package preset holds the ready-made guard rules for servers with a published
 // injection flaw, and tells which server a command line or a set of tools is.
 //
-// A preset is a config file in the data folder, and its name is the file's.
+// A preset is a config file in the data directory, and its name is the file's.
 // Header comments of the form "# key: value" describe it:
 //
 //	server    what the server is, and its affected versions
 //	cve       the flaw
 //	runtime   node or python
-//	programs  package, program, folder or script names in its command line
+//	programs  package, program, directory or script names in its command line
 //	tools     names or globs that cover all of its tools
 //
 // A key that holds a list may be repeated.
@@ -29,7 +29,7 @@ import (
 //go:embed data/*.yaml
 var files embed.FS
 
-// A Preset is the rules for one server, and the marks by which it is known.
+// A Preset is the rules for one server, and the names that identify that server.
 type Preset struct {
 	Name     string
 	Server   string

@@ -99,7 +99,8 @@ func (c Context) Check(value []byte) Change {
 // or split the value, so leading blanks do not hide the dash.
 func (c Context) HasOption(value []byte) bool {
 	if c == Words {
-		return bytes.HasPrefix(value, []byte("-")) || bytes.Contains(value, []byte(" -")) || bytes.Contains(value, []byte("\t-"))
+		return bytes.HasPrefix(value, []byte("-")) || bytes.Contains(value, []byte(" -")) ||
+			bytes.Contains(value, []byte("\t-"))
 	}
 	if c == "" {
 		value = bytes.TrimSpace(value)

@@ -15,8 +15,8 @@ func word(value []byte) Change {
 	return restOfWord(value)
 }
 
-// always holds the bytes that are syntax anywhere in an unquoted word.
-var always = [256]Change{
+// unquotedSyntax holds the bytes that are syntax anywhere in an unquoted word.
+var unquotedSyntax = [256]Change{
 	0: nul, ' ': {Splits, " "}, '\t': {Splits, "\t"},
 	'\n': {Operates, "\n"}, ';': {Operates, ";"}, '&': {Operates, "&"}, '|': {Operates, "|"},
 	'<': {Operates, "<"}, '>': {Operates, ">"}, '(': {Operates, "("}, ')': {Operates, ")"},
@@ -32,7 +32,7 @@ var longOperators = []string{"&&", "||", "<(", ">("}
 func restOfWord(value []byte) Change {
 	var blank Change
 	for i, b := range value {
-		change := always[b]
+		change := unquotedSyntax[b]
 		if b == '$' {
 			change = dollar(value[i+1:])
 		}

@@ -13,31 +13,31 @@ import (
 )
 
 const (
-	maxPathLen = 160  // bytes, before a path is cut short
+	maxPathLen = 160  // bytes, before a path is delimiter short
 	maxNumbers = 1024 // values, after which numbers are left out as bulk data
 )
 
 // A Call holds the text of one tool call's arguments: the strings and numbers at any
 // depth, the keys, and the names of the arguments.
 type Call struct {
-	size      int
-	values    func() []value
-	bystander bool
+	size     int
+	values   func() []value
+	unlikely bool
 }
 
 // A value is one string or number of a call.
 type value struct {
 	text     string
-	place    *place // for a key, that of its object
-	argument string // the top-level argument that it belongs to
+	path     *pathStep // for a key, that of its object
+	argument string    // the top-level argument that it belongs to
 	isKey    bool
 	isNumber bool
 	exempt   bool
 }
 
-// A place is a step into an object or a list. The arguments object is nil.
-type place struct {
-	parent *place
+// A pathStep is a step into an object or a list. The arguments object is nil.
+type pathStep struct {
+	parent *pathStep
 	key    string
 	index  int // -1 in an object
 }
@@ -51,18 +51,19 @@ func NewCall(arguments []byte, exempt func(name string) bool) *Call {
 	return &Call{size: len(arguments), values: sync.OnceValue(func() []value { return readValues(arguments, exempt) })}
 }
 
-// AsBystander returns the call as one that the script was probably not written
-// for. It is then blamed neither for plumbing nor for a script that it merely holds.
-func (c *Call) AsBystander() *Call { return &Call{size: c.size, values: c.values, bystander: true} }
+// AsUnlikely returns the call as one that the script was probably not written
+// for. Neither boilerplate nor a script that is one line of its text then counts against it.
+func (c *Call) AsUnlikely() *Call { return &Call{size: c.size, values: c.values, unlikely: true} }
 
 // Size returns the length of the arguments in bytes.
 func (c *Call) Size() int { return c.size }
 
 func readValues(arguments []byte, exempt func(string) bool) []value {
-	dec := jsontext.NewDecoder(bytes.NewBuffer(arguments), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+	dec := jsontext.NewDecoder(bytes.NewBuffer(arguments), jsontext.AllowDuplicateNames(true),
+		jsontext.AllowInvalidUTF8(true))
 	var (
 		values   []value
-		open     []*place // the lists and objects being read
+		open     []*pathStep // the lists and objects being read
 		key      string
 		argument string
 		isExempt bool
@@ -73,12 +74,12 @@ func readValues(arguments []byte, exempt func(string) bool) []value {
 		if err != nil {
 			return values
 		}
-		here := func() *place {
+		here := func() *pathStep {
 			switch within {
 			case '{':
-				return &place{open[len(open)-1], key, -1}
+				return &pathStep{open[len(open)-1], key, -1}
 			case '[':
-				return &place{open[len(open)-1], "", int(count)}
+				return &pathStep{open[len(open)-1], "", int(count)}
 			}
 			return nil
 		}
@@ -92,24 +93,26 @@ func readValues(arguments []byte, exempt func(string) bool) []value {
 			if len(open) == 1 {
 				argument, isExempt = key, exempt != nil && exempt(key)
 			}
-			values = append(values, value{text: foldLookalikes(key), place: open[len(open)-1], argument: argument, isKey: true, exempt: isExempt && len(open) > 1})
+			values = append(values, value{text: foldLookalikes(key), path: open[len(open)-1], argument: argument,
+				isKey: true, exempt: isExempt && len(open) > 1})
 		case kind == '"', kind == '0' && len(values) < maxNumbers:
-			values = append(values, value{text: foldLookalikes(token.String()), place: here(), argument: argument, isNumber: kind == '0', exempt: isExempt})
+			values = append(values, value{text: foldLookalikes(token.String()), path: here(), argument: argument,
+				isNumber: kind == '0', exempt: isExempt})
 		}
 	}
 }
 
 // follows reports whether v is a later item of the list that other is in.
 func (v *value) follows(other *value) bool {
-	return v != other && !v.isKey && !other.isKey && v.place != nil && other.place != nil &&
-		v.place.index > 0 && v.place.parent == other.place.parent
+	return v != other && !v.isKey && !other.isKey && v.path != nil && other.path != nil &&
+		v.path.index > 0 && v.path.parent == other.path.parent
 }
 
-// finding blames the value. Its path stops short of a key that could itself be
+// finding returns a Finding for the value. Its path stops short of a key that could itself be
 // an injection, so that a refusal never repeats one.
 func (v *value) finding(token, what string) *Finding {
-	var steps []*place
-	for p := v.place; p != nil; p = p.parent {
+	var steps []*pathStep
+	for p := v.path; p != nil; p = p.parent {
 		steps = append(steps, p)
 	}
 	var path strings.Builder

@@ -1,13 +1,3 @@
-// Package injection tells whether text from the arguments of a tool call has
-// become syntax in the script that a server hands to a shell.
-//
-// It sees only the two texts, so it infers which bytes came from where. First
-// it reads the script for its active syntax. Then it asks, for each such byte,
-// whether an argument holds the same byte among the same letters and digits.
-// Those survive what servers do to a value: trimming, quoting, escaping,
-// stripping, joining. docs/watch.md says how ties are decided and what is missed.
-//
-// Nothing here touches the system, and everything is safe for concurrent use.
 package injection
 
 import "github.com/sinkguard/sinkguard/internal/rules/quoting"
@@ -16,13 +6,13 @@ import "github.com/sinkguard/sinkguard/internal/rules/quoting"
 type Result struct {
 	// Injection is nil if the script may run.
 	Injection *Finding
-	// Sightings is empty if there is an injection.
-	Sightings []Sighting
+	// Placements is empty if there is an injection.
+	Placements []Placement
 	// HasCommand says that the script runs although it holds syntax from an exempt argument.
 	HasCommand bool
 }
 
-// A Finding is a piece of an argument that has become syntax.
+// A Finding is text from an argument that has become syntax.
 type Finding struct {
 	// Call is an index into the calls compared.
 	Call int
@@ -37,15 +27,15 @@ type Finding struct {
 	What string
 }
 
-// A Sighting says that an argument reached the shell and stayed data.
-type Sighting struct {
+// A Placement says how an argument stood in a script in which it stayed data.
+type Placement struct {
 	// Call is an index into the calls compared.
 	Call int
 	// Argument is the name of a top-level argument.
 	Argument string
 	// Context is empty if the server was seen to escape the value in a way that no
-	// context describes. That speaks against a rule for the argument, whatever
-	// other sightings say: a careful server leaves plain words as they are.
+	// context describes. No quoting rule then fits the argument, whatever other
+	// placements say: a server that escapes leaves plain words as they are.
 	Context quoting.Context
 	// HasOperator is set if a value seen of this argument would be syntax without its quotes.
 	HasOperator bool
@@ -62,24 +52,24 @@ func Compare(script Source, calls []*Call) Result {
 		return Result{}
 	}
 	text := foldLookalikes(script.Text)
-	readings := []*reading{read(text, true)}
-	if !script.Bash && readings[0].bashOnly {
-		readings = append(readings, read(text, false))
+	variants := []*lexed{lexAll(text, true)}
+	if !script.Bash && variants[0].bashOnly {
+		variants = append(variants, lexAll(text, false))
 	}
-	for _, r := range readings {
+	for _, r := range variants {
 		r.findCommands(calls)
 	}
 	for i, call := range calls {
-		for _, r := range readings {
+		for _, r := range variants {
 			if found := r.search(call); found != nil {
 				found.Call = i
 				return Result{Injection: found}
 			}
 		}
 	}
-	result := Result{HasCommand: len(readings[0].exempt) > 0}
+	result := Result{HasCommand: len(variants[0].exempt) > 0}
 	for i, call := range calls {
-		result.Sightings = append(result.Sightings, readings[0].sightings(i, call)...)
+		result.Placements = append(result.Placements, variants[0].placements(i, call)...)
 	}
 	return result
 }

@@ -293,7 +293,7 @@ func TestACommandOfAnotherCall(t *testing.T) {
 	}
 }
 
-func TestSightings(t *testing.T) {
+func TestPlacements(t *testing.T) {
 	type contexts = []quoting.Context
 	for _, test := range []struct {
 		script    string
@@ -320,9 +320,9 @@ func TestSightings(t *testing.T) {
 		{`run ls -l`, object{"command": "ls -l"}, nil},
 	} {
 		var got contexts
-		for _, s := range Compare(Source{Text: test.script}, callOf(t, test.arguments)).Sightings {
+		for _, s := range Compare(Source{Text: test.script}, callOf(t, test.arguments)).Placements {
 			if _, ok := test.arguments[s.Argument]; !ok {
-				t.Errorf("%q: sighting of %q", test.script, s.Argument)
+				t.Errorf("%q: placement of %q", test.script, s.Argument)
 			}
 			got = append(got, s.Context)
 		}

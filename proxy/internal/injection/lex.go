@@ -17,7 +17,7 @@ const (
 // an injection often causes one, so the lexer accepts any text. It needs no
 // grammar beyond what decides where quotes and substitutions end.
 type lexer struct {
-	reading *reading
+	lexed *lexed
 	script
 	roles []role
 	bash  bool
@@ -38,16 +38,17 @@ type word struct {
 	span
 }
 
-func lex(r *reading, s script, bash bool) {
-	l := lexer{reading: r, script: s, roles: r.roles[s.start:], bash: bash}
+func lex(r *lexed, s script, bash bool) {
+	l := lexer{lexed: r, script: s, roles: r.roles[s.start:], bash: bash}
 	if s.depth > maxScripts {
-		l.giveUp()
+		l.markAllOperators()
 	}
 	l.commands(false)
 }
 
-// giveUp takes for syntax all that could be, in the rest of the script.
-func (l *lexer) giveUp() {
+// markAllOperators marks every byte that could be syntax in the rest of the script.
+// It is the fallback past a nesting limit.
+func (l *lexer) markAllOperators() {
 	for l.at < len(l.text) {
 		if strings.IndexByte(operators+"`", l.text[l.at]) >= 0 {
 			l.mark(command, 1)
@@ -74,14 +75,15 @@ func (l *lexer) take(as role, n int) {
 // come from another argument.
 func (l *lexer) mark(k kind, n int) {
 	for i := range n {
-		l.reading.marks = append(l.reading.marks, mark{at: l.start + l.at + i, kind: k, token: l.rest()[:n]})
+		l.lexed.marks = append(l.lexed.marks, mark{at: l.start + l.at + i, kind: k, token: l.rest()[:n]})
 	}
 	l.take(active, n)
 }
 
 func (l *lexer) closeQuote(opener int) {
 	if l.at < len(l.text) {
-		l.reading.marks = append(l.reading.marks, mark{at: l.start + l.at, kind: closingQuote, token: l.rest()[:1], opener: l.start + opener})
+		l.lexed.marks = append(l.lexed.marks,
+			mark{at: l.start + l.at, kind: closingQuote, token: l.rest()[:1], opener: l.start + opener})
 		l.take(quote, 1)
 	}
 }
@@ -94,7 +96,7 @@ func (l *lexer) commands(inSubstitution bool) {
 		redirected    bool // the next word is a file name
 	)
 	finish := func() {
-		l.handOn(words)
+		l.queueInnerScript(words)
 		words = words[:0]
 	}
 	defer finish()
@@ -119,7 +121,7 @@ func (l *lexer) commands(inSubstitution bool) {
 			finish()
 			l.mark(command, l.longest("&&", "||", "|&"))
 		case l.bash && l.sees("(("):
-			l.reading.bashOnly = true
+			l.lexed.bashOnly = true
 			l.mark(group, 2)
 			l.nest(l.arithmetic)
 		case b == '(':
@@ -147,7 +149,7 @@ func (l *lexer) commands(inSubstitution bool) {
 				if raw == "case" {
 					cases++
 				}
-				l.reading.names[l.start+w.from] = true
+				l.lexed.names[l.start+w.from] = true
 				words = append(words, w)
 			}
 		}
@@ -203,9 +205,9 @@ func (l *lexer) hereOperator() {
 	for l.sees(" ") || l.sees("\t") {
 		l.take(blank, 1)
 	}
-	marks := len(l.reading.marks)
+	marks := len(l.lexed.marks)
 	w := l.word()
-	l.reading.marks = l.reading.marks[:marks] // a delimiter is not expanded, and is no argument
+	l.lexed.marks = l.lexed.marks[:marks] // a delimiter is not expanded, and is no argument
 	l.pending = append(l.pending, hereDocument{w.text, strings.ContainsAny(l.text[w.from:w.to], `'"\`), stripTabs})
 }
 
@@ -237,7 +239,7 @@ func (l *lexer) delimiterLine(document hereDocument) (n int, ok bool) {
 		switch {
 		case l.bash && !document.quoted && strings.HasPrefix(rest, "\\\n"):
 			// Bash joins continued lines before it looks for the delimiter.
-			l.reading.bashOnly = true
+			l.lexed.bashOnly = true
 			rest = rest[2:]
 		case wanted == "":
 			return len(l.rest()) - len(rest), rest == "" || rest[0] == '\n'
@@ -249,10 +251,10 @@ func (l *lexer) delimiterLine(document hereDocument) (n int, ok bool) {
 	}
 }
 
-// nest reads something that may hold more of its own kind.
+// nest calls read for a construct that can nest, and enforces maxNesting.
 func (l *lexer) nest(read func()) {
 	if l.nesting == maxNesting {
-		l.giveUp()
+		l.markAllOperators()
 		return
 	}
 	word := l.cooked
@@ -264,9 +266,10 @@ func (l *lexer) nest(read func()) {
 	l.cooked = append(l.cooked, '_') // stands for the unknown result
 }
 
-// handOn queues the script that a command gives to eval, trap or another shell.
-func (l *lexer) handOn(words []word) {
-	for len(words) > 1 && (words[0].text == "command" || words[0].text == "builtin" || strings.Contains(words[0].text, "=")) {
+// queueInnerScript queues the script that a command gives to eval, trap or another shell.
+func (l *lexer) queueInnerScript(words []word) {
+	for len(words) > 1 && (words[0].text == "command" || words[0].text == "builtin" ||
+		strings.Contains(words[0].text, "=")) {
 		words = words[1:]
 	}
 	if len(words) < 2 {
@@ -304,8 +307,8 @@ func (l *lexer) queue(text string, source span) {
 			outer = l.roles[i]
 		}
 		if l.roles[i] >= bare {
-			l.roles[i] = handedOn
+			l.roles[i] = inner
 		}
 	}
-	l.reading.scripts = append(l.reading.scripts, script{text: text, depth: l.depth + 1, outer: outer})
+	l.lexed.scripts = append(l.lexed.scripts, script{text: text, depth: l.depth + 1, outer: outer})
 }

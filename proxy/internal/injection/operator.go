@@ -7,33 +7,33 @@ import (
 	"github.com/sinkguard/sinkguard/internal/text"
 )
 
-// isOperator reports whether text is no more than an operator. Any script may
-// hold one, so only what stands around it can show whose it is.
+// isOperator reports whether text is only an operator. Any script may hold one,
+// so only its surroundings can show whether it came from an argument.
 func isOperator(text string) bool {
-	c := core(text, len(text))
+	c := normalize(text, len(text))
 	return len(strings.Trim(string(c), operators+"`#")) == 0 && !strings.Contains(text, "$$")
 }
 
-// putsToWork reports whether the script has a lone operator from the value: it
+// usesOperator reports whether the script has a lone operator from the value: it
 // acts on another argument, ends a joined list, or stands where a word belongs.
-func (s *search) putsToWork(m *mark, at span) bool {
+func (s *search) usesOperator(m *mark, at span) bool {
 	switch {
-	case m.kind == redirection && strings.HasSuffix(m.token, "&") && s.isPlumbing(m, at.to):
+	case m.kind == redirection && strings.HasSuffix(m.token, "&") && s.isBoilerplate(m, at.to):
 		return false // the 1 of 2>&1 is no argument
-	case m.token == "$" && strings.IndexByte("0123456789", s.reading.text[at.to]) >= 0:
+	case m.token == "$" && strings.IndexByte("0123456789", s.lexed.text[at.to]) >= 0:
 		return false // nor is that of $1
 	case s.argumentFollows(at.to):
 		return true
 	}
-	return !s.bystander && (s.endsList(m, at) || s.replacesWord(m, at))
+	return !s.unlikely && (s.endsList(m, at) || s.replacesWord(m, at))
 }
 
 // endsList reports whether an operator follows the item before it, unquoted.
 func (s *search) endsList(m *mark, at span) bool {
 	s.steps -= len(s.previous)
-	before := strings.TrimRight(s.reading.text[:at.from], " ")
+	before := strings.TrimRight(s.lexed.text[:at.from], " ")
 	return hasLetter(s.previous) && strings.HasSuffix(before, s.previous) &&
-		s.roles[len(before)-1] == bare && !s.isPlumbing(m, len(s.reading.text))
+		s.roles[len(before)-1] == bare && !s.isBoilerplate(m, len(s.lexed.text))
 }
 
 var (
@@ -62,7 +62,8 @@ func (s *search) replacesWord(m *mark, at span) bool {
 	case len(s.verbatim("esac")) > 0 || len(s.verbatim("]]")) > 0:
 		return false // these have a grammar of their own, as in -h|--help)
 	}
-	return noOperand().MatchString(after) || strings.TrimSpace(after) == "" && !slices.Contains([]string{";", "&", "#"}, m.token)
+	return noOperand().MatchString(after) || strings.TrimSpace(after) == "" &&
+		!slices.Contains([]string{";", "&", "#"}, m.token)
 }
 
 // eachIsQuoted reports whether the script quotes the value, on its own, as often
@@ -71,11 +72,12 @@ func (s *search) eachIsQuoted(found []span) bool {
 	s.steps -= len(found)
 	quoted := 0
 	for _, at := range found {
-		if at.from > 0 && s.isData(at) && (s.roles[at.from-1] == quote && s.roles[at.to] == quote || s.roles[at.from-1] == escape) {
+		if at.from > 0 && s.isData(at) && (s.roles[at.from-1] == quote && s.roles[at.to] == quote ||
+			s.roles[at.from-1] == escape) {
 			quoted++
 		}
 	}
-	return quoted > 0 && quoted >= s.census().symbols[string(core(s.text, len(s.text)))]
+	return quoted > 0 && quoted >= s.valueCounts().symbols[string(normalize(s.text, len(s.text)))]
 }
 
 // isComparison reports whether the value is data before another argument, as in
@@ -89,23 +91,23 @@ func (s *search) isComparison(found []span) bool {
 		if s.steps -= len(s.text); s.steps < 0 {
 			return true
 		}
-		b := s.reading.text[at.from]
-		return s.isData(at) && s.census().bytes[b] == strings.Count(s.text, string(b)) && s.argumentFollows(at.to)
+		b := s.lexed.text[at.from]
+		return s.isData(at) && s.valueCounts().bytes[b] == strings.Count(s.text, string(b)) && s.argumentFollows(at.to)
 	})
 }
 
-// A census counts what the values of a call hold.
-type census struct {
-	symbols map[string]int // the values without letters, by their core
+// valueCounts counts the symbols and bytes in the values of a call.
+type valueCounts struct {
+	symbols map[string]int // the values without letters, by their normalized text
 	bytes   [256]int
 }
 
-func (s *search) census() *census {
+func (s *search) valueCounts() *valueCounts {
 	if s.counted == nil {
-		s.counted = &census{symbols: map[string]int{}}
+		s.counted = &valueCounts{symbols: map[string]int{}}
 		for _, v := range s.values {
 			if !hasLetter(v.text) {
-				s.counted.symbols[string(core(v.text, len(v.text)))]++
+				s.counted.symbols[string(normalize(v.text, len(v.text)))]++
 			}
 			for i := range len(v.text) {
 				s.counted.bytes[v.text[i]]++
@@ -120,7 +122,7 @@ func (s *search) argumentFollows(at int) bool {
 	if s.starts == nil {
 		s.starts = map[int]bool{}
 		for _, v := range s.values {
-			if v.exempt || !hasLetter(v.text) || v.isKey && v.place == nil {
+			if v.exempt || !hasLetter(v.text) || v.isKey && v.path == nil {
 				continue
 			}
 			found := s.occurrences(v.text, -1)
@@ -128,13 +130,13 @@ func (s *search) argumentFollows(at int) bool {
 				return false
 			}
 			for _, at := range found {
-				if next := s.reading.text[at.to]; letters[next] == 0 || next == barrier[0] || at.to-at.from > 3 {
+				if next := s.lexed.text[at.to]; letters[next] == 0 || next == separator[0] || at.to-at.from > 3 {
 					s.starts[at.from] = true
 				}
 			}
 		}
 	}
-	for ; isWrapping(s.reading.text[at]); at++ {
+	for ; isWrapping(s.lexed.text[at]); at++ {
 		s.steps--
 	}
 	return s.starts[at]

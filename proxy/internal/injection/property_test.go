@@ -205,7 +205,7 @@ func TestAgainstRealShells(t *testing.T) {
 				s, sent := pick(random, all), generate(random)
 				value := splice{"{}", pick(random, changes), sent}.script()
 				script := splice{s.template, pick(random, s.escapes), value}.script()
-				if leavesFolder(script) {
+				if leavesDir(script) {
 					continue
 				}
 				got := b.run(t, script)
@@ -231,8 +231,8 @@ func TestAgainstRealShells(t *testing.T) {
 	}
 }
 
-// leavesFolder reports whether a script might name a file outside its folder.
-func leavesFolder(script string) bool {
+// leavesDir reports whether a script might name a file outside its directory.
+func leavesDir(script string) bool {
 	script = replacing("/dev/null", "", "dir/", "")(strings.ToLower(script))
 	return slices.ContainsFunc([]string{"/", "..", "~"}, func(part string) bool { return strings.Contains(script, part) })
 }

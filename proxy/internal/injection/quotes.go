@@ -7,9 +7,9 @@ import (
 
 // breaksOut reports whether the value closes a quote that the server opened, and
 // then adds words or leaves the rest of the script inside out. Quotes that the
-// value both opens and closes, as in --name "a b", are its own affair.
+// value both opens and closes, as in --name "a b", are harmless.
 func (s *search) breaksOut(m *match) bool {
-	script, q := s.reading.text, m.token
+	script, q := s.lexed.text, m.token
 	// The first and last letter that agree, in the value and in the script.
 	first, start := m.left.value, m.left.script
 	if m.left.letters == 0 {
@@ -40,7 +40,7 @@ func (s *search) breaksOut(m *match) bool {
 		}
 	}
 	if !m.whole() {
-		// Any prose has a quote before a blank. After a piece that broke out, the server's own is still to come.
+		// Any prose has a quote before a blank. After a part that broke out, the server's own is still to come.
 		return addsWord && (!closed || s.quoteFollows(end) && !s.standsAsData())
 	}
 	// If the word ends here, this may be the server's quote in place of one that it stripped.
@@ -49,8 +49,8 @@ func (s *search) breaksOut(m *match) bool {
 
 // quoteFollows reports whether a quote stands between an offset and the end of its word.
 func (s *search) quoteFollows(at int) bool {
-	script := s.reading.text
-	for ; script[at] != barrier[0] && s.roles[at] != blank; at++ {
+	script := s.lexed.text
+	for ; script[at] != separator[0] && s.roles[at] != blank; at++ {
 		if s.steps--; strings.IndexByte(quotes, script[at]) >= 0 {
 			return true
 		}
@@ -61,7 +61,8 @@ func (s *search) quoteFollows(at int) bool {
 // splitsWord returns the mark in at that closes quotes opened before it, if a blank follows.
 func (s *search) splitsWord(at span) *mark {
 	marks := s.marksIn(at)
-	if len(marks) > 0 && marks[0].kind == closingQuote && marks[0].opener < at.from && slices.Contains(s.roles[at.from:at.to], blank) {
+	if len(marks) > 0 && marks[0].kind == closingQuote && marks[0].opener < at.from &&
+		slices.Contains(s.roles[at.from:at.to], blank) {
 		return &marks[0]
 	}
 	return nil
@@ -88,16 +89,18 @@ const quotes = `'"`
 // the server has stripped its outer quotes, or turned one kind into the other.
 func (s *search) withOtherQuotes() *mark {
 	text := strings.TrimSpace(s.text)
-	if !s.marked['"'] && !s.marked['\''] || len(text) > 2*len(s.reading.text) || !strings.ContainsAny(text, quotes) || !hasLetter(text) {
+	if !s.marked['"'] && !s.marked['\''] || len(text) > 2*len(s.lexed.text) || !strings.ContainsAny(text, quotes) ||
+		!hasLetter(text) {
 		return nil
 	}
-	for _, form := range []string{strings.Trim(text, quotes), strings.ReplaceAll(text, `'`, `"`), strings.ReplaceAll(text, `"`, `'`)} {
+	for _, form := range []string{strings.Trim(text, quotes), strings.ReplaceAll(text, `'`, `"`),
+		strings.ReplaceAll(text, `"`, `'`)} {
 		if form == text {
 			continue
 		}
 		lead := max(strings.Index(text, form), 0)
 		for _, at := range s.verbatim(form) {
-			unchanged := at.from >= lead && strings.HasPrefix(s.reading.text[at.from-lead:], text)
+			unchanged := at.from >= lead && strings.HasPrefix(s.lexed.text[at.from-lead:], text)
 			if m := s.splitsWord(at); m != nil && !unchanged && !s.inCommand(at) {
 				return m
 			}
@@ -110,7 +113,7 @@ func (s *search) withOtherQuotes() *mark {
 func (s *search) ownsQuote(m *match) bool {
 	count := func(from, to int) (all, data int) {
 		for at := from; at < to; at++ {
-			if s.reading.text[at] == m.token[0] && s.roles[at] != escape {
+			if s.lexed.text[at] == m.token[0] && s.roles[at] != escape {
 				all++
 				if s.roles[at] != quote {
 					data++
@@ -120,7 +123,7 @@ func (s *search) ownsQuote(m *match) bool {
 		return all, data
 	}
 	own := strings.Count(m.own, m.token)
-	between := s.reading.text[m.gap.from : m.at+1]
+	between := s.lexed.text[m.gap.from : m.at+1]
 	all, data := count(m.gap.from, m.gap.to)
 	switch {
 	case data >= own:
@@ -131,7 +134,7 @@ func (s *search) ownsQuote(m *match) bool {
 		all, _ = count(m.gap.from, m.at+1)
 	default:
 		all, _ = count(m.at, m.gap.to)
-		between = s.reading.text[m.at:m.gap.to]
+		between = s.lexed.text[m.at:m.gap.to]
 	}
 	return all <= own && accountsFor(m.own, between)
 }
@@ -141,5 +144,5 @@ func (s *search) ownsQuote(m *match) bool {
 func (s *search) escapesCloser(m *match) bool {
 	own := strings.TrimRight(m.own, " \t\r\n")
 	plain := func(text string) string { return strings.ReplaceAll(text, `\`, "") }
-	return m.right.letters == 0 && strings.HasSuffix(own, `\`) && plain(own) == plain(s.reading.text[m.gap.from:m.at])
+	return m.right.letters == 0 && strings.HasSuffix(own, `\`) && plain(own) == plain(s.lexed.text[m.gap.from:m.at])
 }

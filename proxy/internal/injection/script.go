@@ -16,7 +16,8 @@ type Source struct {
 // shells tells, for each shell, whether it reads quotes as bash does.
 var shells = map[string]bool{
 	"bash": true, "rbash": true, "zsh": true, "rzsh": true, "ksh": true, "rksh": true, "mksh": true, "lksh": true,
-	"sh": false, "dash": false, "ash": false, "hush": false, "posh": false, "yash": false, "oksh": false, "pdksh": false,
+	"sh": false, "dash": false, "ash": false, "hush": false, "posh": false, "yash": false, "oksh": false,
+	"pdksh": false,
 }
 
 // Script returns the script if an exec starts a shell with one. The exec names
@@ -59,7 +60,8 @@ func programName(file string) string {
 	for _, build := range []string{"-static", ".static", ".distrib", ".real"} {
 		name = strings.TrimSuffix(name, build)
 	}
-	if i := strings.IndexAny(name, "0123456789"); i > 0 && (name[i-1] == '-' || strings.Trim(name[i:], "0123456789.") == "" || name[:i] == "ksh") {
+	if i := strings.IndexAny(name, "0123456789"); i > 0 &&
+		(name[i-1] == '-' || strings.Trim(name[i:], "0123456789.") == "" || name[:i] == "ksh") {
 		name = strings.TrimSuffix(name[:i], "-")
 	}
 	return name
@@ -94,5 +96,6 @@ options:
 
 // oneDashOptions are long options, which bash also takes with a single dash.
 var oneDashOptions = map[string]bool{
-	"-login": true, "-norc": true, "-noprofile": true, "-noediting": true, "-posix": true, "-restricted": true, "-verbose": true,
+	"-login": true, "-norc": true, "-noprofile": true, "-noediting": true, "-posix": true, "-restricted": true,
+	"-verbose": true,
 }

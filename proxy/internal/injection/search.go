@@ -13,12 +13,12 @@ const (
 	maxOccurrences = 16 // of one value, that are looked at
 )
 
-// A search looks for the text of one call among the marks of a reading.
+// A search looks for the text of one call among the marks of a script.
 type search struct {
-	*reading
-	values    []value
-	bystander bool
-	steps     int // left to take
+	*lexed
+	values   []value
+	unlikely bool
+	steps    int // left to take
 
 	text     string // of the current value
 	argument string // that it belongs to
@@ -28,23 +28,25 @@ type search struct {
 	previous string // the item before it in a list
 
 	starts  map[int]bool // where values of the call start; made on first use, as counted is
-	counted *census
+	counted *valueCounts
 }
 
+// An answer is a boolean that is computed on first use.
 type answer struct{ known, yes bool }
 
-func (r *reading) search(call *Call) *Finding {
+func (r *lexed) search(call *Call) *Finding {
 	if len(r.marks) == 0 {
 		return nil
 	}
-	s := search{reading: r, values: call.values(), bystander: call.bystander, steps: baseSteps + stepsPerByte*(len(r.text)+call.size)}
+	s := search{lexed: r, values: call.values(), unlikely: call.unlikely,
+		steps: baseSteps + stepsPerByte*(len(r.text)+call.size)}
 	for i := range s.values {
 		v := &s.values[i]
 		if v.exempt {
 			continue
 		}
 		s.text, s.argument, s.asData, s.previous = v.text, v.argument, answer{}, ""
-		s.hasLines, s.inList = strings.Contains(v.text, "\n"), v.place != nil && v.place.index >= 0
+		s.hasLines, s.inList = strings.Contains(v.text, "\n"), v.path != nil && v.path.index >= 0
 		if v.follows(&s.values[max(i-1, 0)]) {
 			s.previous = s.values[i-1].text
 		}
@@ -59,7 +61,7 @@ func (r *reading) search(call *Call) *Finding {
 			return v.finding(m.token, effects[m.kind])
 		}
 		if s.steps < 0 {
-			return v.finding("", "repeats the script's syntax too often to be told from it")
+			return v.finding("", "repeats the script's syntax too often to be audited from it")
 		}
 	}
 	return nil
@@ -68,7 +70,7 @@ func (r *reading) search(call *Call) *Finding {
 // findCommands locates the exempt arguments. What another argument shares with
 // one of them, as a description or an earlier note does, is no injection. They
 // must stand unchanged, since a command that lost its quotes is another command.
-func (r *reading) findCommands(calls []*Call) {
+func (r *lexed) findCommands(calls []*Call) {
 	if len(r.marks) == 0 {
 		return
 	}
@@ -77,7 +79,8 @@ func (r *reading) findCommands(calls []*Call) {
 			if !v.exempt || !hasLetter(v.text) {
 				continue
 			}
-			found := slices.DeleteFunc(r.verbatim(strings.TrimSpace(v.text)), func(at span) bool { return r.roles[at.from] == handedOn })
+			found := slices.DeleteFunc(r.verbatim(strings.TrimSpace(v.text)),
+				func(at span) bool { return r.roles[at.from] == inner })
 			if len(found) == 1 && r.roles[found[0].from] <= bare && len(r.marksIn(found[0])) > 0 {
 				r.exempt = append(r.exempt, found[0])
 			}
@@ -90,14 +93,15 @@ func (s *search) inCommand(at span) bool {
 	return slices.ContainsFunc(s.exempt, func(c span) bool { return c.from <= at.from && at.to <= c.to })
 }
 
-// mayBeServers reports whether there is a reason to think that syntax which
+// mayBeServerText reports whether there is a reason to think that syntax which
 // matches the whole value was written by the server all the same.
-func (s *search) mayBeServers() bool { return s.bystander || s.standsAsData() }
+func (s *search) mayBeServerText() bool { return s.unlikely || s.standsAsData() }
 
 // isWholeScript reports whether at holds all the letters of its script.
 func (s *search) isWholeScript(at span) bool {
 	in := s.scriptAt(at.from)
-	return !hasLetter(s.reading.text[in.start:at.from]) && !hasLetter(s.reading.text[min(at.to, in.start+len(in.text)):in.start+len(in.text)])
+	return !hasLetter(s.lexed.text[in.start:at.from]) &&
+		!hasLetter(s.lexed.text[min(at.to, in.start+len(in.text)):in.start+len(in.text)])
 }
 
 func (s *search) standsAsData() bool {
@@ -122,9 +126,10 @@ func (s *search) amongLetters() *mark {
 				continue
 			}
 			tried[b] = true
-			for _, anchors := range [][]anchor{lookup(s.after, b, text, gap.to, +1), lookup(s.before, b, text, gap.from-1, -1)} {
+			for _, anchors := range [][]anchor{lookup(s.after, b, text, gap.to, +1),
+				lookup(s.before, b, text, gap.from-1, -1)} {
 				for _, a := range anchors {
-					if m := &s.marks[a.mark]; s.steps >= 0 && s.convicts(m, gap) {
+					if m := &s.marks[a.mark]; s.steps >= 0 && s.cameFromGap(m, gap) {
 						return m
 					}
 				}
@@ -134,7 +139,7 @@ func (s *search) amongLetters() *mark {
 	return nil
 }
 
-// A match lays a gap of the value over the gap of a mark.
+// A match aligns a gap of the value with the gap that holds a mark.
 type match struct {
 	*mark
 	own         string // the value's gap
@@ -144,26 +149,27 @@ type match struct {
 // A side is how far the letters agree in one direction.
 type side struct {
 	letters       int
-	value, script int  // offsets of the farthest letter that agrees
-	cuts          cut  // in the value's gaps, up to the first letter that differs
-	complete      bool // the value has no more letters
+	value, script int       // offsets of the farthest letter that agrees
+	delimiters    delimiter // in the value's gaps, up to the first letter that differs
+	complete      bool      // the value has no more letters
 }
 
 // walk follows the letters from value[v] and script[t] on, for up to limit of them.
 func (s *search) walk(v, t, step, limit int) side {
-	value, script := s.text, s.reading.text
+	value, script := s.text, s.lexed.text
 	found := side{value: v - step, script: t - step}
 	v0, t0 := v, t
-	for found.letters < limit && 0 <= v && v < len(value) && 0 <= t && t < len(script) && letters[value[v]] == letters[script[t]] {
+	for found.letters < limit && 0 <= v && v < len(value) && 0 <= t && t < len(script) &&
+		letters[value[v]] == letters[script[t]] {
 		found.letters++
 		found.value, found.script = v, t
 		for v += step; 0 <= v && v < len(value) && letters[value[v]] == 0; v += step {
-			found.cuts |= cuts[value[v]]
+			found.delimiters |= delimiters[value[v]]
 		}
 		for t += step; 0 <= t && t < len(script) && letters[script[t]] == 0; {
 			t += step
 		}
-		found.cuts = found.cuts.orEscape(script, t)
+		found.delimiters = found.delimiters.orEscape(script, t)
 	}
 	s.steps -= (v - v0 + t - t0) * step
 	found.complete = v < 0 || v == len(value)
@@ -184,8 +190,8 @@ func (m *match) extent() span {
 	return at
 }
 
-// convicts weighs the evidence that a mark came from a gap of the value.
-func (s *search) convicts(candidate *mark, gap span) bool {
+// cameFromGap reports whether the evidence says that a mark came from a gap of the value.
+func (s *search) cameFromGap(candidate *mark, gap span) bool {
 	s.steps -= 1 + gap.to - gap.from + candidate.gap.to - candidate.gap.from
 	align := func(limit int) match {
 		return match{
@@ -199,27 +205,27 @@ func (s *search) convicts(candidate *mark, gap span) bool {
 	}
 	m := align(len(s.text))
 	switch {
-	case !m.whole() && !s.isPiece(&m) && !s.isCutOut(candidate, gap), s.inCommand(m.extent()):
+	case !m.whole() && !s.isUsablePart(&m) && !s.isExtracted(candidate, gap), s.inCommand(m.extent()):
 		return false
-	case s.bystander && !m.whole() && s.isWholeScript(m.extent()):
+	case s.unlikely && !m.whole() && s.isWholeScript(m.extent()):
 		return false // a line of a Makefile that an earlier call wrote
 	case m.kind == closingQuote:
 		return s.breaksOut(&m)
 	case m.kind == escapedQuote:
-		return m.whole() && !s.bystander // any later value may have those letters before a \"
+		return m.whole() && !s.unlikely // any later value may have those letters before a \"
 	}
-	if m.whole() && !s.mayBeServers() && !isStreamIdiom(s.text) {
+	if m.whole() && !s.mayBeServerText() && !isStreamIdiom(s.text) {
 		return true
 	}
 	// The server may have written this itself.
-	return !s.isFragment(&m) && !s.isPlumbing(m.mark, m.extent().to)
+	return !s.isFragment(&m) && !s.isBoilerplate(m.mark, m.extent().to)
 }
 
 // mayOwn reports whether the value's gap accounts for the mark. Where letters
 // agree on one side only, the script's gap also holds the server's own
 // punctuation, so the value must have all that lies between them and the mark.
 func (s *search) mayOwn(m *match) bool {
-	script := s.reading.text
+	script := s.lexed.text
 	switch {
 	case m.right.letters == 0 && !m.right.complete:
 		return false // the value goes on, and the script does not follow it
@@ -237,10 +243,10 @@ func (s *search) mayOwn(m *match) bool {
 
 // accountsFor reports whether quoting, escaping and stripping could turn own into text that holds part.
 func accountsFor(own, part string) bool {
-	hasQuote, hasCut := strings.ContainsAny(own, `'"`), cutsIn(strings.Trim(own, "&|;"), 0) != 0
+	hasQuote, hasDelimiter := strings.ContainsAny(own, `'"`), delimitersIn(strings.Trim(own, "&|;"), 0) != 0
 	for i := range len(part) {
 		switch b := part[i]; {
-		case b == ' ' && !hasCut, (b == '\'' || b == '"') && !hasQuote:
+		case b == ' ' && !hasDelimiter, (b == '\'' || b == '"') && !hasQuote:
 			return false
 		case b == '`' || strings.IndexByte(operators, b) >= 0:
 			at := strings.IndexByte(own, b)

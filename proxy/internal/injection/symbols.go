@@ -37,7 +37,7 @@ func (s *search) withoutLetters() *mark {
 		for i := range marks {
 			switch m := &marks[i]; {
 			case m.kind >= closingQuote:
-			case operator && s.putsToWork(m, at), !operator && (!s.mayBeServers() || !s.isPlumbing(m, at.to)):
+			case operator && s.usesOperator(m, at), !operator && (!s.mayBeServerText() || !s.isBoilerplate(m, at.to)):
 				return m
 			}
 		}

@@ -9,7 +9,7 @@ import (
 // letters maps the ASCII letters and digits to their lower case, and all else
 // to 0. They are what a match is made of. A run of other bytes is a gap.
 var letters = func() (table [256]byte) {
-	for _, b := range []byte("0123456789abcdefghijklmnopqrstuvwxyz" + barrier) {
+	for _, b := range []byte("0123456789abcdefghijklmnopqrstuvwxyz" + separator) {
 		table[b] = b
 	}
 	for b := byte('A'); b <= 'Z'; b++ {
@@ -32,18 +32,18 @@ func gapAround(text string, at int) span {
 
 func hasLetter(text string) bool { return gapAround(text, 0).to < len(text) }
 
-// A cut is a set of the sorts of place where servers take a value apart.
-type cut uint8
+// A delimiter is a bit set of the kinds of byte at which servers split a value.
+type delimiter uint8
 
 const (
-	atBlank cut = 1 << iota
+	atBlank delimiter = 1 << iota
 	atLine
 	atPunctuation
 	atControl // a control character
 	atEscape  // one that the script spells with letters, as JSON does
 )
 
-var cuts = func() (table [256]cut) {
+var delimiters = func() (table [256]delimiter) {
 	for b := range table {
 		if b < ' ' || b > '~' || strings.IndexByte(`/\,:=.@?#;|&+`, byte(b)) >= 0 {
 			table[b] = atPunctuation
@@ -56,19 +56,19 @@ var cuts = func() (table [256]cut) {
 	return table
 }()
 
-// cutsIn returns the cuts in text, apart from those at the byte except.
-func cutsIn(text string, except byte) (found cut) {
+// delimitersIn returns the delimiters in text, apart from those at the byte except.
+func delimitersIn(text string, except byte) (found delimiter) {
 	for i := range len(text) {
 		if text[i] != except {
-			found |= cuts[text[i]]
+			found |= delimiters[text[i]]
 		}
 	}
 	return found
 }
 
-// orEscape adds atEscape to the cuts of a value, if they include a control
+// orEscape adds atEscape to the delimiters of a value, if they include a control
 // character and a backslash stands before the letter script[at].
-func (c cut) orEscape(script string, at int) cut {
+func (c delimiter) orEscape(script string, at int) delimiter {
 	if c&atControl != 0 && at > 0 && script[at-1] == '\\' {
 		return c | atEscape
 	}
@@ -78,8 +78,8 @@ func (c cut) orEscape(script string, at int) cut {
 // isWrapping reports whether quoting or trimming may add or remove b.
 func isWrapping(b byte) bool { return b == ' ' || b == '\t' || b == '\'' || b == '"' || b == '\\' }
 
-// core returns text in lower case and without wrapping, or nil if that is longer than limit.
-func core(text string, limit int) []byte {
+// normalize returns text in lower case and without wrapping, or nil if that is longer than limit.
+func normalize(text string, limit int) []byte {
 	var out []byte
 	for i := range len(text) {
 		if b := text[i]; !isWrapping(b) {
@@ -92,34 +92,34 @@ func core(text string, limit int) []byte {
 	return out
 }
 
-// A coreIndex finds whole values in a reading, however they were quoted.
-type coreIndex struct {
+// A normalizedIndex finds whole values in a script, however they were quoted.
+type normalizedIndex struct {
 	index   *suffixarray.Index
-	offsets []int // in the reading, of each byte indexed
+	offsets []int // in the script, of each byte indexed
 }
 
-// occurrences returns up to n places where the core of text stands.
-func (r *reading) occurrences(text string, n int) []span {
-	if r.core == nil {
-		r.core = &coreIndex{index: suffixarray.New(core(r.text, len(r.text)))}
+// occurrences returns up to n places where text stands, in any case and with any quoting.
+func (r *lexed) occurrences(text string, n int) []span {
+	if r.normalized == nil {
+		r.normalized = &normalizedIndex{index: suffixarray.New(normalize(r.text, len(r.text)))}
 		for i := range len(r.text) {
 			if !isWrapping(r.text[i]) {
-				r.core.offsets = append(r.core.offsets, i)
+				r.normalized.offsets = append(r.normalized.offsets, i)
 			}
 		}
 	}
-	wanted := core(text, len(r.core.offsets))
+	wanted := normalize(text, len(r.normalized.offsets))
 	var found []span
-	for _, at := range r.core.index.Lookup(wanted, n) {
-		found = append(found, span{r.core.offsets[at], r.core.offsets[at+len(wanted)-1] + 1})
+	for _, at := range r.normalized.index.Lookup(wanted, n) {
+		found = append(found, span{r.normalized.offsets[at], r.normalized.offsets[at+len(wanted)-1] + 1})
 	}
 	return found
 }
 
 // isData reports whether the shell takes all of s as data.
-func (r *reading) isData(s span) bool {
+func (r *lexed) isData(s span) bool {
 	for _, role := range r.roles[s.from:s.to] {
-		if role == active || role == handedOn {
+		if role == active || role == inner {
 			return false
 		}
 	}
@@ -127,7 +127,7 @@ func (r *reading) isData(s span) bool {
 }
 
 // verbatim returns some places where text stands as it is.
-func (r *reading) verbatim(text string) []span {
+func (r *lexed) verbatim(text string) []span {
 	if r.whole == nil {
 		r.whole = suffixarray.New([]byte(r.text))
 	}

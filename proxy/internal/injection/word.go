@@ -59,7 +59,7 @@ func (l *lexer) doubleQuotes() {
 	l.take(quote, 1)
 	for l.at < len(l.text) && !l.sees(`"`) {
 		if l.sees(`\"`) {
-			l.reading.marks = append(l.reading.marks, mark{at: l.start + l.at, kind: escapedQuote, token: `\`})
+			l.lexed.marks = append(l.lexed.marks, mark{at: l.start + l.at, kind: escapedQuote, token: `\`})
 		}
 		l.expandable(double, "$`\\\"")
 	}
@@ -78,7 +78,7 @@ func (l *lexer) dollarQuotes() {
 			continue
 		}
 		if l.sees(`\`) {
-			l.reading.bashOnly = l.reading.bashOnly || l.sees(`\'`)
+			l.lexed.bashOnly = l.lexed.bashOnly || l.sees(`\'`)
 			l.take(escape, 1)
 		}
 		l.take(inert, 1)

@@ -1,5 +1,5 @@
-// Package watch remembers the calls that a server was sent, and judges each
-// program that the server starts by them.
+// Package watch decides whether a server may start a program, by comparing its
+// command line with the arguments of the server's recent calls.
 package watch
 
 import (
@@ -38,13 +38,14 @@ type Watch struct {
 
 	own map[ownScript]struct{}
 
-	told     map[lesson]struct{}
-	toldFrom time.Time
+	audited      map[auditKey]struct{}
+	auditedSince time.Time
 }
 
 // New returns a watch that reports to g. Unless it enforces, it stops nothing.
 func New(g *gate.Gate, enforce bool) *Watch {
-	return &Watch{gate: g, enforce: enforce, now: time.Now, own: map[ownScript]struct{}{}, told: map[lesson]struct{}{}}
+	return &Watch{gate: g, enforce: enforce, now: time.Now, own: map[ownScript]struct{}{},
+		audited: map[auditKey]struct{}{}}
 }
 
 // A Call is one that the server was sent. The methods of a nil Call do nothing.
@@ -164,7 +165,8 @@ func (w *Watch) forget() {
 		q.oldest().move(nil)
 	}
 	q := &w.recent
-	for q.Len() > maxRecentCalls || q.Len() > 1 && q.bytes > maxRecentBytes || q.Len() > 0 && now.Sub(q.oldest().since) > recentTime {
+	for q.Len() > maxRecentCalls || q.Len() > 1 && q.bytes > maxRecentBytes ||
+		q.Len() > 0 && now.Sub(q.oldest().since) > recentTime {
 		q.oldest().move(nil)
 	}
 }

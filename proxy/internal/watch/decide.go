@@ -13,13 +13,13 @@ import (
 	"github.com/sinkguard/sinkguard/sink"
 )
 
-// A lesson is recorded once, and again after retellTime, since the log drops its
+// An auditKey identifies an observation. It is recorded once, and again after reauditAfter, since the log drops its
 // oldest records. The zero value stands for an exec that could not be read.
-type lesson struct{ tool, argument, context string }
+type auditKey struct{ tool, argument, context string }
 
 const (
-	retellTime = 24 * time.Hour
-	maxLessons = 4096
+	reauditAfter = 24 * time.Hour
+	maxAuditKeys = 4096
 )
 
 // Decide reports whether a program may start. It is an [execwatch.Decide].
@@ -28,7 +28,7 @@ func (w *Watch) Decide(e *execwatch.Exec) bool {
 		return true
 	}
 	if e.Err != nil {
-		if w.isNews(lesson{}) {
+		if w.firstToday(auditKey{}) {
 			w.gate.Watched("", sink.Decision{
 				Allowed: !w.enforce, Verdict: sink.DenyUninspectable,
 				Detail: fmt.Sprintf("its arguments cannot be read (%v), so it may be a shell", e.Err),
@@ -51,10 +51,10 @@ func (w *Watch) idle() bool {
 	return w.awaited.Len()+w.detached.Len()+w.recent.Len() == 0
 }
 
-// suspects returns the calls that are kept, with their arguments. Of several at
+// candidates returns the calls that are kept, with their arguments. Of several at
 // fault the first is blamed, so those that can still be refused go first, in the
 // order in which a server gets to them.
-func (w *Watch) suspects() (calls []*Call, arguments []*injection.Call, awaited int) {
+func (w *Watch) candidates() (calls []*Call, arguments []*injection.Call, awaited int) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	var fresh, quoted, refused []*Call
@@ -75,7 +75,7 @@ func (w *Watch) suspects() (calls []*Call, arguments []*injection.Call, awaited 
 	for i, c := range calls {
 		arguments[i] = c.arguments
 		if c.queue == &w.recent && awaited > 0 || c.quoted && c.refusal == nil && len(fresh) > 0 {
-			arguments[i] = c.arguments.AsBystander()
+			arguments[i] = c.arguments.AsUnlikely()
 		}
 	}
 	return calls, arguments, awaited
@@ -83,37 +83,38 @@ func (w *Watch) suspects() (calls []*Call, arguments []*injection.Call, awaited 
 
 // judge reports whether script is free of injections. The relay goes on meanwhile.
 func (w *Watch) judge(script injection.Source) bool {
-	calls, arguments, awaited := w.suspects()
+	calls, arguments, awaited := w.candidates()
 	result := injection.Compare(script, arguments)
 	own, oneTool := ownScriptOf(script, calls[:awaited])
 	if f := result.Injection; f != nil && (!oneTool || !w.isOwn(own)) {
 		w.blame(calls[f.Call], w.decision(f))
 		return false
 	}
-	if oneTool && result.Injection == nil && len(result.Sightings) == 0 && !result.HasCommand {
+	if oneTool && result.Injection == nil && len(result.Placements) == 0 && !result.HasCommand {
 		w.addOwn(own)
 	}
 	// Several calls may have the value, and a script serves only one.
-	if i := slices.IndexFunc(result.Sightings, func(s injection.Sighting) bool { return s.HasOperator }); i >= 0 {
+	if i := slices.IndexFunc(result.Placements, func(s injection.Placement) bool { return s.HasOperator }); i >= 0 {
 		w.mu.Lock()
-		calls[result.Sightings[i].Call].quoted = true
+		calls[result.Placements[i].Call].quoted = true
 		w.mu.Unlock()
 	}
-	for _, s := range result.Sightings {
+	for _, s := range result.Placements {
 		// An earlier call to another tool may merely have had the same value.
 		if awaited > 0 && s.Call >= awaited {
 			continue
 		}
-		l := lesson{argshape.Printable([]byte(calls[s.Call].tool)), argshape.Printable([]byte(s.Argument)), cmp.Or(string(s.Context), audit.Escaped)}
-		if w.isNews(l) {
+		l := auditKey{argshape.Printable([]byte(calls[s.Call].tool)), argshape.Printable([]byte(s.Argument)),
+			cmp.Or(string(s.Context), audit.Escaped)}
+		if w.firstToday(l) {
 			audit.Reached(w.gate.Audit, w.gate.Server, calls[s.Call].tool, l.argument, l.context)
 		}
 	}
 	return true
 }
 
-// blame refuses c if its client still waits. A server that tries again is
-// recorded no more than once before that ends and once after.
+// blame records d against c, and refuses c if its client still waits. If the server
+// retries, there is at most one record while the client waits and one after.
 func (w *Watch) blame(c *Call, d sink.Decision) {
 	w.mu.Lock()
 	late := c.queue != &w.awaited
@@ -136,16 +137,17 @@ func (w *Watch) blame(c *Call, d sink.Decision) {
 	}
 }
 
-func (w *Watch) isNews(l lesson) bool {
+// firstToday reports whether l is still to be recorded, and notes that it has been.
+func (w *Watch) firstToday(l auditKey) bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if now := w.now(); now.Sub(w.toldFrom) > retellTime || len(w.told) >= maxLessons {
-		clear(w.told)
-		w.toldFrom = now
+	if now := w.now(); now.Sub(w.auditedSince) > reauditAfter || len(w.audited) >= maxAuditKeys {
+		clear(w.audited)
+		w.auditedSince = now
 	}
-	_, told := w.told[l]
-	w.told[l] = struct{}{}
-	return !told
+	_, audited := w.audited[l]
+	w.audited[l] = struct{}{}
+	return !audited
 }
 
 func (w *Watch) decision(f *injection.Finding) sink.Decision {
@@ -156,8 +158,9 @@ func (w *Watch) decision(f *injection.Finding) sink.Decision {
 	}
 	d := sink.Decision{
 		Allowed: !w.enforce, Verdict: sink.DenyInjection, Argument: f.Argument, Token: f.Token,
-		Detail:   "in the server's shell, " + detail,
-		FixHints: []string{fmt.Sprintf("Send one plain %s without %s, and make a separate call for each action.", what, without)},
+		Detail: "in the server's shell, " + detail,
+		FixHints: []string{fmt.Sprintf("Send one plain %s without %s, and make a separate call for each action.", what,
+			without)},
 	}
 	if !f.InKey {
 		d.FixHints = append(d.FixHints, "If the argument is meant to be a whole command line, ask the user to list it in command_args.")

@@ -8,12 +8,15 @@ const (
 	shortValue = 256 // bytes in a value that is no document
 )
 
-// isPiece reports whether a match covers a part of the value that a server might
+// isUsablePart reports whether a match covers a part of the value that a server might
 // use alone: a field, a base name, a word, or a long stretch.
-func (s *search) isPiece(m *match) bool {
-	b := s.reading.text[m.at]
-	left, right := m.left.cuts|cutsIn(m.own[:strings.LastIndexByte(m.own, b)], b).orEscape(s.reading.text, m.gap.from-1), m.right.cuts
-	bounded := func(by cut) bool { return (m.left.complete || left&by != 0) && (m.right.complete || right&by != 0) }
+func (s *search) isUsablePart(m *match) bool {
+	b := s.lexed.text[m.at]
+	left, right := m.left.delimiters|delimitersIn(m.own[:strings.LastIndexByte(m.own, b)], b).orEscape(s.lexed.text,
+		m.gap.from-1), m.right.delimiters
+	bounded := func(by delimiter) bool {
+		return (m.left.complete || left&by != 0) && (m.right.complete || right&by != 0)
+	}
 	agreeing := m.left.letters + m.right.letters
 	atEnd := m.left.complete || m.right.complete
 	switch {
@@ -21,7 +24,8 @@ func (s *search) isPiece(m *match) bool {
 		return true
 	case m.left.letters == 0 && b == '\n' && !atEnd:
 		return false // any document has lines that start as the script's do
-	case bounded(atPunctuation) && (atEnd || len(s.text) <= shortValue || m.left.letters > 0 || m.right.letters > keyLetters):
+	case bounded(atPunctuation) && (atEnd || len(s.text) <= shortValue || m.left.letters > 0 ||
+		m.right.letters > keyLetters):
 		return true
 	case s.standsAsData():
 		return false
@@ -29,18 +33,19 @@ func (s *search) isPiece(m *match) bool {
 		return true
 	}
 	// One word, which the mark is part of.
-	return bounded(atPunctuation|atLine|atBlank) && cutsIn(m.own, b)&atBlank == 0 && (atEnd || len(s.text) <= shortValue)
+	return bounded(atPunctuation|atLine|atBlank) && delimitersIn(m.own, b)&atBlank == 0 &&
+		(atEnd || len(s.text) <= shortValue)
 }
 
-// enclosures are the pairs of bytes, beyond the cuts, between which servers take text out of a value.
+// enclosures are the pairs of bytes, beyond the delimiters, between which servers take text out of a value.
 var enclosures = map[byte]byte{'(': ')', '[': ']', '{': '}', '<': '>', '"': '"', '\'': '\'', '_': '_', '-': '-'}
 
-// isCutOut reports whether a command stands in the script, byte for byte, as it
+// isExtracted reports whether a command stands in the script, byte for byte, as it
 // does in one word of the value or between a pair of enclosures that the script lacks.
 // Shell snippets share too much for anything looser to count in the middle of a value.
-func (s *search) isCutOut(m *mark, gap span) bool {
-	value, script := s.text, s.reading.text
-	if s.bystander || m.kind != command && m.kind != substitution || m.token == "\n" || gap.to == len(value) ||
+func (s *search) isExtracted(m *mark, gap span) bool {
+	value, script := s.text, s.lexed.text
+	if s.unlikely || m.kind != command && m.kind != substitution || m.token == "\n" || gap.to == len(value) ||
 		!strings.HasSuffix(value[gap.from:gap.to], script[m.at:m.gap.to]) {
 		return false
 	}
@@ -50,7 +55,7 @@ func (s *search) isCutOut(m *mark, gap span) bool {
 	for from > max(0, -shift) && value[from-1] == script[from-1+shift] {
 		from--
 	}
-	for to < len(value) && value[to] == script[to+shift] { // the barrier ends it
+	for to < len(value) && value[to] == script[to+shift] { // the separator ends it
 		to++
 	}
 	s.steps -= to - from
@@ -74,8 +79,8 @@ func (s *search) isCutOut(m *mark, gap span) bool {
 
 // isFragment reports whether a match is a few letters out of a longer word of the script.
 func (s *search) isFragment(m *match) bool {
-	at, script := m.extent(), s.reading.text
-	continues := func(i int) bool { return i >= 0 && letters[script[i]] != 0 && script[i] != barrier[0] }
+	at, script := m.extent(), s.lexed.text
+	continues := func(i int) bool { return i >= 0 && letters[script[i]] != 0 && script[i] != separator[0] }
 	return m.left.letters+m.right.letters <= 3 && m.kind != redirection &&
 		(m.right.letters > 0 && continues(at.to) || m.right.letters == 0 && continues(at.from-1))
 }

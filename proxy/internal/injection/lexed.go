@@ -11,15 +11,15 @@ import (
 type role uint8
 
 const (
-	active   role = iota // an operator, or part of an expansion
-	blank                // ends a word
-	quote                // opens or closes quotes
-	escape               // removed, so that the next byte is data
-	handedOn             // part of a script for eval or an inner shell, which is read in its turn
-	bare                 // data outside quotes
-	single               // data in single quotes
-	double               // data in double quotes
-	inert                // other data: escaped, in $'...', a here-document or a comment
+	active role = iota // an operator, or part of an expansion
+	blank              // ends a word
+	quote              // opens or closes quotes
+	escape             // removed, so that the next byte is data
+	inner              // part of a script for eval or an inner shell, which is read in its turn
+	bare               // data outside quotes
+	single             // data in single quotes
+	double             // data in double quotes
+	inert              // other data: escaped, in $'...', a here-document or a comment
 )
 
 // A kind is a sort of active syntax.
@@ -59,13 +59,13 @@ type mark struct {
 // A span is the bytes from one offset up to another.
 type span struct{ from, to int }
 
-// barrier stands between two scripts. It counts as a letter and occurs in no
+// separator stands between two scripts. It counts as a letter and occurs in no
 // UTF-8 text, so no match crosses it.
-const barrier = "\xff"
+const separator = "\xff"
 
-// A reading is a script as one kind of shell reads it, followed by the scripts
-// that it hands to eval, to backquotes and to inner shells.
-type reading struct {
+// lexed is a script as one kind of shell reads it, followed by the scripts that it
+// hands to eval, to backquotes and to inner shells.
+type lexed struct {
 	text     string
 	roles    []role
 	marks    []mark // in the order of the text
@@ -77,11 +77,11 @@ type reading struct {
 	marked        [256]bool
 	after, before []anchor // sorted
 
-	whole *suffixarray.Index // of text; made on first use, as core is
-	core  *coreIndex
+	whole      *suffixarray.Index // of text; made on first use, as normalized is
+	normalized *normalizedIndex
 }
 
-// A script is one of the scripts in a reading.
+// A script is one of the scripts in a [lexed].
 type script struct {
 	text  string
 	start int
@@ -95,14 +95,15 @@ type anchor struct {
 	mark int
 }
 
-func read(text string, bash bool) *reading {
-	r := &reading{scripts: []script{{text: text}}, names: map[int]bool{}}
+// lexAll lexes text and the scripts inside it, and indexes their marks.
+func lexAll(text string, bash bool) *lexed {
+	r := &lexed{scripts: []script{{text: text}}, names: map[int]bool{}}
 	var all strings.Builder
 	for i := 0; i < len(r.scripts); i++ {
 		r.scripts[i].start = all.Len()
 		s := r.scripts[i]
-		all.WriteString(s.text + barrier)
-		r.roles = append(r.roles, make([]role, len(s.text)+len(barrier))...)
+		all.WriteString(s.text + separator)
+		r.roles = append(r.roles, make([]role, len(s.text)+len(separator))...)
 		lex(r, s, bash)
 	}
 	r.text = all.String()
@@ -132,7 +133,7 @@ func read(text string, bash bool) *reading {
 const keyLetters = 7
 
 // key packs the next letters from text[at] on, in the direction of step.
-func (r *reading) key(at, step int) uint64 {
+func (r *lexed) key(at, step int) uint64 {
 	key, n := uint64(0), 0
 	for ; n < keyLetters && at >= 0 && at < len(r.text); at += step {
 		if letter := letters[r.text[at]]; letter != 0 {
@@ -161,7 +162,7 @@ func lookup(anchors []anchor, b byte, text string, at, step int) []anchor {
 }
 
 // marksIn returns the marks within s.
-func (r *reading) marksIn(s span) []mark {
+func (r *lexed) marksIn(s span) []mark {
 	byOffset := func(m mark, at int) int { return m.at - at }
 	from, _ := slices.BinarySearchFunc(r.marks, s.from, byOffset)
 	to, _ := slices.BinarySearchFunc(r.marks, s.to, byOffset)
@@ -169,7 +170,7 @@ func (r *reading) marksIn(s span) []mark {
 }
 
 // scriptAt returns the script that holds an offset.
-func (r *reading) scriptAt(at int) script {
+func (r *lexed) scriptAt(at int) script {
 	i, _ := slices.BinarySearchFunc(r.scripts, at+1, func(s script, at int) int { return s.start - at })
 	return r.scripts[i-1]
 }

@@ -1,0 +1,67 @@
+// Package injection tells whether text from the arguments of a tool call has
+// become syntax in the script that a server hands to a shell. It does no I/O, and
+// everything in it is safe for concurrent use.
+//
+// # Method
+//
+// It sees only the two texts, so it infers which bytes came from where. First it
+// lexes the script, and marks each byte of active syntax. Then it asks, for each
+// mark, whether an argument holds the same byte among the same letters and digits.
+// Those survive a server that trims, quotes, escapes, strips, lower-cases or joins
+// a value. Keys and argument names count as text. A field, a base name, a word, a
+// part between brackets or quotes, or a long stretch of a value is enough.
+//
+// Text from an argument is an injection if it
+//
+//   - adds a command, a group, a substitution, a redirection or a comment;
+//   - is expanded, as $TOKEN is, since that can leak the server's environment;
+//   - ends the server's quotes and adds words, or leaves the quotes unbalanced;
+//   - is only an operator, and is followed by another argument, follows an
+//     unquoted item of its own list, or stands where a word belongs (cut -d > -f1).
+//
+// It is not one if it is quoted or escaped, stays in a here-document, is unquoted
+// words with quotes of their own (--name "a b"), or is a glob, ~ or {a,b}: those
+// give only words, which an unquoted value can add anyway.
+//
+// A script given to eval, trap or an inner sh -c is lexed too. So is a script that
+// does not parse, because a shell runs the lines before the error. Unless the shell
+// is known to quote as bash does, the script must be harmless to both bash and dash.
+//
+// # Weak evidence
+//
+// The evidence is weak when a value stands once in quotes and once as syntax, when
+// only a part of it matches, or when the script was probably written for another
+// call (see [Call.AsUnlikely]). Then boilerplate runs, and all else is an injection.
+// Boilerplate is 2>&1, >/dev/null, $HOME and a few like it, a variable that the
+// script sets, echo, cd, test, and filters such as wc -l with no file name. Text
+// that is part of any call's command argument is never an injection.
+//
+// # What it misses
+//
+//   - A value that the server encodes, decodes or rewrites letter by letter.
+//   - Text that reaches eval through a variable, or that a program runs itself: an
+//     awk script, a subscript in bash's [[ -eq ]].
+//   - An operator that is a whole argument and stands where the server could have
+//     written it: cat V notes.txt, with >.
+//   - < or > as a whole argument, outside a list, where the script also has it in
+//     quotes before another argument, as in awk 'NR>1'.
+//   - Boilerplate, where the evidence is weak.
+//   - A short part that the server cuts out by position or as a run of words, and one
+//     word such as $(id) from the middle of a long text of several lines. Any manual
+//     shares as much with a server's scripts.
+//   - A part with no letters or digits, other than a base name.
+//   - "a" -y "b" where the server strips the outer quotes and puts the same back. That
+//     is also the script of an unquoted list of words. It adds words, and no command.
+//   - Syntax that only zsh or ksh has.
+//
+// # Measuring it
+//
+// TestAgainstRealShells splices generated values into 15 server templates, with right
+// and wrong escaping, and runs each script in dash and in bash. A script is harmful if
+// it created a file, expanded a secret, ran the program again or split a quoted word,
+// and intact if the program got the value and nothing else happened.
+//
+//	go test -v -run RealShells ./proxy/internal/injection -runs 5000 -seed 461124685
+//
+// BenchmarkCompare shows that the cost is near linear in the script and the arguments.
+package injection
