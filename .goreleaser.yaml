@@ -12,7 +12,7 @@ builds:
     targets: [linux_amd64, linux_arm64, darwin_amd64, darwin_arm64, windows_amd64]
 
 archives:
-  - files: [LICENSE, README.md, SECURITY.md, docs/*]
+  - files: [LICENSE, README.md, CHANGELOG.md, SECURITY.md, docs/*]
     format_overrides:
       - {goos: windows, formats: [zip]}
 
