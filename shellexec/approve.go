@@ -19,15 +19,15 @@ import (
 // maxRemembered bounds both of a session's tables. Forgetting only asks again.
 const maxRemembered = 256
 
-// consent is what a session knows of a person's answers.
-type consent struct {
+// approvals holds the answers that a person gave for the rest of a session.
+type approvals struct {
 	// rules were allowed for the rest of the session, with these extras.
 	rules *simplelru.LRU[string, worker.Grant]
 	// late holds, by script, the parts that turned out to ask while it ran.
 	late *simplelru.LRU[[sha256.Size]byte, []policy.Part]
 }
 
-func newConsent() (c consent) {
+func newApprovals() (c approvals) {
 	// They fail only for a size that is not positive.
 	c.rules, _ = simplelru.NewLRU[string, worker.Grant](maxRemembered, nil)
 	c.late, _ = simplelru.NewLRU[[sha256.Size]byte, []policy.Part](maxRemembered, nil)
@@ -44,8 +44,8 @@ func (c *call) fingerprint() [sha256.Size]byte {
 func (s *Session) askNextTime(c *call, late *policy.Decision) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	known, _ := s.consent.late.Get(c.fingerprint())
-	s.consent.late.Add(c.fingerprint(), append(slices.Clone(known[max(0, len(known)-32):]), asking(late.Commands)...))
+	known, _ := s.approvals.late.Get(c.fingerprint())
+	s.approvals.late.Add(c.fingerprint(), append(slices.Clone(known[max(0, len(known)-32):]), asking(late.Commands)...))
 	late.Suggestion = "Send that command by itself, or this script again, and the user will be asked before it runs."
 }
 
@@ -54,7 +54,7 @@ func asking(parts []policy.Part) []policy.Part {
 }
 
 // extras returns what parts need beyond what every call has.
-func (s *site) extras(parts ...policy.Part) (g worker.Grant) {
+func (s *resolvedConfig) extras(parts ...policy.Part) (g worker.Grant) {
 	for _, p := range parts {
 		g.Network = g.Network || p.Network && !s.Network && s.Tier != sandbox.None
 		g.GitConfig = g.GitConfig || p.GitConfig
@@ -71,7 +71,7 @@ func includes(g, other worker.Grant) bool {
 func (c *call) approve(ctx context.Context, d policy.Decision, approver approval.Approver) error {
 	parts, remembered := c.recall(d.Commands)
 	asks := asking(parts)
-	extras := c.site.extras(asks...)
+	extras := c.config.extras(asks...)
 	if !remembered {
 		answer, err := approval.No, error(nil)
 		if approver != nil {
@@ -108,19 +108,19 @@ func (c *call) recall(parts []policy.Part) (all []policy.Part, settled bool) {
 	s := c.session
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	c.work.Approved = s.consent.rules.Keys()
-	if s.consent.late.Len() > 0 {
-		late, _ := s.consent.late.Get(c.fingerprint())
+	c.work.Approved = s.approvals.rules.Keys()
+	if s.approvals.late.Len() > 0 {
+		late, _ := s.approvals.late.Get(c.fingerprint())
 		parts = slices.Concat(parts, late)
 	}
-	extras := c.site.extras(asking(parts)...)
-	if extras != (worker.Grant{}) && len(steering(c.work.Env)) > 0 {
+	extras := c.config.extras(asking(parts)...)
+	if extras != (worker.Grant{}) && len(riskyEnvChanges(c.work.Env)) > 0 {
 		return parts, false
 	}
 	for _, p := range parts {
-		granted, known := s.consent.rules.Get(p.Rule)
+		granted, known := s.approvals.rules.Get(p.Rule)
 		switch {
-		case p.Verdict == policy.Ask && (!known || p.Unknown || !includes(granted, c.site.extras(p))):
+		case p.Verdict == policy.Ask && (!known || p.Unknown || !includes(granted, c.config.extras(p))):
 			return parts, false
 		// An extra holds for the whole script. Unseen, it goes only to one in
 		// which every part either was given it or can make no use of it.
@@ -131,9 +131,9 @@ func (c *call) recall(parts []policy.Part) (all []policy.Part, settled bool) {
 	return parts, true
 }
 
-// steering returns what earlier calls did to variables that could hand a
+// riskyEnvChanges returns what earlier calls did to variables that could hand a
 // command's extras to other code, as text that binds an answer to the values.
-func steering(env worker.Changes) (changes []string) {
+func riskyEnvChanges(env worker.Changes) (changes []string) {
 	const shown = 300
 	for name, value := range env.Set {
 		if start, ok := os.LookupEnv(name); ok && start == value || !variable.Steers(name, value) {
@@ -160,7 +160,7 @@ func (c *call) remember(asks []policy.Part) {
 	for _, p := range asks {
 		if repeatable(p) {
 			same := slices.DeleteFunc(slices.Clone(asks), func(other policy.Part) bool { return other.Rule != p.Rule })
-			c.session.consent.rules.Add(p.Rule, c.site.extras(same...))
+			c.session.approvals.rules.Add(p.Rule, c.config.extras(same...))
 		}
 	}
 }

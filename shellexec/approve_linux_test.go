@@ -183,13 +183,13 @@ func TestSessionExtrasDoNotFollowEarlierVariables(t *testing.T) {
 
 func TestAJobThatFailsKeepsItsLastOutput(t *testing.T) {
 	p := newPerson(t, approval.No)
-	started, err := p.session.Start(t.Context(), shellexec.Request{Script: "echo last words; touch ready; sleep 100"})
+	started, err := p.session.Start(t.Context(), shellexec.Request{Script: "echo stderr; touch ready; sleep 100"})
 	p.must(err)
 	_, err = p.session.Run(t.Context(), shellexec.Request{Script: "until [ -e ready ]; do sleep 0.01; done", Timeout: 20 * time.Second})
 	p.must(errors.Join(err, p.session.Close()))
 	ended, err := p.session.JobOutput(t.Context(), started.JobID, 0)
 	p.must(err)
-	if ended.Stdout != "last words\n" || ended.Running || ended.ExitCode != 1 || !strings.Contains(strings.Join(ended.Notes, ""), "could not carry") {
+	if ended.Stdout != "stderr\n" || ended.Running || ended.ExitCode != 1 || !strings.Contains(strings.Join(ended.Notes, ""), "could not carry") {
 		t.Errorf("got %+v", ended)
 	}
 }

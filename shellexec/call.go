@@ -20,10 +20,10 @@ const timeoutStatus = 124
 
 var errTimedOut = errors.New("timed out")
 
-// A call is a request that was admitted, on its way to a result.
+// call holds the state of one admitted request until it has a result.
 type call struct {
 	session    *Session
-	site       *site
+	config     *resolvedConfig
 	label      string // what the journal calls it
 	work       worker.Call
 	grant      worker.Grant
@@ -36,25 +36,25 @@ type call struct {
 	stdout, stderr *capture.Buffer
 	stopped        stoppedPrograms
 	result         *Result
-	tells          []*atomic.Bool // see firstToTell
+	warned         []*atomic.Bool // see warnOnce
 }
 
 func (s *Session) newCall(label, dir string) *call {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return &call{
-		session: s, site: s.site, label: label, work: worker.Call{Dir: dir, Env: s.env},
-		grant: worker.Grant{Network: s.site.Network}, timeout: s.site.Timeout,
-		stdout: capture.New(s.site.MaxOutput), stderr: capture.New(s.site.MaxOutput),
-		result: &Result{Dir: dir, Sandbox: string(s.site.Tier)},
+		session: s, config: s.config, label: label, work: worker.Call{Dir: dir, Env: s.env},
+		grant: worker.Grant{Network: s.config.Network}, timeout: s.config.Timeout,
+		stdout: capture.New(s.config.MaxOutput), stderr: capture.New(s.config.MaxOutput),
+		result: &Result{Dir: dir, Sandbox: string(s.config.Tier)},
 	}
 }
 
 // perform carries out the call and fills in its result.
 func (c *call) perform(ctx context.Context) (worker.Outcome, error) {
 	select {
-	case c.session.executor.turns <- struct{}{}:
-		defer func() { <-c.session.executor.turns }()
+	case c.session.executor.slots <- struct{}{}:
+		defer func() { <-c.session.executor.slots }()
 	case <-ctx.Done():
 		return worker.Outcome{}, context.Cause(ctx)
 	}
@@ -63,23 +63,23 @@ func (c *call) perform(ctx context.Context) (worker.Outcome, error) {
 		return worker.Outcome{}, err
 	}
 	outcome, err := c.finish(ctx, task)
-	c.untellIfFailed(err)
+	c.resetWarningsOnError(err)
 	return outcome, err
 }
 
-// firstToTell reports whether a warning that is given once falls to this call.
-func (c *call) firstToTell(told *atomic.Bool) bool {
+// warnOnce reports whether this call is the first to give a one-time warning.
+func (c *call) warnOnce(told *atomic.Bool) bool {
 	if told.Swap(true) {
 		return false
 	}
-	c.tells = append(c.tells, told)
+	c.warned = append(c.warned, told)
 	return true
 }
 
-// untellIfFailed leaves the call's warnings to a later one, if it gives no result.
-func (c *call) untellIfFailed(err error) {
+// resetWarningsOnError lets a later call give this one's one-time warnings if it has no result.
+func (c *call) resetWarningsOnError(err error) {
 	if err != nil {
-		for _, told := range c.tells {
+		for _, told := range c.warned {
 			told.Store(false)
 		}
 	}
@@ -91,17 +91,17 @@ func (c *call) begin(ctx context.Context) (_ *worker.Task, err error) {
 	task := &worker.Task{
 		Call:    c.work,
 		Setup:   c.setup,
-		Limits:  worker.Limits{Memory: c.site.MaxMemory, Processes: maxProcesses},
+		Limits:  worker.Limits{Memory: c.config.MaxMemory, Processes: maxProcesses},
 		Stdout:  c.stdout,
 		Stderr:  c.stderr,
 		OnWrite: c.onWrite,
 		OnExec:  c.onExec,
 	}
-	if task.Key, c.shields, err = s.executor.survey(c.grant); err != nil {
+	if task.Key, c.shields, err = s.executor.workerKey(c.grant); err != nil {
 		return nil, err
 	}
-	defer func() { c.untellIfFailed(err) }()
-	if c.shields.Incomplete && c.firstToTell(&s.toldIncomplete) {
+	defer func() { c.resetWarningsOnError(err) }()
+	if c.shields.Incomplete && c.warnOnce(&s.warnedIncomplete) {
 		c.result.note("The workspace has over %d folders. Secrets and client configs beyond those are not shielded.", protected.MaxDirs)
 	}
 	c.recoverRecords()
@@ -128,7 +128,7 @@ func (c *call) finish(ctx context.Context, task *worker.Task) (worker.Outcome, e
 
 	stdoutCut := c.takeOutput(result, false)
 	for _, step := range outcome.Steps {
-		cut := stdoutCut && step.Direct && step.OutputSize > int64(c.site.MaxOutput/2)
+		cut := stdoutCut && step.Direct && step.OutputSize > int64(c.config.MaxOutput/2)
 		result.Steps = append(result.Steps, Step{step.Command, step.OutputSize, cut, step.Duration})
 	}
 	if result.ExitCode = outcome.ExitCode; outcome.Refusal == nil {

@@ -9,15 +9,12 @@ import (
 	"slices"
 	"time"
 
-	"github.com/sinkguard/sinkguard/internal/journal"
 	"github.com/sinkguard/sinkguard/internal/workspace"
 	"github.com/sinkguard/sinkguard/shellexec/policy"
 )
 
-// MaxTimeout is the longest that one call may run.
-const MaxTimeout = 10 * time.Minute
-
 const (
+	maxTimeout       = 10 * time.Minute
 	defaultTimeout   = 2 * time.Minute
 	defaultMaxOutput = 32 << 10
 	largestMaxOutput = 16 << 20
@@ -29,9 +26,9 @@ const (
 // Config is the shell section of the config file. Its zero value is the
 // default profile in the working directory. Relative paths start at Root.
 type Config struct {
-	// Root is the workspace. It may not be the home folder, or above it.
+	// Root is the workspace. It may not be the home directory, or above it.
 	Root string
-	// StateDir is sinkguard's own folder, which commands can never reach.
+	// StateDir is sinkguard's own directory, which commands can never reach.
 	// The default is $XDG_STATE_HOME/sinkguard.
 	StateDir string
 
@@ -63,15 +60,29 @@ type Config struct {
 	// The default is 1 MiB.
 	Oversize int64
 	// MirrorDir gets a copy of what redirections, tee and WriteFile write, up to
-	// MirrorSize bytes in all. The defaults are a folder in StateDir, and 512 MiB.
+	// MirrorSize bytes in all. The defaults are a directory in StateDir, and 512 MiB.
 	MirrorDir  string
 	MirrorSize int64
-	// Journal holds the exclusions and limits of the change record. Its Root,
-	// StateDir, Own and Protected are set by the executor.
-	Journal journal.Config
-	// NoJournal turns the change record off, and with it undo and the putting
-	// back of protected files.
+	// Journal holds the exclusions and limits of the change record.
+	Journal JournalConfig
+	// NoJournal turns the change record off, and with it undo and the reverting
+	// of protected files.
 	NoJournal bool
+}
+
+// JournalConfig is the shell.journal section of the config file. A zero limit means its default.
+type JournalConfig struct {
+	// Exclude adds to the default exclusions, and Include overrides both. An entry
+	// is a glob for a name at any depth or, with a slash, a path from the root.
+	Exclude, Include []string
+	// MaxFileSize is the largest file whose content is copied. The default is 16 MiB.
+	MaxFileSize int64
+	// MaxFiles is the most files and directories that the workspace may hold. The default is 250,000.
+	MaxFiles int
+	// MaxSize bounds the store. The default is 2 GiB.
+	MaxSize int64
+	// MaxAge is how long a change is kept. The default is 30 days.
+	MaxAge time.Duration
 }
 
 // ConfigError is a fault in a [Config], with the key as the config file spells it.
@@ -81,9 +92,9 @@ func badKey(key, format string, args ...any) error {
 	return &ConfigError{Key: key, Err: fmt.Errorf(format, args...)}
 }
 
-// complete checks c, fills in its defaults and makes its paths absolute. It
+// withDefaults checks c, fills in its defaults and makes its paths absolute. It
 // needs nothing to exist.
-func (c Config) complete() (Config, error) {
+func (c Config) withDefaults() (Config, error) {
 	wd, err := os.Getwd()
 	if err != nil && !filepath.IsAbs(c.Root) {
 		return c, badKey("root", "the working directory is gone (%v); name the workspace by its full path", err)
@@ -110,8 +121,8 @@ func (c Config) complete() (Config, error) {
 	switch {
 	case workspace.Within(c.MirrorDir, c.Root) || workspace.Within(c.MirrorDir, c.StateDir):
 		return c, badKey("mirror_dir", "%s holds the workspace or state_dir; give the mirror a folder of its own", c.MirrorDir)
-	case c.Timeout < 0 || c.Timeout > MaxTimeout:
-		return c, badKey("timeout", "%v is out of range; the most is %v", c.Timeout, MaxTimeout)
+	case c.Timeout < 0 || c.Timeout > maxTimeout:
+		return c, badKey("timeout", "%v is out of range; the most is %v", c.Timeout, maxTimeout)
 	case c.MaxOutput < 0 || c.MaxOutput > largestMaxOutput:
 		return c, badKey("max_output", "%d bytes is out of range; the most is 16MiB", c.MaxOutput)
 	case c.MaxMemory < leastMaxMemory:

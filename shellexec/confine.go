@@ -18,14 +18,14 @@ import (
 // setup describes a new worker: what the kernel lets it reach, and what it
 // needs to judge and run commands.
 func (c *call) setup() (worker.Setup, error) {
-	s, grant, temp := c.site, c.grant, c.session.temp
+	s, grant, temp := c.config, c.grant, c.session.temp
 	env := toolchain.Setting{Temp: s.Tier.TempDir(temp), Network: grant.Network || s.Tier == sandbox.None, Pass: s.Env}
-	kept, keptInside := s.cache, s.cache // a folder, as we and as commands see it
+	kept, keptInside := s.cache, s.cache // a directory, as we and as commands see it
 	if s.findCache() == nil {
 		kept, keptInside = filepath.Join(temp, "tmp"), env.Temp
 	}
 	if s.Tier != sandbox.None {
-		env.Cache = keptInside // with no home folder to keep them in, caches last as long as the session
+		env.Cache = keptInside // with no home directory to keep them in, caches last as long as the session
 	}
 	if excludes := toolchain.GitExcludes(s.Root, c.shields.Hide); excludes != nil {
 		const name = ".git-excludes"
@@ -34,16 +34,16 @@ func (c *call) setup() (worker.Setup, error) {
 		}
 		env.GitExcludes = filepath.Join(keptInside, name)
 	}
-	return worker.Setup{Sandbox: s.spec(grant, c.mounts(), temp), Policy: s.rules, Env: env.Env(), Watch: s.unwatched() == nil}, nil
+	return worker.Setup{Sandbox: s.spec(grant, c.mounts(), temp), Policy: s.rules, Env: env.Env(), Watch: s.listenerError() == nil}, nil
 }
 
-func (s *site) spec(grant worker.Grant, shields protected.Mounts, temp string) sandbox.Spec {
+func (s *resolvedConfig) spec(grant worker.Grant, shields protected.Mounts, temp string) sandbox.Spec {
 	spec := sandbox.Spec{
 		Tier: s.Tier, ABI: s.ABI, Network: grant.Network, Temp: temp,
 		Read: slices.Concat(s.Read, s.tools), Write: s.writable(), Sockets: s.Sockets,
 		Pin: shields.Pin, Protect: shields.Protect, Hide: shields.Hide,
 	}
-	// The home folder of a service account may well be under /opt or /usr.
+	// The home directory of a service account may well be under /opt or /usr.
 	home, _ := workspace.ExpandHome("~")
 	spec.Read = append(spec.Read, except(workspace.SystemFolders, workspace.Resolve(home))...)
 	spec.Read = except(spec.Read, s.StateDir)
@@ -61,7 +61,7 @@ func (s *site) spec(grant worker.Grant, shields protected.Mounts, temp string) s
 }
 
 // except returns grants for all in paths but closed. Landlock can only grant,
-// so a folder above closed is replaced by its other entries.
+// so a directory above closed is replaced by its other entries.
 func except(paths []string, closed string) (grants []string) {
 	for _, path := range paths {
 		switch {
@@ -81,7 +81,7 @@ func except(paths []string, closed string) (grants []string) {
 	return grants
 }
 
-// replaceFile writes a file in a folder where commands may have left links.
+// replaceFile writes a file in a directory where commands may have left links.
 func replaceFile(dir, name string, data []byte) error {
 	root, err := os.OpenRoot(dir)
 	if err != nil {

@@ -47,7 +47,7 @@ const (
 // explainDenials adds a note when the sandbox is the likely cause of a failure,
 // and names the setting that would allow it.
 func (s *Session) explainDenials(script string, grant worker.Grant, result *Result) {
-	if s.site.Tier == sandbox.None {
+	if s.config.Tier == sandbox.None {
 		return
 	}
 	output := result.Stderr + "\n"
@@ -90,7 +90,7 @@ func (m message) says(phrases ...string) bool {
 
 // explainLine returns a note, if any, and whether finding out took a look at the machine.
 func (s *Session) explainLine(m message, grant worker.Grant) (note string, suspect bool) {
-	private := s.site.Tier == sandbox.Namespaces
+	private := s.config.Tier == sandbox.Namespaces
 	switch {
 	case !grant.Network && (m.says(offlinePhrases...) || !private && m.says("couldn't connect to server")):
 		return "the network is off. The user can turn it on with shell.network.", true
@@ -107,8 +107,8 @@ func (s *Session) explainLine(m message, grant worker.Grant) (note string, suspe
 		return "git's config is read-only, and was left as it was. That does no harm after deleting a branch, or after git init in a repository. Other changes need the user.", true
 	case private && m.says("sed: cannot rename") && m.says("resource busy"): // it names only its temporary file
 		return "the file " + readOnly, true
-	case m.says("fatal: not a git repository (or any") && workspace.Within(s.site.Root, m.dir):
-		return explainNoRepository(s.site.Root), true
+	case m.says("fatal: not a git repository (or any") && workspace.Within(s.config.Root, m.dir):
+		return explainNoRepository(s.config.Root), true
 	case m.says(deniedPhrases...):
 		return s.explainDenied(m), true
 	case m.says(missingPhrases...):
@@ -119,12 +119,12 @@ func (s *Session) explainLine(m message, grant worker.Grant) (note string, suspe
 
 func (s *Session) explainMissing(m message) string {
 	for _, path := range pathsIn(m.text, m.dir) {
-		if s.site.Tier == sandbox.Namespaces && s.onlyOnMachine(path) {
+		if s.config.Tier == sandbox.Namespaces && s.onlyOnMachine(path) {
 			return fmt.Sprintf("/tmp is private to this session, and %s is in the machine's. The user can grant it with shell.read, shell.write or shell.sockets.", text.Line(path))
 		}
-		// A pattern matches nothing in a folder that cannot be listed.
+		// A pattern matches nothing in a directory that cannot be listed.
 		if at := strings.IndexAny(path, "*?["); at >= 0 {
-			if dir := workspace.Resolve(filepath.Dir(path[:at+1])); isDir(dir) && s.site.layout.Access(dir) == workspace.Outside {
+			if dir := workspace.Resolve(filepath.Dir(path[:at+1])); isDir(dir) && s.config.layout.Access(dir) == workspace.Outside {
 				return s.explainPath(dir, false)
 			}
 		}
@@ -142,7 +142,7 @@ func (s *Session) explainDenied(m message) string {
 	switch {
 	case !m.stderr && !m.failed:
 		return ""
-	case s.site.Profile == "readonly" && (len(paths) == 0 || slices.ContainsFunc(paths, s.site.insideGrant)):
+	case s.config.Profile == "readonly" && (len(paths) == 0 || slices.ContainsFunc(paths, s.config.insideGrant)):
 		return "the workspace is read-only, by shell.profile."
 	case len(paths) == 0 && m.stderr && m.failed && !m.says("operation not permitted", "resource busy"):
 		return "commands can reach little outside the workspace. The user can grant more with shell.read, shell.write and shell.sockets."
@@ -179,7 +179,7 @@ func missedServer(m message) bool {
 	})
 }
 
-// closedToUser reports whether path is a file or folder that the user cannot open either.
+// closedToUser reports whether path is a file or directory that the user cannot open either.
 func closedToUser(path string) bool {
 	info, err := os.Stat(path)
 	if err != nil || !info.Mode().IsRegular() && !info.IsDir() {
@@ -192,7 +192,7 @@ func closedToUser(path string) bool {
 	return os.IsPermission(err)
 }
 
-// onlyOnMachine reports whether path, or its folder, is in the machine's /tmp
+// onlyOnMachine reports whether path, or its directory, is in the machine's /tmp
 // and not in the session's.
 func (s *Session) onlyOnMachine(path string) bool {
 	target := workspace.Resolve(path)
@@ -205,7 +205,7 @@ func (s *Session) onlyOnMachine(path string) bool {
 }
 
 // pathsIn returns the words of a message that are paths: they exist, or have a
-// slash and at least their folder does.
+// slash and at least their directory does.
 func pathsIn(line, dir string) (paths []string) {
 	for _, m := range pathInMessage().FindAllStringSubmatch(line, 40) {
 		word := m[1] + m[2] + m[3] + m[4]
@@ -226,20 +226,20 @@ func (s *Session) explainPath(path string, writing bool) string {
 	if info, err := os.Stat(path); err == nil && info.Mode()&os.ModeSocket != 0 {
 		return fmt.Sprintf("commands cannot connect to %s. The user can allow it with shell.sockets.", shown)
 	}
-	switch access := s.site.layout.Access(path); {
-	case access == workspace.Hidden && workspace.Within(s.site.StateDir, workspace.Resolve(path)):
+	switch access := s.config.layout.Access(path); {
+	case access == workspace.Hidden && workspace.Within(s.config.StateDir, workspace.Resolve(path)):
 		return shown + " is in sinkguard's state_dir, which commands can never reach."
-	case closedToUser(path), s.site.Tier == sandbox.Landlock && (access == workspace.Hidden || access == workspace.Protected):
+	case closedToUser(path), s.config.Tier == sandbox.Landlock && (access == workspace.Hidden || access == workspace.Protected):
 		return "" // the file's own mode is the cause
 	case access == workspace.Hidden:
 		return shown + " is hidden from commands, as untracked .env files and the entries of shell.hide are."
-	case access == workspace.Protected && workspace.Within(s.site.MirrorDir, workspace.Resolve(path)):
-		return text.Line(s.site.MirrorDir) + " is sinkguard's record of writes (shell.mirror_dir), which commands cannot change. Leave it out."
+	case access == workspace.Protected && workspace.Within(s.config.MirrorDir, workspace.Resolve(path)):
+		return text.Line(s.config.MirrorDir) + " is sinkguard's record of writes (shell.mirror_dir), which commands cannot change. Leave it out."
 	case access == workspace.Protected:
 		return shown + " " + readOnly
 	case access == workspace.Readable, access == workspace.Outside && writing:
 		return shown + " is outside the workspace, and cannot be changed. The user can allow it with shell.write."
-	case access == workspace.Outside && s.site.Tier == sandbox.Landlock && sandbox.PrivateAncestor(path) != "":
+	case access == workspace.Outside && s.config.Tier == sandbox.Landlock && sandbox.PrivateAncestor(path) != "":
 		return shown + " is outside the workspace; use $TMPDIR for scratch files. The user can grant it with shell.read or shell.write."
 	case access == workspace.Outside:
 		return shown + " is outside the workspace. The user can grant it with shell.read or shell.write."

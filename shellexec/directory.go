@@ -15,19 +15,19 @@ import (
 // hostPath returns where the server finds what commands see at path, and
 // whether a session may have its working directory there.
 func (s *Session) hostPath(path string) (host string, granted bool) {
-	site := s.site
+	config := s.config
 	target := workspace.Resolve(path)
-	temp := site.Tier.TempDir(s.temp)
+	temp := config.Tier.TempDir(s.temp)
 	switch rel, inTemp := workspace.Rel(temp, filepath.Clean(path)); {
-	case site.layout.Access(path) == workspace.Hidden:
+	case config.layout.Access(path) == workspace.Hidden:
 		return target, false
-	case site.insideGrant(target), slices.ContainsFunc(site.Read, func(dir string) bool { return workspace.Within(dir, target) }):
+	case config.insideGrant(target), slices.ContainsFunc(config.Read, func(dir string) bool { return workspace.Within(dir, target) }):
 		return target, true
-	case inTemp && site.layout.Access(path) == workspace.Writable:
+	case inTemp && config.layout.Access(path) == workspace.Writable:
 		own := filepath.Join(s.temp, "tmp")
 		host = workspace.Resolve(filepath.Join(own, rel))
-		// A folder in the machine's /tmp is outside, not merely missing.
-		return host, workspace.Within(own, host) && (site.Tier != sandbox.Namespaces || isDir(host) || !isDir(target))
+		// A directory in the machine's /tmp is outside, not merely missing.
+		return host, workspace.Within(own, host) && (config.Tier != sandbox.Namespaces || isDir(host) || !isDir(target))
 	}
 	return target, false
 }
@@ -39,18 +39,18 @@ func isDir(path string) bool {
 
 // namedDir checks the directory that a request names.
 func (s *Session) namedDir(name string) (string, error) {
-	dir := workspace.Abs(s.site.Root, name)
+	dir := workspace.Abs(s.config.Root, name)
 	shown := text.Line(dir[:min(len(dir), 300)])
 	switch host, granted := s.hostPath(dir); {
 	case !granted:
 		return "", &Refusal{
 			Reason: policy.OutsideWorkspace, Detail: fmt.Sprintf("cwd %s is outside the workspace", shown),
-			Suggestion: fmt.Sprintf("Use a folder in %s. The user can grant others with shell.read or shell.write.", s.site.Root),
+			Suggestion: fmt.Sprintf("Use a folder in %s. The user can grant others with shell.read or shell.write.", s.config.Root),
 		}
 	case !isDir(host):
 		return "", &Refusal{
 			Reason: policy.DisallowedArg, Detail: fmt.Sprintf("cwd %s is not an existing folder", shown),
-			Suggestion: fmt.Sprintf("A relative cwd starts at %s. Create the folder first, or leave cwd out.", s.site.Root),
+			Suggestion: fmt.Sprintf("A relative cwd starts at %s. Create the folder first, or leave cwd out.", s.config.Root),
 		}
 	}
 	return dir, nil
@@ -61,10 +61,10 @@ func (s *Session) namedDir(name string) (string, error) {
 func (s *Session) currentDir() (dir, lost string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.dir != s.site.Root {
+	if s.dir != s.config.Root {
 		if host, granted := s.hostPath(s.dir); !granted || !isDir(host) {
-			lost = fmt.Sprintf("The working directory %s no longer exists, so the session is back at %s.", text.Line(s.dir), s.site.Root)
-			s.dir = s.site.Root
+			lost = fmt.Sprintf("The working directory %s no longer exists, so the session is back at %s.", text.Line(s.dir), s.config.Root)
+			s.dir = s.config.Root
 		}
 	}
 	return s.dir, lost

@@ -33,21 +33,21 @@ const (
 
 // Executor runs scripts in one workspace. It is safe for concurrent use.
 type Executor struct {
-	site     *site
+	config   *resolvedConfig
 	shields  *protected.Tracker
 	journal  *journal.Journal // nil if it is turned off
 	mirror   *mirror.Mirror
-	turns    chan struct{}
+	slots    chan struct{}
 	jobs     atomic.Int64 // how many are running
 	starting sync.Mutex   // makes counting the jobs and adding one a single step
 	lastJob  atomic.Int64
 
-	recovered   atomic.Bool // a call has looked for interrupted ones
-	toldNoSpare atomic.Bool // a result has said that the repository has no spare
+	recovered         atomic.Bool // a call has looked for interrupted ones
+	warnedNoGitBackup atomic.Bool // a result has said that the repository has no spare
 
 	mu          sync.Mutex
 	sessions    map[*Session]bool // nil once closed
-	root, cache os.FileInfo       // the two folders when last seen
+	root, cache os.FileInfo       // the two directories when last seen
 	roots       int               // how often one of them was replaced
 }
 
@@ -58,7 +58,7 @@ func New(c Config) (*Executor, error) {
 	if err := worker.Available(); err != nil {
 		return nil, err
 	}
-	s, err := newSite(c)
+	s, err := resolve(c)
 	if err != nil {
 		return nil, err
 	}
@@ -79,8 +79,8 @@ func New(c Config) (*Executor, error) {
 		}
 	}
 	e := &Executor{
-		site: s, shields: protected.Track(s.layout, s.linked), mirror: mirror.New(s.MirrorDir, s.MirrorSize),
-		turns: make(chan struct{}, maxRunning), sessions: map[*Session]bool{},
+		config: s, shields: protected.Track(s.layout, s.linked), mirror: mirror.New(s.MirrorDir, s.MirrorSize),
+		slots: make(chan struct{}, maxRunning), sessions: map[*Session]bool{},
 	}
 	if !s.NoJournal {
 		if e.journal, err = journal.Open(s.journalConfig()); err != nil {
@@ -91,14 +91,14 @@ func New(c Config) (*Executor, error) {
 }
 
 // Root returns the workspace, as an absolute path with symlinks resolved.
-func (e *Executor) Root() string { return e.site.Root }
+func (e *Executor) Root() string { return e.config.Root }
 
 // StateDir returns the config's StateDir, or its default.
-func (e *Executor) StateDir() string { return e.site.StateDir }
+func (e *Executor) StateDir() string { return e.config.StateDir }
 
 // Describe tells a model, briefly, what works here.
 func (e *Executor) Describe() string {
-	s := e.site
+	s := e.config
 	text := fmt.Sprintf("The workspace is %s. %s", s.Root, s.policy.Describe())
 	switch s.Tier {
 	case sandbox.Namespaces:
@@ -112,7 +112,7 @@ func (e *Executor) Describe() string {
 		text += " The network is off."
 	}
 	return text + fmt.Sprintf(" There is no terminal or stdin. A call ends after %v unless you give a timeout (at most %v). Of long output, the start and end are kept.",
-		s.Timeout, MaxTimeout)
+		s.Timeout, maxTimeout)
 }
 
 // Close closes every session.

@@ -194,7 +194,7 @@ func (s *Session) JobOutput(ctx context.Context, id string, wait time.Duration) 
 	}
 	select {
 	case <-j.done:
-	case <-time.After(min(wait, MaxTimeout)):
+	case <-time.After(min(wait, maxTimeout)):
 	case <-ctx.Done():
 		return nil, context.Cause(ctx)
 	case <-j.call.stdout.Ready():
@@ -228,7 +228,7 @@ func (j *job) report() (*Result, error) {
 	j.reading.Lock()
 	defer j.reading.Unlock()
 	c := j.call
-	result := &Result{JobID: j.id, Dir: c.work.Dir, Sandbox: string(c.site.Tier), Running: j.running()}
+	result := &Result{JobID: j.id, Dir: c.work.Dir, Sandbox: string(c.config.Tier), Running: j.running()}
 	switch {
 	case result.Running:
 		c.takeOutput(result, true)

@@ -15,13 +15,13 @@ import (
 )
 
 // exposedMirror reports whether the mirror lies where commands may write.
-func (s *site) exposedMirror() bool {
+func (s *resolvedConfig) exposedMirror() bool {
 	return s.insideGrant(s.MirrorDir) && !workspace.Within(s.StateDir, s.MirrorDir)
 }
 
-// aboveMirror returns the folders by moving which a command could swap the
+// aboveMirror returns the directories by moving which a command could swap the
 // mirror for another, outermost first.
-func (s *site) aboveMirror() (dirs []string) {
+func (s *resolvedConfig) aboveMirror() (dirs []string) {
 	if s.exposedMirror() {
 		for dir := filepath.Dir(s.MirrorDir); dir != s.Root && s.insideGrant(filepath.Dir(dir)); dir = filepath.Dir(dir) {
 			dirs = slices.Insert(dirs, 0, dir)
@@ -111,7 +111,7 @@ func (c *call) beginEntry(w worker.Write) (*mirror.Entry, error) {
 		return last, nil
 	}
 	c.closeLast()
-	if dir := c.site.MirrorDir; c.site.exposedMirror() && workspace.Resolve(dir) != dir {
+	if dir := c.config.MirrorDir; c.config.exposedMirror() && workspace.Resolve(dir) != dir {
 		return nil, fmt.Errorf("%s has become a link", dir)
 	}
 	entry, err := c.session.executor.mirror.Begin(w.Path, w.Phase == worker.Overwriting, c.record.id)
@@ -155,8 +155,8 @@ func (c *call) endMirror() {
 	}
 	c.closeLast()
 	if was := c.record.mirror; was != nil {
-		if now, _ := os.Lstat(c.site.MirrorDir); !os.SameFile(was, now) {
-			c.result.note("The mirror, %s, was moved or removed, and cannot be put back. Tell the user.", text.Line(c.site.MirrorDir))
+		if now, _ := os.Lstat(c.config.MirrorDir); !os.SameFile(was, now) {
+			c.result.note("The mirror, %s, was moved or removed, and cannot be put back. Tell the user.", text.Line(c.config.MirrorDir))
 		}
 	}
 }

@@ -12,7 +12,7 @@ import (
 
 func (c *call) question(asks []policy.Part, extras worker.Grant) approval.Question {
 	q := approval.Question{
-		Command: c.label, Dir: c.work.Dir, Workspace: c.site.Root,
+		Command: c.label, Dir: c.work.Dir, Workspace: c.config.Root,
 		OnceOnly: !slices.ContainsFunc(asks, repeatable),
 	}
 	if f := c.work.File; f != nil {
@@ -35,7 +35,7 @@ func (c *call) question(asks []policy.Part, extras worker.Grant) approval.Questi
 		}
 	}
 	if extras != (worker.Grant{}) {
-		for _, change := range steering(c.work.Env) {
+		for _, change := range riskyEnvChanges(c.work.Env) {
 			q.Extras = append(q.Extras, "An earlier call may have changed what it runs or where it connects, with: "+change)
 		}
 	}

@@ -19,7 +19,7 @@ import (
 // maxListed is how many writes a result lists. The journal has them all.
 const maxListed = 100
 
-// A record is what is being kept of a call that may write.
+// record holds the journal and mirror state of a call that may write.
 type record struct {
 	id           string
 	recording    *journal.Recording     // nil if the journal is off
@@ -27,7 +27,7 @@ type record struct {
 	nested       []nestedConfig         // as the call began
 	moved        map[string]move        // by either end, for those whose project was renamed; nil until needed
 	began        time.Time
-	mirror       os.FileInfo // its folder as the call began, if commands can reach it
+	mirror       os.FileInfo // its directory as the call began, if commands can reach it
 	configs      []string    // where the root's client configs lead; nil until needed
 	tails        map[string]*tail
 	last         *mirror.Entry // the write that ended last, which an append may continue
@@ -35,29 +35,33 @@ type record struct {
 	mirrorFailed bool
 }
 
-// OpenJournal opens the journal that an executor with this config keeps, under
-// the same rules, to read or undo its changes. It creates nothing.
-func OpenJournal(c Config) (*journal.Journal, error) {
+// JournalScope returns what a reader of the journal needs besides c.Journal: the
+// directories that sinkguard itself writes while calls run, and a test for the
+// root-relative paths that commands may not change. It creates nothing.
+func (c Config) JournalScope() (own []string, protected func(rel string) bool, err error) {
 	c.Sandbox = "off" // nothing will run
-	s, err := newSite(c)
+	s, err := resolve(c)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	return journal.Open(s.journalConfig())
+	scope := s.journalConfig()
+	return scope.Own, scope.Protected, nil
 }
 
-func (s *site) journalConfig() journal.Config {
-	c := s.Journal
-	c.Root, c.StateDir, c.Own = s.Root, s.StateDir, []string{s.MirrorDir}
-	c.Protected = func(rel string) bool {
-		abs := filepath.Join(s.Root, rel)
-		return s.layout.Protected(abs) || s.layout.Concealed(abs)
+func (s *resolvedConfig) journalConfig() journal.Config {
+	j := s.Journal
+	return journal.Config{
+		Root: s.Root, StateDir: s.StateDir, Own: []string{s.MirrorDir}, Exclude: j.Exclude, Include: j.Include,
+		MaxFileSize: j.MaxFileSize, MaxFiles: j.MaxFiles, MaxSize: j.MaxSize, MaxAge: j.MaxAge,
+		Protected: func(rel string) bool {
+			abs := filepath.Join(s.Root, rel)
+			return s.layout.Protected(abs) || s.layout.Concealed(abs)
+		},
 	}
-	return c
 }
 
 // recoverRecords tells of calls that a killed server left unfinished, and of what
-// was put back after a job, whose result nobody need have asked for. A call that
+// was reverted after a job, whose result nobody need have asked for. A call that
 // only reads looks for them just if it is the executor's first.
 func (c *call) recoverRecords() {
 	e := c.session.executor
@@ -68,22 +72,22 @@ func (c *call) recoverRecords() {
 	for _, change := range changes {
 		if len(change.NotPutBack) > 0 {
 			c.result.note("sinkguard was killed during an earlier call. Protected files have changed since that call began, and were NOT put back: %s. "+
-				"Tell the user to check them with `sinkguard log --diff %s`.", some(change.NotPutBack), change.ID)
+				"Tell the user to check them with `sinkguard log --diff %s`.", listPaths(change.NotPutBack), change.ID)
 		}
-		c.notePutBack(change, "an earlier call")
+		c.noteReverted(change, "an earlier call")
 	}
 }
 
 // isRecord reports whether sinkguard itself writes a path while calls run.
-func (s *site) isRecord(path string) bool {
+func (s *resolvedConfig) isRecord(path string) bool {
 	return workspace.Within(s.StateDir, path) || workspace.Within(s.MirrorDir, path)
 }
 
 // beginRecord takes the before-images. A call that could not be undone does not run.
 func (c *call) beginRecord(ctx context.Context) (*record, error) {
 	r := &record{id: strings.ToLower(rand.Text()[:12]), began: time.Now(), tails: map[string]*tail{}}
-	if c.site.exposedMirror() {
-		r.mirror, _ = os.Lstat(c.site.MirrorDir)
+	if c.config.exposedMirror() {
+		r.mirror, _ = os.Lstat(c.config.MirrorDir)
 	}
 	j := c.session.executor.journal
 	if j == nil {
@@ -93,10 +97,10 @@ func (c *call) beginRecord(ctx context.Context) (*record, error) {
 	for _, path := range c.shields.Hide {
 		r.hidden[path], _ = os.Lstat(path) // nil matches no file
 	}
-	r.nested = c.site.nestedConfigs(c.shields)
+	r.nested = c.config.nestedConfigs(c.shields)
 	about := journal.Call{Command: c.label, Dir: c.work.Dir, Job: c.background, RemovesRepository: c.grant.Repository}
 	if c.work.File != nil {
-		if rel, inside := workspace.Rel(c.site.Root, workspace.Resolve(c.work.File.Path)); inside {
+		if rel, inside := workspace.Rel(c.config.Root, workspace.Resolve(c.work.File.Path)); inside {
 			about.Paths = []string{rel}
 		}
 	}
@@ -104,7 +108,7 @@ func (c *call) beginRecord(ctx context.Context) (*record, error) {
 	switch {
 	case err == nil:
 		r.id, r.recording = recording.ID(), recording
-		if why := recording.NoSpare(); why != nil && c.firstToTell(&c.session.executor.toldNoSpare) {
+		if why := recording.NoSpare(); why != nil && c.warnOnce(&c.session.executor.warnedNoGitBackup) {
 			c.result.note("sinkguard has no spare of .git, so it cannot put the repository back if a program removes it: %s. Tell the user.", text.Line(why.Error()))
 		}
 		return r, nil
@@ -124,27 +128,29 @@ func (c *call) endRecord() {
 		return
 	}
 	result := c.result
-	change, err := c.record.recording.End(c.mustPutBack)
+	change, err := c.record.recording.End(c.mustRevert)
 	if err != nil {
 		result.note("This call's changes may not all be recorded, or put back where they must be: %s. Tell the user.", text.Line(err.Error()))
 	}
-	c.setAsideNewConfigs(change)
+	c.renameNewConfigs(change)
 	if change == nil {
 		return
 	}
 	if len(change.Writes)+len(change.PutBack) > 0 || change.Rescued != "" {
 		result.ChangeID = change.ID
 	}
-	result.Writes = change.Writes[:min(len(change.Writes), maxListed)]
+	for _, w := range change.Writes[:min(len(change.Writes), maxListed)] {
+		result.Writes = append(result.Writes, Write{Path: w.Path, Op: string(w.Op)})
+	}
 	result.MoreWrites = len(change.Writes) - len(result.Writes)
-	c.notePutBack(*change, "this call")
+	c.noteReverted(*change, "this call")
 	if len(change.Unrestorable) > 0 {
-		result.note("Left out of the journal, so undo cannot restore: %s.", some(change.Unrestorable))
+		result.note("Left out of the journal, so undo cannot restore: %s.", listPaths(change.Unrestorable))
 	}
 }
 
-// some lists the first few paths.
-func some(paths []string) string {
+// listPaths lists the first few paths.
+func listPaths(paths []string) string {
 	const shown = 5
 	text := text.Line(strings.Join(paths[:min(len(paths), shown)], ", "))
 	if len(paths) > shown {

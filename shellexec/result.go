@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/sinkguard/sinkguard/approval"
-	"github.com/sinkguard/sinkguard/internal/journal"
 	"github.com/sinkguard/sinkguard/shellexec/policy"
 )
 
@@ -15,7 +14,7 @@ type Request struct {
 	// Dir, if set, is where the script starts, relative to the root. It and any
 	// cd in the script then hold for this call alone.
 	Dir string
-	// Timeout replaces the config's, up to [MaxTimeout]. A job has no other limit.
+	// Timeout replaces the config's, up to ten minutes. A job has no other limit.
 	Timeout time.Duration
 	// ConfirmOversize admits a write of known size above Config.Oversize.
 	ConfirmOversize bool
@@ -52,7 +51,7 @@ type Result struct {
 	// ChangeID names the call in the journal, if it changed the workspace.
 	// Writes lists the first hundred changes, and MoreWrites counts the rest.
 	ChangeID   string
-	Writes     []journal.Write
+	Writes     []Write
 	MoreWrites int
 	// JobID is set for a job. While it is Running, ExitCode means nothing.
 	JobID   string
@@ -63,6 +62,14 @@ type Result struct {
 	// Notes are sentences from the executor for whoever wrote the script, such
 	// as that the sandbox is the likely cause of a failure.
 	Notes []string
+}
+
+// Write is a change to one path in the workspace.
+type Write struct {
+	// Path starts at the root, and has slashes.
+	Path string
+	// Op is "create", "modify" or "delete".
+	Op string
 }
 
 // Step is one simple command that ran.

@@ -41,27 +41,27 @@ func (s *Session) admit(ctx context.Context, request Request, background bool) (
 	} else if dir, err = s.namedDir(request.Dir); err != nil {
 		return nil, err
 	}
-	decision := s.site.judge(request.Script, dir)
-	if decision.Verdict != policy.Deny && int64(decision.LiteralWrite) > s.site.Oversize && !request.ConfirmOversize {
-		decision = worker.Oversize(s.site.Oversize)
+	decision := s.config.judge(request.Script, dir)
+	if decision.Verdict != policy.Deny && int64(decision.LiteralWrite) > s.config.Oversize && !request.ConfirmOversize {
+		decision = worker.Oversize(s.config.Oversize)
 	}
 	switch {
 	case lost != "" && (decision.Verdict != policy.Allow || !decision.ReadOnly):
-		return nil, misplaced(lost)
+		return nil, refuseLostDir(lost)
 	case decision.Verdict == policy.Deny:
 		return nil, refuse(decision)
 	}
 
 	c := s.newCall(request.Script, dir)
 	c.work.Script, c.grant.ReadOnly = request.Script, decision.ReadOnly
-	c.timeout = min(cmp.Or(max(request.Timeout, 0), s.site.Timeout), MaxTimeout)
+	c.timeout = min(cmp.Or(max(request.Timeout, 0), s.config.Timeout), maxTimeout)
 	if c.background = background; background {
 		c.timeout = max(request.Timeout, 0)
 	}
 	c.grant.Reinit = s.executor.journal != nil && !background && onlyGitWithInit(decision.Commands)
 	c.confirmed = request.ConfirmOversize
-	if s.site.Profile == "pipeline" && !c.confirmed {
-		c.work.TeeLimit = s.site.Oversize
+	if s.config.Profile == "pipeline" && !c.confirmed {
+		c.work.TeeLimit = s.config.Oversize
 	}
 	if lost != "" {
 		c.result.Notes = []string{lost}
@@ -77,7 +77,7 @@ func onlyGitWithInit(parts []policy.Part) bool {
 		!slices.ContainsFunc(parts, func(p policy.Part) bool { return !p.Inert && !strings.HasPrefix(p.Rule, "git ") })
 }
 
-// misplaced refuses what was written for a folder that is gone, and could do harm in another.
-func misplaced(lost string) *Refusal {
+// refuseLostDir refuses what was written for a directory that is gone, and could do harm in another.
+func refuseLostDir(lost string) *Refusal {
 	return &Refusal{Reason: policy.OutsideWorkspace, Detail: lost, Suggestion: "Send the call again if it is meant for there."}
 }

@@ -20,25 +20,25 @@ var ErrClosed = errors.New("the shell session is closed")
 // temp files pass from call to call, and no other session sees them. It is safe
 // for concurrent use; calls do not wait for one another.
 type Session struct {
-	executor       *Executor
-	site           *site
-	life           context.Context
-	end            context.CancelFunc
-	calls          sync.WaitGroup
-	toldIncomplete atomic.Bool // a result has said that not all folders are shielded
+	executor         *Executor
+	config           *resolvedConfig
+	life             context.Context
+	end              context.CancelFunc
+	calls            sync.WaitGroup
+	warnedIncomplete atomic.Bool // a result has said that not all directories are shielded
 
-	mu      sync.Mutex
-	dir     string
-	env     worker.Changes
-	consent consent
-	jobs    []*job
-	temp    string
-	pool    *worker.Pool // nil until the first call
+	mu        sync.Mutex
+	dir       string
+	env       worker.Changes
+	approvals approvals
+	jobs      []*job
+	temp      string
+	pool      *worker.Pool // nil until the first call
 }
 
 // NewSession returns a session at the root. It costs nothing until it is used.
 func (e *Executor) NewSession() *Session {
-	s := &Session{executor: e, site: e.site, dir: e.site.Root, consent: newConsent()}
+	s := &Session{executor: e, config: e.config, dir: e.config.Root, approvals: newApprovals()}
 	s.life, s.end = context.WithCancel(context.Background())
 	e.mu.Lock()
 	defer e.mu.Unlock()
@@ -78,7 +78,7 @@ func (s *Session) enter(ctx context.Context) (_ context.Context, leave func(), _
 		if err != nil {
 			return nil, nil, fmt.Errorf("make the session's temp folder: %w", err)
 		}
-		s.temp, s.pool = temp, worker.NewPool(s.site.Tier, temp)
+		s.temp, s.pool = temp, worker.NewPool(s.config.Tier, temp)
 	}
 	s.calls.Add(1)
 	ctx, cancel := context.WithCancelCause(ctx)

@@ -13,9 +13,9 @@ import (
 	"github.com/sinkguard/sinkguard/shellexec/policy"
 )
 
-// unwatched says why deny rules hold only for the commands of a script, or is
+// listenerError says why deny rules hold only for the commands of a script, or is
 // nil if they hold for every process beneath them.
-func (s *site) unwatched() error {
+func (s *resolvedConfig) listenerError() error {
 	if s.Tier == sandbox.None && len(s.Deny) == 0 {
 		// Being watched disables setuid programs, for which people turn the sandbox off.
 		return errors.New("without a sandbox, programs are watched only if shell.deny has a rule")
@@ -31,9 +31,9 @@ func (c *call) onExec(e *execwatch.Exec) bool {
 	}
 	args := append([]string{e.Path}, e.Args[min(1, len(e.Args)):]...)
 	// Finding the file is most of the work, and a profile goes by its name alone.
-	if len(c.site.Deny) == 0 && e.Path != "" {
+	if len(c.config.Deny) == 0 && e.Path != "" {
 		byName := policy.Command{Args: slices.Concat([]string{filepath.Base(e.Path)}, args[1:])}
-		if c.site.started(byName).Verdict != policy.Deny {
+		if c.config.started(byName).Verdict != policy.Deny {
 			return true
 		}
 	}
@@ -42,14 +42,14 @@ func (c *call) onExec(e *execwatch.Exec) bool {
 		return true // it will fail by itself
 	}
 	args[0] = cmp.Or(e.Path, file)
-	d := c.site.started(policy.Command{Args: args, Path: file, Dir: dir})
+	d := c.config.started(policy.Command{Args: args, Path: file, Dir: dir})
 	if d.Verdict == policy.Deny {
 		c.stopped.add(strings.TrimSpace("A program that this command started was stopped. " + d.Detail + " " + d.Suggestion))
 	}
 	return d.Verdict != policy.Deny
 }
 
-func (s *site) started(c policy.Command) policy.Decision {
+func (s *resolvedConfig) started(c policy.Command) policy.Decision {
 	d := s.policy.Started(c)
 	// Git takes the verb from its own name, and starts nothing more that would come here.
 	if verb, ok := strings.CutPrefix(filepath.Base(c.Args[0]), "git-"); ok && d.Verdict != policy.Deny {

@@ -15,7 +15,7 @@ import (
 const maxFileContent = 60 << 20
 
 // WriteFile writes a file, all of it or none, under the same rules as a
-// redirection. It makes missing folders and keeps the file's mode. What the
+// redirection. It makes missing directories and keeps the file's mode. What the
 // system refuses is a Result with status 1.
 func (s *Session) WriteFile(ctx context.Context, file File) (*Result, error) {
 	ctx, leave, err := s.enter(ctx)
@@ -25,17 +25,17 @@ func (s *Session) WriteFile(ctx context.Context, file File) (*Result, error) {
 	defer leave()
 	dir, lost := s.currentDir()
 	path := workspace.Abs(dir, file.Path)
-	decision := s.site.policy.Open(path, true)
+	decision := s.config.policy.Open(path, true)
 	switch size := int64(len(file.Content)); {
 	case file.Path == "" || strings.HasSuffix(file.Path, "/") || strings.ContainsRune(file.Path, 0):
 		return nil, &Refusal{Reason: policy.DisallowedArg, Detail: "the path does not name a file", Suggestion: "Give a path that ends in a file name."}
 	case lost != "" && path != workspace.Abs("", file.Path):
-		return nil, misplaced(lost)
+		return nil, refuseLostDir(lost)
 	case decision.Verdict == policy.Deny:
 	case size > maxFileContent:
 		return nil, &Refusal{Reason: policy.Limit, Detail: "the content is over 60 MiB", Suggestion: "Append it in parts, or have a program make it."}
-	case size > s.site.Oversize && !file.ConfirmOversize:
-		decision = worker.Oversize(s.site.Oversize)
+	case size > s.config.Oversize && !file.ConfirmOversize:
+		decision = worker.Oversize(s.config.Oversize)
 	}
 	if decision.Verdict == policy.Deny {
 		return nil, refuse(decision)

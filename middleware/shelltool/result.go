@@ -72,7 +72,7 @@ func render(r *shellexec.Result, jobs []shellexec.Job) *mcp.CallToolResult {
 		out.Meta.Steps[i] = step{s.Command, s.OutputSize, s.Truncated, s.Duration.Milliseconds()}
 	}
 	for i, w := range r.Writes {
-		out.Meta.Writes[i] = written{w.Path, string(w.Op)}
+		out.Meta.Writes[i] = written{w.Path, w.Op}
 	}
 	status := fmt.Sprintf("exit %d in %s", r.ExitCode, r.Dir)
 	switch {
@@ -111,7 +111,7 @@ func summary(r *shellexec.Result) string {
 	const shown = 5
 	var parts []string
 	for _, w := range r.Writes[:min(len(r.Writes), shown)] {
-		parts = append(parts, string(w.Op)+" "+text.Line(w.Path))
+		parts = append(parts, w.Op+" "+text.Line(w.Path))
 	}
 	if more := len(r.Writes) - len(parts) + r.MoreWrites; more > 0 {
 		parts = append(parts, fmt.Sprintf("and %d more", more))

@@ -16,10 +16,10 @@ import (
 
 func init() { role.Play(serve) }
 
-// A family is the supervisor's own view of its workers. A worker adopts the
+// A workerSet is the supervisor's own view of its workers. A worker adopts the
 // orphans of its tree, so any other child of the supervisor has lost its
 // worker and must go.
-type family struct {
+type workerSet struct {
 	mu      sync.Mutex
 	running map[int]bool
 	ended   map[int]syscall.WaitStatus // until the server asks
@@ -43,7 +43,7 @@ func serve(args []string) error {
 	if err := proc.Adopt(); err != nil {
 		return err
 	}
-	f := &family{running: map[int]bool{}, ended: map[int]syscall.WaitStatus{}}
+	f := &workerSet{running: map[int]bool{}, ended: map[int]syscall.WaitStatus{}}
 	// Only the server's leaving ends a supervisor. Ignoring the signals instead
 	// would make every command ignore them too.
 	signals := make(chan os.Signal, 1)
@@ -72,7 +72,7 @@ func serve(args []string) error {
 	return sandbox.RemoveTemp(temp)
 }
 
-func (f *family) answer(q request, files []*os.File) (r reply) {
+func (f *workerSet) answer(q request, files []*os.File) (r reply) {
 	defer ipc.CloseAll(files...)
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -99,7 +99,7 @@ func (f *family) answer(q request, files []*os.File) (r reply) {
 	return r
 }
 
-func (f *family) spawn(q request, files []*os.File, r *reply) error {
+func (f *workerSet) spawn(q request, files []*os.File, r *reply) error {
 	if len(files) != 2 {
 		return errors.New("start a worker: too many open files")
 	}
@@ -114,12 +114,12 @@ func (f *family) spawn(q request, files []*os.File, r *reply) error {
 }
 
 // sweep ends the worker doomed, if it is not 0, and all that has no worker.
-func (f *family) sweep(doomed int) {
+func (f *workerSet) sweep(doomed int) {
 	proc.Sweep(func(pid int) bool { return f.running[pid] && pid != doomed }, f.note)
 }
 
 // note records the end of a child, if it was a worker.
-func (f *family) note(pid int, status syscall.WaitStatus) {
+func (f *workerSet) note(pid int, status syscall.WaitStatus) {
 	if f.running[pid] {
 		delete(f.running, pid)
 		f.ended[pid] = status

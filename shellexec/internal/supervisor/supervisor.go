@@ -23,8 +23,8 @@ import (
 
 const (
 	role proc.Role = "sinkguard-supervisor"
-	// patience bounds every wait for the supervisor.
-	patience = 15 * time.Second
+	// replyTimeout bounds every wait for the supervisor.
+	replyTimeout = 15 * time.Second
 )
 
 // A request sets one of Spec, Kill and Measure.
@@ -58,7 +58,7 @@ type Supervisor struct {
 	conn *ipc.Conn[reply, request]
 }
 
-// Start starts a supervisor, which removes the folder temp when it ends in
+// Start starts a supervisor, which removes the directory temp when it ends in
 // order: on Close, or when this process dies.
 func Start(tier sandbox.Tier, network bool, temp string) (*Supervisor, error) {
 	conn, peer, err := ipc.Pair[reply, request]()
@@ -116,7 +116,7 @@ func (s *Supervisor) Measure(id int) (Usage, error) {
 func (s *Supervisor) ask(q request, files ...*os.File) (reply, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.conn.SetDeadline(time.Now().Add(patience))
+	s.conn.SetDeadline(time.Now().Add(replyTimeout))
 	var r reply
 	err := s.conn.Send(q, files...)
 	if err == nil {
@@ -149,7 +149,7 @@ func (s *Supervisor) Close() {
 	s.conn.Close()
 	select {
 	case <-s.exited:
-	case <-time.After(patience):
+	case <-time.After(replyTimeout):
 		_ = s.cmd.Process.Kill()
 	}
 }

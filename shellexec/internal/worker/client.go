@@ -71,7 +71,7 @@ func start(parent *supervisor.Supervisor, key Key, setup Setup) (*client, error)
 	ipc.CloseAll(c.output.stdout.End, c.output.stderr.End)
 	r, ok := <-c.replies
 	if !ok {
-		return nil, fmt.Errorf("the shell did not start: %s", cmp.Or(c.died().Said, "it was killed, or took too long; send the call again"))
+		return nil, fmt.Errorf("the shell did not start: %s", cmp.Or(c.died().Stderr, "it was killed, or took too long; send the call again"))
 	}
 	if r.file != nil {
 		c.unwatch = execwatch.Serve(r.file, c.onExec)
@@ -193,5 +193,5 @@ func (c *client) kill() {
 		ipc.CloseAll(r.file)
 	}
 	c.unwatch()
-	c.dead.Said = c.output.close()
+	c.dead.Stderr = c.output.close()
 }

@@ -78,7 +78,7 @@ func (sh shell) writeFile(file *File) (err error) {
 	return replace(target, file.Content, old, announce)
 }
 
-// makeParents makes the missing folders above path, and lists them, deepest first.
+// makeParents makes the missing directories above path, and lists them, deepest first.
 func makeParents(path string) (made []string, err error) {
 	for dir := filepath.Dir(path); ; dir = filepath.Dir(dir) {
 		if _, err := os.Lstat(dir); !errors.Is(err, fs.ErrNotExist) {

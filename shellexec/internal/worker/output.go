@@ -38,7 +38,7 @@ func (o output) detach() {
 	o.stderr.Detach()
 }
 
-// close returns the first line of the worker's last words.
+// close returns the first line of the worker's stderr.
 func (o output) close() (said string) {
 	o.closePipes()
 	said, _ = o.said.Text()

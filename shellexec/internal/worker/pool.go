@@ -22,12 +22,12 @@ const (
 // Available returns nil: workers can run here.
 func Available() error { return nil }
 
-// Pool holds the processes and the temp folder of one session. It is safe for
+// Pool holds the processes and the temp directory of one session. It is safe for
 // concurrent use, and each call has a worker to itself.
 type Pool struct {
-	tier sandbox.Tier
-	temp string
-	nap  *time.Timer
+	tier      sandbox.Tier
+	temp      string
+	idleTimer *time.Timer
 
 	mu sync.Mutex
 	// A process cannot return to the machine's network, so calls with the
@@ -40,7 +40,7 @@ type Pool struct {
 // NewPool returns a pool whose workers use temp, which it removes on Close.
 func NewPool(tier sandbox.Tier, temp string) *Pool {
 	p := &Pool{tier: tier, temp: temp, supervisors: map[bool]*supervisor.Supervisor{}}
-	p.nap = time.AfterFunc(idleTime, func() { p.dismiss(func(*client) bool { return true }) })
+	p.idleTimer = time.AfterFunc(idleTime, func() { p.dismiss(func(*client) bool { return true }) })
 	return p
 }
 
@@ -87,7 +87,7 @@ func (p *Pool) keep(c *client) bool {
 		return false
 	}
 	p.idle = append(p.idle, c)
-	p.nap.Reset(idleTime)
+	p.idleTimer.Reset(idleTime)
 	return true
 }
 
@@ -139,11 +139,11 @@ func (p *Pool) supervisor(network bool) (*supervisor.Supervisor, error) {
 	return s, err
 }
 
-// Close ends every process of the pool, and removes its temp folder.
+// Close ends every process of the pool, and removes its temp directory.
 func (p *Pool) Close() error {
 	p.mu.Lock()
 	p.closed = true
-	p.nap.Stop()
+	p.idleTimer.Stop()
 	p.mu.Unlock()
 	p.dismiss(func(*client) bool { return true })
 	for _, s := range p.supervisors {

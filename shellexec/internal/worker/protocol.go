@@ -27,9 +27,9 @@ type Key struct {
 // has its own workers.
 type Grant struct {
 	ReadOnly, Network bool
-	// GitConfig lets it write git's config, and Repository remove a .git folder.
+	// GitConfig lets it write git's config, and Repository remove a .git directory.
 	GitConfig, Repository bool
-	// Reinit leaves git's config unmounted, though any change to it is put back.
+	// Reinit leaves git's config unmounted, though any change to it is reverted.
 	Reinit bool
 }
 
@@ -149,15 +149,15 @@ func (e *OverrunError) Error() string { return fmt.Sprintf("more than %d %s", e.
 type DiedError struct {
 	// Signal is the number of the signal that ended it, or 0.
 	Signal int
-	// Said is the first line of its last words.
-	Said string
+	// Stderr is the first line of its stderr.
+	Stderr string
 }
 
 func (e *DiedError) Error() string {
 	if e.Signal != 0 {
 		return fmt.Sprintf("the shell was ended by signal %d", e.Signal)
 	}
-	return "the shell ended unexpectedly: " + e.Said
+	return "the shell ended unexpectedly: " + e.Stderr
 }
 
 // Unsupported is the refusal of a construct that the interpreter cannot run as bash would.

@@ -8,7 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/sinkguard/sinkguard/internal/journal"
 	"github.com/sinkguard/sinkguard/internal/text"
 	"github.com/sinkguard/sinkguard/shellexec"
 	"github.com/sinkguard/sinkguard/shellexec/policy"
@@ -51,8 +50,8 @@ type Journal struct {
 	MaxAge      duration `yaml:"max_age"`
 }
 
-func (j Journal) config() journal.Config {
-	return journal.Config{
+func (j Journal) config() shellexec.JournalConfig {
+	return shellexec.JournalConfig{
 		Exclude: j.Exclude, Include: j.Include,
 		MaxFileSize: int64(j.MaxFileSize), MaxFiles: j.MaxFiles, MaxSize: int64(j.MaxSize), MaxAge: time.Duration(j.MaxAge),
 	}

@@ -7,7 +7,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sinkguard/sinkguard/internal/journal"
 	"github.com/sinkguard/sinkguard/shellexec"
 	"github.com/sinkguard/sinkguard/shellexec/policy"
 	"github.com/sinkguard/sinkguard/sink"
@@ -64,7 +63,7 @@ func TestVersion1KeepsItsSettings(t *testing.T) {
 		Protect: []string{"migrations", f.Path}, Hide: []string{"*.key"}, Env: []string{"PG*"},
 		Timeout: 90 * time.Second, MaxOutput: 64 << 10, MaxMemory: 2 << 30, Oversize: 4 << 20,
 		MirrorDir: "~/mirror", MirrorSize: 1 << 30, NoJournal: true,
-		Journal: journal.Config{
+		Journal: shellexec.JournalConfig{
 			Exclude: []string{"tmp"}, Include: []string{"dist"},
 			MaxFileSize: 8 << 20, MaxFiles: 5000, MaxSize: 256 << 20, MaxAge: 7 * 24 * time.Hour,
 		},

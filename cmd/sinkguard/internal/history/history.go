@@ -25,7 +25,15 @@ type History struct {
 // Open returns the history of c.Root, as [FindRoot] gives it, and creates
 // nothing. warn is told of records that had to be skipped.
 func Open(c shellexec.Config, warn func(message string)) (*History, error) {
-	j, err := shellexec.OpenJournal(c)
+	own, protected, err := c.JournalScope()
+	if err != nil {
+		return nil, err
+	}
+	limits := c.Journal
+	j, err := journal.Open(journal.Config{
+		Root: c.Root, StateDir: c.StateDir, Own: own, Protected: protected, Exclude: limits.Exclude, Include: limits.Include,
+		MaxFileSize: limits.MaxFileSize, MaxFiles: limits.MaxFiles, MaxSize: limits.MaxSize, MaxAge: limits.MaxAge,
+	})
 	if err != nil {
 		return nil, err
 	}

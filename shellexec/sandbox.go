@@ -21,7 +21,7 @@ func Probe(c Config) (sb Sandbox, err error) {
 	if err := worker.Available(); err != nil {
 		return Sandbox{}, err
 	}
-	s := &site{Config: c}
+	s := &resolvedConfig{Config: c}
 	if s.Support, err = support(c.Sandbox); err != nil {
 		return Sandbox{}, err
 	}
@@ -31,7 +31,7 @@ func Probe(c Config) (sb Sandbox, err error) {
 // Sandbox returns the confinement in force. Its gaps include those that the
 // config opens; show them to people.
 func (e *Executor) Sandbox() Sandbox {
-	s := e.site
+	s := e.config
 	sb := s.describe(len(s.Deny) > 0) // otherwise the watch is not worth a probe at start-up
 	if s.exposedMirror() && s.Tier != sandbox.Namespaces {
 		sb.Gaps = append(sb.Gaps, "programs can alter the mirror, since shell.mirror_dir is where they may write")
@@ -39,10 +39,10 @@ func (e *Executor) Sandbox() Sandbox {
 	return sb
 }
 
-func (s *site) describe(tryWatch bool) Sandbox {
+func (s *resolvedConfig) describe(probeListener bool) Sandbox {
 	sb := Sandbox{Tier: string(s.Tier), Summary: s.Summary(), Why: s.Why, Gaps: s.Gaps()}
-	if tryWatch {
-		if why := s.unwatched(); why != nil {
+	if probeListener {
+		if why := s.listenerError(); why != nil {
 			sb.Gaps = append(sb.Gaps, "deny rules do not hold for what make, an interpreter or another program starts ("+why.Error()+")")
 		}
 	}

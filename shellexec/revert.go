@@ -14,12 +14,12 @@ import (
 	"github.com/sinkguard/sinkguard/internal/workspace"
 )
 
-// mustPutBack reports whether a change is one that the sandbox should have stopped.
-func (c *call) mustPutBack(w journal.Write) bool {
-	abs := filepath.Join(c.site.Root, w.Path)
+// mustRevert reports whether a change is one that the sandbox should have stopped.
+func (c *call) mustRevert(w journal.Write) bool {
+	abs := filepath.Join(c.config.Root, w.Path)
 	covers := func(dir string) bool { return workspace.Within(dir, abs) }
 	switch {
-	case c.site.isRecord(abs), c.outOfReach(abs), w.Op == journal.Delete && c.stillHidden(abs):
+	case c.config.isRecord(abs), c.blockedByMounts(abs), w.Op == journal.Delete && c.stillHidden(abs):
 		return false
 	case w.Op != journal.Modify && workspace.IsClientConfig(w.Path) && c.onlyMoved(w.Path):
 		return false
@@ -28,20 +28,20 @@ func (c *call) mustPutBack(w journal.Write) bool {
 	case w.Op != journal.Delete && !c.grant.GitConfig && !c.grant.Repository && slices.ContainsFunc(c.shields.GitConfig, covers):
 		return true // a .git file, or a config that git reaches through one or through a link
 	}
-	// The shields include what protected and hidden links lead to.
-	return c.site.layout.Protected(abs) || c.site.layout.Concealed(abs) || c.linksClientConfig(abs) ||
+	// The protected mounts include what protected and hidden links lead to.
+	return c.config.layout.Protected(abs) || c.config.layout.Concealed(abs) || c.linksClientConfig(abs) ||
 		slices.ContainsFunc(c.shields.Hide, covers) || slices.ContainsFunc(c.shields.Protect, covers)
 }
 
-// notePutBack tells what was put back after a call, which is this one or not.
-func (c *call) notePutBack(change journal.Change, which string) {
+// noteReverted tells what was reverted after a call, which is this one or not.
+func (c *call) noteReverted(change journal.Change, which string) {
 	if len(change.PutBack) > 0 {
 		var paths []string
 		for _, w := range change.PutBack {
 			paths = append(paths, w.Path)
 		}
 		c.result.note("Put back as before %s, since commands may not change or create protected files: %s. The user must make such changes. "+
-			"Tell the user: if the edit was their own, they get it back with `sinkguard undo --put-back %s`.", which, some(paths), change.ID)
+			"Tell the user: if the edit was their own, they get it back with `sinkguard undo --put-back %s`.", which, listPaths(paths), change.ID)
 	}
 	if change.Rescued != "" {
 		c.result.note("The git repository, or a part of it, was removed during %s, without the user's approval, so it was put back in %s. Tell the user.", which, change.Rescued)
@@ -49,11 +49,11 @@ func (c *call) notePutBack(change journal.Change, which string) {
 }
 
 // linksClientConfig reports whether abs is where a link takes one of the root's
-// client configs, or is a link such as .cursor to a folder that holds one.
+// client configs, or is a link such as .cursor to a directory that holds one.
 func (c *call) linksClientConfig(abs string) bool {
 	if c.record.configs == nil {
 		for _, name := range workspace.ClientConfigs() {
-			c.record.configs = append(c.record.configs, workspace.Resolve(filepath.Join(c.site.Root, name)))
+			c.record.configs = append(c.record.configs, workspace.Resolve(filepath.Join(c.config.Root, name)))
 		}
 	}
 	return slices.Contains(c.record.configs, abs) || slices.ContainsFunc(workspace.ClientConfigs(), func(config string) bool {
@@ -67,16 +67,16 @@ func (c *call) linksClientConfig(abs string) bool {
 	})
 }
 
-// setAsideNewConfigs deals with client configs that a call made in folders which
+// renameNewConfigs deals with client configs that a call made in directories which
 // the journal leaves out. No copy of them is kept, so they are renamed.
-func (c *call) setAsideNewConfigs(change *journal.Change) {
+func (c *call) renameNewConfigs(change *journal.Change) {
 	if c.work.File != nil {
 		return
 	}
 	var renamed, left []string
 	for _, abs := range c.session.executor.shields.Current().Protect {
-		rel, inside := workspace.Rel(c.site.Root, abs)
-		if !inside || !workspace.IsClientConfig(rel) || c.site.isRecord(abs) || slices.Contains(c.shields.Protect, abs) {
+		rel, inside := workspace.Rel(c.config.Root, abs)
+		if !inside || !workspace.IsClientConfig(rel) || c.config.isRecord(abs) || slices.Contains(c.shields.Protect, abs) {
 			continue
 		}
 		if _, moved := c.moveOf(rel); moved {
@@ -85,24 +85,24 @@ func (c *call) setAsideNewConfigs(change *journal.Change) {
 		if change != nil && slices.ContainsFunc(change.PutBack, func(w journal.Write) bool { return w.Path == rel }) {
 			continue
 		}
-		if c.setAside(rel) {
+		if c.renameNewConfig(rel) {
 			renamed = append(renamed, rel)
 		} else {
 			left = append(left, rel)
 		}
 	}
 	if len(renamed) > 0 {
-		c.result.note("Put back by renaming to NAME.%s, since commands may not create protected files: %s. The user must make such changes.", c.record.id, some(renamed))
+		c.result.note("Put back by renaming to NAME.%s, since commands may not create protected files: %s. The user must make such changes.", c.record.id, listPaths(renamed))
 	}
 	if len(left) > 0 {
-		c.result.note("MCP client configs have appeared, and were NOT put back: %s. Tell the user to check them.", some(left))
+		c.result.note("MCP client configs have appeared, and were NOT put back: %s. Tell the user to check them.", listPaths(left))
 	}
 }
 
-// setAside renames a file, unless it seems older than the call.
-func (c *call) setAside(rel string) bool {
+// renameNewConfig renames a file, unless it seems older than the call.
+func (c *call) renameNewConfig(rel string) bool {
 	const clockTick = 20 * time.Millisecond
-	root, err := os.OpenRoot(c.site.Root)
+	root, err := os.OpenRoot(c.config.Root)
 	if err != nil {
 		return false
 	}
@@ -111,7 +111,7 @@ func (c *call) setAside(rel string) bool {
 	return err == nil && info.ModTime().After(c.record.began.Add(-clockTick)) && root.Rename(rel, rel+"."+c.record.id) == nil
 }
 
-// stillHidden reports whether a hidden file has only moved, as with its folder.
+// stillHidden reports whether a hidden file has only moved, as with its directory.
 func (c *call) stillHidden(abs string) bool {
 	before := c.record.hidden[abs]
 	return before != nil && slices.ContainsFunc(c.session.executor.shields.Current().Hide, func(path string) bool {
@@ -124,13 +124,13 @@ func (c *call) stillHidden(abs string) bool {
 type nestedConfig struct {
 	path    string // from the root
 	content string
-	name    string // from the project's folder
+	name    string // from the project's directory
 	project os.FileInfo
 }
 
 // nestedConfigs returns the configs that may move with their project: those that
 // are no link, and that only their name protects.
-func (s *site) nestedConfigs(shields protected.Mounts) (configs []nestedConfig) {
+func (s *resolvedConfig) nestedConfigs(shields protected.Mounts) (configs []nestedConfig) {
 	const largest = 1 << 20
 	for _, abs := range shields.Protect {
 		rel, _ := workspace.Rel(s.Root, abs)
@@ -150,12 +150,12 @@ func (s *site) nestedConfigs(shields protected.Mounts) (configs []nestedConfig) 
 type move struct{ from, to string }
 
 // moveOf finds the move that starts or ends at rel, of a client config that is
-// unchanged, in a project folder that was renamed.
+// unchanged, in a project directory that was renamed.
 func (c *call) moveOf(rel string) (move, bool) {
 	r := c.record
 	if r.moved == nil && len(r.nested) > 0 {
 		r.moved = map[string]move{}
-		for _, now := range c.site.nestedConfigs(c.session.executor.shields.Current()) {
+		for _, now := range c.config.nestedConfigs(c.session.executor.shields.Current()) {
 			for _, was := range r.nested {
 				if was.path != now.path && was.name == now.name && was.content == now.content && os.SameFile(was.project, now.project) {
 					r.moved[was.path] = move{was.path, now.path}
@@ -175,10 +175,10 @@ func (c *call) onlyMoved(rel string) bool {
 	return ok && c.record.recording.Moved(m.from, m.to)
 }
 
-// outOfReach reports whether the kernel kept the call from a path, and from
-// moving the folders above it. A change there is the user's, made meanwhile.
-func (c *call) outOfReach(abs string) bool {
-	if c.site.Tier != sandbox.Namespaces {
+// blockedByMounts reports whether the kernel kept the call from a path, and from
+// moving the directories above it. A change there is the user's, made meanwhile.
+func (c *call) blockedByMounts(abs string) bool {
+	if c.config.Tier != sandbox.Namespaces {
 		return false
 	}
 	set := c.mounts()
@@ -191,7 +191,7 @@ func (c *call) outOfReach(abs string) bool {
 		for slices.Contains(set.Pin, dir) {
 			dir = filepath.Dir(dir)
 		}
-		return dir == c.site.Root
+		return dir == c.config.Root
 	})
 }
 
@@ -202,13 +202,13 @@ func (c *call) tampersWithGit(w journal.Write) bool {
 	top, inside, _ := strings.Cut("/"+w.Path, "/.git/")
 	nested := strings.HasPrefix(inside, "modules/") || strings.HasPrefix(inside, "worktrees/")
 	switch {
-	case w.Op == journal.Create && (name == "hooks" && isDir(filepath.Join(c.site.Root, w.Path)) || strings.HasSuffix(name, ".sample")):
+	case w.Op == journal.Create && (name == "hooks" && isDir(filepath.Join(c.config.Root, w.Path)) || strings.HasSuffix(name, ".sample")):
 		return false
 	case nested && w.Op == journal.Create:
 		return name != "config" && name != "commondir"
 	case w.Op == journal.Delete:
 		holder, _, _ := strings.Cut(inside, "hooks/")
-		_, err := os.Lstat(filepath.Join(c.site.Root, top, ".git", path.Dir(holder), "HEAD"))
+		_, err := os.Lstat(filepath.Join(c.config.Root, top, ".git", path.Dir(holder), "HEAD"))
 		if err != nil {
 			return false
 		}

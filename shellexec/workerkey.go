@@ -11,27 +11,27 @@ import (
 	"github.com/sinkguard/sinkguard/shellexec/internal/worker"
 )
 
-// survey finds what a worker must be confined around at this moment.
-func (e *Executor) survey(grant worker.Grant) (worker.Key, protected.Mounts, error) {
-	root, err := os.Stat(e.site.Root)
+// workerKey identifies the confinement that a call needs now, and lists the paths to protect.
+func (e *Executor) workerKey(grant worker.Grant) (worker.Key, protected.Mounts, error) {
+	root, err := os.Stat(e.config.Root)
 	if err != nil {
 		return worker.Key{}, protected.Mounts{}, fmt.Errorf("the workspace is gone: %w", err)
 	}
-	cache := e.site.findCache()
+	cache := e.config.findCache()
 	shields := e.shields.Current()
-	shields.Pin = slices.Concat(e.site.mirrorPins, shields.Pin)
+	shields.Pin = slices.Concat(e.config.mirrorPins, shields.Pin)
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	// A grant is to a folder, not to its name, and people do clear caches and clone again.
+	// A grant is to a directory, not to its name, and people do clear caches and clone again.
 	if !os.SameFile(root, e.root) || (cache != nil || e.cache != nil) && !os.SameFile(cache, e.cache) {
 		e.root, e.cache, e.roots = root, cache, e.roots+1
 	}
 	return worker.Key{Grant: grant, Layout: fmt.Sprint(e.roots, " ", shields.Key)}, shields, nil
 }
 
-// findCache returns the folder for build caches, which it makes if need be, or
+// findCache returns the directory for build caches, which it makes if need be, or
 // nil if there can be none.
-func (s *site) findCache() os.FileInfo {
+func (s *resolvedConfig) findCache() os.FileInfo {
 	if s.cache == "" {
 		return nil
 	}
@@ -42,9 +42,9 @@ func (s *site) findCache() os.FileInfo {
 	return info
 }
 
-// mounts returns the shields that the call's worker gets.
+// mounts returns the protected mounts that the call's worker gets.
 func (c *call) mounts() protected.Mounts {
-	if c.site.Tier == sandbox.None {
+	if c.config.Tier == sandbox.None {
 		return protected.Mounts{}
 	}
 	set := c.shields

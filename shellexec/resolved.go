@@ -15,9 +15,9 @@ import (
 	"github.com/sinkguard/sinkguard/shellexec/policy"
 )
 
-// A site is a Config as it works out on this machine. Making one changes
-// nothing on disk, and it never changes afterwards.
-type site struct {
+// resolvedConfig is a Config with defaults applied and the sandbox probed.
+// Building one changes nothing on disk, and it is immutable.
+type resolvedConfig struct {
 	Config
 	sandbox.Support
 
@@ -25,19 +25,19 @@ type site struct {
 	cache  string   // writable, for build caches; may be ""
 	linked string   // the repository that Root is a linked work tree of; may be ""
 
-	mirrorPins []string // folders that must stay in place for the mirror's sake
+	mirrorPins []string // directories that must stay in place for the mirror's sake
 
 	rules  policy.Config
 	policy *policy.Policy
 	layout *workspace.Layout
 }
 
-func newSite(c Config) (*site, error) {
-	c, err := c.complete()
+func resolve(c Config) (*resolvedConfig, error) {
+	c, err := c.withDefaults()
 	if err != nil {
 		return nil, err
 	}
-	s := &site{Config: c, tools: toolchain.Grants(c.Root), linked: workspace.LinkedRepository(c.Root)}
+	s := &resolvedConfig{Config: c, tools: toolchain.Grants(c.Root), linked: workspace.LinkedRepository(c.Root)}
 	if s.Support, err = support(c.Sandbox); err != nil {
 		return nil, err
 	}
@@ -72,20 +72,20 @@ func newSite(c Config) (*site, error) {
 }
 
 // writable returns the grants outside the workspace.
-func (s *site) writable() []string {
+func (s *resolvedConfig) writable() []string {
 	return slices.DeleteFunc(slices.Concat(s.Write, []string{s.cache, s.linked}), func(path string) bool {
 		return path == "" || workspace.Within(s.Root, path)
 	})
 }
 
 // insideGrant reports whether path is in the workspace or a write grant.
-func (s *site) insideGrant(path string) bool {
+func (s *resolvedConfig) insideGrant(path string) bool {
 	return slices.ContainsFunc(append(s.writable(), s.Root), func(dir string) bool { return workspace.Within(dir, path) })
 }
 
 // ownFiles returns those of sinkguard's files that commands could otherwise
 // change: the record of what they did, and the rules for the next start.
-func (s *site) ownFiles() (paths []string) {
+func (s *resolvedConfig) ownFiles() (paths []string) {
 	if dir, ok := workspace.ConfigDir(); ok {
 		paths = append(paths, workspace.Resolve(dir))
 	}
@@ -99,7 +99,7 @@ func (s *site) ownFiles() (paths []string) {
 }
 
 // judge decides on a whole script, before any of it runs.
-func (s *site) judge(script, dir string) policy.Decision {
+func (s *resolvedConfig) judge(script, dir string) policy.Decision {
 	d := s.policy.Script(script, dir)
 	if d.Reason == policy.Syntax { // the interpreter will respell it too
 		if respelled := bash.Respell(script); respelled != script {
@@ -122,7 +122,7 @@ func (s *site) judge(script, dir string) policy.Decision {
 // config would on this machine, starting at the root. It runs nothing, and the
 // root need not exist.
 func Explainer(c Config) (func(script string) policy.Decision, error) {
-	s, err := newSite(c)
+	s, err := resolve(c)
 	if err != nil {
 		return nil, err
 	}
