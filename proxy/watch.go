@@ -10,7 +10,7 @@ import (
 	"github.com/sinkguard/sinkguard/internal/gate"
 	"github.com/sinkguard/sinkguard/internal/jsonrpc"
 	"github.com/sinkguard/sinkguard/internal/jsonrpc/upstream"
-	"github.com/sinkguard/sinkguard/internal/proc/execwatch"
+	"github.com/sinkguard/sinkguard/internal/proc/intercept"
 	"github.com/sinkguard/sinkguard/proxy/internal/watch"
 	"github.com/sinkguard/sinkguard/sink"
 )
@@ -40,7 +40,7 @@ func (r *relay) start(cmd *exec.Cmd, mode sink.Mode) (process *upstream.Process,
 	}
 	r.watch = watch.New(r.gate, mode == sink.Deny)
 	r.stopped, _ = lru.New[string, struct{}](maxStoppedIDs) // it fails only for a size that is not positive
-	unwatch, err = execwatch.Start(cmd, r.watch.Decide, start)
+	unwatch, err = intercept.Start(cmd, r.watch.Decide, start)
 	if err != nil && process != nil {
 		process.Stop(termGrace, termGrace)
 		_ = process.Stdout.Close()

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/sinkguard/sinkguard/internal/proc/execwatch"
+	"github.com/sinkguard/sinkguard/internal/proc/intercept"
 	"github.com/sinkguard/sinkguard/internal/sandbox"
 	"github.com/sinkguard/sinkguard/shellexec/policy"
 )
@@ -20,11 +20,11 @@ func (s *resolvedConfig) listenerError() error {
 		// Being watched disables setuid programs, for which people turn the sandbox off.
 		return errors.New("without a sandbox, programs are watched only if shell.deny has a rule")
 	}
-	return execwatch.Available()
+	return intercept.Available()
 }
 
 // onExec applies the deny rules to a program that some process of the call is starting.
-func (c *call) onExec(e *execwatch.Exec) bool {
+func (c *call) onExec(e *intercept.Exec) bool {
 	if e.Err != nil {
 		c.stopped.add("A process that keeps its memory private was not allowed to start a program, since the deny rules could not be checked.")
 		return false

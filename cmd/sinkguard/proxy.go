@@ -17,7 +17,7 @@ import (
 	"github.com/sinkguard/sinkguard/internal/gate/audit"
 	"github.com/sinkguard/sinkguard/internal/jsonrpc"
 	"github.com/sinkguard/sinkguard/internal/jsonrpc/upstream"
-	"github.com/sinkguard/sinkguard/internal/proc/execwatch"
+	"github.com/sinkguard/sinkguard/internal/proc/intercept"
 	"github.com/sinkguard/sinkguard/proxy"
 	"github.com/sinkguard/sinkguard/shellexec"
 	"github.com/sinkguard/sinkguard/sink"
@@ -88,7 +88,7 @@ func (a *app) runProxy(ctx context.Context, flags proxyFlags, argv []string) (er
 		return err
 	}
 	if flags.watch {
-		if err := execwatch.Available(); err != nil {
+		if err := intercept.Available(); err != nil {
 			return fmt.Errorf("--watch: %w. Leave the flag out, and guard the server with argument rules", err)
 		}
 	}

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/sinkguard/sinkguard/internal/proc/execwatch"
+	"github.com/sinkguard/sinkguard/internal/proc/intercept"
 	"github.com/sinkguard/sinkguard/internal/testkit"
 )
 
@@ -65,7 +65,7 @@ func TestWithoutAListener(t *testing.T) {
 	w.privileged = true // the test binary stands between, and only its owner can reach it
 	doctor, serve := w.command(testkit.Binary(t), "doctor"), w.command(testkit.Binary(t), "serve")
 	watch := func(cmd *exec.Cmd, start func() error) {
-		stop, err := execwatch.Start(cmd, func(*execwatch.Exec) bool { return true }, start)
+		stop, err := intercept.Start(cmd, func(*intercept.Exec) bool { return true }, start)
 		w.must(err)
 		t.Cleanup(stop)
 	}

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/sinkguard/sinkguard/internal/gate/audit"
-	"github.com/sinkguard/sinkguard/internal/proc/execwatch"
+	"github.com/sinkguard/sinkguard/internal/proc/intercept"
 	"github.com/sinkguard/sinkguard/internal/rules/argshape"
 	"github.com/sinkguard/sinkguard/proxy/internal/injection"
 	"github.com/sinkguard/sinkguard/sink"
@@ -22,8 +22,8 @@ const (
 	maxAuditKeys = 4096
 )
 
-// Decide reports whether a program may start. It is an [execwatch.Decide].
-func (w *Watch) Decide(e *execwatch.Exec) bool {
+// Decide reports whether a program may start. It is an [intercept.Decide].
+func (w *Watch) Decide(e *intercept.Exec) bool {
 	if w.idle() {
 		return true
 	}

@@ -11,7 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/sinkguard/sinkguard/internal/proc/execwatch"
+	"github.com/sinkguard/sinkguard/internal/proc/intercept"
 	"github.com/sinkguard/sinkguard/internal/proc/ipc"
 	"github.com/sinkguard/sinkguard/shellexec/internal/bash"
 	"github.com/sinkguard/sinkguard/shellexec/internal/supervisor"
@@ -74,13 +74,13 @@ func start(parent *supervisor.Supervisor, key Key, setup Setup) (*client, error)
 		return nil, fmt.Errorf("the shell did not start: %s", cmp.Or(c.died().Stderr, "it was killed, or took too long; send the call again"))
 	}
 	if r.file != nil {
-		c.unwatch = execwatch.Serve(r.file, c.onExec)
+		c.unwatch = intercept.Serve(r.file, c.onExec)
 	}
 	conn.SetDeadline(time.Time{})
 	return c, nil
 }
 
-func (c *client) onExec(e *execwatch.Exec) bool {
+func (c *client) onExec(e *intercept.Exec) bool {
 	task := c.task.Load()
 	// A worker keeps its memory from being read, and has judged what it starts itself.
 	own := e.Err != nil && e.ForkedFrom(c.id) || bash.IsStandIn(e.Path, e.Args)

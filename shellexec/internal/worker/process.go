@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/sinkguard/sinkguard/internal/proc"
-	"github.com/sinkguard/sinkguard/internal/proc/execwatch"
+	"github.com/sinkguard/sinkguard/internal/proc/intercept"
 	"github.com/sinkguard/sinkguard/internal/proc/ipc"
 	"github.com/sinkguard/sinkguard/internal/sandbox"
 	"github.com/sinkguard/sinkguard/internal/text"
@@ -110,7 +110,7 @@ func ready(conn *ipc.Conn[request, reply], watch bool) error {
 	if !watch {
 		return conn.Send(reply{})
 	}
-	listener, err := execwatch.Self()
+	listener, err := intercept.Self()
 	if err != nil {
 		return err
 	}

@@ -9,7 +9,7 @@ import (
 	"fmt"
 	"os"
 
-	"github.com/sinkguard/sinkguard/internal/proc/execwatch"
+	"github.com/sinkguard/sinkguard/internal/proc/intercept"
 	"github.com/sinkguard/sinkguard/internal/sandbox"
 	"github.com/sinkguard/sinkguard/shellexec/internal/bash"
 	"github.com/sinkguard/sinkguard/shellexec/internal/capture"
@@ -104,7 +104,7 @@ type Task struct {
 	// script's write begins, it gets the file, open for reading, and must close it.
 	OnWrite func(w Write, file *os.File) error
 	// OnExec judges each program that is started, on another goroutine.
-	OnExec execwatch.Decide
+	OnExec intercept.Decide
 }
 
 // Outcome is how a call ended.

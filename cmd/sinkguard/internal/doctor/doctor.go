@@ -10,7 +10,7 @@ import (
 
 	"github.com/sinkguard/sinkguard/cmd/sinkguard/internal/config"
 	"github.com/sinkguard/sinkguard/cmd/sinkguard/internal/wrap"
-	"github.com/sinkguard/sinkguard/internal/proc/execwatch"
+	"github.com/sinkguard/sinkguard/internal/proc/intercept"
 	"github.com/sinkguard/sinkguard/internal/text"
 	"github.com/sinkguard/sinkguard/internal/version"
 	"github.com/sinkguard/sinkguard/shellexec"
@@ -38,7 +38,7 @@ func (r report) line(label, str string) {
 }
 
 func (r report) watch() {
-	if err := execwatch.Available(); err != nil {
+	if err := intercept.Available(); err != nil {
 		r.line("watch", "not available: "+err.Error())
 	} else {
 		r.line("watch", "available: proxy --watch can stop an injection at a server's shell")

@@ -14,7 +14,7 @@ import (
 
 	"github.com/sinkguard/sinkguard/cmd/sinkguard/internal/config"
 	"github.com/sinkguard/sinkguard/cmd/sinkguard/internal/wrap/clientconfig"
-	"github.com/sinkguard/sinkguard/internal/proc/execwatch"
+	"github.com/sinkguard/sinkguard/internal/proc/intercept"
 	"github.com/sinkguard/sinkguard/internal/text"
 )
 
@@ -244,7 +244,7 @@ func (r *run) describe(inv invocation, wrapped string) string {
 		}
 	}
 	if inv.watch && !inv.launched {
-		if err := execwatch.Available(); err != nil {
+		if err := intercept.Available(); err != nil {
 			return r.fail(wrapped+" with --watch, so it cannot start", err)
 		}
 	}

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/sinkguard/sinkguard/internal/proc/execwatch"
+	"github.com/sinkguard/sinkguard/internal/proc/intercept"
 )
 
 const watchNote = "With --watch, the proxy sees each shell that a server starts. A tool that is meant to run whole command lines needs command_args in the config. " +
@@ -22,7 +22,7 @@ func (r *run) watches(name string, argv []string) bool {
 	if r.NoWatch {
 		return false
 	}
-	if err := execwatch.Available(); err != nil {
+	if err := intercept.Available(); err != nil {
 		r.note("--watch is left off: " + err.Error() + ".")
 		return false
 	}

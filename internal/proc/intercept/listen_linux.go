@@ -1,4 +1,4 @@
-package execwatch
+package intercept
 
 import (
 	"errors"

@@ -1,9 +1,9 @@
-// Package execwatch lets this process see, and refuse, every program that a
+// Package intercept lets this process see, and refuse, every program that a
 // process tree starts. It uses seccomp user notification, and needs no privilege.
 //
 // The kernel reads the arguments again after the check, so a hostile thread can
 // swap them. This stops mistakes and injections; it does not confine.
-package execwatch
+package intercept
 
 import "errors"
 

@@ -1,6 +1,6 @@
 //go:build !linux
 
-package execwatch
+package intercept
 
 import (
 	"fmt"
