@@ -1,13 +1,12 @@
 package shellexec
 
 import (
-	"crypto/rand"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 
+	"github.com/sinkguard/sinkguard/internal/atomicfile"
 	"github.com/sinkguard/sinkguard/internal/sandbox"
 	"github.com/sinkguard/sinkguard/internal/sandbox/protected"
 	"github.com/sinkguard/sinkguard/internal/sandbox/toolchain"
@@ -29,7 +28,7 @@ func (c *call) setup() (worker.Setup, error) {
 	}
 	if excludes := toolchain.GitExcludes(s.Root, c.shields.Hide); excludes != nil {
 		const name = ".git-excludes"
-		if err := replaceFile(kept, name, excludes); err != nil {
+		if err := atomicfile.Write(filepath.Join(kept, name), excludes, atomicfile.Options{}); err != nil {
 			return worker.Setup{}, fmt.Errorf("write git's list of hidden files: %w", err)
 		}
 		env.GitExcludes = filepath.Join(keptInside, name)
@@ -79,21 +78,4 @@ func except(paths []string, closed string) (grants []string) {
 		}
 	}
 	return grants
-}
-
-// replaceFile writes a file in a directory where commands may have left links.
-func replaceFile(dir, name string, data []byte) error {
-	root, err := os.OpenRoot(dir)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = root.Close() }()
-	draft := name + rand.Text()
-	if err := root.WriteFile(draft, data, 0o600); err != nil {
-		return err
-	}
-	if err := root.Rename(draft, name); err != nil {
-		return errors.Join(err, root.Remove(draft))
-	}
-	return nil
 }

@@ -16,6 +16,7 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"github.com/sinkguard/sinkguard/internal/atomicfile"
 	"github.com/sinkguard/sinkguard/internal/journal/blobs"
 	"github.com/sinkguard/sinkguard/internal/journal/ledger"
 	"github.com/sinkguard/sinkguard/internal/journal/tree"
@@ -127,7 +128,7 @@ func (s *store) reserve() error {
 	}
 	filler := make([]byte, reserveSize)
 	_, _ = rand.Read(filler) // zeros take no space on a disk that compresses
-	return s.failed(ledger.WriteFile(s.path("reserve"), filler, false))
+	return s.failed(atomicfile.Write(s.path("reserve"), filler, atomicfile.Options{}))
 }
 
 func (s *store) refresh() error {
@@ -152,7 +153,7 @@ func (s *store) checkVersion() error {
 	text, err := os.ReadFile(s.path("version"))
 	if errors.Is(err, fs.ErrNotExist) {
 		text = fmt.Appendln(nil, version)
-		err = ledger.WriteFile(s.path("version"), text, true)
+		err = atomicfile.Write(s.path("version"), text, atomicfile.Options{Sync: true})
 	}
 	if err != nil {
 		return err
@@ -191,7 +192,7 @@ func (j *Journal) read(folder, id string) (*record, error) {
 func (s *store) write(folder string, r *record) (int64, error) {
 	data, err := json.Marshal(r)
 	if err == nil {
-		err = ledger.WriteFile(s.path(folder, r.ID+".json"), data, false)
+		err = atomicfile.Write(s.path(folder, r.ID+".json"), data, atomicfile.Options{})
 	}
 	return int64(len(data)), s.failed(err)
 }

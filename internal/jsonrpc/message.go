@@ -14,12 +14,14 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/mark3labs/mcp-go/mcp"
+
+	"github.com/sinkguard/sinkguard/internal/text"
 )
 
 // Trim returns the JSON text of a line: the line without a byte order mark,
 // surrounding white space and its line end.
 func Trim(line []byte) []byte {
-	line = bytes.TrimPrefix(line, []byte("\uFEFF"))
+	line = text.TrimBOM(line)
 	line = line[skipSpace(line, 0):]
 	for len(line) > 0 && isSpace(line[len(line)-1]) {
 		line = line[:len(line)-1]

@@ -1,9 +1,8 @@
-// Package text makes text from a model or a user safe to show on a terminal.
+// Package text decodes files into text, and makes text from a model or a user safe to show on a terminal.
 //
-// Characters that move the cursor, reorder what follows or leave no mark are
-// written as Go escapes (\x1b, \u202e), and so are bytes that are not UTF-8.
-// Backslashes stay as they are, so that commands and Windows paths read
-// normally: the result is for people, and cannot be decoded back.
+// For a terminal, characters that move the cursor, reorder what follows or leave no mark are written as Go
+// escapes (\x1b, \u202e), and so are bytes that are not UTF-8. Backslashes stay as they are, so that commands
+// and Windows paths read normally: the result is for people, and cannot be decoded back.
 package text
 
 import (

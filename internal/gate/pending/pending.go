@@ -21,6 +21,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/sinkguard/sinkguard/approval"
+	"github.com/sinkguard/sinkguard/internal/atomicfile"
 )
 
 const (
@@ -196,11 +197,7 @@ func (s Store) write(entry Entry, kind string) error {
 	if err := s.makeRoom(entry.Key, kind); err != nil {
 		return err
 	}
-	draft := filepath.Join(s.dir, "draft")
-	if err := os.WriteFile(draft, data, 0o600); err != nil {
-		return err
-	}
-	return os.Rename(draft, filepath.Join(s.dir, entry.Key+kind))
+	return atomicfile.Write(filepath.Join(s.dir, entry.Key+kind), data, atomicfile.Options{})
 }
 
 // makeRoom removes the files that are long expired, and the oldest of a kind

@@ -11,6 +11,8 @@ import (
 	"io"
 	"io/fs"
 	"os"
+
+	"github.com/sinkguard/sinkguard/internal/atomicfile"
 )
 
 const (
@@ -94,7 +96,7 @@ func (l *File) Rewrite(payloads ...[]byte) error {
 	for _, payload := range payloads {
 		data = frame(data, payload)
 	}
-	if err := WriteFile(l.Path, data, true); err != nil {
+	if err := atomicfile.Write(l.Path, data, atomicfile.Options{Sync: true}); err != nil {
 		return err
 	}
 	l.id, l.end = id, int64(len(data))
@@ -108,23 +110,4 @@ func frame(b, payload []byte) []byte {
 	b = binary.LittleEndian.AppendUint32(b, uint32(len(payload)))
 	b = binary.LittleEndian.AppendUint32(b, crc32.ChecksumIEEE(payload))
 	return append(b, payload...)
-}
-
-// WriteFile replaces a private file in one step. With durable, a power cut
-// leaves the old content or the new.
-func WriteFile(path string, data []byte, durable bool) error {
-	f, err := os.OpenFile(path+".tmp", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
-	if err != nil {
-		return err
-	}
-	if _, err = f.Write(data); err == nil && durable {
-		err = f.Sync()
-	}
-	if err = errors.Join(err, f.Close()); err == nil {
-		err = os.Rename(f.Name(), path)
-	}
-	if err != nil {
-		_ = os.Remove(f.Name())
-	}
-	return err
 }

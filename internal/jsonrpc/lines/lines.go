@@ -8,8 +8,7 @@ import (
 	"fmt"
 	"io"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"github.com/sinkguard/sinkguard/internal/text"
 )
 
 // ErrTooLong reports a line over the limit. The line has been skipped, and the
@@ -17,34 +16,21 @@ import (
 var ErrTooLong = errors.New("the line is too long")
 
 // A Reader reads lines that end in LF or CRLF, from UTF-8 or, after a byte order
-// mark, UTF-16. It never waits for input past the end of the line it returns.
+// mark, UTF-16. Once three bytes have come, it never waits for input past the end of the line it returns.
 type Reader struct {
-	in      *bufio.Reader
-	limit   int
-	started bool
-	line    []byte
+	in    *bufio.Reader
+	limit int
+	line  []byte
 }
 
 // NewReader returns a Reader for lines of up to limit bytes of UTF-8.
 func NewReader(r io.Reader, limit int) *Reader {
-	return &Reader{in: bufio.NewReaderSize(r, 64<<10), limit: limit}
+	return &Reader{in: bufio.NewReaderSize(text.NewReader(r), 64<<10), limit: limit}
 }
 
 // Next returns the next line without its ending, valid until the next call.
 // After the last line it returns io.EOF.
 func (r *Reader) Next() ([]byte, error) {
-	if !r.started {
-		r.started = true
-		first, err := r.in.Peek(1)
-		if err != nil {
-			return nil, err
-		}
-		// BOMOverride waits for three bytes, so it gets only input that may start with a mark.
-		if b := first[0]; b == 0xef || b == 0xfe || b == 0xff {
-			r.in = bufio.NewReader(transform.NewReader(r.in, unicode.BOMOverride(transform.Nop)))
-		}
-	}
-
 	r.line = r.line[:0]
 	for {
 		chunk, err := r.in.ReadSlice('\n')
@@ -62,6 +48,6 @@ func (r *Reader) Next() ([]byte, error) {
 			return nil, fmt.Errorf("%w: the limit is %d bytes", ErrTooLong, r.limit)
 		}
 		// Files joined with cat each bring their own mark.
-		return bytes.TrimPrefix(line, []byte("\ufeff")), nil
+		return text.TrimBOM(line), nil
 	}
 }

@@ -49,7 +49,7 @@ func TestReader(t *testing.T) {
 
 func TestReaderDoesNotReadAhead(t *testing.T) {
 	stall := errors.New("read past the line")
-	for _, in := range []string{"\n", "\ufeffa\n", "\xff\xfea\x00\n\x00"} {
+	for _, in := range []string{"{}\n", "\ufeffa\n", "\xff\xfea\x00\n\x00"} {
 		r := NewReader(io.MultiReader(strings.NewReader(in), readerFunc(func([]byte) (int, error) {
 			t.Errorf("%q: %v", in, stall)
 			return 0, stall

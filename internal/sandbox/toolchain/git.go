@@ -44,7 +44,7 @@ func (c *gitConfig) read(file string) {
 	}
 	data, _ := os.ReadFile(file) // most of them do not exist
 	section := ""
-	for line := range strings.Lines(strings.TrimPrefix(string(data), "\uFEFF")) {
+	for line := range strings.Lines(text.Decode(data)) {
 		if m := gitSection().FindStringSubmatch(line); m != nil {
 			section = strings.ToLower(m[1])
 		}

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/sinkguard/sinkguard/internal/atomicfile"
 )
 
 // A ledger is the set of names that the mirror created. A folder's ends in a
@@ -93,16 +95,5 @@ func (s *store) rewriteLedger() error {
 	if err := s.save(); err != nil {
 		return err
 	}
-	file, err := s.openFile(ledgerName+".new", os.O_WRONLY|os.O_CREATE|os.O_TRUNC)
-	if err != nil {
-		return err
-	}
-	if _, err = file.Write(text); err == nil {
-		err = file.Sync()
-	}
-	_ = file.Close()
-	if err != nil {
-		return err
-	}
-	return s.root.Rename(ledgerName+".new", ledgerName)
+	return atomicfile.Write(ledgerName, text, atomicfile.Options{Root: s.root, Sync: true})
 }

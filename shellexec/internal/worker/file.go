@@ -4,7 +4,6 @@ package worker
 
 import (
 	"cmp"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
@@ -15,6 +14,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/sinkguard/sinkguard/internal/atomicfile"
 	"github.com/sinkguard/sinkguard/internal/workspace"
 )
 
@@ -75,7 +75,7 @@ func (sh shell) writeFile(file *File) (err error) {
 	if file.Append && old != nil {
 		return appendTo(target, file.Content, announce)
 	}
-	return replace(target, file.Content, old, announce)
+	return atomicfile.Write(target, file.Content, atomicfile.Options{Perm: 0o666, Like: old, Before: announce})
 }
 
 // makeParents makes the missing directories above path, and lists them, deepest first.
@@ -86,38 +86,6 @@ func makeParents(path string) (made []string, err error) {
 		}
 		made = append(made, dir)
 	}
-}
-
-// replace writes a draft beside path and, if announce agrees, renames it into
-// place, with the mode and owner of old, which may be nil.
-func replace(path string, content []byte, old fs.FileInfo, announce func() error) (err error) {
-	perm := fs.FileMode(0o666)
-	if old != nil {
-		perm = 0o600
-	}
-	draft, err := os.OpenFile(filepath.Join(filepath.Dir(path), ".sinkguard-"+rand.Text()), os.O_WRONLY|os.O_CREATE|os.O_EXCL, perm)
-	if err != nil {
-		return err
-	}
-	defer func() {
-		if err != nil {
-			_ = os.Remove(draft.Name())
-		}
-	}()
-	_, err = draft.Write(content)
-	if old != nil && err == nil {
-		if owner, ok := old.Sys().(*syscall.Stat_t); ok {
-			_ = draft.Chown(int(owner.Uid), int(owner.Gid)) // only root can give a file away
-		}
-		err = draft.Chmod(old.Mode())
-	}
-	if err := cmp.Or(err, draft.Close()); err != nil {
-		return err
-	}
-	if err := announce(); err != nil {
-		return err
-	}
-	return os.Rename(draft.Name(), path)
 }
 
 // appendTo adds to the file itself, which a program may be following, and takes

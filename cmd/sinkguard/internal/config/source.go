@@ -8,8 +8,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"github.com/sinkguard/sinkguard/internal/text"
 )
 
 var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
@@ -26,11 +25,7 @@ func readSource(path string) (string, *Error) {
 	if len(raw) > maxFileSize {
 		return "", errorf(0, "", "a config may be at most %d KiB; is this the right file?", maxFileSize>>10)
 	}
-	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), raw)
-	if err != nil {
-		return "", errorf(0, "", "cannot decode the config: %w; save it as UTF-8", err)
-	}
-	src := lineEnds.Replace(string(text))
+	src := lineEnds.Replace(text.Decode(raw))
 	for i, line := range strings.Split(src, "\n") {
 		if !utf8.ValidString(line) || strings.Contains(line, "\x00") {
 			return "", errorf(i+1, "", "this line is not UTF-8 text; save the file as UTF-8")

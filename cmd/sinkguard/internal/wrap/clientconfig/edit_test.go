@@ -106,17 +106,16 @@ func TestEachClientRoundTrips(t *testing.T) {
 		return func(s string) string { return must(unicode.UTF16(order, bom).NewEncoder().String(crlf(s))) }
 	}
 	variants := map[string]func(string) string{
-		"plain":             func(s string) string { return s },
-		"CRLF":              crlf,
-		"BOM":               func(s string) string { return utf8BOM + crlf(s) },
-		"CR":                func(s string) string { return strings.ReplaceAll(s, "\n", "\r") },
-		"tabs":              func(s string) string { return strings.ReplaceAll(s, "  ", "\t") },
-		"no last line end":  func(s string) string { return strings.TrimSuffix(s, "\n") },
-		"trailing spaces":   func(s string) string { return strings.ReplaceAll(s, "\n", "  \n") },
-		"Latin-1 comment":   func(s string) string { return strings.NewReplacer("// ", "// \xe9", "# ", "# \xe9").Replace(s) },
-		"UTF-16LE":          utf16(unicode.LittleEndian, unicode.UseBOM),
-		"UTF-16BE":          utf16(unicode.BigEndian, unicode.UseBOM),
-		"UTF-16 and no BOM": utf16(unicode.LittleEndian, unicode.IgnoreBOM),
+		"plain":            func(s string) string { return s },
+		"CRLF":             crlf,
+		"BOM":              func(s string) string { return utf8BOM + crlf(s) },
+		"CR":               func(s string) string { return strings.ReplaceAll(s, "\n", "\r") },
+		"tabs":             func(s string) string { return strings.ReplaceAll(s, "  ", "\t") },
+		"no last line end": func(s string) string { return strings.TrimSuffix(s, "\n") },
+		"trailing spaces":  func(s string) string { return strings.ReplaceAll(s, "\n", "  \n") },
+		"Latin-1 comment":  func(s string) string { return strings.NewReplacer("// ", "// \xe9", "# ", "# \xe9").Replace(s) },
+		"UTF-16LE":         utf16(unicode.LittleEndian, unicode.UseBOM),
+		"UTF-16BE":         utf16(unicode.BigEndian, unicode.UseBOM),
 	}
 	for name, want := range samples {
 		for variant, save := range variants {

@@ -18,6 +18,8 @@ import (
 	"github.com/aymanbagabas/go-udiff"
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
+
+	"github.com/sinkguard/sinkguard/internal/text"
 )
 
 // maxFileSize is generous, since Claude Code keeps its history beside its servers.
@@ -28,12 +30,11 @@ type File struct {
 	Path    string
 	Servers []*Server // in the order of the file
 
-	saved    []byte            // what was on disk
-	encoding encoding.Encoding // turns text back into saved
-	text     string            // UTF-8, without a byte order mark
-	isTOML   bool
-	strings  []*node // every string value
-	edits    []udiff.Edit
+	saved   []byte // what was on disk
+	text    string // UTF-8, without a byte order mark
+	isTOML  bool
+	strings []*node // every string value
+	edits   []udiff.Edit
 }
 
 // Read parses the file at path, which is JSON (comments and trailing commas
@@ -62,9 +63,9 @@ func readRegular(path string) ([]byte, error) {
 }
 
 func parse(path string, data []byte) (*File, error) {
-	f := &File{Path: path, saved: data}
-	if !f.decode() {
-		return nil, fmt.Errorf("%s: not valid UTF-16; save it as UTF-8", path)
+	f := &File{Path: path, saved: data, text: text.Decode(data)}
+	if again, err := f.encode(f.text); err != nil || !bytes.Equal(again, data) || strings.Contains(f.text, "\x00") {
+		return nil, fmt.Errorf("%s: not UTF-8, and not valid UTF-16 with a byte order mark; save it as UTF-8", path)
 	}
 	f.isTOML = looksLikeTOML(path, f.text)
 	root, err := f.parseTree()
@@ -77,38 +78,18 @@ func parse(path string, data []byte) (*File, error) {
 	return f, nil
 }
 
-// decode sets text and encoding, and reports whether they give back the same bytes.
-func (f *File) decode() bool {
-	f.encoding = encoding.Nop
-	switch head := string(f.saved[:min(2, len(f.saved))]); {
-	case head == "\xff\xfe":
-		f.encoding = unicode.UTF16(unicode.LittleEndian, unicode.ExpectBOM)
-	case head == "\xfe\xff":
-		f.encoding = unicode.UTF16(unicode.BigEndian, unicode.ExpectBOM)
-	case strings.IndexByte(head, 0) == 1:
-		f.encoding = unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM)
-	case strings.IndexByte(head, 0) == 0:
-		f.encoding = unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM)
-	}
-	text, err := f.encoding.NewDecoder().String(string(f.saved))
-	if err != nil {
-		return false
-	}
-	if f.encoding == encoding.Nop {
-		text = strings.TrimPrefix(text, utf8BOM)
-	}
-	f.text = text
-	again, err := f.encode(text)
-	return err == nil && bytes.Equal(again, f.saved)
-}
-
-const utf8BOM = "\xef\xbb\xbf"
-
+// encode turns text back into bytes, with the byte order mark that the file had.
 func (f *File) encode(text string) ([]byte, error) {
-	if bytes.HasPrefix(f.saved, []byte(utf8BOM)) {
-		text = utf8BOM + text
+	for mark, enc := range map[string]encoding.Encoding{
+		"\xef\xbb\xbf": encoding.Nop,
+		"\xff\xfe":     unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM),
+		"\xfe\xff":     unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM),
+	} {
+		if bytes.HasPrefix(f.saved, []byte(mark)) {
+			return enc.NewEncoder().Bytes([]byte("\ufeff" + text))
+		}
 	}
-	return f.encoding.NewEncoder().Bytes([]byte(text))
+	return []byte(text), nil
 }
 
 func looksLikeTOML(path, text string) bool {

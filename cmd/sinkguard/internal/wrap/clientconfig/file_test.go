@@ -9,6 +9,8 @@ import (
 	"testing"
 )
 
+const utf8BOM = "\ufeff"
+
 func TestBrokenFilesNameTheLine(t *testing.T) {
 	for _, c := range []struct{ name, text, want string }{
 		{"a.json", "{\n\"a\": 1\n\"b\": 2}", "a.json:3: not valid JSON"},
@@ -17,6 +19,7 @@ func TestBrokenFilesNameTheLine(t *testing.T) {
 		{"a.json", "\n[]", "a.json:2: "},
 		{"a.json", strings.Repeat("[", 1<<20), "nested too deeply"},
 		{"a.json", "\xff\xfe{\x00}", "not valid UTF-16"},
+		{"a.json", "{\x00}\x00", "save it as UTF-8"},
 		{"a.toml", "a = 1\nb = [\"x\" \"y\"]\n", "a.toml:2: not valid TOML"},
 		{"a.toml", "[a]\nb = 1\nb = 2\n", "a.toml:3: not valid TOML"},
 	} {

@@ -2,12 +2,16 @@ package clientconfig
 
 import (
 	"bytes"
+	"crypto/rand"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
 	"time"
+
+	"github.com/sinkguard/sinkguard/internal/atomicfile"
 )
 
 // errChanged means that something else wrote to a file after it was read.
@@ -40,7 +44,8 @@ func (f *File) backUp(dir string) (string, error) {
 		return "", err
 	}
 	name := strings.TrimPrefix(filepath.Base(f.Path), ".") + "." + time.Now().UTC().Format("20060102T150405Z")
-	return writeNew(dir, name+".*.bak", f.saved, nil)
+	path := filepath.Join(dir, name+"."+rand.Text()[:8]+".bak")
+	return path, atomicfile.Write(path, f.saved, atomicfile.Options{Sync: true})
 }
 
 func (f *File) replaceWith(data []byte) error {
@@ -52,38 +57,17 @@ func (f *File) replaceWith(data []byte) error {
 	if err != nil {
 		return err
 	}
-	temp, err := writeNew(filepath.Dir(target), ".sinkguard-*.tmp", data, info)
-	if err != nil {
+	// Clients take no lock that we could share, so look as late as possible.
+	unchanged := func() error {
+		now, err := readRegular(target)
+		if err == nil && !bytes.Equal(now, f.saved) {
+			return errChanged
+		}
+		return err
+	}
+	err = atomicfile.Write(target, data, atomicfile.Options{Like: info, NeedOwner: true, Sync: true, Before: unchanged})
+	if _, ok := errors.AsType[*fs.PathError](err); ok {
 		return fmt.Errorf("cannot write its replacement: %w", err)
 	}
-	// Clients take no lock that we could share, so look as late as possible.
-	now, err := readRegular(target)
-	if err == nil && !bytes.Equal(now, f.saved) {
-		err = errChanged
-	}
-	if err == nil {
-		err = os.Rename(temp, target)
-	}
-	if err != nil {
-		_ = os.Remove(temp)
-	}
 	return err
-}
-
-// writeNew writes a file under a name that was free, through to the disk. It
-// has the owner and mode of like, and without one it is private.
-func writeNew(dir, pattern string, data []byte, like os.FileInfo) (string, error) {
-	file, err := os.CreateTemp(dir, pattern)
-	if err != nil {
-		return "", err
-	}
-	_, err = file.Write(data)
-	if err == nil && like != nil {
-		err = errors.Join(copyOwner(file, like), file.Chmod(like.Mode()))
-	}
-	if err = errors.Join(err, file.Sync(), file.Close()); err != nil {
-		_ = os.Remove(file.Name())
-		return "", err
-	}
-	return file.Name(), nil
 }
