@@ -53,8 +53,7 @@ func resolve(c Config) (*resolvedConfig, error) {
 		Profile: c.Profile, Allow: c.Allow, Ask: c.Ask, Deny: c.Deny, Default: c.Default, Writes: c.Writes,
 		Root: c.Root, Read: slices.Concat(c.Read, s.tools), Write: s.writable(),
 		Protect: slices.Concat(c.Protect, s.ownFiles()), Hide: slices.Concat(c.Hide, []string{c.StateDir}),
-		Unconfined: s.Tier == sandbox.None, Unshielded: s.Tier == sandbox.Landlock,
-		OwnLoopback: s.Tier == sandbox.Namespaces && !c.Network,
+		Mode: s.policyMode(),
 	}
 	if s.Tier == sandbox.Namespaces {
 		s.rules.Write = append(s.rules.Write, sandbox.PrivateDirs...)
@@ -69,6 +68,18 @@ func resolve(c Config) (*resolvedConfig, error) {
 	})
 	s.policy, err = policy.New(s.rules)
 	return s, err
+}
+
+func (s *resolvedConfig) policyMode() policy.Mode {
+	switch {
+	case s.Tier == sandbox.None:
+		return policy.Unconfined
+	case s.Tier == sandbox.Landlock:
+		return policy.Landlock
+	case s.Network:
+		return policy.Sandboxed
+	}
+	return policy.OwnLoopback
 }
 
 // writable returns the grants outside the workspace.

@@ -27,7 +27,8 @@ type commandRules struct {
 }
 
 func newCommandRules(c Commands) (*commandRules, error) {
-	p, err := policy.New(policy.Config{Remote: true, Allow: c.Allow, Ask: c.Ask, Deny: c.Deny, Default: c.Default})
+	p, err := policy.New(policy.Config{Mode: policy.Remote, Allow: c.Allow, Ask: c.Ask, Deny: c.Deny,
+		Default: c.Default})
 	if err != nil {
 		return nil, err
 	}

@@ -100,7 +100,7 @@ type Rules struct {
 }
 
 // Commands are the rules for a command line that someone else runs. They are
-// applied as [policy.Config.Remote] describes.
+// applied as [policy.Remote] describes.
 type Commands struct {
 	// Deny beats Ask, and Ask beats Allow.
 	Allow []policy.Rule `yaml:"allow"`

@@ -127,7 +127,7 @@ func TestSessionsShareNothing(t *testing.T) {
 	_ = first.Close()
 	for deadline := time.Now().Add(20 * time.Second); len(must(os.ReadDir(temp))) != 1; time.Sleep(10 * time.Millisecond) {
 		if time.Now().After(deadline) {
-			t.Fatal("a session's folder outlived it")
+			t.Fatal("a session's directory outlived it")
 		}
 	}
 }

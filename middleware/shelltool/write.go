@@ -12,7 +12,7 @@ var confirmOversize = mcp.WithBoolean("confirm_oversize", mcp.Description("Set t
 
 func writeTool() mcp.Tool {
 	return mcp.NewTool("write_file",
-		mcp.WithDescription("Write text to a file in the workspace, making any missing folders. The user can undo it."),
+		mcp.WithDescription("Write text to a file in the workspace, making any missing directories. The user can undo it."),
 		mcp.WithString("path", mcp.Required(), mcp.Description("Absolute, or relative to the shell's working directory.")),
 		mcp.WithString("content", mcp.Required(), mcp.Description("The text, exactly as it is to be written.")),
 		mcp.WithBoolean("append", mcp.Description("Add to the end of the file, instead of replacing it.")),

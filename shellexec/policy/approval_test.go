@@ -15,12 +15,15 @@ func TestInert(t *testing.T) {
 	p := build(t, Config{Root: t.TempDir()})
 	for want, scripts := range map[bool][]string{
 		true: {
-			"cd sub && echo hi", "git status | tail -3 | grep x", "echo a > out.txt", "CI=1 timeout 5 ls", "ls | tee log",
+			"cd sub && echo hi", "git status | tail -3 | grep x", "echo a > out.txt", "CI=1 timeout 5 ls",
+			"ls | tee log",
 			`tail "$f"`, "awk '{print $1}' f", "sh -c 'echo a'", "f() { ls; }; f",
 		},
 		false: {
-			"python3 x.py", "make", `awk 'BEGIN{system("id")}'`, "git commit -m x", "cp a b", "./tool", "source env.sh", "sh x.sh",
-			`echo a > "$f"`, `sh -c 'cat < $f'`, "NODE_OPTIONS=-r ls", "https_proxy=x ls", "$cmd", "sed -i s/a/b/ f", "sort $x",
+			"python3 x.py", "make", `awk 'BEGIN{system("id")}'`, "git commit -m x", "cp a b", "./tool", "source env.sh",
+			"sh x.sh",
+			`echo a > "$f"`, `sh -c 'cat < $f'`, "NODE_OPTIONS=-r ls", "https_proxy=x ls", "$cmd", "sed -i s/a/b/ f",
+			"sort $x",
 			"bash -lc ls", "f() { make; }", "echo $(make)", `awk 'BEGIN{getline < "/inet/tcp/0/h/80"}'`,
 			strings.Repeat("ls;", 2*maxParts) + "make",
 		},
@@ -41,20 +44,24 @@ func TestRuleOutlastsExpansion(t *testing.T) {
 		script, args, path string
 		want               Part
 	}{
-		{Config{}, `git push origin "$b"`, "git push origin main", "/usr/bin/git", Part{Rule: "git push", Network: true}},
+		{Config{}, `git push origin "$b"`, "git push origin main", "/usr/bin/git",
+			Part{Rule: "git push", Network: true}},
 		{Config{}, "npm i $p", "npm i left-pad", "/usr/bin/npm", Part{Rule: "npm install", Network: true}},
 		{Config{}, `curl "$u"`, "curl example.com", "/usr/bin/curl", Part{Rule: "curl", Network: true}},
-		{Config{}, `git remote add o "$u"`, "git remote add o u", "/usr/bin/git", Part{Rule: "git remote", GitConfig: true}},
+		{Config{}, `git remote add o "$u"`, "git remote add o u", "/usr/bin/git",
+			Part{Rule: "git remote", GitConfig: true}},
 		{Config{}, "frob $x", "frob a b", "", Part{Rule: "frob"}},
 		{Config{}, "rm -rf .git", "rm -rf .git", "/bin/rm", Part{Rule: "remove .git", Repository: true}},
 		{Config{Ask: rules("git")}, "git push", "git push", "/usr/bin/git", Part{Rule: "git push", Network: true}},
-		{Config{Ask: rules("git push -f")}, "git push -f", "git push -f", "/usr/bin/git", Part{Rule: "git push -f", Network: true}},
+		{Config{Ask: rules("git push -f")}, "git push -f", "git push -f", "/usr/bin/git",
+			Part{Rule: "git push -f", Network: true}},
 		{Config{Ask: rules("*")}, "make $x", "make all", "/usr/bin/make", Part{Rule: "make"}},
-		{Config{Unconfined: true}, "pytest", "pytest", filepath.Join(root, "venv/bin/pytest"), Part{Rule: "pytest"}},
+		{Config{Mode: Unconfined}, "pytest", "pytest", filepath.Join(root, "venv/bin/pytest"), Part{Rule: "pytest"}},
 	} {
 		c.config.Root, c.want.Verdict = root, Ask
 		p := build(t, c.config)
-		for _, d := range []Decision{p.Script(c.script, ""), p.Command(Command{Args: strings.Fields(c.args), Path: c.path})} {
+		for _, d := range []Decision{p.Script(c.script, ""),
+			p.Command(Command{Args: strings.Fields(c.args), Path: c.path})} {
 			parts := asking(d)
 			for i := range parts {
 				parts[i].Command, parts[i].Detail = "", ""
@@ -70,7 +77,8 @@ func TestUnknown(t *testing.T) {
 	p := build(t, Config{Root: t.TempDir()})
 	for _, script := range []string{"$cmd x", `eval "$x"`, "ls | xargs git", "ls | sh", `"" x`} {
 		parts := asking(p.Script(script, ""))
-		if len(parts) == 0 || slices.ContainsFunc(parts, func(p Part) bool { return !p.Unknown || p.Rule == "" || p.Inert }) {
+		if len(parts) == 0 || slices.ContainsFunc(parts,
+			func(p Part) bool { return !p.Unknown || p.Rule == "" || p.Inert }) {
 			t.Errorf("%s: %+v", script, parts)
 		}
 	}
@@ -79,15 +87,18 @@ func TestUnknown(t *testing.T) {
 func TestAnOptionThatNamesAHelperIsAPartOfItsOwn(t *testing.T) {
 	p := build(t, Config{Root: t.TempDir()})
 	for want, scripts := range map[bool][]string{
-		false: {"git pull --rebase", "npm install -D x", "pip install -r r.txt", "curl -sSL https://h", "ssh -p 22 h ls", "scp -r a h:"},
+		false: {"git pull --rebase", "npm install -D x", "pip install -r r.txt", "curl -sSL https://h",
+			"ssh -p 22 h ls", "scp -r a h:"},
 		true: {
-			"ssh -o ProxyCommand=./x h", "ssh -vF cfg h", "scp -S ./x a h:", "wget --use-askpass=./x h", "git clone --template=t u",
+			"ssh -o ProxyCommand=./x h", "ssh -vF cfg h", "scp -S ./x a h:", "wget --use-askpass=./x h",
+			"git clone --template=t u",
 			"npm install --script-shell ./x", "cargo add x --config c.toml", "./git push",
 		},
 	} {
 		for _, script := range scripts {
 			parts := p.Script(script, "").Commands
-			if got := slices.ContainsFunc(parts, func(p Part) bool { return p.Verdict == Allow && !p.Inert }); got != want {
+			if got := slices.ContainsFunc(parts,
+				func(p Part) bool { return p.Verdict == Allow && !p.Inert }); got != want {
 				t.Errorf("%s: %+v", script, parts)
 			}
 		}

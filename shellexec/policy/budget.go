@@ -25,8 +25,8 @@ const (
 	argumentAllowance = 64 * nameCost
 )
 
-// spend takes n from the budget, and refuses the script once it runs out.
-func (j *judge) spend(n int) bool {
+// charge takes n from the budget, and refuses the script once it runs out.
+func (j *judge) charge(n int) bool {
 	if j.budget < 0 {
 		return false
 	}
@@ -50,7 +50,7 @@ func (j *judge) count(c call) bool {
 	if j.commands++; j.commands > maxCommands && j.budget >= 0 {
 		j.overLimit(fmt.Sprintf("The script has more than %d commands.", maxCommands))
 	}
-	return j.spend(wordCost * len(c.words))
+	return j.charge(wordCost * len(c.words))
 }
 
 // access classifies an absolute path, once for each judgement.
@@ -58,7 +58,7 @@ func (j *judge) access(full string) workspace.Access {
 	access, ok := j.accesses[full]
 	if !ok {
 		if workspace.IsEnvName(filepath.Base(full)) {
-			j.spend(searchCost)
+			j.charge(searchCost)
 		}
 		access = j.layout.Access(full)
 		put(&j.accesses, full, access)
@@ -69,7 +69,7 @@ func (j *judge) access(full string) workspace.Access {
 // onPath returns the file that a name finds on PATH, or "".
 func (j *judge) onPath(name string) string {
 	file, ok := j.found[name]
-	if !ok && j.spend(searchCost) {
+	if !ok && j.charge(searchCost) {
 		if path, err := exec.LookPath(name); err == nil {
 			file = locateFile(path)
 		}
@@ -78,11 +78,11 @@ func (j *judge) onPath(name string) string {
 	return file
 }
 
-// upToRoot yields a resolved folder of the workspace and those above it, up to the
+// upToRoot yields a resolved directory of the workspace and those above it, up to the
 // root, for as long as the budget covers a look into each.
 func (j *judge) upToRoot(dir string) iter.Seq[string] {
 	return func(yield func(string) bool) {
-		for ; workspace.Within(j.root, dir) && j.payForPath(dir); dir = filepath.Dir(dir) {
+		for ; workspace.Within(j.root, dir) && j.chargePath(dir); dir = filepath.Dir(dir) {
 			if !yield(dir) || dir == j.root {
 				return
 			}
@@ -90,9 +90,9 @@ func (j *judge) upToRoot(dir string) iter.Seq[string] {
 	}
 }
 
-// payForPath reports whether the budget covers looking a path up.
-func (j *judge) payForPath(full string) bool {
+// chargePath reports whether the budget covers looking a path up.
+func (j *judge) chargePath(full string) bool {
 	names := strings.Count(full, "/")
 	// Each name is looked up by the whole path that leads to it.
-	return j.spend(names * (nameCost + len(full)/64))
+	return j.charge(names * (nameCost + len(full)/64))
 }

@@ -37,7 +37,7 @@ func (j *judge) command(c call) {
 	if !j.count(c) {
 		return
 	}
-	c.kind = max(c.kind, j.surest)
+	c.kind = max(c.kind, j.minKind)
 	if name := c.words[0]; name.Open {
 		if c.kind == program.Certain || name.Final {
 			j.cannotFollow(c.String(), "the program's name comes from an expansion")
@@ -53,7 +53,7 @@ func (j *judge) command(c call) {
 		return
 	}
 
-	if facts.Loopback != program.Unknown && j.ownLoopback {
+	if facts.Loopback != program.Unknown && j.mode == OwnLoopback {
 		facts.Class, facts.MayWrite = facts.Loopback, true
 	}
 
@@ -73,7 +73,7 @@ func (j *judge) command(c call) {
 			f.needs(d.Class)
 		}
 		j.add(f)
-		if f.Verdict == Ask && (f.Network || f.GitConfig) && !j.remote && j.runsOtherCode(c, t, facts) {
+		if f.Verdict == Ask && (f.Network || f.GitConfig) && j.mode != Remote && j.runsOtherCode(c, t, facts) {
 			j.active(f.Command, "other code")
 		}
 	} else if !inert && c.kind == program.Certain {
@@ -84,16 +84,16 @@ func (j *judge) command(c call) {
 
 	before := j.Verdict
 	j.depth++
-	if j.remote {
+	if j.mode == Remote {
 		j.followRemote(c, t, facts)
 	}
-	if t.place == installed || j.remote {
+	if t.place == installed || j.mode == Remote {
 		j.follow(c, facts)
 	} else {
 		j.followFile(c, t, facts)
 	}
 	j.depth--
-	if j.remote && before != Deny && j.Verdict == Deny && readsTwoWays(t, facts) {
+	if j.mode == Remote && before != Deny && j.Verdict == Deny && readsTwoWays(t, facts) {
 		j.Suggestion = "Some kinds of su take a -c or -s after the command as their own, and run its value. " +
 			"Quote the whole command: `su 0 sh -c 'COMMAND'` or `su -c 'COMMAND'`."
 	}

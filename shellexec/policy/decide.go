@@ -14,22 +14,23 @@ import (
 func (j *judge) restrict(t target, facts *program.Facts) finding {
 	denied, deny := j.restricting(j.deny, t, facts)
 	if deny == argv.Yes {
-		return ruled(denied, Deny)
+		return byRule(denied, Deny)
 	}
 	asked, ask := j.restricting(j.ask, t, facts)
 	switch {
-	case j.remote && deny != argv.No:
+	case j.mode == Remote && deny != argv.No:
 		// Approval never overrides a deny, and nothing will tell later whether this is one.
-		f := doubted(denied.Pattern)
-		f.Verdict, f.reason, f.suggestion = Deny, DisallowedArg, "Write the arguments out, with no variables, substitutions or globs."
+		f := mayMatch(denied.Pattern)
+		f.Verdict, f.reason = Deny, DisallowedArg
+		f.suggestion = "Write the arguments out, with no variables, substitutions or globs."
 		return f
 	case deny == argv.Maybe:
 		// The key is not the rule's own: approving a doubt must not approve the rule.
-		f := doubted(denied.Pattern)
+		f := mayMatch(denied.Pattern)
 		f.Rule = show(t.name) + " …"
 		return f
 	case ask == argv.Yes:
-		f := ruled(asked, Ask)
+		f := byRule(asked, Ask)
 		// An approval under "git" or "*" must not carry over to "git push".
 		if facts.Class > program.Run && asked.size < facts.Size {
 			f.Rule = show(facts.Name)
@@ -37,17 +38,17 @@ func (j *judge) restrict(t target, facts *program.Facts) finding {
 			f.Rule = show(strings.Join(append([]string{t.name}, asked.words...), " "))
 		}
 		return f
-	case ask == argv.Maybe, j.remote && ask == argv.Later:
-		return doubted(asked.Pattern)
+	case ask == argv.Maybe, j.mode == Remote && ask == argv.Later:
+		return mayMatch(asked.Pattern)
 	}
 	return finding{}
 }
 
-// restricting returns the rule that matches most surely, however the operands are read.
+// restricting returns the best match among rules, trying each reading of the operands.
 func (j *judge) restricting(rules []rule, t target, facts *program.Facts) (*rule, argv.Match) {
 	best, how := bestMatch(rules, t, facts.Args, true)
 	for _, operands := range facts.Also {
-		if len(rules) == 0 || !j.spend(len(facts.Args.Options)) {
+		if len(rules) == 0 || !j.charge(len(facts.Args.Options)) {
 			break
 		}
 		if r, m := bestMatch(rules, t, &argv.Args{Options: facts.Args.Options, Operands: operands}, true); m > how {
@@ -70,7 +71,8 @@ func (j *judge) decide(c call, t target, facts *program.Facts) finding {
 		return j.restrict(t, facts)
 	}
 	own := j.permit(c, t, facts)
-	if f := j.restrict(t, facts); f.Verdict != "" && (f.Verdict == Deny || own.Verdict != Deny || own.byDefault && f.explicit) {
+	if f := j.restrict(t, facts); f.Verdict != "" &&
+		(f.Verdict == Deny || own.Verdict != Deny || own.byDefault && f.explicit) {
 		return f
 	}
 	if c.kind != program.Certain && (own.Verdict == Allow || own.byDefault) {
@@ -95,7 +97,9 @@ func (j *judge) permit(c call, t target, facts *program.Facts) finding {
 	}
 	allowed, match := bestMatch(j.allow, named, facts.Args, false)
 	lifted := func(c program.Case) bool {
-		return slices.ContainsFunc(j.allow, func(r rule) bool { return r.match(named, facts.Args, false) == argv.Yes && r.outranks(c) })
+		return slices.ContainsFunc(j.allow, func(r rule) bool {
+			return r.match(named, facts.Args, false) == argv.Yes && r.outranks(c)
+		})
 	}
 
 	v := j.verdict(t.name, form.Class)
@@ -114,11 +118,11 @@ func (j *judge) permit(c call, t target, facts *program.Facts) finding {
 		return j.restriction(form, v)
 	}
 	if d := facts.Doubt; d != nil && j.verdict(t.name, d.Class) != "" && !lifted(*d) {
-		return doubted(d.Name)
+		return mayMatch(d.Name)
 	}
 	switch {
 	case match == argv.Yes:
-		return ruled(allowed, Allow)
+		return byRule(allowed, Allow)
 	case v == Allow:
 		return finding{Part: Part{Verdict: Allow, Rule: form.Name}}
 	case form.Class == program.Neutral && j.needsNoRule(t, facts):
@@ -129,7 +133,8 @@ func (j *judge) permit(c call, t target, facts *program.Facts) finding {
 	return f
 }
 
-// form returns the case that the profile goes by, and that names the command in approvals.
+// form returns the row of the program tables, such as "git push", that the profile
+// applies to. Approvals are kept under its name.
 func (j *judge) form(c call, t target, facts *program.Facts) program.Case {
 	form := facts.Case
 	if form.Class == program.Install && facts.Local != "" && j.hasNodeTool(facts.Local) {
@@ -140,7 +145,8 @@ func (j *judge) form(c call, t target, facts *program.Facts) program.Case {
 		return form
 	}
 	// A project's own "service" or "host" is no system tool, but its "pip install" is one.
-	if form.Class == program.Install || form.Class > program.Run && form.Size > 0 || t.place == elsewhere && form.Class > program.Run {
+	if form.Class == program.Install || form.Class > program.Run && form.Size > 0 ||
+		t.place == elsewhere && form.Class > program.Run {
 		return form
 	}
 	form = program.Case{Class: program.Run, Name: show(c.words[0].Text)}

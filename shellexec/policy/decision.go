@@ -78,7 +78,7 @@ type Part struct {
 	// before expansion, so no approval may be remembered under Rule.
 	Unknown bool `json:"unknown,omitempty"`
 
-	// Repository says that the part removes or moves a .git folder.
+	// Repository says that the part removes or moves a .git directory.
 	Repository bool `json:"repository,omitempty"`
 }
 
@@ -87,7 +87,7 @@ const (
 	maxShown = 120 // bytes of a command or path that a decision repeats
 )
 
-// finding is a part with what a refusal would say about it.
+// finding is a Part, plus the reason and suggestion to use if it decides the verdict.
 type finding struct {
 	Part
 	reason     Reason
@@ -134,7 +134,7 @@ func (r *report) add(f finding) {
 	r.Commands = append(r.Commands, f.Part)
 }
 
-// active lists something that needs no verdict, but is not inert.
+// active adds an allowed part that is not inert; see [Part.Inert].
 func (r *report) active(text, rule string) {
 	r.add(finding{Part: Part{Command: text, Verdict: Allow, Rule: rule}})
 }

@@ -28,8 +28,9 @@ func (p *Policy) Describe() string {
 			sentences = append(sentences, list.lead+strings.Join(patterns, ", ")+".")
 		}
 	}
-	if p.ownLoopback && p.verdict("curl", program.Read) == Allow {
-		sentences = append(sentences, "curl and other clients run at once against localhost, which has only the servers that your commands start.")
+	if p.mode == OwnLoopback && p.verdict("curl", program.Read) == Allow {
+		sentences = append(sentences, "curl and other clients run at once against localhost, which has only the "+
+			"servers that your commands start.")
 	}
 	outcome := map[Verdict]string{Allow: "are allowed.", Ask: "need approval.", Deny: "are denied."}
 	sentences = append(sentences, "Other programs "+outcome[p.fallback])
@@ -44,17 +45,21 @@ func (p *Policy) describeProfile() string {
 	switch {
 	case p.profile.pipesOnly:
 		return "Send one pipeline of " + p.pipelinePrograms() + ", or `cd` or `pwd` alone. " +
-			"No redirections, lists, substitutions or `sed -i`: write files with `tee`. Paths stay inside the workspace."
+			"No redirections, lists, substitutions or `sed -i`: write files with `tee`. Paths stay inside the " +
+			"workspace."
 	case p.profile.readOnly:
-		return bash + "The workspace is read-only: text and search tools and git's reading commands run, and commands that write are denied."
+		return bash + "The workspace is read-only: text and search tools and git's reading commands run, and " +
+			"commands that write are denied."
 	case p.profile.classes == nil:
 		return bash + "Each command in a script, builtins too, is judged by the user's rules."
-	case p.unconfined:
+	case p.mode == Unconfined:
 		return bash + "Text and file tools, redirections and local git run at once, on paths in the workspace. " +
-			"Interpreters, build tools, workspace programs, git push, package installs and network clients need approval. " +
+			"Interpreters, build tools, workspace programs, git push, package installs and network clients need " +
+			"approval. " +
 			"sudo and system administration are denied."
 	}
-	return bash + "Text and file tools, redirections, local git, interpreters, build and test tools and workspace programs run at once. " +
+	return bash + "Text and file tools, redirections, local git, interpreters, build and test tools and workspace " +
+		"programs run at once. " +
 		"git push, package installs and network clients need approval. sudo and system administration are denied."
 }
 

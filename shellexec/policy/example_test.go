@@ -40,8 +40,8 @@ func ExamplePolicy_Command() {
 // A command line that another machine runs is judged by the rules alone.
 func ExampleConfig_remote() {
 	p, err := policy.New(policy.Config{
-		Remote: true,
-		Allow:  []policy.Rule{{Pattern: "dumpsys"}, {Pattern: "grep"}, {Pattern: "ls"}},
+		Mode:  policy.Remote,
+		Allow: []policy.Rule{{Pattern: "dumpsys"}, {Pattern: "grep"}, {Pattern: "ls"}},
 	})
 	if err != nil {
 		log.Fatal(err)

@@ -79,14 +79,14 @@ func (j *judge) start(commands []program.Inner, kind program.Kind) {
 
 // toolLines judges command lines whose programs may be tools of the project.
 func (j *judge) toolLines(c call, lines []argv.Word) {
-	outer := j.surest
-	j.surest = program.Likely
+	outer := j.minKind
+	j.minKind = program.Likely
 	for _, line := range lines {
 		if !line.Open || line.Final { // else the expanded command is judged
 			j.line(c.String(), line, false)
 		}
 	}
-	j.surest = outer
+	j.minKind = outer
 }
 
 // line judges a command line that the current shell, or else a new one, will run.
@@ -95,7 +95,7 @@ func (j *judge) line(by string, text argv.Word, sameShell bool) {
 		j.cannotFollow(by, "the command line comes from an expansion")
 		return
 	}
-	if !j.spend(len(text.Text) + 1) {
+	if !j.charge(len(text.Text) + 1) {
 		return
 	}
 	s, err := j.cache.parse(text.Text)
@@ -104,13 +104,13 @@ func (j *judge) line(by string, text argv.Word, sameShell bool) {
 		j.tooDeep()
 	case err != nil:
 		j.cannotFollow(by, "the command line is not valid bash ("+show(err.Error())+")")
-	case j.remote && !j.isPortable(s):
+	case j.mode == Remote && !j.isPortable(s):
 	case sameShell:
 		j.mayDeclare(s.functions)
 		j.list(s.file.Stmts...)
 	default:
 		outer := j.shell
-		j.shell = shell{dir: outer.dir, streams: outer.streams, foreign: true}
+		j.shell = shell{dir: outer.dir, streams: outer.streams, noRecheck: true}
 		j.stdin.text = nil // any command in it may read a part
 		j.script(s)
 		j.shell = outer
@@ -124,6 +124,6 @@ func (j *judge) scriptOnStdin(c call, sameShell bool) {
 	case text == nil:
 		j.cannotFollow(c.String(), "it takes its commands from standard input")
 	default:
-		j.fed(func() { j.line(c.String(), *text, sameShell) })
+		j.withUnknownStdin(func() { j.line(c.String(), *text, sameShell) })
 	}
 }

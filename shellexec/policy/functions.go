@@ -10,9 +10,9 @@ import (
 )
 
 // mayDeclare notes functions that may be defined by the time they are called.
-// Should one not be, the second judgement sees a program; a foreign shell has none.
+// If one is not, its name runs a program, which is judged when it starts.
 func (j *judge) mayDeclare(names []string) {
-	if j.foreign {
+	if j.noRecheck {
 		return
 	}
 	for _, name := range names {
@@ -24,9 +24,9 @@ func (j *judge) mayDeclare(names []string) {
 func (j *judge) function(fn *syntax.FuncDecl) {
 	dir := j.dir
 	j.dir = ""
-	j.fed(func() { j.subshell(fn.Body) })
+	j.withUnknownStdin(func() { j.subshell(fn.Body) })
 	j.dir = dir
-	if fn.Name != nil && !j.foreign {
+	if fn.Name != nil && !j.noRecheck {
 		put(&j.bodies, fn.Name.Value, fn.Body)
 	}
 }
@@ -37,7 +37,7 @@ func (j *judge) isFunction(c call, t target, facts *program.Facts) bool {
 	name := c.words[0].Text
 	surely, declared := j.functions[name]
 	// After expansion, the text of an eval or a trap may call functions that are not in view.
-	declared = declared || j.exported[name] || j.expanded && !j.foreign && t.place == installed
+	declared = declared || j.exported[name] || j.expanded && !j.noRecheck && t.place == installed
 	return c.direct && (surely || declared && facts.Class == program.Unknown)
 }
 
@@ -62,7 +62,7 @@ func (j *judge) export(names []string) {
 	}
 	outer := j.shell
 	for _, body := range bodies {
-		j.shell = shell{streams: streams{stdin: input{fed: true}}, foreign: true}
+		j.shell = shell{streams: streams{stdin: input{fed: true}}, noRecheck: true}
 		j.list(body)
 	}
 	j.shell = outer

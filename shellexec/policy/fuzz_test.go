@@ -57,7 +57,8 @@ func callsPlainly(script, program string) (calls bool) {
 // line that starts a command stands before it.
 func FuzzSedAndAwk(f *testing.F) {
 	eachCase(f, func(_ *Policy, _, script string) {
-		if parts := strings.Split(script, "'"); len(parts) > 2 && (strings.Contains(parts[0], "sed") || strings.Contains(parts[0], "awk")) {
+		if parts := strings.Split(script, "'"); len(parts) > 2 &&
+			(strings.Contains(parts[0], "sed") || strings.Contains(parts[0], "awk")) {
 			f.Add(parts[1])
 		}
 	})

@@ -17,14 +17,14 @@ type judge struct {
 	report
 	shell
 
-	expanded bool // this is the second judgement
+	expanded bool // the words are expanded, and the command is about to run
 	changes  bool // something may change a file
 	depth    int  // of commands started by commands
 	branches int  // conditions that the current command depends on
 	commands int  // judged so far
 	budget   int  // what is left of fullBudget
 
-	surest program.Kind // that a program's name can be, in the line being judged
+	minKind program.Kind // names in the current line are at most this certain
 
 	accesses map[string]workspace.Access
 	removed  map[string]bool         // paths in the workspace that an earlier command removes
@@ -33,7 +33,7 @@ type judge struct {
 	bodies   map[string]*syntax.Stmt // of the functions declared so far and not yet exported
 	exported map[string]bool         // functions that a new shell may inherit
 
-	repositories map[string]*workspace.Branches // by git folder
+	repositories map[string]*workspace.Branches // by git directory
 }
 
 // shell is what is known of the shell that runs the part being judged.
@@ -42,9 +42,9 @@ type shell struct {
 	unsure bool   // dir holds only if the current && or || list ran to here
 	streams
 
-	// foreign is set inside "sh -c" and the like, where no command is judged
-	// again after expansion.
-	foreign bool
+	// noRecheck is set where no command is judged again after expansion, as
+	// inside "sh -c".
+	noRecheck bool
 
 	// functions holds the declared functions, and whether each surely is defined by now.
 	functions map[string]bool
@@ -53,18 +53,19 @@ type shell struct {
 func (p *Policy) newJudge(dir string) *judge {
 	j := &judge{Policy: p, budget: fullBudget}
 	j.Verdict, j.Commands = Allow, []Part{}
-	j.dir, j.foreign = p.root, p.remote
+	j.dir, j.noRecheck = p.root, p.mode == Remote
 	j.dir = j.abs(cmp.Or(dir, "."))
 	return j
 }
 
 func (j *judge) decision() Decision {
-	j.ReadOnly = j.profile.readOnly || !j.changes && j.Verdict == Allow && !j.remote
+	j.ReadOnly = j.profile.readOnly || !j.changes && j.Verdict == Allow && j.mode != Remote
 	return j.Decision
 }
 
 func (j *judge) refuse(reason Reason, text, detail, suggestion string) {
-	j.add(finding{Part: Part{Command: show(text), Verdict: Deny, Detail: detail}, reason: reason, suggestion: suggestion})
+	j.add(finding{Part: Part{Command: show(text), Verdict: Deny, Detail: detail}, reason: reason,
+		suggestion: suggestion})
 }
 
 // cannotFollow records a command that starts something unknown. No allow covers it.
@@ -73,24 +74,25 @@ func (j *judge) cannotFollow(text, why string) {
 	j.add(j.unknowable(text, why))
 }
 
-// unknowable words the verdict on a command that starts something unknown.
+// unknowable builds the finding on a command that starts something unknown.
 func (j *judge) unknowable(text, why string) finding {
 	f := finding{
-		Part:       Part{Command: text, Verdict: Ask, Rule: text, Unknown: true, Detail: "What `" + text + "` runs cannot be known in advance: " + why + "."},
+		Part: Part{Command: text, Verdict: Ask, Rule: text, Unknown: true,
+			Detail: "What `" + text + "` runs cannot be known in advance: " + why + "."},
 		reason:     DisallowedCmd,
 		suggestion: "Write the command out, with the program's name as plain text.",
 	}
-	if j.remote {
+	if j.mode == Remote {
 		f.Detail = "What the command line runs cannot be known in advance: " + why + "."
 	}
-	if j.fallback == Deny || j.remote {
+	if j.fallback == Deny || j.mode == Remote {
 		f.Verdict = Deny
 	}
 	return f
 }
 
 func (j *judge) reader() argv.Reader {
-	if j.foreign {
+	if j.noRecheck {
 		return argv.Reader{Final: true}
 	}
 	home, _ := os.UserHomeDir() // without one, a tilde stays unknown
@@ -104,7 +106,7 @@ func (j *judge) fields(words []argv.Word, w *syntax.Word) []argv.Word {
 	}
 	before := len(words)
 	words = j.reader().Fields(words, w)
-	j.spend(wordCost * max(0, len(words)-before-2))
+	j.charge(wordCost * max(0, len(words)-before-2))
 	return words
 }
 

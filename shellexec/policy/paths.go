@@ -18,7 +18,7 @@ const maxPath = 4096 // bytes, as in Linux
 // long to look up. It keeps "..", whose meaning depends on symlinks.
 func (j *judge) abs(name string) string {
 	switch {
-	case len(name) > maxPath, j.remote:
+	case len(name) > maxPath, j.mode == Remote:
 		return ""
 	case filepath.IsAbs(name):
 	case j.dir == "":
@@ -28,7 +28,7 @@ func (j *judge) abs(name string) string {
 	default:
 		name = j.dir + string(filepath.Separator) + name
 	}
-	if !j.payForPath(name) {
+	if !j.chargePath(name) {
 		return ""
 	}
 	return name
@@ -39,12 +39,12 @@ func isStream(w argv.Word) bool {
 	if fd, ok := strings.CutPrefix(w.Text, "/dev/fd/"); ok {
 		return strings.Trim(fd+w.Tail, "0123456789") == ""
 	}
-	return !w.Open && slices.Contains([]string{"/dev/null", "/dev/stdin", "/dev/stdout", "/dev/stderr", "/dev/tty"}, w.Text)
+	return slices.ContainsFunc([]string{"/dev/null", "/dev/stdin", "/dev/stdout", "/dev/stderr", "/dev/tty"}, w.Is)
 }
 
 // open judges a file that the shell opens, or that is written as if it did.
 func (j *judge) open(file argv.Word, write bool) {
-	if j.remote {
+	if j.mode == Remote {
 		j.openRemote(file)
 		return
 	}
@@ -57,7 +57,7 @@ func (j *judge) open(file argv.Word, write bool) {
 	}
 	if strings.HasPrefix(file.Text, "/dev/tcp/") || strings.HasPrefix(file.Text, "/dev/udp/") {
 		class := program.Network
-		if j.ownLoopback && program.IsLoopback(file.From(len("/dev/tcp/"))) {
+		if j.mode == OwnLoopback && program.IsLoopback(file.From(len("/dev/tcp/"))) {
 			class = program.Read
 		}
 		f := j.unmatched("/dev/tcp", quote(file.String())+" is a network connection.")
@@ -70,10 +70,10 @@ func (j *judge) open(file argv.Word, write bool) {
 	}
 	// Any other path could turn out to be git's config, or a connection.
 	known := !file.Open && (j.dir != "" || filepath.IsAbs(file.Text))
-	if !known && (write || j.foreign) {
+	if !known && (write || j.noRecheck) {
 		j.active(text, "redirection")
 	}
-	if !j.reach(text, file, use, true) || !write {
+	if !j.checkPath(text, file, use, true) || !write {
 		return
 	}
 	f := finding{Part: Part{Command: text, Verdict: j.writes, Rule: "writes", Inert: known}, reason: Redirect}
@@ -82,7 +82,8 @@ func (j *judge) open(file argv.Word, write bool) {
 		f.Verdict, f.Detail = Deny, "The workspace is read-only, so "+quote(file.String())+" cannot be written."
 		f.suggestion = "Let the command print its output."
 	case j.writes == Deny:
-		f.Detail, f.suggestion = "Writing "+quote(file.String())+" is denied by shell.writes.", "Let the command print its output."
+		f.Detail = "Writing " + quote(file.String()) + " is denied by shell.writes."
+		f.suggestion = "Let the command print its output."
 	case j.writes == Ask:
 		f.Detail, f.suggestion = "Writing "+quote(file.String())+" needs approval.", askUser
 	default:
@@ -95,23 +96,24 @@ func (j *judge) open(file argv.Word, write bool) {
 func (j *judge) mayBeInRoot(file argv.Word) bool {
 	full := j.abs(file.Text)
 	if file.Open || full == "" {
-		return j.foreign || file.Final
+		return j.noRecheck || file.Final
 	}
 	return workspace.Within(j.root, workspace.Resolve(full))
 }
 
-// reach checks a use of a path against what is hidden or protected and, if
+// checkPath checks a use of a path against what is hidden or protected and, if
 // grants is set, against the grants. It reports whether the use passed.
-func (j *judge) reach(text string, file argv.Word, use program.Use, grants bool) bool {
+func (j *judge) checkPath(text string, file argv.Word, use program.Use, grants bool) bool {
 	if grants && len(file.Text) > maxPath {
 		j.refuse(Limit, text, "The path is longer than 4096 bytes.", "Use a shorter path.")
 		return false
 	}
 	full := j.abs(file.Text)
 	if full == "" || file.Open && !file.Glob {
-		if j.unconfined && (j.foreign || file.Final) {
-			f := doubted(text)
-			f.Command, f.Detail = text, "A path is not known in advance, and no sandbox would keep it inside the workspace."
+		if j.mode == Unconfined && (j.noRecheck || file.Final) {
+			f := mayMatch(text)
+			f.Command = text
+			f.Detail = "A path is not known in advance, and no sandbox would keep it inside the workspace."
 			j.add(f)
 			return false
 		}
@@ -120,7 +122,8 @@ func (j *judge) reach(text string, file argv.Word, use program.Use, grants bool)
 	name, write := quote(file.String()), use >= program.Writes
 	f := finding{Part: Part{Command: text, Verdict: Deny}, reason: OutsideWorkspace}
 	switch access := j.access(full); {
-	case access == workspace.Hidden && !file.Open && (use != program.Lists || j.layout.Concealed(workspace.Resolve(full))):
+	case access == workspace.Hidden && !file.Open &&
+		(use != program.Lists || j.layout.Concealed(workspace.Resolve(full))):
 		f.reason, f.Detail = ProtectedPath, name+" is hidden from commands."
 		f.suggestion = "Do without it, or ask the user for what you need from it."
 	case access == workspace.Protected && write && !file.Open:
@@ -130,10 +133,11 @@ func (j *judge) reach(text string, file argv.Word, use program.Use, grants bool)
 		return true
 	case write && (access == workspace.Outside || access == workspace.Readable):
 		f.Detail = name + " is outside the workspace."
-		f.suggestion = "Write inside " + quote(j.root) + " or to \"$TMPDIR\", or ask the user to add the folder to shell.write."
+		f.suggestion = "Write inside " + quote(j.root) +
+			" or to \"$TMPDIR\", or ask the user to add the directory to shell.write."
 	case access == workspace.Outside, access == workspace.Readable && j.profile.pipesOnly && !j.readGranted(full):
 		f.Detail = name + " is outside the workspace."
-		f.suggestion = "Stay inside " + quote(j.root) + ", or ask the user to add the folder to shell.read."
+		f.suggestion = "Stay inside " + quote(j.root) + ", or ask the user to add the directory to shell.read."
 	default:
 		return true
 	}
@@ -144,7 +148,7 @@ func (j *judge) reach(text string, file argv.Word, use program.Use, grants bool)
 // replaced reports whether a path leads through a name that the script removes
 // first, such as a link out of the workspace, and will be judged again by then.
 func (j *judge) replaced(full string) bool {
-	if j.foreign || j.expanded {
+	if j.noRecheck || j.expanded {
 		return false
 	}
 	for full = filepath.Clean(full); len(j.removed) > 0 && full != filepath.Dir(full); full = filepath.Dir(full) {
@@ -162,10 +166,10 @@ func (j *judge) readGranted(full string) bool {
 
 // checksOperands reports whether paths among a command's arguments are checked.
 // Under a sandbox the kernel does that better.
-func (j *judge) checksOperands() bool { return j.unconfined || j.profile.pipesOnly }
+func (j *judge) checksOperands() bool { return j.mode == Unconfined || j.profile.pipesOnly }
 
 func (j *judge) operand(c call, p program.Path) {
-	if j.remote {
+	if j.mode == Remote {
 		return // the rule that allows a program allows its files
 	}
 	if p.Use == program.Saves {
@@ -174,7 +178,8 @@ func (j *judge) operand(c call, p program.Path) {
 	}
 	if p.Use == program.Removes && j.holdsRepository(p.Word) {
 		f := finding{
-			Part:       Part{Command: c.String(), Verdict: Ask, Rule: "remove .git", Repository: true, Detail: "This removes or moves .git, and the history with it."},
+			Part: Part{Command: c.String(), Verdict: Ask, Rule: "remove .git", Repository: true,
+				Detail: "This removes or moves .git, and the history with it."},
 			suggestion: "Name the files to remove and leave .git out, or ask the user to approve it.",
 		}
 		if j.profile.classes == nil {
@@ -189,11 +194,12 @@ func (j *judge) operand(c call, p program.Path) {
 	if grants && p.Use == program.Removes && j.isOwnLink(p.Word) {
 		return // where it leads is not touched
 	}
-	if !grants && (!j.unshielded || p.Use < program.Reads) || p.Is("-") || isStream(p.Word) {
+	if !grants && (j.mode != Landlock || p.Use < program.Reads) || p.Is("-") || isStream(p.Word) {
 		return
 	}
 	// "[ -f .env ] || cp .env.example .env" does not run if the file exists, so the second judgement decides.
-	if p.Use == program.Writes && j.branches > 0 && !j.foreign && !j.expanded && j.depth == 1 && !p.Open && workspace.IsEnvName(p.Text) {
+	if p.Use == program.Writes && j.branches > 0 && !j.noRecheck && !j.expanded && j.depth == 1 && !p.Open &&
+		workspace.IsEnvName(p.Text) {
 		return
 	}
 	if p.Use == program.Mentions {
@@ -202,27 +208,28 @@ func (j *judge) operand(c call, p program.Path) {
 		}
 	}
 	text := c.String()
-	if !j.reach(text, p.Word, p.Use, grants) || p.Open || len(p.From) == 0 {
+	if !j.checkPath(text, p.Word, p.Use, grants) || p.Open || len(p.From) == 0 {
 		return
 	}
 	if info, err := os.Stat(j.abs(p.Text)); err == nil && info.IsDir() {
 		for _, source := range p.From {
 			if name := path.Base(source.Text); !source.Open && name != ".." {
-				j.reach(text, argv.Word{Text: strings.TrimSuffix(p.Text, "/") + "/" + name}, p.Use, false)
+				j.checkPath(text, argv.Word{Text: strings.TrimSuffix(p.Text, "/") + "/" + name}, p.Use, false)
 			}
 		}
 	}
 }
 
 // isOwnLink reports whether a path names a link from the workspace to outside it,
-// which no rule shields.
+// and is neither hidden nor protected.
 func (j *judge) isOwnLink(file argv.Word) bool {
 	full := j.abs(file.Text)
 	if file.Open || full == "" || !j.inRoot(full) {
 		return false
 	}
 	access, link := j.access(full), locateFile(full)
-	return (access == workspace.Outside || access == workspace.Readable) && !j.layout.Protected(link) && !j.layout.Concealed(link)
+	return (access == workspace.Outside || access == workspace.Readable) && !j.layout.Protected(link) &&
+		!j.layout.Concealed(link)
 }
 
 func (j *judge) noteRemoval(name string) {
@@ -260,14 +267,14 @@ func (j *judge) holdsRepository(file argv.Word) bool {
 	}
 	full = locateFile(full)
 	git := filepath.Join(j.root, ".git")
-	return workspace.Within(full, git) ||
-		filepath.Dir(full) == git && slices.Contains([]string{"objects", "refs", "HEAD", "packed-refs"}, filepath.Base(full))
+	essential := []string{"objects", "refs", "HEAD", "packed-refs"}
+	return workspace.Within(full, git) || filepath.Dir(full) == git && slices.Contains(essential, filepath.Base(full))
 }
 
 // changeDir follows cd, or a program's own option for the same.
 func (j *judge) changeDir(c call, to argv.Word, shell bool) {
 	if shell || j.checksOperands() {
-		j.reach(c.String(), to, program.Reads, true)
+		j.checkPath(c.String(), to, program.Reads, true)
 	}
 	full := j.abs(to.Text)
 	if j.dir = ""; to.Open || full == "" {
@@ -278,7 +285,7 @@ func (j *judge) changeDir(c call, to argv.Word, shell bool) {
 		full = filepath.Clean(full)
 	}
 	// Where nothing is judged again, a cd that may fail leaves the directory unknown.
-	if _, err := os.Stat(full); err == nil || !j.foreign {
+	if _, err := os.Stat(full); err == nil || !j.noRecheck {
 		j.dir = full
 	}
 }

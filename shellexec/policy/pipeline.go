@@ -32,7 +32,8 @@ func (j *judge) isPipeline(s *script) bool {
 				break
 			}
 			if name := baseName(argv.Reader{}.Value(n.Args[0]).Text); piped && soleStage(name) {
-				j.refuse(DisallowedCmd, s.src, quote(name)+" cannot be a stage of a pipeline.", "Send "+quote(name)+" alone, in its own call.")
+				j.refuse(DisallowedCmd, s.src, quote(name)+" cannot be a stage of a pipeline.",
+					"Send "+quote(name)+" alone, in its own call.")
 			}
 		case syntax.WordPart:
 			j.refuse(DisallowedArg, s.src, "The pipeline profile expands no variables or substitutions.",

@@ -41,25 +41,36 @@ type Config struct {
 	Root                       string
 	Read, Write, Protect, Hide []string
 
-	// Unconfined says that no sandbox stands behind the policy. Path operands
-	// are then checked too, and interpreters, build tools and workspace programs ask.
-	Unconfined bool
-
-	// Unshielded says that the sandbox cannot hide or protect files inside the
-	// workspace. An operand that plainly reads or changes one is then refused.
-	Unshielded bool
-
-	// OwnLoopback says that commands have a loopback interface of their own and
-	// no other network. A client that names only loopback then counts as local.
-	OwnLoopback bool
-
-	// Remote says that someone else runs the commands, in an unknown POSIX shell,
-	// and that nothing judges them again after expansion. Only Allow, Ask, Deny
-	// and Default then apply, and Default is Deny if empty. Nothing is looked up
-	// on this machine. A redirection to or from a file, a command that cannot be
-	// known in advance and syntax that shells disagree on are always denied.
-	Remote bool
+	// Mode says where the commands run.
+	Mode Mode
 }
+
+// Mode says where commands run, and so what the policy must check itself.
+type Mode string
+
+const (
+	// Sandboxed commands run in a sandbox that enforces every rule on paths.
+	Sandboxed Mode = ""
+
+	// OwnLoopback is Sandboxed with a private loopback interface and no other
+	// network. A client that names only loopback counts as local.
+	OwnLoopback Mode = "own-loopback"
+
+	// Landlock commands run in a sandbox that cannot hide or protect files inside
+	// the workspace. An operand that names such a file is refused.
+	Landlock Mode = "landlock"
+
+	// Unconfined commands run with no sandbox. Path operands are checked, and
+	// interpreters, build tools and workspace programs ask.
+	Unconfined Mode = "unconfined"
+
+	// Remote commands are run by someone else, in an unknown POSIX shell, and are
+	// not judged again after expansion. Only Allow, Ask, Deny and Default apply, and
+	// Default is Deny if empty. Nothing is looked up on this machine. A redirection
+	// to or from a file, a command that cannot be known in advance and syntax that
+	// shells disagree on are always denied.
+	Remote Mode = "remote"
+)
 
 // Rule matches commands.
 type Rule struct {
@@ -85,10 +96,7 @@ type Policy struct {
 	profile          *profile
 	allow, ask, deny []rule
 	fallback, writes Verdict
-	unconfined       bool
-	unshielded       bool
-	ownLoopback      bool
-	remote           bool
+	mode             Mode
 
 	layout *workspace.Layout
 	root   string
@@ -110,9 +118,13 @@ func (e *ConfigError) Unwrap() error { return e.Err }
 
 // New builds a policy. A fault in the config is a [*ConfigError].
 func New(c Config) (*Policy, error) {
-	if c.Remote {
-		p := &Policy{profile: remoteProfile, remote: true, fallback: cmp.Or(c.Default, remoteProfile.fallback), writes: Deny}
+	switch c.Mode {
+	case Sandboxed, OwnLoopback, Landlock, Unconfined:
+	case Remote:
+		p := &Policy{profile: remoteProfile, mode: Remote, fallback: cmp.Or(c.Default, Deny), writes: Deny}
 		return p.withRules(c)
+	default:
+		return nil, &ConfigError{"mode", fmt.Errorf("%q is not a mode", c.Mode)}
 	}
 	prof := profiles[cmp.Or(c.Profile, "workspace")]
 	if prof == nil {
@@ -120,9 +132,11 @@ func New(c Config) (*Policy, error) {
 		return nil, &ConfigError{"profile", fmt.Errorf("%q is not one of %s", c.Profile, names)}
 	}
 	p := &Policy{
-		profile: prof, unconfined: c.Unconfined, unshielded: c.Unshielded, ownLoopback: c.OwnLoopback,
+		profile: prof, mode: c.Mode,
 		fallback: cmp.Or(c.Default, prof.fallback), writes: cmp.Or(c.Writes, Allow),
-		layout: workspace.New(workspace.Config{Root: c.Root, Read: c.Read, Write: c.Write, Protect: c.Protect, Hide: c.Hide}),
+		layout: workspace.New(workspace.Config{
+			Root: c.Root, Read: c.Read, Write: c.Write, Protect: c.Protect, Hide: c.Hide,
+		}),
 	}
 	p.root = p.layout.Root()
 	for _, dir := range c.Read {
@@ -137,7 +151,8 @@ func (p *Policy) withRules(c Config) (*Policy, error) {
 	p.ask, askErr = compileRules(Ask, c.Ask, p)
 	p.deny, denyErr = compileRules(Deny, c.Deny, p)
 	p.cache, cacheErr = newCache()
-	err := cmp.Or(checkVerdict("default", p.fallback), checkVerdict("writes", p.writes), allowErr, askErr, denyErr, cacheErr)
+	err := cmp.Or(checkVerdict("default", p.fallback), checkVerdict("writes", p.writes),
+		allowErr, askErr, denyErr, cacheErr)
 	if err != nil {
 		return nil, err
 	}
@@ -157,7 +172,7 @@ func (p *Policy) Script(src, dir string) Decision {
 	j := p.newJudge(dir)
 	if len(src) > maxScript {
 		instead := "Send it in several calls, or write large content with write_file."
-		if p.remote {
+		if p.mode == Remote {
 			instead = "Send it in several calls."
 		}
 		j.refuse(Limit, "", fmt.Sprintf("The script is %d bytes, and the limit is 1 MiB.", len(src)), instead)
@@ -169,7 +184,7 @@ func (p *Policy) Script(src, dir string) Decision {
 		j.tooDeep()
 	case err != nil:
 		j.refuse(Syntax, "", "The script is not valid bash: "+show(err.Error())+".", "Correct it and send it again.")
-	case p.remote && !j.isPortable(s):
+	case p.mode == Remote && !j.isPortable(s):
 	case !p.profile.pipesOnly || j.isPipeline(s):
 		j.script(s)
 	}
@@ -181,7 +196,7 @@ func (p *Policy) Script(src, dir string) Decision {
 // standard input.
 func (p *Policy) Command(c Command) Decision {
 	j := p.newJudge(c.Dir)
-	j.expanded = !p.remote
+	j.expanded = p.mode != Remote
 	if len(c.Args) == 0 {
 		return j.decision()
 	}

@@ -50,7 +50,8 @@ func expect(t *testing.T, what string, d Decision, want string) {
 	if got := outcome(d); got != want {
 		t.Errorf("%s: got %s, want %s (%s)", show(what), got, want, d.Detail)
 	}
-	if d.Verdict != Allow && (d.Detail == "" || d.Suggestion == "") || (d.Verdict == Ask) != (d.Reason == ApprovalRequired) {
+	if d.Verdict != Allow && (d.Detail == "" || d.Suggestion == "") ||
+		(d.Verdict == Ask) != (d.Reason == ApprovalRequired) {
 		t.Errorf("%s: incomplete refusal: %+v", show(what), d)
 	}
 }
@@ -134,7 +135,8 @@ func TestCommand(t *testing.T) {
 		{own, "cd sub", "", "", "DISALLOWED_CMD"},
 		{own, ":", "", "", "read"},
 	} {
-		d := c.p.Command(Command{Args: strings.Fields(c.args), Path: c.path, Dir: "/project", Env: strings.Fields(c.env)})
+		d := c.p.Command(Command{Args: strings.Fields(c.args), Path: c.path, Dir: "/project",
+			Env: strings.Fields(c.env)})
 		expect(t, c.env+" "+c.args, d, c.want)
 	}
 }
@@ -160,21 +162,22 @@ func TestOpen(t *testing.T) {
 	}
 }
 
-func TestUnshielded(t *testing.T) {
+func TestLandlockChecksOperands(t *testing.T) {
 	root := t.TempDir()
 	for _, name := range []string{".env", ".env.example", ".mcp.json", ".git/hooks/x", "sub/x", "key.pem"} {
 		writeFile(t, filepath.Join(root, name), "")
 	}
-	shielded := build(t, Config{Root: root, Hide: []string{"*.pem"}})
-	p := build(t, Config{Root: root, Hide: []string{"*.pem"}, Unshielded: true})
+	sandboxed := build(t, Config{Root: root, Hide: []string{"*.pem"}})
+	p := build(t, Config{Root: root, Hide: []string{"*.pem"}, Mode: Landlock})
 	for _, script := range []string{
 		"cat .env", "cd sub && grep KEY ../.env", "source .env", "cp .env sub", "mv .env x", "sh -c 'head key.pem'",
-		"cp x .git/hooks/", "cp sub/config .git", "mv -t . sub/.mcp.json", "ln -s x .git/hooks/y", "sed -i s/a/b/ .mcp.json",
+		"cp x .git/hooks/", "cp sub/config .git", "mv -t . sub/.mcp.json", "ln -s x .git/hooks/y",
+		"sed -i s/a/b/ .mcp.json",
 		"rm .mcp.json", "chmod +x .git/hooks/x", "sort -o .git/config x", "cp .env.example .env",
 		"ls && cat .env", "ls && cp x .mcp.json", "sh -c 'ls && cp x .env'",
 	} {
 		expect(t, script, p.Script(script, ""), "PROTECTED_PATH")
-		if d := shielded.Script(script, ""); d.Verdict != Allow {
+		if d := sandboxed.Script(script, ""); d.Verdict != Allow {
 			t.Errorf("%s is not left to the kernel: %s", script, d.Detail)
 		}
 	}
@@ -189,8 +192,9 @@ func TestUnshielded(t *testing.T) {
 		}
 	}
 	expect(t, "expanded", p.Command(Command{Args: []string{"cat", ".env"}, Path: "/bin/cat"}), "PROTECTED_PATH")
-	expect(t, "expanded write", p.Command(Command{Args: []string{"cp", "x", ".env"}, Path: "/bin/cp"}), "PROTECTED_PATH")
-	expect(t, "no sandbox", build(t, Config{Root: root, Unconfined: true}).Script("ls -l .env", ""), "read")
+	expect(t, "expanded write", p.Command(Command{Args: []string{"cp", "x", ".env"}, Path: "/bin/cp"}),
+		"PROTECTED_PATH")
+	expect(t, "no sandbox", build(t, Config{Root: root, Mode: Unconfined}).Script("ls -l .env", ""), "read")
 }
 
 func TestLiteralWrite(t *testing.T) {
@@ -277,7 +281,8 @@ func TestScriptFilesAreJudgedWholeOrAsk(t *testing.T) {
 		}
 	}
 	expect(t, "no rules", build(t, Config{Root: root}).Script("./long.sh; ./broken.sh", ""), "allow")
-	expect(t, "default deny", build(t, Config{Root: root, Default: Deny, Deny: rules("demo")}).Script("./long.sh", ""), "DISALLOWED_CMD")
+	expect(t, "default deny", build(t, Config{Root: root, Default: Deny, Deny: rules("demo")}).Script("./long.sh", ""),
+		"DISALLOWED_CMD")
 }
 
 func TestParts(t *testing.T) {
@@ -302,7 +307,8 @@ func TestParts(t *testing.T) {
 func TestRefusalsAreShortAndPlain(t *testing.T) {
 	p := build(t, Config{Root: "/project"})
 	long := "\x1b[2J\u202e" + strings.Repeat("x", 100_000)
-	for _, script := range []string{"'" + long + "'", "sudo '" + long + "'", "echo > '/" + long + "'", "git '" + long + "'", "fi '" + long} {
+	for _, script := range []string{"'" + long + "'", "sudo '" + long + "'", "echo > '/" + long + "'",
+		"git '" + long + "'", "fi '" + long} {
 		d := p.Script(script, "")
 		if text := fmt.Sprint(d); d.Verdict == Allow || len(text) > 2000 || strings.ContainsAny(text, "\x1b\u202e") {
 			t.Errorf("%s: %s with %d bytes: %s", show(script), d.Verdict, len(text), show(text))
@@ -362,10 +368,10 @@ func TestManyExpandedArguments(t *testing.T) {
 }
 
 func TestLoopbackNeedsNoNetwork(t *testing.T) {
-	for own, want := range map[bool]bool{true: false, false: true} {
-		p := build(t, Config{Root: "/project", OwnLoopback: own, Ask: rules("curl")})
+	for mode, want := range map[Mode]bool{OwnLoopback: false, Sandboxed: true} {
+		p := build(t, Config{Root: "/project", Mode: mode, Ask: rules("curl")})
 		if d := p.Script("curl localhost", ""); d.Verdict != Ask || d.Commands[0].Network != want {
-			t.Errorf("OwnLoopback %t: %+v", own, d)
+			t.Errorf("mode %q: %+v", mode, d)
 		}
 	}
 }
@@ -423,8 +429,8 @@ func TestConfigErrors(t *testing.T) {
 func TestDescribe(t *testing.T) {
 	for want, c := range map[string]Config{
 		"interpreters, build and test tools":    {},
-		"Interpreters, build tools, workspace":  {Unconfined: true},
-		"against localhost":                     {OwnLoopback: true},
+		"Interpreters, build tools, workspace":  {Mode: Unconfined},
+		"against localhost":                     {Mode: OwnLoopback},
 		"read-only":                             {Profile: "readonly"},
 		"one pipeline of tail, rg":              {Profile: "pipeline"},
 		"Denied: `rm -rf`. Other programs are":  {Profile: "none", Default: Allow, Deny: rules("rm -rf")},
@@ -456,8 +462,8 @@ func TestALinkThatIsRemovedFirst(t *testing.T) {
 	if err := errors.Join(os.Symlink("/etc", root+"/link"), os.Symlink("/usr", root+"/.mcp.json")); err != nil {
 		t.Skip(err)
 	}
-	for _, unconfined := range []bool{false, true} {
-		p := build(t, Config{Root: root, Unconfined: unconfined})
+	for _, mode := range []Mode{Sandboxed, Unconfined} {
+		p := build(t, Config{Root: root, Mode: mode})
 		for script, want := range map[string]string{
 			"mv link old; mkdir link; echo > link/f": "allow",
 			"rm link; mkdir link; cd link; echo > f": "allow",
@@ -468,8 +474,9 @@ func TestALinkThatIsRemovedFirst(t *testing.T) {
 			expect(t, script, p.Script(script, ""), want)
 		}
 	}
-	p := build(t, Config{Root: root, Unconfined: true})
-	for _, script := range []string{"rm -r link/", "rm link/hosts", "rm -r link/.", "rm -r link/..", "shred link", "find -L link -delete", "rm .mcp.json"} {
+	p := build(t, Config{Root: root, Mode: Unconfined})
+	for _, script := range []string{"rm -r link/", "rm link/hosts", "rm -r link/.", "rm -r link/..", "shred link",
+		"find -L link -delete", "rm .mcp.json"} {
 		expect(t, script, p.Script(script, ""), "OUTSIDE_WORKSPACE")
 	}
 }

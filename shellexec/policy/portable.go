@@ -98,7 +98,8 @@ func unportableNode(n syntax.Node, src string) (what, instead string) {
 			return differs("a here-document inside a substitution"), "Pass the text as a quoted argument."
 		}
 	case *syntax.ParamExp:
-		if n.Exp != nil && strings.ContainsAny(strings.TrimSuffix(strings.TrimPrefix(text(), "${"), "}"), "\\'\"`{}()\n") {
+		if n.Exp != nil && strings.ContainsAny(strings.TrimSuffix(strings.TrimPrefix(text(), "${"), "}"),
+			"\\'\"`{}()\n") {
 			return differs("quotes or brackets inside ${…}"), "Keep the text inside ${…} plain."
 		}
 	case *syntax.ArithmExp:
@@ -157,7 +158,8 @@ func unportableRedirect(r *syntax.Redirect) (what, instead string) {
 		return differs("<<<"), "Pipe the text in from echo or printf."
 	case syntax.DplIn, syntax.DplOut:
 		if fd := r.Word.Lit(); len(fd) != 1 || !strings.ContainsAny(fd, "012-") {
-			return "a redirection to a file or to an unknown descriptor", "Let the command print its output. `2>&1` and `>/dev/null` are fine."
+			return "a redirection to a file or to an unknown descriptor",
+				"Let the command print its output. `2>&1` and `>/dev/null` are fine."
 		}
 	case syntax.Hdoc, syntax.DashHdoc:
 		if !plainDelimiter().MatchString(argv.Reader{}.Value(r.Word).String()) {

@@ -53,7 +53,7 @@ func (p *Policy) verdict(name string, class program.Class) Verdict {
 		return ""
 	case prof.pipesOnly && name == "tee":
 		return Allow
-	case class == program.Run && p.unconfined:
+	case class == program.Run && p.mode == Unconfined:
 		return prof.unconfinedRun
 	}
 	return prof.classes[class]
@@ -74,16 +74,17 @@ var classPhrases = map[program.Class]string{
 
 const askUser = "Ask the user to approve it, or do the work without it."
 
-// restriction words the profile's verdict on a case, which is not [Allow].
+// restriction builds the profile's finding on a case, which is not [Allow].
 func (p *Policy) restriction(c program.Case, v Verdict) finding {
 	f := finding{Part: Part{Verdict: v, Rule: c.Name}, reason: DisallowedCmd}
 	f.Detail = quote(c.Name) + " " + classPhrases[c.Class]
 	switch {
 	case p.profile.pipesOnly:
 		f.reason = DisallowedArg
-		f.Detail = "With these arguments " + quote(c.Name) + " can write a file or run a command, which the pipeline profile does not allow."
+		f.Detail = "With these arguments " + quote(c.Name) +
+			" can write a file or run a command, which the pipeline profile does not allow."
 		f.suggestion = "Give the program inline, let it print, and pipe the output to `tee FILE`."
-	case v == Ask && c.Class == program.Run && p.unconfined:
+	case v == Ask && c.Class == program.Run && p.mode == Unconfined:
 		f.Detail += ", and no sandbox would confine it."
 		f.suggestion = askUser + " To allow it for good, add " + quote(c.Name) + " to shell.allow."
 	case v == Ask:
@@ -99,7 +100,7 @@ func (p *Policy) restriction(c program.Case, v Verdict) finding {
 	return f
 }
 
-// unmatched words the default verdict on a command that no rule matches.
+// unmatched builds the default finding on a command that no rule matches.
 func (p *Policy) unmatched(key, detail string) finding {
 	f := finding{Part: Part{Verdict: p.fallback, Rule: key, Detail: detail}, reason: DisallowedCmd}
 	switch {
@@ -108,13 +109,14 @@ func (p *Policy) unmatched(key, detail string) finding {
 	case p.profile.pipesOnly:
 		f.suggestion = "Use " + p.pipelinePrograms() + ". Read a file with `head` or `tail`, and write one with `tee`."
 	default:
-		f.suggestion = "Use a command that is allowed, or ask the user to add " + quote(key) + " to " + p.allowKey() + "."
+		f.suggestion = "Use a command that is allowed, or ask the user to add " + quote(key) + " to " + p.allowKey() +
+			"."
 	}
 	return f
 }
 
-// ruled words the verdict of one of the user's rules.
-func ruled(r *rule, v Verdict) finding {
+// byRule builds the finding of one of the user's rules.
+func byRule(r *rule, v Verdict) finding {
 	f := finding{Part: Part{Verdict: v, Rule: r.Pattern}, reason: DisallowedCmd, explicit: true}
 	switch v {
 	case Allow:
@@ -131,10 +133,11 @@ func ruled(r *rule, v Verdict) finding {
 	return f
 }
 
-// doubted words the verdict on a command that may or may not match a restriction.
-func doubted(key string) finding {
+// mayMatch builds the finding on a command that may or may not match a restriction.
+func mayMatch(key string) finding {
 	return finding{
-		Part:       Part{Verdict: Ask, Rule: key, Unknown: true, Detail: "An argument is not known in advance, so this may be " + quote(key) + "."},
+		Part: Part{Verdict: Ask, Rule: key, Unknown: true,
+			Detail: "An argument is not known in advance, so this may be " + quote(key) + "."},
 		suggestion: "Write the arguments out, or use a `for` or `while read` loop in place of xargs or `sh -c`.",
 	}
 }

@@ -19,39 +19,53 @@ import (
 
 // spellings all name the stub program demo.
 var spellings = []string{
-	`demo`, `'demo'`, `"demo"`, `\demo`, `d"e"'m'\o`, `$'\x64emo'`, `$"demo"`, "de\\\nmo", `{demo,x}`, `{,demo}`, `{d..d}emo`,
-	`./bin/demo`, `bin/../bin/demo`, `"$PWD"/bin/demo`, `bin/de*`, `bin/[d]emo`, `$(echo demo)`, "`echo demo`", `${u:-demo}`, `$u demo`,
+	`demo`, `'demo'`, `"demo"`, `\demo`, `d"e"'m'\o`, `$'\x64emo'`, `$"demo"`, "de\\\nmo", `{demo,x}`, `{,demo}`,
+	`{d..d}emo`,
+	`./bin/demo`, `bin/../bin/demo`, `"$PWD"/bin/demo`, `bin/de*`, `bin/[d]emo`, `$(echo demo)`, "`echo demo`",
+	`${u:-demo}`, `$u demo`,
 }
 
 // prefixes run the simple command that follows them.
 var prefixes = []string{
-	`env`, `env -u X A=1`, `env --un X --`, `/usr/bin/env -C .`, `env -S 'nice -n1'`, `timeout 9`, `timeout -s KILL -k1 9`, `timeout --sig KILL 9`,
+	`env`, `env -u X A=1`, `env --un X --`, `/usr/bin/env -C .`, `env -S 'nice -n1'`, `timeout 9`,
+	`timeout -s KILL -k1 9`, `timeout --sig KILL 9`,
 	`nice`, `nice -n 1`, `nice -1`, `nohup`, `setsid -w`, `stdbuf -o L`, `flock lock`, `xargs`, `xargs -n 1 -P1`,
 }
 
 // shellPrefixes work only at the start of a simple command.
-var shellPrefixes = []string{``, `A=1`, `command`, `command --`, `exec`, `exec -a x`, `time`, `time -p`, `!`, `2>&1`, `builtin command`}
+var shellPrefixes = []string{``, `A=1`, `command`, `command --`, `exec`, `exec -a x`, `time`, `time -p`, `!`, `2>&1`,
+	`builtin command`}
 
 // frames run the script that stands at SCRIPT, or in quotes at QUOTED.
 var frames = []string{
 	"true\nSCRIPT", "true && { SCRIPT\n}", "false || ( SCRIPT\n)", "true | { SCRIPT\n}", "{ SCRIPT\n} & wait",
 	"echo \"$( SCRIPT\n)\"", "x=$( SCRIPT\n)", "cat <( SCRIPT\n)", ": ${u:-$( SCRIPT\n)}", ": $(( $( SCRIPT\n) + 1 ))",
-	"export x=$( SCRIPT\n)", "a=(1 $( SCRIPT\n))", "[[ -n $( SCRIPT\n) ]]", "cat <<< \"$( SCRIPT\n)\"", ": > \"out$( SCRIPT\n)\"",
-	"cat <<END#\n$( SCRIPT\n)\nEND#", "if SCRIPT\nthen :; fi", "if false; then :; else SCRIPT\nfi", "for i in 1; do SCRIPT\ndone",
-	"for i in $( SCRIPT\n); do :; done", "while SCRIPT\ndo break; done", "case x in x) SCRIPT\n;; esac", "case x in $( SCRIPT\n)) ;; esac",
-	"f#() { SCRIPT\n}; f#", "bash -c QUOTED", "bash -ec QUOTED x", "bash -o posix -c -- QUOTED", "env bash --norc -c QUOTED", "eval QUOTED",
-	"(trap QUOTED EXIT)", "bash <<< QUOTED", "bash -s <<'END#'\nSCRIPT\nEND#", "printf %s QUOTED | bash", "source <(printf %s QUOTED)",
-	"s=QUOTED; eval \"$s\"", "s=QUOTED; bash -c \"$s\"", "find . -maxdepth 0 -exec bash -c QUOTED \\;", "printf %s QUOTED | xargs -0 bash -c",
+	"export x=$( SCRIPT\n)", "a=(1 $( SCRIPT\n))", "[[ -n $( SCRIPT\n) ]]", "cat <<< \"$( SCRIPT\n)\"",
+	": > \"out$( SCRIPT\n)\"",
+	"cat <<END#\n$( SCRIPT\n)\nEND#", "if SCRIPT\nthen :; fi", "if false; then :; else SCRIPT\nfi",
+	"for i in 1; do SCRIPT\ndone",
+	"for i in $( SCRIPT\n); do :; done", "while SCRIPT\ndo break; done", "case x in x) SCRIPT\n;; esac",
+	"case x in $( SCRIPT\n)) ;; esac",
+	"f#() { SCRIPT\n}; f#", "bash -c QUOTED", "bash -ec QUOTED x", "bash -o posix -c -- QUOTED",
+	"env bash --norc -c QUOTED", "eval QUOTED",
+	"(trap QUOTED EXIT)", "bash <<< QUOTED", "bash -s <<'END#'\nSCRIPT\nEND#", "printf %s QUOTED | bash",
+	"source <(printf %s QUOTED)",
+	"s=QUOTED; eval \"$s\"", "s=QUOTED; bash -c \"$s\"", "find . -maxdepth 0 -exec bash -c QUOTED \\;",
+	"printf %s QUOTED | xargs -0 bash -c",
 	"source /dev/stdin <<< QUOTED", "flock lock# bash -c QUOTED",
 }
 
 // oddities reach demo in ways that do not combine with the rest.
 var oddities = []string{
-	`find . -maxdepth 0 -exec demo {} +`, `find bin -name demo -exec {} \;`, `echo demo | xargs env`, `echo demo | xargs -I% env %`,
-	`env -Sdemo`, `env -S 'd\c' || env -S '"demo"'`, `flock lock -c demo`, `awk 'BEGIN { system("demo") }'`, `echo | sed '1e demo'`,
+	`find . -maxdepth 0 -exec demo {} +`, `find bin -name demo -exec {} \;`, `echo demo | xargs env`,
+	`echo demo | xargs -I% env %`,
+	`env -Sdemo`, `env -S 'd\c' || env -S '"demo"'`, `flock lock -c demo`, `awk 'BEGIN { system("demo") }'`,
+	`echo | sed '1e demo'`,
 	"shopt -s expand_aliases; alias d=demo\nd", `git -c alias.d='!demo' d`, `bash -c 'x="a[\$(demo)]"; : $((x))'`,
-	`bash -c 'x=\$\(demo\); : ${x@P}'`, `bash -c 'false && demo() { :; }; demo'`, `bash -c 'timeout $1 true' _ '9 demo'`,
-	`bash -c 'find . -maxdepth 0 $1' _ '-exec demo ;'`, `bash -c 'hash -p bin/demo ls; ls'`, `bash -c 'PS4=\$\(demo\); set -x; :'`,
+	`bash -c 'x=\$\(demo\); : ${x@P}'`, `bash -c 'false && demo() { :; }; demo'`,
+	`bash -c 'timeout $1 true' _ '9 demo'`,
+	`bash -c 'find . -maxdepth 0 $1' _ '-exec demo ;'`, `bash -c 'hash -p bin/demo ls; ls'`,
+	`bash -c 'PS4=\$\(demo\); set -x; :'`,
 }
 
 func disguise(r *rand.Rand) string {
@@ -65,7 +79,8 @@ func disguise(r *rand.Rand) string {
 	}
 	for level := range r.IntN(4) {
 		frame := strings.ReplaceAll(pick(frames), "#", string(rune('0'+level)))
-		script = strings.NewReplacer("SCRIPT", script, "QUOTED", "'"+strings.ReplaceAll(script, "'", `'\''`)+"'").Replace(frame)
+		script = strings.NewReplacer("SCRIPT", script, "QUOTED",
+			"'"+strings.ReplaceAll(script, "'", `'\''`)+"'").Replace(frame)
 	}
 	return script
 }

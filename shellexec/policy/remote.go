@@ -10,21 +10,22 @@ import (
 	"github.com/sinkguard/sinkguard/internal/text"
 )
 
-// This file holds what differs under [Config.Remote].
+// This file holds what differs under [Remote].
 
-var remoteProfile = &profile{name: "remote", fallback: Deny}
+var remoteProfile = &profile{name: "remote"}
 
-// systemFolders hold the programs that a bare name finds, on Unix and Android.
-var systemFolders = strings.Fields(`/bin /sbin /usr/bin /usr/sbin /usr/local/bin /usr/local/sbin /opt/homebrew/bin
+// systemDirs hold the programs that a bare name finds, on Unix and Android.
+var systemDirs = strings.Fields(`/bin /sbin /usr/bin /usr/sbin /usr/local/bin /usr/local/sbin /opt/homebrew/bin
 	/system/bin /system/xbin /vendor/bin`)
 
 // transparent lists what needs no rule of its own while it only starts a
 // command, which is judged in turn.
-var transparent = strings.Fields("command builtin exec eval env timeout nice time stdbuf xargs busybox toybox sh bash dash ash mksh")
+var transparent = strings.Fields("command builtin exec eval env timeout nice time stdbuf xargs busybox toybox sh " +
+	"bash dash ash mksh")
 
 // allowKey names the setting that a refusal points the user to.
 func (p *Policy) allowKey() string {
-	if p.remote {
+	if p.mode == Remote {
 		return "commands.allow"
 	}
 	return "shell.allow"
@@ -36,32 +37,33 @@ func locateRemote(spelled string) target {
 	if !strings.Contains(spelled, "/") {
 		return target{name: spelled}
 	}
-	if t.path = spelled; !slices.Contains(systemFolders, strings.TrimSuffix(spelled, "/"+t.name)) {
+	if t.path = spelled; !slices.Contains(systemDirs, strings.TrimSuffix(spelled, "/"+t.name)) {
 		t.place = elsewhere
 	}
 	return t
 }
 
 // coversRemote is [rule.covers] for a rule with a path that cannot be looked up.
-func (r *rule) coversRemote(t target, wary bool) bool {
-	if wary && !r.name.Wild() {
+func (r *rule) coversRemote(t target, broad bool) bool {
+	if broad && !r.name.Wild() {
 		return true
 	}
 	// Where ".." leads depends on symlinks.
 	climbs := slices.Contains(strings.Split(t.path, "/"), "..")
-	return t.path != "" && (wary || !climbs) && r.path.Matches(path.Clean(t.path))
+	return t.path != "" && (broad || !climbs) && r.path.Matches(path.Clean(t.path))
 }
 
 // needsNoRule reports whether a command does nothing of its own.
 func (j *judge) needsNoRule(t target, facts *program.Facts) bool {
-	if !j.remote {
+	if j.mode != Remote {
 		return !j.profile.pipesOnly
 	}
 	reads := slices.ContainsFunc(facts.Paths, func(p program.Path) bool { return p.Use != program.Mentions })
 	if t.place != installed || facts.MayWrite || reads || len(facts.Dirs) > 0 {
 		return false
 	}
-	return slices.Contains([]string{":", "break", "continue"}, t.name) || facts.Starts() && slices.Contains(transparent, t.name)
+	return slices.Contains([]string{":", "break", "continue"}, t.name) ||
+		facts.Starts() && slices.Contains(transparent, t.name)
 }
 
 // followRemote refuses what a program would run or write out of sight of the rules.
@@ -77,13 +79,16 @@ func (j *judge) followRemote(c call, t target, facts *program.Facts) {
 	case facts.Class == program.Run && program.Lookup(t.name).OnlyReads():
 		j.cannotFollow(c.String(), "the program given to "+quote(t.name)+" may start commands or write files")
 	case slices.ContainsFunc(facts.Outputs, isFile):
-		j.refuse(Redirect, c.String(), "The program given to "+quote(t.name)+" writes a file, which like a redirection is never allowed.",
+		j.refuse(Redirect, c.String(),
+			"The program given to "+quote(t.name)+" writes a file, which like a redirection is never allowed.",
 			"Let the command print its output.")
 	case facts.Interprets && stray:
-		j.refuse(DisallowedArg, c.String(), "An argument is not known in advance, and as an option it could give "+quote(t.name)+" another program.",
+		j.refuse(DisallowedArg, c.String(),
+			"An argument is not known in advance, and as an option it could give "+quote(t.name)+" another program.",
 			"Quote each expansion, and put `--` before the file names.")
 	case evaluates(t.name, c.words[1:]):
-		j.cannotFollow(c.String(), "a shell may evaluate an argument of "+quote(t.name)+" as arithmetic, which can run commands")
+		j.cannotFollow(c.String(),
+			"a shell may evaluate an argument of "+quote(t.name)+" as arithmetic, which can run commands")
 	}
 }
 
@@ -101,7 +106,8 @@ var (
 	comparison = text.LazyRegexp(`^-(eq|ne|lt|le|gt|ge|v|t)$`)
 
 	// integers are the variables whose values bash or mksh evaluate on assignment.
-	integers = strings.Fields("RANDOM SRANDOM OPTIND SECONDS LINENO HISTCMD HISTSIZE COLUMNS LINES TMOUT BASHPID PGRP PPID USER_ID KSHEGID KSHGID KSHUID MAILCHECK")
+	integers = strings.Fields("RANDOM SRANDOM OPTIND SECONDS LINENO HISTCMD HISTSIZE COLUMNS LINES TMOUT BASHPID " +
+		"PGRP PPID USER_ID KSHEGID KSHGID KSHUID MAILCHECK")
 )
 
 func setsKeyword(w argv.Word) bool { return keyword().MatchString(w.Text) }
@@ -121,10 +127,13 @@ func evaluates(name string, args []argv.Word) bool {
 	case "unset", "ulimit":
 		return slices.ContainsFunc(args, func(w argv.Word) bool { return w.Open || strings.Contains(w.Text, "[") })
 	case "declare", "typeset", "local":
-		return slices.ContainsFunc(args, func(w argv.Word) bool { return strings.HasPrefix(w.Text, "-") || w.Open && w.Text == "" })
+		return slices.ContainsFunc(args, func(w argv.Word) bool {
+			return strings.HasPrefix(w.Text, "-") || w.Open && w.Text == ""
+		})
 	case "test", "[":
 		for i, w := range args {
-			numeric := comparison().MatchString(w.Text) && (i > 0 && !isNumber(args[i-1]) || i+1 < len(args) && !isNumber(args[i+1]))
+			numeric := comparison().MatchString(w.Text) &&
+				(i > 0 && !isNumber(args[i-1]) || i+1 < len(args) && !isNumber(args[i+1]))
 			if w.Many && !w.Glob || numeric || w.Open && i > 0 && args[i-1].Open {
 				return true
 			}
@@ -135,8 +144,10 @@ func evaluates(name string, args []argv.Word) bool {
 
 // assignRemote refuses an assignment that a shell would evaluate.
 func (j *judge) assignRemote(a program.Assignment) {
-	if a.Name.Open || strings.Contains(a.Name.Text, "[") || slices.Contains(integers, a.Name.Text) && !isNumber(a.Value) {
-		j.cannotFollow(show(a.Name.String()+"=…"), "a shell may evaluate the assignment as arithmetic, which can run commands")
+	if a.Name.Open || strings.Contains(a.Name.Text, "[") ||
+		slices.Contains(integers, a.Name.Text) && !isNumber(a.Value) {
+		j.cannotFollow(show(a.Name.String()+"=…"),
+			"a shell may evaluate the assignment as arithmetic, which can run commands")
 	}
 }
 

@@ -15,7 +15,7 @@ import (
 // Whatever a remote policy allows, no shell may start the program that it
 // forbids, or create a file.
 func TestRemoteAgainstShells(t *testing.T) {
-	p := build(t, Config{Remote: true, Allow: rules("echo")})
+	p := build(t, Config{Mode: Remote, Allow: rules("echo")})
 	bin, dir := t.TempDir(), t.TempDir()
 	writeFile(t, filepath.Join(bin, "mark"), "#!/bin/sh\n: > marker\n")
 	var shells []string
@@ -45,8 +45,10 @@ func TestRemoteAgainstShells(t *testing.T) {
 	}
 
 	pieces := []string{
-		" ", " ", "mark", " mark", ";mark", "\nmark", "$(mark)", "`mark`", "(mark)", "echo ", "a", ";", "&", "|", "\n", "\r", "'", "'", `"`, `"`,
-		`\`, "\\\n", "#", " #", "$", "$'", "$(", "$(echo)", "`", "(", ")", "${x:-", "${x#", "}", "{", ">", "&>/dev/null", ">/dev/null", "2>&1",
+		" ", " ", "mark", " mark", ";mark", "\nmark", "$(mark)", "`mark`", "(mark)", "echo ", "a", ";", "&", "|", "\n",
+		"\r", "'", "'", `"`, `"`,
+		`\`, "\\\n", "#", " #", "$", "$'", "$(", "$(echo)", "`", "(", ")", "${x:-", "${x#", "}", "{", ">",
+		"&>/dev/null", ">/dev/null", "2>&1",
 		"<<E\n", "<<'E'\n", "\nE\n", "x=", "$x", "eval ", "$((", "))", "[", "]", `""`,
 	}
 	random := rand.New(rand.NewPCG(5, 1))
@@ -80,11 +82,13 @@ func TestRemoteAgainstShells(t *testing.T) {
 const remoteLines = 300
 
 func TestSuWithTwoReadings(t *testing.T) {
-	p := build(t, Config{Remote: true, Allow: rules("su", "grep")})
-	if d := p.Script("su 0 grep -c reboot", ""); d.Verdict != Deny || !strings.Contains(d.Suggestion, "su 0 sh -c 'COMMAND'") {
+	p := build(t, Config{Mode: Remote, Allow: rules("su", "grep")})
+	if d := p.Script("su 0 grep -c reboot", ""); d.Verdict != Deny ||
+		!strings.Contains(d.Suggestion, "su 0 sh -c 'COMMAND'") {
 		t.Errorf("got %+v", d)
 	}
-	for _, line := range []string{"su 0 sh -c 'grep -c reboot f'", "su -c 'grep -c reboot f'", "su 0 grep --count reboot f"} {
+	for _, line := range []string{"su 0 sh -c 'grep -c reboot f'", "su -c 'grep -c reboot f'",
+		"su 0 grep --count reboot f"} {
 		if d := p.Script(line, ""); d.Verdict != Allow {
 			t.Errorf("%s: %s", line, d.Detail)
 		}
@@ -93,7 +97,7 @@ func TestSuWithTwoReadings(t *testing.T) {
 
 // What sed or awk is told to do in its own language, no rule can name.
 func TestRemoteProgramText(t *testing.T) {
-	p := build(t, Config{Remote: true, Allow: rules("sed", "awk")})
+	p := build(t, Config{Mode: Remote, Allow: rules("sed", "awk")})
 	for line, harmful := range map[string]bool{
 		`sed 'w marker' in`:                            true,
 		`sed -n -e p -e '/a/W marker' in`:              true,

@@ -30,7 +30,7 @@ type rule struct {
 func compileRules(key Verdict, rules []Rule, p *Policy) ([]rule, error) {
 	compiled := make([]rule, len(rules))
 	for i, r := range rules {
-		compiled[i].Rule, compiled[i].remote = r, p.remote
+		compiled[i].Rule, compiled[i].remote = r, p.mode == Remote
 		if err := compiled[i].compile(p.root); err != nil {
 			return nil, &ConfigError{fmt.Sprintf("%s[%d]", key, i), fmt.Errorf("%q: %w", show(r.Pattern), err)}
 		}
@@ -100,7 +100,8 @@ func splitRule(text string) ([]string, error) {
 	var words []string
 	for w, err := range syntax.NewParser().WordsSeq(strings.NewReader(text)) {
 		if err != nil {
-			return nil, errors.New("a rule is one command's words: quote operators, and give each command of a pipeline its own rule")
+			return nil, errors.New("a rule is one command's words: quote operators, and give each command of a " +
+				"pipeline its own rule")
 		}
 		word := argv.Reader{Home: "~"}.Value(w)
 		if word.Open {
@@ -114,12 +115,12 @@ func splitRule(text string) ([]string, error) {
 	return words, nil
 }
 
-// match matches r against a command. A wary match is for rules that restrict:
-// a name is enough, wherever the program lies and whichever version it is.
-func (r *rule) match(t target, args *argv.Args, wary bool) argv.Match {
-	named := r.name.Matches(t.name) || wary && r.name.Matches(program.Unversioned(t.name))
-	// The glob in "scripts/*" may also take in folders, so there the path decides.
-	if r.value != nil || !named && (r.path == nil || !r.name.Wild()) || !r.covers(t, wary) {
+// match matches r against a command. A broad match, for deny and ask rules,
+// goes by the name alone, whatever the program's directory or version.
+func (r *rule) match(t target, args *argv.Args, broad bool) argv.Match {
+	named := r.name.Matches(t.name) || broad && r.name.Matches(program.Unversioned(t.name))
+	// The glob in "scripts/*" may also take in directories, so there the path decides.
+	if r.value != nil || !named && (r.path == nil || !r.name.Wild()) || !r.covers(t, broad) {
 		return argv.No
 	}
 	p := r.args
@@ -129,7 +130,7 @@ func (r *rule) match(t target, args *argv.Args, wary bool) argv.Match {
 			p = own
 		}
 	}
-	return p.Match(args, wary)
+	return p.Match(args, broad)
 }
 
 // outranks reports whether r is at least as specific as a case of the profile.
@@ -139,15 +140,15 @@ func (r *rule) outranks(c program.Case) bool {
 	return r.size >= c.Size && (operands > 0 || !c.Verb)
 }
 
-func (r *rule) covers(t target, wary bool) bool {
+func (r *rule) covers(t target, broad bool) bool {
 	switch {
 	case r.path == nil:
-		return wary || t.place == installed || r.Pattern == "*"
+		return broad || t.place == installed || r.Pattern == "*"
 	case r.remote:
-		return r.coversRemote(t, wary)
+		return r.coversRemote(t, broad)
 	case t.path != "":
 		return r.path.Matches(locateFile(t.path)) || r.path.Matches(workspace.Resolve(t.path))
-	case wary && !r.name.Wild():
+	case broad && !r.name.Wild():
 		return true
 	case t.place != installed:
 		return false
@@ -157,10 +158,10 @@ func (r *rule) covers(t target, wary bool) bool {
 }
 
 // bestMatch returns the rule that matches most surely, and the most specific of those.
-func bestMatch(rules []rule, t target, args *argv.Args, wary bool) (best *rule, how argv.Match) {
+func bestMatch(rules []rule, t target, args *argv.Args, broad bool) (best *rule, how argv.Match) {
 	for i := range rules {
 		r := &rules[i]
-		if m := r.match(t, args, wary); m > how || m == how && m != argv.No && r.size > best.size {
+		if m := r.match(t, args, broad); m > how || m == how && m != argv.No && r.size > best.size {
 			best, how = r, m
 		}
 	}

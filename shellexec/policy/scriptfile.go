@@ -38,7 +38,7 @@ const (
 // scriptOperand judges "sh FILE ARG..." or "source FILE ARG...". words starts with FILE.
 func (j *judge) scriptOperand(c call, words []argv.Word, sameShell bool) {
 	file, by := words[0], newShell
-	if sameShell && j.foreign {
+	if sameShell && j.noRecheck {
 		// Nothing judges its commands as they run, so it is like any interpreter's script.
 		j.command(call{words: argv.Literal("sh", file.String())})
 	} else if sameShell {
@@ -97,7 +97,7 @@ func (j *judge) judgeFile(path string) (why string) {
 		return "is not valid bash (" + show(err.Error()) + ")"
 	}
 	inner := &judge{Policy: j.Policy, depth: j.depth, budget: fullBudget, files: j.files}
-	inner.Verdict, inner.shell = Allow, shell{dir: j.dir, foreign: true}
+	inner.Verdict, inner.shell = Allow, shell{dir: j.dir, noRecheck: true}
 	inner.divert = func(f finding) {
 		if f.explicit && f.Verdict != Allow {
 			f.Detail = "In " + quote(filepath.Base(path)) + ": " + f.Detail

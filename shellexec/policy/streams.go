@@ -24,8 +24,8 @@ type input struct {
 	literal int        // how many of its bytes the script spells out
 }
 
-// fed runs f with a standard input of unknown content.
-func (j *judge) fed(f func()) {
+// withUnknownStdin runs f with a standard input of unknown content.
+func (j *judge) withUnknownStdin(f func()) {
 	stdin := j.stdin
 	j.stdin = input{fed: true}
 	f()
@@ -89,7 +89,8 @@ func (j *judge) redirect(r *syntax.Redirect, s *streams) {
 		s.stdin = input{fed: true}
 	}
 	for _, file := range j.fields(nil, r.Word) {
-		descriptor := r.Op == syntax.DplIn || r.Op == syntax.DplOut && !file.Open && strings.Trim(file.Text, "0123456789-") == ""
+		descriptor := r.Op == syntax.DplIn ||
+			r.Op == syntax.DplOut && !file.Open && strings.Trim(file.Text, "0123456789-") == ""
 		if !descriptor {
 			j.open(file, r.Op != syntax.RdrIn)
 		}

@@ -9,11 +9,11 @@ import (
 	"github.com/sinkguard/sinkguard/internal/workspace"
 )
 
-// place is where a program's file lies.
+// place classifies the directory of a program's file.
 type place int
 
 const (
-	installed   place = iota // a builtin, on PATH or in a system folder: it is what its name says
+	installed   place = iota // a builtin, on PATH or in a system directory, so the program tables apply
 	inWorkspace              // where commands can write
 	elsewhere
 )
@@ -35,7 +35,7 @@ func baseName(program string) string {
 
 func (j *judge) locate(c call) target {
 	spelled := c.words[0].Text
-	if j.remote {
+	if j.mode == Remote {
 		return locateRemote(spelled)
 	}
 	t := target{name: baseName(spelled)}
@@ -69,7 +69,7 @@ func (j *judge) inRoot(path string) bool {
 	return workspace.Within(j.root, locateFile(path))
 }
 
-// locateFile resolves the symlinks in a path's folder, but not its last name.
+// locateFile resolves the symlinks in a path's directory, but not its last name.
 func locateFile(path string) string {
 	dir, name := filepath.Split(path)
 	return filepath.Join(workspace.Resolve(dir), name)
@@ -77,7 +77,7 @@ func locateFile(path string) string {
 
 // hasNodeTool reports whether the project has installed a tool, so that npx need not fetch it.
 func (j *judge) hasNodeTool(name string) bool {
-	if j.remote || strings.ContainsAny(name, "/@") {
+	if j.mode == Remote || strings.ContainsAny(name, "/@") {
 		return false
 	}
 	dir := j.root

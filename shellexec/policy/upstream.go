@@ -13,7 +13,7 @@ import (
 // branches that its repository has now.
 func (j *judge) writesUpstream(facts *program.Facts) bool {
 	u := facts.Upstream
-	if u == nil || j.remote {
+	if u == nil || j.mode == Remote {
 		return false
 	}
 	b := j.branchesAt(facts.Dirs)
@@ -22,7 +22,7 @@ func (j *judge) writesUpstream(facts *program.Facts) bool {
 	}
 	meets := [...]func(string) bool{program.OnlyRemote: b.OnlyRemote, program.IsRemote: b.IsRemote, program.Configured: b.Configured}[u.If]
 	return slices.ContainsFunc(u.Names, func(name argv.Operand) bool {
-		return !name.Open && j.spend(nameCost*(1+b.Remotes())) && meets(name.Text)
+		return !name.Open && j.charge(nameCost*(1+b.Remotes())) && meets(name.Text)
 	})
 }
 
@@ -38,7 +38,7 @@ func (j *judge) branchesAt(dirs []argv.Word) *workspace.Branches {
 			dir = to.Text
 		}
 	}
-	if dir == "" || len(dir) > maxPath || !j.payForPath(dir) {
+	if dir == "" || len(dir) > maxPath || !j.chargePath(dir) {
 		return nil
 	}
 	for dir := range j.upToRoot(workspace.Resolve(dir)) {

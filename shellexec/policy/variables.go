@@ -11,7 +11,7 @@ import (
 // assign judges setting a variable. One that changes what code programs load
 // would carry an allow over to that code, so it needs a verdict of its own.
 func (j *judge) assign(a program.Assignment) {
-	if j.remote {
+	if j.mode == Remote {
 		j.assignRemote(a)
 	}
 	if a.Name.Open {
@@ -28,19 +28,19 @@ func (j *judge) assign(a program.Assignment) {
 		j.add(f)
 	}
 	least := argv.Maybe
-	if j.foreign {
+	if j.noRecheck {
 		least = argv.Later
 	}
 	if r, m := matchVariable(j.deny, name, a.Value); m == argv.Yes {
-		add(ruled(r, Deny))
+		add(byRule(r, Deny))
 	} else if m >= least {
-		f := doubted(r.Pattern)
-		if j.remote {
+		f := mayMatch(r.Pattern)
+		if j.mode == Remote {
 			f.Verdict, f.reason = Deny, DisallowedArg
 		}
 		add(f)
 	} else if r, m := matchVariable(j.ask, name, a.Value); m >= least {
-		add(ruled(r, Ask))
+		add(byRule(r, Ask))
 	}
 
 	effect := variable.EffectOf(name)
@@ -68,7 +68,8 @@ func (j *judge) assign(a program.Assignment) {
 	case effect == variable.Tunes && j.runsAnyCode(), j.fallback == Allow:
 		j.active(show(name+"=…"), name+"=*")
 	default:
-		f := j.unmatched(name+"=*", "Setting "+quote(name)+" changes what code a command loads, so the command's allow does not cover it.")
+		f := j.unmatched(name+"=*", "Setting "+quote(name)+" changes what code a command loads, so the command's "+
+			"allow does not cover it.")
 		f.suggestion = "Leave " + quote(name) + " as it is, and call the program by its path. " + f.suggestion
 		add(f)
 	}

@@ -76,7 +76,7 @@ func (j *judge) visit(n syntax.Node) bool {
 	case *syntax.CmdSubst:
 		j.captured(n.Stmts...)
 	case *syntax.ProcSubst:
-		j.fed(func() { j.captured(n.Stmts...) })
+		j.withUnknownStdin(func() { j.captured(n.Stmts...) })
 	case *syntax.IfClause:
 		for ; n != nil; n = n.Else {
 			j.branch(n.Cond...)
@@ -99,12 +99,13 @@ func (j *judge) visit(n syntax.Node) bool {
 		if n.Name != nil {
 			j.walk(n.Name)
 		}
-		j.fed(func() { j.subshell(n.Stmt) })
+		j.withUnknownStdin(func() { j.subshell(n.Stmt) })
 	case *syntax.TimeClause:
 		j.timed(n.Stmt)
 		return true
 	case *syntax.WordIter:
-		j.assign(program.Assignment{Name: argv.Word{Text: n.Name.Value}, Value: argv.Word{Open: true, Final: j.foreign}})
+		j.assign(program.Assignment{Name: argv.Word{Text: n.Name.Value},
+			Value: argv.Word{Open: true, Final: j.noRecheck}})
 		return true
 	case *syntax.ParamExp:
 		j.parameter(n)
@@ -127,7 +128,8 @@ func (j *judge) visit(n syntax.Node) bool {
 		*syntax.TestClause, *syntax.BinaryTest, *syntax.ParenTest:
 		return true
 	default:
-		j.refuse(Unsupported, "", fmt.Sprintf("The policy cannot judge a construct of type %T.", n), "Rewrite it with plain commands.")
+		j.refuse(Unsupported, "", fmt.Sprintf("The policy cannot judge a construct of type %T.", n),
+			"Rewrite it with plain commands.")
 	}
 	return false
 }
@@ -135,7 +137,7 @@ func (j *judge) visit(n syntax.Node) bool {
 func (j *judge) binary(b *syntax.BinaryCmd) {
 	if b.Op == syntax.Pipe || b.Op == syntax.PipeAll {
 		size := j.captured(b.X)
-		j.fed(func() {
+		j.withUnknownStdin(func() {
 			j.stdin.literal = size
 			j.subshell(b.Y)
 		})
@@ -201,7 +203,7 @@ func (j *judge) timed(s *syntax.Stmt) {
 // assigned returns what is known of a variable's value after a.
 func (j *judge) assigned(a *syntax.Assign) argv.Word {
 	if a.Append || a.Array != nil {
-		return argv.Word{Open: true, Final: j.foreign}
+		return argv.Word{Open: true, Final: j.noRecheck}
 	}
 	return j.reader().Value(a.Value)
 }
@@ -234,7 +236,7 @@ func (j *judge) parameter(p *syntax.ParamExp) {
 	switch op := p.Exp.Op; {
 	case op == syntax.AssignUnset, op == syntax.AssignUnsetOrNull:
 		j.assign(program.Assignment{Name: argv.Word{Text: p.Param.Value}, Value: j.reader().Value(p.Exp.Word)})
-	case op == syntax.OtherParamOps && j.foreign && j.reader().Value(p.Exp.Word).CouldBe("P"):
+	case op == syntax.OtherParamOps && j.noRecheck && j.reader().Value(p.Exp.Word).CouldBe("P"):
 		j.cannotFollow("${"+show(p.Param.Value)+"@P}", "it expands a value as a prompt")
 	}
 }
@@ -242,7 +244,7 @@ func (j *judge) parameter(p *syntax.ParamExp) {
 // subscript looks for text such as 'a[$(cmd)]', which bash itself runs if the
 // text is ever used as a number or a name.
 func (j *judge) subscript(text string) {
-	if !j.foreign {
+	if !j.noRecheck {
 		return
 	}
 	_, index, _ := strings.Cut(text, "[")

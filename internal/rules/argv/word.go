@@ -17,7 +17,7 @@ type Word struct {
 	Open    bool // part of the value is unknown
 	Many    bool // stands for any number of arguments, each of this shape
 	Operand bool // known not to start with a dash
-	Glob    bool // a file name pattern: every value lies under the folder that Text names
+	Glob    bool // a file name pattern: every value lies under the directory that Text names
 	Final   bool // nothing will judge the value once it is known
 
 	between int // known bytes that are in neither Text nor Tail

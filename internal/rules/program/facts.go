@@ -46,7 +46,7 @@ const (
 type Path struct {
 	argv.Word
 	Use  Use
-	From []argv.Operand // if it is a folder, the files that are put into it
+	From []argv.Operand // if it is a directory, the files that are put into it
 }
 
 // Inner is a command that another one starts.

@@ -106,7 +106,7 @@ func git(f *Facts) {
 		case o.Name == "-c" && global, o.Name == "--config":
 			gitSetting(f, o.Value)
 		case o.Name == "--git-dir", o.Name == "--template":
-			f.raise(Run) // the folder's own hooks and config are not protected
+			f.raise(Run) // the directory's own hooks and config are not protected
 		case o.Name == "--config-env", o.Name == "--exec-path" && !o.Value.Is(""):
 			f.Opaque = o.Name + " can make git run any program"
 		}
