@@ -4,12 +4,12 @@
 //	s := server.NewMCPServer("my-server", "1.0.0", middleware.Protect(guard))
 //
 // A refused call never reaches its handler. The model gets a tool result with
-// isError set and text that says what to send instead; the same facts stand
+// isError set and text that says what to send instead; the same facts are
 // under _meta["sinkguard/refusal"]. In warn mode the finding is logged and the
 // call runs.
 //
 // The tools that package shelltool registers are judged by their command policy
-// instead of the token screen. That follows their handlers, not their names.
+// instead of the token screen. A tool of yours with the same name is screened.
 package middleware
 
 import (
@@ -73,7 +73,7 @@ func WithApprover(approver approval.Approver) Option {
 	return Option{func(s *settings) { s.approver = approver }}
 }
 
-// WithStateDir names the folder in which unanswered questions wait for
+// WithStateDir names the directory in which unanswered questions wait for
 // "sinkguard approve". The default is $XDG_STATE_HOME/sinkguard. Keep it out of
 // reach of the server's tools: whoever can write there can approve.
 func WithStateDir(dir string) Option {
@@ -107,8 +107,8 @@ func newGate(guard *sink.Guard, opts []Option) *gate.Gate {
 	if s.Log == nil {
 		s.Log = stderrLogger()
 	}
-	s.Guard, s.Desk = guard, ask.New(s.stateDir, s.approver)
-	s.Desk.ConfigPath, s.Desk.MaxOpen = s.configFile, s.maxQuestions
+	s.Guard, s.Prompter = guard, ask.New(s.stateDir, s.approver)
+	s.Prompter.ConfigPath, s.Prompter.MaxOpen = s.configFile, s.maxQuestions
 	return &s.Gate
 }
 

@@ -26,10 +26,7 @@ import (
 func Protect(guard *sink.Guard, opts ...Option) server.ServerOption {
 	g := newGate(guard, opts)
 	return func(s *server.MCPServer) {
-		if s.GetHooks() == nil {
-			server.WithHooks(&server.Hooks{})(s)
-		}
-		tasks := &taskGuard{gate: g, server: s, hooks: s.GetHooks()}
+		tasks := &taskGuard{gate: g, server: s, hooks: gate.Hooks(s)}
 		tasks.hooks.AddOnRequestInitialization(tasks.screen)
 		tasks.hooks.AddOnUnregisterSession(func(_ context.Context, session server.ClientSession) {
 			g.EndSession(session.SessionID())
@@ -60,9 +57,9 @@ func (t *taskGuard) screen(ctx context.Context, _, message any) error {
 	if !ok || !t.skipsMiddleware(ctx, request.Params.Name) {
 		return nil
 	}
-	refused, held := t.gate.ScreenRequest(request)
-	if held != nil {
-		refused = held.Ask(ctx, request).Reply
+	refused, waiting := t.gate.ScreenRequest(request)
+	if waiting != nil {
+		refused = waiting.Ask(ctx, request).Reply
 	}
 	if refused != nil {
 		return errors.New(mcp.GetTextFromContent(refused.Content[0]))
@@ -80,7 +77,7 @@ func taskCall(message []byte) (request mcp.CallToolRequest, ok bool) {
 }
 
 func (t *taskGuard) skipsMiddleware(ctx context.Context, tool string) bool {
-	return gate.Handler(ctx, t.server, tool) == nil
+	return gate.Lookup(ctx, t.server, tool) == nil
 }
 
 // withholdIfUnhooked is a tool filter. No option can remove a filter, and

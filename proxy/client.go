@@ -28,7 +28,7 @@ func (r *relay) fromClient(line []byte) {
 	}
 	batch, ok := jsonrpc.Batch(text)
 	if !ok {
-		if r.admit(line, text, false) {
+		if r.accept(line, text, false) {
 			r.toUpstream.Forward(line)
 		}
 		return
@@ -36,7 +36,7 @@ func (r *relay) fromClient(line []byte) {
 
 	var admitted [][]byte
 	for _, member := range batch {
-		if r.admit(nil, member, true) {
+		if r.accept(nil, member, true) {
 			admitted = append(admitted, member)
 		}
 	}
@@ -47,9 +47,9 @@ func (r *relay) fromClient(line []byte) {
 	}
 }
 
-// admit reports whether to forward one valid JSON value. If not, it has taken
+// accept reports whether to forward one valid JSON value. If not, it has taken
 // care of the reply. line is what text came in, unless that was a batch.
-func (r *relay) admit(line, text []byte, batched bool) bool {
+func (r *relay) accept(line, text []byte, batched bool) bool {
 	m, ok := jsonrpc.Parse(text)
 	if !ok {
 		r.reject(&m, batched, jsonrpc.ErrNotMessage)
@@ -65,19 +65,19 @@ func (r *relay) admit(line, text []byte, batched bool) bool {
 	switch {
 	case r.session.takeReply(&m, true):
 		return false
-	case isCall && r.catalog != nil && r.offers(call.Tool) && r.divert(from, line, text, call.Tool):
+	case isCall && r.catalog != nil && r.isOffered(call.Tool) && r.routeToAdded(from, line, text, call.Tool):
 		return false
 	case isCall:
 		return r.screen(from, line, text, m.Params, call)
 	case m.IsRequest():
 		if m.Method == string(mcp.MethodInitialize) {
-			r.session.learn(m.Params)
+			r.session.readInitialize(m.Params)
 		}
 		req := request{origin: from, method: m.Method}
 		if m.Method == methodList {
 			req.cursor, req.stateless = jsonrpc.Text(jsonrpc.Get(m.Params, "cursor")), jsonrpc.IsStateless(m.Params)
 		}
-		return r.expect(req)
+		return r.track(req)
 	case m.Method == methodCancelled:
 		id := jsonrpc.Get(m.Params, "requestId")
 		if r.calls.cancel(id) {
@@ -92,15 +92,15 @@ func (r *relay) admit(line, text []byte, batched bool) bool {
 // forward it now. A call without an id that is not allowed leaves only its audit
 // record. line is nil for a member of a batch.
 func (r *relay) screen(from origin, line, text, params []byte, call jsonrpc.Call) bool {
-	refusal, held := r.judge(call)
+	refusal, waiting := r.judge(call)
 	switch {
-	case refusal == nil && held == nil:
+	case refusal == nil && waiting == nil:
 		req := r.watched(request{origin: from, method: methodCall}, params, call)
-		return from.id == nil || r.expect(req)
-	case held != nil && from.id == nil:
-		held.Refuse()
-	case held != nil:
-		r.hold(from, line, text, held)
+		return from.id == nil || r.track(req)
+	case waiting != nil && from.id == nil:
+		waiting.Refuse()
+	case waiting != nil:
+		r.askThenForward(from, line, text, waiting)
 	case from.id != nil:
 		r.answer(from, toolResponse(from.id, params, refusal))
 	}
@@ -124,13 +124,13 @@ func responseInEra(id []byte, stateless bool, result *mcp.CallToolResult) []byte
 }
 
 // judge is [gate.Gate.Screen] for a call to the upstream.
-func (r *relay) judge(call jsonrpc.Call) (*mcp.CallToolResult, *gate.Held) {
+func (r *relay) judge(call jsonrpc.Call) (*mcp.CallToolResult, *gate.PendingCall) {
 	d := sink.Decision{Verdict: sink.DenyCommand}
 	switch {
-	case !r.offers(call.Tool):
+	case !r.isOffered(call.Tool):
 		d.Detail = fmt.Sprintf("%.200q is left out by proxy.tools", r.prefix+call.Tool)
 		d.FixHints = []string{"Use one of the tools that are listed, or ask the user to change proxy.tools."}
-	case slices.Contains(r.withheld, call.Tool):
+	case slices.Contains(r.unanswered, call.Tool):
 		d.Detail = fmt.Sprintf("%q is listed in shell_replaces, and the proxy has no shell to answer in its place", call.Tool)
 		d.FixHints = []string{"Ask the user to start the proxy with --with-shell, or to remove this tool from proxy.shell_replaces."}
 	case r.watch.Full():

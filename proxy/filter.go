@@ -51,8 +51,8 @@ func (f Filter) validate() error {
 	return nil
 }
 
-// offers puts a tool to the filter under each name that leads to it.
-func (r *relay) offers(tool string) bool {
+// isOffered puts a tool to the filter under each name that leads to it.
+func (r *relay) isOffered(tool string) bool {
 	if r.filter.empty() {
 		return true
 	}
@@ -88,7 +88,7 @@ func (r *relay) filterList(response []byte) (filtered []byte, changed bool) {
 	}
 	tools, _ := jsonrpc.Elements(jsonrpc.Get(response, "result", "tools"))
 	listed := len(tools)
-	tools = slices.DeleteFunc(tools, func(tool []byte) bool { return !r.offers(jsonrpc.Text(jsonrpc.Get(tool, "name"))) })
+	tools = slices.DeleteFunc(tools, func(tool []byte) bool { return !r.isOffered(jsonrpc.Text(jsonrpc.Get(tool, "name"))) })
 	if len(tools) == listed {
 		return nil, false
 	}

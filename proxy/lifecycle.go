@@ -18,14 +18,14 @@ const (
 	termGrace = 400 * time.Millisecond  // from SIGTERM to SIGKILL
 	drainTime = 200 * time.Millisecond  // for output still in a pipe whose writer is gone
 
-	replyTime     = time.Second            // the part of exitTime for replies in flight
-	exitGrace     = 500 * time.Millisecond // replaces exitTime when no reply is awaited
-	flushPatience = time.Second            // for a client that has stopped reading
+	replyTime    = time.Second            // the part of exitTime for replies in flight
+	exitGrace    = 500 * time.Millisecond // replaces exitTime when no reply is awaited
+	flushTimeout = time.Second            // for a client that has stopped reading
 )
 
 var errHungUp = errors.New("the upstream server closed its input or output, and was ended")
 
-// supervise runs both directions until one side ends, then winds up the other.
+// supervise runs both directions until one side ends, then shuts down the other.
 func (r *relay) supervise(ctx context.Context, client io.Reader, process *upstream.Process) error {
 	var readErr error
 	inputEnded, outputEnded := make(chan struct{}), make(chan struct{})
@@ -66,7 +66,7 @@ func (r *relay) supervise(ctx context.Context, client io.Reader, process *upstre
 	if died {
 		// The client need not wait until the group is gone.
 		grace = drainTime
-		go r.abandon("the upstream server stopped before it answered; its standard error may say why", answered)
+		go r.failPending("the upstream server stopped before it answered; its standard error may say why", answered)
 	}
 	r.calls.cancelAll()
 	state := process.Stop(grace, termGrace)
@@ -74,10 +74,10 @@ func (r *relay) supervise(ctx context.Context, client io.Reader, process *upstre
 	if !died {
 		// The upstream may have answered on its way out.
 		waitFor(outputEnded, drainTime)
-		go r.abandon("sinkguard shut down before the upstream server answered", answered)
+		go r.failPending("sinkguard shut down before the upstream server answered", answered)
 	}
-	waitFor(answered, flushPatience)
-	waitFor(r.calls.finished(), flushPatience)
+	waitFor(answered, flushTimeout)
+	waitFor(r.calls.finished(), flushTimeout)
 	_ = process.Stdout.Close()
 
 	if state != nil && ctx.Err() == nil && (!state.Success() || died && failure != nil) {
@@ -105,7 +105,7 @@ func (r *relay) read(src io.Reader, handle, oversized func([]byte)) error {
 }
 
 // watchUpstream returns a channel that is closed when the upstream can no longer
-// answer and its last words have been relayed. The end of its output is not
+// answer and its remaining output has been relayed. The end of its output is not
 // enough to go by, since a child may have inherited the pipe.
 func (r *relay) watchUpstream(process *upstream.Process, outputEnded <-chan struct{}) <-chan struct{} {
 	lost := make(chan struct{})
@@ -137,9 +137,9 @@ func (r *relay) awaitReplies(ctx context.Context, lost <-chan struct{}) {
 // and for a request of our own.
 func replyIsDue(method string) bool { return method != "subscriptions/listen" && method != methodProbe }
 
-// abandon answers every request that waits for the upstream, now or later, with
+// failPending answers every request that waits for the upstream, now or later, with
 // an error. It closes done, which may take as long as the client does not read.
-func (r *relay) abandon(reason string, done chan<- struct{}) {
+func (r *relay) failPending(reason string, done chan<- struct{}) {
 	defer close(done)
 	for _, req := range r.pending.close(reason) {
 		r.fail(req, reason)

@@ -11,30 +11,30 @@ import (
 // maxListSize bounds the bytes held for tool lists that are not yet whole.
 const maxListSize = 64 << 20
 
-// A listWatcher puts together the pages of the upstream's tools as they pass, for
-// Config.OnTools. Only the goroutine that reads the upstream calls see.
-type listWatcher struct {
+// A listCollector puts together the pages of the upstream's tools as they pass, for
+// Config.OnTools. Only the goroutine that reads the upstream calls addPage.
+type listCollector struct {
 	onTools func(definitions [][]byte)
 
-	told    bool                // of the list as it now is
-	earlier map[string][][]byte // the pages so far, by the next page's cursor
-	size    int
+	reported bool                // the current list has gone to onTools
+	earlier  map[string][][]byte // the pages so far, by the next page's cursor
+	size     int
 
 	mu   sync.Mutex
 	last chan struct{} // closed when every call of onTools so far has returned
 }
 
-// wants reports whether see has use for a message. req is the request that m
+// wants reports whether addPage needs a message. req is the request that m
 // answers, if any.
-func (w *listWatcher) wants(m *jsonrpc.Message, req request) bool {
+func (w *listCollector) wants(m *jsonrpc.Message, req request) bool {
 	if m.Method == methodListChanged {
-		w.told = false
+		w.reported = false
 	}
-	return w.onTools != nil && !w.told && req.method == methodList && jsonrpc.IsObject(m.Result)
+	return w.onTools != nil && !w.reported && req.method == methodList && jsonrpc.IsObject(m.Result)
 }
 
-// see takes the page that answers cursor.
-func (w *listWatcher) see(cursor string, page []byte) {
+// addPage stores the page that answers cursor, and reports the list once it is whole.
+func (w *listCollector) addPage(cursor string, page []byte) {
 	pages, fromStart := w.earlier[cursor]
 	if !fromStart && cursor != "" {
 		return
@@ -51,7 +51,7 @@ func (w *listWatcher) see(cursor string, page []byte) {
 		w.earlier[next] = pages
 		return
 	}
-	w.told, w.earlier, w.size = true, nil, 0
+	w.reported, w.earlier, w.size = true, nil, 0
 	before, done := w.finished(), make(chan struct{})
 	w.mu.Lock()
 	w.last = done
@@ -69,7 +69,7 @@ func (w *listWatcher) see(cursor string, page []byte) {
 }
 
 // finished returns a channel that is closed once onTools has had every list so far.
-func (w *listWatcher) finished() <-chan struct{} {
+func (w *listCollector) finished() <-chan struct{} {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.last == nil {

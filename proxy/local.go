@@ -18,15 +18,15 @@ type localServer struct {
 	tools    *server.MCPServer
 	session  *clientSession
 	lastCall atomic.Int64
-	guest    bool // another relay opened the session, and will close it
+	borrowed bool // another relay opened the session, and will close it
 
 	flush  chan struct{} // a send completes when no notification is being written
 	closed chan struct{}
 }
 
-func openLocal(ctx context.Context, tools *server.MCPServer, session *clientSession, guest bool) (*localServer, error) {
-	s := &localServer{tools: tools, session: session, guest: guest, flush: make(chan struct{}), closed: make(chan struct{})}
-	if !guest {
+func openLocal(ctx context.Context, tools *server.MCPServer, session *clientSession, borrowed bool) (*localServer, error) {
+	s := &localServer{tools: tools, session: session, borrowed: borrowed, flush: make(chan struct{}), closed: make(chan struct{})}
+	if !borrowed {
 		if err := tools.RegisterSession(ctx, session); err != nil {
 			return nil, fmt.Errorf("proxy: open a session with Tools: %w", err)
 		}
@@ -36,7 +36,7 @@ func openLocal(ctx context.Context, tools *server.MCPServer, session *clientSess
 }
 
 func (s *localServer) close() {
-	if !s.guest {
+	if !s.borrowed {
 		s.tools.UnregisterSession(context.Background(), s.session.id)
 	}
 	close(s.closed)

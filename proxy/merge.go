@@ -70,10 +70,10 @@ func Merge(ctx context.Context, cfg Config, servers ...Server) error {
 	}
 	return merge.Run(ctx, merge.Config{
 		Servers: merged, In: cfg.Stdin, Out: cfg.Stdout, Log: cmp.Or(cfg.Log, zap.NewNop()),
-		Unreadable: func(tool string) {
+		OnUnreadable: func(tool string) {
 			audit.Screened(cfg.Audit, audit.Call{Tool: tool}, sink.Decision{Verdict: sink.DenyUninspectable})
 		},
-		Undelivered: func(server string, call jsonrpc.Call) {
+		OnUndelivered: func(server string, call jsonrpc.Call) {
 			audit.NotDelivered(cfg.Audit, audit.Call{Server: server, Tool: call.Tool, Arguments: call.Arguments})
 		},
 	})
@@ -141,7 +141,7 @@ func serveAdded(ctx context.Context, cfg Config, in io.Reader, out io.Writer) er
 
 	<-ctx.Done()
 	r.calls.cancelAll()
-	waitFor(r.calls.finished(), flushPatience)
+	waitFor(r.calls.finished(), flushTimeout)
 	return nil
 }
 

@@ -118,9 +118,9 @@ func (p *pending) close(reason string) []request {
 	return left
 }
 
-// expect records req before it is sent, and reports whether to send it. If the
+// track records req before it is sent, and reports whether to send it. If the
 // upstream is gone, req is answered here.
-func (r *relay) expect(req request) bool {
+func (r *relay) track(req request) bool {
 	reason := r.pending.add(req)
 	if reason != "" {
 		r.fail(req, reason)

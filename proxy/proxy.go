@@ -5,7 +5,7 @@
 // is screened first. A line that the server might read differently from the
 // guard is answered with an error and never forwarded.
 //
-// [Run] stands before one server. [Merge] serves several as one, each behind a
+// [Run] guards one server. [Merge] serves several as one, each behind a
 // relay of its own.
 package proxy
 
@@ -134,13 +134,13 @@ func (cfg *Config) complete() (restore func(), err error) {
 	if cfg.Stdin == nil {
 		cfg.Stdin, cfg.Stdout, restore = stdio.Open()
 	}
-	cfg.Stderr = shareable(cfg.Stderr)
+	cfg.Stderr = concurrentWriter(cfg.Stderr)
 	return restore, nil
 }
 
-// shareable returns a standard error that os/exec and the relay can both write.
+// concurrentWriter returns a standard error that os/exec and the relay can both write.
 // A file is returned as it is, so that the upstream inherits it.
-func shareable(stderr io.Writer) io.Writer {
+func concurrentWriter(stderr io.Writer) io.Writer {
 	switch stderr.(type) {
 	case nil:
 		return os.Stderr

@@ -34,13 +34,13 @@ type relay struct {
 
 	toClient, toUpstream, toStderr *jsonrpc.Writer
 	pending                        pending
-	withheld                       []string // replaced tools that nothing answers
+	unanswered                     []string // replaced tools that nothing answers
 	filter                         Filter
 	prefix                         string // empty unless the upstream is one of several
 
 	session *clientSession
 	calls   runningCalls
-	lists   listWatcher
+	lists   listCollector
 
 	// Without Config.Watch these are nil.
 	watch   *watch.Watch
@@ -51,7 +51,7 @@ type relay struct {
 	catalog *catalog
 	probing chan struct{} // holds a token while the upstream is asked for its tools
 
-	upstreamSpoke atomic.Bool // it has sent a message, so it has started
+	upstreamStarted atomic.Bool // it has sent a message, so it has started
 }
 
 func newRelay(ctx context.Context, cfg Config) (r *relay, err error) {
@@ -63,12 +63,12 @@ func newRelay(ctx context.Context, cfg Config) (r *relay, err error) {
 		prefix:   cfg.prefix,
 		toClient: jsonrpc.NewWriter(cfg.Stdout),
 		toStderr: jsonrpc.NewWriter(cfg.Stderr),
-		lists:    listWatcher{onTools: cfg.OnTools},
+		lists:    listCollector{onTools: cfg.OnTools},
 		probing:  make(chan struct{}, 1),
 	}
 	r.session = newClientSession(cmp.Or(cfg.sessionID, newSessionID()), r.toClient)
-	r.gate.Desk = ask.New(cfg.StateDir, cfg.Approver)
-	r.gate.Desk.ConfigPath, r.gate.Desk.MaxOpen = cfg.ConfigFile, maxOpenQuestions
+	r.gate.Prompter = ask.New(cfg.StateDir, cfg.Approver)
+	r.gate.Prompter.ConfigPath, r.gate.Prompter.MaxOpen = cfg.ConfigFile, maxOpenQuestions
 	if cfg.Tools != nil {
 		if r.catalog, err = newCatalog(cfg.Tools, cfg.Replaces); err != nil {
 			return nil, err
@@ -78,7 +78,7 @@ func newRelay(ctx context.Context, cfg Config) (r *relay, err error) {
 			return nil, err
 		}
 	} else {
-		r.withheld = slices.Clone(cfg.Replaces)
+		r.unanswered = slices.Clone(cfg.Replaces)
 	}
 	r.warnOfUnlisted()
 	r.ctx, r.cancel = context.WithCancel(context.WithoutCancel(ctx))
@@ -87,7 +87,7 @@ func newRelay(ctx context.Context, cfg Config) (r *relay, err error) {
 
 func (r *relay) close() {
 	r.cancel()
-	r.toClient.Close(flushPatience)
+	r.toClient.Close(flushTimeout)
 	waitFor(r.lists.finished(), drainTime)
 	r.toStderr.Close(drainTime)
 	if r.local != nil {

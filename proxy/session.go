@@ -21,7 +21,7 @@ const notificationBuffer = 1024
 
 // A clientSession is the client as mcp-go code sees it: the added tools, and the
 // gate when it asks a person. The handshake, if the client's revision has one,
-// is with the upstream; the session only listens in.
+// is with the upstream; the session only observes it.
 type clientSession struct {
 	id            string
 	toClient      *jsonrpc.Writer
@@ -52,7 +52,7 @@ func newClientSession(id string, toClient *jsonrpc.Writer) *clientSession {
 		idPrefix:      newIDPrefix(),
 		questions:     map[string]chan<- []byte{},
 	}
-	s.learn(nil) // nothing is declared yet
+	s.readInitialize(nil) // nothing is declared yet
 	return s
 }
 
@@ -61,9 +61,9 @@ func (s *clientSession) in(ctx context.Context) context.Context {
 	return new(server.MCPServer).WithContext(ctx, s)
 }
 
-// learn notes who the client is and whether it can ask, from the parameters of
+// readInitialize notes who the client is and whether it can ask, from the parameters of
 // initialize. What cannot be read counts as not declared.
-func (s *clientSession) learn(params []byte) {
+func (s *clientSession) readInitialize(params []byte) {
 	var info mcp.Implementation
 	_ = json.Unmarshal(jsonrpc.Get(params, "clientInfo"), &info)
 	s.SetClientInfo(info)
@@ -96,7 +96,7 @@ func (s *clientSession) RequestElicitation(ctx context.Context, request mcp.Elic
 		}
 		return &result, nil
 	case <-ctx.Done():
-		s.settle(id, nil)
+		s.deliverReply(id, nil)
 		s.toClient.Send(jsonrpc.Cancellation(jsonrpc.Quote(id)))
 		return nil, ctx.Err()
 	}
@@ -116,11 +116,11 @@ func (s *clientSession) takeReply(m *jsonrpc.Message, readable bool) bool {
 	if readable && (m.Error == nil || string(m.Error) == "null") {
 		result = bytes.Clone(m.Result)
 	}
-	s.settle(id, result)
+	s.deliverReply(id, result)
 	return true
 }
 
-func (s *clientSession) settle(id string, result []byte) {
+func (s *clientSession) deliverReply(id string, result []byte) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if reply, ok := s.questions[id]; ok {

@@ -26,11 +26,11 @@ func (r *relay) fromUpstream(line []byte) {
 		// A JSON log line has no "jsonrpc" member.
 		protocol = protocol || ok && m.Versioned || awaited
 		if r.lists.wants(&m, req) {
-			defer r.lists.see(req.cursor, m.Result) // once the client has the line
+			defer r.lists.addPage(req.cursor, m.Result) // once the client has the line
 		}
 
 		if r.watch != nil && ok && m.ID != nil && m.IsResponse() {
-			if refusal, changed := r.overrule(&m, req, awaited); changed {
+			if refusal, changed := r.replaceIfStopped(&m, req, awaited); changed {
 				if protocol, edited = true, true; refusal != nil {
 					kept = append(kept, refusal)
 				}
@@ -38,7 +38,7 @@ func (r *relay) fromUpstream(line []byte) {
 			}
 		}
 		if r.catalog != nil {
-			if amended, changed := r.amend(text, &m, req); changed {
+			if amended, changed := r.addTools(text, &m, req); changed {
 				text, edited = amended, true
 			}
 		}
@@ -54,7 +54,7 @@ func (r *relay) fromUpstream(line []byte) {
 	}
 
 	if protocol {
-		r.upstreamSpoke.Store(true)
+		r.upstreamStarted.Store(true)
 	}
 	switch {
 	case !protocol:
@@ -68,9 +68,9 @@ func (r *relay) fromUpstream(line []byte) {
 	}
 }
 
-// amend makes the added tools part of a message from the upstream. req is the
+// addTools makes the added tools part of a message from the upstream. req is the
 // request that m answers, if any. A nil message is not for the client.
-func (r *relay) amend(text []byte, m *jsonrpc.Message, req request) (amended []byte, changed bool) {
+func (r *relay) addTools(text []byte, m *jsonrpc.Message, req request) (amended []byte, changed bool) {
 	switch {
 	case m.Method == methodListChanged:
 		r.catalog.expire()

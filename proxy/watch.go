@@ -84,9 +84,9 @@ func (req request) refusal() []byte {
 	return responseInEra(req.id, req.stateless, gate.Refusal(*d))
 }
 
-// overrule returns what the client gets in place of m, the upstream's response to
+// replaceIfStopped returns what the client gets in place of m, the upstream's response to
 // req, if the watch stopped that call. It is nil if the call was already answered.
-func (r *relay) overrule(m *jsonrpc.Message, req request, awaited bool) (refusal []byte, changed bool) {
+func (r *relay) replaceIfStopped(m *jsonrpc.Message, req request, awaited bool) (refusal []byte, changed bool) {
 	if !awaited {
 		return nil, r.stopped.Contains(jsonrpc.Key(m.ID))
 	}

@@ -80,8 +80,8 @@ func (s stack) commands(i int) *commandRules {
 	return noCommands()
 }
 
-// An ask is a command argument that needs approval.
-type ask struct {
+// A commandAsk is a command argument that needs approval.
+type commandAsk struct {
 	argument string
 	command  string
 	parts    []policy.Part
@@ -104,7 +104,7 @@ func (w *walker) commandArgument(key []byte) error {
 		return nil
 	}
 	if d.Verdict == policy.Ask && w.layers.mode(w.layer) == Deny {
-		w.asks = append(w.asks, ask{name, command, d.Commands})
+		w.asks = append(w.asks, commandAsk{name, command, d.Commands})
 	}
 	w.report(rules.finding(name, command, d))
 	return nil
@@ -202,7 +202,7 @@ func (r *commandRules) finding(name, command string, d policy.Decision) Decision
 }
 
 // question gathers the asks of one call.
-func question(asks []ask) *approval.Question {
+func question(asks []commandAsk) *approval.Question {
 	q := &approval.Question{}
 	var commands []string
 	seen := map[approval.Part]bool{}

@@ -6,7 +6,7 @@ import (
 	"github.com/sinkguard/sinkguard/shellexec/policy"
 )
 
-// Mode says what becomes of a call with a finding.
+// Mode says what happens to a call with a finding.
 type Mode string
 
 // The modes. Where none is set a guard denies, unless it was given no rule at
@@ -70,10 +70,10 @@ type Config struct {
 	// ToolPrefix is what a proxy puts before this server's tool names, such as
 	// "github__". Entries of Tools and Server.Tools match a name with or without it.
 	ToolPrefix string `yaml:"-"`
-	// Server holds the rules for the one server that this guard stands before.
+	// Server holds the rules for the one server that this guard protects.
 	// Its own Server and OnBlocked must be nil.
 	Server *Config `yaml:"-"`
-	// OnBlocked, if set, hears of each call that is not allowed, before
+	// OnBlocked, if set, is called for each call that is not allowed, before
 	// [Guard.Check] returns. It must be safe for concurrent use.
 	OnBlocked func(tool string, d Decision) `yaml:"-"`
 }
@@ -129,14 +129,14 @@ func (c *Config) rules() Rules {
 	}
 }
 
-// A ConfigError reports a [Config] that cannot mean what it says.
+// A ConfigError reports an invalid or self-contradictory [Config].
 type ConfigError struct {
 	// Path holds the YAML keys down to the one at fault, such as
 	// {"tools", "send_*", "mode"}.
 	Path []string
 	// InServer says that Path starts at Config.Server.
 	InServer bool
-	// Problem says what is wrong and how to mend it.
+	// Problem says what is wrong and how to fix it.
 	Problem string
 }
 

@@ -47,8 +47,8 @@ type Decision struct {
 	Question *approval.Question `json:"-"`
 }
 
-// weight orders findings, so that the one that matters most stands for the call.
-func weight(v Verdict, allowed bool) int {
+// severity ranks findings. A call is reported by its most severe one.
+func severity(v Verdict, allowed bool) int {
 	switch {
 	case v == Allow:
 		return 0
@@ -81,25 +81,25 @@ func (d *Decision) suggestFreeText(argument string) {
 		"If %q is free text that never reaches a shell, ask the user to add it to free_text_args.", argument))
 }
 
-// A flaw is a reason why arguments cannot be read with certainty.
-type flaw struct{ problem, hint string }
+// A readError is a reason why arguments cannot be read with certainty.
+type readError struct{ problem, hint string }
 
-func (f *flaw) Error() string { return f.problem }
+func (f *readError) Error() string { return f.problem }
 
 var (
-	errNotObject = &flaw{"they are not a JSON object", "Send the arguments as one JSON object of names and values."}
-	errMalformed = &flaw{"they are not valid JSON", errNotObject.hint}
-	errTrailing  = &flaw{"more data follows the JSON value", errNotObject.hint}
-	errDuplicate = &flaw{"an object has the same key twice", "Send each key once."}
-	errEncoding  = &flaw{"they are not valid UTF-8", "Send the arguments in UTF-8."}
-	errSurrogate = &flaw{"a string holds half of a surrogate pair", "Send whole Unicode characters."}
-	errTooDeep   = &flaw{
+	errNotObject = &readError{"they are not a JSON object", "Send the arguments as one JSON object of names and values."}
+	errMalformed = &readError{"they are not valid JSON", errNotObject.hint}
+	errTrailing  = &readError{"more data follows the JSON value", errNotObject.hint}
+	errDuplicate = &readError{"an object has the same key twice", "Send each key once."}
+	errEncoding  = &readError{"they are not valid UTF-8", "Send the arguments in UTF-8."}
+	errSurrogate = &readError{"a string holds half of a surrogate pair", "Send whole Unicode characters."}
+	errTooDeep   = &readError{
 		fmt.Sprintf("nesting goes deeper than %d levels", maxDepth),
 		fmt.Sprintf("Flatten the value to at most %d levels of lists and objects.", maxDepth),
 	}
 )
 
-func (f *flaw) finding(argument string) Decision {
+func (f *readError) finding(argument string) Decision {
 	detail := "the arguments cannot be screened: " + f.problem
 	if argument != "" {
 		detail += fmt.Sprintf(" (at argument %q)", argument)

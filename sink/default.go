@@ -2,7 +2,7 @@ package sink
 
 import "github.com/sinkguard/sinkguard/internal/rules/preset"
 
-// A Preset is a ready config, with the weaknesses that it answers.
+// A Preset is a ready-made config, with the vulnerabilities that it addresses.
 type Preset struct {
 	Config Config
 	CVEs   []string

@@ -45,19 +45,19 @@ func dispatchProblem(name []byte, functions []string) string {
 	case name[0] == '_':
 		return "is a private name"
 	}
-	if power := powerOf(name); power != "" {
-		return "gives access to " + power
+	if capability := capabilityOf(name); capability != "" {
+		return "gives access to " + capability
 	}
 	return ""
 }
 
 var identifier = text.LazyRegexp(`^[A-Za-z_]\w*$`)
 
-// powers lists the function names that let a caller do more than compute, in
+// dangerousNames lists the function names that let a caller do more than compute, in
 // the languages that servers are written in. Names are compared in lower case
 // and without underscores. An entry matches any run of a name's words; with a
 // leading ^, a run at its start; with a leading =, the whole name.
-var powers = []struct{ power, entries string }{
+var dangerousNames = []struct{ capability, entries string }{
 	{"evaluation", `eval evaluate exec execute execfile runcode runsource runpy runpath runmodule runscript
 		runinthiscontext runinnewcontext runincontext instanceeval classeval calluserfunc createfunction
 		lambdify sympify parseexpr breakpoint settrace ^compile =function =query =apply =applymap =pipe =call
@@ -86,18 +86,18 @@ var powers = []struct{ power, entries string }{
 		npload npsave scancsv scanparquet scanipc scanndjson =file =remove =rm =glob`},
 }
 
-var powerByEntry = func() map[string]string {
+var capabilityByEntry = func() map[string]string {
 	m := make(map[string]string)
-	for _, p := range powers {
+	for _, p := range dangerousNames {
 		for entry := range strings.FieldsSeq(p.entries) {
-			m[entry] = p.power
+			m[entry] = p.capability
 		}
 	}
 	return m
 }()
 
-// powerOf returns the power that an identifier falls under, or "".
-func powerOf(name []byte) string {
+// capabilityOf returns the dangerous capability that a function name suggests, or "".
+func capabilityOf(name []byte) string {
 	// key holds a byte for ^ or =, then the name in lower case without underscores.
 	var keyBuf [1 + maxFunctionLen]byte
 	var boundsBuf [1 + maxFunctionLen]int
@@ -118,19 +118,19 @@ func powerOf(name []byte) string {
 
 	for i, start := range bounds {
 		for _, end := range bounds[i+1:] {
-			if power := powerByEntry[string(key[start:end])]; power != "" {
-				return power
+			if capability := capabilityByEntry[string(key[start:end])]; capability != "" {
+				return capability
 			}
 		}
 	}
 	key[0] = '^'
 	for _, end := range bounds[1:] {
-		if power := powerByEntry[string(key[:end])]; power != "" {
-			return power
+		if capability := capabilityByEntry[string(key[:end])]; capability != "" {
+			return capability
 		}
 	}
 	key[0] = '='
-	return powerByEntry[string(key)]
+	return capabilityByEntry[string(key)]
 }
 
 // startsWord finds the words of snake_case, camelCase, HTTPCase and name2.

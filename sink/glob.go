@@ -40,8 +40,8 @@ func (l *layer) mayOverlap(other *layer) bool {
 // bySpecificity orders exact names before globs, and globs by how much of a name
 // they pin down.
 func bySpecificity(a, b string) int {
-	aLiteral, aSingle, aStars := weigh(a)
-	bLiteral, bSingle, bStars := weigh(b)
+	aLiteral, aSingle, aStars := countGlobParts(a)
+	bLiteral, bSingle, bStars := countGlobParts(b)
 	return cmp.Or(
 		cmp.Compare(min(aSingle+aStars, 1), min(bSingle+bStars, 1)),
 		cmp.Compare(bLiteral, aLiteral),
@@ -51,8 +51,8 @@ func bySpecificity(a, b string) int {
 	)
 }
 
-// weigh counts a glob's literal characters, its one-character wildcards and its stars.
-func weigh(glob string) (literal, single, stars int) {
+// countGlobParts counts a glob's literal characters, its one-character wildcards and its stars.
+func countGlobParts(glob string) (literal, single, stars int) {
 	var escaped, inClass bool
 	for _, r := range glob {
 		switch {

@@ -26,7 +26,7 @@ type layer struct {
 	commands *commandRules    // nil without Commands
 }
 
-// An argRule is what one layer asks of one argument.
+// An argRule holds the checks that one layer applies to one argument.
 type argRule struct {
 	name      []byte
 	shell     bool
@@ -78,7 +78,7 @@ func (l *layer) compile() error {
 		rule.dispatch, rule.functions = true, slices.Clone(functions)
 	}
 	for name, q := range l.QuotedArgs {
-		if context := quoting.Context(q); name == everyOther {
+		if context := quoting.Context(q); name == wildcardArg {
 			l.others = &argRule{values: context, keys: context}
 		} else {
 			rule := l.add(name)

@@ -27,8 +27,8 @@ const (
 	Nested          Quoting = "nested"            // sh -c 'cmd "V"', or sh -c "cmd 'V'"
 )
 
-// everyOther is the name in QuotedArgs for the arguments that its block does not name.
-const everyOther = "*"
+// wildcardArg is the name in QuotedArgs for the arguments that its block does not name.
+const wildcardArg = "*"
 
 // effects words each effect: what the shell would do, and what to send instead.
 var effects = map[quoting.Effect]struct{ does, hint string }{
@@ -40,7 +40,7 @@ var effects = map[quoting.Effect]struct{ does, hint string }{
 	quoting.Escapes:   {"read that as an escape", `Send the text without %q. In a path, use "/".`},
 	quoting.Globs:     {"match file names with it", "Send one exact name, without %q. In a URL, percent-encode it."},
 	quoting.Braces:    {"expand the braces", "Write out one of the alternatives, without %q, and make a separate call for each."},
-	quoting.Home:      {"put a home folder in its place", "Send the full path, without %q."},
+	quoting.Home:      {"put a home directory in its place", "Send the full path, without %q."},
 	quoting.Comments:  {"drop the rest of the command", `Do not start a word with %q. For a file of such a name, put "./" before it.`},
 	quoting.Truncates: {"lose the rest of it", "Send the text without %q."},
 }

@@ -119,20 +119,20 @@ func (w *walker) screenOption(text []byte, isKey bool) {
 	w.optionLayer = none
 }
 
-// report records a finding of the current rule, which has then done its work.
+// report records a finding of the current rule, and stops applying that rule.
 func (w *walker) report(d Decision) {
 	w.rule = nil
 	w.record(w.layer, d)
 }
 
-// record keeps a finding made by the given layer, unless an earlier one matters as much.
+// record keeps a finding made by the given layer, unless an earlier one is as severe.
 func (w *walker) record(layer int, d Decision) {
-	if w.outweighs(layer, d.Verdict) {
+	if w.isMoreSevere(layer, d.Verdict) {
 		d.Allowed = w.layers.mode(layer) == Warn
 		w.found = d
 	}
 }
 
-func (w *walker) outweighs(layer int, v Verdict) bool {
-	return weight(v, w.layers.mode(layer) == Warn) > weight(w.found.Verdict, w.found.Allowed)
+func (w *walker) isMoreSevere(layer int, v Verdict) bool {
+	return severity(v, w.layers.mode(layer) == Warn) > severity(w.found.Verdict, w.found.Allowed)
 }

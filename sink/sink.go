@@ -20,7 +20,7 @@ type Guard struct {
 	onBlocked     func(string, Decision)
 }
 
-// New builds a guard. A config that cannot mean what it says gives a [*ConfigError].
+// New builds a guard. An invalid config gives a [*ConfigError].
 //
 // A config with no rule and no preset screens every argument, in [Warn] mode unless it sets
 // Mode. One whose rules screen nothing, such as an empty but non-nil ShellArgs,

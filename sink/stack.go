@@ -20,7 +20,7 @@ func (s stack) appendCovering(dst stack, tool string) stack {
 	return dst
 }
 
-// rule returns what is asked of an argument, or nil, and the layer that asks it.
+// rule returns the rule for an argument, or nil, and the index of its layer.
 func (s stack) rule(name []byte) (*argRule, int) {
 	for i, l := range s {
 		if rule := l.find(name); rule != nil {
@@ -41,7 +41,7 @@ func (s stack) rule(name []byte) (*argRule, int) {
 	return nil, 0
 }
 
-// none stands in place of a layer's index.
+// none is the index of no layer.
 const none = -1
 
 // optionLayer returns the layer that keeps an argument from being an option, or

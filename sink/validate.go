@@ -16,7 +16,7 @@ import (
 // maxNames bounds a list of names, which each argument of each call is compared with.
 const maxNames = 1000
 
-// validateNesting checks what the layers of c no longer show.
+// validateNesting checks the structure of c, which is lost once it is flattened into layers.
 func (c *Config) validateNesting() error {
 	for _, section := range []*Config{c, c.Server} {
 		if section == nil {
@@ -87,7 +87,7 @@ func (l *layer) validate() error {
 				return l.errorf(list.key, "an argument's name is empty; remove it")
 			case strings.TrimSpace(name) != name:
 				return l.errorf(list.key, "%q starts or ends with white space; remove that", name)
-			case list.key == "quoted_args" && name == everyOther:
+			case list.key == "quoted_args" && name == wildcardArg:
 			case strings.Contains(name, "*"):
 				return l.errorf(list.key, "%q would match only itself, since argument names are not globs; write each name out, or set screen_all_str_args: true", name)
 			case list.key == "no_option_args": // it combines with any other
@@ -107,7 +107,7 @@ func (l *layer) validate() error {
 
 var distTag = text.LazyRegexp(`^[A-Za-z][\w.-]*$`)
 
-// validateTags checks that each dist-tag is one, and has an argument to stand in.
+// validateTags checks that each dist-tag is one, and has an argument to apply to.
 func (s stack) validateTags() error {
 	for _, l := range s {
 		hasArgs := func(other *layer) bool { return len(other.InstallerArgs) > 0 && l.mayOverlap(other) }
@@ -156,8 +156,8 @@ func (s stack) validateCommands() error {
 	return nil
 }
 
-// validateNoRules checks that layers which screen nothing are silent on the
-// matter, so that screening everything does not contradict them.
+// validateNoRules rejects an explicitly empty list in a config without rules, since
+// the default of screening everything would contradict it.
 func (s stack) validateNoRules() error {
 	const problem = "the guard would screen nothing; name arguments in shell_args, installer_args or dispatch_args, or set screen_all_str_args: true"
 	for _, l := range s {

@@ -44,7 +44,7 @@ type walker struct {
 	optionContext quoting.Context
 
 	found Decision
-	asks  []ask // the command arguments that need approval
+	asks  []commandAsk // the command arguments that need approval
 }
 
 // A step leads into an object by its key, still quoted, or else into a list.
@@ -151,7 +151,7 @@ func (w *walker) argument() error {
 	if w.rule != nil {
 		w.optionContext = w.rule.values
 	}
-	if w.found.Verdict != Allow && !w.outweighs(w.layer, DenyCommand) {
+	if w.found.Verdict != Allow && !w.isMoreSevere(w.layer, DenyCommand) {
 		w.rule = nil // nothing in this argument could matter more
 	}
 	if w.rule != nil && w.rule.command {

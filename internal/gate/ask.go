@@ -17,14 +17,14 @@ import (
 	"github.com/sinkguard/sinkguard/internal/gate/audit"
 )
 
-// A Held is a call that may go on only if a person approves it.
-type Held struct {
+// A PendingCall is a call that may go on only if a person approves it.
+type PendingCall struct {
 	gate *Gate
 	finding
 }
 
-// A Passage is what asking came to.
-type Passage struct {
+// An ApprovalResult says whether to forward a pending call or to reply to it.
+type ApprovalResult struct {
 	// Reply answers the call in the tool's place: a refusal, or the question as
 	// an input_required result. It is nil if the call may go on.
 	Reply *mcp.CallToolResult
@@ -36,60 +36,59 @@ type Passage struct {
 	Resume func(state string)
 }
 
-// Ask settles and records the call, whose request is given. It may wait for a
-// person until ctx ends.
-func (h *Held) Ask(ctx context.Context, request mcp.CallToolRequest) Passage {
-	g, memory := h.gate, h.gate.memory()
-	q := *h.Question
-	q.Server, q.Tool, q.Arguments = g.Server, h.tool, otherArguments(h.arguments, q.Command)
+// Ask gets a person's answer and records the call. It may block until ctx ends.
+func (c *PendingCall) Ask(ctx context.Context, request mcp.CallToolRequest) ApprovalResult {
+	g, approved := c.gate, c.gate.approvals()
+	q := *c.Question
+	q.Server, q.Tool, q.Arguments = g.Server, c.tool, otherArguments(c.arguments, q.Command)
 	q.OnceOnly = q.OnceOnly || len(q.Parts) == 0 || slices.ContainsFunc(q.Parts, func(p approval.Part) bool { return p.Rule == "" })
 	state := request.Params.RequestState
 	// Bind the answer to the arguments that were judged.
-	request.Params.Arguments, request.Params.RawArguments = nil, h.arguments
+	request.Params.Arguments, request.Params.RawArguments = nil, c.arguments
 	session, key := ask.SessionID(ctx), ask.Key(request, q)
 
 	outcome := ask.Outcome{Answer: approval.Once}
 	switch {
-	case memory.retries.Redeem(retry{session, key, state}):
+	case approved.retries.Redeem(retry{session, key, state}):
 		outcome.Audit = "continues an approved call"
-	case memory.covers(session, q):
-		outcome.Audit = ask.ForTheSession
+	case approved.covers(session, q):
+		outcome.Audit = ask.ApprovedForSession
 	default:
-		outcome = g.Desk.Ask(ctx, request, q)
+		outcome = g.Prompter.Ask(ctx, request, q)
 	}
 	if outcome.Answer == approval.Session {
-		memory.remember(session, q)
+		approved.remember(session, q)
 	}
 
-	d := h.Decision
+	d := c.Decision
 	d.Allowed = outcome.Answer != approval.No
-	audit.Asked(g.Audit, audit.Call{Server: g.Server, Tool: h.tool, Arguments: h.arguments}, d, outcome.Audit, outcome.ApprovalID)
+	audit.Asked(g.Audit, audit.Call{Server: g.Server, Tool: c.tool, Arguments: c.arguments}, d, outcome.Audit, outcome.ApprovalID)
 	switch {
 	case d.Allowed:
-		return Passage{Strip: g.Desk.Issued(state), Resume: func(next string) { memory.retries.Issue(retry{session, key, next}) }}
+		return ApprovalResult{Strip: g.Prompter.Issued(state), Resume: func(next string) { approved.retries.Issue(retry{session, key, next}) }}
 	case outcome.Input != nil:
-		return Passage{Reply: outcome.Input}
+		return ApprovalResult{Reply: outcome.Input}
 	}
-	g.warn(h.finding)
+	g.warn(c.finding)
 	d.FixHints = []string{outcome.Suggestion}
-	return Passage{Reply: refusal(d, outcome.ApprovalID)}
+	return ApprovalResult{Reply: refusal(d, outcome.ApprovalID)}
 }
 
-// Refuse settles the call without asking.
-func (h *Held) Refuse() *mcp.CallToolResult { return h.gate.settle(h.finding) }
+// Refuse records and refuses the call without asking.
+func (c *PendingCall) Refuse() *mcp.CallToolResult { return c.gate.conclude(c.finding) }
 
 // run asks, and on a yes hands the call to next.
-func (h *Held) run(ctx context.Context, request mcp.CallToolRequest, next server.ToolHandlerFunc) (*mcp.CallToolResult, error) {
-	passage := h.Ask(ctx, request)
-	if passage.Reply != nil {
-		return passage.Reply, nil
+func (c *PendingCall) run(ctx context.Context, request mcp.CallToolRequest, next server.ToolHandlerFunc) (*mcp.CallToolResult, error) {
+	asked := c.Ask(ctx, request)
+	if asked.Reply != nil {
+		return asked.Reply, nil
 	}
-	if passage.Strip {
+	if asked.Strip {
 		request.Params.MultiRoundTripParams = mcp.MultiRoundTripParams{}
 	}
 	result, err := next(ctx, request)
 	if err == nil && result.NeedsInput() {
-		passage.Resume(result.RequestState)
+		asked.Resume(result.RequestState)
 	}
 	return result, err
 }
@@ -121,11 +120,11 @@ func shorten(text string, limit int) string {
 
 const maxSessionRules = 4096
 
-// memory holds what people have approved beyond one request. To forget any of it
-// only brings the question back.
-type memory struct {
+// approvals holds the answers that outlast one request. Eviction is safe: the
+// question is asked again.
+type approvals struct {
 	rules   *lru.Cache[sessionRule, struct{}]
-	retries ask.Tickets[retry]
+	retries ask.Tokens[retry]
 }
 
 // A sessionRule belongs to one tool, since another may run its commands elsewhere.
@@ -133,21 +132,21 @@ type sessionRule struct{ session, tool, rule string }
 
 type retry struct{ session, key, state string }
 
-func (g *Gate) memory() *memory {
+func (g *Gate) approvals() *approvals {
 	g.once.Do(func() {
-		g.approved.rules, _ = lru.New[sessionRule, struct{}](maxSessionRules) // it fails only for a size that is not positive
-		g.approved.retries = ask.NewTickets[retry]()
+		g.memory.rules, _ = lru.New[sessionRule, struct{}](maxSessionRules) // it fails only for a size that is not positive
+		g.memory.retries = ask.NewTokens[retry]()
 	})
-	return &g.approved
+	return &g.memory
 }
 
-func (m *memory) remember(session string, q approval.Question) {
+func (m *approvals) remember(session string, q approval.Question) {
 	for _, part := range q.Parts {
 		m.rules.Add(sessionRule{session, q.Tool, part.Rule}, struct{}{})
 	}
 }
 
-func (m *memory) covers(session string, q approval.Question) bool {
+func (m *approvals) covers(session string, q approval.Question) bool {
 	return !q.OnceOnly && !slices.ContainsFunc(q.Parts, func(part approval.Part) bool {
 		_, ok := m.rules.Get(sessionRule{session, q.Tool, part.Rule})
 		return !ok
@@ -156,7 +155,7 @@ func (m *memory) covers(session string, q approval.Question) bool {
 
 // EndSession forgets the rules that were approved for a session.
 func (g *Gate) EndSession(id string) {
-	rules := g.memory().rules
+	rules := g.approvals().rules
 	for _, rule := range rules.Keys() {
 		if rule.session == id {
 			rules.Remove(rule)

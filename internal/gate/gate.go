@@ -1,5 +1,5 @@
-// Package gate is the one path from a tool call to its verdict, refusal and
-// audit record. The proxy and the middleware both go through it.
+// Package gate screens a call with a guard, asks a person if need be, writes the
+// audit record and builds the refusal. The proxy and the middleware both use it.
 package gate
 
 import (
@@ -19,41 +19,41 @@ import (
 // Gate screens the calls to one server. It is safe for concurrent use as long
 // as its fields do not change.
 type Gate struct {
-	Guard  *sink.Guard
-	Server string      // the server's name in records
-	Audit  *zap.Logger // gets a record of every call; may be nil
-	Log    *zap.Logger // gets a warning for every finding; may be nil
-	Desk   *ask.Desk   // asks a person about a [Held] call
+	Guard    *sink.Guard
+	Server   string        // the server's name in records
+	Audit    *zap.Logger   // gets a record of every call; may be nil
+	Log      *zap.Logger   // gets a warning for every finding; may be nil
+	Prompter *ask.Prompter // asks a person about a [PendingCall] call
 
-	once     sync.Once
-	approved memory
+	once   sync.Once
+	memory approvals
 }
 
 // Screen judges a call, given its arguments as raw JSON. It returns the refusal
 // to answer with, or else a call that waits for approval, which is recorded
-// once it is settled. If both are nil the call may go on.
-func (g *Gate) Screen(tool string, arguments []byte) (*mcp.CallToolResult, *Held) {
+// once it is answered. If both are nil the call may go on.
+func (g *Gate) Screen(tool string, arguments []byte) (*mcp.CallToolResult, *PendingCall) {
 	return g.screen(finding{g.Guard.Check(tool, arguments), tool, arguments})
 }
 
 // ScreenRequest is Screen for a request that mcp-go decoded or a Go program built.
-func (g *Gate) ScreenRequest(request mcp.CallToolRequest) (*mcp.CallToolResult, *Held) {
+func (g *Gate) ScreenRequest(request mcp.CallToolRequest) (*mcp.CallToolResult, *PendingCall) {
 	return g.screen(judge(request.Params, g.Guard.Check))
 }
 
-func (g *Gate) screen(f finding) (*mcp.CallToolResult, *Held) {
-	if !f.asks() {
-		return g.settle(f), nil
+func (g *Gate) screen(f finding) (*mcp.CallToolResult, *PendingCall) {
+	if !f.needsApproval() {
+		return g.conclude(f), nil
 	}
 	f.arguments = bytes.Clone(f.arguments)
-	return nil, &Held{g, f}
+	return nil, &PendingCall{g, f}
 }
 
 // Refuse records a call that is refused for a reason other than its arguments, and
 // returns the refusal to answer with.
 func (g *Gate) Refuse(tool string, arguments []byte, d sink.Decision) *mcp.CallToolResult {
 	d.Allowed = false
-	return g.settle(finding{d, tool, arguments})
+	return g.conclude(finding{d, tool, arguments})
 }
 
 // finding is a decision together with the call that it is about.
@@ -65,10 +65,13 @@ type finding struct {
 
 func (f finding) clean() bool { return f.Verdict == sink.Allow }
 
-// asks reports whether only a person's yes is missing.
-func (f finding) asks() bool { return !f.Allowed && f.Verdict == sink.AskCommand && f.Question != nil }
+// needsApproval reports whether the call may run if a person approves it.
+func (f finding) needsApproval() bool {
+	return !f.Allowed && f.Verdict == sink.AskCommand && f.Question != nil
+}
 
-func (g *Gate) settle(f finding) *mcp.CallToolResult {
+// conclude records and logs f, and returns its refusal, or nil if the call may run.
+func (g *Gate) conclude(f finding) *mcp.CallToolResult {
 	g.record(f)
 	g.warn(f)
 	if f.Allowed {
@@ -77,14 +80,14 @@ func (g *Gate) settle(f finding) *mcp.CallToolResult {
 	return refusal(f.Decision, "")
 }
 
-// RecordOwn writes the one record of a call to a handler marked by [Own]. A nil
+// RecordShell writes the one record of a call to a handler added by [AddExemptTool]. A nil
 // gate records nothing, so the result of [From] needs no check.
-func (g *Gate) RecordOwn(request mcp.CallToolRequest, shell audit.Shell) {
+func (g *Gate) RecordShell(request mcp.CallToolRequest, shell audit.Shell) {
 	if g == nil || g.Audit == nil {
 		return
 	}
 	arguments, _ := encode(request.GetRawArguments()) // without them the record still has the command
-	audit.Own(g.Audit, audit.Call{Server: g.Server, Tool: request.Params.Name, Arguments: arguments}, shell)
+	audit.ShellCall(g.Audit, audit.Call{Server: g.Server, Tool: request.Params.Name, Arguments: arguments}, shell)
 }
 
 func (g *Gate) record(f finding) {
@@ -108,7 +111,7 @@ func (g *Gate) warn(f finding) {
 	)
 }
 
-// refusalKey is where a refusal's details stand in a result's _meta.
+// refusalKey is the key of a refusal's details in a result's _meta.
 const refusalKey = "sinkguard/refusal"
 
 // refusal builds the result for a refused call. It has no structuredContent,

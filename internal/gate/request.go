@@ -25,12 +25,12 @@ func judge(params mcp.CallToolParams, check checkFunc) finding {
 		return judgeValue(params.Name, params.Arguments, check)
 	}
 	raw := finding{check(params.Name, params.RawArguments), params.Name, params.RawArguments}
-	if !raw.Allowed && !raw.asks() || decodesTo(params.RawArguments, params.Arguments) {
+	if !raw.Allowed && !raw.needsApproval() || decodesTo(params.RawArguments, params.Arguments) {
 		return raw
 	}
 	value := judgeValue(params.Name, params.Arguments, check)
 	switch {
-	case raw.asks() && value.asks() && raw.Question.Command != value.Question.Command:
+	case raw.needsApproval() && value.needsApproval() && raw.Question.Command != value.Question.Command:
 		// A person would approve one command, and the handler might run the other.
 		raw.Decision = sink.Decision{
 			Verdict:  sink.DenyUninspectable,

@@ -85,12 +85,12 @@ func (w *Writer) Full() bool {
 }
 
 // Close waits for the backlog to be written, unless the peer takes none of it for
-// as long as patience. It releases waiting senders and leaves the destination open.
-func (w *Writer) Close(patience time.Duration) {
+// as long as timeout. It releases waiting senders and leaves the destination open.
+func (w *Writer) Close(timeout time.Duration) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.progress = time.Now()
-	for w.backlog > 0 && w.err == nil && time.Since(w.progress) < patience {
+	for w.backlog > 0 && w.err == nil && time.Since(w.progress) < timeout {
 		w.mu.Unlock()
 		time.Sleep(time.Millisecond)
 		w.mu.Lock()

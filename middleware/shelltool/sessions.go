@@ -7,6 +7,7 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/mark3labs/mcp-go/server"
 
+	"github.com/sinkguard/sinkguard/internal/gate"
 	"github.com/sinkguard/sinkguard/internal/gate/ask"
 	"github.com/sinkguard/sinkguard/shellexec"
 )
@@ -25,10 +26,7 @@ type sessions struct {
 func newSessions(s *server.MCPServer, executor *shellexec.Executor) *sessions {
 	// It fails only for a size that is not positive.
 	table, _ := lru.NewWithEvict(maxSessions, func(_ string, session *shellexec.Session) { closeSoon(session) })
-	if s.GetHooks() == nil {
-		server.WithHooks(new(server.Hooks))(s)
-	}
-	s.GetHooks().AddOnUnregisterSession(func(_ context.Context, client server.ClientSession) {
+	gate.Hooks(s).AddOnUnregisterSession(func(_ context.Context, client server.ClientSession) {
 		table.Remove(client.SessionID())
 	})
 	return &sessions{executor: executor, table: table}

@@ -33,10 +33,10 @@ func Register(s *server.MCPServer, executor *shellexec.Executor, opts ...Option)
 	for _, opt := range opts {
 		approver = opt.approver
 	}
-	t := &tools{executor: executor, sessions: newSessions(s, executor), desk: ask.New(executor.StateDir(), approver)}
-	s.AddTool(executeTool(executor), t.handler(execute))
-	s.AddTool(writeTool(), t.handler(write))
-	s.AddTool(jobTool(), t.handler(job))
+	t := &tools{executor: executor, sessions: newSessions(s, executor), prompter: ask.New(executor.StateDir(), approver)}
+	gate.AddExemptTool(s, executeTool(executor), t.handler(execute))
+	gate.AddExemptTool(s, writeTool(), t.handler(write))
+	gate.AddExemptTool(s, jobTool(), t.handler(job))
 }
 
 // An Option changes what [Register] does.
@@ -48,7 +48,7 @@ func WithApprover(approver approval.Approver) Option { return Option{approver} }
 type tools struct {
 	executor *shellexec.Executor
 	sessions *sessions
-	desk     *ask.Desk
+	prompter *ask.Prompter
 }
 
 // A call is one tool call, with all that its tool needs.
@@ -71,7 +71,7 @@ var errAwaitingAnswer = errors.New("waiting for the user's answer")
 // ask is the call's [approval.Approver].
 func (c *call) ask(ctx context.Context, q approval.Question) (approval.Answer, error) {
 	q.OnceOnly = q.OnceOnly || !c.lasting
-	if c.asked = c.desk.Ask(ctx, c.request, q); c.asked.Input != nil {
+	if c.asked = c.prompter.Ask(ctx, c.request, q); c.asked.Input != nil {
 		return approval.No, errAwaitingAnswer
 	}
 	return c.asked.Answer, nil
@@ -80,7 +80,7 @@ func (c *call) ask(ctx context.Context, q approval.Question) (approval.Answer, e
 // handler gives a tool what they all share: a session, progress, the audit
 // record, and the form of results and refusals.
 func (t *tools) handler(work func(context.Context, *call) (*shellexec.Result, error)) server.ToolHandlerFunc {
-	return gate.Own(func(ctx context.Context, request mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+	return func(ctx context.Context, request mcp.CallToolRequest) (*mcp.CallToolResult, error) {
 		c := &call{tools: t, request: request, args: readArguments(request), record: audit.Shell{Root: t.executor.Root()}}
 		if c.session, c.lasting = t.sessions.of(ctx); !c.lasting {
 			defer closeSoon(c.session)
@@ -92,9 +92,9 @@ func (t *tools) handler(work func(context.Context, *call) (*shellexec.Result, er
 		c.record.DurationMS = time.Since(started).Milliseconds()
 		c.record.ApprovalID, c.record.Approval = c.asked.ApprovalID, c.asked.Audit
 		reply := c.reply(result, err)
-		gate.From(ctx).RecordOwn(request, c.record)
+		gate.From(ctx).RecordShell(request, c.record)
 		return reply, nil
-	})
+	}
 }
 
 // reply turns how a call ended into its result, and completes its record.
@@ -125,7 +125,7 @@ func (c *call) reply(result *shellexec.Result, err error) *mcp.CallToolResult {
 	record.Cwd, record.Sandbox, record.TimedOut = result.Dir, result.Sandbox, result.TimedOut
 	record.ChangeID, record.JobID = result.ChangeID, result.JobID
 	if result.Remembered {
-		record.Approval = ask.ForTheSession
+		record.Approval = ask.ApprovedForSession
 	}
 	if !result.TimedOut && !result.Running {
 		record.ExitCode = &result.ExitCode

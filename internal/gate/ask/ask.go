@@ -22,72 +22,72 @@ import (
 const (
 	// DefaultMaxOpen leaves one of the five workers of mcp-go's stdio server free.
 	DefaultMaxOpen = 4
-	// answerTime is how long a question may stay on a screen.
-	answerTime = 15 * time.Minute
+	// answerTimeout is how long a question may stay on a screen.
+	answerTimeout = 15 * time.Minute
 )
 
-// The ways in which a person is reached.
+// The channels through which a person is asked.
 const (
 	viaElicitation = "elicitation"
 	viaTerminal    = "terminal"
 	viaApprover    = "approver"
 )
 
-// ForTheSession is the audit log's note on a call that an earlier answer let run.
-const ForTheSession = "approved for the session"
+// ApprovedForSession is the audit log's note on a call that an earlier answer let run.
+const ApprovedForSession = "approved for the session"
 
-// A Desk asks questions. It is safe for concurrent use once its fields are set.
-type Desk struct {
+// A Prompter asks questions. It is safe for concurrent use once its fields are set.
+type Prompter struct {
 	// ConfigPath is the file that "sinkguard approve" must be given, if any.
 	ConfigPath string
 	// MaxOpen is how many calls of one session may wait for an answer. Each holds
 	// one of the server's workers, so further ones take the terminal path.
 	MaxOpen int
 
-	stateDir string
-	noStore  error // why there is no stateDir
-	custom   approval.Approver
-	states   *states
-	open     *openQuestions
+	stateDir    string
+	stateDirErr error // why there is no stateDir
+	approver    approval.Approver
+	states      *states
+	open        *openQuestions
 }
 
-// New returns a desk whose terminal approvals live in stateDir, or in the
+// New returns a prompter whose terminal approvals live in stateDir, or in the
 // default one if that is empty. custom may be nil.
-func New(stateDir string, custom approval.Approver) *Desk {
-	d := &Desk{MaxOpen: DefaultMaxOpen, stateDir: stateDir, custom: custom, states: newStates(), open: new(openQuestions)}
+func New(stateDir string, approver approval.Approver) *Prompter {
+	p := &Prompter{MaxOpen: DefaultMaxOpen, stateDir: stateDir, approver: approver, states: newStates(), open: new(openQuestions)}
 	if stateDir == "" {
-		d.stateDir, d.noStore = workspace.StateDir()
+		p.stateDir, p.stateDirErr = workspace.StateDir()
 	}
-	return d
+	return p
 }
 
 type outerKey struct{}
 
-// Attach returns a context in which other desks follow d: they share its bound
-// on open questions, and use its approver unless they have one. That is how the
-// middleware's options reach the shell tools, which keep their own state_dir.
-func (d *Desk) Attach(ctx context.Context) context.Context {
-	return context.WithValue(ctx, outerKey{}, d)
+// Attach returns a context in which other prompters inherit from p: they share its
+// limit on open questions, and use its approver unless they have one. That is how
+// the middleware's options reach the shell tools, which keep their own state_dir.
+func (p *Prompter) Attach(ctx context.Context) context.Context {
+	return context.WithValue(ctx, outerKey{}, p)
 }
 
-// under returns d as it is to act in ctx.
-func (d *Desk) under(ctx context.Context) *Desk {
-	outer, _ := ctx.Value(outerKey{}).(*Desk)
+// inherit returns p with the settings of the prompter that is attached to ctx, if any.
+func (p *Prompter) inherit(ctx context.Context) *Prompter {
+	outer, _ := ctx.Value(outerKey{}).(*Prompter)
 	if outer == nil {
-		return d
+		return p
 	}
-	merged := *d
+	merged := *p
 	merged.open, merged.MaxOpen = outer.open, outer.MaxOpen
-	if d.custom == nil {
-		merged.custom = outer.custom
+	if p.approver == nil {
+		merged.approver = outer.approver
 	}
-	if workspace.Resolve(d.stateDir) == workspace.Resolve(outer.stateDir) {
+	if workspace.Resolve(p.stateDir) == workspace.Resolve(outer.stateDir) {
 		merged.ConfigPath = outer.ConfigPath
 	}
 	return &merged
 }
 
-// Outcome is what became of a question. The call may run unless Answer is No.
+// Outcome is the result of asking. The call may run unless Answer is No.
 type Outcome struct {
 	Answer approval.Answer
 	// ApprovalID names the terminal approval that now waits, or that was used.
@@ -115,17 +115,17 @@ var (
 //
 // An answer holds for exactly q and, if q names a Tool, the request's arguments.
 // The answer is Session only if q offers it and the call has a session.
-func (d *Desk) Ask(ctx context.Context, request mcp.CallToolRequest, q approval.Question) Outcome {
+func (p *Prompter) Ask(ctx context.Context, request mcp.CallToolRequest, q approval.Question) Outcome {
 	if ctx.Err() != nil {
 		return Outcome{Audit: "call cancelled", Suggestion: "The call was cancelled before anyone was asked."}
 	}
-	d = d.under(ctx)
+	p = p.inherit(ctx)
 	key, session := Key(request, q), SessionID(ctx)
 	q.OnceOnly = q.OnceOnly || session == ""
-	// A state is spent even if something else answers the call.
-	solicited := d.states.redeem(request.Params.RequestState, session, key)
-	if d.noStore == nil {
-		if id, ok := pending.In(d.stateDir).Take(key); ok {
+	// A requestState is used up even if something else answers the call.
+	solicited := p.states.redeem(request.Params.RequestState, session, key)
+	if p.stateDirErr == nil {
+		if id, ok := pending.In(p.stateDir).Take(key); ok {
 			return Outcome{Answer: approval.Once, ApprovalID: id, Via: viaTerminal, Audit: "once by " + viaTerminal}
 		}
 	}
@@ -134,17 +134,17 @@ func (d *Desk) Ask(ctx context.Context, request mcp.CallToolRequest, q approval.
 	var err error
 	via := viaElicitation
 	switch {
-	case d.custom != nil:
+	case p.approver != nil:
 		via = viaApprover
-		answer, err = d.wait(ctx, session, q, d.custom)
+		answer, err = p.wait(ctx, session, q, p.approver)
 	case !canElicit(ctx, request):
 		err = errCannotAsk
 	case !isStateless(request):
-		answer, err = d.wait(ctx, session, q, elicit)
+		answer, err = p.wait(ctx, session, q, elicit)
 	case solicited:
 		answer, err = readAnswer(server.ElicitationResponse(request.Params.InputResponses, inputKey))
 	default:
-		input := server.NewInputRequestBuilder(d.states.issue(session, key)).Elicit(inputKey, form(q)).ToolResult()
+		input := server.NewInputRequestBuilder(p.states.issue(session, key)).Elicit(inputKey, form(q)).ToolResult()
 		return Outcome{Input: input, Via: via, Audit: "asked by " + via}
 	}
 
@@ -152,16 +152,16 @@ func (d *Desk) Ask(ctx context.Context, request mcp.CallToolRequest, q approval.
 	case ctx.Err() != nil:
 		return Outcome{Via: via, Audit: "call cancelled while asked by " + via, Suggestion: "The call was cancelled before the user answered."}
 	case errors.Is(err, errCannotAsk), errors.Is(err, errBusy):
-		return d.file(key, q, Outcome{Audit: "not asked: " + err.Error()})
+		return p.queue(key, q, Outcome{Audit: "not asked: " + err.Error()})
 	case err != nil:
-		return d.file(key, q, Outcome{Via: via, Audit: "unanswered by " + via})
+		return p.queue(key, q, Outcome{Via: via, Audit: "unanswered by " + via})
 	case answer != approval.Once && answer != approval.Session:
-		return d.file(key, q, Outcome{Via: via, Audit: "declined by " + via})
+		return p.queue(key, q, Outcome{Via: via, Audit: "declined by " + via})
 	case q.OnceOnly:
 		answer = approval.Once
 	}
-	if d.noStore == nil {
-		_ = pending.In(d.stateDir).Withdraw(key) // what stays behind expires
+	if p.stateDirErr == nil {
+		_ = pending.In(p.stateDir).Withdraw(key) // what stays behind expires
 	}
 	return Outcome{Answer: answer, Via: via, Audit: answer.String() + " by " + via}
 }
@@ -174,6 +174,6 @@ func SessionID(ctx context.Context) string {
 	return ""
 }
 
-// Issued reports whether a requestState claims to come from this desk, and so
+// Issued reports whether a requestState claims to come from this prompter, and so
 // means nothing to the tool that is called.
-func (d *Desk) Issued(state string) bool { return strings.HasPrefix(state, d.states.prefix) }
+func (p *Prompter) Issued(state string) bool { return strings.HasPrefix(state, p.states.prefix) }

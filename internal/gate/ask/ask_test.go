@@ -35,7 +35,7 @@ func stateless(t *testing.T, elicitation, state, answer string) (request mcp.Cal
 
 const accept = `{"action":"accept"}`
 
-func issue(ctx context.Context, t *testing.T, d *Desk, q approval.Question) (state string) {
+func issue(ctx context.Context, t *testing.T, d *Prompter, q approval.Question) (state string) {
 	t.Helper()
 	o := d.Ask(ctx, stateless(t, "{}", "", accept), q)
 	if o.Answer != approval.No || o.Input == nil {
@@ -98,7 +98,7 @@ func TestAStateAnswersOneQuestionOnce(t *testing.T) {
 	}
 
 	state = issue(ctx, t, d, push)
-	for range maxTickets {
+	for range maxTokens {
 		d.states.issue("s", "another")
 	}
 	if yes(ctx, state, push) {
@@ -107,9 +107,9 @@ func TestAStateAnswersOneQuestionOnce(t *testing.T) {
 }
 
 func TestATicketExpires(t *testing.T) {
-	tickets := NewTickets[string]()
-	tickets.table.Add("old", time.Now().Add(-time.Second))
-	if tickets.Redeem("old") {
+	tokens := NewTokens[string]()
+	tokens.table.Add("old", time.Now().Add(-time.Second))
+	if tokens.Redeem("old") {
 		t.Error("redeemed")
 	}
 }

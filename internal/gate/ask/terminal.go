@@ -12,11 +12,11 @@ import (
 	"github.com/sinkguard/sinkguard/internal/workspace"
 )
 
-// file leaves q waiting for the terminal, and completes the refusal o.
-func (d *Desk) file(key string, q approval.Question, o Outcome) Outcome {
-	err := d.noStore
+// queue stores q for "sinkguard approve", and adds its id and the advice to the refusal o.
+func (p *Prompter) queue(key string, q approval.Question, o Outcome) Outcome {
+	err := p.stateDirErr
 	if err == nil {
-		o.ApprovalID, err = pending.In(d.stateDir).File(key, q)
+		o.ApprovalID, err = pending.In(p.stateDir).Add(key, q)
 	}
 	if err != nil {
 		o.Suggestion = fmt.Sprintf("Tell the user that this needs their approval, and that it could not be saved for sinkguard approve: %v.", err)
@@ -28,18 +28,18 @@ func (d *Desk) file(key string, q approval.Question, o Outcome) Outcome {
 		lead = "The user was asked and did not approve, so do not try another way to the same end."
 	}
 	o.Suggestion = fmt.Sprintf("%s If they want it to run, ask them to run `%s` in a terminal of their own; then send the identical call again. You cannot approve it yourself.",
-		lead, d.approveCommand(o.ApprovalID))
+		lead, p.approveCommand(o.ApprovalID))
 	return o
 }
 
-// approveCommand returns a command line that finds this desk's store.
-func (d *Desk) approveCommand(id string) string {
+// approveCommand returns a command line that finds this prompter's store.
+func (p *Prompter) approveCommand(id string) string {
 	command := "sinkguard approve " + id
-	if d.ConfigPath != "" {
-		return command + " --config " + quotePath(d.ConfigPath)
+	if p.ConfigPath != "" {
+		return command + " --config " + quotePath(p.ConfigPath)
 	}
-	if usual, _ := workspace.StateDir(); d.stateDir != usual {
-		return command + " --state-dir " + quotePath(d.stateDir)
+	if usual, _ := workspace.StateDir(); p.stateDir != usual {
+		return command + " --state-dir " + quotePath(p.stateDir)
 	}
 	return command
 }

@@ -8,13 +8,13 @@ import (
 	"github.com/sinkguard/sinkguard/approval"
 )
 
-// wait runs an approver in one of the session's places for open questions.
-func (d *Desk) wait(ctx context.Context, session string, q approval.Question, approver approval.Approver) (approval.Answer, error) {
-	if !d.open.enter(session, d.MaxOpen) {
+// wait runs an approver with a timeout, unless the session has too many open questions.
+func (p *Prompter) wait(ctx context.Context, session string, q approval.Question, approver approval.Approver) (approval.Answer, error) {
+	if !p.open.enter(session, p.MaxOpen) {
 		return approval.No, errBusy
 	}
-	defer d.open.leave(session)
-	ctx, cancel := context.WithTimeout(ctx, answerTime)
+	defer p.open.leave(session)
+	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
 	defer cancel()
 	answer, err := approver(ctx, q)
 	return answer, errors.Join(err, ctx.Err())

@@ -75,10 +75,10 @@ func TestRecordsMatchTheStoredFormat(t *testing.T) {
 	finding.Allowed = true
 	Screened(logger, call, finding)
 	Screened(logger, Call{"github", "whoami", nil}, allow)
-	Own(logger, Call{"shell", "execute_command", []byte(`{"command":"ls | wc -l"}`)},
+	ShellCall(logger, Call{"shell", "execute_command", []byte(`{"command":"ls | wc -l"}`)},
 		Shell{Command: "ls | wc -l", Cwd: "/project", ExitCode: &exitCode, DurationMS: 4, Sandbox: "none"})
-	Own(logger, Call{"shell", "execute_command", nil}, Shell{Command: "sudo id", Reason: "DISALLOWED_CMD", Detail: "sudo is denied"})
-	Own(logger, Call{"shell", "execute_command", nil}, Shell{Command: "git push", Reason: "APPROVAL_REQUIRED"})
+	ShellCall(logger, Call{"shell", "execute_command", nil}, Shell{Command: "sudo id", Reason: "DISALLOWED_CMD", Detail: "sudo is denied"})
+	ShellCall(logger, Call{"shell", "execute_command", nil}, Shell{Command: "git push", Reason: "APPROVAL_REQUIRED"})
 
 	if got, want := decode(t, log.Bytes()), decode(t, read(t, "testdata", "v1.jsonl")); !reflect.DeepEqual(got, want) {
 		t.Errorf("records differ from testdata/v1.jsonl:\n%s", &log)
@@ -128,7 +128,7 @@ func TestRecordsAreBoundedSingleLines(t *testing.T) {
 	}
 
 	log.Reset()
-	Own(newLogger(&log), Call{}, Shell{Command: long})
+	ShellCall(newLogger(&log), Call{}, Shell{Command: long})
 	if r := decode(t, log.Bytes()); len(r) != 1 || r[0].Shell.Command != long {
 		t.Errorf("the command was not kept whole: %.200s", &log)
 	}
@@ -169,7 +169,7 @@ func TestWritersShareOneLog(t *testing.T) {
 	for _, logger := range loggers {
 		wg.Go(func() {
 			for i := range each {
-				Own(logger, Call{}, Shell{Command: strings.Repeat("x", i*200)})
+				ShellCall(logger, Call{}, Shell{Command: strings.Repeat("x", i*200)})
 			}
 		})
 	}

@@ -13,14 +13,14 @@ import (
 	"go.uber.org/zap/zapcore"
 )
 
-// FileName is the log's name inside the state folder.
+// FileName is the log's name inside the state directory.
 const FileName = "audit.jsonl"
 
 // defaultMaxSize bounds a log for which [Open] is given no size.
 const defaultMaxSize = 64 << 20
 
 // Open returns a logger that appends to the audit log in stateDir, and a
-// function that closes it. The folder and the file are created private. Past
+// function that closes it. The directory and the file are created private. Past
 // maxSize bytes the oldest records are dropped; 0 means 64 MiB.
 //
 // Each record is one append, so several processes may share the log; only
@@ -29,9 +29,9 @@ const defaultMaxSize = 64 << 20
 func Open(stateDir string, maxSize int64) (logger *zap.Logger, closeLog func() error, err error) {
 	log := &rotatingFile{dir: stateDir, maxSize: cmp.Or(maxSize, defaultMaxSize), stderr: os.Stderr}
 	if err := log.reopen(); err != nil {
-		return nil, nil, fmt.Errorf("open audit log: %w; set state_dir to a folder that you can write to", err)
+		return nil, nil, fmt.Errorf("open audit log: %w; set state_dir to a directory that you can write to", err)
 	}
-	defer log.idle()
+	defer log.closeOnWindows()
 	return newLogger(&appender{w: log, stderr: os.Stderr, torn: endsMidLine(log.file)}), log.Close, nil
 }
 

@@ -19,7 +19,7 @@ import (
 // Version is the version of the record format. Adding a field does not change it.
 const Version = 1
 
-// Outcome says what became of a call.
+// Outcome says how a call ended.
 type Outcome string
 
 // The outcomes.
@@ -114,16 +114,16 @@ func NotDelivered(logger *zap.Logger, call Call) {
 	write(logger, call, Record{Verdict: sink.DenyCommand, Outcome: Undelivered})
 }
 
-// Whatever can run fits these limits. They keep one refused call from pushing
-// all others out of the log.
+// No call that can run exceeds these limits. They keep one huge refused call from
+// rotating all others out of the log.
 const (
 	maxCommand = 1 << 20
 	maxText    = 32 << 10
 )
 
-// Own records a call to one of sinkguard's own tools, with its command and
+// ShellCall records a call to one of sinkguard's own tools, with its command and
 // paths. A nil logger records nothing.
-func Own(logger *zap.Logger, call Call, shell Shell) {
+func ShellCall(logger *zap.Logger, call Call, shell Shell) {
 	shell.shorten(&shell.Command, maxCommand)
 	for _, text := range []*string{&shell.Cwd, &shell.Path, &shell.Detail, &shell.Error, &shell.JobID} {
 		shell.shorten(text, maxText)

@@ -27,11 +27,11 @@ type rotatingFile struct {
 	maxSize int64
 	stderr  io.Writer
 
-	mu     sync.Mutex
-	file   *os.File
-	opened fs.FileInfo // identifies file
-	stuck  bool        // rotation fails, and stderr has been told
-	closed bool
+	mu            sync.Mutex
+	file          *os.File
+	opened        fs.FileInfo // identifies file
+	rotationFails bool        // rotation fails, and stderr has been told
+	closed        bool
 }
 
 func (r *rotatingFile) Write(record []byte) (int, error) {
@@ -44,10 +44,10 @@ func (r *rotatingFile) Write(record []byte) (int, error) {
 	info, err := os.Stat(path)
 	if err == nil && r.full(info, len(record)) {
 		err = r.rotate(len(record))
-		if err != nil && !r.stuck {
+		if err != nil && !r.rotationFails {
 			_, _ = fmt.Fprintf(r.stderr, "sinkguard: warn: the audit log may outgrow audit.max_size: %v\n", err)
 		}
-		r.stuck = err != nil
+		r.rotationFails = err != nil
 		info, err = os.Stat(path)
 	}
 	if err != nil || r.file == nil || !os.SameFile(info, r.opened) {
@@ -55,7 +55,7 @@ func (r *rotatingFile) Write(record []byte) (int, error) {
 			return 0, err
 		}
 	}
-	defer r.idle()
+	defer r.closeOnWindows()
 	return r.file.Write(record)
 }
 
@@ -75,8 +75,8 @@ func (r *rotatingFile) reopen() (err error) {
 	return err
 }
 
-// idle closes the file on Windows, where an open file cannot be renamed.
-func (r *rotatingFile) idle() {
+// closeOnWindows closes the file on Windows, where an open file cannot be renamed.
+func (r *rotatingFile) closeOnWindows() {
 	if runtime.GOOS == "windows" {
 		_ = r.drop()
 	}
@@ -106,12 +106,12 @@ func (r *rotatingFile) rotate(adding int) error {
 	defer func() { _ = lock.Unlock() }()
 	path := filepath.Join(r.dir, FileName)
 	if info, err := os.Stat(path); err == nil && r.full(info, adding) {
-		return r.retire(path)
+		return r.renameAndPrune(path)
 	}
 	return nil
 }
 
-func (r *rotatingFile) retire(path string) error {
+func (r *rotatingFile) renameAndPrune(path string) error {
 	parts, err := rotatedParts(r.dir)
 	if err != nil {
 		return err

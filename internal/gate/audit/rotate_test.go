@@ -45,7 +45,7 @@ func TestTheLogIsBoundedAndKeepsTheNewest(t *testing.T) {
 	}
 	loggers := []*zap.Logger{openBounded(t, dir, limit), openBounded(t, dir, limit)}
 	for i := range calls {
-		Own(loggers[i/70%2], Call{}, Shell{Command: strconv.Itoa(i)})
+		ShellCall(loggers[i/70%2], Call{}, Shell{Command: strconv.Itoa(i)})
 	}
 	size := 0
 	paths, _ := filepath.Glob(filepath.Join(dir, "*"))
@@ -74,7 +74,7 @@ func TestRotationBySeveralWritersLosesNothing(t *testing.T) {
 		logger := openBounded(t, dir, 240_000)
 		wg.Go(func() {
 			for i := range each {
-				Own(logger, Call{}, Shell{Command: fmt.Sprint(w, i)})
+				ShellCall(logger, Call{}, Shell{Command: fmt.Sprint(w, i)})
 			}
 		})
 	}
@@ -96,7 +96,7 @@ func TestARemovedLogIsStartedAgain(t *testing.T) {
 	if err := os.RemoveAll(dir); err != nil {
 		t.Fatal(err)
 	}
-	Own(logger, Call{}, Shell{Command: "ls"})
+	ShellCall(logger, Call{}, Shell{Command: "ls"})
 	if got, _ := commands(t, dir); !slices.Equal(got, []string{"ls"}) {
 		t.Errorf("read %q", got)
 	}
@@ -106,8 +106,8 @@ func TestAHugeCallIsCutAndMarked(t *testing.T) {
 	dir := t.TempDir()
 	logger := open(t, dir)
 	huge := strings.Repeat("\x00", maxCommand+1)
-	Own(logger, Call{}, Shell{Command: huge[1:]})
-	Own(logger, Call{}, Shell{Command: huge, Cwd: huge, Path: huge})
+	ShellCall(logger, Call{}, Shell{Command: huge[1:]})
+	ShellCall(logger, Call{}, Shell{Command: huge, Cwd: huge, Path: huge})
 	var got []string
 	for r, err := range Read(dir, func(message string) { t.Error(message) }) {
 		if err != nil {

@@ -1,4 +1,4 @@
-// Package pending keeps the questions that wait for "sinkguard approve", and the
+// Package pending stores the questions that wait for "sinkguard approve", and the
 // approvals that it gave, as files under state_dir.
 //
 // Any number of processes may share a store. Each change takes a lock for its
@@ -33,8 +33,8 @@ const (
 	// One more pushes out the oldest of its kind.
 	Max = 64
 
-	version      = 1
-	lockPatience = 5 * time.Second
+	version     = 1
+	lockTimeout = 5 * time.Second
 
 	// A file is named for its entry's key, and one of these.
 	waiting  = ".waiting"
@@ -56,14 +56,14 @@ type Entry struct {
 	Expires  time.Time         `json:"expires"`
 }
 
-// A Store is the approvals folder of one state_dir.
+// A Store is the approvals directory of one state_dir.
 type Store struct{ dir string }
 
-// In returns the store in stateDir. Nothing is created until a question is filed.
+// In returns the store in stateDir. Nothing is created until a question is added.
 func In(stateDir string) Store { return Store{filepath.Join(stateDir, "approvals")} }
 
-// File makes q wait and returns its id, which stays the same for as long as key waits.
-func (s Store) File(key string, q approval.Question) (id string, err error) {
+// Add stores q and returns its id, which stays the same for as long as key waits.
+func (s Store) Add(key string, q approval.Question) (id string, err error) {
 	err = s.locked(func() error {
 		entry, ok := s.read(key + approved) // approved since the caller looked
 		if ok {
@@ -158,7 +158,7 @@ func (s Store) locked(change func() error) error {
 	if err := os.MkdirAll(s.dir, 0o700); err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), lockPatience)
+	ctx, cancel := context.WithTimeout(context.Background(), lockTimeout)
 	defer cancel()
 	lock := flock.New(filepath.Join(s.dir, "lock"))
 	if _, err := lock.TryLockContext(ctx, 2*time.Millisecond); err != nil {
@@ -194,20 +194,20 @@ func (s Store) write(entry Entry, kind string) error {
 	if err != nil {
 		return err
 	}
-	if err := s.makeRoom(entry.Key, kind); err != nil {
+	if err := s.evict(entry.Key, kind); err != nil {
 		return err
 	}
 	return atomicfile.Write(filepath.Join(s.dir, entry.Key+kind), data, atomicfile.Options{})
 }
 
-// makeRoom removes the files that are long expired, and the oldest of a kind
+// evict removes the files that are long expired, and the oldest of a kind
 // that is full. So a flood of questions cannot push out an approval.
-func (s Store) makeRoom(key, kind string) error {
+func (s Store) evict(key, kind string) error {
 	files, err := os.ReadDir(s.dir)
 	if err != nil {
 		return err
 	}
-	var rivals []fs.FileInfo
+	var sameKind []fs.FileInfo
 	for _, file := range files {
 		info, statErr := file.Info()
 		switch ext := filepath.Ext(file.Name()); {
@@ -215,11 +215,11 @@ func (s Store) makeRoom(key, kind string) error {
 		case time.Since(info.ModTime()) > WaitTime:
 			err = errors.Join(err, s.remove(file.Name()))
 		case ext == kind && file.Name() != key+kind:
-			rivals = append(rivals, info)
+			sameKind = append(sameKind, info)
 		}
 	}
-	slices.SortFunc(rivals, func(a, b fs.FileInfo) int { return a.ModTime().Compare(b.ModTime()) })
-	for _, info := range rivals[:max(0, len(rivals)+1-Max)] {
+	slices.SortFunc(sameKind, func(a, b fs.FileInfo) int { return a.ModTime().Compare(b.ModTime()) })
+	for _, info := range sameKind[:max(0, len(sameKind)+1-Max)] {
 		err = errors.Join(err, s.remove(info.Name()))
 	}
 	return err

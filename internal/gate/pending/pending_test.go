@@ -15,7 +15,7 @@ import (
 
 func file(t *testing.T, s Store, key string) string {
 	t.Helper()
-	id, err := s.File(key, approval.Question{Command: key})
+	id, err := s.Add(key, approval.Question{Command: key})
 	if err != nil {
 		t.Fatal(err)
 	}

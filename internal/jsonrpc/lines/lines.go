@@ -1,4 +1,4 @@
-// Package lines reads the input of commands that answer one JSON object a line.
+// Package lines reads JSON Lines input, and writes one answer for each line.
 package lines
 
 import (

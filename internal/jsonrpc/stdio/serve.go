@@ -12,8 +12,8 @@ import (
 )
 
 const (
-	flushPatience = time.Second // for a client that has stopped reading
-	pollInterval  = 5 * time.Millisecond
+	flushTimeout = time.Second // for a client that has stopped reading
+	pollInterval = 5 * time.Millisecond
 )
 
 // A Listener serves JSON-RPC lines until its input or its context ends, as the
@@ -23,7 +23,7 @@ type Listener interface {
 }
 
 // Serve runs l within the bounds that the proxy has, and that mcp-go lacks. A
-// line over [wire.MaxMessage] is answered with an error, and so is one that takes
+// line over [jsonrpc.MaxMessage] is answered with an error, and so is one that takes
 // the unanswered requests past 256 MiB. No request is read while the backlog of
 // replies is full. A client that has stopped reading cannot hold up the end, and
 // one that has closed out brings it about.
@@ -59,7 +59,7 @@ func Serve(ctx context.Context, l Listener, in io.Reader, out io.Writer) error {
 		case <-time.After(pollInterval):
 		}
 	}
-	replies.Close(flushPatience)
+	replies.Close(flushTimeout)
 	<-returned
 	return err
 }

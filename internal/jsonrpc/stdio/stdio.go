@@ -1,5 +1,4 @@
-// Package stdio opens the process's standard input and output for serving a
-// protocol.
+// Package stdio serves JSON-RPC on the process's standard input and output.
 //
 // Go reads and writes os.Stdin and os.Stdout with blocking calls, which can
 // stall a 64 KiB message for milliseconds and cannot be interrupted. Pipes and

@@ -84,4 +84,4 @@ func resume(pid uint32) error {
 // end kills the job at once: Windows has no signal that asks first.
 func (g *group) end(time.Duration) { _ = windows.CloseHandle(g.job) }
 
-func widen(*os.File) {}
+func enlargePipe(*os.File) {}

@@ -9,6 +9,6 @@ import (
 
 func dieWithParent(attr *syscall.SysProcAttr) { attr.Pdeathsig = syscall.SIGKILL }
 
-// widen lets a message somewhat over the default 64 KiB cross a pipe in one
+// enlargePipe lets a message somewhat over the default 64 KiB cross a pipe in one
 // write. A user at the kernel's quota keeps the default.
-func widen(pipe *os.File) { _, _ = unix.FcntlInt(pipe.Fd(), unix.F_SETPIPE_SZ, 256<<10) }
+func enlargePipe(pipe *os.File) { _, _ = unix.FcntlInt(pipe.Fd(), unix.F_SETPIPE_SZ, 256<<10) }

@@ -9,4 +9,4 @@ import (
 
 func dieWithParent(*syscall.SysProcAttr) {}
 
-func widen(*os.File) {}
+func enlargePipe(*os.File) {}

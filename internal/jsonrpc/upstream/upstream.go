@@ -11,7 +11,7 @@ import (
 )
 
 // stderrDrain bounds how long a child that inherited the server's standard error
-// can delay the news of the server's exit.
+// can delay the report of the server's exit.
 const stderrDrain = 100 * time.Millisecond
 
 // A Process is a running server. It leads a process group (on Windows, a job)
@@ -54,8 +54,8 @@ func Start(cmd *exec.Cmd) (*Process, error) {
 		return nil, err
 	}
 	defer closeAll(childOut)
-	widen(childIn)
-	widen(childOut)
+	enlargePipe(childIn)
+	enlargePipe(childOut)
 	cmd.Stdin, cmd.Stdout, cmd.WaitDelay = childIn, childOut, stderrDrain
 
 	p := &Process{Stdin: stdin, Stdout: stdout, cmd: cmd, exited: make(chan struct{})}

@@ -77,10 +77,10 @@ func (h *hub) admit(c *call, m *jsonrpc.Message) {
 	case isCall || m.IsRequest():
 		h.serve(c, m.Params)
 	case m.IsResponse():
-		h.answerQuestion(m.ID, c.text)
+		h.answerServer(m.ID, c.text)
 		c.finish(nil)
 	case m.Method != "":
-		h.notice(c.text, m)
+		h.notification(c.text, m)
 		c.finish(nil)
 	default:
 		h.reject(c, m, errors.New("it has no method, result or error"))
@@ -91,11 +91,11 @@ func (h *hub) admit(c *call, m *jsonrpc.Message) {
 func (h *hub) reject(c *call, m *jsonrpc.Message, cause error) {
 	h.Log.Warn("a message from the client was not forwarded", zap.Error(cause))
 	if subject, isCall, err := m.Call(); isCall || err != nil {
-		h.Unreadable(subject.Tool)
+		h.OnUnreadable(subject.Tool)
 	}
 	reason := "sinkguard did not forward the message: " + cause.Error()
 	if m.IsResponse() { // it is a server that waits
-		h.answerQuestion(m.ID, jsonrpc.Error(m.ID, codeInternal, reason))
+		h.answerServer(m.ID, jsonrpc.Error(m.ID, codeInternal, reason))
 		c.id = nil
 	}
 	c.finish(jsonrpc.Error(c.id, jsonrpc.Code(cause), reason))
@@ -105,15 +105,15 @@ func (h *hub) reject(c *call, m *jsonrpc.Message, cause error) {
 func (h *hub) undelivered(server string, text []byte) {
 	m, _ := jsonrpc.Parse(text)
 	if subject, isCall, _ := m.Call(); isCall {
-		h.Undelivered(server, subject)
+		h.OnUndelivered(server, subject)
 	}
 }
 
-// notice passes on a notification from the client.
-func (h *hub) notice(text []byte, m *jsonrpc.Message) {
+// notification passes on a notification from the client.
+func (h *hub) notification(text []byte, m *jsonrpc.Message) {
 	switch m.Method {
 	case "notifications/initialized":
-		h.confirm()
+		h.markInitialized()
 	case methodCancelled:
 		key := jsonrpc.Key(jsonrpc.Get(m.Params, "requestId"))
 		for c := range h.calls {
@@ -122,7 +122,7 @@ func (h *hub) notice(text []byte, m *jsonrpc.Message) {
 			}
 		}
 	case methodProgress:
-		if q := h.questions[jsonrpc.Key(jsonrpc.Get(m.Params, "progressToken"))]; q.token != nil {
+		if q := h.serverRequests[jsonrpc.Key(jsonrpc.Get(m.Params, "progressToken"))]; q.token != nil {
 			q.link.send(jsonrpc.SetPath(text, q.token, "params", "progressToken"))
 		}
 	default:

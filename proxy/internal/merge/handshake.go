@@ -17,15 +17,15 @@ var revisions = []string{"2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25"}
 
 // How long the client is kept waiting for a server that is starting.
 const (
-	helloWait = 3 * time.Second  // by initialize
+	initWait  = 3 * time.Second  // by initialize
 	firstWait = 5 * time.Second  // by lists, counted from initialize
 	callWait  = 10 * time.Second // by a request for that very server
 )
 
-// greet lets the servers be initialized, on behalf of the client that sent params.
+// setInitParams lets the servers be initialized, on behalf of the client that sent params.
 // Only the first call counts.
-func (h *hub) greet(params []byte) {
-	if h.hello != nil {
+func (h *hub) setInitParams(params []byte) {
+	if h.initParams != nil {
 		return
 	}
 	if !slices.Contains(revisions, jsonrpc.Text(jsonrpc.Get(params, "protocolVersion"))) {
@@ -37,43 +37,43 @@ func (h *hub) greet(params []byte) {
 	if jsonrpc.Get(params, "clientInfo") == nil {
 		params = jsonrpc.Set(params, "clientInfo", h.info())
 	}
-	h.hello, h.helloTime = params, time.Now()
+	h.initParams, h.initTime = params, time.Now()
 	h.wake()
 }
 
-// confirm notes that the client has gone on from initialize, or done without it.
-func (h *hub) confirm() {
-	if !h.confirmed {
-		h.confirmed = true
-		h.greet(nil)
+// markInitialized notes that the client has finished initialization, or skipped it.
+func (h *hub) markInitialized() {
+	if !h.initialized {
+		h.initialized = true
+		h.setInitParams(nil)
 		h.wake()
 	}
 }
 
 // inSession reports whether the client is ready to hear from the servers.
-func (h *hub) inSession() bool { return h.confirmed && h.greeting == 0 }
+func (h *hub) inSession() bool { return h.initialized && h.initializing == 0 }
 
 func (h *hub) info() []byte {
 	return fmt.Appendf(nil, `{"name":"sinkguard","version":%s}`, jsonrpc.Quote(version.String()))
 }
 
 func (h *hub) initialize(c *call, params []byte) {
-	h.greet(params)
-	h.greeting++
-	h.later(func() {
-		h.await(h.helloTime.Add(helloWait), func() bool {
-			return !slices.ContainsFunc(h.members, func(m *member) bool { return m.failure == nil && m.welcome == nil })
+	h.setInitParams(params)
+	h.initializing++
+	h.goLocked(func() {
+		h.await(h.initTime.Add(initWait), func() bool {
+			return !slices.ContainsFunc(h.members, func(m *member) bool { return m.failure == nil && m.initResult == nil })
 		})
 		result := fmt.Appendf(nil, `{"protocolVersion":%s,"capabilities":%s,"serverInfo":%s}`,
-			jsonrpc.Get(h.hello, "protocolVersion"), h.capabilities(), h.info())
+			jsonrpc.Get(h.initParams, "protocolVersion"), h.capabilities(), h.info())
 		if text := h.instructions(); text != "" {
 			result = jsonrpc.Set(result, "instructions", jsonrpc.Quote(text))
 		}
 		c.succeed(result)
 		for _, m := range h.members {
-			m.missed = m.missed || m.welcome == nil
+			m.missed = m.missed || m.initResult == nil
 		}
-		h.greeting--
+		h.initializing--
 		h.wake()
 	})
 }
@@ -83,7 +83,7 @@ func (h *hub) initialize(c *call, params []byte) {
 func (h *hub) capabilities() []byte {
 	merged := []byte(`{"tools":{"listChanged":true}}`)
 	add := func(value string, path ...string) {
-		if slices.ContainsFunc(h.members, func(m *member) bool { return m.offers(path...) || m.welcome == nil && path[0] != "tasks" }) {
+		if slices.ContainsFunc(h.members, func(m *member) bool { return m.hasCapability(path...) || m.initResult == nil && path[0] != "tasks" }) {
 			merged = jsonrpc.SetPath(merged, []byte(value), path...)
 		}
 	}
@@ -101,7 +101,7 @@ func (h *hub) capabilities() []byte {
 func (h *hub) instructions() string {
 	var parts []string
 	for _, m := range h.members {
-		if text := jsonrpc.Text(jsonrpc.Get(m.welcome, "instructions")); text != "" {
+		if text := jsonrpc.Text(jsonrpc.Get(m.initResult, "instructions")); text != "" {
 			parts = append(parts, fmt.Sprintf("# %s\n\nThe names of this server's tools and prompts start with %s.\n\n%s", m.Name, m.prefix, text))
 		}
 	}
@@ -111,10 +111,10 @@ func (h *hub) instructions() string {
 // handshake initializes the server behind l, once the client has said who it is.
 func (l *link) handshake() {
 	m, h := l.member, l.hub
-	if !h.await(never, func() bool { return l.closed || h.hello != nil }) || l.closed {
+	if !h.await(never, func() bool { return l.closed || h.initParams != nil }) || l.closed {
 		return
 	}
-	result, err := l.roundTrip("initialize", h.hello, startLimit)
+	result, err := l.roundTrip("initialize", h.initParams, startLimit)
 	if revision := jsonrpc.Text(jsonrpc.Get(result, "protocolVersion")); err == nil && !slices.Contains(revisions, revision) {
 		err = fmt.Errorf("it answered with revision %.40q", revision)
 	}
@@ -127,18 +127,18 @@ func (l *link) handshake() {
 			err, revisions[0], revisions[len(revisions)-1]))
 		return
 	}
-	m.welcome = result
+	m.initResult = result
 	h.wake()
 	if !h.await(never, func() bool { return l.closed || h.inSession() }) || l.closed {
 		return
 	}
 
 	l.send(jsonrpc.Notification("notifications/initialized"))
-	if h.logLevel != nil && m.offers("logging") {
-		l.tell("logging/setLevel", h.logLevel)
+	if h.logLevel != nil && m.hasCapability("logging") {
+		l.sendUnawaited("logging/setLevel", h.logLevel)
 	}
 	for _, params := range m.subscriptions {
-		l.tell("resources/subscribe", params)
+		l.sendUnawaited("resources/subscribe", params)
 	}
 	l.open()
 	if m.failure != nil {
@@ -146,7 +146,7 @@ func (l *link) handshake() {
 	}
 	if m.failure = nil; m.missed {
 		m.missed = false
-		m.announce()
+		m.notifyListsChanged()
 	}
 	h.wake()
 }

@@ -24,7 +24,7 @@ const (
 
 type peer = wiretest.Peer
 
-var call, request, notice, result = wiretest.Call, wiretest.Request, wiretest.Notice, wiretest.Result
+var call, request, notification, result = wiretest.Call, wiretest.Request, wiretest.Notice, wiretest.Result
 
 // A merged is a Run whose peers the test plays. Closing a server's Out stops it.
 type merged struct {
@@ -37,7 +37,7 @@ func start(t *testing.T, names ...string) *merged {
 	core, log := observer.New(zap.DebugLevel)
 	near, far := net.Pipe()
 	m := &merged{client: wiretest.NewPeer(t, near, near), starts: map[string]chan peer{}, log: log}
-	cfg := merge.Config{In: far, Out: far, Log: zap.New(core), Unreadable: func(string) {}, Undelivered: func(string, jsonrpc.Call) {}}
+	cfg := merge.Config{In: far, Out: far, Log: zap.New(core), OnUnreadable: func(string) {}, OnUndelivered: func(string, jsonrpc.Call) {}}
 	for _, name := range names {
 		starts := make(chan peer, 100)
 		m.starts[name] = starts
@@ -61,13 +61,13 @@ func start(t *testing.T, names ...string) *merged {
 	return m
 }
 
-func (m *merged) hello() {
+func (m *merged) initParams() {
 	m.client.Send(request("0", "initialize", `{"protocolVersion":"2025-06-18","capabilities":{"elicitation":{},"x":1.0},"clientInfo":{"name":"c"}}`))
-	m.client.Send(notice("initialized", "{}"))
+	m.client.Send(notification("initialized", "{}"))
 }
 
-// welcome answers the initialize of a server's next run.
-func (m *merged) welcome(name string) peer {
+// initResult answers the initialize of a server's next run.
+func (m *merged) initResult(name string) peer {
 	p := <-m.starts[name]
 	p.Answer(`"result":{"protocolVersion":"2025-03-26","instructions":"Be kind to `+name+`.","capabilities":`+allCapabilities+`}`, `"x":1.0`, "2025-06-18")
 	return p
@@ -75,8 +75,8 @@ func (m *merged) welcome(name string) peer {
 
 // open completes the handshake with two servers.
 func (m *merged) open(first, second string) (a, b peer) {
-	m.hello()
-	a, b = m.welcome(first), m.welcome(second)
+	m.initParams()
+	a, b = m.initResult(first), m.initResult(second)
 	m.client.WantParts(`"protocolVersion":"2025-06-18"`, `"resources":{"listChanged":true,"subscribe":true}`, "Be kind to "+first, "Be kind to "+second)
 	a.WantParts("notifications/initialized")
 	b.WantParts("notifications/initialized")

@@ -17,8 +17,8 @@ const (
 	maxOpen   = 16_384 // unanswered requests to one server, and from it
 )
 
-// A link is one run of a server. What was sent over it ends with it, so nothing is
-// ever sent twice.
+// A link is the connection to one run of a server. Its open requests fail when it
+// closes, so none is ever sent twice.
 type link struct {
 	hub    *hub
 	member *member
@@ -31,7 +31,7 @@ type link struct {
 	ready, closed bool
 	queue         []*request          // until it is ready
 	pending       map[string]*request // queued or sent, by id
-	asked         int                 // how many of the hub's questions are its own
+	openRequests  int                 // its requests that the client has not answered
 	hasTasks      bool
 }
 
@@ -88,7 +88,7 @@ func (l *link) submit(r *request) {
 		if l.queue = append(l.queue, r); r.id != nil {
 			l.pending[string(r.id)] = r
 		}
-		l.hub.later(func() {
+		l.hub.goLocked(func() {
 			if !l.hub.await(time.Now().Add(callWait), func() bool { return l.ready || l.closed }) && slices.Contains(l.queue, r) {
 				l.fail(r, fmt.Sprintf(starting, l.member.quoted()))
 			}
@@ -127,7 +127,7 @@ func (l *link) fail(r *request, reason string) {
 	r.done(jsonrpc.Error(r.id, codeInternal, reason), r.text == nil)
 }
 
-// close fails all that waits for the server, and takes down its questions.
+// close fails all that waits for the server, and cancels its requests to the client.
 func (l *link) close(reason string) {
 	l.ready, l.closed = false, true
 	for len(l.queue) > 0 {
@@ -136,11 +136,11 @@ func (l *link) close(reason string) {
 	for _, r := range l.pending {
 		l.fail(r, reason)
 	}
-	l.hub.dropQuestions(jsonrpc.Notification(methodCancelled), func(q question) bool { return q.link == l })
+	l.hub.cancelServerRequests(jsonrpc.Notification(methodCancelled), func(q serverRequest) bool { return q.link == l })
 }
 
-// tell sends a request of our own whose outcome does not matter.
-func (l *link) tell(method string, params []byte) {
+// sendUnawaited sends a request of our own whose outcome does not matter.
+func (l *link) sendUnawaited(method string, params []byte) {
 	l.send(jsonrpc.Request(l.hub.newID(), method, params))
 }
 

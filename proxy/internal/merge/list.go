@@ -25,14 +25,14 @@ type kind struct {
 	method, field string
 	key           string // the member that identifies an entry; a "name" gets the prefix
 	capability    []string
-	notice        string // the notification of a change, if there is one
+	notification  string // the notification of a change, if there is one
 }
 
 var (
 	tools     = &kind{"tools/list", "tools", "name", []string{"tools"}, "notifications/tools/list_changed"}
 	prompts   = &kind{"prompts/list", "prompts", "name", []string{"prompts"}, "notifications/prompts/list_changed"}
 	resources = &kind{"resources/list", "resources", "uri", []string{"resources"}, "notifications/resources/list_changed"}
-	templates = &kind{"resources/templates/list", "resourceTemplates", "uriTemplate", []string{"resources"}, resources.notice}
+	templates = &kind{"resources/templates/list", "resourceTemplates", "uriTemplate", []string{"resources"}, resources.notification}
 	tasks     = &kind{"tasks/list", "tasks", "taskId", []string{"tasks", "list"}, ""}
 
 	kinds = []*kind{tools, prompts, resources, templates, tasks}
@@ -56,8 +56,8 @@ type entry struct {
 }
 
 func (h *hub) listChanged(k *kind) {
-	if k.notice != "" {
-		h.toClient.Send(jsonrpc.Notification(k.notice))
+	if k.notification != "" {
+		h.toClient.Send(jsonrpc.Notification(k.notification))
 	}
 }
 
@@ -67,7 +67,7 @@ func (h *hub) list(c *call, k *kind, params []byte) {
 		c.fail(mcp.INVALID_PARAMS, "the cursor is not one that sinkguard gave out; list again without it")
 		return
 	}
-	h.later(func() {
+	h.goLocked(func() {
 		h.refresh(k)
 		var merged [][]byte
 		for _, m := range h.members {
@@ -76,7 +76,7 @@ func (h *hub) list(c *call, k *kind, params []byte) {
 				continue
 			}
 			for _, e := range m.lists[k].entries {
-				if owner := h.lister(k, e.key); owner == m {
+				if owner := h.listedBy(k, e.key); owner == m {
 					merged = append(merged, e.text)
 				} else if !m.lists[k].warned {
 					m.lists[k].warned = true
@@ -88,9 +88,9 @@ func (h *hub) list(c *call, k *kind, params []byte) {
 	})
 }
 
-// lister returns the first server whose last list had key, or nil. One that is down
+// listedBy returns the first server whose last list had key, or nil. One that is down
 // keeps its entries, so that no request for it goes to another.
-func (h *hub) lister(k *kind, key string) *member {
+func (h *hub) listedBy(k *kind, key string) *member {
 	for _, m := range h.members {
 		if m.lists[k].keys[key] {
 			return m
@@ -106,7 +106,7 @@ func (h *hub) refresh(wanted ...*kind) {
 	for _, m := range h.members {
 		for _, k := range wanted {
 			running++
-			h.later(func() {
+			h.goLocked(func() {
 				m.refresh(k)
 				running--
 				h.wake()
@@ -118,16 +118,16 @@ func (h *hub) refresh(wanted ...*kind) {
 
 func (m *member) refresh(k *kind) {
 	h, known := m.hub, m.lists[k]
-	h.await(h.helloTime.Add(firstWait), func() bool { return m.ready() || m.failure != nil && m.welcome == nil || m.link == nil })
+	h.await(h.initTime.Add(firstWait), func() bool { return m.ready() || m.failure != nil && m.initResult == nil || m.link == nil })
 	if !m.ready() || known.overdue || !m.mayList(k) {
 		return
 	}
 	known.started++
 	known.current = true
 	l, turn, done := m.link, known.started, false
-	h.later(func() {
+	h.goLocked(func() {
 		entries, keys, err := l.fetch(k)
-		if err != nil && m.offers(k.capability...) && k != templates && l.ctx.Err() == nil {
+		if err != nil && m.hasCapability(k.capability...) && k != templates && l.ctx.Err() == nil {
 			h.Log.Warn(fmt.Sprintf("%s of server %s is incomplete: %v", k.method, m.quoted(), err))
 		}
 		if turn > known.stored && (err == nil || len(entries) > 0) {
@@ -162,7 +162,7 @@ func (l *link) fetch(k *kind) (entries []entry, keys map[string]bool, err error)
 				text = jsonrpc.Set(text, k.key, jsonrpc.Quote(key))
 			}
 			if k == tasks {
-				text = l.member.showTask(text, k.key)
+				text = l.member.toClientTask(text, k.key)
 				key = jsonrpc.Text(jsonrpc.Get(text, k.key))
 			}
 			if key != "" && !keys[key] {

@@ -40,7 +40,7 @@ func TestListsWithoutABusyServer(t *testing.T) {
 func TestALateServerIsAnnouncedThoughItDeclaresNoTools(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		m := start(t, "late")
-		m.hello()
+		m.initParams()
 		m.client.WantParts(`"id":0`)
 		(<-m.starts["late"]).Answer(`"result":{"protocolVersion":"2025-06-18","capabilities":{}}`)
 		m.client.WantParts("tools/list_changed")

@@ -19,16 +19,16 @@ const (
 	startLimit   = 2 * time.Minute  // for the response to initialize; npx may have to download
 )
 
-// A member is a server through all its restarts.
+// A member is the state of one server that survives its restarts.
 type member struct {
 	Server
 	hub    *hub
 	prefix string
 
-	link    *link  // nil between runs
-	welcome []byte // its last result of initialize
-	failure error  // why it last stopped, until it is ready again
-	missed  bool   // the client has gone on without it
+	link       *link  // nil between runs
+	initResult []byte // its last result of initialize
+	failure    error  // why it last stopped, until it is ready again
+	missed     bool   // the client has been answered without its entries
 
 	lists         map[*kind]*list
 	subscriptions map[string][]byte // parameters of resources/subscribe, by URI
@@ -50,18 +50,18 @@ func (m *member) quoted() string { return strconv.Quote(m.Name) }
 
 func (m *member) ready() bool { return m.link != nil && m.link.ready }
 
-// offers reports whether the server declared the capability at path.
-func (m *member) offers(path ...string) bool {
-	value := jsonrpc.Get(jsonrpc.Get(m.welcome, "capabilities"), path...)
+// hasCapability reports whether the server declared the capability at path.
+func (m *member) hasCapability(path ...string) bool {
+	value := jsonrpc.Get(jsonrpc.Get(m.initResult, "capabilities"), path...)
 	return jsonrpc.IsObject(value) || string(value) == "true"
 }
 
 // mayList reports whether the server can have entries of a kind. Some servers have
 // tools without saying so.
-func (m *member) mayList(k *kind) bool { return k == tools || m.offers(k.capability...) }
+func (m *member) mayList(k *kind) bool { return k == tools || m.hasCapability(k.capability...) }
 
-// announce tells the client that the server's entries have come or gone.
-func (m *member) announce() {
+// notifyListsChanged tells the client that the server's entries have come or gone.
+func (m *member) notifyListsChanged() {
 	for _, k := range []*kind{tools, prompts, resources} {
 		if m.mayList(k) {
 			m.hub.listChanged(k)
@@ -99,7 +99,7 @@ func (m *member) run() {
 		served <- m.Serve(l.ctx, l.input, out)
 		_ = out.Close()
 	}()
-	h.later(l.handshake)
+	h.goLocked(l.handshake)
 	_ = h.read(output, l.fromServer)
 	// A server that stops during the handshake fails it too, which says less.
 	failure := cmp.Or(<-served, context.Cause(l.ctx), errors.New("it stopped"))
@@ -118,7 +118,7 @@ func (m *member) run() {
 	l.close(m.unavailable())
 	if wasReady && h.ctx.Err() == nil {
 		m.missed = true
-		m.announce()
+		m.notifyListsChanged()
 	}
 	h.wake()
 }

@@ -17,12 +17,12 @@ func TestRestartsAndReplaysNoCall(t *testing.T) {
 		m.client.Send(call("2", "a__t", "{}"))
 		a.WantParts("tools/call")
 		a.Send(request("1", "roots/list", "{}"))
-		question := m.client.WantID()
+		serverRequest := m.client.WantID()
 
 		_ = a.Out.Close()
-		a = m.welcome("a")
+		a = m.initResult("a")
 		m.client.WantParts(`"id":2`, `"error"`, `server \"a\"`)
-		m.client.WantParts("cancelled", `"requestId":`+question)
+		m.client.WantParts("cancelled", `"requestId":`+serverRequest)
 		for range 2 {
 			for _, list := range []string{"tools", "prompts", "resources"} {
 				m.client.WantParts(list + "/list_changed")
@@ -40,8 +40,8 @@ func TestGoesOnWithoutSlowAndNewerServers(t *testing.T) {
 		m := start(t, "quick", "slow", "newer")
 		m.client.Send(request("9", "server/discover", "{"+stateless+"}"))
 		m.client.WantParts("-32601", "initialize")
-		m.hello()
-		quick := m.welcome("quick")
+		m.initParams()
+		quick := m.initResult("quick")
 		(<-m.starts["newer"]).Answer(notFound)
 		m.client.WantParts(`"id":0`, `"prompts"`)
 		quick.WantParts("notifications/initialized")
@@ -51,11 +51,11 @@ func TestGoesOnWithoutSlowAndNewerServers(t *testing.T) {
 
 		m.client.Send(call("1", "slow__dropped", "{}"))
 		m.client.Send(call("2", "slow__kept", "{}"))
-		m.client.Send(notice("cancelled", `{"requestId":1}`))
+		m.client.Send(notification("cancelled", `{"requestId":1}`))
 		m.client.Send(call("3", "quick__t", "{}"))
 		quick.Answer(`"result":{}`)
 		m.client.Want(result("3", "{}"))
-		slow := m.welcome("slow")
+		slow := m.initResult("slow")
 		m.client.WantParts("tools/list_changed")
 		slow.WantParts("notifications/initialized")
 		slow.WantParts(`"name":"kept"`)
@@ -65,7 +65,7 @@ func TestGoesOnWithoutSlowAndNewerServers(t *testing.T) {
 func TestAnswersForAServerThatIsDown(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		m := start(t, "down")
-		m.hello()
+		m.initParams()
 		(<-m.starts["down"]).Answer(notFound)
 		m.client.WantParts(`"id":0`) // which waits for the failure, so the back-off has begun
 		m.client.Send(call("1", "down__t", "{}"))
@@ -105,7 +105,7 @@ func TestASilentServerIsWaitedForAndThenRestarted(t *testing.T) {
 				t.Errorf("after %v, want %v", got, want)
 			}
 		}
-		m.hello()
+		m.initParams()
 		m.client.Send(request("1", "tools/list", "{}"))
 		m.client.Send(call("2", "silent__t", "{}"))
 		m.client.WantParts(`"id":0`, `"result"`)
@@ -123,13 +123,13 @@ func TestASilentServerIsWaitedForAndThenRestarted(t *testing.T) {
 func TestUnansweredRequestsAreBounded(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		m, a, b := startTwo(t)
-		var question string
+		var serverRequest string
 		for n := range 16_384 {
 			m.client.Send(call(strconv.Itoa(n), "a__t", "{}"))
 			a.Next()
 			a.Send(request(strconv.Itoa(n), "roots/list", "{}"))
 			if n == 0 {
-				question = m.client.WantID()
+				serverRequest = m.client.WantID()
 			} else {
 				m.client.Next()
 			}
@@ -141,11 +141,11 @@ func TestUnansweredRequestsAreBounded(t *testing.T) {
 		m.client.Send(call(`"other"`, "b__t", "{}"))
 		b.WantParts("tools/call")
 
-		m.client.Send(notice("cancelled", `{"requestId":0}`))
+		m.client.Send(notification("cancelled", `{"requestId":0}`))
 		a.WantParts("cancelled")
 		m.client.Send(call(`"again"`, "a__t", "{}"))
 		a.WantParts("tools/call")
-		m.client.Send(result(question, "{}"))
+		m.client.Send(result(serverRequest, "{}"))
 		a.Want(result("0", "{}"))
 		a.Send(request(`"again"`, "roots/list", "{}"))
 		m.client.WantParts("roots/list")

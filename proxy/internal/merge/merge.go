@@ -1,8 +1,15 @@
 // Package merge serves several MCP servers as one.
 //
-// It owns names, ids, lists and restarts, and judges nothing: each server is a
-// function over two streams, which the proxy fills with a guarded relay. Messages
-// are edited as raw bytes, so all but the names and ids keeps its spelling.
+// It rewrites names and ids, joins lists and restarts servers. It screens nothing:
+// each server is a function over two streams, and the proxy supplies a guarded relay.
+// Messages are edited as raw bytes, so only names and ids change.
+//
+// Tools and prompts are routed by their prefix (route.go), resources by the lists,
+// templates and links that name them (owner.go), and tasks to the server that created
+// them (task.go). A server's requests reach the client under new ids (request.go).
+// A slow server holds up the client only for the waits in handshake.go and list.go,
+// and is announced with list_changed when it catches up. A server that exits is
+// restarted, and gets the log level and its subscriptions again (member.go).
 package merge
 
 import (
@@ -22,9 +29,9 @@ import (
 const (
 	// replyTime is for replies in flight when the client's input ends. With the time
 	// that a relay takes to end its server, it stays under two seconds.
-	replyTime     = 800 * time.Millisecond
-	stopTime      = 1500 * time.Millisecond // for the servers' last words
-	flushPatience = time.Second             // for a client that has stopped reading
+	replyTime    = 800 * time.Millisecond
+	stopTime     = 1500 * time.Millisecond // for the servers' remaining output
+	flushTimeout = time.Second             // for a client that has stopped reading
 
 	maxRemembered = 10_000 // of tasks, and of links to resources
 )
@@ -44,11 +51,11 @@ type Config struct {
 	In      io.Reader
 	Out     io.Writer
 	Log     *zap.Logger
-	// Unreadable hears of each rejected message that may have been a tools/call.
-	Unreadable func(tool string)
-	// Undelivered hears of each other tools/call that reaches no server. server is
+	// OnUnreadable is called for each rejected message that may have been a tools/call.
+	OnUnreadable func(tool string)
+	// OnUndelivered is called for each other tools/call that reaches no server. server is
 	// empty if the call names none.
-	Undelivered func(server string, call jsonrpc.Call)
+	OnUndelivered func(server string, call jsonrpc.Call)
 }
 
 // A hub is the state of one Run.
@@ -62,19 +69,19 @@ type hub struct {
 	members  []*member
 	work     sync.WaitGroup
 
-	mu        sync.Mutex
-	changed   chan struct{} // closed and replaced when there is news for await
-	lastID    int64
-	calls     map[*call]struct{}          // the client's requests that are not yet answered
-	questions map[string]question         // the servers' requests, by the id that the client sees
-	tasks     *lru.Cache[string, task]    // by the id that the client sees
-	linked    *lru.Cache[string, *member] // by the URIs that results have named
+	mu             sync.Mutex
+	changed        chan struct{} // closed and replaced on each change that await may be waiting for
+	lastID         int64
+	calls          map[*call]struct{}          // the client's requests that are not yet answered
+	serverRequests map[string]serverRequest    // the servers' requests, by the id that the client sees
+	tasks          *lru.Cache[string, task]    // by the id that the client sees
+	linked         *lru.Cache[string, *member] // by the URIs that results have named
 
-	hello     []byte    // the parameters of initialize for the servers
-	helloTime time.Time // when they became known
-	greeting  int       // initialize requests that wait for their response
-	confirmed bool      // the client has gone on from initialize
-	logLevel  []byte    // the parameters of the last logging/setLevel
+	initParams   []byte    // the parameters of initialize for the servers
+	initTime     time.Time // when they became known
+	initializing int       // initialize requests that wait for their response
+	initialized  bool      // the client has finished initialization, or skipped it
+	logLevel     []byte    // the parameters of the last logging/setLevel
 }
 
 // Run serves until the client's input ends, a write to it fails or ctx is done,
@@ -84,7 +91,7 @@ func Run(ctx context.Context, cfg Config) error {
 	defer stop()
 	h := &hub{
 		Config: cfg, ctx: ctx, toClient: jsonrpc.NewWriter(cfg.Out), changed: make(chan struct{}),
-		calls: map[*call]struct{}{}, questions: map[string]question{},
+		calls: map[*call]struct{}{}, serverRequests: map[string]serverRequest{},
 	}
 	// These fail only for a size that is not positive.
 	h.tasks, _ = lru.New[string, task](maxRemembered)
@@ -110,8 +117,8 @@ func Run(ctx context.Context, cfg Config) error {
 	}
 	stop()
 	within(stopTime, h.work.Wait)
-	within(flushPatience, h.abandon)
-	h.toClient.Close(flushPatience)
+	within(flushTimeout, h.failOpenCalls)
+	h.toClient.Close(flushTimeout)
 	return failure
 }
 
@@ -139,8 +146,8 @@ func (h *hub) awaitReplies() {
 	h.await(time.Now().Add(replyTime), func() bool { return len(h.calls) == 0 })
 }
 
-// abandon takes the lock, and answers the requests that are left.
-func (h *hub) abandon() {
+// failOpenCalls takes the lock, and answers the requests that are left.
+func (h *hub) failOpenCalls() {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	for c := range h.calls {
@@ -171,14 +178,14 @@ func (h *hub) await(deadline time.Time, done func() bool) bool {
 	return true
 }
 
-// wake makes every await look again.
+// wake makes every await check its condition again.
 func (h *hub) wake() {
 	close(h.changed)
 	h.changed = make(chan struct{})
 }
 
-// later runs f under the lock, in a goroutine of its own so that it may await.
-func (h *hub) later(f func()) {
+// goLocked runs f under the lock, in a goroutine of its own so that it may await.
+func (h *hub) goLocked(f func()) {
 	go func() {
 		h.mu.Lock()
 		defer h.mu.Unlock()

@@ -11,9 +11,9 @@ import (
 // maxRememberedKey keeps data: URIs and their like out of memory.
 const maxRememberedKey = 4 << 10
 
-// learn notes the resources that a result names, since no list need have them, and
+// rememberLinks notes the resources that a result names, since no list need have them, and
 // whether it starts a task.
-func (h *hub) learn(l *link, result []byte) {
+func (h *hub) rememberLinks(l *link, result []byte) {
 	l.hasTasks = l.hasTasks || jsonrpc.Get(result, "task", "taskId") != nil
 	blocks, _ := jsonrpc.Elements(jsonrpc.Get(result, "content"))
 	messages, _ := jsonrpc.Elements(jsonrpc.Get(result, "messages"))
@@ -22,19 +22,19 @@ func (h *hub) learn(l *link, result []byte) {
 	}
 	for _, block := range blocks {
 		for _, uri := range [][]byte{jsonrpc.Get(block, "uri"), jsonrpc.Get(block, "resource", "uri")} {
-			if uri != nil && len(uri) <= maxRememberedKey && l.member.offers("resources") {
+			if uri != nil && len(uri) <= maxRememberedKey && l.member.hasCapability("resources") {
 				h.linked.Add(jsonrpc.Text(uri), l.member)
 			}
 		}
 	}
 }
 
-// namer returns the server that lists uri, or else the one with the closest
+// resourceOwner returns the server that lists uri, or else the one with the closest
 // template, or else the last to link to it, or nil. The link also decides between
 // templates that are equally close.
-func (h *hub) namer(uri string) *member {
+func (h *hub) resourceOwner(uri string) *member {
 	for _, k := range []*kind{resources, templates} {
-		if m := h.lister(k, uri); m != nil {
+		if m := h.listedBy(k, uri); m != nil {
 			return m
 		}
 	}
@@ -42,7 +42,7 @@ func (h *hub) namer(uri string) *member {
 	owner, closest := linker, -1
 	for _, m := range h.members {
 		for _, template := range m.lists[templates].entries {
-			if n := fit(template.key, uri); n > closest || n == closest && m == linker {
+			if n := templateMatch(template.key, uri); n > closest || n == closest && m == linker {
 				owner, closest = m, n
 			}
 		}
@@ -53,7 +53,7 @@ func (h *hub) namer(uri string) *member {
 // likelyOwner returns the only server that has resources, or else the only one that
 // lists any of uri's scheme. Asking each in turn would show them another's URIs.
 func (h *hub) likelyOwner(uri string) *member {
-	able := slices.DeleteFunc(slices.Clone(h.members), func(m *member) bool { return !m.offers("resources") })
+	able := slices.DeleteFunc(slices.Clone(h.members), func(m *member) bool { return !m.hasCapability("resources") })
 	if len(able) > 1 {
 		scheme, _, _ := strings.Cut(uri, ":")
 		able = slices.DeleteFunc(able, func(m *member) bool {
@@ -69,9 +69,9 @@ func (h *hub) likelyOwner(uri string) *member {
 
 var expression = text.LazyRegexp(`\{[^{}]*\}`)
 
-// fit returns how many bytes of uri a template spells out, or -1 if it does not
+// templateMatch returns how many bytes of uri a template spells out, or -1 if it does not
 // match. An expression matches any text, since servers are laxer than RFC 6570.
-func fit(template, uri string) int {
+func templateMatch(template, uri string) int {
 	literals := expression().Split(template, -1)
 	rest, ok := strings.CutPrefix(uri, literals[0])
 	if !ok || len(literals) == 1 {

@@ -28,7 +28,7 @@ func (h *hub) serve(c *call, params []byte) {
 		return
 	}
 
-	h.confirm()
+	h.markInitialized()
 	if i := slices.IndexFunc(kinds, func(k *kind) bool { return k.method == c.method }); i >= 0 {
 		h.list(c, kinds[i], params)
 		return
@@ -62,8 +62,8 @@ func (h *hub) setLevel(c *call, params []byte) {
 	}
 	h.logLevel = params
 	for _, m := range h.members {
-		if m.ready() && m.offers("logging") {
-			m.link.tell(c.method, params)
+		if m.ready() && m.hasCapability("logging") {
+			m.link.sendUnawaited(c.method, params)
 		}
 	}
 	c.succeed([]byte("{}"))
@@ -87,7 +87,7 @@ func (h *hub) routeByName(c *call, k *kind, path ...string) {
 	case 1:
 		deliver(fits[0])
 	default:
-		h.find(c, func() *member { return h.lister(k, name) }, []*kind{k}, func(m *member) {
+		h.find(c, func() *member { return h.listedBy(k, name) }, []*kind{k}, func(m *member) {
 			if m == nil {
 				m = slices.MaxFunc(fits, func(a, b *member) int { return len(a.prefix) - len(b.prefix) })
 			}
@@ -104,13 +104,13 @@ func (h *hub) routeByURI(c *call, uri string) {
 			}
 		}
 		// A list that is still to be fetched may decide.
-		if slices.ContainsFunc(h.members, func(m *member) bool { return m.ready() && m.offers("resources") && !m.lists[resources].current }) {
-			return h.lister(resources, uri)
+		if slices.ContainsFunc(h.members, func(m *member) bool { return m.ready() && m.hasCapability("resources") && !m.lists[resources].current }) {
+			return h.listedBy(resources, uri)
 		}
-		return h.namer(uri)
+		return h.resourceOwner(uri)
 	}
 	h.find(c, owner, []*kind{resources, templates}, func(m *member) {
-		if m = cmp.Or(m, h.namer(uri), h.likelyOwner(uri)); m == nil {
+		if m = cmp.Or(m, h.resourceOwner(uri), h.likelyOwner(uri)); m == nil {
 			c.fail(mcp.RESOURCE_NOT_FOUND, "no server has the resource %.200q", uri)
 			return
 		}
@@ -128,7 +128,7 @@ func (h *hub) routeByTask(c *call, id string) {
 			c.fail(mcp.INVALID_PARAMS, "no server has the task %.200q", id)
 			return
 		}
-		c.text = m.ownTask(c.text, "params", "taskId")
+		c.text = m.toServerTask(c.text, "params", "taskId")
 		h.forward(c, m)
 	})
 }
@@ -140,7 +140,7 @@ func (h *hub) find(c *call, owner func() *member, lists []*kind, then func(*memb
 		then(m)
 		return
 	}
-	h.later(func() {
+	h.goLocked(func() {
 		if h.refresh(lists...); c.open() {
 			then(owner())
 		}
@@ -152,7 +152,7 @@ func (h *hub) forward(c *call, m *member) {
 	params := jsonrpc.Get(c.text, "params")
 	uri := jsonrpc.Text(jsonrpc.Get(params, "uri"))
 	l := m.link
-	r := &request{text: m.ownTask(c.text, relatedTask("params")...), token: bytes.Clone(jsonrpc.Get(params, "_meta", "progressToken"))}
+	r := &request{text: m.toServerTask(c.text, relatedTask("params")...), token: bytes.Clone(jsonrpc.Get(params, "_meta", "progressToken"))}
 	r.done = func(response []byte, sent bool) {
 		if !sent {
 			h.undelivered(m.Name, r.text)
@@ -166,13 +166,13 @@ func (h *hub) forward(c *call, m *member) {
 			delete(m.subscriptions, uri)
 		case c.method == "resources/subscribe" && result != nil:
 			m.subscriptions[uri] = jsonrpc.Set(nil, "uri", jsonrpc.Quote(uri))
-		case c.method == "completion/complete" && result == nil && sent && !m.offers("completions"):
+		case c.method == "completion/complete" && result == nil && sent && !m.hasCapability("completions"):
 			// The client asked because another server completes.
 			response = jsonrpc.Result(c.id, []byte(`{"completion":{"values":[]}}`))
 		case sent:
-			h.learn(l, result)
+			h.rememberLinks(l, result)
 		}
-		c.finish(jsonrpc.Set(m.showTasks(c.method, response), "id", c.id))
+		c.finish(jsonrpc.Set(m.toClientTasks(c.method, response), "id", c.id))
 	}
 	if l == nil {
 		r.done(jsonrpc.Error(c.id, codeInternal, m.unavailable()), false)

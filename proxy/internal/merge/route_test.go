@@ -12,33 +12,33 @@ func TestKeepsIDsAndTokensApart(t *testing.T) {
 		m.client.Send(call(big, "a__t", `{"n": 1.0}`, `"_meta":{"progressToken":7}`))
 		sent := a.WantID(`"params":{"name":"t","arguments":{"n": 1.0},"_meta":{"progressToken":7}}`)
 		// Neither counts, since the call is not b's.
-		b.Send(notice("progress", `{"progressToken":7,"progress":99}`))
+		b.Send(notification("progress", `{"progressToken":7,"progress":99}`))
 		b.Send(result(sent, `{"forged":true}`))
 
-		const question = `{"_meta":{"progressToken":"p"}}`
-		b.Send(request("1", "sampling/createMessage", question))
+		const serverRequest = `{"_meta":{"progressToken":"p"}}`
+		b.Send(request("1", "sampling/createMessage", serverRequest))
 		fromB := m.client.WantID("sampling/createMessage")
-		a.Send(request("1", "roots/list", question))
+		a.Send(request("1", "roots/list", serverRequest))
 		fromA := m.client.WantID("roots/list")
-		m.client.Send(notice("progress", `{"progressToken":`+fromA+`}`))
-		a.Want(notice("progress", `{"progressToken":"p"}`))
+		m.client.Send(notification("progress", `{"progressToken":`+fromA+`}`))
+		a.Want(notification("progress", `{"progressToken":"p"}`))
 		m.client.Send(result(fromA, `{"roots":[]}`))
 		a.Want(result("1", `{"roots":[]}`))
-		b.Send(notice("cancelled", `{"requestId":1}`))
-		m.client.Want(notice("cancelled", `{"requestId":`+fromB+`}`))
+		b.Send(notification("cancelled", `{"requestId":1}`))
+		m.client.Want(notification("cancelled", `{"requestId":`+fromB+`}`))
 
-		a.Send(notice("progress", `{"progressToken":7,"progress":1}`))
-		m.client.Want(notice("progress", `{"progressToken":7,"progress":1}`))
+		a.Send(notification("progress", `{"progressToken":7,"progress":1}`))
+		m.client.Want(notification("progress", `{"progressToken":7,"progress":1}`))
 		a.Send(result(sent, `{"zz": `+big+`}`))
 		m.client.Want(result(big, `{"zz": `+big+`}`))
 
 		m.client.Send(call(`"c"`, "b__t", "{}"))
 		id := b.WantID()
-		m.client.Send(notice("cancelled", `{"requestId":"c","reason":"r"}`))
-		b.Want(notice("cancelled", `{"requestId":`+id+`,"reason":"r"}`))
-		m.client.Send(notice("roots/list_changed", "{}"))
-		a.Want(notice("roots/list_changed", "{}"))
-		b.Want(notice("roots/list_changed", "{}"))
+		m.client.Send(notification("cancelled", `{"requestId":"c","reason":"r"}`))
+		b.Want(notification("cancelled", `{"requestId":`+id+`,"reason":"r"}`))
+		m.client.Send(notification("roots/list_changed", "{}"))
+		a.Want(notification("roots/list_changed", "{}"))
+		b.Want(notification("roots/list_changed", "{}"))
 	})
 }
 
@@ -109,8 +109,8 @@ func TestKeepsTasksOfOneIDApart(t *testing.T) {
 			r.server.Answer(`"result":`+related("1"), own)
 			m.client.Want(result("3", related(r.id)))
 
-			r.server.Send(notice("tasks/status", own))
-			m.client.Want(notice("tasks/status", shown))
+			r.server.Send(notification("tasks/status", own))
+			m.client.Want(notification("tasks/status", shown))
 			r.server.Send(request("9", "elicitation/create", related("1")))
 			m.client.Send(result(m.client.WantID(related(r.id)), related(r.id)))
 			r.server.Want(result("9", related("1")))
@@ -144,7 +144,7 @@ func TestTellsServersWithOneTemplateApart(t *testing.T) {
 		m.client.Send(request("1", "resources/unsubscribe", `{"uri":"x://1"}`))
 		goesTo(a)
 
-		b.Send(notice("resources/list_changed", "{}"))
+		b.Send(notification("resources/list_changed", "{}"))
 		m.client.WantParts("list_changed")
 		m.client.Send(request("1", "resources/read", `{"uri":"x://new"}`))
 		lists(a, "")

@@ -23,34 +23,34 @@ func (l *link) fromServer(line []byte, tooLong error) {
 			}
 		case tooLong != nil:
 		case m.IsRequest():
-			l.hub.ask(l, text, &m)
+			l.hub.forwardToClient(l, text, &m)
 		case m.Method != "":
-			l.notice(text, &m)
+			l.notification(text, &m)
 		}
 	}
 }
 
-// notice passes on a notification from the server.
-func (l *link) notice(text []byte, m *jsonrpc.Message) {
+// notification passes on a notification from the server.
+func (l *link) notification(text []byte, m *jsonrpc.Message) {
 	switch {
 	case m.Method == methodCancelled:
 		id := jsonrpc.Key(jsonrpc.Get(m.Params, "requestId"))
-		l.hub.dropQuestions(text, func(q question) bool { return q.link == l && jsonrpc.Key(q.id) == id })
-	case m.Method == methodProgress && !l.mayReport(jsonrpc.Get(m.Params, "progressToken")):
-	case !l.ready && slices.ContainsFunc(kinds, func(k *kind) bool { return k.notice == m.Method }):
+		l.hub.cancelServerRequests(text, func(q serverRequest) bool { return q.link == l && jsonrpc.Key(q.id) == id })
+	case m.Method == methodProgress && !l.ownsProgressToken(jsonrpc.Get(m.Params, "progressToken")):
+	case !l.ready && slices.ContainsFunc(kinds, func(k *kind) bool { return k.notification == m.Method }):
 	case m.Method == "notifications/tasks/status":
-		l.hub.toClient.Send(l.member.showTask(text, "params", "taskId"))
+		l.hub.toClient.Send(l.member.toClientTask(text, "params", "taskId"))
 	default:
-		if m.Method == resources.notice {
+		if m.Method == resources.notification {
 			l.member.lists[resources].current = false
 		}
-		l.hub.toClient.Send(l.member.showTask(text, relatedTask("params")...))
+		l.hub.toClient.Send(l.member.toClientTask(text, relatedTask("params")...))
 	}
 }
 
-// mayReport reports whether a progress token can be one that this server was given.
+// ownsProgressToken reports whether a progress token can be one that this server was given.
 // The token of a task outlives its request.
-func (l *link) mayReport(token []byte) bool {
+func (l *link) ownsProgressToken(token []byte) bool {
 	for _, r := range l.pending {
 		if r.token != nil && jsonrpc.Key(r.token) == jsonrpc.Key(token) {
 			return true

@@ -17,8 +17,8 @@ func relatedTask(body string) []string {
 	return []string{body, "_meta", "io.modelcontextprotocol/related-task", "taskId"}
 }
 
-// showTask gives the task at path, if there is one, the id that the client sees.
-func (m *member) showTask(text []byte, path ...string) []byte {
+// toClientTask gives the task at path, if there is one, the id that the client sees.
+func (m *member) toClientTask(text []byte, path ...string) []byte {
 	own := task{m, jsonrpc.Text(jsonrpc.Get(text, path...))}
 	if own.id == "" || len(own.id) > maxRememberedKey {
 		return text
@@ -33,17 +33,17 @@ func (m *member) showTask(text []byte, path ...string) []byte {
 	return jsonrpc.SetPath(text, jsonrpc.Quote(id), path...)
 }
 
-// showTasks is showTask for each place in the response to method.
-func (m *member) showTasks(method string, response []byte) []byte {
-	response = m.showTask(response, relatedTask("result")...)
+// toClientTasks is toClientTask for each place in the response to method.
+func (m *member) toClientTasks(method string, response []byte) []byte {
+	response = m.toClientTask(response, relatedTask("result")...)
 	if method == "tasks/get" || method == "tasks/cancel" {
-		return m.showTask(response, "result", "taskId")
+		return m.toClientTask(response, "result", "taskId")
 	}
-	return m.showTask(response, "result", "task", "taskId")
+	return m.toClientTask(response, "result", "task", "taskId")
 }
 
-// ownTask undoes showTask in a message for m.
-func (m *member) ownTask(text []byte, path ...string) []byte {
+// toServerTask undoes toClientTask in a message for m.
+func (m *member) toServerTask(text []byte, path ...string) []byte {
 	id := jsonrpc.Text(jsonrpc.Get(text, path...))
 	if t, _ := m.hub.tasks.Get(id); t.member == m && t.id != id {
 		return jsonrpc.SetPath(text, jsonrpc.Quote(t.id), path...)

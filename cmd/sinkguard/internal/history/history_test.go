@@ -83,7 +83,7 @@ func (p *project) record(shell audit.Shell) {
 	if shell.Root == "" {
 		shell.Root = p.root
 	}
-	audit.Own(p.audit, audit.Call{Tool: "execute_command"}, shell)
+	audit.ShellCall(p.audit, audit.Call{Tool: "execute_command"}, shell)
 }
 
 func (p *project) call(script string) string {

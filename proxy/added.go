@@ -35,29 +35,29 @@ func newIDPrefix() string { return "sinkguard-" + rand.Text() + "-" }
 
 func isProbeID(id []byte) bool { return strings.HasPrefix(jsonrpc.Text(id), probePrefix) }
 
-// divert takes over a call that is, or may be, for an added tool, and reports
+// routeToAdded takes over a call that is, or may be, for an added tool, and reports
 // whether it did. The call goes on in a goroutine of its own.
-func (r *relay) divert(from origin, line, text []byte, name string) bool {
+func (r *relay) routeToAdded(from origin, line, text []byte, name string) bool {
 	tool := r.catalog.candidate(name)
 	if tool == "" {
 		return false
 	}
-	theirs, certain := r.catalog.owner(name)
-	if theirs && certain {
+	isUpstream, certain := r.catalog.owner(name)
+	if isUpstream && certain {
 		return false
 	}
 
-	line, text = keep(line, text)
+	line, text = copyCall(line, text)
 	m, _ := jsonrpc.Parse(text)
 	run := func(ctx context.Context) []byte {
 		if !certain {
 			r.probe(ctx, name, m.Params)
-			theirs, _ = r.catalog.owner(name)
+			isUpstream, _ = r.catalog.owner(name)
 		}
 		switch {
 		case ctx.Err() != nil:
 			return jsonrpc.Error(from.id, mcp.INTERNAL_ERROR, "sinkguard shut down before the call could start")
-		case theirs:
+		case isUpstream:
 			if call, _, _ := m.Call(); r.screen(from, line, text, m.Params, call) {
 				r.forwardLate(ctx, from.id, line)
 			}
@@ -86,7 +86,7 @@ func (r *relay) probe(ctx context.Context, name string, callParams []byte) {
 	limit := probeTime
 	if r.pending.has(methodCall) {
 		limit = silentProbeTime
-		if r.upstreamSpoke.Load() {
+		if r.upstreamStarted.Load() {
 			limit = busyProbeTime
 		}
 	}
@@ -105,7 +105,7 @@ func (r *relay) probe(ctx context.Context, name string, callParams []byte) {
 
 	params := probeParams(callParams)
 	for cursor := ""; ; {
-		page := r.ask(ctx, params)
+		page := r.listPage(ctx, params)
 		if !jsonrpc.IsObject(page) {
 			return
 		}
@@ -132,10 +132,10 @@ func probeParams(callParams []byte) []byte {
 	return jsonrpc.Set(params, "_meta", meta)
 }
 
-// ask requests a page of the upstream's tools, and returns it or nil.
-func (r *relay) ask(ctx context.Context, params []byte) []byte {
+// listPage requests a page of the upstream's tools, and returns it or nil.
+func (r *relay) listPage(ctx context.Context, params []byte) []byte {
 	id, result := jsonrpc.Quote(probePrefix+rand.Text()), make(chan []byte, 1)
-	if r.expect(request{origin: origin{id: id}, method: methodProbe, probe: result}) {
+	if r.track(request{origin: origin{id: id}, method: methodProbe, probe: result}) {
 		r.toUpstream.Send(jsonrpc.Request(id, methodList, params))
 	}
 	select {

@@ -14,34 +14,34 @@ import (
 // maxOpenQuestions is for the person's sake: a waiting call costs the proxy little.
 const maxOpenQuestions = 50
 
-// hold asks a person about a call, in a goroutine of its own, and forwards line
+// askThenForward asks a person about a call, in a goroutine of its own, and forwards line
 // if they approve. line is what text, the call, came in, or nil.
-func (r *relay) hold(from origin, line, text []byte, held *gate.Held) {
-	line, text = keep(line, text)
+func (r *relay) askThenForward(from origin, line, text []byte, waiting *gate.PendingCall) {
+	line, text = copyCall(line, text)
 	m, _ := jsonrpc.Parse(text)
 	run := func(ctx context.Context) []byte {
-		passage := held.Ask(r.session.in(ctx), roundTrip(m.Params))
-		if passage.Reply != nil {
-			return toolResponse(from.id, m.Params, passage.Reply)
+		approved := waiting.Ask(r.session.in(ctx), decodeRoundTrip(m.Params))
+		if approved.Reply != nil {
+			return toolResponse(from.id, m.Params, approved.Reply)
 		}
-		if passage.Strip {
+		if approved.Strip {
 			params := jsonrpc.Delete(jsonrpc.Delete(m.Params, "requestState"), "inputResponses")
 			line = bytes.Replace(line, text, jsonrpc.Set(text, "params", params), 1)
 		}
 		call, _, _ := m.Call()
-		if r.expect(r.watched(request{origin: from, method: methodCall, resume: passage.Resume}, m.Params, call)) {
+		if r.track(r.watched(request{origin: from, method: methodCall, resume: approved.Resume}, m.Params, call)) {
 			r.forwardLate(ctx, from.id, line)
 		}
 		return nil
 	}
 	if err := r.calls.start(r.ctx, from.id, run, func(response []byte) { r.answer(from, response) }); err != nil {
-		r.answer(from, toolResponse(from.id, m.Params, held.Refuse()))
+		r.answer(from, toolResponse(from.id, m.Params, waiting.Refuse()))
 	}
 }
 
-// keep copies a call and its line, for use after the next line is read. A member of
+// copyCall copies a call and its line, for use after the next line is read. A member of
 // a batch, which has no line of its own, gets one.
-func keep(line, text []byte) (keptLine, keptText []byte) {
+func copyCall(line, text []byte) (keptLine, keptText []byte) {
 	if line == nil {
 		return append(jsonrpc.Array(text), '\n'), bytes.Clone(text)
 	}
@@ -58,9 +58,9 @@ func (r *relay) forwardLate(ctx context.Context, id, line []byte) {
 	}
 }
 
-// roundTrip decodes the parts of a call's parameters that bear on asking. Any
+// decodeRoundTrip decodes the parts of a call's parameters that bear on asking. Any
 // that cannot be read is left empty, which never approves anything.
-func roundTrip(params []byte) (request mcp.CallToolRequest) {
+func decodeRoundTrip(params []byte) (request mcp.CallToolRequest) {
 	request.Params.RequestState = jsonrpc.Text(jsonrpc.Get(params, "requestState"))
 	_ = json.Unmarshal(jsonrpc.Get(params, "inputResponses"), &request.Params.InputResponses)
 	_ = json.Unmarshal(jsonrpc.Get(params, "_meta"), &request.Params.Meta)

@@ -67,9 +67,9 @@ func TestAQuestionDisturbsNothing(t *testing.T) {
 	line := " " + call("1", "shell", reboot) + " \r"
 	id := s.question(line)
 
-	const theirs = `{"jsonrpc":"2.0","id":1,"method":"elicitation/create","params":{"message":"theirs"}}`
-	s.upstream.Send(theirs)
-	s.client.Want(theirs)
+	const isUpstream = `{"jsonrpc":"2.0","id":1,"method":"elicitation/create","params":{"message":"theirs"}}`
+	s.upstream.Send(isUpstream)
+	s.client.Want(isUpstream)
 	s.passes(result("1", accept))
 	s.wantNothingForwarded()
 
@@ -138,9 +138,9 @@ func TestStatelessApprovalAndTheUpstreamsOwnRoundTrip(t *testing.T) {
 
 	s.client.Send(call("4", "shell", reboot, answered(state), asksInForms))
 	s.upstream.Want(call("4", "shell", reboot, asksInForms))
-	theirs := result("4", `{"resultType":"input_required","requestState":"theirs","inputRequests":{}}`)
-	s.upstream.Send(theirs)
-	s.client.Want(theirs)
+	isUpstream := result("4", `{"resultType":"input_required","requestState":"theirs","inputRequests":{}}`)
+	s.upstream.Send(isUpstream)
+	s.client.Want(isUpstream)
 
 	const retry = `"requestState":"theirs","inputResponses":{"pin":{"action":"accept"}}`
 	s.passes(call("5", "shell", reboot, retry, asksInForms))

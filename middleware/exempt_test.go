@@ -17,15 +17,16 @@ const pipeline = `{"command":"cat f | wc -l"}`
 
 var executeCommand = mcp.NewTool("execute_command")
 
-// own returns a handler that is marked, and records its call, as shelltool's are.
-func (r *rig) own() server.ToolHandlerFunc {
-	return gate.Own(func(ctx context.Context, request mcp.CallToolRequest) (*mcp.CallToolResult, error) {
-		gate.From(ctx).RecordOwn(request, audit.Shell{Command: request.GetString("command", "")})
+// addOwn adds a tool that is exempt, and records its call, as shelltool's are.
+func (r *rig) addOwn(s *server.MCPServer) server.ServerTool {
+	gate.AddExemptTool(s, executeCommand, func(ctx context.Context, request mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+		gate.From(ctx).RecordShell(request, audit.Shell{Command: request.GetString("command", "")})
 		return r.handle(ctx, request)
 	})
+	return *s.GetTool(executeCommand.Name)
 }
 
-func TestExemptionFollowsOurHandlers(t *testing.T) {
+func TestExemptionFollowsOurTools(t *testing.T) {
 	passing := editing(func(*mcp.CallToolParams) {})
 	stacks := map[string]func(*rig) []server.ServerOption{
 		"alone": func(r *rig) []server.ServerOption { return []server.ServerOption{r.protect()} },
@@ -54,20 +55,21 @@ func TestExemptionFollowsOurHandlers(t *testing.T) {
 				}
 			}
 
+			ours := r.addOwn(s)
 			s.AddTool(executeCommand, r.handle)
 			check(ctx, "the host's tool of our name", "execute_command", false)
-			check(withSessionTool(ctx, s, executeCommand, r.own()), "ours in a session", "execute_command", true)
+			check(withSessionTool(ctx, s, ours.Tool, ours.Handler), "ours in a session", "execute_command", true)
 
-			s.AddTool(executeCommand, r.own())
+			s.AddTools(ours)
 			check(ctx, "ours", "execute_command", true)
 			check(withSessionTool(ctx, s, executeCommand, r.handle), "a session tool over ours", "execute_command", false)
 
-			ours := s.GetTool("execute_command").Handler
-			s.AddTool(mcp.NewTool("bash"), ours)
+			ours.Tool.Name = "bash"
+			s.AddTools(ours)
 			check(ctx, "ours under another name", "bash", true)
 
 			s.AddTool(executeCommand, func(ctx context.Context, request mcp.CallToolRequest) (*mcp.CallToolResult, error) {
-				return ours(ctx, request)
+				return ours.Handler(ctx, request)
 			})
 			check(ctx, "ours replaced by the host's wrapper", "execute_command", false)
 		})
@@ -75,12 +77,27 @@ func TestExemptionFollowsOurHandlers(t *testing.T) {
 }
 
 func TestRenamingACallEarnsNoExemption(t *testing.T) {
-	r := newRig(t, denyAll)
-	s := server.NewMCPServer("host", "1", editing(func(p *mcp.CallToolParams) { p.Name = "execute_command" }), r.protect())
-	s.AddTool(executeCommand, r.own())
-	s.AddTool(mcp.NewTool("remote_execute_command"), r.handle)
-	testkit.Refused(t, call(t.Context(), t, s, "remote_execute_command", pipeline))
-	r.expect(t, 0, "refused")
+	rename := editing(func(p *mcp.CallToolParams) { p.Name = "execute_command" })
+	for _, after := range [][]server.ServerOption{nil, {server.WithRecovery()}} {
+		r := newRig(t, denyAll)
+		s := server.NewMCPServer("host", "1", append([]server.ServerOption{rename, r.protect()}, after...)...)
+		r.addOwn(s)
+		s.AddTool(mcp.NewTool("remote_execute_command"), r.handle)
+		testkit.Refused(t, call(t.Context(), t, s, "remote_execute_command", pipeline))
+		r.expect(t, 0, "refused")
+	}
+}
+
+func TestAClientCannotClaimTheExemption(t *testing.T) {
+	for _, claim := range []string{`true`, `{"tool":"remote"}`, `"remote"`} {
+		r := newRig(t, denyAll)
+		s := server.NewMCPServer("host", "1", r.protect())
+		r.addOwn(s)
+		s.AddTool(mcp.NewTool("remote"), r.handle)
+		params := `{"name":"remote","arguments":` + pipeline + `,"_meta":{"sinkguard/exempt":` + claim + `}}`
+		testkit.Refused(t, toolResult(t, request(t.Context(), t, s, "tools/call", params)))
+		r.expect(t, 0, "refused")
+	}
 }
 
 func TestOurToolsMustBeInspectable(t *testing.T) {
@@ -90,7 +107,7 @@ func TestOurToolsMustBeInspectable(t *testing.T) {
 		config.OnBlocked = func(_ string, d sink.Decision) { blocked = append(blocked, d.Verdict) }
 		r := newRig(t, config)
 		s := server.NewMCPServer("host", "1", r.protect())
-		s.AddTool(executeCommand, r.own())
+		r.addOwn(s)
 
 		call(t.Context(), t, s, "execute_command", pipeline)
 		result := call(t.Context(), t, s, "execute_command", twoCommands)
@@ -116,7 +133,7 @@ func TestCallAnsweredBeforeOurHandlerIsRecorded(t *testing.T) {
 			return mcp.NewToolResultError("sign in first"), nil
 		}
 	})
-	s.AddTool(executeCommand, r.own())
+	r.addOwn(s)
 	call(t.Context(), t, s, "execute_command", pipeline)
 	r.expect(t, 0, "allowed")
 }
