@@ -11,6 +11,7 @@ import (
 	"github.com/sinkguard/sinkguard/internal/sandbox/protected"
 	"github.com/sinkguard/sinkguard/internal/sandbox/toolchain"
 	"github.com/sinkguard/sinkguard/internal/workspace"
+	"github.com/sinkguard/sinkguard/internal/workspace/git"
 	"github.com/sinkguard/sinkguard/shellexec/internal/worker"
 )
 
@@ -26,7 +27,7 @@ func (c *call) setup() (worker.Setup, error) {
 	if s.Tier != sandbox.None {
 		env.Cache = keptInside // with no home directory to keep them in, caches last as long as the session
 	}
-	if excludes := toolchain.GitExcludes(s.Root, c.shields.Hide); excludes != nil {
+	if excludes := git.Excludes(s.Root, c.shields.Hide); excludes != nil {
 		const name = ".git-excludes"
 		if err := atomicfile.Write(filepath.Join(kept, name), excludes, atomicfile.Options{}); err != nil {
 			return worker.Setup{}, fmt.Errorf("write git's list of hidden files: %w", err)
@@ -44,7 +45,7 @@ func (s *resolvedConfig) spec(grant worker.Grant, shields protected.Mounts, temp
 	}
 	// The home directory of a service account may well be under /opt or /usr.
 	home, _ := workspace.ExpandHome("~")
-	spec.Read = append(spec.Read, except(workspace.SystemFolders, workspace.Resolve(home))...)
+	spec.Read = append(spec.Read, except(workspace.SystemDirs, workspace.Resolve(home))...)
 	spec.Read = except(spec.Read, s.StateDir)
 	if !grant.GitConfig {
 		spec.Protect = slices.Concat(spec.Protect, shields.GitConfig)

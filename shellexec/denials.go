@@ -13,6 +13,7 @@ import (
 	"github.com/sinkguard/sinkguard/internal/sandbox"
 	"github.com/sinkguard/sinkguard/internal/text"
 	"github.com/sinkguard/sinkguard/internal/workspace"
+	"github.com/sinkguard/sinkguard/internal/workspace/git"
 	"github.com/sinkguard/sinkguard/shellexec/internal/worker"
 )
 
@@ -152,14 +153,8 @@ func (s *Session) explainDenied(m message) string {
 
 // explainNoRepository explains a workspace that is only a part of a repository.
 func explainNoRepository(root string) string {
-	for dir := root; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
-		switch {
-		case workspace.GitDir(dir) == "":
-		case dir == root:
-			return ""
-		default:
-			return fmt.Sprintf("the repository starts at %s, above the workspace. For git to work, the user can make that shell.root.", text.Line(dir))
-		}
+	if top := git.Top(root); top != "" && top != root {
+		return fmt.Sprintf("the repository starts at %s, above the workspace. For git to work, the user can make that shell.root.", text.Line(top))
 	}
 	return ""
 }

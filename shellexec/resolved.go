@@ -10,6 +10,7 @@ import (
 	"github.com/sinkguard/sinkguard/internal/sandbox"
 	"github.com/sinkguard/sinkguard/internal/sandbox/toolchain"
 	"github.com/sinkguard/sinkguard/internal/workspace"
+	"github.com/sinkguard/sinkguard/internal/workspace/git"
 	"github.com/sinkguard/sinkguard/shellexec/internal/bash"
 	"github.com/sinkguard/sinkguard/shellexec/internal/worker"
 	"github.com/sinkguard/sinkguard/shellexec/policy"
@@ -37,7 +38,7 @@ func resolve(c Config) (*resolvedConfig, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &resolvedConfig{Config: c, tools: toolchain.Grants(c.Root), linked: workspace.LinkedRepository(c.Root)}
+	s := &resolvedConfig{Config: c, tools: toolchain.Grants(c.Root), linked: git.LinkedRepository(c.Root)}
 	if s.Support, err = support(c.Sandbox); err != nil {
 		return nil, err
 	}
@@ -65,6 +66,7 @@ func resolve(c Config) (*resolvedConfig, error) {
 	}
 	s.layout = workspace.New(workspace.Config{
 		Root: c.Root, Read: s.rules.Read, Write: s.rules.Write, Protect: s.rules.Protect, Hide: s.rules.Hide,
+		Tracked: git.Tracked,
 	})
 	s.policy, err = policy.New(s.rules)
 	return s, err

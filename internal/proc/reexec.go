@@ -1,8 +1,6 @@
-// Package proc starts, finds and ends processes.
-//
-// It starts the running program again in another [Role]. The package
-// that plays a role takes the process over from its init function, so programs
-// that import sinkguard need nothing in main.
+// Package proc inspects and ends process trees, and starts the running program
+// again as a helper with a [Role]. The package that implements a role takes the
+// process over from its init function, so importers need nothing in main.
 package proc
 
 import (
@@ -15,7 +13,7 @@ import (
 // Role is the name under which a helper process runs, as ps shows it.
 type Role string
 
-// Self returns a path that starts the running program. On Linux it holds even
+// Self returns a path that starts the running program. On Linux it works even
 // after the file was replaced or hidden.
 func Self() string {
 	if runtime.GOOS == "linux" {
@@ -25,7 +23,7 @@ func Self() string {
 	return path
 }
 
-// Command prepares a process in this role. It gets none of our environment.
+// Command prepares a process in this role. It inherits no environment.
 func (r Role) Command(args ...string) *exec.Cmd {
 	// The race detector would otherwise sleep for a second at every exit.
 	return &exec.Cmd{Path: Self(), Args: append([]string{string(r)}, args...), Env: []string{"GORACE=atexit_sleep_ms=0"}, Dir: "/"}

@@ -53,28 +53,3 @@ func proportional(pid int) (bytes int64, ok bool) {
 	}
 	return bytes, ok
 }
-
-func list() []Process {
-	entries, _ := os.ReadDir("/proc") // what it could read is the best there is
-	var all []Process
-	for _, entry := range entries {
-		pid, err := strconv.Atoi(entry.Name())
-		if err != nil {
-			continue
-		}
-		data, err := os.ReadFile("/proc/" + entry.Name() + "/stat")
-		if err != nil {
-			continue
-		}
-		// "pid (name) state parent ...", where the name may hold anything.
-		stat := string(data)
-		start, end := strings.IndexByte(stat, '('), strings.LastIndexByte(stat, ')')
-		fields := strings.SplitN(stat[end+1:], " ", 4)
-		if start < 0 || end < start || len(fields) < 4 {
-			continue
-		}
-		parent, _ := strconv.Atoi(fields[2])
-		all = append(all, Process{PID: pid, Parent: parent, Name: stat[start+1 : end], Zombie: fields[1] == "Z"})
-	}
-	return all
-}

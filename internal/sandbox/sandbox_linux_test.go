@@ -61,7 +61,7 @@ func TestEachLandlockVersion(t *testing.T) {
 			t.Fatal(err)
 		}
 		defer func() { _ = errors.Join(stream.Close(), datagram.Close()) }()
-		cmd := Command(&Spec{Tier: tier, ABI: abi, Temp: t.TempDir(), Read: workspace.SystemFolders}, confined)
+		cmd := Command(&Spec{Tier: tier, ABI: abi, Temp: t.TempDir(), Read: workspace.SystemDirs}, confined)
 		cmd.Env = append(cmd.Env, "OUTSIDE="+outside)
 		out, err := cmd.CombinedOutput()
 		if err != nil {

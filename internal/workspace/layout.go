@@ -1,11 +1,9 @@
-// Package workspace knows what commands may do with each path: which folders
-// are granted, and which files inside the workspace are kept read-only or
-// unreadable. The policy uses it to refuse early and clearly, and the sandbox
-// to tell the kernel; it enforces nothing itself.
+// Package workspace resolves paths and classifies them: which directories are
+// granted to commands, which files are protected or hidden, and where sinkguard
+// keeps its own. It enforces nothing; the policy and the sandbox act on its answers.
 package workspace
 
 import (
-	"os"
 	"path/filepath"
 	"slices"
 )
@@ -18,7 +16,7 @@ const (
 	Outside Access = iota
 	// Hidden paths are secrets, which can be neither read nor written.
 	Hidden
-	// Readable paths are in a system folder or a read grant.
+	// Readable paths are in a system directory or a read grant.
 	Readable
 	// Protected paths are in a writable place but kept read-only, because
 	// something outside the sandbox runs what they say.
@@ -29,17 +27,20 @@ const (
 
 // Config names the workspace and what is granted or withheld beyond the
 // built-in rules. An entry covers everything beneath it and may hold globs.
-// Relative entries start at Root. "**" stands for any folders, and a lone glob
+// Relative entries start at Root. "**" stands for any directories, and a lone glob
 // in Protect or Hide, such as "*.pem", holds at any depth.
 type Config struct {
 	Root                       string
 	Read, Write, Protect, Hide []string
+	// Tracked reports whether git tracks a file, which is then no secret. It may be nil.
+	Tracked func(path string) bool
 }
 
 // Layout answers questions about paths. It is immutable.
 type Layout struct {
 	root                       string
 	read, write, protect, hide patterns
+	tracked                    func(path string) bool
 }
 
 // New returns the layout of a workspace, which need not exist.
@@ -47,7 +48,8 @@ func New(c Config) *Layout {
 	root := Resolve(c.Root)
 	return &Layout{
 		root:    root,
-		read:    compile(root, slices.Concat(SystemFolders, c.Read)),
+		tracked: c.Tracked,
+		read:    compile(root, slices.Concat(SystemDirs, c.Read)),
 		write:   compile(root, c.Write),
 		protect: compile(root, anyDepth(c.Protect)),
 		hide:    compile(root, anyDepth(c.Hide)),
@@ -61,11 +63,11 @@ func (l *Layout) Root() string { return l.root }
 // too: a protected file may be a symlink to one that is not.
 func (l *Layout) Access(path string) Access {
 	target := Resolve(path)
-	if l.Concealed(target) || Within(l.root, target) && (IsSecret(target) || path != target && IsSecret(path)) {
+	if l.Concealed(target) || Within(l.root, target) && (l.IsSecret(target) || path != target && l.IsSecret(path)) {
 		return Hidden
 	}
 	if !Within(l.root, target) {
-		// The closer grant decides, so that a folder can be readable inside a writable one.
+		// The closer grant decides, so that a directory can be readable inside a writable one.
 		switch read, write := l.read.depth(target), l.write.depth(target); {
 		case read == 0 && write == 0:
 			return Outside
@@ -103,16 +105,4 @@ func (l *Layout) Named() []string {
 		}
 	}
 	return paths
-}
-
-// IsSecret reports whether path is an existing .env file that git does not
-// track. One that is missing may be created, and a folder by that name is
-// usually a Python environment.
-func IsSecret(path string) bool {
-	if !IsEnvName(filepath.Base(path)) {
-		return false
-	}
-	target := Resolve(path)
-	info, err := os.Stat(target)
-	return err == nil && !info.IsDir() && !tracked(target)
 }

@@ -58,32 +58,3 @@ func TestAccess(t *testing.T) {
 		t.Errorf("Access(/etc/passwd) = %d, want Readable", got)
 	}
 }
-
-func TestTrackedEnvIsNotHidden(t *testing.T) {
-	for _, setup := range []string{
-		"git init -q",
-		"git init -q; git config index.version 4",
-		"git init -q --object-format=sha256",
-	} {
-		root := t.TempDir()
-		put(t, root, "a/long/name", "a/long/other", "api/.env", "intent/.env", "web/.env", "z/.env")
-		sh(t, root, setup+"; git add a api z; git add -N intent")
-		layout := New(Config{Root: root})
-		for name, want := range map[string]Access{"api": Writable, "z": Writable, "web": Hidden, "intent": Hidden} {
-			if got := layout.Access(filepath.Join(root, name, ".env")); got != want {
-				t.Errorf("%s: Access(%s/.env) = %d, want %d", setup, name, got, want)
-			}
-		}
-	}
-}
-
-func TestLinkedRepository(t *testing.T) {
-	base := Resolve(t.TempDir())
-	sh(t, base, `git init -q main; git -C main -c user.name=t -c user.email=t@example.com commit -q --allow-empty -m one
-		git -C main worktree add -q ../linked; mkdir forged; cp linked/.git forged/`)
-	for name, want := range map[string]string{"linked": filepath.Join(base, "main", ".git"), "forged": "", "main": ""} {
-		if got := LinkedRepository(filepath.Join(base, name)); got != want {
-			t.Errorf("LinkedRepository(%s) = %q, want %q", name, got, want)
-		}
-	}
-}

@@ -6,8 +6,8 @@ import (
 	"strings"
 )
 
-// SystemFolders are readable by every command.
-var SystemFolders = []string{
+// SystemDirs are readable by every command.
+var SystemDirs = []string{
 	"/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/usr", "/etc", "/opt", "/proc", "/sys",
 	"/dev/null", "/dev/zero", "/dev/random", "/dev/urandom",
 	"/nix/store", "/gnu/store", "/snap", "/run/current-system", "/run/systemd/resolve",
@@ -15,9 +15,9 @@ var SystemFolders = []string{
 	"/System", "/Library", "/Applications",
 }
 
-// DependencyFolders are the names of folders that tools fill and can fill
+// DependencyDirs are the names of directories that tools fill and can fill
 // again. They are not searched for secrets.
-var DependencyFolders = []string{
+var DependencyDirs = []string{
 	"node_modules", "bower_components", ".venv", "venv", "site-packages", "__pycache__", ".tox", ".nox",
 	".mypy_cache", ".pytest_cache", ".ruff_cache", ".cache", ".gradle", ".next", ".nuxt", ".turbo", ".terraform",
 }
@@ -30,12 +30,9 @@ var clientConfigs = []string{
 	".roo/mcp.json", ".vscode/mcp.json", ".zed/settings.json",
 }
 
-// GitControls are the entries of a git folder that name programs for git to
+// GitControls are the entries of a git directory that name programs for git to
 // run, or send it elsewhere for them.
 var GitControls = []string{"hooks", "config", "config.worktree", "commondir"}
-
-// envExamples mark a .env file as documentation.
-var envExamples = []string{"example", "examples", "sample", "template", "tmpl", "tpl", "dist", "defaults", "schema"}
 
 // IsClientConfig reports whether a slash-separated relative path is an MCP
 // client's config, at any depth. Case is ignored, as some file systems do.
@@ -44,7 +41,7 @@ func IsClientConfig(rel string) bool {
 	return ok
 }
 
-// ClientProject returns the folder in which a client started would use the
+// ClientProject returns the directory in which a client started would use the
 // config at rel: "app" for app/.cursor/mcp.json. It is false for any other file.
 func ClientProject(rel string) (project string, ok bool) {
 	lower := "/" + strings.ToLower(rel)
@@ -83,17 +80,4 @@ func IsGitControl(rel string) bool {
 		}
 	}
 	return false
-}
-
-// IsEnvName reports whether a file name is that of a .env file, and no example.
-func IsEnvName(name string) bool {
-	if len(name) < 4 || !strings.EqualFold(name[:4], ".env") {
-		return false
-	}
-	if len(name) == 4 {
-		return true
-	}
-	return name[4] == '.' && !slices.ContainsFunc(strings.Split(strings.ToLower(name[5:]), "."), func(part string) bool {
-		return slices.Contains(envExamples, part)
-	})
 }

@@ -69,7 +69,7 @@ func Rel(dir, path string) (string, bool) {
 	return filepath.ToSlash(rest[1:]), true
 }
 
-// HoldsHome reports whether a resolved path is the home folder or above it, and
+// HoldsHome reports whether a resolved path is the home directory or above it, and
 // so can never be a workspace. The top of a volume counts, home or no home.
 func HoldsHome(dir string) bool {
 	home, err := ExpandHome("~")

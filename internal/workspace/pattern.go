@@ -7,7 +7,7 @@ import (
 	"strings"
 )
 
-// A pattern is one entry of a path list: a literal folder, then globs.
+// A pattern is one entry of a path list: a literal directory, then globs.
 type pattern struct {
 	base  string
 	globs []string

@@ -7,7 +7,7 @@ import (
 	"strings"
 )
 
-// StateDirFor returns the folder for root's journal and mirror, and creates
+// StateDirFor returns the directory for root's journal and mirror, and creates
 // nothing. Every spelling of a root, through symlinks too, gives the same one.
 func StateDirFor(stateDir, root string) string {
 	root = Resolve(root)

@@ -10,30 +10,30 @@ import (
 )
 
 const (
-	folder = "sinkguard"
+	appName = "sinkguard"
 	// ConfigName is the name of the default config file.
 	ConfigName = "config.yaml"
 )
 
 // ConfigFileUnder returns the default config file for another value of XDG_CONFIG_HOME.
-func ConfigFileUnder(base string) string { return filepath.Join(base, folder, ConfigName) }
+func ConfigFileUnder(base string) string { return filepath.Join(base, appName, ConfigName) }
 
-// ConfigDir returns the folder of the default config file.
+// ConfigDir returns the directory of the default config file.
 func ConfigDir() (string, bool) { return xdg("XDG_CONFIG_HOME", ".config") }
 
-// CacheDir returns the folder of the build caches that commands use.
+// CacheDir returns the directory of the build caches that commands use.
 func CacheDir() (string, bool) { return xdg("XDG_CACHE_HOME", ".cache") }
 
 // StateDir returns the default state_dir.
 func StateDir() (string, error) {
 	dir, ok := xdg("XDG_STATE_HOME", ".local/state")
 	if !ok {
-		return "", errors.New("there is no home folder for the default; set state_dir, XDG_STATE_HOME or HOME")
+		return "", errors.New("there is no home directory for the default; set state_dir, XDG_STATE_HOME or HOME")
 	}
 	return dir, nil
 }
 
-// xdg returns sinkguard's folder under an XDG base directory. A relative
+// xdg returns sinkguard's directory under an XDG base directory. A relative
 // value is ignored, as the specification says: it would lead into the working
 // directory.
 func xdg(variable, underHome string) (string, bool) {
@@ -43,10 +43,10 @@ func xdg(variable, underHome string) (string, bool) {
 			return "", false
 		}
 	}
-	return filepath.Join(base, folder), true
+	return filepath.Join(base, appName), true
 }
 
-// ExpandHome replaces a leading "~" or "~/" with the user's home folder.
+// ExpandHome replaces a leading "~" or "~/" with the user's home directory.
 func ExpandHome(path string) (string, error) {
 	rest, ok := strings.CutPrefix(path, "~")
 	if !ok {
@@ -61,5 +61,5 @@ func ExpandHome(path string) (string, error) {
 	if u, err := user.Current(); err == nil && filepath.IsAbs(u.HomeDir) {
 		return filepath.Join(u.HomeDir, rest), nil
 	}
-	return "", errors.New(`there is no home folder for "~"; set HOME, or write the path out in full`)
+	return "", errors.New(`there is no home directory for "~"; set HOME, or write the path out in full`)
 }

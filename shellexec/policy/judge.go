@@ -9,6 +9,7 @@ import (
 	"github.com/sinkguard/sinkguard/internal/rules/argv"
 	"github.com/sinkguard/sinkguard/internal/rules/program"
 	"github.com/sinkguard/sinkguard/internal/workspace"
+	"github.com/sinkguard/sinkguard/internal/workspace/git"
 )
 
 // judge holds the state of one judgement.
@@ -33,7 +34,7 @@ type judge struct {
 	bodies   map[string]*syntax.Stmt // of the functions declared so far and not yet exported
 	exported map[string]bool         // functions that a new shell may inherit
 
-	repositories map[string]*workspace.Branches // by git directory
+	repositories map[string]*git.Branches // by git directory
 }
 
 // shell is what is known of the shell that runs the part being judged.

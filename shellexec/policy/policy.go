@@ -17,6 +17,7 @@ import (
 
 	"github.com/sinkguard/sinkguard/internal/rules/argv"
 	"github.com/sinkguard/sinkguard/internal/workspace"
+	"github.com/sinkguard/sinkguard/internal/workspace/git"
 )
 
 // Config describes a policy. It is plain data, and the zero value is the
@@ -136,6 +137,7 @@ func New(c Config) (*Policy, error) {
 		fallback: cmp.Or(c.Default, prof.fallback), writes: cmp.Or(c.Writes, Allow),
 		layout: workspace.New(workspace.Config{
 			Root: c.Root, Read: c.Read, Write: c.Write, Protect: c.Protect, Hide: c.Hide,
+			Tracked: git.Tracked,
 		}),
 	}
 	p.root = p.layout.Root()

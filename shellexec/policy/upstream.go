@@ -7,6 +7,7 @@ import (
 	"github.com/sinkguard/sinkguard/internal/rules/argv"
 	"github.com/sinkguard/sinkguard/internal/rules/program"
 	"github.com/sinkguard/sinkguard/internal/workspace"
+	"github.com/sinkguard/sinkguard/internal/workspace/git"
 )
 
 // writesUpstream reports whether a git command would write the config, given the
@@ -27,7 +28,7 @@ func (j *judge) writesUpstream(facts *program.Facts) bool {
 }
 
 // branchesAt finds the workspace's repository that git uses after changing to dirs, or nil.
-func (j *judge) branchesAt(dirs []argv.Word) *workspace.Branches {
+func (j *judge) branchesAt(dirs []argv.Word) *git.Branches {
 	dir := j.dir
 	for _, to := range dirs {
 		if to.Open || dir == "" {
@@ -42,7 +43,7 @@ func (j *judge) branchesAt(dirs []argv.Word) *workspace.Branches {
 		return nil
 	}
 	for dir := range j.upToRoot(workspace.Resolve(dir)) {
-		gitDir := workspace.GitDir(dir)
+		gitDir := git.Dir(dir)
 		switch {
 		case gitDir == "":
 			continue
@@ -51,7 +52,7 @@ func (j *judge) branchesAt(dirs []argv.Word) *workspace.Branches {
 		case j.expanded && dir != j.root:
 			return nil
 		case j.repositories[gitDir] == nil:
-			put(&j.repositories, gitDir, workspace.ReadBranches(gitDir))
+			put(&j.repositories, gitDir, git.ReadBranches(gitDir))
 		}
 		return j.repositories[gitDir]
 	}

@@ -72,7 +72,7 @@ func (r *Rules) classify(dir, name string, e *Entry, within Skip) (skip Skip, se
 		return Unreadable, true
 	case e.Kind == Folder && strings.EqualFold(name, ".git"):
 		return Git, true
-	case e.Kind == Folder && slices.Contains(workspace.DependencyFolders, name):
+	case e.Kind == Folder && slices.Contains(workspace.DependencyDirs, name):
 		skip = Cache
 	case e.Kind == File && e.Size > r.MaxFileSize:
 		skip = Large

@@ -12,7 +12,7 @@ type Exec struct {
 	// PID is the calling thread, as this process sees it.
 	PID int
 	// Path is the file as the caller named it, which need not exist: a search of
-	// PATH tries each folder in turn. For execveat it may be empty.
+	// PATH tries each directory in turn. For execveat it may be empty.
 	Path string
 	Args []string
 	// Err is set, and the rest empty, if the caller's memory cannot be read.

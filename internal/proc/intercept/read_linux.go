@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/sinkguard/sinkguard/internal/proc"
 )
 
 const (
@@ -145,20 +147,7 @@ func (e *Exec) Locate() (dir, file string, ok bool) {
 // ForkedFrom reports whether the caller is a copy of the process pid: its child,
 // under the same name. It works also when the caller's memory cannot be read.
 func (e *Exec) ForkedFrom(pid int) bool {
-	name, parent := identify(e.PID)
-	parentName, _ := identify(pid)
-	return parent == strconv.Itoa(pid) && name == parentName
-}
-
-func identify(pid int) (name, parent string) {
-	status, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/status") // one that is gone has neither
-	for line := range strings.Lines(string(status)) {
-		switch key, value, _ := strings.Cut(strings.TrimSpace(line), ":\t"); key {
-		case "Name":
-			name = value
-		case "PPid":
-			return name, value
-		}
-	}
-	return "", ""
+	child, _ := proc.Find(e.PID)
+	parent, ok := proc.Find(pid)
+	return ok && child.Parent == pid && child.Name == parent.Name
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/sinkguard/sinkguard/internal/workspace"
+	"github.com/sinkguard/sinkguard/internal/workspace/git"
 )
 
 // builder collects Mounts, and the inode at each of their paths.
@@ -58,7 +59,7 @@ func (b *builder) protect(list *[]string, path string) {
 func (b *builder) workTree(root, dotGit string) {
 	dir := dotGit
 	if info, err := b.lstat(dotGit); err != nil || !info.IsDir() {
-		dir = workspace.GitDir(filepath.Dir(dotGit))
+		dir = git.Dir(filepath.Dir(dotGit))
 	}
 	if dir != dotGit {
 		b.add(&b.GitConfig, dotGit)

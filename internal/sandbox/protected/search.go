@@ -93,7 +93,7 @@ func (t *Tracker) visit(path string, isDir bool, by author) bool {
 			t.candidates[path] = by == command && name == ".git" && dir != t.layout.Root() && !t.wasProtected(path)
 		}
 	}
-	return isDir && name != ".git" && !concealed && !slices.Contains(workspace.DependencyFolders, name)
+	return isDir && name != ".git" && !concealed && !slices.Contains(workspace.DependencyDirs, name)
 }
 
 // wasProtected reports whether the last Mounts held the inode now at path, under any

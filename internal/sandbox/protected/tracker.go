@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/sinkguard/sinkguard/internal/workspace"
+	"github.com/sinkguard/sinkguard/internal/workspace/git"
 )
 
 // Mounts lists the paths that need a protected mount at one moment.
@@ -68,7 +69,7 @@ func (t *Tracker) Current() Mounts {
 	}
 	if t.linked != "" {
 		b.repository(t.linked)
-		b.repository(workspace.GitDir(t.layout.Root()))
+		b.repository(git.Dir(t.layout.Root()))
 	}
 	t.secrets = slices.DeleteFunc(t.secrets, func(secret *handle) bool {
 		if path, ok := secret.path(); ok && b.add(&b.Hide, path) != nil {
@@ -149,7 +150,7 @@ func (t *Tracker) isSecret(path string, info os.FileInfo) bool {
 	if old := t.public[path]; os.SameFile(info, old) && info.ModTime().Equal(old.ModTime()) && info.Size() == old.Size() {
 		return false
 	}
-	if workspace.IsSecret(path) {
+	if t.layout.IsSecret(path) {
 		return true
 	}
 	t.public[path] = info

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/sinkguard/sinkguard/internal/workspace"
+	"github.com/sinkguard/sinkguard/internal/workspace/git"
 )
 
 type fixture struct {
@@ -24,6 +25,7 @@ func track(t *testing.T, c workspace.Config, setup string) fixture {
 	if err := os.Mkdir(c.Root, 0o700); err != nil {
 		t.Fatal(err)
 	}
+	c.Tracked = git.Tracked
 	f := fixture{t, Track(workspace.New(c), ""), c.Root}
 	t.Cleanup(f.Close)
 	f.sh(setup)

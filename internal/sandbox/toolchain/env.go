@@ -48,7 +48,7 @@ var caches = map[string]string{
 type Setting struct {
 	// Temp and Cache are writable directories. Without Cache, tools use their own.
 	Temp, Cache string
-	// GitExcludes is a file that holds the result of [GitExcludes], if any.
+	// GitExcludes is a file that holds the result of git.Excludes, if any.
 	GitExcludes string
 	Network     bool
 	// Pass holds more names to pass on, as globs. They win over ours.

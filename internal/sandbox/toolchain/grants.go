@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/sinkguard/sinkguard/internal/workspace"
+	"github.com/sinkguard/sinkguard/internal/workspace/git"
 )
 
 // installParts are the entries beside a bin directory that belong to an
@@ -58,7 +59,7 @@ func Grants(root string) []string {
 		f.add(os.Getenv(name))
 	}
 	f.add(userModules())
-	for _, file := range readGitConfig(root).files {
+	for _, file := range git.ReadUser(root).Files {
 		f.add(file)
 	}
 	// Links that lead out of /etc.
@@ -94,7 +95,7 @@ func (f *finder) add(path string) bool {
 func (f *finder) granted(path string) bool {
 	covers := func(dir string) bool { return workspace.Within(dir, path) }
 	return slices.ContainsFunc(f.found, covers) ||
-		slices.ContainsFunc(workspace.SystemFolders, covers) && (f.home == "/" || !workspace.Within(f.home, path))
+		slices.ContainsFunc(workspace.SystemDirs, covers) && (f.home == "/" || !workspace.Within(f.home, path))
 }
 
 func (f *finder) binDir(dir string) {

@@ -3,7 +3,6 @@
 package toolchain
 
 import (
-	"os"
 	"os/exec"
 	"slices"
 	"strings"
@@ -71,22 +70,6 @@ func TestGrants(t *testing.T) {
 				}
 			}
 		})
-	}
-}
-
-func TestGitExcludes(t *testing.T) {
-	home := account(t, `put .config/git/ignore '*.log'; put key hunter2; ln -s ../key project/ignore`)
-	root := home + "/project"
-	hidden := []string{root + "/api/.env", root + "/a b*", home + "/key"}
-	const ours = "\n.env\n/a\\ b\\*\n"
-	if got := string(GitExcludes(root, hidden)); got != "*.log"+ours {
-		t.Errorf("got %q", got)
-	}
-	if err := os.WriteFile(home+"/.gitconfig", []byte("[core]\nexcludesFile = ~/project/ignore\n"), 0o600); err != nil {
-		t.Fatal(err)
-	}
-	if got := string(GitExcludes(root, hidden)); got != ours {
-		t.Errorf("by way of the workspace, got %q", got)
 	}
 }
 

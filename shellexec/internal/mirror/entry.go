@@ -11,9 +11,9 @@ import (
 )
 
 const (
-	// deposit is counted for each write as it begins, so that a small one needs
+	// precharge is counted for each write as it begins, so that a small one needs
 	// the lock only once. Pruning corrects the count.
-	deposit = 512
+	precharge = 512
 	// chargeEvery bounds what a killed process can leave uncounted.
 	chargeEvery = 256 << 10
 	// againWithin is how long the checks made by Begin are trusted.
@@ -26,13 +26,13 @@ type Entry struct {
 	recordID string
 	began    time.Time
 
-	mu     sync.Mutex
-	file   *os.File
-	limit  int64
-	kept   int64 // bytes appended
-	size   int64 // bytes offered
-	unpaid int64 // bytes not yet counted towards the mirror's size
-	closed bool
+	mu        sync.Mutex
+	file      *os.File
+	limit     int64
+	kept      int64 // bytes appended
+	size      int64 // bytes offered
+	uncounted int64 // bytes not yet counted towards the mirror's size
+	closed    bool
 }
 
 // Uncap lifts the cap, for a write that was confirmed as oversize. Call it
@@ -92,7 +92,7 @@ func (e *Entry) Close() error {
 	if e.kept < e.size {
 		err = e.mirror.failed(e.mark(fmt.Sprintf("cut record_id=%s kept=%d size=%d", e.recordID, e.kept, e.size)))
 	}
-	return errors.Join(err, e.pay(), e.mirror.failed(e.file.Close()))
+	return errors.Join(err, e.count(), e.mirror.failed(e.file.Close()))
 }
 
 func (e *Entry) keep(p []byte) (int, error) {
@@ -101,30 +101,30 @@ func (e *Entry) keep(p []byte) (int, error) {
 	}
 	n, err := e.file.Write(p)
 	e.kept += int64(n)
-	e.unpaid += int64(n)
+	e.uncounted += int64(n)
 	if err != nil {
 		e.limit = e.kept // what is kept must stay a prefix of the write
 		return n, e.mirror.failed(err)
 	}
-	if e.unpaid >= chargeEvery {
-		return n, e.pay()
+	if e.uncounted >= chargeEvery {
+		return n, e.count()
 	}
 	return n, nil
 }
 
-func (e *Entry) pay() error {
-	if e.unpaid <= 0 {
+func (e *Entry) count() error {
+	if e.uncounted <= 0 {
 		return nil
 	}
-	n := e.unpaid
-	e.unpaid = 0
+	n := e.uncounted
+	e.uncounted = 0
 	return e.mirror.charge(e.file, n)
 }
 
 // mark appends one of the mirror's own lines.
 func (e *Entry) mark(text string) error {
 	n, err := appendLines(e.file, "--- sinkguard:"+text+" ---\n")
-	e.unpaid += int64(n)
+	e.uncounted += int64(n)
 	return err
 }
 

@@ -12,7 +12,7 @@ import (
 	"github.com/sinkguard/sinkguard/internal/atomicfile"
 )
 
-// A ledger is the set of names that the mirror created. A folder's ends in a
+// A ledger is the set of names that the mirror created. A directory's ends in a
 // slash. On disk it is a log of +"name" and -"name" lines, so a process reads
 // only what others have added since it last looked.
 type ledger struct {

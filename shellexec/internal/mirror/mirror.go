@@ -1,8 +1,27 @@
 // Package mirror keeps an append-only copy of what is written to a workspace's
-// files, each at its workspace-relative path. docs/undo.md gives the format.
+// files, each at its workspace-relative path.
 //
-// The folder may lie inside the workspace and may hold other files. The mirror
+// The directory may lie inside the workspace and may hold other files. The mirror
 // follows no link in it, and alters only what its ledger says it created.
+//
+// # Format 1
+//
+// An overwrite starts with the first of these lines, and a write that was cut ends
+// with the second. A newline is added before either if the content lacks one.
+//
+//	--- sinkguard:overwrite ts=RFC3339 record_id=ID ---
+//	--- sinkguard:cut record_id=ID kept=BYTES size=BYTES ---
+//
+// Directories have mode 0700 and files 0600. The mirror's own data is in .sinkguard-mirror:
+//
+//   - old/TIME/PATH: a file whose name became a directory, whose directory became a
+//     file, or that outgrew a quarter of the mirror.
+//   - displaced/PATH: a file whose place is taken, or whose path starts with .sinkguard-mirror.
+//   - state: "sinkguard-mirror VERSION GENERATION BYTES". The generation changes when
+//     the ledger is rewritten, and the bytes are an estimate.
+//   - ledger: +"PATH" for each path created and -"PATH" for each given up, one a line,
+//     quoted as in Go. A directory's path ends in a slash.
+//   - lock: held briefly for each write, so that processes can share the mirror.
 package mirror
 
 import (
@@ -54,7 +73,7 @@ func (m *Mirror) Begin(rel string, overwrite bool, recordID string) (*Entry, err
 	if strings.ContainsAny(recordID, " \r\n") {
 		return nil, fmt.Errorf("mirror: record ID %q is not one word", recordID)
 	}
-	e := &Entry{mirror: m, recordID: recordID, began: time.Now(), limit: min(writeCap, m.maxSize/2), unpaid: -deposit}
+	e := &Entry{mirror: m, recordID: recordID, began: time.Now(), limit: min(writeCap, m.maxSize/2), uncounted: -precharge}
 	err := m.update(func(s *store) (err error) {
 		if err := s.probe(); err != nil {
 			return err
@@ -62,8 +81,8 @@ func (m *Mirror) Begin(rel string, overwrite bool, recordID string) (*Entry, err
 		if e.file, err = s.place(name); err != nil {
 			return err
 		}
-		s.used += deposit
-		s.spare = e.file
+		s.used += precharge
+		s.writing = e.file
 		if !overwrite {
 			return nil
 		}
@@ -82,7 +101,7 @@ func (m *Mirror) Begin(rel string, overwrite bool, recordID string) (*Entry, err
 func (m *Mirror) charge(file *os.File, n int64) error {
 	return m.update(func(s *store) error {
 		s.used += n
-		s.spare = file
+		s.writing = file
 		return nil
 	})
 }
@@ -113,5 +132,5 @@ func (m *Mirror) failed(err error) error {
 	return fmt.Errorf("write the mirror in %s: %w", m.dir, err)
 }
 
-// errTaken means that something the mirror did not create has a name it needs.
-var errTaken = errors.New("is in the way, and is not the mirror's own")
+// errNameTaken means that something the mirror did not create has a name it needs.
+var errNameTaken = errors.New("is in the way, and is not the mirror's own")

@@ -66,7 +66,7 @@ func TestOverwritesAreSeparatedAndAppendsAreNot(t *testing.T) {
 	}))
 }
 
-func TestANameMayChangeBetweenFileAndFolder(t *testing.T) {
+func TestANameMayChangeBetweenFileAndDir(t *testing.T) {
 	m := New(t.TempDir(), 0)
 	long := strings.Repeat("n", 255)
 	put(t, m, long, false, "file")
@@ -164,7 +164,7 @@ func TestTheOldestIsDroppedAndOtherFilesStay(t *testing.T) {
 	want(t, m, "notes", "mine")
 	want(t, m, "shared/added", "mine")
 	if _, err := os.Stat(filepath.Join(m.dir, "first")); err == nil {
-		t.Error("the oldest file's folder was kept")
+		t.Error("the oldest file's directory was kept")
 	}
 }
 

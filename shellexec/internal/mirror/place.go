@@ -15,7 +15,7 @@ import (
 // path is not the mirror's to use, it uses the same path under displacedDir.
 func (s *store) place(name string) (*os.File, error) {
 	if top, _, _ := strings.Cut(name, "/"); !strings.EqualFold(top, ownDir) {
-		if file, err := s.placeAt(name); !errors.Is(err, errTaken) {
+		if file, err := s.placeAt(name); !errors.Is(err, errNameTaken) {
 			return file, err
 		}
 	}
@@ -32,11 +32,11 @@ func (s *store) placeAt(name string) (*os.File, error) {
 		err = nil
 	case err != nil:
 	case info.IsDir() && s.ledger.owns[name+"/"]:
-		err = s.retireFolder(name)
+		err = s.moveDirAside(name)
 	case !info.Mode().IsRegular() || !s.ledger.owns[name]:
-		err = fmt.Errorf("%s %w", name, errTaken)
+		err = fmt.Errorf("%s %w", name, errNameTaken)
 	case info.Size() > s.maxSize/4: // so that its older part can be dropped alone
-		err = s.retire(name, newOldDir())
+		err = s.moveAside(name, newOldDir())
 	default:
 		return s.openFile(name, os.O_RDWR|os.O_APPEND)
 	}
@@ -53,7 +53,7 @@ func (s *store) placeAt(name string) (*os.File, error) {
 	return file, err
 }
 
-// makeParents makes each name above name a real folder.
+// makeParents makes each name above name a real directory.
 func (s *store) makeParents(name string) error {
 	for i, c := range name {
 		if c != '/' {
@@ -68,9 +68,9 @@ func (s *store) makeParents(name string) error {
 		case info.IsDir():
 			continue
 		case info.Mode().IsRegular() && s.ledger.owns[parent]:
-			err = s.retire(parent, newOldDir())
+			err = s.moveAside(parent, newOldDir())
 		default:
-			err = fmt.Errorf("%s %w", parent, errTaken)
+			err = fmt.Errorf("%s %w", parent, errNameTaken)
 		}
 		if err != nil {
 			return err
@@ -89,14 +89,14 @@ func newOldDir() string {
 	return oldDir + "/" + time.Now().UTC().Format("20060102T150405.000000000Z")
 }
 
-// retire moves one of the mirror's files to the same path under dir.
-func (s *store) retire(name, dir string) error {
+// moveAside moves one of the mirror's files to the same path under dir.
+func (s *store) moveAside(name, dir string) error {
 	to := dir + "/" + name
 	if err := s.makeParents(to); err != nil {
 		return err
 	}
-	if _, err := s.root.Lstat(to); err == nil { // a coarse clock gave the same folder twice
-		return s.retire(name, dir+"+")
+	if _, err := s.root.Lstat(to); err == nil { // a coarse clock gave the same directory twice
+		return s.moveAside(name, dir+"+")
 	}
 	if err := s.claim(to); err != nil {
 		return err
@@ -107,19 +107,19 @@ func (s *store) retire(name, dir string) error {
 	return s.release(name)
 }
 
-// retireFolder frees a folder's name by retiring the mirror's files in it.
-func (s *store) retireFolder(folder string) error {
+// moveDirAside frees a directory's name by moving the mirror's files out of it.
+func (s *store) moveDirAside(parent string) error {
 	dir := newOldDir()
-	for _, name := range s.ownedUnder(folder + "/") {
+	for _, name := range s.ownedUnder(parent + "/") {
 		info, ok := s.statOwned(name)
 		switch {
 		case !ok:
 		case !info.IsDir():
-			if err := s.retire(name, dir); err != nil {
+			if err := s.moveAside(name, dir); err != nil {
 				return err
 			}
 		case s.root.Remove(strings.TrimSuffix(name, "/")) != nil:
-			return fmt.Errorf("something in %s %w", name, errTaken)
+			return fmt.Errorf("something in %s %w", name, errNameTaken)
 		default:
 			if err := s.release(name); err != nil {
 				return err
@@ -129,7 +129,7 @@ func (s *store) retireFolder(folder string) error {
 	return nil
 }
 
-// ownedUnder lists the ledger's names that start with prefix, each folder after
+// ownedUnder lists the ledger's names that start with prefix, each directory after
 // its contents.
 func (s *store) ownedUnder(prefix string) []string {
 	names := slices.DeleteFunc(slices.Collect(maps.Keys(s.ledger.owns)), func(name string) bool {
@@ -143,7 +143,7 @@ func (s *store) ownedUnder(prefix string) []string {
 // statOwned reports whether a name in the ledger is still the kind of thing that
 // the mirror created, with no link on the way to it.
 func (s *store) statOwned(name string) (fs.FileInfo, bool) {
-	name, folder := strings.CutSuffix(name, "/")
+	name, isDir := strings.CutSuffix(name, "/")
 	for i, c := range name {
 		if c != '/' {
 			continue
@@ -153,5 +153,5 @@ func (s *store) statOwned(name string) (fs.FileInfo, bool) {
 		}
 	}
 	info, err := s.root.Lstat(name)
-	return info, err == nil && (folder && info.IsDir() || !folder && info.Mode().IsRegular())
+	return info, err == nil && (isDir && info.IsDir() || !isDir && info.Mode().IsRegular())
 }

@@ -30,17 +30,17 @@ func (s *store) prune() error {
 	}
 	slices.SortFunc(files, func(a, b ownedFile) int { return a.ModTime().Compare(b.ModTime()) })
 
-	spared, _ := s.spare.Stat()
+	current, _ := s.writing.Stat()
 	for _, file := range files {
 		if s.used <= s.maxSize-s.maxSize/4 {
 			break
 		}
-		if os.SameFile(file.FileInfo, spared) || s.root.Remove(file.name) != nil {
+		if os.SameFile(file.FileInfo, current) || s.root.Remove(file.name) != nil {
 			continue
 		}
 		delete(s.ledger.owns, file.name)
 		s.used -= blockSize + file.Size()
-		// Remove fails on a folder that still holds something.
+		// Remove fails on a directory that still holds something.
 		for dir := path.Dir(file.name); s.ledger.owns[dir+"/"] && s.root.Remove(dir) == nil; dir = path.Dir(dir) {
 			delete(s.ledger.owns, dir+"/")
 			s.used -= blockSize

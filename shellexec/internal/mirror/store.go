@@ -25,12 +25,12 @@ const (
 	oldDir       = ownDir + "/old"
 	displacedDir = ownDir + "/displaced"
 
-	// blockSize is counted for each file and folder beside its content.
+	// blockSize is counted for each file and directory beside its content.
 	blockSize = 4096
 	lockWait  = 10 * time.Second
 )
 
-// A store is the mirror's folder, open and locked for one update.
+// A store is the mirror's directory, open and locked for one update.
 type store struct {
 	ledger  *ledger
 	maxSize int64
@@ -42,7 +42,7 @@ type store struct {
 	generation uint64   // changes when the ledger is rewritten
 	used       int64    // an estimate, which prune corrects
 	recount    bool     // used is unknown
-	spare      *os.File // is being written, so prune leaves it
+	writing    *os.File // is being written, so prune leaves it
 }
 
 func (s *store) open(dir string) (err error) {
@@ -50,7 +50,7 @@ func (s *store) open(dir string) (err error) {
 		return err
 	}
 	if info, err := os.Lstat(dir); err == nil && !info.IsDir() {
-		return errors.New("it is a link; set shell.mirror_dir to the folder itself")
+		return errors.New("it is a link; set shell.mirror_dir to the directory itself")
 	}
 	if s.root, err = os.OpenRoot(dir); err != nil {
 		return err
@@ -59,7 +59,7 @@ func (s *store) open(dir string) (err error) {
 		return err
 	}
 	if info, err := s.root.Lstat(ownDir); err == nil && !info.IsDir() {
-		return fmt.Errorf("%s %w", ownDir, errTaken)
+		return fmt.Errorf("%s %w", ownDir, errNameTaken)
 	}
 	if err := s.acquire(dir); err != nil {
 		return err
@@ -104,7 +104,7 @@ func (s *store) close() {
 // openFile opens name only if it is a regular file, or is created as one.
 func (s *store) openFile(name string, flag int) (*os.File, error) {
 	if info, err := s.root.Lstat(name); err == nil && !info.Mode().IsRegular() {
-		return nil, fmt.Errorf("%s %w", name, errTaken)
+		return nil, fmt.Errorf("%s %w", name, errNameTaken)
 	}
 	return s.root.OpenFile(name, flag|syscall.O_NONBLOCK, 0o600)
 }

@@ -17,10 +17,10 @@ func TestLinksAndPipesAreNeverOpened(t *testing.T) {
 	must(t, os.Remove(filepath.Join(m.dir, "swapped")))
 	must(t, os.WriteFile(filepath.Join(m.dir, "target"), nil, 0o600))
 	must(t, os.Symlink("target", filepath.Join(m.dir, "swapped")))
-	must(t, os.Symlink(outside, filepath.Join(m.dir, "folder")))
+	must(t, os.Symlink(outside, filepath.Join(m.dir, "directory")))
 	must(t, os.Symlink(filepath.Join(outside, "new"), filepath.Join(m.dir, "dangling")))
 	must(t, syscall.Mkfifo(filepath.Join(m.dir, "pipe"), 0o600))
-	for _, name := range []string{"swapped", "folder/x", "dangling", "pipe"} {
+	for _, name := range []string{"swapped", "directory/x", "dangling", "pipe"} {
 		put(t, m, name, false, "text")
 		want(t, m, displacedDir+"/"+name, "text")
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/sinkguard/sinkguard/internal/gate/audit"
 	"github.com/sinkguard/sinkguard/internal/journal"
 	"github.com/sinkguard/sinkguard/internal/workspace"
+	"github.com/sinkguard/sinkguard/internal/workspace/git"
 	"github.com/sinkguard/sinkguard/shellexec"
 )
 
@@ -37,7 +38,7 @@ func Open(c shellexec.Config, warn func(message string)) (*History, error) {
 	if err != nil {
 		return nil, err
 	}
-	layout := workspace.New(workspace.Config{Root: c.Root, Hide: c.Hide})
+	layout := workspace.New(workspace.Config{Root: c.Root, Hide: c.Hide, Tracked: git.Tracked})
 	return &History{root: c.Root, stateDir: c.StateDir, journal: j, layout: layout, warn: warn}, nil
 }
 

@@ -1,7 +1,6 @@
-package workspace
+package git
 
 import (
-	"cmp"
 	"os"
 	"path/filepath"
 	"slices"
@@ -9,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/sinkguard/sinkguard/internal/text"
+	"github.com/sinkguard/sinkguard/internal/workspace"
 )
 
 const maxPackedRefs = 32 << 20
@@ -23,10 +23,10 @@ type Branches struct {
 	packed              func() map[string]bool
 }
 
-// ReadBranches reads the repository that has the given git folder.
+// ReadBranches reads the repository that has the given git directory.
 func ReadBranches(gitDir string) *Branches {
-	b := &Branches{dir: cmp.Or(readPointer(filepath.Join(gitDir, "commondir"), ""), gitDir)}
-	for _, m := range namedSection().FindAllStringSubmatch(string(ReadRegular(filepath.Join(b.dir, "config"), maxConfig)), -1) {
+	b := &Branches{dir: CommonDir(gitDir)}
+	for _, m := range namedSection().FindAllStringSubmatch(string(workspace.ReadRegular(filepath.Join(b.dir, "config"), MaxConfig)), -1) {
 		if m[1] == "remote" {
 			b.remotes = append(b.remotes, m[2])
 		} else {
@@ -35,7 +35,7 @@ func ReadBranches(gitDir string) *Branches {
 	}
 	b.packed = sync.OnceValue(func() map[string]bool {
 		refs := map[string]bool{}
-		for line := range strings.Lines(string(ReadRegular(filepath.Join(b.dir, "packed-refs"), maxPackedRefs))) {
+		for line := range strings.Lines(string(workspace.ReadRegular(filepath.Join(b.dir, "packed-refs"), maxPackedRefs))) {
 			_, ref, _ := strings.Cut(strings.TrimSpace(line), " ")
 			refs[ref] = true
 		}

@@ -1,9 +1,11 @@
-package workspace
+package git
 
 import (
 	"os"
 	"path/filepath"
 	"testing"
+
+	"github.com/sinkguard/sinkguard/internal/workspace"
 )
 
 func TestLinkedRepositoryMustNameTheRoot(t *testing.T) {
@@ -18,7 +20,7 @@ func TestLinkedRepositoryMustNameTheRoot(t *testing.T) {
 		"submodule":            {"modules/a", map[string]string{"config": "[core]\n\tworktree = ../../root\n"}, "modules/a"},
 		"another's submodule":  {"modules/a", map[string]string{"config": "[core]\n\tworktree = ../../other\n"}, ""},
 	} {
-		top := Resolve(t.TempDir())
+		top := workspace.Resolve(t.TempDir())
 		put := func(name, text string) {
 			path := filepath.Join(top, name)
 			if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
@@ -32,7 +34,7 @@ func TestLinkedRepositoryMustNameTheRoot(t *testing.T) {
 		for file, text := range c.files {
 			put(c.gitDir+"/"+file, text)
 		}
-		if got, _ := Rel(top, LinkedRepository(filepath.Join(top, "root"))); got != c.want {
+		if got, _ := workspace.Rel(top, LinkedRepository(filepath.Join(top, "root"))); got != c.want {
 			t.Errorf("%s: got %q, want %q", name, got, c.want)
 		}
 	}

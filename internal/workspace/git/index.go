@@ -1,25 +1,24 @@
-package workspace
+package git
 
 import (
 	"bytes"
 	"encoding/binary"
 	"path/filepath"
+
+	"github.com/sinkguard/sinkguard/internal/workspace"
 )
 
 const maxIndex = 256 << 20
 
-// tracked reports whether the nearest repository's index lists the file.
-func tracked(file string) bool {
-	for dir := filepath.Dir(file); ; dir = filepath.Dir(dir) {
-		if git := GitDir(dir); git != "" {
-			index := ReadRegular(filepath.Join(git, "index"), maxIndex)
-			rel, _ := Rel(dir, file)
-			return indexLists(index, rel, 20) || indexLists(index, rel, 32)
-		}
-		if dir == filepath.Dir(dir) {
-			return false
-		}
+// Tracked reports whether the nearest repository's index lists the file.
+func Tracked(file string) bool {
+	top := Top(filepath.Dir(file))
+	if top == "" {
+		return false
 	}
+	index := workspace.ReadRegular(filepath.Join(Dir(top), "index"), maxIndex)
+	rel, _ := workspace.Rel(top, file)
+	return indexLists(index, rel, 20) || indexLists(index, rel, 32)
 }
 
 // indexLists looks for name in an index of version 2 to 4, as laid out in

@@ -1,0 +1,39 @@
+package proc
+
+import (
+	"os"
+	"strconv"
+	"strings"
+)
+
+// Find returns the process or thread with the given id. ok is false if it is gone.
+func Find(pid int) (p Process, ok bool) {
+	data, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/stat")
+	// "pid (name) state parent ...", where the name may hold anything.
+	stat := string(data)
+	start, end := strings.IndexByte(stat, '('), strings.LastIndexByte(stat, ')')
+	fields := strings.SplitN(stat[end+1:], " ", 4)
+	if start < 0 || end < start || len(fields) < 4 {
+		return Process{}, false
+	}
+	parent, _ := strconv.Atoi(fields[2])
+	return Process{PID: pid, Parent: parent, Name: stat[start+1 : end], Zombie: fields[1] == "Z"}, true
+}
+
+// Argv returns the arguments of a process, or one empty string if it is gone.
+func Argv(pid int) []string {
+	cmdline, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/cmdline")
+	return strings.Split(strings.TrimSuffix(string(cmdline), "\x00"), "\x00")
+}
+
+func list() (all []Process) {
+	entries, _ := os.ReadDir("/proc") // a partial list is still of use
+	for _, entry := range entries {
+		if pid, err := strconv.Atoi(entry.Name()); err == nil {
+			if p, ok := Find(pid); ok {
+				all = append(all, p)
+			}
+		}
+	}
+	return all
+}

@@ -1,0 +1,41 @@
+//go:build !linux
+
+package proc
+
+import (
+	"fmt"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+)
+
+// Find returns the process with the given id. ok is false if it is gone.
+func Find(pid int) (p Process, ok bool) {
+	for _, p := range ps("-p", strconv.Itoa(pid)) {
+		return p, true
+	}
+	return Process{}, false
+}
+
+// Argv returns the arguments of a process, split at spaces, or one empty string if it is gone.
+func Argv(pid int) []string {
+	out, _ := exec.Command("/bin/ps", "-ww", "-o", "args=", "-p", strconv.Itoa(pid)).Output()
+	return strings.Split(strings.TrimSpace(string(out)), " ")
+}
+
+func list() []Process { return ps("-A") }
+
+func ps(selection ...string) (all []Process) {
+	cmd := exec.Command("/bin/ps", append(selection, "-o", "pid=", "-o", "ppid=", "-o", "state=", "-o", "comm=")...)
+	out, _ := cmd.Output()
+	for line := range strings.Lines(string(out)) {
+		var p Process
+		var state string
+		if _, err := fmt.Sscan(line, &p.PID, &p.Parent, &state, &p.Name); err == nil && p.PID != cmd.Process.Pid {
+			p.Name, p.Zombie = filepath.Base(p.Name), strings.HasPrefix(state, "Z")
+			all = append(all, p)
+		}
+	}
+	return all
+}
