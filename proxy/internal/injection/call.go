@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	maxPathLen = 160  // bytes, before a path is delimiter short
+	maxPathLen = 160  // bytes, before a path is cut short
 	maxNumbers = 1024 // values, after which numbers are left out as bulk data
 )
 
