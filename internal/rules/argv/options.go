@@ -87,6 +87,7 @@ type Option struct {
 	Name  string // the declared name if there is one, else as written
 	Role  Role
 	Value Word
+	Index int // position among the arguments
 	End   int // index of the first argument after the option and its value
 
 	declared bool
@@ -94,6 +95,9 @@ type Option struct {
 	hasValue bool
 	next     *Word // the operand after an option that may take a value
 }
+
+// Declared reports whether the syntax knows the option.
+func (o Option) Declared() bool { return o.declared }
 
 // Operand is an argument that is not an option.
 type Operand struct {
@@ -153,13 +157,13 @@ func (s *Syntax) Parse(words []Word) *Args {
 		case !ended && w.Is("--"):
 			ended, pending = true, false
 		case !ended && s.isOption(w):
-			first := len(a.Options)
+			first, index := len(a.Options), i
 			i = s.option(a, i)
 			for k := range a.Options[first:] {
-				a.Options[first+k].ofSub = s != top
+				o := &a.Options[first+k]
+				o.Index, o.End, o.ofSub = index, i+1, s != top
 			}
 			last := &a.Options[len(a.Options)-1]
-			last.End = i + 1
 			pending = !last.declared && !last.hasValue && !s.Complete
 			if last.Value.Many && last.Value.MaybeOption() {
 				// The value may split, and the rest of it be anything.

@@ -2,22 +2,29 @@ package program
 
 // devTools are interpreters, build and test tools, and package managers.
 var devTools = []entry{
-	{names: "python pypy py ipython", class: Run, style: prefix, options: "-m= -c= -W= -X=", inspect: python},
-	{names: "node nodejs", class: Run, style: ordered, options: "-e,--eval= -p,--print= -r,--require=", inspect: noPaths},
-	{names: "perl ruby php lua luajit Rscript R julia tclsh guile racket elixir erl escript groovy scala kotlin ed ex dc m4 sqlite3 duckdb",
+	{names: "python pypy py ipython", class: Run, style: prefix, options: "-m= -c= -W= -X=", inspect: python,
+		unsafe: "-c -m"},
+	{names: "node nodejs", class: Run, style: ordered, options: "-e,--eval= -p,--print= -r,--require=", inspect: noPaths,
+		unsafe: "--eval --print --require --import --loader --experimental-loader --run --inspect*"},
+	{names: "perl ruby php lua luajit Rscript", class: Run, style: prefix, inspect: noPaths,
+		options: "-e= -E= -r= -I= -M? -m? -i? -d?", unsafe: "-e -E -r -M -m -i -d"},
+	{names: "sqlite3 duckdb", class: Run, inspect: noPaths, unsafe: "-cmd --cmd -init --init"},
+	{names: "R julia tclsh guile racket elixir erl escript groovy scala kotlin ed ex dc m4",
 		class: Run, inspect: noPaths},
 	// Python
 	{names: `pytest py.test tox nox nosetests pylint pyreverse flake8 pyflakes pycodestyle pydocstyle ruff black isort
 		autopep8 yapf mypy dmypy mypyc pyright basedpyright pytype pyre ty bandit cython cythonize f2py pydoc sphinx-build
 		sphinx-apidoc sphinx-quickstart mkdocs django-admin flask fastapi uvicorn gunicorn alembic jupyter virtualenv pre-commit
 		behave celery streamlit daphne hypercorn pyinstaller radon vulture codespell pyupgrade autoflake stubgen maturin 2to3
-		python3-config pybabel pipdeptree pyinstrument sqlfluff`, class: Run},
+		python3-config pybabel pipdeptree pyinstrument sqlfluff`, class: Run,
+		unsafe: "--basetemp --junitxml --junit-xml --pastebin --load-plugins --init-hook"},
 	{names: "coverage", class: Run, options: "-m,--module=", inspect: coverage},
 	// JavaScript
 	{names: `tsc tsx ts-node jest vitest mocha ava tap uvu eslint prettier biome vite webpack rollup esbuild babel next nuxt astro
 		nest react-scripts storybook turbo nx karma jasmine cypress stylelint oxlint tsup swc parcel terser sass
 		postcss tailwindcss vue-tsc svelte-check typedoc gulp grunt ng prisma knip madge depcheck lint-staged commitlint
-		npm-run-all run-s run-p`, class: Run},
+		npm-run-all run-s run-p`, class: Run,
+		unsafe: "--require --loader --plugin --rulesdir --globalSetup --setupFiles* --outDir --outFile --outputFile*"},
 	{names: "nyc c8", class: Run, style: ordered, inspect: measures(0),
 		options: `-r,--reporter= -n,--include= -x,--exclude= -e,--extension= -i,--require= -c,--config= -o,--reports-dir= --report-dir=
 			-t,--temp-dir= --temp-directory= --cache-dir= --nycrc-path= --src= --cwd=`},
@@ -33,18 +40,22 @@ var devTools = []entry{
 	{names: `cc c++ c99 gcc g++ clang clang++ clang-* llvm-* cpp as nasm yasm ld ld.gold ld.lld lld mold gfortran nvcc emcc mpicc mpicxx
 		cppcheck gcov gcovr lcov genhtml gprof strip ranlib objcopy addr2line patchelf otool ldd cmake ctest cpack ninja meson scons qmake
 		xcodebuild autoconf autoheader automake autoreconf aclocal libtool libtoolize pkg-config pkgconf bison yacc flex lex gperf
-		swig cscope astyle indent`, class: Run},
-	{names: "gdb lldb bear scan-build mpirun mpiexec", class: Run, inspect: measures(0)},
+		swig cscope astyle indent`, class: Run, unsafe: "-o* -MF* -wrapper -fplugin -specs --specs"},
+	{names: "gdb lldb bear scan-build mpirun mpiexec", class: Run, inspect: measures(0), unsafe: "-ex --ex -x --eval*"},
 	{names: "perf", class: Run, inspect: measures(1)},
 	{names: "hyperfine", class: Run, inspect: eachLine, options: "-n,--command-name= -L,--parameter-list=2"},
 	// The JVM
 	{names: `java javac jar jarsigner javap javadoc jdb jdeps jlink jpackage jshell jps jstack jstat jmap jcmd jfr keytool checkstyle
-		google-java-format kotlinc ktlint scalac scalafmt scala-cli clojure clj`, class: Run},
+		google-java-format kotlinc ktlint scalac scalafmt scala-cli clojure clj`, class: Run,
+		unsafe: "-javaagent* -agentpath* -agentlib* -XX:On* -processor*"},
 	// Other languages, documents and media
 	{names: `protoc protoc-* buf irb erb rdoc rspec rubocop rails phpunit phpstan swift swiftc zig nim crystal ghc ghci runghc iex
-		ocaml dune dart shellcheck shfmt bats yamllint xmllint hadolint actionlint markdownlint ast-grep pandoc doxygen dot
-		pdflatex xelatex latexmk msgfmt xgettext ctags envsubst ffmpeg ffprobe convert magick identify pdftotext cloc scc mlr
-		xmlstarlet xsltproc mogrify rename`, class: Run},
+		ocaml dune dart shellcheck shfmt bats yamllint xmllint hadolint actionlint markdownlint ast-grep doxygen dot
+		pdflatex xelatex latexmk msgfmt xgettext ctags envsubst convert magick identify pdftotext cloc scc mlr
+		xmlstarlet xsltproc mogrify rename`, class: Run,
+		unsafe: "-o -write --plugin -shell-escape --shell-escape -pdflatex"},
+	{names: "pandoc", class: Run, unsafe: "-o* --output -F* --filter -L* --lua-filter --pdf-engine-opt --extract-media"},
+	{names: "ffmpeg ffprobe", class: Run, unsafe: "-o -report -vstats_file -passlogfile -sdp_file -dump_attachment*"},
 	{names: "watchexec", class: Run, style: prefix, inspect: watchexec,
 		options: `-c,--clear? -d,--debounce= --delay-run= -e,--exts= -E,--env= --emit-events-to= -f,--filter= --filter-file=<
 			-j,--filter-prog= --fs-events= -i,--ignore= --ignore-file=< --map-signal= -n -o,--on-busy-update= --project-origin=
@@ -55,17 +66,23 @@ var devTools = []entry{
 	{names: "dotenv", class: Run, style: ordered, options: "-e,-f,--file=< -c= -v= -p=", inspect: dotenv},
 	{names: "bazel bazelisk buck2 just", class: Run},
 	{names: "make gmake", class: Run, inspect: targets,
-		options: "-C,--directory=/ -f,--makefile,--file=< -j,--jobs? -n,--dry-run -B,--always-make"},
-	{names: "mvn mvnw gradle gradlew ant sbt lein rake task mage invoke", class: Run, inspect: targets, options: "-x,--exclude-task="},
-	{names: "openssl", class: Run, style: singleDash, cases: map[Class]string{Network: "s_client, s_server, s_time, ocsp"}},
+		options: "-C,--directory=/ -f,--makefile,--file=< -j,--jobs? -n,--dry-run -B,--always-make -E,--eval=",
+		unsafe:  "--eval --file"},
+	{names: "mvn mvnw gradle gradlew ant sbt lein rake task mage invoke", class: Run, inspect: targets, options: "-x,--exclude-task=",
+		unsafe: "--init-script -Dmaven.ext.class.path"},
+	{names: "openssl", class: Run, style: singleDash, unsafe: "-out -keyout -engine -provider-path",
+		cases: map[Class]string{Network: "s_client, s_server, s_time, ocsp"}},
 	{names: "go", class: Run, style: singleDash, options: "-C=/ -exec=! -toolexec=! -vettool=^ -o= -run= -tags=", inspect: goTool,
-		cases: map[Class]string{Read: "version", Install: "get, install *@*, run *@*, mod download"}},
-	{names: "cargo", class: Run, inspect: cargo, options: "-p,--package= --manifest-path=< --config= -Z= -q,--quiet -v,--verbose --offline --locked --frozen", cases: map[Class]string{
-		Run: "install --list", Install: "install, add, update, fetch, vendor", Network: "publish, login, owner, yank, search"}},
+		unsafe: "-o -coverprofile -cpuprofile -memprofile -trace",
+		cases:  map[Class]string{Read: "version", Install: "get, install *@*, run *@*, mod download"}},
+	{names: "cargo", class: Run, inspect: cargo, unsafe: "--config --target-dir",
+		options: "-p,--package= --manifest-path=< --config= -Z= -q,--quiet -v,--verbose --offline --locked --frozen", cases: map[Class]string{
+			Run: "install --list", Install: "install, add, update, fetch, vendor", Network: "publish, login, owner, yank, search"}},
 	{names: "rustup", class: Install, style: verbs, inspect: rustup,
 		cases: map[Class]string{Run: "$, show, which, run, doc, default $, toolchain list, target list, component list"}},
 	{names: "pip", class: Run, options: "-U,--upgrade -r,--requirement=< -e,--editable= -q,--quiet --python= --proxy= --log=>",
-		cases: map[Class]string{Install: "install, uninstall, download, wheel", Network: "search, index, list --outdated"}},
+		unsafe: "-t* --target --prefix --root --report --dest",
+		cases:  map[Class]string{Install: "install, uninstall, download, wheel", Network: "search, index, list --outdated"}},
 	{names: "pipx", class: Install, inspect: subRuns, cases: map[Class]string{Run: "list $"}},
 	{names: "uvx", class: Install, inspect: uvx, style: ordered, options: "--from= --with= -p,--python="},
 	{names: "easy_install corepack cpan cpanm luarocks opam pip-compile pip-sync", class: Install},

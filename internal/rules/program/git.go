@@ -13,6 +13,7 @@ import (
 var gitTools = []entry{{
 	names: "git", style: complete | verbs, inspect: git, aliases: "stage,add",
 	options: "-C=/ -c= --config-env= --git-dir=< --work-tree=< --namespace= --attr-source= --exec-path? -P,--no-pager",
+	unsafe:  "--output --unsafe-paths --sendmail-cmd --to-cmd --cc-cmd --smtp-server",
 	sub: map[string]string{
 		"push": `-f,--force --force-with-lease? -d,--delete -u,--set-upstream -n,--dry-run -o,--push-option= --repo=
 			--exec,--receive-pack=! --mirror --no-verify -q,--quiet -v,--verbose`,
@@ -35,6 +36,7 @@ var gitTools = []entry{{
 		"checkout":     "-f,--force -b= -B= -t,--track? --no-track -q,--quiet",
 		"switch":       "-f,--discard-changes,--force -c,--create= -C,--force-create= -t,--track? --no-track -q,--quiet",
 		"stash":        "-m,--message= -u,--include-untracked -a,--all",
+		"notes":        "-m,--message=",
 		"merge":        "-m= -s,--strategy= -X,--strategy-option=",
 		"rebase":       "-x,--exec=! -i,--interactive --onto= -s,--strategy= -X,--strategy-option=",
 		"tag":          "-l,--list -d,--delete -f,--force -a,--annotate -m,--message= --contains= --merged= --no-merged= --points-at= --sort= --format=",

@@ -17,11 +17,12 @@ var (
 
 // namesHelper reports whether an argument of a client or an installer chooses other code to run.
 func namesHelper(name string, words []argv.Word) bool {
-	ssh := name == "ssh" || name == "scp" || name == "sftp"
 	return slices.ContainsFunc(words, func(w argv.Word) bool {
-		return helperOption().MatchString(w.Text) || ssh && sshHelperOption().MatchString(w.Text)
+		return helperOption().MatchString(w.Text) || isSSH(name) && sshHelperOption().MatchString(w.Text)
 	})
 }
+
+func isSSH(name string) bool { return name == "ssh" || name == "scp" || name == "sftp" }
 
 // RunsCode reports whether an argument makes the program called name run code
 // that [Facts.Commands] does not list, whatever its class.

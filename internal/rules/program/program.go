@@ -23,6 +23,10 @@ type entry struct {
 	sub     map[string]string // the options of subcommands, whose names may be several
 	aliases string            // other names of subcommands, as "i,add,install": the last is the name
 
+	// unsafe lists options that write a file or run code, beyond those that a role
+	// or inspect shows. A closing "*" matches any rest. Only [Scan] uses it.
+	unsafe string
+
 	// cases maps a class to patterns, separated by commas, in the form of a
 	// rule without its program. A closing "$" admits no further operand. The
 	// most specific match wins, and the strictest of those.

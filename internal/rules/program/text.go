@@ -64,8 +64,9 @@ var textTools = []entry{
 		options: "-f,--from-file --arg=2 --argjson=2 --slurpfile=2 --rawfile=2 --indent= -L=< -r,--raw-output --args --jsonargs"},
 	{names: "yq", class: Read, options: "-i,--in-place,--inplace -s,--split-exp", cases: map[Class]string{Write: "-i, -s"}},
 	{names: "sed gsed", class: Read, style: complete, inspect: sed, cases: map[Class]string{Write: "--in-place"},
+		unsafe:  "--file --in-place",
 		options: "-e,--expression= -f,--file=< -i,-I,--in-place? -l,--line-length= -n,--silent,--quiet -E,-r,--regexp-extended -s,--separate"},
-	{names: "awk gawk mawk nawk", class: Read, style: prefix, inspect: awk,
+	{names: "awk gawk mawk nawk", class: Read, style: prefix, inspect: awk, unsafe: "--file --exec --load",
 		options: `-F,--field-separator= -v,--assign= -e,--source= -f,--file=< -E,--exec=< -i,--include= -l,--load= -W=
 			-o,--pretty-print? -p,--profile? -d,--dump-variables? -D,--debug?`},
 	{names: "find gfind", class: Read, style: singleDash, inspect: find},
@@ -101,13 +102,14 @@ var fileTools = []entry{
 	{names: "patch", class: Write, options: "-p,--strip= -i,--input=< -o,--output=> -d,--directory=/ -r,--reject-file=>", inspect: each(Writes)},
 	{names: "gzip gunzip bzip2 bunzip2 xz unxz zstd unzstd lz4 lzma unlzma pigz brotli compress uncompress", class: Write,
 		options: "-c,--to-stdout,--stdout -l,--list -t,--test -o=> -S,--suffix=", cases: map[Class]string{Read: "--stdout, --list, --test"}},
-	{names: "zip", class: Write, options: "--unzip-command=!"},
+	{names: "zip", class: Write, options: "--unzip-command=!", unsafe: "-TT* -O* --out"},
 	{names: "unzip", class: Write, options: "-d=> -P=", cases: map[Class]string{Read: "-l, -p, -t, -v, -Z"}},
 	{names: "7z 7za ar cpio unrar", class: Write},
 	{names: "tar gtar bsdtar", class: Write, options: tarOptions, inspect: tar,
 		cases: map[Class]string{Read: "--list, tf, t[vzjJ]f, t[vzjJ][vzjJ]f", Write: "--create, --extract, -r, -u"}},
 	{names: "rsync", class: Write, options: "-e,--rsh=! --exclude= --include=", inspect: toLast(Reads),
-		cases: map[Class]string{Network: "*:*, * *:*, * * *:*"}},
+		unsafe: "--rsync-p* --log-file --write-batch --only-write-batch",
+		cases:  map[Class]string{Network: "*:*, * *:*, * * *:*"}},
 }
 
 func cat(f *Facts) {

@@ -1,0 +1,158 @@
+package program
+
+import (
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/sinkguard/sinkguard/internal/rules/argv"
+	"github.com/sinkguard/sinkguard/internal/text"
+)
+
+// A Report lists the places in one command line where outside text would do harm.
+type Report struct {
+	// Args is the command line, starting with the program's base name. The
+	// positions below are indexes into it.
+	Args []string
+	// Options are those that write a file or run a program.
+	Options []UnsafeOption
+	// Packages are the specs that an installer is given.
+	Packages []Package
+	// Operands are those that the program would read as options if they started
+	// with a dash. It is empty if none of the program's options can do harm.
+	Operands []string
+}
+
+// An UnsafeOption is an option that writes a file or runs a program.
+type UnsafeOption struct {
+	Name     string // as the tables spell it; it holds no part of the value
+	From, To int    // the arguments that hold it and its value
+	Value    string
+}
+
+const (
+	maxWrappers = 4   // commands within one another
+	maxTried    = 256 // options whose effect is tried one by one; later ones count as unsafe
+)
+
+// Scan returns a report on a command whose words are all known, then one on each
+// command that it is known to start, as "python -m pip" starts pip.
+func Scan(args []string) []Report { return scan(args, 0) }
+
+func scan(args []string, depth int) []Report {
+	if len(args) < 2 || depth > maxWrappers {
+		return nil
+	}
+	name := path.Base(args[0])
+	if Unversioned(name) == "node" && nodeInstaller().MatchString(args[1]) {
+		return scan(slices.Concat(nodeInstaller().FindStringSubmatch(args[1])[1:2], args[2:]), depth+1)
+	}
+	p := Lookup(name)
+	f := p.Inspect(name, argv.Literal(args[1:]...))
+	r := Report{Args: append([]string{name}, args[1:]...), Options: p.unsafeOptions(name, f)}
+	r.Packages = packages(name, f)
+	if p.class != Read && p.class != Neutral || p.writable || len(p.cases) > 0 {
+		end := slices.Index(args, "--")
+		for _, o := range f.Args.Operands {
+			if end < 0 || o.Index+1 < end {
+				r.Operands = append(r.Operands, o.Text)
+			}
+		}
+	}
+	reports := []Report{r}
+	for _, inner := range f.Commands {
+		if inner.Kind == Fallback || slices.ContainsFunc(inner.Words, func(w argv.Word) bool { return w.Open }) {
+			continue
+		}
+		words := make([]string, len(inner.Words))
+		for i, w := range inner.Words {
+			words[i] = w.Text
+		}
+		reports = append(reports, scan(words, depth+1)...)
+	}
+	return reports
+}
+
+func (p *Program) unsafeOptions(name string, f *Facts) (found []UnsafeOption) {
+	a, effects := f.Args, p.effects(f)
+	for n, o := range a.Options {
+		if o.End <= o.Index || !strings.HasPrefix(a.Words[o.Index].Text, "-") {
+			continue // not written as an option, as in "tar czf"
+		}
+		if p.Syntax.Ordered && len(a.Operands) > 0 && o.Index > a.Operands[0].Index {
+			break // the rest is for the script or command that it runs
+		}
+		word := a.Words[o.Index].Text
+		u := UnsafeOption{Name: o.Name, From: o.Index + 1, To: o.End + 1, Value: o.Value.Text}
+		if !o.Declared() && !strings.Contains(word, "=") && o.End < len(a.Words) &&
+			!strings.HasPrefix(a.Words[o.End].Text, "-") {
+			u.To, u.Value = u.To+1, a.Words[o.End].Text // it may take a value
+		}
+		switch listed := p.listed(word, o); {
+		case len(found) > 0 && found[len(found)-1].From == u.From:
+			continue
+		case listed != "":
+			u.Name = listed
+		case o.Role == argv.Output, o.Role == argv.Script, o.Role == argv.Program:
+		case (f.Class == Install || isSSH(name)) && namesHelper(name, a.Words[u.From-1:u.To-1]):
+		case !o.Declared() && namesOutput(a, n, u):
+		case n+1 < len(a.Options) && a.Options[n+1].Index == o.Index:
+			continue // a word of several letters is tried once, at its last
+		case effects > 0 && (n >= maxTried || p.effects(p.without(name, a.Words, o)) < effects):
+		default:
+			continue
+		}
+		found = append(found, u)
+	}
+	return found
+}
+
+// listed returns the name in the row's unsafe list that matches o, or "". word holds o.
+func (p *Program) listed(word string, o argv.Option) string {
+	name, _, _ := strings.Cut(word, "=")
+	if o.Declared() {
+		name = o.Name
+	}
+	for listed := range strings.FieldsSeq(p.unsafe) {
+		if start, isPrefix := strings.CutSuffix(listed, "*"); name == start || isPrefix && strings.HasPrefix(name, start) {
+			return start
+		}
+	}
+	return ""
+}
+
+// effects counts the signs that a command writes files or runs code, other than by
+// its operands.
+func (p *Program) effects(f *Facts) int {
+	n := len(f.Commands) + len(f.Scripts) + len(f.Lines) + len(f.Outputs)
+	writesByOption := f.Class == Write && p.OnlyReads()
+	for _, sign := range []bool{f.Opaque != "", f.raisedToRun, writesByOption} {
+		if sign {
+			n++
+		}
+	}
+	return n
+}
+
+// without inspects a command with o replaced by an option that does nothing. The
+// difference shows what o does, whichever part of the tables knows of it.
+func (p *Program) without(name string, words []argv.Word, o argv.Option) *Facts {
+	return p.Inspect(name, slices.Concat(words[:o.Index], argv.Literal("--none=x"), words[o.End:]))
+}
+
+var (
+	outputOption = text.LazyRegexp(`^--(out|output|log|report)(-?(file|dir|path))?$`)
+	pathLike     = text.LazyRegexp(`^[^={]*(/|\w\.\w{1,5}$)`)
+)
+
+// namesOutput reports whether the nth option, which the tables do not know, has a name
+// that commonly means a file to write, and a path for its value, unlike "--output json".
+func namesOutput(a *argv.Args, n int, u UnsafeOption) bool {
+	if n > 0 {
+		before := a.Options[n-1]
+		if !before.Declared() && before.End == u.From-1 && before.Value.Text == "" {
+			return false // it may be that option's value
+		}
+	}
+	return outputOption().MatchString(u.Name) && pathLike().MatchString(u.Value)
+}
