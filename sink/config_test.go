@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/goccy/go-yaml"
+	"go.yaml.in/yaml/v4"
 
 	"github.com/sinkguard/sinkguard/sink"
 )
@@ -16,7 +16,7 @@ import (
 func parse(t *testing.T, top, server string) sink.Config {
 	t.Helper()
 	var c sink.Config
-	if err := yaml.UnmarshalWithOptions([]byte("{"+top+"}"), &c, yaml.Strict()); err != nil {
+	if err := yaml.Load([]byte("{"+top+"}"), &c, yaml.WithKnownFields()); err != nil {
 		t.Fatal(err)
 	}
 	if server != "" {

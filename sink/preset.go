@@ -5,10 +5,9 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/goccy/go-yaml"
+	"go.yaml.in/yaml/v4"
 
 	"github.com/sinkguard/sinkguard/internal/rules/preset"
-	"github.com/sinkguard/sinkguard/shellexec/policy"
 )
 
 // presetLayers returns the layers of the presets that c names, the server's first.
@@ -47,19 +46,10 @@ func loadPreset(name string) (*Config, error) {
 		Version int    `yaml:"version"`
 		Guard   Config `yaml:"guard"`
 	}
-	if err := yaml.UnmarshalWithOptions([]byte(p.YAML), &file, yaml.Strict(), yaml.CustomUnmarshaler(decodeRule)); err != nil {
+	if err := yaml.Load([]byte(p.YAML), &file, yaml.WithKnownFields()); err != nil {
 		return nil, fmt.Errorf("preset %s: %w", name, err)
 	}
 	return &file.Guard, nil
-}
-
-// decodeRule reads a rule's keys, or its pattern alone.
-func decodeRule(rule *policy.Rule, text []byte) error {
-	type keys policy.Rule
-	if yaml.Unmarshal(text, &rule.Pattern) == nil {
-		return nil
-	}
-	return yaml.UnmarshalWithOptions(text, (*keys)(rule), yaml.Strict())
 }
 
 // extendPresetCommands adds the user's command rules to those of the presets,

@@ -12,8 +12,9 @@ import (
 	"maps"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
+
+	"go.yaml.in/yaml/v4"
 
 	"github.com/sinkguard/sinkguard/internal/rules"
 	"github.com/sinkguard/sinkguard/internal/rules/preset"
@@ -35,12 +36,12 @@ type File struct {
 	Servers  map[string]Server `yaml:"servers"`
 
 	// Path is the absolute path of the file, or "" if there was none.
-	Path string
+	Path string `yaml:"-"`
 	// Warnings are for the user, about things that do not stop start-up.
-	Warnings []string
+	Warnings []string `yaml:"-"`
 
 	lines map[string]int // by key path
-	tree  *node
+	tree  *yaml.Node
 }
 
 // Audit is the audit section.
@@ -121,19 +122,20 @@ func (f *File) read() *Error {
 }
 
 func (f *File) parse(src string) *Error {
-	tree, err := parseTree(src)
+	lines := strings.Split(src, "\n")
+	tree, err := parseDocument(lines)
 	if err != nil {
 		return err
 	}
-	// The version comes first, since it would explain any unknown key.
-	for _, e := range tree.entries {
-		if e.key == "version" && e.value.kind == literalKind && e.value.text != strconv.Itoa(currentVersion) {
-			return errorf(e.line, e.key, "version %s is not supported; write %d, or upgrade sinkguard",
-				e.value.text, currentVersion)
-		}
+	x, err := decode(lines, tree, f)
+	f.tree, f.lines = tree, x.lines
+	switch {
+	case f.Version != currentVersion: // first, since it would explain any unknown key
+		return errorf(f.lines["version"], "version", "version %d is not supported; write %d, or upgrade sinkguard",
+			f.Version, currentVersion)
+	case len(x.slips) > 0:
+		return x.slips[0]
 	}
-	f.tree = tree
-	f.lines, err = decode(tree, f)
 	return err
 }
 

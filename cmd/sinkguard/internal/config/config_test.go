@@ -88,7 +88,7 @@ func TestRulesThatWouldNeverMatch(t *testing.T) {
 		"guard: {shell_args: [a], extra_metachars: [< $]}":              `:1: guard.extra_metachars[0]: "< $" is read as one item`,
 		"guard: {dispatch_args: {op: [sum mean]}}":                      `:1: guard.dispatch_args.op[0]: "sum mean" is read as one item`,
 		"proxy: {shell_replaces: [run sh]}":                             `:1: proxy.shell_replaces[0]: "run sh" is read as one item`,
-		"servers:\n" + strings.Repeat(" a:\n", maxKeys):                 ":4001: a config may hold at most 4000 keys",
+		"servers:\n" + strings.Repeat(" a:\n", maxKeys+1):               ":4002: a config may hold at most 4000 keys",
 	} {
 		path := writeConfig(t, text)
 		if _, err := Load(path); err == nil || !strings.HasPrefix(err.Error(), path+want) {

@@ -1,200 +1,200 @@
 package config
 
 import (
+	"cmp"
 	"encoding"
+	"errors"
 	"fmt"
 	"reflect"
-	"strconv"
 	"strings"
 
-	"github.com/sinkguard/sinkguard/shellexec/policy"
+	"go.yaml.in/yaml/v4"
+	"go.yaml.in/yaml/v4/plugin/loaderlimits"
 )
 
-// A decoder fills Go values from nodes, guided by their types alone:
-//
-//   - A struct takes a map of the keys in its yaml tags. ",inline" lifts the keys
-//     of a nested struct, and a field without a tag is not a key.
-//   - An encoding.TextUnmarshaler takes any scalar as it was written. If it is
-//     also a struct with keys, it takes either form.
-//   - A [policy.Rule] takes its keys, or its pattern alone.
-//   - A key without a value leaves its field alone.
-type decoder struct {
-	root  reflect.Type
-	lines map[string]int // the line of each key path that has a value
+// These limits keep a small file from taking gigabytes or minutes.
+const (
+	maxFileSize = 256 << 10
+	maxKeys     = 4_000 // of one map
+	maxKeySize  = 256
+	maxNodes    = 200_000 // with aliases written out
+)
+
+// An index says where each key of a file stands and what type it has. The YAML library does the
+// decoding; the index turns its errors into ours, and finds the slips that it would accept.
+type index struct {
+	source []string // the file's lines
+	root   reflect.Type
+	lines  map[string]int // by key path, for the keys that have a value
+	places map[position]place
+	slips  []*Error
+	nodes  int
+	open   map[*yaml.Node]bool // the aliases being followed
 }
 
-// decode fills the struct that dst points to, and returns the line of each key path.
-func decode(tree *node, dst any) (map[string]int, *Error) {
-	v := reflect.ValueOf(dst).Elem()
-	d := decoder{root: v.Type(), lines: make(map[string]int)}
-	return d.lines, d.value(tree, v, "")
+type position struct {
+	line, column int
+	isKey        bool // a block map starts where its first key does
 }
 
-func (d *decoder) value(n *node, v reflect.Value, path string) *Error {
-	if n.kind == nullKind {
-		return nil
+// A place is a value with its path and type, or a key with those of its map.
+type place struct {
+	node *yaml.Node
+	path string
+	typ  reflect.Type
+}
+
+// decode fills the struct that dst points to from root, which was parsed from source. It returns the
+// library's first error; the slips are in the index.
+func decode(source []string, root *yaml.Node, dst any) (*index, *Error) {
+	x := &index{
+		source: source, root: reflect.TypeOf(dst).Elem(),
+		lines: map[string]int{}, places: map[position]place{}, open: map[*yaml.Node]bool{},
 	}
-	if v.Kind() == reflect.Pointer {
-		v.Set(reflect.New(v.Type().Elem()))
-		return d.value(n, v.Elem(), path)
+	if err := x.add(root, "", x.root, false); err != nil {
+		return x, err
 	}
-	if rule, ok := reflect.TypeAssert[*policy.Rule](v.Addr()); ok && n.kind != mapKind {
-		if n.kind == listKind {
-			return mismatch(n, path, "a single value")
+	limits := loaderlimits.New(loaderlimits.AliasValue(4 * maxNodes))
+	return x, x.explain(root.Load(dst, yaml.WithKnownFields(), yaml.WithPlugin(limits)))
+}
+
+func (x *index) slip(n *yaml.Node, path string, err error) {
+	if err != nil {
+		x.slips = append(x.slips, &Error{Line: n.Line, Key: path, Err: err})
+	}
+}
+
+func (x *index) note(n *yaml.Node, path string, t reflect.Type, isKey bool) {
+	if at := (position{n.Line, n.Column, isKey}); x.places[at].node == nil {
+		x.places[at] = place{n, path, t}
+	}
+}
+
+// add indexes the value n, which is to fill a t. It fails only at a limit.
+func (x *index) add(n *yaml.Node, path string, t reflect.Type, inBrackets bool) *Error {
+	if x.nodes++; x.nodes > maxNodes {
+		return errorf(n.Line, "", "aliases expand to more than %d values", maxNodes)
+	}
+	if n.Alias != nil {
+		if x.open[n] {
+			return errorf(n.Line, path, "the anchor &%s contains itself", n.Value)
 		}
-		rule.Pattern = n.text
-		return nil
+		x.open[n] = true
+		defer delete(x.open, n)
+		return x.add(n.Alias, path, t, false)
 	}
-	if u, ok := reflect.TypeAssert[encoding.TextUnmarshaler](v.Addr()); ok {
-		switch {
-		case n.kind == textKind || n.kind == literalKind:
-			if err := u.UnmarshalText([]byte(n.text)); err != nil {
-				return &Error{Line: n.line, Key: path, Err: err}
+	if t.Kind() == reflect.Pointer {
+		t = t.Elem()
+	}
+	x.note(n, path, t, false)
+	x.slip(n, path, cmp.Or(checkText(n, path), checkLines(n, x.source, inBrackets)))
+	keepMeaning(n, t)
+	switch {
+	case n.Kind == yaml.MappingNode:
+		return x.addMap(n, path, t)
+	case n.Kind == yaml.SequenceNode && t.Kind() == reflect.Slice:
+		for i, item := range n.Content {
+			at := fmt.Sprintf("%s[%d]", path, i)
+			x.lines[at] = item.Line
+			if err := x.add(item, at, t.Elem(), n.Style&yaml.FlowStyle != 0); err != nil {
+				return err
 			}
-			return nil
-		case n.kind == mapKind && len(fieldsOf(v.Type())) > 0:
-			return d.structure(n, v, path)
-		default:
-			return mismatch(n, path, "a single value")
-		}
-	}
-	switch v.Kind() {
-	case reflect.Struct:
-		return d.structure(n, v, path)
-	case reflect.Map:
-		return d.mapping(n, v, path)
-	case reflect.Slice:
-		return d.list(n, v, path)
-	default:
-		return scalar(n, v, path)
-	}
-}
-
-func (d *decoder) structure(n *node, v reflect.Value, path string) *Error {
-	fields := fieldsOf(v.Type())
-	if n.kind != mapKind {
-		return mismatch(n, path, "a map with keys among "+strings.Join(fields.keys(), ", "))
-	}
-	for _, e := range n.entries {
-		f, ok := fields.find(e.key)
-		if !ok {
-			return errorf(e.line, path, "unknown key %q; %s", e.key, keyHint(e.key, d.root, v.Type(), path))
-		}
-		if err := d.member(e, v.FieldByIndex(f.index), path); err != nil {
-			return err
+			x.slip(item, at, checkItem(cmp.Or(item.Alias, item), path))
 		}
 	}
 	return nil
 }
 
-func (d *decoder) mapping(n *node, v reflect.Value, path string) *Error {
-	if n.kind != mapKind {
-		return mismatch(n, path, "a map, as in {NAME: ...}")
+func (x *index) addMap(n *yaml.Node, path string, t reflect.Type) *Error {
+	if len(n.Content) > 2*maxKeys {
+		return errorf(n.Content[2*maxKeys].Line, "",
+			"a config may hold at most %d keys in one map; one glob can stand for many tools", maxKeys)
 	}
-	v.Set(reflect.MakeMapWithSize(v.Type(), len(n.entries)))
-	for _, e := range n.entries {
-		elem := reflect.New(v.Type().Elem()).Elem()
-		if err := d.member(e, elem, path); err != nil {
-			return err
+	for i := 0; i < len(n.Content); i += 2 {
+		key, value := cmp.Or(n.Content[i].Alias, n.Content[i]), n.Content[i+1]
+		if len(key.Value) > maxKeySize {
+			return errorf(key.Line, "", "a key may be at most %d bytes long", maxKeySize)
 		}
-		v.SetMapIndex(reflect.ValueOf(e.key).Convert(v.Type().Key()), elem)
-	}
-	return nil
-}
-
-func (d *decoder) member(e entry, v reflect.Value, parent string) *Error {
-	path := join(parent, e.key)
-	if e.value.kind != nullKind {
-		d.lines[path] = e.line
-	}
-	return d.value(e.value, v, path)
-}
-
-func (d *decoder) list(n *node, v reflect.Value, path string) *Error {
-	switch n.kind {
-	case listKind:
-	case mapKind:
-		return errorf(n.line, path, `want a list, got a map; start each item with "- ", or write [a, b]`)
-	default:
-		return errorf(n.line, path, "want a list, got %s; write %s", n.describe(), n.asList())
-	}
-	v.Set(reflect.MakeSlice(v.Type(), len(n.items), len(n.items)))
-	words := holdsWords(path)
-	for i, item := range n.items {
-		path := fmt.Sprintf("%s[%d]", path, i)
-		d.lines[path] = item.line
-		if item.kind == nullKind {
-			return errorf(item.line, path, "YAML reads this item as empty; remove it, or put it in quotes")
+		x.note(key, path, t, true)
+		x.slip(key, "", checkText(key, ""))
+		values, at, inner := []*yaml.Node{value}, join(path, key.Value), typeOfKey(t, key.Value)
+		if key.ShortTag() == "!!merge" {
+			if at, inner = path, t; value.Kind == yaml.SequenceNode {
+				values = value.Content
+			}
+		} else if key.Kind == yaml.ScalarNode {
+			key.Tag = "!!str" // a server may be named null
+			if !isNull(value) {
+				x.lines[at] = key.Line
+			}
 		}
-		if words {
-			if err := checkOneWord(item, path); err != nil {
+		for _, value := range values {
+			if inner == nil {
+				break // the library reports the key
+			}
+			if err := x.add(value, at, inner, false); err != nil {
 				return err
 			}
 		}
-		if err := d.value(item, v.Index(i), path); err != nil {
-			return err
-		}
 	}
 	return nil
 }
 
-var booleans = map[string]bool{"true": true, "yes": true, "on": true, "false": false, "no": false, "off": false}
+// explain words the first of the library's errors for someone who knows the keys, not the Go types.
+func (x *index) explain(err error) *Error {
+	if err == nil {
+		return nil
+	}
+	bad, ok := errors.AsType[*yaml.LoadError](err)
+	if !ok {
+		return &Error{Err: err}
+	}
+	line := bad.Mark.Line
+	key, value := x.places[position{line, bad.Mark.Column, true}], x.places[position{line, bad.Mark.Column, false}]
+	switch _, first, repeated := strings.Cut(bad.Message, " already defined at "); {
+	case key.node != nil && repeated:
+		return errorf(line, key.path, "duplicate key %q; merge it with the one on %s", key.node.Value, first)
+	case key.node != nil && strings.Contains(bad.Message, " not found in type "):
+		return errorf(line, key.path, "unknown key %q; %s", key.node.Value, keyHint(key.node.Value, x.root, key.typ, key.path))
+	case value.node != nil && strings.HasPrefix(bad.Message, "cannot construct "):
+		return errorf(line, value.path, "%s", mismatch(value.node, value.typ))
+	}
+	return errorf(line, value.path, "%s", bad.Message)
+}
 
-func scalar(n *node, v reflect.Value, path string) *Error {
+// mismatch says what is wanted in place of n, which cannot fill a t.
+func mismatch(n *yaml.Node, t reflect.Type) string {
+	got, hint := fmt.Sprintf("%.60s", n.Value), ""
 	switch {
-	case v.Kind() == reflect.String:
-		if n.kind == literalKind {
-			return errorf(n.line, path, "want text, got %s; if it is meant as text, write %q", n.text, n.text)
-		}
-		if n.kind != textKind {
-			return mismatch(n, path, "text")
-		}
-		v.SetString(n.text)
-	case v.Kind() == reflect.Bool:
-		b, ok := booleans[strings.ToLower(n.text)]
-		if !ok || n.quoted {
-			return mismatch(n, path, "true or false, without quotes")
-		}
-		v.SetBool(b)
-	case v.CanInt():
-		i, err := strconv.ParseInt(n.text, 10, v.Type().Bits())
-		if err != nil || n.quoted {
-			return mismatch(n, path, "a whole number, without quotes")
-		}
-		v.SetInt(i)
-	default:
-		return errorf(n.line, path, "a %s cannot be set from a file", v.Type())
+	case n.Kind == yaml.SequenceNode:
+		got = "a list"
+	case n.Kind == yaml.MappingNode:
+		got = "a map"
+	case n.ShortTag() == "!!str":
+		got = fmt.Sprintf("the string %.60q", n.Value)
 	}
-	return nil
-}
-
-func mismatch(n *node, path, want string) *Error {
-	hint := ""
-	if n.kind == textKind && !n.quoted && strings.HasPrefix(want, "a map") && strings.ContainsAny(n.text, ":=") {
+	if isPlain(n) && strings.ContainsAny(n.Value, ":=") {
 		hint = `; write "key: value", with a space after the colon`
 	}
-	return errorf(n.line, path, "want %s; got %s%s", want, n.describe(), hint)
-}
-
-func (n *node) describe() string {
-	switch n.kind {
-	case listKind:
-		return "a list"
-	case mapKind:
-		return "a map"
-	case textKind:
-		return fmt.Sprintf("the string %.60q", n.text)
-	default:
-		return n.text
+	switch {
+	case reflect.PointerTo(t).Implements(reflect.TypeFor[encoding.TextUnmarshaler]()):
+		return "want a single value; got " + got
+	case t.Kind() == reflect.Slice && n.Kind == yaml.MappingNode:
+		return `want a list, got a map; start each item with "- ", or write [a, b]`
+	case t.Kind() == reflect.Slice && isPlain(n):
+		return fmt.Sprintf("want a list, got %s; write [%.60s]", got, n.Value)
+	case t.Kind() == reflect.Slice:
+		return fmt.Sprintf("want a list, got %s; write [%.60q]", got, n.Value)
+	case t.Kind() == reflect.Struct:
+		return "want a map with keys among " + strings.Join(fieldsOf(t).keys(), ", ") + "; got " + got + hint
+	case t.Kind() == reflect.Map:
+		return "want a map, as in {NAME: ...}; got " + got + hint
+	case t.Kind() == reflect.Bool:
+		return "want true or false, without quotes; got " + got
+	case t.Kind() == reflect.String:
+		return "want text; got " + got
 	}
-}
-
-// asList writes a lone scalar as the list that was probably meant.
-func (n *node) asList() string {
-	if n.quoted {
-		return fmt.Sprintf("[%.60q]", n.text)
-	}
-	return fmt.Sprintf("[%.60s]", n.text)
+	return "want a whole number, without quotes; got " + got
 }
 
 func join(path, key string) string {

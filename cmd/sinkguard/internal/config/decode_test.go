@@ -6,6 +6,8 @@ import (
 	"reflect"
 	"strings"
 	"testing"
+
+	"github.com/sinkguard/sinkguard/shellexec/policy"
 )
 
 // sample has each kind of field that the decoder knows.
@@ -15,7 +17,7 @@ type sample struct {
 	Count int                 `yaml:"count"`
 	Addr  netip.Addr          `yaml:"addr"`
 	Words []string            `yaml:"words"`
-	Rules []sampleRule        `yaml:"rules"`
+	Rules []policy.Rule       `yaml:"rules"`
 	Sets  map[string][]string `yaml:"sets"`
 	Extra struct {
 		Note string `yaml:"note"`
@@ -26,21 +28,16 @@ type sample struct {
 	Hidden string `yaml:"-"`
 }
 
-type sampleRule struct {
-	Rule    string `yaml:"rule"`
-	Message string `yaml:"message"`
-}
-
-func (r *sampleRule) UnmarshalText(text []byte) error {
-	r.Rule = string(text)
-	return nil
-}
-
 func decodeSample(src string) (sample, *Error) {
 	var s sample
-	tree, err := parseTree(src)
-	if err == nil {
-		_, err = decode(tree, &s)
+	lines := strings.Split(src, "\n")
+	tree, err := parseDocument(lines)
+	if err != nil {
+		return s, err
+	}
+	x, err := decode(lines, tree, &s)
+	if len(x.slips) > 0 {
+		err = x.slips[0]
 	}
 	return s, err
 }
@@ -63,21 +60,33 @@ func TestDecode(t *testing.T) {
 		"words: [\n  a,\n\n  b\n]":                                                         {Words: []string{"a", "b"}},
 		"words: [npm run test:unit, http://a/b#c]":                                         {Words: []string{"npm run test:unit", "http://a/b#c"}},
 		"sets: {a: [npm run test:unit, http://a/b]}":                                       {Sets: map[string][]string{"a": {"npm run test:unit", "http://a/b"}}},
-		"rules: [{rule: npm run test:unit, message: See https://a/b.}]":                    {Rules: []sampleRule{{"npm run test:unit", "See https://a/b."}}},
+		"rules: [{rule: npm run test:unit, message: See https://a/b.}]":                    {Rules: []policy.Rule{{Pattern: "npm run test:unit", Message: "See https://a/b."}}},
 		"words: [rm -rf *, a - b, -x, --y, it's, a|b, a > b, x?, 5%, a!, a&b, say \"hi\"]": {Words: []string{"rm -rf *", "a - b", "-x", "--y", "it's", "a|b", "a > b", "x?", "5%", "a!", "a&b", `say "hi"`}},
 		"words:\n  - echo [a] {b}, c\n  - git log -- x\n  - a ... b --- c\n  - ...x":       {Words: []string{"echo [a] {b}, c", "git log -- x", "a ... b --- c", "...x"}},
 		"sets: {a: [b:c:d, host:80]}":                                                      {Sets: map[string][]string{"a": {"b:c:d", "host:80"}}},
-		"words: []":                                                                        {Words: []string{}},
-		"words: [\n  a,\n  b, # last\n]\n":                                                 {Words: []string{"a", "b"}},
-		"words:\n- a\n# gap\n- b\n":                                                        {Words: []string{"a", "b"}},
-		"words: [git push --force, a-b]":                                                   {Words: []string{"git push --force", "a-b"}},
-		"sets: {a: , 1: [b]}":                                                              {Sets: map[string][]string{"a": nil, "1": {"b"}}},
+		"words: [<<, 1.10]\ncount: 010\non: yEs\nsets: {null: [a]}": {
+			Words: []string{"<<", "1.10"}, Count: 10, On: new(true), Sets: map[string][]string{"null": {"a"}},
+		},
+		"name: a - b\n  c\nwords:\n- d": {Name: "a - b c", Words: []string{"d"}},
+		"{words:[%, -, a]#note\n, count:3}": {
+			Words: []string{"%", "-", "a"}, Count: 3,
+		},
+		"{\"sets\": {\n \"a\": []}, inner: {\n deny: [b]}}\n": func() sample {
+			s := sample{Sets: map[string][]string{"a": {}}}
+			s.Inner.Deny = []string{"b"}
+			return s
+		}(),
+		"words: []":                        {Words: []string{}},
+		"words: [\n  a,\n  b, # last\n]\n": {Words: []string{"a", "b"}},
+		"words:\n- a\n# gap\n- b\n":        {Words: []string{"a", "b"}},
+		"words: [git push --force, a-b]":   {Words: []string{"git push --force", "a-b"}},
+		"sets: {a: , 1: [b]}":              {Sets: map[string][]string{"a": nil, "1": {"b"}}},
 		"rules: [true, 007, {rule: a b, message: Use c.}]": {
-			Rules: []sampleRule{{Rule: "true"}, {Rule: "007"}, {"a b", "Use c."}},
+			Rules: []policy.Rule{{Pattern: "true"}, {Pattern: "007"}, {Pattern: "a b", Message: "Use c."}},
 		},
 		"words: &w [a]\nsets: {x: *w}": {Words: []string{"a"}, Sets: map[string][]string{"x": {"a"}}},
 		"rules:\n  - &r {rule: a, message: m}\n  - rule: b\n    <<: *r\n": {
-			Rules: []sampleRule{{"a", "m"}, {"b", "m"}},
+			Rules: []policy.Rule{{Pattern: "a", Message: "m"}, {Pattern: "b", Message: "m"}},
 		},
 		"{\n\t\"name\":\"a\\/\\u00e9\\ud83d\\ude42\",\n\t\"words\": [\n\t\t\"b\"\n\t],\"count\":2\n}": {
 			Name: "a/é🙂", Words: []string{"b"}, Count: 2,
@@ -96,9 +105,9 @@ func TestDecode(t *testing.T) {
 }
 
 func TestDecodeErrors(t *testing.T) {
-	laughs := "a0: &a0 [x, x]\n"
+	laughs := "rules:\n- &a0 {rule: x}\n"
 	for i := range 40 {
-		laughs += fmt.Sprintf("a%d: &a%[1]d [*a%d, *a%[2]d]\n", i+1, i)
+		laughs += fmt.Sprintf("- &a%d {<<: [*a%d, *a%[2]d]}\n", i+1, i)
 	}
 	for _, tt := range []struct {
 		src  string
@@ -117,10 +126,10 @@ func TestDecodeErrors(t *testing.T) {
 		{"sets:\n  x: '*'", 2, `sets.x: want a list, got the string "*"; write ["*"]`},
 		{"words: {a: b}", 1, "want a list, got a map"},
 		{"words: [a, [b]]", 1, "words[1]: want text; got a list"},
-		{"words:\n  - a\n  - 1.10", 3, `write "1.10"`},
+		{"words:\n  - ! a", 2, "as a tag"},
 		{"words: [~]", 1, "put it in quotes"},
 		{"words:\n  - a\n  -\nname: b", 3, "reads this item as empty"},
-		{"words:\n  - a\n    - b", 3, "line up the list's dashes"},
+		{"words:\n  - a\n    - b", 2, "line up the list's dashes"},
 		{"words:\n  - !a\n  - b", 2, "in quotes"},
 		{"words: [*_id]", 1, "put it in quotes"},
 		{"on: maybe", 1, "want true or false"},
@@ -145,20 +154,19 @@ func TestDecodeErrors(t *testing.T) {
 		{`name: "C:\qux"`, 1, "single quotes"},
 		{"name: a\n---\ncount: 1", 2, "a second document"},
 		{"---\n---\ncount: 1", 2, "a second document"},
-		{"name: a\n...\ncount: 1", 2, "a second document"},
-		{"inner: {<<: a}", 1, "merges only maps"},
-		{"words: &w [*w]", 1, "no anchor"},
+		{"name: a\n...\ncount: 1", 3, "a second document"},
+		{"inner: {<<: a}", 1, "merge requires map"},
+		{"inner: &w {<<: *w}", 1, "contains itself"},
 		{"words: [“a”]", 1, "curly quotes"},
 		{"words: [\n  a\n  b\n]", 2, "put a comma after each"},
 		{"{\n  // note\n  \"name\": \"a\"\n}", 2, `use "#"`},
 		{"```yaml\nname: a\n```", 1, "Markdown fence"},
 		{strings.Repeat("k", maxKeySize+1) + ": a", 1, "a key may be at most"},
-		{"words: [" + strings.Repeat("a,", maxTokens/2) + "]", 0, "may hold at most"},
 		{"sets: {a: [b: c]}", 1, "want text; got a map"},
 		{"sets: {a: [{b:c}]}", 1, "want text; got a map"},
-		{laughs, 16, "aliases expand"},
-		{"words: " + strings.Repeat("[", 1000), 1, "nested more than"},
-		{strings.Repeat("- ", 1000), 1, "nested more than"},
+		{laughs, 2, "aliases expand"},
+		{"words: " + strings.Repeat("[", 100_000), 1, "max depth"},
+		{strings.Repeat("- ", 100_000), 1, "max depth"},
 	} {
 		_, err := decodeSample(tt.src)
 		if err == nil {

@@ -11,9 +11,8 @@ import (
 
 // A field is a struct field that a key sets.
 type field struct {
-	key   string
-	index []int
-	typ   reflect.Type
+	key string
+	typ reflect.Type
 }
 
 type fields []field
@@ -31,24 +30,25 @@ func fieldsOf(t reflect.Type) fields {
 		key, options, _ := strings.Cut(f.Tag.Get("yaml"), ",")
 		switch {
 		case slices.Contains(strings.Split(options, ","), "inline"):
-			for _, inner := range fieldsOf(f.Type) {
-				inner.index = slices.Concat(f.Index, inner.index)
-				all = append(all, inner)
-			}
+			all = append(all, fieldsOf(f.Type)...)
 		case key != "" && key != "-":
-			all = append(all, field{key, f.Index, f.Type})
+			all = append(all, field{key, f.Type})
 		}
 	}
 	return all
 }
 
-func (fs fields) find(key string) (field, bool) {
-	for _, f := range fs {
+// typeOfKey returns the type of a key's value in the struct or map t, or nil if t has no such key.
+func typeOfKey(t reflect.Type, key string) reflect.Type {
+	if t.Kind() == reflect.Map {
+		return t.Elem()
+	}
+	for _, f := range fieldsOf(t) {
 		if f.key == key {
-			return f, true
+			return f.typ
 		}
 	}
-	return field{}, false
+	return nil
 }
 
 func (fs fields) keys() []string {
@@ -89,7 +89,7 @@ func (s section) place() string {
 func keyHint(key string, root, t reflect.Type, path string) string {
 	sections := append(sectionsOf(t, path), sectionsOf(root, "")...)
 	for _, s := range sections {
-		if _, ok := s.fields.find(key); ok {
+		if slices.Contains(s.fields.keys(), key) {
 			return "it belongs " + s.place()
 		}
 	}
@@ -101,9 +101,6 @@ func keyHint(key string, root, t reflect.Type, path string) string {
 		if name, ok := text.Nearest(key, s.fields.keys()); ok {
 			return fmt.Sprintf("did you mean %q, %s", name, s.place())
 		}
-	}
-	if len(here) == 0 {
-		return "this section has no keys"
 	}
 	return "the keys here are " + strings.Join(here, ", ")
 }

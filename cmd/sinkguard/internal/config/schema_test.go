@@ -11,8 +11,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/goccy/go-yaml"
 	"github.com/santhosh-tekuri/jsonschema/v6"
+	"go.yaml.in/yaml/v4"
 
 	"github.com/sinkguard/sinkguard/internal/rules/preset"
 	"github.com/sinkguard/sinkguard/internal/rules/quoting"
@@ -125,7 +125,11 @@ func judge(t *testing.T, source string) (bySchema, byLoader error) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	asJSON, err := yaml.YAMLToJSON([]byte(source))
+	var document any
+	if err := yaml.Load([]byte(source), &document); err != nil {
+		t.Fatal(err)
+	}
+	asJSON, err := json.Marshal(document)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -1,9 +1,13 @@
 package config
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
+
+	"go.yaml.in/yaml/v4"
 
 	"github.com/sinkguard/sinkguard/internal/text"
 )
@@ -36,41 +40,42 @@ func (s Settings) Without(keys ...string) Settings {
 	return slices.DeleteFunc(slices.Clone(s), func(s Setting) bool { return slices.Contains(keys, s.Key) })
 }
 
-func settingsOf(n *node) (all Settings) {
-	if n == nil {
+func settingsOf(n *yaml.Node) (all Settings) {
+	var values map[string]yaml.Node
+	if n == nil || n.Load(&values) != nil {
 		return nil
 	}
-	for _, e := range n.entries {
-		s := Setting{Key: e.key, Value: e.value.flow(), Keys: settingsOf(e.value)}
-		for _, item := range e.value.items {
-			s.Items = append(s.Items, item.flow())
-		}
-		all = append(all, s)
+	for _, key := range slices.SortedFunc(maps.Keys(values), func(a, b string) int {
+		return cmp.Or(values[a].Line-values[b].Line, values[a].Column-values[b].Column)
+	}) {
+		value := values[key]
+		all = append(all, settingOf(key, &value))
 	}
 	return all
 }
 
-func (n *node) flow() string {
-	var parts []string
-	switch n.kind {
-	case nullKind:
-		return "null"
-	case listKind:
-		for _, item := range n.items {
-			parts = append(parts, item.flow())
+func settingOf(key string, n *yaml.Node) Setting {
+	n = cmp.Or(n.Alias, n)
+	s := Setting{Key: key, Value: Quote(n.Value)}
+	switch {
+	case isNull(n):
+		s.Value = "null"
+	case n.Kind == yaml.SequenceNode:
+		for _, item := range n.Content {
+			s.Items = append(s.Items, settingOf("", item).Value)
 		}
-		return "[" + strings.Join(parts, ", ") + "]"
-	case mapKind:
-		for _, e := range n.entries {
-			parts = append(parts, Quote(e.key)+": "+e.value.flow())
+		s.Value = "[" + strings.Join(s.Items, ", ") + "]"
+	case n.Kind == yaml.MappingNode:
+		var parts []string
+		s.Keys = settingsOf(n)
+		for _, inner := range s.Keys {
+			parts = append(parts, Quote(inner.Key)+": "+inner.Value)
 		}
-		return "{" + strings.Join(parts, ", ") + "}"
+		s.Value = "{" + strings.Join(parts, ", ") + "}"
+	case isPlain(n) && (n.ShortTag() != "!!str" || plainWord().MatchString(n.Value)):
+		s.Value = n.Value // a bare "yes" may be meant as a boolean, which quotes would spoil
 	}
-	// A bare "yes" may be meant as a boolean, which quotes would spoil.
-	if n.kind == literalKind || !n.quoted && plainWord().MatchString(n.text) {
-		return n.text
-	}
-	return Quote(n.text)
+	return s
 }
 
 var (
