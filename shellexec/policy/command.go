@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/sinkguard/sinkguard/internal/rules/argv"
@@ -48,12 +49,17 @@ func (j *judge) command(c call) {
 	}
 	t := j.locate(c)
 	facts := program.Lookup(t.name).Inspect(t.name, c.words[1:])
-	if j.isFunction(c, t, facts) {
+	if facts.IsBuiltin && facts.Class != program.Neutral && !j.noRecheck && len(j.deny)+len(j.ask) > 0 {
+		// No builtin is seen once its words are expanded, so the rules must settle it now.
+		facts.Args = program.Lookup(t.name).Inspect(t.name, final(c.words[1:])).Args
+	}
+	if j.callKept(c) || j.isFunction(c, t, facts) {
 		j.callFunction(c, t, facts)
 		return
 	}
+	j.programs = j.programs || !facts.IsBuiltin
 
-	if facts.Loopback != program.Unknown && j.mode == OwnLoopback {
+	if facts.Loopback != program.Unknown && j.ownLoopback() {
 		facts.Class, facts.MayWrite = facts.Loopback, true
 	}
 
@@ -62,6 +68,7 @@ func (j *judge) command(c call) {
 	}
 
 	f := j.decide(c, t, facts)
+	absent := f.Verdict == Ask && !f.explicit && j.isMissing(c, t, facts)
 	inert := t.place == installed && facts.Inert()
 	if f.Verdict != "" {
 		f.Command, f.Inert = c.String(), inert && !f.Unknown
@@ -71,6 +78,11 @@ func (j *judge) command(c call) {
 		}
 		if d := facts.Doubt; d != nil && f.Verdict == Ask {
 			f.needs(d.Class)
+		}
+		if absent {
+			f.rechecked = !j.noRecheck && !j.expanded
+			j.missing = append(j.missing, f)
+			return
 		}
 		j.add(f)
 		if f.Verdict == Ask && (f.Network || f.GitConfig) && j.mode != Remote && j.runsOtherCode(c, t, facts) {
@@ -97,6 +109,15 @@ func (j *judge) command(c call) {
 		j.Suggestion = "Some kinds of su take a -c or -s after the command as their own, and run its value. " +
 			"Quote the whole command: `su 0 sh -c 'COMMAND'` or `su -c 'COMMAND'`."
 	}
+}
+
+// final returns words marked as never judged again.
+func final(words []argv.Word) []argv.Word {
+	words = slices.Clone(words)
+	for i := range words {
+		words[i].Final = words[i].Open
+	}
+	return words
 }
 
 // runsOtherCode reports whether more than the installed program stands behind a

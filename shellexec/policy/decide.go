@@ -87,6 +87,9 @@ func (j *judge) decide(c call, t target, facts *program.Facts) finding {
 	return own
 }
 
+// downloads are the network clients that act on no account of the user's.
+var downloads = []string{"curl", "wget", "http", "https", "git clone", "git fetch", "git pull", "git ls-remote"}
+
 // permit applies the profile, the user's allow rules and the default.
 func (j *judge) permit(c call, t target, facts *program.Facts) finding {
 	form := j.form(c, t, facts)
@@ -103,6 +106,9 @@ func (j *judge) permit(c call, t target, facts *program.Facts) finding {
 	}
 
 	v := j.verdict(t.name, form.Class)
+	if v == Ask && j.mode == Filtered && (form.Class == program.Install || slices.Contains(downloads, form.Name)) {
+		v = Allow
+	}
 	if j.profile.pipesOnly && t.place != installed {
 		v = ""
 	} else if j.profile.pipesOnly && v != "" && facts.Starts() {

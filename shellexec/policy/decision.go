@@ -52,6 +52,9 @@ type Decision struct {
 	// LiteralWrite is the size in bytes of the largest here-document or
 	// here-string that the script writes to a file, less any expansions in it.
 	LiteralWrite int `json:"-"`
+
+	// Functions names the functions of [Shell.Functions] that the script calls.
+	Functions []string `json:"-"`
 }
 
 // Part is the verdict on one command, redirection or assignment.
@@ -93,6 +96,7 @@ type finding struct {
 	reason     Reason
 	suggestion string
 	explicit   bool // decided by one of the user's rules
+	rechecked  bool // the command will be judged again if it starts
 	byDefault  bool // decided by no rule at all
 }
 

@@ -28,7 +28,7 @@ func (p *Policy) Describe() string {
 			sentences = append(sentences, list.lead+strings.Join(patterns, ", ")+".")
 		}
 	}
-	if p.mode == OwnLoopback && p.verdict("curl", program.Read) == Allow {
+	if p.ownLoopback() && p.verdict("curl", program.Read) == Allow {
 		sentences = append(sentences, "curl and other clients run at once against localhost, which has only the "+
 			"servers that your commands start.")
 	}
@@ -58,9 +58,13 @@ func (p *Policy) describeProfile() string {
 			"approval. " +
 			"sudo and system administration are denied."
 	}
+	asking := "git push, package installs and network clients"
+	if p.mode == Filtered {
+		asking = "git push and network clients that do more than download"
+	}
 	return bash + "Text and file tools, redirections, local git, interpreters, build and test tools and workspace " +
 		"programs run at once. " +
-		"git push, package installs and network clients need approval. sudo and system administration are denied."
+		asking + " need approval. sudo and system administration are denied."
 }
 
 func (p *Policy) pipelinePrograms() string {

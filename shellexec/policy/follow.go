@@ -22,6 +22,7 @@ func (j *judge) follow(c call, facts *program.Facts) {
 		j.operand(c, program.Path{Word: argv.Word{Text: j.dir}, Use: program.Writes})
 	}
 	for _, p := range facts.Paths {
+		p.Final = p.Final || p.Open && facts.IsBuiltin
 		j.operand(c, p)
 	}
 	if facts.Copies {
@@ -106,11 +107,12 @@ func (j *judge) line(by string, text argv.Word, sameShell bool) {
 		j.cannotFollow(by, "the command line is not valid bash ("+show(err.Error())+")")
 	case j.mode == Remote && !j.isPortable(s):
 	case sameShell:
+		j.checkReading(s)
 		j.mayDeclare(s.functions)
 		j.list(s.file.Stmts...)
 	default:
 		outer := j.shell
-		j.shell = shell{dir: outer.dir, streams: outer.streams, noRecheck: true}
+		j.shell = shell{dir: outer.dir, streams: outer.streams, noRecheck: true, child: true}
 		j.stdin.text = nil // any command in it may read a part
 		j.script(s)
 		j.shell = outer

@@ -50,6 +50,58 @@ func (j *judge) callFunction(c call, t target, facts *program.Facts) {
 	j.dir = "" // the function may change it
 }
 
+// callKept reports whether c calls a function of an earlier script, and judges it.
+//
+// With a listener, each program in it is judged when it starts. So the body is held
+// only to the user's rules, like a sourced file, which is where most come from.
+func (j *judge) callKept(c call) bool {
+	name := c.words[0].Text
+	src, ok := j.kept[name]
+	if !ok || !c.direct || j.child {
+		return false
+	}
+	if src != "" {
+		j.kept[name] = ""
+		j.keptBody(name, src)
+	}
+	// Should the script remove the function, the name runs a program that nothing would see.
+	return !j.noListener || !program.Known(name) && !j.exists(name)
+}
+
+func (j *judge) keptBody(name, src string) {
+	j.changes, j.Functions = true, append(j.Functions, name)
+	j.active(show(name), "function")
+	if !j.noListener && len(j.deny)+len(j.ask) == 0 || !j.charge(len(src)) {
+		return
+	}
+	s, err := j.cache.parse(src)
+	switch {
+	case err != nil && j.noListener:
+		j.cannotFollow(show(name), "the policy's parser rejects the function of that name")
+	case err != nil:
+	case j.noListener:
+		outer := j.inKept
+		j.inKept = true
+		j.subshell(s.file.Stmts...)
+		j.inKept = outer
+	default:
+		j.applyRules(s, "the function "+quote(name))
+	}
+}
+
+// keptState judges what earlier scripts left that any program may bring into play.
+func (j *judge) keptState(env []string) {
+	if j.programs {
+		j.callKept(call{words: argv.Literal("command_not_found_handle"), direct: true})
+	}
+	for _, pair := range env {
+		j.subscript(pair)
+	}
+	if j.programs && j.noListener {
+		j.inherit(env)
+	}
+}
+
 // export judges functions once more, as the shells that inherit them will run them.
 func (j *judge) export(names []string) {
 	var bodies []*syntax.Stmt
@@ -62,7 +114,7 @@ func (j *judge) export(names []string) {
 	}
 	outer := j.shell
 	for _, body := range bodies {
-		j.shell = shell{streams: streams{stdin: input{fed: true}}, noRecheck: true}
+		j.shell = shell{streams: streams{stdin: input{fed: true}}, noRecheck: true, child: true}
 		j.list(body)
 	}
 	j.shell = outer

@@ -27,6 +27,14 @@ type judge struct {
 
 	minKind program.Kind // names in the current line are at most this certain
 
+	searchPath string    // the PATH on which programs are looked for; empty if unknown
+	missing    []finding // asks for programs that do not exist yet
+	programs   bool      // some command is no builtin
+
+	// kept holds the functions of earlier scripts. A definition is emptied once judged.
+	kept   map[string]string
+	inKept bool // the body of one of them is being judged
+
 	accesses map[string]workspace.Access
 	removed  map[string]bool         // paths in the workspace that an earlier command removes
 	found    map[string]string       // programs on PATH
@@ -47,6 +55,9 @@ type shell struct {
 	// inside "sh -c".
 	noRecheck bool
 
+	// child is set in a new shell, which has only the functions that were exported.
+	child bool
+
 	// functions holds the declared functions, and whether each surely is defined by now.
 	functions map[string]bool
 }
@@ -54,12 +65,13 @@ type shell struct {
 func (p *Policy) newJudge(dir string) *judge {
 	j := &judge{Policy: p, budget: fullBudget}
 	j.Verdict, j.Commands = Allow, []Part{}
-	j.dir, j.noRecheck = p.root, p.mode == Remote
+	j.dir, j.noRecheck = p.root, p.noListener
 	j.dir = j.abs(cmp.Or(dir, "."))
 	return j
 }
 
 func (j *judge) decision() Decision {
+	j.settleMissing()
 	j.ReadOnly = j.profile.readOnly || !j.changes && j.Verdict == Allow && j.mode != Remote
 	return j.Decision
 }
@@ -73,6 +85,23 @@ func (j *judge) refuse(reason Reason, text, detail, suggestion string) {
 func (j *judge) cannotFollow(text, why string) {
 	j.changes = true
 	j.add(j.unknowable(text, why))
+}
+
+// mayHideCommand records text that rarely runs a command, but can. Where programs
+// are judged as they start, that is soon enough.
+func (j *judge) mayHideCommand(text, why string) {
+	if j.changes = true; j.noRecheck {
+		j.cannotFollow(text, why)
+	} else {
+		j.active(text, "expansion")
+	}
+}
+
+// checkReading records a script that bash may read differently from the parser.
+func (j *judge) checkReading(s *script) {
+	if s.ambiguity != "" && j.mode != Remote {
+		j.mayHideCommand(show(s.src), "bash may read "+s.ambiguity+" differently from the policy's parser")
+	}
 }
 
 // unknowable builds the finding on a command that starts something unknown.

@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"cmp"
 	"errors"
 	"runtime"
 	"strings"
@@ -28,12 +29,12 @@ type script struct {
 	file      *syntax.File
 	functions []string // every function that it declares, wherever
 	unsets    bool     // it may remove a function
+	ambiguity string   // a construct in it that the parser is known to misread
 	size      int      // an estimate of the memory that it holds
 }
 
 func parse(src string) (*script, error) {
-	parser := syntax.NewParser(syntax.Variant(syntax.LangBash))
-	file, err := parser.Parse(&shallowReader{strings.NewReader(src)}, "")
+	file, err := syntax.NewParser(syntax.KeepComments(true)).Parse(parserInput(src), "")
 	if err != nil {
 		// The parser has a limit of its own on long chains, with no error value for it.
 		if perr, ok := errors.AsType[syntax.ParseError](err); ok && strings.HasPrefix(perr.Text, "nesting is deeper") {
@@ -42,11 +43,14 @@ func parse(src string) (*script, error) {
 		return nil, err
 	}
 	s := &script{src: src, file: file, size: 2 * len(src)}
-	depth := 0
+	if strings.ContainsAny(src, "\x00"+returnStandIn) {
+		s.ambiguity = "a control character"
+	}
+	var parents []syntax.Node
 	syntax.Walk(file, func(n syntax.Node) bool {
 		switch n := n.(type) {
 		case nil:
-			depth--
+			parents = parents[:len(parents)-1]
 			return true
 		case *syntax.FuncDecl:
 			if n.Name != nil {
@@ -54,16 +58,43 @@ func parse(src string) (*script, error) {
 			}
 		case *syntax.Lit:
 			s.unsets = s.unsets || n.Value == "unset"
+			n.Value = strings.ReplaceAll(n.Value, returnStandIn, "\r")
+		case *syntax.SglQuoted:
+			n.Value = strings.ReplaceAll(n.Value, returnStandIn, "\r")
 		}
-		if depth >= maxTreeDepth {
+		s.ambiguity = cmp.Or(s.ambiguity, misread(n, parents, src))
+		if len(parents) >= maxTreeDepth {
 			err = errTooDeep
 			return false
 		}
-		depth++
+		parents = append(parents, n)
 		s.size += bytesPerNode
 		return true
 	})
 	return s, err
+}
+
+// returnStandIn replaces a carriage return while a script is parsed. The parser takes
+// one for white space, and bash for a character like any other.
+const returnStandIn = "\x1e"
+
+func parserInput(src string) *shallowReader {
+	return &shallowReader{strings.NewReader(strings.ReplaceAll(src, "\r", returnStandIn))}
+}
+
+// leadingStatements returns the start of src, up to the parser's first error or to
+// the end of the first statement for which last is true.
+func leadingStatements(src string, last func(*syntax.Stmt) bool) string {
+	end := 0
+	for stmt, err := range syntax.NewParser().StmtsSeq(parserInput(src)) {
+		if err != nil {
+			break
+		}
+		if end = min(len(src), int(stmt.End().Offset())); last(stmt) {
+			break
+		}
+	}
+	return src[:end]
 }
 
 // shallowReader fails once its caller's stack is deep. The parser recurses for

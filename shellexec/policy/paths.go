@@ -42,6 +42,11 @@ func isStream(w argv.Word) bool {
 	return slices.ContainsFunc([]string{"/dev/null", "/dev/stdin", "/dev/stdout", "/dev/stderr", "/dev/tty"}, w.Is)
 }
 
+// isConnection reports whether bash takes a path for a host and a port.
+func isConnection(w argv.Word) bool {
+	return strings.HasPrefix(w.Text, "/dev/tcp/") || strings.HasPrefix(w.Text, "/dev/udp/")
+}
+
 // open judges a file that the shell opens, or that is written as if it did.
 func (j *judge) open(file argv.Word, write bool) {
 	if j.mode == Remote {
@@ -55,9 +60,9 @@ func (j *judge) open(file argv.Word, write bool) {
 	if write {
 		text, use, j.changes = show("> "+file.String()), program.Writes, true
 	}
-	if strings.HasPrefix(file.Text, "/dev/tcp/") || strings.HasPrefix(file.Text, "/dev/udp/") {
+	if isConnection(file) {
 		class := program.Network
-		if j.mode == OwnLoopback && program.IsLoopback(file.From(len("/dev/tcp/"))) {
+		if j.mode == Filtered || j.mode == OwnLoopback && program.IsLoopback(file.From(len("/dev/tcp/"))) {
 			class = program.Read
 		}
 		f := j.unmatched("/dev/tcp", quote(file.String())+" is a network connection.")
@@ -70,9 +75,10 @@ func (j *judge) open(file argv.Word, write bool) {
 	}
 	// Any other path could turn out to be git's config, or a connection.
 	known := !file.Open && (j.dir != "" || filepath.IsAbs(file.Text))
-	if !known && (write || j.noRecheck) {
+	if !known {
 		j.active(text, "redirection")
 	}
+	file.Final = file.Final || !write && j.mode == Unconfined // the listener judges only writes
 	if !j.checkPath(text, file, use, true) || !write {
 		return
 	}
@@ -110,10 +116,11 @@ func (j *judge) checkPath(text string, file argv.Word, use program.Use, grants b
 	}
 	full := j.abs(file.Text)
 	if full == "" || file.Open && !file.Glob {
-		if j.mode == Unconfined && (j.noRecheck || file.Final) {
+		unguarded := j.mode == Unconfined || j.mode == Landlock && j.noListener && use >= program.Writes
+		if unguarded && (j.noRecheck || file.Final) {
 			f := mayMatch(text)
 			f.Command = text
-			f.Detail = "A path is not known in advance, and no sandbox would keep it inside the workspace."
+			f.Detail = "A path is not known in advance, and nothing would check it later."
 			j.add(f)
 			return false
 		}

@@ -6,12 +6,13 @@ import (
 	"github.com/sinkguard/sinkguard/internal/rules/argv"
 )
 
+const onePipeline = "Send one pipeline in each call, such as `rg pattern | sort | head`."
+
 func soleStage(name string) bool { return name == "cd" || name == "pwd" }
 
 // isPipeline reports whether s has the only shape that the pipeline profile
 // takes, plain commands joined by pipes, and refuses it if not.
 func (j *judge) isPipeline(s *script) bool {
-	const onePipeline = "Send one pipeline in each call, such as `rg pattern | sort | head`."
 	if len(s.file.Stmts) > 1 {
 		j.refuse(DisallowedCmd, s.src, "The pipeline profile runs one pipeline, not a list of commands.", onePipeline)
 	}
@@ -22,7 +23,7 @@ func (j *judge) isPipeline(s *script) bool {
 		}
 		plain, redirects := true, false
 		switch n := n.(type) {
-		case nil, *syntax.File, *syntax.Word, *syntax.Lit, *syntax.SglQuoted, *syntax.DblQuoted:
+		case nil, *syntax.File, *syntax.Comment, *syntax.Word, *syntax.Lit, *syntax.SglQuoted, *syntax.DblQuoted:
 		case *syntax.Stmt:
 			plain, redirects = !n.Background && !n.Negated, len(n.Redirs) > 0
 		case *syntax.BinaryCmd:

@@ -1,10 +1,13 @@
 // Package policy decides whether a shell script may run: allow, ask or deny.
 //
-// A script is judged whole, on its syntax tree, by [Policy.Script]. What only
-// expansion can tell is judged as it happens, by [Policy.Command] and
-// [Policy.Open]. The package runs nothing. It follows the programs that are
-// known to start others, but it cannot see what an interpreter or a build tool
-// does: that is for a sandbox to confine.
+// A script is judged whole, on its syntax tree, by [Policy.Script]. While bash runs
+// it, [Policy.Command] judges each program that it starts and [Policy.Open] each
+// file that it opens to write. Builtins and reads cannot be seen then, so the first
+// judgement of those is final.
+//
+// The package runs nothing. It follows the programs that are known to start others,
+// but it cannot see what an interpreter or a build tool does: that is for a sandbox
+// to confine.
 package policy
 
 import (
@@ -15,7 +18,10 @@ import (
 	"slices"
 	"strings"
 
+	"mvdan.cc/sh/v3/syntax"
+
 	"github.com/sinkguard/sinkguard/internal/rules/argv"
+	"github.com/sinkguard/sinkguard/internal/rules/program"
 	"github.com/sinkguard/sinkguard/internal/workspace"
 	"github.com/sinkguard/sinkguard/internal/workspace/git"
 )
@@ -44,6 +50,11 @@ type Config struct {
 
 	// Mode says where the commands run.
 	Mode Mode
+
+	// NoListener says that the caller cannot see what a running script starts and
+	// writes, and so will not call [Policy.Command] or [Policy.Open]. Whatever
+	// cannot be judged beforehand then asks.
+	NoListener bool
 }
 
 // Mode says where commands run, and so what the policy must check itself.
@@ -56,6 +67,10 @@ const (
 	// OwnLoopback is Sandboxed with a private loopback interface and no other
 	// network. A client that names only loopback counts as local.
 	OwnLoopback Mode = "own-loopback"
+
+	// Filtered is OwnLoopback with a way to some hosts, which the sandbox enforces.
+	// Downloads and package installs then need no approval.
+	Filtered Mode = "filtered"
 
 	// Landlock commands run in a sandbox that cannot hide or protect files inside
 	// the workspace. An operand that names such a file is refused.
@@ -84,10 +99,21 @@ type Rule struct {
 	Message string `yaml:"message"`
 }
 
-// Command is one command after expansion.
+// Shell is the state in which a script starts, which earlier scripts may have left.
+type Shell struct {
+	Dir       string            // the working directory; the root if empty
+	Env       []string          // as in [Command]
+	Functions map[string]string // each function's definition, as "declare -f" prints it
+
+	// Path is the value of PATH. If it is set, a program that does not exist needs
+	// no approval, since bash will only report that.
+	Path string
+}
+
+// Command is a program that is being started.
 type Command struct {
 	Args []string // the name as it was called, then the arguments
-	Path string   // the file that the name resolved to; empty for a builtin or if there is none
+	Path string   // the file that is executed, if known
 	Dir  string   // the working directory
 	Env  []string // NAME=value for each exported variable that differs from the session's start
 }
@@ -98,6 +124,7 @@ type Policy struct {
 	allow, ask, deny []rule
 	fallback, writes Verdict
 	mode             Mode
+	noListener       bool
 
 	layout *workspace.Layout
 	root   string
@@ -120,9 +147,10 @@ func (e *ConfigError) Unwrap() error { return e.Err }
 // New builds a policy. A fault in the config is a [*ConfigError].
 func New(c Config) (*Policy, error) {
 	switch c.Mode {
-	case Sandboxed, OwnLoopback, Landlock, Unconfined:
+	case Sandboxed, OwnLoopback, Filtered, Landlock, Unconfined:
 	case Remote:
-		p := &Policy{profile: remoteProfile, mode: Remote, fallback: cmp.Or(c.Default, Deny), writes: Deny}
+		p := &Policy{profile: remoteProfile, mode: Remote, noListener: true, fallback: cmp.Or(c.Default, Deny),
+			writes: Deny}
 		return p.withRules(c)
 	default:
 		return nil, &ConfigError{"mode", fmt.Errorf("%q is not a mode", c.Mode)}
@@ -133,7 +161,7 @@ func New(c Config) (*Policy, error) {
 		return nil, &ConfigError{"profile", fmt.Errorf("%q is not one of %s", c.Profile, names)}
 	}
 	p := &Policy{
-		profile: prof, mode: c.Mode,
+		profile: prof, mode: c.Mode, noListener: c.NoListener,
 		fallback: cmp.Or(c.Default, prof.fallback), writes: cmp.Or(c.Writes, Allow),
 		layout: workspace.New(workspace.Config{
 			Root: c.Root, Read: c.Read, Write: c.Write, Protect: c.Protect, Hide: c.Hide,
@@ -161,6 +189,18 @@ func (p *Policy) withRules(c Config) (*Policy, error) {
 	return p, nil
 }
 
+// WithHosts returns the policy for a call that the sandbox lets reach some hosts.
+func (p *Policy) WithHosts() *Policy {
+	if p.mode != OwnLoopback {
+		return p
+	}
+	filtered := *p
+	filtered.mode = Filtered
+	return &filtered
+}
+
+func (p *Policy) ownLoopback() bool { return p.mode == OwnLoopback || p.mode == Filtered }
+
 func checkVerdict(key string, v Verdict) error {
 	if v != Allow && v != Ask && v != Deny {
 		return &ConfigError{key, fmt.Errorf("%q is not one of allow, ask, deny", v)}
@@ -170,8 +210,12 @@ func checkVerdict(key string, v Verdict) error {
 
 // Script judges a bash script that would start in dir, or in the root if dir is
 // empty. An allowed script still needs [Policy.Command] and [Policy.Open] as it runs.
-func (p *Policy) Script(src, dir string) Decision {
-	j := p.newJudge(dir)
+func (p *Policy) Script(src, dir string) Decision { return p.ScriptIn(src, Shell{Dir: dir}) }
+
+// ScriptIn is [Policy.Script] for a shell that keeps state between scripts.
+func (p *Policy) ScriptIn(src string, sh Shell) Decision {
+	j := p.newJudge(sh.Dir)
+	j.searchPath, j.kept = sh.Path, maps.Clone(sh.Functions)
 	if len(src) > maxScript {
 		instead := "Send it in several calls, or write large content with write_file."
 		if p.mode == Remote {
@@ -189,24 +233,55 @@ func (p *Policy) Script(src, dir string) Decision {
 	case p.mode == Remote && !j.isPortable(s):
 	case !p.profile.pipesOnly || j.isPipeline(s):
 		j.script(s)
+		j.keptState(sh.Env)
 	}
 	return j.decision()
 }
 
-// Command judges a program or a builtin that a script is about to run. It
-// assumes that [Policy.Script] has seen what the script feeds to a shell's
-// standard input.
+// Unparsed judges a script that [Policy.Script] refused with [Syntax], but that bash
+// accepts. It asks at least; the statements before the parser's error may deny it.
+func (p *Policy) Unparsed(src string) Decision {
+	j := p.newJudge("")
+	if p.profile.pipesOnly {
+		j.refuse(DisallowedCmd, src, "The pipeline profile allows only plain commands joined by |.", onePipeline)
+		return j.decision()
+	}
+	_, err := p.cache.parse(src)
+	f := j.unknowable(show(src), "the policy's parser rejects it ("+show(fmt.Sprint(err))+")")
+	f.suggestion = "Write that part in plainer bash, or save the script to a file and run that."
+	j.changes = true
+	j.add(f)
+	if s, err := p.cache.parse(leadingStatements(src, func(*syntax.Stmt) bool { return false })); err == nil {
+		j.script(s)
+	}
+	return j.decision()
+}
+
+// Command judges a program that the script's own shell is starting. It assumes
+// that [Policy.Script] has seen what the script feeds to a shell's standard input.
 func (p *Policy) Command(c Command) Decision {
 	j := p.newJudge(c.Dir)
 	j.expanded = p.mode != Remote
+	j.noRecheck = !j.expanded
 	if len(c.Args) == 0 {
 		return j.decision()
 	}
 	j.budget += argumentAllowance * len(c.Args) // a glob may have matched any number of files
 	if c.Path != "" {
 		j.inherit(c.Env)
+		j.searchPath = pathIn(c.Env)
 	}
-	j.command(call{words: argv.Literal(c.Args...), found: c.Path})
+	words := argv.Literal(c.Args...)
+	if c.Path != "" && j.mode == Unconfined {
+		// The cd that led here was not seen.
+		j.checkPath(call{words: words}.String(), argv.Word{Text: j.dir}, program.Reads, true)
+	}
+	if c.Path != "" && !j.names(c.Args[0], c.Path) {
+		// After "exec -a" or "hash -p". A program such as busybox goes by the name all the same.
+		j.command(call{words: slices.Clone(words), kind: program.Fallback})
+		words[0].Text = c.Path
+	}
+	j.command(call{words: words, found: c.Path})
 	return j.decision()
 }
 

@@ -118,7 +118,8 @@ func TestCommand(t *testing.T) {
 		{def, "echo $(sudo) *", "", "", "read"},
 		{def, "eval sudo ls", "", "", "DISALLOWED_CMD"},
 		{def, "trap cleanup EXIT", "", "", "read"},
-		{def, "sh -c cleanup", "/bin/sh", "", "ask"},
+		{def, "sh -c cleanup", "/bin/sh", "", "read"}, // there is no such program
+		{def, "sh -c cleanup", "/bin/sh", "PATH=.", "ask"},
 		{def, "sh -c f", "/bin/sh", "BASH_FUNC_f%%=()(ls)", "read"},
 		{def, "sh -c ls", "/bin/sh", "BASH_FUNC_ls%%=()(sudo)", "DISALLOWED_CMD"},
 		{def, "bash", "/bin/bash", "", "allow"},

@@ -32,7 +32,7 @@ type runner int
 const (
 	kernel   runner = iota // by its first line, so it may be no shell script
 	newShell               // as in "sh FILE"
-	ownShell               // ours, which judges each command again as it runs
+	ownShell               // the script's own, whose programs are judged again as they start
 )
 
 // scriptOperand judges "sh FILE ARG..." or "source FILE ARG...". words starts with FILE.
@@ -74,6 +74,9 @@ func (j *judge) scriptFile(c call, path string, by runner) {
 		return
 	}
 	put(&j.files.seen, path, true)
+	child := j.child
+	defer func() { j.child = child }()
+	j.child = child || by != ownShell
 	if why := j.judgeFile(path); why != "" && by != ownShell {
 		f := j.unknowable(c.String(), "the user's rules cannot be checked, as "+quote(filepath.Base(path))+" "+why)
 		f.suggestion, f.explicit = "Send the commands that you need from it, or ask the user to run it.", true
@@ -96,19 +99,29 @@ func (j *judge) judgeFile(path string) (why string) {
 	case err != nil:
 		return "is not valid bash (" + show(err.Error()) + ")"
 	}
-	inner := &judge{Policy: j.Policy, depth: j.depth, budget: fullBudget, files: j.files}
-	inner.Verdict, inner.shell = Allow, shell{dir: j.dir, noRecheck: true}
+	if !j.applyRules(s, quote(filepath.Base(path))) {
+		return tooLarge
+	}
+	return ""
+}
+
+// applyRules holds the commands that s spells out to the user's deny and ask rules.
+// It reports whether it reached the end.
+func (j *judge) applyRules(s *script, where string) bool {
+	if j.files == nil {
+		j.files = &scriptFiles{}
+	}
+	inner := &judge{Policy: j.Policy, depth: j.depth + 1, budget: fullBudget, files: j.files, kept: j.kept}
+	inner.Verdict, inner.shell = Allow, shell{dir: j.dir, noRecheck: true, child: j.child}
 	inner.divert = func(f finding) {
 		if f.explicit && f.Verdict != Allow {
-			f.Detail = "In " + quote(filepath.Base(path)) + ": " + f.Detail
+			f.Detail = "In " + where + ": " + f.Detail
 			j.add(f)
 		}
 	}
 	inner.script(s)
-	if j.files.spent += fullBudget - inner.budget; inner.budget < 0 {
-		return tooLarge
-	}
-	return ""
+	j.files.spent += fullBudget - inner.budget
+	return inner.budget >= 0
 }
 
 var errTooLong = errors.New("too long")
@@ -121,15 +134,12 @@ func (j *judge) parseFile(src string) (s *script, err error) {
 	} else if s, err = j.cache.parse(src); err == nil {
 		return s, nil
 	}
-	for stmt, stmtErr := range syntax.NewParser().StmtsSeq(&shallowReader{strings.NewReader(src)}) {
-		if stmtErr != nil {
-			break
-		}
-		if endsScript(stmt) {
-			return j.cache.parse(src[:min(len(src), int(stmt.End().Offset()))])
-		}
+	ends := false
+	start := leadingStatements(src, func(stmt *syntax.Stmt) bool { ends = endsScript(stmt); return ends })
+	if !ends {
+		return nil, err
 	}
-	return nil, err
+	return j.cache.parse(start)
 }
 
 // endsScript reports whether a shell reads nothing after a top-level statement.

@@ -1,6 +1,9 @@
 package policy
 
 import (
+	"slices"
+	"strings"
+
 	"github.com/sinkguard/sinkguard/internal/rules/argv"
 	"github.com/sinkguard/sinkguard/internal/rules/program"
 )
@@ -13,6 +16,19 @@ import (
 // programs that no rule knows, and nobody can be asked in the middle of one.
 // Wrappers are not followed, since what they start comes here in its turn.
 func (p *Policy) Started(c Command) Decision {
+	d := p.started(c)
+	if len(c.Args) == 0 || d.Verdict == Deny {
+		return d
+	}
+	// Git takes the verb from its own name, and starts nothing more that would come here.
+	if verb, ok := strings.CutPrefix(baseName(c.Args[0]), "git-"); ok {
+		c.Args = slices.Concat([]string{"git", verb}, c.Args[1:])
+		return p.started(c)
+	}
+	return d
+}
+
+func (p *Policy) started(c Command) Decision {
 	j := p.newJudge(c.Dir)
 	j.expanded = true
 	if len(c.Args) == 0 {

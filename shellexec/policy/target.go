@@ -64,6 +64,14 @@ func (j *judge) locate(c call) target {
 	return t
 }
 
+// names reports whether a command's name, as bash looks it up, leads to the file at path.
+func (j *judge) names(name, path string) bool {
+	if strings.Contains(name, "/") {
+		return filepath.Clean(j.abs(name)) == filepath.Clean(j.abs(path))
+	}
+	return name == filepath.Base(path)
+}
+
 // inRoot reports whether a program's file, or the link to it, is in the workspace.
 func (j *judge) inRoot(path string) bool {
 	return workspace.Within(j.root, locateFile(path))

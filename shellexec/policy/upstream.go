@@ -21,7 +21,8 @@ func (j *judge) writesUpstream(facts *program.Facts) bool {
 	if b == nil {
 		return false
 	}
-	meets := [...]func(string) bool{program.OnlyRemote: b.OnlyRemote, program.IsRemote: b.IsRemote, program.Configured: b.Configured}[u.If]
+	meets := [...]func(string) bool{program.OnlyRemote: b.OnlyRemote, program.IsRemote: b.IsRemote,
+		program.Configured: b.Configured}[u.If]
 	return slices.ContainsFunc(u.Names, func(name argv.Operand) bool {
 		return !name.Open && j.charge(nameCost*(1+b.Remotes())) && meets(name.Text)
 	})

@@ -32,14 +32,19 @@ func TestGitAsksJustWhenItWouldWriteItsConfig(t *testing.T) {
 	p := build(t, Config{Root: root})
 	asked := 0
 	for _, script := range []string{
-		"git switch topic", "git checkout -q fix/one", "git checkout topic --", "git switch late", "cd src && git switch topic",
-		"git -C src switch topic", "git checkout -b new fork/late", "git switch -c new remotes/fork/late", "git branch new fork/late",
+		"git switch topic", "git checkout -q fix/one", "git checkout topic --", "git switch late",
+		"cd src && git switch topic",
+		"git -C src switch topic", "git checkout -b new fork/late", "git switch -c new remotes/fork/late",
+		"git branch new fork/late",
 		"git switch -c new origin", "git worktree add ../other topic", "git worktree add -b new ../other fork/late",
 		"git branch -d tracked", "git branch -D own tracked", "git init -q --shared=group",
 
-		"git switch tracked", "git checkout own", "git checkout -- notes", "git checkout HEAD", "git checkout src/a", "git checkout fork/late",
-		"git checkout fork/late src", "git switch --detach fork/late", "git checkout --no-track -b new fork/late", "git switch -c topic",
-		"git switch -c new own", "git branch new own", "git worktree add ../other own", "git branch -d own", "git branch -dr origin/tracked",
+		"git switch tracked", "git checkout own", "git checkout -- notes", "git checkout HEAD", "git checkout src/a",
+		"git checkout fork/late",
+		"git checkout fork/late src", "git switch --detach fork/late", "git checkout --no-track -b new fork/late",
+		"git switch -c topic",
+		"git switch -c new own", "git branch new own", "git worktree add ../other own", "git branch -d own",
+		"git branch -dr origin/tracked",
 	} {
 		run(home, "rm -rf work other; cp -R saved work")
 		d := p.Script(script, root)

@@ -43,6 +43,10 @@ func (j *judge) assign(a program.Assignment) {
 		add(byRule(r, Ask))
 	}
 
+	if isConnection(a.Value) && j.mode != Remote && !j.expanded {
+		j.open(a.Value, false) // bash opens no file for it, so a redirection to the variable is not seen
+	}
+
 	effect := variable.EffectOf(name)
 	if effect == variable.None && variable.Redirects(name) {
 		j.active(show(name+"=…"), name+"=*")
@@ -65,7 +69,7 @@ func (j *judge) assign(a program.Assignment) {
 		if v := a.Value; v.Final || strings.Contains(v.Text, "$(") || strings.ContainsAny(v.Text, "`\\") {
 			j.cannotFollow("PS4=…", "a shell runs the substitutions in it")
 		}
-	case effect == variable.Tunes && j.runsAnyCode(), j.fallback == Allow:
+	case (effect == variable.Tunes || effect == variable.Lookups && j.inKept) && j.runsAnyCode(), j.fallback == Allow:
 		j.active(show(name+"=…"), name+"=*")
 	default:
 		f := j.unmatched(name+"=*", "Setting "+quote(name)+" changes what code a command loads, so the command's "+

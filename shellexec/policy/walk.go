@@ -2,15 +2,18 @@ package policy
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/sinkguard/sinkguard/internal/rules/argv"
 	"github.com/sinkguard/sinkguard/internal/rules/program"
+	"github.com/sinkguard/sinkguard/internal/text"
 )
 
 func (j *judge) script(s *script) {
+	j.checkReading(s)
 	j.mayDeclare(s.functions)
 	declared := 0
 	for i, stmt := range s.file.Stmts {
@@ -53,6 +56,14 @@ func (j *judge) branch(stmts ...*syntax.Stmt) {
 	j.branches--
 }
 
+// loop judges statements that may run many times.
+func (j *judge) loop(stmts []*syntax.Stmt) {
+	dir := j.dir
+	if j.branch(stmts...); j.dir != dir && j.noRecheck && j.mode == Unconfined {
+		j.branch(stmts...) // later turns start in an unknown directory
+	}
+}
+
 func (j *judge) walk(n syntax.Node) { syntax.Walk(n, j.visit) }
 
 // visit judges one node, and reports whether its children are still to be visited.
@@ -83,11 +94,10 @@ func (j *judge) visit(n syntax.Node) bool {
 			j.branch(n.Then...)
 		}
 	case *syntax.WhileClause:
-		j.branch(n.Cond...)
-		j.branch(n.Do...)
+		j.loop(slices.Concat(n.Cond, n.Do))
 	case *syntax.ForClause:
 		j.walk(n.Loop)
-		j.branch(n.Do...)
+		j.loop(n.Do)
 	case *syntax.CaseItem:
 		for _, w := range n.Patterns {
 			j.walk(w)
@@ -119,10 +129,11 @@ func (j *judge) visit(n syntax.Node) bool {
 		j.subscript(n.Value)
 	case *syntax.ExtGlob:
 		// The parser keeps the pattern as text, and bash expands it.
-		if strings.Contains(n.Pattern.Value, "$(") || strings.Contains(n.Pattern.Value, "`") {
+		if hasSubstitution(n.Pattern.Value) {
 			j.cannotFollow(show(n.Pattern.Value), "a pattern holds a substitution")
 		}
-	case nil, *syntax.Word, *syntax.DblQuoted, *syntax.Assign, *syntax.ArrayExpr, *syntax.ArrayElem, *syntax.Redirect,
+	case nil, *syntax.Comment, *syntax.Word, *syntax.DblQuoted, *syntax.Assign, *syntax.ArrayExpr, *syntax.ArrayElem,
+		*syntax.Redirect,
 		*syntax.CaseClause, *syntax.CStyleLoop, *syntax.LetClause,
 		*syntax.ArithmExp, *syntax.ArithmCmd, *syntax.BinaryArithm, *syntax.UnaryArithm, *syntax.ParenArithm,
 		*syntax.TestClause, *syntax.BinaryTest, *syntax.ParenTest:
@@ -236,20 +247,20 @@ func (j *judge) parameter(p *syntax.ParamExp) {
 	switch op := p.Exp.Op; {
 	case op == syntax.AssignUnset, op == syntax.AssignUnsetOrNull:
 		j.assign(program.Assignment{Name: argv.Word{Text: p.Param.Value}, Value: j.reader().Value(p.Exp.Word)})
-	case op == syntax.OtherParamOps && j.noRecheck && j.reader().Value(p.Exp.Word).CouldBe("P"):
-		j.cannotFollow("${"+show(p.Param.Value)+"@P}", "it expands a value as a prompt")
+	case op == syntax.OtherParamOps && j.reader().Value(p.Exp.Word).CouldBe("P"):
+		j.mayHideCommand("${"+show(p.Param.Value)+"@P}", "it expands a value as a prompt")
 	}
 }
 
 // subscript looks for text such as 'a[$(cmd)]', which bash itself runs if the
 // text is ever used as a number or a name.
-func (j *judge) subscript(text string) {
-	if !j.noRecheck {
-		return
-	}
-	_, index, _ := strings.Cut(text, "[")
-	index, _, _ = strings.Cut(index, "]")
-	if !strings.HasPrefix(index, " ") && (strings.Contains(index, "$(") || strings.Contains(index, "`")) {
-		j.cannotFollow(show(text), "bash runs a substitution inside an array subscript")
+func (j *judge) subscript(s string) {
+	if hasSubstitution(s) && !strings.HasPrefix(s, "[ ") && !strings.HasPrefix(s, "[[ ") &&
+		activeSubscript().MatchString(s) {
+		j.mayHideCommand(show(s), "bash runs a substitution inside an array subscript")
 	}
 }
+
+var activeSubscript = text.LazyRegexp(`(^|\w)\[[^]]*(\$\(|\x60)`)
+
+func hasSubstitution(s string) bool { return strings.Contains(s, "$(") || strings.Contains(s, "`") }

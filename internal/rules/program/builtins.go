@@ -3,6 +3,7 @@ package program
 import (
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/sinkguard/sinkguard/internal/rules/argv"
 	"github.com/sinkguard/sinkguard/internal/text"
@@ -10,8 +11,22 @@ import (
 
 var builtins = []entry{
 	{names: ": break continue return", class: Neutral, inspect: noPaths},
-	{names: `true false echo pwd exit shift set shopt unalias type times wait jobs disown fg bg
-		umask ulimit dirs help caller history let deactivate`, class: Read, inspect: noPaths},
+	{names: `true false echo pwd exit shift shopt unalias type times wait disown fg bg
+		umask ulimit dirs help caller let bind complete compopt logout suspend deactivate`, class: Read, inspect: noPaths},
+	{names: "set", class: Read, inspect: set},
+	{names: "history", class: Read, inspect: func(f *Facts) { f.MayWrite = f.Args.Has("-a", "-w") }},
+	{names: "jobs", class: Read, style: ordered | complete, inspect: func(f *Facts) {
+		if f.Args.Has("-x") {
+			f.Builtin = true
+			wraps(0)(f)
+		}
+	}},
+	{names: "enable", class: Read, inspect: func(f *Facts) {
+		if len(f.Args.Operands) > 0 {
+			f.Opaque = "it changes what the name of a builtin runs"
+		}
+	}},
+	{names: "fc", class: Read, inspect: func(f *Facts) { f.Opaque = "it runs a command from the history" }},
 	{names: "kill", class: Read, options: "-s,-n,--signal=", inspect: kill},
 	{names: "export declare typeset local readonly", class: Read, style: ordered | complete, inspect: declare},
 	{names: "test [", class: Read, inspect: func(f *Facts) { f.MayWrite = f.Args.Has("-w") }},
@@ -73,6 +88,16 @@ var builtins = []entry{
 	{names: "alias", class: Read, style: ordered | complete, inspect: alias},
 }
 
+var builtinNames = sync.OnceValue(func() map[string]bool {
+	names := map[string]bool{}
+	for _, e := range builtins {
+		for name := range strings.FieldsSeq(e.names) {
+			names[name] = true
+		}
+	}
+	return names
+})
+
 func afterDashes(words []argv.Word) []argv.Word {
 	if len(words) > 0 && words[0].Is("--") {
 		return words[1:]
@@ -92,6 +117,21 @@ func assignment(w argv.Word) (Assignment, bool) {
 // sets records a variable whose value comes from input.
 func (f *Facts) sets(name argv.Word) {
 	f.Assigns = append(f.Assigns, Assignment{name, argv.Word{Open: true}})
+}
+
+// hidingOption matches the options with which bash takes arguments for variables,
+// or repeats commands from the history.
+var hidingOption = text.LazyRegexp(`^(-\w*[kH]\w*|keyword|histexpand)$`)
+
+func set(f *Facts) {
+	for _, w := range f.Args.Words {
+		if w.Is("--") {
+			return
+		}
+		if hidingOption().MatchString(w.Text) {
+			f.Opaque = "the option changes how bash reads the commands after it"
+		}
+	}
 }
 
 func setsOperands(f *Facts) {

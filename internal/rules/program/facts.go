@@ -91,6 +91,7 @@ type Facts struct {
 	MayWrite  bool  // needs write access all the same: an open word may make it write, or it tests for that access
 	GitConfig bool  // writes git's configuration besides what its class says
 	Copies    bool  // passes its standard input on as it is, to its output and the paths that it saves
+	IsBuiltin bool  // bash runs it without starting a program
 	Builtin   bool  // its inner commands run in the calling shell
 
 	Upstream *Upstream // nil unless git's config may be written, depending on the repository

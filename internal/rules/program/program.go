@@ -133,6 +133,9 @@ func Lookup(name string) *Program {
 	return unknown
 }
 
+// Known reports whether the tables have the program.
+func Known(name string) bool { return Lookup(name) != unknown }
+
 // crossTool matches a compiler or one of its tools behind a target, as in aarch64-linux-gnu-gcc-12.
 var crossTool = text.LazyRegexp(`^(?:\w+-){2,4}(gcc|g\+\+|cc|c\+\+|cpp|clang|gfortran|as|ld|ar|nm|ranlib|strip|size|objcopy|objdump|readelf|addr2line|gdb|gcov)(?:-[\d.]+)?$`)
 
@@ -152,7 +155,7 @@ func (p *Program) OnlyReads() bool { return p.class == Read }
 
 // Inspect returns what the program does when it is called by name with args.
 func (p *Program) Inspect(name string, args []argv.Word) *Facts {
-	f := &Facts{Case: Case{Class: p.class, Name: name}, Args: p.Syntax.Parse(args)}
+	f := &Facts{Case: Case{Class: p.class, Name: name}, Args: p.Syntax.Parse(args), IsBuiltin: builtinNames()[name]}
 	if verb, ok := strings.CutPrefix(name, "git-"); ok {
 		f.startAs(Likely, append(argv.Literal("git", verb), args...))
 	}
