@@ -86,7 +86,7 @@ func attach(cmd *exec.Cmd, decide Decide) (*tree, error) {
 			t.err = fmt.Errorf("%w: the starter got no listener", ErrUnavailable)
 			return
 		}
-		t.unserve = sync.OnceFunc(Serve(files[0], decide))
+		t.unserve = sync.OnceFunc(Serve(files[0], Handler{Exec: decide}))
 		// An exec that succeeds closes the starter's end.
 		if errno, _, err := conn.Recv(); err == nil {
 			t.err = &os.PathError{Op: "fork/exec", Path: proc.Self(), Err: errno}
@@ -127,7 +127,7 @@ func startWatched(args []string) error {
 	if err != nil {
 		return err
 	}
-	listener, err := Self()
+	listener, err := Self(false)
 	if err != nil {
 		return err
 	}

@@ -1,16 +1,75 @@
 // Package intercept lets this process see, and refuse, every program that a
-// process tree starts. It uses seccomp user notification, and needs no privilege.
+// process tree starts and every file that it opens or changes. It uses seccomp
+// user notification, and needs no privilege.
 //
 // The kernel reads the arguments again after the check, so a hostile thread can
 // swap them. This stops mistakes and injections; it does not confine.
 package intercept
 
-import "errors"
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"strconv"
 
-// Exec is a program about to be started. Its process waits for the verdict.
-type Exec struct {
+	"github.com/sinkguard/sinkguard/internal/proc"
+)
+
+// Handler answers for one process tree. Its functions are called one at a time,
+// while the calling process waits.
+type Handler struct {
+	Exec Decide
+	// File returns nil to let a call go on. A [syscall.Errno] fails the call with
+	// that number, [SkipCall] fakes its success, and any other error gives EACCES.
+	File func(*File) error
+}
+
+// Decide reports whether an exec may go on. If not, it fails with EACCES.
+type Decide func(*Exec) bool
+
+// SkipCall makes a call return 0 without running. The handler has done its work.
+var SkipCall = errors.New("skip this call") //nolint:errname,staticcheck // like fs.SkipDir
+
+// ErrUnavailable is wrapped by the error that says why nothing can be watched here.
+var ErrUnavailable = errors.New("started programs cannot be watched here")
+
+// Process is the caller of a system call. Its methods read /proc, and return
+// empty values once it is gone.
+type Process struct {
 	// PID is the calling thread, as this process sees it.
 	PID int
+}
+
+// Program returns the file that the process runs, with symlinks resolved.
+func (p Process) Program() string {
+	file, _ := p.link("exe")
+	return file
+}
+
+// Argv returns the arguments that the process was started with.
+func (p Process) Argv() []string { return proc.Argv(p.PID) }
+
+// Dir returns the working directory.
+func (p Process) Dir() string {
+	dir, _ := p.link("cwd")
+	return dir
+}
+
+// ForkedFrom reports whether the process is a copy of the process pid: its child,
+// under the same name. It works also when the caller's memory cannot be read.
+func (p Process) ForkedFrom(pid int) bool {
+	child, _ := proc.Find(p.PID)
+	parent, ok := proc.Find(pid)
+	return ok && child.Parent == pid && child.Name == parent.Name
+}
+
+func (p Process) entry(name string) string { return "/proc/" + strconv.Itoa(p.PID) + "/" + name }
+
+func (p Process) link(name string) (string, error) { return os.Readlink(p.entry(name)) }
+
+// Exec is a program about to be started.
+type Exec struct {
+	Process
 	// Path is the file as the caller named it, which need not exist: a search of
 	// PATH tries each directory in turn. For execveat it may be empty.
 	Path string
@@ -19,11 +78,45 @@ type Exec struct {
 	Err error
 
 	dirFD int32
+	env   uint64
 }
 
-// Decide reports whether an exec may go on. If not, it fails with EACCES.
-// Calls for one tree come one at a time.
-type Decide func(*Exec) bool
+// Op is what a call does to a file.
+type Op int
 
-// ErrUnavailable is wrapped by the error that says why nothing can be watched here.
-var ErrUnavailable = errors.New("started programs cannot be watched here")
+// The operations. Changes of owner and times are not reported.
+const (
+	Read     Op = iota + 1 // open to read, but not with O_DIRECTORY or O_PATH
+	Write                  // open to write, create or truncate
+	Truncate               // by name; a descriptor that can truncate was a Write
+	Mkdir
+	Mknod
+	Symlink
+	Link
+	Rename
+	Remove
+	Chmod // also setxattr, which changes the mode through an ACL
+)
+
+// RenameExchange is the flag of a Rename that swaps From and Path.
+const RenameExchange = 2
+
+// File is a call on a file that is about to be made. It may still fail.
+type File struct {
+	Process
+	Op Op
+	// Path is the absolute path that the call acts on, with symlinks followed as far
+	// as the kernel will follow them. It is the path on the host wherever the caller's
+	// mounts are at the same place.
+	Path string
+	// From is the source of a Rename or Link, resolved like Path, or the text of a Symlink.
+	From string
+	// Flags are those of open(2) for Read and Write, and of renameat2(2) for Rename.
+	Flags int
+	// Exists, Type and Links describe what is at Path now.
+	Exists bool
+	Type   fs.FileMode
+	Links  int
+	// Err is set, and only Process with it, if the caller's memory cannot be read.
+	Err error
+}

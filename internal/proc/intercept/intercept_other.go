@@ -18,13 +18,13 @@ func Available() error {
 func Start(*exec.Cmd, Decide, func() error) (stop func(), err error) { return nil, Available() }
 
 // Self returns the error of Available.
-func Self() (listener *os.File, err error) { return nil, Available() }
+func Self(bool) (listener *os.File, err error) { return nil, Available() }
 
 // Serve does nothing here.
-func Serve(*os.File, Decide) (stop func()) { return func() {} }
+func Serve(*os.File, Handler) (stop func()) { return func() {} }
 
 // Locate finds nothing here.
 func (*Exec) Locate() (dir, file string, ok bool) { return "", "", false }
 
-// ForkedFrom is false here.
-func (*Exec) ForkedFrom(int) bool { return false }
+// Env finds nothing here.
+func (*Exec) Env() ([]string, error) { return nil, Available() }

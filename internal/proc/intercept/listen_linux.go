@@ -8,26 +8,28 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/sinkguard/sinkguard/internal/proc/ipc"
 	"github.com/sinkguard/sinkguard/internal/proc/seccomp"
 )
 
-// Self makes every exec by this process and its descendants wait for the
-// returned listener, and fail once that is closed. It sets no_new_privs.
+// Self makes every exec by this process and its descendants, and with files every
+// call that opens or changes a file, wait for the returned listener and fail once
+// that is closed. It sets no_new_privs.
 //
 // Serve the listener from another process: Go cannot collect garbage while one
 // of its threads is between fork and exec, so this one could wait for itself.
-func Self() (listener *os.File, err error) {
+func Self(files bool) (listener *os.File, err error) {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
 		return nil, os.NewSyscallError("prctl(PR_SET_NO_NEW_PRIVS)", err)
 	}
-	rules := []seccomp.Rule{
-		{Call: unix.SYS_EXECVE, Action: unix.SECCOMP_RET_USER_NOTIF},
-		{Call: unix.SYS_EXECVEAT, Action: unix.SECCOMP_RET_USER_NOTIF},
+	rules := []seccomp.Rule{{Call: unix.SYS_EXECVE, Action: notify}, {Call: unix.SYS_EXECVEAT, Action: notify}}
+	if files {
+		rules = append(rules, fileRules()...)
 	}
 	const flags = unix.SECCOMP_FILTER_FLAG_NEW_LISTENER | unix.SECCOMP_FILTER_FLAG_TSYNC | unix.SECCOMP_FILTER_FLAG_TSYNC_ESRCH
-	// From Linux 5.19, a signal need not interrupt an exec that is being judged.
+	// From Linux 5.19, a signal need not interrupt a call that is being judged.
 	fd, err := seccomp.Install(rules, flags|unix.SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV)
 	if errors.Is(err, unix.EINVAL) {
 		fd, err = seccomp.Install(rules, flags)
@@ -60,60 +62,98 @@ type (
 )
 
 // Serve takes over a listener from [Self], and answers for it in the background
-// until no process is left, or until stop. After stop, decide is not called.
-func Serve(listener *os.File, decide Decide) (stop func()) {
-	// Reopened as non-blocking, it can be waited for and closed like a socket.
-	fd, err := unix.FcntlInt(listener.Fd(), unix.F_DUPFD_CLOEXEC, 0)
-	_ = listener.Close()
+// until no process is left, or until stop. After stop, h is not called.
+func Serve(listener *os.File, h Handler) (stop func()) {
+	stopped, signal, err := os.Pipe()
 	if err != nil {
-		return func() {} // every exec fails
+		_ = listener.Close() // every call fails
+		return func() {}
 	}
-	_ = unix.SetNonblock(fd, true)
-	// A hint, from Linux 6.6, that each side waits for the other.
-	_ = unix.IoctlSetInt(fd, unix.SECCOMP_IOCTL_NOTIF_SET_FLAGS, unix.SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP)
-	file := os.NewFile(uintptr(fd), "seccomp")
+	s := &server{Handler: h, fd: listener.Fd()}
+	// A hint, from Linux 6.6, that each side waits for the other, so both can share a CPU.
+	_ = unix.IoctlSetInt(int(s.fd), unix.SECCOMP_IOCTL_NOTIF_SET_FLAGS, unix.SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP)
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		defer func() { _ = file.Close() }()
-		if conn, err := file.SyscallConn(); err == nil {
-			_ = conn.Read(func(fd uintptr) bool { return answerWaiting(fd, decide) }) // it fails only on stop
+		defer ipc.CloseAll(listener, stopped)
+		defer s.view.close()
+		// This blocks a thread, since waking through Go's poller costs more than all the rest.
+		for ready := []unix.PollFd{{Fd: int32(s.fd), Events: unix.POLLIN}, {Fd: int32(stopped.Fd())}}; ; {
+			if _, err := unix.Poll(ready, -1); errors.Is(err, unix.EINTR) {
+				continue
+			} else if err != nil || ready[1].Revents != 0 || ready[0].Revents&unix.POLLHUP != 0 {
+				return
+			}
+			if ready[0].Revents&unix.POLLIN != 0 {
+				s.answer()
+			}
 		}
 	}()
 	return func() {
-		_ = file.Close()
+		_ = signal.Close()
 		<-done
 	}
 }
 
-// answerWaiting answers every exec that waits, and reports whether no more can come.
-func answerWaiting(fd uintptr, decide Decide) (ended bool) {
-	for {
-		// Receiving blocks whatever the descriptor's mode, so ask first.
-		ready := []unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}
-		if _, err := unix.Poll(ready, 0); errors.Is(err, unix.EINTR) {
-			continue
-		}
-		if ready[0].Revents&unix.POLLIN == 0 {
-			return ready[0].Revents&unix.POLLHUP != 0
-		}
-		var n notice
-		if ioctl(fd, unix.SECCOMP_IOCTL_NOTIF_RECV, unsafe.Pointer(&n)) != nil {
-			continue // the caller was killed meanwhile
-		}
-		e := read(&n)
-		// If the caller is gone, its pid may by now be another's.
-		if ioctl(fd, unix.SECCOMP_IOCTL_NOTIF_ID_VALID, unsafe.Pointer(&n.id)) != nil {
-			continue
-		}
-		v := verdict{id: n.id, flags: unix.SECCOMP_USER_NOTIF_FLAG_CONTINUE}
-		if errno, bad := errors.AsType[badCallError](e.Err); bad {
-			v.errno, v.flags = -int32(errno), 0
-		} else if !decide(e) {
-			v.errno, v.flags = -int32(unix.EACCES), 0
-		}
-		_ = ioctl(fd, unix.SECCOMP_IOCTL_NOTIF_SEND, unsafe.Pointer(&v)) // the caller may have been killed
+type server struct {
+	Handler
+	fd     uintptr
+	memory memory
+	view   view
+}
+
+// answer answers one call.
+func (s *server) answer() {
+	var n notice
+	if ioctl(s.fd, unix.SECCOMP_IOCTL_NOTIF_RECV, unsafe.Pointer(&n)) != nil {
+		return // the caller was killed meanwhile
 	}
+	v := verdict{id: n.id}
+	err := s.decide(&n)
+	if bad, ok := errors.AsType[badCallError](err); ok {
+		err = unix.Errno(bad)
+	}
+	switch errno, isErrno := errors.AsType[unix.Errno](err); {
+	case err == nil:
+		v.flags = unix.SECCOMP_USER_NOTIF_FLAG_CONTINUE
+	case isErrno:
+		v.errno = -int32(errno)
+	case !errors.Is(err, SkipCall):
+		v.errno = -int32(unix.EACCES)
+	}
+	_ = ioctl(s.fd, unix.SECCOMP_IOCTL_NOTIF_SEND, unsafe.Pointer(&v)) // the caller may have been killed
+}
+
+func (s *server) decide(n *notice) error {
+	s.memory.reset(int(n.pid))
+	switch n.call {
+	case unix.SYS_CHROOT:
+		s.view.chrooted = true
+		return nil
+	case unix.SYS_EXECVE, unix.SYS_EXECVEAT:
+		e := readExec(n, &s.memory)
+		if err := s.check(n, e.Err); err != nil || s.Exec(e) {
+			return err
+		}
+		return unix.EACCES
+	}
+	f := readFile(n, &s.memory, &s.view)
+	if f == nil {
+		return nil
+	}
+	if err := s.check(n, f.Err); err != nil {
+		return err
+	}
+	return s.File(f)
+}
+
+// check returns an error for a call that no handler should see: one that is
+// malformed, or whose caller is gone, so that its pid may be another's by now.
+func (s *server) check(n *notice, readErr error) error {
+	if _, bad := errors.AsType[badCallError](readErr); bad {
+		return readErr
+	}
+	return ioctl(s.fd, unix.SECCOMP_IOCTL_NOTIF_ID_VALID, unsafe.Pointer(&n.id))
 }
 
 func ioctl(fd, request uintptr, arg unsafe.Pointer) error {

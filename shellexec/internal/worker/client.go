@@ -74,7 +74,7 @@ func start(parent *supervisor.Supervisor, key Key, setup Setup) (*client, error)
 		return nil, fmt.Errorf("the shell did not start: %s", cmp.Or(c.died().Stderr, "it was killed, or took too long; send the call again"))
 	}
 	if r.file != nil {
-		c.unwatch = intercept.Serve(r.file, c.onExec)
+		c.unwatch = intercept.Serve(r.file, intercept.Handler{Exec: c.onExec})
 	}
 	conn.SetDeadline(time.Time{})
 	return c, nil

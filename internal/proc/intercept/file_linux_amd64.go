@@ -1,0 +1,17 @@
+package intercept
+
+import "golang.org/x/sys/unix"
+
+var olderCalls = map[int32]fileCall{
+	unix.SYS_OPEN:     {Read, "po", true},
+	unix.SYS_CREAT:    {Write, "p", true},
+	unix.SYS_MKDIR:    {Mkdir, "p", false},
+	unix.SYS_MKNOD:    {Mknod, "p", false},
+	unix.SYS_SYMLINK:  {Symlink, "tp", false},
+	unix.SYS_LINK:     {Link, "Pp", false},
+	unix.SYS_RENAME:   {Rename, "Pp", false},
+	unix.SYS_RENAMEAT: {Rename, "DPdp", false},
+	unix.SYS_UNLINK:   {Remove, "p", false},
+	unix.SYS_RMDIR:    {Remove, "p", false},
+	unix.SYS_CHMOD:    {Chmod, "p", true},
+}

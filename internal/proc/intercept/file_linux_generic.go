@@ -1,0 +1,5 @@
+//go:build linux && !amd64 && !arm64
+
+package intercept
+
+var olderCalls map[int32]fileCall

@@ -1,0 +1,98 @@
+package intercept
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	// chunkSize divides every page size, so a read never spans a missing page.
+	chunkSize = 4096
+	// maxArguments is above what the kernel takes, which is at most 6 MiB.
+	maxArguments = 8 << 20
+	wordSize     = 8
+)
+
+// badCallError is what the kernel itself would answer to a call.
+type badCallError unix.Errno
+
+func (e badCallError) Error() string { return unix.Errno(e).Error() }
+
+// memory reads another process's memory, and keeps the first error. Pointers and
+// the strings that they lead to are far apart, so each has its own cached chunk.
+type memory struct {
+	pid          int
+	words, texts chunk
+	used         int
+	err          error
+}
+
+type chunk struct {
+	loaded bool
+	base   uint64
+	data   [chunkSize]byte
+}
+
+func (m *memory) reset(pid int) {
+	m.pid, m.used, m.err, m.words.loaded, m.texts.loaded = pid, 0, nil, false, false
+}
+
+// from returns the bytes from address to the end of its chunk.
+func (m *memory) from(c *chunk, address uint64) []byte {
+	base := address &^ (chunkSize - 1)
+	if m.err == nil && (!c.loaded || c.base != base) {
+		local := []unix.Iovec{{Base: &c.data[0], Len: chunkSize}}
+		_, m.err = unix.ProcessVMReadv(m.pid, local, []unix.RemoteIovec{{Base: uintptr(base), Len: chunkSize}}, 0)
+		if errors.Is(m.err, unix.EFAULT) {
+			m.err = badCallError(unix.EFAULT)
+		}
+		c.loaded, c.base = true, base
+	}
+	if m.err != nil {
+		return nil
+	}
+	return c.data[address-base:]
+}
+
+func (m *memory) spend(n int) {
+	if m.used += n; m.used > maxArguments && m.err == nil {
+		m.err = badCallError(unix.E2BIG)
+	}
+}
+
+func (m *memory) word(address uint64) uint64 {
+	var word [wordSize]byte
+	for n := 0; n < wordSize && m.err == nil; {
+		n += copy(word[n:], m.from(&m.words, address+uint64(n)))
+	}
+	m.spend(wordSize)
+	return binary.NativeEndian.Uint64(word[:])
+}
+
+func (m *memory) text(address uint64) string {
+	var text strings.Builder
+	for m.err == nil {
+		part, _, ended := bytes.Cut(m.from(&m.texts, address+uint64(text.Len())), []byte{0})
+		text.Write(part)
+		if m.spend(len(part)); ended {
+			break
+		}
+	}
+	return text.String()
+}
+
+// list reads an array of strings that ends in a null pointer.
+func (m *memory) list(address uint64) (list []string) {
+	for ; address != 0 && m.err == nil; address += wordSize {
+		pointer := m.word(address)
+		if pointer == 0 {
+			break
+		}
+		list = append(list, m.text(pointer))
+	}
+	return list
+}
