@@ -70,9 +70,9 @@ func (c *call) recoverRecords() {
 	}
 	changes, _ := e.journal.Recover() // Begin meets any error again
 	for _, change := range changes {
-		if len(change.NotPutBack) > 0 {
+		if len(change.NotReverted) > 0 {
 			c.result.note("sinkguard was killed during an earlier call. Protected files have changed since that call began, and were NOT put back: %s. "+
-				"Tell the user to check them with `sinkguard log --diff %s`.", listPaths(change.NotPutBack), change.ID)
+				"Tell the user to check them with `sinkguard log --diff %s`.", listPaths(change.NotReverted), change.ID)
 		}
 		c.noteReverted(change, "an earlier call")
 	}
@@ -108,7 +108,7 @@ func (c *call) beginRecord(ctx context.Context) (*record, error) {
 	switch {
 	case err == nil:
 		r.id, r.recording = recording.ID(), recording
-		if why := recording.NoSpare(); why != nil && c.warnOnce(&c.session.executor.warnedNoGitBackup) {
+		if why := recording.GitBackupErr(); why != nil && c.warnOnce(&c.session.executor.warnedNoGitBackup) {
 			c.result.note("sinkguard has no spare of .git, so it cannot put the repository back if a program removes it: %s. Tell the user.", text.Line(why.Error()))
 		}
 		return r, nil
@@ -136,7 +136,7 @@ func (c *call) endRecord() {
 	if change == nil {
 		return
 	}
-	if len(change.Writes)+len(change.PutBack) > 0 || change.Rescued != "" {
+	if len(change.Writes)+len(change.Reverted) > 0 || change.RestoredGitDir != "" {
 		result.ChangeID = change.ID
 	}
 	for _, w := range change.Writes[:min(len(change.Writes), maxListed)] {

@@ -35,16 +35,16 @@ func (c *call) mustRevert(w journal.Write) bool {
 
 // noteReverted tells what was reverted after a call, which is this one or not.
 func (c *call) noteReverted(change journal.Change, which string) {
-	if len(change.PutBack) > 0 {
+	if len(change.Reverted) > 0 {
 		var paths []string
-		for _, w := range change.PutBack {
+		for _, w := range change.Reverted {
 			paths = append(paths, w.Path)
 		}
 		c.result.note("Put back as before %s, since commands may not change or create protected files: %s. The user must make such changes. "+
 			"Tell the user: if the edit was their own, they get it back with `sinkguard undo --put-back %s`.", which, listPaths(paths), change.ID)
 	}
-	if change.Rescued != "" {
-		c.result.note("The git repository, or a part of it, was removed during %s, without the user's approval, so it was put back in %s. Tell the user.", which, change.Rescued)
+	if change.RestoredGitDir != "" {
+		c.result.note("The git repository, or a part of it, was removed during %s, without the user's approval, so it was put back in %s. Tell the user.", which, change.RestoredGitDir)
 	}
 }
 
@@ -82,7 +82,7 @@ func (c *call) renameNewConfigs(change *journal.Change) {
 		if _, moved := c.moveOf(rel); moved {
 			continue
 		}
-		if change != nil && slices.ContainsFunc(change.PutBack, func(w journal.Write) bool { return w.Path == rel }) {
+		if change != nil && slices.ContainsFunc(change.Reverted, func(w journal.Write) bool { return w.Path == rel }) {
 			continue
 		}
 		if c.renameNewConfig(rel) {

@@ -26,7 +26,7 @@ change of its own, and can be undone by its ID.`,
 			case putBack && id == "":
 				return usagef(`--put-back needs the ID of a change; "sinkguard log" shows what was put back after each`)
 			case putBack:
-				return h.UndoPutBack(cmd.OutOrStdout(), id, force)
+				return h.Reapply(cmd.OutOrStdout(), id, force)
 			}
 			return h.Undo(cmd.OutOrStdout(), id, force)
 		},

@@ -16,15 +16,15 @@ type Change struct {
 	Command, Dir string    // as in the [Call]
 	// Writes are in order of path.
 	Writes []Write
-	// PutBack are the writes that End reverted.
-	PutBack []Write
-	// NotPutBack are the protected paths among the Writes of an interrupted call.
+	// Reverted are the writes that End reverted.
+	Reverted []Write
+	// NotReverted are the protected paths among the Writes of an interrupted call.
 	// They stay as they are, since the user may have changed them afterwards.
-	NotPutBack []string
-	// Rescued is what was put back of the root's repository after the call removed
+	NotReverted []string
+	// RestoredGitDir is what was reverted of the root's repository after the call removed
 	// it: ".git", ".git/refs" or ".git/objects". If a new repository had taken its
-	// place, it is the folder in there that holds the old one.
-	Rescued string
+	// place, it is the directory in there that holds the old one.
+	RestoredGitDir string
 	// Unrestorable are paths that were removed or touched, and whose content is
 	// not kept. For an undo, they include what it had to leave as it was.
 	Unrestorable []string
@@ -42,9 +42,9 @@ type Change struct {
 
 // Write is a change to one path.
 type Write struct {
-	Path   string // from the root, with slashes
-	Op     Op
-	Folder bool // it is a folder now, or was one when deleted
+	Path  string // from the root, with slashes
+	Op    Op
+	IsDir bool // it is a directory now, or was one when deleted
 }
 
 // Op is the kind of a write.
@@ -110,7 +110,7 @@ func (j *Journal) reading(work func(*store) error) error {
 	if !j.exists() {
 		return nil
 	}
-	return j.urgently(func(s *store) error {
+	return j.lockedWithReserve(func(s *store) error {
 		if _, err := s.recover(); err != nil {
 			return err
 		}

@@ -16,7 +16,7 @@ import (
 // collect keeps the store within its bounds. Both have some slack, so that it
 // seldom has work. A failure loses nothing, and the next call tries again.
 func (s *store) collect() {
-	size := s.blobs.Size() + s.index.Size() + s.ledger.Size()
+	size := s.blobs.Size() + s.index.Size() + s.historyLog.Size()
 	for _, h := range s.history {
 		size += h.Size
 	}
@@ -37,7 +37,7 @@ func (s *store) sweep() error {
 		}
 	}
 	markRecord := func(r *record) {
-		for _, d := range slices.Concat(r.Deltas, r.PutBack) {
+		for _, d := range slices.Concat(r.Deltas, r.Reverted) {
 			mark(d.Before)
 			mark(d.After)
 		}
@@ -79,7 +79,7 @@ func (s *store) keepOnly(history []summary) error {
 		lines[i], _ = json.Marshal(h)
 		ids[h.ID] = true
 	}
-	if err := s.ledger.Rewrite(lines...); err != nil {
+	if err := s.historyLog.Rewrite(lines...); err != nil {
 		return err
 	}
 	s.history = history

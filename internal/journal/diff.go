@@ -24,7 +24,7 @@ func (j *Journal) Diff(w io.Writer, id string, secret func(path string) bool) er
 		return err
 	}
 	writes, _ := r.split()
-	for i, d := range append(writes, r.PutBack...) {
+	for i, d := range append(writes, r.Reverted...) {
 		var before, after []byte
 		var hasBefore, hasAfter bool
 		// The lock is not held while writing, since w may be a pager.
@@ -102,7 +102,7 @@ func gitMode(e tree.Entry) uint32 {
 	switch e.Kind {
 	case tree.File:
 		return 0o100000 | e.Mode
-	case tree.Folder:
+	case tree.Dir:
 		return 0o040000 | e.Mode
 	case tree.Link:
 		return 0o120000

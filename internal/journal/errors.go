@@ -33,11 +33,11 @@ func (e *limitError) Error() string {
 	if e.Setting == maxSizeKey {
 		problem = fmt.Sprintf("its files take more than three quarters of the journal's %d bytes", e.Limit)
 	}
-	return fmt.Sprintf("%s is too large to journal: %s; choose a smaller root, add folders to shell.journal.exclude, raise %s, or set shell.journal.enabled to false",
+	return fmt.Sprintf("%s is too large to journal: %s; choose a smaller root, add directories to shell.journal.exclude, raise %s, or set shell.journal.enabled to false",
 		e.Root, problem, e.Setting)
 }
 
-// storeError says that the journal's own folder could not be used: the disk is
+// storeError says that the journal's own directory could not be used: the disk is
 // full, it is not writable, or a newer sinkguard wrote it.
 type storeError struct {
 	Dir string

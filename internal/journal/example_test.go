@@ -46,7 +46,7 @@ func Example() {
 	// keep me
 }
 
-// A write that the call should not have made is put back, and stays in the diff.
+// A write that the call should not have made is reverted, and stays in the diff.
 func ExampleRecording_End() {
 	root, err := os.MkdirTemp("", "project")
 	check(err)

@@ -4,8 +4,7 @@
 // Begin takes the before-images and End finds what differs. Any number of
 // calls may run at once, in one process or several: the store is locked only
 // inside this package's methods. A call whose process dies is completed by
-// whoever uses the store next. docs/journal.md describes the limits and the
-// stored format.
+// whoever uses the store next. format.go describes the stored files.
 package journal
 
 import (
@@ -21,7 +20,7 @@ import (
 
 // Config names a workspace and bounds its journal. A zero limit means its default.
 type Config struct {
-	// Root is the workspace. Its store is a folder under StateDir, which many
+	// Root is the workspace. Its store is a directory under StateDir, which many
 	// workspaces and processes may share. Both are required.
 	Root, StateDir string
 	// Exclude adds to the default exclusions, and Include takes from both. An
@@ -29,17 +28,17 @@ type Config struct {
 	Exclude, Include []string
 	// MaxFileSize is the largest file whose content is kept: 16 MiB.
 	MaxFileSize int64
-	// MaxFiles is the most files and folders that Root may hold: 250,000.
+	// MaxFiles is the most files and directories that Root may hold: 250,000.
 	MaxFiles int
 	// MaxSize bounds the store: 2 GiB. The copy of Root may take three quarters.
 	MaxSize int64
 	// MaxAge is how long a change is kept: 30 days.
 	MaxAge time.Duration
-	// Own are folders that the caller itself writes while calls run. Like
+	// Own are directories that the caller itself writes while calls run. Like
 	// StateDir, they are not seen at all.
 	Own []string
-	// Protected, if set, names root-relative paths that End may have to put back.
-	// They are kept whatever the exclusions say, unless a folder above them is
+	// Protected, if set, names root-relative paths that End may have to revert.
+	// They are kept whatever the exclusions say, unless a directory above them is
 	// left out. It is called from several goroutines.
 	Protected func(rel string) bool
 }
@@ -56,7 +55,7 @@ type Journal struct {
 // Open checks c. It creates nothing, reads no tree and keeps no lock.
 func Open(c Config) (*Journal, error) {
 	if c.Root == "" || c.StateDir == "" {
-		return nil, errors.New("the journal needs a root and a state folder")
+		return nil, errors.New("the journal needs a root and a state directory")
 	}
 	if c.MaxFileSize < 0 || c.MaxFiles < 0 || c.MaxSize < 0 || c.MaxAge < 0 {
 		return nil, errors.New("a limit under shell.journal is negative")

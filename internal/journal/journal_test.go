@@ -130,7 +130,7 @@ func TestPutBack(t *testing.T) {
 	c, err := r.End(func(w journal.Write) bool { return workspace.IsGitControl(w.Path) || workspace.IsClientConfig(w.Path) })
 	f.ok(err)
 	f.equal("writes", brief(c), "+a +n")
-	f.equal("put back", c.PutBack, "[{.git/config modify false} {.git/hooks modify false} {.mcp.json create false}]")
+	f.equal("put back", c.Reverted, "[{.git/config modify false} {.git/hooks modify false} {.mcp.json create false}]")
 	f.sh("grep good .git/config; test ! -e .mcp.json; test ! -L .git/hooks; test -e n/.git/config")
 	var diff strings.Builder
 	f.ok(f.Diff(&diff, c.ID, nil))
@@ -151,16 +151,16 @@ func TestPutBackIsToldOnceAndCanBeUndone(t *testing.T) {
 	f.ok(err)
 	f.equal("put back", f.sh("cat *"), "old\n")
 	for _, want := range []int{1, 0} {
-		untold, err := f.reopen().Recover()
+		unreported, err := f.reopen().Recover()
 		f.ok(err)
-		f.equal("untold changes", len(untold), want)
+		f.equal("unreported changes", len(unreported), want)
 	}
 
 	f.sh("echo since >config")
-	if _, err := f.UndoPutBack(c.ID, false); !errors.As(err, new(*journal.ConflictError)) {
-		t.Fatalf("UndoPutBack = %v, want a conflict", err)
+	if _, err := f.Reapply(c.ID, false); !errors.As(err, new(*journal.ConflictError)) {
+		t.Fatalf("Reapply = %v, want a conflict", err)
 	}
-	_, err = f.UndoPutBack(c.ID, true)
+	_, err = f.Reapply(c.ID, true)
 	f.ok(err)
 	f.equal("brought back", f.sh("cat *"), "last\nnew\n")
 	f.undo("")

@@ -14,8 +14,8 @@ import (
 	"github.com/sinkguard/sinkguard/internal/journal"
 )
 
-// smallDisk runs the test again in a mount namespace, where its temporary folders
-// are on a disk of 2 MiB. There it returns a folder on the usual disk, and here "".
+// smallDisk runs the test again in a mount namespace, where its temporary directories
+// are on a disk of 2 MiB. There it returns a directory on the usual disk, and here "".
 func smallDisk(t *testing.T) (usual string) {
 	const inside = "JOURNAL_TEST_DISK"
 	disk := os.Getenv(inside)
@@ -58,7 +58,7 @@ func TestSpareOnAnotherDisk(t *testing.T) {
 	f.equal("too large to copy", brief(f.call("rm -r .git")), "-.git !.git")
 	f.sh(repo)
 	f.call("test ! -e " + f.store() + "/repository") // it is not measured again at once
-	f.equal("in another process", f.reopen().call("rm -r .git").Rescued, ".git")
+	f.equal("in another process", f.reopen().call("rm -r .git").RestoredGitDir, ".git")
 }
 
 func TestFullDisk(t *testing.T) {
@@ -96,7 +96,7 @@ func TestLinksSwappedInAreNotFollowed(t *testing.T) {
 	defer stop()
 	for i := range 50 {
 		r := f.begin(journal.Call{})
-		_ = d.WriteFile("a", []byte{byte(i)}, 0o644) // an undo may have removed the folder
+		_ = d.WriteFile("a", []byte{byte(i)}, 0o644) // an undo may have removed the directory
 		f.end(r)
 		_, _ = f.Undo("", true) // it may fail, as the tree moves under it
 	}

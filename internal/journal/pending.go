@@ -53,7 +53,7 @@ func (s *store) open(r *record) (*flock.Flock, error) {
 // nothing, for a call that changed nothing.
 func (s *store) commit(r *record) (*Change, error) {
 	change := r.change()
-	if len(change.Writes)+len(change.PutBack)+len(change.Unrestorable) == 0 && r.Rescued == "" && (r.Undoes == "" || r.Interrupted) {
+	if len(change.Writes)+len(change.Reverted)+len(change.Unrestorable) == 0 && r.RestoredGitDir == "" && (r.Undoes == "" || r.Interrupted) {
 		s.discard(r.ID)
 		return nil, nil
 	}
@@ -64,7 +64,7 @@ func (s *store) commit(r *record) (*Change, error) {
 	}
 	h := summary{r.ID, time.Now().UTC(), size, len(change.Writes), r.Undoes, r.Undoes != "" && r.Interrupted}
 	line, _ := json.Marshal(h)
-	if err := s.ledger.Append(line); err != nil {
+	if err := s.historyLog.Append(line); err != nil {
 		return &change, s.failed(err)
 	}
 	s.history = append(s.history, h)
@@ -109,11 +109,11 @@ func (s *store) discard(id string) {
 	s.pending = slices.DeleteFunc(s.pending, func(r *record) bool { return r.ID == id })
 }
 
-// untold is the extension of the file in pending that marks a change for Recover.
-const untold = ".untold"
+// unreported is the extension of the file in pending that marks a change for Recover.
+const unreported = ".untold"
 
 // Recover returns, once, the changes that no caller may have heard of: those of
-// calls whose process died, and of jobs after which something was put back. It
+// calls whose process died, and of jobs after which something was reverted. It
 // completes the former, as every other method does without telling. It costs
 // next to nothing while no call is unfinished.
 func (j *Journal) Recover() (changes []Change, err error) {
@@ -121,9 +121,9 @@ func (j *Journal) Recover() (changes []Change, err error) {
 	if len(unfinished) == 0 {
 		return nil, nil
 	}
-	err = j.urgently(func(s *store) error {
+	err = j.lockedWithReserve(func(s *store) error {
 		for _, f := range unfinished {
-			if id, ok := strings.CutSuffix(f.Name(), untold); ok && os.Remove(s.path("pending", f.Name())) == nil {
+			if id, ok := strings.CutSuffix(f.Name(), unreported); ok && os.Remove(s.path("pending", f.Name())) == nil {
 				if r, err := s.read("changes", id); err == nil {
 					changes = append(changes, r.change())
 				}
@@ -139,28 +139,28 @@ func (j *Journal) Recover() (changes []Change, err error) {
 // recover completes the records of calls whose process is gone.
 func (s *store) recover() (changes []Change, err error) {
 	dead := slices.DeleteFunc(slices.Clone(s.pending), func(r *record) bool { return !r.Interrupted })
-	if len(dead) == 0 || tree.Stat(s.config.Root, ".").Kind != tree.Folder {
+	if len(dead) == 0 || tree.Stat(s.config.Root, ".").Kind != tree.Dir {
 		return nil, nil
 	}
 	for _, r := range dead {
 		tree.RemoveTemp(s.config.Root, tempName(r.ID), r.Paths)
 	}
-	if err := s.sync(context.Background(), look{}); err != nil {
+	if err := s.sync(context.Background(), syncOptions{}); err != nil {
 		return nil, err
 	}
 	slices.SortFunc(dead, func(a, b *record) int { return a.Time.Compare(b.Time) })
 	for _, r := range dead {
-		// Unlike putting back, a rescue overwrites nothing of the user's. If it fails,
+		// Unlike reverting, restoring .git overwrites nothing of the user's. If it fails,
 		// the change lists the repository as unrestorable.
-		if s.rescue(r) == nil && r.Rescued != "" {
-			if err := s.settle(r); err != nil {
+		if s.restoreGitDir(r) == nil && r.RestoredGitDir != "" {
+			if err := s.resync(r); err != nil {
 				return changes, err
 			}
 		}
 		writes, _ := r.split()
 		for _, d := range writes {
 			if r.Undoes == "" && s.config.Protected != nil && s.config.Protected(string(d.Path)) {
-				r.NotPutBack = append(r.NotPutBack, d.Path)
+				r.NotReverted = append(r.NotReverted, d.Path)
 			}
 		}
 		change, err := s.commit(r)

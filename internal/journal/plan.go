@@ -22,9 +22,9 @@ type plan struct {
 	want            map[string]tree.Entry
 	moves           []tree.Move
 	conflicts, left []string
-	// careful says that the call destroyed something that is not kept. What it
+	// keepUncopied says that the call destroyed something that is not kept. What it
 	// created and is not kept may be the only copy, as after gzip.
-	careful bool
+	keepUncopied bool
 }
 
 func (s *store) newPlan(r *record) *plan {
@@ -45,11 +45,11 @@ func (p *plan) leave(path string) {
 func (p *plan) resume(attempt *record) {
 	for _, d := range attempt.Deltas {
 		path := string(d.Path)
-		if d.After.Kind == tree.Absent || d.After.Kind == tree.Folder {
+		if d.After.Kind == tree.Absent || d.After.Kind == tree.Dir {
 			p.halfway[path] = d.After
 		}
 		_, written := p.deltas[path]
-		if !written && d.Before.Kind == tree.Folder && d.After.Mode == d.Before.Mode|0o700 && d.After.Same(p.now(path)) {
+		if !written && d.Before.Kind == tree.Dir && d.After.Mode == d.Before.Mode|0o700 && d.After.Same(p.now(path)) {
 			p.want[path] = d.Before // it was made writable for the undo
 		}
 	}
@@ -72,7 +72,7 @@ func (p *plan) follow(other *record) {
 func (p *plan) revertAll(force bool) {
 	writes, _ := p.target.split()
 	p.left = p.target.change().Unrestorable
-	p.careful = len(p.left) > 0 && !force
+	p.keepUncopied = len(p.left) > 0 && !force
 	var moved []string
 	for _, m := range p.target.moves() {
 		from, to, was := p.now(m.From), p.now(m.To), p.deltas[m.To].Before
@@ -107,12 +107,12 @@ func (p *plan) revert(d tree.Delta) {
 		p.leave(path)
 		return
 	}
-	// A folder's content is judged path by path, whether or not it is kept now.
-	sameFolder := now.Kind == tree.Folder && d.After.Kind == tree.Folder && now.Mode == d.After.Mode
-	if half, ok := p.halfway[path]; !now.Same(d.After) && !sameFolder && !p.midway[path] && (!ok || !half.Same(now)) {
+	// A directory's content is judged path by path, whether or not it is kept now.
+	sameDir := now.Kind == tree.Dir && d.After.Kind == tree.Dir && now.Mode == d.After.Mode
+	if half, ok := p.halfway[path]; !now.Same(d.After) && !sameDir && !p.midway[path] && (!ok || !half.Same(now)) {
 		p.conflicts = append(p.conflicts, path)
 	}
-	if p.careful && d.Before.Kind == tree.Absent && now.Kind == tree.File && now.Skip != tree.Kept {
+	if p.keepUncopied && d.Before.Kind == tree.Absent && now.Kind == tree.File && now.Skip != tree.Kept {
 		p.leave(path)
 		return
 	}
@@ -122,45 +122,45 @@ func (p *plan) revert(d tree.Delta) {
 // complete deals with what stands in the way of the wanted states.
 func (p *plan) complete() {
 	for _, m := range p.moves {
-		p.needFolders(m.To)
+		p.needDirs(m.To)
 	}
 	for _, path := range slices.Sorted(maps.Keys(p.want)) {
 		want := p.want[path]
 		if want.Kind != tree.Absent {
-			p.needFolders(path)
+			p.needDirs(path)
 		}
-		if want.Kind != tree.Folder && p.now(path).Kind == tree.Folder {
+		if want.Kind != tree.Dir && p.now(path).Kind == tree.Dir {
 			p.empty(path, want.Kind != tree.Absent)
 		}
 	}
 }
 
-// needFolders sees to it that everything above path is a folder.
-func (p *plan) needFolders(path string) {
+// needDirs sees to it that everything above path is a directory.
+func (p *plan) needDirs(path string) {
 	for parent := range tree.Parents(path) {
-		if p.want[parent].Kind == tree.Folder || p.now(parent).Kind == tree.Folder {
+		if p.want[parent].Kind == tree.Dir || p.now(parent).Kind == tree.Dir {
 			return
 		}
 		p.conflicts = append(p.conflicts, parent)
-		folder := p.now(".")
-		if was := p.deltas[parent].Before; was.Kind == tree.Folder {
-			folder = was
+		dir := p.now(".")
+		if was := p.deltas[parent].Before; was.Kind == tree.Dir {
+			dir = was
 		}
-		p.want[parent] = folder
+		p.want[parent] = dir
 	}
 }
 
-// empty plans for what is in a folder that is to go. Caches go with it. Other
+// empty plans for what is in a directory that is to go. Caches go with it. Other
 // people's files keep it in place, and are a conflict if its name is needed.
-func (p *plan) empty(folder string, needed bool) {
-	if p.careful && p.now(folder).Skip == tree.Cache {
-		p.leave(folder)
+func (p *plan) empty(dir string, needed bool) {
+	if p.keepUncopied && p.now(dir).Skip == tree.Cache {
+		p.leave(dir)
 	}
-	for path, e := range p.index.Beneath(folder) {
+	for path, e := range p.index.Beneath(dir) {
 		if _, planned := p.want[path]; planned || p.movesAway(path) {
 			continue
 		}
-		if e.Skip == tree.Cache && !p.careful {
+		if e.Skip == tree.Cache && !p.keepUncopied {
 			p.want[path] = tree.Entry{}
 		} else if needed {
 			p.conflicts = append(p.conflicts, path)

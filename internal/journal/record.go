@@ -11,20 +11,20 @@ import (
 
 // A record is the stored form of a call, running or finished.
 type record struct {
-	ID          string       `json:"id"`
-	Time        time.Time    `json:"time"`
-	Command     tree.Text    `json:"command"`
-	Dir         tree.Text    `json:"dir,omitzero"`
-	Job         bool         `json:"job,omitzero"`
-	Interrupted bool         `json:"interrupted,omitzero"`
-	Undoes      string       `json:"undoes,omitzero"`
-	Overlaps    []string     `json:"overlaps,omitzero"`
-	Paths       []tree.Text  `json:"paths,omitzero"` // if set, all that the call writes
-	Deltas      []tree.Delta `json:"writes,omitzero"`
-	PutBack     []tree.Delta `json:"put_back,omitzero"`
-	NotPutBack  []tree.Text  `json:"not_put_back,omitzero"`
-	Rescued     string       `json:"rescued,omitzero"`
-	Left        []tree.Text  `json:"unrestorable,omitzero"` // beyond what Deltas show
+	ID             string       `json:"id"`
+	Time           time.Time    `json:"time"`
+	Command        tree.Text    `json:"command"`
+	Dir            tree.Text    `json:"dir,omitzero"`
+	Job            bool         `json:"job,omitzero"`
+	Interrupted    bool         `json:"interrupted,omitzero"`
+	Undoes         string       `json:"undoes,omitzero"`
+	Overlaps       []string     `json:"overlaps,omitzero"`
+	Paths          []tree.Text  `json:"paths,omitzero"` // if set, all that the call writes
+	Deltas         []tree.Delta `json:"writes,omitzero"`
+	Reverted       []tree.Delta `json:"put_back,omitzero"`
+	NotReverted    []tree.Text  `json:"not_put_back,omitzero"`
+	RestoredGitDir string       `json:"rescued,omitzero"`
+	Left           []tree.Text  `json:"unrestorable,omitzero"` // beyond what Deltas show
 
 	RemovesRepository bool `json:"removes_repository,omitzero"`
 }
@@ -40,7 +40,7 @@ func (r *record) claims() func(tree.Delta) bool {
 	}
 	return func(d tree.Delta) bool {
 		p := string(d.Path)
-		if named[p] || above[p] && d.After.Kind == tree.Folder {
+		if named[p] || above[p] && d.After.Kind == tree.Dir {
 			return true
 		}
 		for parent := range tree.Parents(p) {
@@ -95,7 +95,7 @@ func (r *record) split() (writes []tree.Delta, lost []string) {
 		case before.Skip == tree.Kept || before.SameContent(after):
 			writes = append(writes, d)
 		case before.Skip == tree.Git:
-			// Git adds and drops folders for submodules and work trees as it goes.
+			// Git adds and drops directories for submodules and work trees as it goes.
 			if dir, name := tree.Split(p); name == ".git" || path.Base(dir) == ".git" && name != "worktrees" {
 				writes, lost = append(writes, d), append(lost, p)
 			}
@@ -110,11 +110,11 @@ func (r *record) split() (writes []tree.Delta, lost []string) {
 	return writes, lost
 }
 
-// inWholeRepository reports whether p is inside a git folder that came or went as a whole.
+// inWholeRepository reports whether p is inside a git directory that came or went as a whole.
 func inWholeRepository(known map[string]tree.Delta, p string) bool {
 	for parent := range tree.Parents(p) {
 		d := known[parent]
-		if d.After.Skip == tree.Git && d.Before.Kind == tree.Absent || d.Before.Skip == tree.Git && d.After.Kind != tree.Folder {
+		if d.After.Skip == tree.Git && d.Before.Kind == tree.Absent || d.Before.Skip == tree.Git && d.After.Kind != tree.Dir {
 			return true
 		}
 	}
@@ -130,9 +130,9 @@ func (r *record) change() Change {
 	slices.Sort(lost)
 	return Change{
 		ID: r.ID, Time: r.Time, Command: string(r.Command), Dir: string(r.Dir),
-		Writes: writesOf(writes), PutBack: writesOf(r.PutBack), Unrestorable: slices.Compact(lost),
+		Writes: writesOf(writes), Reverted: writesOf(r.Reverted), Unrestorable: slices.Compact(lost),
 		Overlaps: r.Overlaps, Interrupted: r.Interrupted, Job: r.Job, Undoes: r.Undoes,
-		NotPutBack: stringsOf(r.NotPutBack), Rescued: r.Rescued,
+		NotReverted: stringsOf(r.NotReverted), RestoredGitDir: r.RestoredGitDir,
 	}
 }
 
@@ -171,12 +171,12 @@ func writesOf(deltas []tree.Delta) (writes []Write) {
 }
 
 func writeOf(d tree.Delta) Write {
-	w := Write{Path: string(d.Path), Op: Modify, Folder: d.After.Kind == tree.Folder}
+	w := Write{Path: string(d.Path), Op: Modify, IsDir: d.After.Kind == tree.Dir}
 	switch {
 	case d.Before.Kind == tree.Absent:
 		w.Op = Create
 	case d.After.Kind == tree.Absent:
-		w.Op, w.Folder = Delete, d.Before.Kind == tree.Folder
+		w.Op, w.IsDir = Delete, d.Before.Kind == tree.Dir
 	}
 	return w
 }

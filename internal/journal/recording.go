@@ -22,24 +22,24 @@ type Call struct {
 	// another call is recorded under that one.
 	Job bool
 	// Paths, if set, are the only root-relative paths that the call writes,
-	// apart from making their folders. The rest of the tree is not walked.
+	// apart from making their directories. The rest of the tree is not walked.
 	Paths []string
 	// RemovesRepository says that the call may remove the root's .git. After any
-	// other call, that is put back.
+	// other call, that is reverted.
 	RemovesRepository bool
 }
 
 // Recording is a call between Begin and End. End must be called, once.
 type Recording struct {
-	journal *Journal
-	id      string
-	owner   *flock.Flock
-	release func() // lets go of the repository
-	noSpare error
-	ended   atomic.Bool
-	named   map[string]tree.Entry // the call's Paths, as Begin found them
-	wrote   map[string]bool
-	own     map[string]tree.Delta // set by End: see ownDeltas
+	journal      *Journal
+	id           string
+	owner        *flock.Flock
+	release      func() // lets go of the repository
+	gitBackupErr error
+	ended        atomic.Bool
+	named        map[string]tree.Entry // the call's Paths, as Begin found them
+	wrote        map[string]bool
+	own          map[string]tree.Delta // set by End: see ownDeltas
 }
 
 // Begin takes the before-images for a call, which must not run if it fails. The
@@ -57,11 +57,11 @@ func (j *Journal) Begin(ctx context.Context, call Call) (*Recording, error) {
 		if err := s.reserve(); err != nil {
 			return err
 		}
-		if err := s.sync(ctx, look{only: r.Paths, limited: true}); err != nil {
+		if err := s.sync(ctx, syncOptions{only: r.Paths, limited: true}); err != nil {
 			return err
 		}
 		if r.Paths == nil {
-			rec.noSpare = s.keepSpare(r)
+			rec.gitBackupErr = s.keepGitBackup(r)
 		}
 		if rec.owner, err = s.open(r); err != nil {
 			return err
@@ -100,17 +100,17 @@ func (j *Journal) direct(paths []string) map[string]tree.Entry {
 // ID returns the ID that the call's Change will have.
 func (r *Recording) ID() string { return r.id }
 
-// NoSpare returns why the root's repository could not be put back if the call
-// removed it. It is nil if it could, or if no spare of it is wanted.
-func (r *Recording) NoSpare() error { return r.noSpare }
+// GitBackupErr returns why the root's repository could not be reverted if the call
+// removed it. It is nil if it could, or if no backup of it is wanted.
+func (r *Recording) GitBackupErr() error { return r.gitBackupErr }
 
 // Wrote tells of a root-relative path that the call is known to write. If it lies
-// in a folder that is left out, where End would not see it, it is listed as
+// in a directory that is left out, where End would not see it, it is listed as
 // unrestorable. Wrote may not run beside another of the Recording's methods.
 func (r *Recording) Wrote(rel string) { r.wrote[path.Clean(filepath.ToSlash(rel))] = true }
 
 // Moved reports whether the call made the file at to, with the content that from
-// had before any call that is still running. It is for End's putBack to ask.
+// had before any call that is still running. It is for End's mustRevert to ask.
 func (r *Recording) Moved(from, to string) bool {
 	was, now := r.own[from].Before, r.own[to].After
 	return was.HasBlob() && was.SameContent(now)
@@ -130,7 +130,7 @@ func (s *store) ownDeltas(r *record) map[string]tree.Delta {
 	return own
 }
 
-// unseen returns the known writes of rec that lie in folders which are left out.
+// unseen returns the known writes of rec that lie in directories which are left out.
 func (r *Recording) unseen(s *store, rec *record) (paths []tree.Text) {
 	for p, was := range r.named {
 		if was.Kind != tree.Absent && tree.Stat(s.config.Root, p) != was {
@@ -160,39 +160,39 @@ func (r *Recording) unseen(s *store, rec *record) (paths []tree.Text) {
 
 // End records what the call changed, and returns nil if that is nothing.
 //
-// Writes for which putBack, if not nil, returns true are reverted, and what
+// Writes for which mustRevert, if not nil, returns true are reverted, and what
 // they held stays visible in Diff. It must not use the Journal.
 //
-// If the change cannot be stored, End still tries to put back, and the next
+// If the change cannot be stored, End still tries to reverted, and the next
 // use of the journal completes the record. There may be both a Change and an error.
-func (r *Recording) End(putBack func(Write) bool) (change *Change, err error) {
+func (r *Recording) End(mustRevert func(Write) bool) (change *Change, err error) {
 	if r.ended.Swap(true) {
 		return nil, errors.New("the recording has ended already")
 	}
 	defer func() { _ = r.owner.Unlock() }()
 	defer r.release()
-	if putBack == nil {
-		putBack = func(Write) bool { return false }
+	if mustRevert == nil {
+		mustRevert = func(Write) bool { return false }
 	}
-	var rescued string // these outlast a first attempt on a full disk
+	var restored string // these outlast a first attempt on a full disk
 	var reverted []tree.Delta
-	var notRescued, notReverted error
-	err = r.journal.urgently(func(s *store) error {
+	var notRestored, notReverted error
+	err = r.journal.lockedWithReserve(func(s *store) error {
 		i := slices.IndexFunc(s.pending, func(p *record) bool { return p.ID == r.id })
 		if i < 0 {
 			return s.failed(errors.New("the call's record was removed while it ran"))
 		}
 		rec := s.pending[i]
-		rec.Rescued, rec.PutBack = rescued, reverted
-		err := s.sync(context.Background(), look{only: rec.Paths, ending: rec})
-		notRescued = s.rescue(rec)
-		if rescued = rec.Rescued; err == nil && (rescued != "" || notRescued != nil) {
-			err = s.settle(rec)
+		rec.RestoredGitDir, rec.Reverted = restored, reverted
+		err := s.sync(context.Background(), syncOptions{only: rec.Paths, ending: rec})
+		notRestored = s.restoreGitDir(rec)
+		if restored = rec.RestoredGitDir; err == nil && (restored != "" || notRestored != nil) {
+			err = s.resync(rec)
 		}
 		r.own = s.ownDeltas(rec)
-		notReverted = s.putBack(rec, putBack)
-		if reverted = rec.PutBack; err == nil && (len(reverted) > 0 || notReverted != nil) {
-			err = s.settle(rec)
+		notReverted = s.revertWrites(rec, mustRevert)
+		if reverted = rec.Reverted; err == nil && (len(reverted) > 0 || notReverted != nil) {
+			err = s.resync(rec)
 		}
 		if err != nil {
 			known := rec.change()
@@ -203,11 +203,11 @@ func (r *Recording) End(putBack func(Write) bool) (change *Change, err error) {
 		if change, err = s.commit(rec); err != nil {
 			return err
 		}
-		if rec.Job && (len(reverted) > 0 || rescued != "") {
-			_ = os.WriteFile(s.path("pending", rec.ID+untold), nil, 0o600) // the log has it anyway
+		if rec.Job && (len(reverted) > 0 || restored != "") {
+			_ = os.WriteFile(s.path("pending", rec.ID+unreported), nil, 0o600) // the log has it anyway
 		}
 		s.collect()
 		return nil
 	})
-	return change, errors.Join(err, notRescued, notReverted)
+	return change, errors.Join(err, notRestored, notReverted)
 }

@@ -17,30 +17,29 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/sinkguard/sinkguard/internal/atomicfile"
+	"github.com/sinkguard/sinkguard/internal/journal/appendlog"
 	"github.com/sinkguard/sinkguard/internal/journal/blobs"
-	"github.com/sinkguard/sinkguard/internal/journal/ledger"
 	"github.com/sinkguard/sinkguard/internal/journal/tree"
 )
 
 const (
-	version = 1
 	// reserveSize is set aside before a call, so that one which fills the disk
 	// can still be recorded.
 	reserveSize = 256 << 10
 )
 
-// A store is the journal's folder, as known to the holder of its lock.
+// A store is the journal's directory, as known to the holder of its lock.
 type store struct {
 	*Journal
-	index   *tree.Index
-	blobs   *blobs.Store
-	ledger  ledger.File
-	history []summary // oldest first
-	pending []*record
-	lean    bool // the disk is full: store no content that can wait
-	// spareRetry is when to look again at a repository that was too large to copy,
+	index      *tree.Index
+	blobs      *blobs.Store
+	historyLog appendlog.File
+	history    []summary // oldest first
+	pending    []*record
+	diskFull   bool // the disk is full: store no content that can wait
+	// backupRetry is when to look again at a repository that was too large to copy,
 	// since finding that out takes a walk of it.
-	spareRetry time.Time
+	backupRetry time.Time
 }
 
 // A summary is a change's line in the history.
@@ -89,7 +88,7 @@ func (j *Journal) locked(ctx context.Context, work func(*store) error) error {
 	defer func() { _ = lock.Unlock() }()
 
 	if j.store == nil {
-		j.store = &store{Journal: j, index: tree.NewIndex(j.path("index")), blobs: blobs.New(j.path("objects")), ledger: ledger.File{Path: j.path("history")}}
+		j.store = &store{Journal: j, index: tree.NewIndex(j.path("index")), blobs: blobs.New(j.path("objects")), historyLog: appendlog.File{Path: j.path("history")}}
 	}
 	s := j.store
 	if err := s.refresh(); err != nil {
@@ -109,15 +108,15 @@ func (s *store) forget() {
 	s.store = nil
 }
 
-// urgently is locked for work that must succeed on a full disk too. It may run work twice.
-func (j *Journal) urgently(work func(*store) error) error {
+// lockedWithReserve is locked for work that must succeed on a full disk too. It may run work twice.
+func (j *Journal) lockedWithReserve(work func(*store) error) error {
 	err := j.locked(context.Background(), work)
 	if !diskFull(err) {
 		return err
 	}
 	return j.locked(context.Background(), func(s *store) error {
 		_ = os.Remove(j.path("reserve"))
-		s.lean = true
+		s.diskFull = true
 		return work(s)
 	})
 }
@@ -132,14 +131,14 @@ func (s *store) reserve() error {
 }
 
 func (s *store) refresh() error {
-	s.lean = false
+	s.diskFull = false
 	if err := s.checkVersion(); err != nil {
 		return err
 	}
 	if err := errors.Join(s.index.Refresh(), s.blobs.Refresh()); err != nil {
 		return err
 	}
-	err := s.ledger.Follow(func() { s.history = nil }, func(line []byte) error {
+	err := s.historyLog.Follow(func() { s.history = nil }, func(line []byte) error {
 		s.history = append(s.history, summary{})
 		return json.Unmarshal(line, &s.history[len(s.history)-1])
 	})
@@ -159,7 +158,7 @@ func (s *store) checkVersion() error {
 		return err
 	}
 	if found, err := strconv.Atoi(strings.TrimSpace(string(text))); err != nil || found < 1 {
-		return errors.New("its version file is damaged; remove the folder to start a new journal")
+		return errors.New("its version file is damaged; remove the directory to start a new journal")
 	} else if found > version {
 		return fmt.Errorf("it has format version %d and this sinkguard reads version %d; upgrade sinkguard", found, version)
 	}
@@ -177,8 +176,8 @@ func (s *store) find(id string) int {
 
 var errDamaged = errors.New("its record is damaged")
 
-func (j *Journal) read(folder, id string) (*record, error) {
-	data, err := os.ReadFile(j.path(folder, id+".json"))
+func (j *Journal) read(subdir, id string) (*record, error) {
+	data, err := os.ReadFile(j.path(subdir, id+".json"))
 	if err != nil {
 		return nil, err
 	}
@@ -189,10 +188,10 @@ func (j *Journal) read(folder, id string) (*record, error) {
 	return r, nil
 }
 
-func (s *store) write(folder string, r *record) (int64, error) {
+func (s *store) write(subdir string, r *record) (int64, error) {
 	data, err := json.Marshal(r)
 	if err == nil {
-		err = atomicfile.Write(s.path(folder, r.ID+".json"), data, atomicfile.Options{})
+		err = atomicfile.Write(s.path(subdir, r.ID+".json"), data, atomicfile.Options{})
 	}
 	return int64(len(data)), s.failed(err)
 }

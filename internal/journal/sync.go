@@ -8,8 +8,8 @@ import (
 	"github.com/sinkguard/sinkguard/internal/journal/tree"
 )
 
-// A look says why the workspace is being compared with the index.
-type look struct {
+// syncOptions say why the workspace is being compared with the index.
+type syncOptions struct {
 	only    []tree.Text // walk just these paths
 	limited bool        // refuse a tree that is too large
 	ending  *record
@@ -20,13 +20,13 @@ type look struct {
 //
 // Contents are stored first, then records, then the index: after a kill between
 // two steps, the same differences are found again.
-func (s *store) sync(ctx context.Context, l look) error {
+func (s *store) sync(ctx context.Context, o syncOptions) error {
 	scan := tree.Scan{Root: s.config.Root, Rules: &s.rules, Index: s.index}
-	for _, p := range l.only {
+	for _, p := range o.only {
 		scan.Only = append(scan.Only, string(p))
 	}
 	room := s.config.MaxSize - s.config.MaxSize/4
-	if l.limited {
+	if o.limited {
 		scan.MaxFiles, scan.MaxBytes = int64(s.config.MaxFiles), room
 	}
 	deltas, err := scan.Run(ctx)
@@ -38,14 +38,14 @@ func (s *store) sync(ctx context.Context, l look) error {
 	case err != nil:
 		return err
 	}
-	if s.lean {
+	if s.diskFull {
 		room = 0
 	}
 	if err := tree.Capture(ctx, s.config.Root, deltas, s.blobs, room); err != nil {
 		return s.failed(err)
 	}
 	var errs []error
-	for r, share := range s.attribute(deltas, l.ending) {
+	for r, share := range s.attribute(deltas, o.ending) {
 		r.merge(share)
 		_, err := s.write("pending", r)
 		errs = append(errs, err)
@@ -57,15 +57,15 @@ func (s *store) sync(ctx context.Context, l look) error {
 }
 
 // attribute shares out deltas. A call that announced a path has it alone, and what
-// a rescue brings back is for the calls that saw it go. Any other path goes to every
+// restoring .git brings back is for the calls that saw it go. Any other path goes to every
 // call in the foreground, and to jobs only if there is none, or if the job is
 // ending and has no other chance.
 func (s *store) attribute(deltas []tree.Delta, ending *record) map[*record][]tree.Delta {
-	var suspects, jobs []*record
+	var candidates, jobs []*record
 	claims := map[*record]func(tree.Delta) bool{}
-	rescuing := slices.ContainsFunc(s.pending, func(r *record) bool { return r.Rescued != "" })
+	restoring := slices.ContainsFunc(s.pending, func(r *record) bool { return r.RestoredGitDir != "" })
 	for _, r := range s.pending {
-		if rescuing && len(r.Paths) == 0 {
+		if restoring && len(r.Paths) == 0 {
 			claims[r] = r.missesFromRepository()
 		}
 		switch {
@@ -74,11 +74,11 @@ func (s *store) attribute(deltas []tree.Delta, ending *record) map[*record][]tre
 		case r.Job && r != ending:
 			jobs = append(jobs, r)
 		default:
-			suspects = append(suspects, r)
+			candidates = append(candidates, r)
 		}
 	}
-	if !slices.ContainsFunc(suspects, func(r *record) bool { return !r.Job }) {
-		suspects = append(suspects, jobs...)
+	if !slices.ContainsFunc(candidates, func(r *record) bool { return !r.Job }) {
+		candidates = append(candidates, jobs...)
 	}
 	shares := map[*record][]tree.Delta{}
 	for _, d := range deltas {
@@ -92,7 +92,7 @@ func (s *store) attribute(deltas []tree.Delta, ending *record) map[*record][]tre
 			}
 		}
 		if owners == nil {
-			owners = suspects
+			owners = candidates
 		}
 		for _, r := range owners {
 			shares[r] = append(shares[r], d)

@@ -21,7 +21,7 @@ func (j *Journal) Undo(id string, force bool) (undo *Change, err error) {
 		_, err := pick(nil, id)
 		return nil, err
 	}
-	err = j.urgently(func(s *store) error {
+	err = j.lockedWithReserve(func(s *store) error {
 		if _, err := s.recover(); err != nil {
 			return err
 		}
@@ -58,7 +58,7 @@ func (s *store) undo(id string, force bool) (*Change, error) {
 	if err != nil {
 		return nil, s.failed(err)
 	}
-	if err := s.sync(context.Background(), look{}); err != nil {
+	if err := s.sync(context.Background(), syncOptions{}); err != nil {
 		return nil, err
 	}
 	p := s.newPlan(target)
@@ -77,11 +77,11 @@ func (s *store) undo(id string, force bool) (*Change, error) {
 			}
 		}
 	}
-	return s.carryOut(p, &record{Command: tree.Text("sinkguard undo " + id), Undoes: id}, force)
+	return s.execute(p, &record{Command: tree.Text("sinkguard undo " + id), Undoes: id}, force)
 }
 
-// carryOut reverts a plan's target, and records that as r.
-func (s *store) carryOut(p *plan, r *record, force bool) (*Change, error) {
+// execute reverts a plan's target, and records that as r.
+func (s *store) execute(p *plan, r *record, force bool) (*Change, error) {
 	p.revertAll(force)
 	if len(p.conflicts) > 0 && !force {
 		slices.Sort(p.conflicts)
@@ -113,7 +113,7 @@ func (s *store) carryOut(p *plan, r *record, force bool) (*Change, error) {
 		r.Left = append(r.Left, tree.Text(path))
 	}
 	r.Interrupted = failure != nil
-	if err := s.sync(context.Background(), look{ending: r}); err != nil {
+	if err := s.sync(context.Background(), syncOptions{ending: r}); err != nil {
 		return nil, err
 	}
 	undo, err := s.commit(r)

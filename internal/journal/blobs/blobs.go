@@ -1,5 +1,8 @@
 // Package blobs keeps file contents once each, under their SHA-256, in a few
 // large pack files. Callers hold the store's lock.
+//
+// N.pack holds contents end to end. catalog is an appendlog of rows: a SHA-256,
+// then pack, offset and size as little-endian 64-bit numbers.
 package blobs
 
 import (
@@ -15,7 +18,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/sinkguard/sinkguard/internal/journal/ledger"
+	"github.com/sinkguard/sinkguard/internal/journal/appendlog"
 )
 
 const (
@@ -41,10 +44,10 @@ var errDamaged = errors.New("the stored copy is missing or damaged")
 
 type place struct{ pack, offset, size int64 }
 
-// Store is a folder of packs and the catalog of what is where in them.
+// Store is a directory of packs and the catalog of what is where in them.
 type Store struct {
 	dir     string
-	catalog ledger.File
+	catalog appendlog.File
 	places  map[Hash]place
 	size    int64
 	last    place // the last content of the newest pack
@@ -57,7 +60,7 @@ type Store struct {
 
 // New returns the store in dir. Call Refresh before anything else.
 func New(dir string) *Store {
-	return &Store{dir: dir, catalog: ledger.File{Path: filepath.Join(dir, "catalog")}}
+	return &Store{dir: dir, catalog: appendlog.File{Path: filepath.Join(dir, "catalog")}}
 }
 
 // Refresh learns what other processes have stored.

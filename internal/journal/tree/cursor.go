@@ -7,7 +7,7 @@ import (
 	"strings"
 )
 
-// What the owner must be allowed to do with a folder.
+// What the owner must be allowed to do with a directory.
 const (
 	toRead  = 0o500
 	toWrite = 0o700
@@ -15,7 +15,7 @@ const (
 
 var self = os.Geteuid()
 
-// A visit is an open folder. If its mode shut out its own user, that is lifted
+// A visit is an open directory. If its mode shut out its own user, that is lifted
 // until leave.
 type visit struct {
 	dir
@@ -25,7 +25,7 @@ type visit struct {
 
 func enter(parent dir, name string, e Entry, need uint32) (visit, error) {
 	v := visit{name: name, mode: e.Mode}
-	if self != 0 && e.Kind == Folder && int(e.UID) == self && e.Mode&need != need && parent.chmod(name, e.Mode|need) == nil {
+	if self != 0 && e.Kind == Dir && int(e.UID) == self && e.Mode&need != need && parent.chmod(name, e.Mode|need) == nil {
 		v.lifted = e.Mode | need
 	}
 	var err error
@@ -59,7 +59,7 @@ func (d dir) read(name string) (*os.File, Entry, error) {
 	return f, was, err
 }
 
-// A cursor keeps the folders above the last path open, so that paths in order
+// A cursor keeps the directories above the last path open, so that paths in order
 // are cheap to reach.
 type cursor struct {
 	root string
@@ -67,7 +67,7 @@ type cursor struct {
 	open []visit
 }
 
-// seek returns the folder that holds path, and path's name in it.
+// seek returns the directory that holds path, and path's name in it.
 func (c *cursor) seek(path string) (dir, string, error) {
 	names := []string{c.root}
 	if path != "." {

@@ -9,7 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// A dir is an open folder. Its methods take single names and follow no link.
+// A dir is an open directory. Its methods take single names and follow no link.
 type dir int
 
 // outside is where the root's absolute path is looked up.
@@ -91,7 +91,7 @@ func entryOf(st *unix.Stat_t) Entry {
 	case unix.S_IFREG:
 		e.Kind, e.Shared = File, st.Nlink > 1
 	case unix.S_IFDIR:
-		e.Kind = Folder
+		e.Kind = Dir
 	case unix.S_IFLNK:
 		e.Kind = Link
 	}

@@ -1,5 +1,5 @@
 // Package tree reads and restores a workspace. It runs unconfined beside
-// commands that may swap a folder for a symlink at any time, so it reaches
+// commands that may swap a directory for a symlink at any time, so it reaches
 // every file from its open parent, one name at a time, and follows no link.
 package tree
 
@@ -20,7 +20,7 @@ type Kind uint8
 const (
 	Absent Kind = iota
 	File
-	Folder
+	Dir
 	Link
 	Special // a fifo, a socket or a device
 )
@@ -31,11 +31,11 @@ type Skip uint8
 // The values are stored.
 const (
 	Kept     Skip = iota
-	Cache         // a folder that tools can fill again
+	Cache         // a directory that tools can fill again
 	Excluded      // by the user
 	Git           // a part of a repository that is no control file
 	Large
-	Unreadable // special files and folders nested too deeply too
+	Unreadable // special files and directories nested too deeply too
 )
 
 // Entry is the state of one path.
@@ -69,7 +69,7 @@ func (e Entry) SameContent(o Entry) bool {
 	case e.Skip == Kept && o.Skip == Kept:
 		return e.Hash == o.Hash && e.Target == o.Target
 	case e.Skip == Git && o.Skip == Git || e.Kind == Special:
-		return e.Kind != Folder || e.Inode == o.Inode
+		return e.Kind != Dir || e.Inode == o.Inode
 	}
 	return e.Inode == o.Inode && e.Size == o.Size && e.Mtime == o.Mtime
 }
@@ -112,7 +112,7 @@ func (t *Text) UnmarshalText(b []byte) error {
 	return err
 }
 
-// Split returns a path's folder and name. The root is ".", and its folder is "".
+// Split returns a path's directory and name. The root is ".", and its directory is "".
 func Split(path string) (dir, name string) {
 	if i := strings.LastIndexByte(path, '/'); i >= 0 {
 		return path[:i], path[i+1:]
@@ -129,7 +129,7 @@ func join(dir, name string) string {
 	return dir + "/" + name
 }
 
-// Parents yields the folders above path, nearest first, down to the root.
+// Parents yields the directories above path, nearest first, down to the root.
 func Parents(path string) iter.Seq[string] {
 	return func(yield func(string) bool) {
 		for dir, _ := Split(path); dir != ""; dir, _ = Split(dir) {
@@ -140,7 +140,7 @@ func Parents(path string) iter.Seq[string] {
 	}
 }
 
-// Compare orders paths so that a folder comes before what it holds.
+// Compare orders paths so that a directory comes before what it holds.
 func Compare(a, b Text) int {
 	if a != b && (a == "." || b == ".") {
 		if a == "." {

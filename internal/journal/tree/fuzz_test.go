@@ -15,8 +15,8 @@ func FuzzIndex(f *testing.F) {
 	}
 	const ledgerHead = 16
 	f.Add(sample[ledgerHead:])
-	f.Add(encode(encode(nil, "a", Entry{Kind: Folder}), "a/b", Entry{Kind: Folder, Mode: 0o755}))
-	f.Add(encode(encode(nil, ".", Entry{Kind: Folder}), "./.", Entry{Kind: Folder}))
+	f.Add(encode(encode(nil, "a", Entry{Kind: Dir}), "a/b", Entry{Kind: Dir, Mode: 0o755}))
+	f.Add(encode(encode(nil, ".", Entry{Kind: Dir}), "./.", Entry{Kind: Dir}))
 	f.Fuzz(func(t *testing.T, frame []byte) {
 		first, second := &Index{dirs: map[string]map[string]*Entry{}}, &Index{dirs: map[string]map[string]*Entry{}}
 		if first.decode(frame) != nil {

@@ -5,19 +5,21 @@ import (
 	"errors"
 	"iter"
 
-	"github.com/sinkguard/sinkguard/internal/journal/ledger"
+	"github.com/sinkguard/sinkguard/internal/journal/appendlog"
 )
 
 // Index is the workspace as it was last seen. It lives in memory and is kept
-// on disk as a ledger of the entries that changed.
+// on disk as a log of the entries that changed. A later entry replaces an earlier
+// one, and kind 0 removes a path. An entry is the twelve signed varints that
+// encode lists, the path, the link target, and for a copied file its SHA-256.
 type Index struct {
-	file        ledger.File
+	file        appendlog.File
 	dirs        map[string]map[string]*Entry
 	count, rows int
 }
 
 // NewIndex returns the index kept at path. Call Refresh before anything else.
-func NewIndex(path string) *Index { return &Index{file: ledger.File{Path: path}} }
+func NewIndex(path string) *Index { return &Index{file: appendlog.File{Path: path}} }
 
 // Refresh learns what other processes have seen.
 func (x *Index) Refresh() error {
@@ -36,14 +38,14 @@ func (x *Index) Get(path string) Entry {
 	return Entry{}
 }
 
-// Beneath yields everything under a folder, and with "" the root too.
+// Beneath yields everything under a directory, and with "" the root too.
 func (x *Index) Beneath(dir string) iter.Seq2[string, Entry] {
 	return func(yield func(string, Entry) bool) { x.visit(dir, yield) }
 }
 
 func (x *Index) visit(dir string, yield func(string, Entry) bool) bool {
 	for name, e := range x.dirs[dir] {
-		if path := join(dir, name); !yield(path, *e) || e.Kind == Folder && !x.visit(path, yield) {
+		if path := join(dir, name); !yield(path, *e) || e.Kind == Dir && !x.visit(path, yield) {
 			return false
 		}
 	}
@@ -131,7 +133,7 @@ func (x *Index) decode(b []byte) error {
 			UID: uint32(n[5]), GID: uint32(n[6]), Size: n[7], Mtime: n[8], Ctime: n[9], Inode: uint64(n[10]), Shared: n[11] != 0,
 		}
 		if dir, name := Split(path); name == "" || join(dir, name) != path {
-			return errIndex // such as "./.", a folder that would hold itself
+			return errIndex // such as "./.", a directory that would hold itself
 		}
 		if b = b[n[0]+n[1]:]; e.HasBlob() {
 			b = b[copy(e.Hash[:], b):]

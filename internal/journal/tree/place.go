@@ -5,7 +5,7 @@ import (
 	"slices"
 )
 
-// A Place is a path below a folder that commands cannot swap for a link.
+// A Place is a path below a directory that commands cannot swap for a link.
 type Place struct{ Root, Path string }
 
 // Join returns a place below p.
@@ -24,26 +24,26 @@ func (p Place) Any(match func(name string, e Entry) bool) bool {
 
 func (d dir) holds(name string, match func(string, Entry) bool, buf []byte, depth int) bool {
 	e, err := d.lstat(name)
-	if err != nil || e.Kind != Folder {
+	if err != nil || e.Kind != Dir {
 		return err == nil && match(name, e)
 	}
-	folder, err := d.openDir(name)
+	sub, err := d.openDir(name)
 	if err != nil {
 		return false
 	}
-	defer folder.close()
-	names, _ := folder.names(buf, math.MaxInt) // what cannot be listed holds nothing
-	return depth > 0 && slices.ContainsFunc(names, func(child string) bool { return folder.holds(child, match, buf, depth-1) })
+	defer sub.close()
+	names, _ := sub.names(buf, math.MaxInt) // what cannot be listed holds nothing
+	return depth > 0 && slices.ContainsFunc(names, func(child string) bool { return sub.holds(child, match, buf, depth-1) })
 }
 
-// Hold keeps the folder at p open until release is called. Meanwhile no other can
+// Hold keeps the directory at p open until release is called. Meanwhile no other can
 // get its inode number, so a scan tells it from one made in its place.
 func (p Place) Hold() (release func()) {
 	c := cursor{root: p.Root, need: toRead}
 	defer c.retreat(0)
 	if d, name, err := c.seek(p.Path); err == nil {
-		if folder, err := d.openDir(name); err == nil {
-			return folder.close
+		if sub, err := d.openDir(name); err == nil {
+			return sub.close
 		}
 	}
 	return func() {}

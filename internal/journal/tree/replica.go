@@ -11,7 +11,7 @@ import (
 	"time"
 )
 
-// A Replica makes one git folder like another, with hard links where it can. Git
+// A Replica makes one git directory like another, with hard links where it can. Git
 // replaces its files or appends to them, so a link is as good as a copy.
 type Replica struct {
 	From, To Place
@@ -23,8 +23,8 @@ type Replica struct {
 	// MaxCopy, if not zero, bounds the space for the files that cannot be linked,
 	// and are copied. If they need more, Run returns ErrBytes.
 	MaxCopy int64
-	// Folders, if set, has the mode and owner for new folders, which else are private.
-	Folders Entry
+	// DirsLike, if set, has the mode and owner for new directories, which else are private.
+	DirsLike Entry
 
 	buf []byte
 }
@@ -57,12 +57,12 @@ func (r *Replica) entry(from dir, name string, to dir, newName, path string) err
 	}
 	switch {
 	case had.Kind == Absent:
-	case had.Kind == Folder && e.Kind == Folder:
-		// Objects never change, so their folder's time vouches for them all.
+	case had.Kind == Dir && e.Kind == Dir:
+		// Objects never change, so their directory's time vouches for them all.
 		if r.Update && holdsLooseObjects(path) && had.Mtime == e.Mtime {
 			return nil
 		}
-		return r.folder(from, name, to, newName, path, e)
+		return r.copyDir(from, name, to, newName, path, e)
 	case !r.Update && path == ".":
 		return syscall.ENOTDIR
 	case !r.Update, upToDate(had, e):
@@ -73,16 +73,16 @@ func (r *Replica) entry(from dir, name string, to dir, newName, path string) err
 		}
 	}
 	switch e.Kind {
-	case Folder:
+	case Dir:
 		if err := to.mkdir(newName); err != nil {
 			return err
 		}
-		if r.Folders.Kind == Folder {
-			like := r.Folders
+		if r.DirsLike.Kind == Dir {
+			like := r.DirsLike
 			like.Mode |= toWrite
 			_ = setAttributes(to, newName, like) // not every file system has modes
 		}
-		return r.folder(from, name, to, newName, path, e)
+		return r.copyDir(from, name, to, newName, path, e)
 	case Link:
 		target, err := from.readlink(name)
 		if err != nil {
@@ -110,8 +110,8 @@ func upToDate(had, e Entry) bool {
 		(had.Inode == e.Inode || !recent(e.Ctime, time.Unix(0, had.Ctime)))
 }
 
-func (r *Replica) folder(from dir, name string, to dir, newName, path string, e Entry) error {
-	if strings.Count(path, "/") > maxDepth/2 { // two folders are open at each level
+func (r *Replica) copyDir(from dir, name string, to dir, newName, path string, e Entry) error {
+	if strings.Count(path, "/") > maxDepth/2 { // two directories are open at each level
 		return nil
 	}
 	settled := !recent(e.Ctime, time.Now())
@@ -192,7 +192,7 @@ func copyFile(from dir, name string, to dir) error {
 	return to.rename(temp, to, name)
 }
 
-// holdsLooseObjects reports whether path is a folder like objects/4f, of the
+// holdsLooseObjects reports whether path is a directory like objects/4f, of the
 // repository or of a submodule.
 func holdsLooseObjects(path string) bool {
 	dir, name := Split(path)

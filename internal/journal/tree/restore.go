@@ -27,7 +27,7 @@ type Restore struct {
 }
 
 // Run does all that it can, and returns the paths that it could not restore.
-// A folder that holds something else is among them, and is no error.
+// A directory that holds something else is among them, and is no error.
 func (r *Restore) Run() (left []string, err error) {
 	r.at, r.copies = cursor{root: r.Root, need: toWrite}, map[uint64]Delta{}
 	defer r.at.retreat(0)
@@ -44,7 +44,7 @@ func (r *Restore) Run() (left []string, err error) {
 			}
 		}
 	}
-	// What moves back may leave a folder that is to go, for one that is yet to be made.
+	// What moves back may leave a directory that is to go, for one that is yet to be made.
 	var late []Delta
 	holds := map[string]bool{}
 	for _, m := range r.Moves {
@@ -53,14 +53,14 @@ func (r *Restore) Run() (left []string, err error) {
 		}
 	}
 	for _, s := range slices.Backward(r.Steps) {
-		if holds[string(s.Path)] && s.After.Kind != Folder {
+		if holds[string(s.Path)] && s.After.Kind != Dir {
 			late = append(late, s)
-		} else if s.Before.Kind != Absent && (s.After.Kind == Absent || (s.Before.Kind == Folder) != (s.After.Kind == Folder)) {
+		} else if s.Before.Kind != Absent && (s.After.Kind == Absent || (s.Before.Kind == Dir) != (s.After.Kind == Dir)) {
 			do(string(s.Path), s.remove)
 		}
 	}
 	for _, s := range r.Steps {
-		if s.After.Kind == Folder && s.Before.Kind != Folder {
+		if s.After.Kind == Dir && s.Before.Kind != Dir {
 			do(string(s.Path), dir.mkdir)
 		}
 	}
@@ -71,12 +71,12 @@ func (r *Restore) Run() (left []string, err error) {
 		do(string(s.Path), s.remove)
 	}
 	for _, s := range r.Steps {
-		if s.After.Kind != Absent && s.After.Kind != Folder {
+		if s.After.Kind != Absent && s.After.Kind != Dir {
 			do(string(s.Path), func(d dir, name string) error { return r.write(d, name, s) })
 		}
 	}
 	for _, s := range slices.Backward(r.Steps) {
-		if s.After.Kind == Folder {
+		if s.After.Kind == Dir {
 			do(string(s.Path), func(d dir, name string) error { return setAttributes(d, name, s.After) })
 		}
 	}
@@ -85,7 +85,7 @@ func (r *Restore) Run() (left []string, err error) {
 
 func (s Delta) remove(d dir, name string) (err error) {
 	switch {
-	case s.Before.Kind != Folder:
+	case s.Before.Kind != Dir:
 		err = d.unlink(name)
 	case s.Before.Skip == Cache:
 		err = removeAll(d, name, maxDepth)
@@ -100,7 +100,7 @@ func (s Delta) remove(d dir, name string) (err error) {
 
 func removeAll(parent dir, name string, depth int) error {
 	e, err := parent.lstat(name)
-	if err != nil || e.Kind != Folder {
+	if err != nil || e.Kind != Dir {
 		return parent.unlink(name)
 	}
 	if v, err := enter(parent, name, e, toWrite); err == nil {
@@ -116,7 +116,7 @@ func removeAll(parent dir, name string, depth int) error {
 }
 
 func move(from dir, name string, to dir, newName string) error {
-	if e, err := to.lstat(newName); err == nil && e.Kind == Folder {
+	if e, err := to.lstat(newName); err == nil && e.Kind == Dir {
 		return syscall.ENOTEMPTY
 	}
 	return from.rename(name, to, newName)

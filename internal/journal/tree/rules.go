@@ -15,12 +15,12 @@ type Rules struct {
 	Exclude, Include Globs
 	MaxFileSize      int64
 	Keep             func(path string) bool
-	// Own are sinkguard's folders inside the root, which are not seen at all.
+	// Own are sinkguard's directories inside the root, which are not seen at all.
 	Own []string
 }
 
 // Globs match a name at any depth or, if they hold a slash, a path from the
-// root, where "**" stands for any folders.
+// root, where "**" stands for any directories.
 type Globs [][]string
 
 // Compile checks and splits patterns.
@@ -59,20 +59,20 @@ func matchParts(parts []string, rel string) bool {
 
 func (r *Rules) keeps(rel string) bool { return r.Keep != nil && r.Keep(rel) }
 
-// classify says whether an entry of the folder dir, which is skipped for the
+// classify says whether an entry of the directory dir, which is skipped for the
 // reason within, is kept, and whether it is seen at all.
 func (r *Rules) classify(dir, name string, e *Entry, within Skip) (skip Skip, seen bool) {
 	switch {
-	case e.Kind == Folder && len(r.Own) > 0 && slices.Contains(r.Own, join(dir, name)):
+	case e.Kind == Dir && len(r.Own) > 0 && slices.Contains(r.Own, join(dir, name)):
 		return Excluded, false
 	case within == Git && !workspace.IsGitControl(join(dir, name)):
-		return Git, e.Kind == Folder && !isGitData(dir, name) && (leadsToControls(dir) || name == "modules" || name == "worktrees") ||
+		return Git, e.Kind == Dir && !isGitData(dir, name) && (leadsToControls(dir) || name == "modules" || name == "worktrees") ||
 			name == "objects" || name == "refs" || name == "HEAD"
 	case e.Kind == Special:
 		return Unreadable, true
-	case e.Kind == Folder && strings.EqualFold(name, ".git"):
+	case e.Kind == Dir && strings.EqualFold(name, ".git"):
 		return Git, true
-	case e.Kind == Folder && slices.Contains(workspace.DependencyDirs, name):
+	case e.Kind == Dir && slices.Contains(workspace.DependencyDirs, name):
 		skip = Cache
 	case e.Kind == File && e.Size > r.MaxFileSize:
 		skip = Large
@@ -89,12 +89,12 @@ func (r *Rules) classify(dir, name string, e *Entry, within Skip) (skip Skip, se
 	return skip, true
 }
 
-// isGitData reports whether a folder holds git's history, and is no submodule by such a name.
+// isGitData reports whether a directory holds git's history, and is no submodule by such a name.
 func isGitData(dir, name string) bool {
 	return (name == "objects" || name == "refs" || name == "logs") && path.Base(dir) != "modules" && path.Base(dir) != "worktrees"
 }
 
-// leadsToControls reports whether dir is beneath a .git folder, not the folder itself.
+// leadsToControls reports whether dir is beneath a .git directory, not the directory itself.
 func leadsToControls(dir string) bool {
 	_, name := Split(dir)
 	return !strings.EqualFold(name, ".git")
@@ -102,7 +102,7 @@ func leadsToControls(dir string) bool {
 
 const cacheTag = "CACHEDIR.TAG"
 
-// tagged reports whether a folder calls itself a cache: https://bford.info/cachedir/.
+// tagged reports whether a directory calls itself a cache: https://bford.info/cachedir/.
 func (d dir) tagged() bool {
 	const signature = "Signature: 8a477f597d28d172789f06886806bc55"
 	if e, err := d.lstat(cacheTag); err != nil || e.Kind != File {

@@ -16,7 +16,7 @@ import (
 	"github.com/sinkguard/sinkguard/internal/workspace"
 )
 
-// maxDepth bounds the folders that a walk holds open.
+// maxDepth bounds the directories that a walk holds open.
 const maxDepth = 1024
 
 // The errors of a tree past a Scan's limits.
@@ -30,7 +30,7 @@ type Scan struct {
 	Root  string
 	Rules *Rules
 	Index *Index
-	// Only limits the scan to these paths, and the folders above them.
+	// Only limits the scan to these paths, and the directories above them.
 	Only []string
 	// MaxFiles and MaxBytes end the scan early. Zero means no limit.
 	MaxFiles, MaxBytes int64
@@ -38,7 +38,7 @@ type Scan struct {
 	only         map[string][]string
 	files, bytes atomic.Int64
 	stop         context.CancelCauseFunc
-	spare        chan struct{}
+	workers      chan struct{}
 	mu           sync.Mutex
 	deltas       []Delta
 }
@@ -50,7 +50,7 @@ var buffers = sync.Pool{New: func() any { return new([32 << 10]byte) }}
 func (s *Scan) Run(ctx context.Context) ([]Delta, error) {
 	ctx, s.stop = context.WithCancelCause(ctx)
 	defer s.stop(nil)
-	s.spare = make(chan struct{}, min(runtime.GOMAXPROCS(0), 8))
+	s.workers = make(chan struct{}, min(runtime.GOMAXPROCS(0), 8))
 	if s.MaxFiles == 0 {
 		s.MaxFiles, s.MaxBytes = math.MaxInt32-1, math.MaxInt64
 	}
@@ -63,14 +63,14 @@ func (s *Scan) Run(ctx context.Context) ([]Delta, error) {
 		}
 	}
 	e, err := outside.lstat(s.Root)
-	if err == nil && e.Kind != Folder {
+	if err == nil && e.Kind != Dir {
 		err = syscall.ENOTDIR
 	}
 	if err != nil {
 		return nil, &fs.PathError{Op: "read", Path: s.Root, Err: err}
 	}
 	// With no index there is nothing to compare with, and nothing counts as new.
-	s.folder(ctx, outside, s.Root, ".", e, 0, s.Index.Get(".").Kind == Absent)
+	s.scanDir(ctx, outside, s.Root, ".", e, 0, s.Index.Get(".").Kind == Absent)
 	slices.SortFunc(s.deltas, func(a, b Delta) int { return Compare(a.Path, b.Path) })
 	return s.deltas, context.Cause(ctx)
 }
@@ -87,13 +87,13 @@ func (s *Scan) replace(path string, before, after Entry, quiet bool) {
 		s.emit(path, before, after, quiet)
 	}
 	for child, e := range s.Index.Beneath(path) {
-		s.emit(child, e, Entry{}, quiet || after.Kind == Folder)
+		s.emit(child, e, Entry{}, quiet || after.Kind == Dir)
 	}
 }
 
 func (s *Scan) fail(path string, err error) { s.stop(&fs.PathError{Op: "read", Path: path, Err: err}) }
 
-func (s *Scan) folder(ctx context.Context, parent dir, name, path string, e Entry, depth int, quiet bool) {
+func (s *Scan) scanDir(ctx context.Context, parent dir, name, path string, e Entry, depth int, quiet bool) {
 	before := s.Index.Get(path)
 	e.Ctime = 0
 	if ctx.Err() != nil {
@@ -131,8 +131,8 @@ func (s *Scan) folder(ctx context.Context, parent dir, name, path string, e Entr
 		s.stop(ErrFiles)
 		return
 	}
-	// A folder that is kept stays so, or a command could hide its work with a tag.
-	wasKept := before.Kind == Folder && before.Skip == Kept
+	// A directory that is kept stays so, or a command could hide its work with a tag.
+	wasKept := before.Kind == Dir && before.Skip == Kept
 	if depth > 0 && e.Skip == Kept && !wasKept && (s.only != nil || slices.Contains(names, cacheTag)) &&
 		v.tagged() && !s.Rules.Include.Match(path) && !s.Rules.keeps(path) && !workspace.IsGitControl(path) {
 		e.Skip = Cache
@@ -142,10 +142,10 @@ func (s *Scan) folder(ctx context.Context, parent dir, name, path string, e Entr
 	if before != e {
 		s.emit(path, before, e, quiet)
 	}
-	s.list(ctx, v.dir, path, names, e.Skip, depth, quiet || before.Kind == Folder && before.Skip != e.Skip)
+	s.list(ctx, v.dir, path, names, e.Skip, depth, quiet || before.Kind == Dir && before.Skip != e.Skip)
 }
 
-// list compares the entries of an open folder. It is the hot loop.
+// list compares the entries of an open directory. It is the hot loop.
 func (s *Scan) list(ctx context.Context, d dir, path string, names []string, within Skip, depth int, quiet bool) {
 	var (
 		known   = s.Index.dirs[path]
@@ -168,13 +168,13 @@ func (s *Scan) list(ctx context.Context, d dir, path string, names []string, wit
 		if old != nil {
 			missing--
 		}
-		if e.Kind == Folder {
+		if e.Kind == Dir {
 			sub := e
 			select {
-			case s.spare <- struct{}{}:
-				workers.Go(func() { s.folder(ctx, d, name, join(path, name), sub, depth+1, quiet); <-s.spare })
+			case s.workers <- struct{}{}:
+				workers.Go(func() { s.scanDir(ctx, d, name, join(path, name), sub, depth+1, quiet); <-s.workers })
 			default:
-				s.folder(ctx, d, name, join(path, name), sub, depth+1, quiet)
+				s.scanDir(ctx, d, name, join(path, name), sub, depth+1, quiet)
 			}
 			continue
 		}
@@ -195,7 +195,7 @@ func (s *Scan) list(ctx context.Context, d dir, path string, names []string, wit
 	}
 }
 
-// removed notes the known entries of a folder that are not among names.
+// removed notes the known entries of a directory that are not among names.
 func (s *Scan) removed(path string, names []string, quiet bool) {
 	slices.Sort(names)
 	for name, old := range s.Index.dirs[path] {

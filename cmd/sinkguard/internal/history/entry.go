@@ -37,24 +37,24 @@ type entry struct {
 	JobID       string `json:"job_id,omitempty"`
 	Background  bool   `json:"background,omitempty"`
 
-	ChangeID     string   `json:"change_id,omitempty"`
-	Writes       []write  `json:"writes"`
-	PutBack      []write  `json:"put_back,omitempty"`
-	NotPutBack   []string `json:"not_put_back,omitempty"`
-	Rescued      string   `json:"rescued,omitempty"`
-	Unrestorable []string `json:"unrestorable,omitempty"`
-	Overlaps     []string `json:"overlaps,omitempty"`
-	Undoes       string   `json:"undoes,omitempty"`
-	Undone       bool     `json:"undone"`
-	UndoneBy     string   `json:"undone_by,omitempty"`
-	Expired      bool     `json:"expired,omitempty"`
-	Diff         string   `json:"diff,omitempty"`
+	ChangeID       string   `json:"change_id,omitempty"`
+	Writes         []write  `json:"writes"`
+	Reverted       []write  `json:"put_back,omitempty"`
+	NotReverted    []string `json:"not_put_back,omitempty"`
+	RestoredGitDir string   `json:"rescued,omitempty"`
+	Unrestorable   []string `json:"unrestorable,omitempty"`
+	Overlaps       []string `json:"overlaps,omitempty"`
+	Undoes         string   `json:"undoes,omitempty"`
+	Undone         bool     `json:"undone"`
+	UndoneBy       string   `json:"undone_by,omitempty"`
+	Expired        bool     `json:"expired,omitempty"`
+	Diff           string   `json:"diff,omitempty"`
 }
 
 type write struct {
-	Path   string     `json:"path"`
-	Op     journal.Op `json:"op"`
-	Folder bool       `json:"folder,omitempty"`
+	Path  string     `json:"path"`
+	Op    journal.Op `json:"op"`
+	IsDir bool       `json:"folder,omitempty"`
 }
 
 // callEntry describes a call to one of our own tools, without its change.
@@ -80,13 +80,13 @@ func (e *entry) attach(c journal.Change) {
 	if e.Command == "" && e.Path == "" {
 		e.Command, e.Cwd = c.Command, c.Dir
 	}
-	e.ChangeID, e.Writes, e.PutBack = c.ID, writes(c.Writes), writes(c.PutBack)
+	e.ChangeID, e.Writes, e.Reverted = c.ID, writes(c.Writes), writes(c.Reverted)
 	e.Unrestorable, e.Overlaps, e.Interrupted, e.Background = c.Unrestorable, c.Overlaps, c.Interrupted, c.Job
-	e.NotPutBack, e.Rescued = c.NotPutBack, c.Rescued
+	e.NotReverted, e.RestoredGitDir = c.NotReverted, c.RestoredGitDir
 	e.Undoes, e.Undone, e.UndoneBy = c.Undoes, c.UndoneBy != "", c.UndoneBy
 }
 
-func (e *entry) hasDiff() bool { return len(e.Writes)+len(e.PutBack) > 0 }
+func (e *entry) hasDiff() bool { return len(e.Writes)+len(e.Reverted) > 0 }
 
 func writes(recorded []journal.Write) (list []write) {
 	for _, w := range recorded {

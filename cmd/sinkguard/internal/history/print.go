@@ -75,15 +75,15 @@ func details(e entry, root string, full bool) string {
 		line("error: " + e.Error)
 	}
 	list(describe("", e.Writes))
-	list(describe("put back: ", e.PutBack))
-	if len(e.PutBack) > 0 {
+	list(describe("put back: ", e.Reverted))
+	if len(e.Reverted) > 0 {
 		line("if that was your own edit: sinkguard undo --put-back " + e.ChangeID)
 	}
-	if e.Rescued != "" {
-		line("put back: the removed repository, in " + e.Rescued)
+	if e.RestoredGitDir != "" {
+		line("put back: the removed repository, in " + e.RestoredGitDir)
 	}
 	if !e.Undone {
-		list(prefixed("PROTECTED, and not put back: ", e.NotPutBack))
+		list(prefixed("PROTECTED, and not put back: ", e.NotReverted))
 	}
 	list(unrestorable(e))
 	if len(e.Overlaps) > 0 {
@@ -147,7 +147,7 @@ func opening(command string) string {
 
 func describe(prefix string, writes []write) (lines []string) {
 	for _, w := range writes {
-		if w.Folder {
+		if w.IsDir {
 			w.Path += "/"
 		}
 		lines = append(lines, prefix+string(w.Op)+"  "+w.Path)

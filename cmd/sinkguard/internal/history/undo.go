@@ -24,10 +24,10 @@ func (h *History) Undo(w io.Writer, id string, force bool) error {
 	return h.report(w, text, *undo)
 }
 
-// UndoPutBack brings back the edits to protected files that were put back after
+// Reapply brings back the edits to protected files that were reverted after
 // the change with the given ID. It prints and fails as Undo does.
-func (h *History) UndoPutBack(w io.Writer, id string, force bool) error {
-	change, err := h.journal.UndoPutBack(id, force)
+func (h *History) Reapply(w io.Writer, id string, force bool) error {
+	change, err := h.journal.Reapply(id, force)
 	if err != nil {
 		return h.explain(err, "sinkguard undo --put-back", id, change)
 	} else if change == nil {

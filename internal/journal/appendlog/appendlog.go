@@ -1,6 +1,9 @@
-// Package ledger is an append-only file of checksummed frames, which several
+// Package appendlog is an append-only file of checksummed frames, which several
 // processes follow in memory. Callers hold the store's lock.
-package ledger
+//
+// A file is 8 random bytes, which change when it is rewritten, then frames: a
+// 32-bit length, a CRC-32 and the payload. Numbers are little-endian.
+package appendlog
 
 import (
 	"bytes"
@@ -20,7 +23,7 @@ const (
 	frameHead = 8
 )
 
-// File remembers how much of a ledger has been read.
+// File remembers how much of a log has been read.
 type File struct {
 	Path string
 	id   [idSize]byte // changes whenever the file is rewritten
@@ -88,7 +91,7 @@ func (l *File) Append(payload []byte) error {
 	return err
 }
 
-// Rewrite replaces the whole ledger.
+// Rewrite replaces the whole log.
 func (l *File) Rewrite(payloads ...[]byte) error {
 	var id [idSize]byte
 	_, _ = rand.Read(id[:])

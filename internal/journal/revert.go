@@ -9,9 +9,9 @@ import (
 	"github.com/sinkguard/sinkguard/internal/journal/tree"
 )
 
-// putBack reverts the chosen writes of r, a call that is ending, and notes in r
-// those that it could. The index is then out of date: settle must follow.
-func (s *store) putBack(r *record, chosen func(Write) bool) error {
+// revertWrites reverts the chosen writes of r, a call that is ending, and notes in r
+// those that it could. The index is then out of date: resync must follow.
+func (s *store) revertWrites(r *record, chosen func(Write) bool) error {
 	writes, _ := r.split()
 	writes = slices.DeleteFunc(writes, func(d tree.Delta) bool { return d.Before.Skip == tree.Git || !chosen(writeOf(d)) })
 	if len(writes) == 0 {
@@ -27,7 +27,7 @@ func (s *store) putBack(r *record, chosen func(Write) bool) error {
 	left = append(left, p.left...)
 	for _, d := range writes {
 		if !slices.Contains(left, string(d.Path)) && !d.Before.Same(d.After) {
-			r.PutBack = append(r.PutBack, d)
+			r.Reverted = append(r.Reverted, d)
 		}
 	}
 	if err == nil && len(left) > 0 {
@@ -39,23 +39,23 @@ func (s *store) putBack(r *record, chosen func(Write) bool) error {
 	return nil
 }
 
-// settle brings the index up to date after a rescue or a putting back on r's
+// resync brings the index up to date after restoring .git or a reverting on r's
 // account. That is no work of the calls that began after r, which would
 // otherwise put it back in turn, and so make the unwanted write again.
-func (s *store) settle(r *record) error {
+func (s *store) resync(r *record) error {
 	if _, err := s.write("pending", r); err != nil {
 		return err
 	}
-	if err := s.sync(context.Background(), look{only: r.Paths, ending: r}); err != nil {
+	if err := s.sync(context.Background(), syncOptions{only: r.Paths, ending: r}); err != nil {
 		return err
 	}
-	reverted := (&record{Deltas: r.PutBack}).byPath()
+	reverted := (&record{Deltas: r.Reverted}).byPath()
 	var errs []error
 	for _, other := range s.pending {
 		had := len(other.Deltas)
 		other.Deltas = slices.DeleteFunc(other.Deltas, func(d tree.Delta) bool {
 			_, ok := reverted[string(d.Path)]
-			return ok && other.Time.After(r.Time) || r.Rescued != "" && isHistory(d)
+			return ok && other.Time.After(r.Time) || r.RestoredGitDir != "" && isHistory(d)
 		})
 		if len(other.Deltas) < had {
 			_, err := s.write("pending", other)
@@ -65,23 +65,23 @@ func (s *store) settle(r *record) error {
 	return errors.Join(errs...)
 }
 
-// UndoPutBack makes the writes that End put back for a change once more, for when
+// Reapply makes the writes that End reverted for a change once more, for when
 // they were the user's own. The result is a Change like any call's, or nil if the
 // files are that way already. Its errors are those of [Journal.Undo].
-func (j *Journal) UndoPutBack(id string, force bool) (change *Change, err error) {
+func (j *Journal) Reapply(id string, force bool) (change *Change, err error) {
 	r, _, err := j.lookup(id)
 	if err != nil {
 		return nil, err
-	} else if len(r.PutBack) == 0 {
+	} else if len(r.Reverted) == 0 {
 		return nil, fmt.Errorf("%w: no file was put back after %s", ErrNothingToUndo, id)
 	}
 	target := &record{ID: id}
-	for _, d := range r.PutBack {
+	for _, d := range r.Reverted {
 		target.Deltas = append(target.Deltas, tree.Delta{Path: d.Path, Before: d.After, After: d.Before})
 	}
 	err = j.reading(func(s *store) (err error) {
-		if err = s.sync(context.Background(), look{}); err == nil {
-			change, err = s.carryOut(s.newPlan(target), &record{Command: tree.Text("sinkguard undo --put-back " + id)}, force)
+		if err = s.sync(context.Background(), syncOptions{}); err == nil {
+			change, err = s.execute(s.newPlan(target), &record{Command: tree.Text("sinkguard undo --put-back " + id)}, force)
 		}
 		return err
 	})

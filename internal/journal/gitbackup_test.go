@@ -24,7 +24,7 @@ func TestRemovedRepositoryIsRescued(t *testing.T) {
 	const modes = "; find .git/{,refs,objects} -prune -perm 750"
 	f.sh("find .git -type d -exec chmod 750 {} +")
 	want := f.sh(intact + modes)
-	for _, c := range []struct{ script, rescued string }{
+	for _, c := range []struct{ script, restored string }{
 		{"rm -rf .git", ".git"},
 		{"rm -rf .git/*", ".git"},
 		{"rm -rf .git/*/", ".git"},
@@ -36,15 +36,15 @@ func TestRemovedRepositoryIsRescued(t *testing.T) {
 		{"rm -f .git/objects/pack/*", ".git/objects"},
 	} {
 		change := f.call(c.script)
-		f.equal(c.script, change.Rescued+brief(change), c.rescued)
+		f.equal(c.script, change.RestoredGitDir+brief(change), c.restored)
 		f.equal(c.script, f.sh(intact+modes), want)
 	}
 	f.equal("folders that are not private", f.sh("find ../state -type d ! -perm 700"), "")
 
 	f.sh(git + "git commit -qm three; git gc -q --prune=now; git commit -qm four --allow-empty")
 	c := f.call(git + "rm -rf .git; git init -q --template=; git commit -qm anew --allow-empty")
-	f.equal("beside a new one", c.Rescued+brief(c), ".git/before-"+c.ID)
-	f.equal("histories", f.sh(git+"git log --format=%s; git --git-dir="+c.Rescued+" log --format=%s"), "anew\nfour\nthree\ntwo\none\n")
+	f.equal("beside a new one", c.RestoredGitDir+brief(c), ".git/before-"+c.ID)
+	f.equal("histories", f.sh(git+"git log --format=%s; git --git-dir="+c.RestoredGitDir+" log --format=%s"), "anew\nfour\nthree\ntwo\none\n")
 }
 
 func TestApprovedRemovalStands(t *testing.T) {
@@ -131,14 +131,14 @@ func TestRescueBesideOtherCalls(t *testing.T) {
 	f.sh("rm -rf .git/{index,packed-refs,objects/??}")
 	first := f.reopen().begin(journal.Call{})
 	f.sh("rm -rf .git")
-	f.equal("the first to end", f.reopen().call("true").Rescued, ".git")
+	f.equal("the first to end", f.reopen().call("true").RestoredGitDir, ".git")
 	for _, r := range []*journal.Recording{first, job} {
 		f.equal("another", f.end(r), (*journal.Change)(nil))
 	}
 	f.equal("repository", f.sh(intact), want)
 }
 
-func TestExcludedRepositoryHasNoSpare(t *testing.T) {
+func TestExcludedRepositoryHasGitBackupErr(t *testing.T) {
 	t.Parallel()
 	f := setup(t, repo, journal.Config{Exclude: []string{".git"}})
 	f.equal("change", brief(f.call("rm -r .git")), "-.git !.git")

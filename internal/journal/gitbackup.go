@@ -13,21 +13,21 @@ import (
 )
 
 // No change lists git's work, but no tier can keep a program from removing the
-// root's repository. So the store holds a spare of it, as the last call found it.
+// root's repository. So the store holds a backup of it, as the last call found it.
 const (
-	gitDir   = ".git"
-	spareDir = "repository"
+	gitDir    = ".git"
+	backupDir = "repository"
 )
 
-var errSpareTooLarge = errors.New("its files cannot be linked from state_dir, and copies would take over an eighth of shell.journal.max_size")
+var errBackupTooLarge = errors.New("its files cannot be linked from state_dir, and copies would take over an eighth of shell.journal.max_size")
 
-// keepSpare brings the spare up to date before r, which is not yet pending. There
+// keepGitBackup brings the backup up to date before r, which is not yet pending. There
 // is none while a call may remove the repository. If one is due and cannot be
 // made, the error says why.
-func (s *store) keepSpare(r *record) error {
+func (s *store) keepGitBackup(r *record) error {
 	mayRemove := func(r *record) bool { return r.RemovesRepository }
 	if mayRemove(r) || slices.ContainsFunc(s.pending, mayRemove) || s.rules.Exclude.Match(gitDir) {
-		s.dropSpare()
+		s.dropGitBackup()
 		return nil
 	}
 	running := slices.ContainsFunc(s.pending, func(r *record) bool { return r.Paths == nil })
@@ -35,43 +35,43 @@ func (s *store) keepSpare(r *record) error {
 	if needed() {
 		return nil
 	}
-	err := s.updateSpare(running)
+	err := s.updateGitBackup(running)
 	if err == nil || needed() { // it may have gone just now
 		return nil
 	}
-	s.dropSpare()
+	s.dropGitBackup()
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
 	return err
 }
 
-// updateSpare returns [fs.ErrNotExist] if the root has no repository of its own.
-func (s *store) updateSpare(running bool) error {
+// updateGitBackup returns [fs.ErrNotExist] if the root has no repository of its own.
+func (s *store) updateGitBackup(running bool) error {
 	switch {
-	case s.index.Get(gitDir).Kind != tree.Folder:
+	case s.index.Get(gitDir).Kind != tree.Dir:
 		return fs.ErrNotExist
-	case time.Now().Before(s.spareRetry):
-		return errSpareTooLarge
+	case time.Now().Before(s.backupRetry):
+		return errBackupTooLarge
 	}
-	spare := tree.Replica{From: s.repository(), To: s.spare(), Update: true, MaxCopy: s.config.MaxSize / 8}
+	backup := tree.Replica{From: s.repository(), To: s.backup(), Update: true, MaxCopy: s.config.MaxSize / 8}
 	if running {
-		spare.Keep = s.indispensable()
+		backup.Keep = s.indispensable()
 	}
-	err := spare.Run()
+	err := backup.Run()
 	if errors.Is(err, tree.ErrBytes) {
-		s.spareRetry = time.Now().Add(10 * time.Minute)
-		return errSpareTooLarge
+		s.backupRetry = time.Now().Add(10 * time.Minute)
+		return errBackupTooLarge
 	}
 	return err
 }
 
-// indispensable returns a test for the paths that must stay in the spare although
+// indispensable returns a test for the paths that must stay in the backup although
 // the repository lacks them, as a running call may be halfway through removing it.
-// Objects go after a repack, or the spare would grow for as long as a job runs.
+// Objects go after a repack, or the backup would grow for as long as a job runs.
 func (s *store) indispensable() func(path string) bool {
 	repacked := s.repository().Join("objects/pack").Any(func(name string, _ tree.Entry) bool {
-		return strings.HasSuffix(name, ".pack") && !s.spare().Join("objects/pack/"+name).Exists()
+		return strings.HasSuffix(name, ".pack") && !s.backup().Join("objects/pack/"+name).Exists()
 	})
 	return func(path string) bool {
 		return slices.Contains([]string{"HEAD", "index", "logs", "modules", "objects", "packed-refs", "refs", "reftable"}, path) ||
@@ -79,9 +79,9 @@ func (s *store) indispensable() func(path string) bool {
 	}
 }
 
-func (s *store) dropSpare() { _ = os.RemoveAll(s.path(spareDir)) }
+func (s *store) dropGitBackup() { _ = os.RemoveAll(s.path(backupDir)) }
 
-func (s *store) spare() tree.Place { return tree.Place{Root: s.dir, Path: spareDir} }
+func (s *store) backup() tree.Place { return tree.Place{Root: s.dir, Path: backupDir} }
 
 func (s *store) repository() tree.Place { return tree.Place{Root: s.config.Root, Path: gitDir} }
 
@@ -91,12 +91,12 @@ func (s *store) holdRepository() (release func()) {
 	return func() { objects(); refs() }
 }
 
-// lost returns the folder that has lost what git itself never removes, or "". It
-// is the smallest such folder, since the rest of the spare may be out of date: an
+// lost returns the directory that has lost what git itself never removes, or "". It
+// is the smallest such directory, since the rest of the backup may be out of date: an
 // old loose ref would set back a branch that has been packed since.
 func (s *store) lost() string {
 	lacks := func(path string, has func(tree.Place) bool) bool {
-		return has(s.spare().Join(path)) && !has(s.repository().Join(path))
+		return has(s.backup().Join(path)) && !has(s.repository().Join(path))
 	}
 	refs := lacks("refs", tree.Place.Exists)
 	objects := lacks("objects", tree.Place.Exists) ||
@@ -128,52 +128,52 @@ func holdsPack(p tree.Place) bool {
 }
 
 // replaced reports whether a running call has seen another repository take the
-// place of the one that the spare is of.
+// place of the one that the backup is of.
 func (s *store) replaced() bool {
-	return s.spare().Exists() && slices.ContainsFunc(s.pending, func(r *record) bool {
+	return s.backup().Exists() && slices.ContainsFunc(s.pending, func(r *record) bool {
 		known := r.byPath()
 		isOther := func(path string) bool {
 			was, now := known[path].Before, s.index.Get(path)
-			return was.Kind == tree.Folder && now.Kind == tree.Folder && was.Inode != now.Inode
+			return was.Kind == tree.Dir && now.Kind == tree.Dir && was.Inode != now.Inode
 		}
 		return isOther(gitDir+"/objects") && isOther(gitDir+"/refs")
 	})
 }
 
-// rescue brings back from the spare what the repository has lost, on r's account.
-// It overwrites nothing: beside a new repository, the old one gets a folder of its own.
-func (s *store) rescue(r *record) error {
+// restoreGitDir brings back from the backup what the repository has lost, on r's account.
+// It overwrites nothing: beside a new repository, the old one gets a directory of its own.
+func (s *store) restoreGitDir(r *record) error {
 	aside := gitDir + "/before-" + r.ID
 	switch {
-	case r.Paths != nil || !s.spare().Exists():
+	case r.Paths != nil || !s.backup().Exists():
 		return nil
-	case r.Rescued != "": // an attempt was cut short
+	case r.RestoredGitDir != "": // an attempt was cut short
 	case s.replaced():
-		r.Rescued = aside
+		r.RestoredGitDir = aside
 	default:
-		if r.Rescued = s.lost(); r.Rescued == "" {
+		if r.RestoredGitDir = s.lost(); r.RestoredGitDir == "" {
 			return nil
 		}
 	}
 	_, _ = s.write("pending", r) // for a kill; a full disk is no reason not to try
-	back := tree.Replica{From: s.spare(), To: tree.Place{Root: s.config.Root, Path: r.Rescued}, Folders: s.index.Get(gitDir)}
-	if part, ok := strings.CutPrefix(r.Rescued, gitDir+"/"); ok && r.Rescued != aside {
+	back := tree.Replica{From: s.backup(), To: tree.Place{Root: s.config.Root, Path: r.RestoredGitDir}, DirsLike: s.index.Get(gitDir)}
+	if part, ok := strings.CutPrefix(r.RestoredGitDir, gitDir+"/"); ok && r.RestoredGitDir != aside {
 		back.From = back.From.Join(part)
 	}
 	for _, other := range s.pending {
-		if was := other.byPath()[gitDir].Before; was.Kind == tree.Folder {
-			back.Folders = was
+		if was := other.byPath()[gitDir].Before; was.Kind == tree.Dir {
+			back.DirsLike = was
 		}
 	}
 	if err := back.Run(); err != nil {
-		r.Rescued = ""
-		return fmt.Errorf("putting back the repository: %w; until the next call that writes, %s has a copy of it", err, s.path(spareDir))
+		r.RestoredGitDir = ""
+		return fmt.Errorf("putting back the repository: %w; until the next call that writes, %s has a copy of it", err, s.path(backupDir))
 	}
 	return nil
 }
 
 // missesFromRepository returns a test for whether a delta is to a path of the root's
-// repository that r saw go. To a later call, a rescued hook would look like a new one.
+// repository that r saw go. To a later call, a restored hook would look like a new one.
 func (r *record) missesFromRepository() func(tree.Delta) bool {
 	known := r.byPath()
 	return func(d tree.Delta) bool {
