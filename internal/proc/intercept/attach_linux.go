@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -127,7 +128,8 @@ func startWatched(args []string) error {
 	if err != nil {
 		return err
 	}
-	listener, err := Self(false)
+	runtime.LockOSThread()
+	listener, err := Thread(Execs)
 	if err != nil {
 		return err
 	}

@@ -51,7 +51,7 @@ func withOlderCalls(calls map[int32]fileCall) map[int32]fileCall {
 
 const notify = seccomp.Action(unix.SECCOMP_RET_USER_NOTIF)
 
-func fileRules() []seccomp.Rule {
+func fileRules(scope Scope) []seccomp.Rule {
 	unsupported := seccomp.Errno(unix.ENOSYS)
 	rules := []seccomp.Rule{
 		{Call: unix.SYS_CHROOT, Action: notify},
@@ -66,13 +66,26 @@ func fileRules() []seccomp.Rule {
 	for _, number := range slices.Sorted(maps.Keys(fileCalls)) {
 		rule := seccomp.Rule{Call: uint32(number), Action: notify}
 		if i := slices.Index([]byte(fileCalls[number].args), 'o'); i >= 0 {
-			// Before Linux 6.4, O_CREAT with O_DIRECTORY creates a regular file.
-			rule.Arg, rule.Mask, rule.Action = uint32(i), unix.O_PATH|unix.O_DIRECTORY|unix.O_CREAT, seccomp.Allow
-			rule.Cases = map[uint32]seccomp.Action{0: notify, unix.O_CREAT: notify, unix.O_CREAT | unix.O_DIRECTORY: notify}
+			rule = openRule(uint32(number), uint32(i), scope)
 		}
 		rules = append(rules, rule)
 	}
 	return rules
+}
+
+// writeFlags make an open a Write.
+const writeFlags = unix.O_ACCMODE | unix.O_CREAT | unix.O_TRUNC
+
+// openRule lets through, by its flags in argument arg, an open that is out of scope.
+func openRule(call, arg uint32, scope Scope) seccomp.Rule {
+	if scope == Changes {
+		return seccomp.Rule{Call: call, Arg: arg, Mask: writeFlags, Cases: map[uint32]seccomp.Action{0: seccomp.Allow}, Action: notify}
+	}
+	// Before Linux 6.4, O_CREAT with O_DIRECTORY creates a regular file.
+	return seccomp.Rule{
+		Call: call, Arg: arg, Mask: unix.O_PATH | unix.O_DIRECTORY | unix.O_CREAT, Action: seccomp.Allow,
+		Cases: map[uint32]seccomp.Action{0: notify, unix.O_CREAT: notify, unix.O_CREAT | unix.O_DIRECTORY: notify},
+	}
 }
 
 // readFile decodes a call. It returns nil for one that concerns no file's content or name.
@@ -111,7 +124,7 @@ func readFile(n *notice, m *memory, v *view) *File {
 		switch {
 		case f.Flags&unix.O_PATH != 0, f.Flags&(unix.O_DIRECTORY|unix.O_CREAT) == unix.O_DIRECTORY:
 			return nil
-		case f.Flags&(unix.O_ACCMODE|unix.O_CREAT|unix.O_TRUNC) != 0:
+		case f.Flags&writeFlags != 0:
 			f.Op = Write
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"runtime"
 	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -27,19 +28,20 @@ func init() {
 		if err != nil {
 			return err
 		}
-		listener, err := Self(true)
+		scope, _ := strconv.Atoi(args[0])
+		listener, err := Thread(Scope(scope)) // init runs on a locked thread
 		if err != nil {
 			return err
 		}
 		if err := errors.Join(conn.Send(true, listener), listener.Close()); err != nil {
 			return err
 		}
-		return syscall.Exec(args[0], args, os.Environ())
+		return syscall.Exec(args[1], args[1:], os.Environ())
 	})
 }
 
 // watchFiles runs a program in dir with its file calls sent to handle, and returns its output.
-func watchFiles(t testing.TB, dir string, handle func(*File) error, program string, args ...string) string {
+func watchFiles(t testing.TB, dir string, scope Scope, handle func(*File) error, program string, args ...string) string {
 	t.Helper()
 	need(t)
 	conn, peer, err := ipc.Pair[bool, bool]()
@@ -48,7 +50,7 @@ func watchFiles(t testing.TB, dir string, handle func(*File) error, program stri
 	}
 	defer conn.Close()
 	var out strings.Builder
-	cmd := filesRole.Command(append([]string{testkit.Require(t, program)}, args...)...)
+	cmd := filesRole.Command(append([]string{fmt.Sprint(scope), testkit.Require(t, program)}, args...)...)
 	cmd.Dir, cmd.Env, cmd.ExtraFiles, cmd.Stdout, cmd.Stderr = dir, os.Environ(), []*os.File{peer}, &out, &out
 	if err := errors.Join(cmd.Start(), peer.Close()); err != nil {
 		t.Fatal(err)
@@ -122,6 +124,11 @@ func TestEveryChangeIsSeenAndCanBeRefused(t *testing.T) {
 	if runtime.GOARCH == "amd64" {
 		rows = append(rows, row{`call(2, b"link", os.O_TRUNC)`, Write, "d/f", ""}, row{`call(85, b"x", 0)`, Write, "x", ""})
 	}
+	// A version manager's shim takes many times longer to start than the program behind it.
+	python, err := exec.Command(testkit.Require(t, "python3"), "-c", "import sys; print(sys.executable, end='')").Output()
+	if err != nil {
+		t.Fatal(err)
+	}
 	for _, r := range rows {
 		dir := testkit.TempDir(t)
 		if out, err := exec.Command("sh", "-ec", "cd $0; "+fixture, dir).CombinedOutput(); err != nil {
@@ -131,8 +138,8 @@ func TestEveryChangeIsSeenAndCanBeRefused(t *testing.T) {
 		var seen []row
 		// The first attempt is refused, and the second shows that the call does change something.
 		code := prelude + "for _ in 1, 2:\n  try: " + r.code + "\n  except OSError as e: print(e.errno)"
-		out := watchFiles(t, dir, func(f *File) error {
-			if f.Op == Read || !strings.HasPrefix(f.Path, dir) {
+		out := watchFiles(t, dir, Changes, func(f *File) error {
+			if !strings.HasPrefix(f.Path, dir) {
 				return nil
 			}
 			if seen = append(seen, row{r.code, f.Op, f.Path[len(dir)+1:], strings.TrimPrefix(f.From, dir+"/")}); len(seen) == 1 {
@@ -142,7 +149,7 @@ func TestEveryChangeIsSeenAndCanBeRefused(t *testing.T) {
 				t.Errorf("%s: the refused call changed something", r.code)
 			}
 			return nil
-		}, "python3", "-SI", "-c", code)
+		}, string(python), "-SI", "-c", code)
 		if !slices.Equal(seen, []row{r, r}) || out != fmt.Sprintln(int(syscall.EROFS)) || snapshot(t, dir) == before {
 			t.Errorf("%s: saw %v, and it printed %q", r.code, seen, out)
 		}
@@ -152,7 +159,7 @@ func TestEveryChangeIsSeenAndCanBeRefused(t *testing.T) {
 func TestNoticesDescribeTheCall(t *testing.T) {
 	dir := testkit.TempDir(t)
 	var seen []string
-	out := watchFiles(t, dir, func(f *File) error {
+	out := watchFiles(t, dir, Reads, func(f *File) error {
 		if f.Path != dir+"/f" {
 			return nil
 		}
@@ -175,7 +182,7 @@ func TestNoRingGoesRoundTheListener(t *testing.T) {
 	code := fmt.Sprintf(`import ctypes
 c = ctypes.CDLL(None, use_errno=True)
 print(c.syscall(%d, 1, ctypes.create_string_buffer(120)), ctypes.get_errno())`, unix.SYS_IO_URING_SETUP)
-	if out := watchFiles(t, "/", func(*File) error { return nil }, "python3", "-SI", "-c", code); out != "-1 38\n" {
+	if out := watchFiles(t, "/", Changes, func(*File) error { return nil }, "python3", "-SI", "-c", code); out != "-1 38\n" {
 		t.Errorf("got %q", out)
 	}
 }
@@ -194,18 +201,22 @@ func BenchmarkNotices(b *testing.B) {
 		"compile": "for i in $(seq 10); do cc -O2 a.c; done",
 	} {
 		b.Run(name, func(b *testing.B) {
-			var plain, watched time.Duration
+			var plain time.Duration
+			var watched [Reads + 1]time.Duration
 			for b.Loop() {
 				start := time.Now()
 				if err := exec.Command("sh", "-ec", "cd $0; "+script, dir).Run(); err != nil {
 					b.Fatal(err)
 				}
 				plain += time.Since(start)
-				start = time.Now()
-				watchFiles(b, dir, func(*File) error { return nil }, "sh", "-ec", script)
-				watched += time.Since(start)
+				for scope := Changes; scope <= Reads; scope++ {
+					start = time.Now()
+					watchFiles(b, dir, scope, func(*File) error { return nil }, "sh", "-ec", script)
+					watched[scope] += time.Since(start)
+				}
 			}
-			b.ReportMetric(float64(watched)/float64(plain), "ratio")
+			b.ReportMetric(float64(watched[Changes])/float64(plain), "x-changes")
+			b.ReportMetric(float64(watched[Reads])/float64(plain), "x-reads")
 		})
 	}
 }

@@ -24,6 +24,16 @@ type Handler struct {
 	File func(*File) error
 }
 
+// Scope says which calls reach a listener. Each includes those before it.
+type Scope int
+
+// The scopes. Most programs open many more files to read than they change.
+const (
+	Execs   Scope = iota
+	Changes       // every [Op] but Read, which still comes for openat2
+	Reads
+)
+
 // Decide reports whether an exec may go on. If not, it fails with EACCES.
 type Decide func(*Exec) bool
 

@@ -18,7 +18,10 @@ func Available() error {
 func Start(*exec.Cmd, Decide, func() error) (stop func(), err error) { return nil, Available() }
 
 // Self returns the error of Available.
-func Self(bool) (listener *os.File, err error) { return nil, Available() }
+func Self(Scope) (listener *os.File, err error) { return nil, Available() }
+
+// Thread returns the error of Available.
+func Thread(Scope) (listener *os.File, err error) { return nil, Available() }
 
 // Serve does nothing here.
 func Serve(*os.File, Handler) (stop func()) { return func() {} }

@@ -12,23 +12,30 @@ import (
 	"github.com/sinkguard/sinkguard/internal/proc/seccomp"
 )
 
-// Self makes every exec by this process and its descendants, and with files every
-// call that opens or changes a file, wait for the returned listener and fail once
-// that is closed. It sets no_new_privs.
+// Self is [Thread] for every thread of this process.
+func Self(scope Scope) (listener *os.File, err error) {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	return install(scope, unix.SECCOMP_FILTER_FLAG_TSYNC|unix.SECCOMP_FILTER_FLAG_TSYNC_ESRCH)
+}
+
+// Thread makes the calls in scope wait for the returned listener, and fail once
+// that is closed. It holds for the calling thread, which must be locked, and all
+// that the thread starts. It sets no_new_privs.
 //
 // Serve the listener from another process: Go cannot collect garbage while one
 // of its threads is between fork and exec, so this one could wait for itself.
-func Self(files bool) (listener *os.File, err error) {
-	runtime.LockOSThread()
-	defer runtime.UnlockOSThread()
+func Thread(scope Scope) (listener *os.File, err error) { return install(scope, 0) }
+
+func install(scope Scope, flags uintptr) (*os.File, error) {
 	if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
 		return nil, os.NewSyscallError("prctl(PR_SET_NO_NEW_PRIVS)", err)
 	}
 	rules := []seccomp.Rule{{Call: unix.SYS_EXECVE, Action: notify}, {Call: unix.SYS_EXECVEAT, Action: notify}}
-	if files {
-		rules = append(rules, fileRules()...)
+	if scope > Execs {
+		rules = append(rules, fileRules(scope)...)
 	}
-	const flags = unix.SECCOMP_FILTER_FLAG_NEW_LISTENER | unix.SECCOMP_FILTER_FLAG_TSYNC | unix.SECCOMP_FILTER_FLAG_TSYNC_ESRCH
+	flags |= unix.SECCOMP_FILTER_FLAG_NEW_LISTENER
 	// From Linux 5.19, a signal need not interrupt a call that is being judged.
 	fd, err := seccomp.Install(rules, flags|unix.SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV)
 	if errors.Is(err, unix.EINVAL) {

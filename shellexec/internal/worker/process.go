@@ -110,7 +110,7 @@ func ready(conn *ipc.Conn[request, reply], watch bool) error {
 	if !watch {
 		return conn.Send(reply{})
 	}
-	listener, err := intercept.Self(false)
+	listener, err := intercept.Self(intercept.Execs)
 	if err != nil {
 		return err
 	}
