@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sinkguard/sinkguard/cmd/sinkguard/internal/dryrun"
+	"github.com/sinkguard/sinkguard/cmd/sinkguard/internal/lint"
 	"github.com/sinkguard/sinkguard/internal/jsonrpc/lines"
 	"github.com/sinkguard/sinkguard/sink"
 )
@@ -29,7 +30,8 @@ gets a blank answer. The exit status is 1 if any call is not allowed.`,
   sinkguard check --preset mcp-ffmpeg < calls.jsonl`,
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) > 0 {
-				return errors.New("check takes no arguments; give it the calls on stdin, as in: sinkguard check < calls.jsonl")
+				return errors.New("check takes no arguments; give it the calls on stdin, as in: sinkguard check < " +
+					"calls.jsonl")
 			}
 			return nil
 		},
@@ -42,14 +44,16 @@ gets a blank answer. The exit status is 1 if any call is not allowed.`,
 			if err != nil {
 				return err
 			}
-			var unused dryrun.Sections
+			var unused lint.Unused
 			if server == "" {
-				unused = dryrun.SectionsOf(file)
+				unused = lint.NewUnused(file)
 			}
 			allAllowed, err := lines.Answer(cmd.Context(), cmd.InOrStdin(), cmd.OutOrStdout(),
 				func(line []byte, err error) (sink.Decision, bool) {
-					d := dryrun.Call(guard, line, err)
-					a.warn(unused.Warnings(line)...)
+					tool, d := dryrun.Call(guard, line, err)
+					if tool != "" {
+						a.warn(unused.Check(tool)...)
+					}
 					return d, d.Allowed
 				})
 			if err == nil && !allAllowed {

@@ -31,7 +31,8 @@ read_only. The exit status is 1 if any script is not allowed.`,
   sinkguard explain --json < commands.jsonl`,
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) > 1 {
-				return errors.New("explain takes one script; put it in quotes, as in: sinkguard explain 'git push origin'")
+				return errors.New("explain takes one script; put it in quotes, as in: sinkguard explain 'git push " +
+					"origin'")
 			}
 			return nil
 		},
@@ -42,7 +43,7 @@ read_only. The exit status is 1 if any script is not allowed.`,
 			}
 			judge, err := shellexec.Explainer(flags.config(file))
 			if err != nil {
-				return flags.blame(file, err)
+				return flags.locateError(file, err)
 			}
 			var allowed bool
 			if len(args) == 1 {

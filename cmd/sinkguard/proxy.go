@@ -68,9 +68,12 @@ rules, and only "mode: warn" in the config makes it just log.`,
 		},
 	}
 	cmd.Flags().SetInterspersed(false) // flags after COMMAND are its own, even without "--"
-	cmd.Flags().StringVar(&flags.name, "name", "", "apply the config's section for `SERVER`, and use that name in the audit log (default: the program's name)")
-	cmd.Flags().StringVar(&flags.servers, "servers", "", "serve all the stdio servers in `FILE` as one, in place of COMMAND")
-	cmd.Flags().BoolVar(&flags.withShell, "with-shell", false, "add execute_command, write_file and job to the server's tools")
+	cmd.Flags().StringVar(&flags.name, "name", "",
+		"apply the config's section for `SERVER`, and use that name in the audit log (default: the program's name)")
+	cmd.Flags().StringVar(&flags.servers, "servers", "",
+		"serve all the stdio servers in `FILE` as one, in place of COMMAND")
+	cmd.Flags().BoolVar(&flags.withShell, "with-shell", false,
+		"add execute_command, write_file and job to the server's tools")
 	cmd.Flags().BoolVar(&flags.watch, "watch", false, "stop an injection at the shell that the server starts (Linux)")
 	flags.shell.addRoot(cmd)
 	a.addPresetFlag(cmd)
@@ -164,7 +167,8 @@ func (a *app) setWatch(cfg *proxy.Config, servers []proxy.Server, file *config.F
 	modeOf := func(server string) sink.Mode {
 		mode := file.WatchMode(server)
 		if mode == sink.Warn {
-			a.log.Warn(fmt.Sprintf(`--watch only logs for %q, and stops nothing, because %s sets "mode: warn"`, server, file.Path))
+			a.log.Warn(fmt.Sprintf(`--watch only logs for %q, and stops nothing, because %s sets "mode: warn"`, server,
+				file.Path))
 		}
 		enforcing = enforcing || mode == sink.Deny
 		return mode
@@ -190,6 +194,7 @@ func (a *app) announceWarnMode(partly, watchEnforces bool, configPath, auditPath
 		outcome = "findings in arguments are logged, and the calls still run unless --watch sees an injection"
 	}
 	a.log.Warn(scope + ": " + outcome + ". Next, run \"sinkguard suggest\" for a config that refuses them." +
-		` Or review ` + auditPath + `, then set "mode: deny" under guard in ` + cmp.Or(configPath, "a file given to --config") +
+		` Or review ` + auditPath + `, then set "mode: deny" under guard in ` +
+		cmp.Or(configPath, "a file given to --config") +
 		`. To exempt free text there, set "screen_all_str_args: true" and list those arguments in free_text_args`)
 }

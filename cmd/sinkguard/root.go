@@ -76,7 +76,8 @@ func (a *app) warn(warnings ...string) {
 // addPresetFlag gives a command --preset, which loadConfig then applies.
 func (a *app) addPresetFlag(cmd *cobra.Command) {
 	cmd.Flags().StringArrayVar(&a.presets, "preset", nil,
-		"apply the built-in rules for the server `NAME`, in deny mode; repeatable ("+strings.Join(preset.Names(), ", ")+")")
+		"apply the built-in rules for the server `NAME`, in deny mode; repeatable ("+strings.Join(preset.Names(),
+			", ")+")")
 }
 
 // loadConfig reads the file that --config names, or else the default one.

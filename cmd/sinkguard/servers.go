@@ -25,7 +25,7 @@ func (a *app) mergedServers(cfg *proxy.Config, file *config.File, flags proxyFla
 	if err := rules.CheckServerNames(names); err != nil {
 		return nil, usagef("%s: %w", flags.servers, err)
 	}
-	a.warn(lint.Sections(file, names)...)
+	a.warn(lint.MisspelledSections(file, names)...)
 
 	var servers []proxy.Server
 	checker := lint.NewMerged(file, names)

@@ -24,11 +24,13 @@ type shellFlags struct {
 }
 
 func (f *shellFlags) addRoot(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&f.root, "root", "", "use `DIR` as the workspace (default: shell.root, or the working directory)")
+	cmd.Flags().StringVar(&f.root, "root", "",
+		"use `DIR` as the workspace (default: shell.root, or the working directory)")
 }
 
 func (f *shellFlags) addProfile(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&f.profile, "profile", "", "start from the rules of profile `NAME`: workspace, readonly, pipeline or none")
+	cmd.Flags().StringVar(&f.profile, "profile", "",
+		"start from the rules of profile `NAME`: workspace, readonly, pipeline or none")
 }
 
 func (f shellFlags) config(file *config.File) shellexec.Config {
@@ -37,8 +39,8 @@ func (f shellFlags) config(file *config.File) shellexec.Config {
 	return c
 }
 
-// blame points an error from the executor at the flag or the line that caused it.
-func (f shellFlags) blame(file *config.File, err error) error {
+// locateError adds to an executor's error the flag or the config line that caused it.
+func (f shellFlags) locateError(file *config.File, err error) error {
 	bad, ok := errors.AsType[*shellexec.ConfigError](err)
 	switch {
 	case !ok:
@@ -53,10 +55,11 @@ func (f shellFlags) blame(file *config.File, err error) error {
 func (a *app) newExecutor(file *config.File, flags shellFlags) (*shellexec.Executor, error) {
 	executor, err := shellexec.New(flags.config(file))
 	if err != nil {
-		return nil, flags.blame(file, err)
+		return nil, flags.locateError(file, err)
 	}
 	if sandbox := executor.Sandbox(); len(sandbox.Gaps) > 0 {
-		a.log.Warn(fmt.Sprintf("the sandbox tier is %s: %s; see sinkguard doctor", sandbox.Tier, strings.Join(sandbox.Gaps, "; ")))
+		a.log.Warn(fmt.Sprintf("the sandbox tier is %s: %s; see sinkguard doctor", sandbox.Tier,
+			strings.Join(sandbox.Gaps, "; ")))
 	}
 	return executor, nil
 }
@@ -65,9 +68,11 @@ func (a *app) newExecutor(file *config.File, flags shellFlags) (*shellexec.Execu
 const maxQuestions = 50
 
 // newToolServer returns the server of our own tools, for serve and the proxy alike.
-func (a *app) newToolServer(file *config.File, executor *shellexec.Executor, guard *sink.Guard, name string, auditLog *zap.Logger) *server.MCPServer {
+func (a *app) newToolServer(file *config.File, executor *shellexec.Executor, guard *sink.Guard, name string,
+	auditLog *zap.Logger) *server.MCPServer {
 	s := server.NewMCPServer("sinkguard", version.String(), server.WithToolCapabilities(false), server.WithRecovery(),
-		middleware.Protect(guard, middleware.WithServerName(name), middleware.WithAudit(auditLog), middleware.WithLogger(a.log),
+		middleware.Protect(guard, middleware.WithServerName(name), middleware.WithAudit(auditLog),
+			middleware.WithLogger(a.log),
 			middleware.WithStateDir(file.StateDir), middleware.WithConfigFile(a.configPath), middleware.WithMaxQuestions(maxQuestions)))
 	shelltool.Register(s, executor)
 	return s

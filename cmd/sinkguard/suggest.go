@@ -66,9 +66,11 @@ func (a *app) checkNotPrintingTo(configPath string) error {
 	switch {
 	case outErr != nil || configErr != nil || !config.Mode().IsRegular() || !os.SameFile(out, config):
 	case config.Size() > 0:
-		return usagef("the suggestion is a whole config, and cannot be appended to %s; write it to a new file, then move that into place", configPath)
+		return usagef("the suggestion is a whole config, and cannot be appended to %s; write it to a new file, "+
+			"then move that into place", configPath)
 	default:
-		a.log.Warn(configPath + ` was emptied by ">" before it could be read, so any settings that it had, state_dir included, are lost.` +
+		a.log.Warn(configPath + ` was emptied by ">" before it could be read, so any settings that it had, ` +
+			`state_dir included, are lost.` +
 			" Next time write to a new file, then move that into place")
 	}
 	return nil

@@ -55,7 +55,8 @@ write, such as --with-shell.`,
 }
 
 // editsClients gives cmd the flags and the body that wrap and unwrap share.
-func (a *app) editsClients(edit func(wrap.Options) error, load func() (*config.File, error), cmd *cobra.Command) *cobra.Command {
+func (a *app) editsClients(edit func(wrap.Options) error, load func() (*config.File, error),
+	cmd *cobra.Command) *cobra.Command {
 	dryRun := cmd.Flags().Bool("dry-run", false, "show the diff, and write nothing")
 	cmd.RunE = func(cmd *cobra.Command, files []string) error {
 		file, err := load()

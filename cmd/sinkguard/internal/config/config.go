@@ -108,7 +108,7 @@ func (f *File) checkGuards() error {
 		if _, err := f.NewGuard(name); err != nil {
 			return err
 		}
-		f.warnOfIdleFalse(name)
+		f.warnOfOverruledFalse(name)
 	}
 	return nil
 }

@@ -155,7 +155,8 @@ func (x *index) explain(err error) *Error {
 	case key.node != nil && repeated:
 		return errorf(line, key.path, "duplicate key %q; merge it with the one on %s", key.node.Value, first)
 	case key.node != nil && strings.Contains(bad.Message, " not found in type "):
-		return errorf(line, key.path, "unknown key %q; %s", key.node.Value, keyHint(key.node.Value, x.root, key.typ, key.path))
+		return errorf(line, key.path, "unknown key %q; %s", key.node.Value,
+			keyHint(key.node.Value, x.root, key.typ, key.path))
 	case value.node != nil && strings.HasPrefix(bad.Message, "cannot construct "):
 		return errorf(line, value.path, "%s", mismatch(value.node, value.typ))
 	}

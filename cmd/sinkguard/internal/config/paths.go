@@ -30,7 +30,7 @@ func (f *File) locate(named string) error {
 		return nil
 	}
 	path := filepath.Join(dir, workspace.ConfigName)
-	// A dangling link or a locked folder may hide a policy: reading will report it.
+	// A dangling link or a locked directory may hide a policy: reading will report it.
 	if _, err := os.Lstat(path); !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ENOTDIR) {
 		f.Path = path
 		return nil

@@ -51,16 +51,18 @@ func (f *File) checkScreensSomething(server string) error {
 		return nil
 	}
 	return f.ErrorAt(blocks[i].key, errors.New(
-		"the guard would screen nothing; name arguments in shell_args, installer_args or dispatch_args, or set this to true"))
+		"the guard would screen nothing; name arguments in shell_args, installer_args or dispatch_args, or set "+
+			"this to true"))
 }
 
-// warnOfIdleFalse points out each false that a wider true overrules.
-func (f *File) warnOfIdleFalse(server string) {
+// warnOfOverruledFalse points out each false that a wider true overrules.
+func (f *File) warnOfOverruledFalse(server string) {
 	for _, b := range f.blocks(server) {
 		if !b.underAll || !f.saysFalse(b) {
 			continue
 		}
-		warning := f.ErrorAt(b.key, errors.New("false does not undo the wider true; list the arguments to leave alone in free_text_args")).Error()
+		warning := f.ErrorAt(b.key, errors.New("false does not undo the wider true; list the arguments to leave "+
+			"alone in free_text_args")).Error()
 		if !slices.Contains(f.Warnings, warning) {
 			f.Warnings = append(f.Warnings, warning)
 		}

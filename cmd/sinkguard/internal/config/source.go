@@ -38,7 +38,8 @@ func readSource(path string) (string, *Error) {
 			return "", errorf(i+1, "", "this line is not UTF-8 text; save the file as UTF-8")
 		}
 		if char := unprintable().FindString(line); char != "" {
-			return "", errorf(i+1, "", "this line has the control character %+q; remove it, or write it so, in double quotes", char)
+			return "", errorf(i+1, "",
+				"this line has the control character %+q; remove it, or write it so, in double quotes", char)
 		}
 	}
 	return src, nil

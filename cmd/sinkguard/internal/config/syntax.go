@@ -35,7 +35,8 @@ func parseDocument(lines []string) (*yaml.Node, *Error) {
 	}
 	for _, extra := range documents[1:] {
 		if !isNull(extra.Content[0]) {
-			return nil, errorf(extra.Line, "", `a second document starts here; remove the "---" or "..." and merge the two`)
+			return nil, errorf(extra.Line, "",
+				`a second document starts here; remove the "---" or "..." and merge the two`)
 		}
 	}
 	return documents[0].Content[0], nil
@@ -60,9 +61,11 @@ func explainSyntax(lines []string, bad *yaml.LoadError) *Error {
 	case strings.HasPrefix(lines[0], "```"):
 		hint = "remove the Markdown fence around the config"
 	case says("',' or ']'"):
-		return errorf(start, "", `this "[" is never closed; add the missing "]", separate items with commas, or `+quoteHint)
+		return errorf(start, "", `this "[" is never closed; add the missing "]", separate items with commas, or `+
+			``+quoteHint)
 	case says("',' or '}'"):
-		return errorf(start, "", `this "{" is never closed; add the missing "}", separate items with commas, or `+quoteHint)
+		return errorf(start, "", `this "{" is never closed; add the missing "}", separate items with commas, or `+
+			``+quoteHint)
 	case says("unknown anchor"), strings.Contains(bad.ContextMsg, "alias"):
 		hint = `if text that starts with "*" is a pattern, put it in quotes`
 	case says("escape"), says("hexadecimal"):

@@ -1,4 +1,4 @@
-// Package doctor describes the protection that this machine gives.
+// Package doctor prints the report of "sinkguard doctor": the sandbox, the watch and each wrapped server.
 package doctor
 
 import (

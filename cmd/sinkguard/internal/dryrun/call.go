@@ -1,5 +1,4 @@
-// Package dryrun answers for "sinkguard check" and "sinkguard explain", which
-// judge tool calls and scripts and run neither.
+// Package dryrun judges tool calls for "sinkguard check" and scripts for "sinkguard explain". It runs neither.
 package dryrun
 
 import (
@@ -13,20 +12,19 @@ import (
 
 // Call screens the tool call on a line, or refuses it if it cannot be read. err
 // is the error from reading the line.
-func Call(guard *sink.Guard, line []byte, err error) sink.Decision {
-	var tool string
+func Call(guard *sink.Guard, line []byte, err error) (tool string, d sink.Decision) {
 	var arguments []byte
 	if err == nil {
 		tool, arguments, err = parseCall(line)
 	}
 	if err != nil {
-		return sink.Decision{
+		return "", sink.Decision{
 			Verdict:  sink.DenyUninspectable,
 			Detail:   err.Error(),
 			FixHints: []string{`Send one JSON object a line: {"tool": NAME, "arguments": {...}}.`},
 		}
 	}
-	return guard.Check(tool, arguments)
+	return tool, guard.Check(tool, arguments)
 }
 
 func parseCall(line []byte) (tool string, arguments []byte, err error) {
@@ -39,7 +37,8 @@ func parseCall(line []byte) (tool string, arguments []byte, err error) {
 	}
 	// Arguments may be absent, so under another name they would pass unscreened.
 	if members["arguments"] == nil {
-		if misnamed, err := lines.Object(line, "args", "argument", "input", "parameters", "params"); err != nil || len(misnamed) > 0 {
+		if misnamed, err := lines.Object(line, "args", "argument", "input", "parameters", "params"); err != nil ||
+			len(misnamed) > 0 {
 			return "", nil, errors.New(`the key for the arguments must be "arguments"`)
 		}
 	}

@@ -40,7 +40,8 @@ func parseScriptLine(line []byte) (string, error) {
 		return "", err
 	}
 	var script string
-	if value := members["command"]; value.Kind() != '"' || json.Unmarshal(value, &script, jsontext.AllowInvalidUTF8(true)) != nil {
+	if value := members["command"]; value.Kind() != '"' ||
+		json.Unmarshal(value, &script, jsontext.AllowInvalidUTF8(true)) != nil {
 		return "", errors.New(`"command" must be the script, as a string`)
 	}
 	return script, nil

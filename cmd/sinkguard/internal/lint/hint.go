@@ -12,7 +12,7 @@ import (
 // maxListed is how many names a hint lists where none is near.
 const maxListed = 8
 
-// hint ends a warning with the name that was probably meant, or those there are.
+// hint returns the end of a warning: the candidate nearest to name, or else a list of the candidates.
 func hint(name string, candidates []string) string {
 	if near, ok := text.Nearest(name, candidates); ok {
 		return didYouMean(near)
@@ -53,6 +53,6 @@ func presetHint(tools []string) string {
 	return ""
 }
 
-const meant = "; did you mean "
+const didYouMeanPrefix = "; did you mean "
 
-func didYouMean(name string) string { return fmt.Sprintf("%s%.128q?", meant, name) }
+func didYouMean(name string) string { return fmt.Sprintf("%s%.128q?", didYouMeanPrefix, name) }

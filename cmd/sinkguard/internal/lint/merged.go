@@ -9,21 +9,8 @@ import (
 	"github.com/sinkguard/sinkguard/cmd/sinkguard/internal/config"
 	"github.com/sinkguard/sinkguard/internal/jsonrpc"
 	"github.com/sinkguard/sinkguard/internal/rules"
-	"github.com/sinkguard/sinkguard/internal/text"
 	"github.com/sinkguard/sinkguard/sink"
 )
-
-// Sections returns a warning for each section of file that none of the servers
-// selects but one nearly does. Others may be there for other proxies.
-func Sections(file *config.File, servers []string) (warnings []string) {
-	for _, section := range slices.Sorted(maps.Keys(file.Servers)) {
-		name, near := text.Nearest(section, servers)
-		if _, hasOwn := file.Servers[name]; near && !hasOwn && !slices.Contains(servers, section) {
-			warnings = append(warnings, fmt.Sprintf("%s: the section for %q applies to no server here; did you mean %q?", file.Path, section, name))
-		}
-	}
-	return warnings
-}
 
 // Merged is a [Checker] for several servers that are served as one. It is safe for
 // concurrent use.
@@ -52,7 +39,8 @@ func NewMerged(file *config.File, servers []string) *Merged {
 func (m *Merged) Check(server string, definitions [][]byte) (warnings []string) {
 	all := slices.Clone(definitions)
 	for _, d := range definitions {
-		all = append(all, jsonrpc.Set(d, "name", jsonrpc.Quote(rules.ToolPrefix(server)+jsonrpc.Text(jsonrpc.Get(d, "name")))))
+		all = append(all, jsonrpc.Set(d, "name",
+			jsonrpc.Quote(rules.ToolPrefix(server)+jsonrpc.Text(jsonrpc.Get(d, "name")))))
 	}
 	for _, warning := range m.own[server].Check(all) {
 		warnings = append(warnings, fmt.Sprintf("server %q: %s", server, warning))

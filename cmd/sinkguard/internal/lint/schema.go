@@ -11,7 +11,7 @@ import (
 	"github.com/sinkguard/sinkguard/internal/jsonrpc"
 )
 
-// A tool is what a server's list says of one.
+// A tool is one entry of a server's tools/list result.
 type tool struct {
 	name      string
 	arguments []string
@@ -60,7 +60,8 @@ func (r *schemaReader) read(schema []byte) {
 		r.names = append(r.names, jsonrpc.Text(name))
 	}
 	// Without these keywords a schema is open too, but its author seldom means that.
-	for _, keyword := range []string{"additionalProperties", "unevaluatedProperties", "patternProperties", "dependentSchemas", "$dynamicRef"} {
+	for _, keyword := range []string{"additionalProperties", "unevaluatedProperties", "patternProperties",
+		"dependentSchemas", "$dynamicRef"} {
 		if value := keywords[keyword]; string(value) == "false" {
 			r.declares = true
 		} else if value != nil {
@@ -77,7 +78,8 @@ func (r *schemaReader) read(schema []byte) {
 	r.read(keywords["else"])
 	if ref := keywords["$ref"]; ref != nil {
 		pointer, local := strings.CutPrefix(jsonrpc.Text(ref), "#/")
-		if target := jsonrpc.Get(r.root, slices.Collect(jsontext.Pointer("/"+pointer).Tokens())...); local && target != nil {
+		if target := jsonrpc.Get(r.root, slices.Collect(jsontext.Pointer("/"+pointer).Tokens())...); local &&
+			target != nil {
 			r.read(target)
 		} else {
 			r.open = true
@@ -85,7 +87,7 @@ func (r *schemaReader) read(schema []byte) {
 	}
 }
 
-// members returns those of an object, and none for any other value.
+// members returns the members of a JSON object, or nil for any other value.
 func members(object []byte) (m map[string]jsontext.Value) {
 	_ = json.Unmarshal(object, &m, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 	return m

@@ -60,15 +60,20 @@ type renderer struct {
 }
 
 func (r *renderer) header(calls, tools int) {
-	r.comment("Suggested by sinkguard from %s to %s in the audit log. Read it before you use it.", count(calls, "call"), count(tools, "tool"))
+	r.comment("Suggested by sinkguard from %s to %s in the audit log. Read it before you use it.",
+		count(calls, "call"), count(tools, "tool"))
 	r.comment("")
-	r.comment("Every argument is screened for shell syntax, also in tools that the log never saw, unless a rule below says otherwise.")
+	r.comment("Every argument is screened for shell syntax, also in tools that the log never saw, unless a rule " +
+		"below says otherwise.")
 	r.comment("")
-	r.comment("Free text is a guess about the server. The log shows that an argument often held punctuation or line breaks, " +
-		"not what the server does with it. Nothing in free_text_args is screened, so check that none of it reaches a shell.")
+	r.comment("Free text is a guess about the server. The log shows that an argument often held punctuation or " +
+		"line breaks, " +
+		"not what the server does with it. Nothing in free_text_args is screened, so check that none of it reaches " +
+		"a shell.")
 	if len(r.current.Settings()) > 0 {
 		r.comment("")
-		r.comment("The settings and rules of the current config are kept, without its comments. Warn mode is off everywhere.")
+		r.comment("The settings and rules of the current config are kept, without its comments. Warn mode is off " +
+			"everywhere.")
 	}
 	if r.terse {
 		r.comment("")
@@ -76,7 +81,8 @@ func (r *renderer) header(calls, tools int) {
 	}
 	if tools > r.limit {
 		r.comment("")
-		r.comment("To fit the limits of a config, this leaves out %s, those with the least to report. They stay screened.", count(tools-r.limit, "tool"))
+		r.comment("To fit the limits of a config, this leaves out %s, those with the least to report. They stay "+
+			"screened.", count(tools-r.limit, "tool"))
 	}
 }
 
@@ -98,7 +104,8 @@ func (r *renderer) body(servers []*serverPlan) {
 		r.line("mode: deny")
 		r.line("screen_all_str_args: true")
 		if sole != nil {
-			r.comment("Learned from %s, which ran without --name, so these rules hold for any server with such tools.", shown(sole.name))
+			r.comment("Learned from %s, which ran without --name, so these rules hold for any server with such tools.",
+				shown(sole.name))
 		}
 		r.guard(kept.Get("guard").Keys, sole)
 	})
@@ -110,7 +117,7 @@ func (r *renderer) body(servers []*serverPlan) {
 	}
 }
 
-// stateDir writes a relative folder out, since the suggestion may be saved elsewhere.
+// stateDir writes a relative directory out, since the suggestion may be saved elsewhere.
 func (r *renderer) stateDir(written string) {
 	switch {
 	case written == "" || written == "null" || written == `""`:
@@ -129,10 +136,12 @@ func (r *renderer) servers(servers []*serverPlan, sections config.Settings) {
 		calls := count(s.calls, "call")
 		switch {
 		case !nameableServer(s.name):
-			r.comment("%s: %s. No section can have this name, so its tools stay screened. Give the proxy a plain --name.", shown(s.name), calls)
+			r.comment("%s: %s. No section can have this name, so its tools stay screened. Give the proxy a plain "+
+				"--name.", shown(s.name), calls)
 			continue
 		case s.unnamed:
-			r.comment("%s. This is a program's name: the section holds for every server that it starts without --name. "+
+			r.comment("%s. This is a program's name: the section holds for every server that it starts without "+
+				"--name. "+
 				"To tell them apart, give each proxy a --name and run suggest again.", calls)
 		default:
 			r.comment("%s. Holds with --name %s.", calls, shown(s.name))
@@ -254,7 +263,8 @@ func (a *argument) seen() string {
 		return fmt.Sprintf("%s; %s", types, count(a.values, "value"))
 	}
 	var tokens []string
-	for _, token := range mostFirst(slices.Sorted(maps.Keys(a.tokens)), func(token string) int { return a.tokens[token] }) {
+	for _, token := range mostFirst(slices.Sorted(maps.Keys(a.tokens)),
+		func(token string) int { return a.tokens[token] }) {
 		tokens = append(tokens, fmt.Sprintf("%q", token))
 	}
 	return fmt.Sprintf("%s; %d of %d flagged, for %s", types, a.flagged, a.values, strings.Join(tokens, " "))

@@ -38,9 +38,10 @@ func recognize(argv []string, self string) (invocation, bool) {
 		if i == program && (inv.command == "proxy" || inv.command == "serve") {
 			return inv, true
 		}
-		// Elsewhere our name may be a folder that is handed to another server. Only a
+		// Elsewhere our name may be a directory that is handed to another server. Only a
 		// whole proxy command line shows that an unknown launcher starts us.
-		if inv.command == "proxy" && (inv.upstream > 0 && argv[inv.upstream-1] == "--" || slices.Contains(inv.others, "--servers")) {
+		if inv.command == "proxy" &&
+			(inv.upstream > 0 && argv[inv.upstream-1] == "--" || slices.Contains(inv.others, "--servers")) {
 			return inv, true
 		}
 	}

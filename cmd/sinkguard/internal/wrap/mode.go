@@ -52,7 +52,8 @@ func judge(inv invocation) (mode, error) {
 			refuses = "nothing but what --watch stops"
 		}
 		return mode{"logging only" + watch, fmt.Sprintf(
-			`Logging only refuses %s. To block, use the server for a while, run "%s", then review the deny-mode config that it prints and save it as %s.`,
+			`Logging only refuses %s. To block, use the server for a while, run "%s", then review the deny-mode `+
+				`config that it prints and save it as %s.`,
 			refuses, suggest, cmp.Or(file.Path, inv.fallback, usualConfigPath()))}, nil
 	}
 	m := mode{summary: "blocking"}

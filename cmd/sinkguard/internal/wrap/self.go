@@ -9,9 +9,9 @@ import (
 	"github.com/sinkguard/sinkguard/internal/text"
 )
 
-// goRunFolder matches where "go run" leaves a program: in its work folder, or
+// goRunDir matches where "go run" leaves a program: in its work directory, or
 // in the build cache.
-var goRunFolder = text.LazyRegexp(`/go-build\d+/b\d+/exe$|/[0-9a-f]{64}-d$`)
+var goRunDir = text.LazyRegexp(`/go-build\d+/b\d+/exe$|/[0-9a-f]{64}-d$`)
 
 // selfPath returns the absolute path by which this program was started. A
 // symbolic link is kept: a package manager's link outlives the version that it
@@ -21,8 +21,9 @@ func selfPath() (string, error) {
 	if err != nil {
 		return "", fmt.Errorf("cannot find the path of sinkguard itself: %w", err)
 	}
-	if goRunFolder().MatchString(filepath.ToSlash(filepath.Dir(path))) {
-		return "", fmt.Errorf(`%s is a temporary build that clients would soon not find; use "go install ./cmd/sinkguard" and run that`, path)
+	if goRunDir().MatchString(filepath.ToSlash(filepath.Dir(path))) {
+		return "", fmt.Errorf(`%s is a temporary build that clients would soon not find; use "go install `+
+			`./cmd/sinkguard" and run that`, path)
 	}
 	started, err := exec.LookPath(os.Args[0])
 	if err == nil {

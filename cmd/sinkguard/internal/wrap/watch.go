@@ -11,9 +11,11 @@ import (
 	"github.com/sinkguard/sinkguard/internal/proc/intercept"
 )
 
-const watchNote = "With --watch, the proxy sees each shell that a server starts. A tool that is meant to run whole command lines needs command_args in the config. " +
+const watchNote = "With --watch, the proxy sees each shell that a server starts. A tool that is meant to run whole " +
+	"command lines needs command_args in the config. " +
 	"Under the watch, setuid programs such as sudo gain no privilege, " +
-	"and a file that is synced to a machine without it (macOS, Windows, Linux before 5.7) will not start its servers there. " +
+	"and a file that is synced to a machine without it (macOS, Windows, Linux before 5.7) will not start its " +
+	"servers there. " +
 	`To leave it off, run "sinkguard unwrap", then "sinkguard wrap --no-watch".`
 
 // watches reports whether the server that argv starts is to get --watch. If not,
@@ -27,7 +29,8 @@ func (r *run) watches(name string, argv []string) bool {
 		return false
 	}
 	if needsSetuid(argv[0]) {
-		r.note("--watch is left off for " + name + ": " + argv[0] + " needs privileges that it would not gain under it.")
+		r.note("--watch is left off for " + name + ": " + argv[0] +
+			" needs privileges that it would not gain under it.")
 		return false
 	}
 	r.note(watchNote)

@@ -28,7 +28,8 @@ func (f *File) lineEdits(from, to string) (edits []udiff.Edit) {
 	type span struct{ first, last, growth int }
 	var spans []span
 	line, at := 0, 0
-	for _, e := range slices.SortedFunc(slices.Values(f.edits), func(a, b udiff.Edit) int { return a.Start - b.Start }) {
+	for _, e := range slices.SortedFunc(slices.Values(f.edits),
+		func(a, b udiff.Edit) int { return a.Start - b.Start }) {
 		line, at = line+lineBreaks(f.text[at:e.Start]), e.Start
 		if len(spans) == 0 || spans[len(spans)-1].last < line {
 			spans = append(spans, span{first: line})

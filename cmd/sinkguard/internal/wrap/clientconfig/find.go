@@ -48,14 +48,14 @@ func Distinct(locations []Location) []Location {
 func candidates(goos, home, dir string, getenv func(string) string) []Location {
 	var found []Location
 	shared := false
-	add := func(client, file string, folders ...string) {
-		for _, folder := range folders {
+	add := func(client, file string, dirs ...string) {
+		for _, folder := range dirs {
 			if filepath.IsAbs(folder) {
 				found = append(found, Location{filepath.Join(folder, file), client, shared})
 			}
 		}
 	}
-	subfolders := func(folder, pattern string) []string {
+	subdirs := func(folder, pattern string) []string {
 		names, _ := fs.Glob(os.DirFS(folder), pattern)
 		for i, name := range names {
 			names[i] = filepath.Join(folder, name)
@@ -75,13 +75,13 @@ func candidates(goos, home, dir string, getenv func(string) string) []Location {
 	const desktop = "Claude/claude_desktop_config.json"
 	add("Claude Desktop", desktop, appData...)
 	if goos == "windows" { // a packaged app has its own copy of APPDATA
-		add("Claude Desktop", desktop, subfolders(getenv("LOCALAPPDATA"), "Packages/Claude_*/LocalCache/Roaming")...)
+		add("Claude Desktop", desktop, subdirs(getenv("LOCALAPPDATA"), "Packages/Claude_*/LocalCache/Roaming")...)
 	}
 	add("Claude Code", ".claude.json", getenv("CLAUDE_CONFIG_DIR"), home)
 	add("Cursor", ".cursor/mcp.json", home)
 	addProfiles := func(data string) {
 		user := filepath.Join(data, "User")
-		add("VS Code", "mcp.json", append([]string{user}, subfolders(user, "profiles/*")...)...)
+		add("VS Code", "mcp.json", append([]string{user}, subdirs(user, "profiles/*")...)...)
 	}
 	addProfiles(filepath.Join(getenv("VSCODE_PORTABLE"), "user-data"))
 	for _, folder := range append([]string{getenv("VSCODE_APPDATA")}, appData...) {

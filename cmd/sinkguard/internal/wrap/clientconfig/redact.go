@@ -20,7 +20,8 @@ var (
 	secretWord = text.LazyRegexp(`(?i)` + secretName)
 
 	// These two find secrets in a comment. The first keeps what leads up to one.
-	labelled = text.LazyRegexp(`(?i)(` + secretName + `[\\"]*[=:][\\" ]*(?:bearer |basic )?|-` + secretName + ` |://[^/:@ ]*:)[^\s"'\\@{[]+`)
+	labelled = text.LazyRegexp(`(?i)(` + secretName + `[\\"]*[=:][\\" ]*(?:bearer |basic )?|-` + secretName +
+		` |://[^/:@ ]*:)[^\s"'\\@{[]+`)
 	longWord = text.LazyRegexp(`[\w+-]{16,}`)
 )
 
@@ -30,7 +31,8 @@ func harmless(previous, arg string) bool {
 	if strings.HasPrefix(previous, "-") && secretWord().MatchString(previous) {
 		return false
 	}
-	return bareOption().MatchString(arg) || plainName().MatchString(arg) && locator().MatchString(arg) && !secretWord().MatchString(arg)
+	return bareOption().MatchString(arg) || plainName().MatchString(arg) && locator().MatchString(arg) &&
+		!secretWord().MatchString(arg)
 }
 
 // redacted returns the text with the same lines, each ending in LF. other is the
@@ -85,10 +87,11 @@ func (f *File) show(s, other *Server, shown map[*node]string) {
 
 // redactComments takes the text between two string values.
 func redactComments(text string) string {
-	return longWord().ReplaceAllStringFunc(labelled().ReplaceAllString(text, "${1}"+withheld), func(word string) string {
-		if strings.ContainsAny(word, "0123456789") {
-			return withheld
-		}
-		return word
-	})
+	return longWord().ReplaceAllStringFunc(labelled().ReplaceAllString(text, "${1}"+withheld),
+		func(word string) string {
+			if strings.ContainsAny(word, "0123456789") {
+				return withheld
+			}
+			return word
+		})
 }

@@ -39,7 +39,7 @@ func (f *File) backUp(dir string) (string, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return "", err
 	}
-	// A home folder, or a state_dir of the user's choice, may be in a git tree.
+	// A home directory, or a state_dir of the user's choice, may be in a git tree.
 	if err := os.WriteFile(filepath.Join(dir, ".gitignore"), []byte("*\n"), 0o600); err != nil {
 		return "", err
 	}

@@ -21,7 +21,7 @@ const (
 // A Server is one entry in a client's config.
 type Server struct {
 	Name     string
-	Project  string // the folder, for an entry under Claude Code's projects
+	Project  string // the directory, for an entry under Claude Code's projects
 	Kind     Kind
 	Problem  string
 	Disabled bool
@@ -35,7 +35,7 @@ type Server struct {
 }
 
 // serverTables are the paths under which clients list servers. "*" is a
-// project's folder.
+// project's directory.
 var serverTables = [][]string{
 	{"mcpServers"},                  // Claude Desktop, Claude Code, Cursor, Gemini CLI
 	{"projects", "*", "mcpServers"}, // Claude Code
@@ -112,7 +112,8 @@ func isRemote(entry *node) bool {
 // isWordList admits numbers too: people write ports without quotes.
 func isWordList(n *node) bool {
 	return n.kind == arrayNode &&
-		!slices.ContainsFunc(n.items, func(item *node) bool { return item.kind == arrayNode || item.kind == objectNode })
+		!slices.ContainsFunc(n.items,
+			func(item *node) bool { return item.kind == arrayNode || item.kind == objectNode })
 }
 
 func (s *Server) items() []*node {

@@ -9,7 +9,8 @@ import (
 	"github.com/sinkguard/sinkguard/internal/text"
 )
 
-var errCommandLine = errors.New("its command holds a whole command line; leave only the program there, and move the rest to args")
+var errCommandLine = errors.New("its command holds a whole command line; leave only the program there, and move " +
+	"the rest to args")
 
 var (
 	option   = text.LazyRegexp(` --?[A-Za-z][^/\\ ]*( |$)`)
@@ -26,7 +27,8 @@ func (s *Server) Words() ([]string, error) {
 	}
 	words := strings.Split(command, " ")
 	if slices.Contains(words, "") || strings.Contains(words[0], "=") ||
-		strings.ContainsAny(variable().ReplaceAllString(command, ""), "\"'`$|&;<>()\t\n") || strings.Contains(command, `\ `) {
+		strings.ContainsAny(variable().ReplaceAllString(command, ""), "\"'`$|&;<>()\t\n") ||
+		strings.Contains(command, `\ `) {
 		return nil, errCommandLine
 	}
 	return slices.Concat(words, s.Argv[1:]), nil

@@ -10,7 +10,7 @@ import (
 )
 
 // Cmd returns a new command that starts e. The program is looked up as the server's
-// own shell would: in its PATH, and from its folder.
+// own shell would: in its PATH, and from its directory.
 func (e Entry) Cmd() *exec.Cmd {
 	cmd := exec.Command(e.Command, e.Args...)
 	cmd.Dir = e.Dir
@@ -33,7 +33,8 @@ func (e Entry) Cmd() *exec.Cmd {
 
 func (e Entry) searchPath() (path string) {
 	for _, setting := range e.Env {
-		if name, value, _ := strings.Cut(setting, "="); name == "PATH" || runtime.GOOS == "windows" && strings.EqualFold(name, "PATH") {
+		if name, value, _ := strings.Cut(setting, "="); name == "PATH" || runtime.GOOS == "windows" &&
+			strings.EqualFold(name, "PATH") {
 			path = value
 		}
 	}

@@ -52,7 +52,8 @@ func Read(path string, warn func(string)) ([]Entry, error) {
 		}
 	}
 	if len(entries) == 0 {
-		return nil, fmt.Errorf(`%s: no server to start; list them as {"mcpServers": {"NAME": {"command": "...", "args": []}}}`, path)
+		return nil, fmt.Errorf(`%s: no server to start; list them as {"mcpServers": {"NAME": {"command": "...", `+
+			`"args": []}}}`, path)
 	}
 	return entries, nil
 }
@@ -120,7 +121,7 @@ func (r *reader) entry(s *clientconfig.Server) (Entry, error) {
 	return e, nil
 }
 
-// resolve makes a folder absolute, starting at the file's.
+// resolve makes a directory absolute, starting at the file's.
 func (r *reader) resolve(dir string) string {
 	if home, err := os.UserHomeDir(); err == nil && (dir == "~" || strings.HasPrefix(dir, "~/")) {
 		return filepath.Join(home, dir[1:])
@@ -128,10 +129,10 @@ func (r *reader) resolve(dir string) string {
 	if filepath.IsAbs(dir) {
 		return dir
 	}
-	return filepath.Join(r.folder(), dir)
+	return filepath.Join(r.dir(), dir)
 }
 
-func (r *reader) folder() string {
+func (r *reader) dir() string {
 	dir, _ := filepath.Abs(filepath.Dir(r.file.Path))
 	return dir
 }
@@ -176,7 +177,7 @@ func (r *reader) expand(text string) string {
 
 // lookup returns a variable of the environment, or one that VS Code and Cursor define.
 func (r *reader) lookup(name string) (value string, set bool) {
-	switch dir := r.folder(); {
+	switch dir := r.dir(); {
 	case name == "userHome":
 		home, err := os.UserHomeDir()
 		return home, err == nil

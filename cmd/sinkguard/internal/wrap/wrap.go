@@ -181,7 +181,8 @@ func (r *run) wrap(f *clientconfig.File, s *clientconfig.Server) string {
 	if err != nil {
 		return r.fail("not wrapped", err)
 	}
-	inv := invocation{program: r.self, name: asArgument(s.Name), presets: presetsFor(argv), fallback: movedConfigPath(f, s)}
+	inv := invocation{program: r.self, name: asArgument(s.Name), presets: presetsFor(argv),
+		fallback: movedConfigPath(f, s)}
 	// A config that only our own environment leads to has to be named as well.
 	if r.Explicit || r.Config.Path != cmp.Or(inv.fallback, usualConfigPath()) {
 		inv.config = r.Config.Path

@@ -22,8 +22,8 @@ type Argument struct {
 	Name string
 }
 
-// Any is the name that stands for every argument, where a key admits it.
-const Any = "*"
+// anyArgument is the name that stands for every argument, where a key admits it.
+const anyArgument = "*"
 
 // Blocks returns the blocks of a valid config: the section, then its tools by name.
 func Blocks(c sink.Config) []Block {
@@ -44,7 +44,7 @@ func (a Argument) exempts() bool { return a.Key == "free_text_args" }
 
 // Matches reports whether the guard applies the rule to an argument of that name.
 func (a Argument) Matches(name string) bool {
-	return a.Name == name || a.Name == Any || !a.exempts() && strings.EqualFold(a.Name, name)
+	return a.Name == name || a.Name == anyArgument || !a.exempts() && strings.EqualFold(a.Name, name)
 }
 
 func arguments(rules reflect.Value) (all []Argument) {

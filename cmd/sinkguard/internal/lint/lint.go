@@ -1,5 +1,6 @@
-// Package lint finds the rules that match nothing a server has. Such a rule
-// is usually a misspelling, and leaves open what it was meant to guard.
+// Package lint warns of config rules that match none of a server's tools or arguments.
+//
+// Such a rule is usually a misspelling, and leaves open what it was meant to guard.
 package lint
 
 import (
@@ -22,11 +23,11 @@ type Checker struct {
 	filter   config.Tools
 	presets  []string
 
-	mu   sync.Mutex
-	said map[string]bool
+	mu     sync.Mutex
+	warned map[string]bool
 }
 
-// A warning is given once for its problem, though the hint changes with the tools.
+// A warning is identified by its problem. Its hint may change with the list of tools.
 type warning struct{ problem, hint string }
 
 const topLevel = "guard"
@@ -46,7 +47,7 @@ func New(file *config.File, server string) *Checker {
 		replaces: file.ProxyFor(server).ShellReplaces,
 		filter:   file.ProxyFor(server).Tools,
 		presets:  slices.Concat(file.Guard.Presets, file.Servers[server].Guard.Presets),
-		said:     map[string]bool{},
+		warned:   map[string]bool{},
 	}
 }
 
@@ -61,7 +62,7 @@ func (c *Checker) Check(definitions [][]byte) []string {
 	for _, s := range c.sections {
 		for _, block := range s.blocks {
 			for _, w := range checkBlock(s.path, block, tools) {
-				if s.path == topLevel && !strings.HasPrefix(w.hint, meant) {
+				if s.path == topLevel && !strings.HasPrefix(w.hint, didYouMeanPrefix) {
 					w.hint += `; if the rule is for another server, move it to that server's section under "servers"`
 				}
 				warnings = append(warnings, w)
@@ -71,14 +72,17 @@ func (c *Checker) Check(definitions [][]byte) []string {
 	names := toolNames(tools)
 	for _, name := range c.replaces {
 		if !slices.Contains(names, name) {
-			warnings = append(warnings, warning{fmt.Sprintf("proxy.shell_replaces: the server has no tool %q", name), hint(name, names)})
+			warnings = append(warnings,
+				warning{fmt.Sprintf("proxy.shell_replaces: the server has no tool %q", name), hint(name, names)})
 		}
 	}
-	warnings = slices.Concat(warnings, checkFilter("allow", c.filter.Allow, names), checkFilter("deny", c.filter.Deny, names))
+	warnings = slices.Concat(warnings, checkFilter("allow", c.filter.Allow, names),
+		checkFilter("deny", c.filter.Deny, names))
 	// A preset covers several releases of its server, so only a complete miss counts.
 	for _, name := range c.presets {
 		if p, err := preset.Lookup(name); err == nil && !slices.ContainsFunc(names, p.HasTool) {
-			warnings = append(warnings, warning{fmt.Sprintf("the preset %q matches no tool of the server, so it does nothing", name), presetHint(names)})
+			warnings = append(warnings, warning{fmt.Sprintf("the preset %q matches no tool of the server, so it "+
+				"does nothing", name), presetHint(names)})
 		}
 	}
 
@@ -86,8 +90,8 @@ func (c *Checker) Check(definitions [][]byte) []string {
 	defer c.mu.Unlock()
 	var fresh []string
 	for _, w := range warnings {
-		if !c.said[w.problem] {
-			c.said[w.problem] = true
+		if !c.warned[w.problem] {
+			c.warned[w.problem] = true
 			fresh = append(fresh, w.problem+w.hint)
 		}
 	}
@@ -114,28 +118,32 @@ func checkBlock(path string, block Block, tools []tool) (warnings []warning) {
 		path, subject = path+".tools."+block.Tool, "no such tool has"
 	}
 	for _, rule := range block.Arguments {
-		if rule.Name == Any || slices.ContainsFunc(declared, rule.Matches) {
+		if rule.Name == anyArgument || slices.ContainsFunc(declared, rule.Matches) {
 			continue
 		}
 		// An open schema may take the name. Only a near miss says that it is a slip.
 		if _, near := text.Nearest(rule.Name, declared); open && !near {
 			continue
 		}
-		warnings = append(warnings, warning{fmt.Sprintf("%s.%s: %s an argument %q", path, rule.Key, subject, rule.Name), hint(rule.Name, declared)})
+		warnings = append(warnings, warning{fmt.Sprintf("%s.%s: %s an argument %q", path, rule.Key, subject,
+			rule.Name), hint(rule.Name, declared)})
 	}
 	return warnings
 }
 
 // addedTools are those that the proxy may list beside the server's.
-var addedTools = strings.Fields("execute_command write_file job sinkguard_execute_command sinkguard_write_file sinkguard_job")
+var addedTools = strings.Fields("execute_command write_file job sinkguard_execute_command sinkguard_write_file " +
+	"sinkguard_job")
 
 func checkFilter(key string, globs, names []string) (warnings []warning) {
 	known := slices.Concat(names, addedTools)
 	for _, glob := range globs {
 		if !slices.ContainsFunc(known, func(name string) bool {
-			return rules.MatchTool(glob, name) || key == "deny" && rules.MatchTool(strings.ToLower(glob), strings.ToLower(name))
+			return rules.MatchTool(glob, name) || key == "deny" &&
+				rules.MatchTool(strings.ToLower(glob), strings.ToLower(name))
 		}) {
-			warnings = append(warnings, warning{fmt.Sprintf("proxy.tools.%s: %q matches no tool of the server", key, glob), toolHint(glob, names)})
+			warnings = append(warnings, warning{fmt.Sprintf("proxy.tools.%s: %q matches no tool of the server", key,
+				glob), toolHint(glob, names)})
 		}
 	}
 	return warnings
