@@ -46,6 +46,9 @@ gets a blank answer. The exit status is 1 if any call is not allowed.`,
 			}
 			var unused lint.Unused
 			if server == "" {
+				if err := file.Err(); err != nil {
+					return usageError{err}
+				}
 				unused = lint.NewUnused(file)
 			}
 			allAllowed, err := lines.Answer(cmd.Context(), cmd.InOrStdin(), cmd.OutOrStdout(),

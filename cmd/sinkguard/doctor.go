@@ -26,6 +26,9 @@ lists the servers in your MCP clients: which are wrapped, and in which mode.`,
 			if bad, ok := errors.AsType[*shellexec.ConfigError](err); ok {
 				return usageError{file.ShellError(bad)}
 			}
+			if err == nil && file.Err() != nil {
+				return usageError{file.Err()}
+			}
 			return err
 		},
 	}

@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/sinkguard/sinkguard/cmd/sinkguard/internal/config"
 	"github.com/sinkguard/sinkguard/cmd/sinkguard/internal/lint"
@@ -28,8 +29,15 @@ func (a *app) mergedServers(cfg *proxy.Config, file *config.File, flags proxyFla
 	a.warn(lint.MisspelledSections(file, names)...)
 
 	var servers []proxy.Server
+	names = slices.DeleteFunc(names, func(name string) bool { return file.Servers[name].Err() != nil })
+	if len(names) == 0 {
+		return nil, usageError{file.Err()}
+	}
 	checker := lint.NewMerged(file, names)
 	for _, entry := range entries {
+		if !slices.Contains(names, entry.Name) {
+			continue // its section is broken, as loading has warned
+		}
 		prefixed := *file
 		prefixed.Guard.ToolPrefix = rules.ToolPrefix(entry.Name)
 		guard, err := prefixed.NewGuard(entry.Name)

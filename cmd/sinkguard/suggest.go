@@ -30,6 +30,9 @@ Write it to a new file: the shell would empty the config before it is read.`,
 			if err != nil {
 				return err
 			}
+			if err := file.Err(); err != nil {
+				return usageError{err}
+			}
 			if err := a.checkNotPrintingTo(file.Path); err != nil {
 				return err
 			}

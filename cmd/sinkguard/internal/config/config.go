@@ -66,7 +66,19 @@ type Tools struct {
 type Server struct {
 	Guard sink.Config `yaml:"guard"`
 	Proxy Proxy       `yaml:"proxy"`
+
+	fault error // why the section cannot be used
 }
+
+// UnmarshalYAML keeps an error to itself, so that a typo stops only this server.
+func (s *Server) UnmarshalYAML(unmarshal func(any) error) error {
+	type keys Server
+	s.fault = unmarshal((*keys)(s))
+	return nil
+}
+
+// Err returns the fault that keeps the section from being used, or nil.
+func (s Server) Err() error { return s.fault }
 
 // Load reads the file at path. If path is "" it reads the user's default file,
 // which need not exist. It never searches the working directory.
@@ -92,21 +104,34 @@ func Load(path string, presets ...string) (*File, error) {
 	if f.StateDir, err = stateDir(f.StateDir, filepath.Dir(f.Path)); err != nil {
 		return nil, f.ErrorAt("state_dir", err)
 	}
-	if err := cmp.Or(f.checkFilters(), f.checkGuards()); err != nil {
+	if err := f.check(); err != nil {
 		return nil, err
 	}
 	return f, nil
 }
 
-func (f *File) checkGuards() error {
-	// The top level may be only a base that each server's section completes.
-	servers := f.serverNames()
-	if len(servers) == 0 {
-		servers = []string{""}
+// check tries the rules for each server, and notes in its section a fault that is that section's alone.
+func (f *File) check() error {
+	if err := f.checkFilter("proxy", f.Proxy.Tools); err != nil {
+		return err
 	}
-	for _, name := range servers {
-		if _, err := f.NewGuard(name); err != nil {
+	// With sections, the top level may be only a base that each of them completes.
+	if len(f.Servers) == 0 {
+		f.warnOfOverruledFalse("")
+		_, err := f.NewGuard("")
+		return err
+	}
+	for _, name := range f.serverNames() {
+		section := f.Servers[name]
+		_, err := f.NewGuard(name)
+		err = cmp.Or(err, f.checkFilter("servers."+name+".proxy", section.Proxy.Tools))
+		if bad, ok := errors.AsType[*Error](err); ok && section.fault == nil &&
+			!strings.HasPrefix(bad.Key, "servers.") {
 			return err
+		}
+		if section.fault = err; err != nil {
+			f.Servers[name] = section
+			f.Warnings = append(f.Warnings, fmt.Sprintf("the server %q cannot start: %v", name, err))
 		}
 		f.warnOfOverruledFalse(name)
 	}
@@ -133,10 +158,30 @@ func (f *File) parse(src string) *Error {
 	case f.Version != currentVersion: // first, since it would explain any unknown key
 		return errorf(f.lines["version"], "version", "version %d is not supported; write %d, or upgrade sinkguard",
 			f.Version, currentVersion)
-	case len(x.slips) > 0:
-		return x.slips[0]
+	case err != nil || x.slips[""] != nil:
+		return cmp.Or(x.slips[""], err)
 	}
-	return err
+	for _, name := range f.serverNames() {
+		if fault := cmp.Or(x.slips[name], x.explain(f.Servers[name].fault)); fault != nil {
+			if name == "guard" || name == "proxy" {
+				return fault // some server's key, not indented enough: that server would go unguarded
+			}
+			fault.Path = f.Path
+			f.Servers[name] = Server{fault: fault}
+		}
+	}
+	return nil
+}
+
+// Err returns the first fault in any server's section. [Load] lets those pass, since each stops only
+// its own server, at [File.NewGuard].
+func (f *File) Err() error {
+	for _, name := range f.serverNames() {
+		if err := f.Servers[name].fault; err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // NewGuard builds the guard for the named server: the top-level rules, and that
@@ -144,12 +189,17 @@ func (f *File) parse(src string) *Error {
 func (f *File) NewGuard(server string) (*sink.Guard, error) {
 	c := f.Guard
 	section := f.Servers[server]
+	if section.fault != nil {
+		return nil, section.fault
+	}
 	if len(f.Servers) > 0 {
 		c.Server = &section.Guard
 	}
-	// Top-level command rules may be there for other servers alone.
+	// Top-level command rules may be there for other servers alone, such as one whose section is broken.
 	if !hasCommandArgs(c) && !hasCommandArgs(section.Guard) &&
-		slices.ContainsFunc(f.serverNames(), func(name string) bool { return hasCommandArgs(f.Servers[name].Guard) }) {
+		slices.ContainsFunc(f.serverNames(), func(name string) bool {
+			return hasCommandArgs(f.Servers[name].Guard) || f.Servers[name].fault != nil
+		}) {
 		c.Commands = nil
 	}
 	guard, err := sink.New(c)
@@ -198,21 +248,16 @@ func (f *File) ProxyFor(server string) Proxy {
 	return p
 }
 
-func (f *File) checkFilters() error {
+func (f *File) checkFilter(section string, filter Tools) error {
 	check := func(key string, globs []string) error {
 		for i, glob := range globs {
 			if err := rules.CheckToolGlob(glob); err != nil {
-				return f.ErrorAt(fmt.Sprintf("%s[%d]", key, i), err)
+				return f.ErrorAt(fmt.Sprintf("%s.tools.%s[%d]", section, key, i), err)
 			}
 		}
 		return nil
 	}
-	err := cmp.Or(check("proxy.tools.allow", f.Proxy.Tools.Allow), check("proxy.tools.deny", f.Proxy.Tools.Deny))
-	for _, name := range f.serverNames() {
-		key, tools := "servers."+name+".proxy.tools.", f.Servers[name].Proxy.Tools
-		err = cmp.Or(err, check(key+"allow", tools.Allow), check(key+"deny", tools.Deny))
-	}
-	return err
+	return cmp.Or(check("allow", filter.Allow), check("deny", filter.Deny))
 }
 
 // ServerWarning returns a warning if other servers have sections and the named

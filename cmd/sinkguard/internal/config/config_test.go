@@ -35,6 +35,37 @@ func loadText(t *testing.T, text string) *File {
 	return f
 }
 
+func loadWhole(path string) error {
+	f, err := Load(path)
+	if err != nil {
+		return err
+	}
+	return f.Err()
+}
+
+func TestAFaultInASectionStopsOnlyThatServer(t *testing.T) {
+	for _, section := range []string{
+		"{gard: {}}", "text", "{guard: {mode: dney}}", "{guard: {shell_args: [a b]}}", "{guard: {mode: deny, mode: warn}}",
+		"{guard: {presets: [nope]}}", `{proxy: {tools: {deny: ["["]}}}`, "{guard: {command_args: c}}", "{gu\u200bard: {}}",
+	} {
+		f := loadText(t, "guard: {commands: {allow: [ls]}}\nservers:\n  bad: "+section+
+			"\n  good: {guard: {shell_args: [x], command_args: [c]}}\n  plain: {guard: {shell_args: [x]}}")
+		if _, err := f.NewGuard("bad"); err == nil || !strings.HasPrefix(err.Error(), f.Path+":3: ") || len(f.Warnings) != 1 {
+			t.Errorf("%s: got %v, and the warnings %q", section, err, f.Warnings)
+		}
+		for _, other := range []string{"good", "plain"} {
+			if guard, err := f.NewGuard(other); err != nil || guard.Check("t", []byte(`{"x":"a;b"}`)).Allowed {
+				t.Errorf("%s: %s is not guarded: %v", section, other, err)
+			}
+		}
+	}
+	for _, shared := range []string{"guard: {mode: dney}\nservers: {a: {}}", "servers:\n  a:\n  guard:\n    shell_args: [x]"} {
+		if _, err := Load(writeConfig(t, shared)); err == nil {
+			t.Errorf("%q loads", shared)
+		}
+	}
+}
+
 func TestLoadAsSaved(t *testing.T) {
 	const clean = "guard:\n  # note\n  shell_args:\n    - dépôt\n"
 	crlf := strings.ReplaceAll(clean, "\n", "\r\n")
@@ -72,7 +103,7 @@ func TestLoadErrors(t *testing.T) {
 		strings.Repeat("#", maxFileSize+1):          ": a config may be at most",
 	} {
 		path := writeConfig(t, text)
-		if _, err := Load(path); err == nil || !strings.HasPrefix(err.Error(), path+want) {
+		if err := loadWhole(path); err == nil || !strings.HasPrefix(err.Error(), path+want) {
 			t.Errorf("%.60q:\ngot  %v\nwant %s", text, err, want)
 		}
 	}
@@ -91,7 +122,7 @@ func TestRulesThatWouldNeverMatch(t *testing.T) {
 		"servers:\n" + strings.Repeat(" a:\n", maxKeys+1):               ":4002: a config may hold at most 4000 keys",
 	} {
 		path := writeConfig(t, text)
-		if _, err := Load(path); err == nil || !strings.HasPrefix(err.Error(), path+want) {
+		if err := loadWhole(path); err == nil || !strings.HasPrefix(err.Error(), path+want) {
 			t.Errorf("%.60q:\ngot  %v\nwant %s", text, err, want)
 		}
 	}

@@ -27,7 +27,8 @@ type index struct {
 	root   reflect.Type
 	lines  map[string]int // by key path, for the keys that have a value
 	places map[position]place
-	slips  []*Error
+	slips  map[string]*Error // the first in each server's section, and under "" the first elsewhere
+	server string            // whose section is being read
 	nodes  int
 	open   map[*yaml.Node]bool // the aliases being followed
 }
@@ -49,7 +50,7 @@ type place struct {
 func decode(source []string, root *yaml.Node, dst any) (*index, *Error) {
 	x := &index{
 		source: source, root: reflect.TypeOf(dst).Elem(),
-		lines: map[string]int{}, places: map[position]place{}, open: map[*yaml.Node]bool{},
+		slips: map[string]*Error{}, lines: map[string]int{}, places: map[position]place{}, open: map[*yaml.Node]bool{},
 	}
 	if err := x.add(root, "", x.root, false); err != nil {
 		return x, err
@@ -59,8 +60,8 @@ func decode(source []string, root *yaml.Node, dst any) (*index, *Error) {
 }
 
 func (x *index) slip(n *yaml.Node, path string, err error) {
-	if err != nil {
-		x.slips = append(x.slips, &Error{Line: n.Line, Key: path, Err: err})
+	if err != nil && x.slips[x.server] == nil {
+		x.slips[x.server] = &Error{Line: n.Line, Key: path, Err: err}
 	}
 }
 
@@ -128,6 +129,9 @@ func (x *index) addMap(n *yaml.Node, path string, t reflect.Type) *Error {
 				x.lines[at] = key.Line
 			}
 		}
+		if at != path && path == "servers" {
+			x.server = key.Value
+		}
 		for _, value := range values {
 			if inner == nil {
 				break // the library reports the key
@@ -135,6 +139,9 @@ func (x *index) addMap(n *yaml.Node, path string, t reflect.Type) *Error {
 			if err := x.add(value, at, inner, false); err != nil {
 				return err
 			}
+		}
+		if path == "servers" {
+			x.server = ""
 		}
 	}
 	return nil

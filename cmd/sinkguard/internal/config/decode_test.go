@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"fmt"
 	"net/netip"
 	"reflect"
@@ -36,10 +37,7 @@ func decodeSample(src string) (sample, *Error) {
 		return s, err
 	}
 	x, err := decode(lines, tree, &s)
-	if len(x.slips) > 0 {
-		err = x.slips[0]
-	}
-	return s, err
+	return s, cmp.Or(x.slips[""], err)
 }
 
 func TestDecode(t *testing.T) {

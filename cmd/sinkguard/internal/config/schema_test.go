@@ -2,6 +2,7 @@ package config
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"flag"
 	"os"
@@ -144,6 +145,7 @@ func judge(t *testing.T, source string) (bySchema, byLoader error) {
 	file, byLoader := Load(path)
 	if byLoader == nil {
 		_, byLoader = shellexec.Explainer(file.ShellConfig())
+		byLoader = cmp.Or(byLoader, file.Err())
 	}
 	return compiled.Validate(value), byLoader
 }

@@ -114,7 +114,7 @@ func Parse(src string) (*File, error) {
 	if err := f.parse(src); err != nil {
 		return nil, err
 	}
-	if err := f.checkGuards(); err != nil {
+	if err := cmp.Or(f.check(), f.Err()); err != nil {
 		return nil, err
 	}
 	return f, nil
