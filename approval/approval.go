@@ -32,6 +32,9 @@ type Question struct {
 	Extras []string
 	// OnceOnly means that [Session] is not offered. It then counts as [Once].
 	OnceOnly bool
+	// Always is the rule that the answer [Always] keeps. If it is nil, that answer is
+	// not offered, and counts as [Once].
+	Always *Grant `json:",omitempty"`
 }
 
 // Part is one command of a script that needs approval.
@@ -106,15 +109,20 @@ const (
 	// Session lets this call run, and stops asking about the rules of its
 	// parts until the MCP session ends.
 	Session
+	// Always lets this call run, and keeps [Question.Always] in the state directory,
+	// as "sinkguard approve --always" does.
+	Always
 )
 
-// String returns "no", "once" or "session".
+// String returns "no", "once", "session" or "always".
 func (a Answer) String() string {
 	switch a {
 	case Once:
 		return "once"
 	case Session:
 		return "session"
+	case Always:
+		return "always"
 	default:
 		return "no"
 	}

@@ -103,10 +103,17 @@ func TestTypeScriptClientsAnswerQuestions(t *testing.T) {
 				case "command_args":
 					command, call = o.argv("proxy", append([]string{"--"}, upstream...)...), toolCall("echo", `{"message":"date -u"}`)
 				}
+				scope, later := "session", []string{"approved for the session"}
+				if era == "modern" {
+					if way != "command_args" {
+						t.Skip("the shell offers no rule to keep")
+					}
+					scope, later = "always", nil
+				}
 				report := runNode(t, nodeJob{Client: client, Command: command, Calls: slices.Repeat([]mcp.CallToolParams{call}, 4), Answers: []json.RawMessage{
-					[]byte(`{"action":"accept","content":{}}`),
+					[]byte(`{"action":"accept","content":{"scope":"once"}}`),
 					[]byte(`{"action":"decline"}`),
-					[]byte(`{"action":"accept","content":{"scope":"session"}}`),
+					[]byte(`{"action":"accept","content":{"scope":"` + scope + `"}}`),
 				}})
 				if report.Era != era || len(report.Questions) != 3 || !strings.Contains(string(report.Questions[0]), "│ date") {
 					t.Fatalf("era %s, questions %s, steps %s", report.Era, report.Questions, report.Steps)
@@ -121,7 +128,7 @@ func TestTypeScriptClientsAnswerQuestions(t *testing.T) {
 				if way != "command_args" {
 					o.wantMarks(3)
 				}
-				o.wantAudited("once by elicitation", "declined by elicitation", "session by elicitation", "approved for the session")
+				o.wantAudited(append([]string{"once by elicitation", "declined by elicitation", scope + " by elicitation"}, later...)...)
 			})
 		}
 	}
@@ -196,7 +203,7 @@ func TestNoArgumentApproves(t *testing.T) {
 	id := approvalID(t, execute(c, mark))
 	c.Call("execute_command", map[string]any{"command": mark, "approval_id": id, "approved": true, "scope": "session", "confirm_oversize": true})
 	c.Request("tools/call", json.RawMessage(`{"name":"execute_command","arguments":{"command":"`+mark+`"},
-		"requestState":"x","inputResponses":{"sinkguard_approval":{"action":"accept"}}}`))
+		"requestState":"x","inputResponses":{"sinkguard_approval":{"action":"accept","content":{"scope":"once"}}}}`))
 	o.wantMarks(0)
 }
 
@@ -208,7 +215,7 @@ func TestOnlyAFreshStateForTheSameCallApproves(t *testing.T) {
 			c := testkit.Start(t, exec.Command(argv[0], argv[1:]...))
 			accept := func(command, state string) (next string) {
 				reply := c.Request("tools/call", json.RawMessage(fmt.Sprintf(`{"name":"execute_command","arguments":{"command":%q},"requestState":%q,
-					"inputResponses":{"sinkguard_approval":{"action":"accept"}},
+					"inputResponses":{"sinkguard_approval":{"action":"accept","content":{"scope":"once"}}},
 					"_meta":{"io.modelcontextprotocol/protocolVersion":"2026-07-28","io.modelcontextprotocol/clientCapabilities":{"elicitation":{}}}}`, command, state)))
 				var result struct{ RequestState string }
 				if err := json.Unmarshal(reply.Result, &result); err != nil {

@@ -79,7 +79,7 @@ func TestNewerClientFallsBackAndApprovesThroughTheMerge(t *testing.T) {
 	job := nodeJob{
 		Client:  "v2",
 		Command: mergeArgv(t, config, map[string]serverEntry{"s": entry(nodeScript(t, "both-eras.mjs")...)}),
-		Answers: []json.RawMessage{[]byte(`{"action":"decline"}`), []byte(`{"action":"accept","content":{}}`)},
+		Answers: []json.RawMessage{[]byte(`{"action":"decline"}`), []byte(`{"action":"accept","content":{"scope":"once"}}`)},
 	}
 	job.Calls = append(job.Calls, push, push)
 	report := runNode(t, job)

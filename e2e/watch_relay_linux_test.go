@@ -168,7 +168,7 @@ func TestWatchAfterAnApproval(t *testing.T) {
 	if line := w.Next(); json.Unmarshal([]byte(line), &question) != nil || question.Method != "elicitation/create" {
 		t.Fatalf("no question: %s", line)
 	}
-	w.Send(`{"jsonrpc":"2.0","id":` + string(question.ID) + `,"result":{"action":"accept","content":{}}}`)
+	w.Send(`{"jsonrpc":"2.0","id":` + string(question.ID) + `,"result":{"action":"accept","content":{"scope":"once"}}}`)
 	w.wantStopped(t, toolResult(t, w.Await(`"c"`).Line), "value")
 }
 

@@ -15,7 +15,7 @@ import (
 
 const (
 	reboot      = `{"command": "reboot now", "device":1.0}`
-	accept      = `{"action":"accept"}`
+	accept      = `{"action":"accept","content":{"scope":"once"}}`
 	asksInForms = `"_meta":{"io.modelcontextprotocol/protocolVersion":"2026-07-28","io.modelcontextprotocol/clientCapabilities":{"elicitation":{}}}`
 )
 
@@ -89,7 +89,7 @@ func TestAnythingButAcceptRefuses(t *testing.T) {
 	s := startAsking(t, `{"elicitation":{}}`)
 	for _, outcome := range []string{
 		`"result":{"action":"decline"}`, `"result":{"action":"cancel"}`, `"result":7`,
-		`"error":{"code":-32601,"message":"no"}`, `"result":{"action":"accept"},"error":{}`, "\"result\":\r" + accept,
+		`"error":{"code":-32601,"message":"no"}`, `"result":{"action":"accept","content":{"scope":"once"}},"error":{}`, "\"result\":\r" + accept,
 	} {
 		s.client.Send(`{"jsonrpc":"2.0","id":` + s.question(call("1", "shell", reboot)) + `,` + outcome + `}`)
 		s.client.WantParts(`"id":1`, `"isError":true`, `"approval_id"`, `"ask_command"`, "sinkguard approve")

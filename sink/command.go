@@ -22,6 +22,7 @@ const (
 
 // commandRules are [Commands], compiled.
 type commandRules struct {
+	source  Commands
 	policy  *policy.Policy
 	allowed string // a hint that names the allow rules; may be empty
 }
@@ -32,7 +33,9 @@ func newCommandRules(c Commands) (*commandRules, error) {
 	if err != nil {
 		return nil, err
 	}
-	rules := &commandRules{policy: p}
+	rules := &commandRules{policy: p, source: Commands{
+		Allow: slices.Clone(c.Allow), Ask: slices.Clone(c.Ask), Deny: slices.Clone(c.Deny), Default: c.Default,
+	}}
 	if len(c.Allow) == 0 || c.Default == policy.Allow {
 		return rules, nil
 	}
@@ -188,7 +191,7 @@ func (r *commandRules) finding(name, command string, d policy.Decision) Decision
 		d.Detail = strings.NewReplacer("The rule "+whole, "A rule", whole, "it").Replace(d.Detail)
 		d.Suggestion = strings.Replace(d.Suggestion, "add "+whole, "add it", 1)
 	}
-	found := Decision{Verdict: DenyCommand, Argument: name, FixHints: []string{d.Suggestion}}
+	found := Decision{Verdict: DenyCommand, Argument: name, FixHints: []string{d.Suggestion}, Always: r.grant(name, d)}
 	if d.Verdict == policy.Ask {
 		found.Verdict = AskCommand
 		found.Detail = fmt.Sprintf("argument %q holds a command that needs approval. %s", name, d.Detail)

@@ -33,6 +33,9 @@ type Config struct {
 	// FreeTextArgs names the arguments that ScreenAllStrArgs leaves alone. These
 	// names match exactly; all others match under Unicode case folding.
 	FreeTextArgs []string `yaml:"free_text_args"`
+	// UnwatchedArgs names, exactly, the arguments that a proxy's watch leaves alone.
+	// The other rules still screen them.
+	UnwatchedArgs []string `yaml:"unwatched_args"`
 	// InstallerArgs names the arguments that must be a bare version, or null.
 	InstallerArgs []string `yaml:"installer_args"`
 	// InstallerTags lists the dist-tags, such as "latest", that those may also hold.
@@ -87,6 +90,7 @@ type Rules struct {
 	ShellArgs        []string            `yaml:"shell_args"`
 	ScreenAllStrArgs bool                `yaml:"screen_all_str_args"`
 	FreeTextArgs     []string            `yaml:"free_text_args"`
+	UnwatchedArgs    []string            `yaml:"unwatched_args"`
 	InstallerArgs    []string            `yaml:"installer_args"`
 	InstallerTags    []string            `yaml:"installer_tags"`
 	QuotedArgs       map[string]Quoting  `yaml:"quoted_args"`
@@ -116,6 +120,7 @@ func (c *Config) rules() Rules {
 		ShellArgs:        c.ShellArgs,
 		ScreenAllStrArgs: c.ScreenAllStrArgs,
 		FreeTextArgs:     c.FreeTextArgs,
+		UnwatchedArgs:    c.UnwatchedArgs,
 		InstallerArgs:    c.InstallerArgs,
 		InstallerTags:    c.InstallerTags,
 		QuotedArgs:       c.QuotedArgs,

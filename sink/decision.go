@@ -23,9 +23,9 @@ const (
 	DenyInjection     Verdict = "deny_injection"      // text that became syntax in a watched server's shell; Check never finds it
 )
 
-// A Decision is a guard's answer for one call. Apart from Question, it never
-// repeats an argument's value or an offending key, so it is safe to log and to
-// show to the model.
+// A Decision is a guard's answer for one call. Apart from Question and Always, it
+// never repeats an argument's value or an offending key, so it is safe to log and
+// to show to the model.
 type Decision struct {
 	// Allowed says that the call may run: there is no finding, or its mode is [Warn].
 	Allowed bool `json:"allowed"`
@@ -45,6 +45,9 @@ type Decision struct {
 	// verdict is [AskCommand] and Allowed is false. It covers every argument that
 	// asks, and holds their whole values. Its Server and Tool are left empty.
 	Question *approval.Question `json:"-"`
+	// Always is set if allowing a command line's rules would let it through: see
+	// [Guard.With]. Its Server and Tool are left empty.
+	Always *approval.Grant `json:"-"`
 }
 
 // severity ranks findings. A call is reported by its most severe one.

@@ -98,6 +98,7 @@ func (l *layer) compile() error {
 		l.extra = argshape.NewTokens(l.ExtraMetachars)
 	}
 	l.FreeTextArgs = slices.Clone(l.FreeTextArgs)
+	l.UnwatchedArgs = slices.Clone(l.UnwatchedArgs)
 	l.InstallerTags = slices.Clone(l.InstallerTags)
 	return l.compileCommands()
 }

@@ -100,6 +100,13 @@ func (g *Guard) IsCommand(tool, argument string) bool {
 	return rule != nil && rule.command
 }
 
+// Watches reports whether a proxy's watch should compare a tool's argument with what
+// the server runs. It should not for [Config.CommandArgs] and [Config.UnwatchedArgs].
+func (g *Guard) Watches(tool, argument string) bool {
+	exempts := func(l *layer) bool { return slices.Contains(l.UnwatchedArgs, argument) && l.covers(tool) }
+	return !slices.ContainsFunc(g.layers, exempts) && !g.IsCommand(tool, argument)
+}
+
 // Check screens one call. The arguments are raw JSON, as the receiver will get
 // them; empty or null arguments mean {}. Check does not change them.
 //

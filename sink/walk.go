@@ -86,6 +86,7 @@ func (w *walker) decide() Decision {
 	if err == nil {
 		if w.found.Verdict == AskCommand && !w.found.Allowed {
 			w.found.Question = question(w.asks)
+			w.found.Question.Always = w.found.Always
 		}
 		return w.found
 	}

@@ -58,6 +58,7 @@ Exit status: 0 done or allowed, 1 refused or failed, 2 wrong usage or config.`,
 	root.AddCommand(newExplainCommand(a))
 	root.AddCommand(newLogCommand(a))
 	root.AddCommand(newUndoCommand(a))
+	root.AddCommand(newActivityCommand(a))
 	root.AddCommand(newApproveCommand(a))
 	root.AddCommand(newSuggestCommand(a))
 	root.AddCommand(newWrapCommand(a))

@@ -42,6 +42,10 @@ func (c *PendingCall) Ask(ctx context.Context, request mcp.CallToolRequest) Appr
 	q := *c.Question
 	q.Server, q.Tool, q.Arguments = g.Server, c.tool, otherArguments(c.arguments, q.Command)
 	q.OnceOnly = q.OnceOnly || len(q.Parts) == 0 || slices.ContainsFunc(q.Parts, func(p approval.Part) bool { return p.Rule == "" })
+	if q.Always != nil {
+		grant := *q.Always
+		grant.Server, grant.Tool, q.Always = g.Server, c.tool, &grant
+	}
 	state := request.Params.RequestState
 	// Bind the answer to the arguments that were judged.
 	request.Params.Arguments, request.Params.RawArguments = nil, c.arguments
@@ -61,7 +65,7 @@ func (c *PendingCall) Ask(ctx context.Context, request mcp.CallToolRequest) Appr
 	}
 
 	d := c.Decision
-	d.Allowed = outcome.Answer != approval.No
+	d.Allowed, d.Always = outcome.Answer != approval.No, outcome.Always
 	audit.Asked(g.Audit, audit.Call{Server: g.Server, Tool: c.tool, Arguments: c.arguments}, d, outcome.Audit, outcome.ApprovalID)
 	switch {
 	case d.Allowed:

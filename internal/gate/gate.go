@@ -6,10 +6,12 @@ import (
 	"bytes"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/mark3labs/mcp-go/mcp"
 	"go.uber.org/zap"
 
+	"github.com/sinkguard/sinkguard/approval"
 	"github.com/sinkguard/sinkguard/internal/gate/ask"
 	"github.com/sinkguard/sinkguard/internal/gate/audit"
 	"github.com/sinkguard/sinkguard/internal/rules/argshape"
@@ -23,30 +25,37 @@ type Gate struct {
 	Server   string        // the server's name in records
 	Audit    *zap.Logger   // gets a record of every call; may be nil
 	Log      *zap.Logger   // gets a warning for every finding; may be nil
-	Prompter *ask.Prompter // asks a person about a [PendingCall] call
+	Prompter *ask.Prompter // asks a person about a [PendingCall]
+	// Reload, if set, returns the guard to use in place of Guard. It is called for each call.
+	Reload func() *sink.Guard
 
-	once   sync.Once
-	memory approvals
+	once    sync.Once
+	memory  approvals
+	derived atomic.Pointer[derivedGuard]
 }
 
 // Screen judges a call, given its arguments as raw JSON. It returns the refusal
 // to answer with, or else a call that waits for approval, which is recorded
 // once it is answered. If both are nil the call may go on.
 func (g *Gate) Screen(tool string, arguments []byte) (*mcp.CallToolResult, *PendingCall) {
-	return g.screen(finding{g.Guard.Check(tool, arguments), tool, arguments})
+	return g.screen(finding{g.CurrentGuard().Check(tool, arguments), tool, arguments})
 }
 
 // ScreenRequest is Screen for a request that mcp-go decoded or a Go program built.
 func (g *Gate) ScreenRequest(request mcp.CallToolRequest) (*mcp.CallToolResult, *PendingCall) {
-	return g.screen(judge(request.Params, g.Guard.Check))
+	return g.screen(judge(request.Params, g.CurrentGuard().Check))
 }
 
 func (g *Gate) screen(f finding) (*mcp.CallToolResult, *PendingCall) {
 	if !f.needsApproval() {
 		return g.conclude(f), nil
 	}
-	f.arguments = bytes.Clone(f.arguments)
-	return nil, &PendingCall{g, f}
+	return nil, g.Pending(f.tool, f.arguments, f.Decision)
+}
+
+// Pending returns a call that waits for the answer to d.Question, which must be set.
+func (g *Gate) Pending(tool string, arguments []byte, d sink.Decision) *PendingCall {
+	return &PendingCall{g, finding{d, tool, bytes.Clone(arguments)}}
 }
 
 // Refuse records a call that is refused for a reason other than its arguments, and
@@ -88,6 +97,13 @@ func (g *Gate) RecordShell(request mcp.CallToolRequest, shell audit.Shell) {
 	}
 	arguments, _ := encode(request.GetRawArguments()) // without them the record still has the command
 	audit.ShellCall(g.Audit, audit.Call{Server: g.Server, Tool: request.Params.Name, Arguments: arguments}, shell)
+}
+
+// Denied is [audit.Denied] for a call to such a handler. A nil gate records nothing.
+func (g *Gate) Denied(request mcp.CallToolRequest, why string, always *approval.Grant) {
+	if g != nil {
+		audit.Denied(g.Audit, audit.Call{Server: g.Server, Tool: request.Params.Name}, why, always)
+	}
 }
 
 func (g *Gate) record(f finding) {

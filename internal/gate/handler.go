@@ -71,5 +71,5 @@ func (g *Gate) checkStructure(tool string, arguments []byte) sink.Decision {
 	if structureGuard().Check(tool, arguments).Verdict != sink.DenyUninspectable {
 		return sink.Decision{Allowed: true, Verdict: sink.Allow}
 	}
-	return g.Guard.Check(tool, arguments) // for its mode and its callback
+	return g.CurrentGuard().Check(tool, arguments) // for its mode and its callback
 }

@@ -10,9 +10,9 @@ import (
 )
 
 // Watched records a finding in a program that the server was about to start for a
-// call to tool. late says that the client no longer waits for that call.
-func (g *Gate) Watched(tool string, d sink.Decision, late bool) {
-	audit.Watched(g.Audit, g.Server, tool, d, late)
+// call to tool. value is the text at fault, if known. late says that the client no longer waits for that call.
+func (g *Gate) Watched(tool string, d sink.Decision, value string, late bool) {
+	audit.Watched(g.Audit, g.Server, tool, d, value, late)
 	if g.Log == nil {
 		return
 	}

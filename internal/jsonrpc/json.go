@@ -2,6 +2,7 @@ package jsonrpc
 
 import (
 	"bytes"
+	"iter"
 	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -40,6 +41,14 @@ func members(object []byte, visit func(member)) bool {
 		}
 		return end
 	})
+}
+
+// Members yields the decoded name and the value, as written, of each member of object.
+func Members(object []byte) iter.Seq2[string, []byte] {
+	return func(yield func(string, []byte) bool) {
+		more := true
+		members(object, func(m member) { more = more && yield(Text(m.name), m.value) })
+	}
 }
 
 // Elements returns the elements of array as written, and whether array is

@@ -90,7 +90,7 @@ func (t *tools) handler(work func(context.Context, *call) (*shellexec.Result, er
 		result, err := work(ctx, c)
 		stop()
 		c.record.DurationMS = time.Since(started).Milliseconds()
-		c.record.ApprovalID, c.record.Approval = c.asked.ApprovalID, c.asked.Audit
+		c.record.ApprovalID, c.record.Approval, c.record.Always = c.asked.ApprovalID, c.asked.Audit, c.asked.Always
 		reply := c.reply(result, err)
 		gate.From(ctx).RecordShell(request, c.record)
 		return reply, nil

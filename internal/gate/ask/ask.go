@@ -15,6 +15,7 @@ import (
 	"github.com/mark3labs/mcp-go/server"
 
 	"github.com/sinkguard/sinkguard/approval"
+	"github.com/sinkguard/sinkguard/internal/gate/kept"
 	"github.com/sinkguard/sinkguard/internal/gate/pending"
 	"github.com/sinkguard/sinkguard/internal/workspace"
 )
@@ -45,7 +46,8 @@ type Prompter struct {
 	MaxOpen int
 
 	stateDir    string
-	stateDirErr error // why there is no stateDir
+	stateDirErr error       // why there is no stateDir
+	kept        *kept.Store // nil without a stateDir
 	approver    approval.Approver
 	states      *states
 	open        *openQuestions
@@ -58,7 +60,19 @@ func New(stateDir string, approver approval.Approver) *Prompter {
 	if stateDir == "" {
 		p.stateDir, p.stateDirErr = workspace.StateDir()
 	}
+	if p.stateDirErr == nil {
+		p.kept = kept.In(p.stateDir)
+	}
 	return p
+}
+
+// Kept returns the store of kept rules in the prompter's state directory. It is nil
+// for a nil prompter.
+func (p *Prompter) Kept() *kept.Store {
+	if p == nil {
+		return nil
+	}
+	return p.kept
 }
 
 type outerKey struct{}
@@ -97,6 +111,8 @@ type Outcome struct {
 	// Input, if not nil, is an input_required result to return as it is. The
 	// answer comes with the client's retry of the call.
 	Input *mcp.CallToolResult
+	// Always is the question's grant, if the answer is No.
+	Always *approval.Grant
 	// Via is how the person was reached. It is empty if nobody was.
 	Via string
 
@@ -114,14 +130,21 @@ var (
 // client. Without a yes, q is left waiting for the terminal.
 //
 // An answer holds for exactly q and, if q names a Tool, the request's arguments.
-// The answer is Session only if q offers it and the call has a session.
+// The answer is Session only if q offers it and the call has a session. It is never
+// Always: Ask keeps the rule, and returns Once.
 func (p *Prompter) Ask(ctx context.Context, request mcp.CallToolRequest, q approval.Question) Outcome {
 	if ctx.Err() != nil {
 		return Outcome{Audit: "call cancelled", Suggestion: "The call was cancelled before anyone was asked."}
 	}
 	p = p.inherit(ctx)
 	key, session := Key(request, q), SessionID(ctx)
-	q.OnceOnly = q.OnceOnly || session == ""
+	// From revision 2026-07-28, one process may serve many conversations.
+	q.OnceOnly = q.OnceOnly || session == "" || isStateless(request)
+	if q.Always != nil {
+		if _, err := kept.Format(*q.Always); err != nil || p.kept == nil {
+			q.Always = nil
+		}
+	}
 	// A requestState is used up even if something else answers the call.
 	solicited := p.states.redeem(request.Params.RequestState, session, key)
 	if p.stateDirErr == nil {
@@ -145,7 +168,7 @@ func (p *Prompter) Ask(ctx context.Context, request mcp.CallToolRequest, q appro
 		answer, err = readAnswer(server.ElicitationResponse(request.Params.InputResponses, inputKey))
 	default:
 		input := server.NewInputRequestBuilder(p.states.issue(session, key)).Elicit(inputKey, form(q)).ToolResult()
-		return Outcome{Input: input, Via: via, Audit: "asked by " + via}
+		return Outcome{Input: input, Via: via, Audit: "asked by " + via, Always: q.Always}
 	}
 
 	switch {
@@ -155,15 +178,22 @@ func (p *Prompter) Ask(ctx context.Context, request mcp.CallToolRequest, q appro
 		return p.queue(key, q, Outcome{Audit: "not asked: " + err.Error()})
 	case err != nil:
 		return p.queue(key, q, Outcome{Via: via, Audit: "unanswered by " + via})
-	case answer != approval.Once && answer != approval.Session:
+	case answer != approval.Once && answer != approval.Session && answer != approval.Always:
 		return p.queue(key, q, Outcome{Via: via, Audit: "declined by " + via})
-	case q.OnceOnly:
+	case answer == approval.Session && q.OnceOnly, answer == approval.Always && q.Always == nil:
+		answer = approval.Once
+	}
+	audit := answer.String() + " by " + via
+	if answer == approval.Always {
+		if _, err := p.kept.Keep(*q.Always); err != nil {
+			audit = "once by " + via + ", as the rule could not be kept"
+		}
 		answer = approval.Once
 	}
 	if p.stateDirErr == nil {
 		_ = pending.In(p.stateDir).Withdraw(key) // what stays behind expires
 	}
-	return Outcome{Answer: answer, Via: via, Audit: answer.String() + " by " + via}
+	return Outcome{Answer: answer, Via: via, Audit: audit}
 }
 
 // SessionID returns the id of the MCP session of ctx, or "" if it has none.

@@ -33,7 +33,7 @@ func stateless(t *testing.T, elicitation, state, answer string) (request mcp.Cal
 	return request
 }
 
-const accept = `{"action":"accept"}`
+const accept = `{"action":"accept","content":{"scope":"once"}}`
 
 func issue(ctx context.Context, t *testing.T, d *Prompter, q approval.Question) (state string) {
 	t.Helper()
@@ -52,9 +52,12 @@ func TestAnswers(t *testing.T) {
 		want            approval.Answer
 	}{
 		{accept, "s", false, approval.Once},
-		{`{"action":"accept","content":{}}`, "s", false, approval.Once},
-		{`{"action":"accept","content":{"scope":["session"]}}`, "s", false, approval.Once},
-		{session, "s", false, approval.Session},
+		{`{"action":"accept","content":{}}`, "s", false, approval.No},
+		{`{"action":"accept"}`, "s", false, approval.No},
+		{`{"action":"accept","content":{"scope":"yes"}}`, "s", false, approval.No},
+		{`{"action":"accept","content":{"scope":"always"}}`, "s", false, approval.Once},
+		{`{"action":"accept","content":{"scope":["session"]}}`, "s", false, approval.No},
+		{session, "s", false, approval.Once},
 		{session, "s", true, approval.Once},
 		{session, "", false, approval.Once},
 		{`{"action":"decline","content":{"scope":"once"}}`, "s", false, approval.No},
@@ -69,6 +72,21 @@ func TestAnswers(t *testing.T) {
 		if o.Answer != tt.want || o.Input != nil || (o.ApprovalID != "") != (tt.want == approval.No) {
 			t.Errorf("%+v: got %+v", tt, o)
 		}
+	}
+}
+
+func TestAlwaysTakesThePlaceOfSession(t *testing.T) {
+	d, ctx, q := New(t.TempDir(), nil), inSession(t, "s"), push
+	q.Always = &approval.Grant{Workspace: "/w", Allow: []string{"git push"}}
+	question := d.Ask(ctx, stateless(t, "{}", "", accept), q).Input
+	form, _ := json.Marshal(question)
+	if !strings.Contains(string(form), `"enum":["once","always"]`) || !strings.Contains(string(form), `"required":["scope"]`) ||
+		strings.Contains(string(form), `"default"`) {
+		t.Errorf("the form is %s", form)
+	}
+	o := d.Ask(ctx, stateless(t, "{}", question.RequestState, `{"action":"accept","content":{"scope":"always"}}`), q)
+	if got := d.Kept().Shell("/w").Allow; o.Answer != approval.Once || o.Audit != "always by elicitation" || len(got) != 1 {
+		t.Errorf("got %+v, and kept %q", o, got)
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"github.com/mark3labs/mcp-go/server"
 
 	"github.com/sinkguard/sinkguard/approval"
+	"github.com/sinkguard/sinkguard/internal/gate/kept"
 )
 
 // inputKey names our question in inputRequests, and its answer in inputResponses.
@@ -45,6 +46,7 @@ func elicit(ctx context.Context, q approval.Question) (approval.Answer, error) {
 	if !ok {
 		return approval.No, errCannotAsk
 	}
+	q.Always = nil // these revisions have sessions
 	result, err := session.RequestElicitation(ctx, mcp.ElicitationRequest{
 		Request: mcp.Request{Method: string(mcp.MethodElicitationCreate)},
 		Params:  form(q),
@@ -52,23 +54,33 @@ func elicit(ctx context.Context, q approval.Question) (approval.Answer, error) {
 	if err != nil {
 		return approval.No, err
 	}
-	return readAnswer(result)
+	answer, err := readAnswer(result)
+	if answer == approval.Always {
+		answer = approval.Once
+	}
+	return answer, err
 }
 
-// form keeps to what a client of revision 2025-06-18 can show.
+// form keeps to what a client of revision 2025-06-18 can show. The scope is required
+// and has no default, so that a client cannot approve without a person's choice.
 func form(q approval.Question) mcp.ElicitationParams {
 	scopes, description := []string{"once"}, "once: this call only."
 	if !q.OnceOnly {
 		scopes = append(scopes, "session")
 		description += " session: also stop asking about these rules until this session ends."
 	}
+	if q.Always != nil {
+		scopes = append(scopes, "always")
+		description += " always: also keep a rule. " + kept.Describe(*q.Always)
+	}
 	return mcp.ElicitationParams{
 		Message: q.String(),
 		RequestedSchema: map[string]any{
 			"type": "object",
 			"properties": map[string]any{
-				"scope": map[string]any{"type": "string", "title": "Allow", "description": description, "enum": scopes, "default": "once"},
+				"scope": map[string]any{"type": "string", "title": "Allow", "description": description, "enum": scopes},
 			},
+			"required": []string{"scope"},
 		},
 	}
 }
@@ -80,8 +92,11 @@ func readAnswer(result *mcp.ElicitationResult) (approval.Answer, error) {
 	case result == nil || result.Action != mcp.ElicitationResponseActionAccept:
 		return approval.No, errNoAnswer
 	}
-	if content, _ := result.Content.(map[string]any); content["scope"] == "session" {
-		return approval.Session, nil
+	content, _ := result.Content.(map[string]any)
+	for _, answer := range []approval.Answer{approval.Once, approval.Session, approval.Always} {
+		if content["scope"] == answer.String() {
+			return answer, nil
+		}
 	}
-	return approval.Once, nil
+	return approval.No, errNoAnswer
 }

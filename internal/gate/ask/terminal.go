@@ -1,10 +1,12 @@
 package ask
 
 import (
+	"context"
 	"fmt"
 	"path/filepath"
 	"runtime"
 
+	"github.com/mark3labs/mcp-go/mcp"
 	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/sinkguard/sinkguard/approval"
@@ -12,8 +14,19 @@ import (
 	"github.com/sinkguard/sinkguard/internal/workspace"
 )
 
+// Defer stores q for "sinkguard approve" without asking anyone. It returns the approval
+// id, and the command that keeps q.Always. Both are empty if q could not be stored.
+func (p *Prompter) Defer(ctx context.Context, q approval.Question) (id, command string) {
+	p = p.inherit(ctx)
+	if id = p.queue(Key(mcp.CallToolRequest{}, q), q, Outcome{}).ApprovalID; id == "" {
+		return "", ""
+	}
+	return id, p.approveCommand("--always " + id)
+}
+
 // queue stores q for "sinkguard approve", and adds its id and the advice to the refusal o.
 func (p *Prompter) queue(key string, q approval.Question, o Outcome) Outcome {
+	o.Always = q.Always
 	err := p.stateDirErr
 	if err == nil {
 		o.ApprovalID, err = pending.In(p.stateDir).Add(key, q)
@@ -29,12 +42,15 @@ func (p *Prompter) queue(key string, q approval.Question, o Outcome) Outcome {
 	}
 	o.Suggestion = fmt.Sprintf("%s If they want it to run, ask them to run `%s` in a terminal of their own; then send the identical call again. You cannot approve it yourself.",
 		lead, p.approveCommand(o.ApprovalID))
+	if q.Always != nil {
+		o.Suggestion += " With --always they are not asked about such calls again."
+	}
 	return o
 }
 
 // approveCommand returns a command line that finds this prompter's store.
-func (p *Prompter) approveCommand(id string) string {
-	command := "sinkguard approve " + id
+func (p *Prompter) approveCommand(arguments string) string {
+	command := "sinkguard approve " + arguments
 	if p.ConfigPath != "" {
 		return command + " --config " + quotePath(p.ConfigPath)
 	}

@@ -13,6 +13,8 @@ func Asked(logger *zap.Logger, call Call, d sink.Decision, how, id string) {
 	r := Record{Verdict: d.Verdict, Outcome: Refused, Argument: d.Argument, Approval: how, ApprovalID: id}
 	if d.Allowed {
 		r.Outcome = Allowed
+	} else {
+		r.note = noteOn(call, d)
 	}
 	write(logger, call, r)
 }
@@ -29,4 +31,10 @@ func ApprovedInTerminal(logger *zap.Logger, q approval.Question, id string) {
 		r.Shell.shorten(&r.Shell.Command, maxCommand)
 	}
 	write(logger, Call{Server: q.Server, Tool: q.Tool}, r)
+}
+
+// Kept records that "sinkguard approve --always" kept a rule under the given id.
+func Kept(logger *zap.Logger, g approval.Grant, id string) {
+	r := Record{Verdict: sink.AskCommand, Outcome: Approved, Approval: "always in a terminal", ApprovalID: id}
+	write(logger, Call{Server: g.Server, Tool: g.Tool}, r)
 }

@@ -2,6 +2,7 @@ package audit
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"io"
 	"os"
@@ -32,7 +33,14 @@ func Open(stateDir string, maxSize int64) (logger *zap.Logger, closeLog func() e
 		return nil, nil, fmt.Errorf("open audit log: %w; set state_dir to a directory that you can write to", err)
 	}
 	defer log.closeOnWindows()
-	return newLogger(&appender{w: log, stderr: os.Stderr, torn: endsMidLine(log.file)}), log.Close, nil
+	logger = newLogger(&appender{w: log, stderr: os.Stderr, torn: endsMidLine(log.file)})
+	notes := OpenNotes(stateDir)
+	ctx, stopSweeping := context.WithCancel(context.Background())
+	go notes.keepSweeping(ctx)
+	return zap.New(noteCore{logger.Core(), notes}), func() error {
+		stopSweeping()
+		return log.Close()
+	}, nil
 }
 
 func openFile(stateDir string) (*os.File, error) {

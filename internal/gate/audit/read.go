@@ -1,12 +1,14 @@
 package audit
 
 import (
+	"bufio"
 	"bytes"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"iter"
+	"math"
 	"os"
 	"path/filepath"
 
@@ -26,7 +28,7 @@ const maxLine = 8 * maxCommand
 func Read(stateDir string, warn func(message string)) iter.Seq2[Record, error] {
 	return func(yield func(Record, error) bool) {
 		r := reader{yield: func(record Record) bool { return yield(record, nil) }, warn: warn}
-		if err := r.readAll(stateDir); err != nil && !errors.Is(err, errStopped) {
+		if err := eachFile(stateDir, r.readFile); err != nil && !errors.Is(err, errStopped) {
 			yield(Record{}, fmt.Errorf("read audit log: %w", err))
 		}
 	}
@@ -39,7 +41,8 @@ type reader struct {
 	warn  func(string)
 }
 
-func (r reader) readAll(dir string) error {
+// eachFile visits the log's files, oldest first, until visit returns an error.
+func eachFile(dir string, visit func(*os.File, fs.FileInfo) error) error {
 	// The newest file is opened first, so that a rotation from now on hides nothing.
 	newest, newestInfo, err := openPart(filepath.Join(dir, FileName))
 	if err != nil {
@@ -56,8 +59,8 @@ func (r reader) readAll(dir string) error {
 			return err
 		}
 		caughtUp := os.SameFile(info, newestInfo)
-		if !caughtUp {
-			err = r.readFile(file)
+		if file != nil && !caughtUp {
+			err = visit(file, info)
 		}
 		_ = file.Close()
 		if err != nil {
@@ -67,7 +70,60 @@ func (r reader) readAll(dir string) error {
 			break
 		}
 	}
-	return r.readFile(newest)
+	if newest == nil {
+		return nil
+	}
+	return visit(newest, newestInfo)
+}
+
+// A Cursor reads the lines of a log, each once, as it grows and rotates. The zero
+// value is at the start.
+type Cursor struct{ files []position }
+
+type position struct {
+	file   fs.FileInfo
+	offset int64
+}
+
+// Scan visits the whole lines in stateDir's log that no earlier Scan did. A line is
+// valid until visit returns. It is not decoded, which is most of the cost of [Read].
+func (c *Cursor) Scan(stateDir string, visit func(line []byte)) error {
+	var files []position
+	err := eachFile(stateDir, func(file *os.File, info fs.FileInfo) error {
+		at := position{file: info}
+		for _, known := range c.files {
+			// A new file may get the inode of one that rotation removed.
+			if os.SameFile(known.file, info) && known.offset <= info.Size() {
+				at.offset = known.offset
+			}
+		}
+		in := bufio.NewScanner(io.NewSectionReader(file, at.offset, math.MaxInt64-at.offset))
+		in.Buffer(make([]byte, 64<<10), math.MaxInt32)
+		in.Split(func(data []byte, _ bool) (int, []byte, error) {
+			line, _, whole := bytes.Cut(data, []byte("\n"))
+			if !whole {
+				return 0, nil, nil
+			}
+			at.offset += int64(len(line)) + 1
+			return len(line) + 1, line, nil
+		})
+		for in.Scan() {
+			visit(in.Bytes())
+		}
+		files = append(files, at)
+		return in.Err()
+	})
+	if err != nil {
+		return fmt.Errorf("read audit log: %w", err)
+	}
+	c.files = files
+	return nil
+}
+
+// Decode returns the record on a line, or nil.
+func Decode(line []byte) *Record {
+	record, _ := parse(line)
+	return record
 }
 
 // openPart returns a nil file for a path that is gone, or is a device.
@@ -86,10 +142,7 @@ func openPart(path string) (*os.File, fs.FileInfo, error) {
 	return file, info, nil
 }
 
-func (r reader) readFile(file *os.File) error {
-	if file == nil {
-		return nil
-	}
+func (r reader) readFile(file *os.File, _ fs.FileInfo) error {
 	var first string
 	skipped := 0
 	defer func() {

@@ -12,6 +12,7 @@ import (
 	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
 
+	"github.com/sinkguard/sinkguard/approval"
 	"github.com/sinkguard/sinkguard/internal/rules/argshape"
 	"github.com/sinkguard/sinkguard/sink"
 )
@@ -33,6 +34,10 @@ const (
 	Approved Outcome = "approved"
 	// Seen is not one either: an argument reached a watched shell, and stayed data.
 	Seen Outcome = "seen"
+	// Blocked is for something that a running command or server was refused: see [Denied].
+	Blocked Outcome = "blocked"
+	// Notice is for news about the config: see [Notify].
+	Notice Outcome = "notice"
 )
 
 // Record is one line of the log, which decodes into it with encoding/json.
@@ -44,6 +49,8 @@ type Record struct {
 	// Unnamed is set, by a logger from [Unnamed], if Server is only a program's name.
 	Unnamed bool `json:"unnamed,omitempty"`
 
+	// ID is shared by a finding and its repeats, and names their [Note].
+	ID       string       `json:"id,omitempty"`
 	Verdict  sink.Verdict `json:"verdict"`
 	Outcome  Outcome      `json:"outcome"`
 	Argument string       `json:"argument,omitempty"` // the path to the finding
@@ -57,6 +64,8 @@ type Record struct {
 	Shell     *Shell           `json:"shell,omitempty"` // only for our own tools
 	// Watch is set if this is not the record of a call, but of what the watch saw afterwards.
 	Watch *Watch `json:"watch,omitempty"`
+
+	note *Note // on its way to the logger
 }
 
 // Shell is what one of our own tools was asked to do, and how that ended.
@@ -84,6 +93,8 @@ type Shell struct {
 	ApprovalID string `json:"approval_id,omitempty"`
 	// Approval says how a person was asked and what came of it, such as "once by elicitation".
 	Approval string `json:"approval,omitempty"`
+	// Always is the rule that would let a refused call run, if any. It goes in the note.
+	Always *approval.Grant `json:"-"`
 }
 
 // Call identifies the call that a record is about.
@@ -99,6 +110,9 @@ func Unnamed(logger *zap.Logger) *zap.Logger { return logger.With(zap.Bool("unna
 // Screened records a call that a guard judged. A nil logger records nothing.
 func Screened(logger *zap.Logger, call Call, d sink.Decision) {
 	r := Record{Verdict: d.Verdict, Outcome: Allowed, Argument: d.Argument, Token: d.Token}
+	if logger != nil {
+		r.note = noteOn(call, d)
+	}
 	switch {
 	case !d.Allowed:
 		r.Outcome = Refused
@@ -130,7 +144,7 @@ func ShellCall(logger *zap.Logger, call Call, shell Shell) {
 	}
 	r := Record{Verdict: sink.Allow, Outcome: Allowed, Shell: &shell}
 	if shell.Reason != "" {
-		r.Verdict, r.Outcome = sink.DenyCommand, Refused
+		r.Verdict, r.Outcome, r.note = sink.DenyCommand, Refused, &Note{Why: shell.Detail, Always: shell.Always}
 	}
 	if shell.Reason == "APPROVAL_REQUIRED" {
 		r.Verdict = sink.AskCommand
@@ -176,6 +190,9 @@ func (r *Record) MarshalLogObject(enc zapcore.ObjectEncoder) error {
 	enc.AddInt("version", r.Version)
 	enc.AddString("server", r.Server)
 	enc.AddString("tool", r.Tool)
+	if r.ID != "" {
+		enc.AddString("id", r.ID)
+	}
 	enc.AddString("verdict", string(r.Verdict))
 	enc.AddString("outcome", string(r.Outcome))
 	if r.Argument != "" {

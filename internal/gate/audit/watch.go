@@ -20,13 +20,16 @@ type Watch struct {
 }
 
 // Watched records a finding in a program that a server was about to start. The
-// call, if there is one to blame, already has a record of its own.
-func Watched(logger *zap.Logger, server, tool string, d sink.Decision, late bool) {
+// call, if there is one to blame, already has a record of its own. value is the text at
+// fault, of which an excerpt goes in the note.
+func Watched(logger *zap.Logger, server, tool string, d sink.Decision, value string, late bool) {
 	r := Record{Verdict: d.Verdict, Outcome: Refused, Argument: d.Argument, Token: d.Token, Watch: &Watch{Late: late}}
 	if d.Allowed {
 		r.Outcome = Warned
 	}
-	write(logger, Call{Server: server, Tool: tool}, r)
+	call := Call{Server: server, Tool: tool}
+	r.note = &Note{Why: d.Detail, Excerpts: excerpt(value, d.Token), Always: GrantFor(call, d, "", true)}
+	write(logger, call, r)
 }
 
 // Reached records that a tool's argument reached a shell, and stayed data.

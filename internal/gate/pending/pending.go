@@ -6,6 +6,7 @@
 package pending
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
@@ -89,16 +90,8 @@ func (s Store) Approve(id string) (entry Entry, err error) {
 		return entry, ErrUnknown
 	}
 	err = s.locked(func() error {
-		entries, err := s.List()
-		if err != nil {
+		if entry, err = s.Find(id); err != nil || entry.Approved {
 			return err
-		}
-		i := slices.IndexFunc(entries, func(e Entry) bool { return e.ID == id })
-		if i < 0 {
-			return ErrUnknown
-		}
-		if entry = entries[i]; entry.Approved {
-			return nil
 		}
 		entry.Approved, entry.Expires = true, time.Now().Add(UseTime)
 		if err := s.write(entry, approved); err != nil {
@@ -107,6 +100,15 @@ func (s Store) Approve(id string) (entry Entry, err error) {
 		return s.remove(entry.Key + waiting)
 	})
 	return entry, err
+}
+
+// Find returns the entry with the given id.
+func (s Store) Find(id string) (Entry, error) {
+	entries, err := s.List()
+	if i := slices.IndexFunc(entries, func(e Entry) bool { return e.ID == id }); i >= 0 {
+		return entries[i], nil
+	}
+	return Entry{}, cmp.Or(err, ErrUnknown)
 }
 
 // Take uses up the approval for key and returns its id. Of any number of
@@ -188,7 +190,7 @@ func (s Store) read(name string) (entry Entry, ok bool) {
 	return entry, entry.Version == version && name == want && time.Now().Before(entry.Expires)
 }
 
-// write needs the lock. The rename keeps half a file from readers that have none.
+// write needs the lock.
 func (s Store) write(entry Entry, kind string) error {
 	data, err := json.Marshal(entry)
 	if err != nil {

@@ -79,7 +79,8 @@ func (w *Watch) Full() bool {
 // stopped for it before [Call.Release], onStop is called once, before the exec fails.
 // It is nil for a call that gets no answer.
 func (w *Watch) Add(tool string, arguments []byte, onStop func(*Call)) *Call {
-	exempt := func(name string) bool { return w.gate.Guard.IsCommand(tool, name) }
+	guard := w.gate.CurrentGuard()
+	exempt := func(name string) bool { return !guard.Watches(tool, name) }
 	c := &Call{watch: w, tool: tool, arguments: injection.NewCall(arguments, exempt), onStop: onStop}
 	w.mu.Lock()
 	defer w.mu.Unlock()

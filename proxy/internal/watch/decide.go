@@ -32,7 +32,7 @@ func (w *Watch) Decide(e *intercept.Exec) bool {
 			w.gate.Watched("", sink.Decision{
 				Allowed: !w.enforce, Verdict: sink.DenyUninspectable,
 				Detail: fmt.Sprintf("its arguments cannot be read (%v), so it may be a shell", e.Err),
-			}, false)
+			}, "", false)
 		}
 		return !w.enforce
 	}
@@ -133,7 +133,7 @@ func (w *Watch) blame(c *Call, d sink.Decision) {
 		c.onStop(c)
 	}
 	if first {
-		w.gate.Watched(c.tool, d, late)
+		w.gate.Watched(c.tool, d, "", late)
 	}
 }
 

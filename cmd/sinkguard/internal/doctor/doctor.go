@@ -8,6 +8,7 @@ import (
 	"io"
 	"strings"
 
+	"github.com/sinkguard/sinkguard/cmd/sinkguard/internal/activity"
 	"github.com/sinkguard/sinkguard/cmd/sinkguard/internal/config"
 	"github.com/sinkguard/sinkguard/cmd/sinkguard/internal/wrap"
 	"github.com/sinkguard/sinkguard/internal/proc/intercept"
@@ -26,6 +27,7 @@ func Report(w io.Writer, file *config.File) error {
 	r.line("state_dir", file.StateDir)
 	err := r.sandbox(file)
 	r.watch()
+	r.line("activity", activity.Summary(file.StateDir))
 	r.line("", "")
 	wrap.List(w)
 	return err

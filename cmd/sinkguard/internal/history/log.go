@@ -35,7 +35,8 @@ func (h *History) Log(ctx context.Context, w io.Writer, o LogOptions) error {
 		}
 	}
 	if len(entries) == 0 {
-		h.warn("no calls are recorded for " + h.root + "; for another workspace or state_dir, use --root or --config")
+		h.warn("no calls are recorded for " + h.root + "; for another workspace or state_dir, use --root or --config. " +
+			`For what the proxy refused, run "sinkguard activity"`)
 	}
 	out := bufio.NewWriter(w) // keeps its first error for Flush
 	for i, e := range entries {

@@ -77,7 +77,8 @@ func (e *Evidence) Add(r audit.Record) {
 		e.addWatched(r)
 		return
 	}
-	if r.Shell != nil || r.Outcome == audit.Approved || r.Outcome == audit.Undelivered || r.Tool == "" {
+	if r.Shell != nil || r.Outcome == audit.Approved || r.Outcome == audit.Undelivered ||
+		r.Outcome == audit.Blocked || r.Tool == "" {
 		return
 	}
 	if e.servers == nil {

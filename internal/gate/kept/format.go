@@ -1,0 +1,153 @@
+package kept
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"strings"
+
+	"go.yaml.in/yaml/v4"
+
+	"github.com/sinkguard/sinkguard/approval"
+	"github.com/sinkguard/sinkguard/internal/text"
+)
+
+// These types are the part of the config's format that a grant can set.
+type (
+	file struct {
+		Version int               `yaml:"version"`
+		Shell   shell             `yaml:"shell,omitempty"`
+		Servers map[string]server `yaml:"servers,omitempty"`
+	}
+	shell struct {
+		Root   string   `yaml:"root,omitempty"`
+		Allow  []string `yaml:"allow,omitempty,flow"`
+		Access access   `yaml:",inline"`
+	}
+	access struct {
+		Hosts []string `yaml:"hosts,omitempty,flow"`
+		Ports []int    `yaml:"ports,omitempty,flow"`
+		Read  []string `yaml:"read,omitempty,flow"`
+		Write []string `yaml:"write,omitempty,flow"`
+	}
+	server struct {
+		Guard struct {
+			Tools map[string]tool `yaml:"tools,omitempty"`
+		} `yaml:"guard,omitempty"`
+		Proxy struct {
+			Confine access `yaml:"confine,omitempty"`
+		} `yaml:"proxy,omitempty"`
+	}
+	tool struct {
+		FreeTextArgs  []string `yaml:"free_text_args,omitempty,flow"`
+		UnwatchedArgs []string `yaml:"unwatched_args,omitempty,flow"`
+		CommandArgs   []string `yaml:"command_args,omitempty,flow"`
+		Commands      struct {
+			Default string   `yaml:"default,omitempty"`
+			Allow   []string `yaml:"allow,omitempty,flow"`
+			Deny    []string `yaml:"deny,omitempty,flow"`
+		} `yaml:"commands,omitempty"`
+	}
+)
+
+const version = 1
+
+// Format returns g as a config file. It fails for a grant that is empty, or that a
+// config cannot express exactly.
+func Format(g approval.Grant) (string, error) {
+	f := file{Version: version}
+	var s server
+	reach := access{g.Hosts, g.Ports, g.Read, g.Write}
+	switch {
+	case Describe(g) == "" || g.Workspace == "" && g.Server == "":
+		return "", errors.New("the rule grants nothing to any server or workspace")
+	case strings.ContainsAny(g.Tool, `*?[\,|`):
+		return "", errors.New("a rule for a tool of this name would match other tools too")
+	case g.Workspace != "":
+		f.Shell = shell{g.Workspace, g.Allow, reach}
+	case g.Tool == "":
+		s.Proxy.Confine = reach
+	default:
+		t := tool{FreeTextArgs: g.FreeTextArgs, UnwatchedArgs: g.UnwatchedArgs, CommandArgs: g.CommandArgs}
+		t.Commands.Allow, t.Commands.Deny = g.Allow, g.Deny
+		if len(g.CommandArgs) > 0 && len(g.Allow) == 0 {
+			t.Commands.Default = "allow"
+		}
+		s.Guard.Tools = map[string]tool{g.Tool: t}
+	}
+	if g.Workspace == "" {
+		f.Servers = map[string]server{g.Server: s}
+	}
+	var out bytes.Buffer
+	encoder := yaml.NewEncoder(&out)
+	encoder.SetIndent(2)
+	if err := errors.Join(encoder.Encode(f), encoder.Close()); err != nil {
+		return "", err
+	}
+	data := out.Bytes()
+	// The names come from a model, so check that they stayed text.
+	if read, err := parse(data); err != nil || fmt.Sprintf("%q", fields(read)) != fmt.Sprintf("%q", fields(g)) {
+		return "", errors.New("the rule cannot be written as a config")
+	}
+	return string(data), nil
+}
+
+func fields(g approval.Grant) [][]string {
+	return [][]string{
+		{g.Server, g.Tool, g.Workspace, fmt.Sprint(g.Ports)},
+		g.FreeTextArgs, g.UnwatchedArgs, g.CommandArgs, g.Allow, g.Deny, g.Hosts, g.Read, g.Write,
+	}
+}
+
+func parse(data []byte) (approval.Grant, error) {
+	var f file
+	if err := yaml.Unmarshal(data, &f); err != nil {
+		return approval.Grant{}, err
+	}
+	g, reach, scopes := approval.Grant{Workspace: f.Shell.Root, Allow: f.Shell.Allow}, f.Shell.Access, len(f.Servers)
+	if g.Workspace != "" {
+		scopes++
+	}
+	for name, s := range f.Servers {
+		g.Server, reach, scopes = name, s.Proxy.Confine, scopes+max(len(s.Guard.Tools)-1, 0)
+		for name, t := range s.Guard.Tools {
+			g.Tool, g.FreeTextArgs, g.UnwatchedArgs = name, t.FreeTextArgs, t.UnwatchedArgs
+			g.CommandArgs, g.Allow, g.Deny = t.CommandArgs, t.Commands.Allow, t.Commands.Deny
+		}
+	}
+	g.Hosts, g.Ports, g.Read, g.Write = reach.Hosts, reach.Ports, reach.Read, reach.Write
+	if f.Version != version || scopes != 1 {
+		return approval.Grant{}, errors.New("not a kept rule")
+	}
+	return g, nil
+}
+
+// Describe says what keeping g gives up, as one line that is safe to show.
+func Describe(g approval.Grant) string {
+	who, of := "Every command in "+g.Workspace, fmt.Sprintf("of tool %q on server %q", g.Tool, g.Server)
+	if g.Workspace == "" {
+		who = fmt.Sprintf("Server %q", g.Server)
+	}
+	var sentences []string
+	add := func(items []string, format string, before ...any) {
+		if len(items) > 0 {
+			list := `"` + strings.Join(items, `", "`) + `"`
+			sentences = append(sentences, fmt.Sprintf(format, append(before, list)...))
+		}
+	}
+	add(g.FreeTextArgs, "Argument %[2]s %[1]s is no longer screened: only --watch can stop an injection through it.", of)
+	add(g.UnwatchedArgs, "Argument %[2]s %[1]s is no longer watched: text in it can run any command as that server.", of)
+	switch {
+	case g.Workspace != "":
+		add(g.Allow, "In %s, commands under the rule %s run without a question, with what a yes grants them.", g.Workspace)
+	case len(g.Allow) > 0:
+		add(g.Allow, "In the command lines %s, commands under the rule %s run without a question.", of)
+	default:
+		add(g.CommandArgs, "Argument %[2]s %[1]s runs any command line that is not denied, with no question or sandbox.", of)
+	}
+	add(g.Hosts, "%s can reach %s, and send there whatever it can read.", who)
+	add(strings.Fields(strings.Trim(fmt.Sprint(g.Ports), "[]")), "%s can reach port %s of this machine.", who)
+	add(g.Read, "%s can read %s.", who)
+	add(g.Write, "%s can read and change %s, which undo may not cover.", who)
+	return text.Line(strings.Join(sentences, " "))
+}

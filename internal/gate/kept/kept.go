@@ -1,0 +1,157 @@
+// Package kept stores the rules that "sinkguard approve --always" keeps.
+//
+// Each rule is one file in state_dir/kept, in the config's format and named for its
+// content. So processes share the store without a lock, and the directory's
+// modification time tells a running server of every change.
+package kept
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/sinkguard/sinkguard/approval"
+	"github.com/sinkguard/sinkguard/internal/atomicfile"
+	"github.com/sinkguard/sinkguard/internal/workspace"
+)
+
+const (
+	extension = ".yaml"
+	header    = "# Kept by \"sinkguard approve --always\". Do not edit: drop it with \"sinkguard approve --drop\".\n"
+
+	// A directory modified this recently may change again without a new timestamp.
+	timestampResolution = 2 * time.Second
+)
+
+// ErrUnknown is returned for an id under which no rule is kept.
+var ErrUnknown = errors.New("no such rule is kept")
+
+// A Rule is a kept grant.
+type Rule struct {
+	approval.Grant
+	ID   string
+	Kept time.Time
+}
+
+// A Store reads and writes the rules of one state directory. It is safe for
+// concurrent use. A nil Store has no rules.
+type Store struct {
+	stateDir, dir string
+
+	mu       sync.Mutex
+	rules    []Rule
+	modified time.Time // of dir when rules was read; zero if it must be read again
+}
+
+// In returns the store in stateDir. Nothing is created until a rule is kept.
+func In(stateDir string) *Store {
+	return &Store{stateDir: stateDir, dir: filepath.Join(stateDir, "kept")}
+}
+
+// Keep stores g. Keeping the same grant twice makes one rule.
+func (s *Store) Keep(g approval.Grant) (Rule, error) {
+	for _, path := range slices.Concat(g.Read, g.Write) {
+		if workspace.Within(workspace.Resolve(s.stateDir), workspace.Resolve(path)) {
+			return Rule{}, fmt.Errorf("%s is in state_dir, which no rule can grant", path)
+		}
+	}
+	text, err := Format(g)
+	if err != nil {
+		return Rule{}, err
+	}
+	if err := os.MkdirAll(s.dir, 0o700); err != nil {
+		return Rule{}, err
+	}
+	sum := sha256.Sum256([]byte(text))
+	rule := Rule{Grant: g, ID: fmt.Sprintf("%x", sum[:6]), Kept: time.Now()}
+	path := filepath.Join(s.dir, rule.ID+extension)
+	return rule, atomicfile.Write(path, []byte(header+text), atomicfile.Options{Sync: true})
+}
+
+// Drop removes the rule with the given id, and returns it.
+func (s *Store) Drop(id string) (Rule, error) {
+	for _, rule := range s.Rules() {
+		if rule.ID == id {
+			return rule, os.Remove(filepath.Join(s.dir, id+extension))
+		}
+	}
+	return Rule{}, ErrUnknown
+}
+
+// Rules returns the rules as they are now, oldest first. A file that cannot be read
+// grants nothing. While nothing changes, a call costs one stat, and returns the same
+// slice, which the caller must not modify.
+func (s *Store) Rules() []Rule {
+	if s == nil {
+		return nil
+	}
+	info, err := os.Stat(s.dir)
+	if err != nil {
+		return nil
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if info.ModTime().Equal(s.modified) {
+		return s.rules
+	}
+	s.modified = time.Time{}
+	settled := time.Since(info.ModTime()).Abs() > timestampResolution
+	entries, err := os.ReadDir(s.dir)
+	if err == nil && settled {
+		s.modified = info.ModTime()
+	}
+	var rules []Rule
+	for _, entry := range entries {
+		if rule, ok := s.read(entry); ok {
+			rules = append(rules, rule)
+		}
+	}
+	slices.SortStableFunc(rules, func(a, b Rule) int { return a.Kept.Compare(b.Kept) })
+	s.rules = rules
+	return rules
+}
+
+func (s *Store) read(entry fs.DirEntry) (Rule, bool) {
+	id, ok := strings.CutSuffix(entry.Name(), extension)
+	if !ok || !entry.Type().IsRegular() {
+		return Rule{}, false
+	}
+	if i := slices.IndexFunc(s.rules, func(r Rule) bool { return r.ID == id }); i >= 0 {
+		return s.rules[i], true
+	}
+	info, statErr := entry.Info()
+	data, readErr := os.ReadFile(filepath.Join(s.dir, entry.Name()))
+	g, parseErr := parse(data)
+	if errors.Join(statErr, readErr, parseErr) != nil {
+		return Rule{}, false
+	}
+	return Rule{Grant: g, ID: id, Kept: info.ModTime()}, true
+}
+
+// Shell returns all that is kept for the shell in root, an absolute path with links resolved.
+func (s *Store) Shell(root string) approval.Grant {
+	return s.union(approval.Grant{Workspace: root})
+}
+
+// Server returns all that is kept for the confinement of the named server.
+func (s *Store) Server(name string) approval.Grant {
+	return s.union(approval.Grant{Server: name})
+}
+
+func (s *Store) union(all approval.Grant) approval.Grant {
+	for _, r := range s.Rules() {
+		if r.Workspace == all.Workspace && r.Server == all.Server && r.Tool == "" {
+			all.Allow = append(all.Allow, r.Allow...)
+			all.Hosts, all.Ports = append(all.Hosts, r.Hosts...), append(all.Ports, r.Ports...)
+			all.Read, all.Write = append(all.Read, r.Read...), append(all.Write, r.Write...)
+		}
+	}
+	return all
+}

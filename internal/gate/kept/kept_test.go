@@ -1,0 +1,67 @@
+package kept
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/sinkguard/sinkguard/approval"
+)
+
+func TestAnotherProcessSeesEachChangeAtOnce(t *testing.T) {
+	dir := t.TempDir()
+	writer, reader := In(dir), In(dir)
+	for i, host := range []string{"a.example.test", "b.example.test", "c.example.test"} {
+		rule, err := writer.Keep(approval.Grant{Workspace: "/w", Hosts: []string{host}})
+		if err != nil {
+			t.Fatal(err)
+		}
+		if i == 1 { // so that the reader trusts the timestamp
+			old := time.Now().Add(-time.Hour)
+			_ = os.Chtimes(filepath.Join(dir, "kept"), old, old)
+		}
+		if got := reader.Shell("/w").Hosts; !slices.Equal(got, []string{host}) {
+			t.Errorf("after keeping %s: %q", host, got)
+		}
+		if other := slices.Concat(reader.Shell("/other").Hosts, reader.Server("/w").Hosts); other != nil {
+			t.Errorf("others got %q", other)
+		}
+		if _, err := writer.Drop(rule.ID); err != nil || len(reader.Rules()) != 0 {
+			t.Errorf("after dropping it: %v, %v", reader.Rules(), err)
+		}
+	}
+	if _, err := writer.Drop("../audit"); !errors.Is(err, ErrUnknown) {
+		t.Errorf("dropping a path: %v", err)
+	}
+}
+
+func TestNamesStayText(t *testing.T) {
+	for _, name := range []string{"null", "a: b", "x\nshell: {root: /}", "- y", "&a", "\x1bc", " q ", "1e3", "é\u202e", "]"} {
+		dir := t.TempDir()
+		want := approval.Grant{Server: name, Tool: name, FreeTextArgs: []string{name}}
+		if _, err := In(dir).Keep(want); err != nil {
+			t.Errorf("%q: %v", name, err)
+		} else if got := In(dir).Rules(); len(got) != 1 || !reflect.DeepEqual(got[0].Grant, want) {
+			t.Errorf("%q came back as %+v", name, got)
+		}
+	}
+}
+
+func TestWhatCannotBeKept(t *testing.T) {
+	dir := t.TempDir()
+	for name, g := range map[string]approval.Grant{
+		"nothing":         {Workspace: "/w"},
+		"no owner":        {Hosts: []string{"example.test"}},
+		"every tool":      {Server: "s", Tool: "*", FreeTextArgs: []string{"a"}},
+		"state_dir":       {Workspace: "/w", Write: []string{filepath.Join(dir, "kept")}},
+		"a mix of scopes": {Server: "s", Tool: "t", FreeTextArgs: []string{"a"}, Hosts: []string{"example.test"}},
+	} {
+		if _, err := In(dir).Keep(g); err == nil {
+			t.Errorf("%s was kept", name)
+		}
+	}
+}
