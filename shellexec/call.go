@@ -11,6 +11,7 @@ import (
 	"github.com/sinkguard/sinkguard/internal/sandbox/protected"
 	"github.com/sinkguard/sinkguard/internal/text"
 	"github.com/sinkguard/sinkguard/shellexec/internal/capture"
+	"github.com/sinkguard/sinkguard/shellexec/internal/mirror"
 	"github.com/sinkguard/sinkguard/shellexec/internal/worker"
 	"github.com/sinkguard/sinkguard/shellexec/policy"
 )
@@ -35,6 +36,9 @@ type call struct {
 	record         *record // nil for a call that only reads
 	stdout, stderr *capture.Buffer
 	stopped        stoppedPrograms
+	mirror         *mirror.Recorder // nil like record
+	outputs        []policy.Output  // the files to mirror where there is no listener
+	writers        map[string]int
 	result         *Result
 	warned         []*atomic.Bool // see warnOnce
 }
@@ -107,6 +111,11 @@ func (c *call) begin(ctx context.Context) (_ *worker.Task, err error) {
 	c.recoverRecords()
 	if !c.grant.ReadOnly {
 		if c.record, err = c.beginRecord(ctx); err != nil {
+			return nil, err
+		}
+		c.writers = map[string]int{}
+		if err := c.beginMirror(); err != nil {
+			c.endRecord()
 			return nil, err
 		}
 	}

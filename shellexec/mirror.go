@@ -1,17 +1,17 @@
 package shellexec
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 
+	"github.com/sinkguard/sinkguard/internal/proc/intercept"
 	"github.com/sinkguard/sinkguard/internal/text"
 	"github.com/sinkguard/sinkguard/internal/workspace"
-	"github.com/sinkguard/sinkguard/shellexec/internal/mirror"
 	"github.com/sinkguard/sinkguard/shellexec/internal/worker"
+	"github.com/sinkguard/sinkguard/shellexec/policy"
 )
 
 // exposedMirror reports whether the mirror lies where commands may write.
@@ -30,130 +30,104 @@ func (s *resolvedConfig) aboveMirror() (dirs []string) {
 	return dirs
 }
 
-// A tail follows a file that a script has open for writing. Several redirections
-// may lead to it at once, and each byte is mirrored only once.
-type tail struct {
-	entry   *mirror.Entry
-	file    *os.File // nil if it cannot be read
-	copied  int64
-	writers int
-}
-
-func (t *tail) size() int64 {
-	info, err := t.file.Stat()
-	if err != nil {
-		return 0
+// beginMirror starts the call's recorder. With no listener to report opens, it
+// notes the files that the script names.
+func (c *call) beginMirror() error {
+	if dir := c.config.MirrorDir; c.config.exposedMirror() && workspace.Resolve(dir) != dir {
+		return mirrorRefusal("the workspace", fmt.Errorf("%s has become a link", dir))
 	}
-	return info.Size()
-}
-
-// end mirrors what the file has gained, and leaves the entry open.
-func (t *tail) end() error {
-	if t.file == nil {
-		return errors.New("the file cannot be read")
-	}
-	return errors.Join(t.entry.CopyFrom(t.file, t.copied, max(0, t.size()-t.copied)), t.file.Close())
-}
-
-// onWrite mirrors one step of a write.
-func (c *call) onWrite(w worker.Write, file *os.File) error {
-	next := &tail{file: file, writers: 1}
-	if c.record == nil {
-		_ = file.Close()
-		return errors.New("the call was to write nothing")
-	}
-	open := c.record.tails[w.Path]
-	if w.Phase == worker.Written {
-		if open != nil {
-			if open.writers--; open.writers == 0 {
-				c.endTail(w.Path)
+	c.mirror = c.session.executor.mirror.Record(c.config.Root, c.record.id, c.confirmed)
+	for _, out := range c.outputs {
+		if path := workspace.Resolve(out.Path); workspace.Within(c.config.Root, path) {
+			if err := c.mirror.Expect(path, !out.Append); err != nil {
+				return mirrorRefusal(path, err)
 			}
 		}
+	}
+	return nil
+}
+
+func mirrorRefusal(what string, err error) *Refusal {
+	return &Refusal{
+		Reason:     policy.Limit,
+		Detail:     text.Line(fmt.Sprintf("%s was left as it is, because its mirror cannot be written: %v", what, err)),
+		Suggestion: "Tell the user, who can free disk space or set shell.mirror_dir.",
+	}
+}
+
+// mirrorFile hears of every change that is about to be made, and mirrors those of
+// tee and of the script's own redirections. It returns a refusal if it cannot.
+func (c *call) mirrorFile(f *intercept.File, redirection bool) *Refusal {
+	if c.mirror == nil || !workspace.Within(c.config.Root, f.Path) && f.Op != intercept.Rename {
 		return nil
 	}
-	if open != nil {
-		next.writers += open.writers
-		if w.Phase == worker.Appending && sameFile(open.file, file) {
-			open.writers++
-			return file.Close()
+	switch f.Op {
+	case intercept.Rename:
+		c.mirror.Moving(f.From)
+		c.mirror.Moving(f.Path)
+	case intercept.Remove, intercept.Chmod:
+		c.mirror.Moving(f.Path)
+	case intercept.Truncate:
+		c.mirror.Unfollow(f.Path)
+	case intercept.Write:
+		if !redirection && !isTee(f) {
+			c.mirror.Unfollow(f.Path)
+		} else if willOpen(f) {
+			if err := c.mirror.Follow(f.Path, f.Flags&(os.O_TRUNC|os.O_EXCL) != 0); err != nil {
+				return mirrorRefusal(f.Path, err)
+			}
 		}
-		c.endTail(w.Path)
 	}
+	return nil
+}
 
-	var err error
-	if next.entry, err = c.beginEntry(w); err != nil {
-		_ = file.Close()
-		return err
+func isTee(f *intercept.File) bool {
+	return f.Flags&(os.O_TRUNC|os.O_APPEND) != 0 && slices.Contains([]string{"tee", "gtee"}, filepath.Base(f.Argv()[0]))
+}
+
+// willOpen reports whether an open will reach a regular file, so that one that
+// fails leaves no separator.
+func willOpen(f *intercept.File) bool {
+	path := f.Path
+	if !f.Exists {
+		path = filepath.Dir(path)
+	} else if !f.Type.IsRegular() || f.Flags&os.O_EXCL != 0 {
+		return false
 	}
-	if c.work.File != nil {
-		_, err := next.entry.Write(c.work.File.Content)
-		return cmp.Or(err, next.entry.Close())
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir() != f.Exists && (info.Mode()&0o222 != 0 || os.Geteuid() == 0)
+}
+
+// onWrite mirrors a write that the worker announces.
+func (c *call) onWrite(w worker.Write, file *os.File) error {
+	_ = file.Close()
+	path, overwrite := filepath.Join(c.config.Root, w.Path), w.Phase == worker.Overwriting
+	switch {
+	case c.mirror == nil:
+		return errors.New("the call was to write nothing")
+	case c.work.File != nil:
+		return c.mirror.Content(path, c.work.File.Content, overwrite)
+	case w.Phase == worker.Written:
+		if c.writers[path]--; c.writers[path] == 0 {
+			c.mirror.Unfollow(path)
+		}
+		return nil
 	}
 	if c.record.recording != nil {
 		c.record.recording.Wrote(w.Path)
 	}
-	if w.Phase == worker.Appending {
-		next.copied = next.size()
-	}
-	c.record.tails[w.Path] = next
-	return nil
-}
-
-func sameFile(a, b *os.File) bool {
-	first, errA := a.Stat()
-	second, errB := b.Stat()
-	return errA == nil && errB == nil && os.SameFile(first, second)
-}
-
-func (c *call) beginEntry(w worker.Write) (*mirror.Entry, error) {
-	if last := c.record.last; last != nil && c.record.lastPath == w.Path && w.Phase == worker.Appending && last.Again() {
-		c.record.last = nil
-		return last, nil
-	}
-	c.closeLast()
-	if dir := c.config.MirrorDir; c.config.exposedMirror() && workspace.Resolve(dir) != dir {
-		return nil, fmt.Errorf("%s has become a link", dir)
-	}
-	entry, err := c.session.executor.mirror.Begin(w.Path, w.Phase == worker.Overwriting, c.record.id)
-	if err == nil && c.confirmed {
-		entry.Uncap()
-	}
-	return entry, err
-}
-
-func (c *call) endTail(path string) {
-	r := c.record
-	t := r.tails[path]
-	delete(r.tails, path)
-	c.closeLast()
-	r.last, r.lastPath = t.entry, path
-	err := t.end()
-	c.noteMirror(path, err)
-	if err != nil || !t.entry.Again() {
-		c.closeLast()
-	}
-}
-
-func (c *call) closeLast() {
-	if r := c.record; r.last != nil {
-		c.noteMirror(r.lastPath, r.last.Close())
-		r.last = nil
-	}
-}
-
-func (c *call) noteMirror(path string, err error) {
-	if err != nil && !c.record.mirrorFailed {
-		c.record.mirrorFailed = true
-		c.result.note("The mirror of %s is incomplete: %s.", text.Line(path), text.Line(err.Error()))
-	}
+	c.writers[path]++
+	return c.mirror.Follow(path, overwrite)
 }
 
 // endMirror completes the call's writes in the mirror.
 func (c *call) endMirror() {
-	for path := range c.record.tails {
-		c.endTail(path)
+	if c.mirror == nil {
+		return
 	}
-	c.closeLast()
+	if err := c.mirror.Close(); err != nil {
+		c.result.note("The mirror is incomplete: %s.", text.Line(err.Error()))
+	}
 	if was := c.record.mirror; was != nil {
 		if now, _ := os.Lstat(c.config.MirrorDir); !os.SameFile(was, now) {
 			c.result.note("The mirror, %s, was moved or removed, and cannot be put back. Tell the user.", text.Line(c.config.MirrorDir))

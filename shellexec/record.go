@@ -12,7 +12,6 @@ import (
 	"github.com/sinkguard/sinkguard/internal/journal"
 	"github.com/sinkguard/sinkguard/internal/text"
 	"github.com/sinkguard/sinkguard/internal/workspace"
-	"github.com/sinkguard/sinkguard/shellexec/internal/mirror"
 	"github.com/sinkguard/sinkguard/shellexec/policy"
 )
 
@@ -21,18 +20,14 @@ const maxListed = 100
 
 // record holds the journal and mirror state of a call that may write.
 type record struct {
-	id           string
-	recording    *journal.Recording     // nil if the journal is off
-	hidden       map[string]os.FileInfo // by path, as the call began
-	nested       []nestedConfig         // as the call began
-	moved        map[string]move        // by either end, for those whose project was renamed; nil until needed
-	began        time.Time
-	mirror       os.FileInfo // its directory as the call began, if commands can reach it
-	configs      []string    // where the root's client configs lead; nil until needed
-	tails        map[string]*tail
-	last         *mirror.Entry // the write that ended last, which an append may continue
-	lastPath     string
-	mirrorFailed bool
+	id        string
+	recording *journal.Recording     // nil if the journal is off
+	hidden    map[string]os.FileInfo // by path, as the call began
+	nested    []nestedConfig         // as the call began
+	moved     map[string]move        // by either end, for those whose project was renamed; nil until needed
+	began     time.Time
+	mirror    os.FileInfo // its directory as the call began, if commands can reach it
+	configs   []string    // where the root's client configs lead; nil until needed
 }
 
 // JournalScope returns what a reader of the journal needs besides c.Journal: the
@@ -85,7 +80,7 @@ func (s *resolvedConfig) isRecord(path string) bool {
 
 // beginRecord takes the before-images. A call that could not be undone does not run.
 func (c *call) beginRecord(ctx context.Context) (*record, error) {
-	r := &record{id: strings.ToLower(rand.Text()[:12]), began: time.Now(), tails: map[string]*tail{}}
+	r := &record{id: strings.ToLower(rand.Text()[:12]), began: time.Now()}
 	if c.config.exposedMirror() {
 		r.mirror, _ = os.Lstat(c.config.MirrorDir)
 	}

@@ -59,7 +59,7 @@ func (s *Session) admit(ctx context.Context, request Request, background bool) (
 		c.timeout = max(request.Timeout, 0)
 	}
 	c.grant.Reinit = s.executor.journal != nil && !background && onlyGitWithInit(decision.Commands)
-	c.confirmed = request.ConfirmOversize
+	c.confirmed, c.outputs = request.ConfirmOversize, decision.Outputs
 	if s.config.Profile == "pipeline" && !c.confirmed {
 		c.work.TeeLimit = s.config.Oversize
 	}

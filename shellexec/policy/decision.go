@@ -53,8 +53,18 @@ type Decision struct {
 	// here-string that the script writes to a file, less any expansions in it.
 	LiteralWrite int `json:"-"`
 
+	// Outputs are the files that redirections and tee write, as far as they are known
+	// beforehand. They are listed only under [Config.NoListener].
+	Outputs []Output `json:"-"`
+
 	// Functions names the functions of [Shell.Functions] that the script calls.
 	Functions []string `json:"-"`
+}
+
+// Output is a file that a script writes.
+type Output struct {
+	Path   string // absolute
+	Append bool
 }
 
 // Part is the verdict on one command, redirection or assignment.

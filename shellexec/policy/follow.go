@@ -24,6 +24,9 @@ func (j *judge) follow(c call, facts *program.Facts) {
 	for _, p := range facts.Paths {
 		p.Final = p.Final || p.Open && facts.IsBuiltin
 		j.operand(c, p)
+		if p.Use == program.Saves {
+			j.noteOutput(p.Word, facts.Args.Has("--append", "-a"))
+		}
 	}
 	if facts.Copies {
 		j.copyInput(facts.Paths)

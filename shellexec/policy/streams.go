@@ -94,12 +94,24 @@ func (j *judge) redirect(r *syntax.Redirect, s *streams) {
 		if !descriptor {
 			j.open(file, r.Op != syntax.RdrIn)
 		}
+		if !descriptor && r.Op != syntax.RdrIn {
+			j.noteOutput(file, r.Op == syntax.AppOut || r.Op == syntax.AppAll || r.Op == syntax.RdrInOut)
+		}
 		if r.Op == syntax.RdrIn || r.Op == syntax.RdrInOut || r.Op == syntax.DplIn || !is("1") {
 			continue
 		}
 		if s.stdout = nil; !descriptor && !isStream(file) {
 			s.stdout = &j.LiteralWrite
 		}
+	}
+}
+
+func (j *judge) noteOutput(file argv.Word, appending bool) {
+	if !j.noListener || file.Open {
+		return
+	}
+	if path := j.abs(file.Text); path != "" {
+		j.Outputs = append(j.Outputs, Output{path, appending})
 	}
 }
 

@@ -37,6 +37,8 @@ var fileCalls = withOlderCalls(map[int32]fileCall{
 	unix.SYS_FCHMOD:     {Chmod, "d", false},
 	unix.SYS_FCHMODAT:   {Chmod, "dp", true},
 	unix.SYS_FCHMODAT2:  {Chmod, "dp-a", true},
+	unix.SYS_FCHOWNAT:   {Chmod, "dp--a", true},
+	unix.SYS_UTIMENSAT:  {Chmod, "dp-a", true},
 	unix.SYS_SETXATTR:   {Chmod, "p", true},
 	unix.SYS_LSETXATTR:  {Chmod, "p", false},
 	unix.SYS_FSETXATTR:  {Chmod, "d", false},
@@ -67,6 +69,9 @@ func fileRules(scope Scope) []seccomp.Rule {
 		rule := seccomp.Rule{Call: uint32(number), Action: notify}
 		if i := slices.Index([]byte(fileCalls[number].args), 'o'); i >= 0 {
 			rule = openRule(uint32(number), uint32(i), scope)
+		} else if number == unix.SYS_UTIMENSAT {
+			// With no path it is futimens, which unpackers call for every file.
+			rule.Arg, rule.Cases = 1, map[uint32]seccomp.Action{0: seccomp.Allow}
 		}
 		rules = append(rules, rule)
 	}

@@ -13,5 +13,9 @@ var olderCalls = map[int32]fileCall{
 	unix.SYS_RENAMEAT: {Rename, "DPdp", false},
 	unix.SYS_UNLINK:   {Remove, "p", false},
 	unix.SYS_RMDIR:    {Remove, "p", false},
+	unix.SYS_CHOWN:    {Chmod, "p", true},
+	unix.SYS_LCHOWN:   {Chmod, "p", false},
+	unix.SYS_UTIME:    {Chmod, "p", true},
+	unix.SYS_UTIMES:   {Chmod, "p", true},
 	unix.SYS_CHMOD:    {Chmod, "p", true},
 }

@@ -79,7 +79,7 @@ const fixture = `mkdir -p d/e; echo old > d/f; ln -s d/f link; ln -s d/e deep; l
 
 func snapshot(t *testing.T, dir string) string {
 	t.Helper()
-	out, err := exec.Command("find", dir, "-printf", `%P %y %m %s %n\n`).Output()
+	out, err := exec.Command("find", dir, "-printf", `%P %y %m %s %n %T@\n`).Output()
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -119,6 +119,7 @@ func TestEveryChangeIsSeenAndCanBeRefused(t *testing.T) {
 		{`os.chmod("link", 0o700)`, Chmod, "d/f", ""},
 		{`os.chmod("f", 0o700, dir_fd=d)`, Chmod, "d/f", ""},
 		{`os.fchmod(os.open("link", os.O_RDONLY), 0o700)`, Chmod, "d/f", ""},
+		{`os.utime("link", (1, 1))`, Chmod, "d/f", ""},
 		{`libc.prctl(4, 0); os.unlink("link")`, Remove, "link", ""},
 	}
 	if runtime.GOARCH == "amd64" {

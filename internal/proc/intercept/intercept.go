@@ -94,7 +94,7 @@ type Exec struct {
 // Op is what a call does to a file.
 type Op int
 
-// The operations. Changes of owner and times are not reported.
+// The operations. A change of owner or times through a descriptor is not reported.
 const (
 	Read     Op = iota + 1 // open to read, but not with O_DIRECTORY or O_PATH
 	Write                  // open to write, create or truncate
@@ -105,7 +105,7 @@ const (
 	Link
 	Rename
 	Remove
-	Chmod // also setxattr, which changes the mode through an ACL
+	Chmod // or a change of owner, times or extended attributes
 )
 
 // RenameExchange is the flag of a Rename that swaps From and Path.
