@@ -14,7 +14,8 @@ type Access int
 const (
 	// Outside paths are in no grant.
 	Outside Access = iota
-	// Hidden paths are secrets, which can be neither read nor written.
+	// Hidden paths are secrets, which can be neither read nor written. A .env or
+	// credential file is opened by a grant that names it, not by one for its directory.
 	Hidden
 	// Readable paths are in a system directory or a read grant.
 	Readable
@@ -63,14 +64,21 @@ func (l *Layout) Root() string { return l.root }
 // too: a protected file may be a symlink to one that is not.
 func (l *Layout) Access(path string) Access {
 	target := Resolve(path)
-	if l.Concealed(target) || Within(l.root, target) && (l.IsSecret(target) || path != target && l.IsSecret(path)) {
+	inside := Within(l.root, target)
+	secret := inside && (l.IsSecret(target) || path != target && l.IsSecret(path))
+	switch {
+	case l.Concealed(target), secret && !l.named(target):
 		return Hidden
+	case secret && !l.write.names(target):
+		return Protected
 	}
-	if !Within(l.root, target) {
+	if !inside {
 		// The closer grant decides, so that a directory can be readable inside a writable one.
 		switch read, write := l.read.depth(target), l.write.depth(target); {
 		case read == 0 && write == 0:
 			return Outside
+		case read > write && isCredential(target) && !l.named(target):
+			return Hidden
 		case read > write:
 			return Readable
 		}
@@ -80,6 +88,8 @@ func (l *Layout) Access(path string) Access {
 	}
 	return Writable
 }
+
+func (l *Layout) named(target string) bool { return l.read.names(target) || l.write.names(target) }
 
 // Protected reports whether the name alone makes a clean, absolute path read-only.
 func (l *Layout) Protected(path string) bool {

@@ -56,6 +56,11 @@ func (list patterns) depth(target string) int {
 	return best
 }
 
+// names reports whether an entry matches the path itself, and not just its directory.
+func (list patterns) names(target string) bool {
+	return list.depth(target) > list.depth(filepath.Dir(target))
+}
+
 // matchLeading reports whether globs match the first names of a path.
 func matchLeading(globs, names []string) bool {
 	switch {

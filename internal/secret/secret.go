@@ -1,0 +1,108 @@
+// Package secret finds the secret values in .env files and tools' configs, and
+// masks them in text. It stops accidents: a value that a program encodes passes.
+package secret
+
+import (
+	"bytes"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/sinkguard/sinkguard/internal/text"
+	"github.com/sinkguard/sinkguard/internal/workspace"
+)
+
+const (
+	maxFile   = 1 << 20 // bytes read of each file
+	maxValues = 4096    // later ones are not masked
+
+	// A text that starts like a value for this many bytes is masked as far as it
+	// agrees, so that a value which was cut short does not show.
+	anchorSize = 16
+)
+
+// Set is the secret values seen so far. It only grows, so a key that was replaced
+// stays masked. The zero value is empty, and it is safe for concurrent use.
+type Set struct {
+	values atomic.Pointer[[]value]
+
+	mu    sync.Mutex
+	files map[string]os.FileInfo // as they were when read
+}
+
+type value struct {
+	text []byte
+	kept int // leading bytes of text that only give the context, and stay
+	mask string
+}
+
+func (v *value) anchor() []byte { return v.text[:min(len(v.text), v.kept+anchorSize)] }
+
+func (s *Set) all() []value {
+	if values := s.values.Load(); values != nil {
+		return *values
+	}
+	return nil
+}
+
+// Load adds the values in the files at paths. It skips those that are missing,
+// unreadable or unchanged since the last call.
+func (s *Set) Load(paths ...string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, path := range paths {
+		info, err := os.Stat(path)
+		old := s.files[path]
+		if err != nil || !info.Mode().IsRegular() ||
+			os.SameFile(info, old) && info.Size() == old.Size() && info.ModTime().Equal(old.ModTime()) {
+			continue
+		}
+		if s.files == nil {
+			s.files = map[string]os.FileInfo{}
+		}
+		s.files[path] = info
+		s.add(path, workspace.ReadRegular(path, maxFile))
+	}
+}
+
+// Add adds the values in data, which is or was the content of the file at path.
+func (s *Set) Add(path string, data []byte) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.add(path, data[:min(len(data), maxFile)])
+}
+
+func (s *Set) add(path string, data []byte) {
+	values := slices.Clone(s.all())
+	for _, found := range find(text.Decode(data), workspace.IsEnvLike(filepath.Base(path))) {
+		same := func(v value) bool { return bytes.Equal(v.text, found.text) }
+		if len(values) < maxValues && !slices.ContainsFunc(values, same) {
+			values = append(values, found)
+		}
+	}
+	s.values.Store(&values)
+}
+
+// Mask returns str with each value replaced by [secret:NAME].
+func (s *Set) Mask(str string) string {
+	if len(s.all()) == 0 {
+		return str
+	}
+	stream := s.Stream()
+	return string(stream.Next([]byte(str))) + string(stream.Flush())
+}
+
+// MaskIn returns a mask that str holds, or "". Text with one was most likely copied
+// from a result, and would overwrite the value that it stands for.
+func (s *Set) MaskIn(str []byte) string {
+	if bytes.Contains(str, []byte(maskStart)) {
+		for _, v := range s.all() {
+			if bytes.Contains(str, []byte(v.mask)) {
+				return v.mask
+			}
+		}
+	}
+	return ""
+}

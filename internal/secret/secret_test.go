@@ -1,0 +1,157 @@
+package secret
+
+import (
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+// files hold each secret between « and ». All else in them must stay.
+var files = map[string]string{
+	".env": `# the app's settings
+PORT=3000
+DEBUG=true
+NODE_ENV=development
+VITE_TITLE=pear
+APP_NAME="Pear Orchard"
+MODEL=gpt-4o-mini-2024-07-18
+BUCKET=my-app-uploads-2024
+API_URL=https://api.example.test/v1/orchards
+AUTH_URL=http://localhost:3000/api/auth
+TOKEN_TTL=3600000
+KEY_PATH=certs/server.pem
+KEYBOARD=dvorak
+POSTGRES_PASSWORD=postgres
+OTHER_KEY=${API_KEY}
+MAPS_KEY=your-key-here
+API_KEY=«hunter2»
+export DB_PASSWORD = '«correct horse # battery»' # the staging one
+SECRET_KEY_BASE=«swordfish» # old
+# OLD_TOKEN=«tok-retired-1»
+PIN_PW=«a1b»
+STRIPE=«pk0Zx81nQw7Lm3Vt»
+DATABASE_URL=postgres://app:«p%40ssw0rd»@db.example.test:5432/app
+HOOK=https://hooks.example.test/services/«X9fK2mQ7vB4nR8sT1wY6»
+SEARCH=https://example.test/q?lang=en&api_key=«plain-words»&page=2
+CONN="Server=db;Password=«open sesame»;Encrypt=yes"
+PRIVATE_KEY="«-----BEGIN KEY-----
+MIIEvQIBADANBgkqhkiG9w0BAQEFAASC
+-----END KEY-----»"
+`,
+	"prod.env": "A_TOKEN=«first-value»\r\nB=2\r\n",
+	".envrc":   "use flake\nexport GITHUB_TOKEN=«gh-secret-value»\nexport PATH=$PWD/bin:$PATH\n",
+	".npmrc": "registry=https://npm.example.test/\n//npm.example.test/:_authToken=«4f1c-9a2b-77»\n" +
+		"always-auth=true\n_auth=«dXNlcjpwYXNz»\n",
+	".mcp.json": `{"mcpServers": {"a": {"command": "npx", "args": ["-y", "pkg@1.2.3", "--api-key", "«from-args»",
+		"--token=«joined-arg»", "--rev", "0c45fe5a1b2c3d4e5f60718293a4b5c6d7e8f901"],
+		"env": {"GITHUB_PERSONAL_ACCESS_TOKEN": "«abc-def-ghi»", "OPENAI": "«sk-abcdefghijklmnopqrst»", "LOG": "verbose"}},
+		"b": {"url": "https://mcp.example.test/sse", "headers": {"Authorization": "«Bearer zzzzyyyyxxxx»"}}}}`,
+	"config": `[remote "origin"]
+	url = https://ann:«remote-pass»@git.example.test/a/b.git
+	pushurl = https://«0123456789abcdef0123»@git.example.test/a/b.git
+[remote "ssh"]
+	url = ssh://git@git.example.test:22/a/b.git
+[url "https://x:«instead-of»@git.example.test/"]
+	insteadOf = https://git.example.test/
+[http]
+	extraheader = AUTHORIZATION: «basic eDp0b2tlbg==»
+[branch "topic1a2b3c4d5e6f7g8h"]
+	merge = refs/heads/topic1a2b3c4d5e6f7g8h
+[credential]
+	helper = store
+`,
+}
+
+var unmark = strings.NewReplacer("«", "", "»", "")
+
+func loaded() *Set {
+	s := new(Set)
+	for name, content := range files {
+		s.Add(name, []byte(unmark.Replace(content)))
+	}
+	return s
+}
+
+// shape replaces each stretch from open to end with a bullet.
+func shape(s, open, end string) string {
+	parts := strings.Split(s, open)
+	for i := 1; i < len(parts); i++ {
+		_, parts[i], _ = strings.Cut(parts[i], end)
+	}
+	return strings.Join(parts, "•")
+}
+
+func TestSecretsAreMaskedAndTheRestStays(t *testing.T) {
+	s := loaded()
+	for name, content := range files {
+		if got, want := shape(s.Mask(unmark.Replace(content)), maskStart, "]"), shape(content, "«", "»"); got != want {
+			t.Errorf("%s:\n%s\nwant:\n%s", name, got, want)
+		}
+	}
+	for text, want := range map[string]string{
+		"login with hunter2.":              "login with [secret:API_KEY].",
+		"p@ssw0rd, a1b":                    "[secret:DATABASE_URL], a1b",
+		"correct horse # ba…":              "[secret:DB_PASSWORD]…",
+		"MIIEvQIBADANBgkqhkiG9w0BAQEFAASC": "[secret:PRIVATE_KEY]",
+		"zzzzyyyyxxxx":                     "[secret:Authorization]",
+		"ends in hunt":                     "ends in hunt",
+	} {
+		if got := s.Mask(text); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
+
+func TestPiecesAreMaskedLikeTheWhole(t *testing.T) {
+	s := loaded()
+	random := rand.New(rand.NewPCG(1, 2))
+	for name, content := range files {
+		whole := unmark.Replace(content)
+		want := strings.Split(shape(content, "«", "»"), "•")
+		for range 100 {
+			var out []byte
+			stream := s.Stream()
+			for rest := whole; rest != ""; {
+				n := min(len(rest), 1+random.IntN(12))
+				out, rest = append(out, stream.Next([]byte(rest[:n]))...), rest[n:]
+			}
+			got := strings.Split(shape(string(out)+string(stream.Flush()), maskStart, "]"), "•")
+			for i := range want {
+				if len(got) != len(want) || !strings.HasPrefix(got[i], want[i]) || len(got[i]) > len(want[i])+maxEarly {
+					t.Fatalf("%s: got %q, want %q", name, got, want)
+				}
+			}
+		}
+	}
+	if got := string(s.Stream().Next([]byte("Continue? yes"))); got != "Continue? yes" {
+		t.Errorf("a prompt is held back: %q", got)
+	}
+}
+
+func TestLoadFollowsAFile(t *testing.T) {
+	path := filepath.Join(t.TempDir(), ".env")
+	var s Set
+	for _, content := range []string{"\ufeffKEY=first-value\r\n",
+		"\xff\xfeK\x00E\x00Y\x00=\x00s\x00e\x00c\x00o\x00n\x00d\x00"} {
+		if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		s.Load(path, path+".missing", filepath.Dir(path))
+	}
+	if got := s.Mask("first-value second"); got != "[secret:KEY] [secret:KEY]" {
+		t.Error(got)
+	}
+	if s.MaskIn([]byte("a [secret:KEY]")) != "[secret:KEY]" || s.MaskIn([]byte("[secret:OTHER]")) != "" {
+		t.Error("MaskIn finds other than the masks in use")
+	}
+}
+
+func BenchmarkStream(b *testing.B) {
+	stream, chunk := loaded().Stream(), []byte(strings.Repeat("ok  \tgithub.com/example/pkg\t0.012s\n", 2000))
+	b.SetBytes(int64(len(chunk)))
+	for b.Loop() {
+		stream.Next(chunk)
+	}
+}
