@@ -69,6 +69,7 @@ func includes(g, other worker.Grant) bool {
 
 // approve returns nil if the call may run, and widens its grant by what was approved.
 func (c *call) approve(ctx context.Context, d policy.Decision, approver approval.Approver) error {
+	c.keptFunctions = d.Functions
 	parts, remembered := c.recall(d.Commands)
 	asks := asking(parts)
 	extras := c.config.extras(asks...)
@@ -92,10 +93,10 @@ func (c *call) approve(ctx context.Context, d policy.Decision, approver approval
 	c.result.Remembered = remembered && len(asks) > 0
 	if remembered && extras != (worker.Grant{}) {
 		// Expansion may yet bring in a command that the extras were not meant for.
-		c.work.Unseen, c.work.Approved = true, nil
+		c.approved.unseen, c.approved.rules = true, nil
 	}
 	for _, p := range asks {
-		c.work.Approved, c.work.Unknown = append(c.work.Approved, p.Rule), c.work.Unknown || p.Unknown
+		c.approved.rules, c.approved.unknown = append(c.approved.rules, p.Rule), c.approved.unknown || p.Unknown
 	}
 	c.grant.Network = c.grant.Network || extras.Network
 	c.grant.GitConfig, c.grant.Repository = extras.GitConfig, extras.Repository
@@ -108,13 +109,13 @@ func (c *call) recall(parts []policy.Part) (all []policy.Part, settled bool) {
 	s := c.session
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	c.work.Approved = s.approvals.rules.Keys()
+	c.approved.rules = s.approvals.rules.Keys()
 	if s.approvals.late.Len() > 0 {
 		late, _ := s.approvals.late.Get(c.fingerprint())
 		parts = slices.Concat(parts, late)
 	}
 	extras := c.config.extras(asking(parts)...)
-	if extras != (worker.Grant{}) && len(riskyEnvChanges(c.work.Env)) > 0 {
+	if extras != (worker.Grant{}) && len(riskyEnvChanges(c.work.Env))+len(c.keptFunctions) > 0 {
 		return parts, false
 	}
 	for _, p := range parts {
@@ -134,15 +135,11 @@ func (c *call) recall(parts []policy.Part) (all []policy.Part, settled bool) {
 // riskyEnvChanges returns what earlier calls did to variables that could hand a
 // command's extras to other code, as text that binds an answer to the values.
 func riskyEnvChanges(env worker.Changes) (changes []string) {
-	const shown = 300
 	for name, value := range env.Set {
 		if start, ok := os.LookupEnv(name); ok && start == value || !variable.Steers(name, value) {
 			continue
 		}
-		if len(value) > shown {
-			value = fmt.Sprintf("%s… [SHA-256 %x]", value[:shown], sha256.Sum256([]byte(value)))
-		}
-		changes = append(changes, "export "+name+"="+value)
+		changes = append(changes, "export "+name+"="+abridge(value))
 	}
 	for name := range env.Unset {
 		_, setAgain := env.Set[name]
@@ -152,6 +149,15 @@ func riskyEnvChanges(env worker.Changes) (changes []string) {
 	}
 	slices.Sort(changes)
 	return changes
+}
+
+// abridge shows the start of a long value, and binds an answer to all of it.
+func abridge(value string) string {
+	const shown = 300
+	if len(value) > shown {
+		return fmt.Sprintf("%s… [SHA-256 %x]", value[:shown], sha256.Sum256([]byte(value)))
+	}
+	return value
 }
 
 func (c *call) remember(asks []policy.Part) {

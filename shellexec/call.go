@@ -31,14 +31,20 @@ type call struct {
 	timeout    time.Duration // 0 for none
 	background bool
 	confirmed  bool // large writes are meant
+	plain      bool // it is a plain pipeline
+
+	approved      approved
+	keptFunctions []string // those of earlier calls that the script runs
 
 	shields        protected.Mounts
 	record         *record // nil for a call that only reads
 	stdout, stderr *capture.Buffer
+	task           *worker.Task
+	refusal        *policy.Decision // what stopped the script, if a notice did
+	programs       programList
 	stopped        stoppedPrograms
 	mirror         *mirror.Recorder // nil like record
 	outputs        []policy.Output  // the files to mirror where there is no listener
-	writers        map[string]int
 	result         *Result
 	warned         []*atomic.Bool // see warnOnce
 }
@@ -47,7 +53,7 @@ func (s *Session) newCall(label, dir string) *call {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return &call{
-		session: s, config: s.config, label: label, work: worker.Call{Dir: dir, Env: s.env},
+		session: s, config: s.config, label: label, work: worker.Call{Dir: dir, State: s.state},
 		grant: worker.Grant{Network: s.config.Network}, timeout: s.config.Timeout,
 		stdout: capture.New(s.config.MaxOutput), stderr: capture.New(s.config.MaxOutput),
 		result: &Result{Dir: dir, Sandbox: string(s.config.Tier)},
@@ -98,9 +104,11 @@ func (c *call) begin(ctx context.Context) (_ *worker.Task, err error) {
 		Limits:  worker.Limits{Memory: c.config.MaxMemory, Processes: maxProcesses},
 		Stdout:  c.stdout,
 		Stderr:  c.stderr,
-		OnWrite: c.onWrite,
+		OnWrite: c.beforeFileWrite,
 		OnExec:  c.onExec,
+		OnFile:  c.onFile,
 	}
+	c.task = task
 	if task.Key, c.shields, err = s.executor.workerKey(c.grant); err != nil {
 		return nil, err
 	}
@@ -113,7 +121,6 @@ func (c *call) begin(ctx context.Context) (_ *worker.Task, err error) {
 		if c.record, err = c.beginRecord(ctx); err != nil {
 			return nil, err
 		}
-		c.writers = map[string]int{}
 		if err := c.beginMirror(); err != nil {
 			c.endRecord()
 			return nil, err
@@ -129,17 +136,18 @@ func (c *call) finish(ctx context.Context, task *worker.Task) (worker.Outcome, e
 		defer cancel()
 	}
 	outcome, err := c.session.pool.Run(ctx, task)
+	if c.refusal != nil {
+		outcome, err = worker.Outcome{ExitCode: killedStatus, Refusal: c.refusal}, nil
+	}
 	result := c.result
 	if c.record != nil {
 		c.session.executor.shields.AfterCommand()
 		c.endRecord()
 	}
 
+	printed := c.stdout.Total()
 	stdoutCut := c.takeOutput(result, false)
-	for _, step := range outcome.Steps {
-		cut := stdoutCut && step.Direct && step.OutputSize > int64(c.config.MaxOutput/2)
-		result.Steps = append(result.Steps, Step{step.Command, step.OutputSize, cut, step.Duration})
-	}
+	result.Steps = c.steps(outcome.Steps, printed, stdoutCut)
 	if result.ExitCode = outcome.ExitCode; outcome.Refusal == nil {
 		c.explain(result)
 	}
@@ -181,10 +189,7 @@ func conclude(outcome worker.Outcome, err error, result *Result) error {
 	}
 	if died, ok := errors.AsType[*worker.DiedError](err); ok {
 		if died.Signal == 0 {
-			return &Refusal{
-				Reason: policy.Unsupported, Detail: text.Line(died.Error()),
-				Suggestion: "Simplify the script, or run it through bash -c '...'.", Partial: result,
-			}
+			return err
 		}
 		result.ExitCode = 128 + died.Signal
 		result.note("The shell itself got signal %d, so the script ended there.", died.Signal)
@@ -199,6 +204,9 @@ func conclude(outcome worker.Outcome, err error, result *Result) error {
 		return refusal
 	case outcome.Failure != "":
 		return errors.New(outcome.Failure)
+	}
+	if outcome.Unsaved != "" {
+		result.note("Not all of this call's changes to the directory, variables and functions were kept: %s.", outcome.Unsaved)
 	}
 	if len(outcome.Strays) > 0 {
 		result.note("Still running when the command ended, and so stopped: %s. To keep a program running, start it with run_in_background and without &.",

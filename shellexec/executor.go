@@ -1,8 +1,8 @@
 // Package shellexec runs bash scripts in a workspace, under a policy and inside
 // a kernel sandbox. It knows nothing of MCP; package shelltool makes tools of it.
 //
-// A script is judged whole before any of it runs, and each command again once
-// its words are expanded. It runs in a worker process, which is the importing
+// A script is judged whole before any of it runs, and each program again as bash
+// starts it. Bash runs under a worker process, which is the importing
 // program started again: this package takes that process over during
 // initialization, so main is never reached there, but the init functions of
 // other packages may run and should have no side effects.
@@ -65,6 +65,9 @@ func New(c Config) (*Executor, error) {
 	if info, err := os.Stat(s.Root); err != nil || !info.IsDir() {
 		return nil, badKey("root", "%s is not a folder; name the workspace with --root", s.Root)
 	}
+	if s.bash == "" {
+		return nil, errNoBash
+	}
 	if s.insideGrant(s.StateDir) {
 		if s.Tier != sandbox.Namespaces {
 			return nil, badKey("state_dir", "%s is where commands may write, and the %s tier cannot hide it there; move it out of the workspace and shell.write", s.StateDir, s.Tier)
@@ -100,6 +103,9 @@ func (e *Executor) StateDir() string { return e.config.StateDir }
 func (e *Executor) Describe() string {
 	s := e.config
 	text := fmt.Sprintf("The workspace is %s. %s", s.Root, s.policy.Describe())
+	if version := oldBashVersion(s.bash); version != "" {
+		text += " The shell is bash " + version + ", which has no associative arrays, mapfile or globstar."
+	}
 	switch s.Tier {
 	case sandbox.Namespaces:
 		text += " Outside the workspace, system folders are readable and /tmp is writable."

@@ -5,14 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
-	"mvdan.cc/sh/v3/syntax"
-
 	"github.com/sinkguard/sinkguard/internal/text"
-	"github.com/sinkguard/sinkguard/shellexec/internal/bash"
 	"github.com/sinkguard/sinkguard/shellexec/internal/worker"
 	"github.com/sinkguard/sinkguard/shellexec/policy"
 )
@@ -75,7 +71,6 @@ func (s *Session) Start(ctx context.Context, request Request) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	c.work.Script = inForeground(bash.Respell(c.work.Script))
 
 	s.executor.starting.Lock()
 	defer s.executor.starting.Unlock()
@@ -91,20 +86,6 @@ func (s *Session) Start(ctx context.Context, request Request) (*Result, error) {
 	started.Remembered, c.result.Remembered = c.result.Remembered, false
 	started.JobID = s.launch(c, task)
 	return started, nil
-}
-
-// inForeground drops a & at the end of a script, with which a job would end at
-// once and take its command along.
-func inForeground(script string) string {
-	file, err := syntax.NewParser().Parse(strings.NewReader(script), "")
-	if err != nil || len(file.Stmts) == 0 {
-		return script
-	}
-	last := file.Stmts[len(file.Stmts)-1]
-	if at := int(last.Semicolon.Offset()); last.Background && at < len(script) && script[at] == '&' {
-		return script[:at] + script[at+1:]
-	}
-	return script
 }
 
 func (s *Session) roomForJob() error {

@@ -1,7 +1,6 @@
 package shellexec
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -10,7 +9,6 @@ import (
 	"github.com/sinkguard/sinkguard/internal/proc/intercept"
 	"github.com/sinkguard/sinkguard/internal/text"
 	"github.com/sinkguard/sinkguard/internal/workspace"
-	"github.com/sinkguard/sinkguard/shellexec/internal/worker"
 	"github.com/sinkguard/sinkguard/shellexec/policy"
 )
 
@@ -96,28 +94,6 @@ func willOpen(f *intercept.File) bool {
 	}
 	info, err := os.Stat(path)
 	return err == nil && info.IsDir() != f.Exists && (info.Mode()&0o222 != 0 || os.Geteuid() == 0)
-}
-
-// onWrite mirrors a write that the worker announces.
-func (c *call) onWrite(w worker.Write, file *os.File) error {
-	_ = file.Close()
-	path, overwrite := filepath.Join(c.config.Root, w.Path), w.Phase == worker.Overwriting
-	switch {
-	case c.mirror == nil:
-		return errors.New("the call was to write nothing")
-	case c.work.File != nil:
-		return c.mirror.Content(path, c.work.File.Content, overwrite)
-	case w.Phase == worker.Written:
-		if c.writers[path]--; c.writers[path] == 0 {
-			c.mirror.Unfollow(path)
-		}
-		return nil
-	}
-	if c.record.recording != nil {
-		c.record.recording.Wrote(w.Path)
-	}
-	c.writers[path]++
-	return c.mirror.Follow(path, overwrite)
 }
 
 // endMirror completes the call's writes in the mirror.

@@ -38,6 +38,9 @@ func (c *call) question(asks []policy.Part, extras worker.Grant) approval.Questi
 		for _, change := range riskyEnvChanges(c.work.Env) {
 			q.Extras = append(q.Extras, "An earlier call may have changed what it runs or where it connects, with: "+change)
 		}
+		for _, name := range c.keptFunctions {
+			q.Extras = append(q.Extras, "It runs a function that an earlier call defined: "+abridge(c.work.Functions.Set[name]))
+		}
 	}
 	return q
 }

@@ -1,18 +1,18 @@
 package shellexec
 
 import (
+	"context"
 	"crypto/sha256"
 	"encoding/hex"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/sinkguard/sinkguard/internal/sandbox"
 	"github.com/sinkguard/sinkguard/internal/sandbox/toolchain"
 	"github.com/sinkguard/sinkguard/internal/workspace"
 	"github.com/sinkguard/sinkguard/internal/workspace/git"
-	"github.com/sinkguard/sinkguard/shellexec/internal/bash"
-	"github.com/sinkguard/sinkguard/shellexec/internal/worker"
 	"github.com/sinkguard/sinkguard/shellexec/policy"
 )
 
@@ -22,6 +22,7 @@ type resolvedConfig struct {
 	Config
 	sandbox.Support
 
+	bash   string   // the shell's file; "" if there is none
 	tools  []string // readable, for the programs on PATH
 	cache  string   // writable, for build caches; may be ""
 	linked string   // the repository that Root is a linked work tree of; may be ""
@@ -49,12 +50,13 @@ func resolve(c Config) (*resolvedConfig, error) {
 			s.cache = ""
 		}
 	}
+	s.bash = s.findBash()
 	s.mirrorPins = s.aboveMirror()
 	s.rules = policy.Config{
 		Profile: c.Profile, Allow: c.Allow, Ask: c.Ask, Deny: c.Deny, Default: c.Default, Writes: c.Writes,
 		Root: c.Root, Read: slices.Concat(c.Read, s.tools), Write: s.writable(),
 		Protect: slices.Concat(c.Protect, s.ownFiles()), Hide: slices.Concat(c.Hide, []string{c.StateDir}),
-		Mode: s.policyMode(),
+		Mode: s.policyMode(), NoListener: s.listenerError() != nil,
 	}
 	if s.Tier == sandbox.Namespaces {
 		s.rules.Write = append(s.rules.Write, sandbox.PrivateDirs...)
@@ -112,21 +114,16 @@ func (s *resolvedConfig) ownFiles() (paths []string) {
 }
 
 // judge decides on a whole script, before any of it runs.
-func (s *resolvedConfig) judge(script, dir string) policy.Decision {
-	d := s.policy.Script(script, dir)
-	if d.Reason == policy.Syntax { // the interpreter will respell it too
-		if respelled := bash.Respell(script); respelled != script {
-			script, d = respelled, s.policy.Script(respelled, dir)
+func (s *resolvedConfig) judge(ctx context.Context, script string, shell policy.Shell) policy.Decision {
+	if strings.ContainsRune(script, 0) {
+		return policy.Decision{
+			Verdict: policy.Deny, Reason: policy.Syntax, Detail: "The script holds a NUL byte, which bash cannot read.",
+			Suggestion: `Have a command print it, as printf '\0' does.`,
 		}
 	}
-	// Some valid bash is beyond the parser, which Check can tell from a mistake.
-	if d.Verdict == policy.Deny && d.Reason != policy.Syntax {
-		return d
-	}
-	if u := bash.Check(script); u != nil {
-		refusal := worker.Unsupported(u)
-		refusal.Commands = d.Commands
-		return refusal
+	d := s.policy.ScriptIn(script, shell)
+	if d.Reason == policy.Syntax && bashAccepts(ctx, s.bash, script) {
+		return s.policy.Unparsed(script)
 	}
 	return d
 }
@@ -139,5 +136,7 @@ func Explainer(c Config) (func(script string) policy.Decision, error) {
 	if err != nil {
 		return nil, err
 	}
-	return func(script string) policy.Decision { return s.judge(script, s.Root) }, nil
+	return func(script string) policy.Decision {
+		return s.judge(context.Background(), script, policy.Shell{Dir: s.Root})
+	}, nil
 }

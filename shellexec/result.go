@@ -72,10 +72,12 @@ type Write struct {
 	Op string
 }
 
-// Step is one simple command that ran.
+// Step is a stage of a plain pipeline, or one of the first programs that another script started.
 type Step struct {
 	Command string
-	// OutputSize counts what it wrote to stdout, wherever that led.
+	// Measured is set for a stage. Without it, the fields below are not known.
+	Measured bool
+	// OutputSize counts what it wrote to stdout.
 	OutputSize int64
 	// Truncated is set if the result holds only part of that.
 	Truncated bool
@@ -92,6 +94,10 @@ type Refusal struct {
 }
 
 func (r *Refusal) Error() string { return fmt.Sprintf("%s: %s", r.Reason, r.Detail) }
+
+func (r *Refusal) decision() policy.Decision {
+	return policy.Decision{Verdict: policy.Deny, Reason: r.Reason, Detail: r.Detail, Suggestion: r.Suggestion}
+}
 
 func refuse(d policy.Decision) *Refusal {
 	return &Refusal{Reason: d.Reason, Detail: d.Detail, Suggestion: d.Suggestion}

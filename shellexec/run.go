@@ -26,7 +26,7 @@ func (s *Session) Run(ctx context.Context, request Request) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	s.keepVariables(outcome.Env, c.result)
+	s.keepState(outcome.State, c.result)
 	if request.Dir == "" {
 		s.keepDir(c.work.Dir, c.result)
 	}
@@ -41,7 +41,8 @@ func (s *Session) admit(ctx context.Context, request Request, background bool) (
 	} else if dir, err = s.namedDir(request.Dir); err != nil {
 		return nil, err
 	}
-	decision := s.config.judge(request.Script, dir)
+	c := s.newCall(request.Script, dir)
+	decision := c.config.judge(ctx, request.Script, c.shell())
 	if decision.Verdict != policy.Deny && int64(decision.LiteralWrite) > s.config.Oversize && !request.ConfirmOversize {
 		decision = worker.Oversize(s.config.Oversize)
 	}
@@ -52,21 +53,20 @@ func (s *Session) admit(ctx context.Context, request Request, background bool) (
 		return nil, refuse(decision)
 	}
 
-	c := s.newCall(request.Script, dir)
-	c.work.Script, c.grant.ReadOnly = request.Script, decision.ReadOnly
+	c.grant.ReadOnly = decision.ReadOnly
 	c.timeout = min(cmp.Or(max(request.Timeout, 0), s.config.Timeout), maxTimeout)
 	if c.background = background; background {
 		c.timeout = max(request.Timeout, 0)
 	}
 	c.grant.Reinit = s.executor.journal != nil && !background && onlyGitWithInit(decision.Commands)
 	c.confirmed, c.outputs = request.ConfirmOversize, decision.Outputs
-	if s.config.Profile == "pipeline" && !c.confirmed {
-		c.work.TeeLimit = s.config.Oversize
-	}
 	if lost != "" {
 		c.result.Notes = []string{lost}
 	}
-	return c, c.approve(ctx, decision, request.Approver)
+	if err := c.approve(ctx, decision, request.Approver); err != nil {
+		return nil, err
+	}
+	return c, c.plan(request.Script)
 }
 
 // onlyGitWithInit reports whether a script runs git init, and nothing but git

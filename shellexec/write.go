@@ -3,6 +3,7 @@ package shellexec
 import (
 	"context"
 	"fmt"
+	"path/filepath"
 	"strings"
 
 	"github.com/sinkguard/sinkguard/internal/text"
@@ -53,4 +54,17 @@ func (s *Session) WriteFile(ctx context.Context, file File) (*Result, error) {
 		c.result.Stdout = fmt.Sprintf("wrote %d bytes to %s\n", len(file.Content), text.Line(path))
 	}
 	return c.result, nil
+}
+
+// beforeFileWrite hears from the worker which file it is about to write. A link in
+// the session's /tmp may have led it elsewhere than the path that was judged.
+func (c *call) beforeFileWrite(w worker.Write) *policy.Decision {
+	path := filepath.Join(c.config.Root, w.Path)
+	if refusal := c.approved.refusal(c.config.policy.Open(path, true)); refusal != nil {
+		return refusal
+	}
+	if err := c.mirror.Content(path, c.work.File.Content, !w.Append); err != nil {
+		return new(mirrorRefusal(path, err).decision())
+	}
+	return nil
 }

@@ -12,8 +12,8 @@ import (
 	"github.com/sinkguard/sinkguard/internal/testkit/bashtest"
 )
 
-// The interpreter's own tests cover many more scripts. These go through the
-// policy and the sandbox as well.
+// Package shellexec compares many more scripts. These go through the default
+// policy, the journal and MCP as well.
 func TestAgreesWithBash(t *testing.T) {
 	t.Parallel()
 	bashtest.NeedBash(t)
@@ -24,21 +24,14 @@ func TestAgreesWithBash(t *testing.T) {
 	cache := strings.TrimSpace(string(goCache)) // warm, to save a build for each script
 	for _, c := range bashtest.Cases("ordinary", "edges") {
 		t.Run(c.Name, func(t *testing.T) {
-			var want bashtest.Outcome
-			if c.Refused == "" {
-				want = bashtest.Bash(t, c.Script) // first, since a cold build can outlast a client's patience
-			}
+			want := bashtest.Bash(t, c.Script) // first, since a cold build can outlast a client's patience
 			w := newWorld(t, "namespaces")
 			w.privileged, w.root = true, bashtest.Fixture(t, c.Script)
 			config := w.home + "/config.yaml"
 			w.must(os.WriteFile(config, []byte("shell: {max_output: 1MiB, env: ['*'], write: ['"+cache+"']}"), 0o600))
 			w.env = append(bashtest.Env(), "GOCACHE="+cache, "XDG_STATE_HOME="+w.home, "XDG_CACHE_HOME="+testkit.TempDir(t))
 			r := w.start(w.command(testkit.Binary(t), "serve", "--config", config)).run(c.Script)
-			if c.Refused != "" {
-				if w.says(r.text, c.Refused); r.refusal.Reason != "UNSUPPORTED" {
-					t.Errorf("%s\n%s", c.Script, r.text)
-				}
-			} else if diff := bashtest.Observe(t, w.root, r.Stdout, r.ExitCode).Diff(want); diff != "" || r.isError {
+			if diff := bashtest.Observe(t, w.root, r.Stdout, r.ExitCode).Diff(want); diff != "" || r.isError {
 				t.Errorf("%s\n%s\n%s", c.Script, diff, r.text)
 			}
 		})

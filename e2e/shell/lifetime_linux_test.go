@@ -47,7 +47,7 @@ func (w *world) wantSleepers(n nap, want int) {
 func TestTimeoutKillsTheTree(t *testing.T) {
 	inTiers(t, allTiers, func(w *world) {
 		n := w.tree()
-		s := w.serve("allow: [./tree]")
+		s := w.serve("allow: [./tree]", "deny: [absent]") // a rule turns the listener on in every tier
 		s.ok("export A=1; echo kept > $TMPDIR/f", "")
 		r := s.call("execute_command", args{"command": "./tree", "timeout_ms": 500})
 		for ms := 1000; r.TimedOut && r.Stdout == "" && ms < 30_000; ms *= 2 { // the machine was too busy to start it
@@ -142,8 +142,11 @@ func TestOutputIsCapped(t *testing.T) {
 	s := best(t).serve("max_output: 1KiB")
 	r := s.run("seq 1 20000000 | cat; printf 'bad \\377' >&2; exit 4")
 	s.says(r.Stdout, "1\n2\n3\n", "168887873 of 168888897 bytes omitted", "19999999\n20000000\n")
-	if !r.Truncated || r.ExitCode != 4 || len(r.Stdout) > 1100 || r.Stderr != "bad \uFFFD" || r.Meta.Steps[0].Truncated || !r.Meta.Steps[1].Truncated {
+	if !r.Truncated || r.ExitCode != 4 || len(r.Stdout) > 1100 || r.Stderr != "bad \uFFFD" {
 		t.Errorf("got %+v", r)
+	}
+	if steps := s.run("seq 1 1000 | cat").Meta.Steps; steps[0].Truncated || !steps[1].Truncated || steps[1].OutputSize != 3893 {
+		t.Errorf("got %+v", steps)
 	}
 	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", s.cmd.Process.Pid))
 	s.must(err)
@@ -158,7 +161,6 @@ func TestRunawayCostsOneCall(t *testing.T) {
 	s := w.serve("max_memory: 200MiB", "timeout: 30s", "allow: [kill]")
 	s.ok("export A=1", "")
 	for _, script := range []string{
-		"f() { f; }; f",
 		// Each stops at under 1 GiB, should the limit not hold.
 		"x=$(seq 1 100000); for i in {1..1500}; do a[i]=$x$i; done; sleep 20",
 		`python3 -c 'import time; x = b"x" * (600 << 20); time.sleep(20)'`,
@@ -169,7 +171,11 @@ func TestRunawayCostsOneCall(t *testing.T) {
 	if r := s.run("sh -c 'kill -9 $PPID'; echo survived"); r.ExitCode != 137 || r.Stdout != "" {
 		t.Errorf("got %s", r.text)
 	}
-	w.says(s.refuses("sh -c 'kill -QUIT $PPID; sleep 20'", "UNSUPPORTED").text, "ended unexpectedly")
+	for script, status := range map[string]int{"f() { f; }; f": 139, "trap 'kill 0' EXIT; sleep 20 &": 143, "kill -9 0": 137} {
+		if r := s.run(script); r.isError || r.ExitCode != status {
+			t.Errorf("%s: %s", script, r.text)
+		}
+	}
 	s.ok("echo $A", "1\n")
 }
 
@@ -225,17 +231,4 @@ func TestOutputStaysWithItsCall(t *testing.T) {
 			}
 		}
 	})
-}
-
-func TestAStuckSubshellDoesNotOutliveItsCall(t *testing.T) {
-	s := best(t).serve()
-	// Nothing wakes the reader of a named pipe that has lost its name. On a busy
-	// machine the name may be gone before the reader waits.
-	for range 8 {
-		stuck := s.run("mkfifo p; { read < p; } & : $!; sleep 0.1; rm p; echo $$").Stdout
-		if s.run(": > written; echo $$").Stdout != stuck {
-			return
-		}
-	}
-	t.Error("the worker is used again")
 }

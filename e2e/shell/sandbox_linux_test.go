@@ -333,7 +333,7 @@ func TestWithoutAKernelTier(t *testing.T) {
 		s := w.serve()
 		s.refuses("echo x > ../notes", "OUTSIDE_WORKSPACE")
 		s.refuses("cat ../notes", "OUTSIDE_WORKSPACE")
-		s.refuses(`f=../notes; rm "$f"`, "OUTSIDE_WORKSPACE")
+		s.refuses(`f=../notes; rm "$f"`, "APPROVAL_REQUIRED")
 		for _, script := range []string{"python3 -c pass", "make", "./run"} {
 			s.refuses(script, "APPROVAL_REQUIRED")
 		}

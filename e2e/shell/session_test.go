@@ -107,9 +107,8 @@ func TestRefusedScriptRunsNothing(t *testing.T) {
 	s.refuses("touch marker; TINT=red demo send", "APPROVAL_REQUIRED")
 	s.refuses("touch marker; env sh -c '"+w.home+"/bin/demo wipe'", "DISALLOWED_CMD")
 	s.refuses("touch marker; if", "SYNTAX")
-	s.refuses("touch marker; coproc cat", "UNSUPPORTED")
-	s.refuses("touch marker; (($n++))", "UNSUPPORTED")
-	s.refuses("touch marker; () ls", "UNSUPPORTED")
+	s.refuses("touch marker; ((cd d; ls); echo x)", "APPROVAL_REQUIRED") // only bash can parse it
+	s.refuses("touch marker; r\x00m x", "SYNTAX")
 	s.refuses("touch marker; #"+strings.Repeat("x", 1<<20), "LIMIT")
 	s.refuses("touch marker; echo x > ../out", "OUTSIDE_WORKSPACE")
 	w.wantFile("marker", "(missing)")

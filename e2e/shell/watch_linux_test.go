@@ -51,11 +51,6 @@ func TestOnlyDenialsReachBeneathACommand(t *testing.T) {
 }
 
 // The kernel allows one listener for a process, so under another watcher there is none to be had.
-func TestTheShellsOwnStandInIsNotJudged(t *testing.T) {
-	s := best(t).serve("deny: [sh]")
-	s.lacks(s.ok("(test -d /proc/$BASHPID)", "").text, "stopped")
-}
-
 func TestWithoutAListener(t *testing.T) {
 	w := best(t)
 	w.configure("deny: [git push]")

@@ -48,7 +48,12 @@ func TestDualWrite(t *testing.T) {
 		s := w.serve("mirror_dir: ../mirror")
 		r := s.ok("cd sub; echo one > f; seq 2 >> f; echo two | tee f g; echo three | tee -a f >> log; cd ..", "two\n")
 		w.wantFile("sub/f", "two\nthree\n")
-		w.wantMirror("sub/f", "---\none\n1\n2\n---\ntwo\nthree\n")
+		listener := w.tier != "none" // without one, the mirror takes each file as the call left it
+		if listener {
+			w.wantMirror("sub/f", "---\none\n1\n2\n---\ntwo\nthree\n")
+		} else {
+			w.wantMirror("sub/f", "---\ntwo\nthree\n")
+		}
 		w.wantMirror("sub/g", "---\ntwo\n")
 		w.wantMirror("sub/log", "three\n")
 		m := separator.FindStringSubmatch(w.read("../mirror/sub/g"))
@@ -58,7 +63,9 @@ func TestDualWrite(t *testing.T) {
 
 		s.ok("{ echo a; echo b >> both; echo c; } >> both; { echo moved; mv old new; } > old", "")
 		w.wantMirror("both", "a\nb\nc\n")
-		w.wantMirror("old", "---\nmoved\n")
+		if listener {
+			w.wantMirror("old", "---\nmoved\n")
+		}
 		s.ok("echo file > name; rm name; mkdir name; echo inner > name/x; rm -r name; echo again > name", "")
 		job := s.call("execute_command", args{"command": "{ echo cut short; sleep 300; } > slow", "run_in_background": true})
 		w.eventually("the job has written", func() bool { return w.read("slow") == "cut short\n" })

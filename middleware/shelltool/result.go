@@ -46,10 +46,14 @@ type written struct {
 }
 
 type step struct {
-	Command         string `json:"command"`
-	OutputSize      int64  `json:"output_size"`
-	Truncated       bool   `json:"truncated"`
-	ExecutionTimeMS int64  `json:"execution_time_ms"`
+	Command string `json:"command"`
+	*measured
+}
+
+type measured struct {
+	OutputSize      int64 `json:"output_size"`
+	Truncated       bool  `json:"truncated"`
+	ExecutionTimeMS int64 `json:"execution_time_ms"`
 }
 
 type listedJob struct {
@@ -69,7 +73,9 @@ func render(r *shellexec.Result, jobs []shellexec.Job) *mcp.CallToolResult {
 		},
 	}
 	for i, s := range r.Steps {
-		out.Meta.Steps[i] = step{s.Command, s.OutputSize, s.Truncated, s.Duration.Milliseconds()}
+		if out.Meta.Steps[i].Command = s.Command; s.Measured {
+			out.Meta.Steps[i].measured = &measured{s.OutputSize, s.Truncated, s.Duration.Milliseconds()}
+		}
 	}
 	for i, w := range r.Writes {
 		out.Meta.Writes[i] = written{w.Path, w.Op}

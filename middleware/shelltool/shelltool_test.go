@@ -183,7 +183,7 @@ func TestRefusalSaysThatTheQuestionWasNotSaved(t *testing.T) {
 	}
 	s := server.NewMCPServer("test", "1")
 	shelltool.Register(s, executor)
-	if text := testkit.Text(call(t, overHTTP(t, s)(), "execute_command", "frobnicate")); !strings.Contains(text, "could not be saved") {
+	if text := testkit.Text(call(t, overHTTP(t, s)(), "execute_command", "git push")); !strings.Contains(text, "could not be saved") {
 		t.Errorf("got %s", text)
 	}
 }

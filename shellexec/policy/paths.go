@@ -36,10 +36,11 @@ func (j *judge) abs(name string) string {
 
 // isStream reports whether a path names no file, but a descriptor or the null device.
 func isStream(w argv.Word) bool {
-	if fd, ok := strings.CutPrefix(w.Text, "/dev/fd/"); ok {
+	if fd, ok := strings.CutPrefix(strings.Replace(w.Text, "/proc/self/", "/dev/", 1), "/dev/fd/"); ok {
 		return strings.Trim(fd+w.Tail, "0123456789") == ""
 	}
-	return slices.ContainsFunc([]string{"/dev/null", "/dev/stdin", "/dev/stdout", "/dev/stderr", "/dev/tty"}, w.Is)
+	streams := []string{"/dev/null", "/dev/zero", "/dev/full", "/dev/stdin", "/dev/stdout", "/dev/stderr", "/dev/tty"}
+	return slices.ContainsFunc(streams, w.Is)
 }
 
 // isConnection reports whether bash takes a path for a host and a port.

@@ -17,9 +17,6 @@ func Available() error {
 // Start returns the error of Available.
 func Start(*exec.Cmd, Decide, func() error) (stop func(), err error) { return nil, Available() }
 
-// Self returns the error of Available.
-func Self(Scope) (listener *os.File, err error) { return nil, Available() }
-
 // Thread returns the error of Available.
 func Thread(Scope) (listener *os.File, err error) { return nil, Available() }
 

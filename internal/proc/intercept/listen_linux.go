@@ -3,7 +3,6 @@ package intercept
 import (
 	"errors"
 	"os"
-	"runtime"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -12,22 +11,13 @@ import (
 	"github.com/sinkguard/sinkguard/internal/proc/seccomp"
 )
 
-// Self is [Thread] for every thread of this process.
-func Self(scope Scope) (listener *os.File, err error) {
-	runtime.LockOSThread()
-	defer runtime.UnlockOSThread()
-	return install(scope, unix.SECCOMP_FILTER_FLAG_TSYNC|unix.SECCOMP_FILTER_FLAG_TSYNC_ESRCH)
-}
-
 // Thread makes the calls in scope wait for the returned listener, and fail once
 // that is closed. It holds for the calling thread, which must be locked, and all
 // that the thread starts. It sets no_new_privs.
 //
 // Serve the listener from another process: Go cannot collect garbage while one
 // of its threads is between fork and exec, so this one could wait for itself.
-func Thread(scope Scope) (listener *os.File, err error) { return install(scope, 0) }
-
-func install(scope Scope, flags uintptr) (*os.File, error) {
+func Thread(scope Scope) (listener *os.File, err error) {
 	if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
 		return nil, os.NewSyscallError("prctl(PR_SET_NO_NEW_PRIVS)", err)
 	}
@@ -35,7 +25,7 @@ func install(scope Scope, flags uintptr) (*os.File, error) {
 	if scope > Execs {
 		rules = append(rules, fileRules(scope)...)
 	}
-	flags |= unix.SECCOMP_FILTER_FLAG_NEW_LISTENER
+	const flags = unix.SECCOMP_FILTER_FLAG_NEW_LISTENER
 	// From Linux 5.19, a signal need not interrupt a call that is being judged.
 	fd, err := seccomp.Install(rules, flags|unix.SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV)
 	if errors.Is(err, unix.EINVAL) {
@@ -68,7 +58,7 @@ type (
 	}
 )
 
-// Serve takes over a listener from [Self], and answers for it in the background
+// Serve takes over a listener from [Thread], and answers for it in the background
 // until no process is left, or until stop. After stop, h is not called.
 func Serve(listener *os.File, h Handler) (stop func()) {
 	stopped, signal, err := os.Pipe()

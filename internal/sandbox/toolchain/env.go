@@ -12,6 +12,9 @@ import (
 	"github.com/sinkguard/sinkguard/internal/workspace"
 )
 
+// DefaultPath is the PATH of commands when the server has none.
+const DefaultPath = "/usr/local/bin:/usr/bin:/bin"
+
 // passed are the variables that commands get from the server's environment.
 // They say where tools are and who commits; none is a credential.
 var passed = slices.Concat(homeVariables, []string{
@@ -57,7 +60,7 @@ type Setting struct {
 
 // Env returns the environment that a session starts with.
 func (s Setting) Env() map[string]string {
-	env := map[string]string{"PATH": "/usr/local/bin:/usr/bin:/bin", "TMPDIR": s.Temp}
+	env := map[string]string{"PATH": DefaultPath, "TMPDIR": s.Temp}
 	maps.Copy(env, unattended)
 	pass(env, passed)
 	if s.Network {

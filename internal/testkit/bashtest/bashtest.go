@@ -3,8 +3,6 @@
 //
 // In a file of cases each line is a script. A line that starts with "> "
 // continues the script above, and one that starts with "#" is a comment.
-// "@refused TEXT" says that the next script is refused with TEXT in the message.
-// "@differs TEXT" says that it is known to differ from bash, and why.
 package bashtest
 
 import (
@@ -25,10 +23,8 @@ var tables embed.FS
 
 // A Case is one harmless script.
 type Case struct {
-	Name    string // its table and line, as in ordinary:12
-	Script  string
-	Refused string // if not empty, part of the message that it is refused with
-	Differs string // if not empty, why its outcome is not bash's
+	Name   string // its table and line, as in ordinary:12
+	Script string
 }
 
 // Cases returns the scripts of the named tables, or of all.
@@ -41,17 +37,11 @@ func Cases(names ...string) []Case {
 			continue
 		}
 		data, _ := tables.ReadFile("testdata/" + file.Name())
-		refused, differs := "", ""
 		for i, line := range strings.Split(string(data), "\n") {
 			if more, ok := strings.CutPrefix(line, ">"); ok && (more == "" || more[0] == ' ') {
 				cases[len(cases)-1].Script += "\n" + strings.TrimPrefix(more, " ")
-			} else if text, ok := strings.CutPrefix(line, "@refused "); ok {
-				refused = text
-			} else if text, ok := strings.CutPrefix(line, "@differs "); ok {
-				differs = text
 			} else if line != "" && line[0] != '#' {
-				cases = append(cases, Case{fmt.Sprintf("%s:%d", table, i+1), line, refused, differs})
-				refused, differs = "", ""
+				cases = append(cases, Case{fmt.Sprintf("%s:%d", table, i+1), line})
 			}
 		}
 	}
@@ -72,8 +62,8 @@ var project = map[string]string{
 	"s.sh":             "echo \"script $# $1\"\nshared=yes\n",
 }
 
-// Fixture writes the project to a new folder. If script mentions git, the
-// folder is a repository with one commit, always the same, and one edit.
+// Fixture writes the project to a new directory. If script mentions git, the
+// directory is a repository with one commit, always the same, and one edit.
 func Fixture(t testing.TB, script string) string {
 	t.Helper()
 	base, err := filepath.EvalSymlinks(t.TempDir())
@@ -122,7 +112,7 @@ type Outcome struct {
 }
 
 // Observe records the outcome of a script that ran in dir, which is left out of
-// the text so that outcomes from different folders can be compared.
+// the text so that outcomes from different directories can be compared.
 func Observe(t testing.TB, dir, stdout string, exitCode int) Outcome {
 	t.Helper()
 	portable := strings.NewReplacer(dir, "<project>", filepath.Dir(dir), "<parent>").Replace

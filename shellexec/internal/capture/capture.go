@@ -18,7 +18,8 @@ type Buffer struct {
 	mu    sync.Mutex
 	head  []byte // the first limit/2 bytes
 	tail  []byte // what followed, of which only the end counts
-	total int64
+	total int64  // since the last Take
+	ever  int64
 	grown chan struct{} // closed by the next write, if someone waits for it
 }
 
@@ -32,8 +33,16 @@ func (b *Buffer) Write(p []byte) (int, error) {
 		close(b.grown)
 		b.grown = nil
 	}
+	b.ever += int64(len(p))
 	b.keep(p)
 	return len(p), nil
+}
+
+// Total counts all the bytes ever written.
+func (b *Buffer) Total() int64 {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.ever
 }
 
 func (b *Buffer) keep(p []byte) {

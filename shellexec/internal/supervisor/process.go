@@ -90,10 +90,9 @@ func (f *workerSet) answer(q request, files []*os.File) (r reply) {
 		delete(f.ended, q.Kill)
 	default:
 		tree := proc.Descendants(q.Measure, nil)
-		r.Usage.Worker, r.Usage.Processes = proc.Memory(q.Measure), len(tree)
-		r.Usage.Tree = r.Usage.Worker
+		r.Usage = Usage{Memory: proc.Memory(q.Measure), Processes: len(tree)}
 		for _, p := range tree {
-			r.Usage.Tree += proc.Memory(p.PID)
+			r.Usage.Memory += proc.Memory(p.PID)
 		}
 	}
 	return r

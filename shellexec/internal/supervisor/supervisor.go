@@ -43,9 +43,8 @@ type reply struct {
 
 // Usage is what a worker's tree holds at one moment.
 type Usage struct {
-	// Worker and Tree are bytes of memory; Tree includes the worker's.
-	Worker, Tree int64
-	Processes    int
+	Memory    int64 // in bytes
+	Processes int
 }
 
 // Supervisor is the server's handle on the process. It is safe for concurrent use.

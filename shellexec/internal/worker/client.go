@@ -8,12 +8,12 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"sync/atomic"
+	"slices"
+	"sync"
 	"time"
 
 	"github.com/sinkguard/sinkguard/internal/proc/intercept"
 	"github.com/sinkguard/sinkguard/internal/proc/ipc"
-	"github.com/sinkguard/sinkguard/shellexec/internal/bash"
 	"github.com/sinkguard/sinkguard/shellexec/internal/supervisor"
 )
 
@@ -22,8 +22,6 @@ const (
 	// stopLimit is how long a stopped worker has to report its steps.
 	stopLimit    = 200 * time.Millisecond
 	measureEvery = 200 * time.Millisecond
-	// shellMemory bounds the interpreter's own variables and stack.
-	shellMemory = 1 << 30
 )
 
 // errNotSent means that a worker was dead before it got the call.
@@ -38,8 +36,12 @@ type client struct {
 	output  output
 	replies chan delivery // closed when the worker is gone
 	dead    *DiedError
-	task    atomic.Pointer[Task] // the one that it is running
 	unwatch func()
+	bash    string
+	env     map[string]string
+
+	mu   sync.Mutex // held while the task hears a notice
+	task *Task      // the one that it is running
 }
 
 // A delivery is a reply and the file that came with it, if any.
@@ -54,6 +56,7 @@ func start(parent *supervisor.Supervisor, key Key, setup Setup) (*client, error)
 		return nil, err
 	}
 	c := &client{key: key, parent: parent, conn: conn, replies: make(chan delivery), unwatch: func() {}}
+	c.bash, c.env = setup.Bash, setup.Env
 	if c.output, err = newOutput(); err != nil {
 		conn.Close()
 		ipc.CloseAll(peer)
@@ -74,17 +77,37 @@ func start(parent *supervisor.Supervisor, key Key, setup Setup) (*client, error)
 		return nil, fmt.Errorf("the shell did not start: %s", cmp.Or(c.died().Stderr, "it was killed, or took too long; send the call again"))
 	}
 	if r.file != nil {
-		c.unwatch = intercept.Serve(r.file, intercept.Handler{Exec: c.onExec})
+		c.unwatch = intercept.Serve(r.file, intercept.Handler{Exec: c.onExec, File: c.onFile})
 	}
 	conn.SetDeadline(time.Time{})
 	return c, nil
 }
 
+func (c *client) setTask(task *Task) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.task = task
+}
+
+// onExec and onFile allow everything between calls, when the only process is the
+// bash that is being started ahead.
 func (c *client) onExec(e *intercept.Exec) bool {
-	task := c.task.Load()
-	// A worker keeps its memory from being read, and has judged what it starts itself.
-	own := e.Err != nil && e.ForkedFrom(c.id) || bash.IsStandIn(e.Path, e.Args)
-	return task != nil && (own || task.OnExec(e))
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	// The worker's memory may be unreadable. It starts only bash, and stages that were judged.
+	if c.task == nil || e.Err != nil && e.ForkedFrom(c.id) || e.Path == c.bash && slices.Equal(e.Args, bashArgs(waiter)) {
+		return true
+	}
+	return c.task.OnExec(e, c.env)
+}
+
+func (c *client) onFile(f *intercept.File) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.task == nil {
+		return nil
+	}
+	return c.task.OnFile(f)
 }
 
 func (c *client) receive() {
@@ -104,12 +127,24 @@ func (c *client) receive() {
 }
 
 // run carries out one call. After an error the worker and all that it started are gone.
-func (c *client) run(ctx context.Context, task *Task) (Outcome, error) {
-	c.task.Store(task)
-	defer c.task.Store(nil)
+func (c *client) run(ctx context.Context, task *Task) (outcome Outcome, _ error) {
+	killed := false
+	task.kill = func() {
+		killed = true
+		_, _ = c.parent.Kill(c.id) // if the supervisor is gone, so is the worker
+	}
+	c.setTask(task)
+	defer func() {
+		c.setTask(nil)
+		outcome.Spent = outcome.Spent || killed
+	}()
 	c.output.attach(task.Stdout, task.Stderr)
 	defer c.output.detach()
-	if err := c.conn.Send(request{Call: &task.Call}); err != nil {
+	var stdin []*os.File
+	if task.Stdin != nil {
+		stdin = append(stdin, task.Stdin)
+	}
+	if err := c.conn.Send(request{Call: &task.Call}, stdin...); err != nil {
 		c.kill()
 		return Outcome{}, errNotSent
 	}
@@ -124,11 +159,8 @@ func (c *client) run(ctx context.Context, task *Task) (Outcome, error) {
 			if r.Write == nil {
 				return r.Outcome, nil
 			}
-			var answer answer
-			if err := task.OnWrite(*r.Write, r.file); err != nil {
-				answer.Refused, answer.Error = true, err.Error()
-			}
-			_ = c.conn.Send(request{Answer: &answer}) // a worker that is gone shows in the next reply
+			// A worker that is gone shows in the next reply.
+			_ = c.conn.Send(request{Answer: &answer{task.OnWrite(*r.Write)}})
 		case <-measure.C:
 			if err := c.check(task.Limits); err != nil {
 				c.kill()
@@ -146,10 +178,8 @@ func (c *client) check(limits Limits) error {
 	switch usage, err := c.parent.Measure(c.id); {
 	case err != nil:
 		return err
-	case usage.Tree > limits.Memory:
+	case usage.Memory > limits.Memory:
 		return &OverrunError{Memory, limits.Memory}
-	case usage.Worker > shellMemory:
-		return &OverrunError{ShellMemory, shellMemory}
 	case usage.Processes > limits.Processes:
 		return &OverrunError{Processes, int64(limits.Processes)}
 	}

@@ -20,7 +20,7 @@ import (
 
 // runWrite writes a file. That happens here, and not in the server, so that the
 // kernel holds it to the same paths as a command.
-func (sh shell) runWrite(file *File) Outcome {
+func (sh *shell) runWrite(file *File) Outcome {
 	err := sh.writeFile(file)
 	if refused, ok := errors.AsType[*refusedError](err); ok {
 		return Outcome{Refusal: &refused.Decision}
@@ -31,14 +31,11 @@ func (sh shell) runWrite(file *File) Outcome {
 	if errno, ok := errors.AsType[syscall.Errno](err); ok {
 		err = errno // the path in it may be the draft's
 	}
-	_, _ = fmt.Fprintf(sh.stderr, "write_file: %s: %v\n", file.Path, err)
+	_, _ = fmt.Fprintf(sh.stdio[2], "write_file: %s: %v\n", file.Path, err)
 	return Outcome{ExitCode: 1}
 }
 
-func (sh shell) writeFile(file *File) (err error) {
-	if err := sh.enforce(sh.policy.Open(file.Path, true)); err != nil {
-		return err
-	}
+func (sh *shell) writeFile(file *File) (err error) {
 	target := workspace.Resolve(file.Path)
 	old, err := os.Stat(target)
 	switch {
@@ -67,10 +64,7 @@ func (sh shell) writeFile(file *File) (err error) {
 		if !inside {
 			return nil
 		}
-		if file.Append {
-			return sh.report(Write{Path: rel, Phase: Appending})
-		}
-		return sh.report(Write{Path: rel, Phase: Overwriting})
+		return sh.report(Write{Path: rel, Append: file.Append})
 	}
 	if file.Append && old != nil {
 		return appendTo(target, file.Content, announce)

@@ -5,39 +5,31 @@ package worker
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
-	"slices"
-	"sync"
-	"time"
+	"os/signal"
+	"runtime"
+	"syscall"
 
 	"github.com/sinkguard/sinkguard/internal/proc"
 	"github.com/sinkguard/sinkguard/internal/proc/intercept"
 	"github.com/sinkguard/sinkguard/internal/proc/ipc"
 	"github.com/sinkguard/sinkguard/internal/sandbox"
-	"github.com/sinkguard/sinkguard/internal/text"
 	"github.com/sinkguard/sinkguard/shellexec/policy"
 )
 
-const (
-	role proc.Role = "sinkguard-worker"
-	// linger is how long a process may outlast its script, as the reader of a
-	// process substitution does.
-	linger = 150 * time.Millisecond
-)
+const role proc.Role = "sinkguard-worker"
 
 // A request sets one field. Setup comes first, and once.
 type request struct {
 	Setup  *Setup // comes with stdout and stderr
-	Call   *Call
+	Call   *Call  // may come with stdin
 	Stop   bool
 	Answer *answer
 }
 
 // An answer follows each Write.
 type answer struct {
-	Refused bool
-	Error   string
+	Refusal *policy.Decision
 }
 
 // A reply answers Setup, with nothing, and each Call. One with a Write is
@@ -71,98 +63,83 @@ func serve() error {
 	if len(output) != 2 {
 		return errors.New("the output pipes did not arrive: too many open files")
 	}
-	ctx, stop := context.WithCancel(context.Background())
-	defer stop()
-	server := &reporter{conn: conn, answers: make(chan answer, 1), stopped: ctx.Done()}
-	sh := shell{base: first.Setup.Env, root: first.Setup.Policy.Root, stdout: output[0], stderr: output[1], report: server.report}
-	if sh.policy, err = policy.New(first.Setup.Policy); err != nil {
+	// A script's "kill 0" is for its own processes. Ignoring the signals instead
+	// would make every command ignore them too.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGQUIT)
+	// Each stage of a pipeline blocks a thread, and none should wait for the scheduler to notice.
+	runtime.GOMAXPROCS(8)
+
+	sh, err := newShell(first.Setup, output[0], output[1])
+	if err != nil {
 		return err
 	}
-	if err := ready(conn, first.Setup.Watch); err != nil {
+	if sh.starter.do(func() { err = ready(conn, first.Setup) }); err != nil {
 		return err
 	}
 	// Should the supervisor be gone too, this is the last who can clean up.
 	defer proc.Sweep(nil, nil)
-	calls := make(chan *Call, 1)
-	go func() { // one goroutine for all, whose stack has grown to fit the interpreter
-		for call := range calls {
-			outcome := sh.run(ctx, call)
-			endStrays(ctx, &outcome)
-			_ = conn.Send(reply{Outcome: outcome}) // Recv notices that the server has left
-		}
-	}()
-	for {
-		switch q, _, err := conn.Recv(); {
-		case err != nil:
-			return nil // the server has left
-		case q.Stop:
-			stop()
-		case q.Answer != nil:
-			server.answers <- *q.Answer
-		default:
-			calls <- q.Call
-		}
-	}
+	sh.serve(conn)
+	return nil
 }
 
-// ready answers Setup, with the listener for this process tree if it is to be watched.
-func ready(conn *ipc.Conn[request, reply], watch bool) error {
-	if !watch {
+// ready answers Setup, with the listener for the calling thread if it is to be watched.
+func ready(conn *ipc.Conn[request, reply], setup *Setup) error {
+	if !setup.Watch {
 		return conn.Send(reply{})
 	}
-	listener, err := intercept.Self(intercept.Execs)
+	listener, err := intercept.Thread(intercept.Changes)
 	if err != nil {
 		return err
 	}
 	return errors.Join(conn.Send(reply{}, listener), listener.Close())
 }
 
-// A reporter tells the server of writes, one at a time. The worker cannot keep
-// the mirror itself: it has no more access than the commands that it runs.
-type reporter struct {
-	mu      sync.Mutex
-	conn    *ipc.Conn[request, reply]
-	answers chan answer
-	stopped <-chan struct{}
-}
-
-func (r *reporter) report(w Write, files ...*os.File) error {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if err := r.conn.Send(reply{Write: &w}, files...); err != nil {
-		return err
-	}
-	select {
-	case <-r.stopped:
-		return context.Canceled
-	case a := <-r.answers:
-		if !a.Refused {
+// serve runs calls until the server leaves.
+func (sh *shell) serve(conn *ipc.Conn[request, reply]) {
+	ctx, stop := context.WithCancel(context.Background())
+	defer stop()
+	// The worker cannot keep the mirror itself: it has no more access than commands do.
+	answers := make(chan answer, 1)
+	sh.report = func(w Write) error {
+		if err := conn.Send(reply{Write: &w}); err != nil {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case a := <-answers:
+			if a.Refusal != nil {
+				return &refusedError{*a.Refusal}
+			}
 			return nil
 		}
-		return &refusedError{policy.Decision{
-			Verdict: policy.Deny, Reason: policy.Limit,
-			Detail:     fmt.Sprintf("%s was left as it is, because its mirror cannot be written: %s", text.Line(w.Path), text.Line(a.Error)),
-			Suggestion: "Tell the user, who can free disk space or set shell.mirror_dir.",
-		}}
 	}
-}
-
-// endStrays kills what the script has left running.
-func endStrays(ctx context.Context, outcome *Outcome) {
-	// Orphans that cannot be seen from here end with the worker's process group.
-	outcome.Spent = outcome.Spent || !proc.CanAdopt
-	for deadline := time.Now().Add(linger); proc.Reap(nil); time.Sleep(2 * time.Millisecond) {
-		if outcome.Refusal == nil && ctx.Err() == nil && time.Now().Before(deadline) {
-			continue
+	calls := make(chan func(), 1)
+	go func() {
+		for call := range calls {
+			call()
 		}
-		for _, p := range proc.Descendants(os.Getpid(), nil) {
-			if !p.Zombie && len(outcome.Strays) < 10 && !slices.Contains(outcome.Strays, p.Name) {
-				outcome.Strays = append(outcome.Strays, p.Name)
+	}()
+	for {
+		switch q, files, err := conn.Recv(); {
+		case err != nil:
+			return
+		case q.Stop:
+			stop()
+			for _, p := range proc.Descendants(os.Getpid(), nil) {
+				_ = syscall.Kill(p.PID, syscall.SIGKILL) // it may have ended by itself
+			}
+		case q.Answer != nil:
+			answers <- *q.Answer
+		default:
+			calls <- func() {
+				outcome := sh.run(ctx, q.Call, files)
+				ipc.CloseAll(files...)
+				_ = conn.Send(reply{Outcome: outcome}) // Recv notices that the server has left
+				if !outcome.Spent && ctx.Err() == nil {
+					sh.startAhead()
+				}
 			}
 		}
-		if !proc.Sweep(nil, nil) {
-			outcome.Spent = true
-		}
-		return
 	}
 }

@@ -1,18 +1,20 @@
-// Package worker runs scripts in a confined process of their own, because a
-// script can crash or hang the interpreter beyond recovery. It holds both sides:
-// the process, and the pool through which a session uses such processes.
+// Package worker runs calls in a confined process, which keeps a bash started ahead
+// and cleans up after each script. It holds both sides: the process, and the pool
+// through which a session uses such processes.
 //
-// A worker keeps nothing between calls, so it can be replaced at any time.
+// A worker judges nothing and keeps no session state, so it can be replaced at any time.
 package worker
 
 import (
 	"fmt"
 	"os"
+	"slices"
+	"time"
 
 	"github.com/sinkguard/sinkguard/internal/proc/intercept"
 	"github.com/sinkguard/sinkguard/internal/sandbox"
-	"github.com/sinkguard/sinkguard/shellexec/internal/bash"
 	"github.com/sinkguard/sinkguard/shellexec/internal/capture"
+	"github.com/sinkguard/sinkguard/shellexec/internal/script"
 	"github.com/sinkguard/sinkguard/shellexec/policy"
 )
 
@@ -36,35 +38,52 @@ type Grant struct {
 // Setup is what holds for a worker's whole life.
 type Setup struct {
 	Sandbox sandbox.Spec
-	Policy  policy.Config
+	// Root is the workspace, and Bash the shell's file.
+	Root, Bash string
 	// Env is the environment of a new session.
 	Env map[string]string
-	// Watch has every program that is started reported to the Task's OnExec.
+	// Watch has the worker's processes reported to the Task's OnExec and OnFile.
 	Watch bool
-}
-
-// Changes are how an environment differs from another.
-type Changes struct {
-	Set   map[string]string
-	Unset map[string]bool
 }
 
 // Call is one script to run, or else one file to write.
 type Call struct {
-	Script, Dir string
-	// Env is how the session's variables differ from those of Setup.
-	Env Changes
-	// TeeLimit, if not 0, is the most that tee may be given to write.
-	TeeLimit int64
-	// Approved are the asking rules that a person has allowed. With Unknown,
-	// they agreed to a command that only expansion could tell, whatever it asks.
-	Approved []string
-	Unknown  bool
-	// Unseen says that the call has a wider grant by an earlier answer. Only
-	// Approved rules may then do more than what is inert.
-	Unseen bool
+	Dir string
+	// State is how the session differs from that of Setup.
+	State
+	// Stages are joined by pipes. Save is for a call with one stage.
+	Stages []Stage
+	Save   script.Save
 
 	File *File
+}
+
+// Stage is a part of a call that one process runs.
+type Stage struct {
+	script.Stage
+	// Path is the program that was judged for Args, as [LookPath] gave it. If it is
+	// empty, bash runs the stage.
+	Path string
+	// InputLimit, if not 0, refuses the call if the stage would get more bytes than that.
+	InputLimit int64
+}
+
+// SavePrefix starts the name of the file in the temp directory to which bash saves its state.
+const SavePrefix = ".sinkguard-state-"
+
+// waiter is the command of a bash that is started before its script is known.
+const waiter = `eval "$(</dev/fd/3)"; builtin eval "$BASH_EXECUTION_STRING"`
+
+func bashArgs(command string) []string { return []string{"bash", "--norc", "-c", command} }
+
+// IsBash reports whether args are those of a bash that the worker starts for the
+// call. Subshells keep them, and every program that bash starts has others.
+func (c *Call) IsBash(args []string) bool {
+	if len(args) < 4 || !slices.Equal(args[len(args)-3:len(args)-1], bashArgs("")[1:3]) {
+		return false
+	}
+	command := args[len(args)-1]
+	return command == waiter || slices.ContainsFunc(c.Stages, func(s Stage) bool { return s.Text == command })
 }
 
 // File is content to write at an absolute path, all of it or none.
@@ -77,19 +96,9 @@ type File struct {
 // Write tells the server of a write to a file in the workspace.
 type Write struct {
 	// Path is relative to the root, with symlinks resolved.
-	Path  string
-	Phase Phase
+	Path   string
+	Append bool
 }
-
-// Phase is the point that a write has reached.
-type Phase int
-
-// The phases. The first two come before the file changes, and can be refused.
-const (
-	Overwriting Phase = iota
-	Appending
-	Written
-)
 
 // Task is a call with all that the pool needs to carry it out.
 type Task struct {
@@ -100,20 +109,32 @@ type Task struct {
 	Limits Limits
 	// Stdout and Stderr are complete when the pool's Run returns.
 	Stdout, Stderr *capture.Buffer
-	// OnWrite hears of each write, and an error from it refuses the write. As a
-	// script's write begins, it gets the file, open for reading, and must close it.
-	OnWrite func(w Write, file *os.File) error
-	// OnExec judges each program that is started, on another goroutine.
-	OnExec intercept.Decide
+	// Stdin, if set, replaces the null device.
+	Stdin *os.File
+	// OnWrite hears of a File that is about to be written, and can refuse it.
+	OnWrite func(Write) *policy.Decision
+	// OnExec and OnFile judge the calls of every process, one at a time on another
+	// goroutine. env is the environment that the worker started with.
+	OnExec func(e *intercept.Exec, env map[string]string) bool
+	OnFile func(*intercept.File) error
+
+	kill func()
 }
+
+// Kill ends every process of the call before it returns. It is for OnExec and OnFile.
+func (t *Task) Kill() { t.kill() }
 
 // Outcome is how a call ended.
 type Outcome struct {
 	ExitCode int
-	Dir      string
-	Env      Changes // made by this call
-	Steps    []bash.Step
-	// Refusal is set if the script was stopped partway.
+	// Dir and State are set if the call saved them. State holds its own changes only.
+	Dir   string
+	State State
+	// Unsaved says why the state that the call was to save is missing or incomplete.
+	Unsaved string
+	// Steps has an entry for each stage.
+	Steps []Step
+	// Refusal is set if the call was stopped partway.
 	Refusal *policy.Decision
 	// Failure is set if it could not be run at all.
 	Failure string
@@ -121,6 +142,12 @@ type Outcome struct {
 	Strays []string
 	// Spent is set if the worker may hold something of this call.
 	Spent bool
+}
+
+// Step measures a stage. The last stage's output is not counted.
+type Step struct {
+	OutputSize int64
+	Duration   time.Duration
 }
 
 // Limits bound what one call's processes hold together.
@@ -138,9 +165,8 @@ type OverrunError struct {
 
 // What a call can hold too much of.
 const (
-	ShellMemory = "bytes of memory in the shell itself"
-	Memory      = "bytes of memory"
-	Processes   = "processes"
+	Memory    = "bytes of memory"
+	Processes = "processes"
 )
 
 func (e *OverrunError) Error() string { return fmt.Sprintf("more than %d %s", e.Limit, e.What) }
@@ -158,14 +184,6 @@ func (e *DiedError) Error() string {
 		return fmt.Sprintf("the shell was ended by signal %d", e.Signal)
 	}
 	return "the shell ended unexpectedly: " + e.Stderr
-}
-
-// Unsupported is the refusal of a construct that the interpreter cannot run as bash would.
-func Unsupported(u *bash.Unsupported) policy.Decision {
-	return policy.Decision{
-		Verdict: policy.Deny, Reason: policy.Unsupported,
-		Detail: "this shell does not support " + u.Construct, Suggestion: u.Workaround,
-	}
 }
 
 // Oversize is the refusal of a write over limit that was not confirmed.

@@ -4,101 +4,124 @@ package worker
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
-	"io"
 	"os"
+	"path/filepath"
 	"slices"
+	"syscall"
+	"time"
 
-	"github.com/sinkguard/sinkguard/shellexec/internal/bash"
+	"github.com/sinkguard/sinkguard/internal/proc"
 	"github.com/sinkguard/sinkguard/shellexec/policy"
 )
 
-// A shell runs scripts, and judges each command and redirection again once its
-// words are known.
+// linger is how long a process may outlast its script, as the reader of a process
+// substitution does.
+const linger = 150 * time.Millisecond
+
+// stdio is a process's standard input, output and error.
+type stdio [3]*os.File
+
+// A shell is the worker's state. It runs one call at a time.
 type shell struct {
-	policy *policy.Policy
-	base   map[string]string
-	root   string
-	report func(Write, ...*os.File) error
+	bash, root, temp string
+	base, late       map[string]string // the session's first environment, and the part that bash gets late
+	bashEnv          []string
+	stdio            stdio
+	report           func(Write) error
+	starter          *starter
 
-	stdout, stderr *os.File
-
-	call *Call // set in the copy that runs one
+	ahead     *bash       // nil if none is waiting
+	functions functionSet // as last read back, since parsing them is slow
 }
 
-// refusedError stops a script.
+func newShell(setup *Setup, stdout, stderr *os.File) (*shell, error) {
+	null, err := os.Open(os.DevNull)
+	if err != nil {
+		return nil, err
+	}
+	sh := &shell{
+		bash: setup.Bash, root: setup.Root, temp: setup.Sandbox.Tier.TempDir(setup.Sandbox.Temp),
+		base: setup.Env, stdio: stdio{null, stdout, stderr}, starter: newStarter(),
+	}
+	sh.bashEnv, sh.late = splitEnv(setup.Env)
+	return sh, nil
+}
+
+// refusedError stops a call.
 type refusedError struct{ policy.Decision }
 
 func (e *refusedError) Error() string { return e.Detail }
 
-// enforce lets through what is allowed or approved. Nothing lifts a denial.
-func (sh shell) enforce(d policy.Decision) error {
-	if sh.call.Unseen && d.Verdict != policy.Deny {
-		d = sh.withhold(d)
-	}
-	unapproved := func(part policy.Part) bool {
-		return part.Verdict != policy.Allow && !sh.call.Unknown && !slices.Contains(sh.call.Approved, part.Rule)
-	}
-	if d.Verdict == policy.Allow || d.Verdict == policy.Ask && !slices.ContainsFunc(d.Commands, unapproved) {
-		return nil
-	}
-	return &refusedError{d}
-}
-
-// withhold makes a command ask if it could use a grant that was meant for others.
-func (sh shell) withhold(d policy.Decision) policy.Decision {
-	for i, part := range d.Commands {
-		if part.Verdict == policy.Allow && !part.Inert {
-			part.Verdict, part.Rule, part.Unknown = policy.Ask, part.Command, true
-			part.Detail = "`" + part.Command + "` could use what was granted to another command."
-			d.Commands[i], d.Verdict, d.Reason, d.Detail = part, policy.Ask, policy.ApprovalRequired, part.Detail
-		}
-	}
-	return d
-}
-
-func (sh shell) run(ctx context.Context, call *Call) Outcome {
-	sh.call = call
+// run carries out a call, and kills what it leaves running. stdin holds one file or none.
+func (sh *shell) run(ctx context.Context, call *Call, stdin []*os.File) Outcome {
 	if call.File != nil {
 		return sh.runWrite(call.File)
 	}
-	env := call.Env.apply(sh.base)
-	result, err := bash.Run(ctx, bash.Script{
-		Source: call.Script, Dir: call.Dir, Env: environ(env), Stdout: sh.stdout, Stderr: sh.stderr,
-		Judge: sh.judge, Open: sh.open,
-		Outputs: func(c bash.Command, stdin io.Reader) ([]bash.Output, error) {
-			return teeOutputs(c, stdin, call.TeeLimit)
-		},
-	})
-	outcome := Outcome{ExitCode: result.ExitCode, Steps: result.Steps, Spent: result.Stuck}
-	if result.Background {
-		outcome.Strays = []string{"a job started with &"}
+	files := sh.stdio
+	for _, f := range files[1:] {
+		_ = syscall.SetNonblock(int(f.Fd()), false) // an earlier call may have changed it
 	}
-	if err == nil {
-		outcome.Dir, outcome.Env = result.Dir, diff(env, result.Env)
-	} else if outcome.Refusal = refusalOf(err); outcome.Refusal == nil {
+	copy(files[:1], stdin)
+	p := pipeline{shell: sh, ctx: ctx, call: call, steps: make([]Step, len(call.Stages))}
+	if call.Save.Env {
+		p.savePath = filepath.Join(sh.temp, SavePrefix+rand.Text())
+	}
+	err := p.run(0, files)
+	outcome := Outcome{ExitCode: p.status, Steps: p.steps}
+	if refused, ok := errors.AsType[*refusedError](err); ok {
+		outcome.Refusal = &refused.Decision
+	} else if err != nil {
 		outcome.Failure = err.Error()
+	} else if call.Save.Env {
+		if outcome.Dir, outcome.State, err = sh.readSaved(p.savePath, call); err != nil {
+			outcome.Unsaved = err.Error()
+		}
 	}
+	sh.endStrays(ctx, &outcome)
 	return outcome
 }
 
-// refusalOf returns the refusal that stopped a script, or nil for another error.
-func refusalOf(err error) *policy.Decision {
-	if refused, ok := errors.AsType[*refusedError](err); ok {
-		return &refused.Decision
-	}
-	if unsupported, ok := errors.AsType[*bash.Unsupported](err); ok {
-		return new(Unsupported(unsupported))
-	}
-	if errors.Is(err, bash.ErrLimit) {
-		return &policy.Decision{
-			Verdict: policy.Deny, Reason: policy.Limit, Detail: err.Error(),
-			Suggestion: "Look for a function or a loop that never ends.",
+// endStrays kills what the call has left running.
+func (sh *shell) endStrays(ctx context.Context, outcome *Outcome) {
+	// Orphans that cannot be seen from here end with the worker's process group.
+	outcome.Spent = !proc.CanAdopt
+	for deadline := time.Now().Add(linger); sh.hasStrays(); time.Sleep(2 * time.Millisecond) {
+		if outcome.Refusal == nil && ctx.Err() == nil && time.Now().Before(deadline) {
+			continue
 		}
+		for _, p := range proc.Descendants(os.Getpid(), sh.isAhead) {
+			if !p.Zombie && len(outcome.Strays) < 10 && !slices.Contains(outcome.Strays, p.Name) {
+				outcome.Strays = append(outcome.Strays, p.Name)
+			}
+		}
+		outcome.Spent = !proc.Sweep(sh.isAhead, sh.reaped) || outcome.Spent
+		return
 	}
-	return nil
 }
 
-func (sh shell) judge(c bash.Command) error {
-	return sh.enforce(sh.policy.Command(policy.Command{Args: c.Args, Path: c.Path, Dir: c.Dir, Env: differing(sh.base, c.Env)}))
+func (sh *shell) hasStrays() bool {
+	return proc.Reap(sh.reaped) && (sh.ahead == nil || sh.starter.hasChildBut(sh.ahead.pid))
+}
+
+func (sh *shell) isAhead(pid int) bool { return sh.ahead != nil && sh.ahead.pid == pid }
+
+// reaped notes the end of a child that is no stage.
+func (sh *shell) reaped(pid int, _ syscall.WaitStatus) {
+	if sh.isAhead(pid) {
+		_ = sh.ahead.preamble.Close()
+		sh.ahead = nil
+	}
+}
+
+func (sh *shell) spawn(path string, args []string, dir string, env []string, files stdio, extra ...*os.File) (int, error) {
+	attr := &syscall.ProcAttr{Dir: dir, Env: env}
+	for _, f := range slices.Concat(files[:], extra) {
+		attr.Files = append(attr.Files, f.Fd())
+	}
+	var pid int
+	var err error
+	sh.starter.do(func() { pid, err = syscall.ForkExec(path, args, attr) })
+	return pid, err
 }

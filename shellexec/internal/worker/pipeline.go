@@ -1,0 +1,169 @@
+//go:build unix
+
+package worker
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"os"
+	"slices"
+	"sync"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/sinkguard/sinkguard/internal/proc/ipc"
+)
+
+// A pipeline runs the stages of one call, and measures each. A script that is not
+// a plain pipeline is a single stage.
+type pipeline struct {
+	*shell
+	ctx      context.Context
+	call     *Call
+	savePath string
+
+	steps  []Step
+	status int // of the last stage
+}
+
+// run runs the stages from first on. A stage with an input limit starts only once
+// those before it have ended, so that too much input leaves its files untouched.
+func (p *pipeline) run(first int, files stdio) error {
+	stages := p.call.Stages
+	held := slices.IndexFunc(stages[first+1:], func(s Stage) bool { return s.InputLimit > 0 })
+	if held < 0 {
+		return p.runTogether(first, len(stages), files)
+	}
+	held += first + 1
+	r, w, err := pipe()
+	if err != nil {
+		return err
+	}
+	limit, input := stages[held].InputLimit, make(chan []byte)
+	go func() {
+		data, _ := io.ReadAll(io.LimitReader(r, limit+1)) // a pipe gives no errors
+		ipc.CloseAll(r)
+		input <- data
+	}()
+	err = p.runTogether(first, held, stdio{files[0], w, files[2]})
+	ipc.CloseAll(w)
+	data := <-input
+	if p.steps[held-1].OutputSize = int64(len(data)); err != nil || p.ctx.Err() != nil {
+		return err
+	} else if int64(len(data)) > limit {
+		return &refusedError{Oversize(limit)}
+	}
+	if files[0], w, err = pipe(); err != nil {
+		return err
+	}
+	defer ipc.CloseAll(files[0])
+	go func() {
+		_, _ = w.Write(data) // the stage need not read it all
+		ipc.CloseAll(w)
+	}()
+	return p.run(held, files)
+}
+
+// runTogether starts the stages from first up to end, and waits for them.
+func (p *pipeline) runTogether(first, end int, files stdio) (err error) {
+	var relays sync.WaitGroup
+	running := map[int]int{} // stage by process id
+	began, stdin := time.Now(), files[0]
+	for i := first; i < end && err == nil; i++ {
+		own, next := stdio{stdin, files[1], files[2]}, (*os.File)(nil)
+		if i < end-1 {
+			own[1], next, err = link(&relays, &p.steps[i].OutputSize)
+		}
+		if err == nil {
+			var pid int
+			if pid, err = p.start(p.call.Stages[i], own); err == nil {
+				running[pid] = i
+			}
+		}
+		if i < end-1 {
+			ipc.CloseAll(own[1])
+		}
+		if i > first {
+			ipc.CloseAll(stdin)
+		}
+		stdin = next
+	}
+	ipc.CloseAll(stdin)
+	for len(running) > 0 {
+		var status syscall.WaitStatus
+		pid, waitErr := syscall.Wait4(-1, &status, 0, nil)
+		if waitErr != nil && !errors.Is(waitErr, syscall.EINTR) {
+			return os.NewSyscallError("wait4", waitErr)
+		}
+		i, isStage := running[pid]
+		if delete(running, pid); !isStage {
+			p.reaped(pid, status)
+			continue
+		}
+		if p.steps[i].Duration = time.Since(began); i == end-1 {
+			if p.status = status.ExitStatus(); status.Signaled() {
+				p.status = 128 + int(status.Signal())
+			}
+		}
+	}
+	relays.Wait()
+	return err
+}
+
+// start runs a program directly if the server judged the file that bash would find.
+// Bash takes every other stage, and words the error for one that cannot start.
+func (p *pipeline) start(stage Stage, files stdio) (pid int, err error) {
+	if stage.Path != "" && !p.call.exportsFunction() {
+		env := p.call.Env.apply(p.base)
+		if LookPath(stage.Args[0], env["PATH"], p.call.Dir) == stage.Path {
+			env["PWD"], env["_"], env["SHLVL"] = p.call.Dir, stage.Path, cmp.Or(env["SHLVL"], "1")
+			if pid, err = p.spawn(stage.Path, stage.Args, p.call.Dir, Environ(env), files); err == nil {
+				return pid, nil
+			}
+		}
+	}
+	return p.runInBash(p.call, stage.Text, p.savePath, files)
+}
+
+// link returns the two ends of a pipe that adds what passes through it to *size.
+func link(relays *sync.WaitGroup, size *int64) (w, r *os.File, err error) {
+	src, w, err := pipe()
+	if err != nil {
+		return nil, nil, err
+	}
+	r, dst, err := pipe()
+	if err != nil {
+		ipc.CloseAll(src, w)
+		return nil, nil, err
+	}
+	relays.Go(func() { *size = relay(src, dst) })
+	return w, r, nil
+}
+
+// relay moves bytes until either end is closed, and then closes the other, as if
+// the two were one pipe.
+func relay(src, dst *os.File) (total int64) {
+	const bulkAfter = 256 << 10
+	defer ipc.CloseAll(src, dst)
+	for {
+		ends := []unix.PollFd{{Fd: int32(src.Fd()), Events: unix.POLLIN}, {Fd: int32(dst.Fd())}}
+		_, err := unix.Poll(ends, -1)
+		var n int64
+		if err == nil && ends[1].Revents == 0 {
+			n, err = move(src, dst)
+		}
+		if errors.Is(err, unix.EINTR) {
+			continue
+		} else if n <= 0 {
+			return total
+		}
+		if total += n; total >= bulkAfter && total-n < bulkAfter {
+			enlarge(src)
+			enlarge(dst)
+		}
+	}
+}

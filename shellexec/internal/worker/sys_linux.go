@@ -1,0 +1,21 @@
+package worker
+
+import (
+	"os"
+
+	"golang.org/x/sys/unix"
+)
+
+func threadID() int { return unix.Gettid() }
+
+// bulkSize is the most that an unprivileged user may make a pipe hold, by default.
+const bulkSize = 1 << 20
+
+// move passes on what the pipe src holds, without copying it.
+func move(src, dst *os.File) (int64, error) {
+	n, err := unix.Splice(int(src.Fd()), nil, int(dst.Fd()), nil, bulkSize, unix.SPLICE_F_MOVE)
+	return int64(n), err //nolint:unconvert // it is an int on 32-bit systems
+}
+
+// enlarge lets a pipe hold more, if the user's quota allows.
+func enlarge(pipe *os.File) { _, _ = unix.FcntlInt(pipe.Fd(), unix.F_SETPIPE_SZ, bulkSize) }

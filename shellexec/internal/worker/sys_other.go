@@ -1,0 +1,19 @@
+//go:build unix && !linux
+
+package worker
+
+import "os"
+
+func threadID() int { return 0 }
+
+// move passes on what the pipe src holds.
+func move(src, dst *os.File) (int64, error) {
+	var buffer [64 << 10]byte
+	n, err := src.Read(buffer[:])
+	if n > 0 {
+		n, err = dst.Write(buffer[:n])
+	}
+	return int64(n), err
+}
+
+func enlarge(*os.File) {}

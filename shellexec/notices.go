@@ -1,0 +1,210 @@
+package shellexec
+
+import (
+	"cmp"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/sinkguard/sinkguard/internal/proc/intercept"
+	"github.com/sinkguard/sinkguard/internal/sandbox"
+	"github.com/sinkguard/sinkguard/internal/workspace"
+	"github.com/sinkguard/sinkguard/shellexec/internal/worker"
+	"github.com/sinkguard/sinkguard/shellexec/policy"
+)
+
+// listenerError says why the kernel will not report what commands start and write,
+// or is nil if it will.
+func (s *resolvedConfig) listenerError() error {
+	if s.Tier == sandbox.None && len(s.Deny) == 0 {
+		// Being watched disables setuid programs, for which people turn the sandbox off.
+		return errors.New("without a sandbox, programs are watched only if shell.deny has a rule")
+	}
+	return intercept.Available()
+}
+
+// stop kills every process of the call, which then ends as a refusal. It is called
+// from a notice, whose caller is still waiting.
+func (c *call) stop(d policy.Decision) {
+	if c.refusal == nil {
+		c.refusal = &d
+		c.task.Kill()
+	}
+}
+
+// enforce stops the call unless d is allowed or approved, and reports whether it may go on.
+func (c *call) enforce(d policy.Decision) bool {
+	if refusal := c.approved.refusal(d); refusal != nil {
+		c.stop(*refusal)
+	}
+	return c.refusal == nil
+}
+
+// isOwnBash reports whether p is the script's bash, or one of its subshells.
+func (c *call) isOwnBash(p intercept.Process) bool { return c.work.IsBash(p.Argv()) }
+
+// onExec judges a program that some process of the call is starting. base is the
+// environment that the session started with.
+func (c *call) onExec(e *intercept.Exec, base map[string]string) bool {
+	switch {
+	case c.refusal != nil:
+		return false
+	case e.Err != nil:
+		c.stopped.add("A process that keeps its memory private was not allowed to start a program, " +
+			"since the deny rules could not be checked.")
+		return false
+	case c.work.IsBash(e.Args) && e.Path == c.config.bash:
+		return true // all that it starts is judged as the script's own
+	case c.isOwnBash(e.Process):
+		return c.onOwnExec(e, base)
+	}
+	args := append([]string{e.Path}, e.Args[min(1, len(e.Args)):]...)
+	// Finding the file is most of the work, and a profile goes by its name alone.
+	if len(c.config.Deny) == 0 && e.Path != "" {
+		byName := policy.Command{Args: slices.Concat([]string{filepath.Base(e.Path)}, args[1:])}
+		if c.config.policy.Started(byName).Verdict != policy.Deny {
+			return true
+		}
+	}
+	dir, file, exists := e.Locate()
+	if !exists {
+		return true // it will fail by itself
+	}
+	args[0] = cmp.Or(e.Path, file)
+	d := c.config.policy.Started(policy.Command{Args: args, Path: file, Dir: dir})
+	if d.Verdict == policy.Deny {
+		c.stopped.add(strings.TrimSpace("A program that this command started was stopped. " + d.Detail + " " + d.Suggestion))
+	}
+	return d.Verdict != policy.Deny
+}
+
+// onOwnExec judges a command of the script by the whole policy, now that its words are known.
+func (c *call) onOwnExec(e *intercept.Exec, base map[string]string) bool {
+	dir, _, exists := e.Locate()
+	if !exists {
+		return true // bash reports it
+	}
+	env, err := e.Env()
+	if err != nil || len(e.Args) == 0 {
+		return false
+	}
+	command := policy.Command{Args: e.Args, Path: inDir(dir, e.Path), Dir: dir, Env: worker.Differing(base, env)}
+	if !c.enforce(c.config.policy.Command(command)) {
+		return false
+	}
+	c.programs.add(e.Args)
+	return true
+}
+
+// inDir makes path absolute. It is not cleaned, since ".." may follow a symlink.
+func inDir(dir, path string) string {
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return dir + "/" + strings.TrimPrefix(path, "./")
+}
+
+// onFile judges a file that some process of the call is about to open or change.
+func (c *call) onFile(f *intercept.File) error {
+	if c.refusal != nil || f.Err != nil {
+		return fs.ErrPermission
+	}
+	if f.Op == intercept.Read {
+		return nil
+	}
+	redirection := c.isRedirection(f)
+	if redirection && !c.enforce(c.config.policy.Open(f.Path, true)) {
+		return fs.ErrPermission
+	}
+	if redirection && c.record != nil && c.record.recording != nil {
+		if rel, inside := workspace.Rel(c.config.Root, f.Path); inside {
+			c.record.recording.Wrote(rel)
+		}
+	}
+	if refusal := c.mirrorFile(f, redirection); refusal != nil {
+		c.stop(refusal.decision())
+		return fs.ErrPermission
+	}
+	return nil
+}
+
+// isRedirection reports whether the script's bash is opening a file that the script names.
+func (c *call) isRedirection(f *intercept.File) bool {
+	// /dev/stdout and its like lead to a terminal, or to a pipe that has no name but one in /proc.
+	stream := strings.HasPrefix(f.Path, "/dev/pts/") || strings.HasPrefix(f.Path, "/proc/") && strings.Contains(f.Path, "/fd/")
+	if f.Op != intercept.Write || stream || f.Path == os.DevNull || f.Path == "/dev/tty" {
+		return false
+	}
+	// Bash keeps a here-document in a temp file, and saves its state to one.
+	name := filepath.Base(f.Path)
+	if strings.HasPrefix(name, "sh-thd") && f.Flags&os.O_EXCL != 0 && !workspace.Within(c.config.Root, f.Path) ||
+		strings.HasPrefix(name, worker.SavePrefix) && filepath.Dir(f.Path) == c.config.Tier.TempDir(c.session.temp) {
+		return false
+	}
+	return c.isOwnBash(f.Process)
+}
+
+// approved is what a person has allowed a call to do once its words are expanded.
+type approved struct {
+	// rules are the asking rules that they have allowed.
+	rules []string
+	// unknown is set if they agreed to a command that only expansion could tell, whatever it asks.
+	unknown bool
+	// unseen is set if the call has a wider grant by an earlier answer. Only rules may
+	// then do more than what is inert.
+	unseen bool
+}
+
+// refusal returns nil if d is allowed or approved. Nothing lifts a denial.
+func (a approved) refusal(d policy.Decision) *policy.Decision {
+	for i, part := range d.Commands {
+		if a.unseen && d.Verdict != policy.Deny && part.Verdict == policy.Allow && !part.Inert {
+			part.Verdict, part.Rule, part.Unknown = policy.Ask, part.Command, true
+			part.Detail = "`" + part.Command + "` could use what was granted to another command."
+			d.Commands[i], d.Verdict, d.Reason, d.Detail = part, policy.Ask, policy.ApprovalRequired, part.Detail
+		}
+	}
+	unapproved := func(part policy.Part) bool {
+		return part.Verdict != policy.Allow && !a.unknown && !slices.Contains(a.rules, part.Rule)
+	}
+	if d.Verdict == policy.Allow || d.Verdict == policy.Ask && !slices.ContainsFunc(d.Commands, unapproved) {
+		return nil
+	}
+	return &d
+}
+
+// stoppedPrograms gathers a few notes for the next result. It is safe for concurrent use.
+type stoppedPrograms struct {
+	mu    sync.Mutex
+	notes []string
+	ever  bool
+}
+
+func (s *stoppedPrograms) add(note string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.ever = true
+	if len(s.notes) < maxDenialNotes && !slices.Contains(s.notes, note) {
+		s.notes = append(s.notes, note)
+	}
+}
+
+// report moves the notes to result, and reports whether any program was ever stopped.
+func (s *stoppedPrograms) report(result *Result) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	result.Notes, s.notes = append(result.Notes, s.notes...), nil
+	return s.ever
+}
+
+// explain notes what stood in the command's way. A stopped program reads like a
+// denial by the sandbox, so then that is not guessed at.
+func (c *call) explain(result *Result) {
+	if !c.stopped.report(result) {
+		c.session.explainDenials(c.label, c.grant, result)
+	}
+}
