@@ -8,6 +8,7 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/sinkguard/sinkguard/internal/gate"
+	"github.com/sinkguard/sinkguard/internal/gate/audit"
 	"github.com/sinkguard/sinkguard/internal/jsonrpc"
 	"github.com/sinkguard/sinkguard/internal/jsonrpc/upstream"
 	"github.com/sinkguard/sinkguard/internal/proc/intercept"
@@ -37,6 +38,9 @@ func (r *relay) start(cmd *exec.Cmd, mode sink.Mode) (process *upstream.Process,
 	case sink.Deny, sink.Warn:
 	default:
 		return nil, nil, fmt.Errorf("the Watch mode is %q, not %q or %q", mode, sink.Deny, sink.Warn)
+	}
+	if upstream.Elsewhere(cmd.Args) == "" {
+		r.gate.Audit = audit.UnderWatch(r.gate.Audit)
 	}
 	r.watch = watch.New(r.gate, mode == sink.Deny)
 	r.stopped, _ = lru.New[string, struct{}](maxStoppedIDs) // it fails only for a size that is not positive

@@ -116,7 +116,7 @@ func (g *Gate) warn(f finding) {
 	}
 	message := "refused a tool call"
 	if f.Allowed {
-		message = "warn mode let a call run that deny mode would refuse"
+		message = "warn mode logged an argument that deny mode would refuse"
 	}
 	g.Log.Warn(message,
 		zap.String("server", g.Server),

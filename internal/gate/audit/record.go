@@ -48,6 +48,8 @@ type Record struct {
 	Tool    string    `json:"tool"`
 	// Unnamed is set, by a logger from [Unnamed], if Server is only a program's name.
 	Unnamed bool `json:"unnamed,omitempty"`
+	// Watched is set, by a logger from [UnderWatch], if the watch could see what the server started.
+	Watched bool `json:"watched,omitempty"`
 
 	// ID is shared by a finding and its repeats, and names their [Note].
 	ID       string       `json:"id,omitempty"`
@@ -106,6 +108,14 @@ type Call struct {
 
 // Unnamed returns a logger for the calls to a server that the user gave no name.
 func Unnamed(logger *zap.Logger) *zap.Logger { return logger.With(zap.Bool("unnamed", true)) }
+
+// UnderWatch returns a logger for the calls to a server whose programs the watch sees. It is nil if logger is.
+func UnderWatch(logger *zap.Logger) *zap.Logger {
+	if logger == nil {
+		return nil
+	}
+	return logger.With(zap.Bool("watched", true))
+}
 
 // Screened records a call that a guard judged. A nil logger records nothing.
 func Screened(logger *zap.Logger, call Call, d sink.Decision) {
@@ -238,6 +248,9 @@ func (s *shape) MarshalLogObject(enc zapcore.ObjectEncoder) error {
 	}
 	if s.NumberLike {
 		enc.AddBool("number_like", true)
+	}
+	if s.Risks != 0 {
+		enc.AddUint16("risks", uint16(s.Risks))
 	}
 	if len(s.Tokens) > 0 {
 		zap.Strings("tokens", s.Tokens).AddTo(enc)

@@ -8,10 +8,15 @@ import (
 	"sync"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/sinkguard/sinkguard/internal/rules/quoting"
 )
 
 // MaxShapes is the number of arguments that [Describe] stops at.
 const MaxShapes = 256
+
+// maxChecked bounds the work that [Shape.Risks] adds to a call.
+const maxChecked = 16 << 10
 
 // A Shape describes one top-level argument. It holds no part of the value.
 type Shape struct {
@@ -29,6 +34,9 @@ type Shape struct {
 	// Tokens lists the [ShellTokens] found in any string or key of the argument,
 	// each once, in order of appearance.
 	Tokens []string `json:"tokens,omitempty"`
+	// Risks says which quoting contexts would change any such string, and whether one reads as an option.
+	// Past maxChecked bytes of an argument, every context counts as changing it.
+	Risks quoting.Risks `json:"risks,omitempty"`
 }
 
 var typeNames = map[jsontext.Kind]string{
@@ -40,6 +48,7 @@ type describer struct {
 	input   bytes.Buffer // the decoder reads a bytes.Buffer in place
 	dec     jsontext.Decoder
 	scratch []byte
+	checked int // bytes of the current argument
 }
 
 var (
@@ -88,6 +97,7 @@ func (d *describer) member() (Shape, error) {
 		shape.Name = Printable(name)
 	}
 
+	shape.Risks, d.checked = 0, 0
 	kind := dec.PeekKind()
 	shape.Type = typeNames[kind]
 	if kind == '"' {
@@ -124,5 +134,10 @@ func (d *describer) readText(s *Shape) ([]byte, error) {
 	}
 	text, _ := Unquote(quoted, &d.scratch) // half a surrogate pair still has a shape
 	s.Tokens = ShellTokens.appendAll(s.Tokens, text)
+	if d.checked += len(text); d.checked <= maxChecked {
+		s.Risks |= quoting.RisksOf(text)
+	} else {
+		s.Risks |= quoting.AnyContext | quoting.OptionRisks(text[:min(len(text), maxChecked)])
+	}
 	return text, nil
 }

@@ -11,18 +11,18 @@ func TestDescribe(t *testing.T) {
 		``:    nil,
 		`[1]`: nil,
 		`{"repo": "a \u0026& b; c;", "v": "^1.2.3"}`: {
-			{Name: "repo", Type: "string", Size: 10, Tokens: []string{"&&", ";"}},
+			{Name: "repo", Type: "string", Size: 10, Tokens: []string{"&&", ";"}, Risks: 0b10011},
 			{Name: "v", Type: "string", Size: 6, VersionLike: true},
 		},
 		`{"n" : 1.5, "b":true, "z": null, "o":  {"k|": ["\n"]}, "l": []}`: {
 			{Name: "n", Type: "number", Size: 3},
 			{Name: "b", Type: "boolean", Size: 4},
 			{Name: "z", Type: "null", Size: 4},
-			{Name: "o", Type: "object", Size: 14, Tokens: []string{"|", "\n"}},
+			{Name: "o", Type: "object", Size: 14, Tokens: []string{"|", "\n"}, Risks: 0b1010011},
 			{Name: "l", Type: "array", Size: 2},
 		},
 		`{"a; id": "", "a\u001b": "\ud800", "cut": [`: {
-			{Type: "string", Tokens: []string{";"}},
+			{Type: "string", Tokens: []string{";"}, Risks: 0b1},
 			{Name: `a\x1b`, Type: "string", Size: 3},
 		},
 	} {

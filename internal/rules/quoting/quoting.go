@@ -6,7 +6,10 @@
 // it may match nothing, and ~name although there may be no such user.
 package quoting
 
-import "bytes"
+import (
+	"bytes"
+	"slices"
+)
 
 // A Context is the way a server splices a value into a command line. Its text
 // is the name that a config gives it.
@@ -28,10 +31,10 @@ const (
 // The watch may report it, and no rule can name it.
 const Other Context = "other"
 
+var contexts = [...]Context{Unquoted, Words, Double, Single, UnquotedOrEmpty, DoubleEscaped, FlagValue, Nested}
+
 // Contexts lists every context that a rule can name.
-func Contexts() []Context {
-	return []Context{Unquoted, Words, Double, Single, UnquotedOrEmpty, DoubleEscaped, FlagValue, Nested}
-}
+func Contexts() []Context { return slices.Clone(contexts[:]) }
 
 // An Effect is what a shell does with a piece of syntax.
 type Effect int

@@ -6,11 +6,11 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
 
-	"github.com/sinkguard/sinkguard/internal/rules/argshape"
 	"github.com/sinkguard/sinkguard/internal/testkit"
 )
 
@@ -180,7 +180,7 @@ func TestAgainstShells(t *testing.T) {
 }
 
 func TestEverydayText(t *testing.T) {
-	fixedList := func(v string) bool { return argshape.ShellTokens.Longest([]byte(v)) == "" }
+	fixedList := func(v string) bool { return !regexp.MustCompile("[;&|`\n\r]|[$<>]\\(").MatchString(v) }
 	for _, c := range []Context{Double, Single, DoubleEscaped, Unquoted, Words} {
 		t.Run(string(c), func(t *testing.T) {
 			t.Parallel()

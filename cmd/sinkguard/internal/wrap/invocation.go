@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/sinkguard/sinkguard/internal/jsonrpc/upstream"
 	"github.com/sinkguard/sinkguard/internal/text"
 )
 
@@ -29,7 +30,7 @@ var valueFlags = []string{"--name", "--config", "--preset", "--root", "--profile
 
 // recognize reads argv as a start of sinkguard, be that self or another copy.
 func recognize(argv []string, self string) (invocation, bool) {
-	program := programIndex(argv)
+	program := upstream.ProgramIndex(argv)
 	for i, word := range argv {
 		if word != self && !ourName().MatchString(word) {
 			continue

@@ -1,8 +1,10 @@
-package wrap
+package upstream
 
 import (
 	"slices"
 	"strings"
+
+	"github.com/sinkguard/sinkguard/internal/text"
 )
 
 // A launcher is a program that starts the command line after its own words.
@@ -10,6 +12,8 @@ type launcher struct {
 	operands     int    // before that command line: a subcommand, a host, a duration
 	valueOptions string // those whose value is the next word
 }
+
+var assignment = text.LazyRegexp(`^\w+=`)
 
 // container treats the image as the program.
 var container = launcher{1, "-e --env --env-file -v --volume --mount -w --workdir -u --user --name --network " +
@@ -35,13 +39,12 @@ var launchers = map[string]launcher{
 	"wsl":        {0, "-d --distribution -u --user --cd"},
 }
 
-// programIndex returns where argv names the program that it starts in the end,
+// ProgramIndex returns where argv names the program that it starts in the end,
 // behind any known launchers. That is len(argv) if it names none.
-func programIndex(argv []string) int {
+func ProgramIndex(argv []string) int {
 	i := 0
 	for i < len(argv) {
-		name := strings.TrimSuffix(strings.ToLower(argv[i][strings.LastIndexAny(argv[i], `/\`)+1:]), ".exe")
-		l, ok := launchers[name]
+		l, ok := launchers[programName(argv[i])]
 		if !ok {
 			break
 		}
@@ -54,13 +57,19 @@ func programIndex(argv []string) int {
 	return i
 }
 
+// programName returns the name of the program at path, on any platform, without its extension.
+func programName(path string) string {
+	name := strings.ToLower(path[strings.LastIndexAny(path, `/\`)+1:])
+	return strings.TrimSuffix(strings.TrimSuffix(name, ".exe"), ".cmd")
+}
+
 // ownWords counts the words at the start of args that are meant for l.
 func (l launcher) ownWords(args []string) int {
 	for i := 0; i < len(args); i++ {
 		switch word := args[i]; {
 		case slices.Contains(strings.Fields(l.valueOptions), word):
 			i++
-		case strings.HasPrefix(word, "-"), strings.Contains(word, "="): // an option, or a variable
+		case strings.HasPrefix(word, "-"), assignment().MatchString(word):
 		case len(word) == 2 && word[0] == '/': // cmd's /c
 		case l.operands > 0:
 			l.operands--

@@ -1,0 +1,83 @@
+package quoting
+
+import (
+	"math/bits"
+	"slices"
+	"strings"
+)
+
+// Risks says which rules would refuse a value, and nothing else of it. Bit i is set if Contexts()[i] would
+// change the value. The audit log stores it, so the bits keep their places.
+type Risks uint16
+
+// The risks that do not depend on a context.
+const (
+	Option      Risks = 1 << (14 + iota) // the value starts with "-"
+	LaterOption                          // it or a later word of it does
+)
+
+// AnyContext has the bit of every context.
+const AnyContext = 1<<len(contexts) - 1
+
+// OptionRisks returns which of [Option] and [LaterOption] hold for value.
+func OptionRisks(value []byte) (r Risks) {
+	if Context("").HasOption(value) {
+		r |= Option
+	}
+	if Words.HasOption(value) {
+		r |= LaterOption
+	}
+	return r
+}
+
+// RisksOf returns the risks of value.
+func RisksOf(value []byte) Risks {
+	if len(value) > 0 && value[0] != '-' && !slices.ContainsFunc(value, maybeSyntax) {
+		return 0
+	}
+	r := OptionRisks(value)
+	for i, c := range contexts {
+		if c.Check(value).Effect != Intact {
+			r |= 1 << i
+		}
+	}
+	return r
+}
+
+func maybeSyntax(b byte) bool {
+	return b < 0x80 && !isNameByte(b) && b != '.' && b != '/' && b != '-' && b != ':' && b != '@'
+}
+
+// In reports whether a shell would change the value in context c.
+func (r Risks) In(c Context) bool {
+	i := slices.Index(contexts[:], c)
+	return i >= 0 && r&(1<<i) != 0
+}
+
+// Example returns a value that holds the tokens and has these risks, or failing that the fewest more.
+func (r Risks) Example(tokens []string) string {
+	base := "x" + strings.Join(tokens, "x") + "x"
+	if r&Option != 0 {
+		base = "-" + base
+	}
+	pieces := []string{" x", " -x", "*", "<", "'", `"`, "$x", "%x%"}
+	best, bestRisks := base, ^Risks(0)
+	try := func(value string) {
+		if has := RisksOf([]byte(value)); has&r == r && bits.OnesCount16(uint16(has)) < bits.OnesCount16(uint16(bestRisks)) {
+			best, bestRisks = value, has
+		}
+	}
+	for subset := range 1 << len(pieces) {
+		value := base
+		for i, piece := range pieces {
+			if subset&(1<<i) != 0 {
+				value += piece
+			}
+		}
+		try(value)
+	}
+	if len(tokens) == 0 {
+		try("")
+	}
+	return best
+}

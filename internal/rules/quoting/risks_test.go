@@ -1,0 +1,29 @@
+package quoting
+
+import (
+	"strings"
+	"testing"
+)
+
+func TestAnExampleHasTheRisksOfItsValue(t *testing.T) {
+	for _, value := range []string{
+		"", "main", "-v", "a b", "a -b", "- fix", "Tom & Jerry (1940).mp4", "It costs $50", "it's", `say "hi"`, `"a"`, "*.go",
+		"~/a", "#1", `C:\a\b`, `a\`, "a;b", "x\ny", "`id`", "$(id)", "https://a/?b=1&c=2", "100%", "%PATH%", "日本語", "a=b,c",
+	} {
+		var tokens []string
+		for _, token := range []string{"&", ";", "\n", "`", "$("} {
+			if strings.Contains(value, token) {
+				tokens = append(tokens, token)
+			}
+		}
+		risks := RisksOf([]byte(value))
+		for _, c := range Contexts() {
+			if risks.In(c) != (c.Check([]byte(value)).Effect != Intact) {
+				t.Errorf("%q in %s: the risks are %b", value, c, risks)
+			}
+		}
+		if example := risks.Example(tokens); RisksOf([]byte(example)) != risks {
+			t.Errorf("%q has %b, and its example %q has %b", value, risks, example, RisksOf([]byte(example)))
+		}
+	}
+}
