@@ -1,0 +1,145 @@
+// Package hostfilter makes network connections on behalf of a sandbox, to the
+// granted hosts and ports only. It runs outside the sandbox, and has three parts:
+// a dialer that applies the grants, an HTTP proxy on top of that, and a DNS
+// responder for programs that use no proxy.
+package hostfilter
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"syscall"
+	"time"
+)
+
+const (
+	dialTimeout = 15 * time.Second
+	// linger is how long a relay may still deliver what was sent before its context ended.
+	linger = 5 * time.Second
+)
+
+// Filter applies one set of grants. It is safe for concurrent use.
+type Filter struct {
+	// Grants is called for each connection, so its result may change at any time.
+	Grants func() Grants
+	// Report is told of each connection, before any of its data passes.
+	Report func(Connection)
+
+	proxy func(*http.Request) (*url.URL, error) // nil for that of the environment
+}
+
+// Connection describes one attempt to connect.
+type Connection struct {
+	// Target is the host and port that were asked for.
+	Target string
+	// Address is the address that was connected to: the host's, or a company's proxy's.
+	Address string
+	// Err is why there is no connection. It is a [*RefusedError] if the filter is the cause.
+	Err error
+}
+
+// RefusedError is the error for a connection that the grants do not allow.
+type RefusedError struct {
+	// Reason is a sentence that names the host.
+	Reason string
+	// Grant would allow the connection.
+	Grant Grants
+}
+
+func (e *RefusedError) Error() string { return e.Reason }
+
+// Dial connects to a granted host, through the proxy that HTTPS_PROXY names if
+// there is one. A name is resolved only after it is allowed, and only once.
+func (f *Filter) Dial(ctx context.Context, host string, port int) (net.Conn, error) {
+	conn, _, err := f.dial(ctx, "https", host, port)
+	return conn, err
+}
+
+// dial is Dial for a scheme. For "http" it opens no tunnel through a company's
+// proxy: it returns a connection to the proxy, and the proxy's URL.
+func (f *Filter) dial(ctx context.Context, scheme, host string, port int) (conn net.Conn, via *url.URL, err error) {
+	host, ok := canonical(host)
+	if !ok || CheckPort(port) != nil {
+		return nil, nil, errors.New("the host or port is not valid")
+	}
+	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
+	defer cancel()
+	report := Connection{Target: hostPort(host, port)}
+	defer func() {
+		if report.Err = err; err == nil {
+			report.Address = conn.RemoteAddr().String()
+		}
+		f.Report(report)
+	}()
+
+	grants := f.Grants()
+	if !grants.Allows(host, port) {
+		return nil, nil, &RefusedError{report.Target + " is not among the allowed hosts and ports", grantFor(host, port)}
+	}
+	if via, err = f.companyProxy(scheme, report.Target); err != nil {
+		return nil, nil, err
+	}
+	if via != nil {
+		if err := grants.checkBehindProxy(ctx, host, port); err != nil {
+			return nil, nil, err
+		}
+		conn, err = dialProxy(ctx, via, scheme == "https", report.Target)
+		return conn, via, err
+	}
+	// Control sees each address just before it is dialled, so no second lookup can swap it.
+	dialer := net.Dialer{Control: func(_, address string, _ syscall.RawConn) error {
+		resolved, err := netip.ParseAddrPort(address)
+		if err != nil {
+			return err
+		}
+		return grants.checkAddress(host, resolved)
+	}}
+	conn, err = dialer.DialContext(ctx, "tcp", report.Target)
+	if refused, ok := errors.AsType[*RefusedError](err); ok {
+		err = refused
+	}
+	return conn, nil, err
+}
+
+// checkAddress returns nil if the allowed host may lead to resolved.
+func (g Grants) checkAddress(host string, resolved netip.AddrPort) error {
+	addr, port := resolved.Addr().Unmap().WithZone(""), int(resolved.Port())
+	if g.Allows(addr.String(), port) {
+		return nil
+	}
+	own, err := ownAddresses()
+	if why := restricted(addr, own); why != "" {
+		reason := hostPort(host, port) + " leads to " + addr.String() + ", which is " + why + " and is not listed itself"
+		return &RefusedError{reason, grantFor(addr.String(), port)}
+	}
+	return err
+}
+
+// Relay copies between two connections until both directions have ended, and closes them.
+func Relay(ctx context.Context, a, b net.Conn) {
+	defer func() { _ = errors.Join(a.Close(), b.Close()) }()
+	setDeadline := func(t time.Time) { _ = errors.Join(a.SetDeadline(t), b.SetDeadline(t)) }
+	defer context.AfterFunc(ctx, func() { setDeadline(time.Now().Add(linger)) })()
+	forward := func(to, from net.Conn) {
+		_, err := io.Copy(to, from)
+		if half, ok := to.(interface{ CloseWrite() error }); ok {
+			_ = half.CloseWrite()
+		} else {
+			_ = to.Close()
+		}
+		if err != nil {
+			setDeadline(time.Now().Add(linger)) // the other direction may hold a last reply
+		}
+	}
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		forward(a, b)
+	}()
+	forward(b, a)
+	<-done
+}

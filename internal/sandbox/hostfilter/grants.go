@@ -1,0 +1,118 @@
+package hostfilter
+
+import (
+	"fmt"
+	"net"
+	"net/netip"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// Grants lists what a sandbox may connect to.
+type Grants struct {
+	// Hosts holds names, "*.name" for every subdomain, and IP addresses. Each may
+	// end in ":port"; without one it means ports 80 and 443.
+	Hosts []string `json:"hosts,omitempty"`
+	// Ports holds ports on the machine's loopback.
+	Ports []int `json:"ports,omitempty"`
+}
+
+// Add returns the union of g and other.
+func (g Grants) Add(other Grants) Grants {
+	return Grants{
+		Hosts: slices.Compact(slices.Sorted(slices.Values(slices.Concat(g.Hosts, other.Hosts)))),
+		Ports: slices.Compact(slices.Sorted(slices.Values(slices.Concat(g.Ports, other.Ports)))),
+	}
+}
+
+// Allows reports whether a name or address is listed with this port. It resolves nothing.
+func (g Grants) Allows(host string, port int) bool {
+	host, ok := canonical(host)
+	if !ok || CheckPort(port) != nil {
+		return false
+	}
+	if isLoopback(host) && slices.Contains(g.Ports, port) {
+		return true
+	}
+	return slices.ContainsFunc(g.Hosts, func(entry string) bool {
+		pattern, listed, err := parseHost(entry)
+		suffix, wild := strings.CutPrefix(pattern, "*")
+		return err == nil && (port == listed || listed == 0 && (port == 80 || port == 443)) &&
+			(host == pattern || wild && strings.HasSuffix(host, suffix))
+	})
+}
+
+// grantFor returns the narrowest grant that allows a canonical host and a port.
+func grantFor(host string, port int) Grants {
+	switch {
+	case isLoopback(host):
+		return Grants{Ports: []int{port}}
+	case port == 80 || port == 443:
+		return Grants{Hosts: []string{host}}
+	}
+	return Grants{Hosts: []string{hostPort(host, port)}}
+}
+
+// CheckPort returns an error if port is not a valid entry of [Grants.Ports].
+func CheckPort(port int) error {
+	if port < 1 || port > 65535 {
+		return fmt.Errorf("%d is not a port; ports go from 1 to 65535", port)
+	}
+	return nil
+}
+
+// CheckHost returns an error if entry is not a valid entry of [Grants.Hosts].
+func CheckHost(entry string) error {
+	_, _, err := parseHost(entry)
+	return err
+}
+
+// parseHost splits an entry into a canonical pattern and a port, which is 0 if it has none.
+func parseHost(entry string) (pattern string, port int, err error) {
+	if strings.Contains(entry, "/") {
+		return "", 0, fmt.Errorf(`%q is not a host; write one name or address, with no "https://", path or range`, entry)
+	}
+	host, digits, err := net.SplitHostPort(entry)
+	if err != nil {
+		host = strings.TrimSuffix(strings.TrimPrefix(entry, "["), "]")
+	} else if port, _ = strconv.Atoi(digits); CheckPort(port) != nil {
+		return "", 0, fmt.Errorf("%q does not end in a port from 1 to 65535", entry)
+	}
+	name, wild := strings.CutPrefix(host, "*.")
+	pattern, ok := canonical(name)
+	if _, err := netip.ParseAddr(pattern); !ok || wild && err == nil {
+		const forms = `write "example.com", "*.example.com" or an IP address, in ASCII, with ":port" if need be`
+		return "", 0, fmt.Errorf("%q is not a host; %s", entry, forms)
+	}
+	if wild {
+		pattern = "*." + pattern
+	}
+	return pattern, port, nil
+}
+
+// canonical returns the one spelling of a name or address, and false if it is
+// neither. A name may not end in a number, since resolvers read "127.1" as an address.
+func canonical(host string) (string, bool) {
+	if addr, err := netip.ParseAddr(host); err == nil {
+		return addr.Unmap().String(), addr.Zone() == ""
+	}
+	labels := strings.Split(strings.TrimSuffix(host, "."), ".")
+	for _, label := range labels {
+		const allowed = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_"
+		if label == "" || strings.Trim(label, allowed) != "" {
+			return "", false
+		}
+	}
+	last := strings.ToLower(labels[len(labels)-1])
+	number := strings.Trim(last, "0123456789") == "" || strings.HasPrefix(last, "0x")
+	return strings.ToLower(strings.Join(labels, ".")), !number && len(host) <= 254
+}
+
+// isLoopback reports whether a canonical host spells out the loopback interface.
+func isLoopback(host string) bool {
+	addr, _ := netip.ParseAddr(host)
+	return host == "localhost" || addr.IsLoopback() || addr.IsUnspecified()
+}
+
+func hostPort(host string, port int) string { return net.JoinHostPort(host, strconv.Itoa(port)) }

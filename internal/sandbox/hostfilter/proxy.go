@@ -1,0 +1,98 @@
+package hostfilter
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"net"
+	"net/http"
+	"strconv"
+	"strings"
+)
+
+// ProxyAddress is where programs in a Linux sandbox find the proxy. Nothing listens
+// there: a connection to it is handed to the filter of the call that made it.
+const ProxyAddress = "127.83.71.1:3128"
+
+const maxHeader = 1 << 20
+
+// ProxyEnv returns the variables that send programs to the proxy at address.
+// Their own servers on loopback stay direct.
+func ProxyEnv(address string) map[string]string {
+	env := map[string]string{}
+	for name, value := range map[string]string{
+		"HTTP_PROXY": "http://" + address, "HTTPS_PROXY": "http://" + address,
+		"NO_PROXY": "localhost,.localhost,127.0.0.1,0.0.0.0,::1", "ALL_PROXY": "",
+	} {
+		env[name], env[strings.ToLower(name)] = value, value
+	}
+	return env
+}
+
+// IsProxy reports whether a connection to host and port belongs to [Filter.ServeProxy].
+// That includes one to the company's proxy, which git's or Maven's config may name.
+func (f *Filter) IsProxy(host string, port int) bool {
+	target := hostPort(host, port)
+	via, _ := f.companyProxy("https", "example.com")
+	return target == ProxyAddress ||
+		via != nil && (strings.EqualFold(target, proxyAddress(via)) || isLoopback(host) && hostPort("localhost", port) == proxyAddress(via))
+}
+
+// ServeProxy answers one request of an HTTP proxy's client, CONNECT or plain, and closes client.
+func (f *Filter) ServeProxy(ctx context.Context, client net.Conn) {
+	defer func() { _ = client.Close() }()
+	limited := &io.LimitedReader{R: client, N: maxHeader}
+	buffered := bufio.NewReader(limited)
+	request, err := http.ReadRequest(buffered)
+	if limited.N = math.MaxInt64; err != nil || request.Method != http.MethodConnect && request.URL.Scheme != "http" {
+		reply(client, http.StatusBadRequest, "this proxy takes CONNECT, and requests for http:// URLs")
+		return
+	}
+	port, _ := strconv.Atoi(cmp.Or(request.URL.Port(), "80")) // dial refuses 0
+	server, via, err := f.dial(ctx, cmp.Or(request.URL.Scheme, "https"), request.URL.Hostname(), port)
+	if _, refused := errors.AsType[*RefusedError](err); refused {
+		reply(client, http.StatusForbidden, err.Error())
+		return
+	} else if err != nil {
+		reply(client, http.StatusBadGateway, err.Error())
+		return
+	}
+	if request.Method == http.MethodConnect {
+		early, _ := buffered.Peek(buffered.Buffered())
+		_, _ = server.Write(early) // the relay notices a failure of either
+		_, _ = io.WriteString(client, "HTTP/1.1 200 OK\r\n\r\n")
+		Relay(ctx, client, server)
+		return
+	}
+
+	// A second request might be for another host, so the connection ends with this one.
+	defer func() { _ = server.Close() }()
+	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
+	for _, name := range []string{"Connection", "Keep-Alive", "Proxy-Connection", "Proxy-Authorization"} {
+		request.Header.Del(name)
+	}
+	request.Close, request.Header["User-Agent"] = true, []string{request.UserAgent()} // Go would add its own
+	write := request.Write
+	if via != nil {
+		authorize(request, via)
+		write = request.WriteProxy
+	}
+	go func() {
+		if write(server) == nil {
+			if _, err := buffered.ReadByte(); !errors.Is(err, io.EOF) {
+				_ = server.Close()
+			}
+		}
+	}()
+	_, _ = io.Copy(client, server)
+}
+
+func reply(client io.Writer, status int, message string) {
+	message = "sinkguard: " + message + "\n"
+	_, _ = fmt.Fprintf(client, "HTTP/1.1 %d %s\r\nContent-Type: text/plain\r\nContent-Length: %d\r\nConnection: close\r\n\r\n%s",
+		status, http.StatusText(status), len(message), message)
+}
