@@ -30,7 +30,7 @@ import (
 // requests built in Go and changes made by earlier middleware.
 //
 // mcp-go runs no middleware for tools added with AddTaskTool, so New cannot
-// cover those. [Protect] does.
+// cover those, nor resources, prompts and completions. [Protect] does.
 func New(guard *sink.Guard, opts ...Option) server.ToolHandlerMiddleware {
 	return newGate(guard, opts).Wrap
 }

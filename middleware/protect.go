@@ -4,40 +4,78 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"slices"
 	"sync"
 
 	"github.com/mark3labs/mcp-go/mcp"
 	"github.com/mark3labs/mcp-go/server"
-	"go.uber.org/zap"
 
 	"github.com/sinkguard/sinkguard/internal/gate"
+	"github.com/sinkguard/sinkguard/internal/jsonrpc"
+	"github.com/sinkguard/sinkguard/internal/rules"
 	"github.com/sinkguard/sinkguard/sink"
 )
 
-// Protect guards every tool of a server. It installs the middleware of [New],
-// and a hook for the tools added with AddTaskTool, which skip middleware. A
-// refused call to one of those starts no task, and is answered with a JSON-RPC
-// error that holds the refusal's text.
+// Protect guards all that a client sends a server to act on: tool arguments, as [New]
+// does, and also resource URIs, prompt arguments, completion values and the arguments of
+// tools added with AddTaskTool. Those others are refused with a JSON-RPC error. For
+// resources and prompts its data holds the refusal's details; mcp-go lets the rest carry
+// only the text.
 //
-// Protect adds its hook to the server's own. List it after server.WithHooks,
-// which replaces all earlier hooks. If the hook is lost that way, Protect logs
-// an error and withholds the task tools rather than let them run unscreened.
+// Task tools, completions and subscriptions have no middleware, so Protect adds a hook
+// to the server's own. List it after server.WithHooks, which replaces all earlier hooks.
+// If the hook is lost that way, Protect logs an error and withholds the task tools.
 func Protect(guard *sink.Guard, opts ...Option) server.ServerOption {
 	g := newGate(guard, opts)
 	return func(s *server.MCPServer) {
-		tasks := &taskGuard{gate: g, server: s, hooks: gate.Hooks(s)}
-		tasks.hooks.AddOnRequestInitialization(tasks.screen)
-		tasks.hooks.AddOnUnregisterSession(func(_ context.Context, session server.ClientSession) {
+		h := &hookGuard{gate: g, server: s, hooks: gate.Hooks(s)}
+		h.hooks.AddOnRequestInitialization(h.screen)
+		h.hooks.AddOnUnregisterSession(func(_ context.Context, session server.ClientSession) {
 			g.EndSession(session.SessionID())
 		})
-		server.WithToolFilter(tasks.withholdIfUnhooked)(s)
+		server.WithToolFilter(h.withholdIfUnhooked)(s)
 		s.Use(g.Wrap)
+		server.WithResourceHandlerMiddleware(func(next server.ResourceHandlerFunc) server.ResourceHandlerFunc {
+			return guarded(g, next, rules.ResourceTool, func(r mcp.ReadResourceRequest) map[string]string {
+				return map[string]string{"uri": r.Params.URI}
+			})
+		})(s)
+		server.WithPromptHandlerMiddleware(func(next server.PromptHandlerFunc) server.PromptHandlerFunc {
+			return guarded(g, next, rules.PromptTool, func(r mcp.GetPromptRequest) map[string]string {
+				return r.Params.Arguments
+			})
+		})(s)
 	}
 }
 
-// taskGuard screens the calls that mcp-go hands straight to a task handler.
-type taskGuard struct {
+// guarded puts g in front of the handler of a resource or a prompt.
+func guarded[Request, Result any](
+	g *gate.Gate, next func(context.Context, Request) (Result, error), tool string, arguments func(Request) map[string]string,
+) func(context.Context, Request) (Result, error) {
+	return func(ctx context.Context, request Request) (none Result, _ error) {
+		call := mcp.CallToolRequest{Params: mcp.CallToolParams{Name: tool, Arguments: arguments(request)}}
+		if err := screen(ctx, g, call); err != nil {
+			return none, err
+		}
+		return next(ctx, request)
+	}
+}
+
+// screen returns the error that refuses a request, or nil.
+func screen(ctx context.Context, g *gate.Gate, request mcp.CallToolRequest) error {
+	refused, waiting := g.ScreenRequest(request)
+	if waiting != nil {
+		refused = waiting.Ask(ctx, request).Reply
+	}
+	if refused == nil {
+		return nil
+	}
+	return server.NewHandlerError(gate.AsError(refused))
+}
+
+// hookGuard screens the requests for which mcp-go runs no middleware.
+type hookGuard struct {
 	gate     *gate.Gate
 	server   *server.MCPServer
 	hooks    *server.Hooks // where screen was added
@@ -45,24 +83,25 @@ type taskGuard struct {
 }
 
 // screen runs before each request. It is the only hook that can stop one.
-func (t *taskGuard) screen(ctx context.Context, _, message any) error {
-	if server.ServerFromContext(ctx) != t.server {
+func (h *hookGuard) screen(ctx context.Context, _, message any) error {
+	if server.ServerFromContext(ctx) != h.server {
 		return nil // the host shares its hooks among servers
 	}
 	raw, ok := message.(json.RawMessage)
 	if !ok {
 		return errors.New("sinkguard cannot screen requests with this version of mcp-go")
 	}
-	request, ok := taskCall(raw)
-	if !ok || !t.skipsMiddleware(ctx, request.Params.Name) {
-		return nil
+	m, _ := jsonrpc.Parse(jsonrpc.Trim(raw))
+	if call, ok, err := m.Input(); ok && m.Method != rules.ResourceTool && m.Method != rules.PromptTool {
+		if err != nil {
+			return fmt.Errorf("sinkguard cannot screen the request: %w", err)
+		}
+		return screen(ctx, h.gate, mcp.CallToolRequest{
+			Params: mcp.CallToolParams{Name: call.Tool, Arguments: json.RawMessage(call.Arguments)},
+		})
 	}
-	refused, waiting := t.gate.ScreenRequest(request)
-	if waiting != nil {
-		refused = waiting.Ask(ctx, request).Reply
-	}
-	if refused != nil {
-		return errors.New(mcp.GetTextFromContent(refused.Content[0]))
+	if request, ok := taskCall(raw); ok && h.skipsMiddleware(ctx, request.Params.Name) {
+		return screen(ctx, h.gate, request)
 	}
 	return nil
 }
@@ -76,24 +115,19 @@ func taskCall(message []byte) (request mcp.CallToolRequest, ok bool) {
 	return request, request.Method == string(mcp.MethodToolsCall) && request.Params.Task != nil
 }
 
-func (t *taskGuard) skipsMiddleware(ctx context.Context, tool string) bool {
-	return gate.Lookup(ctx, t.server, tool) == nil
+func (h *hookGuard) skipsMiddleware(ctx context.Context, tool string) bool {
+	return gate.Lookup(ctx, h.server, tool) == nil
 }
 
 // withholdIfUnhooked is a tool filter. No option can remove a filter, and
 // mcp-go consults filters on calls as well as on lists.
-func (t *taskGuard) withholdIfUnhooked(ctx context.Context, tools []mcp.Tool) []mcp.Tool {
-	if t.server.GetHooks() == t.hooks {
+func (h *hookGuard) withholdIfUnhooked(ctx context.Context, tools []mcp.Tool) []mcp.Tool {
+	if h.server.GetHooks() == h.hooks {
 		return tools
 	}
-	return slices.DeleteFunc(slices.Clone(tools), func(tool mcp.Tool) bool {
-		if !t.skipsMiddleware(ctx, tool.Name) {
-			return false
-		}
-		t.lostOnce.Do(func() {
-			t.gate.Log.Error("task tools are withheld because server.WithHooks replaced the hook that screens them; "+
-				"list middleware.Protect after server.WithHooks", zap.String("tool", tool.Name))
-		})
-		return true
+	h.lostOnce.Do(func() {
+		h.gate.Log.Error("task tools are withheld, and completions are not screened, because server.WithHooks " +
+			"replaced the hook that screens them; list middleware.Protect after server.WithHooks")
 	})
+	return slices.DeleteFunc(slices.Clone(tools), func(tool mcp.Tool) bool { return h.skipsMiddleware(ctx, tool.Name) })
 }

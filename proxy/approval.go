@@ -20,22 +20,28 @@ func (r *relay) askThenForward(from origin, line, text []byte, waiting *gate.Pen
 	line, text = copyCall(line, text)
 	m, _ := jsonrpc.Parse(text)
 	run := func(ctx context.Context) []byte {
-		approved := waiting.Ask(r.session.in(ctx), decodeRoundTrip(m.Params))
+		call, isCall, _ := m.Call()
+		var roundTrip mcp.CallToolRequest // only a tool call is answered with input_required
+		if isCall {
+			roundTrip = decodeRoundTrip(m.Params)
+		} else {
+			call, _, _ = m.Input()
+		}
+		approved := waiting.Ask(r.session.in(ctx), roundTrip)
 		if approved.Reply != nil {
-			return toolResponse(from.id, m.Params, approved.Reply)
+			return from.response(jsonrpc.IsStateless(m.Params), approved.Reply)
 		}
 		if approved.Strip {
 			params := jsonrpc.Delete(jsonrpc.Delete(m.Params, "requestState"), "inputResponses")
 			line = bytes.Replace(line, text, jsonrpc.Set(text, "params", params), 1)
 		}
-		call, _, _ := m.Call()
-		if r.track(r.watched(request{origin: from, method: methodCall, resume: approved.Resume}, m.Params, call)) {
+		if r.track(r.watched(request{origin: from, method: from.method(), resume: approved.Resume}, m.Params, call)) {
 			r.forwardLate(ctx, from.id, line)
 		}
 		return nil
 	}
 	if err := r.calls.start(r.ctx, from.id, run, func(response []byte) { r.answer(from, response) }); err != nil {
-		r.answer(from, toolResponse(from.id, m.Params, waiting.Refuse()))
+		r.answer(from, from.response(jsonrpc.IsStateless(m.Params), waiting.Refuse()))
 	}
 }
 

@@ -56,18 +56,25 @@ func (r *relay) accept(line, text []byte, batched bool) bool {
 		return false
 	}
 	call, isCall, err := m.Call()
+	hasInput := false
+	if !isCall && err == nil {
+		call, hasInput, err = m.Input()
+	}
 	if err != nil {
 		r.reject(&m, batched, err)
 		return false
 	}
 
 	from := origin{id: bytes.Clone(m.ID), batched: batched}
+	if hasInput {
+		from.notTool = m.Method
+	}
 	switch {
 	case r.session.takeReply(&m, true):
 		return false
 	case isCall && r.catalog != nil && r.isOffered(call.Tool) && r.routeToAdded(from, line, text, call.Tool):
 		return false
-	case isCall:
+	case isCall || hasInput:
 		return r.screen(from, line, text, m.Params, call)
 	case m.IsRequest():
 		if m.Method == string(mcp.MethodInitialize) {
@@ -92,42 +99,44 @@ func (r *relay) accept(line, text []byte, batched bool) bool {
 // forward it now. A call without an id that is not allowed leaves only its audit
 // record. line is nil for a member of a batch.
 func (r *relay) screen(from origin, line, text, params []byte, call jsonrpc.Call) bool {
-	refusal, waiting := r.judge(call)
+	refusal, waiting := r.judge(from, call)
 	switch {
 	case refusal == nil && waiting == nil:
-		req := r.watched(request{origin: from, method: methodCall}, params, call)
+		req := r.watched(request{origin: from, method: from.method()}, params, call)
 		return from.id == nil || r.track(req)
 	case waiting != nil && from.id == nil:
 		waiting.Refuse()
 	case waiting != nil:
 		r.askThenForward(from, line, text, waiting)
 	case from.id != nil:
-		r.answer(from, toolResponse(from.id, params, refusal))
+		r.answer(from, from.response(jsonrpc.IsStateless(params), refusal))
 	}
 	return false
 }
 
-// toolResponse answers a call in the upstream's place, in the era of its params.
-func toolResponse(id, params []byte, result *mcp.CallToolResult) []byte {
-	return responseInEra(id, jsonrpc.IsStateless(params), result)
-}
-
-func responseInEra(id []byte, stateless bool, result *mcp.CallToolResult) []byte {
+// response answers a call in the upstream's place. Only a tool call can be refused with
+// a result; any other request gets an error.
+func (o origin) response(stateless bool, result *mcp.CallToolResult) []byte {
+	if o.notTool != "" {
+		refusal := gate.AsError(result)
+		data, _ := json.Marshal(refusal.Data) // plain maps and strings
+		return jsonrpc.ErrorWithData(o.id, mcp.INVALID_REQUEST, refusal.Message, data)
+	}
 	if stateless && !result.NeedsInput() {
 		result.ResultType = mcp.ResultTypeComplete
 	}
 	text, err := json.Marshal(result)
 	if err != nil {
-		return jsonrpc.Error(id, mcp.INTERNAL_ERROR, "sinkguard refused the call: "+err.Error())
+		return jsonrpc.Error(o.id, mcp.INTERNAL_ERROR, "sinkguard refused the call: "+err.Error())
 	}
-	return jsonrpc.Result(id, text)
+	return jsonrpc.Result(o.id, text)
 }
 
 // judge is [gate.Gate.Screen] for a call to the upstream.
-func (r *relay) judge(call jsonrpc.Call) (*mcp.CallToolResult, *gate.PendingCall) {
+func (r *relay) judge(from origin, call jsonrpc.Call) (*mcp.CallToolResult, *gate.PendingCall) {
 	d := sink.Decision{Verdict: sink.DenyCommand}
 	switch {
-	case !r.isOffered(call.Tool):
+	case from.notTool == "" && !r.isOffered(call.Tool):
 		d.Detail = fmt.Sprintf("%.200q is left out by proxy.tools", r.prefix+call.Tool)
 		d.FixHints = []string{"Use one of the tools that are listed, or ask the user to change proxy.tools."}
 	case slices.Contains(r.unanswered, call.Tool):
@@ -160,7 +169,11 @@ func (r *relay) reject(m *jsonrpc.Message, batched bool, cause error) {
 	if r.session.takeReply(m, false) {
 		return
 	}
-	if call, isCall, err := m.Call(); isCall || err != nil {
+	call, isCall, err := m.Call()
+	if !isCall && err == nil {
+		call, isCall, _ = m.Input()
+	}
+	if isCall || err != nil {
 		audit.Screened(r.gate.Audit, audit.Call{Server: r.gate.Server, Tool: call.Tool}, sink.Decision{Verdict: sink.DenyUninspectable})
 	}
 	reason := "sinkguard did not forward the message: " + cause.Error()

@@ -26,7 +26,8 @@ type Filter struct {
 func (f Filter) admits(prefix string, names ...string) bool {
 	matches := func(globs []string, name string, fold func(string) string) bool {
 		return slices.ContainsFunc(globs, func(glob string) bool {
-			return rules.MatchTool(fold(glob), fold(name)) || rules.MatchTool(fold(glob), fold(prefix+name))
+			return rules.MatchTool(fold(glob), fold(name)) || rules.MatchTool(fold(glob), fold(prefix+name)) ||
+				prefix != "" && glob == rules.ListedName(prefix, name)
 		})
 	}
 	exact := func(s string) string { return s }

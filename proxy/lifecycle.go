@@ -11,16 +11,17 @@ import (
 	"github.com/sinkguard/sinkguard/internal/jsonrpc/upstream"
 )
 
-// The first three add up to less than the two seconds that clients wait before
-// they signal the proxy.
+// With no reply due, the first three add up to less than the two seconds that clients
+// wait before they signal the proxy.
 const (
 	exitTime  = 1300 * time.Millisecond // from the end of input to SIGTERM
 	termGrace = 400 * time.Millisecond  // from SIGTERM to SIGKILL
 	drainTime = 200 * time.Millisecond  // for output still in a pipe whose writer is gone
 
-	replyTime    = time.Second            // the part of exitTime for replies in flight
-	exitGrace    = 500 * time.Millisecond // replaces exitTime when no reply is awaited
-	flushTimeout = time.Second            // for a client that has stopped reading
+	lastReplyTime = time.Minute            // for replies that are due when the input ends
+	replyTime     = time.Second            // of that, while the upstream's input stays open
+	exitGrace     = 500 * time.Millisecond // replaces exitTime when no reply is awaited
+	flushTimeout  = time.Second            // for a client that has stopped reading
 )
 
 var errHungUp = errors.New("the upstream server closed its input or output, and was ended")
@@ -40,7 +41,7 @@ func (r *relay) supervise(ctx context.Context, client io.Reader, process *upstre
 	lost := r.watchUpstream(process, outputEnded)
 
 	var failure error
-	grace := exitGrace
+	grace, drained := exitGrace, false
 	select {
 	case <-ctx.Done():
 	case <-r.toClient.Failed():
@@ -54,14 +55,13 @@ func (r *relay) supervise(ctx context.Context, client io.Reader, process *upstre
 			failure = fmt.Errorf("read from the client: %w", readErr)
 		}
 		termAt := time.Now().Add(exitTime)
-		r.awaitReplies(ctx, lost)
-		grace = time.Until(termAt)
-		if isClosed(lost) && r.pending.any(replyIsDue) {
+		if drained = r.awaitReplies(ctx, process, lost); !drained && r.pending.any(replyIsDue) {
 			failure = errHungUp
 		}
+		grace = max(time.Until(termAt), exitTime-replyTime)
 	}
 
-	died := isClosed(lost)
+	died := isClosed(lost) && !drained
 	answered := make(chan struct{})
 	if died {
 		// The client need not wait until the group is gone.
@@ -121,16 +121,33 @@ func (r *relay) watchUpstream(process *upstream.Process, outputEnded <-chan stru
 	return lost
 }
 
-// awaitReplies holds the upstream's input open while replies are due, since many
-// servers drop their work when it closes.
-func (r *relay) awaitReplies(ctx context.Context, lost <-chan struct{}) {
-	ctx, cancel := context.WithTimeout(ctx, replyTime)
+// awaitReplies waits for the replies that are due when the client's input has ended, while
+// the client still reads. The upstream's input stays open at first, since many servers
+// drop their work when it closes. Then it closes, as it would without a proxy.
+//
+// It reports false if the upstream was lost before that.
+func (r *relay) awaitReplies(ctx context.Context, process *upstream.Process, lost <-chan struct{}) bool {
+	r.session.endInput()
+	r.toClient.WatchReader()
+	ctx, cancel := context.WithTimeout(ctx, lastReplyTime)
 	defer cancel()
-	for r.calls.any() || !isClosed(lost) && (r.pending.any(replyIsDue) || !r.toUpstream.Idle()) {
-		if waitFor(ctx.Done(), 2*time.Millisecond) {
-			return
+	while := func(busy func() bool) {
+		for busy() && !isClosed(r.toClient.Failed()) && !waitFor(ctx.Done(), 2*time.Millisecond) {
 		}
 	}
+	due := func() bool { return !isClosed(lost) && r.pending.any(replyIsDue) }
+	unsent := func() bool { return !isClosed(lost) && !r.toUpstream.Idle() }
+
+	closeAt := time.Now().Add(replyTime)
+	while(func() bool {
+		return r.calls.any() || due() && unsent() || (due() || unsent()) && time.Now().Before(closeAt)
+	})
+	if isClosed(lost) {
+		return false
+	}
+	process.CloseInput()
+	while(due)
+	return true
 }
 
 // replyIsDue is false for a subscription, which is answered only when it ends,

@@ -37,8 +37,8 @@ type Server struct {
 	OnTools  func(definitions [][]byte)
 }
 
-// Merge serves several upstreams as one, until the client's input ends or ctx is
-// done. Within two seconds of that, their process groups are gone. It speaks the
+// Merge serves several upstreams as one, and ends as [Run] does.
+// A tool whose prefixed name is over 64 characters is listed under a shorter one. It speaks the
 // revisions that open with initialize. A server that stops is restarted, and no
 // call is sent twice.
 //
@@ -137,7 +137,10 @@ func serveAdded(ctx context.Context, cfg Config, in io.Reader, out io.Writer) er
 			}
 		}, func([]byte) {})
 	}()
-	go func() { _ = r.read(in, r.fromClient, r.rejectOutline) }()
+	go func() {
+		_ = r.read(in, r.fromClient, r.rejectOutline)
+		r.session.endInput()
+	}()
 
 	<-ctx.Done()
 	r.calls.cancelAll()

@@ -17,7 +17,10 @@ import (
 type origin struct {
 	id      []byte // as the client wrote it; nil for a notification
 	batched bool
+	notTool string // the method of a screened request that is not a tools/call
 }
+
+func (o origin) method() string { return cmp.Or(o.notTool, methodCall) }
 
 // A request waits for the upstream's response.
 type request struct {

@@ -1,8 +1,9 @@
 // Package proxy puts a guard in front of an MCP server that speaks stdio.
 //
 // The proxy relays lines, not decoded messages, so it serves every protocol
-// revision and whatever it does not refuse passes byte for byte. Each tools/call
-// is screened first. A line that the server might read differently from the
+// revision and whatever it does not refuse passes byte for byte. Tool arguments,
+// resource URIs, prompt arguments and completion values are screened first.
+// A line that the server might read differently from the
 // guard is answered with an error and never forwarded.
 //
 // [Run] guards one server. [Merge] serves several as one, each behind a
@@ -86,7 +87,8 @@ type Config struct {
 }
 
 // Run starts the upstream and relays messages until the client's input ends, ctx
-// is done or the upstream stops. Within two seconds of that, every request has
+// is done or the upstream stops. At the end of input it first waits, for up to a
+// minute, for the replies that are due. Within two seconds more, every request has
 // been answered and the upstream's process group is gone.
 //
 // Run returns an error if the upstream could not start, stopped while the client

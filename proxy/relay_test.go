@@ -26,7 +26,7 @@ func TestEverythingElsePassesByteForByte(t *testing.T) {
 		`{"jsonrpc":"2.0","id":2,"method":"sampling/createMessage","params":{}}`,
 		`{"jsonrpc":"2.0","id":3,"method":"elicitation/create","params":{}}`,
 		`{"jsonrpc":"2.0","id":3,"error":{"code":-1,"message":"no","data":[]}}`,
-		`{"jsonrpc":"2.0","id":4,"method":"prompts/get","params":{"name":"p","arguments":` + hostile + `}}`,
+		`{"jsonrpc":"2.0","id":4,"method":"zz/get","params":{"name":"p","arguments":` + hostile + `}}`,
 		`[ ` + call("5", "t", "null") + ` , ` + ping + ` ]`,
 		call("6", "t", `{"repo":"a/b"}`) + "\r",
 		"\uFEFF" + call("7", "t", `{}`),

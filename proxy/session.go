@@ -33,6 +33,8 @@ type clientSession struct {
 	info         atomic.Pointer[mcp.Implementation]
 	capabilities atomic.Pointer[mcp.ClientCapabilities]
 
+	inputEnded chan struct{} // closed when the client can answer no more
+
 	mu        sync.Mutex
 	questions map[string]chan<- []byte // by id; each receives a result, or nil
 }
@@ -49,6 +51,7 @@ func newClientSession(id string, toClient *jsonrpc.Writer) *clientSession {
 		id:            id,
 		toClient:      toClient,
 		notifications: make(chan mcp.JSONRPCNotification, notificationBuffer),
+		inputEnded:    make(chan struct{}),
 		idPrefix:      newIDPrefix(),
 		questions:     map[string]chan<- []byte{},
 	}
@@ -88,19 +91,26 @@ func (s *clientSession) RequestElicitation(ctx context.Context, request mcp.Elic
 	s.mu.Unlock()
 	s.toClient.Send(jsonrpc.Request(jsonrpc.Quote(id), string(mcp.MethodElicitationCreate), params))
 
+	var text []byte
 	select {
-	case text := <-reply:
-		var result mcp.ElicitationResult
-		if json.Unmarshal(text, &result) != nil {
-			return nil, errors.New("the client did not answer the question")
-		}
-		return &result, nil
+	case text = <-reply:
+	case <-s.inputEnded:
+		s.deliverReply(id, nil) // unless the answer came just before the end
+		text = <-reply
 	case <-ctx.Done():
 		s.deliverReply(id, nil)
 		s.toClient.Send(jsonrpc.Cancellation(jsonrpc.Quote(id)))
 		return nil, ctx.Err()
 	}
+	var result mcp.ElicitationResult
+	if json.Unmarshal(text, &result) != nil {
+		return nil, errors.New("the client did not answer the question")
+	}
+	return &result, nil
 }
+
+// endInput fails the questions that are open, and any later ones. Call it once.
+func (s *clientSession) endInput() { close(s.inputEnded) }
 
 // takeReply reports whether m replies to a request of ours, however late. If so,
 // it is not for the upstream. Only a readable one counts as an answer.

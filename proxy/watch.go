@@ -1,8 +1,10 @@
 package proxy
 
 import (
+	"bytes"
 	"fmt"
 	"os/exec"
+	"slices"
 	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
@@ -12,6 +14,8 @@ import (
 	"github.com/sinkguard/sinkguard/internal/jsonrpc"
 	"github.com/sinkguard/sinkguard/internal/jsonrpc/upstream"
 	"github.com/sinkguard/sinkguard/internal/proc/intercept"
+	"github.com/sinkguard/sinkguard/internal/rules"
+	"github.com/sinkguard/sinkguard/internal/text"
 	"github.com/sinkguard/sinkguard/proxy/internal/watch"
 	"github.com/sinkguard/sinkguard/sink"
 )
@@ -58,13 +62,41 @@ func (r *relay) watched(req request, params []byte, call jsonrpc.Call) request {
 		return req
 	}
 	var onStop func(*watch.Call)
-	if req.id != nil {
+	if req.id != nil && replyIsDue(req.method) {
 		from, stateless := req.origin, jsonrpc.IsStateless(params)
 		req.stateless = stateless
 		onStop = func(c *watch.Call) { r.refuseSoon(request{origin: from, stateless: stateless, watched: c}) }
 	}
-	req.watched = r.watch.Add(call.Tool, call.Arguments, onStop)
+	req.watched = r.watch.Add(call.Tool, watchedText(req.origin, call), onStop)
 	return req
+}
+
+var (
+	uriSeparators = text.LazyRegexp(`/|[?&][\w.-]+=|[?#]`)
+	plainWord     = text.LazyRegexp(`^(\w[\w.:-]*)?$`)
+)
+
+// watchedText returns the arguments for the watch to look for. A server splices the
+// variables of a URI template, decoded or not, so a URI counts in pieces too. The watch
+// takes a repeated name.
+func watchedText(from origin, call jsonrpc.Call) []byte {
+	if from.notTool == "" || call.Tool != rules.ResourceTool {
+		return call.Arguments
+	}
+	const maxPieces = 64
+	var members [][]byte
+	uris, _ := jsonrpc.Split(jsonrpc.Get(call.Arguments, "uri"))
+	for _, quoted := range uris {
+		uri := jsonrpc.Text(quoted)
+		for _, piece := range append([]string{uri}, uriSeparators().Split(uri, maxPieces)...) {
+			for _, form := range slices.Compact([]string{piece, string(rules.PercentDecode([]byte(piece)))}) {
+				if !plainWord().MatchString(form) {
+					members = append(members, append([]byte(`"uri":`), jsonrpc.Quote(form)...))
+				}
+			}
+		}
+	}
+	return slices.Concat([]byte("{"), bytes.Join(members, []byte(",")), []byte("}"))
 }
 
 // refuseSoon sees to it that a stopped call is refused even if the upstream never
@@ -85,7 +117,7 @@ func (req request) refusal() []byte {
 	if d == nil {
 		return nil
 	}
-	return responseInEra(req.id, req.stateless, gate.Refusal(*d))
+	return req.response(req.stateless, gate.Refusal(*d))
 }
 
 // replaceIfStopped returns what the client gets in place of m, the upstream's response to

@@ -8,7 +8,7 @@ import (
 )
 
 func (l *layer) covers(tool string) bool {
-	return l.matches(tool) || l.alias != "" && l.matches(l.alias+tool)
+	return l.matches(tool) || l.alias != "" && (l.matches(l.alias+tool) || l.tool == rules.ListedName(l.alias, tool))
 }
 
 func (l *layer) matches(tool string) bool {

@@ -109,6 +109,8 @@ func (g *Guard) Watches(tool, argument string) bool {
 
 // Check screens one call. The arguments are raw JSON, as the receiver will get
 // them; empty or null arguments mean {}. Check does not change them.
+// For the tool "resources/read", strings are read as URIs: also percent-decoded, and
+// with the separators of a query passing.
 //
 // Of several findings the Decision holds the first that refuses the call, or
 // else the first that asks, or else a warning. Arguments that cannot be read outrank any other.

@@ -12,6 +12,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/sinkguard/sinkguard/internal/rules"
 	"github.com/sinkguard/sinkguard/internal/rules/argshape"
 	"github.com/sinkguard/sinkguard/internal/rules/quoting"
 )
@@ -33,6 +34,7 @@ type walker struct {
 
 	// Most calls have neither, which spares each argument some work.
 	hasEscapes, hasOptionRule bool
+	isResource                bool // the strings are URIs
 
 	path  [1 + maxDepth]step
 	depth int // steps of path in use
@@ -66,7 +68,7 @@ func newWalker(layers stack, tool string, arguments []byte) *walker {
 	w.layers = layers.appendCovering(w.layers[:0], tool)
 	w.found = Decision{Allowed: true, Verdict: Allow}
 	w.depth, w.asks = 0, nil
-	w.input = arguments
+	w.input, w.isResource = arguments, tool == rules.ResourceTool
 	w.hasEscapes = bytes.IndexByte(arguments, '\\') >= 0
 	w.hasOptionRule = slices.ContainsFunc(w.layers, func(l *layer) bool { return len(l.noOption) > 0 })
 	w.reader = *bytes.NewBuffer(arguments)
@@ -247,7 +249,9 @@ func (w *walker) text(isKey bool) ([]byte, error) {
 	if w.optionLayer != none {
 		w.screenOption(text, isKey)
 	}
-	if w.rule != nil {
+	if w.rule != nil && w.isResource && !isKey {
+		w.screenURI(text)
+	} else if w.rule != nil {
 		w.screen(text, isKey)
 	}
 	return quoted, nil

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"syscall"
@@ -273,7 +274,10 @@ func TestMissingSpareIsToldOnce(t *testing.T) {
 	s.send(`"cancelled"`, args{"command": "echo begun > begun; sleep 100"})
 	w.eventually("the call to begin", func() bool { return w.read("begun") == "begun\n" })
 	s.client.Send(`{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":"cancelled"}}`)
-	s.client.Await(`"cancelled"`)
+	w.eventually("the call to end", func() bool {
+		log, _ := os.ReadFile(filepath.Join(w.state, "audit.jsonl"))
+		return strings.Contains(string(log), `"error":"cancelled"`)
+	})
 	w.says(s.run("touch b").text, note, "max_size")
 	if told("touch c") {
 		t.Error("the note is repeated")

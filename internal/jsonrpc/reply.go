@@ -44,6 +44,11 @@ func Error(id []byte, code int, message string) []byte {
 	return fmt.Appendf(nil, `{"jsonrpc":"2.0","id":%s,"error":{"code":%d,"message":%s}}`, usableID(id), code, Quote(message))
 }
 
+// ErrorWithData is Error with the given JSON as the error's data.
+func ErrorWithData(id []byte, code int, message string, data []byte) []byte {
+	return SetPath(Error(id, code, message), data, "error", "data")
+}
+
 // usableID returns id if it is a valid string or number, and otherwise null.
 func usableID(id []byte) []byte {
 	if Validate(id) == nil && (id[0] == '"' || id[0] == '-' || '0' <= id[0] && id[0] <= '9') {

@@ -70,6 +70,23 @@ func (w *Writer) Write(line []byte) (int, error) {
 // Failed is closed once the destination has failed or the Writer is closed.
 func (w *Writer) Failed() <-chan struct{} { return w.failed }
 
+// WatchReader makes the Writer fail soon after the reader of its pipe or socket has
+// closed it, which otherwise only a write finds out.
+func (w *Writer) WatchReader() {
+	go func() {
+		for !readerIsGone(w.dst) {
+			select {
+			case <-w.failed:
+				return
+			case <-time.After(50 * time.Millisecond):
+			}
+		}
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		w.fail(io.ErrClosedPipe)
+	}()
+}
+
 // Idle reports whether nothing is left to write.
 func (w *Writer) Idle() bool {
 	w.mu.Lock()

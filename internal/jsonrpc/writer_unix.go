@@ -44,3 +44,18 @@ func tryWriter(dst io.Writer) func([]byte) int {
 		return max(written, 0)
 	}
 }
+
+func readerIsGone(dst io.Writer) (gone bool) {
+	f, ok := dst.(*os.File)
+	if !ok {
+		return false
+	}
+	if conn, err := f.SyscallConn(); err == nil {
+		_ = conn.Control(func(fd uintptr) {
+			state := []unix.PollFd{{Fd: int32(fd), Events: unix.POLLOUT}}
+			_, _ = unix.Poll(state, 0)
+			gone = state[0].Revents&(unix.POLLERR|unix.POLLHUP) != 0
+		})
+	}
+	return gone
+}

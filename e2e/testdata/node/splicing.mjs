@@ -49,11 +49,20 @@ function call({ id, params: { name, arguments: { value, then } } }) {
   }
 }
 
+// A resource is help://topics/TOPIC/page, and prompts and completions have the argument "value".
+function valueIn({ method, params }) {
+  if (method === "resources/read") return decodeURIComponent(params.uri.split("/")[3]);
+  if (method === "prompts/get") return params.arguments.value;
+  if (method === "completion/complete") return params.argument.value;
+}
+
 function handle(message) {
+  const value = valueIn(message);
+  if (value) return call({ id: message.id, params: { name: "words", arguments: { value } } });
   if (message.method === "tools/call") return call(message);
   if (message.id === undefined) return;
   const result = {
-    initialize: { protocolVersion: "2025-06-18", capabilities: { tools: {} }, serverInfo: { name: "splicing", version: "1" } },
+    initialize: { protocolVersion: "2025-06-18", capabilities: { tools: {}, resources: {}, prompts: {}, completions: {} }, serverInfo: { name: "splicing", version: "1" } },
     "tools/list": { tools: Object.keys(lines).map((name) => ({ name, inputSchema: { type: "object" } })) },
   }[message.method];
   return { jsonrpc: "2.0", id: message.id, result: result ?? {} };

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"sync"
 	"time"
 
 	"github.com/mark3labs/mcp-go/mcp"
@@ -28,13 +29,15 @@ type Listener interface {
 // replies is full. A client that has stopped reading cannot hold up the end, and
 // one that has closed out brings it about.
 //
+// A cancelled request is not answered. At the end of input, the others still are.
+//
 // It returns nil if ctx or the client ended the session.
 func Serve(ctx context.Context, l Listener, in io.Reader, out io.Writer) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	replies := jsonrpc.NewWriter(out)
-	unanswered := &load{replies: replies, limit: maxLoad, sizes: map[string]int{}}
-	source := &requests{lines: jsonrpc.NewReader(in), replies: replies, load: unanswered, ended: make(chan struct{})}
+	unanswered := newOpenRequests(replies, maxLoad)
+	source := &requests{lines: jsonrpc.NewReader(in), replies: replies, open: unanswered, ended: make(chan struct{})}
 	var err error
 	returned := make(chan struct{})
 	go func() {
@@ -68,10 +71,11 @@ func Serve(ctx context.Context, l Listener, in io.Reader, out io.Writer) error {
 type requests struct {
 	lines   *jsonrpc.Reader
 	replies *jsonrpc.Writer
-	load    *load
+	open    *openRequests
 	rest    []byte // of the current line
 	err     error
 	ended   chan struct{}
+	watch   sync.Once
 }
 
 func (r *requests) Read(p []byte) (int, error) {
@@ -81,7 +85,9 @@ func (r *requests) Read(p []byte) (int, error) {
 		}
 		line, err := r.lines.Next()
 		if err == nil {
-			err = r.load.admit(line)
+			err = r.open.admit(line)
+		} else if errors.Is(err, io.EOF) {
+			line, err = r.awaitReplies()
 		}
 		switch {
 		case errors.Is(err, jsonrpc.ErrTooLong), errors.Is(err, errLoad), errors.Is(err, errMalformed):
@@ -96,6 +102,27 @@ func (r *requests) Read(p []byte) (int, error) {
 	n := copy(p, r.rest)
 	r.rest = r.rest[n:]
 	return n, r.err
+}
+
+// awaitReplies withholds the end of input, on which mcp-go cancels its calls, while
+// replies are due and the client still reads. It returns a line to serve, or io.EOF.
+func (r *requests) awaitReplies() ([]byte, error) {
+	r.watch.Do(r.replies.WatchReader)
+	for !r.replies.Full() {
+		line, due := r.open.afterEnd()
+		if line != nil {
+			return line, nil
+		}
+		if !due {
+			break
+		}
+		select {
+		case <-r.replies.Failed():
+			return nil, io.EOF
+		case <-time.After(pollInterval):
+		}
+	}
+	return nil, io.EOF
 }
 
 func (r *requests) refuse(outline []byte, cause error) {

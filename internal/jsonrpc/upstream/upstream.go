@@ -84,13 +84,18 @@ func (p *Process) run(started chan<- error) {
 // Exited is closed when the server itself has exited, whatever its children do.
 func (p *Process) Exited() <-chan struct{} { return p.exited }
 
+// CloseInput closes the server's input, without waiting.
+func (p *Process) CloseInput() {
+	go closeAll(p.Stdin) // on Windows this waits for a blocked write
+}
+
 // Stop closes the server's input and gives it exitGrace to exit. What is left of
 // its group is then asked to terminate, and killed after termGrace. Call it once.
 //
 // Stop returns the server's status if it exited before it was signalled, and
 // otherwise nil.
 func (p *Process) Stop(exitGrace, termGrace time.Duration) *os.ProcessState {
-	go closeAll(p.Stdin) // on Windows this waits for a blocked write
+	p.CloseInput()
 	var state *os.ProcessState
 	select {
 	case <-p.exited:

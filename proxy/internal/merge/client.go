@@ -157,7 +157,7 @@ func (c *call) finish(response []byte) {
 		return
 	}
 	h := c.hub
-	if delete(h.calls, c); len(h.calls) == 0 {
+	if delete(h.calls, c); len(h.calls) == 0 || h.ending {
 		h.wake()
 	}
 	if b := c.batch; b != nil {

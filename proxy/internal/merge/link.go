@@ -26,6 +26,7 @@ type link struct {
 	stop   context.CancelCauseFunc
 
 	input    *io.PipeReader // the far end of toServer
+	pipe     *io.PipeWriter // its near end
 	toServer *jsonrpc.Writer
 
 	ready, closed bool
@@ -46,9 +47,15 @@ type request struct {
 
 func newLink(m *member) *link {
 	input, in := io.Pipe()
-	l := &link{hub: m.hub, member: m, input: input, toServer: jsonrpc.NewWriter(in), pending: map[string]*request{}}
+	l := &link{hub: m.hub, member: m, input: input, pipe: in, toServer: jsonrpc.NewWriter(in), pending: map[string]*request{}}
 	l.ctx, l.stop = context.WithCancelCause(m.hub.ctx)
 	return l
+}
+
+// endInput flushes and closes the server's input. It is called without the lock.
+func (l *link) endInput() {
+	l.toServer.Close(flushTimeout)
+	_ = l.pipe.Close()
 }
 
 // send writes a message, unless the server is so far behind that this would wait.

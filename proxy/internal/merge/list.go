@@ -10,6 +10,7 @@ import (
 	"github.com/mark3labs/mcp-go/mcp"
 
 	"github.com/sinkguard/sinkguard/internal/jsonrpc"
+	"github.com/sinkguard/sinkguard/internal/rules"
 )
 
 const (
@@ -53,6 +54,7 @@ type list struct {
 type entry struct {
 	key  string
 	text []byte
+	own  string // the server's own name for a tool or a prompt
 }
 
 func (h *hub) listChanged(k *kind) {
@@ -156,9 +158,11 @@ func (l *link) fetch(k *kind) (entries []entry, keys map[string]bool, err error)
 		size += len(page)
 		elements, _ := jsonrpc.Elements(jsonrpc.Get(page, k.field))
 		for _, text := range elements {
-			key := jsonrpc.Text(jsonrpc.Get(text, k.key))
+			key, own := jsonrpc.Text(jsonrpc.Get(text, k.key)), ""
 			if key != "" && k.key == "name" {
-				key = l.member.prefix + key
+				if own, key = key, l.member.prefix+key; k == tools && l.member.prefix != "" {
+					key = rules.ListedName(l.member.prefix, own)
+				}
 				text = jsonrpc.Set(text, k.key, jsonrpc.Quote(key))
 			}
 			if k == tasks {
@@ -166,7 +170,7 @@ func (l *link) fetch(k *kind) (entries []entry, keys map[string]bool, err error)
 				key = jsonrpc.Text(jsonrpc.Get(text, k.key))
 			}
 			if key != "" && !keys[key] {
-				entries, keys[key] = append(entries, entry{key, text}), true
+				entries, keys[key] = append(entries, entry{key, text, own}), true
 			}
 		}
 		cursor := jsonrpc.Get(page, "nextCursor")

@@ -84,6 +84,10 @@ func (m *member) keepRunning() {
 		case <-time.After(backoff):
 		}
 		h.mu.Lock()
+		if h.ending {
+			h.mu.Unlock()
+			return
+		}
 		m.link = newLink(m)
 		h.mu.Unlock()
 	}
@@ -108,7 +112,7 @@ func (m *member) run() {
 
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if h.ctx.Err() != nil {
+	if h.ctx.Err() != nil || h.ending && l.ready {
 		failure = errors.New("sinkguard is shutting down")
 	} else if m.failure == nil || m.failure.Error() != failure.Error() {
 		h.Log.Warn(fmt.Sprintf("server %s is not available, and will be restarted: %v", m.quoted(), failure))
@@ -116,7 +120,7 @@ func (m *member) run() {
 	wasReady := l.ready
 	m.link, m.failure = nil, failure
 	l.close(m.unavailable())
-	if wasReady && h.ctx.Err() == nil {
+	if wasReady && h.ctx.Err() == nil && !h.ending {
 		m.missed = true
 		m.notifyListsChanged()
 	}

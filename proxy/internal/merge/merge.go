@@ -27,9 +27,7 @@ import (
 )
 
 const (
-	// replyTime is for replies in flight when the client's input ends. With the time
-	// that a relay takes to end its server, it stays under two seconds.
-	replyTime    = 800 * time.Millisecond
+	replyTime    = time.Minute             // for the replies that are due when the client's input ends
 	stopTime     = 1500 * time.Millisecond // for the servers' remaining output
 	flushTimeout = time.Second             // for a client that has stopped reading
 
@@ -81,6 +79,7 @@ type hub struct {
 	initTime     time.Time // when they became known
 	initializing int       // initialize requests that wait for their response
 	initialized  bool      // the client has finished initialization, or skipped it
+	ending       bool      // the client's input has ended
 	logLevel     []byte    // the parameters of the last logging/setLevel
 }
 
@@ -113,7 +112,18 @@ func Run(ctx context.Context, cfg Config) error {
 		if !errors.Is(err, io.EOF) {
 			failure = fmt.Errorf("read from the client: %w", err)
 		}
-		within(replyTime, h.awaitReplies)
+		h.toClient.WatchReader()
+		answered := make(chan struct{})
+		go func() {
+			defer close(answered)
+			h.awaitReplies()
+		}()
+		select {
+		case <-answered:
+		case <-ctx.Done():
+		case <-h.toClient.Failed():
+		case <-time.After(replyTime): // it may be stuck behind a client that does not read
+		}
 	}
 	stop()
 	within(stopTime, h.work.Wait)
@@ -143,7 +153,22 @@ func (h *hub) awaitReplies() {
 	time.Sleep(20 * time.Millisecond) // a last notification has no reply to wait for
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.await(time.Now().Add(replyTime), func() bool { return len(h.calls) == 0 })
+	h.ending = true
+	h.await(never, func() bool {
+		for c := range h.calls {
+			if c.link == nil || !c.link.ready {
+				return false
+			}
+		}
+		return true
+	})
+	// Every request is with its server, so each can be told of the end.
+	for _, m := range h.members {
+		if l := m.link; l != nil && len(h.calls) > 0 {
+			go l.endInput()
+		}
+	}
+	h.await(never, func() bool { return len(h.calls) == 0 })
 }
 
 // failOpenCalls takes the lock, and answers the requests that are left.

@@ -9,6 +9,7 @@ import (
 	"github.com/mark3labs/mcp-go/mcp"
 
 	"github.com/sinkguard/sinkguard/internal/jsonrpc"
+	"github.com/sinkguard/sinkguard/internal/rules"
 )
 
 var logLevels = strings.Fields("debug info notice warning error critical alert emergency")
@@ -70,29 +71,34 @@ func (h *hub) setLevel(c *call, params []byte) {
 }
 
 // routeByName sends c to the server whose prefix the name at path has. Lists are
-// needed only where several fit, as a__b__c does the servers a and a__b.
+// needed only where several fit, as a__b__c does the servers a and a__b, and for a
+// name that was shortened.
 func (h *hub) routeByName(c *call, k *kind, path ...string) {
 	name := jsonrpc.Text(jsonrpc.Get(c.text, path...))
 	fits := slices.DeleteFunc(slices.Clone(h.members), func(m *member) bool {
 		return !strings.HasPrefix(name, m.prefix) || m.Plain != nil && (k != tools || !slices.Contains(m.Plain, name))
 	})
 	deliver := func(m *member) {
-		c.text = jsonrpc.SetPath(c.text, jsonrpc.Quote(strings.TrimPrefix(name, m.prefix)), path...)
+		switch {
+		case m == nil && len(fits) == 0:
+			h.undelivered("", c.text)
+			c.fail(mcp.INVALID_PARAMS, "unknown name %.200q; use one from %s, which has the form server__name", name, k.method)
+			return
+		case m == nil:
+			m = slices.MaxFunc(fits, func(a, b *member) int { return len(a.prefix) - len(b.prefix) })
+		}
+		own, prefixed := strings.CutPrefix(name, m.prefix)
+		if !prefixed {
+			entries := m.lists[k].entries
+			own = entries[slices.IndexFunc(entries, func(e entry) bool { return e.key == name })].own
+		}
+		c.text = jsonrpc.SetPath(c.text, jsonrpc.Quote(own), path...)
 		h.forward(c, m)
 	}
-	switch len(fits) {
-	case 0:
-		h.undelivered("", c.text)
-		c.fail(mcp.INVALID_PARAMS, "unknown name %.200q; use one from %s, which has the form server__name", name, k.method)
-	case 1:
-		deliver(fits[0])
-	default:
-		h.find(c, func() *member { return h.listedBy(k, name) }, []*kind{k}, func(m *member) {
-			if m == nil {
-				m = slices.MaxFunc(fits, func(a, b *member) int { return len(a.prefix) - len(b.prefix) })
-			}
-			deliver(m)
-		})
+	if len(fits) > 1 || len(fits) == 0 && k == tools && rules.MayBeShortened(name) {
+		h.find(c, func() *member { return h.listedBy(k, name) }, []*kind{k}, deliver)
+	} else {
+		deliver(h.listedBy(k, name))
 	}
 }
 
@@ -184,4 +190,7 @@ func (h *hub) forward(c *call, m *member) {
 	}
 	c.link, c.ownID, c.text = l, r.id, nil
 	l.submit(r)
+	if h.ending {
+		h.wake()
+	}
 }

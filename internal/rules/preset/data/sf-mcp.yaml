@@ -10,3 +10,6 @@ guard:
     # The server makes a tool of each Salesforce CLI command, and a flag of each argument.
     "sf_*":
       quoted_args: {"*": flag_value}
+    # The help resources put parts of the URI into the command line as they are.
+    resources/read:
+      quoted_args: {uri: words}

@@ -32,7 +32,7 @@ func TestLoadIsCountedUntilItsAnswer(t *testing.T) {
 		{members: `"id":1,"method":"m","jsonrpc":2`, admitted: errMalformed},
 		{members: `"id":[],"method":"m"`, admitted: errMalformed},
 	} {
-		l := &load{replies: io.Discard, limit: 2 * smallRequest, sizes: map[string]int{}}
+		l := newOpenRequests(io.Discard, 2*smallRequest)
 		if err := l.admit(large(c.members)); !errors.Is(err, c.admitted) {
 			t.Errorf("%s: got %v, want %v", c.members, err, c.admitted)
 		}
