@@ -275,7 +275,7 @@ func TestMissingSpareIsToldOnce(t *testing.T) {
 	w.eventually("the call to begin", func() bool { return w.read("begun") == "begun\n" })
 	s.client.Send(`{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":"cancelled"}}`)
 	w.eventually("the call to end", func() bool {
-		log, _ := os.ReadFile(filepath.Join(w.state, "audit.jsonl"))
+		log, _ := os.ReadFile(filepath.Join(w.home, ".local/state/sinkguard/audit.jsonl"))
 		return strings.Contains(string(log), `"error":"cancelled"`)
 	})
 	w.says(s.run("touch b").text, note, "max_size")
