@@ -3,25 +3,109 @@
 package main
 
 import (
+	"archive/tar"
+	"bytes"
+	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"time"
 )
 
 var shellCases = []benchCase{
-	{"shell/echo", shellCase("echo hi", "hi\n", 0.4)},
-	{"shell/ls", shellCase("ls", "pkg9\n", 1)},
-	{"shell/pipeline", shellCase("cat f | grep x | wc -l", "50\n", 1)},
-	{"shell/stream", shellCase("head -c 300000000 /dev/zero | cat | wc -c", "300000000\n", 1.3)},
-	{"shell/write", shellCase("echo $RANDOM > out; echo done", "done\n", noTarget)},
+	{"shell/echo", shortCase("echo hi", "hi\n", 0.4)},
+	{"shell/ls", shortCase("ls", "pkg9\n", 0.85)},
+	{"shell/pipeline", shortCase("cat f | grep x | wc -l", "50\n", 0.95)},
+	{"shell/loop", shortCase("for ((i = 0; i < 5000; i++)); do n=$((n + i)); done; echo $n", "12497500\n", 1.1)},
+	{"shell/write", shortCase("echo $RANDOM > out; echo done", "done\n", 1.25)},
+	{"shell/stream", longCase("head -c 300000000 /dev/zero | cat | wc -c", "300000000\n", 1.1)},
+	{"shell/compile", compileCase},
+	{"shell/unpack", unpackCase},
 }
 
-func shellCase(script, output string, limit float64) func(*rig) ([]row, error) {
+// shortCase gives two rows: with a pause before each call, as models make them, and without.
+func shortCase(script, output string, limit float64) func(*rig) ([]row, error) {
+	return func(r *rig) ([]row, error) {
+		ours, theirs := r.serve().trial(execute(script), succeeded, escaped(output)), r.bash(script, output)
+		rows, err := compare(commandLabel(script), paused(ours), "`bash -c`", paused(theirs), limit)
+		if err != nil {
+			return nil, err
+		}
+		more, err := compare("The same, back to back", backToBack(ours), "`bash -c`", backToBack(theirs), noTarget)
+		return append(rows, more...), err
+	}
+}
+
+func longCase(script, output string, limit float64) func(*rig) ([]row, error) {
 	return func(r *rig) ([]row, error) {
 		ours := r.serve().trial(execute(script), succeeded, escaped(output))
-		return compare("`execute_command`: `"+script+"`", ours, "`bash -c`", r.bash(script, output), limit)
+		return compare(commandLabel(script), ours, "`bash -c`", r.bash(script, output), limit)
 	}
+}
+
+func commandLabel(script string) string { return "`execute_command`: `" + script + "`" }
+
+func paused(t trial) trial {
+	return func() (elapsed, error) {
+		time.Sleep(10 * time.Millisecond)
+		return t()
+	}
+}
+
+// backToBack returns the mean of ten runs that each follow another at once.
+func backToBack(t trial) trial {
+	const runs = 10
+	return func() (total elapsed, err error) {
+		_, err = t()
+		for i := 0; i < runs && err == nil; i++ {
+			var took elapsed
+			took, err = t()
+			total += took
+		}
+		return total / runs, err
+	}
+}
+
+// compileCase compiles ten small C files, each of which reads the usual headers.
+func compileCase(r *rig) ([]row, error) {
+	dir := filepath.Join(r.workspace, "c")
+	defer func() { _ = os.RemoveAll(dir) }()
+	err := os.Mkdir(dir, 0o700)
+	for i := range 10 {
+		source := fmt.Sprintf("#include <math.h>\n#include <stdio.h>\n#include <stdlib.h>\n#include <string.h>\n"+
+			"int f%d(char *s) { return printf(\"%%f\", sqrt(atof(s)) + strlen(s)); }\n", i)
+		err = errors.Join(err, os.WriteFile(filepath.Join(dir, fmt.Sprint(i, ".c")), []byte(source), 0o600))
+	}
+	if err != nil {
+		return nil, err
+	}
+	return longCase("(cd c && cc -O2 -c *.c && echo done)", "done\n", 1.1)(r)
+}
+
+// unpackCase unpacks into a directory that the journal leaves out, so that no copy is timed.
+func unpackCase(r *rig) ([]row, error) {
+	var archive bytes.Buffer
+	w, content := tar.NewWriter(&archive), []byte(prose(500))
+	for i := range 10_000 { // writing to memory cannot fail
+		_ = w.WriteHeader(&tar.Header{Name: fmt.Sprintf("node_modules/p%d/f%d.js", i/50, i), Mode: 0o644, Size: int64(len(content))})
+		_, _ = w.Write(content)
+	}
+	path, unpacked := filepath.Join(r.workspace, "10000.tar"), filepath.Join(r.workspace, "node_modules")
+	defer func() { _ = os.Remove(path) }()
+	if err := errors.Join(w.Close(), os.WriteFile(path, archive.Bytes(), 0o600)); err != nil {
+		return nil, err
+	}
+	cleaned := func(t trial) trial {
+		return func() (elapsed, error) {
+			took, err := t()
+			return took, errors.Join(err, os.RemoveAll(unpacked))
+		}
+	}
+	const script = "tar xf 10000.tar"
+	ours := r.serve().trial(execute(script), succeeded)
+	return compare(commandLabel(script), cleaned(ours), "`bash -c`", cleaned(r.bash(script, "")), 2.5)
 }
 
 // escaped returns ASCII text as it stands inside a JSON string.

@@ -84,7 +84,7 @@ func (c *call) onExec(e *intercept.Exec, base map[string]string) bool {
 
 // onOwnExec judges a command of the script by the whole policy, now that its words are known.
 func (c *call) onOwnExec(e *intercept.Exec, base map[string]string) bool {
-	dir, _, exists := e.Locate()
+	dir, file, exists := e.Locate()
 	if !exists {
 		return true // bash reports it
 	}
@@ -94,6 +94,10 @@ func (c *call) onOwnExec(e *intercept.Exec, base map[string]string) bool {
 	}
 	command := policy.Command{Args: e.Args, Path: inDir(dir, e.Path), Dir: dir, Env: worker.Differing(base, env)}
 	if !c.enforce(c.config.policy.Command(command)) {
+		return false
+	}
+	// The policy cannot follow a link in the session's own /tmp.
+	if command.Path = file; filepath.Base(file) != filepath.Base(e.Path) && !c.enforce(c.config.policy.Started(command)) {
 		return false
 	}
 	c.programs.add(e.Args)

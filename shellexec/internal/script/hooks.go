@@ -63,7 +63,7 @@ func addHooks(src string, file *syntax.File, functions map[string]string) (strin
 	hooks := map[uint]string{}
 	add := func(hook string, offsets []uint) {
 		for _, at := range offsets {
-			hooks[at] = hook
+			hooks[at] += hook
 		}
 	}
 	add(wordHook, s.execs)

@@ -33,7 +33,8 @@ func saveCommand(path string, save script.Save) string {
 			`else builtin eval builtin declare -p '${!'{{A..Z},{a..z},_}'@}'; fi`
 		functions = "builtin declare -f"
 	}
-	return `{ (builtin set -- $?; builtin trap - DEBUG ERR; builtin set +eux; builtin unset BASH_EXECUTION_STRING; ` +
+	return `{ (builtin set -- $?; builtin trap - DEBUG ERR; builtin set +eux; builtin umask 77; ` +
+		`builtin unset BASH_EXECUTION_STRING; ` +
 		`{ builtin :` + end + `builtin pwd` + end + variables + end + functions + end + `} >|` + quote(path) +
 		`; builtin exit $1) && builtin :; } >&- 2>&-;`
 }
