@@ -22,6 +22,8 @@ type Handler struct {
 	// File returns nil to let a call go on. A [syscall.Errno] fails the call with
 	// that number, [SkipCall] fakes its success, and any other error gives EACCES.
 	File func(*File) error
+	// Other gets the calls that [Thread] was given by number. It must not block.
+	Other func(*Call)
 }
 
 // Scope says which calls reach a listener. Each includes those before it.

@@ -18,7 +18,13 @@ func Available() error {
 func Start(*exec.Cmd, Decide, func() error) (stop func(), err error) { return nil, Available() }
 
 // Thread returns the error of Available.
-func Thread(Scope) (listener *os.File, err error) { return nil, Available() }
+func Thread(Scope, ...int) (listener *os.File, err error) { return nil, Available() }
+
+// Call is never made here.
+type Call struct{}
+
+// Answer does nothing here.
+func (*Call) Answer(error) {}
 
 // Serve does nothing here.
 func Serve(*os.File, Handler) (stop func()) { return func() {} }

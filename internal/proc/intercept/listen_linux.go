@@ -1,6 +1,7 @@
 package intercept
 
 import (
+	"cmp"
 	"errors"
 	"os"
 	"unsafe"
@@ -11,19 +12,22 @@ import (
 	"github.com/sinkguard/sinkguard/internal/proc/seccomp"
 )
 
-// Thread makes the calls in scope wait for the returned listener, and fail once
-// that is closed. It holds for the calling thread, which must be locked, and all
-// that the thread starts. It sets no_new_privs.
+// Thread makes the calls in scope, and the others given by number, wait for the
+// returned listener, and fail once that is closed. It holds for the calling thread,
+// which must be locked, and all that the thread starts. It sets no_new_privs.
 //
 // Serve the listener from another process: Go cannot collect garbage while one
 // of its threads is between fork and exec, so this one could wait for itself.
-func Thread(scope Scope) (listener *os.File, err error) {
+func Thread(scope Scope, others ...int) (listener *os.File, err error) {
 	if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
 		return nil, os.NewSyscallError("prctl(PR_SET_NO_NEW_PRIVS)", err)
 	}
 	rules := []seccomp.Rule{{Call: unix.SYS_EXECVE, Action: notify}, {Call: unix.SYS_EXECVEAT, Action: notify}}
 	if scope > Execs {
 		rules = append(rules, fileRules(scope)...)
+	}
+	for _, number := range others {
+		rules = append(rules, seccomp.Rule{Call: uint32(number), Action: notify})
 	}
 	const flags = unix.SECCOMP_FILTER_FLAG_NEW_LISTENER
 	// From Linux 5.19, a signal need not interrupt a call that is being judged.
@@ -105,8 +109,16 @@ func (s *server) answer() {
 	if ioctl(s.fd, unix.SECCOMP_IOCTL_NOTIF_RECV, unsafe.Pointer(&n)) != nil {
 		return // the caller was killed meanwhile
 	}
-	v := verdict{id: n.id}
-	err := s.decide(&n)
+	if err := s.decide(&n); !errors.Is(err, errHandedOver) {
+		v := verdictFor(n.id, err)
+		_ = ioctl(s.fd, unix.SECCOMP_IOCTL_NOTIF_SEND, unsafe.Pointer(&v)) // the caller may have been killed
+	}
+}
+
+var errHandedOver = errors.New("the handler answers this call")
+
+func verdictFor(id uint64, err error) verdict {
+	v := verdict{id: id}
 	if bad, ok := errors.AsType[badCallError](err); ok {
 		err = unix.Errno(bad)
 	}
@@ -118,7 +130,7 @@ func (s *server) answer() {
 	case !errors.Is(err, SkipCall):
 		v.errno = -int32(unix.EACCES)
 	}
-	_ = ioctl(s.fd, unix.SECCOMP_IOCTL_NOTIF_SEND, unsafe.Pointer(&v)) // the caller may have been killed
+	return v
 }
 
 func (s *server) decide(n *notice) error {
@@ -133,6 +145,9 @@ func (s *server) decide(n *notice) error {
 			return err
 		}
 		return unix.EACCES
+	}
+	if _, isFile := fileCalls[n.call]; !isFile {
+		return cmp.Or(s.handOver(n), errHandedOver)
 	}
 	f := readFile(n, &s.memory, &s.view)
 	if f == nil {

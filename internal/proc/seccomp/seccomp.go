@@ -26,6 +26,8 @@ type Rule struct {
 	// Cases decide by the low 32 bits of argument Arg, under Mask if it is not 0.
 	Cases     map[uint32]Action
 	Arg, Mask uint32
+	// Nested are cases that another rule decides. Its Call is ignored.
+	Nested map[uint32]Rule
 	// Action decides when no case does.
 	Action Action
 }
@@ -71,7 +73,7 @@ func Install(rules []Rule, flags uintptr) (int, error) {
 
 func (r Rule) compile() []unix.SockFilter {
 	var body []unix.SockFilter
-	if len(r.Cases) > 0 {
+	if len(r.Cases)+len(r.Nested) > 0 {
 		body = append(body, load(offsetArgs+8*r.Arg))
 	}
 	if r.Mask != 0 {
@@ -79,6 +81,10 @@ func (r Rule) compile() []unix.SockFilter {
 	}
 	for value, action := range r.Cases {
 		body = append(body, jump(unix.BPF_JEQ, value, 0, 1), finish(action))
+	}
+	for value, rule := range r.Nested {
+		nested := rule.compile()
+		body = append(append(body, jump(unix.BPF_JEQ, value, 0, uint8(len(nested)))), nested...)
 	}
 	return append(body, finish(r.Action))
 }
