@@ -44,6 +44,10 @@ type Prompter struct {
 	// MaxOpen is how many calls of one session may wait for an answer. Each holds
 	// one of the server's workers, so further ones take the terminal path.
 	MaxOpen int
+	// Patience, if not 0, is how long a call waits for an answer through the client.
+	// The question then stays open, as it does if the call is cancelled, and the
+	// identical call gets its answer.
+	Patience time.Duration
 
 	stateDir    string
 	stateDirErr error       // why there is no stateDir
@@ -51,12 +55,14 @@ type Prompter struct {
 	approver    approval.Approver
 	states      *states
 	open        *openQuestions
+	unclaimed   *unclaimed
 }
 
 // New returns a prompter whose terminal approvals live in stateDir, or in the
 // default one if that is empty. custom may be nil.
 func New(stateDir string, approver approval.Approver) *Prompter {
 	p := &Prompter{MaxOpen: DefaultMaxOpen, stateDir: stateDir, approver: approver, states: newStates(), open: new(openQuestions)}
+	p.unclaimed = newUnclaimed()
 	if stateDir == "" {
 		p.stateDir, p.stateDirErr = workspace.StateDir()
 	}
@@ -113,6 +119,8 @@ type Outcome struct {
 	Input *mcp.CallToolResult
 	// Always is the question's grant, if the answer is No.
 	Always *approval.Grant
+	// Waiting is set if the question is still on the person's screen.
+	Waiting bool
 	// Via is how the person was reached. It is empty if nobody was.
 	Via string
 
@@ -149,6 +157,7 @@ func (p *Prompter) Ask(ctx context.Context, request mcp.CallToolRequest, q appro
 	solicited := p.states.redeem(request.Params.RequestState, session, key)
 	if p.stateDirErr == nil {
 		if id, ok := pending.In(p.stateDir).Take(key); ok {
+			p.unclaimed.drop(session + key)
 			return Outcome{Answer: approval.Once, ApprovalID: id, Via: viaTerminal, Audit: "once by " + viaTerminal}
 		}
 	}
@@ -162,6 +171,8 @@ func (p *Prompter) Ask(ctx context.Context, request mcp.CallToolRequest, q appro
 		answer, err = p.wait(ctx, session, q, p.approver)
 	case !canElicit(ctx, request):
 		err = errCannotAsk
+	case !isStateless(request) && p.Patience > 0:
+		answer, err = p.waitForClient(ctx, session, key, q)
 	case !isStateless(request):
 		answer, err = p.wait(ctx, session, q, elicit)
 	case solicited:
@@ -172,6 +183,10 @@ func (p *Prompter) Ask(ctx context.Context, request mcp.CallToolRequest, q appro
 	}
 
 	switch {
+	case errors.Is(err, errStillOpen) && ctx.Err() != nil:
+		return p.queue(key, q, Outcome{Via: via, Waiting: true, Audit: "call cancelled while asked by " + via})
+	case errors.Is(err, errStillOpen):
+		return p.queue(key, q, Outcome{Via: via, Waiting: true, Audit: "still asked by " + via})
 	case ctx.Err() != nil:
 		return Outcome{Via: via, Audit: "call cancelled while asked by " + via, Suggestion: "The call was cancelled before the user answered."}
 	case errors.Is(err, errCannotAsk), errors.Is(err, errBusy):

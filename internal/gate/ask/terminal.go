@@ -37,7 +37,9 @@ func (p *Prompter) queue(key string, q approval.Question, o Outcome) Outcome {
 	}
 	// Some clients decline without showing anything, so a no may not be the user's.
 	lead := "Tell the user that this needs their approval."
-	if o.Via != "" {
+	if o.Waiting {
+		lead = "The user has not answered yet. The question stays open: send the identical call again to get their answer."
+	} else if o.Via != "" {
 		lead = "The user was asked and did not approve, so do not try another way to the same end."
 	}
 	o.Suggestion = fmt.Sprintf("%s If they want it to run, ask them to run `%s` in a terminal of their own; then send the identical call again. You cannot approve it yourself.",
