@@ -12,6 +12,7 @@ import (
 	"github.com/sinkguard/sinkguard/approval"
 	"github.com/sinkguard/sinkguard/internal/rules/variable"
 	"github.com/sinkguard/sinkguard/internal/sandbox"
+	"github.com/sinkguard/sinkguard/internal/text"
 	"github.com/sinkguard/sinkguard/shellexec/internal/worker"
 	"github.com/sinkguard/sinkguard/shellexec/policy"
 )
@@ -59,12 +60,14 @@ func (s *resolvedConfig) extras(parts ...policy.Part) (g worker.Grant) {
 		g.Network = g.Network || p.Network && !s.Network && s.Tier != sandbox.None
 		g.GitConfig = g.GitConfig || p.GitConfig
 		g.Repository = g.Repository || p.Repository
+		g.Agent = g.Agent || usesAgent(p)
 	}
 	return g
 }
 
 func includes(g, other worker.Grant) bool {
-	return (g.Network || !other.Network) && (g.GitConfig || !other.GitConfig) && (g.Repository || !other.Repository)
+	return (g.Network || !other.Network) && (g.GitConfig || !other.GitConfig) && (g.Repository || !other.Repository) &&
+		(g.Agent || !other.Agent)
 }
 
 // approve returns nil if the call may run, and widens its grant by what was approved.
@@ -73,19 +76,22 @@ func (c *call) approve(ctx context.Context, d policy.Decision, approver approval
 	parts, remembered := c.recall(d.Commands)
 	asks := asking(parts)
 	extras := c.config.extras(asks...)
-	if !remembered {
+	if remembered = remembered && c.wanted.size() == 0; !remembered {
+		q := c.question(asks, extras)
 		answer, err := approval.No, error(nil)
 		if approver != nil {
-			answer, err = approver(ctx, c.question(asks, extras))
+			answer, err = approver(ctx, q)
 		}
 		switch {
 		case err != nil:
 			return err
-		case answer == approval.Session:
+		case answer == approval.Session && !q.OnceOnly:
 			c.remember(asks)
-		case answer != approval.Once:
+		case answer == approval.Always && q.Always != nil:
+			_, _ = c.session.executor.kept.Keep(*q.Always) // the call has its yes all the same
+		case answer != approval.Once && answer != approval.Session && answer != approval.Always:
 			return &Refusal{
-				Reason: policy.ApprovalRequired, Detail: asks[0].Detail,
+				Reason: policy.ApprovalRequired, Detail: c.approvalDetail(asks),
 				Suggestion: "The user has not approved it. Go on without it, or ask them what to do.",
 			}
 		}
@@ -100,7 +106,19 @@ func (c *call) approve(ctx context.Context, d policy.Decision, approver approval
 	}
 	c.grant.Network = c.grant.Network || extras.Network
 	c.grant.GitConfig, c.grant.Repository = extras.GitConfig, extras.Repository
-	return nil
+	if extras.Agent {
+		if err := c.widen(Access{Read: []string{sshAgent()}}); err != nil {
+			return err
+		}
+	}
+	return c.createWanted()
+}
+
+func (c *call) approvalDetail(asks []policy.Part) string {
+	if len(asks) > 0 {
+		return asks[0].Detail
+	}
+	return "The access that this call asks for needs approval: " + text.Line(c.wanted.parts()[0].Command) + "."
 }
 
 // recall adds what earlier runs of the script showed to its parts, and reports
@@ -109,7 +127,7 @@ func (c *call) recall(parts []policy.Part) (all []policy.Part, settled bool) {
 	s := c.session
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	c.approved.rules = s.approvals.rules.Keys()
+	c.approved.rules = append(s.approvals.rules.Keys(), c.keptRules...)
 	if s.approvals.late.Len() > 0 {
 		late, _ := s.approvals.late.Get(c.fingerprint())
 		parts = slices.Concat(parts, late)
@@ -120,6 +138,9 @@ func (c *call) recall(parts []policy.Part) (all []policy.Part, settled bool) {
 	}
 	for _, p := range parts {
 		granted, known := s.approvals.rules.Get(p.Rule)
+		if slices.Contains(c.keptRules, p.Rule) && repeatable(p) {
+			granted, known = c.config.extras(p), true
+		}
 		switch {
 		case p.Verdict == policy.Ask && (!known || p.Unknown || !includes(granted, c.config.extras(p))):
 			return parts, false
@@ -152,8 +173,9 @@ func riskyEnvChanges(env worker.Changes) (changes []string) {
 }
 
 // abridge shows the start of a long value, and binds an answer to all of it.
-func abridge(value string) string {
-	const shown = 300
+func abridge(value string) string { return abridgeTo(value, 300) }
+
+func abridgeTo(value string, shown int) string {
 	if len(value) > shown {
 		return fmt.Sprintf("%s… [SHA-256 %x]", value[:shown], sha256.Sum256([]byte(value)))
 	}

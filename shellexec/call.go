@@ -24,14 +24,22 @@ var errTimedOut = errors.New("timed out")
 // call holds the state of one admitted request until it has a result.
 type call struct {
 	session    *Session
-	config     *resolvedConfig
-	label      string // what the journal calls it
+	base       *resolvedConfig // the session's
+	config     *resolvedConfig // base, widened by access
+	label      string          // what the journal calls it
 	work       worker.Call
 	grant      worker.Grant
 	timeout    time.Duration // 0 for none
 	background bool
 	confirmed  bool // large writes are meant
 	plain      bool // it is a plain pipeline
+
+	access           Access   // all that the call has beyond base
+	wanted           Access   // the part of it that needs a yes for this call
+	keptRules        []string // that "approve --always" has kept
+	consult          Consult
+	opened           []string // the .env files that the call may read
+	looked, wroteEnv pathSet  // hidden .env files that programs opened, and own ones that they wrote
 
 	approved      approved
 	keptFunctions []string // those of earlier calls that the script runs
@@ -53,9 +61,10 @@ func (s *Session) newCall(label, dir string) *call {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return &call{
-		session: s, config: s.config, label: label, work: worker.Call{Dir: dir, State: s.state},
+		session: s, base: s.config, config: s.config, label: label, work: worker.Call{Dir: dir, State: s.state},
 		grant: worker.Grant{Network: s.config.Network}, timeout: s.config.Timeout,
-		stdout: capture.New(s.config.MaxOutput), stderr: capture.New(s.config.MaxOutput),
+		stdout: capture.New(s.config.MaxOutput).Masking(s.executor.secrets.Stream()),
+		stderr: capture.New(s.config.MaxOutput).Masking(s.executor.secrets.Stream()),
 		result: &Result{Dir: dir, Sandbox: string(s.config.Tier)},
 	}
 }
@@ -112,6 +121,9 @@ func (c *call) begin(ctx context.Context) (_ *worker.Task, err error) {
 	if task.Key, c.shields, err = s.executor.workerKey(c.grant); err != nil {
 		return nil, err
 	}
+	task.Key.Layout += c.config.paths
+	c.shields = c.openGranted(c.shields)
+	c.loadSecrets()
 	defer func() { c.resetWarningsOnError(err) }()
 	if c.shields.Incomplete && c.warnOnce(&s.warnedIncomplete) {
 		c.result.note("The workspace has over %d folders. Secrets and client configs beyond those are not shielded.", protected.MaxDirs)
@@ -143,6 +155,7 @@ func (c *call) finish(ctx context.Context, task *worker.Task) (worker.Outcome, e
 	if c.record != nil {
 		c.session.executor.shields.AfterCommand()
 		c.endRecord()
+		c.settleOwnEnv(result)
 	}
 
 	printed := c.stdout.Total()
@@ -156,8 +169,10 @@ func (c *call) finish(ctx context.Context, task *worker.Task) (worker.Outcome, e
 		result.note("Timed out after %v; the command and all that it started were killed. Give it a longer timeout_ms, or start it with run_in_background.", c.timeout)
 		return outcome, nil
 	}
-	if late := outcome.Refusal; late != nil && late.Verdict == policy.Ask {
-		c.session.askNextTime(c, late)
+	if late := outcome.Refusal; late != nil {
+		if late.Detail = c.session.executor.secrets.Mask(late.Detail); late.Verdict == policy.Ask {
+			c.session.askNextTime(c, late)
+		}
 	}
 	if err := conclude(outcome, err, result); err != nil {
 		if refusal, ok := errors.AsType[*Refusal](err); ok && c.work.File != nil && result.ChangeID == "" {
@@ -175,6 +190,13 @@ func (c *call) takeOutput(result *Result, more bool) (stdoutCut bool) {
 	result.Stdout, stdoutCut = c.stdout.Take(more)
 	result.Stderr, stderrCut = c.stderr.Take(more)
 	result.Truncated = stdoutCut || stderrCut
+	if more || !c.grant.ReadOnly {
+		// The call, or the person while it ran, may have made a file with new values.
+		secrets := &c.session.executor.secrets
+		c.loadSecrets()
+		result.Stdout, result.Stderr = secrets.Mask(result.Stdout), secrets.Mask(result.Stderr)
+	}
+	c.noteHiddenReads(result)
 	return stdoutCut
 }
 

@@ -134,7 +134,11 @@ func (c Config) withDefaults() (Config, error) {
 	for _, list := range []*[]string{&c.Sockets, &c.Read, &c.Write} {
 		*list = slices.Clone(*list)
 		for i, entry := range *list {
-			(*list)[i] = workspace.Resolve(workspace.Abs(c.Root, entry))
+			path := workspace.Abs(c.Root, entry)
+			(*list)[i] = workspace.Resolve(path)
+			if workspace.IsEnvName(filepath.Base(path)) && workspace.Within(c.Root, path) && !workspace.Within(c.Root, (*list)[i]) {
+				(*list)[i] = c.Root // a command may have made the link, so it grants nothing
+			}
 		}
 	}
 	return c, nil

@@ -27,7 +27,7 @@ func (c *call) setup() (worker.Setup, error) {
 	if s.Tier != sandbox.None {
 		env.Cache = keptInside // with no home directory to keep them in, caches last as long as the session
 	}
-	if excludes := git.Excludes(s.Root, c.shields.Hide); excludes != nil {
+	if excludes := git.Excludes(s.Root, slices.Concat(c.shields.Hide, c.opened)); excludes != nil {
 		const name = ".git-excludes"
 		if err := atomicfile.Write(filepath.Join(kept, name), excludes, atomicfile.Options{}); err != nil {
 			return worker.Setup{}, fmt.Errorf("write git's list of hidden files: %w", err)
@@ -47,6 +47,20 @@ func (s *resolvedConfig) spec(grant worker.Grant, shields protected.Mounts, temp
 	home, _ := workspace.ExpandHome("~")
 	spec.Read = append(spec.Read, except(workspace.SystemDirs, workspace.Resolve(home))...)
 	spec.Read = except(spec.Read, s.StateDir)
+	// A command could make a path in the workspace lead elsewhere, and it needs no grant.
+	spec.Read = slices.DeleteFunc(spec.Read, func(path string) bool { return workspace.Within(s.Root, path) })
+	for _, file := range s.credentials() {
+		if s.Tier == sandbox.Namespaces {
+			spec.Hide = append(slices.Clip(spec.Hide), file)
+			continue
+		}
+		for _, dir := range spec.Read {
+			if workspace.Within(dir, file) && dir != file {
+				spec.List = append(spec.List, dir)
+			}
+		}
+		spec.Read = except(spec.Read, file)
+	}
 	if !grant.GitConfig {
 		spec.Protect = slices.Concat(spec.Protect, shields.GitConfig)
 	}

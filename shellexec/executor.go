@@ -17,9 +17,11 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/sinkguard/sinkguard/internal/gate/kept"
 	"github.com/sinkguard/sinkguard/internal/journal"
 	"github.com/sinkguard/sinkguard/internal/sandbox"
 	"github.com/sinkguard/sinkguard/internal/sandbox/protected"
+	"github.com/sinkguard/sinkguard/internal/secret"
 	"github.com/sinkguard/sinkguard/shellexec/internal/mirror"
 	"github.com/sinkguard/sinkguard/shellexec/internal/worker"
 )
@@ -37,6 +39,10 @@ type Executor struct {
 	shields  *protected.Tracker
 	journal  *journal.Journal // nil if it is turned off
 	mirror   *mirror.Mirror
+	kept     *kept.Store
+	own      *ownEnvFiles
+	secrets  secret.Set // the values that results do not show
+	editing  sync.Mutex // held for each edit
 	slots    chan struct{}
 	jobs     atomic.Int64 // how many are running
 	starting sync.Mutex   // makes counting the jobs and adding one a single step
@@ -83,6 +89,7 @@ func New(c Config) (*Executor, error) {
 	}
 	e := &Executor{
 		config: s, shields: protected.Track(s.layout, s.linked), mirror: mirror.New(s.MirrorDir, s.MirrorSize),
+		kept: kept.In(s.StateDir), own: openOwnEnvFiles(s.StateDir, s.Root),
 		slots: make(chan struct{}, maxRunning), sessions: map[*Session]bool{},
 	}
 	if !s.NoJournal {

@@ -100,7 +100,7 @@ func (c *call) onOwnExec(e *intercept.Exec, base map[string]string) bool {
 	if command.Path = file; filepath.Base(file) != filepath.Base(e.Path) && !c.enforce(c.config.policy.Started(command)) {
 		return false
 	}
-	c.programs.add(e.Args)
+	c.programs.add(e.Args, c.session.executor.secrets.Mask)
 	return true
 }
 
@@ -117,11 +117,15 @@ func (c *call) onFile(f *intercept.File) error {
 	if c.refusal != nil || f.Err != nil {
 		return fs.ErrPermission
 	}
+	own := c.onEnvFile(f)
 	if f.Op == intercept.Read {
+		if !own && workspace.IsEnvName(filepath.Base(f.Path)) && c.config.layout.Access(f.Path) == workspace.Hidden {
+			return c.openHidden(f)
+		}
 		return nil
 	}
 	redirection := c.isRedirection(f)
-	if redirection && !c.enforce(c.config.policy.Open(f.Path, true)) {
+	if redirection && !own && !c.enforce(c.config.policy.Open(f.Path, true)) {
 		return fs.ErrPermission
 	}
 	if redirection && c.record != nil && c.record.recording != nil {

@@ -8,6 +8,9 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
+
+	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/sinkguard/sinkguard/internal/sandbox"
 	"github.com/sinkguard/sinkguard/internal/sandbox/toolchain"
@@ -32,6 +35,12 @@ type resolvedConfig struct {
 	rules  policy.Config
 	policy *policy.Policy
 	layout *workspace.Layout
+
+	credentials func() []string // the files in granted trees that commands must not read
+	secretFiles func() []string
+
+	widened *lru.Cache[string, *resolvedConfig] // see with
+	paths   string                              // names what with has added, to tell workers apart
 }
 
 func resolve(c Config) (*resolvedConfig, error) {
@@ -52,9 +61,16 @@ func resolve(c Config) (*resolvedConfig, error) {
 	}
 	s.bash = s.findBash()
 	s.mirrorPins = s.aboveMirror()
+	s.widened, _ = lru.New[string, *resolvedConfig](16) // it fails only for a size that is not positive
+	return s, s.compile()
+}
+
+// compile builds what follows from the grants.
+func (s *resolvedConfig) compile() (err error) {
+	c := s.Config
 	s.rules = policy.Config{
 		Profile: c.Profile, Allow: c.Allow, Ask: c.Ask, Deny: c.Deny, Default: c.Default, Writes: c.Writes,
-		Root: c.Root, Read: slices.Concat(c.Read, s.tools), Write: s.writable(),
+		Root: c.Root, Read: slices.Concat(c.Read, s.tools), Write: slices.Concat(c.Write, s.writable()),
 		Protect: slices.Concat(c.Protect, s.ownFiles()), Hide: slices.Concat(c.Hide, []string{c.StateDir}),
 		Mode: s.policyMode(), NoListener: s.listenerError() != nil,
 	}
@@ -70,8 +86,12 @@ func resolve(c Config) (*resolvedConfig, error) {
 		Root: c.Root, Read: s.rules.Read, Write: s.rules.Write, Protect: s.rules.Protect, Hide: s.rules.Hide,
 		Tracked: git.Tracked,
 	})
+	s.credentials = sync.OnceValue(func() []string {
+		return s.layout.Credentials(slices.Concat(c.Read, c.Write, s.tools, []string{"/opt", "/usr/local"}))
+	})
+	s.secretFiles = sync.OnceValue(s.outsideSecretFiles)
 	s.policy, err = policy.New(s.rules)
-	return s, err
+	return err
 }
 
 func (s *resolvedConfig) policyMode() policy.Mode {

@@ -21,6 +21,10 @@ type Request struct {
 	// Approver is asked, once, if the policy says to ask. Without one, that is a
 	// refusal. An error from it is returned as it is, and nothing runs.
 	Approver approval.Approver
+	// Access is what the script needs beyond the config. The Approver is asked for it.
+	Access Access
+	// Consult is asked whether commands may read hidden .env files. Without it they may not.
+	Consult Consult
 }
 
 // File is content to write.
@@ -29,6 +33,18 @@ type File struct {
 	Path    string
 	Content []byte
 	Append  bool
+	// ConfirmOversize and Approver are as in [Request].
+	ConfirmOversize bool
+	Approver        approval.Approver
+}
+
+// Edit is text to replace in a file.
+type Edit struct {
+	// Path is as in [File].
+	Path string
+	// New takes the place of Old, which must occur once unless All is set.
+	Old, New string
+	All      bool
 	// ConfirmOversize and Approver are as in [Request].
 	ConfirmOversize bool
 	Approver        approval.Approver

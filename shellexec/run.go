@@ -42,6 +42,13 @@ func (s *Session) admit(ctx context.Context, request Request, background bool) (
 		return nil, err
 	}
 	c := s.newCall(request.Script, dir)
+	c.consult = request.Consult
+	if err := c.addStanding(); err != nil {
+		return nil, err
+	}
+	if err := c.request(request.Access); err != nil {
+		return nil, err
+	}
 	decision := c.config.judge(ctx, request.Script, c.shell())
 	if decision.Verdict != policy.Deny && int64(decision.LiteralWrite) > s.config.Oversize && !request.ConfirmOversize {
 		decision = worker.Oversize(s.config.Oversize)
@@ -62,6 +69,10 @@ func (s *Session) admit(ctx context.Context, request Request, background bool) (
 	c.confirmed, c.outputs = request.ConfirmOversize, decision.Outputs
 	if lost != "" {
 		c.result.Notes = []string{lost}
+	}
+	// This comes first because its answer is kept, if a client has to call again for each.
+	if err := c.askAboutEnvFiles(ctx, decision.RunsCode); err != nil {
+		return nil, err
 	}
 	if err := c.approve(ctx, decision, request.Approver); err != nil {
 		return nil, err

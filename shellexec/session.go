@@ -27,6 +27,8 @@ type Session struct {
 	calls            sync.WaitGroup
 	warnedIncomplete atomic.Bool // a result has said that not all directories are shielded
 
+	envFiles envAnswers
+
 	mu        sync.Mutex
 	dir       string
 	state     worker.State
@@ -39,6 +41,7 @@ type Session struct {
 // NewSession returns a session at the root. It costs nothing until it is used.
 func (e *Executor) NewSession() *Session {
 	s := &Session{executor: e, config: e.config, dir: e.config.Root, approvals: newApprovals()}
+	s.envFiles.asking = make(chan struct{}, 1)
 	s.life, s.end = context.WithCancel(context.Background())
 	e.mu.Lock()
 	defer e.mu.Unlock()

@@ -41,7 +41,7 @@ type programList struct {
 	names []string // of each step's program
 }
 
-func (l *programList) add(args []string) {
+func (l *programList) add(args []string, mask func(string) string) {
 	same := 0
 	for _, name := range l.names {
 		if name == args[0] {
@@ -53,7 +53,7 @@ func (l *programList) add(args []string) {
 	}
 	var words []string
 	for _, arg := range args[:min(len(args), maxScriptLength/2)] {
-		word, _ := syntax.Quote(shorten(arg, maxScriptLength), syntax.LangBash) // it fails only on a NUL
+		word, _ := syntax.Quote(shorten(mask(arg), maxScriptLength), syntax.LangBash) // it fails only on a NUL
 		words = append(words, word)
 	}
 	if step := (Step{Command: shorten(strings.Join(words, " "), maxScriptLength)}); !slices.Contains(l.steps, step) {

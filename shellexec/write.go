@@ -1,13 +1,17 @@
 package shellexec
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"os"
 	"path/filepath"
 	"strings"
 
+	"github.com/sinkguard/sinkguard/approval"
 	"github.com/sinkguard/sinkguard/internal/text"
 	"github.com/sinkguard/sinkguard/internal/workspace"
+	"github.com/sinkguard/sinkguard/shellexec/internal/edit"
 	"github.com/sinkguard/sinkguard/shellexec/internal/worker"
 	"github.com/sinkguard/sinkguard/shellexec/policy"
 )
@@ -19,39 +23,83 @@ const maxFileContent = 60 << 20
 // redirection. It makes missing directories and keeps the file's mode. What the
 // system refuses is a Result with status 1.
 func (s *Session) WriteFile(ctx context.Context, file File) (*Result, error) {
+	work := &worker.File{Path: file.Path, Content: file.Content, Append: file.Append}
+	result, err := s.changeFile(ctx, "write_file", work, file.ConfirmOversize, file.Approver)
+	if err == nil && result.ExitCode == 0 {
+		result.Stdout = fmt.Sprintf("wrote %d bytes to %s\n", len(file.Content), text.Line(work.Path))
+	}
+	return result, err
+}
+
+// EditFile replaces exact text in a file under the rules of WriteFile, keeps its line ends,
+// and gives a short diff. If the text is not there, or is there more than once, the Result
+// has status 1 and shows the nearest lines.
+func (s *Session) EditFile(ctx context.Context, e Edit) (*Result, error) {
+	if e.Old == "" {
+		return nil, &Refusal{
+			Reason: policy.DisallowedArg, Detail: "the text to replace is empty",
+			Suggestion: "To create a file or add to its end, use write_file.",
+		}
+	}
+	work := &worker.File{Path: e.Path, Edit: edit.Replacement{Old: e.Old, New: e.New, All: e.All}}
+	return s.changeFile(ctx, "edit_file", work, e.ConfirmOversize, e.Approver)
+}
+
+// changeFile judges a write or an edit, and has a worker make it. It makes file.Path absolute.
+func (s *Session) changeFile(
+	ctx context.Context, tool string, file *worker.File, confirmed bool, approver approval.Approver,
+) (*Result, error) {
 	ctx, leave, err := s.enter(ctx)
 	if err != nil {
 		return nil, err
 	}
 	defer leave()
 	dir, lost := s.currentDir()
-	path := workspace.Abs(dir, file.Path)
-	decision := s.config.policy.Open(path, true)
-	switch size := int64(len(file.Content)); {
-	case file.Path == "" || strings.HasSuffix(file.Path, "/") || strings.ContainsRune(file.Path, 0):
-		return nil, &Refusal{Reason: policy.DisallowedArg, Detail: "the path does not name a file", Suggestion: "Give a path that ends in a file name."}
-	case lost != "" && path != workspace.Abs("", file.Path):
+	given := file.Path
+	file.Path = workspace.Abs(dir, given)
+	c := s.newCall(tool+" "+given, dir)
+	c.work.File, c.confirmed = file, confirmed
+	if err := c.addStanding(); err != nil {
+		return nil, err
+	}
+	decision := c.config.policy.Open(file.Path, true)
+	mask := cmp.Or(s.executor.secrets.MaskIn(file.Content), s.executor.secrets.MaskIn([]byte(file.Edit.New)))
+	switch size := int64(len(file.Content) + len(file.Edit.New)); {
+	case given == "" || strings.HasSuffix(given, "/") || strings.ContainsRune(given, 0):
+		return nil, &Refusal{
+			Reason: policy.DisallowedArg, Detail: "the path does not name a file",
+			Suggestion: "Give a path that ends in a file name.",
+		}
+	case lost != "" && file.Path != workspace.Abs("", given):
 		return nil, refuseLostDir(lost)
 	case decision.Verdict == policy.Deny:
+	case mask != "":
+		return nil, &Refusal{
+			Reason: policy.DisallowedArg, Detail: "the text holds " + mask +
+				", which results show in place of a secret value",
+			Suggestion: "Writing it would lose the value. Use edit_file on the text around it.",
+		}
 	case size > maxFileContent:
-		return nil, &Refusal{Reason: policy.Limit, Detail: "the content is over 60 MiB", Suggestion: "Append it in parts, or have a program make it."}
-	case size > s.config.Oversize && !file.ConfirmOversize:
-		decision = worker.Oversize(s.config.Oversize)
+		return nil, &Refusal{
+			Reason: policy.Limit, Detail: "the content is over 60 MiB",
+			Suggestion: "Append it in parts, or have a program make it.",
+		}
+	case size > c.config.Oversize && !confirmed:
+		decision = worker.Oversize(c.config.Oversize)
 	}
 	if decision.Verdict == policy.Deny {
 		return nil, refuse(decision)
 	}
-
-	c := s.newCall("write_file "+file.Path, dir)
-	c.work.File, c.confirmed = &worker.File{Path: path, Content: file.Content, Append: file.Append}, file.ConfirmOversize
-	if err := c.approve(ctx, decision, file.Approver); err != nil {
+	if err := c.approve(ctx, decision, approver); err != nil {
 		return nil, err
+	}
+	if file.Edit.Old != "" {
+		// Models send several edits of one file at once.
+		s.executor.editing.Lock()
+		defer s.executor.editing.Unlock()
 	}
 	if _, err := c.perform(ctx); err != nil {
 		return nil, err
-	}
-	if c.result.ExitCode == 0 {
-		c.result.Stdout = fmt.Sprintf("wrote %d bytes to %s\n", len(file.Content), text.Line(path))
 	}
 	return c.result, nil
 }
@@ -63,7 +111,13 @@ func (c *call) beforeFileWrite(w worker.Write) *policy.Decision {
 	if refusal := c.approved.refusal(c.config.policy.Open(path, true)); refusal != nil {
 		return refusal
 	}
-	if err := c.mirror.Content(path, c.work.File.Content, !w.Append); err != nil {
+	_, missing := os.Lstat(path)
+	c.usesOwnEnv(path, true, missing != nil)
+	content := c.work.File.Content
+	if c.work.File.Edit.Old != "" {
+		content = w.Edited
+	}
+	if err := c.mirror.Content(path, content, !w.Append); err != nil {
 		return new(mirrorRefusal(path, err).decision())
 	}
 	return nil

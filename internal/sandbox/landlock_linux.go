@@ -48,6 +48,7 @@ func restrictPaths(spec *Spec) error {
 	}
 	grant(mayRead, slices.Concat(spec.Read, []string{proc.Self()})...)
 	grant(mayWrite, spec.Write...)
+	grant(ll.AccessFSReadDir, spec.List...)
 	grant(ll.AccessFSResolveUnix, spec.Sockets...)
 	grant(mayUse, "/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty")
 	// A call can always reach its own sockets, and in the temp directory those of the

@@ -44,7 +44,8 @@ func (s Support) Summary() string {
 	case Namespaces:
 		return fmt.Sprintf("private mounts, /tmp, processes and loopback, with Landlock (ABI %d) and seccomp", s.ABI)
 	case Landlock:
-		return fmt.Sprintf("Landlock (ABI %d) and seccomp; scratch files go in $TMPDIR, and there is no loopback", s.ABI)
+		return fmt.Sprintf("Landlock (ABI %d) and seccomp; scratch files go in $TMPDIR, and there is no loopback",
+			s.ABI)
 	default:
 		return "no kernel sandbox; interpreters, build tools and workspace programs ask first"
 	}
@@ -63,7 +64,8 @@ func (s Support) Gaps() []string {
 			gaps = append(gaps, gap)
 		}
 	}
-	add(s.Tier == Landlock, "programs can read .env files and shell.hide, and write protected paths, inside the workspace")
+	add(s.Tier == Landlock, "programs can read .env files and shell.hide, and write protected paths, inside the "+
+		"workspace")
 	add(s.Tier == Landlock, "programs can change the mode, times and attributes of your files outside the workspace")
 	add(s.Tier == Landlock && s.ABI < abiTruncate, "programs can truncate your files outside the workspace")
 	add(s.Tier == Landlock && s.ABI < abiScopes, "programs can signal your other processes")
@@ -81,6 +83,8 @@ type Spec struct {
 	// Temp is the session's directory, as NewTemp made it.
 	Temp        string
 	Read, Write []string
+	// List are directories whose names alone can be read, at any depth.
+	List []string
 	// Sockets are the outside unix sockets that may be connected to.
 	Sockets []string
 
@@ -104,7 +108,8 @@ func (t Tier) TempDir(temp string) string {
 
 func (s *Spec) lists() map[string]*[]string {
 	return map[string]*[]string{
-		"read": &s.Read, "write": &s.Write, "socket": &s.Sockets, "pin": &s.Pin, "protect": &s.Protect, "hide": &s.Hide,
+		"read": &s.Read, "list": &s.List, "write": &s.Write, "socket": &s.Sockets, "pin": &s.Pin, "protect": &s.Protect,
+		"hide": &s.Hide,
 	}
 }
 

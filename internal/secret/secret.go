@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -28,8 +29,9 @@ const (
 type Set struct {
 	values atomic.Pointer[[]value]
 
-	mu    sync.Mutex
-	files map[string]os.FileInfo // as they were when read
+	mu     sync.Mutex
+	files  map[string]os.FileInfo // as they were when read
+	exempt map[string]bool
 }
 
 type value struct {
@@ -76,13 +78,32 @@ func (s *Set) Add(path string, data []byte) {
 
 func (s *Set) add(path string, data []byte) {
 	values := slices.Clone(s.all())
-	for _, found := range find(text.Decode(data), workspace.IsEnvLike(filepath.Base(path))) {
+	for _, found := range valuesOf(path, data) {
 		same := func(v value) bool { return bytes.Equal(v.text, found.text) }
-		if len(values) < maxValues && !slices.ContainsFunc(values, same) {
+		if len(values) < maxValues && !s.exempt[string(found.text)] && !slices.ContainsFunc(values, same) {
 			values = append(values, found)
 		}
 	}
 	s.values.Store(&values)
+}
+
+func valuesOf(path string, data []byte) []value {
+	return find(text.Decode(data), workspace.IsEnvLike(filepath.Base(path)))
+}
+
+// Exempt keeps those values of the file at path from being added that known spells out.
+// A value that was added before stays masked.
+func (s *Set) Exempt(path, known string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, v := range valuesOf(path, workspace.ReadRegular(path, maxFile)) {
+		if len(s.exempt) < maxValues && strings.Contains(known, string(v.text[v.kept:])) {
+			if s.exempt == nil {
+				s.exempt = map[string]bool{}
+			}
+			s.exempt[string(v.text)] = true
+		}
+	}
 }
 
 // Mask returns str with each value replaced by [secret:NAME].

@@ -67,7 +67,7 @@ func (l *Layout) Access(path string) Access {
 	inside := Within(l.root, target)
 	secret := inside && (l.IsSecret(target) || path != target && l.IsSecret(path))
 	switch {
-	case l.Concealed(target), secret && !l.named(target):
+	case l.Concealed(target), secret && !l.Granted(target):
 		return Hidden
 	case secret && !l.write.names(target):
 		return Protected
@@ -77,7 +77,7 @@ func (l *Layout) Access(path string) Access {
 		switch read, write := l.read.depth(target), l.write.depth(target); {
 		case read == 0 && write == 0:
 			return Outside
-		case read > write && isCredential(target) && !l.named(target):
+		case read > write && isCredential(target) && !l.Granted(target):
 			return Hidden
 		case read > write:
 			return Readable
@@ -89,7 +89,8 @@ func (l *Layout) Access(path string) Access {
 	return Writable
 }
 
-func (l *Layout) named(target string) bool { return l.read.names(target) || l.write.names(target) }
+// Granted reports whether an entry of Read or Write names a resolved path itself.
+func (l *Layout) Granted(target string) bool { return l.read.names(target) || l.write.names(target) }
 
 // Protected reports whether the name alone makes a clean, absolute path read-only.
 func (l *Layout) Protected(path string) bool {

@@ -82,7 +82,7 @@ func isCredential(path string) bool {
 func (l *Layout) Credentials(dirs []string) (paths []string) {
 	for _, dir := range dirs {
 		paths = append(paths, search(dir, func(path string) bool {
-			return isCredential(path) && !Within(l.root, path) && !l.named(path)
+			return isCredential(path) && !Within(l.root, path) && !l.Granted(path)
 		})...)
 	}
 	return paths

@@ -78,6 +78,15 @@ func (a *arguments) text(names ...string) string {
 	return decode[string](a, name, value, "a string")
 }
 
+// required is text for an argument that may be empty, but not left out.
+func (a *arguments) required(names ...string) string {
+	name, value := a.take(names...)
+	if value == nil {
+		a.fail(`%q is missing; send "" for no text`, names[0])
+	}
+	return decode[string](a, name, value, "a string")
+}
+
 func (a *arguments) flag(names ...string) bool {
 	name, value := a.take(names...)
 	return decode[bool](a, name, unquoted(value), "true or false")
@@ -98,6 +107,18 @@ func (a *arguments) script(names ...string) string {
 		argv[i] = quoted
 	}
 	return strings.Join(argv, " ")
+}
+
+// access reads an object of lists, which some clients send as a string of JSON.
+func (a *arguments) access(name string) (access shellexec.Access) {
+	_, value := a.take(name)
+	if value.Kind() == '"' {
+		value = jsontext.Value(decode[string](a, name, value, "an object"))
+	}
+	if len(value) > 0 && json.Unmarshal(value, &access, json.RejectUnknownMembers(true)) != nil {
+		a.fail(`%q must be like {"hosts": ["example.com"], "ports": [5432], "read": ["PATH"], "write": ["PATH"]}`, name)
+	}
+	return access
 }
 
 // milliseconds reads a length of time.

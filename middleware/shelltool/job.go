@@ -18,7 +18,7 @@ func jobTool() mcp.Tool {
 		mcp.WithString("id", mcp.Description("The job_id, for output and kill.")),
 		mcp.WithNumber("wait_ms", mcp.Description("For output: how long to wait if there is none yet, in milliseconds.")),
 		mcp.WithOpenWorldHintAnnotation(false),
-		mcp.WithRawOutputSchema(outputSchema),
+		mcp.WithRawOutputSchema(sameOutput),
 	)
 }
 

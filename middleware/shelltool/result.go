@@ -14,6 +14,9 @@ import (
 //go:embed output.schema.json
 var outputSchema []byte
 
+// sameOutput is the schema of the other tools. A model reads every copy in each conversation.
+var sameOutput = []byte(`{"type":"object","description":"As for execute_command."}`)
+
 // output is a result's structuredContent, as outputSchema describes it.
 type output struct {
 	Stdout    string      `json:"stdout"`

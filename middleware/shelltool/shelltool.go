@@ -21,7 +21,7 @@ import (
 	"github.com/sinkguard/sinkguard/shellexec/policy"
 )
 
-// Register adds execute_command, write_file and job to s. Call it before serving.
+// Register adds execute_command, write_file, edit_file and job to s. Call it before serving.
 //
 // Each MCP session gets a shell session of its own, which ends with it. A call
 // without a session id gets a fresh one, so such clients share nothing.
@@ -36,6 +36,7 @@ func Register(s *server.MCPServer, executor *shellexec.Executor, opts ...Option)
 	t := &tools{executor: executor, sessions: newSessions(s, executor), prompter: ask.New(executor.StateDir(), approver)}
 	gate.AddExemptTool(s, executeTool(executor), t.handler(execute))
 	gate.AddExemptTool(s, writeTool(), t.handler(write))
+	gate.AddExemptTool(s, editTool(), t.handler(edit))
 	gate.AddExemptTool(s, jobTool(), t.handler(job))
 }
 
@@ -60,9 +61,10 @@ type call struct {
 	// lasting is false for a session that ends with this call.
 	lasting bool
 
-	record audit.Shell
-	asked  ask.Outcome
-	jobs   []shellexec.Job // set by a tool that lists them
+	record    audit.Shell
+	asked     ask.Outcome
+	consulted string          // the audit note on the question about .env files
+	jobs      []shellexec.Job // set by a tool that lists them
 }
 
 // errAwaitingAnswer ends a call whose client will ask its user, and call again.
@@ -75,6 +77,27 @@ func (c *call) ask(ctx context.Context, q approval.Question) (approval.Answer, e
 		return approval.No, errAwaitingAnswer
 	}
 	return c.asked.Answer, nil
+}
+
+// consult returns the [shellexec.Consult] of the call with the given context. A session that
+// ends with its call would have to ask each time, so it leaves the question to the terminal.
+func (c *call) consult(ctx context.Context) shellexec.Consult {
+	return func(q approval.Question, prompt bool) (yes bool, command string, err error) {
+		switch {
+		case prompt && c.lasting:
+			asked := c.prompter.Ask(ctx, c.request, q)
+			if asked.Input != nil {
+				c.asked = asked
+				return false, "", errAwaitingAnswer
+			}
+			c.consulted = asked.Audit
+			return asked.Answer != approval.No, "", ctx.Err()
+		case c.prompter.Approved(q):
+			return true, "", nil
+		}
+		_, command = c.prompter.Defer(ctx, q)
+		return false, command, nil
+	}
 }
 
 // handler gives a tool what they all share: a session, progress, the audit
@@ -91,6 +114,9 @@ func (t *tools) handler(work func(context.Context, *call) (*shellexec.Result, er
 		stop()
 		c.record.DurationMS = time.Since(started).Milliseconds()
 		c.record.ApprovalID, c.record.Approval, c.record.Always = c.asked.ApprovalID, c.asked.Audit, c.asked.Always
+		if c.record.Approval == "" && c.consulted != "" {
+			c.record.Approval = "reading .env files: " + c.consulted
+		}
 		reply := c.reply(result, err)
 		gate.From(ctx).RecordShell(request, c.record)
 		return reply, nil

@@ -91,6 +91,8 @@ func (j *judge) command(c call) {
 	} else if !inert && c.kind == program.Certain {
 		j.active(c.String(), show(t.name))
 	}
+	j.RunsCode = j.RunsCode || t.place != installed || facts.File != nil ||
+		facts.Class == program.Unknown || facts.Class == program.Install || facts.Class == program.Run && t.name != "git"
 	reads := facts.Class == program.Neutral || facts.Class == program.Read
 	j.changes = j.changes || !reads || facts.MayWrite || t.place != installed
 

@@ -57,6 +57,9 @@ type Decision struct {
 	// beforehand. They are listed only under [Config.NoListener].
 	Outputs []Output `json:"-"`
 
+	// RunsCode says that the script may run code of the project, as a build tool does.
+	RunsCode bool `json:"-"`
+
 	// Functions names the functions of [Shell.Functions] that the script calls.
 	Functions []string `json:"-"`
 }

@@ -69,7 +69,7 @@ func (j *judge) callKept(c call) bool {
 }
 
 func (j *judge) keptBody(name, src string) {
-	j.changes, j.Functions = true, append(j.Functions, name)
+	j.changes, j.RunsCode, j.Functions = true, true, append(j.Functions, name)
 	j.active(show(name), "function")
 	if !j.noListener && len(j.deny)+len(j.ask) == 0 || !j.charge(len(src)) {
 		return

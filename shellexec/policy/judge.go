@@ -83,7 +83,7 @@ func (j *judge) refuse(reason Reason, text, detail, suggestion string) {
 
 // cannotFollow records a command that starts something unknown. No allow covers it.
 func (j *judge) cannotFollow(text, why string) {
-	j.changes = true
+	j.changes, j.RunsCode = true, true
 	j.add(j.unknowable(text, why))
 }
 

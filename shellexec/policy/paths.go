@@ -133,7 +133,7 @@ func (j *judge) checkPath(text string, file argv.Word, use program.Use, grants b
 	case access == workspace.Hidden && !file.Open &&
 		(use != program.Lists || j.layout.Concealed(workspace.Resolve(full))):
 		f.reason, f.Detail = ProtectedPath, name+" is hidden from commands."
-		f.suggestion = "Do without it, or ask the user for what you need from it."
+		f.suggestion = "Do without it if you can. " + j.layout.AccessFor(full, write)
 	case access == workspace.Protected && write && !file.Open:
 		f.reason, f.Detail = ProtectedPath, name+" is protected and cannot be changed."
 		f.suggestion = "Tell the user what change it needs."
@@ -142,10 +142,10 @@ func (j *judge) checkPath(text string, file argv.Word, use program.Use, grants b
 	case write && (access == workspace.Outside || access == workspace.Readable):
 		f.Detail = name + " is outside the workspace."
 		f.suggestion = "Write inside " + quote(j.root) +
-			" or to \"$TMPDIR\", or ask the user to add the directory to shell.write."
+			" or to \"$TMPDIR\". " + j.layout.AccessFor(full, true)
 	case access == workspace.Outside, access == workspace.Readable && j.profile.pipesOnly && !j.readGranted(full):
 		f.Detail = name + " is outside the workspace."
-		f.suggestion = "Stay inside " + quote(j.root) + ", or ask the user to add the directory to shell.read."
+		f.suggestion = "Stay inside " + quote(j.root) + ". " + j.layout.AccessFor(full, false)
 	default:
 		return true
 	}

@@ -249,7 +249,7 @@ func (p *Policy) Unparsed(src string) Decision {
 	_, err := p.cache.parse(src)
 	f := j.unknowable(show(src), "the policy's parser rejects it ("+show(fmt.Sprint(err))+")")
 	f.suggestion = "Write that part in plainer bash, or save the script to a file and run that."
-	j.changes = true
+	j.changes, j.RunsCode = true, true
 	j.add(f)
 	if s, err := p.cache.parse(leadingStatements(src, func(*syntax.Stmt) bool { return false })); err == nil {
 		j.script(s)

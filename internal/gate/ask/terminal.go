@@ -24,6 +24,15 @@ func (p *Prompter) Defer(ctx context.Context, q approval.Question) (id, command 
 	return id, p.approveCommand("--always " + id)
 }
 
+// Approved uses up the approval that the person gave in a terminal to a question left with Defer.
+func (p *Prompter) Approved(q approval.Question) bool {
+	if p.stateDirErr != nil {
+		return false
+	}
+	_, ok := pending.In(p.stateDir).Take(Key(mcp.CallToolRequest{}, q))
+	return ok
+}
+
 // queue stores q for "sinkguard approve", and adds its id and the advice to the refusal o.
 func (p *Prompter) queue(key string, q approval.Question, o Outcome) Outcome {
 	o.Always = q.Always

@@ -121,6 +121,8 @@ func verdictFor(id uint64, err error) verdict {
 	v := verdict{id: id}
 	if bad, ok := errors.AsType[badCallError](err); ok {
 		err = unix.Errno(bad)
+	} else if errors.Is(err, OpenEmpty) {
+		v.value, err = s.addEmptyFile(n.id)
 	}
 	switch errno, isErrno := errors.AsType[unix.Errno](err); {
 	case err == nil:

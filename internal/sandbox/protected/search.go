@@ -86,6 +86,11 @@ func (t *Tracker) list(dir string, by author) (next []string) {
 func (t *Tracker) visit(path string, isDir bool, by author) bool {
 	name, dir := filepath.Base(path), filepath.Dir(path)
 	concealed := t.layout.Concealed(path)
+	if !isDir && workspace.HoldsSecrets(path) {
+		t.holders[path] = true
+	} else if name == ".git" {
+		t.holders[filepath.Join(path, "config")] = true
+	}
 	// One mount protects a directory and all in it, but it may still hold a secret.
 	if name == ".git" || concealed || !isDir && workspace.IsEnvName(name) ||
 		t.layout.Protected(path) && !t.layout.Protected(dir) {

@@ -41,6 +41,7 @@ type Tracker struct {
 	incomplete bool
 	candidates map[string]bool // true for a repository that a command made
 	secrets    []*handle       // every file once hidden, wherever it is now
+	holders    map[string]bool // the files of the kinds that hold secret values
 	public     map[string]os.FileInfo
 	inodes     []os.FileInfo
 	last       Mounts
@@ -50,7 +51,8 @@ type Tracker struct {
 // Track returns a tracker, which does no work until it is asked.
 func Track(layout *workspace.Layout, linkedRepository string) *Tracker {
 	return &Tracker{
-		layout: layout, linked: linkedRepository, candidates: map[string]bool{}, public: map[string]os.FileInfo{},
+		layout: layout, linked: linkedRepository, candidates: map[string]bool{}, holders: map[string]bool{},
+		public: map[string]os.FileInfo{},
 	}
 }
 
@@ -96,6 +98,14 @@ func (t *Tracker) AfterCommand() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.refresh(command)
+}
+
+// SecretFiles returns the workspace's files for which [workspace.HoldsSecrets] is true, as
+// of the last call of Current or AfterCommand. Some may be gone.
+func (t *Tracker) SecretFiles() []string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return slices.Collect(maps.Keys(t.holders))
 }
 
 // Close releases the tracker's descriptors.

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"sync"
 	"unicode/utf8"
+
+	"github.com/sinkguard/sinkguard/internal/secret"
 )
 
 // Buffer is an io.Writer that keeps the first and last bytes written to it.
@@ -15,16 +17,24 @@ import (
 type Buffer struct {
 	limit int
 
-	mu    sync.Mutex
-	head  []byte // the first limit/2 bytes
-	tail  []byte // what followed, of which only the end counts
-	total int64  // since the last Take
-	ever  int64
-	grown chan struct{} // closed by the next write, if someone waits for it
+	mu     sync.Mutex
+	masker *secret.Stream // may be nil
+	head   []byte         // the first limit/2 bytes
+	tail   []byte         // what followed, of which only the end counts
+	total  int64          // since the last Take
+	ever   int64
+	grown  chan struct{} // closed by the next write, if someone waits for it
 }
 
 // New returns a buffer that keeps at most limit bytes.
 func New(limit int) *Buffer { return &Buffer{limit: limit} }
+
+// Masking makes b keep only what comes out of masker, so that neither a cut nor the border
+// between two results can split a secret value. Call it before the first Write.
+func (b *Buffer) Masking(masker *secret.Stream) *Buffer {
+	b.masker = masker
+	return b
+}
 
 func (b *Buffer) Write(p []byte) (int, error) {
 	b.mu.Lock()
@@ -34,7 +44,11 @@ func (b *Buffer) Write(p []byte) (int, error) {
 		b.grown = nil
 	}
 	b.ever += int64(len(p))
-	b.keep(p)
+	if b.masker != nil {
+		b.keep(b.masker.Next(p))
+	} else {
+		b.keep(p)
+	}
 	return len(p), nil
 }
 
@@ -77,6 +91,9 @@ func (b *Buffer) Ready() <-chan struct{} {
 func (b *Buffer) Take(more bool) (text string, cut bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	if !more && b.masker != nil {
+		b.keep(b.masker.Flush())
+	}
 	var held []byte
 	if more {
 		end := slices.Concat(b.head[max(0, len(b.head)-utf8.UTFMax):], b.tail[max(0, len(b.tail)-utf8.UTFMax):])

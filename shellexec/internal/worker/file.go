@@ -3,6 +3,7 @@
 package worker
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -16,12 +17,17 @@ import (
 
 	"github.com/sinkguard/sinkguard/internal/atomicfile"
 	"github.com/sinkguard/sinkguard/internal/workspace"
+	"github.com/sinkguard/sinkguard/shellexec/internal/edit"
 )
 
 // runWrite writes a file. That happens here, and not in the server, so that the
 // kernel holds it to the same paths as a command.
 func (sh *shell) runWrite(file *File) Outcome {
-	err := sh.writeFile(file)
+	tool, write := "write_file", sh.writeFile
+	if file.Edit.Old != "" {
+		tool, write = "edit_file", sh.editFile
+	}
+	err := write(file)
 	if refused, ok := errors.AsType[*refusedError](err); ok {
 		return Outcome{Refusal: &refused.Decision}
 	}
@@ -31,7 +37,7 @@ func (sh *shell) runWrite(file *File) Outcome {
 	if errno, ok := errors.AsType[syscall.Errno](err); ok {
 		err = errno // the path in it may be the draft's
 	}
-	_, _ = fmt.Fprintf(sh.stdio[2], "write_file: %s: %v\n", file.Path, err)
+	_, _ = fmt.Fprintf(sh.stdio[2], "%s: %s: %v\n", tool, file.Path, err)
 	return Outcome{ExitCode: 1}
 }
 
@@ -47,29 +53,78 @@ func (sh *shell) writeFile(file *File) (err error) {
 				_ = os.Remove(made[i]) // one that is no longer empty is someone's
 			}
 		}()
-	case err != nil:
-	case old.IsDir():
-		err = syscall.EISDIR
-	case !old.Mode().IsRegular():
-		err = errors.New("not a regular file")
-	default:
-		err = unix.Access(target, unix.W_OK) // renaming over it would not ask
+	case err == nil:
+		err = replaceable(target, old)
 	}
 	if err != nil {
 		return err
 	}
 
-	announce := func() error {
-		rel, inside := workspace.Rel(sh.root, target)
-		if !inside {
-			return nil
-		}
-		return sh.report(Write{Path: rel, Append: file.Append})
-	}
+	announce := func() error { return sh.announce(target, Write{Append: file.Append}) }
 	if file.Append && old != nil {
 		return appendTo(target, file.Content, announce)
 	}
 	return atomicfile.Write(target, file.Content, atomicfile.Options{Perm: 0o666, Like: old, Before: announce})
+}
+
+// editFile replaces text in a file, and prints the difference.
+func (sh *shell) editFile(file *File) error {
+	target := workspace.Resolve(file.Path)
+	old, err := os.Stat(target)
+	if err != nil {
+		return err
+	}
+	if err := replaceable(target, old); err != nil {
+		return err
+	}
+	if old.Size() > edit.MaxSize {
+		return errors.New("it is over 60 MiB; use a program such as sed")
+	}
+	content, err := os.ReadFile(target)
+	if err != nil {
+		return err
+	}
+	name, inside := workspace.Rel(sh.root, target)
+	if !inside {
+		name = target
+	}
+	edited, report, err := file.Edit.Apply(name, string(content))
+	if err != nil {
+		return err
+	}
+	data := []byte(edited)
+	err = atomicfile.Write(target, data, atomicfile.Options{Like: old, Before: func() error {
+		if err := sh.announce(target, Write{Edited: data}); err != nil {
+			return err
+		}
+		if now, err := os.ReadFile(target); err != nil || !bytes.Equal(now, content) {
+			return errors.New("something else changed it meanwhile, so it was left as it is; send the edit again")
+		}
+		return nil
+	}})
+	if err == nil {
+		_, err = io.WriteString(sh.stdio[1], report)
+	}
+	return err
+}
+
+func replaceable(path string, info fs.FileInfo) error {
+	switch {
+	case info.IsDir():
+		return syscall.EISDIR
+	case !info.Mode().IsRegular():
+		return errors.New("not a regular file")
+	}
+	return unix.Access(path, unix.W_OK) // renaming over it would not ask
+}
+
+// announce tells the server of a write to target, if that is in the workspace.
+func (sh *shell) announce(target string, w Write) error {
+	var inside bool
+	if w.Path, inside = workspace.Rel(sh.root, target); !inside {
+		return nil
+	}
+	return sh.report(w)
 }
 
 // makeParents makes the missing directories above path, and lists them, deepest first.

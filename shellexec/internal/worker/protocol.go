@@ -14,6 +14,7 @@ import (
 	"github.com/sinkguard/sinkguard/internal/proc/intercept"
 	"github.com/sinkguard/sinkguard/internal/sandbox"
 	"github.com/sinkguard/sinkguard/shellexec/internal/capture"
+	"github.com/sinkguard/sinkguard/shellexec/internal/edit"
 	"github.com/sinkguard/sinkguard/shellexec/internal/script"
 	"github.com/sinkguard/sinkguard/shellexec/policy"
 )
@@ -31,6 +32,8 @@ type Grant struct {
 	ReadOnly, Network bool
 	// GitConfig lets it write git's config, and Repository remove a .git directory.
 	GitConfig, Repository bool
+	// Agent lets it use the user's ssh agent.
+	Agent bool
 	// Reinit leaves git's config unmounted, though any change to it is reverted.
 	Reinit bool
 }
@@ -91,6 +94,8 @@ type File struct {
 	Path    string
 	Content []byte
 	Append  bool
+	// Edit, if its Old is set, is made to the file's content, and Content is not used.
+	Edit edit.Replacement
 }
 
 // Write tells the server of a write to a file in the workspace.
@@ -98,6 +103,8 @@ type Write struct {
 	// Path is relative to the root, with symlinks resolved.
 	Path   string
 	Append bool
+	// Edited is the content that an edit gave.
+	Edited []byte
 }
 
 // Task is a call with all that the pool needs to carry it out.

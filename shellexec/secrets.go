@@ -1,0 +1,225 @@
+package shellexec
+
+import (
+	"context"
+	"io/fs"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/sinkguard/sinkguard/approval"
+	"github.com/sinkguard/sinkguard/internal/proc/intercept"
+	"github.com/sinkguard/sinkguard/internal/sandbox"
+	"github.com/sinkguard/sinkguard/internal/sandbox/protected"
+	"github.com/sinkguard/sinkguard/internal/text"
+	"github.com/sinkguard/sinkguard/internal/workspace"
+	"github.com/sinkguard/sinkguard/internal/workspace/git"
+)
+
+// Consult puts a question that a call does not depend on. Without prompt it must not
+// trouble anyone, and only reports whether the person has said yes by other means.
+// With a no it returns the command by which they still can, if there is one. For a job it
+// is also called after Start has returned, without prompt.
+type Consult func(q approval.Question, prompt bool) (yes bool, command string, err error)
+
+// envAnswers holds what the person has told a session about the hidden .env files.
+type envAnswers struct {
+	asking chan struct{} // held while the question is open, so that calls side by side ask once
+
+	mu       sync.Mutex
+	readable []string
+	asked    []string
+	waiting  bool // the question waits for "sinkguard approve"
+}
+
+func (a *envAnswers) granted() []string {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.readable
+}
+
+// hiddenEnvFiles returns the .env files that the call cannot read.
+func (c *call) hiddenEnvFiles(hidden []string) []string {
+	s := c.config
+	if s.Tier != sandbox.Namespaces && s.rules.NoListener {
+		return nil // nothing keeps them from programs
+	}
+	return slices.DeleteFunc(slices.Clone(hidden), func(path string) bool {
+		return !workspace.Within(s.Root, path) || s.layout.Concealed(path) || s.layout.Granted(path) || isDir(path)
+	})
+}
+
+// askAboutEnvFiles asks whether commands may read the hidden .env files, the first time
+// that a script runs code of the project, and gives the call those that they may.
+func (c *call) askAboutEnvFiles(ctx context.Context, runsCode bool) error {
+	a := &c.session.envFiles
+	a.mu.Lock()
+	waiting := a.waiting
+	a.mu.Unlock()
+	if !runsCode && !waiting {
+		return nil
+	}
+	files := c.hiddenEnvFiles(c.session.executor.shields.Current().Hide)
+	if len(files) == 0 {
+		return nil
+	}
+	if runsCode {
+		select {
+		case a.asking <- struct{}{}:
+			defer func() { <-a.asking }()
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
+	yes, _, err := c.consultOn(files, runsCode)
+	if err == nil && yes {
+		return c.widen(Access{Read: files})
+	}
+	if runsCode && c.config.rules.NoListener {
+		c.looked.add(files...) // nothing will tell whether a program does look
+	}
+	return err
+}
+
+// consultOn gets the person's answer about files. With mayPrompt they are asked, unless
+// they have been about each.
+func (c *call) consultOn(files []string, mayPrompt bool) (yes bool, command string, err error) {
+	a := &c.session.envFiles
+	a.mu.Lock()
+	yes, prompt := containsAll(a.readable, files), mayPrompt && !containsAll(a.asked, files)
+	a.mu.Unlock()
+	if yes || c.consult == nil {
+		return yes, "", nil
+	}
+	yes, command, err = c.consult(approval.Question{
+		Command: "read " + strings.Join(c.relative(files), " "), Workspace: c.config.Root, OnceOnly: true,
+		Parts: []approval.Part{{
+			Command: "May commands read this workspace's .env files?",
+			Why:     "Builds, tests and dev servers usually need them. If you say no, they run without.",
+		}},
+		Extras: []string{"All commands of this session may read these files, but not change them. " +
+			"Known secret values are masked in results, but a program can still encode one or send it on."},
+		Always: &approval.Grant{Workspace: c.config.Root, Read: files},
+	}, prompt)
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.waiting = !yes; yes {
+		a.readable = slices.Concat(a.readable, files)
+	} else if prompt && err == nil {
+		a.asked = append(a.asked, files...)
+	}
+	return yes, command, err
+}
+
+func containsAll(list, items []string) bool {
+	return !slices.ContainsFunc(items, func(item string) bool { return !slices.Contains(list, item) })
+}
+
+func (c *call) relative(paths []string) (names []string) {
+	for _, path := range paths {
+		name, _ := workspace.Rel(c.config.Root, path)
+		names = append(names, name)
+	}
+	return names
+}
+
+// openHidden answers a program that opens a hidden file to read it. One that only looks for
+// a .env file finds it empty, since loaders fail on a file that exists and cannot be read.
+// One that was told to read it is refused.
+func (c *call) openHidden(f *intercept.File) error {
+	if len(c.hiddenEnvFiles([]string{f.Path})) == 0 {
+		return fs.ErrPermission
+	}
+	c.looked.add(f.Path)
+	if slices.ContainsFunc(f.Argv(), func(arg string) bool { return namesFile(arg, filepath.Base(f.Path)) }) {
+		return fs.ErrPermission
+	}
+	return intercept.OpenEmpty
+}
+
+// namesFile reports whether a file's name is a word of arg, as .env is not of process.env.
+func namesFile(arg, name string) bool {
+	return slices.Contains(strings.FieldsFunc(arg,
+		func(r rune) bool { return strings.ContainsRune(" \t\n/='\"`;()<", r) }), name)
+}
+
+// pathSet gathers paths for the next result. It is safe for concurrent use.
+type pathSet struct {
+	mu    sync.Mutex
+	paths []string
+}
+
+func (s *pathSet) add(paths ...string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, path := range paths {
+		if len(s.paths) < maxAccess && !slices.Contains(s.paths, path) {
+			s.paths = append(s.paths, path)
+		}
+	}
+}
+
+func (s *pathSet) take() (paths []string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	paths, s.paths = s.paths, nil
+	return paths
+}
+
+// noteHiddenReads says which hidden .env files programs have looked for since the last result.
+func (c *call) noteHiddenReads(result *Result) {
+	looked := c.looked.take()
+	if len(looked) == 0 {
+		return
+	}
+	files := slices.Concat(looked, c.hiddenEnvFiles(c.session.executor.shields.Current().Hide))
+	slices.Sort(files)
+	// A failure leaves no command to give.
+	yes, command, _ := c.consultOn(slices.Compact(files), false)
+	way := "If it is needed, the user can name it in shell.read. " + workspace.AskFor("read", looked...)
+	if yes {
+		way = "The user has since allowed it, so run the command again."
+	} else if command != "" {
+		way = "If it is needed, ask the user to run `" + command + "` in a terminal of their own, then run it again."
+	}
+	result.note("%s is hidden from commands, so this ran without its content. %s",
+		text.Line(strings.Join(c.relative(looked), ", ")), way)
+}
+
+// openGranted takes the .env files that the call was granted out of the hidden ones.
+// They stay read-only unless it may write them.
+func (c *call) openGranted(m protected.Mounts) protected.Mounts {
+	layout := c.config.layout
+	m.Hide = slices.DeleteFunc(slices.Clone(m.Hide), func(path string) bool {
+		granted := layout.Granted(path) && !layout.Concealed(path)
+		if granted {
+			c.opened = append(c.opened, path)
+			if !slices.Contains(c.config.Write, path) {
+				m.Protect = append(slices.Clip(m.Protect), path)
+			}
+		}
+		return granted
+	})
+	return m
+}
+
+// loadSecrets brings the values that are masked up to date.
+func (c *call) loadSecrets() {
+	e := c.session.executor
+	e.secrets.Load(slices.Concat(e.shields.SecretFiles(), c.config.secretFiles())...)
+}
+
+// outsideSecretFiles returns the files with secret values that a search of the workspace does not find.
+func (s *resolvedConfig) outsideSecretFiles() []string {
+	paths := workspace.UserSecretFiles()
+	if top := git.Top(s.Root); top != "" {
+		paths = append(paths, filepath.Join(git.CommonDir(git.Dir(top)), "config"))
+	}
+	for _, path := range slices.Concat(s.Read, s.Write) {
+		if workspace.HoldsSecrets(path) {
+			paths = append(paths, path)
+		}
+	}
+	return append(paths, s.credentials()...)
+}
