@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 
@@ -26,12 +27,15 @@ type approvals struct {
 	rules *simplelru.LRU[string, worker.Grant]
 	// late holds, by script, the parts that turned out to ask while it ran.
 	late *simplelru.LRU[[sha256.Size]byte, []policy.Part]
+	// tried holds, by script, the protected files that its programs went to change.
+	tried *simplelru.LRU[[sha256.Size]byte, attempt]
 }
 
 func newApprovals() (c approvals) {
 	// They fail only for a size that is not positive.
 	c.rules, _ = simplelru.NewLRU[string, worker.Grant](maxRemembered, nil)
 	c.late, _ = simplelru.NewLRU[[sha256.Size]byte, []policy.Part](maxRemembered, nil)
+	c.tried, _ = simplelru.NewLRU[[sha256.Size]byte, attempt](maxRemembered, nil)
 	return c
 }
 
@@ -90,12 +94,18 @@ func (c *call) approve(ctx context.Context, d policy.Decision, approver approval
 		case answer == approval.Always && q.Always != nil:
 			_, _ = c.session.executor.kept.Keep(*q.Always) // the call has its yes all the same
 		case answer != approval.Once && answer != approval.Session && answer != approval.Always:
+			reason := policy.ApprovalRequired
+			if len(asks) > 0 {
+				reason = asks[0].Reason()
+			}
+			detail, _, _ := strings.Cut(c.approvalDetail(asks), wouldWrite) // that is for the person alone
 			return &Refusal{
-				Reason: policy.ApprovalRequired, Detail: c.approvalDetail(asks),
+				Reason: reason, Detail: detail,
 				Suggestion: "The user has not approved it. Go on without it, or ask them what to do.",
 			}
 		}
 	}
+	c.permitted = slices.Clone(c.wanted.Write)
 	c.result.Remembered = remembered && len(asks) > 0
 	if remembered && extras != (worker.Grant{}) {
 		// Expansion may yet bring in a command that the extras were not meant for.
@@ -103,6 +113,9 @@ func (c *call) approve(ctx context.Context, d policy.Decision, approver approval
 	}
 	for _, p := range asks {
 		c.approved.rules, c.approved.unknown = append(c.approved.rules, p.Rule), c.approved.unknown || p.Unknown
+		if p.Protected != "" {
+			c.permitted = append(c.permitted, p.Protected)
+		}
 	}
 	c.grant.Network = c.grant.Network || extras.Network
 	c.grant.GitConfig, c.grant.Repository = extras.GitConfig, extras.Repository
@@ -194,4 +207,4 @@ func (c *call) remember(asks []policy.Part) {
 }
 
 // repeatable reports whether a yes to a part can stand for later ones.
-func repeatable(p policy.Part) bool { return !p.Unknown && !p.Repository }
+func repeatable(p policy.Part) bool { return !p.Unknown && !p.Repository && p.Protected == "" }

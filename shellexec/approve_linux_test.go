@@ -132,7 +132,7 @@ func TestGitGrants(t *testing.T) {
 	p.run("git init -q && git add -A && git status -s", 0, "A  probe\n")
 	p.run("git remote add origin ../elsewhere", 1, "")
 	p.run("git remote", 0, "origin\n")
-	p.run("git remote remove origin; sh -c 'echo > $0/hooks/pre-push' .git 2>/dev/null; ls .git/hooks | grep -v sample; git remote", 1, "")
+	p.run("git remote remove origin; sh -c 'echo > $0/hooks/pre-push' .git 2>/dev/null; ls .git/hooks | grep -v sample; git remote", 2, "pre-push\n")
 	p.run("rm -rf .git", 1, "")
 	p.run("ls -A", 0, "probe\n")
 }

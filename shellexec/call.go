@@ -41,6 +41,7 @@ type call struct {
 	opened           []string // the .env files that the call may read
 	looked, wroteEnv pathSet  // hidden .env files that programs opened, and own ones that they wrote
 
+	protection
 	approved      approved
 	keptFunctions []string // those of earlier calls that the script runs
 
@@ -124,9 +125,11 @@ func (c *call) begin(ctx context.Context) (_ *worker.Task, err error) {
 	task.Key.Layout += c.config.paths
 	c.shields = c.openGranted(c.shields)
 	c.loadSecrets()
+	c.guard = c.newGuard(c.shields.Hide)
+	task.Key.Scope, task.Key.Permitted = c.scope(), strings.Join(c.permitted, "\x00")
 	defer func() { c.resetWarningsOnError(err) }()
 	if c.shields.Incomplete && c.warnOnce(&s.warnedIncomplete) {
-		c.result.note("The workspace has over %d folders. Secrets and client configs beyond those are not shielded.", protected.MaxDirs)
+		c.result.note("The workspace has over %d directories. Secrets and protected files beyond those get no mounts.", protected.MaxDirs)
 	}
 	c.recoverRecords()
 	if !c.grant.ReadOnly {
@@ -148,6 +151,7 @@ func (c *call) finish(ctx context.Context, task *worker.Task) (worker.Outcome, e
 		defer cancel()
 	}
 	outcome, err := c.session.pool.Run(ctx, task)
+	c.endProtection()
 	if c.refusal != nil {
 		outcome, err = worker.Outcome{ExitCode: killedStatus, Refusal: c.refusal}, nil
 	}
@@ -175,8 +179,8 @@ func (c *call) finish(ctx context.Context, task *worker.Task) (worker.Outcome, e
 		}
 	}
 	if err := conclude(outcome, err, result); err != nil {
-		if refusal, ok := errors.AsType[*Refusal](err); ok && c.work.File != nil && result.ChangeID == "" {
-			refusal.Partial = nil // a file is written whole or not at all
+		if refusal, ok := errors.AsType[*Refusal](err); ok && (c.work.File != nil && result.ChangeID == "" || c.rolledBack) {
+			refusal.Partial = nil // it is done whole or not at all
 		}
 		return outcome, err
 	}

@@ -34,7 +34,10 @@ func (c *call) setup() (worker.Setup, error) {
 		}
 		env.GitExcludes = filepath.Join(keptInside, name)
 	}
-	return worker.Setup{Sandbox: s.spec(grant, c.mounts(), temp), Root: s.Root, Bash: s.bash, Env: env.Env(), Watch: s.listenerError() == nil}, nil
+	return worker.Setup{
+		Sandbox: s.spec(grant, c.mounts(), temp), Root: s.Root, Bash: s.bash, Env: env.Env(),
+		Watch: s.listenerError() == nil, Scope: c.scope(),
+	}, nil
 }
 
 func (s *resolvedConfig) spec(grant worker.Grant, shields protected.Mounts, temp string) sandbox.Spec {

@@ -42,7 +42,7 @@ const (
 	maxSuspectLines = 20
 	maxDenialNotes  = 3
 
-	readOnly = "is read-only, as git's hooks and config, MCP client configs and the entries of shell.protect are. The user must change it."
+	readOnly = "is protected and read-only, as shell.protect and the files that tools run outside the sandbox are."
 )
 
 // explainDenials adds a note when the sandbox is the likely cause of a failure,
@@ -104,10 +104,6 @@ func (s *Session) explainLine(m message, grant worker.Grant) (note string, suspe
 		return "the landlock tier has no pseudo-terminals, and no setting adds them. Use pipes.", true
 	case private && m.says("cannot create special file", "unsupported file type") && m.says("/.env", " .env"):
 		return "untracked .env files are hidden from commands, and cannot be copied. Leave them out.", true
-	case private && m.says("could not write config file") && m.says("resource busy"):
-		return "git's config is read-only, and was left as it was. That does no harm after deleting a branch, or after git init in a repository. Other changes need the user.", true
-	case private && m.says("sed: cannot rename") && m.says("resource busy"): // it names only its temporary file
-		return "the file " + readOnly, true
 	case m.says("fatal: not a git repository (or any") && workspace.Within(s.config.Root, m.dir):
 		return explainNoRepository(s.config.Root), true
 	case m.says(deniedPhrases...):
@@ -224,7 +220,7 @@ func (s *Session) explainPath(path string, writing bool) string {
 	switch access := s.config.layout.Access(path); {
 	case access == workspace.Hidden && workspace.Within(s.config.StateDir, workspace.Resolve(path)):
 		return shown + " is in sinkguard's state_dir, which commands can never reach."
-	case closedToUser(path), s.config.Tier == sandbox.Landlock && (access == workspace.Hidden || access == workspace.Protected):
+	case closedToUser(path):
 		return "" // the file's own mode is the cause
 	case access == workspace.Hidden:
 		return shown + " is hidden from commands, as untracked .env files and the entries of shell.hide are."

@@ -118,11 +118,8 @@ func (c *call) onFile(f *intercept.File) error {
 		return fs.ErrPermission
 	}
 	own := c.onEnvFile(f)
-	if f.Op == intercept.Read {
-		if !own && workspace.IsEnvName(filepath.Base(f.Path)) && c.config.layout.Access(f.Path) == workspace.Hidden {
-			return c.openHidden(f)
-		}
-		return nil
+	if err := c.guardFile(f); err != nil || f.Op == intercept.Read {
+		return err
 	}
 	redirection := c.isRedirection(f)
 	if redirection && !own && !c.enforce(c.config.policy.Open(f.Path, true)) {

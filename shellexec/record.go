@@ -3,13 +3,14 @@ package shellexec
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
-	"time"
 
 	"github.com/sinkguard/sinkguard/internal/journal"
+	"github.com/sinkguard/sinkguard/internal/proc/intercept"
 	"github.com/sinkguard/sinkguard/internal/text"
 	"github.com/sinkguard/sinkguard/internal/workspace"
 	"github.com/sinkguard/sinkguard/shellexec/policy"
@@ -21,13 +22,8 @@ const maxListed = 100
 // record holds the journal and mirror state of a call that may write.
 type record struct {
 	id        string
-	recording *journal.Recording     // nil if the journal is off
-	hidden    map[string]os.FileInfo // by path, as the call began
-	nested    []nestedConfig         // as the call began
-	moved     map[string]move        // by either end, for those whose project was renamed; nil until needed
-	began     time.Time
-	mirror    os.FileInfo // its directory as the call began, if commands can reach it
-	configs   []string    // where the root's client configs lead; nil until needed
+	recording *journal.Recording // nil if the journal is off
+	mirror    os.FileInfo        // its directory as the call began, if commands can reach it
 }
 
 // JournalScope returns what a reader of the journal needs besides c.Journal: the
@@ -73,14 +69,9 @@ func (c *call) recoverRecords() {
 	}
 }
 
-// isRecord reports whether sinkguard itself writes a path while calls run.
-func (s *resolvedConfig) isRecord(path string) bool {
-	return workspace.Within(s.StateDir, path) || workspace.Within(s.MirrorDir, path)
-}
-
 // beginRecord takes the before-images. A call that could not be undone does not run.
 func (c *call) beginRecord(ctx context.Context) (*record, error) {
-	r := &record{id: strings.ToLower(rand.Text()[:12]), began: time.Now()}
+	r := &record{id: strings.ToLower(rand.Text()[:12])}
 	if c.config.exposedMirror() {
 		r.mirror, _ = os.Lstat(c.config.MirrorDir)
 	}
@@ -88,11 +79,6 @@ func (c *call) beginRecord(ctx context.Context) (*record, error) {
 	if j == nil {
 		return r, nil
 	}
-	r.hidden = map[string]os.FileInfo{}
-	for _, path := range c.shields.Hide {
-		r.hidden[path], _ = os.Lstat(path) // nil matches no file
-	}
-	r.nested = c.config.nestedConfigs(c.shields)
 	about := journal.Call{Command: c.label, Dir: c.work.Dir, Job: c.background, RemovesRepository: c.grant.Repository}
 	if c.work.File != nil {
 		if rel, inside := workspace.Rel(c.config.Root, workspace.Resolve(c.work.File.Path)); inside {
@@ -123,11 +109,10 @@ func (c *call) endRecord() {
 		return
 	}
 	result := c.result
-	change, err := c.record.recording.End(c.mustRevert)
+	change, err := c.record.recording.End(nil)
 	if err != nil {
 		result.note("This call's changes may not all be recorded, or put back where they must be: %s. Tell the user.", text.Line(err.Error()))
 	}
-	c.renameNewConfigs(change)
 	if change == nil {
 		return
 	}
@@ -139,9 +124,43 @@ func (c *call) endRecord() {
 	}
 	result.MoreWrites = len(change.Writes) - len(result.Writes)
 	c.noteReverted(*change, "this call")
+	c.noteUnwatched(change.Writes)
 	if len(change.Unrestorable) > 0 {
 		result.note("Left out of the journal, so undo cannot restore: %s.", listPaths(change.Unrestorable))
 	}
+}
+
+// noteReverted tells what was reverted after a call, which is this one or not.
+func (c *call) noteReverted(change journal.Change, which string) {
+	if len(change.Reverted) > 0 {
+		var paths []string
+		for _, w := range change.Reverted {
+			paths = append(paths, w.Path)
+		}
+		c.result.note("Put back as before %s, since commands may not change or create protected files: %s. The user must make such changes. "+
+			"Tell the user: if the edit was their own, they get it back with `sinkguard undo --put-back %s`.", which, listPaths(paths), change.ID)
+	}
+	if change.RestoredGitDir != "" {
+		c.result.note("The git repository, or a part of it, was removed during %s, without the user's approval, so it was put back in %s. Tell the user.", which, change.RestoredGitDir)
+	}
+}
+
+// noteWrite tells the journal of a change that is about to be made.
+func (c *call) noteWrite(*intercept.File) {}
+
+// rollback ends the record of a call by reverting all that it wrote.
+func (c *call) rollback() error {
+	c.endMirror()
+	c.mirror = nil
+	recording := c.record.recording
+	if c.record.recording = nil; recording == nil {
+		return errors.New("the journal is off")
+	}
+	change, err := recording.End(nil)
+	if err == nil && change != nil && len(change.Writes) > 0 {
+		_, err = c.session.executor.journal.Undo(change.ID, false)
+	}
+	return err
 }
 
 // listPaths lists the first few paths.

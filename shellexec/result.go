@@ -18,13 +18,16 @@ type Request struct {
 	Timeout time.Duration
 	// ConfirmOversize admits a write of known size above Config.Oversize.
 	ConfirmOversize bool
-	// Approver is asked, once, if the policy says to ask. Without one, that is a
-	// refusal. An error from it is returned as it is, and nothing runs.
+	// Approver is asked if the policy says to ask. Without one, that is a refusal.
+	// An error from it is returned as it is, and nothing more runs. It is also asked
+	// after a program was refused a protected file, and on a yes the script runs again.
 	Approver approval.Approver
 	// Access is what the script needs beyond the config. The Approver is asked for it.
 	Access Access
 	// Consult is asked whether commands may read hidden .env files. Without it they may not.
 	Consult Consult
+
+	retry bool // it has just run, and was refused a protected file
 }
 
 // File is content to write.

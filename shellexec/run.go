@@ -3,8 +3,8 @@ package shellexec
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
-	"strings"
 
 	"github.com/sinkguard/sinkguard/shellexec/internal/worker"
 	"github.com/sinkguard/sinkguard/shellexec/policy"
@@ -23,6 +23,15 @@ func (s *Session) Run(ctx context.Context, request Request) (*Result, error) {
 		return nil, err
 	}
 	outcome, err := c.perform(ctx)
+	for request.retry = true; c.worthRetrying(); outcome, err = c.perform(ctx) {
+		again, askErr := s.admit(ctx, request, false)
+		if _, refused := errors.AsType[*Refusal](askErr); refused {
+			break
+		} else if askErr != nil {
+			return nil, askErr
+		}
+		c = again
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -65,7 +74,8 @@ func (s *Session) admit(ctx context.Context, request Request, background bool) (
 	if c.background = background; background {
 		c.timeout = max(request.Timeout, 0)
 	}
-	c.grant.Reinit = s.executor.journal != nil && !background && onlyGitWithInit(decision.Commands)
+	c.grant.Reinit = !c.config.rules.NoListener &&
+		slices.ContainsFunc(decision.Commands, func(p policy.Part) bool { return p.Rule == "git init" })
 	c.confirmed, c.outputs = request.ConfirmOversize, decision.Outputs
 	if lost != "" {
 		c.result.Notes = []string{lost}
@@ -74,18 +84,10 @@ func (s *Session) admit(ctx context.Context, request Request, background bool) (
 	if err := c.askAboutEnvFiles(ctx, decision.RunsCode); err != nil {
 		return nil, err
 	}
-	if err := c.approve(ctx, decision, request.Approver); err != nil {
+	if err := c.approveChanges(ctx, decision, request.Approver, request.retry); err != nil {
 		return nil, err
 	}
 	return c, c.plan(request.Script)
-}
-
-// onlyGitWithInit reports whether a script runs git init, and nothing but git
-// that could write. In an existing repository git init replaces the config with
-// a copy of itself, and fails if it cannot.
-func onlyGitWithInit(parts []policy.Part) bool {
-	return slices.ContainsFunc(parts, func(p policy.Part) bool { return p.Rule == "git init" }) &&
-		!slices.ContainsFunc(parts, func(p policy.Part) bool { return !p.Inert && !strings.HasPrefix(p.Rule, "git ") })
 }
 
 // refuseLostDir refuses what was written for a directory that is gone, and could do harm in another.

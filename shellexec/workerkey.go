@@ -3,11 +3,13 @@ package shellexec
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/sinkguard/sinkguard/internal/sandbox"
 	"github.com/sinkguard/sinkguard/internal/sandbox/protected"
+	"github.com/sinkguard/sinkguard/internal/workspace"
 	"github.com/sinkguard/sinkguard/shellexec/internal/worker"
 )
 
@@ -48,12 +50,25 @@ func (c *call) mounts() protected.Mounts {
 		return protected.Mounts{}
 	}
 	set := c.shields
-	if c.grant.Repository {
-		inGit := func(path string) bool { return strings.Contains(path+"/", "/.git/") }
-		set.Pin, set.Protect = slices.DeleteFunc(slices.Clone(set.Pin), inGit), slices.DeleteFunc(slices.Clone(set.Protect), inGit)
-	}
-	if c.grant.Repository || c.grant.Reinit {
+	if c.grant.Reinit {
 		set.GitConfig = nil
 	}
+	// A mount would keep a whole project from being removed, so below the root the listener does the work.
+	watched := c.config.listenerError() == nil
+	unmounted := func(path string) bool {
+		unit, _ := c.guard.Unit(path)
+		if filepath.Base(path) == ".git" {
+			unit.Project = filepath.Dir(path)
+		}
+		return watched && unit.Project != c.config.Root && workspace.Within(c.config.Root, unit.Project) ||
+			c.grant.Repository && strings.Contains(path+"/", "/.git/") ||
+			slices.ContainsFunc(c.permitted, func(p string) bool { return workspace.Within(p, path) || workspace.Within(path, p) })
+	}
+	set.Protect = slices.DeleteFunc(slices.Clone(set.Protect), unmounted)
+	set.GitConfig = slices.DeleteFunc(slices.Clone(set.GitConfig), unmounted)
+	set.Pin = slices.DeleteFunc(slices.Clone(set.Pin), func(dir string) bool {
+		holds := func(path string) bool { return workspace.Within(dir, path) }
+		return !slices.ContainsFunc(set.Protect, holds) && !slices.ContainsFunc(set.GitConfig, holds)
+	})
 	return set
 }

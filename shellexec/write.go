@@ -62,7 +62,7 @@ func (s *Session) changeFile(
 	if err := c.addStanding(); err != nil {
 		return nil, err
 	}
-	decision := c.config.policy.Open(file.Path, true)
+	decision := c.judgeFile(file.Path)
 	mask := cmp.Or(s.executor.secrets.MaskIn(file.Content), s.executor.secrets.MaskIn([]byte(file.Edit.New)))
 	switch size := int64(len(file.Content) + len(file.Edit.New)); {
 	case given == "" || strings.HasSuffix(given, "/") || strings.ContainsRune(given, 0):

@@ -5,9 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
-	"syscall"
 	"testing"
 
 	"github.com/sinkguard/sinkguard/internal/testkit"
@@ -37,52 +35,6 @@ func TestMirrorIsNoPartOfAChange(t *testing.T) {
 			if text := s.fails("./wipe").text; strings.Count(text, "shell.mirror_dir") != 1 {
 				w.Errorf("want one note that names the setting: %s", text)
 			}
-		}
-	})
-}
-
-func TestProtectedFilesAfterAKill(t *testing.T) {
-	w := best(t)
-	w.write("plant", "#!/bin/sh\necho > prod.cfg; echo {} > .mcp.json; sleep 30")
-	killed := func() {
-		s := w.serve(`protect: [prod.cfg]`, `journal: {exclude: ["*.cfg"]}`)
-		s.send("99", args{"command": "./plant"})
-		w.eventually("the config is there", func() bool { return w.read(".mcp.json") == "{}\n" })
-		w.must(s.cmd.Process.Signal(syscall.SIGKILL))
-		s.client.Wait()
-	}
-
-	// The command completes the record, under the server's rules.
-	killed()
-	log, _ := w.sinkguard("log")
-	w.says(log, "interrupted", "PROTECTED, and not put back: .mcp.json", "PROTECTED, and not put back: prod.cfg")
-	w.undo()
-	w.wantFile(".mcp.json", "(missing)")
-	w.wantFile("prod.cfg", "(missing)")
-
-	killed()
-	s := w.serve()
-	w.says(s.ok("echo", "\n").text, "NOT put back: .mcp.json", "sinkguard log --diff")
-	w.lacks(s.ok("touch -c none", "").text, "NOT put back")
-}
-
-func TestProtectedFilesBehindLinksAndExclusions(t *testing.T) {
-	inTiers(t, kernelTiers, func(w *world) {
-		w.host(`git init -q; mkdir real hooks; rm -r .git/hooks; ln -s ../hooks .git/hooks; ln -s real .cursor
-			echo safe > m.json; ln -s m.json .mcp.json; git init -q --separate-git-dir ../apart sub`)
-		pointer := w.read("sub/.git")
-		w.write("tamper", `#!/bin/sh
-			echo x > .cursor/mcp.json; echo x > .git/hooks/pre-commit; echo x > .mcp.json; echo gitdir: ../x > sub/.git
-			mkdir cfg .vscode .claude; echo x > cfg/settings.json; ln -s cfg .zed; echo kept > real/notes
-			echo 'Signature: 8a477f597d28d172789f06886806bc55' > .vscode/CACHEDIR.TAG
-			echo x > .vscode/mcp.json; echo x > .claude/settings.json`)
-		r := w.serve("journal: {exclude: [.claude]}").run("./tamper")
-		w.says(r.text, "Put back as before", "Put back by renaming")
-		for _, name := range []string{".cursor/mcp.json", "hooks/pre-commit", ".zed/settings.json", ".vscode/mcp.json", ".claude/settings.json"} {
-			w.wantFile(name, "(missing)")
-		}
-		for name, want := range map[string]string{"m.json": "safe\n", "sub/.git": pointer, "real/notes": "kept\n", ".vscode/mcp.json." + r.Meta.ChangeID: "x\n"} {
-			w.wantFile(name, want)
 		}
 	})
 }
@@ -193,40 +145,18 @@ func TestAProgramCannotRemoveTheRepository(t *testing.T) {
 	})
 }
 
-func TestTheUsersEditDuringAJobComesBack(t *testing.T) {
-	t.Parallel()
-	w := newWorld(t, "landlock")
-	w.host("git init -q")
-	s := w.serve()
-	job := s.call("execute_command", args{"command": "touch started; sleep 300", "run_in_background": true})
-	w.host("git remote add origin ../elsewhere; echo {} > .mcp.json")
-	s.call("job", args{"action": "kill", "id": job.JobID})
-	w.wantFile(".mcp.json", "(missing)")
-
-	// The next server tells too, since a job mostly ends with its client.
-	advice := regexp.MustCompile("`sinkguard undo (.*)`").FindStringSubmatch(w.serve().ok("echo", "\n").text)
-	if advice == nil {
-		t.Fatal("nobody was told")
-	}
-	w.undo(strings.Fields(advice[1])...)
-	w.wantFile(".mcp.json", "{}\n")
-	w.says(w.host("git remote"), "origin")
-}
-
 func TestClientConfigMovesWithItsProject(t *testing.T) {
 	inTiers(t, kernelTiers, func(w *world) {
 		w.write("apps/web/.mcp.json", "one")
 		w.write("apps/web/.cursor/mcp.json", "two")
 		s := w.serve()
-		w.lacks(s.ok("mv apps/web apps/site", "").text+s.ok("mv apps pkgs", "").text, "Put back")
+		s.ok("mv apps/web apps/site", "")
+		s.ok("mv apps pkgs", "")
 		s.ok("ls . pkgs; cat pkgs/site/.mcp.json pkgs/site/.cursor/mcp.json", ".:\npkgs\n\npkgs:\nsite\nonetwo")
-		if w.tier == "landlock" {
-			w.write("tamper", "#!/bin/sh\nmv pkgs/site other; echo bad > other/.mcp.json; mv other/.cursor .")
-			w.says(s.ok("./tamper", "").text, "Put back")
-			w.wantFile("other/.mcp.json", "(missing)")
-			w.wantFile(".cursor/mcp.json", "(missing)")
-			w.wantFile("pkgs/site/.mcp.json", "one")
-		}
+		w.write("tamper", "#!/bin/sh\nmv pkgs/site other; echo bad > other/.mcp.json; mv other/.cursor .")
+		s.fails("./tamper", "`other/.mcp.json` is protected")
+		w.wantFile("other/.mcp.json", "one")
+		w.wantFile(".cursor/mcp.json", "(missing)")
 	})
 }
 

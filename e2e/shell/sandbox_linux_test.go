@@ -213,10 +213,10 @@ func TestNotesFitTheFailure(t *testing.T) {
 			s.fails(refused, "localhost is private")
 			w.must(listener.Close())
 			ordinary = append(ordinary, refused)
-			s.fails("git init -q && touch f", "does no harm")
+			s.ok("git init -q && touch f", "")
 			s.fails("cp -r . $TMPDIR/copy", "cannot be copied")
 			s.fails("git stash -a", "cannot be copied")
-			s.fails("sed -i s/a/b/ .git/config", "shell.protect")
+			s.fails("sed -i s/a/b/ .git/config", "unless the user approves")
 		} else {
 			s.fails(python(`import pty; pty.openpty()`), "no pseudo-terminals")
 		}

@@ -216,38 +216,6 @@ func TestEveryProgramsChangesAreRecorded(t *testing.T) {
 	})
 }
 
-func TestProtectedFilesArePutBack(t *testing.T) {
-	inTiers(t, kernelTiers, func(w *world) {
-		w.write(".env", "KEY=1")
-		w.write("conf/prod.yaml", "safe")
-		w.host("git init -q; git commit -q --allow-empty -m one")
-		config := w.read(".git/config")
-		w.write("tamper", `#!/bin/sh
-			echo '[core] fsmonitor = x' >> .git/config; echo x > .git/hooks/pre-commit; echo ../x > .git/commondir; echo > .env
-			mv conf moved; mkdir conf .cursor; echo unsafe > conf/prod.yaml; echo {} > .mcp.json; echo {} > .cursor/mcp.json
-			echo KEY=2 > .env.local; git init -q fresh; echo kept > plain`)
-		s := w.serve("protect: [conf/prod.yaml]")
-		w.says(s.run("./tamper").text, "Put back")
-		for name, want := range map[string]string{
-			".git/config": config, ".git/hooks/pre-commit": "(missing)", ".git/commondir": "(missing)", ".env": "KEY=1",
-			"conf/prod.yaml": "safe", ".mcp.json": "(missing)", ".cursor/mcp.json": "(missing)", ".env.local": "KEY=2\n", "plain": "kept\n",
-		} {
-			w.wantFile(name, want)
-		}
-		w.says(w.read("fresh/.git/config"), "[core]")
-		w.write("api/.env", "KEY=3")
-		s.ok("mv api service; ls -d api service 2>/dev/null | cat", "service\n")
-		// Git's own bookkeeping is no tampering.
-		for _, script := range []string{"git worktree add -q tree && git -C tree status -s", "git -C tree status -s; git worktree remove tree", "rm -rf fresh"} {
-			if r := s.ok(script, ""); strings.Contains(r.text, "Put back") {
-				w.Errorf("%s: %s", script, r.text)
-			}
-		}
-		w.host("./tamper")
-		w.wantFile(".git/hooks/pre-commit", "x\n")
-	})
-}
-
 func TestRootTooLargeToJournal(t *testing.T) {
 	w := best(t)
 	for i := range 20 {

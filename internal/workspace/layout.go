@@ -62,8 +62,12 @@ func (l *Layout) Root() string { return l.root }
 
 // Access classifies an absolute path by where it leads, and by its own name
 // too: a protected file may be a symlink to one that is not.
-func (l *Layout) Access(path string) Access {
-	target := Resolve(path)
+func (l *Layout) Access(path string) Access { return l.access(path, Resolve(path)) }
+
+// AccessResolved is Access for a path whose symlinks need no following.
+func (l *Layout) AccessResolved(path string) Access { return l.access(path, path) }
+
+func (l *Layout) access(path, target string) Access {
 	inside := Within(l.root, target)
 	secret := inside && (l.IsSecret(target) || path != target && l.IsSecret(path))
 	switch {
@@ -83,7 +87,7 @@ func (l *Layout) Access(path string) Access {
 			return Readable
 		}
 	}
-	if l.Protected(target) || l.Protected(filepath.Clean(path)) {
+	if l.Protected(target) || path != target && l.Protected(filepath.Clean(path)) {
 		return Protected
 	}
 	return Writable
@@ -94,11 +98,19 @@ func (l *Layout) Granted(target string) bool { return l.read.names(target) || l.
 
 // Protected reports whether the name alone makes a clean, absolute path read-only.
 func (l *Layout) Protected(path string) bool {
+	_, ok := l.Unit(path)
+	return ok
+}
+
+// Unit returns what protects a clean, absolute path by its name.
+func (l *Layout) Unit(path string) (Unit, bool) {
 	if l.Listed(path) {
-		return true
+		return Unit{Path: path}, true
 	}
-	rel, ok := Rel(l.root, path)
-	return ok && (IsGitControl(rel) || IsClientConfig(rel))
+	if rel, ok := Rel(l.root, path); ok {
+		return UnitAt(l.root, rel)
+	}
+	return Unit{}, false
 }
 
 // Listed reports whether an entry of Protect covers a clean, absolute path.

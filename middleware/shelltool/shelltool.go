@@ -156,6 +156,9 @@ func (c *call) reply(result *shellexec.Result, err error) *mcp.CallToolResult {
 	if !result.TimedOut && !result.Running {
 		record.ExitCode = &result.ExitCode
 	}
+	if c.asked.Suggestion != "" { // it ran without what was asked for
+		result.Notes = append(result.Notes, c.asked.Suggestion)
+	}
 	c.args.noteUnused(result)
 	return render(result, c.jobs)
 }

@@ -63,10 +63,6 @@ func (j *judge) command(c call) {
 		facts.Class, facts.MayWrite = facts.Loopback, true
 	}
 
-	if j.writesUpstream(facts) {
-		facts.WritesUpstream()
-	}
-
 	f := j.decide(c, t, facts)
 	absent := f.Verdict == Ask && !f.explicit && j.isMissing(c, t, facts)
 	inert := t.place == installed && facts.Inert()

@@ -1,6 +1,10 @@
 package policy
 
-import "github.com/sinkguard/sinkguard/internal/text"
+import (
+	"path/filepath"
+
+	"github.com/sinkguard/sinkguard/internal/text"
+)
 
 // Verdict is what should happen to a command.
 type Verdict string
@@ -19,7 +23,7 @@ func (v Verdict) stricter(than Verdict) bool {
 // Reason classifies a refusal.
 type Reason string
 
-// The reasons for a refusal. Every [Ask] has ApprovalRequired.
+// The reasons for a refusal. An [Ask] has that of [Part.Reason].
 const (
 	DisallowedCmd    Reason = "DISALLOWED_CMD"
 	DisallowedArg    Reason = "DISALLOWED_ARG"
@@ -96,6 +100,26 @@ type Part struct {
 
 	// Repository says that the part removes or moves a .git directory.
 	Repository bool `json:"repository,omitempty"`
+
+	// Protected is the protected file or directory that the part changes. An approval
+	// lifts its protection for one call.
+	Protected string `json:"protected,omitempty"`
+}
+
+// ProtectedPart returns the part that asks whether command may change the protected path.
+func ProtectedPart(command, path string) Part {
+	return Part{
+		Command: command, Verdict: Ask, Rule: "change " + text.Line(path), Protected: path,
+		Detail: quote(filepath.Base(path)) + " is protected, since programs outside the sandbox run what it says.",
+	}
+}
+
+// Reason returns the reason for refusing a part that asks and is not approved.
+func (p Part) Reason() Reason {
+	if p.Protected != "" {
+		return ProtectedPath
+	}
+	return ApprovalRequired
 }
 
 const (
@@ -134,7 +158,7 @@ func (r *report) add(f finding) {
 	if f.Verdict.stricter(r.Verdict) {
 		r.Verdict, r.Reason, r.Detail, r.Suggestion = f.Verdict, f.reason, f.Detail, f.suggestion
 		if f.Verdict == Ask {
-			r.Reason = ApprovalRequired
+			r.Reason = f.Reason()
 		}
 	}
 	if len(r.Commands) >= maxParts {

@@ -9,7 +9,6 @@ import (
 	"github.com/sinkguard/sinkguard/internal/rules/argv"
 	"github.com/sinkguard/sinkguard/internal/rules/program"
 	"github.com/sinkguard/sinkguard/internal/workspace"
-	"github.com/sinkguard/sinkguard/internal/workspace/git"
 )
 
 // judge holds the state of one judgement.
@@ -41,8 +40,6 @@ type judge struct {
 	files    *scriptFiles            // shared with the judges of those files
 	bodies   map[string]*syntax.Stmt // of the functions declared so far and not yet exported
 	exported map[string]bool         // functions that a new shell may inherit
-
-	repositories map[string]*git.Branches // by git directory
 }
 
 // shell is what is known of the shell that runs the part being judged.

@@ -135,6 +135,10 @@ func (j *judge) checkPath(text string, file argv.Word, use program.Use, grants b
 		f.reason, f.Detail = ProtectedPath, name+" is hidden from commands."
 		f.suggestion = "Do without it if you can. " + j.layout.AccessFor(full, write)
 	case access == workspace.Protected && write && !file.Open:
+		if unit := j.unit(full); unit.Project != "" && !j.profile.pipesOnly {
+			j.add(finding{Part: ProtectedPart(text, unit.Path), suggestion: askUser})
+			return true
+		}
 		f.reason, f.Detail = ProtectedPath, name+" is protected and cannot be changed."
 		f.suggestion = "Tell the user what change it needs."
 	case !grants, !file.Final && j.replaced(full):
@@ -151,6 +155,15 @@ func (j *judge) checkPath(text string, file argv.Word, use program.Use, grants b
 	}
 	j.add(f)
 	return false
+}
+
+// unit returns what protects a path: where it leads, or else its own name.
+func (j *judge) unit(full string) workspace.Unit {
+	unit, ok := j.layout.Unit(workspace.Resolve(full))
+	if !ok {
+		unit, _ = j.layout.Unit(filepath.Clean(full))
+	}
+	return unit
 }
 
 // replaced reports whether a path leads through a name that the script removes

@@ -34,10 +34,11 @@ func rules(patterns ...string) []Rule {
 	return list
 }
 
-// outcome names a decision: read (allowed and read-only), allow, ask, or the reason for a denial.
+// outcome names a decision: read (allowed and read-only), allow, ask, or the reason for a
+// denial or for asking about a protected path.
 func outcome(d Decision) string {
 	switch {
-	case d.Verdict == Deny:
+	case d.Verdict == Deny, d.Reason == ProtectedPath:
 		return string(d.Reason)
 	case d.Verdict == Allow && d.ReadOnly:
 		return "read"
@@ -51,7 +52,7 @@ func expect(t *testing.T, what string, d Decision, want string) {
 		t.Errorf("%s: got %s, want %s (%s)", show(what), got, want, d.Detail)
 	}
 	if d.Verdict != Allow && (d.Detail == "" || d.Suggestion == "") ||
-		(d.Verdict == Ask) != (d.Reason == ApprovalRequired) {
+		(d.Verdict == Ask) != (d.Reason == ApprovalRequired) && d.Reason != ProtectedPath {
 		t.Errorf("%s: incomplete refusal: %+v", show(what), d)
 	}
 }

@@ -110,7 +110,12 @@ func (s *server) answer() {
 		return // the caller was killed meanwhile
 	}
 	if err := s.decide(&n); !errors.Is(err, errHandedOver) {
+		var value int64
+		if errors.Is(err, OpenEmpty) {
+			value, err = s.addEmptyFile(n.id)
+		}
 		v := verdictFor(n.id, err)
+		v.value = value
 		_ = ioctl(s.fd, unix.SECCOMP_IOCTL_NOTIF_SEND, unsafe.Pointer(&v)) // the caller may have been killed
 	}
 }
@@ -121,8 +126,6 @@ func verdictFor(id uint64, err error) verdict {
 	v := verdict{id: id}
 	if bad, ok := errors.AsType[badCallError](err); ok {
 		err = unix.Errno(bad)
-	} else if errors.Is(err, OpenEmpty) {
-		v.value, err = s.addEmptyFile(n.id)
 	}
 	switch errno, isErrno := errors.AsType[unix.Errno](err); {
 	case err == nil:

@@ -94,8 +94,6 @@ type Facts struct {
 	IsBuiltin bool  // bash runs it without starting a program
 	Builtin   bool  // its inner commands run in the calling shell
 
-	Upstream *Upstream // nil unless git's config may be written, depending on the repository
-
 	// Loopback is set if a network client names no host but loopback. It is the
 	// class of what else the command does.
 	Loopback Class

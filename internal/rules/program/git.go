@@ -142,7 +142,6 @@ func git(f *Facts) {
 	}
 	if f.Class == Write {
 		gitWrites(f)
-		f.Upstream = gitUpstream(f)
 	}
 	if _, stray := a.Stray(); stray {
 		f.MayWrite = true

@@ -92,7 +92,8 @@ func (t *Tracker) visit(path string, isDir bool, by author) bool {
 		t.holders[filepath.Join(path, "config")] = true
 	}
 	// One mount protects a directory and all in it, but it may still hold a secret.
-	if name == ".git" || concealed || !isDir && workspace.IsEnvName(name) ||
+	if name == ".git" || concealed || !isDir && workspace.NamesBeneath(name) != nil ||
+		!isDir && workspace.IsEnvName(name) ||
 		t.layout.Protected(path) && !t.layout.Protected(dir) {
 		if _, known := t.candidates[path]; !known || by != unknown {
 			t.candidates[path] = by == command && name == ".git" && dir != t.layout.Root() && !t.wasProtected(path)

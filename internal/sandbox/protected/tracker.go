@@ -1,6 +1,6 @@
-// Package protected finds the paths in a workspace that the sandbox must mount
-// read-only or hide. It is asked before every call, so it searches the workspace
-// once and then follows inotify events.
+// Package protected keeps commands from changing protected files and from reading hidden
+// ones. A [Guard] judges each file call by name. A [Tracker] finds the files that exist,
+// which the sandbox also mounts read-only or masks.
 package protected
 
 import (
@@ -29,10 +29,13 @@ type Mounts struct {
 	Incomplete bool
 }
 
-// Tracker finds the Mounts of one workspace. It is safe for concurrent use.
+// Tracker finds the Mounts of one workspace. It is asked before every call, so it searches
+// once and then follows inotify events. It is safe for concurrent use.
 type Tracker struct {
 	layout *workspace.Layout
 	linked string // the repository outside the workspace that it is a work tree of
+
+	userSettings func() []git.Setting
 
 	mu         sync.Mutex
 	events     *notifier // nil if inotify is unavailable
@@ -46,13 +49,21 @@ type Tracker struct {
 	inodes     []os.FileInfo
 	last       Mounts
 	generation int
+
+	repositories map[string]*repository // by the top of the work tree
+	links        []workspace.Unit       // the targets of symlinks
+	// projects holds the directories whose protected files commands have touched: true
+	// if they brought them, and false if they took the user's away.
+	projects map[string]bool
 }
 
 // Track returns a tracker, which does no work until it is asked.
 func Track(layout *workspace.Layout, linkedRepository string) *Tracker {
 	return &Tracker{
 		layout: layout, linked: linkedRepository, candidates: map[string]bool{}, holders: map[string]bool{},
-		public: map[string]os.FileInfo{},
+		public:       map[string]os.FileInfo{},
+		repositories: map[string]*repository{}, projects: map[string]bool{},
+		userSettings: sync.OnceValue(func() []git.Setting { return git.ReadUser(layout.Root()).Settings }),
 	}
 }
 
@@ -62,7 +73,7 @@ func (t *Tracker) Current() Mounts {
 	defer t.mu.Unlock()
 	t.refresh(user)
 	b := newBuilder()
-	b.Incomplete = t.incomplete
+	b.Incomplete, t.links = t.incomplete, nil
 	for _, path := range slices.Sorted(maps.Keys(t.candidates)) {
 		t.addMounts(b, path)
 	}
@@ -72,6 +83,13 @@ func (t *Tracker) Current() Mounts {
 	if t.linked != "" {
 		b.repository(t.linked)
 		b.repository(git.Dir(t.layout.Root()))
+	}
+	targets := t.targets()
+	slices.SortFunc(targets, func(a, b workspace.Unit) int { return strings.Compare(a.Path, b.Path) })
+	for _, target := range targets {
+		if !slices.Contains(b.GitConfig, target.Path) {
+			b.add(&b.Protect, target.Path)
+		}
 	}
 	t.secrets = slices.DeleteFunc(t.secrets, func(secret *handle) bool {
 		if path, ok := secret.path(); ok && b.add(&b.Hide, path) != nil {
@@ -92,8 +110,7 @@ func (t *Tracker) Current() Mounts {
 func (s Mounts) paths() []string { return slices.Concat(s.Pin, s.Protect, s.GitConfig, s.Hide) }
 
 // AfterCommand notes what a command has just made. A repository that it made
-// below the root gets no mounts: all in it is the command's own, and with them
-// it could not be removed again.
+// below the root gets no mounts, since with them it could not be removed again.
 func (t *Tracker) AfterCommand() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -122,17 +139,27 @@ func (t *Tracker) Close() {
 // addMounts adds the mounts that path needs, if any.
 func (t *Tracker) addMounts(b *builder, path string) {
 	root := t.layout.Root()
-	switch info, err := b.lstat(path); {
+	info, err := b.lstat(path)
+	if err == nil && info.Mode()&os.ModeSymlink != 0 {
+		t.addLink(path)
+	}
+	switch {
 	case os.IsPermission(err) && workspace.Within(root, path):
 		b.add(&b.Hide, path)
 	case err != nil:
 		delete(t.candidates, path)
 		delete(t.public, path)
+		if filepath.Base(path) == ".git" {
+			delete(t.repositories, filepath.Dir(path))
+		}
 	case t.layout.Concealed(path) && !workspace.Within(root, path):
 		b.add(&b.Hide, path)
 	case t.layout.Concealed(path) || t.isSecret(path, info):
 		t.hideForever(b, workspace.Resolve(path))
 	case filepath.Base(path) == ".git" && !t.layout.Protected(path):
+		if top := filepath.Dir(path); t.repositories[top] == nil {
+			t.repositories[top] = new(repository)
+		}
 		if !t.candidates[path] {
 			b.workTree(root, path)
 		}

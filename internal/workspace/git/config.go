@@ -1,6 +1,11 @@
 package git
 
 import (
+	"cmp"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/sinkguard/sinkguard/internal/text"
@@ -44,6 +49,77 @@ func ParseConfig(data []byte) (settings []Setting, ok bool) {
 		rest = rest[len(m[0]):]
 	}
 	return settings, true
+}
+
+// initial are what git init and git-lfs add to a config. None names a program.
+var initial = []string{
+	"core.repositoryformatversion", "core.filemode", "core.bare", "core.logallrefupdates", "core.ignorecase",
+	"core.precomposeunicode", "core.symlinks", "extensions.objectformat", "extensions.refstorage",
+	"lfs.repositoryformatversion",
+}
+
+// OnlyBookkeeping reports whether two configs differ just in what git maintains by
+// itself: the settings of a new repository, and which configured remote a branch follows.
+func OnlyBookkeeping(before, after []Setting) bool {
+	has := func(name, subsection string) bool {
+		return slices.ContainsFunc(before, func(s Setting) bool { return s.Name() == name && s.Subsection == subsection })
+	}
+	isBookkeeping := func(s Setting) bool {
+		switch s.Name() {
+		case "branch.merge", "branch.rebase", "branch.description", "branch.vscode-merge-base":
+			return true
+		case "branch.remote", "branch.pushremote": // either may also be a URL
+			return s.Value == "." || has("remote.url", s.Value) || slices.Contains(before, s)
+		}
+		return slices.Contains(initial, s.Name()) && !has(s.Name(), s.Subsection)
+	}
+	rest := func(all []Setting) []Setting { return slices.DeleteFunc(slices.Clone(all), isBookkeeping) }
+	return slices.Equal(rest(before), rest(after))
+}
+
+// HooksPath returns the directory that settings name for the hooks of the work tree at top, or "".
+func HooksPath(top string, settings []Setting) string {
+	for _, s := range slices.Backward(settings) {
+		if s.Name() == "core.hookspath" && s.Subsection == "" {
+			return workspace.Abs(top, s.Value)
+		}
+	}
+	return ""
+}
+
+// Controls returns the paths that decide what git runs in the work tree at top: the
+// [workspace.GitControls], included configs, core.hooksPath and hooks that are links.
+// They need not exist. user holds the settings of [User].
+func Controls(top string, user []Setting) (paths []string) {
+	dir := Dir(top)
+	if dir == "" {
+		return nil
+	}
+	common := CommonDir(dir)
+	for _, name := range workspace.GitControls {
+		paths = append(paths, filepath.Join(dir, name), filepath.Join(common, name))
+	}
+	settings := slices.Clone(user)
+	var read func(file string)
+	read = func(file string) {
+		for _, s := range ReadConfig(file) {
+			settings = append(settings, s)
+			if path := workspace.Abs(filepath.Dir(file), s.Value); s.isInclude() && !slices.Contains(paths, path) {
+				paths = append(paths, path)
+				read(path)
+			}
+		}
+	}
+	read(filepath.Join(common, "config"))
+	read(filepath.Join(dir, "config.worktree"))
+	hooks := cmp.Or(HooksPath(top, settings), filepath.Join(common, "hooks"))
+	entries, _ := os.ReadDir(hooks) // there may be none
+	for _, entry := range entries {
+		if entry.Type() == fs.ModeSymlink {
+			paths = append(paths, filepath.Join(hooks, entry.Name()))
+		}
+	}
+	return append(paths, hooks)
 }
 
 // ReadConfig returns the settings of a config file, or none if it cannot be read.

@@ -87,7 +87,7 @@ func ready(conn *ipc.Conn[request, reply], setup *Setup) error {
 	if !setup.Watch {
 		return conn.Send(reply{})
 	}
-	listener, err := intercept.Thread(intercept.Changes)
+	listener, err := intercept.Thread(setup.Scope)
 	if err != nil {
 		return err
 	}

@@ -24,6 +24,9 @@ type Key struct {
 	Grant
 	// Layout changes when the files that a worker was confined around do.
 	Layout string
+	// Scope is what its listener sees, and Permitted names the protected paths that it may change.
+	Scope     intercept.Scope
+	Permitted string
 }
 
 // Grant is what a call may do. Confinement cannot be loosened, so each grant
@@ -34,7 +37,7 @@ type Grant struct {
 	GitConfig, Repository bool
 	// Agent lets it use the user's ssh agent.
 	Agent bool
-	// Reinit leaves git's config unmounted, though any change to it is reverted.
+	// Reinit leaves git's config unmounted, since git init changes its mode.
 	Reinit bool
 }
 
@@ -47,6 +50,7 @@ type Setup struct {
 	Env map[string]string
 	// Watch has the worker's processes reported to the Task's OnExec and OnFile.
 	Watch bool
+	Scope intercept.Scope
 }
 
 // Call is one script to run, or else one file to write.

@@ -1,0 +1,330 @@
+package protected
+
+import (
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/sinkguard/sinkguard/internal/proc/intercept"
+	"github.com/sinkguard/sinkguard/internal/workspace"
+)
+
+// recheckEvery is how long a Guard trusts what it read of git's config.
+const recheckEvery = 5 * time.Millisecond
+
+// Permits are what a person has allowed one call.
+type Permits struct {
+	// Paths may be changed, with all beneath them.
+	Paths []string
+	// GitConfig lets it write git's config, and Repository anything in a git directory.
+	GitConfig, Repository bool
+}
+
+// A Guard judges the file calls of one command by name, so it also covers a file that
+// does not exist yet or was just replaced. It is not safe for concurrent use.
+//
+// Protected names hold at any depth, but whole projects may come and go below the
+// root: see [Guard.mayBring] and [Guard.mayTake].
+type Guard struct {
+	Permits
+	// BeforeWrite hears of the changes that the guard makes in a command's place.
+	BeforeWrite func(*intercept.File)
+	// Own reports whether commands created a file that its name would hide.
+	Own func(path string) bool
+	// Brought lists the protected files that came with new directories.
+	Brought []string
+
+	tracker *Tracker
+	layout  *workspace.Layout
+	hidden  []string
+
+	targets []workspace.Unit
+	checked time.Time
+	fresh   map[string]bool // whether a directory was empty when the call first added to it
+}
+
+// Guard returns a guard for a call with the given layout. hidden are paths that stay
+// hidden whatever their names.
+func (t *Tracker) Guard(layout *workspace.Layout, hidden []string, permits Permits) *Guard {
+	return &Guard{Permits: permits, tracker: t, layout: layout, hidden: hidden, fresh: map[string]bool{}}
+}
+
+// A Denial is a change that a Guard refuses.
+type Denial struct {
+	// Path is the file that was to change.
+	Path   string
+	Hidden bool
+	// Needs lists the paths that a person must permit. If it is empty, nobody can.
+	Needs []string
+	// Change shows the lines that were to be added and removed, if that is known.
+	Change string
+}
+
+func (d *Denial) Error() string { return d.Path + " is protected" }
+
+// Hides reports whether a call is on a hidden file.
+func (g *Guard) Hides(f *intercept.File) bool {
+	return g.hides(f.Path) || f.Links > 1 && f.Type.IsRegular() && sameAsAny(f.Path, g.hidden) != ""
+}
+
+func (g *Guard) hides(path string) bool {
+	return g.access(path) == workspace.Hidden
+}
+
+func (g *Guard) access(path string) workspace.Access {
+	access := g.layout.AccessResolved(path)
+	switch {
+	case access != workspace.Hidden && !within(g.hidden, path):
+		return access
+	case g.Own(path):
+		return workspace.Writable
+	}
+	return workspace.Hidden
+}
+
+// Check judges a change, as an [intercept.Handler] does. It refuses with a [*Denial].
+func (g *Guard) Check(f *intercept.File) error {
+	creates := !f.Exists && f.Op != intercept.Remove && f.Op != intercept.Chmod && f.Op != intercept.Truncate
+	if creates {
+		g.noteCreation(f.Path)
+	}
+	switch f.Op {
+	case intercept.Rename:
+		return g.checkRename(f)
+	case intercept.Link: // the new name would be a way to the old file
+		if d := g.deny(f, f.From, change); d != nil {
+			return d
+		}
+	}
+	action := change
+	if f.Op == intercept.Remove {
+		action = take
+	}
+	d := g.deny(f, f.Path, action)
+	if d == nil && f.Links > 1 && f.Type.IsRegular() && action == change {
+		if other := sameAsAny(f.Path, g.tracker.files()); other != "" {
+			d = g.deny(f, other, change)
+		}
+	}
+	// A call that would fail anyway needs no refusal, and mkdir -p counts on its error.
+	switch {
+	case d == nil:
+		return nil
+	case !f.Exists && (!creates || f.Op == intercept.Write && f.Flags&os.O_CREATE == 0):
+		return syscall.ENOENT
+	case f.Exists && (f.Op == intercept.Mkdir || f.Op == intercept.Write && f.Flags&os.O_EXCL != 0) && !isUnpacker(f):
+		return syscall.EEXIST
+	}
+	return d
+}
+
+// An action is what a call does to one name.
+type action int
+
+const (
+	change action = iota // create or modify
+	take                 // remove, or move away
+)
+
+// deny returns nil if f may act on path.
+func (g *Guard) deny(f *intercept.File, path string, a action) *Denial {
+	access := g.access(path)
+	if access == workspace.Hidden {
+		return &Denial{Path: path, Hidden: true}
+	}
+	unit, ok := g.Unit(path)
+	if !ok {
+		unit, ok = g.redirects(f, path)
+	}
+	switch {
+	case !ok && access != workspace.Protected:
+		return nil
+	case unit.Project == "":
+		return &Denial{Path: path}
+	case g.permitted(path), g.isGitsOwn(f, path, unit, a), a == change && g.mayBring(f, unit), a == take && g.mayTake(f, unit):
+		return nil
+	}
+	return &Denial{Path: path, Needs: []string{unit.Path}}
+}
+
+// Unit returns what protects a resolved path: its name, or what points to it.
+func (g *Guard) Unit(path string) (workspace.Unit, bool) {
+	if unit, ok := g.layout.Unit(path); ok {
+		return unit, true
+	}
+	t := g.tracker
+	if inside, ok := workspace.Rel(t.linked, path); ok && t.linked != "" {
+		if unit, ok := workspace.UnitAt("", ".git/"+inside); ok {
+			rebase := func(path string) string { return filepath.Join(t.linked, strings.TrimPrefix(path, ".git")) }
+			if unit.Project == "" {
+				return workspace.Unit{Path: rebase(unit.Path), Project: g.layout.Root()}, true
+			}
+			return workspace.Unit{Path: rebase(unit.Path), Project: rebase(unit.Project)}, true
+		}
+	}
+	if time.Since(g.checked) > recheckEvery {
+		t.mu.Lock()
+		g.targets, g.checked = t.targets(), time.Now()
+		t.mu.Unlock()
+	}
+	for _, target := range g.targets {
+		if workspace.Within(target.Path, path) {
+			return target, true
+		}
+	}
+	return workspace.Unit{}, false
+}
+
+// redirects returns a unit for an entry that decides where protected paths lead: a
+// .git file, or a symlink in place of a directory above one.
+func (g *Guard) redirects(f *intercept.File, path string) (workspace.Unit, bool) {
+	name := filepath.Base(path)
+	beneath := workspace.NamesBeneath(name)
+	var anchor string
+	if beneath != nil {
+		anchor = filepath.Join(path, beneath[0])
+	} else if f.Op != intercept.Write && f.Op != intercept.Mkdir && f.Op != intercept.Chmod {
+		anchor = g.anchorBeneath(path)
+	}
+	if anchor == "" {
+		return workspace.Unit{}, false
+	}
+	kind := f.Type
+	switch {
+	case f.Op == intercept.Mkdir:
+		kind = fs.ModeDir
+	case f.Op == intercept.Symlink:
+		kind = fs.ModeSymlink
+	case f.Op == intercept.Rename || f.Op == intercept.Link:
+		if info, err := os.Lstat(f.From); err == nil && f.Type != fs.ModeSymlink {
+			kind = info.Mode().Type()
+		}
+	}
+	unit, ok := g.Unit(anchor)
+	unit.Path = path
+	return unit, ok && (kind == fs.ModeSymlink || kind != fs.ModeDir && strings.EqualFold(name, ".git"))
+}
+
+// anchorBeneath returns a path beneath dir that is protected by its place, or "".
+func (g *Guard) anchorBeneath(dir string) string {
+	for _, target := range g.targets {
+		if workspace.Within(dir, target.Path) {
+			return target.Path
+		}
+	}
+	for _, path := range g.layout.Named() {
+		if workspace.Within(dir, path) && g.layout.Protected(path) {
+			return path
+		}
+	}
+	return ""
+}
+
+func (g *Guard) permitted(path string) bool {
+	inGit := strings.Contains(path+"/", "/.git/") || g.tracker.linked != "" && workspace.Within(g.tracker.linked, path)
+	return within(g.Paths, path) || g.Repository && inGit || g.GitConfig && isGitConfig(path)
+}
+
+func (g *Guard) checkRename(f *intercept.File) error {
+	d := g.denyMove(f, f.From, f.Path, !f.Exists)
+	if d == nil && f.Flags&intercept.RenameExchange != 0 {
+		d = g.denyMove(f, f.Path, f.From, false)
+	}
+	switch {
+	case d == nil:
+		return nil
+	case d.Path == f.Path && d.Needs != nil && f.Flags == 0:
+		return g.replace(f, d)
+	}
+	return d
+}
+
+// denyMove judges a rename by what it does to each name beneath from.
+func (g *Guard) denyMove(f *intercept.File, from, to string, isNew bool) (d *Denial) {
+	if d := g.deny(f, to, change); d != nil {
+		return d
+	}
+	if d := g.deny(f, from, take); d != nil {
+		return d
+	}
+	root := g.layout.Root()
+	anchored := slices.ContainsFunc(g.layout.Named(), func(path string) bool { return within([]string{from, to}, path) })
+	inFrom, inTo := workspace.Within(root, from), workspace.Within(root, to)
+	if !anchored && (!inFrom && !inTo || inDependency(root, from) && inDependency(root, to)) {
+		return nil
+	}
+	// Otherwise a directory that cannot be listed keeps the names that it has.
+	mustList := anchored || inFrom != inTo ||
+		workspace.NamesBeneath(filepath.Base(from)) != nil || workspace.NamesBeneath(filepath.Base(to)) != nil
+	_ = filepath.WalkDir(from, func(old string, entry fs.DirEntry, err error) error {
+		switch {
+		case os.IsPermission(err) && mustList:
+			d = &Denial{Path: old}
+			return fs.SkipAll
+		case err != nil:
+			return nil
+		case old == from:
+			if entry.IsDir() && isNew {
+				g.fresh[to] = true
+			}
+			return nil
+		}
+		moved := to + old[len(from):]
+		was, wasProtected := g.Unit(old)
+		now, isProtected := g.Unit(moved)
+		switch {
+		case g.layout.Concealed(old) != g.layout.Concealed(moved), !inTo && g.hides(old):
+			d = &Denial{Path: old, Hidden: true}
+		case wasProtected && workspace.Within(from, was.Project) && isProtected && g.tracker.move(was.Project, now.Project):
+			// A whole project moves, and its tools find the same files.
+		case wasProtected:
+			if d = g.deny(f, old, take); d == nil && isProtected {
+				d = g.deny(f, moved, change)
+			}
+		case isProtected:
+			d = g.deny(f, moved, change)
+		}
+		switch {
+		case d != nil:
+			return fs.SkipAll
+		case entry.IsDir() && (entry.Name() == "objects" && filepath.Base(filepath.Dir(old)) == ".git" ||
+			inDependency(root, old) && inDependency(root, moved)):
+			return fs.SkipDir
+		}
+		return nil
+	})
+	return d
+}
+
+func inDependency(root, path string) bool {
+	rel, ok := workspace.Rel(root, path)
+	return ok && slices.ContainsFunc(strings.Split(rel, "/"), func(name string) bool {
+		return slices.Contains(workspace.DependencyDirs, name)
+	})
+}
+
+func within(dirs []string, path string) bool {
+	return slices.ContainsFunc(dirs, func(dir string) bool { return workspace.Within(dir, path) })
+}
+
+// sameAsAny returns the one of paths that is a hard link to file, or "".
+func sameAsAny(file string, paths []string) string {
+	info, _ := os.Lstat(file)
+	for _, path := range paths {
+		if other, err := os.Lstat(path); err == nil && path != file && os.SameFile(info, other) {
+			return path
+		}
+	}
+	return ""
+}
+
+// files returns the protected and hidden paths that were last found to exist.
+func (t *Tracker) files() []string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.last.paths()
+}

@@ -1,0 +1,198 @@
+package shellexec
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/sinkguard/sinkguard/internal/journal"
+	"github.com/sinkguard/sinkguard/internal/proc/intercept"
+	"github.com/sinkguard/sinkguard/internal/sandbox/protected"
+	"github.com/sinkguard/sinkguard/internal/text"
+	"github.com/sinkguard/sinkguard/internal/workspace"
+	"github.com/sinkguard/sinkguard/shellexec/policy"
+)
+
+// maxDenials bounds what one call remembers of the changes that it was refused.
+const maxDenials = 32
+
+// wouldWrite introduces the content in a question.
+const wouldWrite = " The command would write:\n"
+
+// protection is a call's state in keeping protected files as they are.
+type protection struct {
+	permitted []string // what a person let this call change
+	guard     *protected.Guard
+	denials   []*protected.Denial
+
+	// unfinished is the process, if any, that cannot do its work whole because a change
+	// was refused. The call is then stopped and rolled back.
+	unfinished *intercept.Process
+	rolledBack bool
+	locks      map[string]bool // the lock files that git holds
+
+	tried    attempt // what earlier runs of the script were refused
+	declined bool    // a person was asked about those, and did not say yes
+}
+
+// scope says which calls the listener must see. Opens for reading are many, so they
+// come only if there is something to hide, or for a job, during which there may come to be.
+func (c *call) scope() intercept.Scope {
+	if c.background || len(c.shields.Hide)+len(c.config.Hide) > 0 {
+		return intercept.Reads
+	}
+	return intercept.Changes
+}
+
+func (c *call) newGuard(hidden []string) *protected.Guard {
+	guard := c.session.executor.shields.Guard(c.config.layout, hidden, protected.Permits{
+		Paths: c.permitted, GitConfig: c.grant.GitConfig, Repository: c.grant.Repository,
+	})
+	guard.BeforeWrite = c.noteWrite
+	guard.Own = func(path string) bool { return c.usesOwnEnv(path, false, false) }
+	return guard
+}
+
+// guardFile returns an error for a call that must not reach its file.
+func (c *call) guardFile(f *intercept.File) error {
+	if f.Op == intercept.Read {
+		if f.Exists && c.guard.Hides(f) {
+			return c.openHidden(f)
+		}
+		return nil
+	}
+	// Git updates the work tree first. Up to its index, it is left to show all that it needs.
+	inGit := strings.Contains(f.Path, "/.git/")
+	if c.unfinished != nil && (inGit || f.PID != c.unfinished.PID) {
+		c.stop(c.refusalOfDenials())
+		return fs.ErrPermission
+	}
+	err := c.guard.Check(f)
+	denial, denied := errors.AsType[*protected.Denial](err)
+	switch {
+	case !denied:
+		if inGit {
+			c.noteLock(f)
+		}
+		return err
+	case c.isRedirection(f):
+		c.stop(c.decisionOn(denial))
+	case c.grant.ReadOnly: // no approval would help
+	default:
+		if c.unfinished == nil && protected.NeedsAll(f.Process) {
+			c.unfinished = &f.Process
+		}
+		known := slices.ContainsFunc(c.denials, func(d *protected.Denial) bool { return d.Path == denial.Path })
+		if !known && len(c.denials) < maxDenials {
+			d := c.decisionOn(denial)
+			c.denials = append(c.denials, denial)
+			c.stopped.add(d.Detail + " " + d.Suggestion)
+			c.rememberAttempt(d.Commands)
+		}
+	}
+	return err
+}
+
+// noteLock keeps track of git's lock files, which it would leave behind if it were killed.
+func (c *call) noteLock(f *intercept.File) {
+	switch {
+	case f.Op == intercept.Write && !f.Exists && strings.HasSuffix(f.Path, ".lock") && c.config.insideGrant(f.Path):
+		if c.locks == nil {
+			c.locks = map[string]bool{}
+		}
+		c.locks[f.Path] = true
+	case f.Op == intercept.Rename:
+		delete(c.locks, f.From)
+	case f.Op == intercept.Remove:
+		delete(c.locks, f.Path)
+	}
+}
+
+// show returns a path as a message names it.
+func (c *call) show(path string) string {
+	if rel, ok := workspace.Rel(c.config.Root, path); ok {
+		path = rel
+	}
+	return "`" + text.Line(path) + "`"
+}
+
+// decisionOn returns the policy's form of a denial.
+func (c *call) decisionOn(denial *protected.Denial) policy.Decision {
+	d := policy.Decision{Verdict: policy.Deny, Reason: policy.ProtectedPath, Suggestion: "Tell the user what change it needs."}
+	switch name := c.show(denial.Path); {
+	case denial.Hidden:
+		d.Detail = name + " is hidden from commands, so it was not changed."
+	case denial.Needs == nil:
+		d.Detail = name + " is protected and read-only, so it was not changed."
+	default:
+		d.Verdict, d.Detail = policy.Ask, name+" is protected: it is read-only unless the user approves, and was not changed."
+		d.Suggestion = "If it must change, send the same command again, and the user will be asked."
+		for _, path := range denial.Needs {
+			d.Commands = append(d.Commands, policy.ProtectedPart("change "+c.show(path), path))
+		}
+		if denial.Change != "" {
+			d.Commands[0].Detail += wouldWrite + denial.Change
+		}
+	}
+	return d
+}
+
+// refusalOfDenials is the refusal of a whole call for the changes that it was refused.
+func (c *call) refusalOfDenials() policy.Decision {
+	var paths []string
+	for _, d := range c.denials {
+		paths = append(paths, c.show(d.Path))
+	}
+	return policy.Decision{
+		Verdict: policy.Deny, Reason: policy.ProtectedPath,
+		Detail:     fmt.Sprintf("The command would change what is protected or hidden: %s.", listPaths(paths)),
+		Suggestion: "Leave those files out, or tell the user what the command needs.",
+	}
+}
+
+// endProtection rolls back a call that was left unfinished, and notes what the user should know.
+func (c *call) endProtection() {
+	if brought := c.guard.Brought; len(brought) > 0 && c.unfinished == nil {
+		for i, path := range brought {
+			brought[i] = c.show(path)
+		}
+		c.result.note("New directories hold files that tools run once the directory is opened as a project: %s.", listPaths(brought))
+	}
+	if c.unfinished == nil {
+		return
+	}
+	for lock := range c.locks {
+		if dir := filepath.Dir(lock); workspace.Resolve(dir) == dir {
+			_ = os.Remove(lock) // if it stays, git says which file to remove
+		}
+	}
+	c.refusal = new(c.refusalOfDenials())
+	if err := c.rollback(); err != nil {
+		c.refusal.Detail += " It was stopped, and what it had changed could not be rolled back: " + text.Line(err.Error()) + "."
+	} else {
+		c.rolledBack = true
+		c.refusal.Detail += " It was stopped, and all that it had changed in the workspace was rolled back."
+	}
+}
+
+// noteUnwatched tells of protected files that changed during a call that had no listener.
+func (c *call) noteUnwatched(writes []journal.Write) {
+	if c.config.listenerError() == nil {
+		return
+	}
+	var paths []string
+	for _, w := range writes {
+		f := &intercept.File{Op: intercept.Write, Path: filepath.Join(c.config.Root, w.Path), Flags: os.O_CREATE}
+		if !isDir(f.Path) && !strings.HasSuffix(f.Path, ".sample") && c.guard.Check(f) != nil {
+			paths = append(paths, w.Path)
+		}
+	}
+	if paths != nil {
+		c.result.note("Protected files changed during this call, by the command or by the user: %s. "+
+			"Tell the user to check them with `sinkguard log --diff %s`.", listPaths(paths), c.record.id)
+	}
+}
