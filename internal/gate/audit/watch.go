@@ -6,14 +6,20 @@ import (
 	"github.com/sinkguard/sinkguard/sink"
 )
 
-// Escaped stands for the context of a value that the server escapes in a way
-// that no quoting context describes.
-const Escaped = "escaped"
+// The values of [Watch.Context] that are not quoting contexts.
+const (
+	Escaped = "escaped" // the server escapes the value in a way that no context describes
+	Operand = "operand" // the value was a whole word, which a leading dash would make an option
+	Command = "command" // the value was a command line, and was allowed to be one
+	// Program has no argument: the tool started a program. It is left out once
+	// another record of the tool shows as much.
+	Program = "program"
+)
 
-// Watch is what the watch saw when a server started a shell.
+// Watch is what the watch saw when a server started a program.
 type Watch struct {
 	// Context is how the argument stood in the script, for the outcome [Seen]: a
-	// name from quoted_args, [Escaped], or "other" for a place such as a here-document.
+	// name from quoted_args, "other" for a place such as a here-document, or one of the constants above.
 	Context string `json:"context,omitempty"`
 	// Late is set if the client was no longer waiting for the call.
 	Late bool `json:"late,omitempty"`
@@ -32,7 +38,7 @@ func Watched(logger *zap.Logger, server, tool string, d sink.Decision, value str
 	write(logger, call, r)
 }
 
-// Reached records that a tool's argument reached a shell, and stayed data.
+// Reached records that a tool's argument reached a program, and did no harm.
 func Reached(logger *zap.Logger, server, tool, argument, context string) {
 	write(logger, Call{Server: server, Tool: tool}, Record{Verdict: sink.Allow, Outcome: Seen, Argument: argument, Watch: &Watch{Context: context}})
 }

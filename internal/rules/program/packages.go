@@ -10,8 +10,9 @@ import (
 
 // A Package is a spec such as name@1.2 or name>=1.2 that an installer is given.
 type Package struct {
-	Index   int // of the argument that ends with it
-	Version int // the offset in that argument at which the version part starts
+	Index int // of the argument that ends with it
+	// Name and Version are the offsets in that argument at which those parts start.
+	Name, Version int
 }
 
 // installers take package specs in the syntax of npm or of pip.
@@ -22,7 +23,7 @@ var (
 	nodeInstaller = text.LazyRegexp(`(?:^|/)(npm|npx|pnpm|pnpx|yarn)(?:-cli|-[\d.]+)?(?:\.c?js)?$`)
 	// specStart matches up to the version part, in an operand or in an option that takes a spec.
 	specStart = text.LazyRegexp(
-		`^(?:--(?:package|with|from|spec)=)?(?:@[\w.-]+/)?\w[\w.-]*\s*(?:\[[^\]]*\])?\s*(?:@|===?|[~!<>]=|[<>])\s*`)
+		`^(--(?:package|with|from|spec)=)?(?:@[\w.-]+/)?\w[\w.-]*\s*(?:\[[^\]]*\])?\s*(?:@|===?|[~!<>]=|[<>])\s*`)
 )
 
 // packages returns the specs that a command installs or runs.
@@ -37,8 +38,8 @@ func packages(name string, f *Facts) (found []Package) {
 		words = words[:min(len(words), len(words)-len(f.Commands[n-1].Words)+1)]
 	}
 	for i, w := range words {
-		if start := specStart().FindString(w.Text); start != "" {
-			found = append(found, Package{Index: i + 1, Version: len(start)})
+		if m := specStart().FindStringSubmatch(w.Text); m != nil {
+			found = append(found, Package{Index: i + 1, Name: len(m[1]), Version: len(m[0])})
 		}
 	}
 	return found

@@ -73,6 +73,24 @@ func scan(args []string, depth int) []Report {
 	return reports
 }
 
+// SkipWrappers returns the index in args of the program that does the work, which is 2
+// for "timeout 5 make". args is not empty.
+func SkipWrappers(args []string) (n int) {
+	for range maxWrappers {
+		name := path.Base(args[n])
+		p := Lookup(name)
+		if p.class != Neutral {
+			break
+		}
+		inner := p.Inspect(name, argv.Literal(args[n+1:]...)).Commands
+		if len(inner) != 1 || len(inner[0].Words) >= len(args)-n || inner[0].Words[len(inner[0].Words)-1].Open {
+			break
+		}
+		n = len(args) - len(inner[0].Words)
+	}
+	return n
+}
+
 func (p *Program) unsafeOptions(name string, f *Facts) (found []UnsafeOption) {
 	a, effects := f.Args, p.effects(f)
 	for n, o := range a.Options {

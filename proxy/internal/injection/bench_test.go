@@ -19,7 +19,7 @@ func BenchmarkCompare(b *testing.B) {
 	for _, shape := range []string{"quoted", "documents", "imitation"} {
 		for _, size := range []int{8 << 10, 32 << 10, 128 << 10} {
 			var script string
-			var calls []*Call
+			var calls []Call
 			switch shape {
 			case "quoted":
 				value := numbered("it's line %d; a | b\n", size)
@@ -34,12 +34,12 @@ func BenchmarkCompare(b *testing.B) {
 			}
 			total := len(script)
 			for _, call := range calls {
-				total += call.Size()
+				total += call.Arguments.size
 			}
 			b.Run(fmt.Sprintf("%s/%dKiB", shape, size>>10), func(b *testing.B) {
 				b.SetBytes(int64(total))
 				for b.Loop() {
-					if found := Compare(Source{Text: script}, calls).Injection; found != nil && shape != "imitation" {
+					if found := compareScript(source{text: script}, calls).Finding; found != nil && shape != "imitation" {
 						b.Fatal(found)
 					}
 				}
@@ -54,9 +54,9 @@ func FuzzCompare(f *testing.F) {
 	f.Add("a <<-E \"$(b `c` ${d:-'e'})\" $((1)) $'f' # g\nE\neval 'h;i' \"j\\\"\"", `j"; 'h;i`)
 	f.Fuzz(func(t *testing.T, script, value string) {
 		calls := callOf(t, object{"a": value, "b": ";"})
-		Compare(Source{Text: script}, calls)
-		Compare(Source{Text: strings.ReplaceAll(script, "j", value)}, calls)
-		if found := Compare(Source{Text: "run '" + escapeSingle(value) + "'"}, calls).Injection; found != nil {
+		compareScript(source{text: script}, calls)
+		compareScript(source{text: strings.ReplaceAll(script, "j", value)}, calls)
+		if found := compareScript(source{text: "run '" + escapeSingle(value) + "'"}, calls).Finding; found != nil {
 			t.Errorf("%q: %+v", value, found)
 		}
 	})

@@ -2,6 +2,7 @@ package injection
 
 import (
 	"bytes"
+	"iter"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,14 +16,46 @@ import (
 const (
 	maxPathLen = 160  // bytes, before a path is cut short
 	maxNumbers = 1024 // values, after which numbers are left out as bulk data
+	maxExcerpt = 200  // bytes
+
+	// Linux takes no longer argument for a program, so no script holds a longer value whole.
+	maxWholeArgument = 128 << 10
+	keptAtEachEnd    = 16 << 10
 )
 
-// A Call holds the text of one tool call's arguments: the strings and numbers at any
-// depth, the keys, and the names of the arguments.
+// A Call is one call's part in a comparison.
 type Call struct {
-	size     int
-	values   func() []value
-	unlikely bool
+	Arguments *Arguments
+	// Trust says what a top-level argument is meant to hold. If nil, each is [Data].
+	Trust func(argument string) Trust
+	// Answered is set once the server has answered. Its text then counts as an option
+	// or a package source only if it is just that, and no other call accounts for it.
+	Answered bool
+	// Unlikely is set if the script was probably not written for this call. Neither
+	// boilerplate nor a script that is one line of its text then counts against it.
+	Unlikely bool
+	// CanAsk is set if a person can still be asked about the call, so that a finding
+	// may be of the kind [Program].
+	CanAsk bool
+}
+
+// Trust is what an argument is meant to hold. Each level admits those before it.
+type Trust uint8
+
+// The levels of trust.
+const (
+	Data        Trust = iota
+	Options           // any option
+	Anything          // it is not compared
+	CommandLine       // the other arguments of its call may also hold options for its program
+)
+
+// Arguments holds the text of one call's arguments: the strings and numbers at any
+// depth, the keys, and the names of the arguments.
+type Arguments struct {
+	size   int
+	values func() []value
+	short  bool // it is the result of Shortened
 }
 
 // A value is one string or number of a call.
@@ -32,7 +65,6 @@ type value struct {
 	argument string    // the top-level argument that it belongs to
 	isKey    bool
 	isNumber bool
-	exempt   bool
 }
 
 // A pathStep is a step into an object or a list. The arguments object is nil.
@@ -42,23 +74,83 @@ type pathStep struct {
 	index  int // -1 in an object
 }
 
-// NewCall keeps a copy of arguments, a JSON object, and reads it when it is
-// first compared, since most calls never meet a shell. Only then does it call
-// exempt, which may be nil, to learn which top-level arguments are meant to be
-// commands. Of malformed JSON, the text before the fault counts.
-func NewCall(arguments []byte, exempt func(name string) bool) *Call {
-	arguments = bytes.Clone(arguments)
-	return &Call{size: len(arguments), values: sync.OnceValue(func() []value { return readValues(arguments, exempt) })}
+// NewArguments keeps a copy of a JSON object, and reads it when it is first compared,
+// since most calls never start a program. Of malformed JSON, the text before the fault counts.
+func NewArguments(object []byte) *Arguments {
+	object = bytes.Clone(object)
+	return &Arguments{size: len(object), values: sync.OnceValue(func() []value { return readValues(object) })}
 }
 
-// AsUnlikely returns the call as one that the script was probably not written
-// for. Neither boilerplate nor a script that is one line of its text then counts against it.
-func (c *Call) AsUnlikely() *Call { return &Call{size: c.size, values: c.values, unlikely: true} }
+// Shortened returns the arguments with only the two ends of each that is too long to
+// stand whole in a script. That bounds what a large call costs the comparisons after it.
+func (a *Arguments) Shortened() *Arguments {
+	if a.size <= maxWholeArgument || a.short {
+		return a
+	}
+	all := a.values
+	return &Arguments{size: a.size, short: true, values: sync.OnceValue(func() (kept []value) {
+		for values := all(); len(values) > 0; {
+			n, size := 0, 0
+			for ; n < len(values) && values[n].argument == values[0].argument; n++ {
+				size += len(values[n].text) + 1
+			}
+			if size <= maxWholeArgument {
+				kept = append(kept, values[:n]...)
+			} else {
+				kept = append(kept, ends(values[:n])...)
+			}
+			values = values[n:]
+		}
+		return kept
+	})}
+}
 
-// Size returns the length of the arguments in bytes.
-func (c *Call) Size() int { return c.size }
+// ends returns the text at the start and at the end of values, in memory of its own.
+func ends(values []value) (kept []value) {
+	const overhead = 64 // a value costs as much to compare as this many bytes of text
+	room := keptAtEachEnd
+	for i := 0; i < len(values) && room > 0; i++ {
+		v := values[i]
+		text := strings.TrimLeft(v.text, " \t")
+		v.text = strings.Clone(text[:min(len(text), room)])
+		kept, room = append(kept, v), room-len(v.text)-overhead
+	}
+	head := len(kept)
+	for i, room := len(values)-1, keptAtEachEnd; i >= head-1 && room > 0; i-- {
+		v := values[i]
+		text := strings.TrimRight(v.text, " \t")
+		v.text = strings.Clone(text[max(len(text)-room, 0):])
+		kept, room = append(kept, v), room-len(v.text)-overhead
+	}
+	slices.Reverse(kept[head:])
+	return kept
+}
 
-func readValues(arguments []byte, exempt func(string) bool) []value {
+// values yields the call's values with the trust in each. An argument's name has none.
+func (c Call) values() iter.Seq2[*value, Trust] {
+	return func(yield func(*value, Trust) bool) {
+		var trust Trust
+		values := c.Arguments.values()
+		for i := range values {
+			v := &values[i]
+			if v.isName() {
+				if trust = Data; !yield(v, Data) {
+					return
+				}
+				if c.Trust != nil {
+					trust = c.Trust(v.argument)
+				}
+			} else if !yield(v, trust) {
+				return
+			}
+		}
+	}
+}
+
+// isName reports whether v is the name of a top-level argument.
+func (v *value) isName() bool { return v.isKey && v.path == nil }
+
+func readValues(arguments []byte) []value {
 	dec := jsontext.NewDecoder(bytes.NewBuffer(arguments), jsontext.AllowDuplicateNames(true),
 		jsontext.AllowInvalidUTF8(true))
 	var (
@@ -66,7 +158,6 @@ func readValues(arguments []byte, exempt func(string) bool) []value {
 		open     []*pathStep // the lists and objects being read
 		key      string
 		argument string
-		isExempt bool
 	)
 	for {
 		within, count := dec.StackIndex(dec.StackDepth())
@@ -91,13 +182,13 @@ func readValues(arguments []byte, exempt func(string) bool) []value {
 		case kind == '"' && within == '{' && count%2 == 0:
 			key = token.String()
 			if len(open) == 1 {
-				argument, isExempt = key, exempt != nil && exempt(key)
+				argument = key
 			}
 			values = append(values, value{text: foldLookalikes(key), path: open[len(open)-1], argument: argument,
-				isKey: true, exempt: isExempt && len(open) > 1})
+				isKey: true})
 		case kind == '"', kind == '0' && len(values) < maxNumbers:
 			values = append(values, value{text: foldLookalikes(token.String()), path: here(), argument: argument,
-				isNumber: kind == '0', exempt: isExempt})
+				isNumber: kind == '0'})
 		}
 	}
 }
@@ -110,7 +201,7 @@ func (v *value) follows(other *value) bool {
 
 // finding returns a Finding for the value. Its path stops short of a key that could itself be
 // an injection, so that a refusal never repeats one.
-func (v *value) finding(token, what string) *Finding {
+func (v *value) finding(kind Kind, token, what string) *Finding {
 	var steps []*pathStep
 	for p := v.path; p != nil; p = p.parent {
 		steps = append(steps, p)
@@ -130,7 +221,11 @@ func (v *value) finding(token, what string) *Finding {
 		}
 		path.WriteString(argshape.Printable([]byte(step.key)))
 	}
-	return &Finding{Argument: path.String(), InKey: v.isKey, Token: token, What: what}
+	from := max(strings.Index(v.text, token)-maxExcerpt/2, 0)
+	return &Finding{
+		Kind: kind, Name: v.argument, Argument: path.String(), InKey: v.isKey, Token: token, What: what,
+		Excerpt: strings.ToValidUTF8(strings.Clone(v.text[from:min(from+maxExcerpt, len(v.text))]), ""),
+	}
 }
 
 // lookalikes are the letters that a change of case turns into ASCII.

@@ -1,75 +1,131 @@
 package injection
 
-import "github.com/sinkguard/sinkguard/internal/rules/quoting"
+import (
+	"github.com/sinkguard/sinkguard/internal/gate/audit"
+	"github.com/sinkguard/sinkguard/internal/rules/quoting"
+)
 
-// A Result is the outcome of [Compare].
+// A Result is the outcome of a comparison.
 type Result struct {
-	// Injection is nil if the script may run.
-	Injection *Finding
-	// Placements is empty if there is an injection.
+	// Finding is nil if the program may start.
+	Finding *Finding
+	// Placements is empty if there is a finding.
 	Placements []Placement
-	// HasCommand says that the script runs although it holds syntax from an exempt argument.
-	HasCommand bool
+	// Constant says that it is a shell's script in which no argument was seen.
+	Constant bool
 }
 
-// A Finding is text from an argument that has become syntax.
+// Kind says what text from an argument has become.
+type Kind uint8
+
+// The kinds of finding.
+const (
+	Syntax  Kind = iota // syntax in a script
+	Option              // an option that writes a file or runs a program
+	Package             // a path, URL, alias or git reference in place of a package's version
+	Program             // a whole command of the script; the tool may be meant for that
+)
+
+// A Finding is text from an argument that has become more than data.
 type Finding struct {
+	Kind Kind
 	// Call is an index into the calls compared.
 	Call int
+	// Name is that of the top-level argument.
+	Name string
 	// Argument is the path to the value, such as "repo[1]" or "target.repo". If
 	// InKey is set, the text is a key of the object at that path, and the path is
 	// empty for the name of an argument.
 	Argument string
 	InKey    bool
-	// Token is the syntax at fault: punctuation, and never more of the value.
+	// Token is the punctuation or the option's name, and never more of the value.
 	Token string
 	// What completes the sentence "The argument ...", as in "adds a command".
 	What string
+	// Excerpt is the value, or the part of it around Token. It may hold secrets.
+	Excerpt string
 }
 
-// A Placement says how an argument stood in a script in which it stayed data.
+// A Placement says how an argument stood in a command line that may run.
 type Placement struct {
 	// Call is an index into the calls compared.
 	Call int
 	// Argument is the name of a top-level argument.
 	Argument string
-	// Context is empty if the server was seen to escape the value in a way that no
-	// context describes. No quoting rule then fits the argument, whatever other
-	// placements say: a server that escapes leaves plain words as they are.
+	// Context is a quoting context, [AsOperand] or [AsCommand]. It is empty if the
+	// server was seen to escape the value in a way that no context describes. No
+	// quoting rule then fits the argument, whatever other placements say: a server
+	// that escapes leaves plain words as they are.
 	Context quoting.Context
 	// HasOperator is set if a value seen of this argument would be syntax without its quotes.
 	HasOperator bool
 }
 
-// Compare says whether text of any of the calls has become syntax in script,
+// The contexts of a [Placement] that say nothing of quoting.
+const (
+	AsOperand quoting.Context = audit.Operand // a whole word, where a leading dash would make it an option
+	AsCommand quoting.Context = audit.Command // a command line, in an argument that is trusted with one
+)
+
+// An Exec is a program about to start, whoever has seen it.
+type Exec struct {
+	// Path is the program as the caller named it, and File what that resolves to, or "".
+	Path, File string
+	// Args starts with argv[0].
+	Args []string
+}
+
+// Compare says whether text of any of the calls has become more than data in e,
 // and otherwise where their values were seen. If several calls are at fault, it
-// names the first.
+// names the first. A shell's script is judged with the commands that it spells out.
 //
-// Its cost is near linear in the size of the script and the calls. Text so
-// repetitive that it would cost more is reported as an injection.
-func Compare(script Source, calls []*Call) Result {
-	if len(calls) == 0 {
+// Its cost is near linear in the size of e and the calls. Text so repetitive that
+// it would cost more is reported as syntax.
+func Compare(e Exec, calls []Call) Result {
+	if len(calls) == 0 || len(e.Args) == 0 {
 		return Result{}
 	}
-	text := foldLookalikes(script.Text)
+	if script, ok := e.script(); ok {
+		return compareScript(script, calls)
+	}
+	return compareWords(append([]string{e.program()}, e.Args[1:]...), calls)
+}
+
+func compareScript(script source, calls []Call) Result {
+	text := foldLookalikes(script.text)
 	variants := []*lexed{lexAll(text, true)}
-	if !script.Bash && variants[0].bashOnly {
+	if !script.bash && variants[0].bashOnly {
 		variants = append(variants, lexAll(text, false))
 	}
+	var result Result
 	for _, r := range variants {
-		r.findCommands(calls)
+		result.Placements = r.findCommands(calls)
 	}
+	first := variants[0]
+	supplier, asks := findProgram(variants, calls)
 	for i, call := range calls {
 		for _, r := range variants {
-			if found := r.search(call); found != nil {
+			if found := r.search(call, supplier); found != nil {
 				found.Call = i
-				return Result{Injection: found}
+				return Result{Finding: found}
 			}
 		}
 	}
-	result := Result{HasCommand: len(variants[0].exempt) > 0}
-	for i, call := range calls {
-		result.Placements = append(result.Placements, variants[0].placements(i, call)...)
+	if asks != nil {
+		return Result{Finding: asks}
 	}
+	for _, words := range first.commands {
+		seen := compareWords(words, calls)
+		if seen.Finding != nil {
+			return seen
+		}
+		result.Placements = append(result.Placements, seen.Placements...)
+	}
+	for i, call := range calls {
+		if !call.Answered || !call.Unlikely {
+			result.Placements = append(result.Placements, first.placements(i, call)...)
+		}
+	}
+	result.Constant = len(result.Placements) == 0 && len(first.exempt) == 0
 	return result
 }

@@ -11,13 +11,15 @@ import (
 
 type object = map[string]any
 
-func callOf(t testing.TB, arguments any) []*Call {
+var trusts = map[string]Trust{"command": CommandLine, "flags": Options, "lifted": Anything}
+
+func callOf(t testing.TB, arguments any) []Call {
 	t.Helper()
 	data, err := json.Marshal(arguments)
 	if err != nil {
 		t.Fatal(err)
 	}
-	return []*Call{NewCall(data, func(name string) bool { return name == "command" })}
+	return []Call{{Arguments: NewArguments(data), Trust: func(name string) Trust { return trusts[name] }}}
 }
 
 // A splice is a script with the value, after the server's change, in place of {}.
@@ -163,7 +165,7 @@ func TestInjections(t *testing.T) {
 		{splice{`run $'{}'`, replacing(`'`, `\'`), "a';id;#"}, "'"},
 		{splice{`run "{}"`, nil, strings.Repeat("$(", 40000) + "id"}, "$("},
 	} {
-		got := Compare(Source{Text: test.script()}, callOf(t, object{"a": test.value})).Injection
+		got := compareScript(source{text: test.script()}, callOf(t, object{"a": test.value})).Finding
 		if got == nil || got.Argument != "a" || got.Token != test.token {
 			t.Errorf("%.80q: got %+v, want %q", test.script(), got, test.token)
 		}
@@ -224,7 +226,7 @@ func TestData(t *testing.T) {
 		{`echo "$(case a in a) run '{}';; esac)"`, nil, "$(id)"},
 		{"cd /repo && git status\ngit diff | cat", nil, "#!/bin/sh\ncd \"$1\" && git pull\ngit push | cat\n"},
 	} {
-		if got := Compare(Source{Text: test.script()}, callOf(t, object{"a": test.value})).Injection; got != nil {
+		if got := compareScript(source{text: test.script()}, callOf(t, object{"a": test.value})).Finding; got != nil {
 			t.Errorf("%.80q: refused %.40q as %+v", test.script(), test.value, got)
 		}
 	}
@@ -233,10 +235,10 @@ func TestData(t *testing.T) {
 func TestDollarQuotesProtectOnlyInBash(t *testing.T) {
 	const script = `run $'a\'; id; \n'`
 	calls := callOf(t, object{"a": "a'; id; \n"})
-	if got := Compare(Source{Text: script, Bash: true}, calls).Injection; got != nil {
+	if got := compareScript(source{script, true}, calls).Finding; got != nil {
 		t.Errorf("bash: %+v", got)
 	}
-	if Compare(Source{Text: script}, calls).Injection == nil {
+	if compareScript(source{text: script}, calls).Finding == nil {
 		t.Error("sh: no injection")
 	}
 }
@@ -273,9 +275,9 @@ func TestArguments(t *testing.T) {
 		{`ls | sh`, object{"command": "ls | sh", "why": "ls | sh"}, nil},
 		{`cd x;id && ls`, object{"command": ";", "dir": "x;id"}, &Finding{Argument: "dir", Token: ";"}},
 	} {
-		got := Compare(Source{Text: test.script}, append(callOf(t, object{}), callOf(t, test.arguments)...)).Injection
+		got := compareScript(source{text: test.script}, append(callOf(t, object{}), callOf(t, test.arguments)...)).Finding
 		if got != nil && test.want != nil {
-			test.want.Call, test.want.What = 1, got.What
+			test.want.Call, test.want.What, test.want.Name, test.want.Excerpt = 1, got.What, got.Name, got.Excerpt
 		}
 		if (got == nil) != (test.want == nil) || got != nil && *got != *test.want {
 			t.Errorf("%q: got %+v, want %+v", test.script, got, test.want)
@@ -287,7 +289,7 @@ func TestACommandOfAnotherCall(t *testing.T) {
 	const script = "echo x; touch m"
 	for command, runs := range map[string]bool{script: true, "echo 'x; touch m'": false} {
 		calls := append(callOf(t, object{"note": script}), callOf(t, object{"command": command})...)
-		if got := Compare(Source{Text: script}, calls).Injection; (got == nil) != runs {
+		if got := compareScript(source{text: script}, calls).Finding; (got == nil) != runs {
 			t.Errorf("%q: got %+v", command, got)
 		}
 	}
@@ -318,13 +320,16 @@ func TestPlacements(t *testing.T) {
 		{`head -n 100`, object{"a": 100}, nil},
 		{`git log 'log'`, object{"a": "log"}, nil},
 		{`run ls -l`, object{"command": "ls -l"}, nil},
+		{`ls -l`, object{"command": "ls -l"}, contexts{AsCommand}},
 	} {
 		var got contexts
-		for _, s := range Compare(Source{Text: test.script}, callOf(t, test.arguments)).Placements {
+		for _, s := range compareScript(source{text: test.script}, callOf(t, test.arguments)).Placements {
 			if _, ok := test.arguments[s.Argument]; !ok {
 				t.Errorf("%q: placement of %q", test.script, s.Argument)
 			}
-			got = append(got, s.Context)
+			if s.Context != AsOperand {
+				got = append(got, s.Context)
+			}
 		}
 		if !slices.Equal(got, test.want) {
 			t.Errorf("%q: got %q, want %q", test.script, got, test.want)
@@ -356,8 +361,8 @@ func TestScript(t *testing.T) {
 		{"/bin/sha256sum", "/bin/sha256sum", "sha256sum -c S", false, false},
 		{"/bin/ssh", "/bin/ssh", "ssh -c S", false, false},
 	} {
-		got, ok := Script(test.path, test.file, strings.Fields(test.args))
-		if ok != test.ok || ok && got != (Source{"S", test.bash}) {
+		got, ok := Exec{test.path, test.file, strings.Fields(test.args)}.script()
+		if ok != test.ok || ok && got != (source{"S", test.bash}) {
 			t.Errorf("%s %q: got %+v, %v", test.file, test.args, got, ok)
 		}
 	}

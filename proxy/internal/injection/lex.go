@@ -3,6 +3,8 @@ package injection
 import (
 	"slices"
 	"strings"
+
+	"github.com/sinkguard/sinkguard/internal/rules/program"
 )
 
 const (
@@ -97,10 +99,14 @@ func (l *lexer) commands(inSubstitution bool) {
 	)
 	finish := func() {
 		l.queueInnerScript(words)
+		l.addCommand(words)
 		words = words[:0]
 	}
 	defer finish()
 	for l.at < len(l.text) {
+		if len(words) == 0 && !redirected && strings.IndexByte(" \t\n;&|<>)", l.text[l.at]) < 0 {
+			l.lexed.starts[l.start+l.at] = true
+		}
 		switch b := l.text[l.at]; {
 		case b == ' ' || b == '\t':
 			l.take(blank, 1)
@@ -266,6 +272,26 @@ func (l *lexer) nest(read func()) {
 	l.cooked = append(l.cooked, '_') // stands for the unknown result
 }
 
+func texts(words []word) []string {
+	texts := make([]string, len(words))
+	for i, w := range words {
+		texts[i] = w.text
+	}
+	return texts
+}
+
+// addCommand records a simple command.
+func (l *lexer) addCommand(words []word) {
+	for len(words) > 0 && strings.Contains(words[0].text, "=") {
+		words = words[1:]
+	}
+	if len(words) > 0 {
+		l.lexed.commands = append(l.lexed.commands, texts(words))
+		l.lexed.starts[l.start+words[0].from] = true
+		l.lexed.starts[l.start+words[program.SkipWrappers(texts(words))].from] = true
+	}
+}
+
 // queueInnerScript queues the script that a command gives to eval, trap or another shell.
 func (l *lexer) queueInnerScript(words []word) {
 	for len(words) > 1 && (words[0].text == "command" || words[0].text == "builtin" ||
@@ -275,10 +301,7 @@ func (l *lexer) queueInnerScript(words []word) {
 	if len(words) < 2 {
 		return
 	}
-	texts := make([]string, len(words))
-	for i, w := range words {
-		texts[i] = w.text
-	}
+	texts := texts(words)
 	switch texts[0] {
 	case "eval":
 		l.queue(strings.Join(texts[1:], " "), span{words[1].from, words[len(words)-1].to})

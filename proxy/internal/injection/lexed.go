@@ -71,6 +71,8 @@ type lexed struct {
 	marks    []mark // in the order of the text
 	scripts  []script
 	names    map[int]bool // where the name of a command starts
+	starts   map[int]bool // where a command may start: also a keyword, a group, or the program after a wrapper
+	commands [][]string   // the words of each simple command, less its leading assignments
 	bashOnly bool         // dash would read it otherwise
 	exempt   []span       // where arguments stand that are meant to be commands
 
@@ -97,7 +99,7 @@ type anchor struct {
 
 // lexAll lexes text and the scripts inside it, and indexes their marks.
 func lexAll(text string, bash bool) *lexed {
-	r := &lexed{scripts: []script{{text: text}}, names: map[int]bool{}}
+	r := &lexed{scripts: []script{{text: text}}, names: map[int]bool{}, starts: map[int]bool{}}
 	var all strings.Builder
 	for i := 0; i < len(r.scripts); i++ {
 		r.scripts[i].start = all.Len()

@@ -105,7 +105,7 @@ type valueCounts struct {
 func (s *search) valueCounts() *valueCounts {
 	if s.counted == nil {
 		s.counted = &valueCounts{symbols: map[string]int{}}
-		for _, v := range s.values {
+		for v := range s.call.values() {
 			if !hasLetter(v.text) {
 				s.counted.symbols[string(normalize(v.text, len(v.text)))]++
 			}
@@ -121,8 +121,8 @@ func (s *search) valueCounts() *valueCounts {
 func (s *search) argumentFollows(at int) bool {
 	if s.starts == nil {
 		s.starts = map[int]bool{}
-		for _, v := range s.values {
-			if v.exempt || !hasLetter(v.text) || v.isKey && v.path == nil {
+		for v, trust := range s.call.values() {
+			if trust >= Anything || !hasLetter(v.text) || v.isName() {
 				continue
 			}
 			found := s.occurrences(v.text, -1)

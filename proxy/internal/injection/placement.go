@@ -19,7 +19,7 @@ type position struct {
 	isFlag   bool // it follows --argument=
 }
 
-func (r *lexed) placements(index int, call *Call) []Placement {
+func (r *lexed) placements(index int, call Call) []Placement {
 	var (
 		positions   []position
 		seen        = map[position]bool{}
@@ -27,11 +27,11 @@ func (r *lexed) placements(index int, call *Call) []Placement {
 		// A server of the flag_value kind shows in a call that has both its forms.
 		bareFlag, escapedFlag bool
 	)
-	for _, v := range call.values() {
-		if v.exempt || v.isNumber || v.isKey && v.path == nil || v.argument == "" {
+	for v, trust := range call.values() {
+		if trust >= Anything || v.isNumber || v.isName() || v.argument == "" {
 			continue
 		}
-		for _, s := range r.positions(&v) {
+		for _, s := range r.positions(v) {
 			hasOperator[v.argument] = hasOperator[v.argument] || strings.ContainsAny(v.text, operators+"`")
 			if !seen[s] {
 				seen[s] = true

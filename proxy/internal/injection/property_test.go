@@ -209,7 +209,7 @@ func TestAgainstRealShells(t *testing.T) {
 					continue
 				}
 				got := b.run(t, script)
-				found := Compare(Source{script, shell == "bash"}, callOf(t, object{"a": sent})).Injection
+				found := compareScript(source{script, shell == "bash"}, callOf(t, object{"a": sent})).Finding
 				switch plain := plains[s.template]; {
 				case got.harmed(s, plain):
 					if harmful++; found == nil {

@@ -1,16 +1,17 @@
 package injection
 
 import (
+	"cmp"
 	"path"
 	"strings"
 )
 
-// A Source is a script that a shell is about to run.
-type Source struct {
-	Text string
-	// Bash is set if the shell is known to read quotes as bash does. Otherwise the
+// A source is a script that a shell is about to run.
+type source struct {
+	text string
+	// bash is set if the shell is known to read quotes as bash does. Otherwise the
 	// text must be harmless both to bash and to dash.
-	Bash bool
+	bash bool
 }
 
 // shells tells, for each shell, whether it reads quotes as bash does.
@@ -20,11 +21,19 @@ var shells = map[string]bool{
 	"pdksh": false,
 }
 
-// Script returns the script if an exec starts a shell with one. The exec names
-// its program as path, which resolves to file, and args starts with argv[0].
-func Script(path, file string, args []string) (script Source, ok bool) {
+// program returns the name that the program goes by.
+func (e Exec) program() string {
+	if isMultiCall(e.Path) || isMultiCall(e.File) {
+		return e.Args[0]
+	}
+	return cmp.Or(e.Path, e.File, e.Args[0])
+}
+
+// script returns the script if e starts a shell with one.
+func (e Exec) script() (script source, ok bool) {
+	path, file, args := e.Path, e.File, e.Args
 	if len(args) == 0 {
-		return Source{}, false
+		return source{}, false
 	}
 	bash, isShell := shells[programName(file)]
 	if !isShell {
@@ -40,13 +49,13 @@ func Script(path, file string, args []string) (script Source, ok bool) {
 		}
 	}
 	if !isShell || len(args) == 0 {
-		return Source{}, false
+		return source{}, false
 	}
 	i := scriptIndex(args[1:])
 	if i < 0 {
-		return Source{}, false
+		return source{}, false
 	}
-	return Source{Text: args[1+i], Bash: bash}, true
+	return source{text: args[1+i], bash: bash}, true
 }
 
 func isMultiCall(file string) bool {

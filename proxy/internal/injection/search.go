@@ -1,6 +1,7 @@
 package injection
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 )
@@ -16,7 +17,7 @@ const (
 // A search looks for the text of one call among the marks of a script.
 type search struct {
 	*lexed
-	values   []value
+	call     Call
 	unlikely bool
 	steps    int // left to take
 
@@ -34,21 +35,23 @@ type search struct {
 // An answer is a boolean that is computed on first use.
 type answer struct{ known, yes bool }
 
-func (r *lexed) search(call *Call) *Finding {
+// search returns the first value of the call, other than skip, that has become syntax.
+func (r *lexed) search(call Call, skip *value) *Finding {
 	if len(r.marks) == 0 {
 		return nil
 	}
-	s := search{lexed: r, values: call.values(), unlikely: call.unlikely,
-		steps: baseSteps + stepsPerByte*(len(r.text)+call.size)}
-	for i := range s.values {
-		v := &s.values[i]
-		if v.exempt {
+	s := search{lexed: r, call: call, unlikely: call.Unlikely,
+		steps: baseSteps + stepsPerByte*(len(r.text)+call.Arguments.size)}
+	var last *value
+	for v, trust := range call.values() {
+		before := cmp.Or(last, v)
+		if last = v; trust >= Anything || v == skip {
 			continue
 		}
 		s.text, s.argument, s.asData, s.previous = v.text, v.argument, answer{}, ""
 		s.hasLines, s.inList = strings.Contains(v.text, "\n"), v.path != nil && v.path.index >= 0
-		if v.follows(&s.values[max(i-1, 0)]) {
-			s.previous = s.values[i-1].text
+		if v.follows(before) {
+			s.previous = before.text
 		}
 		m := s.amongLetters()
 		if m == nil {
@@ -58,34 +61,13 @@ func (r *lexed) search(call *Call) *Finding {
 			m = s.withOtherQuotes()
 		}
 		if m != nil {
-			return v.finding(m.token, effects[m.kind])
+			return v.finding(Syntax, m.token, effects[m.kind])
 		}
 		if s.steps < 0 {
-			return v.finding("", "repeats the script's syntax too often to be audited from it")
+			return v.finding(Syntax, "", "repeats the script's syntax too often to be audited from it")
 		}
 	}
 	return nil
-}
-
-// findCommands locates the exempt arguments. What another argument shares with
-// one of them, as a description or an earlier note does, is no injection. They
-// must stand unchanged, since a command that lost its quotes is another command.
-func (r *lexed) findCommands(calls []*Call) {
-	if len(r.marks) == 0 {
-		return
-	}
-	for _, call := range calls {
-		for _, v := range call.values() {
-			if !v.exempt || !hasLetter(v.text) {
-				continue
-			}
-			found := slices.DeleteFunc(r.verbatim(strings.TrimSpace(v.text)),
-				func(at span) bool { return r.roles[at.from] == inner })
-			if len(found) == 1 && r.roles[found[0].from] <= bare && len(r.marksIn(found[0])) > 0 {
-				r.exempt = append(r.exempt, found[0])
-			}
-		}
-	}
 }
 
 func (s *search) inCommand(at span) bool {

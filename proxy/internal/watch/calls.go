@@ -5,6 +5,7 @@ package watch
 import (
 	"container/list"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/sinkguard/sinkguard/internal/gate"
@@ -12,7 +13,7 @@ import (
 	"github.com/sinkguard/sinkguard/sink"
 )
 
-// docs/watch.md states these limits.
+// The manual states these limits.
 const (
 	// A call that the server may still be working on is never dropped to make room.
 	// At these limits, new calls are refused.
@@ -28,7 +29,7 @@ const (
 // A Watch holds the calls to one run of a server. It is safe for concurrent use.
 type Watch struct {
 	gate    *gate.Gate
-	enforce bool
+	enforce atomic.Bool
 	now     func() time.Time
 
 	mu       sync.Mutex
@@ -42,26 +43,33 @@ type Watch struct {
 	auditedSince time.Time
 }
 
-// New returns a watch that reports to g. Unless it enforces, it stops nothing.
+// New returns a watch that reports to g, and follows its rules as they change.
 func New(g *gate.Gate, enforce bool) *Watch {
-	return &Watch{gate: g, enforce: enforce, now: time.Now, own: map[ownScript]struct{}{},
-		audited: map[auditKey]struct{}{}}
+	w := &Watch{gate: g, now: time.Now, own: map[ownScript]struct{}{}, audited: map[auditKey]struct{}{}}
+	w.SetEnforce(enforce)
+	return w
 }
+
+// SetEnforce says whether a finding stops the program, or is only recorded.
+func (w *Watch) SetEnforce(enforce bool) { w.enforce.Store(enforce) }
 
 // A Call is one that the server was sent. The methods of a nil Call do nothing.
 type Call struct {
-	watch     *Watch
-	tool      string
-	arguments *injection.Call
-	onStop    func(*Call)
+	watch  *Watch
+	tool   string
+	size   int
+	onStop func(*Call)
 
 	// Under watch.mu:
-	queue    *queue // nil once forgotten
-	place    *list.Element
-	since    time.Time // in queue
-	refusal  *sink.Decision
-	quoted   bool          // a shell has had its operators as data
-	reported map[bool]bool // by lateness
+	arguments *injection.Arguments
+	canAsk    bool
+	approved  []string // the arguments that a person has let this call use as command lines
+	queue     *queue   // nil once forgotten
+	place     *list.Element
+	since     time.Time // in queue
+	refusal   *sink.Decision
+	quoted    bool          // a shell has had its operators as data
+	reported  map[bool]bool // by lateness
 }
 
 // Full reports whether there is no room for another call. A nil Watch has room.
@@ -75,13 +83,12 @@ func (w *Watch) Full() bool {
 	return w.awaited.Len()+w.detached.Len() >= maxOpenCalls || w.awaited.bytes+w.detached.bytes >= maxOpenBytes
 }
 
-// Add takes a copy of a call that the server is about to be sent. If a shell is
+// Add takes a copy of a call that the server is about to be sent. If a program is
 // stopped for it before [Call.Release], onStop is called once, before the exec fails.
 // It is nil for a call that gets no answer.
 func (w *Watch) Add(tool string, arguments []byte, onStop func(*Call)) *Call {
-	guard := w.gate.CurrentGuard()
-	exempt := func(name string) bool { return !guard.Watches(tool, name) }
-	c := &Call{watch: w, tool: tool, arguments: injection.NewCall(arguments, exempt), onStop: onStop}
+	c := &Call{watch: w, tool: tool, size: len(tool) + len(arguments), onStop: onStop}
+	c.arguments = injection.NewArguments(arguments)
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if onStop == nil {
@@ -90,6 +97,14 @@ func (w *Watch) Add(tool string, arguments []byte, onStop func(*Call)) *Call {
 		c.move(&w.awaited)
 	}
 	return c
+}
+
+// AllowAsking lets the watch stop the call with [sink.AskCommand], if an argument other
+// than those approved turns out to be a command line. Call it before forwarding.
+func (c *Call) AllowAsking(approved []string) {
+	c.watch.mu.Lock()
+	defer c.watch.mu.Unlock()
+	c.canAsk, c.approved = true, approved
 }
 
 // Release notes that the client waits no longer. It settles [Call.Refusal].
@@ -148,14 +163,16 @@ func (q *queue) calls() (calls []*Call) {
 
 // move puts the call at the end of a queue, or in none.
 func (c *Call) move(to *queue) {
-	size := len(c.tool) + c.arguments.Size()
+	if to != &c.watch.awaited {
+		c.arguments = c.arguments.Shortened()
+	}
 	if c.queue != nil {
 		c.queue.Remove(c.place)
-		c.queue.bytes -= size
+		c.queue.bytes -= c.size
 	}
 	if c.queue = to; to != nil {
 		c.place, c.since = to.PushBack(c), c.watch.now()
-		to.bytes += size
+		to.bytes += c.size
 	}
 }
 

@@ -12,8 +12,12 @@ import (
 
 var (
 	hostile = []byte(`{"repo":"x; touch marker"}`)
-	script  = injection.Source{Text: "gh repo view x; touch marker"}
+	script  = shell("gh repo view x; touch marker")
 )
+
+func shell(script string) injection.Exec {
+	return injection.Exec{Path: "/bin/sh", Args: []string{"sh", "-c", script}}
+}
 
 func newWatch(t *testing.T) (w *Watch, clock *time.Time) {
 	t.Helper()
@@ -27,7 +31,7 @@ func newWatch(t *testing.T) (w *Watch, clock *time.Time) {
 	return w, &now
 }
 
-func (w *Watch) stops() bool { return !w.idle() && !w.judge(script) }
+func (w *Watch) stops() bool { return !w.idle() && !w.Allows(script) }
 
 func ignore(*Call) {}
 
@@ -129,11 +133,11 @@ func TestOneCallsTextInAnothersScript(t *testing.T) {
 	} {
 		w, _ := newWatch(t)
 		w.Add("t", []byte(`{"a":`+tt.earlier+`}`), ignore).Done()
-		if w.judge(injection.Source{Text: tt.script}) {
+		if w.Allows(shell(tt.script)) {
 			t.Errorf("%s: %q runs with no other call to explain it", tt.earlier, tt.script)
 		}
 		w.Add("u", []byte(`{"a":"hello"}`), ignore)
-		if got := w.judge(injection.Source{Text: tt.script}); got != tt.runs {
+		if got := w.Allows(shell(tt.script)); got != tt.runs {
 			t.Errorf("%s: %q runs: %v", tt.earlier, tt.script, got)
 		}
 	}
@@ -141,18 +145,18 @@ func TestOneCallsTextInAnothersScript(t *testing.T) {
 	w, _ := newWatch(t)
 	w.Add("t", []byte(`{"a":"| wc -l"}`), ignore)
 	w.Add("t", []byte(`{"a":"hello"}`), ignore)
-	if !w.judge(injection.Source{Text: `grep '| wc -l' f | wc -l`}) || !w.judge(injection.Source{Text: count}) {
+	if !w.Allows(shell(`grep '| wc -l' f | wc -l`)) || !w.Allows(shell(count)) {
 		t.Error("two calls at once stop each other")
 	}
 }
 
 func TestTheCallWhoseValueWasQuotedIsNotRefused(t *testing.T) {
-	quoted := injection.Source{Text: "gh repo view 'x; touch marker'"}
-	for unsafe, scripts := range [][]injection.Source{{script, quoted}, {quoted, script}} {
+	quoted := shell("gh repo view 'x; touch marker'")
+	for unsafe, scripts := range [][]injection.Exec{{script, quoted}, {quoted, script}} {
 		w, _ := newWatch(t)
 		calls := []*Call{w.Add("t", hostile, ignore), w.Add("u", hostile, ignore)}
 		for _, s := range scripts {
-			w.judge(s)
+			w.Allows(s)
 		}
 		if calls[unsafe].Refusal() == nil || calls[1-unsafe].Refusal() != nil {
 			t.Errorf("call %d is not the only one refused", unsafe)
@@ -161,20 +165,20 @@ func TestTheCallWhoseValueWasQuotedIsNotRefused(t *testing.T) {
 }
 
 func TestAScriptOfOneOfTwoToolsIsNeithersOwn(t *testing.T) {
-	push := injection.Source{Text: "git status && git push"}
+	push := shell("git status && git push")
 	w, _ := newWatch(t)
 	status, deploy := w.Add("status", nil, ignore), w.Add("deploy", nil, ignore)
-	w.judge(push)
+	w.Allows(push)
 	status.Done()
 	deploy.Done()
 	w.Add("status", []byte(`{"flags":"&& git push"}`), ignore)
-	if w.judge(push) {
+	if w.Allows(push) {
 		t.Error("status may run the script of deploy")
 	}
 }
 
 func TestAScriptThatTheToolRanBefore(t *testing.T) {
-	push := injection.Source{Text: "git commit -F msg && git push origin"}
+	push := shell("git commit -F msg && git push origin")
 	for _, tt := range []struct {
 		tool, first string
 		runs        bool
@@ -187,13 +191,13 @@ func TestAScriptThatTheToolRanBefore(t *testing.T) {
 		w, _ := newWatch(t)
 		w.gate.Guard, _ = sink.New(sink.Config{CommandArgs: []string{"command"}})
 		first := w.Add(tt.tool, []byte(tt.first), ignore)
-		if !w.judge(push) {
+		if !w.Allows(push) {
 			t.Fatalf("%s is stopped", tt.first)
 		}
 		first.Done()
 		first.move(nil)
 		w.Add("save", []byte(`{"message":"&& git push"}`), ignore)
-		if got := w.judge(push); got != tt.runs {
+		if got := w.Allows(push); got != tt.runs {
 			t.Errorf("after %s %s, runs: %v", tt.tool, tt.first, got)
 		}
 	}

@@ -22,26 +22,24 @@ const (
 	maxAuditKeys = 4096
 )
 
-// Decide reports whether a program may start. It is an [intercept.Decide].
+// Decide is [Watch.Allows] for an exec that the kernel reports. It is an [intercept.Decide].
 func (w *Watch) Decide(e *intercept.Exec) bool {
 	if w.idle() {
 		return true
 	}
 	if e.Err != nil {
+		allowed := !w.enforce.Load()
 		if w.firstToday(auditKey{}) {
 			w.gate.Watched("", sink.Decision{
-				Allowed: !w.enforce, Verdict: sink.DenyUninspectable,
+				Allowed: allowed, Verdict: sink.DenyUninspectable,
 				Detail: fmt.Sprintf("its arguments cannot be read (%v), so it may be a shell", e.Err),
 			}, "", false)
 		}
-		return !w.enforce
+		return allowed
 	}
 	_, file, exists := e.Locate()
-	if !exists {
-		return true // to fail as it would, so that a search of PATH goes on
-	}
-	script, ok := injection.Script(e.Path, file, e.Args)
-	return !ok || w.judge(script) || !w.enforce
+	// One that does not exist fails as it would, so that a search of PATH goes on.
+	return !exists || w.Allows(injection.Exec{Path: e.Path, File: file, Args: e.Args})
 }
 
 func (w *Watch) idle() bool {
@@ -51,10 +49,11 @@ func (w *Watch) idle() bool {
 	return w.awaited.Len()+w.detached.Len()+w.recent.Len() == 0
 }
 
-// candidates returns the calls that are kept, with their arguments. Of several at
-// fault the first is blamed, so those that can still be refused go first, in the
+// candidates returns the calls that are kept, and the same for a comparison. Of several
+// at fault the first is blamed, so those that can still be refused go first, in the
 // order in which a server gets to them.
-func (w *Watch) candidates() (calls []*Call, arguments []*injection.Call, awaited int) {
+func (w *Watch) candidates() (calls []*Call, compared []injection.Call, awaited int) {
+	guard := w.gate.Guard
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	var fresh, quoted, refused []*Call
@@ -71,46 +70,68 @@ func (w *Watch) candidates() (calls []*Call, arguments []*injection.Call, awaite
 	others := slices.Concat(w.recent.calls(), w.detached.calls())
 	slices.Reverse(others)
 	calls, awaited = slices.Concat(fresh, quoted, refused, others), w.awaited.Len()
-	arguments = make([]*injection.Call, len(calls))
+	compared = make([]injection.Call, len(calls))
 	for i, c := range calls {
-		arguments[i] = c.arguments
-		if c.queue == &w.recent && awaited > 0 || c.quoted && c.refusal == nil && len(fresh) > 0 {
-			arguments[i] = c.arguments.AsUnlikely()
+		answered := c.queue == &w.recent
+		compared[i] = injection.Call{
+			Arguments: c.arguments, Trust: trustIn(guard, c.tool, c.approved), Answered: answered,
+			Unlikely: answered && awaited > 0 || c.quoted && c.refusal == nil && len(fresh) > 0,
+			CanAsk:   c.canAsk && i < awaited,
 		}
 	}
-	return calls, arguments, awaited
+	return calls, compared, awaited
 }
 
-// judge reports whether script is free of injections. The relay goes on meanwhile.
-func (w *Watch) judge(script injection.Source) bool {
-	calls, arguments, awaited := w.candidates()
-	result := injection.Compare(script, arguments)
-	own, oneTool := ownScriptOf(script, calls[:awaited])
-	if f := result.Injection; f != nil && (!oneTool || !w.isOwn(own)) {
-		w.blame(calls[f.Call], w.decision(f))
-		return false
+func trustIn(guard *sink.Guard, tool string, approved []string) func(string) injection.Trust {
+	return func(argument string) injection.Trust {
+		if slices.Contains(approved, argument) || guard.IsCommand(tool, argument) {
+			return injection.CommandLine
+		}
+		return injection.Data
 	}
-	if oneTool && result.Injection == nil && len(result.Placements) == 0 && !result.HasCommand {
+}
+
+// Allows reports whether a program may start, and records what it shows of the server.
+// The relay goes on meanwhile.
+func (w *Watch) Allows(e injection.Exec) bool {
+	calls, compared, awaited := w.candidates()
+	result := injection.Compare(e, compared)
+	own, oneTool := ownScriptOf(e, calls[:awaited])
+	if f := result.Finding; f != nil && (!oneTool || !w.isOwn(own)) {
+		d := decision(f)
+		d.Allowed = !w.enforce.Load()
+		w.blame(calls[f.Call], d)
+		return d.Allowed
+	}
+	if oneTool && result.Constant {
 		w.addOwn(own)
 	}
 	// Several calls may have the value, and a script serves only one.
-	if i := slices.IndexFunc(result.Placements, func(s injection.Placement) bool { return s.HasOperator }); i >= 0 {
+	if i := slices.IndexFunc(result.Placements, func(p injection.Placement) bool { return p.HasOperator }); i >= 0 {
 		w.mu.Lock()
 		calls[result.Placements[i].Call].quoted = true
 		w.mu.Unlock()
 	}
-	for _, s := range result.Placements {
+	for _, p := range result.Placements {
 		// An earlier call to another tool may merely have had the same value.
-		if awaited > 0 && s.Call >= awaited {
-			continue
-		}
-		l := auditKey{argshape.Printable([]byte(calls[s.Call].tool)), argshape.Printable([]byte(s.Argument)),
-			cmp.Or(string(s.Context), audit.Escaped)}
-		if w.firstToday(l) {
-			audit.Reached(w.gate.Audit, w.gate.Server, calls[s.Call].tool, l.argument, l.context)
+		if awaited == 0 || p.Call < awaited {
+			w.observe(calls[p.Call].tool, p.Argument, cmp.Or(string(p.Context), audit.Escaped))
 		}
 	}
+	// With no call in progress, the program is most likely for the latest.
+	for _, c := range calls[:min(max(awaited, 1), len(calls))] {
+		w.observe(c.tool, "", audit.Program)
+	}
 	return true
+}
+
+// observe records how a tool's argument reached a program, unless the log has that already.
+func (w *Watch) observe(tool, argument, context string) {
+	key := auditKey{argshape.Printable([]byte(tool)), argshape.Printable([]byte(argument)), context}
+	if w.firstToday(key) {
+		w.firstToday(auditKey{key.tool, "", audit.Program}) // any record implies that one
+		audit.Reached(w.gate.Audit, w.gate.Server, tool, key.argument, context)
+	}
 }
 
 // blame records d against c, and refuses c if its client still waits. If the server
@@ -123,7 +144,7 @@ func (w *Watch) blame(c *Call, d sink.Decision) {
 		c.reported = map[bool]bool{}
 	}
 	c.reported[late] = true
-	stop := first && !late && w.enforce
+	stop := first && !late && !d.Allowed
 	if stop {
 		c.refusal = &d
 	}
@@ -148,22 +169,4 @@ func (w *Watch) firstToday(l auditKey) bool {
 	_, audited := w.audited[l]
 	w.audited[l] = struct{}{}
 	return !audited
-}
-
-func (w *Watch) decision(f *injection.Finding) sink.Decision {
-	subject, what := argshape.Subject(f.Argument, f.InKey)
-	detail, without := subject+" "+f.What, "shell syntax"
-	if f.Token != "" {
-		detail, without = fmt.Sprintf("%s (%q)", detail, f.Token), fmt.Sprintf("%q or other shell syntax", f.Token)
-	}
-	d := sink.Decision{
-		Allowed: !w.enforce, Verdict: sink.DenyInjection, Argument: f.Argument, Token: f.Token,
-		Detail: "in the server's shell, " + detail,
-		FixHints: []string{fmt.Sprintf("Send one plain %s without %s, and make a separate call for each action.", what,
-			without)},
-	}
-	if !f.InKey {
-		d.FixHints = append(d.FixHints, "If the argument is meant to be a whole command line, ask the user to list it in command_args.")
-	}
-	return d
 }

@@ -3,6 +3,7 @@ package watch
 import (
 	"crypto/sha256"
 	"slices"
+	"strings"
 
 	"github.com/sinkguard/sinkguard/internal/rules/argshape"
 	"github.com/sinkguard/sinkguard/proxy/internal/injection"
@@ -18,15 +19,14 @@ const maxOwnScripts = 4096
 type ownScript struct {
 	tool string // empty with no call in flight
 	hash [sha256.Size]byte
-	bash bool
 }
 
 // ownScriptOf reports false if the calls are to several tools: the script may be any one's.
-func ownScriptOf(script injection.Source, awaited []*Call) (s ownScript, ok bool) {
+func ownScriptOf(e injection.Exec, awaited []*Call) (s ownScript, ok bool) {
 	if slices.ContainsFunc(awaited, func(c *Call) bool { return c.tool != awaited[0].tool }) {
 		return s, false
 	}
-	s = ownScript{hash: sha256.Sum256([]byte(script.Text)), bash: script.Bash}
+	s.hash = sha256.Sum256([]byte(e.File + "\x00" + strings.Join(e.Args, "\x00")))
 	if len(awaited) > 0 {
 		s.tool = argshape.Printable([]byte(awaited[0].tool))
 	}
