@@ -13,10 +13,12 @@ type Grant struct {
 	// These name arguments of Tool.
 	FreeTextArgs  []string `json:"free_text_args,omitempty"`
 	UnwatchedArgs []string `json:"unwatched_args,omitempty"`
+	OptionArgs    []string `json:"option_args,omitempty"`
 	CommandArgs   []string `json:"command_args,omitempty"`
 
 	// Allow lists command rules that no longer ask, in the shell or in CommandArgs.
-	// Without Allow, CommandArgs may hold any command but those in Deny.
+	// Without Allow, CommandArgs may hold any command but privilege, system
+	// administration and those in Deny.
 	Allow []string `json:"allow,omitempty"`
 	Deny  []string `json:"deny,omitempty"`
 

@@ -35,7 +35,13 @@ func (r *relay) askThenForward(from origin, line, text []byte, waiting *gate.Pen
 			params := jsonrpc.Delete(jsonrpc.Delete(m.Params, "requestState"), "inputResponses")
 			line = bytes.Replace(line, text, jsonrpc.Set(text, "params", params), 1)
 		}
-		if r.track(r.watched(request{origin: from, method: from.method(), resume: approved.Resume}, m.Params, call)) {
+		req := request{origin: from, method: from.method(), resume: approved.Resume, text: text}
+		if always := waiting.Question.Always; always != nil && r.watch != nil {
+			if req.approved = always.CommandArgs; approved.ForSession {
+				r.watch.ApproveCommands(call.Tool, req.approved)
+			}
+		}
+		if r.track(r.watched(req, m.Params, call)) {
 			r.forwardLate(ctx, from.id, line)
 		}
 		return nil

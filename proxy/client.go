@@ -102,7 +102,7 @@ func (r *relay) screen(from origin, line, text, params []byte, call jsonrpc.Call
 	refusal, waiting := r.judge(from, call)
 	switch {
 	case refusal == nil && waiting == nil:
-		req := r.watched(request{origin: from, method: from.method()}, params, call)
+		req := r.watched(request{origin: from, method: from.method(), text: text}, params, call)
 		return from.id == nil || r.track(req)
 	case waiting != nil && from.id == nil:
 		waiting.Refuse()
@@ -146,7 +146,11 @@ func (r *relay) judge(from origin, call jsonrpc.Call) (*mcp.CallToolResult, *gat
 		d.Verdict, d.Detail = sink.DenyUninspectable, "the server has left more calls unanswered than --watch can keep track of"
 		d.FixHints = []string{"Send the call again when others have finished, or ask the user to restart the server."}
 	default:
-		return r.gate.Screen(call.Tool, call.Arguments)
+		refusal, waiting := r.gate.Screen(call.Tool, call.Arguments)
+		if refusal == nil && waiting == nil {
+			waiting = r.repeatedCommand(call)
+		}
+		return refusal, waiting
 	}
 	return r.gate.Refuse(call.Tool, call.Arguments, d), nil
 }

@@ -2,6 +2,7 @@ package proxy
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"maps"
 	"slices"
@@ -30,6 +31,8 @@ type request struct {
 	stateless bool               // set for tools/list, and for a watched call
 	resume    func(state string) // for a call that a person approved
 	watched   *watch.Call        // nil without Config.Watch
+	text      []byte             // of a watched call, which may have to be sent again
+	approved  []string           // its arguments that a person has taken for command lines
 
 	// For tools/list, when the proxy adds tools:
 	cursor string
@@ -137,7 +140,13 @@ func (r *relay) fail(req request, reason string) {
 		req.probe <- nil
 		return
 	}
-	if refusal := req.refusal(); refusal != nil {
+	if waiting := r.commandQuestion(req); waiting != nil {
+		// With no session to ask in, this leaves the question for the terminal.
+		if reply := waiting.Ask(context.Background(), mcp.CallToolRequest{}).Reply; reply != nil {
+			r.answer(req.origin, req.response(req.stateless, reply))
+			return
+		}
+	} else if refusal := req.refusal(); refusal != nil {
 		r.answer(req.origin, refusal)
 		return
 	}

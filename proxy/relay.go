@@ -13,6 +13,7 @@ import (
 	"github.com/sinkguard/sinkguard/internal/gate/ask"
 	"github.com/sinkguard/sinkguard/internal/jsonrpc"
 	"github.com/sinkguard/sinkguard/proxy/internal/watch"
+	"github.com/sinkguard/sinkguard/sink"
 )
 
 const (
@@ -43,8 +44,9 @@ type relay struct {
 	lists   listCollector
 
 	// Without Config.Watch these are nil.
-	watch   *watch.Watch
-	stopped *lru.Cache[string, struct{}] // the ids of the calls that it refused
+	watch        *watch.Watch
+	commandLines *lru.Cache[callDigest, sink.Decision] // the calls that it stopped for a command line
+	stopped      *lru.Cache[string, struct{}]          // the ids of the calls that it refused
 
 	// Without added tools these are nil.
 	local   *localServer

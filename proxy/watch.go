@@ -26,6 +26,7 @@ const (
 	// the client to use the id again.
 	stoppedReplyTime = 500 * time.Millisecond
 	maxStoppedIDs    = 4096
+	maxCommandLines  = 64
 )
 
 // start starts the upstream, under the watch unless mode is empty. Call unwatch
@@ -48,6 +49,7 @@ func (r *relay) start(cmd *exec.Cmd, mode sink.Mode) (process *upstream.Process,
 	}
 	r.watch = watch.New(r.gate, mode == sink.Deny)
 	r.stopped, _ = lru.New[string, struct{}](maxStoppedIDs) // it fails only for a size that is not positive
+	r.commandLines, _ = lru.New[callDigest, sink.Decision](maxCommandLines)
 	unwatch, err = intercept.Start(cmd, r.watch.Decide, start)
 	if err != nil && process != nil {
 		process.Stop(termGrace, termGrace)
@@ -59,15 +61,23 @@ func (r *relay) start(cmd *exec.Cmd, mode sink.Mode) (process *upstream.Process,
 // watched makes a call known to the watch, which must happen before it is forwarded.
 func (r *relay) watched(req request, params []byte, call jsonrpc.Call) request {
 	if r.watch == nil {
+		req.text = nil
 		return req
 	}
+	req.text = bytes.Clone(req.text)
 	var onStop func(*watch.Call)
 	if req.id != nil && replyIsDue(req.method) {
-		from, stateless := req.origin, jsonrpc.IsStateless(params)
-		req.stateless = stateless
-		onStop = func(c *watch.Call) { r.refuseSoon(request{origin: from, stateless: stateless, watched: c}) }
+		req.stateless = jsonrpc.IsStateless(params)
+		stopped := req
+		onStop = func(c *watch.Call) {
+			stopped.watched = c
+			r.refuseSoon(stopped)
+		}
 	}
 	req.watched = r.watch.Add(call.Tool, watchedText(req.origin, call), onStop)
+	if call.Tool != rules.ResourceTool { // a URI is no command line
+		req.watched.AllowAsking(req.approved)
+	}
 	return req
 }
 
@@ -105,8 +115,10 @@ func (r *relay) refuseSoon(req request) {
 	r.stopped.Add(jsonrpc.Key(req.id), struct{}{})
 	time.AfterFunc(stoppedReplyTime, func() {
 		if r.pending.takeSame(req) {
-			r.answer(req.origin, req.refusal())
 			r.toUpstream.Send(jsonrpc.Cancellation(req.id))
+			if !r.askAboutCommand(req) {
+				r.answer(req.origin, req.refusal())
+			}
 		}
 	})
 }
@@ -121,13 +133,16 @@ func (req request) refusal() []byte {
 }
 
 // replaceIfStopped returns what the client gets in place of m, the upstream's response to
-// req, if the watch stopped that call. It is nil if the call was already answered.
+// req, if the watch stopped that call. It is nil if the call is answered elsewhere.
 func (r *relay) replaceIfStopped(m *jsonrpc.Message, req request, awaited bool) (refusal []byte, changed bool) {
 	if !awaited {
 		return nil, r.stopped.Contains(jsonrpc.Key(m.ID))
 	}
 	if req.watched != nil && !startsTask(m.Result) {
 		req.watched.Done()
+	}
+	if r.askAboutCommand(req) {
+		return nil, true
 	}
 	refusal = req.refusal()
 	return refusal, refusal != nil

@@ -28,7 +28,7 @@ type commandRules struct {
 }
 
 func newCommandRules(c Commands) (*commandRules, error) {
-	p, err := policy.New(policy.Config{Mode: policy.Remote, Allow: c.Allow, Ask: c.Ask, Deny: c.Deny,
+	p, err := policy.New(policy.Config{Profile: c.Profile, Mode: policy.Remote, Allow: c.Allow, Ask: c.Ask, Deny: c.Deny,
 		Default: c.Default})
 	if err != nil {
 		return nil, err
@@ -36,7 +36,7 @@ func newCommandRules(c Commands) (*commandRules, error) {
 	rules := &commandRules{policy: p, source: Commands{
 		Allow: slices.Clone(c.Allow), Ask: slices.Clone(c.Ask), Deny: slices.Clone(c.Deny), Default: c.Default,
 	}}
-	if len(c.Allow) == 0 || c.Default == policy.Allow {
+	if len(c.Allow) == 0 || c.Default == policy.Allow || c.Default == "" && c.Profile == OpenProfile {
 		return rules, nil
 	}
 	var patterns []string

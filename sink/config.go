@@ -36,6 +36,8 @@ type Config struct {
 	// UnwatchedArgs names, exactly, the arguments that a proxy's watch leaves alone.
 	// The other rules still screen them.
 	UnwatchedArgs []string `yaml:"unwatched_args"`
+	// OptionArgs names, exactly, the arguments that the watch lets hold any option.
+	OptionArgs []string `yaml:"option_args"`
 	// InstallerArgs names the arguments that must be a bare version, or null.
 	InstallerArgs []string `yaml:"installer_args"`
 	// InstallerTags lists the dist-tags, such as "latest", that those may also hold.
@@ -91,6 +93,7 @@ type Rules struct {
 	ScreenAllStrArgs bool                `yaml:"screen_all_str_args"`
 	FreeTextArgs     []string            `yaml:"free_text_args"`
 	UnwatchedArgs    []string            `yaml:"unwatched_args"`
+	OptionArgs       []string            `yaml:"option_args"`
 	InstallerArgs    []string            `yaml:"installer_args"`
 	InstallerTags    []string            `yaml:"installer_tags"`
 	QuotedArgs       map[string]Quoting  `yaml:"quoted_args"`
@@ -106,13 +109,19 @@ type Rules struct {
 // Commands are the rules for a command line that someone else runs. They are
 // applied as [policy.Remote] describes.
 type Commands struct {
+	// Profile is empty, for rules that list all that may run, or [OpenProfile].
+	Profile string `yaml:"profile"`
 	// Deny beats Ask, and Ask beats Allow.
 	Allow []policy.Rule `yaml:"allow"`
 	Ask   []policy.Rule `yaml:"ask"`
 	Deny  []policy.Rule `yaml:"deny"`
-	// Default is for a command that no rule matches. If empty it is [policy.Deny].
+	// Default is for a command that no rule matches. If empty it is [policy.Deny],
+	// or [policy.Allow] under [OpenProfile].
 	Default policy.Verdict `yaml:"default"`
 }
+
+// OpenProfile passes any command line but privilege and system administration.
+const OpenProfile = "open"
 
 func (c *Config) rules() Rules {
 	return Rules{
@@ -121,6 +130,7 @@ func (c *Config) rules() Rules {
 		ScreenAllStrArgs: c.ScreenAllStrArgs,
 		FreeTextArgs:     c.FreeTextArgs,
 		UnwatchedArgs:    c.UnwatchedArgs,
+		OptionArgs:       c.OptionArgs,
 		InstallerArgs:    c.InstallerArgs,
 		InstallerTags:    c.InstallerTags,
 		QuotedArgs:       c.QuotedArgs,

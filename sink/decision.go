@@ -41,6 +41,8 @@ type Decision struct {
 	Detail string `json:"detail"`
 	// FixHints say what to send instead.
 	FixHints []string `json:"fix_hints"`
+	// Started is set if a proxy's watch made the finding, so the tool had begun its work.
+	Started bool `json:"-"`
 	// Question is set if a person's approval is all that the call lacks: the
 	// verdict is [AskCommand] and Allowed is false. It covers every argument that
 	// asks, and holds their whole values. Its Server and Tool are left empty.

@@ -16,7 +16,7 @@ func (g *Guard) With(grant approval.Grant) (*Guard, error) {
 	if grant.Tool == "" {
 		return nil, errors.New("sink: the grant names no tool")
 	}
-	blocks := []Rules{{FreeTextArgs: grant.FreeTextArgs, UnwatchedArgs: grant.UnwatchedArgs}}
+	blocks := []Rules{{FreeTextArgs: grant.FreeTextArgs, UnwatchedArgs: grant.UnwatchedArgs, OptionArgs: grant.OptionArgs}}
 	covering := g.layers.appendCovering(nil, grant.Tool)
 	for _, name := range grant.CommandArgs {
 		switch rule, i := covering.rule([]byte(name)); {
@@ -28,7 +28,7 @@ func (g *Guard) With(grant approval.Grant) (*Guard, error) {
 			})
 			blocks = append(blocks, Rules{Mode: covering.mode(i), CommandArgs: []string{name}, Commands: &commands})
 		case len(grant.Allow) == 0:
-			commands := Commands{Default: policy.Allow, Deny: patterns(grant.Deny)}
+			commands := Commands{Profile: OpenProfile, Deny: patterns(grant.Deny)}
 			blocks = append(blocks, Rules{Mode: Deny, CommandArgs: []string{name}, Commands: &commands})
 		}
 	}

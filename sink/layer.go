@@ -98,7 +98,7 @@ func (l *layer) compile() error {
 		l.extra = argshape.NewTokens(l.ExtraMetachars)
 	}
 	l.FreeTextArgs = slices.Clone(l.FreeTextArgs)
-	l.UnwatchedArgs = slices.Clone(l.UnwatchedArgs)
+	l.UnwatchedArgs, l.OptionArgs = slices.Clone(l.UnwatchedArgs), slices.Clone(l.OptionArgs)
 	l.InstallerTags = slices.Clone(l.InstallerTags)
 	return l.compileCommands()
 }

@@ -67,6 +67,7 @@ func (s stack) extendPresetCommands() error {
 				continue
 			}
 			l.Commands = &Commands{
+				Profile: cmp.Or(own.Commands.Profile, l.Commands.Profile),
 				Allow:   slices.Concat(own.Commands.Allow, l.Commands.Allow),
 				Ask:     slices.Concat(own.Commands.Ask, l.Commands.Ask),
 				Deny:    slices.Concat(own.Commands.Deny, l.Commands.Deny),

@@ -107,6 +107,12 @@ func (g *Guard) Watches(tool, argument string) bool {
 	return !slices.ContainsFunc(g.layers, exempts) && !g.IsCommand(tool, argument)
 }
 
+// AdmitsOptions reports whether [Config.OptionArgs] names a tool's argument.
+func (g *Guard) AdmitsOptions(tool, argument string) bool {
+	admits := func(l *layer) bool { return slices.Contains(l.OptionArgs, argument) && l.covers(tool) }
+	return slices.ContainsFunc(g.layers, admits)
+}
+
 // Check screens one call. The arguments are raw JSON, as the receiver will get
 // them; empty or null arguments mean {}. Check does not change them.
 // For the tool "resources/read", strings are read as URIs: also percent-decoded, and

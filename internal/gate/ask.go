@@ -34,6 +34,8 @@ type ApprovalResult struct {
 	// Resume is for when the tool itself answers with input_required. It lets one
 	// retry of the call, with that state, go on without a second question.
 	Resume func(state string)
+	// ForSession says that the answer holds until the session ends.
+	ForSession bool
 }
 
 // Ask gets a person's answer and records the call. It may block until ctx ends.
@@ -69,7 +71,10 @@ func (c *PendingCall) Ask(ctx context.Context, request mcp.CallToolRequest) Appr
 	audit.Asked(g.Audit, audit.Call{Server: g.Server, Tool: c.tool, Arguments: c.arguments}, d, outcome.Audit, outcome.ApprovalID)
 	switch {
 	case d.Allowed:
-		return ApprovalResult{Strip: g.Prompter.Issued(state), Resume: func(next string) { approved.retries.Issue(retry{session, key, next}) }}
+		return ApprovalResult{
+			Strip: g.Prompter.Issued(state), ForSession: outcome.Answer == approval.Session,
+			Resume: func(next string) { approved.retries.Issue(retry{session, key, next}) },
+		}
 	case outcome.Input != nil:
 		return ApprovalResult{Reply: outcome.Input}
 	}

@@ -135,8 +135,8 @@ const refusalKey = "sinkguard/refusal"
 // plain maps, so that Go code sees what a client that decoded them would.
 func refusal(d sink.Decision, approvalID string) *mcp.CallToolResult {
 	var text strings.Builder
-	if d.Verdict == sink.DenyInjection {
-		text.WriteString("sinkguard refused this call. The tool had started, but its shell command did not run: ")
+	if d.Started {
+		text.WriteString("sinkguard refused this call. The tool had started, but its command did not run: ")
 	} else {
 		text.WriteString("sinkguard refused this call, and the tool did not run: ")
 	}

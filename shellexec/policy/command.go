@@ -94,7 +94,7 @@ func (j *judge) command(c call) {
 
 	before := j.Verdict
 	j.depth++
-	if j.mode == Remote {
+	if j.strictRemote() {
 		j.followRemote(c, t, facts)
 	}
 	if t.place == installed || j.mode == Remote {

@@ -108,7 +108,7 @@ func (j *judge) line(by string, text argv.Word, sameShell bool) {
 		j.tooDeep()
 	case err != nil:
 		j.cannotFollow(by, "the command line is not valid bash ("+show(err.Error())+")")
-	case j.mode == Remote && !j.isPortable(s):
+	case j.strictRemote() && !j.isPortable(s):
 	case sameShell:
 		j.checkReading(s)
 		j.mayDeclare(s.functions)

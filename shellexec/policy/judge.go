@@ -96,7 +96,7 @@ func (j *judge) mayHideCommand(text, why string) {
 
 // checkReading records a script that bash may read differently from the parser.
 func (j *judge) checkReading(s *script) {
-	if s.ambiguity != "" && j.mode != Remote {
+	if s.ambiguity != "" && !j.strictRemote() {
 		j.mayHideCommand(show(s.src), "bash may read "+s.ambiguity+" differently from the policy's parser")
 	}
 }
@@ -112,7 +112,7 @@ func (j *judge) unknowable(text, why string) finding {
 	if j.mode == Remote {
 		f.Detail = "What the command line runs cannot be known in advance: " + why + "."
 	}
-	if j.fallback == Deny || j.mode == Remote {
+	if j.fallback == Deny || j.strictRemote() {
 		f.Verdict = Deny
 	}
 	return f

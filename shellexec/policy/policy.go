@@ -85,6 +85,10 @@ const (
 	// Default is Deny if empty. Nothing is looked up on this machine. A redirection
 	// to or from a file, a command that cannot be known in advance and syntax that
 	// shells disagree on are always denied.
+	//
+	// With the Profile "open" they may be any bash, and Default is Allow if empty.
+	// Privilege and system administration are denied, and a command that cannot be
+	// known in advance asks. That stops mistakes; an interpreter can do anything.
 	Remote Mode = "remote"
 )
 
@@ -149,9 +153,7 @@ func New(c Config) (*Policy, error) {
 	switch c.Mode {
 	case Sandboxed, OwnLoopback, Filtered, Landlock, Unconfined:
 	case Remote:
-		p := &Policy{profile: remoteProfile, mode: Remote, noListener: true, fallback: cmp.Or(c.Default, Deny),
-			writes: Deny}
-		return p.withRules(c)
+		return newRemote(c)
 	default:
 		return nil, &ConfigError{"mode", fmt.Errorf("%q is not a mode", c.Mode)}
 	}
@@ -230,7 +232,7 @@ func (p *Policy) ScriptIn(src string, sh Shell) Decision {
 		j.tooDeep()
 	case err != nil:
 		j.refuse(Syntax, "", "The script is not valid bash: "+show(err.Error())+".", "Correct it and send it again.")
-	case p.mode == Remote && !j.isPortable(s):
+	case p.strictRemote() && !j.isPortable(s):
 	case !p.profile.pipesOnly || j.isPipeline(s):
 		j.script(s)
 		j.keptState(sh.Env)

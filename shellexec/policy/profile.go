@@ -92,7 +92,7 @@ func (p *Policy) restriction(c program.Case, v Verdict) finding {
 		f.suggestion = askUser + " To allow it for good, add " + quote(c.Name) + " to shell.allow."
 	case c.Class == program.Admin:
 		f.Detail += ", which the " + p.profile.name + " profile denies."
-		f.suggestion = "Do the work inside the workspace without it, or ask the user to run it."
+		f.suggestion = "Do the work without it, or ask the user to run it."
 	default:
 		f.Detail += ", and the workspace is read-only."
 		f.suggestion = "Use commands that only read, and tell the user what to change."

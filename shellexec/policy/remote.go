@@ -1,6 +1,8 @@
 package policy
 
 import (
+	"cmp"
+	"fmt"
 	"path"
 	"slices"
 	"strings"
@@ -12,7 +14,26 @@ import (
 
 // This file holds what differs under [Remote].
 
-var remoteProfile = &profile{name: "remote"}
+var remoteProfiles = map[string]*profile{
+	"":     {name: "remote"},
+	"open": {name: "open", classes: map[program.Class]Verdict{program.Admin: Deny}},
+}
+
+func newRemote(c Config) (*Policy, error) {
+	p := &Policy{profile: remoteProfiles[c.Profile], mode: Remote, noListener: true, fallback: Allow, writes: Deny}
+	if p.profile == nil {
+		return nil, &ConfigError{"profile", fmt.Errorf(`%q is not a profile for a server's commands; use "open"`, c.Profile)}
+	}
+	if p.strictRemote() {
+		p.fallback = Deny
+	}
+	p.fallback = cmp.Or(c.Default, p.fallback)
+	return p.withRules(c)
+}
+
+// strictRemote reports whether a remote command line must be one that the rules can
+// judge whole.
+func (p *Policy) strictRemote() bool { return p.profile == remoteProfiles[""] }
 
 // systemDirs hold the programs that a bare name finds, on Unix and Android.
 var systemDirs = strings.Fields(`/bin /sbin /usr/bin /usr/sbin /usr/local/bin /usr/local/sbin /opt/homebrew/bin
@@ -153,7 +174,7 @@ func (j *judge) assignRemote(a program.Assignment) {
 
 // openRemote judges the target of a redirection.
 func (j *judge) openRemote(file argv.Word) {
-	if isFile(file) {
+	if j.strictRemote() && isFile(file) {
 		j.refuse(Redirect, file.String(), "A redirection to or from a file is never allowed.",
 			"Let the command print its output, and name input files as arguments. `2>&1` and `>/dev/null` are fine.")
 	}

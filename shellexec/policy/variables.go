@@ -11,7 +11,7 @@ import (
 // assign judges setting a variable. One that changes what code programs load
 // would carry an allow over to that code, so it needs a verdict of its own.
 func (j *judge) assign(a program.Assignment) {
-	if j.mode == Remote {
+	if j.strictRemote() {
 		j.assignRemote(a)
 	}
 	if a.Name.Open {

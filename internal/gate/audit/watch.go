@@ -10,7 +10,7 @@ import (
 const (
 	Escaped = "escaped" // the server escapes the value in a way that no context describes
 	Operand = "operand" // the value was a whole word, which a leading dash would make an option
-	Command = "command" // the value was a command line, and was allowed to be one
+	Command = "command" // the value was a whole command of the script
 	// Program has no argument: the tool started a program. It is left out once
 	// another record of the tool shows as much.
 	Program = "program"

@@ -41,9 +41,10 @@ type (
 	tool struct {
 		FreeTextArgs  []string `yaml:"free_text_args,omitempty,flow"`
 		UnwatchedArgs []string `yaml:"unwatched_args,omitempty,flow"`
+		OptionArgs    []string `yaml:"option_args,omitempty,flow"`
 		CommandArgs   []string `yaml:"command_args,omitempty,flow"`
 		Commands      struct {
-			Default string   `yaml:"default,omitempty"`
+			Profile string   `yaml:"profile,omitempty"`
 			Allow   []string `yaml:"allow,omitempty,flow"`
 			Deny    []string `yaml:"deny,omitempty,flow"`
 		} `yaml:"commands,omitempty"`
@@ -69,9 +70,9 @@ func Format(g approval.Grant) (string, error) {
 		s.Proxy.Confine = reach
 	default:
 		t := tool{FreeTextArgs: g.FreeTextArgs, UnwatchedArgs: g.UnwatchedArgs, CommandArgs: g.CommandArgs}
-		t.Commands.Allow, t.Commands.Deny = g.Allow, g.Deny
+		t.OptionArgs, t.Commands.Allow, t.Commands.Deny = g.OptionArgs, g.Allow, g.Deny
 		if len(g.CommandArgs) > 0 && len(g.Allow) == 0 {
-			t.Commands.Default = "allow"
+			t.Commands.Profile = "open"
 		}
 		s.Guard.Tools = map[string]tool{g.Tool: t}
 	}
@@ -95,7 +96,7 @@ func Format(g approval.Grant) (string, error) {
 func fields(g approval.Grant) [][]string {
 	return [][]string{
 		{g.Server, g.Tool, g.Workspace, fmt.Sprint(g.Ports)},
-		g.FreeTextArgs, g.UnwatchedArgs, g.CommandArgs, g.Allow, g.Deny, g.Hosts, g.Read, g.Write,
+		g.FreeTextArgs, g.UnwatchedArgs, g.OptionArgs, g.CommandArgs, g.Allow, g.Deny, g.Hosts, g.Read, g.Write,
 	}
 }
 
@@ -111,7 +112,7 @@ func parse(data []byte) (approval.Grant, error) {
 	for name, s := range f.Servers {
 		g.Server, reach, scopes = name, s.Proxy.Confine, scopes+max(len(s.Guard.Tools)-1, 0)
 		for name, t := range s.Guard.Tools {
-			g.Tool, g.FreeTextArgs, g.UnwatchedArgs = name, t.FreeTextArgs, t.UnwatchedArgs
+			g.Tool, g.FreeTextArgs, g.UnwatchedArgs, g.OptionArgs = name, t.FreeTextArgs, t.UnwatchedArgs, t.OptionArgs
 			g.CommandArgs, g.Allow, g.Deny = t.CommandArgs, t.Commands.Allow, t.Commands.Deny
 		}
 	}
@@ -137,13 +138,15 @@ func Describe(g approval.Grant) string {
 	}
 	add(g.FreeTextArgs, "Argument %[2]s %[1]s is no longer screened: only --watch can stop an injection through it.", of)
 	add(g.UnwatchedArgs, "Argument %[2]s %[1]s is no longer watched: text in it can run any command as that server.", of)
+	add(g.OptionArgs, "Argument %[2]s %[1]s may hold any option, also one that writes a file or runs a program.", of)
 	switch {
 	case g.Workspace != "":
 		add(g.Allow, "In %s, commands under the rule %s run without a question, with what a yes grants them.", g.Workspace)
 	case len(g.Allow) > 0:
 		add(g.Allow, "In the command lines %s, commands under the rule %s run without a question.", of)
 	default:
-		add(g.CommandArgs, "Argument %[2]s %[1]s runs any command line that is not denied, with no question or sandbox.", of)
+		add(g.CommandArgs, "Argument %[2]s %[1]s runs any command line but privilege and system "+
+			"administration, with no question or sandbox.", of)
 	}
 	add(g.Hosts, "%s can reach %s, and send there whatever it can read.", who)
 	add(strings.Fields(strings.Trim(fmt.Sprint(g.Ports), "[]")), "%s can reach port %s of this machine.", who)

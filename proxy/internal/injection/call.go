@@ -16,7 +16,6 @@ import (
 const (
 	maxPathLen = 160  // bytes, before a path is cut short
 	maxNumbers = 1024 // values, after which numbers are left out as bulk data
-	maxExcerpt = 200  // bytes
 
 	// Linux takes no longer argument for a program, so no script holds a longer value whole.
 	maxWholeArgument = 128 << 10
@@ -221,10 +220,9 @@ func (v *value) finding(kind Kind, token, what string) *Finding {
 		}
 		path.WriteString(argshape.Printable([]byte(step.key)))
 	}
-	from := max(strings.Index(v.text, token)-maxExcerpt/2, 0)
 	return &Finding{
 		Kind: kind, Name: v.argument, Argument: path.String(), InKey: v.isKey, Token: token, What: what,
-		Excerpt: strings.ToValidUTF8(strings.Clone(v.text[from:min(from+maxExcerpt, len(v.text))]), ""),
+		Value: v.text,
 	}
 }
 

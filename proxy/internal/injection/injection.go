@@ -42,8 +42,8 @@ type Finding struct {
 	Token string
 	// What completes the sentence "The argument ...", as in "adds a command".
 	What string
-	// Excerpt is the value, or the part of it around Token. It may hold secrets.
-	Excerpt string
+	// Value is the text at fault. It is for a person's eyes only.
+	Value string
 }
 
 // A Placement says how an argument stood in a command line that may run.

@@ -277,7 +277,7 @@ func TestArguments(t *testing.T) {
 	} {
 		got := compareScript(source{text: test.script}, append(callOf(t, object{}), callOf(t, test.arguments)...)).Finding
 		if got != nil && test.want != nil {
-			test.want.Call, test.want.What, test.want.Name, test.want.Excerpt = 1, got.What, got.Name, got.Excerpt
+			test.want.Call, test.want.What, test.want.Name, test.want.Value = 1, got.What, got.Name, got.Value
 		}
 		if (got == nil) != (test.want == nil) || got != nil && *got != *test.want {
 			t.Errorf("%q: got %+v, want %+v", test.script, got, test.want)

@@ -4,6 +4,7 @@ package watch
 
 import (
 	"container/list"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -37,7 +38,8 @@ type Watch struct {
 	detached queue // nobody waits, but the work may go on: cancelled, a task, or without an id
 	recent   queue // answered
 
-	own map[ownScript]struct{}
+	own         map[ownScript]struct{}
+	commandArgs map[string][]string // by tool, those that a person has approved for this run
 
 	audited      map[auditKey]struct{}
 	auditedSince time.Time
@@ -46,12 +48,29 @@ type Watch struct {
 // New returns a watch that reports to g, and follows its rules as they change.
 func New(g *gate.Gate, enforce bool) *Watch {
 	w := &Watch{gate: g, now: time.Now, own: map[ownScript]struct{}{}, audited: map[auditKey]struct{}{}}
+	w.commandArgs = map[string][]string{}
 	w.SetEnforce(enforce)
 	return w
 }
 
 // SetEnforce says whether a finding stops the program, or is only recorded.
 func (w *Watch) SetEnforce(enforce bool) { w.enforce.Store(enforce) }
+
+// ApproveCommands takes these arguments of a tool for command lines from now on.
+func (w *Watch) ApproveCommands(tool string, arguments []string) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.commandArgs[tool] = append(w.commandArgs[tool], arguments...)
+}
+
+// WouldAsk reports whether a command line in one of these arguments is still stopped.
+func (w *Watch) WouldAsk(tool string, arguments []string) bool {
+	guard := w.gate.CurrentGuard()
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	trust := trustIn(guard, tool, w.commandArgs[tool])
+	return w.enforce.Load() && slices.ContainsFunc(arguments, func(a string) bool { return trust(a) < injection.Anything })
+}
 
 // A Call is one that the server was sent. The methods of a nil Call do nothing.
 type Call struct {

@@ -53,7 +53,7 @@ func (w *Watch) idle() bool {
 // at fault the first is blamed, so those that can still be refused go first, in the
 // order in which a server gets to them.
 func (w *Watch) candidates() (calls []*Call, compared []injection.Call, awaited int) {
-	guard := w.gate.Guard
+	guard := w.gate.CurrentGuard()
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	var fresh, quoted, refused []*Call
@@ -74,7 +74,7 @@ func (w *Watch) candidates() (calls []*Call, compared []injection.Call, awaited 
 	for i, c := range calls {
 		answered := c.queue == &w.recent
 		compared[i] = injection.Call{
-			Arguments: c.arguments, Trust: trustIn(guard, c.tool, c.approved), Answered: answered,
+			Arguments: c.arguments, Trust: trustIn(guard, c.tool, slices.Concat(c.approved, w.commandArgs[c.tool])), Answered: answered,
 			Unlikely: answered && awaited > 0 || c.quoted && c.refusal == nil && len(fresh) > 0,
 			CanAsk:   c.canAsk && i < awaited,
 		}
@@ -84,8 +84,13 @@ func (w *Watch) candidates() (calls []*Call, compared []injection.Call, awaited 
 
 func trustIn(guard *sink.Guard, tool string, approved []string) func(string) injection.Trust {
 	return func(argument string) injection.Trust {
-		if slices.Contains(approved, argument) || guard.IsCommand(tool, argument) {
+		switch {
+		case slices.Contains(approved, argument), guard.IsCommand(tool, argument):
 			return injection.CommandLine
+		case !guard.Watches(tool, argument):
+			return injection.Anything
+		case guard.AdmitsOptions(tool, argument):
+			return injection.Options
 		}
 		return injection.Data
 	}
@@ -98,10 +103,7 @@ func (w *Watch) Allows(e injection.Exec) bool {
 	result := injection.Compare(e, compared)
 	own, oneTool := ownScriptOf(e, calls[:awaited])
 	if f := result.Finding; f != nil && (!oneTool || !w.isOwn(own)) {
-		d := decision(f)
-		d.Allowed = !w.enforce.Load()
-		w.blame(calls[f.Call], d)
-		return d.Allowed
+		return w.blame(calls[f.Call], f)
 	}
 	if oneTool && result.Constant {
 		w.addOwn(own)
@@ -134,10 +136,13 @@ func (w *Watch) observe(tool, argument, context string) {
 	}
 }
 
-// blame records d against c, and refuses c if its client still waits. If the server
-// retries, there is at most one record while the client waits and one after.
-func (w *Watch) blame(c *Call, d sink.Decision) {
+// blame records f against c, refuses c if its client still waits, and reports whether
+// the program may start all the same. If the server retries, there is at most one record
+// while the client waits and one after.
+func (w *Watch) blame(c *Call, f *injection.Finding) (allowed bool) {
 	w.mu.Lock()
+	d := decision(f, c.approved)
+	d.Allowed = !w.enforce.Load()
 	late := c.queue != &w.awaited
 	first := !c.reported[late]
 	if c.reported == nil {
@@ -150,12 +155,17 @@ func (w *Watch) blame(c *Call, d sink.Decision) {
 	}
 	w.mu.Unlock()
 
+	asks := f.Kind == injection.Program
+	if asks {
+		w.observe(c.tool, f.Name, audit.Command)
+	}
+	if first && (!stop || !asks) { // asking leaves a record of its own
+		w.gate.Watched(c.tool, d, f.Value, late)
+	}
 	if stop {
 		c.onStop(c)
 	}
-	if first {
-		w.gate.Watched(c.tool, d, "", late)
-	}
+	return d.Allowed
 }
 
 // firstToday reports whether l is still to be recorded, and notes that it has been.

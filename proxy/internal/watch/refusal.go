@@ -2,16 +2,20 @@ package watch
 
 import (
 	"fmt"
+	"slices"
 
+	"github.com/sinkguard/sinkguard/approval"
 	"github.com/sinkguard/sinkguard/internal/rules/argshape"
 	"github.com/sinkguard/sinkguard/proxy/internal/injection"
 	"github.com/sinkguard/sinkguard/sink"
 )
 
-// decision describes a finding to the model, without the value.
-func decision(f *injection.Finding) sink.Decision {
+// decision describes a finding, with the narrowest rule that lifts it. approved names
+// the call's arguments that a person has already taken for command lines.
+func decision(f *injection.Finding, approved []string) sink.Decision {
 	subject, noun := argshape.Subject(f.Argument, f.InKey)
-	d := sink.Decision{Argument: f.Argument, Token: f.Token, Detail: subject + " " + f.What}
+	d := sink.Decision{Argument: f.Argument, Token: f.Token, Detail: subject + " " + f.What, Started: true}
+	grant := &approval.Grant{UnwatchedArgs: []string{f.Name}}
 	if f.Token != "" {
 		d.Detail += fmt.Sprintf(" (%q)", f.Token)
 	}
@@ -25,7 +29,7 @@ func decision(f *injection.Finding) sink.Decision {
 		d.Verdict, d.Detail = sink.DenyInjection, "in the server's shell, "+d.Detail
 		hint = fmt.Sprintf("Send one plain %s without %s, and make a separate call for each action.", noun, without)
 	case injection.Option:
-		d.Verdict = sink.DenyOption
+		d.Verdict, grant = sink.DenyOption, &approval.Grant{OptionArgs: []string{f.Name}}
 		hint = `Leave that option out. Write a file name that starts with "-" as "./-name".`
 	case injection.Package:
 		d.Verdict = sink.DenyNotAVersion
@@ -33,7 +37,15 @@ func decision(f *injection.Finding) sink.Decision {
 	case injection.Program:
 		d.Verdict = sink.AskCommand
 		d.Detail += ", and the user has not yet said that this tool is meant for that"
+		d.Always = &approval.Grant{CommandArgs: append(slices.Clone(approved), f.Name)}
+		d.Question = &approval.Question{Command: f.Value, Always: d.Always, Parts: []approval.Part{{
+			Command: subject, Rule: "command lines in " + subject,
+			Why: "The server hands it to a shell whole. Say yes only if this tool is meant to run command lines.",
+		}}}
 		return d
+	}
+	if f.Argument != "" { // no rule lifts a finding in an argument's name
+		d.Always = grant
 	}
 	d.FixHints = []string{hint, "If this is a false alarm, the user can lift it: `sinkguard activity` shows how."}
 	return d
