@@ -1,6 +1,7 @@
 package sink
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -34,9 +35,13 @@ func newCommandRules(c Commands) (*commandRules, error) {
 		return nil, err
 	}
 	rules := &commandRules{policy: p, source: Commands{
-		Allow: slices.Clone(c.Allow), Ask: slices.Clone(c.Ask), Deny: slices.Clone(c.Deny), Default: c.Default,
+		Profile: c.Profile, Default: c.Default,
+		Allow: slices.Clone(c.Allow), Ask: slices.Clone(c.Ask), Deny: slices.Clone(c.Deny),
 	}}
-	if len(c.Allow) == 0 || c.Default == policy.Allow || c.Default == "" && c.Profile == OpenProfile {
+	if c.deniesAll() {
+		rules.allowed = "No command is allowed yet. The user can set `commands: {profile: open}` beside command_args."
+	}
+	if len(c.Allow) == 0 || c.fallback() == policy.Allow {
 		return rules, nil
 	}
 	var patterns []string
@@ -48,6 +53,18 @@ func newCommandRules(c Commands) (*commandRules, error) {
 	}
 	rules.allowed = "Allowed commands: " + strings.Join(patterns, ", ") + "."
 	return rules, nil
+}
+
+// fallback returns the verdict on a command that no rule matches.
+func (c Commands) fallback() policy.Verdict {
+	if c.Profile == OpenProfile {
+		return cmp.Or(c.Default, policy.Allow)
+	}
+	return cmp.Or(c.Default, policy.Deny)
+}
+
+func (c Commands) deniesAll() bool {
+	return len(c.Allow)+len(c.Ask) == 0 && c.fallback() == policy.Deny
 }
 
 var noCommands = sync.OnceValue(func() *commandRules {
@@ -81,6 +98,31 @@ func (s stack) commands(i int) *commandRules {
 		}
 	}
 	return noCommands()
+}
+
+// DeniesAllCommands returns the [Config.CommandArgs] whose rules let no command run.
+func (g *Guard) DeniesAllCommands() (arguments []string) {
+	for _, l := range g.layers {
+		near := slices.DeleteFunc(slices.Clone(g.layers), func(other *layer) bool { return !l.mayOverlap(other) })
+		if i := slices.Index(near, l); i >= 0 && near.mode(i) == Deny && near.commands(i).source.deniesAll() {
+			arguments = append(arguments, l.CommandArgs...)
+		}
+	}
+	return arguments
+}
+
+// CheckProgram judges a program that the server is about to start, by the first rules
+// with [OpenProfile], which do not see what a shell or an interpreter reads from its
+// input or a file. The verdict is [Allow] or [DenyCommand].
+func (g *Guard) CheckProgram(args []string) Decision {
+	i := slices.IndexFunc(g.layers, func(l *layer) bool { return l.commands != nil && l.Commands.Profile == OpenProfile })
+	if i >= 0 && g.layers.mode(i) == Deny {
+		d := g.layers[i].commands.policy.Command(policy.Command{Args: args})
+		if d.Verdict == policy.Deny && d.Reason == policy.DisallowedCmd {
+			return Decision{Verdict: DenyCommand, Detail: d.Detail, FixHints: []string{d.Suggestion}}
+		}
+	}
+	return Decision{Allowed: true, Verdict: Allow}
 }
 
 // A commandAsk is a command argument that needs approval.

@@ -20,7 +20,9 @@ func DefaultPreset() Preset {
 		OWASP:  []string{"MCP05"},
 	}
 	for _, known := range preset.All() {
-		p.CVEs = append(p.CVEs, known.CVE)
+		if known.CVE != "" {
+			p.CVEs = append(p.CVEs, known.CVE)
+		}
 	}
 	return p
 }

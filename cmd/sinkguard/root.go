@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -99,6 +100,11 @@ func (a *app) newGuard(file *config.File, server string) (*sink.Guard, error) {
 	guard, err := file.NewGuard(server)
 	if err != nil {
 		return nil, usageError{err}
+	}
+	if names := guard.DeniesAllCommands(); len(names) > 0 {
+		a.log.Warn(fmt.Sprintf("every command line in %q will be refused, since no rule allows any. Beside command_args, "+
+			`set "commands: {profile: open}" to pass all but privilege and system administration, `+
+			"or list programs in commands.allow", names))
 	}
 	return guard, nil
 }

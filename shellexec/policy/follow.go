@@ -126,6 +126,8 @@ func (j *judge) scriptOnStdin(c call, sameShell bool) {
 	switch text := j.stdin.text; {
 	case j.expanded && !j.stdin.fed:
 		j.changes = true // the input was judged with the script
+	case j.mode == Remote && !j.strictRemote() && !j.stdin.fed:
+		// Its input comes from the server, as an interpreter's may.
 	case text == nil:
 		j.cannotFollow(c.String(), "it takes its commands from standard input")
 	default:

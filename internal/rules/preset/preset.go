@@ -1,14 +1,14 @@
 // Package preset holds the ready-made guard rules for servers with a published
-// injection flaw, and tells which server a command line or a set of tools is.
+// injection flaw and for those whose job is a shell. It also tells which server a command line or a set of tools is.
 //
 // A preset is a config file in the data directory, and its name is the file's.
 // Header comments of the form "# key: value" describe it:
 //
 //	server    what the server is, and its affected versions
-//	cve       the flaw
+//	cve       the flaw, if there is one
 //	runtime   node or python
 //	programs  package, program, directory or script names in its command line
-//	tools     names or globs that cover all of its tools
+//	tools     names or globs for its tools, less those that many servers have
 //
 // A key that holds a list may be repeated.
 package preset

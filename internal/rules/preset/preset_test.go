@@ -10,7 +10,8 @@ func TestEachPresetDescribesItself(t *testing.T) {
 		t.Fatalf("only %v are embedded", Names())
 	}
 	for _, p := range All() {
-		if p.Server == "" || !strings.HasPrefix(p.CVE, "CVE-") || p.Runtime == "" || len(p.Programs) == 0 || len(p.Tools) == 0 {
+		if p.Server == "" || !strings.HasPrefix(p.CVE, "CVE-") && !p.JudgesCommands() ||
+			p.Runtime == "" || len(p.Programs) == 0 || len(p.Tools) == 0 {
 			t.Errorf("%s lacks a header comment", p.Name)
 		}
 	}
@@ -42,6 +43,9 @@ func TestForCommand(t *testing.T) {
 		"python3 /opt/kali-gpt/kali_gpt/tools/mcp_server.py":                "kali-gpt",
 		"uv run python /src/hagent/mcp/hagent-mcp-server.py":                "hagent",
 		"npx functype-mcp-server":                                           "functype",
+		"npx -y @wonderwhy-er/desktop-commander@latest":                     "desktop-commander",
+		"node /src/DesktopCommanderMCP/dist/index.js":                       "desktop-commander",
+		"npx mcp-server-commands --verbose":                                 "mcp-server-commands",
 		"uvx sf-mcp":                                                        "",
 		"npx mcp-ffmpeg-helper":                                             "",
 		"npx -y @modelcontextprotocol/server-filesystem /home/u/src/sf-mcp": "",
@@ -55,10 +59,11 @@ func TestForCommand(t *testing.T) {
 
 func TestForTools(t *testing.T) {
 	for tools, want := range map[string]string{
-		"resize-video get-video-info":       "mcp-ffmpeg",
-		"sf_data_query":                     "sf-mcp",
-		"check_issue create_issue get_file": "",
-		"":                                  "",
+		"resize-video get-video-info":         "mcp-ffmpeg",
+		"read_file write_file list_directory": "",
+		"sf_data_query":                       "sf-mcp",
+		"check_issue create_issue get_file":   "",
+		"":                                    "",
 	} {
 		if got, _ := ForTools(strings.Fields(tools)); got.Name != want {
 			t.Errorf("%q are taken for %q, want %q", tools, got.Name, want)

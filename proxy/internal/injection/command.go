@@ -1,6 +1,8 @@
 package injection
 
 import (
+	"path"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -26,6 +28,22 @@ func (r *lexed) findCommands(calls []Call) (placed []Placement) {
 		}
 	}
 	return placed
+}
+
+// Names returns the first value that has e's program as a word, whatever the trust in it.
+func Names(e Exec, calls []Call) *Finding {
+	name := strings.ToValidUTF8(path.Base(e.Words()[0]), "")
+	word := regexp.MustCompile(`(^|[^\w.-])` + regexp.QuoteMeta(name) + `($|[^\w./-])`)
+	for i, call := range calls {
+		for v := range call.values() {
+			if !v.isKey && word.MatchString(v.text) {
+				found := v.finding(Denied, "", "starts a program that is not allowed")
+				found.Call = i
+				return found
+			}
+		}
+	}
+	return nil
 }
 
 // onlyPlace returns where a value stands unchanged, if it does so once.

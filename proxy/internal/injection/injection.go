@@ -24,6 +24,7 @@ const (
 	Option              // an option that writes a file or runs a program
 	Package             // a path, URL, alias or git reference in place of a package's version
 	Program             // a whole command of the script; the tool may be meant for that
+	Denied              // the name of a program that the rules deny; only [Names] finds it
 )
 
 // A Finding is text from an argument that has become more than data.
@@ -82,13 +83,13 @@ type Exec struct {
 // Its cost is near linear in the size of e and the calls. Text so repetitive that
 // it would cost more is reported as syntax.
 func Compare(e Exec, calls []Call) Result {
-	if len(calls) == 0 || len(e.Args) == 0 {
+	if len(calls) == 0 {
 		return Result{}
 	}
 	if script, ok := e.script(); ok {
 		return compareScript(script, calls)
 	}
-	return compareWords(append([]string{e.program()}, e.Args[1:]...), calls)
+	return compareWords(e.Words(), calls)
 }
 
 func compareScript(script source, calls []Call) Result {

@@ -21,12 +21,12 @@ var shells = map[string]bool{
 	"pdksh": false,
 }
 
-// program returns the name that the program goes by.
-func (e Exec) program() string {
-	if isMultiCall(e.Path) || isMultiCall(e.File) {
-		return e.Args[0]
+// Words returns the command, starting with the name that its program goes by.
+func (e Exec) Words() []string {
+	if len(e.Args) > 0 && (isMultiCall(e.Path) || isMultiCall(e.File)) {
+		return e.Args
 	}
-	return cmp.Or(e.Path, e.File, e.Args[0])
+	return append([]string{cmp.Or(e.Path, e.File)}, e.Args[min(1, len(e.Args)):]...)
 }
 
 // script returns the script if e starts a shell with one.

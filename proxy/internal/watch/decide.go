@@ -52,8 +52,7 @@ func (w *Watch) idle() bool {
 // candidates returns the calls that are kept, and the same for a comparison. Of several
 // at fault the first is blamed, so those that can still be refused go first, in the
 // order in which a server gets to them.
-func (w *Watch) candidates() (calls []*Call, compared []injection.Call, awaited int) {
-	guard := w.gate.CurrentGuard()
+func (w *Watch) candidates(guard *sink.Guard) (calls []*Call, compared []injection.Call, awaited int) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	var fresh, quoted, refused []*Call
@@ -99,11 +98,19 @@ func trustIn(guard *sink.Guard, tool string, approved []string) func(string) inj
 // Allows reports whether a program may start, and records what it shows of the server.
 // The relay goes on meanwhile.
 func (w *Watch) Allows(e injection.Exec) bool {
-	calls, compared, awaited := w.candidates()
+	guard := w.gate.CurrentGuard()
+	calls, compared, awaited := w.candidates(guard)
 	result := injection.Compare(e, compared)
 	own, oneTool := ownScriptOf(e, calls[:awaited])
 	if f := result.Finding; f != nil && (!oneTool || !w.isOwn(own)) {
 		return w.blame(calls[f.Call], f)
+	}
+	if d := guard.CheckProgram(e.Words()); !d.Allowed {
+		// What the server or a build starts of its own accord is not the rules' concern.
+		if f := injection.Names(e, compared); f != nil {
+			f.What += ". " + d.Detail
+			return w.blame(calls[f.Call], f)
+		}
 	}
 	if oneTool && result.Constant {
 		w.addOwn(own)

@@ -34,6 +34,9 @@ func decision(f *injection.Finding, approved []string) sink.Decision {
 	case injection.Package:
 		d.Verdict = sink.DenyNotAVersion
 		hint = `Send a version, a range or a tag, such as "1.4.4", "^1.30.0" or "latest".`
+	case injection.Denied:
+		d.Verdict, d.FixHints = sink.DenyCommand, []string{"Do the work without it, or ask the user to run it."}
+		return d
 	case injection.Program:
 		d.Verdict = sink.AskCommand
 		d.Detail += ", and the user has not yet said that this tool is meant for that"

@@ -67,7 +67,11 @@ func describe(t reflect.Type, defs schema) schema {
 	if !isShared {
 		return describeInPlace(t, defs)
 	}
-	defs[name] = describeInPlace(t, defs)
+	described := describeInPlace(t, defs)
+	if name == "commands" {
+		described["properties"].(schema)["profile"] = oneOf(sink.OpenProfile)
+	}
+	defs[name] = described
 	return schema{"$ref": "#/$defs/" + name}
 }
 

@@ -53,7 +53,10 @@ func (m presetMatch) source() ruleSource {
 }
 
 func (m presetMatch) describe() string {
-	about := fmt.Sprintf("the preset %s, for %s (%s)", m.Name, m.Server, m.CVE)
+	about := fmt.Sprintf("the preset %s, for %s", m.Name, m.Server)
+	if m.CVE != "" {
+		about += " (" + m.CVE + ")"
+	}
 	if m.inConfig || m.added {
 		return "These tools match " + about + "."
 	}
