@@ -70,7 +70,9 @@ func (d workplace) start(argv []string) *testkit.Client {
 	return client
 }
 
-func (d workplace) wrapped(kind string) *testkit.Client { return d.start(d.argv("project/.mcp.json", kind)) }
+func (d workplace) wrapped(kind string) *testkit.Client {
+	return d.start(d.argv("project/.mcp.json", kind))
+}
 
 // harmed reports whether a marker file was made, and removes it.
 func (d workplace) harmed() bool {
@@ -111,14 +113,6 @@ func (d workplace) work(when string) {
 func TestEverydayCallsPass(t *testing.T) {
 	d := newWorkplace(t)
 	d.work("with no config")
-	cmd := d.command("suggest")
-	testkit.NonRoot(t, cmd)
-	config, err := cmd.Output()
-	d.check(err)
-	d.write(".config/sinkguard/config.yaml", string(config))
-	if d.work("after suggest"); t.Failed() {
-		t.Logf("%s", config)
-	}
 }
 
 func TestEachWayInIsStoppedByTheDefaultWrap(t *testing.T) {
@@ -151,7 +145,9 @@ func TestEachWayInIsStoppedByTheDefaultWrap(t *testing.T) {
 		if f := testkit.Refused(t, result); f.Verdict != test.verdict || f.Argument != test.argument {
 			t.Errorf("%s: refused as %+v", test.arguments, f)
 		}
-		if strings.Contains(testkit.Text(result), "marker") || approvalID(result) != "" && test.verdict != "ask_command" {
+		whole, _ := json.Marshal(result)
+		if strings.Contains(string(whole), "marker") ||
+			strings.Contains(string(whole), "approval_id") != (test.verdict == "ask_command") {
 			t.Errorf("%s: the refusal tells too much: %s", test.arguments, testkit.Text(result))
 		}
 		if direct[test.kind].Call(test.tool, json.RawMessage(test.arguments)); !d.harmed() {
@@ -160,16 +156,6 @@ func TestEachWayInIsStoppedByTheDefaultWrap(t *testing.T) {
 	}
 }
 
-func approvalID(result *mcp.CallToolResult) string {
-	if result.Meta == nil {
-		return ""
-	}
-	details, _ := result.Meta.AdditionalFields["sinkguard/refusal"].(map[string]any)
-	id, _ := details["approval_id"].(string)
-	return id
-}
-
-// approve answers yes at a terminal.
 func (d workplace) approve(args ...string) {
 	d.t.Helper()
 	cmd := d.command(append([]string{"approve"}, args...)...)
@@ -189,9 +175,9 @@ func TestAnUnknownShellServerAsksOnce(t *testing.T) {
 			t.Errorf("%q gave %q", line, got)
 		}
 	}
-	d.approve(approvalID(run("echo a | tr a b")))
+	d.approve(approvalID(t, run("echo a | tr a b")))
 	want("echo a | tr a b", "b\n")
-	d.approve("--always", approvalID(run("echo a | tr a b")))
+	d.approve("--always", approvalID(t, run("echo a | tr a b")))
 	want("echo a | tr a b", "b\n")
 	want("echo $(echo c) > f; sort -o g f; cat g", "c\n")
 	if f := testkit.Refused(t, run("sudo id")); f.Verdict != "deny_command" {

@@ -33,6 +33,8 @@ type Watch struct {
 	enforce atomic.Bool
 	now     func() time.Time
 
+	serverPID int // that of the first exec; only Decide uses it
+
 	mu       sync.Mutex
 	awaited  queue // the client waits for the answer
 	detached queue // nobody waits, but the work may go on: cancelled, a task, or without an id

@@ -31,7 +31,9 @@ func newWatch(t *testing.T) (w *Watch, clock *time.Time) {
 	return w, &now
 }
 
-func (w *Watch) stops() bool { return !w.idle() && !w.Allows(script) }
+func (w *Watch) runs(e injection.Exec) bool { return w.Allows(e, true) }
+
+func (w *Watch) stops() bool { return !w.idle() && !w.runs(script) }
 
 func ignore(*Call) {}
 
@@ -133,11 +135,11 @@ func TestOneCallsTextInAnothersScript(t *testing.T) {
 	} {
 		w, _ := newWatch(t)
 		w.Add("t", []byte(`{"a":`+tt.earlier+`}`), ignore).Done()
-		if w.Allows(shell(tt.script)) {
+		if w.runs(shell(tt.script)) {
 			t.Errorf("%s: %q runs with no other call to explain it", tt.earlier, tt.script)
 		}
 		w.Add("u", []byte(`{"a":"hello"}`), ignore)
-		if got := w.Allows(shell(tt.script)); got != tt.runs {
+		if got := w.runs(shell(tt.script)); got != tt.runs {
 			t.Errorf("%s: %q runs: %v", tt.earlier, tt.script, got)
 		}
 	}
@@ -145,7 +147,7 @@ func TestOneCallsTextInAnothersScript(t *testing.T) {
 	w, _ := newWatch(t)
 	w.Add("t", []byte(`{"a":"| wc -l"}`), ignore)
 	w.Add("t", []byte(`{"a":"hello"}`), ignore)
-	if !w.Allows(shell(`grep '| wc -l' f | wc -l`)) || !w.Allows(shell(count)) {
+	if !w.runs(shell(`grep '| wc -l' f | wc -l`)) || !w.runs(shell(count)) {
 		t.Error("two calls at once stop each other")
 	}
 }
@@ -156,7 +158,7 @@ func TestTheCallWhoseValueWasQuotedIsNotRefused(t *testing.T) {
 		w, _ := newWatch(t)
 		calls := []*Call{w.Add("t", hostile, ignore), w.Add("u", hostile, ignore)}
 		for _, s := range scripts {
-			w.Allows(s)
+			w.runs(s)
 		}
 		if calls[unsafe].Refusal() == nil || calls[1-unsafe].Refusal() != nil {
 			t.Errorf("call %d is not the only one refused", unsafe)
@@ -168,11 +170,11 @@ func TestAScriptOfOneOfTwoToolsIsNeithersOwn(t *testing.T) {
 	push := shell("git status && git push")
 	w, _ := newWatch(t)
 	status, deploy := w.Add("status", nil, ignore), w.Add("deploy", nil, ignore)
-	w.Allows(push)
+	w.runs(push)
 	status.Done()
 	deploy.Done()
 	w.Add("status", []byte(`{"flags":"&& git push"}`), ignore)
-	if w.Allows(push) {
+	if w.runs(push) {
 		t.Error("status may run the script of deploy")
 	}
 }
@@ -191,13 +193,13 @@ func TestAScriptThatTheToolRanBefore(t *testing.T) {
 		w, _ := newWatch(t)
 		w.gate.Guard, _ = sink.New(sink.Config{CommandArgs: []string{"command"}})
 		first := w.Add(tt.tool, []byte(tt.first), ignore)
-		if !w.Allows(push) {
+		if !w.runs(push) {
 			t.Fatalf("%s is stopped", tt.first)
 		}
 		first.Done()
 		first.move(nil)
 		w.Add("save", []byte(`{"message":"&& git push"}`), ignore)
-		if got := w.Allows(push); got != tt.runs {
+		if got := w.runs(push); got != tt.runs {
 			t.Errorf("after %s %s, runs: %v", tt.tool, tt.first, got)
 		}
 	}

@@ -24,6 +24,9 @@ const (
 
 // Decide is [Watch.Allows] for an exec that the kernel reports. It is an [intercept.Decide].
 func (w *Watch) Decide(e *intercept.Exec) bool {
+	if w.serverPID == 0 {
+		w.serverPID = e.PID
+	}
 	if w.idle() {
 		return true
 	}
@@ -39,7 +42,7 @@ func (w *Watch) Decide(e *intercept.Exec) bool {
 	}
 	_, file, exists := e.Locate()
 	// One that does not exist fails as it would, so that a search of PATH goes on.
-	return !exists || w.Allows(injection.Exec{Path: e.Path, File: file, Args: e.Args})
+	return !exists || w.Allows(injection.Exec{Path: e.Path, File: file, Args: e.Args}, e.PID != w.serverPID)
 }
 
 func (w *Watch) idle() bool {
@@ -96,8 +99,8 @@ func trustIn(guard *sink.Guard, tool string, approved []string) func(string) inj
 }
 
 // Allows reports whether a program may start, and records what it shows of the server.
-// The relay goes on meanwhile.
-func (w *Watch) Allows(e injection.Exec) bool {
+// isChild is false where a launcher, such as env, becomes the server. The relay goes on meanwhile.
+func (w *Watch) Allows(e injection.Exec, isChild bool) bool {
 	guard := w.gate.CurrentGuard()
 	calls, compared, awaited := w.candidates(guard)
 	result := injection.Compare(e, compared)
@@ -129,7 +132,9 @@ func (w *Watch) Allows(e injection.Exec) bool {
 	}
 	// With no call in progress, the program is most likely for the latest.
 	for _, c := range calls[:min(max(awaited, 1), len(calls))] {
-		w.observe(c.tool, "", audit.Program)
+		if isChild {
+			w.observe(c.tool, "", audit.Program)
+		}
 	}
 	return true
 }
@@ -138,9 +143,14 @@ func (w *Watch) Allows(e injection.Exec) bool {
 func (w *Watch) observe(tool, argument, context string) {
 	key := auditKey{argshape.Printable([]byte(tool)), argshape.Printable([]byte(argument)), context}
 	if w.firstToday(key) {
-		w.firstToday(auditKey{key.tool, "", audit.Program}) // any record implies that one
+		w.firstToday(programKey(tool))
 		audit.Reached(w.gate.Audit, w.gate.Server, tool, key.argument, context)
 	}
+}
+
+// programKey is that of the record that a tool started a program. Any other implies it.
+func programKey(tool string) auditKey {
+	return auditKey{argshape.Printable([]byte(tool)), "", audit.Program}
 }
 
 // blame records f against c, refuses c if its client still waits, and reports whether
@@ -162,6 +172,7 @@ func (w *Watch) blame(c *Call, f *injection.Finding) (allowed bool) {
 	}
 	w.mu.Unlock()
 
+	w.firstToday(programKey(c.tool))
 	asks := f.Kind == injection.Program
 	if asks {
 		w.observe(c.tool, f.Name, audit.Command)
