@@ -41,8 +41,9 @@ there. Whatever it does not refuse passes unchanged. With --servers it starts ev
 server in a client's mcpServers file and serves them as one, each behind the guard.
 
 With no rules in the config it runs in warn mode: it logs findings, and forwards
-the call all the same. With --watch, on Linux, it also sees each shell that the
-server starts, and stops one in which an argument has become syntax. That needs no
+the call all the same. With --watch, on Linux, it also sees each program that the
+server starts, and stops one in which an argument has become shell syntax, an option
+that writes or runs, or a package's source. That needs no
 rules, and only "mode: warn" in the config makes it just log.`,
 		Example: `  sinkguard proxy -- npx some-server
   sinkguard proxy --watch -- npx some-server

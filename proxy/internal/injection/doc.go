@@ -1,6 +1,7 @@
 // Package injection tells whether text from the arguments of a tool call has
-// become syntax in the script that a server hands to a shell. It does no I/O, and
-// everything in it is safe for concurrent use.
+// become more than data in a program that a server starts: syntax in a shell's
+// script, an unsafe option, a package's source, or a whole command. It does no I/O, so
+// any source of execs can use it, and everything in it is safe for concurrent use.
 //
 // # Method
 //
@@ -27,6 +28,15 @@
 // does not parse, because a shell runs the lines before the error. Unless the shell
 // is known to quote as bash does, the script must be harmless to both bash and dash.
 //
+// # Options and packages
+//
+// [program.Scan] says which options of a command write or run, and where its package
+// specs are. That goes for a direct exec and for each command that a script spells out.
+// An option came from a value if the value has a dash before the option's letters, and
+// all its other letters agree with the command around it; or if one field of it holds
+// both the option and its value. A value that agrees all the way back to the program's
+// name is a command line or a script, and passes.
+//
 // # Weak evidence
 //
 // The evidence is weak when a value stands once in quotes and once as syntax, when
@@ -52,6 +62,7 @@
 //   - A part with no letters or digits, other than a base name.
 //   - "a" -y "b" where the server strips the outer quotes and puts the same back. That
 //     is also the script of an unquoted list of words. It adds words, and no command.
+//   - An option that the server makes from an object's key by adding the dashes.
 //   - Syntax that only zsh or ksh has.
 //
 // # Measuring it
