@@ -32,51 +32,61 @@ func (f *File) Wrap(s *Server, prefix []string) error {
 	if err != nil {
 		return err
 	}
-	command := f.spelling(s.command.node)
-	if extra := len(argv) - len(s.Argv); extra > 0 {
-		mark := command[:1]
-		if strings.Count(command, " ") != extra || strings.HasPrefix(command, mark+mark) {
-			return errCommandLine
+	var words []string
+	for _, word := range prefix {
+		words = append(words, quote(word))
+	}
+	if s.command != nil {
+		command := f.spelling(s.command.node)
+		if extra := len(argv) - len(s.Argv); extra > 0 {
+			mark := command[:1]
+			if strings.Count(command, " ") != extra || strings.HasPrefix(command, mark+mark) {
+				return errCommandLine
+			}
+			command = strings.ReplaceAll(command, " ", mark+seam+mark)
 		}
-		command = strings.ReplaceAll(command, " ", mark+seam+mark)
+		if command == s.command.value && !s.hasBlockArgs() && strings.ContainsAny(command, ",[]{}") {
+			command = quote(command) // between YAML's brackets, these are punctuation
+		}
+		f.replace(s.command.start, s.command.end, words[0])
+		words = append(words[1:], command)
 	}
-	var list string
-	for _, word := range prefix[1:] {
-		list += quote(word) + ", "
-	}
-	list += command
-
-	f.replace(s.command.start, s.command.end, quote(prefix[0]))
-	switch args := s.args; {
+	switch args, list := s.args, strings.Join(words, ", "); {
 	case args == nil:
 		f.addArgs(s.command, "["+padding+list+padding+"]")
+	case args.isNull() && args.start == args.end: // YAML's key with no value
+		f.insert(args.start, " ["+padding+list+"]")
 	case args.isNull():
 		f.replace(args.start, args.end, "["+padding+list+"]")
+	case args.block:
+		f.insertItems(args.items[0], words)
 	case len(args.items) == 0:
 		f.insert(args.start+1, list)
 	default:
 		// Go before any comment, which is about the first argument, and repeat
 		// the spacing that leads up to it.
 		at := f.skipSpace(args.start + 1)
-		gap := f.text[args.start+1 : at]
-		if gap == "" {
-			gap = " "
-		}
-		f.insert(at, list+","+gap)
+		f.insert(at, list+","+cmp.Or(f.text[args.start+1:at], " "))
 	}
 	s.Argv = slices.Concat(prefix, argv)
 	return nil
 }
 
+func (s *Server) hasBlockArgs() bool {
+	return s.args != nil && s.args.kind == arrayNode && s.args.block
+}
+
 // addArgs writes an args member after command, laid out like it.
 func (f *File) addArgs(command *member, list string) {
 	key, assign := `"args"`, ": "
-	if f.isTOML {
+	switch {
+	case f.format == tomlFormat:
 		key, assign = f.text[command.from:command.keyStart]+"args", " = "
+	case command.statement:
+		key = "args"
 	}
-	indent := f.text[strings.LastIndexAny(f.text[:command.from], "\r\n")+1 : command.from]
-	lineEnd := f.lineEnd(command.end)
-	newline := cmp.Or(lineBreak().FindString(f.text[lineEnd:]), lineBreak().FindString(f.text), "\n")
+	indent := f.text[f.lineStart(command.from):command.from]
+	lineEnd, newline := f.lineEnd(command.end), f.newline(command.end)
 	switch added := key + assign + list; {
 	case command.statement:
 		f.insert(lineEnd, newline+indent+added)
@@ -91,6 +101,13 @@ func (f *File) addArgs(command *member, list string) {
 // so that the next becomes its command. Comments among them stay.
 func (f *File) Unwrap(s *Server, n int) error {
 	items := s.items()
+	if s.command == nil {
+		for _, item := range items[:n] {
+			f.removeItem(item)
+		}
+		s.Argv = s.Argv[n:]
+		return nil
+	}
 	if items[n-1].kind != stringNode {
 		return errors.New("the server's own command is not a string")
 	}
@@ -103,6 +120,10 @@ func (f *File) Unwrap(s *Server, n int) error {
 	f.replace(s.command.start, s.command.end, command)
 	s.Argv = append([]string{program}, values(items[n:])...)
 
+	if s.hasBlockArgs() {
+		f.removeItems(s.args, n)
+		return nil
+	}
 	if n == len(items) && f.text[s.args.start+1:items[0].start] == padding {
 		switch f.text[items[n-1].end : s.args.end-1] {
 		case padding:
@@ -110,7 +131,7 @@ func (f *File) Unwrap(s *Server, n int) error {
 				return nil
 			}
 		case "":
-			if !f.isTOML {
+			if f.format != tomlFormat {
 				f.replace(s.args.start, s.args.end, "null")
 				return nil
 			}
@@ -124,7 +145,7 @@ func (f *File) Unwrap(s *Server, n int) error {
 
 // joined reports whether Wrap made two strings out of one.
 func (f *File) joined(a, b *node) bool {
-	return f.text[a.end:b.start] == seam && f.text[a.start] == f.text[b.start]
+	return f.format != yamlFormat && f.text[a.end:b.start] == seam && f.text[a.start] == f.text[b.start]
 }
 
 // removeArgs undoes addArgs, if the member still stands where that put it.
@@ -171,6 +192,13 @@ func (f *File) skipSpace(at int) int {
 	return len(f.text) - len(strings.TrimLeft(f.text[at:], whitespace))
 }
 
+func (f *File) lineStart(at int) int { return strings.LastIndexAny(f.text[:at], "\r\n") + 1 }
+
+// newline returns the line break to write near at.
+func (f *File) newline(at int) string {
+	return cmp.Or(lineBreak().FindString(f.text[at:]), lineBreak().FindString(f.text), "\n")
+}
+
 // lineEnd returns where the line that holds at ends, before its line break.
 func (f *File) lineEnd(at int) int {
 	if i := strings.IndexAny(f.text[at:], "\r\n"); i >= 0 {
@@ -179,7 +207,7 @@ func (f *File) lineEnd(at int) int {
 	return len(f.text)
 }
 
-// quote spells a string so that both JSON and TOML read it.
+// quote spells a string so that JSON, TOML and YAML all read it.
 func quote(s string) string {
 	var b strings.Builder
 	for _, r := range s {

@@ -27,6 +27,13 @@ var samples = map[string][]string{
 	"vscode.jsonc":     {"github: docker|run|-e|GITHUB_TOKEN=s3cret|${input:token}", "empty: a", "bare: b", "events: remote"},
 	"gemini.json":      {"py: python|-m|server|--api-key=s3cret", "hosted: remote"},
 	"zed.jsonc":        {"flat: npx|-y|a", "older: node|b.js", "older-bare: c", "extension: no command"},
+	"opencode.jsonc":   {"notes: npx|-y|notes-server|--token|s3cret", "tall: /opt/My Tools/server disabled", "hosted: remote"},
+	"cline.json":       {"flat: node|a.js disabled", "nested: uvx|git-server", "bare: server disabled", "hosted: remote"},
+	"copilot.json":     {"tests: npx|test-server", "hosted: remote"},
+	"goose.yaml": {
+		"developer: no command", "notes: npx|-y|@team/notes|8080", "flow: /opt/My Tools/server|--root|/a b disabled",
+		"empty: ${HOME}/bin/server|x", "none: it's", "bare: server", "braces: a|b", "hosted: remote", "last: z|y",
+	},
 	"codex.toml": {
 		"inline: a|x", "inline-bare: b", "dotted: c", "quoted name: d", `docs: C:\tools\docs.exe|--port|4000 disabled`,
 		"hosted: remote", "a.b: e!",
@@ -119,8 +126,8 @@ func TestEachClientRoundTrips(t *testing.T) {
 	}
 	for name, want := range samples {
 		for variant, save := range variants {
-			if variant == "CR" && strings.HasSuffix(name, ".toml") {
-				continue // TOML forbids it
+			if variant == "CR" && strings.HasSuffix(name, ".toml") || variant == "tabs" && strings.HasSuffix(name, ".yaml") {
+				continue // the format forbids it
 			}
 			t.Run(name+"/"+variant, func(t *testing.T) {
 				f := must(parse(name, []byte(save(sample(name)))))
@@ -169,6 +176,33 @@ func TestUnwrapAfterOthersEdited(t *testing.T) {
 	}
 }
 
+func TestYAMLThatOthersWrote(t *testing.T) {
+	const entry = "extensions:\n  a:\n"
+	// Goose writes its config anew, with every list as a block.
+	for before, want := range map[string]string{
+		"    args:\n    - proxy\n    - --\n    - x\n    cmd: sinkguard\n":                  "    args: []\n    cmd: x\n",
+		"    cmd: sinkguard\n    args: # c\n    - proxy # d\n    - --\n    - x\n    - y\n": "    cmd: x\n    args: # c\n    # d\n    - y\n",
+	} {
+		if got := must(unwrapAll(must(parse("a.yaml", []byte(entry+before)))).edited()).text; got != entry+want {
+			t.Errorf("got\n%s\nwant\n%s", got, entry+want)
+		}
+	}
+	for _, body := range []string{"    cmd: x\n    args:\n    type: stdio\n", "    cmd: x\n    args: ~\n", "    cmd: ${A}/x,y\n    args: [ # c\n     ]\n"} {
+		f := must(parse("a.yaml", []byte(entry+body)))
+		want := summary(f, 0)
+		wrapped := must(wrapAll(f, testPrefix).edited())
+		if got := summary(must(unwrapAll(wrapped).edited()), 0); !slices.Equal(got, want) {
+			t.Errorf("%q: got %q", body, got)
+		}
+	}
+	for _, body := range []string{"    cmd: *c\n", "    cmd: x\n    args: &a [y]\n", "    <<: *m\n", "    cmd: x\n    args:\n    - |\n      y\n", "    cmd: x\n      y\n"} {
+		f := must(parse("a.yaml", []byte("c: &c x\nm: &m {cmd: x}\n"+entry+body)))
+		if got := summary(f, 0); len(got) != 1 || !strings.Contains(got[0], "write them out plainly") {
+			t.Errorf("%q: got %q", body, got)
+		}
+	}
+}
+
 func TestCommandsWithSpaces(t *testing.T) {
 	for command, want := range map[string]int{
 		"npx -y a": 3, "npx ": 1, "./bin/server --stdio": 2, "/Applications/My App/server": 1, `C:\A - B\x.exe`: 1, "${HOME}/My Tools/x": 1,
@@ -184,7 +218,7 @@ func TestCommandsWithSpaces(t *testing.T) {
 func TestDiffWithholdsSecrets(t *testing.T) {
 	for name := range samples {
 		diff := must(wrapAll(must(parse(name, []byte(sample(name)))), testPrefix).Diff())
-		if strings.Contains(diff, "s3cret") || !strings.Contains(diff, `"proxy", "--name"`) {
+		if strings.Contains(diff, "s3cret") || !strings.Contains(diff, `"--name"`) {
 			t.Errorf("%s:\n%s", name, diff)
 		}
 	}

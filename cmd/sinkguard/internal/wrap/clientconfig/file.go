@@ -30,15 +30,16 @@ type File struct {
 	Path    string
 	Servers []*Server // in the order of the file
 
-	saved   []byte // what was on disk
-	text    string // UTF-8, without a byte order mark
-	isTOML  bool
-	strings []*node // every string value
-	edits   []udiff.Edit
+	saved    []byte // what was on disk
+	text     string // UTF-8, without a byte order mark
+	format   format
+	projects []string // the directories that Claude Code lists
+	strings  []*node  // every string value
+	edits    []udiff.Edit
 }
 
 // Read parses the file at path, which is JSON (comments and trailing commas
-// are allowed) or TOML. An error names the file and, if there is one, the line.
+// are allowed), TOML or YAML. An error names the file and, if there is one, the line.
 func Read(path string) (*File, error) {
 	data, err := readRegular(path)
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
@@ -67,7 +68,7 @@ func parse(path string, data []byte) (*File, error) {
 	if again, err := f.encode(f.text); err != nil || !bytes.Equal(again, data) || strings.Contains(f.text, "\x00") {
 		return nil, fmt.Errorf("%s: not UTF-8, and not valid UTF-16 with a byte order mark; save it as UTF-8", path)
 	}
-	f.isTOML = looksLikeTOML(path, f.text)
+	f.format = formatOf(path, f.text)
 	root, err := f.parseTree()
 	if bad, ok := errors.AsType[*syntaxError](err); ok {
 		return nil, fmt.Errorf("%s:%d: %s", path, bad.line, bad.problem)
@@ -92,15 +93,24 @@ func (f *File) encode(text string) ([]byte, error) {
 	return []byte(text), nil
 }
 
-func looksLikeTOML(path, text string) bool {
-	switch strings.ToLower(filepath.Ext(path)) {
-	case ".toml":
-		return true
-	case ".json", ".jsonc":
-		return false
-	}
+type format int
+
+const (
+	jsonFormat format = iota
+	tomlFormat
+	yamlFormat
+)
+
+func formatOf(path, text string) format {
 	text = strings.TrimLeft(text, whitespace)
-	return !strings.HasPrefix(text, "{") && !strings.HasPrefix(text, "/")
+	switch extension := strings.ToLower(filepath.Ext(path)); {
+	case extension == ".yaml", extension == ".yml":
+		return yamlFormat
+	case extension == ".json", extension == ".jsonc":
+	case extension == ".toml", !strings.HasPrefix(text, "{") && !strings.HasPrefix(text, "/"):
+		return tomlFormat
+	}
+	return jsonFormat
 }
 
 // Changed reports whether there are edits to save.

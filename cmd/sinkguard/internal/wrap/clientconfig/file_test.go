@@ -20,6 +20,7 @@ func TestBrokenFilesNameTheLine(t *testing.T) {
 		{"a.json", strings.Repeat("[", 1<<20), "nested too deeply"},
 		{"a.json", "\xff\xfe{\x00}", "not valid UTF-16"},
 		{"a.json", "{\x00}\x00", "save it as UTF-8"},
+		{"a.yaml", "a: 1\nb: [\"x\" s3cret]\n", "a.yaml:2: not valid YAML"},
 		{"a.toml", "a = 1\nb = [\"x\" \"y\"]\n", "a.toml:2: not valid TOML"},
 		{"a.toml", "[a]\nb = 1\nb = 2\n", "a.toml:3: not valid TOML"},
 	} {
@@ -31,7 +32,10 @@ func TestBrokenFilesNameTheLine(t *testing.T) {
 }
 
 func TestEmptyFilesHaveNoServers(t *testing.T) {
-	for _, text := range []string{"", "\n", utf8BOM, "// nothing yet", `{"mcpServers": null}`} {
+	for _, text := range []string{"", "\n", utf8BOM, "// nothing yet", `{"mcpServers": null}`,
+		`{"statusLine": {"type": "command", "command": "x"}}`, `{"format": {"command": "x"}, "theme": {}}`,
+		`{"mcp": {"allowed": ["a"], "servers": {}}, "extensions": {"a": {"on": true}}}`,
+	} {
 		if f, err := parse("a.json", []byte(text)); err != nil || len(f.Servers) > 0 {
 			t.Errorf("%q: %v", text, err)
 		}
@@ -71,19 +75,18 @@ func TestSaveStopsIfTheFileChanged(t *testing.T) {
 
 func TestWhereClientsLook(t *testing.T) {
 	home := t.TempDir()
-	for _, dir := range []string{"local/Packages/Claude_abc/LocalCache/Roaming", ".config/Code/User/profiles/p"} {
-		must(0, os.MkdirAll(filepath.Join(home, dir), 0o700))
-	}
 	env := map[string]string{
 		"XDG_CONFIG_HOME": "xdg", "APPDATA": "roaming", "LOCALAPPDATA": "local",
 		"CODEX_HOME": "codex", "CLAUDE_CONFIG_DIR": "claude", "GEMINI_CLI_HOME": "gemini",
-		"COPILOT_HOME": "copilot", "VSCODE_PORTABLE": "portable", "VSCODE_APPDATA": "moved",
+		"COPILOT_HOME": "copilot", "VSCODE_PORTABLE": "portable", "VSCODE_APPDATA": "moved", "CLINE_DIR": "cline",
 	}
 	everywhere := []string{
 		".claude.json", "claude/.claude.json", ".cursor/mcp.json", ".gemini/settings.json", "gemini/.gemini/settings.json",
-		".codex/config.toml", "codex/config.toml", "app/.mcp.json", "app/.cursor/mcp.json", "app/.vscode/mcp.json",
+		".codex/config.toml", "codex/config.toml",
 		".vscode-server/data/User/mcp.json", "portable/user-data/User/mcp.json", "moved/Code/User/mcp.json",
-		".copilot/mcp-config.json", "copilot/mcp-config.json",
+		".copilot/mcp-config.json", "copilot/mcp-config.json", "xdg/opencode/opencode.json", ".config/opencode/opencode.jsonc",
+		".cline/data/settings/cline_mcp_settings.json", "cline/data/settings/cline_mcp_settings.json", ".config/goose/config.yaml",
+		".codeium/windsurf/mcp_config.json", ".kiro/settings/mcp.json", ".junie/mcp/mcp.json",
 	}
 	for goos, paths := range map[string][]string{
 		"linux": {
@@ -99,11 +102,33 @@ func TestWhereClientsLook(t *testing.T) {
 			"local/Packages/Claude_abc/LocalCache/Roaming/Claude/claude_desktop_config.json",
 		},
 	} {
-		found := candidates(goos, home, filepath.Join(home, "app"), func(name string) string { return filepath.Join(home, env[name]) })
-		for _, path := range append(paths, everywhere...) {
+		paths = append(paths, everywhere...)
+		touch(home, paths...)
+		found := userFiles(goos, home, func(name string) string { return filepath.Join(home, env[name]) })
+		for _, path := range paths {
 			if !slices.ContainsFunc(found, func(l Location) bool { return l.Path == filepath.Join(home, path) }) {
 				t.Errorf("%s: %s is not searched", goos, path)
 			}
 		}
+	}
+}
+
+func touch(dir string, names ...string) {
+	for _, name := range names {
+		must(0, os.MkdirAll(filepath.Dir(filepath.Join(dir, name)), 0o700))
+		must(0, os.WriteFile(filepath.Join(dir, name), nil, 0o600))
+	}
+}
+
+func TestProjectFilesEndAtTheRepository(t *testing.T) {
+	dir := t.TempDir()
+	want := []string{"repo/app/opencode.jsonc", "repo/app/.roo/mcp.json", "repo/.mcp.json", "repo/.github/mcp.json"}
+	touch(dir, append(want, ".mcp.json", "repo/.git", "repo/other/.mcp.json")...)
+	var got []string
+	for _, l := range projectFiles(filepath.Join(dir, "repo/app")) {
+		got = append(got, filepath.ToSlash(must(filepath.Rel(dir, l.Path))))
+	}
+	if !slices.Equal(got, want) {
+		t.Errorf("got %q", got)
 	}
 }

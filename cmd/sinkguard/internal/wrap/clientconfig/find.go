@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
+	"strings"
 	"syscall"
 )
 
@@ -18,21 +19,32 @@ type Location struct {
 	Shared bool   // part of a project, so others may use it too
 }
 
-// Find returns the configs that exist for this user and the working directory.
+// Find returns the configs that exist for this user: their own, those of the project in the working directory,
+// and those of the projects that Claude Code has been used in.
 func Find() []Location {
 	home, _ := os.UserHomeDir()
 	dir, _ := os.Getwd()
-	return Distinct(slices.DeleteFunc(candidates(runtime.GOOS, home, dir, os.Getenv), func(l Location) bool {
-		_, err := os.Stat(l.Path)
-		return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)
-	}))
+	found := userFiles(runtime.GOOS, home, os.Getenv)
+	projects := []string{dir}
+	for _, l := range Distinct(found) {
+		if l.Client != claudeCode {
+			continue
+		}
+		if f, err := Read(l.Path); err == nil { // the error is told when its turn comes
+			projects = append(projects, f.projects...)
+		}
+	}
+	for _, project := range projects {
+		found = append(found, projectFiles(project)...)
+	}
+	return Distinct(found)
 }
 
 // Distinct drops the later names of a file that has several, as when people
 // link one list of servers to all their clients.
 func Distinct(locations []Location) []Location {
 	seen := map[string]bool{}
-	return slices.DeleteFunc(locations, func(l Location) bool {
+	return slices.DeleteFunc(slices.Clone(locations), func(l Location) bool {
 		path, err := filepath.Abs(l.Path)
 		if err == nil {
 			path, err = filepath.EvalSymlinks(path)
@@ -43,70 +55,85 @@ func Distinct(locations []Location) []Location {
 	})
 }
 
-// candidates lists where the clients look. Where a variable moves a file, the
-// usual place is listed too: a client started from the desktop may not see it.
-func candidates(goos, home, dir string, getenv func(string) string) []Location {
-	var found []Location
-	shared := false
-	add := func(client, file string, dirs ...string) {
-		for _, folder := range dirs {
-			if filepath.IsAbs(folder) {
-				found = append(found, Location{filepath.Join(folder, file), client, shared})
+func userFiles(goos, home string, getenv func(string) string) (found []Location) {
+	for _, c := range clients {
+		for _, pattern := range c.user {
+			root, rest, _ := strings.Cut(pattern, "/")
+			for _, dir := range slices.DeleteFunc(roots(root, goos, home, getenv), isRelative) {
+				names := []string{rest}
+				if strings.Contains(rest, "*") {
+					names, _ = fs.Glob(os.DirFS(dir), rest) // the pattern is valid
+				}
+				for _, name := range names {
+					found = append(found, Location{filepath.Join(dir, name), c.name, false})
+				}
 			}
 		}
 	}
-	subdirs := func(folder, pattern string) []string {
-		names, _ := fs.Glob(os.DirFS(folder), pattern)
-		for i, name := range names {
-			names[i] = filepath.Join(folder, name)
+	return slices.DeleteFunc(found, isMissing)
+}
+
+// roots returns the directories that the start of a client's path stands for.
+func roots(root, goos, home string, getenv func(string) string) []string {
+	switch root {
+	case "~":
+		return []string{home}
+	case "CONFIG":
+		return []string{getenv("XDG_CONFIG_HOME"), filepath.Join(home, ".config")}
+	case "APP":
+		switch goos {
+		case "darwin":
+			return []string{filepath.Join(home, "Library", "Application Support")}
+		case "windows":
+			return []string{cmp.Or(getenv("APPDATA"), filepath.Join(home, "AppData", "Roaming"))}
 		}
-		return names
+		return roots("CONFIG", goos, home, getenv)
+	case "VSCODE": // its server runs over SSH, in WSL or in a container
+		dirs := []string{
+			filepath.Join(getenv("VSCODE_PORTABLE"), "user-data"),
+			filepath.Join(home, ".vscode-server", "data"), filepath.Join(home, ".vscode-server-insiders", "data"),
+		}
+		for _, dir := range append(roots("APP", goos, home, getenv), getenv("VSCODE_APPDATA")) {
+			for _, edition := range []string{"Code", "Code - Insiders", "VSCodium"} {
+				dirs = append(dirs, filepath.Join(dir, edition))
+			}
+		}
+		return dirs
 	}
+	return []string{getenv(strings.TrimPrefix(root, "$"))}
+}
 
-	dotConfig := []string{getenv("XDG_CONFIG_HOME"), filepath.Join(home, ".config")}
-	appData := dotConfig
-	switch goos {
-	case "darwin":
-		appData = []string{filepath.Join(home, "Library", "Application Support")}
-	case "windows":
-		appData = []string{cmp.Or(getenv("APPDATA"), filepath.Join(home, "AppData", "Roaming"))}
+// projectFiles returns the configs in dir, and those above it up to the top of its repository, if it is in one.
+func projectFiles(dir string) (found []Location) {
+	if isRelative(dir) {
+		return nil
 	}
-
-	const desktop = "Claude/claude_desktop_config.json"
-	add("Claude Desktop", desktop, appData...)
-	if goos == "windows" { // a packaged app has its own copy of APPDATA
-		add("Claude Desktop", desktop, subdirs(getenv("LOCALAPPDATA"), "Packages/Claude_*/LocalCache/Roaming")...)
+	dirs := []string{dir}
+	for isMissing(Location{Path: filepath.Join(dir, ".git")}) {
+		if dir == filepath.Dir(dir) {
+			dirs = dirs[:1]
+			break
+		}
+		dir = filepath.Dir(dir)
+		dirs = append(dirs, dir)
 	}
-	add("Claude Code", ".claude.json", getenv("CLAUDE_CONFIG_DIR"), home)
-	add("Cursor", ".cursor/mcp.json", home)
-	addProfiles := func(data string) {
-		user := filepath.Join(data, "User")
-		add("VS Code", "mcp.json", append([]string{user}, subdirs(user, "profiles/*")...)...)
-	}
-	addProfiles(filepath.Join(getenv("VSCODE_PORTABLE"), "user-data"))
-	for _, folder := range append([]string{getenv("VSCODE_APPDATA")}, appData...) {
-		for _, edition := range []string{"Code", "Code - Insiders", "VSCodium"} {
-			addProfiles(filepath.Join(folder, edition))
+	for _, dir := range dirs {
+		for _, c := range clients {
+			for _, name := range c.project {
+				found = append(found, Location{filepath.Join(dir, name), c.name, true})
+			}
 		}
 	}
-	for _, edition := range []string{".vscode-server", ".vscode-server-insiders"} { // over SSH, in WSL or in a container
-		add("VS Code", edition+"/data/User/mcp.json", home)
-	}
-	add("VS Code, Copilot CLI", "mcp-config.json", getenv("COPILOT_HOME"), filepath.Join(home, ".copilot"))
-	add("Gemini CLI", ".gemini/settings.json", getenv("GEMINI_CLI_HOME"), home)
-	if goos == "windows" {
-		add("Zed", "Zed/settings.json", appData...)
-	} else {
-		add("Zed", "zed/settings.json", dotConfig...)
-	}
-	add("Codex", "config.toml", getenv("CODEX_HOME"), filepath.Join(home, ".codex"))
+	// Another user's project, or one on a disk that is gone, has no config that a client could read.
+	return slices.DeleteFunc(found, func(l Location) bool {
+		_, err := os.Stat(l.Path)
+		return err != nil
+	})
+}
 
-	shared = true
-	add("Claude Code", ".mcp.json", dir)
-	add("Cursor", ".cursor/mcp.json", dir)
-	add("VS Code", ".vscode/mcp.json", dir)
-	add("Gemini CLI", ".gemini/settings.json", dir)
-	add("Zed", ".zed/settings.json", dir)
-	add("Codex", ".codex/config.toml", dir)
-	return found
+func isRelative(path string) bool { return !filepath.IsAbs(path) }
+
+func isMissing(l Location) bool {
+	_, err := os.Stat(l.Path)
+	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)
 }

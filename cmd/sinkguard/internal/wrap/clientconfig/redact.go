@@ -73,9 +73,11 @@ func (f *File) show(s, other *Server, shown map[*node]string) {
 			words[i] = withheld
 		}
 	}
-	if command := strings.Join(words[:inCommand], " "); command == s.command.value {
+	switch command := strings.Join(words[:inCommand], " "); {
+	case s.command == nil:
+	case command == s.command.value:
 		shown[s.command.node] = f.spelling(s.command.node)
-	} else {
+	default:
 		shown[s.command.node] = quote(command) + strings.Repeat("\n", lineBreaks(f.spelling(s.command.node)))
 	}
 	for i, item := range s.items() {

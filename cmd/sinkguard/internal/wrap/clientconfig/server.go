@@ -29,53 +29,75 @@ type Server struct {
 	// [File.Wrap] and [File.Unwrap].
 	Argv []string
 
-	at                 int // where its name stands
-	entry              *node
-	command, args, env *member // args and env are nil if the entry has none
+	at    int   // where its name stands
+	entry *node // what holds its command
+	// args and env are nil if the entry has none. So is command if args is a list that holds it too.
+	command, args, env *member
+	isYAML             bool
 }
 
-// serverTables are the paths under which clients list servers. "*" is a
-// project's directory.
-var serverTables = [][]string{
-	{"mcpServers"},                  // Claude Desktop, Claude Code, Cursor, Gemini CLI
-	{"projects", "*", "mcpServers"}, // Claude Code
-	{"servers"},                     // VS Code's mcp.json
-	{"mcp", "servers"},              // VS Code's settings.json
-	{"settings", "mcp", "servers"},  // VS Code's NAME.code-workspace
-	{"context_servers"},             // Zed
-	{"mcp_servers"},                 // Codex
-}
-
-// findServers takes every entry of a repeated name, so that it does not matter
-// which of them a client picks.
+// findServers looks in the tables of every client, since a file that the user names may be any one's. It takes
+// every entry of a repeated name, so that it does not matter which of them a client picks.
 func (f *File) findServers(root *node) {
-	var walk func(n *node, path []string, project string)
-	walk = func(n *node, path []string, project string) {
+	var walk func(n *node, table string, path []string, project string)
+	walk = func(n *node, table string, path []string, project string) {
 		for _, m := range n.members {
 			switch {
 			case len(path) == 0:
-				if m.kind == objectNode { // people leave notes there as "_comment": "..."
-					f.Servers = append(f.Servers, f.newServer(m, project))
+				if f.isEntry(m, table) {
+					f.Servers = append(f.Servers, f.newServer(m, table, project))
 				}
 			case path[0] == "*":
-				walk(m.node, path[1:], m.key)
+				f.projects = append(f.projects, m.key)
+				walk(m.node, table, path[1:], m.key)
 			case path[0] == m.key:
-				walk(m.node, path[1:], project)
+				walk(m.node, table, path[1:], project)
 			}
 		}
 	}
-	for _, path := range serverTables {
-		walk(root, path, "")
+	var done []string
+	for _, c := range clients {
+		for _, table := range c.tables {
+			if !slices.Contains(done, table) && (table != "" || f.listsAtTop(root)) {
+				done = append(done, table)
+				walk(root, table, strings.FieldsFunc(table, func(r rune) bool { return r == '.' }), "")
+			}
+		}
 	}
 	slices.SortStableFunc(f.Servers, func(a, b *Server) int { return a.at - b.at })
 }
 
-func (f *File) newServer(entry *member, project string) *Server {
-	s := &Server{
-		Name: entry.key, Project: project, at: entry.keyStart, entry: entry.node,
-		Disabled: entry.lookup("disabled") == "true" || entry.lookup("enabled") == "false",
-		command:  entry.get("command"), args: entry.get("args"), env: entry.get("env"),
+func (f *File) isEntry(m *member, table string) bool {
+	// Under these keys, other clients keep settings.
+	if f.format != yamlFormat && (table == listCommandTable || table == "extensions") {
+		return looksLikeServer(m.node)
 	}
+	return m.kind == objectNode || m.kind == opaqueNode // people leave notes there as "_comment": "..."
+}
+
+// listsAtTop reports whether the top level is itself a table of servers, and not of settings that may have a command.
+func (f *File) listsAtTop(root *node) bool {
+	return f.format == jsonFormat &&
+		!slices.ContainsFunc(root.members,
+			func(m *member) bool { return m.kind == objectNode && !looksLikeServer(m.node) })
+}
+
+func looksLikeServer(n *node) bool {
+	command := n.get(commandKeys...)
+	return isRemote(n) || command != nil && command.kind != objectNode &&
+		slices.Contains([]string{"", "stdio", "local"}, strings.ToLower(n.lookup("type")))
+}
+
+func (f *File) newServer(entry *member, table, project string) *Server {
+	s := &Server{
+		Name: entry.key, Project: project, at: entry.keyStart, entry: entry.node, isYAML: f.format == yamlFormat,
+		Disabled: entry.lookup("disabled") == "true" || entry.lookup("enabled") == "false",
+	}
+	if inner := entry.get(nestingKeys...); inner != nil && entry.get(commandKeys...) == nil &&
+		looksLikeServer(inner.node) {
+		s.entry = inner.node
+	}
+	s.command, s.args, s.env = s.entry.get(commandKeys...), s.entry.get("args"), s.entry.get(envKeys...)
 	if older := s.command; older != nil && older.kind == objectNode { // Zed's command: {path, args, env}
 		s.command, s.args, s.env = older.get("path"), older.get("args"), cmp.Or(older.get("env"), s.env)
 	}
@@ -83,10 +105,16 @@ func (f *File) newServer(entry *member, project string) *Server {
 		s.Kind, s.Problem = Malformed, fmt.Sprintf("line %d: %s", f.lineAt(m.keyStart), problem)
 	}
 	switch {
-	case isRemote(entry.node):
+	case isRemote(s.entry):
 		s.Kind = Remote
+	case s.isOpaque():
+		malformed(entry, "its command or args use YAML's anchors, tags or text over several lines; write them out "+
+			"plainly")
 	case s.command == nil || s.command.isNull():
 		s.Kind = NoCommand
+	case table == listCommandTable && isWordList(s.command.node) && len(s.command.items) > 0:
+		s.command, s.args = nil, s.command
+		s.Argv = values(s.items())
 	case s.command.kind != stringNode:
 		malformed(s.command, "command is not a string")
 	case strings.TrimSpace(s.command.value) == "":
@@ -99,14 +127,27 @@ func (f *File) newServer(entry *member, project string) *Server {
 	return s
 }
 
+// isOpaque reports whether some of the server's command line is written elsewhere, or cannot be edited in place.
+func (s *Server) isOpaque() bool {
+	nodes := append([]*node{s.entry}, s.items()...)
+	for _, m := range []*member{s.command, s.args} {
+		if m != nil {
+			nodes = append(nodes, m.node)
+		} else if s.entry.get("<<") != nil {
+			return s.isYAML
+		}
+	}
+	return slices.ContainsFunc(nodes, func(n *node) bool { return n.kind == opaqueNode })
+}
+
 func isRemote(entry *node) bool {
 	switch transport := strings.ToLower(entry.lookup("type")); {
-	case transport == "stdio":
+	case transport == "stdio", transport == "local":
 		return false
-	case transport == "sse", transport == "ws", strings.HasSuffix(transport, "http"):
+	case transport == "sse", transport == "ws", transport == "remote", strings.HasSuffix(transport, "http"):
 		return true
 	}
-	return entry.lookup("url")+entry.lookup("httpUrl")+entry.lookup("serverUrl") != ""
+	return slices.ContainsFunc(urlKeys, func(key string) bool { return entry.lookup(key) != "" })
 }
 
 // isWordList admits numbers too: people write ports without quotes.

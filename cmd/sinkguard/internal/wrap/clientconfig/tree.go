@@ -23,15 +23,17 @@ const (
 	arrayNode
 	stringNode
 	scalarNode // a number, a date, a Boolean or null
+	opaqueNode // YAML that cannot be edited in place: an alias, what has an anchor or a tag, or text over several lines
 )
 
-// A node is a JSON or TOML value, and its place in the text.
+// A node is a JSON, TOML or YAML value, and its place in the text.
 type node struct {
 	kind       nodeKind
 	start, end int    // not set for a TOML table, or an array in a TOML array
 	value      string // a string's value, or a scalar's spelling
 	items      []*node
 	members    []*member
+	block      bool // a YAML list or map without brackets
 }
 
 // A member is a key and its value.
@@ -40,14 +42,17 @@ type member struct {
 	key              string
 	from             int  // where it starts, with any dotted keys before its own
 	keyStart, keyEnd int  // its own key
-	statement        bool // a line of TOML, which a line end closes and not a comma
+	statement        bool // a line of TOML or YAML, which a line end closes and not a comma
 }
 
-// get returns the member that a client sees: of several with one key, the last.
-func (n *node) get(key string) *member {
-	for _, m := range slices.Backward(n.members) {
-		if m.key == key {
-			return m
+// get returns the member that a client sees under the first of the keys that it has: of several with that key, the
+// last.
+func (n *node) get(keys ...string) *member {
+	for _, key := range keys {
+		for _, m := range slices.Backward(n.members) {
+			if m.key == key {
+				return m
+			}
 		}
 	}
 	return nil
@@ -75,8 +80,17 @@ func (f *File) parseTree() (*node, error) {
 	if tooDeep(text) {
 		return nil, errors.New("nested too deeply")
 	}
-	if f.isTOML {
+	if f.format == tomlFormat {
 		return f.parseTOML(text)
+	}
+	// Clients end a line at a lone CR too, and hujson would read a comment on past it.
+	for i, c := range text {
+		if c == '\r' && !bytes.HasPrefix(text[i:], []byte("\r\n")) {
+			text[i] = '\n'
+		}
+	}
+	if f.format == yamlFormat {
+		return f.parseYAML(text)
 	}
 	return f.parseJSON(text)
 }
@@ -116,12 +130,6 @@ func tooDeep(text []byte) bool {
 var hujsonError = text.LazyRegexp(`(?s)^hujson: line (\d+), column \d+: (invalid literal|.*)`)
 
 func (f *File) parseJSON(text []byte) (*node, error) {
-	// Clients end a comment at a lone CR too, and hujson would read on past it.
-	for i, c := range text {
-		if c == '\r' && !bytes.HasPrefix(text[i:], []byte("\r\n")) {
-			text[i] = '\n'
-		}
-	}
 	lastLine := 1 + bytes.Count(bytes.TrimRight(text, whitespace), []byte("\n"))
 	text = append(text, '\n') // closes a comment on the last line
 	root, err := hujson.Parse(text)

@@ -22,7 +22,7 @@ var (
 // would take a shell.
 func (s *Server) Words() ([]string, error) {
 	command := s.Argv[0]
-	if !holdsArguments(command) {
+	if s.isYAML || s.args != nil && s.command == nil || !holdsArguments(command) {
 		return s.Argv, nil
 	}
 	words := strings.Split(command, " ")
