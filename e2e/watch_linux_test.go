@@ -251,14 +251,14 @@ func TestWrapTurnsTheWatchOn(t *testing.T) {
 	const file = "project/.mcp.json"
 	original := `{"mcpServers": {"a": {"command": "` + upstream + `"}, "root": {"command": "sudo", "args": ["server"]}}}`
 	a.write(file, original)
-	const blocks = "a: wrapped, logging only; --watch blocks injections\n"
+	const blocks = "a: wrapped, blocks injections\n"
 	a.run("wrap", 0, blocks, "setuid", "synced", "--no-watch", "root: wrapped, logging only\n", "--watch is left off for root")
 	a.run("doctor", 0, blocks, "watch      available")
 	c.Verdict = "deny_injection"
 	c.Verify(t, starter(t, upstream), starter(t, a.argv(file, "a")...))
 
 	a.write(".config/sinkguard/config.yaml", "guard: {mode: warn}")
-	a.run("doctor", 0, "a: wrapped, logging only; --watch only logs\n")
+	a.run("doctor", 0, `a: wrapped, logging only; "mode: warn"`)
 	if a.run("unwrap", 0, "a: unwrapped"); a.read(file) != original {
 		t.Errorf("after unwrap: %s", a.read(file))
 	}

@@ -154,7 +154,7 @@ func TestWrapDoctorUnwrap(t *testing.T) {
 
 	modes := []string{"wrapped, blocking (preset mcp-ffmpeg)", `no\x1btes${x} (disabled): `, "wrapped, logging only", "sinkguard suggest"}
 	a.run("wrap --no-watch", 0, append(modes, "(Cursor)", "hosted: skipped", "shell: skipped", "mine: already", "launched: already")...)
-	want := []string{a.program, "proxy", "--name", "no\x1btes_{x}", "--", "node", "/src/sinkguard", "x"}
+	want := []string{a.program, "proxy", "--name", "no\x1btes_{x}", "node", "/src/sinkguard", "x"}
 	if got := a.argv(file, "no\x1btes${x}"); !slices.Equal(got, want) {
 		t.Errorf("got %q", got)
 	}
@@ -286,5 +286,5 @@ func TestWrapSaysWhatItCannotGuard(t *testing.T) {
 		t.Errorf("got %s", got)
 	}
 	a.write("project/slip.json", `{"mcpservers": {"a": {"command": "x"}}}`)
-	a.run("wrap slip.json", 0, "no servers in an object under mcpServers")
+	a.run("wrap slip.json", 1, "no servers in an object under mcpServers")
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"time"
@@ -165,20 +166,24 @@ func (a *app) singleServer(cfg *proxy.Config, file *config.File, section string,
 // setWatch turns the watch on for each upstream, says where it only logs, and
 // reports whether it enforces for any.
 func (a *app) setWatch(cfg *proxy.Config, servers []proxy.Server, file *config.File) (enforcing bool) {
-	modeOf := func(server string) sink.Mode {
+	modeOf := func(server string, cmd *exec.Cmd) sink.Mode {
 		mode := file.WatchMode(server)
-		if mode == sink.Warn {
+		switch place := upstream.Elsewhere(cmd.Args); {
+		case place != "":
+			a.log.Warn(fmt.Sprintf("--watch cannot see into %q, which runs %s; only its rules guard it", server, place))
+		case mode == sink.Warn:
 			a.log.Warn(fmt.Sprintf(`--watch only logs for %q, and stops nothing, because %s sets "mode: warn"`, server,
 				file.Path))
+		default:
+			enforcing = true
 		}
-		enforcing = enforcing || mode == sink.Deny
 		return mode
 	}
 	if servers == nil {
-		cfg.Watch = modeOf(cfg.Name)
+		cfg.Watch = modeOf(cfg.Name, cfg.Command)
 	}
-	for i := range servers {
-		servers[i].Watch = modeOf(servers[i].Name)
+	for i, s := range servers {
+		servers[i].Watch = modeOf(s.Name, s.Command())
 	}
 	return enforcing
 }

@@ -23,10 +23,12 @@ func newWrapCommand(a *app) *cobra.Command {
 "sinkguard proxy", and says for each whether it now blocks or only logs. Where the
 kernel allows, it adds --watch, which blocks injections with no config.
 
-With no FILE it finds the configs of Claude Desktop, Claude Code, Cursor,
-VS Code, Gemini CLI, Zed and Codex, for you and for the working directory. Only
+With no FILE it finds the configs of Claude Desktop, Claude Code, Cursor, VS Code,
+Copilot, Gemini CLI, Zed, Codex, opencode, Cline, Goose, Roo, Windsurf, Kiro and
+Junie: yours, this project's, and those of the projects in ~/.claude.json. Only
 command and args change, and a backup goes under state_dir.`,
 		Example: `  sinkguard wrap --dry-run
+  sinkguard wrap --server github
   sinkguard wrap --config team.yaml .mcp.json`,
 	})
 	cmd.Flags().BoolVar(&noWatch, "no-watch", false, "leave out --watch, which is added where the kernel allows it")
@@ -58,13 +60,14 @@ write, such as --with-shell.`,
 func (a *app) editsClients(edit func(wrap.Options) error, load func() (*config.File, error),
 	cmd *cobra.Command) *cobra.Command {
 	dryRun := cmd.Flags().Bool("dry-run", false, "show the diff, and write nothing")
+	servers := cmd.Flags().StringArray("server", nil, "edit only the entries named `NAME`; repeatable")
 	cmd.RunE = func(cmd *cobra.Command, files []string) error {
 		file, err := load()
 		if err != nil {
 			return err
 		}
 		err = edit(wrap.Options{
-			Files: files, Config: file, Explicit: a.configPath != "", DryRun: *dryRun,
+			Files: files, Servers: *servers, Config: file, Explicit: a.configPath != "", DryRun: *dryRun,
 			Out: cmd.OutOrStdout(), Err: cmd.ErrOrStderr(),
 		})
 		if errors.Is(err, wrap.ErrIncomplete) {

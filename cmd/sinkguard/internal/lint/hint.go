@@ -12,8 +12,8 @@ import (
 // maxListed is how many names a hint lists where none is near.
 const maxListed = 8
 
-// hint returns the end of a warning: the candidate nearest to name, or else a list of the candidates.
-func hint(name string, candidates []string) string {
+// Hint returns the end of a warning: the candidate nearest to name, or else a list of the candidates.
+func Hint(name string, candidates []string) string {
 	if near, ok := text.Nearest(name, candidates); ok {
 		return didYouMean(near)
 	}
@@ -31,7 +31,7 @@ func hint(name string, candidates []string) string {
 	return "; there are " + strings.Join(listed, ", ")
 }
 
-// toolHint is hint for a name that may be a glob. The text before the first
+// toolHint is Hint for a name that may be a glob. The text before the first
 // wildcard is compared with as much of each tool's name.
 func toolHint(glob string, tools []string) string {
 	if n := strings.IndexAny(glob, "*?["); n > 0 {
@@ -43,7 +43,7 @@ func toolHint(glob string, tools []string) string {
 			return didYouMean(tools[slices.Index(starts, near)])
 		}
 	}
-	return hint(glob, tools)
+	return Hint(glob, tools)
 }
 
 func presetHint(tools []string) string {

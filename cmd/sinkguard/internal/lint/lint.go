@@ -73,7 +73,7 @@ func (c *Checker) Check(definitions [][]byte) []string {
 	for _, name := range c.replaces {
 		if !slices.Contains(names, name) {
 			warnings = append(warnings,
-				warning{fmt.Sprintf("proxy.shell_replaces: the server has no tool %q", name), hint(name, names)})
+				warning{fmt.Sprintf("proxy.shell_replaces: the server has no tool %q", name), Hint(name, names)})
 		}
 	}
 	warnings = slices.Concat(warnings, checkFilter("allow", c.filter.Allow, names),
@@ -126,7 +126,7 @@ func checkBlock(path string, block Block, tools []tool) (warnings []warning) {
 			continue
 		}
 		warnings = append(warnings, warning{fmt.Sprintf("%s.%s: %s an argument %q", path, rule.Key, subject,
-			rule.Name), hint(rule.Name, declared)})
+			rule.Name), Hint(rule.Name, declared)})
 	}
 	return warnings
 }

@@ -21,6 +21,7 @@ type invocation struct {
 	watch    bool
 	others   []string // flags that wrap does not write
 	upstream int      // where the server's own command starts in argv, or 0
+	server   []string // that command
 }
 
 // ourName matches the program under the names that builds and downloads give it.
@@ -36,13 +37,17 @@ func recognize(argv []string, self string) (invocation, bool) {
 			continue
 		}
 		inv := readFlags(argv, i)
+		if inv.upstream > 0 {
+			inv.server = argv[inv.upstream:]
+		}
 		if i == program && (inv.command == "proxy" || inv.command == "serve") {
 			return inv, true
 		}
 		// Elsewhere our name may be a directory that is handed to another server. Only a
 		// whole proxy command line shows that an unknown launcher starts us.
 		if inv.command == "proxy" &&
-			(inv.upstream > 0 && argv[inv.upstream-1] == "--" || slices.Contains(inv.others, "--servers")) {
+			(inv.upstream > 0 && (argv[inv.upstream-1] == "--" || inv.name != "") ||
+				slices.Contains(inv.others, "--servers")) {
 			return inv, true
 		}
 	}
@@ -111,9 +116,14 @@ func (inv invocation) prefix() []string {
 	if inv.watch {
 		words = append(words, "--watch")
 	}
-	return append(words, "--")
+	// MCP Inspector 0.15 puts its own options after an entry's, and cannot find them behind a "--".
+	// The proxy needs one only before a command that reads as a flag.
+	if len(inv.server) > 0 && strings.HasPrefix(inv.server[0], "-") {
+		words = append(words, "--")
+	}
+	return words
 }
 
 // asArgument keeps a name from being expanded by the client as a variable, or
 // refused by the system as an argument.
-var asArgument = strings.NewReplacer("${", "_{", "\x00", "_").Replace
+var asArgument = strings.NewReplacer("${", "_{", "{env:", "_env:", "{file:", "_file:", "\x00", "_").Replace

@@ -8,20 +8,18 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sinkguard/sinkguard/internal/jsonrpc/upstream"
 	"github.com/sinkguard/sinkguard/internal/proc/intercept"
 )
 
-const watchNote = "With --watch, the proxy sees each shell that a server starts. A tool that is meant to run whole " +
-	"command lines needs command_args in the config. " +
-	"Under the watch, setuid programs such as sudo gain no privilege, " +
-	"and a file that is synced to a machine without it (macOS, Windows, Linux before 5.7) will not start its " +
-	"servers there. " +
-	`To leave it off, run "sinkguard unwrap", then "sinkguard wrap --no-watch".`
+const watchNote = "Under --watch, setuid programs such as sudo gain no privilege, and a file that is synced to a " +
+	"machine " +
+	`without it (macOS, Windows) will not start its servers there. To leave it off, unwrap, then "wrap --no-watch".`
 
 // watches reports whether the server that argv starts is to get --watch. If not,
 // a note says why, unless the user chose so.
 func (r *run) watches(name string, argv []string) bool {
-	if r.NoWatch {
+	if r.NoWatch || upstream.Elsewhere(argv) != "" { // the server's status says so
 		return false
 	}
 	if err := intercept.Available(); err != nil {
@@ -39,7 +37,7 @@ func (r *run) watches(name string, argv []string) bool {
 
 // needsSetuid reports whether a program is setuid, or is known to start through one.
 func needsSetuid(program string) bool {
-	if slices.Contains([]string{"sudo", "doas", "podman", "snap", "toolbox", "distrobox"}, filepath.Base(program)) {
+	if slices.Contains([]string{"sudo", "doas", "snap"}, filepath.Base(program)) {
 		return true
 	}
 	path, err := exec.LookPath(program)

@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/sinkguard/sinkguard/cmd/sinkguard/internal/config"
+	"github.com/sinkguard/sinkguard/cmd/sinkguard/internal/lint"
 	"github.com/sinkguard/sinkguard/cmd/sinkguard/internal/wrap/clientconfig"
 	"github.com/sinkguard/sinkguard/internal/proc/intercept"
 	"github.com/sinkguard/sinkguard/internal/text"
@@ -25,6 +26,7 @@ var ErrIncomplete = errors.New("not every server could be done")
 // Options are what [Wrap] and [Unwrap] share.
 type Options struct {
 	Files    []string     // none: those that clientconfig.Find returns
+	Servers  []string     // the names of those to edit; none: all
 	Config   *config.File // its state_dir takes the backups
 	Explicit bool         // Config was named by the user
 	DryRun   bool
@@ -54,13 +56,14 @@ func Unwrap(opts Options) error {
 func List(w io.Writer) {
 	r := &run{Options: Options{Out: w, Err: w}}
 	r.self, _ = selfPath()
-	_ = r.each(r.status)
+	_ = r.each(r.list)
 }
 
 type run struct {
 	Options
 	self   string
 	notes  []string // for the end of the report
+	names  []string // of all the servers in the files
 	failed bool
 }
 
@@ -84,6 +87,12 @@ func (r *run) each(do step) error {
 			say(r.Err, "sinkguard: "+err.Error()+" (left alone)")
 		}
 	}
+	for _, name := range r.Servers {
+		if !slices.Contains(r.names, name) {
+			r.failed = true
+			say(r.Err, fmt.Sprintf("sinkguard: no server is named %q%s", name, lint.Hint(name, r.names)))
+		}
+	}
 	if len(r.notes) > 0 {
 		say(r.Out, "")
 	}
@@ -102,8 +111,14 @@ func (r *run) file(location clientconfig.Location, do step) error {
 	if err != nil {
 		return err
 	}
+	if len(f.Servers) == 0 && len(r.Files) > 0 {
+		return fmt.Errorf("%s: no servers in an object under mcpServers, or another client's key for them", f.Path)
+	}
 	earlierNotes := r.notes
 	lines := r.servers(f, do)
+	if len(lines) == 0 {
+		return nil
+	}
 	var diff string
 	switch {
 	case !f.Changed():
@@ -137,6 +152,9 @@ func (r *run) file(location clientconfig.Location, do step) error {
 
 func (r *run) servers(f *clientconfig.File, do step) (lines []string) {
 	for _, s := range f.Servers {
+		if r.names = append(r.names, s.Name); len(r.Servers) > 0 && !slices.Contains(r.Servers, s.Name) {
+			continue
+		}
 		var outcome string
 		switch s.Kind {
 		case clientconfig.Stdio:
@@ -144,7 +162,8 @@ func (r *run) servers(f *clientconfig.File, do step) (lines []string) {
 		case clientconfig.Remote:
 			outcome = "skipped: a remote server, which the proxy cannot guard"
 		case clientconfig.NoCommand:
-			outcome = "skipped: the entry has no command to wrap, as with a server from an extension"
+			outcome = "skipped: the entry has no command to wrap, as with a server that the client or an extension " +
+				"brings"
 		case clientconfig.Malformed:
 			outcome = r.fail("left alone", errors.New(s.Problem))
 		}
@@ -157,13 +176,10 @@ func (r *run) servers(f *clientconfig.File, do step) (lines []string) {
 		}
 		lines = append(lines, "  "+label+": "+outcome)
 	}
-	switch {
-	case len(lines) > 0:
-		return lines
-	case len(r.Files) > 0: // the user expects some
-		return []string{"  no servers in an object under mcpServers, servers, context_servers or mcp_servers"}
+	if len(lines)+len(r.Servers) == 0 {
+		return []string{"  no servers"}
 	}
-	return []string{"  no servers"}
+	return lines
 }
 
 func (r *run) wrap(f *clientconfig.File, s *clientconfig.Server) string {
@@ -181,14 +197,14 @@ func (r *run) wrap(f *clientconfig.File, s *clientconfig.Server) string {
 	if err != nil {
 		return r.fail("not wrapped", err)
 	}
-	inv := invocation{program: r.self, name: asArgument(s.Name), presets: presetsFor(argv),
+	inv := invocation{program: r.self, name: asArgument(s.Name), server: argv, presets: presetsFor(argv),
 		fallback: movedConfigPath(f, s)}
 	// A config that only our own environment leads to has to be named as well.
 	if r.Explicit || r.Config.Path != cmp.Or(inv.fallback, usualConfigPath()) {
 		inv.config = r.Config.Path
 	}
 	inv.watch = r.watches(s.Name, argv)
-	m, err := judge(inv)
+	m, err := statusOf(inv)
 	if err == nil {
 		err = f.Wrap(s, inv.prefix())
 	}
@@ -217,7 +233,7 @@ func (r *run) unwrap(f *clientconfig.File, s *clientconfig.Server) string {
 	return r.did("unwrapped") + " (was: " + strings.Join(inv.prefix()[1:], " ") + ")"
 }
 
-func (r *run) status(f *clientconfig.File, s *clientconfig.Server) string {
+func (r *run) list(f *clientconfig.File, s *clientconfig.Server) string {
 	if inv, ok := r.recognize(f, s); ok {
 		return r.describe(inv, "wrapped")
 	}
@@ -257,7 +273,7 @@ func (r *run) describe(inv invocation, wrapped string) string {
 			return wrapped + ", in the mode that " + inv.config + " sets"
 		}
 	}
-	m, err := judge(inv)
+	m, err := statusOf(inv)
 	if err != nil {
 		return r.fail(wrapped+", but it cannot start", err)
 	}

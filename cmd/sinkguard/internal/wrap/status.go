@@ -10,61 +10,69 @@ import (
 
 	"github.com/sinkguard/sinkguard/cmd/sinkguard/internal/config"
 	"github.com/sinkguard/sinkguard/cmd/sinkguard/internal/wrap/clientconfig"
+	"github.com/sinkguard/sinkguard/internal/jsonrpc/upstream"
 	"github.com/sinkguard/sinkguard/internal/rules/preset"
 	"github.com/sinkguard/sinkguard/internal/workspace"
 	"github.com/sinkguard/sinkguard/sink"
 )
 
-// A mode is what a proxy does with a finding, in words for the user.
-type mode struct {
+// A status is what a proxy does for its server, in words for the user.
+type status struct {
 	summary string
 	next    string // what to do to have it block, or ""
 }
 
-// judge builds the guard that inv would build, and fails where inv would.
-func judge(inv invocation) (mode, error) {
+// statusOf builds the guard that inv would build, and fails where inv would.
+func statusOf(inv invocation) (status, error) {
 	path := cmp.Or(inv.config, inv.fallback)
 	if path != "" && !filepath.IsAbs(path) || strings.Contains(path, "${") {
-		return mode{summary: "in the mode that " + path + " sets, a path that only the client can resolve"}, nil
+		return status{summary: "in the mode that " + path + " sets, a path that only the client can resolve"}, nil
 	}
 	file, err := inv.load()
 	if err != nil {
-		return mode{}, err
+		return status{}, err
 	}
-	guard, err := file.NewGuard(inv.name)
+	section := inv.name
+	if section == "" && len(inv.server) > 0 {
+		section = filepath.Base(inv.server[0])
+	}
+	guard, err := file.NewGuard(section)
 	if err != nil {
-		return mode{}, err
+		return status{}, err
 	}
-	var watch string
-	watchBlocks := inv.watch && file.WatchMode(inv.name) == sink.Deny
-	if watchBlocks {
-		watch = "; --watch blocks injections"
-	} else if inv.watch {
-		watch = "; --watch only logs"
-	}
-	if guard.Mode() == sink.Warn {
+	place := upstream.Elsewhere(inv.server)
+	watchBlocks := inv.watch && place == "" && file.WatchMode(section) == sink.Deny
+	rulesBlock := guard.Mode() == sink.Deny
+
+	var s status
+	switch {
+	case rulesBlock:
+		s.summary = "blocking"
+	case watchBlocks:
+		s.summary = "blocks injections"
+	default:
 		suggest := "sinkguard suggest"
 		if inv.config != "" {
 			suggest += " --config " + inv.config
 		}
-		refuses := "nothing"
-		if watchBlocks {
-			refuses = "nothing but what --watch stops"
-		}
-		return mode{"logging only" + watch, fmt.Sprintf(
-			`Logging only refuses %s. To block, use the server for a while, run "%s", then review the deny-mode `+
-				`config that it prints and save it as %s.`,
-			refuses, suggest, cmp.Or(file.Path, inv.fallback, usualConfigPath()))}, nil
+		s = status{"logging only", fmt.Sprintf(`Logging only refuses nothing. To block, use the server for a while, `+
+			`run "%s", then review the config that it prints and save it as %s.`,
+			suggest, cmp.Or(file.Path, inv.fallback, usualConfigPath()))}
 	}
-	m := mode{summary: "blocking"}
 	if len(inv.presets) > 0 {
-		m.summary += " (preset " + strings.Join(inv.presets, ", ") + ")"
+		s.summary += " (preset " + strings.Join(inv.presets, ", ") + ")"
 	}
-	if guard.Warns() {
-		m.summary += "; some other findings are only logged"
+	switch {
+	case place != "":
+		s.summary += "; it runs " + place + ", where the watch cannot see"
+	case inv.watch && !watchBlocks:
+		s.summary += `; "mode: warn" in the config keeps the watch from stopping anything`
+	case rulesBlock && watchBlocks:
+		s.summary += "; the watch also blocks injections"
+	case rulesBlock && guard.Warns():
+		s.summary += "; some other findings are only logged"
 	}
-	m.summary += watch
-	return m, nil
+	return s, nil
 }
 
 // load reads the config that inv would read.
