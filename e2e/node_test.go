@@ -4,15 +4,11 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
-	"fmt"
-	"os"
 	"os/exec"
 	"path/filepath"
-	"sync"
 	"testing"
 	"time"
 
-	"github.com/gofrs/flock"
 	"github.com/mark3labs/mcp-go/mcp"
 
 	"github.com/sinkguard/sinkguard/internal/testkit"
@@ -85,39 +81,6 @@ func npmServer(t *testing.T, name string, args ...string) []string {
 // nodeScript returns the command for a script in testdata/node.
 func nodeScript(t *testing.T, script string, args ...string) []string {
 	t.Helper()
-	node := testkit.Require(t, "node")
-	testkit.Require(t, "npm")
-	dir, err := installPackages()
-	if err != nil {
-		t.Fatal(err)
-	}
-	return append([]string{node, filepath.Join(dir, script)}, args...)
+	dir := testkit.NodeProject(t, "e2e/testdata/node")
+	return append([]string{testkit.Require(t, "node"), filepath.Join(dir, script)}, args...)
 }
-
-// installPackages installs the locked packages unless they are already there.
-var installPackages = sync.OnceValues(func() (string, error) {
-	dir, err := filepath.Abs("testdata/node")
-	if err != nil {
-		return "", err
-	}
-	locked, err := os.ReadFile(filepath.Join(dir, "package-lock.json"))
-	if err != nil {
-		return "", err
-	}
-	lock := flock.New(filepath.Join(dir, ".install.lock"))
-	if err := lock.Lock(); err != nil {
-		return "", err
-	}
-	defer func() { _ = lock.Unlock() }()
-
-	stamp := filepath.Join(dir, "node_modules", ".installed-from")
-	if installed, _ := os.ReadFile(stamp); bytes.Equal(installed, locked) {
-		return dir, nil
-	}
-	cmd := exec.Command("npm", "ci", "--ignore-scripts", "--no-audit", "--no-fund")
-	cmd.Dir = dir
-	if output, err := cmd.CombinedOutput(); err != nil {
-		return "", fmt.Errorf("npm ci: %w\n%s", err, output)
-	}
-	return dir, os.WriteFile(stamp, locked, 0o644)
-})
