@@ -50,6 +50,8 @@ type call struct {
 	stdout, stderr *capture.Buffer
 	task           *worker.Task
 	refusal        *policy.Decision // what stopped the script, if a notice did
+	stores         storeView
+	pnpmManifests  []string // see usePrivatePnpmStore
 	programs       programList
 	stopped        stoppedPrograms
 	mirror         *mirror.Recorder // nil like record
@@ -122,7 +124,10 @@ func (c *call) begin(ctx context.Context) (_ *worker.Task, err error) {
 	if task.Key, c.shields, err = s.executor.workerKey(c.grant); err != nil {
 		return nil, err
 	}
-	task.Key.Layout += c.config.paths
+	if err := c.findStores(); err != nil {
+		return nil, err
+	}
+	task.Key.Layout += c.config.paths + c.stores.key
 	c.shields = c.openGranted(c.shields)
 	c.loadSecrets()
 	c.guard = c.newGuard(c.shields.Hide)
@@ -155,6 +160,7 @@ func (c *call) finish(ctx context.Context, task *worker.Task) (worker.Outcome, e
 	if c.refusal != nil {
 		outcome, err = worker.Outcome{ExitCode: killedStatus, Refusal: c.refusal}, nil
 	}
+	c.restorePnpmStore()
 	result := c.result
 	if c.record != nil {
 		c.session.executor.shields.AfterCommand()

@@ -25,6 +25,7 @@ func (c *call) setup() (worker.Setup, error) {
 		kept, keptInside = filepath.Join(temp, "tmp"), env.Temp
 	}
 	if s.Tier != sandbox.None {
+		env.PnpmStore = c.pnpmStore()
 		env.Cache = keptInside // with no home directory to keep them in, caches last as long as the session
 	}
 	if excludes := git.Excludes(s.Root, slices.Concat(c.shields.Hide, c.opened)); excludes != nil {
@@ -34,8 +35,10 @@ func (c *call) setup() (worker.Setup, error) {
 		}
 		env.GitExcludes = filepath.Join(keptInside, name)
 	}
+	spec := s.spec(grant, c.mounts(), temp)
+	c.stores.grant(&spec)
 	return worker.Setup{
-		Sandbox: s.spec(grant, c.mounts(), temp), Root: s.Root, Bash: s.bash, Env: env.Env(),
+		Sandbox: spec, Root: s.Root, Bash: s.bash, Env: env.Env(),
 		Watch: s.listenerError() == nil, Scope: c.scope(),
 	}, nil
 }

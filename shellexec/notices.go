@@ -50,6 +50,7 @@ func (c *call) isOwnBash(p intercept.Process) bool { return c.work.IsBash(p.Argv
 // onExec judges a program that some process of the call is starting. base is the
 // environment that the session started with.
 func (c *call) onExec(e *intercept.Exec, base map[string]string) bool {
+	c.beforePnpm(e)
 	switch {
 	case c.refusal != nil:
 		return false
@@ -119,6 +120,9 @@ func (c *call) onFile(f *intercept.File) error {
 	}
 	own := c.onEnvFile(f)
 	if err := c.guardFile(f); err != nil || f.Op == intercept.Read {
+		return err
+	}
+	if inStore, err := c.writesStore(f); inStore || err != nil {
 		return err
 	}
 	redirection := c.isRedirection(f)

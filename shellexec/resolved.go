@@ -82,6 +82,11 @@ func (s *resolvedConfig) compile() (err error) {
 	} else {
 		s.rules.Write = append(s.rules.Write, filepath.Join(workspace.Resolve(os.TempDir()), sandbox.TempPattern))
 	}
+	if stores := grantedStores(s.stores()); s.Tier == sandbox.None || s.Tier == sandbox.Landlock && s.rules.NoListener {
+		s.rules.Read = append(s.rules.Read, stores...)
+	} else {
+		s.rules.Write = append(s.rules.Write, stores...)
+	}
 	s.layout = workspace.New(workspace.Config{
 		Root: c.Root, Read: s.rules.Read, Write: s.rules.Write, Protect: s.rules.Protect, Hide: s.rules.Hide,
 		Tracked: git.Tracked,

@@ -26,6 +26,7 @@ type Session struct {
 	end              context.CancelFunc
 	calls            sync.WaitGroup
 	warnedIncomplete atomic.Bool // a result has said that not all directories are shielded
+	stores           storeCache
 
 	envFiles envAnswers
 

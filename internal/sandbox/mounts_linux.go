@@ -78,7 +78,7 @@ func copyGrants(spec *Spec) ([]detachedMount, error) {
 		}
 	}
 	for _, path := range spec.Write {
-		errs = append(errs, add(path, path, 0))
+		errs = append(errs, add(spec.source(path), path, 0))
 	}
 	slices.SortStableFunc(mounts, func(a, b detachedMount) int { return cmp.Compare(len(a.target), len(b.target)) })
 	return mounts, errors.Join(errs...)

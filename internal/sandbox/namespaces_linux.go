@@ -17,7 +17,7 @@ func Isolate(cmd *exec.Cmd, network bool) {
 		Cloneflags:  unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWIPC,
 		UidMappings: identity("uid_map", os.Geteuid()),
 		GidMappings: identity("gid_map", os.Getegid()),
-		AmbientCaps: []uintptr{unix.CAP_SYS_ADMIN, unix.CAP_NET_ADMIN},
+		AmbientCaps: []uintptr{unix.CAP_SYS_ADMIN, unix.CAP_NET_ADMIN, unix.CAP_DAC_OVERRIDE, unix.CAP_FOWNER},
 	}
 	if !network {
 		attr.Cloneflags |= unix.CLONE_NEWNET

@@ -92,6 +92,8 @@ type Spec struct {
 	Pin     []string // directories that cannot be moved or removed
 	Protect []string // read-only
 	Hide    []string // unreadable
+	// Layers take the place of paths in Write. The parent of the tree must have mounted them.
+	Layers []Layer
 }
 
 // PrivateDirs lists the directories that the Namespaces tier replaces with
@@ -121,6 +123,9 @@ func (s *Spec) args() []string {
 			args = append(args, name+"="+path)
 		}
 	}
+	for _, layer := range s.Layers {
+		args = append(args, fmt.Sprintf(layerArg, layer.Path, layer.Dir))
+	}
 	return args
 }
 
@@ -135,6 +140,11 @@ func parseSpec(args []string) (*Spec, error) {
 	s := &Spec{Tier: Tier(args[0]), ABI: abi, Network: args[2] == "true", Temp: args[3]}
 	lists := s.lists()
 	for _, arg := range args[4:] {
+		var layer Layer
+		if _, err := fmt.Sscanf(arg, layerArg, &layer.Path, &layer.Dir); err == nil {
+			s.Layers = append(s.Layers, layer)
+			continue
+		}
 		name, path, _ := strings.Cut(arg, "=")
 		list, ok := lists[name]
 		if !ok {

@@ -30,18 +30,24 @@ func RemoveTemp(temp string) error {
 	if os.RemoveAll(temp) == nil {
 		return nil
 	}
-	root, err := os.OpenRoot(temp)
+	unlock(temp)
+	return os.RemoveAll(temp)
+}
+
+// unlock lets the owner enter and change every directory in dir, as far as it can.
+func unlock(dir string) {
+	_ = os.Chmod(dir, 0o700)
+	root, err := os.OpenRoot(dir)
 	if err != nil {
-		return err
+		return
 	}
 	defer func() { _ = root.Close() }()
 	_ = fs.WalkDir(root.FS(), ".", func(name string, entry fs.DirEntry, err error) error {
 		if err == nil && entry.IsDir() {
-			_ = root.Chmod(name, 0o700) // RemoveAll reports any failure
+			_ = root.Chmod(name, 0o700)
 		}
 		return nil
 	})
-	return os.RemoveAll(temp)
 }
 
 // PrivateAncestor returns "/tmp/a" for "/tmp/a/b/c", and "" for a path that is not

@@ -23,6 +23,7 @@ var passed = slices.Concat(homeVariables, []string{
 	"GOPATH", "GOFLAGS", "GOTOOLCHAIN", "GOPRIVATE", "CGO_ENABLED", "CC", "CXX",
 	"CARGO_HOME", "RUSTUP_TOOLCHAIN", "PYENV_VERSION", "CONDA_DEFAULT_ENV", "SDKROOT", "DEVELOPER_DIR",
 	"SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE",
+	"PLAYWRIGHT_BROWSERS_PATH", "PUB_CACHE",
 })
 
 // passedOnline are passed only with the network.
@@ -43,14 +44,17 @@ var unattended = map[string]string{
 
 // caches gives each tool's cache variable its directory.
 var caches = map[string]string{
-	"XDG_CACHE_HOME": ".", "GOCACHE": "go-build", "npm_config_cache": "npm", "pnpm_config_store_dir": "pnpm",
+	"XDG_CACHE_HOME": ".", "GOCACHE": "go-build", "npm_config_cache": "npm", "CARGO_HOME": "cargo",
 	"YARN_CACHE_FOLDER": "yarn", "CCACHE_DIR": "ccache", "MPLCONFIGDIR": "matplotlib", "GRADLE_USER_HOME": "gradle",
+	"MAVEN_USER_HOME": ".m2",
 }
 
 // Setting describes where commands run.
 type Setting struct {
 	// Temp and Cache are writable directories. Without Cache, tools use their own.
 	Temp, Cache string
+	// PnpmStore is the store that pnpm is sent to, if there is a Cache.
+	PnpmStore string
 	// GitExcludes is a file that holds the result of git.Excludes, if any.
 	GitExcludes string
 	Network     bool
@@ -69,6 +73,12 @@ func (s Setting) Env() map[string]string {
 	if s.Cache != "" {
 		for name, dir := range caches {
 			env[name] = filepath.Join(s.Cache, dir)
+		}
+		env["XDG_RUNTIME_DIR"] = s.Temp // for locks and sockets, which would go to the machine's /tmp
+		// pnpm reads the first from version 11 on, and the second before.
+		env["pnpm_config_store_dir"], env["npm_config_store_dir"] = s.PnpmStore, s.PnpmStore
+		if !strings.ContainsAny(s.Cache, " \t\n") { // Maven splits this at spaces
+			env["MAVEN_OPTS"] = "-Duser.home=" + s.Cache
 		}
 		s.goModules(env)
 		if s.Temp != "/tmp" {

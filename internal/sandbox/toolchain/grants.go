@@ -28,12 +28,12 @@ var managers = []string{
 	".pyenv", ".rbenv", ".nodenv", ".goenv", ".jenv", ".nvm", ".asdf", ".volta", ".sdkman", ".ghcup", "mise", "fnm",
 }
 
-// inHome are toolchains and downloaded packages that no PATH entry leads to.
+// inHome are toolchains and settings that no PATH entry leads to.
 // The files in which these tools save credentials are not among them.
 var inHome = []string{
-	".rustup", ".cargo/registry", ".cargo/git", ".cargo/config.toml", ".m2/repository",
+	".rustup", ".cargo/config.toml",
 	".local/share/uv/python", ".local/share/uv/tools", ".local/share/pipx/venvs", ".local/pipx/venvs",
-	".cache/node/corepack", ".config/go/env", ".config/mise", ".tool-versions", ".python-version",
+	".config/go/env", ".config/mise", ".tool-versions", ".python-version",
 }
 
 // packaged are the distribution's own directories, whose many links stay within the system's.

@@ -20,9 +20,10 @@ func init() { role.Play(serve) }
 // orphans of its tree, so any other child of the supervisor has lost its
 // worker and must go.
 type workerSet struct {
-	mu      sync.Mutex
-	running map[int]bool
-	ended   map[int]syscall.WaitStatus // until the server asks
+	mu       sync.Mutex
+	running  map[int]bool
+	ended    map[int]syscall.WaitStatus // until the server asks
+	overlays sandbox.Overlays
 }
 
 func serve(args []string) error {
@@ -43,7 +44,7 @@ func serve(args []string) error {
 	if err := proc.Adopt(); err != nil {
 		return err
 	}
-	f := &workerSet{running: map[int]bool{}, ended: map[int]syscall.WaitStatus{}}
+	f := &workerSet{running: map[int]bool{}, ended: map[int]syscall.WaitStatus{}, overlays: sandbox.Overlays{}}
 	// Only the server's leaving ends a supervisor. Ignoring the signals instead
 	// would make every command ignore them too.
 	signals := make(chan os.Signal, 1)
@@ -81,6 +82,8 @@ func (f *workerSet) answer(q request, files []*os.File) (r reply) {
 		if err := f.spawn(q, files, &r); err != nil {
 			r.Error = err.Error()
 		}
+	case q.Layers != nil:
+		r.Layers = f.overlays.Refresh(q.Layers)
 	case q.Kill != 0:
 		if f.running[q.Kill] {
 			_ = syscall.Kill(-q.Kill, syscall.SIGKILL) // most of the tree, in one step that no fork can outrun

@@ -27,10 +27,11 @@ const (
 	replyTimeout = 15 * time.Second
 )
 
-// A request sets one of Spec, Kill and Measure.
+// A request sets one of Spec, Layers, Kill and Measure.
 type request struct {
 	Spec          *sandbox.Spec // comes with the worker's socket and stderr
 	Role          proc.Role
+	Layers        []sandbox.Layer
 	Kill, Measure int
 }
 
@@ -39,6 +40,7 @@ type reply struct {
 	PID    int
 	Status syscall.WaitStatus
 	Usage  Usage
+	Layers []sandbox.Layer
 }
 
 // Usage is what a worker's tree holds at one moment.
@@ -98,6 +100,12 @@ func startDetached(cmd *exec.Cmd) error {
 func (s *Supervisor) Spawn(spec *sandbox.Spec, role proc.Role, socket, stderr *os.File) (int, error) {
 	r, err := s.ask(request{Spec: spec, Role: role}, socket, stderr)
 	return r.PID, err
+}
+
+// Mount brings layers up to date for the workers, and returns those that could be mounted.
+func (s *Supervisor) Mount(layers []sandbox.Layer) ([]sandbox.Layer, error) {
+	r, err := s.ask(request{Layers: layers})
+	return r.Layers, err
 }
 
 // Kill ends a worker and all that it started, and returns how the worker ended.

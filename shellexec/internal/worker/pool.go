@@ -120,6 +120,18 @@ func (p *Pool) start(key Key, describe func() (Setup, error)) (*client, error) {
 	return start(parent, key, setup)
 }
 
+// Mount brings layers up to date for calls with a grant, and returns those that could be mounted.
+func (p *Pool) Mount(grant Grant, layers []sandbox.Layer) ([]sandbox.Layer, error) {
+	if p.tier != sandbox.Namespaces || len(layers) == 0 {
+		return nil, nil
+	}
+	parent, err := p.supervisor(grant.Network)
+	if err != nil {
+		return nil, err
+	}
+	return parent.Mount(layers)
+}
+
 func (p *Pool) supervisor(network bool) (*supervisor.Supervisor, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()

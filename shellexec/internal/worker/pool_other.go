@@ -27,5 +27,8 @@ func (*Pool) Run(context.Context, *Task) (Outcome, error) {
 	return Outcome{}, Available()
 }
 
+// Mount mounts nothing.
+func (*Pool) Mount(Grant, []sandbox.Layer) ([]sandbox.Layer, error) { return nil, nil }
+
 // Close does nothing.
 func (*Pool) Close() error { return nil }

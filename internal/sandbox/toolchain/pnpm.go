@@ -1,0 +1,75 @@
+package toolchain
+
+import (
+	"bytes"
+	"cmp"
+	"io"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+
+	"github.com/sinkguard/sinkguard/internal/text"
+	"github.com/sinkguard/sinkguard/internal/workspace"
+)
+
+const (
+	// PnpmLink is the place of pnpm's store in the workspace's cache.
+	PnpmLink = "pnpm-store"
+	// PnpmManifest is the file in which pnpm records its store's path. It then refuses
+	// to install from any other.
+	PnpmManifest = "node_modules/.modules.yaml"
+)
+
+var storeSetting = text.LazyRegexp(`(?m)^\s*(?:store-dir\s*=|storeDir:)\s*["']?([^"'\r\n]*[^"'\s])`)
+
+// PnpmStore returns the store of the user's own pnpm, which may not exist yet.
+func PnpmStore() string {
+	dir := cmp.Or(os.Getenv("pnpm_config_store_dir"), os.Getenv("npm_config_store_dir"))
+	config, data := "~/.config", "~/.local/share"
+	if runtime.GOOS == "darwin" {
+		config, data = "~/Library/Preferences", "~/Library"
+	}
+	config, data = cmp.Or(os.Getenv("XDG_CONFIG_HOME"), config), cmp.Or(os.Getenv("XDG_DATA_HOME"), data)
+	for _, file := range []string{config + "/pnpm/config.yaml", config + "/pnpm/rc", "~/.npmrc"} {
+		settings, _ := os.ReadFile(workspace.Abs("/", file)) // most users have none
+		if len(settings) > 0 && dir == "" {
+			if match := storeSetting().FindStringSubmatch(text.Decode(settings)); match != nil {
+				dir = match[1]
+			}
+		}
+	}
+	return workspace.Abs("/", cmp.Or(dir, cmp.Or(os.Getenv("PNPM_HOME"), data+"/pnpm")+"/store"))
+}
+
+var pnpmInstalls = strings.Fields(
+	"add install i ci update up upgrade remove rm uninstall un link unlink dedupe prune rebuild rb patch-commit")
+
+// PnpmInstalls reports whether argv has pnpm use its store.
+func PnpmInstalls(argv []string) bool {
+	program := slices.IndexFunc(argv, func(arg string) bool { return strings.HasPrefix(filepath.Base(arg), "pnpm") })
+	return program >= 0 && slices.ContainsFunc(argv[program+1:], func(arg string) bool {
+		return slices.Contains(pnpmInstalls, arg)
+	})
+}
+
+// MovePnpmStore changes the store's path in the manifest at name, if there is one.
+func MovePnpmStore(root *os.Root, name, from, to string) {
+	if info, err := root.Lstat(name); err != nil || !info.Mode().IsRegular() || info.Size() > 16<<20 {
+		return
+	}
+	file, err := root.OpenFile(name, os.O_RDWR, 0)
+	if err != nil {
+		return
+	}
+	defer func() { _ = file.Close() }()
+	manifest, _ := io.ReadAll(file)
+	moved := bytes.Replace(manifest, []byte(from+"/v"), []byte(to+"/v"), 1)
+	if bytes.Equal(moved, manifest) {
+		return
+	}
+	if _, err := file.WriteAt(moved, 0); err == nil {
+		_ = file.Truncate(int64(len(moved))) // pnpm names a manifest that it cannot use
+	}
+}
