@@ -187,7 +187,7 @@ func TestAJobThatFailsKeepsItsLastOutput(t *testing.T) {
 	p.must(err)
 	_, err = p.session.Run(t.Context(), shellexec.Request{Script: "until [ -e ready ]; do sleep 0.01; done", Timeout: 20 * time.Second})
 	p.must(errors.Join(err, p.session.Close()))
-	ended, err := p.session.JobOutput(t.Context(), started.JobID, 0)
+	ended, err := p.session.Follow(t.Context(), started.JobID, shellexec.Until{Timeout: 0})
 	p.must(err)
 	if ended.Stdout != "stderr\n" || ended.Running || ended.ExitCode != 1 || !strings.Contains(strings.Join(ended.Notes, ""), "could not carry") {
 		t.Errorf("got %+v", ended)

@@ -32,6 +32,7 @@ type call struct {
 	timeout    time.Duration // 0 for none
 	background bool
 	confirmed  bool // large writes are meant
+	terminal   bool
 	plain      bool // it is a plain pipeline
 
 	access           Access   // all that the call has beyond base
@@ -48,6 +49,8 @@ type call struct {
 	shields        protected.Mounts
 	record         *record // nil for a call that only reads
 	stdout, stderr *capture.Buffer
+	log            *capture.Log // of both
+	begun          atomic.Bool  // begin has returned
 	task           *worker.Task
 	refusal        *policy.Decision // what stopped the script, if a notice did
 	stores         storeView
@@ -63,12 +66,13 @@ type call struct {
 func (s *Session) newCall(label, dir string) *call {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	log := capture.NewLog(s.createOutputFile)
 	return &call{
 		session: s, base: s.config, config: s.config, label: label, work: worker.Call{Dir: dir, State: s.state},
 		grant: worker.Grant{Network: s.config.Network}, timeout: s.config.Timeout,
-		stdout: capture.New(s.config.MaxOutput).Masking(s.executor.secrets.Stream()),
-		stderr: capture.New(s.config.MaxOutput).Masking(s.executor.secrets.Stream()),
-		result: &Result{Dir: dir, Sandbox: string(s.config.Tier)},
+		stdout: capture.New(s.config.MaxOutput).Masking(s.executor.secrets.Stream()).Logging(log),
+		stderr: capture.New(s.config.MaxOutput).Masking(s.executor.secrets.Stream()).Logging(log),
+		log:    log, result: &Result{Dir: dir, Sandbox: string(s.config.Tier)},
 	}
 }
 
@@ -150,6 +154,7 @@ func (c *call) begin(ctx context.Context) (_ *worker.Task, err error) {
 }
 
 func (c *call) finish(ctx context.Context, task *worker.Task) (worker.Outcome, error) {
+	c.begun.Store(true)
 	if c.timeout > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeoutCause(ctx, c.timeout, errTimedOut)
@@ -168,9 +173,10 @@ func (c *call) finish(ctx context.Context, task *worker.Task) (worker.Outcome, e
 		c.settleOwnEnv(result)
 	}
 
-	printed := c.stdout.Total()
-	stdoutCut := c.takeOutput(result, false)
-	result.Steps = c.steps(outcome.Steps, printed, stdoutCut)
+	result.Steps = c.steps(outcome.Steps)
+	if c.takeOutput(result, false) && c.plain && len(outcome.Steps) > 0 {
+		result.Steps[len(result.Steps)-1].Truncated = true
+	}
 	if result.ExitCode = outcome.ExitCode; outcome.Refusal == nil {
 		c.explain(result)
 	}
@@ -192,22 +198,6 @@ func (c *call) finish(ctx context.Context, task *worker.Task) (worker.Outcome, e
 	}
 	result.Dir = cmp.Or(outcome.Dir, result.Dir)
 	return outcome, nil
-}
-
-// takeOutput moves the output so far into result, and reports whether stdout was cut.
-func (c *call) takeOutput(result *Result, more bool) (stdoutCut bool) {
-	var stderrCut bool
-	result.Stdout, stdoutCut = c.stdout.Take(more)
-	result.Stderr, stderrCut = c.stderr.Take(more)
-	result.Truncated = stdoutCut || stderrCut
-	if more || !c.grant.ReadOnly {
-		// The call, or the person while it ran, may have made a file with new values.
-		secrets := &c.session.executor.secrets
-		c.loadSecrets()
-		result.Stdout, result.Stderr = secrets.Mask(result.Stdout), secrets.Mask(result.Stderr)
-	}
-	c.noteHiddenReads(result)
-	return stdoutCut
 }
 
 // conclude fills in how a script ended, and returns an error if that is no result.

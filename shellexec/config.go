@@ -16,6 +16,7 @@ import (
 const (
 	maxTimeout       = 10 * time.Minute
 	defaultTimeout   = 2 * time.Minute
+	defaultWait      = 50 * time.Second
 	defaultMaxOutput = 32 << 10
 	largestMaxOutput = 16 << 20
 	defaultMaxMemory = 4 << 30
@@ -51,7 +52,11 @@ type Config struct {
 
 	// Timeout is for a call that names none. The default is two minutes.
 	Timeout time.Duration
-	// MaxOutput is the bytes kept of stdout, and of stderr. The default is 32 KiB.
+	// Wait is how long a client is kept waiting, for a command or for the person. The
+	// default is 50 seconds, since many clients give up after 60.
+	Wait time.Duration
+	// MaxOutput is the bytes kept of stdout, and of stderr. The default is 32 KiB. Unless
+	// it is raised, both are cut further to keep a result under 40,000 characters.
 	MaxOutput int
 	// MaxMemory is the bytes that one call's processes may hold. The default is 4 GiB.
 	MaxMemory int64
@@ -114,6 +119,7 @@ func (c Config) withDefaults() (Config, error) {
 	}
 
 	c.Timeout = cmp.Or(c.Timeout, defaultTimeout)
+	c.Wait = cmp.Or(c.Wait, defaultWait)
 	c.MaxOutput = cmp.Or(c.MaxOutput, defaultMaxOutput)
 	c.MaxMemory = cmp.Or(c.MaxMemory, defaultMaxMemory)
 	c.Oversize = cmp.Or(max(c.Oversize, 0), defaultOversize)
@@ -123,6 +129,8 @@ func (c Config) withDefaults() (Config, error) {
 		return c, badKey("mirror_dir", "%s holds the workspace or state_dir; give the mirror a folder of its own", c.MirrorDir)
 	case c.Timeout < 0 || c.Timeout > maxTimeout:
 		return c, badKey("timeout", "%v is out of range; the most is %v", c.Timeout, maxTimeout)
+	case c.Wait < 0:
+		return c, badKey("wait", "%v is negative", c.Wait)
 	case c.MaxOutput < 0 || c.MaxOutput > largestMaxOutput:
 		return c, badKey("max_output", "%d bytes is out of range; the most is 16MiB", c.MaxOutput)
 	case c.MaxMemory < leastMaxMemory:

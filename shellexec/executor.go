@@ -16,6 +16,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/sinkguard/sinkguard/internal/gate/kept"
 	"github.com/sinkguard/sinkguard/internal/journal"
@@ -105,6 +106,9 @@ func (e *Executor) Root() string { return e.config.Root }
 
 // StateDir returns the config's StateDir, or its default.
 func (e *Executor) StateDir() string { return e.config.StateDir }
+
+// Wait returns the config's Wait, or its default.
+func (e *Executor) Wait() time.Duration { return e.config.Wait }
 
 // Describe tells a model, briefly, what works here.
 func (e *Executor) Describe() string {

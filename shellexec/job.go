@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"regexp"
 	"slices"
 	"sync"
 	"time"
@@ -38,9 +40,12 @@ type job struct {
 	call *call
 	kill context.CancelCauseFunc
 
-	// done is closed once call.result and refusal are final.
+	// done is closed once call.result, outcome and err are final.
 	done    chan struct{}
-	refusal *Refusal
+	outcome worker.Outcome
+	err     error
+
+	input *jobInput // nil for a job that began as an ordinary call
 
 	reading  sync.Mutex
 	reported bool // its end
@@ -77,15 +82,55 @@ func (s *Session) Start(ctx context.Context, request Request) (*Result, error) {
 	if err := s.roomForJob(); err != nil {
 		return nil, err
 	}
-	task, err := c.begin(ctx)
+	stdin, input, err := os.Pipe()
 	if err != nil {
 		return nil, err
 	}
+	task, err := c.begin(ctx)
+	if err != nil {
+		return nil, errors.Join(err, stdin.Close(), input.Close())
+	}
+	task.Stdin, task.Terminal = stdin, c.terminal
 	started := &Result{Dir: c.work.Dir, Sandbox: c.result.Sandbox, Running: true}
 	started.Notes, c.result.Notes = c.result.Notes, nil
 	started.Remembered, c.result.Remembered = c.result.Remembered, false
-	started.JobID = s.launch(c, task)
+	j := s.launch(c, func(ctx context.Context) (worker.Outcome, error) {
+		defer func() { _, _ = stdin.Close(), input.Close() }() // the job may have closed its input already
+		return c.finish(ctx, task)
+	})
+	j.input = &jobInput{pipe: input, turn: make(chan struct{}, 1)}
+	started.JobID = s.register(j)
 	return started, nil
+}
+
+// performUntil is perform, but a call that is still running at deadline, if there is
+// one, goes on as a job. It then returns the job's first result in place of an outcome.
+func (c *call) performUntil(ctx context.Context, deadline time.Time) (worker.Outcome, *Result, error) {
+	if deadline.IsZero() {
+		outcome, err := c.perform(ctx)
+		return outcome, nil, err
+	}
+	j := c.session.launch(c, c.perform)
+	// The person may have used up the time, and a quick command should still get to end.
+	timer := time.NewTimer(max(time.Until(deadline), min(c.config.Wait, time.Second)))
+	defer timer.Stop()
+	select {
+	case <-j.done:
+	case <-ctx.Done():
+		j.kill(context.Cause(ctx))
+		<-j.done
+	case <-timer.C:
+		c.session.register(j)
+		result, err := j.report()
+		if err == nil && result.Running {
+			result.Remembered = c.result.Remembered
+			result.note("It is still running, and goes on as %s until it ends or its time-out of %v. Use the job tool to "+
+				"wait for it, and do not start it again. A job changes neither the session's directory nor its variables.",
+				j.id, c.timeout)
+		}
+		return worker.Outcome{}, result, err
+	}
+	return j.outcome, nil, j.err
 }
 
 func (s *Session) roomForJob() error {
@@ -104,27 +149,37 @@ func (s *Session) roomForJob() error {
 	}
 }
 
-func (s *Session) launch(c *call, task *worker.Task) (id string) {
-	ctx, kill := context.WithCancelCause(s.life)
-	j := &job{id: fmt.Sprint("job-", s.executor.lastJob.Add(1)), call: c, kill: kill, done: make(chan struct{})}
-	s.executor.jobs.Add(1)
+// launch runs a call on a goroutine that ends with the session at the latest.
+func (s *Session) launch(c *call, run func(context.Context) (worker.Outcome, error)) *job {
+	ctx, kill := context.WithCancelCause(context.Background())
+	unlink := context.AfterFunc(s.life, func() { kill(ErrClosed) })
+	j := &job{call: c, kill: kill, done: make(chan struct{})}
 	s.calls.Go(func() {
 		defer close(j.done)
-		defer s.executor.jobs.Add(-1)
-		defer kill(nil)
-		_, err := c.finish(ctx, task)
-		j.refusal, _ = errors.AsType[*Refusal](err)
-		switch {
-		case errors.Is(err, errKilled):
+		defer unlink()
+		j.outcome, j.err = run(ctx)
+		switch _, refused := errors.AsType[*Refusal](j.err); {
+		case errors.Is(j.err, errKilled):
 			c.result.ExitCode = killedStatus
 			c.result.note("The job was killed, with all that it started.")
-		case j.refusal != nil:
+		case refused:
 			c.result.ExitCode = 1
-		case err != nil:
+		case j.err != nil:
 			c.result.ExitCode = 1
-			c.result.note("sinkguard could not carry the job to its end: %s", text.Line(err.Error()))
+			c.result.note("sinkguard could not carry the job to its end: %s", text.Line(j.err.Error()))
 		}
 	})
+	return j
+}
+
+// register makes a call that was launched one of the session's jobs.
+func (s *Session) register(j *job) (id string) {
+	j.id = fmt.Sprint("job-", s.executor.lastJob.Add(1))
+	s.executor.jobs.Add(1)
+	go func() {
+		<-j.done
+		s.executor.jobs.Add(-1)
+	}()
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -165,36 +220,58 @@ func (s *Session) job(id string) (*job, error) {
 	}
 }
 
-// JobOutput returns what a job has printed since it was last asked. If that is
-// nothing, it waits up to wait for some, or for the job's end. The first result
-// after the end is the one that Run would have given, with the rest of the output.
-func (s *Session) JobOutput(ctx context.Context, id string, wait time.Duration) (*Result, error) {
+// Until says what [Session.Follow] waits for. It always stops at the job's end. Without
+// End or Pattern it also stops once there is some output.
+type Until struct {
+	// Timeout is cut to what a client can be expected to wait.
+	Timeout time.Duration
+	End     bool
+	// Pattern is matched against the output that no result has held yet.
+	Pattern *regexp.Regexp
+}
+
+// Follow waits, and returns what a job has printed since it was last asked. The first
+// result after the end is the one that Run would have given, with the rest of the output.
+func (s *Session) Follow(ctx context.Context, id string, until Until) (*Result, error) {
 	j, err := s.job(id)
 	if err != nil {
 		return nil, err
 	}
-	select {
-	case <-j.done:
-	case <-time.After(min(wait, maxTimeout)):
-	case <-ctx.Done():
+	waiting, stop := context.WithTimeout(ctx, min(until.Timeout, max(j.call.config.Wait, defaultWait)))
+	defer stop()
+	j.await(waiting, until)
+	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
-	case <-j.call.stdout.Ready():
-		j.settle(wait)
-	case <-j.call.stderr.Ready():
-		j.settle(wait)
 	}
 	return j.report()
 }
 
-// settle waits a moment more, since output comes in bursts and often just before the end.
-func (j *job) settle(wait time.Duration) {
-	select {
-	case <-j.done:
-	case <-time.After(min(wait, 100*time.Millisecond)):
+func (j *job) await(ctx context.Context, until Until) {
+	c := j.call
+	// Output comes in bursts, and often just before the end, so it gets a moment to settle.
+	const settle = 100 * time.Millisecond
+	pause := func(a, b <-chan struct{}, timer <-chan time.Time) (ended bool) {
+		select {
+		case <-j.done:
+		case <-ctx.Done():
+		case <-a:
+		case <-b:
+		case <-timer:
+		}
+		return !j.running() || ctx.Err() != nil
+	}
+	if until.End && until.Pattern == nil {
+		pause(nil, nil, nil)
+		return
+	}
+	for !pause(c.stdout.Ready(), c.stderr.Ready(), nil) && !pause(nil, nil, time.After(settle)) {
+		if until.Pattern == nil || c.printed(until.Pattern) {
+			return
+		}
 	}
 }
 
-// KillJob ends a job and all that it started, and returns what JobOutput would.
+// KillJob ends a job and all that it started, and returns what Follow would.
 func (s *Session) KillJob(id string) (*Result, error) {
 	j, err := s.job(id)
 	if err != nil {
@@ -211,6 +288,7 @@ func (j *job) report() (*Result, error) {
 	c := j.call
 	result := &Result{JobID: j.id, Dir: c.work.Dir, Sandbox: string(c.config.Tier), Running: j.running()}
 	switch {
+	case result.Running && !c.begun.Load():
 	case result.Running:
 		c.takeOutput(result, true)
 		c.explain(result)
@@ -218,8 +296,8 @@ func (j *job) report() (*Result, error) {
 		result.ExitCode, result.Dir, result.ChangeID = c.result.ExitCode, c.result.Dir, c.result.ChangeID
 	default:
 		j.reported, c.result.JobID = true, j.id
-		if j.refusal != nil {
-			return nil, j.refusal
+		if refusal, ok := errors.AsType[*Refusal](j.err); ok {
+			return nil, refusal
 		}
 		*result = *c.result
 	}

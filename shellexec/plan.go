@@ -36,10 +36,11 @@ func (c *call) plan(src string) error {
 		src = script.Foreground(src)
 	}
 	plan := script.NewPlan(src, c.work.Functions.Set)
-	if c.plain = plan.Plain; c.background && plan.Save.Env {
-		plan = script.Plan{Stages: []script.Stage{{Text: src}}} // a job leaves the session as it is
+	// A job leaves the session as it is, and a terminal can have only one process that leads it.
+	if c.background && plan.Save.Env || c.terminal && len(plan.Stages) > 1 {
+		plan = script.Plan{Stages: []script.Stage{{Text: src}}}
 	}
-	c.work.Save = plan.Save
+	c.plain, c.work.Save = plan.Plain, plan.Save
 	for i, planned := range plan.Stages {
 		stage := worker.Stage{Stage: planned}
 		if len(stage.Args) > 0 {

@@ -16,6 +16,10 @@ type Request struct {
 	Dir string
 	// Timeout replaces the config's, up to ten minutes. A job has no other limit.
 	Timeout time.Duration
+	// MayContinue lets Run return a job, if the script is still running after Config.Wait.
+	MayContinue bool
+	// Terminal gives a script that is passed to Start a terminal.
+	Terminal bool
 	// ConfirmOversize admits a write of known size above Config.Oversize.
 	ConfirmOversize bool
 	// Approver is asked if the policy says to ask. Without one, that is a refusal.
@@ -59,7 +63,9 @@ type Result struct {
 	// one counts the bytes left out.
 	Stdout, Stderr string
 	Truncated      bool
-	ExitCode       int
+	// OutputFile is where commands find the output that was cut, if it could be kept.
+	OutputFile string
+	ExitCode   int
 	// TimedOut is set if the script was killed, with all that it had started.
 	TimedOut bool
 	// Dir is the directory in which the script ended.

@@ -5,25 +5,31 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/sinkguard/sinkguard/shellexec/internal/worker"
 	"github.com/sinkguard/sinkguard/shellexec/policy"
 )
 
 // Run judges a script and runs it. When it returns, no process of the call is
-// left. A script that is refused gives a [*Refusal]; a time-out gives a Result.
+// left, unless the request lets it go on as a job. A script that is refused gives
+// a [*Refusal]; a time-out gives a Result.
 func (s *Session) Run(ctx context.Context, request Request) (*Result, error) {
 	ctx, leave, err := s.enter(ctx)
 	if err != nil {
 		return nil, err
 	}
 	defer leave()
+	var deadline time.Time
+	if request.MayContinue {
+		deadline = time.Now().Add(s.executor.Wait())
+	}
 	c, err := s.admit(ctx, request, false)
 	if err != nil {
 		return nil, err
 	}
-	outcome, err := c.perform(ctx)
-	for request.retry = true; c.worthRetrying(); outcome, err = c.perform(ctx) {
+	outcome, asJob, err := c.performUntil(ctx, deadline)
+	for request.retry = true; asJob == nil && c.worthRetrying(); outcome, asJob, err = c.performUntil(ctx, deadline) {
 		again, askErr := s.admit(ctx, request, false)
 		if _, refused := errors.AsType[*Refusal](askErr); refused {
 			break
@@ -32,8 +38,8 @@ func (s *Session) Run(ctx context.Context, request Request) (*Result, error) {
 		}
 		c = again
 	}
-	if err != nil {
-		return nil, err
+	if err != nil || asJob != nil {
+		return asJob, err
 	}
 	s.keepState(outcome.State, c.result)
 	if request.Dir == "" {
@@ -69,7 +75,7 @@ func (s *Session) admit(ctx context.Context, request Request, background bool) (
 		return nil, refuse(decision)
 	}
 
-	c.grant.ReadOnly = decision.ReadOnly
+	c.grant.ReadOnly, c.terminal = decision.ReadOnly, background && request.Terminal
 	c.timeout = min(cmp.Or(max(request.Timeout, 0), s.config.Timeout), maxTimeout)
 	if c.background = background; background {
 		c.timeout = max(request.Timeout, 0)

@@ -35,6 +35,7 @@ type Session struct {
 	state     worker.State
 	approvals approvals
 	jobs      []*job
+	saved     []string // the names of the files with cut output, oldest first
 	temp      string
 	pool      *worker.Pool // nil until the first call
 }

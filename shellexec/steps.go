@@ -18,8 +18,7 @@ const (
 )
 
 // steps lists the stages of a plain pipeline, or else the programs that bash started.
-// printed counts the call's stdout, and cut says that the result holds only part of it.
-func (c *call) steps(measured []worker.Step, printed int64, cut bool) (steps []Step) {
+func (c *call) steps(measured []worker.Step) (steps []Step) {
 	if !c.plain || len(measured) == 0 {
 		return c.programs.steps
 	}
@@ -28,7 +27,7 @@ func (c *call) steps(measured []worker.Step, printed int64, cut bool) (steps []S
 			Command: shorten(c.work.Stages[i].Text, maxStageLength), Measured: true, OutputSize: m.OutputSize, Duration: m.Duration,
 		}
 		if i == len(measured)-1 {
-			step.OutputSize, step.Truncated = printed, cut
+			step.OutputSize = c.stdout.Total()
 		}
 		steps = append(steps, step)
 	}

@@ -203,7 +203,8 @@ type result struct {
 		Sandbox    string
 		ChangeID   string `json:"change_id"`
 		Writes     []struct{ Path, Op string }
-		MoreWrites int `json:"more_writes"`
+		OutputFile string `json:"output_file"`
+		MoreWrites int    `json:"more_writes"`
 		Steps      []struct {
 			Command    string
 			OutputSize int64 `json:"output_size"`

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -14,6 +15,7 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/sinkguard/sinkguard/internal/rules/argshape"
+	"github.com/sinkguard/sinkguard/internal/text"
 	"github.com/sinkguard/sinkguard/shellexec"
 	"github.com/sinkguard/sinkguard/shellexec/policy"
 )
@@ -122,13 +124,27 @@ func (a *arguments) access(name string) (access shellexec.Access) {
 }
 
 // milliseconds reads a length of time.
-func (a *arguments) milliseconds(name string) time.Duration {
-	_, value := a.take(name)
+func (a *arguments) milliseconds(names ...string) time.Duration {
+	name, value := a.take(names...)
 	ms := decode[float64](a, name, unquoted(value), "a number")
 	if ms < 0 {
 		a.fail("%q cannot be negative", name)
 	}
 	return time.Duration(min(ms*float64(time.Millisecond), 1<<62))
+}
+
+// pattern reads a regular expression, in which ^ and $ match at each line. It may be nil.
+func (a *arguments) pattern(name string) *regexp.Regexp {
+	const longest = 1000
+	source := a.text(name)
+	if len(source) > longest {
+		a.fail("%q is longer than %d bytes", name, longest)
+	} else if pattern, err := regexp.Compile("(?m)" + source); err != nil {
+		a.fail("%q is not a regular expression: %s", name, text.Line(err.Error()))
+	} else if source != "" {
+		return pattern
+	}
+	return nil
 }
 
 // noteUnused tells the model of arguments that had no effect.

@@ -3,12 +3,16 @@ package shelltool
 import (
 	"context"
 	"strings"
+	"time"
 
 	"github.com/mark3labs/mcp-go/mcp"
 
 	"github.com/sinkguard/sinkguard/shellexec"
 	"github.com/sinkguard/sinkguard/shellexec/policy"
 )
+
+// promptWait is how long a call with a terminal waits for its first output.
+const promptWait = 3 * time.Second
 
 func executeTool(executor *shellexec.Executor) mcp.Tool {
 	return mcp.NewTool("execute_command",
@@ -21,6 +25,7 @@ func executeTool(executor *shellexec.Executor) mcp.Tool {
 		mcp.WithString("description", mcp.Description("What the command is for, in a few words.")),
 		mcp.WithBoolean("run_in_background", mcp.Description("Return a job_id at once, for a server or other long "+
 			"job. Follow it with the job tool.")),
+		mcp.WithBoolean("tty", mcp.Description("Run it as a job with a terminal, for a REPL or prompts.")),
 		mcp.WithObject("access", mcp.Description("Asks the user for more than the sandbox gives, for this call."),
 			mcp.Properties(map[string]any{
 				"hosts": listOf("string", "As name, *.name or name:port."),
@@ -42,7 +47,9 @@ func execute(ctx context.Context, c *call) (*shellexec.Result, error) {
 	request := shellexec.Request{
 		Script:          args.script("command", "cmd"),
 		Dir:             args.text("cwd", "workdir", "directory", "dir_path"),
-		Timeout:         args.milliseconds("timeout_ms"),
+		Timeout:         args.milliseconds("timeout_ms", "timeout"),
+		MayContinue:     c.lasting,
+		Terminal:        args.flag("tty"),
 		ConfirmOversize: args.flag("confirm_oversize"),
 		Access:          args.access("access"),
 		Approver:        c.ask,
@@ -57,7 +64,7 @@ func execute(ctx context.Context, c *call) (*shellexec.Result, error) {
 	switch {
 	case args.refusal != nil:
 		return nil, args.refusal
-	case !background:
+	case !background && !request.Terminal:
 		return c.session.Run(ctx, request)
 	case !c.lasting:
 		return nil, &shellexec.Refusal{
@@ -65,5 +72,15 @@ func execute(ctx context.Context, c *call) (*shellexec.Result, error) {
 			Suggestion: "Run it in the foreground, with a longer timeout_ms if need be.",
 		}
 	}
-	return c.session.Start(ctx, request)
+	started, err := c.session.Start(ctx, request)
+	if err != nil || background {
+		return started, err
+	}
+	// The model is waiting for a prompt.
+	first, err := c.session.Follow(ctx, started.JobID, shellexec.Until{Timeout: promptWait})
+	if err != nil {
+		return nil, err
+	}
+	first.Notes, first.Remembered = append(started.Notes, first.Notes...), started.Remembered
+	return first, nil
 }

@@ -3,6 +3,7 @@ package shelltool
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/mark3labs/mcp-go/mcp"
@@ -11,12 +12,18 @@ import (
 	"github.com/sinkguard/sinkguard/shellexec"
 )
 
+var jobActions = []string{"output", "wait", "input", "kill", "list"}
+
 func jobTool() mcp.Tool {
 	return mcp.NewTool("job",
-		mcp.WithDescription("Follow commands started with run_in_background: get a job's new output, kill it, or list the jobs."),
-		mcp.WithString("action", mcp.Required(), mcp.Enum("output", "kill", "list")),
-		mcp.WithString("id", mcp.Description("The job_id, for output and kill.")),
-		mcp.WithNumber("wait_ms", mcp.Description("For output: how long to wait if there is none yet, in milliseconds.")),
+		mcp.WithDescription("Follow running commands. output: what is new. wait: the same, once the job ends or prints "+
+			"pattern. input: send text, and with wait_ms or pattern get the reply. kill. list."),
+		mcp.WithString("action", mcp.Required(), mcp.Enum(jobActions...)),
+		mcp.WithString("id", mcp.Description("The job_id.")),
+		mcp.WithNumber("wait_ms", mcp.Description("The longest to wait.")),
+		mcp.WithString("pattern", mcp.Description("A regular expression to wait for in the new output.")),
+		mcp.WithString("text", mcp.Description("The input. End a line with \\n.")),
+		mcp.WithBoolean("eof", mcp.Description("End the input after text.")),
 		mcp.WithOpenWorldHintAnnotation(false),
 		mcp.WithRawOutputSchema(sameOutput),
 	)
@@ -24,20 +31,36 @@ func jobTool() mcp.Tool {
 
 func job(ctx context.Context, c *call) (*shellexec.Result, error) {
 	args := c.args
-	action, id, wait := args.text("action"), args.text("id", "job_id"), args.milliseconds("wait_ms")
+	action, id := args.text("action"), args.text("id", "job_id")
+	until := shellexec.Until{Timeout: args.milliseconds("wait_ms"), End: action == "wait", Pattern: args.pattern("pattern")}
+	if until.Timeout == 0 && (until.End || until.Pattern != nil) {
+		until.Timeout = c.executor.Wait()
+	}
+	input := shellexec.Input{Approver: c.ask}
+	if action == "input" {
+		input.Text, input.EOF = args.text("text"), args.flag("eof")
+	}
 	switch {
-	case action != "output" && action != "kill" && action != "list":
-		args.fail(`"action" must be output, kill or list`)
+	case !slices.Contains(jobActions, action):
+		args.fail(`"action" must be one of %s`, strings.Join(jobActions, ", "))
 	case action != "list" && id == "":
 		args.fail(`"id" is missing`)
+	case action == "input" && input.Text == "" && !input.EOF:
+		args.fail(`"text" is missing`)
 	}
 	if args.refusal != nil {
 		return nil, args.refusal
 	}
-	c.record.Command = strings.TrimSpace("job " + action + " " + id)
+	c.record.Command = strings.TrimSpace("job " + action + " " + id + " " + input.Text)
 	switch action {
-	case "output":
-		return c.session.JobOutput(ctx, id, wait)
+	case "input":
+		sent, err := c.session.Send(ctx, id, input)
+		if err != nil || until.Timeout == 0 {
+			return sent, err
+		}
+		fallthrough
+	case "output", "wait":
+		return c.session.Follow(ctx, id, until)
 	case "kill":
 		return c.session.KillJob(id)
 	}

@@ -35,6 +35,7 @@ type meta struct {
 	Sandbox string `json:"sandbox"`
 	Steps   []step `json:"steps"`
 
+	OutputFile string    `json:"output_file,omitempty"`
 	ChangeID   string    `json:"change_id,omitempty"`
 	Writes     []written `json:"writes"`
 	MoreWrites int       `json:"more_writes,omitempty"`
@@ -71,7 +72,7 @@ func render(r *shellexec.Result, jobs []shellexec.Job) *mcp.CallToolResult {
 	out := output{
 		Stdout: r.Stdout, Stderr: r.Stderr, ExitCode: r.ExitCode, Cwd: r.Dir, Truncated: r.Truncated, TimedOut: r.TimedOut,
 		Meta: meta{
-			Sandbox: r.Sandbox, Steps: make([]step, len(r.Steps)),
+			Sandbox: r.Sandbox, OutputFile: r.OutputFile, Steps: make([]step, len(r.Steps)),
 			ChangeID: r.ChangeID, Writes: make([]written, len(r.Writes)), MoreWrites: r.MoreWrites, Notes: r.Notes,
 		},
 	}

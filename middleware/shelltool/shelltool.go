@@ -34,6 +34,7 @@ func Register(s *server.MCPServer, executor *shellexec.Executor, opts ...Option)
 		approver = opt.approver
 	}
 	t := &tools{executor: executor, sessions: newSessions(s, executor), prompter: ask.New(executor.StateDir(), approver)}
+	t.prompter.Patience = executor.Wait()
 	gate.AddExemptTool(s, executeTool(executor), t.handler(execute))
 	gate.AddExemptTool(s, writeTool(), t.handler(write))
 	gate.AddExemptTool(s, editTool(), t.handler(edit))
@@ -90,7 +91,12 @@ func (c *call) consult(ctx context.Context) shellexec.Consult {
 				c.asked = asked
 				return false, "", errAwaitingAnswer
 			}
-			c.consulted = asked.Audit
+			if c.consulted = asked.Audit; asked.Waiting {
+				c.asked = asked
+				return false, "", &shellexec.Refusal{
+					Reason: policy.ApprovalRequired, Detail: "the user is being asked whether commands may read the .env files",
+				}
+			}
 			return asked.Answer != approval.No, "", ctx.Err()
 		case c.prompter.Approved(q):
 			return true, "", nil

@@ -4,6 +4,7 @@ package capture
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"sync"
@@ -19,6 +20,7 @@ type Buffer struct {
 
 	mu     sync.Mutex
 	masker *secret.Stream // may be nil
+	log    *Log           // may be nil
 	head   []byte         // the first limit/2 bytes
 	tail   []byte         // what followed, of which only the end counts
 	total  int64          // since the last Take
@@ -36,6 +38,12 @@ func (b *Buffer) Masking(masker *secret.Stream) *Buffer {
 	return b
 }
 
+// Logging has b pass all that it would keep, were it unbounded, to log. Call it before the first Write.
+func (b *Buffer) Logging(log *Log) *Buffer {
+	b.log = log
+	return b
+}
+
 func (b *Buffer) Write(p []byte) (int, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -45,9 +53,9 @@ func (b *Buffer) Write(p []byte) (int, error) {
 	}
 	b.ever += int64(len(p))
 	if b.masker != nil {
-		b.keep(b.masker.Next(p))
+		b.add(b.masker.Next(p))
 	} else {
-		b.keep(p)
+		b.add(p)
 	}
 	return len(p), nil
 }
@@ -57,6 +65,12 @@ func (b *Buffer) Total() int64 {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	return b.ever
+}
+
+func (b *Buffer) add(p []byte) {
+	if b.keep(p); b.log != nil {
+		b.log.write(p)
+	}
 }
 
 func (b *Buffer) keep(p []byte) {
@@ -86,14 +100,27 @@ func (b *Buffer) Ready() <-chan struct{} {
 	return b.grown
 }
 
-// Take is Text, and then empties the buffer. If more is to come, the start of a
-// character whose end has not arrived stays behind.
-func (b *Buffer) Take(more bool) (text string, cut bool) {
+// Flush adds what the masker holds back. Call it when nothing more will be written.
+func (b *Buffer) Flush() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if !more && b.masker != nil {
-		b.keep(b.masker.Flush())
+	if b.masker != nil {
+		b.add(b.masker.Flush())
 	}
+}
+
+// Width returns about how long the buffer's text is as a JSON string.
+func (b *Buffer) Width() int {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return width(b.head) + width(b.keptTail())
+}
+
+// Take is Text, cut further to a Width of room, and then empties the buffer. If more
+// is to come, the start of a character whose end has not arrived stays behind.
+func (b *Buffer) Take(more bool, room int) (text string, cut bool) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
 	var held []byte
 	if more {
 		end := slices.Concat(b.head[max(0, len(b.head)-utf8.UTFMax):], b.tail[max(0, len(b.tail)-utf8.UTFMax):])
@@ -102,7 +129,7 @@ func (b *Buffer) Take(more bool) (text string, cut bool) {
 	inTail := min(len(held), len(b.tail))
 	b.head, b.tail = b.head[:len(b.head)-len(held)+inTail], b.tail[:len(b.tail)-inTail]
 	b.total -= int64(len(held))
-	text, cut = b.text()
+	text, cut = b.text(room)
 	b.head, b.tail, b.total = nil, nil, 0
 	b.keep(held)
 	return text, cut
@@ -113,15 +140,27 @@ func (b *Buffer) Take(more bool) (text string, cut bool) {
 func (b *Buffer) Text() (text string, cut bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	return b.text()
+	return b.text(math.MaxInt)
 }
 
-func (b *Buffer) text() (text string, cut bool) {
+func (b *Buffer) keptTail() []byte { return b.tail[max(0, len(b.tail)-(b.limit-len(b.head))):] }
+
+func (b *Buffer) text(room int) (text string, cut bool) {
+	head, tail := b.head, b.keptTail()
 	if b.total <= int64(b.limit) {
-		return valid(string(b.head) + string(b.tail)), false
+		all := slices.Concat(head, tail)
+		if width(all) <= room {
+			return valid(string(all)), false
+		}
+		head, tail = all, all
 	}
-	head := b.head[:len(b.head)-unfinished(b.head)]
-	tail := b.tail[max(0, len(b.tail)-(b.limit-len(b.head))):]
+	for excess := width(head) - room/2; excess > 0; head = head[:len(head)-1] {
+		excess -= width(head[len(head)-1:])
+	}
+	for excess := width(tail) - room/2; excess > 0; tail = tail[1:] {
+		excess -= width(tail[:1])
+	}
+	head = head[:len(head)-unfinished(head)]
 	for range utf8.UTFMax - 1 {
 		if len(tail) > 0 && !utf8.RuneStart(tail[0]) {
 			tail = tail[1:]
@@ -129,6 +168,21 @@ func (b *Buffer) text() (text string, cut bool) {
 	}
 	omitted := b.total - int64(len(head)+len(tail))
 	return fmt.Sprintf("%s\n[... %d of %d bytes omitted ...]\n%s", valid(string(head)), omitted, b.total, valid(string(tail))), true
+}
+
+// width is at least the number of characters that p takes in a JSON string.
+func width(p []byte) (n int) {
+	for _, c := range p {
+		switch {
+		case c == '\n' || c == '\t' || c == '\r' || c == '"' || c == '\\':
+			n += 2
+		case c < ' ' || c == '<' || c == '>' || c == '&':
+			n += len(`\u0000`)
+		default:
+			n++
+		}
+	}
+	return n
 }
 
 // unfinished counts the bytes at the end of p that only begin a character.

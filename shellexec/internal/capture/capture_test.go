@@ -57,10 +57,10 @@ func TestTakeGivesEachCharacterOnce(t *testing.T) {
 		buffer, got := New(len(input)), ""
 		for chunk := range slices.Chunk([]byte(input), size) {
 			_, _ = buffer.Write(chunk)
-			text, _ := buffer.Take(true)
+			text, _ := buffer.Take(true, 1<<30)
 			got += text
 		}
-		if rest, _ := buffer.Take(false); got+rest != input {
+		if rest, _ := buffer.Take(false, 1<<30); got+rest != input {
 			t.Errorf("in chunks of %d: %q", size, got+rest)
 		}
 	}

@@ -4,10 +4,13 @@ package supervisor
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"os/signal"
 	"sync"
 	"syscall"
+
+	"github.com/creack/pty"
 
 	"github.com/sinkguard/sinkguard/internal/proc"
 	"github.com/sinkguard/sinkguard/internal/proc/ipc"
@@ -105,8 +108,21 @@ func (f *workerSet) spawn(q request, files []*os.File, r *reply) error {
 	if len(files) != 2 {
 		return errors.New("start a worker: too many open files")
 	}
+	extra := []*os.File{files[0]}
+	if q.Terminal {
+		// The worker could not open one: only the Namespaces tier has terminals of its own.
+		master, slave, err := pty.Open()
+		if err != nil {
+			return fmt.Errorf("open a terminal: %w", err)
+		}
+		defer ipc.CloseAll(master, slave)
+		_ = pty.Setsize(slave, &pty.Winsize{Rows: 50, Cols: 200}) // programs cope without a size
+		if extra = append(extra, master, slave); q.Spec.Tier == sandbox.Landlock {
+			q.Spec.Write = append(q.Spec.Write, slave.Name()) // /dev/stdout leads there
+		}
+	}
 	cmd := sandbox.Command(q.Spec, q.Role)
-	cmd.ExtraFiles, cmd.Stderr = files[:1], files[1]
+	cmd.ExtraFiles, cmd.Stderr = extra, files[1]
 	if err := startDetached(cmd); err != nil {
 		return err
 	}

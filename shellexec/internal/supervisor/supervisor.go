@@ -32,6 +32,7 @@ type request struct {
 	Spec          *sandbox.Spec // comes with the worker's socket and stderr
 	Role          proc.Role
 	Layers        []sandbox.Layer
+	Terminal      bool
 	Kill, Measure int
 }
 
@@ -96,9 +97,10 @@ func startDetached(cmd *exec.Cmd) error {
 	return cmd.Start()
 }
 
-// Spawn starts a worker in role within spec, and returns its id.
-func (s *Supervisor) Spawn(spec *sandbox.Spec, role proc.Role, socket, stderr *os.File) (int, error) {
-	r, err := s.ask(request{Spec: spec, Role: role}, socket, stderr)
+// Spawn starts a worker in role within spec, and returns its id. With terminal, the
+// two descriptors after its socket are the master and the slave of a new terminal.
+func (s *Supervisor) Spawn(spec *sandbox.Spec, role proc.Role, terminal bool, socket, stderr *os.File) (int, error) {
+	r, err := s.ask(request{Spec: spec, Role: role, Terminal: terminal}, socket, stderr)
 	return r.PID, err
 }
 

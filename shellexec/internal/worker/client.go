@@ -62,7 +62,7 @@ func start(parent *supervisor.Supervisor, key Key, setup Setup) (*client, error)
 		ipc.CloseAll(peer)
 		return nil, err
 	}
-	c.id, err = parent.Spawn(&setup.Sandbox, role, peer, c.output.own.End)
+	c.id, err = parent.Spawn(&setup.Sandbox, role, setup.Terminal, peer, c.output.own.End)
 	ipc.CloseAll(peer, c.output.own.End)
 	go c.receive()
 	if err != nil {

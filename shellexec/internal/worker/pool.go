@@ -49,10 +49,10 @@ func NewPool(tier sandbox.Tier, temp string) *Pool {
 func (p *Pool) Run(ctx context.Context, task *Task) (Outcome, error) {
 	p.dismiss(func(c *client) bool { return c.key.Layout != task.Key.Layout || !c.parent.Alive() })
 	for {
-		c, reused := p.take(task.Key), true
+		c, reused := p.take(task), true
 		if c == nil {
 			var err error
-			if c, err = p.start(task.Key, task.Setup); err != nil {
+			if c, err = p.start(task); err != nil {
 				return Outcome{}, err
 			}
 			reused = false
@@ -68,11 +68,11 @@ func (p *Pool) Run(ctx context.Context, task *Task) (Outcome, error) {
 	}
 }
 
-func (p *Pool) take(key Key) *client {
+func (p *Pool) take(task *Task) *client {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for i, c := range slices.Backward(p.idle) {
-		if c.key == key {
+		if c.key == task.Key && !task.Terminal {
 			p.idle = slices.Delete(p.idle, i, i+1)
 			return c
 		}
@@ -108,11 +108,13 @@ func (p *Pool) dismiss(unwanted func(*client) bool) {
 	}
 }
 
-func (p *Pool) start(key Key, describe func() (Setup, error)) (*client, error) {
-	setup, err := describe()
+func (p *Pool) start(task *Task) (*client, error) {
+	key := task.Key
+	setup, err := task.Setup()
 	if err != nil {
 		return nil, err
 	}
+	setup.Terminal = task.Terminal
 	parent, err := p.supervisor(key.Network && p.tier == sandbox.Namespaces)
 	if err != nil {
 		return nil, err

@@ -51,6 +51,8 @@ type Setup struct {
 	// Watch has the worker's processes reported to the Task's OnExec and OnFile.
 	Watch bool
 	Scope intercept.Scope
+	// Terminal is set by the pool, for a worker that is started with one.
+	Terminal bool
 }
 
 // Call is one script to run, or else one file to write.
@@ -122,6 +124,8 @@ type Task struct {
 	Stdout, Stderr *capture.Buffer
 	// Stdin, if set, replaces the null device.
 	Stdin *os.File
+	// Terminal puts a terminal between the call and its three streams. All its output is then stdout.
+	Terminal bool
 	// OnWrite hears of a File that is about to be written, and can refuse it.
 	OnWrite func(Write) *policy.Decision
 	// OnExec and OnFile judge the calls of every process, one at a time on another

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/sinkguard/sinkguard/internal/proc"
+	"github.com/sinkguard/sinkguard/internal/proc/ipc"
 	"github.com/sinkguard/sinkguard/shellexec/policy"
 )
 
@@ -31,6 +32,7 @@ type shell struct {
 	stdio            stdio
 	report           func(Write) error
 	starter          *starter
+	terminal         bool
 
 	ahead     *bash       // nil if none is waiting
 	functions functionSet // as last read back, since parsing them is slow
@@ -43,7 +45,10 @@ func newShell(setup *Setup, stdout, stderr *os.File) (*shell, error) {
 	}
 	sh := &shell{
 		bash: setup.Bash, root: setup.Root, temp: setup.Sandbox.Tier.TempDir(setup.Sandbox.Temp),
-		base: setup.Env, stdio: stdio{null, stdout, stderr}, starter: newStarter(),
+		base: setup.Env, stdio: stdio{null, stdout, stderr}, starter: newStarter(), terminal: setup.Terminal,
+	}
+	if err := ipc.WithholdInherited(); err != nil { // the terminal
+		return nil, err
 	}
 	sh.bashEnv, sh.late = splitEnv(setup.Env)
 	return sh, nil
@@ -63,7 +68,11 @@ func (sh *shell) run(ctx context.Context, call *Call, stdin []*os.File) Outcome 
 	for _, f := range files[1:] {
 		_ = syscall.SetNonblock(int(f.Fd()), false) // an earlier call may have changed it
 	}
-	copy(files[:1], stdin)
+	if copy(files[:1], stdin); sh.terminal {
+		var detach func()
+		files, detach = attachTerminal(files)
+		defer detach()
+	}
 	p := pipeline{shell: sh, ctx: ctx, call: call, steps: make([]Step, len(call.Stages))}
 	if call.Save.Env {
 		p.savePath = filepath.Join(sh.temp, SavePrefix+rand.Text())
@@ -86,7 +95,7 @@ func (sh *shell) run(ctx context.Context, call *Call, stdin []*os.File) Outcome 
 // endStrays kills what the call has left running.
 func (sh *shell) endStrays(ctx context.Context, outcome *Outcome) {
 	// Orphans that cannot be seen from here end with the worker's process group.
-	outcome.Spent = !proc.CanAdopt
+	outcome.Spent = !proc.CanAdopt || sh.terminal
 	for deadline := time.Now().Add(linger); sh.hasStrays(); time.Sleep(2 * time.Millisecond) {
 		if outcome.Refusal == nil && ctx.Err() == nil && time.Now().Before(deadline) {
 			continue
@@ -117,6 +126,9 @@ func (sh *shell) reaped(pid int, _ syscall.WaitStatus) {
 
 func (sh *shell) spawn(path string, args []string, dir string, env []string, files stdio, extra ...*os.File) (int, error) {
 	attr := &syscall.ProcAttr{Dir: dir, Env: env}
+	if sh.terminal {
+		attr.Sys = &syscall.SysProcAttr{Setsid: true, Setctty: true}
+	}
 	for _, f := range slices.Concat(files[:], extra) {
 		attr.Files = append(attr.Files, f.Fd())
 	}

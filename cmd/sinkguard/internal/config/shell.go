@@ -31,6 +31,7 @@ type Shell struct {
 	Hide       []string       `yaml:"hide"`
 	Env        []string       `yaml:"env"`
 	Timeout    duration       `yaml:"timeout"`
+	Wait       duration       `yaml:"wait"`
 	MaxOutput  size           `yaml:"max_output"`
 	MaxMemory  size           `yaml:"max_memory"`
 	Oversize   size           `yaml:"oversize"`
@@ -65,7 +66,7 @@ func (f *File) ShellConfig() shellexec.Config {
 		Allow: s.Allow, Ask: s.Ask, Deny: s.Deny, Default: s.Default, Writes: s.Writes,
 		Sandbox: s.Sandbox, Network: s.Network, Sockets: s.Sockets, Read: s.Read, Write: s.Write,
 		Protect: s.Protect, Hide: s.Hide, Env: s.Env,
-		Timeout: time.Duration(s.Timeout), MaxOutput: int(min(s.MaxOutput,
+		Timeout: time.Duration(s.Timeout), Wait: time.Duration(s.Wait), MaxOutput: int(min(s.MaxOutput,
 			math.MaxInt32)), MaxMemory: int64(s.MaxMemory),
 		Oversize: int64(s.Oversize), MirrorDir: s.MirrorDir, MirrorSize: int64(s.MirrorSize),
 		Journal: s.Journal.config(), NoJournal: s.Journal.Enabled != nil && !*s.Journal.Enabled,
