@@ -128,8 +128,8 @@ func (e *Executor) Describe() string {
 	if s.Tier != sandbox.None && !s.Network {
 		text += " The network is off."
 	}
-	return text + fmt.Sprintf(" There is no terminal or stdin. A call ends after %v unless you give a timeout (at most %v). Of long output, the start and end are kept.",
-		s.Timeout, maxTimeout)
+	return text + fmt.Sprintf(" Only a job has stdin or a terminal. After %v a call goes on as a job, and it ends after %v "+
+		"unless you give a timeout (at most %v). Of long output, the start and end are shown.", s.Wait, s.Timeout, maxTimeout)
 }
 
 // Close closes every session.
