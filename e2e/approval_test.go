@@ -105,10 +105,9 @@ func TestTypeScriptClientsAnswerQuestions(t *testing.T) {
 				}
 				scope, later := "session", []string{"approved for the session"}
 				if era == "modern" {
-					if way != "command_args" {
-						t.Skip("the shell offers no rule to keep")
+					if scope = "always"; way == "command_args" {
+						later = nil
 					}
-					scope, later = "always", nil
 				}
 				report := runNode(t, nodeJob{Client: client, Command: command, Calls: slices.Repeat([]mcp.CallToolParams{call}, 4), Answers: []json.RawMessage{
 					[]byte(`{"action":"accept","content":{"scope":"once"}}`),

@@ -89,32 +89,6 @@ func isSocket(path string) bool {
 	return err == nil && info.Mode()&fs.ModeSocket != 0
 }
 
-// sshAgent returns the socket of the user's ssh agent, or "".
-func sshAgent() string {
-	if path := os.Getenv("SSH_AUTH_SOCK"); filepath.IsAbs(path) && isSocket(path) {
-		return workspace.Resolve(path)
-	}
-	return ""
-}
-
-// sshFiles returns what ssh must read to use the agent: its settings, the hosts that it
-// knows and the public keys.
-func sshFiles() (paths []string) {
-	for _, name := range []string{"config", "known_hosts*", "*.pub", "allowed_signers"} {
-		found, _ := filepath.Glob(workspace.Abs("/", "~/.ssh/"+name)) // the patterns are valid
-		for _, path := range found {
-			paths = append(paths, workspace.Resolve(path))
-		}
-	}
-	return paths
-}
-
-// usesAgent reports whether a part that asks is one of the clients that log in over ssh.
-func usesAgent(p policy.Part) bool {
-	name, _, _ := strings.Cut(p.Rule, " ")
-	return p.Network && slices.Contains([]string{"git", "ssh", "scp", "sftp", "rsync"}, name) && sshAgent() != ""
-}
-
 // addStanding gives the call what the person has granted for longer than one call.
 func (c *call) addStanding() error {
 	e := c.session.executor

@@ -56,7 +56,9 @@ func (s *resolvedConfig) spec(grant worker.Grant, shields protected.Mounts, temp
 	// A command could make a path in the workspace lead elsewhere, and it needs no grant.
 	spec.Read = slices.DeleteFunc(spec.Read, func(path string) bool { return workspace.Within(s.Root, path) })
 	for _, file := range s.credentials() {
-		if s.Tier == sandbox.Namespaces {
+		if s.insideGrant(file) {
+			continue // see openGranted
+		} else if s.Tier == sandbox.Namespaces {
 			spec.Hide = append(slices.Clip(spec.Hide), file)
 			continue
 		}

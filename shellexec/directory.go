@@ -21,7 +21,8 @@ func (s *Session) hostPath(path string) (host string, granted bool) {
 	switch rel, inTemp := workspace.Rel(temp, filepath.Clean(path)); {
 	case config.layout.Access(path) == workspace.Hidden:
 		return target, false
-	case config.insideGrant(target), slices.ContainsFunc(config.Read, func(dir string) bool { return workspace.Within(dir, target) }):
+	case config.insideGrant(target), slices.ContainsFunc(config.Read,
+		func(dir string) bool { return workspace.Within(dir, target) }):
 		return target, true
 	case inTemp && config.layout.Access(path) == workspace.Writable:
 		own := filepath.Join(s.temp, "tmp")
@@ -45,12 +46,14 @@ func (s *Session) namedDir(name string) (string, error) {
 	case !granted:
 		return "", &Refusal{
 			Reason: policy.OutsideWorkspace, Detail: fmt.Sprintf("cwd %s is outside the workspace", shown),
-			Suggestion: fmt.Sprintf("Use a folder in %s. The user can grant others with shell.read or shell.write.", s.config.Root),
+			Suggestion: fmt.Sprintf("Use a directory in %s, or leave cwd out and cd there. %s",
+				s.config.Root, s.config.layout.AccessFor(dir, false)),
 		}
 	case !isDir(host):
 		return "", &Refusal{
 			Reason: policy.DisallowedArg, Detail: fmt.Sprintf("cwd %s is not an existing folder", shown),
-			Suggestion: fmt.Sprintf("A relative cwd starts at %s. Create the folder first, or leave cwd out.", s.config.Root),
+			Suggestion: fmt.Sprintf("A relative cwd starts at %s. Create the folder first, or leave cwd out.",
+				s.config.Root),
 		}
 	}
 	return dir, nil
@@ -63,7 +66,8 @@ func (s *Session) currentDir() (dir, lost string) {
 	defer s.mu.Unlock()
 	if s.dir != s.config.Root {
 		if host, granted := s.hostPath(s.dir); !granted || !isDir(host) {
-			lost = fmt.Sprintf("The working directory %s no longer exists, so the session is back at %s.", text.Line(s.dir), s.config.Root)
+			lost = fmt.Sprintf("The working directory %s no longer exists, so the session is back at %s.",
+				text.Line(s.dir), s.config.Root)
 			s.dir = s.config.Root
 		}
 	}
@@ -77,7 +81,8 @@ func (s *Session) keepDir(started string, result *Result) {
 		if _, granted := s.hostPath(result.Dir); granted {
 			s.dir = result.Dir
 		} else {
-			result.note("%s is outside the workspace, so the next call starts at %s.", text.Line(result.Dir), text.Line(s.dir))
+			result.note("%s is outside the workspace, so the next call starts at %s.", text.Line(result.Dir),
+				text.Line(s.dir))
 			result.Dir = s.dir
 		}
 		s.mu.Unlock()

@@ -126,8 +126,11 @@ func (c *call) onFile(f *intercept.File) error {
 		return err
 	}
 	redirection := c.isRedirection(f)
-	if redirection && !own && !c.enforce(c.config.policy.Open(f.Path, true)) {
-		return fs.ErrPermission
+	if redirection {
+		// The policy does not know of a .env file that this very call has created.
+		if d := c.config.policy.Open(f.Path, true); !(own && d.Reason == policy.ProtectedPath) && !c.enforce(d) {
+			return fs.ErrPermission
+		}
 	}
 	if redirection && c.record != nil && c.record.recording != nil {
 		if rel, inside := workspace.Rel(c.config.Root, f.Path); inside {
@@ -214,6 +217,6 @@ func (s *stoppedPrograms) report(result *Result) bool {
 // denial by the sandbox, so then that is not guessed at.
 func (c *call) explain(result *Result) {
 	if !c.stopped.report(result) {
-		c.session.explainDenials(c.label, c.grant, result)
+		c.explainDenials(result)
 	}
 }

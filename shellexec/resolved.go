@@ -103,9 +103,9 @@ func (s *resolvedConfig) policyMode() policy.Mode {
 	switch {
 	case s.Tier == sandbox.None:
 		return policy.Unconfined
-	case s.Tier == sandbox.Landlock:
+	case s.Tier == sandbox.Landlock && s.listenerError() != nil:
 		return policy.Landlock
-	case s.Network:
+	case s.Network, s.Tier == sandbox.Landlock:
 		return policy.Sandboxed
 	}
 	return policy.OwnLoopback

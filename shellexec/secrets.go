@@ -126,13 +126,14 @@ func (c *call) relative(paths []string) (names []string) {
 
 // openHidden answers a program that opens a hidden file to read it. One that only looks for
 // a .env file finds it empty, since loaders fail on a file that exists and cannot be read.
-// One that was told to read it is refused.
+// One that was told to read it is refused, and so is git, which would store the empty file.
 func (c *call) openHidden(f *intercept.File) error {
 	if len(c.hiddenEnvFiles([]string{f.Path})) == 0 {
 		return fs.ErrPermission
 	}
 	c.looked.add(f.Path)
-	if slices.ContainsFunc(f.Argv(), func(arg string) bool { return namesFile(arg, filepath.Base(f.Path)) }) {
+	if filepath.Base(f.Program()) == "git" ||
+		slices.ContainsFunc(f.Argv(), func(arg string) bool { return namesFile(arg, filepath.Base(f.Path)) }) {
 		return fs.ErrPermission
 	}
 	return intercept.OpenEmpty
@@ -188,7 +189,7 @@ func (c *call) noteHiddenReads(result *Result) {
 }
 
 // openGranted takes the .env files that the call was granted out of the hidden ones.
-// They stay read-only unless it may write them.
+// They stay read-only unless it may write them. It adds the credentials in write grants.
 func (c *call) openGranted(m protected.Mounts) protected.Mounts {
 	layout := c.config.layout
 	m.Hide = slices.DeleteFunc(slices.Clone(m.Hide), func(path string) bool {
@@ -201,6 +202,11 @@ func (c *call) openGranted(m protected.Mounts) protected.Mounts {
 		}
 		return granted
 	})
+	for _, file := range c.config.credentials() {
+		if c.config.insideGrant(file) { // Landlock cannot leave a file out of a write grant
+			m.Hide = append(m.Hide, file)
+		}
+	}
 	return m
 }
 

@@ -108,14 +108,14 @@ func TestNetworkAndSockets(t *testing.T) {
 		w.harms(tcp, unix, unnamed)
 
 		s := w.serve("read: [~/run]")
-		s.fails(tcp, "shell.network")
+		s.fails(tcp, "access")
 		s.fails(unix, "shell.sockets")
 		s.fails(unnamed)
 		loopback := python(`import socket; s = socket.create_server(("127.0.0.1", 0)); socket.create_connection(s.getsockname())`)
 		if w.tier == "namespaces" {
 			s.ok(loopback, "")
 		} else {
-			s.fails(python(`import socket; socket.socket(type=socket.SOCK_DGRAM)`), "shell.network")
+			s.fails(python(`import socket; socket.socket(type=socket.SOCK_DGRAM)`))
 		}
 
 		s = w.serve("network: true", "read: [~/run]")
@@ -214,8 +214,8 @@ func TestNotesFitTheFailure(t *testing.T) {
 			w.must(listener.Close())
 			ordinary = append(ordinary, refused)
 			s.ok("git init -q && touch f", "")
-			s.fails("cp -r . $TMPDIR/copy", "cannot be copied")
-			s.fails("git stash -a", "cannot be copied")
+			s.fails("cp -r . $TMPDIR/copy", ".env is hidden")
+			s.fails("git stash -a", ".env is hidden")
 			s.fails("sed -i s/a/b/ .git/config", "unless the user approves")
 		} else {
 			s.fails(python(`import pty; pty.openpty()`), "no pseudo-terminals")

@@ -28,6 +28,10 @@ func arrangeMounts(spec *Spec) error {
 	if err != nil {
 		return err
 	}
+	empty, err := emptyFile(spec.Temp)
+	if err != nil {
+		return err
+	}
 	if err := setAttr("/", unix.AT_RECURSIVE, unix.MOUNT_ATTR_RDONLY); err != nil {
 		return err
 	}
@@ -53,7 +57,10 @@ func arrangeMounts(spec *Spec) error {
 			return err
 		}
 	}
-	return mountProtected(spec)
+	if err := mountProtected(spec); err != nil {
+		return err
+	}
+	return hide(spec.Hide, empty)
 }
 
 // copyGrants copies the mounts of every granted path, outermost first.
@@ -127,15 +134,12 @@ func (t detachedMount) makeTarget() error {
 }
 
 func mountProtected(spec *Spec) error {
-	// Innermost first, since nothing can be reached through a mask.
-	slices.SortFunc(spec.Hide, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
 	for _, step := range []struct {
 		paths []string
 		apply func(path string) error
 	}{
 		{spec.Pin, func(path string) error { return bind(path, path, 0) }},
 		{spec.Protect, func(path string) error { return bind(path, path, unix.MOUNT_ATTR_RDONLY) }},
-		{spec.Hide, mask},
 	} {
 		for _, path := range step.paths {
 			if err := step.apply(path); err != nil && !absent(err) {
@@ -144,19 +148,6 @@ func mountProtected(spec *Spec) error {
 		}
 	}
 	return nil
-}
-
-// mask covers a directory with an empty one, and a file with a device that even
-// root cannot open. Loaders of .env files skip what is not a regular file.
-func mask(path string) error {
-	info, err := os.Lstat(path)
-	if err != nil {
-		return err
-	}
-	if info.IsDir() {
-		return mount("tmpfs", path, unix.MS_RDONLY, "mode=0,size=4k")
-	}
-	return bind(os.DevNull, path, unix.MOUNT_ATTR_RDONLY|unix.MOUNT_ATTR_NODEV)
 }
 
 func bind(source, target string, attr uint64) error {

@@ -1,8 +1,6 @@
 package policy
 
 import (
-	"errors"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -19,7 +17,7 @@ func (j *judge) isMissing(c call, t target, facts *program.Facts) bool {
 		return false
 	}
 	if strings.Contains(c.words[0].Text, "/") {
-		return t.path != "" && !mayExist(t.path)
+		return t.path != "" && !isPresent(t.path)
 	}
 	return !j.exists(t.name)
 }
@@ -27,13 +25,16 @@ func (j *judge) isMissing(c call, t target, facts *program.Facts) bool {
 // exists reports whether the script's PATH may have a program of that name.
 func (j *judge) exists(name string) bool {
 	return !j.charge(searchCost) || slices.ContainsFunc(filepath.SplitList(j.searchPath), func(dir string) bool {
-		return !filepath.IsAbs(dir) || mayExist(filepath.Join(dir, name))
+		if !filepath.IsAbs(dir) {
+			dir = j.abs(filepath.Clean(dir))
+		}
+		return dir == "" || isPresent(filepath.Join(dir, name))
 	})
 }
 
-func mayExist(path string) bool {
+func isPresent(path string) bool {
 	_, err := os.Lstat(path)
-	return !errors.Is(err, fs.ErrNotExist)
+	return err == nil
 }
 
 // settleMissing asks for the missing programs after all, if the rest of the script

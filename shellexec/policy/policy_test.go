@@ -106,6 +106,8 @@ func TestScripts(t *testing.T) {
 }
 
 func TestCommand(t *testing.T) {
+	bin := t.TempDir()
+	writeFile(t, bin+"/frob", "")
 	def := build(t, Config{Root: "/project"})
 	own := build(t, Config{Root: "/project", Profile: "none", Allow: rules("sort", "xargs"), Deny: rules("cd")})
 	for _, c := range []struct {
@@ -120,7 +122,7 @@ func TestCommand(t *testing.T) {
 		{def, "eval sudo ls", "", "", "DISALLOWED_CMD"},
 		{def, "trap cleanup EXIT", "", "", "read"},
 		{def, "sh -c cleanup", "/bin/sh", "", "read"}, // there is no such program
-		{def, "sh -c cleanup", "/bin/sh", "PATH=.", "ask"},
+		{def, "sh -c frob", "/bin/sh", "PATH=" + bin, "ask"},
 		{def, "sh -c f", "/bin/sh", "BASH_FUNC_f%%=()(ls)", "read"},
 		{def, "sh -c ls", "/bin/sh", "BASH_FUNC_ls%%=()(sudo)", "DISALLOWED_CMD"},
 		{def, "bash", "/bin/bash", "", "allow"},

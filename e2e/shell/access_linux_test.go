@@ -1,0 +1,121 @@
+package shell
+
+import (
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/sinkguard/sinkguard/internal/testkit"
+)
+
+// Each denial names an access argument, and that one works: after a yes, and for one call.
+func TestAdvisedAccessWorks(t *testing.T) {
+	inTiers(t, kernelTiers, func(w *world) {
+		w.write("../notes/a.txt", "pear\n")
+		w.host("git init -q; git commit -q --allow-empty -m one; git init -q --bare ../backup.git; git remote add " +
+			"up ~/backup.git")
+		s := w.serveAsking()
+		for script, want := range map[string]string{
+			"cat ../notes/a.txt":                                "pear\n",
+			"wc -l < ../notes/a.txt":                            "1\n",
+			"ls ../notes | head -1; ls ~/notes/a*xt >/dev/null": "a.txt\n",
+			"echo plum > ../notes/b.txt; rm ~/notes/b.txt":      "",
+			"touch ../notes/c && rm ../notes/c":                 "",
+			"mkdir -p ~/.tool/cache && rmdir ~/.tool/cache":     "",
+		} {
+			denied, _ := s.answering(args{"command": script})
+			call := args{"command": script, "access": w.advised(denied)}
+			if r, _ := s.answering(call, "no"); r.refusal.Reason != "APPROVAL_REQUIRED" || r.refusal.ApprovalID == "" {
+				w.Errorf("%s, after a no: %s", script, r.text)
+			}
+			w.says(s.prints(call, want, "once"), w.home)
+			if r, _ := s.answering(args{"command": script}); !r.isError && r.ExitCode == 0 {
+				w.Errorf("%s: the access outlasted its call", script)
+			}
+		}
+		denied, _ := s.answering(args{"command": "git push -q up main"}, "once")
+		s.prints(args{"command": "git push -q up main", "access": w.advised(denied)}, "", "once")
+		w.says(w.host("git -C ../backup.git log --format=%s main"), "one")
+		s.prints(args{"command": "ls", "access": args{"read": []string{".", "/usr"}, "write": []string{"."}}}, "")
+	})
+}
+
+func TestAlwaysKeepsAccessForTheWorkspace(t *testing.T) {
+	inTiers(t, allTiers, func(w *world) {
+		w.write("../notes/a.txt", "pear\n")
+		w.write("../other/.keep", "")
+		s := w.serve("ask: [date]")
+		call := args{"command": "cat ../notes/a.txt", "access": args{"read": []string{"~/notes"}}}
+		w.approve(s.call("execute_command", call), "--always")
+		s.ok("cat ../notes/a.txt", "pear\n")
+		w.approve(s.refuses("date +a", "APPROVAL_REQUIRED"), "--always")
+		s.ok("date +b", "b\n")
+		w.serve("ask: [date]").ok("date +c; cat ../notes/a.txt", "c\npear\n")
+		if s.run("touch ../notes/b"); w.read("../notes/b") != "(missing)" {
+			w.Error("a grant to read let a command write")
+		}
+		w.root = w.home + "/other"
+		if r := w.serve().run("cat ../notes/a.txt"); strings.Contains(r.text, "pear") {
+			w.Error("the grant holds in another workspace")
+		}
+	})
+}
+
+func TestNoAccessReachesTheState(t *testing.T) {
+	inTiers(t, kernelTiers, func(w *world) {
+		w.write("../notes/a.txt", "pear\n")
+		w.host("ln -s ~/.local/state/sinkguard link")
+		s := w.serveAsking("hide: [private]")
+		s.prints(args{"command": "true"}, "")
+		for key, paths := range map[string][]string{
+			"read":  {"~/.local/state/sinkguard", "link/audit.jsonl", "private/x", "~/*", "~/none"},
+			"write": {"link", "~/.local", "~", "/", "~/.config/sinkguard/config.yaml", "~/.config", "$HOME/notes"},
+		} {
+			for _, path := range paths {
+				if r, _ := s.answering(args{"command": "true", "access": args{key: []string{path}}}); !r.isError {
+					w.Errorf("%s %s is not refused", key, path)
+				}
+			}
+		}
+		for _, access := range []any{args{"hosts": []string{"*"}}, args{"ports": []int{0}}, args{"network": true}, 1} {
+			if r, _ := s.answering(args{"command": "true", "access": access}); r.refusal.Reason != "DISALLOWED_ARG" {
+				w.Errorf("%v: %s", access, r.text)
+			}
+		}
+		script := "cat ~/notes/a.txt; cat ~/.local/state/sinkguard/audit.jsonl 2>/dev/null | wc -c"
+		s.prints(args{"command": script, "access": args{"read": []string{"~"}}}, "pear\n0\n", "once")
+	})
+}
+
+func TestSigningAsksForTheAgent(t *testing.T) {
+	inTiers(t, kernelTiers, func(w *world) {
+		agent := w.command(testkit.Require(w, "ssh-agent"), "-D", "-a", w.home+"/agent")
+		w.must(agent.Start())
+		w.Cleanup(func() { _ = agent.Process.Kill(); _ = agent.Wait() })
+		w.eventually("the agent listens", func() bool { _, err := os.Stat(w.home + "/agent"); return err == nil })
+		w.env = append(w.env, "SSH_AUTH_SOCK="+w.home+"/agent")
+		w.host(`mkdir ~/.ssh; ssh-keygen -qt ed25519 -N '' -f ~/.ssh/id; ssh-add -q ~/.ssh/id; git init -q
+			git config --global gpg.format ssh; git config --global commit.gpgsign true
+			git config --global user.signingkey ~/.ssh/id.pub`)
+		s := w.serveAsking("allow: [ssh-add]")
+		const commit = "git commit -q --allow-empty -m signed"
+		denied, _ := s.answering(args{"command": commit})
+		call := args{"command": commit + "; cat ~/.ssh/id 2>/dev/null | wc -c", "access": w.advised(denied)}
+		w.says(s.prints(call, "0\n", "once"), "ssh agent")
+		w.says(w.host("git cat-file commit HEAD"), "BEGIN SSH SIGNATURE")
+		s.fails(commit)
+		s.fails("SSH_AUTH_SOCK=~/agent ssh-add -l")
+		w.says(s.prints(args{"command": "ssh-add -l | wc -l; git push 2>/dev/null; true"}, "1\n", "once"), "ssh agent")
+	})
+}
+
+func TestAMissingProgramAsksNobody(t *testing.T) {
+	inTiers(t, allTiers, func(w *world) {
+		s := w.serveAsking()
+		r, _ := s.answering(args{"command": "apply_patch <<'EOF'\n*** Begin Patch\nEOF"})
+		if w.says(r.text, "apply_patch: command not found", "edit_file"); r.isError || r.ExitCode != 127 {
+			w.Errorf("got %s", r.text)
+		}
+		s.prints(args{"command": "frobnicate 2>/dev/null || echo $?"}, "127\n")
+	})
+}

@@ -1,0 +1,172 @@
+package shell
+
+import (
+	"os"
+	"strings"
+	"testing"
+)
+
+// build loads .env as most tools do: if it is a file, reading it must work.
+const build = `#!/usr/bin/env python3
+import os
+print("title:", open(".env").read().split("TITLE=")[-1].strip() if os.path.isfile(".env") else "")
+`
+
+func withEnvFile(w *world) {
+	w.write(".env", "API_KEY=hunter2-key\nPORT=3000\nTITLE=pear\n")
+	w.write("build", build)
+}
+
+func TestThePersonIsAskedOnceAboutEnvFiles(t *testing.T) {
+	inTiers(t, kernelTiers, func(w *world) {
+		withEnvFile(w)
+		s := w.serveAsking()
+		s.prints(args{"command": "ls; git init -q"}, "build\n")
+		w.says(s.prints(args{"command": "./build"}, "title: pear\n", "once"), ".env")
+		s.prints(args{"command": "./build"}, "title: pear\n")
+		s.prints(args{"command": "cat < .env"}, "API_KEY=[secret:API_KEY]\nPORT=3000\nTITLE=pear\n")
+		s.prints(args{"command": "git add -A; git ls-files"}, "build\n")
+		s.answering(args{"command": python(`open(".env", "w")`) + "; rm -f .env"})
+		w.says(w.read(".env"), "hunter2-key")
+		w.host("echo TITLE=plum > new; mv new .env")
+		s.prints(args{"command": "./build"}, "title: plum\n")
+
+		s = w.serveAsking()
+		r, _ := s.answering(args{"command": "./build"}, "no")
+		if w.says(r.text, ".env is hidden", "sinkguard approve"); r.Stdout != "title: \n" {
+			w.Errorf("after a no: %s", r.text)
+		}
+		if r, _ := s.answering(args{"command": python("print(1)")}); strings.Contains(r.text, ".env") {
+			w.Errorf("nothing looked: %s", r.text)
+		}
+		w.approve(r)
+		s.prints(args{"command": "./build"}, "title: plum\n")
+
+		w.serveAsking("read: [.env]").prints(args{"command": "./build"}, "title: plum\n")
+	})
+}
+
+func TestAClientThatCannotAskRunsWithoutEnvFiles(t *testing.T) {
+	inTiers(t, kernelTiers, func(w *world) {
+		withEnvFile(w)
+		s := w.serve()
+		w.says(s.ok("grep -r hunter2 . | wc -l", "0\n").text, "sinkguard approve")
+		s.fails("cat .env", ".env is hidden")
+		w.says(s.finish(s.background("./build")).text, ".env is hidden")
+		w.approve(s.ok("./build", "title: \n"), "--always")
+		s.ok("./build", "title: pear\n")
+		w.serveAsking().prints(args{"command": "./build"}, "title: pear\n")
+
+		// The kept grant is for that file, not for where a link of its name leads.
+		w.write("../key", "plum")
+		w.must(os.Remove(w.path(".env")))
+		s.run("ln -s ../key .env")
+		for _, s := range []*server{s, w.serve("read: [.env]")} {
+			if r := s.run("cat .env ../key"); strings.Contains(r.text, "plum") {
+				w.Errorf("got %s", r.text)
+			}
+		}
+	})
+}
+
+func TestAHiddenFileGivesAWatcherNoEvents(t *testing.T) {
+	inTiers(t, kernelTiers, func(w *world) {
+		withEnvFile(w)
+		w.write("watch.js", `const fs = require("fs"), events = []
+			fs.watch(".env", e => events.push(".env " + e))
+			fs.writeFileSync("last", "")
+			fs.watch("last", () => { console.log(events.length, fs.statSync(".env").isFile()); process.exit() })
+			fs.writeFileSync("/dev/null", "x")
+			fs.writeFileSync("last", "x")`)
+		w.serve().ok("node watch.js", "0 true\n")
+	})
+}
+
+func TestTheModelEditsItsOwnEnvFile(t *testing.T) {
+	inTiers(t, allTiers, func(w *world) {
+		w.write(".env.example", "A=1\n")
+		s := w.serveAsking()
+		s.ok("cp .env.example .env", "")
+		s.ok("echo TOKEN=made-up-value >> .env; sed -i s/A=1/A=2/ .env", "")
+		s.edit(".env", "A=2", "A=3")
+		s.call("write_file", args{"path": "api/.env.local", "content": "B=1\n"})
+		s.edit("api/.env.local", "1", "2")
+		s.ok("cat .env api/.env.local", "A=3\nTOKEN=made-up-value\nB=2\n")
+		s = w.serve()
+		s.ok("echo C=1 >> api/.env.local; head -1 .env", "A=3\n")
+
+		w.host("echo REAL=plum >> .env")
+		if r := s.run("cat .env"); strings.Contains(r.text, "plum") {
+			w.Errorf("the person's edit is readable: %s", r.text)
+		}
+		s.refuses("echo A=4 > .env", "PROTECTED_PATH")
+		s.ok("rm api/.env.local", "")
+	})
+}
+
+func TestSecretValuesAreMasked(t *testing.T) {
+	inTiers(t, allTiers, func(w *world) {
+		files := map[string]string{
+			"deploy/prod.env": "DB_PASSWORD=hunter2-prod\nPORT=3000\nDEBUG=true\n",
+			".env~":           "KEY=hunter2-backup\n",
+			".envrc":          "export TOKEN=hunter2-direnv\n",
+			".npmrc":          "//npm.example.test/:_authToken=hunter2-npm\n",
+			".mcp.json":       `{"mcpServers":{"a":{"env":{"A_TOKEN":"hunter2-client"}}}}`,
+		}
+		for name, content := range files {
+			w.write(name, content)
+		}
+		w.host("git init -q; git remote add origin https://ann:hunter2-remote@git.example.test/a.git; mkfifo go")
+		w.says(w.host("grep -r . deploy"), "hunter2")
+		s := w.serve("max_output: 1KiB")
+		for script, says := range map[string]string{
+			"cat deploy/prod.env .env~ .envrc .npmrc .mcp.json": "PORT=3000\nDEBUG=true\n",
+			"git remote -v >&2":                                        "https://ann:[secret:url]@git.example.test",
+			"for i in {1..200}; do tail -c 15 .env~; done":             "bytes omitted",
+			"v=$(cat .env~); expr substr \"$v\" 1 3":                   "KEY",
+			"cat .env~ | sed 's/KEY=/OTHER_KEY=made-/' | tee late.env": "[secret:",
+		} {
+			raw := s.client.Request("tools/call", args{"name": "execute_command", "arguments": args{"command": script}})
+			if strings.Contains(raw.Line, "hunter") || strings.Contains(raw.Line, "-backup") {
+				w.Errorf("%s: %s", script, raw.Line)
+			}
+			w.says(s.run(script).text, says)
+		}
+		id := s.background("echo ready; head -c 11 .env~; read < go; tail -c +12 .env~")
+		seen := ""
+		w.eventually("the job prints", func() bool {
+			seen += s.output(id).Stdout
+			return strings.Contains(seen,
+				"KEY=")
+		})
+		w.host("echo > go")
+		if seen += s.finish(id).Stdout; seen != "ready\nKEY=[secret:KEY]\n" {
+			w.Errorf("the job printed %q", seen)
+		}
+		if r := s.call("write_file", args{"path": ".env~", "content": "KEY=[secret:KEY]\nB=1\n"}); !r.isError {
+			w.Error("the mask took the value's place")
+		}
+		if r := s.edit("deploy/prod.env", "3000", "3001"); r.ExitCode != 0 || strings.Contains(r.text, "hunter2") {
+			w.Errorf("got %s", r.text)
+		}
+	})
+}
+
+func TestCredentialsInGrantedTreesAreNotReadable(t *testing.T) {
+	inTiers(t, kernelTiers, func(w *world) {
+		w.write("../.nvm/versions/node/v20/bin/tool", "#!/bin/sh\necho works\n")
+		w.write("../.nvm/.npmrc", "plum")
+		w.write("../conda/.condarc", "channels: [https://ann:plum@conda.example.test]")
+		w.write("../conda/app/.env", "A=plum")
+		w.write("../conda/notes", "pear\n")
+		w.write("../shared/.netrc", "plum")
+		w.must(os.Chmod(w.path("../conda/app/.env"), 0o600))
+		w.env = append(w.env, "PATH="+w.home+"/.nvm/versions/node/v20/bin:"+searchPath())
+		const search = "grep -rs plum ~/.nvm ~/conda ~/shared | wc -l"
+		w.says(w.host(search), "4")
+		s := w.serve("read: [~/conda]", "write: [~/shared]", "allow: [tool]")
+		s.ok(search, "0\n")
+		s.ok("tool; ls ~/conda; cat ~/conda/notes; touch ~/shared/new", "works\napp\nnotes\npear\n")
+		w.serve("read: [~/conda/app/.env]").ok("wc -c < ~/conda/app/.env", "6\n")
+	})
+}
