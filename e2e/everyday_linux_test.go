@@ -113,6 +113,14 @@ func (d workplace) work(when string) {
 func TestEverydayCallsPass(t *testing.T) {
 	d := newWorkplace(t)
 	d.work("with no config")
+	cmd := d.command("suggest")
+	testkit.NonRoot(t, cmd)
+	config, err := cmd.Output()
+	d.check(err)
+	d.write(".config/sinkguard/config.yaml", string(config))
+	if d.work("after suggest"); t.Failed() {
+		t.Logf("%s", config)
+	}
 }
 
 func TestEachWayInIsStoppedByTheDefaultWrap(t *testing.T) {

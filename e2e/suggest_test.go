@@ -82,7 +82,7 @@ func TestFromWarnThroughSuggestToDeny(t *testing.T) {
 		checkFlags  string
 	}{
 		"with a name":                 {flags: []string{"--name", "mail"}, checkFlags: "--name mail"},
-		"without a name":              {},
+		"without a name":              {checkFlags: "--name sh"},
 		"without, beside a named one": {otherServer: true, checkFlags: "--name sh"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -125,10 +125,14 @@ func TestFromWarnThroughSuggestToDeny(t *testing.T) {
 
 			const check = `echo '{"tool":"send","arguments":{"body":"a; b"}}' | "$0" check --config config.yaml `
 			h.sh(check+tt.checkFlags, 0)
-			if tt.checkFlags != "" {
-				if _, stderr := h.sh(check, 1); !strings.Contains(stderr, "add --name") {
-					t.Errorf("check does not say why it refused: %s", stderr)
-				}
+			if _, stderr := h.sh(check, 0); !strings.Contains(stderr, "add --name") {
+				t.Errorf("check does not say that it left a section out: %s", stderr)
+			}
+			if later := h.proxy([]string{"--name", "later"}, mailServer); later.Call("send", map[string]string{"body": "a; b"}).IsError {
+				t.Error("a server that was added later is refused")
+			}
+			if !strings.Contains(config, "would refuse 1 of them") || !strings.Contains(config, " / send / to") {
+				t.Error("the config does not list the attack as refused")
 			}
 		})
 	}

@@ -237,7 +237,7 @@ func TestWatchTeachesSuggest(t *testing.T) {
 			t.Errorf("no %q in:\n%s", want, out)
 		}
 	}
-	if strings.Contains(string(out), "careful:\n") || strings.Contains(string(out), "The rule holds") {
+	if strings.Contains(squeeze(string(out)), "careful: quoted_args") || strings.Contains(string(out), "stood as") {
 		t.Errorf("a rule for a value that the server escapes, or a doubt about one context:\n%s", out)
 	}
 	if !strings.Contains(string(out), fmt.Sprintf("from %d calls", calls)) {

@@ -16,11 +16,13 @@ func newSuggestCommand(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use:   "suggest",
 		Short: "Print a config in deny mode, learned from the audit log",
-		Long: `Suggest prints your config in deny mode, with rules learned from the calls in
-the audit log: which arguments look like free text, which like versions, and
-which preset fits. Every other argument is screened. Comments say what was seen.
+		Long: `Suggest prints your config with a section in deny mode for each server in the
+audit log, and rules learned from its calls: how the server quotes an argument,
+and which are versions, command lines or free text. Every other argument is
+screened. A server that the watch saw start no program is left alone.
 
-Free text is a guess about the server, so read the result before you use it.
+The config passes every call that the watch found harmless. Its first comment
+lists the logged calls that it would refuse, so read that before you use it.
 Write it to a new file: the shell would empty the config before it is read.`,
 		Example: `  sinkguard suggest > suggested.yaml
   mv suggested.yaml ~/.config/sinkguard/config.yaml`,
@@ -52,12 +54,16 @@ Use a server for a while behind "sinkguard proxy -- COMMAND", then run suggest a
 If that proxy has a --config, give the same one here. Calls to sinkguard's own tools do not count`,
 					filepath.Join(file.StateDir, audit.FileName))
 			}
-			text, err := evidence.Config(file)
+			suggestion, err := evidence.Suggest(file)
 			if err != nil {
 				return err
 			}
-			_, err = io.WriteString(cmd.OutOrStdout(), text)
-			return err
+			if _, err = io.WriteString(cmd.OutOrStdout(), suggestion.Text); err != nil {
+				return err
+			}
+			a.log.Info(fmt.Sprintf("this config would refuse %d of the %d logged calls; its first comment says more",
+				suggestion.Refused, evidence.Calls()))
+			return nil
 		},
 	}
 }

@@ -67,7 +67,7 @@ func (r Risks) Example(tokens []string) string {
 			best, bestRisks = value, has
 		}
 	}
-	for subset := range 1 << len(pieces) {
+	for subset := 0; subset < 1<<len(pieces) && bestRisks != r; subset++ {
 		value := base
 		for i, piece := range pieces {
 			if subset&(1<<i) != 0 {
@@ -76,7 +76,7 @@ func (r Risks) Example(tokens []string) string {
 		}
 		try(value)
 	}
-	if len(tokens) == 0 {
+	if len(tokens) == 0 && bestRisks != r {
 		try("")
 	}
 	return best

@@ -1,14 +1,17 @@
-// Package suggest turns the audit log into a config in deny mode.
+// Package suggest turns the audit log into a config that puts each server in deny mode.
 //
-// The config screens every argument of every tool, seen or not, and lifts that
-// only for one argument of one tool at a time. The log holds what a model sent,
-// attacks included, so each doubt is settled for screening.
+// A server's section screens every argument of every tool, and lifts or changes that for one argument of
+// one tool at a time. A call that ran under the watch with no finding is harmless, and the config passes
+// it. Any other call may have been an attack, so there each doubt is settled for screening.
 package suggest
 
 import (
 	"cmp"
 	"maps"
+	"reflect"
 	"slices"
+	"strings"
+	"time"
 
 	"github.com/sinkguard/sinkguard/internal/gate/audit"
 	"github.com/sinkguard/sinkguard/internal/rules/argshape"
@@ -24,153 +27,192 @@ type Evidence struct {
 
 type server struct {
 	name    string
-	named   bool // some of its calls came through --name
-	unnamed bool // some came without, and name is that of a program
-	calls   int
+	unnamed bool // some calls came without --name, and name is that of a program
 	tools   map[string]*tool
 }
 
 type tool struct {
-	name           string
-	calls, flagged int
-	unreadable     int
-	arguments      map[string]*argument
+	name          string
+	calls         []call
+	arguments     map[string]*argument
+	startsProgram bool
 }
 
+type call struct {
+	time    time.Time
+	shapes  []argshape.Shape
+	watched bool
+	guard   finding // what the rules in force made of it
+	watch   finding
+	refused bool // by those rules, so the server never saw it
+}
+
+// A finding with no verdict stands for none.
+type finding struct {
+	verdict         sink.Verdict
+	argument, token string
+}
+
+func (c call) harmless() bool { return c.watched && !c.refused && c.watch.verdict == "" }
+
+// An argument is one top-level argument of one tool.
 type argument struct {
-	name   string
-	values int // other than null
-	types  map[string]bool
-
-	flagged int            // values with shell syntax
-	tokens  map[string]int // values, by token
-	// Of the flagged values, those that could be prose:
-	prose, multiline int
-	proseSizes       map[int]bool
-	// The same, if prose may quote code however short it is:
-	quoting      int
-	quotingSizes map[int]bool
-	hasLines     bool // some value has several
-
-	versions    int // bare versions
-	nonNumbers  int // of those, the ones that are more than a number
-	decimals    int // the numbers that are long enough to be a version, as "3.9" is
-	shortOthers int // values that are no version, and may be a tag such as "latest"
-
-	runs bool // a rule or a finding showed that it is run as a command
-
-	sometimesEmpty bool
-	// What the watch saw:
-	contexts  map[quoting.Context]bool
-	escaped   bool // in a way that no context describes
-	elsewhere bool // in a place that none describes
-	injected  bool
+	name     string
+	values   stats // of all calls
+	harmless stats
+	seen     map[quoting.Context]bool // where the watch saw it stand: see [audit.Watch]
+	findings map[sink.Verdict]bool
+	declined bool // the person last said that it is no command line
 }
 
 // Calls returns the number of calls that count as evidence.
 func (e *Evidence) Calls() int { return e.calls }
 
-// Add takes in one record. It ignores approvals, and the calls that the guard did
-// not screen: undelivered ones, and those to sinkguard's own tools.
+// Add takes in the next record. It ignores all but the calls that a guard screened, and what the watch saw of them.
 func (e *Evidence) Add(r audit.Record) {
 	if r.Watch != nil {
-		e.addWatched(r)
+		if s := e.servers[r.Server]; s != nil && s.tools[r.Tool] != nil {
+			s.tools[r.Tool].addWatched(r)
+		}
 		return
 	}
-	if r.Shell != nil || r.Outcome == audit.Approved || r.Outcome == audit.Undelivered ||
-		r.Outcome == audit.Blocked || r.Tool == "" {
+	if r.Shell != nil || r.Tool == "" ||
+		!slices.Contains([]audit.Outcome{audit.Allowed, audit.Warned, audit.Refused}, r.Outcome) {
 		return
 	}
 	if e.servers == nil {
 		e.servers = map[string]*server{}
 	}
-	s := e.servers[r.Server]
-	if s == nil {
-		s = &server{name: r.Server, tools: map[string]*tool{}}
-		e.servers[r.Server] = s
-	}
-	t := s.tools[r.Tool]
-	if t == nil {
-		t = &tool{name: r.Tool, arguments: map[string]*argument{}}
-		s.tools[r.Tool] = t
+	s := cmp.Or(e.servers[r.Server], &server{name: r.Server, tools: map[string]*tool{}})
+	t := cmp.Or(s.tools[r.Tool], &tool{name: r.Tool, arguments: map[string]*argument{}})
+	e.servers[r.Server], s.tools[r.Tool] = s, t
+	s.unnamed = s.unnamed || r.Unnamed
+	if r.Verdict == sink.AskCommand && t.addAnswer(r) {
+		return
 	}
 	e.calls++
-	s.calls++
-	if r.Unnamed || r.Server == "" {
-		s.unnamed = true
-	} else {
-		s.named = true
-	}
-	t.add(r)
-}
 
-func (t *tool) add(r audit.Record) {
-	t.calls++
+	c := call{time: r.Time, shapes: r.Arguments, watched: r.Watched, refused: r.Outcome == audit.Refused}
+	if r.Verdict != sink.Allow {
+		c.guard = finding{r.Verdict, r.Argument, r.Token}
+	}
 	if r.Verdict == sink.DenyUninspectable {
-		t.unreadable++ // its shapes may be partial, or repeat a name
+		c.shapes = nil // they may be partial, or repeat a name
+	}
+	for _, shape := range c.shapes {
+		if t.arguments[shape.Name] == nil {
+			t.arguments[shape.Name] = &argument{
+				name: shape.Name, seen: map[quoting.Context]bool{}, findings: map[sink.Verdict]bool{},
+			}
+		}
+	}
+	if a := t.arguments[r.Argument]; a != nil && r.Verdict == sink.DenyCommand {
+		a.findings[r.Verdict] = true
+	}
+	t.calls = append(t.calls, c)
+}
+
+// addAnswer takes in the question whether an argument is meant to be a command line. It reports whether
+// the call already has a record: the watch asks only once the call is under way.
+func (t *tool) addAnswer(r audit.Record) bool {
+	a := t.arguments[r.Argument]
+	if a == nil || !a.seen[audit.Command] {
+		return false
+	}
+	a.declined = strings.HasPrefix(r.Approval, "declined") || a.declined && r.Outcome == audit.Refused
+	c := &t.calls[len(t.calls)-1]
+	if !reflect.DeepEqual(c.shapes, r.Arguments) {
+		return false
+	}
+	if a.declined {
+		c.watch = finding{verdict: sink.DenyCommand, argument: a.name}
+	}
+	return true
+}
+
+func (t *tool) addWatched(r audit.Record) {
+	t.startsProgram = true
+	a := t.arguments[r.Argument]
+	if r.Outcome == audit.Seen {
+		if a != nil && r.Argument != "" {
+			a.seen[quoting.Context(r.Watch.Context)] = true
+		}
 		return
 	}
-	flagged := r.Verdict != sink.Allow
-	for _, shape := range r.Arguments {
-		a := t.arguments[shape.Name]
-		if a == nil {
-			a = &argument{name: shape.Name, types: map[string]bool{}}
-			t.arguments[shape.Name] = a
+	f := finding{r.Verdict, r.Argument, r.Token}
+	for _, a := range t.arguments {
+		if f.isIn(a.name) {
+			a.findings[f.verdict] = true
 		}
-		a.add(shape)
-		flagged = flagged || len(shape.Tokens) > 0
 	}
-	if a := t.arguments[r.Argument]; a != nil && slices.Contains(commandVerdicts, r.Verdict) {
-		a.runs = true
-	}
-	if flagged {
-		t.flagged++
+	if c := t.blamed(f, r.Watch.Late); c != nil {
+		c.watch = f
 	}
 }
 
-var commandVerdicts = []sink.Verdict{sink.DenyCommand, sink.AskCommand}
+// isIn reports whether the finding's path starts at the named argument.
+func (f finding) isIn(argument string) bool {
+	below, ok := strings.CutPrefix(f.argument, argument)
+	return ok && (below == "" || below[0] == '.' || below[0] == '[')
+}
 
-func (a *argument) add(shape argshape.Shape) {
-	a.types[shape.Type] = true
-	if shape.Type == "null" {
-		return
+// maxInFlight is how far back the call is sought that a finding of the watch is about.
+const maxInFlight = 256
+
+// blamed returns the call that a finding of the watch is about. The log does not link the two, and calls overlap,
+// so it is the latest that can explain the finding, or else the latest. Only a late finding may repeat an earlier one.
+func (t *tool) blamed(f finding, late bool) (latest *call) {
+	for i := len(t.calls) - 1; i >= max(0, len(t.calls)-maxInFlight); i-- {
+		c := &t.calls[i]
+		if c.refused || c.watch.verdict != "" && (!late || c.watch != f) {
+			continue
+		}
+		if slices.ContainsFunc(c.shapes, f.explainedBy) {
+			return c
+		}
+		latest = cmp.Or(latest, c)
 	}
-	a.values++
-	a.sometimesEmpty = a.sometimesEmpty || shape.Type == "string" && shape.Size == 0
+	return latest
+}
+
+func (f finding) explainedBy(s argshape.Shape) bool {
 	switch {
-	case len(shape.Tokens) > 0:
-		a.addFlagged(shape)
-	case shape.VersionLike:
-		a.versions++
-		if !shape.NumberLike && shape.Size >= len("v1") {
-			a.nonNumbers++
-		} else if shape.Size >= len("3.9") {
-			a.decimals++
+	case !f.isIn(s.Name):
+		return false
+	case f.verdict == sink.DenyOption:
+		return s.Risks&(quoting.Option|quoting.LaterOption) != 0
+	case f.verdict == sink.DenyNotAVersion:
+		return !s.VersionLike
+	case f.verdict == sink.DenyInjection:
+		token := argshape.ShellTokens.Longest([]byte(f.token))
+		return s.Risks != 0 && strings.Contains(strings.Join(s.Tokens, ""), token)
+	}
+	return true
+}
+
+// tally sums up the values of each argument.
+func (t *tool) tally() {
+	for _, a := range t.arguments {
+		a.values, a.harmless = stats{}, stats{}
+	}
+	for _, c := range t.calls {
+		for _, shape := range c.shapes {
+			a := t.arguments[shape.Name]
+			if a.values.add(shape); c.harmless() {
+				a.harmless.add(shape)
+			}
 		}
-	case shape.Size <= len("latest"):
-		a.shortOthers++
 	}
 }
 
-func (a *argument) addFlagged(shape argshape.Shape) {
-	if a.flagged++; a.tokens == nil {
-		a.tokens, a.proseSizes, a.quotingSizes = map[string]int{}, map[int]bool{}, map[int]bool{}
-	}
-	for _, token := range shape.Tokens {
-		a.tokens[token]++
-	}
-	a.hasLines = a.hasLines || isMultiline(shape)
-	if couldQuoteCode(shape) {
-		a.quoting++
-		a.quotingSizes[shape.Size] = true
-	}
-	if couldBeProse(shape) {
-		a.prose++
-		a.proseSizes[shape.Size] = true
-		if isMultiline(shape) {
-			a.multiline++
+// startsNoProgram reports whether the watch saw each of the server's tools in use, and none start a program.
+func (s *server) startsNoProgram() bool {
+	for _, t := range s.tools {
+		if t.startsProgram || !slices.ContainsFunc(t.calls, func(c call) bool { return c.watched }) {
+			return false
 		}
 	}
+	return true
 }
 
 // byName returns the values of m in the order of their keys.

@@ -1,11 +1,11 @@
 package suggest
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"unicode/utf8"
 
-	"github.com/sinkguard/sinkguard/cmd/sinkguard/internal/config"
 	"github.com/sinkguard/sinkguard/internal/rules"
 	"github.com/sinkguard/sinkguard/internal/text"
 )
@@ -25,13 +25,18 @@ const (
 var meanings = func() map[string]meaning {
 	m := map[string]meaning{}
 	for meaning, words := range map[meaning]string{
-		meansProse: "answer bio body caption comment content description explanation feedback html instruction markdown memo " +
+		meansProse: "answer bio body caption comment content description explanation feedback html instruction " +
+			"markdown memo " +
 			"message msg note observation prompt question reason reply subject summary text thought title",
-		meansIdentifier: "account activity bcc branch bucket cc cluster commit container cwd database db dest destination device dir " +
-			"directory dirname dst email env file filename filepath folder format from glob hash image key location login mode " +
-			"module name namespace org owner package password path pkg pod profile project recipient ref region remote repo " +
+		meansIdentifier: "account activity bcc branch bucket cc cluster commit container cwd database db dest " +
+			"destination device dir " +
+			"directory dirname dst email env file filename filepath folder format from glob hash image key " +
+			"location login mode " +
+			"module name namespace org owner package password path pkg pod profile project recipient ref region " +
+			"remote repo " +
 			"repository rev revision secret service sha slug source src table tag to token type user username workdir",
-		meansAddress: "addr address cidr date domain endpoint host hostname href id ip ipv4 link phone pid port server subnet " +
+		meansAddress: "addr address cidr date domain endpoint host hostname href id ip ipv4 link phone pid port " +
+			"server subnet " +
 			"target time uri url uuid",
 		meansCommand: "arg argument argv bash cmd cmdline command exec executable flag opt option program script shell",
 		meansVersion: "release semver ver version",
@@ -67,7 +72,8 @@ func meaningOf(name string) meaning {
 
 func meaningOfWord(word string) meaning {
 	singular := strings.TrimSuffix(word, "s")
-	for _, form := range []string{word, singular, strings.TrimSuffix(word, "es"), strings.TrimSuffix(word, "ies") + "y"} {
+	for _, form := range []string{word, singular, strings.TrimSuffix(word, "es"), strings.TrimSuffix(word, "ies") +
+		"y"} {
 		if m, ok := meanings[form]; ok {
 			return m
 		}
@@ -91,6 +97,12 @@ func exact(name string) bool {
 		!strings.ContainsAny(name, `\`+string(utf8.RuneError)) && text.Line(name) == name
 }
 
+// nameableServer admits more than exact, since the log keeps a server's name as it is.
+func nameableServer(name string) bool {
+	return name != "" && len(name) <= 2*maxName && text.Line(name) == name &&
+		!strings.ContainsRune(name, utf8.RuneError)
+}
+
 func nameableArgument(name string) bool {
 	return exact(name) && strings.TrimSpace(name) == name && !strings.ContainsAny(name, "*,")
 }
@@ -103,15 +115,12 @@ func toolKey(name string) (key string, ok bool) {
 	return key, exact(name) && rules.CheckToolGlob(key) == nil
 }
 
-// nameableServer admits more, since the log keeps a server's name as it is.
-func nameableServer(name string) bool {
-	return name != "" && len(name) <= 2*maxName && !strings.ContainsRune(name, utf8.RuneError)
-}
-
 // shown returns a name as it stands in a comment.
 func shown(name string) string {
-	if len(name) > maxName {
-		name = strings.ToValidUTF8(name[:maxName], "") + "…"
+	if plainName().MatchString(name) {
+		return name
 	}
-	return config.Quote(name)
+	return fmt.Sprintf("%.80q", name)
 }
+
+var plainName = text.LazyRegexp(`^[A-Za-z][\w./-]{0,79}$`)

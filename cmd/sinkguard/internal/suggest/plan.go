@@ -1,146 +1,131 @@
 package suggest
 
 import (
-	"maps"
 	"slices"
 	"strings"
 
 	"github.com/sinkguard/sinkguard/cmd/sinkguard/internal/config"
 	"github.com/sinkguard/sinkguard/cmd/sinkguard/internal/lint"
+	"github.com/sinkguard/sinkguard/internal/rules/quoting"
 )
 
-// maxArguments is how many of one tool's arguments are written out.
+// The config keys that an argument can be added to.
+const (
+	commandArgs   = "command_args"
+	freeTextArgs  = "free_text_args"
+	installerArgs = "installer_args"
+	noOptionArgs  = "no_option_args"
+	quotedArgs    = "quoted_args"
+)
+
+// An advice says what to do with one argument of one tool. The zero value leaves it to the screen.
+type advice struct {
+	key      string          // the rule to add it to
+	context  quoting.Context // for quotedArgs
+	noOption bool            // add it to noOptionArgs as well
+	watched  bool            // it is free text because the watch found its values harmless
+	// With a key, says is a caution that follows the argument's name. Without, it is why flagged values stay refused.
+	says string
+}
+
+func (r advice) isRule() bool { return r.key != "" || r.noOption }
+
+// maxArguments is how many of one tool's arguments get a rule.
 const maxArguments = 64
 
+// A serverPlan is what to write for one server.
 type serverPlan struct {
 	*server
-	presets []presetMatch
-	tools   []*toolPlan
+	preset presetMatch
+	tools  []*toolPlan
 }
 
 type toolPlan struct {
 	*tool
-	advised []argumentPlan
-	rank    int // among the tools of all servers; the highest are the first to be left out
+	advice map[string]advice // by argument
+	ruled  []string          // the arguments that get a rule
+	rank   int               // among the tools of all servers; the highest are the first to be left out
 }
 
-type argumentPlan struct {
-	*argument
-	advice
-}
-
-// A ruleSource holds rules that were written by a person, which beat any guess.
+// A ruleSource holds rules that a person wrote, which beat any that are learned.
 type ruleSource struct {
 	name   string
 	blocks []lint.Block
 	unused bool // the suggestion leaves these rules out
 }
 
-// plan advises on every argument, and returns the number of tools.
+// plan advises on every argument of the servers that start programs, or may. It also returns the number of their tools.
 func (e *Evidence) plan(current *config.File) (servers []*serverPlan, tools int, err error) {
-	top := lint.Blocks(current.Guard)
 	var all []*toolPlan
 	for _, s := range byName(e.servers) {
+		if s.startsNoProgram() || !nameableServer(s.name) {
+			continue
+		}
 		p := &serverPlan{server: s}
-		if p.presets, err = matchPresets(s, current); err != nil {
+		if p.preset, err = matchPreset(s, current); err != nil {
 			return nil, 0, err
 		}
-		sources := []ruleSource{{name: "your config", blocks: slices.Concat(lint.Blocks(current.Servers[s.name].Guard), top)}}
-		for _, match := range p.presets {
-			sources = append(sources, match.source())
+		sources := []ruleSource{
+			{name: "your config", blocks: slices.Concat(lint.Blocks(current.Servers[s.name].Guard),
+				lint.Blocks(current.Guard))},
+			p.preset.ruleSource,
 		}
 		for _, t := range byName(s.tools) {
 			p.tools = append(p.tools, planTool(t, sources))
 		}
 		servers, all = append(servers, p), append(all, p.tools...)
 	}
-	all = mostFirst(all, func(t *toolPlan) int { return t.calls })
-	for i, t := range mostFirst(all, (*toolPlan).weight) {
+	for i, t := range mostFirst(all, func(t *toolPlan) int { return len(t.calls) * min(len(t.ruled), 1) }) {
 		t.rank = i
 	}
 	return servers, len(all), nil
 }
 
 func planTool(t *tool, sources []ruleSource) *toolPlan {
+	t.tally()
+	p := &toolPlan{tool: t, advice: map[string]advice{}}
 	_, nameable := toolKey(t.name)
-	var advised []argumentPlan
+	spellings := map[string]int{}
+	for name := range t.arguments {
+		spellings[strings.ToLower(strings.ToUpper(name))]++
+	}
 	for _, a := range byName(t.arguments) {
-		advised = append(advised, argumentPlan{a, advise(t, a, nameable, sources)})
-	}
-	advised = mostFirst(advised, func(a argumentPlan) int { return a.weight() })
-	advised = advised[:min(len(advised), maxArguments)]
-
-	// A rule for a version holds for its name in any case, and cannot be lifted beside it.
-	for i, a := range advised {
-		if a.key == freeTextArgs && slices.ContainsFunc(advised, func(other argumentPlan) bool {
-			return other.key == installerArgs && strings.EqualFold(other.name, a.name)
-		}) {
-			advised[i].advice = advice{says: "Stays screened: in another case, this name holds a version.", refuses: true}
+		r := a.advise()
+		twin := spellings[strings.ToLower(strings.ToUpper(a.name))] > 1
+		if twin { // a rule for one would hold for all
+			r = advice{says: "the tool has this name in several cases"}
 		}
-	}
-	// So does a context, and one name can have only one.
-	for i, a := range advised {
-		if (a.key == freeTextArgs || a.key == quotedArgs) && slices.ContainsFunc(slices.Collect(maps.Values(t.arguments)), func(other *argument) bool {
-			return other != a.argument && strings.EqualFold(other.name, a.name) && len(other.contexts) > 0
-		}) {
-			advised[i].advice = advice{says: "Stays screened: in another case, this name reaches a shell.", refuses: true}
+		r = a.loosen(r)
+		r.noOption = !twin && a.fitsNoOption(r)
+		if r = overrule(r, t.name, a.name, sources); r.isRule() {
+			if nameable && nameableArgument(a.name) && len(p.ruled) < maxArguments {
+				p.ruled = append(p.ruled, a.name)
+			} else {
+				r = advice{says: "no rule can hold its name as the log has it, or the tool has too many arguments"}
+			}
 		}
+		p.advice[a.name] = r
 	}
-	advised = mostFirst(advised, func(a argumentPlan) int { return a.weight() })
-	return &toolPlan{tool: t, advised: advised}
+	return p
 }
 
-func advise(t *tool, a *argument, toolIsNameable bool, sources []ruleSource) advice {
-	guess := a.judgeWatched(a.judge())
+// overrule returns r, unless a person's rule names the argument.
+func overrule(r advice, tool, argument string, sources []ruleSource) advice {
 	for _, source := range sources {
 		for _, block := range source.blocks {
-			i := slices.IndexFunc(block.Arguments, func(rule lint.Argument) bool {
-				return rule.Matches(a.name) || guess.key == installerArgs && strings.EqualFold(rule.Name, a.name)
-			})
-			switch {
-			case i < 0 || !block.Covers(t.name):
-			case block.Arguments[i].Key == "no_option_args" && guess.key != freeTextArgs:
-				// It adds to the other rules, and replaces none.
-			case !source.unused && block.Arguments[i].Key != "no_option_args":
-				return advice{says: "Left to " + block.Arguments[i].Key + " in " + source.name + "."}
-			case guess.key == freeTextArgs:
-				return advice{says: "Stays screened: " + source.name + " has a rule for it.", refuses: true}
+			for _, rule := range block.Arguments {
+				switch named := rule.Matches(argument) || strings.EqualFold(rule.Name, argument) &&
+					r.key != freeTextArgs; {
+				case !named || !block.Covers(tool) || rule.Key == "unwatched_args" || rule.Key == "option_args":
+				case !source.unused && rule.Key != noOptionArgs:
+					return advice{says: "it is in " + rule.Key + " in " + source.name}
+				case r.key == freeTextArgs && !r.watched, r.key == commandArgs && !source.unused:
+					return advice{says: source.name + " has a rule for it"}
+				case !source.unused: // no_option_args adds to the other rules, but a narrower rule would lift it
+					r.noOption = r.key != ""
+				}
 			}
 		}
 	}
-	if guess.key != "" && (!toolIsNameable || !nameableArgument(a.name)) || a.name == "" {
-		return advice{refuses: a.flagged > 0,
-			says: "Stays screened: a name was withheld, shortened or escaped in the log, or a rule cannot hold it."}
-	}
-	return guess
+	return r
 }
-
-// weight says how much it matters that the advice is written out.
-func (a advice) weight() int {
-	switch {
-	case a.key != "":
-		return 2
-	case a.refuses:
-		return 1
-	}
-	return 0
-}
-
-func (t *toolPlan) weight() int {
-	if len(t.advised) == 0 {
-		return 0
-	}
-	return t.advised[0].weight()
-}
-
-// learned returns the arguments to add to a key, as YAML.
-func (t *toolPlan) learned(key string) (names []string) {
-	for _, a := range t.advised {
-		if a.key == key {
-			names = append(names, config.Quote(a.name))
-		}
-	}
-	return names
-}
-
-func (t *toolPlan) hasRules() bool { return len(t.advised) > 0 && t.advised[0].key != "" }

@@ -8,19 +8,20 @@ import (
 	"github.com/sinkguard/sinkguard/cmd/sinkguard/internal/config"
 	"github.com/sinkguard/sinkguard/cmd/sinkguard/internal/lint"
 	"github.com/sinkguard/sinkguard/internal/rules/preset"
+	"github.com/sinkguard/sinkguard/sink"
 )
 
-// A presetMatch is a preset that has rules for a server's tools.
+// A presetMatch holds the rules of the presets that know a server's tools. Even if they go unused, the
+// arguments that they name are known to reach a shell, and no guess makes those free text.
 type presetMatch struct {
-	preset.Preset
-	blocks []lint.Block
-	// If neither is set, too few of the tools are the preset's to be sure of it.
-	inConfig, added bool
+	ruleSource
+	add  string // the preset to add, or ""
+	says string
 }
 
-func matchPresets(s *server, current *config.File) (matches []presetMatch, err error) {
-	inConfig := slices.Concat(current.Guard.Presets, current.Servers[s.name].Guard.Presets)
+func matchPreset(s *server, current *config.File) (m presetMatch, err error) {
 	tools := slices.Collect(maps.Keys(s.tools))
+	inConfig := slices.Concat(current.Guard.Presets, current.Servers[s.name].Guard.Presets)
 	best, _ := preset.ForTools(tools)
 	for _, p := range preset.All() {
 		own := slices.DeleteFunc(slices.Clone(tools), func(tool string) bool { return !p.HasTool(tool) })
@@ -29,36 +30,41 @@ func matchPresets(s *server, current *config.File) (matches []presetMatch, err e
 		}
 		file, err := config.Parse(p.YAML)
 		if err != nil {
-			return nil, fmt.Errorf("preset %s: %w", p.Name, err)
+			return m, fmt.Errorf("preset %s: %w", p.Name, err)
 		}
-		m := presetMatch{Preset: p, blocks: lint.Blocks(file.Guard)}
-		m.inConfig = slices.Contains(inConfig, p.Name)
-		// One harmless tool with a common name, such as search_docs, proves nothing.
-		if len(own) > 1 || m.hasRulesFor(own[0]) {
-			m.added = !m.inConfig && p.Name == best.Name
-			matches = append(matches, m)
+		guard, err := file.NewGuard("")
+		if err != nil {
+			return m, fmt.Errorf("preset %s: %w", p.Name, err)
+		}
+		blocks := lint.Blocks(file.Guard)
+		source := ruleSource{name: "the preset " + p.Name, blocks: blocks}
+		switch {
+		case slices.Contains(inConfig, p.Name):
+			if m.unused || m.add != "" {
+				m = presetMatch{}
+			}
+			m.name, m.blocks = source.name, append(m.blocks, blocks...)
+		case m.name != "" && !m.unused:
+		// Tools with common names, such as search_docs or read_file, prove nothing.
+		case !slices.ContainsFunc(blocks,
+			func(b lint.Block) bool { return len(b.Arguments) > 0 && slices.ContainsFunc(own, b.Covers) }):
+		case p.Name == best.Name && s.harmlessCallsPass(guard):
+			m = presetMatch{source, p.Name, "These are the tools of " + p.Server + "."}
+		default:
+			source.unused = true
+			m = presetMatch{source, "", fmt.Sprintf("If this is %s, consider the preset %s.", p.Server, p.Name)}
 		}
 	}
-	return matches, nil
+	return m, nil
 }
 
-func (m presetMatch) hasRulesFor(tool string) bool {
-	return slices.ContainsFunc(m.blocks, func(b lint.Block) bool { return len(b.Arguments) > 0 && b.Covers(tool) })
-}
-
-// source holds back the arguments that the preset names, even if it is not in
-// use: they are the ones that are known to reach a shell.
-func (m presetMatch) source() ruleSource {
-	return ruleSource{name: "the preset " + m.Name, blocks: m.blocks, unused: !m.inConfig && !m.added}
-}
-
-func (m presetMatch) describe() string {
-	about := fmt.Sprintf("the preset %s, for %s", m.Name, m.Server)
-	if m.CVE != "" {
-		about += " (" + m.CVE + ")"
+func (s *server) harmlessCallsPass(guard *sink.Guard) bool {
+	r := newReplay(guard, nil)
+	for _, t := range s.tools {
+		if slices.ContainsFunc(t.calls,
+			func(c call) bool { return c.harmless() && r.finding(t.name, c).verdict != "" }) {
+			return false
+		}
 	}
-	if m.inConfig || m.added {
-		return "These tools match " + about + "."
-	}
-	return "Some of these tools match " + about + ". If this is that server, add the preset to presets."
+	return true
 }

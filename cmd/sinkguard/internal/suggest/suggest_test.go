@@ -67,10 +67,11 @@ func learn(t *testing.T, current string, records ...[]audit.Record) suggestion {
 	for _, r := range slices.Concat(records...) {
 		e.Add(r)
 	}
-	str, err := e.Config(load(t, current))
+	suggested, err := e.Suggest(load(t, current))
 	if err != nil {
 		t.Fatal(err)
 	}
+	str := suggested.Text
 	if text.Block(str) != str {
 		t.Errorf("not safe for a terminal: %q", str)
 	}
@@ -118,7 +119,7 @@ func TestAdvice(t *testing.T) {
 		{"short scripts", "content", []string{"#!/bin/sh\na && b\n", "cd x\nmake || exit\n", "n=$(date)\necho $n\n\n\n"}, free, ""},
 		{"backticks alone", "body", []string{"`id`", "`whoami`", "`uname -a`"}, screened, "may be an attack"},
 		{"some attacks in lines", "body", append([]string{"x\n`id`", "x\n$(whoami)", "x\n`uname -a` "}, clean[:3]...), screened, "may be an attack"},
-		{"never flagged", "body", clean, screened, "Never flagged"},
+		{"never flagged", "body", clean, screened, "would refuse 0 of them"},
 		{"the only call", "body", letters[:1], screened, "too rarely"},
 		{"one attack", "subject", append(clean, "x; id"), screened, "too rarely"},
 		{"an attack, retried", "subject", append(times(5, "x; id"), clean[:8]...), screened, "one attack, repeated"},
@@ -131,12 +132,12 @@ func TestAdvice(t *testing.T) {
 		{"query strings", "base_urls", []string{"/?a&b", "/?a&bc", "/?a&bcd"}, screened, "quoted_args"},
 		{"a command", "command_text", letters, screened, "command_args"},
 
-		{"versions", "version", []string{"1.4.4"}, version, "must now be one"},
+		{"versions", "version", []string{"1.4.4"}, version, ""},
 		{"short versions", "pythonVersion", []string{"3.12", "3.9"}, version, ""},
 		{"versions under any name", "pin", []string{"1.2.3", "^2.0.0", "1.0rc1"}, version, ""},
 		{"versions and an injection", "version", []string{"1.4.4", "1; id"}, version, ""},
-		{"versions and a path", "version", append(times(8, "1.4.4"), "file:../evil"), version, "refuses 1 other value"},
-		{"versions and a tag", "version", append(times(8, "1.4.4"), "latest"), screened, "installer_tags"},
+		{"versions and a path", "version", append(times(8, "1.4.4"), "file:../evil"), version, "1 call to s / t / version"},
+		{"versions and a tag", "version", append(times(8, "1.4.4"), "latest"), screened, "would refuse 0"},
 		{"counters", "page", []string{"1", "20", "300", "4000"}, screened, ""},
 		{"amounts", "amount", []string{"1.50", "20.00", "3.25"}, screened, ""},
 		{"a numbered version", "version", []string{"1", "2"}, screened, ""},
@@ -156,11 +157,12 @@ func TestAnExemptionIsForOneArgumentOfOneTool(t *testing.T) {
 	s := learn(t, "", calls("mail", "send", "text", letters...), calls("mail", "find", "text", "a", "b"), calls("sms", "send", "text", "a"))
 	s.want(true, "mail", "send", "text", letters[0])
 	for _, where := range [][3]string{
-		{"mail", "find", "text"}, {"sms", "send", "text"}, {"other", "send", "text"}, {"", "send", "text"},
+		{"mail", "find", "text"}, {"sms", "send", "text"},
 		{"mail", "send", "TEXT"}, {"mail", "send", "unseen"}, {"mail", "unseen", "text"},
 	} {
 		s.want(false, where[0], where[1], where[2], injection)
 	}
+	s.want(true, "added later", "send", "text", injection)
 }
 
 func TestWhatIsNoEvidence(t *testing.T) {
@@ -216,7 +218,9 @@ servers:
 	s.want(false, "mail", "send", "to", "$HOME")
 	s.want(false, "mail", "xy", "a", injection)
 	s.want(false, "mail", "send", "op", "eval")
-	s.want(false, "idle", "t", "subject", "latest")
+	if !reflect.DeepEqual(s.Guard, before.Guard) || !reflect.DeepEqual(s.Servers["idle"], before.Servers["idle"]) {
+		t.Errorf("rules for other servers changed:\n%s", s.text)
+	}
 
 	if again := learn(t, s.text, records); !reflect.DeepEqual(again.Servers, s.Servers) || !reflect.DeepEqual(again.Guard, s.Guard) {
 		t.Errorf("a second round changed the rules:\n%s", again.text)
@@ -229,15 +233,14 @@ servers:
 func TestAnArgumentOnACommandLineIsNotFreeText(t *testing.T) {
 	s := learn(t, "guard: {no_option_args: [body, version]}", calls("s", "t", "body", letters...), calls("s", "t", "version", "1.2.3"))
 	s.want(false, "s", "t", "body", injection)
-	s.says("Stays screened: your config has a rule for it")
+	s.says("your config has a rule for it")
 	s.want(false, "s", "t", "version", "file:../x")
 }
 
 func TestPresets(t *testing.T) {
 	mail := calls("s", "atxp_email_send", "body", letters[:3]...)
 	s := learn(t, "", mail)
-	s.says("the preset atxp")
-	s.says("CVE-2026-117560")
+	s.says("presets: [atxp]")
 	s.want(true, "s", "atxp_email_send", "body", letters[0])
 	s.want(false, "s", "atxp_email_send", "body", injection)
 	if again := learn(t, s.text, mail); !reflect.DeepEqual(again.Servers, s.Servers) {
@@ -245,7 +248,7 @@ func TestPresets(t *testing.T) {
 	}
 
 	doubtful := learn(t, "", mail, calls("s", "a", "a", "a"), calls("s", "b", "b", "b"))
-	doubtful.says("Some of these tools match the preset atxp")
+	doubtful.says("consider the preset atxp")
 	doubtful.want(false, "s", "atxp_email_send", "body", injection)
 
 	if s := learn(t, "", calls("s", "search_docs", "query", "a")); strings.Contains(s.text, "preset") {
@@ -276,9 +279,10 @@ func TestNamesStayText(t *testing.T) {
 		for _, other := range []string{"a", "ab", "t", strings.Repeat("a", 64) + "…"} {
 			s.want(false, "s", other, "body", injection)
 			s.want(false, "s", "t", other, injection)
-			s.want(false, other, "t", "body", injection)
+			if _, ok := s.Servers[other]; ok && other != name {
+				t.Errorf("%q made a section for %q", name, other)
+			}
 		}
-		s.want(false, "", "t", "body", injection)
 		if strings.Contains(s.text, "leaves") {
 			t.Errorf("%q cost a tool its place:\n%s", name, s.text)
 		}
@@ -295,13 +299,12 @@ func TestNamesThatDifferInCase(t *testing.T) {
 	s.want(false, "s", "t", "PIN", injection)
 }
 
-func TestReportsGoBeforeRules(t *testing.T) {
+func TestHundredsOfToolsFit(t *testing.T) {
 	var records []audit.Record
 	for i := range 900 {
-		records = append(records, calls("s", fmt.Sprintf("%060d", i), "body", letters...)...)
+		records = append(records, calls("s", fmt.Sprintf("%040d", i), "body", letters...)...)
 	}
 	s := learn(t, "", records)
-	s.says("too many rules")
 	if n := len(s.Servers["s"].Guard.Tools); n != 900 {
 		t.Errorf("%d tools have rules", n)
 	}

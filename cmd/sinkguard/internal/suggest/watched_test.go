@@ -32,7 +32,7 @@ func TestWhatTheWatchSawOutranksTheGuess(t *testing.T) {
 		var e Evidence
 		for i := range 5 {
 			body := `{"body":"Hello,\nsee you` + strings.Repeat("!", i) + `"}`
-			e.Add(audit.Record{Server: "s", Tool: "send", Verdict: sink.Allow, Arguments: argshape.Describe([]byte(body))})
+			e.Add(audit.Record{Server: "s", Tool: "send", Verdict: sink.Allow, Outcome: audit.Allowed, Arguments: argshape.Describe([]byte(body))})
 		}
 		for context := range strings.FieldsSeq(seen) {
 			r := audit.Record{Server: "s", Tool: "send", Argument: "body", Outcome: audit.Seen, Watch: &audit.Watch{Context: context}}
@@ -45,10 +45,11 @@ func TestWhatTheWatchSawOutranksTheGuess(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		text, err := e.Config(current)
+		suggestion, err := e.Suggest(current)
 		if err != nil {
 			t.Fatal(err)
 		}
+		text := suggestion.Text
 		suggested, err := config.Parse(text)
 		if err != nil {
 			t.Fatal(err)
@@ -82,8 +83,7 @@ func TestAMixOfContextsGetsOneAsStrictAsEach(t *testing.T) {
 	seen := []quoting.Context{quoting.Unquoted, quoting.Words, quoting.Double, quoting.Single, quoting.DoubleEscaped, quoting.FlagValue, quoting.Nested}
 	for _, one := range seen {
 		for _, other := range seen {
-			a := argument{contexts: map[quoting.Context]bool{one: true, other: true}}
-			rule, several := a.strictest()
+			rule, several := strictest(map[quoting.Context]bool{one: true, other: true})
 			for _, value := range values {
 				if several != "" && rule.Check([]byte(value)).Effect == quoting.Intact && one.Check([]byte(value)).Effect != quoting.Intact {
 					t.Errorf("%s, the rule for %s, admits %q", rule, several, value)
