@@ -132,15 +132,11 @@ func (c *call) onFile(f *intercept.File) error {
 			return fs.ErrPermission
 		}
 	}
-	if redirection && c.record != nil && c.record.recording != nil {
-		if rel, inside := workspace.Rel(c.config.Root, f.Path); inside {
-			c.record.recording.Wrote(rel)
-		}
-	}
 	if refusal := c.mirrorFile(f, redirection); refusal != nil {
 		c.stop(refusal.decision())
 		return fs.ErrPermission
 	}
+	c.noteWrite(f)
 	return nil
 }
 

@@ -27,22 +27,24 @@ type record struct {
 }
 
 // JournalScope returns what a reader of the journal needs besides c.Journal: the
-// directories that sinkguard itself writes while calls run, and a test for the
-// root-relative paths that commands may not change. It creates nothing.
-func (c Config) JournalScope() (own []string, protected func(rel string) bool, err error) {
+// directories that sinkguard itself writes while calls run, the git directory outside
+// the root that commands write, and a test for the root-relative paths that commands
+// may not change. It creates nothing.
+func (c Config) JournalScope() (own []string, gitDir string, protected func(rel string) bool, err error) {
 	c.Sandbox = "off" // nothing will run
 	s, err := resolve(c)
 	if err != nil {
-		return nil, nil, err
+		return nil, "", nil, err
 	}
 	scope := s.journalConfig()
-	return scope.Own, scope.Protected, nil
+	return scope.Own, scope.GitDir, scope.Protected, nil
 }
 
 func (s *resolvedConfig) journalConfig() journal.Config {
 	j := s.Journal
 	return journal.Config{
-		Root: s.Root, StateDir: s.StateDir, Own: []string{s.MirrorDir}, Exclude: j.Exclude, Include: j.Include,
+		Root: s.Root, GitDir: s.linked, StateDir: s.StateDir, Own: []string{s.MirrorDir},
+		Exclude: j.Exclude, Include: j.Include,
 		MaxFileSize: j.MaxFileSize, MaxFiles: j.MaxFiles, MaxSize: j.MaxSize, MaxAge: j.MaxAge,
 		Protected: func(rel string) bool {
 			abs := filepath.Join(s.Root, rel)
@@ -51,21 +53,24 @@ func (s *resolvedConfig) journalConfig() journal.Config {
 	}
 }
 
-// recoverRecords tells of calls that a killed server left unfinished, and of what
-// was reverted after a job, whose result nobody need have asked for. A call that
+// recoverRecords tells of calls that a killed server left unfinished. A call that
 // only reads looks for them just if it is the executor's first.
 func (c *call) recoverRecords() {
 	e := c.session.executor
-	if e.journal == nil || e.recovered.Swap(true) && c.grant.ReadOnly {
+	first := !e.recovered.Swap(true)
+	if e.journal == nil || !first && c.grant.ReadOnly {
 		return
+	}
+	if first {
+		e.journal.ExpireOthers()
 	}
 	changes, _ := e.journal.Recover() // Begin meets any error again
 	for _, change := range changes {
 		if len(change.NotReverted) > 0 {
-			c.result.note("sinkguard was killed during an earlier call. Protected files have changed since that call began, and were NOT put back: %s. "+
+			c.result.note("sinkguard was killed during an earlier call. Protected files have changed since that call began: %s. "+
 				"Tell the user to check them with `sinkguard log --diff %s`.", listPaths(change.NotReverted), change.ID)
 		}
-		c.noteReverted(change, "an earlier call")
+		c.noteRestoredGitDir(change, "an earlier call")
 	}
 }
 
@@ -79,7 +84,10 @@ func (c *call) beginRecord(ctx context.Context) (*record, error) {
 	if j == nil {
 		return r, nil
 	}
-	about := journal.Call{Command: c.label, Dir: c.work.Dir, Job: c.background, RemovesRepository: c.grant.Repository}
+	about := journal.Call{
+		Command: c.label, Dir: c.work.Dir, Job: c.background, RemovesRepository: c.grant.Repository,
+		Watched: c.work.File != nil || c.config.listenerError() == nil,
+	}
 	if c.work.File != nil {
 		if rel, inside := workspace.Rel(c.config.Root, workspace.Resolve(c.work.File.Path)); inside {
 			about.Paths = []string{rel}
@@ -90,7 +98,8 @@ func (c *call) beginRecord(ctx context.Context) (*record, error) {
 	case err == nil:
 		r.id, r.recording = recording.ID(), recording
 		if why := recording.GitBackupErr(); why != nil && c.warnOnce(&c.session.executor.warnedNoGitBackup) {
-			c.result.note("sinkguard has no spare of .git, so it cannot put the repository back if a program removes it: %s. Tell the user.", text.Line(why.Error()))
+			c.result.note("sinkguard has no backup of .git, so it cannot restore the repository if a program removes it: %s. "+
+				"Tell the user.", text.Line(why.Error()))
 		}
 		return r, nil
 	case ctx.Err() != nil:
@@ -109,44 +118,44 @@ func (c *call) endRecord() {
 		return
 	}
 	result := c.result
-	change, err := c.record.recording.End(nil)
+	change, err := c.record.recording.End()
 	if err != nil {
-		result.note("This call's changes may not all be recorded, or put back where they must be: %s. Tell the user.", text.Line(err.Error()))
+		result.note("This call's changes may not all be recorded: %s. Tell the user.", text.Line(err.Error()))
 	}
 	if change == nil {
 		return
 	}
-	if len(change.Writes)+len(change.Reverted) > 0 || change.RestoredGitDir != "" {
+	if len(change.Writes)+len(change.Git) > 0 || change.RestoredGitDir != "" {
 		result.ChangeID = change.ID
 	}
 	for _, w := range change.Writes[:min(len(change.Writes), maxListed)] {
 		result.Writes = append(result.Writes, Write{Path: w.Path, Op: string(w.Op)})
 	}
 	result.MoreWrites = len(change.Writes) - len(result.Writes)
-	c.noteReverted(*change, "this call")
+	c.noteRestoredGitDir(*change, "this call")
 	c.noteUnwatched(change.Writes)
+	if change.Uncertain && result.ChangeID != "" {
+		result.note("This change is uncertain: it may list edits that the user made meanwhile. "+
+			"Only `sinkguard undo --force %s` reverts it.", change.ID)
+	}
 	if len(change.Unrestorable) > 0 {
 		result.note("Left out of the journal, so undo cannot restore: %s.", listPaths(change.Unrestorable))
 	}
 }
 
-// noteReverted tells what was reverted after a call, which is this one or not.
-func (c *call) noteReverted(change journal.Change, which string) {
-	if len(change.Reverted) > 0 {
-		var paths []string
-		for _, w := range change.Reverted {
-			paths = append(paths, w.Path)
-		}
-		c.result.note("Put back as before %s, since commands may not change or create protected files: %s. The user must make such changes. "+
-			"Tell the user: if the edit was their own, they get it back with `sinkguard undo --put-back %s`.", which, listPaths(paths), change.ID)
-	}
+func (c *call) noteRestoredGitDir(change journal.Change, which string) {
 	if change.RestoredGitDir != "" {
-		c.result.note("The git repository, or a part of it, was removed during %s, without the user's approval, so it was put back in %s. Tell the user.", which, change.RestoredGitDir)
+		c.result.note("The git repository, or a part of it, was removed during %s, without the user's approval, "+
+			"so it was put back in %s. Tell the user.", which, change.RestoredGitDir)
 	}
 }
 
 // noteWrite tells the journal of a change that is about to be made.
-func (c *call) noteWrite(*intercept.File) {}
+func (c *call) noteWrite(f *intercept.File) {
+	if c.record != nil && c.record.recording != nil {
+		c.record.recording.Notice(f)
+	}
+}
 
 // rollback ends the record of a call by reverting all that it wrote.
 func (c *call) rollback() error {
@@ -156,11 +165,7 @@ func (c *call) rollback() error {
 	if c.record.recording = nil; recording == nil {
 		return errors.New("the journal is off")
 	}
-	change, err := recording.End(nil)
-	if err == nil && change != nil && len(change.Writes) > 0 {
-		_, err = c.session.executor.journal.Undo(change.ID, false)
-	}
-	return err
+	return recording.Rollback()
 }
 
 // listPaths lists the first few paths.

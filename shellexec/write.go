@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/sinkguard/sinkguard/approval"
+	"github.com/sinkguard/sinkguard/internal/proc/intercept"
 	"github.com/sinkguard/sinkguard/internal/text"
 	"github.com/sinkguard/sinkguard/internal/workspace"
 	"github.com/sinkguard/sinkguard/shellexec/internal/edit"
@@ -120,5 +121,6 @@ func (c *call) beforeFileWrite(w worker.Write) *policy.Decision {
 	if err := c.mirror.Content(path, content, !w.Append); err != nil {
 		return new(mirrorRefusal(path, err).decision())
 	}
+	c.noteWrite(&intercept.File{Op: intercept.Write, Path: path})
 	return nil
 }

@@ -1,6 +1,10 @@
 package main
 
-import "github.com/spf13/cobra"
+import (
+	"cmp"
+
+	"github.com/spf13/cobra"
+)
 
 func newUndoCommand(a *app) *cobra.Command {
 	var flags historyFlags
@@ -8,20 +12,22 @@ func newUndoCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "undo [flags] [ID]",
 		Short: "Revert what a call changed",
-		Long: `Undo restores the contents, modes, links and folders that a call changed, and
-removes what it created. Without an ID from "sinkguard log" it takes the newest
-change not yet undone, so repeating it walks back in time.
+		Long: `Undo restores the files, directories and git state that a call changed, and
+removes what it created. Without an ID from "sinkguard log" it takes the change
+that wrote last and is not yet undone, so repeating it walks back in time.
 
-If a file has changed since, undo changes nothing. An undo is recorded as a
-change of its own, and can be undone by its ID.`,
+Undo changes nothing if a file has changed since, git has moved on, or a program
+has one of the files open for writing. It keeps a copy of all that it replaces:
+an undo is a change of its own, and can be undone by its ID.`,
 		Example: `  sinkguard undo
   sinkguard undo --root ~/project`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			h, id, err := a.openHistory(cmd, flags, args)
+			h, err := a.openHistory(cmd, flags, args)
 			if err != nil {
 				return err
 			}
+			id := cmp.Or(args...)
 			switch {
 			case putBack && id == "":
 				return usagef(`--put-back needs the ID of a change; "sinkguard log" shows what was put back after each`)
@@ -32,7 +38,7 @@ change of its own, and can be undone by its ID.`,
 		},
 	}
 	flags.addRoot(cmd)
-	cmd.Flags().BoolVar(&force, "force", false, "overwrite files that have changed since")
+	cmd.Flags().BoolVar(&force, "force", false, "overwrite files that have changed since; with an ID, revert an uncertain change")
 	cmd.Flags().BoolVar(&putBack, "put-back", false, "instead, bring back the edits to protected files that were put back after the change")
 	return cmd
 }

@@ -98,16 +98,6 @@ func TestStoredSecretsReachNoResult(t *testing.T) {
 	})
 }
 
-func TestUndoTellsWhatItLeftFromWhatItReplaced(t *testing.T) {
-	w := best(t)
-	w.write("grown", "small")
-	w.write("gone", strings.Repeat("large", 1000))
-	w.serve("journal: {max_file_size: 1KiB}").ok("mv gone gone2; cat gone2 > grown; rm gone2", "")
-	out, _ := w.sinkguard("undo")
-	w.says(out, "cannot be restored: gone", "what this undo replaced: grown")
-	w.wantFile("grown", "small")
-}
-
 func TestDiffLeavesOutSecrets(t *testing.T) {
 	w := best(t)
 	w.serve(`hide: ["*.pem"]`).run("echo KEY=hunter2 > .env.local; echo KEY=yours > .env.example; sh -c 'echo hunter2 > $0.pem' key")
@@ -173,34 +163,34 @@ func TestAJobsConfigDoesNotMoveWithItsFolder(t *testing.T) {
 	})
 }
 
-func TestAnotherUsersFileCostsNoSpare(t *testing.T) {
+// object is the name of a git object.
+const object = ".git/objects/pack/pack-0123456789012345678901234567890123456789.pack"
+
+func TestAnotherUsersObjectIsRestored(t *testing.T) {
 	if os.Geteuid() != 0 {
 		t.Skip("only root can make a file for another user")
 	}
 	w := best(t)
 	w.write("wipe", "#!/bin/sh\nrm -rf .git")
-	w.host("git init -q --template=; head -c 2000000 /dev/zero > .git/large")
-	s := w.serve("journal: {max_size: 8MiB}")
-	w.must(os.WriteFile(w.path(".git/by-sudo"), []byte("kept"), 0o600))
-	w.must(os.Chmod(w.path(".git/by-sudo"), 0o644))
+	w.host("git init -q --template=")
+	s := w.serve()
+	w.must(os.WriteFile(w.path(object), []byte("kept"), 0o644)) // Linux lets no other user link it
 	s.run("./wipe")
-	w.wantFile(".git/by-sudo", "kept")
+	w.wantFile(object, "kept")
 }
 
-func TestMissingSpareIsToldOnce(t *testing.T) {
+func TestMissingBackupIsToldOnce(t *testing.T) {
 	if os.Geteuid() != 0 {
 		t.Skip("only root can make a file for another user")
 	}
-	w := best(t)
+	t.Parallel()
+	w := newWorld(t, "none")
 	w.host("git init -q --template=")
 	s := w.serve("journal: {max_size: 8MiB}")
-	const note = "no spare of .git"
+	const note = "no backup of .git"
 	told := func(script string) bool { return strings.Contains(s.run(script).text, note) }
-	if told("touch a") {
-		t.Error("a repository that has a spare is said to have none")
-	}
-	w.must(os.WriteFile(w.path(".git/by-sudo"), make([]byte, 2<<20), 0o600)) // too large to copy
-	w.must(os.Chmod(w.path(".git/by-sudo"), 0o644))
+	w.must(os.WriteFile(w.path(object), make([]byte, 2<<20), 0o600)) // too large to copy
+	w.must(os.Chmod(w.path(object), 0o644))
 	s.send(`"cancelled"`, args{"command": "echo begun > begun; sleep 100"})
 	w.eventually("the call to begin", func() bool { return w.read("begun") == "begun\n" })
 	s.client.Send(`{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":"cancelled"}}`)

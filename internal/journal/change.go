@@ -4,8 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"path/filepath"
 	"slices"
 	"time"
+
+	"github.com/sinkguard/sinkguard/internal/journal/tree"
 )
 
 // Change is what one call, or one undo, did to the workspace. Its command and
@@ -14,25 +17,32 @@ type Change struct {
 	ID           string    // names the change for [Journal.Undo] and [Journal.Diff]
 	Time         time.Time // when the call began
 	Command, Dir string    // as in the [Call]
-	// Writes are in order of path.
+	// Writes are in order of path. Of git's files they have only hooks and config,
+	// or the git directory itself if that came or went.
 	Writes []Write
-	// Reverted are the writes that End reverted.
+	// Git are the writes to refs, HEAD and the index, or else to the rest of a git directory.
+	Git []Write
+	// Uncertain says that some of the writes may be the user's.
+	Uncertain bool
+	// Reverted are writes to protected paths that were reverted after the call. Only
+	// format 1 has them.
 	Reverted []Write
-	// NotReverted are the protected paths among the Writes of an interrupted call.
-	// They stay as they are, since the user may have changed them afterwards.
+	// NotReverted are the protected paths among the Writes of an uncertain change.
 	NotReverted []string
-	// RestoredGitDir is what was reverted of the root's repository after the call removed
-	// it: ".git", ".git/refs" or ".git/objects". If a new repository had taken its
-	// place, it is the directory in there that holds the old one.
+	// RestoredGitDir is what was restored of the root's repository after the call
+	// removed it: ".git", ".git/refs" or ".git/objects".
 	RestoredGitDir string
 	// Unrestorable are paths that were removed or touched, and whose content is
-	// not kept. For an undo, they include what it had to leave as it was.
+	// not kept. For an undo, they are what it had to leave as it was.
 	Unrestorable []string
-	// Overlaps are the IDs of calls that ran meanwhile, and may have made some
-	// of Writes. One that changed nothing has no Change.
+	// Partial are paths that an undo reverted only as far back as another's write.
+	Partial []string
+	// Running are the commands of unfinished calls that have written since the change
+	// that an undo took. Only the result of [Journal.Undo] has them.
+	Running []string
+	// Overlaps are the IDs of calls that ran meanwhile. One that changed nothing has no Change.
 	Overlaps []string
-	// Interrupted says that the call did not end in order. Writes then holds
-	// all that changed until the journal was next used.
+	// Interrupted says that the call's process died.
 	Interrupted bool
 	// Job says that the call ran in the background.
 	Job bool
@@ -57,6 +67,52 @@ const (
 	Delete Op = "delete"
 )
 
+// change describes a record.
+func (j *Journal) change(r *record) Change {
+	parts := r.split()
+	c := Change{
+		ID: r.ID, Time: r.Time, Command: string(r.Command), Dir: string(r.Dir),
+		Writes: j.writes(parts.writes), Git: j.writes(gitSummary(parts.git)), Reverted: j.writes(runs(r.Reverted)),
+		Overlaps: r.Overlaps, Interrupted: r.Interrupted, Uncertain: r.Uncertain, Job: r.Job, Undoes: r.Undoes,
+		NotReverted: j.shownAll(r.NotReverted), RestoredGitDir: r.RestoredGitDir, Partial: j.shownAll(r.Partial),
+		Unrestorable: j.shownAll(append(parts.lost, r.Left...)),
+	}
+	slices.Sort(c.Unrestorable)
+	c.Unrestorable = slices.Compact(c.Unrestorable)
+	return c
+}
+
+func (j *Journal) writes(deltas []tree.Delta) (writes []Write) {
+	for _, d := range deltas {
+		w := Write{Path: j.shown(d.Path), Op: Modify, IsDir: d.After.Kind == tree.Dir}
+		switch {
+		case d.Before.Kind == tree.Absent:
+			w.Op = Create
+		case d.After.Kind == tree.Absent:
+			w.Op, w.IsDir = Delete, d.Before.Kind == tree.Dir
+		}
+		writes = append(writes, w)
+	}
+	return writes
+}
+
+// shown returns a path as users know it, which differs in a linked git directory.
+func (j *Journal) shown(path tree.Text) string {
+	if tree.Within(tree.LinkedGit, string(path)) {
+		if rel, err := filepath.Rel(j.root.Dir, j.root.Abs(string(path))); err == nil {
+			return rel
+		}
+	}
+	return string(path)
+}
+
+func (j *Journal) shownAll(paths []tree.Text) (list []string) {
+	for _, path := range paths {
+		list = append(list, j.shown(path))
+	}
+	return list
+}
+
 // Changes returns the changes that are kept, in the order in which they ended.
 // One whose record is damaged is left out.
 func (j *Journal) Changes() ([]Change, error) {
@@ -73,7 +129,7 @@ func (j *Journal) Changes() ([]Change, error) {
 		} else if err != nil {
 			return nil, j.failed(err)
 		}
-		c := r.change()
+		c := j.change(r)
 		c.UndoneBy = undone[c.ID]
 		changes = append(changes, c)
 	}
@@ -86,7 +142,7 @@ func (j *Journal) Change(id string) (*Change, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := r.change()
+	c := j.change(r)
 	c.UndoneBy = undone
 	return &c, nil
 }

@@ -5,18 +5,20 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/sinkguard/sinkguard/internal/journal/blobs"
 	"github.com/sinkguard/sinkguard/internal/journal/tree"
+	"github.com/sinkguard/sinkguard/internal/workspace"
 )
 
 // collect keeps the store within its bounds. Both have some slack, so that it
 // seldom has work. A failure loses nothing, and the next call tries again.
 func (s *store) collect() {
-	size := s.blobs.Size() + s.index.Size() + s.historyLog.Size()
+	size := s.blobs.Size() + s.index.Size() + s.historyLog.Size() + diskUsage(s.path(unusedCopies))
 	for _, h := range s.history {
 		size += h.Size
 	}
@@ -28,6 +30,7 @@ func (s *store) collect() {
 
 // sweep keeps the workspace's copy, running calls, and the newest changes that fit.
 func (s *store) sweep() error {
+	tree.RemoveAll(s.path(unusedCopies))
 	live, size := map[blobs.Hash]bool{}, s.index.Size()
 	var marked []blobs.Hash
 	mark := func(e tree.Entry) {
@@ -37,7 +40,7 @@ func (s *store) sweep() error {
 		}
 	}
 	markRecord := func(r *record) {
-		for _, d := range slices.Concat(r.Deltas, r.Reverted) {
+		for _, d := range slices.Concat(r.Edits, r.Reverted) {
 			mark(d.Before)
 			mark(d.After)
 		}
@@ -83,11 +86,53 @@ func (s *store) keepOnly(history []summary) error {
 		return err
 	}
 	s.history = history
-	files, err := os.ReadDir(s.path("changes"))
-	for _, f := range files {
-		if !ids[strings.TrimSuffix(f.Name(), ".json")] {
-			_ = os.Remove(s.path("changes", f.Name()))
+	for _, r := range s.pending {
+		ids[r.ID] = true
+	}
+	for _, subdir := range []string{"changes", "files"} {
+		files, _ := os.ReadDir(s.path(subdir))
+		for _, f := range files {
+			if !ids[strings.TrimSuffix(f.Name(), ".json")] {
+				tree.RemoveAll(s.path(subdir, f.Name()))
+			}
 		}
 	}
-	return err
+	return nil
+}
+
+// ExpireOthers removes what StateDir holds for workspaces that no longer exist, once
+// it has not been used for MaxAge. Nothing else would ever clean those.
+func (j *Journal) ExpireOthers() {
+	others, _ := os.ReadDir(filepath.Dir(filepath.Dir(j.dir)))
+	for _, dir := range others {
+		other := &Journal{dir: j.path("..", "..", dir.Name(), "journal")}
+		used, err := os.Stat(other.path("pending"))
+		if err != nil || time.Since(used.ModTime()) <= j.config.MaxAge {
+			continue
+		}
+		if root := other.storedRoot(j.config.StateDir); root != "" {
+			if _, err := os.Lstat(root); errors.Is(err, fs.ErrNotExist) {
+				tree.RemoveAll(filepath.Dir(other.dir))
+			}
+		}
+	}
+}
+
+// storedRoot returns the workspace that the store belongs to, or "". Format 1 has
+// it only within the working directory of its changes.
+func (j *Journal) storedRoot(stateDir string) string {
+	if root, err := os.ReadFile(j.path("root")); err == nil {
+		return string(root)
+	}
+	changes, _ := os.ReadDir(j.path("changes"))
+	for _, f := range changes {
+		if r, err := j.read("changes", strings.TrimSuffix(f.Name(), ".json")); err == nil {
+			for dir := string(r.Dir); dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+				if workspace.StateDirFor(stateDir, dir) == filepath.Dir(j.dir) {
+					return dir
+				}
+			}
+		}
+	}
+	return ""
 }

@@ -2,9 +2,11 @@ package journal
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -14,55 +16,101 @@ import (
 	"github.com/sinkguard/sinkguard/internal/journal/tree"
 )
 
-// Diff writes a change as a unified diff, followed by the writes that were put
-// back. Odd names are quoted, but file contents are written as they are: escape
-// them for a terminal. Of a root-relative path for which secret, if not nil,
-// returns true, it only says that the content differs.
-func (j *Journal) Diff(w io.Writer, id string, secret func(path string) bool) error {
-	r, _, err := j.lookup(id)
-	if err != nil {
-		return err
-	}
-	writes, _ := r.split()
-	for i, d := range append(writes, r.Reverted...) {
-		var before, after []byte
-		var hasBefore, hasAfter bool
-		// The lock is not held while writing, since w may be a pager.
-		err := j.locked(context.Background(), func(s *store) error {
-			before, hasBefore = s.content(d.Before)
-			after, hasAfter = s.content(d.After)
-			return nil
-		})
+// DiffOptions say what [Journal.Diff] shows. The functions take root-relative paths, and may be nil.
+type DiffOptions struct {
+	// Skip names the files to leave out.
+	Skip func(path string) bool
+	// Secret names the files of which it is only said that they differ.
+	Secret func(path string) bool
+}
+
+// Diff writes the net effect of changes as a unified diff, with one call of w.Write
+// for each file. A file that the user edited in between appears once for each stretch.
+// Odd names are quoted, but contents are written as they are: escape them for a terminal.
+func (j *Journal) Diff(w io.Writer, ids []string, o DiffOptions) error {
+	var edits, reverted []edit
+	for _, id := range ids {
+		r, _, err := j.lookup(id)
 		if err != nil {
 			return err
 		}
-		from, to := label("a/", d.Path), label("b/", d.Path)
-		text := fmt.Sprintf("diff --git %s %s\n", from, to)
+		listed := byPath(r.split().writes)
+		edits = append(edits, slices.DeleteFunc(r.Edits, func(e edit) bool { return listed[string(e.Path)].Path == "" })...)
+		reverted = append(reverted, r.Reverted...)
+	}
+	slices.SortStableFunc(edits, func(a, b edit) int { return cmp.Compare(a.At, b.At) })
+	writes := runs(edits)
+	for i, d := range append(writes, runs(reverted)...) {
+		if isDirOnly(d) || o.Skip != nil && o.Skip(j.shown(d.Path)) {
+			continue
+		}
+		text, err := j.diffFile(d, o.Secret != nil && o.Secret(j.shown(d.Path)))
 		if i >= len(writes) {
-			text = fmt.Sprintf("# put back after the call: %s\n%s", label("", d.Path), text)
+			text = fmt.Sprintf("# put back after the call: %s\n%s", quoted(j.shown(d.Path)), text)
 		}
-		text += modeLines(d)
-		if d.Before.Kind == tree.Absent {
-			from = "/dev/null"
-		} else if d.After.Kind == tree.Absent {
-			to = "/dev/null"
+		if err == nil {
+			_, err = io.WriteString(w, text) // without the lock, since w may be a pager
 		}
-		switch {
-		case d.Before.SameContent(d.After):
-		case !hasBefore || !hasAfter:
-			text += fmt.Sprintf("Files %s and %s differ; the content is not kept\n", from, to)
-		case (d.Before.HasBlob() || d.After.HasBlob()) && secret != nil && secret(string(d.Path)):
-			text += fmt.Sprintf("Secret files %s and %s differ\n", from, to)
-		case binary(before) || binary(after):
-			text += fmt.Sprintf("Binary files %s and %s differ\n", from, to)
-		default:
-			text += udiff.Unified(from, to, string(before), string(after))
-		}
-		if _, err := io.WriteString(w, text); err != nil {
+		if err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// Versions passes visit the contents, before and after a change, of the files that match.
+func (j *Journal) Versions(id string, match func(path string) bool, visit func(path string, content []byte)) error {
+	r, _, err := j.lookup(id)
+	if err != nil {
+		return err
+	}
+	return j.reading(func(s *store) error {
+		for _, e := range slices.Concat(r.Edits, r.Reverted) {
+			if path := j.shown(e.Path); match(path) {
+				for _, state := range []tree.Entry{e.Before, e.After} {
+					content, _ := s.content(state)
+					visit(path, content)
+				}
+			}
+		}
+		return nil
+	})
+}
+
+// isDirOnly reports whether d makes or removes a directory, which git does not show either.
+func isDirOnly(d tree.Delta) bool {
+	return d.Before.Kind == tree.Absent && d.After.Kind == tree.Dir || d.Before.Kind == tree.Dir && d.After.Kind == tree.Absent
+}
+
+func (j *Journal) diffFile(d tree.Delta, secret bool) (string, error) {
+	var before, after []byte
+	var hasBefore, hasAfter bool
+	err := j.locked(context.Background(), func(s *store) error {
+		before, hasBefore = s.content(d.Before)
+		after, hasAfter = s.content(d.After)
+		return nil
+	})
+	from, to := quoted("a/"+j.shown(d.Path)), quoted("b/"+j.shown(d.Path))
+	text := fmt.Sprintf("diff --git %s %s\n", from, to) + modeLines(d)
+	if d.Before.Kind == tree.Absent {
+		from = "/dev/null"
+	} else if d.After.Kind == tree.Absent {
+		to = "/dev/null"
+	}
+	switch {
+	case d.Before.SameContent(d.After):
+	case d.Before.Saved != "":
+		text += fmt.Sprintf("Large files %s and %s differ\n", from, to)
+	case !hasBefore || !hasAfter:
+		text += fmt.Sprintf("Files %s and %s differ; the content is not kept\n", from, to)
+	case secret && (d.Before.HasBlob() || d.After.HasBlob()):
+		text += fmt.Sprintf("Secret files %s and %s differ\n", from, to)
+	case isBinary(before) || isBinary(after):
+		text += fmt.Sprintf("Binary files %s and %s differ\n", from, to)
+	default:
+		text += udiff.Unified(from, to, string(before), string(after))
+	}
+	return text, err
 }
 
 func (s *store) content(e tree.Entry) ([]byte, bool) {
@@ -73,12 +121,11 @@ func (s *store) content(e tree.Entry) ([]byte, bool) {
 	return data, err == nil
 }
 
-func binary(data []byte) bool { return bytes.IndexByte(data, 0) >= 0 || !utf8.Valid(data) }
+func isBinary(data []byte) bool { return bytes.IndexByte(data, 0) >= 0 || !utf8.Valid(data) }
 
-func label(prefix string, path tree.Text) string {
-	name := prefix + string(path)
-	if quoted := strconv.Quote(name); quoted[1:len(quoted)-1] != name || strings.HasSuffix(name, " ") {
-		return quoted
+func quoted(name string) string {
+	if q := strconv.Quote(name); q[1:len(q)-1] != name || strings.HasSuffix(name, " ") {
+		return q
 	}
 	return name
 }

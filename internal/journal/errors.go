@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
+
+	"github.com/sinkguard/sinkguard/internal/proc"
 )
 
 var (
@@ -14,6 +16,9 @@ var (
 	// ErrNothingToUndo means that there is no change left to undo, or that the
 	// one named is undone already.
 	ErrNothingToUndo = errors.New("nothing to undo")
+	// ErrUnrestorable means that none of a change could be reverted. It counts as
+	// undone, so that the next undo takes the change before it.
+	ErrUnrestorable = errors.New("none of it can be restored")
 )
 
 // limitError says that the workspace is too large to journal.
@@ -33,8 +38,8 @@ func (e *limitError) Error() string {
 	if e.Setting == maxSizeKey {
 		problem = fmt.Sprintf("its files take more than three quarters of the journal's %d bytes", e.Limit)
 	}
-	return fmt.Sprintf("%s is too large to journal: %s; choose a smaller root, add directories to shell.journal.exclude, raise %s, or set shell.journal.enabled to false",
-		e.Root, problem, e.Setting)
+	return fmt.Sprintf("%s is too large to journal: %s; choose a smaller root, add directories to "+
+		"shell.journal.exclude, raise %s, or set shell.journal.enabled to false", e.Root, problem, e.Setting)
 }
 
 // storeError says that the journal's own directory could not be used: the disk is
@@ -46,7 +51,8 @@ type storeError struct {
 
 func (e *storeError) Error() string {
 	if diskFull(e.Err) {
-		return fmt.Sprintf("the disk that holds the journal (%s) is full: free some space, or move state_dir", e.Dir)
+		return fmt.Sprintf("the disk that holds the journal (%s) is full: free some space, or move state_dir. "+
+			"Its directory files holds removed large files, which only undo needs", e.Dir)
 	}
 	return fmt.Sprintf("cannot use the journal in %s: %v", e.Dir, e.Err)
 }
@@ -62,6 +68,8 @@ func diskFull(err error) bool {
 type ConflictError struct {
 	ID    string
 	Paths []string
+	// GitMoved says that the change's repository has other refs than it left, or has been pruned.
+	GitMoved bool
 }
 
 // Error names the first few paths, quoted.
@@ -74,5 +82,39 @@ func (e *ConflictError) Error() string {
 	if more := len(e.Paths) - shown; more > 0 {
 		names = append(names, fmt.Sprintf("and %d more", more))
 	}
-	return fmt.Sprintf("changed since %s: %s", e.ID, strings.Join(names, ", "))
+	var causes []string
+	if e.GitMoved {
+		causes = append(causes, "git has moved on since "+e.ID)
+	}
+	if len(names) > 0 {
+		causes = append(causes, fmt.Sprintf("files have changed since %s: %s", e.ID, strings.Join(names, ", ")))
+	}
+	return strings.Join(causes, ", and ")
+}
+
+// BusyError says that an undo changed nothing, because a process has one of its
+// files open for writing.
+type BusyError struct {
+	Path string
+	// Process has the PID 0 if it belongs to another user or container.
+	Process proc.Process
+}
+
+func (e *BusyError) Error() string {
+	if e.Process.PID == 0 {
+		return fmt.Sprintf("another process has %q open for writing", e.Path)
+	}
+	return fmt.Sprintf("%s (process %d) has %q open for writing", e.Process.Name, e.Process.PID, e.Path)
+}
+
+// UncertainError says that an undo changed nothing, because the change may hold
+// the user's own edits, and was not both named and forced.
+type UncertainError struct {
+	ID string
+	// Previous is the change that is next in line, if there is one.
+	Previous string
+}
+
+func (e *UncertainError) Error() string {
+	return fmt.Sprintf("change %s is uncertain: it may hold your own edits", e.ID)
 }

@@ -30,7 +30,7 @@ func Example() {
 	recording, err := j.Begin(context.Background(), journal.Call{Command: "rm notes.txt"})
 	check(err)
 	check(os.Remove(notes))
-	change, err := recording.End(nil)
+	change, err := recording.End()
 	check(err)
 	for _, w := range change.Writes {
 		fmt.Println(w.Op, w.Path)
@@ -44,35 +44,4 @@ func Example() {
 	// Output:
 	// delete notes.txt
 	// keep me
-}
-
-// A write that the call should not have made is reverted, and stays in the diff.
-func ExampleRecording_End() {
-	root, err := os.MkdirTemp("", "project")
-	check(err)
-	defer func() { check(os.RemoveAll(root)) }()
-	settings := filepath.Join(root, "settings")
-	check(os.WriteFile(settings, []byte("strict\n"), 0o644))
-
-	j, err := journal.Open(journal.Config{Root: root, StateDir: filepath.Join(root, ".state")})
-	check(err)
-	recording, err := j.Begin(context.Background(), journal.Call{Command: "./setup"})
-	check(err)
-	check(os.WriteFile(settings, []byte("lax\n"), 0o644))
-	change, err := recording.End(func(w journal.Write) bool { return w.Path == "settings" })
-	check(err)
-
-	text, err := os.ReadFile(settings)
-	check(err)
-	fmt.Print(string(text))
-	check(j.Diff(os.Stdout, change.ID, nil))
-	// Output:
-	// strict
-	// # put back after the call: settings
-	// diff --git a/settings b/settings
-	// --- a/settings
-	// +++ b/settings
-	// @@ -1 +1 @@
-	// -strict
-	// +lax
 }

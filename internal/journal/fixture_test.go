@@ -12,8 +12,10 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/sinkguard/sinkguard/internal/journal"
+	"github.com/sinkguard/sinkguard/internal/proc/intercept"
 	"github.com/sinkguard/sinkguard/internal/testkit"
 	"github.com/sinkguard/sinkguard/internal/workspace"
 )
@@ -21,7 +23,8 @@ import (
 type fixture struct {
 	testing.TB
 	*journal.Journal
-	config journal.Config
+	config  journal.Config
+	watched bool // call runs its script under a listener
 }
 
 // setup makes a workspace by running script in it.
@@ -30,6 +33,7 @@ func setup(t testing.TB, script string, c journal.Config) *fixture {
 	dir := t.TempDir()
 	t.Cleanup(func() { _ = exec.Command("chmod", "-R", "u+rwx", dir).Run() })
 	c.Root, c.StateDir = filepath.Join(dir, "root"), filepath.Join(dir, "state")
+	c.Brief = time.Hour
 	f := (&fixture{TB: t, config: c}).reopen()
 	f.ok(os.Mkdir(c.Root, 0o755))
 	f.sh(script)
@@ -40,7 +44,7 @@ func setup(t testing.TB, script string, c journal.Config) *fixture {
 func (f *fixture) reopen() *fixture {
 	j, err := journal.Open(f.config)
 	f.ok(err)
-	return &fixture{f.TB, j, f.config}
+	return &fixture{f.TB, j, f.config, f.watched}
 }
 
 func (f *fixture) store() string {
@@ -81,16 +85,28 @@ func (f *fixture) begin(call journal.Call) *journal.Recording {
 
 func (f *fixture) end(r *journal.Recording) *journal.Change {
 	f.Helper()
-	c, err := r.End(nil)
+	c, err := r.End()
 	f.ok(err)
 	return c
 }
 
 func (f *fixture) call(script string) *journal.Change {
 	f.Helper()
-	r := f.begin(journal.Call{Command: script})
-	f.sh(script)
+	r := f.begin(journal.Call{Command: script, Watched: f.watched})
+	if f.watched {
+		f.under(r, script)
+	} else {
+		f.sh(script)
+	}
 	return f.end(r)
+}
+
+// bothWays runs a test with no listener, and with one where the system has it.
+func bothWays(t *testing.T, test func(t *testing.T, watched bool)) {
+	t.Run("unwatched", func(t *testing.T) { test(t, false) })
+	if intercept.Available() == nil {
+		t.Run("watched", func(t *testing.T) { test(t, true) })
+	}
 }
 
 func (f *fixture) undo(id string) *journal.Change {
@@ -135,7 +151,8 @@ func (f *fixture) state() string {
 	return b.String()
 }
 
-// brief lists a change's writes as +created, ~modified and -deleted, then what is !unrestorable.
+// brief lists a change's writes as +created, ~modified and -deleted, then "git" if it has any in there, and
+// what is !unrestorable.
 func brief(c *journal.Change) string {
 	if c == nil {
 		return ""
@@ -143,6 +160,9 @@ func brief(c *journal.Change) string {
 	var words []string
 	for _, w := range c.Writes {
 		words = append(words, map[journal.Op]string{journal.Create: "+", journal.Modify: "~", journal.Delete: "-"}[w.Op]+w.Path)
+	}
+	if len(c.Git) > 0 {
+		words = append(words, "git")
 	}
 	for _, path := range c.Unrestorable {
 		words = append(words, "!"+path)

@@ -24,7 +24,7 @@ func FuzzRecord(f *testing.F) {
 		if err == nil {
 			err = json.Unmarshal(again, &second)
 		}
-		before, after := first.change(), second.change()
+		before, after := new(Journal).change(&first), new(Journal).change(&second)
 		if err != nil || before.Command != after.Command || !reflect.DeepEqual(before.Writes, after.Writes) {
 			t.Errorf("%+v became %+v, %v", before, after, err)
 		}

@@ -1,7 +1,9 @@
 // Package journal records what each call changes in a workspace, by whatever
 // program, and can undo it.
 //
-// Begin takes the before-images and End finds what differs. Any number of
+// Begin takes the before-images and End finds what differs. In between, Notice
+// says which of that is the call's work, and saves what is too large to copy
+// beforehand. Any other change is the user's. Any number of
 // calls may run at once, in one process or several: the store is locked only
 // inside this package's methods. A call whose process dies is completed by
 // whoever uses the store next. format.go describes the stored files.
@@ -23,10 +25,13 @@ type Config struct {
 	// Root is the workspace. Its store is a directory under StateDir, which many
 	// workspaces and processes may share. Both are required.
 	Root, StateDir string
+	// GitDir is the git directory outside Root that the workspace belongs to, if
+	// commands may write it.
+	GitDir string
 	// Exclude adds to the default exclusions, and Include takes from both. An
 	// entry is a glob for a name at any depth or, with a slash, a path from Root.
 	Exclude, Include []string
-	// MaxFileSize is the largest file whose content is kept: 16 MiB.
+	// MaxFileSize is the largest file that is copied before every call: 16 MiB.
 	MaxFileSize int64
 	// MaxFiles is the most files and directories that Root may hold: 250,000.
 	MaxFiles int
@@ -34,10 +39,13 @@ type Config struct {
 	MaxSize int64
 	// MaxAge is how long a change is kept: 30 days.
 	MaxAge time.Duration
+	// Brief is how long a call with no listener may take before the user is likely
+	// to have saved a file meanwhile: a second.
+	Brief time.Duration
 	// Own are directories that the caller itself writes while calls run. Like
 	// StateDir, they are not seen at all.
 	Own []string
-	// Protected, if set, names root-relative paths that End may have to revert.
+	// Protected, if set, names root-relative paths that commands may not change.
 	// They are kept whatever the exclusions say, unless a directory above them is
 	// left out. It is called from several goroutines.
 	Protected func(rel string) bool
@@ -47,9 +55,13 @@ type Config struct {
 type Journal struct {
 	config Config
 	dir    string
+	root   tree.Root
 	rules  tree.Rules
-	turn   chan struct{} // held by the goroutine that has, or waits for, the store's lock
-	store  *store        // nil until first used, and after an error
+
+	// turn guards the fields below, and is held while waiting for the store's lock.
+	turn   chan struct{}
+	store  *store             // nil until first used, and after an error
+	claims map[string]*claims // by the ID of a pending call
 }
 
 // Open checks c. It creates nothing, reads no tree and keeps no lock.
@@ -63,11 +75,14 @@ func Open(c Config) (*Journal, error) {
 	c.Root, c.StateDir = workspace.Resolve(c.Root), workspace.Resolve(c.StateDir)
 	c.MaxFileSize, c.MaxFiles = cmp.Or(c.MaxFileSize, 16<<20), cmp.Or(c.MaxFiles, 250_000)
 	c.MaxSize, c.MaxAge = cmp.Or(c.MaxSize, 2<<30), cmp.Or(c.MaxAge, 30*24*time.Hour)
+	c.Brief = cmp.Or(c.Brief, time.Second)
 	j := &Journal{
 		config: c,
 		dir:    filepath.Join(workspace.StateDirFor(c.StateDir, c.Root), "journal"),
 		rules:  tree.Rules{MaxFileSize: c.MaxFileSize, Keep: c.Protected},
+		root:   tree.Root{Dir: c.Root, Git: c.GitDir},
 		turn:   make(chan struct{}, 1),
+		claims: map[string]*claims{},
 	}
 	var err error
 	if j.rules.Exclude, err = tree.Compile(c.Exclude); err != nil {

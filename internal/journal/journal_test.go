@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"github.com/sinkguard/sinkguard/internal/journal"
-	"github.com/sinkguard/sinkguard/internal/workspace"
+	"github.com/sinkguard/sinkguard/internal/proc/intercept"
 )
 
 const (
@@ -20,7 +20,11 @@ const (
 	tag  = "echo 'Signature: 8a477f597d28d172789f06886806bc55' >"
 )
 
-func TestCalls(t *testing.T) {
+func TestCalls(t *testing.T) { bothWays(t, testCalls) }
+
+func testCalls(t *testing.T, watched bool) {
+	// With no listener, nothing saves a large file before it goes.
+	either := func(ifWatched, ifNot string) string { return map[bool]string{true: ifWatched, false: ifNot}[watched] }
 	for _, tt := range []struct {
 		name, tree, script, want string
 		after                    string // a check for an undo that cannot give back the same tree
@@ -36,6 +40,7 @@ func TestCalls(t *testing.T) {
 		{"fifo", "mkfifo p", "mkfifo q", "+q", ""},
 		{"fifo removed", "mkfifo p", "rm p", "-p !p", "test ! -e p"},
 		{"litter", "", "mkdir -p __pycache__ d/__pycache__/x; touch d/a", "+d +d/a", "test ! -e d"},
+		{"project with dependencies", "", "mkdir -p d/node_modules/x; touch d/node_modules/x/y", "+d", ""},
 		{"dependencies touched", "mkdir node_modules __pycache__; touch -t 200001010000 *", "touch {node_modules,__pycache__}/x a", "+a !node_modules", "test ! -e a"},
 		{"dependencies removed", "mkdir -p d/node_modules/x; touch d/a", "rm -r d", "-d -d/a -d/node_modules !d/node_modules", "test -e d/a"},
 		{"tagged cache", "mkdir t; touch t/x; " + tag + "t/CACHEDIR.TAG", "rm -r t", "-t !t", "test ! -e t"},
@@ -45,26 +50,43 @@ func TestCalls(t *testing.T) {
 		{"large, created", "", big + "a", "+a", ""},
 		{"large, chmod", big + "a", "chmod 600 a", "~a", ""},
 		{"large, moved", big + "a; echo 1 >b", "mv a b", "-a ~b", ""},
-		{"large, packed", big + "a", "cat a a >b; rm a", "-a +b !a", "test -s b"},
-		{"project moved", "mkdir -p p/node_modules/x; cd p; " + repo, "mv p q", "-p -p/.git -p/node_modules +q", ""},
+		{"large, packed", big + "a", "cat a a >b; rm a", either("-a +b", "-a +b !a"), either("", "test -s b")},
+		{"large, removed", big + "a", "rm a", either("-a", "-a !a"), either("", "true")},
+		{"large, overwritten", big + "a", "echo 1 | dd of=a conv=notrunc", either("~a", "~a !a"), either("", "true")},
+		{"large, cut", big + "a", "truncate -s 1 a", either("~a", "~a !a"), either("", "true")},
+		{"large, replaced", big + "a; seq 999 >b", "mv b a", either("~a -b", "~a -b !a"), either("", "test -s b")},
+		{"large, moved and removed", "mkdir d;" + big + "d/a", "mv d e; mv e/a b; rm b", either("-d -d/a +e", "-d -d/a +e !d/a"), either("", "test -d d")},
+		{"large, moved out", big + "a", "mv a ../a", either("-a", "-a !a"), either("", "true")},
+		{"large, linked and changed", big + "a", "ln a b; rm a; echo >>b", either("-a +b", "-a +b !a"), either("", "test -s b")},
+		{"large, only opened", big + "a", ": >>a; ! rmdir a", "", ""},
+		{"project moved", "mkdir -p p/node_modules/x; cd p; " + repo, "mv p q", "-p -p/.git -p/node_modules +q +q/.git git", ""},
 		{"dependencies renamed", "mkdir -p node_modules/x", "mv node_modules old", "-node_modules +old +old/x", ""},
-		{"git at work", repo + "touch a", "echo 1 | tee a .git/{index,HEAD,objects/x}", "~a", "grep 1 .git/index"},
+		{"git at work", repo + "touch a", "echo 1 | tee a .git/{index,HEAD}", "~a git", ""},
 		{"git controls", repo, "echo 1 | tee .git/{hooks/x,modules/logs/config}", "+.git/hooks/x ~.git/modules/logs/config", ""},
-		{"new repository", "", "mkdir d; cd d; touch a; " + repo, "+d +d/a", "test ! -e d/a; test -e d/.git/config"},
-		{"repository removed", "mkdir d; cd d; " + repo, "rm -r d/.git", "-d/.git !d/.git", "test ! -e d/.git"},
+		{"new repository", "", "mkdir d; cd d; touch a; " + repo, "+d +d/.git +d/a git", ""},
+		{"repository removed", "mkdir d; cd d; " + repo, "rm -r d/.git", "-d/.git git", ""},
 	} {
 		t.Run(tt.name, func(t *testing.T) {
 			f := setup(t, tt.tree, journal.Config{MaxFileSize: 1000, Exclude: []string{"*.log"}, Include: []string{"/venv"}})
+			f.watched = watched
 			before := f.state()
 			c := f.call(tt.script)
 			if f.equal("change", brief(c), tt.want); c == nil {
 				return
 			}
-			f.reopen().undo("")
+			after := f.state()
+			undo, err := f.reopen().Undo("", false)
+			if !errors.Is(err, journal.ErrUnrestorable) || len(c.Unrestorable) == 0 {
+				f.ok(err)
+			}
 			if tt.after != "" {
 				f.sh(tt.after)
-			} else {
-				f.equal("tree", f.state(), before)
+				return
+			}
+			f.equal("tree", f.state(), before)
+			if tt.name != "fifo" && tt.name != "dependencies renamed" { // those leave nothing to restore
+				f.undo(undo.ID)
+				f.equal("tree after undoing the undo", f.state(), after)
 			}
 		})
 	}
@@ -123,50 +145,6 @@ func TestUndoSparesAHardLinkedFileOutside(t *testing.T) {
 	f.equal("files", f.sh("cat a ../b"), "0\ntheirs\n")
 }
 
-func TestPutBack(t *testing.T) {
-	f := setup(t, repo+"echo good >.git/config", journal.Config{})
-	r := f.begin(journal.Call{})
-	f.sh("echo bad | tee .git/config .mcp.json a; rm -r .git/hooks; ln -s .. .git/hooks; mkdir n; cd n; " + repo)
-	c, err := r.End(func(w journal.Write) bool { return workspace.IsGitControl(w.Path) || workspace.IsClientConfig(w.Path) })
-	f.ok(err)
-	f.equal("writes", brief(c), "+a +n")
-	f.equal("put back", c.Reverted, "[{.git/config modify false} {.git/hooks modify false} {.mcp.json create false}]")
-	f.sh("grep good .git/config; test ! -e .mcp.json; test ! -L .git/hooks; test -e n/.git/config")
-	var diff strings.Builder
-	f.ok(f.Diff(&diff, c.ID, nil))
-	f.equal("kept", strings.Contains(diff.String(), "-good\n+bad\n"), true)
-}
-
-func everything(journal.Write) bool { return true }
-
-func TestPutBackIsToldOnceAndCanBeUndone(t *testing.T) {
-	f := setup(t, "echo old >config", journal.Config{})
-	job := f.begin(journal.Call{Job: true})
-	f.sh("echo first >config; echo new >made")
-	f.call("echo last >config")
-	later := f.begin(journal.Call{})
-	c, err := job.End(everything)
-	f.ok(err)
-	_, err = later.End(everything)
-	f.ok(err)
-	f.equal("put back", f.sh("cat *"), "old\n")
-	for _, want := range []int{1, 0} {
-		unreported, err := f.reopen().Recover()
-		f.ok(err)
-		f.equal("unreported changes", len(unreported), want)
-	}
-
-	f.sh("echo since >config")
-	if _, err := f.Reapply(c.ID, false); !errors.As(err, new(*journal.ConflictError)) {
-		t.Fatalf("Reapply = %v, want a conflict", err)
-	}
-	_, err = f.Reapply(c.ID, true)
-	f.ok(err)
-	f.equal("brought back", f.sh("cat *"), "last\nnew\n")
-	f.undo("")
-	f.equal("and undone", f.sh("cat *"), "since\n")
-}
-
 func TestOverlap(t *testing.T) {
 	f := setup(t, "", journal.Config{})
 	other := f.reopen()
@@ -183,9 +161,16 @@ func TestOverlap(t *testing.T) {
 	f.equal("slow", brief(c), "+by-slow +either")
 	f.equal("overlaps", c.Overlaps, []string{job.ID(), named.ID(), quick.ID()})
 	f.equal("job", brief(f.end(job)), "+by-job")
-	for range 4 {
+	for range 3 {
 		f.undo("")
 	}
+	for _, id := range []string{"", job.ID()} {
+		if _, err := f.Undo(id, id == ""); !errors.As(err, new(*journal.UncertainError)) {
+			t.Errorf("a job with no listener: %v", err)
+		}
+	}
+	_, err := f.Undo(job.ID(), true)
+	f.ok(err)
 	f.equal("left", f.sh("ls"), "")
 }
 
@@ -200,7 +185,7 @@ func TestManyAtOnce(t *testing.T) {
 				r, err := j.Begin(t.Context(), journal.Call{})
 				if err == nil {
 					err = os.WriteFile(fmt.Sprintf("%s/%d-%d", f.config.Root, n, i), nil, 0o644)
-					_, endErr := r.End(nil)
+					_, endErr := r.End()
 					err = errors.Join(err, endErr)
 				}
 				if err != nil {
@@ -220,6 +205,7 @@ func TestNamedPaths(t *testing.T) {
 	f := setup(t, "mkdir d venv; touch d/a d/b venv/c; ln -s d l", journal.Config{})
 	for _, tt := range [][2]string{{"d/a", "~d/a"}, {"l/b", "~d/b"}, {"venv/c", "!venv/c"}, {"d/new", "+d/new"}} {
 		r := f.begin(journal.Call{Paths: []string{tt[0]}})
+		r.Notice(&intercept.File{Op: intercept.Write, Path: f.config.Root + "/" + tt[0]})
 		f.sh("echo 1 >" + tt[0])
 		f.equal(tt[0], brief(f.end(r)), tt[1])
 	}
@@ -229,7 +215,7 @@ func TestDiff(t *testing.T) {
 	f := setup(t, `printf '1\n2\n' >a; printf '\0' >b; chmod 644 a`, journal.Config{})
 	c := f.call(`printf '1\n3\n' >a; chmod 755 a; echo >>b; ln -s a $'\e'`)
 	var diff strings.Builder
-	f.ok(f.Diff(&diff, c.ID, nil))
+	f.ok(f.Diff(&diff, []string{c.ID}, journal.DiffOptions{}))
 	f.equal("diff", diff.String(), `diff --git "a/\x1b" "b/\x1b"
 new file mode 120000
 --- /dev/null

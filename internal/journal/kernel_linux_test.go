@@ -43,22 +43,30 @@ func smallDisk(t *testing.T) (usual string) {
 	return disk
 }
 
-func TestSpareOnAnotherDisk(t *testing.T) {
+func TestStoreOnAnotherDisk(t *testing.T) {
 	usual := smallDisk(t)
 	if usual == "" {
 		return
 	}
-	f := setup(t, repo+"echo 1 >.git/objects/x; echo 2 >.git/refs/y", journal.Config{MaxSize: 800_000})
+	const object = ".git/objects/ab/0123456789012345678901234567890123456"
+	f := setup(t, repo+"mkdir .git/objects/ab; echo 1 >"+object+"00; seq 999 >large", journal.Config{MaxSize: 800_000, MaxFileSize: 1000})
 	f.config.StateDir = usual + "/state"
 	f = f.reopen()
-	f.call("echo 22 >.git/refs/y")
 	f.call("rm -r .git")
-	f.equal("copies", f.sh("cat .git/objects/x .git/refs/y"), "1\n22\n")
-	f.sh("for i in {1..30}; do echo >.git/objects/$i; done") // each takes a block
-	f.equal("too large to copy", brief(f.call("rm -r .git")), "-.git !.git")
-	f.sh(repo)
-	f.call("test ! -e " + f.store() + "/repository") // it is not measured again at once
-	f.equal("in another process", f.reopen().call("rm -r .git").RestoredGitDir, ".git")
+	f.equal("copy", f.sh("cat "+object+"00"), "1\n")
+	f.sh("for i in {10..40}; do echo >" + object + "$i; done") // each takes a block
+	r := f.begin(journal.Call{})
+	f.equal("too large to copy", r.GitBackupErr() != nil, true)
+	f.end(r)
+
+	// With a listener, each is copied just before it goes.
+	f.watched = true
+	before := f.state()
+	f.equal("change", brief(f.call("rm -r .git large; seq 888 >new")), "-large +new")
+	after, undo := f.state(), f.undo("")
+	f.equal("tree", f.state(), before)
+	f.undo(undo.ID)
+	f.equal("tree", f.state(), after)
 }
 
 func TestFullDisk(t *testing.T) {
@@ -77,6 +85,8 @@ func TestFullDisk(t *testing.T) {
 	f.sh("rm ../more")
 	f.reopen().undo("")
 	f.equal("tree", f.state(), before)
+	f.refusal("large files") // the undo has kept what it removed
+	f.ok(os.RemoveAll(f.store() + "/files"))
 	f.equal("afterwards", brief(f.call("touch c")), "+c")
 }
 

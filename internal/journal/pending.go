@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -52,17 +53,29 @@ func (s *store) open(r *record) (*flock.Flock, error) {
 // commit moves a pending record to the history. It returns nil, and keeps
 // nothing, for a call that changed nothing.
 func (s *store) commit(r *record) (*Change, error) {
-	change := r.change()
-	if len(change.Writes)+len(change.Reverted)+len(change.Unrestorable) == 0 && r.RestoredGitDir == "" && (r.Undoes == "" || r.Interrupted) {
+	savedSize := s.attachSaved(r)
+	if r.Uncertain {
+		for _, d := range r.split().writes {
+			if s.config.Protected != nil && s.config.Protected(string(d.Path)) {
+				r.NotReverted = append(r.NotReverted, d.Path)
+			}
+		}
+	}
+	change := s.change(r)
+	writes := len(change.Writes) + len(change.Git) + len(change.Unrestorable)
+	if writes+len(change.Reverted) == 0 && r.RestoredGitDir == "" && (r.Undoes == "" || r.Interrupted) {
 		s.discard(r.ID)
 		return nil, nil
 	}
-	r.Paths, r.RemovesRepository = nil, false
+	r.Paths, r.RemovesRepository, r.Scanned = nil, false, 0
 	size, err := s.write("changes", r)
 	if err != nil {
 		return &change, err
 	}
-	h := summary{r.ID, time.Now().UTC(), size, len(change.Writes), r.Undoes, r.Undoes != "" && r.Interrupted}
+	h := summary{
+		ID: r.ID, Time: time.Now().UTC(), Size: size + savedSize, Writes: writes, Began: r.Time.UnixNano(), Wrote: r.Wrote,
+		Undoes: r.Undoes, Partial: r.Undoes != "" && r.Interrupted,
+	}
 	line, _ := json.Marshal(h)
 	if err := s.historyLog.Append(line); err != nil {
 		return &change, s.failed(err)
@@ -83,6 +96,9 @@ func (s *store) loadPending() error {
 	for _, f := range files {
 		id, ok := strings.CutSuffix(f.Name(), ".lock")
 		if !ok {
+			if !strings.HasSuffix(id, ".json") { // a killed writer's draft
+				_ = os.Remove(s.path("pending", id))
+			}
 			continue
 		}
 		r, err := s.read("pending", id)
@@ -99,36 +115,36 @@ func (s *store) loadPending() error {
 		_ = owner.Unlock()
 		s.pending = append(s.pending, r)
 	}
+	maps.DeleteFunc(s.claims, func(id string, c *claims) bool { return c.log != nil && s.running(id) == nil })
+	return nil
+}
+
+// running returns the pending record with the given ID, or nil.
+func (s *store) running(id string) *record {
+	if i := slices.IndexFunc(s.pending, func(r *record) bool { return r.ID == id }); i >= 0 {
+		return s.pending[i]
+	}
 	return nil
 }
 
 func (s *store) discard(id string) {
-	for _, ext := range []string{".json", ".json.tmp", ".lock"} {
+	for _, ext := range []string{".json", ".lock"} {
 		_ = os.Remove(s.path("pending", id+ext))
+	}
+	if s.find(id) < 0 {
+		tree.RemoveAll(s.path("files", id))
 	}
 	s.pending = slices.DeleteFunc(s.pending, func(r *record) bool { return r.ID == id })
 }
 
-// unreported is the extension of the file in pending that marks a change for Recover.
-const unreported = ".untold"
-
-// Recover returns, once, the changes that no caller may have heard of: those of
-// calls whose process died, and of jobs after which something was reverted. It
-// completes the former, as every other method does without telling. It costs
-// next to nothing while no call is unfinished.
+// Recover completes and returns the changes of calls whose process died. Every
+// other method does so too, without telling. It costs next to nothing while no
+// call is unfinished.
 func (j *Journal) Recover() (changes []Change, err error) {
-	unfinished, _ := os.ReadDir(j.path("pending"))
-	if len(unfinished) == 0 {
+	if unfinished, _ := os.ReadDir(j.path("pending")); len(unfinished) == 0 {
 		return nil, nil
 	}
 	err = j.lockedWithReserve(func(s *store) error {
-		for _, f := range unfinished {
-			if id, ok := strings.CutSuffix(f.Name(), unreported); ok && os.Remove(s.path("pending", f.Name())) == nil {
-				if r, err := s.read("changes", id); err == nil {
-					changes = append(changes, r.change())
-				}
-			}
-		}
 		recovered, err := s.recover()
 		changes = append(changes, recovered...)
 		return err
@@ -139,30 +155,21 @@ func (j *Journal) Recover() (changes []Change, err error) {
 // recover completes the records of calls whose process is gone.
 func (s *store) recover() (changes []Change, err error) {
 	dead := slices.DeleteFunc(slices.Clone(s.pending), func(r *record) bool { return !r.Interrupted })
-	if len(dead) == 0 || tree.Stat(s.config.Root, ".").Kind != tree.Dir {
+	if len(dead) == 0 || s.root.Stat(".").Kind != tree.Dir {
 		return nil, nil
 	}
 	for _, r := range dead {
-		tree.RemoveTemp(s.config.Root, tempName(r.ID), r.Paths)
+		tree.RemoveTemp(s.root, tempName(r.ID), r.Paths)
 	}
 	if err := s.sync(context.Background(), syncOptions{}); err != nil {
 		return nil, err
 	}
 	slices.SortFunc(dead, func(a, b *record) int { return a.Time.Compare(b.Time) })
 	for _, r := range dead {
-		// Unlike reverting, restoring .git overwrites nothing of the user's. If it fails,
-		// the change lists the repository as unrestorable.
-		if s.restoreGitDir(r) == nil && r.RestoredGitDir != "" {
-			if err := s.resync(r); err != nil {
-				return changes, err
-			}
+		if err := s.restoreGitDir(r); errors.As(err, new(*storeError)) { // after any other, the change lists the loss
+			return changes, err
 		}
-		writes, _ := r.split()
-		for _, d := range writes {
-			if r.Undoes == "" && s.config.Protected != nil && s.config.Protected(string(d.Path)) {
-				r.NotReverted = append(r.NotReverted, d.Path)
-			}
-		}
+		r.Uncertain = r.Uncertain || !r.Watched && r.Paths == nil
 		change, err := s.commit(r)
 		if err != nil {
 			return changes, err

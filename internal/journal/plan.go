@@ -1,9 +1,10 @@
 package journal
 
 import (
+	"cmp"
 	"maps"
+	"math"
 	"slices"
-	"strings"
 
 	"github.com/sinkguard/sinkguard/internal/journal/tree"
 )
@@ -12,125 +13,237 @@ import (
 type plan struct {
 	*store
 	target *record
-	deltas map[string]tree.Delta
-	// halfway are paths that an interrupted undo left between their two states.
-	halfway map[string]tree.Entry
-	// passed and midway are paths that the undo of an overlapping change has taken
-	// to their state before the target began, or to one while it ran.
-	passed, midway map[string]bool
+	parts  parts
+	// edits are those of the target and of the changes that wrote while it did, by path, newest first.
+	edits         map[string][]knownEdit
+	overlapsInGit bool
+	// attempted are the states in which an interrupted undo left paths.
+	attempted map[string]tree.Entry
+	resumed   bool
 
-	want            map[string]tree.Entry
-	moves           []tree.Move
-	conflicts, left []string
-	// keepUncopied says that the call destroyed something that is not kept. What it
-	// created and is not kept may be the only copy, as after gzip.
+	want      map[string]tree.Entry
+	moves     []tree.Move
+	conflicts map[string]bool
+	gitMoved  bool
+	left      []tree.Text      // what cannot be reverted
+	partial   map[string]reach // what is not reverted all the way
+	// groups maps files that are reverted together or not at all to a common key.
+	groups     map[string]string
+	leftGroups map[string]bool
+	// keepUncopied says that the call destroyed something that has no copy. A large
+	// file that it created may hold the same data, as after gzip, and so stays.
 	keepUncopied bool
 }
 
-func (s *store) newPlan(r *record) *plan {
-	return &plan{
-		store: s, target: r, deltas: r.byPath(), want: map[string]tree.Entry{},
-		halfway: map[string]tree.Entry{}, passed: map[string]bool{}, midway: map[string]bool{},
-	}
+type knownEdit struct {
+	edit
+	own      bool
+	undoneAt int64 // when its change was undone, if it is
 }
 
-func (p *plan) now(path string) tree.Entry { return p.index.Get(path) }
+func (s *store) newPlan(r *record) *plan {
+	p := &plan{
+		store: s, target: r, parts: r.split(), edits: map[string][]knownEdit{}, attempted: map[string]tree.Entry{},
+		want: map[string]tree.Entry{}, conflicts: map[string]bool{}, partial: map[string]reach{},
+		groups: map[string]string{}, leftGroups: map[string]bool{},
+	}
+	p.include(r, 0)
+	return p
+}
 
-func (p *plan) leave(path string) {
-	delete(p.want, path)
-	p.left = append(p.left, path)
+// include adds the edits of the target, and after that of a change that overlapped it.
+func (p *plan) include(r *record, undoneAt int64) {
+	for _, e := range slices.Backward(r.Edits) {
+		edits := append(p.edits[string(e.Path)], knownEdit{e, r == p.target, undoneAt})
+		slices.SortStableFunc(edits, func(a, b knownEdit) int { return cmp.Compare(b.At, a.At) })
+		p.edits[string(e.Path)] = edits
+	}
+	p.overlapsInGit = p.overlapsInGit || r != p.target && r.Refs != ""
 }
 
 // resume takes up from an undo that was interrupted.
 func (p *plan) resume(attempt *record) {
-	for _, d := range attempt.Deltas {
-		path := string(d.Path)
-		if d.After.Kind == tree.Absent || d.After.Kind == tree.Dir {
-			p.halfway[path] = d.After
-		}
-		_, written := p.deltas[path]
+	p.resumed = true
+	for path, d := range byPath(runs(attempt.Edits)) {
+		p.attempted[path] = d.After
+		_, written := p.parts.all[path]
 		if !written && d.Before.Kind == tree.Dir && d.After.Mode == d.Before.Mode|0o700 && d.After.Same(p.now(path)) {
 			p.want[path] = d.Before // it was made writable for the undo
 		}
 	}
 }
 
-// follow takes up from the undo of a change that overlapped the target, and so
-// may hold some of the same writes.
-func (p *plan) follow(other *record) {
-	reverted := p.midway
-	if other.Time.Before(p.target.Time) {
-		reverted = p.passed
-	}
-	for _, d := range other.Deltas {
-		if path := string(d.Path); d.Before.Same(p.now(path)) {
-			reverted[path] = true
+func (p *plan) now(path string) tree.Entry { return p.index.Get(path) }
+
+// oldest returns the target's first edit of a path, or nil.
+func (p *plan) oldest(path string) *edit {
+	for _, e := range slices.Backward(p.edits[path]) {
+		if e.own {
+			return &e.edit
 		}
 	}
+	return nil
+}
+
+// alike is like Same, but also takes a large file's restored copy for the file, and
+// ignores what a directory holds.
+func alike(a, b tree.Entry) bool {
+	return a.Same(b) || a.Mode == b.Mode && (a.Kind == tree.Dir || a.Skip == tree.Large && b.Skip == tree.Large) && a.Holds(b)
+}
+
+// reach says how far back a path can be taken.
+type reach int
+
+const (
+	nowhere     reach = iota // it has changed since
+	toUserEdit               // the user changed it between two of the target's edits
+	toOtherEdit              // an overlapping change did, and its undo will go further
+	toStart
+)
+
+// trace follows a path back from its present state: through the target's edits, and
+// through those that the undo of an overlapping change had to leave beneath them.
+func (p *plan) trace(path string) (tree.Entry, reach) {
+	now, oldest := p.now(path), p.oldest(path)
+	state, at, stop := now, int64(math.MaxInt64), nowhere
+	for _, e := range p.edits[path] {
+		if e.At >= at || !alike(state, e.After) {
+			continue
+		}
+		if e.own || e.undoneAt > at {
+			state, at, stop = e.Before, e.At, toUserEdit
+		} else if e.undoneAt == 0 && !e.Before.Same(e.After) {
+			stop = toOtherEdit
+			break
+		}
+	}
+	if oldest == nil || at <= oldest.At || alike(state, oldest.Before) {
+		return state, toStart
+	}
+	for _, e := range p.edits[path] {
+		switch {
+		case stop != nowhere || e.undoneAt == 0 || !alike(now, e.Before):
+		case e.At <= oldest.At: // the undo of a change with the same edit has gone past it
+			return now, toStart
+		case p.target.Wrote == 0: // in format 1, overlapping changes list each other's writes
+			return oldest.Before, toStart
+		}
+	}
+	return state, stop
 }
 
 func (p *plan) revertAll(force bool) {
-	writes, _ := p.target.split()
-	p.left = p.target.change().Unrestorable
+	p.left = slices.Concat(p.parts.lost, p.target.Left)
 	p.keepUncopied = len(p.left) > 0 && !force
-	var moved []string
-	for _, m := range p.target.moves() {
-		from, to, was := p.now(m.From), p.now(m.To), p.deltas[m.To].Before
+	moved := map[string]bool{}
+	isAt := func(now, was tree.Entry) bool {
+		return now.Kind == was.Kind && now.Inode == was.Inode || was.Kind == tree.File && now.Holds(was)
+	}
+	for _, m := range p.parts.moves {
+		to, d := p.now(m.To), p.parts.all[m.To]
 		switch {
-		case to.Kind == was.Kind && to.Inode == was.Inode:
-			moved = append(moved, m.To)
-		case from.Kind == was.Kind && from.Inode == was.Inode && (to.Kind == tree.Absent || to.Same(p.deltas[m.To].After)):
-			p.moves, moved = append(p.moves, m), append(moved, m.From, m.To)
+		case to.Kind == d.Before.Kind && to.Inode == d.Before.Inode:
+			moved[m.To] = true
+		case isAt(p.now(m.From), d.Before) && (to.Kind == tree.Absent || alike(to, d.After)):
+			p.moves, moved[m.From], moved[m.To] = append(p.moves, m), true, true
 		default:
-			p.conflicts = append(p.conflicts, m.From)
+			p.conflicts[m.From] = true
 		}
 	}
-	for _, d := range writes {
-		if !slices.ContainsFunc(moved, func(m string) bool { return strings.HasPrefix(string(d.Path)+"/", m+"/") }) {
+	for _, d := range slices.Concat(p.parts.writes, p.parts.git) {
+		if !covers(moved, string(d.Path)) {
 			p.revert(d)
 		}
 	}
 	for _, m := range p.moves {
-		if was := p.deltas[m.From].Before; was.Kind != tree.Absent && was.Skip == tree.Kept {
+		if was := p.parts.all[m.From].Before; was.Kind != tree.Absent && restorable(was) {
 			p.want[m.From] = was // the rename replaced it
 		}
 	}
+	p.revertDatabases()
 	p.complete()
+	p.revertGit()
+	maps.DeleteFunc(p.conflicts, func(_ string, conflict bool) bool { return !conflict })
+}
+
+// covers reports whether paths has path or a directory above it.
+func covers(paths map[string]bool, path string) bool {
+	for ; len(paths) > 0 && path != ""; path, _ = tree.Split(path) {
+		if paths[path] {
+			return true
+		}
+	}
+	return false
 }
 
 func (p *plan) revert(d tree.Delta) {
 	path, now := string(d.Path), p.now(string(d.Path))
-	if now.Same(d.Before) || p.passed[path] {
+	want, reach := p.trace(path)
+	attempt, attempted := p.attempted[path]
+	switch attempted = attempted && attempt.Same(now); {
+	case reach == toUserEdit || reach == toOtherEdit:
+		p.partial[path] = reach
+	case reach == toStart:
+	case alike(now, d.Before), attempted && now.Kind != tree.Absent && now.Kind != tree.Dir:
 		return
+	default:
+		want, p.conflicts[path] = d.Before, !attempted && (restorable(d.Before) || d.Before.SameContent(now))
 	}
-	if d.Before.Skip != tree.Kept && !d.Before.SameContent(now) {
+	if p.keepUncopied && want.Kind == tree.Absent && now.Skip == tree.Large {
 		p.leave(path)
-		return
+	} else if !want.Same(now) {
+		p.set(path, want)
 	}
-	// A directory's content is judged path by path, whether or not it is kept now.
-	sameDir := now.Kind == tree.Dir && d.After.Kind == tree.Dir && now.Mode == d.After.Mode
-	if half, ok := p.halfway[path]; !now.Same(d.After) && !sameDir && !p.midway[path] && (!ok || !half.Same(now)) {
-		p.conflicts = append(p.conflicts, path)
-	}
-	if p.keepUncopied && d.Before.Kind == tree.Absent && now.Kind == tree.File && now.Skip != tree.Kept {
+}
+
+func (p *plan) set(path string, want tree.Entry) {
+	if p.want[path] = want; !restorable(want) && !want.SameContent(p.now(path)) {
 		p.leave(path)
-		return
 	}
-	p.want[path] = d.Before
+}
+
+// leave gives up on a path, and on all that belongs with it.
+func (p *plan) leave(path string) {
+	delete(p.want, path)
+	p.moves = slices.DeleteFunc(p.moves, func(m tree.Move) bool { return m.To == path })
+	p.left = append(p.left, tree.Text(path))
+}
+
+// leaveGroups gives up on the groups of which a member is left.
+func (p *plan) leaveGroups() {
+	for _, path := range p.left {
+		if group, ok := p.groups[string(path)]; ok {
+			p.leftGroups[group] = true
+		}
+	}
+	isLeft := func(path string) bool { return p.leftGroups[p.groups[path]] }
+	p.moves = slices.DeleteFunc(p.moves, func(m tree.Move) bool { return isLeft(m.From) || isLeft(m.To) })
+	p.left = slices.DeleteFunc(p.left, func(path tree.Text) bool { return isLeft(string(path)) })
+	for path := range p.groups {
+		if isLeft(path) && (p.oldest(path) != nil || p.now(path).Kind != tree.Absent) {
+			delete(p.want, path)
+			delete(p.partial, path)
+			p.left = append(p.left, tree.Text(cmp.Or(tree.GitDir(path), path)))
+		}
+	}
 }
 
 // complete deals with what stands in the way of the wanted states.
 func (p *plan) complete() {
+	leaving := p.movingAway()
 	for _, m := range p.moves {
 		p.needDirs(m.To)
 	}
 	for _, path := range slices.Sorted(maps.Keys(p.want)) {
-		want := p.want[path]
-		if want.Kind != tree.Absent {
+		if p.want[path].Kind != tree.Absent {
 			p.needDirs(path)
+		} else {
+			p.removeLeftoverDirs(path)
 		}
-		if want.Kind != tree.Dir && p.now(path).Kind == tree.Dir {
-			p.empty(path, want.Kind != tree.Absent)
+	}
+	for _, path := range slices.Sorted(maps.Keys(p.want)) {
+		if want := p.want[path]; want.Kind != tree.Dir && p.now(path).Kind == tree.Dir {
+			p.empty(path, want.Kind != tree.Absent, leaving)
 		}
 	}
 }
@@ -141,45 +254,64 @@ func (p *plan) needDirs(path string) {
 		if p.want[parent].Kind == tree.Dir || p.now(parent).Kind == tree.Dir {
 			return
 		}
-		p.conflicts = append(p.conflicts, parent)
-		dir := p.now(".")
-		if was := p.deltas[parent].Before; was.Kind == tree.Dir {
-			dir = was
+		dir, conflict := p.now("."), true
+		for _, e := range p.edits[parent] {
+			if e.Before.Kind == tree.Dir { // if an overlapping change removed it, that is no conflict
+				dir, conflict = e.Before, e.own || p.now(parent).Kind != tree.Absent
+			}
 		}
-		p.want[parent] = dir
+		p.want[parent], p.conflicts[parent] = dir, conflict
+	}
+}
+
+// removeLeftoverDirs removes the directories above path that an overlapping change
+// created, and whose undo had to leave them for the target's files.
+func (p *plan) removeLeftoverDirs(path string) {
+	for parent := range tree.Parents(path) {
+		if _, planned := p.want[parent]; planned || !slices.ContainsFunc(p.edits[parent], func(e knownEdit) bool {
+			return e.undoneAt != 0 && e.Before.Kind == tree.Absent && e.After.Same(p.now(parent))
+		}) {
+			return
+		}
+		p.want[parent] = tree.Entry{}
 	}
 }
 
 // empty plans for what is in a directory that is to go. Caches go with it. Other
 // people's files keep it in place, and are a conflict if its name is needed.
-func (p *plan) empty(dir string, needed bool) {
+func (p *plan) empty(dir string, needed bool, leaving map[string]bool) {
 	if p.keepUncopied && p.now(dir).Skip == tree.Cache {
 		p.leave(dir)
 	}
-	for path, e := range p.index.Beneath(dir) {
-		if _, planned := p.want[path]; planned || p.movesAway(path) {
+	for name := range p.index.Names(dir) {
+		path := dir + "/" + name
+		if _, planned := p.want[path]; leaving[path] || planned && !needed {
 			continue
-		}
-		if e.Skip == tree.Cache && !p.keepUncopied {
+		} else if !planned && p.now(path).Skip == tree.Cache && !p.keepUncopied {
 			p.want[path] = tree.Entry{}
-		} else if needed {
-			p.conflicts = append(p.conflicts, path)
-			if e.Skip == tree.Kept && !strings.Contains(path, "/.git/") {
-				p.want[path] = tree.Entry{}
-			}
+		} else if !planned && needed {
+			p.conflicts[path], p.want[path] = true, tree.Entry{}
+		}
+		if needed {
+			p.empty(path, true, leaving)
 		}
 	}
 }
 
-func (p *plan) movesAway(path string) bool {
-	return slices.ContainsFunc(p.moves, func(m tree.Move) bool { return strings.HasPrefix(path+"/", m.From+"/") })
+func (p *plan) movingAway() map[string]bool {
+	sources := map[string]bool{}
+	for _, m := range p.moves {
+		sources[m.From] = true
+	}
+	return sources
 }
 
 func (p *plan) restore(id string) *tree.Restore {
-	r := &tree.Restore{Root: p.config.Root, Store: p.blobs, Temp: tempName(id), Moves: p.moves}
+	r := &tree.Restore{Root: p.root, Store: p.blobs, Saved: p.path("files"), Temp: tempName(id), Moves: p.moves}
+	leaving := p.movingAway()
 	for path, want := range p.want {
 		step := tree.Delta{Path: tree.Text(path), After: want}
-		if !p.movesAway(path) {
+		if !covers(leaving, path) {
 			step.Before = p.now(path)
 		}
 		r.Steps = append(r.Steps, step)

@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log"
 	"math/rand/v2"
 	"os"
 	"os/exec"
@@ -18,6 +19,7 @@ import (
 	"time"
 
 	"github.com/sinkguard/sinkguard/internal/journal"
+	"github.com/sinkguard/sinkguard/internal/proc/intercept"
 )
 
 // randomScript returns n commands on a few names, so that they often collide.
@@ -50,6 +52,7 @@ func TestRandomCommandsAreUndone(t *testing.T) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			r := rand.New(rand.NewPCG(seed, 0))
 			f := setup(t, "mkdir -p {a,b}/{a,b}; "+randomScript(r, 20), journal.Config{})
+			f.watched = seed%2 == 1 && intercept.Available() == nil
 			states := []string{f.state()}
 			for range 6 {
 				changed := f.call(randomScript(r, 5)) != nil
@@ -73,8 +76,11 @@ func TestRandomCommandsAreUndone(t *testing.T) {
 
 const seeds = 10
 
-// TestMain lets the test binary be a process that is killed.
+// TestMain lets the test binary be a process that is watched or killed.
 func TestMain(m *testing.M) {
+	if len(os.Args) == 3 && os.Args[1] == "watched" {
+		log.Fatal(execWatched(os.Args[2]))
+	}
 	if len(os.Args) != 4 || os.Args[1] != "call" && os.Args[1] != "undo" {
 		os.Exit(m.Run())
 	}
@@ -85,7 +91,7 @@ func TestMain(m *testing.M) {
 }
 
 func victim(role, root, state string) error {
-	j, err := journal.Open(journal.Config{Root: root, StateDir: state})
+	j, err := journal.Open(journal.Config{Root: root, StateDir: state, Brief: time.Hour})
 	if err != nil {
 		return err
 	}
@@ -103,7 +109,7 @@ func victim(role, root, state string) error {
 		err = errors.Join(err, os.RemoveAll(dir+"/d"), os.WriteFile(dir+"/d", []byte(dir), 0o600),
 			os.Remove(dir+"/f"), os.Mkdir(dir+"/f", 0o500), os.WriteFile(dir+"/closed/a", []byte("new"), 0o600))
 	}
-	_, endErr := r.End(nil)
+	_, endErr := r.End()
 	return errors.Join(err, endErr)
 }
 
@@ -145,7 +151,11 @@ func TestKilled(t *testing.T) {
 		if len(changes) > 0 && changes[len(changes)-1].Interrupted {
 			interrupted++
 		}
-		if _, err := next.Undo("", false); !errors.Is(err, journal.ErrNothingToUndo) {
+		_, err = next.Undo("", false)
+		if uncertain, ok := errors.AsType[*journal.UncertainError](err); ok && role == "call" {
+			_, err = next.Undo(uncertain.ID, true) // nothing says whose writes an interrupted call with no listener has
+		}
+		if !errors.Is(err, journal.ErrNothingToUndo) {
 			f.ok(err)
 		}
 		f.equal("after a killed "+role, f.state(), before)

@@ -7,176 +7,195 @@ import (
 	"time"
 
 	"github.com/sinkguard/sinkguard/internal/journal/tree"
+	"github.com/sinkguard/sinkguard/internal/workspace"
 )
 
-// A record is the stored form of a call, running or finished.
+// A record is the stored form of a call, running or finished. Its fields are as in
+// [Call] and [Change]. Times that are numbers count nanoseconds.
 type record struct {
-	ID             string       `json:"id"`
-	Time           time.Time    `json:"time"`
-	Command        tree.Text    `json:"command"`
-	Dir            tree.Text    `json:"dir,omitzero"`
-	Job            bool         `json:"job,omitzero"`
-	Interrupted    bool         `json:"interrupted,omitzero"`
-	Undoes         string       `json:"undoes,omitzero"`
-	Overlaps       []string     `json:"overlaps,omitzero"`
-	Paths          []tree.Text  `json:"paths,omitzero"` // if set, all that the call writes
-	Deltas         []tree.Delta `json:"writes,omitzero"`
-	Reverted       []tree.Delta `json:"put_back,omitzero"`
-	NotReverted    []tree.Text  `json:"not_put_back,omitzero"`
-	RestoredGitDir string       `json:"rescued,omitzero"`
-	Left           []tree.Text  `json:"unrestorable,omitzero"` // beyond what Deltas show
+	ID          string    `json:"id"`
+	Time        time.Time `json:"time"`
+	Command     tree.Text `json:"command"`
+	Dir         tree.Text `json:"dir,omitzero"`
+	Job         bool      `json:"job,omitzero"`
+	Watched     bool      `json:"watched,omitzero"`
+	Uncertain   bool      `json:"uncertain,omitzero"`
+	Interrupted bool      `json:"interrupted,omitzero"`
+	Undoes      string    `json:"undoes,omitzero"`
+	Overlaps    []string  `json:"overlaps,omitzero"`
 
-	RemovesRepository bool `json:"removes_repository,omitzero"`
+	Edits []edit `json:"writes,omitzero"` // oldest first
+	Wrote int64  `json:"wrote,omitzero"`  // when it last wrote
+	Refs  string `json:"refs,omitzero"`   // see refsDigest
+
+	Reverted       []edit      `json:"put_back,omitzero"`
+	NotReverted    []tree.Text `json:"not_put_back,omitzero"`
+	RestoredGitDir string      `json:"rescued,omitzero"`
+	Left           []tree.Text `json:"unrestorable,omitzero"` // beyond what Edits show
+	Partial        []tree.Text `json:"partial,omitzero"`
+
+	// Only a pending record has these.
+	Paths             []tree.Text `json:"paths,omitzero"`
+	RemovesRepository bool        `json:"removes_repository,omitzero"`
+	Scanned           int64       `json:"scanned,omitzero"` // Edits cover the claims that were closed before this
 }
 
-// claims returns a test for whether a delta is one of the writes that r announced.
-func (r *record) claims() func(tree.Delta) bool {
-	named, above := map[string]bool{}, map[string]bool{}
-	for _, p := range r.Paths {
-		named[string(p)] = true
-		for parent := range tree.Parents(string(p)) {
-			above[parent] = true
-		}
+// An edit is a stretch in which a call alone changed a path. If someone else changed
+// it in between, the path has several. One that changes nothing gives the state of a
+// file that belongs with another: see [store.companions].
+type edit struct {
+	tree.Delta
+	At int64 `json:"at,omitzero"` // when a scan last found it
+	// Joint says that another call has the same edit, since both were writing.
+	Joint bool `json:"joint,omitzero"`
+}
+
+// add appends later edits, and extends those that they continue.
+func (r *record) add(edits []edit) {
+	last := make(map[tree.Text]int, len(r.Edits))
+	for i, e := range r.Edits {
+		last[e.Path] = i
 	}
-	return func(d tree.Delta) bool {
-		p := string(d.Path)
-		if named[p] || above[p] && d.After.Kind == tree.Dir {
-			return true
+	for _, e := range edits {
+		i, known := last[e.Path]
+		if !known {
+			r.Edits, last[e.Path] = append(r.Edits, e), len(r.Edits)
+			continue
 		}
-		for parent := range tree.Parents(p) {
-			if named[parent] && parent != "." {
-				return true
+		switch old := &r.Edits[i]; {
+		case e.Before.Same(e.After):
+		case old.After.Same(e.After) && (old.Before.Same(e.Before) || e.After.Kind == tree.File && old.After.SameFile(e.After)):
+			// A kill kept the index from being saved, so this was found twice.
+		case old.After.Same(e.Before) && !old.Joint && !e.Joint:
+			if old.After, old.At = e.After, e.At; old.Before.Same(old.After) {
+				old.Path = ""
 			}
+		default:
+			r.Edits = append(r.Edits, e)
 		}
-		return false
 	}
+	r.Edits = slices.DeleteFunc(r.Edits, func(e edit) bool { return e.Path == "" })
 }
 
-// merge adds later deltas. A path keeps its first state and takes its last.
-func (r *record) merge(deltas []tree.Delta) {
-	known := r.byPath()
+// runs joins the edits that continue each other, and drops those that come to
+// nothing. The result is in order of path, then of time.
+func runs(edits []edit) (deltas []tree.Delta) {
+	edits = slices.Clone(edits)
+	slices.SortStableFunc(edits, func(a, b edit) int { return tree.Compare(a.Path, b.Path) })
+	for i, e := range edits {
+		samePath := i > 0 && edits[i-1].Path == e.Path
+		switch {
+		case samePath && e.Joint && edits[i-1].At == e.At:
+		case samePath && deltas[len(deltas)-1].After.Same(e.Before):
+			deltas[len(deltas)-1].After = e.After
+		default:
+			deltas = append(deltas, e.Delta)
+		}
+	}
+	return slices.DeleteFunc(deltas, func(d tree.Delta) bool { return d.Before.Same(d.After) })
+}
+
+// byPath maps each path to the last of its deltas.
+func byPath(deltas []tree.Delta) map[string]tree.Delta {
+	known := make(map[string]tree.Delta, len(deltas))
 	for _, d := range deltas {
-		if old, ok := known[string(d.Path)]; ok {
-			d.Before = old.Before
-		}
-		known[string(d.Path)] = d
-	}
-	r.Deltas = nil
-	for _, d := range known {
-		if !d.Before.Same(d.After) {
-			r.Deltas = append(r.Deltas, d)
-		}
-	}
-	slices.SortFunc(r.Deltas, func(a, b tree.Delta) int { return tree.Compare(a.Path, b.Path) })
-}
-
-func (r *record) byPath() map[string]tree.Delta {
-	known := make(map[string]tree.Delta, len(r.Deltas))
-	for _, d := range r.Deltas {
 		known[string(d.Path)] = d
 	}
 	return known
 }
 
-// split returns, of the deltas, the writes that a user is told of, and the paths
-// whose former state is lost.
-func (r *record) split() (writes []tree.Delta, lost []string) {
-	known := r.byPath()
-	for _, d := range r.Deltas {
-		p, before, after := string(d.Path), d.Before, d.After
-		if inWholeRepository(known, p) {
-			continue
-		}
-		switch {
-		case before.Kind == tree.Absent:
-			if after.Skip == tree.Kept || after.Skip == tree.Large || after.Skip == tree.Unreadable {
-				writes = append(writes, d)
-			}
-		case before.Skip == tree.Kept || before.SameContent(after):
-			writes = append(writes, d)
-		case before.Skip == tree.Git:
-			// Git adds and drops directories for submodules and work trees as it goes.
-			if dir, name := tree.Split(p); name == ".git" || path.Base(dir) == ".git" && name != "worktrees" {
-				writes, lost = append(writes, d), append(lost, p)
-			}
-		case before.Kind == after.Kind && before.Skip != tree.Large:
-			if before.Skip != tree.Cache || !strings.Contains(path.Base(p), "cache") || before.Inode != after.Inode {
-				lost = append(lost, p)
-			}
-		default:
-			writes, lost = append(writes, d), append(lost, p)
-		}
-	}
-	return writes, lost
+// parts are a record's edits by kind, with the last run of each path.
+type parts struct {
+	all    map[string]tree.Delta
+	writes []tree.Delta // those that a user is told of one by one
+	git    []tree.Delta // those inside git directories that are no writes
+	moves  []tree.Move  // how to rename back what has no copy
+	lost   []tree.Text  // paths whose former state has no copy
 }
 
-// inWholeRepository reports whether p is inside a git directory that came or went as a whole.
-func inWholeRepository(known map[string]tree.Delta, p string) bool {
-	for parent := range tree.Parents(p) {
-		d := known[parent]
-		if d.After.Skip == tree.Git && d.Before.Kind == tree.Absent || d.Before.Skip == tree.Git && d.After.Kind != tree.Dir {
+func restorable(e tree.Entry) bool { return e.Skip == tree.Kept || e.Saved != "" }
+
+func (r *record) split() parts {
+	deltas := runs(r.Edits)
+	p := parts{all: byPath(deltas)}
+	deltas = slices.DeleteFunc(deltas, func(d tree.Delta) bool { return d != p.all[string(d.Path)] || p.inLeftOutGit(d) })
+	p.moves = findMoves(deltas)
+	moved := map[string]bool{}
+	for _, m := range p.moves {
+		moved[m.To] = true
+	}
+	for _, d := range deltas {
+		name, before, after := string(d.Path), d.Before, d.After
+		gitDir, listed, lost := tree.GitDir(name), true, !restorable(before) && !before.SameContent(after) && !moved[name]
+		switch {
+		case before.Kind == tree.Absent && p.isNewObject(d):
+			continue
+		case before.Kind == tree.Absent:
+			listed = after.Skip != tree.Cache && after.Skip != tree.Excluded && after.Skip != tree.Git
+		case restorable(before) || before.SameContent(after):
+		case before.Skip == tree.Git: // git adds and drops directories for submodules and work trees as it goes
+			listed = name == gitDir || path.Dir(name) == gitDir && path.Base(name) != "worktrees"
+			lost = lost && listed
+		case before.Kind == after.Kind && before.Skip != tree.Large && before.Skip != tree.Object:
+			listed = false
+			lost = lost && (before.Skip != tree.Cache || !strings.Contains(path.Base(name), "cache") || before.Inode != after.Inode)
+		}
+		inner := gitDir != "" && gitDir != name && before.Skip != tree.Git && (p.cameOrWent(gitDir) || !isGitControl(name))
+		if inner && listed {
+			p.git, name = append(p.git, d), gitDir
+		} else if listed {
+			p.writes = append(p.writes, d)
+		}
+		if lost {
+			p.lost = append(p.lost, tree.Text(name))
+		}
+	}
+	return p
+}
+
+func isGitControl(name string) bool {
+	return workspace.IsGitControl(".git" + name[len(tree.GitDir(name)):])
+}
+
+func (p parts) cameOrWent(dir string) bool {
+	d := p.all[dir]
+	return (d.Before.Kind == tree.Dir) != (d.After.Kind == tree.Dir)
+}
+
+// isNewObject reports whether d adds to the objects of a repository that was there
+// before. They stay, since git may have come to rely on them.
+func (p parts) isNewObject(d tree.Delta) bool {
+	objects := tree.ObjectsDir(string(d.Path))
+	return objects != "" && !p.cameOrWent(objects) && (d.After.Skip == tree.Object || d.After.Kind == tree.Dir)
+}
+
+// inLeftOutGit reports whether d is inside a git directory that came or went, and of
+// which format 1 kept only hooks and config.
+func (p parts) inLeftOutGit(d tree.Delta) bool {
+	for parent := range tree.Parents(string(d.Path)) {
+		if dir := p.all[parent]; (dir.Before.Skip == tree.Git || dir.After.Skip == tree.Git) && p.cameOrWent(parent) {
 			return true
 		}
 	}
 	return false
 }
 
-func (r *record) change() Change {
-	writes, lost := r.split()
-	for _, m := range r.moves() {
-		lost = slices.DeleteFunc(lost, func(p string) bool { return p == m.To })
-	}
-	lost = append(lost, stringsOf(r.Left)...)
-	slices.Sort(lost)
-	return Change{
-		ID: r.ID, Time: r.Time, Command: string(r.Command), Dir: string(r.Dir),
-		Writes: writesOf(writes), Reverted: writesOf(r.Reverted), Unrestorable: slices.Compact(lost),
-		Overlaps: r.Overlaps, Interrupted: r.Interrupted, Job: r.Job, Undoes: r.Undoes,
-		NotReverted: stringsOf(r.NotReverted), RestoredGitDir: r.RestoredGitDir,
-	}
-}
-
-func stringsOf(texts []tree.Text) (list []string) {
-	for _, t := range texts {
-		list = append(list, string(t))
-	}
-	return list
-}
-
-// moves finds what is not kept but was only renamed, and how to rename it back.
-func (r *record) moves() (moves []tree.Move) {
-	arrived, known := map[uint64]tree.Delta{}, r.byPath()
-	for _, d := range r.Deltas {
+// findMoves finds what has no copy but was only renamed, and how to rename it back.
+func findMoves(deltas []tree.Delta) (moves []tree.Move) {
+	arrived := map[uint64]tree.Delta{}
+	for _, d := range deltas {
 		if d.After.Kind != tree.Absent && d.Before.Inode != d.After.Inode {
 			arrived[d.After.Inode] = d
 		}
 	}
-	for _, d := range r.Deltas {
+	for _, d := range deltas {
 		was := d.Before
 		to, ok := arrived[was.Inode]
 		// Inode numbers are reused at once; a rename also keeps the time.
-		if ok && was.Skip != tree.Kept && to.After.Kind == was.Kind && to.After.Mtime == was.Mtime && !inWholeRepository(known, string(d.Path)) {
+		if ok && !restorable(was) && to.After.Kind == was.Kind && to.After.Mtime == was.Mtime {
 			moves = append(moves, tree.Move{From: string(to.Path), To: string(d.Path)})
 			delete(arrived, was.Inode)
 		}
 	}
 	return moves
-}
-
-func writesOf(deltas []tree.Delta) (writes []Write) {
-	for _, d := range deltas {
-		writes = append(writes, writeOf(d))
-	}
-	return writes
-}
-
-func writeOf(d tree.Delta) Write {
-	w := Write{Path: string(d.Path), Op: Modify, IsDir: d.After.Kind == tree.Dir}
-	switch {
-	case d.Before.Kind == tree.Absent:
-		w.Op = Create
-	case d.After.Kind == tree.Absent:
-		w.Op, w.IsDir = Delete, d.Before.Kind == tree.Dir
-	}
-	return w
 }

@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
@@ -36,19 +37,21 @@ type store struct {
 	historyLog appendlog.File
 	history    []summary // oldest first
 	pending    []*record
-	diskFull   bool // the disk is full: store no content that can wait
-	// backupRetry is when to look again at a repository that was too large to copy,
-	// since finding that out takes a walk of it.
-	backupRetry time.Time
+	diskFull   bool  // the disk is full: store no content that can wait
+	outdated   bool  // the version file is missing or has an earlier number
+	treeSize   int64 // the bytes of the workspace's copy, at the last full scan
 }
 
 // A summary is a change's line in the history.
 type summary struct {
 	ID     string    `json:"id"`
-	Time   time.Time `json:"time"`
-	Size   int64     `json:"size"`
+	Time   time.Time `json:"time"` // when it ended
+	Size   int64     `json:"size"` // of its record and its saved files
 	Writes int       `json:"writes"`
-	Undoes string    `json:"undoes,omitzero"`
+	// Began and Wrote are the times of its start and its last write. Format 1 lacks them.
+	Began  int64  `json:"began,omitzero"`
+	Wrote  int64  `json:"wrote,omitzero"`
+	Undoes string `json:"undoes,omitzero"`
 	// Partial marks an undo that did not finish.
 	Partial bool `json:"partial,omitzero"`
 }
@@ -78,6 +81,11 @@ func (j *Journal) locked(ctx context.Context, work func(*store) error) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	}
+	return j.lockedInTurn(ctx, work)
+}
+
+// lockedInTurn is locked for a caller that holds the turn.
+func (j *Journal) lockedInTurn(ctx context.Context, work func(*store) error) error {
 	if err := os.MkdirAll(j.dir, 0o700); err != nil {
 		return j.failed(err)
 	}
@@ -88,7 +96,10 @@ func (j *Journal) locked(ctx context.Context, work func(*store) error) error {
 	defer func() { _ = lock.Unlock() }()
 
 	if j.store == nil {
-		j.store = &store{Journal: j, index: tree.NewIndex(j.path("index")), blobs: blobs.New(j.path("objects")), historyLog: appendlog.File{Path: j.path("history")}}
+		j.store = &store{
+			Journal: j, index: tree.NewIndex(j.path("index")), blobs: blobs.New(j.path("objects")),
+			historyLog: appendlog.File{Path: j.path("history")},
+		}
 	}
 	s := j.store
 	if err := s.refresh(); err != nil {
@@ -150,17 +161,17 @@ func (s *store) refresh() error {
 
 func (s *store) checkVersion() error {
 	text, err := os.ReadFile(s.path("version"))
-	if errors.Is(err, fs.ErrNotExist) {
-		text = fmt.Appendln(nil, version)
-		err = atomicfile.Write(s.path("version"), text, atomicfile.Options{Sync: true})
-	}
-	if err != nil {
+	found, _ := strconv.Atoi(strings.TrimSpace(string(text)))
+	switch s.outdated = found < version; {
+	case errors.Is(err, fs.ErrNotExist):
+	case err != nil:
 		return err
-	}
-	if found, err := strconv.Atoi(strings.TrimSpace(string(text))); err != nil || found < 1 {
+	case found < 1:
 		return errors.New("its version file is damaged; remove the directory to start a new journal")
-	} else if found > version {
+	case found > version:
 		return fmt.Errorf("it has format version %d and this sinkguard reads version %d; upgrade sinkguard", found, version)
+	case found == version:
+		return nil
 	}
 	for _, name := range []string{"objects", "changes", "pending"} {
 		if err := os.MkdirAll(s.path(name), 0o700); err != nil {
@@ -168,6 +179,22 @@ func (s *store) checkVersion() error {
 		}
 	}
 	return nil
+}
+
+// upgrade marks the store as one of this format, before anything is written in it.
+func (s *store) upgrade() error {
+	if !s.outdated {
+		return nil
+	}
+	err := atomicfile.Write(s.path("root"), []byte(s.config.Root), atomicfile.Options{})
+	if err == nil {
+		err = atomicfile.Write(s.path("version"), fmt.Appendln(nil, version), atomicfile.Options{Sync: true})
+	}
+	if s.root.Stat(".git/HEAD").Kind != tree.Absent { // else format 1's backup may be the only copy
+		tree.RemoveAll(s.path("repository"))
+	}
+	s.outdated = err != nil
+	return s.failed(err)
 }
 
 func (s *store) find(id string) int {
@@ -184,6 +211,9 @@ func (j *Journal) read(subdir, id string) (*record, error) {
 	r := new(record)
 	if json.Unmarshal(data, r) != nil || r.ID != id {
 		return nil, fmt.Errorf("change %s: %w", id, errDamaged)
+	}
+	for i := range r.Edits {
+		r.Edits[i].At = cmp.Or(r.Edits[i].At, r.Time.UnixNano()) // format 1 has none
 	}
 	return r, nil
 }

@@ -42,12 +42,14 @@ func TestLimits(t *testing.T) {
 	}
 }
 
-func TestACallMayOutgrowTheLimitsAndBeUndone(t *testing.T) {
+func TestACallMayOutgrowTheLimits(t *testing.T) {
 	f := setup(t, "", journal.Config{MaxFiles: 5, MaxSize: 10_000})
 	f.call("for i in {0..9}; do seq $i 1000 >$i; done")
 	f.refusal("too large")
-	f.undo("")
-	f.equal("left", f.sh("ls"), "")
+	// What does not fit in the store stays, since the undo would destroy it.
+	undo := f.undo("")
+	f.equal("left", strings.Fields(f.sh("ls")), undo.Unrestorable)
+	f.equal("removed", len(undo.Writes) > 0 && len(undo.Unrestorable) > 0, true)
 }
 
 func TestReadingCreatesNothing(t *testing.T) {
@@ -60,7 +62,7 @@ func TestReadingCreatesNothing(t *testing.T) {
 func TestNewerVersion(t *testing.T) {
 	f := setup(t, "", journal.Config{})
 	f.call("touch a")
-	f.ok(os.WriteFile(f.store()+"/version", []byte("2\n"), 0o600))
+	f.ok(os.WriteFile(f.store()+"/version", []byte("3\n"), 0o600))
 	f.refusal("upgrade sinkguard")
 }
 

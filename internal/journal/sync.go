@@ -3,28 +3,71 @@ package journal
 import (
 	"context"
 	"errors"
+	"maps"
 	"slices"
+	"time"
 
 	"github.com/sinkguard/sinkguard/internal/journal/tree"
 )
 
 // syncOptions say why the workspace is being compared with the index.
 type syncOptions struct {
-	only    []tree.Text // walk just these paths
-	limited bool        // refuse a tree that is too large
-	ending  *record
+	only     []tree.Text // walk just these paths, and those that calls have claimed
+	limited  bool        // refuse a tree that is too large
+	ending   *record
+	restored string // the part of .git that sinkguard itself has just restored
 }
 
 // sync brings the index up to date, and adds what changed to the records of the
-// calls that may have done it. With no call running, it is the user's own work.
+// calls that did it.
 //
 // Contents are stored first, then records, then the index: after a kill between
 // two steps, the same differences are found again.
 func (s *store) sync(ctx context.Context, o syncOptions) error {
-	scan := tree.Scan{Root: s.config.Root, Rules: &s.rules, Index: s.index}
-	for _, p := range o.only {
-		scan.Only = append(scan.Only, string(p))
+	began := time.Now().UnixNano()
+	if err := errors.Join(s.upgrade(), s.readClaims()); err != nil {
+		return err
 	}
+	deltas, err := s.scan(ctx, o)
+	if err == nil {
+		err = s.readClaims() // those that other processes have made meanwhile
+	}
+	if err != nil {
+		return err
+	}
+	shares := s.attribute(deltas, o, began)
+	s.index.Apply(deltas)
+	s.moveBackups(shares)
+	errs := []error{s.notePruning(deltas, shares)}
+	for _, r := range s.pending {
+		closed := func(c *claim) bool { return c.closed != 0 }
+		if shares[r] == nil && !slices.ContainsFunc(slices.Collect(maps.Values(s.claims[r.ID].byPath)), closed) {
+			continue
+		}
+		r.add(append(shares[r], s.companions(shares[r])...))
+		if slices.ContainsFunc(shares[r], func(e edit) bool { return tree.GitDir(string(e.Path)) != "" }) {
+			r.Refs = s.refsDigest(r)
+		}
+		r.Scanned = began
+		_, err := s.write("pending", r)
+		errs = append(errs, err)
+	}
+	if err := errors.Join(errs...); err != nil {
+		return err
+	}
+	if err := s.index.Save(deltas); err != nil {
+		return s.failed(err)
+	}
+	for _, r := range s.pending {
+		s.claims[r.ID].forget(r.Scanned)
+	}
+	s.updateBackups(deltas)
+	return nil
+}
+
+// scan returns what differs from the index, and stores the new contents.
+func (s *store) scan(ctx context.Context, o syncOptions) ([]tree.Delta, error) {
+	scan := tree.Scan{Root: s.root, Rules: &s.rules, Index: s.index, Only: s.widen(o.only)}
 	room := s.config.MaxSize - s.config.MaxSize/4
 	if o.limited {
 		scan.MaxFiles, scan.MaxBytes = int64(s.config.MaxFiles), room
@@ -32,71 +75,36 @@ func (s *store) sync(ctx context.Context, o syncOptions) error {
 	deltas, err := scan.Run(ctx)
 	switch {
 	case errors.Is(err, tree.ErrFiles):
-		return &limitError{s.config.Root, maxFilesKey, int64(s.config.MaxFiles)}
+		return nil, &limitError{s.config.Root, maxFilesKey, int64(s.config.MaxFiles)}
 	case errors.Is(err, tree.ErrBytes):
-		return &limitError{s.config.Root, maxSizeKey, s.config.MaxSize}
+		return nil, &limitError{s.config.Root, maxSizeKey, s.config.MaxSize}
 	case err != nil:
-		return err
+		return nil, err
+	case scan.Only == nil:
+		s.treeSize = scan.Bytes()
 	}
 	if s.diskFull {
 		room = 0
 	}
-	if err := tree.Capture(ctx, s.config.Root, deltas, s.blobs, room); err != nil {
-		return s.failed(err)
-	}
-	var errs []error
-	for r, share := range s.attribute(deltas, o.ending) {
-		r.merge(share)
-		_, err := s.write("pending", r)
-		errs = append(errs, err)
-	}
-	if err := errors.Join(errs...); err != nil {
-		return err
-	}
-	return s.failed(s.index.Apply(deltas))
+	return deltas, s.failed(tree.Capture(ctx, s.root, deltas, s.blobs, room))
 }
 
-// attribute shares out deltas. A call that announced a path has it alone, and what
-// restoring .git brings back is for the calls that saw it go. Any other path goes to every
-// call in the foreground, and to jobs only if there is none, or if the job is
-// ending and has no other chance.
-func (s *store) attribute(deltas []tree.Delta, ending *record) map[*record][]tree.Delta {
-	var candidates, jobs []*record
-	claims := map[*record]func(tree.Delta) bool{}
-	restoring := slices.ContainsFunc(s.pending, func(r *record) bool { return r.RestoredGitDir != "" })
+// widen adds all claimed paths to those of a partial scan, so that every scan
+// settles every closed claim. It returns nil if a full scan is needed or cheaper.
+func (s *store) widen(only []tree.Text) (paths []string) {
+	const most = 500
+	if len(only) == 0 {
+		return nil
+	}
+	for _, path := range only {
+		paths = append(paths, string(path))
+	}
 	for _, r := range s.pending {
-		if restoring && len(r.Paths) == 0 {
-			claims[r] = r.missesFromRepository()
-		}
-		switch {
-		case len(r.Paths) > 0:
-			claims[r] = r.claims()
-		case r.Job && r != ending:
-			jobs = append(jobs, r)
-		default:
-			candidates = append(candidates, r)
-		}
-	}
-	if !slices.ContainsFunc(candidates, func(r *record) bool { return !r.Job }) {
-		candidates = append(candidates, jobs...)
-	}
-	shares := map[*record][]tree.Delta{}
-	for _, d := range deltas {
-		if d.Quiet || d.Before.Same(d.After) {
-			continue
-		}
-		var owners []*record
-		for r, claimed := range claims {
-			if claimed(d) {
-				owners = append(owners, r)
+		for path, c := range s.claims[r.ID].byPath {
+			if paths = append(paths, path); len(paths) > most || c.state.Shared && tree.GitDir(path) == "" {
+				return nil
 			}
 		}
-		if owners == nil {
-			owners = candidates
-		}
-		for _, r := range owners {
-			shares[r] = append(shares[r], d)
-		}
 	}
-	return shares
+	return paths
 }

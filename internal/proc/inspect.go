@@ -12,6 +12,7 @@ type Process struct {
 	PID, Parent int
 	Name        string
 	Zombie      bool
+	Busy        bool // it is running, ready to run, or waiting for a disk
 }
 
 // Descendants lists the processes beneath pid, parents first. A process for

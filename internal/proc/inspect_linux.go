@@ -2,6 +2,7 @@ package proc
 
 import (
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -17,13 +18,32 @@ func Find(pid int) (p Process, ok bool) {
 		return Process{}, false
 	}
 	parent, _ := strconv.Atoi(fields[2])
-	return Process{PID: pid, Parent: parent, Name: stat[start+1 : end], Zombie: fields[1] == "Z"}, true
+	name, state := stat[start+1:end], fields[1]
+	return Process{PID: pid, Parent: parent, Name: name, Zombie: state == "Z", Busy: state == "R" || state == "D"}, true
 }
 
 // Argv returns the arguments of a process, or one empty string if it is gone.
 func Argv(pid int) []string {
 	cmdline, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/cmdline")
 	return strings.Split(strings.TrimSuffix(string(cmdline), "\x00"), "\x00")
+}
+
+// Writer returns a process that has one of the files open for writing, and that
+// file. It sees only the processes that this one may inspect.
+func Writer(files []string) (p Process, file string, ok bool) {
+	for _, p := range list() {
+		dir := "/proc/" + strconv.Itoa(p.PID) + "/fd/"
+		descriptors, _ := os.ReadDir(dir)
+		for _, fd := range descriptors {
+			if link, err := fd.Info(); err != nil || link.Mode()&0o200 == 0 { // the link's mode is the descriptor's
+				continue
+			}
+			if target, _ := os.Readlink(dir + fd.Name()); slices.Contains(files, target) {
+				return p, target, true
+			}
+		}
+	}
+	return Process{}, "", false
 }
 
 func list() (all []Process) {

@@ -24,6 +24,9 @@ func Argv(pid int) []string {
 	return strings.Split(strings.TrimSpace(string(out)), " ")
 }
 
+// Writer finds no process on this system.
+func Writer([]string) (p Process, file string, ok bool) { return Process{}, "", false }
+
 func list() []Process { return ps("-A") }
 
 func ps(selection ...string) (all []Process) {

@@ -1,21 +1,48 @@
 package sandbox
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/gofrs/flock"
 )
 
 // TempPattern is the name of a session's directory, as a glob.
 const TempPattern = "sinkguard-session-*"
 
-// NewTemp makes a session's directory in parent.
+// ownerFile, in a session's directory, is locked by the process that made it.
+const ownerFile = "owner"
+
+var (
+	ownerLocks sync.Map // a *flock.Flock for each of this process's directories
+	sweepOnce  sync.Once
+)
+
+// NewTemp makes a session's directory in parent. The first call also removes
+// those whose process was killed together with its supervisor.
 func NewTemp(parent string) (string, error) {
+	sweepOnce.Do(func() { removeAbandoned(cmp.Or(parent, os.TempDir())) })
+	for temp, lock := range ownerLocks.Range {
+		if _, err := os.Lstat(temp.(string)); err != nil {
+			ownerLocks.Delete(temp)
+			_ = lock.(*flock.Flock).Unlock()
+		}
+	}
 	temp, err := os.MkdirTemp(parent, TempPattern)
 	if err != nil {
 		return "", err
+	}
+	// It gets its name once it is locked. Without one, the directory only stays longer after a crash.
+	if lock := flock.New(filepath.Join(temp, "new")); lock.Lock() == nil {
+		ownerLocks.Store(temp, lock)
+		_ = os.Rename(lock.Path(), filepath.Join(temp, ownerFile))
 	}
 	for _, dir := range PrivateDirs {
 		if err := os.Mkdir(filepath.Join(temp, filepath.Base(dir)), 0o700); err != nil {
@@ -23,6 +50,23 @@ func NewTemp(parent string) (string, error) {
 		}
 	}
 	return temp, nil
+}
+
+func removeAbandoned(parent string) {
+	const unlockedAge = 30 * 24 * time.Hour // the first release locked nothing
+	entries, _ := os.ReadDir(parent)
+	for _, entry := range entries {
+		if match, _ := filepath.Match(TempPattern, entry.Name()); !match || !entry.IsDir() {
+			continue
+		}
+		temp := filepath.Join(parent, entry.Name())
+		lock := flock.New(filepath.Join(temp, ownerFile), flock.SetFlag(os.O_RDONLY|syscall.O_NONBLOCK))
+		free, err := lock.TryLock()
+		if info, _ := entry.Info(); free || errors.Is(err, fs.ErrNotExist) && info != nil && time.Since(info.ModTime()) > unlockedAge {
+			_ = RemoveTemp(temp) // the next start tries again
+		}
+		_ = lock.Unlock()
+	}
 }
 
 // RemoveTemp removes a session's directory, with any read-only directories in it.

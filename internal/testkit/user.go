@@ -1,6 +1,7 @@
 package testkit
 
 import (
+	"errors"
 	"io/fs"
 	"os"
 	"os/exec"
@@ -55,10 +56,13 @@ func Give(t testing.TB, dir string) {
 		return
 	}
 	err := filepath.WalkDir(dir, func(path string, _ fs.DirEntry, err error) error {
-		if err != nil {
-			return err
+		if err == nil && checkOwner(path) == nil { // even to the same owner, a chown counts as a change
+			err = os.Lchown(path, nobody, nobody)
 		}
-		return os.Lchown(path, nobody, nobody)
+		if errors.Is(err, fs.ErrNotExist) && path != dir { // a running command has removed it
+			return nil
+		}
+		return err
 	})
 	if err != nil {
 		t.Fatal(err)

@@ -106,6 +106,22 @@ func (l *File) Rewrite(payloads ...[]byte) error {
 	return nil
 }
 
+// A Writer adds frames to a log that has no other writer, with one system call each.
+type Writer struct {
+	File    *os.File // empty at first
+	started bool
+}
+
+// Append adds one frame.
+func (w *Writer) Append(payload []byte) error {
+	var data []byte
+	if !w.started {
+		data, w.started = make([]byte, idSize), true
+	}
+	_, err := w.File.Write(frame(data, payload))
+	return err
+}
+
 func frame(b, payload []byte) []byte {
 	if len(payload) == 0 {
 		return b

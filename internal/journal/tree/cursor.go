@@ -62,16 +62,21 @@ func (d dir) read(name string) (*os.File, Entry, error) {
 // A cursor keeps the directories above the last path open, so that paths in order
 // are cheap to reach.
 type cursor struct {
-	root string
+	root Root
 	need uint32
 	open []visit
 }
 
 // seek returns the directory that holds path, and path's name in it.
 func (c *cursor) seek(path string) (dir, string, error) {
-	names := []string{c.root}
-	if path != "." {
-		names = append(names, strings.Split(path, "/")...)
+	names := strings.Split(path, "/")
+	switch names[0] {
+	case ".":
+		names[0] = c.root.Dir
+	case LinkedGit:
+		names[0] = c.root.Git
+	default:
+		names = append([]string{c.root.Dir}, names...)
 	}
 	last, shared := len(names)-1, 0
 	for shared < min(last, len(c.open)) && c.open[shared].name == names[shared] {
@@ -105,16 +110,4 @@ func (c *cursor) retreat(depth int) {
 	for ; len(c.open) > depth; c.open = c.open[:len(c.open)-1] {
 		c.open[len(c.open)-1].leave()
 	}
-}
-
-// Stat returns what is at a path now, kept or not, without its content.
-func Stat(root, path string) Entry {
-	c := cursor{root: root, need: toRead}
-	defer c.retreat(0)
-	if d, name, err := c.seek(path); err == nil {
-		if e, err := d.lstat(name); err == nil {
-			return e
-		}
-	}
-	return Entry{}
 }

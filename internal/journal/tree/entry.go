@@ -33,9 +33,10 @@ const (
 	Kept     Skip = iota
 	Cache         // a directory that tools can fill again
 	Excluded      // by the user
-	Git           // a part of a repository that is no control file
+	Git           // a repository that is left out; in format 1, all but its hooks and config
 	Large
 	Unreadable // special files and directories nested too deeply too
+	Object     // one of git's objects or packs, which never change
 )
 
 // Entry is the state of one path.
@@ -50,7 +51,10 @@ type Entry struct {
 	Inode  uint64     `json:"inode"`
 	Shared bool       `json:"shared,omitzero"` // it has other hard links
 	Hash   blobs.Hash `json:"sha256,omitzero"`
-	Target Text       `json:"target,omitzero"`
+	// Target is a link's text. For git's index it is the digest of what is staged.
+	Target Text `json:"target,omitzero"`
+	// Saved is the path, below the store's files directory, of content that has no Hash.
+	Saved string `json:"saved,omitzero"`
 	// Ctime is zero where it cannot vouch for the content, which is then read again.
 	Ctime int64 `json:"-"`
 }
@@ -67,11 +71,25 @@ func (e Entry) SameContent(o Entry) bool {
 	case e.Kind != o.Kind:
 		return false
 	case e.Skip == Kept && o.Skip == Kept:
-		return e.Hash == o.Hash && e.Target == o.Target
+		return e.Target == o.Target && (e.Target != "" || e.Hash == o.Hash)
+	case e.Skip == Object && o.Skip == Object:
+		return e.Size == o.Size // git renews their times
 	case e.Skip == Git && o.Skip == Git || e.Kind == Special:
 		return e.Kind != Dir || e.Inode == o.Inode
 	}
 	return e.Inode == o.Inode && e.Size == o.Size && e.Mtime == o.Mtime
+}
+
+// SameFile reports whether two states are of one file, unchanged. It needs no
+// content, and ignores what a directory holds.
+func (e Entry) SameFile(o Entry) bool {
+	switch {
+	case e.Kind != o.Kind || e.Mode != o.Mode:
+		return false
+	case e.Kind == File && e.Target != "" && o.Target != "":
+		return e.Target == o.Target
+	}
+	return e.Kind == Dir || e.Inode == o.Inode && e.Size == o.Size && e.Mtime == o.Mtime
 }
 
 // HasBlob reports whether Hash names the entry's content.
@@ -84,6 +102,8 @@ type Delta struct {
 	After  Entry `json:"after,omitzero"`
 	// Quiet marks a path that only came into view or left it.
 	Quiet bool `json:"-"`
+	// Changed is the ctime of the file that Capture found.
+	Changed int64 `json:"-"`
 }
 
 // Text is a string of any bytes. In JSON, "%" and bytes that are not UTF-8 are

@@ -13,10 +13,10 @@ func FuzzIndex(f *testing.F) {
 	if err != nil {
 		f.Fatal(err)
 	}
-	const ledgerHead = 16
-	f.Add(sample[ledgerHead:])
-	f.Add(encode(encode(nil, "a", Entry{Kind: Dir}), "a/b", Entry{Kind: Dir, Mode: 0o755}))
-	f.Add(encode(encode(nil, ".", Entry{Kind: Dir}), "./.", Entry{Kind: Dir}))
+	const logHead = 16
+	f.Add(sample[logHead:])
+	f.Add(Encode(Encode(nil, "a", Entry{Kind: Dir}), "a/b", Entry{Kind: Dir, Mode: 0o755}))
+	f.Add(Encode(Encode(nil, ".", Entry{Kind: Dir}), "./.", Entry{Kind: Dir}))
 	f.Fuzz(func(t *testing.T, frame []byte) {
 		first, second := &Index{dirs: map[string]map[string]*Entry{}}, &Index{dirs: map[string]map[string]*Entry{}}
 		if first.decode(frame) != nil {
@@ -28,7 +28,7 @@ func FuzzIndex(f *testing.F) {
 			if seen++; seen > first.count {
 				t.Fatalf("the walk comes to more than the %d entries, at %q", first.count, path)
 			}
-			stored = encode(stored, path, e)
+			stored = Encode(stored, path, e)
 		}
 		if err := second.decode(stored); err != nil || !maps.Equal(maps.Collect(first.Beneath("")), maps.Collect(second.Beneath(""))) {
 			t.Errorf("the entries changed when stored again: %v", err)

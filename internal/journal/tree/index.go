@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"iter"
+	"maps"
 
 	"github.com/sinkguard/sinkguard/internal/journal/appendlog"
 )
@@ -11,7 +12,7 @@ import (
 // Index is the workspace as it was last seen. It lives in memory and is kept
 // on disk as a log of the entries that changed. A later entry replaces an earlier
 // one, and kind 0 removes a path. An entry is the twelve signed varints that
-// encode lists, the path, the link target, and for a copied file its SHA-256.
+// Encode lists, the path, the link target, and for a copied file its SHA-256.
 type Index struct {
 	file        appendlog.File
 	dirs        map[string]map[string]*Entry
@@ -43,6 +44,9 @@ func (x *Index) Beneath(dir string) iter.Seq2[string, Entry] {
 	return func(yield func(string, Entry) bool) { x.visit(dir, yield) }
 }
 
+// Names yields the names in a directory.
+func (x *Index) Names(dir string) iter.Seq[string] { return maps.Keys(x.dirs[dir]) }
+
 func (x *Index) visit(dir string, yield func(string, Entry) bool) bool {
 	for name, e := range x.dirs[dir] {
 		if path := join(dir, name); !yield(path, *e) || e.Kind == Dir && !x.visit(path, yield) {
@@ -52,23 +56,27 @@ func (x *Index) visit(dir string, yield func(string, Entry) bool) bool {
 	return true
 }
 
-// Apply makes the deltas' new states the known ones.
-func (x *Index) Apply(deltas []Delta) error {
-	if len(deltas) == 0 {
-		return nil
-	}
+// Apply makes the deltas' new states the known ones, in memory. Save must follow.
+func (x *Index) Apply(deltas []Delta) {
 	for _, d := range deltas {
 		x.set(string(d.Path), d.After)
+	}
+}
+
+// Save stores the deltas that were applied.
+func (x *Index) Save(deltas []Delta) error {
+	if len(deltas) == 0 {
+		return nil
 	}
 	var b []byte
 	if x.rows <= 2*x.count+256 {
 		for _, d := range deltas {
-			b = encode(b, string(d.Path), d.After)
+			b = Encode(b, string(d.Path), d.After)
 		}
 		return x.file.Append(b)
 	}
 	for path, e := range x.Beneath("") {
-		b = encode(b, path, e)
+		b = Encode(b, path, e)
 	}
 	x.rows = x.count
 	return x.file.Rewrite(b)
@@ -95,7 +103,8 @@ func (x *Index) set(path string, e Entry) {
 
 const numbers = 12
 
-func encode(b []byte, path string, e Entry) []byte {
+// Encode appends the stored form of an entry to b.
+func Encode(b []byte, path string, e Entry) []byte {
 	var shared int64
 	if e.Shared {
 		shared = 1
@@ -115,7 +124,10 @@ func encode(b []byte, path string, e Entry) []byte {
 
 var errIndex = errors.New("malformed entry")
 
-func (x *Index) decode(b []byte) error {
+func (x *Index) decode(b []byte) error { return Decode(b, x.set) }
+
+// Decode passes each of the entries that Encode stored in b to visit.
+func Decode(b []byte, visit func(path string, e Entry)) error {
 	for len(b) > 0 {
 		var n [numbers]int64
 		for i := range n {
@@ -138,7 +150,7 @@ func (x *Index) decode(b []byte) error {
 		if b = b[n[0]+n[1]:]; e.HasBlob() {
 			b = b[copy(e.Hash[:], b):]
 		}
-		x.set(path, e)
+		visit(path, e)
 	}
 	return nil
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io/fs"
 	"math"
+	"path/filepath"
 	"slices"
 	"syscall"
 
@@ -16,8 +17,9 @@ type Move struct{ From, To string }
 // Restore changes a workspace. Each step takes a path from its present state,
 // Before, to the wanted one, After.
 type Restore struct {
-	Root  string
+	Root  Root
 	Store *blobs.Store
+	Saved string // the directory at which an entry's Saved path starts
 	Temp  string // the name under which a file is prepared, beside its target
 	Steps []Delta
 	Moves []Move
@@ -61,7 +63,12 @@ func (r *Restore) Run() (left []string, err error) {
 	}
 	for _, s := range r.Steps {
 		if s.After.Kind == Dir && s.Before.Kind != Dir {
-			do(string(s.Path), dir.mkdir)
+			do(string(s.Path), func(d dir, name string) error {
+				if s.After.Saved != "" {
+					return outside.rename(filepath.Join(r.Saved, s.After.Saved), d, name)
+				}
+				return d.mkdir(name)
+			})
 		}
 	}
 	for _, m := range r.Moves {
@@ -84,19 +91,19 @@ func (r *Restore) Run() (left []string, err error) {
 }
 
 func (s Delta) remove(d dir, name string) (err error) {
-	switch {
-	case s.Before.Kind != Dir:
-		err = d.unlink(name)
-	case s.Before.Skip == Cache:
-		err = removeAll(d, name, maxDepth)
-	default:
+	if s.Before.Kind == Dir {
 		err = d.rmdir(name)
+	} else {
+		err = d.unlink(name)
 	}
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
 	return err
 }
+
+// RemoveAll removes a directory of the store, also where its modes forbid that.
+func RemoveAll(path string) { _ = removeAll(outside, path, maxDepth) }
 
 func removeAll(parent dir, name string, depth int) error {
 	e, err := parent.lstat(name)
@@ -124,13 +131,7 @@ func move(from dir, name string, to dir, newName string) error {
 
 // from applies an operation on two names, of which the first is at path.
 func (r *Restore) from(path string, to dir, newName string, op func(dir, string, dir, string) error) error {
-	c := cursor{root: r.Root, need: toWrite}
-	defer c.retreat(0)
-	d, name, err := c.seek(path)
-	if err != nil {
-		return err
-	}
-	return op(d, name, to, newName)
+	return r.Root.at(path, toWrite, func(d dir, name string) error { return op(d, name, to, newName) })
 }
 
 // write replaces a file or a link in one step. It never writes into a file that
@@ -162,11 +163,20 @@ func (r *Restore) prepare(d dir, s Delta) error {
 	if twin, ok := r.copies[e.Inode]; ok && twin.After.Same(e) && r.from(string(twin.Path), d, r.Temp, dir.link) == nil {
 		return nil
 	}
+	saved := filepath.Join(r.Saved, e.Saved)
+	if e.Skip == Object && outside.link(saved, d, r.Temp) == nil {
+		return nil
+	}
 	f, err := d.create(r.Temp)
 	if err != nil {
 		return err
 	}
-	if err = r.Store.Copy(f, e.Hash); err == nil {
+	if e.Saved == "" {
+		err = r.Store.Copy(f, e.Hash)
+	} else if err = copyFile(f, outside, saved, e); err == nil {
+		err = d.setTime(r.Temp, e.Mtime) // with its size, that identifies it
+	}
+	if err == nil {
 		err = dir(f.Fd()).setMode(modeFor(e, f.Chown(int(e.UID), int(e.GID))))
 	}
 	return errors.Join(err, f.Close())
@@ -196,7 +206,7 @@ func modeFor(e Entry, chownErr error) uint32 {
 }
 
 // RemoveTemp removes the file that a killed Restore may have left beside one of paths.
-func RemoveTemp(root, temp string, paths []Text) {
+func RemoveTemp(root Root, temp string, paths []Text) {
 	c := cursor{root: root, need: toWrite}
 	defer c.retreat(0)
 	for _, path := range paths {

@@ -59,19 +59,20 @@ func matchParts(parts []string, rel string) bool {
 
 func (r *Rules) keeps(rel string) bool { return r.Keep != nil && r.Keep(rel) }
 
-// classify says whether an entry of the directory dir, which is skipped for the
-// reason within, is kept, and whether it is seen at all.
-func (r *Rules) classify(dir, name string, e *Entry, within Skip) (skip Skip, seen bool) {
+// classify says whether an entry of a directory is kept, and whether it is seen at all.
+func (r *Rules) classify(dir, name string, e *Entry, inGit bool) (skip Skip, seen bool) {
 	switch {
 	case e.Kind == Dir && len(r.Own) > 0 && slices.Contains(r.Own, join(dir, name)):
 		return Excluded, false
-	case within == Git && !workspace.IsGitControl(join(dir, name)):
-		return Git, e.Kind == Dir && !isGitData(dir, name) && (leadsToControls(dir) || name == "modules" || name == "worktrees") ||
-			name == "objects" || name == "refs" || name == "HEAD"
 	case e.Kind == Special:
 		return Unreadable, true
-	case e.Kind == Dir && strings.EqualFold(name, ".git"):
-		return Git, true
+	case inGit:
+		return classifyInGit(dir, name, e)
+	case e.Kind == Dir && name == ".git":
+		if r.Exclude.Match(join(dir, name)) {
+			return Git, true
+		}
+		return Kept, true
 	case e.Kind == Dir && slices.Contains(workspace.DependencyDirs, name):
 		skip = Cache
 	case e.Kind == File && e.Size > r.MaxFileSize:
@@ -83,21 +84,33 @@ func (r *Rules) classify(dir, name string, e *Entry, within Skip) (skip Skip, se
 	if len(r.Exclude) > 0 && r.Exclude.Match(join(dir, name)) && !r.Include.Match(join(dir, name)) {
 		skip = Excluded
 	}
-	if skip != Kept && (workspace.IsGitControl(join(dir, name)) || r.keeps(join(dir, name))) {
+	if skip != Kept && r.keeps(join(dir, name)) {
 		skip = Kept
 	}
 	return skip, true
 }
 
-// isGitData reports whether a directory holds git's history, and is no submodule by such a name.
-func isGitData(dir, name string) bool {
-	return (name == "objects" || name == "refs" || name == "logs") && path.Base(dir) != "modules" && path.Base(dir) != "worktrees"
-}
-
-// leadsToControls reports whether dir is beneath a .git directory, not the directory itself.
-func leadsToControls(dir string) bool {
-	_, name := Split(dir)
-	return !strings.EqualFold(name, ".git")
+// LeftOut returns the outermost directory, path itself or one above it, whose
+// content is left out, or "". A tagged cache counts once the index has it.
+func (r *Rules) LeftOut(index *Index, path string) (top string, why Skip) {
+	inGit := false
+	for end := 0; end < len(path); end++ {
+		if next := strings.IndexByte(path[end:], '/'); next >= 0 {
+			end += next
+		} else {
+			end = len(path)
+		}
+		dir, name := Split(path[:end])
+		skip, seen := r.classify(dir, name, &Entry{Kind: Dir}, inGit)
+		if known := index.Get(path[:end]); skip == Kept && known.Kind == Dir && known.Skip != Git {
+			skip = known.Skip
+		}
+		if skip != Kept || !seen {
+			return path[:end], skip
+		}
+		inGit = inGit || name == ".git" || name == LinkedGit
+	}
+	return "", Kept
 }
 
 const cacheTag = "CACHEDIR.TAG"

@@ -11,9 +11,6 @@ import (
 	"sync/atomic"
 	"syscall"
 	"time"
-
-	"github.com/sinkguard/sinkguard/internal/journal/blobs"
-	"github.com/sinkguard/sinkguard/internal/workspace"
 )
 
 // maxDepth bounds the directories that a walk holds open.
@@ -27,12 +24,12 @@ var (
 
 // Scan compares a workspace with its index.
 type Scan struct {
-	Root  string
+	Root  Root
 	Rules *Rules
 	Index *Index
-	// Only limits the scan to these paths, and the directories above them.
+	// Only limits the scan to these paths, what they hold, and the directories above them.
 	Only []string
-	// MaxFiles and MaxBytes end the scan early. Zero means no limit.
+	// MaxFiles and MaxBytes end the scan early. Zero means no limit. Git's files do not count.
 	MaxFiles, MaxBytes int64
 
 	only         map[string][]string
@@ -54,31 +51,51 @@ func (s *Scan) Run(ctx context.Context) ([]Delta, error) {
 	if s.MaxFiles == 0 {
 		s.MaxFiles, s.MaxBytes = math.MaxInt32-1, math.MaxInt64
 	}
-	if len(s.Only) > 0 {
-		s.only = map[string][]string{}
-		for _, path := range s.Only {
-			for dir, name := Split(path); dir != "" && !slices.Contains(s.only[dir], name); dir, name = Split(dir) {
-				s.only[dir] = append(s.only[dir], name)
-			}
-		}
-	}
-	e, err := outside.lstat(s.Root)
+	s.narrow()
+	e, err := outside.lstat(s.Root.Dir)
 	if err == nil && e.Kind != Dir {
 		err = syscall.ENOTDIR
 	}
 	if err != nil {
-		return nil, &fs.PathError{Op: "read", Path: s.Root, Err: err}
+		return nil, &fs.PathError{Op: "read", Path: s.Root.Dir, Err: err}
 	}
 	// With no index there is nothing to compare with, and nothing counts as new.
-	s.scanDir(ctx, outside, s.Root, ".", e, 0, s.Index.Get(".").Kind == Absent)
+	s.scanDir(ctx, outside, s.Root.Dir, ".", e, 0, s.Index.Get(".").Kind == Absent)
+	known := s.Index.Get(LinkedGit)
+	if e, err := outside.lstat(s.Root.Git); err != nil || e.Kind != Dir {
+		s.replace(LinkedGit, known, Entry{}, true)
+	} else if s.only == nil || slices.Contains(s.only["."], LinkedGit) {
+		s.scanDir(ctx, outside, s.Root.Git, LinkedGit, e, 0, known.Kind == Absent)
+	}
 	slices.SortFunc(s.deltas, func(a, b Delta) int { return Compare(a.Path, b.Path) })
 	return s.deltas, context.Cause(ctx)
+}
+
+// Bytes returns the size of the files that Run saw and whose content is copied.
+func (s *Scan) Bytes() int64 { return s.bytes.Load() }
+
+// narrow lists, for each directory above a path in Only, the names to look at.
+func (s *Scan) narrow() {
+	if len(s.Only) == 0 || slices.Contains(s.Only, ".") {
+		return
+	}
+	s.only = map[string][]string{}
+	for _, path := range s.Only {
+		for dir, name := Split(path); dir != "" && !slices.Contains(s.only[dir], name); dir, name = Split(dir) {
+			s.only[dir] = append(s.only[dir], name)
+		}
+	}
+	for dir := range s.only {
+		if slices.ContainsFunc(s.Only, func(path string) bool { return Within(path, dir) }) {
+			delete(s.only, dir)
+		}
+	}
 }
 
 func (s *Scan) emit(path string, before, after Entry, quiet bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.deltas = append(s.deltas, Delta{Text(path), before, after, quiet})
+	s.deltas = append(s.deltas, Delta{Path: Text(path), Before: before, After: after, Quiet: quiet})
 }
 
 // replace notes a new state that has nothing visible beneath it.
@@ -94,25 +111,31 @@ func (s *Scan) replace(path string, before, after Entry, quiet bool) {
 func (s *Scan) fail(path string, err error) { s.stop(&fs.PathError{Op: "read", Path: path, Err: err}) }
 
 func (s *Scan) scanDir(ctx context.Context, parent dir, name, path string, e Entry, depth int, quiet bool) {
-	before := s.Index.Get(path)
-	e.Ctime = 0
-	if ctx.Err() != nil {
+	before, names, inGit := s.Index.Get(path), slices.Clone(s.only[path]), GitDir(path) != ""
+	// Objects never change, so the time of their directory vouches for them all.
+	if !inGit || !s.Index.holdsLooseObjects(path) || names != nil || recent(e.Ctime, time.Now()) {
+		e.Ctime = 0
+	}
+	if ctx.Err() != nil || e.Ctime != 0 && e == before {
 		return
 	}
 	if depth > maxDepth {
 		e.Skip = Unreadable
 	}
-	if e.Skip != Kept && (e.Skip != Git || isGitData(Split(path))) {
+	if e.Skip != Kept {
 		s.replace(path, before, e, quiet)
 		return
 	}
-	names := s.only[path]
+	limit := int(s.MaxFiles)
+	if inGit {
+		limit = math.MaxInt32
+	}
 	v, err := enter(parent, name, e, toRead)
 	if err == nil {
 		defer v.leave()
 		if names == nil {
 			buf := buffers.Get().(*[32 << 10]byte)
-			names, err = v.names(buf[:], int(s.MaxFiles))
+			names, err = v.names(buf[:], limit)
 			buffers.Put(buf)
 		}
 	}
@@ -127,14 +150,14 @@ func (s *Scan) scanDir(ctx context.Context, parent dir, name, path string, e Ent
 	case err != nil:
 		s.fail(path, err)
 		return
-	case s.files.Add(int64(len(names))) > s.MaxFiles:
+	case !inGit && s.files.Add(int64(len(names))) > s.MaxFiles:
 		s.stop(ErrFiles)
 		return
 	}
 	// A directory that is kept stays so, or a command could hide its work with a tag.
 	wasKept := before.Kind == Dir && before.Skip == Kept
-	if depth > 0 && e.Skip == Kept && !wasKept && (s.only != nil || slices.Contains(names, cacheTag)) &&
-		v.tagged() && !s.Rules.Include.Match(path) && !s.Rules.keeps(path) && !workspace.IsGitControl(path) {
+	if depth > 0 && !inGit && !wasKept && (s.only != nil || slices.Contains(names, cacheTag)) &&
+		v.tagged() && !s.Rules.Include.Match(path) && !s.Rules.keeps(path) {
 		e.Skip = Cache
 		s.replace(path, before, e, quiet)
 		return
@@ -142,11 +165,11 @@ func (s *Scan) scanDir(ctx context.Context, parent dir, name, path string, e Ent
 	if before != e {
 		s.emit(path, before, e, quiet)
 	}
-	s.list(ctx, v.dir, path, names, e.Skip, depth, quiet || before.Kind == Dir && before.Skip != e.Skip)
+	s.list(ctx, v.dir, path, names, inGit, depth, quiet || before.Kind == Dir && before.Skip != e.Skip)
 }
 
 // list compares the entries of an open directory. It is the hot loop.
-func (s *Scan) list(ctx context.Context, d dir, path string, names []string, within Skip, depth int, quiet bool) {
+func (s *Scan) list(ctx context.Context, d dir, path string, names []string, inGit bool, depth int, quiet bool) {
 	var (
 		known   = s.Index.dirs[path]
 		missing = len(known)
@@ -155,12 +178,15 @@ func (s *Scan) list(ctx context.Context, d dir, path string, names []string, wit
 	)
 	defer workers.Wait()
 	for i, name := range names {
+		if name == LinkedGit {
+			continue
+		}
 		e, err := d.lstat(name)
 		if err != nil && !gone(err) { // no permission, or a dead mount
 			e, err = Entry{Kind: Special}, nil
 		}
 		var seen bool
-		if e.Skip, seen = s.Rules.classify(path, name, &e, within); err != nil || !seen {
+		if e.Skip, seen = s.Rules.classify(path, name, &e, inGit); err != nil || !seen {
 			names[i] = ""
 			continue
 		}
@@ -178,12 +204,12 @@ func (s *Scan) list(ctx context.Context, d dir, path string, names []string, wit
 			}
 			continue
 		}
-		if e.HasBlob() {
+		if e.HasBlob() && !inGit {
 			bytes += e.Size
 		}
 		if old == nil {
 			s.emit(join(path, name), Entry{}, e, quiet)
-		} else if old.Ctime != e.Ctime || old.Mtime != e.Mtime || old.Inode != e.Inode || old.Size != e.Size || old.Mode != e.Mode || old.Kind != e.Kind || old.Skip != e.Skip {
+		} else if old.Ctime != e.Ctime || old.Skip != e.Skip || !old.SameFile(e) {
 			s.replace(join(path, name), *old, e, quiet)
 		}
 	}
@@ -199,72 +225,9 @@ func (s *Scan) list(ctx context.Context, d dir, path string, names []string, wit
 func (s *Scan) removed(path string, names []string, quiet bool) {
 	slices.Sort(names)
 	for name, old := range s.Index.dirs[path] {
-		if _, found := slices.BinarySearch(names, name); !found && (s.only[path] == nil || slices.Contains(s.only[path], name)) {
+		_, found := slices.BinarySearch(names, name)
+		if !found && name != LinkedGit && (s.only[path] == nil || slices.Contains(s.only[path], name)) {
 			s.replace(join(path, name), *old, Entry{}, quiet)
 		}
 	}
-}
-
-// Capture reads the files and links among deltas. It stores up to room bytes;
-// a file past that is only hashed, and is read again by the next scan.
-func Capture(ctx context.Context, root string, deltas []Delta, store *blobs.Store, room int64) error {
-	c := cursor{root: root, need: toRead}
-	defer c.retreat(0)
-	for i := range deltas {
-		e := &deltas[i].After
-		if e.Skip != Kept || e.Kind != File && e.Kind != Link {
-			continue
-		}
-		if err := ctx.Err(); err != nil {
-			return err
-		}
-		now, had := time.Now(), store.Size()
-		err := capture(&c, string(deltas[i].Path), e, store, e.Size <= room && room > 0)
-		room -= store.Size() - had
-		if err != nil {
-			return err
-		}
-		if recent(e.Ctime, now) || e.HasBlob() && store.Cost(e.Hash) == 0 {
-			e.Ctime = 0
-		}
-	}
-	return store.Flush()
-}
-
-func capture(c *cursor, path string, e *Entry, store *blobs.Store, keep bool) error {
-	d, name, err := c.seek(path)
-	if err == nil && e.Kind == Link {
-		var target string
-		target, err = d.readlink(name)
-		e.Target = Text(target)
-	} else if err == nil {
-		f, opened, openErr := d.read(name)
-		if err = openErr; err == nil {
-			defer func() { _ = f.Close() }()
-			if opened.Size <= 2*e.Size+4096 { // else it is growing fast, and the next scan sees that
-				*e = opened
-			}
-			e.Hash, err = store.Put(f, e.Size, keep)
-			return err
-		}
-	}
-	switch {
-	case gone(err):
-		*e = Entry{}
-	case errors.Is(err, fs.ErrPermission):
-		e.Skip = Unreadable
-	case err != nil:
-		return &fs.PathError{Op: "read", Path: path, Err: err}
-	}
-	return nil
-}
-
-// recent reports whether a later write could leave the same timestamp: clocks
-// of file systems tick every few milliseconds, or on some every two seconds.
-func recent(ctime int64, now time.Time) bool {
-	tick := 50 * time.Millisecond
-	if ctime%int64(time.Second) == 0 {
-		tick = 3 * time.Second
-	}
-	return ctime > now.Add(-tick).UnixNano()
 }

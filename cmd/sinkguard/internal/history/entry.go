@@ -39,6 +39,9 @@ type entry struct {
 
 	ChangeID       string   `json:"change_id,omitempty"`
 	Writes         []write  `json:"writes"`
+	Git            []write  `json:"git,omitempty"`
+	Uncertain      bool     `json:"uncertain,omitempty"`
+	Partial        []string `json:"partial,omitempty"`
 	Reverted       []write  `json:"put_back,omitempty"`
 	NotReverted    []string `json:"not_put_back,omitempty"`
 	RestoredGitDir string   `json:"rescued,omitempty"`
@@ -49,6 +52,8 @@ type entry struct {
 	UndoneBy       string   `json:"undone_by,omitempty"`
 	Expired        bool     `json:"expired,omitempty"`
 	Diff           string   `json:"diff,omitempty"`
+
+	folded string // says which of the writes were taken out, for a listing
 }
 
 type write struct {
@@ -83,6 +88,7 @@ func (e *entry) attach(c journal.Change) {
 	e.ChangeID, e.Writes, e.Reverted = c.ID, writes(c.Writes), writes(c.Reverted)
 	e.Unrestorable, e.Overlaps, e.Interrupted, e.Background = c.Unrestorable, c.Overlaps, c.Interrupted, c.Job
 	e.NotReverted, e.RestoredGitDir = c.NotReverted, c.RestoredGitDir
+	e.Git, e.Uncertain, e.Partial = writes(c.Git), c.Uncertain, c.Partial
 	e.Undoes, e.Undone, e.UndoneBy = c.Undoes, c.UndoneBy != "", c.UndoneBy
 }
 

@@ -26,13 +26,14 @@ type History struct {
 // Open returns the history of c.Root, as [FindRoot] gives it, and creates
 // nothing. warn is told of records that had to be skipped.
 func Open(c shellexec.Config, warn func(message string)) (*History, error) {
-	own, protected, err := c.JournalScope()
+	own, gitDir, protected, err := c.JournalScope()
 	if err != nil {
 		return nil, err
 	}
 	limits := c.Journal
 	j, err := journal.Open(journal.Config{
-		Root: c.Root, StateDir: c.StateDir, Own: own, Protected: protected, Exclude: limits.Exclude, Include: limits.Include,
+		Root: c.Root, GitDir: gitDir, StateDir: c.StateDir, Own: own, Protected: protected,
+		Exclude: limits.Exclude, Include: limits.Include,
 		MaxFileSize: limits.MaxFileSize, MaxFiles: limits.MaxFiles, MaxSize: limits.MaxSize, MaxAge: limits.MaxAge,
 	})
 	if err != nil {

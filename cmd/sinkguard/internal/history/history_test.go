@@ -11,6 +11,7 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 	"unicode"
 
 	"go.uber.org/zap"
@@ -66,7 +67,7 @@ func (p *project) wantContent(want string) {
 // change runs a script under the journal alone, as a library user may.
 func (p *project) change(script string) string {
 	p.Helper()
-	j, err := journal.Open(journal.Config{Root: p.root, StateDir: p.state})
+	j, err := journal.Open(journal.Config{Root: p.root, StateDir: p.state, Brief: time.Hour})
 	p.must(err)
 	recording, err := j.Begin(p.Context(), journal.Call{Command: script, Dir: p.root})
 	p.must(err)
@@ -74,7 +75,7 @@ func (p *project) change(script string) string {
 	cmd.Dir = p.root
 	testkit.NonRoot(p, cmd)
 	p.must(cmd.Run())
-	change, err := recording.End(func(w journal.Write) bool { return w.Path == ".mcp.json" })
+	change, err := recording.End()
 	p.must(err)
 	return change.ID
 }
@@ -145,13 +146,13 @@ func TestLogJoinsCallsAndChanges(t *testing.T) {
 	p := newProject(t)
 	p.record(audit.Shell{Command: "grep x a.txt", Cwd: p.root + "/src", ExitCode: new(1)})
 	p.record(audit.Shell{Command: "elsewhere", Root: p.root + "/src"})
-	first := p.call("echo two > a.txt; mkdir d; echo {} > .mcp.json")
+	first := p.call("echo two > a.txt; mkdir d")
 	p.record(audit.Shell{Command: "sudo id", Reason: "DISALLOWED_CMD", Detail: "sudo is denied"})
 	second := p.change("rm a.txt")
 	p.record(audit.Shell{Command: "touch old", ChangeID: "gone"})
 
 	out := p.run(0, "log", "allow  exit 1\n    in src\n    $ grep x a.txt\n",
-		"exit 0  change "+first, "modify  a.txt", "create  d/", "put back: create  .mcp.json",
+		"exit 0  change "+first, "modify  a.txt", "create  d/",
 		"deny_command  DISALLOWED_CMD", "$ sudo id", "sudo is denied",
 		"change "+second, "delete  a.txt", "change gone  (no longer in the journal)")
 	if strings.Contains(out, "elsewhere") || strings.Count(out, "echo two") != 1 {

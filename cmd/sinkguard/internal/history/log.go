@@ -2,6 +2,7 @@ package history
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -10,84 +11,165 @@ import (
 	"strings"
 
 	"github.com/sinkguard/sinkguard/internal/journal"
+	"github.com/sinkguard/sinkguard/internal/secret"
+	"github.com/sinkguard/sinkguard/internal/text"
 	"github.com/sinkguard/sinkguard/internal/workspace"
+	"github.com/sinkguard/sinkguard/internal/workspace/git"
 )
 
 // LogOptions say what [History.Log] prints.
 type LogOptions struct {
-	ID   string // only this change, with nothing shortened
-	JSON bool   // one object a line
-	Diff bool   // with each change's unified diff
-	// Secrets lets a diff show what is in .env files and in what shell.hide names.
-	Secrets bool
+	IDs          []string // only these changes, with nothing shortened
+	Since, Until Time     // only calls that began in this span
+	Paths        []string // only writes at or beneath these paths or globs
+
+	JSON    bool // one object a line
+	Diff    bool // with each change's unified diff
+	Net     bool // one diff for them all, and no listing
+	Ignored bool // list and diff the files that git ignores, which else are counted
+	Secrets bool // let a diff show secret values, .env files and what shell.hide names
+}
+
+// A logger is one run of [History.Log].
+type logger struct {
+	*History
+	LogOptions
+	ignorer  *git.Ignorer // nil if nothing is folded
+	secrets  secret.Set
+	withheld bool // a diff has left out a secret file
 }
 
 // Log prints the workspace's calls and changes, oldest first. In every form,
 // text that a model may have written is escaped for the terminal.
 func (h *History) Log(ctx context.Context, w io.Writer, o LogOptions) error {
-	entries, err := h.entries()
+	all, err := h.entries()
 	if err != nil {
 		return err
 	}
-	if o.ID != "" {
-		if entries = slices.DeleteFunc(entries, func(e entry) bool { return e.ChangeID != o.ID }); len(entries) == 0 {
-			return h.unknown(o.ID)
-		}
+	l := &logger{History: h, LogOptions: o}
+	if !o.Ignored && !o.JSON && (len(o.IDs) == 0 || o.Diff || o.Net) {
+		l.ignorer = git.NewIgnorer(h.root)
 	}
-	if len(entries) == 0 {
-		h.warn("no calls are recorded for " + h.root + "; for another workspace or state_dir, use --root or --config. " +
-			`For what the proxy refused, run "sinkguard activity"`)
+	if (o.Diff || o.Net) && !o.Secrets {
+		l.learnSecrets(all)
+	}
+	entries, err := l.filter(all)
+	switch {
+	case err != nil:
+		return err
+	case len(all) == 0:
+		h.warn("no calls are recorded for " + h.root + "; for another workspace or state_dir, use --root or --config")
+	case len(entries) == 0:
+		h.warn("no call matches")
 	}
 	out := bufio.NewWriter(w) // keeps its first error for Flush
+	if o.Net {
+		err, entries = l.printNet(out, entries), nil
+	}
 	for i, e := range entries {
 		if i > 0 && !o.JSON {
 			_ = out.WriteByte('\n')
 		}
-		if err = errors.Join(h.print(out, e, o), ctx.Err()); err != nil {
+		if err = errors.Join(l.print(out, e), ctx.Err()); err != nil {
 			break
 		}
 	}
-	if flushErr := out.Flush(); err == nil {
-		err = flushErr
+	err = cmp.Or(err, out.Flush())
+	if l.withheld {
+		h.warn("the diff leaves out secret files; --secrets shows them")
 	}
 	return err
 }
 
-func (h *History) print(w io.Writer, e entry, o LogOptions) error {
-	withDiff := o.Diff && e.hasDiff()
-	if o.JSON {
+// learnSecrets finds the values to mask: those of today's files, and those that any change had.
+func (l *logger) learnSecrets(entries []entry) {
+	l.secrets.Load(workspace.SecretFiles(l.root)...)
+	for _, e := range entries {
+		if slices.ContainsFunc(slices.Concat(e.Writes, e.Reverted), func(w write) bool { return workspace.HoldsSecrets(w.Path) }) {
+			_ = l.journal.Versions(e.ChangeID, workspace.HoldsSecrets, l.secrets.Add) // its diff meets any error again
+		}
+	}
+}
+
+func (l *logger) isSecret(path string) bool {
+	return workspace.IsEnvName(filepath.Base(path)) || l.layout.Concealed(filepath.Join(l.root, path))
+}
+
+func (l *logger) print(w io.Writer, e entry) error {
+	withDiff := l.Diff && e.hasDiff()
+	e.Command = l.secrets.Mask(e.Command)
+	if l.JSON {
 		var diff strings.Builder
 		if withDiff {
-			if err := h.diff(&diff, e.ChangeID, o); err != nil {
+			if _, err := l.diff(textWriter{&diff, l.secrets.Mask}, e.ChangeID); err != nil {
 				return err
 			}
 		}
 		e.Diff = diff.String()
 		return printJSON(w, e)
 	}
-	text := heading(e) + details(e, h.root, o.ID != "")
-	if withDiff {
-		text += "\n"
-	}
-	if _, err := io.WriteString(w, text); err != nil || !withDiff {
-		return err
-	}
-	return h.diff(blockWriter{w}, e.ChangeID, o)
-}
-
-func (h *History) diff(w io.Writer, id string, o LogOptions) error {
-	withheld := false
-	err := h.journal.Diff(w, id, func(path string) bool {
-		secret := !o.Secrets && (workspace.IsEnvName(filepath.Base(path)) || h.layout.Concealed(filepath.Join(h.root, path)))
-		withheld = withheld || secret
-		return secret
+	var folded []string
+	e.Writes = slices.DeleteFunc(e.Writes, func(w write) bool {
+		if !l.folds(w.Path, w.IsDir) {
+			return false
+		} else if !w.IsDir {
+			folded = append(folded, w.Path)
+		}
+		return true
 	})
-	if withheld {
-		h.warn("the diff leaves out secret files; to see them: sinkguard log --diff --secrets " + id)
+	if len(folded) > 0 {
+		e.folded = foldedLine(folded)
 	}
-	if errors.Is(err, journal.ErrNotFound) {
-		h.warn("change " + id + " has just left the journal, so it has no diff")
-		return nil
+	listing := heading(e) + details(e, l.root, len(l.IDs) > 0)
+	if withDiff = withDiff && e.hasDiff(); withDiff {
+		listing += "\n"
+	}
+	_, err := io.WriteString(w, listing)
+	if err == nil && withDiff {
+		_, err = l.diff(l.forTerminal(w), e.ChangeID)
 	}
 	return err
+}
+
+func (l *logger) forTerminal(w io.Writer) io.Writer {
+	return textWriter{w, func(s string) string { return text.Block(l.secrets.Mask(s)) }}
+}
+
+func (l *logger) printNet(w io.Writer, entries []entry) error {
+	var ids []string
+	for _, e := range entries {
+		if e.hasDiff() {
+			ids = append(ids, e.ChangeID)
+		}
+	}
+	folded, err := l.diff(l.forTerminal(w), ids...)
+	if err == nil && len(folded) > 0 {
+		_, err = io.WriteString(w, "# "+text.Line(foldedLine(folded))+"\n")
+	}
+	return err
+}
+
+// diff writes the net diff of changes, and returns the files that it folded.
+func (l *logger) diff(w io.Writer, ids ...string) (folded []string, err error) {
+	err = l.journal.Diff(w, ids, journal.DiffOptions{
+		Skip: func(path string) bool {
+			if !l.selects(path) {
+				return true
+			} else if l.folds(path, false) {
+				folded = append(folded, path)
+				return true
+			}
+			return false
+		},
+		Secret: func(path string) bool {
+			withhold := !l.Secrets && l.isSecret(path)
+			l.withheld = l.withheld || withhold
+			return withhold
+		},
+	})
+	if errors.Is(err, journal.ErrNotFound) {
+		l.warn("a change has just left the journal, so its diff is missing")
+		return nil, nil
+	}
+	return folded, err
 }

@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -75,6 +74,10 @@ func details(e entry, root string, full bool) string {
 		line("error: " + e.Error)
 	}
 	list(describe("", e.Writes))
+	if e.folded != "" {
+		line(e.folded)
+	}
+	list(describe("git: ", e.Git))
 	list(describe("put back: ", e.Reverted))
 	if len(e.Reverted) > 0 {
 		line("if that was your own edit: sinkguard undo --put-back " + e.ChangeID)
@@ -85,9 +88,13 @@ func details(e entry, root string, full bool) string {
 	if !e.Undone {
 		list(prefixed("PROTECTED, and not put back: ", e.NotReverted))
 	}
-	list(unrestorable(e))
+	list(prefixed("cannot be restored: ", e.Unrestorable))
+	list(prefixed("undone only in part, since someone else wrote it too: ", e.Partial))
+	if e.Uncertain && !e.Undone {
+		line("uncertain: some of this may be your own work; to revert it all the same: sinkguard undo --force " + e.ChangeID)
+	}
 	if len(e.Overlaps) > 0 {
-		line("overlaps: ran beside other calls, which may have made some of these changes")
+		line("overlaps: ran beside other calls")
 	}
 	return b.String()
 }
@@ -162,18 +169,6 @@ func prefixed(prefix string, paths []string) (lines []string) {
 	return lines
 }
 
-// unrestorable tells, for an undo, what it had to leave from what it replaced for good.
-func unrestorable(e entry) (lines []string) {
-	for _, path := range e.Unrestorable {
-		prefix := "cannot be restored: "
-		if e.Undoes != "" && slices.ContainsFunc(e.Writes, func(w write) bool { return w.Path == path }) {
-			prefix = "no copy is kept of what this undo replaced: "
-		}
-		lines = append(lines, prefix+path)
-	}
-	return lines
-}
-
 func whereToSeeAll(e entry) string {
 	if e.ChangeID == "" {
 		return "sinkguard log --json"
@@ -181,11 +176,14 @@ func whereToSeeAll(e entry) string {
 	return "sinkguard log " + text.Line(e.ChangeID)
 }
 
-// blockWriter escapes all that is written to it, but for newlines and tabs.
-type blockWriter struct{ w io.Writer }
+// textWriter passes each write through a function.
+type textWriter struct {
+	w       io.Writer
+	convert func(string) string
+}
 
-func (b blockWriter) Write(p []byte) (int, error) {
-	if _, err := io.WriteString(b.w, text.Block(string(p))); err != nil {
+func (t textWriter) Write(p []byte) (int, error) {
+	if _, err := io.WriteString(t.w, t.convert(string(p))); err != nil {
 		return 0, err
 	}
 	return len(p), nil

@@ -10,18 +10,25 @@ import (
 	"github.com/sinkguard/sinkguard/internal/text"
 )
 
-// Undo reverts the change with the given ID, or the newest one not yet undone,
-// and prints what it did. An error says what the user can do next.
+// Undo reverts the change with the given ID, or the one that wrote last of those not
+// yet undone, and prints what it did. An error says what the user can do next.
 func (h *History) Undo(w io.Writer, id string, force bool) error {
 	undo, err := h.journal.Undo(id, force)
-	if err != nil {
+	if err != nil && !errors.Is(err, journal.ErrUnrestorable) {
 		return h.explain(err, "sinkguard undo", id, undo)
 	}
-	text := text.Line(fmt.Sprintf("Undid change %s in %s", undo.Undoes, h.root)) + "\n"
-	if undone, err := h.journal.Change(undo.Undoes); err == nil && undone.Command != "" {
-		text += commandLines(changeEntry(*undone), false)
+	for _, command := range undo.Running {
+		h.warn("passed over a call that has written since and is still running: " + text.Line(opening(command)))
 	}
-	return h.report(w, text, *undo)
+	command := ""
+	if undone, err := h.journal.Change(undo.Undoes); err == nil && undone.Command != "" {
+		command = commandLines(changeEntry(*undone), false)
+	}
+	if err != nil {
+		return fmt.Errorf("change %s was not undone, since %w\n%s%sThe next \"sinkguard undo\" takes the change before it",
+			undo.Undoes, err, command, details(changeEntry(*undo), h.root, false))
+	}
+	return h.report(w, text.Line(fmt.Sprintf("Undid change %s in %s", undo.Undoes, h.root))+"\n"+command, *undo)
 }
 
 // Reapply brings back the edits to protected files that were reverted after
@@ -41,8 +48,21 @@ func (h *History) Reapply(w io.Writer, id string, force bool) error {
 // explain turns the failure of command into advice. partial is what it changed, if anything.
 func (h *History) explain(err error, command, id string, partial *journal.Change) error {
 	if conflict, ok := errors.AsType[*journal.ConflictError](err); ok {
-		return fmt.Errorf("nothing was undone, because files have %w\n"+
-			`Undo the later changes first, or overwrite them with "%s --force %s", which can itself be undone`, err, command, conflict.ID)
+		advice := `Undo the later changes first, or overwrite them with "%s --force %s", which can itself be undone`
+		if conflict.GitMoved {
+			advice += ". It leaves the repository alone where that would lose later commits"
+		}
+		return fmt.Errorf("nothing was undone, because %w\n"+advice, err, command, conflict.ID)
+	}
+	if errors.As(err, new(*journal.BusyError)) {
+		return fmt.Errorf("nothing was undone, because %s\nStop that program, then undo again", text.Line(err.Error()))
+	}
+	if uncertain, ok := errors.AsType[*journal.UncertainError](err); ok {
+		advice := fmt.Sprintf(`Check it with "sinkguard log --diff %s", and revert it with "sinkguard undo --force %[1]s"`, uncertain.ID)
+		if id == "" && uncertain.Previous != "" {
+			advice += fmt.Sprintf(`. To leave it and take the change before: "sinkguard undo %s"`, uncertain.Previous)
+		}
+		return fmt.Errorf("nothing was undone, because %w\n%s", err, advice)
 	}
 	switch {
 	case errors.Is(err, journal.ErrNotFound):

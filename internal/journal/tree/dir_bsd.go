@@ -3,3 +3,5 @@
 package tree
 
 func (dir) chmodByHandle(_ string, _ uint32, cause error) error { return cause }
+
+func (dir) openForWriting(string) (open, known bool) { return false, false }
