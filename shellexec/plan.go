@@ -40,7 +40,9 @@ func (c *call) plan(src string) error {
 	if c.background && plan.Save.Env || c.terminal && len(plan.Stages) > 1 {
 		plan = script.Plan{Stages: []script.Stage{{Text: src}}}
 	}
-	c.plain, c.work.Save = plan.Plain, plan.Save
+	if c.plain, c.work.Save = plan.Plain, plan.Save; plan.NoFunctions && !c.work.ExportsFunction() {
+		c.work.Functions = worker.Changes{}
+	}
 	for i, planned := range plan.Stages {
 		stage := worker.Stage{Stage: planned}
 		if len(stage.Args) > 0 {

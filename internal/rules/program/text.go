@@ -14,7 +14,7 @@ var textTools = []entry{
 		colrm colordiff diff3 look readelf objdump nm size c++filt zipinfo tokei zless zdiff zcmp wdiff interdiff
 		lsdiff`, class: Read, inspect: each(Reads)},
 	{names: `basename dirname seq yes sleep expr factor numfmt tr cal uname whoami id groups logname tty nproc printenv
-		which whereis whatis locale getconf getent uptime free ps pgrep pidof pstree lsof lscpu lsb_release sw_vers tput
+		which whereis whatis manpath locale getconf getent uptime free ps pgrep pidof pstree lsof lscpu lsb_release sw_vers tput
 		clear top who w users apropos uuidgen bc realpath readlink df sync getopt ss netstat vmstat findmnt
 		mountpoint lsblk`, class: Read, inspect: noPaths},
 	{names: "date", class: Read, options: "-d,--date= -f,--file=< -r,--reference=< -I,--iso-8601? -s,--set=", inspect: noPaths,

@@ -17,6 +17,9 @@ type Plan struct {
 	// Plain is set for programs joined by pipes, with no variable, substitution or redirection.
 	Plain bool
 	Save  Save
+	// NoFunctions is set if the script cannot call, list or change a function. Bash then
+	// need not read those of the session, which takes milliseconds for a tool such as nvm.
+	NoFunctions bool
 }
 
 // Stage is what one process runs.
@@ -33,13 +36,37 @@ func NewPlan(src string, functions map[string]string) Plan {
 	if err != nil { // bash may still take it
 		return Plan{Stages: []Stage{{Text: src}}, Save: Save{Env: true, Functions: true, OnExit: true}}
 	}
+	plan := Plan{NoFunctions: len(functions) > 0 && ignoresFunctions(file, functions)}
 	if len(file.Stmts) == 1 {
-		if stages := plainStages(src, file.Stmts[0], functions); len(stages) > 0 {
-			return Plan{Stages: stages, Plain: true}
+		plan.Stages = plainStages(src, file.Stmts[0], functions)
+	}
+	if plan.Plain = len(plan.Stages) > 0; !plan.Plain {
+		text, save := addHooks(src, file, functions)
+		save.Functions = save.Functions && !plan.NoFunctions
+		plan.Stages, plan.Save = []Stage{{Text: text}}, save
+	}
+	return plan
+}
+
+// ignoresFunctions reports whether a script runs nothing but programs and builtins that
+// have no use for functions, and sets no variable that one might name.
+func ignoresFunctions(file *syntax.File, functions map[string]string) bool {
+	for node := range syntax.Preorder(file) {
+		switch n := node.(type) {
+		case *syntax.FuncDecl, *syntax.DeclClause, *syntax.ForClause, *syntax.LetClause, *syntax.ArithmCmd, *syntax.ArithmExp:
+			return false
+		case *syntax.CallExpr:
+			if len(n.Args) == 0 {
+				return false
+			}
+			name, known := literal(n.Args[0])
+			harmless := name == "cd" || name != "type" && slices.Contains(statelessBuiltins, name)
+			if !known || functions[name] != "" || slices.Contains(builtins, name) && !harmless {
+				return false
+			}
 		}
 	}
-	text, save := addHooks(src, file, functions)
-	return Plan{Stages: []Stage{{Text: text}}, Save: save}
+	return functions["command_not_found_handle"] == ""
 }
 
 func parse(src string) (*syntax.File, error) {

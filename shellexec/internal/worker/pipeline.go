@@ -117,7 +117,7 @@ func (p *pipeline) runTogether(first, end int, files stdio) (err error) {
 // start runs a program directly if the server judged the file that bash would find.
 // Bash takes every other stage, and words the error for one that cannot start.
 func (p *pipeline) start(stage Stage, files stdio) (pid int, err error) {
-	if stage.Path != "" && !p.call.exportsFunction() {
+	if stage.Path != "" && !p.call.ExportsFunction() {
 		env := p.call.Env.apply(p.base)
 		if LookPath(stage.Args[0], env["PATH"], p.call.Dir) == stage.Path {
 			env["PWD"], env["_"], env["SHLVL"] = p.call.Dir, stage.Path, cmp.Or(env["SHLVL"], "1")

@@ -34,8 +34,8 @@ func (s State) Definitions() map[string]string {
 	return definitions
 }
 
-// exportsFunction reports whether programs inherit a function, which only bash can arrange.
-func (s State) exportsFunction() bool {
+// ExportsFunction reports whether programs inherit a function, which only bash can arrange.
+func (s State) ExportsFunction() bool {
 	for name, text := range s.Functions.Set {
 		if strings.HasSuffix(text, exportSuffix+quote(name)) {
 			return true
