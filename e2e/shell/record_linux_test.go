@@ -100,7 +100,8 @@ func TestStoredSecretsReachNoResult(t *testing.T) {
 
 func TestDiffLeavesOutSecrets(t *testing.T) {
 	w := best(t)
-	w.serve(`hide: ["*.pem"]`).run("echo KEY=hunter2 > .env.local; echo KEY=yours > .env.example; sh -c 'echo hunter2 > $0.pem' key")
+	w.serve().run("echo KEY=hunter2 > .env.local; echo KEY=yours > .env.example; echo hunter2 > key.pem")
+	w.configure(`hide: ["*.pem"]`)
 	for _, form := range []string{"--json=false", "--json"} {
 		diff, _ := w.sinkguard("log", "--diff", form)
 		w.says(diff, "b/.env.local differ", "b/key.pem differ", "+KEY=yours", "--secrets")

@@ -16,14 +16,6 @@ import (
 	"github.com/sinkguard/sinkguard/internal/testkit"
 )
 
-// asUser runs a test in both kernel tiers, as an ordinary user.
-func asUser(t *testing.T, test func(w *world)) {
-	t.Parallel()
-	for tier := range strings.FieldsSeq(kernelTiers) {
-		t.Run(tier, func(t *testing.T) { test(newWorld(t, tier)) })
-	}
-}
-
 // unasked lets through what destroys work, and so would ask.
 const unasked = "allow: [git, rm, sh]"
 
