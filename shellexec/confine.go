@@ -20,6 +20,9 @@ import (
 func (c *call) setup() (worker.Setup, error) {
 	s, grant, temp := c.config, c.grant, c.session.temp
 	env := toolchain.Setting{Temp: s.Tier.TempDir(temp), Network: grant.Network || s.Tier == sandbox.None, Pass: s.Env}
+	if grant.ReadOnly && s.Tier != sandbox.None {
+		env.ReadOnlyRoot = s.Root
+	}
 	kept, keptInside := s.cache, s.cache // a directory, as we and as commands see it
 	if s.findCache() == nil {
 		kept, keptInside = filepath.Join(temp, "tmp"), env.Temp
@@ -28,7 +31,7 @@ func (c *call) setup() (worker.Setup, error) {
 		env.PnpmStore = c.pnpmStore()
 		env.Cache = keptInside // with no home directory to keep them in, caches last as long as the session
 	}
-	if excludes := git.Excludes(s.Root, slices.Concat(c.shields.Hide, c.opened)); excludes != nil {
+	if excludes := git.Excludes(s.Root, slices.Concat(c.shields.Hide, c.opened, s.secretsBesideRoot())); excludes != nil {
 		const name = ".git-excludes"
 		if err := atomicfile.Write(filepath.Join(kept, name), excludes, atomicfile.Options{}); err != nil {
 			return worker.Setup{}, fmt.Errorf("write git's list of hidden files: %w", err)
@@ -61,6 +64,9 @@ func (s *resolvedConfig) spec(grant worker.Grant, shields protected.Mounts, temp
 		} else if s.Tier == sandbox.Namespaces {
 			spec.Hide = append(slices.Clip(spec.Hide), file)
 			continue
+		}
+		if s.inWorkTree(file) && !s.rules.NoListener {
+			continue // the listener hides it, and the person may add files beside it
 		}
 		for _, dir := range spec.Read {
 			if workspace.Within(dir, file) && dir != file {

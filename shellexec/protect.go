@@ -42,7 +42,7 @@ type protection struct {
 // scope says which calls the listener must see. Opens for reading are many, so they
 // come only if there is something to hide, or for a job, during which there may come to be.
 func (c *call) scope() intercept.Scope {
-	if c.background || len(c.shields.Hide)+len(c.config.Hide) > 0 {
+	if c.background || len(c.shields.Hide)+len(c.config.Hide)+len(c.config.secretsBesideRoot()) > 0 {
 		return intercept.Reads
 	}
 	return intercept.Changes
@@ -71,7 +71,10 @@ func (c *call) guardFile(f *intercept.File) error {
 		c.stop(c.refusalOfDenials())
 		return fs.ErrPermission
 	}
-	err := c.guard.Check(f)
+	err := c.denyBesideRoot(f)
+	if err == nil {
+		err = c.guard.Check(f)
+	}
 	denial, denied := errors.AsType[*protected.Denial](err)
 	switch {
 	case !denied:
@@ -124,6 +127,8 @@ func (c *call) show(path string) string {
 func (c *call) decisionOn(denial *protected.Denial) policy.Decision {
 	d := policy.Decision{Verdict: policy.Deny, Reason: policy.ProtectedPath, Suggestion: "Tell the user what change it needs."}
 	switch name := c.show(denial.Path); {
+	case denial.Outside:
+		d.Reason, d.Detail = policy.OutsideWorkspace, name+" is outside the workspace, so it was not changed."
 	case denial.Hidden:
 		d.Detail = name + " is hidden from commands, so it was not changed."
 	case denial.Needs == nil:
@@ -148,8 +153,8 @@ func (c *call) refusalOfDenials() policy.Decision {
 		paths = append(paths, c.show(d.Path))
 	}
 	return policy.Decision{
-		Verdict: policy.Deny, Reason: policy.ProtectedPath,
-		Detail:     fmt.Sprintf("The command would change what is protected or hidden: %s.", listPaths(paths)),
+		Verdict: policy.Deny, Reason: c.decisionOn(c.denials[0]).Reason,
+		Detail:     fmt.Sprintf("The command would change what is protected, hidden or outside the workspace: %s.", listPaths(paths)),
 		Suggestion: "Leave those files out, or tell the user what the command needs.",
 	}
 }

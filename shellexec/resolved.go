@@ -28,7 +28,8 @@ type resolvedConfig struct {
 	bash   string   // the shell's file; "" if there is none
 	tools  []string // readable, for the programs on PATH
 	cache  string   // writable, for build caches; may be ""
-	linked string   // the repository that Root is a linked work tree of; may be ""
+	linked string   // writable: Root's repository, if that is outside it
+	top    string   // readable: the work tree, if Root is only a part of it
 
 	mirrorPins []string // directories that must stay in place for the mirror's sake
 
@@ -48,7 +49,10 @@ func resolve(c Config) (*resolvedConfig, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &resolvedConfig{Config: c, tools: toolchain.Grants(c.Root), linked: git.LinkedRepository(c.Root)}
+	s := &resolvedConfig{Config: c, tools: toolchain.Grants(c.Root)}
+	if s.top, s.linked = git.Outside(c.Root); s.top != "" {
+		s.tools = append(s.tools, s.top)
+	}
 	if s.Support, err = support(c.Sandbox); err != nil {
 		return nil, err
 	}
@@ -89,7 +93,7 @@ func (s *resolvedConfig) compile() (err error) {
 	}
 	s.layout = workspace.New(workspace.Config{
 		Root: c.Root, Read: s.rules.Read, Write: s.rules.Write, Protect: s.rules.Protect, Hide: s.rules.Hide,
-		Tracked: git.Tracked,
+		Top: s.top, Tracked: git.Tracked,
 	})
 	s.credentials = sync.OnceValue(func() []string {
 		return s.layout.Credentials(slices.Concat(c.Read, c.Write, s.tools, []string{"/opt", "/usr/local"}))

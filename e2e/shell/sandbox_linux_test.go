@@ -271,14 +271,12 @@ func TestLinkedWorkTree(t *testing.T) {
 
 func TestWorkspaceInsideARepository(t *testing.T) {
 	inTiers(t, kernelTiers, func(w *world) {
-		w.host(`cd ..; git init -q lib; git -C lib commit -q --allow-empty -m one; git init -q top; cd top; mkdir web
+		w.host(`cd ..; git init -q lib; git -C lib commit -q --allow-empty -m one; git init -q top; cd top
 			git -c protocol.file.allow=always submodule -q add ../lib lib`)
 		w.root = w.home + "/top/lib"
 		s := w.serve()
 		s.ok("touch f; git add -A; git commit -qm two; git log --format=%s", "two\none\n")
 		s.fails(python(`open("../.git/config")`))
-		w.root = w.home + "/top/web"
-		w.serve().fails("git status", "shell.root")
 	})
 }
 

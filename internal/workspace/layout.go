@@ -33,13 +33,15 @@ const (
 type Config struct {
 	Root                       string
 	Read, Write, Protect, Hide []string
+	// Top, if set, is the readable work tree that Root is a part of. Secrets are hidden in all of it.
+	Top string
 	// Tracked reports whether git tracks a file, which is then no secret. It may be nil.
 	Tracked func(path string) bool
 }
 
 // Layout answers questions about paths. It is immutable.
 type Layout struct {
-	root                       string
+	root, top                  string
 	read, write, protect, hide patterns
 	tracked                    func(path string) bool
 }
@@ -49,6 +51,7 @@ func New(c Config) *Layout {
 	root := Resolve(c.Root)
 	return &Layout{
 		root:    root,
+		top:     c.Top,
 		tracked: c.Tracked,
 		read:    compile(root, slices.Concat(SystemDirs, c.Read)),
 		write:   compile(root, c.Write),
@@ -81,7 +84,7 @@ func (l *Layout) access(path, target string) Access {
 		switch read, write := l.read.depth(target), l.write.depth(target); {
 		case read == 0 && write == 0:
 			return Outside
-		case read > write && isCredential(target) && !l.Granted(target):
+		case read > write && l.withholds(target):
 			return Hidden
 		case read > write:
 			return Readable

@@ -77,12 +77,21 @@ func isCredential(path string) bool {
 		(always || info.Mode()&0o004 == 0 || credentials().Match(ReadRegular(path, 64<<10)))
 }
 
+// withholds reports whether a file outside the root stays hidden although its directory is granted.
+// Git must be able to read what it tracks beside the root.
+func (l *Layout) withholds(path string) bool {
+	if l.top != "" && Within(l.top, path) {
+		return (l.IsSecret(path) || isCredential(path) && !l.tracked(path)) && !l.Granted(path)
+	}
+	return isCredential(path) && !l.Granted(path)
+}
+
 // Credentials returns the credential files near the top of the granted directories dirs,
 // but for those that a grant names.
 func (l *Layout) Credentials(dirs []string) (paths []string) {
 	for _, dir := range dirs {
 		paths = append(paths, search(dir, func(path string) bool {
-			return isCredential(path) && !Within(l.root, path) && !l.Granted(path)
+			return !Within(l.root, path) && l.withholds(path)
 		})...)
 	}
 	return paths

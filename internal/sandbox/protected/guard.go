@@ -56,8 +56,9 @@ func (t *Tracker) Guard(layout *workspace.Layout, hidden []string, permits Permi
 // A Denial is a change that a Guard refuses.
 type Denial struct {
 	// Path is the file that was to change.
-	Path   string
-	Hidden bool
+	Path string
+	// Hidden is set for a hidden file, and Outside for one outside the workspace.
+	Hidden, Outside bool
 	// Needs lists the paths that a person must permit. If it is empty, nobody can.
 	Needs []string
 	// Change shows the lines that were to be added and removed, if that is known.

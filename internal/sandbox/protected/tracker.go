@@ -82,7 +82,10 @@ func (t *Tracker) Current() Mounts {
 	}
 	if t.linked != "" {
 		b.repository(t.linked)
-		b.repository(git.Dir(t.layout.Root()))
+		top := git.Top(t.layout.Root())
+		if b.repository(git.Dir(top)); top != "" && t.repositories[top] == nil {
+			t.repositories[top] = new(repository)
+		}
 	}
 	targets := t.targets()
 	slices.SortFunc(targets, func(a, b workspace.Unit) int { return strings.Compare(a.Path, b.Path) })

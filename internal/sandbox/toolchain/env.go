@@ -7,9 +7,11 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/sinkguard/sinkguard/internal/workspace"
+	"github.com/sinkguard/sinkguard/internal/workspace/git"
 )
 
 // DefaultPath is the PATH of commands when the server has none.
@@ -58,6 +60,8 @@ type Setting struct {
 	// GitExcludes is a file that holds the result of git.Excludes, if any.
 	GitExcludes string
 	Network     bool
+	// ReadOnlyRoot is the workspace, if it cannot be written.
+	ReadOnlyRoot string
 	// Pass holds more names to pass on, as globs. They win over ours.
 	Pass []string
 }
@@ -87,10 +91,32 @@ func (s Setting) Env() map[string]string {
 		}
 	}
 	if s.GitExcludes != "" {
-		env["GIT_CONFIG_COUNT"], env["GIT_CONFIG_KEY_0"], env["GIT_CONFIG_VALUE_0"] = "1", "core.excludesFile", s.GitExcludes
+		setForGit(env, "core.excludesFile", s.GitExcludes)
+	}
+	if s.ReadOnlyRoot != "" {
+		s.gitLFS(env)
 	}
 	pass(env, s.Pass)
 	return env
+}
+
+// gitLFS gives git-lfs a scratch store, since it copies a file into its store even to
+// compare it. It finds what the real store holds by way of git's alternates.
+func (s Setting) gitLFS(env map[string]string) {
+	setForGit(env, "lfs.storage", filepath.Join(s.Temp, ".git-lfs"))
+	if top := git.Top(s.ReadOnlyRoot); top != "" {
+		dir := git.CommonDir(git.Dir(top))
+		if _, err := os.Stat(filepath.Join(dir, "lfs")); err == nil {
+			env["GIT_ALTERNATE_OBJECT_DIRECTORIES"] = filepath.Join(dir, "objects")
+		}
+	}
+}
+
+// setForGit adds a setting to those that git takes from the environment.
+func setForGit(env map[string]string, key, value string) {
+	n, _ := strconv.Atoi(env["GIT_CONFIG_COUNT"]) // 0 if there is none yet
+	env["GIT_CONFIG_KEY_"+strconv.Itoa(n)], env["GIT_CONFIG_VALUE_"+strconv.Itoa(n)] = key, value
+	env["GIT_CONFIG_COUNT"] = strconv.Itoa(n + 1)
 }
 
 func pass(env map[string]string, globs []string) {

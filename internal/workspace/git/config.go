@@ -77,12 +77,20 @@ func OnlyBookkeeping(before, after []Setting) bool {
 	return slices.Equal(rest(before), rest(after))
 }
 
+// Value returns the last value of a setting that has no subsection, or "".
+func Value(settings []Setting, name string) string {
+	for _, s := range slices.Backward(settings) {
+		if s.Name() == name && s.Subsection == "" {
+			return s.Value
+		}
+	}
+	return ""
+}
+
 // HooksPath returns the directory that settings name for the hooks of the work tree at top, or "".
 func HooksPath(top string, settings []Setting) string {
-	for _, s := range slices.Backward(settings) {
-		if s.Name() == "core.hookspath" && s.Subsection == "" {
-			return workspace.Abs(top, s.Value)
-		}
+	if path := Value(settings, "core.hookspath"); path != "" {
+		return workspace.Abs(top, path)
 	}
 	return ""
 }

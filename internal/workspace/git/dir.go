@@ -49,10 +49,24 @@ func readPointer(file, prefix string) string {
 	return workspace.Resolve(workspace.Abs(filepath.Dir(file), target))
 }
 
-// LinkedRepository returns the repository outside root that root is a linked
+// Outside returns what git needs outside root: top, if root is only a part of a work tree,
+// and the repository. A work tree that holds the home directory does not count.
+func Outside(root string) (top, repository string) {
+	switch top = Top(root); {
+	case top == root:
+		return "", linkedRepository(root)
+	case top == "" || workspace.HoldsHome(top):
+		return "", ""
+	case Dir(top) == filepath.Join(top, ".git"):
+		return top, workspace.Resolve(Dir(top))
+	}
+	return top, linkedRepository(top)
+}
+
+// linkedRepository returns the repository outside root that root is a linked
 // work tree or a submodule's checkout of, or "". Commands can write root's .git
 // file, so it counts only if the repository itself names root in return.
-func LinkedRepository(root string) string {
+func linkedRepository(root string) string {
 	dir := Dir(root)
 	if dir == "" || workspace.Within(root, dir) {
 		return ""

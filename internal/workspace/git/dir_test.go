@@ -34,7 +34,7 @@ func TestLinkedRepositoryMustNameTheRoot(t *testing.T) {
 		for file, text := range c.files {
 			put(c.gitDir+"/"+file, text)
 		}
-		if got, _ := workspace.Rel(top, LinkedRepository(filepath.Join(top, "root"))); got != c.want {
+		if got, _ := workspace.Rel(top, linkedRepository(filepath.Join(top, "root"))); got != c.want {
 			t.Errorf("%s: got %q, want %q", name, got, c.want)
 		}
 	}

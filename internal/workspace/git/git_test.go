@@ -46,8 +46,8 @@ func TestLinkedRepository(t *testing.T) {
 	sh(t, base, `git init -q main; git -C main -c user.name=t -c user.email=t@example.com commit -q --allow-empty -m one
 		git -C main worktree add -q ../linked; mkdir forged; cp linked/.git forged/`)
 	for name, want := range map[string]string{"linked": filepath.Join(base, "main", ".git"), "forged": "", "main": ""} {
-		if got := LinkedRepository(filepath.Join(base, name)); got != want {
-			t.Errorf("LinkedRepository(%s) = %q, want %q", name, got, want)
+		if got := linkedRepository(filepath.Join(base, name)); got != want {
+			t.Errorf("linkedRepository(%s) = %q, want %q", name, got, want)
 		}
 	}
 }

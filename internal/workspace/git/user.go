@@ -65,9 +65,10 @@ var patternEscaper = strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`, `[`, `
 // a file that it cannot read unless it is ignored.
 func Excludes(root string, hidden []string) []byte {
 	var lines string
+	top := cmp.Or(Top(root), root)
 	for _, path := range hidden {
-		if rel, ok := workspace.Rel(root, path); ok {
-			// Patterns start at the top of a repository, which need not be the root.
+		if rel, ok := workspace.Rel(top, path); ok {
+			// A .env may be in a nested repository, whose patterns start at its own top.
 			pattern := "/" + patternEscaper.Replace(rel)
 			if name := filepath.Base(path); workspace.IsEnvName(name) {
 				pattern = patternEscaper.Replace(name)

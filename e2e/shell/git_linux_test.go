@@ -1,0 +1,47 @@
+package shell
+
+import (
+	"testing"
+
+	"github.com/sinkguard/sinkguard/internal/testkit"
+)
+
+func TestGitLFSInAReadingCall(t *testing.T) {
+	testkit.Require(t, "git-lfs")
+	inTiers(t, kernelTiers, func(w *world) {
+		w.host(`git init -q; git lfs install; git lfs track '*.bin'; echo one | tee a.bin b.bin; git add .; git commit -qm one
+			touch -d yesterday a.bin; echo two > b.bin`)
+		for _, profile := range []string{"readonly", "workspace"} {
+			w.serve("profile: "+profile).ok("git status -s; git diff --name-only", " M b.bin\nb.bin\n")
+		}
+		s := w.serve()
+		s.ok("git commit -qam two", "")
+		s.ok("git status -s; git cat-file --filters HEAD~:b.bin", "one\n")
+		w.says(w.host("git lfs fsck; rm b.bin; git checkout b.bin; cat b.bin"), "OK", "two")
+	})
+}
+
+func TestRootInsideAMonorepo(t *testing.T) {
+	inTiers(t, kernelTiers, func(w *world) {
+		w.host(`git init -q; mkdir -p apps/web apps/api; echo 1 | tee apps/web/a apps/api/b; echo save-exact=true > .npmrc
+			git add .; git commit -qm one; git switch -qc topic; echo 2 | tee apps/web/a apps/api/b; git commit -qam two
+			git switch -q main; touch -d yesterday .npmrc apps/api/b; echo KEY=hunter2 > apps/api/.env`)
+		w.configure()
+		w.root = w.path("apps/web")
+		s := w.start(w.command(testkit.Binary(w), "serve"))
+		s.ok("echo 3 > a; echo new > c", "")
+		s.ok("git status -s; git diff --name-only", " M a\n?? c\napps/web/a\n")
+		s.ok("git add -A && git commit -qm three && git show --format= --name-only", "apps/web/a\napps/web/c\n")
+		s.ok("grep -rs hunter2 .. | wc -l", "0\n")
+		s.refuses("echo x > ../api/b", "OUTSIDE_WORKSPACE")
+		for _, path := range []string{"../api/b", "../../new", "../../.git/config", "../../.git/hooks/pre-commit"} {
+			before := w.read(path)
+			s.fails(python(`open("` + path + `", "a").write("x")`))
+			w.wantFile(path, before)
+		}
+		s.refuses("git switch topic; git commit -qam x", "OUTSIDE_WORKSPACE")
+		if got := w.host("git status -sb -uno; cat a c ../api/b; ls ../../.git | grep -c lock || true"); got != "## main\n3\nnew\n1\n0\n" {
+			w.Errorf("the refused switch left:\n%s", got)
+		}
+	})
+}
