@@ -1,7 +1,6 @@
 package shellexec
 
 import (
-	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -11,7 +10,6 @@ import (
 	"github.com/sinkguard/sinkguard/internal/sandbox"
 	"github.com/sinkguard/sinkguard/internal/text"
 	"github.com/sinkguard/sinkguard/internal/workspace"
-	"github.com/sinkguard/sinkguard/internal/workspace/git"
 )
 
 // The kernel tells a program that it was denied, and does not tell us. So the
@@ -104,8 +102,6 @@ func (c *call) explainLine(m message) (note string, suspect bool) {
 	switch {
 	case c.config.Tier == sandbox.Landlock && m.says("out of pty devices"):
 		return "the landlock tier has no pseudo-terminals, and no setting adds them. Use pipes.", true
-	case m.says("fatal: not a git repository (or any") && workspace.Within(c.config.Root, m.dir):
-		return explainNoRepository(c.config.Root), true
 	case m.says("does not appear to be a git repository", "fatal: repository '", "error: failed to push some refs to"):
 		return c.explainRemote(m), true
 	case m.says(deniedPhrases...):
@@ -163,15 +159,6 @@ func (c *call) explainDenied(m message) string {
 		return "commands can reach little outside the workspace. To ask the user for a path or a socket, " +
 			`send execute_command with access: {"read":["PATH"]} or {"write":["PATH"]}.` +
 			" For every call, they can add it to shell.read, shell.write or shell.sockets."
-	}
-	return ""
-}
-
-// explainNoRepository explains a workspace that is only a part of a repository.
-func explainNoRepository(root string) string {
-	if top := git.Top(root); top != "" && top != root {
-		return fmt.Sprintf("the repository starts at %s, above the workspace. For git to work, the user can make "+
-			"that shell.root.", text.Line(top))
 	}
 	return ""
 }

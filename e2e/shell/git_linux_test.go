@@ -8,7 +8,7 @@ import (
 
 func TestGitLFSInAReadingCall(t *testing.T) {
 	testkit.Require(t, "git-lfs")
-	inTiers(t, kernelTiers, func(w *world) {
+	asUser(t, func(w *world) {
 		w.host(`git init -q; git lfs install; git lfs track '*.bin'; echo one | tee a.bin b.bin; git add .; git commit -qm one
 			touch -d yesterday a.bin; echo two > b.bin`)
 		for _, profile := range []string{"readonly", "workspace"} {
@@ -22,7 +22,7 @@ func TestGitLFSInAReadingCall(t *testing.T) {
 }
 
 func TestRootInsideAMonorepo(t *testing.T) {
-	inTiers(t, kernelTiers, func(w *world) {
+	asUser(t, func(w *world) {
 		w.host(`git init -q; mkdir -p apps/web apps/api; echo 1 | tee apps/web/a apps/api/b; echo save-exact=true > .npmrc
 			git add .; git commit -qm one; git switch -qc topic; echo 2 | tee apps/web/a apps/api/b; git commit -qam two
 			git switch -q main; touch -d yesterday .npmrc apps/api/b; echo KEY=hunter2 > apps/api/.env`)

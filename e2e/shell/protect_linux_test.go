@@ -23,7 +23,7 @@ func (w *world) permit(r result) string {
 }
 
 func TestProtectionFollowsTheName(t *testing.T) {
-	inTiers(t, kernelTiers, func(w *world) {
+	asUser(t, func(w *world) {
 		w.write(".env", "KEY=first")
 		w.write(".mcp.json", "{}")
 		w.write("loop", `#!/bin/sh
@@ -54,7 +54,7 @@ func TestProtectionFollowsTheName(t *testing.T) {
 }
 
 func TestNoWayRoundAProtectedName(t *testing.T) {
-	inTiers(t, kernelTiers, func(w *world) {
+	asUser(t, func(w *world) {
 		w.host(`export GIT_TEMPLATE_DIR=; git init -q; git init -q sub; git init -q --separate-git-dir apart linked
 			mkdir .git/hooks apart/hooks real conf api hooks app
 			ln -s real .cursor; echo safe | tee m.json conf/prod.yaml .envrc app/.mcp.json api/.env hooks/check
@@ -92,7 +92,7 @@ func TestNoWayRoundAProtectedName(t *testing.T) {
 }
 
 func TestAPersonCanPermitOneChange(t *testing.T) {
-	inTiers(t, kernelTiers, func(w *world) {
+	asUser(t, func(w *world) {
 		w.write(".vscode/tasks.json", "old\n")
 		w.write("prod.yaml", "")
 		w.host("git init -q; git config core.hooksPath hooks")
@@ -128,7 +128,7 @@ func TestAPersonCanPermitOneChange(t *testing.T) {
 }
 
 func TestWholeProjectsComeAndGo(t *testing.T) {
-	inTiers(t, kernelTiers, func(w *world) {
+	asUser(t, func(w *world) {
 		w.host(`mkdir -p up/pkg/.vscode app empty; cd up; echo x | tee pkg/.vscode/tasks.json pkg/.mcp.json pkg/a ../app/.mcp.json
 			tar cf ../pkg.tar pkg; git init -q; git add .; git commit -qm one`)
 		s := w.serve()
@@ -153,7 +153,7 @@ func TestWholeProjectsComeAndGo(t *testing.T) {
 }
 
 func TestGitIsDoneWholeOrNotAtAll(t *testing.T) {
-	inTiers(t, kernelTiers, func(w *world) {
+	asUser(t, func(w *world) {
 		w.host(`git init -q; echo 1 | tee .envrc .mcp.json a z; git add .; git commit -qm one
 			git switch -qc topic; echo 2 | tee .envrc .mcp.json a z new; git add .; git commit -qm two
 			git switch -q main; echo mine > mine; git add mine; git commit -qm three`)
@@ -178,7 +178,7 @@ func TestGitIsDoneWholeOrNotAtAll(t *testing.T) {
 }
 
 func TestGitKeepsItsOwnBooks(t *testing.T) {
-	inTiers(t, kernelTiers, func(w *world) {
+	asUser(t, func(w *world) {
 		w.host(`git init -q ../up; git -C ../up commit -q --allow-empty -m one; git -C ../up branch topic; git clone -q ../up .`)
 		s := w.serve()
 		s.ok("git switch -q topic && git rev-parse --abbrev-ref @{u}", "origin/topic\n")
@@ -187,7 +187,7 @@ func TestGitKeepsItsOwnBooks(t *testing.T) {
 }
 
 func TestAPersonCanLetAnInstallSetTheHooksPath(t *testing.T) {
-	inTiers(t, kernelTiers, func(w *world) {
+	asUser(t, func(w *world) {
 		// This does what husky does, and like it exits 0 when git fails.
 		w.write("package.json", `{"scripts": {"prepare": "node prepare.js"}}`)
 		w.write("prepare.js", `const fs = require("fs")
