@@ -42,7 +42,10 @@ type protection struct {
 // scope says which calls the listener must see. Opens for reading are many, so they
 // come only if there is something to hide, or for a job, during which there may come to be.
 func (c *call) scope() intercept.Scope {
-	if c.background || len(c.shields.Hide)+len(c.config.Hide)+len(c.config.secretsBesideRoot()) > 0 {
+	s := c.config
+	// The sandbox itself keeps commands out of state_dir.
+	hides := slices.ContainsFunc(c.shields.Hide, func(path string) bool { return path != s.StateDir })
+	if c.background || hides || len(s.Hide)+len(s.secretsBesideRoot()) > 0 {
 		return intercept.Reads
 	}
 	return intercept.Changes

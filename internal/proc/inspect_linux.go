@@ -5,11 +5,28 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 )
+
+// readEntry reads a file of a process in /proc, or nothing if it is gone. A command waits
+// for this, and it takes a third of the system calls of os.ReadFile.
+func readEntry(pid int, name string) []byte {
+	fd, err := syscall.Open("/proc/"+strconv.Itoa(pid)+"/"+name, syscall.O_RDONLY|syscall.O_CLOEXEC, 0)
+	if err != nil {
+		return nil
+	}
+	defer func() { _ = syscall.Close(fd) }()
+	for size := 1024; ; size *= 16 {
+		data := make([]byte, size)
+		if n, _ := syscall.Pread(fd, data, 0); n < size {
+			return data[:max(n, 0)]
+		}
+	}
+}
 
 // Find returns the process or thread with the given id. ok is false if it is gone.
 func Find(pid int) (p Process, ok bool) {
-	data, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/stat")
+	data := readEntry(pid, "stat")
 	// "pid (name) state parent ...", where the name may hold anything.
 	stat := string(data)
 	start, end := strings.IndexByte(stat, '('), strings.LastIndexByte(stat, ')')
@@ -24,7 +41,7 @@ func Find(pid int) (p Process, ok bool) {
 
 // Argv returns the arguments of a process, or one empty string if it is gone.
 func Argv(pid int) []string {
-	cmdline, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/cmdline")
+	cmdline := readEntry(pid, "cmdline")
 	return strings.Split(strings.TrimSuffix(string(cmdline), "\x00"), "\x00")
 }
 

@@ -94,6 +94,9 @@ func TestEveryChangeIsSeenAndCanBeRefused(t *testing.T) {
 	}
 	rows := []row{
 		{`open("link", "w")`, Write, "d/f", ""},
+		{`open("d/e/../../link", "w")`, Write, "d/f", ""},
+		{`open("d/../deep/../../d/x", "w")`, Write, "d/x", ""},
+		{`open("./d/e/../x", "w")`, Write, "d/x", ""},
 		{`open("dangling", "a")`, Write, "d/new", ""},
 		{`os.open("deep/../f", os.O_RDONLY | os.O_TRUNC)`, Write, "d/f", ""},
 		{`os.open("../x", os.O_RDONLY | os.O_CREAT, dir_fd=d)`, Write, "x", ""},

@@ -42,6 +42,11 @@ func (v *view) resolve(p Process, l lookup) (t target, err error) {
 	if err != nil || !path.IsAbs(start) {
 		return t, err
 	}
+	if root == "/" && strings.Count(l.name, "/") > 2 {
+		if t, ok := v.direct(start+"/"+l.name, l.follow); ok {
+			return t, nil
+		}
+	}
 	t.path = start
 	for todo, more, links := l.name, true, 0; more; {
 		var name string
@@ -81,6 +86,19 @@ func (v *view) resolve(p Process, l lookup) (t target, err error) {
 		todo, more = text, true
 	}
 	return t, nil
+}
+
+// direct resolves a long path in one step, if there is no symlink on the way.
+func (v *view) direct(name string, follow bool) (t target, ok bool) {
+	fd, err := unix.Openat2(int(v.root.Fd()), name, &unix.OpenHow{
+		Flags: unix.O_PATH | unix.O_NOFOLLOW | unix.O_CLOEXEC, Resolve: unix.RESOLVE_IN_ROOT | unix.RESOLVE_NO_SYMLINKS,
+	})
+	if t.path = path.Clean(name); err != nil {
+		return t, errors.Is(err, unix.ENOENT)
+	}
+	t.exists = unix.Fstat(fd, &t.stat) == nil
+	_ = unix.Close(fd)
+	return t, t.exists && (!follow || t.stat.Mode&unix.S_IFMT != unix.S_IFLNK)
 }
 
 // startOf returns the caller's root, and the directory at which a lookup starts.
