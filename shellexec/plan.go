@@ -15,8 +15,12 @@ import (
 
 // shell describes to the policy the state that the call starts in.
 func (c *call) shell() policy.Shell {
+	temp := c.config.Tier.TempDir(c.session.temp)
+	if c.work.Env.Unset["TMPDIR"] {
+		temp = ""
+	}
 	return policy.Shell{
-		Dir: c.work.Dir, Functions: c.work.Definitions(), Path: c.searchPath(),
+		Dir: c.work.Dir, Functions: c.work.Definitions(), Path: c.searchPath(), Temp: temp,
 		Env: slices.Concat(worker.Environ(c.work.Env.Set), worker.Environ(c.work.Vars.Set)),
 	}
 }
@@ -50,7 +54,8 @@ func (c *call) plan(src string) error {
 		}
 		if stage.Path != "" {
 			command := policy.Command{
-				Args: stage.Args, Path: inDir(c.work.Dir, stage.Path), Dir: c.work.Dir, Env: worker.Environ(c.work.Env.Set),
+				Args: stage.Args, Path: inDir(c.work.Dir, stage.Path), Dir: c.work.Dir,
+				Env: worker.Environ(c.work.Env.Set),
 			}
 			if refusal := c.approved.refusal(c.config.policy.Command(command)); refusal != nil {
 				if refusal.Verdict == policy.Ask {
@@ -76,10 +81,12 @@ func (c *call) limitsInput(stage worker.Stage) bool {
 		words = strings.Fields(stage.Text)
 	}
 	isFile := func(arg string) bool { return !strings.HasPrefix(arg, "-") && !strings.HasPrefix(arg, "/dev/") }
-	if name := filepath.Base(words[0]); c.confirmed || name != "tee" && name != "gtee" || !slices.ContainsFunc(words[1:], isFile) {
+	if name := filepath.Base(words[0]); c.confirmed || name != "tee" && name != "gtee" ||
+		!slices.ContainsFunc(words[1:], isFile) {
 		return false
 	}
-	return c.config.Profile == "pipeline" || !c.background && !slices.ContainsFunc(c.work.Stages, func(earlier worker.Stage) bool {
-		return earlier.InputLimit == 0 && !c.config.policy.ScriptIn(earlier.Text, c.shell()).ReadOnly
-	})
+	return c.config.Profile == "pipeline" || !c.background &&
+		!slices.ContainsFunc(c.work.Stages, func(earlier worker.Stage) bool {
+			return earlier.InputLimit == 0 && !c.config.policy.ScriptIn(earlier.Text, c.shell()).ReadOnly
+		})
 }

@@ -93,6 +93,26 @@ func TestWithNoListenerWhatIsUnknownAsks(t *testing.T) {
 	expect(t, "confined", p.Script(`for f in *; do rm "$f"; echo > "$f.new"; done`, ""), "allow")
 }
 
+func TestHomeAndTempAreKnownUnlessChanged(t *testing.T) {
+	t.Setenv("HOME", "/home/user")
+	p := build(t, Config{Root: "/project", Write: []string{"/scratch"}, Mode: Unconfined, NoListener: true})
+	for script, want := range map[string]string{
+		`echo x > $TMPDIR/f; cat "${TMPDIR}/f"`:             "allow",
+		`cat "$HOME/x"`:                                     "OUTSIDE_WORKSPACE",
+		`cat $TMPDIR/../x`:                                  "OUTSIDE_WORKSPACE",
+		`rm ${TMPDIR%h}/x`:                                  "ask",
+		`for i in 1 2; do rm $TMPDIR/x; TMPDIR=/home; done`: "ask",
+		`unset TMPDIR; rm $TMPDIR/x`:                        "ask",
+		`f() { local TMPDIR; rm $TMPDIR/x; }`:               "ask",
+		`IFS=c; rm $TMPDIR/x`:                               "ask",
+		`env -i sh -c 'rm $TMPDIR/x'`:                       "ask",
+	} {
+		expect(t, script, p.ScriptIn(script, Shell{Temp: "/scratch"}), want)
+	}
+	expect(t, "kept", p.ScriptIn("rm $TMPDIR/x", Shell{Temp: "/scratch", Env: []string{"TMPDIR=/home"}}), "ask")
+	expect(t, "own home", build(t, Config{Root: "/project"}).Script("HOME=$PWD; cat < ~/a", ""), "allow")
+}
+
 func TestKeptState(t *testing.T) {
 	sh := Shell{Path: "/usr/bin:/bin", Functions: map[string]string{
 		"ls": "ls () { rm x; }", "outer": "outer () { inner; outer; }", "inner": "inner () { kill -9 1; }",

@@ -57,6 +57,7 @@ func (j *judge) command(c call) {
 		j.callFunction(c, t, facts)
 		return
 	}
+	j.setsKnown = j.setsKnown || j.maySetKnown(facts)
 	j.programs = j.programs || !facts.IsBuiltin
 
 	if facts.Loopback != program.Unknown && j.ownLoopback() {

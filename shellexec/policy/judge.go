@@ -2,7 +2,6 @@ package policy
 
 import (
 	"cmp"
-	"os"
 
 	"mvdan.cc/sh/v3/syntax"
 
@@ -29,6 +28,10 @@ type judge struct {
 	searchPath string    // the PATH on which programs are looked for; empty if unknown
 	missing    []finding // asks for programs that do not exist yet
 	programs   bool      // some command is no builtin
+
+	// known holds the variables whose values can be relied on, unless setsKnown turns out true.
+	known     map[string]string
+	setsKnown bool
 
 	// kept holds the functions of earlier scripts. A definition is emptied once judged.
 	kept   map[string]string
@@ -119,11 +122,10 @@ func (j *judge) unknowable(text, why string) finding {
 }
 
 func (j *judge) reader() argv.Reader {
-	if j.noRecheck {
+	if j.child {
 		return argv.Reader{Final: true}
 	}
-	home, _ := os.UserHomeDir() // without one, a tilde stays unknown
-	return argv.Reader{Home: home}
+	return argv.Reader{Home: j.known["HOME"], Vars: j.known, Final: j.noRecheck}
 }
 
 // fields appends the arguments that w expands to. Braces multiply them, so the extra ones are paid for.

@@ -109,6 +109,9 @@ type Shell struct {
 	Env       []string          // as in [Command]
 	Functions map[string]string // each function's definition, as "declare -f" prints it
 
+	// Temp is the value of TMPDIR, if known.
+	Temp string
+
 	// Path is the value of PATH. If it is set, a program that does not exist needs
 	// no approval, since bash will only report that.
 	Path string
@@ -216,15 +219,23 @@ func (p *Policy) Script(src, dir string) Decision { return p.ScriptIn(src, Shell
 
 // ScriptIn is [Policy.Script] for a shell that keeps state between scripts.
 func (p *Policy) ScriptIn(src string, sh Shell) Decision {
+	j := p.judgeScript(src, sh, p.knownVariables(sh))
+	if j.setsKnown && (strings.Contains(src, "~") || strings.Contains(src, "$") || len(j.Functions) > 0) {
+		j = p.judgeScript(src, sh, nil)
+	}
+	return j.decision()
+}
+
+func (p *Policy) judgeScript(src string, sh Shell, known map[string]string) *judge {
 	j := p.newJudge(sh.Dir)
-	j.searchPath, j.kept = sh.Path, maps.Clone(sh.Functions)
+	j.searchPath, j.kept, j.known = sh.Path, maps.Clone(sh.Functions), known
 	if len(src) > maxScript {
 		instead := "Send it in several calls, or write large content with write_file."
 		if p.mode == Remote {
 			instead = "Send it in several calls."
 		}
 		j.refuse(Limit, "", fmt.Sprintf("The script is %d bytes, and the limit is 1 MiB.", len(src)), instead)
-		return j.decision()
+		return j
 	}
 	s, err := p.cache.parse(src)
 	switch {
@@ -237,7 +248,7 @@ func (p *Policy) ScriptIn(src string, sh Shell) Decision {
 		j.script(s)
 		j.keptState(sh.Env)
 	}
-	return j.decision()
+	return j
 }
 
 // Unparsed judges a script that [Policy.Script] refused with [Syntax], but that bash

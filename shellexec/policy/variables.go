@@ -1,6 +1,9 @@
 package policy
 
 import (
+	"maps"
+	"os"
+	"slices"
 	"strings"
 
 	"github.com/sinkguard/sinkguard/internal/rules/argv"
@@ -8,11 +11,45 @@ import (
 	"github.com/sinkguard/sinkguard/internal/rules/variable"
 )
 
+// knownVariables returns the values that HOME and TMPDIR start with. The second is needed
+// only where nothing will see the expanded words.
+func (p *Policy) knownVariables(sh Shell) map[string]string {
+	changed := func(pair string) bool {
+		name, _, _ := strings.Cut(pair, "=")
+		return isKnownVariable(name)
+	}
+	if p.mode == Remote || slices.ContainsFunc(sh.Env, changed) {
+		return nil
+	}
+	home, _ := os.UserHomeDir() // without one, a tilde stays unknown
+	known := map[string]string{"HOME": home}
+	if p.noListener {
+		known["TMPDIR"] = sh.Temp
+	}
+	maps.DeleteFunc(known, func(_, value string) bool { return value == "" || strings.ContainsAny(value, " \t\n*?[") })
+	return known
+}
+
+func isKnownVariable(name string) bool { return name == "HOME" || name == "TMPDIR" || name == "IFS" }
+
+// maySetKnown reports whether a builtin may change a known variable with no assignment in view.
+func (j *judge) maySetKnown(facts *program.Facts) bool {
+	if !facts.IsBuiltin || facts.Name == "echo" || facts.Name == "printf" {
+		return false
+	}
+	return facts.File != nil && j.noListener || slices.ContainsFunc(facts.Args.Words, func(w argv.Word) bool {
+		return isKnownVariable(w.Text) || w.Open && facts.Name == "unset"
+	})
+}
+
 // assign judges setting a variable. One that changes what code programs load
 // would carry an allow over to that code, so it needs a verdict of its own.
 func (j *judge) assign(a program.Assignment) {
 	if j.strictRemote() {
 		j.assignRemote(a)
+	}
+	if stem, _, _ := strings.Cut(a.Name.Text, "["); a.Name.Open || isKnownVariable(stem) {
+		j.setsKnown = true
 	}
 	if a.Name.Open {
 		if j.changes = true; a.Name.Final {

@@ -89,8 +89,9 @@ const (
 
 // Reader turns words of a syntax tree into what is known of their values.
 type Reader struct {
-	Home  string // what a leading tilde stands for; empty if unknown
-	Final bool   // the expanded words will not be judged again
+	Home  string            // what a leading tilde stands for; empty if unknown
+	Vars  map[string]string // variables whose values are known, and have no space or wildcard
+	Final bool              // the expanded words will not be judged again
 }
 
 // Fields appends the arguments that w expands to. It does not modify w.
@@ -257,10 +258,25 @@ func (b *builder) parts(parts []syntax.WordPart) {
 		case *syntax.ArithmExp:
 			b.unknown()
 		default:
-			b.unknown()
-			b.splits = true
+			if !b.variable(part) {
+				b.unknown()
+				b.splits = true
+			}
 		}
 	}
+}
+
+// variable adds the value of a plain $NAME or ${NAME}, if that is known.
+func (b *builder) variable(part syntax.WordPart) bool {
+	p, ok := part.(*syntax.ParamExp)
+	if !ok || p.Param == nil || !p.Short && int(p.End().Offset()-p.Pos().Offset()) != len("${}")+len(p.Param.Value) {
+		return false
+	}
+	value, ok := b.Vars[p.Param.Value]
+	if ok = ok && p.Index == nil; ok {
+		b.text(value)
+	}
+	return ok
 }
 
 func (b *builder) tilde(s string) string {
@@ -311,6 +327,9 @@ func (b *builder) double(q *syntax.DblQuoted) {
 		case *syntax.Lit:
 			b.text(unescape(part.Value, "$`\"\\"))
 		case *syntax.ParamExp:
+			if b.variable(part) {
+				continue
+			}
 			b.unknown()
 			// "$@" and "${list[@]}" are several arguments in spite of the quotes.
 			list := part.Param == nil || part.Param.Value == "@" || part.Index != nil
