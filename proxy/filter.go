@@ -54,7 +54,7 @@ func (f Filter) validate() error {
 
 // isOffered puts a tool to the filter under each name that leads to it.
 func (r *relay) isOffered(tool string) bool {
-	if r.filter.empty() {
+	if r.rules().Filter.empty() {
 		return true
 	}
 	names := []string{tool}
@@ -63,7 +63,7 @@ func (r *relay) isOffered(tool string) bool {
 			names = append(names, added, clashPrefix+added)
 		}
 	}
-	return r.filter.admits(r.prefix, names...)
+	return r.rules().Filter.admits(r.prefix, names...)
 }
 
 // warnOfUnlisted names the added tools that Allow leaves out by not naming them,
@@ -72,7 +72,7 @@ func (r *relay) warnOfUnlisted() {
 	if r.catalog == nil || r.catalog.replacesOnly {
 		return
 	}
-	allow, deny := Filter{Allow: r.filter.Allow}, Filter{Deny: r.filter.Deny}
+	allow, deny := Filter{Allow: r.rules().Filter.Allow}, Filter{Deny: r.rules().Filter.Deny}
 	unlisted := slices.DeleteFunc(slices.Sorted(maps.Keys(r.catalog.added)), func(tool string) bool {
 		return allow.admits("", tool, clashPrefix+tool) || !deny.admits("", tool)
 	})
@@ -84,7 +84,7 @@ func (r *relay) warnOfUnlisted() {
 
 // filterList returns a response without the tools that are left out, if it lists any.
 func (r *relay) filterList(response []byte) (filtered []byte, changed bool) {
-	if r.filter.empty() {
+	if r.rules().Filter.empty() {
 		return nil, false
 	}
 	tools, _ := jsonrpc.Elements(jsonrpc.Get(response, "result", "tools"))

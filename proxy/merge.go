@@ -34,6 +34,7 @@ type Server struct {
 	Watch    sink.Mode
 	Replaces []string // a name that the server does not list is an unknown tool
 	Filter   Filter
+	Reload   func() *Rules
 	OnTools  func(definitions [][]byte)
 }
 
@@ -43,7 +44,7 @@ type Server struct {
 // call is sent twice.
 //
 // cfg's Command, Watch, Replaces and OnTools must be unset, and its Guard is not used.
-// Its Name and Filter concern only Tools, which keep their plain names.
+// Its Name, Filter and Reload concern only Tools, which keep their plain names.
 func Merge(ctx context.Context, cfg Config, servers ...Server) error {
 	if err := checkServers(cfg, servers); err != nil {
 		return err
@@ -105,6 +106,7 @@ func checkServers(cfg Config, servers []Server) error {
 // config returns the configuration of one run of s.
 func (s Server) config(cfg Config, in io.Reader, out io.Writer) Config {
 	cfg.Name, cfg.Command, cfg.Guard, cfg.Filter, cfg.OnTools = s.Name, s.Command(), s.Guard, s.Filter, s.OnTools
+	cfg.Reload = s.Reload
 	cfg.Watch, cfg.Stdin, cfg.Stdout, cfg.prefix = s.Watch, in, out, rules.ToolPrefix(s.Name)
 	for _, name := range s.Replaces {
 		cfg.Replaces = append(cfg.Replaces, strings.TrimPrefix(name, cfg.prefix))

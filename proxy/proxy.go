@@ -55,6 +55,10 @@ type Config struct {
 	// Filter leaves out tools, those in Tools too.
 	Filter Filter
 
+	// Reload, if set, is called for each request. Unless it returns nil, its result takes
+	// the place of Guard and Filter, and of the mode of a Watch that is on.
+	Reload func() *Rules
+
 	// Approver, if set, answers the Guard's ask verdicts in place of the client.
 	Approver approval.Approver
 	// StateDir is where unanswered questions wait for "sinkguard approve". The
@@ -84,6 +88,13 @@ type Config struct {
 	// Set by Merge for its relays.
 	prefix    string // what the client sees before the upstream's names
 	sessionID string // with Tools, the same for all
+}
+
+// Rules are the settings of a [Config] that can change while the proxy runs.
+type Rules struct {
+	Guard  *sink.Guard
+	Watch  sink.Mode
+	Filter Filter
 }
 
 // Run starts the upstream and relays messages until the client's input ends, ctx

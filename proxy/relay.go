@@ -35,9 +35,9 @@ type relay struct {
 
 	toClient, toUpstream, toStderr *jsonrpc.Writer
 	pending                        pending
-	unanswered                     []string // replaced tools that nothing answers
-	filter                         Filter
-	prefix                         string // empty unless the upstream is one of several
+	unanswered                     []string      // replaced tools that nothing answers
+	rules                          func() *Rules // the current ones
+	prefix                         string        // empty unless the upstream is one of several
 
 	session *clientSession
 	calls   runningCalls
@@ -61,13 +61,14 @@ func newRelay(ctx context.Context, cfg Config) (r *relay, err error) {
 	r = &relay{
 		gate:     &gate.Gate{Guard: cfg.Guard, Server: cfg.Name, Audit: cfg.Audit, Log: cfg.Log},
 		log:      cfg.Log,
-		filter:   cfg.Filter,
+		rules:    cfg.currentRules(),
 		prefix:   cfg.prefix,
 		toClient: jsonrpc.NewWriter(cfg.Stdout),
 		toStderr: jsonrpc.NewWriter(cfg.Stderr),
 		lists:    listCollector{onTools: cfg.OnTools},
 		probing:  make(chan struct{}, 1),
 	}
+	r.gate.Reload = func() *sink.Guard { return r.rules().Guard }
 	r.session = newClientSession(cmp.Or(cfg.sessionID, newSessionID()), r.toClient)
 	r.gate.Prompter = ask.New(cfg.StateDir, cfg.Approver)
 	r.gate.Prompter.ConfigPath, r.gate.Prompter.MaxOpen = cfg.ConfigFile, maxOpenQuestions
@@ -85,6 +86,14 @@ func newRelay(ctx context.Context, cfg Config) (r *relay, err error) {
 	r.warnOfUnlisted()
 	r.ctx, r.cancel = context.WithCancel(context.WithoutCancel(ctx))
 	return r, nil
+}
+
+func (cfg *Config) currentRules() func() *Rules {
+	first, reload := &Rules{cfg.Guard, cfg.Watch, cfg.Filter}, cfg.Reload
+	if reload == nil {
+		return func() *Rules { return first }
+	}
+	return func() *Rules { return cmp.Or(reload(), first) }
 }
 
 func (r *relay) close() {

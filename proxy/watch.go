@@ -65,6 +65,7 @@ func (r *relay) watched(req request, params []byte, call jsonrpc.Call) request {
 		return req
 	}
 	req.text = bytes.Clone(req.text)
+	r.watch.SetEnforce(r.rules().Watch != sink.Warn)
 	var onStop func(*watch.Call)
 	if req.id != nil && replyIsDue(req.method) {
 		req.stateless = jsonrpc.IsStateless(params)

@@ -67,12 +67,13 @@ func (s *Session) newCall(label, dir string) *call {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	log := capture.NewLog(s.createOutputFile)
+	config := s.config()
 	return &call{
-		session: s, base: s.config, config: s.config, label: label, work: worker.Call{Dir: dir, State: s.state},
-		grant: worker.Grant{Network: s.config.Network}, timeout: s.config.Timeout,
-		stdout: capture.New(s.config.MaxOutput).Masking(s.executor.secrets.Stream()).Logging(log),
-		stderr: capture.New(s.config.MaxOutput).Masking(s.executor.secrets.Stream()).Logging(log),
-		log:    log, result: &Result{Dir: dir, Sandbox: string(s.config.Tier)},
+		session: s, base: config, config: config, label: label, work: worker.Call{Dir: dir, State: s.state},
+		grant: worker.Grant{Network: config.Network}, timeout: config.Timeout,
+		stdout: capture.New(config.MaxOutput).Masking(s.executor.secrets.Stream()).Logging(log),
+		stderr: capture.New(config.MaxOutput).Masking(s.executor.secrets.Stream()).Logging(log),
+		log:    log, result: &Result{Dir: dir, Sandbox: string(config.Tier)},
 	}
 }
 
@@ -125,7 +126,7 @@ func (c *call) begin(ctx context.Context) (_ *worker.Task, err error) {
 		OnFile:  c.onFile,
 	}
 	c.task = task
-	if task.Key, c.shields, err = s.executor.workerKey(c.grant); err != nil {
+	if task.Key, c.shields, err = s.executor.workerKey(c.base, c.grant); err != nil {
 		return nil, err
 	}
 	if err := c.findStores(); err != nil {
@@ -168,7 +169,7 @@ func (c *call) finish(ctx context.Context, task *worker.Task) (worker.Outcome, e
 	c.restorePnpmStore()
 	result := c.result
 	if c.record != nil {
-		c.session.executor.shields.AfterCommand()
+		c.session.executor.tracker.Load().AfterCommand()
 		c.endRecord()
 		c.settleOwnEnv(result)
 	}

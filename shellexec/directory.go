@@ -15,7 +15,7 @@ import (
 // hostPath returns where the server finds what commands see at path, and
 // whether a session may have its working directory there.
 func (s *Session) hostPath(path string) (host string, granted bool) {
-	config := s.config
+	config := s.config()
 	target := workspace.Resolve(path)
 	temp := config.Tier.TempDir(s.temp)
 	switch rel, inTemp := workspace.Rel(temp, filepath.Clean(path)); {
@@ -40,20 +40,20 @@ func isDir(path string) bool {
 
 // namedDir checks the directory that a request names.
 func (s *Session) namedDir(name string) (string, error) {
-	dir := workspace.Abs(s.config.Root, name)
+	dir := workspace.Abs(s.config().Root, name)
 	shown := text.Line(dir[:min(len(dir), 300)])
 	switch host, granted := s.hostPath(dir); {
 	case !granted:
 		return "", &Refusal{
 			Reason: policy.OutsideWorkspace, Detail: fmt.Sprintf("cwd %s is outside the workspace", shown),
 			Suggestion: fmt.Sprintf("Use a directory in %s, or leave cwd out and cd there. %s",
-				s.config.Root, s.config.layout.AccessFor(dir, false)),
+				s.config().Root, s.config().layout.AccessFor(dir, false)),
 		}
 	case !isDir(host):
 		return "", &Refusal{
 			Reason: policy.DisallowedArg, Detail: fmt.Sprintf("cwd %s is not an existing folder", shown),
 			Suggestion: fmt.Sprintf("A relative cwd starts at %s. Create the folder first, or leave cwd out.",
-				s.config.Root),
+				s.config().Root),
 		}
 	}
 	return dir, nil
@@ -64,11 +64,11 @@ func (s *Session) namedDir(name string) (string, error) {
 func (s *Session) currentDir() (dir, lost string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.dir != s.config.Root {
+	if s.dir != s.config().Root {
 		if host, granted := s.hostPath(s.dir); !granted || !isDir(host) {
 			lost = fmt.Sprintf("The working directory %s no longer exists, so the session is back at %s.",
-				text.Line(s.dir), s.config.Root)
-			s.dir = s.config.Root
+				text.Line(s.dir), s.config().Root)
+			s.dir = s.config().Root
 		}
 	}
 	return s.dir, lost

@@ -36,8 +36,8 @@ const (
 
 // Executor runs scripts in one workspace. It is safe for concurrent use.
 type Executor struct {
-	config   *resolvedConfig
-	shields  *protected.Tracker
+	current  atomic.Pointer[resolvedConfig] // see config
+	tracker  atomic.Pointer[protected.Tracker]
 	journal  *journal.Journal // nil if it is turned off
 	mirror   *mirror.Mirror
 	kept     *kept.Store
@@ -53,9 +53,10 @@ type Executor struct {
 	warnedNoGitBackup atomic.Bool // a result has said that the repository has no spare
 
 	mu          sync.Mutex
-	sessions    map[*Session]bool // nil once closed
-	root, cache os.FileInfo       // the two directories when last seen
-	roots       int               // how often one of them was replaced
+	trackers    []*protected.Tracker // calls may still use the earlier ones
+	sessions    map[*Session]bool    // nil once closed
+	root, cache os.FileInfo          // the two directories when last seen
+	roots       int                  // how often one of them was replaced
 }
 
 // New checks a config and probes the sandbox. A fault in the config is a
@@ -75,44 +76,53 @@ func New(c Config) (*Executor, error) {
 	if s.bash == "" {
 		return nil, errNoBash
 	}
-	if s.insideGrant(s.StateDir) {
-		if s.Tier != sandbox.Namespaces {
-			return nil, badKey("state_dir", "%s is where commands may write, and the %s tier cannot hide it there; move it out of the workspace and shell.write", s.StateDir, s.Tier)
-		}
-		if err := os.MkdirAll(s.StateDir, 0o700); err != nil { // only what exists can be hidden
-			return nil, &ConfigError{Key: "state_dir", Err: err}
-		}
-	}
-	if s.exposedMirror() {
-		if err := os.MkdirAll(s.MirrorDir, 0o700); err != nil { // only what exists can be protected
-			return nil, &ConfigError{Key: "mirror_dir", Err: err}
-		}
+	if err := s.prepareOwnDirs(); err != nil {
+		return nil, err
 	}
 	e := &Executor{
-		config: s, shields: protected.Track(s.layout, s.linked), mirror: mirror.New(s.MirrorDir, s.MirrorSize),
-		kept: kept.In(s.StateDir), own: openOwnEnvFiles(s.StateDir, s.Root),
+		mirror: mirror.New(s.MirrorDir, s.MirrorSize),
+		kept:   kept.In(s.StateDir), own: openOwnEnvFiles(s.StateDir, s.Root),
 		slots: make(chan struct{}, maxRunning), sessions: map[*Session]bool{},
 	}
+	e.adopt(s)
 	if !s.NoJournal {
-		if e.journal, err = journal.Open(s.journalConfig()); err != nil {
+		if e.journal, err = journal.Open(journalConfig(e.config)); err != nil {
 			return nil, &ConfigError{Key: "journal", Err: err}
 		}
 	}
 	return e, nil
 }
 
+// prepareOwnDirs sees to it that commands cannot reach the state directory or the mirror.
+func (s *resolvedConfig) prepareOwnDirs() error {
+	if s.insideGrant(s.StateDir) {
+		if s.Tier != sandbox.Namespaces {
+			return badKey("state_dir", "%s is where commands may write, and the %s tier cannot hide it there; move it out of the workspace and shell.write", s.StateDir, s.Tier)
+		}
+		if err := os.MkdirAll(s.StateDir, 0o700); err != nil { // only what exists can be hidden
+			return &ConfigError{Key: "state_dir", Err: err}
+		}
+	}
+	if s.exposedMirror() {
+		if err := os.MkdirAll(s.MirrorDir, 0o700); err != nil { // only what exists can be protected
+			return &ConfigError{Key: "mirror_dir", Err: err}
+		}
+	}
+	return nil
+}
+
 // Root returns the workspace, as an absolute path with symlinks resolved.
-func (e *Executor) Root() string { return e.config.Root }
+func (e *Executor) Root() string { return e.config().Root }
 
 // StateDir returns the config's StateDir, or its default.
-func (e *Executor) StateDir() string { return e.config.StateDir }
+func (e *Executor) StateDir() string { return e.config().StateDir }
 
 // Wait returns the config's Wait, or its default.
-func (e *Executor) Wait() time.Duration { return e.config.Wait }
+func (e *Executor) Wait() time.Duration { return e.config().Wait }
 
 // Describe tells a model, briefly, what works here.
 func (e *Executor) Describe() string {
-	s := e.config
+	s := e.config()
 	text := fmt.Sprintf("The workspace is %s. %s", s.Root, s.policy.Describe())
 	if version := oldBashVersion(s.bash); version != "" {
 		text += " The shell is bash " + version + ", which has no associative arrays, mapfile or globstar."
@@ -136,12 +146,15 @@ func (e *Executor) Describe() string {
 func (e *Executor) Close() error {
 	e.mu.Lock()
 	sessions := slices.Collect(maps.Keys(e.sessions))
-	e.sessions = nil
+	trackers := e.trackers
+	e.sessions, e.trackers = nil, nil
 	e.mu.Unlock()
 	var errs []error
 	for _, s := range sessions {
 		errs = append(errs, s.Close())
 	}
-	e.shields.Close()
+	for _, tracker := range trackers {
+		tracker.Close()
+	}
 	return errors.Join(errs...)
 }

@@ -93,7 +93,7 @@ func (s *Session) keepOutput(whole *capture.Segment, result *Result) {
 	}
 	unwanted := filepath.Base(path)
 	if saved {
-		result.OutputFile = filepath.Join(s.config.Tier.TempDir(s.temp), unwanted)
+		result.OutputFile = filepath.Join(s.config().Tier.TempDir(s.temp), unwanted)
 		if whole.Partial {
 			result.note("The first %d MiB of the output are in %s.", capture.MaxSaved>>20, result.OutputFile)
 		} else {

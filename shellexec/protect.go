@@ -52,7 +52,7 @@ func (c *call) scope() intercept.Scope {
 }
 
 func (c *call) newGuard(hidden []string) *protected.Guard {
-	guard := c.session.executor.shields.Guard(c.config.layout, hidden, protected.Permits{
+	guard := c.session.executor.tracker.Load().Guard(c.config.layout, hidden, protected.Permits{
 		Paths: c.permitted, GitConfig: c.grant.GitConfig, Repository: c.grant.Repository,
 	})
 	guard.BeforeWrite = c.noteWrite

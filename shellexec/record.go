@@ -36,11 +36,12 @@ func (c Config) JournalScope() (own []string, gitDir string, protected func(rel 
 	if err != nil {
 		return nil, "", nil, err
 	}
-	scope := s.journalConfig()
+	scope := journalConfig(func() *resolvedConfig { return s })
 	return scope.Own, scope.GitDir, scope.Protected, nil
 }
 
-func (s *resolvedConfig) journalConfig() journal.Config {
+func journalConfig(current func() *resolvedConfig) journal.Config {
+	s := current()
 	j := s.Journal
 	return journal.Config{
 		Root: s.Root, GitDir: s.linked, StateDir: s.StateDir, Own: []string{s.MirrorDir},
@@ -48,7 +49,8 @@ func (s *resolvedConfig) journalConfig() journal.Config {
 		MaxFileSize: j.MaxFileSize, MaxFiles: j.MaxFiles, MaxSize: j.MaxSize, MaxAge: j.MaxAge,
 		Protected: func(rel string) bool {
 			abs := filepath.Join(s.Root, rel)
-			return s.layout.Protected(abs) || s.layout.Concealed(abs)
+			layout := current().layout
+			return layout.Protected(abs) || layout.Concealed(abs)
 		},
 	}
 }

@@ -31,6 +31,8 @@ type resolvedConfig struct {
 	linked string   // writable: Root's repository, if that is outside it
 	top    string   // readable: the work tree, if Root is only a part of it
 
+	generation int // how many reloads came before it
+
 	mirrorPins []string // directories that must stay in place for the mirror's sake
 
 	rules  policy.Config

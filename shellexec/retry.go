@@ -90,7 +90,7 @@ func (c *call) judgeFile(path string) policy.Decision {
 	if info, err := os.Lstat(f.Path); err == nil {
 		f.Exists, f.Type = true, info.Mode().Type()
 	}
-	c.session.executor.shields.Current() // it finds the links
+	c.session.executor.tracker.Load().Current() // it finds the links
 	if denial, denied := errors.AsType[*protected.Denial](c.newGuard(nil).Check(f)); denied {
 		guarded := c.decisionOn(denial)
 		guarded.Commands = append(guarded.Commands, d.Commands...)

@@ -65,8 +65,8 @@ func (s *Session) admit(ctx context.Context, request Request, background bool) (
 		return nil, err
 	}
 	decision := c.config.judge(ctx, request.Script, c.shell())
-	if decision.Verdict != policy.Deny && int64(decision.LiteralWrite) > s.config.Oversize && !request.ConfirmOversize {
-		decision = worker.Oversize(s.config.Oversize)
+	if decision.Verdict != policy.Deny && int64(decision.LiteralWrite) > s.config().Oversize && !request.ConfirmOversize {
+		decision = worker.Oversize(s.config().Oversize)
 	}
 	switch {
 	case lost != "" && (decision.Verdict != policy.Allow || !decision.ReadOnly):
@@ -76,7 +76,7 @@ func (s *Session) admit(ctx context.Context, request Request, background bool) (
 	}
 
 	c.grant.ReadOnly, c.terminal = decision.ReadOnly, background && request.Terminal
-	c.timeout = min(cmp.Or(max(request.Timeout, 0), s.config.Timeout), maxTimeout)
+	c.timeout = min(cmp.Or(max(request.Timeout, 0), s.config().Timeout), maxTimeout)
 	if c.background = background; background {
 		c.timeout = max(request.Timeout, 0)
 	}

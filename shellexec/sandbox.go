@@ -31,7 +31,7 @@ func Probe(c Config) (sb Sandbox, err error) {
 // Sandbox returns the confinement in force. Its gaps include those that the
 // config opens; show them to people.
 func (e *Executor) Sandbox() Sandbox {
-	s := e.config
+	s := e.config()
 	sb := s.describe(len(s.Deny) > 0) // otherwise the watch is not worth a probe at start-up
 	if s.exposedMirror() && s.Tier != sandbox.Namespaces {
 		sb.Gaps = append(sb.Gaps, "programs can alter the mirror, since shell.mirror_dir is where they may write")

@@ -60,7 +60,7 @@ func (c *call) askAboutEnvFiles(ctx context.Context, runsCode bool) error {
 	if !runsCode && !waiting {
 		return nil
 	}
-	files := c.hiddenEnvFiles(c.session.executor.shields.Current().Hide)
+	files := c.hiddenEnvFiles(c.session.executor.tracker.Load().Current().Hide)
 	if len(files) == 0 {
 		return nil
 	}
@@ -174,7 +174,7 @@ func (c *call) noteHiddenReads(result *Result) {
 	if len(looked) == 0 {
 		return
 	}
-	files := slices.Concat(looked, c.hiddenEnvFiles(c.session.executor.shields.Current().Hide))
+	files := slices.Concat(looked, c.hiddenEnvFiles(c.session.executor.tracker.Load().Current().Hide))
 	slices.Sort(files)
 	// A failure leaves no command to give.
 	yes, command, _ := c.consultOn(slices.Compact(files), false)
@@ -213,7 +213,7 @@ func (c *call) openGranted(m protected.Mounts) protected.Mounts {
 // loadSecrets brings the values that are masked up to date.
 func (c *call) loadSecrets() {
 	e := c.session.executor
-	e.secrets.Load(slices.Concat(e.shields.SecretFiles(), c.config.secretFiles())...)
+	e.secrets.Load(slices.Concat(e.tracker.Load().SecretFiles(), c.config.secretFiles())...)
 }
 
 // outsideSecretFiles returns the files with secret values that a search of the workspace does not find.

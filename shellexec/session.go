@@ -21,7 +21,6 @@ var ErrClosed = errors.New("the shell session is closed")
 // for concurrent use; calls do not wait for one another.
 type Session struct {
 	executor         *Executor
-	config           *resolvedConfig
 	life             context.Context
 	end              context.CancelFunc
 	calls            sync.WaitGroup
@@ -42,7 +41,7 @@ type Session struct {
 
 // NewSession returns a session at the root. It costs nothing until it is used.
 func (e *Executor) NewSession() *Session {
-	s := &Session{executor: e, config: e.config, dir: e.config.Root, approvals: newApprovals()}
+	s := &Session{executor: e, dir: e.config().Root, approvals: newApprovals()}
 	s.envFiles.asking = make(chan struct{}, 1)
 	s.life, s.end = context.WithCancel(context.Background())
 	e.mu.Lock()
@@ -83,7 +82,7 @@ func (s *Session) enter(ctx context.Context) (_ context.Context, leave func(), _
 		if err != nil {
 			return nil, nil, fmt.Errorf("make the session's temp folder: %w", err)
 		}
-		s.temp, s.pool = temp, worker.NewPool(s.config.Tier, temp)
+		s.temp, s.pool = temp, worker.NewPool(s.config().Tier, temp)
 	}
 	s.calls.Add(1)
 	ctx, cancel := context.WithCancelCause(ctx)

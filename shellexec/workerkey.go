@@ -14,21 +14,21 @@ import (
 )
 
 // workerKey identifies the confinement that a call needs now, and lists the paths to protect.
-func (e *Executor) workerKey(grant worker.Grant) (worker.Key, protected.Mounts, error) {
-	root, err := os.Stat(e.config.Root)
+func (e *Executor) workerKey(config *resolvedConfig, grant worker.Grant) (worker.Key, protected.Mounts, error) {
+	root, err := os.Stat(config.Root)
 	if err != nil {
 		return worker.Key{}, protected.Mounts{}, fmt.Errorf("the workspace is gone: %w", err)
 	}
-	cache := e.config.findCache()
-	shields := e.shields.Current()
-	shields.Pin = slices.Concat(e.config.mirrorPins, shields.Pin)
+	cache := config.findCache()
+	shields := e.tracker.Load().Current()
+	shields.Pin = slices.Concat(config.mirrorPins, shields.Pin)
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	// A grant is to a directory, not to its name, and people do clear caches and clone again.
 	if !os.SameFile(root, e.root) || (cache != nil || e.cache != nil) && !os.SameFile(cache, e.cache) {
 		e.root, e.cache, e.roots = root, cache, e.roots+1
 	}
-	return worker.Key{Grant: grant, Layout: fmt.Sprint(e.roots, " ", shields.Key)}, shields, nil
+	return worker.Key{Grant: grant, Layout: fmt.Sprint(config.generation, e.roots, " ", shields.Key)}, shields, nil
 }
 
 // findCache returns the directory for build caches, which it makes if need be, or

@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"fmt"
 
 	"github.com/spf13/cobra"
 
@@ -48,5 +49,14 @@ func (a *app) loadForPerson(cmd *cobra.Command) (*config.File, error) {
 		return nil, errors.New(cmd.Name() + " does not work from a command or server that sinkguard started; " +
 			"the user must run it in a terminal of their own")
 	}
-	return a.loadConfig()
+	file, err := a.loadConfig()
+	if err == nil {
+		return file, nil
+	}
+	file, salvageErr := config.Salvage(a.configPath)
+	if salvageErr != nil {
+		return nil, err
+	}
+	a.log.Warn(fmt.Sprintf("the config is broken, so only its state_dir is used (%s): %v", file.StateDir, err))
+	return file, nil
 }

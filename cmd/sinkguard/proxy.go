@@ -15,6 +15,7 @@ import (
 
 	"github.com/sinkguard/sinkguard/cmd/sinkguard/internal/config"
 	"github.com/sinkguard/sinkguard/cmd/sinkguard/internal/lint"
+	"github.com/sinkguard/sinkguard/cmd/sinkguard/internal/reload"
 	"github.com/sinkguard/sinkguard/internal/gate/audit"
 	"github.com/sinkguard/sinkguard/internal/jsonrpc"
 	"github.com/sinkguard/sinkguard/internal/jsonrpc/upstream"
@@ -126,6 +127,7 @@ func (a *app) runProxy(ctx context.Context, flags proxyFlags, argv []string) (er
 	for _, s := range servers {
 		guards, replaces = append(guards, s.Guard), replaces || len(s.Replaces) > 0
 	}
+	var targets []reload.Target
 	if flags.withShell {
 		var executor *shellexec.Executor
 		if executor, err = a.newExecutor(file, flags.shell); err != nil {
@@ -133,6 +135,7 @@ func (a *app) runProxy(ctx context.Context, flags proxyFlags, argv []string) (er
 		}
 		defer func() { err = errors.Join(err, executor.Close()) }()
 		cfg.Tools = a.newToolServer(file, executor, cfg.Guard, cfg.Name, cfg.Audit)
+		targets = append(targets, shellTarget(cfg.Name, executor, flags.shell))
 	} else if replaces {
 		a.log.Warn("calls to the tools in proxy.shell_replaces will be refused; add --with-shell to have them answered")
 	}
@@ -140,6 +143,7 @@ func (a *app) runProxy(ctx context.Context, flags proxyFlags, argv []string) (er
 		partly := slices.ContainsFunc(guards, func(g *sink.Guard) bool { return g.Mode() == sink.Deny })
 		a.announceWarnMode(partly, enforcing, file.Path, filepath.Join(file.StateDir, audit.FileName))
 	}
+	defer a.followConfig(ctx, file, auditLog, append(targets, serverTargets(&cfg, servers)...)...)()
 	if servers != nil {
 		return proxy.Merge(ctx, cfg, servers...)
 	}

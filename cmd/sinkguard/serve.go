@@ -49,6 +49,8 @@ func (a *app) serve(ctx context.Context, flags shellFlags) (err error) {
 	}
 	defer func() { _ = closeAudit() }()
 
+	defer a.followConfig(ctx, file, auditLog, shellTarget("sinkguard", executor, flags))()
+
 	listener := server.NewStdioServer(a.newToolServer(file, executor, guard, "sinkguard", auditLog))
 	listener.SetErrorLogger(zap.NewStdLog(a.log))
 	// The default is five, so a few slow commands would hold up all others.

@@ -38,9 +38,7 @@ func (a *app) mergedServers(cfg *proxy.Config, file *config.File, flags proxyFla
 		if !slices.Contains(names, entry.Name) {
 			continue // its section is broken, as loading has warned
 		}
-		prefixed := *file
-		prefixed.Guard.ToolPrefix = rules.ToolPrefix(entry.Name)
-		guard, err := prefixed.NewGuard(entry.Name)
+		guard, err := mergedGuard(file, entry.Name)
 		if err != nil {
 			return nil, usageError{err}
 		}
@@ -59,4 +57,11 @@ func (a *app) mergedServers(cfg *proxy.Config, file *config.File, flags proxyFla
 	// Of a call to our own tools, a guard checks only that it can be read.
 	cfg.Guard, err = sink.New(sink.Config{Mode: sink.Deny})
 	return servers, err
+}
+
+// mergedGuard builds the guard of one of several servers, whose tools have a prefix.
+func mergedGuard(file *config.File, server string) (*sink.Guard, error) {
+	prefixed := *file
+	prefixed.Guard.ToolPrefix = rules.ToolPrefix(server)
+	return prefixed.NewGuard(server)
 }

@@ -42,14 +42,16 @@ type Log struct {
 	notes    *audit.Notes
 	cursor   audit.Cursor
 	groups   map[string]*group
+	lines    int // how many have been read
 }
 
 // A group is the records that are known to be repeats without decoding them, which
 // would take seconds for a full log.
 type group struct {
-	first, last []byte // the first one's time as written, and the last one's line
-	count       int
-	changed     bool
+	first time.Time
+	last  []byte // the last one's line
+	line  int    // and its number
+	count int
 }
 
 // Open returns the log in stateDir, not yet read.
@@ -61,20 +63,23 @@ func Open(stateDir string) *Log {
 // added to, oldest first. Of more than limit it returns the latest, and reports that.
 // With a server's name it returns only that server's.
 func (l *Log) Next(server string, limit int) (entries []Entry, more bool, err error) {
+	before := l.lines
 	if err := l.cursor.Scan(l.stateDir, l.add); err != nil {
 		return nil, false, err
 	}
-	var changed []dated
-	for _, g := range l.groups {
-		if g.changed && (server == "" || jsonrpc.Text(jsonrpc.Get(g.last, "server")) == server) {
-			changed = append(changed, dated{g, parseTime(timeOf(g.last))})
-		}
-		g.changed = false
+	if l.lines == before {
+		return nil, false, nil
 	}
-	slices.SortFunc(changed, func(a, b dated) int { return b.at.Compare(a.at) })
+	var changed []*group
+	for _, g := range l.groups {
+		if g.line > before && (server == "" || jsonrpc.Text(jsonrpc.Get(g.last, "server")) == server) {
+			changed = append(changed, g)
+		}
+	}
+	slices.SortFunc(changed, func(a, b *group) int { return b.line - a.line })
 	byID := map[string]Entry{}
 	for _, g := range changed {
-		e, ok := l.entry(g.group)
+		e, ok := l.entry(g)
 		if later, repeat := byID[e.ID]; repeat {
 			later.Count, later.First = later.Count+e.Count, slices.MinFunc([]time.Time{e.First, later.First}, time.Time.Compare)
 			byID[e.ID] = later
@@ -89,14 +94,10 @@ func (l *Log) Next(server string, limit int) (entries []Entry, more bool, err er
 	}), more, nil
 }
 
-type dated struct {
-	*group
-	at time.Time
-}
-
 // add counts one line of the log. Inside a JSON string the quotes of the names that it
 // looks for would be escaped, so no value can pass for one.
 func (l *Log) add(line []byte) {
+	l.lines++
 	head, rest, _ := bytes.Cut(line, []byte(`"arguments":`))
 	if bytes.Contains(head, []byte(`"verdict":"allow"`)) || bytes.Contains(head, []byte(`"outcome":"allowed"`)) ||
 		bytes.Contains(line, []byte(`"approval":"asked by`)) { // the retry with the answer has its own record
@@ -111,21 +112,17 @@ func (l *Log) add(line []byte) {
 	}
 	g := l.groups[string(key)]
 	if g == nil {
-		g = &group{first: bytes.Clone(timeOf(line))}
+		g = &group{first: timeOf(line)}
 		l.groups[string(key)] = g
 	}
-	g.last, g.changed = append(g.last[:0], line...), true
+	g.last, g.line = append(g.last[:0], line...), l.lines
 	g.count++
 }
 
-func timeOf(line []byte) []byte {
+func timeOf(line []byte) time.Time {
 	_, rest, _ := bytes.Cut(line, []byte(`"time":`))
 	written, _, _ := bytes.Cut(rest, []byte(","))
-	return bytes.Trim(written, ` "}`)
-}
-
-func parseTime(written []byte) time.Time {
-	at, _ := time.Parse(time.RFC3339Nano, string(written))
+	at, _ := time.Parse(time.RFC3339Nano, string(bytes.Trim(written, ` "}`)))
 	return at
 }
 
@@ -139,7 +136,7 @@ func (l *Log) entry(g *group) (Entry, bool) {
 	}
 	// The record alone gives this much, for when the note has expired.
 	e := Entry{
-		Time: r.Time, First: parseTime(g.first), Count: g.count, Server: r.Server, Tool: r.Tool, Argument: r.Argument,
+		Time: r.Time, First: g.first, Count: g.count, Server: r.Server, Tool: r.Tool, Argument: r.Argument,
 		Verdict: r.Verdict, Outcome: r.Outcome, Why: strings.ReplaceAll(string(r.Verdict), "_", " "), ApprovalID: r.ApprovalID,
 		Always: audit.GrantFor(audit.Call{Server: r.Server, Tool: r.Tool},
 			sink.Decision{Verdict: r.Verdict, Argument: r.Argument}, "", r.Watch != nil),

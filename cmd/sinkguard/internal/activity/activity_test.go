@@ -1,0 +1,91 @@
+package activity
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/sinkguard/sinkguard/approval"
+	"github.com/sinkguard/sinkguard/internal/gate/audit"
+	"github.com/sinkguard/sinkguard/sink"
+)
+
+// record returns a line as the first release wrote it, with no id.
+func record(second int, tool, rest string) string {
+	return fmt.Sprintf(`{"time":"2020-01-01T00:00:%02dZ","version":1,"server":"s","tool":%q,%s}`+"\n", second%60, tool, rest)
+}
+
+const (
+	refused = `"verdict":"deny_shell_metachar","outcome":"refused","argument":"repo[1]","token":";","arguments":[]`
+	allowed = `"verdict":"allow","outcome":"allowed","arguments":[{"name":"repo","type":"string","size":14}]`
+)
+
+func writeLog(t testing.TB, lines ...string) (stateDir string) {
+	stateDir = t.TempDir()
+	if err := os.WriteFile(filepath.Join(stateDir, audit.FileName), []byte(strings.Join(lines, "")), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return stateDir
+}
+
+func TestFolding(t *testing.T) {
+	shell := func(detail, approval string) string {
+		return fmt.Sprintf(`"verdict":"deny_command","outcome":"refused","arguments":[],`+
+			`"shell":{"command":"sudo x","root":"/w","reason":"R","detail":%q,"approval":%q}`, detail, approval)
+	}
+	dir := writeLog(t,
+		record(1, "clone", refused), record(2, "clone", allowed), "torn{\n",
+		record(3, "run", shell("one", "")), record(4, "run", shell("two", "")), record(5, "run", shell("one", "")),
+		record(6, "run", shell("three", "asked by elicitation")),
+		record(7, "gone", `"verdict":"deny_command","outcome":"undelivered","arguments":[]`),
+		record(8, "clone", strings.Replace(refused, `";"`, `"|"`, 1)))
+	logger, closeLog, err := audit.Open(dir, 0)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = closeLog() }()
+	audit.Screened(logger, audit.Call{Server: "s", Tool: "clone", Arguments: []byte(`{"repo":["a","b;c"]}`)},
+		sink.Decision{Verdict: sink.DenyShellMetachar, Argument: "repo[1]", Token: ";", Detail: "why"})
+	for _, host := range []string{"a.example.test", "b.example.test", "b.example.test"} {
+		audit.Denied(logger, audit.Call{Server: "s"}, host, &approval.Grant{Server: "s", Hosts: []string{host}})
+	}
+
+	entries, more, err := Open(dir).Next("", 10)
+	var got []string
+	for _, e := range entries {
+		got = append(got, fmt.Sprint(e.Why, " ", e.Count, e.Excerpts, e.Always != nil))
+	}
+	want := []string{"two 1 [sudo x] false", "one 2 [sudo x] false", "why 3 [b;c] true", "a.example.test 1 [] true", "b.example.test 2 [] true"}
+	if err != nil || more || !slices.Equal(got, want) {
+		t.Errorf("got %q, %v, %v", got, more, err)
+	}
+	if latest, more, _ := Open(dir).Next("", 1); !more || len(latest) != 1 || latest[0].Count != 2 {
+		t.Errorf("the latest one: %+v, %v", latest, more)
+	}
+}
+
+func TestARecordWithoutANoteCanBeApproved(t *testing.T) {
+	dir := writeLog(t, record(1, "clone", refused))
+	entries, _, _ := Open(dir).Next("s", 1)
+	if e, found, err := Find(dir, entries[0].ID); !found || e.Always.Tool != "clone" || !slices.Equal(e.Always.FreeTextArgs, []string{"repo"}) {
+		t.Errorf("got %+v, %v", e, err)
+	}
+}
+
+// BenchmarkFullLog reads 64 MiB in which every record is a refusal.
+func BenchmarkFullLog(b *testing.B) {
+	var lines []string
+	for i, size := 0, 0; size < 64<<20; i++ {
+		lines = append(lines, record(i, fmt.Sprint("tool", i%100), refused))
+		size += len(lines[i])
+	}
+	dir := writeLog(b, lines...)
+	for b.Loop() {
+		if entries, _, err := Open(dir).Next("", maxShown); len(entries) != 100 {
+			b.Fatal(len(entries), err)
+		}
+	}
+}
