@@ -66,6 +66,10 @@ type Config struct {
 	// layer apply, and without any, every command is denied.
 	Commands *Commands `yaml:"commands"`
 
+	// Shells names those that read the server's command lines. A value must pass each. If empty it is
+	// that of the wider section, or else [PlatformShell].
+	Shells []Shell `yaml:"shells"`
+
 	// Presets names built-in rules for known servers, such as "mcp-ffmpeg". Their
 	// findings are refused whatever Mode says.
 	Presets []string `yaml:"presets"`

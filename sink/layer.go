@@ -19,6 +19,7 @@ type layer struct {
 	alias    string // Config.ToolPrefix
 	inServer bool
 	inPreset bool
+	shells   []quoting.Shell // that read its values
 	named    []argRule
 	others   *argRule // for the arguments not named; may be nil
 	noOption [][]byte
@@ -51,7 +52,8 @@ func layersOf(c *Config, presets stack) stack {
 		}
 		inServer := section != c
 		for _, tool := range slices.SortedFunc(maps.Keys(section.Tools), bySpecificity) {
-			tools = append(tools, &layer{Rules: section.Tools[tool], tool: tool, alias: c.ToolPrefix, inServer: inServer})
+			tools = append(tools, &layer{Rules: section.Tools[tool], tool: tool, alias: c.ToolPrefix,
+				inServer: inServer})
 		}
 		sections = append(sections, &layer{Rules: section.rules(), inServer: inServer})
 	}

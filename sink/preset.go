@@ -8,6 +8,7 @@ import (
 	"go.yaml.in/yaml/v4"
 
 	"github.com/sinkguard/sinkguard/internal/rules/preset"
+	"github.com/sinkguard/sinkguard/internal/rules/quoting"
 )
 
 // presetLayers returns the layers of the presets that c names, the server's first.
@@ -30,6 +31,9 @@ func presetLayers(c *Config) (stack, error) {
 			for _, l := range layersOf(rules, nil) {
 				// A preset's mode holds for its own rules alone: see stack.mode.
 				l.inPreset, l.Mode = true, ""
+				for _, shell := range rules.Shells {
+					l.shells = append(l.shells, quoting.Shell(shell))
+				}
 				layers = append(layers, l)
 			}
 		}

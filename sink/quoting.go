@@ -11,7 +11,7 @@ import (
 )
 
 // A Quoting is the way a server splices an argument into a command line. A value
-// passes if a POSIX shell and bash would both deliver it unchanged from there,
+// passes if each of [Config.Shells] would deliver it unchanged from there,
 // in every directory and with any variables.
 type Quoting string
 
@@ -32,16 +32,21 @@ const wildcardArg = "*"
 
 // effects words each effect: what the shell would do, and what to send instead.
 var effects = map[quoting.Effect]struct{ does, hint string }{
-	quoting.Splits:    {"split it there", "Send one word, without spaces or tabs."},
-	quoting.Operates:  {"read that as an operator", "Send plain text without %q, and make a separate call for each action. In a URL, percent-encode it."},
-	quoting.Runs:      {"run a command", "Send the text itself, without %q."},
-	quoting.Expands:   {"expand a variable", `Send the text itself, without %q. For an amount of money, write "USD 50" or "50$".`},
-	quoting.Quotes:    {"read that as quoting", "Send the text without %q, and put no quotes around it. In prose, typographic quotes (’ “ ”) pass."},
-	quoting.Escapes:   {"read that as an escape", `Send the text without %q. In a path, use "/".`},
-	quoting.Globs:     {"match file names with it", "Send one exact name, without %q. In a URL, percent-encode it."},
-	quoting.Braces:    {"expand the braces", "Write out one of the alternatives, without %q, and make a separate call for each."},
-	quoting.Home:      {"put a home directory in its place", "Send the full path, without %q."},
-	quoting.Comments:  {"drop the rest of the command", `Do not start a word with %q. For a file of such a name, put "./" before it.`},
+	quoting.Splits: {"split it there", "Send one word, without spaces or tabs."},
+	quoting.Operates: {"read that as an operator",
+		"Send plain text without %q, and make a separate call for each action. In a URL, percent-encode it."},
+	quoting.Runs: {"run a command", "Send the text itself, without %q."},
+	quoting.Expands: {"expand a variable",
+		`Send the text itself, without %q. For an amount of money, write "USD 50" or "50$".`},
+	quoting.Quotes: {"read that as quoting",
+		"Send the text without %q, and put no quotes around it. In prose, typographic quotes (’ “ ”) pass."},
+	quoting.Escapes: {"read that as an escape", `Send the text without %q. In a path, use "/".`},
+	quoting.Globs:   {"match file names with it", "Send one exact name, without %q. In a URL, percent-encode it."},
+	quoting.Braces: {"expand the braces",
+		"Write out one of the alternatives, without %q, and make a separate call for each."},
+	quoting.Home: {"put a home directory in its place", "Send the full path, without %q."},
+	quoting.Comments: {"drop the rest of the command",
+		`Do not start a word with %q. For a file of such a name, put "./" before it.`},
 	quoting.Truncates: {"lose the rest of it", "Send the text without %q."},
 }
 
@@ -55,6 +60,9 @@ func quotingFinding(path string, context quoting.Context, change quoting.Change,
 	}
 	effect := effects[change.Effect]
 	d.Detail += fmt.Sprintf(": the server's shell would %s (quoting context: %s)", effect.does, context)
+	if change.Token == "%" || change.Token == "^" { // cmd.exe's, for which the usual advice is no help
+		effect.hint = "Send the text itself, without %q."
+	}
 	d.FixHints = []string{strings.Replace(effect.hint, "%q", fmt.Sprintf("%q", change.Token), 1)}
 	return d
 }
@@ -64,7 +72,8 @@ func containerFinding(path string, kind jsontext.Kind) Decision {
 		Verdict:  DenyShellMetachar,
 		Argument: path,
 		Token:    string(rune(kind)),
-		Detail:   fmt.Sprintf("argument %q is a list or an object, which the server would put into its command line with quotes of its own", path),
+		Detail: fmt.Sprintf("argument %q is a list or an object, which the server would put into its command "+
+			"line with quotes of its own", path),
 		FixHints: []string{"Send one string, and make a separate call for each value."},
 	}
 }

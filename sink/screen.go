@@ -88,9 +88,11 @@ func (w *walker) screenSpliced(text []byte, isKey bool) bool {
 
 // screenQuoted checks one string against its context, and reports whether it passes.
 func (w *walker) screenQuoted(context quoting.Context, text []byte, isKey bool) bool {
-	if change := context.Check(text); change.Effect != quoting.Intact {
-		w.report(quotingFinding(w.where(), context, change, isKey))
-		return false
+	for _, shell := range w.layers[w.layer].shells {
+		if change := shell.Check(context, text); change.Effect != quoting.Intact {
+			w.report(quotingFinding(w.where(), context, change, isKey))
+			return false
+		}
 	}
 	// A wider block's tokens were chosen for want of a context, so they do not count.
 	if token := w.layers[:w.layer+1].extraToken(text, w.layer); token != "" {
@@ -114,7 +116,8 @@ func (w *walker) screenOption(text []byte, isKey bool) {
 		Argument: w.where(),
 		Token:    "-",
 		Detail:   subject + ` starts with "-", so a program would read it as an option`,
-		FixHints: []string{fmt.Sprintf(`Send no %s that starts with "-". For a file of such a name, put "./" before it.`, what)},
+		FixHints: []string{fmt.Sprintf(`Send no %s that starts with "-". For a file of such a name, put "./" `+
+			`before it.`, what)},
 	})
 	w.optionLayer = none
 }

@@ -34,6 +34,9 @@ func New(c Config) (*Guard, error) {
 		return nil, err
 	}
 	layers := layersOf(&c, presets)
+	if err := layers.setShells(&c); err != nil {
+		return nil, err
+	}
 	for _, l := range layers {
 		if err := l.validate(); err != nil {
 			return nil, err

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/sinkguard/sinkguard/internal/rules/argshape"
+	"github.com/sinkguard/sinkguard/internal/rules/quoting"
 )
 
 // A stack holds layers in order of precedence. The last is the top level.
@@ -114,6 +115,9 @@ func (s stack) token(text []byte, i int) string {
 	token := argshape.ShellTokens.Longest(text)
 	if extra := s.extraToken(text, i); len(extra) > len(token) {
 		return extra
+	}
+	if token == "" && i != none && s[i].readByCmd() && quoting.HasCmdVariable(text) {
+		return "%"
 	}
 	return token
 }

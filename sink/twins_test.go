@@ -11,7 +11,7 @@ import (
 // Config repeats the fields of Rules so that a literal stays flat. One that is not
 // copied would be accepted and then screen nothing.
 func TestEachRuleInConfigTakesEffect(t *testing.T) {
-	outer := []string{"Presets", "Tools", "ToolPrefix", "Server", "OnBlocked"}
+	outer := []string{"Shells", "Presets", "Tools", "ToolPrefix", "Server", "OnBlocked"}
 	var c Config
 	for field, value := range reflect.ValueOf(&c).Elem().Fields() {
 		if slices.Contains(outer, field.Name) {

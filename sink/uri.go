@@ -9,7 +9,8 @@ import (
 
 // screenURI applies the current rule to a resource's URI, as sent and percent-decoded.
 func (w *walker) screenURI(uri []byte) {
-	if bytes.ContainsAny(uri, " \t") { // no URI, and &a=1 could now be followed by a command
+	// With a blank it is no URI, and &a=1 could be followed by a command. To cmd.exe, a is one.
+	if bytes.ContainsAny(uri, " \t") || w.rule.values != "" && w.layers[w.layer].readByCmd() {
 		w.screen(uri, false)
 	}
 	for _, form := range [][]byte{uri, rules.PercentDecode(uri)} {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"syscall"
 	"time"
 	"unsafe"
@@ -17,14 +18,17 @@ import (
 type group struct{ job windows.Handle }
 
 func startGroup(cmd *exec.Cmd) (*group, error) {
+	if cmd.SysProcAttr == nil {
+		cmd.SysProcAttr = &syscall.SysProcAttr{}
+	}
+	if err := throughCmd(cmd); err != nil {
+		return nil, err
+	}
 	job, err := windows.CreateJobObject(nil, nil)
 	if err != nil {
 		return nil, fmt.Errorf("create a job object: %w", err)
 	}
 	g := &group{job}
-	if cmd.SysProcAttr == nil {
-		cmd.SysProcAttr = &syscall.SysProcAttr{}
-	}
 	// Suspended, so that it starts no child before it is in the job.
 	cmd.SysProcAttr.CreationFlags |= windows.CREATE_SUSPENDED
 	if err := cmd.Start(); err != nil {
@@ -42,6 +46,28 @@ func startGroup(cmd *exec.Cmd) (*group, error) {
 		return nil, fmt.Errorf("put the server in a job object: %w", err)
 	}
 	return g, nil
+}
+
+// throughCmd has the system's cmd.exe start a batch file, with the quoting that it needs.
+func throughCmd(cmd *exec.Cmd) error {
+	program := cmd.Path
+	if cmd.Dir != "" && !filepath.IsAbs(program) {
+		program = filepath.Join(cmd.Dir, program)
+	}
+	// A path may leave out its extension. If there is no such program, Start says so.
+	program, _ = exec.LookPath(program)
+	if cmd.Err != nil || cmd.SysProcAttr.CmdLine != "" || !isBatch(program) {
+		return nil
+	}
+	system, err := windows.GetSystemDirectory()
+	if err == nil {
+		program, err = filepath.Abs(program)
+	}
+	if err == nil {
+		cmd.Path = filepath.Join(system, "cmd.exe")
+		cmd.SysProcAttr.CmdLine, err = batchCommandLine(program, cmd.Args[1:])
+	}
+	return err
 }
 
 func (g *group) adopt(pid uint32) error {

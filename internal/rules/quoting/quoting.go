@@ -1,7 +1,8 @@
 // Package quoting tells whether a shell would deliver a value unchanged from a
 // given place in a command line.
 //
-// The answer holds for a POSIX shell and for bash with its default options, in
+// [Shell.Check] also knows cmd.exe. Otherwise the answer holds for a POSIX shell and for bash with its default
+// options, in
 // every directory and with any variables. So a glob counts as changed although
 // it may match nothing, and ~name although there may be no such user.
 package quoting
@@ -53,7 +54,7 @@ const (
 	Braces           // brace expansion
 	Home             // tilde expansion
 	Comments         // the rest of the line is dropped
-	Truncates        // no argument can hold a NUL
+	Truncates        // no argument can hold a NUL, or in cmd.exe a line break
 )
 
 // A Change is the first thing that a shell would not deliver as it is. The zero
@@ -64,7 +65,7 @@ type Change struct {
 	Token string
 }
 
-// Check returns what a shell would change in value. It takes linear time and
+// Check returns what a POSIX shell would change in value. It takes linear time and
 // does not allocate. An unknown context counts as [Unquoted].
 func (c Context) Check(value []byte) Change {
 	switch c {

@@ -7,7 +7,7 @@ import (
 )
 
 // Risks says which rules would refuse a value, and nothing else of it. Bit i is set if Contexts()[i] would
-// change the value. The audit log stores it, so the bits keep their places.
+// change the value in the platform's shell. The audit log stores it, so the bits keep their places.
 type Risks uint16
 
 // The risks that do not depend on a context.
@@ -37,7 +37,7 @@ func RisksOf(value []byte) Risks {
 	}
 	r := OptionRisks(value)
 	for i, c := range contexts {
-		if c.Check(value).Effect != Intact {
+		if Platform.Check(c, value).Effect != Intact {
 			r |= 1 << i
 		}
 	}

@@ -40,6 +40,7 @@ func oneOf[T any](values ...T) schema { return schema{"enum": values} }
 var (
 	schemaOfType = map[reflect.Type]schema{
 		reflect.TypeFor[sink.Mode]():      oneOf(sink.Deny, sink.Warn),
+		reflect.TypeFor[sink.Shell]():     oneOf(quoting.Shells()...),
 		reflect.TypeFor[sink.Quoting]():   oneOf(quoting.Contexts()...),
 		reflect.TypeFor[policy.Verdict](): oneOf(policy.Allow, policy.Ask, policy.Deny),
 		reflect.TypeFor[duration]():       stringSchema(`^([0-9.]+ ?(ns|us|µs|ms|s|m|h|d) ?)+$`),

@@ -81,7 +81,8 @@ func checkLines(n *yaml.Node, lines []string, inBrackets bool) error {
 }
 
 // listsOfWords are the keys whose items are names or tokens. Other lists hold commands or paths.
-var listsOfWords = text.LazyRegexp(`(_args|\.dispatch_args\..*|\.(extra_metachars|shell_replaces|installer_tags|presets))$`)
+var listsOfWords = text.LazyRegexp(
+	`(_args|\.dispatch_args\..*|\.(extra_metachars|shell_replaces|installer_tags|presets|shells))$`)
 
 // checkItem refuses an empty item of the list at key, and several names that YAML reads as one.
 // Quotes show that a space is meant.

@@ -99,6 +99,9 @@ func (c *Checker) Check(definitions [][]byte) []string {
 }
 
 func checkBlock(path string, block Block, tools []tool) (warnings []warning) {
+	if rules.IsRequestTool(block.Tool) {
+		return nil // no list of tools has those
+	}
 	var covered int
 	var declared []string
 	var open bool
@@ -132,11 +135,13 @@ func checkBlock(path string, block Block, tools []tool) (warnings []warning) {
 }
 
 // addedTools are those that the proxy may list beside the server's.
-var addedTools = strings.Fields("execute_command write_file job sinkguard_execute_command sinkguard_write_file " +
-	"sinkguard_job")
+var addedTools = []string{"execute_command", "write_file", "edit_file", "job"}
 
 func checkFilter(key string, globs, names []string) (warnings []warning) {
 	known := slices.Concat(names, addedTools)
+	for _, name := range addedTools {
+		known = append(known, "sinkguard_"+name)
+	}
 	for _, glob := range globs {
 		if !slices.ContainsFunc(known, func(name string) bool {
 			return rules.MatchTool(glob, name) || key == "deny" &&

@@ -6,6 +6,7 @@
 version: 1
 guard:
   mode: deny
+  shells: [posix] # the device's
   tools:
     android-app:
       quoted_args: {package: unquoted_or_empty, activity: unquoted_or_empty, extras: single}

@@ -7,6 +7,7 @@
 version: 1
 guard:
   mode: deny
+  shells: [platform, posix] # it starts bash, whatever the host has
   # Each command runs as bash -c '...'. Unquoted values cannot hold a ', so only
   # the double-quoted one needs a context for two shells.
   tools:

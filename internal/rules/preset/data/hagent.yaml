@@ -6,6 +6,7 @@
 version: 1
 guard:
   mode: deny
+  shells: [platform, posix] # it is written for Linux, and may be started through WSL
   tools:
     # Later commits write hagent_arduino for hagent.arduino, and splice as before.
     "hagent[._]arduino":

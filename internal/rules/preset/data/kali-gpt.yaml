@@ -8,6 +8,7 @@
 version: 1
 guard:
   mode: deny
+  shells: [platform, posix] # it is written for Linux, and may be started through WSL
   # The server checks no types, so an argument declared as an integer may hold text.
   tools:
     nmap_scan:

@@ -1,0 +1,4 @@
+# The shells that read a server's command lines.
+version: 1
+guard:
+  shells: [posix, cmd]
