@@ -1,0 +1,72 @@
+// Package broker makes the connect and listen calls of sandboxed processes for them.
+//
+// A seccomp listener stops each call. The broker copies its address, takes a copy of
+// its socket, decides, and makes the call itself, so the process cannot change what
+// was checked. That gives, with or without a network namespace:
+//
+//   - loopback and unix sockets that lead only to the sandbox's own listeners
+//   - every other connection through the host filter of the [Client] that made it
+//   - the sandbox's listeners on the machine's loopback, and on no other interface
+package broker
+
+import (
+	"context"
+	"sync/atomic"
+
+	"github.com/sinkguard/sinkguard/internal/sandbox/hostfilter"
+)
+
+// Client holds the rights of one process tree, such as one call of a shell session.
+// It is safe for concurrent use.
+type Client struct {
+	rules     Rules
+	ctx       context.Context
+	cancel    context.CancelFunc
+	network   atomic.Pointer[Network] // nil until its first system call
+	published atomic.Bool
+}
+
+// Rules say what a client may connect to, besides the listeners of its [Network]'s clients.
+type Rules struct {
+	// Filter decides on TCP connections. If it is nil, all of IP is open.
+	Filter *hostfilter.Filter
+	// Sockets are unix sockets, or directories of them.
+	Sockets []string
+	// KernelChecksSockets leaves other unix sockets to Landlock, which must then also refuse TCP.
+	KernelChecksSockets bool
+}
+
+// Port is a TCP port that a client listens on, and where the user finds it.
+type Port struct {
+	Port int    `json:"port"`
+	URL  string `json:"url"`
+}
+
+// NewClient returns a client, which must be closed.
+func NewClient(rules Rules) *Client {
+	c := &Client{rules: rules}
+	c.ctx, c.cancel = context.WithCancel(context.Background())
+	return c
+}
+
+// Publish makes what the client listens on, now and later, reachable on the machine's loopback.
+func (c *Client) Publish() {
+	c.published.Store(true)
+	c.Ports()
+}
+
+// Ports returns the lowest few ports that a published client listens on now.
+func (c *Client) Ports() []Port {
+	if n := c.network.Load(); n != nil && c.published.Load() {
+		return n.publish(c)
+	}
+	return nil
+}
+
+// Close ends the client's connections and bridges. Call it once its processes are gone.
+func (c *Client) Close() {
+	c.cancel()
+	if n := c.network.Load(); n != nil {
+		n.forget(c)
+	}
+}
