@@ -77,7 +77,7 @@ func (s *resolvedConfig) with(a Access) (*resolvedConfig, error) {
 	if err := wider.compile(); err != nil {
 		return nil, err
 	}
-	if len(a.Hosts) > 0 {
+	if len(a.Hosts) > 0 && s.brokered() {
 		wider.policy = wider.policy.WithHosts()
 	}
 	s.widened.Add(key, &wider)
@@ -121,11 +121,14 @@ func (c *call) request(a Access) error {
 	}
 	s, wanted := c.config, &c.wanted
 	online := s.Network || s.Tier == sandbox.None
+	if c.askedPorts = len(a.Ports) > 0; len(a.Hosts)+len(a.Ports) > 0 && !online && !s.brokered() {
+		return bad("hosts and ports cannot be granted on this machine (%s)", s.NoBroker)
+	}
 	for _, host := range a.Hosts {
 		if err := hostfilter.CheckHost(host); err != nil {
 			return bad("%v", err)
 		}
-		if !online && !slices.Contains(slices.Concat(c.access.Hosts, wanted.Hosts), host) {
+		if !online && !slices.Contains(slices.Concat(s.Hosts, c.access.Hosts, wanted.Hosts), host) {
 			wanted.Hosts = append(wanted.Hosts, host)
 		}
 	}
@@ -133,7 +136,7 @@ func (c *call) request(a Access) error {
 		if err := hostfilter.CheckPort(port); err != nil {
 			return bad("%v", err)
 		}
-		if !online && !slices.Contains(slices.Concat(c.access.Ports, wanted.Ports), port) {
+		if !online && !slices.Contains(slices.Concat(s.Ports, c.access.Ports, wanted.Ports), port) {
 			wanted.Ports = append(wanted.Ports, port)
 		}
 	}

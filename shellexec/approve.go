@@ -59,9 +59,10 @@ func asking(parts []policy.Part) []policy.Part {
 }
 
 // extras returns what parts need beyond what every call has.
-func (s *resolvedConfig) extras(parts ...policy.Part) (g worker.Grant) {
+func (c *call) extras(parts ...policy.Part) (g worker.Grant) {
+	offline := !c.config.Network && c.config.Tier != sandbox.None && !c.networkIsListed()
 	for _, p := range parts {
-		g.Network = g.Network || p.Network && !s.Network && s.Tier != sandbox.None
+		g.Network = g.Network || p.Network && offline
 		g.GitConfig = g.GitConfig || p.GitConfig
 		g.Repository = g.Repository || p.Repository
 		g.Agent = g.Agent || usesAgent(p)
@@ -79,7 +80,7 @@ func (c *call) approve(ctx context.Context, d policy.Decision, approver approval
 	c.keptFunctions = d.Functions
 	parts, remembered := c.recall(d.Commands)
 	asks := asking(parts)
-	extras := c.config.extras(asks...)
+	extras := c.extras(asks...)
 	if remembered = remembered && c.wanted.size() == 0; !remembered {
 		q := c.question(asks, extras)
 		answer, err := approval.No, error(nil)
@@ -145,17 +146,17 @@ func (c *call) recall(parts []policy.Part) (all []policy.Part, settled bool) {
 		late, _ := s.approvals.late.Get(c.fingerprint())
 		parts = slices.Concat(parts, late)
 	}
-	extras := c.config.extras(asking(parts)...)
+	extras := c.extras(asking(parts)...)
 	if extras != (worker.Grant{}) && len(riskyEnvChanges(c.work.Env))+len(c.keptFunctions) > 0 {
 		return parts, false
 	}
 	for _, p := range parts {
 		granted, known := s.approvals.rules.Get(p.Rule)
 		if slices.Contains(c.keptRules, p.Rule) && repeatable(p) {
-			granted, known = c.config.extras(p), true
+			granted, known = c.extras(p), true
 		}
 		switch {
-		case p.Verdict == policy.Ask && (!known || p.Unknown || !includes(granted, c.config.extras(p))):
+		case p.Verdict == policy.Ask && (!known || p.Unknown || !includes(granted, c.extras(p))):
 			return parts, false
 		// An extra holds for the whole script. Unseen, it goes only to one in
 		// which every part either was given it or can make no use of it.
@@ -201,7 +202,7 @@ func (c *call) remember(asks []policy.Part) {
 	for _, p := range asks {
 		if repeatable(p) {
 			same := slices.DeleteFunc(slices.Clone(asks), func(other policy.Part) bool { return other.Rule != p.Rule })
-			c.session.approvals.rules.Add(p.Rule, c.config.extras(same...))
+			c.session.approvals.rules.Add(p.Rule, c.extras(same...))
 		}
 	}
 }

@@ -35,8 +35,10 @@ type call struct {
 	terminal   bool
 	plain      bool // it is a plain pipeline
 
-	access           Access   // all that the call has beyond base
-	wanted           Access   // the part of it that needs a yes for this call
+	access           Access // all that the call has beyond base
+	wanted           Access // the part of it that needs a yes for this call
+	askedPorts       bool   // its request names ports
+	network          callNetwork
 	keptRules        []string // that "approve --always" has kept
 	consult          Consult
 	opened           []string // the .env files that the call may read
@@ -125,7 +127,7 @@ func (c *call) begin(ctx context.Context) (_ *worker.Task, err error) {
 		OnExec:  c.onExec,
 		OnFile:  c.onFile,
 	}
-	c.task = task
+	c.task, task.Network = task, c.brokerClient()
 	if task.Key, c.shields, err = s.executor.workerKey(c.base, c.grant); err != nil {
 		return nil, err
 	}
@@ -137,6 +139,7 @@ func (c *call) begin(ctx context.Context) (_ *worker.Task, err error) {
 	c.loadSecrets()
 	c.guard = c.newGuard(c.shields.Hide)
 	task.Key.Scope, task.Key.Permitted = c.scope(), strings.Join(c.permitted, "\x00")
+	task.Key.Proxy = c.hasHosts()
 	defer func() { c.resetWarningsOnError(err) }()
 	if c.shields.Incomplete && c.warnOnce(&s.warnedIncomplete) {
 		c.result.note("The workspace has over %d directories. Secrets and protected files beyond those get no mounts.", protected.MaxDirs)
@@ -162,6 +165,7 @@ func (c *call) finish(ctx context.Context, task *worker.Task) (worker.Outcome, e
 		defer cancel()
 	}
 	outcome, err := c.session.pool.Run(ctx, task)
+	task.Network.Close()
 	c.endProtection()
 	if c.refusal != nil {
 		outcome, err = worker.Outcome{ExitCode: killedStatus, Refusal: c.refusal}, nil

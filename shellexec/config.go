@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/sinkguard/sinkguard/internal/sandbox/hostfilter"
 	"github.com/sinkguard/sinkguard/internal/workspace"
 	"github.com/sinkguard/sinkguard/shellexec/policy"
 )
@@ -41,7 +42,11 @@ type Config struct {
 	// Sandbox is "auto" (the default: the best tier that works), "required"
 	// (that, but fail without a kernel tier), "landlock" or "off".
 	Sandbox string
-	// Network lets every command use IP.
+	// Hosts are what commands may connect to: names, "*.name" or addresses, each with ":port"
+	// or else for ports 80 and 443. Ports are the same for the machine's loopback.
+	Hosts []string
+	Ports []int
+	// Network lets every command use all of IP instead.
 	Network bool
 	// Sockets, Read and Write are what commands may reach outside the workspace.
 	Sockets, Read, Write []string
@@ -153,6 +158,16 @@ func (c Config) withDefaults() (Config, error) {
 }
 
 func (c Config) checkLists() error {
+	for i, host := range c.Hosts {
+		if err := hostfilter.CheckHost(host); err != nil {
+			return &ConfigError{Key: fmt.Sprintf("hosts[%d]", i), Err: err}
+		}
+	}
+	for i, port := range c.Ports {
+		if err := hostfilter.CheckPort(port); err != nil {
+			return &ConfigError{Key: fmt.Sprintf("ports[%d]", i), Err: err}
+		}
+	}
 	for key, list := range map[string][]string{
 		"sockets": c.Sockets, "read": c.Read, "write": c.Write, "protect": c.Protect, "hide": c.Hide, "env": c.Env,
 	} {

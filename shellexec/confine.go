@@ -2,12 +2,15 @@ package shellexec
 
 import (
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 
 	"github.com/sinkguard/sinkguard/internal/atomicfile"
 	"github.com/sinkguard/sinkguard/internal/sandbox"
+	"github.com/sinkguard/sinkguard/internal/sandbox/broker"
+	"github.com/sinkguard/sinkguard/internal/sandbox/hostfilter"
 	"github.com/sinkguard/sinkguard/internal/sandbox/protected"
 	"github.com/sinkguard/sinkguard/internal/sandbox/toolchain"
 	"github.com/sinkguard/sinkguard/internal/workspace"
@@ -19,7 +22,8 @@ import (
 // needs to judge and run commands.
 func (c *call) setup() (worker.Setup, error) {
 	s, grant, temp := c.config, c.grant, c.session.temp
-	env := toolchain.Setting{Temp: s.Tier.TempDir(temp), Network: grant.Network || s.Tier == sandbox.None, Pass: s.Env}
+	env := toolchain.Setting{Temp: s.Tier.TempDir(temp), Pass: s.Env}
+	env.Network = grant.Network || s.Tier == sandbox.None || c.hasHosts()
 	if grant.ReadOnly && s.Tier != sandbox.None {
 		env.ReadOnlyRoot = s.Root
 	}
@@ -40,15 +44,22 @@ func (c *call) setup() (worker.Setup, error) {
 	}
 	spec := s.spec(grant, c.mounts(), temp)
 	c.stores.grant(&spec)
-	return worker.Setup{
+	setup := worker.Setup{
 		Sandbox: spec, Root: s.Root, Bash: s.bash, Env: env.Env(),
 		Watch: s.listenerError() == nil, Scope: c.scope(),
-	}, nil
+	}
+	if s.brokered() {
+		setup.SocketCalls, _ = broker.Calls() // the probe has seen it succeed
+		if !grant.Network {
+			maps.Copy(setup.Env, hostfilter.Env(c.hasHosts()))
+		}
+	}
+	return setup, nil
 }
 
 func (s *resolvedConfig) spec(grant worker.Grant, shields protected.Mounts, temp string) sandbox.Spec {
 	spec := sandbox.Spec{
-		Tier: s.Tier, ABI: s.ABI, Network: grant.Network, Temp: temp,
+		Tier: s.Tier, ABI: s.ABI, Network: grant.Network, Brokered: s.brokered(), Temp: temp,
 		Read: slices.Concat(s.Read, s.tools), Write: s.writable(), Sockets: s.Sockets,
 		Pin: shields.Pin, Protect: shields.Protect, Hide: shields.Hide,
 	}

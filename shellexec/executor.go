@@ -14,6 +14,7 @@ import (
 	"maps"
 	"os"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -135,7 +136,11 @@ func (e *Executor) Describe() string {
 	case sandbox.None:
 		text += " For scratch files use $TMPDIR."
 	}
-	if s.Tier != sandbox.None && !s.Network {
+	switch {
+	case s.Tier == sandbox.None || s.Network:
+	case len(s.Hosts) > 0 && s.brokered():
+		text += " Of the network, commands reach only " + shorten(strings.Join(s.Hosts, ", "), 300) + "."
+	default:
 		text += " The network is off."
 	}
 	return text + fmt.Sprintf(" Only a job has stdin or a terminal. After %v a call goes on as a job, and it ends after %v "+

@@ -176,6 +176,7 @@ func (s *Session) launch(c *call, run func(context.Context) (worker.Outcome, err
 func (s *Session) register(j *job) (id string) {
 	j.id = fmt.Sprint("job-", s.executor.lastJob.Add(1))
 	s.executor.jobs.Add(1)
+	j.call.brokerClient().Publish()
 	go func() {
 		<-j.done
 		s.executor.jobs.Add(-1)

@@ -212,7 +212,7 @@ func (s *stoppedPrograms) report(result *Result) bool {
 // explain notes what stood in the command's way. A stopped program reads like a
 // denial by the sandbox, so then that is not guessed at.
 func (c *call) explain(result *Result) {
-	if !c.stopped.report(result) {
+	if c.reportNetwork(result); !c.stopped.report(result) {
 		c.explainDenials(result)
 	}
 }

@@ -101,7 +101,9 @@ func (s *resolvedConfig) compile() (err error) {
 		return s.layout.Credentials(slices.Concat(c.Read, c.Write, s.tools, []string{"/opt", "/usr/local"}))
 	})
 	s.secretFiles = sync.OnceValue(s.outsideSecretFiles)
-	s.policy, err = policy.New(s.rules)
+	if s.policy, err = policy.New(s.rules); err == nil && len(s.Hosts) > 0 && s.brokered() {
+		s.policy = s.policy.WithHosts()
+	}
 	return err
 }
 
@@ -111,7 +113,7 @@ func (s *resolvedConfig) policyMode() policy.Mode {
 		return policy.Unconfined
 	case s.Tier == sandbox.Landlock && s.listenerError() != nil:
 		return policy.Landlock
-	case s.Network, s.Tier == sandbox.Landlock:
+	case s.Network || s.Tier == sandbox.Landlock && !s.brokered():
 		return policy.Sandboxed
 	}
 	return policy.OwnLoopback

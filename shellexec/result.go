@@ -30,6 +30,9 @@ type Request struct {
 	Access Access
 	// Consult is asked whether commands may read hidden .env files. Without it they may not.
 	Consult Consult
+	// OnConnect, if set, is told of each connection through the host filter, on other
+	// goroutines, for as long as the script runs.
+	OnConnect func(Connection)
 
 	retry bool // it has just run, and was refused a protected file
 }
@@ -81,6 +84,8 @@ type Result struct {
 	// JobID is set for a job. While it is Running, ExitCode means nothing.
 	JobID   string
 	Running bool
+	// Ports lists what a running job listens on.
+	Ports []Port
 	// Remembered is set if the script would have asked, but for an earlier
 	// answer that holds for the session.
 	Remembered bool

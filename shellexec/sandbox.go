@@ -46,6 +46,9 @@ func (s *resolvedConfig) describe(probeListener bool) Sandbox {
 			sb.Gaps = append(sb.Gaps, "deny rules do not hold for what make, an interpreter or another program starts ("+why.Error()+")")
 		}
 	}
+	if len(s.Hosts)+len(s.Ports) > 0 && (s.Network || s.Tier == sandbox.None) {
+		sb.Gaps = append(sb.Gaps, "shell.hosts and shell.ports limit nothing, since shell.network is on or there is no sandbox")
+	}
 	if s.NoJournal {
 		sb.Gaps = append(sb.Gaps, "the journal is off, so changes cannot be undone and protected files are not put back")
 	}

@@ -205,7 +205,11 @@ type result struct {
 		Writes     []struct{ Path, Op string }
 		OutputFile string `json:"output_file"`
 		MoreWrites int    `json:"more_writes"`
-		Steps      []struct {
+		Ports      []struct {
+			Port int
+			URL  string
+		}
+		Steps []struct {
 			Command    string
 			OutputSize int64 `json:"output_size"`
 			Truncated  bool

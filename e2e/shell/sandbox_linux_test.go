@@ -108,15 +108,11 @@ func TestNetworkAndSockets(t *testing.T) {
 		w.harms(tcp, unix, unnamed)
 
 		s := w.serve("read: [~/run]")
-		s.fails(tcp, "access")
+		s.fails(tcp, "ports")
 		s.fails(unix, "shell.sockets")
 		s.fails(unnamed)
 		loopback := python(`import socket; s = socket.create_server(("127.0.0.1", 0)); socket.create_connection(s.getsockname())`)
-		if w.tier == "namespaces" {
-			s.ok(loopback, "")
-		} else {
-			s.fails(python(`import socket; socket.socket(type=socket.SOCK_DGRAM)`))
-		}
+		s.ok(loopback, "")
 
 		s = w.serve("network: true", "read: [~/run]")
 		s.ok(tcp, "")
@@ -207,12 +203,6 @@ func TestNotesFitTheFailure(t *testing.T) {
 		s := w.serve("read: [~/docs]")
 		ordinary := []string{"grep -rn unreachable net.c; false", "./check", "./net.c", "cat missing", "cat ../docs/closed"}
 		if w.tier == "namespaces" {
-			listener, err := net.Listen("tcp", "127.0.0.1:0")
-			w.must(err)
-			refused := "echo 'dial tcp " + listener.Addr().String() + ": connection refused' >&2; false"
-			s.fails(refused, "localhost is private")
-			w.must(listener.Close())
-			ordinary = append(ordinary, refused)
 			s.ok("git init -q && touch f", "")
 			s.fails("cp -r . $TMPDIR/copy", ".env is hidden")
 			s.fails("git stash -a", ".env is hidden")

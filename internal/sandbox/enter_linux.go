@@ -26,7 +26,11 @@ func init() {
 // tier, it must be started by a process that Isolate and InitNamespaces have set up.
 func Command(spec *Spec, role proc.Role) *exec.Cmd {
 	cmd := enterRole.Command(append([]string{string(role)}, spec.args()...)...)
-	if spec.Tier == Namespaces {
+	switch {
+	case spec.mountsOnly():
+		// A user namespace of its own keeps the tree from tracing the others, as Landlock would.
+		cmd.SysProcAttr = newUser(unix.CLONE_NEWNS)
+	case spec.Tier == Namespaces:
 		cmd.SysProcAttr = &syscall.SysProcAttr{Cloneflags: unix.CLONE_NEWNS}
 	}
 	return cmd
@@ -64,7 +68,7 @@ func confineThread(spec *Spec) error {
 		return os.NewSyscallError("prctl(PR_SET_NO_NEW_PRIVS)", err)
 	}
 	if err := restrictPaths(spec); err != nil {
-		return fmt.Errorf("landlock: %w", err)
+		return fmt.Errorf("restrict paths: %w", err)
 	}
 	if err := restrictSyscalls(spec); err != nil {
 		return fmt.Errorf("seccomp: %w", err)

@@ -27,11 +27,20 @@ var versions = []landlock.Config{
 	landlock.V1, landlock.V2, landlock.V3, landlock.V4, landlock.V5, landlock.V6, landlock.V7, landlock.V8, landlock.V9,
 }
 
+var devices = []string{"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"}
+
 // restrictPaths applies Landlock to the calling thread. IP is left to the
 // network namespace and seccomp, which also cover UDP and MPTCP.
 func restrictPaths(spec *Spec) error {
+	if spec.mountsOnly() {
+		return keepOnly(slices.Concat(spec.Read, spec.Write, spec.Sockets, PrivateDirs, devices, []string{"/dev/pts", "/proc"}))
+	}
 	version := versions[min(spec.ABI, len(versions))-1]
 	config := landlock.Config{HandledAccessFS: version.HandledAccessFS, Scoped: version.Scoped}
+	if spec.sharesNetworkWithoutGrant() {
+		// So a connect call that the broker leaves to the kernel cannot be turned to TCP.
+		config.HandledAccessNet = version.HandledAccessNet & ll.AccessNetConnectTCP
+	}
 	var rules []landlock.Rule
 	grant := func(access landlock.AccessFSSet, paths ...string) {
 		for _, path := range paths {
@@ -50,7 +59,7 @@ func restrictPaths(spec *Spec) error {
 	grant(mayWrite, spec.Write...)
 	grant(ll.AccessFSReadDir, spec.List...)
 	grant(ll.AccessFSResolveUnix, spec.Sockets...)
-	grant(mayUse, "/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty")
+	grant(mayUse, devices...)
 	// A call can always reach its own sockets, and in the temp directory those of the
 	// session's other calls. But a right on /tmp would hold for all mounted beneath it.
 	granted := slices.Concat(spec.Read, spec.Write)

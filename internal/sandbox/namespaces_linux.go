@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -8,21 +9,34 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/sinkguard/sinkguard/internal/sandbox/broker"
 )
 
-// Isolate makes cmd start as the first process of new namespaces, as the same
-// user. With network, it stays in the machine's network.
-func Isolate(cmd *exec.Cmd, network bool) {
-	attr := &syscall.SysProcAttr{
-		Cloneflags:  unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWIPC,
+// Isolate prepares cmd to be the parent of confined trees, and returns their network. In the
+// Namespaces tier, cmd becomes the first process of new namespaces, and must call [InitNamespaces].
+// With network it stays in the machine's network; without, it gets one more of ExtraFiles.
+func (t Tier) Isolate(cmd *exec.Cmd, network bool) (*broker.Network, error) {
+	if t == Namespaces {
+		cmd.SysProcAttr = newUser(unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWIPC)
+	}
+	if t != Namespaces || network {
+		return new(broker.Network), nil
+	}
+	cmd.SysProcAttr.Cloneflags |= unix.CLONE_NEWNET
+	private, peer, err := broker.PrivateNetwork()
+	cmd.ExtraFiles = append(cmd.ExtraFiles, peer)
+	return private, err
+}
+
+// newUser starts a process as the same user in a new user namespace, which owns the others in flags.
+func newUser(flags uintptr) *syscall.SysProcAttr {
+	return &syscall.SysProcAttr{
+		Cloneflags:  unix.CLONE_NEWUSER | flags,
 		UidMappings: identity("uid_map", os.Geteuid()),
 		GidMappings: identity("gid_map", os.Getegid()),
 		AmbientCaps: []uintptr{unix.CAP_SYS_ADMIN, unix.CAP_NET_ADMIN, unix.CAP_DAC_OVERRIDE, unix.CAP_FOWNER},
 	}
-	if !network {
-		attr.Cloneflags |= unix.CLONE_NEWNET
-	}
-	cmd.SysProcAttr = attr
 }
 
 // identity maps ids to themselves: only the user's own, or for root every id of the current namespace.
@@ -43,7 +57,8 @@ func identity(file string, own int) []syscall.SysProcIDMap {
 
 // InitNamespaces is called by the process that Isolate started. It gives the
 // namespaces their own /proc, terminals and, without network, loopback.
-func InitNamespaces(network bool) error {
+// fd is the descriptor of the extra file that Isolate added.
+func InitNamespaces(network bool, fd int) error {
 	if err := mount("", "/", unix.MS_REC|unix.MS_PRIVATE, ""); err != nil {
 		return err
 	}
@@ -57,7 +72,7 @@ func InitNamespaces(network bool) error {
 	if network {
 		return nil
 	}
-	return os.NewSyscallError("bring up loopback", loopbackUp())
+	return errors.Join(os.NewSyscallError("bring up loopback", loopbackUp()), broker.ServeSockets(fd))
 }
 
 func mount(fstype, target string, flags uintptr, options string) error {

@@ -1,13 +1,19 @@
 package sandbox
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
+	"strconv"
 	"strings"
 	"sync"
 
 	ll "github.com/landlock-lsm/go-landlock/landlock/syscall"
+
+	"github.com/sinkguard/sinkguard/internal/proc/intercept"
+	"github.com/sinkguard/sinkguard/internal/proc/ipc"
+	"github.com/sinkguard/sinkguard/internal/sandbox/broker"
 )
 
 // Probe returns the best tier that works here. It finds out by entering it
@@ -15,10 +21,25 @@ import (
 func Probe() Support { return probed() }
 
 var probed = sync.OnceValue(func() Support {
+	listener := make(chan error)
+	go func() { listener <- intercept.Available() }()
+	s := probeTier()
+	_, err := broker.Calls()
+	if err := cmp.Or(<-listener, err); err != nil {
+		s.NoBroker = err.Error()
+	}
+	return s
+})
+
+func probeTier() Support {
 	abi, err := ll.LandlockGetABIVersion()
 	if err != nil {
 		why := fmt.Sprintf("the kernel offers no Landlock (%v); it needs Linux 5.13, with landlock in the lsm= list", err)
 		return Support{Tier: None, Why: why}
+	}
+	// Tests play older kernels with this.
+	if limit, _ := strconv.Atoi(os.Getenv("SINKGUARD_LANDLOCK_ABI")); limit > 0 {
+		abi = min(abi, limit)
 	}
 	if err = try(Namespaces, abi); err == nil {
 		return Support{Tier: Namespaces, ABI: abi}
@@ -28,7 +49,7 @@ var probed = sync.OnceValue(func() Support {
 		return Support{Tier: None, Why: fmt.Sprintf("Landlock or seccomp cannot be used (%v)", err)}
 	}
 	return Support{Tier: Landlock, ABI: abi, Why: why}
-})
+}
 
 func try(tier Tier, abi int) error {
 	temp, err := NewTemp("")
@@ -37,9 +58,12 @@ func try(tier Tier, abi int) error {
 	}
 	defer func() { _ = RemoveTemp(temp) }()
 	cmd := probeRole.Command((&Spec{Tier: tier, ABI: abi, Temp: temp}).args()...)
-	if tier == Namespaces {
-		Isolate(cmd, false)
+	network, err := tier.Isolate(cmd, false)
+	if err != nil {
+		return err
 	}
+	defer network.Close()
+	defer ipc.CloseAll(cmd.ExtraFiles...)
 	out, err := cmd.CombinedOutput()
 	if err != nil && len(out) > 0 {
 		return errors.New(strings.TrimSpace(string(out)))
@@ -56,7 +80,7 @@ func tryTier(args []string) error {
 		return err
 	}
 	if spec.Tier == Namespaces {
-		if err := InitNamespaces(false); err != nil {
+		if err := InitNamespaces(false, ipc.FirstExtra); err != nil {
 			return err
 		}
 	}

@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+
+	"github.com/sinkguard/sinkguard/internal/proc/intercept"
 )
 
 // Tier is a level of confinement.
@@ -29,10 +31,13 @@ type Support struct {
 	ABI int
 	// Why says what rules out the next better tier.
 	Why string
+	// NoBroker says why connect and listen calls cannot go to the broker, if they cannot.
+	NoBroker string
 }
 
-// Landlock versions that added control of truncation, of signals, and of unix sockets by path.
+// Landlock versions that added control of renames, truncation, signals, and unix sockets by path.
 const (
+	abiRename   = 2
 	abiTruncate = 3
 	abiScopes   = 6
 	abiSockets  = 9
@@ -40,12 +45,13 @@ const (
 
 // Summary says what the tier does, for people to read.
 func (s Support) Summary() string {
-	switch s.Tier {
-	case Namespaces:
+	switch {
+	case (&Spec{Tier: s.Tier, ABI: s.ABI}).mountsOnly():
+		return "private mounts, /tmp, processes and loopback, with seccomp; Landlock (ABI 1) would forbid renames"
+	case s.Tier == Namespaces:
 		return fmt.Sprintf("private mounts, /tmp, processes and loopback, with Landlock (ABI %d) and seccomp", s.ABI)
-	case Landlock:
-		return fmt.Sprintf("Landlock (ABI %d) and seccomp; scratch files go in $TMPDIR, and there is no loopback",
-			s.ABI)
+	case s.Tier == Landlock:
+		return fmt.Sprintf("Landlock (ABI %d) and seccomp; scratch files go in $TMPDIR, and there is no UDP", s.ABI)
 	default:
 		return "no kernel sandbox; interpreters, build tools and workspace programs ask first"
 	}
@@ -64,12 +70,17 @@ func (s Support) Gaps() []string {
 			gaps = append(gaps, gap)
 		}
 	}
-	add(s.Tier == Landlock, "programs can read .env files and shell.hide, and write protected paths, inside the "+
-		"workspace")
+	add(s.Tier == Landlock && intercept.Available() != nil,
+		"programs can read .env files and shell.hide, and write protected paths, inside the workspace")
 	add(s.Tier == Landlock, "programs can change the mode, times and attributes of your files outside the workspace")
 	add(s.Tier == Landlock && s.ABI < abiTruncate, "programs can truncate your files outside the workspace")
 	add(s.Tier == Landlock && s.ABI < abiScopes, "programs can signal your other processes")
-	add(s.ABI < abiSockets, "unix sockets are all or nothing: none work, and any entry in shell.sockets opens them all")
+	add(s.Tier == Landlock && s.ABI < abiRename, "programs cannot rename or link a file into another directory, so "+
+		"git mv and cargo build fail; Landlock ABI 1 forbids that, and Linux 5.19 or user namespaces lift it")
+	add(s.NoBroker != "", "shell.hosts, shell.ports and meta.ports do not work ("+s.NoBroker+")")
+	add(s.NoBroker != "" && s.Tier == Landlock, "there is no loopback")
+	add(s.NoBroker != "" && s.ABI < abiSockets,
+		"unix sockets are all or nothing: none work, and any entry in shell.sockets opens them all")
 	return gaps
 }
 
@@ -78,8 +89,11 @@ func (s Support) Gaps() []string {
 type Spec struct {
 	Tier Tier
 	ABI  int
-	// Network allows IP. Without it the Namespaces tier has its own loopback.
+	// Network allows all of IP. Without it the Namespaces tier has its own loopback.
 	Network bool
+	// Brokered promises that the tree's connect and listen calls go to the broker, before
+	// any program runs in it. The tree may then make TCP and unix stream sockets.
+	Brokered bool
 	// Temp is the session's directory, as NewTemp made it.
 	Temp        string
 	Read, Write []string
@@ -108,6 +122,9 @@ func (t Tier) TempDir(temp string) string {
 	return filepath.Join(temp, "tmp")
 }
 
+// mountsOnly reports whether mounts stand in for Landlock; see keepOnly.
+func (s *Spec) mountsOnly() bool { return s.Tier == Namespaces && s.ABI < abiRename }
+
 func (s *Spec) lists() map[string]*[]string {
 	return map[string]*[]string{
 		"read": &s.Read, "list": &s.List, "write": &s.Write, "socket": &s.Sockets, "pin": &s.Pin, "protect": &s.Protect,
@@ -117,7 +134,7 @@ func (s *Spec) lists() map[string]*[]string {
 
 // args writes a spec as a command line, which parseSpec reads back.
 func (s *Spec) args() []string {
-	args := []string{string(s.Tier), strconv.Itoa(s.ABI), strconv.FormatBool(s.Network), s.Temp}
+	args := []string{string(s.Tier), strconv.Itoa(s.ABI), fmt.Sprint(s.Network), fmt.Sprint(s.Brokered), s.Temp}
 	for name, list := range s.lists() {
 		for _, path := range *list {
 			args = append(args, name+"="+path)
@@ -130,16 +147,16 @@ func (s *Spec) args() []string {
 }
 
 func parseSpec(args []string) (*Spec, error) {
-	if len(args) < 4 {
+	if len(args) < 5 {
 		return nil, fmt.Errorf("incomplete sandbox spec %q", args)
 	}
 	abi, err := strconv.Atoi(args[1])
 	if err != nil {
 		return nil, err
 	}
-	s := &Spec{Tier: Tier(args[0]), ABI: abi, Network: args[2] == "true", Temp: args[3]}
+	s := &Spec{Tier: Tier(args[0]), ABI: abi, Network: args[2] == "true", Brokered: args[3] == "true", Temp: args[4]}
 	lists := s.lists()
-	for _, arg := range args[4:] {
+	for _, arg := range args[5:] {
 		var layer Layer
 		if _, err := fmt.Sscanf(arg, layerArg, &layer.Path, &layer.Dir); err == nil {
 			s.Layers = append(s.Layers, layer)

@@ -3,10 +3,12 @@
 package sandbox
 
 import (
+	"errors"
 	"os/exec"
 	"runtime"
 
 	"github.com/sinkguard/sinkguard/internal/proc"
+	"github.com/sinkguard/sinkguard/internal/sandbox/broker"
 )
 
 // Probe reports that there is no kernel tier here.
@@ -15,10 +17,15 @@ func Probe() Support {
 }
 
 // Isolate does nothing here.
-func Isolate(*exec.Cmd, bool) {}
+func (Tier) Isolate(*exec.Cmd, bool) (*broker.Network, error) { return new(broker.Network), nil }
+
+// Start fails here.
+func (Program) Start(*exec.Cmd, func() error) (stop func(), err error) {
+	return nil, errors.New(Probe().Why)
+}
 
 // InitNamespaces does nothing here.
-func InitNamespaces(bool) error { return nil }
+func InitNamespaces(bool, int) error { return nil }
 
 // Command starts role unconfined.
 func Command(_ *Spec, role proc.Role) *exec.Cmd { return role.Command() }

@@ -40,6 +40,8 @@ type meta struct {
 	Writes     []written `json:"writes"`
 	MoreWrites int       `json:"more_writes,omitempty"`
 
+	Ports []shellexec.Port `json:"ports,omitempty"`
+
 	// Some clients show the model only the structured form.
 	Notes []string `json:"notes,omitempty"`
 }
@@ -74,6 +76,7 @@ func render(r *shellexec.Result, jobs []shellexec.Job) *mcp.CallToolResult {
 		Meta: meta{
 			Sandbox: r.Sandbox, OutputFile: r.OutputFile, Steps: make([]step, len(r.Steps)),
 			ChangeID: r.ChangeID, Writes: make([]written, len(r.Writes)), MoreWrites: r.MoreWrites, Notes: r.Notes,
+			Ports: r.Ports,
 		},
 	}
 	for i, s := range r.Steps {
@@ -109,6 +112,9 @@ func transcript(r *shellexec.Result) string {
 	}
 	for _, note := range r.Notes {
 		text.WriteString("[sinkguard: " + note + "]\n")
+	}
+	for _, port := range r.Ports {
+		fmt.Fprintf(&text, "[port %d is at %s for the user]\n", port.Port, port.URL)
 	}
 	if r.ChangeID != "" && len(r.Writes) > 0 {
 		fmt.Fprintf(&text, "[change %s: %s]\n", r.ChangeID, summary(r))

@@ -36,6 +36,8 @@ const (
 	Seen Outcome = "seen"
 	// Blocked is for something that a running command or server was refused: see [Denied].
 	Blocked Outcome = "blocked"
+	// Connected is for a connection that the host filter allowed: see [Dialed].
+	Connected Outcome = "connected"
 	// Notice is for news about the config: see [Notify].
 	Notice Outcome = "notice"
 )
@@ -66,6 +68,8 @@ type Record struct {
 	Shell     *Shell           `json:"shell,omitempty"` // only for our own tools
 	// Watch is set if this is not the record of a call, but of what the watch saw afterwards.
 	Watch *Watch `json:"watch,omitempty"`
+	// Connection is set if it is the record of a connection.
+	Connection *Connection `json:"connection,omitempty"`
 
 	note *Note // on its way to the logger
 }
@@ -219,6 +223,9 @@ func (r *Record) MarshalLogObject(enc zapcore.ObjectEncoder) error {
 	}
 	if r.Watch != nil {
 		return enc.AddReflected("watch", r.Watch)
+	}
+	if r.Connection != nil {
+		return enc.AddReflected("connection", r.Connection)
 	}
 	if err := enc.AddArray("arguments", shapes(r.Arguments)); err != nil || r.Shell == nil {
 		return err

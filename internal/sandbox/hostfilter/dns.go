@@ -14,10 +14,6 @@ import (
 	"golang.org/x/net/dns/dnsmessage"
 )
 
-// ResolverOptions is the RES_OPTIONS that makes the C library query over TCP, which
-// is all that a sandbox has, and try each name before any search domain.
-const ResolverOptions = "use-vc ndots:0"
-
 // Names answers a sandbox's DNS queries without looking anything up. Each name gets
 // a placeholder in 198.19.0.0/16, a range reserved for benchmarks, so that a later
 // connection tells which name was meant. The zero value is ready for concurrent use.

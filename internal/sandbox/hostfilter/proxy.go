@@ -20,12 +20,16 @@ const ProxyAddress = "127.83.71.1:3128"
 
 const maxHeader = 1 << 20
 
-// ProxyEnv returns the variables that send programs to the proxy at address.
-// Their own servers on loopback stay direct.
-func ProxyEnv(address string) map[string]string {
-	env := map[string]string{}
+// Env returns the variables that send a sandbox's programs to the filter. RES_OPTIONS makes
+// the C library query [Names] over TCP, and try a name before any search domain. With proxy,
+// programs that honour HTTP_PROXY use that instead, except for servers on loopback.
+func Env(proxy bool) map[string]string {
+	env := map[string]string{"RES_OPTIONS": "use-vc ndots:0"}
+	if !proxy {
+		return env
+	}
 	for name, value := range map[string]string{
-		"HTTP_PROXY": "http://" + address, "HTTPS_PROXY": "http://" + address,
+		"HTTP_PROXY": "http://" + ProxyAddress, "HTTPS_PROXY": "http://" + ProxyAddress,
 		"NO_PROXY": "localhost,.localhost,127.0.0.1,0.0.0.0,::1", "ALL_PROXY": "",
 	} {
 		env[name], env[strings.ToLower(name)] = value, value

@@ -40,7 +40,7 @@ func serve(args []string) error {
 		return err
 	}
 	if tier == sandbox.Namespaces {
-		if err := sandbox.InitNamespaces(network); err != nil {
+		if err := sandbox.InitNamespaces(network, ipc.FirstExtra+1); err != nil {
 			return err
 		}
 	}

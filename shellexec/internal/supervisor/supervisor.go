@@ -18,6 +18,7 @@ import (
 	"github.com/sinkguard/sinkguard/internal/proc"
 	"github.com/sinkguard/sinkguard/internal/proc/ipc"
 	"github.com/sinkguard/sinkguard/internal/sandbox"
+	"github.com/sinkguard/sinkguard/internal/sandbox/broker"
 	"github.com/sinkguard/sinkguard/shellexec/internal/capture"
 )
 
@@ -52,6 +53,9 @@ type Usage struct {
 
 // Supervisor is the server's handle on the process. It is safe for concurrent use.
 type Supervisor struct {
+	// Network is that of its workers.
+	Network *broker.Network
+
 	cmd    *exec.Cmd
 	stderr *capture.Buffer
 	exited chan struct{}
@@ -67,21 +71,24 @@ func Start(tier sandbox.Tier, network bool, temp string) (*Supervisor, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer ipc.CloseAll(peer)
 	s := &Supervisor{
 		cmd:    role.Command(string(tier), strconv.FormatBool(network), temp),
 		stderr: capture.New(2048), exited: make(chan struct{}), conn: conn,
 	}
 	s.cmd.ExtraFiles, s.cmd.Stderr = []*os.File{peer}, s.stderr
-	if tier == sandbox.Namespaces {
-		sandbox.Isolate(s.cmd, network)
+	defer func() { ipc.CloseAll(s.cmd.ExtraFiles...) }()
+	if s.Network, err = tier.Isolate(s.cmd, network); err != nil {
+		conn.Close()
+		return nil, err
 	}
 	if err := startDetached(s.cmd); err != nil {
 		conn.Close()
+		s.Network.Close()
 		return nil, fmt.Errorf("start the supervisor: %w", err)
 	}
 	go func() {
 		_ = s.cmd.Wait() // its stderr says more than its status
+		s.Network.Close()
 		close(s.exited)
 	}()
 	return s, nil

@@ -77,7 +77,7 @@ func start(parent *supervisor.Supervisor, key Key, setup Setup) (*client, error)
 		return nil, fmt.Errorf("the shell did not start: %s", cmp.Or(c.died().Stderr, "it was killed, or took too long; send the call again"))
 	}
 	if r.file != nil {
-		c.unwatch = intercept.Serve(r.file, intercept.Handler{Exec: c.onExec, File: c.onFile})
+		c.unwatch = intercept.Serve(r.file, intercept.Handler{Exec: c.onExec, File: c.onFile, Other: c.onSocket})
 	}
 	conn.SetDeadline(time.Time{})
 	return c, nil
@@ -108,6 +108,16 @@ func (c *client) onFile(f *intercept.File) error {
 		return nil
 	}
 	return c.task.OnFile(f)
+}
+
+func (c *client) onSocket(call *intercept.Call) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.task == nil {
+		call.Answer(os.ErrPermission)
+		return
+	}
+	c.parent.Network.Handle(c.task.Network, call)
 }
 
 func (c *client) receive() {

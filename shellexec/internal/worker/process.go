@@ -87,7 +87,7 @@ func ready(conn *ipc.Conn[request, reply], setup *Setup) error {
 	if !setup.Watch {
 		return conn.Send(reply{})
 	}
-	listener, err := intercept.Thread(setup.Scope)
+	listener, err := intercept.Thread(setup.Scope, setup.SocketCalls...)
 	if err != nil {
 		return err
 	}

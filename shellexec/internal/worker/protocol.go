@@ -13,6 +13,7 @@ import (
 
 	"github.com/sinkguard/sinkguard/internal/proc/intercept"
 	"github.com/sinkguard/sinkguard/internal/sandbox"
+	"github.com/sinkguard/sinkguard/internal/sandbox/broker"
 	"github.com/sinkguard/sinkguard/shellexec/internal/capture"
 	"github.com/sinkguard/sinkguard/shellexec/internal/edit"
 	"github.com/sinkguard/sinkguard/shellexec/internal/script"
@@ -24,6 +25,8 @@ type Key struct {
 	Grant
 	// Layout changes when the files that a worker was confined around do.
 	Layout string
+	// Proxy is set if its environment sends programs to the host filter's proxy.
+	Proxy bool
 	// Scope is what its listener sees, and Permitted names the protected paths that it may change.
 	Scope     intercept.Scope
 	Permitted string
@@ -51,6 +54,8 @@ type Setup struct {
 	// Watch has the worker's processes reported to the Task's OnExec and OnFile.
 	Watch bool
 	Scope intercept.Scope
+	// SocketCalls are the system calls that go to the broker. They need Watch.
+	SocketCalls []int
 	// Terminal is set by the pool, for a worker that is started with one.
 	Terminal bool
 }
@@ -128,6 +133,8 @@ type Task struct {
 	Terminal bool
 	// OnWrite hears of a File that is about to be written, and can refuse it.
 	OnWrite func(Write) *policy.Decision
+	// Network holds the call's rights to connect and listen.
+	Network *broker.Client
 	// OnExec and OnFile judge the calls of every process, one at a time on another
 	// goroutine. env is the environment that the worker started with.
 	OnExec func(e *intercept.Exec, env map[string]string) bool

@@ -23,6 +23,8 @@ type Shell struct {
 	Default    policy.Verdict `yaml:"default"`
 	Writes     policy.Verdict `yaml:"writes"`
 	Sandbox    string         `yaml:"sandbox"`
+	Hosts      []string       `yaml:"hosts"`
+	Ports      []int          `yaml:"ports"`
 	Network    bool           `yaml:"network"`
 	Sockets    []string       `yaml:"sockets"`
 	Read       []string       `yaml:"read"`
@@ -64,8 +66,8 @@ func (f *File) ShellConfig() shellexec.Config {
 	c := shellexec.Config{
 		Root: s.Root, StateDir: f.StateDir, Profile: s.Profile,
 		Allow: s.Allow, Ask: s.Ask, Deny: s.Deny, Default: s.Default, Writes: s.Writes,
-		Sandbox: s.Sandbox, Network: s.Network, Sockets: s.Sockets, Read: s.Read, Write: s.Write,
-		Protect: s.Protect, Hide: s.Hide, Env: s.Env,
+		Sandbox: s.Sandbox, Hosts: s.Hosts, Ports: s.Ports, Network: s.Network, Sockets: s.Sockets,
+		Read: s.Read, Write: s.Write, Protect: s.Protect, Hide: s.Hide, Env: s.Env,
 		Timeout: time.Duration(s.Timeout), Wait: time.Duration(s.Wait), MaxOutput: int(min(s.MaxOutput,
 			math.MaxInt32)), MaxMemory: int64(s.MaxMemory),
 		Oversize: int64(s.Oversize), MirrorDir: s.MirrorDir, MirrorSize: int64(s.MirrorSize),

@@ -1,0 +1,112 @@
+package shellexec
+
+import (
+	"encoding/json"
+	"errors"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"github.com/sinkguard/sinkguard/approval"
+	"github.com/sinkguard/sinkguard/internal/sandbox"
+	"github.com/sinkguard/sinkguard/internal/sandbox/broker"
+	"github.com/sinkguard/sinkguard/internal/sandbox/hostfilter"
+)
+
+// maxRefused is how many refused connections one result names.
+const maxRefused = 8
+
+// Connection is one attempt by a command to connect to a host, or to a port of the machine.
+type Connection struct {
+	// Target is the host and port that it asked for, and Address the one that it got.
+	Target, Address string
+	// Err says why it got none.
+	Err error
+	// Needs is set if the sandbox refused it, to the grant that would allow it.
+	Needs *approval.Grant
+}
+
+// Port is a TCP port that a job listens on, and the URL at which the user finds it.
+type Port = broker.Port
+
+// callNetwork holds a call's part in the network. It is safe for concurrent use.
+type callNetwork struct {
+	onConnect func(Connection) // may be nil
+	once      sync.Once
+	client    *broker.Client
+
+	mu          sync.Mutex
+	refused     []*hostfilter.RefusedError // since the last result
+	everRefused atomic.Bool
+}
+
+// brokered reports whether hosts and ports can be granted one by one.
+func (s *resolvedConfig) brokered() bool { return s.Tier != sandbox.None && s.NoBroker == "" }
+
+// hasHosts reports whether the filter lets the call reach some hosts.
+func (c *call) hasHosts() bool {
+	return c.config.brokered() && !c.grant.Network && len(c.config.Hosts)+len(c.access.Hosts) > 0
+}
+
+// networkIsListed reports whether the config or the call says where it may connect. A yes
+// to a network client then opens nothing more. Otherwise it opens the machine's network.
+func (c *call) networkIsListed() bool { return c.hasHosts() || c.config.brokered() && c.askedPorts }
+
+// grants returns what the call may connect to now. A running job follows changes of the
+// config and of the kept rules.
+func (c *call) grants() hostfilter.Grants {
+	e := c.session.executor
+	config, kept := e.config(), e.kept.Shell(c.base.Root)
+	return hostfilter.Grants{
+		Hosts: slices.Concat(config.Hosts, kept.Hosts, c.wanted.Hosts),
+		Ports: slices.Concat(config.Ports, kept.Ports, c.wanted.Ports),
+	}
+}
+
+// brokerClient returns the admitted call's client of the broker, which finish closes.
+func (c *call) brokerClient() *broker.Client {
+	c.network.once.Do(func() {
+		spec := sandbox.Spec{ABI: c.config.ABI, Network: c.grant.Network, Sockets: c.config.Sockets}
+		c.network.client = spec.NewClient(&hostfilter.Filter{Grants: c.grants, Report: c.connected})
+	})
+	return c.network.client
+}
+
+func (c *call) connected(attempt hostfilter.Connection) {
+	n, connection := &c.network, Connection{Target: attempt.Target, Address: attempt.Address, Err: attempt.Err}
+	if refused, ok := errors.AsType[*hostfilter.RefusedError](attempt.Err); ok {
+		connection.Needs = &approval.Grant{Workspace: c.config.Root, Hosts: refused.Grant.Hosts, Ports: refused.Grant.Ports}
+		n.mu.Lock()
+		known := slices.ContainsFunc(n.refused, func(r *hostfilter.RefusedError) bool { return r.Reason == refused.Reason })
+		if n.everRefused.Store(true); !known && len(n.refused) < maxRefused {
+			n.refused = append(n.refused, refused)
+		}
+		n.mu.Unlock()
+	}
+	if n.onConnect != nil {
+		n.onConnect(connection)
+	}
+}
+
+// reportNetwork adds to result the ports that the call listens on, and the connections
+// refused since the last result.
+func (c *call) reportNetwork(result *Result) {
+	n := &c.network
+	result.Ports = c.brokerClient().Ports()
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if len(n.refused) == 0 {
+		return
+	}
+	// The next call must ask again for what this one was given.
+	needs := hostfilter.Grants{Hosts: c.wanted.Hosts, Ports: c.wanted.Ports}
+	var reasons []string
+	for _, refused := range n.refused {
+		needs, reasons = needs.Add(refused.Grant), append(reasons, refused.Reason)
+	}
+	n.refused = nil
+	access, _ := json.Marshal(needs) // plain data
+	result.note("The sandbox refused a connection: %s. To ask the user for it, send execute_command with access: %s.",
+		strings.Join(reasons, "; "), access)
+}
