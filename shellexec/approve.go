@@ -99,7 +99,7 @@ func (c *call) approve(ctx context.Context, d policy.Decision, approver approval
 			if len(asks) > 0 {
 				reason = asks[0].Reason()
 			}
-			detail, _, _ := strings.Cut(c.approvalDetail(asks), wouldWrite) // that is for the person alone
+			detail, _, _ := strings.Cut(c.approvalDetail(asks), triedToWrite) // that is for the person alone
 			return &Refusal{
 				Reason: reason, Detail: detail,
 				Suggestion: "The user has not approved it. Go on without it, or ask them what to do.",

@@ -20,8 +20,8 @@ import (
 // maxDenials bounds what one call remembers of the changes that it was refused.
 const maxDenials = 32
 
-// wouldWrite introduces the content in a question.
-const wouldWrite = " The command would write:\n"
+// triedToWrite introduces the refused content in a question.
+const triedToWrite = " When it last ran, it tried to write:\n"
 
 // protection is a call's state in keeping protected files as they are.
 type protection struct {
@@ -92,7 +92,9 @@ func (c *call) guardFile(f *intercept.File) error {
 		if c.unfinished == nil && protected.NeedsAll(f.Process) {
 			c.unfinished = &f.Process
 		}
-		known := slices.ContainsFunc(c.denials, func(d *protected.Denial) bool { return d.Path == denial.Path })
+		known := slices.ContainsFunc(c.denials, func(d *protected.Denial) bool {
+			return d.Path == denial.Path || d.Needs != nil && slices.Equal(d.Needs, denial.Needs)
+		})
 		if !known && len(c.denials) < maxDenials {
 			d := c.decisionOn(denial)
 			c.denials = append(c.denials, denial)
@@ -128,8 +130,16 @@ func (c *call) show(path string) string {
 
 // decisionOn returns the policy's form of a denial.
 func (c *call) decisionOn(denial *protected.Denial) policy.Decision {
-	d := policy.Decision{Verdict: policy.Deny, Reason: policy.ProtectedPath, Suggestion: "Tell the user what change it needs."}
+	d := policy.Decision{
+		Verdict: policy.Deny, Reason: policy.ProtectedPath, Suggestion: c.config.layout.AccessFor(denial.Path, true),
+	}
 	switch name := c.show(denial.Path); {
+	case workspace.Within(c.config.MirrorDir, denial.Path):
+		d.Detail = c.show(c.config.MirrorDir) + " is sinkguard's record of writes (shell.mirror_dir), and was not changed."
+		d.Suggestion = "Leave it out."
+	case c.config.layout.Listed(denial.Path):
+		d.Detail = name + " is protected and read-only (shell.protect), so it was not changed."
+		d.Suggestion = "Tell the user what change it needs."
 	case denial.Outside:
 		d.Reason, d.Detail = policy.OutsideWorkspace, name+" is outside the workspace, so it was not changed."
 	case denial.Hidden:
@@ -143,7 +153,7 @@ func (c *call) decisionOn(denial *protected.Denial) policy.Decision {
 			d.Commands = append(d.Commands, policy.ProtectedPart("change "+c.show(path), path))
 		}
 		if denial.Change != "" {
-			d.Commands[0].Detail += wouldWrite + denial.Change
+			d.Commands[0].Detail += triedToWrite + denial.Change
 		}
 	}
 	return d

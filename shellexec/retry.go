@@ -83,7 +83,7 @@ func (c *call) worthRetrying() bool {
 // judgeFile decides on a file that the worker itself is to write, of which no notice comes.
 func (c *call) judgeFile(path string) policy.Decision {
 	d := c.config.policy.Open(path, true)
-	if d.Verdict == policy.Deny || d.Reason == policy.ProtectedPath {
+	if d.Verdict == policy.Deny {
 		return d
 	}
 	f := &intercept.File{Op: intercept.Write, Path: workspace.Resolve(path), Flags: os.O_CREATE}
@@ -93,7 +93,11 @@ func (c *call) judgeFile(path string) policy.Decision {
 	c.session.executor.tracker.Load().Current() // it finds the links
 	if denial, denied := errors.AsType[*protected.Denial](c.newGuard(nil).Check(f)); denied {
 		guarded := c.decisionOn(denial)
-		guarded.Commands = append(guarded.Commands, d.Commands...)
+		for _, part := range d.Commands {
+			if part.Protected == "" || !slices.Contains(denial.Needs, part.Protected) {
+				guarded.Commands = append(guarded.Commands, part)
+			}
+		}
 		return guarded
 	}
 	return d

@@ -5,7 +5,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/sinkguard/sinkguard/internal/sandbox"
 	"github.com/sinkguard/sinkguard/internal/sandbox/protected"
@@ -60,9 +59,9 @@ func (c *call) mounts() protected.Mounts {
 		if filepath.Base(path) == ".git" {
 			unit.Project = filepath.Dir(path)
 		}
-		return watched && unit.Project != c.config.Root && workspace.Within(c.config.Root, unit.Project) ||
-			c.grant.Repository && strings.Contains(path+"/", "/.git/") ||
-			slices.ContainsFunc(c.permitted, func(p string) bool { return workspace.Within(p, path) || workspace.Within(path, p) })
+		nested := unit.Project != c.config.Root && workspace.Within(c.config.Root, unit.Project)
+		return watched && nested || c.guard.Permitted(path) ||
+			slices.ContainsFunc(c.permitted, func(inside string) bool { return workspace.Within(path, inside) })
 	}
 	set.Protect = slices.DeleteFunc(slices.Clone(set.Protect), unmounted)
 	set.GitConfig = slices.DeleteFunc(slices.Clone(set.GitConfig), unmounted)

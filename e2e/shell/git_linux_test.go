@@ -40,7 +40,8 @@ func TestRootInsideAMonorepo(t *testing.T) {
 			w.wantFile(path, before)
 		}
 		s.refuses("git switch topic; git commit -qam x", "OUTSIDE_WORKSPACE")
-		if got := w.host("git status -sb -uno; cat a c ../api/b; ls ../../.git | grep -c lock || true"); got != "## main\n3\nnew\n1\n0\n" {
+		s.refuses("git rebase topic", "OUTSIDE_WORKSPACE")
+		if got := w.host("git status -sb -uno; cat a c ../api/b; ls ../../.git | grep -cE 'lock|rebase' || true"); got != "## main\n3\nnew\n1\n0\n" {
 			w.Errorf("the refused switch left:\n%s", got)
 		}
 	})

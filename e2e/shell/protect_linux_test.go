@@ -95,9 +95,9 @@ func TestAPersonCanPermitOneChange(t *testing.T) {
 	asUser(t, func(w *world) {
 		w.write(".vscode/tasks.json", "old\n")
 		w.write("prod.yaml", "")
-		w.host("git init -q; git config core.hooksPath hooks")
+		w.host("git init -q; git config core.hooksPath hooks; touch real; ln -s real opencode.json")
 		s := w.serve("protect: [prod.yaml]")
-		for _, path := range []string{".vscode/tasks.json", "hooks/pre-commit"} {
+		for _, path := range []string{".vscode/tasks.json", "hooks/pre-commit", "opencode.json"} {
 			write := args{"path": path, "content": "by the tool\n"}
 			w.says(w.permit(s.call("write_file", write)), "by the tool")
 			s.call("write_file", write)
@@ -161,7 +161,7 @@ func TestGitIsDoneWholeOrNotAtAll(t *testing.T) {
 		before := w.host(state)
 		s := w.serve()
 		for _, script := range []string{
-			"git switch topic; git commit -qam x", "git cherry-pick topic", "git checkout topic -- .",
+			"git switch topic; git commit -qam x", "git cherry-pick topic", "git rebase topic", "git checkout topic -- .",
 			"git rm -q .envrc a", "git diff main topic | git apply", "git mv .envrc e", "git reset --hard topic",
 		} {
 			s.refuses(script, "PROTECTED_PATH")

@@ -27,14 +27,9 @@ func TestMirrorIsNoPartOfAChange(t *testing.T) {
 		undo, _ := w.sinkguard("undo")
 		log, _ := w.sinkguard("log")
 		w.lacks(undo+log, "mirror")
-		if w.tier == "landlock" {
-			w.write("wipe", "#!/bin/sh\nmv logs/mirror gone")
-			w.says(s.ok("./wipe", "").text, "was moved or removed")
-		} else {
-			w.write("wipe", "#!/bin/sh\nrm logs/mirror/f logs/mirror/g")
-			if text := s.fails("./wipe").text; strings.Count(text, "shell.mirror_dir") != 1 {
-				w.Errorf("want one note that names the setting: %s", text)
-			}
+		w.write("wipe", "#!/bin/sh\nrm logs/mirror/f logs/mirror/g; mv logs/mirror gone")
+		if text := s.fails("./wipe").text; strings.Count(text, "shell.mirror_dir") != 1 {
+			w.Errorf("want one note that names the setting: %s", text)
 		}
 	})
 }

@@ -146,7 +146,7 @@ func (g *Guard) deny(f *intercept.File, path string, a action) *Denial {
 		return nil
 	case unit.Project == "":
 		return &Denial{Path: path}
-	case g.permitted(path), g.isGitsOwn(f, path, unit, a), a == change && g.mayBring(f, unit), a == take && g.mayTake(f, unit):
+	case g.Permitted(path), g.isGitsOwn(f, path, unit, a), a == change && g.mayBring(f, unit), a == take && g.mayTake(f, unit):
 		return nil
 	}
 	return &Denial{Path: path, Needs: []string{unit.Path}}
@@ -225,9 +225,11 @@ func (g *Guard) anchorBeneath(dir string) string {
 	return ""
 }
 
-func (g *Guard) permitted(path string) bool {
+// Permitted reports whether a person has let the call change a path.
+func (g *Guard) Permitted(path string) bool {
 	inGit := strings.Contains(path+"/", "/.git/") || g.tracker.linked != "" && workspace.Within(g.tracker.linked, path)
-	return within(g.Paths, path) || g.Repository && inGit || g.GitConfig && isGitConfig(path)
+	return within(g.Paths, path) || g.Repository && inGit ||
+		g.GitConfig && (isGitConfig(path) || filepath.Base(path) == ".gitmodules")
 }
 
 func (g *Guard) checkRename(f *intercept.File) error {

@@ -99,3 +99,23 @@ func TestConfigIsReadAsGitReadsIt(t *testing.T) {
 		t.Error("an open quote was accepted")
 	}
 }
+
+func TestOnlyBookkeeping(t *testing.T) {
+	const start = "[core]\nbare = false\n[remote \"origin\"]\nurl = ../up\n[branch \"old\"]\nremote = ../gone\n"
+	before, _ := ParseConfig([]byte(start))
+	for after, want := range map[string]bool{
+		start + "[branch \"a\"]\nremote = origin\nmerge = refs/heads/a": true,
+		start + "[core]\nfilemode = true":                               true,
+		start[:strings.Index(start, "[branch")]:                         true,
+		start + "[branch \"a\"]\nremote = ext::sh":                      false,
+		start + "[branch \"a\"]\nmergeoptions = -s mine":                false,
+		start + "[core]\nbare = true":                                   false,
+		start + "[core]\nfsmonitor = x":                                 false,
+		start + "[include]\npath = ../x":                                false,
+		"[core]\nbare = false\n":                                        false,
+	} {
+		if settings, _ := ParseConfig([]byte(after)); OnlyBookkeeping(before, settings) != want {
+			t.Errorf("%q: want %v", after, want)
+		}
+	}
+}
