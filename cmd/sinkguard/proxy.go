@@ -163,7 +163,7 @@ func (a *app) singleServer(cfg *proxy.Config, file *config.File, section string,
 	settings, rules := file.ProxyFor(section), lint.New(file, section)
 	cfg.Command, cfg.Replaces, cfg.Filter = upstream.Command(argv), settings.ShellReplaces, proxy.Filter(settings.Tools)
 	cfg.OnTools = func(definitions [][]byte) { a.warn(rules.Check(definitions)...) }
-	cfg.Guard, err = a.newGuard(file, section)
+	cfg.Guard, err = a.newGuard(file, section, argv...)
 	return err
 }
 

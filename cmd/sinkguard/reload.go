@@ -9,6 +9,7 @@ import (
 
 	"github.com/sinkguard/sinkguard/cmd/sinkguard/internal/config"
 	"github.com/sinkguard/sinkguard/cmd/sinkguard/internal/reload"
+	"github.com/sinkguard/sinkguard/internal/rules"
 	"github.com/sinkguard/sinkguard/internal/workspace"
 	"github.com/sinkguard/sinkguard/proxy"
 	"github.com/sinkguard/sinkguard/shellexec"
@@ -17,7 +18,8 @@ import (
 
 // followConfig applies edits of the config to the targets in the background. stop ends
 // that, and waits for an edit that is being applied.
-func (a *app) followConfig(ctx context.Context, file *config.File, auditLog *zap.Logger, targets ...reload.Target) (stop func()) {
+func (a *app) followConfig(ctx context.Context, file *config.File, auditLog *zap.Logger,
+	targets ...reload.Target) (stop func()) {
 	w := &reload.Watcher{
 		Path: file.Path, Started: file, Targets: targets, Audit: auditLog, Log: a.log,
 		Load: func() (*config.File, error) { return config.Load(a.configPath, a.presets...) },
@@ -52,10 +54,16 @@ func serverTargets(cfg *proxy.Config, servers []proxy.Server) (targets []reload.
 		return current.Load
 	}
 	for i, s := range servers {
-		servers[i].Reload = follow(s.Name, func(file *config.File) (*sink.Guard, error) { return mergedGuard(file, s.Name) })
+		argv := s.Command().Args
+		servers[i].Reload = follow(s.Name, func(file *config.File) (*sink.Guard, error) {
+			return serverGuard(file, s.Name, rules.ToolPrefix(s.Name), argv)
+		})
 	}
 	if servers == nil {
-		cfg.Reload = follow(cfg.Name, func(file *config.File) (*sink.Guard, error) { return file.NewGuard(cfg.Name) })
+		argv := cfg.Command.Args
+		cfg.Reload = follow(cfg.Name, func(file *config.File) (*sink.Guard, error) {
+			return serverGuard(file, cfg.Name, "", argv)
+		})
 	} else if cfg.Tools != nil { // only their filter can change
 		cfg.Reload = follow(cfg.Name, func(*config.File) (*sink.Guard, error) { return cfg.Guard, nil })
 	}

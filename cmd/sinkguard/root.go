@@ -92,17 +92,18 @@ func (a *app) loadConfig() (*config.File, error) {
 	return file, nil
 }
 
-// newGuard builds the guard for the server that --name names, if any.
-func (a *app) newGuard(file *config.File, server string) (*sink.Guard, error) {
+// newGuard builds the guard for the server that --name names and argv starts, if any.
+func (a *app) newGuard(file *config.File, server string, argv ...string) (*sink.Guard, error) {
 	if warning := file.ServerWarning(server); warning != "" {
 		a.log.Warn(warning)
 	}
-	guard, err := file.NewGuard(server)
+	guard, err := serverGuard(file, server, "", argv)
 	if err != nil {
 		return nil, usageError{err}
 	}
 	if names := guard.DeniesAllCommands(); len(names) > 0 {
-		a.log.Warn(fmt.Sprintf("every command line in %q will be refused, since no rule allows any. Beside command_args, "+
+		a.log.Warn(fmt.Sprintf("every command line in %q will be refused, since no rule allows any. Beside "+
+			"command_args, "+
 			`set "commands: {profile: open}" to pass all but privilege and system administration, `+
 			"or list programs in commands.allow", names))
 	}

@@ -7,6 +7,7 @@ import (
 	"github.com/sinkguard/sinkguard/cmd/sinkguard/internal/config"
 	"github.com/sinkguard/sinkguard/cmd/sinkguard/internal/lint"
 	"github.com/sinkguard/sinkguard/cmd/sinkguard/internal/wrap/serverlist"
+	"github.com/sinkguard/sinkguard/internal/jsonrpc/upstream"
 	"github.com/sinkguard/sinkguard/internal/rules"
 	"github.com/sinkguard/sinkguard/proxy"
 	"github.com/sinkguard/sinkguard/sink"
@@ -38,7 +39,7 @@ func (a *app) mergedServers(cfg *proxy.Config, file *config.File, flags proxyFla
 		if !slices.Contains(names, entry.Name) {
 			continue // its section is broken, as loading has warned
 		}
-		guard, err := mergedGuard(file, entry.Name)
+		guard, err := serverGuard(file, entry.Name, rules.ToolPrefix(entry.Name), entry.Cmd().Args)
 		if err != nil {
 			return nil, usageError{err}
 		}
@@ -59,9 +60,12 @@ func (a *app) mergedServers(cfg *proxy.Config, file *config.File, flags proxyFla
 	return servers, err
 }
 
-// mergedGuard builds the guard of one of several servers, whose tools have a prefix.
-func mergedGuard(file *config.File, server string) (*sink.Guard, error) {
-	prefixed := *file
-	prefixed.Guard.ToolPrefix = rules.ToolPrefix(server)
-	return prefixed.NewGuard(server)
+// serverGuard builds the guard of the named server, which argv starts. prefix is what goes before its tools' names.
+func serverGuard(file *config.File, name, prefix string, argv []string) (*sink.Guard, error) {
+	own := *file
+	own.Guard.ToolPrefix = prefix
+	if len(own.Guard.Shells) == 0 && upstream.Elsewhere(argv) != "" {
+		own.Guard.Shells = []sink.Shell{sink.POSIXShell} // this platform's is not the server's
+	}
+	return own.NewGuard(name)
 }
