@@ -45,7 +45,7 @@ func (c *call) enforce(d policy.Decision) bool {
 }
 
 // isOwnBash reports whether p is the script's bash, or one of its subshells.
-func (c *call) isOwnBash(p intercept.Process) bool { return c.work.IsBash(p.Argv()) }
+func (c *call) isOwnBash(p intercept.Process) bool { return worker.IsBash(p.Argv()) }
 
 // onExec judges a program that some process of the call is starting. base is the
 // environment that the session started with.
@@ -58,8 +58,6 @@ func (c *call) onExec(e *intercept.Exec, base map[string]string) bool {
 		c.stopped.add("A process that keeps its memory private was not allowed to start a program, " +
 			"since the deny rules could not be checked.")
 		return false
-	case c.work.IsBash(e.Args) && e.Path == c.config.bash:
-		return true // all that it starts is judged as the script's own
 	case c.isOwnBash(e.Process):
 		return c.onOwnExec(e, base)
 	}

@@ -5,7 +5,6 @@ package worker
 import (
 	"maps"
 	"os"
-	"slices"
 	"strings"
 	"syscall"
 
@@ -21,9 +20,6 @@ type bash struct {
 	preamble *os.File
 }
 
-// withheld are variables that would change how bash starts. The preamble sets them.
-var withheld = []string{"BASH_ENV", "POSIXLY_CORRECT"}
-
 // startBash starts a bash that runs command after its preamble.
 func (sh *shell) startBash(command string, files stdio) (*bash, error) {
 	r, w, err := pipe()
@@ -31,11 +27,7 @@ func (sh *shell) startBash(command string, files stdio) (*bash, error) {
 		return nil, err
 	}
 	defer ipc.CloseAll(r)
-	env := sh.bashEnv
-	if command != waiter {
-		env = append(slices.Clip(env), "BASH_ENV=/dev/fd/3")
-	}
-	pid, err := sh.spawn(sh.bash, bashArgs(command), "/", env, files, r)
+	pid, err := sh.spawn(sh.bash, bashArgs(command), "/", sh.bashEnv, files, r)
 	if err != nil {
 		ipc.CloseAll(w)
 		return nil, &os.PathError{Op: "start", Path: sh.bash, Err: err}
@@ -93,7 +85,7 @@ func (sh *shell) runInBash(call *Call, source, savePath string, files stdio) (in
 // that bash holds read-only, so errors from setting variables are dropped.
 func (sh *shell) preamble(call *Call, savePath string) string {
 	var b strings.Builder
-	b.WriteString("exec 3<&-; SECONDS=0; cd -- " + quote(call.Dir) + " || exit; unset BASH_ENV OLDPWD; export OLDPWD\n")
+	b.WriteString("exec 3<&-; SECONDS=0; cd -- " + quote(call.Dir) + " || exit; unset OLDPWD; export OLDPWD\n")
 	set := func(builtin string, values map[string]string) {
 		for name, value := range values {
 			b.WriteString("builtin " + builtin + " " + quote(name+"="+value) + " 2>&-\n")
@@ -122,10 +114,10 @@ func (sh *shell) preamble(call *Call, savePath string) string {
 }
 
 // splitEnv divides the session's first environment into what bash is started with
-// and what its preamble sets.
+// and what its preamble sets. BASH_ENV would run a file before there is a call to judge it.
 func splitEnv(base map[string]string) (start []string, late map[string]string) {
 	early, late := maps.Clone(base), map[string]string{}
-	for _, name := range append([]string{"OLDPWD"}, withheld...) {
+	for _, name := range []string{"OLDPWD", "BASH_ENV"} {
 		if value, ok := early[name]; ok {
 			late[name] = value
 			delete(early, name)

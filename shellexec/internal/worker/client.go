@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"slices"
 	"sync"
 	"time"
 
@@ -94,8 +93,9 @@ func (c *client) setTask(task *Task) {
 func (c *client) onExec(e *intercept.Exec) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	// The worker's memory may be unreadable. It starts only bash, and stages that were judged.
-	if c.task == nil || e.Err != nil && e.ForkedFrom(c.id) || e.Path == c.bash && slices.Equal(e.Args, bashArgs(waiter)) {
+	// The worker's memory may be unreadable. It starts only stages that were judged, and bash,
+	// whose own programs will be.
+	if c.task == nil || e.Err != nil && e.ForkedFrom(c.id) || e.Path == c.bash && IsBash(e.Args) {
 		return true
 	}
 	return c.task.OnExec(e, c.env)

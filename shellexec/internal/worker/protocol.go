@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/sinkguard/sinkguard/internal/proc/intercept"
@@ -86,18 +87,19 @@ type Stage struct {
 const SavePrefix = ".sinkguard-state-"
 
 // waiter is the command of a bash that is started before its script is known.
-const waiter = `eval "$(</dev/fd/3)"; builtin eval "$BASH_EXECUTION_STRING"`
+const waiter = `builtin eval "$BASH_EXECUTION_STRING"`
 
-func bashArgs(command string) []string { return []string{"bash", "--norc", "-c", command} }
+// bashArgs starts a bash that reads its preamble from descriptor 3, and then runs command.
+// They share a line, so that a script keeps its line numbers.
+func bashArgs(command string) []string {
+	return []string{"bash", "--norc", "-c", `eval "$(</dev/fd/3)"; ` + command}
+}
 
-// IsBash reports whether args are those of a bash that the worker starts for the
-// call. Subshells keep them, and every program that bash starts has others.
-func (c *Call) IsBash(args []string) bool {
-	if len(args) < 4 || !slices.Equal(args[len(args)-3:len(args)-1], bashArgs("")[1:3]) {
-		return false
-	}
-	command := args[len(args)-1]
-	return command == waiter || slices.ContainsFunc(c.Stages, func(s Stage) bool { return s.Text == command })
+// IsBash reports whether args are those of a bash that a worker starts. Subshells keep
+// them, and every program that bash starts has others.
+func IsBash(args []string) bool {
+	want, last := bashArgs(""), len(args)-1
+	return last >= 3 && slices.Equal(args[last-2:last], want[1:3]) && strings.HasPrefix(args[last], want[3])
 }
 
 // File is content to write at an absolute path, all of it or none.
