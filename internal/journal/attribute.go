@@ -1,7 +1,6 @@
 package journal
 
 import (
-	"slices"
 	"time"
 
 	"github.com/sinkguard/sinkguard/internal/journal/tree"
@@ -71,8 +70,7 @@ type writer struct {
 	alive    time.Time
 	ending   bool
 	restored string
-	paths    map[string]bool   // true for a named path, and false for a directory above one
-	links    map[uint64]*claim // by inode, for files with other names
+	paths    map[string]bool // true for a named path, and false for a directory above one
 
 	// match sets these.
 	rank  rank
@@ -83,7 +81,7 @@ type writer struct {
 func (s *store) newWriter(r *record, o syncOptions, began int64) *writer {
 	w := &writer{
 		record: r, claims: s.claims[r.ID], began: began, ending: r == o.ending, restored: o.restored,
-		paths: map[string]bool{}, links: map[uint64]*claim{},
+		paths: map[string]bool{},
 	}
 	if r.Interrupted {
 		w.alive = s.lastAlive(r)
@@ -97,11 +95,6 @@ func (s *store) newWriter(r *record, o syncOptions, began int64) *writer {
 	if o.restored != "" { // that is for the calls that saw it go, whose edits it cancels
 		for _, e := range r.Edits {
 			w.paths[string(e.Path)] = e.After.Kind == tree.Absent
-		}
-	}
-	for _, c := range w.claims.byPath {
-		if c.state.Shared {
-			w.links[c.state.Inode] = c
 		}
 	}
 	return w
@@ -144,14 +137,10 @@ func (w *writer) names(d tree.Delta) bool {
 }
 
 func (w *writer) matchClaims(d tree.Delta) {
-	own, link := w.claims.byPath[string(d.Path)], w.links[d.After.Inode]
-	if d.After.Kind != tree.File || d.Before.Inode != d.After.Inode {
-		link = nil
-	}
+	own := w.claims.byPath[string(d.Path)]
 	// One that was closed during the scan may be newer than what the scan saw.
-	explains := func(c *claim) bool { return c != nil && (c.closed >= w.began || c.explains(d.After)) }
-	if i := slices.IndexFunc([]*claim{own, link}, explains); i >= 0 {
-		w.rank, w.claim = claimed, []*claim{own, link}[i]
+	if own != nil && (own.closed >= w.began || own.explains(d.After)) {
+		w.rank, w.claim = claimed, own
 	} else if w.claim = w.claims.above(string(d.Path)); w.claim != nil {
 		w.rank = claimed
 	} else if own != nil && !own.state.SameFile(d.Before) {

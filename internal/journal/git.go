@@ -194,7 +194,7 @@ func (s *store) restoreGitDir(r *record) error {
 	if failure == nil {
 		r.RestoredGitDir = part
 	}
-	return errors.Join(failure, s.sync(context.Background(), syncOptions{only: []tree.Text{".git"}, restored: part}))
+	return errors.Join(failure, s.sync(context.Background(), syncOptions{partial: true, only: []tree.Text{".git"}, restored: part}))
 }
 
 // lostFromGitDir returns the smallest directory that r has damaged, or "". Restoring

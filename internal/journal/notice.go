@@ -3,13 +3,10 @@ package journal
 import (
 	"context"
 	"math/bits"
-	"os"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/sinkguard/sinkguard/internal/journal/tree"
-	"github.com/sinkguard/sinkguard/internal/proc"
 	"github.com/sinkguard/sinkguard/internal/proc/intercept"
 	"github.com/sinkguard/sinkguard/internal/workspace"
 )
@@ -22,7 +19,7 @@ func (r *Recording) Notice(n *intercept.File) {
 	defer r.mu.Unlock()
 	path, inside := r.root.Rel(n.Path)
 	from, fromInside := r.root.Rel(n.From)
-	fromInside = fromInside && n.Op == intercept.Rename
+	fromInside = fromInside && (n.Op == intercept.Rename || n.Op == intercept.Link)
 	if r.ended || !inside && !fromInside {
 		return
 	}
@@ -32,55 +29,101 @@ func (r *Recording) Notice(n *intercept.File) {
 		r.uncertain = true
 		return
 	}
-	var flags claimFlags
-	if n.Op == intercept.Rename && (isDir(n.From) || isDir(n.Path)) { // the two may be swapped
-		flags = recursive
+	if fromInside && (n.Op == intercept.Link || r.root.Stat(from).Shared) && tree.GitDir(from) == "" {
+		inode := r.root.Stat(from).Inode
+		if r.links[inode] = append(r.namesOf(inode), from); inside {
+			r.links[inode] = append(r.links[inode], path)
+		}
+	}
+	paths := []string{path}
+	switch {
+	case n.Op == intercept.Rename:
+		r.rename(n)
+		return
+	case !inside:
+		return
+	case n.Links > 1 && n.Type.IsRegular() && n.Op != intercept.Remove && tree.GitDir(path) == "":
+		inode := r.root.Stat(path).Inode
+		paths = append(paths, r.namesOf(inode)...) // the change shows under each
+		paths = slices.DeleteFunc(paths, func(name string) bool { return r.root.Stat(name).Inode != inode })
 	}
 	inPlace := n.Op == intercept.Write || n.Op == intercept.Truncate
-	destroys := inPlace || n.Op == intercept.Remove || n.Op == intercept.Rename
-	var wanted []savedFile
-	var visible, fromVisible bool
-	if inside {
-		if path, visible = r.locate(path, destroys); visible {
-			r.catchUp(path, flags)
+	destroys := inPlace || n.Op == intercept.Remove
+	for _, path := range paths {
+		if path = r.prepare(path, destroys, 0); destroys {
+			r.save(r.endangered(path, false), inPlace)
 		}
-		if destroys {
-			wanted = r.endangered(path, false)
+		r.claim(path, n.PID, 0)
+	}
+}
+
+// rename is Notice for a rename, of which one end may be outside the workspace.
+func (r *Recording) rename(n *intercept.File) {
+	var flags claimFlags
+	if isDir(n.From) || isDir(n.Path) { // the two may be swapped
+		flags = recursive
+	}
+	to, toInside := r.root.Rel(n.Path)
+	from, fromInside := r.root.Rel(n.From)
+	claims := map[string]claimFlags{}
+	if toInside {
+		visible := r.prepare(to, true, flags)
+		r.save(r.endangered(visible, false), false)
+		if claims[visible] = 0; visible == to {
+			claims[to] = flags
 		}
 	}
 	if fromInside {
-		if from, fromVisible = r.locate(from, true); fromVisible {
-			r.catchUp(from, flags)
-		}
-		// What stays in view can be renamed back, but may be removed under its new name.
-		moving := r.endangered(from, true)
-		for _, f := range moving {
-			r.renamed[savedName(f.path, f.entry)] = true
-		}
-		if top, _ := r.leftOut(path); !inside || top != "" || tree.GitDir(from) != "" {
-			wanted = append(wanted, moving...)
-		}
-	}
-	if len(wanted) > 0 {
-		<-r.turn // a copy may take seconds
-		for _, f := range wanted {
-			_ = r.saver.save(f, inPlace) // the change then lists it as unrestorable
-		}
-		r.turn <- struct{}{}
-	}
-	if inside {
-		r.claim(path, n.PID, flags, visible)
-	}
-	if fromInside {
-		r.claim(from, n.PID, flags, fromVisible)
-	}
-	if flags == recursive && visible && fromVisible {
-		for old := range r.open {
-			if old != from && tree.Within(from, old) { // it may be written on through its descriptor
-				r.claim(path+old[len(from):], n.PID, 0, true)
+		visible := r.prepare(from, true, flags)
+		if claims[visible] = 0; visible == from {
+			claims[from] = flags
+			// What stays in view can be renamed back, but may be removed under its new name.
+			moving := r.endangered(from, true)
+			for _, f := range moving {
+				r.renamed[savedName(f.path, f.entry)] = true
+			}
+			if top, _ := r.leftOut(to); !toInside || top != "" || tree.GitDir(from) != "" {
+				r.save(moving, false)
 			}
 		}
 	}
+	if claims[from]&claims[to] != 0 {
+		for old := range r.open {
+			if old != from && tree.Within(from, old) { // it may be written on through its descriptor
+				claims[to+old[len(from):]] = 0
+			}
+		}
+	}
+	for path, flags := range claims {
+		r.claim(path, n.PID, flags)
+	}
+}
+
+// namesOf returns the paths that a file with hard links has had.
+func (r *Recording) namesOf(inode uint64) []string {
+	if !r.linksRead && r.store != nil {
+		r.linksRead = true
+		for path, e := range r.store.index.Beneath("") {
+			if e.Shared && e.Skip != tree.Object {
+				r.links[e.Inode] = append(r.links[e.Inode], path)
+			}
+		}
+	}
+	slices.Sort(r.links[inode])
+	r.links[inode] = slices.Compact(r.links[inode])
+	return r.links[inode]
+}
+
+// save lets other calls go on meanwhile, since a copy may take seconds.
+func (r *Recording) save(files []savedFile, inPlace bool) {
+	if len(files) == 0 {
+		return
+	}
+	<-r.turn
+	for _, f := range files {
+		_ = r.saver.save(f, inPlace) // the change then lists it as unrestorable
+	}
+	r.turn <- struct{}{}
 }
 
 func isDir(abs string) bool { return tree.Root{Dir: abs}.Stat(".").Kind == tree.Dir }
@@ -92,16 +135,18 @@ func (r *Recording) leftOut(path string) (top string, why tree.Skip) {
 	return r.rules.LeftOut(r.store.index, path)
 }
 
-// locate returns path and true or, if that is in a directory which is left out, the directory and false.
-func (r *Recording) locate(path string, destroys bool) (_ string, visible bool) {
+// prepare returns the path under which a scan will see a change to path: itself, or
+// the directory above it that is left out.
+func (r *Recording) prepare(path string, destroys bool, flags claimFlags) string {
 	dir, _ := tree.Split(path)
 	if top, why := r.leftOut(dir); top != "" {
 		if destroys && why != tree.Git && (why != tree.Cache || !disposable(top, path)) && len(r.unseen) < maxUnseen {
 			r.unseen[path] = top
 		}
-		return top, false
+		return top
 	}
-	return path, true
+	r.catchUp(path, flags)
+	return path
 }
 
 // catchUp sees to it that the index has the state that the call is about to change.
@@ -138,7 +183,7 @@ func disposable(top, path string) bool {
 // scan records what has changed at the paths, or anywhere, since the last scan.
 func (r *Recording) scan(only []tree.Text) {
 	err := r.lockedInTurn(context.Background(), func(s *store) error {
-		err := s.sync(context.Background(), syncOptions{only: only})
+		err := s.sync(context.Background(), syncOptions{partial: only != nil, only: only})
 		if err == nil {
 			s.collect()
 		}
@@ -181,111 +226,4 @@ func (s *store) madeBy(id, path string, e tree.Entry) bool {
 	return r != nil && slices.ContainsFunc(r.Edits, func(d edit) bool {
 		return string(d.Path) == path && !d.Joint && d.After.Same(e) && !d.Before.Same(e)
 	})
-}
-
-// claim opens the claim on a path, or keeps it open.
-func (r *Recording) claim(path string, thread int, flags claimFlags, visible bool) {
-	if !visible {
-		flags = 0
-	}
-	c := r.mine.byPath[path]
-	if c == nil {
-		c = &claim{closed: -1}
-		r.mine.byPath[path] = c
-	}
-	was := *c
-	c.flags, c.noticed, c.closed = c.flags&^held|flags, time.Now().UnixNano(), 0
-	if was.closed != 0 || was.flags != c.flags {
-		c.state = r.stat(path)
-		_ = r.log.Append(c.encode(path)) // on a full disk, only other processes miss it
-	}
-	if threads := r.open[path]; !slices.Contains(threads, thread) {
-		r.open[path] = append(threads[max(len(threads)-7, 0):], thread)
-	}
-	if r.pause != minPause {
-		r.pause = minPause
-		r.timer.Reset(minPause)
-	}
-}
-
-// stat returns a path's state, marked as having no content.
-func (r *Recording) stat(path string) tree.Entry {
-	e := r.root.Stat(path)
-	if e.Kind != tree.Absent && e.Kind != tree.Dir {
-		e.Skip = tree.Unreadable
-	}
-	return e
-}
-
-// The kernel does not say when a system call has finished or a file is closed, so
-// open claims are polled, more slowly as time passes since the last notice.
-const (
-	minPause = 5 * time.Millisecond
-	maxPause = 250 * time.Millisecond
-	// A caller that is still on a CPU may not have made its system call yet. It
-	// gets busyGrace if the path has changed, and else longGrace.
-	busyGrace = 200 * time.Millisecond
-	longGrace = 5 * time.Second
-	// idleGrace is how long a path stays claimed if nothing happens to it.
-	idleGrace = 500 * time.Millisecond
-)
-
-// closeClaims closes the claims that the call is done with.
-func (r *Recording) closeClaims() {
-	r.turn <- struct{}{}
-	defer func() { <-r.turn }()
-	if r.open == nil {
-		return
-	}
-	now, threads := time.Now(), map[int]bool{}
-	busy := func(thread int) bool {
-		if _, known := threads[thread]; !known {
-			p, _ := proc.Find(thread)
-			threads[thread] = p.Busy
-		}
-		return threads[thread]
-	}
-	var renamed []tree.Text
-	for path, callers := range r.open {
-		c := r.mine.byPath[path]
-		age, waiting := time.Duration(now.UnixNano()-c.noticed), slices.ContainsFunc(callers, busy)
-		if waiting && age < busyGrace {
-			continue
-		}
-		state := r.stat(path)
-		if c.flags&held == 0 && state == c.state && (age < idleGrace || waiting && age < longGrace) {
-			continue
-		}
-		if r.update(path, c, state); c.closed != 0 && c.flags&recursive != 0 {
-			renamed = append(renamed, tree.Text(path))
-		}
-	}
-	if renamed != nil { // their claims would cover whatever the user does beneath them next
-		r.scan(renamed)
-	}
-	if r.pause = min(r.pause+r.pause/2, maxPause); len(r.open) > 0 {
-		r.timer.Reset(r.pause)
-		_ = os.Chtimes(r.log.File.Name(), now, now.Add(r.pause)) // see lastAlive
-	}
-}
-
-// update closes a claim, or marks it as held if the file is open for writing.
-func (r *Recording) update(path string, c *claim, state tree.Entry) {
-	if c.explains(state) { // else someone has replaced the file, and the state last seen stands
-		if state.Kind == tree.File {
-			if open, known := r.root.OpenForWriting(path); open || !known {
-				first := c.flags&held == 0
-				if c.flags, c.state, r.open[path] = c.flags|held, state, nil; first {
-					_ = r.log.Append(c.encode(path))
-				}
-				return
-			}
-			state = r.stat(path) // it may have been written just before it was closed
-			state.Target = r.root.Staged(path)
-		}
-		c.state = state
-	}
-	c.closed = time.Now().UnixNano()
-	_ = r.log.Append(c.encode(path))
-	delete(r.open, path)
 }

@@ -28,7 +28,7 @@ type Call struct {
 	// is uncertain unless the call was brief: see Config.Brief.
 	Watched bool
 	// Paths, if set, are the only root-relative paths that the call writes,
-	// apart from making their directories. The rest of the tree is not walked.
+	// apart from making their directories. The tree is not walked.
 	Paths []string
 	// RemovesRepository says that the call may remove the root's .git. After any
 	// other call, that is restored.
@@ -53,8 +53,10 @@ type Recording struct {
 	open      map[string][]int // the open claims, with the threads that asked; nil after End
 	timer     *time.Timer      // runs closeClaims
 	pause     time.Duration
-	renamed   map[string]bool   // the savedName of each file with no copy that the call has renamed
-	unseen    map[string]string // files that it wrote in left-out directories, with that directory
+	renamed   map[string]bool     // the savedName of each file with no copy that the call has renamed
+	unseen    map[string]string   // files that it wrote in left-out directories, with that directory
+	links     map[uint64][]string // by inode, the names of files that have several
+	linksRead bool                // links has those of the index
 	catchUps  uint
 	uncertain bool // a notice could not be recorded
 }
@@ -68,7 +70,7 @@ func (j *Journal) Begin(ctx context.Context, call Call) (*Recording, error) {
 	}
 	rec := &Recording{
 		Journal: j, mine: &claims{byPath: map[string]*claim{}}, open: map[string][]int{},
-		renamed: map[string]bool{}, unseen: map[string]string{},
+		renamed: map[string]bool{}, unseen: map[string]string{}, links: map[uint64][]string{},
 	}
 	err := j.locked(ctx, func(s *store) (err error) {
 		if _, err := s.recover(); err != nil {
@@ -77,7 +79,7 @@ func (j *Journal) Begin(ctx context.Context, call Call) (*Recording, error) {
 		if err := s.reserve(); err != nil {
 			return err
 		}
-		if err := s.sync(ctx, syncOptions{only: r.Paths, limited: true}); err != nil {
+		if err := s.sync(ctx, syncOptions{partial: r.Paths != nil, only: r.Paths, limited: true}); err != nil {
 			return err
 		}
 		if !r.Watched && r.Paths == nil {
@@ -143,7 +145,8 @@ func (r *Recording) End() (change *Change, err error) {
 		if r.open = nil; rec == nil {
 			return s.failed(errors.New("the call's record was removed while it ran"))
 		}
-		if err := s.sync(context.Background(), syncOptions{only: rec.Paths, ending: rec}); err != nil {
+		partial := rec.Watched || rec.Paths != nil // nothing else can be its work
+		if err := s.sync(context.Background(), syncOptions{partial: partial, only: rec.Paths, ending: rec}); err != nil {
 			return err
 		}
 		if notRestored = s.restoreGitDir(rec); errors.As(notRestored, new(*storeError)) {

@@ -12,8 +12,9 @@ import (
 
 // syncOptions say why the workspace is being compared with the index.
 type syncOptions struct {
-	only     []tree.Text // walk just these paths, and those that calls have claimed
-	limited  bool        // refuse a tree that is too large
+	partial  bool // walk only the paths that calls have claimed, and those in only
+	only     []tree.Text
+	limited  bool // refuse a tree that is too large
 	ending   *record
 	restored string // the part of .git that sinkguard itself has just restored
 }
@@ -67,7 +68,16 @@ func (s *store) sync(ctx context.Context, o syncOptions) error {
 
 // scan returns what differs from the index, and stores the new contents.
 func (s *store) scan(ctx context.Context, o syncOptions) ([]tree.Delta, error) {
-	scan := tree.Scan{Root: s.root, Rules: &s.rules, Index: s.index, Only: s.widen(o.only)}
+	scan := tree.Scan{Root: s.root, Rules: &s.rules, Index: s.index}
+	if o.partial {
+		// Every scan settles every closed claim. With many paths, a full one is cheaper.
+		const most = 500
+		if scan.Only = s.claimedPaths(o.only); len(scan.Only) == 0 {
+			return nil, nil
+		} else if len(scan.Only) > most {
+			scan.Only = nil
+		}
+	}
 	room := s.config.MaxSize - s.config.MaxSize/4
 	if o.limited {
 		scan.MaxFiles, scan.MaxBytes = int64(s.config.MaxFiles), room
@@ -89,22 +99,12 @@ func (s *store) scan(ctx context.Context, o syncOptions) ([]tree.Delta, error) {
 	return deltas, s.failed(tree.Capture(ctx, s.root, deltas, s.blobs, room))
 }
 
-// widen adds all claimed paths to those of a partial scan, so that every scan
-// settles every closed claim. It returns nil if a full scan is needed or cheaper.
-func (s *store) widen(only []tree.Text) (paths []string) {
-	const most = 500
-	if len(only) == 0 {
-		return nil
-	}
-	for _, path := range only {
+func (s *store) claimedPaths(more []tree.Text) (paths []string) {
+	for _, path := range more {
 		paths = append(paths, string(path))
 	}
 	for _, r := range s.pending {
-		for path, c := range s.claims[r.ID].byPath {
-			if paths = append(paths, path); len(paths) > most || c.state.Shared && tree.GitDir(path) == "" {
-				return nil
-			}
-		}
+		paths = slices.AppendSeq(paths, maps.Keys(s.claims[r.ID].byPath))
 	}
 	return paths
 }
