@@ -168,6 +168,9 @@ func (s *store) restoreGitDir(r *record) error {
 	if part == "" {
 		return nil
 	}
+	if _, err := s.write("pending", r); err != nil { // a kill must not lose what it removed
+		return err
+	}
 	removed := map[string]tree.Entry{}
 	for _, other := range s.pending {
 		if other != r && (r.Watched || other.Watched) { // without notices, one removal may be spread over several calls

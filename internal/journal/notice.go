@@ -132,7 +132,10 @@ func (r *Recording) leftOut(path string) (top string, why tree.Skip) {
 	if r.store == nil {
 		return "", tree.Kept
 	}
-	return r.rules.LeftOut(r.store.index, path)
+	if r.lastLeftOut.top == "" || !tree.Within(r.lastLeftOut.top, path) {
+		r.lastLeftOut.top, r.lastLeftOut.why = r.rules.LeftOut(r.store.index, path)
+	}
+	return r.lastLeftOut.top, r.lastLeftOut.why
 }
 
 // prepare returns the path under which a scan will see a change to path: itself, or
@@ -159,8 +162,14 @@ func (r *Recording) catchUp(path string, flags claimFlags) {
 	case flags == recursive && known.Kind == tree.Dir: // the user may have changed anything beneath
 	case c != nil && c.closed == 0 && c.flags&held == 0, r.mine.above(path) != nil:
 		return
-	case c != nil && c.explains(r.root.Stat(path)), c == nil && known.SameFile(r.root.Stat(path)):
-		return
+	case c != nil:
+		if c.explains(r.root.Stat(path)) {
+			return
+		}
+	default:
+		if now := r.root.Stat(path); known.SameFile(now) && (known.Ctime == now.Ctime || known.Ctime == 0 || !known.HasBlob()) {
+			return
+		}
 	}
 	// If the user has changed many files, one full scan is cheaper than many small ones.
 	if r.catchUps++; r.catchUps >= 16 && bits.OnesCount(r.catchUps) == 1 {

@@ -65,7 +65,7 @@ func (s *store) commit(r *record) (*Change, error) {
 	writes := len(change.Writes) + len(change.Git) + len(change.Unrestorable)
 	if writes+len(change.Reverted) == 0 && r.RestoredGitDir == "" && (r.Undoes == "" || r.Interrupted) {
 		s.discard(r.ID)
-		return nil, nil
+		return nil, s.saveIndex()
 	}
 	r.Paths, r.RemovesRepository, r.Scanned = nil, false, 0
 	size, err := s.write("changes", r)
@@ -82,7 +82,7 @@ func (s *store) commit(r *record) (*Change, error) {
 	}
 	s.history = append(s.history, h)
 	s.discard(r.ID)
-	return &change, nil
+	return &change, s.saveIndex()
 }
 
 // loadPending reads the records of unfinished calls, and finds those whose

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"path"
 	"path/filepath"
@@ -45,18 +46,23 @@ type Recording struct {
 
 	mu    sync.Mutex // held by Notice and End, before the turn
 	ended bool
+	job   bool
 	saver *saver
 
 	// The Journal's turn guards the rest.
-	mine      *claims
-	log       appendlog.Writer
-	open      map[string][]int // the open claims, with the threads that asked; nil after End
-	timer     *time.Timer      // runs closeClaims
-	pause     time.Duration
-	renamed   map[string]bool     // the savedName of each file with no copy that the call has renamed
-	unseen    map[string]string   // files that it wrote in left-out directories, with that directory
-	links     map[uint64][]string // by inode, the names of files that have several
-	linksRead bool                // links has those of the index
+	mine        *claims
+	log         appendlog.Writer
+	open        map[string][]int // the open claims, with the threads that asked; nil after End
+	timer       *time.Timer      // runs closeClaims
+	pause       time.Duration
+	renamed     map[string]bool     // the savedName of each file with no copy that the call has renamed
+	unseen      map[string]string   // files that it wrote in left-out directories, with that directory
+	links       map[uint64][]string // by inode, the names of files that have several
+	linksRead   bool                // links has those of the index
+	lastLeftOut struct {
+		top string
+		why tree.Skip
+	} // the last answer of leftOut, since an install writes thousands of files in one place
 	catchUps  uint
 	uncertain bool // a notice could not be recorded
 }
@@ -126,6 +132,13 @@ func (r *Recording) ID() string { return r.id }
 // GitBackupErr returns why git's objects could not be restored if the call removed them, or nil.
 func (r *Recording) GitBackupErr() error { return r.gitBackupErr }
 
+// MarkJob says that the call has gone on in the background.
+func (r *Recording) MarkJob() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.job = true
+}
+
 // End records what the call changed, and returns nil if that is nothing.
 //
 // If the change cannot be stored, the next use of the journal completes the
@@ -152,6 +165,7 @@ func (r *Recording) End() (change *Change, err error) {
 		if notRestored = s.restoreGitDir(rec); errors.As(notRestored, new(*storeError)) {
 			return notRestored
 		}
+		rec.Job = rec.Job || r.job
 		rec.Uncertain = r.uncertain || !rec.Watched && rec.Paths == nil && (rec.Job || took > r.config.Brief)
 		r.listUnseen(s, rec)
 		if change, err = s.commit(rec); err == nil {
@@ -191,6 +205,9 @@ func (r *Recording) Rollback() error {
 	if err != nil || change == nil {
 		return err
 	}
-	_, err = r.Undo(change.ID, false)
+	undo, err := r.Undo(change.ID, false)
+	if undo != nil && len(undo.Unrestorable) > 0 {
+		return fmt.Errorf("%q cannot be restored", undo.Unrestorable[0])
+	}
 	return err
 }

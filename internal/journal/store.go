@@ -37,9 +37,10 @@ type store struct {
 	historyLog appendlog.File
 	history    []summary // oldest first
 	pending    []*record
-	diskFull   bool  // the disk is full: store no content that can wait
-	outdated   bool  // the version file is missing or has an earlier number
-	treeSize   int64 // the bytes of the workspace's copy, at the last full scan
+	diskFull   bool         // the disk is full: store no content that can wait
+	unsaved    []tree.Delta // applied to the index in memory only
+	outdated   bool         // the version file is missing or has an earlier number
+	treeSize   int64        // the bytes of the workspace's copy, at the last full scan
 }
 
 // A summary is a change's line in the history.

@@ -12,9 +12,10 @@ import (
 
 // syncOptions say why the workspace is being compared with the index.
 type syncOptions struct {
-	partial  bool // walk only the paths that calls have claimed, and those in only
-	only     []tree.Text
-	limited  bool // refuse a tree that is too large
+	partial bool // walk only the paths that calls have claimed, and those in only
+	only    []tree.Text
+	limited bool // refuse a tree that is too large
+	// ending is a record that the caller is about to commit. That, and not sync, stores it and the index.
 	ending   *record
 	restored string // the part of .git that sinkguard itself has just restored
 }
@@ -49,18 +50,29 @@ func (s *store) sync(ctx context.Context, o syncOptions) error {
 		if slices.ContainsFunc(shares[r], func(e edit) bool { return tree.GitDir(string(e.Path)) != "" }) {
 			r.Refs = s.refsDigest(r)
 		}
-		r.Scanned = began
-		_, err := s.write("pending", r)
-		errs = append(errs, err)
+		if r.Scanned = began; r != o.ending {
+			_, err := s.write("pending", r)
+			errs = append(errs, err)
+		}
 	}
-	if err := errors.Join(errs...); err != nil {
+	s.unsaved = append(s.unsaved, deltas...)
+	if err := errors.Join(errs...); err != nil || o.ending != nil {
 		return err
 	}
+	return s.saveIndex()
+}
+
+// saveIndex is the last step of a scan, once all records are stored.
+func (s *store) saveIndex() error {
+	deltas := s.unsaved
+	s.unsaved = nil
 	if err := s.index.Save(deltas); err != nil {
 		return s.failed(err)
 	}
 	for _, r := range s.pending {
-		s.claims[r.ID].forget(r.Scanned)
+		if cs := s.claims[r.ID]; cs != nil {
+			cs.forget(r.Scanned)
+		}
 	}
 	s.updateBackups(deltas)
 	return nil
