@@ -120,6 +120,7 @@ func (c *call) performUntil(ctx context.Context, deadline time.Time) (worker.Out
 		j.kill(context.Cause(ctx))
 		<-j.done
 	case <-timer.C:
+		c.markJob()
 		c.session.register(j)
 		result, err := j.report()
 		if err == nil && result.Running {

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 
 	"github.com/sinkguard/sinkguard/internal/journal"
 	"github.com/sinkguard/sinkguard/internal/proc/intercept"
@@ -23,6 +24,7 @@ const maxListed = 100
 type record struct {
 	id        string
 	recording *journal.Recording // nil if the journal is off
+	job       atomic.Bool        // the call has gone on in the background
 	mirror    os.FileInfo        // its directory as the call began, if commands can reach it
 }
 
@@ -113,6 +115,13 @@ func (c *call) beginRecord(ctx context.Context) (*record, error) {
 	}
 }
 
+// markJob notes that the call goes on in the background. It may run beside the call.
+func (c *call) markJob() {
+	if c.begun.Load() && c.record != nil {
+		c.record.job.Store(true)
+	}
+}
+
 // endRecord completes the mirror and the journal, and puts what they show in the result.
 func (c *call) endRecord() {
 	c.endMirror()
@@ -120,6 +129,9 @@ func (c *call) endRecord() {
 		return
 	}
 	result := c.result
+	if c.record.job.Load() {
+		c.record.recording.MarkJob()
+	}
 	change, err := c.record.recording.End()
 	if err != nil {
 		result.note("This call's changes may not all be recorded: %s. Tell the user.", text.Line(err.Error()))

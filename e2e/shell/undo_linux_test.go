@@ -252,11 +252,12 @@ db.close()
 				w.must(err)
 			}
 			insert(2)
-			s.ok("python3 sql.py 'update t set v = v + 10'", "\n")
+			job := s.stays("python3 sql.py 'update t set v = v + 10'")
+			insert(3)
+			s.kill(job)
 			for _, arguments := range []string{"", "--force"} {
 				w.refusesUndo(arguments, fmt.Sprintf("(process %d)", app.Process.Pid), "app.db")
 			}
-			insert(3)
 			w.must(in.Close())
 			w.must(app.Wait())
 			w.refusesUndo("", "app.db")

@@ -30,6 +30,8 @@ type claimFlags byte
 const (
 	held      claimFlags = 1 << iota // the file is open for writing, so only changes in place are the call's
 	recursive                        // a directory was renamed from or to here, so all beneath is claimed
+	contended                        // another program had it open for writing first, as with a database
+	ambiguous                        // both have had it open for long, so a change may be either's
 )
 
 // explains reports whether the call may have left a path in the state now.
@@ -91,7 +93,7 @@ func (s *store) readClaims() error {
 			s.claims[r.ID] = cs
 		}
 		if cs.log != nil && r.Watched {
-			if err := cs.log.Follow(func() {}, cs.decode); err != nil {
+			if err := cs.log.Follow(func() { clear(cs.byPath) }, cs.decode); err != nil {
 				return s.failed(err)
 			}
 		}

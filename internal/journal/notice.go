@@ -3,6 +3,7 @@ package journal
 import (
 	"context"
 	"math/bits"
+	"os"
 	"slices"
 	"strings"
 
@@ -53,7 +54,13 @@ func (r *Recording) Notice(n *intercept.File) {
 		if path = r.prepare(path, destroys, 0); destroys {
 			r.save(r.endangered(path, false), inPlace)
 		}
-		r.claim(path, n.PID, 0)
+		var flags claimFlags
+		if _, ours := r.open[path]; !ours && n.Exists && n.Op == intercept.Write && n.Flags&os.O_RDWR != 0 {
+			if open, _ := r.root.OpenForWriting(path); open {
+				flags = contended
+			}
+		}
+		r.claim(path, n.PID, flags)
 	}
 }
 

@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
@@ -90,6 +91,10 @@ func (s *store) commit(r *record) (*Change, error) {
 func (s *store) loadPending() error {
 	s.pending = nil
 	files, err := os.ReadDir(s.path("pending"))
+	if errors.Is(err, fs.ErrNotExist) {
+		mkdir := func(name string) error { return os.MkdirAll(s.path(name), 0o700) }
+		err = cmp.Or(mkdir("objects"), mkdir("changes"), mkdir("pending"))
+	}
 	if err != nil {
 		return err
 	}

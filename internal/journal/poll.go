@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"context"
 	"os"
 	"slices"
 	"time"
@@ -17,6 +18,9 @@ func (r *Recording) claim(path string, thread int, flags claimFlags) {
 		r.mine.byPath[path] = c
 	}
 	was := *c
+	if c.closed != 0 {
+		c.flags &^= contended
+	}
 	c.flags, c.noticed, c.closed = c.flags&^held|flags, time.Now().UnixNano(), 0
 	if was.closed != 0 || was.flags != c.flags {
 		c.state = r.stat(path)
@@ -71,7 +75,7 @@ func (r *Recording) closeClaims() {
 	var renamed []tree.Text
 	for path, callers := range r.open {
 		c := r.mine.byPath[path]
-		age, waiting := time.Duration(now.UnixNano()-c.noticed), slices.ContainsFunc(callers, busy)
+		age, waiting := time.Duration(now.UnixNano()-c.noticed), c.flags&held == 0 && slices.ContainsFunc(callers, busy)
 		if waiting && age < busyGrace {
 			continue
 		}
@@ -86,29 +90,60 @@ func (r *Recording) closeClaims() {
 	if renamed != nil { // their claims would cover whatever the user does beneath them next
 		r.scan(renamed)
 	}
+	if r.log.Size > maxClaimLog {
+		r.restartLog()
+	}
 	if r.pause = min(r.pause+r.pause/2, maxPause); len(r.open) > 0 {
 		r.timer.Reset(r.pause)
 		_ = os.Chtimes(r.log.File.Name(), now, now.Add(r.pause)) // see lastAlive
 	}
 }
 
-// update closes a claim, or marks it as held if the file is open for writing.
+// update closes a claim, or marks it as held if the call has the file open for writing.
 func (r *Recording) update(path string, c *claim, state tree.Entry) {
 	if c.explains(state) { // else someone has replaced the file, and the state last seen stands
-		if state.Kind == tree.File {
-			if open, known := r.root.OpenForWriting(path); open || !known {
-				first := c.flags&held == 0
-				if c.flags, c.state, r.open[path] = c.flags|held, state, nil; first {
-					_ = r.log.Append(c.encode(path))
-				}
-				return
+		if state.Kind == tree.File && r.holds(path, c) {
+			was := c.flags
+			if c.flags, c.state = was|held, state; was&contended != 0 && time.Since(time.Unix(0, c.noticed)) > r.config.Brief {
+				c.flags |= ambiguous
 			}
-			state = r.stat(path) // it may have been written just before it was closed
-			state.Target = r.root.Staged(path)
+			if c.flags != was {
+				_ = r.log.Append(c.encode(path))
+			}
+			return
 		}
-		c.state = state
+		c.state = r.stat(path) // it may have been written just before it was closed
+		c.state.Target = r.root.Staged(path)
 	}
 	c.closed = time.Now().UnixNano()
 	_ = r.log.Append(c.encode(path))
 	delete(r.open, path)
+}
+
+// holds reports whether the call may still have a file open for writing.
+func (r *Recording) holds(path string, c *claim) bool {
+	if c.flags&contended != 0 {
+		files := []string{r.root.Abs(path)}
+		return slices.ContainsFunc(r.open[path], func(thread int) bool { return proc.Writes(thread, files) != "" })
+	}
+	open, known := r.root.OpenForWriting(path)
+	return open || !known
+}
+
+// maxClaimLog is the size at which a long job's log starts over.
+const maxClaimLog = 4 << 20
+
+// restartLog records all closed claims, and keeps only the open ones in the log.
+func (r *Recording) restartLog() {
+	_ = r.lockedInTurn(context.Background(), func(s *store) error { // the next poll tries again
+		err := s.sync(context.Background(), syncOptions{partial: true})
+		if err == nil {
+			err = r.log.Restart()
+			for path, c := range r.mine.byPath {
+				_ = r.log.Append(c.encode(path))
+			}
+			s.collect()
+		}
+		return err
+	})
 }

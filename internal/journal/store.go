@@ -171,13 +171,6 @@ func (s *store) checkVersion() error {
 		return errors.New("its version file is damaged; remove the directory to start a new journal")
 	case found > version:
 		return fmt.Errorf("it has format version %d and this sinkguard reads version %d; upgrade sinkguard", found, version)
-	case found == version:
-		return nil
-	}
-	for _, name := range []string{"objects", "changes", "pending"} {
-		if err := os.MkdirAll(s.path(name), 0o700); err != nil {
-			return err
-		}
 	}
 	return nil
 }

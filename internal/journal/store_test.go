@@ -123,3 +123,39 @@ func TestStoredSample(t *testing.T) {
 	f.ok(err)
 	f.equal("tree", f.sh("cat link d/*; ls; test -x d/100%"), "old\ngone\na\nd\nlink\n")
 }
+
+// The sample was written by version 1 and must never be regenerated. It has a write that
+// was put back, a new repository, and two calls that overlap and list each other's writes.
+func TestStoredSampleOfOverlaps(t *testing.T) {
+	f := setup(t, "chmod 755 .; echo 3 >log; echo good >config; mkdir d; cd d; touch a; "+repo, journal.Config{})
+	f.ok(os.CopyFS(f.store(), os.DirFS("testdata/v1-overlaps")))
+	force := os.Geteuid() != 0 || os.Getegid() != 0
+	changes, err := f.Changes()
+	f.ok(err)
+	f.equal("put back", changes[0].Reverted, "[{config modify false}]")
+	for _, want := range []string{"1\n", "0\n", "0\n"} {
+		_, err = f.Undo("", force)
+		f.ok(err)
+		f.equal("log", f.sh("cat log"), want)
+	}
+	f.sh("test ! -e d/a; test -e d/.git/config")
+	_, err = f.Reapply(changes[0].ID, force)
+	f.ok(err)
+	f.equal("config", f.sh("cat config"), "bad\n")
+}
+
+// The sample was written by version 2 and must never be regenerated.
+func TestStoredSampleOfVersion2(t *testing.T) {
+	f := setup(t, "chmod 755 .; "+repo+"echo new | tee a .git/HEAD", journal.Config{MaxFileSize: 10})
+	f.ok(os.CopyFS(f.store(), os.DirFS("testdata/v2")))
+	f.sh("TZ=UTC touch -t 200001010000 " + f.store() + "/files/*/*") // a checkout keeps no times
+	changes, err := f.Changes()
+	f.ok(err)
+	f.equal("change", brief(&changes[0]), "~a -large git")
+	_, err = f.Undo("", os.Geteuid() != 0 || os.Getegid() != 0)
+	f.ok(err)
+	f.equal("tree", f.sh("cat a; wc -l <large"), "old\n9\n")
+	if os.Geteuid() == 0 {
+		f.equal("HEAD", f.sh("cat .git/HEAD"), "")
+	}
+}

@@ -45,19 +45,26 @@ func Argv(pid int) []string {
 	return strings.Split(strings.TrimSuffix(string(cmdline), "\x00"), "\x00")
 }
 
-// Writer returns a process that has one of the files open for writing, and that
-// file. It sees only the processes that this one may inspect.
+// Writes returns one of the files that a process or thread has open for writing, or "".
+func Writes(pid int, files []string) string {
+	dir := "/proc/" + strconv.Itoa(pid) + "/fd/"
+	descriptors, _ := os.ReadDir(dir) // another user's cannot be read
+	for _, fd := range descriptors {
+		if link, err := fd.Info(); err != nil || link.Mode()&0o200 == 0 { // the link's mode is the descriptor's
+			continue
+		}
+		if target, _ := os.Readlink(dir + fd.Name()); slices.Contains(files, target) {
+			return target
+		}
+	}
+	return ""
+}
+
+// Writer returns a process that has one of the files open for writing, and that file.
 func Writer(files []string) (p Process, file string, ok bool) {
 	for _, p := range list() {
-		dir := "/proc/" + strconv.Itoa(p.PID) + "/fd/"
-		descriptors, _ := os.ReadDir(dir)
-		for _, fd := range descriptors {
-			if link, err := fd.Info(); err != nil || link.Mode()&0o200 == 0 { // the link's mode is the descriptor's
-				continue
-			}
-			if target, _ := os.Readlink(dir + fd.Name()); slices.Contains(files, target) {
-				return p, target, true
-			}
+		if file := Writes(p.PID, files); file != "" {
+			return p, file, true
 		}
 	}
 	return Process{}, "", false

@@ -24,6 +24,9 @@ func Argv(pid int) []string {
 	return strings.Split(strings.TrimSpace(string(out)), " ")
 }
 
+// Writes finds no file on this system.
+func Writes(int, []string) string { return "" }
+
 // Writer finds no process on this system.
 func Writer([]string) (p Process, file string, ok bool) { return Process{}, "", false }
 

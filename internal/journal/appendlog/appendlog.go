@@ -108,18 +108,28 @@ func (l *File) Rewrite(payloads ...[]byte) error {
 
 // A Writer adds frames to a log that has no other writer, with one system call each.
 type Writer struct {
-	File    *os.File // empty at first
-	started bool
+	File *os.File // empty at first
+	Size int64
 }
 
 // Append adds one frame.
 func (w *Writer) Append(payload []byte) error {
 	var data []byte
-	if !w.started {
-		data, w.started = make([]byte, idSize), true
+	if w.Size == 0 {
+		data = make([]byte, idSize)
+		_, _ = rand.Read(data)
 	}
-	_, err := w.File.Write(frame(data, payload))
+	n, err := w.File.WriteAt(frame(data, payload), w.Size)
+	if err == nil {
+		w.Size += int64(n)
+	}
 	return err
+}
+
+// Restart empties the log.
+func (w *Writer) Restart() error {
+	w.Size = 0
+	return w.File.Truncate(0)
 }
 
 func frame(b, payload []byte) []byte {

@@ -1,6 +1,7 @@
 package tree
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
 	"math"
@@ -90,10 +91,20 @@ func (r *Restore) Run() (left []string, err error) {
 	return left, err
 }
 
+var errChanged = errors.New("it was changed during the undo")
+
+// check fails if the file to be replaced is no longer the one that has a copy.
+func (s Delta) check(d dir, name string) error {
+	if now, err := d.lstat(name); err == nil && now.Kind == File && (now.Inode != s.Before.Inode || !now.Holds(s.Before)) {
+		return errChanged
+	}
+	return nil
+}
+
 func (s Delta) remove(d dir, name string) (err error) {
 	if s.Before.Kind == Dir {
 		err = d.rmdir(name)
-	} else {
+	} else if err = s.check(d, name); err == nil {
 		err = d.unlink(name)
 	}
 	if errors.Is(err, fs.ErrNotExist) {
@@ -141,7 +152,7 @@ func (r *Restore) write(d dir, name string, s Delta) error {
 		return setAttributes(d, name, s.After)
 	}
 	_ = d.unlink(r.Temp)
-	err := r.prepare(d, s)
+	err := cmp.Or(r.prepare(d, s), s.check(d, name))
 	if err == nil {
 		err = d.rename(r.Temp, d, name)
 	}

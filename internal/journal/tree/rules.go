@@ -101,6 +101,9 @@ func (r *Rules) LeftOut(index *Index, path string) (top string, why Skip) {
 			end = len(path)
 		}
 		dir, name := Split(path[:end])
+		if inGit = inGit || name == LinkedGit; name == "." || name == LinkedGit {
+			continue
+		}
 		skip, seen := r.classify(dir, name, &Entry{Kind: Dir}, inGit)
 		if known := index.Get(path[:end]); skip == Kept && known.Kind == Dir && known.Skip != Git {
 			skip = known.Skip
@@ -108,7 +111,7 @@ func (r *Rules) LeftOut(index *Index, path string) (top string, why Skip) {
 		if skip != Kept || !seen {
 			return path[:end], skip
 		}
-		inGit = inGit || name == ".git" || name == LinkedGit
+		inGit = inGit || name == ".git"
 	}
 	return "", Kept
 }
