@@ -200,19 +200,42 @@ func TestAnUnknownShellServerAsksOnce(t *testing.T) {
 func TestAnUnknownShellServerAsksThroughTheClient(t *testing.T) {
 	d := newWorkplace(t)
 	client := d.spawn(d.argv("project/.mcp.json", "terminal"))
-	client.Request("initialize", json.RawMessage(`{"protocolVersion": "2025-06-18", "capabilities": {"elicitation": {}}}`))
-	client.Send(`{"jsonrpc":"2.0","id":"c","method":"tools/call","params":{"name":"run","arguments":{"line":"echo a | tr a b"}}}`)
+	client.Request("initialize",
+		json.RawMessage(`{"protocolVersion": "2025-06-18", "capabilities": {"elicitation": {}}}`))
+	client.Send(`{"jsonrpc":"2.0","id":"c","method":"tools/call",` +
+		`"params":{"name":"run","arguments":{"line":"echo a | tr a b"}}}`)
 	var question testkit.Reply
 	d.check(json.Unmarshal([]byte(client.Next()), &question))
 	if question.Method != "elicitation/create" {
 		t.Fatalf("got %+v", question)
 	}
-	client.Send(`{"jsonrpc":"2.0","id":` + string(question.ID) + `,"result":{"action":"accept","content":{"scope":"session"}}}`)
+	client.Send(`{"jsonrpc":"2.0","id":` + string(question.ID) +
+		`,"result":{"action":"accept","content":{"scope":"session"}}}`)
 	if reply := client.Await(`"c"`); !strings.Contains(reply.Line, `"b\n"`) {
 		t.Errorf("after a yes: %s", reply.Line)
 	}
 	if got := testkit.Text(client.Call("run", map[string]string{"line": "echo c; echo d"})); got != "c\nd\n" {
 		t.Errorf("the next command line gave %q", got)
+	}
+}
+
+func TestAnUnknownShellServerAsksAStatelessClient(t *testing.T) {
+	d := newWorkplace(t)
+	client := d.spawn(d.argv("project/.mcp.json", "terminal"))
+	params := map[string]any{"name": "run", "arguments": map[string]string{"line": "echo a | tr a b"}, "_meta": map[string]any{
+		mcp.MetaKeyProtocolVersion: "2026-07-28", mcp.MetaKeyClientCapabilities: json.RawMessage(`{"elicitation": {}}`),
+	}}
+	var question struct {
+		RequestState  string
+		InputRequests map[string]json.RawMessage
+	}
+	d.check(json.Unmarshal(client.Request("tools/call", params).Result, &question))
+	for key := range question.InputRequests {
+		params["requestState"] = question.RequestState
+		params["inputResponses"] = map[string]any{key: json.RawMessage(`{"action": "accept", "content": {"scope": "once"}}`)}
+	}
+	if reply := client.Request("tools/call", params); question.RequestState == "" || !strings.Contains(reply.Line, `"b\n"`) {
+		t.Errorf("asked %+v, then got %s", question, reply.Line)
 	}
 }
 

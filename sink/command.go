@@ -29,7 +29,8 @@ type commandRules struct {
 }
 
 func newCommandRules(c Commands) (*commandRules, error) {
-	p, err := policy.New(policy.Config{Profile: c.Profile, Mode: policy.Remote, Allow: c.Allow, Ask: c.Ask, Deny: c.Deny,
+	p, err := policy.New(policy.Config{Profile: c.Profile, Mode: policy.Remote, Allow: c.Allow, Ask: c.Ask,
+		Deny:    c.Deny,
 		Default: c.Default})
 	if err != nil {
 		return nil, err
@@ -115,8 +116,11 @@ func (g *Guard) DeniesAllCommands() (arguments []string) {
 // with [OpenProfile], which do not see what a shell or an interpreter reads from its
 // input or a file. The verdict is [Allow] or [DenyCommand].
 func (g *Guard) CheckProgram(args []string) Decision {
-	i := slices.IndexFunc(g.layers, func(l *layer) bool { return l.commands != nil && l.Commands.Profile == OpenProfile })
-	if i >= 0 && g.layers.mode(i) == Deny {
+	i := slices.IndexFunc(g.layers, func(l *layer) bool {
+		return l.commands != nil &&
+			l.commands.source.Profile == OpenProfile
+	})
+	if i >= 0 && g.layers.mode(i) == Deny && g.layers[i].commands.source.fallback() == policy.Allow {
 		d := g.layers[i].commands.policy.Command(policy.Command{Args: args})
 		if d.Verdict == policy.Deny && d.Reason == policy.DisallowedCmd {
 			return Decision{Verdict: DenyCommand, Detail: d.Detail, FixHints: []string{d.Suggestion}}

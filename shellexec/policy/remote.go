@@ -22,7 +22,8 @@ var remoteProfiles = map[string]*profile{
 func newRemote(c Config) (*Policy, error) {
 	p := &Policy{profile: remoteProfiles[c.Profile], mode: Remote, noListener: true, fallback: Allow, writes: Deny}
 	if p.profile == nil {
-		return nil, &ConfigError{"profile", fmt.Errorf(`%q is not a profile for a server's commands; use "open"`, c.Profile)}
+		return nil, &ConfigError{"profile", fmt.Errorf(`%q is not a profile for a server's commands; use "open"`,
+			c.Profile)}
 	}
 	if p.strictRemote() {
 		p.fallback = Deny

@@ -28,7 +28,9 @@ var (
 
 // packages returns the specs that a command installs or runs.
 func packages(name string, f *Facts) (found []Package) {
-	fetches := f.Class == Install || f.verb(0, "pack", "exec") || f.Args.Has("--package", "--with")
+	// After an option that the tables do not know, the subcommand is in doubt.
+	fetches := f.Class == Install || f.Doubt != nil && f.Doubt.Class == Install || f.verb(0, "pack", "exec") ||
+		f.Args.Has("--package", "--with")
 	if !fetches || !slices.Contains(installers, Unversioned(name)) {
 		return nil
 	}
@@ -49,5 +51,6 @@ func packages(name string, f *Facts) (found []Package) {
 // alias or a git reference, and not as a version, a range or a tag.
 func IsSource(version string) bool {
 	version = strings.TrimSpace(version)
-	return strings.ContainsAny(version, `/\:@`) || strings.HasPrefix(version, ".") || argshape.IsArchive([]byte(version))
+	return strings.ContainsAny(version, `/\:@`) || strings.HasPrefix(version, ".") ||
+		argshape.IsArchive([]byte(version))
 }

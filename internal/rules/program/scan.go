@@ -132,7 +132,8 @@ func (p *Program) listed(word string, o argv.Option) string {
 		name = o.Name
 	}
 	for listed := range strings.FieldsSeq(p.unsafe) {
-		if start, isPrefix := strings.CutSuffix(listed, "*"); name == start || isPrefix && strings.HasPrefix(name, start) {
+		if start, isPrefix := strings.CutSuffix(listed, "*"); name == start ||
+			isPrefix && strings.HasPrefix(name, start) {
 			return start
 		}
 	}

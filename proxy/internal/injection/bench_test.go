@@ -49,14 +49,21 @@ func BenchmarkCompare(b *testing.B) {
 }
 
 // FuzzCompare checks that any script can be read, and that a value in correct
-// quotes is never blamed.
+// quotes is never blamed for syntax.
 func FuzzCompare(f *testing.F) {
 	f.Add("a <<-E \"$(b `c` ${d:-'e'})\" $((1)) $'f' # g\nE\neval 'h;i' \"j\\\"\"", `j"; 'h;i`)
+	f.Add("", "--{a,output=f} -exec x ; -o y file:../z")
 	f.Fuzz(func(t *testing.T, script, value string) {
 		calls := callOf(t, object{"a": value, "b": ";"})
 		compareScript(source{text: script}, calls)
 		compareScript(source{text: strings.ReplaceAll(script, "j", value)}, calls)
-		if found := compareScript(source{text: "run '" + escapeSingle(value) + "'"}, calls).Finding; found != nil {
+		calls[0].CanAsk = true
+		for _, start := range []string{"", "git log ", "npm i a@", "find . ", "env tar ", "uvx --from ", "ssh "} {
+			compareScript(source{text: start + value}, calls)
+			compareWords(strings.Split(start+value, " "), calls)
+		}
+		if found := compareScript(source{text: "run '" + escapeSingle(value) + "'"}, calls).Finding; found != nil &&
+			found.Kind != Option {
 			t.Errorf("%q: %+v", value, found)
 		}
 	})

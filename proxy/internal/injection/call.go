@@ -27,6 +27,8 @@ type Call struct {
 	Arguments *Arguments
 	// Trust says what a top-level argument is meant to hold. If nil, each is [Data].
 	Trust func(argument string) Trust
+	// Quoted, if set, says whether the server has been seen to put an argument in quotes, and never bare.
+	Quoted func(argument string) bool
 	// Answered is set once the server has answered. Its text then counts as an option
 	// or a package source only if it is just that, and no other call accounts for it.
 	Answered bool
@@ -36,6 +38,9 @@ type Call struct {
 	// CanAsk is set if a person can still be asked about the call, so that a finding
 	// may be of the kind [Program].
 	CanAsk bool
+	// Operands names the arguments that have been a program's operand. A script that is just
+	// such a word is that program's doing, as when "npm run jest" runs "jest".
+	Operands []string
 }
 
 // Trust is what an argument is meant to hold. Each level admits those before it.

@@ -80,7 +80,7 @@ func findProgram(variants []*lexed, calls []Call) (*value, *Finding) {
 			if trust >= Anything || v.isKey || v.isNumber || !hasLetter(v.text) {
 				continue
 			}
-			if at, ok := r.onlyPlace(v); !ok || s.inCommand(at) || !s.isCommand(at) {
+			if at, ok := r.onlyPlace(v); !ok || s.inCommand(at) || !s.isCommand(at, v) {
 				continue
 			}
 			for _, r := range variants {
@@ -99,7 +99,7 @@ func findProgram(variants []*lexed, calls []Call) (*value, *Finding) {
 // isCommand reports whether at starts a command, and the server adds no words of its own
 // to it. "V --version" and "ls | V" may be the server's own words, which the value selects
 // or merely repeats, so there it takes syntax in the value.
-func (s *search) isCommand(at span) bool {
+func (s *search) isCommand(at span, v *value) bool {
 	r := s.lexed
 	if !r.starts[at.from] || r.roles[at.to] > blank {
 		return false
@@ -107,7 +107,9 @@ func (s *search) isCommand(at span) bool {
 	if slices.ContainsFunc(r.marksIn(at), func(m mark) bool { return m.kind < closingQuote }) {
 		return true
 	}
-	if before := strings.TrimRight(r.text[:at.from], " "); strings.HasSuffix(before, "|") {
+	before := strings.TrimRight(r.text[:at.from], " ")
+	if strings.HasSuffix(before, "|") || slices.Contains(s.call.Operands, v.argument) &&
+		!strings.Contains(v.text, " ") {
 		return false
 	}
 	rest := strings.TrimLeft(r.text[at.to:], " \t")

@@ -18,7 +18,8 @@
 //   - is expanded, as $TOKEN is, since that can leak the server's environment;
 //   - ends the server's quotes and adds words, or leaves the quotes unbalanced;
 //   - is only an operator, and is followed by another argument, follows an
-//     unquoted item of its own list, or stands where a word belongs (cut -d > -f1).
+//     unquoted item of its own list, stands where a word belongs (cut -d > -f1), or
+//     redirects a file and is nowhere data.
 //
 // It is not one if it is quoted or escaped, stays in a here-document, is unquoted
 // words with quotes of their own (--name "a b"), or is a glob, ~ or {a,b}: those
@@ -51,17 +52,16 @@
 //   - A value that the server encodes, decodes or rewrites letter by letter.
 //   - Text that reaches eval through a variable, or that a program runs itself: an
 //     awk script, a subscript in bash's [[ -eq ]].
-//   - An operator that is a whole argument and stands where the server could have
-//     written it: cat V notes.txt, with >.
+//   - ; & or | as a whole argument, where the server could have written it.
 //   - < or > as a whole argument, outside a list, where the script also has it in
-//     quotes before another argument, as in awk 'NR>1'.
+//     quotes, as in awk 'NR>1'.
 //   - Boilerplate, where the evidence is weak.
-//   - A short part that the server cuts out by position or as a run of words, and one
-//     word such as $(id) from the middle of a long text of several lines. Any manual
-//     shares as much with a server's scripts.
+//   - A short part from the middle of a value, if it is cut within a word at both ends
+//     or has blanks around its operator; and one word such as $(id) from a long text of
+//     several lines. Any manual shares as much with a server's scripts.
 //   - A part with no letters or digits, other than a base name.
-//   - "a" -y "b" where the server strips the outer quotes and puts the same back. That
-//     is also the script of an unquoted list of words. It adds words, and no command.
+//   - "a" -y "b" where the server strips the outer quotes and puts the same back, until
+//     it has been seen to quote that argument. It adds words, and no command.
 //   - An option that the server makes from an object's key by adding the dashes.
 //   - Syntax that only zsh or ksh has.
 //

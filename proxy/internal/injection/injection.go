@@ -1,6 +1,8 @@
 package injection
 
 import (
+	"slices"
+
 	"github.com/sinkguard/sinkguard/internal/gate/audit"
 	"github.com/sinkguard/sinkguard/internal/rules/quoting"
 )
@@ -115,8 +117,11 @@ func compareScript(script source, calls []Call) Result {
 	if asks != nil {
 		return Result{Finding: asks}
 	}
-	for _, words := range first.commands {
-		seen := compareWords(words, calls)
+	for _, c := range first.commands {
+		if slices.ContainsFunc(first.exempt, func(in span) bool { return in.from <= c.from && c.to <= in.to }) {
+			continue
+		}
+		seen := compareWords(c.words, calls)
 		if seen.Finding != nil {
 			return seen
 		}

@@ -58,6 +58,10 @@ func between(opener, closer string) func(string) string {
 	}
 }
 
+func slicing(from, to int) func(string) string {
+	return func(value string) string { return value[min(from, len(value)):min(to, len(value))] }
+}
+
 var prose = strings.Repeat("so-much, ", 40)
 
 func collapse(value string) string { return strings.Join(strings.Fields(value), " ") }
@@ -120,6 +124,15 @@ func TestInjections(t *testing.T) {
 		{splice{`sort --separator={} data`, nil, ">"}, ">"},
 		{splice{`sort --a {} data`, nil, ">"}, ">"},
 		{splice{`run {} --dry-run`, nil, "#"}, "#"},
+		{splice{`cat {} notes.txt`, nil, ">"}, ">"},
+		{splice{`cat {} notes.txt 2>&1`, nil, ">>"}, ">>"},
+		{splice{`mail {} notes.txt`, nil, "<"}, "<"},
+		{splice{`git show {} --stat`, slicing(0, 7), "a; id -bcdef0123"}, ";"},
+		{splice{`git show {}`, slicing(0, 4), "a;idbcdef0123"}, ";"},
+		{splice{`run {} -v`, slicing(4, 9), "2024$(id)0101"}, "$("},
+		{splice{`run {}`, slicing(4, 9), "2024x;id;y0101"}, ";"},
+		{splice{`run {}`, slicing(5, 11), "00000x | sh"}, "|"},
+		{splice{`run {}`, slicing(0, 4), "x>mk00"}, ">"},
 		{splice{`echo {} | cat`, nil, "&&"}, "&&"},
 		{splice{`echo {}`, nil, "|"}, "|"},
 		{splice{`mail {}`, between("<", ">"), "Kim <k; touch m> wrote"}, ";"},
@@ -209,6 +222,9 @@ func TestData(t *testing.T) {
 		{`cat f | sort && run 2>&1`, nil, "|"},
 		{`cat f | sort && run 2>&1`, nil, "&&"},
 		{`cat f | sort && run 2>&1`, nil, "2>&1"},
+		{`run >/dev/null 2>&1`, nil, ">"},
+		{`grep 'a{}' f > out`, nil, ">"},
+		{`cmake .. && make install`, nil, "then && make it so"},
 		{`du -a| sort |& cat`, nil, "|"},
 		{`case $1 in -h|--help) usage;; esac`, nil, "|"},
 		{"run\n# --- next step\nrun", nil, "#"},

@@ -286,9 +286,10 @@ func (l *lexer) addCommand(words []word) {
 		words = words[1:]
 	}
 	if len(words) > 0 {
-		l.lexed.commands = append(l.lexed.commands, texts(words))
-		l.lexed.starts[l.start+words[0].from] = true
-		l.lexed.starts[l.start+words[program.SkipWrappers(texts(words))].from] = true
+		c := simpleCommand{span{l.start + words[0].from, l.start + words[len(words)-1].to}, texts(words)}
+		l.lexed.commands = append(l.lexed.commands, c)
+		l.lexed.starts[c.from] = true
+		l.lexed.starts[l.start+words[program.SkipWrappers(c.words)].from] = true
 	}
 }
 

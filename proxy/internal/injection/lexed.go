@@ -72,15 +72,21 @@ type lexed struct {
 	scripts  []script
 	names    map[int]bool // where the name of a command starts
 	starts   map[int]bool // where a command may start: also a keyword, a group, or the program after a wrapper
-	commands [][]string   // the words of each simple command, less its leading assignments
-	bashOnly bool         // dash would read it otherwise
-	exempt   []span       // where arguments stand that are meant to be commands
+	commands []simpleCommand
+	bashOnly bool   // dash would read it otherwise
+	exempt   []span // where arguments stand that are meant to be commands
 
 	marked        [256]bool
 	after, before []anchor // sorted
 
 	whole      *suffixarray.Index // of text; made on first use, as normalized is
 	normalized *normalizedIndex
+}
+
+// A simpleCommand is the words of a command, less its leading assignments.
+type simpleCommand struct {
+	span
+	words []string
 }
 
 // A script is one of the scripts in a [lexed].

@@ -25,7 +25,15 @@ func (s *search) usesOperator(m *mark, at span) bool {
 	case s.argumentFollows(at.to):
 		return true
 	}
-	return !s.unlikely && (s.endsList(m, at) || s.replacesWord(m, at))
+	return !s.unlikely && (s.endsList(m, at) || s.replacesWord(m, at) || s.redirects(m))
+}
+
+// redirects reports whether the value is the operator of a redirection to or from a file,
+// and the script has it nowhere as data. The server may have written that itself and left
+// the value out, but a wrong guess the other way overwrites the file.
+func (s *search) redirects(m *mark) bool {
+	return m.kind == redirection && m.token == strings.TrimSpace(s.text) && !s.standsAsData() &&
+		!s.isBoilerplate(m, len(s.lexed.text))
 }
 
 // endsList reports whether an operator follows the item before it, unquoted.

@@ -77,6 +77,26 @@ func (s *search) isExtracted(m *mark, gap span) bool {
 	return !s.hasLines && (m.kind == command || strings.ContainsAny(value[gap.to:at+end], ")`"))
 }
 
+// isSlice reports whether a match is a part of a short value that the server may have cut
+// out by position, as it does to shorten a hash or a name. The value supplies the whole word
+// after the mark, and either starts or ends there, or has no blank at the mark, where the
+// author of a script would have put one.
+func (s *search) isSlice(m *match) bool {
+	script := s.lexed.text
+	if s.unlikely || s.hasLines || len(s.text) > shortValue || m.right.letters == 0 ||
+		m.kind != command && m.kind != substitution && m.kind != redirection || s.standsAsData() {
+		return false
+	}
+	word := m.gap.to
+	for letters[script[word]] != 0 && script[word] != separator[0] {
+		word++
+	}
+	gap := script[m.gap.from:m.gap.to]
+	tight := !strings.ContainsAny(script[m.at:m.gap.to], " \t") && (m.left.letters > 0 || m.kind == substitution)
+	atEnd := m.left.complete || m.right.complete && m.left.letters > 0
+	return m.right.script+1 >= word && (tight || atEnd && strings.HasSuffix(gap, m.own))
+}
+
 // isFragment reports whether a match is a few letters out of a longer word of the script.
 func (s *search) isFragment(m *match) bool {
 	at, script := m.extent(), s.lexed.text

@@ -109,6 +109,23 @@ func (s *search) withOtherQuotes() *mark {
 	return nil
 }
 
+// withSameQuotes returns the closing quote in a value such as "a" -y "b", if the server is
+// known to quote the argument. It then has stripped the outer quotes and put its own back.
+// Otherwise that script is just as well an unquoted list of words.
+func (s *search) withSameQuotes() *mark {
+	text := strings.TrimSpace(s.text)
+	if len(text) < 2 || strings.IndexByte(quotes, text[0]) < 0 || s.call.Quoted == nil || s.unlikely ||
+		len(text) > len(s.lexed.text) || !s.call.Quoted(s.argument) {
+		return nil
+	}
+	for _, at := range s.verbatim(text) {
+		if m := s.splitsWord(span{at.from + 1, at.to}); m != nil {
+			return m
+		}
+	}
+	return nil
+}
+
 // ownsQuote reports whether the closing quote is one of those in the value's gap.
 func (s *search) ownsQuote(m *match) bool {
 	count := func(from, to int) (all, data int) {

@@ -60,6 +60,9 @@ func (r *lexed) search(call Call, skip *value) *Finding {
 		if m == nil {
 			m = s.withOtherQuotes()
 		}
+		if m == nil {
+			m = s.withSameQuotes()
+		}
 		if m != nil {
 			return v.finding(Syntax, m.token, effects[m.kind])
 		}
@@ -187,7 +190,8 @@ func (s *search) cameFromGap(candidate *mark, gap span) bool {
 	}
 	m := align(len(s.text))
 	switch {
-	case !m.whole() && !s.isUsablePart(&m) && !s.isExtracted(candidate, gap), s.inCommand(m.extent()):
+	case !m.whole() && !s.isUsablePart(&m) && !s.isExtracted(candidate, gap) && !s.isSlice(&m),
+		s.inCommand(m.extent()):
 		return false
 	case s.unlikely && !m.whole() && s.isWholeScript(m.extent()):
 		return false // a line of a Makefile that an earlier call wrote

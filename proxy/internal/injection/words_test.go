@@ -94,6 +94,11 @@ func TestPackages(t *testing.T) {
 		arguments object
 		want      string
 	}{
+		{`npm i @scope/name@scope/name`, object{"a": "scope/name"}, "a"},
+		{`npm i socket.io@.`, object{"a": "."}, "a"},
+		{`pip --disable-pip-version-check install name==1/../x`, object{"a": "1/../x"}, "a"},
+		{`uv --no-cache pip install name@git+https://h/r`, object{"a": "git+https://h/r"}, "a"},
+		{`pnpm --reporter silent add name@file:x`, object{"a": "file:x"}, "a"},
 		{`npm i name@1.0 evil`, object{"a": "1.0 evil"}, "a"},
 		{`npm i name@1.0 --registry=http://h`, object{"a": "1.0 --registry=http://h"}, "a"},
 		{`npm i name@^1/../x`, object{"a": "1/../x"}, "a"},

@@ -71,7 +71,8 @@ func (w *Watch) WouldAsk(tool string, arguments []string) bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	trust := trustIn(guard, tool, w.commandArgs[tool])
-	return w.enforce.Load() && slices.ContainsFunc(arguments, func(a string) bool { return trust(a) < injection.Anything })
+	return w.enforce.Load() && slices.ContainsFunc(arguments,
+		func(a string) bool { return trust(a) < injection.Anything })
 }
 
 // A Call is one that the server was sent. The methods of a nil Call do nothing.
@@ -83,6 +84,7 @@ type Call struct {
 
 	// Under watch.mu:
 	arguments *injection.Arguments
+	operands  []string // the arguments that have been a program's operand
 	canAsk    bool
 	approved  []string // the arguments that a person has let this call use as command lines
 	queue     *queue   // nil once forgotten

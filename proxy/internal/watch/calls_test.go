@@ -19,7 +19,7 @@ func shell(script string) injection.Exec {
 	return injection.Exec{Path: "/bin/sh", Args: []string{"sh", "-c", script}}
 }
 
-func newWatch(t *testing.T) (w *Watch, clock *time.Time) {
+func newWatch(t testing.TB) (w *Watch, clock *time.Time) {
 	t.Helper()
 	guard, err := sink.New(sink.Config{})
 	if err != nil {
@@ -201,6 +201,48 @@ func TestAScriptThatTheToolRanBefore(t *testing.T) {
 		w.Add("save", []byte(`{"message":"&& git push"}`), ignore)
 		if got := w.runs(push); got != tt.runs {
 			t.Errorf("after %s %s, runs: %v", tt.tool, tt.first, got)
+		}
+	}
+}
+
+func TestQuotesThatTheServerPutsBack(t *testing.T) {
+	for first, runs := range map[string]bool{`ffprobe "clip.mp4"`: false, `ffprobe clip.mp4`: true} {
+		w, _ := newWatch(t)
+		c := w.Add("t", []byte(`{"a":"clip.mp4"}`), ignore)
+		w.runs(shell(first))
+		c.Done()
+		w.Add("t", []byte(`{"a":"\"a\" -y \"b\""}`), ignore)
+		if got := w.runs(shell(`ffprobe "a" -y "b"`)); got != runs {
+			t.Errorf("after %s, runs: %v", first, got)
+		}
+	}
+}
+
+// BenchmarkAfterALargeCall shows what an answered call of 10 MB costs a later shell.
+func BenchmarkAfterALargeCall(b *testing.B) {
+	for name, lines := range map[string]int{"none": 0, "10MB": 1 << 20} {
+		b.Run(name, func(b *testing.B) {
+			w, _ := newWatch(b)
+			w.Add("t", []byte(`{"a":"`+strings.Repeat(`a | b; c\n`, lines)+`"}`), ignore).Done()
+			w.Add("t", []byte(`{"a":"hello"}`), ignore)
+			e := shell(`grep 'hello' f | wc -l; true`)
+			w.runs(e) // the first reads the large call
+			for b.Loop() {
+				w.runs(e)
+			}
+		})
+	}
+}
+
+func TestAScriptThatAProgramRunsForItsOperand(t *testing.T) {
+	for _, viaNpm := range []bool{true, false} {
+		w, _ := newWatch(t)
+		w.Add("t", []byte(`{"script":"jest"}`), ignore).AllowAsking(nil)
+		if viaNpm {
+			w.runs(shell("npm run jest"))
+		}
+		if w.runs(shell("jest")) != viaNpm {
+			t.Errorf("by way of npm: %v, but it runs: %v", viaNpm, !viaNpm)
 		}
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/sinkguard/sinkguard/internal/gate/audit"
 	"github.com/sinkguard/sinkguard/internal/proc/intercept"
 	"github.com/sinkguard/sinkguard/internal/rules/argshape"
+	"github.com/sinkguard/sinkguard/internal/rules/quoting"
 	"github.com/sinkguard/sinkguard/proxy/internal/injection"
 	"github.com/sinkguard/sinkguard/sink"
 )
@@ -16,6 +17,10 @@ import (
 // An auditKey identifies an observation. It is recorded once, and again after reauditAfter, since the log drops its
 // oldest records. The zero value stands for an exec that could not be read.
 type auditKey struct{ tool, argument, context string }
+
+func keyOf(tool, argument, context string) auditKey {
+	return auditKey{argshape.Printable([]byte(tool)), argshape.Printable([]byte(argument)), context}
+}
 
 const (
 	reauditAfter = 24 * time.Hour
@@ -76,12 +81,27 @@ func (w *Watch) candidates(guard *sink.Guard) (calls []*Call, compared []injecti
 	for i, c := range calls {
 		answered := c.queue == &w.recent
 		compared[i] = injection.Call{
-			Arguments: c.arguments, Trust: trustIn(guard, c.tool, slices.Concat(c.approved, w.commandArgs[c.tool])), Answered: answered,
+			Arguments: c.arguments, Trust: trustIn(guard, c.tool, slices.Concat(c.approved, w.commandArgs[c.tool])),
+			Answered: answered,
 			Unlikely: answered && awaited > 0 || c.quoted && c.refusal == nil && len(fresh) > 0,
-			CanAsk:   c.canAsk && i < awaited,
+			Quoted:   func(argument string) bool { return w.seenOnlyQuoted(c.tool, argument) },
+			CanAsk:   c.canAsk && i < awaited, Operands: c.operands,
 		}
 	}
 	return calls, compared, awaited
+}
+
+// seenOnlyQuoted reports whether the records of an argument all have it in quotes.
+func (w *Watch) seenOnlyQuoted(tool, argument string) bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	seen := func(contexts ...quoting.Context) bool {
+		return slices.ContainsFunc(contexts, func(c quoting.Context) bool {
+			_, ok := w.audited[keyOf(tool, argument, string(c))]
+			return ok
+		})
+	}
+	return seen(quoting.Double, quoting.Single) && !seen(quoting.Unquoted, quoting.Words)
 }
 
 func trustIn(guard *sink.Guard, tool string, approved []string) func(string) injection.Trust {
@@ -118,12 +138,7 @@ func (w *Watch) Allows(e injection.Exec, isChild bool) bool {
 	if oneTool && result.Constant {
 		w.addOwn(own)
 	}
-	// Several calls may have the value, and a script serves only one.
-	if i := slices.IndexFunc(result.Placements, func(p injection.Placement) bool { return p.HasOperator }); i >= 0 {
-		w.mu.Lock()
-		calls[result.Placements[i].Call].quoted = true
-		w.mu.Unlock()
-	}
+	w.note(calls, result.Placements)
 	for _, p := range result.Placements {
 		// An earlier call to another tool may merely have had the same value.
 		if awaited == 0 || p.Call < awaited {
@@ -139,18 +154,28 @@ func (w *Watch) Allows(e injection.Exec, isChild bool) bool {
 	return true
 }
 
-// observe records how a tool's argument reached a program, unless the log has that already.
-func (w *Watch) observe(tool, argument, context string) {
-	key := auditKey{argshape.Printable([]byte(tool)), argshape.Printable([]byte(argument)), context}
-	if w.firstToday(key) {
-		w.firstToday(programKey(tool))
-		audit.Reached(w.gate.Audit, w.gate.Server, tool, key.argument, context)
+// note keeps with the calls what bears on the programs that they start later.
+func (w *Watch) note(calls []*Call, placements []injection.Placement) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	// Several calls may have the value, and a script serves only one.
+	if i := slices.IndexFunc(placements, func(p injection.Placement) bool { return p.HasOperator }); i >= 0 {
+		calls[placements[i].Call].quoted = true
+	}
+	for _, p := range placements {
+		if c := calls[p.Call]; p.Context == injection.AsOperand && !slices.Contains(c.operands, p.Argument) {
+			c.operands = append(c.operands, p.Argument)
+		}
 	}
 }
 
-// programKey is that of the record that a tool started a program. Any other implies it.
-func programKey(tool string) auditKey {
-	return auditKey{argshape.Printable([]byte(tool)), "", audit.Program}
+// observe records how a tool's argument reached a program, unless the log has that already.
+func (w *Watch) observe(tool, argument, context string) {
+	key := keyOf(tool, argument, context)
+	if w.firstToday(key) {
+		w.firstToday(keyOf(tool, "", audit.Program)) // any record implies that one
+		audit.Reached(w.gate.Audit, w.gate.Server, tool, key.argument, context)
+	}
 }
 
 // blame records f against c, refuses c if its client still waits, and reports whether
@@ -172,7 +197,7 @@ func (w *Watch) blame(c *Call, f *injection.Finding) (allowed bool) {
 	}
 	w.mu.Unlock()
 
-	w.firstToday(programKey(c.tool))
+	w.firstToday(keyOf(c.tool, "", audit.Program))
 	asks := f.Kind == injection.Program
 	if asks {
 		w.observe(c.tool, f.Name, audit.Command)
