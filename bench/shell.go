@@ -23,6 +23,7 @@ var shellCases = []benchCase{
 	{"shell/stream", longCase("head -c 300000000 /dev/zero | cat | wc -c", "300000000\n", 1.1)},
 	{"shell/compile", compileCase},
 	{"shell/unpack", unpackCase},
+	{"shell/download", downloadCase},
 }
 
 // shortCase gives two rows: with a pause before each call, as models make them, and without.

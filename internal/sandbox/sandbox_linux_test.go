@@ -44,8 +44,8 @@ func init() {
 	})
 }
 
-// Older kernels are played by asking this one for no more than they offer.
-func TestEachLandlockVersion(t *testing.T) {
+func requireSandbox(t *testing.T) Support {
+	t.Helper()
 	machine := Probe()
 	if machine.Tier == None {
 		if os.Getenv("CI") != "" {
@@ -53,6 +53,12 @@ func TestEachLandlockVersion(t *testing.T) {
 		}
 		t.Skip(machine.Why)
 	}
+	return machine
+}
+
+// Older kernels are played by asking this one for no more than they offer.
+func TestEachLandlockVersion(t *testing.T) {
+	machine := requireSandbox(t)
 	escapes := func(tier Tier, abi int) []string {
 		outside := t.TempDir()
 		stream, err1 := net.Listen("unix", filepath.Join(outside, "stream"))
