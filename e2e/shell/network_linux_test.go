@@ -30,6 +30,8 @@ func init() {
 	})
 }
 
+const pnpmProject = "e2e/shell/testdata/pnpm"
+
 // A machine is a tier and a kernel.
 type machine struct {
 	*world
@@ -55,6 +57,7 @@ func (s *server) approved(arguments args) result {
 }
 
 func TestNetwork(t *testing.T) {
+	testkit.NodeProject(t, pnpmProject) // while the registry can be reached
 	inOwnNetwork(t, func(l *lan) {
 		for name, test := range map[string]func(machine){
 			"hosts": testHosts, "grants": testGrantsOfOneCall, "ports": testPorts, "sockets": testUnixSockets,
@@ -281,7 +284,7 @@ func testTools(m machine) {
 	m.write("../.gitconfig", "[http]\nsslCAInfo = "+m.path("ca.pem")+"\n")
 	for name, content := range map[string]string{
 		"repo/info/refs":              strings.Repeat("1", 40) + "\trefs/heads/pear\n",
-		"npm/pear":                    `{"name": "pear", "dist-tags": {"latest": "1.2.3"}, "versions": {"1.2.3": {"name": "pear", "version": "1.2.3"}}}`,
+		"npm/pear":                    `{"name": "pear", "dist-tags": {"latest": "1.2.3"}, "versions": {"1.2.3": {"name": "pear", "version": "1.2.3", "dist": {"tarball": "http://tools.example.com/p.tgz", "shasum": "` + strings.Repeat("0", 40) + `"}}}}`,
 		"pip/pear/index.html":         `<a href="pear-1.2.3-py3-none-any.whl">pear</a>`,
 		"go/example.com/pear/@v/list": "v1.2.3\n", "go/example.com/pear/@v/v1.2.3.info": `{"Version": "v1.2.3"}`,
 		"go/example.com/pear/@v/v1.2.3.mod": "module example.com/pear\n",
@@ -303,12 +306,15 @@ func testTools(m machine) {
 		new java.net.URL("http://tools.example.com/hello").openStream().transferTo(System.out); } }`)
 	m.env = append(m.env, "SSL_CERT_FILE="+m.path("ca.pem"), "NODE_EXTRA_CA_CERTS="+m.path("ca.pem"), "GIT_SSH_COMMAND=ssh -v",
 		"GOPROXY="+origin+"/go", "GOSUMDB=off")
-	s := m.serve(`hosts: [tools.example.com, "`+ssh+`"]`, "env: [GIT_SSH_COMMAND]", "allow: [npm view, pip index]")
+	pnpm := testkit.NodeProject(m, pnpmProject) + "/node_modules/pnpm10"
+	m.write("package.json", "{}")
+	s := m.serve(`hosts: [tools.example.com, "`+ssh+`"]`, "read: ["+pnpm+"]", "env: [GIT_SSH_COMMAND]", "allow: [npm view, pip index]")
 	for _, c := range []struct{ program, script, want string }{
 		{"curl", "curl -sS --cacert ca.pem " + origin + "/hello", "hello"},
 		{"git", "git ls-remote " + origin + "/repo", "refs/heads/pear"},
 		{"ssh", "git ls-remote ssh://git@" + ssh + "/repo", "remote software version pear"},
 		{"npm", "npm view --cafile ca.pem --registry " + origin + "/npm pear version", "1.2.3"},
+		{"node", "node " + pnpm + "/bin/pnpm.cjs add --lockfile-only --registry http://tools.example.com/npm pear; cat package.json", "^1.2.3"},
 		{"node", `node -e 'fetch("` + origin + `/hello").then(r => r.text()).then(console.log)'`, "hello"},
 		{"python3", "python3 -m pip index versions --cert ca.pem -i " + origin + "/pip pear", "pear (1.2.3)"},
 		{"go", "go list -m example.com/pear@latest", "pear v1.2.3"},
