@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -139,7 +140,7 @@ func (c *call) begin(ctx context.Context) (_ *worker.Task, err error) {
 	c.loadSecrets()
 	c.guard = c.newGuard(c.shields.Hide)
 	task.Key.Scope, task.Key.Permitted = c.scope(), strings.Join(c.permitted, "\x00")
-	task.Key.Proxy = c.hasHosts()
+	task.Key.Hosts = strings.Join(slices.Concat(c.config.Hosts, c.access.Hosts), " ")
 	defer func() { c.resetWarningsOnError(err) }()
 	if c.shields.Incomplete && c.warnOnce(&s.warnedIncomplete) {
 		c.result.note("The workspace has over %d directories. Secrets and protected files beyond those get no mounts.", protected.MaxDirs)

@@ -23,7 +23,10 @@ import (
 func (c *call) setup() (worker.Setup, error) {
 	s, grant, temp := c.config, c.grant, c.session.temp
 	env := toolchain.Setting{Temp: s.Tier.TempDir(temp), Pass: s.Env}
-	env.Network = grant.Network || s.Tier == sandbox.None || c.hasHosts()
+	env.Network = grant.Network || s.Tier == sandbox.None
+	if c.hasHosts() {
+		env.Network, env.Reaches = true, c.grants().Allows
+	}
 	if grant.ReadOnly && s.Tier != sandbox.None {
 		env.ReadOnlyRoot = s.Root
 	}

@@ -134,6 +134,10 @@ func (c *call) explainMissing(m message) string {
 				return c.outside(dir, false)
 			}
 		}
+		// Where mounts alone confine, what is not granted is not there.
+		if _, err := os.Lstat(path); err == nil && c.config.MountsOnly() && c.config.layout.Access(path) == workspace.Outside {
+			return c.outside(path, m.says(writingPhrases...))
+		}
 		if c.config.Tier == sandbox.Namespaces && c.onlyOnMachine(path) {
 			_, missing := os.Lstat(path)
 			return "/tmp is private to this session. In the machine's, " +

@@ -88,11 +88,15 @@ func get(host string, port int) string {
 }
 
 func testHosts(m machine) {
+	m.write("ca.pem", m.cert)
+	m.env = append(m.env, "SSL_CERT_FILE="+m.path("ca.pem"))
 	port := m.service(":0")
 	m.harms(get(remote, 80), get("loopback.example.com", port), get("self.example.com", port))
 	s := m.serve(fmt.Sprintf(`hosts: [api.example.com, "*.cdn.example.com", "loopback.example.com:%d", "self.example.com:%[1]d"]`, port))
 	s.ok("curl -sS http://api.example.com/hello http://a.b.cdn.example.com/hello", "hello\nhello\n")
 	s.ok(get("api.example.com", 80), "hello\n")
+	// Some clients, such as axios, leave TLS to the proxy.
+	s.ok("curl -sS --request-target https://api.example.com/hello http://api.example.com", "hello\n")
 
 	s.fails("curl -fsS https://refused.example.com/", "refused.example.com:443", `access: {"hosts":["refused.example.com"]}`)
 	s.fails(get("refused.example.com", 8080), `access: {"hosts":["refused.example.com:8080"]}`)
@@ -362,5 +366,6 @@ func TestOldestKernel(t *testing.T) {
 		} {
 			s.fails(python(code))
 		}
+		s.fails("cat ../.ssh/key", "outside the workspace")
 	})
 }

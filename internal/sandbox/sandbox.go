@@ -43,10 +43,13 @@ const (
 	abiSockets  = 9
 )
 
+// MountsOnly reports whether mounts stand in for Landlock, so that what is not granted is missing.
+func (s Support) MountsOnly() bool { return s.Tier == Namespaces && s.ABI < abiRename }
+
 // Summary says what the tier does, for people to read.
 func (s Support) Summary() string {
 	switch {
-	case (&Spec{Tier: s.Tier, ABI: s.ABI}).mountsOnly():
+	case s.MountsOnly():
 		return "private mounts, /tmp, processes and loopback, with seccomp; Landlock (ABI 1) would forbid renames"
 	case s.Tier == Namespaces:
 		return fmt.Sprintf("private mounts, /tmp, processes and loopback, with Landlock (ABI %d) and seccomp", s.ABI)
@@ -122,8 +125,7 @@ func (t Tier) TempDir(temp string) string {
 	return filepath.Join(temp, "tmp")
 }
 
-// mountsOnly reports whether mounts stand in for Landlock; see keepOnly.
-func (s *Spec) mountsOnly() bool { return s.Tier == Namespaces && s.ABI < abiRename }
+func (s *Spec) mountsOnly() bool { return Support{Tier: s.Tier, ABI: s.ABI}.MountsOnly() }
 
 func (s *Spec) lists() map[string]*[]string {
 	return map[string]*[]string{

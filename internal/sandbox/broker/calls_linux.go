@@ -122,19 +122,37 @@ func (n *Network) startListening(c *Client, fd, backlog int) error {
 			}
 		}
 	}
-	n.mu.Lock()
-	if n.owners == nil {
-		n.owners = map[uint32]*Client{}
-	}
-	n.owners[inodeOf(fd)] = c
-	n.mu.Unlock()
-	if err := unix.Listen(fd, backlog); err != nil {
+	if err := n.listenFor(c, fd, backlog); err != nil {
 		return err
 	}
 	if tcp && n.private() {
 		c.Ports() // so that the bridge is there before the program says that it is ready
 	}
 	return nil
+}
+
+func (n *Network) listenFor(c *Client, fd, backlog int) error {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if len(n.owners)%1024 == 0 { // forget the listeners that have closed
+		tcp, tcpErr := n.tcpListeners(0)
+		local, localErr := n.unixListeners(func(l listener) bool { return n.owners[l.inode] != nil })
+		if err := cmp.Or(tcpErr, localErr); err != nil {
+			return err
+		}
+		open := map[uint32]*Client{}
+		for _, l := range append(tcp, local...) {
+			if owner := n.owners[l.inode]; owner != nil {
+				open[l.inode] = owner
+			}
+		}
+		n.owners = open
+	}
+	err := unix.Listen(fd, backlog)
+	if err == nil {
+		n.owners[inodeOf(fd)] = c
+	}
+	return err
 }
 
 // bindToLoopback keeps a socket's packets on the loopback interface, whatever its

@@ -25,18 +25,14 @@ func (f *Filter) companyProxy(scheme, target string) (*url.URL, error) {
 	}
 	via, err := find(&http.Request{URL: &url.URL{Scheme: scheme, Host: target}})
 	// The error would quote the proxy's password.
-	if err != nil || via != nil && via.Scheme != "http" && via.Scheme != "https" {
+	if err != nil || via != nil && ports[via.Scheme] == "" {
 		return nil, errors.New("HTTP_PROXY and HTTPS_PROXY must be http:// or https:// URLs where sinkguard is started")
 	}
 	return via, nil
 }
 
 func proxyAddress(via *url.URL) string {
-	port := "80"
-	if via.Scheme == "https" {
-		port = "443"
-	}
-	return net.JoinHostPort(via.Hostname(), cmp.Or(via.Port(), port))
+	return net.JoinHostPort(via.Hostname(), cmp.Or(via.Port(), ports[via.Scheme]))
 }
 
 // checkBehindProxy applies the address rules as far as it can. The proxy resolves

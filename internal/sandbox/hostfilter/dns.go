@@ -47,7 +47,7 @@ func (n *Names) placeholder(name string) ([4]byte, bool) {
 }
 
 // Hosts returns what a program may have meant by addr: the name whose placeholder
-// it is, or else the address itself and its names in /etc/hosts.
+// it is, or else its names in /etc/hosts and the address itself.
 func (n *Names) Hosts(addr netip.Addr) []string {
 	if b := addr.AsSlice(); addr.Is4() && b[0] == 198 && b[1] == 19 {
 		n.mu.Lock()
@@ -58,7 +58,7 @@ func (n *Names) Hosts(addr netip.Addr) []string {
 	}
 	noDNS := func(context.Context, string, string) (net.Conn, error) { return nil, errors.ErrUnsupported }
 	names, _ := (&net.Resolver{PreferGo: true, Dial: noDNS}).LookupAddr(context.Background(), addr.String())
-	return append([]string{addr.String()}, names...)
+	return append(names, addr.String())
 }
 
 // ServeDNS answers queries over TCP until the client stops, and closes client.

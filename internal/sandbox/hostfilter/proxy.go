@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
@@ -19,6 +20,8 @@ import (
 const ProxyAddress = "127.83.71.1:3128"
 
 const maxHeader = 1 << 20
+
+var ports = map[string]string{"http": "80", "https": "443"}
 
 // Env returns the variables that send a sandbox's programs to the filter. RES_OPTIONS makes
 // the C library query [Names] over TCP, and try a name before any search domain. With proxy,
@@ -52,11 +55,11 @@ func (f *Filter) ServeProxy(ctx context.Context, client net.Conn) {
 	limited := &io.LimitedReader{R: client, N: maxHeader}
 	buffered := bufio.NewReader(limited)
 	request, err := http.ReadRequest(buffered)
-	if limited.N = math.MaxInt64; err != nil || request.Method != http.MethodConnect && request.URL.Scheme != "http" {
-		reply(client, http.StatusBadRequest, "this proxy takes CONNECT, and requests for http:// URLs")
+	if limited.N = math.MaxInt64; err != nil || request.Method != http.MethodConnect && ports[request.URL.Scheme] == "" {
+		reply(client, http.StatusBadRequest, "this proxy takes CONNECT, and requests for http:// and https:// URLs")
 		return
 	}
-	port, _ := strconv.Atoi(cmp.Or(request.URL.Port(), "80")) // dial refuses 0
+	port, _ := strconv.Atoi(cmp.Or(request.URL.Port(), ports[request.URL.Scheme])) // dial refuses 0
 	server, via, err := f.dial(ctx, cmp.Or(request.URL.Scheme, "https"), request.URL.Hostname(), port)
 	if _, refused := errors.AsType[*RefusedError](err); refused {
 		reply(client, http.StatusForbidden, err.Error())
@@ -73,6 +76,9 @@ func (f *Filter) ServeProxy(ctx context.Context, client net.Conn) {
 		return
 	}
 
+	if request.URL.Scheme == "https" { // axios asks so
+		server, via = tls.Client(server, &tls.Config{ServerName: request.URL.Hostname()}), nil
+	}
 	// A second request might be for another host, so the connection ends with this one.
 	defer func() { _ = server.Close() }()
 	defer context.AfterFunc(ctx, func() { _ = server.Close() })()

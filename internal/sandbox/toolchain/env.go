@@ -3,6 +3,7 @@ package toolchain
 import (
 	"cmp"
 	"maps"
+	"net/url"
 	"os"
 	"path"
 	"path/filepath"
@@ -60,6 +61,8 @@ type Setting struct {
 	// GitExcludes is a file that holds the result of git.Excludes, if any.
 	GitExcludes string
 	Network     bool
+	// Reaches is set if the network is limited, and says which hosts it includes.
+	Reaches func(host string, port int) bool
 	// ReadOnlyRoot is the workspace, if it cannot be written.
 	ReadOnlyRoot string
 	// Pass holds more names to pass on, as globs. They win over ours.
@@ -142,9 +145,24 @@ func (s Setting) goModules(env map[string]string) {
 	env["GOMODCACHE"] = private
 	// Go makes its module directories read-only, which would keep people from clearing the cache.
 	env["GOFLAGS"] = strings.TrimSpace(goSetting("GOFLAGS") + " -modcacherw")
-	if !s.Network {
-		env["GOPROXY"], env["GONOPROXY"] = "file://"+filepath.Join(userModules(), "cache", "download")+",off", "none"
+	cached := "file://" + filepath.Join(userModules(), "cache", "download") + ","
+	proxy := cmp.Or(goSetting("GOPROXY"), "https://proxy.golang.org,direct")
+	switch {
+	case !s.Network:
+		env["GOPROXY"], env["GONOPROXY"] = cached+"off", "none"
+	case s.Reaches != nil && !s.reachesFirst(proxy): // a module that is not cached then names the host to grant
+		env["GOPROXY"], env["GONOPROXY"] = cached+proxy, "none"
 	}
+}
+
+// reachesFirst reports whether commands may connect to the first of a list of URLs, if it is one.
+func (s Setting) reachesFirst(list string) bool {
+	first, err := url.Parse(list[:strings.IndexAny(list+",", ",|")])
+	if err != nil || first.Host == "" {
+		return true
+	}
+	port, _ := strconv.Atoi(cmp.Or(first.Port(), "443"))
+	return s.Reaches(first.Hostname(), port)
 }
 
 // goSetting returns a variable of Go's, from the environment or as "go env -w" saved it.

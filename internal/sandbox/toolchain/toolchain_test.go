@@ -86,3 +86,17 @@ func TestEnv(t *testing.T) {
 		}
 	}
 }
+
+func TestGoUsesTheUsersModulesUnlessItsProxyIsInReach(t *testing.T) {
+	home := account(t, "mkdir -p go/pkg/mod")
+	const proxy = "https://modules.example.test:8443/go,direct"
+	t.Setenv("GOPROXY", proxy)
+	for listed, want := range map[string]string{
+		"modules.example.test": proxy, "other.example.test": "file://" + home + "/go/pkg/mod/cache/download," + proxy,
+	} {
+		reaches := func(host string, port int) bool { return host == listed && port == 8443 }
+		if got := (Setting{Cache: home + "/cache", Network: true, Reaches: reaches}).Env()["GOPROXY"]; got != want {
+			t.Errorf("with %s, got %q, want %q", listed, got, want)
+		}
+	}
+}

@@ -26,8 +26,8 @@ type Key struct {
 	Grant
 	// Layout changes when the files that a worker was confined around do.
 	Layout string
-	// Proxy is set if its environment sends programs to the host filter's proxy.
-	Proxy bool
+	// Hosts are those that its environment was made for. They grant nothing.
+	Hosts string
 	// Scope is what its listener sees, and Permitted names the protected paths that it may change.
 	Scope     intercept.Scope
 	Permitted string
