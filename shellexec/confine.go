@@ -35,7 +35,7 @@ func (c *call) setup() (worker.Setup, error) {
 		kept, keptInside = filepath.Join(temp, "tmp"), env.Temp
 	}
 	if s.Tier != sandbox.None {
-		env.PnpmStore = c.pnpmStore()
+		env.PnpmStore, env.UsesPnpm = c.pnpmStore(), c.stores.usesPnpm
 		env.Cache = keptInside // with no home directory to keep them in, caches last as long as the session
 	}
 	if excludes := git.Excludes(s.Root, slices.Concat(c.shields.Hide, c.opened, s.secretsBesideRoot())); excludes != nil {

@@ -22,8 +22,9 @@ import (
 // an overlay where one can be mounted, and otherwise through copies made as the listener
 // reports each write.
 type storeView struct {
-	stores []toolchain.Store
-	layers []sandbox.Layer
+	stores   []toolchain.Store
+	layers   []sandbox.Layer
+	usesPnpm bool
 	// key changes when a worker would have to be confined differently.
 	key string
 }
@@ -77,7 +78,9 @@ func (c *call) findStores() (err error) {
 	if c.stores = cached.view; c.grant.ReadOnly && !c.grant.Network && time.Since(cached.checked) < time.Second {
 		return nil
 	}
+	_, noLockFile := os.Stat(filepath.Join(s.Root, "pnpm-lock.yaml"))
 	view := storeView{stores: s.stores()}
+	view.usesPnpm = cached.view.usesPnpm || noLockFile == nil || strings.Contains(c.label, "pnpm")
 	var wanted []sandbox.Layer
 	for _, path := range grantedStores(view.stores) {
 		// Commands cannot write beside their cache, unless a grant holds both.
@@ -93,7 +96,7 @@ func (c *call) findStores() (err error) {
 		return err
 	}
 	if view.key = cached.view.key; !slices.EqualFunc(view.stores, cached.view.stores, toolchain.Store.Same) ||
-		!slices.Equal(view.layers, cached.view.layers) {
+		!slices.Equal(view.layers, cached.view.layers) || view.usesPnpm != cached.view.usesPnpm {
 		cached.views++
 		view.key = fmt.Sprint(" stores ", cached.views)
 	}

@@ -58,6 +58,8 @@ type Setting struct {
 	Temp, Cache string
 	// PnpmStore is the store that pnpm is sent to, if there is a Cache.
 	PnpmStore string
+	// UsesPnpm adds the variable for pnpm 10, of which npm warns at every start.
+	UsesPnpm bool
 	// GitExcludes is a file that holds the result of git.Excludes, if any.
 	GitExcludes string
 	Network     bool
@@ -83,7 +85,9 @@ func (s Setting) Env() map[string]string {
 		}
 		env["XDG_RUNTIME_DIR"] = s.Temp // for locks and sockets, which would go to the machine's /tmp
 		// pnpm reads the first from version 11 on, and the second before.
-		env["pnpm_config_store_dir"], env["npm_config_store_dir"] = s.PnpmStore, s.PnpmStore
+		if env["pnpm_config_store_dir"] = s.PnpmStore; s.UsesPnpm {
+			env["npm_config_store_dir"] = s.PnpmStore
+		}
 		if !strings.ContainsAny(s.Cache, " \t\n") { // Maven splits this at spaces
 			env["MAVEN_OPTS"] = "-Duser.home=" + s.Cache
 		}
