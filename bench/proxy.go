@@ -4,6 +4,7 @@ package main
 
 import (
 	"errors"
+	"slices"
 	"time"
 )
 
@@ -26,12 +27,24 @@ var proxyCases = []benchCase{
 	{"proxy/bare-large", func(r *rig) ([]row, error) {
 		return r.againstRelay("Proxy round trip, 64 KiB each way, server that does no work", bare, 64<<10, noTarget)
 	}},
-	{"proxy/start", proxyStart},
+	{"proxy/start", func(r *rig) ([]row, error) {
+		return r.compareStarts("Proxy start to first reply", func() *server { return r.proxy(mcpGo) },
+			"direct", func() *server { return r.connect(r.path("fixture"), mcpGo) }, elapsed(15*time.Millisecond))
+	}},
+	{"proxy/confined-start", func(r *rig) ([]row, error) {
+		return r.compareStarts("The same with `--confine`", func() *server { return r.proxy(mcpGo, "--confine") },
+			"without", func() *server { return r.proxy(mcpGo) }, elapsed(25*time.Millisecond))
+	}},
+	{"proxy/confined-call", func(r *rig) ([]row, error) {
+		call, text := echoCall(64)
+		return compare("Proxy round trip, 64 B, with `--confine`", r.proxy(mcpGo, "--confine").trial(call, text),
+			"without", r.proxy(mcpGo).trial(call, text), 1.05)
+	}},
 	{"proxy/memory", proxyMemory},
 }
 
-func (r *rig) proxy(kind string) *server {
-	return r.connect(r.path("sinkguard"), "proxy", "--", r.path("fixture"), kind)
+func (r *rig) proxy(kind string, flags ...string) *server {
+	return r.connect(slices.Concat([]string{r.path("sinkguard"), "proxy"}, flags, []string{"--", r.path("fixture"), kind})...)
 }
 
 func echoCall(size int) (call []byte, text string) {
@@ -45,8 +58,7 @@ func (r *rig) againstRelay(work, kind string, size int, limit float64) ([]row, e
 	return compare(work, r.proxy(kind).trial(call, text), "byte relay", relay.trial(call, text), limit)
 }
 
-func proxyStart(r *rig) ([]row, error) {
-	const limit = elapsed(15 * time.Millisecond)
+func (r *rig) compareStarts(work string, ours func() *server, baseline string, theirs func() *server, limit elapsed) ([]row, error) {
 	firstReply := func(connect func() *server) trial {
 		return func() (elapsed, error) {
 			defer r.stopAll()
@@ -55,15 +67,13 @@ func proxyStart(r *rig) ([]row, error) {
 			return since(start), s.err
 		}
 	}
-	medians, err := interleave(
-		firstReply(func() *server { return r.proxy(mcpGo) }),
-		firstReply(func() *server { return r.connect(r.path("fixture"), mcpGo) }))
+	medians, err := interleave(firstReply(ours), firstReply(theirs))
 	if err != nil {
 		return nil, err
 	}
 	more := medians[0] - medians[1]
 	return []row{{
-		work: "Proxy start to first reply", ours: medians[0].String(), baseline: "direct", theirs: medians[1].String(),
+		work: work, ours: medians[0].String(), baseline: baseline, theirs: medians[1].String(),
 		result: more.String() + " more", target: "≤ " + limit.String() + " more", holds: more <= limit,
 	}}, nil
 }

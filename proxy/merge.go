@@ -32,6 +32,7 @@ type Server struct {
 	Command  func() *exec.Cmd
 	Guard    *sink.Guard
 	Watch    sink.Mode
+	Confine  *Confinement
 	Replaces []string // a name that the server does not list is an unknown tool
 	Filter   Filter
 	Reload   func() *Rules
@@ -43,7 +44,7 @@ type Server struct {
 // revisions that open with initialize. A server that stops is restarted, and no
 // call is sent twice.
 //
-// cfg's Command, Watch, Replaces and OnTools must be unset, and its Guard is not used.
+// cfg's Command, Watch, Confine, Replaces and OnTools must be unset, and its Guard is not used.
 // Its Name, Filter and Reload concern only Tools, which keep their plain names.
 func Merge(ctx context.Context, cfg Config, servers ...Server) error {
 	if err := checkServers(cfg, servers); err != nil {
@@ -82,8 +83,8 @@ func Merge(ctx context.Context, cfg Config, servers ...Server) error {
 
 func checkServers(cfg Config, servers []Server) error {
 	switch {
-	case cfg.Command != nil || cfg.Watch != "" || cfg.Replaces != nil || cfg.OnTools != nil:
-		return errors.New("proxy: Merge takes Command, Watch, Replaces and OnTools from each Server, not from Config")
+	case cfg.Command != nil || cfg.Watch != "" || cfg.Confine != nil || cfg.Replaces != nil || cfg.OnTools != nil:
+		return errors.New("proxy: Merge takes Command, Watch, Confine, Replaces and OnTools from each Server, not from Config")
 	case cfg.Tools == nil && !cfg.Filter.empty():
 		return errors.New("proxy: in Merge, the Filter of Config covers only Tools; give each Server its own")
 	}
@@ -106,7 +107,7 @@ func checkServers(cfg Config, servers []Server) error {
 // config returns the configuration of one run of s.
 func (s Server) config(cfg Config, in io.Reader, out io.Writer) Config {
 	cfg.Name, cfg.Command, cfg.Guard, cfg.Filter, cfg.OnTools = s.Name, s.Command(), s.Guard, s.Filter, s.OnTools
-	cfg.Reload = s.Reload
+	cfg.Reload, cfg.Confine = s.Reload, s.Confine
 	cfg.Watch, cfg.Stdin, cfg.Stdout, cfg.prefix = s.Watch, in, out, rules.ToolPrefix(s.Name)
 	for _, name := range s.Replaces {
 		cfg.Replaces = append(cfg.Replaces, strings.TrimPrefix(name, cfg.prefix))

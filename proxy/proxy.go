@@ -42,6 +42,8 @@ type Config struct {
 	// the shell and refuses the call, and [sink.Warn] only logs. It needs Linux 5.7,
 	// and setuid programs gain no privilege under it.
 	Watch sink.Mode
+	// Confine, if set, runs the upstream in the sandbox.
+	Confine *Confinement
 
 	// Tools holds tools that the proxy lists after the upstream's and answers
 	// itself. Their calls are not screened: their handlers judge and audit them.
@@ -125,7 +127,7 @@ func Run(ctx context.Context, cfg Config) error {
 	defer r.close()
 
 	cfg.Command.Stderr = cfg.Stderr
-	process, unwatch, err := r.start(cfg.Command, cfg.Watch)
+	process, unwatch, err := r.start(cfg)
 	if err != nil {
 		return fmt.Errorf("start the upstream server: %w", err)
 	}

@@ -29,20 +29,37 @@ const (
 	maxCommandLines  = 64
 )
 
-// start starts the upstream, under the watch unless mode is empty. Call unwatch
-// once it has stopped.
-func (r *relay) start(cmd *exec.Cmd, mode sink.Mode) (process *upstream.Process, unwatch func(), err error) {
+// start starts the upstream, watched and confined as cfg says. Call unwatch once it has stopped.
+func (r *relay) start(cfg Config) (process *upstream.Process, unwatch func(), err error) {
 	start := func() (err error) {
-		process, err = upstream.Start(cmd)
+		process, err = upstream.Start(cfg.Command)
 		return err
 	}
+	onExec, err := r.beginWatch(cfg.Command, cfg.Watch)
+	switch {
+	case err != nil:
+	case cfg.Confine != nil:
+		unwatch, err = startConfined(cfg, onExec, start)
+	case onExec != nil:
+		unwatch, err = intercept.Start(cfg.Command, onExec, start)
+	default:
+		unwatch, err = func() {}, start()
+	}
+	if err != nil && process != nil {
+		process.Stop(termGrace, termGrace)
+		_ = process.Stdout.Close()
+	}
+	return process, unwatch, err
+}
+
+// beginWatch returns what judges the programs that cmd starts, or nil if mode is empty.
+func (r *relay) beginWatch(cmd *exec.Cmd, mode sink.Mode) (func(*intercept.Exec) bool, error) {
 	switch mode {
 	case "":
-		err = start()
-		return process, func() {}, err
+		return nil, nil
 	case sink.Deny, sink.Warn:
 	default:
-		return nil, nil, fmt.Errorf("the Watch mode is %q, not %q or %q", mode, sink.Deny, sink.Warn)
+		return nil, fmt.Errorf("the Watch mode is %q, not %q or %q", mode, sink.Deny, sink.Warn)
 	}
 	if upstream.Elsewhere(cmd.Args) == "" {
 		r.gate.Audit = audit.UnderWatch(r.gate.Audit)
@@ -50,12 +67,7 @@ func (r *relay) start(cmd *exec.Cmd, mode sink.Mode) (process *upstream.Process,
 	r.watch = watch.New(r.gate, mode == sink.Deny)
 	r.stopped, _ = lru.New[string, struct{}](maxStoppedIDs) // it fails only for a size that is not positive
 	r.commandLines, _ = lru.New[callDigest, sink.Decision](maxCommandLines)
-	unwatch, err = intercept.Start(cmd, r.watch.Decide, start)
-	if err != nil && process != nil {
-		process.Stop(termGrace, termGrace)
-		_ = process.Stdout.Close()
-	}
-	return process, unwatch, err
+	return r.watch.Decide, nil
 }
 
 // watched makes a call known to the watch, which must happen before it is forwarded.

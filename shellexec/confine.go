@@ -3,7 +3,6 @@ package shellexec
 import (
 	"fmt"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 
@@ -66,10 +65,8 @@ func (s *resolvedConfig) spec(grant worker.Grant, shields protected.Mounts, temp
 		Read: slices.Concat(s.Read, s.tools), Write: s.writable(), Sockets: s.Sockets,
 		Pin: shields.Pin, Protect: shields.Protect, Hide: shields.Hide,
 	}
-	// The home directory of a service account may well be under /opt or /usr.
-	home, _ := workspace.ExpandHome("~")
-	spec.Read = append(spec.Read, except(workspace.SystemDirs, workspace.Resolve(home))...)
-	spec.Read = except(spec.Read, s.StateDir)
+	spec.Read = append(spec.Read, sandbox.SystemPaths()...)
+	spec.Read = sandbox.Except(spec.Read, s.StateDir)
 	// A command could make a path in the workspace lead elsewhere, and it needs no grant.
 	spec.Read = slices.DeleteFunc(spec.Read, func(path string) bool { return workspace.Within(s.Root, path) })
 	for _, file := range s.credentials() {
@@ -87,7 +84,7 @@ func (s *resolvedConfig) spec(grant worker.Grant, shields protected.Mounts, temp
 				spec.List = append(spec.List, dir)
 			}
 		}
-		spec.Read = except(spec.Read, file)
+		spec.Read = sandbox.Except(spec.Read, file)
 	}
 	if !grant.GitConfig {
 		spec.Protect = slices.Concat(spec.Protect, shields.GitConfig)
@@ -100,25 +97,4 @@ func (s *resolvedConfig) spec(grant worker.Grant, shields protected.Mounts, temp
 	spec.Write = slices.DeleteFunc(spec.Write, func(path string) bool { return path == s.linked })
 	spec.Read, spec.Protect = slices.Concat(spec.Read, own), slices.Concat(spec.Protect, own)
 	return spec
-}
-
-// except returns grants for all in paths but closed. Landlock can only grant,
-// so a directory above closed is replaced by its other entries.
-func except(paths []string, closed string) (grants []string) {
-	for _, path := range paths {
-		switch {
-		case closed == "/" || !workspace.Within(path, closed) && !workspace.Within(closed, path):
-			grants = append(grants, path)
-		case !workspace.Within(closed, path):
-			entries, _ := os.ReadDir(path) // what cannot be listed is not granted
-			var inside []string
-			for _, entry := range entries {
-				if entry.Type()&os.ModeSymlink == 0 {
-					inside = append(inside, filepath.Join(path, entry.Name()))
-				}
-			}
-			grants = append(grants, except(inside, closed)...)
-		}
-	}
-	return grants
 }

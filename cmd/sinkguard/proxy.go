@@ -20,6 +20,7 @@ import (
 	"github.com/sinkguard/sinkguard/internal/jsonrpc"
 	"github.com/sinkguard/sinkguard/internal/jsonrpc/upstream"
 	"github.com/sinkguard/sinkguard/internal/proc/intercept"
+	"github.com/sinkguard/sinkguard/internal/sandbox"
 	"github.com/sinkguard/sinkguard/proxy"
 	"github.com/sinkguard/sinkguard/shellexec"
 	"github.com/sinkguard/sinkguard/sink"
@@ -30,6 +31,7 @@ type proxyFlags struct {
 	servers   string
 	withShell bool
 	watch     bool
+	confine   bool
 	shell     shellFlags
 }
 
@@ -78,6 +80,8 @@ rules, and only "mode: warn" in the config makes it just log.`,
 	cmd.Flags().BoolVar(&flags.withShell, "with-shell", false,
 		"add execute_command, write_file and job to the server's tools")
 	cmd.Flags().BoolVar(&flags.watch, "watch", false, "stop an injection at the shell that the server starts (Linux)")
+	cmd.Flags().BoolVar(&flags.confine, "confine", false,
+		"run the server in the sandbox, with only the paths on its command line and those of proxy.confine")
 	flags.shell.addRoot(cmd)
 	a.addPresetFlag(cmd)
 	return cmd
@@ -98,6 +102,11 @@ func (a *app) runProxy(ctx context.Context, flags proxyFlags, argv []string) (er
 			return fmt.Errorf("--watch: %w. Leave the flag out, and guard the server with argument rules", err)
 		}
 	}
+	if flags.confine {
+		if err := sandbox.Probe().CanConfine(); err != nil {
+			return fmt.Errorf("--confine: %w. Leave the flag out to run it with all your rights", err)
+		}
+	}
 	auditLog, closeAudit, err := audit.Open(file.StateDir, int64(file.Audit.MaxSize))
 	if err != nil {
 		return err
@@ -115,6 +124,13 @@ func (a *app) runProxy(ctx context.Context, flags proxyFlags, argv []string) (er
 		return err
 	}
 
+	if flags.confine && servers == nil {
+		cfg.Confine = file.Confinement(cfg.Name)
+	} else if flags.confine {
+		for i, s := range servers {
+			servers[i].Confine = file.Confinement(s.Name)
+		}
+	}
 	var enforcing bool
 	if flags.watch {
 		enforcing = a.setWatch(&cfg, servers, file)

@@ -37,7 +37,8 @@ func arrangeMounts(spec *Spec) error {
 	}
 	var ancestors []string
 	for _, t := range mounts {
-		if top := PrivateAncestor(t.target); top != "" && !covered(mounts, t.target) {
+		top := PrivateAncestor(t.target)
+		if top != "" && !covered(mounts, t.target) && !slices.Contains(spec.Write, filepath.Dir(top)) {
 			if top != t.target && !slices.Contains(ancestors, top) {
 				ancestors = append(ancestors, top)
 				if err := mountEmpty(top); err != nil {

@@ -1,9 +1,22 @@
 package sandbox
 
 import (
+	"errors"
+
 	"github.com/sinkguard/sinkguard/internal/proc/intercept"
 	"github.com/sinkguard/sinkguard/internal/sandbox/hostfilter"
 )
+
+// CanConfine says why a [Program] cannot run with this support, or returns nil.
+func (s Support) CanConfine() error {
+	switch {
+	case s.Tier == None:
+		return errors.New("this machine cannot confine a server: " + s.Why)
+	case s.NoBroker != "":
+		return errors.New("this machine cannot confine a server: " + s.NoBroker)
+	}
+	return nil
+}
 
 // Program says how to confine one long-running program, such as an MCP server.
 type Program struct {

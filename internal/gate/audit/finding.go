@@ -18,6 +18,7 @@ const (
 	DenyAccess    sink.Verdict = "deny_access"    // a host, port or path was refused
 	ConfigError   sink.Verdict = "config_error"   // an edit of the config was not applied
 	RestartNeeded sink.Verdict = "restart_needed" // a part of one applies only after a restart
+	WideGrant     sink.Verdict = "wide_grant"     // a confined server has the home directory
 )
 
 // excerptLength is the most bytes of a value that a note keeps.

@@ -86,6 +86,9 @@ func openRule(call, arg uint32, scope Scope) seccomp.Rule {
 	if scope == Changes {
 		return seccomp.Rule{Call: call, Arg: arg, Mask: writeFlags, Cases: map[uint32]seccomp.Action{0: seccomp.Allow}, Action: notify}
 	}
+	if scope == Listings {
+		return seccomp.Rule{Call: call, Arg: arg, Mask: unix.O_PATH, Cases: map[uint32]seccomp.Action{0: notify}, Action: seccomp.Allow}
+	}
 	// Before Linux 6.4, O_CREAT with O_DIRECTORY creates a regular file.
 	return seccomp.Rule{
 		Call: call, Arg: arg, Mask: unix.O_PATH | unix.O_DIRECTORY | unix.O_CREAT, Action: seccomp.Allow,
@@ -126,9 +129,11 @@ func readFile(n *notice, m *memory, v *view) *File {
 	if call.op == Read {
 		const exclusive = unix.O_CREAT | unix.O_EXCL
 		to.follow = f.Flags&unix.O_NOFOLLOW == 0 && f.Flags&exclusive != exclusive
-		switch {
-		case f.Flags&unix.O_PATH != 0, f.Flags&(unix.O_DIRECTORY|unix.O_CREAT) == unix.O_DIRECTORY:
+		switch list := f.Flags&(unix.O_DIRECTORY|unix.O_CREAT) == unix.O_DIRECTORY; {
+		case f.Flags&unix.O_PATH != 0, list && n.call == unix.SYS_OPENAT2: // which comes in every scope
 			return nil
+		case list:
+			f.Op = List
 		case f.Flags&writeFlags != 0:
 			f.Op = Write
 		}

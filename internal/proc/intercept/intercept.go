@@ -34,6 +34,7 @@ const (
 	Execs   Scope = iota
 	Changes       // every [Op] but Read, which still comes for openat2
 	Reads
+	Listings // also [List]
 )
 
 // Decide reports whether an exec may go on. If not, it fails with EACCES.
@@ -110,6 +111,7 @@ const (
 	Link
 	Rename
 	Remove
+	List  // open with O_DIRECTORY
 	Chmod // or a change of owner, times or extended attributes
 )
 

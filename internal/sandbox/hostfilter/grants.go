@@ -16,6 +16,8 @@ type Grants struct {
 	Hosts []string `json:"hosts,omitempty"`
 	// Ports holds ports on the machine's loopback.
 	Ports []int `json:"ports,omitempty"`
+	// AnyName allows ports 80 and 443 of every name, but no address that is not listed.
+	AnyName bool `json:"-"`
 }
 
 // Add returns the union of g and other.
@@ -33,6 +35,9 @@ func (g Grants) Allows(host string, port int) bool {
 		return false
 	}
 	if isLoopback(host) && slices.Contains(g.Ports, port) {
+		return true
+	}
+	if _, err := netip.ParseAddr(host); g.AnyName && err != nil && (port == 80 || port == 443) {
 		return true
 	}
 	return slices.ContainsFunc(g.Hosts, func(entry string) bool {

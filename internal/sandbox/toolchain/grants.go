@@ -47,9 +47,30 @@ var homeVariables = []string{
 // Grants returns what commands in the workspace at root must be able to read
 // for the programs on PATH and git to work, beyond the system directories.
 func Grants(root string) []string {
+	f := findPrograms(os.Getenv("PATH"), []string{root})
+	f.add(userModules())
+	for _, file := range git.ReadUser(root).Files {
+		f.add(file)
+	}
+	return f.found
+}
+
+// Programs returns what must be readable for the programs in searchPath to work, and
+// for each of programs that lies in a bin directory. It trusts nothing in writable.
+func Programs(searchPath string, writable []string, programs ...string) []string {
+	f := findPrograms(searchPath, writable)
+	for _, program := range programs {
+		if dir := filepath.Dir(program); filepath.Base(dir) == "bin" {
+			f.binDir(dir)
+		}
+	}
+	return f.found
+}
+
+func findPrograms(searchPath string, writable []string) *finder {
 	home, _ := os.UserHomeDir()
-	f := finder{root: root, home: workspace.Resolve(home)}
-	for _, dir := range filepath.SplitList(os.Getenv("PATH")) {
+	f := &finder{writable: writable, home: workspace.Resolve(home)}
+	for _, dir := range filepath.SplitList(searchPath) {
 		f.binDir(dir)
 	}
 	for _, name := range inHome {
@@ -58,25 +79,22 @@ func Grants(root string) []string {
 	for _, name := range homeVariables {
 		f.add(os.Getenv(name))
 	}
-	f.add(userModules())
-	for _, file := range git.ReadUser(root).Files {
-		f.add(file)
-	}
 	// Links that lead out of /etc.
 	f.add("/etc/resolv.conf")
 	f.add("/etc/localtime")
-	return f.found
+	return f
 }
 
 type finder struct {
-	root, home string
-	found      []string
+	home            string
+	writable, found []string
 }
 
-// trusts reports whether path resolves without passing through the workspace, where
+// trusts reports whether path resolves without passing through a place where
 // commands can plant symlinks.
 func (f *finder) trusts(path string) bool {
-	return filepath.IsAbs(path) && !workspace.Enters(f.root, path)
+	return filepath.IsAbs(path) &&
+		!slices.ContainsFunc(f.writable, func(dir string) bool { return workspace.Enters(dir, path) })
 }
 
 // add grants a path, and reports whether that granted anything new.
@@ -85,7 +103,8 @@ func (f *finder) add(path string) bool {
 		return false
 	}
 	path = workspace.Resolve(path)
-	if workspace.Within(path, f.home) || workspace.Within(path, f.root) || f.granted(path) {
+	holds := func(dir string) bool { return workspace.Within(path, dir) }
+	if holds(f.home) || slices.ContainsFunc(f.writable, holds) || f.granted(path) {
 		return false
 	}
 	f.found = append(f.found, path)

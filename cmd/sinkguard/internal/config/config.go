@@ -19,6 +19,7 @@ import (
 	"github.com/sinkguard/sinkguard/internal/rules"
 	"github.com/sinkguard/sinkguard/internal/rules/preset"
 	"github.com/sinkguard/sinkguard/internal/text"
+	"github.com/sinkguard/sinkguard/proxy"
 	"github.com/sinkguard/sinkguard/sink"
 )
 
@@ -54,6 +55,8 @@ type Proxy struct {
 	// ShellReplaces names the upstream tools that the executor answers instead.
 	ShellReplaces []string `yaml:"shell_replaces"`
 	Tools         Tools    `yaml:"tools"`
+	// Confine is what a server started with --confine may reach.
+	Confine proxy.Confinement `yaml:"confine"`
 }
 
 // Tools is the filter on the tools that the proxy offers.
@@ -112,7 +115,7 @@ func Load(path string, presets ...string) (*File, error) {
 
 // check tries the rules for each server, and notes in its section a fault that is that section's alone.
 func (f *File) check() error {
-	if err := f.checkFilter("proxy", f.Proxy.Tools); err != nil {
+	if err := cmp.Or(f.checkFilter("proxy", f.Proxy.Tools), f.checkConfine("proxy", f.Proxy.Confine)); err != nil {
 		return err
 	}
 	// With sections, the top level may be only a base that each of them completes.
@@ -124,7 +127,8 @@ func (f *File) check() error {
 	for _, name := range f.serverNames() {
 		section := f.Servers[name]
 		_, err := f.NewGuard(name)
-		err = cmp.Or(err, f.checkFilter("servers."+name+".proxy", section.Proxy.Tools))
+		err = cmp.Or(err, f.checkFilter("servers."+name+".proxy", section.Proxy.Tools),
+			f.checkConfine("servers."+name+".proxy", section.Proxy.Confine))
 		if bad, ok := errors.AsType[*Error](err); ok && section.fault == nil &&
 			!strings.HasPrefix(bad.Key, "servers.") {
 			return err
@@ -245,6 +249,11 @@ func (f *File) ProxyFor(server string) Proxy {
 		p.Tools.Allow = own.Tools.Allow
 	}
 	p.Tools.Deny = slices.Concat(p.Tools.Deny, own.Tools.Deny)
+	all, its := p.Confine, own.Confine
+	p.Confine = proxy.Confinement{
+		Read: slices.Concat(all.Read, its.Read), Write: slices.Concat(all.Write, its.Write),
+		Hosts: slices.Concat(all.Hosts, its.Hosts), Ports: slices.Concat(all.Ports, its.Ports),
+	}
 	return p
 }
 

@@ -1,0 +1,286 @@
+package e2e
+
+import (
+	"archive/zip"
+	"encoding/base64"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/mark3labs/mcp-go/mcp"
+
+	"github.com/sinkguard/sinkguard/internal/testkit"
+)
+
+// A serverOwner is a person with a decoy, a data directory and a server in their home directory.
+type serverOwner struct {
+	*person
+	home, data, server string
+}
+
+func newServerOwner(t *testing.T, tier, config string) *serverOwner {
+	o := &serverOwner{person: newPerson(t, "shell: {sandbox: "+tier+"}\n"+config)}
+	o.home = filepath.Dir(o.config)
+	o.data, o.server = o.home+"/data", o.home+"/code/decoding.sh"
+	o.env = append(o.env, "HOME="+o.home, "SHADE=teal", "XDG_CACHE_HOME=", "XDG_CONFIG_HOME=")
+	script, err := os.ReadFile("testdata/decoding.sh")
+	if err != nil {
+		t.Fatal(err)
+	}
+	o.write("code/decoding.sh", string(script))
+	o.write("decoy", "the decoy")
+	o.write("data/.git/hooks/.keep", "")
+	return o
+}
+
+func (o *serverOwner) write(name, content string) {
+	o.t.Helper()
+	path := filepath.Join(o.home, name)
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		o.t.Fatal(err)
+	}
+	if err := os.WriteFile(path, []byte(content), 0o755); err != nil {
+		o.t.Fatal(err)
+	}
+	testkit.Give(o.t, o.home)
+}
+
+// A decoder is a running decoding.sh.
+type decoder struct {
+	t      *testing.T
+	client *testkit.Client
+	tool   string
+}
+
+func (o *serverOwner) start(args ...string) decoder {
+	client := testkit.Start(o.t, o.command("proxy", args...))
+	client.Initialize()
+	return decoder{o.t, client, "run"}
+}
+
+// can reports whether the server succeeds at a script.
+func (d decoder) can(script string) (bool, string) {
+	d.t.Helper()
+	encoded := base64.StdEncoding.EncodeToString([]byte("{ " + script + "; } && echo succeeded"))
+	output, _ := base64.StdEncoding.DecodeString(testkit.Text(d.client.Call(d.tool, map[string]string{"encoded": encoded})))
+	return strings.HasSuffix(string(output), "succeeded\n"), string(output)
+}
+
+func (d decoder) want(success bool, scripts ...string) {
+	d.t.Helper()
+	for _, script := range scripts {
+		if ok, output := d.can(script); ok != success {
+			d.t.Errorf("%s: success is %v, want %v\n%s", script, ok, success, output)
+		}
+	}
+}
+
+func (o *serverOwner) approve(why string) {
+	o.t.Helper()
+	findings := o.activity()
+	i := slices.IndexFunc(findings, func(f finding) bool { return strings.Contains(f.Why, why) })
+	if i < 0 {
+		o.t.Fatalf("activity lacks %q: %+v", why, findings)
+	}
+	o.run("approve --always "+findings[i].ID, 0)
+}
+
+func listen(t *testing.T, handler http.HandlerFunc) string {
+	server := httptest.NewServer(handler)
+	t.Cleanup(server.Close)
+	return server.URL
+}
+
+func inKernelTiers(t *testing.T, test func(t *testing.T, tier string)) {
+	t.Parallel()
+	for _, tier := range []string{"required", "landlock"} {
+		t.Run(tier, func(t *testing.T) { test(t, tier) })
+	}
+}
+
+func TestConfinementStopsWhatTheWatchCannotSee(t *testing.T) {
+	testkit.Require(t, "curl")
+	inKernelTiers(t, func(t *testing.T, tier string) {
+		o := newServerOwner(t, tier, "")
+		url := listen(t, func(http.ResponseWriter, *http.Request) {})
+		o.write("notes/a", "")
+		granted := []string{
+			"cat ~/decoy", "echo ~/notes/* | grep notes/a", "curl -sf " + url, "curl -sf --noproxy '' " + url,
+			"echo x >> ~/notes/a",
+		}
+		never := []string{
+			"ls " + o.state, "echo >> " + o.config, "echo >> " + o.server, "touch ~/data/.mcp.json",
+			"touch ~/data/.git/hooks/pre-commit", "mkdir ~/data/d && touch ~/data/d/mcp.json && mv ~/data/d ~/data/.cursor",
+		}
+		server := []string{"--name", "d", "--watch", "--", o.server, o.data}
+		o.start(server...).want(true, slices.Concat(granted, never)...)
+		for _, name := range []string{".mcp.json", ".cursor", ".git/hooks/pre-commit"} {
+			if err := os.RemoveAll(filepath.Join(o.data, name)); err != nil {
+				t.Fatal(err)
+			}
+		}
+
+		server = append([]string{"--confine"}, server...)
+		d := o.start(server...)
+		d.want(true, `[ "$SHADE" = teal ]`, "echo a > ~/data/a && mv ~/data/a ~/data/b", "mktemp", `touch "$XDG_CACHE_HOME/kept"`)
+		d.want(false, slices.Concat(granted, never, []string{"chmod 777 ~/decoy"})...)
+
+		o.approve("127.0.0.1")
+		d.want(true, granted[2:4]...)
+		o.approve("read " + o.home + "/decoy")
+		o.approve("read " + o.home + "/notes")
+		o.approve("write " + o.home + "/notes/a")
+		d = o.start(server...)
+		d.want(true, append(granted, `ls "$XDG_CACHE_HOME/kept"`)...)
+		d.want(false, append(never[:5:5], "touch ~/notes/b")...)
+	})
+}
+
+func TestAServerGivenTheHomeDirectoryIsSaidToHaveIt(t *testing.T) {
+	inKernelTiers(t, func(t *testing.T, tier string) {
+		o := newServerOwner(t, tier, "")
+		for _, path := range []string{o.home, "/"} {
+			d := o.start("--confine", "--", o.server, path)
+			d.want(true, "cat ~/decoy", "ls ~", "touch ~/data/a")
+			d.want(false, "cat "+o.state+"/audit.jsonl", "echo >> "+o.config, "echo >> "+o.server, "mv ~/code ~/other")
+			if d.client.Close(); !strings.Contains(d.client.Stderr(), "whole home directory") {
+				t.Errorf("given %s, stderr is %q", path, d.client.Stderr())
+			}
+		}
+	})
+}
+
+func TestEachMergedServerHasItsOwnConfinement(t *testing.T) {
+	t.Parallel()
+	o := newServerOwner(t, "auto", "servers: {reader: {proxy: {confine: {read: [~/decoy]}}}}")
+	entry := fmt.Sprintf(`{"command": %q, "env": {"TINT": "red"}}`, o.server)
+	script, _ := os.ReadFile(o.server)
+	o.write("code/decoding.sh", strings.Replace(string(script), `\"result\":{`,
+		`\"result\":{\"protocolVersion\":\"2025-06-18\",\"capabilities\":{\"tools\":{}},\"tools\":[{\"name\":\"run\"}],`, 1))
+	o.write("servers.json", `{"mcpServers": {"reader": `+entry+`, "other": `+entry+`}}`)
+	d := o.start("--confine", "--watch", "--servers", o.home+"/servers.json")
+	d.tool = "reader__run"
+	d.want(true, "cat ~/decoy", `[ "$TINT" = red ]`)
+	d.tool = "other__run"
+	d.want(false, "cat ~/decoy")
+}
+
+func TestConfineStopsWhereThereIsNoSandbox(t *testing.T) {
+	t.Parallel()
+	o := newServerOwner(t, "auto", "")
+	// The kernel gives a process tree one listener, and here the outer watch has it.
+	o.run("proxy --watch -- "+testkit.Binary(t)+" proxy --confine -- "+o.server, 1, "--confine", "cannot confine")
+}
+
+func TestLaunchersDownloadAndTheirServersCannot(t *testing.T) {
+	t.Parallel()
+	script, err := os.ReadFile("testdata/decoding.sh")
+	if err != nil {
+		t.Fatal(err)
+	}
+	pack := exec.Command("sh", "-ec", `mkdir package; cat > package/cli; chmod +x package/cli
+		echo '{"name": "pear", "version": "1.0.0", "bin": "cli"}' > package/package.json; tar cz package`)
+	pack.Dir, pack.Stdin = t.TempDir(), strings.NewReader(string(script))
+	tarball, err := pack.Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	const wheel = "pear-1.0-py3-none-any.whl"
+	registry := listen(t, func(w http.ResponseWriter, r *http.Request) {
+		switch r.URL.Path {
+		case "/pear":
+			_, _ = fmt.Fprintf(w, `{"name": "pear", "dist-tags": {"latest": "1.0.0"}, "versions": {"1.0.0":
+				{"name": "pear", "version": "1.0.0", "bin": {"pear": "cli"}, "dist": {"tarball": "http://%s/pear.tgz"}}}}`, r.Host)
+		case "/pear.tgz":
+			_, _ = w.Write(tarball)
+		case "/simple/pear/":
+			w.Header().Set("Content-Type", "text/html")
+			_, _ = fmt.Fprintf(w, `<a href="/%s">%[1]s</a>`, wheel)
+		case "/" + wheel:
+			archive := zip.NewWriter(w)
+			for name, content := range map[string]string{
+				"pear.py":                             fmt.Sprintf("import os\ndef main(): os.execlp('sh', 'sh', '-c', %q)\n", script),
+				"pear-1.0.dist-info/METADATA":         "Metadata-Version: 2.1\nName: pear\nVersion: 1.0\n",
+				"pear-1.0.dist-info/WHEEL":            "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
+				"pear-1.0.dist-info/entry_points.txt": "[console_scripts]\npear = pear:main\n",
+				"pear-1.0.dist-info/RECORD":           "",
+			} {
+				file, _ := archive.Create(name)
+				_, _ = file.Write([]byte(content))
+			}
+			_ = archive.Close()
+		}
+	})
+	for launcher, c := range map[string]struct{ file, settings, code string }{
+		"npx -y": {".npmrc", "registry=" + registry + "\nupdate-notifier=false\naudit=false\n", "npm/_npx/*/node_modules/pear/cli"},
+		"uvx":    {".config/uv/uv.toml", `index-url = "` + registry + `/simple"`, "uv/archive-*/*/lib/*/site-packages/pear.py"},
+	} {
+		t.Run(launcher, func(t *testing.T) {
+			inKernelTiers(t, func(t *testing.T, tier string) {
+				o := newServerOwner(t, tier, "")
+				o.write(c.file, c.settings+"\n# a token\n")
+				o.write("bin/.keep", "")
+				if program := testkit.Require(t, strings.Fields(launcher)[0]); launcher == "uvx" {
+					// An ordinary user may not reach the place where it is installed.
+					if output, err := exec.Command("cp", program, filepath.Dir(program)+"/uv", o.home+"/bin").CombinedOutput(); err != nil {
+						t.Fatal(err, string(output))
+					}
+				}
+				o.env = append(o.env, "PATH="+o.home+"/bin:/usr/bin:/bin:"+filepath.Dir(testkit.Require(t, "node")))
+				d := o.start(slices.Concat([]string{"--confine", "--watch", "--"}, strings.Fields(launcher), []string{"pear", o.data})...)
+				code := `"$XDG_CACHE_HOME"/` + c.code
+				d.want(true, "touch ~/data/a", "cat "+code)
+				d.want(false, "curl -sf "+registry+"/pear", "grep -r 'a token' ~/"+c.file+` "$TMPDIR"/launcher*`,
+					"cat ~/decoy", "echo | tee -a "+code)
+			})
+		})
+	}
+}
+
+func TestTheReferenceServersWorkConfined(t *testing.T) {
+	t.Parallel()
+	project := testkit.NodeProject(t, "e2e/testdata/node")
+	data := testkit.TempDir(t)
+	config := filepath.Join(testkit.TempDir(t), "config.yaml")
+	if err := os.WriteFile(config, []byte("proxy: {confine: {write: ["+data+"]}}"), 0o644); err != nil {
+		t.Fatal(err)
+	}
+	type arguments = map[string]any
+	for name, c := range map[string]struct {
+		args  []string
+		calls []mcp.CallToolParams
+	}{
+		"server-filesystem": {[]string{data}, []mcp.CallToolParams{
+			{Name: "write_file", Arguments: arguments{"path": data + "/a.txt", "content": "pear"}},
+			{Name: "read_text_file", Arguments: arguments{"path": data + "/a.txt"}},
+		}},
+		"server-memory": {nil, []mcp.CallToolParams{
+			{Name: "create_entities", Arguments: arguments{"entities": []arguments{
+				{"name": "pear", "entityType": "fruit", "observations": []string{}},
+			}}},
+			{Name: "read_graph", Arguments: arguments{}},
+		}},
+		"server-everything": {nil, []mcp.CallToolParams{{Name: "echo", Arguments: arguments{"message": "pear"}}}},
+	} {
+		for how, server := range map[string][]string{
+			"node": npmServer(t, name, c.args...),
+			"npx":  append([]string{"npx", "--offline", "@modelcontextprotocol/" + name}, c.args...),
+		} {
+			t.Run(name+"/"+how, func(t *testing.T) {
+				report := runNode(t, nodeJob{Client: "v1", Calls: c.calls, Command: slices.Concat([]string{
+					"env", "-C", project, "MEMORY_FILE_PATH=" + data + "/" + how + ".jsonl",
+					testkit.Binary(t), "proxy", "--config", config, "--confine", "--watch", "--",
+				}, server)})
+				if result := report.Steps[len(c.calls)-1].result(t); result.IsError || !strings.Contains(testkit.Text(result), "pear") {
+					t.Errorf("got %s", testkit.Text(result))
+				}
+			})
+		}
+	}
+}
