@@ -145,6 +145,14 @@ func TestFalseAlarmIsMendedInTheRunningProxy(t *testing.T) {
 	if wire, _ := json.Marshal(attack); strings.Contains(string(wire)+client.Stderr(), p.latest().ID) {
 		t.Errorf("the model got the injection's id: %s", wire)
 	}
+	if text := testkit.Text(attack); !strings.Contains(text, "sinkguard activity --config "+p.config) {
+		t.Errorf("the refusal does not say where to look: %s", text)
+	}
+	check := p.command("check", "--name", "issues")
+	check.Stdin = strings.NewReader(`{"tool":"` + c.Tool + `","arguments":{"filter":"a | b"}}`)
+	if output, err := check.CombinedOutput(); err != nil {
+		t.Errorf("check does not follow the kept rule: %s", output)
+	}
 	if now, _ := os.ReadFile(p.config); string(now) != string(config) {
 		t.Errorf("the config became %s", now)
 	}

@@ -51,7 +51,8 @@ func Protect(guard *sink.Guard, opts ...Option) server.ServerOption {
 
 // guarded puts g in front of the handler of a resource or a prompt.
 func guarded[Request, Result any](
-	g *gate.Gate, next func(context.Context, Request) (Result, error), tool string, arguments func(Request) map[string]string,
+	g *gate.Gate, next func(context.Context, Request) (Result, error),
+	tool string, arguments func(Request) map[string]string,
 ) func(context.Context, Request) (Result, error) {
 	return func(ctx context.Context, request Request) (none Result, _ error) {
 		call := mcp.CallToolRequest{Params: mcp.CallToolParams{Name: tool, Arguments: arguments(request)}}

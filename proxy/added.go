@@ -69,11 +69,13 @@ func (r *relay) routeToAdded(from origin, line, text []byte, name string) bool {
 			// It is not forwarded either: a server may run a tool that it does not list.
 			call, _, _ := m.Call()
 			audit.NotDelivered(r.gate.Audit, audit.Call{Server: r.gate.Server, Tool: name, Arguments: call.Arguments})
-			return jsonrpc.Error(from.id, mcp.INVALID_PARAMS, fmt.Sprintf("server %q has no tool %q", r.gate.Server, name))
+			return jsonrpc.Error(from.id, mcp.INVALID_PARAMS,
+				fmt.Sprintf("server %q has no tool %q", r.gate.Server, name))
 		}
 		return r.local.call(ctx, from.id, tool, m.Params)
 	}
-	if err := r.calls.start(r.ctx, from.id, run, func(response []byte) { r.answer(from, response) }); err != nil && from.id != nil {
+	if err := r.calls.start(r.ctx, from.id, run, func(response []byte) { r.answer(from, response) }); err != nil &&
+		from.id != nil {
 		r.answer(from, jsonrpc.Error(from.id, mcp.INVALID_REQUEST, err.Error()))
 	}
 	return true

@@ -31,14 +31,16 @@ type callKey struct{}
 
 // start runs a call in a new goroutine and passes its response to reply, unless
 // there is none or the client has cancelled the call.
-func (c *runningCalls) start(ctx context.Context, id []byte, run func(context.Context) []byte, reply func([]byte)) error {
+func (c *runningCalls) start(ctx context.Context, id []byte, run func(context.Context) []byte,
+	reply func([]byte)) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	switch {
 	case c.closed:
 		return errors.New("sinkguard is shutting down")
 	case len(c.calls) >= maxRunningCalls:
-		return fmt.Errorf("sinkguard is already running %d calls; send this one again when some have finished", maxRunningCalls)
+		return fmt.Errorf("sinkguard is already running %d calls; send this one again when some have finished",
+			maxRunningCalls)
 	case c.calls == nil:
 		c.calls = map[*runningCall]struct{}{}
 	}
@@ -46,7 +48,8 @@ func (c *runningCalls) start(ctx context.Context, id []byte, run func(context.Co
 	call := &runningCall{jsonrpc.Key(id), cancel}
 	c.calls[call] = struct{}{}
 	c.group.Go(func() {
-		if response := run(context.WithValue(ctx, callKey{}, call)); response != nil && id != nil && !errors.Is(context.Cause(ctx), errCancelled) {
+		if response := run(context.WithValue(ctx, callKey{}, call)); response != nil && id != nil &&
+			!errors.Is(context.Cause(ctx), errCancelled) {
 			reply(response)
 		}
 		cancel(nil)

@@ -140,10 +140,13 @@ func (r *relay) judge(from origin, call jsonrpc.Call) (*mcp.CallToolResult, *gat
 		d.Detail = fmt.Sprintf("%.200q is left out by proxy.tools", r.prefix+call.Tool)
 		d.FixHints = []string{"Use one of the tools that are listed, or ask the user to change proxy.tools."}
 	case slices.Contains(r.unanswered, call.Tool):
-		d.Detail = fmt.Sprintf("%q is listed in shell_replaces, and the proxy has no shell to answer in its place", call.Tool)
-		d.FixHints = []string{"Ask the user to start the proxy with --with-shell, or to remove this tool from proxy.shell_replaces."}
+		d.Detail = fmt.Sprintf("%q is listed in shell_replaces, and the proxy has no shell to answer in its place",
+			call.Tool)
+		d.FixHints = []string{"Ask the user to start the proxy with --with-shell, " +
+			"or to remove this tool from proxy.shell_replaces."}
 	case r.watch.Full():
-		d.Verdict, d.Detail = sink.DenyUninspectable, "the server has left more calls unanswered than --watch can keep track of"
+		d.Verdict = sink.DenyUninspectable
+		d.Detail = "the server has left more calls unanswered than --watch can keep track of"
 		d.FixHints = []string{"Send the call again when others have finished, or ask the user to restart the server."}
 	default:
 		refusal, waiting := r.gate.Screen(call.Tool, call.Arguments)
@@ -178,7 +181,8 @@ func (r *relay) reject(m *jsonrpc.Message, batched bool, cause error) {
 		call, isCall, _ = m.Input()
 	}
 	if isCall || err != nil {
-		audit.Screened(r.gate.Audit, audit.Call{Server: r.gate.Server, Tool: call.Tool}, sink.Decision{Verdict: sink.DenyUninspectable})
+		audit.Screened(r.gate.Audit, audit.Call{Server: r.gate.Server, Tool: call.Tool},
+			sink.Decision{Verdict: sink.DenyUninspectable})
 	}
 	reason := "sinkguard did not forward the message: " + cause.Error()
 	id := m.ID

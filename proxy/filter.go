@@ -89,7 +89,9 @@ func (r *relay) filterList(response []byte) (filtered []byte, changed bool) {
 	}
 	tools, _ := jsonrpc.Elements(jsonrpc.Get(response, "result", "tools"))
 	listed := len(tools)
-	tools = slices.DeleteFunc(tools, func(tool []byte) bool { return !r.isOffered(jsonrpc.Text(jsonrpc.Get(tool, "name"))) })
+	tools = slices.DeleteFunc(tools, func(tool []byte) bool {
+		return !r.isOffered(jsonrpc.Text(jsonrpc.Get(tool, "name")))
+	})
 	if len(tools) == listed {
 		return nil, false
 	}

@@ -24,8 +24,11 @@ type localServer struct {
 	closed chan struct{}
 }
 
-func openLocal(ctx context.Context, tools *server.MCPServer, session *clientSession, borrowed bool) (*localServer, error) {
-	s := &localServer{tools: tools, session: session, borrowed: borrowed, flush: make(chan struct{}), closed: make(chan struct{})}
+func openLocal(
+	ctx context.Context, tools *server.MCPServer, session *clientSession, borrowed bool,
+) (*localServer, error) {
+	s := &localServer{tools: tools, session: session, borrowed: borrowed, flush: make(chan struct{}),
+		closed: make(chan struct{})}
 	if !borrowed {
 		if err := tools.RegisterSession(ctx, session); err != nil {
 			return nil, fmt.Errorf("proxy: open a session with Tools: %w", err)

@@ -59,15 +59,18 @@ func Merge(ctx context.Context, cfg Config, servers ...Server) error {
 
 	var merged []merge.Server
 	for _, s := range servers {
-		merged = append(merged, merge.Server{Name: s.Name, Serve: func(ctx context.Context, in io.Reader, out io.Writer) error {
-			return Run(ctx, s.config(cfg, in, out))
-		}})
+		merged = append(merged,
+			merge.Server{Name: s.Name, Serve: func(ctx context.Context, in io.Reader, out io.Writer) error {
+				return Run(ctx, s.config(cfg, in, out))
+			}})
 	}
 	if cfg.Tools != nil {
 		merged = append(merged, merge.Server{
 			Name:  cfg.Name,
 			Plain: slices.AppendSeq([]string{}, maps.Keys(cfg.Tools.ListTools())),
-			Serve: func(ctx context.Context, in io.Reader, out io.Writer) error { return serveAdded(ctx, cfg, in, out) },
+			Serve: func(ctx context.Context, in io.Reader, out io.Writer) error {
+				return serveAdded(ctx, cfg, in, out)
+			},
 		})
 	}
 	return merge.Run(ctx, merge.Config{

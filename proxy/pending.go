@@ -146,7 +146,7 @@ func (r *relay) fail(req request, reason string) {
 			r.answer(req.origin, req.response(req.stateless, reply))
 			return
 		}
-	} else if refusal := req.refusal(); refusal != nil {
+	} else if refusal := r.refusal(req); refusal != nil {
 		r.answer(req.origin, refusal)
 		return
 	}

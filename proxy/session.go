@@ -80,7 +80,9 @@ func (s *clientSession) readInitialize(params []byte) {
 
 // RequestElicitation implements [server.SessionWithElicitation]. If ctx ends
 // first, the client is told to take the question down.
-func (s *clientSession) RequestElicitation(ctx context.Context, request mcp.ElicitationRequest) (*mcp.ElicitationResult, error) {
+func (s *clientSession) RequestElicitation(
+	ctx context.Context, request mcp.ElicitationRequest,
+) (*mcp.ElicitationResult, error) {
 	params, err := json.Marshal(request.Params)
 	if err != nil {
 		return nil, err

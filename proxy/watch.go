@@ -9,7 +9,6 @@ import (
 
 	lru "github.com/hashicorp/golang-lru/v2"
 
-	"github.com/sinkguard/sinkguard/internal/gate"
 	"github.com/sinkguard/sinkguard/internal/gate/audit"
 	"github.com/sinkguard/sinkguard/internal/jsonrpc"
 	"github.com/sinkguard/sinkguard/internal/jsonrpc/upstream"
@@ -130,19 +129,19 @@ func (r *relay) refuseSoon(req request) {
 		if r.pending.takeSame(req) {
 			r.toUpstream.Send(jsonrpc.Cancellation(req.id))
 			if !r.askAboutCommand(req) {
-				r.answer(req.origin, req.refusal())
+				r.answer(req.origin, r.refusal(req))
 			}
 		}
 	})
 }
 
 // refusal returns the response for a call that the watch stopped, or nil.
-func (req request) refusal() []byte {
+func (r *relay) refusal(req request) []byte {
 	d := req.watched.Refusal()
 	if d == nil {
 		return nil
 	}
-	return req.response(req.stateless, gate.Refusal(*d))
+	return req.response(req.stateless, r.gate.Refusal(*d))
 }
 
 // replaceIfStopped returns what the client gets in place of m, the upstream's response to
@@ -157,7 +156,7 @@ func (r *relay) replaceIfStopped(m *jsonrpc.Message, req request, awaited bool) 
 	if r.askAboutCommand(req) {
 		return nil, true
 	}
-	refusal = req.refusal()
+	refusal = r.refusal(req)
 	return refusal, refusal != nil
 }
 

@@ -20,7 +20,8 @@ const (
 	DenyOption        Verdict = "deny_option"         // a value that a program would read as an option
 	DenyCommand       Verdict = "deny_command"        // a command line that the rules deny
 	AskCommand        Verdict = "ask_command"         // a command line that needs a person's approval
-	DenyInjection     Verdict = "deny_injection"      // text that became syntax in a watched server's shell; Check never finds it
+	// DenyInjection is text that became syntax in a watched server's shell. Check never finds it.
+	DenyInjection Verdict = "deny_injection"
 )
 
 // A Decision is a guard's answer for one call. Apart from Question and Always, it
@@ -75,7 +76,8 @@ func shellFinding(path, token string, inKey bool) Decision {
 		Argument: path,
 		Token:    token,
 		Detail:   fmt.Sprintf("%s contains shell syntax (%q)", subject, token),
-		FixHints: []string{fmt.Sprintf("Send one plain %s without %q, and make a separate call for each action.", what, token)},
+		FixHints: []string{fmt.Sprintf("Send one plain %s without %q, and make a separate call for each action.", what,
+			token)},
 	}
 }
 
@@ -92,7 +94,8 @@ type readError struct{ problem, hint string }
 func (f *readError) Error() string { return f.problem }
 
 var (
-	errNotObject = &readError{"they are not a JSON object", "Send the arguments as one JSON object of names and values."}
+	errNotObject = &readError{"they are not a JSON object",
+		"Send the arguments as one JSON object of names and values."}
 	errMalformed = &readError{"they are not valid JSON", errNotObject.hint}
 	errTrailing  = &readError{"more data follows the JSON value", errNotObject.hint}
 	errDuplicate = &readError{"an object has the same key twice", "Send each key once."}

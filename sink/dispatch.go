@@ -13,7 +13,8 @@ const (
 )
 
 func dispatchFinding(path, problem string, functions []string) Decision {
-	hint := `Send the name of one ordinary public function, such as "sum". For any other, ask the user to list it in dispatch_args.`
+	hint := `Send the name of one ordinary public function, such as "sum". For any other, ` +
+		`ask the user to list it in dispatch_args.`
 	if len(functions) > 0 {
 		hint = fmt.Sprintf("Send exactly one of %q", functions[:min(len(functions), maxListed)])
 		if more := len(functions) - maxListed; more > 0 {

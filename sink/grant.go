@@ -16,7 +16,8 @@ func (g *Guard) With(grant approval.Grant) (*Guard, error) {
 	if grant.Tool == "" {
 		return nil, errors.New("sink: the grant names no tool")
 	}
-	blocks := []Rules{{FreeTextArgs: grant.FreeTextArgs, UnwatchedArgs: grant.UnwatchedArgs, OptionArgs: grant.OptionArgs}}
+	blocks := []Rules{{FreeTextArgs: grant.FreeTextArgs, UnwatchedArgs: grant.UnwatchedArgs,
+		OptionArgs: grant.OptionArgs}}
 	covering := g.layers.appendCovering(nil, grant.Tool)
 	for _, name := range grant.CommandArgs {
 		switch rule, i := covering.rule([]byte(name)); {

@@ -9,7 +9,8 @@ import (
 	"github.com/sinkguard/sinkguard/internal/text"
 )
 
-const versionHint = `Send a bare version as a string, such as "1.4.4", "2.0.0rc1" or "^1.30.0". Resolve a tag or a range to a version first.`
+const versionHint = `Send a bare version as a string, such as "1.4.4", "2.0.0rc1" or "^1.30.0". ` +
+	`Resolve a tag or a range to a version first.`
 
 func versionFinding(path, kind, token string) Decision {
 	if token != "" {

@@ -78,7 +78,8 @@ func (l *layer) validate() error {
 	}
 	for _, list := range l.nameLists() {
 		if len(list.names) > maxNames {
-			return l.errorf(list.key, "more than %d names; set screen_all_str_args: true, or divide them among tools", maxNames)
+			return l.errorf(list.key, "more than %d names; set screen_all_str_args: true, or divide them among tools",
+				maxNames)
 		}
 		for i, name := range list.names {
 			sameName := func(other string) bool { return strings.EqualFold(name, other) }
@@ -89,15 +90,20 @@ func (l *layer) validate() error {
 				return l.errorf(list.key, "%q starts or ends with white space; remove that", name)
 			case list.key == "quoted_args" && name == wildcardArg:
 			case strings.Contains(name, "*"):
-				return l.errorf(list.key, "%q would match only itself, since argument names are not globs; write each name out, or set screen_all_str_args: true", name)
+				return l.errorf(list.key, "%q would match only itself, since argument names are not globs; "+
+					"write each name out, or set screen_all_str_args: true", name)
 			case list.key == "no_option_args": // it combines with any other
-			case (list.key == "quoted_keys" || list.key == "scalar_args") && !slices.ContainsFunc(slices.Collect(maps.Keys(l.QuotedArgs)), sameName):
+			case (list.key == "quoted_keys" || list.key == "scalar_args") &&
+				!slices.ContainsFunc(slices.Collect(maps.Keys(l.QuotedArgs)), sameName):
 				return l.errorf(list.key, "%q needs a context for its values too; add it to quoted_args", name)
 			case list.key != "free_text_args" && slices.ContainsFunc(l.FreeTextArgs, sameName):
-				return l.errorf("free_text_args", "%q is both free text and screened by %s; keep it in one of them", name, list.key)
+				return l.errorf("free_text_args", "%q is both free text and screened by %s; keep it in one of them",
+					name, list.key)
 			case list.key != "command_args" && slices.ContainsFunc(l.CommandArgs, sameName):
-				return l.errorf("command_args", "%q is both a command line and named in %s; keep it in one of them", name, list.key)
-			case (list.key == "dispatch_args" || strings.HasPrefix(list.key, "quoted_")) && slices.ContainsFunc(list.names[:i], sameName):
+				return l.errorf("command_args", "%q is both a command line and named in %s; keep it in one of them",
+					name, list.key)
+			case (list.key == "dispatch_args" || strings.HasPrefix(list.key, "quoted_")) &&
+				slices.ContainsFunc(list.names[:i], sameName):
 				return l.errorf(list.key, "%q is given twice, since names match in any case; keep one", name)
 			}
 		}
@@ -117,7 +123,8 @@ func (s stack) validateTags() error {
 			}
 			// At the top level the tags may be there for other servers.
 			if (l.tool != "" || !s.hasServer() || l.inServer) && !slices.ContainsFunc(s, hasArgs) {
-				return l.errorf("installer_tags", "has no effect without installer_args; name the argument, as in installer_args: [version]")
+				return l.errorf("installer_tags",
+					"has no effect without installer_args; name the argument, as in installer_args: [version]")
 			}
 		}
 	}
@@ -132,13 +139,16 @@ func (s stack) hasServer() bool {
 func (s stack) validateFreeText() error {
 	for i, l := range s {
 		// A name beats ScreenAllStrArgs in a narrower layer too.
-		screensAll := slices.ContainsFunc(s, func(other *layer) bool { return other.ScreenAllStrArgs && l.mayOverlap(other) })
+		screensAll := slices.ContainsFunc(s, func(other *layer) bool {
+			return other.ScreenAllStrArgs && l.mayOverlap(other)
+		})
 		for _, name := range l.FreeTextArgs {
 			namesIt := func(wider *layer) bool {
 				return wider.find([]byte(name)) != nil || wider.others != nil || wider.refusesOption([]byte(name))
 			}
 			if !screensAll && !slices.ContainsFunc(s[i:], namesIt) {
-				return l.errorf("free_text_args", "has no effect without screen_all_str_args; set screen_all_str_args: true, or remove %q", name)
+				return l.errorf("free_text_args",
+					"has no effect without screen_all_str_args; set screen_all_str_args: true, or remove %q", name)
 			}
 		}
 	}
@@ -150,7 +160,8 @@ func (s stack) validateCommands() error {
 	for _, l := range s {
 		hasArgs := func(other *layer) bool { return len(other.CommandArgs) > 0 && l.mayOverlap(other) }
 		if l.Commands != nil && !slices.ContainsFunc(s, hasArgs) {
-			return l.errorf("commands", "has no effect without command_args; name the argument that holds the command line, as in command_args: [command]")
+			return l.errorf("commands", "has no effect without command_args; "+
+				"name the argument that holds the command line, as in command_args: [command]")
 		}
 	}
 	return nil
@@ -159,7 +170,8 @@ func (s stack) validateCommands() error {
 // validateNoRules rejects an explicitly empty list in a config without rules, since
 // the default of screening everything would contradict it.
 func (s stack) validateNoRules() error {
-	const problem = "the guard would screen nothing; name arguments in shell_args, installer_args or dispatch_args, or set screen_all_str_args: true"
+	const problem = "the guard would screen nothing; name arguments in shell_args, installer_args or dispatch_args, " +
+		"or set screen_all_str_args: true"
 	for _, l := range s {
 		for _, list := range l.nameLists() {
 			if list.given {

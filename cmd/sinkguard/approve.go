@@ -67,7 +67,8 @@ Without ID it approves nothing: it lists what waits, or with --always what is ke
 	}
 	cmd.Flags().BoolVar(&always, "always", false, "keep the narrowest rule that lets such calls run")
 	cmd.Flags().BoolVar(&drop, "drop", false, "drop the kept rule ID")
-	cmd.Flags().StringVar(&stateDir, "state-dir", "", "look in `DIR` instead of the config's state_dir, as for a Go server that has no config")
+	cmd.Flags().StringVar(&stateDir, "state-dir", "",
+		"look in `DIR` instead of the config's state_dir, as for a Go server that has no config")
 	return cmd
 }
 
@@ -88,8 +89,9 @@ func findRequest(stateDir, id string) (r request, err error) {
 	}
 	finding, found, err := activity.Find(stateDir, id)
 	if !found {
-		return r, cmp.Or(err, fmt.Errorf("nothing waits under %q in %s: it was used, has expired, or belongs to another config. "+
-			"Have the call sent again for a new id", id, stateDir))
+		return r, cmp.Or(err,
+			fmt.Errorf("nothing waits under %q in %s: it was used, has expired, or belongs to another config. "+
+				"Have the call sent again for a new id", id, stateDir))
 	}
 	if entry, err := pending.In(stateDir).Find(finding.ApprovalID); err == nil {
 		return request{entry.Question, &entry, entry.Question.Always}, nil
@@ -119,7 +121,8 @@ func approve(out io.Writer, file *config.File, id string, always bool) error {
 		return errors.New("no kept rule can lift this: change the config, or the call. " +
 			"If it is more than three days old, have the call sent again")
 	case r.waiting == nil:
-		return fmt.Errorf("no call waits, so nothing was approved. With --always, a rule is kept: %s", kept.Describe(*r.always))
+		return fmt.Errorf("no call waits, so nothing was approved. With --always, a rule is kept: %s",
+			kept.Describe(*r.always))
 	}
 	entry, err := pending.In(file.StateDir).Approve(r.waiting.ID)
 	if err != nil {
@@ -158,7 +161,8 @@ func showRule(rule kept.Rule) string {
 func listKept(out io.Writer, stateDir string) error {
 	var blocks []string
 	for _, rule := range kept.In(stateDir).Rules() {
-		blocks = append(blocks, fmt.Sprintf("== %s was kept on %s\n%s", rule.ID, rule.Kept.Format(time.DateOnly), showRule(rule)))
+		blocks = append(blocks,
+			fmt.Sprintf("== %s was kept on %s\n%s", rule.ID, rule.Kept.Format(time.DateOnly), showRule(rule)))
 	}
 	_, err := fmt.Fprintln(out, cmp.Or(strings.Join(blocks, "\n\n"), "No rules are kept."))
 	return err
@@ -187,7 +191,8 @@ func listWaiting(out io.Writer, stateDir string) error {
 		if entry.Approved {
 			status = "is approved and not yet used"
 		}
-		blocks[i] = fmt.Sprintf("== %s %s; it expires in %s\n%s", entry.ID, status, minutesUntil(entry.Expires), entry.Question)
+		blocks[i] = fmt.Sprintf("== %s %s; it expires in %s\n%s", entry.ID, status, minutesUntil(entry.Expires),
+			entry.Question)
 	}
 	if len(blocks) == 0 {
 		blocks = []string{"Nothing waits for approval."}

@@ -7,6 +7,8 @@ import (
 
 	"github.com/sinkguard/sinkguard/cmd/sinkguard/internal/dryrun"
 	"github.com/sinkguard/sinkguard/cmd/sinkguard/internal/lint"
+	"github.com/sinkguard/sinkguard/internal/gate"
+	"github.com/sinkguard/sinkguard/internal/gate/ask"
 	"github.com/sinkguard/sinkguard/internal/jsonrpc/lines"
 	"github.com/sinkguard/sinkguard/sink"
 )
@@ -44,6 +46,8 @@ gets a blank answer. The exit status is 1 if any call is not allowed.`,
 			if err != nil {
 				return err
 			}
+			kept := gate.Gate{Guard: guard, Server: server, Prompter: ask.New(file.StateDir, nil)}
+			guard = kept.CurrentGuard()
 			var unused lint.Unused
 			if server == "" {
 				if err := file.Err(); err != nil {
@@ -65,7 +69,7 @@ gets a blank answer. The exit status is 1 if any call is not allowed.`,
 			return err
 		},
 	}
-	cmd.Flags().StringVar(&server, "name", "", "also apply the config's section for `SERVER`")
+	cmd.Flags().StringVar(&server, "name", "", "also apply the config's section and the kept rules for `SERVER`")
 	a.addPresetFlag(cmd)
 	return cmd
 }

@@ -43,7 +43,8 @@ func (c *PendingCall) Ask(ctx context.Context, request mcp.CallToolRequest) Appr
 	g, approved := c.gate, c.gate.approvals()
 	q := *c.Question
 	q.Server, q.Tool, q.Arguments = g.Server, c.tool, otherArguments(c.arguments, q.Command)
-	q.OnceOnly = q.OnceOnly || len(q.Parts) == 0 || slices.ContainsFunc(q.Parts, func(p approval.Part) bool { return p.Rule == "" })
+	q.OnceOnly = q.OnceOnly || len(q.Parts) == 0 ||
+		slices.ContainsFunc(q.Parts, func(p approval.Part) bool { return p.Rule == "" })
 	if q.Always != nil {
 		grant := *q.Always
 		grant.Server, grant.Tool, q.Always = g.Server, c.tool, &grant
@@ -68,7 +69,8 @@ func (c *PendingCall) Ask(ctx context.Context, request mcp.CallToolRequest) Appr
 
 	d := c.Decision
 	d.Allowed, d.Always = outcome.Answer != approval.No, outcome.Always
-	audit.Asked(g.Audit, audit.Call{Server: g.Server, Tool: c.tool, Arguments: c.arguments}, d, outcome.Audit, outcome.ApprovalID)
+	audit.Asked(g.Audit, audit.Call{Server: g.Server, Tool: c.tool, Arguments: c.arguments}, d, outcome.Audit,
+		outcome.ApprovalID)
 	switch {
 	case d.Allowed:
 		return ApprovalResult{
@@ -87,7 +89,8 @@ func (c *PendingCall) Ask(ctx context.Context, request mcp.CallToolRequest) Appr
 func (c *PendingCall) Refuse() *mcp.CallToolResult { return c.gate.conclude(c.finding) }
 
 // run asks, and on a yes hands the call to next.
-func (c *PendingCall) run(ctx context.Context, request mcp.CallToolRequest, next server.ToolHandlerFunc) (*mcp.CallToolResult, error) {
+func (c *PendingCall) run(ctx context.Context, request mcp.CallToolRequest,
+	next server.ToolHandlerFunc) (*mcp.CallToolResult, error) {
 	asked := c.Ask(ctx, request)
 	if asked.Reply != nil {
 		return asked.Reply, nil
@@ -114,7 +117,8 @@ func otherArguments(arguments []byte, command string) string {
 	for _, name := range slices.Sorted(maps.Keys(members)) {
 		var text string
 		if json.Unmarshal(members[name], &text) != nil || text != command {
-			shown = append(shown, fmt.Sprintf("%q: %s", shorten(name, maxValue), shorten(string(members[name]), maxValue)))
+			shown = append(shown,
+				fmt.Sprintf("%q: %s", shorten(name, maxValue), shorten(string(members[name]), maxValue)))
 		}
 	}
 	return shorten(strings.Join(shown, ", "), maxAll)
@@ -143,7 +147,8 @@ type retry struct{ session, key, state string }
 
 func (g *Gate) approvals() *approvals {
 	g.once.Do(func() {
-		g.memory.rules, _ = lru.New[sessionRule, struct{}](maxSessionRules) // it fails only for a size that is not positive
+		// New fails only for a size that is not positive.
+		g.memory.rules, _ = lru.New[sessionRule, struct{}](maxSessionRules)
 		g.memory.retries = ask.NewTokens[retry]()
 	})
 	return &g.memory

@@ -86,7 +86,7 @@ func (g *Gate) conclude(f finding) *mcp.CallToolResult {
 	if f.Allowed {
 		return nil
 	}
-	return refusal(f.Decision, "")
+	return g.Refusal(f.Decision)
 }
 
 // RecordShell writes the one record of a call to a handler added by [AddExemptTool]. A nil
@@ -129,6 +129,17 @@ func (g *Gate) warn(f finding) {
 
 // refusalKey is the key of a refusal's details in a result's _meta.
 const refusalKey = "sinkguard/refusal"
+
+// Refusal returns the answer to a call that was recorded as refused. If "sinkguard activity"
+// shows it, the text says so. It never holds the id from there, which lifts the rule.
+func (g *Gate) Refusal(d sink.Decision) *mcp.CallToolResult {
+	result := refusal(d, "")
+	if audit.HasActivity(g.Audit) && d.Argument != "" && d.Verdict != sink.DenyUninspectable {
+		result.Content[0] = mcp.NewTextContent(mcp.GetTextFromContent(result.Content[0]) +
+			"\nIf the call is what the user wants, they can review it with `" + g.Prompter.Command("activity") + "`.")
+	}
+	return result
+}
 
 // refusal builds the result for a refused call. It has no structuredContent,
 // which clients would check against the tool's output schema. The details are

@@ -1,7 +1,6 @@
 package gate
 
 import (
-	"github.com/mark3labs/mcp-go/mcp"
 	"go.uber.org/zap"
 
 	"github.com/sinkguard/sinkguard/internal/gate/audit"
@@ -26,6 +25,3 @@ func (g *Gate) Watched(tool string, d sink.Decision, value string, late bool) {
 		zap.String("verdict", string(d.Verdict)),
 	)
 }
-
-// Refusal returns the answer to a call that [Gate.Watched] has recorded as stopped.
-func Refusal(d sink.Decision) *mcp.CallToolResult { return refusal(d, "") }

@@ -37,13 +37,15 @@ func (m *Message) Input() (call Call, ok bool, err error) {
 	case is("resources/read"), is("resources/subscribe"), is("resources/unsubscribe"):
 		call = uris(get("uri"))
 	case is("subscriptions/listen"):
-		if call = uris(get("notifications", "resourceSubscriptions")); call.Arguments == nil && err == nil && !m.params.ambiguous {
+		call = uris(get("notifications", "resourceSubscriptions"))
+		if call.Arguments == nil && err == nil && !m.params.ambiguous {
 			return Call{}, false, nil
 		}
 	case is(rules.PromptTool):
 		call = Call{rules.PromptTool, get("arguments")}
 	case is(rules.CompletionTool):
-		call = Call{rules.CompletionTool, completed(get("context", "arguments"), get("argument", "name"), get("argument", "value"))}
+		call = Call{rules.CompletionTool,
+			completed(get("context", "arguments"), get("argument", "name"), get("argument", "value"))}
 	default:
 		return Call{}, false, nil
 	}

@@ -41,7 +41,8 @@ func Result(id, result []byte) []byte {
 
 // Error returns the response that answers id, spelled as given, with an error.
 func Error(id []byte, code int, message string) []byte {
-	return fmt.Appendf(nil, `{"jsonrpc":"2.0","id":%s,"error":{"code":%d,"message":%s}}`, usableID(id), code, Quote(message))
+	return fmt.Appendf(nil, `{"jsonrpc":"2.0","id":%s,"error":{"code":%d,"message":%s}}`, usableID(id), code,
+		Quote(message))
 }
 
 // ErrorWithData is Error with the given JSON as the error's data.

@@ -44,7 +44,8 @@ func CheckServerNames(names []string) error {
 			return errors.New("a server has an empty name")
 		}
 		if other, taken := owners[ToolPrefix(name)]; taken {
-			return fmt.Errorf("the tools of servers %q and %q would both be named %sNAME; rename one", other, name, ToolPrefix(name))
+			return fmt.Errorf("the tools of servers %q and %q would both be named %sNAME; rename one", other, name,
+				ToolPrefix(name))
 		}
 		owners[ToolPrefix(name)] = name
 	}

@@ -61,7 +61,8 @@ type Prompter struct {
 // New returns a prompter whose terminal approvals live in stateDir, or in the
 // default one if that is empty. custom may be nil.
 func New(stateDir string, approver approval.Approver) *Prompter {
-	p := &Prompter{MaxOpen: DefaultMaxOpen, stateDir: stateDir, approver: approver, states: newStates(), open: new(openQuestions)}
+	p := &Prompter{MaxOpen: DefaultMaxOpen, stateDir: stateDir, approver: approver, states: newStates(),
+		open: new(openQuestions)}
 	p.unclaimed = newUnclaimed()
 	if stateDir == "" {
 		p.stateDir, p.stateDirErr = workspace.StateDir()
@@ -188,7 +189,8 @@ func (p *Prompter) Ask(ctx context.Context, request mcp.CallToolRequest, q appro
 	case errors.Is(err, errStillOpen):
 		return p.queue(key, q, Outcome{Via: via, Waiting: true, Audit: "still asked by " + via})
 	case ctx.Err() != nil:
-		return Outcome{Via: via, Audit: "call cancelled while asked by " + via, Suggestion: "The call was cancelled before the user answered."}
+		return Outcome{Via: via, Audit: "call cancelled while asked by " + via,
+			Suggestion: "The call was cancelled before the user answered."}
 	case errors.Is(err, errCannotAsk), errors.Is(err, errBusy):
 		return p.queue(key, q, Outcome{Audit: "not asked: " + err.Error()})
 	case err != nil:

@@ -19,7 +19,8 @@ func Key(request mcp.CallToolRequest, q approval.Question) string {
 	}
 	// %q keeps the fields apart, and bytes that are not UTF-8 distinct.
 	hash := sha256.New()
-	_, _ = fmt.Fprintf(hash, "%q %q %q %q %q %q %q ", q.Command, q.Dir, q.Workspace, q.Server, q.Tool, q.Parts, q.Extras)
+	_, _ = fmt.Fprintf(hash, "%q %q %q %q %q %q %q ", q.Command, q.Dir, q.Workspace, q.Server, q.Tool, q.Parts,
+		q.Extras)
 	grant, _ := json.Marshal(q.Always) // plain data
 	hash.Write(append(grant, arguments...))
 	return fmt.Sprintf("%x", hash.Sum(nil))

@@ -21,7 +21,7 @@ func (p *Prompter) Defer(ctx context.Context, q approval.Question) (id, command 
 	if id = p.queue(Key(mcp.CallToolRequest{}, q), q, Outcome{}).ApprovalID; id == "" {
 		return "", ""
 	}
-	return id, p.approveCommand("--always " + id)
+	return id, p.Command("approve --always " + id)
 }
 
 // Approved uses up the approval that the person gave in a terminal to a question left with Defer.
@@ -41,27 +41,30 @@ func (p *Prompter) queue(key string, q approval.Question, o Outcome) Outcome {
 		o.ApprovalID, err = pending.In(p.stateDir).Add(key, q)
 	}
 	if err != nil {
-		o.Suggestion = fmt.Sprintf("Tell the user that this needs their approval, and that it could not be saved for sinkguard approve: %v.", err)
+		o.Suggestion = fmt.Sprintf("Tell the user that this needs their approval, "+
+			"and that it could not be saved for sinkguard approve: %v.", err)
 		return o
 	}
 	// Some clients decline without showing anything, so a no may not be the user's.
 	lead := "Tell the user that this needs their approval."
 	if o.Waiting {
-		lead = "The user has not answered yet. The question stays open: send the identical call again to get their answer."
+		lead = "The user has not answered yet. " +
+			"The question stays open: send the identical call again to get their answer."
 	} else if o.Via != "" {
 		lead = "The user was asked and did not approve, so do not try another way to the same end."
 	}
-	o.Suggestion = fmt.Sprintf("%s If they want it to run, ask them to run `%s` in a terminal of their own; then send the identical call again. You cannot approve it yourself.",
-		lead, p.approveCommand(o.ApprovalID))
+	o.Suggestion = fmt.Sprintf("%s If they want it to run, ask them to run `%s` in a terminal of their own; "+
+		"then send the identical call again. You cannot approve it yourself.",
+		lead, p.Command("approve "+o.ApprovalID))
 	if q.Always != nil {
 		o.Suggestion += " With --always they are not asked about such calls again."
 	}
 	return o
 }
 
-// approveCommand returns a command line that finds this prompter's store.
-func (p *Prompter) approveCommand(arguments string) string {
-	command := "sinkguard approve " + arguments
+// Command returns a sinkguard command line that finds this prompter's store.
+func (p *Prompter) Command(arguments string) string {
+	command := "sinkguard " + arguments
 	if p.ConfigPath != "" {
 		return command + " --config " + quotePath(p.ConfigPath)
 	}

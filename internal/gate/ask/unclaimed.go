@@ -39,7 +39,9 @@ func (c *clientQuestion) stands() bool {
 
 // waitForClient asks through the client, or takes over the same question from a call
 // that gave up. One answer serves one call.
-func (p *Prompter) waitForClient(ctx context.Context, session, key string, q approval.Question) (approval.Answer, error) {
+func (p *Prompter) waitForClient(
+	ctx context.Context, session, key string, q approval.Question,
+) (approval.Answer, error) {
 	if !p.open.enter(session, p.MaxOpen) {
 		return approval.No, errBusy
 	}

@@ -9,7 +9,8 @@ import (
 )
 
 // wait runs an approver with a timeout, unless the session has too many open questions.
-func (p *Prompter) wait(ctx context.Context, session string, q approval.Question, approver approval.Approver) (approval.Answer, error) {
+func (p *Prompter) wait(ctx context.Context, session string, q approval.Question,
+	approver approval.Approver) (approval.Answer, error) {
 	if !p.open.enter(session, p.MaxOpen) {
 		return approval.No, errBusy
 	}

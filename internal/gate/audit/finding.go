@@ -63,7 +63,8 @@ func GrantFor(call Call, d sink.Decision, name string, watched bool) *approval.G
 	switch {
 	case d.Always != nil:
 		grant = *d.Always
-	case name == "" || d.Verdict == sink.DenyUninspectable || d.Verdict == sink.DenyCommand || d.Verdict == sink.AskCommand:
+	case name == "" || d.Verdict == sink.DenyUninspectable || d.Verdict == sink.DenyCommand ||
+		d.Verdict == sink.AskCommand:
 		return nil
 	case watched:
 		grant.UnwatchedArgs = []string{name}

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
+	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
 
 	"github.com/sinkguard/sinkguard/approval"
@@ -169,6 +170,15 @@ func (n *Notes) sweep() {
 type noteCore struct {
 	zapcore.Core
 	notes *Notes
+}
+
+// HasActivity reports whether "sinkguard activity" can show what logger records.
+func HasActivity(logger *zap.Logger) bool {
+	if logger == nil {
+		return false
+	}
+	_, ok := logger.Core().(noteCore)
+	return ok
 }
 
 func (c noteCore) With(fields []zapcore.Field) zapcore.Core {

@@ -40,5 +40,6 @@ func Watched(logger *zap.Logger, server, tool string, d sink.Decision, value str
 
 // Reached records that a tool's argument reached a program, and did no harm.
 func Reached(logger *zap.Logger, server, tool, argument, context string) {
-	write(logger, Call{Server: server, Tool: tool}, Record{Verdict: sink.Allow, Outcome: Seen, Argument: argument, Watch: &Watch{Context: context}})
+	write(logger, Call{Server: server, Tool: tool},
+		Record{Verdict: sink.Allow, Outcome: Seen, Argument: argument, Watch: &Watch{Context: context}})
 }

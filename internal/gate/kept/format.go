@@ -136,12 +136,15 @@ func Describe(g approval.Grant) string {
 			sentences = append(sentences, fmt.Sprintf(format, append(before, list)...))
 		}
 	}
-	add(g.FreeTextArgs, "Argument %[2]s %[1]s is no longer screened: only --watch can stop an injection through it.", of)
-	add(g.UnwatchedArgs, "Argument %[2]s %[1]s is no longer watched: text in it can run any command as that server.", of)
+	add(g.FreeTextArgs, "Argument %[2]s %[1]s is no longer screened: only --watch can stop an injection through it.",
+		of)
+	add(g.UnwatchedArgs, "Argument %[2]s %[1]s is no longer watched: text in it can run any command as that server.",
+		of)
 	add(g.OptionArgs, "Argument %[2]s %[1]s may hold any option, also one that writes a file or runs a program.", of)
 	switch {
 	case g.Workspace != "":
-		add(g.Allow, "In %s, commands under the rule %s run without a question, with what a yes grants them.", g.Workspace)
+		add(g.Allow, "In %s, commands under the rule %s run without a question, with what a yes grants them.",
+			g.Workspace)
 	case len(g.Allow) > 0:
 		add(g.Allow, "In the command lines %s, commands under the rule %s run without a question.", of)
 	default:

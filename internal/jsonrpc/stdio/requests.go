@@ -20,7 +20,8 @@ const (
 
 var (
 	errMalformed = errors.New("it is not a JSON-RPC request")
-	errLoad      = fmt.Errorf("the unanswered requests would pass the limit of %d MiB; send it again once others are answered", maxLoad>>20)
+	errLoad      = fmt.Errorf("the unanswered requests would pass the limit of %d MiB; "+
+		"send it again once others are answered", maxLoad>>20)
 )
 
 // openRequests tracks the requests that have no answer yet, in both directions. It sees

@@ -88,7 +88,8 @@ func elsewhere(argv []string, depth int) string {
 func inScript(script string, depth int) (place string) {
 	for _, command := range separator().Split(strings.ReplaceAll(script, "\\\n", " "), -1) {
 		words := strings.Fields(strings.NewReplacer(`"`, "", "'", "").Replace(command))
-		if len(words) == 0 || words[0][0] == '#' || slices.Contains([]string{"fi", "done", "esac", "}", "exit", "1", "2"}, words[0]) {
+		if len(words) == 0 || words[0][0] == '#' ||
+			slices.Contains([]string{"fi", "done", "esac", "}", "exit", "1", "2"}, words[0]) {
 			continue
 		}
 		if place = elsewhere(slices.Concat([]string{"env"}, words), depth); place != "" && words[0] == "exec" {

@@ -62,7 +62,9 @@ func (h *hub) initialize(c *call, params []byte) {
 	h.initializing++
 	h.goLocked(func() {
 		h.await(h.initTime.Add(initWait), func() bool {
-			return !slices.ContainsFunc(h.members, func(m *member) bool { return m.failure == nil && m.initResult == nil })
+			return !slices.ContainsFunc(h.members, func(m *member) bool {
+				return m.failure == nil && m.initResult == nil
+			})
 		})
 		result := fmt.Appendf(nil, `{"protocolVersion":%s,"capabilities":%s,"serverInfo":%s}`,
 			jsonrpc.Get(h.initParams, "protocolVersion"), h.capabilities(), h.info())
@@ -83,7 +85,9 @@ func (h *hub) initialize(c *call, params []byte) {
 func (h *hub) capabilities() []byte {
 	merged := []byte(`{"tools":{"listChanged":true}}`)
 	add := func(value string, path ...string) {
-		if slices.ContainsFunc(h.members, func(m *member) bool { return m.hasCapability(path...) || m.initResult == nil && path[0] != "tasks" }) {
+		if slices.ContainsFunc(h.members, func(m *member) bool {
+			return m.hasCapability(path...) || m.initResult == nil && path[0] != "tasks"
+		}) {
 			merged = jsonrpc.SetPath(merged, []byte(value), path...)
 		}
 	}
@@ -102,7 +106,8 @@ func (h *hub) instructions() string {
 	var parts []string
 	for _, m := range h.members {
 		if text := jsonrpc.Text(jsonrpc.Get(m.initResult, "instructions")); text != "" {
-			parts = append(parts, fmt.Sprintf("# %s\n\nThe names of this server's tools and prompts start with %s.\n\n%s", m.Name, m.prefix, text))
+			parts = append(parts, fmt.Sprintf("# %s\n\nThe names of this server's tools and prompts "+
+				"start with %s.\n\n%s", m.Name, m.prefix, text))
 		}
 	}
 	return strings.Join(parts, "\n\n")
@@ -115,7 +120,8 @@ func (l *link) handshake() {
 		return
 	}
 	result, err := l.roundTrip("initialize", h.initParams, startLimit)
-	if revision := jsonrpc.Text(jsonrpc.Get(result, "protocolVersion")); err == nil && !slices.Contains(revisions, revision) {
+	if revision := jsonrpc.Text(jsonrpc.Get(result, "protocolVersion")); err == nil &&
+		!slices.Contains(revisions, revision) {
 		err = fmt.Errorf("it answered with revision %.40q", revision)
 	}
 	// This is also how a crash is answered, and then the exit status says more.
@@ -123,7 +129,8 @@ func (l *link) handshake() {
 		h.await(time.Now().Add(time.Second), func() bool { return l.closed })
 	}
 	if err != nil {
-		l.stop(fmt.Errorf("initialize failed: %w; a merged server must speak a revision from %s to %s, and any other needs a proxy of its own",
+		l.stop(fmt.Errorf("initialize failed: %w; a merged server must speak a revision from %s to %s, "+
+			"and any other needs a proxy of its own",
 			err, revisions[0], revisions[len(revisions)-1]))
 		return
 	}

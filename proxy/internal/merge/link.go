@@ -47,7 +47,8 @@ type request struct {
 
 func newLink(m *member) *link {
 	input, in := io.Pipe()
-	l := &link{hub: m.hub, member: m, input: input, pipe: in, toServer: jsonrpc.NewWriter(in), pending: map[string]*request{}}
+	l := &link{hub: m.hub, member: m, input: input, pipe: in, toServer: jsonrpc.NewWriter(in),
+		pending: map[string]*request{}}
 	l.ctx, l.stop = context.WithCancelCause(m.hub.ctx)
 	return l
 }
@@ -86,7 +87,8 @@ func (l *link) submit(r *request) {
 	const starting = "server %s is still starting; try again later"
 	switch {
 	case len(l.pending) >= maxOpen:
-		l.fail(r, fmt.Sprintf("server %s has left %d requests unanswered; cancel some, or restart it", l.member.quoted(), maxOpen))
+		l.fail(r, fmt.Sprintf("server %s has left %d requests unanswered; cancel some, or restart it",
+			l.member.quoted(), maxOpen))
 	case l.ready:
 		l.transmit(r)
 	case len(l.queue) >= maxQueued:
@@ -96,7 +98,8 @@ func (l *link) submit(r *request) {
 			l.pending[string(r.id)] = r
 		}
 		l.hub.goLocked(func() {
-			if !l.hub.await(time.Now().Add(callWait), func() bool { return l.ready || l.closed }) && slices.Contains(l.queue, r) {
+			if !l.hub.await(time.Now().Add(callWait), func() bool { return l.ready || l.closed }) &&
+				slices.Contains(l.queue, r) {
 				l.fail(r, fmt.Sprintf(starting, l.member.quoted()))
 			}
 		})
@@ -168,7 +171,8 @@ func (l *link) roundTrip(method string, params []byte, limit time.Duration) (res
 		return nil, fmt.Errorf("the response cannot be used: %w", err)
 	}
 	if result = jsonrpc.Get(response, "result"); !jsonrpc.IsObject(result) {
-		return nil, &responseError{string(jsonrpc.Get(response, "error", "code")), jsonrpc.Text(jsonrpc.Get(response, "error", "message"))}
+		return nil, &responseError{string(jsonrpc.Get(response, "error", "code")),
+			jsonrpc.Text(jsonrpc.Get(response, "error", "message"))}
 	}
 	return result, nil
 }

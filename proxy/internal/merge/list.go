@@ -32,9 +32,11 @@ type kind struct {
 var (
 	tools     = &kind{"tools/list", "tools", "name", []string{"tools"}, "notifications/tools/list_changed"}
 	prompts   = &kind{"prompts/list", "prompts", "name", []string{"prompts"}, "notifications/prompts/list_changed"}
-	resources = &kind{"resources/list", "resources", "uri", []string{"resources"}, "notifications/resources/list_changed"}
-	templates = &kind{"resources/templates/list", "resourceTemplates", "uriTemplate", []string{"resources"}, resources.notification}
-	tasks     = &kind{"tasks/list", "tasks", "taskId", []string{"tasks", "list"}, ""}
+	resources = &kind{"resources/list", "resources", "uri", []string{"resources"},
+		"notifications/resources/list_changed"}
+	templates = &kind{"resources/templates/list", "resourceTemplates", "uriTemplate", []string{"resources"},
+		resources.notification}
+	tasks = &kind{"tasks/list", "tasks", "taskId", []string{"tasks", "list"}, ""}
 
 	kinds = []*kind{tools, prompts, resources, templates, tasks}
 )
@@ -82,7 +84,9 @@ func (h *hub) list(c *call, k *kind, params []byte) {
 					merged = append(merged, e.text)
 				} else if !m.lists[k].warned {
 					m.lists[k].warned = true
-					h.Log.Warn(fmt.Sprintf("servers %s and %s both list %.200q, which goes to the first, as does all else that both list; to reach both, give one a proxy of its own", owner.quoted(), m.quoted(), e.key))
+					h.Log.Warn(fmt.Sprintf("servers %s and %s both list %.200q, which goes to the first, as does "+
+						"all else that both list; to reach both, "+
+						"give one a proxy of its own", owner.quoted(), m.quoted(), e.key))
 				}
 			}
 		}
@@ -120,7 +124,9 @@ func (h *hub) refresh(wanted ...*kind) {
 
 func (m *member) refresh(k *kind) {
 	h, known := m.hub, m.lists[k]
-	h.await(h.initTime.Add(firstWait), func() bool { return m.ready() || m.failure != nil && m.initResult == nil || m.link == nil })
+	h.await(h.initTime.Add(firstWait), func() bool {
+		return m.ready() || m.failure != nil && m.initResult == nil || m.link == nil
+	})
 	if !m.ready() || known.overdue || !m.mayList(k) {
 		return
 	}
@@ -133,7 +139,8 @@ func (m *member) refresh(k *kind) {
 			h.Log.Warn(fmt.Sprintf("%s of server %s is incomplete: %v", k.method, m.quoted(), err))
 		}
 		if turn > known.stored && (err == nil || len(entries) > 0) {
-			if known.overdue && !slices.EqualFunc(entries, known.entries, func(a, b entry) bool { return bytes.Equal(a.text, b.text) }) {
+			if known.overdue && !slices.EqualFunc(entries, known.entries,
+				func(a, b entry) bool { return bytes.Equal(a.text, b.text) }) {
 				h.listChanged(k)
 			}
 			known.entries, known.keys, known.stored = entries, keys, turn

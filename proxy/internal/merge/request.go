@@ -17,7 +17,8 @@ type serverRequest struct {
 // token, since two servers may choose the same one.
 func (h *hub) forwardToClient(from *link, text []byte, m *jsonrpc.Message) {
 	if from.openRequests >= maxOpen {
-		from.send(jsonrpc.Error(m.ID, codeInternal, fmt.Sprintf("the client has left %d of this server's requests unanswered", maxOpen)))
+		from.send(jsonrpc.Error(m.ID, codeInternal,
+			fmt.Sprintf("the client has left %d of this server's requests unanswered", maxOpen)))
 		return
 	}
 	from.openRequests++

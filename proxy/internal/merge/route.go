@@ -22,7 +22,8 @@ func (h *hub) serve(c *call, params []byte) {
 		return
 	case c.method == "server/discover" || jsonrpc.IsStateless(params):
 		h.undelivered("", c.text)
-		c.fail(mcp.METHOD_NOT_FOUND, "sinkguard merges servers under revisions %s; open with initialize", strings.Join(revisions, ", "))
+		c.fail(mcp.METHOD_NOT_FOUND, "sinkguard merges servers under revisions %s; open with initialize",
+			strings.Join(revisions, ", "))
 		return
 	case c.method == "ping":
 		c.succeed([]byte("{}"))
@@ -82,7 +83,8 @@ func (h *hub) routeByName(c *call, k *kind, path ...string) {
 		switch {
 		case m == nil && len(fits) == 0:
 			h.undelivered("", c.text)
-			c.fail(mcp.INVALID_PARAMS, "unknown name %.200q; use one from %s, which has the form server__name", name, k.method)
+			c.fail(mcp.INVALID_PARAMS, "unknown name %.200q; use one from %s, which has the form server__name", name,
+				k.method)
 			return
 		case m == nil:
 			m = slices.MaxFunc(fits, func(a, b *member) int { return len(a.prefix) - len(b.prefix) })
@@ -110,7 +112,9 @@ func (h *hub) routeByURI(c *call, uri string) {
 			}
 		}
 		// A list that is still to be fetched may decide.
-		if slices.ContainsFunc(h.members, func(m *member) bool { return m.ready() && m.hasCapability("resources") && !m.lists[resources].current }) {
+		if slices.ContainsFunc(h.members, func(m *member) bool {
+			return m.ready() && m.hasCapability("resources") && !m.lists[resources].current
+		}) {
 			return h.listedBy(resources, uri)
 		}
 		return h.resourceOwner(uri)
@@ -158,7 +162,8 @@ func (h *hub) forward(c *call, m *member) {
 	params := jsonrpc.Get(c.text, "params")
 	uri := jsonrpc.Text(jsonrpc.Get(params, "uri"))
 	l := m.link
-	r := &request{text: m.toServerTask(c.text, relatedTask("params")...), token: bytes.Clone(jsonrpc.Get(params, "_meta", "progressToken"))}
+	r := &request{text: m.toServerTask(c.text, relatedTask("params")...),
+		token: bytes.Clone(jsonrpc.Get(params, "_meta", "progressToken"))}
 	r.done = func(response []byte, sent bool) {
 		if !sent {
 			h.undelivered(m.Name, r.text)

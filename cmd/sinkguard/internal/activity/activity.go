@@ -81,7 +81,10 @@ func (l *Log) Next(server string, limit int) (entries []Entry, more bool, err er
 	for _, g := range changed {
 		e, ok := l.entry(g)
 		if later, repeat := byID[e.ID]; repeat {
-			later.Count, later.First = later.Count+e.Count, slices.MinFunc([]time.Time{e.First, later.First}, time.Time.Compare)
+			later.Count += e.Count
+			if e.First.Before(later.First) {
+				later.First = e.First
+			}
 			byID[e.ID] = later
 		} else if more = ok && len(byID) == limit; more {
 			break
@@ -137,7 +140,8 @@ func (l *Log) entry(g *group) (Entry, bool) {
 	// The record alone gives this much, for when the note has expired.
 	e := Entry{
 		Time: r.Time, First: g.first, Count: g.count, Server: r.Server, Tool: r.Tool, Argument: r.Argument,
-		Verdict: r.Verdict, Outcome: r.Outcome, Why: strings.ReplaceAll(string(r.Verdict), "_", " "), ApprovalID: r.ApprovalID,
+		Verdict: r.Verdict, Outcome: r.Outcome, ApprovalID: r.ApprovalID,
+		Why: strings.ReplaceAll(string(r.Verdict), "_", " "),
 		Always: audit.GrantFor(audit.Call{Server: r.Server, Tool: r.Tool},
 			sink.Decision{Verdict: r.Verdict, Argument: r.Argument}, "", r.Watch != nil),
 	}

@@ -111,7 +111,8 @@ func Summary(stateDir string) string {
 	for _, e := range entries {
 		counts[e.Outcome] += e.Count
 	}
-	summary := fmt.Sprintf("%d refused, %d found but not refused", counts[audit.Refused]+counts[audit.Blocked], counts[audit.Warned])
+	summary := fmt.Sprintf("%d refused, %d found but not refused", counts[audit.Refused]+counts[audit.Blocked],
+		counts[audit.Warned])
 	if n := counts[audit.Notice]; n > 0 {
 		summary += fmt.Sprintf(", %d about the config", n)
 	}

@@ -107,7 +107,9 @@ var fixedShellKeys = []string{"shell.root", "shell.sandbox", "shell.mirror_dir",
 // restartKeys returns the keys that differ between two files, and that t reads only when it
 // starts. proxy.tools is among them for the list that the client holds: calls follow it at once.
 func restartKeys(old, now *config.File, t Target) []string {
-	keys := slices.DeleteFunc(changedKeys("", *old, *now), func(key string) bool { return key != "state_dir" && key != "audit" })
+	keys := slices.DeleteFunc(changedKeys("", *old, *now), func(key string) bool {
+		return key != "state_dir" && key != "audit"
+	})
 	if !t.Shell {
 		return append(keys, changedKeys("proxy.", old.ProxyFor(t.Server), now.ProxyFor(t.Server))...)
 	}
