@@ -3,6 +3,7 @@
 package worker
 
 import (
+	"cmp"
 	"maps"
 	"os"
 	"strings"
@@ -62,11 +63,9 @@ func noticesEval(source string) bool {
 // runInBash starts one stage in bash, and returns the process id.
 func (sh *shell) runInBash(call *Call, source, savePath string, files stdio) (int, error) {
 	const maxArgument = 100 << 10
-	command, preamble := waiter, sh.preamble(call, savePath)
+	command, preamble := waiter, sh.preamble(call, savePath)+"BASH_EXECUTION_STRING="+quote(cmp.Or(source, " "))
 	if len(source) < maxArgument && noticesEval(source) {
 		command = source
-	} else {
-		preamble += "BASH_EXECUTION_STRING=" + quote(source) + "\n"
 	}
 	if b := sh.ahead; b != nil && command == waiter && files == sh.stdio {
 		if sh.ahead = nil; b.send(preamble) == nil {

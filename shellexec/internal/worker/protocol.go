@@ -90,9 +90,11 @@ const SavePrefix = ".sinkguard-state-"
 const waiter = `builtin eval "$BASH_EXECUTION_STRING"`
 
 // bashArgs starts a bash that reads its preamble from descriptor 3, and then runs command.
-// They share a line, so that a script keeps its line numbers.
+// They share a line, so that a script keeps its line numbers. The preamble ends by setting
+// BASH_EXECUTION_STRING to the script; without that, nothing runs.
 func bashArgs(command string) []string {
-	return []string{"bash", "--norc", "-c", `eval "$(</dev/fd/3)"; ` + command}
+	const start = `BASH_EXECUTION_STRING=; eval "$(</dev/fd/3)"; [[ $BASH_EXECUTION_STRING ]] || exit 126; `
+	return []string{"bash", "--norc", "-c", start + command}
 }
 
 // IsBash reports whether args are those of a bash that a worker starts. Subshells keep
