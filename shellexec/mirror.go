@@ -21,7 +21,8 @@ func (s *resolvedConfig) exposedMirror() bool {
 // mirror for another, outermost first.
 func (s *resolvedConfig) aboveMirror() (dirs []string) {
 	if s.exposedMirror() {
-		for dir := filepath.Dir(s.MirrorDir); dir != s.Root && s.insideGrant(filepath.Dir(dir)); dir = filepath.Dir(dir) {
+		dir := filepath.Dir(s.MirrorDir)
+		for ; dir != s.Root && s.insideGrant(filepath.Dir(dir)); dir = filepath.Dir(dir) {
 			dirs = slices.Insert(dirs, 0, dir)
 		}
 	}
@@ -106,7 +107,8 @@ func (c *call) endMirror() {
 	}
 	if was := c.record.mirror; was != nil {
 		if now, _ := os.Lstat(c.config.MirrorDir); !os.SameFile(was, now) {
-			c.result.note("The mirror, %s, was moved or removed, and cannot be put back. Tell the user.", text.Line(c.config.MirrorDir))
+			c.result.note("The mirror, %s, was moved or removed, and cannot be put back. Tell the user.",
+				text.Line(c.config.MirrorDir))
 		}
 	}
 }

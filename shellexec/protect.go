@@ -2,7 +2,6 @@ package shellexec
 
 import (
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -135,7 +134,8 @@ func (c *call) decisionOn(denial *protected.Denial) policy.Decision {
 	}
 	switch name := c.show(denial.Path); {
 	case workspace.Within(c.config.MirrorDir, denial.Path):
-		d.Detail = c.show(c.config.MirrorDir) + " is sinkguard's record of writes (shell.mirror_dir), and was not changed."
+		d.Detail = c.show(c.config.MirrorDir) +
+			" is sinkguard's record of writes (shell.mirror_dir), and was not changed."
 		d.Suggestion = "Leave it out."
 	case c.config.layout.Listed(denial.Path):
 		d.Detail = name + " is protected and read-only (shell.protect), so it was not changed."
@@ -147,7 +147,8 @@ func (c *call) decisionOn(denial *protected.Denial) policy.Decision {
 	case denial.Needs == nil:
 		d.Detail = name + " is protected and read-only, so it was not changed."
 	default:
-		d.Verdict, d.Detail = policy.Ask, name+" is protected: it is read-only unless the user approves, and was not changed."
+		d.Verdict = policy.Ask
+		d.Detail = name + " is protected: it is read-only unless the user approves, and was not changed."
 		d.Suggestion = "If it must change, send the same command again, and the user will be asked."
 		for _, path := range denial.Needs {
 			d.Commands = append(d.Commands, policy.ProtectedPart("change "+c.show(path), path))
@@ -167,7 +168,7 @@ func (c *call) refusalOfDenials() policy.Decision {
 	}
 	return policy.Decision{
 		Verdict: policy.Deny, Reason: c.decisionOn(c.denials[0]).Reason,
-		Detail:     fmt.Sprintf("The command would change what is protected, hidden or outside the workspace: %s.", listPaths(paths)),
+		Detail:     "The command would change files that it may not: " + listPaths(paths) + ".",
 		Suggestion: "Leave those files out, or tell the user what the command needs.",
 	}
 }
@@ -178,7 +179,8 @@ func (c *call) endProtection() {
 		for i, path := range brought {
 			brought[i] = c.show(path)
 		}
-		c.result.note("New directories hold files that tools run once the directory is opened as a project: %s.", listPaths(brought))
+		c.result.note("New directories hold files that tools run once the directory is opened as a project: %s.",
+			listPaths(brought))
 	}
 	if c.unfinished == nil {
 		return
@@ -190,7 +192,8 @@ func (c *call) endProtection() {
 	}
 	c.refusal = new(c.refusalOfDenials())
 	if err := c.rollback(); err != nil {
-		c.refusal.Detail += " It was stopped, and what it had changed could not be rolled back: " + text.Line(err.Error()) + "."
+		c.refusal.Detail += " It was stopped, and what it had changed could not be rolled back: " +
+			text.Line(err.Error()) + "."
 	} else {
 		c.rolledBack = true
 		c.refusal.Detail += " It was stopped, and all that it had changed in the workspace was rolled back."

@@ -75,7 +75,8 @@ func (c *call) worthRetrying() bool {
 	isNew := func(d *protected.Denial) bool {
 		return slices.ContainsFunc(d.Needs, func(path string) bool { return !slices.Contains(c.permitted, path) })
 	}
-	hopeless := c.unfinished != nil && slices.ContainsFunc(c.denials, func(d *protected.Denial) bool { return d.Needs == nil })
+	hopeless := c.unfinished != nil &&
+		slices.ContainsFunc(c.denials, func(d *protected.Denial) bool { return d.Needs == nil })
 	return !c.declined && !hopeless && !c.result.TimedOut && len(c.tried.parts) < maxDenials &&
 		slices.ContainsFunc(c.denials, isNew)
 }

@@ -26,7 +26,9 @@ func Self() string {
 // Command prepares a process in this role. It inherits no environment.
 func (r Role) Command(args ...string) *exec.Cmd {
 	// The race detector would otherwise sleep for a second at every exit.
-	return &exec.Cmd{Path: Self(), Args: append([]string{string(r)}, args...), Env: []string{"GORACE=atexit_sleep_ms=0"}, Dir: "/"}
+	return &exec.Cmd{
+		Path: Self(), Args: append([]string{string(r)}, args...), Env: []string{"GORACE=atexit_sleep_ms=0"}, Dir: "/",
+	}
 }
 
 // Play runs main and exits if this process was started in this role, and

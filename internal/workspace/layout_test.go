@@ -47,6 +47,7 @@ func TestAccess(t *testing.T) {
 		".env.example": Writable, "py/.env": Writable, "new/.env": Writable,
 		".envrc": Protected, "a/.Cursor/Hooks.json": Protected, ".cursor/rules/a": Writable, ".husky/_/pre-commit": Protected,
 		"a.code-workspace": Protected, ".github/workflows/ci.yml": Writable, "node_modules/a/.vscode/tasks.json": Writable,
+		"vendor/a/.envrc": Writable, "vendor/a/.git/config": Protected,
 		".claude/node_modules/a": Protected, ".git/modules/config/HEAD": Writable,
 		".git/config": Protected, ".git/hooks/pre-commit": Protected, "a/.GIT/hooks": Protected, ".git/commondir": Protected,
 		".git/modules/a/b/config": Protected, ".git/modules/a/refs/heads/config": Writable, ".git/refs/heads/hooks": Writable,

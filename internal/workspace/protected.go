@@ -59,8 +59,10 @@ type Unit struct {
 func UnitAt(dir, rel string) (Unit, bool) {
 	parts := strings.Split(rel, "/")
 	unit := func(project, end int) (Unit, bool) {
-		return Unit{filepath.Join(dir, path.Join(parts[:end]...)), filepath.Join(dir, path.Join(parts[:project]...))}, true
+		upTo := func(n int) string { return filepath.Join(dir, path.Join(parts[:n]...)) }
+		return Unit{upTo(end), upTo(project)}, true
 	}
+	vendored := false
 	for i, part := range parts {
 		name := strings.ToLower(part)
 		seconds := protectedNames[name]
@@ -74,12 +76,15 @@ func UnitAt(dir, rel string) (Unit, bool) {
 			default: // the git directory of a submodule or a work tree is a project of its own
 				return unit(i+n, i+n+1)
 			}
+		case vendored: // but git looks into a submodule there
 		case slices.Contains(seconds, ""),
 			slices.ContainsFunc(protectedSuffixes, func(suffix string) bool { return strings.HasSuffix(name, suffix) }):
 			return unit(i, i+1)
 		case i+1 < len(parts) && seconds != nil && slices.Contains(seconds, strings.ToLower(parts[i+1])):
 			return unit(i, i+2)
-		case part == "vendor" || slices.Contains(DependencyDirs, part):
+		case part == "vendor":
+			vendored = true
+		case slices.Contains(DependencyDirs, part):
 			return Unit{}, false
 		}
 	}

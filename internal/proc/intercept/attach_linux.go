@@ -76,7 +76,8 @@ func attach(cmd *exec.Cmd, decide Decide) (*tree, error) {
 	if len(cmd.Args) == 0 {
 		cmd.Args = []string{cmd.Path}
 	}
-	cmd.Args = slices.Concat([]string{string(starterRole), strconv.Itoa(ipc.FirstExtra + len(cmd.ExtraFiles) - 1), cmd.Path}, cmd.Args)
+	socket := strconv.Itoa(ipc.FirstExtra + len(cmd.ExtraFiles) - 1)
+	cmd.Args = slices.Concat([]string{string(starterRole), socket, cmd.Path}, cmd.Args)
 	cmd.Path = proc.Self()
 
 	go func() {
@@ -165,7 +166,8 @@ var available = sync.OnceValue(func() error {
 	case slices.Equal(seen.Args, []string{os.DevNull}):
 		return nil
 	case seen.Err != nil:
-		err = fmt.Errorf("the arguments of a child cannot be read (%w); see the sysctl kernel.yama.ptrace_scope", seen.Err)
+		err = fmt.Errorf("the arguments of a child cannot be read (%w); see the sysctl kernel.yama.ptrace_scope",
+			seen.Err)
 	case len(out) > 0:
 		err = errors.New(strings.TrimSpace(string(out)))
 	}

@@ -70,7 +70,8 @@ func (c *Call) Give(fd int, closeOnExec bool) (int, error) {
 	if closeOnExec {
 		add.newFlags = unix.O_CLOEXEC
 	}
-	given, _, errno := unix.Syscall(unix.SYS_IOCTL, c.listener, unix.SECCOMP_IOCTL_NOTIF_ADDFD, uintptr(unsafe.Pointer(&add)))
+	given, _, errno := unix.Syscall(unix.SYS_IOCTL, c.listener, unix.SECCOMP_IOCTL_NOTIF_ADDFD,
+		uintptr(unsafe.Pointer(&add)))
 	if errno != 0 {
 		c.Answer(errno)
 		return 0, errno

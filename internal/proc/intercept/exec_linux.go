@@ -35,5 +35,6 @@ func (e *Exec) Locate() (dir, file string, ok bool) {
 	defer v.close()
 	found, err := v.resolve(e.Process, lookup{dirFD: e.dirFD, name: e.Path, follow: true})
 	// A program can be run through /proc after its file was removed.
-	return e.Dir(), cmp.Or(found.path, e.Path), found.exists || err != nil || strings.HasSuffix(found.path, " (deleted)")
+	ok = found.exists || err != nil || strings.HasSuffix(found.path, " (deleted)")
+	return e.Dir(), cmp.Or(found.path, e.Path), ok
 }

@@ -63,7 +63,10 @@ func fileRules(scope Scope) []seccomp.Rule {
 		{Call: unix.SYS_OPEN_TREE, Action: unsupported},
 		{Call: unix.SYS_OPEN_TREE_ATTR, Action: unsupported},
 		// A process that made its memory private could open no file at all, so that is ignored.
-		{Call: unix.SYS_PRCTL, Cases: map[uint32]seccomp.Action{unix.PR_SET_DUMPABLE: seccomp.Errno(0)}, Action: seccomp.Allow},
+		{
+			Call: unix.SYS_PRCTL, Action: seccomp.Allow,
+			Cases: map[uint32]seccomp.Action{unix.PR_SET_DUMPABLE: seccomp.Errno(0)},
+		},
 	}
 	for _, number := range slices.Sorted(maps.Keys(fileCalls)) {
 		rule := seccomp.Rule{Call: uint32(number), Action: notify}
@@ -84,7 +87,9 @@ const writeFlags = unix.O_ACCMODE | unix.O_CREAT | unix.O_TRUNC
 // openRule lets through, by its flags in argument arg, an open that is out of scope.
 func openRule(call, arg uint32, scope Scope) seccomp.Rule {
 	if scope == Changes {
-		return seccomp.Rule{Call: call, Arg: arg, Mask: writeFlags, Cases: map[uint32]seccomp.Action{0: seccomp.Allow}, Action: notify}
+		return seccomp.Rule{
+			Call: call, Arg: arg, Mask: writeFlags, Action: notify, Cases: map[uint32]seccomp.Action{0: seccomp.Allow},
+		}
 	}
 	if scope == Listings {
 		return seccomp.Rule{Call: call, Arg: arg, Mask: unix.O_PATH, Cases: map[uint32]seccomp.Action{0: notify}, Action: seccomp.Allow}

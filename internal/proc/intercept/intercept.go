@@ -41,10 +41,10 @@ const (
 type Decide func(*Exec) bool
 
 // SkipCall makes a call return 0 without running. The handler has done its work.
-var SkipCall = errors.New("skip this call") //nolint:errname,staticcheck // like fs.SkipDir
+var SkipCall = errors.New("skip this call") //nolint:errname,revive,staticcheck // like fs.SkipDir
 
 // OpenEmpty makes a Read succeed with an empty file. Before Linux 5.9 it gives ENOENT.
-var OpenEmpty = errors.New("open an empty file") //nolint:errname,staticcheck // like SkipCall
+var OpenEmpty = errors.New("open an empty file") //nolint:errname,revive,staticcheck // like SkipCall
 
 // ErrUnavailable is wrapped by the error that says why nothing can be watched here.
 var ErrUnavailable = errors.New("started programs cannot be watched here")

@@ -64,7 +64,8 @@ func Install(rules []Rule, flags uintptr) (int, error) {
 	}
 	program = append(program, finish(Allow))
 	prog := unix.SockFprog{Len: uint16(len(program)), Filter: &program[0]}
-	result, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, flags, uintptr(unsafe.Pointer(&prog)))
+	result, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, flags,
+		uintptr(unsafe.Pointer(&prog)))
 	if errno != 0 {
 		return 0, errno
 	}

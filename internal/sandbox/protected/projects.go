@@ -63,7 +63,8 @@ func (g *Guard) isFresh(dir string) bool {
 // false where the user's own project was, and for a command that names the file.
 func (g *Guard) mayBring(f *intercept.File, unit workspace.Unit) bool {
 	argv := f.Argv()
-	if !g.isFresh(unit.Project) || !slices.Contains(unpackers, program(argv)) && !slices.Contains(copiers, program(argv)) ||
+	carries := slices.Contains(unpackers, program(argv)) || slices.Contains(copiers, program(argv))
+	if !carries || !g.isFresh(unit.Project) ||
 		slices.ContainsFunc(operands(f, argv), func(path string) bool { return workspace.Within(unit.Path, path) }) {
 		return false
 	}

@@ -187,7 +187,8 @@ func (t *Tracker) isSecret(path string, info os.FileInfo) bool {
 	if t.isHidden(info) {
 		return true
 	}
-	if old := t.public[path]; os.SameFile(info, old) && info.ModTime().Equal(old.ModTime()) && info.Size() == old.Size() {
+	old := t.public[path]
+	if os.SameFile(info, old) && info.ModTime().Equal(old.ModTime()) && info.Size() == old.Size() {
 		return false
 	}
 	if t.layout.IsSecret(path) {

@@ -62,7 +62,9 @@ var initial = []string{
 // itself: the settings of a new repository, and which configured remote a branch follows.
 func OnlyBookkeeping(before, after []Setting) bool {
 	has := func(name, subsection string) bool {
-		return slices.ContainsFunc(before, func(s Setting) bool { return s.Name() == name && s.Subsection == subsection })
+		return slices.ContainsFunc(before, func(s Setting) bool {
+			return s.Name() == name && s.Subsection == subsection
+		})
 	}
 	isBookkeeping := func(s Setting) bool {
 		switch s.Name() {

@@ -106,7 +106,7 @@ func TestOnlyBookkeeping(t *testing.T) {
 	for after, want := range map[string]bool{
 		start + "[branch \"a\"]\nremote = origin\nmerge = refs/heads/a": true,
 		start + "[core]\nfilemode = true":                               true,
-		start[:strings.Index(start, "[branch")]:                         true,
+		strings.Split(start, "[branch")[0]:                              true,
 		start + "[branch \"a\"]\nremote = ext::sh":                      false,
 		start + "[branch \"a\"]\nmergeoptions = -s mine":                false,
 		start + "[core]\nbare = true":                                   false,

@@ -63,7 +63,8 @@ func (e *Entry) CopyFrom(r io.ReaderAt, offset, size int64) error {
 		return nil
 	}
 	e.size += size
-	_, err := io.Copy(writerFunc(e.keep), io.LimitReader(io.NewSectionReader(r, offset, size), min(size, e.limit-e.kept)))
+	rest := io.NewSectionReader(r, offset, size)
+	_, err := io.Copy(writerFunc(e.keep), io.LimitReader(rest, min(size, e.limit-e.kept)))
 	return err
 }
 

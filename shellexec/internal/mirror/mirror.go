@@ -73,7 +73,9 @@ func (m *Mirror) Begin(rel string, overwrite bool, recordID string) (*Entry, err
 	if strings.ContainsAny(recordID, " \r\n") {
 		return nil, fmt.Errorf("mirror: record ID %q is not one word", recordID)
 	}
-	e := &Entry{mirror: m, recordID: recordID, began: time.Now(), limit: min(writeCap, m.maxSize/2), uncounted: -precharge}
+	e := &Entry{
+		mirror: m, recordID: recordID, began: time.Now(), limit: min(writeCap, m.maxSize/2), uncounted: -precharge,
+	}
 	err := m.update(func(s *store) (err error) {
 		if err := s.probe(); err != nil {
 			return err

@@ -156,7 +156,8 @@ func (r *Recorder) Close() error {
 	defer r.mu.Unlock()
 	for _, e := range r.expected {
 		now, err := os.Lstat(e.path)
-		unchanged := os.SameFile(now, e.before) && now.ModTime().Equal(e.before.ModTime()) && now.Size() == e.before.Size()
+		unchanged := os.SameFile(now, e.before) && now.ModTime().Equal(e.before.ModTime()) &&
+			now.Size() == e.before.Size()
 		if err == nil && now.Mode().IsRegular() && !unchanged {
 			r.note(e.path, r.follow(e.path, e.overwrite, size(e.before, nil)))
 		}

@@ -119,7 +119,8 @@ func (s *store) load() error {
 	var found int
 	fields, err := fmt.Sscanf(string(line[:n]), "sinkguard-mirror %d %x %d\n", &found, &s.generation, &s.used)
 	if fields > 0 && found != version {
-		return fmt.Errorf("its format is version %d, and this sinkguard reads version %d; upgrade sinkguard", found, version)
+		return fmt.Errorf("its format is version %d, and this sinkguard reads version %d; upgrade sinkguard",
+			found, version)
 	}
 	if err != nil {
 		s.generation, s.recount = rand.Uint64(), true
