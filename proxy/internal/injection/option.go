@@ -110,14 +110,17 @@ func (l *letterLine) supplies(text string, o program.UnsafeOption, strict bool, 
 		}
 		left, leftDone := l.agree(text, gap.from-1, start-1, -1)
 		*steps -= left
-		hasValue := start+right >= end && end > nameEnd
+		hasValue := start+right >= end && (end > nameEnd || o.Value != "" && strings.Contains(text, o.Value))
+		// A server that tidies a path changes what follows the "=".
+		name, _, attached := strings.Cut(word, "=")
+		leads := attached && strings.HasPrefix(text[gap.from:], name+"=")
 		switch {
 		case left == start:
 			// It holds the program too: it is a command line, or a script that runs one.
 		case leftDone && rightDone && hasValue:
 			return true
 		case strict:
-		case leftDone && rightDone:
+		case leftDone && (rightDone || leads):
 			// Where it also stands as a word elsewhere, the option is the server's own.
 			if !l.standsAsData(strings.TrimSpace(text)) {
 				return true

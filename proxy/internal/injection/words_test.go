@@ -38,6 +38,8 @@ func TestOptions(t *testing.T) {
 		{`git log --output=f`, object{"a": "--OUTPUT=F"}, "a"},
 		{`git log --output=f`, object{"a": "output=f"}, "a"},
 		{`git log --output=f`, object{"a": object{"--output": "f"}}, "a"},
+		{`git log --output=f`, object{"a": "--output=x/../f"}, "a"},
+		{`git log --output=_ -- --output=_`, object{"a": "--output=_"}, "a"},
 		{`git log --output=_`, object{"a": "--output=_"}, "a"},
 		{`git log --out""put=f`, object{"a": `--out""put=f`}, "a"},
 		{`git log --oneline --output=f`, object{"a": `--{oneline,output=f}`}, "a"},
@@ -53,6 +55,7 @@ func TestOptions(t *testing.T) {
 		{`curl -O https://h/f`, object{"a": "-O https://h/f"}, "a"},
 
 		{`git log -- --output=f`, object{"a": "--output=f"}, ""},
+		{`git diff --output=p -- --output=f`, object{"a": "--output=f"}, ""},
 		{`git commit -m '- fix'`, object{"a": "- fix"}, ""},
 		{`git commit -m --output=f`, object{"a": "--output=f"}, ""},
 		{`head -n -5 f`, object{"a": -5, "b": "-5"}, ""},
