@@ -1,6 +1,7 @@
 package shellexec
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"path/filepath"
@@ -50,6 +51,12 @@ func (c *call) setup() (worker.Setup, error) {
 		Sandbox: spec, Root: s.Root, Bash: s.bash, Env: env.Env(),
 		Watch: s.listenerError() == nil, Scope: c.scope(),
 	}
+	for variable, settings := range toolchain.RegistrySettings(s.readable) {
+		if err := atomicfile.Write(filepath.Join(kept, "."+variable), settings, atomicfile.Options{}); err != nil {
+			return worker.Setup{}, fmt.Errorf("copy the user's registry settings: %w", err)
+		}
+		setup.Env[variable] = cmp.Or(setup.Env[variable], filepath.Join(keptInside, "."+variable))
+	}
 	if s.brokered() {
 		setup.SocketCalls, _ = broker.Calls() // the probe has seen it succeed
 		if !grant.Network {
@@ -57,6 +64,11 @@ func (c *call) setup() (worker.Setup, error) {
 		}
 	}
 	return setup, nil
+}
+
+// readable reports whether commands can read the file at path.
+func (s *resolvedConfig) readable(path string) bool {
+	return s.Tier == sandbox.None || s.layout.Access(path) >= workspace.Readable
 }
 
 func (s *resolvedConfig) spec(grant worker.Grant, shields protected.Mounts, temp string) sandbox.Spec {

@@ -119,7 +119,7 @@ func (s *resolvedConfig) linkStores(view storeView, deep bool) {
 				store.LinkInto(cache, deep || dropped)
 			}
 		}
-		toolchain.LinkSettings(cache, func(path string) bool { return s.layout.Access(path) >= workspace.Readable })
+		toolchain.LinkSettings(cache, s.readable)
 	})
 }
 

@@ -124,3 +124,26 @@ func TestMavenInstallsOfflineAndLeavesTheUsersRepository(t *testing.T) {
 		}
 	})
 }
+
+func TestNpmFindsTheUsersRegistryAndNotTheirToken(t *testing.T) {
+	testkit.Require(t, "npm")
+	w := best(t)
+	w.write("../.npmrc", "\ufeffregistry=https://packages.example.test/\r\n//packages.example.test/:_authToken=first-secret\r\n"+
+		"@pear:registry=https://me:second-secret@example.test/\r\n")
+	s := w.serve()
+	if r := s.ok(`node "$(command -v npm)" config get registry`, "https://packages.example.test/\n"); r.Stderr != "" {
+		t.Errorf("npm says %s", r.Stderr)
+	}
+	s.ok(`wc -l < "$npm_config_userconfig"`, "1\n")
+}
+
+func TestCargoFindsItsRegistryAndNotItsToken(t *testing.T) {
+	asUser(t, func(w *world) {
+		w.write("../.cargo/registry/index/pear", "listed")
+		w.write("../.cargo/config.toml", "settings")
+		w.write("../.cargo/credentials.toml", "token")
+		s := w.serve()
+		s.ok(`cat "$CARGO_HOME"/registry/index/pear "$CARGO_HOME"/config.toml ~/.cargo/registry/index/pear`, "listedsettingslisted")
+		s.fails(`cat "$CARGO_HOME"/credentials.toml || cat ~/.cargo/credentials.toml`)
+	})
+}

@@ -30,8 +30,8 @@ func account(t *testing.T, script string) (home string) {
 func TestGrants(t *testing.T) {
 	for _, c := range []struct{ name, script, path, open, closed string }{
 		{
-			name: "cargo", script: "put .cargo/bin/cargo; put .cargo/registry/a; put .cargo/credentials.toml",
-			path: "~/.cargo/bin", open: ".cargo/bin/cargo .cargo/registry/a", closed: ".cargo/credentials.toml",
+			name: "cargo", script: "put .cargo/bin/cargo; put .cargo/config.toml; put .cargo/credentials.toml",
+			path: "~/.cargo/bin", open: ".cargo/bin/cargo .cargo/config.toml", closed: ".cargo/credentials.toml",
 		},
 		{
 			name: "beside credentials", script: "put .docker/bin/docker; put .local/bin/x; put .local/lib/a; put .local/share/keyrings/a; put .local/pyvenv.cfg",
