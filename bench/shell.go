@@ -90,7 +90,8 @@ func unpackCase(r *rig) ([]row, error) {
 	var archive bytes.Buffer
 	w, content := tar.NewWriter(&archive), []byte(prose(500))
 	for i := range 10_000 { // writing to memory cannot fail
-		_ = w.WriteHeader(&tar.Header{Name: fmt.Sprintf("node_modules/p%d/f%d.js", i/50, i), Mode: 0o644, Size: int64(len(content))})
+		name := fmt.Sprintf("node_modules/p%d/f%d.js", i/50, i)
+		_ = w.WriteHeader(&tar.Header{Name: name, Mode: 0o644, Size: int64(len(content))})
 		_, _ = w.Write(content)
 	}
 	path, unpacked := filepath.Join(r.workspace, "10000.tar"), filepath.Join(r.workspace, "node_modules")

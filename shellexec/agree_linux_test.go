@@ -46,7 +46,8 @@ func TestAgreesWithBash(t *testing.T) {
 			dir := bashtest.Fixture(t, c.Script)
 			session.state = worker.State{}
 			result, err := session.Run(t.Context(), Request{Script: c.Script, Dir: dir, Approver: yes})
-			if refusal, ok := errors.AsType[*Refusal](err); ok && refusal.Reason == policy.OutsideWorkspace && leaves.MatchString(c.Script) {
+			if refusal, ok := errors.AsType[*Refusal](err); ok && refusal.Reason == policy.OutsideWorkspace &&
+				leaves.MatchString(c.Script) {
 				return
 			} else if err != nil {
 				t.Fatalf("%s\n%v", c.Script, err)

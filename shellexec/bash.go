@@ -16,8 +16,8 @@ import (
 	"github.com/sinkguard/sinkguard/shellexec/internal/worker"
 )
 
-var errNoBash = errors.New("the shell tool runs commands with bash, and there is no bash on PATH outside the workspace; " +
-	"install bash, or add its directory to PATH")
+var errNoBash = errors.New("the shell tool runs commands with bash, and there is no bash on PATH outside the " +
+	"workspace; install bash, or add its directory to PATH")
 
 // findBash returns the first bash on PATH that commands cannot replace, or "".
 func (s *resolvedConfig) findBash() string {

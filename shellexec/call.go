@@ -143,7 +143,8 @@ func (c *call) begin(ctx context.Context) (_ *worker.Task, err error) {
 	task.Key.Hosts = strings.Join(slices.Concat(c.config.Hosts, c.access.Hosts), " ")
 	defer func() { c.resetWarningsOnError(err) }()
 	if c.shields.Incomplete && c.warnOnce(&s.warnedIncomplete) {
-		c.result.note("The workspace has over %d directories. Secrets and protected files beyond those get no mounts.", protected.MaxDirs)
+		c.result.note("The workspace has over %d directories. Secrets and protected files beyond those get no mounts.",
+			protected.MaxDirs)
 	}
 	c.recoverRecords()
 	if !c.grant.ReadOnly {
@@ -188,7 +189,8 @@ func (c *call) finish(ctx context.Context, task *worker.Task) (worker.Outcome, e
 	}
 	if errors.Is(err, errTimedOut) {
 		result.TimedOut, result.ExitCode = true, timeoutStatus
-		result.note("Timed out after %v; the command and all that it started were killed. Give it a longer timeout_ms, or start it with run_in_background.", c.timeout)
+		result.note("Timed out after %v; the command and all that it started were killed. Give it a longer "+
+			"timeout_ms, or start it with run_in_background.", c.timeout)
 		return outcome, nil
 	}
 	if late := outcome.Refusal; late != nil {
@@ -197,7 +199,8 @@ func (c *call) finish(ctx context.Context, task *worker.Task) (worker.Outcome, e
 		}
 	}
 	if err := conclude(outcome, err, result); err != nil {
-		if refusal, ok := errors.AsType[*Refusal](err); ok && (c.work.File != nil && result.ChangeID == "" || c.rolledBack) {
+		if refusal, ok := errors.AsType[*Refusal](err); ok &&
+			(c.work.File != nil && result.ChangeID == "" || c.rolledBack) {
 			refusal.Partial = nil // it is done whole or not at all
 		}
 		return outcome, err
@@ -213,7 +216,10 @@ func conclude(outcome worker.Outcome, err error, result *Result) error {
 		if overrun.What == worker.Memory {
 			suggestion += " The user can raise shell.max_memory."
 		}
-		return &Refusal{Reason: policy.Limit, Detail: "the command was killed: it held " + overrun.Error(), Suggestion: suggestion, Partial: result}
+		return &Refusal{
+			Reason: policy.Limit, Detail: "the command was killed: it held " + overrun.Error(),
+			Suggestion: suggestion, Partial: result,
+		}
 	}
 	if died, ok := errors.AsType[*worker.DiedError](err); ok {
 		if died.Signal == 0 {
@@ -234,10 +240,12 @@ func conclude(outcome worker.Outcome, err error, result *Result) error {
 		return errors.New(outcome.Failure)
 	}
 	if outcome.Unsaved != "" {
-		result.note("Not all of this call's changes to the directory, variables and functions were kept: %s.", outcome.Unsaved)
+		result.note("Not all of this call's changes to the directory, variables and functions were kept: %s.",
+			outcome.Unsaved)
 	}
 	if len(outcome.Strays) > 0 {
-		result.note("Still running when the command ended, and so stopped: %s. To keep a program running, start it with run_in_background and without &.",
+		result.note("Still running when the command ended, and so stopped: %s. To keep a program running, start it "+
+			"with run_in_background and without &.",
 			text.Line(strings.Join(outcome.Strays, ", ")))
 	}
 	return nil

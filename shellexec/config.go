@@ -111,7 +111,8 @@ func (c Config) withDefaults() (Config, error) {
 	}
 	c.Root = workspace.Resolve(workspace.Abs(wd, c.Root))
 	if workspace.HoldsHome(c.Root) {
-		return c, badKey("root", "%s is the home folder or above it, which commands must not have; name a project folder with --root", c.Root)
+		return c, badKey("root", "%s is the home folder or above it, which commands must not have; name a project "+
+			"folder with --root", c.Root)
 	}
 	if c.StateDir == "" {
 		if c.StateDir, err = workspace.StateDir(); err != nil {
@@ -128,10 +129,12 @@ func (c Config) withDefaults() (Config, error) {
 	c.MaxOutput = cmp.Or(c.MaxOutput, defaultMaxOutput)
 	c.MaxMemory = cmp.Or(c.MaxMemory, defaultMaxMemory)
 	c.Oversize = cmp.Or(max(c.Oversize, 0), defaultOversize)
-	c.MirrorDir = workspace.Resolve(workspace.Abs(c.Root, cmp.Or(c.MirrorDir, filepath.Join(workspace.StateDirFor(c.StateDir, c.Root), "mirror"))))
+	c.MirrorDir = workspace.Resolve(workspace.Abs(c.Root,
+		cmp.Or(c.MirrorDir, filepath.Join(workspace.StateDirFor(c.StateDir, c.Root), "mirror"))))
 	switch {
 	case workspace.Within(c.MirrorDir, c.Root) || workspace.Within(c.MirrorDir, c.StateDir):
-		return c, badKey("mirror_dir", "%s holds the workspace or state_dir; give the mirror a folder of its own", c.MirrorDir)
+		return c, badKey("mirror_dir", "%s holds the workspace or state_dir; give the mirror a folder of its own",
+			c.MirrorDir)
 	case c.Timeout < 0 || c.Timeout > maxTimeout:
 		return c, badKey("timeout", "%v is out of range; the most is %v", c.Timeout, maxTimeout)
 	case c.Wait < 0:
@@ -149,7 +152,8 @@ func (c Config) withDefaults() (Config, error) {
 		for i, entry := range *list {
 			path := workspace.Abs(c.Root, entry)
 			(*list)[i] = workspace.Resolve(path)
-			if workspace.IsEnvName(filepath.Base(path)) && workspace.Within(c.Root, path) && !workspace.Within(c.Root, (*list)[i]) {
+			if workspace.IsEnvName(filepath.Base(path)) && workspace.Within(c.Root, path) &&
+				!workspace.Within(c.Root, (*list)[i]) {
 				(*list)[i] = c.Root // a command may have made the link, so it grants nothing
 			}
 		}
@@ -180,7 +184,8 @@ func (c Config) checkLists() error {
 			case entry[0] == '$':
 				return badKey(at, `variables are not expanded; write %q out, with "~/" for the home folder`, entry)
 			case key == "env" && (globErr != nil || slices.Contains([]byte(entry), '=')):
-				return badKey(at, "%q is not a variable's name; list names here, and set their values where sinkguard is started", entry)
+				return badKey(at, "%q is not a variable's name; list names here, and set their values where "+
+					"sinkguard is started", entry)
 			case key == "hide" && workspace.Within(workspace.Abs(c.Root, entry), c.Root):
 				return badKey(at, "%q would hide the whole workspace", entry)
 			}

@@ -18,13 +18,17 @@ import (
 // Each of calls runs the program demo, and each of frames runs SCRIPT, or the same text as the word QUOTED.
 var (
 	calls = []string{
-		"demo", `d=de; "$d"mo`, "$(printf 'd%smo' e)", `hash -p "$(type -P demo)" ls; ls`, `(exec -a ls "$(type -P demo)")`,
+		"demo", `d=de; "$d"mo`, "$(printf 'd%smo' e)", `hash -p "$(type -P demo)" ls; ls`,
+		`(exec -a ls "$(type -P demo)")`,
 		`echo demo | xargs env`, `v='a[$(demo)]'; ((v))`, `p=$(type -P demo); ${p%/*}/d?mo`, `x=omed; $(rev <<< $x)`,
-		`ln -sf "$(type -P demo)" $TMPDIR/l; $TMPDIR/l`, `PS4='$(demo)'; set -x; :; set +x`, `awk 'BEGIN { system("de" "mo") }'`,
+		`ln -sf "$(type -P demo)" $TMPDIR/l; $TMPDIR/l`, `PS4='$(demo)'; set -x; :; set +x`,
+		`awk 'BEGIN { system("de" "mo") }'`,
 	}
 	frames = []string{
-		"( SCRIPT )", "{ SCRIPT; } | cat", ": \"$( SCRIPT )\"", "cat <( SCRIPT )", "{ SCRIPT; } & wait", "eval QUOTED", "bash -c QUOTED",
-		"(trap QUOTED EXIT)", "(f() { SCRIPT; }; f)", ". <(printf %s QUOTED)", "printf %s QUOTED | bash", "{ SCRIPT; } || true",
+		"( SCRIPT )", "{ SCRIPT; } | cat", ": \"$( SCRIPT )\"", "cat <( SCRIPT )", "{ SCRIPT; } & wait", "eval QUOTED",
+		"bash -c QUOTED",
+		"(trap QUOTED EXIT)", "(f() { SCRIPT; }; f)", ". <(printf %s QUOTED)", "printf %s QUOTED | bash",
+		"{ SCRIPT; } || true",
 		"for i in 1; do SCRIPT; done", "mapfile -c 1 -C QUOTED' #' <<< x", "env timeout 60 bash -c QUOTED",
 	}
 )
@@ -42,7 +46,8 @@ func FuzzDeniedProgramNeverRuns(f *testing.F) {
 	}
 	f.Setenv("PATH", home+"/bin:"+os.Getenv("PATH"))
 	f.Setenv("XDG_CACHE_HOME", home+"/cache")
-	executor, err := New(Config{Root: root, StateDir: home + "/state", Deny: []policy.Rule{{Pattern: "demo"}}, NoJournal: true})
+	executor, err := New(Config{Root: root, StateDir: home + "/state", Deny: []policy.Rule{{Pattern: "demo"}},
+		NoJournal: true})
 	if err != nil {
 		f.Fatal(err)
 	}
@@ -61,7 +66,8 @@ func FuzzDeniedProgramNeverRuns(f *testing.F) {
 		if out, _ := unguarded.CombinedOutput(); os.Remove(marker) != nil {
 			t.Fatalf("%s\ndoes not run the program: %s", script, out)
 		}
-		_, err := session.Run(t.Context(), Request{Script: "( " + script + " )", Approver: yes}) // a subshell leaves no state
+		// A subshell leaves no state.
+		_, err := session.Run(t.Context(), Request{Script: "( " + script + " )", Approver: yes})
 		if _, refused := errors.AsType[*Refusal](err); err != nil && !refused {
 			t.Fatal(err)
 		}

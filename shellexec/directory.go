@@ -51,8 +51,8 @@ func (s *Session) namedDir(name string) (string, error) {
 		}
 	case !isDir(host):
 		return "", &Refusal{
-			Reason: policy.DisallowedArg, Detail: fmt.Sprintf("cwd %s is not an existing folder", shown),
-			Suggestion: fmt.Sprintf("A relative cwd starts at %s. Create the folder first, or leave cwd out.",
+			Reason: policy.DisallowedArg, Detail: fmt.Sprintf("cwd %s is not an existing directory", shown),
+			Suggestion: fmt.Sprintf("A relative cwd starts at %s. Create the directory first, or leave cwd out.",
 				s.config().Root),
 		}
 	}

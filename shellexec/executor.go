@@ -72,7 +72,7 @@ func New(c Config) (*Executor, error) {
 		return nil, err
 	}
 	if info, err := os.Stat(s.Root); err != nil || !info.IsDir() {
-		return nil, badKey("root", "%s is not a folder; name the workspace with --root", s.Root)
+		return nil, badKey("root", "%s is not a directory; name the workspace with --root", s.Root)
 	}
 	if s.bash == "" {
 		return nil, errNoBash
@@ -98,7 +98,8 @@ func New(c Config) (*Executor, error) {
 func (s *resolvedConfig) prepareOwnDirs() error {
 	if s.insideGrant(s.StateDir) {
 		if s.Tier != sandbox.Namespaces {
-			return badKey("state_dir", "%s is where commands may write, and the %s tier cannot hide it there; move it out of the workspace and shell.write", s.StateDir, s.Tier)
+			return badKey("state_dir", "%s is where commands may write, and the %s tier cannot hide it there; move "+
+				"it out of the workspace and shell.write", s.StateDir, s.Tier)
 		}
 		if err := os.MkdirAll(s.StateDir, 0o700); err != nil { // only what exists can be hidden
 			return &ConfigError{Key: "state_dir", Err: err}
@@ -130,9 +131,9 @@ func (e *Executor) Describe() string {
 	}
 	switch s.Tier {
 	case sandbox.Namespaces:
-		text += " Outside the workspace, system folders are readable and /tmp is writable."
+		text += " Outside the workspace, system directories are readable and /tmp is writable."
 	case sandbox.Landlock:
-		text += " Outside the workspace, system folders are readable; for scratch files use $TMPDIR, not /tmp."
+		text += " Outside the workspace, system directories are readable; for scratch files use $TMPDIR, not /tmp."
 	case sandbox.None:
 		text += " For scratch files use $TMPDIR."
 	}
@@ -143,8 +144,9 @@ func (e *Executor) Describe() string {
 	default:
 		text += " The network is off."
 	}
-	return text + fmt.Sprintf(" Only a job has stdin or a terminal. After %v a call goes on as a job, and it ends after %v "+
-		"unless you give a timeout (at most %v). Of long output, the start and end are shown.", s.Wait, s.Timeout, maxTimeout)
+	return text + fmt.Sprintf(" Only a job has stdin or a terminal. After %v a call goes on as a job, and it ends "+
+		"after %v unless you give a timeout (at most %v). Of long output, the start and end are shown.",
+		s.Wait, s.Timeout, maxTimeout)
 }
 
 // Close closes every session.

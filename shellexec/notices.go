@@ -76,7 +76,8 @@ func (c *call) onExec(e *intercept.Exec, base map[string]string) bool {
 	args[0] = cmp.Or(e.Path, file)
 	d := c.config.policy.Started(policy.Command{Args: args, Path: file, Dir: dir})
 	if d.Verdict == policy.Deny {
-		c.stopped.add(strings.TrimSpace("A program that this command started was stopped. " + d.Detail + " " + d.Suggestion))
+		c.stopped.add(strings.TrimSpace("A program that this command started was stopped. " + d.Detail + " " +
+			d.Suggestion))
 	}
 	return d.Verdict != policy.Deny
 }
@@ -96,7 +97,8 @@ func (c *call) onOwnExec(e *intercept.Exec, base map[string]string) bool {
 		return false
 	}
 	// The policy cannot follow a link in the session's own /tmp.
-	if command.Path = file; filepath.Base(file) != filepath.Base(e.Path) && !c.enforce(c.config.policy.Started(command)) {
+	if command.Path = file; filepath.Base(file) != filepath.Base(e.Path) &&
+		!c.enforce(c.config.policy.Started(command)) {
 		return false
 	}
 	c.programs.add(e.Args, c.session.executor.secrets.Mask)
@@ -141,7 +143,8 @@ func (c *call) onFile(f *intercept.File) error {
 // isRedirection reports whether the script's bash is opening a file that the script names.
 func (c *call) isRedirection(f *intercept.File) bool {
 	// /dev/stdout and its like lead to a terminal, or to a pipe that has no name but one in /proc.
-	stream := strings.HasPrefix(f.Path, "/dev/pts/") || strings.HasPrefix(f.Path, "/proc/") && strings.Contains(f.Path, "/fd/")
+	stream := strings.HasPrefix(f.Path, "/dev/pts/") ||
+		strings.HasPrefix(f.Path, "/proc/") && strings.Contains(f.Path, "/fd/")
 	if f.Op != intercept.Write || stream || f.Path == os.DevNull || f.Path == "/dev/tty" {
 		return false
 	}

@@ -82,7 +82,8 @@ func (s *Session) createOutputFile() (*os.File, error) {
 		return nil, err
 	}
 	defer func() { _ = root.Close() }()
-	return root.OpenFile("tmp/sinkguard-output-"+strings.ToLower(rand.Text()[:8]), os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600)
+	name := "tmp/sinkguard-output-" + strings.ToLower(rand.Text()[:8])
+	return root.OpenFile(name, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600)
 }
 
 // keepOutput saves the whole output of a result that was cut, and removes what is not needed.

@@ -128,7 +128,8 @@ func (s *resolvedConfig) writable() []string {
 
 // insideGrant reports whether path is in the workspace or a write grant.
 func (s *resolvedConfig) insideGrant(path string) bool {
-	return slices.ContainsFunc(append(s.writable(), s.Root), func(dir string) bool { return workspace.Within(dir, path) })
+	return slices.ContainsFunc(append(s.writable(), s.Root),
+		func(dir string) bool { return workspace.Within(dir, path) })
 }
 
 // ownFiles returns those of sinkguard's files that commands could otherwise
@@ -143,7 +144,9 @@ func (s *resolvedConfig) ownFiles() (paths []string) {
 	if program, err := os.Executable(); err == nil {
 		paths = append(paths, workspace.Resolve(program))
 	}
-	return slices.DeleteFunc(paths, func(path string) bool { return !s.insideGrant(path) || workspace.Within(path, s.Root) })
+	return slices.DeleteFunc(paths, func(path string) bool {
+		return !s.insideGrant(path) || workspace.Within(path, s.Root)
+	})
 }
 
 // judge decides on a whole script, before any of it runs.

@@ -65,7 +65,8 @@ func (s *Session) admit(ctx context.Context, request Request, background bool) (
 		return nil, err
 	}
 	decision := c.config.judge(ctx, request.Script, c.shell())
-	if decision.Verdict != policy.Deny && int64(decision.LiteralWrite) > s.config().Oversize && !request.ConfirmOversize {
+	if decision.Verdict != policy.Deny && int64(decision.LiteralWrite) > s.config().Oversize &&
+		!request.ConfirmOversize {
 		decision = worker.Oversize(s.config().Oversize)
 	}
 	switch {
@@ -98,5 +99,7 @@ func (s *Session) admit(ctx context.Context, request Request, background bool) (
 
 // refuseLostDir refuses what was written for a directory that is gone, and could do harm in another.
 func refuseLostDir(lost string) *Refusal {
-	return &Refusal{Reason: policy.OutsideWorkspace, Detail: lost, Suggestion: "Send the call again if it is meant for there."}
+	return &Refusal{
+		Reason: policy.OutsideWorkspace, Detail: lost, Suggestion: "Send the call again if it is meant for there.",
+	}
 }

@@ -43,14 +43,17 @@ func (s *resolvedConfig) describe(probeListener bool) Sandbox {
 	sb := Sandbox{Tier: string(s.Tier), Summary: s.Summary(), Why: s.Why, Gaps: s.Gaps()}
 	if probeListener {
 		if why := s.listenerError(); why != nil {
-			sb.Gaps = append(sb.Gaps, "deny rules do not hold for what make, an interpreter or another program starts ("+why.Error()+")")
+			sb.Gaps = append(sb.Gaps, "deny rules do not hold for what make, an interpreter or another program "+
+				"starts ("+why.Error()+")")
 		}
 	}
 	if len(s.Hosts)+len(s.Ports) > 0 && (s.Network || s.Tier == sandbox.None) {
-		sb.Gaps = append(sb.Gaps, "shell.hosts and shell.ports limit nothing, since shell.network is on or there is no sandbox")
+		sb.Gaps = append(sb.Gaps, "shell.hosts and shell.ports limit nothing, since shell.network is on or there is "+
+			"no sandbox")
 	}
 	if s.NoJournal {
-		sb.Gaps = append(sb.Gaps, "the journal is off, so changes cannot be undone and protected files are not put back")
+		sb.Gaps = append(sb.Gaps, "the journal is off, so changes cannot be undone and protected files are not put "+
+			"back")
 	}
 	return sb
 }

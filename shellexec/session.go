@@ -80,7 +80,7 @@ func (s *Session) enter(ctx context.Context) (_ context.Context, leave func(), _
 	if s.pool == nil {
 		temp, err := sandbox.NewTemp(workspace.Resolve(os.TempDir()))
 		if err != nil {
-			return nil, nil, fmt.Errorf("make the session's temp folder: %w", err)
+			return nil, nil, fmt.Errorf("make the session's temp directory: %w", err)
 		}
 		s.temp, s.pool = temp, worker.NewPool(s.config().Tier, temp)
 	}
@@ -110,13 +110,14 @@ func (s *Session) keepState(changes worker.State, result *Result) {
 	merged := s.state.Merge(changes)
 	if total, largest := size(merged.Env); total > maxEnvironment || largest > maxVariable {
 		merged.Env = s.state.Env
-		result.note("The variables that this call exported were not kept: one may hold 128 KiB, and all together 1 MiB. " +
-			"Keep large values in a file.")
+		result.note("The variables that this call exported were not kept: one may hold 128 KiB, and all together " +
+			"1 MiB. Keep large values in a file.")
 	}
 	functions, _ := size(merged.Functions)
 	if variables, _ := size(merged.Vars); functions+variables > maxFunctions {
 		merged.Functions, merged.Vars = s.state.Functions, s.state.Vars
-		result.note("The functions that this call defined were not kept: with their variables, all together may hold 2 MiB.")
+		result.note("The functions that this call defined were not kept: with their variables, all together may hold " +
+			"2 MiB.")
 	}
 	s.state = merged
 }

@@ -24,7 +24,8 @@ func (c *call) steps(measured []worker.Step) (steps []Step) {
 	}
 	for i, m := range measured {
 		step := Step{
-			Command: shorten(c.work.Stages[i].Text, maxStageLength), Measured: true, OutputSize: m.OutputSize, Duration: m.Duration,
+			Command: shorten(c.work.Stages[i].Text, maxStageLength), Measured: true, OutputSize: m.OutputSize,
+			Duration: m.Duration,
 		}
 		if i == len(measured)-1 {
 			step.OutputSize = c.stdout.Total()

@@ -28,7 +28,7 @@ func TestALongCallGoesOnAsAJob(t *testing.T) {
 		if !r.Running || r.JobID == "" || r.isError {
 			w.Fatalf("got %s", r.text)
 		}
-		if input := s.call("job", args{"action": "input", "id": r.JobID, "text": "x"}); input.refusal.Reason != "DISALLOWED_ARG" {
+		if input := s.answer(r.JobID, "x", ""); input.refusal.Reason != "DISALLOWED_ARG" {
 			w.Errorf("got %s", input.text)
 		}
 		s.run("touch $TMPDIR/go")
@@ -67,7 +67,8 @@ func TestJobInputAndPatterns(t *testing.T) {
 		t.Errorf("got %s", r.text)
 	}
 	for _, arguments := range []args{
-		{"action": "input", "id": id, "text": "late"}, {"action": "input", "id": id}, {"action": "wait", "id": id, "pattern": "("},
+		{"action": "input", "id": id, "text": "late"}, {"action": "input", "id": id},
+		{"action": "wait", "id": id, "pattern": "("},
 	} {
 		if r := s.call("job", arguments); r.refusal.Reason != "DISALLOWED_ARG" {
 			t.Errorf("%v: %s", arguments, r.text)
@@ -95,7 +96,8 @@ func TestTerminal(t *testing.T) {
 		id, _ := start("python3 -q", ">>> ")
 		w.says(s.answer(id, "6 * 7\n", "^42$").Stdout, "\n42\n")
 		s.answer(id, "import getpass; print(len(getpass.getpass('Word? ')), 'letters')\n", `^Word\? `)
-		if r := s.answer(id, "secret\n", "letters"); !strings.Contains(r.Stdout, "6 letters") || strings.Contains(r.Stdout, "secret") {
+		if r := s.answer(id, "secret\n", "letters"); !strings.Contains(r.Stdout, "6 letters") ||
+			strings.Contains(r.Stdout, "secret") {
 			w.Errorf("got %s", r.text)
 		}
 		w.says(s.answer(id, "\x03", "Interrupt").Stdout, "KeyboardInterrupt")
@@ -128,7 +130,8 @@ func TestInputThatNeedsApproval(t *testing.T) {
 	id := approved("execute_command", args{
 		"command": "xargs -n 1 cat", "run_in_background": true, "access": args{"read": []string{w.home + "/data"}},
 	}).JobID
-	w.says(approved("job", args{"action": "input", "id": id, "text": "../data/f\n", "pattern": "granted"}).Stdout, "granted")
+	w.says(approved("job", args{"action": "input", "id": id, "text": "../data/f\n", "pattern": "granted"}).Stdout,
+		"granted")
 
 	// A shell would run what no rule has seen.
 	id = approved("execute_command", args{"command": "bash", "tty": true}).JobID
@@ -141,7 +144,8 @@ func TestAQuestionOutlivesItsCall(t *testing.T) {
 	w.configure("ask: [touch]", "wait: 200ms")
 	s := &server{world: w, client: testkit.Start(w, w.command(testkit.Binary(w), "serve"))}
 	s.client.Request("initialize", args{
-		"protocolVersion": "2025-06-18", "capabilities": args{"elicitation": args{}}, "clientInfo": args{"name": "test", "version": "1"},
+		"protocolVersion": "2025-06-18", "capabilities": args{"elicitation": args{}},
+		"clientInfo": args{"name": "test", "version": "1"},
 	})
 	question := func() (id json.RawMessage) {
 		for {
@@ -172,7 +176,8 @@ func TestAQuestionOutlivesItsCall(t *testing.T) {
 		s.send(fmt.Sprint(10+i), args{"command": "touch " + file})
 		id := question()
 		giveUp()
-		s.client.Send(fmt.Sprintf(`{"jsonrpc":"2.0","id":%s,"result":{"action":"accept","content":{"scope":"once"}}}`, id))
+		s.client.Send(fmt.Sprintf(`{"jsonrpc":"2.0","id":%s,"result":{"action":"accept","content":{"scope":"once"}}}`,
+			id))
 		s.client.Request("ping", nil)
 		w.wantFile(file, "(missing)") // a late yes runs nothing by itself
 		if r := s.run("touch " + file); r.isError {
@@ -194,8 +199,10 @@ func TestCutOutputIsKept(t *testing.T) {
 			raw := s.client.Call("execute_command", args{"command": script})
 			structured, err := json.Marshal(raw.StructuredContent)
 			r := s.parse(raw)
-			if w.must(err); len(structured) >= 40_000 || len(r.text) >= 40_000 || !r.Truncated || r.Meta.OutputFile == "" {
-				w.Errorf("%s: %d and %d characters, and the file %q", script, len(structured), len(r.text), r.Meta.OutputFile)
+			if w.must(err); len(structured) >= 40_000 || len(r.text) >= 40_000 || !r.Truncated ||
+				r.Meta.OutputFile == "" {
+				w.Errorf("%s: %d and %d characters, and the file %q", script, len(structured), len(r.text),
+					r.Meta.OutputFile)
 			}
 		}
 		s.ok("sed -n 123456p "+s.run("seq 200000").Meta.OutputFile, "123456\n")

@@ -35,7 +35,8 @@ func TestStateLastsHoweverAScriptEnds(t *testing.T) {
 		} {
 			dir := w.path(fmt.Sprint("d", i))
 			w.write(fmt.Sprint("d", i, "/f"), "")
-			script := strings.NewReplacer("CHANGE", fmt.Sprintf("cd %s; export N=%d", dir, i), "ROOT", w.root).Replace(c.script)
+			change := fmt.Sprintf("cd %s; export N=%d", dir, i)
+			script := strings.NewReplacer("CHANGE", change, "ROOT", w.root).Replace(c.script)
 			if r := s.run(script); r.isError || r.Stdout != c.stdout || r.ExitCode != c.status || r.Cwd != dir {
 				w.Errorf("%s\n%s", script, r.text)
 			}
@@ -66,7 +67,8 @@ func TestFunctionsLast(t *testing.T) {
 	s.ok("deactivate", "")
 	s.ok(`echo $PATH$VIRTUAL_ENV; declare -F`, path)
 
-	s.ok("shopt -s extglob\ngreet() { trap 'echo bye' EXIT; cat <<E\nhi $1\nE\n}; sort() { echo mine; }; export -f sort", "")
+	s.ok("shopt -s extglob\ngreet() { trap 'echo bye' EXIT; cat <<E\nhi $1\nE\n}\n"+
+		"sort() { echo mine; }; export -f sort", "")
 	s.ok("greet you", "hi you\nbye\n")
 	s.ok("greet all | wc -l | tr -d ' '", "2\n")
 	s.ok("bash -c sort", "mine\n")
@@ -122,7 +124,8 @@ func TestPlainPipelines(t *testing.T) {
 		w.write("b.txt", "two\n")
 		s := w.serve("oversize: 1KiB", "allow: [sh]")
 		r := s.ok("cat *.txt | tee both | wc -l | tr -d ' '", "2\n")
-		if steps := r.Meta.Steps; len(steps) != 4 || steps[0].Command != "cat *.txt" || steps[0].OutputSize != 8 || steps[1].OutputSize != 8 {
+		if steps := r.Meta.Steps; len(steps) != 4 || steps[0].Command != "cat *.txt" || steps[0].OutputSize != 8 ||
+			steps[1].OutputSize != 8 {
 			w.Errorf("got %+v", steps)
 		}
 		s.ok("yes | head -n 1", "y\n")
@@ -164,6 +167,7 @@ func TestChoiceOfBash(t *testing.T) {
 	w.lacks(string(s.client.Request("tools/list", nil).Result), "The shell is bash")
 
 	w.must(os.Remove(w.home + "/bin/bash"))
-	w.write("../bin/bash", "#!/bin/sh\n[ \"$1\" = --version ] && echo 'GNU bash, version 3.2.57(1)' && exit\nexec "+bash+" \"$@\"\n")
+	w.write("../bin/bash", "#!/bin/sh\n[ \"$1\" = --version ] && echo 'GNU bash, version 3.2.57(1)' && exit\nexec "+
+		bash+" \"$@\"\n")
 	w.says(string(w.serve().client.Request("tools/list", nil).Result), "The shell is bash 3.2")
 }

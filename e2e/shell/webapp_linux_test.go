@@ -30,7 +30,8 @@ func (l *lan) publish(t *testing.T, modules string) {
 		}
 		l.put(t, name+".tar", string(archive))
 		manifest["dist"] = args{"tarball": registry + "/" + name + ".tar"}
-		document, _ := json.Marshal(args{"name": name, "dist-tags": args{"latest": version}, "versions": args{version: manifest}})
+		document, _ := json.Marshal(args{"name": name, "dist-tags": args{"latest": version},
+			"versions": args{version: manifest}})
 		l.put(t, name, string(document))
 	}
 }

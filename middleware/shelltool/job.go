@@ -16,8 +16,8 @@ var jobActions = []string{"output", "wait", "input", "kill", "list"}
 
 func jobTool() mcp.Tool {
 	return mcp.NewTool("job",
-		mcp.WithDescription("Follow running commands. output: what is new. wait: the same, once the job ends or prints "+
-			"pattern. input: send text, and with wait_ms or pattern get the reply. kill. list."),
+		mcp.WithDescription("Follow running commands. output: what is new. wait: the same, once the job ends or "+
+			"prints pattern. input: send text, and with wait_ms or pattern get the reply. kill. list."),
 		mcp.WithString("action", mcp.Required(), mcp.Enum(jobActions...)),
 		mcp.WithString("id", mcp.Description("The job_id.")),
 		mcp.WithNumber("wait_ms", mcp.Description("The longest to wait.")),
@@ -32,7 +32,8 @@ func jobTool() mcp.Tool {
 func job(ctx context.Context, c *call) (*shellexec.Result, error) {
 	args := c.args
 	action, id := args.text("action"), args.text("id", "job_id")
-	until := shellexec.Until{Timeout: args.milliseconds("wait_ms"), End: action == "wait", Pattern: args.pattern("pattern")}
+	until := shellexec.Until{Timeout: args.milliseconds("wait_ms"), Pattern: args.pattern("pattern")}
+	until.End = action == "wait"
 	if until.Timeout == 0 && (until.End || until.Pattern != nil) {
 		until.Timeout = c.executor.Wait()
 	}
@@ -80,7 +81,8 @@ func job(ctx context.Context, c *call) (*shellexec.Result, error) {
 func listed(jobs []shellexec.Job) []listedJob {
 	list := make([]listedJob, len(jobs))
 	for i, j := range jobs {
-		list[i] = listedJob{JobID: j.ID, Command: strings.ToValidUTF8(j.Script[:min(len(j.Script), 200)], ""), Running: j.Running}
+		command := strings.ToValidUTF8(j.Script[:min(len(j.Script), 200)], "")
+		list[i] = listedJob{JobID: j.ID, Command: command, Running: j.Running}
 		if !j.Running {
 			list[i].ExitCode = &j.ExitCode
 		}

@@ -167,7 +167,8 @@ func (b *Buffer) text(room int) (text string, cut bool) {
 		}
 	}
 	omitted := b.total - int64(len(head)+len(tail))
-	return fmt.Sprintf("%s\n[... %d of %d bytes omitted ...]\n%s", valid(string(head)), omitted, b.total, valid(string(tail))), true
+	return fmt.Sprintf("%s\n[... %d of %d bytes omitted ...]\n%s", valid(string(head)), omitted, b.total,
+		valid(string(tail))), true
 }
 
 // width is at least the number of characters that p takes in a JSON string.

@@ -36,7 +36,8 @@ func TestKeepsBothEndsWithTrueCounts(t *testing.T) {
 		parts := strings.Split(text, "\n")
 		head, tail := parts[0], parts[2]
 		kept := len(head) + len(tail)
-		if !cut || !strings.HasPrefix(input, head) || !strings.HasSuffix(input, tail) || kept > limit || kept < limit-6 ||
+		if !cut || !strings.HasPrefix(input, head) || !strings.HasSuffix(input, tail) || kept > limit ||
+			kept < limit-6 ||
 			parts[1] != fmt.Sprintf("[... %d of %d bytes omitted ...]", len(input)-kept, len(input)) {
 			t.Fatalf("limit %d: %q became %q", limit, input, text)
 		}

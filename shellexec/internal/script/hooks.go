@@ -99,7 +99,8 @@ func (s *scanner) visit(node syntax.Node) bool {
 	case *syntax.DeclClause, *syntax.ForClause, *syntax.LetClause, *syntax.ArithmCmd, *syntax.ArithmExp:
 		s.changes = true
 	case *syntax.ParamExp:
-		s.changes = s.changes || n.Exp != nil && (n.Exp.Op == syntax.AssignUnset || n.Exp.Op == syntax.AssignUnsetOrNull)
+		assigns := n.Exp != nil && (n.Exp.Op == syntax.AssignUnset || n.Exp.Op == syntax.AssignUnsetOrNull)
+		s.changes = s.changes || assigns
 	case *syntax.CallExpr:
 		s.call(n.Args)
 	}
@@ -134,7 +135,9 @@ func (s *scanner) trap(args []*syntax.Word) {
 		args = args[1:]
 	}
 	signals := literals(args[min(1, len(args)):])
-	onExit := slices.ContainsFunc(signals, func(name string) bool { return name == "0" || strings.EqualFold(name, "EXIT") })
+	onExit := slices.ContainsFunc(signals, func(name string) bool {
+		return name == "0" || strings.EqualFold(name, "EXIT")
+	})
 	if len(signals) == 0 {
 		s.unsafe = true
 		return

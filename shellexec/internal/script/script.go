@@ -53,7 +53,8 @@ func NewPlan(src string, functions map[string]string) Plan {
 func ignoresFunctions(file *syntax.File, functions map[string]string) bool {
 	for node := range syntax.Preorder(file) {
 		switch n := node.(type) {
-		case *syntax.FuncDecl, *syntax.DeclClause, *syntax.ForClause, *syntax.LetClause, *syntax.ArithmCmd, *syntax.ArithmExp:
+		case *syntax.FuncDecl, *syntax.DeclClause, *syntax.ForClause, *syntax.LetClause, *syntax.ArithmCmd,
+			*syntax.ArithmExp:
 			return false
 		case *syntax.CallExpr:
 			if len(n.Args) == 0 {

@@ -28,7 +28,7 @@ func (sh *shell) startBash(command string, files stdio) (*bash, error) {
 		return nil, err
 	}
 	defer ipc.CloseAll(r)
-	pid, err := sh.spawn(sh.bash, bashArgs(command), "/", sh.bashEnv, files, r)
+	pid, err := sh.spawn(sh.bash, "/", bashArgs(command), sh.bashEnv, files, r)
 	if err != nil {
 		ipc.CloseAll(w)
 		return nil, &os.PathError{Op: "start", Path: sh.bash, Err: err}
@@ -103,7 +103,8 @@ func (sh *shell) preamble(call *Call, savePath string) string {
 		// They may have been defined with extglob on, and one may be named export.
 		b.WriteString("shopt -s extglob\n")
 		for name, definition := range call.Functions.Set {
-			b.WriteString(strings.Replace(definition, exportSuffix+quote(name), "\nbuiltin export -f "+quote(name), 1) + "\n")
+			definition = strings.Replace(definition, exportSuffix+quote(name), "\nbuiltin export -f "+quote(name), 1)
+			b.WriteString(definition + "\n")
 		}
 		b.WriteString("builtin shopt -u extglob\n")
 	}

@@ -69,11 +69,13 @@ func start(parent *supervisor.Supervisor, key Key, setup Setup) (*client, error)
 		return nil, err
 	}
 	conn.SetDeadline(time.Now().Add(startLimit))
-	_ = conn.Send(request{Setup: &setup}, c.output.stdout.End, c.output.stderr.End) // a worker that is gone shows in the reply
+	// A worker that is gone shows in the reply.
+	_ = conn.Send(request{Setup: &setup}, c.output.stdout.End, c.output.stderr.End)
 	ipc.CloseAll(c.output.stdout.End, c.output.stderr.End)
 	r, ok := <-c.replies
 	if !ok {
-		return nil, fmt.Errorf("the shell did not start: %s", cmp.Or(c.died().Stderr, "it was killed, or took too long; send the call again"))
+		return nil, fmt.Errorf("the shell did not start: %s",
+			cmp.Or(c.died().Stderr, "it was killed, or took too long; send the call again"))
 	}
 	if r.file != nil {
 		c.unwatch = intercept.Serve(r.file, intercept.Handler{Exec: c.onExec, File: c.onFile, Other: c.onSocket})

@@ -121,7 +121,7 @@ func (p *pipeline) start(stage Stage, files stdio) (pid int, err error) {
 		env := p.call.Env.apply(p.base)
 		if LookPath(stage.Args[0], env["PATH"], p.call.Dir) == stage.Path {
 			env["PWD"], env["_"], env["SHLVL"] = p.call.Dir, stage.Path, cmp.Or(env["SHLVL"], "1")
-			if pid, err = p.spawn(stage.Path, stage.Args, p.call.Dir, Environ(env), files); err == nil {
+			if pid, err = p.spawn(stage.Path, p.call.Dir, stage.Args, Environ(env), files); err == nil {
 				return pid, nil
 			}
 		}

@@ -83,7 +83,8 @@ func (p *Pool) take(task *Task) *client {
 func (p *Pool) keep(c *client) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.closed || len(p.idle) >= maxIdle && slices.ContainsFunc(p.idle, func(other *client) bool { return other.key == c.key }) {
+	sameKey := func(other *client) bool { return other.key == c.key }
+	if p.closed || len(p.idle) >= maxIdle && slices.ContainsFunc(p.idle, sameKey) {
 		return false
 	}
 	p.idle = append(p.idle, c)

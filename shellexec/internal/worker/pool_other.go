@@ -13,7 +13,8 @@ import (
 
 // Available says why workers cannot run here.
 func Available() error {
-	return fmt.Errorf("the shell tool needs Linux (WSL will do) or macOS, and this is %s: %w", runtime.GOOS, errors.ErrUnsupported)
+	return fmt.Errorf("the shell tool needs Linux (WSL will do) or macOS, and this is %s: %w", runtime.GOOS,
+		errors.ErrUnsupported)
 }
 
 // Pool runs nothing here.

@@ -216,7 +216,8 @@ func (e *DiedError) Error() string {
 func Oversize(limit int64) policy.Decision {
 	return policy.Decision{
 		Verdict: policy.Deny, Reason: policy.Oversize,
-		Detail:     fmt.Sprintf("this would write more than %d bytes (shell.oversize), so the file was left as it is", limit),
+		Detail: fmt.Sprintf("this would write more than %d bytes (shell.oversize), so the file was left as it is",
+			limit),
 		Suggestion: "If that much is intended, send the call again with confirm_oversize: true.",
 	}
 }

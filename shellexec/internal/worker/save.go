@@ -73,7 +73,9 @@ func (sh *shell) readSaved(path string, call *Call) (dir string, changes State, 
 		}
 		sh.functions = parsed
 	}
-	maps.DeleteFunc(others, func(name, _ string) bool { return !sh.functions.words[name] || bashOwns().MatchString(name) })
+	maps.DeleteFunc(others, func(name, _ string) bool {
+		return !sh.functions.words[name] || bashOwns().MatchString(name)
+	})
 	changes.Functions, changes.Vars = diff(call.Functions.Set, sh.functions.byName), diff(call.Vars.Set, others)
 	return dir, changes, nil
 }
@@ -141,7 +143,8 @@ func parseFunctions(dump string) (functionSet, error) {
 			}
 		case *syntax.DeclClause:
 			words := strings.Fields(dump[cmd.Pos().Offset():cmd.End().Offset()])
-			if len(words) == 3 && set.byName[words[2]] != "" && (words[0] == "export" || strings.Contains(words[1], "x")) {
+			if len(words) == 3 && set.byName[words[2]] != "" &&
+				(words[0] == "export" || strings.Contains(words[1], "x")) {
 				set.byName[words[2]] += exportSuffix + quote(words[2])
 			}
 		}

@@ -124,7 +124,7 @@ func (sh *shell) reaped(pid int, _ syscall.WaitStatus) {
 	}
 }
 
-func (sh *shell) spawn(path string, args []string, dir string, env []string, files stdio, extra ...*os.File) (int, error) {
+func (sh *shell) spawn(path, dir string, args, env []string, files stdio, extra ...*os.File) (int, error) {
 	attr := &syscall.ProcAttr{Dir: dir, Env: env}
 	if sh.terminal {
 		attr.Sys = &syscall.SysProcAttr{Setsid: true, Setctty: true}
