@@ -17,10 +17,9 @@ type Grant struct {
 	CommandArgs   []string `json:"command_args,omitempty"`
 
 	// Allow lists command rules that no longer ask, in the shell or in CommandArgs.
-	// Without Allow, CommandArgs may hold any command but privilege, system
-	// administration and those in Deny.
+	// Without Allow, CommandArgs may hold any command but privilege and system
+	// administration.
 	Allow []string `json:"allow,omitempty"`
-	Deny  []string `json:"deny,omitempty"`
 
 	// These are what commands, or a confined server, may reach. Paths are absolute.
 	Hosts []string `json:"hosts,omitempty"`

@@ -132,7 +132,8 @@ func (r *relay) awaitReplies(ctx context.Context, process *upstream.Process, los
 	ctx, cancel := context.WithTimeout(ctx, lastReplyTime)
 	defer cancel()
 	while := func(busy func() bool) {
-		for busy() && !isClosed(r.toClient.Failed()) && !waitFor(ctx.Done(), 2*time.Millisecond) {
+		for busy() && !isClosed(r.toClient.Failed()) && ctx.Err() == nil {
+			time.Sleep(2 * time.Millisecond)
 		}
 	}
 	due := func() bool { return !isClosed(lost) && r.pending.any(replyIsDue) }

@@ -29,7 +29,7 @@ func (g *Guard) With(grant approval.Grant) (*Guard, error) {
 			})
 			blocks = append(blocks, Rules{Mode: covering.mode(i), CommandArgs: []string{name}, Commands: &commands})
 		case len(grant.Allow) == 0:
-			commands := Commands{Profile: OpenProfile, Deny: patterns(grant.Deny)}
+			commands := Commands{Profile: OpenProfile}
 			blocks = append(blocks, Rules{Mode: Deny, CommandArgs: []string{name}, Commands: &commands})
 		}
 	}

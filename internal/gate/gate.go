@@ -11,7 +11,6 @@ import (
 	"github.com/mark3labs/mcp-go/mcp"
 	"go.uber.org/zap"
 
-	"github.com/sinkguard/sinkguard/approval"
 	"github.com/sinkguard/sinkguard/internal/gate/ask"
 	"github.com/sinkguard/sinkguard/internal/gate/audit"
 	"github.com/sinkguard/sinkguard/internal/rules/argshape"
@@ -97,13 +96,6 @@ func (g *Gate) RecordShell(request mcp.CallToolRequest, shell audit.Shell) {
 	}
 	arguments, _ := encode(request.GetRawArguments()) // without them the record still has the command
 	audit.ShellCall(g.Audit, audit.Call{Server: g.Server, Tool: request.Params.Name, Arguments: arguments}, shell)
-}
-
-// Denied is [audit.Denied] for a call to such a handler. A nil gate records nothing.
-func (g *Gate) Denied(request mcp.CallToolRequest, why string, always *approval.Grant) {
-	if g != nil {
-		audit.Denied(g.Audit, audit.Call{Server: g.Server, Tool: request.Params.Name}, why, always)
-	}
 }
 
 func (g *Gate) record(f finding) {

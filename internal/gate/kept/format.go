@@ -46,7 +46,6 @@ type (
 		Commands      struct {
 			Profile string   `yaml:"profile,omitempty"`
 			Allow   []string `yaml:"allow,omitempty,flow"`
-			Deny    []string `yaml:"deny,omitempty,flow"`
 		} `yaml:"commands,omitempty"`
 	}
 )
@@ -70,7 +69,7 @@ func Format(g approval.Grant) (string, error) {
 		s.Proxy.Confine = reach
 	default:
 		t := tool{FreeTextArgs: g.FreeTextArgs, UnwatchedArgs: g.UnwatchedArgs, CommandArgs: g.CommandArgs}
-		t.OptionArgs, t.Commands.Allow, t.Commands.Deny = g.OptionArgs, g.Allow, g.Deny
+		t.OptionArgs, t.Commands.Allow = g.OptionArgs, g.Allow
 		if len(g.CommandArgs) > 0 && len(g.Allow) == 0 {
 			t.Commands.Profile = "open"
 		}
@@ -96,7 +95,7 @@ func Format(g approval.Grant) (string, error) {
 func fields(g approval.Grant) [][]string {
 	return [][]string{
 		{g.Server, g.Tool, g.Workspace, fmt.Sprint(g.Ports)},
-		g.FreeTextArgs, g.UnwatchedArgs, g.OptionArgs, g.CommandArgs, g.Allow, g.Deny, g.Hosts, g.Read, g.Write,
+		g.FreeTextArgs, g.UnwatchedArgs, g.OptionArgs, g.CommandArgs, g.Allow, g.Hosts, g.Read, g.Write,
 	}
 }
 
@@ -113,7 +112,7 @@ func parse(data []byte) (approval.Grant, error) {
 		g.Server, reach, scopes = name, s.Proxy.Confine, scopes+max(len(s.Guard.Tools)-1, 0)
 		for name, t := range s.Guard.Tools {
 			g.Tool, g.FreeTextArgs, g.UnwatchedArgs, g.OptionArgs = name, t.FreeTextArgs, t.UnwatchedArgs, t.OptionArgs
-			g.CommandArgs, g.Allow, g.Deny = t.CommandArgs, t.Commands.Allow, t.Commands.Deny
+			g.CommandArgs, g.Allow = t.CommandArgs, t.Commands.Allow
 		}
 	}
 	g.Hosts, g.Ports, g.Read, g.Write = reach.Hosts, reach.Ports, reach.Read, reach.Write

@@ -15,6 +15,7 @@ func TestAKeptRuleIsAConfig(t *testing.T) {
 		{Server: "s", Tool: "resources/read", UnwatchedArgs: []string{"uri"}},
 		{Server: "s", Tool: "t", CommandArgs: []string{"a"}, Allow: []string{"git push"}},
 		{Server: "s", Tool: "t", CommandArgs: []string{"a"}},
+		{Server: "s", Hosts: []string{"example.test"}, Write: []string{"/data"}},
 		{Workspace: "/w", Allow: []string{"make"}, Hosts: []string{"example.test"}, Ports: []int{80}, Read: []string{"/r"}},
 	} {
 		src, err := kept.Format(g)
