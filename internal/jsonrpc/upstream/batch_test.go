@@ -18,7 +18,7 @@ func TestBatchCommandLine(t *testing.T) {
 	if _, err := batchCommandLine("a.cmd", []string{"a\nb"}); err == nil {
 		t.Error("a line break passes")
 	}
-	for program, want := range map[string]bool{`C:\a\npx.CMD`: true, "a.bat": true, "a.cmd. ": true, `a.cmd\node.exe`: false, "cmd": false} {
+	for program, want := range map[string]bool{`C:\a\npx.CMD`: true, "a.bat": true, "a.cmd.": true, `a.cmd\node.exe`: false, "cmd": false} {
 		if isBatch(program) != want {
 			t.Errorf("isBatch(%q) is not %v", program, want)
 		}

@@ -71,7 +71,7 @@ func elsewhere(argv []string, depth int) string {
 				return ""
 			}
 			return inScript(cmp.Or(readStart(argv[i]), argv[i]), depth-1)
-		case len(argv) > 1 && slices.Contains(argv[1:len(argv)-1], "--"): // a launcher that we do not know
+		case len(argv) > 3 && slices.Contains(argv[1:len(argv)-2], "--"): // an unknown launcher, and a command line
 			argv = argv[slices.Index(argv[1:], "--")+2:]
 		default:
 			path, _ := exec.LookPath(argv[0])
@@ -84,12 +84,14 @@ func elsewhere(argv []string, depth int) string {
 	return ""
 }
 
+// afterServer matches what a script may do once its server has ended.
+var afterServer = text.LazyRegexp(`^\s*(#|(fi|done|esac|exit|\d|(docker|podman)\b.* (stop|rm|down|kill))\b|})`)
+
 // inScript goes by a script's last command and by each "exec", since a server's launcher ends in the server.
 func inScript(script string, depth int) (place string) {
 	for _, command := range separator().Split(strings.ReplaceAll(script, "\\\n", " "), -1) {
 		words := strings.Fields(strings.NewReplacer(`"`, "", "'", "").Replace(command))
-		if len(words) == 0 || words[0][0] == '#' ||
-			slices.Contains([]string{"fi", "done", "esac", "}", "exit", "1", "2"}, words[0]) {
+		if len(words) == 0 || afterServer().MatchString(command) {
 			continue
 		}
 		if place = elsewhere(slices.Concat([]string{"env"}, words), depth); place != "" && words[0] == "exec" {

@@ -47,6 +47,8 @@ func TestElsewhere(t *testing.T) {
 		"node /src/mcp-remote-notes/index.js":   "",
 		"sh -c docker~start~db;~exec~server":    "",
 		"sh":                                    "",
+		"sh -c server;~docker~compose~down":     "",
+		"npx any-cli-server -- docker":          "",
 		"env -u":                                "",
 		"npx -p":                                "",
 	} {

@@ -134,5 +134,5 @@ func isVariableName(name []byte) bool {
 	case len(name) > 2 && (first|0x20 == 'a' || first|0x20 == 'b') && isDigit(name[1]): // the last byte of a character
 		return bytes.IndexByte(name, '_') >= 0
 	}
-	return bytes.IndexAny(name, " \t") < 0
+	return !bytes.ContainsAny(name, " \t")
 }

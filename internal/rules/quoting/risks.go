@@ -32,10 +32,11 @@ func OptionRisks(value []byte) (r Risks) {
 
 // RisksOf returns the risks of value.
 func RisksOf(value []byte) Risks {
-	if len(value) > 0 && value[0] != '-' && !slices.ContainsFunc(value, maybeSyntax) {
-		return 0
-	}
 	r := OptionRisks(value)
+	if len(value) > 0 && isPlain(value) {
+		return r
+	}
+	value = withoutPlainWords(value, make([]byte, 0, 256))
 	for i, c := range contexts {
 		if Platform.Check(c, value).Effect != Intact {
 			r |= 1 << i
@@ -44,9 +45,36 @@ func RisksOf(value []byte) Risks {
 	return r
 }
 
-func maybeSyntax(b byte) bool {
-	return b < 0x80 && !isNameByte(b) && b != '.' && b != '/' && b != '-' && b != ':' && b != '@'
+// withoutPlainWords appends to buf a shorter value with the same risks, so that prose is not read once for each
+// context.
+func withoutPlainWords(value, buf []byte) []byte {
+	start, plain := 0, true
+	for i, b := range value {
+		if b != ' ' {
+			plain = plain && !maybeSyntax[b]
+			continue
+		}
+		if !plain || len(buf) == 0 {
+			buf = append(buf, value[start:i+1]...)
+		}
+		start, plain = i+1, true
+	}
+	if start == 0 {
+		return value
+	}
+	return append(buf, value[start:]...)
 }
+
+func isPlain(word []byte) bool {
+	return !slices.ContainsFunc(word, func(b byte) bool { return maybeSyntax[b] })
+}
+
+var maybeSyntax = func() (table [256]bool) {
+	for b := range byte(0x80) {
+		table[b] = !isNameByte(b) && strings.IndexByte("./-:@,=+", b) < 0
+	}
+	return table
+}()
 
 // In reports whether a shell would change the value in context c.
 func (r Risks) In(c Context) bool {

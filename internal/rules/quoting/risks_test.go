@@ -27,3 +27,15 @@ func TestAnExampleHasTheRisksOfItsValue(t *testing.T) {
 		}
 	}
 }
+
+func TestRisksOfSeveralWords(t *testing.T) {
+	values := generate()
+	for i, v := range values {
+		value := []byte([]string{"", "a b ", " "}[i%3] + v + " plain words " + values[i*7%len(values)] + []string{"", " end"}[i%2])
+		for _, c := range Contexts() {
+			if RisksOf(value).In(c) != (c.Check(value).Effect != Intact) {
+				t.Errorf("%q in %s: the risks are %b", value, c, RisksOf(value))
+			}
+		}
+	}
+}

@@ -49,6 +49,13 @@ func TestServersOfAWorkspaceFile(t *testing.T) {
 	}
 }
 
+func TestServersAtTheTopAmongOtherKeys(t *testing.T) {
+	f := must(parse(".mcp.json", []byte(`{"a": {"command": "x"}, "notes": {}, "mcpServers": {"command": {"command": "y"}}}`)))
+	if got := summary(f, 0); !slices.Equal(got, []string{"a: x", "command: y"}) {
+		t.Errorf("got %q", got)
+	}
+}
+
 func TestMalformedEntries(t *testing.T) {
 	f := must(parse("a.json", []byte(`{"servers": {"a": {"command": ["x"]},`+"\n"+`"b": {"command": "x", "args": "y"}}}`)))
 	want := []string{"a: line 1: command is not a string", "b: line 2: args is not a list of strings"}

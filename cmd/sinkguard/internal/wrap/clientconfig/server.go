@@ -69,17 +69,17 @@ func (f *File) findServers(root *node) {
 
 func (f *File) isEntry(m *member, table string) bool {
 	// Under these keys, other clients keep settings.
-	if f.format != yamlFormat && (table == listCommandTable || table == "extensions") {
+	if f.format != yamlFormat && (table == listCommandTable || table == "extensions" || table == "") {
 		return looksLikeServer(m.node)
 	}
 	return m.kind == objectNode || m.kind == opaqueNode // people leave notes there as "_comment": "..."
 }
 
-// listsAtTop reports whether the top level is itself a table of servers, and not of settings that may have a command.
+// listsAtTop reports whether the top level may hold servers, and not settings that happen to have a command.
 func (f *File) listsAtTop(root *node) bool {
+	isSetting := func(m *member) bool { return m.kind == objectNode && !looksLikeServer(m.node) }
 	return f.format == jsonFormat &&
-		!slices.ContainsFunc(root.members,
-			func(m *member) bool { return m.kind == objectNode && !looksLikeServer(m.node) })
+		(strings.HasSuffix(f.Path, "mcp.json") || !slices.ContainsFunc(root.members, isSetting))
 }
 
 func looksLikeServer(n *node) bool {
@@ -91,7 +91,8 @@ func looksLikeServer(n *node) bool {
 func (f *File) newServer(entry *member, table, project string) *Server {
 	s := &Server{
 		Name: entry.key, Project: project, at: entry.keyStart, entry: entry.node, isYAML: f.format == yamlFormat,
-		Disabled: entry.lookup("disabled") == "true" || entry.lookup("enabled") == "false",
+		Disabled: strings.EqualFold(entry.lookup("disabled"), "true") ||
+			strings.EqualFold(entry.lookup("enabled"), "false"),
 	}
 	if inner := entry.get(nestingKeys...); inner != nil && entry.get(commandKeys...) == nil &&
 		looksLikeServer(inner.node) {

@@ -24,7 +24,8 @@ func (f *File) parseYAML(text []byte) (*node, error) {
 	var documents []yaml.Node
 	if err := yaml.Load(text, &documents, yaml.WithAllDocuments()); err != nil {
 		if bad, ok := errors.AsType[*yaml.LoadError](err); ok {
-			return nil, &syntaxError{max(bad.Mark.Line, 1), "not valid YAML: " + bad.Message}
+			return nil, &syntaxError{max(bad.Mark.Line, 1),
+				"not valid YAML: " + bad.Message + "; look for a tab, a pasted character or a missing quote"}
 		}
 		return nil, err
 	}
