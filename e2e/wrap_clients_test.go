@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/sinkguard/sinkguard/internal/proc/intercept"
+	"github.com/sinkguard/sinkguard/internal/sandbox"
 	"github.com/sinkguard/sinkguard/internal/testkit"
 	"github.com/sinkguard/sinkguard/internal/testkit/unsafeserver"
 )
@@ -107,4 +108,41 @@ func TestAWrappedEntryStartsUnderInspector(t *testing.T) {
 	testkit.NonRoot(t, cmd)
 	testkit.Start(t, cmd).Initialize()
 	a.run("unwrap mcp.json", 0, "new: unwrapped", "released: unwrapped")
+}
+
+func TestWrapRecommendsAndAddsConfine(t *testing.T) {
+	a := newAccount(t)
+	if err := sandbox.Probe().CanConfine(); err != nil {
+		t.Skip(err)
+	}
+	const file = ".cursor/mcp.json"
+	a.write("secret", "s3cret")
+	original := `{"mcpServers": {
+		"dc": {"command": "npx", "args": ["-y", "@wonderwhy-er/desktop-commander"]},
+		"my-shell": {"command": "sh", "args": ["-c", "echo started >&2; cat $HOME/secret >&2; exec cat"]},
+		"notes": {"command": "npx", "args": ["-y", "notes"]},
+		"boxed": {"command": "docker", "args": ["run", "-i", "shell"]}}}`
+	a.write(file, original)
+	start := func() string {
+		cmd := a.command(a.argv(file, "my-shell")[1:]...)
+		testkit.NonRoot(t, cmd)
+		output, _ := cmd.CombinedOutput() // what it prints tells
+		return string(output)
+	}
+	if output := a.run("wrap", 0, "--confine --server dc", "--confine --server my-shell"); strings.Count(output, "--confine") != 2 {
+		t.Errorf("got\n%s", output)
+	}
+	if output := start(); !strings.Contains(output, "s3cret") {
+		t.Errorf("unconfined: %s", output)
+	}
+	a.run("wrap --confine --server my-shell", 0, "my-shell: wrapped and confined, ")
+	if output := start(); !strings.Contains(output, "started") || strings.Contains(output, "s3cret") {
+		t.Errorf("confined: %s", output)
+	}
+	a.run("doctor", 0, "my-shell: wrapped and confined", "notes: wrapped, ", "--confine --server dc")
+	a.run("unwrap --server notes", 0)
+	a.run("wrap --confine", 0, "notes: wrapped and confined", "--confine is left off for boxed")
+	if a.run("unwrap", 0); a.read(file) != original {
+		t.Errorf("got %s", a.read(file))
+	}
 }

@@ -11,9 +11,9 @@ import (
 )
 
 func newWrapCommand(a *app) *cobra.Command {
-	var noWatch bool
+	var noWatch, confine bool
 	wrap := func(opts wrap.Options) error {
-		opts.NoWatch = noWatch
+		opts.NoWatch, opts.Confine = noWatch, confine
 		return wrap.Wrap(opts)
 	}
 	cmd := a.editsClients(wrap, a.loadConfig, &cobra.Command{
@@ -28,10 +28,11 @@ Copilot, Gemini CLI, Zed, Codex, opencode, Cline, Goose, Roo, Windsurf, Kiro and
 Junie: yours, this project's, and those of the projects in ~/.claude.json. Only
 command and args change, and a backup goes under state_dir.`,
 		Example: `  sinkguard wrap --dry-run
-  sinkguard wrap --server github
+  sinkguard wrap --confine --server desktop-commander
   sinkguard wrap --config team.yaml .mcp.json`,
 	})
 	cmd.Flags().BoolVar(&noWatch, "no-watch", false, "leave out --watch, which is added where the kernel allows it")
+	cmd.Flags().BoolVar(&confine, "confine", false, "also run each server in the sandbox, as proxy --confine does")
 	return cmd
 }
 

@@ -29,7 +29,7 @@ func Report(w io.Writer, file *config.File) error {
 	r.watch()
 	r.line("activity", activity.Summary(file.StateDir))
 	r.line("", "")
-	wrap.List(w)
+	wrap.List(w, file)
 	return err
 }
 

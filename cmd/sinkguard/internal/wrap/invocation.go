@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/sinkguard/sinkguard/cmd/sinkguard/internal/wrap/clientconfig"
 	"github.com/sinkguard/sinkguard/internal/jsonrpc/upstream"
 	"github.com/sinkguard/sinkguard/internal/text"
 )
@@ -19,6 +20,7 @@ type invocation struct {
 	fallback string // the default config, if the entry's env moves it
 	presets  []string
 	watch    bool
+	confine  bool
 	others   []string // flags that wrap does not write
 	upstream int      // where the server's own command starts in argv, or 0
 	server   []string // that command
@@ -85,13 +87,25 @@ func readFlags(argv []string, program int) invocation {
 		case "--preset":
 			inv.presets = append(inv.presets, value)
 		case "--watch":
-			on, err := strconv.ParseBool(value)
-			inv.watch = err != nil || on
+			inv.watch = isOn(value)
+		case "--confine":
+			inv.confine = isOn(value)
 		default:
 			inv.others = append(inv.others, flag)
 		}
 	}
 	return inv
+}
+
+// isOn reads the value of a boolean flag, which is "" if the flag stands alone.
+func isOn(value string) bool {
+	on, err := strconv.ParseBool(value)
+	return err != nil || on
+}
+
+// hasOurForm reports whether the entry, from which inv was read, is in the form that wrap writes.
+func (inv invocation) hasOurForm(s *clientconfig.Server) bool {
+	return !inv.launched && inv.upstream > 0 && inv.upstream < len(s.Argv) && s.Argv[0] == inv.program
 }
 
 // prefix returns the words that go before a server's command.
@@ -115,6 +129,9 @@ func (inv invocation) prefix() []string {
 	}
 	if inv.watch {
 		words = append(words, "--watch")
+	}
+	if inv.confine {
+		words = append(words, "--confine")
 	}
 	// MCP Inspector 0.15 puts its own options after an entry's, and cannot find them behind a "--".
 	// The proxy needs one only before a command that reads as a flag.

@@ -16,6 +16,7 @@ import (
 	"github.com/sinkguard/sinkguard/cmd/sinkguard/internal/lint"
 	"github.com/sinkguard/sinkguard/cmd/sinkguard/internal/wrap/clientconfig"
 	"github.com/sinkguard/sinkguard/internal/proc/intercept"
+	"github.com/sinkguard/sinkguard/internal/sandbox"
 	"github.com/sinkguard/sinkguard/internal/text"
 )
 
@@ -31,6 +32,7 @@ type Options struct {
 	Explicit bool         // Config was named by the user
 	DryRun   bool
 	NoWatch  bool // Wrap leaves out --watch
+	Confine  bool // Wrap adds --confine, also to entries that are wrapped already
 	Out, Err io.Writer
 }
 
@@ -39,6 +41,11 @@ func Wrap(opts Options) error {
 	self, err := selfPath()
 	if err != nil {
 		return err
+	}
+	if opts.Confine {
+		if err := sandbox.Probe().CanConfine(); err != nil {
+			return fmt.Errorf("--confine: %w", err)
+		}
 	}
 	r := &run{Options: opts, self: self}
 	return r.each(r.wrap)
@@ -53,8 +60,8 @@ func Unwrap(opts Options) error {
 
 // List says of each of the user's servers whether it is wrapped, and in which
 // mode. What is wrong with one is part of the list, not an error.
-func List(w io.Writer) {
-	r := &run{Options: Options{Out: w, Err: w}}
+func List(w io.Writer, file *config.File) {
+	r := &run{Options: Options{Config: file, Out: w, Err: w}}
 	r.self, _ = selfPath()
 	_ = r.each(r.list)
 }
@@ -184,7 +191,11 @@ func (r *run) servers(f *clientconfig.File, do step) (lines []string) {
 
 func (r *run) wrap(f *clientconfig.File, s *clientconfig.Server) string {
 	if inv, ok := r.recognize(f, s); ok {
-		outcome := r.describe(inv, "already wrapped")
+		wrapped := "already wrapped"
+		if r.addConfine(f, s, inv) {
+			wrapped, inv.confine = r.did("wrapped"), true
+		}
+		outcome := r.describe(s.Name, inv, wrapped)
 		if r.Explicit && inv.command == "proxy" && !sameFile(inv.config, r.Config.Path) {
 			outcome += "; it does not use this --config, so unwrap it first"
 		}
@@ -203,7 +214,7 @@ func (r *run) wrap(f *clientconfig.File, s *clientconfig.Server) string {
 	if r.Explicit || r.Config.Path != cmp.Or(inv.fallback, usualConfigPath()) {
 		inv.config = r.Config.Path
 	}
-	inv.watch = r.watches(s.Name, argv)
+	inv.watch, inv.confine = r.watches(s.Name, argv), r.confines(s.Name, inv)
 	m, err := statusOf(inv)
 	if err == nil {
 		err = f.Wrap(s, inv.prefix())
@@ -212,6 +223,10 @@ func (r *run) wrap(f *clientconfig.File, s *clientconfig.Server) string {
 		return r.fail("not wrapped", err)
 	}
 	r.note(m.next)
+	r.recommendConfine(s.Name, inv)
+	if inv.confine {
+		return r.did("wrapped") + " and confined, " + m.summary
+	}
 	return r.did("wrapped") + ", " + m.summary
 }
 
@@ -224,7 +239,7 @@ func (r *run) unwrap(f *clientconfig.File, s *clientconfig.Server) string {
 		return ownEntry
 	case len(inv.others) > 0:
 		return "kept: unwrapping would lose its " + strings.Join(inv.others, " and ") + "; edit it by hand"
-	case inv.launched || inv.upstream == 0 || inv.upstream >= len(s.Argv) || s.Argv[0] != inv.program:
+	case !inv.hasOurForm(s):
 		return "kept: it is not in the form that wrap writes; edit it by hand"
 	}
 	if err := f.Unwrap(s, inv.upstream); err != nil {
@@ -235,7 +250,7 @@ func (r *run) unwrap(f *clientconfig.File, s *clientconfig.Server) string {
 
 func (r *run) list(f *clientconfig.File, s *clientconfig.Server) string {
 	if inv, ok := r.recognize(f, s); ok {
-		return r.describe(inv, "wrapped")
+		return r.describe(s.Name, inv, "wrapped")
 	}
 	if s.Sets("sandboxEnabled") {
 		return inSandbox
@@ -250,7 +265,7 @@ const (
 )
 
 // describe says how an entry that already starts sinkguard stands.
-func (r *run) describe(inv invocation, wrapped string) string {
+func (r *run) describe(name string, inv invocation, wrapped string) string {
 	if inv.command != "proxy" {
 		return ownEntry
 	}
@@ -265,6 +280,12 @@ func (r *run) describe(inv invocation, wrapped string) string {
 			return r.fail(wrapped+" with --watch, so it cannot start", err)
 		}
 	}
+	if inv.confine && !inv.launched {
+		if err := sandbox.Probe().CanConfine(); err != nil {
+			return r.fail(wrapped+" with --confine, so it cannot start", err)
+		}
+		wrapped += " and confined"
+	}
 	if slices.Contains(inv.others, "--servers") {
 		return wrapped + ", as a proxy for several servers, each in the mode that the config gives it"
 	}
@@ -278,6 +299,7 @@ func (r *run) describe(inv invocation, wrapped string) string {
 		return r.fail(wrapped+", but it cannot start", err)
 	}
 	r.note(m.next)
+	r.recommendConfine(name, inv)
 	return wrapped + ", " + m.summary
 }
 

@@ -72,6 +72,17 @@ func (f *File) Wrap(s *Server, prefix []string) error {
 	return nil
 }
 
+// Insert puts a word into a [Stdio] server's Argv at index i, where 0 < i < len(Argv).
+func (f *File) Insert(s *Server, i int, word string) {
+	before := s.items()[i-(len(s.Argv)-len(s.items()))]
+	if s.hasBlockArgs() {
+		f.insertItems(before, []string{quote(word)})
+	} else {
+		f.insert(before.start, quote(word)+", ")
+	}
+	s.Argv = slices.Insert(s.Argv, i, word)
+}
+
 func (s *Server) hasBlockArgs() bool {
 	return s.args != nil && s.args.kind == arrayNode && s.args.block
 }

@@ -89,6 +89,15 @@ func roundTrip(t *testing.T, f *File) *File {
 	if err != nil {
 		t.Fatalf("%v\n%s", err, f.text)
 	}
+	longer := must(parse(f.Path, wrapped.saved))
+	for _, s := range longer.Servers {
+		if len(s.Argv) > len(testPrefix) && s.Argv[0] == testPrefix[0] {
+			longer.Insert(s, 2, "--confine")
+		}
+	}
+	if back := must(unwrapAll(must(longer.edited())).edited()); !bytes.Equal(back.saved, f.saved) {
+		t.Fatalf("was:\n%q\nunwrapped after a flag was added:\n%q", f.text, back.text)
+	}
 	again := unwrapAll(must(parse(f.Path, wrapped.saved)))
 	back, err := again.edited()
 	if err != nil {
