@@ -128,7 +128,7 @@ func (c *call) onFile(f *intercept.File) error {
 	redirection := c.isRedirection(f)
 	if redirection {
 		// The policy does not know of a .env file that this very call has created.
-		if d := c.config.policy.Open(f.Path, true); !(own && d.Reason == policy.ProtectedPath) && !c.enforce(d) {
+		if d := c.config.policy.Open(f.Path, true); (!own || d.Reason != policy.ProtectedPath) && !c.enforce(d) {
 			return fs.ErrPermission
 		}
 	}

@@ -112,10 +112,14 @@ func (c *call) usesOwnEnv(path string, write, creates bool) bool {
 	return own
 }
 
-// onEnvFile is usesOwnEnv for a notice.
+// onEnvFile is usesOwnEnv for a notice. It also learns the values that a program is about to read.
 func (c *call) onEnvFile(f *intercept.File) bool {
 	write := f.Op != intercept.Read
-	return c.usesOwnEnv(f.Path, write, write && !f.Exists && f.Op != intercept.Mkdir)
+	own := c.usesOwnEnv(f.Path, write, write && !f.Exists && f.Op != intercept.Mkdir)
+	if !write && !own && f.Exists && workspace.HoldsSecrets(f.Path) && workspace.Within(c.config.Root, f.Path) {
+		c.session.executor.secrets.Load(f.Path) // the person may have changed it since the call began
+	}
+	return own
 }
 
 // settleOwnEnv runs when a call has ended. The values that the model spelled out itself

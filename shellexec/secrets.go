@@ -170,6 +170,13 @@ func (s *pathSet) take() (paths []string) {
 
 // noteHiddenReads says which hidden .env files programs have looked for since the last result.
 func (c *call) noteHiddenReads(result *Result) {
+	if c.config.rules.NoListener {
+		for _, file := range c.hiddenEnvFiles(c.shields.Hide) {
+			if namesFile(c.label, filepath.Base(file)) {
+				c.looked.add(file)
+			}
+		}
+	}
 	looked := c.looked.take()
 	if len(looked) == 0 {
 		return
@@ -221,6 +228,9 @@ func (s *resolvedConfig) outsideSecretFiles() []string {
 	paths := workspace.UserSecretFiles()
 	if top := git.Top(s.Root); top != "" {
 		paths = append(paths, filepath.Join(git.CommonDir(git.Dir(top)), "config"))
+		if top != s.Root {
+			paths = append(paths, workspace.SecretFiles(top)...)
+		}
 	}
 	for _, path := range slices.Concat(s.Read, s.Write) {
 		if workspace.HoldsSecrets(path) {

@@ -10,7 +10,7 @@ import (
 
 // Each denial names an access argument, and that one works: after a yes, and for one call.
 func TestAdvisedAccessWorks(t *testing.T) {
-	inTiers(t, kernelTiers, func(w *world) {
+	asUser(t, func(w *world) {
 		w.write("../notes/a.txt", "pear\n")
 		w.host("git init -q; git commit -q --allow-empty -m one; git init -q --bare ../backup.git; git remote add " +
 			"up ~/backup.git")
@@ -62,7 +62,7 @@ func TestAlwaysKeepsAccessForTheWorkspace(t *testing.T) {
 }
 
 func TestNoAccessReachesTheState(t *testing.T) {
-	inTiers(t, kernelTiers, func(w *world) {
+	asUser(t, func(w *world) {
 		w.write("../notes/a.txt", "pear\n")
 		w.host("ln -s ~/.local/state/sinkguard link")
 		s := w.serveAsking("hide: [private]")
@@ -88,7 +88,7 @@ func TestNoAccessReachesTheState(t *testing.T) {
 }
 
 func TestSigningAsksForTheAgent(t *testing.T) {
-	inTiers(t, kernelTiers, func(w *world) {
+	asUser(t, func(w *world) {
 		agent := w.command(testkit.Require(w, "ssh-agent"), "-D", "-a", w.home+"/agent")
 		w.must(agent.Start())
 		w.Cleanup(func() { _ = agent.Process.Kill(); _ = agent.Wait() })

@@ -2,6 +2,7 @@ package shell
 
 import (
 	"os"
+	"regexp"
 	"strings"
 	"testing"
 )
@@ -18,7 +19,7 @@ func withEnvFile(w *world) {
 }
 
 func TestThePersonIsAskedOnceAboutEnvFiles(t *testing.T) {
-	inTiers(t, kernelTiers, func(w *world) {
+	asUser(t, func(w *world) {
 		withEnvFile(w)
 		s := w.serveAsking()
 		s.prints(args{"command": "ls; git init -q"}, "build\n")
@@ -47,7 +48,7 @@ func TestThePersonIsAskedOnceAboutEnvFiles(t *testing.T) {
 }
 
 func TestAClientThatCannotAskRunsWithoutEnvFiles(t *testing.T) {
-	inTiers(t, kernelTiers, func(w *world) {
+	asUser(t, func(w *world) {
 		withEnvFile(w)
 		s := w.serve()
 		w.says(s.ok("grep -r hunter2 . | wc -l", "0\n").text, "sinkguard approve")
@@ -70,7 +71,7 @@ func TestAClientThatCannotAskRunsWithoutEnvFiles(t *testing.T) {
 }
 
 func TestAHiddenFileGivesAWatcherNoEvents(t *testing.T) {
-	inTiers(t, kernelTiers, func(w *world) {
+	asUser(t, func(w *world) {
 		withEnvFile(w)
 		w.write("watch.js", `const fs = require("fs"), events = []
 			fs.watch(".env", e => events.push(".env " + e))
@@ -132,15 +133,19 @@ func TestSecretValuesAreMasked(t *testing.T) {
 			}
 			w.says(s.run(script).text, says)
 		}
-		id := s.background("echo ready; head -c 11 .env~; read < go; tail -c +12 .env~")
+		r := s.run("seq 1000; cat .env~; seq 1000")
+		saved := regexp.MustCompile(`/\S+output\S+\w`).FindString(r.text)
+		s.ok("grep -c hunter '"+saved+"'; grep -c 'KEY=.secret' '"+saved+"'", "0\n1\n")
+
+		id := s.background("echo ready; head -c 11 .env~; read < go; tail -c +12 .env~; cat new.env")
 		seen := ""
 		w.eventually("the job prints", func() bool {
 			seen += s.output(id).Stdout
 			return strings.Contains(seen,
 				"KEY=")
 		})
-		w.host("echo > go")
-		if seen += s.finish(id).Stdout; seen != "ready\nKEY=[secret:KEY]\n" {
+		w.host("echo TOKEN=added-meanwhile > new.env; echo > go")
+		if seen += s.finish(id).Stdout; seen != "ready\nKEY=[secret:KEY]\nTOKEN=[secret:TOKEN]\n" {
 			w.Errorf("the job printed %q", seen)
 		}
 		if r := s.call("write_file", args{"path": ".env~", "content": "KEY=[secret:KEY]\nB=1\n"}); !r.isError {
@@ -153,7 +158,7 @@ func TestSecretValuesAreMasked(t *testing.T) {
 }
 
 func TestCredentialsInGrantedTreesAreNotReadable(t *testing.T) {
-	inTiers(t, kernelTiers, func(w *world) {
+	asUser(t, func(w *world) {
 		w.write("../.nvm/versions/node/v20/bin/tool", "#!/bin/sh\necho works\n")
 		w.write("../.nvm/.npmrc", "plum")
 		w.write("../conda/.condarc", "channels: [https://ann:plum@conda.example.test]")

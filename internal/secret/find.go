@@ -26,10 +26,13 @@ var (
 	comment      = text.LazyRegexp(`\s+#.*$`)
 
 	// What a setting's name says of its value.
-	secretName = text.LazyRegexp(`(?i)(secret|token|passw(or)?d|passphrase|credential|private|authorization)s?|` +
+	secretName = text.LazyRegexp(`(?i)secret|token|passw(or)?d|passphrase|credential|authorization|` +
 		`(key|pass|pwd|auth|salt|(^|[_.-])(pat|pin|pw))s?($|[_.-])`)
-	plainName = text.LazyRegexp(`(?i)(ur[il]|path|file|dir|host|port|name|user|type|mode|provider|driver|helper|header|` +
-		`prefix|domain|issuer|audience|algorithm|length|ttl|timeout|expiry|expires_?in|enabled|bypass|signingkey)$`)
+	plainName = text.LazyRegexp(`(?i)(ur[il]|path|file|dir|host|port|name|user|type|mode|provider|driver|helper|` +
+		`header|prefix|domain|issuer|audience|algorithm|length|ttl|timeout|expiry|expires_?in|enabled|bypass|` +
+		`signingkey|email|scopes?|method|limit|size|count|region|version|tokenizer|strategy|manager|backend|` +
+		`lifetime|seconds|minutes|rounds|realm|format|[_.-]id|max_?\w*tokens)$`)
+	link = text.LazyRegexp(`^\w+://`)
 
 	// ordinary matches what is no secret under any name: switches, small numbers, paths,
 	// references to variables and what examples put in a secret's place.
@@ -71,7 +74,7 @@ func find(content string, dotenv bool) (values []value) {
 				start++
 				written = content[start : end-1]
 			}
-			if secretName().MatchString(name) && !plainName().MatchString(name) {
+			if secretName().MatchString(name) && !plainName().MatchString(name) && !link().MatchString(written) {
 				add(name, content[at[0]:start], written)
 				add(name, content[at[0]:start], unescaper.Replace(written))
 			} else if dotenv && isRandom(written) && !strings.ContainsAny(written, " /") {

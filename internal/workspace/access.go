@@ -13,7 +13,7 @@ import (
 // path or sinkguard's own config, since commands could swap what is in it.
 func (l *Layout) Grantable(path string, write bool) bool {
 	if !write || Within(l.root, path) {
-		return !l.Concealed(path) && !(write && l.Listed(path))
+		return !l.Concealed(path) && (!write || !l.Listed(path))
 	}
 	closed := append(l.Named(), l.root)
 	if dir, ok := ConfigDir(); ok {

@@ -28,7 +28,9 @@ func IsEnvName(name string) bool {
 // prod.env, .env~ and .envrc. Commands can read those.
 func IsEnvLike(name string) bool {
 	name = strings.ToLower(name)
-	return envLike().MatchString(name) && !isExample(name)
+	// The first test spares most names the second.
+	return (strings.Contains(name, "env") || strings.Contains(name, ".vars")) && envLike().MatchString(name) &&
+		!isExample(name)
 }
 
 var (
@@ -105,7 +107,8 @@ const (
 
 // bulkDirs hold many files and no settings of the user's.
 var bulkDirs = slices.Concat(DependencyDirs, []string{
-	"bin", "lib", "lib64", "include", "share", "pkg", "pkgs", "registry", "repository", "objects", "refs", "logs",
+	"go", "test", "testdata", "bin", "lib", "lib64", "include", "share", "pkg", "pkgs", "registry", "repository",
+	"objects", "refs", "logs",
 })
 
 func search(top string, wanted func(path string) bool) (paths []string) {

@@ -42,7 +42,7 @@ func isPresent(path string) bool {
 // mistake or a sourced function, so it is left to be judged if it starts.
 func (j *judge) settleMissing() {
 	for _, f := range j.missing {
-		if j.changes && !(f.byDefault && f.rechecked) {
+		if j.changes && (!f.byDefault || !f.rechecked) {
 			j.add(f)
 		} else {
 			j.active(f.Command, "not found")

@@ -139,7 +139,7 @@ func isEmpty(w *syntax.Word) bool {
 func (r Reader) field(dst []Word, w *syntax.Word) []Word {
 	// The shell's own numbers are one word each, and no option: "kill $!".
 	if p, ok := w.Parts[0].(*syntax.ParamExp); ok && len(w.Parts) == 1 && p.Short && p.Param != nil &&
-		strings.Contains("!$?#", p.Param.Value) {
+		strings.ContainsAny(p.Param.Value, "!$?#") {
 		return append(dst, Word{Open: true, Operand: true, Final: r.Final})
 	}
 	b := builder{Reader: r, globs: true}
