@@ -11,8 +11,8 @@ import (
 
 var builtins = []entry{
 	{names: ": break continue return", class: Neutral, inspect: noPaths},
-	{names: `true false echo pwd exit shift shopt unalias type times wait disown fg bg
-		umask ulimit dirs help caller let bind complete compopt logout suspend deactivate`, class: Read, inspect: noPaths},
+	{names: `true false echo pwd exit shift shopt unalias type times wait disown fg bg umask ulimit dirs help
+		caller let bind complete compopt logout suspend deactivate`, class: Read, inspect: noPaths},
 	{names: "set", class: Read, inspect: set},
 	{names: "history", class: Read, inspect: func(f *Facts) { f.MayWrite = f.Args.Has("-a", "-w") }},
 	{names: "jobs", class: Read, style: ordered | complete, inspect: func(f *Facts) {
@@ -36,8 +36,10 @@ var builtins = []entry{
 			f.sets(argv.Word{Text: "PATH"})
 		}
 	}},
-	{names: "read", class: Read, options: "-a= -d= -i= -n= -N= -p= -t= -u=", style: ordered | complete, inspect: setsOperands},
-	{names: "mapfile readarray", class: Read, options: "-d= -n= -O= -s= -u= -C=! -c=", style: ordered | complete, inspect: setsOperands},
+	{names: "read", class: Read, options: "-a= -d= -i= -n= -N= -p= -t= -u=", style: ordered | complete,
+		inspect: setsOperands},
+	{names: "mapfile readarray", class: Read, options: "-d= -n= -O= -s= -u= -C=! -c=", style: ordered | complete,
+		inspect: setsOperands},
 	{names: "getopts", class: Read, style: ordered, inspect: func(f *Facts) {
 		if len(f.Args.Operands) > 1 {
 			f.sets(f.Args.Operands[1].Word)
@@ -53,11 +55,12 @@ var builtins = []entry{
 			f.Opaque = "it makes a name run another program"
 		}
 	}},
-	{names: "compgen", class: Read, options: "-A= -G= -P= -S= -X= -o= -C= -F= -W=", style: ordered | complete, inspect: func(f *Facts) {
-		if f.Args.Has("-C", "-F", "-W") {
-			f.Opaque = "it runs or expands its argument"
-		}
-	}},
+	{names: "compgen", class: Read, options: "-A= -G= -P= -S= -X= -o= -C= -F= -W=", style: ordered | complete,
+		inspect: func(f *Facts) {
+			if f.Args.Has("-C", "-F", "-W") {
+				f.Opaque = "it runs or expands its argument"
+			}
+		}},
 	{names: "cd pushd popd", class: Read, style: ordered | complete, inspect: changeDir},
 
 	{names: "eval", class: Neutral, inspect: func(f *Facts) {

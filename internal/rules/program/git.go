@@ -17,70 +17,81 @@ var gitTools = []entry{{
 	sub: map[string]string{
 		"push": `-f,--force --force-with-lease? -d,--delete -u,--set-upstream -n,--dry-run -o,--push-option= --repo=
 			--exec,--receive-pack=! --mirror --no-verify -q,--quiet -v,--verbose`,
-		"fetch pull ls-remote": `-f,--force -p,--prune --exec,--upload-pack=! --depth= --deepen= --shallow-since= --shallow-exclude=
-			--set-upstream -q,--quiet -j,--jobs= --refmap= --filter= --negotiation-tip= --sort=
+		"fetch pull ls-remote": `-f,--force -p,--prune --exec,--upload-pack=! --depth= --deepen= --shallow-since=
+			--shallow-exclude= --set-upstream -q,--quiet -j,--jobs= --refmap= --filter= --negotiation-tip= --sort=
 			-o,--server-option= -s,--strategy= -X,--strategy-option=`,
-		"clone": `-u,--upload-pack=! -b,--branch= -c,--config= --depth= -q,--quiet -o,--origin= -j,--jobs= --template=<
-			--reference=< --reference-if-able=< --separate-git-dir=> --shallow-since= --shallow-exclude= --filter= --revision=
-			--ref-format= --server-option= --bundle-uri= --recursive,--recurse-submodules?`,
+		"clone": `-u,--upload-pack=! -b,--branch= -c,--config= --depth= -q,--quiet -o,--origin= -j,--jobs=
+			--template=< --reference=< --reference-if-able=< --separate-git-dir=> --shallow-since=
+			--shallow-exclude= --filter= --revision= --ref-format= --server-option= --bundle-uri=
+			--recursive,--recurse-submodules?`,
 		"commit": `-m,--message= -F,--file=< -a,--all -n,--no-verify --amend -C,--reuse-message= -c= --author= --date=
 			-S,--gpg-sign? -u,--untracked-files? -q,--quiet -s,--signoff`,
-		"init":         "-b,--initial-branch= --template=< --separate-git-dir=> --object-format= --ref-format= --shared?",
-		"worktree":     "-f,--force -b= -B= --reason=",
-		"fast-export":  "--export-marks=> --import-marks=<",
-		"add":          "-A,--no-ignore-removal,--all -f,--force -u,--update -p,--patch -n,--dry-run",
-		"rm mv":        "-f,--force -n,--dry-run",
-		"clean":        "-f,--force -n,--dry-run -e,--exclude= -q,--quiet",
-		"reset":        "--hard --soft --mixed -q,--quiet",
-		"restore":      "-S,--staged -W,--worktree -s,--source=",
-		"checkout":     "-f,--force -b= -B= -t,--track? --no-track -q,--quiet",
-		"switch":       "-f,--discard-changes,--force -c,--create= -C,--force-create= -t,--track? --no-track -q,--quiet",
-		"stash":        "-m,--message= -u,--include-untracked -a,--all",
-		"notes":        "-m,--message=",
-		"merge":        "-m= -s,--strategy= -X,--strategy-option=",
-		"rebase":       "-x,--exec=! -i,--interactive --onto= -s,--strategy= -X,--strategy-option=",
-		"tag":          "-l,--list -d,--delete -f,--force -a,--annotate -m,--message= --contains= --merged= --no-merged= --points-at= --sort= --format=",
+		"init": "-b,--initial-branch= --template=< --separate-git-dir=> --object-format= --ref-format= " +
+			"--shared?",
+		"worktree":    "-f,--force -b= -B= --reason=",
+		"fast-export": "--export-marks=> --import-marks=<",
+		"add":         "-A,--no-ignore-removal,--all -f,--force -u,--update -p,--patch -n,--dry-run",
+		"rm mv":       "-f,--force -n,--dry-run",
+		"clean":       "-f,--force -n,--dry-run -e,--exclude= -q,--quiet",
+		"reset":       "--hard --soft --mixed -q,--quiet",
+		"restore":     "-S,--staged -W,--worktree -s,--source=",
+		"checkout":    "-f,--force -b= -B= -t,--track? --no-track -q,--quiet",
+		"switch": "-f,--discard-changes,--force -c,--create= -C,--force-create= -t,--track? --no-track " +
+			"-q,--quiet",
+		"stash":  "-m,--message= -u,--include-untracked -a,--all",
+		"notes":  "-m,--message=",
+		"merge":  "-m= -s,--strategy= -X,--strategy-option=",
+		"rebase": "-x,--exec=! -i,--interactive --onto= -s,--strategy= -X,--strategy-option=",
+		"tag": "-l,--list -d,--delete -f,--force -a,--annotate -m,--message= --contains= --merged= " +
+			"--no-merged= --points-at= --sort= --format=",
 		"grep":         "-e= -f=< -O,--open-files-in-pager?! -A= -B= -C=",
 		"difftool":     "-x,--extcmd=!",
 		"archive":      "-o,--output=> --remote= --exec=!",
 		"format-patch": "-o,--output-directory=> --stdout",
-		"log show diff whatchanged diff-tree diff-index diff-files shortlog rev-list range-diff blame reflog": `--output=>
-			-n,--max-count= -S= -G= -L= --grep= --author= --since= --until=`,
-		"branch": `-d,--delete -D -m,--move -M -c,--copy -C -f,--force -u,--set-upstream-to= --unset-upstream -t,--track?
-			--no-track --edit-description -l,--list -a,--all -r,--remotes --contains= --merged= --no-merged= --points-at=
-			--sort= --format= -v,--verbose -q,--quiet`,
-		"config": `-l,--list -e,--edit --get --get-all --get-regexp --get-urlmatch --get-color --unset --unset-all --add --replace-all --remove-section
-			--rename-section -f,--file=< -t,--type= --default= --global --local --system`,
+		"log show diff whatchanged diff-tree diff-index diff-files shortlog rev-list range-diff blame " +
+			"reflog": `--output=> -n,--max-count= -S= -G= -L= --grep= --author= --since= --until=`,
+		"branch": `-d,--delete -D -m,--move -M -c,--copy -C -f,--force -u,--set-upstream-to= --unset-upstream
+			-t,--track? --no-track --edit-description -l,--list -a,--all -r,--remotes --contains= --merged=
+			--no-merged= --points-at= --sort= --format= -v,--verbose -q,--quiet`,
+		"config": `-l,--list -e,--edit --get --get-all --get-regexp --get-urlmatch --get-color --unset --unset-all
+			--add --replace-all --remove-section --rename-section -f,--file=< -t,--type= --default= --global
+			--local --system`,
 		"index-pack mailsplit bugreport": "-o,--output-directory=>",
 		"filter-branch": `--setup=! --env-filter=! --tree-filter=! --index-filter=! --parent-filter=! --msg-filter=!
 			--commit-filter=! --tag-name-filter=!`,
 	},
 	cases: map[Class]string{
-		Read: `$, status, diff, log, show, blame, annotate, grep, ls-files, ls-tree, cat-file, rev-parse, rev-list, describe,
-			shortlog, whatchanged, name-rev, merge-base, for-each-ref, show-ref, show-branch, diff-tree, diff-index, diff-files,
-			range-diff, cherry, count-objects, check-ignore, check-attr, check-ref-format, var, version, help, verify-commit,
-			verify-tag, verify-pack, show-index, check-mailmap, archive, reflog, branch $, branch --list, tag $, tag --list, stash list, stash show,
-			remote $, remote show $, remote get-url, worktree list, submodule $, submodule status, notes list, notes show, symbolic-ref * $,
-			config * $, config get, config list, config --list, config --get, config --get-all, config --get-regexp,
-			config --get-urlmatch, config --get-color, sparse-checkout list, lfs ls-files, lfs status, lfs env, lfs version,
-			clean --dry-run, remote show * -n, submodule summary, notes $, bisect log, fsck, hash-object, patch-id, stripspace,
-			apply --check, apply --stat, apply --numstat, bundle verify, bundle list-heads, column, get-tar-commit-id, fmt-merge-msg,
-			fast-export, format-patch --stdout`,
-		Write: `init, add, commit, checkout, switch, restore, reset, rm, mv, clean, stash, merge, rebase, cherry-pick, revert,
-			apply, am, format-patch, tag, branch, bisect, worktree, notes, gc, prune, repack, pack-refs, fsck --lost-found, bundle,
-			update-index, update-ref, symbolic-ref, hash-object -w, write-tree, read-tree, commit-tree, mktree, mktag, merge-file,
-			merge-tree, checkout-index, rerere, replace, interpret-trailers, submodule foreach,
-			reflog expire, reflog delete, reflog drop, reflog write,
-			fast-import, lfs track, lfs untrack, symbolic-ref --delete, symbolic-ref -d, apply --apply,
-			branch --delete *, branch -D *, subtree split, subtree merge, replay, mailinfo, mailsplit, bugreport, index-pack,
-			pack-objects, unpack-objects, unpack-file, prune-packed, commit-graph, multi-pack-index, update-server-info`,
+		Read: `$, status, diff, log, show, blame, annotate, grep, ls-files, ls-tree, cat-file, rev-parse, rev-list,
+			describe, shortlog, whatchanged, name-rev, merge-base, for-each-ref, show-ref, show-branch, diff-tree,
+			diff-index, diff-files, range-diff, cherry, count-objects, check-ignore, check-attr, check-ref-format,
+			var, version, help, verify-commit, verify-tag, verify-pack, show-index, check-mailmap, archive, reflog,
+			branch $, branch --list, tag $, tag --list, stash list, stash show, remote $, remote show $,
+			remote get-url, worktree list, submodule $, submodule status, notes list, notes show, symbolic-ref * $,
+			config * $, config get, config list, config --list, config --get, config --get-all,
+			config --get-regexp, config --get-urlmatch, config --get-color, sparse-checkout list, lfs ls-files,
+			lfs status, lfs env, lfs version, clean --dry-run, remote show * -n, submodule summary, notes $,
+			bisect log, fsck, hash-object, patch-id, stripspace, apply --check, apply --stat, apply --numstat,
+			bundle verify, bundle list-heads, column, get-tar-commit-id, fmt-merge-msg, fast-export,
+			format-patch --stdout`,
+		Write: `init, add, commit, checkout, switch, restore, reset, rm, mv, clean, stash, merge, rebase,
+			cherry-pick, revert, apply, am, format-patch, tag, branch, bisect, worktree, notes, gc, prune, repack,
+			pack-refs, fsck --lost-found, bundle, update-index, update-ref, symbolic-ref, hash-object -w,
+			write-tree, read-tree, commit-tree, mktree, mktag, merge-file, merge-tree, checkout-index, rerere,
+			replace, interpret-trailers, submodule foreach, reflog expire, reflog delete, reflog drop,
+			reflog write, fast-import, lfs track, lfs untrack, symbolic-ref --delete, symbolic-ref -d,
+			apply --apply, branch --delete *, branch -D *, subtree split, subtree merge, replay, mailinfo,
+			mailsplit, bugreport, index-pack, pack-objects, unpack-objects, unpack-file, prune-packed,
+			commit-graph, multi-pack-index, update-server-info`,
 		Run: "difftool, mergetool, filter-branch, hook",
-		GitConfig: `config, config edit $, config --edit, config --unset, config --unset-all, config --remove-section, remote,
-			branch -m, branch -M, branch -c, branch -C, branch --set-upstream-to=*, branch --unset-upstream, branch --track,
-			branch --edit-description, branch * origin/*, checkout --track, switch --track, checkout origin/* -b *,
-			checkout origin/* -B *, switch origin/* -c *, worktree add --track, init --shared, submodule, sparse-checkout, maintenance, lfs install, lfs uninstall`,
-		Network: `push, pull, fetch, clone, ls-remote, send-email, send-pack, fetch-pack, svn, lfs, remote update, remote show *,
-			remote prune, submodule add, submodule update, archive --remote=*, subtree push, subtree pull, subtree add`,
+		GitConfig: `config, config edit $, config --edit, config --unset, config --unset-all,
+			config --remove-section, remote, branch -m, branch -M, branch -c, branch -C,
+			branch --set-upstream-to=*, branch --unset-upstream, branch --track, branch --edit-description,
+			branch * origin/*, checkout --track, switch --track, checkout origin/* -b *, checkout origin/* -B *,
+			switch origin/* -c *, worktree add --track, init --shared, submodule, sparse-checkout, maintenance,
+			lfs install, lfs uninstall`,
+		Network: `push, pull, fetch, clone, ls-remote, send-email, send-pack, fetch-pack, svn, lfs, remote update,
+			remote show *, remote prune, submodule add, submodule update, archive --remote=*, subtree push,
+			subtree pull, subtree add`,
 	},
 }}
 
@@ -193,11 +204,12 @@ func readsLocalRepository(f *Facts) bool {
 
 // localOptions are known to leave a transfer with the one source that it names.
 // Any other may add a source, take the path for its own value, or hand it to a command.
-var localOptions = strings.Fields(`-C --git-dir --work-tree --template --set-upstream --separate-git-dir
-	--quiet -v --verbose --progress --jobs --force --prune --dry-run --depth --deepen --unshallow --shallow-since --shallow-exclude
-	--filter --branch --single-branch --revision --origin --bare --mirror -l --local -s --shared -n --sparse --ref-format
-	--reference --reference-if-able --dissociate -t --tags -h --heads --branches --refs --symref --sort --exit-code --refmap
-	-r --rebase --ff --ff-only --squash --autostash --stat --allow-unrelated-histories --strategy --strategy-option`)
+var localOptions = strings.Fields(`-C --git-dir --work-tree --template --set-upstream --separate-git-dir --quiet -v
+	--verbose --progress --jobs --force --prune --dry-run --depth --deepen --unshallow --shallow-since
+	--shallow-exclude --filter --branch --single-branch --revision --origin --bare --mirror -l --local -s --shared
+	-n --sparse --ref-format --reference --reference-if-able --dissociate -t --tags -h --heads --branches --refs
+	--symref --sort --exit-code --refmap -r --rebase --ff --ff-only --squash --autostash --stat
+	--allow-unrelated-histories --strategy --strategy-option`)
 
 func mayReachFurther(o argv.Option) bool {
 	if o.Name == "-c" || o.Name == "--config" {

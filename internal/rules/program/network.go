@@ -11,25 +11,29 @@ import (
 
 // networkTools are network clients.
 var networkTools = []entry{
-	{names: `aria2c lynx w3m scp sftp ssh-copy-id ssh-keyscan mosh ftp lftp tftp socat traceroute mtr dig nslookup host whois
-		mail sendmail rclone gh glab hub svn mongosh aws az gcloud gsutil heroku vercel netlify flyctl ansible
-		ansible-playbook`, class: Network,
+	{names: `aria2c lynx w3m scp sftp ssh-copy-id ssh-keyscan mosh ftp lftp tftp socat traceroute mtr dig nslookup
+		host whois mail sendmail rclone gh glab hub svn mongosh aws az gcloud gsutil heroku vercel netlify flyctl
+		ansible ansible-playbook`, class: Network,
 		unsafe: "--config-option --editor-cmd --diff-cmd --password-command --ssh-common-args --ssh-extra-args"},
 	{names: "nmap", class: Network, unsafe: "-oN* -oX* -oG* -oA* -oS* --script --datadir"},
 	{names: "ssh", class: Network, unsafe: "-E*", cases: map[Class]string{Run: "-V $"}},
 	{names: "curl", class: Network, style: complete,
-		options: `-X,--request= -d,--data= --data-raw= --data-binary= --data-urlencode= --json= -F,--form= --form-string= -H,--header=
-			-I,--head -o,--output=> -T,--upload-file=< -D,--dump-header=> -c,--cookie-jar=> -b,--cookie= -k,--insecure -L,--location
-			-s,--silent -w,--write-out= -m,--max-time= --connect-timeout= --retry= --retry-delay= --retry-max-time= --max-redirs=
-			-u,--user= --oauth2-bearer= -A,--user-agent= -e,--referer= -r,--range= --limit-rate= --cacert=< -E,--cert= --key=<
-			--noproxy= --url= --url-query= -x,--proxy= --preproxy= --socks4= --socks5= --socks5-hostname= --connect-to= --resolve=
-			--unix-socket= --abstract-unix-socket= -K,--config=< -O,--remote-name`,
-		unsafe: "--config --remote-name* --trace --trace-ascii --stderr --libcurl --etag-save --hsts --alt-svc --engine",
-		inspect: client{class: Read, hostOption: "--url", hosts: allOperands, detours: `--proxy --preproxy --socks4 --socks5
-			--socks5-hostname --connect-to --resolve --unix-socket --abstract-unix-socket --config`}.inspect},
+		options: `-X,--request= -d,--data= --data-raw= --data-binary= --data-urlencode= --json= -F,--form=
+			--form-string= -H,--header= -I,--head -o,--output=> -T,--upload-file=< -D,--dump-header=>
+			-c,--cookie-jar=> -b,--cookie= -k,--insecure -L,--location -s,--silent -w,--write-out= -m,--max-time=
+			--connect-timeout= --retry= --retry-delay= --retry-max-time= --max-redirs= -u,--user= --oauth2-bearer=
+			-A,--user-agent= -e,--referer= -r,--range= --limit-rate= --cacert=< -E,--cert= --key=< --noproxy=
+			--url= --url-query= -x,--proxy= --preproxy= --socks4= --socks5= --socks5-hostname= --connect-to=
+			--resolve= --unix-socket= --abstract-unix-socket= -K,--config=< -O,--remote-name`,
+		unsafe: "--config --remote-name* --trace --trace-ascii --stderr --libcurl --etag-save --hsts --alt-svc " +
+			"--engine",
+		inspect: client{class: Read, hostOption: "--url", hosts: allOperands,
+			detours: `--proxy --preproxy --socks4 --socks5 --socks5-hostname --connect-to --resolve --unix-socket
+				--abstract-unix-socket --config`}.inspect},
 	{names: "wget", class: Network, style: complete,
-		options: `-O,--output-document=> -o,--output-file=> -P,--directory-prefix=> -T,--timeout= -t,--tries= -w,--wait= --waitretry=
-			--header= --method= --post-data= --post-file=< --body-data= -U,--user-agent= -i,--input-file=< -e,--execute= --config=<`,
+		options: `-O,--output-document=> -o,--output-file=> -P,--directory-prefix=> -T,--timeout= -t,--tries=
+			-w,--wait= --waitretry= --header= --method= --post-data= --post-file=< --body-data= -U,--user-agent=
+			-i,--input-file=< -e,--execute= --config=<`,
 		unsafe:  "--execute --config --use-a* -a* --append-o* --save-cookies --warc-file",
 		inspect: client{class: Read, hosts: allOperands, detours: "--input-file --execute --config"}.inspect},
 	{names: "http https xh", class: Network, style: complete, inspect: httpie,
@@ -38,13 +42,16 @@ var networkTools = []entry{
 		options: "-w,--wait= -q= -i= -p= -s= -x,--proxy= -U,--unixsock -e,--exec=! -c,--sh-exec=!",
 		inspect: client{class: Read, hosts: 1, detours: "--proxy --unixsock"}.inspect},
 	{names: "telnet", class: Network, inspect: client{class: Read, hosts: 1}.inspect},
-	{names: "ping ping6", class: Network, options: "-c= -i= -s= -t= -w= -W=", inspect: client{class: Read, hosts: allOperands}.inspect},
+	{names: "ping ping6", class: Network, options: "-c= -i= -s= -t= -w= -W=",
+		inspect: client{class: Read, hosts: allOperands}.inspect},
 	{names: "psql mysql redis-cli", class: Network, options: "-h,--host=",
 		unsafe:  "-o* --output --log-file --tee --pager --rdb --plugin-dir",
 		inspect: client{class: Run, hostOption: "--host"}.inspect},
-	{names: "kubectl oc helm", class: Network, cases: map[Class]string{Run: "lint, template, kustomize, version --client"},
-		options: "-n,--namespace= --context= --kubeconfig=< -f,--filename= -o,--output= --all -A,--all-namespaces -l,--selector=",
-		unsafe:  "--kubeconfig --post-renderer --output-directory --profile-output"},
+	{names: "kubectl oc helm", class: Network,
+		cases: map[Class]string{Run: "lint, template, kustomize, version --client"},
+		options: "-n,--namespace= --context= --kubeconfig=< -f,--filename= -o,--output= --all -A,--all-namespaces " +
+			"-l,--selector=",
+		unsafe: "--kubeconfig --post-renderer --output-directory --profile-output"},
 	{names: "terraform tofu", class: Network, style: singleDash, options: "-chdir=/ -var= -var-file=< -target=",
 		cases: map[Class]string{Run: "fmt, validate, version"}},
 }

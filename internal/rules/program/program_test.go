@@ -29,7 +29,8 @@ func TestEveryRow(t *testing.T) {
 				args[k] = pool[r.IntN(len(pool))]
 			}
 			f := p.Inspect(name, args)
-			if !strings.HasPrefix(f.Name, name) || slices.ContainsFunc(f.Commands, func(c Inner) bool { return len(c.Words) == 0 }) {
+			if !strings.HasPrefix(f.Name, name) ||
+				slices.ContainsFunc(f.Commands, func(c Inner) bool { return len(c.Words) == 0 }) {
 				t.Fatalf("%s %v: %+v", name, args, f)
 			}
 		}

@@ -15,7 +15,8 @@ func python(f *Facts) {
 	if o != nil {
 		// A later -m is the module's own, and must not satisfy a rule.
 		end := o.End
-		f.Args.Options = slices.DeleteFunc(f.Args.Options, func(later argv.Option) bool { return later.Name == "-m" && later.End > end })
+		f.Args.Options = slices.DeleteFunc(f.Args.Options,
+			func(later argv.Option) bool { return later.Name == "-m" && later.End > end })
 	}
 	switch {
 	case o == nil:
@@ -86,7 +87,8 @@ func subRuns(f *Facts) {
 
 // mise reads "mise exec [TOOL@VERSION...] -- COMMAND".
 func mise(f *Facts) {
-	if i := slices.IndexFunc(f.Args.Words, func(w argv.Word) bool { return w.Is("--") }); i >= 0 && f.verb(0, "exec", "x") {
+	if i := slices.IndexFunc(f.Args.Words, func(w argv.Word) bool { return w.Is("--") }); i >= 0 &&
+		f.verb(0, "exec", "x") {
 		f.startAs(Likely, f.Args.Words[i+1:])
 	} else {
 		subRuns(f)
@@ -220,7 +222,8 @@ func uvx(f *Facts) { f.startTool(f.Args.Rest(0)) }
 func goTool(f *Facts) {
 	// "go run ./cmd/name" is as good as running name.
 	if rest := f.Args.Rest(1); len(rest) > 0 && f.verb(0, "run") && !rest[0].Open {
-		if name, _, _ := strings.Cut(rest[0].Text, "@"); strings.HasSuffix(strings.TrimSuffix(name, "/"), "/sinkguard") {
+		if name, _, _ := strings.Cut(rest[0].Text, "@"); strings.HasSuffix(strings.TrimSuffix(name, "/"),
+			"/sinkguard") {
 			f.startAs(Likely, append(argv.Literal("sinkguard"), rest[1:]...))
 		}
 	}

@@ -12,8 +12,9 @@ import (
 var findValues = func() map[string]argv.Role {
 	roles := map[string]argv.Role{}
 	for role, names := range map[argv.Role]string{
-		argv.Text: `-name -iname -path -ipath -wholename -iwholename -regex -iregex -lname -ilname -type -xtype -printf -perm
-			-size -user -group -uid -gid -maxdepth -mindepth -mtime -mmin -atime -amin -ctime -cmin -newermt -regextype -links -inum`,
+		argv.Text: `-name -iname -path -ipath -wholename -iwholename -regex -iregex -lname -ilname -type -xtype
+			-printf -perm -size -user -group -uid -gid -maxdepth -mindepth -mtime -mmin -atime -amin -ctime -cmin
+			-newermt -regextype -links -inum`,
 		argv.Input:  "-newer -anewer -cnewer -samefile -files0-from",
 		argv.Output: "-fprint -fprint0 -fprintf -fls",
 	} {
@@ -88,7 +89,10 @@ func findStarts(words []argv.Word) (starts, expression []argv.Word) {
 	for len(words) > 0 && slices.Contains([]string{"-H", "-L", "-P", "-E", "--"}, words[0].Text) {
 		words = words[1:]
 	}
-	n := slices.IndexFunc(words, func(w argv.Word) bool { return strings.HasPrefix(w.Text, "-") || w.Is("(") || w.Is("!") })
+	n := slices.IndexFunc(words, func(w argv.Word) bool {
+		return strings.HasPrefix(w.Text, "-") || w.Is("(") ||
+			w.Is("!")
+	})
 	if n < 0 {
 		n = len(words)
 	}

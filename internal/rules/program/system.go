@@ -9,7 +9,8 @@ import (
 
 // systemTools install packages or administer the machine.
 var systemTools = []entry{
-	{names: "docker podman docker-compose", options: "-H,--host= --context= -f,--force -a,--all", aliases: "remove,rm", inspect: docker},
+	{names: "docker podman docker-compose", options: "-H,--host= --context= -f,--force -a,--all", aliases: "remove,rm",
+		inspect: docker},
 	{names: "apt apt-get aptitude dnf yum zypper apk pacman brew port snap flatpak nix nix-env", class: Install,
 		options: "-y,--assume-yes,--yes -q,--quiet", cases: map[Class]string{Run: "list, --prefix $"}},
 	{names: "apt-cache dpkg-query", class: Read, inspect: noPaths},
@@ -19,13 +20,14 @@ var systemTools = []entry{
 	{names: "sysctl", class: Admin, options: "-w,--write -p,-f,--load? --system", inspect: sysctl},
 	{names: "ldconfig", class: Admin, options: "-p,--print-cache -V,--version", inspect: each(Writes),
 		cases: map[Class]string{Read: "-p, -V, -N -X", Write: "-n"}},
-	{names: "update-alternatives", class: Admin, cases: map[Class]string{Read: "--list, --query, --display, --get-selections"}},
-	{names: `sudoedit visudo newgrp passwd chpasswd chsh chfn gpasswd useradd userdel usermod adduser deluser groupadd groupdel
-		groupmod addgroup delgroup mount umount losetup swapon swapoff mkswap mkfs mke2fs fsck fdisk sfdisk gdisk parted wipefs
-		blkdiscard cryptsetup lvcreate lvremove vgremove diskutil mknod chattr setcap shutdown reboot poweroff halt init telinit kexec
-		systemctl systemd-run service launchctl loginctl hostnamectl timedatectl hwclock crontab at modprobe insmod rmmod
-		iptables ip6tables nft ufw firewall-cmd pfctl ifconfig ifup ifdown route setenforce
-		update-grub grub-install csrutil nvram`, class: Admin},
+	{names: "update-alternatives", class: Admin,
+		cases: map[Class]string{Read: "--list, --query, --display, --get-selections"}},
+	{names: `sudoedit visudo newgrp passwd chpasswd chsh chfn gpasswd useradd userdel usermod adduser deluser
+		groupadd groupdel groupmod addgroup delgroup mount umount losetup swapon swapoff mkswap mkfs mke2fs fsck
+		fdisk sfdisk gdisk parted wipefs blkdiscard cryptsetup lvcreate lvremove vgremove diskutil mknod chattr
+		setcap shutdown reboot poweroff halt init telinit kexec systemctl systemd-run service launchctl loginctl
+		hostnamectl timedatectl hwclock crontab at modprobe insmod rmmod iptables ip6tables nft ufw firewall-cmd
+		pfctl ifconfig ifup ifdown route setenforce update-grub grub-install csrutil nvram`, class: Admin},
 }
 
 // docker also reads "docker container rm" in its short form.

@@ -8,9 +8,9 @@ import (
 	"github.com/sinkguard/sinkguard/internal/text"
 )
 
-const tarOptions = `-t,--list -x,--get,--extract -c,--create -f,--file=< -C,--directory=/ -I,--use-compress-program=!
-	--to-command=! --rsh-command=^ -F,--new-volume-script,--info-script=! --checkpoint? --checkpoint-action= --index-file=>
-	--exclude= -T,--files-from=< -X,--exclude-from=< -b,--blocking-factor=`
+const tarOptions = `-t,--list -x,--get,--extract -c,--create -f,--file=< -C,--directory=/
+	-I,--use-compress-program=! --to-command=! --rsh-command=^ -F,--new-volume-script,--info-script=! --checkpoint?
+	--checkpoint-action= --index-file=> --exclude= -T,--files-from=< -X,--exclude-from=< -b,--blocking-factor=`
 
 var (
 	tarSyntax = sync.OnceValue(func() *argv.Syntax { return argv.Declare(tarOptions) })

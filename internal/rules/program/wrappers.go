@@ -13,19 +13,25 @@ const prefix = ordered | complete
 var wrappers = []entry{
 	{names: "env", class: Neutral, style: prefix, inspect: env,
 		options: "-i,--ignore-environment -0,--null -u,--unset= -C,--chdir=/ -S,--split-string= -a,--argv0= -P="},
-	{names: "timeout gtimeout", class: Neutral, style: prefix, options: "-k,--kill-after= -s,--signal=", inspect: wraps(1)},
+	{names: "timeout gtimeout", class: Neutral, style: prefix, options: "-k,--kill-after= -s,--signal=",
+		inspect: wraps(1)},
 	{names: "nice", class: Neutral, style: prefix, options: "-n,--adjustment=", inspect: wraps(0)},
 	{names: "ionice", class: Neutral, style: prefix, options: "-c,--class= -n,--classdata=", inspect: wraps(0)},
-	{names: "nohup setsid busybox toybox unbuffer caffeinate chronic prlimit", class: Neutral, style: prefix, inspect: wraps(0)},
+	{names: "nohup setsid busybox toybox unbuffer caffeinate chronic prlimit", class: Neutral, style: prefix,
+		inspect: wraps(0)},
 	{names: "arch", class: Read, style: prefix, inspect: wraps(0)},
 	{names: "taskset chrt", class: Neutral, style: prefix, inspect: wraps(1)},
-	{names: "stdbuf", class: Neutral, style: prefix, options: "-i,--input= -o,--output= -e,--error=", inspect: wraps(0)},
+	{names: "stdbuf", class: Neutral, style: prefix, options: "-i,--input= -o,--output= -e,--error=",
+		inspect: wraps(0)},
 	{names: "time", class: Neutral, style: prefix, options: "-f,--format= -o,--output=>", inspect: wraps(0)},
 	{names: "xargs", class: Neutral, style: prefix, inspect: xargs,
-		options: `-0,--null -a,--arg-file=< -d,--delimiter= -E= -e,--eof? -I= -J= -i,--replace? -L= -l,--max-lines? -R= -S=
-			-n,--max-args= -P,--max-procs= -s,--max-chars= --process-slot-var= -r,--no-run-if-empty -t,--verbose`},
-	{names: "flock", class: Write, style: prefix, options: "-w,--wait,--timeout= -E,--conflict-exit-code= -c,--command=!", inspect: flock},
-	{names: "watch", class: Neutral, style: prefix, options: "-n,--interval= -q,--equexit= -d,--differences? -x,--exec", inspect: watch},
+		options: `-0,--null -a,--arg-file=< -d,--delimiter= -E= -e,--eof? -I= -J= -i,--replace? -L= -l,--max-lines?
+			-R= -S= -n,--max-args= -P,--max-procs= -s,--max-chars= --process-slot-var= -r,--no-run-if-empty
+			-t,--verbose`},
+	{names: "flock", class: Write, style: prefix,
+		options: "-w,--wait,--timeout= -E,--conflict-exit-code= -c,--command=!", inspect: flock},
+	{names: "watch", class: Neutral, style: prefix, options: "-n,--interval= -q,--equexit= -d,--differences? -x,--exec",
+		inspect: watch},
 	{names: "script", class: Write, options: "-c,--command=!", inspect: func(f *Facts) {
 		f.Stdin = len(f.Scripts) == 0
 		f.use(Writes, f.Args.Operands)
@@ -33,9 +39,11 @@ var wrappers = []entry{
 	{names: "strace ltrace", class: Run, style: prefix, inspect: wraps(0),
 		options: "-a= -b= -e= -E= -I= -o,--output=> -O= -p= -P= -s= -S= -u= -X="},
 	{names: "valgrind fakeroot ccache sccache", class: Run, style: prefix, inspect: wraps(0)},
-	{names: "cross-env", class: Run, style: prefix, inspect: func(f *Facts) { f.startAs(Likely, f.assignments(f.Args.Rest(0))) }},
+	{names: "cross-env", class: Run, style: prefix,
+		inspect: func(f *Facts) { f.startAs(Likely, f.assignments(f.Args.Rest(0))) }},
 	{names: "xvfb-run", class: Run, style: prefix, inspect: wraps(0),
-		options: "-e,--error-file=> -f,--auth-file=> -n,--server-num= -p,--xauth-protocol= -s,--server-args= -w,--wait="},
+		options: "-e,--error-file=> -f,--auth-file=> -n,--server-num= -p,--xauth-protocol= -s,--server-args= " +
+			"-w,--wait="},
 	{names: "parallel", style: ordered, inspect: parallel,
 		options: "-j,-P,--jobs= -n,--max-args= -N= -I= -a,--arg-file=< -d,--delimiter= -k,--keep-order -0,--null"},
 
@@ -53,7 +61,8 @@ var wrappers = []entry{
 		options: "-c,--command,--session-command=! -s,--shell=^ -g,--group= -G,--supp-group= -u,--user= -Z,--context="},
 	{names: "run-as", class: Admin, inspect: runAs},
 	{names: "chroot", class: Admin, style: prefix, inspect: wrapsOrShell(1)},
-	{names: "pkexec unshare nsenter setpriv run0", class: Admin, style: prefix, options: "--user? -t,--target=", inspect: wrapsOrShell(0)},
+	{names: "pkexec unshare nsenter setpriv run0", class: Admin, style: prefix, options: "--user? -t,--target=",
+		inspect: wrapsOrShell(0)},
 }
 
 // wraps says that the command starts after n operands of the wrapper's own.
