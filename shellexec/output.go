@@ -37,9 +37,12 @@ func (c *call) takeOutput(result *Result, more bool) (stdoutCut bool) {
 	result.Stderr, stderrCut = c.stderr.Take(more, stderrRoom)
 	result.Truncated = stdoutCut || stderrCut
 	c.session.keepOutput(whole, result)
-	if more || !c.grant.ReadOnly {
+	if more || c.background || !c.grant.ReadOnly {
 		// The call, or the person while it ran, may have made a file with new values.
 		secrets := &c.session.executor.secrets
+		if more || c.record == nil {
+			c.session.executor.tracker.Load().Current() // otherwise the end of the call has looked
+		}
 		c.loadSecrets()
 		result.Stdout, result.Stderr = secrets.Mask(result.Stdout), secrets.Mask(result.Stderr)
 	}

@@ -33,7 +33,8 @@ func Register(s *server.MCPServer, executor *shellexec.Executor, opts ...Option)
 	for _, opt := range opts {
 		approver = opt.approver
 	}
-	t := &tools{executor: executor, sessions: newSessions(s, executor), prompter: ask.New(executor.StateDir(), approver)}
+	t := &tools{executor: executor, sessions: newSessions(s, executor),
+		prompter: ask.New(executor.StateDir(), approver)}
 	t.prompter.Patience = executor.Wait()
 	gate.AddExemptTool(s, executeTool(executor), t.handler(execute))
 	gate.AddExemptTool(s, writeTool(), t.handler(write))
@@ -94,7 +95,8 @@ func (c *call) consult(ctx context.Context) shellexec.Consult {
 			if c.consulted = asked.Audit; asked.Waiting {
 				c.asked = asked
 				return false, "", &shellexec.Refusal{
-					Reason: policy.ApprovalRequired, Detail: "the user is being asked whether commands may read the .env files",
+					Reason: policy.ApprovalRequired,
+					Detail: "the user is being asked whether commands may read the .env files",
 				}
 			}
 			return asked.Answer != approval.No, "", ctx.Err()
@@ -110,7 +112,8 @@ func (c *call) consult(ctx context.Context) shellexec.Consult {
 // record, and the form of results and refusals.
 func (t *tools) handler(work func(context.Context, *call) (*shellexec.Result, error)) server.ToolHandlerFunc {
 	return func(ctx context.Context, request mcp.CallToolRequest) (*mcp.CallToolResult, error) {
-		c := &call{tools: t, request: request, args: readArguments(request), record: audit.Shell{Root: t.executor.Root()}}
+		c := &call{tools: t, request: request, args: readArguments(request),
+			record: audit.Shell{Root: t.executor.Root()}}
 		if c.session, c.lasting = t.sessions.of(ctx); !c.lasting {
 			defer closeSoon(c.session)
 		}

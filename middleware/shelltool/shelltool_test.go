@@ -78,7 +78,8 @@ func stdout(t *testing.T, c *client.Client, command string) string {
 
 func TestBehindTheGuard(t *testing.T) {
 	guard := must(sink.New(sink.Config{ScreenAllStrArgs: true, Mode: sink.Deny}))
-	s, root := newServer(t, shellexec.Config{}, server.WithToolHandlerMiddleware(middleware.New(guard)), server.WithOutputSchemaValidation())
+	s, root := newServer(t, shellexec.Config{}, server.WithToolHandlerMiddleware(middleware.New(guard)),
+		server.WithOutputSchemaValidation())
 	unsafe := func(ctx context.Context, request mcp.CallToolRequest) (*mcp.CallToolResult, error) {
 		cmd := exec.CommandContext(ctx, "sh", "-c", request.GetString("command", ""))
 		cmd.Dir = root
@@ -90,7 +91,8 @@ func TestBehindTheGuard(t *testing.T) {
 	if got := stdout(t, c, "echo a; echo $(echo b) | cat"); got != "a\nb\n" {
 		t.Errorf("got %q", got)
 	}
-	if text := testkit.Text(call(t, c, "execute_command", "true; sudo true")); !strings.Contains(text, "DISALLOWED_CMD") {
+	if text := testkit.Text(call(t, c, "execute_command", "true; sudo true")); !strings.Contains(text,
+		"DISALLOWED_CMD") {
 		t.Errorf("the policy did not judge the command: %s", text)
 	}
 	// The exemption goes with the handler, not with the name.
@@ -146,7 +148,8 @@ func TestDescriptionFollowsThePolicy(t *testing.T) {
 		s, _ := newServer(t, shellexec.Config{Profile: profile})
 		return s.GetTool("execute_command").Tool.Description
 	}
-	if text := describe("pipeline"); !strings.Contains(text, "tee") || strings.Contains(describe("workspace"), " tee") || len(text) > 1500 {
+	if text := describe("pipeline"); !strings.Contains(text, "tee") ||
+		strings.Contains(describe("workspace"), " tee") || len(text) > 1500 {
 		t.Errorf("got %s", text)
 	}
 }
@@ -156,15 +159,18 @@ func TestJobsBelongToTheirSession(t *testing.T) {
 	newClient := overHTTP(t, s)
 	owner, other := newClient(), newClient()
 	send := func(c *client.Client, tool string, arguments map[string]any) *mcp.CallToolResult {
-		return must(c.CallTool(t.Context(), mcp.CallToolRequest{Params: mcp.CallToolParams{Name: tool, Arguments: arguments}}))
+		return must(c.CallTool(t.Context(), mcp.CallToolRequest{Params: mcp.CallToolParams{Name: tool,
+			Arguments: arguments}}))
 	}
-	started := send(owner, "execute_command", map[string]any{"command": "echo mine; sleep 100", "run_in_background": true})
+	started := send(owner, "execute_command",
+		map[string]any{"command": "echo mine; sleep 100", "run_in_background": true})
 	id := started.StructuredContent.(map[string]any)["job_id"]
 	if text := testkit.Text(send(other, "job", map[string]any{"action": "list"})); text != "[0 jobs]" {
 		t.Errorf("another session lists %s", text)
 	}
 	for _, action := range []string{"output", "kill"} {
-		if text := testkit.Text(send(other, "job", map[string]any{"action": action, "id": id})); !strings.Contains(text, "has no job") {
+		if text := testkit.Text(send(other, "job", map[string]any{"action": action, "id": id})); !strings.Contains(text,
+			"has no job") {
 			t.Errorf("%s from another session: %s", action, text)
 		}
 	}
@@ -183,17 +189,20 @@ func TestRefusalSaysThatTheQuestionWasNotSaved(t *testing.T) {
 	}
 	s := server.NewMCPServer("test", "1")
 	shelltool.Register(s, executor)
-	if text := testkit.Text(call(t, overHTTP(t, s)(), "execute_command", "git push")); !strings.Contains(text, "could not be saved") {
+	if text := testkit.Text(call(t, overHTTP(t, s)(), "execute_command", "git push")); !strings.Contains(text,
+		"could not be saved") {
 		t.Errorf("got %s", text)
 	}
 }
 
 func TestApproverAnswersInPlaceOfTheClient(t *testing.T) {
 	t.Setenv("XDG_CACHE_HOME", t.TempDir())
-	executor := must(shellexec.New(shellexec.Config{Root: testkit.TempDir(t), StateDir: t.TempDir(), Ask: []policy.Rule{{Pattern: "echo"}}}))
+	executor := must(shellexec.New(shellexec.Config{Root: testkit.TempDir(t), StateDir: t.TempDir(),
+		Ask: []policy.Rule{{Pattern: "echo"}}}))
 	t.Cleanup(func() { _ = executor.Close() })
 	s := server.NewMCPServer("test", "1")
-	shelltool.Register(s, executor, shelltool.WithApprover(func(_ context.Context, q approval.Question) (approval.Answer, error) {
+	shelltool.Register(s, executor, shelltool.WithApprover(func(_ context.Context,
+		q approval.Question) (approval.Answer, error) {
 		if q.Command == "echo yes" {
 			return approval.Once, nil
 		}

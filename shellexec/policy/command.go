@@ -53,7 +53,7 @@ func (j *judge) command(c call) {
 		// No builtin is seen once its words are expanded, so the rules must settle it now.
 		facts.Args = program.Lookup(t.name).Inspect(t.name, final(c.words[1:])).Args
 	}
-	if j.callKept(c) || j.isFunction(c, t, facts) {
+	if j.callKept(c) || j.isFunction(c, facts) {
 		j.callFunction(c, t, facts)
 		return
 	}
@@ -89,7 +89,8 @@ func (j *judge) command(c call) {
 		j.active(c.String(), show(t.name))
 	}
 	j.RunsCode = j.RunsCode || t.place != installed || facts.File != nil ||
-		facts.Class == program.Unknown || facts.Class == program.Install || facts.Class == program.Run && t.name != "git"
+		facts.Class == program.Unknown || facts.Class == program.Install ||
+		facts.Class == program.Run && t.name != "git"
 	reads := facts.Class == program.Neutral || facts.Class == program.Read
 	j.changes = j.changes || !reads || facts.MayWrite || t.place != installed
 

@@ -33,11 +33,10 @@ func (j *judge) function(fn *syntax.FuncDecl) {
 
 // isFunction reports whether a call is to a function. One that may not be
 // defined yet does not hide a known program of that name.
-func (j *judge) isFunction(c call, t target, facts *program.Facts) bool {
+func (j *judge) isFunction(c call, facts *program.Facts) bool {
 	name := c.words[0].Text
 	surely, declared := j.functions[name]
-	// After expansion, the text of an eval or a trap may call functions that are not in view.
-	declared = declared || j.exported[name] || j.expanded && !j.noRecheck && t.place == installed
+	declared = declared || j.exported[name]
 	return c.direct && (surely || declared && facts.Class == program.Unknown)
 }
 

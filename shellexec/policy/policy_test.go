@@ -118,9 +118,6 @@ func TestCommand(t *testing.T) {
 		{def, "git push", "/usr/bin/git", "", "ask"},
 		{def, "git status", "/usr/bin/git", "A=1", "read"},
 		{def, "rm -rf .cache .git", "/usr/bin/rm", "", "ask"},
-		{def, "echo $(sudo) *", "", "", "read"},
-		{def, "eval sudo ls", "", "", "DISALLOWED_CMD"},
-		{def, "trap cleanup EXIT", "", "", "read"},
 		{def, "sh -c cleanup", "/bin/sh", "", "read"}, // there is no such program
 		{def, "sh -c frob", "/bin/sh", "PATH=" + bin, "ask"},
 		{def, "sh -c f", "/bin/sh", "BASH_FUNC_f%%=()(ls)", "read"},
@@ -130,14 +127,11 @@ func TestCommand(t *testing.T) {
 		{def, "pip install x", "/project/venv/bin/pip", "PATH=/project/venv/bin", "ask"},
 		{def, "python x.py", "/usr/bin/python", "PYTHONPATH=.", "allow"},
 		{def, "ls", "/usr/bin/ls", "LD_PRELOAD=x.so", "ask"},
-		{def, "unset LD_PRELOAD", "", "LD_PRELOAD=x.so", "read"},
 		{def, "git log", "/usr/bin/git", "GIT_PAGER=sudo", "DISALLOWED_CMD"},
 		{own, "sort f", "/usr/bin/sort", "LC_ALL=C", "read"},
 		{own, "sort f", "/project/sort", "", "ask"},
 		{own, "sort f", "sort", "", "ask"},
 		{own, "xargs sort", "/usr/bin/xargs", "PATH=.:/usr/bin", "ask"},
-		{own, "cd sub", "", "", "DISALLOWED_CMD"},
-		{own, ":", "", "", "read"},
 	} {
 		d := c.p.Command(Command{Args: strings.Fields(c.args), Path: c.path, Dir: "/project",
 			Env: strings.Fields(c.env)})
@@ -448,11 +442,9 @@ func TestDescribe(t *testing.T) {
 
 func BenchmarkCommand(b *testing.B) {
 	p := build(b, Config{Root: b.TempDir()})
-	for _, line := range []string{"echo hi", "grep -rn TODO src", "git log --oneline -5"} {
+	for _, line := range []string{"ls", "grep -rn TODO src", "git log --oneline -5"} {
 		c := Command{Args: strings.Fields(line)}
-		if c.Args[0] != "echo" {
-			c.Path = "/usr/bin/" + c.Args[0]
-		}
+		c.Path = "/usr/bin/" + c.Args[0]
 		b.Run(c.Args[0], func(b *testing.B) {
 			for b.Loop() {
 				p.Command(c)

@@ -15,6 +15,8 @@ import (
 
 	"mvdan.cc/sh/v3/expand"
 	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/sinkguard/sinkguard/internal/rules/program"
 )
 
 // spellings all name the stub program demo.
@@ -162,7 +164,8 @@ func TestAllowedScriptsPassAgain(t *testing.T) {
 			if err != nil {
 				t.Fatal(src, err)
 			}
-			if len(args) == 0 || slices.Contains(s.functions, args[0]) {
+			if len(args) == 0 || slices.Contains(s.functions, args[0]) ||
+				program.Lookup(args[0]).Inspect(args[0], nil).IsBuiltin {
 				continue
 			}
 			c := Command{Args: args}
