@@ -130,7 +130,7 @@ func (c *call) approve(ctx context.Context, d policy.Decision, approver approval
 
 func (c *call) approvalDetail(asks []policy.Part) string {
 	if len(asks) > 0 {
-		return asks[0].Detail
+		return c.session.executor.secrets.Mask(asks[0].Detail)
 	}
 	return "The access that this call asks for needs approval: " + text.Line(c.wanted.parts()[0].Command) + "."
 }

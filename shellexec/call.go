@@ -194,7 +194,8 @@ func (c *call) finish(ctx context.Context, task *worker.Task) (worker.Outcome, e
 		return outcome, nil
 	}
 	if late := outcome.Refusal; late != nil {
-		if late.Detail = c.session.executor.secrets.Mask(late.Detail); late.Verdict == policy.Ask {
+		mask := c.session.executor.secrets.Mask // they quote expanded words
+		if late.Detail, late.Suggestion = mask(late.Detail), mask(late.Suggestion); late.Verdict == policy.Ask {
 			c.session.askNextTime(c, late)
 		}
 	}

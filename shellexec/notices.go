@@ -216,4 +216,7 @@ func (c *call) explain(result *Result) {
 	if c.reportNetwork(result); !c.stopped.report(result) {
 		c.explainDenials(result)
 	}
+	for i, note := range result.Notes {
+		result.Notes[i] = c.session.executor.secrets.Mask(note)
+	}
 }

@@ -95,8 +95,8 @@ func (c *call) consultOn(files []string, mayPrompt bool) (yes bool, command stri
 	yes, command, err = c.consult(approval.Question{
 		Command: "read " + strings.Join(c.relative(files), " "), Workspace: c.config.Root, OnceOnly: true,
 		Parts: []approval.Part{{
-			Command: "May commands read this workspace's .env files?",
-			Why:     "Builds, tests and dev servers usually need them. If you say no, they run without.",
+			Command: "reading this workspace's .env files",
+			Why:     "Builds, tests and dev servers usually need them. If you say no, the command runs without.",
 		}},
 		Extras: []string{"All commands of this session may read these files, but not change them. " +
 			"Known secret values are masked in results, but a program can still encode one or send it on."},
