@@ -39,13 +39,13 @@ func (a *envAnswers) granted() []string {
 	return a.readable
 }
 
-// hiddenEnvFiles returns the .env files that the call cannot read.
+// hiddenEnvFiles returns the .env files that the call cannot read, in order.
 func (c *call) hiddenEnvFiles(hidden []string) []string {
 	s := c.config
 	if s.Tier != sandbox.Namespaces && s.rules.NoListener {
 		return nil // nothing keeps them from programs
 	}
-	return slices.DeleteFunc(slices.Clone(hidden), func(path string) bool {
+	return slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(hidden))), func(path string) bool {
 		return !workspace.Within(s.Root, path) || s.layout.Concealed(path) || s.layout.Granted(path) || isDir(path)
 	})
 }
@@ -181,10 +181,9 @@ func (c *call) noteHiddenReads(result *Result) {
 	if len(looked) == 0 {
 		return
 	}
-	files := slices.Concat(looked, c.hiddenEnvFiles(c.session.executor.tracker.Load().Current().Hide))
-	slices.Sort(files)
+	files := c.hiddenEnvFiles(slices.Concat(looked, c.session.executor.tracker.Load().Current().Hide))
 	// A failure leaves no command to give.
-	yes, command, _ := c.consultOn(slices.Compact(files), false)
+	yes, command, _ := c.consultOn(files, false)
 	way := "If it is needed, the user can name it in shell.read. " + workspace.AskFor("read", looked...)
 	if yes {
 		way = "The user has since allowed it, so run the command again."

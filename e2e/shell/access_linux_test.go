@@ -119,3 +119,16 @@ func TestAMissingProgramAsksNobody(t *testing.T) {
 		s.prints(args{"command": "frobnicate 2>/dev/null || echo $?"}, "127\n")
 	})
 }
+
+func TestAKeptFunctionGetsRoundNoRule(t *testing.T) {
+	inTiers(t, allTiers, func(w *world) {
+		w.write("../bin/demo", "#!/bin/sh\n: > marker\n")
+		s := w.serveAsking("ask: [demo]")
+		s.prints(args{"command": "ls() { demo; }"}, "", "once")
+		if r, _ := s.answering(args{"command": "ls"}, "no"); !r.isError || w.read("marker") != "(missing)" {
+			w.Errorf("it ran unasked: %s", r.text)
+		}
+		s.prints(args{"command": "ls"}, "", "once")
+		w.wantFile("marker", "")
+	})
+}
