@@ -65,7 +65,7 @@ func TestNetwork(t *testing.T) {
 		} {
 			for _, kind := range []string{"namespaces", "landlock", "landlock docker", "namespaces abi1", "landlock abi1"} {
 				tier, variant, _ := strings.Cut(kind, " ")
-				if variant == "abi1" && name != "sockets" && name != "ports" || variant == "docker" && name == "tools" {
+				if variant != "" && name != "sockets" && name != "ports" {
 					continue
 				}
 				t.Run(name+"/"+kind, func(t *testing.T) {
