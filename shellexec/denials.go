@@ -135,7 +135,8 @@ func (c *call) explainMissing(m message) string {
 			}
 		}
 		// Where mounts alone confine, what is not granted is not there.
-		if _, err := os.Lstat(path); err == nil && c.config.MountsOnly() && c.config.layout.Access(path) == workspace.Outside {
+		_, err := os.Lstat(path)
+		if err == nil && c.config.MountsOnly() && c.config.layout.Access(path) == workspace.Outside {
 			return c.outside(path, m.says(writingPhrases...))
 		}
 		if c.config.Tier == sandbox.Namespaces && c.onlyOnMachine(path) {

@@ -68,7 +68,8 @@ func (c *call) grants() hostfilter.Grants {
 func (c *call) brokerClient() *broker.Client {
 	c.network.once.Do(func() {
 		spec := sandbox.Spec{ABI: c.config.ABI, Network: c.grant.Network, Sockets: c.config.Sockets}
-		c.network.client = spec.NewClient(&hostfilter.Filter{Grants: c.grants, Report: c.connected})
+		filter := &hostfilter.Filter{Grants: c.grants, Report: c.connected, Names: &c.session.names}
+		c.network.client = spec.NewClient(filter)
 	})
 	return c.network.client
 }

@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 
 	"github.com/sinkguard/sinkguard/internal/sandbox"
+	"github.com/sinkguard/sinkguard/internal/sandbox/hostfilter"
 	"github.com/sinkguard/sinkguard/internal/workspace"
 	"github.com/sinkguard/sinkguard/shellexec/internal/worker"
 )
@@ -23,6 +24,7 @@ type Session struct {
 	executor         *Executor
 	life             context.Context
 	end              context.CancelFunc
+	names            hostfilter.Names
 	calls            sync.WaitGroup
 	warnedIncomplete atomic.Bool // a result has said that not all directories are shielded
 	stores           storeCache

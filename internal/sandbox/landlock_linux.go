@@ -33,7 +33,8 @@ var devices = []string{"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/d
 // network namespace and seccomp, which also cover UDP and MPTCP.
 func restrictPaths(spec *Spec) error {
 	if spec.mountsOnly() {
-		return keepOnly(slices.Concat(spec.Read, spec.Write, spec.Sockets, PrivateDirs, devices, []string{"/dev/pts", "/proc"}))
+		always := append([]string{"/dev/pts", "/proc"}, devices...)
+		return keepOnly(slices.Concat(spec.Read, spec.Write, spec.Sockets, PrivateDirs, always))
 	}
 	version := versions[min(spec.ABI, len(versions))-1]
 	config := landlock.Config{HandledAccessFS: version.HandledAccessFS, Scoped: version.Scoped}

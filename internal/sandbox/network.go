@@ -2,11 +2,10 @@ package sandbox
 
 import (
 	"github.com/sinkguard/sinkguard/internal/sandbox/broker"
-	"github.com/sinkguard/sinkguard/internal/sandbox/hostfilter"
 )
 
 // NewClient returns the broker's client for a process tree that runs under s.
-func (s *Spec) NewClient(filter *hostfilter.Filter) *broker.Client {
+func (s *Spec) NewClient(filter broker.Filter) *broker.Client {
 	if s.Network {
 		filter = nil
 	}

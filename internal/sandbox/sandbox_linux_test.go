@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -84,5 +85,14 @@ func TestEachLandlockVersion(t *testing.T) {
 		if got := escapes(Landlock, abi); !slices.Equal(got, want) {
 			t.Errorf("ABI %d: %v worked, and the reported gaps are %v", abi, got, want)
 		}
+	}
+}
+
+// Go initializes packages in the order of their paths, as far as imports allow. One that imports
+// net/http comes after a JSON Schema library that takes longer than all the rest of a helper's start.
+func TestHelpersDoNotWaitForHTTP(t *testing.T) {
+	deps, err := exec.Command("go", "list", "-deps", ".").Output()
+	if err != nil || slices.Contains(strings.Fields(string(deps)), "net/http") {
+		t.Errorf("a helper process imports net/http (%v)", err)
 	}
 }

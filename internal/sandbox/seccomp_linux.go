@@ -18,10 +18,13 @@ func restrictSyscalls(spec *Spec) error {
 	refuse, unreachable := seccomp.Errno(unix.EACCES), seccomp.Errno(unix.ENETUNREACH)
 
 	// A datagram socket can send to any other by its path.
-	streams := seccomp.Rule{Arg: 1, Mask: typeBits, Cases: cases{unix.SOCK_STREAM: allow, unix.SOCK_SEQPACKET: allow}, Action: refuse}
+	streams := seccomp.Rule{
+		Arg: 1, Mask: typeBits, Cases: cases{unix.SOCK_STREAM: allow, unix.SOCK_SEQPACKET: allow}, Action: refuse,
+	}
 	local, pair := streams, streams
 	switch {
-	case spec.ABI >= abiSockets, !spec.Brokered && len(spec.Sockets) > 0, slices.ContainsFunc(spec.Sockets, isDatagramSocket):
+	case spec.ABI >= abiSockets, !spec.Brokered && len(spec.Sockets) > 0,
+		slices.ContainsFunc(spec.Sockets, isDatagramSocket):
 		local, pair = seccomp.Rule{Action: allow}, seccomp.Rule{Action: allow}
 	case !spec.Brokered:
 		local = seccomp.Rule{Action: refuse}
@@ -42,7 +45,9 @@ func restrictSyscalls(spec *Spec) error {
 	case !spec.sharesNetworkWithoutGrant():
 		ip.Action = allow
 	case spec.Brokered:
-		tcp := seccomp.Rule{Arg: 2, Cases: cases{0: allow, unix.IPPROTO_TCP: allow}, Action: seccomp.Errno(unix.EPROTONOSUPPORT)}
+		tcp := seccomp.Rule{
+			Arg: 2, Cases: cases{0: allow, unix.IPPROTO_TCP: allow}, Action: seccomp.Errno(unix.EPROTONOSUPPORT),
+		}
 		ip.Arg, ip.Mask, ip.Nested = 1, typeBits, map[uint32]seccomp.Rule{unix.SOCK_STREAM: tcp}
 		// TCP Fast Open connects as it sends.
 		for call, flags := range map[uint32]uint32{unix.SYS_SENDTO: 3, unix.SYS_SENDMSG: 2, unix.SYS_SENDMMSG: 3} {

@@ -63,21 +63,13 @@ func (c *Call) Answer(err error) { c.end(verdictFor(c.id, err)) }
 
 // Give ends the call with a copy of fd as its result, and returns the number that the caller got.
 func (c *Call) Give(fd int, closeOnExec bool) (int, error) {
-	add := struct { // struct seccomp_notif_addfd
-		id                              uint64
-		flags, source, target, newFlags uint32
-	}{id: c.id, source: uint32(fd)}
-	if closeOnExec {
-		add.newFlags = unix.O_CLOEXEC
-	}
-	given, _, errno := unix.Syscall(unix.SYS_IOCTL, c.listener, unix.SECCOMP_IOCTL_NOTIF_ADDFD,
-		uintptr(unsafe.Pointer(&add)))
-	if errno != 0 {
-		c.Answer(errno)
-		return 0, errno
+	given, err := addDescriptor(c.listener, c.id, fd, closeOnExec)
+	if err != nil {
+		c.Answer(err)
+		return 0, err
 	}
 	c.end(verdict{id: c.id, value: int64(given)})
-	return int(given), nil
+	return given, nil
 }
 
 func (c *Call) end(v verdict) {

@@ -11,9 +11,9 @@ package broker
 
 import (
 	"context"
+	"net"
+	"net/netip"
 	"sync/atomic"
-
-	"github.com/sinkguard/sinkguard/internal/sandbox/hostfilter"
 )
 
 // Client holds the rights of one process tree, such as one call of a shell session.
@@ -29,12 +29,25 @@ type Client struct {
 // Rules say what a client may connect to, besides the listeners of its [Network]'s clients.
 type Rules struct {
 	// Filter decides on TCP connections. If it is nil, all of IP is open.
-	Filter *hostfilter.Filter
+	Filter Filter
 	// Sockets are unix sockets, or directories of them.
 	Sockets []string
 	// KernelChecksSockets leaves other unix sockets to Landlock, which must then also refuse TCP.
 	KernelChecksSockets bool
 }
+
+// Filter decides on the TCP connections that lead to none of a network's own listeners.
+//
+// It is an interface so that helper processes, which import this package, start without
+// waiting for the initialization of net/http and of all that Go orders before it.
+type Filter interface {
+	// Route returns the function that serves a connection to addr and closes it, or the
+	// errno for the caller. closed is set if addr is a loopback port that leads nowhere.
+	Route(ctx context.Context, addr netip.AddrPort, closed bool) (serve func(net.Conn), err error)
+}
+
+// ProxyAddress always leads to a client's Filter. Nothing listens there.
+const ProxyAddress = "127.83.71.1:3128"
 
 // Port is a TCP port that a client listens on, and where the user finds it.
 type Port struct {

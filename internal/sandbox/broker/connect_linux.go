@@ -17,7 +17,6 @@ import (
 
 	"github.com/sinkguard/sinkguard/internal/proc/intercept"
 	"github.com/sinkguard/sinkguard/internal/proc/ipc"
-	"github.com/sinkguard/sinkguard/internal/sandbox/hostfilter"
 	"github.com/sinkguard/sinkguard/internal/workspace"
 )
 
@@ -70,53 +69,30 @@ func (n *Network) connectTCP(c *Client, fd int, asked netip.AddrPort) error {
 			return err
 		}
 	}
-	filter, addr, port := c.rules.Filter, asked.Addr().Unmap(), int(asked.Port())
+	addr := asked.Addr().Unmap()
 	if addr.IsUnspecified() {
 		addr = loopback(addr)
 	}
 	to := netip.AddrPortFrom(addr, asked.Port())
-	if addr.IsLoopback() && to.String() != hostfilter.ProxyAddress && n.ours(n.accepting(to)) {
+	if addr.IsLoopback() && to.String() != ProxyAddress && n.ours(n.accepting(to)) {
 		return connectTo(fd, to, asked)
 	}
-	hosts := []string{addr.String()}
-	if !addr.IsLoopback() {
-		hosts = n.names.Hosts(addr)
-	}
-	granted := slices.IndexFunc(hosts, func(host string) bool { return filter.Grants().Allows(host, port) })
-	host := hosts[max(granted, 0)]
-	switch {
-	case port == 53:
-		return n.attach(fd, asked, n.names.ServeDNS)
-	case filter.IsProxy(host, port):
-		return n.attach(fd, asked, func(conn net.Conn) { filter.ServeProxy(c.ctx, conn) })
-	case addr.IsLoopback() && (n.isBridge(asked.Port()) || len(machine.accepting(to)) == 0):
-		return unix.ECONNREFUSED // no grant would change that, so it is not reported
-	}
-	server, err := filter.Dial(c.ctx, host, port)
+	closed := addr.IsLoopback() && (n.isBridge(to.Port()) || len(machine.accepting(to)) == 0)
+	serve, err := c.rules.Filter.Route(c.ctx, to, closed)
 	if err != nil {
-		return dialErrno(err, addr)
+		return err
 	}
-	err = n.attach(fd, asked, func(conn net.Conn) { hostfilter.Relay(c.ctx, conn, server) })
-	if err != nil && !errors.Is(err, unix.EINPROGRESS) {
-		_ = server.Close()
+	conn, result := n.attach(fd, asked)
+	if conn == nil {
+		conn, _ = net.Pipe()
+		_ = conn.Close() // so that serve only cleans up
 	}
-	return err
-}
-
-// dialErrno returns what a process is told of a connection that the filter did not make.
-func dialErrno(err error, addr netip.Addr) unix.Errno {
-	if errno, ok := errors.AsType[unix.Errno](err); ok {
-		return errno
-	}
-	switch _, refused := errors.AsType[*hostfilter.RefusedError](err); {
-	case addr.IsLoopback():
-		return unix.ECONNREFUSED
-	case refused:
-		return unix.ENETUNREACH
-	case os.IsTimeout(err):
-		return unix.ETIMEDOUT
-	}
-	return unix.EHOSTUNREACH
+	n.busy.Add(1)
+	go func() {
+		defer n.busy.Add(-1)
+		serve(conn)
+	}()
+	return result
 }
 
 // connectTo connects fd to an address, written in the family of the one that was asked for.
@@ -128,26 +104,26 @@ func connectTo(fd int, to, asked netip.AddrPort) error {
 	return unix.Connect(fd, sa)
 }
 
-// attach connects fd to this process, which runs serve on its end. The listener
-// lives only that long, so no port leads other processes to a client's filter.
-func (n *Network) attach(fd int, asked netip.AddrPort, serve func(net.Conn)) error {
+// attach connects fd to this process. It returns this end, or nil, and the result of connect(2).
+// The listener lives only that long, so no port leads other processes to a client's filter.
+func (n *Network) attach(fd int, asked netip.AddrPort) (net.Conn, error) {
 	listener, err := n.listen(loopback(asked.Addr().Unmap()))
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer func() { _ = listener.Close() }()
 	result := connectTo(fd, listener.Addr().(*net.TCPAddr).AddrPort(), asked)
 	if result != nil && !errors.Is(result, unix.EINPROGRESS) {
-		return result
+		return nil, result
 	}
 	_ = listener.SetDeadline(time.Now().Add(10 * time.Second))
 	for {
 		conn, err := listener.AcceptTCP()
 		if err != nil {
-			return unix.ECONNABORTED
+			return nil, unix.ECONNABORTED
 		}
-		if conn.RemoteAddr().(*net.TCPAddr).AddrPort() == localAddress(fd) && n.start(func() { serve(conn) }) {
-			return result
+		if conn.RemoteAddr().(*net.TCPAddr).AddrPort() == localAddress(fd) {
+			return conn, result
 		}
 		_ = conn.Close()
 	}

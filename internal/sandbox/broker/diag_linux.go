@@ -86,7 +86,8 @@ func (n *Network) dump(visit func([]byte), requests ...[]byte) error {
 	buffer := make([]byte, 8<<10) // the kernel fills no more than a reader has asked for, or this
 	for _, request := range requests {
 		header, _ := binary.Append(nil, native, unix.NlMsghdr{
-			Len: uint32(unix.NLMSG_HDRLEN + len(request)), Type: unix.SOCK_DIAG_BY_FAMILY, Flags: unix.NLM_F_REQUEST | unix.NLM_F_DUMP,
+			Len: uint32(unix.NLMSG_HDRLEN + len(request)), Type: unix.SOCK_DIAG_BY_FAMILY,
+			Flags: unix.NLM_F_REQUEST | unix.NLM_F_DUMP,
 		})
 		if _, err := socket.Write(append(header, request...)); err != nil {
 			return err

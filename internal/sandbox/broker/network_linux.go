@@ -12,14 +12,12 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/sinkguard/sinkguard/internal/proc/ipc"
-	"github.com/sinkguard/sinkguard/internal/sandbox/hostfilter"
 )
 
 // Network is a group of clients that may reach each other's listeners, such as a shell
 // session. The zero value is for clients in the machine's network namespace.
 type Network struct {
-	names hostfilter.Names
-	busy  atomic.Int32 // calls and connections in progress
+	busy atomic.Int32 // calls and connections in progress
 
 	asking sync.Mutex
 	inside *ipc.Conn[unix.Errno, [3]int] // to a process in the private namespace, if there is one

@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"errors"
 	"fmt"
 	"os"
 
@@ -79,7 +80,7 @@ func (n *Network) withMadeSocket(call *intercept.Call, use func(fd int) error) e
 	}
 	fd := int(made.file.Fd())
 	err := use(fd)
-	if option(fd, unix.SO_TYPE) != unix.SOCK_DGRAM && (err == nil || err == unix.EINPROGRESS) { //nolint:errorlint // a bare errno
+	if option(fd, unix.SO_TYPE) != unix.SOCK_DGRAM && (err == nil || errors.Is(err, unix.EINPROGRESS)) {
 		ipc.CloseAll(made.file) // or its peer would never see it closed
 		return err
 	}

@@ -10,8 +10,6 @@ import (
 	"strconv"
 
 	"golang.org/x/sys/unix"
-
-	"github.com/sinkguard/sinkguard/internal/sandbox/hostfilter"
 )
 
 // maxPorts is how many ports of one client are published.
@@ -115,7 +113,7 @@ func (n *Network) forward(ctx context.Context, outside net.Conn, port uint16) {
 	listeners, _ := n.tcpListeners(port)
 	for _, l := range listeners {
 		if inside, err := n.dial(l.addr); err == nil { // the kernel takes a wildcard address for loopback
-			hostfilter.Relay(ctx, outside, inside)
+			Relay(ctx, outside, inside)
 			return
 		}
 	}

@@ -60,7 +60,7 @@ func dialProxy(ctx context.Context, via *url.URL, tunnel bool, target string) (n
 		return conn, err
 	}
 	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
-	request := &http.Request{Method: http.MethodConnect, URL: &url.URL{Opaque: target}, Host: target, Header: http.Header{}}
+	request := &http.Request{Method: http.MethodConnect, URL: &url.URL{Host: target}, Header: http.Header{}}
 	authorize(request, via)
 	_ = request.Write(conn) // a failure shows in the reply
 	// An SSH server speaks first, so nothing past the reply may be read.

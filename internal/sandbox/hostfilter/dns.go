@@ -46,9 +46,9 @@ func (n *Names) placeholder(name string) ([4]byte, bool) {
 	return [4]byte{198, 19, byte(index >> 8), byte(index)}, index != 0
 }
 
-// Hosts returns what a program may have meant by addr: the name whose placeholder
+// hosts returns what a program may have meant by addr: the name whose placeholder
 // it is, or else its names in /etc/hosts and the address itself.
-func (n *Names) Hosts(addr netip.Addr) []string {
+func (n *Names) hosts(addr netip.Addr) []string {
 	if b := addr.AsSlice(); addr.Is4() && b[0] == 198 && b[1] == 19 {
 		n.mu.Lock()
 		defer n.mu.Unlock()
@@ -61,8 +61,8 @@ func (n *Names) Hosts(addr netip.Addr) []string {
 	return append(names, addr.String())
 }
 
-// ServeDNS answers queries over TCP until the client stops, and closes client.
-func (n *Names) ServeDNS(client net.Conn) {
+// serveDNS answers queries over TCP until the client stops, and closes client.
+func (n *Names) serveDNS(client net.Conn) {
 	defer func() { _ = client.Close() }()
 	for {
 		var size uint16
@@ -88,6 +88,7 @@ func (n *Names) ServeDNS(client net.Conn) {
 		if err != nil {
 			return
 		}
-		_, _ = client.Write(append(binary.BigEndian.AppendUint16(nil, uint16(len(answer))), answer...)) // the next read fails too
+		answer = append(binary.BigEndian.AppendUint16(nil, uint16(len(answer))), answer...)
+		_, _ = client.Write(answer) // the next read fails too
 	}
 }

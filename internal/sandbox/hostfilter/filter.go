@@ -7,7 +7,6 @@ package hostfilter
 import (
 	"context"
 	"errors"
-	"io"
 	"net"
 	"net/http"
 	"net/netip"
@@ -16,11 +15,7 @@ import (
 	"time"
 )
 
-const (
-	dialTimeout = 15 * time.Second
-	// linger is how long a relay may still deliver what was sent before its context ended.
-	linger = 5 * time.Second
-)
+const dialTimeout = 15 * time.Second
 
 // Filter applies one set of grants. It is safe for concurrent use.
 type Filter struct {
@@ -28,8 +23,11 @@ type Filter struct {
 	Grants func() Grants
 	// Report is told of each connection, before any of its data passes.
 	Report func(Connection)
+	// Names may be shared by filters whose programs pass addresses to each other. It may be nil.
+	Names *Names
 
-	proxy func(*http.Request) (*url.URL, error) // nil for that of the environment
+	ownNames Names
+	proxy    func(*http.Request) (*url.URL, error) // nil for that of the environment
 }
 
 // Connection describes one attempt to connect.
@@ -52,15 +50,9 @@ type RefusedError struct {
 
 func (e *RefusedError) Error() string { return e.Reason }
 
-// Dial connects to a granted host, through the proxy that HTTPS_PROXY names if
-// there is one. A name is resolved only after it is allowed, and only once.
-func (f *Filter) Dial(ctx context.Context, host string, port int) (net.Conn, error) {
-	conn, _, err := f.dial(ctx, "https", host, port)
-	return conn, err
-}
-
-// dial is Dial for a scheme. For "http" it opens no tunnel through a company's
-// proxy: it returns a connection to the proxy, and the proxy's URL.
+// dial connects to a granted host, through the company's proxy for the scheme if there is one,
+// and returns that too. For "http" it stops at the proxy, and opens no tunnel. A name is
+// resolved only after it is allowed, and only once.
 func (f *Filter) dial(ctx context.Context, scheme, host string, port int) (conn net.Conn, via *url.URL, err error) {
 	host, ok := canonical(host)
 	if !ok || CheckPort(port) != nil {
@@ -117,29 +109,4 @@ func (g Grants) checkAddress(host string, resolved netip.AddrPort) error {
 		return &RefusedError{reason, grantFor(addr.String(), port)}
 	}
 	return err
-}
-
-// Relay copies between two connections until both directions have ended, and closes them.
-func Relay(ctx context.Context, a, b net.Conn) {
-	defer func() { _ = errors.Join(a.Close(), b.Close()) }()
-	setDeadline := func(t time.Time) { _ = errors.Join(a.SetDeadline(t), b.SetDeadline(t)) }
-	defer context.AfterFunc(ctx, func() { setDeadline(time.Now().Add(linger)) })()
-	forward := func(to, from net.Conn) {
-		_, err := io.Copy(to, from)
-		if half, ok := to.(interface{ CloseWrite() error }); ok {
-			_ = half.CloseWrite()
-		} else {
-			_ = to.Close()
-		}
-		if err != nil {
-			setDeadline(time.Now().Add(linger)) // the other direction may hold a last reply
-		}
-	}
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		forward(a, b)
-	}()
-	forward(b, a)
-	<-done
 }

@@ -95,7 +95,7 @@ func newFixture(hosts ...string) *fixture {
 func (f *fixture) send(t *testing.T, requests string) string {
 	t.Helper()
 	client, served := net.Pipe()
-	go f.ServeProxy(t.Context(), served)
+	go f.serveProxy(t.Context(), served)
 	go func() { _, _ = io.WriteString(client, requests) }()
 	got, _ := io.ReadAll(client)
 	return string(got)
@@ -134,14 +134,14 @@ func TestProxy(t *testing.T) {
 func TestNameThatLeadsToLoopback(t *testing.T) {
 	address, port := echoServer(t)
 	f := newFixture(hostPort("localhost", port))
-	_, err := f.Dial(t.Context(), "localhost", port)
+	_, _, err := f.dial(t.Context(), "https", "localhost", port)
 	refused, ok := errors.AsType[*RefusedError](err)
 	if !ok || !strings.Contains(refused.Reason, "loopback") || !reflect.DeepEqual(refused.Grant, Grants{Ports: []int{port}}) {
 		t.Fatalf("got %#v", err)
 	}
 	for _, more := range []Grants{refused.Grant, {Hosts: []string{address}}} {
 		f.grants = more.Add(Grants{Hosts: []string{hostPort("localhost", port)}})
-		conn, err := f.Dial(t.Context(), "localhost", port)
+		conn, _, err := f.dial(t.Context(), "https", "localhost", port)
 		if err != nil {
 			t.Fatalf("with %v: %v", f.grants, err)
 		}
@@ -166,7 +166,7 @@ func TestCompanyProxy(t *testing.T) {
 	f := newFixture("203.0.113.1", "203.0.113.1:22")
 	f.via = &url.URL{Scheme: "http", Host: company.Listener.Addr().String(), User: url.UserPassword("me", "hunter2")}
 
-	conn, err := f.Dial(t.Context(), "203.0.113.1", 22)
+	conn, _, err := f.dial(t.Context(), "https", "203.0.113.1", 22)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -190,7 +190,7 @@ func TestCompanyProxy(t *testing.T) {
 			t.Errorf("the proxy saw %q", got)
 		}
 	}
-	if port := company.Listener.Addr().(*net.TCPAddr).Port; !f.IsProxy("127.0.0.1", port) || f.IsProxy("127.0.0.1", port+1) {
+	if port := company.Listener.Addr().(*net.TCPAddr).Port; !f.isProxy("127.0.0.1", port) || f.isProxy("127.0.0.1", port+1) {
 		t.Error("the company's proxy is not told from other ports")
 	}
 }
@@ -199,19 +199,19 @@ func TestNames(t *testing.T) {
 	var names Names
 	resolver := net.Resolver{PreferGo: true, Dial: func(context.Context, string, string) (net.Conn, error) {
 		client, served := net.Pipe()
-		go names.ServeDNS(served)
+		go names.serveDNS(served)
 		return client, nil
 	}}
 	for _, name := range []string{"a.example.test", "b.example.test", "a.example.test"} {
 		addrs, err := resolver.LookupNetIP(t.Context(), "ip", strings.ToUpper(name)+".")
-		if err != nil || len(addrs) != 1 || !slices.Equal(names.Hosts(addrs[0].Unmap()), []string{name}) {
+		if err != nil || len(addrs) != 1 || !slices.Equal(names.hosts(addrs[0].Unmap()), []string{name}) {
 			t.Errorf("%s: got %v, %v", name, addrs, err)
 		}
 	}
 	if addrs, err := resolver.LookupHost(t.Context(), "a.invalid."); err == nil {
 		t.Errorf("a reserved name resolves to %v", addrs)
 	}
-	if got := names.Hosts(netip.MustParseAddr("198.19.0.3")); got[0] != "198.19.0.3" {
+	if got := names.hosts(netip.MustParseAddr("198.19.0.3")); got[0] != "198.19.0.3" {
 		t.Errorf("an unused placeholder stands for %v", got)
 	}
 }

@@ -13,11 +13,9 @@ import (
 	"net/http"
 	"strconv"
 	"strings"
-)
 
-// ProxyAddress is where programs in a Linux sandbox find the proxy. Nothing listens
-// there: a connection to it is handed to the filter of the call that made it.
-const ProxyAddress = "127.83.71.1:3128"
+	"github.com/sinkguard/sinkguard/internal/sandbox/broker"
+)
 
 const maxHeader = 1 << 20
 
@@ -32,7 +30,7 @@ func Env(proxy bool) map[string]string {
 		return env
 	}
 	for name, value := range map[string]string{
-		"HTTP_PROXY": "http://" + ProxyAddress, "HTTPS_PROXY": "http://" + ProxyAddress,
+		"HTTP_PROXY": "http://" + broker.ProxyAddress, "HTTPS_PROXY": "http://" + broker.ProxyAddress,
 		"NO_PROXY": "localhost,.localhost,127.0.0.1,0.0.0.0,::1", "ALL_PROXY": "",
 	} {
 		env[name], env[strings.ToLower(name)] = value, value
@@ -40,17 +38,8 @@ func Env(proxy bool) map[string]string {
 	return env
 }
 
-// IsProxy reports whether a connection to host and port belongs to [Filter.ServeProxy].
-// That includes one to the company's proxy, which git's or Maven's config may name.
-func (f *Filter) IsProxy(host string, port int) bool {
-	target := hostPort(host, port)
-	via, _ := f.companyProxy("https", "example.com")
-	return target == ProxyAddress ||
-		via != nil && (strings.EqualFold(target, proxyAddress(via)) || isLoopback(host) && hostPort("localhost", port) == proxyAddress(via))
-}
-
-// ServeProxy answers one request of an HTTP proxy's client, CONNECT or plain, and closes client.
-func (f *Filter) ServeProxy(ctx context.Context, client net.Conn) {
+// serveProxy answers one request of an HTTP proxy's client, CONNECT or plain, and closes client.
+func (f *Filter) serveProxy(ctx context.Context, client net.Conn) {
 	defer func() { _ = client.Close() }()
 	limited := &io.LimitedReader{R: client, N: maxHeader}
 	buffered := bufio.NewReader(limited)
@@ -72,7 +61,7 @@ func (f *Filter) ServeProxy(ctx context.Context, client net.Conn) {
 		early, _ := buffered.Peek(buffered.Buffered())
 		_, _ = server.Write(early) // the relay notices a failure of either
 		_, _ = io.WriteString(client, "HTTP/1.1 200 OK\r\n\r\n")
-		Relay(ctx, client, server)
+		broker.Relay(ctx, client, server)
 		return
 	}
 
@@ -103,6 +92,6 @@ func (f *Filter) ServeProxy(ctx context.Context, client net.Conn) {
 
 func reply(client io.Writer, status int, message string) {
 	message = "sinkguard: " + message + "\n"
-	_, _ = fmt.Fprintf(client, "HTTP/1.1 %d %s\r\nContent-Type: text/plain\r\nContent-Length: %d\r\nConnection: close\r\n\r\n%s",
-		status, http.StatusText(status), len(message), message)
+	const format = "HTTP/1.1 %d %s\r\nContent-Type: text/plain\r\nContent-Length: %d\r\nConnection: close\r\n\r\n%s"
+	_, _ = fmt.Fprintf(client, format, status, http.StatusText(status), len(message), message)
 }
