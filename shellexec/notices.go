@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"syscall"
 
 	"github.com/sinkguard/sinkguard/internal/proc/intercept"
 	"github.com/sinkguard/sinkguard/internal/sandbox"
@@ -154,7 +155,8 @@ func (c *call) isRedirection(f *intercept.File) bool {
 		strings.HasPrefix(name, worker.SavePrefix) && filepath.Dir(f.Path) == c.config.Tier.TempDir(c.session.temp) {
 		return false
 	}
-	return c.isOwnBash(f.Process)
+	// Bash opens none with O_CLOEXEC, which spares most other programs' opens a look at /proc.
+	return f.Flags&syscall.O_CLOEXEC == 0 && c.isOwnBash(f.Process)
 }
 
 // approved is what a person has allowed a call to do once its words are expanded.
