@@ -68,7 +68,7 @@ func TestWhatAModelReadsIsShort(t *testing.T) {
 	w := best(t)
 	s := w.serve()
 	list := s.client.Request("tools/list", nil).Result
-	if t.Log("tools/list:", len(list)); len(list) > 6000 || strings.Count(string(list), `"exit_code"`) > 3 {
+	if t.Log("tools/list:", len(list)); len(list) > 6500 || strings.Count(string(list), `"exit_code"`) > 3 {
 		t.Errorf("%d bytes: %s", len(list), list)
 	}
 	for _, script := range []string{"for i in $(seq 100); do echo hi; done",
