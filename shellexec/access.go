@@ -103,7 +103,7 @@ func (c *call) addStanding() error {
 	return c.widen(Access{
 		Hosts: kept.Hosts, Ports: kept.Ports,
 		Read:  valid(slices.Concat(kept.Read, c.session.envFiles.granted()), false),
-		Write: valid(slices.Concat(kept.Write, e.own.list()), true),
+		Write: valid(slices.Concat(kept.Write, e.ownEnv.List()), true),
 	})
 }
 

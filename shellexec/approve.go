@@ -209,3 +209,32 @@ func (c *call) remember(asks []policy.Part) {
 
 // repeatable reports whether a yes to a part can stand for later ones.
 func repeatable(p policy.Part) bool { return !p.Unknown && !p.Repository && p.Protected == "" }
+
+// approved is what a person has allowed a call to do once its words are expanded.
+type approved struct {
+	// rules are the asking rules that they have allowed.
+	rules []string
+	// unknown is set if they agreed to a command that only expansion could tell, whatever it asks.
+	unknown bool
+	// unseen is set if the call has a wider grant by an earlier answer. Only rules may
+	// then do more than what is inert.
+	unseen bool
+}
+
+// refusal returns nil if d is allowed or approved. Nothing lifts a denial.
+func (a approved) refusal(d policy.Decision) *policy.Decision {
+	for i, part := range d.Commands {
+		if a.unseen && d.Verdict != policy.Deny && part.Verdict == policy.Allow && !part.Inert {
+			part.Verdict, part.Rule, part.Unknown = policy.Ask, part.Command, true
+			part.Detail = "`" + part.Command + "` could use what was granted to another command."
+			d.Commands[i], d.Verdict, d.Reason, d.Detail = part, policy.Ask, policy.ApprovalRequired, part.Detail
+		}
+	}
+	unapproved := func(part policy.Part) bool {
+		return part.Verdict != policy.Allow && !a.unknown && !slices.Contains(a.rules, part.Rule)
+	}
+	if d.Verdict == policy.Allow || d.Verdict == policy.Ask && !slices.ContainsFunc(d.Commands, unapproved) {
+		return nil
+	}
+	return &d
+}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -22,46 +21,54 @@ const timeoutStatus = 124
 
 var errTimedOut = errors.New("timed out")
 
-// call holds the state of one admitted request until it has a result.
+// call holds the state of one request until it has a result. It is judged and approved
+// (run.go), divided into stages (plan.go), confined and recorded (begin), watched as it
+// runs (notices.go), and then reported (finish).
 type call struct {
-	session    *Session
-	base       *resolvedConfig // the session's
-	config     *resolvedConfig // base, widened by access
-	label      string          // what the journal calls it
+	session *Session
+	base    *resolvedConfig // the session's
+	config  *resolvedConfig // base, widened by access
+
+	// What was asked for.
+	label      string // what the journal calls it
 	work       worker.Call
-	grant      worker.Grant
 	timeout    time.Duration // 0 for none
 	background bool
-	confirmed  bool // large writes are meant
 	terminal   bool
+	confirmed  bool // large writes are meant
 	plain      bool // it is a plain pipeline
+	consult    Consult
 
-	access           Access // all that the call has beyond base
-	wanted           Access // the part of it that needs a yes for this call
-	askedPorts       bool   // its request names ports
-	network          callNetwork
-	keptRules        []string // that "approve --always" has kept
-	consult          Consult
-	opened           []string // the .env files that the call may read
-	looked, wroteEnv pathSet  // hidden .env files that programs opened, and own ones that they wrote
-
-	protection
+	// What it may do.
+	grant         worker.Grant
 	approved      approved
+	access        Access   // all that the call has beyond base
+	wanted        Access   // the part of it that needs a yes for this call
+	askedPorts    bool     // its request names ports
+	keptRules     []string // that "approve --always" has kept
 	keptFunctions []string // those of earlier calls that the script runs
 
-	shields        protected.Mounts
-	record         *record // nil for a call that only reads
+	// How it is confined and recorded. begin sets these.
+	begun      atomic.Bool // begin has returned
+	task       *worker.Task
+	restricted protected.Mounts // the paths that are read-only or hidden
+	opened     []string         // the .env files that it may read
+	stores     storeView
+	record     *record          // nil for a call that only reads
+	mirror     *mirror.Recorder // nil like record
+	outputs    []policy.Output  // the files to mirror where there is no listener
+
+	// What the listener has seen of it.
+	protection
+	network          callNetwork
+	refusal          *policy.Decision // what stopped the script, if a notice did
+	programs         programList
+	stopped          findings // notes on what was refused without stopping the script
+	looked, wroteEnv findings // hidden .env files that programs opened, and own ones that they wrote
+	pnpmManifests    []string // see usePrivatePnpmStore
+
 	stdout, stderr *capture.Buffer
 	log            *capture.Log // of both
-	begun          atomic.Bool  // begin has returned
-	task           *worker.Task
-	refusal        *policy.Decision // what stopped the script, if a notice did
-	stores         storeView
-	pnpmManifests  []string // see usePrivatePnpmStore
-	programs       programList
-	stopped        stoppedPrograms
-	mirror         *mirror.Recorder // nil like record
-	outputs        []policy.Output  // the files to mirror where there is no listener
 	result         *Result
 	warned         []*atomic.Bool // see warnOnce
 }
@@ -129,20 +136,12 @@ func (c *call) begin(ctx context.Context) (_ *worker.Task, err error) {
 		OnFile:  c.onFile,
 	}
 	c.task, task.Network = task, c.brokerClient()
-	if task.Key, c.shields, err = s.executor.workerKey(c.base, c.grant); err != nil {
+	if task.Key, err = c.confine(); err != nil {
 		return nil, err
 	}
-	if err := c.findStores(); err != nil {
-		return nil, err
-	}
-	task.Key.Layout += c.config.paths + c.stores.key
-	c.shields = c.openGranted(c.shields)
 	c.loadSecrets()
-	c.guard = c.newGuard(c.shields.Hide)
-	task.Key.Scope, task.Key.Permitted = c.scope(), strings.Join(c.permitted, "\x00")
-	task.Key.Hosts = strings.Join(slices.Concat(c.config.Hosts, c.access.Hosts), " ")
 	defer func() { c.resetWarningsOnError(err) }()
-	if c.shields.Incomplete && c.warnOnce(&s.warnedIncomplete) {
+	if c.restricted.Incomplete && c.warnOnce(&s.warnedIncomplete) {
 		c.result.note("The workspace has over %d directories. Secrets and protected files beyond those get no mounts.",
 			protected.MaxDirs)
 	}

@@ -19,7 +19,7 @@ import (
 )
 
 // setup describes a new worker: what the kernel lets it reach, and what it
-// needs to judge and run commands.
+// needs to run commands.
 func (c *call) setup() (worker.Setup, error) {
 	s, grant, temp := c.config, c.grant, c.session.temp
 	env := toolchain.Setting{Temp: s.Tier.TempDir(temp), Pass: s.Env}
@@ -38,7 +38,7 @@ func (c *call) setup() (worker.Setup, error) {
 		env.PnpmStore, env.UsesPnpm = c.pnpmStore(), c.stores.usesPnpm
 		env.Cache = keptInside // with no home directory to keep them in, caches last as long as the session
 	}
-	if excludes := git.Excludes(s.Root, slices.Concat(c.shields.Hide, c.opened, s.secretsBesideRoot())); excludes != nil {
+	if excludes := git.Excludes(s.Root, slices.Concat(c.restricted.Hide, c.opened, s.secretsBesideRoot())); excludes != nil {
 		const name = ".git-excludes"
 		if err := atomicfile.Write(filepath.Join(kept, name), excludes, atomicfile.Options{}); err != nil {
 			return worker.Setup{}, fmt.Errorf("write git's list of hidden files: %w", err)
@@ -71,11 +71,11 @@ func (s *resolvedConfig) readable(path string) bool {
 	return s.Tier == sandbox.None || s.layout.Access(path) >= workspace.Readable
 }
 
-func (s *resolvedConfig) spec(grant worker.Grant, shields protected.Mounts, temp string) sandbox.Spec {
+func (s *resolvedConfig) spec(grant worker.Grant, restricted protected.Mounts, temp string) sandbox.Spec {
 	spec := sandbox.Spec{
 		Tier: s.Tier, ABI: s.ABI, Network: grant.Network, Brokered: s.brokered(), Temp: temp,
 		Read: slices.Concat(s.Read, s.tools), Write: s.writable(), Sockets: s.Sockets,
-		Pin: shields.Pin, Protect: shields.Protect, Hide: shields.Hide,
+		Pin: restricted.Pin, Protect: restricted.Protect, Hide: restricted.Hide,
 	}
 	spec.Read = append(spec.Read, sandbox.SystemPaths()...)
 	spec.Read = sandbox.Except(spec.Read, s.StateDir)
@@ -99,7 +99,7 @@ func (s *resolvedConfig) spec(grant worker.Grant, shields protected.Mounts, temp
 		spec.Read = sandbox.Except(spec.Read, file)
 	}
 	if !grant.GitConfig {
-		spec.Protect = slices.Concat(spec.Protect, shields.GitConfig)
+		spec.Protect = slices.Concat(spec.Protect, restricted.GitConfig)
 	}
 	if !grant.ReadOnly {
 		spec.Write = append(spec.Write, s.Root)
@@ -109,4 +109,33 @@ func (s *resolvedConfig) spec(grant worker.Grant, shields protected.Mounts, temp
 	spec.Write = slices.DeleteFunc(spec.Write, func(path string) bool { return path == s.linked })
 	spec.Read, spec.Protect = slices.Concat(spec.Read, own), slices.Concat(spec.Protect, own)
 	return spec
+}
+
+// mounts returns the protected mounts that the call's worker gets.
+func (c *call) mounts() protected.Mounts {
+	if c.config.Tier == sandbox.None {
+		return protected.Mounts{}
+	}
+	set := c.restricted
+	if c.grant.Reinit {
+		set.GitConfig = nil
+	}
+	// A mount would keep a whole project from being removed, so below the root the listener does the work.
+	watched := c.config.listenerError() == nil
+	unmounted := func(path string) bool {
+		unit, _ := c.guard.Unit(path)
+		if filepath.Base(path) == ".git" {
+			unit.Project = filepath.Dir(path)
+		}
+		nested := unit.Project != c.config.Root && workspace.Within(c.config.Root, unit.Project)
+		return watched && nested || c.guard.Permitted(path) ||
+			slices.ContainsFunc(c.permitted, func(inside string) bool { return workspace.Within(path, inside) })
+	}
+	set.Protect = slices.DeleteFunc(slices.Clone(set.Protect), unmounted)
+	set.GitConfig = slices.DeleteFunc(slices.Clone(set.GitConfig), unmounted)
+	set.Pin = slices.DeleteFunc(slices.Clone(set.Pin), func(dir string) bool {
+		holds := func(path string) bool { return workspace.Within(dir, path) }
+		return !slices.ContainsFunc(set.Protect, holds) && !slices.ContainsFunc(set.GitConfig, holds)
+	})
+	return set
 }

@@ -254,3 +254,16 @@ func (c *call) explainPath(path string, m message) string {
 	}
 	return ""
 }
+
+// explain notes what stood in the command's way. A stopped program reads like a
+// denial by the sandbox, so then that is not guessed at.
+func (c *call) explain(result *Result) {
+	c.reportNetwork(result)
+	notes := c.stopped.take()
+	if result.Notes = append(result.Notes, notes[:min(len(notes), maxDenialNotes)]...); !c.stopped.any() {
+		c.explainDenials(result)
+	}
+	for i, note := range result.Notes {
+		result.Notes[i] = c.session.executor.secrets.Mask(note)
+	}
+}

@@ -2,10 +2,10 @@
 // a kernel sandbox. It knows nothing of MCP; package shelltool makes tools of it.
 //
 // A script is judged whole before any of it runs, and each program again as bash
-// starts it. Bash runs under a worker process, which is the importing
-// program started again: this package takes that process over during
-// initialization, so main is never reached there, but the init functions of
-// other packages may run and should have no side effects.
+// starts it. Bash runs under a worker process, which is the importing program
+// started again: this package takes that process over during initialization, so
+// main is never reached there, but the init functions of other packages may run
+// and should have no side effects.
 package shellexec
 
 import (
@@ -25,6 +25,7 @@ import (
 	"github.com/sinkguard/sinkguard/internal/sandbox/protected"
 	"github.com/sinkguard/sinkguard/internal/secret"
 	"github.com/sinkguard/sinkguard/shellexec/internal/mirror"
+	"github.com/sinkguard/sinkguard/shellexec/internal/ownenv"
 	"github.com/sinkguard/sinkguard/shellexec/internal/worker"
 )
 
@@ -42,7 +43,7 @@ type Executor struct {
 	journal  *journal.Journal // nil if it is turned off
 	mirror   *mirror.Mirror
 	kept     *kept.Store
-	own      *ownEnvFiles
+	ownEnv   *ownenv.Files
 	secrets  secret.Set // the values that results do not show
 	editing  sync.Mutex // held for each edit
 	slots    chan struct{}
@@ -51,7 +52,7 @@ type Executor struct {
 	lastJob  atomic.Int64
 
 	recovered         atomic.Bool // a call has looked for interrupted ones
-	warnedNoGitBackup atomic.Bool // a result has said that the repository has no spare
+	warnedNoGitBackup atomic.Bool // a result has said that the repository has no backup
 
 	mu          sync.Mutex
 	trackers    []*protected.Tracker // calls may still use the earlier ones
@@ -82,7 +83,7 @@ func New(c Config) (*Executor, error) {
 	}
 	e := &Executor{
 		mirror: mirror.New(s.MirrorDir, s.MirrorSize),
-		kept:   kept.In(s.StateDir), own: openOwnEnvFiles(s.StateDir, s.Root),
+		kept:   kept.In(s.StateDir), ownEnv: ownenv.Open(s.StateDir, s.Root),
 		slots: make(chan struct{}, maxRunning), sessions: map[*Session]bool{},
 	}
 	e.adopt(s)

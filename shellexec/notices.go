@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"syscall"
 
 	"github.com/sinkguard/sinkguard/internal/proc/intercept"
@@ -45,9 +44,6 @@ func (c *call) enforce(d policy.Decision) bool {
 	return c.refusal == nil
 }
 
-// isOwnBash reports whether p is the script's bash, or one of its subshells.
-func (c *call) isOwnBash(p intercept.Process) bool { return worker.IsBash(p.Argv()) }
-
 // onExec judges a program that some process of the call is starting. base is the
 // environment that the session started with.
 func (c *call) onExec(e *intercept.Exec, base map[string]string) bool {
@@ -59,7 +55,7 @@ func (c *call) onExec(e *intercept.Exec, base map[string]string) bool {
 		c.stopped.add("A process that keeps its memory private was not allowed to start a program, " +
 			"since the deny rules could not be checked.")
 		return false
-	case c.isOwnBash(e.Process):
+	case worker.IsBash(e.Argv()):
 		return c.onOwnExec(e, base)
 	}
 	args := append([]string{e.Path}, e.Args[min(1, len(e.Args)):]...)
@@ -156,69 +152,5 @@ func (c *call) isRedirection(f *intercept.File) bool {
 		return false
 	}
 	// Bash opens none with O_CLOEXEC, which spares most other programs' opens a look at /proc.
-	return f.Flags&syscall.O_CLOEXEC == 0 && c.isOwnBash(f.Process)
-}
-
-// approved is what a person has allowed a call to do once its words are expanded.
-type approved struct {
-	// rules are the asking rules that they have allowed.
-	rules []string
-	// unknown is set if they agreed to a command that only expansion could tell, whatever it asks.
-	unknown bool
-	// unseen is set if the call has a wider grant by an earlier answer. Only rules may
-	// then do more than what is inert.
-	unseen bool
-}
-
-// refusal returns nil if d is allowed or approved. Nothing lifts a denial.
-func (a approved) refusal(d policy.Decision) *policy.Decision {
-	for i, part := range d.Commands {
-		if a.unseen && d.Verdict != policy.Deny && part.Verdict == policy.Allow && !part.Inert {
-			part.Verdict, part.Rule, part.Unknown = policy.Ask, part.Command, true
-			part.Detail = "`" + part.Command + "` could use what was granted to another command."
-			d.Commands[i], d.Verdict, d.Reason, d.Detail = part, policy.Ask, policy.ApprovalRequired, part.Detail
-		}
-	}
-	unapproved := func(part policy.Part) bool {
-		return part.Verdict != policy.Allow && !a.unknown && !slices.Contains(a.rules, part.Rule)
-	}
-	if d.Verdict == policy.Allow || d.Verdict == policy.Ask && !slices.ContainsFunc(d.Commands, unapproved) {
-		return nil
-	}
-	return &d
-}
-
-// stoppedPrograms gathers a few notes for the next result. It is safe for concurrent use.
-type stoppedPrograms struct {
-	mu    sync.Mutex
-	notes []string
-	ever  bool
-}
-
-func (s *stoppedPrograms) add(note string) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.ever = true
-	if len(s.notes) < maxDenialNotes && !slices.Contains(s.notes, note) {
-		s.notes = append(s.notes, note)
-	}
-}
-
-// report moves the notes to result, and reports whether any program was ever stopped.
-func (s *stoppedPrograms) report(result *Result) bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	result.Notes, s.notes = append(result.Notes, s.notes...), nil
-	return s.ever
-}
-
-// explain notes what stood in the command's way. A stopped program reads like a
-// denial by the sandbox, so then that is not guessed at.
-func (c *call) explain(result *Result) {
-	if c.reportNetwork(result); !c.stopped.report(result) {
-		c.explainDenials(result)
-	}
-	for i, note := range result.Notes {
-		result.Notes[i] = c.session.executor.secrets.Mask(note)
-	}
+	return f.Flags&syscall.O_CLOEXEC == 0 && worker.IsBash(f.Argv())
 }

@@ -109,10 +109,7 @@ func (s *Session) keepOutput(whole *capture.Segment, result *Result) {
 		}
 		s.mu.Unlock()
 	}
-	if root, err := os.OpenRoot(s.temp); err == nil {
-		if unwanted != "" {
-			_ = root.Remove("tmp/" + unwanted) // it goes with the session anyway
-		}
-		_ = root.Close()
+	if unwanted != "" {
+		inRoot(s.temp, func(temp *os.Root) { _ = temp.Remove("tmp/" + unwanted) }) // it goes with the session anyway
 	}
 }

@@ -1,37 +1,14 @@
 package shellexec
 
 import (
-	"cmp"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
-	"github.com/sinkguard/sinkguard/internal/sandbox/toolchain"
 	"github.com/sinkguard/sinkguard/shellexec/internal/script"
 	"github.com/sinkguard/sinkguard/shellexec/internal/worker"
 	"github.com/sinkguard/sinkguard/shellexec/policy"
 )
-
-// shell describes to the policy the state that the call starts in.
-func (c *call) shell() policy.Shell {
-	temp := c.config.Tier.TempDir(c.session.temp)
-	if c.work.Env.Unset["TMPDIR"] {
-		temp = ""
-	}
-	return policy.Shell{
-		Dir: c.work.Dir, Functions: c.work.Definitions(), Path: c.searchPath(), Temp: temp,
-		Env: slices.Concat(worker.Environ(c.work.Env.Set), worker.Environ(c.work.Vars.Set)),
-	}
-}
-
-// searchPath returns the PATH that the call starts with.
-func (c *call) searchPath() string {
-	if path, changed := c.work.Env.Set["PATH"]; changed || c.work.Env.Unset["PATH"] {
-		return path
-	}
-	return cmp.Or(os.Getenv("PATH"), toolchain.DefaultPath)
-}
 
 // plan divides an approved script into stages. The programs that will be started
 // without bash are judged here, as they would be at their exec.

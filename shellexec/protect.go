@@ -43,7 +43,7 @@ type protection struct {
 func (c *call) scope() intercept.Scope {
 	s := c.config
 	// The sandbox itself keeps commands out of state_dir.
-	hides := slices.ContainsFunc(c.shields.Hide, func(path string) bool { return path != s.StateDir })
+	hides := slices.ContainsFunc(c.restricted.Hide, func(path string) bool { return path != s.StateDir })
 	if c.background || hides || len(s.Hide)+len(s.secretsBesideRoot()) > 0 {
 		return intercept.Reads
 	}

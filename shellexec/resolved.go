@@ -1,13 +1,11 @@
 package shellexec
 
 import (
-	"context"
 	"crypto/sha256"
 	"encoding/hex"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"sync"
 
 	lru "github.com/hashicorp/golang-lru/v2"
@@ -147,32 +145,4 @@ func (s *resolvedConfig) ownFiles() (paths []string) {
 	return slices.DeleteFunc(paths, func(path string) bool {
 		return !s.insideGrant(path) || workspace.Within(path, s.Root)
 	})
-}
-
-// judge decides on a whole script, before any of it runs.
-func (s *resolvedConfig) judge(ctx context.Context, script string, shell policy.Shell) policy.Decision {
-	if strings.ContainsRune(script, 0) {
-		return policy.Decision{
-			Verdict: policy.Deny, Reason: policy.Syntax, Detail: "The script holds a NUL byte, which bash cannot read.",
-			Suggestion: `Have a command print it, as printf '\0' does.`,
-		}
-	}
-	d := s.policy.ScriptIn(script, shell)
-	if d.Reason == policy.Syntax && bashAccepts(ctx, s.bash, script) {
-		return s.policy.Unparsed(script)
-	}
-	return d
-}
-
-// Explainer returns a function that judges a script as an executor with this
-// config would on this machine, starting at the root. It runs nothing, and the
-// root need not exist.
-func Explainer(c Config) (func(script string) policy.Decision, error) {
-	s, err := resolve(c)
-	if err != nil {
-		return nil, err
-	}
-	return func(script string) policy.Decision {
-		return s.judge(context.Background(), script, policy.Shell{Dir: s.Root})
-	}, nil
 }

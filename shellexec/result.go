@@ -2,63 +2,11 @@ package shellexec
 
 import (
 	"fmt"
+	"strings"
 	"time"
 
-	"github.com/sinkguard/sinkguard/approval"
 	"github.com/sinkguard/sinkguard/shellexec/policy"
 )
-
-// Request is one script to run.
-type Request struct {
-	Script string
-	// Dir, if set, is where the script starts, relative to the root. It and any
-	// cd in the script then hold for this call alone.
-	Dir string
-	// Timeout replaces the config's, up to ten minutes. A job has no other limit.
-	Timeout time.Duration
-	// MayContinue lets Run return a job, if the script is still running after Config.Wait.
-	MayContinue bool
-	// Terminal gives a script that is passed to Start a terminal.
-	Terminal bool
-	// ConfirmOversize admits a write of known size above Config.Oversize.
-	ConfirmOversize bool
-	// Approver is asked if the policy says to ask. Without one, that is a refusal.
-	// An error from it is returned as it is, and nothing more runs. It is also asked
-	// after a program was refused a protected file, and on a yes the script runs again.
-	Approver approval.Approver
-	// Access is what the script needs beyond the config. The Approver is asked for it.
-	Access Access
-	// Consult is asked whether commands may read hidden .env files. Without it they may not.
-	Consult Consult
-	// OnConnect, if set, is told of each connection through the host filter, on other
-	// goroutines, for as long as the script runs.
-	OnConnect func(Connection)
-
-	retry bool // it has just run, and was refused a protected file
-}
-
-// File is content to write.
-type File struct {
-	// Path is absolute, or starts at the session's directory.
-	Path    string
-	Content []byte
-	Append  bool
-	// ConfirmOversize and Approver are as in [Request].
-	ConfirmOversize bool
-	Approver        approval.Approver
-}
-
-// Edit is text to replace in a file.
-type Edit struct {
-	// Path is as in [File].
-	Path string
-	// New takes the place of Old, which must occur once unless All is set.
-	Old, New string
-	All      bool
-	// ConfirmOversize and Approver are as in [Request].
-	ConfirmOversize bool
-	Approver        approval.Approver
-}
 
 // Result is what a script did. A status other than 0 is a result like any other.
 type Result struct {
@@ -135,4 +83,11 @@ func refuse(d policy.Decision) *Refusal {
 
 func (r *Result) note(format string, args ...any) {
 	r.Notes = append(r.Notes, fmt.Sprintf(format, args...))
+}
+
+func shorten(s string, limit int) string {
+	if len(s) <= limit {
+		return s
+	}
+	return strings.ToValidUTF8(s[:limit], "") + "…"
 }

@@ -145,33 +145,10 @@ func namesFile(arg, name string) bool {
 		func(r rune) bool { return strings.ContainsRune(" \t\n/='\"`;()<", r) }), name)
 }
 
-// pathSet gathers paths for the next result. It is safe for concurrent use.
-type pathSet struct {
-	mu    sync.Mutex
-	paths []string
-}
-
-func (s *pathSet) add(paths ...string) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for _, path := range paths {
-		if len(s.paths) < maxAccess && !slices.Contains(s.paths, path) {
-			s.paths = append(s.paths, path)
-		}
-	}
-}
-
-func (s *pathSet) take() (paths []string) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	paths, s.paths = s.paths, nil
-	return paths
-}
-
 // noteHiddenReads says which hidden .env files programs have looked for since the last result.
 func (c *call) noteHiddenReads(result *Result) {
 	if c.config.rules.NoListener {
-		for _, file := range c.hiddenEnvFiles(c.shields.Hide) {
+		for _, file := range c.hiddenEnvFiles(c.restricted.Hide) {
 			if namesFile(c.label, filepath.Base(file)) {
 				c.looked.add(file)
 			}

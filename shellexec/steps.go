@@ -60,10 +60,3 @@ func (l *programList) add(args []string, mask func(string) string) {
 		l.steps, l.names = append(l.steps, step), append(l.names, args[0])
 	}
 }
-
-func shorten(s string, limit int) string {
-	if len(s) <= limit {
-		return s
-	}
-	return strings.ToValidUTF8(s[:limit], "") + "…"
-}

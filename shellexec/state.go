@@ -9,6 +9,7 @@ import (
 	"github.com/sinkguard/sinkguard/internal/sandbox"
 	"github.com/sinkguard/sinkguard/internal/text"
 	"github.com/sinkguard/sinkguard/internal/workspace"
+	"github.com/sinkguard/sinkguard/shellexec/internal/worker"
 	"github.com/sinkguard/sinkguard/shellexec/policy"
 )
 
@@ -90,4 +91,46 @@ func (s *Session) keepDir(started string, result *Result) {
 	if dir, lost := s.currentDir(); lost != "" {
 		result.Dir, result.Notes = dir, append(result.Notes, lost)
 	}
+}
+
+const (
+	// Linux starts no program with a larger variable, or with much more in all.
+	maxVariable    = 128<<10 - 2
+	maxEnvironment = 1 << 20
+	// maxFunctions bounds the functions, with the variables that they name.
+	maxFunctions = 2 << 20
+)
+
+// keepState carries a call's variables and functions into later ones. Only its own
+// changes count, so that calls side by side do not undo each other's.
+func (s *Session) keepState(changes worker.State, result *Result) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	merged := s.state.Merge(changes)
+	if total, largest := size(merged.Env); total > maxEnvironment || largest > maxVariable {
+		merged.Env = s.state.Env
+		result.note("The variables that this call exported were not kept: one may hold 128 KiB, and all together " +
+			"1 MiB. Keep large values in a file.")
+	}
+	functions, _ := size(merged.Functions)
+	if variables, _ := size(merged.Vars); functions+variables > maxFunctions {
+		merged.Functions, merged.Vars = s.state.Functions, s.state.Vars
+		result.note("The functions that this call defined were not kept: with their variables, all together may hold " +
+			"2 MiB.")
+	}
+	s.state = merged
+}
+
+func size(values worker.Changes) (total, largest int) {
+	for name, value := range values.Set {
+		total, largest = total+len(name)+len(value), max(largest, len(name)+len(value))
+	}
+	return total, largest
+}
+
+// Dir returns where the next script starts.
+func (s *Session) Dir() string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.dir
 }
