@@ -61,13 +61,10 @@ func journalConfig(current func() *resolvedConfig) journal.Config {
 // only reads looks for them just if it is the executor's first.
 func (c *call) recoverRecords() {
 	e := c.session.executor
-	first := !e.recovered.Swap(true)
-	if e.journal == nil || !first && c.grant.ReadOnly {
+	if e.journal == nil || e.recovered.Swap(true) && c.grant.ReadOnly {
 		return
 	}
-	if first {
-		e.journal.ExpireOthers()
-	}
+	e.journal.ExpireOthers()
 	changes, _ := e.journal.Recover() // Begin meets any error again
 	for _, change := range changes {
 		if len(change.NotReverted) > 0 {

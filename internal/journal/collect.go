@@ -101,8 +101,13 @@ func (s *store) keepOnly(history []summary) error {
 }
 
 // ExpireOthers removes what StateDir holds for workspaces that no longer exist, once
-// it has not been used for MaxAge. Nothing else would ever clean those.
+// it has not been used for MaxAge. Nothing else would ever clean those. Most calls
+// return at once, since it looks only now and then.
 func (j *Journal) ExpireOthers() {
+	now := time.Now().UnixNano()
+	if next := j.nextExpiry.Load(); now < next || !j.nextExpiry.CompareAndSwap(next, now+int64(min(time.Hour, j.config.MaxAge/4))) {
+		return
+	}
 	others, _ := os.ReadDir(filepath.Dir(filepath.Dir(j.dir)))
 	for _, dir := range others {
 		other := &Journal{dir: j.path("..", "..", dir.Name(), "journal")}

@@ -14,6 +14,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"sync/atomic"
 	"time"
 
 	"github.com/sinkguard/sinkguard/internal/journal/tree"
@@ -57,6 +58,8 @@ type Journal struct {
 	dir    string
 	root   tree.Root
 	rules  tree.Rules
+
+	nextExpiry atomic.Int64
 
 	// turn guards the fields below, and is held while waiting for the store's lock.
 	turn   chan struct{}

@@ -6,6 +6,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/sinkguard/sinkguard/internal/journal/tree"
 	"github.com/sinkguard/sinkguard/internal/proc/intercept"
@@ -164,26 +165,36 @@ func (r *Recording) catchUp(path string, flags claimFlags) {
 	if r.store == nil {
 		return
 	}
-	c, known := r.mine.byPath[path], r.store.index.Get(path)
-	switch {
-	case flags == recursive && known.Kind == tree.Dir: // the user may have changed anything beneath
-	case c != nil && c.closed == 0 && c.flags&held == 0, r.mine.above(path) != nil:
+	current := r.expected(path, func() tree.Entry { return r.root.Stat(path) })
+	if current && flags == recursive && r.store.index.Get(path).Kind == tree.Dir {
+		scan := tree.Scan{Root: r.root, Rules: &r.rules, Index: r.store.index, Only: []string{path}}
+		deltas, err := scan.Run(context.Background())
+		current = err == nil && !slices.ContainsFunc(deltas, func(d tree.Delta) bool {
+			return tree.Within(path, string(d.Path)) && !r.expected(string(d.Path), func() tree.Entry { return d.After })
+		})
+	}
+	if current {
 		return
-	case c != nil:
-		if c.explains(r.root.Stat(path)) {
-			return
-		}
-	default:
-		if now := r.root.Stat(path); known.SameFile(now) && (known.Ctime == now.Ctime || known.Ctime == 0 || !known.HasBlob()) {
-			return
-		}
 	}
 	// If the user has changed many files, one full scan is cheaper than many small ones.
 	if r.catchUps++; r.catchUps >= 16 && bits.OnesCount(r.catchUps) == 1 {
-		r.scan(nil)
+		r.scan(syncOptions{})
 	} else {
-		r.scan([]tree.Text{tree.Text(path)})
+		r.scan(syncOptions{partial: true, only: []tree.Text{tree.Text(path)}})
 	}
+}
+
+// expected reports whether a path is as the index has it, or as the call has left it.
+func (r *Recording) expected(path string, stat func() tree.Entry) bool {
+	c := r.mine.byPath[path]
+	if c != nil && c.closed == 0 && c.flags&held == 0 || r.mine.above(path) != nil {
+		return true
+	}
+	known, now := r.store.index.Get(path), stat()
+	if c != nil {
+		return c.explains(now)
+	}
+	return known.SameFile(now) && (known.Ctime == now.Ctime || known.Ctime == 0 || !known.HasBlob())
 }
 
 // maxUnseen bounds the files in left-out directories that a change lists.
@@ -196,16 +207,24 @@ func disposable(top, path string) bool {
 		strings.HasPrefix(path[len(top):], "/.")
 }
 
-// scan records what has changed at the paths, or anywhere, since the last scan.
-func (r *Recording) scan(only []tree.Text) {
+// scan records what has changed since the last scan, while the call runs.
+func (r *Recording) scan(o syncOptions) {
+	start := time.Now()
 	err := r.lockedInTurn(context.Background(), func(s *store) error {
-		err := s.sync(context.Background(), syncOptions{partial: only != nil, only: only})
-		if err == nil {
-			s.collect()
+		if err := s.sync(context.Background(), o); err != nil {
+			return err
 		}
-		return err
+		if r.log.Size > maxClaimLog { // only the open claims are left
+			_ = r.log.Restart()
+			for path, c := range r.mine.byPath {
+				_ = r.log.Append(c.encode(path))
+			}
+		}
+		s.collect()
+		return nil
 	})
 	r.uncertain = r.uncertain || err != nil
+	r.scanDue, r.nextScan = false, time.Now().Add(4*time.Since(start))
 }
 
 // endangered returns the files at, and perhaps beneath, path whose present content has no

@@ -1,7 +1,6 @@
 package journal
 
 import (
-	"context"
 	"os"
 	"slices"
 	"time"
@@ -72,7 +71,6 @@ func (r *Recording) closeClaims() {
 		}
 		return threads[thread]
 	}
-	var renamed []tree.Text
 	for path, callers := range r.open {
 		c := r.mine.byPath[path]
 		age, waiting := time.Duration(now.UnixNano()-c.noticed), c.flags&held == 0 && slices.ContainsFunc(callers, busy)
@@ -83,17 +81,14 @@ func (r *Recording) closeClaims() {
 		if c.flags&held == 0 && state == c.state && (age < idleGrace || waiting && age < longGrace) {
 			continue
 		}
-		if r.update(path, c, state); c.closed != 0 && c.flags&recursive != 0 {
-			renamed = append(renamed, tree.Text(path))
-		}
+		r.update(path, c, state)
+		// Until a scan, the claim on a renamed directory covers whatever the user does beneath it.
+		r.scanDue = r.scanDue || c.closed != 0 && (c.flags&recursive != 0 || r.log.Size > maxClaimLog)
 	}
-	if renamed != nil { // their claims would cover whatever the user does beneath them next
-		r.scan(renamed)
+	if r.scanDue && now.After(r.nextScan) {
+		r.scan(syncOptions{partial: true})
 	}
-	if r.log.Size > maxClaimLog {
-		r.restartLog()
-	}
-	if r.pause = min(r.pause+r.pause/2, maxPause); len(r.open) > 0 {
+	if r.pause = min(r.pause+r.pause/2, maxPause); len(r.open) > 0 || r.scanDue {
 		r.timer.Reset(r.pause)
 		_ = os.Chtimes(r.log.File.Name(), now, now.Add(r.pause)) // see lastAlive
 	}
@@ -132,18 +127,3 @@ func (r *Recording) holds(path string, c *claim) bool {
 
 // maxClaimLog is the size at which a long job's log starts over.
 const maxClaimLog = 4 << 20
-
-// restartLog records all closed claims, and keeps only the open ones in the log.
-func (r *Recording) restartLog() {
-	_ = r.lockedInTurn(context.Background(), func(s *store) error { // the next poll tries again
-		err := s.sync(context.Background(), syncOptions{partial: true})
-		if err == nil {
-			err = r.log.Restart()
-			for path, c := range r.mine.byPath {
-				_ = r.log.Append(c.encode(path))
-			}
-			s.collect()
-		}
-		return err
-	})
-}

@@ -63,6 +63,8 @@ type Recording struct {
 		top string
 		why tree.Skip
 	} // the last answer of leftOut, since an install writes thousands of files in one place
+	scanDue   bool
+	nextScan  time.Time // scans that can wait take at most a fifth of the time
 	catchUps  uint
 	uncertain bool // a notice could not be recorded
 }
