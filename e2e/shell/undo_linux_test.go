@@ -3,10 +3,13 @@ package shell
 import (
 	"bufio"
 	"encoding/binary"
+	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -31,23 +34,31 @@ func (s *server) stays(script string) (id string) {
 		}
 		return strings.Contains(r.Stdout, "ready")
 	})
-	s.eventually("its claims are settled", s.claimsSettled)
+	s.eventually("its claims are settled", func() bool {
+		return !slices.ContainsFunc(s.claims(), func(c claim) bool { return !c.closed && c.flags&held == 0 })
+	})
 	return id
 }
 
-func (w *world) claimsSettled() bool {
+// A claim is what a running call's log in the journal says of one path.
+type claim struct {
+	flags  byte
+	closed bool
+}
+
+const held, ambiguous = 1, 8
+
+func (w *world) claims() []claim {
 	logs, _ := filepath.Glob(w.home + "/.local/state/sinkguard/workspaces/*/journal/pending/*.lock")
-	open := map[string]bool{}
+	last := map[string]claim{}
 	for _, log := range logs {
 		_ = (&appendlog.File{Path: log}).Follow(func() {}, func(b []byte) error {
 			return tree.Decode(b[17:], func(path string, _ tree.Entry) {
-				if open[log+path] = true; b[0]&1 != 0 || binary.LittleEndian.Uint64(b[9:]) != 0 {
-					delete(open, log+path)
-				}
+				last[log+path] = claim{b[0], binary.LittleEndian.Uint64(b[9:]) != 0}
 			})
 		})
 	}
-	return len(open) == 0
+	return slices.Collect(maps.Values(last))
 }
 
 func (s *server) kill(job string) result { return s.call("job", args{"action": "kill", "id": job}) }
@@ -134,6 +145,7 @@ func TestUserAndJobWriteTheSameFile(t *testing.T) {
 		w.same("the user's versions", w.host("cat first d/*; test ! -e e"), "mine\nmine\nmine\n")
 
 		job = s.stays("mv d e")
+		s.ok("touch -c none", "") // a writing call scans
 		w.host("echo mine > e/new")
 		w.same("the job's writes", s.kill(job).written(), "d d/f d/g e e/f e/g")
 		w.undone()
@@ -274,6 +286,22 @@ db.close()
 		w.undone("--force")
 		w.same("with no stale log", w.host(check), "ok\n11 12 3\n")
 	})
+}
+
+func TestAJobThatSharesADatabaseIsUncertain(t *testing.T) {
+	w := best(t)
+	w.write("data", "0\n")
+	mine, err := os.OpenFile(w.path("data"), os.O_WRONLY|os.O_APPEND, 0)
+	w.must(err)
+	s := w.serve()
+	job := s.stays("exec 3<> data; echo 1 >&3")
+	w.eventually("both have held it for long", func() bool {
+		return slices.ContainsFunc(w.claims(), func(c claim) bool { return c.flags&ambiguous != 0 })
+	})
+	_, err = mine.WriteString("mine\n")
+	w.must(errors.Join(err, mine.Close()))
+	w.says(s.kill(job).text, "uncertain")
+	w.refusesUndo("", "uncertain")
 }
 
 func TestGitComesBack(t *testing.T) {

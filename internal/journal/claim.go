@@ -20,7 +20,7 @@ type claim struct {
 	flags   claimFlags
 	noticed int64 // when the last notice came
 	closed  int64 // zero while it is open
-	// state is the file as the notice found it, or as it was last seen if the
+	// state is the file as the last notice found it, or as it was last seen if the
 	// claim is held or closed. It has no content.
 	state tree.Entry
 }

@@ -94,6 +94,9 @@ func Open(c Config) (*Journal, error) {
 	if j.rules.Include, err = tree.Compile(c.Include); err != nil {
 		return nil, fmt.Errorf("shell.journal.include: %w", err)
 	}
+	if j.rules.Exclude.Match(".git") {
+		j.root.Git = ""
+	}
 	for _, own := range append([]string{c.StateDir, filepath.Dir(filepath.Dir(j.dir))}, c.Own...) {
 		if rel, ok := workspace.Rel(c.Root, workspace.Resolve(own)); ok {
 			j.rules.Own = append(j.rules.Own, rel)

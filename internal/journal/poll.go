@@ -21,8 +21,7 @@ func (r *Recording) claim(path string, thread int, flags claimFlags) {
 		c.flags &^= contended
 	}
 	c.flags, c.noticed, c.closed = c.flags&^held|flags, time.Now().UnixNano(), 0
-	if was.closed != 0 || was.flags != c.flags {
-		c.state = r.stat(path)
+	if c.state = r.stat(path); was.closed != 0 || was.flags != c.flags {
 		_ = r.log.Append(c.encode(path)) // on a full disk, only other processes miss it
 	}
 	if threads := r.open[path]; !slices.Contains(threads, thread) {
@@ -115,7 +114,8 @@ func (r *Recording) update(path string, c *claim, state tree.Entry) {
 	delete(r.open, path)
 }
 
-// holds reports whether the call may still have a file open for writing.
+// holds reports whether the call may still have a file open for writing. Where the
+// kernel cannot tell, as on NFS, that lasts until the call ends.
 func (r *Recording) holds(path string, c *claim) bool {
 	if c.flags&contended != 0 {
 		files := []string{r.root.Abs(path)}

@@ -168,7 +168,7 @@ func (r *Recording) End() (change *Change, err error) {
 			return notRestored
 		}
 		rec.Job = rec.Job || r.job
-		rec.Uncertain = r.uncertain || !rec.Watched && rec.Paths == nil && (rec.Job || took > r.config.Brief)
+		rec.Uncertain = rec.Uncertain || r.uncertain || !rec.Watched && rec.Paths == nil && (rec.Job || took > r.config.Brief)
 		r.listUnseen(s, rec)
 		if change, err = s.commit(rec); err == nil {
 			s.collect()

@@ -8,8 +8,11 @@ import (
 	"github.com/sinkguard/sinkguard/internal/workspace/git"
 )
 
-// maxGitFile is the size up to which git's files, other than objects, are copied.
-const maxGitFile = 256 << 20
+// The sizes up to which git's files, other than objects, are copied, whatever the Rules say.
+const (
+	maxGitFile  = 16 << 20
+	maxGitIndex = 256 << 20
+)
 
 // GitDir returns the outermost git directory that is path or holds it, or "".
 func GitDir(path string) string {
@@ -43,7 +46,7 @@ func classifyInGit(dir, name string, e *Entry) (skip Skip, seen bool) {
 		return Git, false
 	case e.Kind == File && inObjects && namedByHash(name):
 		return Object, true
-	case e.Kind == File && e.Size > maxGitFile:
+	case e.Kind == File && e.Size > maxGitFile && (name != "index" && name != "packed-refs" || e.Size > maxGitIndex):
 		return Large, true
 	}
 	return Kept, true
@@ -77,6 +80,6 @@ func indexDigest(path string, f *os.File) Text {
 	if !isGitIndex(path) {
 		return ""
 	}
-	data, _ := io.ReadAll(io.NewSectionReader(f, 0, maxGitFile)) // a part has no digest
+	data, _ := io.ReadAll(io.NewSectionReader(f, 0, maxGitIndex)) // a part has no digest
 	return Text(git.IndexDigest(data))
 }
