@@ -68,7 +68,8 @@ func (c *call) recoverRecords() {
 	changes, _ := e.journal.Recover() // Begin meets any error again
 	for _, change := range changes {
 		if len(change.NotReverted) > 0 {
-			c.result.note("sinkguard was killed during an earlier call. Protected files have changed since that call began: %s. "+
+			c.result.note("sinkguard was killed during an earlier call. "+
+				"Protected files have changed since that call began: %s. "+
 				"Tell the user to check them with `sinkguard log --diff %s`.", listPaths(change.NotReverted), change.ID)
 		}
 		c.noteRestoredGitDir(change, "an earlier call")
@@ -99,15 +100,16 @@ func (c *call) beginRecord(ctx context.Context) (*record, error) {
 	case err == nil:
 		r.id, r.recording = recording.ID(), recording
 		if why := recording.GitBackupErr(); why != nil && c.warnOnce(&c.session.executor.warnedNoGitBackup) {
-			c.result.note("sinkguard has no backup of .git, so it cannot restore the repository if a program removes it: %s. "+
-				"Tell the user.", text.Line(why.Error()))
+			c.result.note("sinkguard has no backup of .git, so it cannot restore the repository "+
+				"if a program removes it: %s. Tell the user.", text.Line(why.Error()))
 		}
 		return r, nil
 	case ctx.Err() != nil:
 		return nil, context.Cause(ctx)
 	}
 	return nil, &Refusal{
-		Reason: policy.Limit, Detail: "this call may write, and its changes could not be recorded: " + text.Line(err.Error()),
+		Reason:     policy.Limit,
+		Detail:     "this call may write, and its changes could not be recorded: " + text.Line(err.Error()),
 		Suggestion: "Tell the user. Commands that only read still work.",
 	}
 }

@@ -39,9 +39,11 @@ shows those alone, and shortens nothing. Files that git ignores are only counted
 	cmd.Flags().BoolVar(&options.JSON, "json", false, "print one JSON object a line")
 	cmd.Flags().BoolVar(&options.Diff, "diff", false, "show each change as a unified diff")
 	cmd.Flags().BoolVar(&options.Net, "net", false, "show one diff for all the selected changes together")
-	cmd.Flags().Var(&options.Since, "since", "select calls from `TIME` on: 90m, 2d, 14:30, 2026-12-01 or 2026-12-01T14:30")
+	cmd.Flags().Var(&options.Since, "since",
+		"select calls from `TIME` on: 90m, 2d, 14:30, 2026-12-01 or 2026-12-01T14:30")
 	cmd.Flags().Var(&options.Until, "until", "select calls before `TIME`")
-	cmd.Flags().StringArrayVar(&options.Paths, "path", nil, "select writes at or beneath `PATH`, which may be a glob (repeatable)")
+	cmd.Flags().StringArrayVar(&options.Paths, "path", nil,
+		"select writes at or beneath `PATH`, which may be a glob (repeatable)")
 	cmd.Flags().BoolVar(&options.Ignored, "ignored", false, "show the files that git ignores too")
 	cmd.Flags().BoolVar(&options.Secrets, "secrets", false, "let a diff show secret values, .env files and shell.hide")
 	return cmd
@@ -51,7 +53,8 @@ shows those alone, and shortens nothing. Files that git ignores are only counted
 type historyFlags struct{ root string }
 
 func (f *historyFlags) addRoot(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&f.root, "root", "", "use `DIR` as the workspace (default: shell.root, or the one that holds the working directory)")
+	cmd.Flags().StringVar(&f.root, "root", "",
+		"use `DIR` as the workspace (default: shell.root, or the one that holds the working directory)")
 }
 
 // openHistory returns the workspace's history, and checks the IDs.

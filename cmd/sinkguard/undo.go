@@ -38,7 +38,9 @@ an undo is a change of its own, and can be undone by its ID.`,
 		},
 	}
 	flags.addRoot(cmd)
-	cmd.Flags().BoolVar(&force, "force", false, "overwrite files that have changed since; with an ID, revert an uncertain change")
-	cmd.Flags().BoolVar(&putBack, "put-back", false, "instead, bring back the edits to protected files that were put back after the change")
+	cmd.Flags().BoolVar(&force, "force", false,
+		"overwrite files that have changed since; with an ID, revert an uncertain change")
+	cmd.Flags().BoolVar(&putBack, "put-back", false,
+		"instead, bring back the edits to protected files that were put back after the change")
 	return cmd
 }

@@ -40,7 +40,8 @@ func (s *store) attribute(deltas []tree.Delta, o syncOptions, began int64) map[*
 			e := edit{Delta: d, At: began, Joint: len(owners) > 1}
 			if w.rank == changedSince {
 				e.After = w.claim.state
-			} else if w.Interrupted && d.Changed > w.deadline() || !e.Joint && w.claim != nil && w.claim.flags&ambiguous != 0 {
+			} else if w.Interrupted && d.Changed > w.deadline() ||
+				!e.Joint && w.claim != nil && w.claim.flags&ambiguous != 0 {
 				w.Uncertain = true
 			}
 			shares[w.record], w.Wrote = append(shares[w.record], e), max(w.Wrote, wrote)

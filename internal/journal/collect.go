@@ -105,7 +105,8 @@ func (s *store) keepOnly(history []summary) error {
 // return at once, since it looks only now and then.
 func (j *Journal) ExpireOthers() {
 	now := time.Now().UnixNano()
-	if next := j.nextExpiry.Load(); now < next || !j.nextExpiry.CompareAndSwap(next, now+int64(min(time.Hour, j.config.MaxAge/4))) {
+	next := j.nextExpiry.Load()
+	if now < next || !j.nextExpiry.CompareAndSwap(next, now+int64(min(time.Hour, j.config.MaxAge/4))) {
 		return
 	}
 	others, _ := os.ReadDir(filepath.Dir(filepath.Dir(j.dir)))

@@ -35,7 +35,9 @@ func (j *Journal) Diff(w io.Writer, ids []string, o DiffOptions) error {
 			return err
 		}
 		listed := byPath(r.split().writes)
-		edits = append(edits, slices.DeleteFunc(r.Edits, func(e edit) bool { return listed[string(e.Path)].Path == "" })...)
+		edits = append(edits, slices.DeleteFunc(r.Edits, func(e edit) bool {
+			return listed[string(e.Path)].Path == ""
+		})...)
 		reverted = append(reverted, r.Reverted...)
 	}
 	slices.SortStableFunc(edits, func(a, b edit) int { return cmp.Compare(a.At, b.At) })
@@ -79,7 +81,8 @@ func (j *Journal) Versions(id string, match func(path string) bool, visit func(p
 
 // isDirOnly reports whether d makes or removes a directory, which git does not show either.
 func isDirOnly(d tree.Delta) bool {
-	return d.Before.Kind == tree.Absent && d.After.Kind == tree.Dir || d.Before.Kind == tree.Dir && d.After.Kind == tree.Absent
+	return d.Before.Kind == tree.Absent && d.After.Kind == tree.Dir ||
+		d.Before.Kind == tree.Dir && d.After.Kind == tree.Absent
 }
 
 func (j *Journal) diffFile(d tree.Delta, secret bool) (string, error) {

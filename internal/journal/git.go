@@ -185,7 +185,8 @@ func (s *store) restoreGitDir(r *record) error {
 	}
 	p := s.newPlan(r)
 	for _, name := range slices.Sorted(maps.Keys(removed)) {
-		if dir, _ := tree.Split(name); p.now(name).Kind != tree.Absent || p.now(dir).Kind != tree.Dir && p.want[dir].Kind != tree.Dir {
+		dir, _ := tree.Split(name)
+		if p.now(name).Kind != tree.Absent || p.now(dir).Kind != tree.Dir && p.want[dir].Kind != tree.Dir {
 			continue
 		}
 		if err := p.verify(removed[name]); err != nil {
@@ -197,7 +198,8 @@ func (s *store) restoreGitDir(r *record) error {
 	if failure == nil {
 		r.RestoredGitDir = part
 	}
-	return errors.Join(failure, s.sync(context.Background(), syncOptions{partial: true, only: []tree.Text{".git"}, restored: part}))
+	again := syncOptions{partial: true, only: []tree.Text{".git"}, restored: part}
+	return errors.Join(failure, s.sync(context.Background(), again))
 }
 
 // lostFromGitDir returns the smallest directory that r has damaged, or "". Restoring
@@ -212,14 +214,17 @@ func (s *store) lostFromGitDir(r *record) string {
 		for name, d := range all {
 			removed = removed || removesObject(d) && tree.Within(dir, name) && strings.HasSuffix(name, suffix)
 		}
-		return removed && !s.holds(dir, func(name string, e tree.Entry) bool { return e.Skip == tree.Object && strings.HasSuffix(name, suffix) })
+		return removed && !s.holds(dir, func(name string, e tree.Entry) bool {
+			return e.Skip == tree.Object && strings.HasSuffix(name, suffix)
+		})
 	}
 	refs, objects := gone(".git/refs"), gone(".git/objects") || gone(".git/objects/pack")
 	if !objects && (emptied(".git/objects/pack", ".pack") || emptied(".git/objects", "")) {
 		// Git may prune them all if no ref is left, or if it borrows from another repository.
 		const header = 50 // packed-refs is no longer than this when it lists nothing
-		objects = s.index.Get(".git/objects/info/alternates").Kind == tree.Absent && (s.index.Get(".git/packed-refs").Size > header ||
-			s.holds(".git/refs", func(_ string, e tree.Entry) bool { return e.Kind == tree.File }))
+		objects = s.index.Get(".git/objects/info/alternates").Kind == tree.Absent &&
+			(s.index.Get(".git/packed-refs").Size > header ||
+				s.holds(".git/refs", func(_ string, e tree.Entry) bool { return e.Kind == tree.File }))
 	}
 	switch {
 	case gone(".git/HEAD"), refs && objects:

@@ -61,7 +61,8 @@ func (s *store) backUpObjects() error {
 		}
 	}
 	for _, f := range copies {
-		if err := s.root.Copy(f.path, f.entry, s.backupOf(tree.Text(f.path))); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		err := s.root.Copy(f.path, f.entry, s.backupOf(tree.Text(f.path)))
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 	}

@@ -43,6 +43,7 @@ func testCalls(t *testing.T, watched bool) {
 		{"litter", "", "mkdir -p __pycache__ d/__pycache__/x; touch d/a", "+d +d/a", "test ! -e d"},
 		{"project with dependencies", "", "mkdir -p d/node_modules/x; touch d/node_modules/x/y", "+d", ""},
 		{"dependencies touched", "mkdir node_modules __pycache__; touch -t 200001010000 *", "touch {node_modules,__pycache__}/x a", "+a !node_modules", "test ! -e a"},
+		{"a tool's scratch", "mkdir node_modules; touch -t 200001010000 *", "mkdir node_modules/.vite; touch a", either("+a", "+a !node_modules"), "test ! -e a"},
 		{"dependencies removed", "mkdir -p d/node_modules/x; touch d/a", "rm -r d", "-d -d/a -d/node_modules !d/node_modules", "test -e d/a"},
 		{"tagged cache", "mkdir t; touch t/x; " + tag + "t/CACHEDIR.TAG", "rm -r t", "-t !t", "test ! -e t"},
 		{"a tag hides nothing", "mkdir t; touch t/x", tag + "t/CACHEDIR.TAG; rm t/x", "+t/CACHEDIR.TAG -t/x", ""},

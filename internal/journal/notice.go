@@ -10,7 +10,6 @@ import (
 
 	"github.com/sinkguard/sinkguard/internal/journal/tree"
 	"github.com/sinkguard/sinkguard/internal/proc/intercept"
-	"github.com/sinkguard/sinkguard/internal/workspace"
 )
 
 // Notice records that the call is about to change a path, in a way that survives SIGKILL.
@@ -147,17 +146,21 @@ func (r *Recording) leftOut(path string) (top string, why tree.Skip) {
 }
 
 // prepare returns the path under which a scan will see a change to path: itself, or
-// the directory above it that is left out.
+// the directory above it that is left out. It is "" if the change is of no interest.
 func (r *Recording) prepare(path string, destroys bool, flags claimFlags) string {
 	dir, _ := tree.Split(path)
-	if top, why := r.leftOut(dir); top != "" {
-		if destroys && why != tree.Git && (why != tree.Cache || !disposable(top, path)) && len(r.unseen) < maxUnseen {
+	switch top, why := r.leftOut(dir); {
+	case top == "":
+		r.catchUp(path, flags)
+		return path
+	case why == tree.Git || why == tree.Cache && disposable(top, path):
+		return ""
+	default:
+		if destroys && len(r.unseen) < maxUnseen {
 			r.unseen[path] = top
 		}
 		return top
 	}
-	r.catchUp(path, flags)
-	return path
 }
 
 // catchUp sees to it that the index has the state that the call is about to change.
@@ -170,7 +173,8 @@ func (r *Recording) catchUp(path string, flags claimFlags) {
 		scan := tree.Scan{Root: r.root, Rules: &r.rules, Index: r.store.index, Only: []string{path}}
 		deltas, err := scan.Run(context.Background())
 		current = err == nil && !slices.ContainsFunc(deltas, func(d tree.Delta) bool {
-			return tree.Within(path, string(d.Path)) && !r.expected(string(d.Path), func() tree.Entry { return d.After })
+			return tree.Within(path, string(d.Path)) &&
+				!r.expected(string(d.Path), func() tree.Entry { return d.After })
 		})
 	}
 	if current {
@@ -200,11 +204,13 @@ func (r *Recording) expected(path string, stat func() tree.Entry) bool {
 // maxUnseen bounds the files in left-out directories that a change lists.
 const maxUnseen = 20
 
-// disposable reports whether a file in the cache directory top is of a tool's own making.
+// disposable reports whether a path in the cache directory top is a tool's scratch
+// file, which no user would want back, and not an installed package.
 func disposable(top, path string) bool {
 	_, name := tree.Split(top)
-	return !slices.Contains(workspace.DependencyDirs, name) || strings.Contains(name+path[len(top):], "cache") ||
-		strings.HasPrefix(path[len(top):], "/.")
+	packages := slices.Contains([]string{"node_modules", "bower_components", ".venv", "venv", "site-packages"}, name)
+	inner := strings.TrimPrefix(path[len(top):], "/.pnpm")
+	return !packages || strings.HasPrefix(inner, "/.") || strings.Contains(inner, "/__pycache__")
 }
 
 // scan records what has changed since the last scan, while the call runs.
@@ -230,11 +236,12 @@ func (r *Recording) scan(o syncOptions) {
 // endangered returns the files at, and perhaps beneath, path whose present content has no
 // copy and would be needed to undo the call.
 func (r *Recording) endangered(path string, beneath bool) (files []savedFile) {
-	if r.store == nil {
+	if r.store == nil || path == "" {
 		return nil
 	}
 	consider := func(path string, e tree.Entry) {
-		if e.Skip == tree.Object || e.Skip == tree.Large && (r.renamed[savedName(path, e)] || !r.store.madeBy(r.id, path, e)) {
+		if e.Skip == tree.Object ||
+			e.Skip == tree.Large && (r.renamed[savedName(path, e)] || !r.store.madeBy(r.id, path, e)) {
 			files = append(files, savedFile{path, e})
 		}
 	}

@@ -74,7 +74,8 @@ func (s *store) commit(r *record) (*Change, error) {
 		return &change, err
 	}
 	h := summary{
-		ID: r.ID, Time: time.Now().UTC(), Size: size + savedSize, Writes: writes, Began: r.Time.UnixNano(), Wrote: r.Wrote,
+		ID: r.ID, Time: time.Now().UTC(), Size: size + savedSize, Writes: writes, Began: r.Time.UnixNano(),
+		Wrote:  r.Wrote,
 		Undoes: r.Undoes, Partial: r.Undoes != "" && r.Interrupted,
 	}
 	line, _ := json.Marshal(h)

@@ -54,9 +54,9 @@ func (s *store) newPlan(r *record) *plan {
 // include adds the edits of the target, and after that of a change that overlapped it.
 func (p *plan) include(r *record, undoneAt int64) {
 	for _, e := range slices.Backward(r.Edits) {
-		edits := append(p.edits[string(e.Path)], knownEdit{e, r == p.target, undoneAt})
-		slices.SortStableFunc(edits, func(a, b knownEdit) int { return cmp.Compare(b.At, a.At) })
-		p.edits[string(e.Path)] = edits
+		path := string(e.Path)
+		p.edits[path] = append(p.edits[path], knownEdit{e, r == p.target, undoneAt})
+		slices.SortStableFunc(p.edits[path], func(a, b knownEdit) int { return cmp.Compare(b.At, a.At) })
 	}
 	p.overlapsInGit = p.overlapsInGit || r != p.target && r.Refs != ""
 }
@@ -88,7 +88,8 @@ func (p *plan) oldest(path string) *edit {
 // alike is like Same, but also takes a large file's restored copy for the file, and
 // ignores what a directory holds.
 func alike(a, b tree.Entry) bool {
-	return a.Same(b) || a.Mode == b.Mode && (a.Kind == tree.Dir || a.Skip == tree.Large && b.Skip == tree.Large) && a.Holds(b)
+	return a.Same(b) || a.Mode == b.Mode && (a.Kind == tree.Dir || a.Skip == tree.Large && b.Skip == tree.Large) &&
+		a.Holds(b)
 }
 
 // reach says how far back a path can be taken.

@@ -11,6 +11,9 @@ import (
 
 // claim opens the claim on a path, or keeps it open.
 func (r *Recording) claim(path string, thread int, flags claimFlags) {
+	if path == "" {
+		return
+	}
 	c := r.mine.byPath[path]
 	if c == nil {
 		c = &claim{closed: -1}
@@ -98,7 +101,8 @@ func (r *Recording) update(path string, c *claim, state tree.Entry) {
 	if c.explains(state) { // else someone has replaced the file, and the state last seen stands
 		if state.Kind == tree.File && r.holds(path, c) {
 			was := c.flags
-			if c.flags, c.state = was|held, state; was&contended != 0 && time.Since(time.Unix(0, c.noticed)) > r.config.Brief {
+			c.flags, c.state = was|held, state
+			if was&contended != 0 && time.Since(time.Unix(0, c.noticed)) > r.config.Brief {
 				c.flags |= ambiguous
 			}
 			if c.flags != was {

@@ -64,7 +64,8 @@ func (r *record) add(edits []edit) {
 		}
 		switch old := &r.Edits[i]; {
 		case e.Before.Same(e.After):
-		case old.After.Same(e.After) && (old.Before.Same(e.Before) || e.After.Kind == tree.File && old.After.SameFile(e.After)):
+		case old.After.Same(e.After) &&
+			(old.Before.Same(e.Before) || e.After.Kind == tree.File && old.After.SameFile(e.After)):
 			// A kill kept the index from being saved, so this was found twice.
 		case old.After.Same(e.Before) && !old.Joint && !e.Joint:
 			if old.After, old.At = e.After, e.At; old.Before.Same(old.After) {
@@ -118,7 +119,9 @@ func restorable(e tree.Entry) bool { return e.Skip == tree.Kept || e.Saved != ""
 func (r *record) split() parts {
 	deltas := runs(r.Edits)
 	p := parts{all: byPath(deltas)}
-	deltas = slices.DeleteFunc(deltas, func(d tree.Delta) bool { return d != p.all[string(d.Path)] || p.inLeftOutGit(d) })
+	deltas = slices.DeleteFunc(deltas, func(d tree.Delta) bool {
+		return d != p.all[string(d.Path)] || p.inLeftOutGit(d)
+	})
 	p.moves = findMoves(deltas)
 	moved := map[string]bool{}
 	for _, m := range p.moves {
@@ -126,7 +129,8 @@ func (r *record) split() parts {
 	}
 	for _, d := range deltas {
 		name, before, after := string(d.Path), d.Before, d.After
-		gitDir, listed, lost := tree.GitDir(name), true, !restorable(before) && !before.SameContent(after) && !moved[name]
+		gitDir, listed := tree.GitDir(name), true
+		lost := !restorable(before) && !before.SameContent(after) && !moved[name]
 		switch {
 		case before.Kind == tree.Absent && p.isNewObject(d):
 			continue
@@ -137,10 +141,11 @@ func (r *record) split() parts {
 			listed = name == gitDir || path.Dir(name) == gitDir && path.Base(name) != "worktrees"
 			lost = lost && listed
 		case before.Kind == after.Kind && before.Skip != tree.Large && before.Skip != tree.Object:
-			listed = false
-			lost = lost && (before.Skip != tree.Cache || !strings.Contains(path.Base(name), "cache") || before.Inode != after.Inode)
+			scratch := before.Skip == tree.Cache && strings.Contains(path.Base(name), "cache")
+			listed, lost = false, lost && (!scratch || before.Inode != after.Inode)
 		}
-		inner := gitDir != "" && gitDir != name && before.Skip != tree.Git && (p.cameOrWent(gitDir) || !isGitControl(name))
+		inner := gitDir != "" && gitDir != name && before.Skip != tree.Git &&
+			(p.cameOrWent(gitDir) || !isGitControl(name))
 		if inner && listed {
 			p.git, name = append(p.git, d), gitDir
 		} else if listed {

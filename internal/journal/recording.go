@@ -160,15 +160,15 @@ func (r *Recording) End() (change *Change, err error) {
 		if r.open = nil; rec == nil {
 			return s.failed(errors.New("the call's record was removed while it ran"))
 		}
-		partial := rec.Watched || rec.Paths != nil // nothing else can be its work
-		if err := s.sync(context.Background(), syncOptions{partial: partial, only: rec.Paths, ending: rec}); err != nil {
+		o := syncOptions{partial: rec.Watched || rec.Paths != nil, only: rec.Paths, ending: rec}
+		if err := s.sync(context.Background(), o); err != nil {
 			return err
 		}
 		if notRestored = s.restoreGitDir(rec); errors.As(notRestored, new(*storeError)) {
 			return notRestored
 		}
 		rec.Job = rec.Job || r.job
-		rec.Uncertain = rec.Uncertain || r.uncertain || !rec.Watched && rec.Paths == nil && (rec.Job || took > r.config.Brief)
+		rec.Uncertain = rec.Uncertain || r.uncertain || !o.partial && (rec.Job || took > r.config.Brief)
 		r.listUnseen(s, rec)
 		if change, err = s.commit(rec); err == nil {
 			s.collect()

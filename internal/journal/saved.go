@@ -86,7 +86,8 @@ func (v *saver) save(f savedFile, inPlace bool) error {
 
 // lacksCopy reports whether the content of e would be lost with the file.
 func (s *store) lacksCopy(e tree.Entry) bool {
-	return e.Kind == tree.File && (e.Skip != tree.Kept || s.blobs.Cost(e.Hash) == 0) || e.Kind == tree.Dir && e.Skip != tree.Kept
+	return e.Kind == tree.File && (e.Skip != tree.Kept || s.blobs.Cost(e.Hash) == 0) ||
+		e.Kind == tree.Dir && e.Skip != tree.Kept
 }
 
 // attachSaved notes in r which former states are saved, removes the saved files that
@@ -120,7 +121,8 @@ func (s *store) attachSaved(r *record) (size int64) {
 		if used[f.Name()] {
 			continue
 		}
-		if e := dir.Stat(f.Name()); !e.Shared && e.Size > s.config.MaxFileSize && os.MkdirAll(s.path(unusedCopies), 0o700) == nil {
+		e := dir.Stat(f.Name())
+		if !e.Shared && e.Size > s.config.MaxFileSize && os.MkdirAll(s.path(unusedCopies), 0o700) == nil {
 			_ = os.Rename(dir.Abs(f.Name()), s.path(unusedCopies, f.Name()))
 		}
 		tree.RemoveAll(dir.Abs(f.Name()))

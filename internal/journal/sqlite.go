@@ -31,7 +31,8 @@ func (s *store) companions(edits []edit) (states []edit) {
 	for _, e := range edits {
 		for _, path := range sqliteFiles(string(e.Path)) {
 			if now := s.index.Get(path); now.Kind == tree.File && path != string(e.Path) {
-				states = append(states, edit{Delta: tree.Delta{Path: tree.Text(path), Before: now, After: now}, At: e.At})
+				unchanged := tree.Delta{Path: tree.Text(path), Before: now, After: now}
+				states = append(states, edit{Delta: unchanged, At: e.At})
 			}
 		}
 	}
@@ -44,7 +45,8 @@ func (p *plan) revertDatabases() {
 		files := sqliteFiles(string(d.Path))
 		main := files[0]
 		involved := func(path string) bool { return p.now(path).Kind == tree.File || p.oldest(path) != nil }
-		if _, planned := p.groups[main]; planned || !slices.ContainsFunc(files[1:], involved) || p.oldest(main) == nil ||
+		if _, planned := p.groups[main]; planned || !slices.ContainsFunc(files[1:], involved) ||
+			p.oldest(main) == nil ||
 			p.now(main).Kind != tree.Absent && !p.root.StartsWith(main, "SQLite format 3\x00") {
 			continue
 		}

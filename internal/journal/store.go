@@ -170,7 +170,8 @@ func (s *store) checkVersion() error {
 	case found < 1:
 		return errors.New("its version file is damaged; remove the directory to start a new journal")
 	case found > version:
-		return fmt.Errorf("it has format version %d and this sinkguard reads version %d; upgrade sinkguard", found, version)
+		return fmt.Errorf("it has format version %d and this sinkguard reads version %d; upgrade sinkguard", found,
+			version)
 	}
 	return nil
 }

@@ -56,7 +56,8 @@ func pick(history []summary, id string) (string, error) {
 		if h.ID == id {
 			return id, nil
 		}
-		if h.Writes > 0 && h.Undoes == "" && undone[h.ID] == "" && (last.ID == "" || h.lastWrite() >= last.lastWrite()) {
+		if h.Writes > 0 && h.Undoes == "" && undone[h.ID] == "" &&
+			(last.ID == "" || h.lastWrite() >= last.lastWrite()) {
 			last = h
 		}
 	}
@@ -126,7 +127,8 @@ func (j *Journal) Reapply(id string, force bool) (change *Change, err error) {
 	}
 	err = j.reading(func(s *store) (err error) {
 		if err = s.sync(context.Background(), syncOptions{}); err == nil {
-			change, err = s.execute(s.newPlan(target), &record{Command: tree.Text("sinkguard undo --put-back " + id)}, force)
+			again := &record{Command: tree.Text("sinkguard undo --put-back " + id)}
+			change, err = s.execute(s.newPlan(target), again, force)
 		}
 		return err
 	})

@@ -62,7 +62,8 @@ func removeAbandoned(parent string) {
 		temp := filepath.Join(parent, entry.Name())
 		lock := flock.New(filepath.Join(temp, ownerFile), flock.SetFlag(os.O_RDONLY|syscall.O_NONBLOCK))
 		free, err := lock.TryLock()
-		if info, _ := entry.Info(); free || errors.Is(err, fs.ErrNotExist) && info != nil && time.Since(info.ModTime()) > unlockedAge {
+		info, _ := entry.Info()
+		if free || errors.Is(err, fs.ErrNotExist) && info != nil && time.Since(info.ModTime()) > unlockedAge {
 			_ = RemoveTemp(temp) // the next start tries again
 		}
 		_ = lock.Unlock()

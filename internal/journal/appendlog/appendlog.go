@@ -61,7 +61,8 @@ func (l *File) Follow(reset func(), apply func([]byte) error) error {
 	}
 	for len(data) > frameHead {
 		end := frameHead + int64(binary.LittleEndian.Uint32(data))
-		if end == frameHead || end > int64(len(data)) || crc32.ChecksumIEEE(data[frameHead:end]) != binary.LittleEndian.Uint32(data[4:]) {
+		if end == frameHead || end > int64(len(data)) ||
+			crc32.ChecksumIEEE(data[frameHead:end]) != binary.LittleEndian.Uint32(data[4:]) {
 			break
 		}
 		if err := apply(data[frameHead:end]); err != nil {

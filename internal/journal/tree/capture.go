@@ -50,7 +50,8 @@ func capture(c *cursor, delta *Delta, store *blobs.Store, keep bool) error {
 			if opened.Size <= 2*e.Size+4096 { // else it is growing fast, and the next scan sees that
 				*e = opened
 			}
-			if e.Target = indexDigest(path, f); e.Target != "" && e.SameContent(delta.Before) && store.Cost(delta.Before.Hash) > 0 {
+			e.Target = indexDigest(path, f)
+			if e.Target != "" && e.SameContent(delta.Before) && store.Cost(delta.Before.Hash) > 0 {
 				e.Hash = delta.Before.Hash // only git's cache of file times differs
 				return nil
 			}

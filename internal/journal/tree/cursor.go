@@ -25,7 +25,8 @@ type visit struct {
 
 func enter(parent dir, name string, e Entry, need uint32) (visit, error) {
 	v := visit{name: name, mode: e.Mode}
-	if self != 0 && e.Kind == Dir && int(e.UID) == self && e.Mode&need != need && parent.chmod(name, e.Mode|need) == nil {
+	if self != 0 && e.Kind == Dir && int(e.UID) == self && e.Mode&need != need &&
+		parent.chmod(name, e.Mode|need) == nil {
 		v.lifted = e.Mode | need
 	}
 	var err error

@@ -137,5 +137,6 @@ func (d dir) chmod(name string, mode uint32) error {
 
 // gone reports whether an error means that the name now holds nothing, or something else.
 func gone(err error) bool {
-	return errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENOTDIR) || errors.Is(err, unix.ELOOP) || errors.Is(err, unix.EINVAL) || errors.Is(err, unix.ENXIO)
+	return errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENOTDIR) || errors.Is(err, unix.ELOOP) ||
+		errors.Is(err, unix.EINVAL) || errors.Is(err, unix.ENXIO)
 }

@@ -142,7 +142,8 @@ func Decode(b []byte, visit func(path string, e Entry)) error {
 		}
 		path, e := string(b[:n[0]]), Entry{
 			Target: Text(b[n[0]:][:n[1]]), Kind: Kind(n[2]), Skip: Skip(n[3]), Mode: uint32(n[4]),
-			UID: uint32(n[5]), GID: uint32(n[6]), Size: n[7], Mtime: n[8], Ctime: n[9], Inode: uint64(n[10]), Shared: n[11] != 0,
+			UID: uint32(n[5]), GID: uint32(n[6]), Size: n[7], Mtime: n[8], Ctime: n[9], Inode: uint64(n[10]),
+			Shared: n[11] != 0,
 		}
 		if dir, name := Split(path); name == "" || join(dir, name) != path {
 			return errIndex // such as "./.", a directory that would hold itself

@@ -58,7 +58,8 @@ func (r *Restore) Run() (left []string, err error) {
 	for _, s := range slices.Backward(r.Steps) {
 		if holds[string(s.Path)] && s.After.Kind != Dir {
 			late = append(late, s)
-		} else if s.Before.Kind != Absent && (s.After.Kind == Absent || (s.Before.Kind == Dir) != (s.After.Kind == Dir)) {
+		} else if s.Before.Kind != Absent &&
+			(s.After.Kind == Absent || (s.Before.Kind == Dir) != (s.After.Kind == Dir)) {
 			do(string(s.Path), s.remove)
 		}
 	}
@@ -95,7 +96,8 @@ var errChanged = errors.New("it was changed during the undo")
 
 // check fails if the file to be replaced is no longer the one that has a copy.
 func (s Delta) check(d dir, name string) error {
-	if now, err := d.lstat(name); err == nil && now.Kind == File && (now.Inode != s.Before.Inode || !now.Holds(s.Before)) {
+	now, err := d.lstat(name)
+	if err == nil && now.Kind == File && (now.Inode != s.Before.Inode || !now.Holds(s.Before)) {
 		return errChanged
 	}
 	return nil
@@ -171,7 +173,8 @@ func (r *Restore) prepare(d dir, s Delta) error {
 		_ = d.chown(r.Temp, e.UID, e.GID) // only root can give a file away
 		return err
 	}
-	if twin, ok := r.copies[e.Inode]; ok && twin.After.Same(e) && r.from(string(twin.Path), d, r.Temp, dir.link) == nil {
+	twin, ok := r.copies[e.Inode]
+	if ok && twin.After.Same(e) && r.from(string(twin.Path), d, r.Temp, dir.link) == nil {
 		return nil
 	}
 	saved := filepath.Join(r.Saved, e.Saved)

@@ -45,7 +45,8 @@ func (g *Ignorer) Ignored(path string, isDir bool) bool {
 
 func (d *ignoreDir) matches(path string, isDir bool) bool {
 	for _, rule := range slices.Backward(d.rules) {
-		if rel, _ := workspace.Rel(rule.dir, path); !d.ignored && (isDir || !rule.dirOnly) && rule.pattern.MatchString(rel) {
+		rel, _ := workspace.Rel(rule.dir, path)
+		if !d.ignored && (isDir || !rule.dirOnly) && rule.pattern.MatchString(rel) {
 			return !rule.negated
 		}
 	}
@@ -59,7 +60,8 @@ func (g *Ignorer) dir(dir string) *ignoreDir {
 	d := &ignoreDir{}
 	if gitDir := Dir(dir); gitDir != "" {
 		d.top, d.tracked = dir, trackedFiles(gitDir)
-		d.rules = slices.Concat(readIgnore(dir, g.global), readIgnore(dir, filepath.Join(CommonDir(gitDir), "info", "exclude")))
+		d.rules = slices.Concat(readIgnore(dir, g.global),
+			readIgnore(dir, filepath.Join(CommonDir(gitDir), "info", "exclude")))
 	} else if dir != filepath.Dir(dir) {
 		*d = *g.dir(filepath.Dir(dir))
 		d.ignored = d.matches(dir, true)

@@ -93,8 +93,8 @@ func jobStart(entries []entry, c journal.Change) int {
 	for i := 0; c.Job && i < len(entries); i++ {
 		e := &entries[i]
 		if e.JobID == "" || e.Tool == "job" || e.ChangeID != "" ||
-			!strings.HasPrefix(e.Command, c.Command) && !strings.HasPrefix(c.Command, e.Command) { // either may be shortened
-			continue
+			!strings.HasPrefix(e.Command, c.Command) && !strings.HasPrefix(c.Command, e.Command) {
+			continue // either command may be shortened
 		}
 		// A job's record is opened during its call, and mostly just before that returns.
 		took := time.Duration(e.DurationMS) * time.Millisecond

@@ -86,7 +86,9 @@ func (h *History) Log(ctx context.Context, w io.Writer, o LogOptions) error {
 func (l *logger) learnSecrets(entries []entry) {
 	l.secrets.Load(workspace.SecretFiles(l.root)...)
 	for _, e := range entries {
-		if slices.ContainsFunc(slices.Concat(e.Writes, e.Reverted), func(w write) bool { return workspace.HoldsSecrets(w.Path) }) {
+		if slices.ContainsFunc(slices.Concat(e.Writes, e.Reverted), func(w write) bool {
+			return workspace.HoldsSecrets(w.Path)
+		}) {
 			_ = l.journal.Versions(e.ChangeID, workspace.HoldsSecrets, l.secrets.Add) // its diff meets any error again
 		}
 	}

@@ -91,7 +91,7 @@ func details(e entry, root string, full bool) string {
 	list(prefixed("cannot be restored: ", e.Unrestorable))
 	list(prefixed("undone only in part, since someone else wrote it too: ", e.Partial))
 	if e.Uncertain && !e.Undone {
-		line("uncertain: some of this may be your own work; to revert it all the same: sinkguard undo --force " + e.ChangeID)
+		line("uncertain: some of this may be your own work; to revert it anyway: sinkguard undo --force " + e.ChangeID)
 	}
 	if len(e.Overlaps) > 0 {
 		line("overlaps: ran beside other calls")

@@ -24,7 +24,8 @@ func FindRoot(named, stateDir string) (string, error) {
 		return root, nil
 	}
 	if workspace.HoldsHome(root) {
-		return "", fmt.Errorf("%s is the home folder or above it, which is never a workspace; name a project directory with --root", root)
+		return "", fmt.Errorf("%s is the home folder or above it, which is never a workspace; "+
+			"name a project directory with --root", root)
 	}
 	if info, err := os.Stat(root); err != nil || !info.IsDir() {
 		return "", fmt.Errorf("%s is not a folder, and has no journal", root)

@@ -25,7 +25,8 @@ func (h *History) Undo(w io.Writer, id string, force bool) error {
 		command = commandLines(changeEntry(*undone), false)
 	}
 	if err != nil {
-		return fmt.Errorf("change %s was not undone, since %w\n%s%sThe next \"sinkguard undo\" takes the change before it",
+		return fmt.Errorf("change %s was not undone, since %w\n%s%s"+
+			"The next \"sinkguard undo\" takes the change before it",
 			undo.Undoes, err, command, details(changeEntry(*undo), h.root, false))
 	}
 	return h.report(w, text.Line(fmt.Sprintf("Undid change %s in %s", undo.Undoes, h.root))+"\n"+command, *undo)
@@ -42,7 +43,8 @@ func (h *History) Reapply(w io.Writer, id string, force bool) error {
 		return err
 	}
 	change.Command = "" // the user has just typed it
-	return h.report(w, text.Line(fmt.Sprintf("Brought back the edits that were put back after change %s in %s", id, h.root))+"\n", *change)
+	title := fmt.Sprintf("Brought back the edits that were put back after change %s in %s", id, h.root)
+	return h.report(w, text.Line(title)+"\n", *change)
 }
 
 // explain turns the failure of command into advice. partial is what it changed, if anything.
@@ -58,7 +60,8 @@ func (h *History) explain(err error, command, id string, partial *journal.Change
 		return fmt.Errorf("nothing was undone, because %s\nStop that program, then undo again", text.Line(err.Error()))
 	}
 	if uncertain, ok := errors.AsType[*journal.UncertainError](err); ok {
-		advice := fmt.Sprintf(`Check it with "sinkguard log --diff %s", and revert it with "sinkguard undo --force %[1]s"`, uncertain.ID)
+		advice := fmt.Sprintf(`Check it with "sinkguard log --diff %s", and revert it with "sinkguard undo --force %[1]s"`,
+			uncertain.ID)
 		if id == "" && uncertain.Previous != "" {
 			advice += fmt.Sprintf(`. To leave it and take the change before: "sinkguard undo %s"`, uncertain.Previous)
 		}
@@ -71,12 +74,14 @@ func (h *History) explain(err error, command, id string, partial *journal.Change
 		return fmt.Errorf("%w in %s", err, h.root)
 	case partial != nil:
 		return fmt.Errorf("the undo stopped part of the way: %s\n"+
-			`Run "%s %s" to finish it, or "sinkguard undo %s" to take it back`, text.Line(err.Error()), command, cmp.Or(partial.Undoes, id), partial.ID)
+			`Run "%s %s" to finish it, or "sinkguard undo %s" to take it back`, text.Line(err.Error()), command,
+			cmp.Or(partial.Undoes, id), partial.ID)
 	}
 	return errors.New(text.Line(err.Error())) // it may name a file
 }
 
 func (h *History) report(w io.Writer, opening string, c journal.Change) error {
-	_, err := fmt.Fprintf(w, "%sby making change %s\n%sTo take this back: sinkguard undo %[2]s\n", opening, c.ID, details(changeEntry(c), h.root, false))
+	_, err := fmt.Fprintf(w, "%sby making change %s\n%sTo take this back: sinkguard undo %[2]s\n", opening, c.ID,
+		details(changeEntry(c), h.root, false))
 	return err
 }
