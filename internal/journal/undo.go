@@ -8,6 +8,7 @@ import (
 	"io"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/sinkguard/sinkguard/internal/journal/tree"
 	"github.com/sinkguard/sinkguard/internal/proc"
@@ -175,8 +176,14 @@ func (s *store) execute(p *plan, r *record, force bool) (*Change, error) {
 
 // check returns why the plan may not be carried out.
 func (p *plan) check(force bool) error {
-	if err := p.checkWriters(); err != nil {
-		return err
+	// A writer may be about to close the file, as a child does between fork and exec.
+	for deadline := time.Now().Add(time.Second); ; time.Sleep(50 * time.Millisecond) {
+		late := time.Now().After(deadline)
+		if err := p.checkWriters(); err == nil {
+			break
+		} else if late {
+			return err
+		}
 	}
 	if (len(p.conflicts) > 0 || p.gitMoved) && !force {
 		conflict := &ConflictError{ID: p.target.ID, GitMoved: p.gitMoved}
