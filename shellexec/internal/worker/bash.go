@@ -45,7 +45,7 @@ func (b *bash) send(preamble string) error {
 
 // startAhead starts the bash for the next call, so that the call does not wait for it.
 func (sh *shell) startAhead() {
-	if sh.ahead == nil {
+	if sh.ahead == nil && !sh.terminal {
 		sh.ahead, _ = sh.startBash(waiter, sh.stdio) // that call meets any error again
 	}
 }

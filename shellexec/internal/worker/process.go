@@ -9,6 +9,7 @@ import (
 	"os/signal"
 	"runtime"
 	"syscall"
+	"time"
 
 	"github.com/sinkguard/sinkguard/internal/proc"
 	"github.com/sinkguard/sinkguard/internal/proc/intercept"
@@ -17,7 +18,11 @@ import (
 	"github.com/sinkguard/sinkguard/shellexec/policy"
 )
 
-const role proc.Role = "sinkguard-worker"
+const (
+	role proc.Role = "sinkguard-worker"
+	// aheadDelay lets the server send its result before the next bash competes with it.
+	aheadDelay = time.Millisecond
+)
 
 // A request sets one field. Setup comes first, and once.
 type request struct {
@@ -116,8 +121,16 @@ func (sh *shell) serve(conn *ipc.Conn[request, reply]) {
 	}
 	calls := make(chan func(), 1)
 	go func() {
-		for call := range calls {
-			call()
+		for idle := time.NewTimer(time.Hour); ; {
+			select {
+			case call := <-calls:
+				call()
+				idle.Reset(aheadDelay)
+			case <-idle.C:
+				if ctx.Err() == nil {
+					sh.startAhead()
+				}
+			}
 		}
 	}()
 	for {
@@ -136,9 +149,6 @@ func (sh *shell) serve(conn *ipc.Conn[request, reply]) {
 				outcome := sh.run(ctx, q.Call, files)
 				ipc.CloseAll(files...)
 				_ = conn.Send(reply{Outcome: outcome}) // Recv notices that the server has left
-				if !outcome.Spent && ctx.Err() == nil {
-					sh.startAhead()
-				}
 			}
 		}
 	}
