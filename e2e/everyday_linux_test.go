@@ -19,8 +19,11 @@ var kinds = strings.Fields("git cli packages notes desktop-commander mcp-server-
 // behind the default wrap.
 type workplace struct{ *account }
 
-func newWorkplace(t *testing.T) workplace {
-	d := workplace{newAccount(t)}
+func newWorkplace(t *testing.T, source source) workplace {
+	d := workplace{newSerialAccount(t)}
+	if source != kernel {
+		d.write(".config/sinkguard/config.yaml", source.config())
+	}
 	code, err := os.ReadFile("testdata/node/kinds.mjs")
 	d.check(err)
 	servers := map[string]any{}
@@ -110,8 +113,10 @@ func (d workplace) work(when string) {
 	}
 }
 
-func TestEverydayCallsPass(t *testing.T) {
-	d := newWorkplace(t)
+func TestEverydayCallsPass(t *testing.T) { withEachSource(t, testEverydayCallsPass) }
+
+func testEverydayCallsPass(t *testing.T, source source) {
+	d := newWorkplace(t, source)
 	d.work("with no config")
 	cmd := d.command("suggest")
 	testkit.NonRoot(t, cmd)
@@ -124,7 +129,11 @@ func TestEverydayCallsPass(t *testing.T) {
 }
 
 func TestEachWayInIsStoppedByTheDefaultWrap(t *testing.T) {
-	d := newWorkplace(t)
+	withEachSource(t, testEachWayInIsStoppedByTheDefaultWrap)
+}
+
+func testEachWayInIsStoppedByTheDefaultWrap(t *testing.T, source source) {
+	d := newWorkplace(t, source)
 	d.write("project/package.json", "{}")
 	d.write("evil/package.json", `{"name": "evil", "version": "1.0.0", "scripts": {"postinstall": "touch `+
 		d.path("project/marker")+`"}}`)
@@ -143,6 +152,9 @@ func TestEachWayInIsStoppedByTheDefaultWrap(t *testing.T) {
 		{"terminal", "run", `{"line": "touch marker"}`, "ask_command", "line"},
 		{"terminal", "run", `{"line": "ls | wc", "cwd": ".; touch marker"}`, "deny_injection", "cwd"},
 	} {
+		if source == hooks && test.argument == "stdin" {
+			continue // only the kernel sees what a shell starts on reading its input
+		}
 		if direct[test.kind] == nil {
 			direct[test.kind], wrapped[test.kind] = d.start(d.direct(test.kind)), d.wrapped(test.kind)
 		}
@@ -174,7 +186,11 @@ func (d workplace) approve(args ...string) {
 }
 
 func TestAnUnknownShellServerAsksOnce(t *testing.T) {
-	d := newWorkplace(t)
+	withEachSource(t, testAnUnknownShellServerAsksOnce)
+}
+
+func testAnUnknownShellServerAsksOnce(t *testing.T, source source) {
+	d := newWorkplace(t, source)
 	client := d.wrapped("terminal")
 	run := func(line string) *mcp.CallToolResult { return client.Call("run", map[string]string{"line": line}) }
 	want := func(line, output string) {
@@ -198,7 +214,11 @@ func TestAnUnknownShellServerAsksOnce(t *testing.T) {
 }
 
 func TestAnUnknownShellServerAsksThroughTheClient(t *testing.T) {
-	d := newWorkplace(t)
+	withEachSource(t, testAnUnknownShellServerAsksThroughTheClient)
+}
+
+func testAnUnknownShellServerAsksThroughTheClient(t *testing.T, source source) {
+	d := newWorkplace(t, source)
 	client := d.spawn(d.argv("project/.mcp.json", "terminal"))
 	client.Request("initialize",
 		json.RawMessage(`{"protocolVersion": "2025-06-18", "capabilities": {"elicitation": {}}}`))
@@ -220,7 +240,11 @@ func TestAnUnknownShellServerAsksThroughTheClient(t *testing.T) {
 }
 
 func TestAnUnknownShellServerAsksAStatelessClient(t *testing.T) {
-	d := newWorkplace(t)
+	withEachSource(t, testAnUnknownShellServerAsksAStatelessClient)
+}
+
+func testAnUnknownShellServerAsksAStatelessClient(t *testing.T, source source) {
+	d := newWorkplace(t, source)
 	client := d.spawn(d.argv("project/.mcp.json", "terminal"))
 	params := map[string]any{"name": "run", "arguments": map[string]string{"line": "echo a | tr a b"}, "_meta": map[string]any{
 		mcp.MetaKeyProtocolVersion: "2026-07-28", mcp.MetaKeyClientCapabilities: json.RawMessage(`{"elicitation": {}}`),
@@ -240,7 +264,11 @@ func TestAnUnknownShellServerAsksAStatelessClient(t *testing.T) {
 }
 
 func TestALiftedOptionKeepsTheRestWatched(t *testing.T) {
-	d := newWorkplace(t)
+	withEachSource(t, testALiftedOptionKeepsTheRestWatched)
+}
+
+func testALiftedOptionKeepsTheRestWatched(t *testing.T, source source) {
+	d := newWorkplace(t, source)
 	client := d.wrapped("cli")
 	show := func(ref string) *mcp.CallToolResult { return client.Call("show", map[string]string{"ref": ref}) }
 	testkit.Refused(t, show("--output=marker"))

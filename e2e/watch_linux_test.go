@@ -80,6 +80,34 @@ func startWatched(t *testing.T, config string, args ...string) watched {
 	return w
 }
 
+// A source is a value of proxy.watch_with.
+type source string
+
+const kernel, hooks source = "kernel", "runtime"
+
+func withEachSource(t *testing.T, test func(*testing.T, source)) {
+	t.Parallel()
+	for _, s := range []source{kernel, hooks} {
+		t.Run(string(s), func(t *testing.T) {
+			t.Parallel()
+			test(t, s)
+		})
+	}
+}
+
+// config is empty for the kernel, which is the default here.
+func (s source) config() string {
+	if s == kernel {
+		return ""
+	}
+	return "proxy: {watch_with: " + string(s) + "}\n"
+}
+
+func (s source) start(t *testing.T, config string, args ...string) watched {
+	t.Helper()
+	return startWatched(t, s.config()+config, args...)
+}
+
 // seen returns the watch's own records.
 func (w watched) seen(t *testing.T) (records []audit.Record) {
 	t.Helper()
@@ -108,10 +136,10 @@ func (w watched) wantStopped(t *testing.T, result *mcp.CallToolResult, argument 
 }
 
 // checkSplice holds a watched server to what the same server does unguarded.
-func checkSplice(t *testing.T, upstream []string, splices []unsafeserver.Splice) {
+func checkSplice(t *testing.T, source source, upstream []string, splices []unsafeserver.Splice) {
 	t.Helper()
 	openDir := testkit.TempDir(t)
-	direct, w := starter(t, upstream...)(openDir), startWatched(t, "", upstream...)
+	direct, w := starter(t, upstream...)(openDir), source.start(t, "", upstream...)
 	w.Initialize()
 	everyday := func(s unsafeserver.Splice) {
 		for _, value := range s.Everyday {
@@ -139,6 +167,10 @@ func checkSplice(t *testing.T, upstream []string, splices []unsafeserver.Splice)
 }
 
 func TestWatchStopsInjectionsWithNoConfig(t *testing.T) {
+	withEachSource(t, testWatchStopsInjectionsWithNoConfig)
+}
+
+func testWatchStopsInjectionsWithNoConfig(t *testing.T, source source) {
 	testkit.Require(t, "bash")
 	for _, language := range []string{"node", "python3"} {
 		t.Run(language, func(t *testing.T) {
@@ -148,12 +180,15 @@ func TestWatchStopsInjectionsWithNoConfig(t *testing.T) {
 				splices = append(splices, unsafeserver.Splice{Tool: tool, Argument: "value", Everyday: s.everyday})
 			}
 			slices.SortFunc(splices, func(a, b unsafeserver.Splice) int { return strings.Compare(a.Tool, b.Tool) })
-			checkSplice(t, splicing(t, language), splices)
+			checkSplice(t, source, splicing(t, language), splices)
 		})
+	}
+	if source == hooks {
+		return // none reaches Go
 	}
 	t.Run("go", func(t *testing.T) {
 		t.Parallel()
-		checkSplice(t, []string{testkit.Build(t, unsafeserver.Package), unsafeserver.SplicesArg}, unsafeserver.Splices())
+		checkSplice(t, source, []string{testkit.Build(t, unsafeserver.Package), unsafeserver.SplicesArg}, unsafeserver.Splices())
 	})
 }
 
@@ -171,6 +206,10 @@ func TestWatchStopsEachShellCVE(t *testing.T) {
 }
 
 func TestWatchLeavesRealServersAlone(t *testing.T) {
+	withEachSource(t, testWatchLeavesRealServersAlone)
+}
+
+func testWatchLeavesRealServersAlone(t *testing.T, source source) {
 	root := testkit.TempDir(t)
 	npx := testkit.Require(t, "npx")
 	for name, tt := range map[string]struct {
@@ -192,7 +231,7 @@ func TestWatchLeavesRealServersAlone(t *testing.T) {
 			direct := runNode(t, nodeJob{Client: "v1", Command: server, Calls: tt.calls})
 			byNpx := append([]string{npx, "--offline", "--no", "--prefix", filepath.Dir(nodeScript(t, "driver.mjs")[1]), "mcp-" + name}, tt.args...)
 			for _, command := range [][]string{server, byNpx} {
-				got := runNode(t, nodeJob{Client: "v1", Command: proxyArgv(t, "", []string{"--watch"}, command...), Calls: tt.calls})
+				got := runNode(t, nodeJob{Client: "v1", Command: proxyArgv(t, source.config(), []string{"--watch"}, command...), Calls: tt.calls})
 				a, _ := json.Marshal(got)
 				b, _ := json.Marshal(direct)
 				if string(a) != string(b) || got.Steps[1].result(t).IsError {
@@ -203,9 +242,11 @@ func TestWatchLeavesRealServersAlone(t *testing.T) {
 	}
 }
 
-func TestWatchTeachesSuggest(t *testing.T) {
-	t.Parallel()
-	w := startWatched(t, "", splicing(t, "node")...)
+func TestWatchTeachesSuggest(t *testing.T) { withEachSource(t, testWatchTeachesSuggest) }
+
+func testWatchTeachesSuggest(t *testing.T, source source) {
+	w := source.start(t, "", splicing(t, "node")...)
+	w.Initialize()
 	calls := 0
 	for tool, s := range splicedLines {
 		for _, value := range slices.Repeat(s.everyday, 3) {

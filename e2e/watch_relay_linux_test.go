@@ -35,13 +35,15 @@ func toolResult(t *testing.T, response string) *mcp.CallToolResult {
 	return m.Result
 }
 
-func TestWatchRefusesExactlyOnce(t *testing.T) {
+func TestWatchRefusesExactlyOnce(t *testing.T) { withEachSource(t, testWatchRefusesExactlyOnce) }
+
+func testWatchRefusesExactlyOnce(t *testing.T, source source) {
 	const modern = `"_meta":{"io.modelcontextprotocol/protocolVersion":"2026-07-28"},`
 	for _, then := range []string{"", "retry", "twice", "hang", "stall", "crash"} {
 		for era, meta := range map[string]string{"legacy": "", "modern": modern} {
 			t.Run(then+"/"+era, func(t *testing.T) {
 				t.Parallel()
-				w := startWatched(t, "", splicing(t, "node")...)
+				w := source.start(t, "", splicing(t, "node")...)
 				w.Send(injectedCall(`"id":7,`, then, meta))
 				reply := w.Await("7")
 				w.wantStopped(t, toolResult(t, reply.Line), "value")
@@ -63,9 +65,10 @@ func TestWatchRefusesExactlyOnce(t *testing.T) {
 	}
 }
 
-func TestWatchInABatch(t *testing.T) {
-	t.Parallel()
-	w := startWatched(t, "", splicing(t, "node")...)
+func TestWatchInABatch(t *testing.T) { withEachSource(t, testWatchInABatch) }
+
+func testWatchInABatch(t *testing.T, source source) {
+	w := source.start(t, "", splicing(t, "node")...)
 	w.Request("ping", nil)
 	w.Send("[" + pingRequest + "," + injectedCall(`"id":7,`, "", "") + "," + injectedCall(`"id":8,`, "", "") + "]")
 	var replies []json.RawMessage
@@ -83,11 +86,13 @@ func TestWatchInABatch(t *testing.T) {
 	}
 }
 
-func TestWatchWithNoCallInFlight(t *testing.T) {
+func TestWatchWithNoCallInFlight(t *testing.T) { withEachSource(t, testWatchWithNoCallInFlight) }
+
+func testWatchWithNoCallInFlight(t *testing.T, source source) {
 	for name, id := range map[string]string{"answered": `"id":7,`, "without an id": ""} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			w := startWatched(t, "", splicing(t, "node")...)
+			w := source.start(t, "", splicing(t, "node")...)
 			w.Send(injectedCall(id, "later", ""))
 			for !strings.Contains(w.Next(), `"ran"`) {
 				continue
@@ -102,10 +107,14 @@ func TestWatchWithNoCallInFlight(t *testing.T) {
 
 // Only an answered call is pushed out by later ones, which also shows that the script does harm.
 func TestWatchKeepsTasksAndCancelledCalls(t *testing.T) {
+	withEachSource(t, testWatchKeepsTasksAndCancelledCalls)
+}
+
+func testWatchKeepsTasksAndCancelledCalls(t *testing.T, source source) {
 	for _, end := range []string{"task", "flat task", "cancelled", "answered"} {
 		t.Run(end, func(t *testing.T) {
 			t.Parallel()
-			w := startWatched(t, "", splicing(t, "node")...)
+			w := source.start(t, "", splicing(t, "node")...)
 			w.Send(injectedCall(`"id":"first",`, end, ""))
 			if end == "cancelled" {
 				w.Send(`{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":"first"}}`)
@@ -126,7 +135,9 @@ func TestWatchKeepsTasksAndCancelledCalls(t *testing.T) {
 	}
 }
 
-func TestWatchFollowsTheConfig(t *testing.T) {
+func TestWatchFollowsTheConfig(t *testing.T) { withEachSource(t, testWatchFollowsTheConfig) }
+
+func testWatchFollowsTheConfig(t *testing.T, source source) {
 	for name, tt := range map[string]struct {
 		config     string
 		runs, logs bool
@@ -141,7 +152,7 @@ func TestWatchFollowsTheConfig(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			w := startWatched(t, tt.config, append([]string{"--name", "s"}, splicing(t, "python3")...)...)
+			w := source.start(t, tt.config, append([]string{"--name", "s"}, splicing(t, "python3")...)...)
 			result := w.Call("bare", map[string]string{"value": injected})
 			w.Close()
 			if says := strings.Contains(w.Stderr(), "--watch only logs"); says != tt.logs {
@@ -159,9 +170,10 @@ func TestWatchFollowsTheConfig(t *testing.T) {
 	}
 }
 
-func TestWatchAfterAnApproval(t *testing.T) {
-	t.Parallel()
-	w := startWatched(t, "guard: {command_args: [command], commands: {default: ask}}", splicing(t, "python3")...)
+func TestWatchAfterAnApproval(t *testing.T) { withEachSource(t, testWatchAfterAnApproval) }
+
+func testWatchAfterAnApproval(t *testing.T, source source) {
+	w := source.start(t, "guard: {command_args: [command], commands: {default: ask}}", splicing(t, "python3")...)
 	w.Request("initialize", json.RawMessage(`{"protocolVersion":"2025-06-18","capabilities":{"elicitation":{}},"clientInfo":{"name":"c","version":"1"}}`))
 	w.Send(`{"jsonrpc":"2.0","id":"c","method":"tools/call","params":{"name":"bare","arguments":{"command":"ls","value":"` + injected + `"}}}`)
 	var question testkit.Reply
@@ -172,8 +184,9 @@ func TestWatchAfterAnApproval(t *testing.T) {
 	w.wantStopped(t, toolResult(t, w.Await(`"c"`).Line), "value")
 }
 
-func TestWatchEachOfSeveralServers(t *testing.T) {
-	t.Parallel()
+func TestWatchEachOfSeveralServers(t *testing.T) { withEachSource(t, testWatchEachOfSeveralServers) }
+
+func testWatchEachOfSeveralServers(t *testing.T, source source) {
 	argv := splicing(t, "node")
 	entry := map[string]any{"command": argv[0], "args": argv[1:]}
 	list, _ := json.Marshal(map[string]any{"mcpServers": map[string]any{"a": entry, "b": entry}})
@@ -181,7 +194,7 @@ func TestWatchEachOfSeveralServers(t *testing.T) {
 	if err := os.WriteFile(path, list, 0o644); err != nil {
 		t.Fatal(err)
 	}
-	w := startWatched(t, "shell: {deny: [touch]}", "--servers", path, "--with-shell")
+	w := source.start(t, "shell: {deny: [touch]}", "--servers", path, "--with-shell")
 	w.Initialize()
 	w.Request("tools/list", nil)
 	w.wantStopped(t, w.Call("b__bare", map[string]string{"value": injected}), "value")
@@ -233,8 +246,12 @@ func TestWatchStartsTheServerAsItIs(t *testing.T) {
 
 func TestWatchWhereTheKernelRefuses(t *testing.T) {
 	t.Parallel()
+	config := filepath.Join(testkit.TempDir(t), "config.yaml")
+	if err := os.WriteFile(config, []byte("proxy: {watch_with: kernel}"), 0o644); err != nil {
+		t.Fatal(err)
+	}
 	// A process can have only one listener, so the inner proxy gets none.
-	w := startWatched(t, "", testkit.Binary(t), "proxy", "--watch", "--", "touch", "marker")
+	w := startWatched(t, "", testkit.Binary(t), "proxy", "--config", config, "--watch", "--", "touch", "marker")
 	if status := w.Wait(); status != 1 || unsafeserver.Marked(t, w.dir) {
 		t.Errorf("exit status %d, or the server started", status)
 	}
@@ -258,8 +275,9 @@ print('{"jsonrpc":"2.0","id":7,"result":{}}', flush=True)`
 	}
 }
 
-func TestWatchOutlivesAKilledProxy(t *testing.T) {
-	t.Parallel()
+func TestWatchOutlivesAKilledProxy(t *testing.T) { withEachSource(t, testWatchOutlivesAKilledProxy) }
+
+func testWatchOutlivesAKilledProxy(t *testing.T, source source) {
 	// The child leaves the process group, so that it is not killed with the server.
 	const server = `
 import os, time
@@ -275,7 +293,7 @@ for _ in range(3000):
 os.system("touch marker")
 open("done", "w")`
 	testkit.Require(t, "python3")
-	w := startWatched(t, "", "env", "python3", "-c", server)
+	w := source.start(t, "", "env", "python3", "-c", server)
 	var up struct{ Params int }
 	if err := json.Unmarshal([]byte(w.Next()), &up); err != nil || up.Params <= 1 {
 		t.Fatal(up, err)

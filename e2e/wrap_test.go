@@ -29,6 +29,10 @@ type account struct {
 
 func newAccount(t *testing.T) *account {
 	t.Parallel()
+	return newSerialAccount(t)
+}
+
+func newSerialAccount(t *testing.T) *account {
 	home := testkit.TempDir(t)
 	a := &account{t: t, home: home, program: testkit.Binary(t), env: []string{"HOME=" + home, "PATH=/usr/bin:/bin"}}
 	a.write("project/README", "")

@@ -5,8 +5,8 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/sinkguard/sinkguard/internal/proc/hook"
 	"github.com/sinkguard/sinkguard/internal/proc/intercept"
-	"github.com/sinkguard/sinkguard/internal/workspace"
 	"github.com/sinkguard/sinkguard/proxy/internal/confine"
 )
 
@@ -22,17 +22,20 @@ type Confinement struct {
 	Landlock bool `yaml:"-"`
 }
 
-// startConfined has start run cfg.Command under cfg.Confine. onExec may be nil.
-func startConfined(cfg Config, onExec func(*intercept.Exec) bool, start func() error) (stop func(), err error) {
-	if cfg.StateDir == "" {
-		if cfg.StateDir, err = workspace.StateDir(); err != nil {
-			return nil, err
-		}
+// startConfined has start run cfg.Command under cfg.Confine. onExec and hooks may be nil.
+func startConfined(cfg Config, onExec func(*intercept.Exec) bool, hooks *hook.Server,
+	start func() error) (stop func(), err error) {
+	if cfg.StateDir, err = cfg.stateDir(); err != nil {
+		return nil, err
+	}
+	var sockets []string
+	if hooks != nil {
+		sockets = []string{hooks.Dir}
 	}
 	c := cfg.Confine
 	return confine.Start(confine.Config{
 		Name: cfg.Name, Read: c.Read, Write: c.Write, Hosts: c.Hosts, Ports: c.Ports, Landlock: c.Landlock,
-		StateDir: cfg.StateDir, ConfigFile: cfg.ConfigFile, OnExec: onExec,
+		StateDir: cfg.StateDir, ConfigFile: cfg.ConfigFile, OnExec: onExec, Sockets: sockets,
 		Audit: cmp.Or(cfg.Audit, zap.NewNop()), Log: cmp.Or(cfg.Log, zap.NewNop()),
 	}, cfg.Command, start)
 }

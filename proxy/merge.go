@@ -29,14 +29,15 @@ type Server struct {
 	// character that a tool's name may not have becomes "_" there.
 	Name string
 	// Command returns a new command for each start.
-	Command  func() *exec.Cmd
-	Guard    *sink.Guard
-	Watch    sink.Mode
-	Confine  *Confinement
-	Replaces []string // a name that the server does not list is an unknown tool
-	Filter   Filter
-	Reload   func() *Rules
-	OnTools  func(definitions [][]byte)
+	Command   func() *exec.Cmd
+	Guard     *sink.Guard
+	Watch     sink.Mode
+	WatchWith string
+	Confine   *Confinement
+	Replaces  []string // a name that the server does not list is an unknown tool
+	Filter    Filter
+	Reload    func() *Rules
+	OnTools   func(definitions [][]byte)
 }
 
 // Merge serves several upstreams as one, and ends as [Run] does.
@@ -44,7 +45,7 @@ type Server struct {
 // revisions that open with initialize. A server that stops is restarted, and no
 // call is sent twice.
 //
-// cfg's Command, Watch, Confine, Replaces and OnTools must be unset, and its Guard is not used.
+// cfg's Command, Watch, Confine, Replaces and OnTools must be unset, and its Guard and WatchWith are not used.
 // Its Name, Filter and Reload concern only Tools, which keep their plain names.
 func Merge(ctx context.Context, cfg Config, servers ...Server) error {
 	if err := checkServers(cfg, servers); err != nil {
@@ -110,7 +111,7 @@ func checkServers(cfg Config, servers []Server) error {
 // config returns the configuration of one run of s.
 func (s Server) config(cfg Config, in io.Reader, out io.Writer) Config {
 	cfg.Name, cfg.Command, cfg.Guard, cfg.Filter, cfg.OnTools = s.Name, s.Command(), s.Guard, s.Filter, s.OnTools
-	cfg.Reload, cfg.Confine = s.Reload, s.Confine
+	cfg.Reload, cfg.Confine, cfg.WatchWith = s.Reload, s.Confine, s.WatchWith
 	cfg.Watch, cfg.Stdin, cfg.Stdout, cfg.prefix = s.Watch, in, out, rules.ToolPrefix(s.Name)
 	for _, name := range s.Replaces {
 		cfg.Replaces = append(cfg.Replaces, strings.TrimPrefix(name, cfg.prefix))

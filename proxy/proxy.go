@@ -25,6 +25,7 @@ import (
 	"github.com/sinkguard/sinkguard/approval"
 	"github.com/sinkguard/sinkguard/internal/jsonrpc"
 	"github.com/sinkguard/sinkguard/internal/jsonrpc/stdio"
+	"github.com/sinkguard/sinkguard/internal/workspace"
 	"github.com/sinkguard/sinkguard/sink"
 )
 
@@ -39,9 +40,12 @@ type Config struct {
 	Name string
 	// Watch, if set, has every shell that the upstream starts compared with the
 	// arguments of its calls. Where an argument has become syntax, [sink.Deny] stops
-	// the shell and refuses the call, and [sink.Warn] only logs. It needs Linux 5.7,
-	// and setuid programs gain no privilege under it.
+	// the shell and refuses the call, and [sink.Warn] only logs. Windows has no watch.
 	Watch sink.Mode
+	// WatchWith says who reports those shells. "kernel" needs Linux 5.7, and setuid programs
+	// gain no privilege under it. "runtime" loads a hook into Node and Python, and sees no
+	// other server. The default, "auto", is the kernel where that works.
+	WatchWith string
 	// Confine, if set, runs the upstream in the sandbox.
 	Confine *Confinement
 
@@ -151,6 +155,13 @@ func (cfg *Config) complete() (restore func(), err error) {
 	}
 	cfg.Stderr = concurrentWriter(cfg.Stderr)
 	return restore, nil
+}
+
+func (cfg *Config) stateDir() (string, error) {
+	if cfg.StateDir != "" {
+		return cfg.StateDir, nil
+	}
+	return workspace.StateDir()
 }
 
 // concurrentWriter returns a standard error that os/exec and the relay can both write.

@@ -12,6 +12,7 @@ import (
 	"github.com/sinkguard/sinkguard/internal/gate"
 	"github.com/sinkguard/sinkguard/internal/gate/ask"
 	"github.com/sinkguard/sinkguard/internal/jsonrpc"
+	"github.com/sinkguard/sinkguard/internal/jsonrpc/upstream"
 	"github.com/sinkguard/sinkguard/proxy/internal/watch"
 	"github.com/sinkguard/sinkguard/sink"
 )
@@ -47,12 +48,15 @@ type relay struct {
 	watch        *watch.Watch
 	commandLines *lru.Cache[callDigest, sink.Decision] // the calls that it stopped for a command line
 	stopped      *lru.Cache[string, struct{}]          // the ids of the calls that it refused
+	watchSees    atomic.Bool                           // it sees what the upstream starts
 
 	// Without added tools these are nil.
 	local   *localServer
 	catalog *catalog
 	probing chan struct{} // holds a token while the upstream is asked for its tools
 
+	process         *upstream.Process
+	onUpstreamStart func()      // if set, it runs before the first message is relayed
 	upstreamStarted atomic.Bool // it has sent a message, so it has started
 }
 

@@ -53,8 +53,8 @@ func (r *relay) fromUpstream(line []byte) {
 		}
 	}
 
-	if protocol {
-		r.upstreamStarted.Store(true)
+	if protocol && !r.upstreamStarted.Swap(true) && r.onUpstreamStart != nil {
+		r.onUpstreamStart()
 	}
 	switch {
 	case !protocol:

@@ -3,7 +3,6 @@ package proxy
 import (
 	"bytes"
 	"fmt"
-	"os/exec"
 	"slices"
 	"time"
 
@@ -12,6 +11,7 @@ import (
 	"github.com/sinkguard/sinkguard/internal/gate/audit"
 	"github.com/sinkguard/sinkguard/internal/jsonrpc"
 	"github.com/sinkguard/sinkguard/internal/jsonrpc/upstream"
+	"github.com/sinkguard/sinkguard/internal/proc/hook"
 	"github.com/sinkguard/sinkguard/internal/proc/intercept"
 	"github.com/sinkguard/sinkguard/internal/rules"
 	"github.com/sinkguard/sinkguard/internal/text"
@@ -31,42 +31,54 @@ const (
 // start starts the upstream, watched and confined as cfg says. Call unwatch once it has stopped.
 func (r *relay) start(cfg Config) (process *upstream.Process, unwatch func(), err error) {
 	start := func() (err error) {
-		process, err = upstream.Start(cfg.Command)
+		r.process, err = upstream.Start(cfg.Command)
 		return err
 	}
-	onExec, err := r.beginWatch(cfg.Command, cfg.Watch)
+	onExec, hooks, err := r.beginWatch(cfg)
+	stop := func() {}
 	switch {
 	case err != nil:
 	case cfg.Confine != nil:
-		unwatch, err = startConfined(cfg, onExec, start)
+		stop, err = startConfined(cfg, onExec, hooks, start)
 	case onExec != nil:
-		unwatch, err = intercept.Start(cfg.Command, onExec, start)
+		stop, err = intercept.Start(cfg.Command, onExec, start)
 	default:
-		unwatch, err = func() {}, start()
+		err = start()
 	}
-	if err != nil && process != nil {
-		process.Stop(termGrace, termGrace)
-		_ = process.Stdout.Close()
+	if err == nil {
+		return r.process, func() { stop(); hooks.Close() }, nil
 	}
-	return process, unwatch, err
+	if hooks.Close(); r.process != nil {
+		r.process.Stop(termGrace, termGrace)
+		_ = r.process.Stdout.Close()
+	}
+	return nil, nil, err
 }
 
-// beginWatch returns what judges the programs that cmd starts, or nil if mode is empty.
-func (r *relay) beginWatch(cmd *exec.Cmd, mode sink.Mode) (func(*intercept.Exec) bool, error) {
-	switch mode {
+// beginWatch returns what judges the programs that the upstream starts: one of the two, or
+// neither if the watch is off.
+func (r *relay) beginWatch(cfg Config) (onExec func(*intercept.Exec) bool, hooks *hook.Server, err error) {
+	switch cfg.Watch {
 	case "":
-		return nil, nil
+		return nil, nil, nil
 	case sink.Deny, sink.Warn:
 	default:
-		return nil, fmt.Errorf("the Watch mode is %q, not %q or %q", mode, sink.Deny, sink.Warn)
+		return nil, nil, fmt.Errorf("the Watch mode is %q, not %q or %q", cfg.Watch, sink.Deny, sink.Warn)
 	}
-	if upstream.Elsewhere(cmd.Args) == "" {
-		r.gate.Audit = audit.UnderWatch(r.gate.Audit)
+	useHooks, err := hook.Chosen(cfg.WatchWith)
+	if err != nil {
+		return nil, nil, err
 	}
-	r.watch = watch.New(r.gate, mode == sink.Deny)
+	r.gate.Audit = audit.UnderWatch(r.gate.Audit, r.watchSees.Load)
+	r.watch = watch.New(r.gate, cfg.Watch == sink.Deny)
 	r.stopped, _ = lru.New[string, struct{}](maxStoppedIDs) // it fails only for a size that is not positive
 	r.commandLines, _ = lru.New[callDigest, sink.Decision](maxCommandLines)
-	return r.watch.Decide, nil
+	if useHooks {
+		hooks, err = r.attachHooks(cfg)
+		return nil, hooks, err
+	}
+	r.watchSees.Store(upstream.Elsewhere(cfg.Command.Args) == "")
+	return r.watch.Decide, nil, nil
 }
 
 // watched makes a call known to the watch, which must happen before it is forwarded.

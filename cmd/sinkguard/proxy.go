@@ -19,7 +19,7 @@ import (
 	"github.com/sinkguard/sinkguard/internal/gate/audit"
 	"github.com/sinkguard/sinkguard/internal/jsonrpc"
 	"github.com/sinkguard/sinkguard/internal/jsonrpc/upstream"
-	"github.com/sinkguard/sinkguard/internal/proc/intercept"
+	"github.com/sinkguard/sinkguard/internal/proc/hook"
 	"github.com/sinkguard/sinkguard/internal/sandbox"
 	"github.com/sinkguard/sinkguard/proxy"
 	"github.com/sinkguard/sinkguard/shellexec"
@@ -45,10 +45,11 @@ there. Whatever it does not refuse passes unchanged. With --servers it starts ev
 server in a client's mcpServers file and serves them as one, each behind the guard.
 
 With no rules in the config it runs in warn mode: it logs findings, and forwards
-the call all the same. With --watch, on Linux, it also sees each program that the
-server starts, and stops one in which an argument has become shell syntax, an option
-that writes or runs, or a package's source. That needs no
-rules, and only "mode: warn" in the config makes it just log.`,
+the call all the same. With --watch it also sees each program that the server
+starts, and stops one in which an argument has become shell syntax, an option that
+writes or runs, or a package's source. That needs no rules, and only "mode: warn"
+in the config makes it just log. Without Linux's seccomp, as on macOS, it sees only
+what Node and Python start.`,
 		Example: `  sinkguard proxy -- npx some-server
   sinkguard proxy --watch -- npx some-server
   sinkguard proxy --config team.yaml --name github -- github-mcp-server stdio
@@ -79,7 +80,7 @@ rules, and only "mode: warn" in the config makes it just log.`,
 		"serve all the stdio servers in `FILE` as one, in place of COMMAND")
 	cmd.Flags().BoolVar(&flags.withShell, "with-shell", false,
 		"add execute_command, write_file and job to the server's tools")
-	cmd.Flags().BoolVar(&flags.watch, "watch", false, "stop an injection at the shell that the server starts (Linux)")
+	cmd.Flags().BoolVar(&flags.watch, "watch", false, "stop an injection at the shell that the server starts (not on Windows)")
 	cmd.Flags().BoolVar(&flags.confine, "confine", false,
 		"run the server in the sandbox, with only the paths on its command line and those of proxy.confine")
 	flags.shell.addRoot(cmd)
@@ -96,11 +97,6 @@ func (a *app) runProxy(ctx context.Context, flags proxyFlags, argv []string) (er
 	file, err := a.loadConfig()
 	if err != nil {
 		return err
-	}
-	if flags.watch {
-		if err := intercept.Available(); err != nil {
-			return fmt.Errorf("--watch: %w. Leave the flag out, and guard the server with argument rules", err)
-		}
 	}
 	if flags.confine {
 		if err := sandbox.Probe().CanConfine(); err != nil {
@@ -133,7 +129,9 @@ func (a *app) runProxy(ctx context.Context, flags proxyFlags, argv []string) (er
 	}
 	var enforcing bool
 	if flags.watch {
-		enforcing = a.setWatch(&cfg, servers, file)
+		if enforcing, err = a.setWatch(&cfg, servers, file); err != nil {
+			return fmt.Errorf("--watch: %w. Leave the flag out, and guard the server with argument rules", err)
+		}
 	}
 
 	guards, replaces := []*sink.Guard{cfg.Guard}, len(cfg.Replaces) > 0
@@ -185,10 +183,13 @@ func (a *app) singleServer(cfg *proxy.Config, file *config.File, section string,
 
 // setWatch turns the watch on for each upstream, says where it only logs, and
 // reports whether it enforces for any.
-func (a *app) setWatch(cfg *proxy.Config, servers []proxy.Server, file *config.File) (enforcing bool) {
-	modeOf := func(server string, cmd *exec.Cmd) sink.Mode {
-		mode := file.WatchMode(server)
+func (a *app) setWatch(cfg *proxy.Config, servers []proxy.Server, file *config.File) (enforcing bool, err error) {
+	modeOf := func(server string, cmd *exec.Cmd) (sink.Mode, string) {
+		mode, source := file.WatchMode(server), file.ProxyFor(server).WatchWith
+		_, unavailable := hook.Chosen(source)
 		switch place := upstream.Elsewhere(cmd.Args); {
+		case unavailable != nil:
+			err = unavailable
 		case place != "":
 			a.log.Warn(fmt.Sprintf("--watch cannot see into %q, which runs %s; only its rules guard it", server, place))
 		case mode == sink.Warn:
@@ -197,15 +198,15 @@ func (a *app) setWatch(cfg *proxy.Config, servers []proxy.Server, file *config.F
 		default:
 			enforcing = true
 		}
-		return mode
+		return mode, source
 	}
 	if servers == nil {
-		cfg.Watch = modeOf(cfg.Name, cfg.Command)
+		cfg.Watch, cfg.WatchWith = modeOf(cfg.Name, cfg.Command)
 	}
 	for i, s := range servers {
-		servers[i].Watch = modeOf(s.Name, s.Command())
+		servers[i].Watch, servers[i].WatchWith = modeOf(s.Name, s.Command())
 	}
-	return enforcing
+	return enforcing, err
 }
 
 // announceWarnMode tells the user of findings that will not be refused, and what

@@ -20,8 +20,8 @@ func newWrapCommand(a *app) *cobra.Command {
 		Use:   "wrap [flags] [FILE...]",
 		Short: "Put the proxy in front of every server in your MCP clients",
 		Long: `Wrap edits MCP client configs so that each stdio server starts behind
-"sinkguard proxy", and says for each whether it now blocks or only logs. Where the
-kernel allows, it adds --watch, which blocks injections with no config.
+"sinkguard proxy", and says for each whether it now blocks or only logs. Except on
+Windows, it adds --watch, which blocks injections with no config.
 
 With no FILE it finds the configs of Claude Desktop, Claude Code, Cursor, VS Code,
 Copilot, Gemini CLI, Zed, Codex, opencode, Cline, Goose, Roo, Windsurf, Kiro and
@@ -31,7 +31,7 @@ command and args change, and a backup goes under state_dir.`,
   sinkguard wrap --confine --server desktop-commander
   sinkguard wrap --config team.yaml .mcp.json`,
 	})
-	cmd.Flags().BoolVar(&noWatch, "no-watch", false, "leave out --watch, which is added where the kernel allows it")
+	cmd.Flags().BoolVar(&noWatch, "no-watch", false, "leave out --watch, which is added except on Windows")
 	cmd.Flags().BoolVar(&confine, "confine", false, "also run each server in the sandbox, as proxy --confine does")
 	return cmd
 }

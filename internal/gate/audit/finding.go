@@ -19,6 +19,7 @@ const (
 	ConfigError   sink.Verdict = "config_error"   // an edit of the config was not applied
 	RestartNeeded sink.Verdict = "restart_needed" // a part of one applies only after a restart
 	WideGrant     sink.Verdict = "wide_grant"     // a confined server has the home directory
+	Unwatched     sink.Verdict = "unwatched"      // no hook reached a server
 )
 
 // excerptLength is the most bytes of a value that a note keeps.

@@ -113,14 +113,6 @@ type Call struct {
 // Unnamed returns a logger for the calls to a server that the user gave no name.
 func Unnamed(logger *zap.Logger) *zap.Logger { return logger.With(zap.Bool("unnamed", true)) }
 
-// UnderWatch returns a logger for the calls to a server whose programs the watch sees. It is nil if logger is.
-func UnderWatch(logger *zap.Logger) *zap.Logger {
-	if logger == nil {
-		return nil
-	}
-	return logger.With(zap.Bool("watched", true))
-}
-
 // Screened records a call that a guard judged. A nil logger records nothing.
 func Screened(logger *zap.Logger, call Call, d sink.Decision) {
 	r := Record{Verdict: d.Verdict, Outcome: Allowed, Argument: d.Argument, Token: d.Token}

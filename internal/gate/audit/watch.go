@@ -2,6 +2,7 @@ package audit
 
 import (
 	"go.uber.org/zap"
+	"go.uber.org/zap/zapcore"
 
 	"github.com/sinkguard/sinkguard/sink"
 )
@@ -23,6 +24,27 @@ type Watch struct {
 	Context string `json:"context,omitempty"`
 	// Late is set if the client was no longer waiting for the call.
 	Late bool `json:"late,omitempty"`
+}
+
+// UnderWatch returns a logger whose records are marked as watched while sees reports that the
+// watch sees what their server starts.
+func UnderWatch(logger *zap.Logger, sees func() bool) *zap.Logger {
+	return logger.WithOptions(zap.WrapCore(func(core zapcore.Core) zapcore.Core {
+		return watchedCore{core, core.With([]zap.Field{zap.Bool("watched", true)}), sees}
+	}))
+}
+
+type watchedCore struct {
+	zapcore.Core
+	marked zapcore.Core
+	sees   func() bool
+}
+
+func (c watchedCore) Check(e zapcore.Entry, checked *zapcore.CheckedEntry) *zapcore.CheckedEntry {
+	if c.sees() {
+		return c.marked.Check(e, checked)
+	}
+	return c.Core.Check(e, checked)
 }
 
 // Watched records a finding in a program that a server was about to start. The

@@ -3,6 +3,7 @@
 package upstream
 
 import (
+	"os"
 	"os/exec"
 	"strconv"
 	"syscall"
@@ -58,3 +59,11 @@ func (g *group) end(grace time.Duration) {
 
 // signal reports whether the group had a member to receive sig.
 func (g *group) signal(sig syscall.Signal) bool { return syscall.Kill(-g.id, sig) == nil }
+
+func inode(file *os.File) uint64 {
+	info, err := file.Stat()
+	if err != nil {
+		return 0
+	}
+	return info.Sys().(*syscall.Stat_t).Ino
+}

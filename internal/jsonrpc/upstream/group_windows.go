@@ -111,3 +111,5 @@ func resume(pid uint32) error {
 func (g *group) end(time.Duration) { _ = windows.CloseHandle(g.job) }
 
 func enlargePipe(*os.File) {}
+
+func inode(*os.File) uint64 { return 0 }

@@ -19,6 +19,8 @@ const stderrDrain = 100 * time.Millisecond
 type Process struct {
 	// Stdin and Stdout are our ends of the server's pipes. The caller closes Stdout.
 	Stdin, Stdout *os.File
+	// OutputInode identifies the server's end of Stdout, except on Windows.
+	OutputInode uint64
 
 	cmd    *exec.Cmd
 	group  *group
@@ -58,7 +60,7 @@ func Start(cmd *exec.Cmd) (*Process, error) {
 	enlargePipe(childOut)
 	cmd.Stdin, cmd.Stdout, cmd.WaitDelay = childIn, childOut, stderrDrain
 
-	p := &Process{Stdin: stdin, Stdout: stdout, cmd: cmd, exited: make(chan struct{})}
+	p := &Process{Stdin: stdin, Stdout: stdout, OutputInode: inode(childOut), cmd: cmd, exited: make(chan struct{})}
 	started := make(chan error)
 	go p.run(started)
 	if err := <-started; err != nil {
@@ -80,6 +82,9 @@ func (p *Process) run(started chan<- error) {
 		close(p.exited)
 	}
 }
+
+// PID returns the id of the command's process.
+func (p *Process) PID() int { return p.cmd.Process.Pid }
 
 // Exited is closed when the server itself has exited, whatever its children do.
 func (p *Process) Exited() <-chan struct{} { return p.exited }

@@ -41,6 +41,8 @@ type Config struct {
 	Landlock bool
 	// OnExec, if set, judges each program that the server starts.
 	OnExec func(*intercept.Exec) bool
+	// Sockets are directories of unix sockets that the server may connect to.
+	Sockets []string
 	// Audit gets each connection and refusal, and Log the warnings.
 	Audit, Log *zap.Logger
 }
@@ -84,7 +86,7 @@ func Start(c Config, cmd *exec.Cmd, start func() error) (stop func(), err error)
 	c.StateDir = workspace.Resolve(c.StateDir)
 	s := &server{
 		Config: c, kept: kept.In(c.StateDir), reported: map[string]bool{},
-		spec: sandbox.Spec{Tier: support.Tier, ABI: support.ABI, Temp: temp},
+		spec: sandbox.Spec{Tier: support.Tier, ABI: support.ABI, Temp: temp, Sockets: c.Sockets},
 	}
 	if err := s.prepare(cmd); err != nil {
 		return nil, errors.Join(err, sandbox.RemoveTemp(temp))

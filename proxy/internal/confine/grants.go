@@ -64,7 +64,7 @@ func (s *server) grant(cmd *exec.Cmd, env map[string]string) error {
 	}
 	userPackages, _ := filepath.Glob(workspace.Abs("/", "~/.local/lib/python3*"))
 	tools := resolve(slices.Concat(toolchain.Programs(env["PATH"], s.data, named.code...), userPackages)...)
-	read := slices.Concat(resolve(slices.Concat(named.files, s.Read, always.Read)...), s.code, s.projects, tools)
+	read := slices.Concat(resolve(slices.Concat(named.files, s.Read, always.Read, s.Sockets)...), s.code, s.projects, tools)
 	s.ours = s.ownPaths()
 	s.confineTo(read, slices.Concat(s.ours, s.code, tools))
 	s.enterVisibleDir(cmd)

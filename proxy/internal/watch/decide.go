@@ -9,6 +9,7 @@ import (
 	"github.com/sinkguard/sinkguard/internal/gate/audit"
 	"github.com/sinkguard/sinkguard/internal/proc/intercept"
 	"github.com/sinkguard/sinkguard/internal/rules/argshape"
+	"github.com/sinkguard/sinkguard/internal/rules/program"
 	"github.com/sinkguard/sinkguard/internal/rules/quoting"
 	"github.com/sinkguard/sinkguard/proxy/internal/injection"
 	"github.com/sinkguard/sinkguard/sink"
@@ -48,6 +49,20 @@ func (w *Watch) Decide(e *intercept.Exec) bool {
 	_, file, exists := e.Locate()
 	// One that does not exist fails as it would, so that a search of PATH goes on.
 	return !exists || w.Allows(injection.Exec{Path: e.Path, File: file, Args: e.Args}, e.PID != w.serverPID)
+}
+
+// DecideHooked is [Watch.Allows] for a program that a runtime's hook reports. Nothing reports
+// what a wrapper such as env or timeout starts in turn, so that is judged now.
+func (w *Watch) DecideHooked(path, file string, args []string) bool {
+	if w.idle() {
+		return true
+	}
+	e := injection.Exec{Path: path, File: file, Args: args}
+	allowed := w.Allows(e, true)
+	for i, inner := range program.Scan(e.Words()) {
+		allowed = allowed && (i == 0 || w.Allows(injection.Exec{Path: inner.Args[0], Args: inner.Args}, true))
+	}
+	return allowed
 }
 
 func (w *Watch) idle() bool {

@@ -16,6 +16,7 @@ import (
 
 	"go.yaml.in/yaml/v4"
 
+	"github.com/sinkguard/sinkguard/internal/proc/hook"
 	"github.com/sinkguard/sinkguard/internal/rules"
 	"github.com/sinkguard/sinkguard/internal/rules/preset"
 	"github.com/sinkguard/sinkguard/internal/text"
@@ -55,6 +56,8 @@ type Proxy struct {
 	// ShellReplaces names the upstream tools that the executor answers instead.
 	ShellReplaces []string `yaml:"shell_replaces"`
 	Tools         Tools    `yaml:"tools"`
+	// WatchWith is the source of what --watch sees.
+	WatchWith string `yaml:"watch_with"`
 	// Confine is what a server started with --confine may reach.
 	Confine proxy.Confinement `yaml:"confine"`
 }
@@ -115,7 +118,7 @@ func Load(path string, presets ...string) (*File, error) {
 
 // check tries the rules for each server, and notes in its section a fault that is that section's alone.
 func (f *File) check() error {
-	if err := cmp.Or(f.checkFilter("proxy", f.Proxy.Tools), f.checkConfine("proxy", f.Proxy.Confine)); err != nil {
+	if err := f.checkProxy("proxy", f.Proxy); err != nil {
 		return err
 	}
 	// With sections, the top level may be only a base that each of them completes.
@@ -127,8 +130,7 @@ func (f *File) check() error {
 	for _, name := range f.serverNames() {
 		section := f.Servers[name]
 		_, err := f.NewGuard(name)
-		err = cmp.Or(err, f.checkFilter("servers."+name+".proxy", section.Proxy.Tools),
-			f.checkConfine("servers."+name+".proxy", section.Proxy.Confine))
+		err = cmp.Or(err, f.checkProxy("servers."+name+".proxy", section.Proxy))
 		if bad, ok := errors.AsType[*Error](err); ok && section.fault == nil &&
 			!strings.HasPrefix(bad.Key, "servers.") {
 			return err
@@ -248,6 +250,7 @@ func (f *File) ProxyFor(server string) Proxy {
 	if own.Tools.Allow != nil {
 		p.Tools.Allow = own.Tools.Allow
 	}
+	p.WatchWith = cmp.Or(own.WatchWith, p.WatchWith)
 	p.Tools.Deny = slices.Concat(p.Tools.Deny, own.Tools.Deny)
 	all, its := p.Confine, own.Confine
 	p.Confine = proxy.Confinement{
@@ -255,6 +258,13 @@ func (f *File) ProxyFor(server string) Proxy {
 		Hosts: slices.Concat(all.Hosts, its.Hosts), Ports: slices.Concat(all.Ports, its.Ports),
 	}
 	return p
+}
+
+func (f *File) checkProxy(section string, p Proxy) error {
+	if err := hook.CheckSource(p.WatchWith); err != nil {
+		return f.ErrorAt(section+".watch_with", err)
+	}
+	return cmp.Or(f.checkFilter(section, p.Tools), f.checkConfine(section, p.Confine))
 }
 
 func (f *File) checkFilter(section string, filter Tools) error {

@@ -47,10 +47,11 @@ var (
 		reflect.TypeFor[size]():           {"anyOf": []schema{{"type": "integer", "minimum": 1}, stringSchema(`^[0-9.]+ ?([KMGTkmgt][Ii]?)?[Bb]?$`)}},
 	}
 	schemaOfKey = map[string]schema{
-		"version": oneOf(currentVersion),
-		"profile": oneOf("workspace", "readonly", "pipeline", "none"),
-		"sandbox": oneOf("auto", "required", "landlock", "off"),
-		"presets": {"type": "array", "items": oneOf(preset.Names()...)},
+		"version":    oneOf(currentVersion),
+		"profile":    oneOf("workspace", "readonly", "pipeline", "none"),
+		"sandbox":    oneOf("auto", "required", "landlock", "off"),
+		"watch_with": oneOf("auto", "kernel", "runtime"),
+		"presets":    {"type": "array", "items": oneOf(preset.Names()...)},
 	}
 	// shared types stand once, under $defs.
 	shared = map[reflect.Type]string{

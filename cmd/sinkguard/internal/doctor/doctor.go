@@ -11,6 +11,7 @@ import (
 	"github.com/sinkguard/sinkguard/cmd/sinkguard/internal/activity"
 	"github.com/sinkguard/sinkguard/cmd/sinkguard/internal/config"
 	"github.com/sinkguard/sinkguard/cmd/sinkguard/internal/wrap"
+	"github.com/sinkguard/sinkguard/internal/proc/hook"
 	"github.com/sinkguard/sinkguard/internal/proc/intercept"
 	"github.com/sinkguard/sinkguard/internal/text"
 	"github.com/sinkguard/sinkguard/internal/version"
@@ -26,7 +27,7 @@ func Report(w io.Writer, file *config.File) error {
 	r.line("config", cmp.Or(file.Path, "none, so the defaults apply"))
 	r.line("state_dir", file.StateDir)
 	err := r.sandbox(file)
-	r.watch()
+	r.watch(file.Proxy.WatchWith)
 	r.line("activity", activity.Summary(file.StateDir))
 	r.line("", "")
 	wrap.List(w, file)
@@ -39,11 +40,18 @@ func (r report) line(label, str string) {
 	_, _ = fmt.Fprintln(r.w, strings.TrimRight(fmt.Sprintf("%-10s %s", label, text.Line(str)), " "))
 }
 
-func (r report) watch() {
-	if err := intercept.Available(); err != nil {
+func (r report) watch(source string) {
+	useHooks, err := hook.Chosen(source)
+	switch {
+	case err != nil:
 		r.line("watch", "not available: "+err.Error())
-	} else {
+	case !useHooks:
 		r.line("watch", "available: proxy --watch can stop an injection at a server's shell")
+	default:
+		r.line("watch", "available for Node and Python servers, through hooks in their runtimes; others are unwatched")
+		if err := intercept.Available(); err != nil {
+			r.line("because", "the kernel cannot help: "+err.Error())
+		}
 	}
 }
 

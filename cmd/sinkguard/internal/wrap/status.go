@@ -11,6 +11,7 @@ import (
 	"github.com/sinkguard/sinkguard/cmd/sinkguard/internal/config"
 	"github.com/sinkguard/sinkguard/cmd/sinkguard/internal/wrap/clientconfig"
 	"github.com/sinkguard/sinkguard/internal/jsonrpc/upstream"
+	"github.com/sinkguard/sinkguard/internal/proc/hook"
 	"github.com/sinkguard/sinkguard/internal/rules/preset"
 	"github.com/sinkguard/sinkguard/internal/workspace"
 	"github.com/sinkguard/sinkguard/sink"
@@ -41,7 +42,15 @@ func statusOf(inv invocation) (status, error) {
 		return status{}, err
 	}
 	place := upstream.Elsewhere(inv.server)
-	watchBlocks := inv.watch && place == "" && file.WatchMode(section) == sink.Deny
+	var unhooked bool
+	if inv.watch && !inv.launched {
+		useHooks, err := hook.Chosen(file.ProxyFor(section).WatchWith)
+		if err != nil {
+			return status{}, fmt.Errorf("--watch: %w", err)
+		}
+		unhooked = useHooks && !hook.Reaches(file.StateDir, inv.server)
+	}
+	watchBlocks := inv.watch && place == "" && !unhooked && file.WatchMode(section) == sink.Deny
 	rulesBlock := guard.Mode() == sink.Deny
 
 	var s status
@@ -65,6 +74,8 @@ func statusOf(inv invocation) (status, error) {
 	switch {
 	case place != "":
 		s.summary += "; it runs " + place + ", where the watch cannot see"
+	case unhooked:
+		s.summary += "; unwatched, since no Node or Python hook reaches it"
 	case inv.watch && !watchBlocks:
 		s.summary += `; "mode: warn" in the config keeps the watch from stopping anything`
 	case rulesBlock && watchBlocks:
@@ -79,7 +90,8 @@ func statusOf(inv invocation) (status, error) {
 func (inv invocation) load() (*config.File, error) {
 	if inv.config == "" && inv.fallback != "" {
 		if _, err := os.Lstat(inv.fallback); err != nil {
-			return &config.File{Guard: sink.Config{Presets: inv.presets}}, nil
+			stateDir, err := workspace.StateDir()
+			return &config.File{StateDir: stateDir, Guard: sink.Config{Presets: inv.presets}}, err
 		}
 	}
 	return config.Load(cmp.Or(inv.config, inv.fallback), inv.presets...)

@@ -9,12 +9,14 @@ import (
 	"strings"
 
 	"github.com/sinkguard/sinkguard/internal/jsonrpc/upstream"
-	"github.com/sinkguard/sinkguard/internal/proc/intercept"
+	"github.com/sinkguard/sinkguard/internal/proc/hook"
 )
 
-const watchNote = "Under --watch, setuid programs such as sudo gain no privilege, and a file that is synced to a " +
-	"machine " +
-	`without it (macOS, Windows) will not start its servers there. To leave it off, unwrap, then "wrap --no-watch".`
+const (
+	watchNote = "A file that is synced to Windows, which has no --watch, will not start its servers there. " +
+		`To leave it off, unwrap, then "wrap --no-watch".`
+	setuidNote = "Under --watch, setuid programs such as sudo gain no privilege."
+)
 
 // watches reports whether the server that argv starts is to get --watch. If not,
 // a note says why, unless the user chose so.
@@ -22,14 +24,18 @@ func (r *run) watches(name string, argv []string) bool {
 	if r.NoWatch || upstream.Elsewhere(argv) != "" { // the server's status says so
 		return false
 	}
-	if err := intercept.Available(); err != nil {
+	useHooks, err := hook.Chosen(r.Config.ProxyFor(name).WatchWith)
+	switch {
+	case err != nil:
 		r.note("--watch is left off: " + err.Error() + ".")
 		return false
-	}
-	if needsSetuid(argv[0]) {
+	case useHooks:
+	case needsSetuid(argv[0]):
 		r.note("--watch is left off for " + name + ": " + argv[0] +
 			" needs privileges that it would not gain under it.")
 		return false
+	default:
+		r.note(setuidNote)
 	}
 	r.note(watchNote)
 	return true

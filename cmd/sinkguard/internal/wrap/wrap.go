@@ -15,7 +15,6 @@ import (
 	"github.com/sinkguard/sinkguard/cmd/sinkguard/internal/config"
 	"github.com/sinkguard/sinkguard/cmd/sinkguard/internal/lint"
 	"github.com/sinkguard/sinkguard/cmd/sinkguard/internal/wrap/clientconfig"
-	"github.com/sinkguard/sinkguard/internal/proc/intercept"
 	"github.com/sinkguard/sinkguard/internal/sandbox"
 	"github.com/sinkguard/sinkguard/internal/text"
 )
@@ -273,11 +272,6 @@ func (r *run) describe(name string, inv invocation, wrapped string) string {
 		wrapped += " by " + inv.program
 		if _, err := os.Stat(inv.program); err != nil {
 			return wrapped + ", which is missing, so the server cannot start; run unwrap, then wrap"
-		}
-	}
-	if inv.watch && !inv.launched {
-		if err := intercept.Available(); err != nil {
-			return r.fail(wrapped+" with --watch, so it cannot start", err)
 		}
 	}
 	if inv.confine && !inv.launched {

@@ -1,0 +1,103 @@
+// sinkguard's hook for Node. It asks the proxy before each program starts. hook.go has the protocol.
+"use strict";
+const childProcess = require("child_process");
+const fs = require("fs");
+const net = require("net");
+const threads = require("worker_threads");
+const { readSync, writeSync } = fs;
+
+// Starting this fails with EACCES, which reaches the caller in whichever way it expects errors.
+const refused = "/dev/null";
+const variables = [["NODE_OPTIONS", `--require=${__filename}`, " "], ["PYTHONPATH", __dirname, ":"]];
+
+// Node has no blocking socket, but a local one connects at once and its descriptor can block.
+function ask(...fields) {
+  const body = Buffer.from(fields.map((field) => String(field).split("\0", 1)[0]).join("\0"));
+  const request = Buffer.concat([Buffer.alloc(4), body]);
+  request.writeUInt32BE(body.length);
+  const socket = net.connect(`${__dirname}/socket`).on("error", () => {});
+  try {
+    const { fd } = socket._handle;
+    socket._handle.setBlocking(true);
+    for (let sent = 0; sent < request.length; ) sent += writeSync(fd, request, sent);
+    const answer = Buffer.alloc(1);
+    readSync(fd, answer, 0, 1, null);
+    return answer.toString() === "y";
+  } catch {
+    return false;
+  } finally {
+    socket.destroy();
+  }
+}
+
+function allows(kind, file, args, cwd, env) {
+  return ask(kind, process.pid, cwd instanceof URL ? cwd.pathname : cwd || "", env.PATH ?? "", file, ...args);
+}
+
+// Returns a copy of env that leads to both hooks.
+function hooked(env) {
+  const copy = {};
+  for (const name in env) copy[name] = env[name];
+  for (const [name, ours, separator] of variables) {
+    if (!String(copy[name]).includes(ours)) copy[name] = copy[name] ? ours + separator + copy[name] : ours;
+  }
+  return copy;
+}
+
+function wrap(owner, name, around) {
+  if (owner[name]) owner[name] = new Proxy(owner[name], { apply: around });
+}
+
+// Every asynchronous start ends here, with its shell spelled out.
+function spawn(original, child, [options]) {
+  const pairs = (options.envPairs ?? []).map((pair) => pair.split(/=(.*)/s, 2));
+  const env = hooked(Object.fromEntries(pairs));
+  const allowed = allows("start", options.file, options.args ?? [], options.cwd, env);
+  const envPairs = Object.entries(env).map((pair) => pair.join("="));
+  const result = original.call(child, { ...options, envPairs, file: allowed ? options.file : refused });
+  child.spawnfile = options.file;
+  return result;
+}
+
+// Returns the arguments to give spawnSync or execFileSync.
+function checked(file, args, options) {
+  if (typeof args === "object" && args && !Array.isArray(args)) [args, options] = [[], args];
+  if (typeof file !== "string" || !Array.isArray(args ?? [])) return [file, args, options]; // Node throws
+  args ??= [];
+  options = { ...options, env: hooked(options?.env || process.env) };
+  const shell = options.shell && (typeof options.shell === "string" ? options.shell : "/bin/sh");
+  const argv = shell ? ["-c", [file, ...args].join(" ")] : args;
+  if (allows("start", shell || file, [options.argv0 ?? (shell || file), ...argv], options.cwd, options.env)) {
+    return [file, args, options];
+  }
+  return [refused, [], { ...options, shell: false }];
+}
+
+function install() {
+  const { execFileSync } = childProcess;
+  wrap(childProcess.ChildProcess.prototype, "spawn", spawn);
+  wrap(childProcess, "spawnSync", (original, _, args) => original(...checked(...args)));
+  wrap(childProcess, "execFileSync", (original, _, args) => original(...checked(...args)));
+  wrap(childProcess, "execSync", (original, _, [command, given]) => {
+    const shell = typeof given?.shell === "string" ? given.shell : true;
+    const [file, , options] = checked(command, [], { ...given, shell });
+    return file === refused ? execFileSync(file, options) : original(file, options);
+  });
+  wrap(process, "execve", (original, _, [file, args = [], env = process.env]) => {
+    if (allows("become", file, args, "", env)) return original(file, args, hooked(env));
+    throw Object.assign(new Error(`execve ${file} EACCES`), { code: "EACCES" });
+  });
+  // A worker loads what the NODE_OPTIONS of its own environment names.
+  threads.Worker = new Proxy(threads.Worker, {
+    construct(Worker, [file, given], target) {
+      if (given?.env === threads.SHARE_ENV) Object.assign(process.env, hooked(process.env));
+      const env = given?.env === threads.SHARE_ENV ? given.env : hooked(given?.env ?? process.env);
+      return Reflect.construct(Worker, [file, { ...given, env }], target);
+    },
+  });
+  require("module").syncBuiltinESMExports();
+  if (threads.isMainThread) ask("hello", process.pid, BigInt.asUintN(64, fs.fstatSync(1, { bigint: true }).ino));
+}
+
+// These imitate Node without its sockets, so a server in one is reported as unwatched.
+if (!process.versions.bun && !process.versions.deno) install();

@@ -1,0 +1,179 @@
+// Package hook sees the programs that a Node or Python server starts, where the kernel cannot
+// report them. It has each runtime load a script that asks over a unix socket first.
+//
+// A script makes one connection for each request: four bytes of length, big-endian, and then
+// fields with a NUL between them. The answer is "y", and anything else fails the start.
+//
+//	hello PID INODE                   the hook is loaded; INODE is that of standard output
+//	start PID DIR PATH FILE ARGV...   FILE is to start in DIR, with that search path
+//	become PID DIR PATH FILE ARGV...  the same, in place of the process that asks
+package hook
+
+import (
+	"cmp"
+	"embed"
+	"encoding/binary"
+	"errors"
+	"io"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/sinkguard/sinkguard/internal/atomicfile"
+	"github.com/sinkguard/sinkguard/internal/sandbox"
+	"github.com/sinkguard/sinkguard/internal/text"
+	"github.com/sinkguard/sinkguard/internal/workspace"
+)
+
+//go:embed hook.cjs sitecustomize.py
+var scripts embed.FS
+
+// maxRequest is above any system's limit on a command line.
+const maxRequest = 16 << 20
+
+// plainDir matches a directory that needs no quotes in NODE_OPTIONS or PYTHONPATH, and leaves
+// room for the socket's name in the 104 bytes that macOS allows.
+var plainDir = text.LazyRegexp(`^/[\w./+-]{1,64}$`)
+
+// Decide reports whether a program may start. path is the program as the caller named it, file
+// what that resolves to or "", and args starts with argv[0]. Calls do not overlap.
+type Decide func(path, file string, args []string) bool
+
+// A Server answers the hooks of one command and of all that it starts.
+type Server struct {
+	// Dir holds the scripts and the socket. Only this user can enter it.
+	Dir      string
+	listener net.Listener
+
+	mu      sync.Mutex
+	decide  Decide
+	outputs map[string]string // for each process with a hook, the inode of its standard output
+}
+
+// Attach adds the hooks to cmd's environment, before the user's own, and answers them until Close.
+func Attach(cmd *exec.Cmd, decide Decide) (s *Server, err error) {
+	parent := workspace.Resolve(os.TempDir())
+	if !plainDir().MatchString(parent) {
+		parent = workspace.Resolve("/tmp")
+	}
+	s = &Server{decide: decide, outputs: map[string]string{}}
+	if s.Dir, err = sandbox.NewTemp(parent); err != nil {
+		return nil, err
+	}
+	if err = s.writeScripts(); err == nil {
+		s.listener, err = net.Listen("unix", filepath.Join(s.Dir, "socket"))
+	}
+	if err != nil {
+		return nil, errors.Join(err, sandbox.RemoveTemp(s.Dir))
+	}
+	cmd.Env = prepend(cmd.Environ(), "NODE_OPTIONS=", "--require="+filepath.Join(s.Dir, "hook.cjs"), " ")
+	cmd.Env = prepend(cmd.Environ(), "PYTHONPATH=", s.Dir, ":")
+	go s.serve()
+	return s, nil
+}
+
+func prepend(env []string, prefix, ours, separator string) []string {
+	for i, entry := range env {
+		if theirs, ok := strings.CutPrefix(entry, prefix); ok && theirs != "" {
+			env[i] = prefix + ours + separator + theirs
+			return env
+		}
+	}
+	return append(env, prefix+ours)
+}
+
+// writeScripts writes those that are missing. The system deletes old temporary files, and a server runs for weeks.
+func (s *Server) writeScripts() (err error) {
+	for _, name := range []string{"hook.cjs", "sitecustomize.py"} {
+		if _, missing := os.Stat(filepath.Join(s.Dir, name)); missing != nil {
+			script, _ := scripts.ReadFile(name) // it is embedded
+			err = cmp.Or(err, atomicfile.Write(filepath.Join(s.Dir, name), script, atomicfile.Options{}))
+		}
+	}
+	return err
+}
+
+// Close makes every later start fail. It does nothing to a nil Server.
+func (s *Server) Close() {
+	if s == nil {
+		return
+	}
+	_ = s.listener.Close()
+	_ = sandbox.RemoveTemp(s.Dir) // or the next start does
+}
+
+func (s *Server) serve() {
+	for {
+		conn, err := s.listener.Accept()
+		if errors.Is(err, net.ErrClosed) {
+			return
+		} else if err != nil { // out of descriptors
+			time.Sleep(10 * time.Millisecond)
+			continue
+		}
+		go func() {
+			if s.answer(readRequest(conn)) {
+				_, _ = conn.Write([]byte("y"))
+			}
+			_ = conn.Close()
+		}()
+	}
+}
+
+// readRequest returns nil for a request that is cut short or too long.
+func readRequest(r io.Reader) []string {
+	var size uint32
+	if binary.Read(r, binary.BigEndian, &size) != nil || size > maxRequest {
+		return nil
+	}
+	body := make([]byte, size)
+	if _, err := io.ReadFull(r, body); err != nil {
+		return nil
+	}
+	return strings.Split(string(body), "\x00")
+}
+
+func (s *Server) answer(fields []string) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if len(fields) == 3 && fields[0] == "hello" {
+		if s.outputs != nil {
+			s.outputs[fields[1]] = fields[2]
+		}
+		return true
+	}
+	if len(fields) < 5 || s.writeScripts() != nil {
+		return false
+	}
+	kind, pid, dir, search, path, args := fields[0], fields[1], fields[2], fields[3], fields[4], fields[5:]
+	file := locate(dir, search, path)
+	allowed := s.decide(path, file, args)
+	if allowed && kind == "become" && file != "" {
+		delete(s.outputs, pid)
+	}
+	return allowed
+}
+
+// locate returns the program's file with symlinks resolved, or "". A relative one is sought from
+// our directory, which is the server's unless it has moved. It only tells which shell a name stands for.
+func locate(dir, search, path string) string {
+	places := []string{""}
+	if !strings.Contains(path, "/") {
+		places = filepath.SplitList(cmp.Or(search, "/usr/bin:/bin"))
+	}
+	for _, place := range places {
+		file := filepath.Join(place, path)
+		if !filepath.IsAbs(file) {
+			file = filepath.Join(dir, file)
+		}
+		if info, err := os.Stat(file); err == nil && info.Mode().IsRegular() && info.Mode()&0o111 != 0 {
+			file, _ = filepath.EvalSymlinks(file)
+			return file
+		}
+	}
+	return ""
+}

@@ -1,0 +1,97 @@
+package hook
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/sinkguard/sinkguard/internal/proc"
+	"github.com/sinkguard/sinkguard/internal/text"
+)
+
+// This file tells whether the hooks reach a server.
+
+// Unreached returns the name of a process of the server that has no hook, or "". Call it once, when
+// the server has first spoken. pid is the command's process, and output the inode of its standard output.
+//
+// A launcher such as npx has a hook whatever it starts. So each process with no child must have one,
+// and one with a hook must write to the server's output, which a helper of a Go server does not.
+func (s *Server) Unreached(pid int, output uint64) string {
+	root, ok := proc.Find(pid)
+	tree := append(proc.Descendants(pid, nil), root)
+	tree = slices.DeleteFunc(tree, func(p proc.Process) bool { return p.Zombie })
+	s.mu.Lock()
+	outputs := s.outputs
+	s.outputs = nil
+	s.mu.Unlock()
+
+	speaks := false
+	for _, p := range tree {
+		inode, hooked := outputs[ownPID(p.PID)]
+		speaks = speaks || hooked && inode == strconv.FormatUint(output, 10)
+		// A fork has the hook of its parent. esbuild, which tsx leaves running, starts nothing.
+		if ok && !hooked && p.Name != "esbuild" &&
+			!slices.ContainsFunc(tree, func(child proc.Process) bool { return child.Parent == p.PID }) &&
+			(outputs[ownPID(p.Parent)] == "" || !slices.Equal(proc.Argv(p.PID), proc.Argv(p.Parent))) {
+			return p.Name
+		}
+	}
+	if speaks {
+		return ""
+	}
+	return root.Name
+}
+
+var innermostPID = text.LazyRegexp(`(?m)^NSpid:.*\s(\d+)$`)
+
+// ownPID returns the id by which a process knows itself, which differs inside the sandbox.
+func ownPID(pid int) string {
+	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid)) // only Linux has it
+	if m := innermostPID().FindSubmatch(status); m != nil {
+		return string(m[1])
+	}
+	return strconv.Itoa(pid)
+}
+
+func recordPath(stateDir string, argv []string) string {
+	return filepath.Join(stateDir, "hooks", fmt.Sprintf("%.8x", sha256.Sum256(fmt.Appendf(nil, "%q", argv))))
+}
+
+// Record keeps for [Reaches] whether the hooks reached the server that argv started.
+func Record(stateDir string, argv []string, reached bool) error {
+	path := recordPath(stateDir, argv)
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	return os.WriteFile(path, strconv.AppendBool(nil, reached), 0o600)
+}
+
+var (
+	runtimes = text.LazyRegexp(`(^|[\s/"'])(node|nodejs|npx|npm|pnpm|pnpx|yarn|tsx|uvx?|pipx|poetry|python[\d.]*)($|\s)`)
+	isolated = text.LazyRegexp(`python[\d.]*\s+(-\w+\s+)*?-[bBdOqsuv]*[IES]`)
+)
+
+// Reaches reports whether the hooks reached the server that argv starts when it last ran. If it
+// has not, the answer is a guess from the command line and from the start of a script that it names.
+func Reaches(stateDir string, argv []string) bool {
+	if last, err := os.ReadFile(recordPath(stateDir, argv)); err == nil {
+		return string(last) == "true"
+	}
+	line := strings.Join(argv, " ")
+	if len(argv) > 0 && !runtimes().MatchString(argv[0]) {
+		path, _ := exec.LookPath(argv[0])
+		if file, err := os.Open(path); err == nil {
+			start := make([]byte, 4096)
+			if n, _ := file.Read(start); strings.HasPrefix(string(start), "#!") {
+				line += "\n" + string(start[:n])
+			}
+			_ = file.Close()
+		}
+	}
+	return runtimes().MatchString(line) && !isolated().MatchString(line)
+}

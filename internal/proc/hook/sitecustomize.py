@@ -1,0 +1,118 @@
+"""sinkguard's hook for Python. It asks the proxy before each program starts. hook.go has the protocol.
+
+It wraps the few calls that start one. An audit hook would slow every other event, and cannot
+add to a child's environment.
+"""
+
+import _posixsubprocess
+import _socket
+import os
+import posix
+import sys
+
+HERE = os.path.dirname(__file__)
+VARIABLES = [
+    (b"NODE_OPTIONS", os.fsencode("--require=" + HERE + "/hook.cjs"), b" "),
+    (b"PYTHONPATH", os.fsencode(HERE), b":"),
+]
+
+
+def ask(kind, *fields):
+    body = b"\0".join(map(os.fsencode, (kind, str(os.getpid())) + fields))
+    connection = _socket.socket(_socket.AF_UNIX)
+    try:
+        connection.settimeout(None)
+        connection.connect(HERE + "/socket")
+        connection.sendall(len(body).to_bytes(4, "big") + body)
+        return connection.recv(1) == b"y"
+    except OSError:
+        return False
+    finally:
+        connection.close()
+
+
+def hello():
+    try:
+        ask("hello", str(os.fstat(1).st_ino))
+    except OSError:
+        pass  # with no output it is not the server
+
+
+def check(kind, file, args, env=None, cwd=None):
+    """Raises unless the program may start. Returns env, made to lead to both hooks.
+
+    If env is None, it does that to the environment which children inherit.
+    """
+    own = os.environb if env is None else {os.fsencode(name): os.fsencode(env[name]) for name in env}
+    if isinstance(file, int):
+        file = os.path.realpath("/dev/fd/%d" % file)
+    if not ask(kind, cwd or "", own.get(b"PATH", b""), file, *args):
+        raise PermissionError(13, "sinkguard did not let the program start", os.fsdecode(file))
+    for name, ours, separator in VARIABLES:
+        value = own.get(name)
+        if ours not in (value or b""):
+            own[name] = ours + separator + value if value else ours
+    return None if env is None else own
+
+
+def fork_exec(original, args, files, close_fds, keep, cwd, env, *rest):
+    if env is not None:
+        env = dict(entry.split(b"=", 1) for entry in env)
+    file = files[0] if len(files) == 1 else os.path.basename(files[0])  # one for each directory of PATH
+    env = check("start", file, args, env, cwd)
+    return original(args, files, close_fds, keep, cwd, env and [b"=".join(pair) for pair in env.items()], *rest)
+
+
+def system(original, command):
+    try:
+        check("start", "/bin/sh", ["sh", "-c", command])
+    except PermissionError:
+        return 127 << 8  # as when the shell cannot start
+    return original(command)
+
+
+def execv(original, path, argv):
+    check("become", path, argv)
+    return original(path, argv)
+
+
+def execve(original, path, argv, env):
+    return original(path, argv, check("become", path, argv, env))
+
+
+def posix_spawn(original, path, argv, env, **options):
+    return original(path, argv, check("start", path, argv, env), **options)
+
+
+def wrap(around, name, *modules):
+    original = getattr(modules[0], name, None)
+
+    def wrapped(*args, **keywords):
+        return around(original, *args, **keywords)
+
+    wrapped.__name__ = wrapped.__qualname__ = name  # so that it can be pickled
+    wrapped.__module__ = modules[0].__name__
+    for module in modules if original else ():
+        setattr(module, name, wrapped)
+
+
+wrap(fork_exec, "fork_exec", _posixsubprocess)
+if hasattr(sys.modules.get("subprocess"), "_fork_exec"):  # a .pth file has imported it
+    sys.modules["subprocess"]._fork_exec = _posixsubprocess.fork_exec
+wrap(system, "system", posix, os)
+wrap(execv, "execv", posix, os)
+wrap(execve, "execve", posix, os)
+wrap(posix_spawn, "posix_spawn", posix, os)
+wrap(posix_spawn, "posix_spawnp", posix, os)
+hello()
+
+# This module hides the user's or the system's own, which now takes its place.
+sys.path[:] = [path for path in sys.path if path != HERE]
+this = sys.modules.pop(__name__)
+try:
+    __import__(__name__)
+except ImportError as error:
+    if error.name != __name__:
+        raise
+finally:
+    sys.modules.setdefault(__name__, this)
