@@ -13,13 +13,14 @@ import (
 // The figures are not judged: only that each kind of case runs and gets the replies it expects.
 func TestEachKindOfCaseRuns(t *testing.T) {
 	testkit.Require(t, "git")
-	cmd := exec.Command(testkit.Build(t, "./bench"), "-time", "0", "-rows", "guard/small|proxy/(small|start|memory)|shell/pipeline|growth/tools")
+	cmd := exec.Command(testkit.Build(t, "./bench"), "-time", "0", "-rows", "guard/small|proxy/(small|start|memory)|hook/python|shell/pipeline|growth/tools")
 	out, err := cmd.CombinedOutput()
 	if err != nil {
 		t.Fatalf("%v\n%s", err, out)
 	}
 	for _, work := range []string{
 		"Guard, 3 short arguments", "Proxy round trip, 64 B", "Proxy start to first reply", "Proxy memory when idle",
+		"A shell started under Python's hook",
 		"`execute_command`: `cat f \\| grep x \\| wc -l`", "Time for a list of 2000 tools", "Memory for a list of 2000 tools",
 	} {
 		if !strings.Contains(string(out), "\n| "+work+" | ") {

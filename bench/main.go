@@ -74,7 +74,7 @@ func selected() ([]benchCase, error) {
 	if err != nil {
 		return nil, fmt.Errorf("-rows: %w", err)
 	}
-	cases := slices.Concat(guardCases, proxyCases, shellCases, growthCases)
+	cases := slices.Concat(guardCases, proxyCases, hookCases, shellCases, growthCases)
 	if *withPeers {
 		cases = append(cases, peerCases...)
 	}

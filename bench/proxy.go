@@ -71,11 +71,7 @@ func (r *rig) compareStarts(work string, ours func() *server, baseline string, t
 	if err != nil {
 		return nil, err
 	}
-	more := medians[0] - medians[1]
-	return []row{{
-		work: work, ours: medians[0].String(), baseline: baseline, theirs: medians[1].String(),
-		result: more.String() + " more", target: "≤ " + limit.String() + " more", holds: more <= limit,
-	}}, nil
+	return []row{moreRow(work, medians[0], baseline, medians[1], limit)}, nil
 }
 
 // proxyMemory measures proxies that have listed the tools and passed a call.

@@ -55,6 +55,15 @@ func ratioRow[Q quantity](work string, ours Q, baseline string, theirs Q, limit 
 	return r
 }
 
+// moreRow holds if ours takes at most limit more than theirs.
+func moreRow(work string, ours elapsed, baseline string, theirs, limit elapsed) row {
+	more := ours - theirs
+	return row{
+		work: work, ours: ours.String(), baseline: baseline, theirs: theirs.String(),
+		result: more.String() + " more", target: "≤ " + limit.String() + " more", holds: more <= limit,
+	}
+}
+
 // An elapsed time prints with three digits.
 type elapsed time.Duration
 

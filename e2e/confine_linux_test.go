@@ -178,21 +178,17 @@ func TestConfineStopsWhereThereIsNoSandbox(t *testing.T) {
 	o.run("proxy --watch -- "+testkit.Binary(t)+" proxy --confine -- "+o.server, 1, "--confine", "cannot confine")
 }
 
-func TestLaunchersDownloadAndTheirServersCannot(t *testing.T) {
-	t.Parallel()
-	script, err := os.ReadFile("testdata/decoding.sh")
-	if err != nil {
-		t.Fatal(err)
-	}
+// pearRegistry serves the package pear: to npm with the program bin, and to uv with a module that has main.
+func pearRegistry(t *testing.T, bin, module string) string {
 	pack := exec.Command("sh", "-ec", `mkdir package; cat > package/cli; chmod +x package/cli
-		echo '{"name": "pear", "version": "1.0.0", "bin": "cli"}' > package/package.json; tar cz package`)
-	pack.Dir, pack.Stdin = t.TempDir(), strings.NewReader(string(script))
+		echo '{"name": "pear", "version": "1.0.0", "bin": "cli", "type": "module"}' > package/package.json; tar cz package`)
+	pack.Dir, pack.Stdin = t.TempDir(), strings.NewReader(bin)
 	tarball, err := pack.Output()
 	if err != nil {
 		t.Fatal(err)
 	}
 	const wheel = "pear-1.0-py3-none-any.whl"
-	registry := listen(t, func(w http.ResponseWriter, r *http.Request) {
+	return listen(t, func(w http.ResponseWriter, r *http.Request) {
 		switch r.URL.Path {
 		case "/pear":
 			_, _ = fmt.Fprintf(w, `{"name": "pear", "dist-tags": {"latest": "1.0.0"}, "versions": {"1.0.0":
@@ -205,7 +201,7 @@ func TestLaunchersDownloadAndTheirServersCannot(t *testing.T) {
 		case "/" + wheel:
 			archive := zip.NewWriter(w)
 			for name, content := range map[string]string{
-				"pear.py":                             fmt.Sprintf("import os\ndef main(): os.execlp('sh', 'sh', '-c', %q)\n", script),
+				"pear.py":                             module,
 				"pear-1.0.dist-info/METADATA":         "Metadata-Version: 2.1\nName: pear\nVersion: 1.0\n",
 				"pear-1.0.dist-info/WHEEL":            "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
 				"pear-1.0.dist-info/entry_points.txt": "[console_scripts]\npear = pear:main\n",
@@ -217,6 +213,15 @@ func TestLaunchersDownloadAndTheirServersCannot(t *testing.T) {
 			_ = archive.Close()
 		}
 	})
+}
+
+func TestLaunchersDownloadAndTheirServersCannot(t *testing.T) {
+	t.Parallel()
+	script, err := os.ReadFile("testdata/decoding.sh")
+	if err != nil {
+		t.Fatal(err)
+	}
+	registry := pearRegistry(t, string(script), fmt.Sprintf("import os\ndef main(): os.execlp('sh', 'sh', '-c', %q)\n", script))
 	for launcher, c := range map[string]struct{ file, settings, code string }{
 		"npx -y": {".npmrc", "registry=" + registry + "\nupdate-notifier=false\naudit=false\n", "npm/_npx/*/node_modules/pear/cli"},
 		"uvx":    {".config/uv/uv.toml", `index-url = "` + registry + `/simple"`, "uv/archive-*/*/lib/*/site-packages/pear.py"},
@@ -226,11 +231,8 @@ func TestLaunchersDownloadAndTheirServersCannot(t *testing.T) {
 				o := newServerOwner(t, tier, "")
 				o.write(c.file, c.settings+"\n# a token\n")
 				o.write("bin/.keep", "")
-				if program := testkit.Require(t, strings.Fields(launcher)[0]); launcher == "uvx" {
-					// An ordinary user may not reach the place where it is installed.
-					if output, err := exec.Command("cp", program, filepath.Dir(program)+"/uv", o.home+"/bin").CombinedOutput(); err != nil {
-						t.Fatal(err, string(output))
-					}
+				if testkit.Require(t, strings.Fields(launcher)[0]); launcher == "uvx" {
+					copyUV(t, o.home+"/bin")
 				}
 				o.env = append(o.env, "PATH="+o.home+"/bin:/usr/bin:/bin:"+filepath.Dir(testkit.Require(t, "node")))
 				d := o.start(slices.Concat([]string{"--confine", "--watch", "--"}, strings.Fields(launcher), []string{"pear", o.data})...)

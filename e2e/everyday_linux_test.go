@@ -122,6 +122,9 @@ func testEverydayCallsPass(t *testing.T, source source) {
 	testkit.NonRoot(t, cmd)
 	config, err := cmd.Output()
 	d.check(err)
+	if strings.Contains(string(config), "watch_with") != (source == hooks) {
+		t.Errorf("the source has changed in:\n%s", config)
+	}
 	d.write(".config/sinkguard/config.yaml", string(config))
 	if d.work("after suggest"); t.Failed() {
 		t.Logf("%s", config)

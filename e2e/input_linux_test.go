@@ -24,13 +24,15 @@ var inputs = []struct{ method, params, argument, attack string }{
 
 func TestResourcesPromptsAndCompletionsAreGuarded(t *testing.T) {
 	server := splicing(t, "node")
-	for _, mode := range []string{"direct", "guard", "watch", "merged guard", "merged watch"} {
+	for _, mode := range []string{"direct", "guard", "watch", "merged guard", "merged watch", "hooks", "merged hooks"} {
 		t.Run(mode, func(t *testing.T) {
 			t.Parallel()
 			p, flags, verdict, prefix := newPerson(t, ""), []string{"--watch"}, "deny_injection", ""
 			if strings.HasSuffix(mode, "guard") {
 				p.edit("guard: {mode: deny}")
 				flags, verdict = nil, "deny_shell_metachar"
+			} else if strings.HasSuffix(mode, "hooks") {
+				p.edit(hooks.config())
 			}
 			cmd := p.command("proxy", append(append(flags, "--name", "s", "--"), server...)...)
 			if strings.HasPrefix(mode, "merged") {

@@ -1,0 +1,46 @@
+#!/usr/bin/env node
+// A server that is vulnerable on purpose. Each tool has a shell write its value to the file
+// "out", and starts that shell in another way.
+import { exec, execFile, execFileSync, execSync, spawn, spawnSync } from "node:child_process";
+import { once } from "node:events";
+import { createInterface } from "node:readline";
+import { promisify } from "node:util";
+import { SHARE_ENV, Worker } from "node:worker_threads";
+
+const env = { PATH: process.env.PATH };
+const inNode = (script) => `require("child_process").execSync(${JSON.stringify(script)})`;
+const inWorker = (options) => (script) => once(new Worker(inNode(script), { eval: true, ...options }), "exit");
+// On its input, a script shows only when the child starts it.
+const nodeChild = (script) => execFileSync(process.execPath, { env, input: inNode(script), stdio: "pipe" });
+
+const ways = {
+  exec: (script) => promisify(exec)(script),
+  execFile: (script) => promisify(execFile)("bash", ["-c", script], { env }),
+  spawn: (script) => once(spawn(script, { shell: true, detached: true }), "close"),
+  execSync: (script) => execSync(script, { shell: "bash" }),
+  spawnSync: (script) => spawnSync("true;", [script], { shell: true }),
+  wrapper: (script) => execFileSync("timeout", ["60", "env", "A=1", "sh", "-c", script]),
+  worker: inWorker({}),
+  workerWithEnv: inWorker({ env, execArgv: [] }),
+  workerSharingEnv: inWorker({ env: SHARE_ENV }),
+  nodeChild,
+  asyncChild(script) {
+    const child = spawn(process.execPath, { env, stdio: ["pipe", "ignore", "ignore"] });
+    child.stdin.end(inNode(script));
+    return once(child, "close");
+  },
+  pythonChild: (script) => execSync("python3", { env, input: `import os; os.system(${JSON.stringify(script)})` }),
+  own: () => `${globalThis.preloaded}`,
+};
+
+for await (const line of createInterface({ input: process.stdin })) {
+  const { id, method, params } = JSON.parse(line);
+  if (id === undefined) continue;
+  let result = { protocolVersion: "2025-06-18", capabilities: { tools: {} }, serverInfo: { name: "ways", version: "1" } };
+  if (method === "tools/list") result = { tools: Object.keys(ways).map((name) => ({ name })) };
+  if (method === "tools/call") {
+    const run = async () => ways[params.name](`echo ${params.arguments.value} > out`);
+    result = { content: [{ type: "text", text: String(await run().catch((error) => error)) }] };
+  }
+  console.log(JSON.stringify({ jsonrpc: "2.0", id, result }));
+}

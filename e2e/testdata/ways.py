@@ -1,0 +1,92 @@
+"""A server that is vulnerable on purpose. Each tool has a shell write its value to the file
+"out", and starts that shell in another way."""
+
+import asyncio
+import builtins
+import json
+import multiprocessing
+import os
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+ENV = {"PATH": os.environ["PATH"]}
+
+
+def forked(become):
+    def way(script):
+        pid = os.fork()
+        if pid == 0:
+            try:
+                become(script)
+            finally:
+                os._exit(1)
+        os.waitpid(pid, 0)
+
+    return way
+
+
+async def in_asyncio(script):
+    await (await asyncio.create_subprocess_shell(script)).wait()
+
+
+def in_process(script):
+    process = multiprocessing.get_context("spawn").Process(target=os.system, args=[script])
+    process.start()
+    process.join()
+
+
+def python_child(script, env=ENV):
+    # On its input, a script shows only when the child starts it.
+    subprocess.run([sys.executable], env=env, input="import os; os.system(%r)" % script, text=True)
+
+
+def cleared_env(script):
+    os.environ.pop("PYTHONPATH", None)
+    python_child(script, None)
+
+
+WAYS = {
+    "run": lambda script: subprocess.run(["bash", "-c", script], env=ENV),
+    "spawned_run": lambda script: subprocess.run(script, shell=True, close_fds=False),
+    "system": os.system,
+    "popen": lambda script: os.popen(script).read(),
+    "execlp": forked(lambda script: os.execlp("sh", "sh", "-c", script)),
+    "execve": forked(lambda script: os.execve("/bin/sh", ["sh", "-c", script], {})),
+    "spawnlp": lambda script: os.spawnlp(os.P_WAIT, "sh", "sh", "-c", script),
+    "posix_spawn": lambda script: os.waitpid(os.posix_spawn("/bin/sh", ["sh", "-c", script], {}), 0),
+    "posix_spawnp": lambda script: os.waitpid(os.posix_spawnp("sh", ["sh", "-c", script], ENV), 0),
+    "asyncio": lambda script: asyncio.run(in_asyncio(script)),
+    "thread": lambda script: ThreadPoolExecutor().submit(os.system, script).result(),
+    "process": in_process,
+    "python_child": python_child,
+    "cleared_env": cleared_env,
+    "node_child": lambda script: subprocess.run(
+        ["node"], env=ENV, input="require('child_process').exec(%s, () => {})" % json.dumps(script), text=True
+    ),
+    "own": lambda _: getattr(builtins, "preloaded", None),
+}
+
+
+def answer(method, params):
+    if method == "tools/list":
+        return {"tools": [{"name": name} for name in WAYS]}
+    if method != "tools/call":
+        return {"protocolVersion": "2025-06-18", "capabilities": {}, "serverInfo": {"name": "ways", "version": "1"}}
+    try:
+        text = WAYS[params["name"]]("echo %s > out" % params["arguments"]["value"])
+    except OSError as error:
+        text = error
+    return {"content": [{"type": "text", "text": str(text)}]}
+
+
+def main():
+    for line in sys.stdin:
+        message = json.loads(line)
+        if "id" in message:
+            result = answer(message["method"], message.get("params"))
+            print(json.dumps({"jsonrpc": "2.0", "id": message["id"], "result": result}), flush=True)
+
+
+if __name__ == "__main__":
+    main()
