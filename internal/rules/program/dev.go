@@ -60,7 +60,7 @@ var devTools = []entry{
 		pdftotext cloc scc mlr xmlstarlet xsltproc mogrify rename`, class: Run,
 		unsafe: "-o -write --plugin -shell-escape --shell-escape -pdflatex"},
 	{names: "pandoc", class: Run, unsafe: "-o* --output -F* --filter -L* --lua-filter --pdf-engine-opt " +
-		"--extract-media"},
+		"--pdf-engine/ --extract-media"},
 	{names: "ffmpeg ffprobe", class: Run, unsafe: "-o -report -vstats_file -passlogfile -sdp_file -dump_attachment*"},
 	{names: "watchexec", class: Run, style: prefix, inspect: watchexec,
 		options: `-c,--clear? -d,--debounce= --delay-run= -e,--exts= -E,--env= --emit-events-to= -f,--filter=
@@ -97,11 +97,11 @@ var devTools = []entry{
 		cases: map[Class]string{Install: "install, uninstall, download, wheel",
 			Network: "search, index, list --outdated"}},
 	{names: "pipx", class: Install, inspect: subRuns, cases: map[Class]string{Run: "list $"}},
-	{names: "uvx", class: Install, inspect: uvx, style: ordered, options: "--from= --with= -p,--python="},
+	{names: "uvx", class: Install, inspect: uvx, style: ordered, options: "--from= -w,--with= -p,--python="},
 	{names: "easy_install corepack cpan cpanm luarocks opam pip-compile pip-sync", class: Install},
 	{names: "twine", class: Network, cases: map[Class]string{Run: "check"}},
 	{names: "uv", class: Run, inspect: subRuns,
-		options: "--with= -p,--python= --project= --directory=/ --extra= --group= -q,--quiet",
+		options: "-w,--with= -p,--python= --project= --directory=/ --extra= --group= -q,--quiet",
 		cases: map[Class]string{Run: "tool list, tool dir", Network: "publish", Install: `add, remove, sync, lock,
 			tool, self, python install, pip install, pip uninstall, pip sync, pip compile, run --with=*`}},
 	{names: "poetry pdm pipenv hatch rye", class: Run, inspect: subRuns, options: "-C,--directory= -P,--project=",

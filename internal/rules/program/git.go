@@ -44,10 +44,11 @@ var gitTools = []entry{{
 		"rebase": "-x,--exec=! -i,--interactive --onto= -s,--strategy= -X,--strategy-option=",
 		"tag": "-l,--list -d,--delete -f,--force -a,--annotate -m,--message= --contains= --merged= " +
 			"--no-merged= --points-at= --sort= --format=",
-		"grep":         "-e= -f=< -O,--open-files-in-pager?! -A= -B= -C=",
-		"difftool":     "-x,--extcmd=!",
-		"archive":      "-o,--output=> --remote= --exec=!",
-		"format-patch": "-o,--output-directory=> --stdout",
+		"grep":           "-e= -f=< -O,--open-files-in-pager?! -A= -B= -C=",
+		"checkout-index": "--prefix=> -a,--all -f,--force",
+		"difftool":       "-x,--extcmd=!",
+		"archive":        "-o,--output=> --remote= --exec=!",
+		"format-patch":   "-o,--output-directory=> --stdout",
 		"log show diff whatchanged diff-tree diff-index diff-files shortlog rev-list range-diff blame " +
 			"reflog": `--output=> -n,--max-count= -S= -G= -L= --grep= --author= --since= --until=`,
 		"branch": `-d,--delete -D -m,--move -M -c,--copy -C -f,--force -u,--set-upstream-to= --unset-upstream

@@ -15,7 +15,8 @@ var networkTools = []entry{
 		host whois mail sendmail rclone gh glab hub svn mongosh aws az gcloud gsutil heroku vercel netlify flyctl
 		ansible ansible-playbook`, class: Network,
 		unsafe: "--config-option --editor-cmd --diff-cmd --password-command --ssh-common-args --ssh-extra-args"},
-	{names: "nmap", class: Network, unsafe: "-oN* -oX* -oG* -oA* -oS* --script --datadir"},
+	{names: "nmap", class: Network, style: singleDash, options: "-oN=> -oX=> -oG=> -oS=>",
+		unsafe: "-oN* -oX* -oG* -oA* -oS* -script/ -datadir"},
 	{names: "ssh", class: Network, unsafe: "-E*", cases: map[Class]string{Run: "-V $"}},
 	{names: "curl", class: Network, style: complete,
 		options: `-X,--request= -d,--data= --data-raw= --data-binary= --data-urlencode= --json= -F,--form=
@@ -45,7 +46,7 @@ var networkTools = []entry{
 	{names: "ping ping6", class: Network, options: "-c= -i= -s= -t= -w= -W=",
 		inspect: client{class: Read, hosts: allOperands}.inspect},
 	{names: "psql mysql redis-cli", class: Network, options: "-h,--host=",
-		unsafe:  "-o* --output --log-file --tee --pager --rdb --plugin-dir",
+		unsafe:  "-o* -L* --output --log-file --tee --pager --rdb --plugin-dir",
 		inspect: client{class: Run, hostOption: "--host"}.inspect},
 	{names: "kubectl oc helm", class: Network,
 		cases: map[Class]string{Run: "lint, template, kustomize, version --client"},
@@ -54,6 +55,20 @@ var networkTools = []entry{
 		unsafe: "--kubeconfig --post-renderer --output-directory --profile-output"},
 	{names: "terraform tofu", class: Network, style: singleDash, options: "-chdir=/ -var= -var-file=< -target=",
 		cases: map[Class]string{Run: "fmt, validate, version"}},
+}
+
+// unclassified are programs that servers often wrap, of which only the unsafe options are known.
+var unclassified = []entry{
+	{names: "yt-dlp youtube-dl", unsafe: `-o* -P* --output --paths --config-location* --use-postprocessor --plugin-dirs
+		--print-to-file --ffmpeg-location --downloader/ --external-downloader/ --exec*`},
+	{names: "tcpdump", unsafe: "-w* -z*"},
+	{names: "tshark dumpcap", unsafe: "-w* -Xlua*"},
+	{names: "pg_dump pg_dumpall pg_restore", unsafe: "-f* --file"},
+	{names: "mysqldump", unsafe: "-r* --result-file --tab --plugin-dir"},
+	{names: "hg", unsafe: "--config --debugger"},
+	{names: "gs", unsafe: "-sOutputFile* -dNOSAFER"},
+	{names: "exiftool", unsafe: "-config -if -w -W -tagOut -textOut"},
+	{names: "sqlmap", unsafe: "--alert --preprocess --postprocess -t --tamper/"},
 }
 
 // client says where a network client's arguments name hosts.

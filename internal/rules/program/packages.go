@@ -16,7 +16,7 @@ type Package struct {
 }
 
 // installers take package specs in the syntax of npm or of pip.
-var installers = strings.Fields("npm npx pnpm pnpx yarn bun bunx pip pipx uv uvx")
+var installers = strings.Fields("npm npx pnpm pnpx yarn corepack bun bunx pip pipx uv uvx")
 
 var (
 	// nodeInstaller matches the script that node runs for one of them.

@@ -24,7 +24,8 @@ type entry struct {
 	aliases string            // other names of subcommands, as "i,add,install": the last is the name
 
 	// unsafe lists options that write a file or run code, beyond those that a role
-	// or inspect shows. A closing "*" matches any rest. Only [Scan] uses it.
+	// or inspect shows. A closing "*" matches any rest, and a closing "/" asks for
+	// a path as the value. Only [Scan] uses it.
 	unsafe string
 
 	// cases maps a class to patterns, separated by commas, in the form of a
@@ -62,7 +63,7 @@ type casePattern struct {
 
 var programs = sync.OnceValue(func() map[string]func() *Program {
 	all := map[string]func() *Program{}
-	for _, e := range slices.Concat(builtins, wrappers, textTools, fileTools, gitTools, devTools, networkTools,
+	for _, e := range slices.Concat(builtins, wrappers, textTools, fileTools, gitTools, devTools, networkTools, unclassified,
 		systemTools) {
 		compiled := sync.OnceValue(e.compile)
 		for _, name := range strings.Fields(e.names) {

@@ -13,10 +13,10 @@ import (
 func python(f *Facts) {
 	o := f.Args.Find("-m", "-c")
 	if o != nil {
-		// A later -m is the module's own, and must not satisfy a rule.
+		// A later -m or -c is the module's own, and must not satisfy a rule.
 		end := o.End
 		f.Args.Options = slices.DeleteFunc(f.Args.Options,
-			func(later argv.Option) bool { return later.Name == "-m" && later.End > end })
+			func(later argv.Option) bool { return (later.Name == "-m" || later.Name == "-c") && later.End > end })
 	}
 	switch {
 	case o == nil:

@@ -1,6 +1,7 @@
 package program
 
 import (
+	"cmp"
 	"path"
 	"slices"
 	"strings"
@@ -92,28 +93,31 @@ func SkipWrappers(args []string) (n int) {
 }
 
 func (p *Program) unsafeOptions(name string, f *Facts) (found []UnsafeOption) {
-	a, effects := f.Args, p.effects(f)
+	a, effects, own := f.Args, p.effects(f), p.ownWords(name, f.Args)
 	for n, o := range a.Options {
 		if o.End <= o.Index || !strings.HasPrefix(a.Words[o.Index].Text, "-") {
 			continue // not written as an option, as in "tar czf"
 		}
-		if p.Syntax.Ordered && len(a.Operands) > 0 && o.Index > a.Operands[0].Index {
-			break // the rest is for the script or command that it runs
+		if o.Index > own {
+			break
 		}
 		word := a.Words[o.Index].Text
 		u := UnsafeOption{Name: o.Name, From: o.Index + 1, To: o.End + 1, Value: o.Value.Text}
 		if !o.Declared() && !strings.Contains(word, "=") && o.End < len(a.Words) &&
-			!strings.HasPrefix(a.Words[o.End].Text, "-") {
+			(a.Words[o.End].Is("-") || !strings.HasPrefix(a.Words[o.End].Text, "-")) {
 			u.To, u.Value = u.To+1, a.Words[o.End].Text // it may take a value
 		}
-		switch listed := p.listed(word, o); {
+		switch listed := p.listed(word, o, u.Value); {
 		case len(found) > 0 && found[len(found)-1].From == u.From:
+			continue
+		case stream().MatchString(u.Value) &&
+			(o.Role == argv.Output || outputOption().MatchString(strings.TrimSuffix(word, "="+u.Value))):
 			continue
 		case listed != "":
 			u.Name = listed
 		case o.Role == argv.Output, o.Role == argv.Script, o.Role == argv.Program:
 		case (f.Class == Install || isSSH(name)) && namesHelper(name, a.Words[u.From-1:u.To-1]):
-		case !o.Declared() && namesOutput(a, n, u):
+		case !o.Declared() && p.soundsUnsafe(a, n, u):
 		case n+1 < len(a.Options) && a.Options[n+1].Index == o.Index:
 			continue // a word of several letters is tried once, at its last
 		case effects > 0 && (n >= maxTried || p.effects(p.without(name, a.Words, o)) < effects):
@@ -126,14 +130,15 @@ func (p *Program) unsafeOptions(name string, f *Facts) (found []UnsafeOption) {
 }
 
 // listed returns the name in the row's unsafe list that matches o, or "". word holds o.
-func (p *Program) listed(word string, o argv.Option) string {
+func (p *Program) listed(word string, o argv.Option, value string) string {
 	name, _, _ := strings.Cut(word, "=")
-	if o.Declared() {
+	if o.Declared() || p.Syntax.SingleDash {
 		name = o.Name
 	}
 	for listed := range strings.FieldsSeq(p.unsafe) {
-		if start, isPrefix := strings.CutSuffix(listed, "*"); name == start ||
-			isPrefix && strings.HasPrefix(name, start) {
+		start := strings.TrimRight(listed, "*/")
+		if (name == start || strings.HasSuffix(listed, "*") && strings.HasPrefix(name, start)) &&
+			(!strings.HasSuffix(listed, "/") || pathLike().MatchString(value)) {
 			return start
 		}
 	}
@@ -160,18 +165,45 @@ func (p *Program) without(name string, words []argv.Word, o argv.Option) *Facts 
 }
 
 var (
-	outputOption = text.LazyRegexp(`^--(out|output|log|report)(-?(file|dir|path))?$`)
+	outputOption = text.LazyRegexp(`(?i)^-o$|^--?(out|output|log|report|result)([-_]?(file|dir|directory|path))?$`)
+	runOption    = text.LazyRegexp(`^--(exec|eval|[\w-]+-(cmd|command|launcher)(-prefix)?)$`)
 	pathLike     = text.LazyRegexp(`^[^={]*(/|\w\.\w{1,5}$)`)
+	stream       = text.LazyRegexp(`^(-|/dev/(null|stdout|stderr))$`)
+	sshValue     = text.LazyRegexp(`^-.*[BbcDEeFIiJLlmOoPpQRSWw]$`) // the next word may be its value
 )
 
-// namesOutput reports whether the nth option, which the tables do not know, has a name
-// that commonly means a file to write, and a path for its value, unlike "--output json".
-func namesOutput(a *argv.Args, n int, u UnsafeOption) bool {
+// soundsUnsafe reports whether the nth option, which the tables do not know, has a name that commonly
+// means a program to run, or a file to write and a path for its value, unlike "--output json".
+func (p *Program) soundsUnsafe(a *argv.Args, n int, u UnsafeOption) bool {
 	if n > 0 {
 		before := a.Options[n-1]
 		if !before.Declared() && before.End == u.From-1 && before.Value.Text == "" {
 			return false // it may be that option's value
 		}
 	}
-	return outputOption().MatchString(u.Name) && pathLike().MatchString(u.Value)
+	name, value := u.Name, u.Value
+	if word := a.Words[u.From-1].Text; strings.EqualFold(name, "-o") {
+		if !strings.HasPrefix(word, "-o") || p.class == Read || p.class == Write {
+			return false // as in grep -o and unzip -o
+		}
+		value = cmp.Or(strings.TrimPrefix(word[len(name):], "="), value)
+	}
+	return outputOption().MatchString(name) && pathLike().MatchString(value) ||
+		runOption().MatchString(name) && value != ""
+}
+
+// ownWords returns how many arguments come before those of the script or command that the program runs.
+func (p *Program) ownWords(name string, a *argv.Args) int {
+	if p.Syntax.Ordered && len(a.Operands) > 0 {
+		return a.Operands[0].Index
+	}
+	if name == "ssh" { // it takes options after the host too
+		operands := slices.DeleteFunc(slices.Clone(a.Operands), func(o argv.Operand) bool {
+			return o.Index > 0 && sshValue().MatchString(a.Words[o.Index-1].Text)
+		})
+		if len(operands) > 1 {
+			return operands[1].Index
+		}
+	}
+	return len(a.Words)
 }
