@@ -173,7 +173,7 @@ func write(logger *zap.Logger, call Call, r Record) {
 		return
 	}
 	r.Version, r.Server, r.Tool = Version, call.Server, argshape.Printable([]byte(call.Tool))
-	r.Arguments = argshape.Describe(call.Arguments)
+	r.Arguments = argshape.Describe(call.Tool, call.Arguments)
 	if r.Argument == "" && r.Token != "" {
 		withholdNames(r.Arguments, r.Token)
 	}

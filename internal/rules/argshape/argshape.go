@@ -9,6 +9,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/sinkguard/sinkguard/internal/rules"
 	"github.com/sinkguard/sinkguard/internal/rules/quoting"
 )
 
@@ -48,7 +49,8 @@ type describer struct {
 	input   bytes.Buffer // the decoder reads a bytes.Buffer in place
 	dec     jsontext.Decoder
 	scratch []byte
-	checked int // bytes of the current argument
+	checked int  // bytes of the current argument
+	uris    bool // each string also counts percent-decoded
 }
 
 var (
@@ -66,10 +68,12 @@ func (d *describer) release(size int) {
 // Describe returns the shape of each member of the JSON object arguments, in
 // order. Of malformed input it describes the members before the fault, and of
 // anything but an object, nothing.
-func Describe(arguments []byte) []Shape {
+//
+// A resource's URI also has the tokens and risks of its percent-decoded form, which the guard reads too.
+func Describe(tool string, arguments []byte) []Shape {
 	d := describers.Get().(*describer)
 	defer d.release(len(arguments))
-	d.input = *bytes.NewBuffer(arguments)
+	d.input, d.uris = *bytes.NewBuffer(arguments), tool == rules.ResourceTool
 	dec := &d.dec
 	dec.Reset(&d.input, lenient...)
 	if open, err := dec.ReadToken(); err != nil || open.Kind() != '{' {
@@ -133,11 +137,17 @@ func (d *describer) readText(s *Shape) ([]byte, error) {
 		return nil, err
 	}
 	text, _ := Unquote(quoted, &d.scratch) // half a surrogate pair still has a shape
+	if d.note(s, text); d.uris {
+		d.note(s, rules.PercentDecode(text))
+	}
+	return text, nil
+}
+
+func (d *describer) note(s *Shape, text []byte) {
 	s.Tokens = ShellTokens.appendAll(s.Tokens, text)
 	if d.checked += len(text); d.checked <= maxChecked {
 		s.Risks |= quoting.RisksOf(text)
 	} else {
 		s.Risks |= quoting.AnyContext | quoting.OptionRisks(text[:min(len(text), maxChecked)])
 	}
-	return text, nil
 }

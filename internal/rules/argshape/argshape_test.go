@@ -26,7 +26,7 @@ func TestDescribe(t *testing.T) {
 			{Name: `a\x1b`, Type: "string", Size: 3},
 		},
 	} {
-		if got := Describe([]byte(arguments)); !reflect.DeepEqual(got, want) {
+		if got := Describe("", []byte(arguments)); !reflect.DeepEqual(got, want) {
 			t.Errorf("%s:\n got %+v\nwant %+v", arguments, got, want)
 		}
 	}
@@ -34,7 +34,7 @@ func TestDescribe(t *testing.T) {
 
 func TestDescribeIsBounded(t *testing.T) {
 	member := `"` + strings.Repeat("n", 1000) + `": 1,`
-	shapes := Describe([]byte("{" + strings.Repeat(member, 2*MaxShapes) + `"last": 1}`))
+	shapes := Describe("", []byte("{"+strings.Repeat(member, 2*MaxShapes)+`"last": 1}`))
 	if len(shapes) != MaxShapes || shapes[0].Name != strings.Repeat("n", maxNameLen)+"…" {
 		t.Errorf("got %d shapes, the first %+v", len(shapes), shapes[:min(len(shapes), 1)])
 	}

@@ -33,7 +33,7 @@ func calls(server, tool, name string, values ...string) (records []audit.Record)
 	for _, value := range values {
 		records = append(records, audit.Record{
 			Server: server, Tool: argshape.Printable([]byte(tool)), Verdict: sink.Allow, Outcome: audit.Allowed,
-			Arguments: argshape.Describe(arguments(name, value)),
+			Arguments: argshape.Describe(tool, arguments(name, value)),
 		})
 	}
 	return records
@@ -100,6 +100,18 @@ func (s suggestion) says(words string) {
 	if !strings.Contains(strings.Join(strings.Fields(strings.ReplaceAll(s.text, "#", "")), " "), words) {
 		s.t.Errorf("want %q in\n%.4000s", words, s.text)
 	}
+}
+
+func TestHarmlessEncodedURIsStillPass(t *testing.T) {
+	const uri = "notes://Q%26A%3B%20part%202"
+	records := slices.Concat(calls("s", "resources/read", "uri", uri), calls("s", "build", "target", "all"))
+	for i := range records {
+		records[i].Watched = true
+	}
+	started := audit.Record{Server: "s", Tool: "build", Outcome: audit.Seen, Watch: &audit.Watch{Context: audit.Program}}
+	s := learn(t, "version: 1\n", records, []audit.Record{started})
+	s.want(true, "s", "resources/read", "uri", uri)
+	s.want(false, "s", "build", "target", injection)
 }
 
 func TestAdvice(t *testing.T) {

@@ -32,7 +32,7 @@ func TestWhatTheWatchSawOutranksTheGuess(t *testing.T) {
 		var e Evidence
 		for i := range 5 {
 			body := `{"body":"Hello,\nsee you` + strings.Repeat("!", i) + `"}`
-			e.Add(audit.Record{Server: "s", Tool: "send", Verdict: sink.Allow, Outcome: audit.Allowed, Arguments: argshape.Describe([]byte(body))})
+			e.Add(audit.Record{Server: "s", Tool: "send", Verdict: sink.Allow, Outcome: audit.Allowed, Arguments: argshape.Describe("", []byte(body))})
 		}
 		for context := range strings.FieldsSeq(seen) {
 			r := audit.Record{Server: "s", Tool: "send", Argument: "body", Outcome: audit.Seen, Watch: &audit.Watch{Context: context}}
