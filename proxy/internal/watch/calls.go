@@ -25,6 +25,8 @@ const (
 	maxRecentCalls = 256
 	maxRecentBytes = 16 << 20
 	recentTime     = 10 * time.Minute
+
+	maxWholeBytes = 1 << 20 // of the newest answered calls, whose long arguments are compared whole
 )
 
 // A Watch holds the calls to one run of a server. It is safe for concurrent use.
@@ -186,9 +188,6 @@ func (q *queue) calls() (calls []*Call) {
 
 // move puts the call at the end of a queue, or in none.
 func (c *Call) move(to *queue) {
-	if to != &c.watch.awaited {
-		c.arguments = c.arguments.Shortened()
-	}
 	if c.queue != nil {
 		c.queue.Remove(c.place)
 		c.queue.bytes -= c.size
@@ -196,6 +195,21 @@ func (c *Call) move(to *queue) {
 	if c.queue = to; to != nil {
 		c.place, c.since = to.PushBack(c), c.watch.now()
 		to.bytes += c.size
+	}
+}
+
+// shorten bounds what large calls cost the programs that start after them. The server may
+// still be at work on a detached call, so at first that stays whole, whatever its size.
+func (w *Watch) shorten(newestFirst []*Call) {
+	room := maxWholeBytes
+	for _, c := range newestFirst {
+		switch {
+		case c.queue == &w.detached && w.now().Sub(c.since) <= recentTime:
+		case c.size <= room:
+			room -= c.size
+		default:
+			c.arguments = c.arguments.Shortened()
+		}
 	}
 }
 

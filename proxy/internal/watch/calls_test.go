@@ -61,6 +61,27 @@ func TestHowLongACallCounts(t *testing.T) {
 	}
 }
 
+func TestTheMiddleOfALongArgument(t *testing.T) {
+	for name, tt := range map[string]struct {
+		items int
+		end   func(*Call)
+		after time.Duration
+		stops bool
+	}{
+		"answered":           {2_000, (*Call).Done, 0, true},
+		"huge and cancelled": {10_000, (*Call).Release, 0, true},
+		"huge and answered":  {10_000, (*Call).Done, 0, false},
+		"huge and long gone": {10_000, (*Call).Release, recentTime + time.Second, false},
+	} {
+		w, clock := newWatch(t)
+		half := strings.Repeat(`"`+strings.Repeat("a", 100)+`",`, tt.items)
+		tt.end(w.Add("t", []byte(`{"repos":[`+half+`"x; touch marker",`+half+`""]}`), ignore))
+		if *clock = clock.Add(tt.after); w.stops() != tt.stops {
+			t.Errorf("%s: want stopped %v", name, tt.stops)
+		}
+	}
+}
+
 func TestOnlyAnsweredCallsMakeRoom(t *testing.T) {
 	large := []byte(`{"a":"` + strings.Repeat("a", maxRecentBytes) + `"}`)
 	for name, flood := range map[string]func(*Watch){

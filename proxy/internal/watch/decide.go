@@ -91,6 +91,7 @@ func (w *Watch) candidates(guard *sink.Guard) (calls []*Call, compared []injecti
 	}
 	others := slices.Concat(w.recent.calls(), w.detached.calls())
 	slices.Reverse(others)
+	w.shorten(others)
 	calls, awaited = slices.Concat(fresh, quoted, refused, others), w.awaited.Len()
 	compared = make([]injection.Call, len(calls))
 	for i, c := range calls {
