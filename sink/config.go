@@ -41,6 +41,7 @@ type Config struct {
 	// InstallerArgs names the arguments that must be a bare version, or null.
 	InstallerArgs []string `yaml:"installer_args"`
 	// InstallerTags lists the dist-tags, such as "latest", that those may also hold.
+	// "*" admits any tag or range, for a server that starts its installer without a shell.
 	InstallerTags []string `yaml:"installer_tags"`
 	// QuotedArgs says how the server splices each argument into a command line.
 	// The name "*" stands for every argument that these rules do not name, and has

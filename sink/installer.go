@@ -12,6 +12,17 @@ import (
 const versionHint = `Send a bare version as a string, such as "1.4.4", "2.0.0rc1" or "^1.30.0". ` +
 	`Resolve a tag or a range to a version first.`
 
+// anyTag in InstallerTags admits every tag and range.
+const anyTag = "*"
+
+// versionRange matches ranges such as "1.x" and ">=1.2 <2". No word of one could be an option.
+var versionRange = text.LazyRegexp(`^[~^<>=!]*v?[\dxX*][\w.*+-]*((,| - |,? )[~^<>=!]*v?\d[\w.*+-]*)*$`)
+
+func isRangeOrTag(value []byte) bool {
+	return len(value) <= argshape.MaxVersionLen && (distTag().Match(value) || versionRange().Match(value)) &&
+		!argshape.IsArchive(value)
+}
+
 func versionFinding(path, kind, token string) Decision {
 	if token != "" {
 		kind += fmt.Sprintf(" (%q)", token)

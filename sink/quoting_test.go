@@ -100,7 +100,15 @@ func TestContextsOptionsAndPresets(t *testing.T) {
 		"tags", sink.Config{Presets: []string{"functype"}, InstallerArgs: []string{"other"}, InstallerTags: []string{"next"}}, "set_functype_version", map[string]string{
 			`{"version": "latest", "other": "next"}`: "allow",
 			`{"version": "next"}`:                    "allow",
-			`{"version": "Latest"}`:                  "deny_not_a_version version",
+			`{"version": "1.x"}`:                     "allow",
+			`{"version": ">=1.2 <2"}`:                "allow",
+			`{"version": "1 evil"}`:                  "deny_not_a_version version",
+			`{"version": "1 - -g"}`:                  "deny_not_a_version version",
+			`{"version": "npm:evil"}`:                "deny_not_a_version version",
+			`{"version": "user/repo"}`:               "deny_not_a_version version",
+			`{"version": ".."}`:                      "deny_not_a_version version",
+			`{"version": "x.tgz"}`:                   "deny_not_a_version version",
+			`{"other": "Next"}`:                      "deny_not_a_version other",
 			`{"other": "latest"}`:                    "deny_not_a_version other",
 		},
 	}, {

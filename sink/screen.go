@@ -42,7 +42,9 @@ func (w *walker) screen(text []byte, isKey bool) {
 	} else if rule.installer && !argshape.IsVersion(text) && !w.layers.admitsTag(text, w.layer) {
 		kind, token := classifyNonVersion(string(text))
 		d := versionFinding(w.where(), kind, token)
-		if tags := slices.Collect(w.layers.tags(w.layer)); len(tags) > 0 {
+		if tags := slices.Collect(w.layers.tags(w.layer)); slices.Contains(tags, anyTag) {
+			d.FixHints = []string{`Send a version, a range or a tag, such as "1.4.4", "1.x" or "latest".`}
+		} else if len(tags) > 0 {
 			d.FixHints = append(d.FixHints, fmt.Sprintf("These tags pass as they are: %s.", strings.Join(tags, ", ")))
 		}
 		w.report(d)

@@ -152,7 +152,7 @@ func (s stack) tags(i int) iter.Seq[string] {
 
 func (s stack) admitsTag(text []byte, i int) bool {
 	for tag := range s.tags(i) {
-		if tag == string(text) {
+		if tag == string(text) || tag == anyTag && isRangeOrTag(text) {
 			return true
 		}
 	}

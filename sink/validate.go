@@ -118,7 +118,7 @@ func (s stack) validateTags() error {
 	for _, l := range s {
 		hasArgs := func(other *layer) bool { return len(other.InstallerArgs) > 0 && l.mayOverlap(other) }
 		for _, tag := range l.InstallerTags {
-			if !distTag().MatchString(tag) || argshape.IsArchive([]byte(tag)) {
+			if tag != anyTag && (!distTag().MatchString(tag) || argshape.IsArchive([]byte(tag))) {
 				return l.errorf("installer_tags", "%q is not a dist-tag; write a name such as latest or next", tag)
 			}
 			// At the top level the tags may be there for other servers.

@@ -10,4 +10,4 @@ guard:
     # No shell is involved: the server installs functype@VERSION and imports it.
     set_functype_version:
       installer_args: [version]
-      installer_tags: [latest]
+      installer_tags: ["*"]
