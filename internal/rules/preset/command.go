@@ -35,7 +35,7 @@ func ForCommand(argv []string) (Preset, bool) {
 				return p, true
 			}
 		}
-		isOption := strings.HasPrefix(word, "-") || word == "/c"
+		isOption := strings.HasPrefix(word, "-")
 		if !isOption && !isValue && !slices.Contains(leadIns, path.Base(word)) {
 			break
 		}
@@ -46,7 +46,7 @@ func ForCommand(argv []string) (Preset, bool) {
 
 // The words that may stand between a launcher and the server's name.
 var (
-	leadIns      = strings.Fields("cmd run exec dlx x tool tsx mcp fastmcp cli")
+	leadIns      = strings.Fields("run exec dlx x tool tsx mcp fastmcp cli")
 	valueOptions = strings.Fields("--directory --project --with --python --from --spec --package -p --prefix --registry")
 )
 

@@ -36,7 +36,7 @@ func TestForCommand(t *testing.T) {
 		"npx atxp@latest":                                                   "",
 		"/usr/local/bin/sfmcp /home/u/project":                              "sf-mcp",
 		"npx -y codefriar/sf-mcp /home/u/project":                           "sf-mcp",
-		`cmd /c npx.cmd -y sf-mcp@latest`:                                   "sf-mcp",
+		`npx.cmd -y sf-mcp@latest`:                                          "sf-mcp",
 		`node.exe C:\src\mcp-ffmpeg\mcp-ffmpeg.js`:                          "mcp-ffmpeg",
 		"npx -y @smithery/cli@latest run @bitscorp-mcp/mcp-ffmpeg":          "mcp-ffmpeg",
 		"/usr/bin/uv --directory /src/esp-mcp run main.py":                  "esp-mcp",

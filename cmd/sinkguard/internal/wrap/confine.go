@@ -8,7 +8,6 @@ import (
 	"github.com/sinkguard/sinkguard/cmd/sinkguard/internal/wrap/clientconfig"
 	"github.com/sinkguard/sinkguard/internal/gate/kept"
 	"github.com/sinkguard/sinkguard/internal/jsonrpc/upstream"
-	"github.com/sinkguard/sinkguard/internal/rules/preset"
 	"github.com/sinkguard/sinkguard/internal/sandbox"
 	"github.com/sinkguard/sinkguard/internal/text"
 )
@@ -66,7 +65,7 @@ func (r *run) recommendConfine(name string, inv invocation) {
 }
 
 func (r *run) isShell(inv invocation) bool {
-	p, _ := preset.ForCommand(inv.server)
+	p, _ := presetOf(inv.server)
 	inConfig := slices.ContainsFunc(lint.Blocks(r.Config.Servers[inv.name].Guard), func(b lint.Block) bool {
 		return slices.ContainsFunc(b.Arguments, func(a lint.Argument) bool { return a.Key == "command_args" })
 	})

@@ -37,3 +37,17 @@ func TestRecognizeTellsOurProgramFromAnArgument(t *testing.T) {
 		}
 	}
 }
+
+func TestAPresetIsFoundBehindALauncher(t *testing.T) {
+	for line, want := range map[string]string{
+		"cmd /c npx.cmd -y sf-mcp@latest":                       "sf-mcp",
+		"env A=1 npx -y @wonderwhy-er/desktop-commander":        "desktop-commander",
+		"docker run -i --rm -v /a:/b mcp/desktop-commander:0.2": "desktop-commander",
+		"docker run -v /src/sf-mcp:/src mcp/filesystem":         "",
+		"env": "",
+	} {
+		if got, _ := presetOf(strings.Fields(line)); got.Name != want {
+			t.Errorf("%q is taken for %q, want %q", line, got.Name, want)
+		}
+	}
+}

@@ -97,9 +97,14 @@ func (inv invocation) load() (*config.File, error) {
 	return config.Load(cmp.Or(inv.config, inv.fallback), inv.presets...)
 }
 
-// presetsFor returns the preset, if any, for the server that argv starts.
+// presetOf returns the preset for the server that argv starts, behind any launchers.
+func presetOf(argv []string) (preset.Preset, bool) {
+	return preset.ForCommand(argv[upstream.ProgramIndex(argv):])
+}
+
+// presetsFor returns the name of that preset, if there is one.
 func presetsFor(argv []string) []string {
-	if p, ok := preset.ForCommand(argv); ok {
+	if p, ok := presetOf(argv); ok {
 		return []string{p.Name}
 	}
 	return nil
