@@ -78,7 +78,7 @@ func includes(g, other worker.Grant) bool {
 // approve returns nil if the call may run, and widens its grant by what was approved.
 func (c *call) approve(ctx context.Context, d policy.Decision, approver approval.Approver) error {
 	c.keptFunctions = d.Functions
-	parts, remembered := c.recall(d.Commands)
+	parts, remembered := c.recall(slices.Concat(d.Commands, c.newHolders(d)))
 	asks := asking(parts)
 	extras := c.extras(asks...)
 	if remembered = remembered && c.wanted.size() == 0; !remembered {

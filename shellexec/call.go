@@ -45,6 +45,7 @@ type call struct {
 	access        Access   // all that the call has beyond base
 	wanted        Access   // the part of it that needs a yes for this call
 	askedPorts    bool     // its request names ports
+	bringsProject bool     // git will make a repository
 	keptRules     []string // that "approve --always" has kept
 	keptFunctions []string // those of earlier calls that the script runs
 
@@ -166,7 +167,9 @@ func (c *call) finish(ctx context.Context, task *worker.Task) (worker.Outcome, e
 		defer cancel()
 	}
 	outcome, err := c.session.pool.Run(ctx, task)
-	task.Network.Close()
+	if task.Network.Close(); c.network.stopProxy != nil {
+		c.network.stopProxy()
+	}
 	c.endProtection()
 	if c.refusal != nil {
 		outcome, err = worker.Outcome{ExitCode: killedStatus, Refusal: c.refusal}, nil

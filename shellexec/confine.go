@@ -57,6 +57,10 @@ func (c *call) setup() (worker.Setup, error) {
 		}
 		setup.Env[variable] = cmp.Or(setup.Env[variable], filepath.Join(keptInside, "."+variable))
 	}
+	if s.Tier == sandbox.Seatbelt {
+		err := c.addSeatbelt(&setup)
+		return setup, err
+	}
 	if s.brokered() {
 		setup.SocketCalls, _ = broker.Calls() // the probe has seen it succeed
 		if !grant.Network {
@@ -73,8 +77,8 @@ func (s *resolvedConfig) readable(path string) bool {
 
 func (s *resolvedConfig) spec(grant worker.Grant, restricted protected.Mounts, temp string) sandbox.Spec {
 	spec := sandbox.Spec{
-		Tier: s.Tier, ABI: s.ABI, Network: grant.Network, Brokered: s.brokered(), Temp: temp,
-		Read: slices.Concat(s.Read, s.tools), Write: s.writable(), Sockets: s.Sockets,
+		Tier: s.Tier, ABI: s.ABI, SandboxExec: s.SandboxExec, Network: grant.Network, Brokered: s.brokered(),
+		Temp: temp, Read: slices.Concat(s.Read, s.tools), Write: s.writable(), Sockets: s.Sockets,
 		Pin: restricted.Pin, Protect: restricted.Protect, Hide: restricted.Hide,
 	}
 	spec.Read = append(spec.Read, sandbox.SystemPaths()...)
@@ -84,7 +88,7 @@ func (s *resolvedConfig) spec(grant worker.Grant, restricted protected.Mounts, t
 	for _, file := range s.credentials() {
 		if s.insideGrant(file) {
 			continue // see openGranted
-		} else if s.Tier == sandbox.Namespaces {
+		} else if s.Tier.HasExceptions() {
 			spec.Hide = append(slices.Clip(spec.Hide), file)
 			continue
 		}

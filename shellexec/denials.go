@@ -96,6 +96,9 @@ func (m message) says(phrases ...string) bool {
 
 // explainLine returns a note, if any, and whether finding out took a look at the machine.
 func (c *call) explainLine(m message) (note string, suspect bool) {
+	if note := c.explainLoopback(m); note != "" {
+		return note, true
+	}
 	if note, suspect := c.explainOffline(m); suspect {
 		return note, true
 	}
@@ -246,9 +249,11 @@ func (c *call) explainPath(path string, m message) string {
 			" is sinkguard's record of writes (shell.mirror_dir), which commands cannot change. Leave it out."
 	case access == workspace.Protected:
 		return shown + " " + readOnly
-	case access == workspace.Outside && missing != nil && c.config.Tier == sandbox.Landlock &&
+	case access == workspace.Outside && missing != nil && c.config.Tier != sandbox.Namespaces &&
 		sandbox.PrivateAncestor(path) != "":
 		return "use $TMPDIR for scratch files. " + c.outside(path, true)
+	case access == workspace.Writable && c.isHolder(path):
+		return shown + " holds protected files, so it can be neither made nor moved. " + c.config.layout.AccessFor(path, true)
 	case access == workspace.Readable, access == workspace.Outside:
 		return c.outside(path, write || access == workspace.Readable)
 	}

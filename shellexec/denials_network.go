@@ -16,7 +16,7 @@ var (
 	offlinePhrases = []string{
 		"network is unreachable", "could not resolve host", "temporary failure in name resolution",
 		"name or service not known", "enetunreach", "eai_again", "getaddrinfo enotfound", "dial tcp: lookup",
-		"unknownhostexception:", "unable to resolve host",
+		"unknownhostexception:", "unable to resolve host", "nodename nor servname",
 	}
 
 	hostInMessage = text.LazyRegexp(

@@ -98,7 +98,7 @@ func New(c Config) (*Executor, error) {
 // prepareOwnDirs sees to it that commands cannot reach the state directory or the mirror.
 func (s *resolvedConfig) prepareOwnDirs() error {
 	if s.insideGrant(s.StateDir) {
-		if s.Tier != sandbox.Namespaces {
+		if !s.Tier.HasExceptions() {
 			return badKey("state_dir", "%s is where commands may write, and the %s tier cannot hide it there; move "+
 				"it out of the workspace and shell.write", s.StateDir, s.Tier)
 		}
@@ -133,7 +133,7 @@ func (e *Executor) Describe() string {
 	switch s.Tier {
 	case sandbox.Namespaces:
 		text += " Outside the workspace, system directories are readable and /tmp is writable."
-	case sandbox.Landlock:
+	case sandbox.Landlock, sandbox.Seatbelt:
 		text += " Outside the workspace, system directories are readable; for scratch files use $TMPDIR, not /tmp."
 	case sandbox.None:
 		text += " For scratch files use $TMPDIR."
@@ -144,6 +144,9 @@ func (e *Executor) Describe() string {
 		text += " Of the network, commands reach only " + shorten(strings.Join(s.Hosts, ", "), 300) + "."
 	default:
 		text += " The network is off."
+	}
+	if s.Tier == sandbox.Seatbelt && !s.Network {
+		text += " To reach any port on localhost, even your own server's, name it in access.ports."
 	}
 	return text + fmt.Sprintf(" Only a job has stdin or a terminal. After %v a call goes on as a job, and it ends "+
 		"after %v unless you give a timeout (at most %v). Of long output, the start and end are shown.",

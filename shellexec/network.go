@@ -35,6 +35,7 @@ type callNetwork struct {
 	onConnect func(Connection) // may be nil
 	once      sync.Once
 	client    *broker.Client
+	stopProxy func() // set if the call has a proxy of its own in place of the broker
 
 	mu          sync.Mutex
 	refused     []*hostfilter.RefusedError // since the last result
@@ -68,10 +69,13 @@ func (c *call) grants() hostfilter.Grants {
 func (c *call) brokerClient() *broker.Client {
 	c.network.once.Do(func() {
 		spec := sandbox.Spec{ABI: c.config.ABI, Network: c.grant.Network, Sockets: c.config.Sockets}
-		filter := &hostfilter.Filter{Grants: c.grants, Report: c.connected, Names: &c.session.names}
-		c.network.client = spec.NewClient(filter)
+		c.network.client = spec.NewClient(c.newFilter())
 	})
 	return c.network.client
+}
+
+func (c *call) newFilter() *hostfilter.Filter {
+	return &hostfilter.Filter{Grants: c.grants, Report: c.connected, Names: &c.session.names}
 }
 
 func (c *call) connected(attempt hostfilter.Connection) {

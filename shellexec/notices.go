@@ -24,6 +24,9 @@ func (s *resolvedConfig) listenerError() error {
 		// Being watched disables setuid programs, for which people turn the sandbox off.
 		return errors.New("without a sandbox, programs are watched only if shell.deny has a rule")
 	}
+	if s.Tier == sandbox.Seatbelt {
+		return errors.New("macOS does not report what a program starts")
+	}
 	return intercept.Available()
 }
 

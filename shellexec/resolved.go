@@ -84,9 +84,9 @@ func (s *resolvedConfig) compile() (err error) {
 			s.rules.Read = append(s.rules.Read, top)
 		}
 	} else {
-		s.rules.Write = append(s.rules.Write, filepath.Join(workspace.Resolve(os.TempDir()), sandbox.TempPattern))
+		s.rules.Write = append(s.rules.Write, filepath.Join(s.Tier.TempParent(), sandbox.TempPattern))
 	}
-	if stores := grantedStores(s.stores()); s.Tier == sandbox.None || s.Tier == sandbox.Landlock && s.rules.NoListener {
+	if stores := grantedStores(s.stores()); s.Tier == sandbox.None || s.Tier != sandbox.Namespaces && s.rules.NoListener {
 		s.rules.Read = append(s.rules.Read, stores...)
 	} else {
 		s.rules.Write = append(s.rules.Write, stores...)

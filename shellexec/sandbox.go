@@ -7,7 +7,7 @@ import (
 
 // Sandbox describes the confinement that commands get, for people to read.
 type Sandbox struct {
-	// Tier is "namespaces", "landlock" or "none", and Summary says what that is.
+	// Tier is "namespaces", "landlock", "seatbelt" or "none", and Summary says what that is.
 	Tier, Summary string
 	// Why says what rules out a better tier, if there is one.
 	Why string
@@ -33,7 +33,7 @@ func Probe(c Config) (sb Sandbox, err error) {
 func (e *Executor) Sandbox() Sandbox {
 	s := e.config()
 	sb := s.describe(len(s.Deny) > 0) // otherwise the watch is not worth a probe at start-up
-	if s.exposedMirror() && s.Tier != sandbox.Namespaces {
+	if s.exposedMirror() && !s.Tier.HasExceptions() {
 		sb.Gaps = append(sb.Gaps, "programs can alter the mirror, since shell.mirror_dir is where they may write")
 	}
 	return sb
@@ -69,7 +69,7 @@ func support(setting string) (sandbox.Support, error) {
 		if s.Tier == sandbox.None {
 			return s, badKey("sandbox", `%s; with "auto", commands run without a kernel sandbox`, s.Why)
 		}
-		if setting == "landlock" {
+		if setting == "landlock" && s.Tier != sandbox.Seatbelt {
 			s.Tier, s.Why = sandbox.Landlock, "shell.sandbox is landlock"
 		}
 		return s, nil

@@ -10,7 +10,6 @@ import (
 
 	"github.com/sinkguard/sinkguard/approval"
 	"github.com/sinkguard/sinkguard/internal/proc/intercept"
-	"github.com/sinkguard/sinkguard/internal/sandbox"
 	"github.com/sinkguard/sinkguard/internal/sandbox/protected"
 	"github.com/sinkguard/sinkguard/internal/text"
 	"github.com/sinkguard/sinkguard/internal/workspace"
@@ -42,7 +41,7 @@ func (a *envAnswers) granted() []string {
 // hiddenEnvFiles returns the .env files that the call cannot read, in order.
 func (c *call) hiddenEnvFiles(hidden []string) []string {
 	s := c.config
-	if s.Tier != sandbox.Namespaces && s.rules.NoListener {
+	if !s.Tier.HasExceptions() && s.rules.NoListener {
 		return nil // nothing keeps them from programs
 	}
 	return slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(hidden))), func(path string) bool {

@@ -4,13 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"sync"
 	"sync/atomic"
 
 	"github.com/sinkguard/sinkguard/internal/sandbox"
 	"github.com/sinkguard/sinkguard/internal/sandbox/hostfilter"
-	"github.com/sinkguard/sinkguard/internal/workspace"
 	"github.com/sinkguard/sinkguard/shellexec/internal/worker"
 )
 
@@ -80,7 +78,7 @@ func (s *Session) enter(ctx context.Context) (_ context.Context, leave func(), _
 		return nil, nil, ErrClosed
 	}
 	if s.pool == nil {
-		temp, err := sandbox.NewTemp(workspace.Resolve(os.TempDir()))
+		temp, err := sandbox.NewTemp(s.config().Tier.TempParent())
 		if err != nil {
 			return nil, nil, fmt.Errorf("make the session's temp directory: %w", err)
 		}

@@ -22,7 +22,7 @@ import (
 )
 
 // settings maps each tier to the value of shell.sandbox that gives it.
-var settings = map[string]string{"namespaces": "required", "landlock": "landlock", "none": "off"}
+var settings = map[string]string{"namespaces": "required", "landlock": "landlock", "seatbelt": "required", "none": "off"}
 
 // A world is a user's machine: a home folder with a project in it.
 type world struct {
@@ -35,8 +35,10 @@ type world struct {
 
 func newWorld(t *testing.T, tier string) *world {
 	t.Helper()
-	if best, _ := shellexec.Probe(shellexec.Config{Sandbox: settings[tier]}); best.Tier != tier {
-		if os.Getenv("CI") != "" {
+	best, _ := shellexec.Probe(shellexec.Config{Sandbox: settings[tier]})
+	standIn := tier == "seatbelt" && runtime.GOOS == "linux"
+	if best.Tier != tier && !standIn {
+		if os.Getenv("CI") != "" && (runtime.GOOS == "linux" || tier == "seatbelt") {
 			t.Fatalf("this machine has no %s tier: %s", tier, best.Why)
 		}
 		t.Skipf("this machine has no %s tier", tier)
@@ -44,6 +46,9 @@ func newWorld(t *testing.T, tier string) *world {
 	w := &world{T: t, tier: tier, home: testkit.TempDir(t)}
 	w.root = filepath.Join(w.home, "project")
 	w.env = []string{"HOME=" + w.home, "PATH=" + w.home + "/bin:" + searchPath(), "LANG=C.UTF-8", "TMPDIR=" + testkit.TempDir(t)}
+	if standIn {
+		w.env = append(w.env, testkit.SeatbeltStandIn(t)...)
+	}
 	w.write("../.gitconfig", "[user]\nname = Test\nemail = test@example.com\n[init]\ndefaultBranch = main\n")
 	w.write("../bin/.keep", "")
 	w.must(os.Mkdir(w.root, 0o755))

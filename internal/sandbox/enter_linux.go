@@ -25,6 +25,9 @@ func init() {
 // Command prepares a process that runs as role, confined by spec. For the Namespaces
 // tier, it must be started by a process that Isolate and InitNamespaces have set up.
 func Command(spec *Spec, role proc.Role) *exec.Cmd {
+	if spec.Tier == Seatbelt {
+		return seatbeltCommand(*spec, role)
+	}
 	cmd := enterRole.Command(append([]string{string(role)}, spec.args()...)...)
 	switch {
 	case spec.mountsOnly():

@@ -48,7 +48,7 @@ func (s *Spec) Close(dir string) {
 			s.Hide, s.List = append(s.Hide, dir), append(s.List, granted)
 		}
 	}
-	if s.Tier != Namespaces {
+	if !s.Tier.HasExceptions() {
 		s.Read, s.Write = Except(s.Read, dir), Except(s.Write, dir)
 	}
 }

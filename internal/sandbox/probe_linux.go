@@ -21,6 +21,10 @@ import (
 func Probe() Support { return probed() }
 
 var probed = sync.OnceValue(func() Support {
+	// Tests play macOS with this.
+	if standIn := os.Getenv("SINKGUARD_SANDBOX_EXEC"); standIn != "" {
+		return probeSeatbelt(standIn)
+	}
 	listener := make(chan error)
 	go func() { listener <- intercept.Available() }()
 	s := probeTier()

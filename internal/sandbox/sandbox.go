@@ -1,15 +1,18 @@
 // Package sandbox confines a process tree with Linux namespaces, Landlock and
-// seccomp, none of which needs root. docs/security.md says what each tier does
-// not stop.
+// seccomp, or with Seatbelt on macOS. None of those needs root. docs/security.md
+// says what each tier does not stop.
 package sandbox
 
 import (
 	"fmt"
+	"os"
 	"path/filepath"
+	"runtime"
 	"strconv"
 	"strings"
 
 	"github.com/sinkguard/sinkguard/internal/proc/intercept"
+	"github.com/sinkguard/sinkguard/internal/workspace"
 )
 
 // Tier is a level of confinement.
@@ -20,6 +23,8 @@ const (
 	Namespaces Tier = "namespaces"
 	// Landlock is Landlock and seccomp.
 	Landlock Tier = "landlock"
+	// Seatbelt is the sandbox of macOS. It has no listener and no broker.
+	Seatbelt Tier = "seatbelt"
 	// None confines nothing.
 	None Tier = "none"
 )
@@ -33,6 +38,8 @@ type Support struct {
 	Why string
 	// NoBroker says why connect and listen calls cannot go to the broker, if they cannot.
 	NoBroker string
+	// SandboxExec is the program that applies a profile, in the Seatbelt tier.
+	SandboxExec string
 }
 
 // Landlock versions that added control of renames, truncation, signals, and unix sockets by path.
@@ -55,6 +62,8 @@ func (s Support) Summary() string {
 		return fmt.Sprintf("private mounts, /tmp, processes and loopback, with Landlock (ABI %d) and seccomp", s.ABI)
 	case s.Tier == Landlock:
 		return fmt.Sprintf("Landlock (ABI %d) and seccomp; scratch files go in $TMPDIR, and there is no UDP", s.ABI)
+	case s.Tier == Seatbelt:
+		return "the macOS sandbox, which passed its start-up check; scratch files go in $TMPDIR"
 	default:
 		return "no kernel sandbox; interpreters, build tools and workspace programs ask first"
 	}
@@ -80,6 +89,9 @@ func (s Support) Gaps() []string {
 	add(s.Tier == Landlock && s.ABI < abiScopes, "programs can signal your other processes")
 	add(s.Tier == Landlock && s.ABI < abiRename, "programs cannot rename or link a file into another directory, so "+
 		"git mv and cargo build fail; Landlock ABI 1 forbids that, and Linux 5.19 or user namespaces lift it")
+	add(s.Tier == Seatbelt, "commands reach even their own servers only on granted ports, and meta.ports is empty")
+	add(s.Tier == Seatbelt, "a command that listens on every interface can be reached from your network")
+	add(s.Tier == Seatbelt, "programs that ignore HTTP_PROXY, such as ssh and Java, cannot reach shell.hosts")
 	add(s.NoBroker != "", "shell.hosts, shell.ports and meta.ports do not work ("+s.NoBroker+")")
 	add(s.NoBroker != "" && s.Tier == Landlock, "there is no loopback")
 	add(s.NoBroker != "" && s.ABI < abiSockets,
@@ -92,6 +104,8 @@ func (s Support) Gaps() []string {
 type Spec struct {
 	Tier Tier
 	ABI  int
+	// SandboxExec is that of [Support].
+	SandboxExec string
 	// Network allows all of IP. Without it the Namespaces tier has its own loopback.
 	Network bool
 	// Brokered promises that the tree's connect and listen calls go to the broker, before
@@ -105,12 +119,29 @@ type Spec struct {
 	// Sockets are the outside unix sockets that may be connected to.
 	Sockets []string
 
-	// Exceptions inside the paths above. They are mounts, so only the Namespaces tier enforces them.
+	// Exceptions inside the paths above. Only a tier for which [Tier.HasExceptions] is true enforces them.
 	Pin     []string // directories that cannot be moved or removed
 	Protect []string // read-only
 	Hide    []string // unreadable
 	// Layers take the place of paths in Write. The parent of the tree must have mounted them.
 	Layers []Layer
+
+	// The Seatbelt tier must be told beforehand what the listener and the broker decide in the others.
+	PinNames, ProtectNames, HideNames []workspace.Match // like Pin, Protect and Hide, also for what is missing
+	Ports                             []int             // on loopback: the granted ones, and the host filter's
+	HasHosts                          bool              // the host filter leads somewhere
+	Dir                               string            // where it starts; getcwd needs to read that
+}
+
+// HasExceptions reports whether the tier, with no listener, can protect and hide paths inside a grant.
+func (t Tier) HasExceptions() bool { return t == Namespaces || t == Seatbelt }
+
+// TempParent returns the directory for [NewTemp].
+func (t Tier) TempParent() string {
+	if t == Seatbelt && runtime.GOOS == "darwin" {
+		return "/private/tmp" // beneath the usual TMPDIR, a socket's path would pass its limit of 104 bytes
+	}
+	return workspace.Resolve(os.TempDir())
 }
 
 // PrivateDirs lists the directories that the Namespaces tier replaces with

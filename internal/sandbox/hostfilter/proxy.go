@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"math"
 	"net"
 	"net/http"
@@ -26,11 +27,16 @@ var ports = map[string]string{"http": "80", "https": "443"}
 // programs that honour HTTP_PROXY use that instead, except for servers on loopback.
 func Env(proxy bool) map[string]string {
 	env := map[string]string{"RES_OPTIONS": "use-vc ndots:0"}
-	if !proxy {
-		return env
+	if proxy {
+		maps.Copy(env, proxyEnv(broker.ProxyAddress))
 	}
+	return env
+}
+
+func proxyEnv(address string) map[string]string {
+	env := map[string]string{}
 	for name, value := range map[string]string{
-		"HTTP_PROXY": "http://" + broker.ProxyAddress, "HTTPS_PROXY": "http://" + broker.ProxyAddress,
+		"HTTP_PROXY": "http://" + address, "HTTPS_PROXY": "http://" + address,
 		"NO_PROXY": "localhost,.localhost,127.0.0.1,0.0.0.0,::1", "ALL_PROXY": "",
 	} {
 		env[name], env[strings.ToLower(name)] = value, value

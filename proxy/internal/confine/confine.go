@@ -79,17 +79,22 @@ func Start(c Config, cmd *exec.Cmd, start func() error) (stop func(), err error)
 	if cmd.Dir, err = filepath.Abs(cmd.Dir); err != nil {
 		return nil, err
 	}
-	temp, err := sandbox.NewTemp(workspace.Resolve(os.TempDir()))
+	temp, err := sandbox.NewTemp(support.Tier.TempParent())
 	if err != nil {
 		return nil, err
 	}
 	c.StateDir = workspace.Resolve(c.StateDir)
 	s := &server{
 		Config: c, kept: kept.In(c.StateDir), reported: map[string]bool{},
-		spec: sandbox.Spec{Tier: support.Tier, ABI: support.ABI, Temp: temp, Sockets: c.Sockets},
+		spec: sandbox.Spec{
+			Tier: support.Tier, ABI: support.ABI, SandboxExec: support.SandboxExec, Temp: temp, Sockets: c.Sockets,
+		},
 	}
 	if err := s.prepare(cmd); err != nil {
 		return nil, errors.Join(err, sandbox.RemoveTemp(temp))
+	}
+	if support.Tier == sandbox.Seatbelt {
+		return s.startSeatbelt(cmd, start)
 	}
 	return sandbox.Program{
 		Spec: s.spec, Filter: &hostfilter.Filter{Grants: s.hosts, Report: s.onConnection},

@@ -22,6 +22,8 @@ type launcher struct {
 	cache      string
 	settings   string   // the copy of the user's file, as we see it
 	registries []string // the hosts that its settings name
+	public     string   // the hosts of its default registry
+	lasting    []string // the hosts that the server keeps
 
 	downloading, installing atomic.Bool
 }
@@ -31,7 +33,7 @@ var urlPattern = text.LazyRegexp(`https?://[^\s"',]+`)
 // newLauncher returns nil unless args start a launcher. It adds to env what the launcher needs.
 // temp and tempInside are the private temp directory, as we and as the server see it.
 func newLauncher(args []string, env map[string]string, cache, temp, tempInside string) (*launcher, error) {
-	var variable, file string
+	var variable, file, public string
 	switch words := strings.Join(args[1:min(3, len(args))], " "); filepath.Base(args[0]) {
 	case "npm":
 		if !strings.HasPrefix(words, "exec ") && !strings.HasPrefix(words, "x ") {
@@ -39,7 +41,7 @@ func newLauncher(args []string, env map[string]string, cache, temp, tempInside s
 		}
 		fallthrough
 	case "npx":
-		variable, file = "npm_config_userconfig", "~/.npmrc"
+		variable, file, public = "npm_config_userconfig", "~/.npmrc", "registry.npmjs.org"
 		delete(env, "npm_lifecycle_event")
 	case "uv":
 		if words != "tool run" {
@@ -48,6 +50,7 @@ func newLauncher(args []string, env map[string]string, cache, temp, tempInside s
 		fallthrough
 	case "uvx":
 		variable, file = "UV_CONFIG_FILE", cmp.Or(env["XDG_CONFIG_HOME"], "~/.config")+"/uv/uv.toml"
+		public = "pypi.org files.pythonhosted.org"
 		env["UV_TOOL_DIR"] = filepath.Join(cache, "uv", "tools")
 		if !exists(workspace.Abs("/", "~/.local/share/uv/python")) {
 			env["UV_PYTHON_INSTALL_DIR"] = filepath.Join(cache, "uv", "python")
@@ -56,7 +59,7 @@ func newLauncher(args []string, env map[string]string, cache, temp, tempInside s
 		return nil, nil
 	}
 	name := "launcher-" + filepath.Base(file)
-	l := &launcher{cache: cache, settings: filepath.Join(temp, name)}
+	l := &launcher{cache: cache, settings: filepath.Join(temp, name), public: public}
 	l.downloading.Store(true)
 	l.installing.Store(true)
 	settings, _ := os.ReadFile(workspace.Abs("/", cmp.Or(env[variable], env[strings.ToUpper(variable)], file)))
@@ -82,6 +85,8 @@ func newLauncher(args []string, env map[string]string, cache, temp, tempInside s
 func (l *launcher) grants(listed hostfilter.Grants) hostfilter.Grants {
 	if l != nil && l.downloading.Load() {
 		listed.Hosts, listed.AnyName = slices.Concat(listed.Hosts, l.registries), true
+	} else if l != nil {
+		listed.Hosts = slices.Concat(listed.Hosts, l.lasting)
 	}
 	return listed
 }

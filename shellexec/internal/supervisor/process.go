@@ -117,7 +117,7 @@ func (f *workerSet) spawn(q request, files []*os.File, r *reply) error {
 		}
 		defer ipc.CloseAll(master, slave)
 		_ = pty.Setsize(slave, &pty.Winsize{Rows: 50, Cols: 200}) // programs cope without a size
-		if extra = append(extra, master, slave); q.Spec.Tier == sandbox.Landlock {
+		if extra = append(extra, master, slave); q.Spec.Tier != sandbox.Namespaces {
 			q.Spec.Write = append(q.Spec.Write, slave.Name()) // /dev/stdout leads there
 		}
 	}

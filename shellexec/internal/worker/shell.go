@@ -14,6 +14,7 @@ import (
 
 	"github.com/sinkguard/sinkguard/internal/proc"
 	"github.com/sinkguard/sinkguard/internal/proc/ipc"
+	"github.com/sinkguard/sinkguard/internal/sandbox"
 	"github.com/sinkguard/sinkguard/shellexec/policy"
 )
 
@@ -33,6 +34,7 @@ type shell struct {
 	report           func(Write) error
 	starter          *starter
 	terminal         bool
+	oneCall          bool // its confinement was made for one call
 
 	ahead     *bash       // nil if none is waiting
 	functions functionSet // as last read back, since parsing them is slow
@@ -46,6 +48,7 @@ func newShell(setup *Setup, stdout, stderr *os.File) (*shell, error) {
 	sh := &shell{
 		bash: setup.Bash, root: setup.Root, temp: setup.Sandbox.Tier.TempDir(setup.Sandbox.Temp),
 		base: setup.Env, stdio: stdio{null, stdout, stderr}, starter: newStarter(), terminal: setup.Terminal,
+		oneCall: setup.Terminal || setup.Sandbox.Tier == sandbox.Seatbelt,
 	}
 	if err := ipc.WithholdInherited(); err != nil { // the terminal
 		return nil, err
@@ -62,7 +65,9 @@ func (e *refusedError) Error() string { return e.Detail }
 // run carries out a call, and kills what it leaves running. stdin holds one file or none.
 func (sh *shell) run(ctx context.Context, call *Call, stdin []*os.File) Outcome {
 	if call.File != nil {
-		return sh.runWrite(call.File)
+		outcome := sh.runWrite(call.File)
+		outcome.Spent = outcome.Spent || sh.oneCall
+		return outcome
 	}
 	files := sh.stdio
 	for _, f := range files[1:] {
@@ -95,7 +100,7 @@ func (sh *shell) run(ctx context.Context, call *Call, stdin []*os.File) Outcome 
 // endStrays kills what the call has left running.
 func (sh *shell) endStrays(ctx context.Context, outcome *Outcome) {
 	// Orphans that cannot be seen from here end with the worker's process group.
-	outcome.Spent = !proc.CanAdopt || sh.terminal
+	outcome.Spent = !proc.CanAdopt || sh.oneCall
 	for deadline := time.Now().Add(linger); sh.hasStrays(); time.Sleep(2 * time.Millisecond) {
 		if outcome.Refusal == nil && ctx.Err() == nil && time.Now().Before(deadline) {
 			continue

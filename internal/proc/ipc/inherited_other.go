@@ -1,0 +1,6 @@
+//go:build !unix
+
+package ipc
+
+// WithholdInherited does nothing here.
+func WithholdInherited() error { return nil }

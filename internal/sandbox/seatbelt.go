@@ -1,0 +1,166 @@
+package sandbox
+
+import (
+	_ "embed" // for the base profile
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/sinkguard/sinkguard/internal/proc"
+	"github.com/sinkguard/sinkguard/internal/workspace"
+)
+
+// seatbeltBase is the start of every profile: what ordinary tools need, whatever the grants.
+//
+//go:embed seatbelt.sb
+var seatbeltBase string
+
+// seatbeltOnline lets programs check certificates and read the proxy settings. The service that
+// does the first can fetch a URL, so a tree that has no host does not get it.
+const seatbeltOnline = `(allow mach-lookup
+  (global-name "com.apple.trustd.agent") (global-name "com.apple.SystemConfiguration.configd"))
+`
+
+const seatbeltNetwork = `(allow network-bind network-inbound (local ip "*:*"))
+(allow network-outbound (remote ip "*:*") (literal "/private/var/run/mDNSResponder"))
+(allow system-socket (require-all (socket-domain AF_SYSTEM) (socket-protocol 2)))
+(allow mach-lookup (global-name "com.apple.networkd") (global-name "com.apple.SystemConfiguration.DNSConfiguration"))
+`
+
+// Wrap changes cmd so that sandbox-exec confines it by s, and then becomes the program.
+func (s *Spec) Wrap(cmd *exec.Cmd) {
+	text, params := s.profile()
+	args := []string{s.SandboxExec, "-p", text}
+	for i, value := range params {
+		args = append(args, "-D", fmt.Sprintf("P%d=%s", i, value))
+	}
+	cmd.Path, cmd.Args = s.SandboxExec, slices.Concat(args, []string{"--", cmd.Path}, cmd.Args[1:])
+}
+
+// seatbeltCommand is [Command] for the Seatbelt tier. A role goes by argv[0], which only bash can set there.
+func seatbeltCommand(spec Spec, role proc.Role, args ...string) *exec.Cmd {
+	self, _ := os.Executable() // starting "" fails with a clear error
+	spec.Read = append(slices.Clip(spec.Read), workspace.Resolve(self))
+	cmd := role.Command()
+	cmd.Path = "/bin/bash"
+	cmd.Args = append([]string{cmd.Path, "--norc", "-c", `ulimit -c 0; exec -a "$0" "$@"`, string(role), self}, args...)
+	spec.Wrap(cmd)
+	return cmd
+}
+
+// profile returns s in Seatbelt's language, and the values of its parameters P0, P1 and so on.
+// No path or name is in the text, so none needs quoting. The last rule that matches wins.
+func (s *Spec) profile() (text string, params []string) {
+	var p profile
+	p.WriteString(seatbeltBase + "\n")
+	temp := s.Tier.TempDir(s.Temp)
+	writable := append([]string{temp}, s.Write...)
+	p.rule("allow file-read* file-clone", p.paths("(subpath %s)", s.Read, writable))
+	p.rule("allow file-read*", p.paths("(require-all (vnode-type DIRECTORY) (subpath %s))", s.List))
+	if s.Dir != "" {
+		p.rule("allow file-read*", p.paths("(literal %s)", []string{s.Dir}))
+	}
+	p.rule("allow file-write* file-link", p.paths("(subpath %s)", writable))
+	p.rule("allow network-bind network-inbound", p.paths("(local unix-socket (subpath %s))", writable))
+	p.rule("allow network-outbound", p.paths("(remote unix-socket (subpath %s))", []string{temp}, s.Sockets))
+	for _, port := range s.Ports {
+		fmt.Fprintf(&p, "(allow network-outbound (remote tcp \"localhost:%d\"))\n", port)
+	}
+	if s.Network || s.HasHosts {
+		p.WriteString(seatbeltOnline)
+	}
+	if s.Network {
+		p.WriteString(seatbeltNetwork)
+	}
+
+	// /System is readable, and the whole data volume has a second name beneath it.
+	p.rule("deny file-read*", []string{`(subpath "/System/Volumes/Data")`})
+	p.rule("deny file-write* file-link", p.paths("(subpath %s)", s.Protect), p.matches(s.ProtectNames))
+	p.rule("deny file-read* file-write* file-link file-clone", p.paths("(subpath %s)", s.Hide), p.matches(s.HideNames))
+	p.rule("allow file-read-metadata", []string{`(subpath "/")`})
+	p.rule("deny file-write-create file-write-unlink", p.matches(s.PinNames))
+	p.rule("deny file-write-unlink", p.paths("(require-all (vnode-type DIRECTORY) (literal %s))", s.pinned(writable)))
+	return p.String(), p.params
+}
+
+// pinned returns the directories that must stay in place: a rule holds for a name, and a rename
+// is checked only on what is renamed. Those are the outermost grants, and all above an exception.
+func (s *Spec) pinned(writable []string) []string {
+	inside := func(path string) bool {
+		return slices.ContainsFunc(writable, func(dir string) bool { return dir != path && workspace.Within(dir, path) })
+	}
+	dirs := slices.Concat(s.Pin, slices.DeleteFunc(slices.Clone(writable), inside))
+	for _, path := range slices.Concat(s.Pin, s.Protect, s.Hide) {
+		for dir := filepath.Dir(path); inside(dir); dir = filepath.Dir(dir) {
+			dirs = append(dirs, dir)
+		}
+	}
+	return dirs
+}
+
+// A profile is being written.
+type profile struct {
+	strings.Builder
+	params []string
+}
+
+// rule writes nothing if there is no filter, since the rule would then hold for everything.
+func (p *profile) rule(action string, filters ...[]string) {
+	if all := slices.Concat(filters...); len(all) > 0 {
+		fmt.Fprintf(p, "(%s\n  %s)\n", action, strings.Join(all, "\n  "))
+	}
+}
+
+func (p *profile) param(value string) string {
+	i := slices.Index(p.params, value)
+	if i < 0 {
+		i, p.params = len(p.params), append(p.params, value)
+	}
+	return fmt.Sprintf(`(param "P%d")`, i)
+}
+
+func (p *profile) paths(format string, lists ...[]string) (filters []string) {
+	for _, path := range slices.Compact(slices.Sorted(slices.Values(slices.Concat(lists...)))) {
+		filters = append(filters, fmt.Sprintf(format, p.param(path)))
+	}
+	return filters
+}
+
+func (p *profile) matches(matches []workspace.Match) (filters []string) {
+	for _, m := range matches {
+		// The expression skips the directory by its depth, so its spelling and length do not matter.
+		start := "^" + strings.Repeat("/[^/]+", strings.Count(strings.TrimSuffix(m.Dir, "/"), "/"))
+		all := p.paths("(subpath %s)", []string{m.Dir})
+		if m.Pattern != "" {
+			all = append(all, "(regex "+p.param(start+m.Pattern)+")")
+		}
+		if m.Except != "" {
+			all = append(all, "(require-not (regex "+p.param(start+m.Except)+"))")
+		}
+		all = append(all, p.paths("(require-not (subpath %s))", m.Open)...)
+		filters = append(filters, "(require-all "+strings.Join(all, " ")+")")
+	}
+	return filters
+}
+
+// ProtectProject protects the built-in names in dir, and keeps the directories that hold some
+// in place. open is left out of both. Without deep, it covers no project beneath dir.
+func (s *Spec) ProtectProject(dir string, deep bool, gitControls, open []string) {
+	for _, m := range slices.Concat(workspace.ProtectedMatches(dir, deep), workspace.GitMatches(dir, deep, gitControls)) {
+		m.Open = open
+		s.ProtectNames = append(s.ProtectNames, m)
+	}
+	holders := slices.DeleteFunc(workspace.HolderNames(), func(name string) bool {
+		holder := filepath.Join(dir, name)
+		_, missing := os.Lstat(holder)
+		return slices.ContainsFunc(open, func(path string) bool {
+			return workspace.Within(path, holder) || missing != nil && workspace.Within(holder, path)
+		})
+	})
+	if len(holders) > 0 {
+		s.PinNames = append(s.PinNames, workspace.NameMatch(dir, holders))
+	}
+}
