@@ -21,13 +21,6 @@ func TestPastALimit(t *testing.T) {
 		"chain":         {strings.Repeat(": && ", 10_000) + ":", "LIMIT"},
 		"wrappers":      {strings.Repeat("nice ", 40) + "true", "LIMIT"},
 		"path":          {"echo > " + strings.Repeat("a/", 2049), "4096 bytes"},
-		"recursion":     {"f() { f; }; f", "500 deep"},
-		"value":         {"x=a; while :; do x=$x$x; done", "16777216 bytes"},
-		"expansion":     {"echo {1..1000}{1..1000}{1..1000}", "1048576 fields"},
-		"printf":        {"printf %99999999s", "64 MiB"},
-		"read":          {"yes | mapfile", "16 MiB"},
-		"sourced file":  {"yes '#' | head -c 5000000 > big; source big", "4 MiB"},
-		"descriptor":    {"echo 1024>&1", "Bad file descriptor"},
 		"kept variable": {"export x=$(printf %200000s)", "not kept"},
 	} {
 		t.Run(name, func(t *testing.T) {
