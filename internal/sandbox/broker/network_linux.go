@@ -97,6 +97,8 @@ func (n *Network) listen(addr netip.Addr) (*net.TCPListener, error) {
 		return nil, err
 	}
 	defer ipc.CloseAll(socket)
+	// Where BBR is the default, its pacing halves the speed of this hop, which never leaves the machine.
+	_ = unix.SetsockoptString(int(socket.Fd()), unix.IPPROTO_TCP, unix.TCP_CONGESTION, "reno")
 	if err := errors.Join(unix.Bind(int(socket.Fd()), sa), unix.Listen(int(socket.Fd()), 16)); err != nil {
 		return nil, err
 	}
