@@ -60,7 +60,7 @@ func (j *judge) command(c call) {
 	j.setsKnown = j.setsKnown || j.maySetKnown(facts)
 	j.programs = j.programs || !facts.IsBuiltin
 
-	if facts.Loopback != program.Unknown && j.ownLoopback() {
+	if facts.Loopback != program.Unknown && j.mode == OwnLoopback {
 		facts.Class, facts.MayWrite = facts.Loopback, true
 	}
 

@@ -106,7 +106,7 @@ func (j *judge) permit(c call, t target, facts *program.Facts) finding {
 	}
 
 	v := j.verdict(t.name, form.Class)
-	if v == Ask && j.mode == Filtered && (form.Class == program.Install || slices.Contains(downloads, form.Name)) {
+	if v == Ask && j.hasHosts && (form.Class == program.Install || slices.Contains(downloads, form.Name)) {
 		v = Allow
 	}
 	if j.profile.pipesOnly && t.place != installed {

@@ -28,7 +28,7 @@ func (p *Policy) Describe() string {
 			sentences = append(sentences, list.lead+strings.Join(patterns, ", ")+".")
 		}
 	}
-	if p.ownLoopback() && p.verdict("curl", program.Read) == Allow {
+	if p.mode == OwnLoopback && p.verdict("curl", program.Read) == Allow {
 		sentences = append(sentences, "curl and other clients run at once against localhost, which has only the "+
 			"servers that your commands start.")
 	}
@@ -59,7 +59,7 @@ func (p *Policy) describeProfile() string {
 			"sudo and system administration are denied."
 	}
 	asking := "git push, package installs and network clients"
-	if p.mode == Filtered {
+	if p.hasHosts {
 		asking = "git push and network clients that do more than download"
 	}
 	return bash + "Text and file tools, redirections, local git, interpreters, build and test tools and workspace " +

@@ -2,6 +2,7 @@ package policy
 
 import (
 	"cmp"
+	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
 
@@ -112,7 +113,7 @@ func (j *judge) unknowable(text, why string) finding {
 		reason:     DisallowedCmd,
 		suggestion: "Write the command out, with the program's name as plain text.",
 	}
-	if j.mode == Remote {
+	if j.mode == Remote || strings.HasPrefix(text, "…") { // such a text does not show which command is meant
 		f.Detail = "What the command line runs cannot be known in advance: " + why + "."
 	}
 	if j.fallback == Deny || j.strictRemote() {

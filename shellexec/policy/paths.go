@@ -63,7 +63,7 @@ func (j *judge) open(file argv.Word, write bool) {
 	}
 	if isConnection(file) {
 		class := program.Network
-		if j.mode == Filtered || j.mode == OwnLoopback && program.IsLoopback(file.From(len("/dev/tcp/"))) {
+		if j.hasHosts || j.mode == OwnLoopback && program.IsLoopback(file.From(len("/dev/tcp/"))) {
 			class = program.Read
 		}
 		f := j.unmatched("/dev/tcp", quote(file.String())+" is a network connection.")

@@ -68,10 +68,6 @@ const (
 	// network. A client that names only loopback counts as local.
 	OwnLoopback Mode = "own-loopback"
 
-	// Filtered is OwnLoopback with a way to some hosts, which the sandbox enforces.
-	// Downloads and package installs then need no approval.
-	Filtered Mode = "filtered"
-
 	// Landlock commands run in a sandbox that cannot hide or protect files inside
 	// the workspace. An operand that names such a file is refused.
 	Landlock Mode = "landlock"
@@ -132,6 +128,7 @@ type Policy struct {
 	fallback, writes Verdict
 	mode             Mode
 	noListener       bool
+	hasHosts         bool // see WithHosts
 
 	layout *workspace.Layout
 	root   string
@@ -154,7 +151,7 @@ func (e *ConfigError) Unwrap() error { return e.Err }
 // New builds a policy. A fault in the config is a [*ConfigError].
 func New(c Config) (*Policy, error) {
 	switch c.Mode {
-	case Sandboxed, OwnLoopback, Filtered, Landlock, Unconfined:
+	case Sandboxed, OwnLoopback, Landlock, Unconfined:
 	case Remote:
 		return newRemote(c)
 	default:
@@ -194,17 +191,13 @@ func (p *Policy) withRules(c Config) (*Policy, error) {
 	return p, nil
 }
 
-// WithHosts returns the policy for a call that the sandbox lets reach some hosts.
+// WithHosts returns the policy for a call that the sandbox lets reach some hosts and no
+// others. In the mode [OwnLoopback], downloads and package installs then need no approval.
 func (p *Policy) WithHosts() *Policy {
-	if p.mode != OwnLoopback {
-		return p
-	}
-	filtered := *p
-	filtered.mode = Filtered
-	return &filtered
+	with := *p
+	with.hasHosts = p.mode == OwnLoopback
+	return &with
 }
-
-func (p *Policy) ownLoopback() bool { return p.mode == OwnLoopback || p.mode == Filtered }
 
 func checkVerdict(key string, v Verdict) error {
 	if v != Allow && v != Ask && v != Deny {

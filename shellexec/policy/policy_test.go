@@ -84,11 +84,16 @@ func eachCase(t testing.TB, f func(p *Policy, want, script string)) {
 			switch line = strings.TrimSpace(line); {
 			case line == "", line[0] == '#':
 			case line[0] == '{':
-				var c Config
+				var c struct {
+					Config
+					WithHosts bool
+				}
 				if err := json.Unmarshal([]byte(line), &c); err != nil {
 					t.Fatal(err)
 				}
-				p = build(t, c)
+				if p = build(t, c.Config); c.WithHosts {
+					p = p.WithHosts()
+				}
 			default:
 				want, script, _ := strings.Cut(line, " ")
 				f(p, want, strings.ReplaceAll(strings.TrimSpace(script), "⏎", "\n"))
