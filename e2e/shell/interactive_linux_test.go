@@ -106,6 +106,12 @@ func TestTerminal(t *testing.T) {
 			w.Errorf("got %s", r.text)
 		}
 
+		id, _ = start("echo ready; wc -c", "ready")
+		s.call("job", args{"action": "input", "id": id, "text": "abc", "eof": true})
+		if r := s.waitFor(id, ""); r.Running || !strings.HasSuffix(r.Stdout, "3\n") {
+			w.Errorf("the input did not end in the middle of a line: %s", r.text)
+		}
+
 		n := w.tree()
 		id, _ = start("./tree | cat", "started")
 		w.wantSleepers(n, 3)

@@ -43,6 +43,8 @@ var unattended = map[string]string{
 	"GIT_OPTIONAL_LOCKS": "0",
 	// Or it would try the network on every run.
 	"npm_config_update_notifier": "false",
+	// Or the REPL would start with an error about the home directory.
+	"NODE_REPL_HISTORY": "",
 }
 
 // caches gives each tool's cache variable its directory.

@@ -21,12 +21,16 @@ func attachTerminal(pipes stdio) (_ stdio, detach func()) {
 	master, terminal := os.NewFile(ipc.FirstExtra+1, "master"), os.NewFile(ipc.FirstExtra+2, "terminal")
 	go func() {
 		const endOfInput = "\x04"
-		for buffer := make([]byte, 4096); ; {
+		for buffer, midLine := make([]byte, 4096), false; ; {
 			n, err := pipes[0].Read(buffer)
 			if err != nil {
+				if midLine { // there the key only sends the line
+					_, _ = master.WriteString(endOfInput)
+				}
 				_, _ = master.WriteString(endOfInput)
 				return
 			}
+			midLine = buffer[n-1] != '\n' && buffer[n-1] != '\r'
 			// That is what the Enter key sends, and what prompts wait for.
 			_, _ = master.Write(bytes.ReplaceAll(buffer[:n], []byte("\n"), []byte("\r")))
 		}
