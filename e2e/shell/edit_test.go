@@ -49,6 +49,17 @@ func TestEditFile(t *testing.T) {
 	})
 }
 
+func TestAFileGrantedAloneCanBeEdited(t *testing.T) {
+	inTiers(t, allTiers, func(w *world) {
+		w.write("../todo", "one two")
+		s := w.serve("write: [~/todo]")
+		w.says(s.edit("../todo", "one ", "").Stdout, "+two")
+		w.wantFile("../todo", "two")
+		s.call("write_file", args{"path": "../todo", "content": "3"})
+		w.wantFile("../todo", "3")
+	})
+}
+
 func TestEditsSideBySideAllHold(t *testing.T) {
 	w := best(t)
 	w.write("f", "0 1 2 3 4 5 6 7")

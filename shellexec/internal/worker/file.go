@@ -64,7 +64,31 @@ func (sh *shell) writeFile(file *File) (err error) {
 	if file.Append && old != nil {
 		return appendTo(target, file.Content, announce)
 	}
-	return atomicfile.Write(target, file.Content, atomicfile.Options{Perm: 0o666, Like: old, Before: announce})
+	return replace(target, file.Content, old, announce)
+}
+
+// replace gives the file at path new content in one step, once before has returned nil. Where
+// only the file may be written and not its directory, it writes in place.
+func replace(path string, content []byte, old fs.FileInfo, before func() error) error {
+	drafted := false
+	err := atomicfile.Write(path, content, atomicfile.Options{Perm: 0o666, Like: old, Before: func() error {
+		drafted = true
+		return before()
+	}})
+	if drafted || old == nil || !errors.Is(err, fs.ErrPermission) && !errors.Is(err, syscall.EROFS) {
+		return err
+	}
+	previous, err := os.ReadFile(path)
+	if err != nil {
+		return err
+	}
+	if err := before(); err != nil {
+		return err
+	}
+	if err := os.WriteFile(path, content, 0); err != nil {
+		return errors.Join(err, os.WriteFile(path, previous, 0))
+	}
+	return nil
 }
 
 // editFile replaces text in a file, and prints the difference.
@@ -93,7 +117,7 @@ func (sh *shell) editFile(file *File) error {
 		return err
 	}
 	data := []byte(edited)
-	err = atomicfile.Write(target, data, atomicfile.Options{Like: old, Before: func() error {
+	err = replace(target, data, old, func() error {
 		if err := sh.announce(target, Write{Edited: data}); err != nil {
 			return err
 		}
@@ -101,7 +125,7 @@ func (sh *shell) editFile(file *File) error {
 			return errors.New("something else changed it meanwhile, so it was left as it is; send the edit again")
 		}
 		return nil
-	}})
+	})
 	if err == nil {
 		_, err = io.WriteString(sh.stdio[1], report)
 	}
