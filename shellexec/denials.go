@@ -21,6 +21,10 @@ var (
 	writingPhrases = []string{
 		"read-only file system", "erofs", "cannot create", "cannot touch", "cannot remove", "unable to create", "mkdir",
 	}
+	// entryPhrases speak of removing or replacing a name, which takes a grant on its directory.
+	entryPhrases = []string{
+		"cannot remove", "to remove", "cannot move", "temporary file", "unlink '", "rename '", "rmdir '",
+	}
 	missingPhrases = []string{"no such file or directory", "enoent"}
 
 	// searchHit is a line of grep -n or rg -n, which quotes a file and reports nothing.
@@ -226,7 +230,7 @@ func (c *call) outside(path string, write bool) string {
 }
 
 func (c *call) explainPath(path string, m message) string {
-	shown := text.Line(path)
+	shown, dir := text.Line(path), workspace.Resolve(filepath.Dir(path))
 	_, missing := os.Stat(path)
 	write := missing != nil || m.says(writingPhrases...)
 	if missing != nil && m.says("mkdir", "directory") {
@@ -249,6 +253,13 @@ func (c *call) explainPath(path string, m message) string {
 			" is sinkguard's record of writes (shell.mirror_dir), which commands cannot change. Leave it out."
 	case access == workspace.Protected:
 		return shown + " " + readOnly
+	case m.says(entryPhrases...) && !slices.Contains(sandbox.PrivateDirs, dir) &&
+		!c.reaches(dir, c.config.layout.Access(dir), true):
+		if workspace.HoldsHome(dir) || !c.config.layout.Grantable(dir, true) {
+			return "removing or replacing a file in " + text.Line(dir) + " takes all of that directory, which no " +
+				"call is given. Write to the file in place, or ask the user to do it."
+		}
+		return c.outside(dir, true)
 	case access == workspace.Outside && missing != nil && c.config.Tier != sandbox.Namespaces &&
 		sandbox.PrivateAncestor(path) != "":
 		return "use $TMPDIR for scratch files. " + c.outside(path, true)

@@ -33,6 +33,17 @@ func TestAdvisedAccessWorks(t *testing.T) {
 				w.Errorf("%s: the access outlasted its call", script)
 			}
 		}
+		for _, script := range []string{"mv ~/notes/a.txt ~/notes/z", "rm ~/notes/z"} {
+			denied, _ := s.answering(args{"command": script, "access": args{"read": []string{"~/notes"}}}, "once")
+			s.prints(args{"command": script, "access": w.advised(denied)}, "", "once")
+		}
+		w.write("../top", "pear\n")
+		for _, script := range []string{"rm ~/top", "sed -i s/pear/plum/ ~/top"} {
+			r, _ := s.answering(args{"command": script, "access": args{"write": []string{"~/top"}}}, "once")
+			if w.says(r.text, "which no call is given"); strings.Contains(r.text, "access:") {
+				w.Errorf("%s advises what cannot work: %s", script, r.text)
+			}
+		}
 		denied, _ := s.answering(args{"command": "git push -q up main"}, "once")
 		s.prints(args{"command": "git push -q up main", "access": w.advised(denied)}, "", "once")
 		w.says(w.host("git -C ../backup.git log --format=%s main"), "one")
@@ -117,6 +128,16 @@ func TestAMissingProgramAsksNobody(t *testing.T) {
 			w.Errorf("got %s", r.text)
 		}
 		s.prints(args{"command": "frobnicate 2>/dev/null || echo $?"}, "127\n")
+	})
+}
+
+// With no sandbox a changed PATH asks, so one that is back at its first value must not count as changed.
+func TestARestoredVariableAsksNobody(t *testing.T) {
+	inTiers(t, allTiers, func(w *world) {
+		s := w.serveAsking()
+		s.prints(args{"command": "export OLD=$PATH PATH=$PWD:$PATH"}, "", "once")
+		s.prints(args{"command": "PATH=$OLD"}, "", "once")
+		s.prints(args{"command": "cat /dev/null"}, "")
 	})
 }
 

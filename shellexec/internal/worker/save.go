@@ -63,7 +63,13 @@ func (sh *shell) readSaved(path string, call *Call) (dir string, changes State, 
 	}
 	before := call.Env.apply(sh.base)
 	maps.DeleteFunc(before, func(name, _ string) bool { return !isKept(name) })
-	if changes.Env = diff(before, exported); !call.Save.Functions {
+	changes.Env = diff(before, exported)
+	for name, value := range changes.Env.Set {
+		if first, ok := sh.base[name]; ok && first == value {
+			changes.Env.Restored = append(changes.Env.Restored, name)
+		}
+	}
+	if !call.Save.Functions {
 		return dir, changes, nil
 	}
 	if fields[3] != sh.functions.text {

@@ -20,6 +20,8 @@ type State struct {
 type Changes struct {
 	Set   map[string]string
 	Unset map[string]bool
+	// Restored names the variables that have the session's first value again, and so are no change.
+	Restored []string
 }
 
 // exportSuffix starts the line that follows the definition of an exported function.
@@ -52,12 +54,16 @@ func (s State) Merge(later State) State {
 }
 
 func (c Changes) merge(later Changes) Changes {
-	if len(later.Set)+len(later.Unset) == 0 {
+	if len(later.Set)+len(later.Unset)+len(later.Restored) == 0 {
 		return c
 	}
 	merged := Changes{Set: later.apply(c.Set), Unset: map[string]bool{}}
 	maps.Copy(merged.Unset, c.Unset)
 	maps.Copy(merged.Unset, later.Unset)
+	for _, name := range later.Restored {
+		delete(merged.Set, name)
+		delete(merged.Unset, name)
+	}
 	return merged
 }
 
