@@ -65,7 +65,7 @@ func copyCall(line, text []byte) (keptLine, keptText []byte) {
 func (r *relay) forwardLate(ctx context.Context, id, line []byte) {
 	r.toUpstream.Forward(line)
 	if cancelled := r.calls.release(ctx); cancelled {
-		r.pending.take(id)
+		r.abandon(id)
 		r.toUpstream.Send(jsonrpc.Cancellation(id))
 	}
 }

@@ -90,7 +90,7 @@ func (r *relay) accept(line, text []byte, batched bool) bool {
 		if r.calls.cancel(id) {
 			return false
 		}
-		r.pending.take(id) // the upstream owes no response now
+		r.abandon(id)
 	}
 	return true
 }

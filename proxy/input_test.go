@@ -40,6 +40,21 @@ func TestInputOfOtherRequests(t *testing.T) {
 	}
 }
 
+func TestACancelledCallGetsNoLateAnswer(t *testing.T) {
+	s := start(t, proxy.Config{})
+	const late, wanted = `{"jsonrpc":"2.0","id":1,"result":{}}`, `{"jsonrpc":"2.0","id":2,"result":{}}`
+	s.passes(call("1", "slow", "{}"))
+	s.passes(call("2", "slow", "{}"))
+	s.passes(`{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":1}}`)
+	s.upstream.Send(late)
+	s.upstream.Send("[" + late + "," + wanted + "]")
+	s.client.Want("[" + wanted + "]")
+
+	s.passes(call("1", "again", "{}"))
+	s.upstream.Send(late)
+	s.client.Want(late)
+}
+
 func TestLongMergedNamesAreShortened(t *testing.T) {
 	server, tools := strings.Repeat("s", 32), []string{strings.Repeat("t", 46), strings.Repeat("t", 70), strings.Repeat("t", 71)}
 	m := startMerged(t, proxy.Config{}, proxy.Server{Name: server}, proxy.Server{Name: "b"})

@@ -43,6 +43,8 @@ type request struct {
 // gets the upstream's response, but no error if the upstream stops.
 const maxPending = 1 << 16
 
+const maxAbandoned = 4096
+
 // pending tracks the requests that the upstream has not answered.
 type pending struct {
 	mu       sync.Mutex
@@ -132,6 +134,12 @@ func (r *relay) track(req request) bool {
 		r.fail(req, reason)
 	}
 	return reason == ""
+}
+
+// abandon notes that the client has cancelled a request. It gets no response, even if the upstream sends one.
+func (r *relay) abandon(id []byte) {
+	r.abandoned.Add(jsonrpc.Key(id), struct{}{})
+	r.pending.take(id)
 }
 
 // fail answers req in place of the upstream.

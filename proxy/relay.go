@@ -36,9 +36,10 @@ type relay struct {
 
 	toClient, toUpstream, toStderr *jsonrpc.Writer
 	pending                        pending
-	unanswered                     []string      // replaced tools that nothing answers
-	rules                          func() *Rules // the current ones
-	prefix                         string        // empty unless the upstream is one of several
+	abandoned                      *lru.Cache[string, struct{}] // the ids of requests that were cancelled, or that the watch refused
+	unanswered                     []string                     // replaced tools that nothing answers
+	rules                          func() *Rules                // the current ones
+	prefix                         string                       // empty unless the upstream is one of several
 
 	session *clientSession
 	calls   runningCalls
@@ -47,7 +48,6 @@ type relay struct {
 	// Without Config.Watch these are nil.
 	watch        *watch.Watch
 	commandLines *lru.Cache[callDigest, sink.Decision] // the calls that it stopped for a command line
-	stopped      *lru.Cache[string, struct{}]          // the ids of the calls that it refused
 	watchSees    atomic.Bool                           // it sees what the upstream starts
 
 	// Without added tools these are nil.
@@ -72,6 +72,7 @@ func newRelay(ctx context.Context, cfg Config) (r *relay, err error) {
 		lists:    listCollector{onTools: cfg.OnTools},
 		probing:  make(chan struct{}, 1),
 	}
+	r.abandoned, _ = lru.New[string, struct{}](maxAbandoned) // it fails only for a size that is not positive
 	r.gate.Reload = func() *sink.Guard { return r.rules().Guard }
 	r.session = newClientSession(cmp.Or(cfg.sessionID, newSessionID()), r.toClient)
 	r.gate.Prompter = ask.New(cfg.StateDir, cfg.Approver)

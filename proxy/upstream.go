@@ -21,7 +21,10 @@ func (r *relay) fromUpstream(line []byte) {
 		var awaited bool
 		if ok && m.ID != nil && m.IsResponse() {
 			req, awaited = r.pending.take(m.ID)
-			req.noteInputRequired(m.Result)
+			if req.noteInputRequired(m.Result); !awaited && r.abandoned.Contains(jsonrpc.Key(m.ID)) {
+				protocol, edited = true, true
+				continue
+			}
 		}
 		// A JSON log line has no "jsonrpc" member.
 		protocol = protocol || ok && m.Versioned || awaited
@@ -29,9 +32,9 @@ func (r *relay) fromUpstream(line []byte) {
 			defer r.lists.addPage(req.cursor, m.Result) // once the client has the line
 		}
 
-		if r.watch != nil && ok && m.ID != nil && m.IsResponse() {
-			if refusal, changed := r.replaceIfStopped(&m, req, awaited); changed {
-				if protocol, edited = true, true; refusal != nil {
+		if req.watched != nil {
+			if refusal, changed := r.replaceIfStopped(&m, req); changed {
+				if edited = true; refusal != nil {
 					kept = append(kept, refusal)
 				}
 				continue
@@ -42,7 +45,7 @@ func (r *relay) fromUpstream(line []byte) {
 				text, edited = amended, true
 			}
 		}
-		// A list can also come unawaited, after the client has cancelled its request.
+		// A list can also come unawaited, if its request has been forgotten.
 		if m.IsResponse() && (req.method == methodList || !awaited) {
 			if filtered, changed := r.filterList(text); changed {
 				text, edited = filtered, true

@@ -24,7 +24,6 @@ const (
 	// place of the upstream's reply. That keeps a batch whole, and makes it safe for
 	// the client to use the id again.
 	stoppedReplyTime = 500 * time.Millisecond
-	maxStoppedIDs    = 4096
 	maxCommandLines  = 64
 )
 
@@ -71,8 +70,7 @@ func (r *relay) beginWatch(cfg Config) (onExec func(*intercept.Exec) bool, hooks
 	}
 	r.gate.Audit = audit.UnderWatch(r.gate.Audit, r.watchSees.Load)
 	r.watch = watch.New(r.gate, cfg.Watch == sink.Deny)
-	r.stopped, _ = lru.New[string, struct{}](maxStoppedIDs) // it fails only for a size that is not positive
-	r.commandLines, _ = lru.New[callDigest, sink.Decision](maxCommandLines)
+	r.commandLines, _ = lru.New[callDigest, sink.Decision](maxCommandLines) // fails only for a bad size
 	if useHooks {
 		hooks, err = r.attachHooks(cfg)
 		return nil, hooks, err
@@ -136,7 +134,7 @@ func watchedText(from origin, call jsonrpc.Call) []byte {
 // refuseSoon sees to it that a stopped call is refused even if the upstream never
 // answers. Whoever takes a request from pending answers it, so that happens once.
 func (r *relay) refuseSoon(req request) {
-	r.stopped.Add(jsonrpc.Key(req.id), struct{}{})
+	r.abandoned.Add(jsonrpc.Key(req.id), struct{}{})
 	time.AfterFunc(stoppedReplyTime, func() {
 		if r.pending.takeSame(req) {
 			r.toUpstream.Send(jsonrpc.Cancellation(req.id))
@@ -158,11 +156,8 @@ func (r *relay) refusal(req request) []byte {
 
 // replaceIfStopped returns what the client gets in place of m, the upstream's response to
 // req, if the watch stopped that call. It is nil if the call is answered elsewhere.
-func (r *relay) replaceIfStopped(m *jsonrpc.Message, req request, awaited bool) (refusal []byte, changed bool) {
-	if !awaited {
-		return nil, r.stopped.Contains(jsonrpc.Key(m.ID))
-	}
-	if req.watched != nil && !startsTask(m.Result) {
+func (r *relay) replaceIfStopped(m *jsonrpc.Message, req request) (refusal []byte, changed bool) {
+	if !startsTask(m.Result) {
 		req.watched.Done()
 	}
 	if r.askAboutCommand(req) {
