@@ -14,6 +14,7 @@ import (
 	"github.com/sinkguard/sinkguard/internal/proc/hook"
 	"github.com/sinkguard/sinkguard/internal/proc/intercept"
 	"github.com/sinkguard/sinkguard/internal/rules"
+	"github.com/sinkguard/sinkguard/internal/rules/argshape"
 	"github.com/sinkguard/sinkguard/internal/text"
 	"github.com/sinkguard/sinkguard/proxy/internal/watch"
 	"github.com/sinkguard/sinkguard/sink"
@@ -105,12 +106,12 @@ func (r *relay) watched(req request, params []byte, call jsonrpc.Call) request {
 
 var (
 	uriSeparators = text.LazyRegexp(`/|[?&][\w.-]+=|[?#]`)
-	plainWord     = text.LazyRegexp(`^(\w[\w.:-]*)?$`)
+	plainWord     = text.LazyRegexp(`^(\w[\w.-]*:?)?$`)
 )
 
 // watchedText returns the arguments for the watch to look for. A server splices the
-// variables of a URI template, decoded or not, so a URI counts in pieces too. The watch
-// takes a repeated name.
+// variables of a URI template, which its SDK and then its own code may each decode, so a URI
+// counts in pieces too. The watch takes a repeated name.
 func watchedText(from origin, call jsonrpc.Call) []byte {
 	if from.notTool == "" || call.Tool != rules.ResourceTool {
 		return call.Arguments
@@ -121,8 +122,9 @@ func watchedText(from origin, call jsonrpc.Call) []byte {
 	for _, quoted := range uris {
 		uri := jsonrpc.Text(quoted)
 		for _, piece := range append([]string{uri}, uriSeparators().Split(uri, maxPieces)...) {
-			for _, form := range slices.Compact([]string{piece, string(rules.PercentDecode([]byte(piece)))}) {
-				if !plainWord().MatchString(form) {
+			decoded := rules.PercentDecode([]byte(piece))
+			for _, form := range slices.Compact([]string{piece, string(decoded), string(rules.PercentDecode(decoded))}) {
+				if !plainWord().MatchString(form) || argshape.IsArchive([]byte(form)) {
 					members = append(members, append([]byte(`"uri":`), jsonrpc.Quote(form)...))
 				}
 			}
