@@ -7,6 +7,7 @@ import (
 
 	"github.com/sinkguard/sinkguard/cmd/sinkguard/internal/config"
 	"github.com/sinkguard/sinkguard/cmd/sinkguard/internal/lint"
+	"github.com/sinkguard/sinkguard/internal/rules"
 	"github.com/sinkguard/sinkguard/internal/rules/preset"
 	"github.com/sinkguard/sinkguard/sink"
 )
@@ -20,7 +21,7 @@ type presetMatch struct {
 }
 
 func matchPreset(s *server, current *config.File) (m presetMatch, err error) {
-	tools := slices.Collect(maps.Keys(s.tools))
+	tools := slices.DeleteFunc(slices.Collect(maps.Keys(s.tools)), rules.IsRequestTool)
 	inConfig := slices.Concat(current.Guard.Presets, current.Servers[s.name].Guard.Presets)
 	best, _ := preset.ForTools(tools)
 	for _, p := range preset.All() {

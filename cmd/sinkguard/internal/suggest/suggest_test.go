@@ -259,6 +259,8 @@ func TestPresets(t *testing.T) {
 		t.Errorf("a second round changed the rules:\n%s", again.text)
 	}
 
+	learn(t, "", mail, calls("s", "resources/read", "uri", "a://b")).says("presets: [atxp]")
+
 	doubtful := learn(t, "", mail, calls("s", "a", "a", "a"), calls("s", "b", "b", "b"))
 	doubtful.says("consider the preset atxp")
 	doubtful.want(false, "s", "atxp_email_send", "body", injection)
