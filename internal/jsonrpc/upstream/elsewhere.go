@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sinkguard/sinkguard/internal/rules/runner"
 	"github.com/sinkguard/sinkguard/internal/text"
 )
 
@@ -28,12 +29,6 @@ var places = map[string]string{
 }
 
 var (
-	// runners start the package or script that their first operand names, after any of these verbs.
-	runners = strings.Fields("npx npm pnpm pnpx yarn bun bunx deno node uv uvx pipx python python3 exec")
-	verbs   = strings.Fields("run exec dlx x tool")
-	// runnerOptions are the runners' options whose value is the next word.
-	runnerOptions = strings.Fields("--from --with --spec --package -p --python --directory --project --prefix " +
-		"--registry")
 	shells = strings.Fields("sh bash dash zsh ksh fish")
 
 	packageName = text.LazyRegexp(`(?:^npm:|node_modules/|^)([\w.-]+?)(?:[@=][^/]*)?(?:$|/dist/)`)
@@ -58,7 +53,7 @@ func elsewhere(argv []string, depth int) string {
 			return inScript(argv[0], depth-1)
 		case launches:
 			argv = argv[1+l.ownWords(argv[1:]):]
-		case slices.Contains(runners, name):
+		case runner.Ecosystem(name) != "", name == "exec":
 			argv = runnerOperands(argv[1:])
 			if len(argv) > 0 {
 				if m := packageName().FindStringSubmatch(strings.ReplaceAll(argv[0], `\`, "/")); m != nil {
@@ -102,8 +97,8 @@ func inScript(script string, depth int) (place string) {
 }
 
 func runnerOperands(args []string) []string {
-	for len(args) > 0 && (strings.HasPrefix(args[0], "-") || slices.Contains(verbs, args[0])) {
-		if len(args) > 1 && slices.Contains(runnerOptions, args[0]) {
+	for len(args) > 0 && (strings.HasPrefix(args[0], "-") || runner.IsVerb(args[0])) {
+		if len(args) > 1 && runner.TakesValue(args[0]) {
 			args = args[1:]
 		}
 		args = args[1:]

@@ -5,15 +5,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sinkguard/sinkguard/internal/rules/runner"
 	"github.com/sinkguard/sinkguard/internal/text"
 )
-
-// runtimes maps a launcher to its ecosystem, since unrelated packages on npm and
-// PyPI share names.
-var runtimes = map[string]string{
-	"node": "node", "npx": "node", "npm": "node", "pnpm": "node", "yarn": "node", "bun": "node", "bunx": "node",
-	"python": "python", "python3": "python", "uv": "python", "uvx": "python", "pipx": "python",
-}
 
 // decoration is what may follow a name: an extension, extras or a version.
 var decoration = text.LazyRegexp(`(\.(git|exe|cmd))?(\[[^/]*\])?(\b@[^/]*|[=~>]=[^/]*|#[^/]*)?$`)
@@ -26,8 +20,8 @@ func ForCommand(argv []string) (Preset, bool) {
 	runtime, isValue := "", false
 	for _, arg := range argv {
 		word := decoration().ReplaceAllString(strings.ToLower(strings.ReplaceAll(arg, `\`, "/")), "")
-		if launched, ok := runtimes[path.Base(word)]; ok {
-			runtime = launched
+		if ecosystem := runner.Ecosystem(path.Base(word)); ecosystem != "" {
+			runtime, isValue = ecosystem, false // unrelated packages on npm and PyPI share names
 			continue
 		}
 		for _, p := range All() {
@@ -36,19 +30,16 @@ func ForCommand(argv []string) (Preset, bool) {
 			}
 		}
 		isOption := strings.HasPrefix(word, "-")
-		if !isOption && !isValue && !slices.Contains(leadIns, path.Base(word)) {
+		if !isOption && !isValue && !runner.IsVerb(word) && !slices.Contains(leadIns, path.Base(word)) {
 			break
 		}
-		isValue = slices.Contains(valueOptions, word)
+		isValue = runner.TakesValue(word)
 	}
 	return Preset{}, false
 }
 
-// The words that may stand between a launcher and the server's name.
-var (
-	leadIns      = strings.Fields("run exec dlx x tool tsx mcp fastmcp cli")
-	valueOptions = strings.Fields("--directory --project --with --python --from --spec --package -p --prefix --registry")
-)
+// leadIns may stand before the server's name, besides runners and their verbs.
+var leadIns = strings.Fields("mcp fastmcp cli")
 
 func (p Preset) namedIn(word string) bool {
 	word = "/" + strings.NewReplacer("=", "/", ":", "/").Replace(word) + "/"
