@@ -42,16 +42,15 @@ type Log struct {
 	notes    *audit.Notes
 	cursor   audit.Cursor
 	groups   map[string]*group
-	lines    int // how many have been read
+	unseen   []*group // the group of each record since the last call of Next
 }
 
 // A group is the records that are known to be repeats without decoding them, which
 // would take seconds for a full log.
 type group struct {
-	first time.Time
-	last  []byte // the last one's line
-	line  int    // and its number
-	count int
+	first, last []byte // lines of the log
+	count       int
+	index       int // of the last one in Log.unseen
 }
 
 // Open returns the log in stateDir, not yet read.
@@ -63,22 +62,22 @@ func Open(stateDir string) *Log {
 // added to, oldest first. Of more than limit it returns the latest, and reports that.
 // With a server's name it returns only that server's.
 func (l *Log) Next(server string, limit int) (entries []Entry, more bool, err error) {
-	before := l.lines
+	return l.next(limit, func(line []byte) bool {
+		return server == "" || jsonrpc.Text(jsonrpc.Get(line, "server")) == server
+	})
+}
+
+// next is Next for the groups whose last line is wanted. No other is decoded.
+func (l *Log) next(limit int, wanted func(line []byte) bool) (entries []Entry, more bool, err error) {
+	l.unseen = nil
 	if err := l.cursor.Scan(l.stateDir, l.add); err != nil {
 		return nil, false, err
 	}
-	if l.lines == before {
-		return nil, false, nil
-	}
-	var changed []*group
-	for _, g := range l.groups {
-		if g.line > before && (server == "" || jsonrpc.Text(jsonrpc.Get(g.last, "server")) == server) {
-			changed = append(changed, g)
-		}
-	}
-	slices.SortFunc(changed, func(a, b *group) int { return b.line - a.line })
 	byID := map[string]Entry{}
-	for _, g := range changed {
+	for i, g := range slices.Backward(l.unseen) {
+		if g.index != i || !wanted(g.last) {
+			continue
+		}
 		e, ok := l.entry(g)
 		if later, repeat := byID[e.ID]; repeat {
 			later.Count += e.Count
@@ -97,28 +96,34 @@ func (l *Log) Next(server string, limit int) (entries []Entry, more bool, err er
 	}), more, nil
 }
 
+var idKey = []byte(`"id":"`)
+
 // add counts one line of the log. Inside a JSON string the quotes of the names that it
 // looks for would be escaped, so no value can pass for one.
 func (l *Log) add(line []byte) {
-	l.lines++
 	head, rest, _ := bytes.Cut(line, []byte(`"arguments":`))
 	if bytes.Contains(head, []byte(`"verdict":"allow"`)) || bytes.Contains(head, []byte(`"outcome":"allowed"`)) ||
 		bytes.Contains(line, []byte(`"approval":"asked by`)) { // the retry with the answer has its own record
 		return
 	}
 	var key []byte
-	if _, id, ok := bytes.Cut(head, []byte(`"id":"`)); ok {
+	if _, id, ok := bytes.Cut(head, idKey); ok {
 		key, _, _ = bytes.Cut(id, []byte(`"`))
 	} else if _, key, _ = bytes.Cut(head, []byte(",")); bytes.Contains(rest, []byte(`"shell":`)) {
 		shell := jsonrpc.Get(line, "shell") // from a release that gave no ids
 		key = slices.Concat(key, jsonrpc.Get(shell, "root"), jsonrpc.Get(shell, "detail"))
 	}
 	g := l.groups[string(key)]
-	if g == nil {
-		g = &group{first: timeOf(line)}
-		l.groups[string(key)] = g
+	switch {
+	case g == nil:
+		g = &group{first: bytes.Clone(line)}
+		g.last, l.groups[string(key)] = g.first, g
+	case g.count == 1:
+		g.last = bytes.Clone(line)
+	default:
+		g.last = append(g.last[:0], line...)
 	}
-	g.last, g.line = append(g.last[:0], line...), l.lines
+	g.index, l.unseen = len(l.unseen), append(l.unseen, g)
 	g.count++
 }
 
@@ -139,7 +144,7 @@ func (l *Log) entry(g *group) (Entry, bool) {
 	}
 	// The record alone gives this much, for when the note has expired.
 	e := Entry{
-		Time: r.Time, First: g.first, Count: g.count, Server: r.Server, Tool: r.Tool, Argument: r.Argument,
+		Time: r.Time, First: timeOf(g.first), Count: g.count, Server: r.Server, Tool: r.Tool, Argument: r.Argument,
 		Verdict: r.Verdict, Outcome: r.Outcome, ApprovalID: r.ApprovalID,
 		Why: strings.ReplaceAll(string(r.Verdict), "_", " "),
 		Always: audit.GrantFor(audit.Call{Server: r.Server, Tool: r.Tool},
@@ -174,7 +179,10 @@ func (l *Log) entry(g *group) (Entry, bool) {
 
 // Find returns the entry with the given id.
 func Find(stateDir, id string) (entry Entry, found bool, err error) {
-	entries, _, err := Open(stateDir).Next("", -1)
+	entries, _, err := Open(stateDir).next(-1, func(line []byte) bool {
+		_, rest, hasID := bytes.Cut(line, idKey)
+		return !hasID || bytes.HasPrefix(rest, []byte(id))
+	})
 	if i := slices.IndexFunc(entries, func(e Entry) bool { return e.ID == id }); i >= 0 {
 		return entries[i], true, nil
 	}

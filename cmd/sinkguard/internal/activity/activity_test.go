@@ -77,15 +77,26 @@ func TestARecordWithoutANoteCanBeApproved(t *testing.T) {
 
 // BenchmarkFullLog reads 64 MiB in which every record is a refusal.
 func BenchmarkFullLog(b *testing.B) {
-	var lines []string
-	for i, size := 0, 0; size < 64<<20; i++ {
-		lines = append(lines, record(i, fmt.Sprint("tool", i%100), refused))
-		size += len(lines[i])
-	}
-	dir := writeLog(b, lines...)
-	for b.Loop() {
-		if entries, _, err := Open(dir).Next("", maxShown); len(entries) != 100 {
-			b.Fatal(len(entries), err)
+	for name, kinds := range map[string]int{"repeats": 100, "distinct": 1 << 30} {
+		var lines []string
+		for i, size := 0, 0; size < 64<<20; i++ {
+			lines = append(lines, record(i, "clone", fmt.Sprintf(`"id":"%010d",%s`, i%kinds, refused)))
+			size += len(lines[i])
 		}
+		dir := writeLog(b, lines...)
+		b.Run(name+"/list", func(b *testing.B) {
+			for b.Loop() {
+				if entries, _, err := Open(dir).Next("", maxShown); len(entries) != min(kinds, maxShown) {
+					b.Fatal(len(entries), err)
+				}
+			}
+		})
+		b.Run(name+"/find", func(b *testing.B) {
+			for b.Loop() {
+				if _, found, err := Find(dir, "0000000007"); !found {
+					b.Fatal(err)
+				}
+			}
+		})
 	}
 }
