@@ -8,6 +8,7 @@ import (
 
 	"github.com/sinkguard/sinkguard/cmd/sinkguard/internal/activity"
 	"github.com/sinkguard/sinkguard/cmd/sinkguard/internal/config"
+	"github.com/sinkguard/sinkguard/internal/gate/kept"
 	"github.com/sinkguard/sinkguard/internal/proc"
 )
 
@@ -32,6 +33,7 @@ If one is a false alarm, "sinkguard approve --always ID" lets such calls through
 			if err != nil {
 				return err
 			}
+			a.warnOfDamagedRules(file.StateDir)
 			tell := func(message string) { a.log.Info(message) }
 			return activity.Print(cmd.Context(), cmd.OutOrStdout(), file.StateDir, options, tell)
 		},
@@ -40,6 +42,12 @@ If one is a false alarm, "sinkguard approve --always ID" lets such calls through
 	cmd.Flags().BoolVarP(&options.Follow, "follow", "f", false, "keep going, and print each new finding or repeat")
 	cmd.Flags().StringVar(&options.Server, "server", "", "show only the server `NAME`; the shell of serve is sinkguard")
 	return cmd
+}
+
+func (a *app) warnOfDamagedRules(stateDir string) {
+	for _, problem := range kept.In(stateDir).Damaged() {
+		a.log.Warn(problem)
+	}
 }
 
 // loadForPerson loads the config for a command that the model must not run. Servers go

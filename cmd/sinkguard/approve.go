@@ -30,8 +30,8 @@ func newApproveCommand(a *app) *cobra.Command {
 call then runs once, if the model sends it within 15 minutes.
 
 With --always it prints the narrowest rule that lets such calls run, and keeps it
-in state_dir. Running servers honour it at once. ID is then an approval id, or an
-id from "sinkguard activity".
+in state_dir. Running servers honour it at once, but a confined server gets a path
+only when it restarts. ID is then an approval id, or an id from "sinkguard activity".
 
 Without ID it approves nothing: it lists what waits, or with --always what is kept.`,
 		Example: `  sinkguard approve                       read what waits
@@ -54,6 +54,7 @@ Without ID it approves nothing: it lists what waits, or with --always what is ke
 			file.StateDir = cmp.Or(stateDir, file.StateDir)
 			switch {
 			case len(args) == 0 && always:
+				a.warnOfDamagedRules(file.StateDir)
 				return listKept(out, file.StateDir)
 			case len(args) == 0:
 				return listWaiting(out, file.StateDir)
@@ -143,9 +144,19 @@ func keep(out io.Writer, stateDir string, auditLog *zap.Logger, r request) error
 	if r.waiting != nil {
 		_ = pending.In(stateDir).Withdraw(r.waiting.Key) // what stays behind expires
 	}
-	_, err = fmt.Fprintf(out, "Kept this rule:\n%s\n\nRunning servers honour it now: have the call sent again. "+
-		"To take it back: sinkguard approve --drop %s\n", showRule(rule), rule.ID)
+	next := "Running servers honour it now: have the call sent again."
+	if needsRestart(rule) {
+		next = fmt.Sprintf("Restart server %q in your client: a confined server gets its paths when it starts.",
+			rule.Server)
+	}
+	_, err = fmt.Fprintf(out, "Kept this rule:\n%s\n\n%s To take it back: sinkguard approve --drop %s\n",
+		showRule(rule), next, rule.ID)
 	return err
+}
+
+// needsRestart reports whether rule gives a path to a confined server, whose sandbox cannot change while it runs.
+func needsRestart(rule kept.Rule) bool {
+	return rule.Server != "" && len(rule.Read)+len(rule.Write) > 0
 }
 
 func showRule(rule kept.Rule) string {
@@ -176,7 +187,12 @@ func dropKept(out io.Writer, stateDir, id string) error {
 	if err != nil {
 		return err
 	}
-	_, err = fmt.Fprintf(out, "Dropped %s, which no longer holds: %s\n", rule.ID, kept.Describe(rule.Grant))
+	until := "no longer holds"
+	if needsRestart(rule) {
+		until = "holds until you restart the server"
+	}
+	_, err = fmt.Fprintf(out, "Dropped %s, which %s: %s\n", rule.ID, until,
+		cmp.Or(kept.Describe(rule.Grant), "it was damaged."))
 	return err
 }
 

@@ -116,7 +116,7 @@ func parse(data []byte) (approval.Grant, error) {
 		}
 	}
 	g.Hosts, g.Ports, g.Read, g.Write = reach.Hosts, reach.Ports, reach.Read, reach.Write
-	if f.Version != version || scopes != 1 {
+	if f.Version != version || scopes != 1 || Describe(g) == "" {
 		return approval.Grant{}, errors.New("not a kept rule")
 	}
 	return g, nil

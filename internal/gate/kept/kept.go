@@ -6,6 +6,7 @@
 package kept
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -19,6 +20,7 @@ import (
 
 	"github.com/sinkguard/sinkguard/approval"
 	"github.com/sinkguard/sinkguard/internal/atomicfile"
+	"github.com/sinkguard/sinkguard/internal/text"
 	"github.com/sinkguard/sinkguard/internal/workspace"
 )
 
@@ -62,27 +64,41 @@ func (s *Store) Keep(g approval.Grant) (Rule, error) {
 			return Rule{}, fmt.Errorf("%s is in state_dir, which no rule can grant", path)
 		}
 	}
-	text, err := Format(g)
+	source, err := Format(g)
 	if err != nil {
 		return Rule{}, err
 	}
 	if err := os.MkdirAll(s.dir, 0o700); err != nil {
 		return Rule{}, err
 	}
-	sum := sha256.Sum256([]byte(text))
+	sum := sha256.Sum256([]byte(source))
 	rule := Rule{Grant: g, ID: fmt.Sprintf("%x", sum[:6]), Kept: time.Now()}
-	path := filepath.Join(s.dir, rule.ID+extension)
-	return rule, atomicfile.Write(path, []byte(header+text), atomicfile.Options{Sync: true})
+	return rule, atomicfile.Write(s.path(rule.ID), []byte(header+source), atomicfile.Options{Sync: true})
 }
 
-// Drop removes the rule with the given id, and returns it.
+// Drop removes the rule with the given id, and returns it. A damaged one comes back empty.
 func (s *Store) Drop(id string) (Rule, error) {
-	for _, rule := range s.Rules() {
-		if rule.ID == id {
-			return rule, os.Remove(filepath.Join(s.dir, id+extension))
+	rule, _ := s.read(id)
+	err := os.Remove(s.path(id))
+	if errors.Is(err, fs.ErrNotExist) {
+		err = ErrUnknown
+	}
+	return rule, err
+}
+
+// Damaged says of each file that grants nothing why that is, and what to do.
+func (s *Store) Damaged() (problems []string) {
+	ids, err := s.ids()
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return []string{"no kept rule holds: " + err.Error()}
+	}
+	for _, id := range ids {
+		if _, err := s.read(id); err != nil {
+			problems = append(problems, text.Line(fmt.Sprintf(`the kept rule in %s is damaged, and grants nothing (%v); `+
+				`remove it with "sinkguard approve --drop %s"`, s.path(id), err, id)))
 		}
 	}
-	return Rule{}, ErrUnknown
+	return problems
 }
 
 // Rules returns the rules as they are now, oldest first. A file that cannot be read
@@ -103,13 +119,15 @@ func (s *Store) Rules() []Rule {
 	}
 	s.modified = time.Time{}
 	settled := time.Since(info.ModTime()).Abs() > timestampResolution
-	entries, err := os.ReadDir(s.dir)
+	ids, err := s.ids()
 	if err == nil && settled {
 		s.modified = info.ModTime()
 	}
 	var rules []Rule
-	for _, entry := range entries {
-		if rule, ok := s.read(entry); ok {
+	for _, id := range ids {
+		if i := slices.IndexFunc(s.rules, func(r Rule) bool { return r.ID == id }); i >= 0 {
+			rules = append(rules, s.rules[i])
+		} else if rule, err := s.read(id); err == nil {
 			rules = append(rules, rule)
 		}
 	}
@@ -118,21 +136,26 @@ func (s *Store) Rules() []Rule {
 	return rules
 }
 
-func (s *Store) read(entry fs.DirEntry) (Rule, bool) {
-	id, ok := strings.CutSuffix(entry.Name(), extension)
-	if !ok || !entry.Type().IsRegular() {
-		return Rule{}, false
+func (s *Store) path(id string) string { return filepath.Join(s.dir, filepath.Base(id+extension)) }
+
+func (s *Store) ids() (ids []string, err error) {
+	entries, err := os.ReadDir(s.dir)
+	for _, entry := range entries {
+		if id, ok := strings.CutSuffix(entry.Name(), extension); ok && entry.Type().IsRegular() {
+			ids = append(ids, id)
+		}
 	}
-	if i := slices.IndexFunc(s.rules, func(r Rule) bool { return r.ID == id }); i >= 0 {
-		return s.rules[i], true
-	}
-	info, statErr := entry.Info()
-	data, readErr := os.ReadFile(filepath.Join(s.dir, entry.Name()))
+	return ids, err
+}
+
+func (s *Store) read(id string) (Rule, error) {
+	info, statErr := os.Stat(s.path(id))
+	data, readErr := os.ReadFile(s.path(id))
 	g, parseErr := parse(data)
-	if errors.Join(statErr, readErr, parseErr) != nil {
-		return Rule{}, false
+	if err := cmp.Or(statErr, readErr, parseErr); err != nil {
+		return Rule{ID: id}, err
 	}
-	return Rule{Grant: g, ID: id, Kept: info.ModTime()}, true
+	return Rule{Grant: g, ID: id, Kept: info.ModTime()}, nil
 }
 
 // Shell returns all that is kept for the shell in root, an absolute path with links resolved.

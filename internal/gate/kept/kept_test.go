@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"reflect"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -36,6 +37,25 @@ func TestAnotherProcessSeesEachChangeAtOnce(t *testing.T) {
 	}
 	if _, err := writer.Drop("../audit"); !errors.Is(err, ErrUnknown) {
 		t.Errorf("dropping a path: %v", err)
+	}
+}
+
+func TestADamagedRuleIsNamedAndCanBeDropped(t *testing.T) {
+	for _, content := range []string{"", "shell: [", "version: 1\nshell:\n  root: /w\n"} {
+		store := In(t.TempDir())
+		rule, err := store.Keep(approval.Grant{Workspace: "/w", Hosts: []string{"example.test"}})
+		if err != nil || store.Damaged() != nil {
+			t.Fatal(err, store.Damaged())
+		}
+		if err := os.WriteFile(store.path(rule.ID), []byte(content), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		if got := store.Damaged(); len(got) != 1 || !strings.Contains(got[0], "--drop "+rule.ID) || store.Rules() != nil {
+			t.Errorf("%q: damaged %q, rules %v", content, got, store.Rules())
+		}
+		if _, err := store.Drop(rule.ID); err != nil || store.Damaged() != nil {
+			t.Errorf("%q, dropped: %v, %q", content, err, store.Damaged())
+		}
 	}
 }
 
