@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/sinkguard/sinkguard/approval"
 	"github.com/sinkguard/sinkguard/internal/sandbox/protected"
 	"github.com/sinkguard/sinkguard/internal/text"
 	"github.com/sinkguard/sinkguard/shellexec/internal/capture"
@@ -61,6 +62,7 @@ type call struct {
 
 	// What the listener has seen of it.
 	protection
+	onDenied         func(why string, needs *approval.Grant) // may be nil
 	network          callNetwork
 	refusal          *policy.Decision // what stopped the script, if a notice did
 	programs         programList

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/sinkguard/sinkguard/approval"
 	"github.com/sinkguard/sinkguard/internal/sandbox"
 	"github.com/sinkguard/sinkguard/internal/text"
 	"github.com/sinkguard/sinkguard/internal/workspace"
@@ -225,8 +226,24 @@ func (c *call) outside(path string, write bool) string {
 	} else if write {
 		state, setting = " is outside the workspace, and cannot be changed. ", "shell.write"
 	}
+	var needs *approval.Grant
+	grant, ok := c.config.layout.GrantFor(path, write)
+	if _, missing := os.Lstat(grant); ok && missing == nil { // a kept rule creates nothing
+		needs = &approval.Grant{Workspace: c.config.Root, Read: []string{grant}}
+		if write {
+			needs.Read, needs.Write = nil, needs.Read
+		}
+	}
+	c.reportDenied(path+state, needs)
 	return text.Line(path) + state + c.config.layout.AccessFor(path, write) + " For every call, they can add it to " +
 		setting + "."
+}
+
+// reportDenied tells the caller of a path that was refused, for the user to see.
+func (c *call) reportDenied(why string, needs *approval.Grant) {
+	if c.onDenied != nil {
+		c.onDenied(c.session.executor.secrets.Mask(strings.TrimSpace(why)), needs)
+	}
 }
 
 func (c *call) explainPath(path string, m message) string {
@@ -238,6 +255,7 @@ func (c *call) explainPath(path string, m message) string {
 	}
 	switch access := c.config.layout.Access(path); {
 	case access == workspace.Hidden && workspace.Within(c.config.StateDir, workspace.Resolve(path)):
+		c.reportDenied(shown+" is in state_dir.", nil)
 		return shown + " is in sinkguard's state_dir, which commands can never reach."
 	case isSocket(path) && !slices.Contains(c.config.Sockets, workspace.Resolve(path)):
 		return c.outside(path, false)
@@ -246,6 +264,7 @@ func (c *call) explainPath(path string, m message) string {
 	case access == workspace.Hidden && !write && len(c.hiddenEnvFiles([]string{path})) > 0:
 		return "" // see noteHiddenReads
 	case access == workspace.Hidden:
+		c.reportDenied(shown+" is hidden from commands.", nil)
 		return shown + " is hidden from commands, as .env files, credentials and the entries of shell.hide are. " +
 			c.config.layout.AccessFor(path, write)
 	case access == workspace.Protected && workspace.Within(c.config.MirrorDir, workspace.Resolve(path)):

@@ -99,6 +99,7 @@ func (c *call) guardFile(f *intercept.File) error {
 			c.denials = append(c.denials, denial)
 			c.stopped.add(d.Detail + " " + d.Suggestion)
 			c.rememberAttempt(d.Commands)
+			c.reportDenied(d.Detail, nil)
 		}
 	}
 	return err

@@ -31,6 +31,9 @@ type Request struct {
 	// OnConnect, if set, is told of each connection through the host filter, on other
 	// goroutines, for as long as the script runs.
 	OnConnect func(Connection)
+	// OnDenied, if set, is told like OnConnect of each path that a program was refused, or
+	// by its output seems to have been. needs is the grant that would allow it, or nil.
+	OnDenied func(why string, needs *approval.Grant)
 
 	retry bool // it has just run, and was refused a protected file
 }

@@ -57,7 +57,7 @@ func (s *Session) admit(ctx context.Context, request Request, background bool) (
 		return nil, err
 	}
 	c := s.newCall(request.Script, dir)
-	c.consult, c.network.onConnect = request.Consult, request.OnConnect
+	c.consult, c.network.onConnect, c.onDenied = request.Consult, request.OnConnect, request.OnDenied
 	if err := c.addStanding(); err != nil {
 		return nil, err
 	}

@@ -1,6 +1,7 @@
 package shell
 
 import (
+	"encoding/json"
 	"os"
 	"strings"
 	"testing"
@@ -68,6 +69,25 @@ func TestAlwaysKeepsAccessForTheWorkspace(t *testing.T) {
 		w.root = w.home + "/other"
 		if r := w.serve().run("cat ../notes/a.txt"); strings.Contains(r.text, "pear") {
 			w.Error("the grant holds in another workspace")
+		}
+	})
+}
+
+func TestADeniedPathIsInActivityAndCanBeGranted(t *testing.T) {
+	asUser(t, func(w *world) {
+		w.write("../notes/a.txt", "pear\n")
+		s := w.serve()
+		for script, want := range map[string]string{"cat ../notes/a.txt": "pear\n", "touch ../notes/b": ""} {
+			s.fails(script)
+			activity, _ := w.sinkguard("activity", "--json")
+			var latest struct{ ID, Verdict, Why string }
+			for line := range strings.Lines(activity) {
+				w.must(json.Unmarshal([]byte(line), &latest))
+			}
+			w.says(latest.Verdict+latest.Why, "deny_access", w.home+"/notes/")
+			kept, _ := w.sinkguard("approve", "--always", latest.ID)
+			s.ok(script, want)
+			w.sinkguard("approve", "--drop", kept[strings.LastIndex(kept, " ")+1:])
 		}
 	})
 }

@@ -23,12 +23,12 @@ func (l *Layout) Grantable(path string, write bool) bool {
 	return !l.Concealed(path) && !l.Listed(path) && !HoldsHome(path) && !slices.ContainsFunc(closed, overlaps)
 }
 
-// AccessFor returns a sentence with the access argument that gives a call a path, or one
-// that says there is none. For a path that does not exist it names the nearest directory
-// that does or, if that is too much to grant, the missing one in it.
-func (l *Layout) AccessFor(path string, write bool) string {
+// GrantFor returns what a call must be granted to reach path, and whether it can be. For a
+// path that does not exist that is the nearest directory that does or, if that is too much
+// to grant, the missing one in it.
+func (l *Layout) GrantFor(path string, write bool) (grant string, ok bool) {
 	target := Resolve(path)
-	grant := target
+	grant = target
 	for _, err := os.Lstat(grant); err != nil && grant != filepath.Dir(grant); _, err = os.Lstat(grant) {
 		if dir := filepath.Dir(grant); l.Grantable(dir, write) && !HoldsHome(dir) || !exists(dir) {
 			grant = dir
@@ -39,8 +39,15 @@ func (l *Layout) AccessFor(path string, write bool) string {
 		}
 		break
 	}
+	return grant, l.Grantable(filepath.Clean(grant), write)
+}
+
+// AccessFor returns a sentence with the access argument that gives a call a path, or one
+// that says there is none.
+func (l *Layout) AccessFor(path string, write bool) string {
+	grant, ok := l.GrantFor(path, write)
 	switch {
-	case !l.Grantable(filepath.Clean(grant), write):
+	case !ok:
 		return "No call can be given that path."
 	case write:
 		return AskFor("write", grant)

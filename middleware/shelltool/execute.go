@@ -7,6 +7,7 @@ import (
 
 	"github.com/mark3labs/mcp-go/mcp"
 
+	"github.com/sinkguard/sinkguard/approval"
 	"github.com/sinkguard/sinkguard/internal/gate"
 	"github.com/sinkguard/sinkguard/internal/gate/audit"
 	"github.com/sinkguard/sinkguard/shellexec"
@@ -56,12 +57,13 @@ func execute(ctx context.Context, c *call) (*shellexec.Result, error) {
 		Access:          args.access("access"),
 		Approver:        c.ask,
 		Consult:         c.consult(ctx),
-		OnConnect: func(attempt shellexec.Connection) {
-			if g := gate.From(ctx); g != nil {
-				call := audit.Call{Server: g.Server, Tool: c.request.Params.Name}
-				audit.Dialed(g.Audit, call, attempt.Target, attempt.Address, attempt.Err, attempt.Needs)
-			}
-		},
+	}
+	if g := gate.From(ctx); g != nil {
+		call := audit.Call{Server: g.Server, Tool: c.request.Params.Name}
+		request.OnConnect = func(attempt shellexec.Connection) {
+			audit.Dialed(g.Audit, call, attempt.Target, attempt.Address, attempt.Err, attempt.Needs)
+		}
+		request.OnDenied = func(why string, needs *approval.Grant) { audit.Denied(g.Audit, call, why, needs) }
 	}
 	background := args.flag("run_in_background", "is_background")
 	args.text("description")
