@@ -110,10 +110,9 @@ func runProgram([]string) error {
 	}()
 	pid := <-started
 	ipc.CloseAll(os.Stdin, os.Stdout) // or the program could not close them
+	_ = conn.Send("")                 // before the program's end ends this process too
 	go func() {
-		if conn.Send("") == nil {
-			_, _, _ = conn.Recv() // until the other side has left
-		}
+		_, _, _ = conn.Recv() // until the other side has left
 		_ = syscall.Kill(pid, syscall.SIGKILL)
 	}()
 	var status syscall.WaitStatus
