@@ -81,14 +81,14 @@ func (d decoder) want(success bool, scripts ...string) {
 	}
 }
 
-func (o *serverOwner) approve(why string) {
+func (o *serverOwner) approve(why string, says ...string) {
 	o.t.Helper()
 	findings := o.activity()
 	i := slices.IndexFunc(findings, func(f finding) bool { return strings.Contains(f.Why, why) })
 	if i < 0 {
 		o.t.Fatalf("activity lacks %q: %+v", why, findings)
 	}
-	o.run("approve --always "+findings[i].ID, 0)
+	o.run("approve --always "+findings[i].ID, 0, says...)
 }
 
 func listen(t *testing.T, handler http.HandlerFunc) string {
@@ -131,14 +131,51 @@ func TestConfinementStopsWhatTheWatchCannotSee(t *testing.T) {
 		d.want(true, `[ "$SHADE" = teal ]`, "echo a > ~/data/a && mv ~/data/a ~/data/b", "mktemp", `touch "$XDG_CACHE_HOME/kept"`)
 		d.want(false, slices.Concat(granted, never, []string{"chmod 777 ~/decoy"})...)
 
-		o.approve("127.0.0.1")
+		o.approve("127.0.0.1", "honour it now")
 		d.want(true, granted[2:4]...)
-		o.approve("read " + o.home + "/decoy")
+		o.approve("read "+o.home+"/decoy", `Restart server "d"`)
 		o.approve("read " + o.home + "/notes")
 		o.approve("write " + o.home + "/notes/a")
 		d = o.start(server...)
 		d.want(true, append(granted, `ls "$XDG_CACHE_HOME/kept"`)...)
 		d.want(false, append(never[:5:5], "touch ~/notes/b")...)
+	})
+}
+
+func TestAServerReadsItsCodeAndCannotChangeIt(t *testing.T) {
+	testkit.Require(t, "python3")
+	inKernelTiers(t, func(t *testing.T, tier string) {
+		o := newServerOwner(t, tier, "")
+		o.env = append(o.env, "PATH=/usr/bin:/bin")
+		script, _ := os.ReadFile(o.server)
+		serve := fmt.Sprintf("import os\nos.execlp('sh', 'sh', '-c', %q)\n", script)
+		const packages = "app/venv/lib/python3/site-packages/"
+		for name, content := range map[string]string{
+			"app/main.py": "import lib.serve", "app/lib/serve.py": serve, "app/lib/diary.txt": "",
+			"app/pkg/__main__.py": serve, "app/venv/pyvenv.cfg": "", "app/venv/bin/activate": "",
+			packages + "e.dist-info/direct_url.json": `{"url": "file://` + o.home + `/e", "dir_info": {"editable": true}}`,
+			"e/pyproject.toml":                       "", "e/src/e.py": "",
+		} {
+			o.write(name, content)
+		}
+		app := o.home + "/app"
+		o.dir = app
+		for _, server := range [][]string{
+			{"python3", "main.py", "--directory", o.data},
+			{"python3", "-m", "pkg", "../data"},
+			{"sh", "-c", `cd "$HOME/app/lib" && exec python3 serve.py ../../data`},
+		} {
+			d := o.start(append([]string{"--confine", "--"}, server...)...)
+			d.want(true, "touch ~/data/a.py")
+			if findings := o.activity(); findings != nil {
+				t.Errorf("%q was refused %+v", server, findings)
+			}
+		}
+		o.start("--confine", "--", "python3", "main.py").want(false, "cat lib/diary.txt", "cat ~/e/src/e.py")
+
+		d := o.start("--confine", "--", "sh", "-c", ". venv/bin/activate && python3 main.py "+app)
+		d.want(true, "echo >> lib/diary.txt", "touch new.txt", "cat ~/e/src/e.py")
+		d.want(false, "echo >> lib/serve.py", "touch json.py", "mv lib other", "touch "+packages+"x", "touch ~/e/src/e.py")
 	})
 }
 
@@ -223,15 +260,16 @@ func TestLaunchersDownloadAndTheirServersCannot(t *testing.T) {
 	}
 	registry := pearRegistry(t, string(script), fmt.Sprintf("import os\ndef main(): os.execlp('sh', 'sh', '-c', %q)\n", script))
 	for launcher, c := range map[string]struct{ file, settings, code string }{
-		"npx -y": {".npmrc", "registry=" + registry + "\nupdate-notifier=false\naudit=false\n", "npm/_npx/*/node_modules/pear/cli"},
-		"uvx":    {".config/uv/uv.toml", `index-url = "` + registry + `/simple"`, "uv/archive-*/*/lib/*/site-packages/pear.py"},
+		"npx -y":             {".npmrc", "registry=" + registry + "\nupdate-notifier=false\naudit=false\n", "npm/_npx/*/node_modules/pear/cli"},
+		"uv run --with pear": {".config/uv/uv.toml", `index-url = "` + registry + `/simple"`, "uv/archive-*/*/lib/*/site-packages/pear.py"},
+		"uvx":                {".config/uv/uv.toml", `index-url = "` + registry + `/simple"`, "uv/archive-*/*/lib/*/site-packages/pear.py"},
 	} {
 		t.Run(launcher, func(t *testing.T) {
 			inKernelTiers(t, func(t *testing.T, tier string) {
 				o := newServerOwner(t, tier, "")
 				o.write(c.file, c.settings+"\n# a token\n")
 				o.write("bin/.keep", "")
-				if testkit.Require(t, strings.Fields(launcher)[0]); launcher == "uvx" {
+				if testkit.Require(t, strings.Fields(launcher)[0]); launcher != "npx -y" {
 					copyUV(t, o.home+"/bin")
 				}
 				o.env = append(o.env, "PATH="+o.home+"/bin:/usr/bin:/bin:"+filepath.Dir(testkit.Require(t, "node")))

@@ -58,6 +58,7 @@ type server struct {
 	ours, code     []string // never written
 	// projects are read-only too, but for the grants inside them.
 	projects, inProjects []string
+	trees, searched      []string // see commandPaths
 
 	mu       sync.Mutex
 	reported map[string]bool
@@ -128,7 +129,7 @@ func (s *server) prepare(cmd *exec.Cmd) (err error) {
 		}
 	}
 	maps.Copy(env, hostfilter.Env(true))
-	if s.launcher, err = newLauncher(cmd.Args, env, cache, filepath.Join(s.spec.Temp, "tmp"), temp); err != nil {
+	if s.launcher, err = s.newLauncher(cmd, env, cache); err != nil {
 		return err
 	}
 	cmd.Env = nil

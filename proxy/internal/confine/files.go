@@ -30,16 +30,16 @@ func (s *server) onFile(f *intercept.File) error {
 		paths = append(paths, f.From)
 	}
 	for _, path := range paths {
-		if why := s.readOnly(f, path); why != "" {
-			if !strings.Contains(path, "/__pycache__") { // Python does without
-				s.deny("write "+path+", which is "+why, nil)
-			}
-			return fs.ErrPermission
-		}
-		if !within(s.spec.Write, path) && !s.isTemp(path, true) {
+		switch why := s.readOnly(f, path); {
+		case why == "" && (within(s.spec.Write, path) || s.isTemp(path, true)):
+			continue
+		case strings.Contains(path, "/__pycache__"): // Python does without
+		case why != "":
+			s.deny("write "+path+", which is "+why, nil)
+		default:
 			s.reportWrite(f, path)
-			return fs.ErrPermission // Landlock alone would let a chmod pass
 		}
+		return fs.ErrPermission // Landlock alone would let a chmod pass
 	}
 	return nil
 }
@@ -53,7 +53,7 @@ func (s *server) readOnly(f *intercept.File, path string) string {
 	switch {
 	case slices.ContainsFunc(s.ours, holds):
 		return "sinkguard's own"
-	case s.launcher.installed(path), slices.ContainsFunc(s.code, holds),
+	case s.launcher.installed(path), slices.ContainsFunc(s.code, holds), s.isOwnSource(path),
 		within(s.projects, path) && !within(s.inProjects, path):
 		return "its own code; give it another place for its data"
 	case s.isProtected(path):
@@ -116,6 +116,9 @@ func (s *server) reportRead(path string, listing bool) {
 	switch {
 	case within(s.readable, path) && !workspace.Within(s.StateDir, path), listing && within(s.spec.List, path),
 		strings.HasPrefix(path, "/dev/"), s.isTemp(path, false), !exists(path):
+	case listing && slices.Contains(s.searched, path), s.launcher.hasCopyOf(path),
+		strings.Contains(path, "/__pycache__/"):
+		// The runtime looks there, and does without.
 	case workspace.Within(s.StateDir, path):
 		s.deny("read "+path+", which is sinkguard's own", nil)
 	default:

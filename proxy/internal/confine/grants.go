@@ -27,6 +27,18 @@ func (s *server) grant(cmd *exec.Cmd, env map[string]string) error {
 		}
 		named.data = append(named.data, path)
 	}
+	// A runtime reads its packages, and a launcher its certificates, where these say.
+	for _, name := range strings.Fields("NODE_PATH PYTHONPATH NODE_EXTRA_CA_CERTS SSL_CERT_FILE SSL_CERT_DIR") {
+		for _, path := range filepath.SplitList(env[name]) {
+			switch {
+			case path == "" || workspace.HoldsHome(workspace.Abs(cmd.Dir, path)):
+			case strings.HasSuffix(name, "PATH"):
+				named.addProject(workspace.Abs(cmd.Dir, path))
+			default:
+				named.files = append(named.files, path)
+			}
+		}
+	}
 	// A link in a directory that the server can write may be its own work.
 	resolve := func(paths ...string) (resolved []string) {
 		for _, path := range paths {
@@ -43,6 +55,10 @@ func (s *server) grant(cmd *exec.Cmd, env map[string]string) error {
 	}
 	s.data, s.code, s.projects = resolve(named.data...), resolve(named.code...), resolve(named.projects...)
 	s.code = slices.DeleteFunc(s.code, func(path string) bool { return !exists(path) })
+	s.trees, s.searched = resolve(named.trees...), resolve(named.searched...)
+	for _, tree := range s.trees {
+		s.code = append(s.code, s.sourcesIn(tree)...)
+	}
 	for _, dir := range s.data {
 		if within(s.projects, dir) {
 			s.inProjects = append(s.inProjects, dir)
@@ -55,12 +71,6 @@ func (s *server) grant(cmd *exec.Cmd, env map[string]string) error {
 		if exists(filepath.Join(dir, ".git")) {
 			named.files = append(named.files, git.ReadUser(dir).Files...)
 		}
-	}
-	// A launcher reads its certificates, and a runtime its packages, where these say.
-	for _, name := range strings.Fields("NODE_PATH PYTHONPATH NODE_EXTRA_CA_CERTS SSL_CERT_FILE SSL_CERT_DIR") {
-		named.files = append(named.files, slices.DeleteFunc(filepath.SplitList(env[name]), func(path string) bool {
-			return !filepath.IsAbs(path) || workspace.HoldsHome(path)
-		})...)
 	}
 	userPackages, _ := filepath.Glob(workspace.Abs("/", "~/.local/lib/python3*"))
 	tools := resolve(slices.Concat(toolchain.Programs(env["PATH"], s.data, named.code...), userPackages)...)
@@ -105,7 +115,9 @@ func (s *server) confineTo(read, readOnly []string) {
 	}
 	s.readable = slices.Concat(spec.Read, spec.Write)
 	for _, path := range s.code { // Python lists a script's directory to import from it
-		if dir := filepath.Dir(path); filepath.Ext(path) == ".py" && !workspace.HoldsHome(dir) && !within(spec.List, dir) {
+		dir := filepath.Dir(path)
+		if (filepath.Ext(path) == ".py" || slices.Contains(s.trees, dir) && holdsAny(path, "__init__.py", "__main__.py")) &&
+			!workspace.HoldsHome(dir) && !within(spec.List, dir) {
 			spec.List = append(spec.List, dir)
 		}
 	}

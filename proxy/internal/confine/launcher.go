@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"net/url"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -15,12 +16,13 @@ import (
 	"github.com/sinkguard/sinkguard/internal/workspace"
 )
 
-// A launcher is npx or uvx, which downloads the server into the private cache and then
+// A launcher is npx, uvx or "uv run", which downloads the server into the private cache and then
 // starts it. It has the network and the user's registry settings until it runs any code
 // that it downloaded.
 type launcher struct {
 	cache      string
 	settings   string   // the copy of the user's file, as we see it
+	local      string   // the working directory's file, which the copy includes
 	registries []string // the hosts that its settings name
 	public     string   // the hosts of its default registry
 	lasting    []string // the hosts that the server keeps
@@ -30,10 +32,10 @@ type launcher struct {
 
 var urlPattern = text.LazyRegexp(`https?://[^\s"',]+`)
 
-// newLauncher returns nil unless args start a launcher. It adds to env what the launcher needs.
-// temp and tempInside are the private temp directory, as we and as the server see it.
-func newLauncher(args []string, env map[string]string, cache, temp, tempInside string) (*launcher, error) {
-	var variable, file, public string
+// newLauncher returns nil unless cmd starts a launcher. It adds to env what the launcher needs.
+func (s *server) newLauncher(cmd *exec.Cmd, env map[string]string, cache string) (*launcher, error) {
+	var variable, file, local, public string
+	args := cmd.Args
 	switch words := strings.Join(args[1:min(3, len(args))], " "); filepath.Base(args[0]) {
 	case "npm":
 		if !strings.HasPrefix(words, "exec ") && !strings.HasPrefix(words, "x ") {
@@ -42,15 +44,17 @@ func newLauncher(args []string, env map[string]string, cache, temp, tempInside s
 		fallthrough
 	case "npx":
 		variable, file, public = "npm_config_userconfig", "~/.npmrc", "registry.npmjs.org"
+		local = workspace.Resolve(filepath.Join(cmd.Dir, ".npmrc"))
 		delete(env, "npm_lifecycle_event")
 	case "uv":
-		if words != "tool run" {
+		if !slices.Contains(args, "run") || words != "tool run" && !s.prepareProject(args, env, cache) {
 			return nil, nil
 		}
 		fallthrough
 	case "uvx":
 		variable, file = "UV_CONFIG_FILE", cmp.Or(env["XDG_CONFIG_HOME"], "~/.config")+"/uv/uv.toml"
 		public = "pypi.org files.pythonhosted.org"
+		delete(env, "UV_RUN_RECURSION_DEPTH")
 		env["UV_TOOL_DIR"] = filepath.Join(cache, "uv", "tools")
 		if !exists(workspace.Abs("/", "~/.local/share/uv/python")) {
 			env["UV_PYTHON_INSTALL_DIR"] = filepath.Join(cache, "uv", "python")
@@ -59,12 +63,15 @@ func newLauncher(args []string, env map[string]string, cache, temp, tempInside s
 		return nil, nil
 	}
 	name := "launcher-" + filepath.Base(file)
-	l := &launcher{cache: cache, settings: filepath.Join(temp, name), public: public}
+	l := &launcher{cache: cache, local: local, settings: filepath.Join(s.spec.Temp, "tmp", name), public: public}
 	l.downloading.Store(true)
 	l.installing.Store(true)
 	settings, _ := os.ReadFile(workspace.Abs("/", cmp.Or(env[variable], env[strings.ToUpper(variable)], file)))
+	if project, err := os.ReadFile(local); err == nil && !within(s.readable, local) {
+		settings = slices.Concat(settings, []byte("\n"), project) // the later of two values holds
+	}
 	delete(env, strings.ToUpper(variable))
-	env[variable] = filepath.Join(tempInside, name)
+	env[variable] = filepath.Join(s.spec.Tier.TempDir(s.spec.Temp), name)
 
 	sources := []string{text.Decode(settings)}
 	for name, value := range env {
@@ -78,6 +85,26 @@ func newLauncher(args []string, env map[string]string, cache, temp, tempInside s
 		}
 	}
 	return l, os.WriteFile(l.settings, settings, 0o600)
+}
+
+// prepareProject keeps "uv run" from changing the server's project. It reports whether uv
+// is to download: only if it needs to, and never by settings that the server could have written.
+func (s *server) prepareProject(args []string, env map[string]string, cache string) bool {
+	if i := slices.IndexFunc(s.projects, func(dir string) bool { return holdsAny(dir, "pyproject.toml") }); i >= 0 {
+		if holdsAny(s.projects[i], ".venv") {
+			env["UV_NO_SYNC"] = "1"
+		} else {
+			env["UV_FROZEN"], env["UV_PROJECT_ENVIRONMENT"] = "1", filepath.Join(cache, "uv", "project")
+		}
+	}
+	adds := slices.ContainsFunc(args, func(arg string) bool { return strings.HasPrefix(arg, "--with") })
+	return (adds || env["UV_NO_SYNC"] == "") &&
+		!slices.ContainsFunc(s.trees, func(dir string) bool { return within(s.data, dir) })
+}
+
+// hasCopyOf reports whether the launcher is starting, and has been given the settings in path.
+func (l *launcher) hasCopyOf(path string) bool {
+	return l != nil && path == l.local && l.downloading.Load()
 }
 
 // grants returns what the launcher may connect to now. A registry redirects to hosts that
@@ -97,15 +124,18 @@ func (l *launcher) onExec(e *intercept.Exec) {
 		return
 	}
 	env, err := e.Env()
-	var event string // npm names each script that it runs, and the server "npx"
+	var event string // npm names each script that it runs, and the server "npx"; "uv run" marks only the server
 	for _, entry := range env {
 		if value, ok := strings.CutPrefix(entry, "npm_lifecycle_event="); ok {
 			event = value
+		} else if strings.HasPrefix(entry, "UV_RUN_RECURSION_DEPTH=") {
+			event = cmp.Or(event, "npx")
 		}
 	}
 	// uv asks each interpreter about itself in isolated mode, which runs no package.
-	inCache := workspace.Within(filepath.Join(l.cache, "uv"), e.Path) && !slices.Contains(e.Args[:min(2, len(e.Args))], "-I")
-	if err == nil && event == "" && !inCache {
+	runsCode := workspace.Within(filepath.Join(l.cache, "uv"), e.Path) ||
+		strings.HasPrefix(filepath.Base(e.Path), "python")
+	if err == nil && event == "" && (!runsCode || slices.Contains(e.Args[:min(2, len(e.Args))], "-I")) {
 		return
 	}
 	if l.downloading.Swap(false) {
@@ -122,5 +152,5 @@ func (l *launcher) installed(path string) bool {
 		!within([]string{filepath.Join(l.cache, "npm", "_npx"), filepath.Join(l.cache, "uv")}, path) {
 		return false
 	}
-	return filepath.Ext(path) == "" || isSource(path) || slices.Contains(manifests, filepath.Base(path))
+	return filepath.Ext(path) == "" || isCode(path)
 }
