@@ -177,7 +177,11 @@ func HasActivity(logger *zap.Logger) bool {
 	if logger == nil {
 		return false
 	}
-	_, ok := logger.Core().(noteCore)
+	core := logger.Core()
+	if watched, ok := core.(watchedCore); ok {
+		core = watched.Core
+	}
+	_, ok := core.(noteCore)
 	return ok
 }
 
