@@ -121,6 +121,7 @@ func TestWrapRecommendsAndAddsConfine(t *testing.T) {
 		"dc": {"command": "npx", "args": ["-y", "@wonderwhy-er/desktop-commander"]},
 		"my-shell": {"command": "sh", "args": ["-c", "echo started >&2; cat $HOME/secret >&2; exec cat"]},
 		"notes": {"command": "npx", "args": ["-y", "notes"]},
+		"files": {"command": "npx", "args": ["-y", "files", "--root=~"]},
 		"boxed": {"command": "docker", "args": ["run", "-i", "shell"]}}}`
 	a.write(file, original)
 	start := func() string {
@@ -141,7 +142,8 @@ func TestWrapRecommendsAndAddsConfine(t *testing.T) {
 	}
 	a.run("doctor", 0, "my-shell: wrapped and confined", "notes: wrapped, ", "--confine --server dc")
 	a.run("unwrap --server notes", 0)
-	a.run("wrap --confine", 0, "notes: wrapped and confined", "--confine is left off for boxed")
+	a.run("wrap --confine", 0, "notes: wrapped and confined, ", "--confine is left off for boxed", "whole home directory")
+	a.run("doctor", 0, "files: wrapped and confined (but it is given ~, so it has your whole home directory)")
 	if a.run("unwrap", 0); a.read(file) != original {
 		t.Errorf("got %s", a.read(file))
 	}

@@ -63,20 +63,22 @@ func (s *server) grant(cmd *exec.Cmd, env map[string]string) error {
 		if within(s.projects, dir) {
 			s.inProjects = append(s.inProjects, dir)
 		}
-		if workspace.HoldsHome(dir) {
-			warning := fmt.Sprintf("the confined server %q is given %s, so it has your whole home directory", s.Name, dir)
-			s.Log.Warn(warning)
-			audit.Notify(s.Audit, s.Name, audit.WideGrant, warning)
-		}
 		if exists(filepath.Join(dir, ".git")) {
 			named.files = append(named.files, git.ReadUser(dir).Files...)
 		}
 	}
 	userPackages, _ := filepath.Glob(workspace.Abs("/", "~/.local/lib/python3*"))
 	tools := resolve(slices.Concat(toolchain.Programs(env["PATH"], s.data, named.code...), userPackages)...)
-	read := slices.Concat(resolve(slices.Concat(named.files, s.Read, always.Read, s.Sockets)...), s.code, s.projects, tools)
+	listed := resolve(slices.Concat(named.files, s.Read, always.Read, s.Sockets)...)
+	for _, dir := range slices.Concat(s.data, listed) {
+		if workspace.HoldsHome(dir) {
+			warning := fmt.Sprintf("the confined server %q is given %s, so it has your whole home directory", s.Name, dir)
+			s.Log.Warn(warning)
+			audit.Notify(s.Audit, s.Name, audit.WideGrant, warning)
+		}
+	}
 	s.ours = s.ownPaths()
-	s.confineTo(read, slices.Concat(s.ours, s.code, tools))
+	s.confineTo(slices.Concat(listed, s.code, s.projects, tools), slices.Concat(s.ours, s.code, tools))
 	s.enterVisibleDir(cmd)
 	return nil
 }

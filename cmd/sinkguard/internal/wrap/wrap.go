@@ -224,7 +224,7 @@ func (r *run) wrap(f *clientconfig.File, s *clientconfig.Server) string {
 	r.note(m.next)
 	r.recommendConfine(s.Name, inv)
 	if inv.confine {
-		return r.did("wrapped") + " and confined, " + m.summary
+		return r.did("wrapped") + confinement(inv) + ", " + m.summary
 	}
 	return r.did("wrapped") + ", " + m.summary
 }
@@ -278,7 +278,7 @@ func (r *run) describe(name string, inv invocation, wrapped string) string {
 		if err := sandbox.Probe().CanConfine(); err != nil {
 			return r.fail(wrapped+" with --confine, so it cannot start", err)
 		}
-		wrapped += " and confined"
+		wrapped += confinement(inv)
 	}
 	if slices.Contains(inv.others, "--servers") {
 		return wrapped + ", as a proxy for several servers, each in the mode that the config gives it"
