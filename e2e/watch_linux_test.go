@@ -80,29 +80,6 @@ func startWatched(t *testing.T, config string, args ...string) watched {
 	return w
 }
 
-// A source is a value of proxy.watch_with.
-type source string
-
-const kernel, hooks source = "kernel", "runtime"
-
-func withEachSource(t *testing.T, test func(*testing.T, source)) {
-	t.Parallel()
-	for _, s := range []source{kernel, hooks} {
-		t.Run(string(s), func(t *testing.T) {
-			t.Parallel()
-			test(t, s)
-		})
-	}
-}
-
-// config is empty for the kernel, which is the default here.
-func (s source) config() string {
-	if s == kernel {
-		return ""
-	}
-	return "proxy: {watch_with: " + string(s) + "}\n"
-}
-
 func (s source) start(t *testing.T, config string, args ...string) watched {
 	t.Helper()
 	return startWatched(t, s.config()+config, args...)

@@ -19,8 +19,6 @@ import (
 	"github.com/sinkguard/sinkguard/internal/testkit/unsafeserver"
 )
 
-const injected = "x; touch marker"
-
 // injectedCall is a call to the Node server. id and meta are members, or empty.
 func injectedCall(id, then, meta string) string {
 	return fmt.Sprintf(`{"jsonrpc":"2.0",%s"method":"tools/call","params":{%s"name":"bare","arguments":{"value":%q,"then":%q}}}`, id, meta, injected, then)

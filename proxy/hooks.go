@@ -20,9 +20,15 @@ func (r *relay) attachHooks(cfg Config) (*hook.Server, error) {
 		return hooks, err
 	}
 	argv := slices.Clone(cfg.Command.Args)
-	r.onUpstreamStart = func() {
-		missed := hooks.Unreached(r.process.PID(), r.process.OutputInode)
-		if r.watchSees.Store(missed == ""); missed != "" {
+	r.checkHooks = func() {
+		if r.pending.any(func(method string) bool { return method == methodCall }) {
+			return // the programs of a call are no part of the server
+		}
+		r.checkHooks = nil
+		reached, missed := hooks.Reached(r.process.PID(), r.process.OutputInode)
+		if r.watchSees.Store(reached); !reached && missed == "" {
+			return
+		} else if !reached {
 			warning := fmt.Sprintf("the server %q is unwatched: no Node or Python hook reached its process %q, "+
 				"so only its rules guard what that starts", cfg.Name, text.Line(missed))
 			r.log.Warn(warning)
@@ -30,7 +36,7 @@ func (r *relay) attachHooks(cfg Config) (*hook.Server, error) {
 		}
 		stateDir, err := cfg.stateDir()
 		if err == nil {
-			err = hook.Record(stateDir, argv, missed == "")
+			err = hook.Record(stateDir, argv, reached)
 		}
 		if err != nil {
 			r.log.Warn(`"sinkguard doctor" will not know whether the server is watched`, zap.Error(err))

@@ -56,7 +56,7 @@ type relay struct {
 	probing chan struct{} // holds a token while the upstream is asked for its tools
 
 	process         *upstream.Process
-	onUpstreamStart func()      // if set, it runs before the first message is relayed
+	checkHooks      func()      // until it has an outcome, it runs before each message from the upstream is relayed
 	upstreamStarted atomic.Bool // it has sent a message, so it has started
 }
 

@@ -56,8 +56,10 @@ func (r *relay) fromUpstream(line []byte) {
 		}
 	}
 
-	if protocol && !r.upstreamStarted.Swap(true) && r.onUpstreamStart != nil {
-		r.onUpstreamStart()
+	if protocol {
+		if r.upstreamStarted.Store(true); r.checkHooks != nil {
+			r.checkHooks()
+		}
 	}
 	switch {
 	case !protocol:

@@ -19,7 +19,7 @@ const ways = {
   spawn: (script) => once(spawn(script, { shell: true, detached: true }), "close"),
   execSync: (script) => execSync(script, { shell: "bash" }),
   spawnSync: (script) => spawnSync("true;", [script], { shell: true }),
-  wrapper: (script) => execFileSync("timeout", ["60", "env", "A=1", "sh", "-c", script]),
+  wrapper: (script) => execFileSync("nice", ["-n", "1", "env", "A=1", "sh", "-c", script]),
   worker: inWorker({}),
   workerWithEnv: inWorker({ env, execArgv: [] }),
   workerSharingEnv: inWorker({ env: SHARE_ENV }),

@@ -90,9 +90,10 @@ function install() {
   // A worker loads what the NODE_OPTIONS of its own environment names.
   threads.Worker = new Proxy(threads.Worker, {
     construct(Worker, [file, given], target) {
-      if (given?.env === threads.SHARE_ENV) Object.assign(process.env, hooked(process.env));
-      const env = given?.env === threads.SHARE_ENV ? given.env : hooked(given?.env ?? process.env);
-      return Reflect.construct(Worker, [file, { ...given, env }], target);
+      // Node is stricter about an environment that is given, so none is made up.
+      if (given?.env && given.env !== threads.SHARE_ENV) given = { ...given, env: hooked(given.env) };
+      else Object.assign(process.env, hooked(process.env));
+      return Reflect.construct(Worker, [file, given], target);
     },
   });
   require("module").syncBuiltinESMExports();

@@ -47,6 +47,7 @@ type Decide func(path, file string, args []string) bool
 type Server struct {
 	// Dir holds the scripts and the socket. Only this user can enter it.
 	Dir      string
+	program  string // the command's name
 	listener net.Listener
 
 	mu      sync.Mutex
@@ -60,7 +61,7 @@ func Attach(cmd *exec.Cmd, decide Decide) (s *Server, err error) {
 	if !plainDir().MatchString(parent) {
 		parent = workspace.Resolve("/tmp")
 	}
-	s = &Server{decide: decide, outputs: map[string]string{}}
+	s = &Server{program: filepath.Base(cmd.Path), decide: decide, outputs: map[string]string{}}
 	if s.Dir, err = sandbox.NewTemp(parent); err != nil {
 		return nil, err
 	}

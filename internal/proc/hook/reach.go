@@ -16,35 +16,38 @@ import (
 
 // This file tells whether the hooks reach a server.
 
-// Unreached returns the name of a process of the server that has no hook, or "". Call it once, when
-// the server has first spoken. pid is the command's process, and output the inode of its standard output.
+// Reached reports whether the hooks reached the server, and if not, names a process that lacks one. It
+// names none if the server has ended too soon to tell. Call it once, when the server has spoken and is
+// idle. pid is the command's process, and output the inode of its standard output.
 //
 // A launcher such as npx has a hook whatever it starts. So each process with no child must have one,
 // and one with a hook must write to the server's output, which a helper of a Go server does not.
-func (s *Server) Unreached(pid int, output uint64) string {
-	root, ok := proc.Find(pid)
-	tree := append(proc.Descendants(pid, nil), root)
-	tree = slices.DeleteFunc(tree, func(p proc.Process) bool { return p.Zombie })
+func (s *Server) Reached(pid int, output uint64) (reached bool, missed string) {
+	tree := slices.DeleteFunc(proc.Descendants(pid, nil), func(p proc.Process) bool { return p.Zombie })
+	root, running := proc.Find(pid)
 	s.mu.Lock()
 	outputs := s.outputs
 	s.outputs = nil
 	s.mu.Unlock()
-
-	speaks := false
-	for _, p := range tree {
+	if len(outputs) == 0 {
+		return false, s.program
+	} else if !running || root.Zombie {
+		return false, ""
+	}
+	for _, p := range append(tree, root) {
 		inode, hooked := outputs[ownPID(p.PID)]
-		speaks = speaks || hooked && inode == strconv.FormatUint(output, 10)
+		reached = reached || inode == strconv.FormatUint(output, 10)
+		isLeaf := !slices.ContainsFunc(tree, func(child proc.Process) bool { return child.Parent == p.PID })
 		// A fork has the hook of its parent. esbuild, which tsx leaves running, starts nothing.
-		if ok && !hooked && p.Name != "esbuild" &&
-			!slices.ContainsFunc(tree, func(child proc.Process) bool { return child.Parent == p.PID }) &&
+		if isLeaf && !hooked && p.Name != "esbuild" &&
 			(outputs[ownPID(p.Parent)] == "" || !slices.Equal(proc.Argv(p.PID), proc.Argv(p.Parent))) {
-			return p.Name
+			return false, p.Name
 		}
 	}
-	if speaks {
-		return ""
+	if !reached {
+		missed = s.program
 	}
-	return root.Name
+	return reached, missed
 }
 
 var innermostPID = text.LazyRegexp(`(?m)^NSpid:.*\s(\d+)$`)
