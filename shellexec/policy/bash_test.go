@@ -4,6 +4,7 @@ package policy
 
 import (
 	"context"
+	"errors"
 	"math/rand/v2"
 	"os"
 	"os/exec"
@@ -91,6 +92,31 @@ func TestWithNoListenerWhatIsUnknownAsks(t *testing.T) {
 	}
 	p := build(t, Config{Root: root, NoListener: true})
 	expect(t, "confined", p.Script(`for f in *; do rm "$f"; echo > "$f.new"; done`, ""), "allow")
+}
+
+func TestWithNoListenerAPatternsMatchesAreChecked(t *testing.T) {
+	home := t.TempDir()
+	root := home + "/project"
+	for _, name := range []string{"/notes", "/project/sub/a.txt", "/project/sub/key.pem", "/project/.mcp.json"} {
+		writeFile(t, home+name, "")
+	}
+	if err := errors.Join(os.Symlink("..", root+"/up"), os.Symlink("../notes", root+"/link")); err != nil {
+		t.Fatal(err)
+	}
+	p := build(t, Config{Root: root, Hide: []string{"*.pem"}, Mode: Unconfined, NoListener: true})
+	for script, want := range map[string]string{
+		"rm */notes":          "OUTSIDE_WORKSPACE",
+		"sed -i s/a/b/ l*":    "OUTSIDE_WORKSPACE",
+		"echo > [l]ink":       "OUTSIDE_WORKSPACE",
+		"cd sub; cat ../l?nk": "OUTSIDE_WORKSPACE",
+		"cat sub/*":           "PROTECTED_PATH",
+		"rm .mcp.*":           "PROTECTED_PATH",
+		"rm l* sub/*.txt":     "allow",
+		"cat none/* s*/*.txt": "read",
+		"echo *; cat 'l*'":    "read",
+	} {
+		expect(t, script, p.Script(script, ""), want)
+	}
 }
 
 func TestHomeAndTempAreKnownUnlessChanged(t *testing.T) {

@@ -22,6 +22,7 @@ type judge struct {
 	depth    int  // of commands started by commands
 	branches int  // conditions that the current command depends on
 	commands int  // judged so far
+	globbed  int  // directory entries read for patterns
 	budget   int  // what is left of fullBudget
 
 	minKind program.Kind // names in the current line are at most this certain
@@ -136,6 +137,7 @@ func (j *judge) fields(words []argv.Word, w *syntax.Word) []argv.Word {
 	}
 	before := len(words)
 	words = j.reader().Fields(words, w)
+	words = append(words, j.guardedMatches(w, words[before:])...)
 	j.charge(wordCost * max(0, len(words)-before-2))
 	return words
 }
