@@ -176,22 +176,6 @@ func (s *store) checkVersion() error {
 	return nil
 }
 
-// upgrade marks the store as one of this format, before anything is written in it.
-func (s *store) upgrade() error {
-	if !s.outdated {
-		return nil
-	}
-	err := atomicfile.Write(s.path("root"), []byte(s.config.Root), atomicfile.Options{})
-	if err == nil {
-		err = atomicfile.Write(s.path("version"), fmt.Appendln(nil, version), atomicfile.Options{Sync: true})
-	}
-	if s.root.Stat(".git/HEAD").Kind != tree.Absent { // else format 1's backup may be the only copy
-		tree.RemoveAll(s.path("repository"))
-	}
-	s.outdated = err != nil
-	return s.failed(err)
-}
-
 func (s *store) find(id string) int {
 	return slices.IndexFunc(s.history, func(h summary) bool { return h.ID == id })
 }

@@ -144,6 +144,18 @@ func TestStoredSampleOfOverlaps(t *testing.T) {
 	f.equal("config", f.sh("cat config"), "bad\n")
 }
 
+func TestVersion1WasKilledWhileACallRemovedTheRepository(t *testing.T) {
+	f := setup(t, "git init -q; git -c user.name=a -c user.email=a@example.com commit -q --allow-empty -m one",
+		journal.Config{})
+	f.ok(os.CopyFS(f.store(), os.DirFS("testdata/v1")))
+	f.sh("mv .git " + f.store() + "/repository; cd " + f.store() + `; mkdir pending; touch pending/0badc0de.lock
+		echo '{"id":"0badc0de","time":"2026-01-01T00:00:00Z","command":"./clean"}' > pending/0badc0de.json`)
+	changes, err := f.Recover()
+	f.ok(err)
+	f.equal("restored", changes[0].RestoredGitDir, ".git")
+	f.equal("log", f.sh("git fsck --no-progress; git log --format=%s"), "one\n")
+}
+
 // The sample was written by version 2 and must never be regenerated.
 func TestStoredSampleOfVersion2(t *testing.T) {
 	f := setup(t, "chmod 755 .; "+repo+"echo new | tee a .git/HEAD", journal.Config{MaxFileSize: 10})
