@@ -89,6 +89,7 @@ func (c *call) beginRecord(ctx context.Context) (*record, error) {
 	about := journal.Call{
 		Command: c.label, Dir: c.work.Dir, Job: c.background, RemovesRepository: c.grant.Repository,
 		Watched: c.work.File != nil || c.config.listenerError() == nil,
+		Secrets: c.session.executor.tracker.Load().SecretFiles(),
 	}
 	if c.work.File != nil {
 		if rel, inside := workspace.Rel(c.config.Root, workspace.Resolve(c.work.File.Path)); inside {

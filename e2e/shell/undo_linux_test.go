@@ -387,6 +387,10 @@ func TestLogForReview(t *testing.T) {
 		w.says(log(form+" --ignored --secrets"), "+500", "+using tok_4f9a8c7e6d5b")
 	}
 	w.lacks(log("--net"), "scratch")
+	w.host("echo TOKEN=tok_users_own > prod.env")
+	s.ok("cp prod.env copied", "")
+	w.host("echo TOKEN=tok_rotated > prod.env")
+	w.says(log("--diff --path copied"), "+TOKEN=[secret:TOKEN]")
 	w.says(log("--diff --path dist/c"), "+500")
 	w.says(log("--net --since "+middle), "-1\n+2\n")
 	w.lacks(log("--until "+middle)+log("--since 1h --path dist"), "rm scratch")

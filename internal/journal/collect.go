@@ -40,7 +40,7 @@ func (s *store) sweep() error {
 		}
 	}
 	markRecord := func(r *record) {
-		for _, d := range slices.Concat(r.Edits, r.Reverted) {
+		for _, d := range slices.Concat(r.Edits, r.Reverted, r.Secrets) {
 			mark(d.Before)
 			mark(d.After)
 		}

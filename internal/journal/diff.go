@@ -13,6 +13,7 @@ import (
 
 	"github.com/aymanbagabas/go-udiff"
 
+	"github.com/sinkguard/sinkguard/internal/journal/blobs"
 	"github.com/sinkguard/sinkguard/internal/journal/tree"
 )
 
@@ -60,18 +61,22 @@ func (j *Journal) Diff(w io.Writer, ids []string, o DiffOptions) error {
 	return nil
 }
 
-// Versions passes visit the contents, before and after a change, of the files that match.
-func (j *Journal) Versions(id string, match func(path string) bool, visit func(path string, content []byte)) error {
-	r, _, err := j.lookup(id)
-	if err != nil {
-		return err
-	}
+// Versions passes visit each content that a change has kept of the files that match.
+func (j *Journal) Versions(match func(path string) bool, visit func(path string, content []byte)) error {
 	return j.reading(func(s *store) error {
-		for _, e := range slices.Concat(r.Edits, r.Reverted) {
-			if path := j.shown(e.Path); match(path) {
+		seen := map[blobs.Hash]bool{}
+		for _, h := range s.history {
+			r, err := s.read("changes", h.ID)
+			if err != nil {
+				continue // it has no diff either
+			}
+			for _, e := range slices.Concat(r.Edits, r.Reverted, r.Secrets) {
 				for _, state := range []tree.Entry{e.Before, e.After} {
-					content, _ := s.content(state)
-					visit(path, content)
+					if path := j.shown(e.Path); !seen[state.Hash] && match(path) {
+						content, _ := s.content(state)
+						seen[state.Hash] = true
+						visit(path, content)
+					}
 				}
 			}
 		}

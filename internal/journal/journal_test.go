@@ -23,7 +23,7 @@ const (
 func TestCalls(t *testing.T) { bothWays(t, testCalls) }
 
 func testCalls(t *testing.T, watched bool) {
-	// With no listener, nothing saves a large file before it goes.
+	// With no listener, nothing saves a large file before it is changed in place.
 	either := func(ifWatched, ifNot string) string { return map[bool]string{true: ifWatched, false: ifNot}[watched] }
 	for _, tt := range []struct {
 		name, tree, script, want string
@@ -52,13 +52,13 @@ func testCalls(t *testing.T, watched bool) {
 		{"large, created", "", big + "a", "+a", ""},
 		{"large, chmod", big + "a", "chmod 600 a", "~a", ""},
 		{"large, moved", big + "a; echo 1 >b", "mv a b", "-a ~b", ""},
-		{"large, packed", big + "a", "cat a a >b; rm a", either("-a +b", "-a +b !a"), either("", "test -s b")},
-		{"large, removed", big + "a", "rm a", either("-a", "-a !a"), either("", "true")},
+		{"large, packed", big + "a", "cat a a >b; rm a", "-a +b", ""},
+		{"large, removed", big + "a", "rm a", "-a", ""},
 		{"large, overwritten", big + "a", "echo 1 | dd of=a conv=notrunc", either("~a", "~a !a"), either("", "true")},
 		{"large, cut", big + "a", "truncate -s 1 a", either("~a", "~a !a"), either("", "true")},
-		{"large, replaced", big + "a; seq 999 >b", "mv b a", either("~a -b", "~a -b !a"), either("", "test -s b")},
-		{"large, moved and removed", "mkdir d;" + big + "d/a", "mv d e; mv e/a b; rm b", either("-d -d/a +e", "-d -d/a +e !d/a"), either("", "test -d d")},
-		{"large, moved out", big + "a", "mv a ../a", either("-a", "-a !a"), either("", "true")},
+		{"large, replaced", big + "a; seq 999 >b", "mv b a", "~a -b", ""},
+		{"large, moved and removed", "mkdir d;" + big + "d/a", "mv d e; mv e/a b; rm b", "-d -d/a +e", ""},
+		{"large, moved out", big + "a", "mv a ../a", "-a", ""},
 		{"large, linked and changed", big + "a", "ln a b; rm a; echo >>b", either("-a +b", "-a +b !a"), either("", "test -s b")},
 		{"large, only opened", big + "a", ": >>a; ! rmdir a", "", ""},
 		{"project moved", "mkdir -p p/node_modules/x; cd p; " + repo, "mv p q", "-p -p/.git -p/node_modules +q +q/.git git", ""},

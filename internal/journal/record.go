@@ -28,6 +28,8 @@ type record struct {
 	Wrote int64  `json:"wrote,omitzero"`  // when it last wrote
 	Refs  string `json:"refs,omitzero"`   // see refsDigest
 
+	Secrets []edit `json:"secrets,omitzero"` // only Before is set
+
 	Reverted       []edit      `json:"put_back,omitzero"`
 	NotReverted    []tree.Text `json:"not_put_back,omitzero"`
 	RestoredGitDir string      `json:"rescued,omitzero"`

@@ -34,6 +34,9 @@ type Call struct {
 	// RemovesRepository says that the call may remove the root's .git. After any
 	// other call, that is restored.
 	RemovesRepository bool
+	// Secrets are the absolute paths of files whose values the call may copy. The change
+	// keeps their present versions for [Journal.Versions].
+	Secrets []string
 }
 
 // Recording is a call between Begin and End. It is safe for concurrent use.
@@ -43,6 +46,7 @@ type Recording struct {
 	began        time.Time
 	owner        *flock.Flock
 	gitBackupErr error
+	large        largeFiles
 
 	mu    sync.Mutex // held by Notice and End, before the turn
 	ended bool
@@ -91,7 +95,12 @@ func (j *Journal) Begin(ctx context.Context, call Call) (*Recording, error) {
 			return err
 		}
 		if !r.Watched && r.Paths == nil {
-			rec.gitBackupErr = s.backUpObjects()
+			rec.gitBackupErr, rec.large = s.backUpObjects(), s.openLargeFiles()
+		}
+		for _, abs := range call.Secrets {
+			if path, _ := s.root.Rel(abs); s.index.Get(path).HasBlob() {
+				r.Secrets = append(r.Secrets, edit{Delta: tree.Delta{Path: tree.Text(path), Before: s.index.Get(path)}})
+			}
 		}
 		if rec.owner, err = s.open(r); err != nil {
 			return err
@@ -104,6 +113,7 @@ func (j *Journal) Begin(ctx context.Context, call Call) (*Recording, error) {
 		return nil
 	})
 	if err != nil {
+		rec.large.close()
 		return nil, err
 	}
 	rec.began, rec.timer = time.Now(), time.AfterFunc(time.Hour, rec.closeClaims)
@@ -170,6 +180,7 @@ func (r *Recording) End() (change *Change, err error) {
 		rec.Job = rec.Job || r.job
 		rec.Uncertain = rec.Uncertain || r.uncertain || !o.partial && (rec.Job || took > r.config.Brief)
 		r.listUnseen(s, rec)
+		r.large.saveLost(rec, r.saver)
 		if change, err = s.commit(rec); err == nil {
 			s.collect()
 		}
@@ -183,6 +194,7 @@ func (r *Recording) release() {
 	defer func() { <-r.turn }()
 	r.open = nil
 	r.timer.Stop()
+	r.large.close()
 	delete(r.claims, r.id)
 	_ = r.log.File.Close()
 	_ = r.owner.Unlock()

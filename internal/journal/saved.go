@@ -84,6 +84,45 @@ func (v *saver) save(f savedFile, inPlace bool) error {
 	return root.Copy(f.path, now, dest)
 }
 
+// largeFiles holds files open, by their savedName, through a call with no listener. The content
+// of one then outlasts its removal. A hard link would show, and gzip for one refuses such a file.
+type largeFiles map[string]*os.File
+
+func (s *store) openLargeFiles() largeFiles {
+	const most = 256
+	files := largeFiles{}
+	for path, e := range s.index.Beneath("") {
+		if e.Skip == tree.Large && len(files) < most && files[savedName(path, e)] == nil {
+			if f, err := s.root.Open(path); err == nil {
+				files[savedName(path, e)] = f
+			}
+		}
+	}
+	return files
+}
+
+// saveLost saves the files that r has removed or replaced.
+func (files largeFiles) saveLost(r *record, v *saver) {
+	if len(files) == 0 {
+		return
+	}
+	parts := r.split()
+	for _, path := range parts.lost {
+		was := parts.all[string(path)].Before
+		name := savedName(string(path), was)
+		if f := files[name]; f != nil && was.Size <= v.room && os.MkdirAll(v.dir, 0o700) == nil &&
+			tree.CopyFile(f, was, filepath.Join(v.dir, name)) == nil { // else the change lists it as unrestorable
+			v.room -= was.Size
+		}
+	}
+}
+
+func (files largeFiles) close() {
+	for _, f := range files {
+		_ = f.Close()
+	}
+}
+
 // lacksCopy reports whether the content of e would be lost with the file.
 func (s *store) lacksCopy(e tree.Entry) bool {
 	return e.Kind == tree.File && (e.Skip != tree.Kept || s.blobs.Cost(e.Hash) == 0) ||

@@ -111,14 +111,29 @@ func (r Root) MoveOut(path, dest string) error {
 	return r.at(path, toWrite, func(d dir, name string) error { return d.rename(name, outside, dest) })
 }
 
-// Copy replaces dest, an absolute path, with a copy of the file at path, which must
-// be in the state e throughout. The copy has e's time.
+// Open opens the regular file at path for reading.
+func (r Root) Open(path string) (f *os.File, err error) {
+	err = r.at(path, toRead, func(d dir, name string) (err error) { f, _, err = d.read(name); return err })
+	return f, err
+}
+
+// Copy is [CopyFile] for the file at path.
 func (r Root) Copy(path string, e Entry, dest string) error {
+	src, err := r.Open(path)
+	if err != nil {
+		return err
+	}
+	return errors.Join(CopyFile(src, e, dest), src.Close())
+}
+
+// CopyFile replaces dest, an absolute path, with a copy of src, which must be in the
+// state e throughout. The copy has e's time.
+func CopyFile(src *os.File, e Entry, dest string) error {
 	f, err := os.CreateTemp(filepath.Dir(dest), "copy")
 	if err != nil {
 		return err
 	}
-	err = r.at(path, toRead, func(d dir, name string) error { return copyFile(f, d, name, e) })
+	err = copyContent(f, src, e)
 	if err = errors.Join(err, f.Close(), outside.setTime(f.Name(), e.Mtime)); err == nil {
 		err = os.Rename(f.Name(), dest)
 	}
@@ -138,7 +153,10 @@ func copyFile(dst *os.File, d dir, name string, e Entry) error {
 	if err != nil {
 		return err
 	}
-	defer func() { _ = src.Close() }()
+	return errors.Join(copyContent(dst, src, e), src.Close())
+}
+
+func copyContent(dst, src *os.File, e Entry) error {
 	if _, err := io.CopyN(dst, src, e.Size); err != nil { // a clone, where the file system can
 		return err
 	}

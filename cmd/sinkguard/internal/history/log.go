@@ -51,7 +51,11 @@ func (h *History) Log(ctx context.Context, w io.Writer, o LogOptions) error {
 		l.ignorer = git.NewIgnorer(h.root)
 	}
 	if (o.Diff || o.Net) && !o.Secrets {
-		l.learnSecrets(all)
+		// Today's values, and those that there were at any change.
+		l.secrets.Load(workspace.SecretFiles(l.root)...)
+		if err := l.journal.Versions(workspace.HoldsSecrets, l.secrets.Add); err != nil {
+			return err
+		}
 	}
 	entries, err := l.filter(all)
 	switch {
@@ -80,18 +84,6 @@ func (h *History) Log(ctx context.Context, w io.Writer, o LogOptions) error {
 		h.warn("the diff leaves out secret files; --secrets shows them")
 	}
 	return err
-}
-
-// learnSecrets finds the values to mask: those of today's files, and those that any change had.
-func (l *logger) learnSecrets(entries []entry) {
-	l.secrets.Load(workspace.SecretFiles(l.root)...)
-	for _, e := range entries {
-		if slices.ContainsFunc(slices.Concat(e.Writes, e.Reverted), func(w write) bool {
-			return workspace.HoldsSecrets(w.Path)
-		}) {
-			_ = l.journal.Versions(e.ChangeID, workspace.HoldsSecrets, l.secrets.Add) // its diff meets any error again
-		}
-	}
 }
 
 func (l *logger) isSecret(path string) bool {
