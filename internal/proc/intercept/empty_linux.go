@@ -6,19 +6,38 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// addEmptyFile gives the caller of a notice a descriptor of an empty file. It returns
-// the number and [SkipCall], or else the error for the caller.
-func (s *server) addEmptyFile(id uint64) (int64, error) {
-	empty, err := unix.MemfdCreate("empty", unix.MFD_CLOEXEC)
+// giveEmptyFile answers an open of path with an empty file, or returns the error for the caller.
+func (s *server) giveEmptyFile(id uint64, path string) error {
+	empty, err := s.openEmpty(path)
 	if err != nil {
-		return 0, unix.ENOENT
+		return unix.ENOENT
 	}
 	defer func() { _ = unix.Close(empty) }()
 	fd, err := addDescriptor(s.fd, id, empty, true)
 	if err != nil {
-		return 0, unix.ENOENT
+		return unix.ENOENT
 	}
-	return int64(fd), SkipCall
+	_ = ioctl(s.fd, unix.SECCOMP_IOCTL_NOTIF_SEND, unsafe.Pointer(&verdict{id: id, value: int64(fd)}))
+	return errHandedOver
+}
+
+// openEmpty prefers the empty, read-only file that the caller's sandbox has put at path,
+// since cp checks that it has opened the file that it listed.
+func (s *server) openEmpty(path string) (int, error) {
+	const flags = unix.O_RDONLY | unix.O_NOFOLLOW | unix.O_NONBLOCK | unix.O_CLOEXEC
+	var stat unix.Stat_t
+	isEmpty := func(err error) bool {
+		return err == nil && stat.Size == 0 && stat.Mode&(unix.S_IFMT|0o222) == unix.S_IFREG
+	}
+	if root := int(s.view.root.Fd()); isEmpty(unix.Fstatat(root, "."+path, &stat, unix.AT_SYMLINK_NOFOLLOW)) {
+		if fd, err := unix.Openat(root, "."+path, flags, 0); err == nil {
+			if isEmpty(unix.Fstat(fd, &stat)) {
+				return fd, nil
+			}
+			_ = unix.Close(fd)
+		}
+	}
+	return unix.MemfdCreate("empty", unix.MFD_CLOEXEC)
 }
 
 // addDescriptor gives the caller of a notice a copy of fd, and returns its number there.

@@ -110,12 +110,7 @@ func (s *server) answer() {
 		return // the caller was killed meanwhile
 	}
 	if err := s.decide(&n); !errors.Is(err, errHandedOver) {
-		var value int64
-		if errors.Is(err, OpenEmpty) {
-			value, err = s.addEmptyFile(n.id)
-		}
 		v := verdictFor(n.id, err)
-		v.value = value
 		_ = ioctl(s.fd, unix.SECCOMP_IOCTL_NOTIF_SEND, unsafe.Pointer(&v)) // the caller may have been killed
 	}
 }
@@ -161,7 +156,11 @@ func (s *server) decide(n *notice) error {
 	if err := s.check(n, f.Err); err != nil {
 		return err
 	}
-	return s.File(f)
+	err := s.File(f)
+	if errors.Is(err, OpenEmpty) {
+		return s.giveEmptyFile(n.id, f.Path)
+	}
+	return err
 }
 
 // check returns an error for a call that no handler should see: one that is
