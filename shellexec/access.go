@@ -100,11 +100,14 @@ func (c *call) addStanding() error {
 			return workspace.Resolve(path) != path || !c.base.layout.Grantable(path, write)
 		})
 	}
-	return c.widen(Access{
+	err := c.widen(Access{
 		Hosts: kept.Hosts, Ports: kept.Ports,
 		Read:  valid(slices.Concat(kept.Read, c.session.envFiles.granted()), false),
-		Write: valid(slices.Concat(kept.Write, e.ownEnv.List()), true),
+		Write: valid(kept.Write, true),
 	})
+	own := valid(e.ownEnv.List(), true)
+	c.ownEnv = slices.DeleteFunc(slices.Clone(own), c.config.layout.Granted)
+	return cmp.Or(err, c.widen(Access{Write: own}))
 }
 
 // request checks what a call asks for. It notes the part that the call lacks, which

@@ -55,6 +55,7 @@ type call struct {
 	task       *worker.Task
 	restricted protected.Mounts // the paths that are read-only or hidden
 	opened     []string         // the .env files that it may read
+	ownEnv     []string         // those that it has only for as long as they are the commands' own
 	stores     storeView
 	record     *record          // nil for a call that only reads
 	mirror     *mirror.Recorder // nil like record

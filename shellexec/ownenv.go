@@ -1,6 +1,7 @@
 package shellexec
 
 import (
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -22,8 +23,21 @@ func (c *call) usesOwnEnv(path string, write, creates bool) bool {
 	return own
 }
 
+// ownsEnv reports whether path is the commands' own, or was so and is gone.
+func (c *call) ownsEnv(path string) bool {
+	if slices.Contains(c.ownEnv, path) {
+		if _, err := os.Lstat(path); os.IsNotExist(err) {
+			return true
+		}
+	}
+	return c.usesOwnEnv(path, false, false)
+}
+
 // onEnvFile is usesOwnEnv for a notice. It also learns the values that a program is about to read.
 func (c *call) onEnvFile(f *intercept.File) bool {
+	if f.Op == intercept.Rename && workspace.Within(c.config.Root, f.Path) && isDir(f.From) {
+		c.wroteEnv.add(c.session.executor.ownEnv.Move(f.From, f.Path)...)
+	}
 	write := f.Op != intercept.Read
 	own := c.usesOwnEnv(f.Path, write, write && !f.Exists && f.Op != intercept.Mkdir)
 	if !write && !own && f.Exists && workspace.HoldsSecrets(f.Path) && workspace.Within(c.config.Root, f.Path) {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/sinkguard/sinkguard/internal/journal"
 	"github.com/sinkguard/sinkguard/internal/proc/intercept"
+	"github.com/sinkguard/sinkguard/internal/sandbox"
 	"github.com/sinkguard/sinkguard/internal/sandbox/protected"
 	"github.com/sinkguard/sinkguard/internal/text"
 	"github.com/sinkguard/sinkguard/internal/workspace"
@@ -55,7 +56,7 @@ func (c *call) newGuard(hidden []string) *protected.Guard {
 		Paths: c.permitted, GitConfig: c.grant.GitConfig, Repository: c.grant.Repository,
 	})
 	guard.BeforeWrite = c.noteWrite
-	guard.Own = func(path string) bool { return c.usesOwnEnv(path, false, false) }
+	guard.Own = c.ownsEnv
 	return guard
 }
 
@@ -201,9 +202,14 @@ func (c *call) endProtection() {
 	}
 }
 
-// noteUnwatched tells of protected files that changed during a call that had no listener.
-func (c *call) noteUnwatched(writes []journal.Write) {
+// noteUnguarded tells of protected files that changed during the call without the guard's consent.
+// writes are those that the journal has as the call's.
+func (c *call) noteUnguarded(writes []journal.Write) {
 	if c.config.listenerError() == nil {
+		if paths := c.changedUnannounced(); paths != nil {
+			c.result.note("Protected files changed during this call, and it was not seen to change them: %s. "+
+				"Unless the user did that, they should check them.", listPaths(c.relative(paths)))
+		}
 		return
 	}
 	var paths []string
@@ -217,4 +223,24 @@ func (c *call) noteUnwatched(writes []journal.Write) {
 		c.result.note("Protected files changed during this call, by the command or by the user: %s. "+
 			"Tell the user to check them with `sinkguard log --diff %s`.", listPaths(paths), c.record.id)
 	}
+}
+
+// changedUnannounced returns the protected paths that are new or modified with no notice. That
+// is the user's work, or that of a thread which swapped a path while it was being checked.
+func (c *call) changedUnannounced() (paths []string) {
+	has := func(m protected.Mounts, path string) bool {
+		return slices.Contains(m.Protect, path) || slices.Contains(m.GitConfig, path)
+	}
+	now := c.session.executor.tracker.Load().Current()
+	for _, path := range slices.Concat(now.Protect, now.GitConfig) {
+		info, err := os.Lstat(path)
+		switch {
+		case err != nil, has(c.restricted, path) && info.ModTime().Before(c.record.began),
+			!workspace.Within(c.config.Root, path), path == c.config.MirrorDir, c.guard.Allowed(path),
+			c.config.Tier == sandbox.Namespaces && has(c.mounts(), path):
+		default:
+			paths = append(paths, path)
+		}
+	}
+	return paths
 }

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"github.com/sinkguard/sinkguard/internal/journal"
 	"github.com/sinkguard/sinkguard/internal/proc/intercept"
@@ -23,6 +24,7 @@ const maxListed = 100
 // record holds the journal and mirror state of a call that may write.
 type record struct {
 	id        string
+	began     time.Time
 	recording *journal.Recording // nil if the journal is off
 	job       atomic.Bool        // the call has gone on in the background
 	mirror    os.FileInfo        // its directory as the call began, if commands can reach it
@@ -78,7 +80,7 @@ func (c *call) recoverRecords() {
 
 // beginRecord takes the before-images. A call that could not be undone does not run.
 func (c *call) beginRecord(ctx context.Context) (*record, error) {
-	r := &record{id: strings.ToLower(rand.Text()[:12])}
+	r := &record{id: strings.ToLower(rand.Text()[:12]), began: time.Now()}
 	if c.config.exposedMirror() {
 		r.mirror, _ = os.Lstat(c.config.MirrorDir)
 	}
@@ -137,7 +139,7 @@ func (c *call) endRecord() {
 		result.note("This call's changes may not all be recorded: %s. Tell the user.", text.Line(err.Error()))
 	}
 	if change == nil {
-		return
+		change = new(journal.Change)
 	}
 	if len(change.Writes)+len(change.Git) > 0 || change.RestoredGitDir != "" {
 		result.ChangeID = change.ID
@@ -147,7 +149,7 @@ func (c *call) endRecord() {
 	}
 	result.MoreWrites = len(change.Writes) - len(result.Writes)
 	c.noteRestoredGitDir(*change, "this call")
-	c.noteUnwatched(change.Writes)
+	c.noteUnguarded(change.Writes)
 	if change.Uncertain && result.ChangeID != "" {
 		result.note("This change is uncertain: it may list edits that the user made meanwhile. "+
 			"Only `sinkguard undo --force %s` reverts it.", change.ID)

@@ -45,7 +45,8 @@ func (c *call) hiddenEnvFiles(hidden []string) []string {
 		return nil // nothing keeps them from programs
 	}
 	return slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(hidden))), func(path string) bool {
-		return !workspace.Within(s.Root, path) || s.layout.Concealed(path) || s.layout.Granted(path) || isDir(path)
+		granted := s.layout.Granted(path) && (!slices.Contains(c.ownEnv, path) || c.ownsEnv(path))
+		return !workspace.Within(s.Root, path) || s.layout.Concealed(path) || granted || isDir(path)
 	})
 }
 

@@ -23,7 +23,7 @@ func (c *call) confine() (worker.Key, error) {
 		return worker.Key{}, err
 	}
 	c.restricted = c.openGranted(current)
-	c.guard = c.newGuard(c.restricted.Hide)
+	c.guard = c.newGuard(slices.Concat(c.restricted.Hide, c.ownEnv))
 	return worker.Key{
 		Grant: c.grant, Scope: c.scope(),
 		Layout:    fmt.Sprint(c.base.generation, replaced, " ", current.Key, c.config.paths, c.stores.key),

@@ -141,9 +141,15 @@ func TestWholeProjectsComeAndGo(t *testing.T) {
 			"rm -r pkg moved; rm -rf clone; git clone -q up clone",
 			"mkdir node_modules; python3 -m tarfile -e pkg.tar node_modules && diff -r node_modules/pkg up/pkg",
 			"mv app site && mv site app",
+			"cp -r up twin && git -C twin status -s", "rm -rf twin",
 		} {
-			s.ok(script, "")
+			w.lacks(s.ok(script, "").text, "Protected files changed")
 		}
+		// A repository's config runs without anyone opening its directory.
+		s.refuses("tar cf $TMPDIR/up.tar up; mkdir new; tar xf $TMPDIR/up.tar -C new", "PROTECTED_PATH")
+		s.fails("cp -r up $TMPDIR/; cp -r $TMPDIR/up new", "new/.git/config")
+		w.wantFile("new/.git/config", "(missing)")
+		w.host("rm -rf new")
 		// Not at the root, and not in place of the user's own project.
 		s.ok("rm -r app; rm -rf up", "")
 		s.refuses("tar xf pkg.tar --strip-components=1", "PROTECTED_PATH")
@@ -207,6 +213,22 @@ func TestAPersonCanLetAnInstallSetTheHooksPath(t *testing.T) {
 		s.ok(install, "")
 		w.wantFile(".husky/_/pre-commit", "hook")
 		w.says(w.host("git config core.hooksPath"), ".husky/_")
+	})
+}
+
+// The listener hears as little of the person's write as of one by a thread that has swapped a path.
+func TestAProtectedChangeWithNoNoticeIsReported(t *testing.T) {
+	asUser(t, func(w *world) {
+		w.write(".mcp.json", "{}")
+		s := w.serve()
+		job := s.stays("touch job")
+		w.host("echo x > .envrc")
+		r := s.kill(job)
+		w.says(r.text, "Protected files changed", ".envrc")
+		w.lacks(r.text, ".mcp.json")
+		w.host("git init -q")
+		w.lacks(s.ok("touch other; git init -q", "").text, "Protected")
+		w.wantFile(".envrc", "x\n")
 	})
 }
 

@@ -53,7 +53,10 @@ func TestAClientThatCannotAskRunsWithoutEnvFiles(t *testing.T) {
 		s := w.serve()
 		w.says(s.ok("grep -r hunter2 . | wc -l", "0\n").text, "sinkguard approve")
 		s.fails("cat .env", ".env is hidden")
-		w.says(s.finish(s.background("./build")).text, ".env is hidden")
+		if w.tier == "namespaces" {
+			w.says(s.ok("cp -r . $TMPDIR/copy && wc -c < $TMPDIR/copy/.env", "0\n").text, ".env is hidden")
+		}
+		w.says(s.call("job", args{"action": "wait", "id": s.background("./build"), "wait_ms": 30000}).text, ".env is hidden")
 		w.approve(s.ok("./build", "title: \n"), "--always")
 		s.ok("./build", "title: pear\n")
 		w.serveAsking().prints(args{"command": "./build"}, "title: pear\n")
@@ -67,6 +70,14 @@ func TestAClientThatCannotAskRunsWithoutEnvFiles(t *testing.T) {
 				w.Errorf("got %s", r.text)
 			}
 		}
+	})
+}
+
+func TestEnvFilesGoWithTheirDependencyDirectory(t *testing.T) {
+	asUser(t, func(w *world) {
+		w.write("node_modules/pkg/.env", "A=1")
+		w.write(".next/standalone/.env", "A=1")
+		w.serve().ok("rm -r node_modules .next && ls -A", "")
 	})
 }
 
@@ -101,7 +112,27 @@ func TestTheModelEditsItsOwnEnvFile(t *testing.T) {
 			w.Errorf("the person's edit is readable: %s", r.text)
 		}
 		s.refuses("echo A=4 > .env", "PROTECTED_PATH")
+		if w.tier != "none" {
+			s.ok("rm api/.env.local; echo B=2 | tee api/.env.local; mv api server", "B=2\n")
+			s.ok("head -1 server/.env.local; mv server api", "B=2\n")
+		}
 		s.ok("rm api/.env.local", "")
+	})
+}
+
+func TestAJobLosesItsOwnEnvFileOnceThePersonEditsIt(t *testing.T) {
+	asUser(t, func(w *world) {
+		w.write("build", build)
+		w.host("mkfifo go")
+		s := w.serve()
+		s.ok("echo TITLE=pear > .env", "")
+		job := s.background("./build > first; read < go; ./build; cp first .env")
+		w.eventually("the job has read its own file", func() bool { return w.read("first") == "title: pear\n" })
+		w.host("echo TITLE=plum > .env; echo > go")
+		r := s.call("job", args{"action": "wait", "id": job, "wait_ms": 30000})
+		w.says(r.text, ".env is hidden", "sinkguard approve")
+		w.lacks(r.text, "plum")
+		w.wantFile(".env", "TITLE=plum\n")
 	})
 }
 

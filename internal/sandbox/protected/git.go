@@ -69,6 +69,7 @@ func (g *Guard) writeConfig(f *intercept.File, content []byte) error {
 	write.Op, write.From = intercept.Write, ""
 	g.BeforeWrite(&write)
 	g.BeforeWrite(&remove)
+	g.allowed[f.Path] = true
 	dir, err := os.OpenRoot(filepath.Dir(f.Path))
 	if err != nil {
 		return err

@@ -44,13 +44,17 @@ type Guard struct {
 
 	targets []workspace.Unit
 	checked time.Time
+	allowed map[string]bool // the paths of the units that the call was let change
 	fresh   map[string]bool // whether a directory was empty when the call first added to it
 }
 
 // Guard returns a guard for a call with the given layout. hidden are paths that stay
 // hidden whatever their names.
 func (t *Tracker) Guard(layout *workspace.Layout, hidden []string, permits Permits) *Guard {
-	return &Guard{Permits: permits, tracker: t, layout: layout, hidden: hidden, fresh: map[string]bool{}}
+	return &Guard{
+		Permits: permits, tracker: t, layout: layout, hidden: hidden,
+		allowed: map[string]bool{}, fresh: map[string]bool{},
+	}
 }
 
 // A Denial is a change that a Guard refuses.
@@ -134,7 +138,9 @@ const (
 // deny returns nil if f may act on path.
 func (g *Guard) deny(f *intercept.File, path string, a action) *Denial {
 	access := g.access(path)
-	if access == workspace.Hidden {
+	// Packages ship .env files, and builds copy them. They go when a tool clears its directory.
+	clears := f.Op == intercept.Remove && inDependency(g.layout.Root(), filepath.Dir(path)) && !g.layout.Concealed(path)
+	if access == workspace.Hidden && !clears {
 		return &Denial{Path: path, Hidden: true}
 	}
 	unit, ok := g.Unit(path)
@@ -148,6 +154,7 @@ func (g *Guard) deny(f *intercept.File, path string, a action) *Denial {
 		return &Denial{Path: path}
 	case g.Permitted(path), g.isGitsOwn(f, path, unit, a),
 		a == change && g.mayBring(f, unit), a == take && g.mayTake(f, unit):
+		g.allowed[unit.Path] = true
 		return nil
 	}
 	return &Denial{Path: path, Needs: []string{unit.Path}}
@@ -232,6 +239,9 @@ func (g *Guard) Permitted(path string) bool {
 	return within(g.Paths, path) || g.Repository && inGit ||
 		g.GitConfig && (isGitConfig(path) || filepath.Base(path) == ".gitmodules")
 }
+
+// Allowed reports whether the call was let change a protected file or directory.
+func (g *Guard) Allowed(path string) bool { return g.allowed[path] || g.Permitted(path) }
 
 func within(dirs []string, path string) bool {
 	return slices.ContainsFunc(dirs, func(dir string) bool { return workspace.Within(dir, path) })

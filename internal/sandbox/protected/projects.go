@@ -68,6 +68,16 @@ func (g *Guard) mayBring(f *intercept.File, unit workspace.Unit) bool {
 		slices.ContainsFunc(operands(f, argv), func(path string) bool { return workspace.Within(unit.Path, path) }) {
 		return false
 	}
+	// Editors and prompts run git in a repository that nobody has opened. So its config and
+	// hooks must be git's own, or copies of those that are protected already.
+	root, inGit := g.layout.Root(), strings.Contains(unit.Path+"/", "/.git/")
+	unprotected := func(path string) bool {
+		path = workspace.Resolve(path)
+		return !workspace.Within(root, path) || inDependency(root, path)
+	}
+	if inGit && program(argv) != "git" && (isUnpacker(f) || slices.ContainsFunc(operands(f, argv), unprotected)) {
+		return false
+	}
 	t := g.tracker
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -75,7 +85,7 @@ func (g *Guard) mayBring(f *intercept.File, unit workspace.Unit) bool {
 		return false
 	}
 	t.projects[unit.Project] = true
-	if !strings.Contains(unit.Path+"/", "/.git/") && !slices.Contains(g.Brought, unit.Path) {
+	if !inGit && !slices.Contains(g.Brought, unit.Path) {
 		g.Brought = append(g.Brought, unit.Path)
 	}
 	return true

@@ -65,7 +65,7 @@ func (g *Guard) denyMove(f *intercept.File, from, to string, isNew bool) (d *Den
 			d = &Denial{Path: old, Hidden: true}
 		case wasProtected && workspace.Within(from, was.Project) && isProtected &&
 			g.tracker.move(was.Project, now.Project):
-			// A whole project moves, and its tools find the same files.
+			g.allowed[now.Path] = true // a whole project moves, and its tools find the same files
 		case wasProtected:
 			if d = g.deny(f, old, take); d == nil && isProtected {
 				d = g.deny(f, moved, change)

@@ -81,6 +81,19 @@ func (o *Files) Use(path string, write, creates bool) bool {
 	return own
 }
 
+// Move is told of a directory that is about to be renamed, and returns where the own files in it will be.
+func (o *Files) Move(from, to string) (moved []string) {
+	paths := o.List()
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for _, path := range paths {
+		if rel, ok := workspace.Rel(from, path); ok {
+			o.sums[filepath.Join(to, rel)], moved = checksum(path), append(moved, filepath.Join(to, rel))
+		}
+	}
+	return moved
+}
+
 // Settle notes the content of files that a call wrote, and returns those that are still own.
 func (o *Files) Settle(paths []string) (own []string) {
 	o.mu.Lock()
