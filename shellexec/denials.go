@@ -270,6 +270,8 @@ func (c *call) explainPath(path string, m message) string {
 	case access == workspace.Protected && workspace.Within(c.config.MirrorDir, workspace.Resolve(path)):
 		return text.Line(c.config.MirrorDir) +
 			" is sinkguard's record of writes (shell.mirror_dir), which commands cannot change. Leave it out."
+	case access == workspace.Protected && c.config.Tier == sandbox.Seatbelt: // no listener will have asked
+		return shown + " " + readOnly + " " + c.config.layout.AccessFor(path, true)
 	case access == workspace.Protected:
 		return shown + " " + readOnly
 	case m.says(entryPhrases...) && !slices.Contains(sandbox.PrivateDirs, dir) &&
