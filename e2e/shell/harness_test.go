@@ -68,6 +68,9 @@ func searchPath() string {
 // inTiers runs a test in each tier, as an ordinary user and, if we are root, as root.
 func inTiers(t *testing.T, tiers string, test func(w *world)) {
 	t.Parallel()
+	if runtime.GOOS == "darwin" {
+		tiers = strings.Replace(tiers, "landlock", "seatbelt", 1)
+	}
 	for tier := range strings.FieldsSeq(tiers) {
 		t.Run(tier, func(t *testing.T) { test(newWorld(t, tier)) })
 		if os.Geteuid() == 0 && tier != "none" {
@@ -94,6 +97,14 @@ func best(t *testing.T) *world {
 		t.Fatal(err)
 	}
 	return newWorld(t, sandbox.Tier)
+}
+
+// needListener skips the rest of a test where nothing reports what a script does as it runs.
+func (w *world) needListener() {
+	w.Helper()
+	if runtime.GOOS != "linux" || w.tier == "seatbelt" {
+		w.Skip("there is no listener")
+	}
 }
 
 func (w *world) must(err error) {

@@ -113,6 +113,7 @@ func TestRefusedScriptRunsNothing(t *testing.T) {
 	s.refuses("touch marker; echo x > ../out", "OUTSIDE_WORKSPACE")
 	w.wantFile("marker", "(missing)")
 
+	w.needListener()
 	// What only expansion shows stops the script there, even from a subshell.
 	w.says(s.refuses(`echo before; (demo $(echo wipe)) || true; touch marker`, "DISALLOWED_CMD").text, "before\n")
 	w.write("plain", "demo wipe\n")

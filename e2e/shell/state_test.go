@@ -93,6 +93,7 @@ func TestKeptStateGetsRoundNoRule(t *testing.T) {
 			w.wantFile("ran", "(missing)")
 			w.host(calls[0] + "; " + calls[1] + "; rm ran")
 		}
+		w.needListener()
 		s.run("export BASH_ENV=$PWD/startup")
 		s.run("echo one | cat; bash -c :")
 		w.wantFile("ran", "(missing)")
@@ -101,6 +102,7 @@ func TestKeptStateGetsRoundNoRule(t *testing.T) {
 
 func TestRedirectionsAreJudgedAfterExpansion(t *testing.T) {
 	inTiers(t, kernelTiers, func(w *world) {
+		w.needListener()
 		w.host("git init -q; echo old > keep")
 		s := w.serve()
 		s.refuses(`f=$(echo ../out); echo x > $f || true; touch marker`, "OUTSIDE_WORKSPACE")
@@ -139,6 +141,7 @@ func TestPlainPipelines(t *testing.T) {
 
 func TestStepsAreShort(t *testing.T) {
 	s := best(t).serve()
+	s.needListener()
 	for script, programs := range map[string]int{
 		"for i in {1..100}; do echo x; done": 0, "for i in {1..100}; do basename $i/x; done; uname": 4,
 	} {

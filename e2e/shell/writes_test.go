@@ -48,7 +48,7 @@ func TestDualWrite(t *testing.T) {
 		s := w.serve("mirror_dir: ../mirror")
 		r := s.ok("cd sub; echo one > f; seq 2 >> f; echo two | tee f g; echo three | tee -a f >> log; cd ..", "two\n")
 		w.wantFile("sub/f", "two\nthree\n")
-		listener := w.tier != "none" // without one, the mirror takes each file as the call left it
+		listener := w.tier != "none" && w.tier != "seatbelt" // without one, the mirror takes each file as the call left it
 		if listener {
 			w.wantMirror("sub/f", "---\none\n1\n2\n---\ntwo\nthree\n")
 		} else {
@@ -211,6 +211,7 @@ func TestEveryProgramsChangesAreRecorded(t *testing.T) {
 		if r := s.ok("touch {1..150}", ""); len(r.Meta.Writes) != 100 || r.Meta.MoreWrites != 50 {
 			w.Errorf("listed %d and %d more", len(r.Meta.Writes), r.Meta.MoreWrites)
 		}
+		w.needListener()
 		s.ok("git init -q", "")
 		s.refuses("rm -rf .git", "APPROVAL_REQUIRED")
 	})

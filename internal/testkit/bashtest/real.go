@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"os/signal"
+	"runtime"
 	"strings"
 	"sync"
 	"syscall"
@@ -30,12 +31,12 @@ var forgetLauncher = sync.OnceValue(func() error {
 	return errors.Join(ipc.WithholdInherited(), syscall.Setrlimit(syscall.RLIMIT_CORE, &syscall.Rlimit{}))
 })
 
-// NeedBash skips a test on a machine without bash 5.2 or later. In CI it fails instead.
+// NeedBash skips a test on a machine without bash 5.2 or later. In CI on Linux it fails instead.
 func NeedBash(t testing.TB) {
 	t.Helper()
 	check(t, forgetLauncher())
 	err := exec.CommandContext(t.Context(), "bash", "-c", "((BASH_VERSINFO[0] * 100 + BASH_VERSINFO[1] >= 502))").Run()
-	if err != nil && os.Getenv("CI") == "true" {
+	if err != nil && os.Getenv("CI") == "true" && runtime.GOOS == "linux" {
 		t.Fatalf("CI needs bash 5.2 or later: %v", err)
 	} else if err != nil {
 		t.Skip("needs bash 5.2 or later")

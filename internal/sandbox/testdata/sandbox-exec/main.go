@@ -38,11 +38,12 @@ func main() {
 		}
 		pids <- pid
 	}()
-	intercept.Serve(<-listeners, handler)
+	stop := intercept.Serve(<-listeners, handler)
 	var status syscall.WaitStatus
 	if _, err := syscall.Wait4(<-pids, &status, 0, nil); err != nil {
 		log.Fatal(err)
 	}
+	runtime.KeepAlive(stop) // and with it the listener
 	os.Exit(status.ExitStatus())
 }
 
