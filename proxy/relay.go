@@ -36,7 +36,7 @@ type relay struct {
 
 	toClient, toUpstream, toStderr *jsonrpc.Writer
 	pending                        pending
-	abandoned                      *lru.Cache[string, struct{}] // the ids of requests that were cancelled, or that the watch refused
+	abandoned                      *lru.Cache[string, struct{}] // ids that were cancelled, or that the watch refused
 	unanswered                     []string                     // replaced tools that nothing answers
 	rules                          func() *Rules                // the current ones
 	prefix                         string                       // empty unless the upstream is one of several

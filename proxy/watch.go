@@ -122,8 +122,8 @@ func watchedText(from origin, call jsonrpc.Call) []byte {
 	for _, quoted := range uris {
 		uri := jsonrpc.Text(quoted)
 		for _, piece := range append([]string{uri}, uriSeparators().Split(uri, maxPieces)...) {
-			decoded := rules.PercentDecode([]byte(piece))
-			for _, form := range slices.Compact([]string{piece, string(decoded), string(rules.PercentDecode(decoded))}) {
+			once := rules.PercentDecode([]byte(piece))
+			for _, form := range slices.Compact([]string{piece, string(once), string(rules.PercentDecode(once))}) {
 				if !plainWord().MatchString(form) || argshape.IsArchive([]byte(form)) {
 					members = append(members, append([]byte(`"uri":`), jsonrpc.Quote(form)...))
 				}
