@@ -63,8 +63,8 @@ type casePattern struct {
 
 var programs = sync.OnceValue(func() map[string]func() *Program {
 	all := map[string]func() *Program{}
-	for _, e := range slices.Concat(builtins, wrappers, textTools, fileTools, gitTools, devTools, networkTools, unclassified,
-		systemTools) {
+	for _, e := range slices.Concat(builtins, wrappers, textTools, fileTools, gitTools, devTools, networkTools,
+		unclassified, systemTools) {
 		compiled := sync.OnceValue(e.compile)
 		for _, name := range strings.Fields(e.names) {
 			if all[name] != nil {
