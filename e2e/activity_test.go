@@ -165,6 +165,13 @@ func TestFalseAlarmIsMendedInTheRunningProxy(t *testing.T) {
 	p.run("approve --drop "+rule, 1, "no rule is kept")
 }
 
+func TestLogPointsToActivityOutsideAWorkspace(t *testing.T) {
+	t.Parallel()
+	p := newPerson(t, "")
+	p.dir = "/"
+	p.run("log", 2, "sinkguard activity")
+}
+
 func TestKeptCommandRules(t *testing.T) {
 	t.Parallel()
 	p := newPerson(t, "guard: {command_args: [line], commands: {allow: [ls], ask: [git push], deny: [sudo]}}")

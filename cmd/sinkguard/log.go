@@ -29,6 +29,7 @@ shows those alone, and shortens nothing. Files that git ignores are only counted
 			}
 			h, err := a.openHistory(cmd, flags, args)
 			if err != nil {
+				a.log.Info(`for what the proxy refused, run "sinkguard activity"`) // as when run in the home directory
 				return err
 			}
 			options.IDs = args
