@@ -94,8 +94,9 @@ func (s *Store) Damaged() (problems []string) {
 	}
 	for _, id := range ids {
 		if _, err := s.read(id); err != nil {
-			problems = append(problems, text.Line(fmt.Sprintf(`the kept rule in %s is damaged, and grants nothing (%v); `+
-				`remove it with "sinkguard approve --drop %s"`, s.path(id), err, id)))
+			problems = append(problems, text.Line(fmt.Sprintf(
+				`the kept rule in %s is damaged, and grants nothing (%v); remove it with "sinkguard approve --drop %s"`,
+				s.path(id), err, id)))
 		}
 	}
 	return problems

@@ -72,7 +72,8 @@ func (s *server) grant(cmd *exec.Cmd, env map[string]string) error {
 	listed := resolve(slices.Concat(named.files, s.Read, always.Read, s.Sockets)...)
 	for _, dir := range slices.Concat(s.data, listed) {
 		if workspace.HoldsHome(dir) {
-			warning := fmt.Sprintf("the confined server %q is given %s, so it has your whole home directory", s.Name, dir)
+			warning := fmt.Sprintf("the confined server %q is given %s, so it has your whole home directory",
+				s.Name, dir)
 			s.Log.Warn(warning)
 			audit.Notify(s.Audit, s.Name, audit.WideGrant, warning)
 		}
@@ -118,8 +119,8 @@ func (s *server) confineTo(read, readOnly []string) {
 	s.readable = slices.Concat(spec.Read, spec.Write)
 	for _, path := range s.code { // Python lists a script's directory to import from it
 		dir := filepath.Dir(path)
-		if (filepath.Ext(path) == ".py" || slices.Contains(s.trees, dir) && holdsAny(path, "__init__.py", "__main__.py")) &&
-			!workspace.HoldsHome(dir) && !within(spec.List, dir) {
+		isPackage := slices.Contains(s.trees, dir) && holdsAny(path, "__init__.py", "__main__.py")
+		if (filepath.Ext(path) == ".py" || isPackage) && !workspace.HoldsHome(dir) && !within(spec.List, dir) {
 			spec.List = append(spec.List, dir)
 		}
 	}
