@@ -4,12 +4,14 @@ package worker
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"maps"
 	"os"
 	"slices"
 	"strings"
 	"syscall"
+	"unicode/utf8"
 
 	"mvdan.cc/sh/v3/expand"
 	"mvdan.cc/sh/v3/syntax"
@@ -94,9 +96,26 @@ func isKept(name string) bool {
 var bashOwns = text.LazyRegexp(`^(BASH.*|COMP_.*|EPOCH.*|HISTCMD|HOST(NAME|TYPE)|(MACH|OS)TYPE|LINENO|OPT(ARG|ERR|IND)|` +
 	`PATH|PPID|PS4|S?RANDOM|REPLY|SECONDS|SHELL|TERM|E?UID)$`)
 
+// escapeRaw rewrites the bytes that the parser would refuse or drop. Bash 3.2 prints them
+// as they are, within double quotes.
+func escapeRaw(dump string) string {
+	if utf8.ValidString(dump) && !strings.Contains(dump, "\r") {
+		return dump
+	}
+	var b strings.Builder
+	for i, r := range dump {
+		if r == '\r' || r == utf8.RuneError && !strings.HasPrefix(dump[i:], string(r)) {
+			fmt.Fprintf(&b, `"$'\x%02x'"`, dump[i])
+		} else {
+			b.WriteRune(r)
+		}
+	}
+	return b.String()
+}
+
 // parseVariables reads the output of "declare -p". Arrays and references are left out.
 func parseVariables(dump string) (exported, others map[string]string, err error) {
-	file, err := syntax.NewParser().Parse(strings.NewReader(dump), "")
+	file, err := syntax.NewParser().Parse(strings.NewReader(escapeRaw(dump)), "")
 	if err != nil {
 		return nil, nil, err
 	}
