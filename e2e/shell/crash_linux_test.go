@@ -42,16 +42,6 @@ func (s *server) crash() {
 	}
 }
 
-// undoAll undoes changes until there is none left.
-func (w *world) undoAll() {
-	for range 100 {
-		if out, status := w.sinkguard("undo"); status != 0 {
-			w.says(out, "nothing to undo")
-			return
-		}
-	}
-}
-
 func TestRandomCommandsAreUndone(t *testing.T) {
 	w := best(t)
 	w.plant()

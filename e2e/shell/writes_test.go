@@ -11,6 +11,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/sinkguard/sinkguard/internal/testkit"
 )
 
 var separator = regexp.MustCompile(`(?m)^--- sinkguard:overwrite ts=(\S+) record_id=(\S+) ---$`)
@@ -39,6 +41,16 @@ func (w *world) undo(args ...string) {
 	w.Helper()
 	if out, status := w.sinkguard(append([]string{"undo"}, args...)...); status != 0 {
 		w.Fatalf("undo %v: status %d: %s", args, status, out)
+	}
+}
+
+// undoAll undoes changes until there is none left.
+func (w *world) undoAll() {
+	for range 100 {
+		if out, status := w.sinkguard("undo"); status != 0 {
+			w.says(out, "nothing to undo")
+			return
+		}
 	}
 }
 
@@ -159,7 +171,9 @@ func TestOversize(t *testing.T) {
 	w := best(t)
 	big := strings.Repeat("0123456789abcde\n", 65)
 	w.write("big", big)
-	s, strict := w.serve("oversize: 1KiB"), w.serve("oversize: 1KiB", "profile: pipeline")
+	w.write("../lax.yaml", "shell: {oversize: 1KiB}") // a running server would follow the other's config
+	s := w.start(w.command(testkit.Binary(t), "serve", "--config", w.path("../lax.yaml")))
+	strict := w.serve("oversize: 1KiB", "profile: pipeline")
 	for _, c := range []struct {
 		s         *server
 		tool      string
