@@ -99,7 +99,7 @@ func (a *app) runProxy(ctx context.Context, flags proxyFlags, argv []string) (er
 		return err
 	}
 	if flags.confine {
-		if err := sandbox.Probe().CanConfine(); err != nil {
+		if err := sandbox.CachedProbe(file.StateDir).CanConfine(); err != nil {
 			return fmt.Errorf("--confine: %w. Leave the flag out to run it with all your rights", err)
 		}
 	}

@@ -70,7 +70,12 @@ func Start(c Config, cmd *exec.Cmd, start func() error) (stop func(), err error)
 	if cmd.Err != nil {
 		return nil, cmd.Err
 	}
-	support := sandbox.Probe()
+	support := sandbox.CachedProbe(c.StateDir)
+	defer func() {
+		if err != nil {
+			sandbox.ForgetProbe(c.StateDir)
+		}
+	}()
 	if err := support.CanConfine(); err != nil {
 		return nil, err
 	}
