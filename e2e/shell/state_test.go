@@ -43,6 +43,9 @@ func TestStateLastsHoweverAScriptEnds(t *testing.T) {
 			s.ok("pwd; printenv N", fmt.Sprintf("%s\n%d\n", dir, i))
 		}
 		s.ok("cd -; ls -A $TMPDIR | grep -c state; true", w.path("d11")+"\n0\n")
+		if r := s.run("cd ..; ulimit -f 0; exit 3"); r.ExitCode != 3 {
+			w.Errorf("a state that cannot be saved changed the status: %s", r.text)
+		}
 	})
 }
 

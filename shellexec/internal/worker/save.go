@@ -23,10 +23,12 @@ import (
 // maxSaved bounds the state that is read back.
 const maxSaved = 16 << 20
 
-// saveCommand returns the value of [script.HookVariable]. It writes four fields
-// to path, each ended by a NUL: nothing that counts, the directory, the variables
-// and the functions. It runs in a subshell so that it disturbs nothing, and is
-// valid in bash 3.2, whose "declare -p" needs names.
+// saveCommand returns a command that writes four fields to path, each ended by a NUL:
+// nothing that counts, the directory, the variables and the functions. It is valid in
+// bash 3.2, whose "declare -p" needs names.
+//
+// With hooks, more of the script may follow it, so it runs in a subshell and disturbs
+// nothing. Without, it is the last thing that bash does, and spares the fork.
 func saveCommand(path string, save script.Save) string {
 	const end = `; builtin printf '\0'; `
 	variables, functions := "builtin export -p", "builtin :"
@@ -35,10 +37,12 @@ func saveCommand(path string, save script.Save) string {
 			`else builtin eval builtin declare -p '${!'{{A..Z},{a..z},_}'@}'; fi`
 		functions = "builtin declare -f"
 	}
-	return `{ (builtin set -- $?; builtin trap - DEBUG ERR; builtin set +eux; builtin umask 77; ` +
-		`builtin unset BASH_EXECUTION_STRING; ` +
-		`{ builtin :` + end + `builtin pwd` + end + variables + end + functions + end + `} >|` + quote(path) +
-		`; builtin exit $1) && builtin :; } >&- 2>&-;`
+	write := `builtin trap - DEBUG ERR; builtin set +eux; builtin umask 77; builtin unset BASH_EXECUTION_STRING; ` +
+		`{ builtin :` + end + `builtin pwd` + end + variables + end + functions + end + `} >|` + quote(path)
+	if !save.Hooks {
+		return `{ builtin trap '' XFSZ; ` + write + `; } >&- 2>&-` // the script may have set ulimit -f
+	}
+	return `{ (builtin set -- $?; ` + write + `; builtin exit $1) && builtin :; } >&- 2>&-;`
 }
 
 // readSaved reads and removes the file that saveCommand wrote, and returns how
