@@ -72,27 +72,35 @@ func (p *pipeline) run(first int, files stdio) error {
 func (p *pipeline) runTogether(first, end int, files stdio) (err error) {
 	var relays sync.WaitGroup
 	running := map[int]int{} // stage by process id
-	began, stdin := time.Now(), files[0]
-	for i := first; i < end && err == nil; i++ {
-		own, next := stdio{stdin, files[1], files[2]}, (*os.File)(nil)
-		if i < end-1 {
-			own[1], next, err = link(&relays, &p.steps[i].OutputSize)
-		}
-		if err == nil {
-			var pid int
-			if pid, err = p.start(p.call.Stages[i], own); err == nil {
-				running[pid] = i
+	startAll := func() {
+		stdin := files[0]
+		for i := first; i < end && err == nil; i++ {
+			own, next := stdio{stdin, files[1], files[2]}, (*os.File)(nil)
+			if i < end-1 {
+				own[1], next, err = link(&relays, &p.steps[i].OutputSize)
 			}
+			if err == nil {
+				var pid int
+				if pid, err = p.start(p.call.Stages[i], own); err == nil {
+					running[pid] = i
+				}
+			}
+			if i < end-1 {
+				ipc.CloseAll(own[1])
+			}
+			if i > first {
+				ipc.CloseAll(stdin)
+			}
+			stdin = next
 		}
-		if i < end-1 {
-			ipc.CloseAll(own[1])
-		}
-		if i > first {
-			ipc.CloseAll(stdin)
-		}
-		stdin = next
+		ipc.CloseAll(stdin)
 	}
-	ipc.CloseAll(stdin)
+	began := time.Now()
+	if end-first > 1 {
+		p.starter.do(startAll)
+	} else {
+		startAll() // the bash that is waiting needs no starter
+	}
 	for len(running) > 0 {
 		var status syscall.WaitStatus
 		pid, waitErr := syscall.Wait4(-1, &status, 0, nil)

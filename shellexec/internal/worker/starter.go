@@ -19,6 +19,7 @@ import (
 type starter struct {
 	work     chan func()
 	done     chan struct{}
+	busy     bool
 	children childList
 }
 
@@ -37,10 +38,16 @@ func newStarter() *starter {
 	return s
 }
 
-// do runs f on the thread.
+// do runs f on the thread. f may call do, which then costs no change of threads.
 func (s *starter) do(f func()) {
+	if s.busy {
+		f()
+		return
+	}
+	s.busy = true
 	s.work <- f
 	<-s.done
+	s.busy = false
 }
 
 // hasChildBut reports whether the worker has a child other than pid.
