@@ -42,7 +42,7 @@ func (v *view) resolve(p Process, l lookup) (t target, err error) {
 	if err != nil || !path.IsAbs(start) {
 		return t, err
 	}
-	if root == "/" && strings.Count(l.name, "/") > 2 {
+	if root == "/" && strings.Count(l.name, "/") > 1 {
 		if t, ok := v.direct(start+"/"+l.name, l.follow); ok {
 			return t, nil
 		}
