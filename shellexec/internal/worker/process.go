@@ -22,6 +22,8 @@ const (
 	role proc.Role = "sinkguard-worker"
 	// aheadDelay lets the server send its result before the next bash competes with it.
 	aheadDelay = time.Millisecond
+	// After a call that came within backToBack of the last reply, the next bash cannot wait for that.
+	backToBack = 3 * time.Millisecond
 )
 
 // A request sets one field. Setup comes first, and once.
@@ -71,6 +73,7 @@ func serve() error {
 	// A script's "kill 0" is for its own processes. Ignoring the signals instead
 	// would make every command ignore them too.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGQUIT)
+	dropChildSignals()
 	// Each stage of a pipeline blocks a thread, and none should wait for the scheduler to notice.
 	runtime.GOMAXPROCS(8)
 
@@ -121,11 +124,17 @@ func (sh *shell) serve(conn *ipc.Conn[request, reply]) {
 	}
 	calls := make(chan func(), 1)
 	go func() {
+		var replied time.Time
 		for idle := time.NewTimer(time.Hour); ; {
 			select {
 			case call := <-calls:
+				delay := aheadDelay
+				if time.Since(replied) < backToBack {
+					delay = 0
+				}
 				call()
-				idle.Reset(aheadDelay)
+				replied = time.Now()
+				idle.Reset(delay)
 			case <-idle.C:
 				if ctx.Err() == nil {
 					sh.startAhead()

@@ -2,11 +2,21 @@ package worker
 
 import (
 	"os"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
 
 func threadID() int { return unix.Gettid() }
+
+// dropChildSignals has the kernel discard SIGCHLD. Go's handler would wake a thread for
+// nothing each time a script ends, and signal.Ignore would also discard the exit status.
+func dropChildSignals() {
+	var byDefault [4]uint64 // struct sigaction
+	const maskSize = 8
+	_, _, _ = unix.RawSyscall6(unix.SYS_RT_SIGACTION, uintptr(unix.SIGCHLD), uintptr(unsafe.Pointer(&byDefault)), 0,
+		maskSize, 0, 0)
+}
 
 // bulkSize is the most that an unprivileged user may make a pipe hold, by default.
 const bulkSize = 1 << 20

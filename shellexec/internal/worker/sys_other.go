@@ -17,3 +17,5 @@ func move(src, dst *os.File) (int64, error) {
 }
 
 func enlarge(*os.File) {}
+
+func dropChildSignals() {}
