@@ -94,7 +94,7 @@ func TestWithNoListenerWhatIsUnknownAsks(t *testing.T) {
 	expect(t, "confined", p.Script(`for f in *; do rm "$f"; echo > "$f.new"; done`, ""), "allow")
 }
 
-func TestWithNoListenerAPatternsMatchesAreChecked(t *testing.T) {
+func TestWithNoListenerMatchesAndMovedLinksAreChecked(t *testing.T) {
 	home := t.TempDir()
 	root := home + "/project"
 	for _, name := range []string{"/notes", "/project/sub/a.txt", "/project/sub/key.pem", "/project/.mcp.json"} {
@@ -105,12 +105,17 @@ func TestWithNoListenerAPatternsMatchesAreChecked(t *testing.T) {
 	}
 	p := build(t, Config{Root: root, Hide: []string{"*.pem"}, Mode: Unconfined, NoListener: true})
 	for script, want := range map[string]string{
-		"rm */notes":          "OUTSIDE_WORKSPACE",
-		"sed -i s/a/b/ l*":    "OUTSIDE_WORKSPACE",
-		"echo > [l]ink":       "OUTSIDE_WORKSPACE",
-		"cd sub; cat ../l?nk": "OUTSIDE_WORKSPACE",
-		"cat sub/*":           "PROTECTED_PATH",
-		"rm .mcp.*":           "PROTECTED_PATH",
+		"rm */notes":                   "OUTSIDE_WORKSPACE",
+		"sed -i s/a/b/ l*":             "OUTSIDE_WORKSPACE",
+		"echo > [l]ink":                "OUTSIDE_WORKSPACE",
+		"cd sub; cat ../l?nk":          "OUTSIDE_WORKSPACE",
+		"cat sub/*":                    "PROTECTED_PATH",
+		"rm .mcp.*":                    "PROTECTED_PATH",
+		"mv up z; rm z/notes":          "ask",
+		"mv link sub; echo > sub/link": "ask",
+		"mv up y; mv y z; rm z/notes":  "ask",
+		"mv up z; rm z":                "allow",
+		"cp -r sub d; rm d/a.txt; cp sub/a.txt b; echo >> b": "allow",
 		"rm l* sub/*.txt":     "allow",
 		"cat none/* s*/*.txt": "read",
 		"echo *; cat 'l*'":    "read",

@@ -41,6 +41,7 @@ type judge struct {
 
 	accesses map[string]workspace.Access
 	removed  map[string]bool         // paths in the workspace that an earlier command removes
+	copied   map[string]string       // the source of each path that an earlier command fills; "" for a link
 	found    map[string]string       // programs on PATH
 	files    *scriptFiles            // shared with the judges of those files
 	bodies   map[string]*syntax.Stmt // of the functions declared so far and not yet exported

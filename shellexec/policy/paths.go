@@ -128,6 +128,13 @@ func (j *judge) checkPath(text string, file argv.Word, use program.Use, grants b
 		return true
 	}
 	name, write := quote(file.String()), use >= program.Writes
+	if write && j.mayFollowNewLink(filepath.Dir(full)) || write && use != program.Removes && j.mayFollowNewLink(full) {
+		f := mayMatch(text)
+		f.Command, f.Detail = text, name+" may lead through a symlink that this script puts there."
+		f.suggestion = "Send it in a call of its own, once the link is there."
+		j.add(f)
+		return false
+	}
 	f := finding{Part: Part{Command: text, Verdict: Deny}, reason: OutsideWorkspace}
 	switch access := j.access(full); {
 	case access == workspace.Hidden && !file.Open &&
@@ -211,6 +218,7 @@ func (j *judge) operand(c call, p program.Path) {
 	if p.Use == program.Removes && !p.Open && !j.expanded {
 		defer j.noteRemoval(p.Text) // which is itself judged by what is there now
 	}
+	defer j.noteCopies(c, p)
 	grants := j.checksOperands()
 	if grants && p.Use == program.Removes && j.isOwnLink(p.Word) {
 		return // where it leads is not touched
