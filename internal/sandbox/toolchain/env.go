@@ -5,6 +5,7 @@ import (
 	"maps"
 	"net/url"
 	"os"
+	"os/exec"
 	"path"
 	"path/filepath"
 	"slices"
@@ -152,7 +153,7 @@ func (s Setting) goModules(env map[string]string) {
 	// Go makes its module directories read-only, which would keep people from clearing the cache.
 	env["GOFLAGS"] = strings.TrimSpace(goSetting("GOFLAGS") + " -modcacherw")
 	cached := "file://" + filepath.Join(userModules(), "cache", "download") + ","
-	proxy := cmp.Or(goSetting("GOPROXY"), "https://proxy.golang.org,direct")
+	proxy := cmp.Or(goSetting("GOPROXY"), goDefault("GOPROXY"))
 	switch {
 	case !s.Network:
 		env["GOPROXY"], env["GONOPROXY"] = cached+"off", "none"
@@ -177,7 +178,20 @@ func goSetting(name string) string {
 	if value := os.Getenv(name); value != "" || err != nil {
 		return value
 	}
-	saved, _ := os.ReadFile(filepath.Join(dir, "go", "env")) // most users have none
+	return savedSetting(filepath.Join(dir, "go", "env"), name)
+}
+
+// goDefault returns what the Go installation on PATH sets a variable to, or "".
+func goDefault(name string) string {
+	program, err := exec.LookPath("go")
+	if err != nil {
+		return ""
+	}
+	return savedSetting(filepath.Join(workspace.Resolve(program), "../../go.env"), name)
+}
+
+func savedSetting(file, name string) string {
+	saved, _ := os.ReadFile(file) // there may be none
 	for line := range strings.Lines(string(saved)) {
 		if value, ok := strings.CutPrefix(line, name+"="); ok {
 			return strings.TrimSpace(value)

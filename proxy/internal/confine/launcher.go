@@ -24,7 +24,6 @@ type launcher struct {
 	settings   string   // the copy of the user's file, as we see it
 	local      string   // the working directory's file, which the copy includes
 	registries []string // the hosts that its settings name
-	public     string   // the hosts of its default registry
 	lasting    []string // the hosts that the server keeps
 
 	downloading, installing atomic.Bool
@@ -34,7 +33,7 @@ var urlPattern = text.LazyRegexp(`https?://[^\s"',]+`)
 
 // newLauncher returns nil unless cmd starts a launcher. It adds to env what the launcher needs.
 func (s *server) newLauncher(cmd *exec.Cmd, env map[string]string, cache string) (*launcher, error) {
-	var variable, file, local, public string
+	var variable, file, local string
 	args := cmd.Args
 	switch words := strings.Join(args[1:min(3, len(args))], " "); filepath.Base(args[0]) {
 	case "npm":
@@ -43,7 +42,7 @@ func (s *server) newLauncher(cmd *exec.Cmd, env map[string]string, cache string)
 		}
 		fallthrough
 	case "npx":
-		variable, file, public = "npm_config_userconfig", "~/.npmrc", "registry.npmjs.org"
+		variable, file = "npm_config_userconfig", "~/.npmrc"
 		local = workspace.Resolve(filepath.Join(cmd.Dir, ".npmrc"))
 		delete(env, "npm_lifecycle_event")
 	case "uv":
@@ -53,7 +52,6 @@ func (s *server) newLauncher(cmd *exec.Cmd, env map[string]string, cache string)
 		fallthrough
 	case "uvx":
 		variable, file = "UV_CONFIG_FILE", cmp.Or(env["XDG_CONFIG_HOME"], "~/.config")+"/uv/uv.toml"
-		public = "pypi.org files.pythonhosted.org"
 		delete(env, "UV_RUN_RECURSION_DEPTH")
 		env["UV_TOOL_DIR"] = filepath.Join(cache, "uv", "tools")
 		if !exists(workspace.Abs("/", "~/.local/share/uv/python")) {
@@ -63,7 +61,7 @@ func (s *server) newLauncher(cmd *exec.Cmd, env map[string]string, cache string)
 		return nil, nil
 	}
 	name := "launcher-" + filepath.Base(file)
-	l := &launcher{cache: cache, local: local, settings: filepath.Join(s.spec.Temp, "tmp", name), public: public}
+	l := &launcher{cache: cache, local: local, settings: filepath.Join(s.spec.Temp, "tmp", name)}
 	l.downloading.Store(true)
 	l.installing.Store(true)
 	settings, _ := os.ReadFile(workspace.Abs("/", cmp.Or(env[variable], env[strings.ToUpper(variable)], file)))

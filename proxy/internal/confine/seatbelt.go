@@ -5,7 +5,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strings"
 
 	"github.com/sinkguard/sinkguard/internal/proc/ipc"
 	"github.com/sinkguard/sinkguard/internal/sandbox"
@@ -72,13 +71,13 @@ func (s *server) grantedByName() (dirs []string) {
 var credentialLine = text.LazyRegexp(`(?im)^.*(auth|token|passw|secret|key|://[^/\s]*@).*$`)
 
 // withoutListener limits the launcher to what the server may have too, since nothing tells when
-// that starts: the registries, and the settings without their credentials.
+// that starts: the registries that its settings name, and those settings without their credentials.
 func (l *launcher) withoutListener() error {
 	if l == nil {
 		return nil
 	}
 	l.downloading.Store(false)
-	l.lasting = append(l.registries, strings.Fields(l.public)...)
+	l.lasting = l.registries
 	settings, err := os.ReadFile(l.settings)
 	if err != nil {
 		return err

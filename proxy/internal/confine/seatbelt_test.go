@@ -2,10 +2,12 @@ package confine
 
 import (
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
 
+	"github.com/sinkguard/sinkguard/internal/sandbox"
 	"github.com/sinkguard/sinkguard/internal/sandbox/hostfilter"
 )
 
@@ -17,7 +19,12 @@ func TestLauncherWithoutListenerHasOnlyRegistries(t *testing.T) {
 	if err := os.WriteFile(npmrc, []byte(settings), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	l, err := newLauncher([]string{"npx", "server"}, map[string]string{"npm_config_userconfig": npmrc}, dir, dir, dir)
+	if err := os.Mkdir(dir+"/tmp", 0o700); err != nil {
+		t.Fatal(err)
+	}
+	s := &server{spec: sandbox.Spec{Tier: sandbox.Seatbelt, Temp: dir}}
+	cmd := &exec.Cmd{Args: []string{"npx", "server"}, Dir: dir}
+	l, err := s.newLauncher(cmd, map[string]string{"npm_config_userconfig": npmrc}, dir)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -25,8 +32,7 @@ func TestLauncherWithoutListenerHasOnlyRegistries(t *testing.T) {
 		t.Fatal(err)
 	}
 	grants := l.grants(hostfilter.Grants{})
-	if !grants.Allows("npm.example.test", 443) || !grants.Allows("registry.npmjs.org", 443) ||
-		grants.Allows("other.example.test", 443) {
+	if !grants.Allows("npm.example.test", 443) || grants.Allows("other.example.test", 443) {
 		t.Errorf("got %+v", grants)
 	}
 	if got, _ := os.ReadFile(l.settings); strings.TrimSpace(string(got)) != "registry=https://npm.example.test/" {
