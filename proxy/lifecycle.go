@@ -164,13 +164,11 @@ func (r *relay) failPending(reason string, done chan<- struct{}) {
 	}
 }
 
-// waitFor reports whether done was closed within limit.
-func waitFor(done <-chan struct{}, limit time.Duration) bool {
+// waitFor returns once done is closed, or after limit.
+func waitFor(done <-chan struct{}, limit time.Duration) {
 	select {
 	case <-done:
-		return true
 	case <-time.After(limit):
-		return false
 	}
 }
 
