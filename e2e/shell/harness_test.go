@@ -324,6 +324,15 @@ func (w *world) says(text string, parts ...string) {
 	}
 }
 
+func (w *world) lacks(text string, parts ...string) {
+	w.Helper()
+	for _, part := range parts {
+		if strings.Contains(text, part) {
+			w.Errorf("want no %q in:\n%s", part, text)
+		}
+	}
+}
+
 // eventually waits for something that another process brings about.
 func (w *world) eventually(what string, done func() bool) {
 	w.Helper()

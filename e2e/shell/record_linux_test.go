@@ -11,15 +11,6 @@ import (
 	"github.com/sinkguard/sinkguard/internal/testkit"
 )
 
-func (w *world) lacks(text string, parts ...string) {
-	w.Helper()
-	for _, part := range parts {
-		if strings.Contains(text, part) {
-			w.Errorf("want no %q in:\n%s", part, text)
-		}
-	}
-}
-
 func TestMirrorIsNoPartOfAChange(t *testing.T) {
 	inTiers(t, kernelTiers, func(w *world) {
 		s := w.serve("mirror_dir: logs/mirror")
