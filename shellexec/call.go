@@ -38,6 +38,7 @@ type call struct {
 	terminal   bool
 	confirmed  bool // large writes are meant
 	plain      bool // it is a plain pipeline
+	mayLast    bool // it waits, or runs the project's code
 	consult    Consult
 
 	// What it may do.

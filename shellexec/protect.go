@@ -39,13 +39,16 @@ type protection struct {
 	declined bool    // a person was asked about those, and did not say yes
 }
 
-// scope says which calls the listener must see. Opens for reading are many, so they
-// come only if there is something to hide, or for a job, during which there may come to be.
+// waits matches a script that may spend its time waiting.
+var waits = text.LazyRegexp(`\b(sleep|while|until|wait|watch|inotifywait|read)\b|\btail\b.*\s-(\w*[fF]|-follow)`)
+
+// scope says which calls the listener must see. Opens for reading are many, so they come only
+// if there is something to hide, or for a call that may last until there is.
 func (c *call) scope() intercept.Scope {
 	s := c.config
 	// The sandbox itself keeps commands out of state_dir.
 	hides := slices.ContainsFunc(c.restricted.Hide, func(path string) bool { return path != s.StateDir })
-	if c.background || hides || len(s.Hide)+len(s.secretsBesideRoot()) > 0 {
+	if c.background || c.mayLast || hides || len(s.Hide)+len(s.secretsBesideRoot()) > 0 {
 		return intercept.Reads
 	}
 	return intercept.Changes

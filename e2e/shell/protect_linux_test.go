@@ -53,6 +53,23 @@ func TestProtectionFollowsTheName(t *testing.T) {
 	})
 }
 
+func TestAFirstEnvFileIsHiddenFromARunningCall(t *testing.T) {
+	asUser(t, func(w *world) {
+		const script = "touch began; until test -e go; do sleep 0.05; done; cat .env* > seen"
+		w.write("server", "#!/bin/sh\n"+script)
+		s := w.serve()
+		for _, command := range []string{script, "./server"} {
+			s.send("1", args{"command": command})
+			w.eventually("the call has begun", func() bool { return w.read("began") == "" })
+			w.host("echo KEY=hunter2 > .env; touch go")
+			s.await("1")
+			w.wantFile("seen", "")
+			w.host("rm .env go began seen")
+			s.ok("true", "")
+		}
+	})
+}
+
 func TestNoWayRoundAProtectedName(t *testing.T) {
 	asUser(t, func(w *world) {
 		w.host(`export GIT_TEMPLATE_DIR=; git init -q; git init -q sub; git init -q --separate-git-dir apart linked
