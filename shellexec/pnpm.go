@@ -15,7 +15,7 @@ import (
 // to it, so that both can install into one node_modules.
 func (c *call) pnpmStore() string {
 	user := toolchain.PnpmStore()
-	if _, layered := c.stores.layer(workspace.Resolve(user)); layered || c.config.insideGrant(user) {
+	if c.stores.hasLayer(workspace.Resolve(user)) || c.config.insideGrant(user) {
 		return user
 	}
 	return filepath.Join(cmp.Or(c.config.cache, c.config.Tier.TempDir(c.session.temp)), toolchain.PnpmLink)

@@ -58,12 +58,8 @@ func (v storeView) grant(spec *sandbox.Spec) {
 	}
 }
 
-func (v storeView) layer(path string) (sandbox.Layer, bool) {
-	i := slices.IndexFunc(v.layers, func(layer sandbox.Layer) bool { return workspace.Within(layer.Path, path) })
-	if i < 0 {
-		return sandbox.Layer{}, false
-	}
-	return v.layers[i], true
+func (v storeView) hasLayer(path string) bool {
+	return slices.ContainsFunc(v.layers, func(layer sandbox.Layer) bool { return workspace.Within(layer.Path, path) })
 }
 
 // findStores sets c.stores. A call that only reads makes do with a recent view.
@@ -112,8 +108,7 @@ func (c *call) findStores() (err error) {
 func (s *resolvedConfig) linkStores(view storeView, deep bool) {
 	inRoot(s.cache, func(cache *os.Root) {
 		for _, store := range view.stores {
-			_, layered := view.layer(store.Path)
-			if layered || !store.Cache || s.listenerError() == nil {
+			if view.hasLayer(store.Path) || !store.Cache || s.listenerError() == nil {
 				dropped := store.Link != "" && toolchain.DropOutdated(cache, store.Link, store.Path)
 				store.LinkInto(cache, deep || dropped)
 			}
@@ -147,7 +142,7 @@ func (c *call) writesStore(f *intercept.File) (inStore bool, err error) {
 				continue
 			}
 			inStore = inStore || path == f.Path
-			if _, layered := c.stores.layer(store.Path); !layered {
+			if !c.stores.hasLayer(store.Path) {
 				inRoot(c.config.cache, func(cache *os.Root) { err = store.CopyUp(cache, path) })
 			}
 		}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -163,7 +164,7 @@ func TestChoiceOfBash(t *testing.T) {
 	w.write("bin/bash", "#!/bin/sh\necho the workspace\n")
 	w.configure()
 	env := w.env
-	w.env = append(env, "PATH="+w.path("bin")+":"+w.home+"/bin")
+	w.env = slices.Concat(env, []string{"PATH=" + w.path("bin") + ":" + w.home + "/bin"})
 	if out, status := w.sinkguard("serve"); status == 0 || !strings.Contains(out, "no bash on PATH") {
 		t.Errorf("status %d: %s", status, out)
 	}
