@@ -39,7 +39,7 @@ func (c *call) addSeatbelt(setup *worker.Setup) error {
 	}
 	c.network.stopProxy = stop
 	grants := c.grants()
-	spec.Ports, spec.HasHosts = append(grants.Ports, port), len(grants.Hosts) > 0
+	spec.Ports, spec.HasHosts = append([]int{port}, grants.Ports...), len(grants.Hosts) > 0
 	return nil
 }
 

@@ -15,7 +15,7 @@ import (
 // These run on macOS itself, and on Linux against a model of sandbox-exec.
 
 // withYes runs a call that must ask first, and again with the person's yes.
-func (s *server) withYes(tool string, arguments args) result {
+func (s *server) withYes(tool string, arguments args) {
 	s.Helper()
 	r := s.call(tool, arguments)
 	if out, status := s.sinkguard("approve", r.refusal.ApprovalID); status != 0 {
@@ -24,7 +24,6 @@ func (s *server) withYes(tool string, arguments args) result {
 	if r = s.call(tool, arguments); r.isError || r.ExitCode != 0 {
 		s.Errorf("%v: %s", arguments, r.text)
 	}
-	return r
 }
 
 func TestSeatbeltConfinesFiles(t *testing.T) {

@@ -67,7 +67,7 @@ func (s *Spec) profile() (text string, params []string) {
 	p.rule("allow network-bind network-inbound", p.paths("(local unix-socket (subpath %s))", writable))
 	p.rule("allow network-outbound", p.paths("(remote unix-socket (subpath %s))", []string{temp}, s.Sockets))
 	for _, port := range s.Ports {
-		fmt.Fprintf(&p, "(allow network-outbound (remote tcp \"localhost:%d\"))\n", port)
+		fmt.Fprintf(&p.Builder, "(allow network-outbound (remote tcp \"localhost:%d\"))\n", port)
 	}
 	if s.Network || s.HasHosts {
 		p.WriteString(seatbeltOnline)
@@ -110,7 +110,7 @@ type profile struct {
 // rule writes nothing if there is no filter, since the rule would then hold for everything.
 func (p *profile) rule(action string, filters ...[]string) {
 	if all := slices.Concat(filters...); len(all) > 0 {
-		fmt.Fprintf(p, "(%s\n  %s)\n", action, strings.Join(all, "\n  "))
+		fmt.Fprintf(&p.Builder, "(%s\n  %s)\n", action, strings.Join(all, "\n  "))
 	}
 }
 

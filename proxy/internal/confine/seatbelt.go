@@ -46,7 +46,7 @@ func (s *server) startSeatbelt(cmd *exec.Cmd, start func() error) (stop func(), 
 		cmd.Env = append(cmd.Env, name+"="+value) // the last one counts
 	}
 	grants := s.hosts()
-	spec.Ports, spec.HasHosts = append(grants.Ports, port), len(grants.Hosts) > 0
+	spec.Ports, spec.HasHosts = append([]int{port}, grants.Ports...), len(grants.Hosts) > 0
 	spec.Wrap(cmd)
 	if err := start(); err != nil {
 		stopProxy()
