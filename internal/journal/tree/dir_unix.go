@@ -84,7 +84,8 @@ func (d dir) lstat(name string) (Entry, error) {
 
 func entryOf(st *unix.Stat_t) Entry {
 	e := Entry{
-		Kind: Special, Mode: uint32(st.Mode) & 0o7777, UID: st.Uid, GID: st.Gid, //nolint:unconvert // 16 bits on darwin
+		Kind: Special, Mode: uint32(st.Mode) & 0o7777, //nolint:unconvert,nolintlint // 16 bits on darwin
+		UID: st.Uid, GID: st.Gid,
 		Size: st.Size, Mtime: st.Mtim.Nano(), Ctime: st.Ctim.Nano(), Inode: st.Ino,
 	}
 	switch st.Mode & unix.S_IFMT {
