@@ -204,7 +204,7 @@ func TestNotesFitTheFailure(t *testing.T) {
 		ordinary := []string{"grep -rn unreachable net.c; false", "./check", "./net.c", "cat missing", "cat ../docs/closed"}
 		if w.tier == "namespaces" {
 			s.ok("git init -q && touch f", "")
-			s.fails("cp -r . $TMPDIR/copy", ".env is hidden")
+			w.says(s.ok("cp -r . $TMPDIR/copy && cat $TMPDIR/copy/.env", "").text, ".env is hidden")
 			s.fails("git stash -a", ".env is hidden")
 			s.fails("sed -i s/a/b/ .git/config", "unless the user approves")
 		} else {
