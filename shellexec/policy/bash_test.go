@@ -94,6 +94,21 @@ func TestWithNoListenerWhatIsUnknownAsks(t *testing.T) {
 	expect(t, "confined", p.Script(`for f in *; do rm "$f"; echo > "$f.new"; done`, ""), "allow")
 }
 
+func TestWithNoListenerAFileThatCannotBeJudgedAsks(t *testing.T) {
+	for script, c := range map[string]Config{
+		". ./$1":                  {Writes: Deny},
+		`. "./$name.sh"`:          {Deny: []Rule{{Pattern: "demo"}}},
+		"BASH_ENV=x bash -c true": {Deny: []Rule{{Pattern: "demo"}}, Default: Allow},
+	} {
+		c.Root = t.TempDir()
+		if d := build(t, c).Script(script, ""); d.Verdict != Allow {
+			t.Errorf("%s, with a listener: %s", script, d.Detail)
+		}
+		c.NoListener = true
+		expect(t, script, build(t, c).Script(script, ""), "ask")
+	}
+}
+
 func TestWithNoListenerMatchesAndMovedLinksAreChecked(t *testing.T) {
 	home := t.TempDir()
 	root := home + "/project"
