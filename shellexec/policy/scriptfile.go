@@ -45,7 +45,8 @@ func (j *judge) scriptOperand(c call, words []argv.Word, sameShell bool) {
 		by = ownShell
 	}
 	switch {
-	case sameShell && j.noListener && (j.writes != Allow || file.Open && len(j.deny)+len(j.ask) > 0):
+	case sameShell && j.noListener && j.mode != Remote &&
+		(j.writes != Allow || file.Open && len(j.deny)+len(j.ask) > 0):
 		j.cannotFollow(c.String(), "nothing would hold the file's commands to the user's rules")
 	case file.MaybeOption() && !file.Glob && (file.Final || j.stdin.fed):
 		j.cannotFollow(c.String(), "its first argument comes from an expansion")

@@ -101,7 +101,7 @@ func (j *judge) assign(a program.Assignment) {
 		j.depth++
 		j.line(show(name+"=…"), argv.Join([]argv.Word{a.Value, {Text: `"$@"`}}), false)
 		j.depth--
-	case name == "BASH_ENV" && j.noListener && len(j.deny)+len(j.ask) > 0:
+	case name == "BASH_ENV" && j.noListener && j.mode != Remote && len(j.deny)+len(j.ask) > 0:
 		j.cannotFollow("BASH_ENV=…", "nothing would hold that file's commands to the user's rules")
 	case name == "PS4":
 		// A tracing shell expands it as a prompt.
