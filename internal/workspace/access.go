@@ -30,7 +30,7 @@ func (l *Layout) GrantFor(path string, write bool) (grant string, ok bool) {
 	target := Resolve(path)
 	grant = target
 	for _, err := os.Lstat(grant); err != nil && grant != filepath.Dir(grant); _, err = os.Lstat(grant) {
-		if dir := filepath.Dir(grant); l.Grantable(dir, write) && !HoldsHome(dir) || !exists(dir) {
+		if dir := filepath.Dir(grant); l.Grantable(dir, write) && !HoldsHome(dir) || !Exists(dir) {
 			grant = dir
 			continue
 		}
@@ -53,11 +53,6 @@ func (l *Layout) AccessFor(path string, write bool) string {
 		return AskFor("write", grant)
 	}
 	return AskFor("read", grant)
-}
-
-func exists(path string) bool {
-	_, err := os.Lstat(path)
-	return err == nil
 }
 
 // AskFor returns the sentence that tells a model how to ask for values under a key of

@@ -3,6 +3,7 @@ package workspace
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 )
 
@@ -55,6 +56,23 @@ func resolve(path string, visit func(step string)) string {
 func Within(dir, path string) bool {
 	_, ok := Rel(dir, path)
 	return ok
+}
+
+// WithinAny reports whether path is [Within] one of dirs.
+func WithinAny(dirs []string, path string) bool {
+	return slices.ContainsFunc(dirs, func(dir string) bool { return Within(dir, path) })
+}
+
+// Exists reports whether there is an entry at path, which may be a dangling symlink.
+func Exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
+}
+
+// IsDir reports whether path leads to a directory.
+func IsDir(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
 }
 
 // Rel returns path relative to dir, with slashes, if it is within dir.
