@@ -67,7 +67,7 @@ func (c *call) outputRoom(result *Result) int {
 	for _, step := range result.Steps {
 		used += perStep + len(step.Command)
 	}
-	return resultRoom - used
+	return (resultRoom - used) / 2 // a tool's result has the output twice: as text, and structured
 }
 
 // printed reports whether pattern matches the output that no result has held yet.

@@ -203,16 +203,14 @@ func TestCutOutputIsKept(t *testing.T) {
 			"seq 200000; for i in {1..100}; do : > $(printf %0250d $i); done",
 		} {
 			raw := s.client.Call("execute_command", args{"command": script})
-			structured, err := json.Marshal(raw.StructuredContent)
+			whole, err := json.Marshal(raw)
 			r := s.parse(raw)
-			if w.must(err); len(structured) >= 40_000 || len(r.text) >= 40_000 || !r.Truncated ||
-				r.Meta.OutputFile == "" {
-				w.Errorf("%s: %d and %d characters, and the file %q", script, len(structured), len(r.text),
-					r.Meta.OutputFile)
+			if w.must(err); len(whole) >= 40_000 || !r.Truncated || r.Meta.OutputFile == "" {
+				w.Errorf("%s: %d characters, and the file %q", script, len(whole), r.Meta.OutputFile)
 			}
 		}
 		s.ok("sed -n 123456p "+s.run("seq 200000").Meta.OutputFile, "123456\n")
-		if r := s.run("seq 5000"); r.Truncated || r.Meta.OutputFile != "" {
+		if r := s.run("seq 3000"); r.Truncated || r.Meta.OutputFile != "" {
 			w.Errorf("%d bytes were cut", len(r.Stdout))
 		}
 		s.ok("wc -c < "+s.run("head -c 20000000 /dev/zero").Meta.OutputFile, fmt.Sprintln(16<<20))
