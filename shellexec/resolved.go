@@ -1,8 +1,6 @@
 package shellexec
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
 	"os"
 	"path/filepath"
 	"slices"
@@ -26,6 +24,7 @@ type resolvedConfig struct {
 	bash   string   // the shell's file; "" if there is none
 	tools  []string // readable, for the programs on PATH
 	cache  string   // writable, for build caches; may be ""
+	layers string   // beside cache, for what commands write to the user's stores
 	linked string   // writable: Root's repository, if that is outside it
 	top    string   // readable: the work tree, if Root is only a part of it
 
@@ -56,12 +55,9 @@ func resolve(c Config) (*resolvedConfig, error) {
 	if s.Support, err = support(c.Sandbox); err != nil {
 		return nil, err
 	}
-	if dir, ok := workspace.CacheDir(); ok && s.Tier != sandbox.None {
-		sum := sha256.Sum256([]byte(c.Root))
-		s.cache = workspace.Resolve(filepath.Join(dir, filepath.Base(c.Root)+"-"+hex.EncodeToString(sum[:6])))
-		if workspace.Within(c.Root, s.cache) || workspace.Within(c.StateDir, s.cache) {
-			s.cache = ""
-		}
+	if dirs := workspace.CacheDirsFor(c.Root); dirs != nil && s.Tier != sandbox.None &&
+		!workspace.WithinAny([]string{c.Root, c.StateDir}, dirs[0]) {
+		s.cache, s.layers = dirs[0], dirs[1]
 	}
 	s.bash = s.findBash()
 	s.mirrorPins = s.aboveMirror()

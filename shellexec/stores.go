@@ -79,9 +79,9 @@ func (c *call) findStores() (err error) {
 	var wanted []sandbox.Layer
 	for _, path := range grantedStores(view.stores) {
 		// Commands cannot write beside their cache, unless a grant holds both.
-		if dir := s.cache + "-layers"; s.cache != "" && !s.insideGrant(dir) {
+		if s.layers != "" && !s.insideGrant(s.layers) {
 			name := fmt.Sprintf("%s-%.6x", filepath.Base(path), sha256.Sum256([]byte(path)))
-			wanted = append(wanted, sandbox.Layer{Path: path, Dir: filepath.Join(dir, name)})
+			wanted = append(wanted, sandbox.Layer{Path: path, Dir: filepath.Join(s.layers, name)})
 		}
 	}
 	for _, layer := range wanted {

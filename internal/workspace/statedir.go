@@ -20,3 +20,14 @@ func StateDirFor(stateDir, root string) string {
 	sum := sha256.Sum256([]byte(root))
 	return filepath.Join(stateDir, "workspaces", fmt.Sprintf("%.32s-%x", label, sum[:8]))
 }
+
+// CacheDirsFor returns the directories of a resolved root's build cache, and of what commands
+// have changed in the user's stores. It returns none if there is no home directory.
+func CacheDirsFor(root string) []string {
+	base, ok := CacheDir()
+	if !ok {
+		return nil
+	}
+	dir := Resolve(filepath.Join(base, fmt.Sprintf("%s-%.6x", filepath.Base(root), sha256.Sum256([]byte(root)))))
+	return []string{dir, dir + "-layers"}
+}
