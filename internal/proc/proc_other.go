@@ -10,6 +10,12 @@ import (
 	"strings"
 )
 
+// CanAdopt says whether Adopt works on this system.
+const CanAdopt = false
+
+// Adopt does nothing here: an orphan goes to init, and can then be reached only through its process group.
+func Adopt() error { return nil }
+
 // Find returns the process with the given id. ok is false if it is gone.
 func Find(pid int) (p Process, ok bool) {
 	for _, p := range ps("-p", strconv.Itoa(pid)) {
@@ -29,6 +35,9 @@ func Writes(int, []string) string { return "" }
 
 // Writer finds no process on this system.
 func Writer([]string) (p Process, file string, ok bool) { return Process{}, "", false }
+
+// Memory is not measured here.
+func Memory(int) int64 { return 0 }
 
 func list() []Process { return ps("-A") }
 

@@ -1,24 +1,36 @@
 package proc
 
 import (
+	"cmp"
+	"fmt"
 	"os"
 	"slices"
 	"strconv"
 	"strings"
-	"syscall"
+
+	"golang.org/x/sys/unix"
 )
+
+// CanAdopt says whether Adopt works on this system.
+const CanAdopt = true
+
+// Adopt makes this process the parent of its orphaned descendants, so that
+// none leaves its tree by forking twice or calling setsid.
+func Adopt() error {
+	return os.NewSyscallError("prctl(PR_SET_CHILD_SUBREAPER)", unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0))
+}
 
 // readEntry reads a file of a process in /proc, or nothing if it is gone. A command waits
 // for this, and it takes a third of the system calls of os.ReadFile.
 func readEntry(pid int, name string) []byte {
-	fd, err := syscall.Open("/proc/"+strconv.Itoa(pid)+"/"+name, syscall.O_RDONLY|syscall.O_CLOEXEC, 0)
+	fd, err := unix.Open("/proc/"+strconv.Itoa(pid)+"/"+name, unix.O_RDONLY|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return nil
 	}
-	defer func() { _ = syscall.Close(fd) }()
+	defer func() { _ = unix.Close(fd) }()
 	for size := 1024; ; size *= 16 {
 		data := make([]byte, size)
-		if n, _ := syscall.Pread(fd, data, 0); n < size {
+		if n, _ := unix.Pread(fd, data, 0); n < size {
 			return data[:max(n, 0)]
 		}
 	}
@@ -26,9 +38,8 @@ func readEntry(pid int, name string) []byte {
 
 // Find returns the process or thread with the given id. ok is false if it is gone.
 func Find(pid int) (p Process, ok bool) {
-	data := readEntry(pid, "stat")
 	// "pid (name) state parent ...", where the name may hold anything.
-	stat := string(data)
+	stat := string(readEntry(pid, "stat"))
 	start, end := strings.IndexByte(stat, '('), strings.LastIndexByte(stat, ')')
 	fields := strings.SplitN(stat[end+1:], " ", 4)
 	if start < 0 || end < start || len(fields) < 4 {
@@ -41,8 +52,26 @@ func Find(pid int) (p Process, ok bool) {
 
 // Argv returns the arguments of a process, or one empty string if it is gone.
 func Argv(pid int) []string {
-	cmdline := readEntry(pid, "cmdline")
-	return strings.Split(strings.TrimSuffix(string(cmdline), "\x00"), "\x00")
+	return strings.Split(strings.TrimSuffix(string(readEntry(pid, "cmdline")), "\x00"), "\x00")
+}
+
+// Memory returns the bytes that a process holds in memory, mapped files aside. The pages of a large
+// one are split among the processes that hold them, so that forked workers do not count their
+// parent's data once each. That takes a walk of its page tables, which a sealed process refuses.
+func Memory(pid int) int64 {
+	const large = 32 << 20
+	var size, resident, shared, share int64
+	_, _ = fmt.Sscan(string(readEntry(pid, "statm")), &size, &resident, &shared) // all 0 if it is gone
+	page := int64(os.Getpagesize())
+	if resident*page > large {
+		for line := range strings.Lines(string(readEntry(pid, "smaps_rollup"))) {
+			if fields := strings.Fields(line); fields[0] == "Pss_Anon:" || fields[0] == "Pss_Shmem:" {
+				kib, _ := strconv.ParseInt(fields[1], 10, 64)
+				share += kib << 10
+			}
+		}
+	}
+	return cmp.Or(share, (resident-shared)*page)
 }
 
 // Writes returns one of the files that a process or thread has open for writing, or "".
