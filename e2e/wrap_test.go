@@ -207,6 +207,31 @@ func TestWrapKeepsLinkModeAndOwner(t *testing.T) {
 	}
 }
 
+func TestWrapKeepsAGroupThatTheUserIsNotIn(t *testing.T) {
+	a := newAccount(t)
+	if os.Geteuid() != 0 {
+		t.Skip("only root can make such a file")
+	}
+	const file, group = ".cursor/mcp.json", 4242
+	a.write(file, oneServer)
+	a.check(os.Chown(a.path(file), -1, group))
+	a.check(os.Chmod(a.path(file), 0o640))
+	a.run("wrap", 0, "a: wrapped")
+	info, err := os.Stat(a.path(file))
+	a.check(err)
+	if gid := info.Sys().(*syscall.Stat_t).Gid; gid != group || info.Mode() != 0o640 || a.argv(file, "a")[0] != a.program {
+		t.Errorf("group %d, mode %v:\n%s", gid, info.Mode(), a.read(file))
+	}
+	a.check(os.Chmod(a.path(file), 0o440))
+	if a.run("unwrap", 1, "permission denied"); len(a.backups()) != 1 {
+		t.Errorf("a failed save left a backup: %q", a.backups())
+	}
+	a.check(os.Chmod(a.path(file), 0o640))
+	if a.run("unwrap", 0); a.read(file) != oneServer {
+		t.Errorf("got %s", a.read(file))
+	}
+}
+
 func TestWrapGoesOnPastFailures(t *testing.T) {
 	a := newAccount(t)
 	const broken = "{\n\"mcpServers\": {\n\"a\" {}}}"

@@ -4,12 +4,11 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
+	"os"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
-	"go.uber.org/zap"
 
 	"github.com/sinkguard/sinkguard/approval"
 	"github.com/sinkguard/sinkguard/cmd/sinkguard/internal/activity"
@@ -17,12 +16,38 @@ import (
 	"github.com/sinkguard/sinkguard/internal/gate/audit"
 	"github.com/sinkguard/sinkguard/internal/gate/kept"
 	"github.com/sinkguard/sinkguard/internal/gate/pending"
+	"github.com/sinkguard/sinkguard/internal/proc"
 	"github.com/sinkguard/sinkguard/internal/text"
 )
 
+func newActivityCommand(a *app) *cobra.Command {
+	var options activity.Options
+	cmd := &cobra.Command{
+		Use:   "activity [flags]",
+		Short: "Show what was refused or found",
+		Long: `Activity lists the refusals and findings of every server and shell, oldest first,
+with repeats folded. A refused value is shown as a short excerpt for three days.
+
+If one is a false alarm, "sinkguard approve --always ID" lets such calls through.`,
+		Example: `  sinkguard activity
+  sinkguard activity --follow --server github
+  sinkguard activity --json | jq -r .verdict`,
+		Args: cobra.NoArgs,
+		RunE: withConfig(a.loadForPerson, func(cmd *cobra.Command, file *config.File, _ []string) error {
+			if err := checkNotEmpty(cmd, "server", "a server"); err != nil {
+				return err
+			}
+			a.warnAll(kept.In(file.StateDir).Damaged())
+			return activity.Print(cmd.Context(), os.Stdout, file.StateDir, options, func(s string) { a.log.Info(s) })
+		}),
+	}
+	cmd.Flags().BoolVar(&options.JSON, "json", false, "print one JSON object a line")
+	cmd.Flags().BoolVarP(&options.Follow, "follow", "f", false, "keep going, and print each new finding or repeat")
+	cmd.Flags().StringVar(&options.Server, "server", "", "show only the server `NAME`; the shell of serve is sinkguard")
+	return cmd
+}
+
 func newApproveCommand(a *app) *cobra.Command {
-	var stateDir string
-	var always, drop bool
 	cmd := &cobra.Command{
 		Use:   "approve [flags] [ID]",
 		Short: "Let a refused call run, once or always",
@@ -39,68 +64,68 @@ Without ID it approves nothing: it lists what waits, or with --always what is ke
   sinkguard approve --always k3fz7qw2ab   keep a rule for such calls
   sinkguard approve --always              list the kept rules
   sinkguard approve --drop 3fa85f64c2d1   drop one`,
-		Args: func(cmd *cobra.Command, args []string) error {
-			if drop && len(args) == 0 {
-				return errors.New(`name the rule to drop; "sinkguard approve --always" lists them`)
-			}
-			return cobra.MaximumNArgs(1)(cmd, args)
-		},
-		RunE: func(cmd *cobra.Command, args []string) error {
-			file, err := a.loadForPerson(cmd)
-			if err != nil {
-				return err
-			}
-			out := cmd.OutOrStdout()
-			file.StateDir = cmp.Or(stateDir, file.StateDir)
-			switch {
-			case len(args) == 0 && always:
-				a.warnOfDamagedRules(file.StateDir)
-				return listKept(out, file.StateDir)
-			case len(args) == 0:
-				return listWaiting(out, file.StateDir)
-			}
-			id := strings.ToLower(strings.TrimSpace(args[0]))
-			if drop {
-				return dropKept(out, file.StateDir, id)
-			}
-			return approve(out, file, id, always)
-		},
+		Args: cobra.MaximumNArgs(1),
 	}
-	cmd.Flags().BoolVar(&always, "always", false, "keep the narrowest rule that lets such calls run")
-	cmd.Flags().BoolVar(&drop, "drop", false, "drop the kept rule ID")
-	cmd.Flags().StringVar(&stateDir, "state-dir", "",
+	always := cmd.Flags().Bool("always", false, "keep the narrowest rule that lets such calls run")
+	drop := cmd.Flags().Bool("drop", false, "drop the kept rule ID")
+	stateDir := cmd.Flags().String("state-dir", "",
 		"look in `DIR` instead of the config's state_dir, as for a Go server that has no config")
+	cmd.RunE = withConfig(a.loadForPerson, func(_ *cobra.Command, file *config.File, args []string) error {
+		file.StateDir = cmp.Or(*stateDir, file.StateDir)
+		switch id := strings.ToLower(strings.TrimSpace(cmp.Or(args...))); {
+		case *drop && len(args) == 0:
+			return usagef(`name the rule to drop; "sinkguard approve --always" lists them`)
+		case *drop:
+			return dropKept(file.StateDir, id)
+		case len(args) > 0:
+			return approve(file, id, *always)
+		case *always:
+			return a.listKept(file.StateDir)
+		}
+		return listWaiting(file.StateDir)
+	})
 	return cmd
 }
 
-// A request is what an id stands for: a waiting question, a finding, or both.
-type request struct {
-	shown   fmt.Stringer
-	waiting *pending.Entry
-	always  *approval.Grant
-}
-
-func findRequest(stateDir, id string) (r request, err error) {
-	entry, err := pending.In(stateDir).Find(id)
+// loadForPerson loads the config for a command that the model must not run. Servers go
+// on with their last good config after a broken edit, so this goes on too.
+func (a *app) loadForPerson() (*config.File, error) {
+	if proc.UnderSinkguard() {
+		return nil, errors.New("activity and approve do not work from a command or server that sinkguard started; " +
+			"the user must run it in a terminal of their own")
+	}
+	file, err := a.loadConfig()
 	if err == nil {
-		return request{entry.Question, &entry, entry.Question.Always}, nil
+		return file, nil
 	}
-	if !errors.Is(err, pending.ErrUnknown) {
-		return r, err
+	if file = config.Salvage(a.configPath); file == nil {
+		return nil, err
 	}
-	finding, found, err := activity.Find(stateDir, id)
-	if !found {
-		return r, cmp.Or(err,
-			fmt.Errorf("nothing waits under %q in %s: it was used, has expired, or belongs to another config. "+
-				"Have the call sent again for a new id", id, stateDir))
-	}
-	if entry, err := pending.In(stateDir).Find(finding.ApprovalID); err == nil {
-		return request{entry.Question, &entry, entry.Question.Always}, nil
-	}
-	return request{shown: finding, always: finding.Always}, nil
+	a.warn(fmt.Sprintf("the config is broken, so only its state_dir is used (%s): %v", file.StateDir, err))
+	return file, nil
 }
 
-func approve(out io.Writer, file *config.File, id string, always bool) error {
+// showRequest prints what id stands for. It returns the question that waits under it, and the rule
+// that lets such calls run; either may be nil.
+func showRequest(stateDir, id string) (*pending.Entry, *approval.Grant, error) {
+	entry, err := pending.In(stateDir).Find(id)
+	if errors.Is(err, pending.ErrUnknown) {
+		finding, found, findErr := activity.Find(stateDir, id)
+		if !found {
+			return nil, nil, cmp.Or(findErr, fmt.Errorf("nothing waits under %q in %s: it was used, has expired, or "+
+				"belongs to another config. Have the call sent again for a new id", id, stateDir))
+		}
+		if entry, err = pending.In(stateDir).Find(finding.ApprovalID); err != nil {
+			return nil, finding.Always, printf("%s\n\n", finding)
+		}
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	return &entry, entry.Question.Always, printf("%s\n\n", entry.Question)
+}
+
+func approve(file *config.File, id string, always bool) error {
 	// First, so that no approval goes unrecorded for want of a log.
 	auditLog, closeAudit, err := audit.Open(file.StateDir, int64(file.Audit.MaxSize))
 	if err != nil {
@@ -108,50 +133,42 @@ func approve(out io.Writer, file *config.File, id string, always bool) error {
 	}
 	defer func() { _ = closeAudit() }()
 
-	r, err := findRequest(file.StateDir, id)
-	if err != nil {
-		return err
-	}
-	_, _ = fmt.Fprintf(out, "%s\n\n", r.shown) // the next write fails too
+	waiting, grant, err := showRequest(file.StateDir, id)
 	switch {
-	case always && r.always != nil:
-		return keep(out, file.StateDir, auditLog, r)
-	case r.waiting != nil && always:
-		return fmt.Errorf("no rule can stand for this call; approve it once, with: sinkguard approve %s", id)
-	case r.waiting == nil && r.always == nil:
+	case err != nil:
+		return err
+	case waiting == nil && grant == nil:
 		return errors.New("no kept rule can lift this: change the config, or the call. " +
 			"If it is more than three days old, have the call sent again")
-	case r.waiting == nil:
+	case always && grant == nil:
+		return fmt.Errorf("no rule can stand for this call; approve it once, with: sinkguard approve %s", id)
+	case !always && waiting == nil:
 		return fmt.Errorf("no call waits, so nothing was approved. With --always, a rule is kept: %s",
-			kept.Describe(*r.always))
+			kept.Describe(*grant))
+	case !always:
+		entry, err := pending.In(file.StateDir).Approve(waiting.ID)
+		if err != nil {
+			return err
+		}
+		audit.ApprovedInTerminal(auditLog, entry.Question, entry.ID)
+		return printf("Approved %s. The identical call will run once, if it is sent within %d min.\n",
+			entry.ID, minutesUntil(entry.Expires))
 	}
-	entry, err := pending.In(file.StateDir).Approve(r.waiting.ID)
-	if err != nil {
-		return err
-	}
-	audit.ApprovedInTerminal(auditLog, entry.Question, entry.ID)
-	_, err = fmt.Fprintf(out, "Approved %s. The identical call will run once, if it is sent within %s.\n",
-		entry.ID, minutesUntil(entry.Expires))
-	return err
-}
 
-func keep(out io.Writer, stateDir string, auditLog *zap.Logger, r request) error {
-	rule, err := kept.In(stateDir).Keep(*r.always)
+	rule, err := kept.In(file.StateDir).Keep(*grant)
 	if err != nil {
 		return fmt.Errorf("nothing was kept: %w", err)
 	}
 	audit.Kept(auditLog, rule.Grant, rule.ID)
-	if r.waiting != nil {
-		_ = pending.In(stateDir).Withdraw(r.waiting.Key) // what stays behind expires
+	if waiting != nil {
+		_ = pending.In(file.StateDir).Withdraw(waiting.Key) // what stays behind expires
 	}
 	next := "Running servers honour it now: have the call sent again."
 	if needsRestart(rule) {
 		next = fmt.Sprintf("Restart server %q in your client: a confined server gets its paths when it starts.",
 			rule.Server)
 	}
-	_, err = fmt.Fprintf(out, "Kept this rule:\n%s\n\n%s To take it back: sinkguard approve --drop %s\n",
-		showRule(rule), next, rule.ID)
-	return err
+	return printf("Kept this rule:\n%s\n\n%s To take it back: sinkguard approve --drop %s\n", showRule(rule), next, rule.ID)
 }
 
 // needsRestart reports whether rule gives a path to a confined server, whose sandbox cannot change while it runs.
@@ -159,64 +176,53 @@ func needsRestart(rule kept.Rule) bool {
 	return rule.Server != "" && len(rule.Read)+len(rule.Write) > 0
 }
 
-func showRule(rule kept.Rule) string {
+func showRule(rule kept.Rule) (shown string) {
 	source, _ := kept.Format(rule.Grant)     // it was formatted to be kept
 	_, source, _ = strings.Cut(source, "\n") // after the version
-	var b strings.Builder
 	for line := range strings.Lines(source) {
-		b.WriteString("    " + text.Block(line))
+		shown += "    " + text.Block(line)
 	}
-	return b.String() + "What it gives up: " + kept.Describe(rule.Grant)
+	return shown + "What it gives up: " + kept.Describe(rule.Grant)
 }
 
-func listKept(out io.Writer, stateDir string) error {
+func (a *app) listKept(stateDir string) error {
+	a.warnAll(kept.In(stateDir).Damaged())
 	var blocks []string
-	for _, rule := range kept.In(stateDir).Rules() {
-		blocks = append(blocks,
-			fmt.Sprintf("== %s was kept on %s\n%s", rule.ID, rule.Kept.Format(time.DateOnly), showRule(rule)))
+	for _, r := range kept.In(stateDir).Rules() {
+		blocks = append(blocks, fmt.Sprintf("== %s was kept on %s\n%s", r.ID, r.Kept.Format(time.DateOnly), showRule(r)))
 	}
-	_, err := fmt.Fprintln(out, cmp.Or(strings.Join(blocks, "\n\n"), "No rules are kept."))
-	return err
+	return printf("%s\n", cmp.Or(strings.Join(blocks, "\n\n"), "No rules are kept."))
 }
 
-func dropKept(out io.Writer, stateDir, id string) error {
+func dropKept(stateDir, id string) error {
 	rule, err := kept.In(stateDir).Drop(id)
-	if errors.Is(err, kept.ErrUnknown) {
-		return fmt.Errorf(`no rule is kept under %q in %s; "sinkguard approve --always" lists them`, id, stateDir)
-	}
-	if err != nil {
-		return err
-	}
 	until := "no longer holds"
-	if needsRestart(rule) {
+	switch {
+	case errors.Is(err, kept.ErrUnknown):
+		return fmt.Errorf(`no rule is kept under %q in %s; "sinkguard approve --always" lists them`, id, stateDir)
+	case err != nil:
+		return err
+	case needsRestart(rule):
 		until = "holds until you restart the server"
 	}
-	_, err = fmt.Fprintf(out, "Dropped %s, which %s: %s\n", rule.ID, until,
-		cmp.Or(kept.Describe(rule.Grant), "it was damaged."))
-	return err
+	return printf("Dropped %s, which %s: %s\n", rule.ID, until, cmp.Or(kept.Describe(rule.Grant), "it was damaged."))
 }
 
-func listWaiting(out io.Writer, stateDir string) error {
+func listWaiting(stateDir string) error {
 	entries, err := pending.In(stateDir).List()
 	if err != nil {
 		return err
 	}
-	blocks := make([]string, len(entries))
-	for i, entry := range entries {
+	var blocks []string
+	for _, e := range entries {
 		status := "waits"
-		if entry.Approved {
+		if e.Approved {
 			status = "is approved and not yet used"
 		}
-		blocks[i] = fmt.Sprintf("== %s %s; it expires in %s\n%s", entry.ID, status, minutesUntil(entry.Expires),
-			entry.Question)
+		blocks = append(blocks,
+			fmt.Sprintf("== %s %s; it expires in %d min\n%s", e.ID, status, minutesUntil(e.Expires), e.Question))
 	}
-	if len(blocks) == 0 {
-		blocks = []string{"Nothing waits for approval."}
-	}
-	_, err = fmt.Fprintln(out, strings.Join(blocks, "\n\n"))
-	return err
+	return printf("%s\n", cmp.Or(strings.Join(blocks, "\n\n"), "Nothing waits for approval."))
 }
 
-func minutesUntil(t time.Time) string {
-	return fmt.Sprintf("%d min", max(1, time.Until(t).Round(time.Minute)/time.Minute))
-}
+func minutesUntil(t time.Time) int { return max(1, int(time.Until(t).Round(time.Minute).Minutes())) }

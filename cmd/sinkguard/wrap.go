@@ -1,8 +1,6 @@
 package main
 
 import (
-	"errors"
-
 	"github.com/spf13/cobra"
 
 	"github.com/sinkguard/sinkguard/cmd/sinkguard/internal/config"
@@ -11,12 +9,7 @@ import (
 )
 
 func newWrapCommand(a *app) *cobra.Command {
-	var noWatch, confine bool
-	wrap := func(opts wrap.Options) error {
-		opts.NoWatch, opts.Confine = noWatch, confine
-		return wrap.Wrap(opts)
-	}
-	cmd := a.editsClients(wrap, a.loadConfig, &cobra.Command{
+	cmd := &cobra.Command{
 		Use:   "wrap [flags] [FILE...]",
 		Short: "Put the proxy in front of every server in your MCP clients",
 		Long: `Wrap edits MCP client configs so that each stdio server starts behind
@@ -30,51 +23,44 @@ command and args change, and a backup goes under state_dir.`,
 		Example: `  sinkguard wrap --dry-run
   sinkguard wrap --confine --server desktop-commander
   sinkguard wrap --config team.yaml .mcp.json`,
-	})
-	cmd.Flags().BoolVar(&noWatch, "no-watch", false, "leave out --watch, which is added except on Windows")
-	cmd.Flags().BoolVar(&confine, "confine", false, "also run each server in the sandbox, as proxy --confine does")
+	}
+	options := a.editsClients(cmd, a.loadConfig, wrap.Wrap)
+	cmd.Flags().BoolVar(&options.NoWatch, "no-watch", false, "leave out --watch, which is added except on Windows")
+	cmd.Flags().BoolVar(&options.Confine, "confine", false, "also run each server in the sandbox, as proxy --confine does")
 	return cmd
 }
 
 func newUnwrapCommand(a *app) *cobra.Command {
-	// Unwrap is the way out when a broken config keeps every server from
-	// starting, and it needs only a place for backups.
-	load := func() (*config.File, error) {
-		file, err := a.loadConfig()
-		if err == nil || a.configPath != "" {
-			return file, err
-		}
-		a.log.Warn(err.Error())
-		dir, err := workspace.StateDir()
-		return &config.File{StateDir: dir}, err
-	}
-	return a.editsClients(wrap.Unwrap, load, &cobra.Command{
+	cmd := &cobra.Command{
 		Use:   "unwrap [flags] [FILE...]",
 		Short: "Undo wrap",
 		Long: `Unwrap gives each wrapped server its own command back, in the files that wrap
 finds or in those named. It keeps a proxy entry with flags that wrap does not
 write, such as --with-shell.`,
-	})
+	}
+	// Unwrap is the way out when a broken config keeps every server from starting. It needs only a place for backups.
+	load := func() (*config.File, error) {
+		file, err := a.loadConfig()
+		if err == nil || a.configPath != "" {
+			return file, err
+		}
+		a.warn(err.Error())
+		dir, err := workspace.StateDir()
+		return &config.File{StateDir: dir}, err
+	}
+	a.editsClients(cmd, load, wrap.Unwrap)
+	return cmd
 }
 
 // editsClients gives cmd the flags and the body that wrap and unwrap share.
-func (a *app) editsClients(edit func(wrap.Options) error, load func() (*config.File, error),
-	cmd *cobra.Command) *cobra.Command {
-	dryRun := cmd.Flags().Bool("dry-run", false, "show the diff, and write nothing")
-	servers := cmd.Flags().StringArray("server", nil, "edit only the entries named `NAME`; repeatable")
-	cmd.RunE = func(cmd *cobra.Command, files []string) error {
-		file, err := load()
-		if err != nil {
-			return err
-		}
-		err = edit(wrap.Options{
-			Files: files, Servers: *servers, Config: file, Explicit: a.configPath != "", DryRun: *dryRun,
-			Out: cmd.OutOrStdout(), Err: cmd.ErrOrStderr(),
-		})
-		if errors.Is(err, wrap.ErrIncomplete) {
-			return errReported
-		}
-		return err
-	}
-	return cmd
+func (a *app) editsClients(cmd *cobra.Command, load func() (*config.File, error),
+	edit func(wrap.Options) (complete bool, err error)) *wrap.Options {
+	var options wrap.Options
+	cmd.Flags().BoolVar(&options.DryRun, "dry-run", false, "show the diff, and write nothing")
+	cmd.Flags().StringArrayVar(&options.Servers, "server", nil, "edit only the entries named `NAME`; repeatable")
+	cmd.RunE = withConfig(load, func(_ *cobra.Command, file *config.File, files []string) error {
+		options.Files, options.Config, options.Explicit = files, file, a.configPath != ""
+		return verdict(edit(options))
+	})
+	return &options
 }

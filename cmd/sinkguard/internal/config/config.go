@@ -9,17 +9,19 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"maps"
+	"io/fs"
+	"math"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 
 	"go.yaml.in/yaml/v4"
 
-	"github.com/sinkguard/sinkguard/internal/proc/hook"
-	"github.com/sinkguard/sinkguard/internal/rules"
 	"github.com/sinkguard/sinkguard/internal/rules/preset"
 	"github.com/sinkguard/sinkguard/internal/text"
+	"github.com/sinkguard/sinkguard/internal/workspace"
 	"github.com/sinkguard/sinkguard/proxy"
 	"github.com/sinkguard/sinkguard/sink"
 )
@@ -76,15 +78,42 @@ type Server struct {
 	fault error // why the section cannot be used
 }
 
-// UnmarshalYAML keeps an error to itself, so that a typo stops only this server.
-func (s *Server) UnmarshalYAML(unmarshal func(any) error) error {
-	type keys Server
-	s.fault = unmarshal((*keys)(s))
-	return nil
-}
-
 // Err returns the fault that keeps the section from being used, or nil.
 func (s Server) Err() error { return s.fault }
+
+// An Error is a fault in a config file.
+type Error struct {
+	Path string // the file, or "" for the defaults
+	Line int    // from 1, or 0 for the file as a whole
+	Key  string // such as shell.deny[2], or "" for a fault in syntax
+	Err  error
+}
+
+func (e *Error) Error() string {
+	parts := []string{e.Path, e.Key, e.Err.Error()}
+	if e.Line > 0 {
+		parts[0] += fmt.Sprint(":", e.Line)
+	}
+	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), ": ")
+}
+
+func (e *Error) Unwrap() error { return e.Err }
+
+// ErrorAt places err, found after loading, at a key such as shell.deny[2] or
+// servers.github.guard.mode. If the file lacks that key, the line is that of the
+// closest key above it.
+func (f *File) ErrorAt(key string, err error) error {
+	at := key
+	for at != "" && f.lines[at] == 0 {
+		at = at[:max(0, strings.LastIndexAny(at, ".["))]
+	}
+	return &Error{Path: f.Path, Line: f.lines[at], Key: key, Err: err}
+}
+
+// errorf returns an Error that still lacks its Path.
+func errorf(line int, key, format string, args ...any) *Error {
+	return &Error{Line: line, Key: key, Err: fmt.Errorf(format, args...)}
+}
 
 // Load reads the file at path. If path is "" it reads the user's default file,
 // which need not exist. It never searches the working directory.
@@ -95,202 +124,112 @@ func Load(path string, presets ...string) (*File, error) {
 			return nil, err
 		}
 	}
-	f := &File{Version: currentVersion}
-	if err := f.locate(path); err != nil {
+	f, err := load(path, func(src string) string { return src })
+	if err != nil {
 		return nil, err
 	}
+	f.Guard.Presets = slices.Concat(presets, f.Guard.Presets)
+	return f, f.check()
+}
+
+var stateDirEntry = text.LazyRegexp(`(?m)^state_dir *:.*|"state_dir" *: *"(?:\\.|[^"\\])*"`)
+
+// Salvage returns a config with only the state_dir of a file that Load rejects, so that a person can
+// still look there after a broken edit. It returns nil if even that cannot be read.
+func Salvage(path string) *File {
+	f, err := load(path, stateDirEntry().FindString)
+	if err != nil {
+		return nil
+	}
+	f.Audit.MaxSize = math.MaxInt64 // the real limit is not known, so drop no records
+	return f
+}
+
+// Parse reads src as Load would read a file, but leaves state_dir as written, and fails for any section's fault.
+func Parse(src string) (*File, error) {
+	f := &File{Version: currentVersion}
+	if err := f.parse(src); err != nil {
+		return nil, err
+	}
+	return f, cmp.Or(f.check(), f.Err())
+}
+
+// load decodes the part of the file that pick returns.
+func load(path string, pick func(src string) string) (*File, error) {
+	f := &File{Version: currentVersion}
+	if err := f.locate(path); err != nil {
+		return nil, &Error{Path: path, Err: err}
+	}
 	if f.Path != "" {
-		if err := f.read(); err != nil {
+		src, err := readSource(f.Path)
+		if err == nil {
+			err = f.parse(pick(src))
+		}
+		if err != nil {
 			err.Path = f.Path
 			return nil, err
 		}
 	}
-	f.Guard.Presets = slices.Concat(presets, f.Guard.Presets)
-	var err error
-	if f.StateDir, err = stateDir(f.StateDir, filepath.Dir(f.Path)); err != nil {
+	if err := f.resolveStateDir(); err != nil {
 		return nil, f.ErrorAt("state_dir", err)
-	}
-	if err := f.check(); err != nil {
-		return nil, err
 	}
 	return f, nil
 }
 
-// check tries the rules for each server, and notes in its section a fault that is that section's alone.
-func (f *File) check() error {
-	if err := f.checkProxy("proxy", f.Proxy); err != nil {
+// locate sets f.Path to the named file, or else to the default one if it exists.
+func (f *File) locate(named string) (err error) {
+	if named != "" {
+		// MCP clients start commands without a shell, so nothing else expands "~".
+		if named, err = workspace.ExpandHome(named); err == nil {
+			f.Path, err = filepath.Abs(named)
+		}
 		return err
 	}
-	// With sections, the top level may be only a base that each of them completes.
-	if len(f.Servers) == 0 {
-		f.warnOfOverruledFalse("")
-		_, err := f.NewGuard("")
-		return err
+	dir, ok := workspace.ConfigDir()
+	if !ok {
+		return nil
 	}
-	for _, name := range f.serverNames() {
-		section := f.Servers[name]
-		_, err := f.NewGuard(name)
-		err = cmp.Or(err, f.checkProxy("servers."+name+".proxy", section.Proxy))
-		if bad, ok := errors.AsType[*Error](err); ok && section.fault == nil &&
-			!strings.HasPrefix(bad.Key, "servers.") {
-			return err
+	path := filepath.Join(dir, workspace.ConfigName)
+	// A dangling link or a locked directory may hide a policy: reading will report it.
+	if _, err := os.Lstat(path); !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ENOTDIR) {
+		f.Path = path
+		return nil
+	}
+	for _, name := range []string{"config.yml", "config.json", "config.yaml.txt"} {
+		if other := filepath.Join(dir, name); workspace.Exists(other) {
+			f.Warnings = append(f.Warnings, other+" is not read; rename it to "+workspace.ConfigName)
 		}
-		if section.fault = err; err != nil {
-			f.Servers[name] = section
-			f.Warnings = append(f.Warnings, fmt.Sprintf("the server %q cannot start: %v", name, err))
-		}
-		f.warnOfOverruledFalse(name)
 	}
 	return nil
 }
 
-func (f *File) read() *Error {
-	src, err := readSource(f.Path)
-	if err != nil {
-		return err
+func (f *File) resolveStateDir() (err error) {
+	switch dir := f.StateDir; {
+	case dir == "":
+		f.StateDir, err = workspace.StateDir()
+	case strings.HasPrefix(dir, "$") || strings.HasPrefix(dir, "%") || strings.Contains(dir, "${"):
+		err = errors.New(`variables are not expanded; write the path out, or start it with "~/"`)
+	default:
+		dir, err = workspace.ExpandHome(dir)
+		f.StateDir = workspace.Abs(filepath.Dir(f.Path), dir)
 	}
-	return f.parse(src)
+	return err
 }
 
 func (f *File) parse(src string) *Error {
-	lines := strings.Split(src, "\n")
-	tree, err := parseDocument(lines)
-	if err != nil {
-		return err
-	}
-	x, err := decode(lines, tree, f)
-	f.tree, f.lines = tree, x.lines
-	switch {
-	case f.Version != currentVersion: // first, since it would explain any unknown key
+	x, err := decode(src, f)
+	f.tree, f.lines = x.tree, x.lines
+	if f.Version != currentVersion { // first, since it would explain any unknown key
 		return errorf(f.lines["version"], "version", "version %d is not supported; write %d, or upgrade sinkguard",
 			f.Version, currentVersion)
-	case err != nil || x.slips[""] != nil:
-		return cmp.Or(x.slips[""], err)
 	}
-	for _, name := range f.serverNames() {
-		if fault := cmp.Or(x.slips[name], x.explain(f.Servers[name].fault)); fault != nil {
-			if name == "guard" || name == "proxy" {
-				return fault // some server's key, not indented enough: that server would go unguarded
-			}
-			fault.Path = f.Path
-			f.Servers[name] = Server{fault: fault}
-		}
+	// A server named guard or proxy is some server's key, not indented enough: that server would go unguarded.
+	if err := cmp.Or(x.faults[""], err, x.faults["guard"], x.faults["proxy"]); err != nil {
+		return err
+	}
+	for name, fault := range x.faults {
+		fault.Path = f.Path
+		f.Servers[name] = Server{fault: fault}
 	}
 	return nil
 }
-
-// Err returns the first fault in any server's section. [Load] lets those pass, since each stops only
-// its own server, at [File.NewGuard].
-func (f *File) Err() error {
-	for _, name := range f.serverNames() {
-		if err := f.Servers[name].fault; err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// NewGuard builds the guard for the named server: the top-level rules, and that
-// server's section if it has one.
-func (f *File) NewGuard(server string) (*sink.Guard, error) {
-	c := f.Guard
-	section := f.Servers[server]
-	if section.fault != nil {
-		return nil, section.fault
-	}
-	if len(f.Servers) > 0 {
-		c.Server = &section.Guard
-	}
-	// Top-level command rules may be there for other servers alone, such as one whose section is broken.
-	if !hasCommandArgs(c) && !hasCommandArgs(section.Guard) &&
-		slices.ContainsFunc(f.serverNames(), func(name string) bool {
-			return hasCommandArgs(f.Servers[name].Guard) || f.Servers[name].fault != nil
-		}) {
-		c.Commands = nil
-	}
-	guard, err := sink.New(c)
-	if bad, ok := errors.AsType[*sink.ConfigError](err); ok {
-		path := append([]string{"guard"}, bad.Path...)
-		if bad.InServer {
-			path = append([]string{"servers", server}, path...)
-		}
-		return nil, f.ErrorAt(strings.Join(path, "."), errors.New(bad.Problem))
-	}
-	if err = cmp.Or(err, f.checkScreensSomething(server)); err != nil {
-		return nil, err
-	}
-	return guard, nil
-}
-
-// WatchMode returns the mode of --watch for the named server. Unlike the guard's,
-// it is deny unless the file says otherwise.
-func (f *File) WatchMode(server string) sink.Mode {
-	return cmp.Or(f.Servers[server].Guard.Mode, f.Guard.Mode, sink.Deny)
-}
-
-func hasCommandArgs(c sink.Config) bool {
-	for _, rules := range c.Tools {
-		if len(rules.CommandArgs) > 0 {
-			return true
-		}
-	}
-	return len(c.CommandArgs) > 0 || slices.ContainsFunc(c.Presets, func(name string) bool {
-		p, err := preset.Lookup(name)
-		return err == nil && p.JudgesCommands()
-	})
-}
-
-// ProxyFor returns the proxy settings for the named server. A key in its section
-// replaces the same key at the top level, except that both deny lists hold.
-func (f *File) ProxyFor(server string) Proxy {
-	p, own := f.Proxy, f.Servers[server].Proxy
-	if own.ShellReplaces != nil {
-		p.ShellReplaces = own.ShellReplaces
-	}
-	if own.Tools.Allow != nil {
-		p.Tools.Allow = own.Tools.Allow
-	}
-	p.WatchWith = cmp.Or(own.WatchWith, p.WatchWith)
-	p.Tools.Deny = slices.Concat(p.Tools.Deny, own.Tools.Deny)
-	all, its := p.Confine, own.Confine
-	p.Confine = proxy.Confinement{
-		Read: slices.Concat(all.Read, its.Read), Write: slices.Concat(all.Write, its.Write),
-		Hosts: slices.Concat(all.Hosts, its.Hosts), Ports: slices.Concat(all.Ports, its.Ports),
-	}
-	return p
-}
-
-func (f *File) checkProxy(section string, p Proxy) error {
-	if err := hook.CheckSource(p.WatchWith); err != nil {
-		return f.ErrorAt(section+".watch_with", err)
-	}
-	return cmp.Or(f.checkFilter(section, p.Tools), f.checkConfine(section, p.Confine))
-}
-
-func (f *File) checkFilter(section string, filter Tools) error {
-	check := func(key string, globs []string) error {
-		for i, glob := range globs {
-			if err := rules.CheckToolGlob(glob); err != nil {
-				return f.ErrorAt(fmt.Sprintf("%s.tools.%s[%d]", section, key, i), err)
-			}
-		}
-		return nil
-	}
-	return cmp.Or(check("allow", filter.Allow), check("deny", filter.Deny))
-}
-
-// ServerWarning returns a warning if other servers have sections and the named
-// one does not, as happens when a name is misspelled. Otherwise it returns "".
-func (f *File) ServerWarning(server string) string {
-	if _, ok := f.Servers[server]; ok || server == "" || len(f.Servers) == 0 {
-		return ""
-	}
-	names := f.serverNames()
-	hint := "it has " + strings.Join(names, ", ")
-	if name, ok := text.Nearest(server, names); ok {
-		hint = fmt.Sprintf("did you mean %q?", name)
-	}
-	return fmt.Sprintf("%s has no section for server %q, so only its top-level rules apply; %s", f.Path, server, hint)
-}
-
-func (f *File) serverNames() []string { return slices.Sorted(maps.Keys(f.Servers)) }

@@ -20,9 +20,6 @@ type sample struct {
 	Words []string            `yaml:"words"`
 	Rules []policy.Rule       `yaml:"rules"`
 	Sets  map[string][]string `yaml:"sets"`
-	Extra struct {
-		Note string `yaml:"note"`
-	} `yaml:",inline"`
 	Inner struct {
 		Deny []string `yaml:"deny"`
 	} `yaml:"inner"`
@@ -31,13 +28,8 @@ type sample struct {
 
 func decodeSample(src string) (sample, *Error) {
 	var s sample
-	lines := strings.Split(src, "\n")
-	tree, err := parseDocument(lines)
-	if err != nil {
-		return s, err
-	}
-	x, err := decode(lines, tree, &s)
-	return s, cmp.Or(x.slips[""], err)
+	x, err := decode(src, &s)
+	return s, cmp.Or(x.faults[""], err)
 }
 
 func TestDecode(t *testing.T) {
@@ -97,9 +89,6 @@ func TestDecode(t *testing.T) {
 			t.Errorf("%q:\ngot  %+v\nwant %+v", src, got, want)
 		}
 	}
-	if got, err := decodeSample("note: a"); err != nil || got.Extra.Note != "a" {
-		t.Errorf("inline key: got %+v, %v", got, err)
-	}
 }
 
 func TestDecodeErrors(t *testing.T) {
@@ -153,7 +142,7 @@ func TestDecodeErrors(t *testing.T) {
 		{"name: a\n---\ncount: 1", 2, "a second document"},
 		{"---\n---\ncount: 1", 2, "a second document"},
 		{"name: a\n...\ncount: 1", 3, "a second document"},
-		{"inner: {<<: a}", 1, "merge requires map"},
+		{"inner: {<<: a}", 1, "inner: want a map with keys among deny"},
 		{"inner: &w {<<: *w}", 1, "contains itself"},
 		{"words: [“a”]", 1, "curly quotes"},
 		{"words: [\n  a\n  b\n]", 2, "put a comma after each"},

@@ -44,8 +44,8 @@ func TestSalvage(t *testing.T) {
 		if err := os.WriteFile(path, []byte(src), 0o600); err != nil {
 			t.Fatal(err)
 		}
-		if file, err := Salvage(path); err != nil || file.StateDir != filepath.Join(filepath.Dir(path), "kept here") {
-			t.Errorf("%q: %+v, %v", src, file, err)
+		if file := Salvage(path); file == nil || file.StateDir != filepath.Join(filepath.Dir(path), "kept here") {
+			t.Errorf("%q: %+v", src, file)
 		}
 	}
 }

@@ -84,11 +84,11 @@ func describeInPlace(t reflect.Type, defs schema) schema {
 	switch t.Kind() {
 	case reflect.Struct:
 		properties := schema{}
-		for _, f := range fieldsOf(t) {
-			if s, ok := schemaOfKey[f.key]; ok {
-				properties[f.key] = s
+		for _, key := range keysOf(t) {
+			if s, ok := schemaOfKey[key]; ok {
+				properties[key] = s
 			} else {
-				properties[f.key] = describe(f.typ, defs)
+				properties[key] = describe(typeOfKey(t, key), defs)
 			}
 		}
 		kinds := []string{"object", "null"}
@@ -198,7 +198,7 @@ func TestEveryKeyIsDocumented(t *testing.T) {
 		t.Fatal(err)
 	}
 	for _, s := range sectionsOf(reflect.TypeFor[File](), "") {
-		for _, key := range s.fields.keys() {
+		for _, key := range keysOf(s.typ) {
 			if !strings.Contains(string(page), "`"+key+"`") && !strings.Contains(string(page), "`"+key+".") {
 				t.Errorf("configuration.md does not name %s", join(s.path, key))
 			}

@@ -53,25 +53,21 @@ type Journal struct {
 	MaxAge      duration `yaml:"max_age"`
 }
 
-func (j Journal) config() shellexec.JournalConfig {
-	return shellexec.JournalConfig{
-		Exclude: j.Exclude, Include: j.Include,
-		MaxFileSize: int64(j.MaxFileSize), MaxFiles: j.MaxFiles, MaxSize: int64(j.MaxSize), MaxAge: time.Duration(j.MaxAge),
-	}
-}
-
 // ShellConfig returns the executor's config, in which the file itself is read-only.
 func (f *File) ShellConfig() shellexec.Config {
-	s := f.Shell
+	s, j := f.Shell, f.Shell.Journal
 	c := shellexec.Config{
 		Root: s.Root, StateDir: f.StateDir, Profile: s.Profile,
 		Allow: s.Allow, Ask: s.Ask, Deny: s.Deny, Default: s.Default, Writes: s.Writes,
 		Sandbox: s.Sandbox, Hosts: s.Hosts, Ports: s.Ports, Network: s.Network, Sockets: s.Sockets,
 		Read: s.Read, Write: s.Write, Protect: s.Protect, Hide: s.Hide, Env: s.Env,
-		Timeout: time.Duration(s.Timeout), Wait: time.Duration(s.Wait), MaxOutput: int(min(s.MaxOutput,
-			math.MaxInt32)), MaxMemory: int64(s.MaxMemory),
-		Oversize: int64(s.Oversize), MirrorDir: s.MirrorDir, MirrorSize: int64(s.MirrorSize),
-		Journal: s.Journal.config(), NoJournal: s.Journal.Enabled != nil && !*s.Journal.Enabled,
+		Timeout: time.Duration(s.Timeout), Wait: time.Duration(s.Wait),
+		MaxOutput: int(min(s.MaxOutput, math.MaxInt32)), MaxMemory: int64(s.MaxMemory), Oversize: int64(s.Oversize),
+		MirrorDir: s.MirrorDir, MirrorSize: int64(s.MirrorSize), NoJournal: j.Enabled != nil && !*j.Enabled,
+		Journal: shellexec.JournalConfig{
+			Exclude: j.Exclude, Include: j.Include, MaxFileSize: int64(j.MaxFileSize), MaxFiles: j.MaxFiles,
+			MaxSize: int64(j.MaxSize), MaxAge: time.Duration(j.MaxAge),
+		},
 	}
 	if f.Path != "" {
 		c.Protect = append(c.Protect[:len(c.Protect):len(c.Protect)], f.Path)

@@ -3,12 +3,55 @@ package config
 import (
 	"cmp"
 	"errors"
+	"io"
+	"os"
 	"strings"
+	"unicode/utf8"
 
 	"go.yaml.in/yaml/v4"
 
 	"github.com/sinkguard/sinkguard/internal/text"
 )
+
+var (
+	lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+	// The parser refuses these characters, or takes them for line ends, even in a comment.
+	unprintable = text.LazyRegexp(`[\x01-\x08\x0b-\x1f\x80-\x9f\x{2028}\x{2029}\x{fffe}\x{ffff}]`)
+	comment     = text.LazyRegexp(`(?m)(^|[ \t])#.*`)
+)
+
+// readSource returns a file's text as UTF-8 with LF line ends.
+func readSource(path string) (string, *Error) {
+	var raw []byte
+	file, err := os.Open(path)
+	if err == nil {
+		raw, err = io.ReadAll(io.LimitReader(file, maxFileSize+1))
+		_ = file.Close()
+	}
+	if err != nil {
+		return "", errorf(0, "", "cannot read the config: %w", cmp.Or(errors.Unwrap(err), err)) // without the path
+	}
+	if len(raw) > maxFileSize {
+		return "", errTooLarge()
+	}
+	src := comment().ReplaceAllStringFunc(lineEnds.Replace(text.Decode(raw)), func(s string) string {
+		return unprintable().ReplaceAllString(s, " ")
+	})
+	for i, line := range strings.Split(src, "\n") {
+		if !utf8.ValidString(line) || strings.Contains(line, "\x00") {
+			return "", errorf(i+1, "", "this line is not UTF-8 text; save the file as UTF-8")
+		}
+		if char := unprintable().FindString(line); char != "" {
+			return "", errorf(i+1, "",
+				"this line has the control character %+q; remove it, or write it so, in double quotes", char)
+		}
+	}
+	return src, nil
+}
+
+func errTooLarge() *Error {
+	return errorf(0, "", "a config may be at most %d KiB; is this the right file?", maxFileSize>>10)
+}
 
 const quoteHint = `put text that starts with punctuation or holds ": " in quotes`
 
@@ -61,11 +104,9 @@ func explainSyntax(lines []string, bad *yaml.LoadError) *Error {
 	case strings.HasPrefix(lines[0], "```"):
 		hint = "remove the Markdown fence around the config"
 	case says("',' or ']'"):
-		return errorf(start, "", `this "[" is never closed; add the missing "]", separate items with commas, or `+
-			``+quoteHint)
+		return errorf(start, "", `this "[" is never closed; add the missing "]", separate items with commas, or %s`, quoteHint)
 	case says("',' or '}'"):
-		return errorf(start, "", `this "{" is never closed; add the missing "}", separate items with commas, or `+
-			``+quoteHint)
+		return errorf(start, "", `this "{" is never closed; add the missing "}", separate items with commas, or %s`, quoteHint)
 	case says("unknown anchor"), strings.Contains(bad.ContextMsg, "alias"):
 		hint = `if text that starts with "*" is a pattern, put it in quotes`
 	case says("escape"), says("hexadecimal"):

@@ -1,6 +1,11 @@
 package wrap
 
 import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -8,6 +13,7 @@ import (
 	"github.com/sinkguard/sinkguard/cmd/sinkguard/internal/wrap/clientconfig"
 	"github.com/sinkguard/sinkguard/internal/jsonrpc/upstream"
 	"github.com/sinkguard/sinkguard/internal/text"
+	"github.com/sinkguard/sinkguard/internal/workspace"
 )
 
 // An invocation is a sinkguard command line in a client's config.
@@ -22,8 +28,7 @@ type invocation struct {
 	watch    bool
 	confine  bool
 	others   []string // flags that wrap does not write
-	upstream int      // where the server's own command starts in argv, or 0
-	server   []string // that command
+	server   []string // the server's own command, which ends the line
 }
 
 // ourName matches the program under the names that builds and downloads give it.
@@ -39,17 +44,13 @@ func recognize(argv []string, self string) (invocation, bool) {
 			continue
 		}
 		inv := readFlags(argv, i)
-		if inv.upstream > 0 {
-			inv.server = argv[inv.upstream:]
-		}
 		if i == program && (inv.command == "proxy" || inv.command == "serve") {
 			return inv, true
 		}
 		// Elsewhere our name may be a directory that is handed to another server. Only a
 		// whole proxy command line shows that an unknown launcher starts us.
-		if inv.command == "proxy" &&
-			(inv.upstream > 0 && (argv[inv.upstream-1] == "--" || inv.name != "") ||
-				slices.Contains(inv.others, "--servers")) {
+		whole := len(inv.server) > 0 && (argv[len(argv)-len(inv.server)-1] == "--" || inv.name != "")
+		if inv.command == "proxy" && (whole || slices.Contains(inv.others, "--servers")) {
 			return inv, true
 		}
 	}
@@ -66,12 +67,10 @@ func readFlags(argv []string, program int) invocation {
 			inv.command = argv[i]
 			continue
 		case !isFlag:
-			inv.upstream = i
+			inv.server = argv[i:]
 			return inv
 		case argv[i] == "--":
-			if i+1 < len(argv) {
-				inv.upstream = i + 1
-			}
+			inv.server = argv[i+1:]
 			return inv
 		}
 		flag, value, hasValue := strings.Cut(argv[i], "=")
@@ -79,6 +78,7 @@ func readFlags(argv []string, program int) invocation {
 			i++
 			value = argv[i]
 		}
+		on, notBool := strconv.ParseBool(value) // a flag that stands alone has no value
 		switch flag {
 		case "--name":
 			inv.name = value
@@ -87,9 +87,9 @@ func readFlags(argv []string, program int) invocation {
 		case "--preset":
 			inv.presets = append(inv.presets, value)
 		case "--watch":
-			inv.watch = isOn(value)
+			inv.watch = on || notBool != nil
 		case "--confine":
-			inv.confine = isOn(value)
+			inv.confine = on || notBool != nil
 		default:
 			inv.others = append(inv.others, flag)
 		}
@@ -97,15 +97,13 @@ func readFlags(argv []string, program int) invocation {
 	return inv
 }
 
-// isOn reads the value of a boolean flag, which is "" if the flag stands alone.
-func isOn(value string) bool {
-	on, err := strconv.ParseBool(value)
-	return err != nil || on
-}
-
-// hasOurForm reports whether the entry, from which inv was read, is in the form that wrap writes.
-func (inv invocation) hasOurForm(s *clientconfig.Server) bool {
-	return !inv.launched && inv.upstream > 0 && inv.upstream < len(s.Argv) && s.Argv[0] == inv.program
+// ownWords returns how many words of the entry, from which inv was read, go before the server's command.
+// It returns 0 unless the entry is in the form that wrap writes.
+func (inv invocation) ownWords(s *clientconfig.Server) int {
+	if inv.launched || len(inv.server) == 0 || s.Argv[0] != inv.program {
+		return 0
+	}
+	return len(s.Argv) - len(inv.server)
 }
 
 // prefix returns the words that go before a server's command.
@@ -114,16 +112,12 @@ func (inv invocation) prefix() []string {
 	add := func(flag, value string) {
 		if strings.HasPrefix(value, "-") {
 			words = append(words, flag+"="+value)
-		} else {
+		} else if value != "" {
 			words = append(words, flag, value)
 		}
 	}
-	if inv.config != "" {
-		add("--config", inv.config)
-	}
-	if inv.name != "" {
-		add("--name", inv.name)
-	}
+	add("--config", inv.config)
+	add("--name", inv.name)
 	for _, name := range inv.presets {
 		add("--preset", name)
 	}
@@ -144,3 +138,61 @@ func (inv invocation) prefix() []string {
 // asArgument keeps a name from being expanded by the client as a variable, or
 // refused by the system as an argument.
 var asArgument = strings.NewReplacer("${", "_{", "{env:", "_env:", "{file:", "_file:", "\x00", "_").Replace
+
+// usualConfigPath is where a proxy looks for its config when, as is common,
+// the client passes it no XDG_CONFIG_HOME.
+func usualConfigPath() string {
+	home, _ := os.UserHomeDir()
+	return workspace.ConfigFileUnder(filepath.Join(home, ".config"))
+}
+
+// movedConfigPath is where it looks if the entry's env, which is the proxy's too,
+// moves that place. Otherwise it is "".
+func movedConfigPath(s *clientconfig.Server) (path string) {
+	home := "HOME"
+	if runtime.GOOS == "windows" {
+		home = "USERPROFILE"
+	}
+	env, _, _ := s.Surroundings() // an env that cannot be read moves nothing
+	for _, variable := range env {
+		switch name, value, _ := strings.Cut(variable, "="); {
+		case value == "":
+		case name == "XDG_CONFIG_HOME":
+			return workspace.ConfigFileUnder(value)
+		case name == home:
+			path = workspace.ConfigFileUnder(filepath.Join(value, ".config"))
+		}
+	}
+	return path
+}
+
+// goRunDir matches where "go run" leaves a program: in its work directory, or in the build cache.
+var goRunDir = text.LazyRegexp(`/go-build\d+/b\d+/exe$|/[0-9a-f]{64}-d$`)
+
+// selfPath returns the absolute path by which this program was started. A
+// symbolic link is kept: a package manager's link outlives the version that it
+// points to.
+func selfPath() (string, error) {
+	path, err := os.Executable()
+	if err != nil {
+		return "", fmt.Errorf("cannot find the path of sinkguard itself: %w", err)
+	}
+	if goRunDir().MatchString(filepath.ToSlash(filepath.Dir(path))) {
+		return "", fmt.Errorf(`%s is a temporary build that clients would soon not find; `+
+			`use "go install ./cmd/sinkguard" and run that`, path)
+	}
+	started, err := exec.LookPath(os.Args[0])
+	if err == nil {
+		started, err = filepath.Abs(started)
+	}
+	if err == nil && sameFile(started, path) {
+		return started, nil
+	}
+	return path, nil
+}
+
+func sameFile(a, b string) bool {
+	infoA, errA := os.Stat(a)
+	infoB, errB := os.Stat(b)
+	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
+}

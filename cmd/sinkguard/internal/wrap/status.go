@@ -3,35 +3,44 @@ package wrap
 import (
 	"cmp"
 	"fmt"
+	"io/fs"
 	"os"
+	"os/exec"
 	"path/filepath"
-	"runtime"
+	"slices"
 	"strings"
 
 	"github.com/sinkguard/sinkguard/cmd/sinkguard/internal/config"
-	"github.com/sinkguard/sinkguard/cmd/sinkguard/internal/wrap/clientconfig"
+	"github.com/sinkguard/sinkguard/internal/gate/kept"
 	"github.com/sinkguard/sinkguard/internal/jsonrpc/upstream"
 	"github.com/sinkguard/sinkguard/internal/proc/hook"
 	"github.com/sinkguard/sinkguard/internal/rules/preset"
+	"github.com/sinkguard/sinkguard/internal/sandbox"
+	"github.com/sinkguard/sinkguard/internal/text"
 	"github.com/sinkguard/sinkguard/internal/workspace"
 	"github.com/sinkguard/sinkguard/sink"
 )
 
-// A status is what a proxy does for its server, in words for the user.
-type status struct {
-	summary string
-	next    string // what to do to have it block, or ""
-}
-
-// statusOf builds the guard that inv would build, and fails where inv would.
-func statusOf(inv invocation) (status, error) {
-	path := cmp.Or(inv.config, inv.fallback)
-	if path != "" && !filepath.IsAbs(path) || strings.Contains(path, "${") {
-		return status{summary: "in the mode that " + path + " sets, a path that only the client can resolve"}, nil
+// status says what the proxy that inv starts does for its server, and notes what would make it do more.
+// It builds the guard that inv would build, and fails where inv would.
+func (r *run) status(name string, inv invocation) (string, error) {
+	status := ", "
+	if inv.confine && !inv.launched {
+		if err := sandbox.Probe().CanConfine(); err != nil {
+			return "", fmt.Errorf("--confine: %w", err)
+		}
+		status = confinement(inv) + ", "
+	}
+	switch path := cmp.Or(inv.config, inv.fallback); {
+	case slices.Contains(inv.others, "--servers"):
+		return status + "as a proxy for several servers, each in the mode that the config gives it", nil
+	case inv.launched && inv.config != "" && !workspace.Exists(path), // it may be in a container, or WSL
+		path != "" && !filepath.IsAbs(path), strings.Contains(path, "${"):
+		return status + "in the mode that " + path + " sets, a path that only the client can resolve", nil
 	}
 	file, err := inv.load()
 	if err != nil {
-		return status{}, err
+		return "", err
 	}
 	section := inv.name
 	if section == "" && len(inv.server) > 0 {
@@ -39,62 +48,89 @@ func statusOf(inv invocation) (status, error) {
 	}
 	guard, err := file.NewGuard(section)
 	if err != nil {
-		return status{}, err
+		return "", err
 	}
 	place := upstream.Elsewhere(inv.server)
 	var unhooked bool
 	if inv.watch && !inv.launched {
 		useHooks, err := hook.Chosen(file.ProxyFor(section).WatchWith)
 		if err != nil {
-			return status{}, fmt.Errorf("--watch: %w", err)
+			return "", fmt.Errorf("--watch: %w", err)
 		}
 		unhooked = useHooks && !hook.Reaches(file.StateDir, inv.server)
 	}
 	watchBlocks := inv.watch && place == "" && !unhooked && file.WatchMode(section) == sink.Deny
 	rulesBlock := guard.Mode() == sink.Deny
 
-	var s status
 	switch {
 	case rulesBlock:
-		s.summary = "blocking"
+		status += "blocking"
 	case watchBlocks:
-		s.summary = "blocks injections"
+		status += "blocks injections"
 	default:
 		suggest := "sinkguard suggest"
 		if inv.config != "" {
 			suggest += " --config " + inv.config
 		}
-		s = status{"logging only", fmt.Sprintf(`Logging only refuses nothing. To block, use the server for a while, `+
-			`run "%s", then review the config that it prints and save it as %s.`,
-			suggest, cmp.Or(file.Path, inv.fallback, usualConfigPath()))}
+		status += "logging only"
+		r.note(`Logging only refuses nothing. To block, use the server for a while, run "%s", then review the config `+
+			`that it prints and save it as %s.`, suggest, cmp.Or(file.Path, inv.fallback, usualConfigPath()))
 	}
 	if len(inv.presets) > 0 {
-		s.summary += " (preset " + strings.Join(inv.presets, ", ") + ")"
+		status += " (preset " + strings.Join(inv.presets, ", ") + ")"
 	}
 	switch {
 	case place != "":
-		s.summary += "; it runs " + place + ", where the watch cannot see"
+		status += "; it runs " + place + ", where the watch cannot see"
 	case unhooked:
-		s.summary += "; unwatched, since no Node or Python hook reaches it"
+		status += "; unwatched, since no Node or Python hook reaches it"
 	case inv.watch && !watchBlocks:
-		s.summary += `; "mode: warn" in the config keeps the watch from stopping anything`
+		status += `; "mode: warn" in the config keeps the watch from stopping anything`
 	case rulesBlock && watchBlocks:
-		s.summary += "; the watch also blocks injections"
+		status += "; the watch also blocks injections"
 	case rulesBlock && guard.Warns():
-		s.summary += "; some other findings are only logged"
+		status += "; some other findings are only logged"
 	}
-	return s, nil
+	// A server whose job is a shell runs whatever it is sent, so the watch has no injection to find.
+	if !r.Confine && !inv.confine && place == "" && r.isShell(inv) && sandbox.Probe().CanConfine() == nil {
+		r.note(`%s seems to run command lines, with all your rights. To limit it to its own directories, `+
+			`run "sinkguard wrap --confine --server %[1]s".`, name)
+	}
+	return status, nil
 }
 
 // load reads the config that inv would read.
 func (inv invocation) load() (*config.File, error) {
-	if inv.config == "" && inv.fallback != "" {
-		if _, err := os.Lstat(inv.fallback); err != nil {
-			stateDir, err := workspace.StateDir()
-			return &config.File{StateDir: stateDir, Guard: sink.Config{Presets: inv.presets}}, err
-		}
+	if inv.config == "" && inv.fallback != "" && !workspace.Exists(inv.fallback) {
+		stateDir, err := workspace.StateDir()
+		return &config.File{StateDir: stateDir, Guard: sink.Config{Presets: inv.presets}}, err
 	}
 	return config.Load(cmp.Or(inv.config, inv.fallback), inv.presets...)
+}
+
+// homeVariable matches the ways in which clients' configs name the home directory.
+var homeVariable = text.LazyRegexp(`\$\{(HOME|env:HOME|userHome)\}|\{env:HOME\}|\$HOME`)
+
+// confinement says that the server of inv is confined, and whether it still has the home directory.
+func confinement(inv invocation) string {
+	var paths []string
+	for _, word := range inv.server[min(1, len(inv.server)):] {
+		if strings.HasPrefix(word, "-") {
+			_, word, _ = strings.Cut(word, "=")
+		}
+		paths = append(paths, homeVariable().ReplaceAllString(word, "~"))
+	}
+	if file, err := inv.load(); err == nil && file.StateDir != "" { // the status tells the error
+		listed, always := file.ProxyFor(inv.name).Confine, kept.In(file.StateDir).Server(inv.name)
+		paths = slices.Concat(paths, listed.Read, listed.Write, always.Read, always.Write)
+	}
+	for _, path := range paths {
+		// What a relative path means depends on the client's working directory.
+		if strings.IndexAny(path, "/~") == 0 && workspace.HoldsHome(workspace.Resolve(workspace.Abs("/", path))) {
+			return " and confined (but it is given " + path + ", so it has your whole home directory)"
+		}
+	}
+	return " and confined"
 }
 
 // presetOf returns the preset for the server that argv starts, behind any launchers.
@@ -102,37 +138,60 @@ func presetOf(argv []string) (preset.Preset, bool) {
 	return preset.ForCommand(argv[upstream.ProgramIndex(argv):])
 }
 
-// presetsFor returns the name of that preset, if there is one.
-func presetsFor(argv []string) []string {
-	if p, ok := presetOf(argv); ok {
-		return []string{p.Name}
+// shellName matches the name of a server or package that offers a shell.
+var shellName = text.LazyRegexp(
+	`(?i)(^|[-_@/ ])(shell|terminal|bash|commands?|commander|exec|executor)([-_@ ][^/\\]*)?$`)
+
+func (r *run) isShell(inv invocation) bool {
+	if len(inv.server) == 0 {
+		return false
 	}
-	return nil
+	p, _ := presetOf(inv.server)
+	isKept := func(rule kept.Rule) bool { return rule.Server == inv.name && len(rule.CommandArgs) > 0 }
+	names := append([]string{inv.name}, inv.server[1:min(3, len(inv.server))]...)
+	return p.CVE == "" && p.JudgesCommands() || config.JudgesCommands(r.Config.Servers[inv.name].Guard) ||
+		slices.ContainsFunc(kept.In(r.Config.StateDir).Rules(), isKept) || slices.ContainsFunc(names, shellName().MatchString)
 }
 
-// usualConfigPath is where a proxy looks for its config when, as is common,
-// the client passes it no XDG_CONFIG_HOME.
-func usualConfigPath() string {
-	home, _ := os.UserHomeDir()
-	return workspace.ConfigFileUnder(filepath.Join(home, ".config"))
+// watches reports whether the server that argv starts is to get --watch. If not, a note or its status says why.
+func (r *run) watches(name string, argv []string) bool {
+	switch useHooks, err := hook.Chosen(r.Config.ProxyFor(name).WatchWith); {
+	case r.NoWatch || upstream.Elsewhere(argv) != "":
+		return false
+	case err != nil:
+		r.note("--watch is left off: %v.", err)
+		return false
+	case !useHooks && needsSetuid(argv[0]):
+		r.note("--watch is left off for %s: %s needs privileges that it would not gain under it.", name, argv[0])
+		return false
+	case !useHooks:
+		r.note("Under --watch, setuid programs such as sudo gain no privilege.")
+	}
+	r.note(`A file that is synced to Windows, which has no --watch, will not start its servers there. ` +
+		`To leave it off, unwrap, then "wrap --no-watch".`)
+	return true
 }
 
-// movedConfigPath is where it looks if the entry's env, which is the proxy's too,
-// moves that place. Otherwise it is "".
-func movedConfigPath(f *clientconfig.File, s *clientconfig.Server) (path string) {
-	home := "HOME"
-	if runtime.GOOS == "windows" {
-		home = "USERPROFILE"
+// confines is as watches, for --confine.
+func (r *run) confines(name string, argv []string) bool {
+	switch place := upstream.Elsewhere(argv); {
+	case !r.Confine:
+	case place != "":
+		r.note("--confine is left off for %s: it runs %s, out of the sandbox's reach.", name, place)
+	case needsSetuid(argv[0]):
+		r.note("--confine is left off for %s: %s needs privileges that it would not gain.", name, argv[0])
+	default:
+		r.note(`A confined server can use only the paths on its command line, and only the hosts that you list. ` +
+			`"sinkguard activity" shows what it was refused, and "sinkguard approve --always" grants it.`)
+		return true
 	}
-	setting, _ := f.Setting(s) // an env that cannot be read moves nothing
-	for _, variable := range setting.Env {
-		switch name, value, _ := strings.Cut(variable, "="); {
-		case value == "":
-		case name == "XDG_CONFIG_HOME":
-			return workspace.ConfigFileUnder(value)
-		case name == home:
-			path = workspace.ConfigFileUnder(filepath.Join(value, ".config"))
-		}
-	}
-	return path
+	return false
+}
+
+// needsSetuid reports whether a program is setuid, or is known to start through one.
+func needsSetuid(program string) bool {
+	path, _ := exec.LookPath(program)
+	info, err := os.Stat(path)
+	return slices.Contains([]string{"sudo", "doas", "snap"}, filepath.Base(program)) ||
+		strings.HasPrefix(path, "/snap/bin/") || err == nil && info.Mode()&(fs.ModeSetuid|fs.ModeSetgid) != 0
 }

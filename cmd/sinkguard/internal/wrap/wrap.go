@@ -4,9 +4,7 @@ package wrap
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -19,10 +17,6 @@ import (
 	"github.com/sinkguard/sinkguard/internal/text"
 )
 
-// ErrIncomplete means that some file or server could not be done. The report
-// says which and why, and the others were done.
-var ErrIncomplete = errors.New("not every server could be done")
-
 // Options are what [Wrap] and [Unwrap] share.
 type Options struct {
 	Files    []string     // none: those that clientconfig.Find returns
@@ -32,41 +26,41 @@ type Options struct {
 	DryRun   bool
 	NoWatch  bool // Wrap leaves out --watch
 	Confine  bool // Wrap adds --confine, also to entries that are wrapped already
-	Out, Err io.Writer
 }
 
-// Wrap puts the proxy in front of each stdio server.
-func Wrap(opts Options) error {
-	self, err := selfPath()
-	if err != nil {
-		return err
+// Wrap puts the proxy in front of each stdio server, and prints a report. Unless complete,
+// that names a file or server that could not be done; the others were.
+func Wrap(opts Options) (complete bool, err error) {
+	r := &run{Options: opts, errors: os.Stderr}
+	if r.self, err = selfPath(); err != nil {
+		return false, err
 	}
 	if opts.Confine {
 		if err := sandbox.Probe().CanConfine(); err != nil {
-			return fmt.Errorf("--confine: %w", err)
+			return false, fmt.Errorf("--confine: %w", err)
 		}
 	}
-	r := &run{Options: opts, self: self}
-	return r.each(r.wrap)
+	return r.each(r.wrap), nil
 }
 
-// Unwrap gives each wrapped server its own command back.
-func Unwrap(opts Options) error {
-	r := &run{Options: opts}
+// Unwrap gives each wrapped server its own command back, and reports as [Wrap] does.
+func Unwrap(opts Options) (complete bool, err error) {
+	r := &run{Options: opts, errors: os.Stderr}
 	r.self, _ = selfPath() // only to recognize a renamed binary
-	return r.each(r.unwrap)
+	return r.each(r.unwrap), nil
 }
 
-// List says of each of the user's servers whether it is wrapped, and in which
-// mode. What is wrong with one is part of the list, not an error.
-func List(w io.Writer, file *config.File) {
-	r := &run{Options: Options{Config: file, Out: w, Err: w}}
+// List prints of each of the user's servers whether it is wrapped, and in which
+// mode. What is wrong with one is part of the list.
+func List(file *config.File) {
+	r := &run{Options: Options{Config: file}, errors: os.Stdout}
 	r.self, _ = selfPath()
-	_ = r.each(r.list)
+	r.each(r.list)
 }
 
 type run struct {
 	Options
+	errors *os.File
 	self   string
 	notes  []string // for the end of the report
 	names  []string // of all the servers in the files
@@ -76,7 +70,7 @@ type run struct {
 // A step deals with one stdio server, and says what came of it.
 type step func(*clientconfig.File, *clientconfig.Server) string
 
-func (r *run) each(do step) error {
+func (r *run) each(do step) (complete bool) {
 	var locations []clientconfig.Location
 	for _, path := range r.Files {
 		locations = append(locations, clientconfig.Location{Path: path})
@@ -85,30 +79,27 @@ func (r *run) each(do step) error {
 		locations = clientconfig.Find()
 	}
 	if len(locations) == 0 {
-		say(r.Out, `No MCP client config found. For one in another place, run "sinkguard wrap FILE".`)
+		say(`No MCP client config found. For one in another place, run "sinkguard wrap FILE".`)
+	}
+	complain := func(problem string) {
+		r.failed = true
+		_, _ = fmt.Fprintln(r.errors, "sinkguard:", text.Line(problem))
 	}
 	for _, location := range clientconfig.Distinct(locations) {
 		if err := r.file(location, do); err != nil {
-			r.failed = true
-			say(r.Err, "sinkguard: "+err.Error()+" (left alone)")
+			complain(err.Error() + " (left alone)")
 		}
 	}
 	for _, name := range r.Servers {
 		if !slices.Contains(r.names, name) {
-			r.failed = true
-			say(r.Err, fmt.Sprintf("sinkguard: no server is named %q%s", name, lint.Hint(name, r.names)))
+			complain(fmt.Sprintf("no server is named %q%s", name, lint.Hint(name, r.names)))
 		}
 	}
 	if len(r.notes) > 0 {
-		say(r.Out, "")
+		say("")
+		say(r.notes...)
 	}
-	for _, note := range r.notes {
-		say(r.Out, note)
-	}
-	if r.failed {
-		return ErrIncomplete
-	}
-	return nil
+	return !r.failed
 }
 
 // file reports only once the edits are saved, so that it claims nothing in vain.
@@ -145,14 +136,13 @@ func (r *run) file(location clientconfig.Location, do step) error {
 	if location.Client != "" {
 		heading += " (" + location.Client + ")"
 	}
-	say(r.Out, heading)
-	for _, line := range lines {
-		say(r.Out, line)
+	startsSelf := func(s *clientconfig.Server) bool { return len(s.Argv) > 0 && s.Argv[0] == r.self }
+	if location.Shared && f.Changed() && slices.ContainsFunc(f.Servers, startsSelf) {
+		lines = append(lines, "  This project file now names a path on this machine: unwrap it before you share it.")
 	}
-	if location.Shared && f.Changed() && slices.ContainsFunc(f.Servers, r.startsSelf) {
-		say(r.Out, "  This project file now names a path on this machine: unwrap it before you share it.")
-	}
-	_, _ = io.WriteString(r.Out, text.Block(diff))
+	say(heading)
+	say(lines...)
+	fmt.Print(text.Block(diff))
 	return nil
 }
 
@@ -168,10 +158,9 @@ func (r *run) servers(f *clientconfig.File, do step) (lines []string) {
 		case clientconfig.Remote:
 			outcome = "skipped: a remote server, which the proxy cannot guard"
 		case clientconfig.NoCommand:
-			outcome = "skipped: the entry has no command to wrap, as with a server that the client or an extension " +
-				"brings"
+			outcome = "skipped: the entry has no command to wrap, as with a server that the client or an extension brings"
 		case clientconfig.Malformed:
-			outcome = r.fail("left alone", errors.New(s.Problem))
+			outcome = r.fail("left alone", s.Problem)
 		}
 		label := s.Name
 		if s.Project != "" {
@@ -189,16 +178,8 @@ func (r *run) servers(f *clientconfig.File, do step) (lines []string) {
 }
 
 func (r *run) wrap(f *clientconfig.File, s *clientconfig.Server) string {
-	if inv, ok := r.recognize(f, s); ok {
-		wrapped := "already wrapped"
-		if r.addConfine(f, s, inv) {
-			wrapped, inv.confine = r.did("wrapped"), true
-		}
-		outcome := r.describe(s.Name, inv, wrapped)
-		if r.Explicit && inv.command == "proxy" && !sameFile(inv.config, r.Config.Path) {
-			outcome += "; it does not use this --config, so unwrap it first"
-		}
-		return outcome
+	if inv, ok := r.recognize(s); ok {
+		return r.rewrap(f, s, inv)
 	}
 	if s.Sets("sandboxEnabled") {
 		return inSandbox
@@ -207,30 +188,50 @@ func (r *run) wrap(f *clientconfig.File, s *clientconfig.Server) string {
 	if err != nil {
 		return r.fail("not wrapped", err)
 	}
-	inv := invocation{program: r.self, name: asArgument(s.Name), server: argv, presets: presetsFor(argv),
-		fallback: movedConfigPath(f, s)}
+	inv := invocation{
+		program: r.self, name: asArgument(s.Name), server: argv, fallback: movedConfigPath(s),
+		watch: r.watches(s.Name, argv), confine: r.confines(s.Name, argv),
+	}
+	if p, ok := presetOf(argv); ok {
+		inv.presets = []string{p.Name}
+	}
 	// A config that only our own environment leads to has to be named as well.
 	if r.Explicit || r.Config.Path != cmp.Or(inv.fallback, usualConfigPath()) {
 		inv.config = r.Config.Path
 	}
-	inv.watch, inv.confine = r.watches(s.Name, argv), r.confines(s.Name, inv)
-	m, err := statusOf(inv)
+	status, err := r.status(s.Name, inv)
 	if err == nil {
 		err = f.Wrap(s, inv.prefix())
 	}
 	if err != nil {
 		return r.fail("not wrapped", err)
 	}
-	r.note(m.next)
-	r.recommendConfine(s.Name, inv)
-	if inv.confine {
-		return r.did("wrapped") + confinement(inv) + ", " + m.summary
+	return r.did("wrapped") + status
+}
+
+// rewrap leaves an entry that starts sinkguard as it is, unless it is to get --confine.
+func (r *run) rewrap(f *clientconfig.File, s *clientconfig.Server, inv invocation) string {
+	wrapped := "already wrapped"
+	switch {
+	case inv.command != "proxy":
+		return ownEntry
+	case !r.Confine || inv.confine:
+	case inv.ownWords(s) == 0 || s.Argv[1] != "proxy" || !sameFile(inv.program, r.self):
+		r.failed = true
+		r.note("--confine is not added to %s, which this sinkguard did not wrap; unwrap it first, or edit it by hand.", s.Name)
+	case r.confines(s.Name, inv.server):
+		f.Insert(s, 2, "--confine")
+		wrapped, inv.confine = r.did("wrapped"), true
 	}
-	return r.did("wrapped") + ", " + m.summary
+	outcome := r.describe(s.Name, inv, wrapped)
+	if r.Explicit && !sameFile(inv.config, r.Config.Path) {
+		outcome += "; it does not use this --config, so unwrap it first"
+	}
+	return outcome
 }
 
 func (r *run) unwrap(f *clientconfig.File, s *clientconfig.Server) string {
-	inv, ok := r.recognize(f, s)
+	inv, ok := r.recognize(s)
 	switch {
 	case !ok:
 		return "not wrapped"
@@ -238,20 +239,22 @@ func (r *run) unwrap(f *clientconfig.File, s *clientconfig.Server) string {
 		return ownEntry
 	case len(inv.others) > 0:
 		return "kept: unwrapping would lose its " + strings.Join(inv.others, " and ") + "; edit it by hand"
-	case !inv.hasOurForm(s):
+	case inv.ownWords(s) == 0:
 		return "kept: it is not in the form that wrap writes; edit it by hand"
 	}
-	if err := f.Unwrap(s, inv.upstream); err != nil {
+	if err := f.Unwrap(s, inv.ownWords(s)); err != nil {
 		return r.fail("kept", err)
 	}
 	return r.did("unwrapped") + " (was: " + strings.Join(inv.prefix()[1:], " ") + ")"
 }
 
-func (r *run) list(f *clientconfig.File, s *clientconfig.Server) string {
-	if inv, ok := r.recognize(f, s); ok {
+func (r *run) list(_ *clientconfig.File, s *clientconfig.Server) string {
+	switch inv, ok := r.recognize(s); {
+	case ok && inv.command == "proxy":
 		return r.describe(s.Name, inv, "wrapped")
-	}
-	if s.Sets("sandboxEnabled") {
+	case ok:
+		return ownEntry
+	case s.Sets("sandboxEnabled"):
 		return inSandbox
 	}
 	r.note(`Run "sinkguard wrap" to guard the servers that are not wrapped.`)
@@ -263,51 +266,30 @@ const (
 	inSandbox = "skipped: it runs in VS Code's sandbox, where the proxy could not write its audit log"
 )
 
-// describe says how an entry that already starts sinkguard stands.
+// describe says how an entry that already starts a proxy stands.
 func (r *run) describe(name string, inv invocation, wrapped string) string {
-	if inv.command != "proxy" {
-		return ownEntry
-	}
 	if filepath.IsAbs(inv.program) && !inv.launched && !sameFile(inv.program, r.self) {
 		wrapped += " by " + inv.program
 		if _, err := os.Stat(inv.program); err != nil {
 			return wrapped + ", which is missing, so the server cannot start; run unwrap, then wrap"
 		}
 	}
-	if inv.confine && !inv.launched {
-		if err := sandbox.Probe().CanConfine(); err != nil {
-			return r.fail(wrapped+" with --confine, so it cannot start", err)
-		}
-		wrapped += confinement(inv)
-	}
-	if slices.Contains(inv.others, "--servers") {
-		return wrapped + ", as a proxy for several servers, each in the mode that the config gives it"
-	}
-	if inv.launched && inv.config != "" {
-		if _, err := os.Stat(inv.config); err != nil { // it may be in a container, or WSL
-			return wrapped + ", in the mode that " + inv.config + " sets"
-		}
-	}
-	m, err := statusOf(inv)
+	status, err := r.status(name, inv)
 	if err != nil {
 		return r.fail(wrapped+", but it cannot start", err)
 	}
-	r.note(m.next)
-	r.recommendConfine(name, inv)
-	return wrapped + ", " + m.summary
+	return wrapped + status
 }
 
-func (r *run) recognize(f *clientconfig.File, s *clientconfig.Server) (invocation, bool) {
+func (r *run) recognize(s *clientconfig.Server) (invocation, bool) {
 	argv, err := s.Words()
 	if err != nil || s.Argv[0] == r.self {
 		argv = s.Argv
 	}
 	inv, ok := recognize(argv, r.self)
-	inv.fallback = movedConfigPath(f, s)
+	inv.fallback = movedConfigPath(s)
 	return inv, ok
 }
-
-func (r *run) startsSelf(s *clientconfig.Server) bool { return len(s.Argv) > 0 && s.Argv[0] == r.self }
 
 func (r *run) did(participle string) string {
 	if r.DryRun {
@@ -321,10 +303,14 @@ func (r *run) fail(outcome string, err error) string {
 	return outcome + ": " + err.Error()
 }
 
-func (r *run) note(text string) {
-	if text != "" && !slices.Contains(r.notes, text) {
-		r.notes = append(r.notes, text)
+func (r *run) note(format string, args ...any) {
+	if note := fmt.Sprintf(format, args...); !slices.Contains(r.notes, note) {
+		r.notes = append(r.notes, note)
 	}
 }
 
-func say(w io.Writer, line string) { _, _ = fmt.Fprintln(w, text.Line(line)) }
+func say(lines ...string) {
+	for _, line := range lines {
+		fmt.Println(text.Line(line))
+	}
+}

@@ -1,69 +1,67 @@
 package clientconfig
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
-	"github.com/aymanbagabas/go-udiff"
+	"github.com/sinkguard/sinkguard/internal/text"
 )
 
-// Diff returns the edits as a unified diff that is meant to be read, not
-// applied. It has no lines of context, and it withholds what may be a secret.
+var (
+	bareOption = text.LazyRegexp(`^(?:/[a-z]|-[A-Za-z]|--[a-z-]*|proxy)$`)
+	// plainName is made of short words and numbers, as most packages and paths are.
+	plainName  = text.LazyRegexp(`^(?:[A-Z]:\\)?[-@/\\._~${}]*(?:(?:[A-Z]?[a-z]{1,24}\d?|\d{1,3})(?:[-@/\\._{}]+|$))+$`)
+	locator    = text.LazyRegexp(`[/\\]|\.[a-z]{1,4}$|mcp|server`)
+	secretWord = text.LazyRegexp(`(?i)key|token|secret|passw(or)?d|credential|auth`)
+)
+
+// Diff shows the command and args of each edited entry, before and after, to be read and not applied. It takes
+// nothing else from the file, and withholds each argument that may be a secret.
 func (f *File) Diff() (string, error) {
 	after, err := f.edited()
 	if err != nil {
 		return "", err
 	}
-	before, err := parse(f.Path, f.saved) // the Argv of f's servers follows the edits
-	if err != nil {
-		return "", err
+	before, _ := parse(f.Path, f.saved) // as f was, before its Argv followed the edits
+	var diff strings.Builder
+	fmt.Fprintf(&diff, "--- %s\n+++ %[1]s\n", f.Path)
+	for i, was := range before.Servers {
+		if now := after.Servers[i]; !slices.Equal(was.Argv, now.Argv) {
+			fmt.Fprintf(&diff, "@@ -%d +%d @@\n-  %s\n+  %s\n", was.Line(), now.Line(), was.show(now), now.show(was))
+		}
 	}
-	from, to := before.redacted(after), after.redacted(before)
-	return udiff.ToUnified(f.Path, f.Path, from, f.lineEdits(from, to), 0)
+	return diff.String(), nil
 }
 
-// lineEdits compares only the lines that the edits touch. Given whole files
-// with many changes, udiff gives up and reports all that lies between them.
-func (f *File) lineEdits(from, to string) (edits []udiff.Edit) {
-	type span struct{ first, last, growth int }
-	var spans []span
-	line, at := 0, 0
-	for _, e := range slices.SortedFunc(slices.Values(f.edits),
-		func(a, b udiff.Edit) int { return a.Start - b.Start }) {
-		line, at = line+lineBreaks(f.text[at:e.Start]), e.Start
-		if len(spans) == 0 || spans[len(spans)-1].last < line {
-			spans = append(spans, span{first: line})
-		}
-		s, removed := &spans[len(spans)-1], lineBreaks(f.text[e.Start:e.End])
-		s.last = max(s.last, line+removed)
-		s.growth += lineBreaks(e.New) - removed
+// show spells an entry as JSON, with the words that other lacks, the server's program, and its harmless arguments.
+func (s *Server) show(other *Server) string {
+	words, err := s.Words()
+	otherWords, otherErr := other.Words()
+	if err != nil || otherErr != nil {
+		return quote(s.Name) + `: "***"`
 	}
-	fromStarts, toStarts, shift := lineStarts(from), lineStarts(to), 0
-	for _, s := range spans {
-		if s.last+1+shift+s.growth >= len(toStarts) { // an edit brought a CR and an LF together
-			return udiff.Lines(from, to)
+	words = slices.Clone(words)
+	for i := len(words) - 1; i > max(0, len(words)-len(otherWords)); i-- {
+		if !harmless(words[i-1], words[i]) {
+			words[i] = "***"
 		}
-		start := fromStarts[s.first]
-		before, after := from[start:fromStarts[s.last+1]], to[toStarts[s.first+shift]:toStarts[s.last+1+shift+s.growth]]
-		for _, e := range udiff.Lines(before, after) {
-			edits = append(edits, udiff.Edit{Start: start + e.Start, End: start + e.End, New: e.New})
-		}
-		shift += s.growth
 	}
-	return edits
+	inCommand := len(words) - len(s.items())
+	list := strings.Join(quoteAll(words[inCommand:]), ", ")
+	if s.command == nil {
+		return fmt.Sprintf(`%s: {"command": [%s]}`, quote(s.Name), list)
+	}
+	command := quote(strings.Join(words[:inCommand], " "))
+	return fmt.Sprintf(`%s: {%q: %s, "args": [%s]}`, quote(s.Name), s.command.key, command, list)
 }
 
-func lineBreaks(s string) int {
-	return strings.Count(s, "\n") + strings.Count(s, "\r") - strings.Count(s, "\r\n")
-}
-
-// lineStarts returns where each line starts, and then where the text ends.
-func lineStarts(text string) []int {
-	starts := []int{0}
-	for i := range len(text) {
-		if text[i] == '\n' {
-			starts = append(starts, i+1)
-		}
+// harmless reports whether an argument is plainly an option's name, a package or a
+// path. A secret has no shape of its own, so all else may be one.
+func harmless(previous, arg string) bool {
+	if strings.HasPrefix(previous, "-") && secretWord().MatchString(previous) {
+		return false
 	}
-	return append(starts, len(text))
+	return bareOption().MatchString(arg) || plainName().MatchString(arg) && locator().MatchString(arg) &&
+		!secretWord().MatchString(arg)
 }

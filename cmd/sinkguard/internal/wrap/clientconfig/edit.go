@@ -32,10 +32,7 @@ func (f *File) Wrap(s *Server, prefix []string) error {
 	if err != nil {
 		return err
 	}
-	var words []string
-	for _, word := range prefix {
-		words = append(words, quote(word))
-	}
+	words := quoteAll(prefix)
 	if s.command != nil {
 		command := f.spelling(s.command.node)
 		if extra := len(argv) - len(s.Argv); extra > 0 {
@@ -59,7 +56,7 @@ func (f *File) Wrap(s *Server, prefix []string) error {
 	case args.isNull():
 		f.replace(args.start, args.end, "["+padding+list+"]")
 	case args.block:
-		f.insertItems(args.items[0], words)
+		f.insertBlockItems(args.items[0], words)
 	case len(args.items) == 0:
 		f.insert(args.start+1, list)
 	default:
@@ -76,7 +73,7 @@ func (f *File) Wrap(s *Server, prefix []string) error {
 func (f *File) Insert(s *Server, i int, word string) {
 	before := s.items()[i-(len(s.Argv)-len(s.items()))]
 	if s.hasBlockArgs() {
-		f.insertItems(before, []string{quote(word)})
+		f.insertBlockItems(before, []string{quote(word)})
 	} else {
 		f.insert(before.start, quote(word)+", ")
 	}
@@ -91,7 +88,7 @@ func (s *Server) hasBlockArgs() bool {
 func (f *File) addArgs(command *member, list string) {
 	key, assign := `"args"`, ": "
 	switch {
-	case f.format == tomlFormat:
+	case f.format == "TOML":
 		key, assign = f.text[command.from:command.keyStart]+"args", " = "
 	case command.statement:
 		key = "args"
@@ -113,9 +110,7 @@ func (f *File) addArgs(command *member, list string) {
 func (f *File) Unwrap(s *Server, n int) error {
 	items := s.items()
 	if s.command == nil {
-		for _, item := range items[:n] {
-			f.removeItem(item)
-		}
+		f.removeItems(items[:n])
 		s.Argv = s.Argv[n:]
 		return nil
 	}
@@ -131,32 +126,22 @@ func (f *File) Unwrap(s *Server, n int) error {
 	f.replace(s.command.start, s.command.end, command)
 	s.Argv = append([]string{program}, values(items[n:])...)
 
-	if s.hasBlockArgs() {
-		f.removeItems(s.args, n)
-		return nil
-	}
-	if n == len(items) && f.text[s.args.start+1:items[0].start] == padding {
-		switch f.text[items[n-1].end : s.args.end-1] {
-		case padding:
-			if f.removeArgs(s) {
-				return nil
-			}
-		case "":
-			if f.format != tomlFormat {
-				f.replace(s.args.start, s.args.end, "null")
-				return nil
-			}
-		}
-	}
-	for _, item := range items[:n] {
-		f.removeItem(item)
+	added := n == len(items) && !s.hasBlockArgs() && f.text[s.args.start+1:items[0].start] == padding
+	switch {
+	case s.hasBlockArgs():
+		f.removeBlockItems(s.args, n)
+	case added && f.text[items[n-1].end:s.args.end-1] == padding && f.removeArgs(s):
+	case added && items[n-1].end == s.args.end-1 && f.format != "TOML":
+		f.replace(s.args.start, s.args.end, "null")
+	default:
+		f.removeItems(items[:n])
 	}
 	return nil
 }
 
 // joined reports whether Wrap made two strings out of one.
 func (f *File) joined(a, b *node) bool {
-	return f.format != yamlFormat && f.text[a.end:b.start] == seam && f.text[a.start] == f.text[b.start]
+	return f.format != "YAML" && f.text[a.end:b.start] == seam && f.text[a.start] == f.text[b.start]
 }
 
 // removeArgs undoes addArgs, if the member still stands where that put it.
@@ -172,22 +157,40 @@ func (f *File) removeArgs(s *Server) bool {
 	return true
 }
 
-// removeItem deletes an array's item, its comma and the spacing after that.
-func (f *File) removeItem(item *node) {
-	f.replace(item.start, item.end, "")
-	next := f.skipSpace(item.end)
-	from := item.end
-	for f.text[next] == '/' || f.text[next] == '#' {
-		if strings.HasPrefix(f.text[next:], "/*") {
-			next += 2 + strings.Index(f.text[next+2:], "*/") + 2
-		} else {
-			next = f.lineEnd(next)
+// comments matches the comments after an array's item, and the spacing around them.
+var comments = text.LazyRegexp(`^(?:\s*(?:/\*(?s:.*?)\*/|(?://|#)[^\r\n]*)\s*)*`)
+
+// removeItems deletes items of a list in brackets, each with its comma and the spacing after that.
+func (f *File) removeItems(items []*node) {
+	for _, item := range items {
+		f.replace(item.start, item.end, "")
+		from := item.end + len(comments().FindString(f.text[item.end:]))
+		if next := f.skipSpace(from); f.text[next] == ',' {
+			f.replace(from, f.skipSpace(next+1), "")
 		}
-		next = f.skipSpace(next)
-		from = next
 	}
-	if f.text[next] == ',' {
-		f.replace(from, f.skipSpace(next+1), "")
+}
+
+// insertBlockItems puts spelled words before an item of a block list, each on a line laid out like the item's.
+func (f *File) insertBlockItems(before *node, words []string) {
+	lead := f.text[f.lineStart(before.start):before.start]
+	for _, word := range words {
+		f.insert(f.lineStart(before.start), lead+word+f.newline(before.start))
+	}
+}
+
+// removeBlockItems takes the first n items out of a block list. Comments among them stay.
+func (f *File) removeBlockItems(list *member, n int) {
+	for _, item := range list.items[:n] {
+		from, to := f.lineStart(item.start), f.lineEnd(item.end)
+		if strings.Trim(f.text[item.end:to], " \t") != "" {
+			f.replace(f.skipSpace(from), f.skipSpace(item.end), "")
+		} else {
+			f.replace(len(strings.TrimSuffix(strings.TrimSuffix(f.text[:from], "\n"), "\r")), to, "")
+		}
+	}
+	if n == len(list.items) {
+		f.insert(list.keyStart+strings.IndexByte(f.text[list.keyStart:], ':')+1, " []")
 	}
 }
 
@@ -232,4 +235,11 @@ func quote(s string) string {
 		}
 	}
 	return `"` + b.String() + `"`
+}
+
+func quoteAll(words []string) (quoted []string) {
+	for _, word := range words {
+		quoted = append(quoted, quote(word))
+	}
+	return quoted
 }

@@ -10,7 +10,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/aymanbagabas/go-udiff"
 	"golang.org/x/text/encoding/unicode"
 )
 
@@ -52,7 +51,7 @@ func sample(name string) string { return string(must(os.ReadFile(filepath.Join("
 // summary describes each entry, without the first skip words of its command.
 func summary(f *File, skip int) (lines []string) {
 	for _, s := range f.Servers {
-		what := map[Kind]string{Remote: "remote", NoCommand: "no command", Malformed: s.Problem}[s.Kind]
+		what := map[Kind]string{Remote: "remote", NoCommand: "no command", Malformed: fmt.Sprint(s.Problem)}[s.Kind]
 		if s.Kind == Stdio {
 			what = strings.Join(must(s.Words())[skip:], "|")
 		}
@@ -106,11 +105,10 @@ func roundTrip(t *testing.T, f *File) *File {
 	if !bytes.Equal(back.saved, f.saved) {
 		t.Fatalf("was:\n%q\nwrapped:\n%q\nunwrapped:\n%q", f.text, wrapped.text, back.text)
 	}
-	for before, after := range map[*File]*File{f: wrapped, again: back} {
-		asRead := must(parse(before.Path, before.saved))
-		from, to := asRead.redacted(after), after.redacted(asRead)
-		if got := must(udiff.Apply(from, before.lineEdits(from, to))); got != to {
-			t.Fatalf("the diff leads to\n%q\nnot to\n%q", got, to)
+	for _, edited := range []*File{f, again} {
+		diff := must(edited.Diff())
+		if strings.Contains(diff, "\n+  ") != edited.Changed() {
+			t.Fatalf("the diff of\n%q\nis\n%s", edited.text, diff)
 		}
 	}
 	return wrapped

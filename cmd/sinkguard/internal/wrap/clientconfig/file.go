@@ -8,17 +8,22 @@ package clientconfig
 
 import (
 	"bytes"
+	"cmp"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
+	"time"
 
 	"github.com/aymanbagabas/go-udiff"
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
 
+	"github.com/sinkguard/sinkguard/internal/atomicfile"
 	"github.com/sinkguard/sinkguard/internal/text"
 )
 
@@ -30,37 +35,31 @@ type File struct {
 	Path    string
 	Servers []*Server // in the order of the file
 
-	saved    []byte // what was on disk
-	text     string // UTF-8, without a byte order mark
-	format   format
+	saved    []byte   // what was on disk
+	text     string   // UTF-8, without a byte order mark
+	format   string   // JSON, TOML or YAML
 	projects []string // the directories that Claude Code lists
-	strings  []*node  // every string value
 	edits    []udiff.Edit
 }
 
 // Read parses the file at path, which is JSON (comments and trailing commas
 // are allowed), TOML or YAML. An error names the file and, if there is one, the line.
 func Read(path string) (*File, error) {
-	data, err := readRegular(path)
-	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-		err = pathErr.Err
+	var data []byte
+	info, err := os.Stat(path)
+	switch {
+	case err != nil:
+	case !info.Mode().IsRegular():
+		err = errors.New("not a regular file")
+	case info.Size() > maxFileSize:
+		err = fmt.Errorf("larger than %d MiB", maxFileSize>>20)
+	default:
+		data, err = os.ReadFile(path)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
+		return nil, fmt.Errorf("%s: %w", path, cmp.Or(errors.Unwrap(err), err))
 	}
 	return parse(path, data)
-}
-
-func readRegular(path string) ([]byte, error) {
-	switch info, err := os.Stat(path); {
-	case err != nil:
-		return nil, err
-	case !info.Mode().IsRegular():
-		return nil, errors.New("not a regular file")
-	case info.Size() > maxFileSize:
-		return nil, fmt.Errorf("larger than %d MiB", maxFileSize>>20)
-	}
-	return os.ReadFile(path)
 }
 
 func parse(path string, data []byte) (*File, error) {
@@ -68,12 +67,9 @@ func parse(path string, data []byte) (*File, error) {
 	if again, err := f.encode(f.text); err != nil || !bytes.Equal(again, data) || strings.Contains(f.text, "\x00") {
 		return nil, fmt.Errorf("%s: not UTF-8, and not valid UTF-16 with a byte order mark; save it as UTF-8", path)
 	}
-	f.format = formatOf(path, f.text)
 	root, err := f.parseTree()
-	if bad, ok := errors.AsType[*syntaxError](err); ok {
-		return nil, fmt.Errorf("%s:%d: %s", path, bad.line, bad.problem)
-	} else if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
+	if err != nil {
+		return nil, err
 	}
 	f.findServers(root)
 	return f, nil
@@ -93,43 +89,75 @@ func (f *File) encode(text string) ([]byte, error) {
 	return []byte(text), nil
 }
 
-type format int
-
-const (
-	jsonFormat format = iota
-	tomlFormat
-	yamlFormat
-)
-
-func formatOf(path, text string) format {
-	text = strings.TrimLeft(text, whitespace)
-	switch extension := strings.ToLower(filepath.Ext(path)); {
-	case extension == ".yaml", extension == ".yml":
-		return yamlFormat
-	case extension == ".json", extension == ".jsonc":
-	case extension == ".toml", !strings.HasPrefix(text, "{") && !strings.HasPrefix(text, "/"):
-		return tomlFormat
-	}
-	return jsonFormat
-}
-
 // Changed reports whether there are edits to save.
 func (f *File) Changed() bool { return len(f.edits) > 0 }
 
 // edited returns the file as it will read once saved. It fails rather than
 // return one in which an entry starts anything but what was meant.
 func (f *File) edited() (*File, error) {
-	text, err := udiff.Apply(f.text, f.edits)
-	if err != nil {
-		return nil, err
-	}
-	data, err := f.encode(text)
-	if err != nil {
-		return nil, err
-	}
+	text, applyErr := udiff.Apply(f.text, f.edits)
+	data, encodeErr := f.encode(text)
 	after, err := parse(f.Path, data)
-	if err != nil || !sameCommands(f.Servers, after.Servers) {
+	same := func(a, b *Server) bool { return a.Name == b.Name && slices.Equal(a.Argv, b.Argv) }
+	if cmp.Or(applyErr, encodeErr, err) != nil || !slices.EqualFunc(f.Servers, after.Servers, same) {
 		return nil, fmt.Errorf("%s: cannot be edited safely as it is laid out; change command and args by hand", f.Path)
 	}
 	return after, nil
+}
+
+// errChanged means that something else wrote to a file after it was read.
+var errChanged = errors.New("changed meanwhile; close the client that uses it, and try again")
+
+// Save puts a private copy of the file as it was in backupDir, and returns its path. Then it
+// replaces the file, keeping its mode, its owner and any symbolic link to it.
+func (f *File) Save(backupDir string) (backup string, err error) {
+	after, err := f.edited()
+	if err != nil {
+		return "", err
+	}
+	name := strings.TrimPrefix(filepath.Base(f.Path), ".") + "." + time.Now().UTC().Format("20060102T150405Z")
+	backup = filepath.Join(backupDir, name+"."+rand.Text()[:8]+".bak")
+	err = cmp.Or(os.MkdirAll(backupDir, 0o700),
+		os.WriteFile(filepath.Join(backupDir, ".gitignore"), []byte("*\n"), 0o600), // state_dir may be in a git tree
+		atomicfile.Write(backup, f.saved, atomicfile.Options{Sync: true}))
+	if err != nil {
+		return "", fmt.Errorf("%s: cannot make a backup: %w", f.Path, err)
+	}
+	if err = f.replaceWith(after.saved); err == nil {
+		return backup, nil
+	}
+	if !errors.Is(err, errChanged) && f.checkUnchanged() != nil {
+		return "", fmt.Errorf("%s: %w; restore it from %s", f.Path, err, backup)
+	}
+	_ = os.Remove(backup)
+	return "", fmt.Errorf("%s: %w", f.Path, err)
+}
+
+func (f *File) replaceWith(data []byte) error {
+	target, linkErr := filepath.EvalSymlinks(f.Path)
+	info, err := os.Stat(f.Path)
+	if err = cmp.Or(linkErr, err); err != nil {
+		return err
+	}
+	// Clients take no lock that we could share, so look as late as possible.
+	err = atomicfile.Write(target, data, atomicfile.Options{Like: info, NeedOwner: true, Sync: true, Before: f.checkUnchanged})
+	switch pathErr, ok := errors.AsType[*fs.PathError](err); {
+	case !ok:
+		return err
+	case pathErr.Op != "chown":
+		return fmt.Errorf("cannot write its replacement: %w", err)
+	}
+	// This user cannot give a new file the owner or group of the old one, so that has to stay.
+	if err := f.checkUnchanged(); err != nil {
+		return err
+	}
+	return os.WriteFile(target, data, info.Mode())
+}
+
+func (f *File) checkUnchanged() error {
+	now, err := os.ReadFile(f.Path)
+	if err == nil && !bytes.Equal(now, f.saved) {
+		return errChanged
+	}
+	return err
 }

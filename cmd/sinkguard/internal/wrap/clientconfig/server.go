@@ -2,9 +2,13 @@ package clientconfig
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
+	"os/exec"
 	"slices"
 	"strings"
+
+	"github.com/sinkguard/sinkguard/internal/text"
 )
 
 // Kind says how a client reaches a server.
@@ -23,18 +27,22 @@ type Server struct {
 	Name     string
 	Project  string // the directory, for an entry under Claude Code's projects
 	Kind     Kind
-	Problem  string
+	Problem  error
 	Disabled bool
 	// Argv is the command and its args, with variables unexpanded. It follows
 	// [File.Wrap] and [File.Unwrap].
 	Argv []string
 
+	file  *File
 	at    int   // where its name stands
 	entry *node // what holds its command
 	// args and env are nil if the entry has none. So is command if args is a list that holds it too.
 	command, args, env *member
-	isYAML             bool
+	neverSplit         bool // its client takes the command for a program, spaces and all
 }
+
+// commandKeys are the names that clients give to an entry's command.
+var commandKeys = []string{"command", "cmd"}
 
 // findServers looks in the tables of every client, since a file that the user names may be any one's. It takes
 // every entry of a repeated name, so that it does not matter which of them a client picks.
@@ -55,31 +63,23 @@ func (f *File) findServers(root *node) {
 			}
 		}
 	}
-	var done []string
-	for _, c := range clients {
-		for _, table := range c.tables {
-			if !slices.Contains(done, table) && (table != "" || f.listsAtTop(root)) {
-				done = append(done, table)
-				walk(root, table, strings.FieldsFunc(table, func(r rune) bool { return r == '.' }), "")
-			}
-		}
+	for _, table := range tables {
+		walk(root, table, strings.Split(table, "."), "")
+	}
+	// Copilot lists servers at the top level, where other files have settings that happen to hold a command.
+	isSetting := func(m *member) bool { return m.kind == objectNode && !looksLikeServer(m.node) }
+	if f.format == "JSON" && (strings.HasSuffix(f.Path, "mcp.json") || !slices.ContainsFunc(root.members, isSetting)) {
+		walk(root, "", nil, "")
 	}
 	slices.SortStableFunc(f.Servers, func(a, b *Server) int { return a.at - b.at })
 }
 
 func (f *File) isEntry(m *member, table string) bool {
 	// Under these keys, other clients keep settings.
-	if f.format != yamlFormat && (table == listCommandTable || table == "extensions" || table == "") {
+	if f.format != "YAML" && (table == "mcp" || table == "extensions" || table == "") {
 		return looksLikeServer(m.node)
 	}
 	return m.kind == objectNode || m.kind == opaqueNode // people leave notes there as "_comment": "..."
-}
-
-// listsAtTop reports whether the top level may hold servers, and not settings that happen to have a command.
-func (f *File) listsAtTop(root *node) bool {
-	isSetting := func(m *member) bool { return m.kind == objectNode && !looksLikeServer(m.node) }
-	return f.format == jsonFormat &&
-		(strings.HasSuffix(f.Path, "mcp.json") || !slices.ContainsFunc(root.members, isSetting))
 }
 
 func looksLikeServer(n *node) bool {
@@ -90,32 +90,30 @@ func looksLikeServer(n *node) bool {
 
 func (f *File) newServer(entry *member, table, project string) *Server {
 	s := &Server{
-		Name: entry.key, Project: project, at: entry.keyStart, entry: entry.node, isYAML: f.format == yamlFormat,
+		Name: entry.key, Project: project, at: entry.keyStart, entry: entry.node, file: f, neverSplit: f.format == "YAML",
 		Disabled: strings.EqualFold(entry.lookup("disabled"), "true") ||
 			strings.EqualFold(entry.lookup("enabled"), "false"),
 	}
-	if inner := entry.get(nestingKeys...); inner != nil && entry.get(commandKeys...) == nil &&
+	if inner := entry.get("transport", "config"); inner != nil && entry.get(commandKeys...) == nil &&
 		looksLikeServer(inner.node) {
 		s.entry = inner.node
 	}
-	s.command, s.args, s.env = s.entry.get(commandKeys...), s.entry.get("args"), s.entry.get(envKeys...)
+	s.command, s.args = s.entry.get(commandKeys...), s.entry.get("args")
+	s.env = s.entry.get("env", "environment", "envs")
 	if older := s.command; older != nil && older.kind == objectNode { // Zed's command: {path, args, env}
 		s.command, s.args, s.env = older.get("path"), older.get("args"), cmp.Or(older.get("env"), s.env)
 	}
-	malformed := func(m *member, problem string) {
-		s.Kind, s.Problem = Malformed, fmt.Sprintf("line %d: %s", f.lineAt(m.keyStart), problem)
-	}
+	malformed := func(m *member, problem string) { s.Kind, s.Problem = Malformed, f.faultAt(m, problem) }
 	switch {
 	case isRemote(s.entry):
 		s.Kind = Remote
 	case s.isOpaque():
-		malformed(entry, "its command or args use YAML's anchors, tags or text over several lines; write them out "+
-			"plainly")
+		malformed(entry, "its command or args use YAML's anchors, tags or text over several lines; "+
+			"write them out plainly")
 	case s.command == nil || s.command.isNull():
 		s.Kind = NoCommand
-	case table == listCommandTable && isWordList(s.command.node) && len(s.command.items) > 0:
-		s.command, s.args = nil, s.command
-		s.Argv = values(s.items())
+	case table == "mcp" && isWordList(s.command.node) && len(s.command.items) > 0:
+		s.command, s.args, s.Argv, s.neverSplit = nil, s.command, values(s.command.items), true
 	case s.command.kind != stringNode:
 		malformed(s.command, "command is not a string")
 	case strings.TrimSpace(s.command.value) == "":
@@ -135,7 +133,7 @@ func (s *Server) isOpaque() bool {
 		if m != nil {
 			nodes = append(nodes, m.node)
 		} else if s.entry.get("<<") != nil {
-			return s.isYAML
+			return s.file.format == "YAML"
 		}
 	}
 	return slices.ContainsFunc(nodes, func(n *node) bool { return n.kind == opaqueNode })
@@ -148,14 +146,13 @@ func isRemote(entry *node) bool {
 	case transport == "sse", transport == "ws", transport == "remote", strings.HasSuffix(transport, "http"):
 		return true
 	}
-	return slices.ContainsFunc(urlKeys, func(key string) bool { return entry.lookup(key) != "" })
+	return cmp.Or(entry.lookup("url"), entry.lookup("httpUrl"), entry.lookup("serverUrl"), entry.lookup("uri")) != ""
 }
 
 // isWordList admits numbers too: people write ports without quotes.
 func isWordList(n *node) bool {
-	return n.kind == arrayNode &&
-		!slices.ContainsFunc(n.items,
-			func(item *node) bool { return item.kind == arrayNode || item.kind == objectNode })
+	isNested := func(item *node) bool { return item.kind == arrayNode || item.kind == objectNode }
+	return n.kind == arrayNode && !slices.ContainsFunc(n.items, isNested)
 }
 
 func (s *Server) items() []*node {
@@ -165,14 +162,84 @@ func (s *Server) items() []*node {
 	return s.args.items
 }
 
-func values(nodes []*node) []string {
-	words := make([]string, len(nodes))
-	for i, n := range nodes {
-		words[i] = n.value
+func values(nodes []*node) (words []string) {
+	for _, n := range nodes {
+		words = append(words, n.value)
 	}
 	return words
 }
 
-func sameCommands(a, b []*Server) bool {
-	return slices.EqualFunc(a, b, func(a, b *Server) bool { return a.Name == b.Name && slices.Equal(a.Argv, b.Argv) })
+func (f *File) faultAt(m *member, problem string) error {
+	return fmt.Errorf("line %d: %s", f.lineAt(m.keyStart), problem)
+}
+
+// Line returns the line on which the entry starts.
+func (s *Server) Line() int { return s.file.lineAt(s.at) }
+
+// Sets reports whether an entry gives key a value other than false or an empty one.
+func (s *Server) Sets(key string) bool {
+	m := s.entry.get(key)
+	return m != nil && !m.isNull() && (len(m.items) > 0 || m.value != "" && m.value != "false")
+}
+
+// Surroundings returns the entry's env, as NAME=value, and its cwd, with variables unexpanded.
+func (s *Server) Surroundings() (env []string, dir string, err error) {
+	switch cwd := s.entry.get("cwd"); {
+	case cwd != nil && !cwd.isNull() && cwd.kind != stringNode:
+		return nil, "", s.file.faultAt(cwd, "cwd is not a string")
+	case s.env == nil || s.env.isNull():
+		return nil, s.entry.lookup("cwd"), nil
+	case s.env.kind != objectNode:
+		return nil, "", s.file.faultAt(s.env, `env is not an object such as {"NAME": "value"}`)
+	}
+	for _, m := range s.env.members {
+		switch {
+		case m.key == "" || strings.ContainsAny(m.key, "=\x00"):
+			return nil, "", s.file.faultAt(m, "a key of env cannot name a variable")
+		case m.kind == objectNode || m.kind == arrayNode:
+			return nil, "", s.file.faultAt(m, "a value of env is not a string")
+		case !m.isNull():
+			env = append(env, m.key+"="+m.value)
+		}
+	}
+	return env, s.entry.lookup("cwd"), nil
+}
+
+var (
+	errCommandLine = errors.New(
+		"its command holds a whole command line; leave only the program there, and move the rest to args")
+	option   = text.LazyRegexp(` --?[A-Za-z][^/\\ ]*( |$)`)
+	variable = text.LazyRegexp(`\$\{[^{} ]*\}`)
+)
+
+// Words returns what the entry starts. That is Argv, unless the command string
+// holds arguments too, as Cursor allows: then they are split. It fails if that
+// would take a shell.
+func (s *Server) Words() ([]string, error) {
+	command := s.Argv[0]
+	if s.neverSplit || !holdsArguments(command) {
+		return s.Argv, nil
+	}
+	words := strings.Split(command, " ")
+	if slices.Contains(words, "") || strings.Contains(words[0], "=") ||
+		strings.ContainsAny(variable().ReplaceAllString(command, ""), "\"'`$|&;<>()\t\n") ||
+		strings.Contains(command, `\ `) {
+		return nil, errCommandLine
+	}
+	return slices.Concat(words, s.Argv[1:]), nil
+}
+
+// holdsArguments tells "npx -y server" from "/Applications/My App/server".
+func holdsArguments(command string) bool {
+	first, _, hasSpace := strings.Cut(strings.TrimSpace(command), " ")
+	if !hasSpace || isProgram(command) {
+		return false
+	}
+	isPath := strings.ContainsAny(first, `/\$%`) && !strings.HasPrefix(first, `"`)
+	return !isPath || isProgram(first) || option().MatchString(command)
+}
+
+func isProgram(name string) bool {
+	_, err := exec.LookPath(name)
+	return err == nil
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -12,6 +13,7 @@ import (
 	"github.com/pelletier/go-toml/v2"
 	"github.com/pelletier/go-toml/v2/unstable"
 	"github.com/tailscale/hujson"
+	"go.yaml.in/yaml/v4"
 
 	"github.com/sinkguard/sinkguard/internal/text"
 )
@@ -41,12 +43,11 @@ type member struct {
 	*node
 	key              string
 	from             int  // where it starts, with any dotted keys before its own
-	keyStart, keyEnd int  // its own key
+	keyStart, keyEnd int  // its own key; only TOML sets the end
 	statement        bool // a line of TOML or YAML, which a line end closes and not a comma
 }
 
-// get returns the member that a client sees under the first of the keys that it has: of several with that key, the
-// last.
+// get returns the member that a client sees under the first of the keys that it has: of repeated ones, the last.
 func (n *node) get(keys ...string) *member {
 	for _, key := range keys {
 		for _, m := range slices.Backward(n.members) {
@@ -68,61 +69,39 @@ func (n *node) lookup(key string) string {
 
 func (n *node) isNull() bool { return n.kind == scalarNode && n.value == "null" }
 
-type syntaxError struct {
-	line    int
-	problem string
+func (f *File) lineAt(offset int) int { return 1 + strings.Count(f.text[:offset], "\n") }
+
+func (f *File) syntaxError(line int, problem string) error {
+	return fmt.Errorf("%s:%d: %s", f.Path, max(line, 1), problem)
 }
 
-func (e *syntaxError) Error() string { return fmt.Sprintf("line %d: %s", e.line, e.problem) }
-
+// parseTree sets f.format, by the file's extension or else by how it starts, and parses the text.
 func (f *File) parseTree() (*node, error) {
-	text := maskInvalidUTF8([]byte(f.text))
-	if tooDeep(text) {
-		return nil, errors.New("nested too deeply")
+	parse, start := f.parseJSON, strings.TrimLeft(f.text, whitespace)
+	f.format = "JSON"
+	switch extension := strings.ToLower(filepath.Ext(f.Path)); {
+	case extension == ".yaml", extension == ".yml":
+		parse, f.format = f.parseYAML, "YAML"
+	case extension == ".json", extension == ".jsonc":
+	case extension == ".toml", !strings.HasPrefix(start, "{") && !strings.HasPrefix(start, "/"):
+		parse, f.format = f.parseTOML, "TOML"
 	}
-	if f.format == tomlFormat {
-		return f.parseTOML(text)
-	}
-	// Clients end a line at a lone CR too, and hujson would read a comment on past it.
-	for i, c := range text {
-		if c == '\r' && !bytes.HasPrefix(text[i:], []byte("\r\n")) {
-			text[i] = '\n'
-		}
-	}
-	if f.format == yamlFormat {
-		return f.parseYAML(text)
-	}
-	return f.parseJSON(text)
-}
-
-// maskInvalidUTF8 lets a comment saved in a legacy code page parse, with every
-// offset unchanged.
-func maskInvalidUTF8(text []byte) []byte {
-	for i := 0; i < len(text); {
-		r, size := utf8.DecodeRune(text[i:])
-		if r == utf8.RuneError && size == 1 {
-			text[i] = '?'
-		}
-		i += size
-	}
-	return text
-}
-
-// tooDeep protects the parsers' stacks. It counts brackets in strings too,
-// for which the limit leaves ample room.
-func tooDeep(text []byte) bool {
-	depth := 0
-	for _, c := range text {
-		switch c {
-		case '[', '{':
-			if depth++; depth > 100_000 {
-				return true
-			}
-		case ']', '}':
+	text, depth := []byte(f.text), 0 // the parsers get a copy with every offset unchanged
+	for i, r := range f.text {
+		switch {
+		case r == utf8.RuneError && !strings.HasPrefix(f.text[i:], "\ufffd"):
+			text[i] = '?' // as in a comment saved in a legacy code page
+		case r == '\r' && f.format != "TOML" && !strings.HasPrefix(f.text[i:], "\r\n"):
+			text[i] = '\n' // clients end a line there too, and hujson would read a comment on past it
+		case r == ']', r == '}':
 			depth = max(depth-1, 0)
+		case r == '[', r == '{':
+			if depth++; depth > 100_000 { // for the parsers' stacks, with ample room for brackets in strings
+				return nil, f.syntaxError(f.lineAt(i), "nested too deeply")
+			}
 		}
 	}
-	return false
+	return parse(text)
 }
 
 // hujsonError takes the line and the problem from an error, and leaves out the
@@ -139,38 +118,35 @@ func (f *File) parseJSON(text []byte) (*node, error) {
 		}
 		match := hujsonError().FindStringSubmatch(err.Error())
 		if match == nil {
-			return nil, err
+			return nil, fmt.Errorf("%s: %w", f.Path, err)
 		}
 		line, _ := strconv.Atoi(match[1])
-		return nil, &syntaxError{min(line, lastLine), "not valid JSON: " + match[2]}
+		return nil, f.syntaxError(min(line, lastLine), "not valid JSON: "+match[2])
 	}
 	if root.Value.Kind() != '{' {
-		return nil, &syntaxError{f.lineAt(root.StartOffset), "a client's config is a JSON object, and this is not"}
+		return nil, f.syntaxError(f.lineAt(root.StartOffset), "a client's config is a JSON object, and this is not")
 	}
-	return f.jsonNode(root), nil
+	return jsonNode(root), nil
 }
 
-func (f *File) jsonNode(v hujson.Value) *node {
+func jsonNode(v hujson.Value) *node {
 	n := &node{start: v.StartOffset, end: v.EndOffset}
 	switch v := v.Value.(type) {
 	case *hujson.Object:
 		for _, m := range v.Members {
 			key, _ := m.Name.Value.(hujson.Literal)
-			n.members = append(n.members, &member{
-				node: f.jsonNode(m.Value), key: key.String(),
-				from: m.Name.StartOffset, keyStart: m.Name.StartOffset, keyEnd: m.Name.EndOffset,
-			})
+			at := m.Name.StartOffset
+			n.members = append(n.members, &member{node: jsonNode(m.Value), key: key.String(), from: at, keyStart: at})
 		}
 	case *hujson.Array:
 		n.kind = arrayNode
 		for _, item := range v.Elements {
-			n.items = append(n.items, f.jsonNode(item))
+			n.items = append(n.items, jsonNode(item))
 		}
 	case hujson.Literal:
 		n.kind, n.value = scalarNode, v.String()
 		if v.Kind() == '"' {
 			n.kind = stringNode
-			f.strings = append(f.strings, n)
 		}
 	}
 	return n
@@ -179,11 +155,11 @@ func (f *File) jsonNode(v hujson.Value) *node {
 func (f *File) parseTOML(text []byte) (*node, error) {
 	// The parser that gives positions does not notice a key that is set twice.
 	if err := toml.Unmarshal(text, new(map[string]any)); err != nil {
+		line := 0
 		if bad, ok := errors.AsType[*toml.DecodeError](err); ok {
-			line, _ := bad.Position()
-			return nil, &syntaxError{line, "not valid TOML: " + strings.TrimPrefix(bad.Error(), "toml: ")}
+			line, _ = bad.Position()
 		}
-		return nil, err
+		return nil, f.syntaxError(line, "not valid TOML: "+strings.TrimPrefix(err.Error(), "toml: "))
 	}
 	root := &node{}
 	table := root
@@ -231,7 +207,6 @@ func (f *File) tomlNode(v *unstable.Node) *node {
 	switch children := v.Children(); v.Kind {
 	case unstable.String:
 		n.kind = stringNode
-		f.strings = append(f.strings, n)
 	case unstable.Array:
 		n.kind = arrayNode
 		for children.Next() {
@@ -250,4 +225,91 @@ func bounds(n *unstable.Node) (start, end int) {
 	return int(n.Raw.Offset), int(n.Raw.Offset + n.Raw.Length)
 }
 
-func (f *File) lineAt(offset int) int { return 1 + strings.Count(f.text[:offset], "\n") }
+var (
+	quotedScalar = text.LazyRegexp(`^(?s:"(?:[^"\\]|\\.)*"|'(?:[^']|'')*')`)
+	listEnd      = text.LazyRegexp(`^(?:[^#\]]|#.*)*\]`) // what follows the last item
+)
+
+// A yamlReader turns the library's nodes, which know only where they start, into ours.
+type yamlReader struct {
+	*File
+	source string // the text as it was parsed
+	starts []int  // of its lines
+}
+
+func (f *File) parseYAML(text []byte) (*node, error) {
+	var documents []yaml.Node
+	if err := yaml.Load(text, &documents, yaml.WithAllDocuments()); err != nil {
+		bad := &yaml.LoadError{Message: err.Error()}
+		errors.As(err, &bad)
+		return nil, f.syntaxError(bad.Mark.Line,
+			"not valid YAML: "+bad.Message+"; look for a tab, a pasted character or a missing quote")
+	}
+	if len(documents) == 0 {
+		return &node{}, nil
+	}
+	// The parser counts these as line ends, and no editor does.
+	if i := strings.IndexAny(string(text), "\u0085\u2028\u2029"); i >= 0 {
+		return nil, f.syntaxError(f.lineAt(i), "this line has a Unicode line separator; remove it")
+	}
+	r := yamlReader{f, string(text), []int{0}}
+	for line := range bytes.Lines(text) {
+		r.starts = append(r.starts, r.starts[len(r.starts)-1]+len(line))
+	}
+	return r.node(documents[0].Content[0]), nil
+}
+
+func (r yamlReader) offset(y *yaml.Node) int {
+	at := r.starts[min(y.Line, len(r.starts))-1]
+	for range y.Column - 1 {
+		_, size := utf8.DecodeRuneInString(r.source[at:])
+		at += size
+	}
+	return at
+}
+
+func (r yamlReader) node(y *yaml.Node) *node {
+	n := &node{start: r.offset(y), value: y.Value, block: y.Style&yaml.FlowStyle == 0}
+	n.end = n.start + len(y.Value)
+	switch y.Kind {
+	case yaml.MappingNode:
+		for i := 0; i < len(y.Content); i += 2 {
+			key, from := y.Content[i], r.offset(y.Content[i])
+			n.members = append(n.members, &member{
+				node: r.node(y.Content[i+1]), key: key.Value, from: from, keyStart: from, statement: n.block,
+			})
+		}
+		return n
+	case yaml.SequenceNode:
+		n.kind, n.end = arrayNode, n.start+1
+		for _, item := range y.Content {
+			n.items = append(n.items, r.node(item))
+			n.end = n.items[len(n.items)-1].end
+		}
+		if !n.block {
+			n.end += len(listEnd().FindString(r.source[n.end:]))
+		}
+	case yaml.ScalarNode:
+		r.scalar(n, y)
+	default:
+		n.kind, n.end = opaqueNode, n.start
+	}
+	if y.Anchor != "" || y.Style&yaml.TaggedStyle != 0 {
+		n.kind = opaqueNode
+	}
+	return n
+}
+
+func (r yamlReader) scalar(n *node, y *yaml.Node) {
+	n.kind = stringNode
+	switch rest := r.source[n.start:]; {
+	case y.Style == yaml.SingleQuotedStyle || y.Style == yaml.DoubleQuotedStyle:
+		n.end = n.start + len(quotedScalar().FindString(rest))
+	case y.Style != 0 || !strings.HasPrefix(rest, y.Value): // it spans lines
+		n.kind, n.end = opaqueNode, r.lineEnd(n.start)
+	case y.ShortTag() == "!!null":
+		n.kind, n.value = scalarNode, "null"
+	case y.ShortTag() != "!!str":
+		n.kind = scalarNode
+	}
+}

@@ -1,5 +1,4 @@
-// Package serverlist turns the stdio entries of a client's config into the
-// commands that start them.
+// Package serverlist turns the stdio entries of a client's config into the commands that start them.
 package serverlist
 
 import (
@@ -7,12 +6,15 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 
 	"github.com/sinkguard/sinkguard/cmd/sinkguard/internal/wrap/clientconfig"
 	"github.com/sinkguard/sinkguard/internal/text"
+	"github.com/sinkguard/sinkguard/internal/workspace"
 )
 
 // An Entry is one server, with its variables expanded.
@@ -24,6 +26,35 @@ type Entry struct {
 	Dir     string   // absolute, or "" for our own
 }
 
+// Cmd returns a new command that starts e. The program is looked up as the server's
+// own shell would: in its PATH, and from its directory.
+func (e Entry) Cmd() *exec.Cmd {
+	cmd := exec.Command(e.Command, e.Args...)
+	cmd.Dir = e.Dir
+	cmd.Env = append(cmd.Environ(), e.Env...)
+	if filepath.Base(e.Command) != e.Command {
+		return cmd
+	}
+	path := os.Getenv("PATH")
+	for _, setting := range e.Env {
+		name, value, _ := strings.Cut(setting, "=")
+		if name == "PATH" || runtime.GOOS == "windows" && strings.EqualFold(name, "PATH") {
+			path = cmp.Or(value, path)
+		}
+	}
+	// If this finds nothing, our own PATH has had its say.
+	for _, dir := range filepath.SplitList(path) {
+		if !filepath.IsAbs(dir) {
+			dir, _ = filepath.Abs(filepath.Join(e.Dir, dir))
+		}
+		if program, err := exec.LookPath(filepath.Join(dir, e.Command)); err == nil {
+			cmd.Path, cmd.Err = program, nil
+			break
+		}
+	}
+	return cmd
+}
+
 // Read returns the stdio servers in the file at path, in its order. There is at
 // least one. warn hears of entries that are skipped and variables that have no value.
 func Read(path string, warn func(string)) ([]Entry, error) {
@@ -31,10 +62,11 @@ func Read(path string, warn func(string)) ([]Entry, error) {
 	if err != nil {
 		return nil, err
 	}
+	dir, _ := filepath.Abs(filepath.Dir(path))
 	var entries []Entry
 	for _, s := range file.Servers {
-		subject := fmt.Sprintf("%s:%d: server %q", path, file.Line(s), s.Name)
-		r := reader{file, func(warning string) { warn(subject + ": " + warning) }}
+		subject := fmt.Sprintf("%s:%d: server %q", path, s.Line(), s.Name)
+		r := reader{dir, func(warning string) { warn(subject + ": " + warning) }}
 		if why := skipped(s); why != "" {
 			r.warn("skipped, since " + why)
 			continue
@@ -43,7 +75,7 @@ func Read(path string, warn func(string)) ([]Entry, error) {
 		switch {
 		case err != nil:
 			return nil, fmt.Errorf("%s: %w", subject, err)
-		case r.startsItself(entry):
+		case entry.isGiven(path):
 			r.warn("skipped, since it is this proxy")
 		case slices.ContainsFunc(entries, func(e Entry) bool { return e.Name == s.Name }):
 			return nil, fmt.Errorf("%s is there twice; keep one", subject)
@@ -52,8 +84,8 @@ func Read(path string, warn func(string)) ([]Entry, error) {
 		}
 	}
 	if len(entries) == 0 {
-		return nil, fmt.Errorf(`%s: no server to start; list them as {"mcpServers": {"NAME": {"command": "...", `+
-			`"args": []}}}`, path)
+		return nil, fmt.Errorf(`%s: no server to start; list them as `+
+			`{"mcpServers": {"NAME": {"command": "...", "args": []}}}`, path)
 	}
 	return entries, nil
 }
@@ -89,20 +121,17 @@ const (
 
 // A reader reads one entry of a file.
 type reader struct {
-	file *clientconfig.File
+	dir  string // the file's, absolute
 	warn func(string)
 }
 
-func (r *reader) entry(s *clientconfig.Server) (Entry, error) {
+func (r reader) entry(s *clientconfig.Server) (Entry, error) {
 	if s.Kind != clientconfig.Stdio {
-		return Entry{}, errors.New(cmp.Or(s.Problem, `it needs a "command"`))
+		return Entry{}, cmp.Or(s.Problem, errors.New(`it needs a "command"`))
 	}
-	argv, err := s.Words()
-	if err != nil {
-		return Entry{}, err
-	}
-	setting, err := r.file.Setting(s)
-	if err != nil {
+	argv, wordsErr := s.Words()
+	env, dir, err := s.Surroundings()
+	if err = cmp.Or(wordsErr, err); err != nil {
 		return Entry{}, err
 	}
 	for _, u := range unread {
@@ -110,46 +139,27 @@ func (r *reader) entry(s *clientconfig.Server) (Entry, error) {
 			r.warn(u.key + " is not read; " + u.advice)
 		}
 	}
-	words := slices.Concat(argv, setting.Env)
+	words := slices.Concat(argv, env)
 	for i, word := range words {
 		words[i] = r.expand(word)
 	}
 	e := Entry{Name: s.Name, Command: words[0], Args: words[1:len(argv):len(argv)], Env: words[len(argv):]}
-	if dir := r.expand(setting.Dir); dir != "" {
-		e.Dir = r.resolve(dir)
+	if dir = r.expand(dir); dir != "" {
+		e.Dir = workspace.Abs(r.dir, dir)
 	}
 	return e, nil
 }
 
-// resolve makes a directory absolute, starting at the file's.
-func (r *reader) resolve(dir string) string {
-	if home, err := os.UserHomeDir(); err == nil && (dir == "~" || strings.HasPrefix(dir, "~/")) {
-		return filepath.Join(home, dir[1:])
-	}
-	if filepath.IsAbs(dir) {
-		return dir
-	}
-	return filepath.Join(r.dir(), dir)
-}
-
-func (r *reader) dir() string {
-	dir, _ := filepath.Abs(filepath.Dir(r.file.Path))
-	return dir
-}
-
-// startsItself reports whether e is given this very file, as happens when that is
+// isGiven reports whether e is a proxy for the servers in file, as happens when that is
 // the client's own config. Each proxy would then start another.
-func (r *reader) startsItself(e Entry) bool {
-	own, _ := os.Stat(r.file.Path)
+func (e Entry) isGiven(file string) bool {
+	own, _ := os.Stat(file)
 	for i, arg := range e.Args {
 		path, found := strings.CutPrefix(arg, "--servers=")
 		if !found && (i == 0 || e.Args[i-1] != "--servers") {
 			continue
 		}
-		if !filepath.IsAbs(path) {
-			path = filepath.Join(e.Dir, path)
-		}
-		if other, err := os.Stat(path); err == nil && os.SameFile(own, other) {
+		if other, err := os.Stat(workspace.Abs(e.Dir, path)); err == nil && os.SameFile(own, other) {
 			return true
 		}
 	}
@@ -160,7 +170,7 @@ var variable = text.LazyRegexp(`\$\{(?:(env|input):)?([\w.-]+?)(:-[^{}]*)?\}`)
 
 // expand replaces ${NAME}, ${env:NAME} and ${NAME:-default}. A variable without a
 // value stays as it is written, since it may be meant for a shell.
-func (r *reader) expand(text string) string {
+func (r reader) expand(text string) string {
 	return variable().ReplaceAllStringFunc(text, func(written string) string {
 		parts := variable().FindStringSubmatch(written)
 		value, set := r.lookup(parts[2])
@@ -176,15 +186,12 @@ func (r *reader) expand(text string) string {
 }
 
 // lookup returns a variable of the environment, or one that VS Code and Cursor define.
-func (r *reader) lookup(name string) (value string, set bool) {
-	switch dir := r.dir(); {
+func (r reader) lookup(name string) (value string, set bool) {
+	switch home, err := os.UserHomeDir(); {
 	case name == "userHome":
-		home, err := os.UserHomeDir()
 		return home, err == nil
-	case name == "workspaceFolder" && slices.Contains([]string{".vscode", ".cursor"}, filepath.Base(dir)):
-		// ~/.cursor is the user's own, and belongs to no project.
-		home, _ := os.UserHomeDir()
-		return filepath.Dir(dir), filepath.Dir(dir) != home
+	case name == "workspaceFolder" && slices.Contains([]string{".vscode", ".cursor"}, filepath.Base(r.dir)):
+		return filepath.Dir(r.dir), filepath.Dir(r.dir) != home // ~/.cursor belongs to no project
 	}
 	return os.LookupEnv(name)
 }
