@@ -4,13 +4,11 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"strings"
 	"sync/atomic"
 	"time"
 
 	"github.com/sinkguard/sinkguard/approval"
 	"github.com/sinkguard/sinkguard/internal/sandbox/protected"
-	"github.com/sinkguard/sinkguard/internal/text"
 	"github.com/sinkguard/sinkguard/shellexec/internal/capture"
 	"github.com/sinkguard/sinkguard/shellexec/internal/mirror"
 	"github.com/sinkguard/sinkguard/shellexec/internal/worker"
@@ -131,14 +129,14 @@ func (c *call) resetWarningsOnError(err error) {
 func (c *call) begin(ctx context.Context) (_ *worker.Task, err error) {
 	s := c.session
 	task := &worker.Task{
-		Call:    c.work,
-		Setup:   c.setup,
-		Limits:  worker.Limits{Memory: c.config.MaxMemory, Processes: maxProcesses},
-		Stdout:  c.stdout,
-		Stderr:  c.stderr,
-		OnWrite: c.beforeFileWrite,
-		OnExec:  c.onExec,
-		OnFile:  c.onFile,
+		Call:      c.work,
+		Setup:     c.setup,
+		MaxMemory: c.config.MaxMemory,
+		Stdout:    c.stdout,
+		Stderr:    c.stderr,
+		OnWrite:   c.beforeFileWrite,
+		OnExec:    c.onExec,
+		OnFile:    c.onFile,
 	}
 	c.task, task.Network = task, c.brokerClient()
 	if task.Key, err = c.confine(); err != nil {
@@ -205,55 +203,19 @@ func (c *call) finish(ctx context.Context, task *worker.Task) (worker.Outcome, e
 			c.session.askNextTime(c, late)
 		}
 	}
-	if err := conclude(outcome, err, result); err != nil {
-		if refusal, ok := errors.AsType[*Refusal](err); ok &&
-			(c.work.File != nil && result.ChangeID == "" || c.rolledBack) {
-			refusal.Partial = nil // it is done whole or not at all
-		}
+	result.Notes = append(result.Notes, outcome.Notes...)
+	switch {
+	case err != nil:
 		return outcome, err
+	case outcome.Refusal != nil:
+		refusal := refuse(*outcome.Refusal)
+		if wholeOrNothing := c.work.File != nil && result.ChangeID == "" || c.rolledBack; !wholeOrNothing {
+			refusal.Partial = result
+		}
+		return outcome, refusal
+	case outcome.Failure != "":
+		return outcome, errors.New(outcome.Failure)
 	}
 	result.Dir = cmp.Or(outcome.Dir, result.Dir)
 	return outcome, nil
-}
-
-// conclude fills in how a script ended, and returns an error if that is no result.
-func conclude(outcome worker.Outcome, err error, result *Result) error {
-	if overrun, ok := errors.AsType[*worker.OverrunError](err); ok {
-		suggestion := "Work on less at a time."
-		if overrun.What == worker.Memory {
-			suggestion += " The user can raise shell.max_memory."
-		}
-		return &Refusal{
-			Reason: policy.Limit, Detail: "the command was killed: it held " + overrun.Error(),
-			Suggestion: suggestion, Partial: result,
-		}
-	}
-	if died, ok := errors.AsType[*worker.DiedError](err); ok {
-		if died.Signal == 0 {
-			return err
-		}
-		result.ExitCode = 128 + died.Signal
-		result.note("The shell itself got signal %d, so the script ended there.", died.Signal)
-		return nil
-	}
-	switch {
-	case err != nil:
-		return err
-	case outcome.Refusal != nil:
-		refusal := refuse(*outcome.Refusal)
-		refusal.Partial = result
-		return refusal
-	case outcome.Failure != "":
-		return errors.New(outcome.Failure)
-	}
-	if outcome.Unsaved != "" {
-		result.note("Not all of this call's changes to the directory, variables and functions were kept: %s.",
-			outcome.Unsaved)
-	}
-	if len(outcome.Strays) > 0 {
-		result.note("Still running when the command ended, and so stopped: %s. To keep a program running, start it "+
-			"with run_in_background and without &.",
-			text.Line(strings.Join(outcome.Strays, ", ")))
-	}
-	return nil
 }

@@ -32,8 +32,6 @@ import (
 const (
 	// maxRunning is how many calls run at once. Others wait their turn.
 	maxRunning = 64
-	// maxProcesses is how many processes one call may have.
-	maxProcesses = 2048
 )
 
 // Executor runs scripts in one workspace. It is safe for concurrent use.

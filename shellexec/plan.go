@@ -21,7 +21,8 @@ func (c *call) plan(src string) error {
 	if c.background && plan.Save.Env || c.terminal && len(plan.Stages) > 1 {
 		plan = script.Plan{Stages: []script.Stage{{Text: src}}}
 	}
-	if c.plain, c.work.Save = plan.Plain, plan.Save; plan.NoFunctions && !c.work.ExportsFunction() {
+	c.plain, c.work.Save, c.work.EndsAtOnce = plan.Plain, plan.Save, plan.EndsAtOnce
+	if plan.NoFunctions && !c.work.ExportsFunction() {
 		c.work.Functions = worker.Changes{}
 	}
 	for i, planned := range plan.Stages {

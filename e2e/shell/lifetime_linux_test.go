@@ -105,6 +105,22 @@ func TestLeftoversAreStopped(t *testing.T) {
 	})
 }
 
+// A result does not wait for bash to exit, so nothing else may pass for the script's end.
+func TestAStoppedShellHasNotEnded(t *testing.T) {
+	inTiers(t, kernelTiers, func(w *world) {
+		s := w.serve("profile: none", "default: allow")
+		s.ok("true", "") // the next bash is started ahead
+		s.ok(`(until grep -q stopped /proc/$$/status; do :; done; kill -CONT $$) & kill -STOP $$; echo on`, "on\n")
+		if r := s.call("execute_command", args{"command": "kill -STOP $$; echo on", "timeout_ms": 300}); !r.TimedOut {
+			w.Errorf("got %s", r.text)
+		}
+		s.ok("true", "")
+		if r := s.call("execute_command", args{"command": "echo $_; (exit 7)"}); r.ExitCode != 7 || r.Stdout != "bash\n" {
+			w.Errorf("got %s", r.text)
+		}
+	})
+}
+
 func TestNothingWaitsForAPerson(t *testing.T) {
 	w := best(t)
 	w.write("../bin/stall", "#!/bin/sh\nsleep 100\n")

@@ -47,19 +47,21 @@ type scanner struct {
 	changes bool // it may change the directory, a variable or a function
 	defines bool // it may define or remove a function
 	unsafe  bool // it may replace the EXIT trap where no hook can be added
+	// altersExit is set if it sets a trap or a limit, or replaces bash or its descriptors.
+	altersExit bool
 
 	traps, execs, exits []uint // the offsets at which hooks belong
 	functionEnd         uint   // of the last definition seen
 }
 
-// addHooks returns the text to run in place of src, and what that saves.
-func addHooks(src string, file *syntax.File, functions map[string]string) (string, Save) {
-	s := &scanner{src: src, functions: functions}
-	syntax.Walk(file, s.visit)
-	if !s.changes || strings.Contains(src, "BASH_XTRACEFD") { // which would receive the hook's trace
-		return src, Save{}
+// addHooks returns the text to run in place of the script, and what that saves.
+func (s *scanner) addHooks(file *syntax.File) (string, Save) {
+	src := s.src
+	// BASH_XTRACEFD would receive the hook's trace. The call is told that nothing was saved.
+	if !s.changes || strings.Contains(src, "BASH_XTRACEFD") {
+		return src, Save{Env: s.changes}
 	}
-	save := Save{Env: true, Functions: s.defines || len(functions) > 0, OnExit: !listsTraps(file)}
+	save := Save{Env: true, Functions: s.defines || len(s.functions) > 0, OnExit: !listsTraps(file)}
 	hooks := map[uint]string{}
 	add := func(hook string, offsets []uint) {
 		for _, at := range offsets {
@@ -114,6 +116,7 @@ func (s *scanner) call(words []*syntax.Word) {
 	}
 	name, known := literal(words[0])
 	_, kept := s.functions[name]
+	s.altersExit = s.altersExit || name == "trap" || name == "ulimit" || name == "exec"
 	switch {
 	case !known || kept || slices.Contains(indirectBuiltins, name):
 		s.changes, s.defines, s.unsafe = true, true, true

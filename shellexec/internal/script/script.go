@@ -17,6 +17,8 @@ type Plan struct {
 	// Plain is set for programs joined by pipes, with no variable, substitution or redirection.
 	Plain bool
 	Save  Save
+	// EndsAtOnce is set if bash has nothing to do once the last command has ended.
+	EndsAtOnce bool
 	// NoFunctions is set if the script cannot call, list or change a function. Bash then
 	// need not read those of the session, which takes milliseconds for a tool such as nvm.
 	NoFunctions bool
@@ -41,7 +43,10 @@ func NewPlan(src string, functions map[string]string) Plan {
 		plan.Stages = plainStages(src, file.Stmts[0], functions)
 	}
 	if plan.Plain = len(plan.Stages) > 0; !plan.Plain {
-		text, save := addHooks(src, file, functions)
+		s := &scanner{src: src, functions: functions}
+		syntax.Walk(file, s.visit)
+		text, save := s.addHooks(file)
+		plan.EndsAtOnce = !s.changes && !s.unsafe && !s.altersExit
 		save.Functions = save.Functions && !plan.NoFunctions
 		plan.Stages, plan.Save = []Stage{{Text: text}}, save
 	}

@@ -6,9 +6,12 @@ import (
 	"cmp"
 	"maps"
 	"os"
+	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 
+	"github.com/sinkguard/sinkguard/internal/proc"
 	"github.com/sinkguard/sinkguard/internal/proc/ipc"
 	"github.com/sinkguard/sinkguard/internal/text"
 	"github.com/sinkguard/sinkguard/shellexec/internal/script"
@@ -17,37 +20,76 @@ import (
 // A bash is a process that waits for its preamble: the commands that give it the
 // session's state and its script. Each runs one script.
 type bash struct {
-	pid      int
-	preamble *os.File
+	pid              int
+	preamble, status *os.File // our ends of its descriptors 3 and 4
+	children         *os.File // see openChildren
+	dir              string   // where it was started
+	dirInfo          os.FileInfo
 }
 
 // startBash starts a bash that runs command after its preamble.
-func (sh *shell) startBash(command string, files stdio) (*bash, error) {
-	r, w, err := pipe()
-	if err != nil {
-		return nil, err
+func (sh *shell) startBash(command, dir string, files stdio) (_ *bash, err error) {
+	b := &bash{dir: dir}
+	b.dirInfo, _ = os.Stat(dir) // bash cannot start without it
+	var preamble, status *os.File
+	if preamble, b.preamble, err = pipe(); err == nil {
+		b.status, status, err = pipe()
 	}
-	defer ipc.CloseAll(r)
-	pid, err := sh.spawn(sh.bash, "/", bashArgs(command), sh.bashEnv, files, r)
-	if err != nil {
-		ipc.CloseAll(w)
-		return nil, &os.PathError{Op: "start", Path: sh.bash, Err: err}
+	if err == nil {
+		env := append(slices.Clip(sh.bashEnv), "PWD="+dir)
+		b.pid, err = sh.spawn(sh.Bash, dir, bashArgs(command), env, files, preamble, status)
 	}
-	return &bash{pid: pid, preamble: w}, nil
+	if ipc.CloseAll(preamble, status); err != nil {
+		b.close()
+		return nil, &os.PathError{Op: "start", Path: sh.Bash, Err: err}
+	}
+	return b, nil
 }
 
-// send gives bash its preamble, and fails if bash is gone.
-func (b *bash) send(preamble string) error {
+func (b *bash) close() { ipc.CloseAll(b.preamble, b.status, b.children) }
+
+// send gives bash its preamble, to be run in dir, and fails if bash is gone.
+func (b *bash) send(preamble, dir string, mayPark bool) error {
 	defer ipc.CloseAll(b.preamble)
+	if info, err := os.Stat(dir); err != nil || dir != b.dir || !os.SameFile(info, b.dirInfo) {
+		preamble = "cd -- " + quote(dir) + " || exit; unset OLDPWD; export OLDPWD\n" + preamble
+	}
+	if !mayPark {
+		preamble = "exec 3<&- 4>&-; " + preamble
+	}
 	_, err := b.preamble.WriteString(preamble)
 	return err
 }
 
-// startAhead starts the bash for the next call, so that the call does not wait for it.
-func (sh *shell) startAhead() {
-	if sh.ahead == nil && !sh.terminal {
-		sh.ahead, _ = sh.startBash(waiter, sh.stdio) // that call meets any error again
+// replaceBash ends a parked bash, and starts the next call's, so that the call waits for neither.
+func (sh *shell) replaceBash() {
+	if b := sh.parked; b != nil {
+		_ = syscall.Kill(b.pid, syscall.SIGKILL) // it is reaped with the next call
+		sh.parked = nil
 	}
+	if sh.ahead, _ = sh.startBash(waiter, sh.Root, sh.stdio); sh.ahead != nil { // that call meets any error again
+		sh.ahead.children = openChildren(sh.ahead.pid, sh.ahead.pid)
+	}
+	proc.Reap(sh.reaped)
+}
+
+// park is for a bash that has stopped. If that is because its script is over, and no
+// other process is left, it returns the script's status and leaves bash stopped.
+func (sh *shell) park(b *bash) (status int, parked bool) {
+	var report [8]byte
+	fd := int(b.status.Fd())
+	_ = syscall.SetNonblock(fd, true) // it is an open pipe
+	n, _ := syscall.Read(fd, report[:])
+	status, err := strconv.Atoi(strings.TrimSpace(string(report[:max(n, 0)])))
+	if err != nil {
+		return 0, false // something else has stopped it
+	}
+	if !sh.isAlone(b) {
+		_ = syscall.Kill(b.pid, syscall.SIGCONT) // if it is gone, wait4 says so
+		return 0, false
+	}
+	sh.parked = b
+	return status, true
 }
 
 var setsXtrace = text.LazyRegexp(`\bset\s+(-\w+\s+(\w+\s+)?)*-\w*x`)
@@ -60,31 +102,31 @@ func noticesEval(source string) bool {
 		strings.Contains(source, "set") && setsXtrace().MatchString(source)
 }
 
-// runInBash starts one stage in bash, and returns the process id.
-func (sh *shell) runInBash(call *Call, source, savePath string, files stdio) (int, error) {
+// runInBash starts one stage in bash. Close that once it has ended.
+func (sh *shell) runInBash(call *Call, source, savePath string, files stdio) (*bash, error) {
 	const maxArgument = 100 << 10
 	command, preamble := waiter, sh.preamble(call, savePath)+"BASH_EXECUTION_STRING="+quote(cmp.Or(source, " "))
 	if len(source) < maxArgument && noticesEval(source) {
 		command = source
 	}
 	if b := sh.ahead; b != nil && command == waiter && files == sh.stdio {
-		if sh.ahead = nil; b.send(preamble) == nil {
-			return b.pid, nil
+		if sh.ahead = nil; b.send(preamble, call.Dir, call.EndsAtOnce) == nil {
+			return b, nil
 		}
+		b.close()
 	}
-	b, err := sh.startBash(command, files)
-	if err != nil {
-		return 0, err
+	b, err := sh.startBash(command, "/", files)
+	if err == nil {
+		_ = b.send(preamble, call.Dir, false) // if bash has died, its status and stderr say why
 	}
-	_ = b.send(preamble) // if bash has died, its status and stderr say why
-	return b.pid, nil
+	return b, err
 }
 
 // preamble returns commands that are valid in bash 3.2. A kept variable may be one
 // that bash holds read-only, so errors from setting variables are dropped.
 func (sh *shell) preamble(call *Call, savePath string) string {
 	var b strings.Builder
-	b.WriteString("exec 3<&-; SECONDS=0; cd -- " + quote(call.Dir) + " || exit; unset OLDPWD; export OLDPWD\n")
+	b.WriteString("SECONDS=0\n")
 	set := func(builtin string, values map[string]string) {
 		for name, value := range values {
 			b.WriteString("builtin " + builtin + " " + quote(name+"="+value) + " 2>&-\n")
@@ -117,6 +159,7 @@ func (sh *shell) preamble(call *Call, savePath string) string {
 // and what its preamble sets. BASH_ENV would run a file before there is a call to judge it.
 func splitEnv(base map[string]string) (start []string, late map[string]string) {
 	early, late := maps.Clone(base), map[string]string{}
+	delete(early, "PWD")
 	for _, name := range []string{"OLDPWD", "BASH_ENV"} {
 		if value, ok := early[name]; ok {
 			late[name] = value

@@ -8,12 +8,15 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 	"sync"
 	"time"
 
 	"github.com/sinkguard/sinkguard/internal/proc/intercept"
 	"github.com/sinkguard/sinkguard/internal/proc/ipc"
+	"github.com/sinkguard/sinkguard/shellexec/internal/capture"
 	"github.com/sinkguard/sinkguard/shellexec/internal/supervisor"
+	"github.com/sinkguard/sinkguard/shellexec/policy"
 )
 
 const (
@@ -21,6 +24,8 @@ const (
 	// stopLimit is how long a stopped worker has to report its steps.
 	stopLimit    = 200 * time.Millisecond
 	measureEvery = 200 * time.Millisecond
+	// maxProcesses is how many processes one call may have.
+	maxProcesses = 2048
 )
 
 // errNotSent means that a worker was dead before it got the call.
@@ -28,25 +33,23 @@ var errNotSent = errors.New("the shell was killed before it got the command; sen
 
 // A client is the server's handle on one worker, used by one call at a time.
 type client struct {
-	key     Key
-	parent  *supervisor.Supervisor
-	id      int
-	conn    *ipc.Conn[reply, request]
-	output  output
-	replies chan delivery // closed when the worker is gone
-	dead    *DiedError
-	unwatch func()
-	bash    string
-	env     map[string]string
+	key    Key
+	setup  Setup
+	parent *supervisor.Supervisor
+	id     int
+	conn   *ipc.Conn[reply, request]
+	// Closing lifeline has the worker kill the call's processes.
+	lifeline *os.File
+	// The pipes serve all its calls. No process of a call can write after the reply.
+	stdout, stderr *capture.Pipe
+	own            *capture.Pipe // the worker's own stderr, which goes to said
+	said           *capture.Buffer
+	unwatch        func()
+	signal         int // that ended the worker
+	dead           bool
 
 	mu   sync.Mutex // held while the task hears a notice
 	task *Task      // the one that it is running
-}
-
-// A delivery is a reply and the file that came with it, if any.
-type delivery struct {
-	reply
-	file *os.File
 }
 
 func start(parent *supervisor.Supervisor, key Key, setup Setup) (*client, error) {
@@ -54,34 +57,46 @@ func start(parent *supervisor.Supervisor, key Key, setup Setup) (*client, error)
 	if err != nil {
 		return nil, err
 	}
-	c := &client{key: key, parent: parent, conn: conn, replies: make(chan delivery), unwatch: func() {}}
-	c.bash, c.env = setup.Bash, setup.Env
-	if c.output, err = newOutput(); err != nil {
-		conn.Close()
-		ipc.CloseAll(peer)
-		return nil, err
-	}
-	c.id, err = parent.Spawn(&setup.Sandbox, role, setup.Terminal, peer, c.output.own.End)
-	ipc.CloseAll(peer, c.output.own.End)
-	go c.receive()
-	if err != nil {
+	c := &client{key: key, setup: setup, parent: parent, conn: conn, said: capture.New(4096), unwatch: func() {}}
+	if err := c.spawn(peer); err != nil {
 		c.kill()
 		return nil, err
 	}
 	conn.SetDeadline(time.Now().Add(startLimit))
-	// A worker that is gone shows in the reply.
-	_ = conn.Send(request{Setup: &setup}, c.output.stdout.End, c.output.stderr.End)
-	ipc.CloseAll(c.output.stdout.End, c.output.stderr.End)
-	r, ok := <-c.replies
-	if !ok {
+	_, files, err := conn.Recv()
+	if err != nil {
+		c.kill()
 		return nil, fmt.Errorf("the shell did not start: %s",
-			cmp.Or(c.died().Stderr, "it was killed, or took too long; send the call again"))
+			cmp.Or(c.lastWords(), "it was killed, or took too long; send the call again"))
 	}
-	if r.file != nil {
-		c.unwatch = intercept.Serve(r.file, intercept.Handler{Exec: c.onExec, File: c.onFile, Other: c.onSocket})
+	if len(files) > 0 {
+		c.unwatch = intercept.Serve(files[0], intercept.Handler{Exec: c.onExec, File: c.onFile, Other: c.onSocket})
 	}
 	conn.SetDeadline(time.Time{})
 	return c, nil
+}
+
+// spawn starts the process, whose end of the connection is peer, and sends it its setup.
+func (c *client) spawn(peer *os.File) error {
+	var errs [4]error
+	var lifeline *os.File
+	c.stdout, errs[0] = capture.NewPipe()
+	c.stderr, errs[1] = capture.NewPipe()
+	c.own, errs[2] = capture.NewPipe()
+	lifeline, c.lifeline, errs[3] = os.Pipe()
+	defer ipc.CloseAll(peer, lifeline)
+	err := errors.Join(errs[:]...)
+	if err != nil {
+		return err
+	}
+	defer ipc.CloseAll(c.stdout.End, c.stderr.End, c.own.End)
+	c.own.Attach(c.said)
+	if c.id, err = c.parent.Spawn(&c.setup.Sandbox, role, c.setup.Terminal, peer, c.own.End); err == nil {
+		c.conn.SetDeadline(time.Now().Add(startLimit))
+		// A worker that is gone shows in the reply.
+		_ = c.conn.Send(request{Setup: &c.setup}, c.stdout.End, c.stderr.End, lifeline)
+	}
+	return err
 }
 
 func (c *client) setTask(task *Task) {
@@ -90,17 +105,17 @@ func (c *client) setTask(task *Task) {
 	c.task = task
 }
 
-// onExec and onFile allow everything between calls, when the only process is the
-// bash that is being started ahead.
+// onExec and onFile allow everything between calls, when the only process that runs
+// is the bash that is being started ahead.
 func (c *client) onExec(e *intercept.Exec) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	// The worker's memory may be unreadable. It starts only stages that were judged, and bash,
 	// whose own programs will be.
-	if c.task == nil || e.Err != nil && e.ForkedFrom(c.id) || e.Path == c.bash && IsBash(e.Args) {
+	if c.task == nil || e.Err != nil && e.ForkedFrom(c.id) || e.Path == c.setup.Bash && IsBash(e.Args) {
 		return true
 	}
-	return c.task.OnExec(e, c.env)
+	return c.task.OnExec(e, c.setup.Env)
 }
 
 func (c *client) onFile(f *intercept.File) error {
@@ -122,118 +137,109 @@ func (c *client) onSocket(call *intercept.Call) {
 	c.parent.Network.Handle(c.task.Network, call)
 }
 
-func (c *client) receive() {
-	defer close(c.replies)
-	for {
-		r, files, err := c.conn.Recv()
-		if err != nil {
-			return
-		}
-		d := delivery{reply: r}
-		if len(files) > 0 {
-			d.file, files = files[0], files[1:]
-		}
-		ipc.CloseAll(files...)
-		c.replies <- d
-	}
-}
-
-// run carries out one call. After an error the worker and all that it started are gone.
-func (c *client) run(ctx context.Context, task *Task) (outcome Outcome, _ error) {
+// run carries out one call. Unless the outcome is reusable, the caller must kill the worker.
+func (c *client) run(ctx context.Context, task *Task) (Outcome, error) {
 	killed := false
 	task.kill = func() {
 		killed = true
 		_, _ = c.parent.Kill(c.id) // if the supervisor is gone, so is the worker
 	}
 	c.setTask(task)
-	defer func() {
-		c.setTask(nil)
-		outcome.Spent = outcome.Spent || killed
-	}()
-	c.output.attach(task.Stdout, task.Stderr)
-	defer c.output.detach()
+	c.stdout.Attach(task.Stdout)
+	c.stderr.Attach(task.Stderr)
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	unlink := context.AfterFunc(ctx, func() {
+		c.conn.SetDeadline(time.Now().Add(stopLimit))
+		_ = c.lifeline.Close()
+	})
+	defer time.AfterFunc(measureEvery, func() { cancel(c.measure(ctx, task.MaxMemory)) }).Stop()
+
+	outcome, err := c.exchange(task)
+	stopped := !unlink()
+	if stopped || err != nil {
+		c.kill()
+	}
+	c.stdout.Detach()
+	c.stderr.Detach()
+	c.setTask(nil)
+	switch overrun, over := errors.AsType[*refusedError](context.Cause(ctx)); {
+	case stopped && over:
+		return Outcome{Refusal: &overrun.Decision}, nil
+	case stopped:
+		return Outcome{Steps: outcome.Steps}, context.Cause(ctx)
+	case err == nil || errors.Is(err, errNotSent):
+		outcome.Reusable = outcome.Reusable && !killed
+		return outcome, err
+	case c.signal == 0:
+		return Outcome{}, errors.New("the shell ended unexpectedly: " + c.lastWords())
+	}
+	note := fmt.Sprintf("The shell itself got signal %d, so the script ended there.", c.signal)
+	return Outcome{ExitCode: 128 + c.signal, Notes: []string{note}}, nil
+}
+
+// exchange sends a call, and answers the worker's questions until the outcome comes.
+func (c *client) exchange(task *Task) (Outcome, error) {
 	var stdin []*os.File
 	if task.Stdin != nil {
 		stdin = append(stdin, task.Stdin)
 	}
-	if err := c.conn.Send(request{Call: &task.Call}, stdin...); err != nil {
-		c.kill()
+	if c.conn.Send(request{Call: &task.Call}, stdin...) != nil {
 		return Outcome{}, errNotSent
 	}
-	measure := time.NewTicker(measureEvery)
-	defer measure.Stop()
 	for {
-		select {
-		case r, ok := <-c.replies:
-			if !ok {
-				return Outcome{}, c.died()
-			}
-			if r.Write == nil {
-				return r.Outcome, nil
-			}
-			// A worker that is gone shows in the next reply.
-			_ = c.conn.Send(request{Answer: &answer{task.OnWrite(*r.Write)}})
-		case <-measure.C:
-			if err := c.check(task.Limits); err != nil {
-				c.kill()
-				return Outcome{}, err
-			}
-		case <-ctx.Done():
-			return c.stop(), context.Cause(ctx)
+		r, files, err := c.conn.Recv()
+		if ipc.CloseAll(files...); err != nil || r.Write == nil {
+			return r.Outcome, err
 		}
+		_ = c.conn.Send(request{Refusal: task.OnWrite(*r.Write)}) // a worker that is gone shows in the next reply
 	}
 }
 
-// check measures memory in use. An rlimit would count memory that is only
-// reserved, of which Go, Java and sanitizers take far more than they touch.
-func (c *client) check(limits Limits) error {
-	switch usage, err := c.parent.Measure(c.id); {
-	case err != nil:
-		return err
-	case usage.Memory > limits.Memory:
-		return &OverrunError{Memory, limits.Memory}
-	case usage.Processes > limits.Processes:
-		return &OverrunError{Processes, int64(limits.Processes)}
+// measure returns once the call holds too much, or has ended. It looks at memory in use. An
+// rlimit would count what is only reserved, of which Go, Java and sanitizers take far more.
+func (c *client) measure(ctx context.Context, maxMemory int64) error {
+	for ; ctx.Err() == nil; time.Sleep(measureEvery) {
+		d := policy.Decision{Verdict: policy.Deny, Reason: policy.Limit, Suggestion: "Work on less at a time."}
+		switch usage, err := c.parent.Measure(c.id); {
+		case err != nil:
+			return err
+		case usage.Memory > maxMemory:
+			d.Detail = fmt.Sprintf("the command was killed: it held more than %d bytes of memory", maxMemory)
+			d.Suggestion += " The user can raise shell.max_memory."
+			return &refusedError{d}
+		case usage.Processes > maxProcesses:
+			d.Detail = fmt.Sprintf("the command was killed: it held more than %d processes", maxProcesses)
+			return &refusedError{d}
+		}
 	}
 	return nil
 }
 
-// stop ends a call, and returns its steps if the worker can still tell them.
-func (c *client) stop() Outcome {
-	defer c.kill()
-	c.conn.SetDeadline(time.Now().Add(stopLimit))
-	_ = c.conn.Send(request{Stop: true}) // it is killed either way
-	for r := range c.replies {
-		if r.Write == nil {
-			return Outcome{Steps: r.Outcome.Steps}
-		}
-		ipc.CloseAll(r.file)
-	}
-	return Outcome{}
-}
-
-// died cleans up after a worker that has gone, and returns how it ended.
-func (c *client) died() *DiedError {
-	c.kill()
-	return c.dead
-}
-
 // kill ends the worker and all that it started.
 func (c *client) kill() {
-	if c.dead != nil {
+	if c.dead {
 		return
 	}
-	c.dead = new(DiedError)
-	if c.id != 0 {
-		// If the supervisor is gone, closing the connection makes the worker clean up.
+	if c.dead = true; c.id != 0 {
+		// If the supervisor is gone, closing the lifeline makes the worker clean up.
 		if status, err := c.parent.Kill(c.id); err == nil && status.Signaled() {
-			c.dead.Signal = int(status.Signal())
+			c.signal = int(status.Signal())
 		}
 	}
+	_ = c.lifeline.Close()
 	c.conn.Close()
-	for r := range c.replies {
-		ipc.CloseAll(r.file)
-	}
 	c.unwatch()
-	c.dead.Stderr = c.output.close()
+	for _, pipe := range []*capture.Pipe{c.stdout, c.stderr, c.own} {
+		if pipe != nil {
+			pipe.Close()
+		}
+	}
+}
+
+// lastWords returns the first line of a dead worker's stderr.
+func (c *client) lastWords() string {
+	said, _ := c.said.Text()
+	line, _, _ := strings.Cut(strings.TrimSpace(said), "\n")
+	return line
 }

@@ -29,16 +29,16 @@ func (sh *shell) runWrite(file *File) Outcome {
 	}
 	err := write(file)
 	if refused, ok := errors.AsType[*refusedError](err); ok {
-		return Outcome{Refusal: &refused.Decision}
+		return Outcome{Refusal: &refused.Decision, Reusable: true}
 	}
 	if err == nil {
-		return Outcome{}
+		return Outcome{Reusable: true}
 	}
 	if errno, ok := errors.AsType[syscall.Errno](err); ok {
 		err = errno // the path in it may be the draft's
 	}
 	_, _ = fmt.Fprintf(sh.stdio[2], "%s: %s: %v\n", tool, file.Path, err)
-	return Outcome{ExitCode: 1}
+	return Outcome{ExitCode: 1, Reusable: true}
 }
 
 func (sh *shell) writeFile(file *File) (err error) {
@@ -108,7 +108,7 @@ func (sh *shell) editFile(file *File) error {
 	if err != nil {
 		return err
 	}
-	name, inside := workspace.Rel(sh.root, target)
+	name, inside := workspace.Rel(sh.Root, target)
 	if !inside {
 		name = target
 	}
@@ -142,13 +142,21 @@ func replaceable(path string, info fs.FileInfo) error {
 	return unix.Access(path, unix.W_OK) // renaming over it would not ask
 }
 
-// announce tells the server of a write to target, if that is in the workspace.
+// announce tells the server of a write to target, if that is in the workspace. The worker
+// cannot keep the mirror itself: it has no more access than commands do.
 func (sh *shell) announce(target string, w Write) error {
 	var inside bool
-	if w.Path, inside = workspace.Rel(sh.root, target); !inside {
+	if w.Path, inside = workspace.Rel(sh.Root, target); !inside {
 		return nil
 	}
-	return sh.report(w)
+	if err := sh.conn.Send(reply{Write: &w}); err != nil {
+		return err
+	}
+	answer, _, err := sh.conn.Recv()
+	if answer.Refusal != nil {
+		return &refusedError{*answer.Refusal}
+	}
+	return err
 }
 
 // makeParents makes the missing directories above path, and lists them, deepest first.

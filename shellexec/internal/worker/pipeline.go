@@ -4,7 +4,6 @@ package worker
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"io"
 	"os"
@@ -22,12 +21,10 @@ import (
 // a plain pipeline is a single stage.
 type pipeline struct {
 	*shell
-	ctx      context.Context
 	call     *Call
 	savePath string
-
-	steps  []Step
-	status int // of the last stage
+	bashes   map[int]*bash // by process id
+	Outcome
 }
 
 // run runs the stages from first on. A stage with an input limit starts only once
@@ -52,7 +49,7 @@ func (p *pipeline) run(first int, files stdio) error {
 	err = p.runTogether(first, held, stdio{files[0], w, files[2]})
 	ipc.CloseAll(w)
 	data := <-input
-	if p.steps[held-1].OutputSize = int64(len(data)); err != nil || p.ctx.Err() != nil {
+	if p.Steps[held-1].OutputSize = int64(len(data)); err != nil || p.stopped.Load() {
 		return err
 	} else if int64(len(data)) > limit {
 		return &refusedError{Oversize(limit)}
@@ -77,7 +74,7 @@ func (p *pipeline) runTogether(first, end int, files stdio) (err error) {
 		for i := first; i < end && err == nil; i++ {
 			own, next := stdio{stdin, files[1], files[2]}, (*os.File)(nil)
 			if i < end-1 {
-				own[1], next, err = link(&relays, &p.steps[i].OutputSize)
+				own[1], next, err = link(&relays, &p.Steps[i].OutputSize)
 			}
 			if err == nil {
 				var pid int
@@ -103,19 +100,23 @@ func (p *pipeline) runTogether(first, end int, files stdio) (err error) {
 	}
 	for len(running) > 0 {
 		var status syscall.WaitStatus
-		pid, waitErr := syscall.Wait4(-1, &status, 0, nil)
+		pid, waitErr := syscall.Wait4(-1, &status, syscall.WUNTRACED, nil)
 		if waitErr != nil && !errors.Is(waitErr, syscall.EINTR) {
 			return os.NewSyscallError("wait4", waitErr)
 		}
-		i, isStage := running[pid]
-		if delete(running, pid); !isStage {
-			p.reaped(pid, status)
-			continue
+		code, ended := status.ExitStatus(), !status.Stopped()
+		if status.Signaled() {
+			code = 128 + int(status.Signal())
+		} else if b := p.bashes[pid]; b != nil && !ended {
+			code, ended = p.park(b)
 		}
-		if p.steps[i].Duration = time.Since(began); i == end-1 {
-			if p.status = status.ExitStatus(); status.Signaled() {
-				p.status = 128 + int(status.Signal())
+		if i, isStage := running[pid]; ended && isStage {
+			delete(running, pid)
+			if p.Steps[i].Duration = time.Since(began); i == end-1 {
+				p.ExitCode = code
 			}
+		} else if ended {
+			p.reaped(pid, status)
 		}
 	}
 	relays.Wait()
@@ -126,7 +127,7 @@ func (p *pipeline) runTogether(first, end int, files stdio) (err error) {
 // Bash takes every other stage, and words the error for one that cannot start.
 func (p *pipeline) start(stage Stage, files stdio) (pid int, err error) {
 	if stage.Path != "" && !p.call.ExportsFunction() {
-		env := p.call.Env.apply(p.base)
+		env := p.call.Env.apply(p.Env)
 		if LookPath(stage.Args[0], env["PATH"], p.call.Dir) == stage.Path {
 			env["PWD"], env["_"], env["SHLVL"] = p.call.Dir, stage.Path, cmp.Or(env["SHLVL"], "1")
 			if pid, err = p.spawn(stage.Path, p.call.Dir, stage.Args, Environ(env), files); err == nil {
@@ -134,7 +135,12 @@ func (p *pipeline) start(stage Stage, files stdio) (pid int, err error) {
 			}
 		}
 	}
-	return p.runInBash(p.call, stage.Text, p.savePath, files)
+	b, err := p.runInBash(p.call, stage.Text, p.savePath, files)
+	if err != nil {
+		return 0, err
+	}
+	p.bashes[b.pid] = b
+	return b.pid, nil
 }
 
 // link returns the two ends of a pipe that adds what passes through it to *size.

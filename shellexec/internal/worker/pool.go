@@ -44,8 +44,8 @@ func NewPool(tier sandbox.Tier, temp string) *Pool {
 	return p
 }
 
-// Run carries out a task. When it returns, no process of the call is left. The
-// error is ctx's cause, an [*OverrunError], a [*DiedError], or a failure to start.
+// Run carries out a task. When it returns, no process of the call runs. The
+// error is ctx's cause, or a failure of the worker.
 func (p *Pool) Run(ctx context.Context, task *Task) (Outcome, error) {
 	p.dismiss(func(c *client) bool { return c.key.Layout != task.Key.Layout || !c.parent.Alive() })
 	for {
@@ -58,13 +58,12 @@ func (p *Pool) Run(ctx context.Context, task *Task) (Outcome, error) {
 			reused = false
 		}
 		outcome, err := c.run(ctx, task)
-		if reused && errors.Is(err, errNotSent) {
-			continue
-		}
-		if err != nil || outcome.Spent || !p.keep(c) {
+		if !outcome.Reusable || !p.keep(c) {
 			c.kill()
 		}
-		return outcome, err
+		if !reused || !errors.Is(err, errNotSent) {
+			return outcome, err
+		}
 	}
 }
 

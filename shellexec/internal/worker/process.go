@@ -3,7 +3,6 @@
 package worker
 
 import (
-	"context"
 	"errors"
 	"os"
 	"os/signal"
@@ -26,16 +25,10 @@ const (
 	backToBack = 3 * time.Millisecond
 )
 
-// A request sets one field. Setup comes first, and once.
+// A request is the setup, which comes first and once, a call, or the answer to a Write.
 type request struct {
-	Setup  *Setup // comes with stdout and stderr
-	Call   *Call  // may come with stdin
-	Stop   bool
-	Answer *answer
-}
-
-// An answer follows each Write.
-type answer struct {
+	Setup   *Setup // comes with stdout, stderr and the lifeline
+	Call    *Call  // may come with stdin
 	Refusal *policy.Decision
 }
 
@@ -60,15 +53,16 @@ func serve() error {
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(sandbox.DisablePtrace(), proc.Adopt()); err != nil {
+	if err := errors.Join(sandbox.DisablePtrace(), proc.Adopt(), ipc.WithholdInherited()); err != nil {
 		return err
 	}
-	first, output, err := conn.Recv()
+	first, files, err := conn.Recv()
 	if err != nil {
 		return err
 	}
-	if len(output) != 2 {
-		return errors.New("the output pipes did not arrive: too many open files")
+	null, err := os.Open(os.DevNull)
+	if err != nil || len(files) != 3 {
+		return errors.Join(errors.New("too many open files"), err)
 	}
 	// A script's "kill 0" is for its own processes. Ignoring the signals instead
 	// would make every command ignore them too.
@@ -77,16 +71,15 @@ func serve() error {
 	// Each stage of a pipeline blocks a thread, and none should wait for the scheduler to notice.
 	runtime.GOMAXPROCS(8)
 
-	sh, err := newShell(first.Setup, output[0], output[1])
-	if err != nil {
-		return err
-	}
+	sh := &shell{Setup: first.Setup, conn: conn, stdio: stdio{null, files[0], files[1]}, starter: newStarter()}
+	sh.bashEnv, sh.late = splitEnv(sh.Env)
 	if sh.starter.do(func() { err = ready(conn, first.Setup) }); err != nil {
 		return err
 	}
+	go sh.stopAtEnd(files[2])
 	// Should the supervisor be gone too, this is the last who can clean up.
 	defer proc.Sweep(nil, nil)
-	sh.serve(conn)
+	sh.serve()
 	return nil
 }
 
@@ -103,62 +96,34 @@ func ready(conn *ipc.Conn[request, reply], setup *Setup) error {
 }
 
 // serve runs calls until the server leaves.
-func (sh *shell) serve(conn *ipc.Conn[request, reply]) {
-	ctx, stop := context.WithCancel(context.Background())
-	defer stop()
-	// The worker cannot keep the mirror itself: it has no more access than commands do.
-	answers := make(chan answer, 1)
-	sh.report = func(w Write) error {
-		if err := conn.Send(reply{Write: &w}); err != nil {
-			return err
-		}
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case a := <-answers:
-			if a.Refusal != nil {
-				return &refusedError{*a.Refusal}
-			}
-			return nil
-		}
-	}
-	calls := make(chan func(), 1)
-	go func() {
-		var replied time.Time
-		for idle := time.NewTimer(time.Hour); ; {
-			select {
-			case call := <-calls:
-				delay := aheadDelay
-				if time.Since(replied) < backToBack {
-					delay = 0
-				}
-				call()
-				replied = time.Now()
-				idle.Reset(delay)
-			case <-idle.C:
-				if ctx.Err() == nil {
-					sh.startAhead()
-				}
-			}
-		}
-	}()
-	for {
-		switch q, files, err := conn.Recv(); {
-		case err != nil:
+func (sh *shell) serve() {
+	for replied := (time.Time{}); ; {
+		q, stdin, err := sh.conn.Recv()
+		if err != nil {
 			return
-		case q.Stop:
-			stop()
-			for _, p := range proc.Descendants(os.Getpid(), nil) {
-				_ = syscall.Kill(p.PID, syscall.SIGKILL) // it may have ended by itself
-			}
-		case q.Answer != nil:
-			answers <- *q.Answer
-		default:
-			calls <- func() {
-				outcome := sh.run(ctx, q.Call, files)
-				ipc.CloseAll(files...)
-				_ = conn.Send(reply{Outcome: outcome}) // Recv notices that the server has left
-			}
+		}
+		hurried := time.Since(replied) < backToBack
+		outcome := sh.run(q.Call, stdin)
+		// Seatbelt's profile is made for one call, and orphans that cannot be adopted end only with the worker.
+		outcome.Reusable = outcome.Reusable && proc.CanAdopt && !sh.Terminal && sh.Sandbox.Tier != sandbox.Seatbelt
+		ipc.CloseAll(stdin...)
+		_ = sh.conn.Send(reply{Outcome: outcome}) // Recv notices that the server has left
+		if replied = time.Now(); sh.ahead != nil || !outcome.Reusable {
+			continue
+		}
+		if !hurried {
+			time.Sleep(aheadDelay)
+		}
+		sh.replaceBash()
+	}
+}
+
+// stopAtEnd kills the worker's processes once the server closes the lifeline, or dies.
+func (sh *shell) stopAtEnd(lifeline *os.File) {
+	_, _ = lifeline.Read(make([]byte, 1)) // nothing is ever written
+	for sh.stopped.Store(true); ; time.Sleep(10 * time.Millisecond) {
+		for _, p := range proc.Descendants(os.Getpid(), nil) {
+			_ = syscall.Kill(p.PID, syscall.SIGKILL) // it may have ended by itself
 		}
 	}
 }

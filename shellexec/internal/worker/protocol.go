@@ -69,6 +69,8 @@ type Call struct {
 	// Stages are joined by pipes. Save is for a call with one stage.
 	Stages []Stage
 	Save   script.Save
+	// EndsAtOnce is as in [script.Plan].
+	EndsAtOnce bool
 
 	File *File
 }
@@ -86,8 +88,12 @@ type Stage struct {
 // SavePrefix starts the name of the file in the temp directory to which bash saves its state.
 const SavePrefix = ".sinkguard-state-"
 
-// waiter is the command of a bash that is started before its script is known.
-const waiter = `builtin eval "$BASH_EXECUTION_STRING"`
+// waiter is the command of a bash that is started before its script is known. Exiting takes
+// longer than most scripts, so if the preamble leaves descriptor 4 open, bash reports the
+// script's status there and stops itself. See [shell.park].
+const waiter = `if [[ -p /dev/fd/4 ]]; then builtin : "$0"; builtin eval "$BASH_EXECUTION_STRING" 3<&- 4>&-; ` +
+	`builtin set -- $?; builtin echo $1 >&4 && builtin kill -STOP $$; builtin exit $1; fi; ` +
+	`builtin : "$0"; builtin eval "$BASH_EXECUTION_STRING"`
 
 // bashArgs starts a bash that reads its preamble from descriptor 3, and then runs command.
 // They share a line, so that a script keeps its line numbers. The preamble ends by setting
@@ -127,8 +133,9 @@ type Task struct {
 	Call Call
 	Key  Key
 	// Setup describes a new worker for Key. It is called only if none is idle.
-	Setup  func() (Setup, error)
-	Limits Limits
+	Setup func() (Setup, error)
+	// MaxMemory bounds what its processes hold together.
+	MaxMemory int64
 	// Stdout and Stderr are complete when the pool's Run returns.
 	Stdout, Stderr *capture.Buffer
 	// Stdin, if set, replaces the null device.
@@ -156,60 +163,22 @@ type Outcome struct {
 	// Dir and State are set if the call saved them. State holds its own changes only.
 	Dir   string
 	State State
-	// Unsaved says why the state that the call was to save is missing or incomplete.
-	Unsaved string
 	// Steps has an entry for each stage.
 	Steps []Step
 	// Refusal is set if the call was stopped partway.
 	Refusal *policy.Decision
 	// Failure is set if it could not be run at all.
 	Failure string
-	// Strays names the programs that were still running at the end, and were killed.
-	Strays []string
-	// Spent is set if the worker may hold something of this call.
-	Spent bool
+	// Notes are for whoever wrote the script.
+	Notes []string
+	// Reusable is set if the worker holds nothing of this call.
+	Reusable bool
 }
 
 // Step measures a stage. The last stage's output is not counted.
 type Step struct {
 	OutputSize int64
 	Duration   time.Duration
-}
-
-// Limits bound what one call's processes hold together.
-type Limits struct {
-	Memory    int64
-	Processes int
-}
-
-// OverrunError reports that a call was killed for holding too much.
-type OverrunError struct {
-	// What is one of the constants below, and Limit its bound.
-	What  string
-	Limit int64
-}
-
-// What a call can hold too much of.
-const (
-	Memory    = "bytes of memory"
-	Processes = "processes"
-)
-
-func (e *OverrunError) Error() string { return fmt.Sprintf("more than %d %s", e.Limit, e.What) }
-
-// DiedError reports that a worker ended in the middle of a call.
-type DiedError struct {
-	// Signal is the number of the signal that ended it, or 0.
-	Signal int
-	// Stderr is the first line of its stderr.
-	Stderr string
-}
-
-func (e *DiedError) Error() string {
-	if e.Signal != 0 {
-		return fmt.Sprintf("the shell was ended by signal %d", e.Signal)
-	}
-	return "the shell ended unexpectedly: " + e.Stderr
 }
 
 // Oversize is the refusal of a write over limit that was not confirmed.

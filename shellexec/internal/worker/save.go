@@ -51,7 +51,7 @@ func saveCommand(path string, save script.Save) string {
 func (sh *shell) readSaved(path string, call *Call) (dir string, changes State, err error) {
 	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, 0)
 	if err != nil {
-		return "", State{}, errors.New("bash ended before it could save them")
+		return "", State{}, errors.New("bash could not save them")
 	}
 	defer func() { _, _ = file.Close(), os.Remove(path) }() // the temp directory goes with the session
 	var data []byte
@@ -67,11 +67,11 @@ func (sh *shell) readSaved(path string, call *Call) (dir string, changes State, 
 	if err != nil {
 		return dir, State{}, errors.New("a variable could not be read back")
 	}
-	before := call.Env.apply(sh.base)
+	before := call.Env.apply(sh.Env)
 	maps.DeleteFunc(before, func(name, _ string) bool { return !isKept(name) })
 	changes.Env = diff(before, exported)
 	for name, value := range changes.Env.Set {
-		if first, ok := sh.base[name]; ok && first == value {
+		if first, ok := sh.Env[name]; ok && first == value {
 			changes.Env.Restored = append(changes.Env.Restored, name)
 		}
 	}

@@ -3,18 +3,20 @@
 package worker
 
 import (
-	"context"
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
+	"sync/atomic"
 	"syscall"
 	"time"
 
 	"github.com/sinkguard/sinkguard/internal/proc"
 	"github.com/sinkguard/sinkguard/internal/proc/ipc"
-	"github.com/sinkguard/sinkguard/internal/sandbox"
+	"github.com/sinkguard/sinkguard/internal/text"
 	"github.com/sinkguard/sinkguard/shellexec/policy"
 )
 
@@ -27,34 +29,17 @@ type stdio [3]*os.File
 
 // A shell is the worker's state. It runs one call at a time.
 type shell struct {
-	bash, root, temp string
-	base, late       map[string]string // the session's first environment, and the part that bash gets late
-	bashEnv          []string
-	stdio            stdio
-	report           func(Write) error
-	starter          *starter
-	terminal         bool
-	oneCall          bool // its confinement was made for one call
+	*Setup
+	conn    *ipc.Conn[request, reply]
+	bashEnv []string          // the part of Env that bash starts with
+	late    map[string]string // the rest of it
+	stdio   stdio
+	starter *starter
+	stopped atomic.Bool // the server has ended the call
 
 	ahead     *bash       // nil if none is waiting
+	parked    *bash       // the last call's, if it has stopped in place of exiting
 	functions functionSet // as last read back, since parsing them is slow
-}
-
-func newShell(setup *Setup, stdout, stderr *os.File) (*shell, error) {
-	null, err := os.Open(os.DevNull)
-	if err != nil {
-		return nil, err
-	}
-	sh := &shell{
-		bash: setup.Bash, root: setup.Root, temp: setup.Sandbox.Tier.TempDir(setup.Sandbox.Temp),
-		base: setup.Env, stdio: stdio{null, stdout, stderr}, starter: newStarter(), terminal: setup.Terminal,
-		oneCall: setup.Terminal || setup.Sandbox.Tier == sandbox.Seatbelt,
-	}
-	if err := ipc.WithholdInherited(); err != nil { // the terminal
-		return nil, err
-	}
-	sh.bashEnv, sh.late = splitEnv(setup.Env)
-	return sh, nil
 }
 
 // refusedError stops a call.
@@ -63,60 +48,68 @@ type refusedError struct{ policy.Decision }
 func (e *refusedError) Error() string { return e.Detail }
 
 // run carries out a call, and kills what it leaves running. stdin holds one file or none.
-func (sh *shell) run(ctx context.Context, call *Call, stdin []*os.File) Outcome {
+func (sh *shell) run(call *Call, stdin []*os.File) Outcome {
 	if call.File != nil {
-		outcome := sh.runWrite(call.File)
-		outcome.Spent = outcome.Spent || sh.oneCall
-		return outcome
+		return sh.runWrite(call.File)
 	}
 	files := sh.stdio
 	for _, f := range files[1:] {
 		_ = syscall.SetNonblock(int(f.Fd()), false) // an earlier call may have changed it
 	}
-	if copy(files[:1], stdin); sh.terminal {
+	if copy(files[:1], stdin); sh.Terminal {
 		var detach func()
 		files, detach = attachTerminal(files)
 		defer detach()
 	}
-	p := pipeline{shell: sh, ctx: ctx, call: call, steps: make([]Step, len(call.Stages))}
+	p := pipeline{shell: sh, call: call, bashes: map[int]*bash{}}
+	p.Steps, p.Reusable = make([]Step, len(call.Stages)), true
 	if call.Save.Env {
-		p.savePath = filepath.Join(sh.temp, SavePrefix+rand.Text())
+		p.savePath = filepath.Join(sh.Sandbox.Tier.TempDir(sh.Sandbox.Temp), SavePrefix+rand.Text())
 	}
 	err := p.run(0, files)
-	outcome := Outcome{ExitCode: p.status, Steps: p.steps}
+	for _, b := range p.bashes {
+		b.close()
+	}
 	if refused, ok := errors.AsType[*refusedError](err); ok {
-		outcome.Refusal = &refused.Decision
+		p.Refusal = &refused.Decision
 	} else if err != nil {
-		outcome.Failure = err.Error()
+		p.Failure = err.Error()
 	} else if call.Save.Env {
-		if outcome.Dir, outcome.State, err = sh.readSaved(p.savePath, call); err != nil {
-			outcome.Unsaved = err.Error()
+		if p.Dir, p.State, err = sh.readSaved(p.savePath, call); err != nil {
+			p.Notes = append(p.Notes, fmt.Sprintf(
+				"Not all of this call's changes to the directory, variables and functions were kept: %v.", err))
 		}
 	}
-	sh.endStrays(ctx, &outcome)
-	return outcome
+	if sh.parked == nil {
+		sh.endStrays(&p.Outcome)
+	}
+	return p.Outcome
 }
 
 // endStrays kills what the call has left running.
-func (sh *shell) endStrays(ctx context.Context, outcome *Outcome) {
-	// Orphans that cannot be seen from here end with the worker's process group.
-	outcome.Spent = !proc.CanAdopt || sh.oneCall
+func (sh *shell) endStrays(outcome *Outcome) {
 	for deadline := time.Now().Add(linger); sh.hasStrays(); time.Sleep(2 * time.Millisecond) {
-		if outcome.Refusal == nil && ctx.Err() == nil && time.Now().Before(deadline) {
+		if outcome.Refusal == nil && !sh.stopped.Load() && time.Now().Before(deadline) {
 			continue
 		}
+		var names []string
 		for _, p := range proc.Descendants(os.Getpid(), sh.isAhead) {
-			if !p.Zombie && len(outcome.Strays) < 10 && !slices.Contains(outcome.Strays, p.Name) {
-				outcome.Strays = append(outcome.Strays, p.Name)
+			if !p.Zombie && len(names) < 10 && !slices.Contains(names, p.Name) {
+				names = append(names, p.Name)
 			}
 		}
-		outcome.Spent = !proc.Sweep(sh.isAhead, sh.reaped) || outcome.Spent
+		if names != nil {
+			outcome.Notes = append(outcome.Notes, "Still running when the command ended, and so stopped: "+
+				text.Line(strings.Join(names, ", "))+
+				". To keep a program running, start it with run_in_background and without &.")
+		}
+		outcome.Reusable = proc.Sweep(sh.isAhead, sh.reaped)
 		return
 	}
 }
 
 func (sh *shell) hasStrays() bool {
-	return proc.Reap(sh.reaped) && (sh.ahead == nil || sh.starter.hasChildBut(sh.ahead.pid))
+	return proc.Reap(sh.reaped) && (sh.ahead == nil || !sh.isAlone(sh.ahead))
 }
 
 func (sh *shell) isAhead(pid int) bool { return sh.ahead != nil && sh.ahead.pid == pid }
@@ -124,21 +117,19 @@ func (sh *shell) isAhead(pid int) bool { return sh.ahead != nil && sh.ahead.pid 
 // reaped notes the end of a child that is no stage.
 func (sh *shell) reaped(pid int, _ syscall.WaitStatus) {
 	if sh.isAhead(pid) {
-		_ = sh.ahead.preamble.Close()
+		sh.ahead.close()
 		sh.ahead = nil
 	}
 }
 
-func (sh *shell) spawn(path, dir string, args, env []string, files stdio, extra ...*os.File) (int, error) {
+func (sh *shell) spawn(path, dir string, args, env []string, files stdio, extra ...*os.File) (pid int, err error) {
 	attr := &syscall.ProcAttr{Dir: dir, Env: env}
-	if sh.terminal {
+	if sh.Terminal {
 		attr.Sys = &syscall.SysProcAttr{Setsid: true, Setctty: true}
 	}
 	for _, f := range slices.Concat(files[:], extra) {
 		attr.Files = append(attr.Files, f.Fd())
 	}
-	var pid int
-	var err error
 	sh.starter.do(func() { pid, err = syscall.ForkExec(path, args, attr) })
 	return pid, err
 }

@@ -4,11 +4,10 @@ package worker
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"runtime"
-	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/sinkguard/sinkguard/internal/proc"
@@ -20,7 +19,8 @@ type starter struct {
 	work     chan func()
 	done     chan struct{}
 	busy     bool
-	children childList
+	children *os.File
+	orphans  *os.File // the children of the main thread, which adopts them
 }
 
 func newStarter() *starter {
@@ -34,7 +34,7 @@ func newStarter() *starter {
 			s.done <- struct{}{}
 		}
 	}()
-	s.children = openChildList(<-thread)
+	s.children, s.orphans = openChildren(os.Getpid(), <-thread), openChildren(os.Getpid(), os.Getpid())
 	return s
 }
 
@@ -50,39 +50,23 @@ func (s *starter) do(f func()) {
 	s.busy = false
 }
 
-// hasChildBut reports whether the worker has a child other than pid.
-func (s *starter) hasChildBut(pid int) bool {
-	if pids, ok := s.children.read(); ok {
-		return slices.ContainsFunc(pids, func(child string) bool { return child != strconv.Itoa(pid) })
-	}
-	return len(proc.Descendants(os.Getpid(), func(child int) bool { return child == pid })) > 0
-}
-
-// A childList holds the files in which Linux lists the children of the starter,
-// and of the main thread, which adopts orphans. They are far quicker to read than
-// all of /proc.
-type childList []*os.File
-
-func openChildList(thread int) (list childList) {
-	for _, id := range []int{thread, os.Getpid()} {
-		file, err := os.Open("/proc/self/task/" + strconv.Itoa(id) + "/children")
-		if err != nil {
-			return nil
-		}
-		list = append(list, file)
-	}
-	return list
-}
-
-// read returns at least the first few children of each thread.
-func (l childList) read() (pids []string, ok bool) {
-	var buffer [64]byte
-	for _, file := range l {
+// isAlone reports whether b is the worker's only process.
+func (sh *shell) isAlone(b *bash) bool {
+	var found []string
+	for _, file := range []*os.File{b.children, sh.starter.children, sh.starter.orphans} {
+		var buffer [64]byte // two are too many
 		n, err := file.ReadAt(buffer[:], 0)
-		if err != nil && !errors.Is(err, io.EOF) {
-			return nil, false
+		if !errors.Is(err, io.EOF) {
+			return len(proc.Descendants(os.Getpid(), nil)) == 1
 		}
-		pids = append(pids, strings.Fields(string(buffer[:n]))...)
+		found = append(found, strings.Fields(string(buffer[:n]))...)
 	}
-	return pids, l != nil
+	return len(found) == 1
+}
+
+// openChildren returns the file in which Linux lists the children of a thread, or nil.
+// It is far quicker to read than all of /proc.
+func openChildren(pid, thread int) *os.File {
+	file, _ := os.Open(fmt.Sprintf("/proc/%d/task/%d/children", pid, thread))
+	return file
 }
