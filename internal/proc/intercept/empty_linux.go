@@ -1,61 +1,61 @@
 package intercept
 
 import (
+	"os"
+	"strings"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
 
-// giveEmptyFile answers an open of path with an empty file, or returns the error for the caller.
-func (s *server) giveEmptyFile(id uint64, path string) error {
-	empty, err := s.openEmpty(path)
-	if err != nil {
-		return unix.ENOENT
-	}
-	defer func() { _ = unix.Close(empty) }()
-	fd, err := addDescriptor(s.fd, id, empty, true)
-	if err != nil {
-		return unix.ENOENT
-	}
-	_ = ioctl(s.fd, unix.SECCOMP_IOCTL_NOTIF_SEND, unsafe.Pointer(&verdict{id: id, value: int64(fd)}))
-	return errHandedOver
+// A standIn is the empty file that a caller got last, and the file that it stands for.
+type standIn struct {
+	pid, fd int
+	stat    unix.Stat_t
 }
 
-// openEmpty prefers the empty, read-only file that the caller's sandbox has put at path,
-// since cp checks that it has opened the file that it listed.
-func (s *server) openEmpty(path string) (int, error) {
-	const flags = unix.O_RDONLY | unix.O_NOFOLLOW | unix.O_NONBLOCK | unix.O_CLOEXEC
-	var stat unix.Stat_t
-	isEmpty := func(err error) bool {
-		return err == nil && stat.Size == 0 && stat.Mode&(unix.S_IFMT|0o222) == unix.S_IFREG
+// giveEmptyFile answers an open with an empty file.
+func (s *server) giveEmptyFile(c *Call, r *request) error {
+	empty, err := s.openEmpty(r)
+	if err != nil {
+		return unix.ENOENT
 	}
-	if root := int(s.view.root.Fd()); isEmpty(unix.Fstatat(root, "."+path, &stat, unix.AT_SYMLINK_NOFOLLOW)) {
-		if fd, err := unix.Openat(root, "."+path, flags, 0); err == nil {
-			if isEmpty(unix.Fstat(fd, &stat)) {
+	defer closeFD(empty)
+	fd, _ := c.Give(empty, r.Flags&unix.O_CLOEXEC != 0)
+	s.standIn = standIn{c.PID, fd, r.to.stat}
+	s.standIn.stat.Size, s.standIn.stat.Blocks = 0, 0
+	return errAnswered
+}
+
+// openEmpty prefers the empty, read-only file that the caller's sandbox has put at the path,
+// since cp checks that it has opened the file that it listed.
+func (s *server) openEmpty(r *request) (int, error) {
+	isMask := func(stat *unix.Stat_t) bool { return stat.Size == 0 && stat.Mode&(unix.S_IFMT|0o222) == unix.S_IFREG }
+	if isMask(&r.to.stat) {
+		if fd, err := s.view.open(r.Path, unix.O_RDONLY|unix.O_NONBLOCK, 0); err == nil {
+			if stat := new(unix.Stat_t); unix.Fstat(fd, stat) == nil && isMask(stat) {
 				return fd, nil
 			}
-			_ = unix.Close(fd)
+			closeFD(fd)
 		}
 	}
 	return unix.MemfdCreate("empty", unix.MFD_CLOEXEC)
 }
 
-// addDescriptor gives the caller of a notice a copy of fd, and returns its number there.
-func addDescriptor(listener uintptr, id uint64, fd int, closeOnExec bool) (int, error) {
-	request := struct { // struct seccomp_notif_addfd
-		id                              uint64
-		flags, source, target, newFlags uint32
-	}{id: id, source: uint32(fd)}
-	if closeOnExec {
-		request.newFlags = unix.O_CLOEXEC
+// answerStat answers an fstat of the stand-in with what is true of the file that it stands for.
+func (s *standIn) answerStat(c *Call) error {
+	if c.PID != s.pid || int(int32(c.Args[0])) != s.fd {
+		return nil
 	}
-	for {
-		given, _, errno := unix.Syscall(unix.SYS_IOCTL, listener, unix.SECCOMP_IOCTL_NOTIF_ADDFD,
-			uintptr(unsafe.Pointer(&request)))
-		if errno == 0 {
-			return int(given), nil
-		} else if errno != unix.EINTR {
-			return 0, errno
-		}
+	if file, _ := os.Readlink(c.descriptor(int32(s.fd))); !strings.HasPrefix(file, "/memfd:empty") || c.Check() != nil {
+		return nil
 	}
+	address := c.Args[1]
+	if c.Number == statCalls[1] {
+		address = c.Args[2]
+	}
+	data := unsafe.Slice((*byte)(unsafe.Pointer(&s.stat)), unsafe.Sizeof(s.stat))
+	remote := []unix.RemoteIovec{{Base: uintptr(address), Len: len(data)}}
+	_, err := unix.ProcessVMWritev(c.PID, localMemory(data), remote, 0)
+	return done(err)
 }

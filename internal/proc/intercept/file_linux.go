@@ -1,9 +1,11 @@
 package intercept
 
 import (
+	"errors"
 	"io/fs"
 	"maps"
 	"slices"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -17,6 +19,8 @@ import (
 //	t     the text of a symlink
 //	o, h  the flags of open, and a pointer to the open_how of openat2
 //	a, r  AT_ flags, and the flags of renameat2
+//	n     a mode or a length
+//	R     none: the call removes a directory
 //	-     one that does not matter
 type fileCall struct {
 	op     Op
@@ -24,16 +28,16 @@ type fileCall struct {
 	follow bool // it follows a symlink at the end of p
 }
 
-var fileCalls = withOlderCalls(map[int32]fileCall{
-	unix.SYS_OPENAT:     {Read, "dpo", true},
+var fileCalls = withOlderCalls(map[int]fileCall{
+	unix.SYS_OPENAT:     {Read, "dpon", true},
 	unix.SYS_OPENAT2:    {Read, "dph", true},
-	unix.SYS_TRUNCATE:   {Truncate, "p", true},
-	unix.SYS_MKDIRAT:    {Mkdir, "dp", false},
-	unix.SYS_MKNODAT:    {Mknod, "dp", false},
+	unix.SYS_TRUNCATE:   {Truncate, "pn", true},
+	unix.SYS_MKDIRAT:    {Mkdir, "dpn", false},
+	unix.SYS_MKNODAT:    {Mknod, "dpn", false},
 	unix.SYS_SYMLINKAT:  {Symlink, "tdp", false},
 	unix.SYS_LINKAT:     {Link, "DPdpa", false},
 	unix.SYS_RENAMEAT2:  {Rename, "DPdpr", false},
-	unix.SYS_UNLINKAT:   {Remove, "dp", false},
+	unix.SYS_UNLINKAT:   {Remove, "dpa", false},
 	unix.SYS_FCHMOD:     {Chmod, "d", false},
 	unix.SYS_FCHMODAT:   {Chmod, "dp", true},
 	unix.SYS_FCHMODAT2:  {Chmod, "dp-a", true},
@@ -46,17 +50,20 @@ var fileCalls = withOlderCalls(map[int32]fileCall{
 })
 
 // withOlderCalls adds the calls that only some architectures have.
-func withOlderCalls(calls map[int32]fileCall) map[int32]fileCall {
+func withOlderCalls(calls map[int]fileCall) map[int]fileCall {
 	maps.Copy(calls, olderCalls)
 	return calls
 }
 
 const notify = seccomp.Action(unix.SECCOMP_RET_USER_NOTIF)
 
+type cases = map[uint32]seccomp.Action
+
 func fileRules(scope Scope) []seccomp.Rule {
 	unsupported := seccomp.Errno(unix.ENOSYS)
 	rules := []seccomp.Rule{
 		{Call: unix.SYS_CHROOT, Action: notify},
+		{Call: unix.SYS_UMASK, Action: notify},
 		// These reach a file with no path that could be checked. Programs do without them.
 		{Call: unix.SYS_IO_URING_SETUP, Action: unsupported},
 		{Call: unix.SYS_OPEN_BY_HANDLE_AT, Action: unsupported},
@@ -65,18 +72,23 @@ func fileRules(scope Scope) []seccomp.Rule {
 		// A process that made its memory private could open no file at all, so that is ignored.
 		{
 			Call: unix.SYS_PRCTL, Action: seccomp.Allow,
-			Cases: map[uint32]seccomp.Action{unix.PR_SET_DUMPABLE: seccomp.Errno(0)},
+			Cases: cases{unix.PR_SET_DUMPABLE: seccomp.Errno(0)},
 		},
 	}
 	for _, number := range slices.Sorted(maps.Keys(fileCalls)) {
 		rule := seccomp.Rule{Call: uint32(number), Action: notify}
-		if i := slices.Index([]byte(fileCalls[number].args), 'o'); i >= 0 {
+		if i := strings.IndexByte(fileCalls[number].args, 'o'); i >= 0 {
 			rule = openRule(uint32(number), uint32(i), scope)
 		} else if number == unix.SYS_UTIMENSAT {
 			// With no path it is futimens, which unpackers call for every file.
-			rule.Arg, rule.Cases = 1, map[uint32]seccomp.Action{0: seccomp.Allow}
+			rule.Arg, rule.Cases = 1, cases{0: seccomp.Allow}
 		}
 		rules = append(rules, rule)
+	}
+	if scope == Copies && statCalls != nil {
+		rules = append(rules, seccomp.Rule{Call: uint32(statCalls[0]), Action: notify}, seccomp.Rule{
+			Call: uint32(statCalls[1]), Arg: 3, Cases: cases{unix.AT_EMPTY_PATH: notify}, Action: seccomp.Allow,
+		})
 	}
 	return rules
 }
@@ -86,32 +98,75 @@ const writeFlags = unix.O_ACCMODE | unix.O_CREAT | unix.O_TRUNC
 
 // openRule lets through, by its flags in argument arg, an open that is out of scope.
 func openRule(call, arg uint32, scope Scope) seccomp.Rule {
-	if scope == Changes {
-		return seccomp.Rule{
-			Call: call, Arg: arg, Mask: writeFlags, Action: notify, Cases: map[uint32]seccomp.Action{0: seccomp.Allow},
-		}
+	rule := seccomp.Rule{Call: call, Arg: arg, Mask: writeFlags, Action: notify, Cases: cases{0: seccomp.Allow}}
+	if scope >= Reads {
+		rule.Mask |= unix.O_PATH | unix.O_DIRECTORY
+		rule.Cases = cases{unix.O_PATH: seccomp.Allow, unix.O_PATH | unix.O_DIRECTORY: seccomp.Allow}
 	}
-	if scope == Listings {
-		return seccomp.Rule{Call: call, Arg: arg, Mask: unix.O_PATH, Cases: map[uint32]seccomp.Action{0: notify}, Action: seccomp.Allow}
+	if scope == Reads || scope == Copies {
+		rule.Cases[unix.O_DIRECTORY] = seccomp.Allow
 	}
-	// Before Linux 6.4, O_CREAT with O_DIRECTORY creates a regular file.
-	return seccomp.Rule{
-		Call: call, Arg: arg, Mask: unix.O_PATH | unix.O_DIRECTORY | unix.O_CREAT, Action: seccomp.Allow,
-		Cases: map[uint32]seccomp.Action{0: notify, unix.O_CREAT: notify, unix.O_CREAT | unix.O_DIRECTORY: notify},
-	}
+	return rule
 }
 
-// readFile decodes a call. It returns nil for one that concerns no file's content or name.
-func readFile(n *notice, m *memory, v *view) *File {
-	call := fileCalls[n.call]
-	f := &File{Process: Process{int(n.pid)}, Op: call.op}
-	to, from := lookup{dirFD: unix.AT_FDCWD, follow: call.follow}, lookup{dirFD: unix.AT_FDCWD}
-	if call.op == Write { // creat
-		f.Flags = unix.O_WRONLY | unix.O_CREAT | unix.O_TRUNC
+// A request is a file call with its arguments read.
+type request struct {
+	File
+	toName, fromName lookup
+	to, from         target
+	at               uint64 // AT_ flags
+	number           uint64 // a mode or a length
+	resolveFlags     uint64 // of openat2
+}
+
+// unnamed reports whether r opens a new file with no name, in the directory at its path.
+func (r *request) unnamed() bool { return r.Op == Write && r.Flags&unix.O_TMPFILE == unix.O_TMPFILE }
+
+func (s *server) decideFile(c *Call, call fileCall) error {
+	if s.Delegation.Guarded != nil && (call.op == Rename || call.op == Link) {
+		changing.Lock()
+		defer changing.Unlock()
 	}
-	var at uint64
+	r := readRequest(c, call, &s.memory)
+	err := s.memory.err
+	switch {
+	case err != nil:
+	case call.op == Read && r.Flags&unix.O_PATH != 0,
+		r.Op == List && c.Number == unix.SYS_OPENAT2, // which comes in every scope
+		r.Op == Read && s.Ignore != nil && !s.view.chrooted && !r.toName.inRoot &&
+			s.Ignore(r.toName.name, r.toName.follow):
+		return nil
+	default:
+		if err = r.resolve(&s.view); err == nil && r.Path == "" {
+			return nil
+		}
+	}
+	if err := c.check(err); err != nil {
+		return err
+	}
+	if err != nil {
+		return s.File(&File{Process: c.Process, Err: err})
+	}
+	if !r.unnamed() {
+		err = s.File(&r.File)
+	}
+	switch {
+	case errors.Is(err, OpenEmpty):
+		return s.giveEmptyFile(c, r)
+	case err != nil:
+		return err
+	}
+	return s.perform(c, r)
+}
+
+func readRequest(c *Call, call fileCall, m *memory) *request {
+	r := &request{File: File{Process: c.Process, Op: call.op}}
+	to, from := &r.toName, &r.fromName
+	if to.dirFD, from.dirFD = unix.AT_FDCWD, unix.AT_FDCWD; call.op == Write { // creat
+		r.Flags = unix.O_WRONLY | unix.O_CREAT | unix.O_TRUNC
+	}
 	for i, letter := range call.args {
-		switch arg := n.args[i]; letter {
+		switch arg := c.Args[i]; letter {
 		case 'd':
 			to.dirFD = int32(arg)
 		case 'p':
@@ -121,49 +176,50 @@ func readFile(n *notice, m *memory, v *view) *File {
 		case 'P':
 			from.name = m.text(arg)
 		case 't':
-			f.From = m.text(arg)
+			r.From = m.text(arg)
 		case 'o', 'r':
-			f.Flags = int(uint32(arg))
+			r.Flags = int(uint32(arg))
 		case 'h':
-			f.Flags, to.inRoot = int(m.word(arg)), m.word(arg+2*wordSize)&unix.RESOLVE_IN_ROOT != 0
+			r.Flags, r.number, r.resolveFlags = int(m.word(arg)), m.word(arg+wordSize), m.word(arg+2*wordSize)
 		case 'a':
-			at = arg
+			r.at = uint64(uint32(arg))
+		case 'n':
+			r.number = arg
+		case 'R':
+			r.at = unix.AT_REMOVEDIR
 		}
 	}
-	from.follow, to.follow = at&unix.AT_SYMLINK_FOLLOW != 0, to.follow && at&unix.AT_SYMLINK_NOFOLLOW == 0
-	if call.op == Read {
-		const exclusive = unix.O_CREAT | unix.O_EXCL
-		to.follow = f.Flags&unix.O_NOFOLLOW == 0 && f.Flags&exclusive != exclusive
-		switch list := f.Flags&(unix.O_DIRECTORY|unix.O_CREAT) == unix.O_DIRECTORY; {
-		case f.Flags&unix.O_PATH != 0, list && n.call == unix.SYS_OPENAT2: // which comes in every scope
-			return nil
-		case list:
-			f.Op = List
-		case f.Flags&writeFlags != 0:
-			f.Op = Write
+	from.follow, to.follow = r.at&unix.AT_SYMLINK_FOLLOW != 0, call.follow && r.at&unix.AT_SYMLINK_NOFOLLOW == 0
+	if to.inRoot = r.resolveFlags&unix.RESOLVE_IN_ROOT != 0; call.op == Read {
+		to.follow = r.Flags&unix.O_NOFOLLOW == 0 && r.Flags&exclusive != exclusive
+		if r.Flags&writeFlags != 0 {
+			r.Op = Write
+		} else if r.Flags&unix.O_DIRECTORY != 0 {
+			r.Op = List
 		}
 	}
-	err := m.err
-	if err == nil {
-		err = f.resolve(v, to, from)
-	}
-	switch {
-	case err != nil:
-		return &File{Process: f.Process, Err: err}
-	case f.Path == "":
-		return nil
-	}
-	return f
+	return r
 }
 
-func (f *File) resolve(v *view, to, from lookup) error {
-	t, err := v.resolve(f.Process, to)
-	if f.Path, f.Exists = t.path, t.exists; t.exists {
-		f.Type, f.Links = fileTypes[t.stat.Mode&unix.S_IFMT], int(t.stat.Nlink)
+const exclusive = unix.O_CREAT | unix.O_EXCL
+
+// changesEntry reports whether r acts on a directory's entry, and not on the file that it names.
+func (r *request) changesEntry() bool { return Mkdir <= r.Op && r.Op <= Remove }
+
+func (r *request) resolve(v *view) (err error) {
+	resolve := func(l lookup) (target, error) {
+		if trimmed := strings.TrimRight(l.name, "/"); r.changesEntry() && trimmed != "" {
+			l.name = trimmed // there a final slash follows no symlink
+		}
+		return v.resolve(r.Process, l)
 	}
-	if err == nil && (f.Op == Link || f.Op == Rename) {
-		t, err = v.resolve(f.Process, from)
-		f.From = t.path
+	r.to, err = resolve(r.toName)
+	if r.Path, r.Exists = r.to.path, r.to.exists; r.Exists {
+		r.Type, r.Links = fileTypes[r.to.stat.Mode&unix.S_IFMT], int(r.to.stat.Nlink)
+	}
+	if err == nil && (r.Op == Link || r.Op == Rename) {
+		r.from, err = resolve(r.fromName)
+		r.From = r.from.path
 	}
 	return err
 }

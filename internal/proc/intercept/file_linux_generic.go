@@ -2,4 +2,6 @@
 
 package intercept
 
-var olderCalls map[int32]fileCall
+var olderCalls map[int]fileCall
+
+var statCalls []int

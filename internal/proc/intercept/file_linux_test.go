@@ -1,6 +1,7 @@
 package intercept
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -33,30 +34,39 @@ func init() {
 		if err != nil {
 			return err
 		}
-		if err := errors.Join(conn.Send(true, listener), listener.Close()); err != nil {
+		var d Delegation
+		err = errors.Join(json.Unmarshal([]byte(args[1]), &d), d.Restrict(), conn.Send(true, listener), listener.Close())
+		if err != nil {
 			return err
 		}
-		return syscall.Exec(args[1], args[1:], os.Environ())
+		return syscall.Exec(args[2], args[2:], os.Environ())
 	})
 }
 
 // watchFiles runs a program in dir with its file calls sent to handle, and returns its output.
 func watchFiles(t testing.TB, dir string, scope Scope, handle func(*File) error, program string, args ...string) string {
 	t.Helper()
+	return watchWith(t, dir, scope, Handler{File: handle}, program, args...)
+}
+
+func watchWith(t testing.TB, dir string, scope Scope, h Handler, program string, args ...string) string {
+	t.Helper()
 	need(t)
+	h.Exec = func(*Exec) bool { return true }
+	delegation, _ := json.Marshal(h.Delegation)
 	conn, peer, err := ipc.Pair[bool, bool]()
 	if err != nil {
 		t.Fatal(err)
 	}
 	defer conn.Close()
 	var out strings.Builder
-	cmd := filesRole.Command(append([]string{fmt.Sprint(scope), testkit.Require(t, program)}, args...)...)
+	cmd := filesRole.Command(append([]string{fmt.Sprint(scope), string(delegation), testkit.Require(t, program)}, args...)...)
 	cmd.Dir, cmd.Env, cmd.ExtraFiles, cmd.Stdout, cmd.Stderr = dir, os.Environ(), []*os.File{peer}, &out, &out
 	if err := errors.Join(cmd.Start(), peer.Close()); err != nil {
 		t.Fatal(err)
 	}
 	if _, files, _ := conn.Recv(); len(files) == 1 {
-		defer Serve(files[0], Handler{Exec: func(*Exec) bool { return true }, File: handle})()
+		defer Serve(files[0], h)()
 	}
 	if err := cmd.Wait(); err != nil {
 		t.Fatalf("%v\n%s", err, &out)

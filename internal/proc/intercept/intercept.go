@@ -2,8 +2,8 @@
 // process tree starts and every file that it opens or changes. It uses seccomp
 // user notification, and needs no privilege.
 //
-// The kernel reads the arguments again after the check, so a hostile thread can
-// swap them. This stops mistakes and injections; it does not confine.
+// The kernel reads the arguments again after the check, so a hostile thread can swap
+// them. That gains it nothing for the changes that a [Delegation] covers.
 package intercept
 
 import (
@@ -11,6 +11,7 @@ import (
 	"io/fs"
 	"os"
 	"strconv"
+	"strings"
 
 	"github.com/sinkguard/sinkguard/internal/proc"
 )
@@ -22,11 +23,24 @@ type Handler struct {
 	// File returns nil to let a call go on. A [syscall.Errno] fails the call with
 	// that number, [SkipCall] fakes its success, and any other error gives EACCES.
 	File func(*File) error
+	// Ignore, if set, is asked first about a Read, with the path as the caller wrote it and
+	// whether a symlink at its end is followed. True lets it go on, at half the cost.
+	Ignore func(name string, follow bool) bool
 	// Other gets the calls that [Thread] was given by number. It must not block.
 	Other func(*Call)
+	// Delegation is the one that restricts the tree, if any.
+	Delegation Delegation
 }
 
-// Scope says which calls reach a listener. Each includes those before it.
+// A Delegation divides the paths that a sandboxed tree may write. The kernel lets the tree
+// change only Free ones. In the others the listener makes each change that File allows, with
+// this process's rights and on the very path that was checked. Modes and times are left out.
+type Delegation struct {
+	// Both hold resolved paths as the tree sees them. A Free one may lie in a Guarded one.
+	Guarded, Free []string
+}
+
+// Scope says which calls reach a listener. Each up to Reads includes those before it.
 type Scope int
 
 // The scopes. Most programs open many more files to read than they change.
@@ -34,7 +48,8 @@ const (
 	Execs   Scope = iota
 	Changes       // every [Op] but Read, which still comes for openat2
 	Reads
-	Listings // also [List]
+	Listings // Reads and [List]
+	Copies   // Reads, and fstat, so that cp takes the file of an [OpenEmpty] for the one that it listed
 )
 
 // Decide reports whether an exec may go on. If not, it fails with EACCES.
@@ -43,7 +58,7 @@ type Decide func(*Exec) bool
 // SkipCall makes a call return 0 without running. The handler has done its work.
 var SkipCall = errors.New("skip this call") //nolint:errname,revive,staticcheck // like fs.SkipDir
 
-// OpenEmpty makes a Read succeed with an empty file. Before Linux 5.9 it gives ENOENT.
+// OpenEmpty makes a Read succeed with an empty file.
 var OpenEmpty = errors.New("open an empty file") //nolint:errname,revive,staticcheck // like SkipCall
 
 // ErrUnavailable is wrapped by the error that says why nothing can be watched here.
@@ -69,6 +84,14 @@ func (p Process) Argv() []string { return proc.Argv(p.PID) }
 func (p Process) Dir() string {
 	dir, _ := p.link("cwd")
 	return dir
+}
+
+// Status returns the words of a line in /proc/PID/status, such as "Tgid".
+func (p Process) Status(field string) []string {
+	status, _ := os.ReadFile(p.entry("status"))
+	_, rest, _ := strings.Cut(string(status), "\n"+field+":")
+	line, _, _ := strings.Cut(rest, "\n")
+	return strings.Fields(line)
 }
 
 // ForkedFrom reports whether the process is a copy of the process pid: its child,

@@ -34,3 +34,6 @@ func (*Exec) Locate() (dir, file string, ok bool) { return "", "", false }
 
 // Env finds nothing here.
 func (*Exec) Env() ([]string, error) { return nil, Available() }
+
+// Restrict does nothing here.
+func (Delegation) Restrict() error { return nil }

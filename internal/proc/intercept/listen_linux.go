@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"os"
-	"unsafe"
+	"slices"
 
 	"golang.org/x/sys/unix"
 
@@ -44,24 +44,6 @@ func Thread(scope Scope, others ...int) (listener *os.File, err error) {
 	return os.NewFile(uintptr(fd), "seccomp"), nil
 }
 
-// notice is struct seccomp_notif, and verdict is struct seccomp_notif_resp.
-type (
-	notice struct {
-		id         uint64
-		pid, flags uint32
-		call       int32
-		arch       uint32
-		ip         uint64
-		args       [6]uint64
-	}
-	verdict struct {
-		id    uint64
-		value int64
-		errno int32
-		flags uint32
-	}
-)
-
 // Serve takes over a listener from [Thread], and answers for it in the background
 // until no process is left, or until stop. After stop, h is not called.
 func Serve(listener *os.File, h Handler) (stop func()) {
@@ -70,23 +52,26 @@ func Serve(listener *os.File, h Handler) (stop func()) {
 		_ = listener.Close() // every call fails
 		return func() {}
 	}
-	s := &server{Handler: h, fd: listener.Fd()}
+	s, fd := &server{Handler: h, umasks: map[int]uint32{}}, int(listener.Fd())
 	// A hint, from Linux 6.6, that each side waits for the other, so both can share a CPU.
-	_ = unix.IoctlSetInt(int(s.fd), unix.SECCOMP_IOCTL_NOTIF_SET_FLAGS, unix.SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP)
+	_ = unix.IoctlSetInt(fd, unix.SECCOMP_IOCTL_NOTIF_SET_FLAGS, unix.SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP)
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
 		defer ipc.CloseAll(listener, stopped)
 		defer s.view.close()
 		// This blocks a thread, since waking through Go's poller costs more than all the rest.
-		for ready := []unix.PollFd{{Fd: int32(s.fd), Events: unix.POLLIN}, {Fd: int32(stopped.Fd())}}; ; {
+		for ready := []unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}, {Fd: int32(stopped.Fd())}}; ; {
 			if _, err := unix.Poll(ready, -1); errors.Is(err, unix.EINTR) {
 				continue
 			} else if err != nil || ready[1].Revents != 0 || ready[0].Revents&unix.POLLHUP != 0 {
 				return
 			}
-			if ready[0].Revents&unix.POLLIN != 0 {
-				s.answer()
+			if ready[0].Revents&unix.POLLIN == 0 {
+				continue
+			}
+			if c := receive(fd); c != nil {
+				c.Answer(s.decide(c))
 			}
 		}
 	}()
@@ -98,86 +83,80 @@ func Serve(listener *os.File, h Handler) (stop func()) {
 
 type server struct {
 	Handler
-	fd     uintptr
-	memory memory
-	view   view
+	memory  memory
+	view    view
+	standIn standIn
+
+	umasks    map[int]uint32 // by thread, since the last exec or umask call
+	lastUmask *uint32        // what that set, if it was a umask call
 }
 
-// answer answers one call.
-func (s *server) answer() {
-	var n notice
-	if ioctl(s.fd, unix.SECCOMP_IOCTL_NOTIF_RECV, unsafe.Pointer(&n)) != nil {
-		return // the caller was killed meanwhile
-	}
-	if err := s.decide(&n); !errors.Is(err, errHandedOver) {
-		v := verdictFor(n.id, err)
-		_ = ioctl(s.fd, unix.SECCOMP_IOCTL_NOTIF_SEND, unsafe.Pointer(&v)) // the caller may have been killed
-	}
-}
-
-var errHandedOver = errors.New("the handler answers this call")
-
-func verdictFor(id uint64, err error) verdict {
-	v := verdict{id: id}
-	if bad, ok := errors.AsType[badCallError](err); ok {
-		err = unix.Errno(bad)
-	}
-	switch errno, isErrno := errors.AsType[unix.Errno](err); {
-	case err == nil:
-		v.flags = unix.SECCOMP_USER_NOTIF_FLAG_CONTINUE
-	case isErrno:
-		v.errno = -int32(errno)
-	case !errors.Is(err, SkipCall):
-		v.errno = -int32(unix.EACCES)
-	}
-	return v
-}
-
-func (s *server) decide(n *notice) error {
-	s.memory.reset(int(n.pid))
-	switch n.call {
-	case unix.SYS_CHROOT:
-		s.view.chrooted = true
-		return nil
-	case unix.SYS_EXECVE, unix.SYS_EXECVEAT:
-		e := readExec(n, &s.memory)
-		if err := s.check(n, e.Err); err != nil || s.Exec(e) {
-			return err
+// decide returns the answer to a call.
+func (s *server) decide(c *Call) error {
+	s.memory.reset(c.PID)
+	if call, isFile := fileCalls[c.Number]; isFile {
+		err := errStale
+		for tries := 0; errors.Is(err, errStale) && tries < 8; tries++ {
+			err = s.decideFile(c, call)
 		}
-		return unix.EACCES
-	}
-	if _, isFile := fileCalls[n.call]; !isFile {
-		return cmp.Or(s.handOver(n), errHandedOver)
-	}
-	f := readFile(n, &s.memory, &s.view)
-	if f == nil {
-		return nil
-	}
-	if err := s.check(n, f.Err); err != nil {
 		return err
 	}
-	err := s.File(f)
-	if errors.Is(err, OpenEmpty) {
-		return s.giveEmptyFile(n.id, f.Path)
+	switch {
+	case slices.Contains(statCalls, c.Number):
+		return s.standIn.answerStat(c)
+	case c.Number == unix.SYS_CHROOT:
+		s.view.chrooted = true
+		return nil
+	case c.Number == unix.SYS_UMASK:
+		clear(s.umasks)
+		s.lastUmask = new(uint32(c.Args[0]) & 0o777)
+		return nil
+	case c.Number == unix.SYS_EXECVE, c.Number == unix.SYS_EXECVEAT:
+		clear(s.umasks) // long before a thread's id is used again
+		s.lastUmask = nil
+		return s.decideExec(c)
 	}
-	return err
+	return c.detach(s.Other)
 }
 
 // check returns an error for a call that no handler should see: one that is
 // malformed, or whose caller is gone, so that its pid may be another's by now.
-func (s *server) check(n *notice, readErr error) error {
-	if _, bad := errors.AsType[badCallError](readErr); bad {
-		return readErr
+func (c *Call) check(readErr error) error {
+	if bad, ok := errors.AsType[badCallError](readErr); ok {
+		return unix.Errno(bad)
 	}
-	return ioctl(s.fd, unix.SECCOMP_IOCTL_NOTIF_ID_VALID, unsafe.Pointer(&n.id))
+	return c.Check()
 }
 
-func ioctl(fd, request uintptr, arg unsafe.Pointer) error {
-	for {
-		if _, _, errno := unix.Syscall(unix.SYS_IOCTL, fd, request, uintptr(arg)); errno == 0 {
-			return nil
-		} else if errno != unix.EINTR {
-			return errno
-		}
+func (s *server) decideExec(c *Call) error {
+	e, m, args := &Exec{Process: c.Process, dirFD: unix.AT_FDCWD}, &s.memory, c.Args[:]
+	if c.Number == unix.SYS_EXECVEAT {
+		e.dirFD, args = int32(args[0]), args[1:]
 	}
+	path, argv := m.text(args[0]), m.list(args[1])
+	if e.Err = m.err; e.Err == nil {
+		e.Path, e.Args, e.env = path, argv, args[2]
+	}
+	if err := c.check(e.Err); err != nil || s.Exec(e) {
+		return err
+	}
+	return unix.EACCES
+}
+
+// Env reads the environment that the program is to get. Call it only while deciding.
+func (e *Exec) Env() ([]string, error) {
+	m := memory{pid: e.PID}
+	env := m.list(e.env)
+	return env, m.err
+}
+
+// Locate returns the caller's directory, and the program's file with symlinks
+// resolved, both as the caller sees them. ok is false if there is no such file.
+// When in doubt the file is taken to be there, so that it is judged.
+func (e *Exec) Locate() (dir, file string, ok bool) {
+	var v view
+	defer v.close()
+	found, err := v.resolve(e.Process, lookup{dirFD: e.dirFD, name: e.Path, follow: true})
+	// A program can be run through /proc after its file was removed.
+	return e.Dir(), cmp.Or(found.path, e.Path), found.exists || err != nil || found.unlinked != ""
 }

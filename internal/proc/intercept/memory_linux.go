@@ -37,6 +37,20 @@ type chunk struct {
 	data   [chunkSize]byte
 }
 
+func readMemory(pid int, address uint64, p []byte) error {
+	n, err := unix.ProcessVMReadv(pid, localMemory(p), []unix.RemoteIovec{{Base: uintptr(address), Len: len(p)}}, 0)
+	if err == nil && n < len(p) {
+		return unix.EFAULT
+	}
+	return err
+}
+
+func localMemory(p []byte) []unix.Iovec {
+	local := []unix.Iovec{{Base: &p[0]}}
+	local[0].SetLen(len(p))
+	return local
+}
+
 func (m *memory) reset(pid int) {
 	m.pid, m.used, m.err, m.words.loaded, m.texts.loaded = pid, 0, nil, false, false
 }
@@ -45,9 +59,7 @@ func (m *memory) reset(pid int) {
 func (m *memory) from(c *chunk, address uint64) []byte {
 	base := address &^ (chunkSize - 1)
 	if m.err == nil && (!c.loaded || c.base != base) {
-		local := []unix.Iovec{{Base: &c.data[0], Len: chunkSize}}
-		_, m.err = unix.ProcessVMReadv(m.pid, local, []unix.RemoteIovec{{Base: uintptr(base), Len: chunkSize}}, 0)
-		if errors.Is(m.err, unix.EFAULT) {
+		if m.err = readMemory(m.pid, base, c.data[:]); errors.Is(m.err, unix.EFAULT) {
 			m.err = badCallError(unix.EFAULT)
 		}
 		c.loaded, c.base = true, base

@@ -31,9 +31,22 @@ type target struct {
 	path   string // empty for a descriptor of something with no path, such as a pipe
 	exists bool
 	stat   unix.Stat_t
+	// broken is set if the kernel would not get as far as path, as with "missing/../f".
+	broken bool
+	// unlinked is the link in /proc that leads to the file, if that has no name.
+	unlinked string
 }
 
+func (t *target) is(kind uint32) bool { return t.exists && t.stat.Mode&unix.S_IFMT == kind }
+
 func (v *view) close() { _ = v.root.Close() }
+
+// open opens an absolute path in which there is no symlink.
+func (v *view) open(name string, flags int, mode uint32) (int, error) {
+	return unix.Openat2(int(v.root.Fd()), "."+name, &unix.OpenHow{
+		Flags: uint64(flags | unix.O_CLOEXEC), Mode: uint64(mode), Resolve: unix.RESOLVE_NO_SYMLINKS,
+	})
+}
 
 // resolve walks a path one name at a time. The kernel cannot do that for us: it
 // would take /proc/self to mean this process, and it stops at what is missing.
@@ -42,12 +55,13 @@ func (v *view) resolve(p Process, l lookup) (t target, err error) {
 	if err != nil || !path.IsAbs(start) {
 		return t, err
 	}
-	if root == "/" && strings.Count(l.name, "/") > 1 {
+	if strings.Count(l.name, "/") > 1 && !strings.Contains(l.name, "..") {
 		if t, ok := v.direct(start+"/"+l.name, l.follow); ok {
 			return t, nil
 		}
 	}
 	t.path = start
+	lastLink := p.descriptor(l.dirFD)
 	for todo, more, links := l.name, true, 0; more; {
 		var name string
 		name, todo, more = strings.Cut(todo, "/")
@@ -63,12 +77,14 @@ func (v *view) resolve(p Process, l lookup) (t target, err error) {
 		if t.exists = err == nil; !t.exists && !errors.Is(err, unix.ENOENT) && !errors.Is(err, unix.ENOTDIR) {
 			return t, badCall(err)
 		}
-		if !t.exists || t.stat.Mode&unix.S_IFMT != unix.S_IFLNK || !more && !l.follow {
+		if !t.is(unix.S_IFLNK) || !more && !l.follow {
+			t.broken = t.broken || more && !t.is(unix.S_IFDIR)
 			continue
 		}
 		if links++; links > maxLinks {
 			return t, badCallError(unix.ELOOP)
 		}
+		lastLink = p.entry("root") + t.path
 		text, err := v.readLink(p, t.path)
 		switch {
 		case err != nil:
@@ -85,20 +101,31 @@ func (v *view) resolve(p Process, l lookup) (t target, err error) {
 		}
 		todo, more = text, true
 	}
+	if !t.exists && strings.HasSuffix(t.path, deleted) && !strings.HasSuffix(l.name, deleted) {
+		t.unlinked, t.broken = lastLink, false
+	}
 	return t, nil
 }
 
+// deleted ends the text of a link in /proc whose file was removed.
+const deleted = " (deleted)"
+
 // direct resolves a long path in one step, if there is no symlink on the way.
 func (v *view) direct(name string, follow bool) (t target, ok bool) {
-	fd, err := unix.Openat2(int(v.root.Fd()), name, &unix.OpenHow{
-		Flags: unix.O_PATH | unix.O_NOFOLLOW | unix.O_CLOEXEC, Resolve: unix.RESOLVE_IN_ROOT | unix.RESOLVE_NO_SYMLINKS,
-	})
+	fd, err := v.open(name, unix.O_PATH|unix.O_NOFOLLOW, 0)
 	if t.path = path.Clean(name); err != nil {
 		return t, errors.Is(err, unix.ENOENT)
 	}
 	t.exists = unix.Fstat(fd, &t.stat) == nil
-	_ = unix.Close(fd)
-	return t, t.exists && (!follow || t.stat.Mode&unix.S_IFMT != unix.S_IFLNK)
+	closeFD(fd)
+	return t, t.exists && (!follow || !t.is(unix.S_IFLNK))
+}
+
+func (p Process) descriptor(fd int32) string {
+	if fd == unix.AT_FDCWD {
+		return p.entry("cwd")
+	}
+	return p.entry("fd/" + strconv.Itoa(int(fd)))
 }
 
 // startOf returns the caller's root, and the directory at which a lookup starts.
@@ -113,15 +140,10 @@ func (v *view) startOf(p Process, l lookup) (root, start string, err error) {
 			return "", "", err
 		}
 	}
-	switch {
-	case path.IsAbs(l.name) && !l.inRoot:
+	if path.IsAbs(l.name) && !l.inRoot {
 		return root, root, nil
-	case l.dirFD == unix.AT_FDCWD:
-		start, err = p.link("cwd")
-	default:
-		start, err = p.link("fd/" + strconv.Itoa(int(l.dirFD)))
 	}
-	switch {
+	switch start, err = os.Readlink(p.descriptor(l.dirFD)); {
 	case errors.Is(err, unix.ENOENT):
 		err = badCallError(unix.EBADF)
 	case errors.Is(err, unix.ENAMETOOLONG):
@@ -145,12 +167,7 @@ func (v *view) readLink(p Process, link string) (string, error) {
 	if err != nil {
 		level = 1
 	}
-	status, _ := os.ReadFile(p.entry("status"))
-	id := func(field string) string {
-		_, rest, _ := strings.Cut(string(status), "\n"+field+":")
-		line, _, _ := strings.Cut(rest, "\n")
-		return append(strings.Fields(line), "0", "0")[level]
-	}
+	id := func(field string) string { return append(p.Status(field), "0", "0")[level] }
 	if isThread {
 		return id("NStgid") + "/task/" + id("NSpid"), nil
 	}

@@ -1,12 +1,12 @@
 package broker
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
 	"os"
 	"strconv"
+	"strings"
 	"sync"
 
 	"golang.org/x/sys/unix"
@@ -81,10 +81,7 @@ func (n *Network) withSocket(call *intercept.Call, use func(fd int) error) error
 
 // processOf returns the process of the calling thread, or 0 if it is gone.
 func processOf(call *intercept.Call) int {
-	status, _ := os.ReadFile("/proc/" + strconv.Itoa(call.PID) + "/status")
-	_, rest, _ := bytes.Cut(status, []byte("\nTgid:\t"))
-	digits, _, _ := bytes.Cut(rest, []byte("\n"))
-	pid, _ := strconv.Atoi(string(digits))
+	pid, _ := strconv.Atoi(strings.Join(call.Status("Tgid"), ""))
 	return pid
 }
 
