@@ -7,6 +7,7 @@
 package approval
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -69,33 +70,25 @@ func (q Question) String() string {
 	if q.Workspace != q.Dir {
 		field("Workspace", q.Workspace)
 	}
-	var parts []string
+	if len(q.Parts) > 0 {
+		b.WriteString("Needs approval:\n")
+	}
 	for _, p := range q.Parts {
-		parts = append(parts, p.text())
+		if p.Why != "" {
+			p.Command += ": " + p.Why
+		}
+		if p.Rule != "" {
+			p.Command += " (rule: " + p.Rule + ")"
+		}
+		fmt.Fprintf(&b, "  - %s\n", text.Line(p.Command))
 	}
-	writeList(&b, "Needs approval", parts)
-	writeList(&b, "Yes also grants", q.Extras)
+	if len(q.Extras) > 0 {
+		b.WriteString("Yes also grants:\n")
+	}
+	for _, extra := range q.Extras {
+		fmt.Fprintf(&b, "  - %s\n", text.Line(extra))
+	}
 	return strings.TrimRight(b.String(), "\n")
-}
-
-func (p Part) text() string {
-	text := p.Command
-	if p.Why != "" {
-		text += ": " + p.Why
-	}
-	if p.Rule != "" {
-		text += " (rule: " + p.Rule + ")"
-	}
-	return text
-}
-
-func writeList(b *strings.Builder, title string, items []string) {
-	if len(items) > 0 {
-		fmt.Fprintf(b, "%s:\n", title)
-	}
-	for _, item := range items {
-		fmt.Fprintf(b, "  - %s\n", text.Line(item))
-	}
 }
 
 // Answer is what the person said.
@@ -116,19 +109,38 @@ const (
 
 // String returns "no", "once", "session" or "always".
 func (a Answer) String() string {
-	switch a {
-	case Once:
-		return "once"
-	case Session:
-		return "session"
-	case Always:
-		return "always"
-	default:
-		return "no"
-	}
+	return cmp.Or(map[Answer]string{Once: "once", Session: "session", Always: "always"}[a], "no")
 }
 
 // Approver puts a question to a person and waits for the answer. It is called
 // concurrently, with the context of the tool call, and must return when that
 // ends. After an error, as after [No], the call does not run.
 type Approver func(ctx context.Context, q Question) (Answer, error)
+
+// A Grant is a standing rule that lets calls of one kind run without a question. Its
+// lists mean what the config keys of the same names do.
+//
+// With Workspace it is a rule for the shell there. With Server and Tool it is a rule of
+// the guard for that tool. With Server alone it widens that server's confinement.
+type Grant struct {
+	Server    string `json:"server,omitempty" yaml:"-"`
+	Tool      string `json:"tool,omitempty" yaml:"-"`
+	Workspace string `json:"workspace,omitempty" yaml:"-"`
+
+	// These name arguments of Tool.
+	FreeTextArgs  []string `json:"free_text_args,omitempty" yaml:"free_text_args,omitempty,flow"`
+	UnwatchedArgs []string `json:"unwatched_args,omitempty" yaml:"unwatched_args,omitempty,flow"`
+	OptionArgs    []string `json:"option_args,omitempty" yaml:"option_args,omitempty,flow"`
+	CommandArgs   []string `json:"command_args,omitempty" yaml:"command_args,omitempty,flow"`
+
+	// Allow lists command rules that no longer ask, in the shell or in CommandArgs.
+	// Without Allow, CommandArgs may hold any command but privilege and system
+	// administration.
+	Allow []string `json:"allow,omitempty" yaml:"allow,omitempty,flow"`
+
+	// These are what commands, or a confined server, may reach. Paths are absolute.
+	Hosts []string `json:"hosts,omitempty" yaml:"hosts,omitempty,flow"`
+	Ports []int    `json:"ports,omitempty" yaml:"ports,omitempty,flow"`
+	Read  []string `json:"read,omitempty" yaml:"read,omitempty,flow"`
+	Write []string `json:"write,omitempty" yaml:"write,omitempty,flow"`
+}

@@ -105,14 +105,10 @@ func newGate(guard *sink.Guard, opts []Option) *gate.Gate {
 		}
 	}
 	if s.Log == nil {
-		s.Log = stderrLogger()
+		encoder := zapcore.NewConsoleEncoder(zap.NewDevelopmentEncoderConfig())
+		s.Log = zap.New(zapcore.NewCore(encoder, zapcore.Lock(os.Stderr), zap.WarnLevel)).Named("sinkguard")
 	}
 	s.Guard, s.Prompter = guard, ask.New(s.stateDir, s.approver)
 	s.Prompter.ConfigPath, s.Prompter.MaxOpen = s.configFile, s.maxQuestions
 	return &s.Gate
-}
-
-func stderrLogger() *zap.Logger {
-	encoder := zapcore.NewConsoleEncoder(zap.NewDevelopmentEncoderConfig())
-	return zap.New(zapcore.NewCore(encoder, zapcore.Lock(os.Stderr), zap.WarnLevel)).Named("sinkguard")
 }

@@ -32,7 +32,7 @@ func Protect(guard *sink.Guard, opts ...Option) server.ServerOption {
 		h := &hookGuard{gate: g, server: s, hooks: gate.Hooks(s)}
 		h.hooks.AddOnRequestInitialization(h.screen)
 		h.hooks.AddOnUnregisterSession(func(_ context.Context, session server.ClientSession) {
-			g.EndSession(session.SessionID())
+			g.Prompter.EndSession(session.SessionID())
 		})
 		server.WithToolFilter(h.withholdIfUnhooked)(s)
 		s.Use(g.Wrap)
@@ -65,14 +65,10 @@ func guarded[Request, Result any](
 
 // screen returns the error that refuses a request, or nil.
 func screen(ctx context.Context, g *gate.Gate, request mcp.CallToolRequest) error {
-	refused, waiting := g.ScreenRequest(request)
-	if waiting != nil {
-		refused = waiting.Ask(ctx, request).Reply
+	if refused := g.Admit(ctx, request).Reply; refused != nil {
+		return server.NewHandlerError(gate.AsError(refused))
 	}
-	if refused == nil {
-		return nil
-	}
-	return server.NewHandlerError(gate.AsError(refused))
+	return nil
 }
 
 // hookGuard screens the requests for which mcp-go runs no middleware.
@@ -93,27 +89,23 @@ func (h *hookGuard) screen(ctx context.Context, _, message any) error {
 		return errors.New("sinkguard cannot screen requests with this version of mcp-go")
 	}
 	m, _ := jsonrpc.Parse(jsonrpc.Trim(raw))
+	if call, ok, err := m.Call(); ok && err == nil && !h.skipsMiddleware(ctx, call.Tool) {
+		return nil // as for most requests, with nothing more to decode
+	}
+	var request mcp.CallToolRequest
 	if call, ok, err := m.Input(); ok && m.Method != rules.ResourceTool && m.Method != rules.PromptTool {
 		if err != nil {
 			return fmt.Errorf("sinkguard cannot screen the request: %w", err)
 		}
-		return screen(ctx, h.gate, mcp.CallToolRequest{
-			Params: mcp.CallToolParams{Name: call.Tool, Arguments: json.RawMessage(call.Arguments)},
-		})
+		request.Params = mcp.CallToolParams{Name: call.Tool, Arguments: json.RawMessage(call.Arguments)}
+		return screen(ctx, h.gate, request)
 	}
-	if request, ok := taskCall(raw); ok && h.skipsMiddleware(ctx, request.Params.Name) {
+	// This decodes exactly as the server is about to, so what fails here it rejects too.
+	isCall := json.Unmarshal(raw, &request) == nil && request.Method == string(mcp.MethodToolsCall)
+	if isCall && request.Params.Task != nil && h.skipsMiddleware(ctx, request.Params.Name) {
 		return screen(ctx, h.gate, request)
 	}
 	return nil
-}
-
-// taskCall decodes a tools/call that asks for a task, exactly as the server is
-// about to. What does not decode here, the server rejects too.
-func taskCall(message []byte) (request mcp.CallToolRequest, ok bool) {
-	if json.Unmarshal(message, &request) != nil {
-		return request, false
-	}
-	return request, request.Method == string(mcp.MethodToolsCall) && request.Params.Task != nil
 }
 
 func (h *hookGuard) skipsMiddleware(ctx context.Context, tool string) bool {

@@ -161,7 +161,7 @@ func approve(file *config.File, id string, always bool) error {
 	}
 	audit.Kept(auditLog, rule.Grant, rule.ID)
 	if waiting != nil {
-		_ = pending.In(file.StateDir).Withdraw(waiting.Key) // what stays behind expires
+		pending.In(file.StateDir).Withdraw(waiting.Key)
 	}
 	next := "Running servers honour it now: have the call sent again."
 	if needsRestart(rule) {

@@ -4,8 +4,7 @@ package gate
 
 import (
 	"bytes"
-	"strings"
-	"sync"
+	"slices"
 	"sync/atomic"
 
 	"github.com/mark3labs/mcp-go/mcp"
@@ -13,6 +12,7 @@ import (
 
 	"github.com/sinkguard/sinkguard/internal/gate/ask"
 	"github.com/sinkguard/sinkguard/internal/gate/audit"
+	"github.com/sinkguard/sinkguard/internal/gate/kept"
 	"github.com/sinkguard/sinkguard/internal/rules/argshape"
 	"github.com/sinkguard/sinkguard/sink"
 )
@@ -28,9 +28,42 @@ type Gate struct {
 	// Reload, if set, returns the guard to use in place of Guard. It is called for each call.
 	Reload func() *sink.Guard
 
-	once    sync.Once
-	memory  approvals
 	derived atomic.Pointer[derivedGuard]
+}
+
+// A derivedGuard is a configured guard with kept rules applied.
+type derivedGuard struct {
+	base, guard *sink.Guard
+	rules       []kept.Rule
+}
+
+// CurrentGuard returns the guard with the rules that are kept for the server right now.
+func (g *Gate) CurrentGuard() *sink.Guard {
+	base := g.Guard
+	if g.Reload != nil {
+		base = g.Reload()
+	}
+	if g.Server == "" {
+		return base // a kept rule names its server
+	}
+	rules := g.Prompter.Kept().Rules()
+	sameID := func(a, b kept.Rule) bool { return a.ID == b.ID }
+	if d := g.derived.Load(); d != nil && d.base == base && slices.EqualFunc(d.rules, rules, sameID) {
+		return d.guard
+	}
+	guard := base
+	for _, rule := range rules {
+		if rule.Server != g.Server || rule.Tool == "" {
+			continue
+		}
+		if next, err := guard.With(rule.Grant); err == nil {
+			guard = next
+		} else {
+			g.warn("a kept rule is ignored", rule.Tool, zap.String("rule", rule.ID), zap.Error(err))
+		}
+	}
+	g.derived.Store(&derivedGuard{base, guard, rules})
+	return guard
 }
 
 // Screen judges a call, given its arguments as raw JSON. It returns the refusal
@@ -40,16 +73,11 @@ func (g *Gate) Screen(tool string, arguments []byte) (*mcp.CallToolResult, *Pend
 	return g.screen(finding{g.CurrentGuard().Check(tool, arguments), tool, arguments})
 }
 
-// ScreenRequest is Screen for a request that mcp-go decoded or a Go program built.
-func (g *Gate) ScreenRequest(request mcp.CallToolRequest) (*mcp.CallToolResult, *PendingCall) {
-	return g.screen(judge(request.Params, g.CurrentGuard().Check))
-}
-
 func (g *Gate) screen(f finding) (*mcp.CallToolResult, *PendingCall) {
-	if !f.needsApproval() {
-		return g.conclude(f), nil
+	if f.Question != nil {
+		return nil, g.Pending(f.tool, f.arguments, f.Decision)
 	}
-	return nil, g.Pending(f.tool, f.arguments, f.Decision)
+	return g.conclude(f), nil
 }
 
 // Pending returns a call that waits for the answer to d.Question, which must be set.
@@ -64,59 +92,55 @@ func (g *Gate) Refuse(tool string, arguments []byte, d sink.Decision) *mcp.CallT
 	return g.conclude(finding{d, tool, arguments})
 }
 
-// finding is a decision together with the call that it is about.
+// Watched records a finding in a program that the server was about to start for a call to tool.
+// value is the text at fault, if known. late says that the client no longer waits for that call.
+func (g *Gate) Watched(tool string, d sink.Decision, value string, late bool) {
+	audit.Watched(g.Audit, g.Server, tool, d, value, late)
+	message := "--watch stopped a program: "
+	if d.Allowed {
+		message = "warn mode let a program start that --watch would stop: "
+	}
+	g.warn(message+d.Detail, tool, zap.String("verdict", string(d.Verdict)))
+}
+
+// A finding is a decision together with the call that it is about.
 type finding struct {
 	sink.Decision
 	tool      string
 	arguments []byte
 }
 
-func (f finding) clean() bool { return f.Verdict == sink.Allow }
-
-// needsApproval reports whether the call may run if a person approves it.
-func (f finding) needsApproval() bool {
-	return !f.Allowed && f.Verdict == sink.AskCommand && f.Question != nil
-}
-
 // conclude records and logs f, and returns its refusal, or nil if the call may run.
 func (g *Gate) conclude(f finding) *mcp.CallToolResult {
-	g.record(f)
-	g.warn(f)
+	audit.Screened(g.Audit, g.call(f), f.Decision)
+	g.log(f)
 	if f.Allowed {
 		return nil
 	}
 	return g.Refusal(f.Decision)
 }
 
-// RecordShell writes the one record of a call to a handler added by [AddExemptTool]. A nil
-// gate records nothing, so the result of [From] needs no check.
-func (g *Gate) RecordShell(request mcp.CallToolRequest, shell audit.Shell) {
-	if g == nil || g.Audit == nil {
-		return
-	}
-	arguments, _ := encode(request.GetRawArguments()) // without them the record still has the command
-	audit.ShellCall(g.Audit, audit.Call{Server: g.Server, Tool: request.Params.Name, Arguments: arguments}, shell)
+func (g *Gate) call(f finding) audit.Call {
+	return audit.Call{Server: g.Server, Tool: f.tool, Arguments: f.arguments}
 }
 
-func (g *Gate) record(f finding) {
-	audit.Screened(g.Audit, audit.Call{Server: g.Server, Tool: f.tool, Arguments: f.arguments}, f.Decision)
-}
-
-func (g *Gate) warn(f finding) {
-	if f.clean() || g.Log == nil {
+func (g *Gate) log(f finding) {
+	if f.Verdict == sink.Allow {
 		return
 	}
 	message := "refused a tool call"
 	if f.Allowed {
 		message = "warn mode logged an argument that deny mode would refuse"
 	}
-	g.Log.Warn(message,
-		zap.String("server", g.Server),
-		zap.String("tool", argshape.Printable([]byte(f.tool))),
-		zap.String("argument", f.Argument),
-		zap.String("token", f.Token),
-		zap.String("verdict", string(f.Verdict)),
-	)
+	g.warn(message, f.tool,
+		zap.String("argument", f.Argument), zap.String("token", f.Token), zap.String("verdict", string(f.Verdict)))
+}
+
+func (g *Gate) warn(message, tool string, fields ...zap.Field) {
+	if g.Log != nil {
+		where := []zap.Field{zap.String("server", g.Server), zap.String("tool", argshape.Printable([]byte(tool)))}
+		g.Log.Warn(message, append(where, fields...)...)
+	}
 }
 
 // refusalKey is the key of a refusal's details in a result's _meta.
@@ -125,44 +149,54 @@ const refusalKey = "sinkguard/refusal"
 // Refusal returns the answer to a call that was recorded as refused. If "sinkguard activity"
 // shows it, the text says so. It never holds the id from there, which lifts the rule.
 func (g *Gate) Refusal(d sink.Decision) *mcp.CallToolResult {
-	result := refusal(d, "")
-	if audit.HasActivity(g.Audit) && d.Argument != "" && d.Verdict != sink.DenyUninspectable {
-		result.Content[0] = mcp.NewTextContent(mcp.GetTextFromContent(result.Content[0]) +
-			"\nIf the call is what the user wants, they can review it with `" + g.Prompter.Command("activity") + "`.")
+	if !audit.HasActivity(g.Audit) || d.Argument == "" || d.Verdict == sink.DenyUninspectable {
+		return refusal(d, "", "")
 	}
-	return result
+	command := g.Prompter.Command("activity")
+	return refusal(d, "", "\nIf the call is what the user wants, they can review it with `"+command+"`.")
 }
 
 // refusal builds the result for a refused call. It has no structuredContent,
 // which clients would check against the tool's output schema. The details are
 // plain maps, so that Go code sees what a client that decoded them would.
-func refusal(d sink.Decision, approvalID string) *mcp.CallToolResult {
-	var text strings.Builder
+func refusal(d sink.Decision, approvalID, postscript string) *mcp.CallToolResult {
+	text := "sinkguard refused this call, and the tool did not run: " + d.Detail
 	if d.Started {
-		text.WriteString("sinkguard refused this call. The tool had started, but its command did not run: ")
-	} else {
-		text.WriteString("sinkguard refused this call, and the tool did not run: ")
+		text = "sinkguard refused this call. The tool had started, but its command did not run: " + d.Detail
 	}
-	text.WriteString(d.Detail)
 	hints := make([]any, len(d.FixHints))
 	for i, hint := range d.FixHints {
-		text.WriteString("\n- " + hint)
+		text += "\n- " + hint
 		hints[i] = hint
 	}
 	details := map[string]any{
 		"block_reason": "tool_arg_sink",
 		"error":        d.Detail,
 		"fix_hints":    hints,
-		"metadata": map[string]any{
-			"argument": d.Argument,
-			"token":    d.Token,
-			"verdict":  string(d.Verdict),
-		},
+		"metadata":     map[string]any{"argument": d.Argument, "token": d.Token, "verdict": string(d.Verdict)},
 	}
 	if approvalID != "" {
 		details["approval_id"] = approvalID
 	}
-	result := mcp.NewToolResultError(text.String())
+	result := mcp.NewToolResultError(text + postscript)
 	result.Meta = &mcp.Meta{AdditionalFields: map[string]any{refusalKey: details}}
 	return result
+}
+
+// A RefusalError is a refusal as a JSON-RPC error, for a request that has no tool result.
+type RefusalError struct {
+	Message string
+	Data    any // the details that a tool result has in its _meta
+}
+
+// AsError converts a refusal that this package built.
+func AsError(refusal *mcp.CallToolResult) *RefusalError {
+	return &RefusalError{mcp.GetTextFromContent(refusal.Content[0]), refusal.Meta.AdditionalFields[refusalKey]}
+}
+
+func (e *RefusalError) Error() string { return e.Message }
+
+// JSONRPCError implements server.JSONRPCErrorProvider.
+func (e *RefusalError) JSONRPCError() mcp.JSONRPCError {
+	return mcp.JSONRPCError{Error: mcp.NewJSONRPCErrorDetails(mcp.INVALID_REQUEST, e.Message, e.Data)}
 }

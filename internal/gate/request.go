@@ -14,30 +14,27 @@ import (
 	"github.com/sinkguard/sinkguard/sink"
 )
 
-// A checkFunc judges one call, as sink.Guard.Check does.
-type checkFunc func(tool string, arguments []byte) sink.Decision
-
 // judge checks every form of the arguments that a handler could read. A request
 // from the wire has RawArguments and Arguments, and an earlier middleware may
 // have changed either; one built in Go has only Arguments.
-func judge(params mcp.CallToolParams, check checkFunc) finding {
+func judge(params mcp.CallToolParams, guard *sink.Guard) finding {
 	if len(params.RawArguments) == 0 {
-		return judgeValue(params.Name, params.Arguments, check)
+		return judgeValue(params.Name, params.Arguments, guard)
 	}
-	raw := finding{check(params.Name, params.RawArguments), params.Name, params.RawArguments}
-	if !raw.Allowed && !raw.needsApproval() || decodesTo(params.RawArguments, params.Arguments) {
+	raw := finding{guard.Check(params.Name, params.RawArguments), params.Name, params.RawArguments}
+	if !raw.Allowed && raw.Question == nil || decodesTo(params.RawArguments, params.Arguments) {
 		return raw
 	}
-	value := judgeValue(params.Name, params.Arguments, check)
+	value := judgeValue(params.Name, params.Arguments, guard)
 	switch {
-	case raw.needsApproval() && value.needsApproval() && raw.Question.Command != value.Question.Command:
+	case raw.Question != nil && value.Question != nil && raw.Question.Command != value.Question.Command:
 		// A person would approve one command, and the handler might run the other.
 		raw.Decision = sink.Decision{
 			Verdict:  sink.DenyUninspectable,
 			Detail:   "Arguments and RawArguments hold different commands that need approval",
 			FixHints: []string{"Ask the server's author to have its middleware change both, or clear RawArguments."},
 		}
-	case !value.Allowed || raw.clean() && !value.clean():
+	case !value.Allowed || raw.Verdict == sink.Allow && value.Verdict != sink.Allow:
 		return value
 	}
 	return raw
@@ -48,14 +45,14 @@ func decodesTo(raw []byte, value any) bool {
 	return json.Unmarshal(raw, &decoded) == nil && reflect.DeepEqual(decoded, value)
 }
 
-func judgeValue(tool string, value any, check checkFunc) finding {
+func judgeValue(tool string, value any, guard *sink.Guard) finding {
 	arguments, err := encode(value)
 	if err == nil {
-		return finding{check(tool, arguments), tool, arguments}
+		return finding{guard.Check(tool, arguments), tool, arguments}
 	}
 	// The guard still decides, so that the mode and the callback apply. The
 	// encoder's error is left out because it can quote a value.
-	decision := check(tool, []byte("unencodable"))
+	decision := guard.Check(tool, []byte("unencodable"))
 	decision.Detail = "the arguments cannot be written as JSON, so they cannot be screened"
 	decision.FixHints = []string{"Pass an object of plain data, with no cycles, functions or channels."}
 	return finding{decision, tool, nil}

@@ -14,6 +14,7 @@ import (
 	"github.com/mark3labs/mcp-go/mcp"
 	"mvdan.cc/sh/v3/syntax"
 
+	"github.com/sinkguard/sinkguard/internal/jsonrpc"
 	"github.com/sinkguard/sinkguard/internal/rules/argshape"
 	"github.com/sinkguard/sinkguard/internal/text"
 	"github.com/sinkguard/sinkguard/shellexec"
@@ -28,13 +29,17 @@ type arguments struct {
 }
 
 func readArguments(request mcp.CallToolRequest) *arguments {
-	a := new(arguments)
-	raw, err := []byte(request.Params.RawArguments), error(nil)
+	a := &arguments{unused: map[string]jsontext.Value{}}
+	raw := jsontext.Value(jsonrpc.Trim(request.Params.RawArguments))
 	if len(raw) == 0 {
-		raw, err = json.Marshal(request.Params.Arguments)
+		raw, _ = json.Marshal(request.Params.Arguments) // what it leaves after an error is not valid
 	}
-	if err != nil || json.Unmarshal(raw, &a.unused) != nil {
+	if !raw.IsValid() || raw.Kind() != '{' && raw.Kind() != 'n' {
 		a.fail("the arguments must be a JSON object in valid Unicode, with each name once")
+		return a
+	}
+	for name, value := range jsonrpc.Members(raw) {
+		a.unused[name] = value
 	}
 	return a
 }
@@ -66,7 +71,9 @@ func (a *arguments) take(names ...string) (name string, value jsontext.Value) {
 }
 
 func decode[T any](a *arguments, name string, value jsontext.Value, want string) (decoded T) {
-	if len(value) > 0 && json.Unmarshal(value, &decoded) != nil {
+	if text, ok := any(&decoded).(*string); ok && value.Kind() == '"' {
+		*text = jsonrpc.Text(value) // as for most arguments, with no reflection
+	} else if len(value) > 0 && json.Unmarshal(value, &decoded) != nil {
 		a.fail("%q must be %s", name, want)
 	}
 	return decoded

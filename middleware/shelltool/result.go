@@ -3,6 +3,7 @@ package shelltool
 import (
 	_ "embed"
 	"fmt"
+	"strconv"
 	"strings"
 
 	"github.com/mark3labs/mcp-go/mcp"
@@ -32,18 +33,14 @@ type output struct {
 }
 
 type meta struct {
-	Sandbox string `json:"sandbox"`
-	Steps   []step `json:"steps"`
-
-	OutputFile string    `json:"output_file,omitempty"`
-	ChangeID   string    `json:"change_id,omitempty"`
-	Writes     []written `json:"writes"`
-	MoreWrites int       `json:"more_writes,omitempty"`
-
-	Ports []shellexec.Port `json:"ports,omitempty"`
-
-	// Some clients show the model only the structured form.
-	Notes []string `json:"notes,omitempty"`
+	Sandbox    string           `json:"sandbox"`
+	Steps      []step           `json:"steps"`
+	OutputFile string           `json:"output_file,omitempty"`
+	ChangeID   string           `json:"change_id,omitempty"`
+	Writes     []written        `json:"writes"`
+	MoreWrites int              `json:"more_writes,omitempty"`
+	Ports      []shellexec.Port `json:"ports,omitempty"`
+	Notes      []string         `json:"notes,omitempty"` // some clients show the model only the structured form
 }
 
 type written struct {
@@ -70,13 +67,13 @@ type listedJob struct {
 }
 
 // render builds a result. jobs is nil unless they were asked for.
-func render(r *shellexec.Result, jobs []shellexec.Job) *mcp.CallToolResult {
+func render(r *shellexec.Result, jobs []listedJob) *mcp.CallToolResult {
 	out := output{
-		Stdout: r.Stdout, Stderr: r.Stderr, ExitCode: r.ExitCode, Cwd: r.Dir, Truncated: r.Truncated, TimedOut: r.TimedOut,
+		Stdout: r.Stdout, Stderr: r.Stderr, ExitCode: r.ExitCode, Cwd: r.Dir,
+		Truncated: r.Truncated, TimedOut: r.TimedOut, JobID: r.JobID, Jobs: jobs,
 		Meta: meta{
-			Sandbox: r.Sandbox, OutputFile: r.OutputFile, Steps: make([]step, len(r.Steps)),
-			ChangeID: r.ChangeID, Writes: make([]written, len(r.Writes)), MoreWrites: r.MoreWrites, Notes: r.Notes,
-			Ports: r.Ports,
+			Sandbox: r.Sandbox, Steps: make([]step, len(r.Steps)), OutputFile: r.OutputFile, ChangeID: r.ChangeID,
+			Writes: make([]written, len(r.Writes)), MoreWrites: r.MoreWrites, Ports: r.Ports, Notes: r.Notes,
 		},
 	}
 	for i, s := range r.Steps {
@@ -87,52 +84,45 @@ func render(r *shellexec.Result, jobs []shellexec.Job) *mcp.CallToolResult {
 	for i, w := range r.Writes {
 		out.Meta.Writes[i] = written{w.Path, w.Op}
 	}
-	status := fmt.Sprintf("exit %d in %s", r.ExitCode, r.Dir)
+	status := "exit " + strconv.Itoa(r.ExitCode) + " in " + r.Dir
 	switch {
 	case jobs != nil:
-		out.Jobs, out.Running, status = listed(jobs), &r.Running, fmt.Sprint(len(jobs), " jobs")
+		out.Running, status = &r.Running, fmt.Sprint(len(jobs), " jobs")
 	case r.Running:
-		out.JobID, out.Running, status = r.JobID, &r.Running, fmt.Sprintf("%s is running in %s", r.JobID, r.Dir)
+		out.Running, status = &r.Running, r.JobID+" is running in "+r.Dir
 	case r.JobID != "":
-		out.JobID, out.Running, status = r.JobID, &r.Running, r.JobID+" has ended: "+status
+		out.Running, status = &r.Running, r.JobID+" has ended: "+status
 	}
 	result := mcp.NewToolResultStructured(out, transcript(r)+"["+status+"]")
 	result.IsError = r.TimedOut
 	return result
 }
 
-// transcript is what a terminal would show, and then the executor's notes.
+// transcript is what a terminal would show, then the executor's notes and the first few files that changed.
 func transcript(r *shellexec.Result) string {
-	var text strings.Builder
+	var b strings.Builder
 	for _, stream := range []string{r.Stdout, r.Stderr} {
-		text.WriteString(stream)
-		if stream != "" && !strings.HasSuffix(stream, "\n") {
-			text.WriteByte('\n')
+		if stream != "" {
+			b.WriteString(strings.TrimSuffix(stream, "\n") + "\n")
 		}
 	}
 	for _, note := range r.Notes {
-		text.WriteString("[sinkguard: " + note + "]\n")
+		b.WriteString("[sinkguard: " + note + "]\n")
 	}
 	for _, port := range r.Ports {
-		fmt.Fprintf(&text, "[port %d is at %s for the user]\n", port.Port, port.URL)
+		fmt.Fprintf(&b, "[port %d is at %s for the user]\n", port.Port, port.URL)
 	}
 	if r.ChangeID != "" && len(r.Writes) > 0 {
-		fmt.Fprintf(&text, "[change %s: %s]\n", r.ChangeID, summary(r))
+		var shown []string
+		for _, w := range r.Writes[:min(len(r.Writes), 5)] {
+			shown = append(shown, w.Op+" "+text.Line(w.Path))
+		}
+		if more := len(r.Writes) - len(shown) + r.MoreWrites; more > 0 {
+			shown = append(shown, fmt.Sprintf("and %d more", more))
+		}
+		fmt.Fprintf(&b, "[change %s: %s]\n", r.ChangeID, strings.Join(shown, ", "))
 	}
-	return text.String()
-}
-
-// summary names the first few files that a call changed.
-func summary(r *shellexec.Result) string {
-	const shown = 5
-	var parts []string
-	for _, w := range r.Writes[:min(len(r.Writes), shown)] {
-		parts = append(parts, w.Op+" "+text.Line(w.Path))
-	}
-	if more := len(r.Writes) - len(parts) + r.MoreWrites; more > 0 {
-		parts = append(parts, fmt.Sprintf("and %d more", more))
-	}
-	return strings.Join(parts, ", ")
+	return b.String()
 }
 
 // refused builds a refusal. It has no structuredContent, which clients would
@@ -143,7 +133,9 @@ func refused(r *shellexec.Refusal, approvalID string) *mcp.CallToolResult {
 		text = transcript(r.Partial) + "sinkguard stopped the script partway; the commands before this point did run"
 	}
 	result := mcp.NewToolResultError(fmt.Sprintf("%s (%s): %s\n%s", text, r.Reason, r.Detail, r.Suggestion))
-	details := map[string]any{"code": "GUARD_VIOLATION", "reason": string(r.Reason), "detail": r.Detail, "suggestion": r.Suggestion}
+	details := map[string]any{
+		"code": "GUARD_VIOLATION", "reason": string(r.Reason), "detail": r.Detail, "suggestion": r.Suggestion,
+	}
 	if approvalID != "" {
 		details["approval_id"] = approvalID
 	}

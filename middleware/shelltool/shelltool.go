@@ -6,10 +6,14 @@
 package shelltool
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"sync"
 	"time"
 
+	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/mark3labs/mcp-go/mcp"
 	"github.com/mark3labs/mcp-go/server"
 
@@ -33,9 +37,13 @@ func Register(s *server.MCPServer, executor *shellexec.Executor, opts ...Option)
 	for _, opt := range opts {
 		approver = opt.approver
 	}
-	t := &tools{executor: executor, sessions: newSessions(s, executor),
-		prompter: ask.New(executor.StateDir(), approver)}
+	t := &tools{executor: executor, prompter: ask.New(executor.StateDir(), approver)}
 	t.prompter.Patience = executor.Wait()
+	// It fails only for a size that is not positive.
+	t.sessions, _ = lru.NewWithEvict(maxSessions, func(_ string, session *shellexec.Session) { closeSoon(session) })
+	gate.Hooks(s).AddOnUnregisterSession(func(_ context.Context, client server.ClientSession) {
+		t.sessions.Remove(client.SessionID())
+	})
 	gate.AddExemptTool(s, executeTool(executor), t.handler(execute))
 	gate.AddExemptTool(s, writeTool(), t.handler(write))
 	gate.AddExemptTool(s, editTool(), t.handler(edit))
@@ -48,34 +56,68 @@ type Option struct{ approver approval.Approver }
 // WithApprover has approver answer questions, in place of the client's user.
 func WithApprover(approver approval.Approver) Option { return Option{approver} }
 
+// maxSessions bounds the shell sessions, since HTTP clients often leave without a word.
+const maxSessions = 256
+
 type tools struct {
 	executor *shellexec.Executor
-	sessions *sessions
 	prompter *ask.Prompter
+
+	mu       sync.Mutex                             // makes looking up and adding one step
+	sessions *lru.Cache[string, *shellexec.Session] // by MCP session
+}
+
+// sessionOf returns the shell session for a call, and whether it outlasts the call.
+// If not, the caller closes it.
+func (t *tools) sessionOf(ctx context.Context) (session *shellexec.Session, lasting bool) {
+	id := ask.SessionID(ctx)
+	if id == "" {
+		return t.executor.NewSession(), false
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	session, ok := t.sessions.Get(id)
+	if !ok {
+		session = t.executor.NewSession()
+		t.sessions.Add(id, session)
+	}
+	return session, true
+}
+
+// closeSoon does not make a client wait for clean-up; the executor's Close does.
+// All that can fail is the removal of temp files, and there is nobody to tell.
+func closeSoon(session *shellexec.Session) {
+	go func() { _ = session.Close() }()
 }
 
 // A call is one tool call, with all that its tool needs.
 type call struct {
 	*tools
+	gate    *gate.Call // nil without sinkguard's middleware
 	request mcp.CallToolRequest
 	args    *arguments
 	session *shellexec.Session
-	// lasting is false for a session that ends with this call.
-	lasting bool
+	lasting bool // the session outlasts this call
 
 	record    audit.Shell
 	asked     ask.Outcome
-	consulted string          // the audit note on the question about .env files
-	jobs      []shellexec.Job // set by a tool that lists them
+	consulted string      // the audit note on the question about .env files
+	jobs      []listedJob // set by a tool that lists them
 }
 
 // errAwaitingAnswer ends a call whose client will ask its user, and call again.
 var errAwaitingAnswer = errors.New("waiting for the user's answer")
 
+func (c *call) asker() *ask.Prompter {
+	if c.gate == nil {
+		return c.prompter
+	}
+	return c.prompter.Under(c.gate.Prompter)
+}
+
 // ask is the call's [approval.Approver].
 func (c *call) ask(ctx context.Context, q approval.Question) (approval.Answer, error) {
-	q.OnceOnly = q.OnceOnly || !c.lasting
-	if c.asked = c.prompter.Ask(ctx, c.request, q); c.asked.Input != nil {
+	if c.asked = c.asker().Ask(ctx, c.request, q); c.asked.Input != nil {
 		return approval.No, errAwaitingAnswer
 	}
 	return c.asked.Answer, nil
@@ -85,26 +127,19 @@ func (c *call) ask(ctx context.Context, q approval.Question) (approval.Answer, e
 // ends with its call would have to ask each time, so it leaves the question to the terminal.
 func (c *call) consult(ctx context.Context) shellexec.Consult {
 	return func(q approval.Question, prompt bool) (yes bool, command string, err error) {
-		switch {
-		case prompt && c.lasting:
-			asked := c.prompter.Ask(ctx, c.request, q)
-			if asked.Input != nil {
-				c.asked = asked
-				return false, "", errAwaitingAnswer
-			}
-			if c.consulted = asked.Audit; asked.Waiting {
-				c.asked = asked
-				return false, "", &shellexec.Refusal{
-					Reason: policy.ApprovalRequired,
-					Detail: "the user is being asked whether commands may read the .env files",
-				}
-			}
-			return asked.Answer != approval.No, "", ctx.Err()
-		case c.prompter.Approved(q):
-			return true, "", nil
+		if !prompt || !c.lasting {
+			yes, command = c.asker().Defer(ctx, q)
+			return yes, command, nil
 		}
-		_, command = c.prompter.Defer(ctx, q)
-		return false, command, nil
+		asked := c.asker().Ask(ctx, c.request, q)
+		switch c.consulted = "reading .env files: " + asked.Audit; {
+		case asked.Input != nil:
+			c.asked, err = asked, errAwaitingAnswer
+		case asked.Waiting:
+			const detail = "the user is being asked whether commands may read the .env files"
+			c.asked, err = asked, &shellexec.Refusal{Reason: policy.ApprovalRequired, Detail: detail}
+		}
+		return asked.Answer != approval.No, "", cmp.Or(err, ctx.Err())
 	}
 }
 
@@ -112,23 +147,47 @@ func (c *call) consult(ctx context.Context) shellexec.Consult {
 // record, and the form of results and refusals.
 func (t *tools) handler(work func(context.Context, *call) (*shellexec.Result, error)) server.ToolHandlerFunc {
 	return func(ctx context.Context, request mcp.CallToolRequest) (*mcp.CallToolResult, error) {
-		c := &call{tools: t, request: request, args: readArguments(request),
-			record: audit.Shell{Root: t.executor.Root()}}
-		if c.session, c.lasting = t.sessions.of(ctx); !c.lasting {
+		c := &call{tools: t, gate: gate.From(ctx), request: request, args: readArguments(request)}
+		if c.session, c.lasting = t.sessionOf(ctx); !c.lasting {
 			defer closeSoon(c.session)
 		}
+		defer reportProgress(ctx, request)()
 		started := time.Now()
-		stop := reportProgress(ctx, request)
-		result, err := work(ctx, c)
-		stop()
-		c.record.DurationMS = time.Since(started).Milliseconds()
-		c.record.ApprovalID, c.record.Approval, c.record.Always = c.asked.ApprovalID, c.asked.Audit, c.asked.Always
-		if c.record.Approval == "" && c.consulted != "" {
-			c.record.Approval = "reading .env files: " + c.consulted
-		}
-		reply := c.reply(result, err)
-		gate.From(ctx).RecordShell(request, c.record)
+		reply := c.reply(work(ctx, c))
+		c.record.Root, c.record.DurationMS = t.executor.Root(), time.Since(started).Milliseconds()
+		c.record.ApprovalID, c.record.Always = c.asked.ApprovalID, c.asked.Always
+		c.record.Approval = cmp.Or(c.record.Approval, c.asked.Audit, c.consulted)
+		c.gate.RecordShell(request, c.record)
 		return reply, nil
+	}
+}
+
+// reportProgress tells a client that asked for it, each second, that the call is still
+// running, which keeps it from giving up. None is sent after stop returns.
+func reportProgress(ctx context.Context, request mcp.CallToolRequest) (stop func()) {
+	s := server.ServerFromContext(ctx)
+	if s == nil || request.Params.Meta == nil || request.Params.Meta.ProgressToken == nil {
+		return func() {}
+	}
+	done := make(chan struct{})
+	timer := time.AfterFunc(time.Second, func() {
+		progress := mcp.ProgressNotificationParams{ProgressToken: request.Params.Meta.ProgressToken}
+		for {
+			progress.Progress++
+			progress.Message = fmt.Sprintf("running for %.0f s", progress.Progress)
+			// A client that misses one loses nothing.
+			_ = s.SendProgressNotificationToClient(ctx, mcp.ProgressNotification{Params: progress})
+			select {
+			case <-done:
+				return
+			case <-time.After(time.Second):
+			}
+		}
+	})
+	return func() {
+		if !timer.Stop() {
+			done <- struct{}{}
+		}
 	}
 }
 

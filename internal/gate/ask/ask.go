@@ -7,10 +7,15 @@ package ask
 
 import (
 	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/json"
 	"errors"
-	"strings"
+	"fmt"
+	"slices"
 	"time"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/mark3labs/mcp-go/mcp"
 	"github.com/mark3labs/mcp-go/server"
 
@@ -20,22 +25,15 @@ import (
 	"github.com/sinkguard/sinkguard/internal/workspace"
 )
 
+// ApprovedForSession is the audit log's note on a call that an earlier answer let run.
+const ApprovedForSession = "approved for the session"
+
 const (
 	// DefaultMaxOpen leaves one of the five workers of mcp-go's stdio server free.
 	DefaultMaxOpen = 4
 	// answerTimeout is how long a question may stay on a screen.
 	answerTimeout = 15 * time.Minute
 )
-
-// The channels through which a person is asked.
-const (
-	viaElicitation = "elicitation"
-	viaTerminal    = "terminal"
-	viaApprover    = "approver"
-)
-
-// ApprovedForSession is the audit log's note on a call that an earlier answer let run.
-const ApprovedForSession = "approved for the session"
 
 // A Prompter asks questions. It is safe for concurrent use once its fields are set.
 type Prompter struct {
@@ -49,21 +47,19 @@ type Prompter struct {
 	// identical call gets its answer.
 	Patience time.Duration
 
+	approver    approval.Approver
 	stateDir    string
 	stateDirErr error       // why there is no stateDir
 	kept        *kept.Store // nil without a stateDir
-	approver    approval.Approver
-	states      *states
-	open        *openQuestions
-	unclaimed   *unclaimed
+	statePrefix string      // of each requestState that it issues
+	*memory
 }
 
 // New returns a prompter whose terminal approvals live in stateDir, or in the
-// default one if that is empty. custom may be nil.
+// default one if that is empty. approver may be nil.
 func New(stateDir string, approver approval.Approver) *Prompter {
-	p := &Prompter{MaxOpen: DefaultMaxOpen, stateDir: stateDir, approver: approver, states: newStates(),
-		open: new(openQuestions)}
-	p.unclaimed = newUnclaimed()
+	p := &Prompter{MaxOpen: DefaultMaxOpen, stateDir: stateDir, approver: approver, memory: newMemory()}
+	p.statePrefix = "sinkguard-" + rand.Text()[:8] + "-"
 	if stateDir == "" {
 		p.stateDir, p.stateDirErr = workspace.StateDir()
 	}
@@ -73,8 +69,7 @@ func New(stateDir string, approver approval.Approver) *Prompter {
 	return p
 }
 
-// Kept returns the store of kept rules in the prompter's state directory. It is nil
-// for a nil prompter.
+// Kept returns the store of kept rules. It is nil for a nil prompter.
 func (p *Prompter) Kept() *kept.Store {
 	if p == nil {
 		return nil
@@ -82,23 +77,11 @@ func (p *Prompter) Kept() *kept.Store {
 	return p.kept
 }
 
-type outerKey struct{}
-
-// Attach returns a context in which other prompters inherit from p: they share its
-// limit on open questions, and use its approver unless they have one. That is how
-// the middleware's options reach the shell tools, which keep their own state_dir.
-func (p *Prompter) Attach(ctx context.Context) context.Context {
-	return context.WithValue(ctx, outerKey{}, p)
-}
-
-// inherit returns p with the settings of the prompter that is attached to ctx, if any.
-func (p *Prompter) inherit(ctx context.Context) *Prompter {
-	outer, _ := ctx.Value(outerKey{}).(*Prompter)
-	if outer == nil {
-		return p
-	}
+// Under returns p with the limit and the memory of outer, and its approver unless p has one.
+// That is how the middleware's options reach the shell tools, which keep their own state_dir.
+func (p *Prompter) Under(outer *Prompter) *Prompter {
 	merged := *p
-	merged.open, merged.MaxOpen = outer.open, outer.MaxOpen
+	merged.memory, merged.MaxOpen = outer.memory, outer.MaxOpen
 	if p.approver == nil {
 		merged.approver = outer.approver
 	}
@@ -111,106 +94,102 @@ func (p *Prompter) inherit(ctx context.Context) *Prompter {
 // Outcome is the result of asking. The call may run unless Answer is No.
 type Outcome struct {
 	Answer approval.Answer
+	// Audit is the outcome for the audit log, such as "once by elicitation".
+	Audit string
 	// ApprovalID names the terminal approval that now waits, or that was used.
 	ApprovalID string
 	// Suggestion goes with a No. It says what the model should tell the user.
 	Suggestion string
+	// Always is the question's grant, if the answer is No.
+	Always *approval.Grant
 	// Input, if not nil, is an input_required result to return as it is. The
 	// answer comes with the client's retry of the call.
 	Input *mcp.CallToolResult
-	// Always is the question's grant, if the answer is No.
-	Always *approval.Grant
 	// Waiting is set if the question is still on the person's screen.
 	Waiting bool
-	// Via is how the person was reached. It is empty if nobody was.
-	Via string
-
-	// Audit is the outcome for the audit log, such as "once by elicitation".
-	Audit string
 }
 
 var (
 	errCannotAsk = errors.New("the client cannot ask")
 	errBusy      = errors.New("too many questions are open")
+	errStillOpen = errors.New("the question is still open")
 )
 
 // Ask gets an answer to q for the call in request, waiting for as long as ctx
 // lets it. A terminal approval comes first, then the approver or else the
 // client. Without a yes, q is left waiting for the terminal.
 //
-// An answer holds for exactly q and, if q names a Tool, the request's arguments.
+// An answer holds for exactly q and, if q names a Tool, the request's RawArguments.
 // The answer is Session only if q offers it and the call has a session. It is never
 // Always: Ask keeps the rule, and returns Once.
 func (p *Prompter) Ask(ctx context.Context, request mcp.CallToolRequest, q approval.Question) Outcome {
 	if ctx.Err() != nil {
 		return Outcome{Audit: "call cancelled", Suggestion: "The call was cancelled before anyone was asked."}
 	}
-	p = p.inherit(ctx)
-	key, session := Key(request, q), SessionID(ctx)
+	c := callOf(ctx, request, q)
 	// From revision 2026-07-28, one process may serve many conversations.
-	q.OnceOnly = q.OnceOnly || session == "" || isStateless(request)
+	q.OnceOnly = q.OnceOnly || c.session == "" || isStateless(request)
 	if q.Always != nil {
 		if _, err := kept.Format(*q.Always); err != nil || p.kept == nil {
 			q.Always = nil
 		}
 	}
 	// A requestState is used up even if something else answers the call.
-	solicited := p.states.redeem(request.Params.RequestState, session, key)
-	if p.stateDirErr == nil {
-		if id, ok := pending.In(p.stateDir).Take(key); ok {
-			p.unclaimed.drop(session + key)
-			return Outcome{Answer: approval.Once, ApprovalID: id, Via: viaTerminal, Audit: "once by " + viaTerminal}
+	solicited := p.redeem(token{call: c, state: request.Params.RequestState})
+	if id, ok := p.takeApproval(c.key); ok {
+		if open := p.claim(c); open != nil {
+			open.cancel()
 		}
+		return Outcome{Answer: approval.Once, ApprovalID: id, Audit: "once by terminal"}
 	}
 
 	var answer approval.Answer
 	var err error
-	via := viaElicitation
+	by := " by elicitation"
 	switch {
 	case p.approver != nil:
-		via = viaApprover
-		answer, err = p.wait(ctx, session, q, p.approver)
+		by = " by approver"
+		answer, err = p.wait(ctx, c, q)
 	case !canElicit(ctx, request):
 		err = errCannotAsk
-	case !isStateless(request) && p.Patience > 0:
-		answer, err = p.waitForClient(ctx, session, key, q)
 	case !isStateless(request):
-		answer, err = p.wait(ctx, session, q, elicit)
+		answer, err = p.wait(ctx, c, q)
 	case solicited:
 		answer, err = readAnswer(server.ElicitationResponse(request.Params.InputResponses, inputKey))
 	default:
-		input := server.NewInputRequestBuilder(p.states.issue(session, key)).Elicit(inputKey, form(q)).ToolResult()
-		return Outcome{Input: input, Via: via, Audit: "asked by " + via, Always: q.Always}
+		state := p.statePrefix + rand.Text()
+		p.issue(token{call: c, state: state})
+		input := server.NewInputRequestBuilder(state).Elicit(inputKey, form(q)).ToolResult()
+		return Outcome{Input: input, Audit: "asked" + by, Always: q.Always}
 	}
 
-	switch {
-	case errors.Is(err, errStillOpen) && ctx.Err() != nil:
-		return p.queue(key, q, Outcome{Via: via, Waiting: true, Audit: "call cancelled while asked by " + via})
-	case errors.Is(err, errStillOpen):
-		return p.queue(key, q, Outcome{Via: via, Waiting: true, Audit: "still asked by " + via})
+	switch stillOpen := errors.Is(err, errStillOpen); {
+	case stillOpen && ctx.Err() != nil:
+		return p.queue(c.key, q, adviceOpen, "call cancelled while asked"+by)
+	case stillOpen:
+		return p.queue(c.key, q, adviceOpen, "still asked"+by)
 	case ctx.Err() != nil:
-		return Outcome{Via: via, Audit: "call cancelled while asked by " + via,
+		return Outcome{Audit: "call cancelled while asked" + by,
 			Suggestion: "The call was cancelled before the user answered."}
 	case errors.Is(err, errCannotAsk), errors.Is(err, errBusy):
-		return p.queue(key, q, Outcome{Audit: "not asked: " + err.Error()})
+		return p.queue(c.key, q, adviceNotAsked, "not asked: "+err.Error())
 	case err != nil:
-		return p.queue(key, q, Outcome{Via: via, Audit: "unanswered by " + via})
-	case answer != approval.Once && answer != approval.Session && answer != approval.Always:
-		return p.queue(key, q, Outcome{Via: via, Audit: "declined by " + via})
+		return p.queue(c.key, q, adviceDeclined, "unanswered"+by)
+	case !slices.Contains(yes, answer):
+		return p.queue(c.key, q, adviceDeclined, "declined"+by)
 	case answer == approval.Session && q.OnceOnly, answer == approval.Always && q.Always == nil:
 		answer = approval.Once
 	}
-	audit := answer.String() + " by " + via
-	if answer == approval.Always {
-		if _, err := p.kept.Keep(*q.Always); err != nil {
-			audit = "once by " + via + ", as the rule could not be kept"
-		}
-		answer = approval.Once
-	}
 	if p.stateDirErr == nil {
-		_ = pending.In(p.stateDir).Withdraw(key) // what stays behind expires
+		pending.In(p.stateDir).Withdraw(c.key)
 	}
-	return Outcome{Answer: answer, Via: via, Audit: audit}
+	if answer != approval.Always {
+		return Outcome{Answer: answer, Audit: answer.String() + by}
+	}
+	if _, err := p.kept.Keep(*q.Always); err != nil {
+		return Outcome{Answer: approval.Once, Audit: "once" + by + ", as the rule could not be kept"}
+	}
+	return Outcome{Answer: approval.Once, Audit: "always" + by}
 }
 
 // SessionID returns the id of the MCP session of ctx, or "" if it has none.
@@ -221,6 +200,19 @@ func SessionID(ctx context.Context) string {
 	return ""
 }
 
-// Issued reports whether a requestState claims to come from this prompter, and so
-// means nothing to the tool that is called.
-func (p *Prompter) Issued(state string) bool { return strings.HasPrefix(state, p.states.prefix) }
+// A call is all that an answer is bound to.
+type call struct{ session, key string }
+
+func callOf(ctx context.Context, request mcp.CallToolRequest, q approval.Question) call {
+	var arguments jsontext.Value
+	if q.Tool != "" {
+		// Spacing and the order of keys do not count. Numbers keep their spelling.
+		arguments = jsontext.Value(request.Params.RawArguments).Clone()
+		_ = arguments.Format(jsontext.ReorderRawObjects(true)) // on failure it stays as it was sent
+	}
+	grant, _ := json.Marshal(q.Always) // plain data
+	// %q keeps the fields apart, and bytes that are not UTF-8 distinct.
+	text := fmt.Appendf(nil, "%q %q %q %q %q %q %q %s%s",
+		q.Command, q.Dir, q.Workspace, q.Server, q.Tool, q.Parts, q.Extras, grant, []byte(arguments))
+	return call{SessionID(ctx), fmt.Sprintf("%x", sha256.Sum256(text))}
+}

@@ -2,6 +2,7 @@ package ask
 
 import (
 	"context"
+	"crypto/rand"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -117,7 +118,7 @@ func TestAStateAnswersOneQuestionOnce(t *testing.T) {
 
 	state = issue(ctx, t, d, push)
 	for range maxTokens {
-		d.states.issue("s", "another")
+		d.issue(token{state: rand.Text()})
 	}
 	if yes(ctx, state, push) {
 		t.Error("it held after eviction")
@@ -125,9 +126,9 @@ func TestAStateAnswersOneQuestionOnce(t *testing.T) {
 }
 
 func TestATicketExpires(t *testing.T) {
-	tokens := NewTokens[string]()
-	tokens.table.Add("old", time.Now().Add(-time.Second))
-	if tokens.Redeem("old") {
+	m := newMemory()
+	m.tokens.Add(token{state: "old"}, time.Now().Add(-time.Second))
+	if m.redeem(token{state: "old"}) {
 		t.Error("redeemed")
 	}
 }
@@ -157,8 +158,8 @@ func TestOpenQuestionsAreBoundedAndEndWithTheirCall(t *testing.T) {
 	if o := d.Ask(ctx, mcp.CallToolRequest{}, push); o.Answer != approval.No || o.ApprovalID == "" {
 		t.Errorf("one too many: %+v", o)
 	}
-	if o := New(t.TempDir(), nil).Ask(d.Attach(ctx), mcp.CallToolRequest{}, push); !strings.Contains(o.Audit, errBusy.Error()) {
-		t.Errorf("one too many at a desk behind it: %+v", o)
+	if o := New(t.TempDir(), nil).Under(d).Ask(ctx, mcp.CallToolRequest{}, push); !strings.Contains(o.Audit, errBusy.Error()) {
+		t.Errorf("one too many at a prompter under it: %+v", o)
 	}
 	cancel()
 	for range DefaultMaxOpen {
@@ -166,8 +167,8 @@ func TestOpenQuestionsAreBoundedAndEndWithTheirCall(t *testing.T) {
 			t.Errorf("a cancelled call: %+v", o)
 		}
 	}
-	if len(d.open.bySession) != 0 {
-		t.Errorf("still open: %v", d.open.bySession)
+	if len(d.waiting) != 0 {
+		t.Errorf("still open: %v", d.waiting)
 	}
 }
 

@@ -14,7 +14,10 @@ import (
 // inputKey names our question in inputRequests, and its answer in inputResponses.
 const inputKey = "sinkguard_approval"
 
-var errNoAnswer = errors.New("the question was dismissed")
+var (
+	yes         = []approval.Answer{approval.Once, approval.Session, approval.Always}
+	errNoAnswer = errors.New("the question was dismissed")
+)
 
 // isStateless reports whether a request is of revision 2026-07-28 or later.
 func isStateless(request mcp.CallToolRequest) bool {
@@ -23,20 +26,15 @@ func isStateless(request mcp.CallToolRequest) bool {
 
 // canElicit reports whether the client behind a request can show it a form.
 func canElicit(ctx context.Context, request mcp.CallToolRequest) bool {
+	var c *mcp.ClientCapabilities
 	if isStateless(request) {
-		// A call that starts a task cannot be answered with input_required.
-		return request.Params.Task == nil && showsForms(request.Params.Meta.ClientCapabilities())
+		if request.Params.Task == nil { // a call that starts a task cannot be answered with input_required
+			c = request.Params.Meta.ClientCapabilities()
+		}
+	} else if session, ok := server.ClientSessionFromContext(ctx).(server.SessionWithClientInfo); ok {
+		c = new(session.GetClientCapabilities())
 	}
-	session, ok := server.ClientSessionFromContext(ctx).(server.SessionWithClientInfo)
-	if !ok {
-		return false
-	}
-	capabilities := session.GetClientCapabilities()
-	return showsForms(&capabilities)
-}
-
-// showsForms is also true of a capability that names no mode, as in 2025-06-18.
-func showsForms(c *mcp.ClientCapabilities) bool {
+	// A capability that names no mode, as in 2025-06-18, means forms.
 	return c != nil && c.Elicitation != nil && (c.Elicitation.Form != nil || c.Elicitation.URL == nil)
 }
 
@@ -93,7 +91,7 @@ func readAnswer(result *mcp.ElicitationResult) (approval.Answer, error) {
 		return approval.No, errNoAnswer
 	}
 	content, _ := result.Content.(map[string]any)
-	for _, answer := range []approval.Answer{approval.Once, approval.Session, approval.Always} {
+	for _, answer := range yes {
 		if content["scope"] == answer.String() {
 			return answer, nil
 		}

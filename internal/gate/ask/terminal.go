@@ -14,28 +14,38 @@ import (
 	"github.com/sinkguard/sinkguard/internal/workspace"
 )
 
-// Defer stores q for "sinkguard approve" without asking anyone. It returns the approval
-// id, and the command that keeps q.Always. Both are empty if q could not be stored.
-func (p *Prompter) Defer(ctx context.Context, q approval.Question) (id, command string) {
-	p = p.inherit(ctx)
-	if id = p.queue(Key(mcp.CallToolRequest{}, q), q, Outcome{}).ApprovalID; id == "" {
-		return "", ""
+// The advice in a refusal starts with one of these.
+const (
+	adviceNotAsked = "Tell the user that this needs their approval."
+	adviceDeclined = "The user was asked and did not approve, so do not try another way to the same end."
+	adviceOpen     = "The user has not answered yet. " +
+		"The question stays open: send the identical call again to get their answer."
+)
+
+// Defer leaves q to "sinkguard approve" without asking anyone, or uses up the approval that was
+// given there. Without one, it returns the command that keeps q.Always, if q could be stored.
+func (p *Prompter) Defer(ctx context.Context, q approval.Question) (approved bool, command string) {
+	key := callOf(ctx, mcp.CallToolRequest{}, q).key
+	if _, ok := p.takeApproval(key); ok {
+		return true, ""
 	}
-	return id, p.Command("approve --always " + id)
+	if id := p.queue(key, q, adviceNotAsked, "").ApprovalID; id != "" {
+		command = p.Command("approve --always " + id)
+	}
+	return false, command
 }
 
-// Approved uses up the approval that the person gave in a terminal to a question left with Defer.
-func (p *Prompter) Approved(q approval.Question) bool {
+func (p *Prompter) takeApproval(key string) (id string, ok bool) {
 	if p.stateDirErr != nil {
-		return false
+		return "", false
 	}
-	_, ok := pending.In(p.stateDir).Take(Key(mcp.CallToolRequest{}, q))
-	return ok
+	return pending.In(p.stateDir).Take(key)
 }
 
-// queue stores q for "sinkguard approve", and adds its id and the advice to the refusal o.
-func (p *Prompter) queue(key string, q approval.Question, o Outcome) Outcome {
-	o.Always = q.Always
+// queue stores q for "sinkguard approve", and returns a refusal with its id. It does so even
+// after a no, since some clients decline without showing anything.
+func (p *Prompter) queue(key string, q approval.Question, advice, audit string) Outcome {
+	o := Outcome{Audit: audit, Always: q.Always, Waiting: advice == adviceOpen}
 	err := p.stateDirErr
 	if err == nil {
 		o.ApprovalID, err = pending.In(p.stateDir).Add(key, q)
@@ -45,17 +55,9 @@ func (p *Prompter) queue(key string, q approval.Question, o Outcome) Outcome {
 			"and that it could not be saved for sinkguard approve: %v.", err)
 		return o
 	}
-	// Some clients decline without showing anything, so a no may not be the user's.
-	lead := "Tell the user that this needs their approval."
-	if o.Waiting {
-		lead = "The user has not answered yet. " +
-			"The question stays open: send the identical call again to get their answer."
-	} else if o.Via != "" {
-		lead = "The user was asked and did not approve, so do not try another way to the same end."
-	}
 	o.Suggestion = fmt.Sprintf("%s If they want it to run, ask them to run `%s` in a terminal of their own; "+
 		"then send the identical call again. You cannot approve it yourself.",
-		lead, p.Command("approve "+o.ApprovalID))
+		advice, p.Command("approve "+o.ApprovalID))
 	if q.Always != nil {
 		o.Suggestion += " With --always they are not asked about such calls again."
 	}

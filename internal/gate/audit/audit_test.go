@@ -68,7 +68,7 @@ func read(t *testing.T, path ...string) []byte {
 
 func TestRecordsMatchTheStoredFormat(t *testing.T) {
 	var log bytes.Buffer
-	logger := newLogger(&log)
+	logger := newLogger(&log, nil)
 	exitCode := 0
 	finding := sink.Decision{Verdict: sink.DenyShellMetachar, Argument: "repo[1]", Token: ";"}
 	call := Call{"github", "check_issue", []byte(`{"repo":["a","b; id"],"version":"1.4.4"}`)}
@@ -81,7 +81,7 @@ func TestRecordsMatchTheStoredFormat(t *testing.T) {
 	ShellCall(logger, Call{"shell", "execute_command", nil}, Shell{Command: "sudo id", Reason: "DISALLOWED_CMD", Detail: "sudo is denied"})
 	ShellCall(logger, Call{"shell", "execute_command", nil}, Shell{Command: "git push", Reason: "APPROVAL_REQUIRED"})
 
-	released := regexp.MustCompile(`"risks":\d+,`).ReplaceAll(log.Bytes(), nil) // a later field
+	released := regexp.MustCompile(`,"risks":\d+`).ReplaceAll(log.Bytes(), nil) // a later field
 	if got, want := decode(t, released), decode(t, read(t, "testdata", "v1.jsonl")); !reflect.DeepEqual(got, want) {
 		t.Errorf("records differ from testdata/v1.jsonl:\n%s", &log)
 	}
@@ -106,7 +106,7 @@ func TestRecordsHoldNoValues(t *testing.T) {
 		`"secret"`,
 	} {
 		var log bytes.Buffer
-		Screened(newLogger(&log), Call{"s", "t", []byte(arguments)}, guard.Check("t", []byte(arguments)))
+		Screened(newLogger(&log, nil), Call{"s", "t", []byte(arguments)}, guard.Check("t", []byte(arguments)))
 		if len(decode(t, log.Bytes())) != 1 || strings.Contains(log.String(), "secret") {
 			t.Errorf("%s was recorded as %s", arguments, &log)
 		}
@@ -124,13 +124,13 @@ func TestRecordsAreBoundedSingleLines(t *testing.T) {
 		t.Fatal(err)
 	}
 	var log bytes.Buffer
-	Screened(newLogger(&log), Call{"s", long, raw}, allow)
+	Screened(newLogger(&log, nil), Call{"s", long, raw}, allow)
 	if r := decode(t, log.Bytes()); len(r) != 1 || len(r[0].Arguments) != argshape.MaxShapes || log.Len() > 32<<10 {
 		t.Errorf("%d records in %d bytes", len(r), log.Len())
 	}
 
 	log.Reset()
-	ShellCall(newLogger(&log), Call{}, Shell{Command: long})
+	ShellCall(newLogger(&log, nil), Call{}, Shell{Command: long})
 	if r := decode(t, log.Bytes()); len(r) != 1 || r[0].Shell.Command != long {
 		t.Errorf("the command was not kept whole: %.200s", &log)
 	}
@@ -209,10 +209,17 @@ func (d *smallDisk) Write(p []byte) (int, error) {
 	return n, nil
 }
 
+func (*smallDisk) Close() error { return nil }
+
 func TestFullDiskIsReportedOnceAndSurvived(t *testing.T) {
 	disk := &smallDisk{room: 10}
 	var stderr bytes.Buffer
-	logger := newLogger(&appender{w: disk, stderr: &stderr})
+	log := &logFile{path: filepath.Join(t.TempDir(), FileName), maxSize: defaultMaxSize, stderr: &stderr}
+	if err := errors.Join(log.reopen(), log.drop()); err != nil {
+		t.Fatal(err)
+	}
+	log.file = disk
+	logger := newLogger(log, nil)
 	for range 3 {
 		Screened(logger, Call{}, allow)
 	}
@@ -227,7 +234,7 @@ func TestFullDiskIsReportedOnceAndSurvived(t *testing.T) {
 }
 
 func BenchmarkScreened(b *testing.B) {
-	logger := newLogger(io.Discard)
+	logger := newLogger(io.Discard, nil)
 	call := Call{"github", "check_issue", []byte(`{"repo":"owner/name","number":7,"body":"Looks good; merging."}`)}
 	for b.Loop() {
 		Screened(logger, call, allow)

@@ -20,13 +20,13 @@ func FuzzParse(f *testing.F) {
 		f.Add(line, uint16(len(line)/2))
 	}
 	f.Fuzz(func(t *testing.T, line []byte, cut uint16) {
-		if record, problem := parse(line); record == nil && problem == "" || record != nil && record.Version != Version {
+		if record, problem := Parse(line); record == nil && problem == "" || record != nil && record.Version != Version {
 			t.Errorf("%q gives %+v and the problem %q", line, record, problem)
 		}
 		whole := records[len(line)%len(records)]
-		want, _ := parse(whole)
+		want, _ := Parse(whole)
 		torn := records[0][:int(cut)%(len(records[0])-1)]
-		if got, _ := parse(slices.Concat(torn, whole)); want == nil || !reflect.DeepEqual(got, want) {
+		if got, _ := Parse(slices.Concat(torn, whole)); want == nil || !reflect.DeepEqual(got, want) {
 			t.Errorf("after %q, got %+v, want %+v", torn, got, want)
 		}
 	})

@@ -1,7 +1,7 @@
 package audit
 
 import (
-	"context"
+	"cmp"
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/base32"
@@ -16,21 +16,22 @@ import (
 	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
-	"go.uber.org/zap"
-	"go.uber.org/zap/zapcore"
 
 	"github.com/sinkguard/sinkguard/approval"
 	"github.com/sinkguard/sinkguard/internal/atomicfile"
+	"github.com/sinkguard/sinkguard/internal/gate/expiring"
+	"github.com/sinkguard/sinkguard/internal/jsonrpc"
+	"github.com/sinkguard/sinkguard/internal/rules/argshape"
+	"github.com/sinkguard/sinkguard/internal/workspace"
+	"github.com/sinkguard/sinkguard/sink"
 )
 
 const (
-	// NoteLifetime is how long an excerpt is kept.
-	NoteLifetime = 72 * time.Hour
-
-	maxNotes    = 1000
-	maxExcerpts = 3
-	// refreshTime is how long a process takes a note that it wrote to be still there.
-	refreshTime = time.Minute
+	noteLifetime  = 72 * time.Hour
+	maxNotes      = 1000
+	maxExcerpts   = 3
+	excerptLength = 120         // bytes
+	refreshTime   = time.Minute // how long a process takes a note that it wrote to be still there
 )
 
 // A Note holds what a person needs to judge a finding, and the log must not: pieces of
@@ -50,8 +51,8 @@ type Excerpt struct {
 // Notes is the store of notes in one state directory. It is safe for concurrent use.
 // Failure to write a note loses only that note.
 type Notes struct {
-	dir  string
-	salt func() []byte
+	files expiring.Files[Note]
+	salt  func() []byte
 
 	mu      sync.Mutex
 	written *lru.Cache[string, time.Time] // by id and excerpt
@@ -60,24 +61,24 @@ type Notes struct {
 
 // OpenNotes returns the notes in stateDir, less those that have expired.
 func OpenNotes(stateDir string) *Notes {
-	n := &Notes{dir: filepath.Join(stateDir, "activity")}
-	n.salt = sync.OnceValue(n.readSalt)
+	dir := filepath.Join(stateDir, "activity")
+	n := &Notes{files: expiring.Files[Note]{Dir: dir, Suffix: ".json", Lifetime: noteLifetime, Max: maxNotes}}
+	n.salt = sync.OnceValue(func() []byte { return readSalt(filepath.Join(dir, "salt")) })
 	n.written, _ = lru.New[string, time.Time](maxNotes) // it fails only for a size that is not positive
-	n.sweep()
+	n.files.Prune("")
 	return n
 }
 
-// readSalt returns the secret that keeps a model from working out an id.
-func (n *Notes) readSalt() []byte {
-	path := filepath.Join(n.dir, "salt")
+// readSalt returns the secret that keeps a model from working out an id. The first process makes it.
+func readSalt(path string) []byte {
+	salt := []byte(rand.Text())
 	absent := func() error {
-		if _, err := os.Lstat(path); err == nil {
+		if workspace.Exists(path) {
 			return fs.ErrExist
 		}
 		return nil
 	}
-	salt := []byte(rand.Text())
-	if absent() == nil && os.MkdirAll(n.dir, 0o700) == nil {
+	if cmp.Or(absent(), os.MkdirAll(filepath.Dir(path), 0o700)) == nil {
 		_ = atomicfile.Write(path, salt, atomicfile.Options{Before: absent})
 	}
 	if stored, err := os.ReadFile(path); err == nil {
@@ -86,28 +87,25 @@ func (n *Notes) readSalt() []byte {
 	return salt
 }
 
-// ID returns the id that r shares with its repeats, given the rule that lifts it.
-func (n *Notes) ID(r *Record, always *approval.Grant) string {
+// ID returns the id that r shares with its repeats, given the note on it.
+func (n *Notes) ID(r *Record, note Note) string {
 	key := []string{r.Server, r.Tool, r.Argument, string(r.Verdict), string(r.Outcome)}
 	if r.Shell != nil {
 		key = append(key, r.Shell.Root, r.Shell.Reason, r.Shell.Detail)
 	}
-	if r.note != nil && (r.Outcome == Notice || r.Outcome == Blocked && always == nil) {
-		key = append(key, r.note.Why)
+	if r.Outcome == Notice || r.Outcome == Blocked && note.Always == nil {
+		key = append(key, note.Why)
 	}
-	grant, _ := json.Marshal(always) // plain data
+	grant, _ := json.Marshal(note.Always) // plain data
 	sum := sha256.Sum256(fmt.Appendf(nil, "%s %q %s", n.salt(), key, grant))
 	return strings.ToLower(base32.StdEncoding.EncodeToString(sum[:])[:10])
 }
 
 // Get returns the note on the finding with the given id, if there still is one.
-func (n *Notes) Get(id string) (note Note, ok bool) {
-	data, err := os.ReadFile(filepath.Join(n.dir, filepath.Base(id)+".json"))
-	if err != nil || json.Unmarshal(data, &note) != nil {
-		return Note{}, false
-	}
-	note.Excerpts = slices.DeleteFunc(note.Excerpts, func(e Excerpt) bool { return time.Since(e.Time) > NoteLifetime })
-	return note, true
+func (n *Notes) Get(id string) (Note, bool) {
+	note, ok := n.files.Get(id)
+	note.Excerpts = slices.DeleteFunc(note.Excerpts, func(e Excerpt) bool { return time.Since(e.Time) > noteLifetime })
+	return note, ok
 }
 
 func (n *Notes) save(id string, note Note) {
@@ -125,80 +123,87 @@ func (n *Notes) save(id string, note Note) {
 	excerpts := slices.DeleteFunc(earlier.Excerpts, func(e Excerpt) bool { return id+e.Text == key })
 	excerpts = append(excerpts, note.Excerpts...)
 	note.Excerpts = excerpts[max(0, len(excerpts)-maxExcerpts):]
-	n.write(id, note)
+	_ = n.files.Put(id, note)
 	if n.saved++; n.saved%(maxNotes/10) == 0 {
-		n.sweep()
+		n.files.Prune(id)
 	}
 }
 
-func (n *Notes) write(id string, note Note) {
-	if data, err := json.Marshal(note); err == nil && os.MkdirAll(n.dir, 0o700) == nil {
-		_ = atomicfile.Write(filepath.Join(n.dir, id+".json"), data, atomicfile.Options{})
+// noteOn returns the note on a guard's decision, or nil if that has no finding.
+func noteOn(call Call, d sink.Decision) *Note {
+	if d.Verdict == sink.Allow {
+		return nil
 	}
+	name, value := valueAt(call.Arguments, d.Argument)
+	note := &Note{Why: d.Detail, Always: GrantFor(call, d, name, false)}
+	if !d.Allowed {
+		note.Excerpts = excerpt(cmp.Or(jsonrpc.Text(value), string(value)), d.Token)
+	}
+	return note
 }
 
-func (n *Notes) keepSweeping(ctx context.Context) {
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(time.Hour):
-			n.sweep()
+// GrantFor returns the narrowest rule that lifts a finding of the guard or the watch,
+// or nil. name is the top-level argument, or "" to take it from d.Argument.
+func GrantFor(call Call, d sink.Decision, name string, watched bool) *approval.Grant {
+	name = cmp.Or(name, d.Argument[:strings.IndexAny(d.Argument+".", ".[")])
+	var grant approval.Grant
+	switch v := d.Verdict; {
+	case d.Always != nil:
+		grant = *d.Always
+	case name == "" || v == sink.DenyUninspectable || v == sink.DenyCommand || v == sink.AskCommand:
+		return nil
+	case watched:
+		grant.UnwatchedArgs = []string{name}
+	default:
+		grant.FreeTextArgs = []string{name}
+	}
+	grant.Server, grant.Tool = call.Server, call.Tool
+	return &grant
+}
+
+// valueAt follows a finding's path through value as far as it leads. It returns the
+// key of its first step, and the value that it came to.
+func valueAt(value []byte, path string) (key string, found []byte) {
+	var step string
+	try := func(shown, childKey string, child []byte) {
+		rest, ok := strings.CutPrefix(path, shown)
+		if ok && len(shown) > len(step) && (rest == "" || rest[0] == '.' || rest[0] == '[') {
+			step, key, found = shown, childKey, child
 		}
 	}
-}
-
-// sweep removes the notes that have expired, and the oldest of too many.
-func (n *Notes) sweep() {
-	entries, _ := os.ReadDir(n.dir)
-	var files []fs.FileInfo
-	for _, entry := range entries {
-		if info, err := entry.Info(); err == nil && filepath.Ext(entry.Name()) == ".json" {
-			files = append(files, info)
-		}
+	for key, child := range jsonrpc.Members(value) {
+		try(argshape.Printable([]byte(key)), key, child)
 	}
-	slices.SortFunc(files, func(a, b fs.FileInfo) int { return b.ModTime().Compare(a.ModTime()) })
-	for i, info := range files {
-		if i >= maxNotes || time.Since(info.ModTime()) > NoteLifetime {
-			_ = os.Remove(filepath.Join(n.dir, info.Name()))
-		}
+	elements, _ := jsonrpc.Elements(value)
+	for i, child := range elements {
+		try(fmt.Sprintf("[%d]", i), "", child)
 	}
-}
-
-// noteCore gives each finding its id and saves its note, before the record is encoded.
-// Only a logger from [Open] has one, so a library user's logger never sees a note.
-type noteCore struct {
-	zapcore.Core
-	notes *Notes
-}
-
-// HasActivity reports whether "sinkguard activity" can show what logger records.
-func HasActivity(logger *zap.Logger) bool {
-	if logger == nil {
-		return false
+	if step == "" {
+		return "", value
 	}
-	core := logger.Core()
-	if watched, ok := core.(watchedCore); ok {
-		core = watched.Core
+	if rest := path[len(step):]; rest != "" {
+		_, found = valueAt(found, strings.TrimPrefix(rest, "."))
 	}
-	_, ok := core.(noteCore)
-	return ok
+	return key, found
 }
 
-func (c noteCore) With(fields []zapcore.Field) zapcore.Core {
-	return noteCore{c.Core.With(fields), c.notes}
-}
-
-func (c noteCore) Check(entry zapcore.Entry, checked *zapcore.CheckedEntry) *zapcore.CheckedEntry {
-	return checked.AddCore(entry, c)
-}
-
-func (c noteCore) Write(entry zapcore.Entry, fields []zapcore.Field) error {
-	for _, field := range fields {
-		if r, ok := field.Interface.(*Record); ok && r.note != nil {
-			r.ID = c.notes.ID(r, r.note.Always)
-			c.notes.save(r.ID, *r.note)
-		}
+func excerpt(text, token string) []Excerpt {
+	if text == "" {
+		return nil
 	}
-	return c.Core.Write(entry, fields)
+	return []Excerpt{{time.Now(), Shorten(text, token)}}
+}
+
+// Shorten returns the excerpt of text around the first token in it, or else its start.
+func Shorten(text, token string) string {
+	start := max(0, min(strings.Index(text, token)-excerptLength/3, len(text)-excerptLength))
+	end := min(len(text), start+excerptLength)
+	piece := strings.Clone(strings.ToValidUTF8(text[start:end], ""))
+	if start > 0 {
+		piece = "…" + piece
+	}
+	if end < len(text) {
+		piece += "…"
+	}
+	return piece
 }

@@ -11,10 +11,11 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/go-json-experiment/json"
 
-	"github.com/sinkguard/sinkguard/internal/jsonrpc/lines"
+	"github.com/sinkguard/sinkguard/internal/text"
 )
 
 // maxLine is above the longest record: a command of which every byte is escaped.
@@ -27,172 +28,129 @@ const maxLine = 8 * maxCommand
 // of them once for each file.
 func Read(stateDir string, warn func(message string)) iter.Seq2[Record, error] {
 	return func(yield func(Record, error) bool) {
-		r := reader{yield: func(record Record) bool { return yield(record, nil) }, warn: warn}
-		if err := eachFile(stateDir, r.readFile); err != nil && !errors.Is(err, errStopped) {
-			yield(Record{}, fmt.Errorf("read audit log: %w", err))
-		}
-	}
-}
-
-var errStopped = errors.New("the caller wants no more records")
-
-type reader struct {
-	yield func(Record) bool
-	warn  func(string)
-}
-
-// eachFile visits the log's files, oldest first, until visit returns an error.
-func eachFile(dir string, visit func(*os.File, fs.FileInfo) error) error {
-	// The newest file is opened first, so that a rotation from now on hides nothing.
-	newest, newestInfo, err := openPart(filepath.Join(dir, FileName))
-	if err != nil {
-		return err
-	}
-	defer func() { _ = newest.Close() }()
-	parts, err := rotatedParts(dir)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	for _, p := range parts {
-		file, info, err := openPart(p.path())
-		if err != nil {
-			return err
-		}
-		caughtUp := os.SameFile(info, newestInfo)
-		if file != nil && !caughtUp {
-			err = visit(file, info)
-		}
-		_ = file.Close()
-		if err != nil {
-			return err
-		}
-		if caughtUp {
-			break
-		}
-	}
-	if newest == nil {
-		return nil
-	}
-	return visit(newest, newestInfo)
-}
-
-// A Cursor reads the lines of a log, each once, as it grows and rotates. The zero
-// value is at the start.
-type Cursor struct{ files []position }
-
-type position struct {
-	file   fs.FileInfo
-	offset int64
-}
-
-// Scan visits the whole lines in stateDir's log that no earlier Scan did. A line is
-// valid until visit returns. It is not decoded, which is most of the cost of [Read].
-func (c *Cursor) Scan(stateDir string, visit func(line []byte)) error {
-	var files []position
-	err := eachFile(stateDir, func(file *os.File, info fs.FileInfo) error {
-		at := position{file: info}
-		for _, known := range c.files {
-			// A new file may get the inode of one that rotation removed.
-			if os.SameFile(known.file, info) && known.offset <= info.Size() {
-				at.offset = known.offset
+		err := new(Cursor).Scan(stateDir, func(path string, lines iter.Seq2[int, []byte]) bool {
+			var first string
+			skipped := 0
+			for number, line := range lines {
+				record, problem := Parse(line)
+				if problem != "" && len(bytes.TrimSpace(line)) > 0 {
+					if skipped++; skipped == 1 {
+						first = fmt.Sprintf("%s: skipped line %d (%s)", path, number, problem)
+					}
+				}
+				if record != nil && !yield(*record, nil) {
+					return false
+				}
 			}
-		}
-		in := bufio.NewScanner(io.NewSectionReader(file, at.offset, math.MaxInt64-at.offset))
-		in.Buffer(make([]byte, 64<<10), math.MaxInt32)
-		in.Split(func(data []byte, _ bool) (int, []byte, error) {
-			line, _, whole := bytes.Cut(data, []byte("\n"))
-			if !whole {
-				return 0, nil, nil
+			if skipped > 1 {
+				warn(fmt.Sprintf("%s, and %d more", first, skipped-1))
+			} else if skipped == 1 {
+				warn(first)
 			}
-			at.offset += int64(len(line)) + 1
-			return len(line) + 1, line, nil
+			return true
 		})
-		for in.Scan() {
-			visit(in.Bytes())
-		}
-		files = append(files, at)
-		return in.Err()
-	})
-	if err != nil {
-		return fmt.Errorf("read audit log: %w", err)
-	}
-	c.files = files
-	return nil
-}
-
-// Decode returns the record on a line, or nil.
-func Decode(line []byte) *Record {
-	record, _ := parse(line)
-	return record
-}
-
-// openPart returns a nil file for a path that is gone, or is a device.
-func openPart(path string) (*os.File, fs.FileInfo, error) {
-	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
-		return nil, nil, nil
-	}
-	file, err := os.Open(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil, nil
-	}
-	if err != nil {
-		return nil, nil, err
-	}
-	info, _ := file.Stat() // without it, os.SameFile is false
-	return file, info, nil
-}
-
-func (r reader) readFile(file *os.File, _ fs.FileInfo) error {
-	var first string
-	skipped := 0
-	defer func() {
-		if skipped > 1 {
-			first += fmt.Sprintf(", and %d more", skipped-1)
-		}
-		if skipped > 0 {
-			r.warn(first)
-		}
-	}()
-	in := lines.NewReader(file, maxLine)
-	for number := 1; ; number++ {
-		line, err := in.Next()
-		if errors.Is(err, io.EOF) {
-			return nil
-		}
-		if err != nil && !errors.Is(err, lines.ErrTooLong) {
-			return err
-		}
-		if err == nil && len(bytes.TrimSpace(line)) == 0 {
-			continue
-		}
-		record, problem := parse(line)
-		if problem != "" {
-			if skipped++; skipped == 1 {
-				first = fmt.Sprintf("%s: skipped line %d (%s)", file.Name(), number, problem)
-			}
-		}
-		if record != nil && !r.yield(*record) {
-			return errStopped
+		if err != nil {
+			yield(Record{}, err)
 		}
 	}
 }
 
-// parse may return both a record and a problem: a process that cannot know of
-// another's torn record appends its own to the same line.
-func parse(line []byte) (record *Record, problem string) {
-	const torn = "not a whole record"
+// Parse decodes a line. It may return both a record and a problem: a process that
+// cannot know of another's torn record appends its own to the same line.
+func Parse(line []byte) (record *Record, problem string) {
 	record = new(Record)
-	err := json.Unmarshal(line, record)
+	err := json.Unmarshal(text.TrimBOM(line), record)
 	switch {
 	case record.Version > Version:
 		return nil, fmt.Sprintf("format version %d; upgrade sinkguard", record.Version)
 	case err == nil && record.Version == Version:
 		return record, ""
 	}
+	record = nil
 	// Within a JSON string these quotes would be escaped, so no command can forge them.
 	if start := bytes.LastIndex(line, []byte(`{"time":"`)); start > 0 {
-		record, _ = parse(line[start:])
-		return record, torn
+		record, _ = Parse(line[start:])
 	}
-	return nil, torn
+	return record, "not a whole record"
+}
+
+// A Cursor reads the lines of a log, each once, as it grows and rotates. The zero value is at the start.
+type Cursor struct{ files []*position }
+
+type position struct {
+	file   *os.File
+	info   fs.FileInfo
+	offset int64
+	err    error
+}
+
+// Scan visits the files of stateDir's log, oldest first, until visit returns false. Of each
+// it gives the lines that no earlier Scan did, numbered and valid until the next. A last line
+// that lacks its line end may still be growing, so a later Scan gives it again.
+func (c *Cursor) Scan(stateDir string, visit func(path string, lines iter.Seq2[int, []byte]) bool) error {
+	// The newest file is opened first, so that a rotation from now on hides nothing.
+	newest, openErr := c.open(filepath.Join(stateDir, FileName))
+	parts, err := rotatedParts(stateDir)
+	err = errors.Join(openErr, err)
+	var files []*position
+	for _, p := range parts {
+		f, openErr := c.open(p.in(stateDir))
+		if err = errors.Join(err, openErr); f != nil && newest != nil && os.SameFile(f.info, newest.info) {
+			_ = f.file.Close()
+			break
+		}
+		files = append(files, f)
+	}
+	c.files = slices.DeleteFunc(append(files, newest), func(f *position) bool { return f == nil })
+	more := true
+	for _, f := range c.files {
+		more = more && err == nil && visit(f.file.Name(), f.lines)
+		err = errors.Join(err, f.err, f.file.Close())
+	}
+	if err != nil {
+		return fmt.Errorf("read audit log: %w", err)
+	}
+	return nil
+}
+
+// open returns a file at the position that c has reached in it, or nil if path is gone or is a device.
+func (c *Cursor) open(path string) (*position, error) {
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+		return nil, nil
+	}
+	file, err := os.Open(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	p := &position{file: file}
+	p.info, err = file.Stat()
+	for _, known := range c.files {
+		// A new file may get the inode of one that rotation removed.
+		if os.SameFile(known.info, p.info) && known.offset <= p.info.Size() {
+			p.offset = known.offset
+		}
+	}
+	return p, err
+}
+
+// lines yields the lines from p on, and moves p past the whole ones.
+func (p *position) lines(yield func(int, []byte) bool) {
+	rest := bufio.NewReaderSize(io.NewSectionReader(p.file, p.offset, math.MaxInt64-p.offset), 64<<10)
+	in := bufio.NewReaderSize(text.NewReader(rest), int(min(p.info.Size()-p.offset, maxLine))+4096)
+	for number := 1; ; number++ {
+		line, err := in.ReadSlice('\n')
+		if err != nil && !errors.Is(err, bufio.ErrBufferFull) { // too long a line comes in pieces
+			if !errors.Is(err, io.EOF) {
+				p.err = err
+			} else if len(line) > 0 {
+				yield(number, line)
+			}
+			return
+		}
+		if p.offset += int64(len(line)); !yield(number, line) {
+			return
+		}
+	}
 }

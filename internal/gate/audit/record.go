@@ -6,10 +6,8 @@
 package audit
 
 import (
-	"strings"
 	"time"
 
-	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
 
 	"github.com/sinkguard/sinkguard/approval"
@@ -20,26 +18,29 @@ import (
 // Version is the version of the record format. Adding a field does not change it.
 const Version = 1
 
-// Outcome says how a call ended.
+// The verdicts of records that are not about a call's arguments.
+const (
+	DenyAccess    sink.Verdict = "deny_access"    // a host, port or path was refused
+	ConfigError   sink.Verdict = "config_error"   // an edit of the config was not applied
+	RestartNeeded sink.Verdict = "restart_needed" // a part of one applies only after a restart
+	WideGrant     sink.Verdict = "wide_grant"     // a confined server has the home directory
+	Unwatched     sink.Verdict = "unwatched"      // no hook reached a server
+)
+
+// Outcome says how a call ended, or what else a record is about.
 type Outcome string
 
 // The outcomes.
 const (
-	Allowed Outcome = "allowed" // nothing was found
-	Warned  Outcome = "warned"  // it had a finding and ran, in warn mode
-	Refused Outcome = "refused" // it did not run
-	// Undelivered is for a call that no guard saw: its server or tool was unknown, or not running.
-	Undelivered Outcome = "undelivered"
-	// Approved is not a call's outcome: "sinkguard approve" lets a later call run.
-	Approved Outcome = "approved"
-	// Seen is not one either: an argument reached a watched shell, and stayed data.
-	Seen Outcome = "seen"
-	// Blocked is for something that a running command or server was refused: see [Denied].
-	Blocked Outcome = "blocked"
-	// Connected is for a connection that the host filter allowed: see [Dialed].
-	Connected Outcome = "connected"
-	// Notice is for news about the config: see [Notify].
-	Notice Outcome = "notice"
+	Allowed     Outcome = "allowed"     // nothing was found
+	Warned      Outcome = "warned"      // it had a finding and ran, in warn mode
+	Refused     Outcome = "refused"     // it did not run
+	Undelivered Outcome = "undelivered" // no guard saw it: its server or tool was unknown, or not running
+	Approved    Outcome = "approved"    // "sinkguard approve" lets a later call run
+	Seen        Outcome = "seen"        // an argument reached a watched shell, and stayed data
+	Blocked     Outcome = "blocked"     // a running command or server was refused something
+	Connected   Outcome = "connected"   // the host filter allowed a connection
+	Notice      Outcome = "notice"      // news about the config
 )
 
 // Record is one line of the log, which decodes into it with encoding/json.
@@ -70,8 +71,6 @@ type Record struct {
 	Watch *Watch `json:"watch,omitempty"`
 	// Connection is set if it is the record of a connection.
 	Connection *Connection `json:"connection,omitempty"`
-
-	note *Note // on its way to the logger
 }
 
 // Shell is what one of our own tools was asked to do, and how that ended.
@@ -103,156 +102,58 @@ type Shell struct {
 	Always *approval.Grant `json:"-"`
 }
 
-// Call identifies the call that a record is about.
-type Call struct {
-	Server    string
-	Tool      string
-	Arguments []byte // raw JSON, of which only the shape is recorded
+// Watch is what the watch saw when a server started a program.
+type Watch struct {
+	// Context is how the argument stood in the script, for the outcome [Seen]: a
+	// name from quoted_args, "other" for a place such as a here-document, or one of the constants below.
+	Context string `json:"context,omitempty"`
+	// Late is set if the client was no longer waiting for the call.
+	Late bool `json:"late,omitempty"`
 }
 
-// Unnamed returns a logger for the calls to a server that the user gave no name.
-func Unnamed(logger *zap.Logger) *zap.Logger { return logger.With(zap.Bool("unnamed", true)) }
-
-// Screened records a call that a guard judged. A nil logger records nothing.
-func Screened(logger *zap.Logger, call Call, d sink.Decision) {
-	r := Record{Verdict: d.Verdict, Outcome: Allowed, Argument: d.Argument, Token: d.Token}
-	if logger != nil {
-		r.note = noteOn(call, d)
-	}
-	switch {
-	case !d.Allowed:
-		r.Outcome = Refused
-	case d.Verdict != sink.Allow:
-		r.Outcome = Warned
-	}
-	write(logger, call, r)
-}
-
-// NotDelivered records a call that reached neither a guard nor a server. A nil
-// logger records nothing.
-func NotDelivered(logger *zap.Logger, call Call) {
-	write(logger, call, Record{Verdict: sink.DenyCommand, Outcome: Undelivered})
-}
-
-// No call that can run exceeds these limits. They keep one huge refused call from
-// rotating all others out of the log.
+// The values of [Watch.Context] that are not quoting contexts.
 const (
-	maxCommand = 1 << 20
-	maxText    = 32 << 10
+	Escaped = "escaped" // the server escapes the value in a way that no context describes
+	Operand = "operand" // the value was a whole word, which a leading dash would make an option
+	Command = "command" // the value was a whole command of the script
+	Program = "program" // the tool started a program; left out once another record of the tool shows as much
 )
 
-// ShellCall records a call to one of sinkguard's own tools, with its command and
-// paths. A nil logger records nothing.
-func ShellCall(logger *zap.Logger, call Call, shell Shell) {
-	shell.shorten(&shell.Command, maxCommand)
-	for _, text := range []*string{&shell.Cwd, &shell.Path, &shell.Detail, &shell.Error, &shell.JobID} {
-		shell.shorten(text, maxText)
-	}
-	r := Record{Verdict: sink.Allow, Outcome: Allowed, Shell: &shell}
-	if shell.Reason != "" {
-		r.Verdict, r.Outcome, r.note = sink.DenyCommand, Refused, &Note{Why: shell.Detail, Always: shell.Always}
-	}
-	if shell.Reason == "APPROVAL_REQUIRED" {
-		r.Verdict = sink.AskCommand
-	}
-	write(logger, call, r)
+// Connection is an attempt by a command or a confined server to connect through the host filter.
+type Connection struct {
+	Target  string `json:"target"`            // the host and port that it asked for
+	Address string `json:"address,omitempty"` // what was connected to, if anything was
+	Error   string `json:"error,omitempty"`
 }
 
-func (s *Shell) shorten(text *string, limit int) {
-	if len(*text) > limit {
-		*text, s.Cut = strings.ToValidUTF8((*text)[:limit], ""), true
-	}
-}
-
-func write(logger *zap.Logger, call Call, r Record) {
-	if logger == nil {
-		return
-	}
-	entry := logger.Check(zap.InfoLevel, "tool call")
-	if entry == nil {
-		return
-	}
-	r.Version, r.Server, r.Tool = Version, call.Server, argshape.Printable([]byte(call.Tool))
-	r.Arguments = argshape.Describe(call.Tool, call.Arguments)
-	if r.Argument == "" && r.Token != "" {
-		withholdNames(r.Arguments, r.Token)
-	}
-	entry.Write(zap.Inline(&r))
-}
-
-// withholdNames blanks each name that may hold the token found in one of them.
-// Describe does so for the default tokens, but knows nothing of a guard's extra ones.
-func withholdNames(shapes []argshape.Shape, token string) {
-	token = argshape.Printable([]byte(token))
-	for i, shape := range shapes {
-		if strings.Contains(shape.Name, token) || strings.HasSuffix(shape.Name, "…") {
-			shapes[i].Name = ""
+// MarshalLogObject writes the record under its JSON names.
+func (r *Record) MarshalLogObject(enc zapcore.ObjectEncoder) error {
+	addIfSet := func(key, value string) {
+		if value != "" {
+			enc.AddString(key, value)
 		}
 	}
-}
-
-// MarshalLogObject writes the record under its JSON names, without reflection.
-func (r *Record) MarshalLogObject(enc zapcore.ObjectEncoder) error {
+	if r.Watched {
+		enc.AddBool("watched", true)
+	}
 	enc.AddInt("version", r.Version)
 	enc.AddString("server", r.Server)
 	enc.AddString("tool", r.Tool)
-	if r.ID != "" {
-		enc.AddString("id", r.ID)
-	}
+	addIfSet("id", r.ID)
 	enc.AddString("verdict", string(r.Verdict))
 	enc.AddString("outcome", string(r.Outcome))
-	if r.Argument != "" {
-		enc.AddString("argument", r.Argument)
-	}
-	if r.Token != "" {
-		enc.AddString("token", r.Token)
-	}
-	if r.Approval != "" {
-		enc.AddString("approval", r.Approval)
-	}
-	if r.ApprovalID != "" {
-		enc.AddString("approval_id", r.ApprovalID)
-	}
+	addIfSet("argument", r.Argument)
+	addIfSet("token", r.Token)
+	addIfSet("approval", r.Approval)
+	addIfSet("approval_id", r.ApprovalID)
 	if r.Watch != nil {
 		return enc.AddReflected("watch", r.Watch)
 	}
 	if r.Connection != nil {
 		return enc.AddReflected("connection", r.Connection)
 	}
-	if err := enc.AddArray("arguments", shapes(r.Arguments)); err != nil || r.Shell == nil {
+	if err := enc.AddReflected("arguments", r.Arguments); err != nil || r.Shell == nil {
 		return err
 	}
-	return enc.AddReflected("shell", r.Shell) // cheap beside running a command
-}
-
-type shapes []argshape.Shape
-
-func (s shapes) MarshalLogArray(enc zapcore.ArrayEncoder) error {
-	for i := range s {
-		if err := enc.AppendObject((*shape)(&s[i])); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-type shape argshape.Shape
-
-func (s *shape) MarshalLogObject(enc zapcore.ObjectEncoder) error {
-	enc.AddString("name", s.Name)
-	enc.AddString("type", s.Type)
-	enc.AddInt("size", s.Size)
-	if s.VersionLike {
-		enc.AddBool("version_like", true)
-	}
-	if s.NumberLike {
-		enc.AddBool("number_like", true)
-	}
-	if s.Risks != 0 {
-		enc.AddUint16("risks", uint16(s.Risks))
-	}
-	if len(s.Tokens) > 0 {
-		zap.Strings("tokens", s.Tokens).AddTo(enc)
-	}
-	return nil
+	return enc.AddReflected("shell", r.Shell)
 }

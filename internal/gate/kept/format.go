@@ -1,7 +1,7 @@
 package kept
 
 import (
-	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
@@ -15,35 +15,24 @@ import (
 // These types are the part of the config's format that a grant can set.
 type (
 	file struct {
-		Version int               `yaml:"version"`
-		Shell   shell             `yaml:"shell,omitempty"`
+		Version int `yaml:"version"`
+		Shell   struct {
+			Root  string         `yaml:"root,omitempty"`
+			Lists approval.Grant `yaml:",inline"`
+		} `yaml:"shell,omitempty"`
 		Servers map[string]server `yaml:"servers,omitempty"`
-	}
-	shell struct {
-		Root   string   `yaml:"root,omitempty"`
-		Allow  []string `yaml:"allow,omitempty,flow"`
-		Access access   `yaml:",inline"`
-	}
-	access struct {
-		Hosts []string `yaml:"hosts,omitempty,flow"`
-		Ports []int    `yaml:"ports,omitempty,flow"`
-		Read  []string `yaml:"read,omitempty,flow"`
-		Write []string `yaml:"write,omitempty,flow"`
 	}
 	server struct {
 		Guard struct {
 			Tools map[string]tool `yaml:"tools,omitempty"`
 		} `yaml:"guard,omitempty"`
 		Proxy struct {
-			Confine access `yaml:"confine,omitempty"`
+			Confine approval.Grant `yaml:"confine,omitempty"`
 		} `yaml:"proxy,omitempty"`
 	}
 	tool struct {
-		FreeTextArgs  []string `yaml:"free_text_args,omitempty,flow"`
-		UnwatchedArgs []string `yaml:"unwatched_args,omitempty,flow"`
-		OptionArgs    []string `yaml:"option_args,omitempty,flow"`
-		CommandArgs   []string `yaml:"command_args,omitempty,flow"`
-		Commands      struct {
+		Lists    approval.Grant `yaml:",inline"`
+		Commands struct {
 			Profile string   `yaml:"profile,omitempty"`
 			Allow   []string `yaml:"allow,omitempty,flow"`
 		} `yaml:"commands,omitempty"`
@@ -55,21 +44,19 @@ const version = 1
 // Format returns g as a config file. It fails for a grant that is empty, or that a
 // config cannot express exactly.
 func Format(g approval.Grant) (string, error) {
-	f := file{Version: version}
-	var s server
-	reach := access{g.Hosts, g.Ports, g.Read, g.Write}
+	f, s := file{Version: version}, server{}
 	switch {
 	case Describe(g) == "" || g.Workspace == "" && g.Server == "":
 		return "", errors.New("the rule grants nothing to any server or workspace")
 	case strings.ContainsAny(g.Tool, `*?[\,|`):
 		return "", errors.New("a rule for a tool of this name would match other tools too")
 	case g.Workspace != "":
-		f.Shell = shell{g.Workspace, g.Allow, reach}
+		f.Shell.Root, f.Shell.Lists = g.Workspace, g
 	case g.Tool == "":
-		s.Proxy.Confine = reach
+		s.Proxy.Confine = g
 	default:
-		t := tool{FreeTextArgs: g.FreeTextArgs, UnwatchedArgs: g.UnwatchedArgs, CommandArgs: g.CommandArgs}
-		t.OptionArgs, t.Commands.Allow = g.OptionArgs, g.Allow
+		t := tool{Lists: g}
+		t.Lists.Allow, t.Commands.Allow = nil, g.Allow
 		if len(g.CommandArgs) > 0 && len(g.Allow) == 0 {
 			t.Commands.Profile = "open"
 		}
@@ -78,45 +65,36 @@ func Format(g approval.Grant) (string, error) {
 	if g.Workspace == "" {
 		f.Servers = map[string]server{g.Server: s}
 	}
-	var out bytes.Buffer
-	encoder := yaml.NewEncoder(&out)
-	encoder.SetIndent(2)
-	if err := errors.Join(encoder.Encode(f), encoder.Close()); err != nil {
-		return "", err
-	}
-	data := out.Bytes()
+	data, dumpErr := yaml.Dump(f, yaml.WithV3Defaults(), yaml.WithIndent(2))
 	// The names come from a model, so check that they stayed text.
-	if read, err := parse(data); err != nil || fmt.Sprintf("%q", fields(read)) != fmt.Sprintf("%q", fields(g)) {
+	read, err := parse(data)
+	got, _ := json.Marshal(read) // plain data
+	if want, _ := json.Marshal(g); dumpErr != nil || err != nil || string(got) != string(want) {
 		return "", errors.New("the rule cannot be written as a config")
 	}
 	return string(data), nil
 }
 
-func fields(g approval.Grant) [][]string {
-	return [][]string{
-		{g.Server, g.Tool, g.Workspace, fmt.Sprint(g.Ports)},
-		g.FreeTextArgs, g.UnwatchedArgs, g.OptionArgs, g.CommandArgs, g.Allow, g.Hosts, g.Read, g.Write,
-	}
-}
-
-func parse(data []byte) (approval.Grant, error) {
+func parse(data []byte) (g approval.Grant, err error) {
 	var f file
 	if err := yaml.Unmarshal(data, &f); err != nil {
-		return approval.Grant{}, err
+		return g, err
 	}
-	g, reach, scopes := approval.Grant{Workspace: f.Shell.Root, Allow: f.Shell.Allow}, f.Shell.Access, len(f.Servers)
-	if g.Workspace != "" {
-		scopes++
+	scopes := len(f.Servers)
+	if f.Shell.Root != "" {
+		g, scopes = f.Shell.Lists, scopes+1
 	}
 	for name, s := range f.Servers {
-		g.Server, reach, scopes = name, s.Proxy.Confine, scopes+max(len(s.Guard.Tools)-1, 0)
+		g, scopes = s.Proxy.Confine, scopes+max(len(s.Guard.Tools)-1, 0)
 		for name, t := range s.Guard.Tools {
-			g.Tool, g.FreeTextArgs, g.UnwatchedArgs, g.OptionArgs = name, t.FreeTextArgs, t.UnwatchedArgs, t.OptionArgs
-			g.CommandArgs, g.Allow = t.CommandArgs, t.Commands.Allow
+			g = t.Lists
+			g.Tool, g.Allow = name, t.Commands.Allow
 		}
+		g.Server = name
 	}
-	g.Hosts, g.Ports, g.Read, g.Write = reach.Hosts, reach.Ports, reach.Read, reach.Write
-	if f.Version != version || scopes != 1 || Describe(g) == "" {
+	g.Workspace = f.Shell.Root
+	isMixed := g.Tool != "" && len(g.Hosts)+len(g.Ports)+len(g.Read)+len(g.Write) > 0
+	if f.Version != version || scopes != 1 || isMixed || Describe(g) == "" {
 		return approval.Grant{}, errors.New("not a kept rule")
 	}
 	return g, nil

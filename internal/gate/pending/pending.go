@@ -1,18 +1,15 @@
 // Package pending stores the questions that wait for "sinkguard approve", and the
 // approvals that it gave, as files under state_dir.
 //
-// Any number of processes may share a store. Each change takes a lock for its
-// own length only. Whatever is missing, unreadable or expired is not approved.
+// Any number of processes may share a store. Whatever is missing, unreadable or expired is not approved.
 package pending
 
 import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -22,24 +19,15 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/sinkguard/sinkguard/approval"
-	"github.com/sinkguard/sinkguard/internal/atomicfile"
+	"github.com/sinkguard/sinkguard/internal/gate/expiring"
 )
 
 const (
-	// WaitTime is how long a question waits after the call was last sent.
-	WaitTime = time.Hour
-	// UseTime is how long an approval waits for its call.
-	UseTime = 15 * time.Minute
-	// Max is the most questions that wait, and also the most unused approvals.
-	// One more pushes out the oldest of its kind.
-	Max = 64
-
+	waitTime    = time.Hour        // of a question, after its call was last sent
+	useTime     = 15 * time.Minute // of an approval
+	maxEntries  = 64               // of each kind
 	version     = 1
 	lockTimeout = 5 * time.Second
-
-	// A file is named for its entry's key, and one of these.
-	waiting  = ".waiting"
-	approved = ".approved"
 )
 
 // ErrUnknown is returned for an id that does not wait.
@@ -57,48 +45,57 @@ type Entry struct {
 	Expires  time.Time         `json:"expires"`
 }
 
-// A Store is the approvals directory of one state_dir.
-type Store struct{ dir string }
+type files = expiring.Files[Entry]
+
+// A Store is the approvals directory of one state_dir. Each kind of entry has its own
+// limit, so a flood of questions cannot push out an approval.
+type Store struct{ waiting, approved files }
 
 // In returns the store in stateDir. Nothing is created until a question is added.
-func In(stateDir string) Store { return Store{filepath.Join(stateDir, "approvals")} }
+func In(stateDir string) Store {
+	dir := filepath.Join(stateDir, "approvals")
+	return Store{
+		waiting:  files{Dir: dir, Suffix: ".waiting", Lifetime: waitTime, Max: maxEntries},
+		approved: files{Dir: dir, Suffix: ".approved", Lifetime: useTime, Max: maxEntries},
+	}
+}
 
 // Add stores q and returns its id, which stays the same for as long as key waits.
 func (s Store) Add(key string, q approval.Question) (id string, err error) {
-	err = s.locked(func() error {
-		entry, ok := s.read(key + approved) // approved since the caller looked
-		if ok {
-			id = entry.ID
-			return nil
-		}
-		if entry, ok = s.read(key + waiting); !ok {
-			entry = Entry{Version: version, ID: strings.ToLower(rand.Text()[:10]), Key: key, Question: q}
-		}
-		id, entry.Expires = entry.ID, time.Now().Add(WaitTime)
-		return s.write(entry, waiting)
-	})
+	unlock, err := s.lock()
 	if err != nil {
 		return "", err
 	}
-	return id, nil
+	defer unlock()
+	if entry, ok := s.get(s.approved, key); ok { // approved since the caller looked
+		return entry.ID, nil
+	}
+	entry, ok := s.get(s.waiting, key)
+	if !ok {
+		entry = Entry{Version: version, ID: strings.ToLower(rand.Text()[:10]), Key: key, Question: q}
+	}
+	if err := put(s.waiting, &entry); err != nil {
+		return "", err
+	}
+	return entry.ID, nil
 }
 
 // Approve approves the question with the given id. Approving it again before it
 // is used changes nothing.
-func (s Store) Approve(id string) (entry Entry, err error) {
-	if _, err := os.Stat(s.dir); errors.Is(err, fs.ErrNotExist) {
-		return entry, ErrUnknown
+func (s Store) Approve(id string) (Entry, error) {
+	unlock, err := s.lock()
+	if err != nil {
+		return Entry{}, err
 	}
-	err = s.locked(func() error {
-		if entry, err = s.Find(id); err != nil || entry.Approved {
-			return err
-		}
-		entry.Approved, entry.Expires = true, time.Now().Add(UseTime)
-		if err := s.write(entry, approved); err != nil {
-			return err
-		}
-		return s.remove(entry.Key + waiting)
-	})
+	defer unlock()
+	entry, err := s.Find(id)
+	if err != nil || entry.Approved {
+		return entry, err
+	}
+	entry.Approved = true
+	if err = put(s.approved, &entry); err == nil {
+		s.waiting.Remove(entry.Key)
+	}
 	return entry, err
 }
 
@@ -111,125 +108,57 @@ func (s Store) Find(id string) (Entry, error) {
 	return Entry{}, cmp.Or(err, ErrUnknown)
 }
 
-// Take uses up the approval for key and returns its id. Of any number of
-// callers, at most one gets it.
+// Take uses up the approval for key and returns its id. Of any number of callers, at most one gets it.
 func (s Store) Take(key string) (id string, ok bool) {
-	if !s.has(key + approved) {
-		return "", false
-	}
-	err := s.locked(func() error {
-		var entry Entry
-		entry, ok = s.read(key + approved)
-		id = entry.ID
-		return s.remove(key + approved)
-	})
-	if err != nil || !ok {
-		return "", false
-	}
-	return id, true
+	entry, ok := s.get(s.approved, key)
+	return entry.ID, ok && s.approved.Remove(key)
 }
 
-// Withdraw forgets key, whose call has been answered in another way.
-func (s Store) Withdraw(key string) error {
-	if !s.has(key+waiting) && !s.has(key+approved) {
-		return nil
-	}
-	return s.locked(func() error { return errors.Join(s.remove(key+waiting), s.remove(key+approved)) })
+// Withdraw forgets key, whose call has been answered in another way. What cannot be removed expires.
+func (s Store) Withdraw(key string) {
+	s.waiting.Remove(key)
+	s.approved.Remove(key)
 }
 
 // List returns the entries that have not expired, the soonest to do so first.
-func (s Store) List() ([]Entry, error) {
-	files, err := os.ReadDir(s.dir)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, err
-	}
-	var entries []Entry
-	for _, file := range files {
-		if kind := filepath.Ext(file.Name()); kind != waiting && kind != approved {
-			continue
+func (s Store) List() (entries []Entry, err error) {
+	for _, kind := range []files{s.waiting, s.approved} {
+		keys, err := kind.Keys()
+		if err != nil {
+			return nil, err
 		}
-		if entry, ok := s.read(file.Name()); ok {
-			entries = append(entries, entry)
+		for key := range keys {
+			if entry, ok := s.get(kind, key); ok {
+				entries = append(entries, entry)
+			}
 		}
 	}
 	slices.SortFunc(entries, func(a, b Entry) int { return a.Expires.Compare(b.Expires) })
 	return entries, nil
 }
 
-func (s Store) locked(change func() error) error {
-	if err := os.MkdirAll(s.dir, 0o700); err != nil {
-		return err
+// lock keeps a key from getting two ids, and a question from being approved twice.
+func (s Store) lock() (unlock func(), err error) {
+	if err := os.MkdirAll(s.waiting.Dir, 0o700); err != nil {
+		return nil, err
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), lockTimeout)
 	defer cancel()
-	lock := flock.New(filepath.Join(s.dir, "lock"))
+	lock := flock.New(filepath.Join(s.waiting.Dir, "lock"))
 	if _, err := lock.TryLockContext(ctx, 2*time.Millisecond); err != nil {
-		return fmt.Errorf("lock %s: %w", lock.Path(), err)
+		return nil, fmt.Errorf("lock %s: %w", lock.Path(), err)
 	}
-	defer func() { _ = lock.Unlock() }() // closing the file releases it in any case
-	return change()
+	return func() { _ = lock.Unlock() }, nil // closing the file releases it in any case
 }
 
-func (s Store) has(name string) bool {
-	info, err := os.Lstat(filepath.Join(s.dir, name))
-	return err == nil && info.Mode().IsRegular()
+func (s Store) get(kind files, key string) (Entry, bool) {
+	e, ok := kind.Get(key)
+	isAsNamed := e.Key == key && e.Approved == (kind == s.approved)
+	return e, ok && isAsNamed && e.Version == version && time.Now().Before(e.Expires)
 }
 
-func (s Store) read(name string) (entry Entry, ok bool) {
-	if !s.has(name) {
-		return entry, false
-	}
-	data, err := os.ReadFile(filepath.Join(s.dir, name))
-	if err != nil || json.Unmarshal(data, &entry) != nil {
-		return Entry{}, false
-	}
-	want := entry.Key + waiting
-	if entry.Approved {
-		want = entry.Key + approved
-	}
-	return entry, entry.Version == version && name == want && time.Now().Before(entry.Expires)
-}
-
-// write needs the lock.
-func (s Store) write(entry Entry, kind string) error {
-	data, err := json.Marshal(entry)
-	if err != nil {
-		return err
-	}
-	if err := s.evict(entry.Key, kind); err != nil {
-		return err
-	}
-	return atomicfile.Write(filepath.Join(s.dir, entry.Key+kind), data, atomicfile.Options{})
-}
-
-// evict removes the files that are long expired, and the oldest of a kind
-// that is full. So a flood of questions cannot push out an approval.
-func (s Store) evict(key, kind string) error {
-	files, err := os.ReadDir(s.dir)
-	if err != nil {
-		return err
-	}
-	var sameKind []fs.FileInfo
-	for _, file := range files {
-		info, statErr := file.Info()
-		switch ext := filepath.Ext(file.Name()); {
-		case statErr != nil || ext != waiting && ext != approved:
-		case time.Since(info.ModTime()) > WaitTime:
-			err = errors.Join(err, s.remove(file.Name()))
-		case ext == kind && file.Name() != key+kind:
-			sameKind = append(sameKind, info)
-		}
-	}
-	slices.SortFunc(sameKind, func(a, b fs.FileInfo) int { return a.ModTime().Compare(b.ModTime()) })
-	for _, info := range sameKind[:max(0, len(sameKind)+1-Max)] {
-		err = errors.Join(err, s.remove(info.Name()))
-	}
-	return err
-}
-
-func (s Store) remove(name string) error {
-	if err := os.Remove(filepath.Join(s.dir, name)); !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	return nil
+func put(kind files, entry *Entry) error {
+	defer kind.Prune(entry.Key)
+	entry.Expires = time.Now().Add(kind.Lifetime)
+	return kind.Put(entry.Key, *entry)
 }

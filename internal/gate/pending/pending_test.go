@@ -66,20 +66,20 @@ func TestAnApprovalIsTakenOnce(t *testing.T) {
 
 func TestExpiry(t *testing.T) {
 	s := In(t.TempDir())
-	expire := func(name, kind string) {
-		entry, _ := s.read(name + kind)
+	expire := func(key string, kind files) {
+		entry, _ := kind.Get(key)
 		entry.Expires = time.Now().Add(-time.Second)
-		if err := s.write(entry, kind); err != nil {
+		if err := kind.Put(key, entry); err != nil {
 			t.Fatal(err)
 		}
 	}
 	id := file(t, s, "a")
-	expire("a", waiting)
+	expire("a", s.waiting)
 	if _, err := s.Approve(id); !errors.Is(err, ErrUnknown) {
 		t.Errorf("approving an expired question: %v", err)
 	}
 	approve(t, s, file(t, s, "b"))
-	expire("b", approved)
+	expire("b", s.approved)
 	if _, ok := s.Take("b"); ok {
 		t.Error("an expired approval was taken")
 	}
@@ -90,13 +90,13 @@ func TestAFloodPushesOutOnlyQuestions(t *testing.T) {
 	approve(t, s, file(t, s, "approved"))
 	first := file(t, s, "first")
 	earlier := time.Now().Add(-time.Minute)
-	if err := os.Chtimes(filepath.Join(s.dir, "first"+waiting), earlier, earlier); err != nil {
+	if err := os.Chtimes(filepath.Join(s.waiting.Dir, "first.waiting"), earlier, earlier); err != nil {
 		t.Fatal(err)
 	}
-	for i := range Max + 5 {
+	for i := range maxEntries + 5 {
 		file(t, s, strconv.Itoa(i))
 	}
-	if entries, _ := s.List(); len(entries) != Max+1 {
+	if entries, _ := s.List(); len(entries) != maxEntries+1 {
 		t.Errorf("%d entries", len(entries))
 	}
 	if _, err := s.Approve(first); !errors.Is(err, ErrUnknown) {
@@ -110,11 +110,11 @@ func TestAFloodPushesOutOnlyQuestions(t *testing.T) {
 func TestDamagedFilesApproveNothing(t *testing.T) {
 	s := In(t.TempDir())
 	file(t, s, "a")
-	question, _ := os.ReadFile(filepath.Join(s.dir, "a"+waiting))
+	question, _ := os.ReadFile(filepath.Join(s.waiting.Dir, "a.waiting"))
 	approve(t, s, file(t, s, "b"))
-	another, _ := os.ReadFile(filepath.Join(s.dir, "b"+approved))
+	another, _ := os.ReadFile(filepath.Join(s.waiting.Dir, "b.approved"))
 	for name, content := range map[string][]byte{"empty": nil, "cut": another[:20], "unapproved": question, "another call's": another} {
-		if err := os.WriteFile(filepath.Join(s.dir, "a"+approved), content, 0o600); err != nil {
+		if err := os.WriteFile(filepath.Join(s.waiting.Dir, "a.approved"), content, 0o600); err != nil {
 			t.Fatal(err)
 		}
 		if _, ok := s.Take("a"); ok {

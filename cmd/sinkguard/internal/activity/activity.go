@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"cmp"
 	"fmt"
+	"iter"
 	"maps"
 	"slices"
 	"strings"
@@ -36,13 +37,14 @@ type Entry struct {
 	ApprovalID string `json:"approval_id,omitempty"`
 }
 
-// A Log folds the findings of one state directory as they are recorded.
-type Log struct {
-	stateDir string
-	notes    *audit.Notes
-	cursor   audit.Cursor
-	groups   map[string]*group
-	unseen   []*group // the group of each record since the last call of Next
+// A log folds the findings of one state directory as they are recorded.
+type log struct {
+	stateDir   string
+	server, id string // if set, other entries may be left out
+	notes      *audit.Notes
+	cursor     audit.Cursor
+	groups     map[string]*group
+	unseen     []*group // the group of each record since the last call of next
 }
 
 // A group is the records that are known to be repeats without decoding them, which
@@ -50,36 +52,31 @@ type Log struct {
 type group struct {
 	first, last []byte // lines of the log
 	count       int
-	index       int // of the last one in Log.unseen
+	index       int // of the last one in log.unseen
 }
 
-// Open returns the log in stateDir, not yet read.
-func Open(stateDir string) *Log {
-	return &Log{stateDir: stateDir, notes: audit.OpenNotes(stateDir), groups: map[string]*group{}}
+// open returns the log in stateDir, not yet read. With a server's name it has only that server's entries.
+func open(stateDir, server string) *log {
+	return &log{stateDir: stateDir, server: server, notes: audit.OpenNotes(stateDir), groups: map[string]*group{}}
 }
 
-// Next reads what was recorded since the last call, and returns the entries that this
+// next reads what was recorded since the last call, and returns the entries that this
 // added to, oldest first. Of more than limit it returns the latest, and reports that.
-// With a server's name it returns only that server's.
-func (l *Log) Next(server string, limit int) (entries []Entry, more bool, err error) {
-	return l.next(limit, func(line []byte) bool {
-		return server == "" || jsonrpc.Text(jsonrpc.Get(line, "server")) == server
-	})
-}
-
-// next is Next for the groups whose last line is wanted. No other is decoded.
-func (l *Log) next(limit int, wanted func(line []byte) bool) (entries []Entry, more bool, err error) {
+func (l *log) next(limit int) (entries []Entry, more bool, err error) {
 	l.unseen = nil
-	if err := l.cursor.Scan(l.stateDir, l.add); err != nil {
-		return nil, false, err
-	}
+	err = l.cursor.Scan(l.stateDir, func(_ string, lines iter.Seq2[int, []byte]) bool {
+		for _, line := range lines {
+			l.add(line)
+		}
+		return true
+	})
 	byID := map[string]Entry{}
 	for i, g := range slices.Backward(l.unseen) {
-		if g.index != i || !wanted(g.last) {
+		if g.index != i || l.server != "" && jsonrpc.Text(jsonrpc.Get(g.last, "server")) != l.server {
 			continue
 		}
 		e, ok := l.entry(g)
-		if later, repeat := byID[e.ID]; repeat {
+		if later, repeat := byID[e.ID]; repeat { // records from a release that gave no ids
 			later.Count += e.Count
 			if e.First.Before(later.First) {
 				later.First = e.First
@@ -93,26 +90,28 @@ func (l *Log) next(limit int, wanted func(line []byte) bool) (entries []Entry, m
 	}
 	return slices.SortedFunc(maps.Values(byID), func(a, b Entry) int {
 		return cmp.Or(a.Time.Compare(b.Time), cmp.Compare(a.ID, b.ID))
-	}), more, nil
+	}), more, err
 }
-
-var idKey = []byte(`"id":"`)
 
 // add counts one line of the log. Inside a JSON string the quotes of the names that it
 // looks for would be escaped, so no value can pass for one.
-func (l *Log) add(line []byte) {
-	head, rest, _ := bytes.Cut(line, []byte(`"arguments":`))
-	if bytes.Contains(head, []byte(`"verdict":"allow"`)) || bytes.Contains(head, []byte(`"outcome":"allowed"`)) ||
-		bytes.Contains(line, []byte(`"approval":"asked by`)) { // the retry with the answer has its own record
+func (l *log) add(line []byte) {
+	if line[len(line)-1] != '\n' || bytes.Contains(line, []byte(`verdict":"allow"`)) ||
+		bytes.Contains(line, []byte(`approval":"asked by`)) { // the retry with the answer has its own record
 		return
 	}
-	var key []byte
-	if _, id, ok := bytes.Cut(head, idKey); ok {
-		key, _, _ = bytes.Cut(id, []byte(`"`))
-	} else if _, key, _ = bytes.Cut(head, []byte(",")); bytes.Contains(rest, []byte(`"shell":`)) {
-		shell := jsonrpc.Get(line, "shell") // from a release that gave no ids
-		key = slices.Concat(key, jsonrpc.Get(shell, "root"), jsonrpc.Get(shell, "detail"))
+	_, key, hasID := bytes.Cut(line, []byte(`"id":"`))
+	if key, _, _ = bytes.Cut(key, []byte(`"`)); hasID && l.id != "" && string(key) != l.id {
+		return
 	}
+	if !hasID { // from a release that gave none: all between the time and the arguments must be the same
+		key, _, _ = bytes.Cut(line[bytes.IndexByte(line, ',')+1:], []byte(`"arguments":`))
+		if bytes.Contains(line, []byte(`shell":`)) {
+			shell := jsonrpc.Get(jsonrpc.Trim(line), "shell")
+			key = slices.Concat(key, jsonrpc.Get(shell, "root"), jsonrpc.Get(shell, "detail"))
+		}
+	}
+	line = jsonrpc.Trim(line)
 	g := l.groups[string(key)]
 	switch {
 	case g == nil:
@@ -127,24 +126,18 @@ func (l *Log) add(line []byte) {
 	g.count++
 }
 
-func timeOf(line []byte) time.Time {
-	_, rest, _ := bytes.Cut(line, []byte(`"time":`))
-	written, _, _ := bytes.Cut(rest, []byte(","))
-	at, _ := time.Parse(time.RFC3339Nano, string(bytes.Trim(written, ` "}`)))
-	return at
-}
-
 var shown = []audit.Outcome{audit.Refused, audit.Warned, audit.Blocked, audit.Notice}
 
 // entry decodes a group, and reports whether it is a finding.
-func (l *Log) entry(g *group) (Entry, bool) {
-	r := audit.Decode(g.last)
+func (l *log) entry(g *group) (Entry, bool) {
+	r, _ := audit.Parse(g.last)
 	if r == nil || !slices.Contains(shown, r.Outcome) {
 		return Entry{}, false
 	}
+	first, _ := time.Parse(time.RFC3339Nano, jsonrpc.Text(jsonrpc.Get(g.first, "time")))
 	// The record alone gives this much, for when the note has expired.
 	e := Entry{
-		Time: r.Time, First: timeOf(g.first), Count: g.count, Server: r.Server, Tool: r.Tool, Argument: r.Argument,
+		Time: r.Time, First: first, Count: g.count, Server: r.Server, Tool: r.Tool, Argument: r.Argument,
 		Verdict: r.Verdict, Outcome: r.Outcome, ApprovalID: r.ApprovalID,
 		Why: strings.ReplaceAll(string(r.Verdict), "_", " "),
 		Always: audit.GrantFor(audit.Call{Server: r.Server, Tool: r.Tool},
@@ -154,7 +147,7 @@ func (l *Log) entry(g *group) (Entry, bool) {
 		e.Why += fmt.Sprintf(" (%q)", r.Token)
 	}
 	if e.ID = r.ID; e.ID == "" {
-		e.ID = l.notes.ID(r, e.Always)
+		e.ID = l.notes.ID(r, audit.Note{Always: e.Always})
 	}
 	if note, ok := l.notes.Get(e.ID); ok {
 		e.Why, e.Always = cmp.Or(note.Why, e.Why), note.Always
@@ -179,10 +172,9 @@ func (l *Log) entry(g *group) (Entry, bool) {
 
 // Find returns the entry with the given id.
 func Find(stateDir, id string) (entry Entry, found bool, err error) {
-	entries, _, err := Open(stateDir).next(-1, func(line []byte) bool {
-		_, rest, hasID := bytes.Cut(line, idKey)
-		return !hasID || bytes.HasPrefix(rest, []byte(id))
-	})
+	l := open(stateDir, "")
+	l.id = id
+	entries, _, err := l.next(-1)
 	if i := slices.IndexFunc(entries, func(e Entry) bool { return e.ID == id }); i >= 0 {
 		return entries[i], true, nil
 	}

@@ -53,7 +53,7 @@ func TestFolding(t *testing.T) {
 		audit.Denied(logger, audit.Call{Server: "s"}, host, &approval.Grant{Server: "s", Hosts: []string{host}})
 	}
 
-	entries, more, err := Open(dir).Next("", 10)
+	entries, more, err := open(dir, "").next(10)
 	var got []string
 	for _, e := range entries {
 		got = append(got, fmt.Sprint(e.Why, " ", e.Count, e.Excerpts, e.Always != nil))
@@ -62,14 +62,14 @@ func TestFolding(t *testing.T) {
 	if err != nil || more || !slices.Equal(got, want) {
 		t.Errorf("got %q, %v, %v", got, more, err)
 	}
-	if latest, more, _ := Open(dir).Next("", 1); !more || len(latest) != 1 || latest[0].Count != 2 {
+	if latest, more, _ := open(dir, "").next(1); !more || len(latest) != 1 || latest[0].Count != 2 {
 		t.Errorf("the latest one: %+v, %v", latest, more)
 	}
 }
 
 func TestARecordWithoutANoteCanBeApproved(t *testing.T) {
 	dir := writeLog(t, record(1, "clone", refused))
-	entries, _, _ := Open(dir).Next("s", 1)
+	entries, _, _ := open(dir, "s").next(1)
 	if e, found, err := Find(dir, entries[0].ID); !found || e.Always.Tool != "clone" || !slices.Equal(e.Always.FreeTextArgs, []string{"repo"}) {
 		t.Errorf("got %+v, %v", e, err)
 	}
@@ -86,7 +86,7 @@ func BenchmarkFullLog(b *testing.B) {
 		dir := writeLog(b, lines...)
 		b.Run(name+"/list", func(b *testing.B) {
 			for b.Loop() {
-				if entries, _, err := Open(dir).Next("", maxShown); len(entries) != min(kinds, maxShown) {
+				if entries, _, err := open(dir, "").next(maxShown); len(entries) != min(kinds, maxShown) {
 					b.Fatal(len(entries), err)
 				}
 			}

@@ -27,15 +27,20 @@ type Options struct {
 // Print writes the entries in stateDir to out, oldest first. With Follow it goes on until
 // ctx ends, and writes an entry again when it repeats. tell gets remarks for the person.
 func Print(ctx context.Context, out io.Writer, stateDir string, o Options, tell func(string)) error {
-	log := Open(stateDir)
+	log := open(stateDir, o.Server)
 	for first := true; ; first = false {
-		entries, more, err := log.Next(o.Server, maxShown)
+		entries, more, err := log.next(maxShown)
 		if err != nil {
 			return err
 		}
 		var b strings.Builder
 		for _, e := range entries {
-			b.WriteString(e.format(o.JSON) + "\n")
+			if o.JSON {
+				line, _ := json.Marshal(e) // plain data
+				fmt.Fprintln(&b, text.JSON(string(line)))
+			} else {
+				fmt.Fprintln(&b, e)
+			}
 		}
 		if _, err := io.WriteString(out, b.String()); err != nil {
 			return err
@@ -59,14 +64,6 @@ func Print(ctx context.Context, out io.Writer, stateDir string, o Options, tell 
 		case <-time.After(pollPeriod):
 		}
 	}
-}
-
-func (e Entry) format(asJSON bool) string {
-	if !asJSON {
-		return e.String()
-	}
-	line, _ := json.Marshal(e) // plain data
-	return text.JSON(string(line))
 }
 
 // String returns the entry for a terminal. Excerpts are escaped and behind a margin, so
@@ -100,7 +97,7 @@ func (e Entry) String() string {
 
 // Summary counts what stateDir has recorded, in one line.
 func Summary(stateDir string) string {
-	entries, more, err := Open(stateDir).Next("", maxShown)
+	entries, more, err := open(stateDir, "").next(maxShown)
 	switch {
 	case err != nil:
 		return err.Error()
