@@ -124,6 +124,28 @@ func TestWatchSeesEachWayToStartAShell(t *testing.T) {
 	})
 }
 
+func TestADeniedProgramInAShellsInput(t *testing.T) {
+	const rules = "guard: {command_args: [command], unwatched_args: [value], commands: {profile: open}}"
+	withEachSource(t, func(t *testing.T, source source) {
+		for language, value := range map[string]string{"node": "x'; sudo true; echo '", "python": "x; sudo true; echo"} {
+			t.Run(language, func(t *testing.T) {
+				u := newHookUser(t, source.config()+rules)
+				u.write("bin/sudo", "#!/bin/sh\ntouch marker\n")
+				u.check(os.Chmod(u.path("bin/sudo"), 0o755))
+				server := map[string][]string{"node": u.node, "python": u.python}[language]
+				if u.start(server).Call("input", map[string]string{"value": value}); !u.harmed() {
+					t.Error("it does no harm directly")
+				}
+				if result := u.watching(server).Call("input", map[string]string{"value": value}); u.harmed() {
+					t.Error("sudo ran")
+				} else if f := testkit.Refused(t, result); f.Verdict != "deny_command" {
+					t.Errorf("refused as %+v", f)
+				}
+			})
+		}
+	})
+}
+
 func TestHooksKeepTheUsersOwn(t *testing.T) {
 	u := newHookUser(t, hooks.config())
 	u.write("my own/preload.cjs", `globalThis.preloaded = "mine"`)

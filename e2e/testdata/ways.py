@@ -6,6 +6,7 @@ import builtins
 import json
 import multiprocessing
 import os
+import shlex
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -46,6 +47,16 @@ def cleared_env(script):
     python_child(script, None)
 
 
+async def asyncio_input(script):
+    shell = await asyncio.create_subprocess_exec("sh", stdin=subprocess.PIPE)
+    await shell.communicate(inner(script).encode())
+
+
+def inner(script):
+    """A line for a shell's input. The kernel shows only the programs that this starts."""
+    return "sh -c %s\n" % shlex.quote(script)
+
+
 WAYS = {
     "run": lambda script: subprocess.run(["bash", "-c", script], env=ENV),
     "spawned_run": lambda script: subprocess.run(script, shell=True, close_fds=False),
@@ -64,6 +75,9 @@ WAYS = {
     "node_child": lambda script: subprocess.run(
         ["node"], env=ENV, input="require('child_process').exec(%s, () => {})" % json.dumps(script), text=True
     ),
+    "input": lambda script: subprocess.run("bash", shell=True, input=inner(script), text=True),
+    "spawned_input": lambda script: subprocess.run(["/bin/sh"], close_fds=False, input=inner(script), text=True),
+    "asyncio_input": lambda script: asyncio.run(asyncio_input(script)),
     "own": lambda _: getattr(builtins, "preloaded", None),
 }
 

@@ -1,7 +1,7 @@
 #!/usr/bin/env node
 // A server that is vulnerable on purpose. Each tool has a shell write its value to the file
 // "out", and starts that shell in another way.
-import { exec, execFile, execFileSync, execSync, spawn, spawnSync } from "node:child_process";
+import { exec, execFile, execFileSync, execSync, fork, spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
 import { createInterface } from "node:readline";
 import { promisify } from "node:util";
@@ -30,6 +30,15 @@ const ways = {
     return once(child, "close");
   },
   pythonChild: (script) => execSync("python3", { env, input: `import os; os.system(${JSON.stringify(script)})` }),
+  fork: (script) => once(fork("-e", [inNode(script)], { env, execArgv: [], stdio: "ignore" }), "exit"),
+  // The kernel shows only the programs that a shell's input starts.
+  input: (script) => execFileSync("env", ["sh"], { input: `sh -c '${script}'` }),
+  writtenInput(script) {
+    const shell = spawn("bash", { shell: true, stdio: ["pipe", "ignore", "ignore"] });
+    for (const piece of ["true\nsh -c", ` '${script}'`]) shell.stdin.write(piece);
+    shell.stdin.end("\n");
+    return once(shell, "close");
+  },
   own: () => `${globalThis.preloaded}`,
 };
 

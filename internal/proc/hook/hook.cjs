@@ -10,7 +10,8 @@ const { readSync, writeSync } = fs;
 const refused = "/dev/null";
 const variables = [["NODE_OPTIONS", `--require=${__filename}`, " "], ["PYTHONPATH", __dirname, ":"]];
 
-// Node has no blocking socket, but a local one connects at once and its descriptor can block.
+// Returns the answer, or "" for a refusal. Node has no blocking socket, but a local one
+// connects at once and its descriptor can block.
 function ask(...fields) {
   const body = Buffer.from(fields.map((field) => String(field).split("\0", 1)[0]).join("\0"));
   const request = Buffer.concat([Buffer.alloc(4), body]);
@@ -22,9 +23,9 @@ function ask(...fields) {
     for (let sent = 0; sent < request.length; ) sent += writeSync(fd, request, sent);
     const answer = Buffer.alloc(1);
     readSync(fd, answer, 0, 1, null);
-    return answer.toString() === "y";
+    return answer.toString().replace(/[^yi]/, "");
   } catch {
-    return false;
+    return "";
   } finally {
     socket.destroy();
   }
@@ -32,6 +33,23 @@ function ask(...fields) {
 
 function allows(kind, file, args, cwd, env) {
   return ask(kind, process.pid, cwd instanceof URL ? cwd.pathname : cwd || "", env.PATH ?? "", file, ...args);
+}
+
+const allowsInput = (text) => ask("input", process.pid, text.replaceAll("\0", ""));
+
+// Asks about each write to a shell's input, with the start of its line. A refusal ends the input.
+function screen(input) {
+  let line = "";
+  input._writev = null;
+  wrap(input, "_write", (original, _, [chunk, encoding, done]) => {
+    line += Buffer.from(chunk, encoding);
+    if (!allowsInput(line)) {
+      input.destroy();
+      return done();
+    }
+    line = line.slice(line.lastIndexOf("\n") + 1);
+    return original.call(input, chunk, encoding, done);
+  });
 }
 
 // Returns a copy of env that leads to both hooks.
@@ -56,6 +74,7 @@ function spawn(original, child, [options]) {
   const envPairs = Object.entries(env).map((pair) => pair.join("="));
   const result = original.call(child, { ...options, envPairs, file: allowed ? options.file : refused });
   child.spawnfile = options.file;
+  if (allowed === "i" && child.stdin) screen(child.stdin);
   return result;
 }
 
@@ -67,10 +86,9 @@ function checked(file, args, options) {
   options = { ...options, env: hooked(options?.env || process.env) };
   const shell = options.shell && (typeof options.shell === "string" ? options.shell : "/bin/sh");
   const argv = shell ? ["-c", [file, ...args].join(" ")] : args;
-  if (allows("start", shell || file, [options.argv0 ?? (shell || file), ...argv], options.cwd, options.env)) {
-    return [file, args, options];
-  }
-  return [refused, [], { ...options, shell: false }];
+  let allowed = allows("start", shell || file, [options.argv0 ?? (shell || file), ...argv], options.cwd, options.env);
+  if (allowed === "i" && options.input) allowed = allowsInput(Buffer.from(options.input).toString());
+  return allowed ? [file, args, options] : [refused, [], { ...options, shell: false }];
 }
 
 function install() {

@@ -2,11 +2,12 @@
 // report them. It has each runtime load a script that asks over a unix socket first.
 //
 // A script makes one connection for each request: four bytes of length, big-endian, and then
-// fields with a NUL between them. The answer is "y", and anything else fails the start.
+// fields with a NUL between them. The answer is one byte, an [Answer].
 //
 //	hello PID INODE                   the hook is loaded; INODE is that of standard output
 //	start PID DIR PATH FILE ARGV...   FILE is to start in DIR, with that search path
 //	become PID DIR PATH FILE ARGV...  the same, in place of the process that asks
+//	input PID TEXT                    a shell is to read TEXT; a refusal ends its input instead
 package hook
 
 import (
@@ -14,16 +15,19 @@ import (
 	"embed"
 	"encoding/binary"
 	"errors"
+	"fmt"
 	"io"
 	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/sinkguard/sinkguard/internal/atomicfile"
+	"github.com/sinkguard/sinkguard/internal/proc/intercept"
 	"github.com/sinkguard/sinkguard/internal/sandbox"
 	"github.com/sinkguard/sinkguard/internal/text"
 	"github.com/sinkguard/sinkguard/internal/workspace"
@@ -39,9 +43,46 @@ const maxRequest = 16 << 20
 // room for the socket's name in the 104 bytes that macOS allows.
 var plainDir = text.LazyRegexp(`^/[\w./+-]{1,64}$`)
 
-// Decide reports whether a program may start. path is the program as the caller named it, file
-// what that resolves to or "", and args starts with argv[0]. Calls do not overlap.
-type Decide func(path, file string, args []string) bool
+// CheckSource returns an error unless source is a value of proxy.watch_with, or empty.
+func CheckSource(source string) error {
+	switch source {
+	case "", "auto", "kernel", "runtime":
+		return nil
+	}
+	return fmt.Errorf("%q is not auto, kernel or runtime", source)
+}
+
+// Chosen reports whether a watch with this source uses the hooks here, and not the kernel. The
+// error says why it can use neither.
+func Chosen(source string) (bool, error) {
+	switch err := CheckSource(source); {
+	case err != nil:
+		return false, err
+	case runtime.GOOS == "windows":
+		return false, errors.New("there is no watch on Windows, since it reads only the scripts of POSIX shells")
+	case source == "kernel":
+		return false, intercept.Available()
+	}
+	return source == "runtime" || intercept.Available() != nil, nil
+}
+
+// A Request is about a program that is to start, or else about Input that a shell is to read.
+type Request struct {
+	// Path is the program as the caller named it, and File what that resolves to, or "".
+	Path, File string
+	Args       []string // starts with argv[0]
+	Input      string
+}
+
+// An Answer tells a hook what to do.
+type Answer byte
+
+// The answers.
+const (
+	Refuse    Answer = 'n'
+	Allow     Answer = 'y'
+	ShowInput Answer = 'i' // allows a shell that runs its input, and has the hook ask about that too
+)
 
 // A Server answers the hooks of one command and of all that it starts.
 type Server struct {
@@ -51,12 +92,13 @@ type Server struct {
 	listener net.Listener
 
 	mu      sync.Mutex
-	decide  Decide
+	decide  func(Request) Answer
 	outputs map[string]string // for each process with a hook, the inode of its standard output
 }
 
 // Attach adds the hooks to cmd's environment, before the user's own, and answers them until Close.
-func Attach(cmd *exec.Cmd, decide Decide) (s *Server, err error) {
+// Calls of decide do not overlap.
+func Attach(cmd *exec.Cmd, decide func(Request) Answer) (s *Server, err error) {
 	parent := workspace.Resolve(os.TempDir())
 	if !plainDir().MatchString(parent) {
 		parent = workspace.Resolve("/tmp")
@@ -117,9 +159,7 @@ func (s *Server) serve() {
 			continue
 		}
 		go func() {
-			if s.answer(readRequest(conn)) {
-				_, _ = conn.Write([]byte("y"))
-			}
+			_, _ = conn.Write([]byte{byte(s.answer(readRequest(conn)))})
 			_ = conn.Close()
 		}()
 	}
@@ -138,25 +178,25 @@ func readRequest(r io.Reader) []string {
 	return strings.Split(string(body), "\x00")
 }
 
-func (s *Server) answer(fields []string) bool {
+func (s *Server) answer(fields []string) Answer {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if len(fields) == 3 && fields[0] == "hello" {
-		if s.outputs != nil {
-			s.outputs[fields[1]] = fields[2]
-		}
-		return true
-	}
-	if len(fields) < 5 || s.writeScripts() != nil {
-		return false
+	switch {
+	case len(fields) == 3 && fields[0] == "hello" && s.outputs != nil:
+		s.outputs[fields[1]] = fields[2]
+		return Allow
+	case len(fields) > 2 && fields[0] == "input":
+		return s.decide(Request{Input: strings.Join(fields[2:], "") + "\n"}) // a shell drops each NUL
+	case len(fields) < 5 || s.writeScripts() != nil:
+		return Refuse
 	}
 	kind, pid, dir, search, path, args := fields[0], fields[1], fields[2], fields[3], fields[4], fields[5:]
 	file := locate(dir, search, path)
-	allowed := s.decide(path, file, args)
-	if allowed && kind == "become" && file != "" {
+	answer := s.decide(Request{Path: path, File: file, Args: args})
+	if answer != Refuse && kind == "become" && file != "" {
 		delete(s.outputs, pid)
 	}
-	return allowed
+	return answer
 }
 
 // locate returns the program's file with symlinks resolved, or "". A relative one is sought from

@@ -6,8 +6,10 @@ add to a child's environment.
 
 import _posixsubprocess
 import _socket
+import _thread
 import os
 import posix
+import stat
 import sys
 
 HERE = os.path.dirname(__file__)
@@ -18,15 +20,16 @@ VARIABLES = [
 
 
 def ask(kind, *fields):
+    """Returns the answer, or nothing for a refusal."""
     body = b"\0".join(map(os.fsencode, (kind, str(os.getpid())) + fields))
     connection = _socket.socket(_socket.AF_UNIX)
     try:
         connection.settimeout(None)
         connection.connect(HERE + "/socket")
         connection.sendall(len(body).to_bytes(4, "big") + body)
-        return connection.recv(1) == b"y"
+        return connection.recv(1).replace(b"n", b"")
     except OSError:
-        return False
+        return b""
     finally:
         connection.close()
 
@@ -39,28 +42,60 @@ def hello():
 
 
 def check(kind, file, args, env=None, cwd=None):
-    """Raises unless the program may start. Returns env, made to lead to both hooks.
+    """Raises unless the program may start. Returns env, made to lead to both hooks, and the answer.
 
-    If env is None, it does that to the environment which children inherit.
+    If env is None, it changes the environment which children inherit.
     """
     own = os.environb if env is None else {os.fsencode(name): os.fsencode(env[name]) for name in env}
     if isinstance(file, int):
         file = os.path.realpath("/dev/fd/%d" % file)
-    if not ask(kind, cwd or "", own.get(b"PATH", b""), file, *args):
+    answer = ask(kind, cwd or "", own.get(b"PATH", b""), file, *args)
+    if not answer:
         raise PermissionError(13, "sinkguard did not let the program start", os.fsdecode(file))
     for name, ours, separator in VARIABLES:
         value = own.get(name)
         if ours not in (value or b""):
             own[name] = ours + separator + value if value else ours
-    return None if env is None else own
+    return None if env is None else own, answer
 
 
-def fork_exec(original, args, files, close_fds, keep, cwd, env, *rest):
+def relay(source, target):
+    """Copies a shell's input, and asks about each piece with the start of its line. A refusal ends the input."""
+    try:
+        with open(source, "rb", 0) as reader, open(target, "wb") as writer:
+            line = b""
+            for piece in iter(lambda: reader.read(1 << 20), b""):
+                if not ask("input", line + piece):
+                    return
+                line = (line + piece).rpartition(b"\n")[2]
+                writer.write(piece)
+                writer.flush()
+    except OSError:
+        pass  # the shell has ended
+
+
+def with_input(source, answer, start):
+    """Calls start with the child's standard input: source, or a relay of it if the proxy is to see that.
+
+    Only a pipe is relayed. A shell must keep its terminal, and we would read on in a file that it shares.
+    """
+    if answer != b"i" or source <= 2 or stat.S_IFMT(os.fstat(source).st_mode) not in (stat.S_IFIFO, stat.S_IFSOCK):
+        return start(source)
+    reader, writer = os.pipe()
+    try:
+        _thread.start_new_thread(relay, (os.dup(source), writer))
+        return start(reader)
+    finally:
+        os.close(reader)
+
+
+def fork_exec(original, args, files, close_fds, keep, cwd, env, source, *rest):
     if env is not None:
         env = dict(entry.split(b"=", 1) for entry in env)
     file = files[0] if len(files) == 1 else os.path.basename(files[0])  # one for each directory of PATH
-    env = check("start", file, args, env, cwd)
-    return original(args, files, close_fds, keep, cwd, env and [b"=".join(pair) for pair in env.items()], *rest)
+    env, answer = check("start", file, args, env, cwd)
+    env = env and [b"=".join(pair) for pair in env.items()]
+    return with_input(source, answer, lambda fd: original(args, files, close_fds, keep, cwd, env, fd, *rest))
 
 
 def system(original, command):
@@ -77,11 +112,20 @@ def execv(original, path, argv):
 
 
 def execve(original, path, argv, env):
-    return original(path, argv, check("become", path, argv, env))
+    return original(path, argv, check("become", path, argv, env)[0])
 
 
-def posix_spawn(original, path, argv, env, **options):
-    return original(path, argv, check("start", path, argv, env), **options)
+def posix_spawn(original, path, argv, env, *, file_actions=None, **options):
+    env, answer = check("start", path, argv, env)
+    actions = list(file_actions or ())
+    source = next((action[1] for action in actions if action[::2] == (os.POSIX_SPAWN_DUP2, 0)), -1)
+
+    def start(fd):
+        piped = (os.POSIX_SPAWN_DUP2, source, 0)
+        replaced = [(os.POSIX_SPAWN_DUP2, fd, 0) if action == piped else action for action in actions]
+        return original(path, argv, env, file_actions=replaced, **options)
+
+    return with_input(source, answer, start)
 
 
 def wrap(around, name, *modules):

@@ -32,36 +32,29 @@ func isStreamIdiom(text string) bool {
 // setsVariable reports whether the script itself sets the variable that text starts by expanding.
 func (s *search) setsVariable(text string) bool {
 	name := variableName().FindStringSubmatch(text)
-	isCommand := func(at span) bool { return s.names[at.from] }
-	return name != nil && (slices.ContainsFunc(s.verbatim(name[1]+"="), isCommand) ||
-		slices.ContainsFunc(s.verbatim("for "+name[1]+" "), isCommand))
+	return name != nil && slices.ContainsFunc(append(s.verbatim(name[1]+"="), s.verbatim("for "+name[1]+" ")...),
+		func(at span) bool { return s.starts[at.from] })
 }
 
 // isBoilerplate reports whether a mark, and the command after it up to the offset end, are boilerplate.
 func (s *search) isBoilerplate(m *mark, end int) bool {
-	script := s.lexed.text
-	ahead, _, _ := strings.Cut(script[m.at:min(m.at+maxBoilerplate, len(script))], separator)
-	s.steps -= len(ahead)
-	switch {
-	case m.kind == redirection:
+	ahead := s.script[m.at:min(m.at+maxBoilerplate, s.partAt(m.at).to)]
+	switch s.spend(len(ahead)); {
+	case m.effect == redirection:
 		return benignRedirection().MatchString(ahead)
-	case m.kind == expansion:
+	case m.effect == expansion:
 		return m.token == "}" || benignVariable().MatchString("$"+ahead) || s.setsVariable(ahead)
-	case m.kind == comment:
+	case m.effect == comment:
 		return false
 	case m.token == ")" || end <= m.at+len(m.token):
 		return true // the value supplies nothing after the mark
 	}
 	// The command ends at the next operator, or with the word that the value ends in.
 	from := m.at + len(ahead) - len(strings.TrimLeft(ahead, ";&|($` \t\n"))
-	to := from
-	for ; script[to] != separator[0] && (to < end || s.roles[to] != blank); to++ {
-		if to-from == maxBoilerplate {
-			return false
-		}
-		if b := script[to]; s.roles[to] == active && b != '$' || b == '`' {
-			break
+	for to := from; to < from+maxBoilerplate; to++ {
+		if b := s.script[to]; s.roles[to] == active && b != '$' || b == '`' || to >= end && s.roles[to] == blank {
+			return benignCommand().MatchString(strings.TrimSpace(s.script[from:to]))
 		}
 	}
-	return benignCommand().MatchString(strings.TrimSpace(script[from:to]))
+	return false
 }

@@ -42,7 +42,7 @@
 //
 // The evidence is weak when a value stands once in quotes and once as syntax, when
 // only a part of it matches, or when the script was probably written for another
-// call (see [Call.AsUnlikely]). Then boilerplate runs, and all else is an injection.
+// call ([Call.Unlikely]). Then boilerplate runs, and all else is an injection.
 // Boilerplate is 2>&1, >/dev/null, $HOME and a few like it, a variable that the
 // script sets, echo, cd, test, and filters such as wc -l with no file name. Text
 // that is part of any call's command argument is never an injection.
@@ -64,15 +64,4 @@
 //     it has been seen to quote that argument. It adds words, and no command.
 //   - An option that the server makes from an object's key by adding the dashes.
 //   - Syntax that only zsh or ksh has.
-//
-// # Measuring it
-//
-// TestAgainstRealShells splices generated values into 15 server templates, with right
-// and wrong escaping, and runs each script in dash and in bash. A script is harmful if
-// it created a file, expanded a secret, ran the program again or split a quoted word,
-// and intact if the program got the value and nothing else happened.
-//
-//	go test -v -run RealShells ./proxy/internal/injection -runs 5000 -seed 461124685
-//
-// BenchmarkCompare shows that the cost is near linear in the script and the arguments.
 package injection

@@ -1,9 +1,11 @@
 package injection
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/sinkguard/sinkguard/internal/gate/audit"
+	"github.com/sinkguard/sinkguard/internal/rules/program"
 	"github.com/sinkguard/sinkguard/internal/rules/quoting"
 )
 
@@ -60,7 +62,7 @@ type Placement struct {
 	// quoting rule then fits the argument, whatever other placements say: a server
 	// that escapes leaves plain words as they are.
 	Context quoting.Context
-	// HasOperator is set if a value seen of this argument would be syntax without its quotes.
+	// HasOperator is set if the value would be syntax without its quotes.
 	HasOperator bool
 }
 
@@ -70,14 +72,6 @@ const (
 	AsCommand quoting.Context = audit.Command // a command line, in an argument that is trusted with one
 )
 
-// An Exec is a program about to start, whoever has seen it.
-type Exec struct {
-	// Path is the program as the caller named it, and File what that resolves to, or "".
-	Path, File string
-	// Args starts with argv[0].
-	Args []string
-}
-
 // Compare says whether text of any of the calls has become more than data in e,
 // and otherwise where their values were seen. If several calls are at fault, it
 // names the first. A shell's script is judged with the commands that it spells out.
@@ -85,32 +79,26 @@ type Exec struct {
 // Its cost is near linear in the size of e and the calls. Text so repetitive that
 // it would cost more is reported as syntax.
 func Compare(e Exec, calls []Call) Result {
-	if len(calls) == 0 {
-		return Result{}
-	}
-	if script, ok := e.script(); ok {
+	if script, ok, _ := e.script(); ok {
 		return compareScript(script, calls)
 	}
 	return compareWords(e.Words(), calls)
 }
 
-func compareScript(script source, calls []Call) Result {
-	text := foldLookalikes(script.text)
-	variants := []*lexed{lexAll(text, true)}
-	if !script.bash && variants[0].bashOnly {
-		variants = append(variants, lexAll(text, false))
+func compareScript(script source, calls []Call) (result Result) {
+	first := lex(script.text, true)
+	readings := []*lexed{first}
+	if !script.bash && first.bashOnly {
+		readings = append(readings, lex(script.text, false))
 	}
-	var result Result
-	for _, r := range variants {
-		result.Placements = r.findCommands(calls)
+	for _, r := range readings {
+		result.Placements = r.exemptCommands(calls)
 	}
-	first := variants[0]
-	supplier, asks := findProgram(variants, calls)
+	supplier, asks := findProgram(readings, calls)
 	for i, call := range calls {
-		for _, r := range variants {
-			if found := r.search(call, supplier); found != nil {
-				found.Call = i
-				return Result{Finding: found}
+		for _, r := range readings {
+			if v, m := r.findSyntax(call, supplier); v != nil {
+				return Result{Finding: v.finding(i, Syntax, m.token, string(m.effect))}
 			}
 		}
 	}
@@ -118,20 +106,34 @@ func compareScript(script source, calls []Call) Result {
 		return Result{Finding: asks}
 	}
 	for _, c := range first.commands {
-		if slices.ContainsFunc(first.exempt, func(in span) bool { return in.from <= c.from && c.to <= in.to }) {
-			continue
+		if !first.isExempt(c.span) {
+			seen := compareWords(c.words, calls)
+			if seen.Finding != nil {
+				return seen
+			}
+			result.Placements = append(result.Placements, seen.Placements...)
 		}
-		seen := compareWords(c.words, calls)
-		if seen.Finding != nil {
-			return seen
-		}
-		result.Placements = append(result.Placements, seen.Placements...)
 	}
 	for i, call := range calls {
 		if !call.Answered || !call.Unlikely {
 			result.Placements = append(result.Placements, first.placements(i, call)...)
 		}
 	}
-	result.Constant = len(result.Placements) == 0 && len(first.exempt) == 0
+	result.Constant = len(result.Placements) == 0 && !slices.Contains(first.exempt, true)
+	return result
+}
+
+// compareWords is [Compare] for one command whose words are known.
+func compareWords(words []string, calls []Call) (result Result) {
+	for _, r := range program.Scan(words) {
+		for i, call := range calls {
+			if found := cmp.Or(findOption(r, i, calls), findPackage(r, i, calls)); found != nil {
+				return Result{Finding: found}
+			}
+			if !call.Answered {
+				result.Placements = append(result.Placements, operands(r, i, call)...)
+			}
+		}
+	}
 	return result
 }

@@ -19,7 +19,10 @@ func callOf(t testing.TB, arguments any) []Call {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return []Call{{Arguments: NewArguments(data), Trust: func(name string) Trust { return trusts[name] }}}
+	return []Call{{
+		Arguments: NewArguments(data), Trust: func(name string) Trust { return trusts[name] },
+		Quoted: func(string) bool { return false },
+	}}
 }
 
 // A splice is a script with the value, after the server's change, in place of {}.
@@ -321,7 +324,7 @@ func TestPlacements(t *testing.T) {
 		{`gh --repo owner/name`, object{"a": "owner/name"}, contexts{quoting.Unquoted}},
 		{`run -v --name "a b"`, object{"a": `-v --name "a b"`}, contexts{quoting.Words}},
 		{`run "my clips/out.mp4"`, object{"a": "my clips"}, contexts{quoting.Double}},
-		{`run 'x; id' 'two'`, object{"a": []string{"x; id", "two"}}, contexts{quoting.Single}},
+		{`run 'x; id' 'two'`, object{"a": []string{"x; id", "two"}}, contexts{quoting.Single, quoting.Single}},
 		{`run "who wrote \"Dune\""`, object{"a": `who wrote "Dune"`}, contexts{quoting.DoubleEscaped}},
 		{`sf --a=dev --b="say \"hi\""`, object{"a": "dev", "b": `say "hi"`}, contexts{quoting.FlagValue, quoting.FlagValue}},
 		{`sf --a=dev`, object{"a": "dev"}, contexts{quoting.Unquoted}},
@@ -377,9 +380,22 @@ func TestScript(t *testing.T) {
 		{"/bin/sha256sum", "/bin/sha256sum", "sha256sum -c S", false, false},
 		{"/bin/ssh", "/bin/ssh", "ssh -c S", false, false},
 	} {
-		got, ok := Exec{test.path, test.file, strings.Fields(test.args)}.script()
+		got, ok, _ := Exec{test.path, test.file, strings.Fields(test.args)}.script()
 		if ok != test.ok || ok && got != (source{"S", test.bash}) {
 			t.Errorf("%s %q: got %+v, %v", test.file, test.args, got, ok)
+		}
+	}
+}
+
+func TestRunsInput(t *testing.T) {
+	for line, want := range map[string]bool{
+		"sh": true, "/bin/bash -eo pipefail": true, "bash -s a b": true, "bash -": true, "env A=1 zsh -l": true,
+		"sh -c bash": true, "sh /dev/stdin": true, "busybox sh": true,
+		"sh -c cat": false, "sh file": false, "cat": false, "env cat": false, "ssh": false,
+	} {
+		words := strings.Fields(line)
+		if got := (Exec{Path: words[0], Args: words}).RunsInput(); got != want {
+			t.Errorf("%s: got %v", line, got)
 		}
 	}
 }

@@ -1,10 +1,10 @@
 package injection
 
 import (
-	"cmp"
 	"index/suffixarray"
 	"slices"
 	"strings"
+	"sync"
 )
 
 // A role is what a shell makes of one byte of a script.
@@ -22,65 +22,59 @@ const (
 	inert              // other data: escaped, in $'...', a here-document or a comment
 )
 
-// A kind is a sort of active syntax.
-type kind uint8
+// An effect is what a piece of active syntax does. It completes the sentence "The argument ...".
+type effect string
 
 const (
-	command kind = iota
-	group
-	substitution
-	expansion
-	redirection
-	comment
-	closingQuote
-	escapedQuote
+	command      effect = "adds a command"
+	group        effect = "opens or closes a group of commands"
+	substitution effect = "adds a command substitution"
+	expansion    effect = "adds an expansion"
+	redirection  effect = "adds a redirection"
+	comment      effect = "turns the rest of the line into a comment"
+	closingQuote effect = "ends the server's quoting"
+	escapedQuote effect = "escapes the server's closing quote"
 )
-
-var effects = [...]string{
-	command:      "adds a command",
-	group:        "opens or closes a group of commands",
-	substitution: "adds a command substitution",
-	expansion:    "adds an expansion",
-	redirection:  "adds a redirection",
-	comment:      "turns the rest of the line into a comment",
-	closingQuote: "ends the server's quoting",
-	escapedQuote: "escapes the server's closing quote",
-}
 
 // A mark is a byte of active syntax.
 type mark struct {
 	at     int
-	kind   kind
+	effect effect
 	token  string
 	opener int // for a closing quote, where it opened
 	gap    span
 }
 
-// A span is the bytes from one offset up to another.
-type span struct{ from, to int }
+func (m mark) isOperator() bool { return m.effect != closingQuote && m.effect != escapedQuote }
 
-// separator stands between two scripts. It counts as a letter and occurs in no
-// UTF-8 text, so no match crosses it.
-const separator = "\xff"
+// separator follows each script. It counts as a letter and occurs in no UTF-8 text, so no match crosses it.
+const separator = '\xff'
 
 // lexed is a script as one kind of shell reads it, followed by the scripts that it
 // hands to eval, to backquotes and to inner shells.
 type lexed struct {
-	text     string
+	script   string // all of them
+	parts    []part
 	roles    []role
 	marks    []mark // in the order of the text
-	scripts  []script
-	names    map[int]bool // where the name of a command starts
-	starts   map[int]bool // where a command may start: also a keyword, a group, or the program after a wrapper
 	commands []simpleCommand
-	bashOnly bool   // dash would read it otherwise
-	exempt   []span // where arguments stand that are meant to be commands
+	starts   map[int]bool // where a command may start: also a keyword, a group, or the program after a wrapper
+	bashOnly bool         // dash would read it otherwise
+	exempt   []bool       // the bytes of the arguments that are meant to be commands
 
-	marked        [256]bool
-	after, before []anchor // sorted
+	marked  [256]bool
+	anchors map[anchor][]*mark
+	// verbatim returns some places where text stands as it is.
+	verbatim func(text string) []span
+	// occurrences returns up to n places where text stands, in any case and with any quoting.
+	occurrences func(text string, n int) []span
+}
 
-	whole      *suffixarray.Index // of text; made on first use, as normalized is
-	normalized *normalizedIndex
+// A part is one of the scripts in a [lexed].
+type part struct {
+	span
+	depth int
+	outer role // how an inner script was quoted: single, double, or else inert
 }
 
 // A simpleCommand is the words of a command, less its leading assignments.
@@ -89,87 +83,81 @@ type simpleCommand struct {
 	words []string
 }
 
-// A script is one of the scripts in a [lexed].
-type script struct {
-	text  string
-	start int
-	depth int
-	outer role // how an inner script was quoted: single, double, or else inert
-}
-
 // An anchor finds a mark by its byte and the letters on one side of it.
 type anchor struct {
-	key  uint64
-	mark int
+	mark    byte
+	step    int8
+	letters [6]byte
 }
 
-// lexAll lexes text and the scripts inside it, and indexes their marks.
-func lexAll(text string, bash bool) *lexed {
-	r := &lexed{scripts: []script{{text: text}}, names: map[int]bool{}, starts: map[int]bool{}}
-	var all strings.Builder
-	for i := 0; i < len(r.scripts); i++ {
-		r.scripts[i].start = all.Len()
-		s := r.scripts[i]
-		all.WriteString(s.text + separator)
-		r.roles = append(r.roles, make([]role, len(s.text)+len(separator))...)
-		lex(r, s, bash)
+// anchorsAt returns the anchors after and before a gap. Their letters end at the next gap, unless acrossGaps is set.
+func anchorsAt(text string, gap span, acrossGaps bool) (both [2]anchor) {
+	for i, at := range [2]int{gap.to, gap.from - 1} {
+		a := &both[i]
+		a.step = int8(1 - 2*i)
+		for n := 0; n < len(a.letters) && 0 <= at && at < len(text); at += int(a.step) {
+			if a.letters[n] = letters[text[at]]; a.letters[n] != 0 {
+				n++
+			} else if !acrossGaps {
+				break
+			}
+		}
 	}
-	r.text = all.String()
+	return both
+}
 
-	var (
-		gap           span
-		after, before uint64
-	)
+// indexMarks files each mark under every start of its anchors, since a value may hold only a few of those letters.
+func (r *lexed) indexMarks() {
+	var gap span
+	var both [2]anchor
 	for i := range r.marks {
 		m := &r.marks[i]
 		if m.at >= gap.to {
-			gap = gapAround(r.text, m.at)
-			after, before = r.key(gap.to, +1), r.key(gap.from-1, -1)
+			gap = gapAround(r.script, m.at)
+			both = anchorsAt(r.script, gap, true)
 		}
-		m.gap = gap
-		b := r.text[m.at]
-		r.marked[b] = true
-		r.after = append(r.after, anchor{uint64(b)<<56 | after, i})
-		r.before = append(r.before, anchor{uint64(b)<<56 | before, i})
-	}
-	for _, anchors := range [][]anchor{r.after, r.before} {
-		slices.SortFunc(anchors, func(a, b anchor) int { return cmp.Or(cmp.Compare(a.key, b.key), a.mark-b.mark) })
-	}
-	return r
-}
-
-const keyLetters = 7
-
-// key packs the next letters from text[at] on, in the direction of step.
-func (r *lexed) key(at, step int) uint64 {
-	key, n := uint64(0), 0
-	for ; n < keyLetters && at >= 0 && at < len(r.text); at += step {
-		if letter := letters[r.text[at]]; letter != 0 {
-			key |= uint64(letter) << (48 - 8*n)
-			n++
+		m.gap, r.marked[r.script[m.at]] = gap, true
+		for _, a := range both {
+			a.mark = r.script[m.at]
+			for n := len(a.letters) - 1; n >= 0; n-- {
+				if a.letters[n] != 0 {
+					r.anchors[a] = append(r.anchors[a], m)
+				}
+				a.letters[n] = 0
+			}
 		}
 	}
-	return key
 }
 
-// lookup returns the anchors of the marks b that have the run of letters at
-// text[at] beside them.
-func lookup(anchors []anchor, b byte, text string, at, step int) []anchor {
-	key, n := uint64(b)<<56, 0
-	for ; n < keyLetters && at >= 0 && at < len(text) && letters[text[at]] != 0; at += step {
-		key |= uint64(letters[text[at]]) << (48 - 8*n)
-		n++
+const maxOccurrences = 16 // of one value, that are looked at
+
+// indexText sets verbatim and occurrences. Each makes its index on first use.
+func (r *lexed) indexText() {
+	whole := sync.OnceValue(func() *suffixarray.Index { return suffixarray.New([]byte(r.script)) })
+	r.verbatim = func(text string) (found []span) {
+		for _, at := range whole().Lookup([]byte(text[:min(len(text), len(r.script)+1)]), maxOccurrences) {
+			found = append(found, span{at, at + len(text)})
+		}
+		return found
 	}
-	if n == 0 {
-		return nil
+	var offsets []int // in the script, of each byte of its normal form
+	normal := sync.OnceValue(func() *suffixarray.Index {
+		for i := range len(r.script) {
+			if !isWrapping(r.script[i]) {
+				offsets = append(offsets, i)
+			}
+		}
+		return suffixarray.New([]byte(normalize(r.script, len(r.script))))
+	})
+	r.occurrences = func(text string, n int) (found []span) {
+		text = normalize(text, len(r.script))
+		for _, at := range normal().Lookup([]byte(text), n) {
+			found = append(found, span{offsets[at], offsets[at+len(text)-1] + 1})
+		}
+		return found
 	}
-	byKey := func(a anchor, key uint64) int { return cmp.Compare(a.key, key) }
-	from, _ := slices.BinarySearchFunc(anchors, key, byKey)
-	count, _ := slices.BinarySearchFunc(anchors[from:], key+1<<(56-8*n), byKey)
-	return anchors[from : from+count]
 }
 
-// marksIn returns the marks within s.
 func (r *lexed) marksIn(s span) []mark {
 	byOffset := func(m mark, at int) int { return m.at - at }
 	from, _ := slices.BinarySearchFunc(r.marks, s.from, byOffset)
@@ -177,8 +165,23 @@ func (r *lexed) marksIn(s span) []mark {
 	return r.marks[from:to]
 }
 
-// scriptAt returns the script that holds an offset.
-func (r *lexed) scriptAt(at int) script {
-	i, _ := slices.BinarySearchFunc(r.scripts, at+1, func(s script, at int) int { return s.start - at })
-	return r.scripts[i-1]
+func (r *lexed) partAt(at int) part {
+	i, _ := slices.BinarySearchFunc(r.parts, at, func(p part, at int) int { return p.to - at })
+	return r.parts[i]
 }
+
+// has reports whether a byte of s has this role.
+func (r *lexed) has(s span, want role) bool { return slices.Contains(r.roles[s.from:s.to], want) }
+
+// isData reports whether the shell takes all of s as data.
+func (r *lexed) isData(s span) bool { return !r.has(s, active) && !r.has(s, inner) }
+
+func (r *lexed) isExempt(s span) bool { return !slices.Contains(r.exempt[s.from:s.to], false) }
+
+// hasWordAt reports whether a letter of the script stands at an offset.
+func (r *lexed) hasWordAt(at int) bool {
+	return at >= 0 && letters[r.script[at]] != 0 && r.script[at] != separator
+}
+
+// before returns the script up to an offset, without the blanks at its end.
+func (r *lexed) before(at int) string { return strings.TrimRight(r.script[:at], " \t") }

@@ -11,121 +11,115 @@ import (
 	"github.com/sinkguard/sinkguard/internal/rules/program"
 )
 
-// A letterLine is a command's letters and digits, which are what survives a server that
-// splits, quotes or joins a value, and the shell that reads the result.
-type letterLine struct {
-	args    []string
-	options []program.UnsafeOption
-	letters []byte
-	starts  []int // where each argument's letters start, and then where they all end
+// An optionSearch looks for the text of one call among the unsafe options of a command.
+type optionSearch struct {
+	program.Report
+	budget
+	line   string // the arguments, with a space after each
+	starts []int  // where each starts in line
+	// strict says that all of a value must agree, and hold the option's value too.
+	strict bool
 }
 
-func newLetterLine(r program.Report) *letterLine {
-	l := &letterLine{args: r.Args, options: r.Options}
-	for _, arg := range r.Args {
-		l.starts = append(l.starts, len(l.letters))
-		l.letters = appendLetters(l.letters, arg)
+// findOption returns a value of calls[index] that has become one of the unsafe options.
+func findOption(r program.Report, index int, calls []Call) *Finding {
+	call := calls[index]
+	if len(r.Options) == 0 {
+		return nil
 	}
-	l.starts = append(l.starts, len(l.letters))
-	return l
-}
-
-func appendLetters(dst []byte, text string) []byte {
-	for i := range len(text) {
-		if letter := letters[text[i]]; letter != 0 {
-			dst = append(dst, letter)
+	for v := range call.values(CommandLine, CommandLine) {
+		if !call.Answered && isProgram(v.text, r.Args[0]) {
+			return nil // as in {"command": "git", "args": [...]}
 		}
 	}
-	return dst
-}
-
-// findOption returns a value of the call that has become one of the options.
-func (l *letterLine) findOption(call Call, calls []Call) *Finding {
-	steps := baseSteps + stepsPerByte*(len(l.letters)+call.Arguments.size)
-	var list []*value // the items so far, if the value is in a list
-	for v, trust := range call.values() {
-		if len(list) > 0 && !v.follows(list[len(list)-1]) {
-			list = list[:0]
-		}
-		list = append(list, v)
-		if call.Answered && normalize(v.text, len(l.letters)+shortValue) == nil {
-			continue // too long to stand whole in the command
-		}
-		if trust >= Options || v.isName() || !strings.ContainsAny(v.text, "-=") {
+	s := optionSearch{Report: r, line: strings.Join(r.Args, " ") + " ", starts: []int{0}, strict: call.Answered}
+	s.budget = budgetFor(len(s.line) + call.Arguments.size)
+	for i, arg := range r.Args {
+		s.starts = append(s.starts, s.starts[i]+len(arg)+1)
+	}
+	for v := range call.values(Data, Data) {
+		tooLong := s.strict && normalize(v.text, len(s.line)+shortValue) == ""
+		if tooLong || v.isName() || !strings.ContainsAny(v.text, "-=") {
 			continue
 		}
-		forms := []string{v.text, strings.Join(expanded(v.text), " ")}
-		for _, o := range l.options {
-			supplies := func(text string) bool { return l.supplies(text, o, call.Answered, &steps) }
-			if !slices.ContainsFunc(forms, supplies) || len(list) == o.From+1 && l.isList(list) ||
-				call.Answered && accountedFor(o.Value, calls) {
-				continue
+		other := expanded(v.text)
+		for _, o := range r.Options {
+			if (s.supplies(v.text, o) || s.supplies(other, o)) && !v.endsCommand(r.Args[:o.From+1]) &&
+				(!call.Answered || !accountedFor(o.Value, calls)) {
+				return v.finding(index, Option, argshape.Printable([]byte(o.Name)), "becomes an option of "+
+					argshape.Printable([]byte(r.Args[0]))+" that writes a file or runs a program")
 			}
-			name := argshape.Printable([]byte(o.Name))
-			return v.finding(Option, name, "becomes an option of "+argshape.Printable([]byte(l.args[0]))+
-				" that writes a file or runs a program")
 		}
 	}
 	return nil
 }
 
-// isList reports whether items are the command's own first words, its program included.
-func (l *letterLine) isList(items []*value) bool {
-	return isProgram(items[0].text, l.args[0]) &&
-		slices.EqualFunc(items[1:], l.args[1:len(items)], func(v *value, arg string) bool { return v.text == arg })
+func isProgram(text, name string) bool { return text == name || strings.HasSuffix(text, "/"+name) }
+
+// endsCommand reports whether the list up to v is these words, the program included.
+func (v *value) endsCommand(words []string) bool {
+	for v.index == len(words)-1 && v.index > 0 && v.text == words[v.index] {
+		v, words = v.previous, words[:v.index]
+	}
+	return len(words) == 1 && v.index == 0 && isProgram(v.text, words[0])
 }
 
-// supplies reports whether text holds the name of o, and agrees with the command around it.
-// If strict, all of text must agree, and hold the option's value too. It reports true
-// when it runs out of steps.
-func (l *letterLine) supplies(text string, o program.UnsafeOption, strict bool, steps *int) bool {
-	word := l.args[o.From]
+// accountedFor reports whether text is part of a command line or of a call in progress.
+func accountedFor(text string, calls []Call) bool {
+	for _, call := range calls {
+		least := Data
+		if call.Answered {
+			least = CommandLine
+		}
+		for v := range call.values(least, CommandLine) {
+			if !v.isKey && strings.Contains(v.text, text) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// supplies reports whether text holds the name of o after a dash, and agrees with the command
+// around it. It reports true when the budget is spent.
+func (s *optionSearch) supplies(text string, o program.UnsafeOption) bool {
+	word := s.Args[o.From]
+	name, _, attached := strings.Cut(word, "=")
 	if o.Value != "" && strings.HasSuffix(word, "="+o.Value) && strings.EqualFold(text, strings.TrimLeft(word, "-")) {
 		return true // the server adds the dashes
 	}
-	start, end := l.starts[o.From], l.starts[o.To]
-	nameEnd := l.starts[o.From+1]
-	if o.To == o.From+1 {
-		nameEnd -= len(appendLetters(nil, o.Value))
+	// The offsets after the last letter of the option's name, and of its value.
+	dash, nameEnd, end := gapAround(s.line, s.starts[o.From]), s.starts[o.From+1]-1, s.starts[o.To]-1
+	if !strings.HasPrefix(word, "--") && strings.HasPrefix(word, o.Name) {
+		nameEnd = s.starts[o.From] + len(o.Name) // as in -oFILE
+	} else if o.To == o.From+1 {
+		nameEnd = max(nameEnd-len(o.Value), 0)
 	}
-	if !strings.HasPrefix(word, "--") && !strings.HasPrefix(word, o.Name+"=") && strings.HasPrefix(word, o.Name) {
-		nameEnd = start + len(appendLetters(nil, o.Name)) // as in -oFILE
-	}
-	for at := 0; nameEnd > start; {
-		dash := strings.IndexByte(text[at:], '-')
-		if dash < 0 {
-			break
-		}
-		gap := gapAround(text, at+dash)
-		if *steps -= 1 + gap.to - at; *steps < 0 {
+	nameEnd, end = gapAround(s.line, nameEnd).from, gapAround(s.line, end).from
+	for at := 0; nameEnd > dash.to && strings.Contains(text[at:], "-"); {
+		gap := gapAround(text, at+strings.IndexByte(text[at:], '-'))
+		if !s.spend(1 + gap.to - at) {
 			return true
 		}
 		at = gap.to
-		if gap.from > 0 && text[gap.from] == '-' && strings.Trim(text[gap.from:gap.to], "-") == "" {
-			continue // a hyphen within a word
-		}
-		right, rightDone := l.agree(text, gap.to, start, +1)
-		if *steps -= right; start+right < nameEnd {
+		right := s.walk(text, s.line, gap.to, dash.to, +1, len(text))
+		if inWord := gap.from > 0 && strings.Trim(text[gap.from:gap.to], "-") == ""; inWord || right.line+1 < nameEnd {
 			continue
 		}
-		left, leftDone := l.agree(text, gap.from-1, start-1, -1)
-		*steps -= left
-		hasValue := start+right >= end && (end > nameEnd || o.Value != "" && strings.Contains(text, o.Value))
-		// A server that tidies a path changes what follows the "=".
-		name, _, attached := strings.Cut(word, "=")
-		leads := attached && strings.HasPrefix(text[gap.from:], name+"=")
+		left := s.walk(text, s.line, gap.from-1, dash.from-1, -1, len(text))
+		hasValue := right.line+1 >= end && (end > nameEnd || o.Value != "" && strings.Contains(text, o.Value))
 		switch {
-		case left == start:
+		case !hasLetter(s.line[:left.line]):
 			// It holds the program too: it is a command line, or a script that runs one.
-		case leftDone && rightDone && hasValue:
+		case left.complete && right.complete && hasValue:
 			return true
-		case strict:
-		case leftDone && (rightDone || leads):
-			// Where it also stands as a word elsewhere, the option is the server's own.
-			if !l.standsAsData(strings.TrimSpace(text)) {
+		case s.strict:
+		// A server that tidies a path changes what follows the "=".
+		case left.complete && (right.complete || attached && strings.HasPrefix(text[gap.from:], name+"=")):
+			if !s.standsAsData(strings.TrimSpace(text)) { // if it does, the option is the server's own
 				return true
 			}
-		case hasValue && (leftDone || !strings.Contains(text, "\n")):
+		case hasValue && (left.complete || !strings.Contains(text, "\n")):
 			return true // one field of it
 		}
 	}
@@ -133,44 +127,27 @@ func (l *letterLine) supplies(text string, o program.UnsafeOption, strict bool, 
 }
 
 // standsAsData reports whether text is an argument of the command, other than an unsafe option.
-func (l *letterLine) standsAsData(text string) bool {
-	for i, arg := range l.args {
-		if arg == text && !slices.ContainsFunc(l.options, func(o program.UnsafeOption) bool { return o.From == i }) {
+func (s *optionSearch) standsAsData(text string) bool {
+	for i, arg := range s.Args {
+		if arg == text && !slices.ContainsFunc(s.Options, func(o program.UnsafeOption) bool { return o.From == i }) {
 			return true
 		}
 	}
 	return false
 }
 
-// agree counts the letters from text[v] on, in the direction of step, that match those
-// from l.letters[at] on. done says that text has no more.
-func (l *letterLine) agree(text string, v, at, step int) (n int, done bool) {
-	for ; 0 <= v && v < len(text); v += step {
-		letter := letters[text[v]]
-		if letter == 0 {
-			continue
-		}
-		if at < 0 || at == len(l.letters) || l.letters[at] != letter {
-			return n, false
-		}
-		n, at = n+1, at+step
-	}
-	return n, true
-}
-
-// expanded returns the words that bash makes of text, if it has braces or $'...' that
-// could spell an option, and otherwise nil.
-func expanded(text string) (words []string) {
+// expanded returns the words that bash makes of text, if it has braces or $'...' that could spell an option.
+func expanded(text string) (words string) {
 	if len(text) > shortValue || !strings.Contains(text, "{") && !strings.Contains(text, "$'") {
-		return nil
+		return ""
 	}
 	for w, err := range syntax.NewParser().WordsSeq(strings.NewReader(text)) {
 		if err != nil {
 			break
 		}
 		for _, field := range (argv.Reader{}).Fields(nil, w) {
-			words = append(words, field.Text)
+			words += " " + field.Text
 		}
 	}
-	return words
+	return strings.TrimPrefix(words, " ")
 }

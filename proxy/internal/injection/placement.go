@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sinkguard/sinkguard/internal/rules/program"
 	"github.com/sinkguard/sinkguard/internal/rules/quoting"
 )
 
@@ -12,119 +13,99 @@ const (
 	distinctive  = 8 // bytes in a value that a script does not hold by chance
 )
 
-// A position is one occurrence of a value in a script.
-type position struct {
-	argument string
-	context  quoting.Context
-	isFlag   bool // it follows --argument=
+// operands returns the arguments of a call that stand as operands.
+func operands(r program.Report, index int, call Call) (found []Placement) {
+	first := r.Operands[:min(len(r.Operands), 64)] // these show the server's form
+	for v := range call.values(Data, Data) {
+		if !v.isKey && !v.isNumber && len(v.text) >= minPlacedLen && slices.Contains(first, v.text) {
+			found = append(found, Placement{Call: index, Argument: v.argument, Context: AsOperand})
+		}
+	}
+	return slices.Compact(found)
 }
 
-func (r *lexed) placements(index int, call Call) []Placement {
-	var (
-		positions   []position
-		seen        = map[position]bool{}
-		hasOperator = map[string]bool{}
-		// A server of the flag_value kind shows in a call that has both its forms.
-		bareFlag, escapedFlag bool
-	)
-	for v, trust := range call.values() {
-		if trust >= Anything || v.isNumber || v.isName() || v.argument == "" {
+// placements returns how the values of a call stand in the script.
+func (r *lexed) placements(index int, call Call) (found []Placement) {
+	call.skipLong = call.Old
+	flags := map[quoting.Context][]int{} // the placements that follow --argument=
+	for v := range call.values(Data, Options) {
+		text := strings.TrimSpace(v.text)
+		if v.isNumber || v.isName() || v.argument == "" || len(text) < minPlacedLen || isOperator(text) {
 			continue
 		}
-		for _, s := range r.positions(v) {
-			hasOperator[v.argument] = hasOperator[v.argument] || strings.ContainsAny(v.text, operators+"`")
-			if !seen[s] {
-				seen[s] = true
-				positions = append(positions, s)
+		flag := "--" + v.argument + "="
+		if strings.Contains(text, " ") {
+			flag += `"`
+		}
+		places, contexts := r.contexts(text)
+		for i, context := range contexts {
+			if context != "" && strings.HasSuffix(r.script[:places[i].from], flag) {
+				flags[context] = append(flags[context], len(found))
 			}
-			bareFlag = bareFlag || s.isFlag && s.context == quoting.Unquoted
-			escapedFlag = escapedFlag || s.isFlag && s.context == quoting.DoubleEscaped
+			found = append(found, Placement{index, v.argument, context, strings.ContainsAny(v.text, operators)})
 		}
 	}
-	var found []Placement
-	reported := map[Placement]bool{}
-	for _, s := range positions {
-		if s.isFlag && bareFlag && escapedFlag {
-			s.context = quoting.FlagValue
-		}
-		if placement := (Placement{index, s.argument, s.context, hasOperator[s.argument]}); !reported[placement] {
-			reported[placement] = true
-			found = append(found, placement)
+	// A server of the flag_value kind shows in a call that has both its forms.
+	if flags[quoting.Unquoted] != nil && flags[quoting.DoubleEscaped] != nil {
+		for _, i := range slices.Concat(flags[quoting.Unquoted], flags[quoting.Double], flags[quoting.DoubleEscaped]) {
+			found[i].Context = quoting.FlagValue
 		}
 	}
-	return found
+	return slices.Compact(found)
 }
 
-// positions returns the places of a value, or none if they might be the server's own words.
-func (r *lexed) positions(v *value) []position {
-	text := strings.TrimSpace(v.text)
-	if len(text) < minPlacedLen || len(text) > len(r.text) || isOperator(text) {
-		return nil
-	}
-	var positions []position
-	add := func(at span, context quoting.Context) {
-		before := strings.TrimSuffix(r.text[:at.from], `"`)
-		isFlag := strings.HasSuffix(before, "--"+v.argument+"=") &&
-			(len(before) < at.from) == strings.Contains(text, " ")
-		positions = append(positions, position{v.argument, context, isFlag && context != ""})
-	}
+// contexts returns the places of a value and the quoting of each, or none if they might be the server's own words.
+func (r *lexed) contexts(text string) (places []span, contexts []quoting.Context) {
 	for _, at := range r.verbatim(text) {
-		if context, ok := r.context(at); ok && r.standsAlone(at) {
-			add(at, context)
+		if context := r.context(at); context != "" && r.standsAlone(at) {
+			places, contexts = append(places, at), append(contexts, context)
 		}
 	}
-	if len(positions) == 0 && strings.Contains(text, `"`) {
-		for _, at := range r.verbatim(strings.ReplaceAll(text, `"`, `\"`)) {
-			if r.roles[at.to-1] == double && r.isData(at) && r.standsAlone(at) && r.scriptAt(at.from).depth == 0 {
-				add(at, quoting.DoubleEscaped)
-			}
+	if len(text) < distinctive && len(slices.Compact(slices.Clone(contexts))) > 1 {
+		return nil, nil
+	} else if places != nil {
+		return places, contexts
+	}
+	for _, at := range r.verbatim(strings.ReplaceAll(text, `"`, `\"`)) {
+		if at.to-at.from > len(text) && r.standsAlone(at) && r.roles[at.to-1] == double && r.partAt(at.from).depth == 0 {
+			return []span{at}, []quoting.Context{quoting.DoubleEscaped}
 		}
 	}
-	if len(positions) == 0 {
-		for _, at := range r.occurrences(text, maxOccurrences) {
-			if r.isData(at) && r.standsAlone(at) && slices.Contains(r.roles[max(at.from-1, 0):at.to+1], escape) {
-				return []position{{argument: v.argument}}
-			}
+	for _, at := range r.occurrences(text, maxOccurrences) {
+		if r.standsAlone(at) && r.has(span{max(at.from-1, 0), at.to + 1}, escape) {
+			return []span{at}, []quoting.Context{""}
 		}
 	}
-	if len(text) < distinctive && slices.ContainsFunc(positions,
-		func(s position) bool { return s.context != positions[0].context }) {
-		return nil
-	}
-	return positions
+	return nil, nil
 }
 
-// standsAlone reports whether s is neither part of a longer name nor the name of a command.
+// standsAlone reports whether s is data, and neither part of a longer name nor the name of a command.
 func (r *lexed) standsAlone(s span) bool {
 	joins := func(at int) bool {
-		return at >= 0 && r.roles[at] >= bare && (letters[r.text[at]] != 0 || r.text[at] == '-' || r.text[at] == '_')
+		return at >= 0 && r.roles[at] >= bare && (r.hasWordAt(at) || r.script[at] == '-' || r.script[at] == '_')
 	}
-	if r.names[s.from] && !slices.Contains(r.roles[s.from:s.to], blank) {
-		return false
-	}
-	return s.to-s.from >= 2*distinctive || !joins(s.from-1) && !joins(s.to)
+	return r.isData(s) && (!r.starts[s.from] || r.has(s, blank)) &&
+		(s.to-s.from >= 2*distinctive || !joins(s.from-1) && !joins(s.to))
 }
 
-// context names the quoting of a value that stands unchanged at s.
-func (r *lexed) context(s span) (context quoting.Context, ok bool) {
-	roles := r.roles[s.from:s.to]
-	all := func(want role) bool { return !slices.ContainsFunc(roles, func(got role) bool { return got != want }) }
-	in := r.scriptAt(s.from)
+// context names the quoting of a value that stands unchanged at s, or is empty.
+func (r *lexed) context(s span) quoting.Context {
+	roles, in := r.roles[s.from:s.to], r.partAt(s.from)
+	all := func(want role) bool { return slices.Min(roles) == want && slices.Max(roles) == want }
 	switch {
-	case !r.isData(s) || in.depth > 1:
-		return "", false
+	case in.depth > 1:
 	case all(bare):
-		return quoting.Unquoted, true
-	case (roles[0] == bare || roles[0] == quote) && slices.Contains(roles, blank):
-		return quoting.Words, true
+		return quoting.Unquoted
+	case (roles[0] == bare || roles[0] == quote) && r.has(s, blank):
+		return quoting.Words
 	case all(double) && in.outer == single, all(single) && in.outer == double:
-		return quoting.Nested, true
-	case all(double):
-		return quoting.Double, in.depth == 0
-	case all(single):
-		return quoting.Single, in.depth == 0
+		return quoting.Nested
+	case all(double) && in.depth == 0:
+		return quoting.Double
+	case all(single) && in.depth == 0:
+		return quoting.Single
 	case all(inert):
-		return quoting.Other, true
+		return quoting.Other
 	}
-	return "", false
+	return ""
 }

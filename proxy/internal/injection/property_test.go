@@ -190,7 +190,7 @@ func (got outcome) intact(s server, value string, plain outcome) bool {
 // TestAgainstRealShells runs generated scripts, and takes what the shell did as
 // the truth. A script that did harm must be refused. One that delivered the value
 // intact should run, or it counts as a false alarm. The rest, mostly syntax
-// errors, may go either way.
+// errors, may go either way. docs/watch.md has the figures, and the flags that give them.
 func TestAgainstRealShells(t *testing.T) {
 	for _, shell := range []string{"dash", "bash"} {
 		t.Run(shell, func(t *testing.T) {

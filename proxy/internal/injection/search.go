@@ -1,120 +1,104 @@
 package injection
 
 import (
-	"cmp"
+	"crypto/sha256"
+	"fmt"
 	"slices"
 	"strings"
-)
-
-const (
-	// The steps that one call may take: a fixed number, and more for each byte.
-	baseSteps    = 1 << 20
-	stepsPerByte = 32
-
-	maxOccurrences = 16 // of one value, that are looked at
 )
 
 // A search looks for the text of one call among the marks of a script.
 type search struct {
 	*lexed
-	call     Call
-	unlikely bool
-	steps    int // left to take
-
-	text     string // of the current value
-	argument string // that it belongs to
-	hasLines bool
-	inList   bool
-	asData   answer // it also stands whole in the script, as data
-	previous string // the item before it in a list
-
-	starts  map[int]bool // where values of the call start; made on first use, as counted is
-	counted *valueCounts
+	*value // the current one
+	budget
+	call        Call
+	asData      *bool        // the result of standsAsData; made on first use, as valueStarts is
+	valueStarts map[int]bool // where values of the call start in the script
 }
 
-// An answer is a boolean that is computed on first use.
-type answer struct{ known, yes bool }
+func (r *lexed) newSearch(call Call) *search {
+	return &search{lexed: r, call: call, budget: budgetFor(len(r.script) + call.Arguments.size)}
+}
 
-// search returns the first value of the call, other than skip, that has become syntax.
-func (r *lexed) search(call Call, skip *value) *Finding {
+// findSyntax returns the first value of the call, other than skip, that has become syntax, and that syntax.
+func (r *lexed) findSyntax(call Call, skip *value) (*value, *mark) {
 	if len(r.marks) == 0 {
-		return nil
+		return nil, nil
 	}
-	s := search{lexed: r, call: call, unlikely: call.Unlikely,
-		steps: baseSteps + stepsPerByte*(len(r.text)+call.Arguments.size)}
-	var last *value
-	for v, trust := range call.values() {
-		before := cmp.Or(last, v)
-		if last = v; trust >= Anything || v == skip {
+	var form string
+	if call.Old && call.Arguments.size > maxWholeArgument {
+		form = fmt.Sprint(call.Unlikely, r.form())
+		_, call.skipLong = call.Arguments.passed.Load(form)
+	}
+	s := r.newSearch(call)
+	for v := range call.values(Data, Options) {
+		if v == skip {
 			continue
 		}
-		s.text, s.argument, s.asData, s.previous = v.text, v.argument, answer{}, ""
-		s.hasLines, s.inList = strings.Contains(v.text, "\n"), v.path != nil && v.path.index >= 0
-		if v.follows(before) {
-			s.previous = before.text
+		s.value, s.asData = v, nil
+		for _, find := range []func(*search) *mark{(*search).amongLetters, (*search).asSymbol, (*search).requoted} {
+			if m := find(s); m != nil {
+				return v, m
+			}
 		}
-		m := s.amongLetters()
-		if m == nil {
-			m = s.withoutLetters()
-		}
-		if m == nil {
-			m = s.withOtherQuotes()
-		}
-		if m == nil {
-			m = s.withSameQuotes()
-		}
-		if m != nil {
-			return v.finding(Syntax, m.token, effects[m.kind])
-		}
-		if s.steps < 0 {
-			return v.finding(Syntax, "", "repeats the script's syntax too often to be audited from it")
+		if s.budget < 0 {
+			return v, &mark{effect: "repeats the script's syntax too often to be told from it"}
 		}
 	}
-	return nil
+	if form != "" {
+		call.Arguments.passed.Store(form, true)
+	}
+	return nil, nil
 }
 
-func (s *search) inCommand(at span) bool {
-	s.steps -= len(s.exempt)
-	return slices.ContainsFunc(s.exempt, func(c span) bool { return c.from <= at.from && at.to <= c.to })
+// form is a digest of the script's syntax, with the first letters after each operator.
+// Other data leaves it as it is, and an injection changes it.
+func (r *lexed) form() []byte {
+	digest, gap := sha256.New(), span{}
+	for _, m := range r.marks {
+		if r.exempt[m.at] {
+			continue
+		}
+		if digest.Write([]byte(m.token)); m.isOperator() && m.gap != gap {
+			gap = m.gap
+			after := anchorsAt(r.script, gap, false)[0]
+			digest.Write(after.letters[:])
+		}
+	}
+	return digest.Sum(nil)
+}
+
+// standsAsData reports whether the value also stands whole in the script, as data.
+func (s *search) standsAsData() bool {
+	if s.asData == nil {
+		s.asData = new(slices.ContainsFunc(s.occurrences(s.text, maxOccurrences), s.isData))
+	}
+	return *s.asData
 }
 
 // mayBeServerText reports whether there is a reason to think that syntax which
 // matches the whole value was written by the server all the same.
-func (s *search) mayBeServerText() bool { return s.unlikely || s.standsAsData() }
-
-// isWholeScript reports whether at holds all the letters of its script.
-func (s *search) isWholeScript(at span) bool {
-	in := s.scriptAt(at.from)
-	return !hasLetter(s.lexed.text[in.start:at.from]) &&
-		!hasLetter(s.lexed.text[min(at.to, in.start+len(in.text)):in.start+len(in.text)])
-}
-
-func (s *search) standsAsData() bool {
-	if !s.asData.known {
-		s.asData = answer{true, slices.ContainsFunc(s.occurrences(s.text, maxOccurrences), s.isData)}
-	}
-	return s.asData.yes
-}
+func (s *search) mayBeServerText() bool { return s.call.Unlikely || s.standsAsData() }
 
 // amongLetters returns a mark that the value holds next to the same letters.
 func (s *search) amongLetters() *mark {
 	text := s.text
-	for i := 0; i < len(text) && s.steps >= 0; i++ {
+	for i := 0; i < len(text) && s.budget >= 0; i++ {
 		if !s.marked[text[i]] {
 			continue
 		}
 		gap := gapAround(text, i)
-		var tried [256]bool
-		for ; i < gap.to; i++ {
-			b := text[i]
-			if !s.marked[b] || tried[b] || b == '\\' && gap.to < len(text) {
+		both := anchorsAt(text, gap, false)
+		for tried := [256]bool{'\\': gap.to < len(text)}; i < gap.to; i++ {
+			if !s.marked[text[i]] || tried[text[i]] {
 				continue
 			}
-			tried[b] = true
-			for _, anchors := range [][]anchor{lookup(s.after, b, text, gap.to, +1),
-				lookup(s.before, b, text, gap.from-1, -1)} {
-				for _, a := range anchors {
-					if m := &s.marks[a.mark]; s.steps >= 0 && s.cameFromGap(m, gap) {
+			tried[text[i]] = true
+			for _, a := range both {
+				a.mark = text[i]
+				for _, m := range s.anchors[a] {
+					if s.spend(1+gap.to-gap.from+m.gap.to-m.gap.from) && s.cameFrom(m, gap) {
 						return m
 					}
 				}
@@ -128,118 +112,87 @@ func (s *search) amongLetters() *mark {
 type match struct {
 	*mark
 	own         string // the value's gap
+	ownEnd      int    // where that ends
 	left, right side
+	extent      span // the part of the script that agrees with the value
 }
 
-// A side is how far the letters agree in one direction.
-type side struct {
-	letters       int
-	value, script int       // offsets of the farthest letter that agrees
-	delimiters    delimiter // in the value's gaps, up to the first letter that differs
-	complete      bool      // the value has no more letters
-}
-
-// walk follows the letters from value[v] and script[t] on, for up to limit of them.
-func (s *search) walk(v, t, step, limit int) side {
-	value, script := s.text, s.lexed.text
-	found := side{value: v - step, script: t - step}
-	v0, t0 := v, t
-	for found.letters < limit && 0 <= v && v < len(value) && 0 <= t && t < len(script) &&
-		letters[value[v]] == letters[script[t]] {
-		found.letters++
-		found.value, found.script = v, t
-		for v += step; 0 <= v && v < len(value) && letters[value[v]] == 0; v += step {
-			found.delimiters |= delimiters[value[v]]
-		}
-		for t += step; 0 <= t && t < len(script) && letters[script[t]] == 0; {
-			t += step
-		}
-		found.delimiters = found.delimiters.orEscape(script, t)
+func (s *search) align(m *mark, gap span, limit int) match {
+	left := s.walk(s.text, s.script, gap.from-1, m.gap.from-1, -1, limit)
+	right := s.walk(s.text, s.script, gap.to, m.gap.to, +1, limit)
+	extent := span{m.at, m.at + 1}
+	if left.letters > 0 {
+		extent.from = left.line
 	}
-	s.steps -= (v - v0 + t - t0) * step
-	found.complete = v < 0 || v == len(value)
-	return found
+	if right.letters > 0 {
+		extent.to = right.line + 1
+	}
+	return match{m, s.text[gap.from:gap.to], gap.to, left, right, extent}
 }
 
 func (m *match) whole() bool { return m.left.complete && m.right.complete }
 
-// extent is the part of the script that agrees with the value.
-func (m *match) extent() span {
-	at := span{m.at, m.at + 1}
-	if m.left.letters > 0 {
-		at.from = m.left.script
-	}
-	if m.right.letters > 0 {
-		at.to = m.right.script + 1
-	}
-	return at
-}
-
-// cameFromGap reports whether the evidence says that a mark came from a gap of the value.
-func (s *search) cameFromGap(candidate *mark, gap span) bool {
-	s.steps -= 1 + gap.to - gap.from + candidate.gap.to - candidate.gap.from
-	align := func(limit int) match {
-		return match{
-			candidate, s.text[gap.from:gap.to],
-			s.walk(gap.from-1, candidate.gap.from-1, -1, limit), s.walk(gap.to, candidate.gap.to, +1, limit),
-		}
-	}
+// cameFrom reports whether the evidence says that a mark came from a gap of the value.
+func (s *search) cameFrom(candidate *mark, gap span) bool {
 	// The nearest letters rule out most candidates, at a fixed cost.
-	if m := align(1); !s.mayOwn(&m) {
+	if m := s.align(candidate, gap, 1); !s.mayOwn(&m) {
 		return false
 	}
-	m := align(len(s.text))
+	m := s.align(candidate, gap, len(s.text))
 	switch {
-	case !m.whole() && !s.isUsablePart(&m) && !s.isExtracted(candidate, gap) && !s.isSlice(&m),
-		s.inCommand(m.extent()):
+	case !m.whole() && !s.isPart(&m), s.isExempt(m.extent):
 		return false
-	case s.unlikely && !m.whole() && s.isWholeScript(m.extent()):
-		return false // a line of a Makefile that an earlier call wrote
-	case m.kind == closingQuote:
+	case m.effect == closingQuote:
 		return s.breaksOut(&m)
-	case m.kind == escapedQuote:
-		return m.whole() && !s.unlikely // any later value may have those letters before a \"
-	}
-	if m.whole() && !s.mayBeServerText() && !isStreamIdiom(s.text) {
+	case m.effect == escapedQuote:
+		return m.whole() && !s.call.Unlikely // any later value may have those letters before a \"
+	case m.whole() && !s.mayBeServerText() && !isStreamIdiom(s.text):
 		return true
 	}
-	// The server may have written this itself.
-	return !s.isFragment(&m) && !s.isBoilerplate(m.mark, m.extent().to)
+	// The server may have written this itself. A few letters out of a longer word of the script say nothing.
+	isFragment := m.left.letters+m.right.letters <= 3 && m.effect != redirection &&
+		(m.right.letters > 0 && s.hasWordAt(m.extent.to) || m.right.letters == 0 && s.hasWordAt(m.extent.from-1))
+	return !isFragment && !s.isBoilerplate(m.mark, m.extent.to)
 }
 
 // mayOwn reports whether the value's gap accounts for the mark. Where letters
 // agree on one side only, the script's gap also holds the server's own
 // punctuation, so the value must have all that lies between them and the mark.
 func (s *search) mayOwn(m *match) bool {
-	script := s.lexed.text
+	between, oneSided := m.gap, m.left.letters == 0 || m.right.letters == 0
+	if m.left.letters == 0 {
+		between.from = m.at
+	} else if oneSided {
+		between.to = m.at + 1
+	}
 	switch {
 	case m.right.letters == 0 && !m.right.complete:
 		return false // the value goes on, and the script does not follow it
-	case m.kind == closingQuote:
-		return s.ownsQuote(m)
-	case m.kind == escapedQuote:
-		return s.escapesCloser(m)
-	case m.left.letters > 0 && m.right.letters > 0:
-		return true
-	case m.left.letters > 0:
-		return accountsFor(m.own, script[m.gap.from:m.at+1])
+	case m.effect == escapedQuote: // by a backslash at the end of the value
+		own := strings.TrimRight(m.own, " \t\r\n")
+		return m.right.letters == 0 && strings.HasSuffix(own, `\`) &&
+			strings.ReplaceAll(own, `\`, "") == strings.ReplaceAll(s.script[m.gap.from:m.at], `\`, "")
+	case m.effect == closingQuote:
+		own := strings.Count(m.own, m.token)
+		all, _ := s.countQuotes(m.token[0], between)
+		if _, data := s.countQuotes(m.token[0], m.gap); data >= own || all > own || all < own && !oneSided {
+			return false
+		}
 	}
-	return accountsFor(m.own, script[m.at:m.gap.to])
+	return !oneSided || accountsFor(m.own, s.script[between.from:between.to])
 }
 
 // accountsFor reports whether quoting, escaping and stripping could turn own into text that holds part.
 func accountsFor(own, part string) bool {
-	hasQuote, hasDelimiter := strings.ContainsAny(own, `'"`), delimitersIn(strings.Trim(own, "&|;"), 0) != 0
-	for i := range len(part) {
-		switch b := part[i]; {
-		case b == ' ' && !hasDelimiter, (b == '\'' || b == '"') && !hasQuote:
+	hasQuote, hasDelimiter := strings.ContainsAny(own, quotes), delimitersIn(strings.Trim(own, "&|;"), 0) != 0
+	for _, b := range []byte(part) {
+		if b == ' ' && !hasDelimiter || (b == '\'' || b == '"') && !hasQuote {
 			return false
-		case b == '`' || strings.IndexByte(operators, b) >= 0:
-			at := strings.IndexByte(own, b)
-			if at < 0 {
+		} else if strings.IndexByte(operators, b) >= 0 {
+			var found bool
+			if _, own, found = strings.Cut(own, string(b)); !found {
 				return false
 			}
-			own = own[at+1:]
 		}
 	}
 	return true

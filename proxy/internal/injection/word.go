@@ -2,193 +2,174 @@ package injection
 
 import "strings"
 
-// word reads up to the next blank or operator.
-func (l *lexer) word() word {
-	l.cooked = l.cooked[:0]
-	from := l.at
-	for l.at < len(l.text) && strings.IndexByte(" \t\n;&|<>()", l.text[l.at]) < 0 {
+// word reads up to the next blank or operator. It returns the word as the command will get it, and as it is written.
+func (l *lexer) word() (cooked, raw string) {
+	raw, l.cooked = l.rest, l.cooked[:0]
+	for l.rest != "" && !l.seesOneOf(" \t\n;&|<>()") {
 		l.unquoted()
 	}
-	return word{string(l.cooked), span{from, l.at}}
+	return string(l.cooked), raw[:len(raw)-len(l.rest)]
 }
 
 // unquoted reads one part of a word.
 func (l *lexer) unquoted() {
 	switch {
 	case l.sees("'"):
-		l.singleQuotes()
+		l.quoted(l.inSingle)
 	case l.sees(`"`):
-		l.doubleQuotes()
-	case l.bash && l.sees("$'"):
-		l.dollarQuotes()
-	case l.sees("\\\n"):
-		l.take(escape, 2)
-	case l.sees(`\`):
+		l.quoted(l.inDouble)
+	case l.bash && l.sees("$'"): // to dash that is a $ and plain single quotes
+		l.take(escape, 1)
+		l.quoted(l.inDollar)
+	case l.sees(`\`) && !l.sees("\\\n"):
 		l.take(escape, 1)
 		l.take(inert, 1)
 	default:
-		l.expandable(bare, "$`\\")
+		l.expandable(bare, "")
 	}
 }
 
-func (l *lexer) singleQuotes() {
+// quoted reads a pair of quotes. read takes what is between them.
+func (l *lexer) quoted(read func()) {
 	opener := l.at
 	l.take(quote, 1)
-	for l.at < len(l.text) {
+	if read(); l.rest != "" {
+		l.marks = append(l.marks, mark{at: l.at, effect: closingQuote, token: l.rest[:1], opener: opener})
+		l.take(quote, 1)
+	}
+}
+
+func (l *lexer) inSingle() {
+	for l.rest != "" {
 		// The two usual ways to write a ' leave the quotes only to come back.
-		switch {
-		case l.text[l.at] != '\'':
-			l.take(single, 1)
-		case l.sees(`'\''`):
+		if n := l.longest(`'\''`, `'"'"'`); n > 1 {
 			l.take(escape, 2)
 			l.take(single, 1)
-			l.take(escape, 1)
-		case l.sees(`'"'"'`):
-			l.take(escape, 2)
-			l.take(single, 1)
-			l.take(escape, 2)
-		default:
-			l.closeQuote(opener)
+			l.take(escape, n-3)
+		} else if l.sees("'") {
 			return
+		} else {
+			l.take(single, 1)
 		}
 	}
 }
 
-func (l *lexer) doubleQuotes() {
-	opener := l.at
-	l.take(quote, 1)
-	for l.at < len(l.text) && !l.sees(`"`) {
+func (l *lexer) inDouble() {
+	for l.rest != "" && !l.sees(`"`) {
 		if l.sees(`\"`) {
-			l.lexed.marks = append(l.lexed.marks, mark{at: l.start + l.at, kind: escapedQuote, token: `\`})
+			l.marks = append(l.marks, mark{at: l.at, effect: escapedQuote, token: `\`})
 		}
-		l.expandable(double, "$`\\\"")
+		l.expandable(double, `"`)
 	}
-	l.closeQuote(opener)
 }
 
-// dollarQuotes reads $'...'. To dash that is a $ and plain single quotes.
-func (l *lexer) dollarQuotes() {
-	opener := l.at + 1
-	l.take(escape, 1)
-	l.take(quote, 1)
-	for l.at < len(l.text) && !l.sees("'") {
+func (l *lexer) inDollar() {
+	for l.rest != "" && !l.sees("'") {
 		if l.sees(`\n`) {
 			l.take(escape, 2)
 			l.cooked = append(l.cooked, '\n')
 			continue
 		}
 		if l.sees(`\`) {
-			l.lexed.bashOnly = l.lexed.bashOnly || l.sees(`\'`)
+			l.bashOnly = l.bashOnly || l.sees(`\'`)
 			l.take(escape, 1)
 		}
 		l.take(inert, 1)
 	}
-	l.closeQuote(opener)
 }
 
-// expandable reads one byte of data, one escape or one expansion.
+// takeBackslash takes one that escapes $, `, another backslash or one of also, and reports whether there was one.
+func (l *lexer) takeBackslash(also string) bool {
+	escapes := len(l.rest) > 1 && l.sees(`\`) && strings.IndexByte("$`\\"+also, l.rest[1]) >= 0
+	if escapes {
+		l.take(escape, 1)
+	}
+	return escapes
+}
+
+// expandable reads one byte of data, one escape or one expansion. A backslash also escapes the bytes of escapable.
 func (l *lexer) expandable(as role, escapable string) {
-	switch rest := l.rest(); {
-	case rest[0] == '`':
-		l.backquotes(escapable)
-	case len(rest) == 1:
-		l.take(as, 1)
-	case rest[0] == '$':
-		l.dollar(as)
+	switch {
 	case l.sees("\\\n"):
 		l.take(escape, 2)
-	case rest[0] == '\\' && strings.IndexByte(escapable, rest[1]) >= 0:
-		l.take(escape, 1)
+	case l.takeBackslash(escapable), len(l.rest) == 1 && !l.sees("`"), !l.seesOneOf("$`"):
 		l.take(as, 1)
-	default:
-		l.take(as, 1)
-	}
-}
-
-func (l *lexer) dollar(as role) {
-	switch next := l.text[l.at+1]; {
+	case l.sees("`"):
+		l.mark(substitution, 1)
+		l.nest(func() { l.backquotes(escapable) })
 	case l.sees("$(("):
 		l.mark(expansion, 3)
 		l.nest(l.arithmetic)
-	case next == '(':
+	case l.sees("$("):
 		l.mark(substitution, 2)
-		l.nest(func() { l.commands(true) })
-	case next == '{':
+		l.nest(func() { l.list(true) })
+	case l.sees("${"):
 		l.mark(expansion, 2)
 		l.nest(func() { l.parameter(as) })
-	case next == '[' && l.bash:
+	case l.sees("$[") && l.bash:
 		l.mark(expansion, 2)
-	case l.sees("$\\\n"):
-		// The shell joins the lines first, so anything may follow the $.
-		l.mark(expansion, 1)
-	case strings.IndexByte("@*#?-$!", next) >= 0:
+	case strings.IndexByte("@*#?-$!", l.rest[1]) >= 0:
 		l.mark(expansion, 1)
 		l.take(active, 1)
-	case letters[next] != 0 || next == '_':
+	case letters[l.rest[1]] != 0, l.sees("$_"), l.sees("$\\\n"): // the shell joins the lines first
 		l.mark(expansion, 1)
 	default:
 		l.take(as, 1)
 	}
+}
+
+// nest calls read for a construct that can nest, and enforces maxNesting.
+func (l *lexer) nest(read func()) {
+	if l.nesting == maxNesting {
+		l.markAllOperators()
+		return
+	}
+	word := append(l.cooked, '_') // which stands for the unknown result
+	l.cooked, l.nesting = nil, l.nesting+1
+	read()
+	l.cooked, l.nesting = word, l.nesting-1
 }
 
 // parameter reads past the } of a ${.
 func (l *lexer) parameter(as role) {
-	for l.at < len(l.text) {
-		switch {
-		case l.sees("}"):
-			l.mark(expansion, 1)
-			return
-		case as == bare:
+	for l.rest != "" && !l.sees("}") {
+		if as == bare || l.sees(`"`) {
 			l.unquoted()
-		case l.sees(`"`):
-			l.doubleQuotes()
-		default:
-			l.expandable(inert, "$`\\\"}")
+		} else {
+			l.expandable(inert, `"}`)
 		}
 	}
+	l.mark(expansion, 1)
 }
 
 // arithmetic reads past the )) of a ((. Quotes protect nothing in there.
 func (l *lexer) arithmetic() {
-	for depth := 0; l.at < len(l.text); {
-		switch {
-		case depth == 0 && l.sees("))"):
-			l.mark(group, 2)
-			return
-		case depth == 0 && l.sees(")"):
-			// So it was a subshell within a substitution or another subshell.
-			l.mark(group, 1)
-			l.commands(true)
-			return
-		case l.sees(";"):
+	for depth := 0; l.rest != "" && (depth > 0 || !l.sees(")")); {
+		switch l.rest[0] {
+		case ';':
 			l.mark(command, 1)
 			continue
-		case l.sees("("):
+		case '(':
 			depth++
-		case l.sees(")"):
+		case ')':
 			depth--
 		}
-		l.expandable(inert, "$`\\")
+		l.expandable(inert, "")
+	}
+	n := l.longest("))")
+	if l.mark(group, n); n == 1 { // so it was a subshell within a substitution or another subshell
+		l.list(true)
 	}
 }
 
-// backquotes reads `...`, which ends at the next backquote whatever quotes are
-// open. The shell removes one level of backslashes and then reads it again.
+// backquotes reads past the ` that ends `...`, whatever quotes are open. The shell
+// removes one level of backslashes and then reads the text again.
 func (l *lexer) backquotes(escapable string) {
-	l.mark(substitution, 1)
-	word := l.cooked
-	l.cooked = nil
 	from := l.at
-	for l.at < len(l.text) && !l.sees("`") {
-		if rest := l.rest(); len(rest) > 1 && rest[0] == '\\' && strings.IndexByte(escapable, rest[1]) >= 0 {
-			l.take(escape, 1)
-		}
+	for l.rest != "" && !l.sees("`") {
+		l.takeBackslash(escapable)
 		l.take(inert, 1)
 	}
 	l.queue(string(l.cooked), span{from, l.at})
-	l.cooked = word
-	l.cooked = append(l.cooked, '_') // stands for the unknown result
-	if l.at < len(l.text) {
-		l.mark(substitution, 1)
-	}
+	l.mark(substitution, 1)
 }

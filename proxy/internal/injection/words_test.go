@@ -1,6 +1,7 @@
 package injection
 
 import (
+	"slices"
 	"strings"
 	"testing"
 )
@@ -178,7 +179,7 @@ func TestAnArgumentThatSuppliesTheProgram(t *testing.T) {
 	}
 }
 
-func TestShortenedArguments(t *testing.T) {
+func TestLongArgumentsOfAnOldCall(t *testing.T) {
 	filler := strings.Repeat("a; b | c\n", 100_000)
 	rows := strings.SplitAfter(filler, "\n")
 	for name, test := range map[string]struct {
@@ -189,19 +190,26 @@ func TestShortenedArguments(t *testing.T) {
 		"padded":            {object{"a": strings.Repeat(" ", 1<<20) + "x; touch m" + strings.Repeat(" ", 1<<20)}, true},
 		"at the end":        {object{"a": filler + "/x; touch m"}, true},
 		"last of a list":    {object{"a": append(rows, "x; touch m")}, true},
+		"in the middle":     {object{"a": filler + "/x; touch m/" + filler}, true},
+		"amid a list":       {object{"a": slices.Concat(rows, list{"x; touch m"}, rows)}, true},
 		"harmless":          {object{"a": filler, "b": rows}, false},
 	} {
 		calls := callOf(t, test.arguments)
-		calls[0].Arguments = calls[0].Arguments.Shortened()
+		calls[0].Old = true
+		for _, data := range []string{"a", "b c", "'d'", "'e; f'"} {
+			if got := compareScript(source{text: "run " + data + "; true"}, calls).Finding; got != nil {
+				t.Errorf("%s: %s: got %+v", name, data, got)
+			}
+		}
+		forms := 0
+		for range calls[0].Arguments.passed.Range {
+			forms++
+		}
+		if forms != 2 {
+			t.Errorf("%s: read whole for %d scripts, want once with quotes and once without", name, forms)
+		}
 		if got := compareScript(source{text: "run x; touch m"}, calls).Finding; (got != nil) != test.stopped {
 			t.Errorf("%s: got %+v", name, got)
-		}
-		size := 0
-		for v := range calls[0].values() {
-			size += len(v.text)
-		}
-		if size > 5*keptAtEachEnd {
-			t.Errorf("%s: %d bytes are kept", name, size)
 		}
 	}
 }

@@ -3,7 +3,6 @@
 package watch
 
 import (
-	"container/list"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -25,34 +24,31 @@ const (
 	maxRecentCalls = 256
 	maxRecentBytes = 16 << 20
 	recentTime     = 10 * time.Minute
-
-	maxWholeBytes = 1 << 20 // of the newest answered calls, whose long arguments are compared whole
 )
 
-// A Watch holds the calls to one run of a server. It is safe for concurrent use.
+// A Watch holds the calls to one run of a server. It is safe for concurrent use, except that
+// programs are judged one at a time.
 type Watch struct {
 	gate    *gate.Gate
 	enforce atomic.Bool
 	now     func() time.Time
 
-	serverPID int // that of the first exec; only Decide uses it
-
-	mu       sync.Mutex
-	awaited  queue // the client waits for the answer
-	detached queue // nobody waits, but the work may go on: cancelled, a task, or without an id
-	recent   queue // answered
-
-	own         map[ownScript]struct{}
-	commandArgs map[string][]string // by tool, those that a person has approved for this run
-
-	audited      map[auditKey]struct{}
+	// Only the judging of programs uses these.
+	serverPID    int // that of the first exec
+	own          map[ownScript]bool
+	audited      map[auditKey]bool
 	auditedSince time.Time
+
+	mu          sync.Mutex
+	awaited     queue               // the client waits for the answer
+	detached    queue               // nobody waits, but the work may go on: cancelled, a task, or without an id
+	recent      queue               // answered
+	commandArgs map[string][]string // by tool, those that a person has approved for this run
 }
 
 // New returns a watch that reports to g, and follows its rules as they change.
 func New(g *gate.Gate, enforce bool) *Watch {
-	w := &Watch{gate: g, now: time.Now, own: map[ownScript]struct{}{}, audited: map[auditKey]struct{}{}}
-	w.commandArgs = map[string][]string{}
+	w := &Watch{gate: g, now: time.Now, own: map[ownScript]bool{}, commandArgs: map[string][]string{}}
 	w.SetEnforce(enforce)
 	return w
 }
@@ -73,28 +69,28 @@ func (w *Watch) WouldAsk(tool string, arguments []string) bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	trust := trustIn(guard, tool, w.commandArgs[tool])
-	return w.enforce.Load() && slices.ContainsFunc(arguments,
-		func(a string) bool { return trust(a) < injection.Anything })
+	return w.enforce.Load() && slices.ContainsFunc(arguments, func(a string) bool { return trust(a) < injection.Anything })
 }
 
 // A Call is one that the server was sent. The methods of a nil Call do nothing.
 type Call struct {
-	watch  *Watch
-	tool   string
-	size   int
-	onStop func(*Call)
+	watch     *Watch
+	tool      string
+	size      int
+	arguments *injection.Arguments
+	onStop    func(*Call)
+	refusal   atomic.Pointer[sink.Decision]
+
+	// Only the judging of programs uses these.
+	operands           []string // the arguments that have been a program's operand
+	quoted             bool     // a shell has had its operators as data
+	blamed, blamedLate bool     // it has a finding, and the client no longer waited at the last
 
 	// Under watch.mu:
-	arguments *injection.Arguments
-	operands  []string // the arguments that have been a program's operand
-	canAsk    bool
-	approved  []string // the arguments that a person has let this call use as command lines
-	queue     *queue   // nil once forgotten
-	place     *list.Element
-	since     time.Time // in queue
-	refusal   *sink.Decision
-	quoted    bool          // a shell has had its operators as data
-	reported  map[bool]bool // by lateness
+	canAsk   bool
+	approved []string  // the arguments that a person has let this call use as command lines
+	queue    *queue    // nil once forgotten
+	since    time.Time // in queue
 }
 
 // Full reports whether there is no room for another call. A nil Watch has room.
@@ -105,7 +101,7 @@ func (w *Watch) Full() bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.forget()
-	return w.awaited.Len()+w.detached.Len() >= maxOpenCalls || w.awaited.bytes+w.detached.bytes >= maxOpenBytes
+	return len(w.awaited.calls)+len(w.detached.calls) >= maxOpenCalls || w.awaited.bytes+w.detached.bytes >= maxOpenBytes
 }
 
 // Add takes a copy of a call that the server is about to be sent. If a program is
@@ -127,34 +123,28 @@ func (w *Watch) Add(tool string, arguments []byte, onStop func(*Call)) *Call {
 // AllowAsking lets the watch stop the call with [sink.AskCommand], if an argument other
 // than those approved turns out to be a command line. Call it before forwarding.
 func (c *Call) AllowAsking(approved []string) {
-	c.watch.mu.Lock()
-	defer c.watch.mu.Unlock()
-	c.canAsk, c.approved = true, approved
+	c.update(func(*Watch) { c.canAsk, c.approved = true, approved })
 }
 
 // Release notes that the client waits no longer. It settles [Call.Refusal].
 func (c *Call) Release() {
-	if c == nil {
-		return
-	}
-	w := c.watch
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if c.queue == &w.awaited {
-		c.move(&w.detached)
-	}
+	c.update(func(w *Watch) {
+		if c.queue == &w.awaited {
+			c.move(&w.detached)
+		}
+	})
 }
 
 // Done notes that the server has finished with the call.
-func (c *Call) Done() {
-	if c == nil {
-		return
+func (c *Call) Done() { c.update(func(w *Watch) { c.move(&w.recent) }) }
+
+func (c *Call) update(change func(*Watch)) {
+	if c != nil {
+		c.watch.mu.Lock()
+		defer c.watch.mu.Unlock()
+		change(c.watch)
+		c.watch.forget()
 	}
-	w := c.watch
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	c.move(&w.recent)
-	w.forget()
 }
 
 // Refusal returns what to answer in the server's place, or nil.
@@ -162,66 +152,34 @@ func (c *Call) Refusal() *sink.Decision {
 	if c == nil {
 		return nil
 	}
-	c.watch.mu.Lock()
-	defer c.watch.mu.Unlock()
-	return c.refusal
+	return c.refusal.Load()
 }
 
 // A queue holds calls, oldest first.
 type queue struct {
-	list.List
+	calls []*Call
 	bytes int
-}
-
-func (q *queue) oldest() *Call {
-	c, _ := q.Front().Value.(*Call)
-	return c
-}
-
-func (q *queue) calls() (calls []*Call) {
-	for e := q.Front(); e != nil; e = e.Next() {
-		c, _ := e.Value.(*Call)
-		calls = append(calls, c)
-	}
-	return calls
 }
 
 // move puts the call at the end of a queue, or in none.
 func (c *Call) move(to *queue) {
-	if c.queue != nil {
-		c.queue.Remove(c.place)
-		c.queue.bytes -= c.size
+	if from := c.queue; from != nil {
+		i := slices.Index(from.calls, c)
+		from.calls, from.bytes = slices.Delete(from.calls, i, i+1), from.bytes-c.size
 	}
-	if c.queue = to; to != nil {
-		c.place, c.since = to.PushBack(c), c.watch.now()
-		to.bytes += c.size
-	}
-}
-
-// shorten bounds what large calls cost the programs that start after them. The server may
-// still be at work on a detached call, so at first that stays whole, whatever its size.
-func (w *Watch) shorten(newestFirst []*Call) {
-	room := maxWholeBytes
-	for _, c := range newestFirst {
-		switch {
-		case c.queue == &w.detached && w.now().Sub(c.since) <= recentTime:
-		case c.size <= room:
-			room -= c.size
-		default:
-			c.arguments = c.arguments.Shortened()
-		}
+	if c.queue, c.since = to, c.watch.now(); to != nil {
+		to.calls, to.bytes = append(to.calls, c), to.bytes+c.size
 	}
 }
 
 // forget drops the calls that are past a limit. Size alone never drops the newest.
 func (w *Watch) forget() {
-	now := w.now()
-	for q := &w.detached; q.Len() > 0 && now.Sub(q.oldest().since) > detachedTime; {
-		q.oldest().move(nil)
+	older := func(q *queue, age time.Duration) bool { return len(q.calls) > 0 && w.now().Sub(q.calls[0].since) > age }
+	for older(&w.detached, detachedTime) {
+		w.detached.calls[0].move(nil)
 	}
 	q := &w.recent
-	for q.Len() > maxRecentCalls || q.Len() > 1 && q.bytes > maxRecentBytes ||
-		q.Len() > 0 && now.Sub(q.oldest().since) > recentTime {
-		q.oldest().move(nil)
+	for len(q.calls) > maxRecentCalls || len(q.calls) > 1 && q.bytes > maxRecentBytes || older(q, recentTime) {
+		q.calls[0].move(nil)
 	}
 }

@@ -31,7 +31,7 @@ func newWatch(t testing.TB) (w *Watch, clock *time.Time) {
 	return w, &now
 }
 
-func (w *Watch) runs(e injection.Exec) bool { return w.Allows(e, true) }
+func (w *Watch) runs(e injection.Exec) bool { return w.allows(e, true) }
 
 func (w *Watch) stops() bool { return !w.idle() && !w.runs(script) }
 
@@ -66,18 +66,17 @@ func TestTheMiddleOfALongArgument(t *testing.T) {
 		items int
 		end   func(*Call)
 		after time.Duration
-		stops bool
 	}{
-		"answered":           {2_000, (*Call).Done, 0, true},
-		"huge and cancelled": {10_000, (*Call).Release, 0, true},
-		"huge and answered":  {10_000, (*Call).Done, 0, false},
-		"huge and long gone": {10_000, (*Call).Release, recentTime + time.Second, false},
+		"answered":           {2_000, (*Call).Done, 0},
+		"huge and cancelled": {10_000, (*Call).Release, 0},
+		"huge and answered":  {10_000, (*Call).Done, 0},
+		"huge and long gone": {10_000, (*Call).Release, recentTime + time.Second},
 	} {
 		w, clock := newWatch(t)
 		half := strings.Repeat(`"`+strings.Repeat("a", 100)+`",`, tt.items)
 		tt.end(w.Add("t", []byte(`{"repos":[`+half+`"x; touch marker",`+half+`""]}`), ignore))
-		if *clock = clock.Add(tt.after); w.stops() != tt.stops {
-			t.Errorf("%s: want stopped %v", name, tt.stops)
+		if *clock = clock.Add(tt.after); !w.runs(shell("gh repo view x; true")) || !w.stops() {
+			t.Errorf("%s: the wrong script is stopped", name)
 		}
 	}
 }

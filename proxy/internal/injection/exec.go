@@ -1,0 +1,103 @@
+package injection
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/sinkguard/sinkguard/internal/rules/program"
+	"github.com/sinkguard/sinkguard/internal/text"
+)
+
+// An Exec is a program about to start, whoever has seen it.
+type Exec struct {
+	// Path is the program as the caller named it, and File what that resolves to, or "".
+	Path, File string
+	// Args starts with argv[0].
+	Args []string
+}
+
+var (
+	// shellName matches the likes of -bash, /bin/bash-5.2, ksh93 and zsh-static. The
+	// group has the shells that read quotes as bash does.
+	shellName = text.LazyRegexp(`^(?:.*/)?-?(?:(r?bash|r?zsh|[rml]?ksh)|(?:a|da|hu|po|ya|ok|pdk)?sh)` +
+		`(?:[\d.]+|-\d[^/]*|9[^/]*)?(?:[-.]static|\.distrib|\.real)?$`)
+	multiCall = text.LazyRegexp(`(^|/)(busy|toy)box[\d.-]*(static)?$`)
+	// longOption matches those that bash also takes with a single dash. The group has those with a value.
+	longOption = text.LazyRegexp(`^--?(?:(rcfile|init-file|emulate)|login|no(?:rc|profile|editing)|posix|restricted|` +
+		`verbose|-.+)$`)
+)
+
+// Words returns the command, starting with the name that its program goes by.
+func (e Exec) Words() []string {
+	if len(e.Args) > 0 && (multiCall().MatchString(e.Path) || multiCall().MatchString(e.File)) {
+		return e.Args
+	}
+	return append([]string{cmp.Or(e.Path, e.File)}, e.Args[min(1, len(e.Args)):]...)
+}
+
+// A source is a script that a shell is about to run.
+type source struct {
+	text string
+	// bash is set if the shell is known to read quotes as bash does. Otherwise the
+	// text must be harmless both to bash and to dash.
+	bash bool
+}
+
+// script returns the script if e starts a shell with one. fromInput says that the shell reads one instead.
+func (e Exec) script() (script source, ok, fromInput bool) {
+	words := e.Words()
+	if len(words) > 1 && multiCall().MatchString(words[0]) {
+		words = words[1:]
+	}
+	name := shellName().FindStringSubmatch(cmp.Or(e.File, words[0]))
+	if name == nil && !shellName().MatchString(words[0]) {
+		return source{}, false, false
+	}
+	i, flags := shellOperand(words)
+	if strings.Contains(flags, "c") && i < len(words) {
+		return source{words[i], name != nil && name[1] != ""}, true, false
+	}
+	return source{}, false, i >= len(words) || strings.Contains(flags, "s") || words[i] == "/dev/stdin"
+}
+
+// shellOperand returns the index of the first operand in a shell's command, and the flags before
+// it. With -c, wherever that stands among them, this operand is the script.
+func shellOperand(words []string) (i int, flags string) {
+	for i = 1; i < len(words); i++ {
+		switch long := longOption().FindStringSubmatch(words[i]); {
+		case words[i] == "--" || words[i] == "-":
+			return i + 1, flags
+		case long != nil:
+			i += min(len(long[1]), 1)
+		case strings.IndexAny(words[i], "-+") == 0:
+			flags += words[i]
+			i += strings.Count(strings.ToLower(words[i]), "o")
+		default:
+			return i, flags
+		}
+	}
+	return i, flags
+}
+
+// Commands returns the commands that a script spells out.
+func Commands(script string) (all []Exec) {
+	for _, c := range lex(script, true).commands {
+		all = append(all, Exec{Path: c.words[0], Args: c.words})
+	}
+	return all
+}
+
+// RunsInput reports whether e is a shell that runs its standard input, or is known to start one.
+func (e Exec) RunsInput() bool {
+	runs := func(e Exec) bool {
+		words := e.Words()
+		if n := program.SkipWrappers(words); n > 0 {
+			e = Exec{Path: words[n], Args: words[n:]}
+		}
+		_, _, fromInput := e.script()
+		return fromInput
+	}
+	script, ok, _ := e.script()
+	return runs(e) || ok && slices.ContainsFunc(Commands(script.text), runs)
+}
