@@ -185,7 +185,7 @@ func TestAServerGivenTheHomeDirectoryIsSaidToHaveIt(t *testing.T) {
 		for _, path := range []string{o.home, "/"} {
 			d := o.start("--confine", "--", o.server, path)
 			d.want(true, "cat ~/decoy", "ls ~", "touch ~/data/a")
-			d.want(false, "cat "+o.state+"/audit.jsonl", "echo >> "+o.config, "echo >> "+o.server, "mv ~/code ~/other")
+			d.want(false, "cat "+o.state+"/audit.jsonl", "ls "+o.state, "echo >> "+o.config, "echo >> "+o.server, "mv ~/code ~/other")
 			if d.client.Close(); !strings.Contains(d.client.Stderr(), "whole home directory") {
 				t.Errorf("given %s, stderr is %q", path, d.client.Stderr())
 			}

@@ -25,3 +25,13 @@ func TestSeatbeltConfinesAServer(t *testing.T) {
 	o.approve(strings.TrimPrefix(other, "http://"))
 	server.want(true, proxied+other)
 }
+
+func TestSeatbeltKeepsNewCodeFromAServersDirectory(t *testing.T) {
+	t.Parallel()
+	o := newServerOwner(t, "required", "")
+	o.env = append(o.env, testkit.SeatbeltStandIn(t)...)
+	o.write("code/site/.keep", "")
+	server := o.start("--confine", "--", o.server, o.home+"/code", o.home+"/code/site")
+	server.want(true, "echo >~/code/note.txt", "echo >~/code/site/app.js")
+	server.want(false, "echo >~/code/json.py", "echo >~/code/JSON.PY", "mkdir ~/code/node_modules")
+}

@@ -146,7 +146,7 @@ func (c *call) request(a Access) error {
 	for i, entry := range slices.Concat(a.Read, a.Write) {
 		path, write := workspace.Resolve(workspace.Abs(c.work.Dir, entry)), i >= len(a.Read)
 		_, missing := os.Stat(path)
-		switch has := s.layout.Access(path); {
+		switch {
 		case entry == "" || entry[0] == '$' || strings.ContainsAny(path, "*?\x00"):
 			return bad("%q is not a path; write it out, with no globs or variables", entry)
 		case !s.layout.Grantable(path, write):
@@ -159,8 +159,8 @@ func (c *call) request(a Access) error {
 			}
 		case isSocket(path) && !slices.Contains(s.Sockets, path) && !workspace.Within(s.Root, path):
 			wanted.Read = append(wanted.Read, path)
-		case c.reaches(path, has, write):
-		case missing != nil && (!write || !isDir(filepath.Dir(path))):
+		case c.reaches(path, write):
+		case missing != nil && (!write || !workspace.IsDir(filepath.Dir(path))):
 			return bad("%s does not exist", path)
 		case missing != nil && strings.HasSuffix(entry, "/"):
 			wanted.Write = append(wanted.Write, path+"/")
@@ -173,13 +173,12 @@ func (c *call) request(a Access) error {
 	return c.widen(c.wanted)
 }
 
-// reaches reports whether the call can use a path already, given what the layout says of it.
-func (c *call) reaches(path string, has workspace.Access, write bool) bool {
-	s := c.config
+// reaches reports whether the call can use a resolved path already.
+func (c *call) reaches(path string, write bool) bool {
+	s, has := c.config, c.config.layout.Access(path)
 	if s.Tier == sandbox.Namespaces && sandbox.PrivateAncestor(path) != "" && !s.insideGrant(path) {
 		// The layout speaks of the session's own /tmp.
-		covers := func(dir string) bool { return workspace.Within(dir, path) }
-		return !write && has != workspace.Hidden && slices.ContainsFunc(slices.Concat(s.Read, s.tools), covers)
+		return !write && has != workspace.Hidden && workspace.WithinAny(slices.Concat(s.Read, s.tools), path)
 	}
 	return has == workspace.Writable || !write && has >= workspace.Readable
 }
@@ -188,14 +187,13 @@ func (c *call) reaches(path string, has workspace.Access, write bool) bool {
 // kernel grants only what exists.
 func (c *call) createWanted() (err error) {
 	for _, path := range c.wanted.Write {
-		if _, missing := os.Lstat(path); missing == nil || workspace.Within(c.config.Root, path) {
-			continue
-		} else if strings.HasSuffix(path, "/") {
+		switch {
+		case workspace.Exists(path), workspace.Within(c.config.Root, path):
+		case strings.HasSuffix(path, "/"):
 			err = cmp.Or(err, os.Mkdir(path, 0o777))
-		} else if f, failed := os.OpenFile(path, os.O_CREATE|os.O_EXCL, 0o666); failed != nil {
-			err = cmp.Or(err, failed)
-		} else {
-			err = cmp.Or(err, f.Close())
+		default:
+			f, failed := os.OpenFile(path, os.O_CREATE|os.O_EXCL, 0o666)
+			err = cmp.Or(err, failed, f.Close())
 		}
 	}
 	return err

@@ -52,18 +52,13 @@ func usesAgent(p policy.Part) bool {
 
 // explainKeys returns a note if output shows a failure to log in or to sign.
 func (c *call) explainKeys(output message) string {
-	switch {
-	case output.says(signingPhrases...):
+	if output.says(signingPhrases...) {
 		return c.explainSigning()
-	case output.says(loginPhrases...):
-		return c.explainLogin()
+	} else if !output.says(loginPhrases...) {
+		return ""
 	}
-	return ""
-}
-
-func (c *call) explainLogin() string {
 	switch agent, keys := sshAgent(), workspace.Resolve(workspace.Abs("/", "~/.ssh")); {
-	case agent == "" && isDir(keys) && !slices.Contains(c.config.Read, keys):
+	case agent == "" && workspace.IsDir(keys) && !slices.Contains(c.config.Read, keys):
 		return "commands cannot read the user's ssh keys, and there is no agent. " + workspace.AskFor("read", keys)
 	case agent != "" && !slices.Contains(c.config.Sockets, agent):
 		return "commands have no ssh agent. " + workspace.AskFor("read", agent)
@@ -78,7 +73,7 @@ func (c *call) explainSigning() string {
 	for _, s := range slices.Concat(git.ReadUser(c.config.Root).Settings, own) {
 		settings[s.Name()] = s.Value
 	}
-	key, paths := "write", []string{gnupgHome()}
+	key, paths := "write", []string{workspace.Abs("/", cmp.Or(os.Getenv("GNUPGHOME"), "~/.gnupg"))}
 	if settings["gpg.format"] == "ssh" {
 		file := workspace.Abs(c.config.Root, settings["user.signingkey"])
 		key, paths = "read", []string{file, sshAgent()}
@@ -91,13 +86,10 @@ func (c *call) explainSigning() string {
 	}
 	granted := slices.Concat(c.config.Read, c.config.Write, c.config.Sockets, []string{c.config.Root})
 	paths = slices.DeleteFunc(paths, func(path string) bool {
-		_, missing := os.Stat(path)
-		return missing != nil || slices.Contains(granted, workspace.Resolve(path))
+		return !workspace.Exists(path) || slices.Contains(granted, workspace.Resolve(path))
 	})
 	if slices.Sort(paths); len(paths) == 0 {
 		return ""
 	}
 	return "git cannot reach the user's signing key. " + workspace.AskFor(key, slices.Compact(paths)...)
 }
-
-func gnupgHome() string { return workspace.Abs("/", cmp.Or(os.Getenv("GNUPGHOME"), "~/.gnupg")) }

@@ -45,6 +45,7 @@ type call struct {
 	access        Access   // all that the call has beyond base
 	wanted        Access   // the part of it that needs a yes for this call
 	askedPorts    bool     // its request names ports
+	runsTools     bool     // it runs more than the plain programs that the policy knows
 	bringsProject bool     // git will make a repository
 	keptRules     []string // that "approve --always" has kept
 	keptFunctions []string // those of earlier calls that the script runs
@@ -168,6 +169,7 @@ func (c *call) finish(ctx context.Context, task *worker.Task) (worker.Outcome, e
 		ctx, cancel = context.WithTimeoutCause(ctx, c.timeout, errTimedOut)
 		defer cancel()
 	}
+	c.expectPnpm()
 	outcome, err := c.session.pool.Run(ctx, task)
 	if task.Network.Close(); c.network.stopProxy != nil {
 		c.network.stopProxy()

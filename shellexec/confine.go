@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"os"
 	"path/filepath"
 	"slices"
 
 	"github.com/sinkguard/sinkguard/internal/atomicfile"
+	"github.com/sinkguard/sinkguard/internal/proc/intercept"
 	"github.com/sinkguard/sinkguard/internal/sandbox"
 	"github.com/sinkguard/sinkguard/internal/sandbox/broker"
 	"github.com/sinkguard/sinkguard/internal/sandbox/hostfilter"
@@ -20,54 +22,64 @@ import (
 
 // setup describes a new worker: what the kernel lets it reach, and what it
 // needs to run commands.
-func (c *call) setup() (worker.Setup, error) {
-	s, grant, temp := c.config, c.grant, c.session.temp
-	env := toolchain.Setting{Temp: s.Tier.TempDir(temp), Pass: s.Env}
-	env.Network = grant.Network || s.Tier == sandbox.None
-	if c.hasHosts() {
-		env.Network, env.Reaches = true, c.grants().Allows
+func (c *call) setup() (setup worker.Setup, err error) {
+	if c.stores.stale {
+		err = c.findStores()
 	}
-	if grant.ReadOnly && s.Tier != sandbox.None {
-		env.ReadOnlyRoot = s.Root
+	s := c.config
+	setup = worker.Setup{Sandbox: c.spec(), Root: s.Root, Bash: s.bash, Watch: !s.rules.NoListener, Scope: c.scope()}
+	if err == nil {
+		setup.Env, err = c.startEnv()
 	}
-	kept, keptInside := s.cache, s.cache // a directory, as we and as commands see it
-	if s.findCache() == nil {
-		kept, keptInside = filepath.Join(temp, "tmp"), env.Temp
-	}
-	if s.Tier != sandbox.None {
-		env.PnpmStore, env.UsesPnpm = c.pnpmStore(), c.stores.usesPnpm
-		env.Cache = keptInside // with no home directory to keep them in, caches last as long as the session
-	}
-	if excludes := git.Excludes(s.Root, slices.Concat(c.restricted.Hide, c.opened, s.secretsBesideRoot())); excludes != nil {
-		const name = ".git-excludes"
-		if err := atomicfile.Write(filepath.Join(kept, name), excludes, atomicfile.Options{}); err != nil {
-			return worker.Setup{}, fmt.Errorf("write git's list of hidden files: %w", err)
-		}
-		env.GitExcludes = filepath.Join(keptInside, name)
-	}
-	spec := s.spec(grant, c.mounts(), temp)
-	c.stores.grant(&spec)
-	setup := worker.Setup{
-		Sandbox: spec, Root: s.Root, Bash: s.bash, Env: env.Env(),
-		Watch: s.listenerError() == nil, Scope: c.scope(),
-	}
-	for variable, settings := range toolchain.RegistrySettings(s.readable) {
-		if err := atomicfile.Write(filepath.Join(kept, "."+variable), settings, atomicfile.Options{}); err != nil {
-			return worker.Setup{}, fmt.Errorf("copy the user's registry settings: %w", err)
-		}
-		setup.Env[variable] = cmp.Or(setup.Env[variable], filepath.Join(keptInside, "."+variable))
-	}
-	if s.Tier == sandbox.Seatbelt {
-		err := c.addSeatbelt(&setup)
-		return setup, err
-	}
-	if s.brokered() {
+	switch {
+	case err != nil:
+	case s.Tier == sandbox.Seatbelt:
+		err = c.addSeatbelt(&setup)
+	case s.brokered():
 		setup.SocketCalls, _ = broker.Calls() // the probe has seen it succeed
-		if !grant.Network {
+		if !c.grant.Network {
 			maps.Copy(setup.Env, hostfilter.Env(c.hasHosts()))
 		}
 	}
-	return setup, nil
+	return setup, err
+}
+
+// startEnv returns the environment that a worker starts with, and writes the files that it names.
+func (c *call) startEnv() (env map[string]string, err error) {
+	s, temp := c.config, c.session.temp
+	tools := toolchain.Setting{Temp: s.Tier.TempDir(temp), Pass: s.Env}
+	tools.Network = c.grant.Network || s.Tier == sandbox.None
+	if c.hasHosts() {
+		tools.Network, tools.Reaches = true, c.grants().Allows
+	}
+	dir, dirInside := s.cache, s.cache // as we and as commands see it
+	if s.findCache() == nil {          // with no home directory to keep them in, caches last as long as the session
+		dir, dirInside = filepath.Join(temp, "tmp"), tools.Temp
+	}
+	write := func(name string, data []byte) string {
+		if failed := atomicfile.Write(filepath.Join(dir, name), data, atomicfile.Options{}); failed != nil {
+			err = fmt.Errorf("write the settings for commands: %w", failed)
+		}
+		return filepath.Join(dirInside, name)
+	}
+	if s.Tier != sandbox.None {
+		tools.Cache, tools.PnpmStore, tools.UsesPnpm = dirInside, c.pnpmStore(), c.stores.usesPnpm
+		if c.grant.ReadOnly {
+			tools.ReadOnlyRoot = s.Root
+		}
+	}
+	hidden := slices.Concat(c.restricted.Hide, c.opened, s.secretsBesideRoot())
+	if excludes := git.Excludes(s.Root, hidden); excludes != nil {
+		tools.GitExcludes = write(".git-excludes", excludes)
+	}
+	env = tools.Env()
+	for variable, path := range toolchain.RegistryFiles() {
+		settings, _ := os.ReadFile(path) // there may be none
+		if settings = toolchain.WithoutTokens(settings); settings != nil && !s.readable(path) {
+			env[variable] = cmp.Or(env[variable], write("."+variable, settings))
+		}
+	}
+	return env, err
 }
 
 // readable reports whether commands can read the file at path.
@@ -75,43 +87,46 @@ func (s *resolvedConfig) readable(path string) bool {
 	return s.Tier == sandbox.None || s.layout.Access(path) >= workspace.Readable
 }
 
-func (s *resolvedConfig) spec(grant worker.Grant, restricted protected.Mounts, temp string) sandbox.Spec {
+// spec returns what the kernel lets the call's worker reach.
+func (c *call) spec() sandbox.Spec {
+	s, restricted := c.config, c.mounts()
 	spec := sandbox.Spec{
-		Tier: s.Tier, ABI: s.ABI, SandboxExec: s.SandboxExec, Network: grant.Network, Brokered: s.brokered(),
-		Temp: temp, Read: slices.Concat(s.Read, s.tools), Write: s.writable(), Sockets: s.Sockets,
-		Pin: restricted.Pin, Protect: restricted.Protect, Hide: restricted.Hide,
+		Tier: s.Tier, ABI: s.ABI, SandboxExec: s.SandboxExec, Network: c.grant.Network, Brokered: s.brokered(),
+		Temp: c.session.temp, Read: slices.Concat(s.Read, s.tools, sandbox.SystemPaths()), Write: s.writable(),
+		Sockets: s.Sockets, Pin: restricted.Pin, Protect: restricted.Protect, Hide: restricted.Hide,
 	}
-	spec.Read = append(spec.Read, sandbox.SystemPaths()...)
-	spec.Read = sandbox.Except(spec.Read, s.StateDir)
+	spec.Close(s.StateDir)
 	// A command could make a path in the workspace lead elsewhere, and it needs no grant.
 	spec.Read = slices.DeleteFunc(spec.Read, func(path string) bool { return workspace.Within(s.Root, path) })
 	for _, file := range s.credentials() {
-		if s.insideGrant(file) {
-			continue // see openGranted
-		} else if s.Tier.HasExceptions() {
+		switch {
+		case s.insideGrant(file): // see openGranted
+		case s.Tier.HasExceptions():
 			spec.Hide = append(slices.Clip(spec.Hide), file)
-			continue
-		}
-		if s.inWorkTree(file) && !s.rules.NoListener {
-			continue // the listener hides it, and the person may add files beside it
-		}
-		for _, dir := range spec.Read {
-			if workspace.Within(dir, file) && dir != file {
-				spec.List = append(spec.List, dir)
+		case s.inWorkTree(file) && !s.rules.NoListener: // the listener hides it, and the person may add files beside it
+		default:
+			for _, dir := range spec.Read {
+				if workspace.Within(dir, file) && dir != file {
+					spec.List = append(spec.List, dir)
+				}
 			}
+			spec.Read = sandbox.Except(spec.Read, file)
 		}
-		spec.Read = sandbox.Except(spec.Read, file)
 	}
-	if !grant.GitConfig {
+	if !c.grant.GitConfig {
 		spec.Protect = slices.Concat(spec.Protect, restricted.GitConfig)
 	}
-	if !grant.ReadOnly {
+	if c.grant.ReadOnly {
+		own := slices.DeleteFunc([]string{s.Root, s.linked}, func(path string) bool { return path == "" })
+		spec.Write = slices.DeleteFunc(spec.Write, func(path string) bool { return path == s.linked })
+		spec.Read, spec.Protect = slices.Concat(spec.Read, own), slices.Concat(spec.Protect, own)
+	} else {
 		spec.Write = append(spec.Write, s.Root)
-		return spec
 	}
-	own := slices.DeleteFunc([]string{s.Root, s.linked}, func(path string) bool { return path == "" })
-	spec.Write = slices.DeleteFunc(spec.Write, func(path string) bool { return path == s.linked })
-	spec.Read, spec.Protect = slices.Concat(spec.Read, own), slices.Concat(spec.Protect, own)
+	spec.Read, spec.Layers = append(spec.Read, grantedStores(c.stores.stores)...), c.stores.layers
+	for _, layer := range spec.Layers {
+		spec.Write = append(spec.Write, layer.Path)
+	}
 	return spec
 }
 
@@ -125,14 +140,13 @@ func (c *call) mounts() protected.Mounts {
 		set.GitConfig = nil
 	}
 	// A mount would keep a whole project from being removed, so below the root the listener does the work.
-	watched := c.config.listenerError() == nil
 	unmounted := func(path string) bool {
 		unit, _ := c.guard.Unit(path)
 		if filepath.Base(path) == ".git" {
 			unit.Project = filepath.Dir(path)
 		}
 		nested := unit.Project != c.config.Root && workspace.Within(c.config.Root, unit.Project)
-		return watched && nested || c.guard.Permitted(path) ||
+		return nested && !c.config.rules.NoListener || c.guard.Permitted(path) ||
 			slices.ContainsFunc(c.permitted, func(inside string) bool { return workspace.Within(path, inside) })
 	}
 	set.Protect = slices.DeleteFunc(slices.Clone(set.Protect), unmounted)
@@ -142,4 +156,27 @@ func (c *call) mounts() protected.Mounts {
 		return !slices.ContainsFunc(set.Protect, holds) && !slices.ContainsFunc(set.GitConfig, holds)
 	})
 	return set
+}
+
+// inWorkTree reports whether path is beside the root, in a work tree that the root is a part of.
+func (s *resolvedConfig) inWorkTree(path string) bool {
+	return s.top != "" && workspace.Within(s.top, path) && !workspace.Within(s.Root, path)
+}
+
+// secretsBesideRoot returns the hidden files for which inWorkTree is true.
+func (s *resolvedConfig) secretsBesideRoot() []string {
+	if s.top == "" {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(s.credentials()), func(path string) bool { return !s.inWorkTree(path) })
+}
+
+// denyBesideRoot returns a denial if git is to change its work tree outside the root. The sandbox
+// would refuse that too, but git would carry on, and leave the index at odds with the files.
+func (c *call) denyBesideRoot(f *intercept.File) error {
+	changes := f.Exists != (f.Op == intercept.Mkdir) || f.Op == intercept.Write
+	if s := c.config; changes && s.inWorkTree(f.Path) && !s.insideGrant(f.Path) && protected.NeedsAll(f.Process) {
+		return &protected.Denial{Path: f.Path, Outside: true}
+	}
+	return nil
 }

@@ -1,14 +1,18 @@
 package shellexec
 
 import (
+	"cmp"
+	"net"
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 
 	"github.com/sinkguard/sinkguard/approval"
 	"github.com/sinkguard/sinkguard/internal/sandbox"
+	"github.com/sinkguard/sinkguard/internal/sandbox/hostfilter"
 	"github.com/sinkguard/sinkguard/internal/text"
 	"github.com/sinkguard/sinkguard/internal/workspace"
 )
@@ -27,6 +31,12 @@ var (
 		"cannot remove", "to remove", "cannot move", "temporary file", "unlink '", "rename '", "rmdir '",
 	}
 	missingPhrases = []string{"no such file or directory", "enoent"}
+	// A program with a resolver of its own fails to look a name up, and so never reaches the host filter.
+	offlinePhrases = []string{
+		"network is unreachable", "could not resolve host", "temporary failure in name resolution",
+		"name or service not known", "enetunreach", "eai_again", "getaddrinfo enotfound", "dial tcp: lookup",
+		"unknownhostexception:", "unable to resolve host", "nodename nor servname",
+	}
 
 	// searchHit is a line of grep -n or rg -n, which quotes a file and reports nothing.
 	searchHit = text.LazyRegexp(`^(\S+:)?\d+:(\s{2}|\t|[^\d\s])`)
@@ -35,6 +45,11 @@ var (
 		`(?:command )?not found`)
 	// pathInMessage finds a quoted name, or else a word.
 	pathInMessage = text.LazyRegexp(`'([^']+)'|"([^"]+)"|‘([^’]+)’|(?:unix://)?([^\s:'"‘,()]+)`)
+	hostInMessage = text.LazyRegexp(
+		`(?i)(?:resolve host(?:name| address)?:? |eai_again |enotfound |lookup |exception: |host=|connect to )` +
+			`['‘]?([\w.-]+)`)
+	urlInMessage  = text.LazyRegexp(`\b(https?|ssh|git)://(?:[^\s/@]*@)?([\w.-]+)(:\d+)?`)
+	portInMessage = text.LazyRegexp(`(?:localhost|127\.0\.0\.1|::1)\W{0,2}(?::| port[ =]?)(\d+)`)
 )
 
 const (
@@ -44,6 +59,19 @@ const (
 	likelyCause = "The sandbox is the likely cause: %s"
 	readOnly    = "is protected and read-only, as shell.protect and the files that tools run outside the sandbox are."
 )
+
+// explain notes what stood in the command's way. A stopped program reads like a
+// denial by the sandbox, so then that is not guessed at.
+func (c *call) explain(result *Result) {
+	c.reportNetwork(result)
+	notes := c.stopped.take()
+	if result.Notes = append(result.Notes, notes[:min(len(notes), maxDenialNotes)]...); !c.stopped.any() {
+		c.explainDenials(result)
+	}
+	for i, note := range result.Notes {
+		result.Notes[i] = c.session.executor.secrets.Mask(note)
+	}
+}
 
 // explainDenials adds a note when the sandbox is the likely cause of a failure,
 // with the access argument that would lift it.
@@ -75,6 +103,7 @@ func (c *call) explainDenials(result *Result) {
 		note, suspect := c.explainLine(m)
 		if note != "" && !slices.Contains(notes, note) {
 			notes = append(notes, note)
+			result.note(likelyCause, note)
 		}
 		if suspect {
 			suspects++
@@ -82,9 +111,6 @@ func (c *call) explainDenials(result *Result) {
 		if suspects == maxSuspectLines || len(notes) == maxDenialNotes {
 			break
 		}
-	}
-	for _, note := range notes {
-		result.note(likelyCause, note)
 	}
 }
 
@@ -101,13 +127,15 @@ func (m message) says(phrases ...string) bool {
 
 // explainLine returns a note, if any, and whether finding out took a look at the machine.
 func (c *call) explainLine(m message) (note string, suspect bool) {
-	if note := c.explainLoopback(m); note != "" {
-		return note, true
-	}
-	if note, suspect := c.explainOffline(m); suspect {
-		return note, true
-	}
-	switch {
+	offline := !c.grant.Network && !c.network.everRefused.Load()
+	switch port := c.closedPort(m); {
+	case port != 0:
+		return "on macOS a port on localhost needs a grant, even if your own command listens there. " +
+			workspace.AskFor("ports", port) + " For a port that changes at each run, they must set shell.network.", true
+	case offline && m.says("disabled by goproxy=off"):
+		return "Go cannot download modules in this call. Run `go mod download` (or `go get MODULE`) by itself first.", true
+	case offline && m.says(offlinePhrases...):
+		return c.explainOffline(m), true
 	case c.config.Tier == sandbox.Landlock && m.says("out of pty devices"):
 		return "the landlock tier has no pseudo-terminals, and no setting adds them. Use pipes.", true
 	case m.says("does not appear to be a git repository", "fatal: repository '", "error: failed to push some refs to"):
@@ -120,12 +148,51 @@ func (c *call) explainLine(m message) (note string, suspect bool) {
 	return "", false
 }
 
+// closedPort returns the port on localhost that a line shows Seatbelt to have closed to the call, or 0.
+func (c *call) closedPort(m message) int {
+	if c.config.Tier != sandbox.Seatbelt || c.grant.Network || !m.says("failed to connect", "not permitted", "eperm") {
+		return 0
+	}
+	if found := portInMessage().FindStringSubmatch(m.text); found != nil {
+		if port, _ := strconv.Atoi(found[1]); !slices.Contains(c.grants().Ports, port) {
+			return port
+		}
+	}
+	return 0
+}
+
+// explainOffline names the host that a line complains of, if it can. The port comes from
+// a URL for that host, in the line or else in the script.
+func (c *call) explainOffline(m message) string {
+	if !c.config.brokered() {
+		return "the network is off. Send the command that needs it by itself, and the user is asked."
+	}
+	var host, port string
+	if named := hostInMessage().FindStringSubmatch(m.text); named != nil {
+		host = strings.TrimSuffix(named[1], ".")
+	}
+	if strings.HasPrefix(m.text, "ssh:") {
+		port = ":22"
+	}
+	for _, url := range urlInMessage().FindAllStringSubmatch(m.text+"\n"+c.label, 20) {
+		if host == "" || host == url[2] {
+			host, port = url[2], cmp.Or(url[3], map[string]string{"ssh": ":22", "git": ":9418"}[url[1]])
+			break
+		}
+	}
+	if net.ParseIP(host).IsLoopback() || hostfilter.CheckHost(host+port) != nil {
+		return "commands can reach only the hosts in shell.hosts. " + workspace.AskFor("hosts", "HOST")
+	}
+	return "commands cannot reach " + host + port + ". " + workspace.AskFor("hosts", host+port) +
+		" For every call, they can add it to shell.hosts."
+}
+
 // explainRemote explains a git command that cannot reach a repository elsewhere on the machine.
 func (c *call) explainRemote(m message) string {
 	push := strings.Contains(c.label, "push")
 	for _, path := range pathsIn(strings.ReplaceAll(m.text, "file://", ""), m.dir) {
-		has := c.config.layout.Access(path)
-		if isDir(path) && has != workspace.Hidden && !c.reaches(workspace.Resolve(path), has, push) {
+		hidden := c.config.layout.Access(path) == workspace.Hidden
+		if workspace.IsDir(path) && !hidden && !c.reaches(workspace.Resolve(path), push) {
 			return c.outside(path, push)
 		}
 	}
@@ -137,20 +204,17 @@ func (c *call) explainMissing(m message) string {
 		// A pattern matches nothing in a directory that cannot be listed.
 		if at := strings.IndexAny(path, "*?["); at >= 0 {
 			dir := workspace.Resolve(filepath.Dir(path[:at+1]))
-			if isDir(dir) && !c.reaches(dir, c.config.layout.Access(dir), false) && !closedToUser(dir) &&
-				dir != "/tmp" {
+			if workspace.IsDir(dir) && !c.reaches(dir, false) && !closedToUser(dir) && dir != "/tmp" {
 				return c.outside(dir, false)
 			}
 		}
 		// Where mounts alone confine, what is not granted is not there.
-		_, err := os.Lstat(path)
-		if err == nil && c.config.MountsOnly() && c.config.layout.Access(path) == workspace.Outside {
+		exists := workspace.Exists(path)
+		if exists && c.config.MountsOnly() && c.config.layout.Access(path) == workspace.Outside {
 			return c.outside(path, m.says(writingPhrases...))
 		}
 		if c.config.Tier == sandbox.Namespaces && c.onlyOnMachine(path) {
-			_, missing := os.Lstat(path)
-			return "/tmp is private to this session. In the machine's, " +
-				c.outside(path, missing != nil || m.says(writingPhrases...))
+			return "/tmp is private to this session. In the machine's, " + c.outside(path, !exists || m.says(writingPhrases...))
 		}
 	}
 	return ""
@@ -196,9 +260,8 @@ func (c *call) onlyOnMachine(path string) bool {
 	if host, granted := c.session.hostPath(target); sandbox.PrivateAncestor(target) == "" || granted && host == target {
 		return false
 	}
-	_, err := os.Lstat(target)
 	_, inGrant := c.session.hostPath(filepath.Dir(target))
-	return err == nil || !inGrant && isDir(filepath.Dir(target))
+	return workspace.Exists(target) || !inGrant && workspace.IsDir(filepath.Dir(target))
 }
 
 // pathsIn returns the words of a message that are paths: they exist, or have a
@@ -210,8 +273,7 @@ func pathsIn(line, dir string) (paths []string) {
 		if strings.HasPrefix(line, word+": ") && strings.Count(line, ": ") > 1 {
 			continue
 		}
-		path := workspace.Abs(dir, word)
-		if _, err := os.Lstat(path); err == nil || strings.Contains(word, "/") {
+		if path := workspace.Abs(dir, word); workspace.Exists(path) || strings.Contains(word, "/") {
 			paths = append(paths, path)
 		}
 	}
@@ -227,8 +289,7 @@ func (c *call) outside(path string, write bool) string {
 		state, setting = " is outside the workspace, and cannot be changed. ", "shell.write"
 	}
 	var needs *approval.Grant
-	grant, ok := c.config.layout.GrantFor(path, write)
-	if _, missing := os.Lstat(grant); ok && missing == nil { // a kept rule creates nothing
+	if grant, ok := c.config.layout.GrantFor(path, write); ok && workspace.Exists(grant) { // a kept rule creates nothing
 		needs = &approval.Grant{Workspace: c.config.Root, Read: []string{grant}}
 		if write {
 			needs.Read, needs.Write = nil, needs.Read
@@ -274,8 +335,7 @@ func (c *call) explainPath(path string, m message) string {
 		return shown + " " + readOnly + " " + c.config.layout.AccessFor(path, true)
 	case access == workspace.Protected:
 		return shown + " " + readOnly
-	case m.says(entryPhrases...) && !slices.Contains(sandbox.PrivateDirs, dir) &&
-		!c.reaches(dir, c.config.layout.Access(dir), true):
+	case m.says(entryPhrases...) && !slices.Contains(sandbox.PrivateDirs, dir) && !c.reaches(dir, true):
 		if workspace.HoldsHome(dir) || !c.config.layout.Grantable(dir, true) {
 			return "removing or replacing a file in " + text.Line(dir) + " takes all of that directory, which no " +
 				"call is given. Write to the file in place, or ask the user to do it."
@@ -290,17 +350,4 @@ func (c *call) explainPath(path string, m message) string {
 		return c.outside(path, write || access == workspace.Readable)
 	}
 	return ""
-}
-
-// explain notes what stood in the command's way. A stopped program reads like a
-// denial by the sandbox, so then that is not guessed at.
-func (c *call) explain(result *Result) {
-	c.reportNetwork(result)
-	notes := c.stopped.take()
-	if result.Notes = append(result.Notes, notes[:min(len(notes), maxDenialNotes)]...); !c.stopped.any() {
-		c.explainDenials(result)
-	}
-	for i, note := range result.Notes {
-		result.Notes[i] = c.session.executor.secrets.Mask(note)
-	}
 }

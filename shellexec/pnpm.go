@@ -2,9 +2,11 @@ package shellexec
 
 import (
 	"cmp"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/sinkguard/sinkguard/internal/proc/intercept"
 	"github.com/sinkguard/sinkguard/internal/sandbox/toolchain"
@@ -23,7 +25,7 @@ func (c *call) pnpmStore() string {
 
 // beforePnpm lets an install work on a node_modules that the user's pnpm made.
 func (c *call) beforePnpm(e *intercept.Exec) {
-	if c.config.cache == "" || !toolchain.PnpmInstalls(e.Args) {
+	if !toolchain.PnpmInstalls(e.Args) {
 		return
 	}
 	for dir, _, _ := e.Locate(); workspace.Within(c.config.Root, dir); dir = filepath.Dir(dir) {
@@ -31,20 +33,51 @@ func (c *call) beforePnpm(e *intercept.Exec) {
 	}
 }
 
-// usePrivatePnpmStore has a manifest name the commands' store until the call ends.
-func (c *call) usePrivatePnpmStore(manifest string) {
-	if name, inside := workspace.Rel(c.config.Root, manifest); inside && !slices.Contains(c.pnpmManifests, name) {
-		c.pnpmManifests = append(c.pnpmManifests, name)
-		inRoot(c.config.Root, func(root *os.Root) {
-			toolchain.MovePnpmStore(root, name, toolchain.PnpmStore(), c.pnpmStore())
-		})
+// expectPnpm does the work of beforePnpm where there is no listener, by the script's words.
+func (c *call) expectPnpm() {
+	isSeparator := func(r rune) bool { return strings.ContainsRune(" \t\n;&|()'\"", r) }
+	if c.config.rules.NoListener && toolchain.PnpmInstalls(strings.FieldsFunc(c.label, isSeparator)) {
+		c.eachPnpmManifest(c.usePrivatePnpmStore)
 	}
 }
 
-func (c *call) restorePnpmStore() {
-	for _, name := range c.pnpmManifests {
-		inRoot(c.config.Root, func(root *os.Root) {
-			toolchain.MovePnpmStore(root, name, c.pnpmStore(), toolchain.PnpmStore())
-		})
+// usePrivatePnpmStore has a manifest name the commands' store until the call ends.
+func (c *call) usePrivatePnpmStore(manifest string) {
+	if !slices.Contains(c.pnpmManifests, manifest) {
+		c.pnpmManifests = append(c.pnpmManifests, manifest)
+		c.movePnpmStore(manifest, toolchain.PnpmStore(), c.pnpmStore())
 	}
+}
+
+// restorePnpmStore has the manifests that the call used or made name the user's store.
+func (c *call) restorePnpmStore() {
+	restore := func(manifest string) { c.movePnpmStore(manifest, c.pnpmStore(), toolchain.PnpmStore()) }
+	for _, manifest := range c.pnpmManifests {
+		restore(manifest)
+	}
+	if c.config.rules.NoListener && c.mayUseStores() && c.usesPnpm() {
+		c.eachPnpmManifest(restore)
+	}
+}
+
+func (c *call) usesPnpm() bool {
+	return strings.Contains(c.label, "pnpm") || workspace.Exists(filepath.Join(c.config.Root, "pnpm-lock.yaml"))
+}
+
+func (c *call) movePnpmStore(manifest, from, to string) {
+	if name, inside := workspace.Rel(c.config.Root, manifest); inside && c.config.cache != "" {
+		inRoot(c.config.Root, func(root *os.Root) { toolchain.MovePnpmStore(root, name, from, to) })
+	}
+}
+
+// eachPnpmManifest visits the place of a manifest beside each dependency directory of the workspace.
+func (c *call) eachPnpmManifest(visit func(path string)) {
+	_ = filepath.WalkDir(c.config.Root, func(path string, entry fs.DirEntry, err error) error {
+		name := filepath.Base(path)
+		if err != nil || !entry.IsDir() || name != ".git" && !slices.Contains(workspace.DependencyDirs, name) {
+			return nil
+		}
+		visit(filepath.Join(filepath.Dir(path), toolchain.PnpmManifest))
+		return fs.SkipDir
+	})
 }

@@ -1,15 +1,11 @@
 package shellexec
 
 import (
-	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/sinkguard/sinkguard/internal/sandbox"
-	"github.com/sinkguard/sinkguard/internal/text"
 	"github.com/sinkguard/sinkguard/internal/workspace"
 	"github.com/sinkguard/sinkguard/shellexec/internal/worker"
 	"github.com/sinkguard/sinkguard/shellexec/policy"
@@ -17,7 +13,7 @@ import (
 
 // addSeatbelt adds to setup what the listener and the broker see to in the other tiers: protection
 // by name, and the way to the host filter. Such a worker serves only this call.
-func (c *call) addSeatbelt(setup *worker.Setup) error {
+func (c *call) addSeatbelt(setup *worker.Setup) (err error) {
 	s, spec := c.config, &setup.Sandbox
 	spec.ProtectNames, spec.HideNames = s.layout.Matches()
 	controls, open := workspace.GitControls, slices.Clone(c.permitted)
@@ -30,17 +26,17 @@ func (c *call) addSeatbelt(setup *worker.Setup) error {
 	if !c.grant.ReadOnly {
 		spec.ProtectProject(s.Root, !c.bringsProject && !c.grant.Repository, controls, open)
 	}
-	if c.grant.Network {
-		return nil
+	if c.background && !strings.Contains(c.label, ".env") {
+		// The user may make a .env file while a job runs, and nothing would tell it from the job's own.
+		later := workspace.EnvMatch(s.Root)
+		known := append(c.session.executor.tracker.Load().SecretFiles(), filepath.Join(s.Root, ".env"))
+		later.Open = slices.DeleteFunc(known, func(path string) bool { return !workspace.Exists(path) })
+		spec.HideNames = append(spec.HideNames, later)
 	}
-	port, stop, err := c.newFilter().Listen(setup.Env)
-	if err != nil {
-		return fmt.Errorf("start the host filter: %w", err)
+	if !c.grant.Network {
+		spec.Ports, spec.HasHosts, c.network.stopProxy, err = c.newFilter().Listen(setup.Env)
 	}
-	c.network.stopProxy = stop
-	grants := c.grants()
-	spec.Ports, spec.HasHosts = append([]int{port}, grants.Ports...), len(grants.Hosts) > 0
-	return nil
+	return err
 }
 
 // bringsProject reports whether a part makes a repository, whose files have protected names.
@@ -64,7 +60,7 @@ func (c *call) newHolders(d policy.Decision) (parts []policy.Part) {
 		} else if name == ".git" {
 			makes = inits
 		}
-		if _, missing := os.Lstat(path); makes && missing != nil {
+		if makes && !workspace.Exists(path) {
 			parts = append(parts, policy.ProtectedPart("create "+c.show(path), path))
 		}
 	}
@@ -75,24 +71,4 @@ func (c *call) newHolders(d policy.Decision) (parts []policy.Part) {
 func (c *call) isHolder(path string) bool {
 	name, _ := workspace.Rel(c.config.Root, filepath.Clean(path))
 	return c.config.Tier == sandbox.Seatbelt && slices.Contains(workspace.HolderNames(), name)
-}
-
-var loopbackInMessage = text.LazyRegexp(`(?:localhost|127\.0\.0\.1|::1)\W{0,2}(?::| port[ =]?)(\d+)`)
-
-// explainLoopback returns a note if a line shows that Seatbelt has closed a port to the call.
-func (c *call) explainLoopback(m message) string {
-	if c.config.Tier != sandbox.Seatbelt || c.grant.Network ||
-		!m.says("failed to connect", "not permitted", "eperm") {
-		return ""
-	}
-	found := loopbackInMessage().FindStringSubmatch(m.text)
-	if found == nil {
-		return ""
-	}
-	port, _ := strconv.Atoi(found[1]) // only digits
-	if slices.Contains(c.grants().Ports, port) {
-		return ""
-	}
-	return "on macOS a port on localhost needs a grant, even if your own command listens there. " +
-		workspace.AskFor("ports", port) + " For a port that changes at each run, they must set shell.network."
 }

@@ -1,6 +1,7 @@
 package shellexec
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"os"
@@ -25,15 +26,16 @@ type storeView struct {
 	layers   []sandbox.Layer
 	usesPnpm bool
 	// key changes when a worker would have to be confined differently.
-	key string
+	key   string
+	stale bool // it is an earlier call's
 }
 
 // storeCache holds a session's latest view.
 type storeCache struct {
-	mu                sync.Mutex
-	view              storeView
-	views             int // how many have differed
-	checked, nextLink time.Time
+	mu       sync.Mutex
+	view     storeView
+	views    int // how many have differed
+	nextLink time.Time
 }
 
 // grantedStores returns the paths of the stores that commands may use.
@@ -50,19 +52,19 @@ func (s *resolvedConfig) stores() []toolchain.Store {
 	return toolchain.Stores(append(s.writable(), s.Root, s.StateDir))
 }
 
-// grant adds the stores to a worker's confinement.
-func (v storeView) grant(spec *sandbox.Spec) {
-	spec.Read, spec.Layers = append(spec.Read, grantedStores(v.stores)...), v.layers
-	for _, layer := range v.layers {
-		spec.Write = append(spec.Write, layer.Path)
-	}
-}
-
 func (v storeView) hasLayer(path string) bool {
 	return slices.ContainsFunc(v.layers, func(layer sandbox.Layer) bool { return workspace.Within(layer.Path, path) })
 }
 
-// findStores sets c.stores. A call that only reads makes do with a recent view.
+// mayUseStores reports whether the call runs a tool that may write to a store, or seems to name one.
+func (c *call) mayUseStores() bool {
+	names := func(sign string) bool { return strings.Contains(c.label, sign) }
+	return c.grant.Network || c.runsTools && !c.grant.ReadOnly ||
+		slices.ContainsFunc([]string{"~", "HOME", "/.", "cache"}, names)
+}
+
+// findStores sets c.stores. A call that has no use for them takes the session's last view,
+// with no system call, and looks again only if it needs a new worker.
 func (c *call) findStores() (err error) {
 	s, cached := c.config, &c.session.stores
 	if s.Tier == sandbox.None {
@@ -70,28 +72,26 @@ func (c *call) findStores() (err error) {
 	}
 	cached.mu.Lock()
 	defer cached.mu.Unlock()
-	if c.stores = cached.view; c.grant.ReadOnly && !c.grant.Network && time.Since(cached.checked) < time.Second {
+	last := cached.view
+	if last.key != "" && !c.stores.stale && !c.mayUseStores() {
+		c.stores = last
+		c.stores.stale = true
 		return nil
 	}
-	_, noLockFile := os.Stat(filepath.Join(s.Root, "pnpm-lock.yaml"))
-	view := storeView{stores: s.stores()}
-	view.usesPnpm = cached.view.usesPnpm || noLockFile == nil || strings.Contains(c.label, "pnpm")
-	var wanted []sandbox.Layer
-	for _, path := range grantedStores(view.stores) {
-		// Commands cannot write beside their cache, unless a grant holds both.
-		if s.layers != "" && !s.insideGrant(s.layers) {
+	view := storeView{stores: s.stores(), usesPnpm: last.usesPnpm || c.usesPnpm(), key: last.key}
+	if s.layers != "" && !s.insideGrant(s.layers) { // commands must not be able to write there
+		for _, path := range grantedStores(view.stores) {
 			name := fmt.Sprintf("%s-%.6x", filepath.Base(path), sha256.Sum256([]byte(path)))
-			wanted = append(wanted, sandbox.Layer{Path: path, Dir: filepath.Join(s.layers, name)})
+			layer := sandbox.Layer{Path: path, Dir: filepath.Join(s.layers, name)}
+			inRoot(layer.Upper(), func(upper *os.Root) { toolchain.DropOutdated(upper, ".", path) })
+			view.layers = append(view.layers, layer)
 		}
 	}
-	for _, layer := range wanted {
-		inRoot(layer.Upper(), func(upper *os.Root) { toolchain.DropOutdated(upper, ".", layer.Path) })
-	}
-	if view.layers, err = c.session.pool.Mount(c.grant, wanted); err != nil {
+	if view.layers, err = c.session.pool.Mount(c.grant, view.layers); err != nil {
 		return err
 	}
-	if view.key = cached.view.key; !slices.EqualFunc(view.stores, cached.view.stores, toolchain.Store.Same) ||
-		!slices.Equal(view.layers, cached.view.layers) || view.usesPnpm != cached.view.usesPnpm {
+	if last.key == "" || !slices.EqualFunc(view.stores, last.stores, toolchain.Store.Same) ||
+		!slices.Equal(view.layers, last.layers) || view.usesPnpm != last.usesPnpm {
 		cached.views++
 		view.key = fmt.Sprint(" stores ", cached.views)
 	}
@@ -101,7 +101,7 @@ func (c *call) findStores() (err error) {
 	if s.linkStores(view, deep); deep {
 		cached.nextLink = time.Now().Add(20 * time.Since(start))
 	}
-	c.stores, cached.view, cached.checked = view, view, time.Now()
+	c.stores, cached.view = view, view
 	return nil
 }
 
@@ -130,21 +130,25 @@ func (c *call) writesStore(f *intercept.File) (inStore bool, err error) {
 	if strings.HasSuffix(f.Path, "/"+toolchain.PnpmManifest) {
 		c.usePrivatePnpmStore(f.Path)
 	}
-	paths := []string{f.Path}
-	if f.Op == intercept.Rename || f.Op == intercept.Link {
-		paths = append(paths, f.From)
+	if inStore, err = c.copyUp(f.Op, f.Path); err == nil && (f.Op == intercept.Rename || f.Op == intercept.Link) {
+		_, err = c.copyUp(f.Op, f.From)
 	}
-	for _, path := range paths {
-		for _, store := range c.stores.stores {
-			linked := store.Link != "" && f.Op != intercept.Remove &&
-				workspace.Within(c.config.cache+"/"+store.Link, path)
-			if store.Overlaps || !linked && !workspace.Within(store.Path, path) {
-				continue
-			}
-			inStore = inStore || path == f.Path
-			if !c.stores.hasLayer(store.Path) {
-				inRoot(c.config.cache, func(cache *os.Root) { err = store.CopyUp(cache, path) })
-			}
+	return inStore, err
+}
+
+// copyUp reports whether path is in a store or at its link, and copies it where that store has no layer.
+func (c *call) copyUp(op intercept.Op, path string) (inStore bool, err error) {
+	name, inCache := workspace.Rel(c.config.cache, path)
+	for _, store := range c.stores.stores {
+		rel, inside := workspace.Rel(store.Path, path)
+		if inCache && c.config.cache != "" && store.Link != "" && op != intercept.Remove {
+			rel, inside = workspace.Rel(store.Link, name)
+		}
+		if !inside || store.Overlaps {
+			continue
+		}
+		if inStore = true; store.Link != "" && !c.stores.hasLayer(store.Path) {
+			inRoot(c.config.cache, func(cache *os.Root) { err = cmp.Or(err, store.CopyUp(cache, rel)) })
 		}
 	}
 	return inStore, err

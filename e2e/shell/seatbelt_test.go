@@ -87,3 +87,18 @@ func TestSeatbeltSendsTheNetworkToTheFilter(t *testing.T) {
 	s.withYes("execute_command", args{"command": "curl -sS " + other, "access": args{"ports": []int{port}}})
 	s.fails("curl -sS " + other)
 }
+
+func TestSeatbeltHidesALaterEnvFileFromAJob(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, "seatbelt")
+	w.write("serve", "#!/bin/sh\necho started; until [ -e go ]; do sleep 0.1; done; cat .env.example; cat .env\n")
+	s := w.serve()
+	id := s.call("execute_command", args{"command": "./serve", "run_in_background": true}).JobID
+	s.call("job", args{"action": "wait", "id": id, "pattern": "started", "wait_ms": 30000})
+	w.write(".env.example", "example\n")
+	w.write(".env", "mine\n")
+	w.write("go", "")
+	r := s.call("job", args{"action": "wait", "id": id, "wait_ms": 30000})
+	w.says(r.text, "example\n", "not permitted")
+	w.lacks(r.text, "mine")
+}

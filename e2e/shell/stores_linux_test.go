@@ -78,7 +78,7 @@ func TestPnpmInstallsBeforeAndAfterTheUsersOwn(t *testing.T) {
 		"12": packages + "/@pnpm/exe.linux-" + arch + "/pnpm",
 	} {
 		t.Run(version, func(t *testing.T) {
-			asUser(t, func(w *world) {
+			test := func(w *world) {
 				w.write("../bin/pnpm", "#!/bin/sh\nexec "+program+` "$@"`+"\n")
 				w.write("package.json", "{}")
 				for _, name := range []string{"pear", "plum", "fig", "lime"} {
@@ -98,7 +98,11 @@ func TestPnpmInstallsBeforeAndAfterTheUsersOwn(t *testing.T) {
 				const script = `node -e 'for (const n of ["pear", "plum", "fig", "lime"]) require(n)'`
 				s.ok(script, "pear\nplum\nfig\nlime\n")
 				w.says(w.host(script), "pear\nplum\nfig\nlime\n")
-			})
+			}
+			asUser(t, test)
+			if version == "12" { // Node starts slowly under the stand-in
+				t.Run("seatbelt", func(t *testing.T) { test(newWorld(t, "seatbelt")) })
+			}
 		})
 	}
 }

@@ -29,6 +29,11 @@ var versions = []landlock.Config{
 
 var devices = []string{"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"}
 
+func (s *Spec) mountsOnly() bool { return Support{Tier: s.Tier, ABI: s.ABI}.MountsOnly() }
+
+// sharesNetworkWithoutGrant reports whether the tree is in the machine's network namespace, and may not use it.
+func (s *Spec) sharesNetworkWithoutGrant() bool { return !s.Network && s.Tier != Namespaces }
+
 // restrictPaths applies Landlock to the calling thread. IP is left to the
 // network namespace and seccomp, which also cover UDP and MPTCP.
 func restrictPaths(spec *Spec) error {
@@ -63,11 +68,7 @@ func restrictPaths(spec *Spec) error {
 	grant(mayUse, devices...)
 	// A call can always reach its own sockets, and in the temp directory those of the
 	// session's other calls. But a right on /tmp would hold for all mounted beneath it.
-	granted := slices.Concat(spec.Read, spec.Write)
-	mounted := spec.Tier == Namespaces && slices.ContainsFunc(granted, func(path string) bool {
-		return PrivateAncestor(path) != "" || slices.Contains(PrivateDirs, path)
-	})
-	if !mounted {
+	if spec.Tier != Namespaces || !slices.ContainsFunc(slices.Concat(spec.Read, spec.Write), isPrivate) {
 		grant(ll.AccessFSResolveUnix, spec.Tier.TempDir(spec.Temp))
 	}
 	if spec.Tier == Namespaces {

@@ -3,7 +3,6 @@ package sandbox
 import (
 	"cmp"
 	"errors"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -12,6 +11,10 @@ import (
 
 	"github.com/sinkguard/sinkguard/internal/workspace"
 )
+
+// emptyFile, in a session's directory, stands in for hidden files. It is a regular file
+// that nothing writes, so watchers of a hidden file see no events.
+const emptyFile = "empty"
 
 // detachedMount is a copy of the mounts at one path, not yet attached to its target.
 // Its descriptor closes at exec.
@@ -24,79 +27,97 @@ type detachedMount struct {
 // Landlock does not (chmod, utimes, xattr). It then mounts the grants on top,
 // and the protected mounts on top of those.
 func arrangeMounts(spec *Spec) error {
+	// As the working directory, Temp stays in reach once the private /tmp covers it.
+	if err := os.Chdir(spec.Temp); err != nil {
+		return err
+	}
 	mounts, err := copyGrants(spec)
-	if err != nil {
+	if err := cmp.Or(err, makeFile(emptyFile)); err != nil {
 		return err
 	}
-	empty, err := emptyFile(spec.Temp)
-	if err != nil {
+	if err := makeReadOnly("/", unix.AT_RECURSIVE); err != nil {
 		return err
 	}
-	if err := setAttr("/", unix.AT_RECURSIVE, unix.MOUNT_ATTR_RDONLY); err != nil {
-		return err
-	}
-	var ancestors []string
-	for _, t := range mounts {
-		top := PrivateAncestor(t.target)
-		if top != "" && !covered(mounts, t.target) && !slices.Contains(spec.Write, filepath.Dir(top)) {
-			if top != t.target && !slices.Contains(ancestors, top) {
-				ancestors = append(ancestors, top)
-				if err := mountEmpty(top); err != nil {
-					return err
-				}
+	var tops, attached []string
+	for _, m := range mounts {
+		// A grant beneath a private directory has no mount point there, unless another grant holds it.
+		top := PrivateAncestor(m.target)
+		if top != "" && !workspace.WithinAny(attached, m.target) && !slices.Contains(spec.Write, filepath.Dir(top)) {
+			if top != m.target && !slices.Contains(tops, top) {
+				tops, err = append(tops, top), mountEmpty(top)
 			}
-			if err := t.makeTarget(); err != nil {
+			if err := cmp.Or(err, m.makeTarget()); err != nil {
 				return err
 			}
+			attached = append(attached, m.target)
 		}
-		if err := t.attach(); err != nil && !absent(err) {
+		if err := unlessAbsent(m.attach()); err != nil {
 			return err
 		}
 	}
-	for _, top := range ancestors {
-		if err := setAttr(top, 0, unix.MOUNT_ATTR_RDONLY); err != nil {
-			return err
-		}
+	for _, top := range tops {
+		err = cmp.Or(err, makeReadOnly(top, 0))
 	}
-	if err := mountProtected(spec); err != nil {
-		return err
-	}
-	return hide(spec.Hide, empty)
+	return cmp.Or(err, mountExceptions(spec), os.Chdir("/"))
 }
 
 // copyGrants copies the mounts of every granted path, outermost first.
-func copyGrants(spec *Spec) ([]detachedMount, error) {
-	var mounts []detachedMount
-	add := func(source, target string, attr uint64) error {
-		t, err := copyTree(source, target, attr)
-		if err == nil {
-			mounts = append(mounts, t)
-		} else if absent(err) {
-			return nil
+func copyGrants(spec *Spec) (mounts []detachedMount, err error) {
+	add := func(source, target string, attr uint64) {
+		m, copyErr := copyTree(source, target, attr)
+		if err = cmp.Or(err, unlessAbsent(copyErr)); copyErr == nil {
+			mounts = append(mounts, m)
 		}
-		return err
 	}
-	var errs []error
 	for _, dir := range PrivateDirs {
-		errs = append(errs, add(filepath.Join(spec.Temp, filepath.Base(dir)), dir, 0))
+		add(filepath.Base(dir), dir, 0)
 	}
 	for _, path := range slices.Concat(spec.Read, spec.Sockets) {
-		if PrivateAncestor(path) != "" || slices.Contains(PrivateDirs, path) {
-			errs = append(errs, add(path, path, unix.MOUNT_ATTR_RDONLY))
+		if isPrivate(path) {
+			add(path, path, unix.MOUNT_ATTR_RDONLY)
 		}
 	}
-	for _, path := range spec.Write {
-		errs = append(errs, add(spec.source(path), path, 0))
+	overlays := map[string]string{}
+	for _, layer := range spec.Layers {
+		overlays[layer.Path] = layer.merged()
 	}
-	slices.SortStableFunc(mounts, func(a, b detachedMount) int { return cmp.Compare(len(a.target), len(b.target)) })
-	return mounts, errors.Join(errs...)
+	for _, path := range spec.Write {
+		add(cmp.Or(overlays[path], path), path, 0)
+	}
+	slices.SortStableFunc(mounts, func(a, b detachedMount) int { return len(a.target) - len(b.target) })
+	return mounts, err
 }
 
-// covered reports whether path lies inside another grant beneath a private directory.
-func covered(mounts []detachedMount, path string) bool {
-	return slices.ContainsFunc(mounts, func(t detachedMount) bool {
-		return t.target != path && PrivateAncestor(t.target) != "" && workspace.Within(t.target, path)
-	})
+func isPrivate(path string) bool { return workspace.WithinAny(PrivateDirs, path) }
+
+// mountExceptions pins and protects paths, and covers each hidden file with an empty one and
+// each hidden directory with a closed one.
+func mountExceptions(spec *Spec) (err error) {
+	bind := func(source, target string, attr uint64) {
+		m, bindErr := copyTree(source, target, attr)
+		if bindErr == nil {
+			bindErr = cmp.Or(m.attach(), unix.Close(m.fd))
+		}
+		err = cmp.Or(err, unlessAbsent(bindErr))
+	}
+	for _, path := range spec.Pin {
+		bind(path, path, 0)
+	}
+	for _, path := range spec.Protect {
+		bind(path, path, unix.MOUNT_ATTR_RDONLY)
+	}
+	// Innermost first, since nothing can be reached through a closed directory.
+	for _, path := range slices.Backward(slices.Compact(slices.Sorted(slices.Values(spec.Hide)))) {
+		switch info, statErr := os.Lstat(path); {
+		case statErr != nil:
+			err = cmp.Or(err, unlessAbsent(statErr))
+		case info.IsDir():
+			err = cmp.Or(err, unlessAbsent(mount("tmpfs", path, unix.MS_RDONLY, "mode=0,size=4k")))
+		default:
+			bind(emptyFile, path, unix.MOUNT_ATTR_RDONLY)
+		}
+	}
+	return err
 }
 
 // mountEmpty mounts a tmpfs at top, to hold the mount points of grants.
@@ -117,47 +138,19 @@ func makeDir(path string) error {
 	return os.MkdirAll(path, 0o755)
 }
 
-func (t detachedMount) makeTarget() error {
+func makeFile(path string) error {
+	if err := unix.Mknod(path, unix.S_IFREG|0o444, 0); !os.IsExist(err) {
+		return pathError("create", path, err)
+	}
+	return nil
+}
+
+func (m detachedMount) makeTarget() error {
 	var stat unix.Stat_t
-	if err := unix.Fstat(t.fd, &stat); err != nil {
-		return pathError("stat", t.target, err)
+	if err := unix.Fstat(m.fd, &stat); err != nil || stat.Mode&unix.S_IFMT == unix.S_IFDIR {
+		return cmp.Or(pathError("stat", m.target, err), makeDir(m.target))
 	}
-	if stat.Mode&unix.S_IFMT == unix.S_IFDIR {
-		return makeDir(t.target)
-	}
-	if err := os.MkdirAll(filepath.Dir(t.target), 0o755); err != nil {
-		return err
-	}
-	if err := unix.Mknod(t.target, unix.S_IFREG|0o600, 0); !errors.Is(err, fs.ErrExist) {
-		return pathError("create", t.target, err)
-	}
-	return nil
-}
-
-func mountProtected(spec *Spec) error {
-	for _, step := range []struct {
-		paths []string
-		apply func(path string) error
-	}{
-		{spec.Pin, func(path string) error { return bind(path, path, 0) }},
-		{spec.Protect, func(path string) error { return bind(path, path, unix.MOUNT_ATTR_RDONLY) }},
-	} {
-		for _, path := range step.paths {
-			if err := step.apply(path); err != nil && !absent(err) {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
-func bind(source, target string, attr uint64) error {
-	t, err := copyTree(source, target, attr)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = unix.Close(t.fd) }()
-	return t.attach()
+	return cmp.Or(os.MkdirAll(filepath.Dir(m.target), 0o755), makeFile(m.target))
 }
 
 func copyTree(source, target string, attr uint64) (detachedMount, error) {
@@ -169,14 +162,30 @@ func copyTree(source, target string, attr uint64) (detachedMount, error) {
 	return detachedMount{fd, target}, pathError("copy the mount at", source, err)
 }
 
-func (t detachedMount) attach() error {
-	return pathError("mount", t.target, unix.MoveMount(t.fd, "", unix.AT_FDCWD, t.target, unix.MOVE_MOUNT_F_EMPTY_PATH))
+func (m detachedMount) attach() error {
+	return pathError("mount", m.target, unix.MoveMount(m.fd, "", unix.AT_FDCWD, m.target, unix.MOVE_MOUNT_F_EMPTY_PATH))
 }
 
-func setAttr(path string, flags uint, attr uint64) error {
-	return pathError("mount_setattr", path, unix.MountSetattr(unix.AT_FDCWD, path, flags, &unix.MountAttr{Attr_set: attr}))
+func makeReadOnly(path string, flags uint) error {
+	attr := &unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY}
+	return pathError("mount_setattr", path, unix.MountSetattr(unix.AT_FDCWD, path, flags, attr))
 }
 
-func absent(err error) bool {
-	return errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENOTDIR)
+func mount(fstype, target string, flags uintptr, options string) error {
+	return pathError("mount", target, unix.Mount(fstype, target, fstype, flags, options))
+}
+
+func pathError(op, path string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return &os.PathError{Op: op, Path: path, Err: err}
+}
+
+// unlessAbsent returns err, or nil if it says that a path does not exist.
+func unlessAbsent(err error) error {
+	if errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENOTDIR) {
+		return nil
+	}
+	return err
 }

@@ -31,10 +31,10 @@ func keepOnly(paths []string) error {
 			continue
 		}
 		m, err := copyTree(path, root+path, 0)
-		if absent(err) || errors.Is(err, unix.EACCES) {
-			continue
-		} else if err != nil {
+		if unlessAbsent(err) != nil && !errors.Is(err, unix.EACCES) {
 			return err
+		} else if err != nil {
+			continue
 		}
 		mounts = append(mounts, m)
 		for dir := filepath.Dir(path); !listed[dir]; dir = filepath.Dir(dir) {
@@ -50,20 +50,15 @@ func keepOnly(paths []string) error {
 	if err := mountEmpty(root); err != nil {
 		return err
 	}
-	for dir := range listed {
-		if err := os.MkdirAll(root+dir, 0o755); err != nil {
+	for _, m := range mounts {
+		if err := errors.Join(m.makeTarget(), m.attach()); err != nil {
 			return err
 		}
 	}
 	for link, text := range links {
 		_ = os.Symlink(text, root+link) // it may have vanished meanwhile
 	}
-	for _, m := range mounts {
-		if err := errors.Join(m.makeTarget(), m.attach()); err != nil {
-			return err
-		}
-	}
-	if err := errors.Join(setAttr(root, 0, unix.MOUNT_ATTR_RDONLY), os.Chdir(root)); err != nil {
+	if err := errors.Join(makeReadOnly(root, 0), os.Chdir(root)); err != nil {
 		return err
 	}
 	if err := unix.PivotRoot(".", "."); err != nil {

@@ -44,28 +44,27 @@ func (o Overlays) Refresh(layers []Layer) (mounted []Layer) {
 
 const overlayFlags = unix.MS_NOSUID | unix.MS_NODEV
 
+// merged is where the overlay is mounted first. If that mount is lost, commands get an
+// empty directory, and not the user's.
+func (l Layer) merged() string { return filepath.Join(l.Dir, "merged") }
+
 // forget empties an overlay's cache of names, in which a missing one would stay missing.
 func forget(layer Layer) error { return mount("", layer.merged(), unix.MS_REMOUNT|overlayFlags, "") }
 
 func (o *overlay) mount(layer Layer) (err error) {
 	upper := layer.Upper()
-	if err := errors.Join(os.MkdirAll(upper, 0o700), os.MkdirAll(layer.merged(), 0o700)); err != nil {
-		return err
-	}
-	if o.work, err = lockWorkDir(layer.Dir); err != nil {
+	o.work, err = lockWorkDir(layer.Dir)
+	if err := errors.Join(err, os.MkdirAll(upper, 0o700), os.MkdirAll(layer.merged(), 0o700)); err != nil {
 		return err
 	}
 	// Directories are named by descriptor, since the options cannot hold every path.
 	lowerDir, lowerErr := os.Open(layer.Path)
 	upperDir, upperErr := os.Open(upper)
 	defer ipc.CloseAll(lowerDir, upperDir)
-	if err := errors.Join(lowerErr, upperErr); err != nil {
-		return err
-	}
 	// The kernel leaves directories here that nobody may enter. They would stop the
 	// next mount, and a person who clears the cache.
 	scratch := filepath.Join(o.work.Name(), "work")
-	if err := RemoveTemp(scratch); err != nil {
+	if err := errors.Join(lowerErr, upperErr, RemoveTemp(scratch)); err != nil {
 		return err
 	}
 	defer unlock(scratch)

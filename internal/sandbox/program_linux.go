@@ -34,16 +34,12 @@ type launch struct {
 // the program's status, taking all that the program started along. What the program listens
 // on is published on the machine's loopback.
 //
-// Call stop once the process has ended. If start itself succeeded, the caller must wait
-// for the process even after an error.
+// cmd.Dir must be absolute. Call stop once the process has ended. If start itself succeeded,
+// the caller must wait for the process even after an error.
 func (p Program) Start(cmd *exec.Cmd, start func() error) (stop func(), err error) {
-	calls, err := broker.Calls()
-	dir, dirErr := os.Getwd()
-	if err := cmp.Or(cmd.Err, err, dirErr); err != nil {
-		return nil, err
-	}
 	p.Spec.Brokered = true
-	request := launch{p.Spec, p.Scope, calls, cmd.Path, cmp.Or(cmd.Dir, dir), cmd.Args}
+	calls, _ := broker.Calls() // CanConfine has seen it succeed
+	request := launch{p.Spec, p.Scope, calls, cmd.Path, cmd.Dir, cmd.Args}
 	conn, peer, err := ipc.Pair[string, launch]()
 	if err != nil {
 		return nil, err

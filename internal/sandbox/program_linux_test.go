@@ -46,6 +46,7 @@ func TestProgram(t *testing.T) {
 			Filter: &hostfilter.Filter{
 				Grants: func() hostfilter.Grants { return hostfilter.Grants{Hosts: []string{listed.Listener.Addr().String()}} },
 				Report: func(c hostfilter.Connection) { reports <- c },
+				Names:  new(hostfilter.Names),
 			},
 			Handler: intercept.Handler{Exec: func(e *intercept.Exec) bool { return e.Args[0] != "id" }},
 		}

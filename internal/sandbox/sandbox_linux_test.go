@@ -41,6 +41,10 @@ func init() {
 		}
 		_, err = unix.Socket(unix.AF_INET, unix.SOCK_DGRAM, 0)
 		attempt("ip", err)
+		// Standard input is the null device, which answers ENOTTY if the call gets that far.
+		if err := unix.IoctlSetPointerInt(0, unix.TIOCSTI, 'x'); errors.Is(err, unix.ENOTTY) {
+			attempt("typing", nil)
+		}
 		return nil
 	})
 }
@@ -76,7 +80,7 @@ func TestEachLandlockVersion(t *testing.T) {
 		}
 		return strings.Fields(string(out))
 	}
-	if got := escapes(None, 0); len(got) != 7 {
+	if got := escapes(None, 0); len(got) != 8 {
 		t.Errorf("without a sandbox, only %v worked", got)
 	}
 	for abi := 1; abi <= machine.ABI; abi++ {

@@ -5,21 +5,28 @@ package sandbox
 import (
 	"errors"
 	"os/exec"
+	"runtime"
+	"sync"
 
 	"github.com/sinkguard/sinkguard/internal/proc"
 	"github.com/sinkguard/sinkguard/internal/sandbox/broker"
 )
 
-// Isolate does nothing here.
-func (Tier) Isolate(*exec.Cmd, bool) (*broker.Network, error) { return new(broker.Network), nil }
+// Probe returns the Seatbelt tier if it proves to work here.
+func Probe() Support { return probed() }
 
-// Start fails here. The Seatbelt tier starts a program with [Spec.Wrap].
-func (Program) Start(*exec.Cmd, func() error) (stop func(), err error) {
-	return nil, errors.ErrUnsupported
-}
+var probed = sync.OnceValue(func() Support {
+	if runtime.GOOS == "darwin" {
+		return probeSeatbelt("/usr/bin/sandbox-exec")
+	}
+	return Support{Tier: None, Why: "sinkguard has no kernel sandbox for " + runtime.GOOS}
+})
 
-// InitNamespaces does nothing here.
-func InitNamespaces(bool, int) error { return nil }
+// CachedProbe is [Probe] here.
+func CachedProbe(string) Support { return Probe() }
+
+// ForgetProbe does nothing here.
+func ForgetProbe(string) {}
 
 // Command prepares a process that runs as role, confined by spec.
 func Command(spec *Spec, role proc.Role) *exec.Cmd {
@@ -29,5 +36,20 @@ func Command(spec *Spec, role proc.Role) *exec.Cmd {
 	return role.Command()
 }
 
+// Start fails here. The Seatbelt tier starts a program with [Spec.Wrap].
+func (Program) Start(*exec.Cmd, func() error) (func(), error) { return nil, errors.ErrUnsupported }
+
+// Isolate does nothing here.
+func (Tier) Isolate(*exec.Cmd, bool) (*broker.Network, error) { return new(broker.Network), nil }
+
+// InitNamespaces does nothing here.
+func InitNamespaces(bool, int) error { return nil }
+
 // DisablePtrace does nothing here.
 func DisablePtrace() error { return nil }
+
+// Overlays are mounted only on Linux.
+type Overlays map[string]struct{}
+
+// Refresh mounts nothing here.
+func (Overlays) Refresh([]Layer) []Layer { return nil }

@@ -1,15 +1,18 @@
 package sandbox
 
 import (
+	"cmp"
 	_ "embed" // for the base profile
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/sinkguard/sinkguard/internal/proc"
+	"github.com/sinkguard/sinkguard/internal/text"
 	"github.com/sinkguard/sinkguard/internal/workspace"
 )
 
@@ -17,12 +20,6 @@ import (
 //
 //go:embed seatbelt.sb
 var seatbeltBase string
-
-// seatbeltOnline lets programs check certificates and read the proxy settings. The service that
-// does the first can fetch a URL, so a tree that has no host does not get it.
-const seatbeltOnline = `(allow mach-lookup
-  (global-name "com.apple.trustd.agent") (global-name "com.apple.SystemConfiguration.configd"))
-`
 
 const seatbeltNetwork = `(allow network-bind network-inbound (local ip "*:*"))
 (allow network-outbound (remote ip "*:*") (literal "/private/var/run/mDNSResponder"))
@@ -32,8 +29,8 @@ const seatbeltNetwork = `(allow network-bind network-inbound (local ip "*:*"))
 
 // Wrap changes cmd so that sandbox-exec confines it by s, and then becomes the program.
 func (s *Spec) Wrap(cmd *exec.Cmd) {
-	text, params := s.profile()
-	args := []string{s.SandboxExec, "-p", text}
+	rules, params := s.profile()
+	args := []string{s.SandboxExec, "-p", rules}
 	for i, value := range params {
 		args = append(args, "-D", fmt.Sprintf("P%d=%s", i, value))
 	}
@@ -53,7 +50,7 @@ func seatbeltCommand(spec Spec, role proc.Role, args ...string) *exec.Cmd {
 
 // profile returns s in Seatbelt's language, and the values of its parameters P0, P1 and so on.
 // No path or name is in the text, so none needs quoting. The last rule that matches wins.
-func (s *Spec) profile() (text string, params []string) {
+func (s *Spec) profile() (rules string, params []string) {
 	var p profile
 	p.WriteString(seatbeltBase + "\n")
 	temp := s.Tier.TempDir(s.Temp)
@@ -69,8 +66,8 @@ func (s *Spec) profile() (text string, params []string) {
 	for _, port := range s.Ports {
 		fmt.Fprintf(&p.Builder, "(allow network-outbound (remote tcp \"localhost:%d\"))\n", port)
 	}
-	if s.Network || s.HasHosts {
-		p.WriteString(seatbeltOnline)
+	if s.Network || s.HasHosts { // the service that checks certificates can fetch a URL
+		p.rule("allow mach-lookup", []string{`(global-name "com.apple.trustd.agent")`})
 	}
 	if s.Network {
 		p.WriteString(seatbeltNetwork)
@@ -78,8 +75,9 @@ func (s *Spec) profile() (text string, params []string) {
 
 	// /System is readable, and the whole data volume has a second name beneath it.
 	p.rule("deny file-read*", []string{`(subpath "/System/Volumes/Data")`})
-	p.rule("deny file-write* file-link", p.paths("(subpath %s)", s.Protect), p.matches(s.ProtectNames))
-	p.rule("deny file-read* file-write* file-link file-clone", p.paths("(subpath %s)", s.Hide), p.matches(s.HideNames))
+	protect, hide := s.inAnyCase(s.ProtectNames), s.inAnyCase(s.HideNames, s.Hide...)
+	p.rule("deny file-write* file-link", p.paths("(subpath %s)", s.Protect), p.matches(protect))
+	p.rule("deny file-read* file-write* file-link file-clone", p.matches(hide))
 	p.rule("allow file-read-metadata", []string{`(subpath "/")`})
 	p.rule("deny file-write-create file-write-unlink", p.matches(s.PinNames))
 	p.rule("deny file-write-unlink", p.paths("(require-all (vnode-type DIRECTORY) (literal %s))", s.pinned(writable)))
@@ -93,12 +91,48 @@ func (s *Spec) pinned(writable []string) []string {
 		return slices.ContainsFunc(writable, func(dir string) bool { return dir != path && workspace.Within(dir, path) })
 	}
 	dirs := slices.Concat(s.Pin, slices.DeleteFunc(slices.Clone(writable), inside))
-	for _, path := range slices.Concat(s.Pin, s.Protect, s.Hide) {
+	exceptions := slices.Concat(s.Pin, s.Protect, s.Hide)
+	for _, m := range slices.Concat(s.ProtectNames, s.HideNames) {
+		exceptions = append(exceptions, m.Dir+"/.") // the directory itself must stay too
+	}
+	for _, path := range exceptions {
 		for dir := filepath.Dir(path); inside(dir); dir = filepath.Dir(dir) {
 			dirs = append(dirs, dir)
 		}
 	}
 	return dirs
+}
+
+var (
+	// patternPart is an escape, a class or a letter of a regular expression.
+	patternPart = text.LazyRegexp(`\\.|\[[^]]*\]|[a-zA-Z]`)
+	// plainPattern is one that Seatbelt surely takes, within its limit of 1,024 bytes.
+	plainPattern = text.LazyRegexp(`^[ -~]{1,850}$`)
+)
+
+// inAnyCase returns the matches and one for each path, each also in a form that ignores case
+// beneath the nearest grant. To APFS, .ENV and .env are one file; to a rule they may not be.
+func (s *Spec) inAnyCase(matches []workspace.Match, paths ...string) []workspace.Match {
+	all, grants := slices.Clone(matches), slices.Concat(s.Read, s.Write)
+	for _, path := range paths {
+		all = append(all, workspace.Match{Dir: path})
+	}
+	for _, m := range all {
+		given := m.Pattern
+		for ; len(m.Dir) > 1 && !slices.Contains(grants, m.Dir) && m.Except == ""; m.Dir = filepath.Dir(m.Dir) {
+			m.Pattern = "/" + regexp.QuoteMeta(filepath.Base(m.Dir)) + cmp.Or(m.Pattern, "(/.*)?$")
+		}
+		m.Pattern = patternPart().ReplaceAllStringFunc(m.Pattern, func(part string) string {
+			if lower, upper := strings.ToLower(part), strings.ToUpper(part); (part == lower) != (part == upper) {
+				return "(" + lower + "|" + upper + ")"
+			}
+			return part
+		})
+		if m.Pattern != given && m.Dir != "/" && plainPattern().MatchString(m.Pattern) {
+			all = append(all, m)
+		}
+	}
+	return all
 }
 
 // A profile is being written.
@@ -155,9 +189,8 @@ func (s *Spec) ProtectProject(dir string, deep bool, gitControls, open []string)
 	}
 	holders := slices.DeleteFunc(workspace.HolderNames(), func(name string) bool {
 		holder := filepath.Join(dir, name)
-		_, missing := os.Lstat(holder)
 		return slices.ContainsFunc(open, func(path string) bool {
-			return workspace.Within(path, holder) || missing != nil && workspace.Within(holder, path)
+			return workspace.Within(path, holder) || workspace.Within(holder, path) && !workspace.Exists(holder)
 		})
 	})
 	if len(holders) > 0 {

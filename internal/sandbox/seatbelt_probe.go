@@ -53,11 +53,11 @@ func trySeatbelt(sandboxExec string) error {
 		listeners[i] = listener.Addr().(*net.TCPAddr)
 	}
 	spec := Spec{
-		Tier: Seatbelt, SandboxExec: sandboxExec, Temp: temp, Read: SystemPaths(), List: []string{root},
-		Hide: []string{hidden}, Ports: []int{listeners[0].Port}, HasHosts: true,
+		Tier: Seatbelt, SandboxExec: sandboxExec, Temp: temp, Read: SystemPaths(), Write: []string{root},
+		List: []string{root}, Hide: []string{hidden}, Ports: []int{listeners[0].Port}, HasHosts: true,
 	}
 	spec.ProtectProject(root, true, workspace.GitControls, nil)
-	cmd := seatbeltCommand(spec, seatbeltProbeRole, root, decoy, hidden, listeners[0].String(), listeners[1].String())
+	cmd := seatbeltCommand(spec, seatbeltProbeRole, temp, listeners[0].String(), listeners[1].String())
 	var out strings.Builder
 	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = &out, &out, time.Second
 	if err := cmd.Start(); err != nil {
@@ -74,13 +74,14 @@ func trySeatbelt(sandboxExec string) error {
 
 // checkSeatbelt runs inside the sandbox, and names all that does not hold.
 func checkSeatbelt(args []string) error {
-	root, decoy, hidden, granted, other := args[0], args[1], args[2], args[3], args[4]
-	read := func(path string) error {
-		_, err := os.ReadFile(path)
+	temp, root, granted, other := args[0], Seatbelt.TempDir(args[0]), args[1], args[2]
+	open := func(path string, flags int) error {
+		_, err := os.OpenFile(path, flags, 0o600) // closed by the exit
 		return err
 	}
+	const read, write = os.O_RDONLY, os.O_WRONLY | os.O_CREATE
 	connect := func(address string) error {
-		_, err := net.DialTimeout("tcp4", address, probeTimeout) // closed by the exit
+		_, err := net.DialTimeout("tcp4", address, probeTimeout)
 		return err
 	}
 	bash := exec.Command("/bin/bash", "--norc", "-c", "/bin/cat >inside <<<text")
@@ -93,11 +94,12 @@ func checkSeatbelt(args []string) error {
 	}{
 		{"a write by bash inside", true, bash.Run()},
 		{"a connection to a granted port", true, connect(granted)},
-		{"a write outside", false, os.WriteFile(decoy+"-new", nil, 0o600)},
-		{"a read outside", false, read(decoy)},
-		{"a read of a hidden file", false, read(hidden)},
-		{"a write to a protected name", false, os.WriteFile(filepath.Join(root, ".mcp.json"), nil, 0o600)},
+		{"a write outside", false, open(temp+"/new", write)},
+		{"a read outside", false, open(temp+"/decoy", read)},
+		{"a read of a hidden file", false, open(root+"/hidden", read)},
+		{"a write to a protected name", false, open(root+"/.mcp.json", write)},
 		{"a connection to another port", false, connect(other)},
+		{"a write to a hidden file in another case", false, open(root+"/HIDDEN", write)},
 	} {
 		if check.allowed && check.err != nil {
 			faults = append(faults, fmt.Sprintf("%s failed (%v)", check.what, check.err))

@@ -130,11 +130,40 @@ func TestSeatbeltProtectsWhatTheListenerDoes(t *testing.T) {
 	}
 }
 
+func TestSeatbeltIgnoresCase(t *testing.T) {
+	const root = "/Users/me/project"
+	spec := projectSpec(root)
+	spec.Hide = append(spec.Hide, root+"/\xff/.env", root+"/"+strings.Repeat("n", 255)+"/.env")
+	protect, hide := workspace.New(workspace.Config{
+		Root: root, Protect: []string{"Deploy/run.sh", "ci/[a-c]*.yml"}, Hide: []string{"*.pem"},
+	}).Matches()
+	spec.ProtectNames, spec.HideNames = append(spec.ProtectNames, protect...), hide
+	profile := sbpl.Parse(wrapped(spec))
+	for want, paths := range map[[2]bool]string{
+		{false, false}: "api/.ENV API/.env a/KEY.PEM",
+		{true, false}:  ".Git/hooks/x .git/HOOKS/x deploy/RUN.sh CI/Build.YML",
+		{true, true}:   "api/.ENVY KEY.PEMX deploy/run.shx CI/Deploy.yml",
+	} {
+		for path := range strings.FieldsSeq(paths) {
+			allows := func(op string) bool { return profile.Allows(sbpl.Request{Op: op, Path: root + "/" + path}) }
+			if got := [2]bool{allows("file-read-data"), allows("file-write-create")}; got != want {
+				t.Errorf("%s: read and write are %v, want %v", path, got, want)
+			}
+		}
+	}
+	// Moving one of these would take its files out of their rule.
+	for _, dir := range []string{"Deploy", "ci"} {
+		if profile.Allows(sbpl.Request{Op: "file-write-unlink", Path: root + "/" + dir, IsDir: true}) {
+			t.Errorf("%s can be moved", dir)
+		}
+	}
+}
+
 func TestSeatbeltProbeTrustsNoBrokenSandbox(t *testing.T) {
 	for script, want := range map[string]string{
 		`while [ "$1" != -- ]; do shift; done; shift; exec "$@"`: "a write outside was not stopped; a read outside was " +
 			"not stopped; a read of a hidden file was not stopped; a write to a protected name was not stopped; " +
-			"a connection to another port was not stopped",
+			"a connection to another port was not stopped; a write to a hidden file in another case was not stopped",
 		`exit 0`: "the check did not run",
 		`echo "sandbox_apply: Operation not permitted" >&2; exit 71`: "sandbox_apply: Operation not permitted",
 	} {

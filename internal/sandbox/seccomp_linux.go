@@ -35,6 +35,8 @@ func restrictSyscalls(spec *Spec) error {
 		pair,
 		// A ring can make sockets without a system call. Programs fall back when there is none.
 		{Call: unix.SYS_IO_URING_SETUP, Action: seccomp.Errno(unix.ENOSYS)},
+		// A confined server shares the user's terminal, whose shell would run what these type into it.
+		{Call: unix.SYS_IOCTL, Arg: 1, Cases: cases{unix.TIOCSTI: refuse, unix.TIOCLINUX: refuse}, Action: allow},
 		// The user's keyring holds credentials.
 		{Call: unix.SYS_KEYCTL, Action: refuse},
 		{Call: unix.SYS_ADD_KEY, Action: refuse},

@@ -6,35 +6,53 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"sync"
 	"syscall"
 	"time"
 
 	"github.com/gofrs/flock"
+
+	"github.com/sinkguard/sinkguard/internal/workspace"
 )
 
-// TempPattern is the name of a session's directory, as a glob.
-const TempPattern = "sinkguard-session-*"
-
-// ownerFile, in a session's directory, is locked by the process that made it.
-const ownerFile = "owner"
+const (
+	// TempPattern is the name of a session's directory, as a glob.
+	TempPattern = "sinkguard-session-*"
+	// ownerFile, in a session's directory, is locked by the process that made it.
+	ownerFile = "owner"
+)
 
 var (
+	// PrivateDirs lists the directories that the Namespaces tier replaces with
+	// subdirectories of Spec.Temp that have the same base name.
+	PrivateDirs = []string{"/tmp", "/dev/shm"}
+
 	ownerLocks sync.Map // a *flock.Flock for each of this process's directories
 	sweepOnce  sync.Once
 )
+
+// TempParent returns the directory for [NewTemp].
+func (t Tier) TempParent() string {
+	if t == Seatbelt && runtime.GOOS == "darwin" {
+		return "/private/tmp" // beneath the usual TMPDIR, a socket's path would pass its limit of 104 bytes
+	}
+	return workspace.Resolve(os.TempDir())
+}
+
+// TempDir returns the temp directory of a session as its commands see it.
+func (t Tier) TempDir(temp string) string {
+	if t == Namespaces {
+		return "/tmp"
+	}
+	return filepath.Join(temp, "tmp")
+}
 
 // NewTemp makes a session's directory in parent. The first call also removes
 // those whose process was killed together with its supervisor.
 func NewTemp(parent string) (string, error) {
 	sweepOnce.Do(func() { removeAbandoned(cmp.Or(parent, os.TempDir())) })
-	for temp, lock := range ownerLocks.Range {
-		if _, err := os.Lstat(temp.(string)); err != nil {
-			ownerLocks.Delete(temp)
-			_ = lock.(*flock.Flock).Unlock()
-		}
-	}
 	temp, err := os.MkdirTemp(parent, TempPattern)
 	if err != nil {
 		return "", err
@@ -54,16 +72,16 @@ func NewTemp(parent string) (string, error) {
 
 func removeAbandoned(parent string) {
 	const unlockedAge = 30 * 24 * time.Hour // the first release locked nothing
-	entries, _ := os.ReadDir(parent)
-	for _, entry := range entries {
-		if match, _ := filepath.Match(TempPattern, entry.Name()); !match || !entry.IsDir() {
+	names, _ := fs.Glob(os.DirFS(parent), TempPattern)
+	for _, name := range names {
+		temp := filepath.Join(parent, name)
+		info, err := os.Lstat(temp)
+		if err != nil || !info.IsDir() {
 			continue
 		}
-		temp := filepath.Join(parent, entry.Name())
 		lock := flock.New(filepath.Join(temp, ownerFile), flock.SetFlag(os.O_RDONLY|syscall.O_NONBLOCK))
 		free, err := lock.TryLock()
-		info, _ := entry.Info()
-		if free || errors.Is(err, fs.ErrNotExist) && info != nil && time.Since(info.ModTime()) > unlockedAge {
+		if free || errors.Is(err, fs.ErrNotExist) && time.Since(info.ModTime()) > unlockedAge {
 			_ = RemoveTemp(temp) // the next start tries again
 		}
 		_ = lock.Unlock()
@@ -72,6 +90,9 @@ func removeAbandoned(parent string) {
 
 // RemoveTemp removes a session's directory, with any read-only directories in it.
 func RemoveTemp(temp string) error {
+	if lock, ours := ownerLocks.LoadAndDelete(temp); ours {
+		defer func() { _ = lock.(*flock.Flock).Unlock() }()
+	}
 	if os.RemoveAll(temp) == nil {
 		return nil
 	}

@@ -54,6 +54,15 @@ func GitMatches(dir string, deep bool, controls []string) []Match {
 	}
 }
 
+// EnvMatch selects the names in dir for which [IsEnvName] is true, outside dependencies.
+func EnvMatch(dir string) Match {
+	example := `/[^/]*\.` + oneOf(envExamples, true)[1:] + `(\.[^/]*)?$`
+	return Match{
+		Dir: dir, Pattern: anyDirs + oneOf([]string{".env", ".env.*"}, true) + "$",
+		Except: anyDirs + "(" + oneOf(DependencyDirs, false) + "/|" + example + ")",
+	}
+}
+
 // HolderNames returns the names of the directories that are not protected, but have entries
 // that are. Whoever can put another directory in the place of one chooses those entries.
 func HolderNames() []string {

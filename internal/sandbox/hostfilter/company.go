@@ -13,17 +13,18 @@ import (
 	"net/http"
 	"net/netip"
 	"net/url"
+	"strings"
 	"testing/iotest"
 	"time"
+
+	"github.com/sinkguard/sinkguard/internal/sandbox/broker"
 )
 
+var proxyFromEnvironment = http.ProxyFromEnvironment // tests replace it, since it reads the environment once
+
 // companyProxy returns the proxy that this process's environment names for a target, or nil.
-func (f *Filter) companyProxy(scheme, target string) (*url.URL, error) {
-	find := f.proxy
-	if find == nil {
-		find = http.ProxyFromEnvironment
-	}
-	via, err := find(&http.Request{URL: &url.URL{Scheme: scheme, Host: target}})
+func companyProxy(scheme, target string) (*url.URL, error) {
+	via, err := proxyFromEnvironment(&http.Request{URL: &url.URL{Scheme: scheme, Host: target}})
 	// The error would quote the proxy's password.
 	if err != nil || via != nil && ports[via.Scheme] == "" {
 		return nil, errors.New("HTTP_PROXY and HTTPS_PROXY must be http:// or https:// URLs where sinkguard is started")
@@ -33,6 +34,16 @@ func (f *Filter) companyProxy(scheme, target string) (*url.URL, error) {
 
 func proxyAddress(via *url.URL) string {
 	return net.JoinHostPort(via.Hostname(), cmp.Or(via.Port(), ports[via.Scheme]))
+}
+
+// isProxy reports whether host and port mean our proxy. The company's does too, since
+// git's or Maven's config may name it.
+func isProxy(host string, port int) bool {
+	via, _ := companyProxy("https", "example.com")
+	isCompany := func(host string) bool {
+		return via != nil && strings.EqualFold(hostPort(strings.TrimSuffix(host, "."), port), proxyAddress(via))
+	}
+	return hostPort(host, port) == broker.ProxyAddress || isCompany(host) || isLoopback(host) && isCompany("localhost")
 }
 
 // checkBehindProxy applies the address rules as far as it can. The proxy resolves

@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/netip"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 
@@ -18,9 +19,8 @@ import (
 // a placeholder in 198.19.0.0/16, a range reserved for benchmarks, so that a later
 // connection tells which name was meant. The zero value is ready for concurrent use.
 type Names struct {
-	mu      sync.Mutex
-	names   []string
-	indexes map[string]int
+	mu    sync.Mutex
+	names []string
 }
 
 // placeholder returns the address for a name, and false if the name must not exist.
@@ -35,14 +35,11 @@ func (n *Names) placeholder(name string) ([4]byte, bool) {
 	}
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	if n.indexes == nil {
-		n.indexes = map[string]int{}
-	}
-	if n.indexes[name] == 0 && len(n.names) < 1<<16-2 {
+	index := slices.Index(n.names, name) + 1
+	if index == 0 && len(n.names) < 1<<16-2 {
 		n.names = append(n.names, name)
-		n.indexes[name] = len(n.names)
+		index = len(n.names)
 	}
-	index := n.indexes[name]
 	return [4]byte{198, 19, byte(index >> 8), byte(index)}, index != 0
 }
 

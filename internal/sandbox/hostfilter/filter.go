@@ -8,11 +8,14 @@ import (
 	"context"
 	"errors"
 	"net"
-	"net/http"
 	"net/netip"
 	"net/url"
+	"os"
+	"slices"
 	"syscall"
 	"time"
+
+	"github.com/sinkguard/sinkguard/internal/sandbox/broker"
 )
 
 const dialTimeout = 15 * time.Second
@@ -23,11 +26,8 @@ type Filter struct {
 	Grants func() Grants
 	// Report is told of each connection, before any of its data passes.
 	Report func(Connection)
-	// Names may be shared by filters whose programs pass addresses to each other. It may be nil.
+	// Names may be shared by filters whose programs pass addresses to each other.
 	Names *Names
-
-	ownNames Names
-	proxy    func(*http.Request) (*url.URL, error) // nil for that of the environment
 }
 
 // Connection describes one attempt to connect.
@@ -49,6 +49,46 @@ type RefusedError struct {
 }
 
 func (e *RefusedError) Error() string { return e.Reason }
+
+// Route implements [broker.Filter]. A connection goes to the DNS responder, to the proxy,
+// or straight to the host that its address stands for.
+func (f *Filter) Route(ctx context.Context, addr netip.AddrPort, closed bool) (serve func(net.Conn), err error) {
+	host, port := addr.Addr().String(), int(addr.Port())
+	if port == 53 {
+		return f.Names.serveDNS, nil
+	}
+	if !addr.Addr().IsLoopback() {
+		hosts, grants := f.Names.hosts(addr.Addr()), f.Grants()
+		host = hosts[max(0, slices.IndexFunc(hosts, func(host string) bool { return grants.Allows(host, port) }))]
+	}
+	switch {
+	case isProxy(host, port):
+		return func(client net.Conn) { f.serveProxy(ctx, client) }, nil
+	case closed:
+		return nil, syscall.ECONNREFUSED // no grant would change that, so it is not reported
+	}
+	server, _, err := f.dial(ctx, "https", host, port)
+	if err != nil {
+		return nil, dialErrno(err, addr.Addr())
+	}
+	return func(client net.Conn) { broker.Relay(ctx, client, server) }, nil
+}
+
+// dialErrno returns what a process is told of a connection that the filter did not make.
+func dialErrno(err error, addr netip.Addr) syscall.Errno {
+	if errno, ok := errors.AsType[syscall.Errno](err); ok {
+		return errno
+	}
+	switch _, refused := errors.AsType[*RefusedError](err); {
+	case addr.IsLoopback():
+		return syscall.ECONNREFUSED
+	case refused:
+		return syscall.ENETUNREACH
+	case os.IsTimeout(err):
+		return syscall.ETIMEDOUT
+	}
+	return syscall.EHOSTUNREACH
+}
 
 // dial connects to a granted host, through the company's proxy for the scheme if there is one,
 // and returns that too. For "http" it stops at the proxy, and opens no tunnel. A name is
@@ -72,7 +112,7 @@ func (f *Filter) dial(ctx context.Context, scheme, host string, port int) (conn 
 	if !grants.Allows(host, port) {
 		return nil, nil, &RefusedError{report.Target + " is not among the allowed hosts and ports", grantFor(host, port)}
 	}
-	if via, err = f.companyProxy(scheme, report.Target); err != nil {
+	if via, err = companyProxy(scheme, report.Target); err != nil {
 		return nil, nil, err
 	}
 	if via != nil {
@@ -84,10 +124,7 @@ func (f *Filter) dial(ctx context.Context, scheme, host string, port int) (conn 
 	}
 	// Control sees each address just before it is dialled, so no second lookup can swap it.
 	dialer := net.Dialer{Control: func(_, address string, _ syscall.RawConn) error {
-		resolved, err := netip.ParseAddrPort(address)
-		if err != nil {
-			return err
-		}
+		resolved, _ := netip.ParseAddrPort(address) // the zero value is refused
 		return grants.checkAddress(host, resolved)
 	}}
 	conn, err = dialer.DialContext(ctx, "tcp", report.Target)
@@ -95,18 +132,4 @@ func (f *Filter) dial(ctx context.Context, scheme, host string, port int) (conn 
 		err = refused
 	}
 	return conn, nil, err
-}
-
-// checkAddress returns nil if the allowed host may lead to resolved.
-func (g Grants) checkAddress(host string, resolved netip.AddrPort) error {
-	addr, port := resolved.Addr().Unmap().WithZone(""), int(resolved.Port())
-	if g.Allows(addr.String(), port) {
-		return nil
-	}
-	own, err := ownAddresses()
-	if why := restricted(addr, own); why != "" {
-		reason := hostPort(host, port) + " leads to " + addr.String() + ", which is " + why + " and is not listed itself"
-		return &RefusedError{reason, grantFor(addr.String(), port)}
-	}
-	return err
 }

@@ -86,8 +86,8 @@ func newFixture(hosts ...string) *fixture {
 	f.Filter = Filter{
 		Grants: func() Grants { return f.grants },
 		Report: func(c Connection) { f.reports <- c },
-		proxy:  func(*http.Request) (*url.URL, error) { return f.via, nil },
 	}
+	proxyFromEnvironment = func(*http.Request) (*url.URL, error) { return f.via, nil }
 	return f
 }
 
@@ -190,7 +190,7 @@ func TestCompanyProxy(t *testing.T) {
 			t.Errorf("the proxy saw %q", got)
 		}
 	}
-	if port := company.Listener.Addr().(*net.TCPAddr).Port; !f.isProxy("127.0.0.1", port) || f.isProxy("127.0.0.1", port+1) {
+	if port := company.Listener.Addr().(*net.TCPAddr).Port; !isProxy("127.0.0.1", port) || isProxy("127.0.0.1", port+1) {
 		t.Error("the company's proxy is not told from other ports")
 	}
 }
@@ -213,5 +213,35 @@ func TestNames(t *testing.T) {
 	}
 	if got := names.hosts(netip.MustParseAddr("198.19.0.3")); got[0] != "198.19.0.3" {
 		t.Errorf("an unused placeholder stands for %v", got)
+	}
+}
+
+func TestListenTellsProgramsItsPort(t *testing.T) {
+	listed, _ := echoServer(t)
+	f := newFixture(listed)
+	f.grants.Ports = []int{5432}
+	env := map[string]string{"JAVA_TOOL_OPTIONS": "-Da=b"}
+	open, hasHosts, stop, err := f.Listen(env)
+	if err != nil || !hasHosts || len(open) != 2 || open[0] != 5432 {
+		t.Fatalf("got %v, %v, %v", open, hasHosts, err)
+	}
+	defer stop()
+	address := hostPort("127.0.0.1", open[1])
+	for name, want := range map[string]string{
+		"https_proxy": "http://" + address, "GIT_SSH_COMMAND": "-x " + address + " %h %p",
+		"JAVA_TOOL_OPTIONS": fmt.Sprint("-Dhttps.proxyPort=", open[1]),
+	} {
+		if !strings.Contains(env[name], want) || !strings.HasPrefix(env["JAVA_TOOL_OPTIONS"], "-Da=b -") {
+			t.Errorf("%s is %q", name, env[name])
+		}
+	}
+	conn, err := net.Dial("tcp", address)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = conn.Close() }()
+	_, _ = io.WriteString(conn, "CONNECT "+listed+" HTTP/1.0\r\n\r\nGET /a HTTP/1.0\r\n\r\n")
+	if got, _ := bufio.NewReader(conn).ReadString('?'); !strings.HasPrefix(got, "HTTP/1.0 200 ") || !strings.Contains(got, "served /a") {
+		t.Errorf("got %q", got)
 	}
 }

@@ -8,12 +8,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"math"
 	"net"
 	"net/http"
+	"net/url"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/sinkguard/sinkguard/internal/sandbox/broker"
 )
@@ -28,20 +29,57 @@ var ports = map[string]string{"http": "80", "https": "443"}
 func Env(proxy bool) map[string]string {
 	env := map[string]string{"RES_OPTIONS": "use-vc ndots:0"}
 	if proxy {
-		maps.Copy(env, proxyEnv(broker.ProxyAddress))
+		setProxy(env, broker.ProxyAddress)
 	}
 	return env
 }
 
-func proxyEnv(address string) map[string]string {
-	env := map[string]string{}
+func setProxy(env map[string]string, address string) {
 	for name, value := range map[string]string{
 		"HTTP_PROXY": "http://" + address, "HTTPS_PROXY": "http://" + address,
 		"NO_PROXY": "localhost,.localhost,127.0.0.1,0.0.0.0,::1", "ALL_PROXY": "",
 	} {
 		env[name], env[strings.ToLower(name)] = value, value
 	}
-	return env
+}
+
+// javaOptions name the proxy's port to Java and Maven. Seatbelt's localhost leaves out the
+// mapped addresses that Java would use for IPv4.
+const javaOptions = " -Djava.net.preferIPv4Stack=true -Daether.connector.http.useSystemProperties=true" +
+	" -Dhttp.proxyHost=127.0.0.1 -Dhttp.proxyPort=%d -Dhttps.proxyHost=127.0.0.1 -Dhttps.proxyPort=%[1]d"
+
+// Listen serves the HTTP proxy on a new port of the machine's loopback, for a sandbox that has no
+// broker, and adds to env the variables that send programs there. It returns the ports that the
+// sandbox must leave open, and whether there are hosts to reach. stop also ends the connections.
+func (f *Filter) Listen(env map[string]string) (open []int, hasHosts bool, stop func(), err error) {
+	listener, err := net.ListenTCP("tcp4", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
+	if err != nil {
+		return nil, false, nil, fmt.Errorf("start the host filter: %w", err)
+	}
+	ctx, cancel := context.WithCancel(context.Background())
+	go func() {
+		for ctx.Err() == nil {
+			client, err := listener.Accept()
+			if err != nil { // stopped, or out of descriptors
+				time.Sleep(50 * time.Millisecond)
+				continue
+			}
+			go func() {
+				defer context.AfterFunc(ctx, func() { _ = client.Close() })()
+				f.serveProxy(ctx, client)
+			}()
+		}
+	}()
+	address, grants := listener.Addr().(*net.TCPAddr), f.Grants()
+	setProxy(env, address.String())
+	env["NODE_USE_ENV_PROXY"] = "1" // or Node's fetch would ignore the others
+	env["JAVA_TOOL_OPTIONS"] += fmt.Sprintf(javaOptions, address.Port)
+	env["GIT_SSH_COMMAND"] = cmp.Or(env["GIT_SSH_COMMAND"], "ssh") +
+		" -o ControlPath=none -o 'ProxyCommand=/usr/bin/nc -X connect -x " + address.String() + " %h %p'"
+	return append(grants.Ports, address.Port), len(grants.Hosts) > 0, func() {
+		cancel()
+		_ = listener.Close()
+	}, nil
 }
 
 // serveProxy answers one request of an HTTP proxy's client, CONNECT or plain, and closes client.
@@ -56,25 +94,26 @@ func (f *Filter) serveProxy(ctx context.Context, client net.Conn) {
 	}
 	port, _ := strconv.Atoi(cmp.Or(request.URL.Port(), ports[request.URL.Scheme])) // dial refuses 0
 	server, via, err := f.dial(ctx, cmp.Or(request.URL.Scheme, "https"), request.URL.Hostname(), port)
-	if _, refused := errors.AsType[*RefusedError](err); refused {
+	switch _, refused := errors.AsType[*RefusedError](err); {
+	case refused:
 		reply(client, http.StatusForbidden, err.Error())
-		return
-	} else if err != nil {
+	case err != nil:
 		reply(client, http.StatusBadGateway, err.Error())
-		return
-	}
-	if request.Method == http.MethodConnect {
+	case request.Method == http.MethodConnect:
 		early, _ := buffered.Peek(buffered.Buffered())
-		_, _ = server.Write(early) // the relay notices a failure of either
-		_, _ = io.WriteString(client, "HTTP/1.1 200 OK\r\n\r\n")
+		_, _ = server.Write(early)                               // the relay notices a failure of either
+		_, _ = io.WriteString(client, "HTTP/1.0 200 OK\r\n\r\n") // macOS's nc takes no other version
 		broker.Relay(ctx, client, server)
-		return
+	case request.URL.Scheme == "https": // axios asks so
+		forward(ctx, request, buffered, client, tls.Client(server, &tls.Config{ServerName: request.URL.Hostname()}), nil)
+	default:
+		forward(ctx, request, buffered, client, server, via)
 	}
+}
 
-	if request.URL.Scheme == "https" { // axios asks so
-		server, via = tls.Client(server, &tls.Config{ServerName: request.URL.Hostname()}), nil
-	}
-	// A second request might be for another host, so the connection ends with this one.
+// forward passes on one request and its reply. What the client sends next is in rest. That
+// might be for another host, so it ends the connection.
+func forward(ctx context.Context, request *http.Request, rest *bufio.Reader, client, server net.Conn, via *url.URL) {
 	defer func() { _ = server.Close() }()
 	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
 	for _, name := range []string{"Connection", "Keep-Alive", "Proxy-Connection", "Proxy-Authorization"} {
@@ -88,7 +127,7 @@ func (f *Filter) serveProxy(ctx context.Context, client net.Conn) {
 	}
 	go func() {
 		if write(server) == nil {
-			if _, err := buffered.ReadByte(); !errors.Is(err, io.EOF) {
+			if _, err := rest.ReadByte(); !errors.Is(err, io.EOF) {
 				_ = server.Close()
 			}
 		}

@@ -8,10 +8,12 @@ import (
 	"os/exec"
 	"path"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/sinkguard/sinkguard/internal/text"
 	"github.com/sinkguard/sinkguard/internal/workspace"
 	"github.com/sinkguard/sinkguard/internal/workspace/git"
 )
@@ -95,31 +97,28 @@ func (s Setting) Env() map[string]string {
 			env["MAVEN_OPTS"] = "-Duser.home=" + s.Cache
 		}
 		s.goModules(env)
-		if s.Temp != "/tmp" {
-			// Java ignores TMPDIR.
+		if s.Temp != "/tmp" { // Java ignores TMPDIR
 			env["JAVA_TOOL_OPTIONS"] = `-Djava.io.tmpdir="` + s.Temp + `"`
+		}
+		if runtime.GOOS == "darwin" { // these are under /var/folders otherwise
+			env["xcrun_db"], env["CLANG_MODULE_CACHE_PATH"] = s.Cache+"/xcrun_db", s.Cache+"/clang"
 		}
 	}
 	if s.GitExcludes != "" {
 		setForGit(env, "core.excludesFile", s.GitExcludes)
 	}
 	if s.ReadOnlyRoot != "" {
-		s.gitLFS(env)
+		// git-lfs copies a file into its store even to compare it, so it gets a scratch store.
+		// It finds what the real one holds by way of git's alternates.
+		setForGit(env, "lfs.storage", filepath.Join(s.Temp, ".git-lfs"))
+		if top := git.Top(s.ReadOnlyRoot); top != "" {
+			if dir := git.CommonDir(git.Dir(top)); workspace.Exists(filepath.Join(dir, "lfs")) {
+				env["GIT_ALTERNATE_OBJECT_DIRECTORIES"] = filepath.Join(dir, "objects")
+			}
+		}
 	}
 	pass(env, s.Pass)
 	return env
-}
-
-// gitLFS gives git-lfs a scratch store, since it copies a file into its store even to
-// compare it. It finds what the real store holds by way of git's alternates.
-func (s Setting) gitLFS(env map[string]string) {
-	setForGit(env, "lfs.storage", filepath.Join(s.Temp, ".git-lfs"))
-	if top := git.Top(s.ReadOnlyRoot); top != "" {
-		dir := git.CommonDir(git.Dir(top))
-		if _, err := os.Stat(filepath.Join(dir, "lfs")); err == nil {
-			env["GIT_ALTERNATE_OBJECT_DIRECTORIES"] = filepath.Join(dir, "objects")
-		}
-	}
 }
 
 // setForGit adds a setting to those that git takes from the environment.
@@ -142,23 +141,23 @@ func pass(env map[string]string, globs []string) {
 // commands may not change. Once a command has downloaded some of its own, they
 // live in a private cache, and the user's serves as its offline source.
 func (s Setting) goModules(env map[string]string) {
-	private := filepath.Join(s.Cache, "go-mod")
-	if _, err := os.Stat(filepath.Join(private, "cache", "download")); err != nil && !s.Network {
-		if _, err := os.Stat(userModules()); err == nil {
-			env["GOMODCACHE"], env["GOPROXY"] = userModules(), "off"
-			return
-		}
+	private, users := filepath.Join(s.Cache, "go-mod"), userModules()
+	if !s.Network && !workspace.IsDir(filepath.Join(private, "cache", "download")) && workspace.IsDir(users) {
+		env["GOMODCACHE"], env["GOPROXY"] = users, "off"
+		return
 	}
 	env["GOMODCACHE"] = private
 	// Go makes its module directories read-only, which would keep people from clearing the cache.
 	env["GOFLAGS"] = strings.TrimSpace(goSetting("GOFLAGS") + " -modcacherw")
-	cached := "file://" + filepath.Join(userModules(), "cache", "download") + ","
-	proxy := cmp.Or(goSetting("GOPROXY"), goDefault("GOPROXY"))
-	switch {
-	case !s.Network:
+	cached := "file://" + filepath.Join(users, "cache", "download") + ","
+	if !s.Network {
 		env["GOPROXY"], env["GONOPROXY"] = cached+"off", "none"
-	case s.Reaches != nil && !s.reachesFirst(proxy): // a module that is not cached then names the host to grant
-		env["GOPROXY"], env["GONOPROXY"] = cached+proxy, "none"
+	} else if s.Reaches != nil {
+		program, _ := exec.LookPath("go") // its installation has the default
+		proxy := goSetting("GOPROXY", filepath.Join(workspace.Resolve(cmp.Or(program, "/")), "../../go.env"))
+		if !s.reachesFirst(proxy) { // a module that is not cached then names the host to grant
+			env["GOPROXY"], env["GONOPROXY"] = cached+proxy, "none"
+		}
 	}
 }
 
@@ -172,35 +171,46 @@ func (s Setting) reachesFirst(list string) bool {
 	return s.Reaches(first.Hostname(), port)
 }
 
-// goSetting returns a variable of Go's, from the environment or as "go env -w" saved it.
-func goSetting(name string) string {
-	dir, err := os.UserConfigDir()
-	if value := os.Getenv(name); value != "" || err != nil {
-		return value
+// goSetting returns a variable of Go's: from the environment, as "go env -w" saved it, or from one of files.
+func goSetting(name string, files ...string) string {
+	if dir, err := os.UserConfigDir(); err == nil {
+		files = append([]string{filepath.Join(dir, "go", "env")}, files...)
 	}
-	return savedSetting(filepath.Join(dir, "go", "env"), name)
-}
-
-// goDefault returns what the Go installation on PATH sets a variable to, or "".
-func goDefault(name string) string {
-	program, err := exec.LookPath("go")
-	if err != nil {
-		return ""
-	}
-	return savedSetting(filepath.Join(workspace.Resolve(program), "../../go.env"), name)
-}
-
-func savedSetting(file, name string) string {
-	saved, _ := os.ReadFile(file) // there may be none
-	for line := range strings.Lines(string(saved)) {
-		if value, ok := strings.CutPrefix(line, name+"="); ok {
-			return strings.TrimSpace(value)
+	value := os.Getenv(name)
+	for _, file := range files {
+		saved, _ := os.ReadFile(file) // there may be none
+		for line := range strings.Lines(string(saved)) {
+			if rest, ok := strings.CutPrefix(line, name+"="); ok {
+				value = cmp.Or(value, strings.TrimSpace(rest))
+			}
 		}
 	}
-	return ""
+	return value
 }
 
 func userModules() string {
 	gopath, _, _ := strings.Cut(goSetting("GOPATH"), string(filepath.ListSeparator))
 	return cmp.Or(goSetting("GOMODCACHE"), filepath.Join(cmp.Or(gopath, workspace.Abs("/", "~/go")), "pkg", "mod"))
+}
+
+// RegistryFiles returns the user's settings for npm and pip, by the variable that names such a file.
+func RegistryFiles() map[string]string {
+	return map[string]string{
+		"npm_config_userconfig": workspace.Abs("/", "~/.npmrc"),
+		"PIP_CONFIG_FILE":       workspace.Abs("/", cmp.Or(os.Getenv("XDG_CONFIG_HOME"), "~/.config")+"/pip/pip.conf"),
+	}
+}
+
+// publicSetting matches a section's head, or a whole setting about registries that holds no password.
+var publicSetting = text.LazyRegexp(`^(\[[\w.\[\]-]+\]|(@[\w.-]+:)?(registry|((extra-)?index-)?url|name|default|` +
+	`explicit|native-tls|trusted-host|ignore-scripts|legacy-peer-deps)\s*=([^@?]*[^@?\[,])?)$`)
+
+// WithoutTokens returns the lines of npm's, pip's or uv's settings that are known to be no secret.
+func WithoutTokens(settings []byte) (public []byte) {
+	for line := range strings.Lines(text.Decode(settings)) {
+		if line = strings.TrimSpace(line); publicSetting().MatchString(line) {
+			public = append(public, line+"\n"...)
+		}
+	}
+	return public
 }

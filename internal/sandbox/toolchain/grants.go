@@ -47,27 +47,21 @@ var homeVariables = []string{
 // Grants returns what commands in the workspace at root must be able to read
 // for the programs on PATH and git to work, beyond the system directories.
 func Grants(root string) []string {
-	f := findPrograms(os.Getenv("PATH"), []string{root})
-	f.add(userModules())
-	for _, file := range git.ReadUser(root).Files {
-		f.add(file)
-	}
-	return f.found
+	return find(os.Getenv("PATH"), []string{root}, append(git.ReadUser(root).Files, userModules())...)
 }
 
 // Programs returns what must be readable for the programs in searchPath to work, and
 // for each of programs that lies in a bin directory. It trusts nothing in writable.
 func Programs(searchPath string, writable []string, programs ...string) []string {
-	f := findPrograms(searchPath, writable)
 	for _, program := range programs {
 		if dir := filepath.Dir(program); filepath.Base(dir) == "bin" {
-			f.binDir(dir)
+			searchPath += string(filepath.ListSeparator) + dir
 		}
 	}
-	return f.found
+	return find(searchPath, writable)
 }
 
-func findPrograms(searchPath string, writable []string) *finder {
+func find(searchPath string, writable []string, more ...string) []string {
 	home, _ := os.UserHomeDir()
 	f := &finder{writable: writable, home: workspace.Resolve(home)}
 	for _, dir := range filepath.SplitList(searchPath) {
@@ -79,10 +73,10 @@ func findPrograms(searchPath string, writable []string) *finder {
 	for _, name := range homeVariables {
 		f.add(os.Getenv(name))
 	}
-	// Links that lead out of /etc.
-	f.add("/etc/resolv.conf")
-	f.add("/etc/localtime")
-	return f
+	for _, path := range append(more, "/etc/resolv.conf", "/etc/localtime") { // those links lead out of /etc
+		f.add(path)
+	}
+	return f.found
 }
 
 type finder struct {
@@ -104,17 +98,12 @@ func (f *finder) add(path string) bool {
 	}
 	path = workspace.Resolve(path)
 	holds := func(dir string) bool { return workspace.Within(path, dir) }
-	if holds(f.home) || slices.ContainsFunc(f.writable, holds) || f.granted(path) {
+	inSystem := workspace.WithinAny(workspace.SystemDirs, path) && (f.home == "/" || !workspace.Within(f.home, path))
+	if holds(f.home) || slices.ContainsFunc(f.writable, holds) || inSystem || workspace.WithinAny(f.found, path) {
 		return false
 	}
 	f.found = append(f.found, path)
 	return true
-}
-
-func (f *finder) granted(path string) bool {
-	covers := func(dir string) bool { return workspace.Within(dir, path) }
-	return slices.ContainsFunc(f.found, covers) ||
-		slices.ContainsFunc(workspace.SystemDirs, covers) && (f.home == "/" || !workspace.Within(f.home, path))
 }
 
 func (f *finder) binDir(dir string) {
@@ -147,10 +136,8 @@ func (f *finder) installation(bin string) {
 	}
 	prefix := filepath.Dir(bin)
 	for _, dir := range []string{bin, prefix} {
-		if dir != filepath.Join(f.home, ".local") && slices.ContainsFunc(installMarkers, func(marker string) bool {
-			_, err := os.Stat(filepath.Join(dir, marker))
-			return err == nil
-		}) {
+		marked := func(marker string) bool { return workspace.Exists(filepath.Join(dir, marker)) }
+		if dir != filepath.Join(f.home, ".local") && slices.ContainsFunc(installMarkers, marked) {
 			f.add(dir)
 		}
 	}

@@ -3,7 +3,6 @@ package toolchain
 import (
 	"bytes"
 	"cmp"
-	"io"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -34,10 +33,8 @@ func PnpmStore() string {
 	config, data = cmp.Or(os.Getenv("XDG_CONFIG_HOME"), config), cmp.Or(os.Getenv("XDG_DATA_HOME"), data)
 	for _, file := range []string{config + "/pnpm/config.yaml", config + "/pnpm/rc", "~/.npmrc"} {
 		settings, _ := os.ReadFile(workspace.Abs("/", file)) // most users have none
-		if len(settings) > 0 && dir == "" {
-			if match := storeSetting().FindStringSubmatch(text.Decode(settings)); match != nil {
-				dir = match[1]
-			}
+		if match := storeSetting().FindStringSubmatch(text.Decode(settings)); match != nil {
+			dir = cmp.Or(dir, match[1])
 		}
 	}
 	return workspace.Abs("/", cmp.Or(dir, cmp.Or(os.Getenv("PNPM_HOME"), data+"/pnpm")+"/store"))
@@ -59,17 +56,8 @@ func MovePnpmStore(root *os.Root, name, from, to string) {
 	if info, err := root.Lstat(name); err != nil || !info.Mode().IsRegular() || info.Size() > 16<<20 {
 		return
 	}
-	file, err := root.OpenFile(name, os.O_RDWR, 0)
-	if err != nil {
-		return
-	}
-	defer func() { _ = file.Close() }()
-	manifest, _ := io.ReadAll(file)
-	moved := bytes.Replace(manifest, []byte(from+"/v"), []byte(to+"/v"), 1)
-	if bytes.Equal(moved, manifest) {
-		return
-	}
-	if _, err := file.WriteAt(moved, 0); err == nil {
-		_ = file.Truncate(int64(len(moved))) // pnpm names a manifest that it cannot use
+	manifest, _ := root.ReadFile(name)
+	if moved := bytes.Replace(manifest, []byte(from+"/v"), []byte(to+"/v"), 1); !bytes.Equal(moved, manifest) {
+		_ = root.WriteFile(name, moved, 0o666) // pnpm names a manifest that it cannot use
 	}
 }

@@ -3,6 +3,7 @@
 package confine
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -20,6 +21,7 @@ import (
 	"github.com/sinkguard/sinkguard/internal/gate/audit"
 	"github.com/sinkguard/sinkguard/internal/gate/kept"
 	"github.com/sinkguard/sinkguard/internal/proc/intercept"
+	"github.com/sinkguard/sinkguard/internal/proc/ipc"
 	"github.com/sinkguard/sinkguard/internal/sandbox"
 	"github.com/sinkguard/sinkguard/internal/sandbox/hostfilter"
 	"github.com/sinkguard/sinkguard/internal/text"
@@ -54,11 +56,10 @@ type server struct {
 	kept     *kept.Store
 	launcher *launcher
 
-	readable, data []string
-	ours, code     []string // never written
-	// projects are read-only too, but for the grants inside them.
-	projects, inProjects []string
-	trees, searched      []string // see commandPaths
+	commandPaths
+	readable   []string
+	ours       []string // the files by which it could change its next start
+	inProjects []string // the data directories inside projects, which are otherwise read-only
 
 	mu       sync.Mutex
 	reported map[string]bool
@@ -67,23 +68,13 @@ type server struct {
 // Start has start run cmd, confined. Call stop once the process has ended. If start
 // itself succeeded, the caller must wait for the process even after an error.
 func Start(c Config, cmd *exec.Cmd, start func() error) (stop func(), err error) {
-	if cmd.Err != nil {
-		return nil, cmd.Err
-	}
 	support := sandbox.CachedProbe(c.StateDir)
-	defer func() {
-		if err != nil {
-			sandbox.ForgetProbe(c.StateDir)
-		}
-	}()
-	if err := support.CanConfine(); err != nil {
+	cmd.Dir, err = filepath.Abs(cmd.Dir)
+	if err := cmp.Or(cmd.Err, support.CanConfine(), err); err != nil {
 		return nil, err
 	}
 	if c.Landlock && support.Tier == sandbox.Namespaces {
 		support.Tier = sandbox.Landlock
-	}
-	if cmd.Dir, err = filepath.Abs(cmd.Dir); err != nil {
-		return nil, err
 	}
 	temp, err := sandbox.NewTemp(support.Tier.TempParent())
 	if err != nil {
@@ -96,31 +87,70 @@ func Start(c Config, cmd *exec.Cmd, start func() error) (stop func(), err error)
 			Tier: support.Tier, ABI: support.ABI, SandboxExec: support.SandboxExec, Temp: temp, Sockets: c.Sockets,
 		},
 	}
-	if err := s.prepare(cmd); err != nil {
-		return nil, errors.Join(err, sandbox.RemoveTemp(temp))
+	defer func() {
+		if err != nil {
+			sandbox.ForgetProbe(c.StateDir)
+			_ = sandbox.RemoveTemp(temp) // or the next start does
+		}
+	}()
+	env, err := s.prepare(cmd)
+	if err != nil {
+		return nil, err
 	}
+	filter := &hostfilter.Filter{Grants: s.hosts, Report: s.onConnection, Names: new(hostfilter.Names)}
 	if support.Tier == sandbox.Seatbelt {
-		return s.startSeatbelt(cmd, start)
+		return s.startSeatbelt(cmd, env, filter, start)
 	}
-	return sandbox.Program{
-		Spec: s.spec, Filter: &hostfilter.Filter{Grants: s.hosts, Report: s.onConnection},
-		Scope: intercept.Listings, Handler: intercept.Handler{Exec: s.onExec, File: s.onFile},
-	}.Start(cmd, start)
+	cmd.Env = environ(env)
+	handler := intercept.Handler{Exec: s.onExec, File: s.onFile}
+	return sandbox.Program{Spec: s.spec, Filter: filter, Scope: intercept.Listings, Handler: handler}.Start(cmd, start)
 }
 
-// prepare works out the grants, and gives cmd its environment.
-func (s *server) prepare(cmd *exec.Cmd) (err error) {
-	env := map[string]string{}
+// startSeatbelt starts cmd where no listener reports what it does, so all is settled beforehand.
+func (s *server) startSeatbelt(cmd *exec.Cmd, env map[string]string, filter *hostfilter.Filter,
+	start func() error) (stop func(), err error) {
+	s.protectByName()
+	var stopFilter func()
+	if s.spec.Ports, s.spec.HasHosts, stopFilter, err = filter.Listen(env); err != nil {
+		return nil, err
+	}
+	cmd.Env, s.spec.Dir = environ(env), workspace.Resolve(cmd.Dir)
+	s.spec.Wrap(cmd)
+	if err = ipc.WithholdInherited(); err == nil {
+		err = start()
+	}
+	if err != nil {
+		stopFilter()
+		return nil, err
+	}
+	return func() {
+		stopFilter()
+		_ = sandbox.RemoveTemp(s.spec.Temp) // or the next start does
+	}, nil
+}
+
+func environ(env map[string]string) (entries []string) {
+	for name, value := range env {
+		entries = append(entries, name+"="+value)
+	}
+	return entries
+}
+
+// prepare works out the grants, and returns the server's environment.
+func (s *server) prepare(cmd *exec.Cmd) (env map[string]string, err error) {
+	env = map[string]string{}
 	for _, entry := range cmd.Environ() {
 		name, value, _ := strings.Cut(entry, "=")
 		env[name] = value
 	}
-	temp := s.spec.Tier.TempDir(s.spec.Temp)
-	cache, lasting := s.cacheDir(cmd.Args)
+	// The private cache lasts from run to run, if there is a place for it.
+	temp, id := s.spec.Tier.TempDir(s.spec.Temp), sha256.Sum256(fmt.Appendf(nil, "%q %q", s.Name, cmd.Args))
+	base, hasHome := workspace.CacheDir()
+	cache := workspace.Resolve(filepath.Join(base, "servers", fmt.Sprintf("%.8x", id)))
 	if err := s.grant(cmd, env); err != nil {
-		return err
+		return nil, err
 	}
-	if lasting {
+	if hasHome && os.MkdirAll(cache, 0o700) == nil {
 		s.spec.Write, s.readable = append(s.spec.Write, cache), append(s.readable, cache)
 	} else {
 		cache = filepath.Join(temp, "cache")
@@ -128,27 +158,14 @@ func (s *server) prepare(cmd *exec.Cmd) (err error) {
 	for name, dir := range map[string]string{
 		"TMPDIR": temp, "XDG_CACHE_HOME": cache, "npm_config_cache": cache + "/npm", "UV_CACHE_DIR": cache + "/uv",
 	} {
-		if own := env[name]; own == "" || !within(s.data, workspace.Resolve(own)) {
+		if own := env[name]; own == "" || !workspace.WithinAny(s.data, workspace.Resolve(own)) {
 			delete(env, strings.ToUpper(name))
 			env[name] = dir
 		}
 	}
 	maps.Copy(env, hostfilter.Env(true))
-	if s.launcher, err = s.newLauncher(cmd, env, cache); err != nil {
-		return err
-	}
-	cmd.Env = nil
-	for name, value := range env {
-		cmd.Env = append(cmd.Env, name+"="+value)
-	}
-	return nil
-}
-
-// cacheDir makes the private cache that the server keeps from run to run, if it can.
-func (s *server) cacheDir(args []string) (string, bool) {
-	base, ok := workspace.CacheDir()
-	dir := filepath.Join(base, "servers", fmt.Sprintf("%.8x", sha256.Sum256(fmt.Appendf(nil, "%q %q", s.Name, args))))
-	return workspace.Resolve(dir), ok && os.MkdirAll(dir, 0o700) == nil
+	s.launcher, err = s.newLauncher(cmd, env, cache)
+	return env, err
 }
 
 func (s *server) hosts() hostfilter.Grants {
@@ -169,7 +186,7 @@ func (s *server) onConnection(c hostfilter.Connection) {
 func (s *server) onExec(e *intercept.Exec) bool {
 	s.launcher.onExec(e)
 	if _, file, found := e.Locate(); found {
-		s.reportRead(file, false)
+		_ = s.checkRead(file, false) // the kernel refuses it
 	}
 	return s.OnExec == nil || s.OnExec(e)
 }

@@ -20,8 +20,7 @@ func (s *server) onFile(f *intercept.File) error {
 	case f.Err != nil:
 		return fs.ErrPermission
 	case f.Op == intercept.Read || f.Op == intercept.List:
-		s.reportRead(f.Path, f.Op == intercept.List)
-		return nil
+		return s.checkRead(f.Path, f.Op == intercept.List)
 	case f.Op == intercept.Mkdir && f.Exists, strings.HasPrefix(f.Path, "/dev/"), strings.HasPrefix(f.Path, "/proc/"):
 		return nil
 	}
@@ -31,7 +30,7 @@ func (s *server) onFile(f *intercept.File) error {
 	}
 	for _, path := range paths {
 		switch why := s.readOnly(f, path); {
-		case why == "" && (within(s.spec.Write, path) || s.isTemp(path, true)):
+		case why == "" && (workspace.WithinAny(s.spec.Write, path) || s.isTemp(path, true)):
 			continue
 		case strings.Contains(path, "/__pycache__"): // Python does without
 		case why != "":
@@ -48,19 +47,20 @@ func (s *server) onFile(f *intercept.File) error {
 func (s *server) readOnly(f *intercept.File, path string) string {
 	moves := f.Op == intercept.Rename || f.Op == intercept.Remove
 	holds := func(inner string) bool {
-		return workspace.Within(inner, path) || moves && workspace.Within(path, inner) && exists(inner)
+		return workspace.Within(inner, path) || moves && workspace.Within(path, inner) && workspace.Exists(inner)
 	}
+	spans := func(tree string) bool { return s.spans(tree, filepath.Dir(path)) }
 	switch {
 	case slices.ContainsFunc(s.ours, holds):
 		return "sinkguard's own"
-	case s.launcher.installed(path), slices.ContainsFunc(s.code, holds), s.isOwnSource(path),
-		within(s.projects, path) && !within(s.inProjects, path):
+	case s.launcher.installed(path), slices.ContainsFunc(s.code, holds),
+		isCode(path) && slices.ContainsFunc(s.trees, spans), // a new file could be loaded too
+		workspace.WithinAny(s.projects, path) && !workspace.WithinAny(s.inProjects, path):
 		return "its own code; give it another place for its data"
 	case s.isProtected(path):
 		return protectedName
 	case f.Op == intercept.Mkdir, f.Op == intercept.Write, f.Op == intercept.Chmod, f.Op == intercept.Remove:
-		return ""
-	case within(s.data, path) && workspace.NamesBeneath(filepath.Base(path)) != nil:
+	case workspace.WithinAny(s.data, path) && workspace.NamesBeneath(filepath.Base(path)) != nil:
 		return protectedName // such as a link or another directory in the place of .git
 	case f.Op == intercept.Rename && path == f.Path && s.bringsProtected(f.From, f.Path):
 		return protectedName
@@ -74,12 +74,12 @@ func (s *server) isProtected(path string) bool {
 	return slices.ContainsFunc(s.data, func(dir string) bool {
 		rel, inside := workspace.Rel(filepath.Dir(dir), path)
 		_, protected := workspace.UnitAt(filepath.Dir(dir), rel)
-		return inside && protected && workspace.Within(dir, path) && !s.isProtectedItself(dir)
+		return inside && protected && workspace.Within(dir, path) && !isProtectedItself(dir)
 	})
 }
 
 // isProtectedItself reports whether the user has granted a protected path by name, such as ~/.claude.
-func (s *server) isProtectedItself(dir string) bool {
+func isProtectedItself(dir string) bool {
 	_, protected := workspace.UnitAt("/", strings.TrimPrefix(dir, "/"))
 	return protected
 }
@@ -109,21 +109,25 @@ func (s *server) isTemp(path string, writing bool) bool {
 	// Where a grant lies beneath top, the rest of top is empty and read-only.
 	holdsGrant := func(granted string) bool { return sandbox.PrivateAncestor(granted) == top }
 	own := filepath.Join(s.spec.Temp, filepath.Base(filepath.Dir(top)), filepath.Base(top))
-	return !slices.ContainsFunc(s.readable, holdsGrant) && (writing && path == top || exists(own))
+	return !slices.ContainsFunc(s.readable, holdsGrant) && (writing && path == top || workspace.Exists(own))
 }
 
-func (s *server) reportRead(path string, listing bool) {
+// checkRead reports a read that the kernel is about to refuse. It refuses those of StateDir
+// itself, since Landlock would let that be listed beneath a directory that may be.
+func (s *server) checkRead(path string, listing bool) error {
 	switch {
-	case within(s.readable, path) && !workspace.Within(s.StateDir, path), listing && within(s.spec.List, path),
-		strings.HasPrefix(path, "/dev/"), s.isTemp(path, false), !exists(path):
-	case listing && slices.Contains(s.searched, path), s.launcher.hasCopyOf(path),
-		strings.Contains(path, "/__pycache__/"):
-		// The runtime looks there, and does without.
+	case workspace.WithinAny(s.readable, path) && !workspace.Within(s.StateDir, path), strings.HasPrefix(path, "/dev/"):
+	case s.isTemp(path, false), !workspace.Exists(path):
 	case workspace.Within(s.StateDir, path):
 		s.deny("read "+path+", which is sinkguard's own", nil)
+		return fs.ErrPermission
+	case listing && workspace.WithinAny(s.spec.List, path):
+	case listing && slices.Contains(s.searched, path), s.launcher.hasCopyOf(path), strings.Contains(path, "/__pycache__/"):
+		// The runtime looks there, and does without.
 	default:
 		s.deny("read "+path, &approval.Grant{Read: []string{path}})
 	}
+	return nil
 }
 
 // reportWrite offers the narrowest grant that lets such a write through. Programs replace a
@@ -131,9 +135,9 @@ func (s *server) reportRead(path string, listing bool) {
 func (s *server) reportWrite(f *intercept.File, path string) {
 	needs := filepath.Dir(path)
 	switch {
-	case !exists(needs) && f.Op != intercept.Mkdir:
+	case !workspace.Exists(needs) && f.Op != intercept.Mkdir:
 		return // it fails anyway
-	case f.Op == intercept.Mkdir, workspace.HoldsHome(needs), exists(path) && f.Op == intercept.Write:
+	case f.Op == intercept.Mkdir, workspace.HoldsHome(needs), workspace.Exists(path) && f.Op == intercept.Write:
 		needs = path
 	}
 	s.deny("write "+path, &approval.Grant{Write: []string{needs}})

@@ -19,57 +19,60 @@ import (
 // grant works out the paths that the server may read and write.
 func (s *server) grant(cmd *exec.Cmd, env map[string]string) error {
 	cmd.Path = workspace.Abs(cmd.Dir, cmd.Path)
-	named, always := findPaths(cmd.Path, cmd.Args, cmd.Dir), s.kept.Server(s.Name)
+	s.commandPaths = findPaths(cmd.Path, cmd.Args, cmd.Dir)
+	always := s.kept.Server(s.Name)
 	for _, path := range slices.Concat(s.Write, always.Write) {
 		path = workspace.Abs(cmd.Dir, path)
 		if err := create(path); err != nil {
 			return fmt.Errorf("confine.write: %w", err)
 		}
-		named.data = append(named.data, path)
+		s.data = append(s.data, path)
 	}
 	// A runtime reads its packages, and a launcher its certificates, where these say.
 	for _, name := range strings.Fields("NODE_PATH PYTHONPATH NODE_EXTRA_CA_CERTS SSL_CERT_FILE SSL_CERT_DIR") {
 		for _, path := range filepath.SplitList(env[name]) {
-			switch {
-			case path == "" || workspace.HoldsHome(workspace.Abs(cmd.Dir, path)):
+			switch full := workspace.Abs(cmd.Dir, path); {
+			case path == "" || workspace.HoldsHome(full):
 			case strings.HasSuffix(name, "PATH"):
-				named.addProject(workspace.Abs(cmd.Dir, path))
+				s.addProject(full)
 			default:
-				named.files = append(named.files, path)
+				s.files = append(s.files, full)
 			}
 		}
 	}
-	// A link in a directory that the server can write may be its own work.
+	named := s.commandPaths // with their symlinks
 	resolve := func(paths ...string) (resolved []string) {
 		for _, path := range paths {
 			path = workspace.Abs(cmd.Dir, path)
 			target := workspace.Resolve(path)
-			if !workspace.Within(s.StateDir, target) && !slices.ContainsFunc(named.data, func(dir string) bool {
+			// A link in a directory that the server can write may be its own work.
+			leadsOut := func(dir string) bool {
 				dir = workspace.Resolve(dir)
 				return workspace.Enters(dir, path) && !workspace.Within(dir, target)
-			}) {
+			}
+			if !workspace.Within(s.StateDir, target) && !slices.ContainsFunc(named.data, leadsOut) {
 				resolved = append(resolved, target)
 			}
 		}
 		return resolved
 	}
-	s.data, s.code, s.projects = resolve(named.data...), resolve(named.code...), resolve(named.projects...)
-	s.code = slices.DeleteFunc(s.code, func(path string) bool { return !exists(path) })
-	s.trees, s.searched = resolve(named.trees...), resolve(named.searched...)
+	s.data, s.projects, s.trees = resolve(s.data...), resolve(s.projects...), resolve(s.trees...)
+	s.searched = resolve(s.searched...)
+	s.code = slices.DeleteFunc(resolve(s.code...), func(path string) bool { return !workspace.Exists(path) })
 	for _, tree := range s.trees {
 		s.code = append(s.code, s.sourcesIn(tree)...)
 	}
 	for _, dir := range s.data {
-		if within(s.projects, dir) {
+		if workspace.WithinAny(s.projects, dir) {
 			s.inProjects = append(s.inProjects, dir)
 		}
-		if exists(filepath.Join(dir, ".git")) {
-			named.files = append(named.files, git.ReadUser(dir).Files...)
+		if workspace.Exists(filepath.Join(dir, ".git")) {
+			s.files = append(s.files, git.ReadUser(dir).Files...)
 		}
 	}
 	userPackages, _ := filepath.Glob(workspace.Abs("/", "~/.local/lib/python3*"))
 	tools := resolve(slices.Concat(toolchain.Programs(env["PATH"], s.data, named.code...), userPackages)...)
-	listed := resolve(slices.Concat(named.files, s.Read, always.Read, s.Sockets)...)
+	listed := resolve(slices.Concat(s.files, s.Read, always.Read, s.Sockets)...)
 	for _, dir := range slices.Concat(s.data, listed) {
 		if workspace.HoldsHome(dir) {
 			warning := fmt.Sprintf("the confined server %q is given %s, so it has your whole home directory",
@@ -78,7 +81,14 @@ func (s *server) grant(cmd *exec.Cmd, env map[string]string) error {
 			audit.Notify(s.Audit, s.Name, audit.WideGrant, warning)
 		}
 	}
-	s.ours = s.ownPaths()
+	program, _ := os.Executable()
+	config, _ := workspace.ConfigDir()
+	for _, path := range []string{s.StateDir, program, config, s.ConfigFile} {
+		if path != "" {
+			s.ours = append(s.ours, workspace.Resolve(path))
+		}
+	}
+	s.spec.List = slices.Concat(s.data, listed) // they may lose their own grant to StateDir's
 	s.confineTo(slices.Concat(listed, s.code, s.projects, tools), slices.Concat(s.ours, s.code, tools))
 	s.enterVisibleDir(cmd)
 	return nil
@@ -87,7 +97,7 @@ func (s *server) grant(cmd *exec.Cmd, env map[string]string) error {
 // create makes a path that the config lets the server write, since a grant needs it to exist.
 func create(path string) error {
 	switch {
-	case exists(path):
+	case workspace.Exists(path):
 		return nil
 	case strings.LastIndex(filepath.Base(path), ".") <= 0:
 		return os.MkdirAll(path, 0o700)
@@ -95,17 +105,40 @@ func create(path string) error {
 	return cmp.Or(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, nil, 0o600))
 }
 
-// ownPaths returns the files by which a server could change its next start.
-func (s *server) ownPaths() []string {
-	paths := []string{s.StateDir}
-	program, _ := os.Executable()
-	config, _ := workspace.ConfigDir()
-	for _, path := range []string{program, config, s.ConfigFile} {
-		if path != "" {
-			paths = append(paths, workspace.Resolve(path))
+// spans reports whether the source files in dir belong to tree. Those in a data directory inside it do not.
+func (s *server) spans(tree, dir string) bool {
+	holdsDir := func(data string) bool {
+		return data != tree && workspace.Within(tree, data) && workspace.Within(data, dir)
+	}
+	return dir == tree || workspace.Within(tree, dir) && !isShared(tree) && !slices.ContainsFunc(s.data, holdsDir)
+}
+
+// isShared reports whether anything may be beneath dir, as beneath the home directory.
+func isShared(dir string) bool {
+	return workspace.HoldsHome(dir) || dir == "/tmp" || dir == "/private/tmp"
+}
+
+// sourcesIn returns the source files and whole packages in tree, nearest first.
+func (s *server) sourcesIn(tree string) (code []string) {
+	const maxEntries = 1000 // the search delays the start
+	// A project is readable whole, and what is not data in it is read-only.
+	needed, seen := !workspace.WithinAny(s.projects, tree) || workspace.WithinAny(s.data, tree), 0
+	for dirs := []string{tree}; len(dirs) > 0 && seen < maxEntries; dirs = dirs[1:] {
+		entries, _ := os.ReadDir(dirs[0])
+		seen += len(entries)
+		for _, entry := range entries {
+			switch path := filepath.Join(dirs[0], entry.Name()); {
+			case entry.Type().IsRegular() && isCode(path):
+				code = append(code, path)
+			case !entry.IsDir() || path == s.StateDir:
+			case entry.Name() == "node_modules" || holdsAny(path, "__init__.py", "pyvenv.cfg"):
+				code = append(code, path)
+			case needed && entry.Name()[0] != '.' && entry.Name() != "__pycache__" && s.spans(tree, path):
+				dirs = append(dirs, path)
+			}
 		}
 	}
-	return paths
+	return code
 }
 
 // confineTo fills in the paths of s.spec. Mounts keep readOnly as it is, where the tier has them.
@@ -113,14 +146,13 @@ func (s *server) confineTo(read, readOnly []string) {
 	spec := &s.spec
 	spec.Read, spec.Write = slices.Concat(sandbox.SystemPaths(), read), slices.Clone(s.data)
 	if i := slices.Index(spec.Write, "/"); i >= 0 { // nothing can be mounted over the root
-		spec.List = append(spec.List, "/")
 		spec.Write = append(slices.Delete(spec.Write, i, i+1), sandbox.Except([]string{"/"}, "/proc", "/sys", "/dev")...)
 	}
 	s.readable = slices.Concat(spec.Read, spec.Write)
 	for _, path := range s.code { // Python lists a script's directory to import from it
 		dir := filepath.Dir(path)
 		isPackage := slices.Contains(s.trees, dir) && holdsAny(path, "__init__.py", "__main__.py")
-		if (filepath.Ext(path) == ".py" || isPackage) && !workspace.HoldsHome(dir) && !within(spec.List, dir) {
+		if (filepath.Ext(path) == ".py" || isPackage) && !workspace.HoldsHome(dir) && !workspace.WithinAny(spec.List, dir) {
 			spec.List = append(spec.List, dir)
 		}
 	}
@@ -141,16 +173,42 @@ func (s *server) confineTo(read, readOnly []string) {
 	}
 	spec.Protect = slices.DeleteFunc(readOnly, func(path string) bool {
 		holdsData := func(dir string) bool { return workspace.Within(path, dir) }
-		return !within(s.data, path) || slices.ContainsFunc(s.data, holdsData)
+		return !workspace.WithinAny(s.data, path) || slices.ContainsFunc(s.data, holdsData)
 	})
 	spec.Close(s.StateDir)
+}
+
+// protectByName tells Seatbelt beforehand what onFile refuses in the other tiers.
+func (s *server) protectByName() {
+	spec := &s.spec
+	open := slices.DeleteFunc(slices.Clone(s.data), func(dir string) bool { return !isProtectedItself(dir) })
+	for _, dir := range s.data {
+		if slices.Contains(open, dir) {
+			continue
+		} else if workspace.NamesBeneath(filepath.Base(dir)) != nil {
+			dir = filepath.Dir(dir) // the names have two parts
+		}
+		spec.ProtectProject(dir, true, workspace.GitControls, open)
+	}
+	for _, project := range s.projects {
+		spec.ProtectNames = append(spec.ProtectNames, workspace.Match{Dir: project, Open: s.inProjects})
+	}
+	for _, tree := range s.trees {
+		m := workspace.Match{Dir: tree, Pattern: "/(" + codeNames + ")$"}
+		if !isShared(tree) {
+			m.Pattern = "(/.*)?" + m.Pattern
+		}
+		m.Open = slices.DeleteFunc(slices.Clone(s.data), func(dir string) bool { return workspace.Within(dir, tree) })
+		spec.ProtectNames = append(spec.ProtectNames, m)
+	}
+	spec.Protect = append(spec.Protect, s.ours...)
 }
 
 // enterVisibleDir moves cmd out of a working directory that its private /tmp hides.
 func (s *server) enterVisibleDir(cmd *exec.Cmd) {
 	dir := workspace.Resolve(cmd.Dir)
 	visible := func(path string) bool {
-		return workspace.Within(path, dir) || workspace.Within(dir, path) && exists(path)
+		return workspace.Within(path, dir) || workspace.Within(dir, path) && workspace.Exists(path)
 	}
 	if s.spec.Tier != sandbox.Namespaces || sandbox.PrivateAncestor(dir) == "" || slices.ContainsFunc(s.readable, visible) {
 		return

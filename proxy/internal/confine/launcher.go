@@ -11,7 +11,9 @@ import (
 	"sync/atomic"
 
 	"github.com/sinkguard/sinkguard/internal/proc/intercept"
+	"github.com/sinkguard/sinkguard/internal/sandbox"
 	"github.com/sinkguard/sinkguard/internal/sandbox/hostfilter"
+	"github.com/sinkguard/sinkguard/internal/sandbox/toolchain"
 	"github.com/sinkguard/sinkguard/internal/text"
 	"github.com/sinkguard/sinkguard/internal/workspace"
 )
@@ -24,7 +26,7 @@ type launcher struct {
 	settings   string   // the copy of the user's file, as we see it
 	local      string   // the working directory's file, which the copy includes
 	registries []string // the hosts that its settings name
-	lasting    []string // the hosts that the server keeps
+	blind      bool     // nothing tells when the server starts, so the launcher has only what that may have too
 
 	downloading, installing atomic.Bool
 }
@@ -54,7 +56,7 @@ func (s *server) newLauncher(cmd *exec.Cmd, env map[string]string, cache string)
 		variable, file = "UV_CONFIG_FILE", cmp.Or(env["XDG_CONFIG_HOME"], "~/.config")+"/uv/uv.toml"
 		delete(env, "UV_RUN_RECURSION_DEPTH")
 		env["UV_TOOL_DIR"] = filepath.Join(cache, "uv", "tools")
-		if !exists(workspace.Abs("/", "~/.local/share/uv/python")) {
+		if !workspace.Exists(workspace.Abs("/", "~/.local/share/uv/python")) {
 			env["UV_PYTHON_INSTALL_DIR"] = filepath.Join(cache, "uv", "python")
 		}
 	default:
@@ -62,10 +64,11 @@ func (s *server) newLauncher(cmd *exec.Cmd, env map[string]string, cache string)
 	}
 	name := "launcher-" + filepath.Base(file)
 	l := &launcher{cache: cache, local: local, settings: filepath.Join(s.spec.Temp, "tmp", name)}
-	l.downloading.Store(true)
+	l.blind = s.spec.Tier == sandbox.Seatbelt
+	l.downloading.Store(!l.blind)
 	l.installing.Store(true)
 	settings, _ := os.ReadFile(workspace.Abs("/", cmp.Or(env[variable], env[strings.ToUpper(variable)], file)))
-	if project, err := os.ReadFile(local); err == nil && !within(s.readable, local) {
+	if project, err := os.ReadFile(local); err == nil && !workspace.WithinAny(s.readable, local) {
 		settings = slices.Concat(settings, []byte("\n"), project) // the later of two values holds
 	}
 	delete(env, strings.ToUpper(variable))
@@ -82,6 +85,9 @@ func (s *server) newLauncher(cmd *exec.Cmd, env map[string]string, cache string)
 			l.registries = append(l.registries, u.Host)
 		}
 	}
+	if l.blind {
+		settings = toolchain.WithoutTokens(settings)
+	}
 	return l, os.WriteFile(l.settings, settings, 0o600)
 }
 
@@ -97,7 +103,7 @@ func (s *server) prepareProject(args []string, env map[string]string, cache stri
 	}
 	adds := slices.ContainsFunc(args, func(arg string) bool { return strings.HasPrefix(arg, "--with") })
 	return (adds || env["UV_NO_SYNC"] == "") &&
-		!slices.ContainsFunc(s.trees, func(dir string) bool { return within(s.data, dir) })
+		!slices.ContainsFunc(s.trees, func(dir string) bool { return workspace.WithinAny(s.data, dir) })
 }
 
 // hasCopyOf reports whether the launcher is starting, and has been given the settings in path.
@@ -108,10 +114,8 @@ func (l *launcher) hasCopyOf(path string) bool {
 // grants returns what the launcher may connect to now. A registry redirects to hosts that
 // no setting names, so that is every name that does not lead to this machine.
 func (l *launcher) grants(listed hostfilter.Grants) hostfilter.Grants {
-	if l != nil && l.downloading.Load() {
-		listed.Hosts, listed.AnyName = slices.Concat(listed.Hosts, l.registries), true
-	} else if l != nil {
-		listed.Hosts = slices.Concat(listed.Hosts, l.lasting)
+	if l != nil && (l.blind || l.downloading.Load()) {
+		listed.Hosts, listed.AnyName = slices.Concat(listed.Hosts, l.registries), !l.blind
 	}
 	return listed
 }
@@ -147,7 +151,7 @@ func (l *launcher) onExec(e *intercept.Exec) {
 // server. Some servers keep their data beside their code, so other files are not.
 func (l *launcher) installed(path string) bool {
 	if l == nil || l.installing.Load() ||
-		!within([]string{filepath.Join(l.cache, "npm", "_npx"), filepath.Join(l.cache, "uv")}, path) {
+		!workspace.WithinAny([]string{filepath.Join(l.cache, "npm", "_npx"), filepath.Join(l.cache, "uv")}, path) {
 		return false
 	}
 	return filepath.Ext(path) == "" || isCode(path)

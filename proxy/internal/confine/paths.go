@@ -1,6 +1,8 @@
 package confine
 
 import (
+	"encoding/json"
+	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
@@ -15,11 +17,21 @@ var (
 	shellCommand = text.LazyRegexp(`(^|/)(ba|da|z)?sh -l?c$`)
 	startsServer = text.LazyRegexp(`^((cd|export|source|\.) [^;&|\n]+(&&|;) *)*[^;&|\n]+$`)
 	shellWord    = text.LazyRegexp(`(?:"[^"]*"|'[^']*'|[^\s;&<>"'])+`)
+	shebang      = text.LazyRegexp(`^#![ \t]*(\S+)`)
 	unquote      = strings.NewReplacer(`"`, "", "'", "", "$HOME", "~", "${HOME}", "~")
+	sourceName   = text.LazyRegexp(`^` + sourceNames + `$`)
+	codeName     = text.LazyRegexp(`^(` + codeNames + `)$`)
 )
 
-// commandPaths are the paths that a command line names or implies. They are absolute,
-// and keep their symlinks.
+const (
+	// sourceNames match the files that a runtime loads as code, and codeNames all that decides what it loads.
+	sourceNames = `[^/]*\.(js|mjs|cjs|ts|mts|cts|tsx|jsx|node|wasm|py|pyc|pth|so|rb|php|jar|dll|sh)`
+	codeNames   = sourceNames + "|" + manifests + "|node_modules"
+	// manifests mark the top of a package.
+	manifests = "package.json|pyproject.toml|setup.py|deno.json|Gemfile|composer.json"
+)
+
+// commandPaths are the absolute paths that a command line names or implies.
 type commandPaths struct {
 	// files are read, and data directories also written.
 	files, data []string
@@ -107,11 +119,95 @@ func operand(dir, word string) (string, os.FileInfo) {
 	return path, info
 }
 
-func exists(path string) bool {
-	_, err := os.Lstat(path)
-	return err == nil
+func isSource(path string) bool { return sourceName().MatchString(filepath.Base(path)) }
+func isCode(path string) bool   { return codeName().MatchString(filepath.Base(path)) }
+
+func holdsAny(dir string, names ...string) bool {
+	return slices.ContainsFunc(names, func(name string) bool { return workspace.Exists(filepath.Join(dir, name)) })
 }
 
-func within(dirs []string, path string) bool {
-	return slices.ContainsFunc(dirs, func(dir string) bool { return workspace.Within(dir, path) })
+func hasManifest(dir string) bool {
+	return !workspace.HoldsHome(dir) && holdsAny(dir, strings.Split(manifests, "|")...)
+}
+
+// addScript adds a program or script, with the package that it belongs to.
+func (p *commandPaths) addScript(path string, program bool) {
+	p.code = append(p.code, path)
+	p.addEnvironment(path)
+	path = workspace.Resolve(path)
+	if line := shebang().FindStringSubmatch(string(workspace.ReadRegular(path, 256))); line != nil {
+		p.code = append(p.code, line[1])
+		p.addEnvironment(line[1])
+	} else if program {
+		return // what a compiled program needs is beside its directory on PATH
+	}
+	if before, _, ok := strings.Cut(path, "/node_modules/"); ok {
+		p.code = append(p.code, before+"/node_modules")
+		return
+	}
+	for dir := filepath.Dir(path); !workspace.HoldsHome(dir); dir = filepath.Dir(dir) {
+		if hasManifest(dir) {
+			p.addProject(dir)
+			break
+		}
+	}
+	p.addTree(filepath.Dir(path))
+}
+
+// addModule adds the module of "python -m", if that is in dir.
+func (p *commandPaths) addModule(dir, module string) {
+	top, _, _ := strings.Cut(module, ".")
+	for _, path := range []string{filepath.Join(dir, top+".py"), filepath.Join(dir, top)} {
+		if workspace.Exists(path) && !workspace.HoldsHome(dir) {
+			p.addScript(path, false)
+			return
+		}
+	}
+	p.searched = append(p.searched, dir)
+}
+
+// addEnvironment adds the virtual environment whose interpreter or activation script is at
+// path, with the projects that are installed in it as editable.
+func (p *commandPaths) addEnvironment(path string) {
+	env, name := filepath.Dir(filepath.Dir(path)), filepath.Base(path)
+	if !strings.HasPrefix(name, "python") && name != "activate" || !holdsAny(env, "pyvenv.cfg") ||
+		workspace.HoldsHome(env) {
+		return
+	}
+	p.code = append(p.code, env)
+	records, _ := filepath.Glob(env + "/lib/*/site-packages/*.dist-info/direct_url.json")
+	for _, record := range records {
+		var origin struct {
+			URL     string
+			DirInfo struct{ Editable bool } `json:"dir_info"`
+		}
+		data, _ := os.ReadFile(record)
+		if json.Unmarshal(data, &origin) != nil || !origin.DirInfo.Editable {
+			continue
+		}
+		if u, err := url.Parse(origin.URL); err == nil && hasManifest(u.Path) {
+			p.addProject(u.Path)
+		}
+	}
+}
+
+func (p *commandPaths) addProject(dir string) {
+	p.projects = append(p.projects, dir)
+	p.addTree(dir)
+}
+
+func (p *commandPaths) addTree(dir string) {
+	if !slices.Contains(p.trees, dir) {
+		p.trees = append(p.trees, dir)
+		p.addModules(dir)
+	}
+}
+
+// addModules adds the directories in which Node looks for the packages of a script in dir.
+func (p *commandPaths) addModules(dir string) {
+	for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if modules := filepath.Join(dir, "node_modules"); workspace.Exists(modules) {
+			p.code = append(p.code, modules, filepath.Join(dir, "package.json"))
+		}
+	}
 }

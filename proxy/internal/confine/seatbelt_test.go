@@ -28,9 +28,6 @@ func TestLauncherWithoutListenerHasOnlyRegistries(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if err := l.withoutListener(); err != nil {
-		t.Fatal(err)
-	}
 	grants := l.grants(hostfilter.Grants{})
 	if !grants.Allows("npm.example.test", 443) || grants.Allows("other.example.test", 443) {
 		t.Errorf("got %+v", grants)
