@@ -89,7 +89,7 @@ func (h *hookGuard) screen(ctx context.Context, _, message any) error {
 		return errors.New("sinkguard cannot screen requests with this version of mcp-go")
 	}
 	m, _ := jsonrpc.Parse(jsonrpc.Trim(raw))
-	if call, ok, err := m.Call(); ok && err == nil && !h.skipsMiddleware(ctx, call.Tool) {
+	if call, ok, err := m.ToolCall(); ok && err == nil && !h.skipsMiddleware(ctx, call.Tool) {
 		return nil // as for most requests, with nothing more to decode
 	}
 	var request mcp.CallToolRequest

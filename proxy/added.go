@@ -3,9 +3,6 @@ package proxy
 import (
 	"context"
 	"crypto/rand"
-	"errors"
-	"fmt"
-	"strings"
 	"time"
 
 	"github.com/mark3labs/mcp-go/mcp"
@@ -24,129 +21,85 @@ const (
 	busyProbeTime   = 250 * time.Millisecond
 )
 
-// methodProbe stands for the method of our own tools/list among pending requests.
-const methodProbe = "sinkguard/probe"
-
-// probePrefix starts the ids of our own requests. The client never sees it, so
-// its ids cannot collide with them.
-var probePrefix = newIDPrefix()
-
-func newIDPrefix() string { return "sinkguard-" + rand.Text() + "-" }
-
-func isProbeID(id []byte) bool { return strings.HasPrefix(jsonrpc.Text(id), probePrefix) }
-
-// routeToAdded takes over a call that is, or may be, for an added tool, and reports
-// whether it did. The call goes on in a goroutine of its own.
-func (r *relay) routeToAdded(from origin, line, text []byte, name string) bool {
-	tool := r.catalog.candidate(name)
-	if tool == "" {
+// routeToAdded holds a call that is, or may be, for an added tool, and reports whether it is one of those.
+func (r *relay) routeToAdded(req *request) bool {
+	if r.catalog.candidate(req.Call.Tool) == "" {
 		return false
 	}
-	isUpstream, certain := r.catalog.owner(name)
-	if isUpstream && certain {
+	var probed <-chan struct{}
+	if owner, certain := r.catalog.owner(req.Call.Tool); !certain {
+		probed = r.probe(req)
+	} else if owner == theUpstream {
 		return false
 	}
-
-	line, text = copyCall(line, text)
-	m, _ := jsonrpc.Parse(text)
-	run := func(ctx context.Context) []byte {
-		if !certain {
-			r.probe(ctx, name, m.Params)
-			isUpstream, _ = r.catalog.owner(name)
-		}
-		switch {
-		case ctx.Err() != nil:
-			return jsonrpc.Error(from.id, mcp.INTERNAL_ERROR, "sinkguard shut down before the call could start")
-		case isUpstream:
-			if call, _, _ := m.Call(); r.screen(from, line, text, m.Params, call) {
-				r.forwardLate(ctx, from.id, line)
+	err := r.hold(req, func(ctx context.Context, req *request) []byte {
+		if probed != nil {
+			select {
+			case <-probed:
+			case <-ctx.Done():
 			}
-			return nil
-		case from.id == nil:
-			r.log.Warn("a call without an id was not run", zap.String("tool", tool))
-			return nil
-		case r.catalog.lacks(name):
-			// It is not forwarded either: a server may run a tool that it does not list.
-			call, _, _ := m.Call()
-			audit.NotDelivered(r.gate.Audit, audit.Call{Server: r.gate.Server, Tool: name, Arguments: call.Arguments})
-			return jsonrpc.Error(from.id, mcp.INVALID_PARAMS,
-				fmt.Sprintf("server %q has no tool %q", r.gate.Server, name))
 		}
-		return r.local.call(ctx, from.id, tool, m.Params)
-	}
-	if err := r.calls.start(r.ctx, from.id, run, func(response []byte) { r.answer(from, response) }); err != nil &&
-		from.id != nil {
-		r.answer(from, jsonrpc.Error(from.id, mcp.INVALID_REQUEST, err.Error()))
+		return r.runHeld(ctx, req)
+	})
+	if err != nil {
+		r.answer(req, jsonrpc.Errorf(req.ID, mcp.INVALID_REQUEST, "%v", err))
 	}
 	return true
 }
 
-// probe lists the upstream's tools for a call to name that came before the
-// client listed them, or after they changed. If that fails, the catalog keeps
-// what it knew.
-func (r *relay) probe(ctx context.Context, name string, callParams []byte) {
-	limit := probeTime
-	if r.pending.has(methodCall) {
-		limit = silentProbeTime
-		if r.upstreamStarted.Load() {
-			limit = busyProbeTime
+// runHeld gives a held call to whoever has its tool, as far as is known by now.
+func (r *relay) runHeld(ctx context.Context, req *request) (response []byte) {
+	name := req.Call.Tool
+	switch owner, _ := r.catalog.owner(name); {
+	case ctx.Err() != nil:
+		return jsonrpc.Errorf(req.ID, mcp.INTERNAL_ERROR, "sinkguard shut down before the call could start")
+	case owner == theUpstream:
+		refusal, waiting := r.screen(req)
+		if waiting != nil {
+			return r.ask(ctx, req, waiting)
+		} else if refusal == nil {
+			r.forward(req)
 		}
-	}
-	ctx, cancel := context.WithTimeout(ctx, limit)
-	defer cancel()
-	select {
-	case r.probing <- struct{}{}:
-		defer func() { <-r.probing }()
-	case <-ctx.Done():
-		return
-	}
-	// An overdue probe shows that another would wait in vain.
-	if _, certain := r.catalog.owner(name); certain || r.pending.has(methodProbe) {
-		return
-	}
-
-	params := probeParams(callParams)
-	for cursor := ""; ; {
-		page := r.listPage(ctx, params)
-		if !jsonrpc.IsObject(page) {
-			return
-		}
-		r.catalog.extend(cursor, page)
-		if cursor = nextCursor(page); cursor == "" {
-			return
-		}
-		params = jsonrpc.Set(params, "cursor", jsonrpc.Get(page, "nextCursor"))
-	}
-}
-
-// probeParams returns parameters for tools/list in the protocol era of a call.
-func probeParams(callParams []byte) []byte {
-	params := []byte("{}")
-	if !jsonrpc.IsStateless(callParams) {
-		return params
-	}
-	var meta []byte
-	for _, key := range []string{mcp.MetaKeyProtocolVersion, mcp.MetaKeyClientCapabilities, mcp.MetaKeyClientInfo} {
-		if value := jsonrpc.Get(callParams, "_meta", key); value != nil {
-			meta = jsonrpc.Set(meta, key, value)
-		}
-	}
-	return jsonrpc.Set(params, "_meta", meta)
-}
-
-// listPage requests a page of the upstream's tools, and returns it or nil.
-func (r *relay) listPage(ctx context.Context, params []byte) []byte {
-	id, result := jsonrpc.Quote(probePrefix+rand.Text()), make(chan []byte, 1)
-	if r.track(request{origin: origin{id: id}, method: methodProbe, probe: result}) {
-		r.toUpstream.Send(jsonrpc.Request(id, methodList, params))
-	}
-	select {
-	case page := <-result:
-		return page
-	case <-ctx.Done():
-		if !errors.Is(ctx.Err(), context.DeadlineExceeded) {
-			r.pending.take(id)
-		}
+		return refusal
+	case req.ID == nil:
+		r.Log.Warn("a call without an id was not run", zap.String("tool", r.catalog.candidate(name)))
 		return nil
+	case owner == nobody:
+		// It is not forwarded either: a server may run a tool that it does not list.
+		audit.NotDelivered(r.gate.Audit, audit.Call{Server: r.Name, Tool: name, Arguments: req.Call.Arguments})
+		return jsonrpc.Errorf(req.ID, mcp.INVALID_PARAMS, "server %q has no tool %q", r.Name, name)
 	}
+	// mcp-go would respell or refuse some ids, so it gets one of ours.
+	params := jsonrpc.Set(req.Params, "name", jsonrpc.Quote(r.catalog.candidate(name)))
+	message := jsonrpc.Request(jsonrpc.Quote(rand.Text()), jsonrpc.MethodCall, params)
+	return jsonrpc.Set(r.session.Handle(ctx, r.Tools, message), "id", req.ID)
+}
+
+// probe lists the upstream's tools for a call that came before the client listed them, or
+// after they changed. It returns what the call waits for. One probe runs at a time: if that
+// is overdue, another would wait in vain. Only the goroutine that reads the client calls it.
+func (r *relay) probe(call *request) <-chan struct{} {
+	if r.probing.Swap(true) {
+		return r.probed
+	}
+	limit := probeTime
+	if busy := r.pending.has(isToolCall); busy && r.hasSpoken.Load() {
+		limit = busyProbeTime
+	} else if busy {
+		limit = silentProbeTime
+	}
+	params := []byte("{}")
+	for _, key := range []string{mcp.MetaKeyProtocolVersion, mcp.MetaKeyClientCapabilities, mcp.MetaKeyClientInfo} {
+		if value := jsonrpc.Get(call.Params, "_meta", key); value != nil && call.IsStateless() {
+			params = jsonrpc.SetPath(params, value, "_meta", key) // so that it is in the call's era
+		}
+	}
+	wait, done := context.WithTimeout(r.ctx, limit)
+	r.probed = wait.Done()
+	go func() {
+		defer done()
+		defer r.probing.Store(false)
+		_ = r.probes.List(r.ctx, methodList, params, r.catalog.learn) // on failure the catalog keeps what it knew
+	}()
+	return r.probed
 }

@@ -1,7 +1,6 @@
 package proxy
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 
@@ -11,79 +10,38 @@ import (
 	"github.com/sinkguard/sinkguard/internal/jsonrpc"
 )
 
-// maxOpenQuestions is for the person's sake: a waiting call costs the proxy little.
-const maxOpenQuestions = 50
-
-// askThenForward asks a person about a call, in a goroutine of its own, and forwards line
-// if they approve. line is what text, the call, came in, or nil.
-func (r *relay) askThenForward(from origin, line, text []byte, waiting *gate.PendingCall) {
-	line, text = copyCall(line, text)
-	m, _ := jsonrpc.Parse(text)
-	run := func(ctx context.Context) []byte {
-		call, isCall, _ := m.Call()
-		var roundTrip mcp.CallToolRequest // only a tool call is answered with input_required
-		if isCall {
-			roundTrip = decodeRoundTrip(m.Params)
-		} else {
-			call, _, _ = m.Input()
-		}
-		approved := waiting.Ask(r.session.in(ctx), roundTrip)
-		if approved.Reply != nil {
-			return from.response(jsonrpc.IsStateless(m.Params), approved.Reply)
-		}
-		if approved.Strip {
-			params := jsonrpc.Delete(jsonrpc.Delete(m.Params, "requestState"), "inputResponses")
-			line = bytes.Replace(line, text, jsonrpc.Set(text, "params", params), 1)
-		}
-		req := request{origin: from, method: from.method(), resume: approved.Resume, text: text}
-		if always := waiting.Question.Always; always != nil && r.watch != nil {
-			if req.approved = always.CommandArgs; approved.ForSession {
-				r.watch.ApproveCommands(call.Tool, req.approved)
-			}
-		}
-		if r.track(r.watched(req, m.Params, call)) {
-			r.forwardLate(ctx, from.id, line)
-		}
-		return nil
+// holdAndAsk asks a person about a call while other messages pass. It returns a refusal
+// if the call cannot be held, and otherwise nil.
+func (r *relay) holdAndAsk(req *request, waiting *gate.PendingCall) []byte {
+	if r.hold(req, func(ctx context.Context, req *request) []byte { return r.ask(ctx, req, waiting) }) != nil {
+		return req.response(waiting.Refuse())
 	}
-	if err := r.calls.start(r.ctx, from.id, run, func(response []byte) { r.answer(from, response) }); err != nil {
-		r.answer(from, from.response(jsonrpc.IsStateless(m.Params), waiting.Refuse()))
-	}
+	return nil
 }
 
-// copyCall copies a call and its line, for use after the next line is read. A member of
-// a batch, which has no line of its own, gets one.
-func copyCall(line, text []byte) (keptLine, keptText []byte) {
-	if line == nil {
-		return append(jsonrpc.Array(text), '\n'), bytes.Clone(text)
+// ask forwards a held call if a person approves it, and otherwise returns the response.
+func (r *relay) ask(ctx context.Context, req *request, waiting *gate.PendingCall) []byte {
+	// A part that cannot be read is left empty, which never approves anything.
+	var roundTrip mcp.CallToolRequest
+	if p := &roundTrip.Params; isToolCall(req) { // only that is answered with input_required
+		p.RequestState = jsonrpc.Text(jsonrpc.Get(req.Params, "requestState"))
+		_ = json.Unmarshal(jsonrpc.Get(req.Params, "inputResponses"), &p.InputResponses)
+		_ = json.Unmarshal(jsonrpc.Get(req.Params, "_meta"), &p.Meta)
+		_ = json.Unmarshal(jsonrpc.Get(req.Params, "task"), &p.Task)
 	}
-	return bytes.Clone(line), bytes.Clone(text)
-}
-
-// forwardLate sends the upstream a call that the proxy has been running under
-// ctx. A cancellation that the proxy took for itself meanwhile is sent after it.
-func (r *relay) forwardLate(ctx context.Context, id, line []byte) {
-	r.toUpstream.Forward(line)
-	if cancelled := r.calls.release(ctx); cancelled {
-		r.abandon(id)
-		r.toUpstream.Send(jsonrpc.Cancellation(id))
+	outcome := waiting.Ask(ctx, roundTrip)
+	if outcome.Reply != nil {
+		return req.response(outcome.Reply)
 	}
-}
-
-// decodeRoundTrip decodes the parts of a call's parameters that bear on asking. Any
-// that cannot be read is left empty, which never approves anything.
-func decodeRoundTrip(params []byte) (request mcp.CallToolRequest) {
-	request.Params.RequestState = jsonrpc.Text(jsonrpc.Get(params, "requestState"))
-	_ = json.Unmarshal(jsonrpc.Get(params, "inputResponses"), &request.Params.InputResponses)
-	_ = json.Unmarshal(jsonrpc.Get(params, "_meta"), &request.Params.Meta)
-	_ = json.Unmarshal(jsonrpc.Get(params, "task"), &request.Params.Task)
-	return request
-}
-
-// noteInputRequired lets an approved call come back once if result, the
-// upstream's, asks the client for input.
-func (req request) noteInputRequired(result []byte) {
-	if req.resume != nil && jsonrpc.Text(jsonrpc.Get(result, "resultType")) == string(mcp.ResultTypeInputRequired) {
-		req.resume(jsonrpc.Text(jsonrpc.Get(result, "requestState")))
+	if req.resume = outcome.Resume; outcome.Strip {
+		params := jsonrpc.Delete(jsonrpc.Delete(req.Params, "requestState"), "inputResponses")
+		req.Text = jsonrpc.Set(req.Text, "params", params)
 	}
+	if always := waiting.Question.Always; always != nil && r.watch != nil {
+		if req.approved = always.CommandArgs; outcome.ForSession {
+			r.watch.ApproveCommands(req.Call.Tool, req.approved)
+		}
+	}
+	r.forward(req)
+	return nil
 }

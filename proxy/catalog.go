@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -10,45 +11,61 @@ import (
 	"sync"
 
 	"github.com/mark3labs/mcp-go/mcp"
-	"github.com/mark3labs/mcp-go/server"
 
 	"github.com/sinkguard/sinkguard/internal/jsonrpc"
 )
 
 const (
+	methodList        = "tools/list"
+	methodListChanged = "notifications/tools/list_changed"
+
 	shellTool   = "execute_command"
 	clashPrefix = "sinkguard_"
-	maxListings = 256 // unfinished listings remembered
+	maxListSize = 64 << 20
 )
 
-// A catalog decides the names under which added tools stand beside the
-// upstream's, for lists and for calls alike.
+// A catalog follows the upstream's list of tools as it passes. It decides the names under which
+// added tools stand beside those, for lists and for calls alike, and reports the list to OnTools.
 type catalog struct {
 	added    map[string][]byte // definitions, by their own name
 	replaces map[string]string // an upstream tool, and the added tool that answers it
 	// replacesOnly lets the added tools stand only in place of tools that the
 	// upstream has, and not under their own names.
 	replacesOnly bool
+	onTools      func(definitions [][]byte)
 
 	mu       sync.Mutex
-	taken    nameSet            // the upstream's names that clash, as last listed
-	current  bool               // taken is from a whole list, and no change was announced since
-	listings map[string]nameSet // clashes on the pages so far, by the next page's cursor
-	toolless bool               // the upstream declared no tools capability
+	taken    map[string]bool // the candidate names on the last whole list, and on any page since
+	listed   bool            // there has been a whole list
+	current  bool            // and no change was announced since
+	toolless bool            // the upstream declared no tools capability
+	listing  listing
+	reported chan struct{} // closed when every call of onTools so far has returned
 }
 
-type nameSet map[string]bool
+// A listing is the start of the list that was last begun.
+type listing struct {
+	tools [][]byte
+	size  int
+	next  string // the cursor that continues it
+}
 
-func newCatalog(tools *server.MCPServer, replaces []string) (*catalog, error) {
-	c := &catalog{added: map[string][]byte{}, replaces: map[string]string{}, listings: map[string]nameSet{}}
-	for name, tool := range tools.ListTools() {
+func newCatalog(cfg Config) (*catalog, error) {
+	c := &catalog{
+		added: map[string][]byte{}, replaces: map[string]string{}, replacesOnly: cfg.prefix != "",
+		onTools: cfg.OnTools, taken: map[string]bool{}, reported: make(chan struct{}),
+	}
+	if close(c.reported); cfg.Tools == nil {
+		return c, nil
+	}
+	for name, tool := range cfg.Tools.ListTools() {
 		definition, err := json.Marshal(tool.Tool)
 		if err != nil {
 			return nil, fmt.Errorf("proxy: tool %q: %w", name, err)
 		}
 		c.added[name] = definition
 	}
-	for _, name := range replaces {
+	for _, name := range cfg.Replaces {
 		switch {
 		case c.added[name] != nil:
 			c.replaces[name] = name
@@ -75,113 +92,144 @@ func (c *catalog) candidate(name string) string {
 	return ""
 }
 
-// owner reports whether a candidate name belongs to the upstream, and whether
-// the call can be routed without asking the upstream.
-func (c *catalog) owner(name string) (upstream, certain bool) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.replaces[name] != "" {
-		return false, !c.replacesOnly || c.current
-	}
-	return c.taken[name], c.current
-}
+// An owner is who answers a call to a candidate name.
+type owner int
 
-// lacks reports whether an upstream that is one of several is known to have no
-// tool for a candidate name to replace.
-func (c *catalog) lacks(name string) bool {
+const (
+	theProxy owner = iota
+	theUpstream
+	nobody // an upstream that is one of several has no such tool to replace
+)
+
+// owner also reports whether the call can be routed without asking the upstream.
+func (c *catalog) owner(name string) (o owner, certain bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.replacesOnly && (c.toolless || c.taken != nil) && !c.taken[name]
+	replaced := c.replaces[name] != ""
+	switch {
+	case c.taken[name] && !replaced:
+		return theUpstream, c.current
+	case c.replacesOnly && (c.toolless || c.listed) && !c.taken[name]:
+		return nobody, c.current
+	}
+	return theProxy, c.current || replaced && !c.replacesOnly
 }
 
 // expire notes that the upstream's tools have changed.
 func (c *catalog) expire() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.current = false
-	clear(c.listings)
+	c.current, c.listing = false, listing{}
 }
 
-// declare adds the tools capability to the result of a handshake that lacks it.
-func (c *catalog) declare(result []byte) (declared []byte, changed bool) {
-	if !jsonrpc.IsObject(result) {
-		return nil, false
-	}
-	capabilities := jsonrpc.Get(result, "capabilities")
+// learn takes in the page of the upstream's list that answers cursor.
+func (c *catalog) learn(cursor string, page []byte) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.toolless = !jsonrpc.IsObject(jsonrpc.Get(capabilities, "tools")); !c.toolless {
-		return nil, false
+	if len(c.added) == 0 && (c.onTools == nil || c.current) {
+		return
 	}
-	return jsonrpc.Set(result, "capabilities", jsonrpc.Set(capabilities, "tools", []byte("{}"))), true
+	tools, l := toolsOf(bytes.Clone(page)), &c.listing
+	if cursor == "" {
+		*l = listing{}
+	}
+	if cursor == l.next && l.size < maxListSize {
+		*l = listing{append(l.tools, tools...), l.size + len(page), nextCursor(page)}
+		if l.next == "" {
+			tools, *l = l.tools, listing{}
+			c.report(tools)
+			c.taken, c.listed, c.current = map[string]bool{}, true, true
+		}
+	}
+	for _, tool := range tools {
+		if name := nameOf(tool); c.candidate(name) != "" {
+			c.taken[name] = true
+		}
+	}
 }
 
-// meansNoTools reports whether an error from tools/list says only that the
-// upstream has none.
+// report hands a new list to onTools, in its turn.
+func (c *catalog) report(tools [][]byte) {
+	if c.onTools == nil || c.current {
+		return
+	}
+	earlier, done, tools := c.reported, make(chan struct{}), slices.Clone(tools)
+	c.reported = done
+	go func() {
+		defer close(done)
+		<-earlier
+		c.onTools(tools)
+	}()
+}
+
+// reports returns a channel that is closed once onTools has had every list so far.
+func (c *catalog) reports() <-chan struct{} {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.reported
+}
+
+// amendHandshake returns the upstream's response to a handshake, with the tools capability if tools are added.
+func (c *catalog) amendHandshake(m *jsonrpc.Message) []byte {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if len(c.added) > 0 && jsonrpc.IsObject(m.Result) {
+		if c.toolless = !jsonrpc.IsObject(jsonrpc.Get(m.Result, "capabilities", "tools")); c.toolless {
+			return jsonrpc.SetPath(m.Text, []byte("{}"), "result", "capabilities", "tools")
+		}
+	}
+	return m.Text
+}
+
+// amendList learns from m, the upstream's response to a tools/list, and returns it with the added tools.
+func (c *catalog) amendList(req *request, m *jsonrpc.Message) []byte {
+	cursor, response, page := jsonrpc.Text(jsonrpc.Get(req.Params, "cursor")), m.Text, m.Result
+	if !jsonrpc.IsObject(page) {
+		if len(c.added) == 0 || cursor != "" || !c.meansNoTools(m.Error) {
+			return response
+		}
+		if page = []byte(`{"tools":[]}`); req.IsStateless() {
+			page = []byte(`{"resultType":"complete","ttlMs":0,"cacheScope":"private","tools":[]}`)
+		}
+		response = jsonrpc.Result(req.ID, page)
+	}
+	if c.learn(cursor, page); len(c.added) == 0 {
+		return response
+	}
+
+	tools, changed := toolsOf(page), false
+	for i, tool := range tools {
+		if name := nameOf(tool); c.replaces[name] != "" {
+			tools[i], changed = c.definition(c.replaces[name], name), true
+		}
+	}
+	if nextCursor(page) == "" && !c.replacesOnly { // only on the last page are all clashes known
+		for _, tool := range slices.Sorted(maps.Keys(c.added)) {
+			if name := c.freeName(tool); name != "" {
+				tools, changed = append(tools, c.definition(tool, name)), true
+			}
+		}
+	}
+	if !changed {
+		return response
+	}
+	return jsonrpc.SetPath(response, jsonrpc.Array(tools...), "result", "tools")
+}
+
+// meansNoTools reports whether an error from tools/list says only that the upstream has none.
 func (c *catalog) meansNoTools(failure []byte) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.toolless || string(jsonrpc.Get(failure, "code")) == strconv.Itoa(mcp.METHOD_NOT_FOUND)
 }
 
-// extend learns from the page of the upstream's list that answers cursor, and
-// returns the page for the client. Added tools go on the last page, since only
-// then are all clashes known.
-func (c *catalog) extend(cursor string, page []byte) (extended []byte, changed bool) {
-	tools, _ := jsonrpc.Elements(jsonrpc.Get(page, "tools"))
-	clashes := nameSet{}
-	for i, tool := range tools {
-		name := jsonrpc.Text(jsonrpc.Get(tool, "name"))
-		if replacement := c.replaces[name]; replacement != "" {
-			tools[i], changed = c.definition(replacement, name), true
-		}
-		if c.candidate(name) != "" {
-			clashes[name] = true
-		}
-	}
-
-	next := nextCursor(page)
-	c.record(cursor, next, clashes)
-	if next == "" && !c.replacesOnly {
-		for _, tool := range slices.Sorted(maps.Keys(c.added)) {
-			if name := c.freeName(tool, clashes); name != "" {
-				tools, changed = append(tools, c.definition(tool, name)), true
-			}
-		}
-	}
-	if !changed {
-		return nil, false
-	}
-	return jsonrpc.Set(page, "tools", jsonrpc.Array(tools...)), true
-}
-
-// record adds to clashes those of the earlier pages, and remembers them.
-func (c *catalog) record(cursor, next string, clashes nameSet) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	earlier, fromStart := c.listings[cursor]
-	if fromStart = fromStart || cursor == ""; !fromStart {
-		earlier = c.taken // the best there is for pages that never passed here
-	}
-	maps.Copy(clashes, earlier)
-	switch {
-	case !fromStart:
-		c.taken = maps.Clone(clashes)
-	case next == "":
-		c.taken, c.current = maps.Clone(clashes), true
-	default:
-		if len(c.listings) >= maxListings {
-			clear(c.listings)
-		}
-		c.listings[next] = clashes
-	}
-}
-
 // freeName returns the name to list an added tool under, or "" if it is already
 // listed in place of its namesake.
-func (c *catalog) freeName(tool string, clashes nameSet) string {
+func (c *catalog) freeName(tool string) string {
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	name := tool
-	for ; clashes[name]; name = clashPrefix + name {
+	for ; c.taken[name]; name = clashPrefix + name {
 		if c.replaces[name] == tool {
 			return ""
 		}
@@ -192,5 +240,12 @@ func (c *catalog) freeName(tool string, clashes nameSet) string {
 func (c *catalog) definition(tool, name string) []byte {
 	return jsonrpc.Set(c.added[tool], "name", jsonrpc.Quote(name))
 }
+
+func toolsOf(page []byte) [][]byte {
+	tools, _ := jsonrpc.Elements(jsonrpc.Get(page, "tools"))
+	return tools
+}
+
+func nameOf(tool []byte) string { return jsonrpc.Text(jsonrpc.Get(tool, "name")) }
 
 func nextCursor(page []byte) string { return jsonrpc.Text(jsonrpc.Get(page, "nextCursor")) }

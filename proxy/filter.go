@@ -58,10 +58,8 @@ func (r *relay) isOffered(tool string) bool {
 		return true
 	}
 	names := []string{tool}
-	if r.catalog != nil && r.catalog.replaces[tool] == "" {
-		if added := r.catalog.candidate(tool); added != "" && added != tool {
-			names = append(names, added, clashPrefix+added)
-		}
+	if added := r.catalog.candidate(tool); added != "" && added != tool && r.catalog.replaces[tool] == "" {
+		names = append(names, added, clashPrefix+added)
 	}
 	return r.rules().Filter.admits(r.prefix, names...)
 }
@@ -69,31 +67,25 @@ func (r *relay) isOffered(tool string) bool {
 // warnOfUnlisted names the added tools that Allow leaves out by not naming them,
 // since its author was probably thinking of the upstream's.
 func (r *relay) warnOfUnlisted() {
-	if r.catalog == nil || r.catalog.replacesOnly {
-		return
-	}
 	allow, deny := Filter{Allow: r.rules().Filter.Allow}, Filter{Deny: r.rules().Filter.Deny}
 	unlisted := slices.DeleteFunc(slices.Sorted(maps.Keys(r.catalog.added)), func(tool string) bool {
 		return allow.admits("", tool, clashPrefix+tool) || !deny.admits("", tool)
 	})
 	if len(unlisted) > 0 {
-		r.log.Warn("proxy.tools.allow leaves out tools that the proxy adds: " + strings.Join(unlisted, ", ") +
+		r.Log.Warn("proxy.tools.allow leaves out tools that the proxy adds: " + strings.Join(unlisted, ", ") +
 			". Add them to allow to offer them, or to deny to silence this")
 	}
 }
 
 // filterList returns a response without the tools that are left out, if it lists any.
-func (r *relay) filterList(response []byte) (filtered []byte, changed bool) {
+func (r *relay) filterList(response []byte) []byte {
 	if r.rules().Filter.empty() {
-		return nil, false
+		return response
 	}
-	tools, _ := jsonrpc.Elements(jsonrpc.Get(response, "result", "tools"))
-	listed := len(tools)
-	tools = slices.DeleteFunc(tools, func(tool []byte) bool {
-		return !r.isOffered(jsonrpc.Text(jsonrpc.Get(tool, "name")))
-	})
-	if len(tools) == listed {
-		return nil, false
+	tools := toolsOf(jsonrpc.Get(response, "result"))
+	offered := slices.DeleteFunc(tools, func(tool []byte) bool { return !r.isOffered(nameOf(tool)) })
+	if len(offered) == len(tools) {
+		return response
 	}
-	return jsonrpc.SetPath(response, jsonrpc.Array(tools...), "result", "tools"), true
+	return jsonrpc.SetPath(response, jsonrpc.Array(offered...), "result", "tools")
 }

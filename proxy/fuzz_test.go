@@ -9,6 +9,8 @@ import (
 	"testing"
 	"time"
 
+	"go.uber.org/zap"
+
 	"github.com/sinkguard/sinkguard/internal/jsonrpc"
 	"github.com/sinkguard/sinkguard/sink"
 )
@@ -29,12 +31,13 @@ func FuzzRelay(f *testing.F) {
 		line, _, _ = strings.Cut(line, "\n")
 		line += "\n"
 		var forwarded, replies bytes.Buffer
-		r, err := newRelay(t.Context(), Config{Guard: guard, Stdout: &replies, Stderr: io.Discard})
+		cfg := Config{Guard: guard, Stdout: &replies, Stderr: io.Discard, Audit: zap.NewNop(), Log: zap.NewNop()}
+		r, err := newRelay(t.Context(), cfg)
 		if err != nil {
 			t.Fatal(err)
 		}
-		r.toUpstream = jsonrpc.NewWriter(&forwarded)
-		r.fromClient([]byte(line))
+		r.connect(&forwarded)
+		r.fromClient([]byte(line), nil)
 		r.toUpstream.Close(time.Minute)
 		r.close()
 

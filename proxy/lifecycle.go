@@ -4,11 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"time"
 
 	"github.com/sinkguard/sinkguard/internal/jsonrpc"
-	"github.com/sinkguard/sinkguard/internal/jsonrpc/upstream"
 )
 
 // With no reply due, the first three add up to less than the two seconds that clients
@@ -21,144 +19,94 @@ const (
 	lastReplyTime = time.Minute            // for replies that are due when the input ends
 	replyTime     = time.Second            // of that, while the upstream's input stays open
 	exitGrace     = 500 * time.Millisecond // replaces exitTime when no reply is awaited
-	flushTimeout  = time.Second            // for a client that has stopped reading
 )
 
 var errHungUp = errors.New("the upstream server closed its input or output, and was ended")
 
 // supervise runs both directions until one side ends, then shuts down the other.
-func (r *relay) supervise(ctx context.Context, client io.Reader, process *upstream.Process) error {
-	var readErr error
-	inputEnded, outputEnded := make(chan struct{}), make(chan struct{})
-	go func() {
-		defer close(inputEnded)
-		readErr = r.read(client, r.fromClient, r.rejectOutline)
-	}()
+func (r *relay) supervise(ctx context.Context) (failure error) {
+	inputEnded, outputEnded := make(chan error, 1), make(chan struct{})
+	go func() { inputEnded <- jsonrpc.ReadLines(r.ctx, r.Stdin, r.fromClient) }()
 	go func() {
 		defer close(outputEnded)
-		_ = r.read(process.Stdout, r.fromUpstream, r.dropOversized)
+		_ = jsonrpc.ReadLines(r.ctx, r.process.Stdout, r.fromUpstream)
 	}()
-	lost := r.watchUpstream(process, outputEnded)
+	defer func() { _ = r.process.Stdout.Close() }()
+	// alive ends when the upstream can no longer answer and its remaining output has been relayed.
+	// The end of its output is not enough to go by, since a child may have inherited the pipe.
+	alive, lose := context.WithCancel(r.ctx)
+	go func() {
+		defer lose()
+		select {
+		case <-outputEnded:
+		case <-r.process.Exited():
+		case <-r.toUpstream.Failed():
+		}
+		waitFor(outputEnded, drainTime)
+	}()
 
-	var failure error
-	grace, drained := exitGrace, false
+	grace, died := exitGrace, false
 	select {
 	case <-ctx.Done():
 	case <-r.toClient.Failed():
-	case <-lost:
-		// A service manager may signal both processes at once.
-		if ctx.Err() == nil {
+	case <-alive.Done():
+		if died = true; ctx.Err() == nil { // a service manager may signal both processes at once
 			failure = errHungUp
 		}
-	case <-inputEnded:
-		if !errors.Is(readErr, io.EOF) {
-			failure = fmt.Errorf("read from the client: %w", readErr)
+	case err := <-inputEnded:
+		if err != nil {
+			failure = fmt.Errorf("read from the client: %w", err)
 		}
 		termAt := time.Now().Add(exitTime)
-		if drained = r.awaitReplies(ctx, process, lost); !drained && r.pending.any(replyIsDue) {
+		if died = r.awaitReplies(ctx, alive); died && r.pending.has(isDue) {
 			failure = errHungUp
 		}
 		grace = max(time.Until(termAt), exitTime-replyTime)
 	}
 
-	died := isClosed(lost) && !drained
-	answered := make(chan struct{})
-	if died {
-		// The client need not wait until the group is gone.
+	r.toClient.WindDown()
+	r.session.Stop()
+	if died { // the client need not wait until the group is gone
+		r.failPending("the upstream server stopped before it answered; its standard error may say why")
 		grace = drainTime
-		go r.failPending("the upstream server stopped before it answered; its standard error may say why", answered)
 	}
-	r.calls.cancelAll()
-	state := process.Stop(grace, termGrace)
+	state := r.process.Stop(grace, termGrace)
 	r.toUpstream.Close(0)
 	if !died {
-		// The upstream may have answered on its way out.
-		waitFor(outputEnded, drainTime)
-		go r.failPending("sinkguard shut down before the upstream server answered", answered)
+		waitFor(outputEnded, drainTime) // it may have answered on its way out
+		r.failPending("sinkguard shut down before the upstream server answered")
 	}
-	waitFor(answered, flushTimeout)
-	waitFor(r.calls.finished(), flushTimeout)
-	_ = process.Stdout.Close()
-
 	if state != nil && ctx.Err() == nil && (!state.Success() || died && failure != nil) {
 		return fmt.Errorf("the upstream server stopped (%s)", state)
 	}
 	return failure
 }
 
-// read hands each line of src to handle, or its outline to oversized.
-func (r *relay) read(src io.Reader, handle, oversized func([]byte)) error {
-	lines := jsonrpc.NewReader(src)
-	for {
-		line, err := lines.Next()
-		switch {
-		case r.ctx.Err() != nil:
-			return r.ctx.Err()
-		case errors.Is(err, jsonrpc.ErrTooLong):
-			oversized(line)
-		case err != nil:
-			return err
-		default:
-			handle(line)
-		}
-	}
-}
-
-// watchUpstream returns a channel that is closed when the upstream can no longer
-// answer and its remaining output has been relayed. The end of its output is not
-// enough to go by, since a child may have inherited the pipe.
-func (r *relay) watchUpstream(process *upstream.Process, outputEnded <-chan struct{}) <-chan struct{} {
-	lost := make(chan struct{})
-	go func() {
-		defer close(lost)
-		select {
-		case <-outputEnded:
-		case <-process.Exited():
-		case <-r.toUpstream.Failed():
-		}
-		waitFor(outputEnded, drainTime)
-	}()
-	return lost
-}
-
 // awaitReplies waits for the replies that are due when the client's input has ended, while
 // the client still reads. The upstream's input stays open at first, since many servers
 // drop their work when it closes. Then it closes, as it would without a proxy.
 //
-// It reports false if the upstream was lost before that.
-func (r *relay) awaitReplies(ctx context.Context, process *upstream.Process, lost <-chan struct{}) bool {
-	r.session.endInput()
-	r.toClient.WatchReader()
+// It reports whether the upstream was lost before that.
+func (r *relay) awaitReplies(ctx, alive context.Context) (died bool) {
+	r.session.Questions.End()
+	r.toClient.WindDown()
 	ctx, cancel := context.WithTimeout(ctx, lastReplyTime)
 	defer cancel()
-	while := func(busy func() bool) {
-		for busy() && !isClosed(r.toClient.Failed()) && ctx.Err() == nil {
-			time.Sleep(2 * time.Millisecond)
-		}
-	}
-	due := func() bool { return !isClosed(lost) && r.pending.any(replyIsDue) }
-	unsent := func() bool { return !isClosed(lost) && !r.toUpstream.Idle() }
-
 	closeAt := time.Now().Add(replyTime)
-	while(func() bool {
-		return r.calls.any() || due() && unsent() || (due() || unsent()) && time.Now().Before(closeAt)
+	r.toClient.While(ctx, func() bool {
+		held, due, unsent := r.session.Busy(), r.pending.has(isDue), !r.toUpstream.Idle()
+		return held || alive.Err() == nil && (due && unsent || (due || unsent) && time.Now().Before(closeAt))
 	})
-	if isClosed(lost) {
-		return false
+	if alive.Err() != nil {
+		return true
 	}
-	process.CloseInput()
-	while(due)
-	return true
+	r.process.CloseInput()
+	r.toClient.While(ctx, func() bool { return alive.Err() == nil && r.pending.has(isDue) })
+	return false
 }
 
-// replyIsDue is false for a subscription, which is answered only when it ends,
-// and for a request of our own.
-func replyIsDue(method string) bool { return method != "subscriptions/listen" && method != methodProbe }
-
-// failPending answers every request that waits for the upstream, now or later, with
-// an error. It closes done, which may take as long as the client does not read.
-func (r *relay) failPending(reason string, done chan<- struct{}) {
-	defer close(done)
+// failPending answers every request that waits for the upstream, now or later, with an error.
+func (r *relay) failPending(reason string) {
 	for _, req := range r.pending.close(reason) {
 		r.fail(req, reason)
 	}
@@ -169,14 +117,5 @@ func waitFor(done <-chan struct{}, limit time.Duration) {
 	select {
 	case <-done:
 	case <-time.After(limit):
-	}
-}
-
-func isClosed(c <-chan struct{}) bool {
-	select {
-	case <-c:
-		return true
-	default:
-		return false
 	}
 }

@@ -1,21 +1,20 @@
 package proxy
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"maps"
+	"net"
 	"os/exec"
 	"slices"
 	"strings"
 
-	"github.com/mark3labs/mcp-go/mcp"
-	"go.uber.org/zap"
+	"github.com/mark3labs/mcp-go/server"
 
-	"github.com/sinkguard/sinkguard/internal/gate/audit"
 	"github.com/sinkguard/sinkguard/internal/jsonrpc"
+	"github.com/sinkguard/sinkguard/internal/jsonrpc/stdio"
 	"github.com/sinkguard/sinkguard/internal/rules"
 	"github.com/sinkguard/sinkguard/proxy/internal/merge"
 	"github.com/sinkguard/sinkguard/sink"
@@ -56,39 +55,26 @@ func Merge(ctx context.Context, cfg Config, servers ...Server) error {
 		return err
 	}
 	defer restore()
-	cfg.sessionID = newSessionID()
 
 	var merged []merge.Server
 	for _, s := range servers {
-		merged = append(merged,
-			merge.Server{Name: s.Name, Serve: func(ctx context.Context, in io.Reader, out io.Writer) error {
-				return Run(ctx, s.config(cfg, in, out))
-			}})
+		serve := func(ctx context.Context, in io.Reader, out io.Writer) error {
+			return Run(ctx, s.config(cfg, in, out))
+		}
+		merged = append(merged, merge.Server{Name: s.Name, Serve: serve})
 	}
 	if cfg.Tools != nil {
-		merged = append(merged, merge.Server{
-			Name:  cfg.Name,
-			Plain: slices.AppendSeq([]string{}, maps.Keys(cfg.Tools.ListTools())),
-			Serve: func(ctx context.Context, in io.Reader, out io.Writer) error {
-				return serveAdded(ctx, cfg, in, out)
-			},
-		})
+		names := slices.AppendSeq([]string{}, maps.Keys(cfg.Tools.ListTools()))
+		serve := func(ctx context.Context, in io.Reader, out io.Writer) error { return serveAdded(ctx, cfg, in, out) }
+		merged = append(merged, merge.Server{Name: cfg.Name, Plain: names, Serve: serve})
 	}
-	return merge.Run(ctx, merge.Config{
-		Servers: merged, In: cfg.Stdin, Out: cfg.Stdout, Log: cmp.Or(cfg.Log, zap.NewNop()),
-		OnUnreadable: func(tool string) {
-			audit.Screened(cfg.Audit, audit.Call{Tool: tool}, sink.Decision{Verdict: sink.DenyUninspectable})
-		},
-		OnUndelivered: func(server string, call jsonrpc.Call) {
-			audit.NotDelivered(cfg.Audit, audit.Call{Server: server, Tool: call.Tool, Arguments: call.Arguments})
-		},
-	})
+	return merge.Run(ctx, merge.Config{Servers: merged, In: cfg.Stdin, Out: cfg.Stdout, Audit: cfg.Audit, Log: cfg.Log})
 }
 
 func checkServers(cfg Config, servers []Server) error {
 	switch {
 	case cfg.Command != nil || cfg.Watch != "" || cfg.Confine != nil || cfg.Replaces != nil || cfg.OnTools != nil:
-		return errors.New("proxy: Merge takes Command, Watch, Confine, Replaces and OnTools from each Server, not from Config")
+		return errors.New("proxy: Merge takes Command, Watch, Confine, Replaces and OnTools from each Server")
 	case cfg.Tools == nil && !cfg.Filter.empty():
 		return errors.New("proxy: in Merge, the Filter of Config covers only Tools; give each Server its own")
 	}
@@ -123,45 +109,23 @@ func (s Server) config(cfg Config, in io.Reader, out io.Writer) Config {
 }
 
 // serveAdded serves cfg.Tools until ctx is done, as a relay whose upstream has nothing.
-func serveAdded(ctx context.Context, cfg Config, in io.Reader, out io.Writer) error {
-	guard, err := sink.New(sink.Config{Mode: sink.Deny}) // for calls to that upstream, which gets none
-	if err != nil {
+func serveAdded(ctx context.Context, cfg Config, in io.Reader, out io.Writer) (err error) {
+	if cfg.Guard, err = sink.New(sink.Config{Mode: sink.Deny}); err != nil { // for that upstream, which gets no call
 		return err
 	}
-	cfg.Guard, cfg.Stdout = guard, out
+	cfg.Stdout = out
 	r, err := newRelay(ctx, cfg)
 	if err != nil {
 		return err
 	}
 	defer r.close()
-	requests, toUpstream := io.Pipe()
-	defer func() { _ = toUpstream.Close() }()
-	r.toUpstream = jsonrpc.NewWriter(toUpstream)
+	near, far := net.Pipe()
+	defer func() { _ = near.Close() }()
+	r.connect(near)
+	go func() { _ = jsonrpc.ReadLines(r.ctx, near, r.fromUpstream) }()
 	go func() {
-		_ = r.read(requests, func(line []byte) {
-			if m, _ := jsonrpc.Parse(jsonrpc.Trim(line)); m.IsRequest() {
-				r.fromUpstream(append(emptyResponse(&m), '\n'))
-			}
-		}, func([]byte) {})
+		_ = jsonrpc.ReadLines(r.ctx, in, r.fromClient)
+		r.session.Questions.End()
 	}()
-	go func() {
-		_ = r.read(in, r.fromClient, r.rejectOutline)
-		r.session.endInput()
-	}()
-
-	<-ctx.Done()
-	r.calls.cancelAll()
-	waitFor(r.calls.finished(), flushTimeout)
-	return nil
-}
-
-// emptyResponse answers as a server that has no tools and nothing else.
-func emptyResponse(m *jsonrpc.Message) []byte {
-	switch m.Method {
-	case string(mcp.MethodInitialize):
-		return jsonrpc.Result(m.ID, jsonrpc.Set(nil, "protocolVersion", jsonrpc.Get(m.Params, "protocolVersion")))
-	case methodList:
-		return jsonrpc.Result(m.ID, []byte(`{"tools":[]}`))
-	}
-	return jsonrpc.Error(m.ID, mcp.METHOD_NOT_FOUND, "method not found")
+	return stdio.Serve(ctx, server.NewMCPServer(cfg.Name, "", server.WithToolCapabilities(false)), far, far)
 }

@@ -197,6 +197,23 @@ func TestMergeReplacesOnlyToolsThatAServerHas(t *testing.T) {
 	m.client.WantParts(`"id":3`, "ran y")
 }
 
+func TestMergeRunsAddedToolsOfSeveralServersAtOnce(t *testing.T) {
+	m := startMerged(t, withTools(), proxy.Server{Name: "a", Replaces: []string{"run"}}, proxy.Server{Name: "b"})
+	a, _ := m.open("a")
+	m.client.Send(call("1", "a__run", `{"command":"wait"}`))
+	a.Answer(`"result":{"tools":[{"name":"run"}]}`, "tools/list")
+	m.client.Send(call("2", "execute_command", `{"command":"wait"}`))
+	m.client.Send(call("3", "a__run", `{"command":"x"}`))
+	m.client.Send(call("4", "execute_command", `{"command":"x"}`))
+	for answered := 0; answered < 2; {
+		if line := m.client.Next(); strings.Contains(line, "ran x") {
+			answered++
+		} else if strings.Contains(line, `"id"`) {
+			t.Fatalf("got %s", line)
+		}
+	}
+}
+
 func TestMergeAuditsCallsThatReachNoServer(t *testing.T) {
 	m := startMerged(t, proxy.Config{}, proxy.Server{Name: "starting"})
 	m.client.Send(call("1", "starting__t", `{"x":"y"}`))

@@ -11,21 +11,21 @@
 package proxy
 
 import (
+	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"os/exec"
-	"sync"
 
 	"github.com/mark3labs/mcp-go/server"
 	"go.uber.org/zap"
+	"go.uber.org/zap/zapcore"
 
 	"github.com/sinkguard/sinkguard/approval"
-	"github.com/sinkguard/sinkguard/internal/jsonrpc"
 	"github.com/sinkguard/sinkguard/internal/jsonrpc/stdio"
-	"github.com/sinkguard/sinkguard/internal/workspace"
 	"github.com/sinkguard/sinkguard/sink"
 )
 
@@ -91,9 +91,8 @@ type Config struct {
 	// output that are not protocol. The default is os.Stderr.
 	Stderr io.Writer
 
-	// Set by Merge for its relays.
-	prefix    string // what the client sees before the upstream's names
-	sessionID string // with Tools, the same for all
+	prefix    string // in Merge, what the client sees before the upstream's names
+	sessionID string // with Tools; the relays of one Merge share it
 }
 
 // Rules are the settings of a [Config] that can change while the proxy runs.
@@ -101,6 +100,18 @@ type Rules struct {
 	Guard  *sink.Guard
 	Watch  sink.Mode
 	Filter Filter
+}
+
+// Confinement runs an upstream in the sandbox. It can read its own program, runtime and
+// packages and the paths on its command line, and write to the data directories among
+// those. The fields grant more, and mean what the keys of proxy.confine do.
+type Confinement struct {
+	Read  []string `yaml:"read"`
+	Write []string `yaml:"write"`
+	Hosts []string `yaml:"hosts"`
+	Ports []int    `yaml:"ports"`
+	// Landlock chooses the landlock tier where the namespaces tier would work too.
+	Landlock bool `yaml:"-"`
 }
 
 // Run starts the upstream and relays messages until the client's input ends, ctx
@@ -129,18 +140,15 @@ func Run(ctx context.Context, cfg Config) error {
 		return err
 	}
 	defer r.close()
-
-	cfg.Command.Stderr = cfg.Stderr
-	process, unwatch, err := r.start(cfg)
+	release, err := r.start()
 	if err != nil {
 		return fmt.Errorf("start the upstream server: %w", err)
 	}
-	defer unwatch()
-	r.toUpstream = jsonrpc.NewWriter(process.Stdin)
-	return r.supervise(ctx, cfg.Stdin, process)
+	defer release()
+	return r.supervise(ctx)
 }
 
-// complete checks what Run and Merge both need, and fills in the streams. restore
+// complete checks what Run and Merge both need, and fills in the defaults. restore
 // gives back the standard streams of the process.
 func (cfg *Config) complete() (restore func(), err error) {
 	if (cfg.Stdin == nil) != (cfg.Stdout == nil) {
@@ -153,36 +161,14 @@ func (cfg *Config) complete() (restore func(), err error) {
 	if cfg.Stdin == nil {
 		cfg.Stdin, cfg.Stdout, restore = stdio.Open()
 	}
-	cfg.Stderr = concurrentWriter(cfg.Stderr)
-	return restore, nil
-}
-
-func (cfg *Config) stateDir() (string, error) {
-	if cfg.StateDir != "" {
-		return cfg.StateDir, nil
-	}
-	return workspace.StateDir()
-}
-
-// concurrentWriter returns a standard error that os/exec and the relay can both write.
-// A file is returned as it is, so that the upstream inherits it.
-func concurrentWriter(stderr io.Writer) io.Writer {
-	switch stderr.(type) {
+	switch cfg.Stderr.(type) {
 	case nil:
-		return os.Stderr
-	case *os.File, *lockedWriter:
-		return stderr
+		cfg.Stderr = os.Stderr
+	case *os.File: // the upstream inherits it
+	default:
+		cfg.Stderr = zapcore.Lock(zapcore.AddSync(cfg.Stderr)) // os/exec and the relay both write it
 	}
-	return &lockedWriter{w: stderr}
-}
-
-type lockedWriter struct {
-	mu sync.Mutex
-	w  io.Writer
-}
-
-func (l *lockedWriter) Write(p []byte) (int, error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.w.Write(p)
+	cfg.Audit, cfg.Log = cmp.Or(cfg.Audit, zap.NewNop()), cmp.Or(cfg.Log, zap.NewNop())
+	cfg.sessionID = cmp.Or(cfg.sessionID, "proxy-"+rand.Text())
+	return restore, nil
 }

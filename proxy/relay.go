@@ -3,110 +3,101 @@ package proxy
 import (
 	"cmp"
 	"context"
-	"slices"
+	"fmt"
+	"io"
 	"sync/atomic"
 
 	lru "github.com/hashicorp/golang-lru/v2"
-	"go.uber.org/zap"
 
 	"github.com/sinkguard/sinkguard/internal/gate"
 	"github.com/sinkguard/sinkguard/internal/gate/ask"
 	"github.com/sinkguard/sinkguard/internal/jsonrpc"
+	"github.com/sinkguard/sinkguard/internal/jsonrpc/stdio"
 	"github.com/sinkguard/sinkguard/internal/jsonrpc/upstream"
 	"github.com/sinkguard/sinkguard/proxy/internal/watch"
 	"github.com/sinkguard/sinkguard/sink"
 )
 
 const (
-	methodCall = "tools/call"
-	methodList = "tools/list"
-
-	methodCancelled   = "notifications/cancelled"
-	methodListChanged = "notifications/tools/list_changed"
+	maxHeldCalls     = 1024
+	maxOpenQuestions = 50 // for the person's sake: a waiting call costs the proxy little
+	maxCommandLines  = 64
 )
 
 // A relay is the state of one Run. One goroutine reads each side, and handles a
 // line to the end before it reads the next, which keeps their order.
 type relay struct {
+	Config
 	// ctx outlives the caller's context: calls get a grace period at shutdown.
-	ctx    context.Context
-	cancel context.CancelFunc
-	gate   *gate.Gate
-	log    *zap.Logger
+	ctx     context.Context
+	cancel  context.CancelFunc
+	gate    *gate.Gate
+	rules   func() *Rules // the current ones
+	session *stdio.Session
+	pending *pending
+	catalog *catalog
 
 	toClient, toUpstream, toStderr *jsonrpc.Writer
-	pending                        pending
-	abandoned                      *lru.Cache[string, struct{}] // ids that were cancelled, or that the watch refused
-	unanswered                     []string                     // replaced tools that nothing answers
-	rules                          func() *Rules                // the current ones
-	prefix                         string                       // empty unless the upstream is one of several
+	process                        *upstream.Process
+	hasSpoken                      atomic.Bool // the upstream has sent a message, so it has started
 
-	session *clientSession
-	calls   runningCalls
-	lists   listCollector
+	probes  *jsonrpc.Caller // asks the upstream for its tools
+	probing atomic.Bool
+	probed  <-chan struct{} // closed when the last probe has ended or is overdue
 
-	// Without Config.Watch these are nil.
-	watch        *watch.Watch
-	commandLines *lru.Cache[callDigest, sink.Decision] // the calls that it stopped for a command line
+	watch        *watch.Watch                          // nil without Config.Watch
 	watchSees    atomic.Bool                           // it sees what the upstream starts
-
-	// Without added tools these are nil.
-	local   *localServer
-	catalog *catalog
-	probing chan struct{} // holds a token while the upstream is asked for its tools
-
-	process         *upstream.Process
-	checkHooks      func()      // until it has an outcome, it runs before each message from the upstream is relayed
-	upstreamStarted atomic.Bool // it has sent a message, so it has started
+	commandLines *lru.Cache[callDigest, sink.Decision] // the calls that it stopped for a command line
+	checkHooks   func()                                // until it is nil, it runs for each message of the upstream's
 }
 
+// newRelay returns a relay without an upstream. cfg must be complete.
 func newRelay(ctx context.Context, cfg Config) (r *relay, err error) {
-	cfg.Audit, cfg.Log = cmp.Or(cfg.Audit, zap.NewNop()), cmp.Or(cfg.Log, zap.NewNop())
+	first := &Rules{cfg.Guard, cfg.Watch, cfg.Filter}
 	r = &relay{
-		gate:     &gate.Gate{Guard: cfg.Guard, Server: cfg.Name, Audit: cfg.Audit, Log: cfg.Log},
-		log:      cfg.Log,
-		rules:    cfg.currentRules(),
-		prefix:   cfg.prefix,
-		toClient: jsonrpc.NewWriter(cfg.Stdout),
-		toStderr: jsonrpc.NewWriter(cfg.Stderr),
-		lists:    listCollector{onTools: cfg.OnTools},
-		probing:  make(chan struct{}, 1),
+		Config: cfg, rules: func() *Rules { return first }, pending: newPending(),
+		toClient: jsonrpc.NewWriter(cfg.Stdout), toStderr: jsonrpc.NewWriter(cfg.Stderr),
 	}
-	r.abandoned, _ = lru.New[string, struct{}](maxAbandoned) // it fails only for a size that is not positive
-	r.gate.Reload = func() *sink.Guard { return r.rules().Guard }
-	r.session = newClientSession(cmp.Or(cfg.sessionID, newSessionID()), r.toClient)
-	r.gate.Prompter = ask.New(cfg.StateDir, cfg.Approver)
+	if cfg.Reload != nil {
+		r.rules = func() *Rules { return cmp.Or(cfg.Reload(), first) }
+	}
+	r.commandLines, _ = lru.New[callDigest, sink.Decision](maxCommandLines) // fails only for a bad size
+	r.gate = &gate.Gate{
+		Guard: cfg.Guard, Reload: func() *sink.Guard { return r.rules().Guard },
+		Server: cfg.Name, Audit: cfg.Audit, Log: cfg.Log, Prompter: ask.New(cfg.StateDir, cfg.Approver),
+	}
 	r.gate.Prompter.ConfigPath, r.gate.Prompter.MaxOpen = cfg.ConfigFile, maxOpenQuestions
-	if cfg.Tools != nil {
-		if r.catalog, err = newCatalog(cfg.Tools, cfg.Replaces); err != nil {
-			return nil, err
-		}
-		r.catalog.replacesOnly = r.prefix != ""
-		if r.local, err = openLocal(ctx, cfg.Tools, r.session, r.prefix != ""); err != nil {
-			return nil, err
-		}
-	} else {
-		r.unanswered = slices.Clone(cfg.Replaces)
+	if r.catalog, err = newCatalog(cfg); err != nil {
+		return nil, err
 	}
-	r.warnOfUnlisted()
+	r.session = stdio.NewSession(ctx, cfg.sessionID, r.toClient, maxHeldCalls)
+	if r.ownsTools() {
+		if err := r.Tools.RegisterSession(ctx, r.session); err != nil {
+			r.session.Close(0)
+			return nil, fmt.Errorf("proxy: open a session with Tools: %w", err)
+		}
+		r.warnOfUnlisted()
+	}
 	r.ctx, r.cancel = context.WithCancel(context.WithoutCancel(ctx))
 	return r, nil
 }
 
-func (cfg *Config) currentRules() func() *Rules {
-	first, reload := &Rules{cfg.Guard, cfg.Watch, cfg.Filter}, cfg.Reload
-	if reload == nil {
-		return func() *Rules { return first }
-	}
-	return func() *Rules { return cmp.Or(reload(), first) }
+// ownsTools is false in Merge, but for the one relay that lists the added tools under their own names.
+func (r *relay) ownsTools() bool { return r.Tools != nil && r.prefix == "" }
+
+// connect gives the relay its upstream's input.
+func (r *relay) connect(input io.Writer) {
+	r.toUpstream = jsonrpc.NewWriter(input)
+	r.probes = jsonrpc.NewCaller(r.toUpstream)
 }
 
 func (r *relay) close() {
+	r.session.Close(jsonrpc.StallTime)
 	r.cancel()
-	r.toClient.Close(flushTimeout)
-	waitFor(r.lists.finished(), drainTime)
+	r.toClient.Close(jsonrpc.StallTime)
+	waitFor(r.catalog.reports(), drainTime)
 	r.toStderr.Close(drainTime)
-	if r.local != nil {
-		r.local.close()
+	if r.ownsTools() {
+		r.Tools.UnregisterSession(context.Background(), r.sessionID)
 	}
 }

@@ -2,17 +2,12 @@ package proxy
 
 import (
 	"bytes"
-	"fmt"
+	"crypto/sha256"
 	"slices"
 	"time"
 
-	lru "github.com/hashicorp/golang-lru/v2"
-
-	"github.com/sinkguard/sinkguard/internal/gate/audit"
+	"github.com/sinkguard/sinkguard/internal/gate"
 	"github.com/sinkguard/sinkguard/internal/jsonrpc"
-	"github.com/sinkguard/sinkguard/internal/jsonrpc/upstream"
-	"github.com/sinkguard/sinkguard/internal/proc/hook"
-	"github.com/sinkguard/sinkguard/internal/proc/intercept"
 	"github.com/sinkguard/sinkguard/internal/rules"
 	"github.com/sinkguard/sinkguard/internal/rules/argshape"
 	"github.com/sinkguard/sinkguard/internal/text"
@@ -20,88 +15,22 @@ import (
 	"github.com/sinkguard/sinkguard/sink"
 )
 
-const (
-	// stoppedReplyTime is how long the refusal of a stopped call waits to take the
-	// place of the upstream's reply. That keeps a batch whole, and makes it safe for
-	// the client to use the id again.
-	stoppedReplyTime = 500 * time.Millisecond
-	maxCommandLines  = 64
-)
+// stoppedReplyTime is how long the refusal of a stopped call waits to take the
+// place of the upstream's reply. That keeps a batch whole, and makes it safe for
+// the client to use the id again.
+const stoppedReplyTime = 500 * time.Millisecond
 
-// start starts the upstream, watched and confined as cfg says. Call unwatch once it has stopped.
-func (r *relay) start(cfg Config) (process *upstream.Process, unwatch func(), err error) {
-	start := func() (err error) {
-		r.process, err = upstream.Start(cfg.Command)
-		return err
-	}
-	onExec, hooks, err := r.beginWatch(cfg)
-	stop := func() {}
-	switch {
-	case err != nil:
-	case cfg.Confine != nil:
-		stop, err = startConfined(cfg, onExec, hooks, start)
-	case onExec != nil:
-		stop, err = intercept.Start(cfg.Command, onExec, start)
-	default:
-		err = start()
-	}
-	if err == nil {
-		return r.process, func() { stop(); hooks.Close() }, nil
-	}
-	if hooks.Close(); r.process != nil {
-		r.process.Stop(termGrace, termGrace)
-		_ = r.process.Stdout.Close()
-	}
-	return nil, nil, err
-}
-
-// beginWatch returns what judges the programs that the upstream starts: one of the two, or
-// neither if the watch is off.
-func (r *relay) beginWatch(cfg Config) (onExec func(*intercept.Exec) bool, hooks *hook.Server, err error) {
-	switch cfg.Watch {
-	case "":
-		return nil, nil, nil
-	case sink.Deny, sink.Warn:
-	default:
-		return nil, nil, fmt.Errorf("the Watch mode is %q, not %q or %q", cfg.Watch, sink.Deny, sink.Warn)
-	}
-	useHooks, err := hook.Chosen(cfg.WatchWith)
-	if err != nil {
-		return nil, nil, err
-	}
-	r.gate.Audit = audit.UnderWatch(r.gate.Audit, r.watchSees.Load)
-	r.watch = watch.New(r.gate, cfg.Watch == sink.Deny)
-	r.commandLines, _ = lru.New[callDigest, sink.Decision](maxCommandLines) // fails only for a bad size
-	if useHooks {
-		hooks, err = r.attachHooks(cfg)
-		return nil, hooks, err
-	}
-	r.watchSees.Store(upstream.Elsewhere(cfg.Command.Args) == "")
-	return r.watch.Decide, nil, nil
-}
-
-// watched makes a call known to the watch, which must happen before it is forwarded.
-func (r *relay) watched(req request, params []byte, call jsonrpc.Call) request {
-	if r.watch == nil {
-		req.text = nil
-		return req
-	}
-	req.text = bytes.Clone(req.text)
+// addToWatch makes a call known to the watch, which must happen before it is forwarded.
+func (r *relay) addToWatch(req *request) {
 	r.watch.SetEnforce(r.rules().Watch != sink.Warn)
 	var onStop func(*watch.Call)
-	if req.id != nil && replyIsDue(req.method) {
-		req.stateless = jsonrpc.IsStateless(params)
-		stopped := req
-		onStop = func(c *watch.Call) {
-			stopped.watched = c
-			r.refuseSoon(stopped)
-		}
+	if req.ID != nil && isDue(req) {
+		onStop = func(*watch.Call) { r.refuseSoon(req) }
 	}
-	req.watched = r.watch.Add(call.Tool, watchedText(req.origin, call), onStop)
-	if call.Tool != rules.ResourceTool { // a URI is no command line
+	req.watched = r.watch.Add(req.Call.Tool, watchedText(req.Message), onStop)
+	if req.Call.Tool != rules.ResourceTool { // a URI is no command line
 		req.watched.AllowAsking(req.approved)
 	}
-	return req
 }
 
 var (
@@ -112,14 +41,15 @@ var (
 // watchedText returns the arguments for the watch to look for. A server splices the
 // variables of a URI template, which its SDK and then its own code may each decode, so a URI
 // counts in pieces too. The watch takes a repeated name.
-func watchedText(from origin, call jsonrpc.Call) []byte {
-	if from.notTool == "" || call.Tool != rules.ResourceTool {
-		return call.Arguments
+func watchedText(m *jsonrpc.Message) []byte {
+	if m.Method == jsonrpc.MethodCall || m.Call.Tool != rules.ResourceTool {
+		return m.Call.Arguments
 	}
 	const maxPieces = 64
 	var members [][]byte
-	uris, _ := jsonrpc.Split(jsonrpc.Get(call.Arguments, "uri"))
-	for _, quoted := range uris {
+	value := jsonrpc.Get(m.Call.Arguments, "uri")
+	uris, _ := jsonrpc.Elements(value) // those of a subscription
+	for _, quoted := range append(uris, value) {
 		uri := jsonrpc.Text(quoted)
 		for _, piece := range append([]string{uri}, uriSeparators().Split(uri, maxPieces)...) {
 			once := rules.PercentDecode([]byte(piece))
@@ -135,38 +65,57 @@ func watchedText(from origin, call jsonrpc.Call) []byte {
 
 // refuseSoon sees to it that a stopped call is refused even if the upstream never
 // answers. Whoever takes a request from pending answers it, so that happens once.
-func (r *relay) refuseSoon(req request) {
-	r.abandoned.Add(jsonrpc.Key(req.id), struct{}{})
+func (r *relay) refuseSoon(req *request) {
+	r.pending.abandon(req.ID)
 	time.AfterFunc(stoppedReplyTime, func() {
-		if r.pending.takeSame(req) {
-			r.toUpstream.Send(jsonrpc.Cancellation(req.id))
-			if !r.askAboutCommand(req) {
-				r.answer(req.origin, r.refusal(req))
-			}
+		if r.pending.remove(req) {
+			r.toUpstream.Send(jsonrpc.Cancellation(req.ID))
+			r.answer(req, r.unlessStopped(req, nil))
 		}
 	})
 }
 
-// refusal returns the response for a call that the watch stopped, or nil.
-func (r *relay) refusal(req request) []byte {
-	d := req.watched.Refusal()
-	if d == nil {
-		return nil
+// unlessStopped returns response for a call that has left pending, or the refusal if the watch stopped it.
+//
+// An argument that is a whole command line stops its shell too, since an exec cannot wait for a person without
+// holding up all others. Then the proxy asks, and on a yes sends the call again; the result here is nil.
+func (r *relay) unlessStopped(req *request, response []byte) []byte {
+	if waiting := r.commandQuestion(req); waiting != nil {
+		return r.holdAndAsk(req, waiting)
+	} else if d := req.watched.Refusal(); d != nil {
+		return req.response(r.gate.Refusal(*d))
 	}
-	return req.response(req.stateless, r.gate.Refusal(*d))
+	return response
 }
 
-// replaceIfStopped returns what the client gets in place of m, the upstream's response to
-// req, if the watch stopped that call. It is nil if the call is answered elsewhere.
-func (r *relay) replaceIfStopped(m *jsonrpc.Message, req request) (refusal []byte, changed bool) {
-	if !startsTask(m.Result) {
-		req.watched.Done()
+// commandQuestion returns the question about req if the watch stopped it for a command line, or else nil.
+func (r *relay) commandQuestion(req *request) *gate.PendingCall {
+	d := req.watched.Refusal()
+	if d == nil || d.Question == nil {
+		return nil
 	}
-	if r.askAboutCommand(req) {
-		return nil, true
+	r.commandLines.Add(digestOf(req.Call), *d)
+	return r.gate.Pending(req.Call.Tool, req.Call.Arguments, *d)
+}
+
+// repeatedCommand returns the question about a call that the watch has stopped before,
+// or nil. A retry, which may carry the answer, then does not start the tool in vain.
+func (r *relay) repeatedCommand(call jsonrpc.Call) *gate.PendingCall {
+	if r.commandLines.Len() == 0 {
+		return nil
 	}
-	refusal = r.refusal(req)
-	return refusal, refusal != nil
+	d, ok := r.commandLines.Get(digestOf(call))
+	if !ok || !r.watch.WouldAsk(call.Tool, d.Always.CommandArgs) {
+		return nil
+	}
+	d.Started = false
+	return r.gate.Pending(call.Tool, call.Arguments, d)
+}
+
+type callDigest [sha256.Size]byte
+
+func digestOf(call jsonrpc.Call) callDigest {
+	return sha256.Sum256(slices.Concat([]byte(call.Tool+"\x00"), call.Arguments))
 }
 
 // startsTask reports whether a call's result says only that the work has begun.

@@ -16,7 +16,7 @@ func TestTheWatchGetsWhatAServerTakesFromAURI(t *testing.T) {
 		"git://log?ref=--output%3Df":  "--output=f",
 	} {
 		call := jsonrpc.Call{Tool: rules.ResourceTool, Arguments: jsonrpc.Set(nil, "uri", jsonrpc.Quote(uri))}
-		if got := watchedText(origin{notTool: rules.ResourceTool}, call); !bytes.Contains(got, jsonrpc.Quote(want)) {
+		if got := watchedText(&jsonrpc.Message{Method: rules.ResourceTool, Call: call}); !bytes.Contains(got, jsonrpc.Quote(want)) {
 			t.Errorf("%s: no %q in %s", uri, want, got)
 		}
 	}

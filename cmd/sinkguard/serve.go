@@ -4,9 +4,7 @@ import (
 	"context"
 	"errors"
 
-	"github.com/mark3labs/mcp-go/server"
 	"github.com/spf13/cobra"
-	"go.uber.org/zap"
 
 	"github.com/sinkguard/sinkguard/internal/gate/audit"
 	"github.com/sinkguard/sinkguard/internal/jsonrpc/stdio"
@@ -51,12 +49,7 @@ func (a *app) serve(ctx context.Context, flags shellFlags) (err error) {
 
 	defer a.followConfig(ctx, file, auditLog, shellTarget("sinkguard", executor, flags))()
 
-	listener := server.NewStdioServer(a.newToolServer(file, executor, guard, "sinkguard", auditLog))
-	listener.SetErrorLogger(zap.NewStdLog(a.log))
-	// The default is five, so a few slow commands would hold up all others.
-	server.WithWorkerPoolSize(100)(listener)
-	server.WithQueueSize(1000)(listener)
 	in, out, restore := stdio.Open()
 	defer restore()
-	return stdio.Serve(ctx, listener, in, out)
+	return stdio.Serve(ctx, a.newToolServer(file, executor, guard, "sinkguard", auditLog), in, out)
 }

@@ -13,60 +13,56 @@ import (
 // which lets them cross a long string at the speed of a byte search. They are
 // exact on valid JSON and safe on anything.
 
-// A member is one name and value of an object, both as written.
-type member struct {
-	name, value []byte
-	at          int // offset of value in the object
+// An item is an element of an array or a member of an object.
+type item struct {
+	name  []byte // decoded
+	value []byte // as written
+	at    int    // the offset of value
 }
 
-// members visits each member of object, and reports whether object is exactly
-// one well-bracketed object.
-func members(object []byte, visit func(member)) bool {
-	return items(object, '{', '}', func(i int) int {
-		if object[i] != '"' {
-			return -1
+// walk visits each item of an object or an array, whichever brackets names. It
+// reports whether b is exactly one of those, and well bracketed.
+func walk(b []byte, brackets string, visit func(item)) bool {
+	has := func(i int, c byte) bool { return i < len(b) && b[i] == c }
+	if !has(0, brackets[0]) {
+		return false
+	}
+	i := skipSpace(b, 1)
+	for more := !has(i, brackets[1]); more; {
+		var name []byte
+		end := skipValue(b, i)
+		if end >= 0 && brackets == "{}" {
+			colon := skipSpace(b, end)
+			if !has(i, '"') || !has(colon, ':') {
+				return false
+			}
+			name, i = unquote(b[i:end]), skipSpace(b, colon+1)
+			end = skipValue(b, i)
 		}
-		nameEnd := skipString(object, i)
-		if nameEnd < 0 {
-			return -1
+		if end < 0 {
+			return false
 		}
-		colon := skipSpace(object, nameEnd)
-		if colon == len(object) || object[colon] != ':' {
-			return -1
+		visit(item{name, b[i:end], i})
+		i = skipSpace(b, end)
+		if more = has(i, ','); more {
+			i = skipSpace(b, i+1)
 		}
-		at := skipSpace(object, colon+1)
-		end := skipValue(object, at)
-		if end >= 0 {
-			visit(member{object[i:nameEnd], object[at:end], at})
-		}
-		return end
-	})
+	}
+	return has(i, brackets[1]) && i == len(b)-1
 }
 
 // Members yields the decoded name and the value, as written, of each member of object.
 func Members(object []byte) iter.Seq2[string, []byte] {
 	return func(yield func(string, []byte) bool) {
 		more := true
-		members(object, func(m member) { more = more && yield(Text(m.name), m.value) })
+		walk(object, "{}", func(m item) { more = more && yield(string(m.name), m.value) })
 	}
 }
 
 // Elements returns the elements of array as written, and whether array is
 // exactly one well-bracketed array.
-func Elements(array []byte) ([][]byte, bool) { return firstElements(array, len(array)) }
-
-// firstElements is Elements, but fails at an element past the limit.
-func firstElements(array []byte, limit int) (elements [][]byte, ok bool) {
-	ok = items(array, '[', ']', func(i int) int {
-		if len(elements) == limit {
-			return -1
-		}
-		end := skipValue(array, i)
-		if end >= 0 {
-			elements = append(elements, array[i:end])
-		}
-		return end
-	})
+func Elements(array []byte) (elements [][]byte, ok bool) {
+	ok = walk(array, "[]", func(e item) { elements = append(elements, e.value) })
 	return elements, ok
 }
 
@@ -91,7 +87,7 @@ func Set(object []byte, name string, value []byte) []byte {
 		return slices.Concat(object[:m.at], value, object[m.at+len(m.value):])
 	}
 	empty := true
-	if !members(object, func(member) { empty = false }) || empty {
+	if !walk(object, "{}", func(item) { empty = false }) || empty {
 		return slices.Concat([]byte("{"), Quote(name), []byte(":"), value, []byte("}"))
 	}
 	return slices.Concat(object[:len(object)-1], []byte(","), Quote(name), []byte(":"), value, []byte("}"))
@@ -110,9 +106,9 @@ func SetPath(object, value []byte, path ...string) []byte {
 // before it, or the one after it if it is the first.
 func Delete(object []byte, name string) []byte {
 	kept, from, first := []byte("{"), 1, true
-	if !members(object, func(m member) {
+	if !walk(object, "{}", func(m item) {
 		end := m.at + len(m.value)
-		if piece := object[from:end]; string(unquote(m.name)) != name {
+		if piece := object[from:end]; string(m.name) != name {
 			if first && from > 1 {
 				_, piece, _ = bytes.Cut(piece, []byte(","))
 			}
@@ -150,35 +146,13 @@ func unquote(value []byte) []byte {
 	return text
 }
 
-func find(object []byte, name string) (found member) {
-	members(object, func(m member) {
-		if string(unquote(m.name)) == name {
+func find(object []byte, name string) (found item) {
+	walk(object, "{}", func(m item) {
+		if string(m.name) == name {
 			found = m
 		}
 	})
 	return found
-}
-
-// items walks a comma-separated list between two brackets. item is given the
-// offset of an item and returns the offset past it, or -1.
-func items(b []byte, opening, closing byte, item func(int) int) bool {
-	if len(b) < 2 || b[0] != opening {
-		return false
-	}
-	i := skipSpace(b, 1)
-	if i < len(b) && b[i] == closing {
-		return i == len(b)-1
-	}
-	for i < len(b) {
-		if i = item(i); i < 0 {
-			return false
-		}
-		if i = skipSpace(b, i); i == len(b) || b[i] != ',' {
-			return i == len(b)-1 && b[i] == closing
-		}
-		i = skipSpace(b, i+1)
-	}
-	return false
 }
 
 func isSpace(c byte) bool { return c == ' ' || c == '\t' || c == '\r' || c == '\n' }
@@ -192,37 +166,27 @@ func skipSpace(b []byte, i int) int {
 
 // skipValue returns the offset past the value that starts at b[i], or -1.
 func skipValue(b []byte, i int) int {
-	if i == len(b) {
-		return -1
-	}
-	switch b[i] {
-	case '"':
-		return skipString(b, i)
-	case '{', '[':
-		return skipBrackets(b, i)
-	case ',', '}', ']':
-		return -1
-	}
-	for i < len(b) && !isSpace(b[i]) && b[i] != ',' && b[i] != '}' && b[i] != ']' {
-		i++
-	}
-	return i
-}
-
-func skipBrackets(b []byte, i int) int {
+	start := i
 	for depth := 0; i >= 0 && i < len(b); {
-		switch b[i] {
-		case '"':
+		switch c := b[i]; {
+		case c == '"':
 			i = skipString(b, i)
-			continue
-		case '{', '[':
-			depth++
-		case '}', ']':
-			if depth--; depth == 0 {
-				return i + 1
+		case c == '{' || c == '[':
+			i, depth = i+1, depth+1
+		case c == '}' || c == ']':
+			i, depth = i+1, depth-1
+		case depth > 0:
+			i++
+		default: // a number or a literal
+			for i < len(b) && !isSpace(b[i]) && b[i] != ',' && b[i] != '}' && b[i] != ']' {
+				i++
 			}
 		}
-		i++
+		if depth == 0 && i > start {
+			return i
+		} else if depth <= 0 {
+			break
+		}
 	}
 	return -1
 }

@@ -7,101 +7,90 @@ package jsonrpc
 
 import (
 	"bytes"
-	"errors"
+	"cmp"
 	"fmt"
 	"strconv"
-	"unicode/utf8"
 
-	"github.com/go-json-experiment/json/jsontext"
 	"github.com/mark3labs/mcp-go/mcp"
 
 	"github.com/sinkguard/sinkguard/internal/text"
 )
 
-// Trim returns the JSON text of a line: the line without a byte order mark,
-// surrounding white space and its line end.
-func Trim(line []byte) []byte {
-	line = text.TrimBOM(line)
-	line = line[skipSpace(line, 0):]
-	for len(line) > 0 && isSpace(line[len(line)-1]) {
-		line = line[:len(line)-1]
-	}
-	return line
-}
+// The methods that more than one part of a relay acts on.
+const (
+	MethodCall      = "tools/call"
+	MethodListen    = "subscriptions/listen" // answered only when the subscription ends
+	MethodCancelled = "notifications/cancelled"
+)
 
-// Duplicate names and lone surrogates are for the guard to judge when they are
-// in a call's arguments, and harmless in most other places.
-var lenient = []jsontext.Options{jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)}
+const maxBatch = 10_000
 
-// Validate returns an error unless every reader would take the trimmed line
-// text for the same single JSON value. The error repeats none of text.
-func Validate(text []byte) error {
-	switch {
-	case bytes.IndexByte(text, '\r') >= 0:
-		return syntaxError("it holds a carriage return, which some servers read as a line end")
-	case !utf8.Valid(text):
-		return syntaxError("it is not valid UTF-8")
-	case !jsontext.Value(text).IsValid(lenient...):
-		return syntaxError("it is not exactly one valid JSON value")
-	}
-	return nil
-}
+var errNotMessage = fmt.Errorf("it is neither a JSON object nor a batch of 1 to %d of them", maxBatch)
 
-type syntaxError string
-
-func (e syntaxError) Error() string { return string(e) }
-
-// MaxBatch is the most members that a batch may have.
-const MaxBatch = 10_000
-
-// Batch returns the members of text if it is an array of 1 to [MaxBatch].
-func Batch(text []byte) ([][]byte, bool) {
-	elements, ok := firstElements(text, MaxBatch)
-	return elements, ok && len(elements) > 0
-}
-
-// ErrNotMessage reports JSON that is no message.
-var ErrNotMessage = fmt.Errorf("it is neither a JSON object nor a batch of 1 to %d of them", MaxBatch)
-
-// Split returns the members of a batch, or else text alone.
-func Split(text []byte) (messages [][]byte, batched bool) {
-	if batch, ok := Batch(text); ok {
-		return batch, true
-	}
-	return [][]byte{text}, false
-}
-
-// A Message is the envelope of one JSON-RPC message. Values are as written, and
-// nil when absent.
+// A Message is one JSON-RPC message. Values are as written, and nil when absent.
 type Message struct {
+	Text                      []byte
 	Method                    string // decoded
 	ID, Params, Result, Error []byte
-	// Versioned reports that the message has a "jsonrpc" member.
-	Versioned bool
+	Versioned                 bool  // it has a "jsonrpc" member
+	Batched                   bool  // it came in a batch
+	Fault                     error // why it must not be relayed
+
+	// Screened reports that a server may act on text in the message, and Call holds that
+	// text. Only [Inspect] sets them.
+	Screened bool
+	Call     Call
 
 	id, method, params field
 }
 
+// Trim returns the JSON text of a line: the line without a byte order mark,
+// surrounding white space and its line end.
+func Trim(line []byte) []byte { return bytes.Trim(text.TrimBOM(line), " \t\r\n") }
+
 // Parse reads the envelope of text and reports whether text is an object. It
 // does not validate, and on failure returns the members it had read so far.
 func Parse(text []byte) (m Message, ok bool) {
-	ok = members(text, func(mem member) {
-		name := unquote(mem.name)
-		switch string(name) {
+	ok = walk(text, "{}", func(member item) {
+		switch string(member.name) {
 		case "jsonrpc":
 			m.Versioned = true
 		case "result":
-			m.Result = mem.value
+			m.Result = member.value
 		case "error":
-			m.Error = mem.value
+			m.Error = member.value
 		default:
-			_ = m.id.take("id", name, mem.value) ||
-				m.method.take("method", name, mem.value) ||
-				m.params.take("params", name, mem.value)
+			m.id.take("id", member)
+			m.method.take("method", member)
+			m.params.take("params", member)
 		}
 	})
-	m.ID, m.Params, m.Method = m.id.value, m.params.value, Text(m.method.value)
+	m.Text, m.ID, m.Params, m.Method = text, m.id.value, m.params.value, Text(m.method.value)
 	return m, ok
+}
+
+// ParseLine parses the message on a line, or each member of a batch. A blank line has
+// none. fault, if not nil, is the Fault of them all.
+func ParseLine(line []byte, fault error) (messages []*Message) {
+	add := func(text []byte, batched bool) {
+		m, ok := Parse(text)
+		if m.Batched, m.Fault = batched, fault; !ok {
+			m.Fault = cmp.Or(fault, errNotMessage)
+		}
+		messages = append(messages, &m)
+	}
+	text := Trim(line)
+	isBatch := walk(text, "[]", func(member item) {
+		if len(messages) <= maxBatch {
+			add(member.value, true)
+		}
+	})
+	if !isBatch || len(messages) == 0 || len(messages) > maxBatch {
+		if messages = nil; len(text) > 0 || fault != nil {
+			add(text, false)
+		}
+	}
+	return messages
 }
 
 // IsRequest reports whether m expects a response.
@@ -109,91 +98,17 @@ func (m *Message) IsRequest() bool { return m.ID != nil && m.Method != "" }
 
 // IsResponse reports whether m answers a request.
 func (m *Message) IsResponse() bool {
-	return m.Method == "" && !m.method.ambiguous && (m.Result != nil || m.Error != nil)
+	return m.Method == "" && m.method.err == nil && (m.Result != nil || m.Error != nil)
 }
 
-// IsStateless reports whether a request with these parameters is of revision
-// 2026-07-28 or later, which has no initialize.
-func IsStateless(params []byte) bool {
-	return mcp.IsModernProtocol(Text(Get(params, "_meta", mcp.MetaKeyProtocolVersion)))
+// IsStateless reports whether m is a request of revision 2026-07-28 or later, which has no initialize.
+func (m *Message) IsStateless() bool {
+	return mcp.IsModernProtocol(Text(Get(m.Params, "_meta", mcp.MetaKeyProtocolVersion)))
 }
 
-// A Call is the subject of a tools/call message.
-type Call struct {
-	Tool      string
-	Arguments []byte // as written; nil when absent
-}
-
-// Call reports whether any server might take m for a tools/call, and returns
-// the call. It fails if servers could disagree on that, or on the tool or its
-// arguments. Success means that only for text that passed [Validate].
-func (m *Message) Call() (call Call, ok bool, err error) {
-	if m.method.ambiguous {
-		return call, false, ambiguous("method")
-	}
-	if v := m.method.value; v != nil && !isString(v) && string(v) != "null" {
-		return call, false, errors.New(`"method" is not a string`)
-	}
-	if !resembles(bytes.TrimSpace(unquote(m.method.value)), "tools/call") {
-		return call, false, nil
-	}
-
-	var name, arguments field
-	members(m.Params, func(mem member) {
-		key := unquote(mem.name)
-		_ = name.take("name", key, mem.value) || arguments.take("arguments", key, mem.value)
-	})
-	call = Call{Tool: Text(name.value), Arguments: arguments.value}
-	switch {
-	case m.id.ambiguous:
-		err = ambiguous("id")
-	case m.params.ambiguous:
-		err = ambiguous("params")
-	case name.ambiguous:
-		err = ambiguous("name")
-	case arguments.ambiguous:
-		err = ambiguous("arguments")
-	case !isString(name.value):
-		err = errNoTool
-	case bytes.IndexByte(unquote(name.value), 0) >= 0:
-		err = errors.New(`"name" holds a NUL character`)
-	}
-	return call, true, err
-}
-
-var errNoTool = errors.New(`"params" is not an object with a string "name"`)
-
-func ambiguous(name string) error {
-	return fmt.Errorf("%q must appear once, spelled exactly so", name)
-}
-
-// A field is a member on which a verdict depends.
-type field struct {
-	value     []byte
-	ambiguous bool // repeated, or spelled so that only some readers find it
-}
-
-// take records value if some reader would file it under want.
-func (f *field) take(want string, name, value []byte) bool {
-	switch {
-	case string(name) == want:
-		f.ambiguous = f.ambiguous || f.value != nil
-		f.value = value
-	case resembles(name, want):
-		f.ambiguous = true
-	default:
-		return false
-	}
-	return true
-}
-
-// resembles reports whether text equals want to a reader that folds case, as
-// Go's and .NET's do, or stops at a NUL, as those in C do.
-func resembles(text []byte, want string) bool {
-	if i := bytes.IndexByte(text, 0); i >= 0 {
-		text = text[:i]
-	}
-	return bytes.EqualFold(text, []byte(want))
+// Stub returns a copy of no more than it takes to answer m.
+func (m *Message) Stub() *Message {
+	return &Message{ID: bytes.Clone(m.ID), Method: m.Method, Batched: m.Batched}
 }
 
 // Key returns a map key for a request id. Spellings that a peer may swap when it

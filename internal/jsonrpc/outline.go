@@ -12,9 +12,8 @@ const (
 //
 // The start of the line would not do, as the TypeScript SDK writes the id last.
 type outline struct {
-	text      []byte
-	depth     int
-	keepDepth int // 1 in a message, 2 in a batch
+	text  []byte
+	depth int
 
 	inString, escaped bool
 	stringAt, length  int // of the current string: offset in text, bytes seen
@@ -27,14 +26,8 @@ func (o *outline) write(p []byte) {
 			continue
 		}
 		switch c {
-		case ' ', '\t', '\r':
+		case ' ', '\t', '\r', '\n':
 		case '{', '[':
-			if o.keepDepth == 0 {
-				o.keepDepth = 1
-				if c == '[' {
-					o.keepDepth = 2
-				}
-			}
 			o.keep(c)
 			o.depth++
 		case '}', ']':
@@ -62,7 +55,8 @@ func (o *outline) stringByte(c byte) {
 }
 
 func (o *outline) keep(c byte) {
-	if o.depth <= o.keepDepth && len(o.text) < maxOutline {
+	inEnvelope := o.depth <= 1 || o.depth == 2 && len(o.text) > 0 && o.text[0] == '['
+	if inEnvelope && len(o.text) < maxOutline {
 		o.text = append(o.text, c)
 	}
 }

@@ -1,35 +1,31 @@
 package jsonrpc
 
 import (
+	"bufio"
 	"bytes"
+	"context"
+	"errors"
 	"fmt"
 	"io"
+	"slices"
 )
 
-// MaxMessage is the size of the longest line that is relayed, in bytes, not
-// counting its line end.
-const MaxMessage = 64 << 20
+const maxMessage = 64 << 20
 
-const (
-	initialBuffer = 128 << 10
-	keptBuffer    = 1 << 20 // a larger buffer is dropped once it is empty
-)
-
-// ErrTooLong reports a line longer than [MaxMessage].
-var ErrTooLong = fmt.Errorf("it is larger than the limit of %d MiB", MaxMessage>>20)
+// ErrTooLong reports a line that is longer than a Reader's limit.
+var ErrTooLong = fmt.Errorf("it is larger than the limit of %d MiB", maxMessage>>20)
 
 // A Reader splits a stream into lines, in bounded memory.
 type Reader struct {
-	src        io.Reader
-	limit      int
-	buf        []byte
-	start, end int // buf[start:end] is read but not yet returned
-	err        error
+	Limit int // the bytes in a line, not counting its end
+
+	in  *bufio.Reader
+	err error
 }
 
-// NewReader returns a Reader of src.
+// NewReader returns a Reader of src with a limit of 64 MiB.
 func NewReader(src io.Reader) *Reader {
-	return &Reader{src: src, limit: MaxMessage, buf: make([]byte, initialBuffer)}
+	return &Reader{Limit: maxMessage, in: bufio.NewReaderSize(src, 128<<10)}
 }
 
 // Next returns the next line with its line end, which the last line may lack.
@@ -39,69 +35,54 @@ func NewReader(src io.Reader) *Reader {
 // outline of the message, from which [Parse] can tell whom to answer, and the
 // Reader stays usable. Any other error is the source's, and final.
 func (r *Reader) Next() ([]byte, error) {
-	if r.start == r.end {
-		r.start, r.end = 0, 0
-		if len(r.buf) > keptBuffer {
-			r.buf = make([]byte, initialBuffer)
-		}
+	if r.err != nil {
+		return nil, r.err
 	}
-	for searched := 0; ; r.fill() {
-		unread := r.buf[r.start:r.end]
-		line := unread
-		i := bytes.IndexByte(unread[searched:], '\n')
-		if i >= 0 {
-			line = unread[:searched+i+1]
-		}
-		switch {
-		case len(line) > r.limit && len(bytes.TrimSuffix(bytes.TrimSuffix(line, newline), []byte("\r"))) > r.limit:
-			return r.skipLine(), ErrTooLong
-		case i >= 0 || r.err != nil && len(line) > 0:
-			r.start += len(line)
-			return line, nil
-		case r.err != nil:
-			return nil, r.err
-		}
-		searched = len(unread)
+	var parts [][]byte
+	line, more := r.nextPart()
+	for size := len(line); more && size <= r.Limit+len("\r"); size += len(line) {
+		parts = append(parts, bytes.Clone(line))
+		line, more = r.nextPart()
 	}
-}
-
-var newline = []byte("\n")
-
-// fill reads once, after making room.
-func (r *Reader) fill() {
-	if r.end == len(r.buf) {
-		unread := r.buf[r.start:r.end]
-		if r.start == 0 {
-			size := 2 * len(r.buf) // so that a line under keptBuffer gets a buffer that is kept
-			if size > keptBuffer {
-				size *= 2
-			}
-			if size >= r.limit/2 {
-				size = r.limit + len("\r\n")
-			}
-			r.buf = make([]byte, size)
-		}
-		r.start, r.end = 0, copy(r.buf, unread)
+	if parts != nil {
+		line = slices.Concat(append(parts, line)...)
 	}
-	var n int
-	n, r.err = r.src.Read(r.buf[r.end:])
-	r.end += n
-}
-
-// skipLine consumes the current line and returns its outline.
-func (r *Reader) skipLine() []byte {
+	if len(line) == 0 {
+		return nil, r.err
+	} else if len(TrimEnd(line)) <= r.Limit {
+		return line, nil
+	}
 	var o outline
-	for {
-		part, _, found := bytes.Cut(r.buf[r.start:r.end], newline)
-		o.write(part)
-		if found {
-			r.start += len(part) + 1
-			return o.text
+	for o.write(line); more; o.write(line) {
+		line, more = r.nextPart()
+	}
+	return o.text, ErrTooLong
+}
+
+// nextPart returns the rest of the current line, or as much as the buffer holds.
+func (r *Reader) nextPart() (part []byte, more bool) {
+	part, err := r.in.ReadSlice('\n')
+	if more = errors.Is(err, bufio.ErrBufferFull); !more {
+		r.err = err
+	}
+	return part, more
+}
+
+// TrimEnd returns a line without its LF or CRLF.
+func TrimEnd(line []byte) []byte {
+	return bytes.TrimSuffix(bytes.TrimSuffix(line, []byte("\n")), []byte("\r"))
+}
+
+// ReadLines hands each line of src to handle, or else its outline and [ErrTooLong]. It returns
+// nil at the end of src. Once ctx is done, it returns after the read that is under way.
+func ReadLines(ctx context.Context, src io.Reader, handle func(line []byte, tooLong error)) error {
+	for lines := NewReader(src); ; {
+		line, err := lines.Next()
+		if ctx.Err() != nil || errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil && !errors.Is(err, ErrTooLong) {
+			return err
 		}
-		r.start, r.end = 0, 0
-		if r.err != nil {
-			return o.text
-		}
-		r.fill()
+		handle(line, err)
 	}
 }

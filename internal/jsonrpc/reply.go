@@ -7,18 +7,6 @@ import (
 	"github.com/mark3labs/mcp-go/mcp"
 )
 
-// Code returns the error code for a message that was rejected with err, an error of
-// this package.
-func Code(err error) int {
-	if _, ok := errors.AsType[syntaxError](err); ok {
-		return mcp.PARSE_ERROR
-	}
-	if errors.Is(err, errNoTool) {
-		return mcp.INVALID_PARAMS
-	}
-	return mcp.INVALID_REQUEST
-}
-
 // Notification returns a notification without parameters.
 func Notification(method string) []byte {
 	return fmt.Appendf(nil, `{"jsonrpc":"2.0","method":%s}`, Quote(method))
@@ -26,7 +14,7 @@ func Notification(method string) []byte {
 
 // Cancellation returns the notification that cancels the request with the given id.
 func Cancellation(id []byte) []byte {
-	return SetPath(Notification("notifications/cancelled"), id, "params", "requestId")
+	return SetPath(Notification(MethodCancelled), id, "params", "requestId")
 }
 
 // Request returns a request. id and params are JSON.
@@ -39,15 +27,26 @@ func Result(id, result []byte) []byte {
 	return fmt.Appendf(nil, `{"jsonrpc":"2.0","id":%s,"result":%s}`, usableID(id), result)
 }
 
-// Error returns the response that answers id, spelled as given, with an error.
-func Error(id []byte, code int, message string) []byte {
+// Errorf returns the response that answers id, spelled as given, with an error.
+func Errorf(id []byte, code int, format string, args ...any) []byte {
 	return fmt.Appendf(nil, `{"jsonrpc":"2.0","id":%s,"error":{"code":%d,"message":%s}}`, usableID(id), code,
-		Quote(message))
+		Quote(fmt.Sprintf(format, args...)))
 }
 
-// ErrorWithData is Error with the given JSON as the error's data.
-func ErrorWithData(id []byte, code int, message string, data []byte) []byte {
-	return SetPath(Error(id, code, message), data, "error", "data")
+// Rejection returns the errors that answer a client's message with a Fault. toServer is
+// nil unless m is a response: then the id is the server's, and it is the server that waits.
+func (m *Message) Rejection() (toClient, toServer []byte) {
+	const reason = "sinkguard did not forward the message: %v"
+	code := mcp.INVALID_REQUEST
+	if _, ok := errors.AsType[syntaxError](m.Fault); ok {
+		code = mcp.PARSE_ERROR
+	} else if errors.Is(m.Fault, errNoTool) {
+		code = mcp.INVALID_PARAMS
+	}
+	if m.IsResponse() && m.ID != nil {
+		return Errorf(nil, code, reason, m.Fault), Errorf(m.ID, mcp.INTERNAL_ERROR, reason, m.Fault)
+	}
+	return Errorf(m.ID, code, reason, m.Fault), nil
 }
 
 // usableID returns id if it is a valid string or number, and otherwise null.

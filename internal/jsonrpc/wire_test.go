@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"runtime"
 	"strings"
 	"sync"
 	"testing"
@@ -97,7 +98,7 @@ func TestReader(t *testing.T) {
 	}
 	for _, wrap := range []func(io.Reader) io.Reader{iotest.HalfReader, iotest.OneByteReader, iotest.DataErrReader} {
 		r := NewReader(wrap(strings.NewReader(input.String())))
-		r.limit = limit
+		r.Limit = limit
 		for _, w := range want {
 			if w.err == nil {
 				w.line = w.input
@@ -106,9 +107,19 @@ func TestReader(t *testing.T) {
 				t.Fatalf("got %.60q, %v; want %.60q, %v", line, err, w.line, w.err)
 			}
 		}
-		if len(r.buf) > limit+2 {
-			t.Errorf("buffer grew to %d bytes", len(r.buf))
-		}
+	}
+}
+
+func TestReaderSkipsALongLineInBoundedMemory(t *testing.T) {
+	const size = 16 << 20
+	r := NewReader(bytes.NewReader(bytes.Repeat([]byte(" "), size)))
+	r.Limit = 256 << 10
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	_, err := r.Next()
+	runtime.ReadMemStats(&after)
+	if used := after.TotalAlloc - before.TotalAlloc; !errors.Is(err, ErrTooLong) || used > size/8 {
+		t.Errorf("got %v, after allocating %d bytes", err, used)
 	}
 }
 

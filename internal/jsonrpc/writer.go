@@ -2,7 +2,9 @@ package jsonrpc
 
 import (
 	"bytes"
+	"context"
 	"io"
+	"slices"
 	"sync"
 	"time"
 )
@@ -10,6 +12,10 @@ import (
 const (
 	maxBacklog = 32 << 20
 	writeChunk = 256 << 10 // so that a slow reader can be told from a stopped one
+
+	// StallTime is how long, at the end, a peer may read nothing before its lines are dropped.
+	StallTime    = time.Second
+	pollInterval = 2 * time.Millisecond
 )
 
 // A Writer writes whole lines, in order, for any number of goroutines.
@@ -18,9 +24,9 @@ const (
 // waits in a backlog, so a peer that pauses holds up only its own lines. Senders
 // wait once the backlog passes 32 MiB.
 type Writer struct {
-	dst    io.Writer
-	try    func([]byte) int // writes what fits without waiting; may be nil
-	failed chan struct{}
+	dst         io.Writer
+	nonblocking bool
+	failed      chan struct{}
 
 	mu       sync.Mutex
 	changed  sync.Cond
@@ -28,19 +34,21 @@ type Writer struct {
 	backlog  int       // bytes queued or being written; a goroutine drains while it is positive
 	progress time.Time // of the last chunk written
 	midLine  bool      // the last line had no line end
-	err      error
+	closed   bool
 }
 
 // NewWriter returns a Writer to dst.
 func NewWriter(dst io.Writer) *Writer {
-	w := &Writer{dst: dst, try: tryWriter(dst), failed: make(chan struct{})}
+	w := &Writer{dst: dst, nonblocking: isNonblocking(dst), failed: make(chan struct{})}
 	w.changed.L = &w.mu
 	return w
 }
 
-// Send writes a message and a line end.
+// Send writes a message and a line end. A nil message is nothing to write.
 func (w *Writer) Send(message []byte) {
-	w.Forward(append(message[:len(message):len(message)], '\n'))
+	if message != nil {
+		w.Forward(append(message[:len(message):len(message)], '\n'))
+	}
 }
 
 // Forward writes line unchanged and keeps no reference to it. A missing line end
@@ -48,16 +56,16 @@ func (w *Writer) Send(message []byte) {
 func (w *Writer) Forward(line []byte) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	for w.backlog > maxBacklog && w.err == nil {
+	for w.backlog > maxBacklog {
 		w.changed.Wait()
 	}
-	if w.err != nil {
+	if w.closed || len(line) == 0 {
 		return
 	}
 	if w.midLine {
-		w.write(newline)
+		w.write([]byte("\n"))
 	}
-	w.midLine = !bytes.HasSuffix(line, newline)
+	w.midLine = line[len(line)-1] != '\n'
 	w.write(line)
 }
 
@@ -70,92 +78,90 @@ func (w *Writer) Write(line []byte) (int, error) {
 // Failed is closed once the destination has failed or the Writer is closed.
 func (w *Writer) Failed() <-chan struct{} { return w.failed }
 
-// WatchReader makes the Writer fail soon after the reader of its pipe or socket has
-// closed it, which otherwise only a write finds out.
-func (w *Writer) WatchReader() {
-	go func() {
-		for !readerIsGone(w.dst) {
-			select {
-			case <-w.failed:
-				return
-			case <-time.After(50 * time.Millisecond):
-			}
-		}
-		w.mu.Lock()
-		defer w.mu.Unlock()
-		w.fail(io.ErrClosedPipe)
-	}()
-}
-
 // Idle reports whether nothing is left to write.
 func (w *Writer) Idle() bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return w.backlog == 0 || w.err != nil
+	return w.backlog == 0
 }
 
 // Full reports whether a sender would have to wait.
 func (w *Writer) Full() bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return w.backlog > maxBacklog && w.err == nil
+	return w.backlog > maxBacklog
+}
+
+// While waits as long as busy holds, unless ctx ends or the Writer fails.
+func (w *Writer) While(ctx context.Context, busy func() bool) {
+	for ctx.Err() == nil && busy() {
+		select {
+		case <-w.failed:
+			return
+		case <-time.After(pollInterval):
+		}
+	}
+}
+
+// WindDown keeps the peer from holding up the end. From now on the Writer fails if the peer
+// leaves senders waiting for StallTime, or closes its pipe, which otherwise only a write finds out.
+func (w *Writer) WindDown() {
+	go w.closeWhen(StallTime, func(stalled bool) bool {
+		return stalled && w.backlog > maxBacklog || readerIsGone(w.dst)
+	})
 }
 
 // Close waits for the backlog to be written, unless the peer takes none of it for
 // as long as timeout. It releases waiting senders and leaves the destination open.
 func (w *Writer) Close(timeout time.Duration) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.progress = time.Now()
-	for w.backlog > 0 && w.err == nil && time.Since(w.progress) < timeout {
-		w.mu.Unlock()
-		time.Sleep(time.Millisecond)
+	w.closeWhen(timeout, func(stalled bool) bool { return stalled || w.backlog == 0 })
+}
+
+// closeWhen polls done, under the lock, with whether the peer has taken nothing for timeout.
+func (w *Writer) closeWhen(timeout time.Duration, done func(stalled bool) bool) {
+	start := time.Now()
+	w.While(context.Background(), func() bool {
 		w.mu.Lock()
-	}
-	w.fail(io.ErrClosedPipe)
+		defer w.mu.Unlock()
+		if done(min(time.Since(start), time.Since(w.progress)) >= timeout) {
+			w.fail()
+		}
+		return !w.closed
+	})
 }
 
 func (w *Writer) write(p []byte) {
-	idle := w.backlog == 0
-	if idle && w.try != nil {
-		p = p[w.try(p):]
+	if w.backlog == 0 && w.nonblocking {
+		p = p[writeWhatFits(w.dst, p):]
 	}
-	if len(p) == 0 {
-		return
-	}
-	w.queue = append(w.queue, bytes.Clone(p))
-	w.backlog += len(p)
-	if idle {
+	if w.backlog == 0 && len(p) > 0 {
+		w.progress = time.Now()
 		go w.drain()
 	}
+	w.queue = slices.AppendSeq(w.queue, slices.Chunk(bytes.Clone(p), writeChunk))
+	w.backlog += len(p)
 }
 
 func (w *Writer) drain() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	for w.backlog > 0 && w.err == nil {
+	for w.backlog > 0 {
 		chunk := w.queue[0]
-		if len(chunk) > writeChunk {
-			chunk, w.queue[0] = chunk[:writeChunk], chunk[writeChunk:]
-		} else {
-			w.queue[0] = nil
-			w.queue = w.queue[1:]
-		}
+		w.queue[0], w.queue = nil, w.queue[1:]
 		w.mu.Unlock()
 		_, err := w.dst.Write(chunk)
-		w.mu.Lock()
-		if err != nil {
-			w.fail(err)
+		if w.mu.Lock(); err != nil || w.closed {
+			w.fail()
+			return
 		}
-		w.backlog -= len(chunk)
-		w.progress = time.Now()
+		w.backlog, w.progress = w.backlog-len(chunk), time.Now()
 		w.changed.Broadcast()
 	}
 }
 
-func (w *Writer) fail(err error) {
-	if w.err == nil {
-		w.err, w.queue = err, nil
+func (w *Writer) fail() {
+	if !w.closed {
+		w.closed, w.queue, w.backlog = true, nil, 0
 		close(w.failed)
 		w.changed.Broadcast()
 	}

@@ -4,6 +4,8 @@ package jsonrpc
 
 import "io"
 
-func tryWriter(io.Writer) func([]byte) int { return nil }
+func isNonblocking(io.Writer) bool { return false }
+
+func writeWhatFits(io.Writer, []byte) int { return 0 }
 
 func readerIsGone(io.Writer) bool { return false }

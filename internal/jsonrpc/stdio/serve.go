@@ -1,134 +1,112 @@
 package stdio
 
 import (
+	"bytes"
 	"context"
-	"errors"
 	"io"
-	"sync"
+	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/mark3labs/mcp-go/mcp"
+	"github.com/mark3labs/mcp-go/server"
 
 	"github.com/sinkguard/sinkguard/internal/jsonrpc"
 )
 
+// The bounds on unanswered requests. The manual states them.
 const (
-	flushTimeout = time.Second // for a client that has stopped reading
-	pollInterval = 5 * time.Millisecond
+	maxCalls     = 1100
+	maxLoad      = 256 << 20
+	smallRequest = 64 << 10 // up to this size, maxCalls is bound enough
 )
 
-// A Listener serves JSON-RPC lines until its input or its context ends, as the
-// stdio server of mcp-go does.
-type Listener interface {
-	Listen(ctx context.Context, in io.Reader, out io.Writer) error
-}
+// quickMethods are answered before the next line is read.
+var quickMethods = []string{"initialize", "ping", "tools/list"}
 
-// Serve runs l within the bounds that the proxy has, and that mcp-go lacks. A
-// line over [jsonrpc.MaxMessage] is answered with an error, and so is one that takes
-// the unanswered requests past 256 MiB. No request is read while the backlog of
-// replies is full. A client that has stopped reading cannot hold up the end, and
-// one that has closed out brings it about.
+// Serve serves tools to a client, within the bounds that the stdio server of mcp-go lacks. A line
+// over 64 MiB is answered with an error, and so is a request past the bounds on unanswered ones.
+// No request is read while the backlog of replies is full. A client that has stopped reading
+// cannot hold up the end, and one that has closed out brings it about.
 //
 // A cancelled request is not answered. At the end of input, the others still are.
 //
 // It returns nil if ctx or the client ended the session.
-func Serve(ctx context.Context, l Listener, in io.Reader, out io.Writer) error {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	replies := jsonrpc.NewWriter(out)
-	unanswered := newOpenRequests(replies, maxLoad)
-	source := &requests{lines: jsonrpc.NewReader(in), replies: replies, open: unanswered, ended: make(chan struct{})}
-	var err error
-	returned := make(chan struct{})
-	go func() {
-		defer close(returned)
-		if failure := l.Listen(ctx, source, unanswered); ctx.Err() == nil {
-			err = failure
-		}
-	}()
+func Serve(ctx context.Context, tools *server.MCPServer, in io.Reader, out io.Writer) error {
+	return (&service{tools: tools, maxLoad: maxLoad}).serve(ctx, in, out)
+}
 
+func (s *service) serve(ctx context.Context, in io.Reader, out io.Writer) error {
+	toClient := jsonrpc.NewWriter(out)
+	defer toClient.Close(jsonrpc.StallTime)
+	s.Session = NewSession(ctx, "stdio", toClient, maxCalls)
+	err := s.tools.RegisterSession(ctx, s.Session)
+	defer s.tools.UnregisterSession(context.WithoutCancel(ctx), s.id)
+	defer s.Close(time.Minute)
+	if err != nil {
+		return err
+	}
+
+	inputEnded := make(chan error, 1)
+	go func() { inputEnded <- jsonrpc.ReadLines(s.ctx, in, s.handle) }()
 	select {
-	case <-returned:
 	case <-ctx.Done():
-	case <-source.ended:
-	case <-replies.Failed():
-		cancel()
+	case <-toClient.Failed():
+	case err = <-inputEnded:
 	}
-	// The listener writes its last replies, and cannot return while they wait for room.
-	for done := false; !done && !replies.Full(); {
-		select {
-		case <-returned:
-			done = true
-		case <-time.After(pollInterval):
-		}
-	}
-	replies.Close(flushTimeout)
-	<-returned
+	s.Questions.End()
+	toClient.WindDown()
+	toClient.While(ctx, func() bool { return s.due.Load() > 0 })
 	return err
 }
 
-// requests is the client's input, less the lines that there is no room for.
-type requests struct {
-	lines   *jsonrpc.Reader
-	replies *jsonrpc.Writer
-	open    *openRequests
-	rest    []byte // of the current line
-	err     error
-	ended   chan struct{}
-	watch   sync.Once
+// A service is the state of one Serve.
+type service struct {
+	*Session
+	tools   *server.MCPServer
+	maxLoad int64
+	load    atomic.Int64 // the bytes of the large requests that are running
+	due     atomic.Int64 // the replies that the client waits for
 }
 
-func (r *requests) Read(p []byte) (int, error) {
-	for len(r.rest) == 0 && r.err == nil {
-		for r.replies.Full() {
-			time.Sleep(pollInterval)
-		}
-		line, err := r.lines.Next()
-		if err == nil {
-			err = r.open.admit(line)
-		} else if errors.Is(err, io.EOF) {
-			line, err = r.awaitReplies()
-		}
-		switch {
-		case errors.Is(err, jsonrpc.ErrTooLong), errors.Is(err, errLoad), errors.Is(err, errMalformed):
-			r.refuse(line, err)
-		case err != nil:
-			r.err = err
-			close(r.ended)
-		default:
-			r.rest = line
-		}
+func (s *service) handle(line []byte, tooLong error) {
+	m, _ := jsonrpc.Parse(bytes.Clone(jsonrpc.Trim(line)))
+	switch m.Fault = tooLong; {
+	case s.Questions.Take(&m):
+	case tooLong != nil:
+		rejection, _ := m.Rejection()
+		s.toClient.Send(rejection)
+	case len(m.Text) == 0:
+	case m.Method == jsonrpc.MethodCancelled:
+		s.Cancel(jsonrpc.Get(m.Params, "requestId"))
+	case m.ID == nil || slices.Contains(quickMethods, m.Method):
+		s.toClient.Send(s.Handle(s.ctx, s.tools, m.Text))
+	default:
+		s.start(&m)
 	}
-	n := copy(p, r.rest)
-	r.rest = r.rest[n:]
-	return n, r.err
+	s.toClient.While(s.ctx, s.toClient.Full)
 }
 
-// awaitReplies withholds the end of input, on which mcp-go cancels its calls, while
-// replies are due and the client still reads. It returns a line to serve, or io.EOF.
-func (r *requests) awaitReplies() ([]byte, error) {
-	r.watch.Do(r.replies.WatchReader)
-	for !r.replies.Full() {
-		line, due := r.open.afterEnd()
-		if line != nil {
-			return line, nil
-		}
-		if !due {
-			break
-		}
-		select {
-		case <-r.replies.Failed():
-			return nil, io.EOF
-		case <-time.After(pollInterval):
-		}
+// start answers a request in a goroutine of its own.
+func (s *service) start(m *jsonrpc.Message) {
+	var size, due int64
+	if len(m.Text) > smallRequest {
+		size = int64(len(m.Text))
 	}
-	return nil, io.EOF
-}
-
-func (r *requests) refuse(outline []byte, cause error) {
-	m, _ := jsonrpc.Parse(jsonrpc.Trim(outline))
-	if m.IsResponse() {
-		m.ID = nil // it is one of ours, and the client may have a request of the same id
+	if m.Method != jsonrpc.MethodListen {
+		due = 1
 	}
-	r.replies.Send(jsonrpc.Error(m.ID, mcp.INVALID_REQUEST, "sinkguard did not read the message: "+cause.Error()))
+	finish := func(response []byte, cancelled bool) {
+		if s.load.Add(-size); !cancelled {
+			s.toClient.Send(response)
+		}
+		s.due.Add(-due)
+	}
+	run := func(ctx context.Context) []byte { return s.Handle(ctx, s.tools, m.Text) }
+	if s.due.Add(due); s.load.Add(size) > s.maxLoad {
+		finish(jsonrpc.Errorf(m.ID, mcp.INVALID_REQUEST, "sinkguard did not read the message: the unanswered requests "+
+			"would pass the limit of %d MiB; send it again once others are answered", s.maxLoad>>20), false)
+	} else if err := s.Go(m.ID, run, finish); err != nil {
+		finish(jsonrpc.Errorf(m.ID, mcp.INTERNAL_ERROR, "%v", err), false)
+	}
 }

@@ -1,4 +1,5 @@
-// Package stdio serves JSON-RPC on the process's standard input and output.
+// Package stdio connects mcp-go code to a client on a pair of streams, such as the
+// standard input and output of the process.
 //
 // Go reads and writes os.Stdin and os.Stdout with blocking calls, which can
 // stall a 64 KiB message for milliseconds and cannot be interrupted. Pipes and

@@ -2,184 +2,148 @@ package merge
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
-	"fmt"
+	"slices"
 
-	"github.com/mark3labs/mcp-go/mcp"
 	"go.uber.org/zap"
 
+	"github.com/sinkguard/sinkguard/internal/gate/audit"
 	"github.com/sinkguard/sinkguard/internal/jsonrpc"
+	"github.com/sinkguard/sinkguard/sink"
 )
 
-const (
-	methodCall      = "tools/call"
-	methodCancelled = "notifications/cancelled"
-	methodProgress  = "notifications/progress"
+const methodProgress = "notifications/progress"
 
-	codeInternal = mcp.INTERNAL_ERROR
-)
-
-// A call is a request from the client, or a tools/call without an id.
+// A call is a message from the client. Only a request, or a tools/call without an id, lasts.
 type call struct {
-	hub    *hub
-	method string
-	text   []byte // nil once it is sent on
-	id     []byte // as the client wrote it
-	batch  *batch // nil unless it came in one
+	*jsonrpc.Message // a stub once it is sent on
+	hub              *hub
+	ownID            ownID
+	batch            *batch
 
-	link  *link  // where it went, if anywhere yet
-	ownID []byte // its id there
+	member *member // whom it is for, once that is known
+	sent   bool
+	token  string // the key of its progress token, once it is sent
+	uri    string // the resource that it is about
 }
 
-// A batch collects the responses to its members.
+// A batch collects the responses to the messages of one line.
 type batch struct {
 	open      int
 	responses [][]byte
 }
 
 // fromClient handles one line from the client.
-func (h *hub) fromClient(text []byte, unreadable error) {
-	if h.ctx.Err() != nil {
-		return
-	}
-	if unreadable == nil {
-		unreadable = jsonrpc.Validate(text)
-	}
-	var b *batch
-	messages, batched := jsonrpc.Split(bytes.Clone(text))
-	if batched {
-		b = &batch{open: len(messages)}
-	}
-	for _, text := range messages {
-		m, isObject := jsonrpc.Parse(text)
-		c := &call{hub: h, method: m.Method, text: text, id: bytes.Clone(m.ID), batch: b}
-		h.calls[c] = struct{}{}
-		switch {
-		case unreadable != nil:
-			h.reject(c, &m, unreadable)
-		case !isObject:
-			h.reject(c, &m, jsonrpc.ErrNotMessage)
-		default:
-			h.admit(c, &m)
+func (h *hub) fromClient(line []byte, tooLong error) {
+	messages := jsonrpc.Inspect(bytes.Clone(line), tooLong)
+	b := &batch{open: len(messages)}
+	for _, m := range messages {
+		c := &call{Message: m, hub: h, ownID: h.newID(), batch: b}
+		if h.calls[c.ownID] = c; m.Method == "" && !m.IsResponse() {
+			m.Fault = cmp.Or(m.Fault, errors.New("it has no method, result or error"))
 		}
-	}
-}
-
-// admit handles one object of valid JSON.
-func (h *hub) admit(c *call, m *jsonrpc.Message) {
-	_, isCall, err := m.Call()
-	if isCall {
-		c.method = methodCall
-	}
-	switch {
-	case err != nil:
-		h.reject(c, m, err)
-	case isCall || m.IsRequest():
-		h.serve(c, m.Params)
-	case m.IsResponse():
-		h.answerServer(m.ID, c.text)
-		c.finish(nil)
-	case m.Method != "":
-		h.notification(c.text, m)
-		c.finish(nil)
-	default:
-		h.reject(c, m, errors.New("it has no method, result or error"))
+		switch {
+		case m.Fault != nil:
+			h.reject(c)
+		case m.IsRequest() || m.Method == jsonrpc.MethodCall:
+			h.serve(c)
+		case m.IsResponse():
+			h.answerServer(m.ID, m.Text)
+			c.finish(nil)
+		default:
+			h.notifyServers(m)
+			c.finish(nil)
+		}
 	}
 }
 
 // reject answers a message that servers might read in different ways.
-func (h *hub) reject(c *call, m *jsonrpc.Message, cause error) {
-	h.Log.Warn("a message from the client was not forwarded", zap.Error(cause))
-	if subject, isCall, err := m.Call(); isCall || err != nil {
-		h.OnUnreadable(subject.Tool)
+func (h *hub) reject(c *call) {
+	h.Log.Warn("a message from the client was not forwarded", zap.Error(c.Fault))
+	if c.Screened {
+		audit.Screened(h.Audit, audit.Call{Tool: c.Call.Tool}, sink.Decision{Verdict: sink.DenyUninspectable})
 	}
-	reason := "sinkguard did not forward the message: " + cause.Error()
-	if m.IsResponse() { // it is a server that waits
-		h.answerServer(m.ID, jsonrpc.Error(m.ID, codeInternal, reason))
-		c.id = nil
+	toClient, toServer := c.Rejection()
+	if toServer != nil {
+		h.answerServer(c.ID, toServer)
 	}
-	c.finish(jsonrpc.Error(c.id, jsonrpc.Code(cause), reason))
+	c.finish(toClient)
 }
 
-// undelivered reports a message that no server got, if it is a tools/call.
-func (h *hub) undelivered(server string, text []byte) {
-	m, _ := jsonrpc.Parse(text)
-	if subject, isCall, _ := m.Call(); isCall {
-		h.OnUndelivered(server, subject)
-	}
-}
-
-// notification passes on a notification from the client.
-func (h *hub) notification(text []byte, m *jsonrpc.Message) {
+// notifyServers passes on a notification from the client.
+func (h *hub) notifyServers(m *jsonrpc.Message) {
 	switch m.Method {
 	case "notifications/initialized":
 		h.markInitialized()
-	case methodCancelled:
+	case jsonrpc.MethodCancelled:
 		key := jsonrpc.Key(jsonrpc.Get(m.Params, "requestId"))
-		for c := range h.calls {
-			if c.id != nil && jsonrpc.Key(c.id) == key {
-				c.cancel(text)
+		for _, c := range h.callsWhere(func(c *call) bool { return c.ID != nil && jsonrpc.Key(c.ID) == key }) {
+			if c.finish(nil); c.sent {
+				c.member.send(jsonrpc.SetPath(m.Text, c.ownID.json(), "params", "requestId"))
 			}
 		}
 	case methodProgress:
-		if q := h.serverRequests[jsonrpc.Key(jsonrpc.Get(m.Params, "progressToken"))]; q.token != nil {
-			q.link.send(jsonrpc.SetPath(text, q.token, "params", "progressToken"))
+		if q := h.serverRequests[parseID(jsonrpc.Get(m.Params, "progressToken"))]; q.token != nil {
+			q.member.send(jsonrpc.SetPath(m.Text, q.token, "params", "progressToken"))
 		}
 	default:
 		for _, member := range h.members {
-			if member.ready() {
-				member.link.send(text)
+			if member.ready {
+				member.send(m.Text)
 			}
 		}
 	}
 }
 
-// cancel ends c without a response, and passes on the client's cancellation if a
-// server has the request.
-func (c *call) cancel(cancellation []byte) {
-	if c.link == nil {
-		c.hub.undelivered("", c.text)
-	} else if c.link.withdraw(c.ownID) {
-		c.link.send(jsonrpc.SetPath(cancellation, c.ownID, "params", "requestId"))
+// callsWhere returns the open calls that match, oldest first.
+func (h *hub) callsWhere(match func(*call) bool) (calls []*call) {
+	for _, c := range h.calls {
+		if match(c) {
+			calls = append(calls, c)
+		}
 	}
-	c.finish(nil)
+	slices.SortFunc(calls, func(a, b *call) int { return cmp.Compare(a.ownID, b.ownID) })
+	return calls
 }
 
 // open reports whether c is neither answered nor cancelled.
-func (c *call) open() bool {
-	_, open := c.hub.calls[c]
-	return open
-}
+func (c *call) open() bool { return c.hub.calls[c.ownID] != nil }
 
 // finish ends c, with a response unless that is nil. Only the first call counts.
 func (c *call) finish(response []byte) {
 	if !c.open() {
 		return
 	}
-	h := c.hub
-	if delete(h.calls, c); len(h.calls) == 0 || h.ending {
-		h.wake()
+	h, b := c.hub, c.batch
+	record := audit.Call{Tool: c.Call.Tool, Arguments: c.Call.Arguments}
+	if delete(h.calls, c.ownID); c.member != nil {
+		c.member.openCalls--
+		if record.Server = c.member.Name; c.Method == "resources/unsubscribe" {
+			delete(c.member.subscriptions, c.uri)
+		}
 	}
-	if b := c.batch; b != nil {
-		if response != nil {
-			b.responses = append(b.responses, response)
-		}
-		if b.open--; b.open > 0 || len(b.responses) == 0 {
-			return
-		}
-		response = jsonrpc.Array(b.responses...)
+	if c.Method == jsonrpc.MethodCall && !c.sent && c.Fault == nil {
+		audit.NotDelivered(h.Audit, record)
+	}
+	if b.open--; !c.Batched {
+		h.toClient.Send(response)
+		return
 	}
 	if response != nil {
-		h.toClient.Send(response)
+		b.responses = append(b.responses, response)
+	}
+	if b.open == 0 && b.responses != nil {
+		h.toClient.Send(jsonrpc.Array(b.responses...))
 	}
 }
 
-func (c *call) succeed(result []byte) { c.finish(jsonrpc.Result(c.id, result)) }
+func (c *call) succeed(result []byte) { c.finish(jsonrpc.Result(c.ID, result)) }
 
 func (c *call) fail(code int, format string, args ...any) {
-	if c.id == nil {
-		c.finish(nil)
-		return
+	var response []byte
+	if c.ID != nil {
+		response = jsonrpc.Errorf(c.ID, code, format, args...)
 	}
-	c.finish(jsonrpc.Error(c.id, code, fmt.Sprintf(format, args...)))
+	c.finish(response)
 }

@@ -1,12 +1,14 @@
 package merge
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
+
+	"github.com/mark3labs/mcp-go/mcp"
 
 	"github.com/sinkguard/sinkguard/internal/jsonrpc"
 	"github.com/sinkguard/sinkguard/internal/version"
@@ -21,6 +23,8 @@ const (
 	firstWait = 5 * time.Second  // by lists, counted from initialize
 	callWait  = 10 * time.Second // by a request for that very server
 )
+
+const startLimit = 2 * time.Minute // for a server's response to initialize; npx may have to download
 
 // setInitParams lets the servers be initialized, on behalf of the client that sent params.
 // Only the first call counts.
@@ -38,30 +42,23 @@ func (h *hub) setInitParams(params []byte) {
 		params = jsonrpc.Set(params, "clientInfo", h.info())
 	}
 	h.initParams, h.initTime = params, time.Now()
-	h.wake()
 }
 
 // markInitialized notes that the client has finished initialization, or skipped it.
 func (h *hub) markInitialized() {
-	if !h.initialized {
-		h.initialized = true
-		h.setInitParams(nil)
-		h.wake()
-	}
+	h.initialized = true
+	h.setInitParams(nil)
 }
-
-// inSession reports whether the client is ready to hear from the servers.
-func (h *hub) inSession() bool { return h.initialized && h.initializing == 0 }
 
 func (h *hub) info() []byte {
 	return fmt.Appendf(nil, `{"name":"sinkguard","version":%s}`, jsonrpc.Quote(version.String()))
 }
 
-func (h *hub) initialize(c *call, params []byte) {
-	h.setInitParams(params)
+func (h *hub) initialize(c *call) {
+	h.setInitParams(c.Params)
 	h.initializing++
-	h.goLocked(func() {
-		h.await(h.initTime.Add(initWait), func() bool {
+	go h.locked(func() {
+		h.awaitUntil(h.initTime.Add(initWait), func() bool {
 			return !slices.ContainsFunc(h.members, func(m *member) bool {
 				return m.failure == nil && m.initResult == nil
 			})
@@ -76,7 +73,6 @@ func (h *hub) initialize(c *call, params []byte) {
 			m.missed = m.missed || m.initResult == nil
 		}
 		h.initializing--
-		h.wake()
 	})
 }
 
@@ -113,47 +109,61 @@ func (h *hub) instructions() string {
 	return strings.Join(parts, "\n\n")
 }
 
-// handshake initializes the server behind l, once the client has said who it is.
-func (l *link) handshake() {
-	m, h := l.member, l.hub
-	if !h.await(never, func() bool { return l.closed || h.initParams != nil }) || l.closed {
-		return
+// handshake initializes one run of the server, once the client has said who it is. It is
+// called without the lock, and returns early when ctx ends with that run.
+func (m *member) handshake(ctx context.Context) error {
+	h := m.hub
+	h.locked(func() { h.await(ctx, func() bool { return h.initParams != nil }) })
+	if ctx.Err() != nil {
+		return nil
 	}
-	result, err := l.roundTrip("initialize", h.initParams, startLimit)
+	limited, cancel := context.WithTimeout(ctx, startLimit)
+	defer cancel()
+	result, err := m.caller.Call(limited, "initialize", h.initParams) // neither changes while this runs
 	if revision := jsonrpc.Text(jsonrpc.Get(result, "protocolVersion")); err == nil &&
 		!slices.Contains(revisions, revision) {
 		err = fmt.Errorf("it answered with revision %.40q", revision)
 	}
 	// This is also how a crash is answered, and then the exit status says more.
-	if refusal, ok := errors.AsType[*responseError](err); ok && refusal.code == strconv.Itoa(codeInternal) {
-		h.await(time.Now().Add(time.Second), func() bool { return l.closed })
+	if refusal, ok := errors.AsType[*jsonrpc.ResponseError](err); ok && refusal.Code == mcp.INTERNAL_ERROR {
+		sleep(ctx, time.Second)
 	}
 	if err != nil {
-		l.stop(fmt.Errorf("initialize failed: %w; a merged server must speak a revision from %s to %s, "+
-			"and any other needs a proxy of its own",
-			err, revisions[0], revisions[len(revisions)-1]))
-		return
+		return fmt.Errorf("initialize failed: %w; a merged server must speak a revision from %s to %s, "+
+			"and any other needs a proxy of its own", err, revisions[0], revisions[len(revisions)-1])
 	}
-	m.initResult = result
-	h.wake()
-	if !h.await(never, func() bool { return l.closed || h.inSession() }) || l.closed {
-		return
-	}
+	h.locked(func() {
+		m.initResult = result
+		if h.await(ctx, func() bool { return h.initialized && h.initializing == 0 }) {
+			m.join()
+		}
+	})
+	return nil
+}
 
-	l.send(jsonrpc.Notification("notifications/initialized"))
-	if h.logLevel != nil && m.hasCapability("logging") {
-		l.sendUnawaited("logging/setLevel", h.logLevel)
-	}
+// join brings an initialized server up to date, and sends it the requests that have waited.
+func (m *member) join() {
+	h := m.hub
+	m.send(jsonrpc.Notification("notifications/initialized"))
+	m.sendLogLevel()
 	for _, params := range m.subscriptions {
-		l.sendUnawaited("resources/subscribe", params)
+		m.sendUnawaited("resources/subscribe", params)
 	}
-	l.open()
+	m.ready = true
+	for _, c := range m.calls() {
+		m.transmit(c)
+	}
 	if m.failure != nil {
-		h.Log.Info("server " + m.quoted() + " is running")
+		h.Log.Info(fmt.Sprintf("server %q is running", m.Name))
 	}
 	if m.failure = nil; m.missed {
 		m.missed = false
 		m.notifyListsChanged()
 	}
-	h.wake()
+}
+
+func (m *member) sendLogLevel() {
+	if m.hub.logLevel != nil && m.hasCapability("logging") {
+		m.sendUnawaited("logging/setLevel", m.hub.logLevel)
+	}
 }

@@ -9,7 +9,6 @@ import (
 	"go.uber.org/zap"
 	"go.uber.org/zap/zaptest/observer"
 
-	"github.com/sinkguard/sinkguard/internal/jsonrpc"
 	"github.com/sinkguard/sinkguard/internal/testkit/wiretest"
 	"github.com/sinkguard/sinkguard/proxy/internal/merge"
 )
@@ -37,7 +36,7 @@ func start(t *testing.T, names ...string) *merged {
 	core, log := observer.New(zap.DebugLevel)
 	near, far := net.Pipe()
 	m := &merged{client: wiretest.NewPeer(t, near, near), starts: map[string]chan peer{}, log: log}
-	cfg := merge.Config{In: far, Out: far, Log: zap.New(core), OnUnreadable: func(string) {}, OnUndelivered: func(string, jsonrpc.Call) {}}
+	cfg := merge.Config{In: far, Out: far, Log: zap.New(core), Audit: zap.NewNop()}
 	for _, name := range names {
 		starts := make(chan peer, 100)
 		m.starts[name] = starts

@@ -2,7 +2,7 @@ package merge
 
 import (
 	"bytes"
-	"errors"
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -13,18 +13,12 @@ import (
 	"github.com/sinkguard/sinkguard/internal/rules"
 )
 
-const (
-	listWait  = 3 * time.Second // until the client gets a server's last list in place of a new one
-	pageLimit = time.Minute
-
-	maxPages    = 10_000
-	maxListSize = 32 << 20
-)
+const listWait = 3 * time.Second // until the client gets a server's last list in place of a new one
 
 // A kind is one of the lists that servers keep.
 type kind struct {
 	method, field string
-	key           string // the member that identifies an entry; a "name" gets the prefix
+	key           string // the member that identifies an entry
 	capability    []string
 	notification  string // the notification of a change, if there is one
 }
@@ -44,7 +38,7 @@ var (
 // A list is what one server last listed of one kind.
 type list struct {
 	entries []entry
-	keys    map[string]bool // nil until it has been fetched
+	ownKeys map[string]string // by each entry's key, the server's own spelling of it
 
 	started, stored int  // fetches, counted so that an older one does not replace a newer
 	current         bool // a fetch has begun since the server last announced a change
@@ -56,7 +50,6 @@ type list struct {
 type entry struct {
 	key  string
 	text []byte
-	own  string // the server's own name for a tool or a prompt
 }
 
 func (h *hub) listChanged(k *kind) {
@@ -66,16 +59,16 @@ func (h *hub) listChanged(k *kind) {
 }
 
 // list answers c with the entries of every running server, on one page.
-func (h *hub) list(c *call, k *kind, params []byte) {
-	if jsonrpc.Text(jsonrpc.Get(params, "cursor")) != "" {
+func (h *hub) list(c *call, k *kind) {
+	if jsonrpc.Text(jsonrpc.Get(c.Params, "cursor")) != "" {
 		c.fail(mcp.INVALID_PARAMS, "the cursor is not one that sinkguard gave out; list again without it")
 		return
 	}
-	h.goLocked(func() {
+	go h.locked(func() {
 		h.refresh(k)
 		var merged [][]byte
 		for _, m := range h.members {
-			if !m.ready() {
+			if !m.ready {
 				m.missed = true
 				continue
 			}
@@ -84,9 +77,8 @@ func (h *hub) list(c *call, k *kind, params []byte) {
 					merged = append(merged, e.text)
 				} else if !m.lists[k].warned {
 					m.lists[k].warned = true
-					h.Log.Warn(fmt.Sprintf("servers %s and %s both list %.200q, which goes to the first, as does "+
-						"all else that both list; to reach both, "+
-						"give one a proxy of its own", owner.quoted(), m.quoted(), e.key))
+					h.Log.Warn(fmt.Sprintf("servers %q and %q both list %.200q, which goes to the first, as does all "+
+						"else that both list; to reach both, give one a proxy of its own", owner.Name, m.Name, e.key))
 				}
 			}
 		}
@@ -98,7 +90,7 @@ func (h *hub) list(c *call, k *kind, params []byte) {
 // keeps its entries, so that no request for it goes to another.
 func (h *hub) listedBy(k *kind, key string) *member {
 	for _, m := range h.members {
-		if m.lists[k].keys[key] {
+		if m.lists[k].ownKeys[key] != "" {
 			return m
 		}
 	}
@@ -112,82 +104,76 @@ func (h *hub) refresh(wanted ...*kind) {
 	for _, m := range h.members {
 		for _, k := range wanted {
 			running++
-			h.goLocked(func() {
+			go h.locked(func() {
 				m.refresh(k)
 				running--
-				h.wake()
 			})
 		}
 	}
-	h.await(never, func() bool { return running == 0 })
+	h.await(h.ctx, func() bool { return running == 0 })
 }
 
 func (m *member) refresh(k *kind) {
 	h, known := m.hub, m.lists[k]
-	h.await(h.initTime.Add(firstWait), func() bool {
-		return m.ready() || m.failure != nil && m.initResult == nil || m.link == nil
+	h.awaitUntil(h.initTime.Add(firstWait), func() bool {
+		return m.ready || m.down || m.failure != nil && m.initResult == nil
 	})
-	if !m.ready() || known.overdue || !m.mayList(k) {
+	if !m.ready || known.overdue || !m.mayList(k) {
 		return
 	}
 	known.started++
 	known.current = true
-	l, turn, done := m.link, known.started, false
-	h.goLocked(func() {
-		entries, keys, err := l.fetch(k)
-		if err != nil && m.hasCapability(k.capability...) && k != templates && l.ctx.Err() == nil {
-			h.Log.Warn(fmt.Sprintf("%s of server %s is incomplete: %v", k.method, m.quoted(), err))
-		}
-		if turn > known.stored && (err == nil || len(entries) > 0) {
-			if known.overdue && !slices.EqualFunc(entries, known.entries,
-				func(a, b entry) bool { return bytes.Equal(a.text, b.text) }) {
-				h.listChanged(k)
+	ctx, caller, turn, done := m.ctx, m.caller, known.started, false
+	go func() {
+		var elements [][]byte
+		var unusable error
+		err := caller.List(ctx, k.method, []byte("{}"), func(_ string, page []byte) {
+			// Its entries will stand beside those of other servers, which it must not spoil.
+			if unusable = cmp.Or(unusable, jsonrpc.Validate(page)); unusable == nil {
+				more, _ := jsonrpc.Elements(jsonrpc.Get(page, k.field))
+				elements = append(elements, more...)
 			}
-			known.entries, known.keys, known.stored = entries, keys, turn
-		}
-		known.overdue, done = false, true
-		h.wake()
-	})
-	if !h.await(time.Now().Add(listWait), func() bool { return done }) {
+		})
+		h.locked(func() {
+			if err = cmp.Or(unusable, err); err != nil && m.hasCapability(k.capability...) && k != templates &&
+				ctx.Err() == nil {
+				h.Log.Warn(fmt.Sprintf("%s of server %q is incomplete: %v", k.method, m.Name, err))
+			}
+			if turn > known.stored && (err == nil || len(elements) > 0) {
+				known.stored = turn
+				m.store(k, elements)
+			}
+			known.overdue, done = false, true
+		})
+	}()
+	if !h.awaitUntil(time.Now().Add(listWait), func() bool { return done }) {
 		known.overdue = true
 	}
 }
 
-// fetch reads every page of a list. With an error it returns the entries so far.
-func (l *link) fetch(k *kind) (entries []entry, keys map[string]bool, err error) {
-	keys = map[string]bool{}
-	params, cursors, size := []byte("{}"), map[string]bool{}, 0
-	for len(cursors) < maxPages && size < maxListSize {
-		page, err := l.roundTrip(k.method, params, pageLimit)
-		if err != nil {
-			return entries, keys, err
-		}
-		size += len(page)
-		elements, _ := jsonrpc.Elements(jsonrpc.Get(page, k.field))
-		for _, text := range elements {
-			key, own := jsonrpc.Text(jsonrpc.Get(text, k.key)), ""
-			if key != "" && k.key == "name" {
-				if own, key = key, l.member.prefix+key; k == tools && l.member.prefix != "" {
-					key = rules.ListedName(l.member.prefix, own)
-				}
-				text = jsonrpc.Set(text, k.key, jsonrpc.Quote(key))
-			}
-			if k == tasks {
-				text = l.member.toClientTask(text, k.key)
-				key = jsonrpc.Text(jsonrpc.Get(text, k.key))
-			}
-			if key != "" && !keys[key] {
-				entries, keys[key] = append(entries, entry{key, text, own}), true
-			}
-		}
-		cursor := jsonrpc.Get(page, "nextCursor")
+// store replaces a list, and announces that if the client was given another meanwhile.
+func (m *member) store(k *kind, elements [][]byte) {
+	var entries []entry
+	ownKeys := map[string]string{}
+	for _, text := range elements {
+		own := jsonrpc.Text(jsonrpc.Get(text, k.key))
 		switch {
-		case jsonrpc.Text(cursor) == "":
-			return entries, keys, nil
-		case cursors[string(cursor)]:
-			return entries, keys, errors.New("its cursors go round in a circle")
+		case own == "":
+			continue
+		case k == tasks:
+			text = m.toClientTask(text, k.key)
+		case k == tools && m.prefix != "":
+			text = jsonrpc.Set(text, k.key, jsonrpc.Quote(rules.ListedName(m.prefix, own)))
+		case k == prompts:
+			text = jsonrpc.Set(text, k.key, jsonrpc.Quote(m.prefix+own))
 		}
-		cursors[string(cursor)], params = true, jsonrpc.Set(params, "cursor", cursor)
+		if key := jsonrpc.Text(jsonrpc.Get(text, k.key)); ownKeys[key] == "" {
+			entries, ownKeys[key] = append(entries, entry{key, text}), own
+		}
 	}
-	return entries, keys, fmt.Errorf("it is past the limit of %d pages or %d MiB", maxPages, maxListSize>>20)
+	known, same := m.lists[k], func(a, b entry) bool { return bytes.Equal(a.text, b.text) }
+	if known.overdue && !slices.EqualFunc(entries, known.entries, same) {
+		m.hub.listChanged(k)
+	}
+	known.entries, known.ownKeys = entries, ownKeys
 }

@@ -6,8 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"strconv"
+	"sync"
 	"time"
+
+	"github.com/mark3labs/mcp-go/mcp"
 
 	"github.com/sinkguard/sinkguard/internal/jsonrpc"
 	"github.com/sinkguard/sinkguard/internal/rules"
@@ -16,39 +18,47 @@ import (
 const (
 	firstBackoff = 250 * time.Millisecond
 	maxBackoff   = 30 * time.Second // a run of this length also resets the back-off
-	startLimit   = 2 * time.Minute  // for the response to initialize; npx may have to download
+
+	maxQueued = 1024   // requests that wait for a server to start
+	maxOpen   = 16_384 // unanswered requests to one server, and from it
 )
 
-// A member is the state of one server that survives its restarts.
+// A member is one server, through all its runs. Its open calls fail when a run
+// ends, so none is ever sent twice.
 type member struct {
 	Server
 	hub    *hub
 	prefix string
 
-	link       *link  // nil between runs
-	initResult []byte // its last result of initialize
-	failure    error  // why it last stopped, until it is ready again
-	missed     bool   // the client has been answered without its entries
+	// Of the current run:
+	ctx      context.Context
+	toServer *jsonrpc.Writer
+	caller   *jsonrpc.Caller
+	endInput func() // flushes and closes the server's input; call it without the lock
+	hasTasks bool
+
+	ready, down             bool   // neither while it starts
+	openCalls, openRequests int    // the client's to it, and its own to the client
+	initResult              []byte // its last result of initialize
+	failure                 error  // why it last stopped, until it is ready again
+	missed                  bool   // the client has been answered without its entries
 
 	lists         map[*kind]*list
 	subscriptions map[string][]byte // parameters of resources/subscribe, by URI
 }
 
 func newMember(h *hub, server Server) *member {
-	m := &member{Server: server, hub: h, lists: map[*kind]*list{}, subscriptions: map[string][]byte{}}
+	m := &member{
+		Server: server, hub: h, endInput: func() {}, lists: map[*kind]*list{}, subscriptions: map[string][]byte{},
+	}
 	if server.Plain == nil {
 		m.prefix = rules.ToolPrefix(server.Name)
 	}
 	for _, k := range kinds {
 		m.lists[k] = &list{}
 	}
-	m.link = newLink(m) // so that the first request has somewhere to wait
 	return m
 }
-
-func (m *member) quoted() string { return strconv.Quote(m.Name) }
-
-func (m *member) ready() bool { return m.link != nil && m.link.ready }
 
 // hasCapability reports whether the server declared the capability at path.
 func (m *member) hasCapability(path ...string) bool {
@@ -69,64 +79,128 @@ func (m *member) notifyListsChanged() {
 	}
 }
 
-// keepRunning runs the server until the hub stops. It is called without the lock.
+// keepRunning runs the server until the hub ends. It is called without the lock.
 func (m *member) keepRunning() {
 	h := m.hub
-	for backoff := firstBackoff; ; backoff = min(2*backoff, maxBackoff) {
+	for backoff, ending := firstBackoff, false; !ending; backoff = min(2*backoff, maxBackoff) {
 		started := time.Now()
-		m.run()
+		failure := m.run()
+		h.locked(func() { m.leave(failure) })
 		if time.Since(started) > maxBackoff {
 			backoff = firstBackoff
 		}
-		select {
-		case <-h.ctx.Done():
-			return
-		case <-time.After(backoff):
-		}
-		h.mu.Lock()
-		if h.ending {
-			h.mu.Unlock()
-			return
-		}
-		m.link = newLink(m)
-		h.mu.Unlock()
+		sleep(h.ctx, backoff)
+		h.locked(func() { ending = h.ending || h.ctx.Err() != nil })
 	}
 }
 
-// run serves m.link until the server stops. It is called without the lock, by the
-// one goroutine that sets m.link.
-func (m *member) run() {
-	h, l := m.hub, m.link
+// run serves the server once, and returns why it stopped. It is called without the lock.
+func (m *member) run() error {
+	ctx, stop := context.WithCancelCause(m.hub.ctx)
+	input, in := io.Pipe()
 	output, out := io.Pipe()
-	served := make(chan error, 1)
-	go func() {
-		served <- m.Serve(l.ctx, l.input, out)
+	toServer := jsonrpc.NewWriter(in)
+	m.hub.locked(func() {
+		m.ctx, m.toServer, m.caller, m.down, m.hasTasks = ctx, toServer, jsonrpc.NewCaller(toServer), false, false
+		m.endInput = sync.OnceFunc(func() {
+			toServer.Close(jsonrpc.StallTime)
+			_ = in.Close()
+		})
+	})
+	var served error
+	var work sync.WaitGroup
+	work.Go(func() {
+		served = m.Serve(ctx, input, out)
 		_ = out.Close()
-	}()
-	h.goLocked(l.handshake)
-	_ = h.read(output, l.fromServer)
-	// A server that stops during the handshake fails it too, which says less.
-	failure := cmp.Or(<-served, context.Cause(l.ctx), errors.New("it stopped"))
-	l.stop(nil)
-	_ = l.input.Close()
+	})
+	work.Go(func() {
+		if err := m.handshake(ctx); err != nil {
+			stop(err)
+		}
+	})
+	_ = m.hub.read(context.Background(), output, m.fromServer) // it may answer on its way out
+	stop(errors.New("it stopped"))
+	_ = input.Close()
+	work.Wait()
+	return cmp.Or(served, context.Cause(ctx)) // a server that stops also fails its handshake, which says less
+}
 
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	if h.ctx.Err() != nil || h.ending && l.ready {
+// leave fails all that waits for a server that has stopped, and cancels its requests to the client.
+func (m *member) leave(failure error) {
+	h := m.hub
+	if h.ctx.Err() != nil || h.ending && m.ready {
 		failure = errors.New("sinkguard is shutting down")
 	} else if m.failure == nil || m.failure.Error() != failure.Error() {
-		h.Log.Warn(fmt.Sprintf("server %s is not available, and will be restarted: %v", m.quoted(), failure))
+		h.Log.Warn(fmt.Sprintf("server %q is not available, and will be restarted: %v", m.Name, failure))
 	}
-	wasReady := l.ready
-	m.link, m.failure = nil, failure
-	l.close(m.unavailable())
-	if wasReady && h.ctx.Err() == nil && !h.ending {
+	announce := m.ready && h.ctx.Err() == nil && !h.ending
+	m.ready, m.down, m.failure = false, true, failure
+	for _, c := range m.calls() {
+		m.refuse(c, "is not available: %v", failure)
+	}
+	m.cancelRequests(jsonrpc.Notification(jsonrpc.MethodCancelled), func(serverRequest) bool { return true })
+	if announce {
 		m.missed = true
 		m.notifyListsChanged()
 	}
-	h.wake()
 }
 
-func (m *member) unavailable() string {
-	return fmt.Sprintf("server %s is not available: %v", m.quoted(), m.failure)
+func (m *member) calls() []*call {
+	return m.hub.callsWhere(func(c *call) bool { return c.member == m })
+}
+
+// submit sends c, in its turn, once the server is ready.
+func (m *member) submit(c *call) {
+	const starting = "is still starting; try again later"
+	c.member = m
+	switch m.openCalls++; {
+	case m.down:
+		m.refuse(c, "is not available: %v", m.failure)
+	case m.openCalls > maxOpen:
+		m.refuse(c, "has left %d requests unanswered; cancel some, or restart it", maxOpen)
+	case m.ready:
+		m.transmit(c)
+	case m.openCalls > maxQueued:
+		m.refuse(c, starting)
+	default:
+		time.AfterFunc(callWait, func() {
+			m.hub.locked(func() {
+				if !c.sent {
+					m.refuse(c, starting)
+				}
+			})
+		})
+	}
+}
+
+// transmit sends c now.
+func (m *member) transmit(c *call) {
+	text := m.toServerTask(c.Text, relatedTask("params")...)
+	if c.ID != nil {
+		text = jsonrpc.Set(text, "id", c.ownID.json())
+	}
+	if c.sent = m.send(text); !c.sent {
+		m.refuse(c, "is not reading its input")
+	} else if c.ID == nil {
+		c.finish(nil)
+	}
+	c.token, c.Message = jsonrpc.Key(jsonrpc.Get(c.Params, "_meta", "progressToken")), c.Stub()
+}
+
+// refuse answers c in the server's place, with what is wrong with that.
+func (m *member) refuse(c *call, format string, args ...any) {
+	c.fail(mcp.INTERNAL_ERROR, "server %q %s", m.Name, fmt.Sprintf(format, args...))
+}
+
+// send writes a message, unless the server is so far behind that this would wait.
+func (m *member) send(text []byte) (sent bool) {
+	if sent = !m.toServer.Full(); sent {
+		m.toServer.Send(text)
+	}
+	return sent
+}
+
+// sendUnawaited sends a request of our own whose outcome does not matter.
+func (m *member) sendUnawaited(method string, params []byte) {
+	m.send(jsonrpc.Request(m.hub.newID().json(), method, params))
 }

@@ -6,7 +6,7 @@
 //
 // Tools and prompts are routed by their prefix (route.go), resources by the lists,
 // templates and links that name them (owner.go), and tasks to the server that created
-// them (task.go). A server's requests reach the client under new ids (request.go).
+// them (task.go). A server's requests reach the client under new ids (server.go).
 // A slow server holds up the client only for the waits in handshake.go and list.go,
 // and is announced with list_changed when it catches up. A server that exits is
 // restarted, and gets the log level and its subscriptions again (member.go).
@@ -14,24 +14,22 @@ package merge
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
+	"strconv"
 	"sync"
 	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
+	"github.com/mark3labs/mcp-go/mcp"
 	"go.uber.org/zap"
 
 	"github.com/sinkguard/sinkguard/internal/jsonrpc"
 )
 
 const (
-	replyTime    = time.Minute             // for the replies that are due when the client's input ends
-	stopTime     = 1500 * time.Millisecond // for the servers' remaining output
-	flushTimeout = time.Second             // for a client that has stopped reading
-
-	maxRemembered = 10_000 // of tasks, and of links to resources
+	replyTime     = time.Minute // for the replies that are due when the client's input ends
+	maxRemembered = 10_000      // of tasks, and of links to resources
 )
 
 // A Server is one of those to merge.
@@ -48,30 +46,25 @@ type Config struct {
 	Servers []Server
 	In      io.Reader
 	Out     io.Writer
-	Log     *zap.Logger
-	// OnUnreadable is called for each rejected message that may have been a tools/call.
-	OnUnreadable func(tool string)
-	// OnUndelivered is called for each other tools/call that reaches no server. server is
-	// empty if the call names none.
-	OnUndelivered func(server string, call jsonrpc.Call)
+	// Audit gets the calls that reach no server, and Log the warnings.
+	Audit, Log *zap.Logger
 }
 
 // A hub is the state of one Run.
 //
-// One lock guards all of it, members and links included, and methods expect it
+// One lock guards all of it, members and calls included, and methods expect it
 // held unless they say otherwise. Nothing waits for a server under the lock.
 type hub struct {
 	Config
 	ctx      context.Context
 	toClient *jsonrpc.Writer
 	members  []*member
-	work     sync.WaitGroup
 
 	mu             sync.Mutex
-	changed        chan struct{} // closed and replaced on each change that await may be waiting for
-	lastID         int64
-	calls          map[*call]struct{}          // the client's requests that are not yet answered
-	serverRequests map[string]serverRequest    // the servers' requests, by the id that the client sees
+	changed        sync.Cond
+	lastID         ownID
+	calls          map[ownID]*call             // the client's messages that are not yet dealt with
+	serverRequests map[ownID]serverRequest     // the servers' requests that the client has not answered
 	tasks          *lru.Cache[string, task]    // by the id that the client sees
 	linked         *lru.Cache[string, *member] // by the URIs that results have named
 
@@ -79,161 +72,122 @@ type hub struct {
 	initTime     time.Time // when they became known
 	initializing int       // initialize requests that wait for their response
 	initialized  bool      // the client has finished initialization, or skipped it
-	ending       bool      // the client's input has ended
+	ending       bool      // the client's input has ended, or the hub stops
 	logLevel     []byte    // the parameters of the last logging/setLevel
 }
 
 // Run serves until the client's input ends, a write to it fails or ctx is done,
 // and then stops every server. No failure of a server ends it.
-func Run(ctx context.Context, cfg Config) error {
+func Run(ctx context.Context, cfg Config) (failure error) {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	h := &hub{
-		Config: cfg, ctx: ctx, toClient: jsonrpc.NewWriter(cfg.Out), changed: make(chan struct{}),
-		calls: map[*call]struct{}{}, serverRequests: map[string]serverRequest{},
+		Config: cfg, ctx: ctx, toClient: jsonrpc.NewWriter(cfg.Out),
+		calls: map[ownID]*call{}, serverRequests: map[ownID]serverRequest{},
 	}
+	h.changed.L = &h.mu
 	// These fail only for a size that is not positive.
 	h.tasks, _ = lru.New[string, task](maxRemembered)
 	h.linked, _ = lru.New[string, *member](maxRemembered)
 	for _, server := range cfg.Servers {
 		h.members = append(h.members, newMember(h, server))
 	}
+	var running sync.WaitGroup
 	for _, m := range h.members {
-		h.work.Go(m.keepRunning)
+		running.Go(m.keepRunning)
 	}
 
 	inputEnded := make(chan error, 1)
-	go func() { inputEnded <- h.read(cfg.In, h.fromClient) }()
-	var failure error
+	go func() { inputEnded <- h.read(ctx, cfg.In, h.fromClient) }()
 	select {
 	case <-ctx.Done():
 	case <-h.toClient.Failed():
 	case err := <-inputEnded:
-		if !errors.Is(err, io.EOF) {
+		if err != nil {
 			failure = fmt.Errorf("read from the client: %w", err)
 		}
-		h.toClient.WatchReader()
-		answered := make(chan struct{})
-		go func() {
-			defer close(answered)
-			h.awaitReplies()
-		}()
-		select {
-		case <-answered:
-		case <-ctx.Done():
-		case <-h.toClient.Failed():
-		case <-time.After(replyTime): // it may be stuck behind a client that does not read
-		}
 	}
+	h.toClient.WindDown()
+	h.awaitReplies()
 	stop()
-	within(stopTime, h.work.Wait)
-	within(flushTimeout, h.failOpenCalls)
-	h.toClient.Close(flushTimeout)
+	running.Wait()
+	h.locked(func() {
+		for _, c := range h.calls {
+			c.fail(mcp.INTERNAL_ERROR, "sinkguard shut down before it could answer")
+		}
+	})
+	h.toClient.Close(jsonrpc.StallTime)
 	return failure
 }
 
-// read takes the lock to hand each line of src to handle. For a line that is too
-// long, handle gets its outline and the error.
-func (h *hub) read(src io.Reader, handle func(text []byte, tooLong error)) error {
-	for lines := jsonrpc.NewReader(src); ; {
-		line, err := lines.Next()
-		if err != nil && !errors.Is(err, jsonrpc.ErrTooLong) {
-			return err
-		}
-		if text := jsonrpc.Trim(line); len(text) > 0 || err != nil {
-			h.mu.Lock()
-			handle(text, err)
-			h.mu.Unlock()
-		}
-	}
+// read takes the lock to hand each line of src to handle.
+func (h *hub) read(ctx context.Context, src io.Reader, handle func(line []byte, tooLong error)) error {
+	return jsonrpc.ReadLines(ctx, src, func(line []byte, tooLong error) { h.locked(func() { handle(line, tooLong) }) })
 }
 
-// awaitReplies takes the lock, and returns when the client is owed nothing.
+// awaitReplies returns when the client is owed nothing, or is gone. It is called without the lock.
 func (h *hub) awaitReplies() {
-	time.Sleep(20 * time.Millisecond) // a last notification has no reply to wait for
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	h.ending = true
-	h.await(never, func() bool {
-		for c := range h.calls {
-			if c.link == nil || !c.link.ready {
-				return false
-			}
-		}
-		return true
-	})
-	// Every request is with its server, so each can be told of the end.
-	for _, m := range h.members {
-		if l := m.link; l != nil && len(h.calls) > 0 {
-			go l.endInput()
-		}
-	}
-	h.await(never, func() bool { return len(h.calls) == 0 })
-}
-
-// failOpenCalls takes the lock, and answers the requests that are left.
-func (h *hub) failOpenCalls() {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	for c := range h.calls {
-		c.fail(codeInternal, "sinkguard shut down before it could answer")
-	}
-}
-
-// never is the deadline of a wait that has none.
-var never = time.Now().AddDate(100, 0, 0)
-
-// await gives up the lock until done holds, the deadline passes or the hub stops.
-// It returns done's last answer.
-func (h *hub) await(deadline time.Time, done func() bool) bool {
-	ctx, cancel := context.WithDeadline(h.ctx, deadline)
+	ctx, cancel := context.WithTimeout(h.ctx, replyTime)
 	defer cancel()
-	for !done() {
+	sleep(ctx, 20*time.Millisecond) // a last notification has no reply to wait for
+	h.locked(func() { h.ending = true })
+	h.toClient.While(ctx, func() (busy bool) {
+		h.locked(func() {
+			busy = len(h.calls) > 0
+			if allSent := len(h.callsWhere(func(c *call) bool { return !c.sent })) == 0; busy && allSent {
+				for _, m := range h.members {
+					go m.endInput()
+				}
+			}
+		})
+		return busy
+	})
+}
+
+// locked runs f under the lock, and then has every await check its condition again.
+func (h *hub) locked(f func()) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	defer h.changed.Broadcast()
+	f()
+}
+
+// await gives up the lock until done holds or ctx ends. It returns done's last answer.
+func (h *hub) await(ctx context.Context, done func() bool) bool {
+	defer context.AfterFunc(ctx, func() { h.locked(func() {}) })()
+	for h.changed.Broadcast(); !done(); h.changed.Wait() {
 		if ctx.Err() != nil {
 			return false
 		}
-		changed := h.changed
-		h.mu.Unlock()
-		select {
-		case <-changed:
-		case <-ctx.Done():
-		}
-		h.mu.Lock()
 	}
 	return true
 }
 
-// wake makes every await check its condition again.
-func (h *hub) wake() {
-	close(h.changed)
-	h.changed = make(chan struct{})
+// awaitUntil is await until a deadline passes or the hub stops.
+func (h *hub) awaitUntil(deadline time.Time, done func() bool) bool {
+	ctx, cancel := context.WithDeadline(h.ctx, deadline)
+	defer cancel()
+	return h.await(ctx, done)
 }
 
-// goLocked runs f under the lock, in a goroutine of its own so that it may await.
-func (h *hub) goLocked(f func()) {
-	go func() {
-		h.mu.Lock()
-		defer h.mu.Unlock()
-		f()
-	}()
-}
-
-// newID returns an id that no other request has, in either direction.
-func (h *hub) newID() []byte {
-	h.lastID++
-	return fmt.Append(nil, h.lastID)
-}
-
-// within runs f, and waits for it no longer than limit. f may be stuck behind a
-// client that does not read.
-func within(limit time.Duration, f func()) {
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		f()
-	}()
+func sleep(ctx context.Context, d time.Duration) {
 	select {
-	case <-done:
-	case <-time.After(limit):
+	case <-ctx.Done():
+	case <-time.After(d):
 	}
+}
+
+// An ownID is the id under which a request is passed on, in either direction. None is 0.
+type ownID int64
+
+func (h *hub) newID() ownID {
+	h.lastID++
+	return h.lastID
+}
+
+func (id ownID) json() []byte { return strconv.AppendInt(nil, int64(id), 10) }
+
+func parseID(written []byte) ownID {
+	id, _ := strconv.ParseInt(jsonrpc.Key(written), 10, 64)
+	return ownID(id)
 }

@@ -13,8 +13,8 @@ const maxRememberedKey = 4 << 10
 
 // rememberLinks notes the resources that a result names, since no list need have them, and
 // whether it starts a task.
-func (h *hub) rememberLinks(l *link, result []byte) {
-	l.hasTasks = l.hasTasks || jsonrpc.Get(result, "task", "taskId") != nil
+func (m *member) rememberLinks(result []byte) {
+	m.hasTasks = m.hasTasks || jsonrpc.Get(result, "task", "taskId") != nil
 	blocks, _ := jsonrpc.Elements(jsonrpc.Get(result, "content"))
 	messages, _ := jsonrpc.Elements(jsonrpc.Get(result, "messages"))
 	for _, message := range messages {
@@ -22,8 +22,8 @@ func (h *hub) rememberLinks(l *link, result []byte) {
 	}
 	for _, block := range blocks {
 		for _, uri := range [][]byte{jsonrpc.Get(block, "uri"), jsonrpc.Get(block, "resource", "uri")} {
-			if uri != nil && len(uri) <= maxRememberedKey && l.member.hasCapability("resources") {
-				h.linked.Add(jsonrpc.Text(uri), l.member)
+			if uri != nil && len(uri) <= maxRememberedKey && m.hasCapability("resources") {
+				m.hub.linked.Add(jsonrpc.Text(uri), m)
 			}
 		}
 	}

@@ -1,7 +1,6 @@
 package merge
 
 import (
-	"bytes"
 	"cmp"
 	"slices"
 	"strings"
@@ -15,57 +14,57 @@ import (
 var logLevels = strings.Fields("debug info notice warning error critical alert emergency")
 
 // serve answers a request, or sends it to the server that it is for.
-func (h *hub) serve(c *call, params []byte) {
+func (h *hub) serve(c *call) {
+	param := func(path ...string) string { return jsonrpc.Text(jsonrpc.Get(c.Params, path...)) }
 	switch {
-	case c.method == "initialize":
-		h.initialize(c, params)
+	case c.Method == "initialize":
+		h.initialize(c)
 		return
-	case c.method == "server/discover" || jsonrpc.IsStateless(params):
-		h.undelivered("", c.text)
+	case c.Method == "server/discover" || c.IsStateless():
 		c.fail(mcp.METHOD_NOT_FOUND, "sinkguard merges servers under revisions %s; open with initialize",
 			strings.Join(revisions, ", "))
 		return
-	case c.method == "ping":
+	case c.Method == "ping":
 		c.succeed([]byte("{}"))
 		return
 	}
 
 	h.markInitialized()
-	if i := slices.IndexFunc(kinds, func(k *kind) bool { return k.method == c.method }); i >= 0 {
-		h.list(c, kinds[i], params)
+	if i := slices.IndexFunc(kinds, func(k *kind) bool { return k.method == c.Method }); i >= 0 {
+		h.list(c, kinds[i])
 		return
 	}
-	switch c.method {
-	case methodCall:
+	switch c.Method {
+	case jsonrpc.MethodCall:
 		h.routeByName(c, tools, "params", "name")
 	case "prompts/get":
 		h.routeByName(c, prompts, "params", "name")
 	case "resources/read", "resources/subscribe", "resources/unsubscribe":
-		h.routeByURI(c, jsonrpc.Text(jsonrpc.Get(params, "uri")))
+		h.routeByURI(c, param("uri"))
 	case "completion/complete":
-		if jsonrpc.Text(jsonrpc.Get(params, "ref", "type")) == "ref/prompt" {
+		if param("ref", "type") == "ref/prompt" {
 			h.routeByName(c, prompts, "params", "ref", "name")
 		} else {
-			h.routeByURI(c, jsonrpc.Text(jsonrpc.Get(params, "ref", "uri")))
+			h.routeByURI(c, param("ref", "uri"))
 		}
 	case "tasks/get", "tasks/result", "tasks/cancel":
-		h.routeByTask(c, jsonrpc.Text(jsonrpc.Get(params, "taskId")))
+		h.routeByTask(c, param("taskId"))
 	case "logging/setLevel":
-		h.setLevel(c, params)
+		h.setLevel(c, param("level"))
 	default:
-		c.fail(mcp.METHOD_NOT_FOUND, "sinkguard cannot tell which server %.100q is for", c.method)
+		c.fail(mcp.METHOD_NOT_FOUND, "sinkguard cannot tell which server %.100q is for", c.Method)
 	}
 }
 
-func (h *hub) setLevel(c *call, params []byte) {
-	if !slices.Contains(logLevels, jsonrpc.Text(jsonrpc.Get(params, "level"))) {
+func (h *hub) setLevel(c *call, level string) {
+	if !slices.Contains(logLevels, level) {
 		c.fail(mcp.INVALID_PARAMS, "the level must be one of %s", strings.Join(logLevels, ", "))
 		return
 	}
-	h.logLevel = params
+	h.logLevel = c.Params
 	for _, m := range h.members {
-		if m.ready() && m.hasCapability("logging") {
-			m.link.sendUnawaited(c.method, params)
+		if m.ready {
+			m.sendLogLevel()
 		}
 	}
 	c.succeed([]byte("{}"))
@@ -75,27 +74,22 @@ func (h *hub) setLevel(c *call, params []byte) {
 // needed only where several fit, as a__b__c does the servers a and a__b, and for a
 // name that was shortened.
 func (h *hub) routeByName(c *call, k *kind, path ...string) {
-	name := jsonrpc.Text(jsonrpc.Get(c.text, path...))
+	name := jsonrpc.Text(jsonrpc.Get(c.Text, path...))
 	fits := slices.DeleteFunc(slices.Clone(h.members), func(m *member) bool {
 		return !strings.HasPrefix(name, m.prefix) || m.Plain != nil && (k != tools || !slices.Contains(m.Plain, name))
 	})
 	deliver := func(m *member) {
 		switch {
 		case m == nil && len(fits) == 0:
-			h.undelivered("", c.text)
 			c.fail(mcp.INVALID_PARAMS, "unknown name %.200q; use one from %s, which has the form server__name", name,
 				k.method)
 			return
 		case m == nil:
 			m = slices.MaxFunc(fits, func(a, b *member) int { return len(a.prefix) - len(b.prefix) })
 		}
-		own, prefixed := strings.CutPrefix(name, m.prefix)
-		if !prefixed {
-			entries := m.lists[k].entries
-			own = entries[slices.IndexFunc(entries, func(e entry) bool { return e.key == name })].own
-		}
-		c.text = jsonrpc.SetPath(c.text, jsonrpc.Quote(own), path...)
-		h.forward(c, m)
+		own := cmp.Or(m.lists[k].ownKeys[name], strings.TrimPrefix(name, m.prefix))
+		c.Call.Tool, c.Text = own, jsonrpc.SetPath(c.Text, jsonrpc.Quote(own), path...)
+		m.submit(c)
 	}
 	if len(fits) > 1 || len(fits) == 0 && k == tools && rules.MayBeShortened(name) {
 		h.find(c, func() *member { return h.listedBy(k, name) }, []*kind{k}, deliver)
@@ -105,15 +99,16 @@ func (h *hub) routeByName(c *call, k *kind, path ...string) {
 }
 
 func (h *hub) routeByURI(c *call, uri string) {
+	c.uri = uri
 	owner := func() *member {
 		for _, m := range h.members {
-			if c.method == "resources/unsubscribe" && m.subscriptions[uri] != nil {
+			if c.Method == "resources/unsubscribe" && m.subscriptions[uri] != nil {
 				return m
 			}
 		}
 		// A list that is still to be fetched may decide.
 		if slices.ContainsFunc(h.members, func(m *member) bool {
-			return m.ready() && m.hasCapability("resources") && !m.lists[resources].current
+			return m.ready && m.hasCapability("resources") && !m.lists[resources].current
 		}) {
 			return h.listedBy(resources, uri)
 		}
@@ -124,7 +119,7 @@ func (h *hub) routeByURI(c *call, uri string) {
 			c.fail(mcp.RESOURCE_NOT_FOUND, "no server has the resource %.200q", uri)
 			return
 		}
-		h.forward(c, m)
+		m.submit(c)
 	})
 }
 
@@ -138,8 +133,8 @@ func (h *hub) routeByTask(c *call, id string) {
 			c.fail(mcp.INVALID_PARAMS, "no server has the task %.200q", id)
 			return
 		}
-		c.text = m.toServerTask(c.text, "params", "taskId")
-		h.forward(c, m)
+		c.Text = m.toServerTask(c.Text, "params", "taskId")
+		m.submit(c)
 	})
 }
 
@@ -150,52 +145,9 @@ func (h *hub) find(c *call, owner func() *member, lists []*kind, then func(*memb
 		then(m)
 		return
 	}
-	h.goLocked(func() {
+	go h.locked(func() {
 		if h.refresh(lists...); c.open() {
 			then(owner())
 		}
 	})
-}
-
-// forward sends c to m, and the response to the client.
-func (h *hub) forward(c *call, m *member) {
-	params := jsonrpc.Get(c.text, "params")
-	uri := jsonrpc.Text(jsonrpc.Get(params, "uri"))
-	l := m.link
-	r := &request{text: m.toServerTask(c.text, relatedTask("params")...),
-		token: bytes.Clone(jsonrpc.Get(params, "_meta", "progressToken"))}
-	r.done = func(response []byte, sent bool) {
-		if !sent {
-			h.undelivered(m.Name, r.text)
-		}
-		if c.id == nil {
-			c.finish(nil)
-			return
-		}
-		switch result := jsonrpc.Get(response, "result"); {
-		case c.method == "resources/unsubscribe":
-			delete(m.subscriptions, uri)
-		case c.method == "resources/subscribe" && result != nil:
-			m.subscriptions[uri] = jsonrpc.Set(nil, "uri", jsonrpc.Quote(uri))
-		case c.method == "completion/complete" && result == nil && sent && !m.hasCapability("completions"):
-			// The client asked because another server completes.
-			response = jsonrpc.Result(c.id, []byte(`{"completion":{"values":[]}}`))
-		case sent:
-			h.rememberLinks(l, result)
-		}
-		c.finish(jsonrpc.Set(m.toClientTasks(c.method, response), "id", c.id))
-	}
-	if l == nil {
-		r.done(jsonrpc.Error(c.id, codeInternal, m.unavailable()), false)
-		return
-	}
-	if c.id != nil {
-		r.id = h.newID()
-		r.text = jsonrpc.Set(r.text, "id", r.id)
-	}
-	c.link, c.ownID, c.text = l, r.id, nil
-	l.submit(r)
-	if h.ending {
-		h.wake()
-	}
 }

@@ -1,60 +1,111 @@
 package merge
 
 import (
+	"bytes"
 	"slices"
+
+	"github.com/mark3labs/mcp-go/mcp"
 
 	"github.com/sinkguard/sinkguard/internal/jsonrpc"
 )
 
+// A serverRequest is a request from a server to the client.
+type serverRequest struct {
+	member    *member
+	id, token []byte // as the server wrote them; the progress token may be nil
+}
+
 // fromServer handles one line from the server.
-func (l *link) fromServer(line []byte, tooLong error) {
-	messages, _ := jsonrpc.Split(line)
-	for _, text := range messages {
-		m, ok := jsonrpc.Parse(text)
-		switch {
-		case !ok:
-		case m.IsResponse():
-			r := l.pending[jsonrpc.Key(m.ID)]
-			if r != nil && tooLong != nil {
-				l.fail(r, "sinkguard did not forward the response: "+tooLong.Error())
-			} else if r != nil {
-				l.forget(r)
-				r.done(text, true)
+func (m *member) fromServer(line []byte, tooLong error) {
+	for _, message := range jsonrpc.ParseLine(line, tooLong) {
+		switch c := m.hub.calls[parseID(message.ID)]; {
+		case m.caller.Take(message):
+		case message.IsResponse():
+			if c != nil && c.member == m && c.sent {
+				m.respond(c, message)
 			}
-		case tooLong != nil:
-		case m.IsRequest():
-			l.hub.forwardToClient(l, text, &m)
-		case m.Method != "":
-			l.notification(text, &m)
+		case message.Fault != nil:
+		case message.IsRequest():
+			m.askClient(message)
+		case message.Method != "":
+			m.notifyClient(message)
 		}
 	}
 }
 
-// notification passes on a notification from the server.
-func (l *link) notification(text []byte, m *jsonrpc.Message) {
+// respond passes on the server's response to c.
+func (m *member) respond(c *call, response *jsonrpc.Message) {
+	text := response.Text
 	switch {
-	case m.Method == methodCancelled:
-		id := jsonrpc.Key(jsonrpc.Get(m.Params, "requestId"))
-		l.hub.cancelServerRequests(text, func(q serverRequest) bool { return q.link == l && jsonrpc.Key(q.id) == id })
-	case m.Method == methodProgress && !l.ownsProgressToken(jsonrpc.Get(m.Params, "progressToken")):
-	case !l.ready && slices.ContainsFunc(kinds, func(k *kind) bool { return k.notification == m.Method }):
-	case m.Method == "notifications/tasks/status":
-		l.hub.toClient.Send(l.member.toClientTask(text, "params", "taskId"))
+	case response.Fault != nil:
+		text = jsonrpc.Errorf(c.ID, mcp.INTERNAL_ERROR, "sinkguard did not forward the response: %v", response.Fault)
+	case c.Method == "resources/subscribe" && response.Result != nil:
+		m.subscriptions[c.uri] = jsonrpc.Set(nil, "uri", jsonrpc.Quote(c.uri))
+	case c.Method == "completion/complete" && response.Result == nil && !m.hasCapability("completions"):
+		// The client asked because another server completes.
+		text = jsonrpc.Result(c.ID, []byte(`{"completion":{"values":[]}}`))
 	default:
-		if m.Method == resources.notification {
-			l.member.lists[resources].current = false
+		m.rememberLinks(response.Result)
+	}
+	c.finish(jsonrpc.Set(m.toClientTasks(c.Method, text), "id", c.ID))
+}
+
+// notifyClient passes on a notification from the server.
+func (m *member) notifyClient(n *jsonrpc.Message) {
+	switch {
+	case n.Method == jsonrpc.MethodCancelled:
+		id := jsonrpc.Key(jsonrpc.Get(n.Params, "requestId"))
+		m.cancelRequests(n.Text, func(q serverRequest) bool { return jsonrpc.Key(q.id) == id })
+	case n.Method == methodProgress && !m.ownsProgressToken(jsonrpc.Key(jsonrpc.Get(n.Params, "progressToken"))):
+	case !m.ready && slices.ContainsFunc(kinds, func(k *kind) bool { return k.notification == n.Method }):
+	case n.Method == "notifications/tasks/status":
+		m.hub.toClient.Send(m.toClientTask(n.Text, "params", "taskId"))
+	default:
+		if n.Method == resources.notification {
+			m.lists[resources].current = false
 		}
-		l.hub.toClient.Send(l.member.toClientTask(text, relatedTask("params")...))
+		m.hub.toClient.Send(m.toClientTask(n.Text, relatedTask("params")...))
 	}
 }
 
 // ownsProgressToken reports whether a progress token can be one that this server was given.
 // The token of a task outlives its request.
-func (l *link) ownsProgressToken(token []byte) bool {
-	for _, r := range l.pending {
-		if r.token != nil && jsonrpc.Key(r.token) == jsonrpc.Key(token) {
-			return true
+func (m *member) ownsProgressToken(key string) bool {
+	return m.hasTasks || key != "" && m.hub.callsWhere(func(c *call) bool { return c.member == m && c.token == key }) != nil
+}
+
+// askClient passes a server's request on. Our id for it also serves as its progress
+// token, since two servers may choose the same one.
+func (m *member) askClient(request *jsonrpc.Message) {
+	if m.openRequests >= maxOpen {
+		m.send(jsonrpc.Errorf(request.ID, mcp.INTERNAL_ERROR,
+			"the client has left %d of this server's requests unanswered", maxOpen))
+		return
+	}
+	m.openRequests++
+	id, text, token := m.hub.newID(), request.Text, jsonrpc.Get(request.Params, "_meta", "progressToken")
+	m.hub.serverRequests[id] = serverRequest{m, bytes.Clone(request.ID), bytes.Clone(token)}
+	if token != nil {
+		text = jsonrpc.SetPath(text, id.json(), "params", "_meta", "progressToken")
+	}
+	m.hub.toClient.Send(jsonrpc.Set(m.toClientTask(text, relatedTask("params")...), "id", id.json()))
+}
+
+func (h *hub) answerServer(id, response []byte) {
+	if q, ok := h.serverRequests[parseID(id)]; ok {
+		delete(h.serverRequests, parseID(id))
+		q.member.openRequests--
+		q.member.send(jsonrpc.Set(q.member.toServerTask(response, relatedTask("result")...), "id", q.id))
+	}
+}
+
+// cancelRequests sends the client the given cancellation for each of the server's requests that matches.
+func (m *member) cancelRequests(cancellation []byte, match func(serverRequest) bool) {
+	for id, q := range m.hub.serverRequests {
+		if q.member == m && match(q) {
+			delete(m.hub.serverRequests, id)
+			m.openRequests--
+			m.hub.toClient.Send(jsonrpc.SetPath(cancellation, id.json(), "params", "requestId"))
 		}
 	}
-	return l.hasTasks
 }

@@ -1,0 +1,245 @@
+package stdio
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/mark3labs/mcp-go/mcp"
+	"github.com/mark3labs/mcp-go/server"
+
+	"github.com/sinkguard/sinkguard/internal/jsonrpc"
+)
+
+// errCancelled is the cause of a call's context once the client has cancelled it.
+var errCancelled = errors.New("cancelled by the client")
+
+// A Session is a client as mcp-go code sees it, and runs the calls that this process answers itself.
+type Session struct {
+	// Questions sends the session's requests to the client, and must be given its responses.
+	Questions *jsonrpc.Caller
+
+	id           string
+	toClient     *jsonrpc.Writer
+	info         atomic.Pointer[mcp.Implementation]
+	capabilities atomic.Pointer[mcp.ClientCapabilities]
+
+	notifications chan mcp.JSONRPCNotification
+	notified      atomic.Int64  // counts the attempts to send one
+	flush         chan struct{} // a send completes when none is being written
+	closed        chan struct{}
+
+	ctx       context.Context // of all calls; it carries the session
+	cancelAll context.CancelFunc
+	maxCalls  int
+	running   atomic.Int64
+	jobs      chan func() // to the spare goroutine
+	hasSpare  atomic.Bool
+	mu        sync.Mutex
+	calls     map[*call]struct{} // those that the client can still cancel
+}
+
+type call struct {
+	key    string
+	cancel context.CancelCauseFunc
+}
+
+var (
+	_ server.SessionWithClientInfo  = (*Session)(nil)
+	_ server.SessionWithElicitation = (*Session)(nil)
+)
+
+// NewSession returns a session that runs up to maxCalls calls at once. They get the values of
+// ctx, but outlive it. The caller must call [Session.Close].
+func NewSession(ctx context.Context, id string, toClient *jsonrpc.Writer, maxCalls int) *Session {
+	s := &Session{
+		Questions: jsonrpc.NewCaller(toClient), id: id, toClient: toClient, maxCalls: maxCalls,
+		notifications: make(chan mcp.JSONRPCNotification, 1024), // mcp-go drops what does not fit
+		flush:         make(chan struct{}), closed: make(chan struct{}),
+		jobs: make(chan func()), calls: map[*call]struct{}{},
+	}
+	s.SetClientInfo(mcp.Implementation{})
+	s.SetClientCapabilities(mcp.ClientCapabilities{})
+	// Any server can put a session in a context.
+	s.ctx, s.cancelAll = context.WithCancel(new(server.MCPServer).WithContext(context.WithoutCancel(ctx), s))
+	go s.relayNotifications()
+	return s
+}
+
+// Go runs a call in a goroutine of its own. Once the client can cancel it no more, done gets the
+// response, and whether the client did.
+func (s *Session) Go(id []byte, run func(context.Context) []byte, done func(response []byte, cancelled bool)) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.ctx.Err() != nil {
+		return errors.New("sinkguard is shutting down")
+	} else if s.running.Load() >= int64(s.maxCalls) {
+		return errors.New("sinkguard: Tool call queue is full; send this one again when others have finished")
+	}
+	ctx, cancel := context.WithCancelCause(s.ctx)
+	c := &call{jsonrpc.Key(id), cancel}
+	s.calls[c] = struct{}{}
+	s.running.Add(1)
+	job := func() {
+		defer s.running.Add(-1)
+		defer cancel(nil)
+		response := run(ctx)
+		s.mu.Lock()
+		delete(s.calls, c)
+		s.mu.Unlock()
+		done(response, errors.Is(context.Cause(ctx), errCancelled))
+	}
+	select {
+	case s.jobs <- job:
+	default:
+		go s.work(job)
+	}
+	return nil
+}
+
+// work runs a job, and stays for the next unless another goroutine has. A new one would
+// have to grow its stack again, which takes a tenth of a short call.
+func (s *Session) work(job func()) {
+	for job(); s.hasSpare.CompareAndSwap(false, true); job() {
+		select {
+		case job = <-s.jobs:
+			s.hasSpare.Store(false)
+		case <-s.closed:
+			return
+		}
+	}
+}
+
+// Cancel cancels the call with the given id for the client, and reports whether there was one.
+func (s *Session) Cancel(id []byte) (found bool) {
+	key := jsonrpc.Key(id)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for c := range s.calls {
+		if id != nil && c.key == key {
+			c.cancel(errCancelled)
+			found = true
+		}
+	}
+	return found
+}
+
+// Busy reports whether a call is running.
+func (s *Session) Busy() bool { return s.running.Load() > 0 }
+
+// Stop ends the context of every call, and refuses new ones. The calls still reply.
+func (s *Session) Stop() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.cancelAll()
+}
+
+// Close stops the session, and waits for its calls for up to timeout.
+func (s *Session) Close(timeout time.Duration) {
+	s.Stop()
+	for start := time.Now(); s.Busy() && time.Since(start) < timeout; {
+		time.Sleep(time.Millisecond)
+	}
+	close(s.closed)
+}
+
+// Handle has tools answer a message, under the context that [Session.Go] gave. It returns
+// the response, if any, once the notifications that were sent meanwhile have gone out.
+func (s *Session) Handle(ctx context.Context, tools *server.MCPServer, message []byte) (response []byte) {
+	fail := func(format string, cause any) []byte {
+		return jsonrpc.Errorf(jsonrpc.Get(message, "id"), mcp.INTERNAL_ERROR, format, cause)
+	}
+	defer s.awaitNotifications(s.notified.Load())
+	defer func() {
+		if v := recover(); v != nil {
+			response = fail("the handler panicked: %v", v)
+		}
+	}()
+	reply := tools.HandleMessage(ctx, message)
+	if reply == nil {
+		return nil
+	}
+	response, err := json.Marshal(reply)
+	if err != nil {
+		return fail("encode the result: %v", err)
+	}
+	return response
+}
+
+func (s *Session) relayNotifications() {
+	send := func(n mcp.JSONRPCNotification) {
+		text, _ := json.Marshal(n) // one that cannot be encoded is dropped
+		s.toClient.Send(text)
+	}
+	for {
+		select {
+		case n := <-s.notifications:
+			send(n)
+		case <-s.flush:
+			for range len(s.notifications) {
+				send(<-s.notifications)
+			}
+		case <-s.closed:
+			return
+		}
+	}
+}
+
+// awaitNotifications returns once those so far have gone out. A call that sent none since the given
+// count pays for no other goroutine. The first send starts a flush, and the second is received only after it.
+func (s *Session) awaitNotifications(count int64) {
+	for i := 0; i < 2 && s.notified.Load() != count; i++ {
+		select {
+		case s.flush <- struct{}{}:
+		case <-s.closed:
+		}
+	}
+}
+
+// RequestElicitation implements [server.SessionWithElicitation]. If ctx ends
+// first, the client is told to take the question down.
+func (s *Session) RequestElicitation(ctx context.Context, q mcp.ElicitationRequest) (*mcp.ElicitationResult, error) {
+	params, err := json.Marshal(q.Params)
+	if err != nil {
+		return nil, err
+	}
+	text, err := s.Questions.Call(ctx, string(mcp.MethodElicitationCreate), params)
+	if err != nil {
+		return nil, err
+	}
+	var result mcp.ElicitationResult
+	if err := json.Unmarshal(text, &result); err != nil {
+		return nil, err
+	}
+	return &result, nil
+}
+
+// NotificationChannel implements [server.ClientSession]. mcp-go calls it for each notification.
+func (s *Session) NotificationChannel() chan<- mcp.JSONRPCNotification {
+	s.notified.Add(1)
+	return s.notifications
+}
+
+// SessionID implements [server.ClientSession].
+func (s *Session) SessionID() string { return s.id }
+
+// Initialize implements [server.ClientSession].
+func (s *Session) Initialize() {}
+
+// Initialized implements [server.ClientSession].
+func (s *Session) Initialized() bool { return true }
+
+// GetClientInfo implements [server.SessionWithClientInfo].
+func (s *Session) GetClientInfo() mcp.Implementation { return *s.info.Load() }
+
+// SetClientInfo implements [server.SessionWithClientInfo].
+func (s *Session) SetClientInfo(info mcp.Implementation) { s.info.Store(&info) }
+
+// GetClientCapabilities implements [server.SessionWithClientInfo].
+func (s *Session) GetClientCapabilities() mcp.ClientCapabilities { return *s.capabilities.Load() }
+
+// SetClientCapabilities implements [server.SessionWithClientInfo].
+func (s *Session) SetClientCapabilities(c mcp.ClientCapabilities) { s.capabilities.Store(&c) }
