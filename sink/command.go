@@ -1,6 +1,7 @@
 package sink
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -16,44 +17,53 @@ import (
 )
 
 const (
-	maxRulesNamed = 20      // allow rules that a refusal names
-	maxListItems  = 1000    // of a command argument that is a list
-	maxListBytes  = 1 << 20 // of such a list, as JSON
+	maxListed    = 20      // allow rules or function names in a hint
+	maxListItems = 1000    // of a command argument that is a list
+	maxListBytes = 1 << 20 // of such a list, as JSON
 )
 
 // commandRules are [Commands], compiled.
 type commandRules struct {
-	source  Commands
-	policy  *policy.Policy
-	allowed string // a hint that names the allow rules; may be empty
+	Commands
+	policy *policy.Policy
 }
 
-func newCommandRules(c Commands) (*commandRules, error) {
-	p, err := policy.New(policy.Config{Profile: c.Profile, Mode: policy.Remote, Allow: c.Allow, Ask: c.Ask,
-		Deny:    c.Deny,
-		Default: c.Default})
-	if err != nil {
-		return nil, err
+func (l *layer) compileCommands() error {
+	c := l.Commands
+	if c == nil {
+		return nil
 	}
-	rules := &commandRules{policy: p, source: Commands{
-		Profile: c.Profile, Default: c.Default,
-		Allow: slices.Clone(c.Allow), Ask: slices.Clone(c.Ask), Deny: slices.Clone(c.Deny),
-	}}
-	if c.deniesAll() {
-		rules.allowed = "No command is allowed yet. The user can set `commands: {profile: open}` beside command_args."
+	p, err := policy.New(policy.Config{
+		Profile: c.Profile, Mode: policy.Remote, Allow: c.Allow, Ask: c.Ask, Deny: c.Deny, Default: c.Default,
+	})
+	if bad, ok := errors.AsType[*policy.ConfigError](err); ok {
+		located := l.errorf("commands", "%v", bad.Err)
+		located.Path = append(located.Path, bad.Key)
+		return located
 	}
-	if len(c.Allow) == 0 || c.fallback() == policy.Allow {
-		return rules, nil
+	l.commands = &commandRules{*c.over(Commands{}), p}
+	return err
+}
+
+// over returns c's rules before those of wider, in memory of its own.
+func (c Commands) over(wider Commands) *Commands {
+	return &Commands{
+		Profile: cmp.Or(c.Profile, wider.Profile),
+		Allow:   slices.Concat(c.Allow, wider.Allow),
+		Ask:     slices.Concat(c.Ask, wider.Ask),
+		Deny:    slices.Concat(c.Deny, wider.Deny),
+		Default: cmp.Or(c.Default, wider.Default),
 	}
-	var patterns []string
-	for _, r := range c.Allow[:min(len(c.Allow), maxRulesNamed)] {
-		patterns = append(patterns, "`"+r.Pattern+"`")
+}
+
+// allowing returns c with the given patterns allowed, and no longer asked about.
+func (c Commands) allowing(patterns []string) *Commands {
+	wider := c.over(Commands{})
+	for _, pattern := range patterns {
+		wider.Allow = append(wider.Allow, policy.Rule{Pattern: pattern})
+		wider.Ask = slices.DeleteFunc(wider.Ask, func(r policy.Rule) bool { return r.Pattern == pattern })
 	}
-	if len(c.Allow) > maxRulesNamed {
-		patterns = append(patterns, "and more")
-	}
-	rules.allowed = "Allowed commands: " + strings.Join(patterns, ", ") + "."
-	return rules, nil
+	return wider
 }
 
 // fallback returns the verdict on a command that no rule matches.
@@ -69,24 +79,28 @@ func (c Commands) deniesAll() bool {
 }
 
 var noCommands = sync.OnceValue(func() *commandRules {
-	rules, err := newCommandRules(Commands{})
-	if err != nil {
-		panic(err) // the config is a constant
-	}
-	return rules
+	l := layer{Rules: Rules{Commands: &Commands{}}}
+	_ = l.compileCommands() // no rule, so none that is invalid
+	return l.commands
 })
 
-func (l *layer) compileCommands() (err error) {
-	if l.Commands == nil {
+// extendPresetCommands adds the user's command rules to those of the presets,
+// provided that the user names no command argument for them to judge.
+func (s stack) extendPresetCommands() error {
+	if slices.ContainsFunc(s, func(l *layer) bool { return !l.inPreset && len(l.CommandArgs) > 0 }) {
 		return nil
 	}
-	l.commands, err = newCommandRules(*l.Commands)
-	if bad, ok := errors.AsType[*policy.ConfigError](err); ok {
-		located := l.errorf("commands", "%v", bad.Err)
-		located.Path = append(located.Path, bad.Key)
-		return located
+	for _, own := range slices.Backward(s) {
+		for _, l := range s {
+			if !own.inPreset && own.Commands != nil && l.inPreset && l.Commands != nil && own.covers(l.tool) {
+				l.Commands, own.commands = own.Commands.over(*l.Commands), nil
+				if err := l.compileCommands(); err != nil {
+					return err
+				}
+			}
+		}
 	}
-	return err
+	return nil
 }
 
 // commands returns the rules for a command argument that layer i names. They
@@ -104,8 +118,8 @@ func (s stack) commands(i int) *commandRules {
 // DeniesAllCommands returns the [Config.CommandArgs] whose rules let no command run.
 func (g *Guard) DeniesAllCommands() (arguments []string) {
 	for _, l := range g.layers {
-		near := slices.DeleteFunc(slices.Clone(g.layers), func(other *layer) bool { return !l.mayOverlap(other) })
-		if i := slices.Index(near, l); i >= 0 && near.mode(i) == Deny && near.commands(i).source.deniesAll() {
+		near := g.layers.overlapping(l)
+		if i := slices.Index(near, l); i >= 0 && near.mode(i) == Deny && near.commands(i).deniesAll() {
 			arguments = append(arguments, l.CommandArgs...)
 		}
 	}
@@ -116,11 +130,9 @@ func (g *Guard) DeniesAllCommands() (arguments []string) {
 // with [OpenProfile], which do not see what a shell or an interpreter reads from its
 // input or a file. The verdict is [Allow] or [DenyCommand].
 func (g *Guard) CheckProgram(args []string) Decision {
-	i := slices.IndexFunc(g.layers, func(l *layer) bool {
-		return l.commands != nil &&
-			l.commands.source.Profile == OpenProfile
-	})
-	if i >= 0 && g.layers.mode(i) == Deny && g.layers[i].commands.source.fallback() == policy.Allow {
+	isOpen := func(l *layer) bool { return l.commands != nil && l.commands.Profile == OpenProfile }
+	i := slices.IndexFunc(g.layers, isOpen)
+	if i >= 0 && g.layers.mode(i) == Deny && g.layers[i].commands.fallback() == policy.Allow {
 		d := g.layers[i].commands.policy.Command(policy.Command{Args: args})
 		if d.Verdict == policy.Deny && d.Reason == policy.DisallowedCmd {
 			return Decision{Verdict: DenyCommand, Detail: d.Detail, FixHints: []string{d.Suggestion}}
@@ -129,37 +141,31 @@ func (g *Guard) CheckProgram(args []string) Decision {
 	return Decision{Allowed: true, Verdict: Allow}
 }
 
-// A commandAsk is a command argument that needs approval.
-type commandAsk struct {
-	argument string
-	command  string
-	parts    []policy.Part
-}
-
 // commandArgument reads and judges the value of a command argument.
 func (w *walker) commandArgument(key []byte) error {
 	// Reading it like any other checks its depth and its encoding.
-	start := int(w.dec.InputOffset())
-	w.rule = readOnlyRule
+	start := w.dec.InputOffset()
+	w.rule = &argRule{}
 	if err := w.child(step{key: key}); err != nil {
 		return err
 	}
-	value := w.input[start:w.dec.InputOffset()]
-	value = value[slices.Index(value, ':')+1:]
-
-	name, rules := w.printableKey(key), w.layers.commands(w.layer)
+	_, value, _ := bytes.Cut(w.input[start:w.dec.InputOffset()], []byte(":"))
+	name, rules := printableKey(key), w.layers.commands(w.layer)
 	command, d := rules.judge(name, value)
-	if d.Verdict == policy.Allow {
-		return nil
-	}
 	if d.Verdict == policy.Ask && w.layers.mode(w.layer) == Deny {
 		w.asks = append(w.asks, commandAsk{name, command, d.Commands})
 	}
-	w.report(rules.finding(name, command, d))
+	if d.Verdict != policy.Allow {
+		w.report(rules.finding(name, command, d))
+	}
 	return nil
 }
 
-var readOnlyRule = &argRule{}
+// A commandAsk is a command argument that needs approval.
+type commandAsk struct {
+	argument, command string
+	parts             []policy.Part
+}
 
 // judge returns a JSON value as a person should see it, and the verdict on it.
 func (r *commandRules) judge(name string, value []byte) (string, policy.Decision) {
@@ -167,16 +173,19 @@ func (r *commandRules) judge(name string, value []byte) (string, policy.Decision
 	if json.Unmarshal(value, &line) == nil { // null leaves it empty
 		return line, r.policy.Script(line, "")
 	}
-	var list []any
-	if len(value) > maxListBytes || json.Unmarshal(value, &list) != nil || len(list) > maxListItems {
-		return "", notACommand
-	}
-	items := make([]string, len(list))
-	for i, item := range list {
-		var ok bool
-		if items[i], ok = item.(string); !ok {
-			return "", notACommand
+	var list []*string
+	if len(value) > maxListBytes || json.Unmarshal(value, &list) != nil || len(list) > maxListItems ||
+		slices.Contains(list, nil) {
+		return "", policy.Decision{
+			Verdict:    policy.Deny,
+			Detail:     fmt.Sprintf("It is neither a string nor a list of up to %d strings and 1 MiB.", maxListItems),
+			Suggestion: "Send the command line as one string.",
 		}
+	}
+	items, quoted := make([]string, len(list)), make([]string, len(list))
+	for i, item := range list {
+		items[i] = *item
+		quoted[i], _ = syntax.Quote(*item, syntax.LangBash) // it fails only on a NUL, which is denied
 	}
 
 	// A tool may run a list as it is, or join it and hand that to a shell.
@@ -187,7 +196,7 @@ func (r *commandRules) judge(name string, value []byte) (string, policy.Decision
 			joined.Detail = "Joined with spaces, as the tool may do, the list is refused. " + joined.Detail
 			joined.Suggestion = "Send the command line as one string, with its words quoted."
 		}
-		return quoteWords(items), strictest(d, joined)
+		return strings.Join(quoted, " "), strictest(d, joined)
 	}
 	lines := strings.Join(items, "\n")
 	d := r.policy.Script(lines, "")
@@ -199,26 +208,12 @@ func (r *commandRules) judge(name string, value []byte) (string, policy.Decision
 	return lines, d
 }
 
-var notACommand = policy.Decision{
-	Verdict:    policy.Deny,
-	Detail:     fmt.Sprintf("It is neither a string nor a list of up to %d strings and 1 MiB.", maxListItems),
-	Suggestion: "Send the command line as one string.",
-}
-
 // holdsLines tells a list of command lines from the words of one command.
 func holdsLines(name string, items []string) bool {
 	name = strings.ToLower(name)
 	plural := slices.ContainsFunc([]string{"commands", "cmds", "scripts", "lines", "steps"},
 		func(word string) bool { return strings.Contains(name, word) })
 	return plural || len(items) > 0 && strings.ContainsAny(items[0], " \t\n")
-}
-
-func quoteWords(words []string) string {
-	quoted := make([]string, len(words))
-	for i, word := range words {
-		quoted[i], _ = syntax.Quote(word, syntax.LangBash) // it fails only on a NUL, which is denied
-	}
-	return strings.Join(quoted, " ")
 }
 
 // strictest returns the stricter of two decisions, with the parts of both.
@@ -244,15 +239,52 @@ func (r *commandRules) finding(name, command string, d policy.Decision) Decision
 		return found
 	}
 	found.Detail = fmt.Sprintf("argument %q holds a command that is not allowed. %s", name, d.Detail)
-	if r.allowed != "" && d.Reason == policy.DisallowedCmd {
-		found.FixHints = append(found.FixHints, r.allowed)
+	switch {
+	case d.Reason != policy.DisallowedCmd:
+	case r.deniesAll():
+		found.FixHints = append(found.FixHints,
+			"No command is allowed yet. The user can set `commands: {profile: open}` beside command_args.")
+	case len(r.Allow) > 0 && r.fallback() != policy.Allow:
+		var patterns []string
+		for _, rule := range r.Allow[:min(len(r.Allow), maxListed)] {
+			patterns = append(patterns, "`"+rule.Pattern+"`")
+		}
+		if len(r.Allow) > maxListed {
+			patterns = append(patterns, "and more")
+		}
+		found.FixHints = append(found.FixHints, "Allowed commands: "+strings.Join(patterns, ", ")+".")
 	}
 	return found
 }
 
+// grant returns the allow rules that would let a command argument through, or nil if
+// a deny rule or the syntax stands in the way.
+func (r *commandRules) grant(name string, d policy.Decision) *approval.Grant {
+	if d.Verdict == policy.Deny && d.Reason != policy.DisallowedCmd {
+		return nil
+	}
+	grant := &approval.Grant{CommandArgs: []string{name}}
+	for _, p := range d.Commands {
+		decided := func(rule policy.Rule) bool { return rule.Pattern == p.Rule }
+		switch {
+		case p.Verdict == policy.Allow || slices.Contains(grant.Allow, p.Rule):
+			continue
+		case p.Unknown || p.Rule == "" || slices.ContainsFunc(r.Deny, decided):
+			return nil
+		case strings.ContainsAny(p.Rule, `*?[\'"…`) && !slices.ContainsFunc(r.Ask, decided):
+			return nil // as a pattern, this program's name would match others
+		}
+		grant.Allow = append(grant.Allow, p.Rule)
+	}
+	if len(grant.Allow) == 0 {
+		return nil
+	}
+	return grant
+}
+
 // question gathers the asks of one call.
-func question(asks []commandAsk) *approval.Question {
-	q := &approval.Question{}
+func question(asks []commandAsk, always *approval.Grant) *approval.Question {
+	q := &approval.Question{Always: always}
 	var commands []string
 	seen := map[approval.Part]bool{}
 	for _, a := range asks {

@@ -1,8 +1,10 @@
 package sink
 
 import (
+	"reflect"
 	"strings"
 
+	"github.com/sinkguard/sinkguard/internal/rules/preset"
 	"github.com/sinkguard/sinkguard/shellexec/policy"
 )
 
@@ -128,25 +130,67 @@ type Commands struct {
 // OpenProfile passes any command line but privilege and system administration.
 const OpenProfile = "open"
 
-func (c *Config) rules() Rules {
-	return Rules{
-		Mode:             c.Mode,
-		ShellArgs:        c.ShellArgs,
-		ScreenAllStrArgs: c.ScreenAllStrArgs,
-		FreeTextArgs:     c.FreeTextArgs,
-		UnwatchedArgs:    c.UnwatchedArgs,
-		OptionArgs:       c.OptionArgs,
-		InstallerArgs:    c.InstallerArgs,
-		InstallerTags:    c.InstallerTags,
-		QuotedArgs:       c.QuotedArgs,
-		QuotedKeys:       c.QuotedKeys,
-		ScalarArgs:       c.ScalarArgs,
-		NoOptionArgs:     c.NoOptionArgs,
-		ExtraMetachars:   c.ExtraMetachars,
-		DispatchArgs:     c.DispatchArgs,
-		CommandArgs:      c.CommandArgs,
-		Commands:         c.Commands,
+// rules returns the fields that c shares with Rules. Config repeats them so that a literal stays flat.
+func (c *Config) rules() (r Rules) {
+	for field, value := range reflect.ValueOf(&r).Elem().Fields() {
+		value.Set(reflect.ValueOf(c).Elem().FieldByName(field.Name))
 	}
+	return r
+}
+
+// A Quoting is the way a server splices an argument into a command line. A value
+// passes if each of [Config.Shells] would deliver it unchanged from there,
+// in every directory and with any variables.
+type Quoting string
+
+// The quoting contexts, each with the place of the value V.
+const (
+	Unquoted        Quoting = "unquoted"          // cmd V
+	Words           Quoting = "words"             // cmd V, meant as any number of words
+	Double          Quoting = "double"            // cmd "V"
+	Single          Quoting = "single"            // cmd 'V'
+	UnquotedOrEmpty Quoting = "unquoted_or_empty" // cmd V, left out when empty
+	DoubleEscaped   Quoting = "double_escaped"    // cmd "V", with each " written as \"
+	FlagValue       Quoting = "flag_value"        // cmd --key=V, as DoubleEscaped if V has a space
+	Nested          Quoting = "nested"            // sh -c 'cmd "V"', or sh -c "cmd 'V'"
+)
+
+// wildcardArg is the name in QuotedArgs for the arguments that its block does not name.
+const wildcardArg = "*"
+
+// A Shell is a program that reads a server's command lines.
+type Shell string
+
+// The shells.
+const (
+	PlatformShell Shell = "platform" // CmdShell on Windows, and else POSIXShell, as in Node and Python
+	POSIXShell    Shell = "posix"    // sh, dash and bash
+	CmdShell      Shell = "cmd"      // cmd.exe
+)
+
+// A Preset is a ready-made config, with the vulnerabilities that it addresses.
+type Preset struct {
+	Config Config
+	CVEs   []string
+	CWEs   []string
+	OWASP  []string // entries of the OWASP MCP Top 10
+}
+
+// DefaultPreset screens every argument in [Warn] mode, so adopting it breaks no
+// call. Add the free text that it flags to Config.FreeTextArgs, then set
+// Config.Mode to [Deny].
+func DefaultPreset() Preset {
+	p := Preset{
+		Config: Config{Mode: Warn, ScreenAllStrArgs: true},
+		CWEs:   []string{"CWE-78", "CWE-829"},
+		OWASP:  []string{"MCP05"},
+	}
+	for _, known := range preset.All() {
+		if known.CVE != "" {
+			p.CVEs = append(p.CVEs, known.CVE)
+		}
+	}
+	return p
 }
 
 // A ConfigError reports an invalid or self-contradictory [Config].

@@ -2,9 +2,12 @@ package sink
 
 import (
 	"fmt"
+	"strconv"
+	"strings"
 
 	"github.com/sinkguard/sinkguard/approval"
 	"github.com/sinkguard/sinkguard/internal/rules/argshape"
+	"github.com/sinkguard/sinkguard/internal/rules/quoting"
 )
 
 // A Verdict names what a guard found.
@@ -53,6 +56,75 @@ type Decision struct {
 	Always *approval.Grant `json:"-"`
 }
 
+// finding describes the current value, or a key of it, with a sentence that starts with
+// its name. In the hint, {what} stands for the word for it, and {token} for the token.
+func (w *walker) finding(verdict Verdict, token string, inKey bool, problem, hint string) Decision {
+	path := w.where()
+	subject, what := argshape.Subject(path, inKey)
+	hint = strings.Replace(strings.Replace(hint, "{what}", what, 1), "{token}", strconv.Quote(token), 1)
+	return Decision{
+		Verdict: verdict, Argument: path, Token: token, Detail: subject + " " + problem, FixHints: []string{hint},
+	}
+}
+
+func (w *walker) shellFinding(token string, inKey bool) Decision {
+	return w.finding(DenyShellMetachar, token, inKey, fmt.Sprintf("contains shell syntax (%q)", token),
+		"Send one plain {what} without {token}, and make a separate call for each action.")
+}
+
+// effects words each effect: what the shell would do, and what to send instead.
+var effects = map[quoting.Effect]struct{ does, hint string }{
+	quoting.Splits: {"split it there", "Send one word, without spaces or tabs."},
+	quoting.Operates: {"read that as an operator",
+		"Send plain text without {token}, and make a separate call for each action. In a URL, percent-encode it."},
+	quoting.Runs: {"run a command", "Send the text itself, without {token}."},
+	quoting.Expands: {"expand a variable",
+		`Send the text itself, without {token}. For an amount of money, write "USD 50" or "50$".`},
+	quoting.Quotes: {"read that as quoting",
+		"Send the text without {token}, and put no quotes around it. In prose, typographic quotes (’ “ ”) pass."},
+	quoting.Escapes: {"read that as an escape", `Send the text without {token}. In a path, use "/".`},
+	quoting.Globs:   {"match file names with it", "Send one exact name, without {token}. In a URL, percent-encode it."},
+	quoting.Braces: {"expand the braces",
+		"Write out one of the alternatives, without {token}, and make a separate call for each."},
+	quoting.Home: {"put a home directory in its place", "Send the full path, without {token}."},
+	quoting.Comments: {"drop the rest of the command",
+		`Do not start a word with {token}. For a file of such a name, put "./" before it.`},
+	quoting.Truncates: {"lose the rest of it", "Send the text without {token}."},
+}
+
+func (w *walker) quotingFinding(context quoting.Context, change quoting.Change, inKey bool) Decision {
+	if change.Effect == quoting.Vanishes {
+		return w.finding(DenyShellMetachar, change.Token, inKey,
+			"is empty, and the server's shell would take the next word in its place",
+			"Send a {what} that is not empty, or leave it out.")
+	}
+	effect := effects[change.Effect]
+	if change.Token == "%" || change.Token == "^" { // cmd.exe's, for which the usual advice is no help
+		effect.hint = "Send the text itself, without {token}."
+	}
+	problem := fmt.Sprintf("contains shell syntax (%q): the server's shell would %s (quoting context: %s)",
+		change.Token, effect.does, context)
+	return w.finding(DenyShellMetachar, change.Token, inKey, problem, effect.hint)
+}
+
+// report records a finding of the current rule, and stops applying that rule.
+func (w *walker) report(d Decision) {
+	w.rule = nil
+	w.record(w.layer, d)
+}
+
+// record keeps a finding made by the given layer, unless an earlier one is as severe.
+func (w *walker) record(layer int, d Decision) {
+	if w.isMoreSevere(layer, d.Verdict) {
+		d.Allowed = w.layers.mode(layer) == Warn
+		w.found = d
+	}
+}
+
+func (w *walker) isMoreSevere(layer int, v Verdict) bool {
+	return severity(v, w.layers.mode(layer) == Warn) > severity(w.found.Verdict, w.found.Allowed)
+}
+
 // severity ranks findings. A call is reported by its most severe one.
 func severity(v Verdict, allowed bool) int {
 	switch {
@@ -66,51 +138,4 @@ func severity(v Verdict, allowed bool) int {
 		return 3
 	}
 	return 4
-}
-
-// shellFinding describes a token in the value at path, or in a key of it.
-func shellFinding(path, token string, inKey bool) Decision {
-	subject, what := argshape.Subject(path, inKey)
-	return Decision{
-		Verdict:  DenyShellMetachar,
-		Argument: path,
-		Token:    token,
-		Detail:   fmt.Sprintf("%s contains shell syntax (%q)", subject, token),
-		FixHints: []string{fmt.Sprintf("Send one plain %s without %q, and make a separate call for each action.", what,
-			token)},
-	}
-}
-
-// suggestFreeText names the way out when only ScreenAllStrArgs made the finding.
-func (d *Decision) suggestFreeText(argument string) {
-	d.Detail += " and is not listed in free_text_args"
-	d.FixHints = append(d.FixHints, fmt.Sprintf(
-		"If %q is free text that never reaches a shell, ask the user to add it to free_text_args.", argument))
-}
-
-// A readError is a reason why arguments cannot be read with certainty.
-type readError struct{ problem, hint string }
-
-func (f *readError) Error() string { return f.problem }
-
-var (
-	errNotObject = &readError{"they are not a JSON object",
-		"Send the arguments as one JSON object of names and values."}
-	errMalformed = &readError{"they are not valid JSON", errNotObject.hint}
-	errTrailing  = &readError{"more data follows the JSON value", errNotObject.hint}
-	errDuplicate = &readError{"an object has the same key twice", "Send each key once."}
-	errEncoding  = &readError{"they are not valid UTF-8", "Send the arguments in UTF-8."}
-	errSurrogate = &readError{"a string holds half of a surrogate pair", "Send whole Unicode characters."}
-	errTooDeep   = &readError{
-		fmt.Sprintf("nesting goes deeper than %d levels", maxDepth),
-		fmt.Sprintf("Flatten the value to at most %d levels of lists and objects.", maxDepth),
-	}
-)
-
-func (f *readError) finding(argument string) Decision {
-	detail := "the arguments cannot be screened: " + f.problem
-	if argument != "" {
-		detail += fmt.Sprintf(" (at argument %q)", argument)
-	}
-	return Decision{Verdict: DenyUninspectable, Argument: argument, Detail: detail, FixHints: []string{f.hint}}
 }

@@ -2,6 +2,7 @@ package sink
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -15,25 +16,34 @@ const versionHint = `Send a bare version as a string, such as "1.4.4", "2.0.0rc1
 // anyTag in InstallerTags admits every tag and range.
 const anyTag = "*"
 
-// versionRange matches ranges such as "1.x" and ">=1.2 <2". No word of one could be an option.
-var versionRange = text.LazyRegexp(`^[~^<>=!]*v?[\dxX*][\w.*+-]*((,| - |,? )[~^<>=!]*v?\d[\w.*+-]*)*$`)
+var (
+	distTag = text.LazyRegexp(`^[A-Za-z][\w.-]*$`)
+	// versionRange matches ranges such as "1.x" and ">=1.2 <2". No word of one could be an option.
+	versionRange = text.LazyRegexp(`^[~^<>=!]*v?[\dxX*][\w.*+-]*((,| - |,? )[~^<>=!]*v?\d[\w.*+-]*)*$`)
+)
 
-func isRangeOrTag(value []byte) bool {
-	return len(value) <= argshape.MaxVersionLen && (distTag().Match(value) || versionRange().Match(value)) &&
-		!argshape.IsArchive(value)
+// screenTag judges the value of an installer argument that is no bare version.
+func (w *walker) screenTag(value []byte) {
+	w.tags = w.layers.appendTags(w.tags[:0], w.layer)
+	admitsAny := slices.Contains(w.tags, anyTag)
+	if contains(w.tags, value) || admitsAny && len(value) <= argshape.MaxVersionLen &&
+		(distTag().Match(value) || versionRange().Match(value)) && !argshape.IsArchive(value) {
+		return
+	}
+	d := w.versionFinding(classifyNonVersion(string(value)))
+	if admitsAny {
+		d.FixHints = []string{`Send a version, a range or a tag, such as "1.4.4", "1.x" or "latest".`}
+	} else if len(w.tags) > 0 {
+		d.FixHints = append(d.FixHints, "These tags pass as they are: "+strings.Join(w.tags, ", ")+".")
+	}
+	w.report(d)
 }
 
-func versionFinding(path, kind, token string) Decision {
+func (w *walker) versionFinding(kind, token string) Decision {
 	if token != "" {
 		kind += fmt.Sprintf(" (%q)", token)
 	}
-	return Decision{
-		Verdict:  DenyNotAVersion,
-		Argument: path,
-		Token:    token,
-		Detail:   fmt.Sprintf("argument %q must be a bare version, but is %s", path, kind),
-		FixHints: []string{versionHint},
-	}
+	return w.finding(DenyNotAVersion, token, false, "must be a bare version, but is "+kind, versionHint)
 }
 
 // nonVersions tells apart the things that an installer would accept in place of

@@ -10,8 +10,10 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/sinkguard/sinkguard/internal/rules"
 	"github.com/sinkguard/sinkguard/internal/rules/argshape"
 	"github.com/sinkguard/sinkguard/internal/rules/quoting"
+	"github.com/sinkguard/sinkguard/internal/text"
 )
 
 // screen applies the current rule to one string. Installer and dispatch rules
@@ -20,45 +22,38 @@ func (w *walker) screen(text []byte, isKey bool) {
 	rule := w.rule
 	if rule.dispatch {
 		if problem := dispatchProblem(text, rule.functions); problem != "" {
-			w.report(dispatchFinding(w.where(), problem, rule.functions))
+			w.refuseDispatch(problem)
 			return
 		}
 	}
-	if rule.values != "" && !w.screenSpliced(text, isKey) {
-		return
-	}
-	if !rule.shell && !rule.installer {
+	if rule.values != "" && !w.screenSpliced(text, isKey) || !rule.shell && !rule.installer {
 		return
 	}
 	if token := w.layers.token(text, w.layer); token != "" {
-		d := shellFinding(w.where(), token, isKey)
-		switch {
-		case rule.installer:
+		d := w.shellFinding(token, isKey)
+		if rule.installer {
 			d.FixHints = []string{versionHint}
-		case rule.unnamed:
-			d.suggestFreeText(w.printableKey(w.path[0].key))
+		} else if rule.unnamed {
+			d.Detail += " and is not listed in free_text_args"
+			d.FixHints = append(d.FixHints, fmt.Sprintf("If %q is free text that never reaches a shell, "+
+				"ask the user to add it to free_text_args.", printableKey(w.path[0].key)))
 		}
 		w.report(d)
-	} else if rule.installer && !argshape.IsVersion(text) && !w.layers.admitsTag(text, w.layer) {
-		kind, token := classifyNonVersion(string(text))
-		d := versionFinding(w.where(), kind, token)
-		if tags := slices.Collect(w.layers.tags(w.layer)); slices.Contains(tags, anyTag) {
-			d.FixHints = []string{`Send a version, a range or a tag, such as "1.4.4", "1.x" or "latest".`}
-		} else if len(tags) > 0 {
-			d.FixHints = append(d.FixHints, fmt.Sprintf("These tags pass as they are: %s.", strings.Join(tags, ", ")))
-		}
-		w.report(d)
+	} else if rule.installer && !argshape.IsVersion(text) {
+		w.screenTag(text)
 	}
 }
 
 func (w *walker) screenNonString(kind jsontext.Kind) {
 	switch {
 	case w.rule.dispatch:
-		w.report(dispatchFinding(w.where(), "is not one string", w.rule.functions))
+		w.refuseDispatch("is not one string")
 	case w.rule.installer && kind != 'n':
-		w.report(versionFinding(w.where(), "not a string", ""))
+		w.report(w.versionFinding("not a string", ""))
 	case w.rule.scalar && (kind == '[' || kind == '{'):
-		w.report(containerFinding(w.where(), kind))
+		w.report(w.finding(DenyShellMetachar, string(rune(kind)), false,
+			"is a list or an object, which the server would put into its command line with quotes of its own",
+			"Send one string, and make a separate call for each value."))
 	}
 }
 
@@ -91,14 +86,14 @@ func (w *walker) screenSpliced(text []byte, isKey bool) bool {
 // screenQuoted checks one string against its context, and reports whether it passes.
 func (w *walker) screenQuoted(context quoting.Context, text []byte, isKey bool) bool {
 	for _, shell := range w.layers[w.layer].shells {
-		if change := shell.Check(context, text); change.Effect != quoting.Intact {
-			w.report(quotingFinding(w.where(), context, change, isKey))
+		if change := quoting.Shell(shell).Check(context, text); change.Effect != quoting.Intact {
+			w.report(w.quotingFinding(context, change, isKey))
 			return false
 		}
 	}
 	// A wider block's tokens were chosen for want of a context, so they do not count.
 	if token := w.layers[:w.layer+1].extraToken(text, w.layer); token != "" {
-		w.report(shellFinding(w.where(), token, isKey))
+		w.report(w.shellFinding(token, isKey))
 		return false
 	}
 	return true
@@ -109,35 +104,44 @@ func (w *walker) screenOption(text []byte, isKey bool) {
 	if !w.optionContext.HasOption(text) {
 		return
 	}
-	subject, what := argshape.Subject(w.where(), isKey)
+	const hint = `Send no {what} that starts with "-". For a file of such a name, put "./" before it.`
+	d := w.finding(DenyOption, "-", isKey, `starts with "-", so a program would read it as an option`, hint)
 	if w.optionContext == quoting.Words {
-		subject, what = "a word in "+subject, "word"
+		d.Detail, d.FixHints[0] = "a word in "+d.Detail, strings.Replace(hint, "{what}", "word", 1)
 	}
-	w.record(w.optionLayer, Decision{
-		Verdict:  DenyOption,
-		Argument: w.where(),
-		Token:    "-",
-		Detail:   subject + ` starts with "-", so a program would read it as an option`,
-		FixHints: []string{fmt.Sprintf(`Send no %s that starts with "-". For a file of such a name, put "./" `+
-			`before it.`, what)},
-	})
+	w.record(w.optionLayer, d)
 	w.optionLayer = none
 }
 
-// report records a finding of the current rule, and stops applying that rule.
-func (w *walker) report(d Decision) {
-	w.rule = nil
-	w.record(w.layer, d)
-}
-
-// record keeps a finding made by the given layer, unless an earlier one is as severe.
-func (w *walker) record(layer int, d Decision) {
-	if w.isMoreSevere(layer, d.Verdict) {
-		d.Allowed = w.layers.mode(layer) == Warn
-		w.found = d
+// screenURI applies the current rule to a resource's URI, as sent and percent-decoded.
+func (w *walker) screenURI(uri []byte) {
+	// With a blank it is no URI, and &a=1 could be followed by a command. To cmd.exe, a is one.
+	if bytes.ContainsAny(uri, " \t") || w.rule.values != "" && slices.Contains(w.layers[w.layer].shells, CmdShell) {
+		w.screen(uri, false)
+	}
+	for _, form := range [][]byte{uri, rules.PercentDecode(uri)} {
+		if w.rule != nil {
+			w.screen(withoutQuerySyntax(form, w.rule.values != ""), false)
+		}
 	}
 }
 
-func (w *walker) isMoreSevere(layer int, v Verdict) bool {
-	return severity(v, w.layers.mode(layer) == Warn) > severity(w.found.Verdict, w.found.Allowed)
+var queryPair = text.LazyRegexp(`&(\$?[\w.\[\]%-]+=)`)
+
+// withoutQuerySyntax returns uri with commas for the "?" that starts its query and the "&"
+// before each name=value. To a shell such a pair is only an assignment.
+//
+// But the word after an assignment is a command. So where the server is known to splice
+// the URI, a pair is kept if a further word or path segment follows it.
+func withoutQuerySyntax(uri []byte, spliced bool) []byte {
+	path, query, ok := bytes.Cut(uri, []byte("?"))
+	if !ok {
+		return uri
+	}
+	plain := 0
+	if spliced {
+		plain = bytes.LastIndexAny(query, "/ \t") + 1
+	}
+	pairs := queryPair().ReplaceAll(query[plain:], []byte(",$1"))
+	return bytes.Join([][]byte{path, []byte(","), query[:plain], pairs}, nil)
 }

@@ -11,7 +11,12 @@
 // globs and a leading - all pass.
 package sink
 
-import "slices"
+import (
+	"errors"
+	"slices"
+
+	"github.com/sinkguard/sinkguard/approval"
+)
 
 // A Guard screens tool calls. It is immutable and safe for concurrent use.
 type Guard struct {
@@ -26,48 +31,10 @@ type Guard struct {
 // Mode. One whose rules screen nothing, such as an empty but non-nil ShellArgs,
 // is an error.
 func New(c Config) (*Guard, error) {
-	if err := c.validateNesting(); err != nil {
-		return nil, err
-	}
-	presets, err := presetLayers(&c)
+	layers, err := newStack(&c)
 	if err != nil {
 		return nil, err
 	}
-	layers := layersOf(&c, presets)
-	if err := layers.setShells(&c); err != nil {
-		return nil, err
-	}
-	for _, l := range layers {
-		if err := l.validate(); err != nil {
-			return nil, err
-		}
-		if err := l.compile(); err != nil {
-			return nil, err
-		}
-	}
-	if err := layers.validateCommands(); err != nil {
-		return nil, err
-	}
-	if err := layers.extendPresetCommands(); err != nil {
-		return nil, err
-	}
-	if err := layers.validateTags(); err != nil {
-		return nil, err
-	}
-	if err := layers.validateFreeText(); err != nil {
-		return nil, err
-	}
-	if !slices.ContainsFunc(layers, (*layer).screens) {
-		if err := layers.validateNoRules(); err != nil {
-			return nil, err
-		}
-		top := layers[len(layers)-1]
-		top.ScreenAllStrArgs = true
-		if top.Mode == "" {
-			top.Mode = Warn
-		}
-	}
-
 	g := &Guard{layers: layers, onBlocked: c.OnBlocked}
 	for _, l := range layers {
 		// A glob stands in for the tools that it matches.
@@ -124,11 +91,40 @@ func (g *Guard) AdmitsOptions(tool, argument string) bool {
 // Of several findings the Decision holds the first that refuses the call, or
 // else the first that asks, or else a warning. Arguments that cannot be read outrank any other.
 func (g *Guard) Check(tool string, arguments []byte) Decision {
-	w := newWalker(g.layers, tool, arguments)
-	d := w.decide()
-	w.release()
+	d := g.layers.check(tool, arguments)
 	if !d.Allowed && g.onBlocked != nil {
 		g.onBlocked(tool, d)
 	}
 	return d
+}
+
+// With returns a guard in which grant overrides g's rules for grant.Tool. A grant never
+// overrides a deny rule for commands, and its CommandArgs replace no rules that g has
+// for a command line.
+func (g *Guard) With(grant approval.Grant) (*Guard, error) {
+	if grant.Tool == "" {
+		return nil, errors.New("sink: the grant names no tool")
+	}
+	blocks := []Rules{
+		{FreeTextArgs: grant.FreeTextArgs, UnwatchedArgs: grant.UnwatchedArgs, OptionArgs: grant.OptionArgs},
+	}
+	covering := g.layers.appendCovering(nil, grant.Tool)
+	for _, name := range grant.CommandArgs {
+		if rule, i := covering.rule([]byte(name)); rule != nil && rule.command {
+			commands := covering.commands(i).allowing(grant.Allow)
+			blocks = append(blocks, Rules{Mode: covering.mode(i), CommandArgs: []string{name}, Commands: commands})
+		} else if len(grant.Allow) == 0 {
+			commands := &Commands{Profile: OpenProfile}
+			blocks = append(blocks, Rules{Mode: Deny, CommandArgs: []string{name}, Commands: commands})
+		}
+	}
+	derived := *g
+	for _, rules := range blocks {
+		l := &layer{Rules: rules, tool: grant.Tool}
+		if err := l.compile(); err != nil {
+			return nil, err
+		}
+		derived.layers = slices.Concat(stack{l}, derived.layers)
+	}
+	return &derived, nil
 }

@@ -1,7 +1,6 @@
 package sink
 
 import (
-	"iter"
 	"slices"
 
 	"github.com/sinkguard/sinkguard/internal/rules/argshape"
@@ -99,7 +98,7 @@ func (s stack) uses(mode Mode) bool {
 
 // decides reports whether layer i has a rule that no narrower layer replaces.
 func (s stack) decides(i int) bool {
-	if s[i].others != nil || len(s[i].noOption) > 0 {
+	if s[i].others != nil || len(s[i].NoOptionArgs) > 0 {
 		return true
 	}
 	for _, rule := range s[i].named {
@@ -116,7 +115,7 @@ func (s stack) token(text []byte, i int) string {
 	if extra := s.extraToken(text, i); len(extra) > len(token) {
 		return extra
 	}
-	if token == "" && i != none && s[i].readByCmd() && quoting.HasCmdVariable(text) {
+	if token == "" && i != none && slices.Contains(s[i].shells, CmdShell) && quoting.HasCmdVariable(text) {
 		return "%"
 	}
 	return token
@@ -137,24 +136,12 @@ func (s stack) extraToken(text []byte, i int) string {
 	return token
 }
 
-// tags returns the dist-tags that an installer argument of layer i may hold.
-func (s stack) tags(i int) iter.Seq[string] {
-	return func(yield func(string) bool) {
-		for k, l := range s {
-			for _, tag := range l.InstallerTags {
-				if (k == i || !l.inPreset) && !yield(tag) {
-					return
-				}
-			}
+// appendTags adds to dst the dist-tags that an installer argument of layer i may hold.
+func (s stack) appendTags(dst []string, i int) []string {
+	for k, l := range s {
+		if k == i || !l.inPreset {
+			dst = append(dst, l.InstallerTags...)
 		}
 	}
-}
-
-func (s stack) admitsTag(text []byte, i int) bool {
-	for tag := range s.tags(i) {
-		if tag == string(text) || tag == anyTag && isRangeOrTag(text) {
-			return true
-		}
-	}
-	return false
+	return dst
 }

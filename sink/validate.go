@@ -16,19 +16,19 @@ import (
 // maxNames bounds a list of names, which each argument of each call is compared with.
 const maxNames = 1000
 
-// validateNesting checks the structure of c, which is lost once it is flattened into layers.
-func (c *Config) validateNesting() error {
-	for _, section := range []*Config{c, c.Server} {
-		if section == nil {
-			continue
-		}
-		if _, ok := section.Tools[""]; ok {
-			return &ConfigError{Path: []string{"tools"}, InServer: section != c,
-				Problem: `a tool's name is empty; write "*" for every tool`}
-		}
+// validate checks what is lost of a section once it is flattened into layers.
+func (c *Config) validate(inServer bool) error {
+	section := layer{inServer: inServer}
+	if inServer && (c.Server != nil || c.OnBlocked != nil) {
+		return section.errorf("", "Server and OnBlocked belong in the outer Config")
 	}
-	if c.Server != nil && (c.Server.Server != nil || c.Server.OnBlocked != nil) {
-		return &ConfigError{InServer: true, Problem: "Server and OnBlocked belong in the outer Config"}
+	if _, ok := c.Tools[""]; ok {
+		return section.errorf("tools", `a tool's name is empty; write "*" for every tool`)
+	}
+	for _, shell := range c.Shells {
+		if !slices.Contains(quoting.Shells(), quoting.Shell(shell)) {
+			return section.errorf("shells", "%q is not a shell that sinkguard knows; use platform, posix or cmd", shell)
+		}
 	}
 	return nil
 }
@@ -47,22 +47,23 @@ func (l *layer) errorf(key, format string, args ...any) *ConfigError {
 // A nameList is a config key that holds argument names.
 type nameList struct {
 	key   string
-	names []string
-	given bool // also when empty
+	names []string // nil unless the key is given
 }
 
 func (l *layer) nameLists() []nameList {
 	return []nameList{
-		{"shell_args", l.ShellArgs, l.ShellArgs != nil},
-		{"installer_args", l.InstallerArgs, l.InstallerArgs != nil},
-		{"dispatch_args", slices.Sorted(maps.Keys(l.DispatchArgs)), l.DispatchArgs != nil},
-		{"quoted_args", slices.Sorted(maps.Keys(l.QuotedArgs)), l.QuotedArgs != nil},
-		{"quoted_keys", slices.Sorted(maps.Keys(l.QuotedKeys)), l.QuotedKeys != nil},
-		{"scalar_args", l.ScalarArgs, l.ScalarArgs != nil},
-		{"no_option_args", l.NoOptionArgs, l.NoOptionArgs != nil},
-		{"command_args", l.CommandArgs, l.CommandArgs != nil},
-		{"free_text_args", l.FreeTextArgs, l.FreeTextArgs != nil},
+		{"shell_args", l.ShellArgs}, {"installer_args", l.InstallerArgs}, {"dispatch_args", keys(l.DispatchArgs)},
+		{"quoted_args", keys(l.QuotedArgs)}, {"quoted_keys", keys(l.QuotedKeys)}, {"scalar_args", l.ScalarArgs},
+		{"no_option_args", l.NoOptionArgs}, {"command_args", l.CommandArgs}, {"free_text_args", l.FreeTextArgs},
 	}
+}
+
+// keys returns the keys of m in order. It is nil only if m is.
+func keys[V any](m map[string]V) []string {
+	if m == nil {
+		return nil
+	}
+	return append([]string{}, slices.Sorted(maps.Keys(m))...)
 }
 
 // validate checks what can be told from one layer alone.
@@ -94,7 +95,7 @@ func (l *layer) validate() error {
 					"write each name out, or set screen_all_str_args: true", name)
 			case list.key == "no_option_args": // it combines with any other
 			case (list.key == "quoted_keys" || list.key == "scalar_args") &&
-				!slices.ContainsFunc(slices.Collect(maps.Keys(l.QuotedArgs)), sameName):
+				!slices.ContainsFunc(keys(l.QuotedArgs), sameName):
 				return l.errorf(list.key, "%q needs a context for its values too; add it to quoted_args", name)
 			case list.key != "free_text_args" && slices.ContainsFunc(l.FreeTextArgs, sameName):
 				return l.errorf("free_text_args", "%q is both free text and screened by %s; keep it in one of them",
@@ -111,37 +112,30 @@ func (l *layer) validate() error {
 	return cmp.Or(l.validateContexts("quoted_args", l.QuotedArgs), l.validateContexts("quoted_keys", l.QuotedKeys))
 }
 
-var distTag = text.LazyRegexp(`^[A-Za-z][\w.-]*$`)
-
-// validateTags checks that each dist-tag is one, and has an argument to apply to.
-func (s stack) validateTags() error {
-	for _, l := range s {
-		hasArgs := func(other *layer) bool { return len(other.InstallerArgs) > 0 && l.mayOverlap(other) }
+// validateEffects checks that each rule which only qualifies others has some to apply to.
+func (s stack) validateEffects() error {
+	hasServer := slices.ContainsFunc(s, func(l *layer) bool { return l.inServer })
+	for i, l := range s {
+		var hasCommandArgs, hasInstallerArgs, screensAll bool // in any layer for some of the same tools
+		for _, other := range s.overlapping(l) {
+			hasCommandArgs = hasCommandArgs || len(other.CommandArgs) > 0
+			hasInstallerArgs = hasInstallerArgs || len(other.InstallerArgs) > 0
+			screensAll = screensAll || other.ScreenAllStrArgs
+		}
+		if l.Commands != nil && !hasCommandArgs {
+			return l.errorf("commands", "has no effect without command_args; "+
+				"name the argument that holds the command line, as in command_args: [command]")
+		}
 		for _, tag := range l.InstallerTags {
 			if tag != anyTag && (!distTag().MatchString(tag) || argshape.IsArchive([]byte(tag))) {
 				return l.errorf("installer_tags", "%q is not a dist-tag; write a name such as latest or next", tag)
 			}
 			// At the top level the tags may be there for other servers.
-			if (l.tool != "" || !s.hasServer() || l.inServer) && !slices.ContainsFunc(s, hasArgs) {
+			if (l.tool != "" || !hasServer || l.inServer) && !hasInstallerArgs {
 				return l.errorf("installer_tags",
 					"has no effect without installer_args; name the argument, as in installer_args: [version]")
 			}
 		}
-	}
-	return nil
-}
-
-func (s stack) hasServer() bool {
-	return slices.ContainsFunc(s, func(l *layer) bool { return l.inServer })
-}
-
-// validateFreeText checks that each exemption has something to be exempt from.
-func (s stack) validateFreeText() error {
-	for i, l := range s {
-		// A name beats ScreenAllStrArgs in a narrower layer too.
-		screensAll := slices.ContainsFunc(s, func(other *layer) bool {
-			return other.ScreenAllStrArgs && l.mayOverlap(other)
-		})
 		for _, name := range l.FreeTextArgs {
 			namesIt := func(wider *layer) bool {
 				return wider.find([]byte(name)) != nil || wider.others != nil || wider.refusesOption([]byte(name))
@@ -155,31 +149,15 @@ func (s stack) validateFreeText() error {
 	return nil
 }
 
-// validateCommands checks that each set of command rules has something to judge.
-func (s stack) validateCommands() error {
-	for _, l := range s {
-		hasArgs := func(other *layer) bool { return len(other.CommandArgs) > 0 && l.mayOverlap(other) }
-		if l.Commands != nil && !slices.ContainsFunc(s, hasArgs) {
-			return l.errorf("commands", "has no effect without command_args; "+
-				"name the argument that holds the command line, as in command_args: [command]")
-		}
-	}
-	return nil
-}
-
 // validateNoRules rejects an explicitly empty list in a config without rules, since
 // the default of screening everything would contradict it.
 func (s stack) validateNoRules() error {
-	const problem = "the guard would screen nothing; name arguments in shell_args, installer_args or dispatch_args, " +
-		"or set screen_all_str_args: true"
 	for _, l := range s {
-		for _, list := range l.nameLists() {
-			if list.given {
-				return l.errorf(list.key, problem)
+		for _, list := range append(l.nameLists(), nameList{"extra_metachars", l.ExtraMetachars}) {
+			if list.names != nil {
+				return l.errorf(list.key, "the guard would screen nothing; name arguments in shell_args, "+
+					"installer_args or dispatch_args, or set screen_all_str_args: true")
 			}
-		}
-		if l.ExtraMetachars != nil {
-			return l.errorf("extra_metachars", problem)
 		}
 	}
 	return nil
@@ -191,18 +169,15 @@ func (l *layer) validateContexts(key string, contexts map[string]Quoting) error 
 	for _, c := range quoting.Contexts() {
 		known = append(known, string(c))
 	}
-	for _, name := range slices.Sorted(maps.Keys(contexts)) {
-		given := string(contexts[name])
-		if slices.Contains(known, given) {
-			continue
+	for _, name := range keys(contexts) {
+		if given, hint := string(contexts[name]), ""; !slices.Contains(known, given) {
+			if near, ok := text.Nearest(given, known); ok {
+				hint = fmt.Sprintf(" (did you mean %q?)", near)
+			}
+			err := l.errorf(key, "%q is not a quoting context%s; use one of %s", given, hint, strings.Join(known, ", "))
+			err.Path = append(err.Path, name)
+			return err
 		}
-		hint := ""
-		if near, ok := text.Nearest(given, known); ok {
-			hint = fmt.Sprintf(" (did you mean %q?)", near)
-		}
-		err := l.errorf(key, "%q is not a quoting context%s; use one of %s", given, hint, strings.Join(known, ", "))
-		err.Path = append(err.Path, name)
-		return err
 	}
 	return nil
 }

@@ -3,6 +3,7 @@ package sink
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"io"
 	"slices"
 	"strconv"
@@ -31,6 +32,7 @@ type walker struct {
 	reader  bytes.Buffer // the decoder reads a bytes.Buffer in place
 	dec     jsontext.Decoder
 	scratch []byte
+	tags    []string // scratch too
 
 	// Most calls have neither, which spares each argument some work.
 	hasEscapes, hasOptionRule bool
@@ -63,48 +65,62 @@ var (
 	lenientText = jsontext.AllowInvalidUTF8(true)
 )
 
-func newWalker(layers stack, tool string, arguments []byte) *walker {
+func (s stack) check(tool string, arguments []byte) Decision {
 	w := walkers.Get().(*walker)
-	w.layers = layers.appendCovering(w.layers[:0], tool)
-	w.found = Decision{Allowed: true, Verdict: Allow}
-	w.depth, w.asks = 0, nil
+	if len(arguments) <= maxPooled {
+		defer walkers.Put(w)
+	}
+	w.layers = s.appendCovering(w.layers[:0], tool)
+	w.found, w.depth, w.asks = Decision{Allowed: true, Verdict: Allow}, 0, nil
 	w.input, w.isResource = arguments, tool == rules.ResourceTool
 	w.hasEscapes = bytes.IndexByte(arguments, '\\') >= 0
-	w.hasOptionRule = slices.ContainsFunc(w.layers, func(l *layer) bool { return len(l.noOption) > 0 })
+	w.hasOptionRule = slices.ContainsFunc(w.layers, func(l *layer) bool { return len(l.NoOptionArgs) > 0 })
 	w.reader = *bytes.NewBuffer(arguments)
 	w.dec.Reset(&w.reader, lenientText)
-	return w
+	if err := w.arguments(); err != nil {
+		return w.uninspectable(err)
+	}
+	if w.found.Verdict == AskCommand && !w.found.Allowed {
+		w.found.Question = question(w.asks, w.found.Always)
+	}
+	return w.found
 }
 
-// release pools the walker, unless that would keep a large input alive.
-func (w *walker) release() {
-	if len(w.input) <= maxPooled {
-		walkers.Put(w)
-	}
-}
+// A readError is a reason why arguments cannot be read with certainty.
+type readError struct{ problem, hint string }
 
-func (w *walker) decide() Decision {
-	err := w.arguments()
-	if err == nil {
-		if w.found.Verdict == AskCommand && !w.found.Allowed {
-			w.found.Question = question(w.asks)
-			w.found.Question.Always = w.found.Always
-		}
-		return w.found
+func (f *readError) Error() string { return f.problem }
+
+var (
+	errNotObject = &readError{"they are not a JSON object",
+		"Send the arguments as one JSON object of names and values."}
+	errMalformed = &readError{"they are not valid JSON", errNotObject.hint}
+	errTrailing  = &readError{"more data follows the JSON value", errNotObject.hint}
+	errDuplicate = &readError{"an object has the same key twice", "Send each key once."}
+	errEncoding  = &readError{"they are not valid UTF-8", "Send the arguments in UTF-8."}
+	errSurrogate = &readError{"a string holds half of a surrogate pair", "Send whole Unicode characters."}
+	errTooDeep   = &readError{
+		fmt.Sprintf("nesting goes deeper than %d levels", maxDepth),
+		fmt.Sprintf("Flatten the value to at most %d levels of lists and objects.", maxDepth),
 	}
+)
+
+func (w *walker) uninspectable(err error) Decision {
 	cause := errMalformed
 	if !errors.As(err, &cause) && errors.Is(err, jsontext.ErrDuplicateName) {
 		cause = errDuplicate
 	}
-	var argument string
+	d := Decision{
+		Allowed: !w.layers.uses(Deny), // what was not read could have broken any rule, so the strictest mode holds
+		Verdict: DenyUninspectable, Detail: "the arguments cannot be screened: " + cause.problem,
+		FixHints: []string{cause.hint},
+	}
 	if w.depth > 0 {
-		if name, _ := w.unquote(w.path[0].key); w.layers.token(name, none) == "" {
-			argument = argshape.Printable(name)
+		if name, _ := w.unquote(w.path[0].key); len(name) > 0 && w.layers.token(name, none) == "" {
+			d.Argument = argshape.Printable(name)
+			d.Detail += fmt.Sprintf(" (at argument %q)", d.Argument)
 		}
 	}
-	d := cause.finding(argument)
-	// What was not read could have broken any rule, so the strictest mode holds.
-	d.Allowed = !w.layers.uses(Deny)
 	return d
 }
 
@@ -157,20 +173,18 @@ func (w *walker) argument() error {
 	if w.found.Verdict != Allow && !w.isMoreSevere(w.layer, DenyCommand) {
 		w.rule = nil // nothing in this argument could matter more
 	}
-	if w.rule != nil && w.rule.command {
+	switch {
+	case w.rule == nil:
+	case w.rule.command:
 		return w.commandArgument(key)
-	}
-	if w.rule != nil && w.rule.unnamed {
+	case w.rule.unnamed:
 		if token := w.layers.token(name, w.layer); token != "" {
-			w.report(shellFinding("", token, true))
+			w.report(w.shellFinding(token, true))
 		}
-	}
-	if w.rule != nil && w.rule == w.layers[w.layer].others {
-		context := w.rule.keys
-		if context == quoting.FlagValue {
-			context = quoting.Unquoted // the name is the key in --key=V
-		}
-		w.screenQuoted(context, name, true)
+	case w.rule == w.layers[w.layer].others && w.rule.keys == quoting.FlagValue:
+		w.screenQuoted(quoting.Unquoted, name, true) // the name is the key in --key=V
+	case w.rule == w.layers[w.layer].others:
+		w.screenQuoted(w.rule.keys, name, true)
 	}
 	return w.child(step{key: key})
 }
@@ -267,16 +281,16 @@ func (w *walker) where() string {
 		case s.key == nil:
 			b.WriteString("[" + strconv.Itoa(s.index) + "]")
 		case i > 0:
-			b.WriteString("." + w.printableKey(s.key))
+			b.WriteString("." + printableKey(s.key))
 		default:
-			b.WriteString(w.printableKey(s.key))
+			b.WriteString(printableKey(s.key))
 		}
 	}
 	return b.String()
 }
 
-func (w *walker) printableKey(quoted []byte) string {
-	var scratch []byte // w.scratch may hold text that is still being screened
+func printableKey(quoted []byte) string {
+	var scratch []byte // the walker's may hold text that is still being screened
 	key, _ := argshape.Unquote(quoted, &scratch)
 	return argshape.Printable(key)
 }
