@@ -5,11 +5,11 @@ package main
 import (
 	"bufio"
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/sinkguard/sinkguard/shellexec"
 )
@@ -20,6 +20,8 @@ const (
 	growthLimit = 12
 	// memoryFloor keeps a few stray pages from deciding a ratio.
 	memoryFloor = memory(1e6)
+	// sessionHost is the argument with which the benchmark runs hostSessions.
+	sessionHost = "host-sessions"
 )
 
 var growthCases = []benchCase{
@@ -29,25 +31,24 @@ var growthCases = []benchCase{
 	{"growth/argument-count", growth{"%d arguments", 1000, bareProxy, func(n int) ([]byte, string) {
 		return toolCall("echo", `{`+numbered(`"name%d":"some value",`, n)+`"text":"last"}`), "last"
 	}}.run},
-	{"growth/script", growth{"a script of %d lines", 200, (*rig).serve, func(n int) ([]byte, string) {
-		scripts++
-		return execute(numbered("test -n \"$PWD\" && echo line %d\n", n) + fmt.Sprint("# ", scripts)), succeeded
+	{"growth/script", growth{"a script of %d lines", 200, shell, func(n int) ([]byte, string) {
+		// The comment makes it new to any cache.
+		return execute(numbered("test -n \"$PWD\" && echo line %d\n", n) + fmt.Sprint("# ", time.Now())), succeeded
 	}}.run},
-	{"growth/output", growth{"%d MB of output", 3, (*rig).serve, func(n int) ([]byte, string) {
+	{"growth/output", growth{"%d MB of output", 3, shell, func(n int) ([]byte, string) {
 		return execute(fmt.Sprintf("yes 'a line of output' | head -c %d", n*1e6)), succeeded
 	}}.run},
 	{"growth/tools", growth{"a list of %d tools", 200, bareProxy, func(n int) ([]byte, string) {
 		return request("tools/list", fmt.Sprintf(`{"count":%d}`, n)), fmt.Sprintf(`"tool_%d"`, n)
 	}}.run},
-	{"growth/sessions", growth{"%d shell sessions", 3, sessionHost, func(n int) ([]byte, string) {
+	{"growth/sessions", growth{"%d shell sessions", 3, sessions, func(n int) ([]byte, string) {
 		return fmt.Appendln(nil, n), fmt.Sprint(n, " open")
 	}}.run},
 }
 
-// scripts makes each script new to the cache of parsed ones.
-var scripts int
-
-func bareProxy(r *rig) *server { return r.proxy(bare) }
+func bareProxy() *server { return proxy(bare) }
+func shell() *server     { return serve() }
+func sessions() *server  { return start(programs+"bench", sessionHost) }
 
 func numbered(format string, n int) string {
 	var text strings.Builder
@@ -62,77 +63,45 @@ func numbered(format string, n int) string {
 type growth struct {
 	format  string // describes a size
 	usual   int
-	start   func(*rig) *server
+	start   func() *server
 	request func(size int) (line []byte, want string)
 }
 
-func (g growth) run(r *rig) ([]row, error) {
-	large, largePeak := g.at(r, 10*g.usual)
-	usual, usualPeak := g.at(r, g.usual)
-	medians, err := interleave(large, usual)
-	if err != nil {
-		return nil, err
-	}
+func (g growth) run() {
 	work, baseline := fmt.Sprintf(g.format, 10*g.usual), fmt.Sprintf(g.format, g.usual)
-	return []row{
-		ratioRow("Time for "+work, medians[0], baseline, medians[1], growthLimit),
-		ratioRow("Memory for "+work, *largePeak, baseline, *usualPeak, growthLimit),
-	}, nil
+	largePeak, usualPeak := memoryFloor, memoryFloor
+	compare("Time for "+work, g.at(10*g.usual, &largePeak), baseline, g.at(g.usual, &usualPeak), growthLimit)
+	fmt.Println(ratioRow("Memory for "+work, largePeak, baseline, usualPeak, growthLimit))
 }
 
-// at returns a trial of one size, and the most memory that it has taken beyond
+// at returns a trial of one size. It raises peak to the memory that it takes beyond
 // what an empty request does.
-func (g growth) at(r *rig, size int) (trial, *memory) {
-	s := g.start(r)
-	var idle memory
-	most := memoryFloor
-	return func() (elapsed, error) {
-		if _, err := s.ask(g.request(0)); err != nil {
-			return 0, err
-		}
-		if idle == 0 {
-			idle = s.memory(peak)
-		}
-		took, err := s.ask(g.request(size))
-		most = max(most, s.memory(peak)-idle)
-		return took, err
-	}, &most
-}
-
-// sessionHost uses the library, since a stdio server has only one session.
-func sessionHost(r *rig) *server {
-	cmd := r.command(r.path("bench"))
-	cmd.Env = append(os.Environ(), sessionsIn+"="+r.workspace)
-	return r.start(cmd)
-}
-
-// hostSessions reads numbers. For each it closes the sessions that it has, opens
-// that many, and runs a command in every one.
-func hostSessions(root string) (err error) {
-	executor, err := shellexec.New(shellexec.Config{Root: root, Sandbox: "required"})
-	if err != nil {
-		return err
+func (g growth) at(size int, peak *memory) trial {
+	s := g.start()
+	s.ask(g.request(0))
+	idle := s.memory("VmHWM")
+	return func() elapsed {
+		s.ask(g.request(0))
+		took := s.ask(g.request(size))
+		*peak = max(*peak, s.memory("VmHWM")-idle)
+		return took
 	}
-	defer func() { err = errors.Join(err, executor.Close()) }()
+}
+
+// hostSessions uses the library, since a stdio server has only one session. For each number
+// that it reads, it closes the sessions that it has, opens that many, and runs a command in each.
+func hostSessions() {
+	executor := must(shellexec.New(shellexec.Config{Sandbox: "required"}))
 	var open []*shellexec.Session
-	for lines := bufio.NewScanner(os.Stdin); lines.Scan(); {
+	for lines := bufio.NewScanner(os.Stdin); lines.Scan(); fmt.Println(len(open), "open") {
 		for _, session := range open {
-			if err := session.Close(); err != nil {
-				return err
-			}
+			check(session.Close())
 		}
-		count, err := strconv.Atoi(lines.Text())
-		if err != nil {
-			return err
-		}
-		open = make([]*shellexec.Session, count)
+		open = make([]*shellexec.Session, must(strconv.Atoi(lines.Text())))
 		for i := range open {
 			open[i] = executor.NewSession()
-			if _, err := open[i].Run(context.Background(), shellexec.Request{Script: "echo hi"}); err != nil {
-				return err
-			}
+			must(open[i].Run(context.Background(), shellexec.Request{Script: "echo hi"}))
 		}
-		fmt.Println(len(open), "open")
 	}
-	return nil
+	check(executor.Close())
 }

@@ -3,7 +3,7 @@
 package main
 
 import (
-	"errors"
+	"fmt"
 	"slices"
 	"time"
 )
@@ -14,37 +14,52 @@ const (
 	bare  = "bare"
 )
 
+// These servers start a shell for each message, and answer every request alike.
+const (
+	nodeStarter = `require("readline").createInterface({input: process.stdin}).on("line", (line) => {
+		const {id, params} = JSON.parse(line);
+		if (id === undefined) return;
+		const serverInfo = String(require("child_process").execSync("echo " + params.arguments?.text));
+		console.log(JSON.stringify({jsonrpc: "2.0", id, result: {serverInfo}}));
+	})`
+	pythonStarter = `import json, subprocess, sys
+for m in map(json.loads, sys.stdin):
+	if "id" in m:
+		out = subprocess.check_output("echo %s" % m["params"].get("arguments", {}).get("text"), shell=True, text=True)
+		print(json.dumps({"jsonrpc": "2.0", "id": m["id"], "result": {"serverInfo": out}}), flush=True)`
+)
+
 var proxyCases = []benchCase{
-	{"proxy/small", func(r *rig) ([]row, error) { return r.againstRelay("Proxy round trip, 64 B", mcpGo, 64, 1.5) }},
-	{"proxy/large", func(r *rig) ([]row, error) {
-		call, text := echoCall(64 << 10)
-		return compare("Proxy round trip, 64 KiB each way", r.proxy(mcpGo).trial(call, text),
-			"direct", r.connect(r.path("fixture"), mcpGo).trial(call, text), 2)
+	{"proxy/small", func() { compareEcho("64 B", 64, proxy(mcpGo), "byte relay", relay(mcpGo), 1.5) }},
+	{"proxy/large", func() { compareEcho("64 KiB each way", 64<<10, proxy(mcpGo), "direct", direct(), 2) }},
+	{"proxy/bare-small", func() {
+		compareEcho("64 B, server that does no work", 64, proxy(bare), "byte relay", relay(bare), noTarget)
 	}},
-	{"proxy/bare-small", func(r *rig) ([]row, error) {
-		return r.againstRelay("Proxy round trip, 64 B, server that does no work", bare, 64, noTarget)
+	{"proxy/bare-large", func() {
+		compareEcho("64 KiB each way, server that does no work", 64<<10, proxy(bare), "byte relay", relay(bare), noTarget)
 	}},
-	{"proxy/bare-large", func(r *rig) ([]row, error) {
-		return r.againstRelay("Proxy round trip, 64 KiB each way, server that does no work", bare, 64<<10, noTarget)
+	{"proxy/start", func() {
+		compareExtra("Proxy start to first reply", firstReply(plain), "direct", firstReply(direct), 15*time.Millisecond)
 	}},
-	{"proxy/start", func(r *rig) ([]row, error) {
-		return r.compareStarts("Proxy start to first reply", func() *server { return r.proxy(mcpGo) },
-			"direct", func() *server { return r.connect(r.path("fixture"), mcpGo) }, elapsed(15*time.Millisecond))
+	{"proxy/confined-start", func() {
+		compareExtra("The same with `--confine`", firstReply(confined), "without", firstReply(plain), 25*time.Millisecond)
 	}},
-	{"proxy/confined-start", func(r *rig) ([]row, error) {
-		return r.compareStarts("The same with `--confine`", func() *server { return r.proxy(mcpGo, "--confine") },
-			"without", func() *server { return r.proxy(mcpGo) }, elapsed(25*time.Millisecond))
-	}},
-	{"proxy/confined-call", func(r *rig) ([]row, error) {
-		call, text := echoCall(64)
-		return compare("Proxy round trip, 64 B, with `--confine`", r.proxy(mcpGo, "--confine").trial(call, text),
-			"without", r.proxy(mcpGo).trial(call, text), 1.05)
-	}},
+	{"proxy/confined-call", func() { compareEcho("64 B, with `--confine`", 64, confined(), "without", plain(), 1.05) }},
 	{"proxy/memory", proxyMemory},
+	{"hook/node", func() { compareHooked("Node", "node", "-e", nodeStarter) }},
+	{"hook/python", func() { compareHooked("Python", "python3", "-c", pythonStarter) }},
 }
 
-func (r *rig) proxy(kind string, flags ...string) *server {
-	return r.connect(slices.Concat([]string{r.path("sinkguard"), "proxy"}, flags, []string{"--", r.path("fixture"), kind})...)
+func proxy(kind string, flags ...string) *server {
+	sinkguard := []string{programs + "sinkguard", "proxy"}
+	return connect(slices.Concat(sinkguard, flags, []string{"--", programs + "fixture", kind})...)
+}
+
+func plain() *server    { return proxy(mcpGo) }
+func confined() *server { return proxy(mcpGo, "--confine") }
+func direct() *server   { return connect(programs+"fixture", mcpGo) }
+func relay(kind string) *server {
+	return connect(programs+"fixture", "relay", programs+"fixture", kind)
 }
 
 func echoCall(size int) (call []byte, text string) {
@@ -52,46 +67,43 @@ func echoCall(size int) (call []byte, text string) {
 	return toolCall("echo", `{"text":"`+text+`"}`), text
 }
 
-func (r *rig) againstRelay(work, kind string, size int, limit float64) ([]row, error) {
+func compareEcho(work string, size int, ours *server, baseline string, theirs *server, limit float64) {
 	call, text := echoCall(size)
-	relay := r.connect(r.path("fixture"), "relay", r.path("fixture"), kind)
-	return compare(work, r.proxy(kind).trial(call, text), "byte relay", relay.trial(call, text), limit)
+	compare("Proxy round trip, "+work, ours.trial(call, text), baseline, theirs.trial(call, text), limit)
 }
 
-func (r *rig) compareStarts(work string, ours func() *server, baseline string, theirs func() *server, limit elapsed) ([]row, error) {
-	firstReply := func(connect func() *server) trial {
-		return func() (elapsed, error) {
-			defer r.stopAll()
-			start := time.Now()
-			s := connect()
-			return since(start), s.err
-		}
+func firstReply(connect func() *server) trial {
+	return func() elapsed {
+		defer stopAll()
+		start := time.Now()
+		connect()
+		return since(start)
 	}
-	medians, err := interleave(firstReply(ours), firstReply(theirs))
-	if err != nil {
-		return nil, err
-	}
-	return []row{moreRow(work, medians[0], baseline, medians[1], limit)}, nil
 }
 
 // proxyMemory measures proxies that have listed the tools and passed a call.
-func proxyMemory(r *rig) ([]row, error) {
+func proxyMemory() {
 	const limit = memory(25e6)
 	var samples []memory
 	for range minRounds {
-		s := r.proxy(mcpGo)
-		_, listErr := s.ask(request("tools/list", "{}"), "echo")
-		_, callErr := s.ask(echoCall(64))
-		if err := errors.Join(listErr, callErr); err != nil {
-			return nil, err
-		}
+		s := plain()
+		s.ask(request("tools/list", "{}"), "echo")
+		s.ask(echoCall(64))
 		time.Sleep(*budget / 10)
-		samples = append(samples, s.memory(resident))
-		r.stopAll()
+		samples = append(samples, s.memory("VmRSS"))
+		stopAll()
 	}
 	idle := median(samples)
-	return []row{{
-		work: "Proxy memory when idle", ours: idle.String(),
-		result: idle.String(), target: "≤ " + limit.String(), holds: idle <= limit,
-	}}, nil
+	fmt.Println(row{"Proxy memory when idle", idle.String(), "", "", idle.String(), "≤ " + limit.String(), idle <= limit})
+}
+
+// compareHooked measures what a hook and the comparison add to a call that starts a shell.
+func compareHooked(runtime string, command ...string) {
+	config := write(programs+"home/hooks.yaml", "proxy: {watch_with: runtime}")
+	with := func(flag string) trial {
+		s := connect(append([]string{programs + "sinkguard", "proxy", "--config", config, flag, "env"}, command...)...)
+		return s.trial(toolCall("echo", `{"text":"owner/name"}`), "owner/name")
+	}
+	compareExtra("A shell started under "+runtime+"'s hook", with("--watch"), "no watch", with("--watch=false"),
+		2*time.Millisecond)
 }

@@ -5,15 +5,17 @@ package main
 import (
 	"bufio"
 	"bytes"
-	"errors"
 	"fmt"
 	"io"
+	"log"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strconv"
 	"strings"
-	"syscall"
 	"time"
+
+	"github.com/sinkguard/sinkguard/internal/proc"
 )
 
 // patience detects a hang.
@@ -27,44 +29,50 @@ proxy: {tools: {deny: ["*_7"]}}
 shell: {sandbox: required}
 `
 
-// A rig is the folder with the programs, and the servers that a case has started.
-type rig struct {
-	dir, workspace string
-	running        []*server
+// The cases run in a workspace two levels beneath the directory that holds the programs.
+var (
+	programs = os.Getenv(measureIn) + "/"
+	running  []*server // those that the current case has started
+)
+
+// enterWorkspace makes the config and a git workspace of 200 files.
+func enterWorkspace() {
+	write(programs+"home/.config/sinkguard/config.yaml", config)
+	write(programs+"home/project/f", strings.Repeat("one line with an x\nand one without\n", 50))
+	check(os.Chdir(programs + "home/project"))
+	for i := range 200 {
+		write(fmt.Sprintf("pkg%d/file%d.go", i%20, i), "package p\n")
+	}
+	check(exec.Command("git", "init", "-q").Run())
 }
 
-func newRig(dir string) (*rig, error) {
-	r := &rig{dir: dir, workspace: filepath.Join(dir, "home", "project")}
-	files := map[string]string{
-		"home/.config/sinkguard/config.yaml": config,
-		"home/project/f":                     strings.Repeat("one line with an x\nand one without\n", 50),
+func write(path, text string) string {
+	check(os.MkdirAll(filepath.Dir(path), 0o700))
+	check(os.WriteFile(path, []byte(text), 0o600))
+	return path
+}
+
+// check ends the benchmark at an error. A missed target is none.
+func check(err error) {
+	if err != nil {
+		log.Fatal(err)
 	}
-	for i := range 200 {
-		files[fmt.Sprintf("home/project/pkg%d/file%d.go", i%20, i)] = "package p\n"
-	}
-	for name, text := range files {
-		path := filepath.Join(dir, name)
-		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(text), 0o600)); err != nil {
-			return nil, err
+}
+
+func must[T any](value T, err error) T {
+	check(err)
+	return value
+}
+
+func expect(reply []byte, want ...string) {
+	for _, part := range want {
+		if !bytes.Contains(reply, []byte(part)) {
+			log.Fatalf("want %.100q in %.600q", part, reply)
 		}
 	}
-	if out, err := r.command("git", "init", "-q").CombinedOutput(); err != nil {
-		return nil, fmt.Errorf("git init: %w\n%s", err, out)
-	}
-	return r, nil
 }
 
-func (r *rig) path(name string) string { return filepath.Join(r.dir, name) }
-
-// command prepares a program to run in the workspace.
-func (r *rig) command(argv ...string) *exec.Cmd {
-	cmd := exec.Command(argv[0], argv[1:]...)
-	cmd.Dir = r.workspace
-	return cmd
-}
-
-// A server is a program that answers each line of input with a line. After its
-// first error every request fails with that error.
+// A server is a program that answers each line of input with a line.
 type server struct {
 	cmd     *exec.Cmd
 	in      io.WriteCloser
@@ -72,85 +80,82 @@ type server struct {
 	replies *bufio.Reader
 	reply   []byte // the latest
 	stderr  bytes.Buffer
-	err     error
 }
 
-// start runs cmd until the case ends.
-func (r *rig) start(cmd *exec.Cmd) *server {
-	s := &server{cmd: cmd}
-	var childOut *os.File
-	if s.out, childOut, s.err = os.Pipe(); s.err != nil {
-		return s
-	}
-	defer func() { _ = childOut.Close() }()
-	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = childOut, &s.stderr, time.Second
-	if s.in, s.err = cmd.StdinPipe(); s.err == nil {
-		s.err = cmd.Start()
-	}
-	s.replies = bufio.NewReaderSize(s.out, 4<<20)
-	r.running = append(r.running, s)
+// start runs a program until the case ends.
+func start(argv ...string) *server {
+	out, childOut, err := os.Pipe()
+	check(err)
+	s := &server{cmd: exec.Command(argv[0], argv[1:]...), out: out, replies: bufio.NewReaderSize(out, 4<<20)}
+	s.cmd.Stdout, s.cmd.Stderr, s.cmd.WaitDelay = childOut, &s.stderr, time.Second
+	s.in = must(s.cmd.StdinPipe())
+	check(s.cmd.Start())
+	check(childOut.Close())
+	running = append(running, s)
 	return s
 }
 
-func (r *rig) stopAll() {
-	for _, s := range r.running {
-		s.stop()
-	}
-	r.running = nil
-}
-
-func (s *server) stop() {
-	_ = s.out.Close()
-	if s.cmd.Process != nil {
-		_ = s.in.Close()
-		defer time.AfterFunc(3*time.Second, func() { _ = s.cmd.Process.Signal(syscall.SIGKILL) }).Stop()
+func stopAll() {
+	for _, s := range running {
+		_, _ = s.out.Close(), s.in.Close()
+		kill := time.AfterFunc(3*time.Second, func() { _ = s.cmd.Process.Kill() })
 		_ = s.cmd.Wait() // only replies count
+		kill.Stop()
 	}
+	running = nil
 }
 
 // ask times one round trip. The reply must hold each of want.
-func (s *server) ask(line []byte, want ...string) (elapsed, error) {
-	if s.err != nil {
-		return 0, s.err
-	}
-	_ = s.out.SetReadDeadline(time.Now().Add(patience))
+func (s *server) ask(line []byte, want ...string) elapsed {
+	check(s.out.SetReadDeadline(time.Now().Add(patience)))
 	start := time.Now()
 	_, _ = s.in.Write(line) // a server that is gone shows in the reply
 	reply, err := s.replies.ReadSlice('\n')
 	took := since(start)
-	if err != nil {
-		s.stop()
-		s.err = fmt.Errorf("%s: %w\n%s", filepath.Base(s.cmd.Path), err, s.stderr.Bytes())
-	} else {
-		s.reply, s.err = reply, expect(reply, want...)
+	if s.reply = reply; err != nil {
+		stopAll()
+		log.Fatalf("%s: %v\n%s", s.cmd, err, s.stderr.Bytes())
 	}
-	return took, s.err
-}
-
-func expect(reply []byte, want ...string) error {
-	for _, part := range want {
-		if !bytes.Contains(reply, []byte(part)) {
-			return fmt.Errorf("want %.100q in %.600q", part, reply)
-		}
-	}
-	return nil
+	expect(reply, want...)
+	return took
 }
 
 func (s *server) trial(line []byte, want ...string) trial {
-	return func() (elapsed, error) { return s.ask(line, want...) }
+	return func() elapsed { return s.ask(line, want...) }
+}
+
+// memory adds up a field of /proc/PID/status for the server and its descendants, except
+// the fixture. Pages that they share count once for each.
+func (s *server) memory(field string) (total memory) {
+	pid := s.cmd.Process.Pid
+	for _, p := range append(proc.Descendants(pid, nil), proc.Process{PID: pid}) {
+		if p.Name != "fixture" {
+			kib, _ := strconv.Atoi(strings.TrimSuffix(procField(fmt.Sprint(p.PID, "/status"), field+":"), " kB"))
+			total += memory(kib) << 10
+		}
+	}
+	return total
+}
+
+// procField returns what follows key on its line in a file of /proc.
+func procField(name, key string) string {
+	text, _ := os.ReadFile("/proc/" + name) // a process may have ended
+	_, rest, _ := strings.Cut(string(text), key)
+	line, _, _ := strings.Cut(rest, "\n")
+	return strings.TrimSpace(line)
 }
 
 // connect starts an MCP server and shakes hands with it.
-func (r *rig) connect(argv ...string) *server {
-	s := r.start(r.command(argv...))
-	if _, err := s.ask(initialize, "serverInfo"); err == nil {
-		_, s.err = s.in.Write(initialized)
-	}
+func connect(argv ...string) *server {
+	s := start(argv...)
+	s.ask(initialize, "serverInfo")
+	must(s.in.Write(initialized))
 	return s
 }
 
 var (
-	initialize  = request("initialize", `{"protocolVersion":"2025-06-18","capabilities":{},"clientInfo":{"name":"bench","version":"1"}}`)
+	initialize = request("initialize",
+		`{"protocolVersion":"2025-06-18","capabilities":{},"clientInfo":{"name":"bench","version":"1"}}`)
 	initialized = []byte(`{"jsonrpc":"2.0","method":"notifications/initialized"}` + "\n")
 )
 

@@ -5,51 +5,52 @@ package main
 import (
 	"archive/tar"
 	"bytes"
-	"errors"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"os"
-	"path/filepath"
+	"os/exec"
 	"strconv"
 	"strings"
 	"time"
 )
 
 var shellCases = []benchCase{
-	{"shell/echo", shortCase("echo hi", "hi\n", 0.4)},
-	{"shell/ls", shortCase("ls", "pkg9\n", 0.85)},
-	{"shell/pipeline", shortCase("cat f | grep x | wc -l", "50\n", 0.95)},
-	{"shell/loop", shortCase("for ((i = 0; i < 5000; i++)); do n=$((n + i)); done; echo $n", "12497500\n", 1.1)},
-	{"shell/write", shortCase("echo $RANDOM > out; echo done", "done\n", 1.25)},
-	{"shell/stream", longCase("head -c 300000000 /dev/zero | cat | wc -c", "300000000\n", 1.1)},
-	{"shell/compile", compileCase},
-	{"shell/unpack", unpackCase},
-	{"shell/download", downloadCase},
+	{"shell/echo", func() { compareShort("echo hi", "hi\n", 0.4) }},
+	{"shell/ls", func() { compareShort("ls", "pkg9\n", 0.85) }},
+	{"shell/pipeline", func() { compareShort("cat f | grep x | wc -l", "50\n", 0.95) }},
+	{"shell/loop", func() {
+		compareShort("for ((i = 0; i < 5000; i++)); do n=$((n + i)); done; echo $n", "12497500\n", 1.1)
+	}},
+	{"shell/write", func() { compareShort("echo $RANDOM > out; echo done", "done\n", 1.25) }},
+	{"shell/stream", func() { compareLong("head -c 300000000 /dev/zero | cat | wc -c", "300000000\n", "", 1.1) }},
+	{"shell/compile", compareCompile},
+	{"shell/unpack", compareUnpack},
+	{"shell/download", compareDownload},
 }
 
-// shortCase gives two rows: with a pause before each call, as models make them, and without.
-func shortCase(script, output string, limit float64) func(*rig) ([]row, error) {
-	return func(r *rig) ([]row, error) {
-		ours, theirs := r.serve().trial(execute(script), succeeded, escaped(output)), r.bash(script, output)
-		rows, err := compare(commandLabel(script), paused(ours), "`bash -c`", paused(theirs), limit)
-		if err != nil {
-			return nil, err
+// compareShort prints two rows: with a pause before each call, as models make them, and without.
+func compareShort(script, output string, limit float64) {
+	ours, theirs := serve().command(script, output), bash(script, output)
+	compare(label(script), paused(ours), "`bash -c`", paused(theirs), limit)
+	compare("The same, back to back", backToBack(ours), "`bash -c`", backToBack(theirs), noTarget)
+}
+
+// compareLong removes the directory made, if one is named, after each run.
+func compareLong(script, output, made string, limit float64) {
+	cleaned := func(t trial) trial {
+		return func() elapsed {
+			defer func() { check(os.RemoveAll(made)) }()
+			return t()
 		}
-		more, err := compare("The same, back to back", backToBack(ours), "`bash -c`", backToBack(theirs), noTarget)
-		return append(rows, more...), err
 	}
+	compare(label(script), cleaned(serve().command(script, output)), "`bash -c`", cleaned(bash(script, output)), limit)
 }
 
-func longCase(script, output string, limit float64) func(*rig) ([]row, error) {
-	return func(r *rig) ([]row, error) {
-		ours := r.serve().trial(execute(script), succeeded, escaped(output))
-		return compare(commandLabel(script), ours, "`bash -c`", r.bash(script, output), limit)
-	}
-}
-
-func commandLabel(script string) string { return "`execute_command`: `" + script + "`" }
+func label(script string) string { return "`execute_command`: `" + script + "`" }
 
 func paused(t trial) trial {
-	return func() (elapsed, error) {
+	return func() elapsed {
 		time.Sleep(10 * time.Millisecond)
 		return t()
 	}
@@ -58,80 +59,82 @@ func paused(t trial) trial {
 // backToBack returns the mean of ten runs that each follow another at once.
 func backToBack(t trial) trial {
 	const runs = 10
-	return func() (total elapsed, err error) {
-		_, err = t()
-		for i := 0; i < runs && err == nil; i++ {
-			var took elapsed
-			took, err = t()
-			total += took
+	return func() (total elapsed) {
+		t()
+		for range runs {
+			total += t()
 		}
-		return total / runs, err
+		return total / runs
 	}
 }
 
-// compileCase compiles ten small C files, each of which reads the usual headers.
-func compileCase(r *rig) ([]row, error) {
-	dir := filepath.Join(r.workspace, "c")
-	defer func() { _ = os.RemoveAll(dir) }()
-	err := os.Mkdir(dir, 0o700)
+// compareCompile compiles ten small C files, each of which reads the usual headers.
+func compareCompile() {
 	for i := range 10 {
-		source := fmt.Sprintf("#include <math.h>\n#include <stdio.h>\n#include <stdlib.h>\n#include <string.h>\n"+
-			"int f%d(char *s) { return printf(\"%%f\", sqrt(atof(s)) + strlen(s)); }\n", i)
-		err = errors.Join(err, os.WriteFile(filepath.Join(dir, fmt.Sprint(i, ".c")), []byte(source), 0o600))
+		write(fmt.Sprint("c/", i, ".c"), "#include <math.h>\n#include <stdio.h>\n#include <stdlib.h>\n"+
+			fmt.Sprint("#include <string.h>\nint f", i, `(char *s) { return printf("%f", sqrt(atof(s)) + strlen(s)); }`))
 	}
-	if err != nil {
-		return nil, err
-	}
-	return longCase("(cd c && cc -O2 -c *.c && echo done)", "done\n", 1.1)(r)
+	compareLong("(cd c && cc -O2 -c *.c && echo done)", "done\n", "", 1.1)
+	check(os.RemoveAll("c"))
 }
 
-// unpackCase unpacks into a directory that the journal leaves out, so that no copy is timed.
-func unpackCase(r *rig) ([]row, error) {
+// compareUnpack unpacks into a directory that the journal leaves out, so that no copy is timed.
+func compareUnpack() {
 	var archive bytes.Buffer
 	w, content := tar.NewWriter(&archive), []byte(prose(500))
-	for i := range 10_000 { // writing to memory cannot fail
+	for i := range 10_000 {
 		name := fmt.Sprintf("node_modules/p%d/f%d.js", i/50, i)
-		_ = w.WriteHeader(&tar.Header{Name: name, Mode: 0o644, Size: int64(len(content))})
-		_, _ = w.Write(content)
+		check(w.WriteHeader(&tar.Header{Name: name, Mode: 0o644, Size: int64(len(content))}))
+		must(w.Write(content))
 	}
-	path, unpacked := filepath.Join(r.workspace, "10000.tar"), filepath.Join(r.workspace, "node_modules")
-	defer func() { _ = os.Remove(path) }()
-	if err := errors.Join(w.Close(), os.WriteFile(path, archive.Bytes(), 0o600)); err != nil {
-		return nil, err
-	}
-	cleaned := func(t trial) trial {
-		return func() (elapsed, error) {
-			took, err := t()
-			return took, errors.Join(err, os.RemoveAll(unpacked))
-		}
-	}
-	const script = "tar xf 10000.tar"
-	ours := r.serve().trial(execute(script), succeeded)
-	return compare(commandLabel(script), cleaned(ours), "`bash -c`", cleaned(r.bash(script, "")), 2.5)
+	check(w.Close())
+	compareLong("tar xf "+write("10000.tar", archive.String()), "", "node_modules", 2.5)
+	check(os.Remove("10000.tar"))
 }
 
-// escaped returns ASCII text as it stands inside a JSON string.
-func escaped(text string) string { return strings.Trim(strconv.Quote(text), `"`) }
+// compareDownload fetches from a server on loopback, where the network hides none of the filter's cost.
+func compareDownload() {
+	size, chunk := strconv.Itoa(200<<20), make([]byte, 1<<20)
+	origin := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Length", size)
+		for range 200 {
+			_, _ = w.Write(chunk) // curl reports a short download
+		}
+	}))
+	defer origin.Close()
+	s := serve("--config", write(programs+"home/hosts.yaml", fmt.Sprintf("shell: {hosts: [%q]}", origin.Listener.Addr())))
+	script := "curl -fsS -o /dev/null -w %{size_download} " + origin.URL
+	compare("Download of 200 MiB through the host filter, as a proxy", s.command(script+" --noproxy '' -p", size),
+		"direct", bash(script, size), 1.5)
+	compare("The same, with no proxy", s.command(script, size), "direct", bash(script, size), 1.5)
+}
+
+func serve(flags ...string) *server {
+	return connect(append([]string{programs + "sinkguard", "serve"}, flags...)...)
+}
 
 // succeeded is in the reply to a command that ran and exited with 0.
 const succeeded = `"exit_code":0`
 
-func (r *rig) serve() *server { return r.connect(r.path("sinkguard"), "serve", "--root", r.workspace) }
+func (s *server) command(script, output string) trial {
+	return s.trial(execute(script), succeeded, escaped(output))
+}
 
 func execute(script string) []byte {
 	return toolCall("execute_command", fmt.Sprintf(`{"command":%q}`, script))
 }
 
+// escaped returns ASCII text as it stands inside a JSON string.
+func escaped(text string) string { return strings.Trim(strconv.Quote(text), `"`) }
+
 // bash collects both outputs of a new shell, as a tool without a guard would.
-func (r *rig) bash(script, output string) trial {
-	return func() (elapsed, error) {
-		cmd := r.command("bash", "-c", script)
+func bash(script, output string) trial {
+	return func() elapsed {
+		cmd := exec.Command("bash", "-c", script)
 		start := time.Now()
-		stdout, err := cmd.Output()
+		stdout := must(cmd.Output())
 		took := since(start)
-		if err != nil {
-			return 0, fmt.Errorf("bash: %w", err)
-		}
-		return took, expect(stdout, output)
+		expect(stdout, output)
+		return took
 	}
 }

@@ -39,29 +39,28 @@ func (r row) String() string {
 // noTarget is the limit of a row that is there for comparison.
 const noTarget = 0
 
-// A quantity is a time or an amount of memory.
-type quantity interface {
-	~int64
-	fmt.Stringer
-}
-
 // ratioRow holds if ours is at most limit times theirs.
-func ratioRow[Q quantity](work string, ours Q, baseline string, theirs Q, limit float64) row {
+func ratioRow[Q elapsed | memory](work string, ours Q, baseline string, theirs Q, limit float64) row {
 	ratio := float64(ours) / float64(theirs)
-	r := row{work: work, ours: ours.String(), baseline: baseline, theirs: theirs.String(), result: fmt.Sprintf("%.2f×", ratio)}
+	r := row{work, fmt.Sprint(ours), baseline, fmt.Sprint(theirs), fmt.Sprintf("%.2f×", ratio), "", ratio <= limit}
 	if limit != noTarget {
-		r.target, r.holds = fmt.Sprintf("≤ %g×", limit), ratio <= limit
+		r.target = fmt.Sprintf("≤ %g×", limit)
 	}
 	return r
 }
 
-// moreRow holds if ours takes at most limit more than theirs.
-func moreRow(work string, ours elapsed, baseline string, theirs, limit elapsed) row {
-	more := ours - theirs
-	return row{
-		work: work, ours: ours.String(), baseline: baseline, theirs: theirs.String(),
-		result: more.String() + " more", target: "≤ " + limit.String() + " more", holds: more <= limit,
-	}
+// compare prints the ratio of two trials.
+func compare(work string, ours trial, baseline string, theirs trial, limit float64) {
+	a, b := interleave(ours, theirs)
+	fmt.Println(ratioRow(work, a, baseline, b, limit))
+}
+
+// compareExtra prints how much longer ours takes than theirs.
+func compareExtra(work string, ours trial, baseline string, theirs trial, limit time.Duration) {
+	a, b := interleave(ours, theirs)
+	more, most := a-b, elapsed(limit)
+	fmt.Println(row{work, a.String(), baseline, b.String(), more.String() + " more", "≤ " + most.String() + " more",
+		more <= most})
 }
 
 // An elapsed time prints with three digits.
@@ -81,7 +80,7 @@ type memory int64
 func (m memory) String() string { return fmt.Sprintf("%.1f MB", float64(m)/1e6) }
 
 // A trial does its work once, checks the outcome, and says how long the work took.
-type trial func() (elapsed, error)
+type trial func() elapsed
 
 func since(start time.Time) elapsed { return elapsed(time.Since(start)) }
 
@@ -95,40 +94,22 @@ func enough(rounds int, spent time.Duration) bool {
 	return rounds > minRounds && spent >= *budget && (rounds > steadyRounds || spent >= *budget*4)
 }
 
-// interleave returns the median of each trial. They take turns, each round in
-// the opposite order, so that a busy moment weighs on all alike. The first round
+// interleave returns the medians of two trials. They take turns, each round in
+// the opposite order, so that a busy moment weighs on both alike. The first round
 // warms up and does not count.
-func interleave(trials ...trial) ([]elapsed, error) {
-	samples := make([][]elapsed, len(trials))
+func interleave(first, second trial) (elapsed, elapsed) {
+	var a, b []elapsed
 	for round, start := 0, time.Now(); !enough(round, time.Since(start)); round++ {
-		for i := range trials {
-			if round%2 == 1 {
-				i = len(trials) - 1 - i
-			}
-			took, err := trials[i]()
-			if err != nil {
-				return nil, err
-			}
-			samples[i] = append(samples[i], took)
+		if round%2 == 0 {
+			a, b = append(a, first()), append(b, second())
+		} else {
+			b, a = append(b, second()), append(a, first())
 		}
 	}
-	medians := make([]elapsed, len(trials))
-	for i, s := range samples {
-		medians[i] = median(s[1:])
-	}
-	return medians, nil
+	return median(a[1:]), median(b[1:])
 }
 
-func median[Q quantity](samples []Q) Q {
+func median[Q elapsed | memory](samples []Q) Q {
 	slices.Sort(samples)
 	return samples[len(samples)/2]
-}
-
-// compare makes one row of two trials.
-func compare(work string, ours trial, baseline string, theirs trial, limit float64) ([]row, error) {
-	medians, err := interleave(ours, theirs)
-	if err != nil {
-		return nil, err
-	}
-	return []row{ratioRow(work, medians[0], baseline, medians[1], limit)}, nil
 }
