@@ -41,7 +41,7 @@ func TestAgreesWithBash(t *testing.T) {
 	yes := func(context.Context, approval.Question) (approval.Answer, error) { return approval.Once, nil }
 	leaves := regexp.MustCompile(`^(cd //;|echo > /dev/tcp/$|HOME=)`) // as far as the policy can tell
 	pristine := bashtest.Observe(t, bashtest.Fixture(t, ""), "", 0).Files
-	for _, c := range bashtest.Cases("control", "corners", "habits", "io", "state", "words") {
+	for _, c := range bashtest.Cases(t, "control", "corners", "habits", "io", "state", "words") {
 		t.Run(c.Name, func(t *testing.T) {
 			dir := bashtest.Fixture(t, c.Script)
 			session.state = worker.State{}
@@ -57,7 +57,7 @@ func TestAgreesWithBash(t *testing.T) {
 			if !maps.Equal(ours.Files, pristine) || strings.Contains(c.Script, "../") {
 				dir = bashtest.Fixture(t, c.Script)
 			}
-			want := bashtest.BashIn(t, dir, c.Script)
+			want := bashtest.Bash(t, dir, c.Script)
 			want.Stdout = strings.ToValidUTF8(want.Stdout, "\uFFFD") // as a result is
 			if diff := ours.Diff(want); diff != "" {
 				t.Errorf("%s\n%sstderr %q", c.Script, diff, result.Stderr)

@@ -22,9 +22,9 @@ func TestAgreesWithBash(t *testing.T) {
 		t.Fatal(err)
 	}
 	cache := strings.TrimSpace(string(goCache)) // warm, to save a build for each script
-	for _, c := range bashtest.Cases("ordinary", "edges") {
+	for _, c := range bashtest.Cases(t, "ordinary", "edges") {
 		t.Run(c.Name, func(t *testing.T) {
-			want := bashtest.Bash(t, c.Script) // first, since a cold build can outlast a client's patience
+			want := bashtest.Bash(t, bashtest.Fixture(t, c.Script), c.Script) // first, since a cold build can outlast a client's patience
 			w := newWorld(t, "namespaces")
 			w.privileged, w.root = true, bashtest.Fixture(t, c.Script)
 			config := w.home + "/config.yaml"

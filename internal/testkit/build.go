@@ -4,7 +4,9 @@
 package testkit
 
 import (
+	"bytes"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -19,55 +21,92 @@ import (
 	"github.com/gofrs/flock"
 )
 
-const (
-	module = "github.com/sinkguard/sinkguard"
-
-	// staleAfter is how long the programs of an unused checkout are kept.
-	staleAfter = 24 * time.Hour
-)
-
 // Both are read before any test can change them: tests point HOME and TMPDIR
-// at folders of their own, and the compiler would lose its caches.
+// at directories of their own, and the compiler would lose its caches.
 var (
 	startEnv    = os.Environ()
 	startDir, _ = os.Getwd()
 )
 
-var builds sync.Map // package path -> func() (string, error)
+var built sync.Map // the programs that this process has brought up to date
 
 // Binary returns the path of the sinkguard command, built from this checkout.
-func Binary(t testing.TB) string {
-	t.Helper()
-	return Build(t, "./cmd/sinkguard")
-}
+func Binary(t testing.TB) string { return Build(t, "./cmd/sinkguard") }
 
-// Build compiles a main package once for each test process and returns the
-// program, which any user may run. A pkg that starts with "./" is relative to
-// the module's root.
-//
-// Programs stay in one temporary folder for each checkout, so that test
-// processes share them and an unchanged one is not linked again.
+// Build compiles a main package once for each test process and returns the program, which any user
+// may run. A pkg that starts with "./" is relative to the module's root.
 func Build(t testing.TB, pkg string) string {
-	t.Helper()
-	if rest, ok := strings.CutPrefix(pkg, "./"); ok {
-		pkg = path.Join(module, rest)
+	program := filepath.Join(buildDir(t), path.Base(pkg))
+	if runtime.GOOS == "windows" {
+		program += ".exe"
 	}
-	once, _ := builds.LoadOrStore(pkg, sync.OnceValues(func() (string, error) { return build(pkg) }))
-	program, err := once.(func() (string, error))()
-	if err != nil {
-		t.Fatalf("build %s: %v", pkg, err)
+	if _, ok := built.Load(program); !ok { // otherwise, wait for no other process
+		defer lock(t, program)()
 	}
+	if _, ok := built.Load(program); ok {
+		return program
+	}
+	run(t, Root(t), "go", "build", "-buildvcs=false", "-o", program, pkg)
+	// The go command keys a cached result on what the test opened, and cannot see a child compiler
+	// read files. Without this, a stale pass would outlive a change to the program.
+	const ownDirs = "{{with .Module}}{{if .Main}}{{$.Dir}}{{end}}{{end}}"
+	for dir := range strings.Lines(run(t, Root(t), "go", "list", "-buildvcs=false", "-deps", "-f", ownDirs, pkg)) {
+		_, err := os.ReadDir(strings.TrimSpace(dir))
+		check(t, err)
+	}
+	check(t, os.Chmod(program, 0o755))
+	built.Store(program, true)
 	return program
 }
 
-// Root returns the folder that holds go.mod.
-func Root(t testing.TB) string {
-	t.Helper()
-	root, err := moduleRoot()
-	if err != nil {
-		t.Fatal(err)
+// SeatbeltStandIn returns the variables under which sinkguard takes the seatbelt tier. On Linux
+// they name a model of sandbox-exec, which shows what a profile says but not what macOS makes of it.
+func SeatbeltStandIn(t testing.TB) []string {
+	if runtime.GOOS != "linux" {
+		return nil
 	}
-	return root
+	return []string{"SINKGUARD_SANDBOX_EXEC=" + Build(t, "./internal/sandbox/testdata/sandbox-exec")}
+}
+
+// NodeProject returns a copy of the files in dir, relative to the module's root, with the
+// packages of its package-lock.json installed. Any user may read it, and tests share it.
+func NodeProject(t testing.TB, dir string) string {
+	Require(t, "node")
+	Require(t, "npm")
+	source, project := filepath.Join(Root(t), dir), filepath.Join(buildDir(t), "npm-"+filepath.Base(dir))
+	defer lock(t, project)()
+	check(t, os.MkdirAll(project, 0o755))
+	files, err := os.ReadDir(source)
+	check(t, err)
+	for _, file := range files {
+		data, err := os.ReadFile(filepath.Join(source, file.Name()))
+		if copied := filepath.Join(project, file.Name()); err == nil && !holds(copied, data) {
+			check(t, os.WriteFile(copied, data, 0o644))
+		}
+	}
+	locked, err := os.ReadFile(filepath.Join(project, "package-lock.json"))
+	check(t, err)
+	if stamp := filepath.Join(project, "node_modules", ".installed-from"); !holds(stamp, locked) {
+		run(t, project, "npm", "ci", "--ignore-scripts", "--no-audit", "--no-fund")
+		check(t, os.WriteFile(stamp, locked, 0o644))
+	}
+	return project
+}
+
+func holds(file string, data []byte) bool {
+	old, err := os.ReadFile(file)
+	return err == nil && bytes.Equal(old, data)
+}
+
+// Root returns the directory that holds go.mod.
+func Root(t testing.TB) string {
+	for dir := startDir; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if _, err := os.Stat(filepath.Join(dir, "go.mod")); err == nil {
+			return dir
+		}
+	}
+	t.Fatalf("no go.mod at or above %q", startDir)
+	return ""
 }
 
 // Require returns the path of a program that the test needs. Where it is
@@ -75,98 +114,49 @@ func Root(t testing.TB) string {
 func Require(t testing.TB, program string) string {
 	t.Helper()
 	found, err := exec.LookPath(program)
-	if err == nil {
-		return found
-	}
-	if ci := os.Getenv("CI"); ci != "" && ci != "false" {
+	if ci := os.Getenv("CI"); err != nil && ci != "" && ci != "false" {
 		t.Fatalf("CI must provide %s: %v", program, err)
+	} else if err != nil {
+		t.Skipf("%s is not installed", program)
 	}
-	t.Skipf("%s is not installed", program)
-	return ""
+	return found
 }
 
-func moduleRoot() (string, error) {
-	for dir := startDir; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
-		if _, err := os.Stat(filepath.Join(dir, "go.mod")); err == nil {
-			return dir, nil
+// buildDir returns the directory in which this checkout's test processes share programs, so that an
+// unchanged one is not linked again. It removes those of checkouts that were not tested for a day.
+func buildDir(t testing.TB) string {
+	all := filepath.Join(sharedTemp, fmt.Sprintf("sinkguard-test-bin-%d", os.Getuid()))
+	dir := filepath.Join(all, fmt.Sprintf("%.6x", sha256.Sum256([]byte(Root(t)))))
+	check(t, os.MkdirAll(dir, 0o755), checkOwner(all), checkOwner(dir), os.Chtimes(dir, time.Now(), time.Now()))
+	others, _ := os.ReadDir(all)
+	for _, other := range others {
+		if info, err := other.Info(); err == nil && time.Since(info.ModTime()) > 24*time.Hour {
+			_ = os.RemoveAll(filepath.Join(all, other.Name())) // the next build tries again
 		}
 	}
-	return "", fmt.Errorf("no go.mod at or above %q", startDir)
+	return dir
 }
 
-func build(pkg string) (string, error) {
-	root, err := moduleRoot()
-	if err != nil {
-		return "", err
-	}
-	dir, err := buildDir(root)
-	if err != nil {
-		return "", err
-	}
-	program := filepath.Join(dir, path.Base(pkg))
-	lock := flock.New(program + ".lock")
-	if err := lock.Lock(); err != nil {
-		return "", err
-	}
-	defer func() { _ = lock.Unlock() }()
-
-	if runtime.GOOS == "windows" {
-		program += ".exe"
-	}
-	cmd := exec.Command("go", "build", "-buildvcs=false", "-o", program, pkg)
-	cmd.Dir, cmd.Env = root, startEnv
-	if out, err := cmd.CombinedOutput(); err != nil {
-		return "", fmt.Errorf("%w\n%s", err, out)
-	}
-	if err := noteSources(root, pkg); err != nil {
-		return "", err
-	}
-	return program, os.Chmod(program, 0o755)
+func lock(t testing.TB, path string) (unlock func()) {
+	l := flock.New(path + ".lock")
+	check(t, l.Lock())
+	return func() { _ = l.Unlock() }
 }
 
-// noteSources lists the folders that pkg is built from. The go command keys a
-// cached test result on what the test opened, and cannot see a child compiler
-// read files; without this, a stale pass would outlive a change to the program.
-func noteSources(root, pkg string) error {
-	cmd := exec.Command("go", "list", "-buildvcs=false", "-deps", "-f", "{{with .Module}}{{if .Main}}{{$.Dir}}{{end}}{{end}}", pkg)
-	cmd.Dir, cmd.Env = root, startEnv
+func run(t testing.TB, dir, program string, args ...string) string {
+	var stderr strings.Builder
+	cmd := exec.Command(program, args...)
+	cmd.Dir, cmd.Env, cmd.Stderr = dir, startEnv, &stderr
 	out, err := cmd.Output()
 	if err != nil {
-		return fmt.Errorf("list sources: %w", err)
+		t.Fatalf("%s: %v\n%s%s", cmd, err, out, &stderr)
 	}
-	for dir := range strings.Lines(string(out)) {
-		if _, err := os.ReadDir(strings.TrimSpace(dir)); err != nil {
-			return err
-		}
-	}
-	return nil
+	return string(out)
 }
 
-// buildDir returns this checkout's folder of programs, and removes those of
-// checkouts that are no longer tested.
-func buildDir(root string) (string, error) {
-	cache := filepath.Join(sharedTemp, fmt.Sprintf("sinkguard-test-bin-%d", os.Getuid()))
-	dir := filepath.Join(cache, fmt.Sprintf("%.6x", sha256.Sum256([]byte(root))))
-	for _, d := range []string{cache, dir} {
-		if err := os.MkdirAll(d, 0o755); err != nil {
-			return "", err
-		}
-		if err := checkOwner(d); err != nil {
-			return "", err
-		}
-		if err := os.Chmod(d, 0o755); err != nil {
-			return "", err
-		}
+func check(t testing.TB, errs ...error) {
+	t.Helper()
+	if err := errors.Join(errs...); err != nil {
+		t.Fatal(err)
 	}
-	now := time.Now()
-	if err := os.Chtimes(dir, now, now); err != nil {
-		return "", err
-	}
-	others, err := os.ReadDir(cache)
-	for _, other := range others {
-		if info, err := other.Info(); err == nil && now.Sub(info.ModTime()) > staleAfter {
-			_ = os.RemoveAll(filepath.Join(cache, other.Name())) // the next build tries again
-		}
-	}
-	return dir, err
 }

@@ -1,13 +1,14 @@
 package testkit
 
 import (
+	"bufio"
 	"bytes"
 	"encoding/json"
 	"fmt"
 	"io"
 	"os/exec"
 	"slices"
-	"strconv"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -25,8 +26,8 @@ type Client struct {
 	t      testing.TB
 	cmd    *exec.Cmd
 	stdin  io.WriteCloser
-	stdout stream
-	stderr stream
+	stdout chan string // its lines, with room for so many that the command never waits
+	stderr lockedBuffer
 	exited chan struct{}
 	unread []string // lines that Await passed over
 	lastID int
@@ -49,22 +50,24 @@ type Reply struct {
 // [Env]. A failed test logs the command's stderr.
 func Start(t testing.TB, cmd *exec.Cmd) *Client {
 	t.Helper()
-	c := &Client{t: t, cmd: cmd, exited: make(chan struct{})}
-	c.stdout.grew = make(chan struct{}, 1)
 	if cmd.Env == nil {
 		cmd.Env = Env(t)
 	}
-	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = &c.stdout, &c.stderr, time.Second
-	var err error
-	if c.stdin, err = cmd.StdinPipe(); err != nil {
-		t.Fatal(err)
-	}
-	if err := cmd.Start(); err != nil {
-		t.Fatal(err)
-	}
+	stdin, err := cmd.StdinPipe()
+	c := &Client{t: t, cmd: cmd, stdin: stdin, stdout: make(chan string, 1<<16), exited: make(chan struct{})}
+	output, stdout := io.Pipe()
+	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = stdout, &c.stderr, time.Second
+	check(t, err, cmd.Start())
 	go func() {
-		_ = cmd.Wait() // Wait reports the status
+		_, _ = cmd.Wait(), stdout.Close() // Wait reports the status
 		close(c.exited)
+	}()
+	go func() {
+		defer close(c.stdout)
+		lines := bufio.NewReader(output)
+		for line, err := lines.ReadString('\n'); err == nil; line, err = lines.ReadString('\n') {
+			c.stdout <- strings.TrimSuffix(line, "\n")
+		}
 	}()
 	t.Cleanup(func() {
 		_ = c.stdin.Close()
@@ -121,16 +124,14 @@ func (c *Client) Await(id string) Reply {
 func (c *Client) Request(method string, params any) Reply {
 	c.t.Helper()
 	c.lastID++
-	id := strconv.Quote("testkit-" + strconv.Itoa(c.lastID))
+	id := fmt.Sprintf(`"testkit-%d"`, c.lastID)
 	if params == nil {
 		params = struct{}{}
 	}
 	var encoded bytes.Buffer
 	encoder := json.NewEncoder(&encoded)
 	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(params); err != nil {
-		c.t.Fatal(err)
-	}
+	check(c.t, encoder.Encode(params))
 	c.Send(fmt.Sprintf(`{"jsonrpc":"2.0","id":%s,"method":%q,"params":%s}`, id, method, bytes.TrimSpace(encoded.Bytes())))
 	return c.Await(id)
 }
@@ -147,8 +148,7 @@ func (c *Client) Initialize() Reply {
 	return reply
 }
 
-// Call calls a tool. A JSON-RPC error fails the test; a result with isError
-// does not.
+// Call calls a tool. A JSON-RPC error fails the test; a result with isError does not.
 func (c *Client) Call(tool string, arguments any) *mcp.CallToolResult {
 	c.t.Helper()
 	reply := c.Request("tools/call", mcp.CallToolParams{Name: tool, Arguments: arguments})
@@ -163,11 +163,10 @@ func (c *Client) Call(tool string, arguments any) *mcp.CallToolResult {
 func (c *Client) Stderr() string {
 	c.stderr.mu.Lock()
 	defer c.stderr.mu.Unlock()
-	return c.stderr.buf.String()
+	return c.stderr.text.String()
 }
 
-// Close ends the command's input, as a client that leaves does, and returns
-// its exit status.
+// Close ends the command's input, as a client that leaves does, and returns its exit status.
 func (c *Client) Close() int {
 	c.t.Helper()
 	_ = c.stdin.Close() // already closed if the command has exited
@@ -187,51 +186,67 @@ func (c *Client) Wait() int {
 
 func (c *Client) receive(what string) string {
 	c.t.Helper()
-	timeout := time.After(patience)
-	for exited := false; ; {
-		if line, ok := c.stdout.line(); ok {
+	select {
+	case line, ok := <-c.stdout:
+		if ok {
 			return line
 		}
-		if exited {
-			c.t.Fatalf("waiting for %s: command ended (%v); other lines: %.300q", what, c.cmd.ProcessState, c.unread)
+		c.t.Fatalf("waiting for %s: command ended (%v); other lines: %.300q", what, c.cmd.ProcessState, c.unread)
+	case <-time.After(patience):
+		c.t.Fatalf("waiting for %s: nothing after %v; other lines: %.300q", what, patience, c.unread)
+	}
+	return ""
+}
+
+type lockedBuffer struct {
+	mu   sync.Mutex
+	text strings.Builder
+}
+
+func (b *lockedBuffer) Write(p []byte) (int, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.text.Write(p)
+}
+
+// Text joins the text parts of a tool result.
+func Text(result *mcp.CallToolResult) string {
+	var text strings.Builder
+	for _, content := range result.Content {
+		if part, ok := mcp.AsTextContent(content); ok {
+			text.WriteString(part.Text)
 		}
-		select {
-		case <-c.stdout.grew:
-		case <-c.exited:
-			exited = true
-		case <-timeout:
-			c.t.Fatalf("waiting for %s: nothing after %v; other lines: %.300q", what, patience, c.unread)
-		}
 	}
+	return text.String()
 }
 
-// stream collects a command's output without ever making the command wait.
-type stream struct {
-	mu      sync.Mutex
-	buf     bytes.Buffer
-	scanned int // leading bytes of buf known to hold no newline
-	grew    chan struct{}
+// Finding is the metadata of an argument refusal.
+type Finding struct {
+	Argument string `json:"argument"`
+	Token    string `json:"token"`
+	Verdict  string `json:"verdict"`
 }
 
-func (s *stream) Write(p []byte) (int, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	select {
-	case s.grew <- struct{}{}:
-	default:
+// Refused returns what the guard found. The test fails unless result is an
+// argument refusal in its documented form.
+func Refused(t testing.TB, result *mcp.CallToolResult) Finding {
+	t.Helper()
+	var got struct {
+		Meta struct {
+			Refusal struct {
+				BlockReason string   `json:"block_reason"`
+				Error       string   `json:"error"`
+				FixHints    []string `json:"fix_hints"`
+				Metadata    Finding  `json:"metadata"`
+			} `json:"sinkguard/refusal"`
+		} `json:"_meta"`
 	}
-	return s.buf.Write(p)
-}
-
-func (s *stream) line() (string, bool) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	i := bytes.IndexByte(s.buf.Bytes()[s.scanned:], '\n')
-	if i < 0 {
-		s.scanned = s.buf.Len()
-		return "", false
+	wire, err := json.Marshal(result)
+	check(t, err, json.Unmarshal(wire, &got))
+	refusal := got.Meta.Refusal
+	if refusal.BlockReason != "tool_arg_sink" || refusal.Error == "" || len(refusal.FixHints) == 0 ||
+		!result.IsError || result.StructuredContent != nil || Text(result) == "" {
+		t.Fatalf("not an argument refusal: %.2000s", wire)
 	}
-	line := s.buf.Next(s.scanned + i + 1)
-	s.scanned = 0
-	return string(line[:len(line)-1]), true
+	return refusal.Metadata
 }

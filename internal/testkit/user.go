@@ -14,12 +14,9 @@ const nobody = 65534
 
 var sharedTemp = reachableTemp()
 
-// reachableTemp returns a temporary folder that every user can enter.
+// reachableTemp returns a temporary directory that every user can enter.
 func reachableTemp() string {
-	if os.Geteuid() != 0 {
-		return os.TempDir()
-	}
-	for dir := os.TempDir(); dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+	for dir := os.TempDir(); os.Geteuid() == 0 && dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
 		if info, err := os.Stat(dir); err != nil || info.Mode()&0o001 == 0 {
 			return "/tmp"
 		}
@@ -27,23 +24,15 @@ func reachableTemp() string {
 	return os.TempDir()
 }
 
-// TempDir is like t.TempDir, but the user of [NonRoot] owns the folder and can
+// TempDir is like t.TempDir, but the user of [NonRoot] owns the directory and can
 // reach it. The path is short and holds no symbolic link.
 func TempDir(t testing.TB) string {
 	t.Helper()
 	dir, err := os.MkdirTemp(sharedTemp, "sinkguard-")
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() {
-		if err := os.RemoveAll(dir); err != nil {
-			t.Error(err)
-		}
-	})
+	check(t, err)
+	t.Cleanup(func() { check(t, os.RemoveAll(dir)) })
 	resolved, err := filepath.EvalSymlinks(dir)
-	if err != nil {
-		t.Fatal(err)
-	}
+	check(t, err)
 	Give(t, resolved)
 	return resolved
 }
@@ -55,7 +44,7 @@ func Give(t testing.TB, dir string) {
 	if os.Geteuid() != 0 {
 		return
 	}
-	err := filepath.WalkDir(dir, func(path string, _ fs.DirEntry, err error) error {
+	check(t, filepath.WalkDir(dir, func(path string, _ fs.DirEntry, err error) error {
 		if err == nil && checkOwner(path) == nil { // even to the same owner, a chown counts as a change
 			err = os.Lchown(path, nobody, nobody)
 		}
@@ -63,10 +52,7 @@ func Give(t testing.TB, dir string) {
 			return nil
 		}
 		return err
-	})
-	if err != nil {
-		t.Fatal(err)
-	}
+	}))
 }
 
 // NonRoot makes cmd run as an ordinary user: uid 65534 when the test runs as
@@ -85,17 +71,12 @@ func NonRoot(t testing.TB, cmd *exec.Cmd) {
 	}
 }
 
-// Env returns this process's environment with an empty home folder, so that a
+// Env returns this process's environment with an empty home directory, so that a
 // command neither reads the developer's config nor writes to their state.
 func Env(t testing.TB) []string {
 	t.Helper()
 	home := TempDir(t)
-	return append(os.Environ(),
-		"HOME="+home,
-		"USERPROFILE="+home,
-		"TMPDIR="+sharedTemp,
-		"XDG_CONFIG_HOME="+filepath.Join(home, ".config"),
-		"XDG_STATE_HOME="+filepath.Join(home, ".local", "state"),
-		"XDG_CACHE_HOME="+filepath.Join(home, ".cache"),
-	)
+	return append(os.Environ(), "HOME="+home, "USERPROFILE="+home, "TMPDIR="+sharedTemp,
+		"XDG_CONFIG_HOME="+filepath.Join(home, ".config"), "XDG_STATE_HOME="+filepath.Join(home, ".local", "state"),
+		"XDG_CACHE_HOME="+filepath.Join(home, ".cache"))
 }

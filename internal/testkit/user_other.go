@@ -4,7 +4,7 @@ package testkit
 
 import "os/exec"
 
-// These systems have no root user, and a temporary folder for each user.
+// These systems have no root user, and a temporary directory for each user.
 
 func runAsNobody(*exec.Cmd) {}
 

@@ -1,3 +1,5 @@
+//go:build unix
+
 // Package bashtest holds the scripts on which an executor must agree with real
 // bash, and the small project that they run in.
 //
@@ -6,16 +8,25 @@
 package bashtest
 
 import (
+	"context"
 	"embed"
+	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
+	"sync"
+	"syscall"
 	"testing"
+	"time"
+
+	"github.com/sinkguard/sinkguard/internal/proc/ipc"
 )
 
 //go:embed testdata/*.txt
@@ -27,16 +38,11 @@ type Case struct {
 	Script string
 }
 
-// Cases returns the scripts of the named tables, or of all.
-func Cases(names ...string) []Case {
-	var cases []Case
-	files, _ := tables.ReadDir("testdata") // embedded, so it is there
-	for _, file := range files {
-		table := strings.TrimSuffix(file.Name(), ".txt")
-		if len(names) > 0 && !slices.Contains(names, table) {
-			continue
-		}
-		data, _ := tables.ReadFile("testdata/" + file.Name())
+// Cases returns the scripts of the named tables.
+func Cases(t testing.TB, names ...string) (cases []Case) {
+	for _, table := range names {
+		data, err := tables.ReadFile("testdata/" + table + ".txt")
+		check(t, err)
 		for i, line := range strings.Split(string(data), "\n") {
 			if more, ok := strings.CutPrefix(line, ">"); ok && (more == "" || more[0] == ' ') {
 				cases[len(cases)-1].Script += "\n" + strings.TrimPrefix(more, " ")
@@ -69,26 +75,20 @@ func Fixture(t testing.TB, script string) string {
 	base, err := filepath.EvalSymlinks(t.TempDir())
 	check(t, err)
 	dir := filepath.Join(base, "project")
-	write := func(name, content string) {
-		path, mode := filepath.Join(dir, name), fs.FileMode(0o644)
-		if strings.HasSuffix(name, ".sh") {
-			mode = 0o755
-		}
-		check(t, os.MkdirAll(filepath.Dir(path), 0o755))
-		check(t, os.WriteFile(path, []byte(content), mode))
-	}
 	for name, content := range project {
-		write(name, content)
+		check(t, os.MkdirAll(filepath.Dir(filepath.Join(dir, name)), 0o755))
+		check(t, os.WriteFile(filepath.Join(dir, name), []byte(content), 0o644))
 	}
+	check(t, os.Chmod(filepath.Join(dir, "s.sh"), 0o755))
 	if strings.Contains(script, "git ") {
 		cmd := exec.CommandContext(t.Context(), "sh", "-c", `git init -qb main && git config user.name test &&
-			git config user.email test@example.com && git add -A && git commit -qm 'Start the project'`)
+			git config user.email test@example.com && git add -A && git commit -qm 'Start the project' &&
+			echo 'more notes' >> docs/a.md`)
 		cmd.Dir = dir
 		cmd.Env = append(Env(), "GIT_AUTHOR_DATE=2020-01-01T00:00:00Z", "GIT_COMMITTER_DATE=2020-01-01T00:00:00Z")
 		if out, err := cmd.CombinedOutput(); err != nil {
 			t.Fatalf("making the repository: %v\n%s", err, out)
 		}
-		write("docs/a.md", "notes\nmore notes\n")
 	}
 	return dir
 }
@@ -160,4 +160,44 @@ func check(t testing.TB, err error) {
 	if err != nil {
 		t.Fatal(err)
 	}
+}
+
+// forgetLauncher keeps from shells what the test's own launcher handed down. An
+// open descriptor changes the number that bash picks for {name}>, and a signal
+// that is ignored, as under nohup or &, can be neither trapped nor fatal. Core
+// dumps go off, as they are for commands.
+var forgetLauncher = sync.OnceValue(func() error {
+	for _, sig := range []os.Signal{syscall.SIGHUP, syscall.SIGINT} { // Go resets the others itself
+		if signal.Ignored(sig) {
+			signal.Notify(make(chan os.Signal, 1), sig) // a child gets the default for a caught signal
+		}
+	}
+	return errors.Join(ipc.WithholdInherited(), syscall.Setrlimit(syscall.RLIMIT_CORE, &syscall.Rlimit{}))
+})
+
+// NeedBash skips a test on a machine without bash 5.2 or later. In CI on Linux it fails instead.
+func NeedBash(t testing.TB) {
+	t.Helper()
+	check(t, forgetLauncher())
+	err := exec.CommandContext(t.Context(), "bash", "-c", "((BASH_VERSINFO[0] * 100 + BASH_VERSINFO[1] >= 502))").Run()
+	if err != nil && os.Getenv("CI") == "true" && runtime.GOOS == "linux" {
+		t.Fatalf("CI needs bash 5.2 or later: %v", err)
+	} else if err != nil {
+		t.Skip("needs bash 5.2 or later")
+	}
+}
+
+// Bash runs script with real bash in dir.
+func Bash(t testing.TB, dir, script string) Outcome {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
+	defer cancel()
+	var stdout strings.Builder
+	cmd := exec.CommandContext(ctx, "bash", "-c", script)
+	cmd.Dir, cmd.Env, cmd.Stdout, cmd.WaitDelay = dir, Env(), &stdout, time.Minute
+	err := cmd.Run()
+	if _, exited := errors.AsType[*exec.ExitError](err); !exited && !errors.Is(err, exec.ErrWaitDelay) {
+		check(t, err)
+	}
+	return Observe(t, cmd.Dir, stdout.String(), cmd.ProcessState.ExitCode())
 }
