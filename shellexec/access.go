@@ -105,7 +105,7 @@ func (c *call) addStanding() error {
 		Read:  valid(slices.Concat(kept.Read, c.session.envFiles.granted()), false),
 		Write: valid(kept.Write, true),
 	})
-	own := valid(e.ownEnv.List(), true)
+	own := valid(e.ownEnv.List(c.base.Root), true)
 	c.ownEnv = slices.DeleteFunc(slices.Clone(own), c.config.layout.Granted)
 	return cmp.Or(err, c.widen(Access{Write: own}))
 }

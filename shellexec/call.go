@@ -36,7 +36,6 @@ type call struct {
 	terminal   bool
 	confirmed  bool // large writes are meant
 	plain      bool // it is a plain pipeline
-	mayLast    bool // it waits, or runs the project's code
 	consult    Consult
 
 	// What it may do.
@@ -138,6 +137,7 @@ func (c *call) begin(ctx context.Context) (_ *worker.Task, err error) {
 		OnWrite:   c.beforeFileWrite,
 		OnExec:    c.onExec,
 		OnFile:    c.onFile,
+		Ignore:    c.ignoresRead,
 	}
 	c.task, task.Network = task, c.brokerClient()
 	if task.Key, err = c.confine(); err != nil {

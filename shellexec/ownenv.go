@@ -11,9 +11,14 @@ import (
 )
 
 // usesOwnEnv reports whether path is a .env file, or one of its kin, that is the commands' own.
+// In a write grant, so can any file be that its name would hide.
 func (c *call) usesOwnEnv(path string, write, creates bool) bool {
-	if !workspace.IsEnvLike(filepath.Base(path)) || !workspace.Within(c.config.Root, path) ||
-		c.config.layout.Concealed(path) {
+	s := c.config
+	if !workspace.HoldsSecrets(path) || s.layout.Concealed(path) {
+		return false
+	}
+	if inside := workspace.Within(s.Root, path); inside && !workspace.IsEnvLike(filepath.Base(path)) ||
+		!inside && !s.layout.IsShared(path) {
 		return false
 	}
 	own := c.session.executor.ownEnv.Use(path, write, creates)

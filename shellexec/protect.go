@@ -1,6 +1,7 @@
 package shellexec
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
 	"os"
@@ -14,6 +15,7 @@ import (
 	"github.com/sinkguard/sinkguard/internal/sandbox/protected"
 	"github.com/sinkguard/sinkguard/internal/text"
 	"github.com/sinkguard/sinkguard/internal/workspace"
+	"github.com/sinkguard/sinkguard/shellexec/internal/worker"
 	"github.com/sinkguard/sinkguard/shellexec/policy"
 )
 
@@ -39,19 +41,58 @@ type protection struct {
 	declined bool    // a person was asked about those, and did not say yes
 }
 
-// waits matches a script that may spend its time waiting.
-var waits = text.LazyRegexp(`\b(sleep|while|until|wait|watch|inotifywait|read)\b|\btail\b.*\s-(\w*[fF]|-follow)`)
-
-// scope says which calls the listener must see. Opens for reading are many, so they come only
-// if there is something to hide, or for a call that may last until there is.
+// scope says which calls the listener must see. It sees every open, so that a file is hidden from
+// the moment that it exists, unless the call opens only files that it names and may read.
 func (c *call) scope() intercept.Scope {
 	s := c.config
 	// The sandbox itself keeps commands out of state_dir.
-	hides := slices.ContainsFunc(c.restricted.Hide, func(path string) bool { return path != s.StateDir })
-	if c.background || c.mayLast || hides || len(s.Hide)+len(s.secretsBesideRoot()) > 0 {
+	hides := len(s.Hide)+len(s.secretsBesideRoot()) > 0 ||
+		slices.ContainsFunc(c.restricted.Hide, func(path string) bool { return path != s.StateDir })
+	switch {
+	case hides && !c.grant.ReadOnly && s.Tier != sandbox.Namespaces:
+		return intercept.Copies // no mount stands in for the file
+	case hides || c.background || !c.grant.ReadOnly || slices.ContainsFunc(c.work.Stages, c.mayOpenHidden):
 		return intercept.Reads
 	}
 	return intercept.Changes
+}
+
+// simpleReaders open only their operands, unless an option is long or has one of the letters.
+var simpleReaders = map[string]string{"ls": "", "cat": "", "head": "", "wc": "", "grep": "rRdf"}
+
+// mayOpenHidden is false for a stage that is known to open no hidden file.
+func (c *call) mayOpenHidden(stage worker.Stage) bool {
+	if len(stage.Args) == 0 {
+		return true
+	}
+	letters, simple := simpleReaders[stage.Args[0]]
+	return !simple || slices.ContainsFunc(stage.Args[1:], func(arg string) bool {
+		if strings.HasPrefix(arg, "-") && strings.ContainsAny(arg[1:], "-"+letters) {
+			return true
+		}
+		path := workspace.Resolve(inDir(c.work.Dir, arg))
+		return workspace.MayHoldSecrets(filepath.Base(path)) || workspace.Within("/proc", path)
+	})
+}
+
+// delegation returns the directories in which the listener makes the changes of a worker
+// that is confined by spec: those where a name can be protected.
+func (s *resolvedConfig) delegation(spec *sandbox.Spec) (d intercept.Delegation) {
+	writable := append(slices.Clip(spec.Write), s.Tier.TempDir(spec.Temp))
+	if s.Tier != sandbox.Namespaces && s.Tier != sandbox.Landlock || s.ABI < 2 {
+		return d
+	}
+	protects := append(s.layout.Named(), s.Root, cmp.Or(s.linked, s.Root))
+	for _, dir := range writable {
+		dir = workspace.Resolve(dir)
+		holds := func(path string) bool { return workspace.Within(dir, path) }
+		if workspace.Within(s.Root, dir) || slices.ContainsFunc(protects, holds) {
+			d.Guarded = append(d.Guarded, dir)
+		} else {
+			d.Free = append(d.Free, dir)
+		}
+	}
+	return d
 }
 
 func (c *call) newGuard(hidden []string) *protected.Guard {
@@ -61,6 +102,11 @@ func (c *call) newGuard(hidden []string) *protected.Guard {
 	guard.BeforeWrite = c.noteWrite
 	guard.Own = c.ownsEnv
 	return guard
+}
+
+// ignoresRead is [intercept.Handler.Ignore]. An entry of shell.hide can cover any name.
+func (c *call) ignoresRead(name string, follow bool) bool {
+	return len(c.config.Hide) == 0 && c.guard.Ignores(name, follow)
 }
 
 // guardFile returns an error for a call that must not reach its file.

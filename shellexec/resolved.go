@@ -89,7 +89,7 @@ func (s *resolvedConfig) compile() (err error) {
 	}
 	s.layout = workspace.New(workspace.Config{
 		Root: c.Root, Read: s.rules.Read, Write: s.rules.Write, Protect: s.rules.Protect, Hide: s.rules.Hide,
-		Top: s.top, Tracked: git.Tracked,
+		Top: s.top, Shared: slices.Concat(c.Write, s.tools), Tracked: git.Tracked,
 	})
 	s.credentials = sync.OnceValue(func() []string {
 		return s.layout.Credentials(slices.Concat(c.Read, c.Write, s.tools, []string{"/opt", "/usr/local"}))

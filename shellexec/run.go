@@ -83,7 +83,6 @@ func (s *Session) admit(ctx context.Context, request Request, background bool) (
 	}
 	c.grant.Reinit = !c.config.rules.NoListener &&
 		slices.ContainsFunc(decision.Commands, func(p policy.Part) bool { return p.Rule == "git init" })
-	c.mayLast = decision.RunsCode || waits().MatchString(c.label)
 	c.runsTools = slices.ContainsFunc(decision.Commands, func(p policy.Part) bool { return !p.Inert })
 	c.bringsProject = slices.ContainsFunc(decision.Commands, bringsProject)
 	c.confirmed, c.outputs = request.ConfirmOversize, decision.Outputs

@@ -128,6 +128,14 @@ func (c *call) relative(paths []string) (names []string) {
 // a .env file finds it empty, since loaders fail on a file that exists and cannot be read.
 // One that was told to read it is refused, and so is git, which would store the empty file.
 func (c *call) openHidden(f *intercept.File) error {
+	if workspace.IsCondaConfig(f.Path) && !c.config.layout.Concealed(f.Path) && isConda(f.Argv()) {
+		if !workspace.IsCredential(f.Path) {
+			return nil
+		}
+		c.stopped.add(c.show(f.Path) + " is private or holds a credential, so conda ran without it. " +
+			workspace.AskFor("read", f.Path))
+		return intercept.OpenEmpty
+	}
 	if len(c.hiddenEnvFiles([]string{f.Path})) == 0 {
 		return fs.ErrPermission
 	}
@@ -137,6 +145,14 @@ func (c *call) openHidden(f *intercept.File) error {
 		return fs.ErrPermission
 	}
 	return intercept.OpenEmpty
+}
+
+// isConda reports whether argv is that of conda or mamba, which may be a Python script or module.
+func isConda(argv []string) bool {
+	if strings.HasPrefix(filepath.Base(argv[0]), "python") {
+		argv = slices.DeleteFunc(argv[1:], func(arg string) bool { return strings.HasPrefix(arg, "-") })
+	}
+	return len(argv) > 0 && slices.Contains([]string{"conda", "conda-env", "mamba", "micromamba"}, filepath.Base(argv[0]))
 }
 
 // namesFile reports whether a file's name is a word of arg, as .env is not of process.env.

@@ -70,6 +70,36 @@ func TestAFirstEnvFileIsHiddenFromARunningCall(t *testing.T) {
 	})
 }
 
+func TestAFirstEnvFileIsHiddenFromAPlainCommand(t *testing.T) {
+	asUser(t, func(w *world) {
+		w.host("mkfifo go; mkdir api")
+		s := w.serve()
+		s.send("1", args{"command": "grep -r hunter2 go api"})
+		w.host("exec 3> go; echo KEY=hunter2 > api/.env") // the first waits for grep
+		r := s.await("1")
+		if w.says(r.text, ".env is hidden"); r.Stdout != "" {
+			w.Errorf("got %s", r.text)
+		}
+	})
+}
+
+func TestARacingThreadMakesNoProtectedName(t *testing.T) {
+	asUser(t, func(w *world) {
+		// Another process flips the path, in memory that both share.
+		w.write("race.py", `import ctypes, mmap, os, sys
+libc, page = ctypes.CDLL(None), mmap.mmap(-1, 4096)
+path = (ctypes.c_char * 4096).from_buffer(page)
+if (flipper := os.fork()) == 0:
+    while True: page[:7] = b"_envrc\0"; page[:7] = b".envrc\0"
+while not page[0]: pass
+for _ in range(500): libc.close(libc.open(path, os.O_WRONLY | os.O_CREAT, 0o644))
+os.kill(flipper, 9)`)
+		w.serve().run("python3 race.py")
+		w.wantFile(".envrc", "(missing)")
+		w.wantFile("_envrc", "")
+	})
+}
+
 func TestNoWayRoundAProtectedName(t *testing.T) {
 	asUser(t, func(w *world) {
 		w.host(`export GIT_TEMPLATE_DIR=; git init -q; git init -q sub; git init -q --separate-git-dir apart linked

@@ -53,9 +53,8 @@ func TestAClientThatCannotAskRunsWithoutEnvFiles(t *testing.T) {
 		s := w.serve()
 		w.says(s.ok("grep -r hunter2 . | wc -l", "0\n").text, "sinkguard approve")
 		s.fails("cat .env", ".env is hidden")
-		if w.tier == "namespaces" {
-			w.says(s.ok("cp -r . $TMPDIR/copy && wc -c < $TMPDIR/copy/.env", "0\n").text, ".env is hidden")
-		}
+		w.says(s.ok("cp -r . $TMPDIR/copy && wc -c < $TMPDIR/copy/.env", "0\n").text, ".env is hidden")
+		s.ok("ln -s .env link; cat link $PWD/link | wc -c; rm link", "0\n")
 		w.says(s.call("job", args{"action": "wait", "id": s.background("./build"), "wait_ms": 30000}).text, ".env is hidden")
 		w.approve(s.ok("./build", "title: \n"), "--always")
 		s.ok("./build", "title: pear\n")
@@ -204,5 +203,38 @@ func TestCredentialsInGrantedTreesAreNotReadable(t *testing.T) {
 		s.ok(search, "0\n")
 		s.ok("tool; ls ~/conda; cat ~/conda/notes; touch ~/shared/new", "works\napp\nnotes\npear\n")
 		w.serve("read: [~/conda/app/.env]").ok("wc -c < ~/conda/app/.env", "6\n")
+	})
+}
+
+func TestCredentialsThatComeLaterAreNotReadable(t *testing.T) {
+	asUser(t, func(w *world) {
+		w.write("../tools/notes", "")
+		w.write("../shared/notes", "")
+		s := w.serve("read: [~/tools]", "write: [~/shared]")
+		s.ok("ls ~/tools", "notes\n")
+		w.host("mkdir -p ~/tools/a/b/c/d/e/f; echo plum | tee ~/tools/a/b/c/d/e/f/.npmrc ~/tools/.netrc ~/shared/.netrc")
+		w.host("ln -s ~/tools/.netrc link")
+		for _, script := range []string{
+			"grep -r plum ~/tools ~/shared", "cat link", "cat " + w.home + "/shared/.netrc",
+			python(`import os; os.chdir(os.environ["HOME"] + "/shared"); os.rename(".netrc", "x"); print(open("x").read())`),
+		} {
+			w.lacks(s.run(script).Stdout, "plum")
+			w.says(w.host("cp -a ~/shared ~/kept; "+script+"; rm -r ~/shared/.netrc ~/shared/x -f; cp -a ~/kept/. ~/shared; rm -r ~/kept"), "plum")
+		}
+		s.ok(python(`import os; open(os.environ["HOME"] + "/shared/.npmrc", "w").write("a=1")`), "")
+		s.ok("cat ~/shared/.npmrc", "a=1")
+	})
+}
+
+func TestOnlyCondaReadsItsConfig(t *testing.T) {
+	asUser(t, func(w *world) {
+		w.write("../conda/.condarc", "channels: [pear]\n")
+		w.write("../bin/conda", "#!/usr/bin/env python3\nprint(open('"+w.home+"/conda/.condarc').read(), end='')")
+		s := w.serve("read: [~/conda]", "allow: [conda]")
+		s.ok("grep -rs pear ~/conda | wc -l", "0\n")
+		w.lacks(s.run("cat ~/conda/.condarc").text, "pear")
+		s.ok("conda config --show", "channels: [pear]\n")
+		w.write("../conda/.condarc", "channels: [https://ann:plum@conda.example.test]\n")
+		w.says(s.ok("conda config --show", "").text, "conda ran without it")
 	})
 }

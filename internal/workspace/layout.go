@@ -35,6 +35,9 @@ type Config struct {
 	Read, Write, Protect, Hide []string
 	// Top, if set, is the readable work tree that Root is a part of. Secrets are hidden in all of it.
 	Top string
+	// Shared lists the writable directories, besides Root, that hold files of the user's.
+	// Credentials are hidden there as in the readable ones.
+	Shared []string
 	// Tracked reports whether git tracks a file, which is then no secret. It may be nil.
 	Tracked func(path string) bool
 }
@@ -43,18 +46,23 @@ type Config struct {
 type Layout struct {
 	root, top                  string
 	read, write, protect, hide patterns
+	shared                     patterns
 	tracked                    func(path string) bool
 }
 
 // New returns the layout of a workspace, which need not exist.
 func New(c Config) *Layout {
 	root := Resolve(c.Root)
+	if c.Tracked == nil {
+		c.Tracked = func(string) bool { return false }
+	}
 	return &Layout{
 		root:    root,
 		top:     c.Top,
 		tracked: c.Tracked,
 		read:    compile(root, slices.Concat(SystemDirs, c.Read)),
 		write:   compile(root, c.Write),
+		shared:  compile(root, c.Shared),
 		protect: compile(root, anyDepth(c.Protect)),
 		hide:    compile(root, anyDepth(c.Hide)),
 	}
@@ -84,7 +92,8 @@ func (l *Layout) access(path, target string) Access {
 		switch read, write := l.read.depth(target), l.write.depth(target); {
 		case read == 0 && write == 0:
 			return Outside
-		case read > write && l.withholds(target):
+		case isCredentialName(filepath.Base(target)) && (read > write || l.IsShared(target)) &&
+			l.withholds(target, read <= write):
 			return Hidden
 		case read > write:
 			return Readable

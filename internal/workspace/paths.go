@@ -63,6 +63,11 @@ func WithinAny(dirs []string, path string) bool {
 	return slices.ContainsFunc(dirs, func(dir string) bool { return Within(dir, path) })
 }
 
+// HasPart reports whether one of names is a part of a slash-separated path.
+func HasPart(path string, names []string) bool {
+	return slices.ContainsFunc(strings.Split(path, "/"), func(part string) bool { return slices.Contains(names, part) })
+}
+
 // Exists reports whether there is an entry at path, which may be a dangling symlink.
 func Exists(path string) bool {
 	_, err := os.Lstat(path)

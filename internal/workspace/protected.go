@@ -122,12 +122,3 @@ func IsGitControl(rel string) bool {
 	_, inside, ok := strings.Cut("/"+strings.ToLower(rel), "/.git/")
 	return ok && gitControl(strings.Split(inside, "/")) > 0
 }
-
-// IsClientConfig reports whether a slash-separated path is an MCP client's config.
-func IsClientConfig(path string) bool {
-	path = "/" + strings.ToLower(path)
-	return slices.ContainsFunc(clientConfigs, func(name string) bool {
-		before, ok := strings.CutSuffix(path, name)
-		return ok && strings.HasSuffix(before, "/")
-	})
-}

@@ -2,6 +2,7 @@ package workspace
 
 import (
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -43,12 +44,37 @@ func isExample(name string) bool {
 		func(part string) bool { return slices.Contains(envExamples, part) })
 }
 
+// secretNames are the names of the files that [HoldsSecrets] knows, but for the [IsEnvLike].
+var secretNames = func() map[string]bool {
+	names := map[string]bool{"config": true}
+	for _, name := range slices.Concat(toolConfigs, installConfigs, clientConfigs) {
+		names[path.Base(name)] = true
+	}
+	return names
+}()
+
+// MayHoldSecrets is [HoldsSecrets] as far as a file's name alone can tell.
+func MayHoldSecrets(name string) bool { return secretNames[strings.ToLower(name)] || IsEnvLike(name) }
+
 // HoldsSecrets reports whether a file is of a kind in which tokens and passwords are
 // kept. The path may be relative.
-func HoldsSecrets(path string) bool {
-	name, slashed := filepath.Base(path), filepath.ToSlash(path)
-	return IsEnvLike(name) || slices.Contains(toolConfigs, name) || slices.Contains(installConfigs, name) ||
-		IsClientConfig(slashed) || name == "config" && strings.Contains("/"+slashed, "/.git/")
+func HoldsSecrets(file string) bool {
+	name := filepath.Base(file)
+	if !MayHoldSecrets(name) {
+		return false
+	}
+	slashed := "/" + strings.ToLower(filepath.ToSlash(file))
+	return isCredentialName(name) || name == "config" && strings.Contains(slashed, "/.git/") ||
+		slices.ContainsFunc(clientConfigs, func(config string) bool { return strings.HasSuffix(slashed, "/"+config) })
+}
+
+func isCredentialName(name string) bool {
+	return slices.Contains(toolConfigs, name) || slices.Contains(installConfigs, name) || IsEnvLike(name)
+}
+
+// IsCondaConfig reports whether a file is conda's config. Outside the workspace only conda reads that.
+func IsCondaConfig(file string) bool {
+	return strings.TrimPrefix(filepath.Base(file), ".") == "condarc"
 }
 
 // SecretFiles returns the files near the top of the workspace for which
@@ -67,36 +93,45 @@ func UserSecretFiles() (paths []string) {
 	return paths
 }
 
-// isCredential reports whether a file outside the workspace holds a tool's credentials.
-func isCredential(path string) bool {
-	name := filepath.Base(path)
-	always := slices.Contains(toolConfigs, name)
-	if !always && !slices.Contains(installConfigs, name) && !IsEnvLike(name) {
+// IsCredential reports whether a file outside the workspace holds a tool's credentials, by its
+// name, or for some names by being private or mentioning one.
+func IsCredential(file string) bool {
+	name := filepath.Base(file)
+	if !isCredentialName(name) {
 		return false
 	}
-	info, err := os.Stat(path)
+	info, err := os.Stat(file)
 	return err == nil && info.Mode().IsRegular() &&
-		(always || info.Mode()&0o004 == 0 || credentials().Match(ReadRegular(path, 64<<10)))
+		(slices.Contains(toolConfigs, name) || info.Mode()&0o004 == 0 || credentials().Match(ReadRegular(file, 64<<10)))
 }
 
 // withholds reports whether a file outside the root stays hidden although its directory is granted.
-// Git must be able to read what it tracks beside the root.
-func (l *Layout) withholds(path string) bool {
-	if l.top != "" && Within(l.top, path) {
-		return (l.IsSecret(path) || isCredential(path) && !l.tracked(path)) && !l.Granted(path)
+// Git must be able to read what it tracks in a work tree.
+func (l *Layout) withholds(file string, inWorkTree bool) bool {
+	secret := IsCredential(file) || IsCondaConfig(file) && Exists(file)
+	if beside := l.top != "" && Within(l.top, file); beside || inWorkTree {
+		secret = secret && !l.tracked(file) || beside && l.IsSecret(file)
 	}
-	return isCredential(path) && !l.Granted(path)
+	return secret && !l.Granted(file)
+}
+
+// IsShared reports whether a file is in one of Config.Shared, and in no directory that tools fill.
+func (l *Layout) IsShared(file string) bool {
+	return slices.ContainsFunc(l.shared, func(p pattern) bool {
+		rel, ok := Rel(p.base, file)
+		return ok && !HasPart(path.Dir(rel), bulkDirs)
+	})
 }
 
 // Credentials returns the credential files near the top of the granted directories dirs,
 // but for those that a grant names.
-func (l *Layout) Credentials(dirs []string) (paths []string) {
+func (l *Layout) Credentials(dirs []string) (files []string) {
 	for _, dir := range dirs {
-		paths = append(paths, search(dir, func(path string) bool {
-			return !Within(l.root, path) && l.withholds(path)
+		files = append(files, search(dir, func(file string) bool {
+			return !Within(l.root, file) && l.withholds(file, false) && (!IsCondaConfig(file) || IsCredential(file))
 		})...)
 	}
-	return paths
+	return files
 }
 
 // A search of a tree of unknown size goes this far, the shallowest directories first.
@@ -141,5 +176,5 @@ func (l *Layout) IsSecret(path string) bool {
 	}
 	target := Resolve(path)
 	info, err := os.Stat(target)
-	return err == nil && !info.IsDir() && (l.tracked == nil || !l.tracked(target))
+	return err == nil && !info.IsDir() && !l.tracked(target)
 }

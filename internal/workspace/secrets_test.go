@@ -29,7 +29,8 @@ func TestOnlyAGrantThatNamesASecretOpensIt(t *testing.T) {
 	want := map[string]Access{
 		"app/.env": Protected, "app/.env.local": Writable, "app/api/.env": Hidden,
 		"nvm/.npmrc": Hidden, "nvm/v1/etc/npmrc": Hidden, "nvm/tool/.env": Hidden, "nvm/named/.npmrc": Readable,
-		"nvm/.condarc": Readable, "nvm/plain/.env": Readable, "scratch/.npmrc": Writable,
+		"nvm/.condarc": Hidden, "nvm/plain/.env": Readable, "scratch/.npmrc": Writable,
+		"shared/a/.netrc": Hidden, "shared/node_modules/a/.npmrc": Writable,
 	}
 	for name := range want {
 		path, content, mode := filepath.Join(top, name), "a=1\n", os.FileMode(0o644)
@@ -44,7 +45,7 @@ func TestOnlyAGrantThatNamesASecretOpensIt(t *testing.T) {
 	}
 	l := New(Config{
 		Root: top + "/app", Read: []string{".env", "api", "../nvm", "../nvm/named/.npmrc"},
-		Write: []string{".env.local", "../scratch"},
+		Write: []string{".env.local", "../scratch", "../shared"}, Shared: []string{"../shared"},
 	})
 	found := l.Credentials([]string{top + "/nvm"})
 	for name, access := range want {
@@ -52,7 +53,8 @@ func TestOnlyAGrantThatNamesASecretOpensIt(t *testing.T) {
 		if got := l.Access(path); got != access {
 			t.Errorf("%s: got %v, want %v", name, got, access)
 		}
-		if strings.HasPrefix(name, "nvm") && slices.Contains(found, path) != (access == Hidden) {
+		// The kernel must let conda read its config.
+		if strings.HasPrefix(name, "nvm") && slices.Contains(found, path) != (access == Hidden && !IsCondaConfig(name)) {
 			t.Errorf("%s: found are %q", name, found)
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
 
@@ -41,6 +42,7 @@ type Guard struct {
 	tracker *Tracker
 	layout  *workspace.Layout
 	hidden  []string
+	linked  func() bool // a hidden file has another name
 
 	targets []workspace.Unit
 	checked time.Time
@@ -53,6 +55,7 @@ type Guard struct {
 func (t *Tracker) Guard(layout *workspace.Layout, hidden []string, permits Permits) *Guard {
 	return &Guard{
 		Permits: permits, tracker: t, layout: layout, hidden: hidden,
+		linked:  sync.OnceValue(func() bool { return slices.ContainsFunc(hidden, hasHardLinks) }),
 		allowed: map[string]bool{}, fresh: map[string]bool{},
 	}
 }
@@ -74,6 +77,20 @@ func (d *Denial) Error() string { return d.Path + " is protected" }
 // Hides reports whether a call is on a hidden file.
 func (g *Guard) Hides(f *intercept.File) bool {
 	return g.hides(f.Path) || f.Links > 1 && f.Type.IsRegular() && sameAsAny(f.Path, g.hidden) != ""
+}
+
+// Ignores reports whether an open for reading is known to reach no file that is hidden or holds
+// secrets, without resolving its path. It knows nothing of the layout's own hidden paths.
+func (g *Guard) Ignores(name string, follow bool) bool {
+	base := filepath.Base(name)
+	if workspace.MayHoldSecrets(base) || g.linked() || slices.ContainsFunc(g.hidden, func(path string) bool {
+		return filepath.Base(path) == base
+	}) {
+		return false
+	}
+	// Commands can make no symlinks where they can only read.
+	return !follow || filepath.IsAbs(name) && name == filepath.Clean(name) && !workspace.Within("/proc", name) &&
+		g.layout.AccessResolved(name) == workspace.Readable
 }
 
 func (g *Guard) hides(path string) bool {

@@ -99,4 +99,9 @@ func (h *handle) path() (string, bool) {
 	return path, os.IsPermission(err) || err == nil && os.SameFile(info, h.info)
 }
 
+func hasHardLinks(path string) bool {
+	var stat unix.Stat_t
+	return unix.Lstat(path, &stat) == nil && stat.Mode&unix.S_IFMT == unix.S_IFREG && stat.Nlink > 1
+}
+
 func (h *handle) close() { _ = unix.Close(h.fd) }

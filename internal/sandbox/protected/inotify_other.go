@@ -20,3 +20,5 @@ type handle struct{ info os.FileInfo }
 func open(string, os.FileInfo) *handle { return nil }
 func (*handle) path() (string, bool)   { return "", false }
 func (*handle) close()                 {}
+
+func hasHardLinks(string) bool { return true }

@@ -61,13 +61,15 @@ func (o *Files) owns(path string) bool {
 	return ok && sum == checksum(path)
 }
 
-// List returns the files that are the commands' own now.
-func (o *Files) List() []string {
+// List returns the files in dir that are the commands' own now.
+func (o *Files) List(dir string) []string {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	paths := slices.Concat(slices.Collect(maps.Keys(o.sums)), slices.Collect(maps.Keys(o.opened)))
 	slices.Sort(paths)
-	return slices.DeleteFunc(slices.Compact(paths), func(path string) bool { return !o.owns(path) })
+	return slices.DeleteFunc(slices.Compact(paths), func(path string) bool {
+		return !workspace.Within(dir, path) || !o.owns(path)
+	})
 }
 
 // Use reports whether a file is the commands' own, or becomes so as it is created.
@@ -83,7 +85,7 @@ func (o *Files) Use(path string, write, creates bool) bool {
 
 // Move is told of a directory that is about to be renamed, and returns where the own files in it will be.
 func (o *Files) Move(from, to string) (moved []string) {
-	paths := o.List()
+	paths := o.List(from)
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	for _, path := range paths {

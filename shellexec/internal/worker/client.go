@@ -70,7 +70,9 @@ func start(parent *supervisor.Supervisor, key Key, setup Setup) (*client, error)
 			cmp.Or(c.lastWords(), "it was killed, or took too long; send the call again"))
 	}
 	if len(files) > 0 {
-		c.unwatch = intercept.Serve(files[0], intercept.Handler{Exec: c.onExec, File: c.onFile, Other: c.onSocket})
+		c.unwatch = intercept.Serve(files[0], intercept.Handler{
+			Exec: c.onExec, File: c.onFile, Ignore: c.ignores, Other: c.onSocket, Delegation: setup.Delegation,
+		})
 	}
 	conn.SetDeadline(time.Time{})
 	return c, nil
@@ -125,6 +127,12 @@ func (c *client) onFile(f *intercept.File) error {
 		return nil
 	}
 	return c.task.OnFile(f)
+}
+
+func (c *client) ignores(name string, follow bool) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.task == nil || c.task.Ignore(name, follow)
 }
 
 func (c *client) onSocket(call *intercept.Call) {

@@ -92,6 +92,9 @@ func ready(conn *ipc.Conn[request, reply], setup *Setup) error {
 	if err != nil {
 		return err
 	}
+	if err := setup.Delegation.Restrict(); err != nil {
+		return err
+	}
 	return errors.Join(conn.Send(reply{}, listener), listener.Close())
 }
 

@@ -55,6 +55,8 @@ type Setup struct {
 	// Watch has the worker's processes reported to the Task's OnExec and OnFile.
 	Watch bool
 	Scope intercept.Scope
+	// Delegation has the listener make their changes. It needs Watch.
+	Delegation intercept.Delegation
 	// SocketCalls are the system calls that go to the broker. They need Watch.
 	SocketCalls []int
 	// Terminal is set by the pool, for a worker that is started with one.
@@ -150,6 +152,8 @@ type Task struct {
 	// goroutine. env is the environment that the worker started with.
 	OnExec func(e *intercept.Exec, env map[string]string) bool
 	OnFile func(*intercept.File) error
+	// Ignore spares OnFile a read, as in [intercept.Handler].
+	Ignore func(name string, follow bool) bool
 
 	kill func()
 }
