@@ -193,3 +193,22 @@ func TestAJobThatFailsKeepsItsLastOutput(t *testing.T) {
 		t.Errorf("got %+v", ended)
 	}
 }
+
+func TestWithNoSandboxAnActivatedEnvironmentAsksAhead(t *testing.T) {
+	p := &person{T: t, root: workspace.Resolve(t.TempDir()), answer: approval.Once}
+	p.must(errors.Join(os.Mkdir(p.root+"/bin", 0o755),
+		os.WriteFile(p.root+"/bin/activate", []byte("PATH=$PWD/bin:$PATH; export PATH\n"), 0o644),
+		os.WriteFile(p.root+"/bin/python", []byte("#!/bin/sh\necho own\n"), 0o755)))
+	t.Setenv("XDG_CACHE_HOME", t.TempDir())
+	executor, err := shellexec.New(shellexec.Config{
+		Root: p.root, StateDir: t.TempDir(), Sandbox: "off", Deny: []policy.Rule{{Pattern: "demo"}},
+	})
+	p.must(err)
+	t.Cleanup(func() { _ = executor.Close() })
+	p.session = executor.NewSession()
+	p.run("source bin/activate && python", 1, "own\n")
+	p.answer = approval.Session
+	p.run("ls", 1, "bin\n")
+	p.run("ls && python", 1, "bin\nown\n")
+	p.run("python | cat", 0, "own\n")
+}

@@ -104,3 +104,30 @@ func TestAnOptionThatNamesAHelperIsAPartOfItsOwn(t *testing.T) {
 		}
 	}
 }
+
+// What the listener would stop at the first program is asked before the script runs.
+func TestAChangedPathAsksAhead(t *testing.T) {
+	root := t.TempDir()
+	writeFile(t, root+"/bin/activate", `PATH="$PWD/bin:$PATH"; export PATH`)
+	writeFile(t, root+"/bin/python", "\x7fELF\x00")
+	kept := Shell{Env: []string{"PATH=" + root + "/bin:/usr/bin"}}
+	rulesOf := func(d Decision) (rules []string) {
+		for _, part := range asking(d) {
+			rules = append(rules, part.Rule)
+		}
+		return slices.Sorted(slices.Values(rules))
+	}
+	p := build(t, Config{Root: root, Mode: Unconfined, Deny: rules("demo"), Allow: rules("python")})
+	for name, file := range map[string]string{"ls": "/usr/bin/ls", "python": root + "/bin/python"} {
+		late := rulesOf(p.Command(Command{Args: []string{name}, Path: file, Env: kept.Env}))
+		for _, d := range []Decision{p.Script("source bin/activate; "+name, ""), p.ScriptIn(name, kept)} {
+			if ahead := rulesOf(d); len(late) == 0 || !slices.Equal(ahead, late) {
+				t.Errorf("%s asks for %q ahead, and for %q late", name, ahead, late)
+			}
+		}
+	}
+	expect(t, "builtin", p.ScriptIn("echo", kept), "read")
+	p = build(t, Config{Root: root, Deny: rules("demo")})
+	expect(t, "sandboxed", p.Script("source bin/activate; python", ""), "allow")
+	expect(t, "sandboxed and kept", p.ScriptIn("ls", kept), "read")
+}

@@ -83,6 +83,9 @@ func TestWithNoListenerWhatIsUnknownAsks(t *testing.T) {
 	} {
 		blind := build(t, Config{Root: root, Mode: mode, NoListener: true})
 		listening := build(t, Config{Root: root, Mode: mode})
+		if mode == Landlock { // with a listener, that tier protects files itself
+			listening = build(t, Config{Root: root})
+		}
 		for _, script := range scripts {
 			expect(t, script, blind.Script(script, ""), "ask")
 			if d := listening.Script(script, ""); d.Verdict != Allow {
@@ -202,8 +205,9 @@ func TestMissingProgramsAskNobody(t *testing.T) {
 		"cd /usr && timeout 5 wget x":    {"read", "read"},
 		"bash -c apply_patch":            {"read", "read"},
 		"/nowhere/tool":                  {"read", "read"},
-		"mkdir d; apply_patch":           {"allow", "ask"},
-		"mkdir d; sh -c apply_patch":     {"ask", "ask"},
+		"mkdir d; apply_patch":           {"allow", "allow"},
+		"terraform plan | tee o; make":   {"allow", "allow"},
+		"bash -lc 'terraform plan'":      {"ask", "ask"},
 		". venv/activate; pip install x": {"ask", "ask"},
 		"frob":                           {"ask", "ask"},
 		"enable -f x.so x":               {"ask", "ask"},
@@ -212,6 +216,17 @@ func TestMissingProgramsAskNobody(t *testing.T) {
 		for i, blind := range []bool{false, true} {
 			p := build(t, Config{Root: "/project", NoListener: blind})
 			expect(t, script, p.ScriptIn(script, Shell{Path: bin}), want[i])
+		}
+	}
+	for script, want := range map[string][2]string{ // where commands can put a program on PATH
+		"cp x bin/; apply_patch":       {"allow", "ask"},
+		"cp x bin/; sh -c apply_patch": {"ask", "ask"},
+		"make; terraform plan":         {"ask", "ask"},
+		"terraform plan | tee o > p":   {"allow", "allow"},
+	} {
+		for i, blind := range []bool{false, true} {
+			p := build(t, Config{Root: "/project", NoListener: blind})
+			expect(t, script, p.ScriptIn(script, Shell{Path: "/project/bin:" + bin}), want[i])
 		}
 	}
 	p := build(t, Config{Root: "/project"})

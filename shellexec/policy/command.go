@@ -1,11 +1,12 @@
 package policy
 
 import (
+	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/sinkguard/sinkguard/internal/rules/argv"
 	"github.com/sinkguard/sinkguard/internal/rules/program"
+	"github.com/sinkguard/sinkguard/internal/workspace"
 )
 
 // call is a command to judge.
@@ -14,101 +15,115 @@ type call struct {
 	found  string // the file that the name resolved to, if that is known
 	direct bool   // the shell itself looks the name up, so it may be a function
 	kind   program.Kind
+
+	text string // how it is shown
+	target
+	facts *program.Facts
 }
 
-// String shows the start of the command, quoted where that helps to read it.
-func (c call) String() string {
-	var b strings.Builder
-	for i, w := range c.words {
-		if i > 0 {
-			b.WriteByte(' ')
-		}
-		s := w.String()
-		if s = s[:min(len(s), 2*maxShown)]; s == "" || strings.ContainsAny(s, " \t\n;|&<>") {
-			s = "'" + s + "'"
-		}
-		if b.WriteString(s); b.Len() > maxShown {
-			break
-		}
-	}
-	return show(b.String())
+// as returns c with what it does as the program t.
+func (c call) as(t target) *call {
+	c.target, c.facts = t, program.Lookup(t.name).Inspect(t.name, c.words[1:])
+	return &c
 }
 
 func (j *judge) command(c call) {
-	if !j.count(c) {
-		return
+	if j.commands++; j.commands > maxCommands && j.budget >= 0 {
+		j.overLimit(fmt.Sprintf("The script has more than %d commands.", maxCommands))
 	}
-	c.kind = max(c.kind, j.minKind)
-	if name := c.words[0]; name.Open {
-		if c.kind == program.Certain || name.Final {
-			j.cannotFollow(c.String(), "the program's name comes from an expansion")
-		} else {
-			j.active(c.String(), "expansion")
-		}
-		return
+	c.kind, c.text = max(c.kind, j.minKind), showWords(c.words)
+	switch name := c.words[0]; {
+	case !j.charge(wordCost * len(c.words)):
+	case !name.Open:
+		t := j.locate(&c)
+		j.named(c.as(t))
+	case c.kind == program.Certain || name.Final:
+		j.cannotFollow(c.text, "the program's name comes from an expansion")
+	default:
+		j.active(c.text, "expansion")
 	}
-	t := j.locate(c)
-	facts := program.Lookup(t.name).Inspect(t.name, c.words[1:])
-	if facts.IsBuiltin && facts.Class != program.Neutral && !j.noRecheck && len(j.deny)+len(j.ask) > 0 {
+}
+
+// named judges a command whose name is known.
+func (j *judge) named(c *call) {
+	facts := c.facts
+	if facts.IsBuiltin && facts.Class != program.Neutral && !j.noRecheck && j.restricts() {
 		// No builtin is seen once its words are expanded, so the rules must settle it now.
-		facts.Args = program.Lookup(t.name).Inspect(t.name, final(c.words[1:])).Args
+		facts.Args = call{words: final(c.words)}.as(c.target).facts.Args
 	}
-	if j.callKept(c) || j.isFunction(c, facts) {
-		j.callFunction(c, t, facts)
+	if c.direct && (j.callKept(c.words[0].Text) || j.isFunction(c)) {
+		// Its body is judged where it is declared, and may change the directory.
+		j.add(c.text, j.restrict(c))
+		j.dir = ""
 		return
+	}
+	switch {
+	case facts.Loopback != program.Unknown && j.mode == OwnLoopback:
+		facts.Class, facts.MayWrite = facts.Loopback, true
+	case facts.Class == program.Install && facts.Local != "" && j.hasNodeTool(facts.Local):
+		facts.Class = program.Run
+	case facts.Tracks && !j.noListener && j.mode != Unconfined:
+		facts.Class = program.Write // the listener lets git change that much of its config
 	}
 	j.setsKnown = j.setsKnown || j.maySetKnown(facts)
 	j.programs = j.programs || !facts.IsBuiltin
-
-	if facts.Loopback != program.Unknown && j.mode == OwnLoopback {
-		facts.Class, facts.MayWrite = facts.Loopback, true
+	if !j.permitted(c) {
+		return
+	}
+	foreign := c.place != installed
+	j.RunsCode = j.RunsCode || foreign || facts.File != nil || facts.Class == program.Unknown ||
+		facts.Class == program.Install || facts.Class == program.Run && c.name != "git"
+	j.changes = j.changes || foreign || facts.MayWrite || facts.Class != program.Neutral && facts.Class != program.Read
+	if foreign || !facts.Inert() {
+		// A sourced file, a login shell or a runner may bring a PATH of its own.
+		j.acts = true
+		j.setsPath = j.setsPath || facts.File != nil ||
+			facts.Starts() && facts.Class != program.Read && facts.Class != program.Write
 	}
 
-	f := j.decide(c, t, facts)
-	absent := f.Verdict == Ask && !f.explicit && j.isMissing(c, t, facts)
-	inert := t.place == installed && facts.Inert()
-	if f.Verdict != "" {
-		f.Command, f.Inert = c.String(), inert && !f.Unknown
-		if t.place == installed && c.kind < program.Namesake || f.Verdict != Allow {
-			f.needs(facts.Class)
-			f.GitConfig = f.GitConfig || facts.GitConfig
-		}
-		if d := facts.Doubt; d != nil && f.Verdict == Ask {
-			f.needs(d.Class)
-		}
-		if absent {
-			f.rechecked = !j.noRecheck && !j.expanded
-			j.missing = append(j.missing, f)
-			return
-		}
-		j.add(f)
-		if f.Verdict == Ask && (f.Network || f.GitConfig) && j.mode != Remote && j.runsOtherCode(c, t, facts) {
-			j.active(f.Command, "other code")
-		}
-	} else if !inert && c.kind == program.Certain {
-		j.active(c.String(), show(t.name))
-	}
-	j.RunsCode = j.RunsCode || t.place != installed || facts.File != nil ||
-		facts.Class == program.Unknown || facts.Class == program.Install ||
-		facts.Class == program.Run && t.name != "git"
-	reads := facts.Class == program.Neutral || facts.Class == program.Read
-	j.changes = j.changes || !reads || facts.MayWrite || t.place != installed
-
-	before := j.Verdict
 	j.depth++
-	if j.strictRemote() {
-		j.followRemote(c, t, facts)
-	}
-	if t.place == installed || j.mode == Remote {
-		j.follow(c, facts)
-	} else {
-		j.followFile(c, t, facts)
+	switch {
+	case j.mode == Remote:
+		j.followRemote(c)
+	case foreign:
+		j.followFile(c)
+	default:
+		j.follow(c)
 	}
 	j.depth--
-	if j.mode == Remote && before != Deny && j.Verdict == Deny && readsTwoWays(t, facts) {
-		j.Suggestion = "Some kinds of su take a -c or -s after the command as their own, and run its value. " +
-			"Quote the whole command: `su 0 sh -c 'COMMAND'` or `su -c 'COMMAND'`."
+}
+
+// permitted adds the verdict on a command itself. It reports false if the program does not exist.
+func (j *judge) permitted(c *call) bool {
+	f, inert := j.decide(c), c.place == installed && c.facts.Inert()
+	if f.Verdict == "" {
+		if !inert && c.kind == program.Certain {
+			j.active(c.text, show(c.name))
+		}
+		return true
 	}
+	f.Command, f.Inert, f.namesFiles = c.text, inert && !f.Unknown, c.place == installed && c.facts.NamesFiles(c.name)
+	needs := func(class program.Class) {
+		f.Network = f.Network || class == program.Network || class == program.Install
+		f.GitConfig = f.GitConfig || class == program.GitConfig || c.facts.GitConfig
+	}
+	if c.place == installed && c.kind < program.Namesake || f.Verdict != Allow {
+		needs(c.facts.Class)
+	}
+	if f.Verdict == Ask && c.facts.Doubt != nil {
+		needs(c.facts.Doubt.Class)
+	}
+	if f.Verdict == Ask && !f.explicit {
+		if files := j.absent(c); files != nil {
+			j.missing = append(j.missing, missing{f, files, !j.noRecheck && !j.expanded})
+			return false
+		}
+	}
+	j.add(c.text, f)
+	if f.Verdict == Ask && (f.Network || f.GitConfig) && j.mode != Remote && j.runsOtherCode(c) {
+		j.active(c.text, "other code")
+	}
+	return true
 }
 
 // final returns words marked as never judged again.
@@ -122,16 +137,24 @@ func final(words []argv.Word) []argv.Word {
 
 // runsOtherCode reports whether more than the installed program stands behind a
 // rule's name, as in "./git push" and "git --git-dir=x push".
-func (j *judge) runsOtherCode(c call, t target, facts *program.Facts) bool {
-	if t.place != installed || facts.RunsCode(t.name) {
-		return true
-	}
-	file := j.onPath(t.name)
-	return c.found == "" && file != "" && j.inRoot(file)
+func (j *judge) runsOtherCode(c *call) bool {
+	return c.place != installed || c.facts.RunsCode(c.name) || c.found == "" && workspace.Within(j.root, lookPath(c.name))
 }
 
-// needs notes what a class of command takes beyond the sandbox's default.
-func (p *Part) needs(class program.Class) {
-	p.Network = p.Network || class == program.Network || class == program.Install
-	p.GitConfig = p.GitConfig || class == program.GitConfig
+// started judges a program for [Policy.Started].
+func (j *judge) started(args []string, file string) {
+	spelled := call{words: argv.Literal(args...)}
+	c := spelled.as(j.locate(&spelled))
+	f := j.decide(c)
+	if !f.explicit && (f.byDefault || c.facts.Class != program.Admin) {
+		f = finding{}
+	}
+	// A link does not hide a program from the user's rules. The profile goes by
+	// the name alone: many harmless tools are links to one that can do more.
+	if actual := baseName(file); f.Verdict != Deny && actual != c.name && j.restricts() {
+		f = j.restrict(spelled.as(target{name: actual, path: file}))
+	}
+	if f.Verdict == Deny {
+		j.add(showWords(c.words), f)
+	}
 }

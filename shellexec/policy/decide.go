@@ -11,12 +11,12 @@ import (
 )
 
 // restrict applies the user's deny and ask rules. The verdict is empty if none matches.
-func (j *judge) restrict(t target, facts *program.Facts) finding {
-	denied, deny := j.restricting(j.deny, t, facts)
+func (j *judge) restrict(c *call) finding {
+	denied, deny := j.restricting(j.deny, c)
 	if deny == argv.Yes {
-		return byRule(denied, Deny)
+		return denied.finding(Deny)
 	}
-	asked, ask := j.restricting(j.ask, t, facts)
+	asked, ask := j.restricting(j.ask, c)
 	switch {
 	case j.mode == Remote && deny != argv.No:
 		// Approval never overrides a deny, and nothing will tell later whether this is one.
@@ -27,15 +27,15 @@ func (j *judge) restrict(t target, facts *program.Facts) finding {
 	case deny == argv.Maybe:
 		// The key is not the rule's own: approving a doubt must not approve the rule.
 		f := mayMatch(denied.Pattern)
-		f.Rule = show(t.name) + " …"
+		f.Rule = show(c.name) + " …"
 		return f
 	case ask == argv.Yes:
-		f := byRule(asked, Ask)
+		f := asked.finding(Ask)
 		// An approval under "git" or "*" must not carry over to "git push".
-		if facts.Class > program.Run && asked.size < facts.Size {
-			f.Rule = show(facts.Name)
+		if c.facts.Class > program.Run && asked.size < c.facts.Size {
+			f.Rule = show(c.facts.Name)
 		} else if asked.name.Wild() {
-			f.Rule = show(strings.Join(append([]string{t.name}, asked.words...), " "))
+			f.Rule = show(strings.Join(append([]string{c.name}, asked.words...), " "))
 		}
 		return f
 	case ask == argv.Maybe, j.mode == Remote && ask == argv.Later:
@@ -45,13 +45,14 @@ func (j *judge) restrict(t target, facts *program.Facts) finding {
 }
 
 // restricting returns the best match among rules, trying each reading of the operands.
-func (j *judge) restricting(rules []rule, t target, facts *program.Facts) (*rule, argv.Match) {
-	best, how := bestMatch(rules, t, facts.Args, true)
-	for _, operands := range facts.Also {
-		if len(rules) == 0 || !j.charge(len(facts.Args.Options)) {
+func (j *judge) restricting(rules []rule, c *call) (*rule, argv.Match) {
+	best, how := bestMatch(rules, c.target, c.facts.Args, true)
+	for _, operands := range c.facts.Also {
+		args := &argv.Args{Options: c.facts.Args.Options, Operands: operands}
+		if len(rules) == 0 || !j.charge(len(args.Options)) {
 			break
 		}
-		if r, m := bestMatch(rules, t, &argv.Args{Options: facts.Args.Options, Operands: operands}, true); m > how {
+		if r, m := bestMatch(rules, c.target, args, true); m > how {
 			best, how = r, m
 		}
 	}
@@ -60,18 +61,17 @@ func (j *judge) restricting(rules []rule, t target, facts *program.Facts) (*rule
 
 // decide gives the verdict on a command itself, apart from its paths and what
 // it starts. The verdict is empty if there is nothing to say.
-func (j *judge) decide(c call, t target, facts *program.Facts) finding {
-	if t.name == "sinkguard" {
-		return finding{
-			Part:   Part{Verdict: Deny, Rule: t.name, Detail: "Commands may not run sinkguard itself."},
-			reason: DisallowedCmd, suggestion: "Ask the user to run it in their own terminal.", explicit: true,
-		}
+func (j *judge) decide(c *call) finding {
+	if c.name == "sinkguard" {
+		f := found(Deny, c.name, "Commands may not run sinkguard itself.", "Ask the user to run it in their own terminal.")
+		f.explicit = true
+		return f
 	}
 	if c.kind == program.Fallback {
-		return j.restrict(t, facts)
+		return j.restrict(c)
 	}
-	own := j.permit(c, t, facts)
-	if f := j.restrict(t, facts); f.Verdict != "" &&
+	own := j.permit(c)
+	if f := j.restrict(c); f.Verdict != "" &&
 		(f.Verdict == Deny || own.Verdict != Deny || own.byDefault && f.explicit) {
 		return f
 	}
@@ -80,9 +80,9 @@ func (j *judge) decide(c call, t target, facts *program.Facts) finding {
 	}
 	if own.Verdict == Ask && !own.Unknown {
 		if c.found != "" && !strings.Contains(c.words[0].Text, "/") {
-			own.Rule = show(facts.Name) // as it was before PATH was searched
+			own.Rule = show(c.facts.Name) // as it was before PATH was searched
 		}
-		own.Unknown = facts.OpenName || t.place == inWorkspace && t.path == ""
+		own.Unknown = c.facts.OpenName || c.place == inWorkspace && c.path == ""
 	}
 	return own
 }
@@ -91,27 +91,27 @@ func (j *judge) decide(c call, t target, facts *program.Facts) finding {
 var downloads = []string{"curl", "wget", "http", "https", "git clone", "git fetch", "git pull", "git ls-remote"}
 
 // permit applies the profile, the user's allow rules and the default.
-func (j *judge) permit(c call, t target, facts *program.Facts) finding {
-	form := j.form(c, t, facts)
-	named := t
-	if c.kind != program.Certain || t.place == inWorkspace && form.Class > program.Run {
+func (j *judge) permit(c *call) finding {
+	form := j.form(c)
+	named := c.target
+	if c.kind != program.Certain || c.place == inWorkspace && form.Class > program.Run {
 		// What restricts a program by its name alone is lifted by that name too.
 		named.place = installed
 	}
-	allowed, match := bestMatch(j.allow, named, facts.Args, false)
-	lifted := func(c program.Case) bool {
+	allowed, match := bestMatch(j.allow, named, c.facts.Args, false)
+	lifted := func(form program.Case) bool {
 		return slices.ContainsFunc(j.allow, func(r rule) bool {
-			return r.match(named, facts.Args, false) == argv.Yes && r.outranks(c)
+			return r.match(named, c.facts.Args, false) == argv.Yes && r.outranks(form)
 		})
 	}
 
-	v := j.verdict(t.name, form.Class)
+	v := j.verdict(c.name, form.Class)
 	if v == Ask && j.hasHosts && (form.Class == program.Install || slices.Contains(downloads, form.Name)) {
 		v = Allow
 	}
-	if j.profile.pipesOnly && t.place != installed {
+	if j.profile.pipesOnly && c.place != installed {
 		v = ""
-	} else if j.profile.pipesOnly && v != "" && facts.Starts() {
+	} else if j.profile.pipesOnly && v != "" && c.facts.Starts() {
 		form.Size, v = form.Size+1, Deny
 	}
 	if form.Class == program.Run && c.kind != program.Certain {
@@ -123,15 +123,15 @@ func (j *judge) permit(c call, t target, facts *program.Facts) finding {
 	if (v == Ask || v == Deny) && !lifted(form) {
 		return j.restriction(form, v)
 	}
-	if d := facts.Doubt; d != nil && j.verdict(t.name, d.Class) != "" && !lifted(*d) {
+	if d := c.facts.Doubt; d != nil && j.verdict(c.name, d.Class) != "" && !lifted(*d) {
 		return mayMatch(d.Name)
 	}
 	switch {
 	case match == argv.Yes:
-		return byRule(allowed, Allow)
+		return allowed.finding(Allow)
 	case v == Allow:
-		return finding{Part: Part{Verdict: Allow, Rule: form.Name}}
-	case form.Class == program.Neutral && j.needsNoRule(t, facts):
+		return found(Allow, form.Name, "", "")
+	case form.Class == program.Neutral && j.needsNoRule(c):
 		return finding{}
 	}
 	f := j.unmatched(form.Name, "No rule allows "+quote(form.Name)+".")
@@ -141,25 +141,22 @@ func (j *judge) permit(c call, t target, facts *program.Facts) finding {
 
 // form returns the row of the program tables, such as "git push", that the profile
 // applies to. Approvals are kept under its name.
-func (j *judge) form(c call, t target, facts *program.Facts) program.Case {
-	form := facts.Case
-	if form.Class == program.Install && facts.Local != "" && j.hasNodeTool(facts.Local) {
-		facts.Class, form.Class = program.Run, program.Run
-	}
+func (j *judge) form(c *call) program.Case {
+	form := c.facts.Case
 	form.Name = show(form.Name)
-	if t.place == installed && c.kind < program.Namesake {
+	if c.place == installed && c.kind < program.Namesake {
 		return form
 	}
 	// A project's own "service" or "host" is no system tool, but its "pip install" is one.
 	if form.Class == program.Install || form.Class > program.Run && form.Size > 0 ||
-		t.place == elsewhere && form.Class > program.Run {
+		c.place == elsewhere && form.Class > program.Run {
 		return form
 	}
 	form = program.Case{Class: program.Run, Name: show(c.words[0].Text)}
-	if rel, ok := workspace.Rel(j.root, filepath.Clean(t.path)); ok {
+	if rel, ok := workspace.Rel(j.root, filepath.Clean(c.path)); ok {
 		form.Name = show("./" + rel)
 	}
-	if t.place == elsewhere {
+	if c.place == elsewhere {
 		form.Class = program.Unknown
 	}
 	return form

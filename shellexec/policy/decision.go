@@ -2,7 +2,9 @@ package policy
 
 import (
 	"path/filepath"
+	"strings"
 
+	"github.com/sinkguard/sinkguard/internal/rules/argv"
 	"github.com/sinkguard/sinkguard/internal/text"
 )
 
@@ -15,10 +17,6 @@ const (
 	Ask   Verdict = "ask"
 	Deny  Verdict = "deny"
 )
-
-func (v Verdict) stricter(than Verdict) bool {
-	return v != than && (v == Deny || than == Allow)
-}
 
 // Reason classifies a refusal.
 type Reason string
@@ -60,6 +58,10 @@ type Decision struct {
 	// Outputs are the files that redirections and tee write, as far as they are known
 	// beforehand. They are listed only under [Config.NoListener].
 	Outputs []Output `json:"-"`
+
+	// Changes holds absolute paths, one of which starts the path of each file that the script
+	// may change. It is nil unless that is sure, and unless under [Config.NoListener].
+	Changes []string `json:"-"`
 
 	// RunsCode says that the script may run code of the project, as a build tool does.
 	RunsCode bool `json:"-"`
@@ -133,29 +135,46 @@ type finding struct {
 	reason     Reason
 	suggestion string
 	explicit   bool // decided by one of the user's rules
-	rechecked  bool // the command will be judged again if it starts
 	byDefault  bool // decided by no rule at all
+	namesFiles bool // the command changes no file but those that it names
+}
+
+// found builds a finding. An approval is kept under rule.
+func found(v Verdict, rule, detail, suggestion string) finding {
+	return finding{Part: Part{Verdict: v, Rule: rule, Detail: detail}, reason: DisallowedCmd, suggestion: suggestion}
+}
+
+// doubt builds the finding that asks because something is not known in advance.
+func doubt(rule, detail, suggestion string) finding {
+	return finding{Part: Part{Verdict: Ask, Rule: rule, Detail: detail, Unknown: true}, reason: DisallowedCmd,
+		suggestion: suggestion}
 }
 
 // report gathers findings into a decision.
 type report struct {
 	Decision
-	listed map[Part]bool
-	divert func(finding) // if set, takes the findings instead
+	listed  map[Part]bool
+	divert  func(finding) // if set, takes the findings instead
+	unnamed bool          // some part may change files that the script does not name
 }
 
-func (r *report) add(f finding) {
+// add adds the finding on a command, as it is shown. One with no verdict says nothing.
+func (r *report) add(command string, f finding) {
+	if f.Command = command; f.Verdict == "" {
+		return
+	}
 	if r.divert != nil {
 		r.divert(f)
 		return
 	}
+	r.unnamed = r.unnamed || !f.Inert && !f.namesFiles
 	if f.Verdict == Allow {
 		f.Detail = ""
 	}
 	if f.Verdict == Ask && f.Rule == "" {
 		f.Rule, f.Unknown = f.Command, true
 	}
-	if f.Verdict.stricter(r.Verdict) {
+	if f.Verdict != r.Verdict && (f.Verdict == Deny || r.Verdict == Allow) {
 		r.Verdict, r.Reason, r.Detail, r.Suggestion = f.Verdict, f.reason, f.Detail, f.suggestion
 		if f.Verdict == Ask {
 			r.Reason = f.Reason()
@@ -167,17 +186,16 @@ func (r *report) add(f finding) {
 		if r.listed[key] || f.Verdict == Allow && f.Inert {
 			return
 		}
-		if r.listed == nil {
-			r.listed = map[Part]bool{}
-		}
-		r.listed[key] = true
+		put(&r.listed, key, true)
 	}
 	r.Commands = append(r.Commands, f.Part)
 }
 
 // active adds an allowed part that is not inert; see [Part.Inert].
-func (r *report) active(text, rule string) {
-	r.add(finding{Part: Part{Command: text, Verdict: Allow, Rule: rule}})
+func (r *report) active(command, rule string) { r.add(command, found(Allow, rule, "", "")) }
+
+func (r *report) refuse(command string, reason Reason, detail, suggestion string) {
+	r.add(command, finding{Part: Part{Verdict: Deny, Detail: detail}, reason: reason, suggestion: suggestion})
 }
 
 // show makes text from a script safe to repeat: short, and on one line.
@@ -191,3 +209,16 @@ func show(s string) string {
 }
 
 func quote(s string) string { return "`" + show(s) + "`" }
+
+// showWords shows the start of a command, quoted where that helps to read it.
+func showWords(words []argv.Word) string {
+	var line []byte
+	for i := 0; i < len(words) && len(line) <= maxShown+1; i++ {
+		s := words[i].String()
+		if s = s[:min(len(s), 2*maxShown)]; s == "" || strings.ContainsAny(s, " \t\n;|&<>") {
+			s = "'" + s + "'"
+		}
+		line = append(append(line, ' '), s...)
+	}
+	return show(string(line[1:]))
+}

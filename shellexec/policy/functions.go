@@ -1,6 +1,8 @@
 package policy
 
 import (
+	"path/filepath"
+	"slices"
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
@@ -24,7 +26,7 @@ func (j *judge) mayDeclare(names []string) {
 func (j *judge) function(fn *syntax.FuncDecl) {
 	dir := j.dir
 	j.dir = ""
-	j.withUnknownStdin(func() { j.subshell(fn.Body) })
+	j.aside(func() { j.subshell(fn.Body) })
 	j.dir = dir
 	if fn.Name != nil && !j.noRecheck {
 		put(&j.bodies, fn.Name.Value, fn.Body)
@@ -33,71 +35,69 @@ func (j *judge) function(fn *syntax.FuncDecl) {
 
 // isFunction reports whether a call is to a function. One that may not be
 // defined yet does not hide a known program of that name.
-func (j *judge) isFunction(c call, facts *program.Facts) bool {
-	name := c.words[0].Text
-	surely, declared := j.functions[name]
-	declared = declared || j.exported[name]
-	return c.direct && (surely || declared && facts.Class == program.Unknown)
+func (j *judge) isFunction(c *call) bool {
+	surely, declared := j.functions[c.words[0].Text]
+	return surely || (declared || j.exported[c.words[0].Text]) && c.facts.Class == program.Unknown
 }
 
-// callFunction judges a call whose body is judged where it is declared.
-func (j *judge) callFunction(c call, t target, facts *program.Facts) {
-	if f := j.restrict(t, facts); f.Verdict != "" {
-		f.Command = c.String()
-		j.add(f)
-	}
-	j.dir = "" // the function may change it
-}
-
-// callKept reports whether c calls a function of an earlier script, and judges it.
+// callKept reports whether name is a function of an earlier script, and judges it.
 //
 // With a listener, each program in it is judged when it starts. So the body is held
 // only to the user's rules, like a sourced file, which is where most come from.
-func (j *judge) callKept(c call) bool {
-	name := c.words[0].Text
+func (j *judge) callKept(name string) bool {
 	src, ok := j.kept[name]
-	if !ok || !c.direct || j.child {
+	if !ok || j.child {
 		return false
 	}
-	if src != "" {
-		j.kept[name] = ""
+	if !j.files.seen[name+"()"] {
+		put(&j.files.seen, name+"()", true)
 		j.keptBody(name, src)
 	}
 	// Should the script remove the function, the name runs a program that nothing would see.
-	return !j.noListener || !program.Known(name) && !j.exists(name)
+	return !j.noListener || !program.Known(name) && !slices.ContainsFunc(j.candidates(name), mayExist)
 }
 
 func (j *judge) keptBody(name, src string) {
-	j.changes, j.RunsCode, j.Functions = true, true, append(j.Functions, name)
+	j.changes, j.RunsCode, j.setsPath, j.Functions = true, true, true, append(j.Functions, name)
 	j.active(show(name), "function")
-	if !j.noListener && len(j.deny)+len(j.ask) == 0 || !j.charge(len(src)) {
+	if !j.noListener && !j.restricts() || !j.charge(len(src)) {
 		return
 	}
-	s, err := j.cache.parse(src)
-	switch {
+	switch s, err := parse(src); {
 	case err != nil && j.noListener:
 		j.cannotFollow(show(name), "the policy's parser rejects the function of that name")
-	case err != nil:
 	case j.noListener:
 		outer := j.inKept
 		j.inKept = true
 		j.subshell(s.file.Stmts...)
 		j.inKept = outer
-	default:
-		j.applyRules(s, "the function "+quote(name))
+	case err == nil:
+		j.applyRules(s, "the function "+quote(name), false)
 	}
 }
 
-// keptState judges what earlier scripts left that any program may bring into play.
-func (j *judge) keptState(env []string) {
-	if j.programs {
-		j.callKept(call{words: argv.Literal("command_not_found_handle"), direct: true})
+// session judges s, and what earlier scripts left that any program may bring into play.
+func (j *judge) session(s *script, env []string) {
+	if !j.noListener && !j.runsAnyCode() {
+		j.addedPath = filepath.SplitList(changedPath(env))
+	}
+	if j.script(s); j.programs {
+		j.callKept("command_not_found_handle")
 	}
 	for _, pair := range env {
 		j.subscript(pair)
 	}
-	if j.programs && j.noListener {
+	switch {
+	case !j.programs, len(env) == 0:
+	case j.noListener:
 		j.inherit(env)
+	case !s.unsets && len(j.Functions) == 0:
+		// What would stop the first program is asked ahead.
+		j.inner(func(f finding) {
+			if f.Verdict == Ask {
+				j.add(f.Command, f)
+			}
+		}).inherit(env)
 	}
 }
 
@@ -113,30 +113,27 @@ func (j *judge) export(names []string) {
 	}
 	outer := j.shell
 	for _, body := range bodies {
-		j.shell = shell{streams: streams{stdin: input{fed: true}}, noRecheck: true, child: true}
+		j.shell = shell{flow: flow{unordered: true, stdin: input{fed: true}}, noRecheck: true, child: true}
 		j.list(body)
 	}
 	j.shell = outer
 }
 
-// exportedFunction reads an environment entry in which bash passes a function on.
-func exportedFunction(pair string) (name, body string, ok bool) {
-	if rest, found := strings.CutPrefix(pair, "BASH_FUNC_"); found {
-		return strings.Cut(rest, "%%=")
-	}
-	return "", "", false
-}
-
-// inheritFunctions judges the functions in a program's environment.
-func (j *judge) inheritFunctions(env []string) {
+// inherit judges the functions and variables that a program is about to inherit.
+func (j *judge) inherit(env []string) {
+	var functions [][2]string // as bash passes them on, which may call each other
 	for _, pair := range env {
-		if name, _, ok := exportedFunction(pair); ok {
+		if name, body, ok := strings.Cut(pair, "%%="); ok && strings.HasPrefix(name, "BASH_FUNC_") {
+			name = strings.TrimPrefix(name, "BASH_FUNC_")
 			put(&j.exported, name, true)
+			functions = append(functions, [2]string{name, body})
+		} else if name, value, _ := strings.Cut(pair, "="); name != "PATH" || !j.runsAnyCode() {
+			// Where workspace programs run anyway, a PATH from a sourced file, such as
+			// a virtual environment's, opens nothing: the program found is judged by its place.
+			j.assign(name, argv.Word{Text: value})
 		}
 	}
-	for _, pair := range env {
-		if name, body, ok := exportedFunction(pair); ok {
-			j.line(show(name), argv.Word{Text: name + body}, false)
-		}
+	for _, f := range functions {
+		j.line(show(f[0]), argv.Word{Text: f[0] + f[1]}, false)
 	}
 }

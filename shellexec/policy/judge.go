@@ -8,7 +8,6 @@ import (
 
 	"github.com/sinkguard/sinkguard/internal/rules/argv"
 	"github.com/sinkguard/sinkguard/internal/rules/program"
-	"github.com/sinkguard/sinkguard/internal/workspace"
 )
 
 // judge holds the state of one judgement.
@@ -20,7 +19,6 @@ type judge struct {
 	expanded bool // the words are expanded, and the command is about to run
 	changes  bool // something may change a file
 	depth    int  // of commands started by commands
-	branches int  // conditions that the current command depends on
 	commands int  // judged so far
 	globbed  int  // directory entries read for patterns
 	budget   int  // what is left of fullBudget
@@ -28,34 +26,32 @@ type judge struct {
 	minKind program.Kind // names in the current line are at most this certain
 
 	searchPath string    // the PATH on which programs are looked for; empty if unknown
-	missing    []finding // asks for programs that do not exist yet
+	addedPath  []string  // directories that may be on PATH by now, if what they hold would ask
+	missing    []missing // asks for programs that do not exist yet
 	programs   bool      // some command is no builtin
+	acts       bool      // some command is not inert
+	setsPath   bool      // some program may be looked for on another PATH
 
-	// known holds the variables whose values can be relied on, unless setsKnown turns out true.
-	known     map[string]string
+	// known has the variables whose values can be relied on, unless setsKnown turns out true.
+	known     argv.Reader
 	setsKnown bool
 
-	// kept holds the functions of earlier scripts. A definition is emptied once judged.
-	kept   map[string]string
-	inKept bool // the body of one of them is being judged
-
-	accesses map[string]workspace.Access
-	removed  map[string]bool         // paths in the workspace that an earlier command removes
-	copied   map[string]string       // the source of each path that an earlier command fills; "" for a link
-	found    map[string]string       // programs on PATH
-	files    *scriptFiles            // shared with the judges of those files
+	kept     map[string]string       // the functions of earlier scripts
+	inKept   bool                    // the body of one of them is being judged
 	bodies   map[string]*syntax.Stmt // of the functions declared so far and not yet exported
 	exported map[string]bool         // functions that a new shell may inherit
+	files    *scriptFiles            // shared with the judges of those files
+
+	links
 }
 
 // shell is what is known of the shell that runs the part being judged.
 type shell struct {
 	dir    string // empty if unknown
 	unsure bool   // dir holds only if the current && or || list ran to here
-	streams
+	flow
 
-	// noRecheck is set where no command is judged again after expansion, as
-	// inside "sh -c".
+	// noRecheck is set where no command is judged again after expansion, as inside "sh -c".
 	noRecheck bool
 
 	// child is set in a new shell, which has only the functions that were exported.
@@ -65,29 +61,45 @@ type shell struct {
 	functions map[string]bool
 }
 
-func (p *Policy) newJudge(dir string) *judge {
-	j := &judge{Policy: p, budget: fullBudget}
+// flow is the part of [shell] that lasts until the end of a statement.
+type flow struct {
+	conditional bool // it may not run
+	unordered   bool // it may run after what follows it in the script
+	stdin       input
+
+	// stdout keeps the size of the largest literal text that is printed. It is
+	// nil where the output can reach no file.
+	stdout *int
+}
+
+type input struct {
+	fed     bool       // something may arrive on it
+	text    *argv.Word // all of it, from a here-document
+	literal int        // how many of its bytes the script spells out
+}
+
+func (p *Policy) newJudge(sh Shell) *judge {
+	j := &judge{Policy: p, budget: fullBudget, searchPath: sh.Path, kept: sh.Functions, files: &scriptFiles{}}
 	j.Verdict, j.Commands = Allow, []Part{}
 	j.dir, j.noRecheck = p.root, p.noListener
-	j.dir = j.abs(cmp.Or(dir, "."))
+	j.dir = j.abs(cmp.Or(sh.Dir, "."))
 	return j
 }
 
 func (j *judge) decision() Decision {
 	j.settleMissing()
+	j.settleLinks()
 	j.ReadOnly = j.profile.readOnly || !j.changes && j.Verdict == Allow && j.mode != Remote
+	if j.unnamed {
+		j.Changes = nil
+	}
 	return j.Decision
 }
 
-func (j *judge) refuse(reason Reason, text, detail, suggestion string) {
-	j.add(finding{Part: Part{Command: show(text), Verdict: Deny, Detail: detail}, reason: reason,
-		suggestion: suggestion})
-}
-
 // cannotFollow records a command that starts something unknown. No allow covers it.
-func (j *judge) cannotFollow(text, why string) {
-	j.changes, j.RunsCode = true, true
-	j.add(j.unknowable(text, why))
+func (j *judge) cannotFollow(command, why string) {
+	j.changes, j.RunsCode, j.setsPath = true, true, true
+	j.add(command, j.unknowable(command, why))
 }
 
 // mayHideCommand records text that rarely runs a command, but can. Where programs
@@ -100,24 +112,14 @@ func (j *judge) mayHideCommand(text, why string) {
 	}
 }
 
-// checkReading records a script that bash may read differently from the parser.
-func (j *judge) checkReading(s *script) {
-	if s.ambiguity != "" && !j.strictRemote() {
-		j.mayHideCommand(show(s.src), "bash may read "+s.ambiguity+" differently from the policy's parser")
-	}
-}
-
 // unknowable builds the finding on a command that starts something unknown.
-func (j *judge) unknowable(text, why string) finding {
-	f := finding{
-		Part: Part{Command: text, Verdict: Ask, Rule: text, Unknown: true,
-			Detail: "What `" + text + "` runs cannot be known in advance: " + why + "."},
-		reason:     DisallowedCmd,
-		suggestion: "Write the command out, with the program's name as plain text.",
+func (j *judge) unknowable(command, why string) finding {
+	what := "`" + command + "`"
+	if j.mode == Remote || strings.HasPrefix(command, "…") { // such a text does not show which command is meant
+		what = "the command line"
 	}
-	if j.mode == Remote || strings.HasPrefix(text, "…") { // such a text does not show which command is meant
-		f.Detail = "What the command line runs cannot be known in advance: " + why + "."
-	}
+	f := doubt(command, "What "+what+" runs cannot be known in advance: "+why+".",
+		"Write the command out, with the program's name as plain text.")
 	if j.fallback == Deny || j.strictRemote() {
 		f.Verdict = Deny
 	}
@@ -128,7 +130,7 @@ func (j *judge) reader() argv.Reader {
 	if j.child {
 		return argv.Reader{Final: true}
 	}
-	return argv.Reader{Home: j.known["HOME"], Vars: j.known, Final: j.noRecheck}
+	return argv.Reader{Tilde: j.known.Home, Home: j.known.Home, Temp: j.known.Temp, Final: j.noRecheck}
 }
 
 // fields appends the arguments that w expands to. Braces multiply them, so the extra ones are paid for.
@@ -143,10 +145,52 @@ func (j *judge) fields(words []argv.Word, w *syntax.Word) []argv.Word {
 	return words
 }
 
+const (
+	maxDepth    = 32 // commands that stand behind one another
+	maxCommands = 20_000
+)
+
+// Work is paid for from one budget, in units of one byte of nested script.
+const (
+	fullBudget = 4 * maxScript
+	wordCost   = 32   // of each word of a command, and of making one from braces
+	nameCost   = 16   // of each name along a path that is looked up on disk
+	searchCost = 1024 // of reading a file, such as git's index
+
+	argumentAllowance = 64 * nameCost
+)
+
+const (
+	tooDeep = "The script nests too deeply, or has too many words or paths, to be judged."
+	tooLong = "The script is %d bytes, and the limit is 1 MiB."
+)
+
+// charge takes n from the budget, and refuses the script once it runs out.
+func (j *judge) charge(n int) bool {
+	if j.budget < 0 {
+		return false
+	}
+	if j.budget -= n; j.budget < 0 || j.depth > maxDepth {
+		j.overLimit(tooDeep)
+	}
+	return j.budget >= 0
+}
+
+func (j *judge) overLimit(detail string) {
+	j.budget = -1
+	j.refuse("", Limit, detail, "Simplify it, send it in several calls, or save it to a file and run that.")
+}
+
+// chargePath reports whether the budget covers looking a path up. Each name in it is
+// looked up by the whole path that leads to it.
+func (j *judge) chargePath(full string) bool {
+	return j.charge(strings.Count(full, "/") * (nameCost + len(full)/64))
+}
+
 // put sets a key in a map that is made on first use.
-func put[V any](m *map[string]V, key string, value V) {
+func put[K comparable, V any](m *map[K]V, key K, value V) {
 	if *m == nil {
-		*m = map[string]V{}
+		*m = map[K]V{}
 	}
 	(*m)[key] = value
 }

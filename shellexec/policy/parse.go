@@ -3,50 +3,49 @@ package policy
 import (
 	"cmp"
 	"errors"
-	"runtime"
+	"slices"
 	"strings"
-	"sync"
 
-	"github.com/hashicorp/golang-lru/v2/simplelru"
 	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/sinkguard/sinkguard/internal/rules/argv"
 )
 
 const (
 	maxScript    = 1 << 20
-	maxFrames    = 2000 // of the parser's stack: some hundreds of nested constructs
 	maxTreeDepth = 5000 // a chain of && or | adds two levels for each command
-
-	cacheEntries = 512
-	cacheBytes   = 16 << 20
-	bytesPerNode = 96
 )
 
-var errTooDeep = errors.New("nested too deeply")
+var (
+	errTooLong = errors.New("too long")
+	errTooDeep = errors.New("nested too deeply")
+)
 
-// script is a parsed script. It is shared between calls and never modified.
+// script is a parsed script.
 type script struct {
 	src       string
 	file      *syntax.File
 	functions []string // every function that it declares, wherever
-	unsets    bool     // it may remove a function
+	unsets    bool     // it may remove a function or a variable
 	ambiguity string   // a construct in it that the parser is known to misread
-	size      int      // an estimate of the memory that it holds
 }
 
 func parse(src string) (*script, error) {
+	if len(src) > maxScript {
+		return nil, errTooLong
+	}
 	file, err := syntax.NewParser(syntax.KeepComments(true)).Parse(parserInput(src), "")
-	if err != nil {
-		// The parser has a limit of its own on long chains, with no error value for it.
-		if perr, ok := errors.AsType[syntax.ParseError](err); ok && strings.HasPrefix(perr.Text, "nesting is deeper") {
-			return nil, errTooDeep
-		}
+	// The parser has no error value for its own limit.
+	if perr, ok := errors.AsType[syntax.ParseError](err); ok && strings.HasPrefix(perr.Text, "nesting is deeper") {
+		return nil, errTooDeep
+	} else if err != nil {
 		return nil, err
 	}
-	s := &script{src: src, file: file, size: 2 * len(src)}
+	s := &script{src: src, file: file}
 	if strings.ContainsAny(src, "\x00"+returnStandIn) {
 		s.ambiguity = "a control character"
 	}
-	var parents []syntax.Node
+	parents := make([]syntax.Node, 0, 16)
 	syntax.Walk(file, func(n syntax.Node) bool {
 		switch n := n.(type) {
 		case nil:
@@ -68,7 +67,6 @@ func parse(src string) (*script, error) {
 			return false
 		}
 		parents = append(parents, n)
-		s.size += bytesPerNode
 		return true
 	})
 	return s, err
@@ -78,8 +76,8 @@ func parse(src string) (*script, error) {
 // one for white space, and bash for a character like any other.
 const returnStandIn = "\x1e"
 
-func parserInput(src string) *shallowReader {
-	return &shallowReader{strings.NewReader(strings.ReplaceAll(src, "\r", returnStandIn))}
+func parserInput(src string) *strings.Reader {
+	return strings.NewReader(strings.ReplaceAll(src, "\r", returnStandIn))
 }
 
 // leadingStatements returns the start of src, up to the parser's first error or to
@@ -97,52 +95,67 @@ func leadingStatements(src string, last func(*syntax.Stmt) bool) string {
 	return src[:end]
 }
 
-// shallowReader fails once its caller's stack is deep. The parser recurses for
-// each level of nesting and reads a little at a time, so this stops it early
-// without guessing which brackets in the text are syntax.
-type shallowReader struct{ src *strings.Reader }
-
-func (r *shallowReader) Read(p []byte) (int, error) {
-	var pc [1]uintptr
-	if runtime.Callers(maxFrames, pc[:]) > 0 {
-		return 0, errTooDeep
-	}
-	return r.src.Read(p)
-}
-
-// cache holds recently parsed scripts, bounded in number and in bytes.
-type cache struct {
-	mu      sync.Mutex
-	scripts *simplelru.LRU[string, *script]
-	bytes   int
-}
-
-func newCache() (*cache, error) {
-	c := &cache{}
-	var err error
-	c.scripts, err = simplelru.NewLRU(cacheEntries, func(_ string, s *script) { c.bytes -= s.size })
-	return c, err
-}
-
-func (c *cache) parse(src string) (*script, error) {
-	c.mu.Lock()
-	s, ok := c.scripts.Get(src)
-	c.mu.Unlock()
-	if ok {
+// parseFile parses a script that may end in something else: an archive after
+// "exit", or another language after "exec".
+func parseFile(src string) (*script, error) {
+	s, err := parse(src)
+	if err == nil {
 		return s, nil
 	}
-	// The clone keeps a short script from pinning a long one that it was cut from.
-	s, err := parse(strings.Clone(src))
-	if err != nil || s.size > cacheBytes/4 {
-		return s, err
+	ends := false
+	start := leadingStatements(src, func(stmt *syntax.Stmt) bool {
+		if c, ok := stmt.Cmd.(*syntax.CallExpr); ok && len(c.Args) > 0 && !stmt.Background {
+			name := argv.Reader{}.Value(c.Args[0])
+			ends = name.Is("exit") || name.Is("exec") && len(c.Args) > 1
+		}
+		return ends
+	})
+	if !ends {
+		return nil, err
 	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if !c.scripts.Contains(src) {
-		c.scripts.Add(s.src, s)
-		for c.bytes += s.size; c.bytes > cacheBytes; {
-			c.scripts.RemoveOldest()
+	return parse(start)
+}
+
+// misread names a construct in which the parser may miss a command that bash runs.
+func misread(n syntax.Node, parents []syntax.Node, src string) string {
+	switch n := n.(type) {
+	case *syntax.Comment:
+		if at := int(n.Hash.Offset()); at > 0 && at <= len(src) && !strings.ContainsAny(src[at-1:at], " \t\n;") {
+			return "a # that follows a word"
+		}
+		if strings.HasSuffix(strings.TrimSuffix(n.Text, "\n"), `\`) {
+			return "a comment that ends in a backslash"
+		}
+	case *syntax.Redirect:
+		if n.Hdoc != nil && n.Word.Lit() != "" && n.Hdoc.End().Offset() <= uint(len(src)) &&
+			strings.Contains(src[n.Pos().Offset():max(n.Pos().Offset(), n.Hdoc.End().Offset())], "\\\n") {
+			return "a here-document with a backslash at the end of a line"
+		}
+	case *syntax.SglQuoted:
+		if hasSubstitution(n.Value) && expandsQuoted(n, parents) {
+			return "single quotes inside an expansion"
 		}
 	}
-	return s, nil
+	return ""
 }
+
+// expandsQuoted reports whether n stands where single quotes may not protect text:
+// in ${…}, arithmetic or a subscript.
+func expandsQuoted(n syntax.Node, parents []syntax.Node) bool {
+	for _, parent := range slices.Backward(parents) {
+		switch parent := parent.(type) {
+		case *syntax.Stmt:
+			return false
+		case *syntax.ParamExp, *syntax.ArithmExp, *syntax.ArithmCmd, *syntax.LetClause, *syntax.CStyleLoop:
+			return true
+		case *syntax.Assign:
+			return parent.Index != nil && n == syntax.Node(parent.Index)
+		case *syntax.ArrayElem:
+			return parent.Index != nil && n == syntax.Node(parent.Index)
+		}
+		n = parent
+	}
+	return false
+}
+
+func hasSubstitution(s string) bool { return strings.Contains(s, "$(") || strings.Contains(s, "`") }

@@ -1,7 +1,7 @@
 package policy
 
 import (
-	"os"
+	"cmp"
 	"path"
 	"path/filepath"
 	"slices"
@@ -34,6 +34,23 @@ func (j *judge) abs(name string) string {
 	return name
 }
 
+// inRoot reports whether a program's file, or the link to it, is in the workspace.
+func (j *judge) inRoot(path string) bool { return workspace.Within(j.root, locateFile(path)) }
+
+// locateFile resolves the symlinks in a path's directory, but not its last name.
+func locateFile(path string) string {
+	dir, name := filepath.Split(path)
+	return filepath.Join(workspace.Resolve(dir), name)
+}
+
+// access classifies an absolute path.
+func (j *judge) access(full string) workspace.Access {
+	if workspace.IsEnvName(filepath.Base(full)) {
+		j.charge(searchCost)
+	}
+	return j.layout.Access(full)
+}
+
 // isStream reports whether a path names no file, but a descriptor or the null device.
 func isStream(w argv.Word) bool {
 	if fd, ok := strings.CutPrefix(strings.Replace(w.Text, "/proc/self/", "/dev/", 1), "/dev/fd/"); ok {
@@ -48,55 +65,61 @@ func isConnection(w argv.Word) bool {
 	return strings.HasPrefix(w.Text, "/dev/tcp/") || strings.HasPrefix(w.Text, "/dev/udp/")
 }
 
+// save judges a file that a redirection or tee writes.
+func (j *judge) save(file argv.Word, appending bool) {
+	if j.open(file, true); j.noListener && !file.Open {
+		if full := j.abs(file.Text); full != "" {
+			j.Outputs = append(j.Outputs, Output{full, appending})
+		}
+	}
+}
+
 // open judges a file that the shell opens, or that is written as if it did.
 func (j *judge) open(file argv.Word, write bool) {
-	if j.mode == Remote {
-		j.openRemote(file)
+	if j.strictRemote() && isFile(file) {
+		j.refuse(show(file.String()), Redirect, "A redirection to or from a file is never allowed.",
+			"Let the command print its output, and name input files as arguments. `2>&1` and `>/dev/null` are fine.")
+	}
+	if j.mode == Remote || isStream(file) {
 		return
 	}
-	if isStream(file) {
-		return
-	}
-	text, use := show("< "+file.String()), program.Reads
+	shown, use := show("< "+file.String()), program.Reads
 	if write {
-		text, use, j.changes = show("> "+file.String()), program.Writes, true
+		shown, use, j.changes = show("> "+file.String()), program.Writes, true
 	}
 	if isConnection(file) {
 		class := program.Network
 		if j.hasHosts || j.mode == OwnLoopback && program.IsLoopback(file.From(len("/dev/tcp/"))) {
 			class = program.Read
 		}
-		f := j.unmatched("/dev/tcp", quote(file.String())+" is a network connection.")
-		if v := j.verdict("", class); v != "" {
-			f.Verdict = v
-		}
-		f.Command, f.Network, f.reason, f.suggestion = text, class == program.Network, Redirect, askUser
-		j.add(f)
+		f := found(cmp.Or(j.verdict("", class), j.fallback), "/dev/tcp", quote(file.String())+" is a network connection.", askUser)
+		f.Network, f.reason = class == program.Network, Redirect
+		j.add(shown, f)
 		return
 	}
 	// Any other path could turn out to be git's config, or a connection.
 	known := !file.Open && (j.dir != "" || filepath.IsAbs(file.Text))
 	if !known {
-		j.active(text, "redirection")
+		j.active(shown, "redirection")
 	}
 	file.Final = file.Final || !write && j.mode == Unconfined // the listener judges only writes
-	if !j.checkPath(text, file, use, true) || !write {
+	if !j.checkPath(shown, file, use, true) || !write {
 		return
 	}
-	f := finding{Part: Part{Command: text, Verdict: j.writes, Rule: "writes", Inert: known}, reason: Redirect}
+	j.noteChange(file)
+	f := finding{Part: Part{Verdict: j.writes, Rule: "writes", Inert: known}, reason: Redirect,
+		suggestion: "Let the command print its output."}
 	switch {
 	case j.profile.readOnly && j.mayBeInRoot(file):
 		f.Verdict, f.Detail = Deny, "The workspace is read-only, so "+quote(file.String())+" cannot be written."
-		f.suggestion = "Let the command print its output."
 	case j.writes == Deny:
 		f.Detail = "Writing " + quote(file.String()) + " is denied by shell.writes."
-		f.suggestion = "Let the command print its output."
 	case j.writes == Ask:
 		f.Detail, f.suggestion = "Writing "+quote(file.String())+" needs approval.", askUser
 	default:
 		return
 	}
-	j.add(f)
+	j.add(shown, f)
 }
 
 // mayBeInRoot reports whether a path may be in the workspace, and no later judgement will tell.
@@ -108,162 +131,122 @@ func (j *judge) mayBeInRoot(file argv.Word) bool {
 	return workspace.Within(j.root, workspace.Resolve(full))
 }
 
+// guardsWrites reports whether the policy alone keeps commands from writing where they may not.
+func (j *judge) guardsWrites() bool { return j.mode == Unconfined || j.mode == Landlock }
+
+// checksOperands reports whether paths among a command's arguments are checked against
+// the grants. Under a sandbox the kernel does that better.
+func (j *judge) checksOperands() bool { return j.mode == Unconfined || j.profile.pipesOnly }
+
 // checkPath checks a use of a path against what is hidden or protected and, if
 // grants is set, against the grants. It reports whether the use passed.
-func (j *judge) checkPath(text string, file argv.Word, use program.Use, grants bool) bool {
-	if grants && len(file.Text) > maxPath {
-		j.refuse(Limit, text, "The path is longer than 4096 bytes.", "Use a shorter path.")
+func (j *judge) checkPath(command string, file argv.Word, use program.Use, grants bool) bool {
+	refuse := func(reason Reason, is, suggestion string) bool {
+		j.refuse(command, reason, quote(file.String())+" is "+is+".", suggestion)
 		return false
 	}
-	full := j.abs(file.Text)
-	if full == "" || file.Open && !file.Glob {
-		unguarded := j.mode == Unconfined || j.mode == Landlock && j.noListener && use >= program.Writes
-		if unguarded && (j.noRecheck || file.Final) {
-			f := mayMatch(text)
-			f.Command = text
-			f.Detail = "A path is not known in advance, and nothing would check it later."
-			j.add(f)
-			return false
-		}
-		return true
-	}
-	name, write := quote(file.String()), use >= program.Writes
-	if write && j.mayFollowNewLink(filepath.Dir(full)) || write && use != program.Removes && j.mayFollowNewLink(full) {
-		f := mayMatch(text)
-		f.Command, f.Detail = text, name+" may lead through a symlink that this script puts there."
-		f.suggestion = "Send it in a call of its own, once the link is there."
-		j.add(f)
+	full, write := j.abs(file.Text), use >= program.Writes
+	switch {
+	case grants && len(file.Text) > maxPath:
+		j.refuse(command, Limit, "The path is longer than 4096 bytes.", "Use a shorter path.")
 		return false
-	}
-	f := finding{Part: Part{Command: text, Verdict: Deny}, reason: OutsideWorkspace}
-	switch access := j.access(full); {
-	case access == workspace.Hidden && !file.Open &&
-		(use != program.Lists || j.layout.Concealed(workspace.Resolve(full))):
-		f.reason, f.Detail = ProtectedPath, name+" is hidden from commands."
-		f.suggestion = "Do without it if you can. " + j.layout.AccessFor(full, write)
-	case access == workspace.Protected && write && !file.Open:
-		if unit := j.unit(full); unit.Project != "" && !j.profile.pipesOnly {
-			j.add(finding{Part: ProtectedPart(text, unit.Path), suggestion: askUser})
-			return true
-		}
-		f.reason, f.Detail = ProtectedPath, name+" is protected and cannot be changed."
-		f.suggestion = "Tell the user what change it needs."
-	case !grants, !file.Final && j.replaced(full):
-		return true
-	case write && (access == workspace.Outside || access == workspace.Readable):
-		f.Detail = name + " is outside the workspace."
-		f.suggestion = "Write inside " + quote(j.root) +
-			" or to \"$TMPDIR\". " + j.layout.AccessFor(full, true)
-	case access == workspace.Outside, access == workspace.Readable && j.profile.pipesOnly && !j.readGranted(full):
-		f.Detail = name + " is outside the workspace."
-		f.suggestion = "Stay inside " + quote(j.root) + ". " + j.layout.AccessFor(full, false)
+	case full != "" && (!file.Open || file.Glob):
+	case (j.mode == Unconfined || write && j.guardsWrites()) && (j.noRecheck || file.Final):
+		j.add(command, doubt(command, "A path is not known in advance, and nothing would check it later.", writeArguments))
+		return false
 	default:
 		return true
 	}
-	j.add(f)
-	return false
-}
-
-// unit returns what protects a path: where it leads, or else its own name.
-func (j *judge) unit(full string) workspace.Unit {
-	unit, ok := j.layout.Unit(workspace.Resolve(full))
-	if !ok {
-		unit, _ = j.layout.Unit(filepath.Clean(full))
-	}
-	return unit
-}
-
-// replaced reports whether a path leads through a name that the script removes
-// first, such as a link out of the workspace, and will be judged again by then.
-func (j *judge) replaced(full string) bool {
-	if j.noRecheck || j.expanded {
+	if write && !j.checkLinks(change{command, file, full, use}) {
 		return false
 	}
-	for full = filepath.Clean(full); len(j.removed) > 0 && full != filepath.Dir(full); full = filepath.Dir(full) {
-		if j.removed[full] {
-			return true
+	switch access := j.access(full); {
+	case access == workspace.Hidden && !file.Open && (use != program.Lists || j.layout.Concealed(workspace.Resolve(full))):
+		return refuse(ProtectedPath, "hidden from commands", "Do without it if you can. "+j.layout.AccessFor(full, write))
+	case access == workspace.Protected && write && !file.Open:
+		unit, ok := j.layout.Unit(workspace.Resolve(full))
+		if !ok { // it is protected by its own name, not by where it leads
+			unit, _ = j.layout.Unit(filepath.Clean(full))
 		}
+		if unit.Project == "" || j.profile.pipesOnly {
+			return refuse(ProtectedPath, "protected and cannot be changed", "Tell the user what change it needs.")
+		}
+		j.add(command, finding{Part: ProtectedPart(command, unit.Path), suggestion: askUser})
+	case !grants, !file.Final && j.replaced(full):
+	case write && (access == workspace.Outside || access == workspace.Readable):
+		return refuse(OutsideWorkspace, "outside the workspace",
+			"Write inside "+quote(j.root)+` or to "$TMPDIR". `+j.layout.AccessFor(full, true))
+	case access == workspace.Outside, access == workspace.Readable && j.profile.pipesOnly && !j.readGranted(full):
+		return refuse(OutsideWorkspace, "outside the workspace",
+			"Stay inside "+quote(j.root)+". "+j.layout.AccessFor(full, false))
 	}
-	return false
+	return true
 }
 
 func (j *judge) readGranted(full string) bool {
-	full = workspace.Resolve(full)
-	return slices.ContainsFunc(j.read, func(dir string) bool { return workspace.Within(dir, full) })
+	return slices.ContainsFunc(j.read, func(dir string) bool {
+		return workspace.Within(workspace.Resolve(workspace.Abs(j.root, dir)), workspace.Resolve(full))
+	})
 }
 
-// checksOperands reports whether paths among a command's arguments are checked.
-// Under a sandbox the kernel does that better.
-func (j *judge) checksOperands() bool { return j.mode == Unconfined || j.profile.pipesOnly }
-
-func (j *judge) operand(c call, p program.Path) {
-	if j.mode == Remote {
+// touches judges the directories and files that a command names, and moves to the last of the former.
+func (j *judge) touches(c *call) {
+	facts := c.facts
+	if j.copyInput(facts); j.mode == Remote {
 		return // the rule that allows a program allows its files
 	}
-	if p.Use == program.Saves {
-		j.open(p.Word, true)
-		return
+	for _, to := range facts.Dirs {
+		j.changeDir(c, to)
 	}
-	if p.Use == program.Removes && j.holdsRepository(p.Word) {
-		f := finding{
-			Part: Part{Command: c.String(), Verdict: Ask, Rule: "remove .git", Repository: true,
-				Detail: "This removes or moves .git, and the history with it."},
-			suggestion: "Name the files to remove and leave .git out, or ask the user to approve it.",
+	if facts.InPlace && j.checksOperands() && j.dir != "" && !workspace.Within(j.root, workspace.Resolve(j.dir)) {
+		j.operand(c, program.Path{Word: argv.Word{Text: j.dir}, Use: program.Writes})
+	}
+	for _, p := range facts.Paths {
+		if p.Final = p.Final || p.Open && facts.IsBuiltin; p.Use == program.Saves {
+			j.save(p.Word, facts.Args.Has("--append"))
+		} else {
+			j.operand(c, p)
 		}
-		if j.profile.classes == nil {
+	}
+	j.noteLinks(c)
+}
+
+// copyInput follows literal text through a program that passes its input on.
+func (j *judge) copyInput(facts *program.Facts) {
+	if facts.Copies && j.stdout != nil {
+		*j.stdout = max(*j.stdout, j.stdin.literal)
+	}
+	if slices.ContainsFunc(facts.Paths, func(p program.Path) bool { return p.Use == program.Saves && !isStream(p.Word) }) {
+		j.LiteralWrite = max(j.LiteralWrite, j.stdin.literal)
+	}
+}
+
+func (j *judge) operand(c *call, p program.Path) {
+	if p.Use == program.Removes && j.holdsRepository(p.Word) {
+		f := found(Ask, "remove .git", "This removes or moves .git, and the history with it.",
+			"Name the files to remove and leave .git out, or ask the user to approve it.")
+		if f.Repository = true; j.profile.name == "none" {
 			f.Verdict = Allow // only the user's own rules restrict
 		}
-		j.add(f)
+		j.add(c.text, f)
 	}
-	if p.Use == program.Removes && !p.Open && !j.expanded {
-		defer j.noteRemoval(p.Text) // which is itself judged by what is there now
+	if p.Use >= program.Writes {
+		j.noteChange(p.Word)
 	}
-	defer j.noteCopies(c, p)
 	grants := j.checksOperands()
-	if grants && p.Use == program.Removes && j.isOwnLink(p.Word) {
-		return // where it leads is not touched
-	}
-	if !grants && (j.mode != Landlock || p.Use < program.Reads) || p.Is("-") || isStream(p.Word) {
-		return
-	}
-	// "[ -f .env ] || cp .env.example .env" does not run if the file exists, so the second judgement decides.
-	if p.Use == program.Writes && j.branches > 0 && !j.noRecheck && !j.expanded && j.depth == 1 && !p.Open &&
-		workspace.IsEnvName(p.Text) {
-		return
-	}
-	if p.Use == program.Mentions {
-		if _, err := os.Lstat(j.abs(p.Text)); err != nil || p.Open {
-			return
-		}
-	}
-	text := c.String()
-	if !j.checkPath(text, p.Word, p.Use, grants) || p.Open || len(p.From) == 0 {
-		return
-	}
-	if info, err := os.Stat(j.abs(p.Text)); err == nil && info.IsDir() {
+	switch {
+	case !grants && (j.mode != Landlock || p.Use < program.Reads), p.Is("-"), isStream(p.Word):
+	case p.Use == program.Removes && grants && j.isOwnLink(p.Word): // where it leads is not touched
+	case p.Use == program.Writes && j.conditional && !j.noRecheck && !j.expanded && j.depth == 1 && !p.Open &&
+		workspace.IsEnvName(p.Text):
+		// "[ -f .env ] || cp .env.example .env" does not run if the file exists, so the second judgement decides.
+	case p.Use == program.Mentions && (p.Open || !workspace.Exists(j.abs(p.Text))):
+	case j.checkPath(c.text, p.Word, p.Use, grants) && !p.Open && p.From != nil && workspace.IsDir(j.abs(p.Text)):
 		for _, source := range p.From {
 			if name := path.Base(source.Text); !source.Open && name != ".." {
-				j.checkPath(text, argv.Word{Text: strings.TrimSuffix(p.Text, "/") + "/" + name}, p.Use, false)
+				j.checkPath(c.text, argv.Word{Text: strings.TrimSuffix(p.Text, "/") + "/" + name}, p.Use, false)
 			}
 		}
-	}
-}
-
-// isOwnLink reports whether a path names a link from the workspace to outside it,
-// and is neither hidden nor protected.
-func (j *judge) isOwnLink(file argv.Word) bool {
-	full := j.abs(file.Text)
-	if file.Open || full == "" || !j.inRoot(full) {
-		return false
-	}
-	access, link := j.access(full), locateFile(full)
-	return (access == workspace.Outside || access == workspace.Readable) && !j.layout.Protected(link) &&
-		!j.layout.Concealed(link)
-}
-
-func (j *judge) noteRemoval(name string) {
-	if full := j.abs(name); full != "" && j.inRoot(full) {
-		put(&j.removed, filepath.Clean(full), true)
 	}
 }
 
@@ -301,20 +284,20 @@ func (j *judge) holdsRepository(file argv.Word) bool {
 }
 
 // changeDir follows cd, or a program's own option for the same.
-func (j *judge) changeDir(c call, to argv.Word, shell bool) {
-	if shell || j.checksOperands() {
-		j.checkPath(c.String(), to, program.Reads, true)
+func (j *judge) changeDir(c *call, to argv.Word) {
+	if c.facts.Moves || j.checksOperands() {
+		j.checkPath(c.text, to, program.Reads, true)
 	}
 	full := j.abs(to.Text)
 	if j.dir = ""; to.Open || full == "" {
 		return
 	}
-	// Unlike the kernel, cd applies ".." before symlinks.
-	if shell {
+	if c.facts.Moves { // unlike the kernel, cd applies ".." before symlinks
 		full = filepath.Clean(full)
 	}
+	j.enteredLink = j.enteredLink || j.mayFollowNewLink(full)
 	// Where nothing is judged again, a cd that may fail leaves the directory unknown.
-	if _, err := os.Stat(full); err == nil || !j.noRecheck {
+	if !j.noRecheck || workspace.IsDir(full) {
 		j.dir = full
 	}
 }

@@ -14,7 +14,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"maps"
+	"os"
 	"slices"
 	"strings"
 
@@ -68,8 +68,9 @@ const (
 	// network. A client that names only loopback counts as local.
 	OwnLoopback Mode = "own-loopback"
 
-	// Landlock commands run in a sandbox that cannot hide or protect files inside
-	// the workspace. An operand that names such a file is refused.
+	// Landlock commands run in a sandbox that, with no listener, cannot hide or protect
+	// files inside the workspace. An operand that names such a file is refused. It
+	// implies NoListener.
 	Landlock Mode = "landlock"
 
 	// Unconfined commands run with no sandbox. Path operands are checked, and
@@ -97,6 +98,15 @@ type Rule struct {
 
 	// Message, if set, tells whoever is refused what to do instead.
 	Message string `yaml:"message"`
+}
+
+// UnmarshalYAML reads a rule from its keys, or from its pattern alone.
+func (r *Rule) UnmarshalYAML(unmarshal func(any) error) error {
+	if unmarshal(&r.Pattern) == nil {
+		return nil
+	}
+	type keys Rule
+	return unmarshal((*keys)(r))
 }
 
 // Shell is the state in which a script starts, which earlier scripts may have left.
@@ -133,7 +143,6 @@ type Policy struct {
 	layout *workspace.Layout
 	root   string
 	read   []string
-	cache  *cache
 }
 
 // ConfigError reports a key of a [Config] that cannot work.
@@ -150,41 +159,27 @@ func (e *ConfigError) Unwrap() error { return e.Err }
 
 // New builds a policy. A fault in the config is a [*ConfigError].
 func New(c Config) (*Policy, error) {
+	p := &Policy{mode: c.Mode, noListener: c.NoListener || c.Mode == Landlock || c.Mode == Remote, read: c.Read}
 	switch c.Mode {
 	case Sandboxed, OwnLoopback, Landlock, Unconfined:
+		if p.profile = profileNamed(cmp.Or(c.Profile, "workspace")); p.profile == nil {
+			return nil, &ConfigError{"profile", fmt.Errorf("%q is not one of none, pipeline, readonly, workspace", c.Profile)}
+		}
+		p.layout = workspace.New(workspace.Config{
+			Root: c.Root, Read: c.Read, Write: c.Write, Protect: c.Protect, Hide: c.Hide, Tracked: git.Tracked,
+		})
+		p.root, p.writes = p.layout.Root(), cmp.Or(c.Writes, Allow)
 	case Remote:
-		return newRemote(c)
+		if p.profile, p.writes = remoteProfiles[c.Profile], Deny; p.profile == nil {
+			err := fmt.Errorf(`%q is not a profile for a server's commands; use "open"`, c.Profile)
+			return nil, &ConfigError{"profile", err}
+		}
 	default:
 		return nil, &ConfigError{"mode", fmt.Errorf("%q is not a mode", c.Mode)}
 	}
-	prof := profiles[cmp.Or(c.Profile, "workspace")]
-	if prof == nil {
-		names := strings.Join(slices.Sorted(maps.Keys(profiles)), ", ")
-		return nil, &ConfigError{"profile", fmt.Errorf("%q is not one of %s", c.Profile, names)}
-	}
-	p := &Policy{
-		profile: prof, mode: c.Mode, noListener: c.NoListener,
-		fallback: cmp.Or(c.Default, prof.fallback), writes: cmp.Or(c.Writes, Allow),
-		layout: workspace.New(workspace.Config{
-			Root: c.Root, Read: c.Read, Write: c.Write, Protect: c.Protect, Hide: c.Hide,
-			Tracked: git.Tracked,
-		}),
-	}
-	p.root = p.layout.Root()
-	for _, dir := range c.Read {
-		p.read = append(p.read, workspace.Resolve(workspace.Abs(p.root, dir)))
-	}
-	return p.withRules(c)
-}
-
-func (p *Policy) withRules(c Config) (*Policy, error) {
-	var allowErr, askErr, denyErr, cacheErr error
-	p.allow, allowErr = compileRules(Allow, c.Allow, p)
-	p.ask, askErr = compileRules(Ask, c.Ask, p)
-	p.deny, denyErr = compileRules(Deny, c.Deny, p)
-	p.cache, cacheErr = newCache()
+	p.fallback = cmp.Or(c.Default, p.profile.fallback)
 	err := cmp.Or(checkVerdict("default", p.fallback), checkVerdict("writes", p.writes),
-		allowErr, askErr, denyErr, cacheErr)
+		p.compile(&p.allow, Allow, c.Allow), p.compile(&p.ask, Ask, c.Ask), p.compile(&p.deny, Deny, c.Deny))
 	if err != nil {
 		return nil, err
 	}
@@ -212,52 +207,43 @@ func (p *Policy) Script(src, dir string) Decision { return p.ScriptIn(src, Shell
 
 // ScriptIn is [Policy.Script] for a shell that keeps state between scripts.
 func (p *Policy) ScriptIn(src string, sh Shell) Decision {
-	j := p.judgeScript(src, sh, p.knownVariables(sh))
-	if j.setsKnown && (strings.Contains(src, "~") || strings.Contains(src, "$") || len(j.Functions) > 0) {
-		j = p.judgeScript(src, sh, nil)
+	j := p.newJudge(sh)
+	switch s, err := parse(src); {
+	case errors.Is(err, errTooLong) && p.mode == Remote:
+		j.refuse("", Limit, fmt.Sprintf(tooLong, len(src)), "Send it in several calls.")
+	case errors.Is(err, errTooLong):
+		j.refuse("", Limit, fmt.Sprintf(tooLong, len(src)),
+			"Send it in several calls, or write large content with write_file.")
+	case errors.Is(err, errTooDeep):
+		j.overLimit(tooDeep)
+	case err != nil:
+		j.refuse("", Syntax, "The script is not valid bash: "+show(err.Error())+".", "Correct it and send it again.")
+	case p.strictRemote() && !j.isPortable(s), p.profile.pipesOnly && !j.isPipeline(s):
+	default:
+		j.known = p.knownVariables(sh)
+		j.session(s, sh.Env)
+		if j.setsKnown && (strings.ContainsAny(src, "~$") || len(j.Functions) > 0) {
+			j = p.newJudge(sh)
+			j.session(s, sh.Env)
+		}
 	}
 	return j.decision()
-}
-
-func (p *Policy) judgeScript(src string, sh Shell, known map[string]string) *judge {
-	j := p.newJudge(sh.Dir)
-	j.searchPath, j.kept, j.known = sh.Path, maps.Clone(sh.Functions), known
-	if len(src) > maxScript {
-		instead := "Send it in several calls, or write large content with write_file."
-		if p.mode == Remote {
-			instead = "Send it in several calls."
-		}
-		j.refuse(Limit, "", fmt.Sprintf("The script is %d bytes, and the limit is 1 MiB.", len(src)), instead)
-		return j
-	}
-	s, err := p.cache.parse(src)
-	switch {
-	case errors.Is(err, errTooDeep):
-		j.tooDeep()
-	case err != nil:
-		j.refuse(Syntax, "", "The script is not valid bash: "+show(err.Error())+".", "Correct it and send it again.")
-	case p.strictRemote() && !j.isPortable(s):
-	case !p.profile.pipesOnly || j.isPipeline(s):
-		j.script(s)
-		j.keptState(sh.Env)
-	}
-	return j
 }
 
 // Unparsed judges a script that [Policy.Script] refused with [Syntax], but that bash
 // accepts. It asks at least; the statements before the parser's error may deny it.
 func (p *Policy) Unparsed(src string) Decision {
-	j := p.newJudge("")
+	j := p.newJudge(Shell{})
 	if p.profile.pipesOnly {
-		j.refuse(DisallowedCmd, src, "The pipeline profile allows only plain commands joined by |.", onePipeline)
+		j.refuse(show(src), DisallowedCmd, onlyPipes, onePipeline)
 		return j.decision()
 	}
-	_, err := p.cache.parse(src)
+	_, err := parse(src)
 	f := j.unknowable(show(src), "the policy's parser rejects it ("+show(fmt.Sprint(err))+")")
 	f.suggestion = "Write that part in plainer bash, or save the script to a file and run that."
 	j.changes, j.RunsCode = true, true
-	j.add(f)
-	if s, err := p.cache.parse(leadingStatements(src, func(*syntax.Stmt) bool { return false })); err == nil {
+	j.add(show(src), f)
+	if s, err := parse(leadingStatements(src, func(*syntax.Stmt) bool { return false })); err == nil {
 		j.script(s)
 	}
 	return j.decision()
@@ -266,35 +252,52 @@ func (p *Policy) Unparsed(src string) Decision {
 // Command judges a program that the script's own shell is starting. It assumes
 // that [Policy.Script] has seen what the script feeds to a shell's standard input.
 func (p *Policy) Command(c Command) Decision {
-	j := p.newJudge(c.Dir)
-	j.expanded = p.mode != Remote
-	j.noRecheck = !j.expanded
+	j := p.newJudge(Shell{Dir: c.Dir})
 	if len(c.Args) == 0 {
 		return j.decision()
 	}
+	j.expanded, j.noRecheck = p.mode != Remote, p.mode == Remote
 	j.budget += argumentAllowance * len(c.Args) // a glob may have matched any number of files
+	words := argv.Literal(c.Args...)
 	if c.Path != "" {
 		j.inherit(c.Env)
-		j.searchPath = pathIn(c.Env)
-	}
-	words := argv.Literal(c.Args...)
-	if c.Path != "" && j.mode == Unconfined {
-		// The cd that led here was not seen.
-		j.checkPath(call{words: words}.String(), argv.Word{Text: j.dir}, program.Reads, true)
-	}
-	if c.Path != "" && !j.names(c.Args[0], c.Path) {
-		// After "exec -a" or "hash -p". A program such as busybox goes by the name all the same.
-		j.command(call{words: slices.Clone(words), kind: program.Fallback})
-		words[0].Text = c.Path
+		j.searchPath = cmp.Or(changedPath(c.Env), os.Getenv("PATH"))
+		if j.mode == Unconfined { // the cd that led here was not seen
+			j.checkPath(showWords(words), argv.Word{Text: j.dir}, program.Reads, true)
+		}
+		if !j.names(c.Args[0], c.Path) {
+			// After "exec -a" or "hash -p". A program such as busybox goes by the name all the same.
+			j.command(call{words: slices.Clone(words), kind: program.Fallback})
+			words[0].Text = c.Path
+		}
 	}
 	j.command(call{words: words, found: c.Path})
+	return j.decision()
+}
+
+// Started judges a program that another one is starting, such as make. Args[0]
+// is its file as that one named it, and Path the file with symlinks resolved.
+//
+// The verdict is Deny by a deny rule, or by the profile for a command that gains
+// privilege or administers the system. Otherwise it is Allow: a build runs many
+// programs that no rule knows, and nobody can be asked in the middle of one.
+// Wrappers are not followed, since what they start comes here in its turn.
+func (p *Policy) Started(c Command) Decision {
+	j := p.newJudge(Shell{Dir: c.Dir})
+	if j.expanded = true; len(c.Args) > 0 {
+		j.started(c.Args, c.Path)
+		// Git takes the verb from its own name, and starts nothing more that would come here.
+		if verb, ok := strings.CutPrefix(baseName(c.Args[0]), "git-"); ok && j.Verdict != Deny {
+			j.started(slices.Concat([]string{"git", verb}, c.Args[1:]), c.Path)
+		}
+	}
 	return j.decision()
 }
 
 // Open judges reading or writing the file at an absolute path, for a
 // redirection after expansion or a tool that writes files.
 func (p *Policy) Open(path string, write bool) Decision {
-	j := p.newJudge("")
+	j := p.newJudge(Shell{})
 	j.open(argv.Word{Text: path}, write)
 	return j.decision()
 }

@@ -106,7 +106,7 @@ func TestScripts(t *testing.T) {
 	t.Setenv("HOME", "/home/user")
 	eachCase(t, func(p *Policy, want, script string) {
 		expect(t, script, p.Script(script, ""), want)
-		expect(t, script+" (cached)", p.Script(script, "/project"), want)
+		expect(t, script+" (in the root)", p.Script(script, "/project"), want)
 	})
 }
 
@@ -188,11 +188,14 @@ func TestLandlockChecksOperands(t *testing.T) {
 		"ls -l .env key.pem", "stat .env; du .env; find .env; test -f .env", "cat .git/config .mcp.json .env.example",
 		"echo .env >> .gitignore", "grep .env .gitignore", "git check-ignore .env", "cp .env.example sub/.env",
 		"cp .mcp.json saved.json", "cat /elsewhere/x", "rg --glob .env x",
-		"[ -f .env ] || cp .env.example .env", "if [ ! -f .env ]; then touch .env; fi",
 	} {
 		if d := p.Script(script, ""); d.Verdict != Allow {
 			t.Errorf("%s: %s", script, d.Detail)
 		}
+	}
+	p = build(t, Config{Root: root, Mode: Unconfined})
+	for _, script := range []string{"[ -f .env ] || cp .env.example .env", "if [ ! -f .env ]; then touch .env; fi"} {
+		expect(t, script, p.Script(script, ""), "allow")
 	}
 	expect(t, "expanded", p.Command(Command{Args: []string{"cat", ".env"}, Path: "/bin/cat"}), "PROTECTED_PATH")
 	expect(t, "expanded write", p.Command(Command{Args: []string{"cp", "x", ".env"}, Path: "/bin/cp"}),
@@ -384,30 +387,18 @@ func TestUnknownNodeIsRefused(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	j := build(t, Config{}).newJudge("")
+	j := build(t, Config{}).newJudge(Shell{})
 	j.script(&script{file: file})
 	expect(t, "@test", j.decision(), "UNSUPPORTED")
 }
 
-func TestCacheIsBoundedAndShared(t *testing.T) {
+func TestConcurrentUse(t *testing.T) {
 	p := build(t, Config{Root: "/project"})
 	var wg sync.WaitGroup
-	for worker := range 4 {
-		wg.Go(func() {
-			for i := range 12 {
-				p.Script(fmt.Sprintf("echo %d %d '%s'", worker, i, strings.Repeat("x", 300_000)), "")
-				expect(t, "braces", p.Script("git {push,$'x'}", ""), "ask")
-			}
-		})
+	for range 4 {
+		wg.Go(func() { expect(t, "braces", p.Script("git {push,$'x'}; cmake; rsync a b", ""), "ask") })
 	}
 	wg.Wait()
-	held := 0
-	for _, s := range p.cache.scripts.Values() {
-		held += s.size
-	}
-	if held != p.cache.bytes || held > cacheBytes || held < cacheBytes/2 {
-		t.Errorf("the cache holds %d bytes and counts %d", held, p.cache.bytes)
-	}
 }
 
 func TestConfigErrors(t *testing.T) {

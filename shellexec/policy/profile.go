@@ -11,59 +11,54 @@ import (
 type profile struct {
 	name     string
 	fallback Verdict
-	classes  map[program.Class]Verdict // a class that is left out gets the default
+	classes  classes // a class that is left out gets the default
 	// unconfinedRun replaces the verdict on code that no sandbox would confine.
 	unconfinedRun Verdict
 
-	readOnly  bool
-	pipesOnly bool
-	programs  []string // if set, the profile knows no others
+	readOnly, pipesOnly bool
 }
 
-var profiles = map[string]*profile{
-	"workspace": {
-		name: "workspace", fallback: Ask, unconfinedRun: Ask,
-		classes: map[program.Class]Verdict{
+type classes [program.Admin + 1]Verdict
+
+func profileNamed(name string) *profile {
+	switch name {
+	case "workspace":
+		return &profile{name: name, fallback: Ask, unconfinedRun: Ask, classes: classes{
 			program.Read: Allow, program.Write: Allow, program.Run: Allow,
-			program.GitConfig: Ask, program.Network: Ask, program.Install: Ask,
-			program.Admin: Deny,
-		},
-	},
-	"readonly": {
-		name: "readonly", fallback: Ask, unconfinedRun: Deny, readOnly: true,
-		classes: map[program.Class]Verdict{
-			program.Read: Allow,
-			program.Run:  Ask, program.Network: Ask,
+			program.GitConfig: Ask, program.Network: Ask, program.Install: Ask, program.Admin: Deny,
+		}}
+	case "readonly":
+		return &profile{name: name, fallback: Ask, unconfinedRun: Deny, readOnly: true, classes: classes{
+			program.Read: Allow, program.Run: Ask, program.Network: Ask,
 			program.Write: Deny, program.GitConfig: Deny, program.Install: Deny, program.Admin: Deny,
-		},
-	},
-	"pipeline": {
-		name: "pipeline", fallback: Deny, unconfinedRun: Deny, pipesOnly: true,
-		programs: strings.Fields("tail rg awk sed tr jq wc tee fd fdfind ls head sort cd pwd"),
-		classes:  map[program.Class]Verdict{program.Read: Allow, program.Write: Deny, program.Run: Deny},
-	},
-	"none": {name: "none", fallback: Ask},
+		}}
+	case "pipeline":
+		return &profile{name: name, fallback: Deny, unconfinedRun: Deny, pipesOnly: true,
+			classes: classes{program.Read: Allow, program.Write: Deny, program.Run: Deny}}
+	case "none":
+		return &profile{name: name, fallback: Ask}
+	}
+	return nil
 }
 
 // verdict returns what the profile says of a class of use of the named program, or "".
 func (p *Policy) verdict(name string, class program.Class) Verdict {
-	prof := p.profile
 	switch {
-	case prof.programs != nil && !slices.Contains(prof.programs, name):
+	case p.profile.pipesOnly && !slices.Contains(strings.Split(pipelineStages+", fdfind, cd, pwd", ", "), name):
 		return ""
-	case prof.pipesOnly && name == "tee":
+	case p.profile.pipesOnly && name == "tee":
 		return Allow
 	case class == program.Run && p.mode == Unconfined:
-		return prof.unconfinedRun
+		return p.profile.unconfinedRun
 	}
-	return prof.classes[class]
+	return p.profile.classes[class]
 }
 
 // runsAnyCode reports whether the profile lets code in the workspace run unprompted.
 func (p *Policy) runsAnyCode() bool { return p.verdict("", program.Run) == Allow }
 
 // classPhrases completes a sentence that starts with a command.
-var classPhrases = map[program.Class]string{
+var classPhrases = [...]string{
 	program.Write:     "changes files",
 	program.Run:       "runs code",
 	program.GitConfig: "writes git's config",
@@ -76,68 +71,100 @@ const askUser = "Ask the user to approve it, or do the work without it."
 
 // restriction builds the profile's finding on a case, which is not [Allow].
 func (p *Policy) restriction(c program.Case, v Verdict) finding {
-	f := finding{Part: Part{Verdict: v, Rule: c.Name}, reason: DisallowedCmd}
-	f.Detail = quote(c.Name) + " " + classPhrases[c.Class]
+	does := quote(c.Name) + " " + classPhrases[c.Class]
 	switch {
 	case p.profile.pipesOnly:
+		f := found(v, c.Name, "With these arguments "+quote(c.Name)+
+			" can write a file or run a command, which the pipeline profile does not allow.",
+			"Give the program inline, let it print, and pipe the output to `tee FILE`.")
 		f.reason = DisallowedArg
-		f.Detail = "With these arguments " + quote(c.Name) +
-			" can write a file or run a command, which the pipeline profile does not allow."
-		f.suggestion = "Give the program inline, let it print, and pipe the output to `tee FILE`."
-	case v == Ask && c.Class == program.Run && p.mode == Unconfined:
-		f.Detail += ", and no sandbox would confine it."
-		f.suggestion = askUser + " To allow it for good, add " + quote(c.Name) + " to shell.allow."
-	case v == Ask:
-		f.Detail += ", which needs approval."
-		f.suggestion = askUser + " To allow it for good, add " + quote(c.Name) + " to shell.allow."
-	case c.Class == program.Admin:
-		f.Detail += ", which the " + p.profile.name + " profile denies."
-		f.suggestion = "Do the work without it, or ask the user to run it."
-	default:
-		f.Detail += ", and the workspace is read-only."
-		f.suggestion = "Use commands that only read, and tell the user what to change."
-	}
-	return f
-}
-
-// unmatched builds the default finding on a command that no rule matches.
-func (p *Policy) unmatched(key, detail string) finding {
-	f := finding{Part: Part{Verdict: p.fallback, Rule: key, Detail: detail}, reason: DisallowedCmd}
-	switch {
-	case p.fallback == Ask:
-		f.suggestion = askUser + " To allow it for good, add " + quote(key) + " to " + p.allowKey() + "."
-	case p.profile.pipesOnly:
-		f.suggestion = "Use " + p.pipelinePrograms() + ". Read a file with `head` or `tail`, and write one with `tee`."
-	default:
-		f.suggestion = "Use a command that is allowed, or ask the user to add " + quote(key) + " to " + p.allowKey() +
-			"."
-	}
-	return f
-}
-
-// byRule builds the finding of one of the user's rules.
-func byRule(r *rule, v Verdict) finding {
-	f := finding{Part: Part{Verdict: v, Rule: r.Pattern}, reason: DisallowedCmd, explicit: true}
-	switch v {
-	case Allow:
 		return f
-	case Ask:
-		f.Detail, f.suggestion = "The rule "+quote(r.Pattern)+" needs approval for this command.", askUser
-	case Deny:
-		f.Detail = "The rule " + quote(r.Pattern) + " denies this command."
-		f.suggestion = "Do the work another way, or ask the user to run it."
+	case v == Ask && c.Class == program.Run && p.mode == Unconfined:
+		return found(v, c.Name, does+", and no sandbox would confine it.", p.howToAllow(v, c.Name))
+	case v == Ask:
+		return found(v, c.Name, does+", which needs approval.", p.howToAllow(v, c.Name))
+	case c.Class == program.Admin:
+		return found(v, c.Name, does+", which the "+p.profile.name+" profile denies.",
+			"Do the work without it, or ask the user to run it.")
 	}
-	if r.Message != "" {
-		f.suggestion = r.Message
-	}
-	return f
+	return found(v, c.Name, does+", and the workspace is read-only.",
+		"Use commands that only read, and tell the user what to change.")
 }
 
-// mayMatch builds the finding on a command that may or may not match a restriction.
-func mayMatch(key string) finding {
-	return finding{
-		Part: Part{Verdict: Ask, Rule: key, Unknown: true,
-			Detail: "An argument is not known in advance, so this may be " + quote(key) + "."},
-		suggestion: "Write the arguments out, or use a `for` or `while read` loop in place of xargs or `sh -c`.",
+// unmatched builds the default finding on what no rule matches.
+func (p *Policy) unmatched(rule, detail string) finding {
+	return found(p.fallback, rule, detail, p.howToAllow(p.fallback, rule))
+}
+
+// howToAllow suggests a way past a verdict that an allow rule would lift.
+func (p *Policy) howToAllow(v Verdict, rule string) string {
+	add := "add " + quote(rule) + " to shell.allow."
+	if p.mode == Remote {
+		add = "add " + quote(rule) + " to commands.allow."
 	}
+	switch {
+	case v == Ask:
+		return askUser + " To allow it for good, " + add
+	case p.profile.pipesOnly:
+		return "Use " + pipelineStages + ". Read a file with `head` or `tail`, and write one with `tee`."
+	}
+	return "Use a command that is allowed, or ask the user to " + add
+}
+
+// maxDescribed is how many rules of each kind a description names.
+const maxDescribed = 20
+
+// Describe tells a model, in a few sentences, what the policy lets it do.
+func (p *Policy) Describe() string {
+	sentences := []string{p.describeProfile()}
+	for _, list := range []struct {
+		lead  string
+		rules []rule
+	}{{"Allowed by rule: ", p.allow}, {"Needs approval: ", p.ask}, {"Denied: ", p.deny}} {
+		var patterns []string
+		for _, r := range list.rules[:min(len(list.rules), maxDescribed)] {
+			patterns = append(patterns, quote(r.Pattern))
+		}
+		if len(list.rules) > maxDescribed {
+			patterns = append(patterns, "and more")
+		}
+		if len(patterns) > 0 {
+			sentences = append(sentences, list.lead+strings.Join(patterns, ", ")+".")
+		}
+	}
+	if p.mode == OwnLoopback && p.verdict("curl", program.Read) == Allow {
+		sentences = append(sentences, "curl and other clients run at once against localhost, which has only the "+
+			"servers that your commands start.")
+	}
+	outcome := map[Verdict]string{Allow: "are allowed.", Ask: "need approval.", Deny: "are denied."}
+	sentences = append(sentences, "Other programs "+outcome[p.fallback])
+	if p.writes != Allow && !p.profile.readOnly {
+		sentences = append(sentences, "Writes by redirection or tee "+outcome[p.writes])
+	}
+	return strings.Join(append(sentences, "A script is judged whole before any of it runs."), " ")
+}
+
+func (p *Policy) describeProfile() string {
+	const bash = "Ordinary bash works: pipes, &&, loops, substitutions and here-documents. "
+	switch {
+	case p.profile.pipesOnly:
+		return "Send one pipeline of " + pipelineStages + ", or `cd` or `pwd` alone. " +
+			"No redirections, lists, substitutions or `sed -i`: write files with `tee`. " +
+			"Paths stay inside the workspace."
+	case p.profile.readOnly:
+		return bash + "The workspace is read-only: text and search tools and git's reading commands run, and " +
+			"commands that write are denied."
+	case p.profile.name == "none", p.strictRemote():
+		return bash + "Each command in a script, builtins too, is judged by the user's rules."
+	case p.mode == Unconfined:
+		return bash + "Text and file tools, redirections and local git run at once, on paths in the workspace. " +
+			"Interpreters, build tools, workspace programs, git push, package installs and network clients need " +
+			"approval. sudo and system administration are denied."
+	}
+	asking := "git push, package installs and network clients"
+	if p.hasHosts {
+		asking = "git push and network clients that do more than download"
+	}
+	return bash + "Text and file tools, redirections, local git, interpreters, build and test tools and workspace " +
+		"programs run at once. " + asking + " need approval. sudo and system administration are denied."
 }

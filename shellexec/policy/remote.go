@@ -1,8 +1,6 @@
 package policy
 
 import (
-	"cmp"
-	"fmt"
 	"path"
 	"slices"
 	"strings"
@@ -15,49 +13,27 @@ import (
 // This file holds what differs under [Remote].
 
 var remoteProfiles = map[string]*profile{
-	"":     {name: "remote"},
-	"open": {name: "open", classes: map[program.Class]Verdict{program.Admin: Deny}},
+	"":     {name: "remote", fallback: Deny},
+	"open": {name: "open", fallback: Allow, classes: classes{program.Admin: Deny}},
 }
 
-func newRemote(c Config) (*Policy, error) {
-	p := &Policy{profile: remoteProfiles[c.Profile], mode: Remote, noListener: true, fallback: Allow, writes: Deny}
-	if p.profile == nil {
-		return nil, &ConfigError{"profile", fmt.Errorf(`%q is not a profile for a server's commands; use "open"`,
-			c.Profile)}
-	}
-	if p.strictRemote() {
-		p.fallback = Deny
-	}
-	p.fallback = cmp.Or(c.Default, p.fallback)
-	return p.withRules(c)
-}
-
-// strictRemote reports whether a remote command line must be one that the rules can
-// judge whole.
-func (p *Policy) strictRemote() bool { return p.profile == remoteProfiles[""] }
+// strictRemote reports whether a remote command line must be one that the rules can judge whole.
+func (p *Policy) strictRemote() bool { return p.mode == Remote && p.profile.name != "open" }
 
 // systemDirs hold the programs that a bare name finds, on Unix and Android.
-var systemDirs = strings.Fields(`/bin /sbin /usr/bin /usr/sbin /usr/local/bin /usr/local/sbin /opt/homebrew/bin
-	/system/bin /system/xbin /vendor/bin`)
+var systemDirs = []string{"/bin", "/sbin", "/usr/bin", "/usr/sbin", "/usr/local/bin", "/usr/local/sbin",
+	"/opt/homebrew/bin", "/system/bin", "/system/xbin", "/vendor/bin"}
 
 // transparent lists what needs no rule of its own while it only starts a
 // command, which is judged in turn.
-var transparent = strings.Fields("command builtin exec eval env timeout nice time stdbuf xargs busybox toybox sh " +
-	"bash dash ash mksh")
-
-// allowKey names the setting that a refusal points the user to.
-func (p *Policy) allowKey() string {
-	if p.mode == Remote {
-		return "commands.allow"
-	}
-	return "shell.allow"
-}
+var transparent = []string{"command", "builtin", "exec", "eval", "env", "timeout", "nice", "time", "stdbuf", "xargs",
+	"busybox", "toybox", "sh", "bash", "dash", "ash", "mksh"}
 
 // locateRemote places a program by the spelling of its path alone.
 func locateRemote(spelled string) target {
-	t := target{name: path.Base(spelled)}
+	t := target{name: path.Base(spelled), remote: true}
 	if !strings.Contains(spelled, "/") {
-		return target{name: spelled}
+		return target{name: spelled, remote: true}
 	}
 	if t.path = spelled; !slices.Contains(systemDirs, strings.TrimSuffix(spelled, "/"+t.name)) {
 		t.place = elsewhere
@@ -65,61 +41,58 @@ func locateRemote(spelled string) target {
 	return t
 }
 
-// coversRemote is [rule.covers] for a rule with a path that cannot be looked up.
-func (r *rule) coversRemote(t target, broad bool) bool {
-	if broad && !r.name.Wild() {
-		return true
-	}
-	// Where ".." leads depends on symlinks.
-	climbs := slices.Contains(strings.Split(t.path, "/"), "..")
-	return t.path != "" && (broad || !climbs) && r.path.Matches(path.Clean(t.path))
-}
-
 // needsNoRule reports whether a command does nothing of its own.
-func (j *judge) needsNoRule(t target, facts *program.Facts) bool {
+func (j *judge) needsNoRule(c *call) bool {
 	if j.mode != Remote {
 		return !j.profile.pipesOnly
 	}
-	reads := slices.ContainsFunc(facts.Paths, func(p program.Path) bool { return p.Use != program.Mentions })
-	if t.place != installed || facts.MayWrite || reads || len(facts.Dirs) > 0 {
+	reads := slices.ContainsFunc(c.facts.Paths, func(p program.Path) bool { return p.Use != program.Mentions })
+	if c.place != installed || c.facts.MayWrite || reads || len(c.facts.Dirs) > 0 {
 		return false
 	}
-	return slices.Contains([]string{":", "break", "continue"}, t.name) ||
-		facts.Starts() && slices.Contains(transparent, t.name)
+	return slices.Contains([]string{":", "break", "continue"}, c.name) ||
+		c.facts.Starts() && slices.Contains(transparent, c.name)
 }
 
-// followRemote refuses what a program would run or write out of sight of the rules.
-func (j *judge) followRemote(c call, t target, facts *program.Facts) {
-	_, stray := facts.Args.Stray()
-	switch {
-	case t.name == "zsh" && facts.Starts():
-		j.cannotFollow(c.String(), "zsh has another syntax")
-	case t.name == "exec" && facts.Args.Has("-a"), t.name == "env" && facts.Args.Has("--argv0"):
-		j.cannotFollow(c.String(), "busybox and toybox pick their program by the name that they are given")
-	case strings.HasSuffix(t.name, "sh") && len(facts.Scripts) > 0 && slices.ContainsFunc(c.words[1:], setsKeyword):
-		j.cannotFollow(c.String(), "the shell's -k option turns arguments into variables")
-	case facts.Class == program.Run && program.Lookup(t.name).OnlyReads():
-		j.cannotFollow(c.String(), "the program given to "+quote(t.name)+" may start commands or write files")
-	case slices.ContainsFunc(facts.Outputs, isFile):
-		j.refuse(Redirect, c.String(),
-			"The program given to "+quote(t.name)+" writes a file, which like a redirection is never allowed.",
-			"Let the command print its output.")
-	case facts.Interprets && stray:
-		j.refuse(DisallowedArg, c.String(),
-			"An argument is not known in advance, and as an option it could give "+quote(t.name)+" another program.",
-			"Quote each expansion, and put `--` before the file names.")
-	case evaluates(t.name, c.words[1:]):
-		j.cannotFollow(c.String(),
-			"a shell may evaluate an argument of "+quote(t.name)+" as arithmetic, which can run commands")
+func (j *judge) followRemote(c *call) {
+	before := j.Verdict
+	if j.strictRemote() {
+		j.refuseUnseen(c)
+	}
+	j.follow(c)
+	// "su 0 grep -c x" runs grep with Android's su, and x with one that takes options anywhere, so both are judged.
+	if args := c.facts.Args; before != Deny && j.Verdict == Deny && c.name == "su" && len(args.Operands) > 1 &&
+		args.Operands[1].Index == 1 && !slices.Contains(transparent, args.Operands[1].Text) &&
+		args.Has("--command", "--session-command", "--shell") {
+		j.Suggestion = "Some kinds of su take a -c or -s after the command as their own, and run its value. " +
+			"Quote the whole command: `su 0 sh -c 'COMMAND'` or `su -c 'COMMAND'`."
 	}
 }
 
-// readsTwoWays reports whether a command is like "su 0 grep -c x". That runs grep
-// with Android's su, and x with one that takes options anywhere, so both are judged.
-func readsTwoWays(t target, facts *program.Facts) bool {
-	operands := facts.Args.Operands
-	return t.name == "su" && len(operands) > 1 && operands[1].Index == 1 &&
-		!slices.Contains(transparent, operands[1].Text) && facts.Args.Has("--command", "--session-command", "--shell")
+// refuseUnseen refuses what a program would run or write out of sight of the rules.
+func (j *judge) refuseUnseen(c *call) {
+	_, stray := c.facts.Args.Stray()
+	switch {
+	case c.name == "zsh" && c.facts.Starts():
+		j.cannotFollow(c.text, "zsh has another syntax")
+	case c.name == "exec" && c.facts.Args.Has("-a"), c.name == "env" && c.facts.Args.Has("--argv0"):
+		j.cannotFollow(c.text, "busybox and toybox pick their program by the name that they are given")
+	case strings.HasSuffix(c.name, "sh") && len(c.facts.Scripts) > 0 && slices.ContainsFunc(c.words[1:], setsKeyword):
+		j.cannotFollow(c.text, "the shell's -k option turns arguments into variables")
+	case c.facts.Class == program.Run && program.Lookup(c.name).OnlyReads():
+		j.cannotFollow(c.text, "the program given to "+quote(c.name)+" may start commands or write files")
+	case slices.ContainsFunc(c.facts.Outputs, isFile):
+		j.refuse(c.text, Redirect,
+			"The program given to "+quote(c.name)+" writes a file, which like a redirection is never allowed.",
+			"Let the command print its output.")
+	case c.facts.Interprets && stray:
+		j.refuse(c.text, DisallowedArg,
+			"An argument is not known in advance, and as an option it could give "+quote(c.name)+" another program.",
+			"Quote each expansion, and put `--` before the file names.")
+	case evaluates(c.name, c.words[1:]):
+		j.cannotFollow(c.text,
+			"a shell may evaluate an argument of "+quote(c.name)+" as arithmetic, which can run commands")
+	}
 }
 
 var (
@@ -128,9 +101,11 @@ var (
 	comparison = text.LazyRegexp(`^-(eq|ne|lt|le|gt|ge|v|t)$`)
 
 	// integers are the variables whose values bash or mksh evaluate on assignment.
-	integers = strings.Fields("RANDOM SRANDOM OPTIND SECONDS LINENO HISTCMD HISTSIZE COLUMNS LINES TMOUT BASHPID " +
-		"PGRP PPID USER_ID KSHEGID KSHGID KSHUID MAILCHECK")
+	integers = []string{"RANDOM", "SRANDOM", "OPTIND", "SECONDS", "LINENO", "HISTCMD", "HISTSIZE", "COLUMNS", "LINES",
+		"TMOUT", "BASHPID", "PGRP", "PPID", "USER_ID", "KSHEGID", "KSHGID", "KSHUID", "MAILCHECK"}
 )
+
+const evaluatesAssignment = "a shell may evaluate the assignment as arithmetic, which can run commands"
 
 func setsKeyword(w argv.Word) bool { return keyword().MatchString(w.Text) }
 
@@ -162,23 +137,6 @@ func evaluates(name string, args []argv.Word) bool {
 		}
 	}
 	return false
-}
-
-// assignRemote refuses an assignment that a shell would evaluate.
-func (j *judge) assignRemote(a program.Assignment) {
-	if a.Name.Open || strings.Contains(a.Name.Text, "[") ||
-		slices.Contains(integers, a.Name.Text) && !isNumber(a.Value) {
-		j.cannotFollow(show(a.Name.String()+"=…"),
-			"a shell may evaluate the assignment as arithmetic, which can run commands")
-	}
-}
-
-// openRemote judges the target of a redirection.
-func (j *judge) openRemote(file argv.Word) {
-	if j.strictRemote() && isFile(file) {
-		j.refuse(Redirect, file.String(), "A redirection to or from a file is never allowed.",
-			"Let the command print its output, and name input files as arguments. `2>&1` and `>/dev/null` are fine.")
-	}
 }
 
 // isFile reports whether a target may be other than the devices that every system has.

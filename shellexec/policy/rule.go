@@ -1,10 +1,11 @@
 package policy
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
-	"os/exec"
 	"path"
+	"slices"
 	"strings"
 
 	"mvdan.cc/sh/v3/pattern"
@@ -18,74 +19,63 @@ import (
 // rule is one of the user's rules, compiled.
 type rule struct {
 	Rule
-	name   argv.Glob  // the program's base name, or the variable's name
-	path   *argv.Glob // the program's absolute path, if the rule gives one
-	value  *argv.Glob // set if the rule is for a variable
-	remote bool       // path is matched as it is spelled
-	words  []string
-	args   argv.Pattern
-	size   int // how specific it is: its words after the program, less one for a glob of programs
+	name  argv.Glob  // the program's base name, or the variable's name
+	path  *argv.Glob // the program's absolute path, if the rule gives one
+	value *argv.Glob // set if the rule is for a variable
+	words []string
+	args  argv.Pattern
+	size  int // how specific it is: its words after the program, less one for a glob of programs
 }
 
-func compileRules(key Verdict, rules []Rule, p *Policy) ([]rule, error) {
-	compiled := make([]rule, len(rules))
-	for i, r := range rules {
-		compiled[i].Rule, compiled[i].remote = r, p.mode == Remote
-		if err := compiled[i].compile(p.root); err != nil {
-			return nil, &ConfigError{fmt.Sprintf("%s[%d]", key, i), fmt.Errorf("%q: %w", show(r.Pattern), err)}
+func (p *Policy) compile(into *[]rule, key Verdict, rules []Rule) error {
+	for i, source := range rules {
+		r := rule{Rule: source}
+		if err := r.compile(p); err != nil {
+			return &ConfigError{fmt.Sprintf("%s[%d]", key, i), fmt.Errorf("%q: %w", show(r.Pattern), err)}
 		}
+		*into = append(*into, r)
 	}
-	return compiled, nil
+	return nil
 }
 
-func (r *rule) compile(root string) error {
+func (r *rule) compile(p *Policy) error {
 	words, err := splitRule(r.Pattern)
 	if err != nil {
 		return err
 	}
+	glob := func(text string) *argv.Glob {
+		g, bad := argv.NewGlob(text)
+		err = cmp.Or(err, bad)
+		return &g
+	}
 	first := words[0]
-	if name, value, ok := strings.Cut(first, "="); ok {
-		if len(words) > 1 {
-			return errors.New("a variable and a command need a rule each")
-		}
-		g, err := argv.NewGlob(value)
-		if err != nil {
-			return err
-		}
-		r.value = &g
-		r.name, err = argv.NewGlob(name)
+	name, value, assigns := strings.Cut(first, "=")
+	switch short, suffixed := strings.CutSuffix(r.Pattern, ":*"); {
+	case assigns && len(words) > 1:
+		return errors.New("a variable and a command need a rule each")
+	case assigns:
+		r.value, r.name = glob(value), *glob(name)
 		return err
-	}
-	if strings.HasPrefix(first, "-") {
+	case strings.HasPrefix(first, "-"):
 		return errors.New("a rule starts with a program, not an option")
+	case suffixed && !strings.Contains(short, " "):
+		return fmt.Errorf("a rule matches any further arguments already; write %q", short)
+	case !strings.Contains(first, "/"):
+	case p.mode == Remote:
+		r.path = glob(path.Clean(first))
+	case pattern.HasMeta(first, 0):
+		r.path = glob(locateFile(workspace.Abs(pattern.QuoteMeta(p.root, 0), first)))
+	default:
+		r.path = glob(locateFile(workspace.Abs(p.root, first)))
 	}
-	if strings.HasSuffix(r.Pattern, ":*") && !strings.Contains(strings.TrimSuffix(r.Pattern, ":*"), " ") {
-		return fmt.Errorf("a rule matches any further arguments already; write %q", strings.TrimSuffix(r.Pattern, ":*"))
-	}
-	if strings.Contains(first, "/") {
-		base := root
-		if pattern.HasMeta(first, 0) {
-			base = pattern.QuoteMeta(root, 0)
-		}
-		full := path.Clean(first)
-		if !r.remote {
-			full = locateFile(workspace.Abs(base, first))
-		}
-		g, err := argv.NewGlob(full)
-		if err != nil {
-			return err
-		}
-		r.path = &g
-	}
-	name := baseName(first)
-	if r.name, err = argv.NewGlob(name); err != nil {
+	if r.name = *glob(baseName(first)); err != nil {
 		return err
 	}
 	// A closing "*" adds nothing: "git push *" is meant to match "git push" too.
 	for r.words = words[1:]; len(r.words) > 0 && r.words[len(r.words)-1] == "*"; {
 		r.words = r.words[:len(r.words)-1]
 	}
-	if r.args, err = program.Lookup(name).Syntax.Compile(r.words); err != nil {
+	if r.args, err = program.Lookup(baseName(first)).Syntax.Compile(r.words); err != nil {
 		return err
 	}
 	operands, options := r.args.Size()
@@ -103,7 +93,7 @@ func splitRule(text string) ([]string, error) {
 			return nil, errors.New("a rule is one command's words: quote operators, and give each command of a " +
 				"pipeline its own rule")
 		}
-		word := argv.Reader{Home: "~"}.Value(w)
+		word := argv.Reader{Tilde: "~"}.Value(w)
 		if word.Open {
 			return nil, errors.New("a rule is not expanded: put $ in single quotes, or use a glob")
 		}
@@ -144,17 +134,18 @@ func (r *rule) covers(t target, broad bool) bool {
 	switch {
 	case r.path == nil:
 		return broad || t.place == installed || r.Pattern == "*"
-	case r.remote:
-		return r.coversRemote(t, broad)
-	case t.path != "":
+	case t.path != "" && !t.remote:
 		return r.path.Matches(locateFile(t.path)) || r.path.Matches(workspace.Resolve(t.path))
 	case broad && !r.name.Wild():
 		return true
+	case t.remote:
+		// It goes by the spelling, and where ".." leads depends on symlinks.
+		climbs := slices.Contains(strings.Split(t.path, "/"), "..")
+		return t.path != "" && (broad || !climbs) && r.path.Matches(path.Clean(t.path))
 	case t.place != installed:
 		return false
 	}
-	found, err := exec.LookPath(t.name)
-	return err == nil && r.path.Matches(locateFile(found))
+	return r.path.Matches(lookPath(t.name))
 }
 
 // bestMatch returns the rule that matches most surely, and the most specific of those.
@@ -179,3 +170,24 @@ func matchVariable(rules []rule, name string, value argv.Word) (best *rule, how 
 	}
 	return best, how
 }
+
+// restricts reports whether the user has rules that deny or ask.
+func (p *Policy) restricts() bool { return len(p.deny)+len(p.ask) > 0 }
+
+// finding returns what one of the user's rules says.
+func (r *rule) finding(v Verdict) finding {
+	f := found(v, r.Pattern, "The rule "+quote(r.Pattern)+" needs approval for this command.", askUser)
+	if v == Deny {
+		f.Detail = "The rule " + quote(r.Pattern) + " denies this command."
+		f.suggestion = "Do the work another way, or ask the user to run it."
+	}
+	f.explicit, f.suggestion = true, cmp.Or(r.Message, f.suggestion)
+	return f
+}
+
+// mayMatch builds the finding on a command that may or may not match a restriction.
+func mayMatch(key string) finding {
+	return doubt(key, "An argument is not known in advance, so this may be "+quote(key)+".", writeArguments)
+}
+
+const writeArguments = "Write the arguments out, or use a `for` or `while read` loop in place of xargs or `sh -c`."

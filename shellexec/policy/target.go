@@ -1,11 +1,15 @@
 package policy
 
 import (
+	"cmp"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 
+	"github.com/sinkguard/sinkguard/internal/rules/program"
 	"github.com/sinkguard/sinkguard/internal/workspace"
 )
 
@@ -20,9 +24,10 @@ const (
 
 // target is the program that a command names.
 type target struct {
-	name  string // its base name
-	path  string // absolute; empty if unknown
-	place place
+	name   string // its base name
+	path   string // absolute; empty if unknown
+	place  place
+	remote bool // it is on another machine, so path is as it was spelled
 }
 
 func baseName(program string) string {
@@ -33,35 +38,45 @@ func baseName(program string) string {
 	return name
 }
 
-func (j *judge) locate(c call) target {
+func (j *judge) locate(c *call) target {
 	spelled := c.words[0].Text
-	if j.mode == Remote {
-		return locateRemote(spelled)
-	}
-	t := target{name: baseName(spelled)}
-	if !strings.Contains(spelled, "/") {
-		if c.found != "" {
-			if t.path = j.abs(c.found); j.inRoot(t.path) {
-				t.place = inWorkspace
-			}
+	t, bare := target{name: baseName(spelled)}, !strings.Contains(spelled, "/")
+	for _, dir := range j.addedPath {
+		file := filepath.Join(dir, spelled)
+		if bare && c.found == "" && !program.Lookup(spelled).IsBuiltin() && workspace.Exists(file) && j.inRoot(file) {
+			c.found = file
 		}
-		return t
 	}
-	if t.path = j.abs(spelled); t.path == "" || j.inRoot(t.path) {
-		t.place = inWorkspace
+	switch {
+	case j.mode == Remote:
+		return locateRemote(spelled)
+	case bare && c.found == "":
 		return t
-	}
-	if j.onPath(t.name) == locateFile(t.path) {
-		return t
-	}
-	switch j.access(filepath.Dir(t.path)) {
-	case workspace.Readable:
-	case workspace.Writable, workspace.Protected:
-		t.place = inWorkspace
+	case bare:
+		t.path = j.abs(c.found)
 	default:
-		t.place = elsewhere
+		t.path = j.abs(spelled)
+	}
+	if t.path == "" && !bare || j.inRoot(t.path) {
+		t.place = inWorkspace
+	} else if !bare {
+		switch access := j.access(filepath.Dir(t.path)); {
+		case access == workspace.Readable, lookPath(t.name) == locateFile(t.path):
+		case access == workspace.Writable, access == workspace.Protected:
+			t.place = inWorkspace
+		default:
+			t.place = elsewhere
+		}
 	}
 	return t
+}
+
+// lookPath returns the file that a name finds on the server's PATH, or "".
+func lookPath(name string) string {
+	if path, err := exec.LookPath(name); err == nil {
+		return locateFile(path)
+	}
+	return ""
 }
 
 // names reports whether a command's name, as bash looks it up, leads to the file at path.
@@ -72,30 +87,79 @@ func (j *judge) names(name, path string) bool {
 	return name == filepath.Base(path)
 }
 
-// inRoot reports whether a program's file, or the link to it, is in the workspace.
-func (j *judge) inRoot(path string) bool {
-	return workspace.Within(j.root, locateFile(path))
-}
-
-// locateFile resolves the symlinks in a path's directory, but not its last name.
-func locateFile(path string) string {
-	dir, name := filepath.Split(path)
-	return filepath.Join(workspace.Resolve(dir), name)
-}
-
 // hasNodeTool reports whether the project has installed a tool, so that npx need not fetch it.
 func (j *judge) hasNodeTool(name string) bool {
 	if j.mode == Remote || strings.ContainsAny(name, "/@") {
 		return false
 	}
-	dir := j.root
-	if j.dir != "" {
-		dir = workspace.Resolve(j.dir)
-	}
-	for dir := range j.upToRoot(dir) {
+	for dir := workspace.Resolve(cmp.Or(j.dir, j.root)); workspace.Within(j.root, dir); dir = filepath.Dir(dir) {
 		if info, err := os.Stat(filepath.Join(dir, "node_modules", ".bin", name)); err == nil && !info.IsDir() {
 			return true
 		}
+		if dir == j.root || !j.chargePath(dir) {
+			break
+		}
 	}
 	return false
+}
+
+// missing is the ask for a program that does not exist now. Nobody is asked about one
+// that cannot exist by the time it is started: bash only reports it.
+type missing struct {
+	finding
+	files     []string // where it would be found
+	rechecked bool     // it will be judged again if it starts
+}
+
+// absent returns the files at which a program is looked for, if none of them exists.
+func (j *judge) absent(c *call) (files []string) {
+	switch name := c.words[0].Text; {
+	case j.searchPath == "", c.found != "", c.kind != program.Certain, c.facts.IsBuiltin:
+		return nil
+	case strings.Contains(name, "/"):
+		files = []string{c.path}
+	default:
+		files = j.candidates(c.name)
+	}
+	if slices.ContainsFunc(files, mayExist) {
+		return nil
+	}
+	return files
+}
+
+// candidates returns the files that a name may find on the script's PATH. An unknown one is "".
+func (j *judge) candidates(name string) (files []string) {
+	for _, dir := range filepath.SplitList(j.searchPath) {
+		files = append(files, j.abs(filepath.Join(dir, name)))
+	}
+	return files
+}
+
+func mayExist(file string) bool { return file == "" || workspace.Exists(file) }
+
+// settleMissing asks for the missing programs after all, if the rest of the script may
+// change PATH or create them. One that the tables do not know is more likely a mistake
+// or a sourced function, so it is left to be judged if it starts.
+func (j *judge) settleMissing() {
+	writable := func(file string) bool {
+		return j.mode == Unconfined && j.RunsCode || j.access(file) >= workspace.Protected
+	}
+	for _, m := range j.missing {
+		mayAppear := j.changes && (j.setsPath || j.acts && slices.ContainsFunc(m.files, writable))
+		if mayAppear && (!m.byDefault || !m.rechecked) {
+			j.add(m.Command, m.finding)
+		} else {
+			j.active(m.Command, "not found")
+		}
+	}
+}
+
+// changedPath returns the PATH among changes to the environment, or "".
+func changedPath(env []string) string {
+	for _, pair := range env {
+		if value, ok := strings.CutPrefix(pair, "PATH="); ok {
+			return value
+		}
+	}
+	return ""
 }

@@ -8,13 +8,11 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/sinkguard/sinkguard/internal/rules/argv"
-	"github.com/sinkguard/sinkguard/internal/rules/program"
 	"github.com/sinkguard/sinkguard/internal/text"
 )
 
 func (j *judge) script(s *script) {
-	j.checkReading(s)
-	j.mayDeclare(s.functions)
+	j.begin(s)
 	declared := 0
 	for i, stmt := range s.file.Stmts {
 		// Functions that are declared in a row may call each other.
@@ -28,6 +26,14 @@ func (j *judge) script(s *script) {
 		}
 		j.list(stmt)
 	}
+}
+
+// begin notes what holds for the whole of s.
+func (j *judge) begin(s *script) {
+	if s.ambiguity != "" && !j.strictRemote() {
+		j.mayHideCommand(show(s.src), "bash may read "+s.ambiguity+" differently from the policy's parser")
+	}
+	j.mayDeclare(s.functions)
 }
 
 func (j *judge) list(stmts ...*syntax.Stmt) {
@@ -49,19 +55,37 @@ func (j *judge) subshell(stmts ...*syntax.Stmt) {
 // branch judges statements that may or may not run.
 func (j *judge) branch(stmts ...*syntax.Stmt) {
 	dir := j.dir
-	j.branches++
+	j.conditional = true
 	if j.list(stmts...); j.dir != dir {
 		j.dir = ""
 	}
-	j.branches--
 }
 
 // loop judges statements that may run many times.
 func (j *judge) loop(stmts []*syntax.Stmt) {
 	dir := j.dir
+	j.unordered = true
 	if j.branch(stmts...); j.dir != dir && j.noRecheck && j.mode == Unconfined {
 		j.branch(stmts...) // later turns start in an unknown directory
 	}
+}
+
+// aside runs f for commands that run at another time, with an input of unknown content.
+func (j *judge) aside(f func()) {
+	outer := j.flow
+	j.unordered, j.stdin = true, input{fed: true}
+	f()
+	j.flow = outer
+}
+
+// captured judges a subshell whose output goes to another command, and returns
+// the size of the largest literal text in that output.
+func (j *judge) captured(stmts ...*syntax.Stmt) (size int) {
+	stdout := j.stdout
+	j.stdout = &size
+	j.subshell(stmts...)
+	j.stdout = stdout
+	return size
 }
 
 func (j *judge) walk(n syntax.Node) { syntax.Walk(n, j.visit) }
@@ -87,7 +111,7 @@ func (j *judge) visit(n syntax.Node) bool {
 	case *syntax.CmdSubst:
 		j.captured(n.Stmts...)
 	case *syntax.ProcSubst:
-		j.withUnknownStdin(func() { j.captured(n.Stmts...) })
+		j.aside(func() { j.captured(n.Stmts...) })
 	case *syntax.IfClause:
 		for ; n != nil; n = n.Else {
 			j.branch(n.Cond...)
@@ -109,13 +133,12 @@ func (j *judge) visit(n syntax.Node) bool {
 		if n.Name != nil {
 			j.walk(n.Name)
 		}
-		j.withUnknownStdin(func() { j.subshell(n.Stmt) })
+		j.aside(func() { j.subshell(n.Stmt) })
 	case *syntax.TimeClause:
 		j.timed(n.Stmt)
 		return true
 	case *syntax.WordIter:
-		j.assign(program.Assignment{Name: argv.Word{Text: n.Name.Value},
-			Value: argv.Word{Open: true, Final: j.noRecheck}})
+		j.assign(n.Name.Value, argv.Word{Open: true, Final: j.noRecheck})
 		return true
 	case *syntax.ParamExp:
 		j.parameter(n)
@@ -133,33 +156,86 @@ func (j *judge) visit(n syntax.Node) bool {
 			j.cannotFollow(show(n.Pattern.Value), "a pattern holds a substitution")
 		}
 	case nil, *syntax.Comment, *syntax.Word, *syntax.DblQuoted, *syntax.Assign, *syntax.ArrayExpr, *syntax.ArrayElem,
-		*syntax.Redirect,
-		*syntax.CaseClause, *syntax.CStyleLoop, *syntax.LetClause,
+		*syntax.Redirect, *syntax.CaseClause, *syntax.CStyleLoop, *syntax.LetClause,
 		*syntax.ArithmExp, *syntax.ArithmCmd, *syntax.BinaryArithm, *syntax.UnaryArithm, *syntax.ParenArithm,
 		*syntax.TestClause, *syntax.BinaryTest, *syntax.ParenTest:
 		return true
 	default:
-		j.refuse(Unsupported, "", fmt.Sprintf("The policy cannot judge a construct of type %T.", n),
+		j.refuse("", Unsupported, fmt.Sprintf("The policy cannot judge a construct of type %T.", n),
 			"Rewrite it with plain commands.")
 	}
 	return false
 }
 
+func (j *judge) statement(s *syntax.Stmt) {
+	outer := j.shell
+	j.unordered = j.unordered || s.Background
+	own := j.flow
+	call, simple := s.Cmd.(*syntax.CallExpr)
+	for _, r := range s.Redirs {
+		j.walk(r)
+		j.redirect(r, &own)
+	}
+	if !simple && own.stdin.text != outer.stdin.text {
+		own.stdin.text = nil // any command inside may read a part
+	}
+	if j.flow = own; s.Cmd != nil {
+		j.walk(s.Cmd)
+	}
+	if j.flow = outer.flow; simple && len(call.Args) == 1 && call.Args[0].Lit() == "exec" {
+		j.stdin, j.stdout = input{fed: own.stdin.fed}, own.stdout
+	}
+	if s.Background {
+		j.dir, j.unsure = outer.dir, outer.unsure
+	}
+}
+
+// redirect judges a redirection, and applies it to a command's streams.
+func (j *judge) redirect(r *syntax.Redirect, s *flow) {
+	is := func(fd string) bool { return r.N == nil || r.N.Value == fd }
+	document := r.Op == syntax.Hdoc || r.Op == syntax.DashHdoc || r.Op == syntax.WordHdoc
+	reads := r.Op == syntax.RdrIn || r.Op == syntax.RdrInOut || r.Op == syntax.DplIn
+	if document || reads {
+		s.stdin = input{fed: true}
+	}
+	switch {
+	case r.Op == syntax.WordHdoc && is("0"):
+		word := j.reader().Value(r.Word)
+		s.stdin = input{true, &word, word.Known() + len("\n")}
+	case document && is("0"):
+		word := j.reader().Document(r)
+		s.stdin = input{true, &word, word.Known()}
+	case !document:
+		for _, file := range j.fields(nil, r.Word) {
+			descriptor := r.Op == syntax.DplIn ||
+				r.Op == syntax.DplOut && !file.Open && strings.Trim(file.Text, "0123456789-") == ""
+			if r.Op == syntax.RdrIn {
+				j.open(file, false)
+			} else if !descriptor {
+				j.save(file, r.Op == syntax.AppOut || r.Op == syntax.AppAll || r.Op == syntax.RdrInOut)
+			}
+			if !reads && is("1") {
+				if s.stdout = nil; !descriptor && !isStream(file) {
+					s.stdout = &j.LiteralWrite
+				}
+			}
+		}
+	}
+}
+
 func (j *judge) binary(b *syntax.BinaryCmd) {
 	if b.Op == syntax.Pipe || b.Op == syntax.PipeAll {
+		unordered := j.unordered
+		j.unordered = true
 		size := j.captured(b.X)
-		j.withUnknownStdin(func() {
-			j.stdin.literal = size
-			j.subshell(b.Y)
-		})
+		j.unordered, j.stdin = unordered, input{fed: true, literal: size}
+		j.subshell(b.Y)
 		return
 	}
 	start := j.dir
 	j.walk(b.X)
 	left := j.dir
-	j.branches++
-	defer func() { j.branches-- }()
-	if b.Op == syntax.AndStmt {
+	if j.conditional = true; b.Op == syntax.AndStmt {
 		j.walk(b.Y)
 		j.unsure = j.unsure || j.dir != left
 		return
@@ -179,7 +255,7 @@ func (j *judge) binary(b *syntax.BinaryCmd) {
 func (j *judge) call(c *syntax.CallExpr) {
 	for _, a := range c.Assigns {
 		j.walk(a)
-		j.assign(program.Assignment{Name: argv.Word{Text: a.Name.Value}, Value: j.assigned(a)})
+		j.assign(a.Name.Value, j.assigned(a))
 	}
 	words := make([]argv.Word, 0, len(c.Args))
 	for _, w := range c.Args {
@@ -222,19 +298,16 @@ func (j *judge) assigned(a *syntax.Assign) argv.Word {
 // declaration judges export, declare and their kin as the commands that they are.
 func (j *judge) declaration(d *syntax.DeclClause) {
 	words := argv.Literal(d.Variant.Value)
-	for _, list := range [][]*syntax.Assign{d.Assigns, d.Args} {
-		for _, a := range list {
-			j.walk(a)
-			switch {
-			case a.Name == nil:
-				words = j.fields(words, a.Value)
-			case a.Naked:
-				words = append(words, argv.Word{Text: a.Name.Value})
-			default:
-				w := j.assigned(a)
-				w.Text = a.Name.Value + "=" + w.Text
-				words = append(words, w)
-			}
+	for _, a := range slices.Concat(d.Assigns, d.Args) {
+		switch j.walk(a); {
+		case a.Name == nil:
+			words = j.fields(words, a.Value)
+		case a.Naked:
+			words = append(words, argv.Word{Text: a.Name.Value})
+		default:
+			w := j.assigned(a)
+			w.Text = a.Name.Value + "=" + w.Text
+			words = append(words, w)
 		}
 	}
 	j.command(call{words: words})
@@ -246,7 +319,7 @@ func (j *judge) parameter(p *syntax.ParamExp) {
 	}
 	switch op := p.Exp.Op; {
 	case op == syntax.AssignUnset, op == syntax.AssignUnsetOrNull:
-		j.assign(program.Assignment{Name: argv.Word{Text: p.Param.Value}, Value: j.reader().Value(p.Exp.Word)})
+		j.assign(p.Param.Value, j.reader().Value(p.Exp.Word))
 	case op == syntax.OtherParamOps && j.reader().Value(p.Exp.Word).CouldBe("P"):
 		j.mayHideCommand("${"+show(p.Param.Value)+"@P}", "it expands a value as a prompt")
 	}
@@ -262,5 +335,3 @@ func (j *judge) subscript(s string) {
 }
 
 var activeSubscript = text.LazyRegexp(`(^|\w)\[[^]]*(\$\(|\x60)`)
-
-func hasSubstitution(s string) bool { return strings.Contains(s, "$(") || strings.Contains(s, "`") }

@@ -18,6 +18,8 @@ const (
 	Dir     Role = '/' // a directory to work in
 	Script  Role = '!' // a command line for a shell
 	Program Role = '^' // the name of a program to start
+	Name    Role = '$' // the name of a variable that is set
+	Setting Role = '%' // NAME=value, for the command that is started
 )
 
 type declared struct {
@@ -25,6 +27,7 @@ type declared struct {
 	role     Role
 	attached bool // the value is optional, so it never is the next argument
 	pair     bool // takes two values
+	unknown  bool // it is not declared after all
 }
 
 // Syntax is how one program reads its arguments.
@@ -33,20 +36,18 @@ type Syntax struct {
 	SingleDash bool // -name is one option, not four
 	Complete   bool // an option that is not declared takes no value
 
-	// Sub holds the syntax of what follows each subcommand.
-	Sub map[string]*Syntax
-
-	options map[string]declared
-	long    []string
+	sub     map[string]*Syntax // of what follows each subcommand
 	verbs   map[string]string
+	options map[string]declared
+	sorted  []string // the keys of options
 }
 
-// Declare returns the syntax for a list of options such as
+// Declare sets the options from a list such as
 // "-f,--force -o,--output=> -i,--in-place?". Commas join aliases, and the last
 // is the option's name. "=" marks a value and may be followed by a [Role], "?"
 // in its place marks a value that can only be attached, and "=2" two values.
-func Declare(options string) *Syntax {
-	s := &Syntax{options: map[string]declared{}}
+func (s *Syntax) Declare(options string) {
+	s.options = map[string]declared{}
 	for _, field := range strings.Fields(options) {
 		var d declared
 		if i := strings.IndexAny(field, "=?"); i >= 0 {
@@ -62,22 +63,28 @@ func Declare(options string) *Syntax {
 			s.options[name] = d
 		}
 	}
-	for _, name := range slices.Sorted(maps.Keys(s.options)) {
-		if strings.HasPrefix(name, "--") {
-			s.long = append(s.long, name)
-		}
+	s.sorted = slices.Sorted(maps.Keys(s.options))
+}
+
+// DeclareSub sets the options that follow some subcommands.
+func (s *Syntax) DeclareSub(verbs, options string) {
+	if s.sub == nil {
+		s.sub = map[string]*Syntax{}
 	}
-	return s
+	sub := &Syntax{}
+	sub.Declare(options)
+	for verb := range strings.FieldsSeq(verbs) {
+		s.sub[verb] = sub
+	}
 }
 
 // Alias declares other names for subcommands, such as "i,add,install t,test".
 // The last of each group is the name that rules are matched against.
 func (s *Syntax) Alias(groups string) {
 	s.verbs = map[string]string{}
-	for _, group := range strings.Fields(groups) {
-		names := strings.Split(group, ",")
-		for _, name := range names {
-			s.verbs[name] = names[len(names)-1]
+	for group := range strings.FieldsSeq(groups) {
+		for name := range strings.SplitSeq(group, ",") {
+			s.verbs[name] = group[strings.LastIndex(group, ",")+1:]
 		}
 	}
 }
@@ -90,14 +97,12 @@ type Option struct {
 	Index int // position among the arguments
 	End   int // index of the first argument after the option and its value
 
-	declared bool
+	Declared bool // the syntax knows it
+
 	ofSub    bool // it stands after the subcommand
 	hasValue bool
 	next     *Word // the operand after an option that may take a value
 }
-
-// Declared reports whether the syntax knows the option.
-func (o Option) Declared() bool { return o.declared }
 
 // Operand is an argument that is not an option.
 type Operand struct {
@@ -164,7 +169,7 @@ func (s *Syntax) Parse(words []Word) *Args {
 				o.Index, o.End, o.ofSub = index, i+1, s != top
 			}
 			last := &a.Options[len(a.Options)-1]
-			pending = !last.declared && !last.hasValue && !s.Complete
+			pending = !last.Declared && !last.hasValue && !s.Complete
 			if last.Value.Many && last.Value.MaybeOption() {
 				// The value may split, and the rest of it be anything.
 				a.Operands = append(a.Operands, Operand{Word: last.Value, Index: i, maybeOption: true})
@@ -177,10 +182,10 @@ func (s *Syntax) Parse(words []Word) *Args {
 				w.Text = verb
 			}
 			a.Operands = append(a.Operands, Operand{w, i, pending, !ended && w.MaybeOption()})
-			if sub := s.Sub[w.Text]; sub != nil && !w.Open {
+			if sub := s.sub[w.Text]; sub != nil && !w.Open {
 				s = sub
-			} else if s.Sub != nil && !pending {
-				s = undeclared
+			} else if s.sub != nil && !pending {
+				s = &Syntax{}
 			} else if s.Ordered && !pending && !w.MaybeOption() {
 				ended = true
 			}
@@ -189,8 +194,6 @@ func (s *Syntax) Parse(words []Word) *Args {
 	}
 	return a
 }
-
-var undeclared = Declare("")
 
 // isOption reports whether w is an option whose name is known.
 func (s *Syntax) isOption(w Word) bool {
@@ -211,30 +214,28 @@ func (s *Syntax) option(a *Args, i int) int {
 	w := a.Words[i]
 	if s.SingleDash || w.Text[1] == '-' {
 		name, _, attached := strings.Cut(w.Text, "=")
-		d, ok := s.lookup(name)
-		o := Option{Name: d.name, Role: d.role, declared: ok}
-		if attached {
-			o.Value, o.hasValue = w.From(len(name)+1), true
-		}
-		return a.add(o, d, i)
+		return a.add(s.lookup(name), i, attached, len(name)+1)
 	}
 	for at := 1; at < len(w.Text); at++ {
-		d, ok := s.lookup("-" + w.Text[at:at+1])
-		o := Option{Name: d.name, Role: d.role, declared: ok}
-		if more := at+1 < len(w.Text); d.role != Flag && (more || w.Open) {
-			o.Value, o.hasValue = w.From(at+1), true
-		} else if more && w.Text[at+1] == '=' {
-			o.Value, o.hasValue = w.From(at+2), true
+		d, rest := s.lookup("-"+w.Text[at:at+1]), w.Text[at+1:]
+		if d.role != Flag {
+			return a.add(d, i, rest != "" || w.Open, at+1)
 		}
-		if end := a.add(o, d, i); o.hasValue || d.role != Flag {
-			return end
+		attached := strings.HasPrefix(rest, "=")
+		if a.add(d, i, attached, at+2); attached {
+			break
 		}
 	}
 	return i
 }
 
-func (a *Args) add(o Option, d declared, i int) int {
-	if d.role != Flag && !d.attached && !o.hasValue && i+1 < len(a.Words) {
+// add adds the option d in argument i, whose value may be attached at an offset. It
+// returns the last index it used.
+func (a *Args) add(d declared, i int, attached bool, offset int) int {
+	o := Option{Name: d.name, Role: d.role, Declared: !d.unknown}
+	if attached {
+		o.Value, o.hasValue = a.Words[i].From(offset), true
+	} else if d.role != Flag && !d.attached && i+1 < len(a.Words) {
 		i++
 		o.Value, o.hasValue = a.Words[i], true
 	}
@@ -246,17 +247,13 @@ func (a *Args) add(o Option, d declared, i int) int {
 }
 
 // lookup resolves aliases and abbreviations.
-func (s *Syntax) lookup(name string) (declared, bool) {
+func (s *Syntax) lookup(name string) declared {
 	if s.SingleDash && strings.HasPrefix(name, "--") {
 		name = name[1:]
 	}
-	if d, ok := s.options[name]; ok {
-		return d, true
+	i, found := slices.BinarySearch(s.sorted, name)
+	if found || len(name) > 2 && name[1] == '-' && i < len(s.sorted) && strings.HasPrefix(s.sorted[i], name) {
+		return s.options[s.sorted[i]]
 	}
-	if len(name) > 2 {
-		if i, _ := slices.BinarySearch(s.long, name); i < len(s.long) && strings.HasPrefix(s.long[i], name) {
-			return s.options[s.long[i]], true
-		}
-	}
-	return declared{name: name}, false
+	return declared{name: name, unknown: true}
 }

@@ -1,8 +1,10 @@
 package argv
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"mvdan.cc/sh/v3/pattern"
@@ -38,12 +40,9 @@ func NewGlob(s string) (Glob, error) {
 	if !pattern.HasMeta(s, 0) {
 		return Glob{text: s}, nil
 	}
-	expr, err := pattern.Regexp(s, pattern.EntireString)
-	if err != nil {
-		return Glob{}, fmt.Errorf("bad glob %q: %w", s, err)
-	}
+	expr, syntaxErr := pattern.Regexp(s, pattern.EntireString)
 	re, err := regexp.Compile(expr)
-	if err != nil {
+	if err = cmp.Or(syntaxErr, err); err != nil {
 		return Glob{}, fmt.Errorf("bad glob %q: %w", s, err)
 	}
 	return Glob{text: s[:strings.IndexAny(s, `*?[\`)], re: re}, nil
@@ -54,23 +53,18 @@ func (g Glob) Wild() bool { return g.re != nil }
 
 // Matches reports whether g matches s.
 func (g Glob) Matches(s string) bool {
-	if g.re != nil {
-		return g.re.MatchString(s)
-	}
-	return g.text == s
+	return g.re == nil && g.text == s || g.re != nil && g.re.MatchString(s)
 }
 
 // Match matches g against a word that may be open.
 func (g Glob) Match(w Word) Match {
 	switch {
-	case !w.Open:
-		if g.Matches(w.Text) {
-			return Yes
-		}
+	case !w.Open && g.Matches(w.Text):
+		return Yes
+	case !w.Open, g.re == nil && !w.CouldBe(g.text):
+		return No
 	case g.re == nil:
-		if w.CouldBe(g.text) {
-			return w.Doubt()
-		}
+		return w.Doubt()
 	case g.Matches(w.Text+w.Tail) && g.Matches(w.Text+"\x00"+w.Tail):
 		return Yes // only a "*" takes both nothing and a byte that no pattern holds
 	case strings.HasPrefix(w.Text, g.text), strings.HasPrefix(g.text, w.Text):
@@ -102,50 +96,37 @@ type wanted struct {
 }
 
 // Compile reads words by the syntax of the program that they are for.
-func (s *Syntax) Compile(words []string) (Pattern, error) {
-	a := s.Parse(Literal(words...))
-	var p Pattern
-	for _, asValues := range []bool{false, true} {
-		r, ambiguous, err := read(a, asValues)
-		if err != nil {
-			return Pattern{}, err
-		}
-		if p.readings = append(p.readings, r); !ambiguous {
-			break
-		}
+func (s *Syntax) Compile(words []string) (p Pattern, err error) {
+	glob := func(text string) *Glob {
+		g, bad := NewGlob(text)
+		err = cmp.Or(err, bad)
+		return &g
 	}
-	return p, nil
+	a := s.Parse(Literal(words...))
+	p.readings = []reading{read(a, false, glob)}
+	if slices.ContainsFunc(a.Operands, func(o Operand) bool { return o.maybeValue }) {
+		p.readings = append(p.readings, read(a, true, glob))
+	}
+	return p, err
 }
 
-func read(a *Args, asValues bool) (r reading, ambiguous bool, err error) {
+// read returns one reading of a. With asValues, each operand that may be an option's value is one.
+func read(a *Args, asValues bool, glob func(string) *Glob) (r reading) {
 	for _, o := range a.Operands {
-		if ambiguous = ambiguous || o.maybeValue; o.maybeValue && asValues {
-			continue
+		if !o.maybeValue || !asValues {
+			r.operands = append(r.operands, *glob(o.Text))
 		}
-		g, err := NewGlob(o.Text)
-		if err != nil {
-			return r, false, err
-		}
-		r.operands = append(r.operands, g)
 	}
 	for _, o := range a.Options {
-		w := wanted{declared: o.declared, ofSub: o.ofSub}
-		if w.name, err = NewGlob(o.Name); err != nil {
-			return r, false, err
-		}
+		w := wanted{name: *glob(o.Name), declared: o.Declared, ofSub: o.ofSub}
 		if asValues && o.next != nil {
-			o.Value, o.hasValue = *o.next, true
-		}
-		if o.hasValue {
-			g, err := NewGlob(o.Value.Text)
-			if err != nil {
-				return r, false, err
-			}
-			w.value = &g
+			w.value = glob(o.next.Text)
+		} else if o.hasValue {
+			w.value = glob(o.Value.Text)
 		}
 		r.options = append(r.options, w)
 	}
-	return r, ambiguous, nil
+	return r
 }
 
 // Size returns how many operands and options p names.
@@ -173,12 +154,8 @@ func (p Pattern) Match(a *Args, wary bool) Match {
 // matchOperands keeps, for each count of globs, how surely the operands so far
 // have matched that many.
 func matchOperands(globs []Glob, operands []Operand, wary, exact bool) Match {
-	var buf [8]Match
-	state := append(buf[:0], Yes)
-	for range globs {
-		state = append(state, No)
-	}
-	last := len(globs)
+	state, last := make([]Match, len(globs)+1), len(globs)
+	state[0] = Yes
 	for _, o := range operands {
 		skip := No
 		if wary && o.maybeValue {
@@ -213,10 +190,10 @@ func matchOperands(globs []Glob, operands []Operand, wary, exact bool) Match {
 func (w wanted) match(a *Args, wary bool) Match {
 	best := No
 	for _, o := range a.Options {
-		abbreviated := wary && !o.declared && len(o.Name) > 2 && strings.HasPrefix(w.name.text, o.Name)
+		abbreviated := wary && !o.Declared && len(o.Name) > 2 && strings.HasPrefix(w.name.text, o.Name)
 		switch {
 		case !abbreviated && !w.name.Matches(o.Name):
-		case w.declared && o.declared && w.ofSub != o.ofSub: // "git -C d branch" is no "git branch -C"
+		case w.declared && o.Declared && w.ofSub != o.ofSub: // "git -C d branch" is no "git branch -C"
 		case w.value == nil:
 			return Yes
 		case o.hasValue:

@@ -3,10 +3,13 @@
 package argv
 
 import (
+	"slices"
 	"strings"
 
 	"mvdan.cc/sh/v3/expand"
 	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/sinkguard/sinkguard/internal/text"
 )
 
 // Word is one argument, or what is known of it before expansion.
@@ -89,15 +92,17 @@ const (
 
 // Reader turns words of a syntax tree into what is known of their values.
 type Reader struct {
-	Home  string            // what a leading tilde stands for; empty if unknown
-	Vars  map[string]string // variables whose values are known, and have no space or wildcard
-	Final bool              // the expanded words will not be judged again
+	// What a leading tilde, $HOME and $TMPDIR stand for. Each is empty if unknown,
+	// and has no space or wildcard.
+	Tilde, Home, Temp string
+
+	Final bool // the expanded words will not be judged again
 }
 
 // Fields appends the arguments that w expands to. It does not modify w.
 func (r Reader) Fields(dst []Word, w *syntax.Word) []Word {
 	anything := Word{Open: true, Many: true, Final: r.Final}
-	braces := countBraces(w)
+	braces := strings.Count(Unquoted(w), "{")
 	if braces > maxBraces {
 		return append(dst, anything)
 	}
@@ -111,29 +116,27 @@ func (r Reader) Fields(dst []Word, w *syntax.Word) []Word {
 			return append(dst[:start], anything)
 		}
 		// Bash drops the empty results of a brace expansion.
-		if !isEmpty(each) {
+		if slices.ContainsFunc(each.Parts, hasText) {
 			dst = r.field(dst, each)
 		}
 	}
 	return dst
 }
 
-func countBraces(w *syntax.Word) (n int) {
+// Unquoted returns the text of w that is neither quoted nor expanded.
+func Unquoted(w *syntax.Word) string {
+	var b strings.Builder
 	for _, part := range w.Parts {
 		if lit, ok := part.(*syntax.Lit); ok {
-			n += strings.Count(lit.Value, "{")
+			b.WriteString(lit.Value)
 		}
 	}
-	return n
+	return b.String()
 }
 
-func isEmpty(w *syntax.Word) bool {
-	for _, part := range w.Parts {
-		if lit, ok := part.(*syntax.Lit); !ok || lit.Value != "" {
-			return false
-		}
-	}
-	return true
+func hasText(part syntax.WordPart) bool {
+	lit, ok := part.(*syntax.Lit)
+	return !ok || lit.Value != ""
 }
 
 func (r Reader) field(dst []Word, w *syntax.Word) []Word {
@@ -143,8 +146,7 @@ func (r Reader) field(dst []Word, w *syntax.Word) []Word {
 		return append(dst, Word{Open: true, Operand: true, Final: r.Final})
 	}
 	b := builder{Reader: r, globs: true}
-	b.parts(w.Parts)
-	word := b.word()
+	word := b.read(w.Parts)
 	if !b.splits {
 		return append(dst, word)
 	}
@@ -162,8 +164,7 @@ func (r Reader) Value(w *syntax.Word) Word {
 		return Word{}
 	}
 	b := builder{Reader: r}
-	b.parts(w.Parts)
-	return b.word()
+	return b.read(w.Parts)
 }
 
 // Document returns the text that a here-document feeds to its command.
@@ -182,19 +183,21 @@ func (r Reader) Document(doc *syntax.Redirect) Word {
 		case quoted:
 			b.text(lit.Value)
 		default:
-			b.text(unescape(lit.Value, "$`\\"))
+			b.text(documentEscapes.Replace(lit.Value))
 		}
 	}
 	word := b.word()
 	if doc.Op == syntax.DashHdoc {
-		lines := strings.Split(word.Text, "\n")
-		for i, line := range lines {
-			lines[i] = strings.TrimLeft(line, "\t")
-		}
-		word.Text = strings.Join(lines, "\n")
+		word.Text = leadingTabs().ReplaceAllString(word.Text, "")
 	}
 	return word
 }
+
+var (
+	leadingTabs     = text.LazyRegexp(`(?m)^\t+`)
+	documentEscapes = strings.NewReplacer("\\\n", "", `\$`, `$`, "\\`", "`", `\\`, `\`)
+	quotedEscapes   = strings.NewReplacer("\\\n", "", `\$`, `$`, "\\`", "`", `\\`, `\`, `\"`, `"`)
+)
 
 // builder gathers the known text before the first unknown part and after the last.
 type builder struct {
@@ -237,15 +240,19 @@ func (b *builder) pattern() {
 	b.open, b.glob, b.tail = true, true, nil
 }
 
-func (b *builder) parts(parts []syntax.WordPart) {
+// value adds text that is unknown if it is empty, and reports whether it is known.
+func (b *builder) value(s string) bool {
+	if b.text(s); s == "" {
+		b.unknown()
+	}
+	return s != ""
+}
+
+func (b *builder) read(parts []syntax.WordPart) Word {
 	for i, part := range parts {
 		switch part := part.(type) {
 		case *syntax.Lit:
-			s := part.Value
-			if i == 0 {
-				s = b.tilde(s)
-			}
-			b.unquoted(s)
+			b.unquoted(part.Value, i == 0)
 		case *syntax.SglQuoted:
 			b.single(part)
 		case *syntax.DblQuoted:
@@ -258,41 +265,33 @@ func (b *builder) parts(parts []syntax.WordPart) {
 		case *syntax.ArithmExp:
 			b.unknown()
 		default:
-			if !b.variable(part) {
-				b.unknown()
-				b.splits = true
-			}
+			b.splits = !b.value(b.variable(part)) || b.splits
 		}
 	}
+	return b.word()
 }
 
-// variable adds the value of a plain $NAME or ${NAME}, if that is known.
-func (b *builder) variable(part syntax.WordPart) bool {
-	p, ok := part.(*syntax.ParamExp)
-	if !ok || p.Param == nil || !p.Short && int(p.End().Offset()-p.Pos().Offset()) != len("${}")+len(p.Param.Value) {
-		return false
+// variable returns the value of a plain $NAME or ${NAME}, or "" if that is unknown.
+func (r Reader) variable(part syntax.WordPart) string {
+	switch p, ok := part.(*syntax.ParamExp); {
+	case !ok || p.Param == nil || p.Index != nil:
+	case !p.Short && int(p.End().Offset()-p.Pos().Offset()) != len("${}")+len(p.Param.Value):
+	case p.Param.Value == "HOME":
+		return r.Home
+	case p.Param.Value == "TMPDIR":
+		return r.Temp
 	}
-	value, ok := b.Vars[p.Param.Value]
-	if ok = ok && p.Index == nil; ok {
-		b.text(value)
-	}
-	return ok
+	return ""
 }
 
-func (b *builder) tilde(s string) string {
-	if !strings.HasPrefix(s, "~") {
-		return s
+func (b *builder) unquoted(s string, first bool) {
+	if user, _, _ := strings.Cut(s, "/"); first && strings.HasPrefix(user, "~") {
+		if s = s[len(user):]; user == "~" {
+			b.value(b.Tilde)
+		} else {
+			b.unknown()
+		}
 	}
-	user, _, _ := strings.Cut(s, "/")
-	if user == "~" && b.Home != "" {
-		b.text(b.Home)
-	} else {
-		b.unknown()
-	}
-	return s[len(user):]
-}
-
-func (b *builder) unquoted(s string) {
 	for i := 0; i < len(s); i++ {
 		switch c := s[i]; {
 		case c == '\\' && i+1 < len(s):
@@ -311,52 +310,23 @@ func (b *builder) unquoted(s string) {
 func (b *builder) single(q *syntax.SglQuoted) {
 	if !q.Dollar {
 		b.text(q.Value)
-		return
-	}
-	s, err := expand.Literal(&expand.Config{}, &syntax.Word{Parts: []syntax.WordPart{q}})
-	if err != nil {
+	} else if s, err := expand.Literal(&expand.Config{}, &syntax.Word{Parts: []syntax.WordPart{q}}); err == nil {
+		b.text(s)
+	} else {
 		b.unknown()
-		return
 	}
-	b.text(s)
 }
 
 func (b *builder) double(q *syntax.DblQuoted) {
 	for _, part := range q.Parts {
-		switch part := part.(type) {
-		case *syntax.Lit:
-			b.text(unescape(part.Value, "$`\"\\"))
-		case *syntax.ParamExp:
-			if b.variable(part) {
-				continue
-			}
-			b.unknown()
-			// "$@" and "${list[@]}" are several arguments in spite of the quotes.
-			list := part.Param == nil || part.Param.Value == "@" || part.Index != nil
-			b.splits = b.splits || list || part.Excl || part.Exp != nil
-		default:
-			b.unknown()
+		if lit, ok := part.(*syntax.Lit); ok {
+			b.text(quotedEscapes.Replace(lit.Value))
+			continue
+		}
+		b.value(b.variable(part))
+		// "$@" and "${list[@]}" are several arguments in spite of the quotes.
+		if p, ok := part.(*syntax.ParamExp); ok {
+			b.splits = b.splits || p.Param == nil || p.Param.Value == "@" || p.Index != nil || p.Excl || p.Exp != nil
 		}
 	}
-}
-
-// unescape removes escaped newlines, and each backslash before one of special.
-func unescape(s, special string) string {
-	if !strings.Contains(s, `\`) {
-		return s
-	}
-	var out strings.Builder
-	for i := 0; i < len(s); i++ {
-		if s[i] == '\\' && i+1 < len(s) {
-			if s[i+1] == '\n' {
-				i++
-				continue
-			}
-			if strings.IndexByte(special, s[i+1]) >= 0 {
-				i++
-			}
-		}
-		out.WriteByte(s[i])
-	}
-	return out.String()
 }

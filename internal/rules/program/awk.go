@@ -12,7 +12,8 @@ const awkWordBytes = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ012345
 
 var (
 	// awkCommand finds commands that an awk program spells out in full.
-	awkCommand = text.LazyRegexp(`system\s*\(\s*"([^"\\]*)"\s*\)|[^|]\|&?\s*"([^"\\]*)"\s*[;}\n]|"([^"\\]*)"\s*\|&?\s*getline`)
+	awkCommand = text.LazyRegexp(`system\s*\(\s*"([^"\\]*)"\s*\)|` +
+		`[^|]\|&?\s*"([^"\\]*)"\s*[;}\n]|"([^"\\]*)"\s*\|&?\s*getline`)
 	// awkStream matches the targets of ">" that are not files.
 	awkStream = text.LazyRegexp(`^>?\s*"/dev/(stderr|stdout|null)"\s*[;}\n]`)
 	// awkKeywords are the words after which a slash opens a regular expression.
@@ -34,7 +35,7 @@ func awk(f *Facts) {
 	}
 	f.raise(Run)
 	for _, m := range awkCommand().FindAllStringSubmatch(text, -1) {
-		f.Scripts = append(f.Scripts, argv.Word{Text: m[1] + m[2] + m[3]})
+		f.script(argv.Word{Text: m[1] + m[2] + m[3]})
 	}
 }
 

@@ -90,6 +90,7 @@ type Facts struct {
 	Doubt     *Case // a stricter case that a word which is never judged again may select
 	MayWrite  bool  // needs write access all the same: an open word may make it write, or it tests for that access
 	GitConfig bool  // writes git's configuration besides what its class says
+	Tracks    bool  // of git's configuration it writes only what git keeps of a branch, such as its upstream
 	Copies    bool  // passes its standard input on as it is, to its output and the paths that it saves
 	IsBuiltin bool  // bash runs it without starting a program
 	Builtin   bool  // its inner commands run in the calling shell
@@ -118,7 +119,10 @@ type Facts struct {
 	Dirs      []argv.Word // directories that it changes to first, in order
 	Moves     bool        // changes the calling shell's directory, to the last of Dirs
 	InPlace   bool        // changes files in its directory without naming them
+	Unpacks   []argv.Word // directories in which it may create symlinks that it does not name
+	Links     bool        // what it makes of each [Path.From] is a link
 
+	syntax                      *argv.Syntax
 	raisedFromRead, raisedToRun bool
 }
 
@@ -139,6 +143,17 @@ func (f *Facts) Inert() bool {
 	}
 	return !f.Starts() && (f.Class == Read || f.Class == Write && f.Copies)
 }
+
+// NamesFiles reports whether each file that the program called name changes has a path
+// that starts with one of Paths.
+func (f *Facts) NamesFiles(name string) bool {
+	plain := []string{"rm", "rmdir", "unlink", "mv", "cp", "mkdir", "touch", "chmod", "truncate", "sed", "gsed"}
+	return f.Class == Write && !f.MayWrite && !f.Links && f.Unpacks == nil && slices.Contains(plain, name)
+}
+
+// RunsCode reports whether an argument makes the program called name run code
+// that [Facts.Commands] does not list, whatever its class.
+func (f *Facts) RunsCode(name string) bool { return f.raisedToRun || namesHelper(name, f.Args.Words) }
 
 // verb reports whether operand i is known to be one of names.
 func (f *Facts) verb(i int, names ...string) bool {
@@ -163,6 +178,8 @@ func (f *Facts) startAs(kind Kind, words []argv.Word) {
 		f.Commands = append(f.Commands, Inner{words, kind})
 	}
 }
+
+func (f *Facts) script(line argv.Word) { f.Scripts = append(f.Scripts, line) }
 
 func (f *Facts) also(operands ...argv.Operand) { f.Also = append(f.Also, operands) }
 
@@ -197,11 +214,32 @@ func (f *Facts) option(o argv.Option) {
 		f.Scripts = append(f.Scripts, o.Value)
 	case argv.Program:
 		f.start([]argv.Word{o.Value, anyWords})
+	case argv.Name:
+		f.sets(o.Value)
+	case argv.Setting:
+		f.assignments([]argv.Word{o.Value})
 	case argv.Flag:
 		f.path(o.Value, Mentions)
-	case argv.Text:
 	}
 }
 
 // anyWords stands for arguments that a program makes up as it runs.
 var anyWords = argv.Word{Open: true, Many: true, Final: true}
+
+// index returns the position of the first word that is known to be one of texts, or -1.
+func index(words []argv.Word, texts ...string) int {
+	return slices.IndexFunc(words, func(w argv.Word) bool { return slices.ContainsFunc(texts, w.Is) })
+}
+
+// starts reports whether the first of words is known to be one of texts.
+func starts(words []argv.Word, texts ...string) bool {
+	return index(words[:min(1, len(words))], texts...) == 0
+}
+
+// skip returns words without the first, if that is text.
+func skip(words []argv.Word, text string) []argv.Word {
+	if starts(words, text) {
+		return words[1:]
+	}
+	return words
+}

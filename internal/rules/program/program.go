@@ -4,8 +4,9 @@
 package program
 
 import (
+	"cmp"
+	_ "embed"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -14,45 +15,25 @@ import (
 	"github.com/sinkguard/sinkguard/internal/text"
 )
 
-// entry is one row of the tables.
-type entry struct {
-	names   string // separated by spaces; "llvm-*" takes in a family
-	class   Class  // when no case matches
-	options string // see [argv.Declare]
-	style   style
-	sub     map[string]string // the options of subcommands, whose names may be several
-	aliases string            // other names of subcommands, as "i,add,install": the last is the name
+// table has a row for each program. Its head describes the format.
+//
+//go:embed programs.txt
+var table string
 
-	// unsafe lists options that write a file or run code, beyond those that a role
-	// or inspect shows. A closing "*" matches any rest, and a closing "/" asks for
-	// a path as the value. Only [Scan] uses it.
-	unsafe string
+var classNames = []string{"unknown", "neutral", "read", "write", "run", "git-config", "network", "install", "admin"}
 
-	// cases maps a class to patterns, separated by commas, in the form of a
-	// rule without its program. A closing "$" admits no further operand. The
-	// most specific match wins, and the strictest of those.
-	cases map[Class]string
-
-	// inspect adds what the options and cases cannot say. Without it, each
-	// operand may be a path.
-	inspect func(*Facts)
-}
-
-type style int
-
-const (
-	ordered    style = 1 << iota // options end at the first operand
-	singleDash                   // -name is one option
-	complete                     // undeclared options take no value
-	verbs                        // its first operand is a subcommand, also one that no case names
-)
-
-// Program is a compiled row of the tables.
+// Program is a row of the table.
 type Program struct {
-	entry
-	Syntax   *argv.Syntax
-	patterns []casePattern
-	writable bool // some option writes a file or starts a program
+	Syntax *argv.Syntax
+
+	class      Class    // when no case matches
+	attributes []string // its lines, which are compiled on first use
+	compiled   sync.Once
+
+	style, unsafe []string
+	cases         []casePattern
+	inspect       []func(*Facts)
+	writable      bool // some option writes a file or starts a program
 }
 
 type casePattern struct {
@@ -61,103 +42,120 @@ type casePattern struct {
 	rank int
 }
 
-var programs = sync.OnceValue(func() map[string]func() *Program {
-	all := map[string]func() *Program{}
-	for _, e := range slices.Concat(builtins, wrappers, textTools, fileTools, gitTools, devTools, networkTools,
-		unclassified, systemTools) {
-		compiled := sync.OnceValue(e.compile)
-		for _, name := range strings.Fields(e.names) {
-			if all[name] != nil {
-				panic("program: two rows for " + name)
+var unknown = &Program{}
+
+// programs holds the rows by name.
+var programs = sync.OnceValue(func() map[string]*Program {
+	all := make(map[string]*Program, 1024)
+	var row *Program
+	for line := range strings.Lines(strings.ReplaceAll(table, "\n\t\t", " ")) {
+		if line[0] == '\t' {
+			row.attributes = append(row.attributes, line)
+		} else if class, names, ok := strings.Cut(line, ":"); ok && line[0] != '#' {
+			row = &Program{class: Class(slices.Index(classNames, class))}
+			for name := range strings.FieldsSeq(names) {
+				all[name] = row
 			}
-			all[name] = compiled
 		}
 	}
 	return all
 })
 
-var unknown = entry{}.compile()
+func (p *Program) compile() {
+	p.Syntax, p.inspect = &argv.Syntax{}, []func(*Facts){each(Mentions)}
+	for _, line := range p.attributes {
+		key, value, _ := strings.Cut(strings.TrimSpace(line), ": ")
+		switch key, verbs, _ := strings.Cut(key, " "); key {
+		case "style":
+			p.style = strings.Fields(value)
+			p.Syntax.Ordered, p.Syntax.Complete = p.is("ordered"), p.is("complete")
+			p.Syntax.SingleDash = p.is("single-dash")
+		case "options":
+			p.writable = strings.ContainsAny(value, ">!^")
+			p.Syntax.Declare(value)
+		case "aliases":
+			p.Syntax.Alias(value)
+		case "sub":
+			p.Syntax.DeclareSub(verbs, value)
+		case "unsafe":
+			p.unsafe = strings.Fields(value)
+		case "inspect":
+			p.inspect = nil
+			for name := range strings.FieldsSeq(value) {
+				p.inspect = append(p.inspect, inspectors()[name])
+			}
+		default:
+			for text := range strings.SplitSeq(value, ",") {
+				p.addCase(Class(slices.Index(classNames, key)), text)
+			}
+		}
+	}
+}
 
-func (e entry) compile() *Program {
-	p := &Program{entry: e, Syntax: argv.Declare(e.options), writable: strings.ContainsAny(e.options, ">!^")}
-	p.Syntax.Ordered = e.style&ordered != 0
-	p.Syntax.SingleDash = e.style&singleDash != 0
-	p.Syntax.Complete = e.style&complete != 0
-	p.Syntax.Alias(e.aliases)
-	if e.sub != nil {
-		p.Syntax.Sub = map[string]*argv.Syntax{}
+func (p *Program) is(style string) bool { return slices.Contains(p.style, style) }
+
+func (p *Program) addCase(class Class, text string) {
+	text, exact := strings.CutSuffix(text, "$")
+	words := strings.Fields(text)
+	pattern, err := p.Syntax.Compile(words)
+	if err != nil || class < 0 {
+		panic(fmt.Sprintf("program: case %q of class %d: %v", text, class, err))
 	}
-	for names, options := range e.sub {
-		for _, name := range strings.Fields(names) {
-			p.Syntax.Sub[name] = argv.Declare(options)
-		}
+	operands, options := pattern.Size()
+	rank := 2*operands + 4*options
+	if pattern.Exact = exact; exact {
+		rank++
 	}
-	for _, class := range slices.Sorted(maps.Keys(e.cases)) {
-		for text := range strings.SplitSeq(e.cases[class], ",") {
-			text, exact := strings.CutSuffix(text, "$")
-			words := strings.Fields(text)
-			pattern, err := p.Syntax.Compile(words)
-			if err != nil {
-				panic(fmt.Sprintf("program: case %q of %s: %v", text, e.names, err))
-			}
-			pattern.Exact = exact
-			operands, options := pattern.Size()
-			rank := 2*operands + 4*options
-			if exact {
-				rank++
-			}
-			c := Case{class, strings.Join(words, " "), operands + options, operands > 0}
-			p.patterns = append(p.patterns, casePattern{c, pattern, 100*rank + class.rank()})
-		}
-	}
-	return p
+	c := Case{class, strings.Join(words, " "), operands + options, operands > 0}
+	p.cases = append(p.cases, casePattern{c, pattern, 100*rank + class.rank()})
 }
 
 // Lookup returns what is known of the program with a base name. A version, a
 // file system or a target, as in python3.12 or mkfs.ext4, makes no difference.
 func Lookup(name string) *Program {
 	all := programs()
-	if p := all[name]; p != nil {
-		return p()
-	}
+	p := all[name]
 	if stem, _, _ := strings.Cut(name, "."); stem == "mkfs" || stem == "fsck" {
-		return all[stem]()
+		p = all[stem]
+	} else if p == nil {
+		p = all[Unversioned(name)]
 	}
-	if p := all[Unversioned(name)]; p != nil {
-		return p()
+	if family, _, ok := strings.Cut(name, "-"); p == nil && ok {
+		p = cmp.Or(all[family+"-*"], all[crossTool().ReplaceAllString(name, "$1")])
 	}
-	if family, _, ok := strings.Cut(name, "-"); ok && all[family+"-*"] != nil {
-		return all[family+"-*"]()
-	}
-	if m := crossTool().FindStringSubmatch(name); m != nil {
-		return all[m[1]]()
-	}
-	return unknown
+	p = cmp.Or(p, unknown)
+	p.compiled.Do(p.compile)
+	return p
 }
 
 // Known reports whether the tables have the program.
 func Known(name string) bool { return Lookup(name) != unknown }
 
 // crossTool matches a compiler or one of its tools behind a target, as in aarch64-linux-gnu-gcc-12.
-var crossTool = text.LazyRegexp(`^(?:\w+-){2,4}(gcc|g\+\+|cc|c\+\+|cpp|clang|gfortran|as|ld|ar|nm|ranlib|strip|size|objcopy|objdump|readelf|addr2line|gdb|gcov)(?:-[\d.]+)?$`)
+var crossTool = text.LazyRegexp(`^(?:\w+-){2,4}(gcc|g\+\+|cc|c\+\+|cpp|clang|gfortran|` +
+	`as|ld|ar|nm|ranlib|strip|size|objcopy|objdump|readelf|addr2line|gdb|gcov)(?:-[\d.]+)?$`)
 
 // Unversioned returns "python" for "python3.12". It leaves other names as they
 // are, unless they are of a tool that comes in versions: "test1" is not test.
 func Unversioned(name string) string {
 	if stem := strings.TrimRight(name, "0123456789.-"); stem != name {
-		if p := programs()[stem]; p != nil && p().class >= Run {
+		if p := programs()[stem]; p != nil && p.class >= Run {
 			return stem
 		}
 	}
 	return name
 }
 
+// IsBuiltin reports whether bash runs it without starting a program.
+func (p *Program) IsBuiltin() bool { return p.is("builtin") }
+
 // OnlyReads reports whether the program changes nothing unless an argument tells it to.
 func (p *Program) OnlyReads() bool { return p.class == Read }
 
 // Inspect returns what the program does when it is called by name with args.
 func (p *Program) Inspect(name string, args []argv.Word) *Facts {
-	f := &Facts{Case: Case{Class: p.class, Name: name}, Args: p.Syntax.Parse(args), IsBuiltin: builtinNames()[name]}
+	f := &Facts{Args: p.Syntax.Parse(args), IsBuiltin: p.IsBuiltin(), syntax: p.Syntax}
+	f.Class, f.Name = p.class, name
 	if verb, ok := strings.CutPrefix(name, "git-"); ok {
 		f.startAs(Likely, append(argv.Literal("git", verb), args...))
 	}
@@ -171,10 +169,8 @@ func (p *Program) Inspect(name string, args []argv.Word) *Facts {
 	if _, stray := f.Args.Stray(); stray && p.writable {
 		f.MayWrite = true
 	}
-	if p.inspect != nil {
-		p.inspect(f)
-	} else {
-		f.use(Mentions, f.Args.Operands)
+	for _, inspect := range p.inspect {
+		inspect(f)
 	}
 	return f
 }
@@ -198,8 +194,8 @@ func (p *Program) classify(f *Facts, name string) {
 	}
 	var doubts []doubt
 	rank := 0
-	for i := range p.patterns {
-		c := &p.patterns[i]
+	for i := range p.cases {
+		c := &p.cases[i]
 		switch m := c.Match(f.Args, c.Class > Run); {
 		case m == argv.Yes && c.rank > rank:
 			f.Case, rank = c.named(name), c.rank
@@ -207,7 +203,7 @@ func (p *Program) classify(f *Facts, name string) {
 			doubts = append(doubts, doubt{c, m})
 		}
 	}
-	if rank == 0 && p.style&verbs != 0 && len(f.Args.Operands) > 0 {
+	if rank == 0 && p.is("verbs") && len(f.Args.Operands) > 0 {
 		f.Name, f.Size, f.Verb = name+" "+f.Args.Operands[0].String(), 1, true
 		f.OpenName = f.Args.Operands[0].Open
 	}
@@ -220,8 +216,7 @@ func (p *Program) classify(f *Facts, name string) {
 			f.Class = Write // the expanded command settles it
 		}
 		if d.match == argv.Maybe && d.Class > max(Run, f.Class) && (f.Doubt == nil || d.Class > f.Doubt.Class) {
-			c := d.named(name)
-			f.Doubt = &c
+			f.Doubt = new(d.named(name))
 		}
 	}
 }

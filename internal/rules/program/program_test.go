@@ -19,7 +19,7 @@ func TestEveryRow(t *testing.T) {
 		if p == unknown {
 			t.Errorf("%s is not found", name)
 		}
-		text := p.options + strings.Join(slices.Sorted(maps.Values(p.cases)), " ")
+		text := strings.Join(p.attributes, " ")
 		own := strings.FieldsFunc(text, func(c rune) bool { return strings.ContainsRune(" \t\n,=?<>!^", c) })
 		pool := argv.Literal(append(own, "", "-", "--", "-c", "-exec", ";", "+", "{}", "a=b", "run")...)
 		pool = append(pool, anyWords, argv.Word{Text: "-o", Open: true})
@@ -32,6 +32,31 @@ func TestEveryRow(t *testing.T) {
 			if !strings.HasPrefix(f.Name, name) ||
 				slices.ContainsFunc(f.Commands, func(c Inner) bool { return len(c.Words) == 0 }) {
 				t.Fatalf("%s %v: %+v", name, args, f)
+			}
+		}
+	}
+}
+
+func TestTableIsWellFormed(t *testing.T) {
+	seen := map[string]bool{}
+	for line := range strings.Lines(strings.ReplaceAll(table, "\n\t\t", " ")) {
+		key, value, ok := strings.Cut(line, ": ")
+		switch {
+		case line[0] == '#', strings.TrimSpace(line) == "":
+		case !ok, line[0] != '\t' && !slices.Contains(classNames, key):
+			t.Errorf("no row or attribute: %q", line)
+		case key == "\tstyle":
+			for style := range strings.FieldsSeq(value) {
+				if !slices.Contains(strings.Fields("builtin ordered single-dash complete verbs"), style) {
+					t.Errorf("no style: %q", style)
+				}
+			}
+		case line[0] != '\t':
+			for name := range strings.FieldsSeq(value) {
+				if seen[name] {
+					t.Errorf("two rows for %s", name)
+				}
+				seen[name] = true
 			}
 		}
 	}

@@ -12,26 +12,24 @@ import (
 // python follows "-m module" to the command of that name.
 func python(f *Facts) {
 	o := f.Args.Find("-m", "-c")
-	if o != nil {
-		// A later -m or -c is the module's own, and must not satisfy a rule.
-		end := o.End
-		f.Args.Options = slices.DeleteFunc(f.Args.Options,
-			func(later argv.Option) bool { return (later.Name == "-m" || later.Name == "-c") && later.End > end })
-	}
-	switch {
-	case o == nil:
+	if o == nil {
 		// A script may be a tool's launcher, as in "python /usr/bin/pip install".
 		if rest := f.Args.Rest(0); len(rest) > 0 && !rest[0].Open {
 			f.startAs(Namesake, rest)
 		}
-	case o.Name == "-m":
+		return
+	}
+	if o.Name == "-m" {
 		f.startModule(o)
 	}
+	// A later -m or -c is the module's own, and must not satisfy a rule.
+	f.Args.Options = slices.DeleteFunc(f.Args.Options, func(later argv.Option) bool {
+		return (later.Name == "-m" || later.Name == "-c") && later.End > o.End
+	})
 }
 
 // coverage follows "coverage run -m module".
 func coverage(f *Facts) {
-	f.use(Mentions, f.Args.Operands)
 	if o := f.Args.Find("--module"); o != nil && f.verb(0, "run") {
 		f.startModule(o)
 	}
@@ -87,19 +85,10 @@ func subRuns(f *Facts) {
 
 // mise reads "mise exec [TOOL@VERSION...] -- COMMAND".
 func mise(f *Facts) {
-	if i := slices.IndexFunc(f.Args.Words, func(w argv.Word) bool { return w.Is("--") }); i >= 0 &&
-		f.verb(0, "exec", "x") {
+	if i := index(f.Args.Words, "--"); i >= 0 && f.verb(0, "exec", "x") {
 		f.startAs(Likely, f.Args.Words[i+1:])
 	} else {
 		subRuns(f)
-	}
-}
-
-// measures follows a tool that runs the command after its first n operands, to watch it.
-func measures(n int) func(*Facts) {
-	return func(f *Facts) {
-		f.use(Mentions, f.Args.Operands)
-		f.startFrom(n)
 	}
 }
 
@@ -148,32 +137,32 @@ func (f *Facts) fallsBackTo(words []argv.Word) {
 
 // watchexec has a shell run its words, joined, unless it is told to use none.
 func watchexec(f *Facts) {
-	f.assignsBy("--env")
 	if shell := f.Args.Find("--shell"); f.Args.Has("-n") || shell != nil && shell.Value.Is("none") {
 		wraps(0)(f)
 	} else if words := f.Args.Rest(0); len(words) > 0 {
-		f.Scripts = append(f.Scripts, argv.Join(words))
+		f.script(argv.Join(words))
 	}
 }
 
 func entr(f *Facts) {
 	if words := f.Args.Rest(0); f.Args.Has("-s") && len(words) > 0 {
-		f.Scripts = append(f.Scripts, words[0])
+		f.script(words[0])
 	} else {
 		wraps(0)(f)
 	}
 }
 
-// direnv reads "direnv exec DIR COMMAND".
-func direnv(f *Facts) {
-	if f.verb(0, "exec") {
-		f.startAs(Likely, f.Args.Rest(2))
+// verbAndOperand follows a command after a subcommand and its operand, as in "direnv exec DIR COMMAND".
+func verbAndOperand(verb string) func(*Facts) {
+	return func(f *Facts) {
+		if f.verb(0, verb) {
+			f.startAs(Likely, f.Args.Rest(2))
+		}
 	}
 }
 
 // dotenv reads Node's "dotenv [--] COMMAND" and Python's "dotenv run [OPTION...] COMMAND".
 func dotenv(f *Facts) {
-	f.assignsBy("-v")
 	switch words := f.Args.Rest(0); {
 	case f.verb(0, "run"):
 		for words = words[1:]; len(words) > 0 && strings.HasPrefix(words[0].Text, "-"); {
@@ -185,18 +174,8 @@ func dotenv(f *Facts) {
 	}
 }
 
-// assignsBy records the NAME=value of each option with that name.
-func (f *Facts) assignsBy(option string) {
-	for _, o := range f.Args.Options {
-		if o.Name == option {
-			f.assignments([]argv.Word{o.Value})
-		}
-	}
-}
-
 // nodemon follows --exec, whose line replaces node in front of the operands.
 func nodemon(f *Facts) {
-	f.use(Mentions, f.Args.Operands)
 	if o := f.Args.Find("--exec"); o != nil {
 		words := []argv.Word{o.Value}
 		for _, operand := range f.Args.Operands {
@@ -217,13 +196,10 @@ func npx(f *Facts) {
 	f.startTool(rest)
 }
 
-func uvx(f *Facts) { f.startTool(f.Args.Rest(0)) }
-
-func goTool(f *Facts) {
-	// "go run ./cmd/name" is as good as running name.
+// goRun takes "go run ./cmd/sinkguard" for that program.
+func goRun(f *Facts) {
 	if rest := f.Args.Rest(1); len(rest) > 0 && f.verb(0, "run") && !rest[0].Open {
-		if name, _, _ := strings.Cut(rest[0].Text, "@"); strings.HasSuffix(strings.TrimSuffix(name, "/"),
-			"/sinkguard") {
+		if pkg, _, _ := strings.Cut(rest[0].Text, "@"); strings.HasSuffix(strings.TrimSuffix(pkg, "/"), "/sinkguard") {
 			f.startAs(Likely, append(argv.Literal("sinkguard"), rest[1:]...))
 		}
 	}
@@ -231,16 +207,8 @@ func goTool(f *Facts) {
 
 // targets reads each target of a build tool as if it were the first.
 func targets(f *Facts) {
-	ops := f.Args.Operands
-	f.use(Mentions, ops)
-	for i := 1; i < len(ops); i++ {
-		f.also(ops[i])
-	}
-}
-
-func rustup(f *Facts) {
-	if f.verb(0, "run") {
-		f.startAs(Likely, f.Args.Rest(2))
+	for i := 1; i < len(f.Args.Operands); i++ {
+		f.also(f.Args.Operands[i])
 	}
 }
 
@@ -248,5 +216,17 @@ func rustup(f *Facts) {
 func cargo(f *Facts) {
 	if words := f.Args.Words; len(words) > 0 && strings.HasPrefix(words[0].Text, "+") {
 		f.startAs(Likely, append(argv.Literal("cargo"), words[1:]...))
+	}
+}
+
+// docker also reads "docker container rm" in its short form.
+func docker(f *Facts) {
+	ops := f.Args.Operands
+	if len(ops) > 1 && (ops[0].Is("container") || ops[0].Is("image") && ops[1].Is("push")) {
+		short := slices.Clone(ops[1:])
+		if short[0].Is("remove") {
+			short[0].Text = "rm"
+		}
+		f.also(short...)
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sinkguard/sinkguard/internal/rules/argshape"
 	"github.com/sinkguard/sinkguard/internal/rules/argv"
 	"github.com/sinkguard/sinkguard/internal/text"
 )
@@ -103,7 +104,7 @@ func (p *Program) unsafeOptions(name string, f *Facts) (found []UnsafeOption) {
 		}
 		word := a.Words[o.Index].Text
 		u := UnsafeOption{Name: o.Name, From: o.Index + 1, To: o.End + 1, Value: o.Value.Text}
-		if !o.Declared() && !strings.Contains(word, "=") && o.End < len(a.Words) &&
+		if !o.Declared && !strings.Contains(word, "=") && o.End < len(a.Words) &&
 			(a.Words[o.End].Is("-") || !strings.HasPrefix(a.Words[o.End].Text, "-")) {
 			u.To, u.Value = u.To+1, a.Words[o.End].Text // it may take a value
 		}
@@ -117,7 +118,7 @@ func (p *Program) unsafeOptions(name string, f *Facts) (found []UnsafeOption) {
 			u.Name = listed
 		case o.Role == argv.Output, o.Role == argv.Script, o.Role == argv.Program:
 		case (f.Class == Install || isSSH(name)) && namesHelper(name, a.Words[u.From-1:u.To-1]):
-		case !o.Declared() && p.soundsUnsafe(a, n, u):
+		case !o.Declared && p.soundsUnsafe(a, n, u):
 		case n+1 < len(a.Options) && a.Options[n+1].Index == o.Index:
 			continue // a word of several letters is tried once, at its last
 		case effects > 0 && (n >= maxTried || p.effects(p.without(name, a.Words, o)) < effects):
@@ -132,10 +133,10 @@ func (p *Program) unsafeOptions(name string, f *Facts) (found []UnsafeOption) {
 // listed returns the name in the row's unsafe list that matches o, or "". word holds o.
 func (p *Program) listed(word string, o argv.Option, value string) string {
 	name, _, _ := strings.Cut(word, "=")
-	if o.Declared() || p.Syntax.SingleDash {
+	if o.Declared || p.Syntax.SingleDash {
 		name = o.Name
 	}
-	for listed := range strings.FieldsSeq(p.unsafe) {
+	for _, listed := range p.unsafe {
 		start := strings.TrimRight(listed, "*/")
 		if (name == start || strings.HasSuffix(listed, "*") && strings.HasPrefix(name, start)) &&
 			(!strings.HasSuffix(listed, "/") || pathLike().MatchString(value)) {
@@ -177,7 +178,7 @@ var (
 func (p *Program) soundsUnsafe(a *argv.Args, n int, u UnsafeOption) bool {
 	if n > 0 {
 		before := a.Options[n-1]
-		if !before.Declared() && before.End == u.From-1 && before.Value.Text == "" {
+		if !before.Declared && before.End == u.From-1 && before.Value.Text == "" {
 			return false // it may be that option's value
 		}
 	}
@@ -206,4 +207,51 @@ func (p *Program) ownWords(name string, a *argv.Args) int {
 		}
 	}
 	return len(a.Words)
+}
+
+// A Package is a spec such as name@1.2 or name>=1.2 that an installer is given.
+type Package struct {
+	Index int // of the argument that ends with it
+	// Name and Version are the offsets in that argument at which those parts start.
+	Name, Version int
+}
+
+// installers take package specs in the syntax of npm or of pip.
+var installers = []string{"npm", "npx", "pnpm", "pnpx", "yarn", "corepack", "bun", "bunx", "pip", "pipx", "uv", "uvx"}
+
+var (
+	// nodeInstaller matches the script that node runs for one of them.
+	nodeInstaller = text.LazyRegexp(`(?:^|/)(npm|npx|pnpm|pnpx|yarn)(?:-cli|-[\d.]+)?(?:\.c?js)?$`)
+	// specStart matches up to the version part, in an operand or in an option that takes a spec.
+	specStart = text.LazyRegexp(
+		`^(--(?:package|with|from|spec)=)?(?:@[\w.-]+/)?\w[\w.-]*\s*(?:\[[^\]]*\])?\s*(?:@|===?|[~!<>]=|[<>])\s*`)
+)
+
+// packages returns the specs that a command installs or runs.
+func packages(name string, f *Facts) (found []Package) {
+	// After an option that the tables do not know, the subcommand is in doubt.
+	fetches := f.Class == Install || f.Class == Network || f.Doubt != nil && f.Doubt.Class == Install ||
+		f.verb(0, "pack", "exec", "ls", "explain", "why", "patch") || f.Args.Has("--package", "--with")
+	if !fetches || !slices.Contains(installers, Unversioned(name)) {
+		return nil
+	}
+	words := f.Args.Words
+	if n := len(f.Commands); n > 0 {
+		// The last place where the tool's name may stand. What follows are its own arguments.
+		words = words[:min(len(words), len(words)-len(f.Commands[n-1].Words)+1)]
+	}
+	for i, w := range words {
+		if m := specStart().FindStringSubmatch(w.Text); m != nil {
+			found = append(found, Package{Index: i + 1, Name: len(m[1]), Version: len(m[0])})
+		}
+	}
+	return found
+}
+
+// IsSource reports whether an installer reads a version part as a path, a URL, an
+// alias or a git reference, and not as a version, a range or a tag.
+func IsSource(version string) bool {
+	version = strings.TrimSpace(version)
+	return strings.ContainsAny(version, `/\:@`) || strings.HasPrefix(version, ".") ||
+		argshape.IsArchive([]byte(version))
 }

@@ -38,6 +38,11 @@ func TestUnsafeOptions(t *testing.T) {
 		"gcc -Wno-foo -o/tmp/f a.c":                    "-o",
 		"node --eval=1":                                "--eval",
 		"python3.12 -cpass":                            "-c",
+		"git config -f ../x a.b c":                     "--file",
+		"git config -f x --get a.b":                    "",
+		"npm test --prefix=/x":                         "--prefix",
+		"pnpm -C /x test":                              "--prefix",
+		"psql --out=f db":                              "--ou",
 		"npm install --script-shell=id":                "--script-shell",
 		"unknown a --output=/tmp/f":                    "--output",
 		"unknown -o/tmp/f a":                           "-o",
@@ -101,6 +106,9 @@ func TestPackages(t *testing.T) {
 		"pnpm --dir d add a@npm:b":              "npm:b",
 		"yarn workspace w add a@^1":             "^1",
 		"npx -y a@next user@host:dir":           "next",
+		"npm view a@github:x/y":                 "github:x/y",
+		"npm cache add a@./x":                   "./x",
+		"yarn deploy user@host:dir":             "",
 		"npx --package=a@2 b":                   "2",
 		"python3 -m pip install a[x]>=1,<2":     "1,<2",
 		"uv run --with a==1 tool b==c/d":        "1",
@@ -120,6 +128,16 @@ func TestPackages(t *testing.T) {
 		}
 		if strings.Join(got, " ") != want {
 			t.Errorf("%s: got %q, want %q", line, got, want)
+		}
+	}
+}
+
+func TestScriptIndex(t *testing.T) {
+	for line, want := range map[string]int{
+		"-c x": 1, "-ec x y": 1, "-o posix -c -- x": 4, "-norc -c x": 2, "--rcfile f +e -c x": 4, "x -c y": -1, "-c": -1,
+	} {
+		if got := ScriptIndex(strings.Fields(line)); got != want {
+			t.Errorf("%s: got %d, want %d", line, got, want)
 		}
 	}
 }

@@ -8,22 +8,20 @@ import (
 	"github.com/sinkguard/sinkguard/internal/rules/argv"
 )
 
-// findValues says what the word after each of find's primaries is.
-var findValues = func() map[string]argv.Role {
-	roles := map[string]argv.Role{}
-	for role, names := range map[argv.Role]string{
-		argv.Text: `-name -iname -path -ipath -wholename -iwholename -regex -iregex -lname -ilname -type -xtype
-			-printf -perm -size -user -group -uid -gid -maxdepth -mindepth -mtime -mmin -atime -amin -ctime -cmin
-			-newermt -regextype -links -inum`,
-		argv.Input:  "-newer -anewer -cnewer -samefile -files0-from",
-		argv.Output: "-fprint -fprint0 -fprintf -fls",
-	} {
-		for _, name := range strings.Fields(names) {
-			roles[name] = role
-		}
+// findValue says what the word after one of find's primaries is.
+func findValue(primary string) argv.Role {
+	switch primary {
+	case "-name", "-iname", "-path", "-ipath", "-wholename", "-iwholename", "-regex", "-iregex", "-lname", "-ilname",
+		"-type", "-xtype", "-printf", "-perm", "-size", "-user", "-group", "-uid", "-gid", "-maxdepth", "-mindepth",
+		"-mtime", "-mmin", "-atime", "-amin", "-ctime", "-cmin", "-newermt", "-regextype", "-links", "-inum":
+		return argv.Text
+	case "-newer", "-anewer", "-cnewer", "-samefile", "-files0-from":
+		return argv.Input
+	case "-fprint", "-fprint0", "-fprintf", "-fls":
+		return argv.Output
 	}
-	return roles
-}()
+	return argv.Flag
+}
 
 func find(f *Facts) {
 	starts, words := findStarts(f.Args.Words)
@@ -34,7 +32,7 @@ func find(f *Facts) {
 	var removes, filtered, negated bool
 	for i := 0; i < len(words); i++ {
 		w := words[i]
-		switch role := findValues[w.Text]; {
+		switch role := findValue(w.Text); {
 		case w.Open:
 		case w.Text == "-delete":
 			removes = true
@@ -57,14 +55,12 @@ func find(f *Facts) {
 		negated = w.Text == "!" || w.Text == "-not"
 	}
 	for _, start := range starts {
-		switch {
-		case removes && !filtered:
-			f.path(start, Writes) // with -H or -L, also behind a link
-			f.path(start, Removes)
-		case removes:
-			f.path(start, Writes)
-		default:
+		if !removes {
 			f.path(start, Lists)
+			continue
+		}
+		if f.path(start, Writes); !filtered { // with -H or -L, it also writes behind a link
+			f.path(start, Removes)
 		}
 	}
 	findStrays(f)
@@ -73,9 +69,9 @@ func find(f *Facts) {
 // findStrays accounts for open words that may turn out to be primaries.
 func findStrays(f *Facts) {
 	words := f.Args.Words
-	ends := slices.ContainsFunc(words, func(w argv.Word) bool { return w.Is(";") || w.Is("+") })
+	ends := index(words, ";", "+") >= 0
 	for i, w := range words {
-		if !w.MaybeOption() || w.Glob || !w.Many && i > 0 && findValues[words[i-1].Text] != argv.Flag {
+		if !w.MaybeOption() || w.Glob || !w.Many && i > 0 && findValue(words[i-1].Text) != argv.Flag {
 			continue
 		}
 		f.MayWrite = true
@@ -85,16 +81,13 @@ func findStrays(f *Facts) {
 	}
 }
 
-func findStarts(words []argv.Word) (starts, expression []argv.Word) {
-	for len(words) > 0 && slices.Contains([]string{"-H", "-L", "-P", "-E", "--"}, words[0].Text) {
+func findStarts(words []argv.Word) (dirs, expression []argv.Word) {
+	for starts(words, "-H", "-L", "-P", "-E", "--") {
 		words = words[1:]
 	}
-	n := slices.IndexFunc(words, func(w argv.Word) bool {
-		return strings.HasPrefix(w.Text, "-") || w.Is("(") ||
-			w.Is("!")
-	})
-	if n < 0 {
-		n = len(words)
+	n := 0
+	for n < len(words) && !strings.HasPrefix(words[n].Text, "-") && !starts(words[n:], "(", "!") {
+		n++
 	}
 	if n == 0 {
 		return argv.Literal("."), words
@@ -143,7 +136,7 @@ func fd(f *Facts) {
 			operands = operands[:len(operands)-1]
 		}
 		command := f.Args.Words[o.End:]
-		if n := slices.IndexFunc(command, func(w argv.Word) bool { return w.Is(";") }); n >= 0 {
+		if n := index(command, ";"); n >= 0 {
 			command = command[:n]
 		}
 		end = o.End + len(command)

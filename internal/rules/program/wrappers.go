@@ -1,96 +1,35 @@
 package program
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
 	"github.com/sinkguard/sinkguard/internal/rules/argv"
 )
 
-const prefix = ordered | complete
-
-// wrappers are programs whose purpose is to start another.
-var wrappers = []entry{
-	{names: "env", class: Neutral, style: prefix, inspect: env,
-		options: "-i,--ignore-environment -0,--null -u,--unset= -C,--chdir=/ -S,--split-string= -a,--argv0= -P="},
-	{names: "timeout gtimeout", class: Neutral, style: prefix, options: "-k,--kill-after= -s,--signal=",
-		inspect: wraps(1)},
-	{names: "nice", class: Neutral, style: prefix, options: "-n,--adjustment=", inspect: wraps(0)},
-	{names: "ionice", class: Neutral, style: prefix, options: "-c,--class= -n,--classdata=", inspect: wraps(0)},
-	{names: "nohup setsid busybox toybox unbuffer caffeinate chronic prlimit", class: Neutral, style: prefix,
-		inspect: wraps(0)},
-	{names: "arch", class: Read, style: prefix, inspect: wraps(0)},
-	{names: "taskset chrt", class: Neutral, style: prefix, inspect: wraps(1)},
-	{names: "stdbuf", class: Neutral, style: prefix, options: "-i,--input= -o,--output= -e,--error=",
-		inspect: wraps(0)},
-	{names: "time", class: Neutral, style: prefix, options: "-f,--format= -o,--output=>", inspect: wraps(0)},
-	{names: "xargs", class: Neutral, style: prefix, inspect: xargs,
-		options: `-0,--null -a,--arg-file=< -d,--delimiter= -E= -e,--eof? -I= -J= -i,--replace? -L= -l,--max-lines?
-			-R= -S= -n,--max-args= -P,--max-procs= -s,--max-chars= --process-slot-var= -r,--no-run-if-empty
-			-t,--verbose`},
-	{names: "flock", class: Write, style: prefix,
-		options: "-w,--wait,--timeout= -E,--conflict-exit-code= -c,--command=!", inspect: flock},
-	{names: "watch", class: Neutral, style: prefix, options: "-n,--interval= -q,--equexit= -d,--differences? -x,--exec",
-		inspect: watch},
-	{names: "script", class: Write, options: "-c,--command=!", inspect: func(f *Facts) {
-		f.Stdin = len(f.Scripts) == 0
-		f.use(Writes, f.Args.Operands)
-	}},
-	{names: "strace ltrace", class: Run, style: prefix, inspect: wraps(0),
-		options: "-a= -b= -e= -E= -I= -o,--output=> -O= -p= -P= -s= -S= -u= -X="},
-	{names: "valgrind fakeroot ccache sccache", class: Run, style: prefix, inspect: wraps(0)},
-	{names: "cross-env", class: Run, style: prefix,
-		inspect: func(f *Facts) { f.startAs(Likely, f.assignments(f.Args.Rest(0))) }},
-	{names: "xvfb-run", class: Run, style: prefix, inspect: wraps(0),
-		options: "-e,--error-file=> -f,--auth-file=> -n,--server-num= -p,--xauth-protocol= -s,--server-args= " +
-			"-w,--wait="},
-	{names: "parallel", style: ordered, inspect: parallel,
-		options: "-j,-P,--jobs= -n,--max-args= -N= -I= -a,--arg-file=< -d,--delimiter= -k,--keep-order -0,--null"},
-
-	{names: "sh bash rbash dash ash ksh mksh zsh", class: Neutral, inspect: shell},
-	{names: "fish csh tcsh pwsh powershell nu", inspect: func(f *Facts) {
-		f.Opaque = "it is a shell with another syntax"
-	}},
-
-	{names: "sudo doas", class: Admin, style: prefix, inspect: func(f *Facts) {
-		f.start(f.assignments(f.Args.Rest(0)))
-		f.Stdin = len(f.Commands) == 0 && f.Args.Has("--shell", "--login")
-	}, options: `-u,--user= -g,--group= -h,--host= -p,--prompt= -C,--close-from= -D,--chdir=/ -R,--chroot= -r,--role=
-		-t,--type= -T,--command-timeout= -U,--other-user= -s,--shell -i,--login`},
-	{names: "su runuser sg", class: Admin, inspect: su,
-		options: "-c,--command,--session-command=! -s,--shell=^ -g,--group= -G,--supp-group= -u,--user= -Z,--context="},
-	{names: "run-as", class: Admin, inspect: runAs},
-	{names: "chroot", class: Admin, style: prefix, inspect: wrapsOrShell(1)},
-	{names: "pkexec unshare nsenter setpriv run0", class: Admin, style: prefix, options: "--user? -t,--target=",
-		inspect: wrapsOrShell(0)},
-}
-
 // wraps says that the command starts after n operands of the wrapper's own.
 func wraps(n int) func(*Facts) {
 	return func(f *Facts) {
-		shifts := func(w argv.Word) {
-			if w.Many && w.Final {
-				f.Opaque = "an argument before the command may split into several"
-			}
-		}
 		for _, o := range f.Args.Options {
-			shifts(o.Value)
+			f.mayShift(o.Value.Many && o.Value.Final)
 		}
 		for _, o := range f.Args.Operands[:min(n, len(f.Args.Operands))] {
-			if o.Many = o.Many || o.MaybeOption(); o.Open {
-				shifts(o.Word)
-			}
+			f.mayShift(o.Final && (o.Many || o.MaybeOption()))
 		}
 		f.start(f.Args.Rest(n))
 	}
 }
 
-// wrapsOrShell is like wraps, for a wrapper that starts a shell if it is given no command.
-func wrapsOrShell(n int) func(*Facts) {
-	return func(f *Facts) {
-		wraps(n)(f)
-		f.Stdin = len(f.Commands) == 0
+func (f *Facts) mayShift(splits bool) {
+	if splits {
+		f.Opaque = "an argument before the command may split into several"
 	}
+}
+
+func sudo(f *Facts) {
+	f.start(f.assignments(f.Args.Rest(0)))
+	f.Stdin = len(f.Commands) == 0 && f.Args.Has("--shell", "--login")
 }
 
 // su covers the kinds in use. Besides "su [USER] -c LINE" there is Android's
@@ -102,14 +41,14 @@ func su(f *Facts) {
 		f.Opaque = "an argument may turn out to be an option"
 	case len(f.Args.Operands) > 1 && f.Args.Operands[1].Index == 1 && !words[0].Is("-"):
 		if f.Name == "sg" {
-			f.Scripts = append(f.Scripts, words[1])
+			f.script(words[1])
 		} else {
 			f.start(words[1:])
 		}
 	case line == nil:
 		f.Stdin = true
 	case line.End < len(words):
-		f.Scripts = append(f.Scripts, argv.Join(append([]argv.Word{line.Value}, words[line.End:]...)))
+		f.script(argv.Join(append([]argv.Word{line.Value}, words[line.End:]...)))
 	}
 }
 
@@ -120,11 +59,8 @@ func runAs(f *Facts) {
 		own = 3
 	}
 	own = min(own, len(words))
-	if slices.ContainsFunc(words[:own], func(w argv.Word) bool { return w.Many }) {
-		f.Opaque = "an argument before the command may split into several"
-	}
+	f.mayShift(slices.ContainsFunc(words[:own], func(w argv.Word) bool { return w.Many }))
 	f.start(words[own:])
-	f.Stdin = len(f.Commands) == 0
 }
 
 // assignments records the leading NAME=value words and returns the others.
@@ -156,33 +92,23 @@ func env(f *Facts) {
 	if f.Args.Has("-P") {
 		f.sets(argv.Word{Text: "PATH"})
 	}
-	words := f.Args.Rest(0)
-	if len(words) > 0 && words[0].Is("-") {
-		words = words[1:]
-	}
-	if f.start(f.assignments(words)); len(f.Commands) == 0 {
+	if f.start(f.assignments(skip(f.Args.Rest(0), "-"))); len(f.Commands) == 0 {
 		f.Class = Read // prints the environment
 	}
 }
 
 func xargs(f *Facts) {
 	words := f.Args.Rest(0)
-	if len(words) == 0 {
+	switch o := f.Args.Find("-I", "-J", "--replace"); {
+	case len(words) == 0:
 		f.Class = Read // echoes its input
-		return
-	}
-	o := f.Args.Find("-I", "-J", "--replace")
-	switch {
 	case o == nil:
 		f.start(append(slices.Clone(words), anyWords))
 	case o.Value.Open:
 		f.Opaque = "its placeholder is not known"
 	default:
-		placeholder := o.Value.Text
-		if placeholder == "" {
-			placeholder = "{}"
-		}
-		words = substitute(words, placeholder, argv.Word{Open: true, Final: true, Many: o.Name == "-J"})
+		value := argv.Word{Open: true, Final: true, Many: o.Name == "-J"}
+		words = substitute(words, cmp.Or(o.Value.Text, "{}"), value)
 		// A later -L or -n cancels -I, and the input is appended after all.
 		if f.Args.Has("-L", "--max-lines", "--max-args") {
 			words = append(words, anyWords)
@@ -211,22 +137,20 @@ func substitute(words []argv.Word, placeholder string, value argv.Word) []argv.W
 }
 
 func flock(f *Facts) {
-	if len(f.Args.Operands) > 0 {
-		f.use(Writes, f.Args.Operands[:1])
+	f.use(Writes, f.Args.Operands[:min(1, len(f.Args.Operands))])
+	if rest := f.Args.Rest(1); len(rest) > 1 && starts(rest, "-c", "--command") {
+		f.script(rest[1])
+	} else {
+		wraps(1)(f)
 	}
-	if rest := f.Args.Rest(1); len(rest) > 1 && (rest[0].Is("-c") || rest[0].Is("--command")) {
-		f.Scripts = append(f.Scripts, rest[1])
-		return
-	}
-	wraps(1)(f)
 }
 
 func watch(f *Facts) {
 	if f.Args.Has("--exec") {
 		wraps(0)(f)
-		return
+	} else {
+		f.script(argv.Join(f.Args.Rest(0)))
 	}
-	f.Scripts = append(f.Scripts, argv.Join(f.Args.Rest(0)))
 }
 
 func parallel(f *Facts) {
@@ -236,51 +160,65 @@ func parallel(f *Facts) {
 	}
 	line := argv.Join(append(slices.Clone(words), argv.Word{Text: `"$@"`}))
 	line.Text = strings.ReplaceAll(line.Text, "{}", `"$1"`)
-	f.Scripts = append(f.Scripts, line)
+	f.script(line)
 }
 
-// shell reads the arguments of a POSIX shell, whose options may start with a
-// plus sign and whose -c is a flag that changes what the first operand means.
-func shell(f *Facts) {
-	words := f.Args.Words
-	var letters strings.Builder
-	for len(words) > 0 {
-		w := words[0]
-		if w.Open || w.Text == "" || w.Text[0] != '-' && w.Text[0] != '+' {
-			break
-		}
-		words = words[1:]
-		if w.Text == "-" || w.Text == "--" {
-			break
-		}
-		values := 0
+// longShellOptions are those that bash also takes with a single dash.
+var longShellOptions = []string{"-login", "-norc", "-noprofile", "-noediting", "-posix", "-restricted", "-verbose"}
+
+// shellOptions reads the arguments of a POSIX shell, whose options may start with a
+// plus sign. It returns the letters of the short ones, the long ones, and the operands.
+func shellOptions(words []argv.Word) (letters []byte, long []string, operands []argv.Word) {
+	for len(words) > 0 && !words[0].Open && strings.IndexAny(words[0].Text, "-+") == 0 {
+		option, values := words[0].Text, 0
 		switch {
-		case w.Text == "--version", w.Text == "--help":
-			f.Class = Read
-			return
-		case w.Text == "--rcfile", w.Text == "--init-file":
-			f.Class, values = Run, 1
-		case !strings.HasPrefix(w.Text, "--"):
-			values = strings.Count(w.Text, "o") + strings.Count(w.Text, "O")
-			letters.WriteString(w.Text[1:])
+		case option == "-", option == "--":
+			return letters, long, words[1:]
+		case starts(words, "--rcfile", "-rcfile", "--init-file", "-init-file"):
+			long, values = append(long, "--rcfile"), 1
+		case option == "--emulate":
+			values = 1
+		case strings.HasPrefix(option, "--"), starts(words, longShellOptions...):
+			long = append(long, option)
+		default:
+			letters, values = append(letters, option[1:]...), strings.Count(option, "o")+strings.Count(option, "O")
 		}
-		words = words[min(values, len(words)):]
+		words = words[min(1+values, len(words)):]
 	}
-	has := func(letter string) bool { return strings.Contains(letters.String(), letter) }
-	if has("i") || has("l") {
-		f.MayWrite = true // start-up files run too
+	return letters, long, words
+}
+
+// ScriptIndex returns the position of the script among a shell's arguments, or -1. It
+// is the first operand, wherever -c stands among the options.
+func ScriptIndex(args []string) int {
+	if letters, _, operands := shellOptions(argv.Literal(args...)); slices.Contains(letters, 'c') && len(operands) > 0 {
+		return len(args) - len(operands)
 	}
+	return -1
+}
+
+func shell(f *Facts) {
+	letters, long, words := shellOptions(f.Args.Words)
+	has := func(letter byte) bool { return slices.Contains(letters, letter) }
+	if slices.Contains(long, "--version") || slices.Contains(long, "--help") {
+		f.Class = Read
+		return
+	}
+	if slices.Contains(long, "--rcfile") {
+		f.Class = Run
+	}
+	f.MayWrite = has('i') || has('l') || slices.Contains(long, "--login") // start-up files run too
 	turnsOff := slices.ContainsFunc(f.Args.Words, func(w argv.Word) bool { return strings.HasPrefix(w.Text, "+") })
 	switch {
-	case has("n") && !has("i") && !turnsOff && (len(words) == 0 || !words[0].MaybeOption() || !words[0].Final):
+	case has('n') && !has('i') && !turnsOff && (len(words) == 0 || !words[0].MaybeOption() || !words[0].Final):
 		f.raise(Read) // only checks the syntax
-		if !has("c") && len(words) > 0 {
+		if !has('c') && len(words) > 0 {
 			f.path(words[0], Reads)
 		}
-	case has("c") && len(words) > 0:
-		f.Scripts = append(f.Scripts, words[0])
-	case has("c"):
-	case has("s"), len(words) == 0:
+	case has('c') && len(words) > 0:
+		f.script(words[0])
+	case has('c'):
+	case has('s'), len(words) == 0:
 		f.Stdin = true
 	default:
 		f.Class = Run

@@ -22,7 +22,7 @@ const (
 )
 
 // variables lists names, and prefixes with a closing "*", by effect.
-var variables = map[Effect]string{
+var variables = [...]string{
 	Lookups: "PATH",
 	Loads: `LD_* DYLD_* GCONV_PATH BASH_ENV BASH_FUNC_* BASH_CMDS BASH_ALIASES BASH_LOADABLES_PATH SHELLOPTS
 		BASHOPTS PROMPT_COMMAND ZDOTDIR FPATH EXECSHELL GIT_EXEC_PATH GIT_CONFIG_COUNT GIT_CONFIG_KEY_*
@@ -38,28 +38,13 @@ var variables = map[Effect]string{
 		GIT_SEQUENCE_EDITOR GIT_SSH GIT_SSH_COMMAND GIT_ASKPASS GIT_EXTERNAL_DIFF GIT_PROXY_COMMAND`,
 }
 
-var effects, effectPrefixes = func() (exact, prefixes map[string]Effect) {
-	exact, prefixes = map[string]Effect{}, map[string]Effect{}
-	for effect, names := range variables {
-		for _, name := range strings.Fields(names) {
-			if start, ok := strings.CutSuffix(name, "*"); ok {
-				prefixes[start] = effect
-			} else {
-				exact[name] = effect
-			}
-		}
-	}
-	return exact, prefixes
-}()
-
 // EffectOf returns the effect of setting the variable with that name.
 func EffectOf(name string) Effect {
-	if effect, ok := effects[name]; ok {
-		return effect
-	}
-	for start, effect := range effectPrefixes {
-		if strings.HasPrefix(name, start) {
-			return effect
+	for effect, names := range variables {
+		for listed := range strings.FieldsSeq(names) {
+			if start, wild := strings.CutSuffix(listed, "*"); name == listed || wild && strings.HasPrefix(name, start) {
+				return Effect(effect)
+			}
 		}
 	}
 	return None
@@ -72,10 +57,12 @@ func Inert(line string) bool {
 
 var (
 	redirecting = text.LazyRegexp(`(?i)_(proxy|config|ca_bundle)$|^(` +
-		`(GIT|GH|SSH|SSL|OPENSSL|CURL|XDG|NODE|NPM|PNPM|YARN|BUN|DENO|COREPACK|PIP|PIPX|UV|POETRY|CONDA|CARGO|RUSTUP|CGO|` +
-		`BUNDLE|GEM|COMPOSER|MAVEN|GRADLE|DOTNET|NUGET|DOCKER|HELM|TF|AWS|RSYNC|PYENV|ASDF|MISE|VOLTA)_|PYTHON|PERL|RUBY|` +
+		`(GIT|GH|SSH|SSL|OPENSSL|CURL|XDG|NODE|NPM|PNPM|YARN|BUN|DENO|COREPACK|PIP|PIPX|UV|POETRY|CONDA|CARGO|` +
+		`RUSTUP|CGO|BUNDLE|GEM|COMPOSER|MAVEN|GRADLE|DOTNET|NUGET|DOCKER|HELM|TF|AWS|RSYNC|PYENV|ASDF|MISE|VOLTA)_|` +
+		`PYTHON|PERL|RUBY|` +
 		`(WGETRC|NETRC|KUBECONFIG|HOSTALIASES|PREFIX|GO(PROXY|NOPROXY|PRIVATE|SUMDB|NOSUMDB|INSECURE|AUTH|VCS))$)`)
-	ordinary = text.LazyRegexp(`^(GIT_(AUTHOR|COMMITTER)_\w+|GIT_TERMINAL_PROMPT|NODE_ENV|PYTHON(UNBUFFERED|DONTWRITEBYTECODE|UTF8))$`)
+	ordinary = text.LazyRegexp(
+		`^(GIT_(AUTHOR|COMMITTER)_\w+|GIT_TERMINAL_PROMPT|NODE_ENV|PYTHON(UNBUFFERED|DONTWRITEBYTECODE|UTF8))$`)
 )
 
 // Redirects reports whether a variable may change where a client connects, whom

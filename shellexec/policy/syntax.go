@@ -9,6 +9,57 @@ import (
 	"github.com/sinkguard/sinkguard/internal/text"
 )
 
+// This file holds the two narrower forms of script: the pipeline profile's, and a remote one.
+
+const (
+	pipelineStages = "tail, rg, awk, sed, tr, jq, wc, tee, fd, ls, head, sort"
+	onlyPipes      = "The pipeline profile allows only plain commands joined by |."
+	onePipeline    = "Send one pipeline in each call, such as `rg pattern | sort | head`."
+)
+
+// isPipeline reports whether s has the only shape that the pipeline profile
+// takes, plain commands joined by pipes, and refuses it if not.
+func (j *judge) isPipeline(s *script) bool {
+	if len(s.file.Stmts) > 1 {
+		j.refuse(show(s.src), DisallowedCmd, "The pipeline profile runs one pipeline, not a list of commands.", onePipeline)
+	}
+	piped := false
+	syntax.Walk(s.file, func(n syntax.Node) bool {
+		if j.Verdict == Deny {
+			return false
+		}
+		plain, redirects := true, false
+		switch n := n.(type) {
+		case nil, *syntax.File, *syntax.Comment, *syntax.Word, *syntax.Lit, *syntax.SglQuoted, *syntax.DblQuoted:
+		case *syntax.Stmt:
+			plain, redirects = !n.Background && !n.Negated, len(n.Redirs) > 0
+		case *syntax.BinaryCmd:
+			piped, plain, redirects = true, n.Op == syntax.Pipe, n.Op == syntax.PipeAll
+		case *syntax.CallExpr:
+			if plain = len(n.Assigns) == 0; !plain {
+				break
+			}
+			if name := baseName(argv.Reader{}.Value(n.Args[0]).Text); piped && (name == "cd" || name == "pwd") {
+				j.refuse(show(s.src), DisallowedCmd, quote(name)+" cannot be a stage of a pipeline.",
+					"Send "+quote(name)+" alone, in its own call.")
+			}
+		case syntax.WordPart:
+			j.refuse(show(s.src), DisallowedArg, "The pipeline profile expands no variables or substitutions.",
+				"Write the value out, and put a literal $ in single quotes.")
+		default:
+			plain = false
+		}
+		if redirects {
+			j.refuse(show(s.src), Redirect, "The pipeline profile allows no redirections.",
+				"Name input files as arguments, and pipe output to `tee FILE` or `tee -a FILE`.")
+		} else if !plain {
+			j.refuse(show(s.src), DisallowedCmd, onlyPipes, onePipeline)
+		}
+		return true
+	})
+	return j.Verdict != Deny
+}
+
 // Which shell will run a remote command line is not known. So it may hold only
 // syntax that bash, dash and mksh read as the parser does.
 
@@ -18,7 +69,7 @@ const plainSyntax = "Use plain POSIX sh: words, '…' and \"…\" quotes, $NAME,
 func (j *judge) isPortable(s *script) bool {
 	what, instead := unportable(s)
 	if what != "" {
-		j.refuse(Unsupported, "", "The command line has "+what+".", instead)
+		j.refuse("", Unsupported, "The command line has "+what+".", instead)
 	}
 	return what == ""
 }
@@ -50,22 +101,11 @@ func unportable(s *script) (what, instead string) {
 		}
 		return what == ""
 	})
-	if what != "" {
-		return what, instead
-	}
-	parser := syntax.NewParser(syntax.Variant(syntax.LangPOSIX), syntax.KeepComments(true))
-	file, err := parser.Parse(&shallowReader{strings.NewReader(s.src)}, "")
-	if err != nil {
-		return differs("syntax beyond POSIX sh"), plainSyntax
-	}
-	syntax.Walk(file, func(n syntax.Node) bool {
-		if c, ok := n.(*syntax.Comment); ok {
-			if at := c.Hash.Offset(); at > 0 && !strings.ContainsAny(s.src[at-1:at], " \t\n") {
-				what, instead = differs("a # that follows a word"), "Quote the #, or leave the comment out."
-			}
+	if what == "" {
+		if _, err := syntax.NewParser(syntax.Variant(syntax.LangPOSIX)).Parse(strings.NewReader(s.src), ""); err != nil {
+			return differs("syntax beyond POSIX sh"), plainSyntax
 		}
-		return true
-	})
+	}
 	return what, instead
 }
 
@@ -74,6 +114,10 @@ func unportableNode(n syntax.Node, src string) (what, instead string) {
 	switch n := n.(type) {
 	case *syntax.FuncDecl:
 		return "a function, which could stand in for an allowed program", "Write its commands out where they are used."
+	case *syntax.Comment:
+		if at := n.Hash.Offset(); at > 0 && !strings.ContainsAny(src[at-1:at], " \t\n") {
+			return differs("a # that follows a word"), "Quote the #, or leave the comment out."
+		}
 	case *syntax.Redirect:
 		return unportableRedirect(n)
 	case *syntax.SglQuoted:
@@ -85,7 +129,7 @@ func unportableNode(n syntax.Node, src string) (what, instead string) {
 			return differs("$\"…\" quoting"), "Use '…' or \"…\"."
 		}
 	case *syntax.Word:
-		if braceList().MatchString(unquotedText(n)) {
+		if braceList().MatchString(argv.Unquoted(n)) {
 			return differs("a brace expansion"), "Write the words out, or quote the braces."
 		}
 	case *syntax.CmdSubst:
@@ -136,16 +180,6 @@ var (
 	plainStart      = text.LazyRegexp(`^[\w./]`)
 	plainDelimiter  = text.LazyRegexp(`^\w+$`)
 )
-
-func unquotedText(w *syntax.Word) string {
-	var b strings.Builder
-	for _, part := range w.Parts {
-		if lit, ok := part.(*syntax.Lit); ok {
-			b.WriteString(lit.Value)
-		}
-	}
-	return b.String()
-}
 
 func unportableRedirect(r *syntax.Redirect) (what, instead string) {
 	if r.N != nil && len(r.N.Value) > 1 {
