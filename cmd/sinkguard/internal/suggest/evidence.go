@@ -29,6 +29,7 @@ type server struct {
 	name    string
 	unnamed bool // some calls came without --name, and name is that of a program
 	tools   map[string]*tool
+	preset  presetMatch
 }
 
 type tool struct {
@@ -36,6 +37,9 @@ type tool struct {
 	calls         []call
 	arguments     map[string]*argument
 	startsProgram bool
+
+	ruled []*argument // those that get a rule
+	rank  int         // among the tools of all servers; the highest are the first to be left out
 }
 
 type call struct {
@@ -58,11 +62,12 @@ func (c call) harmless() bool { return c.watched && !c.refused && c.watch.verdic
 // An argument is one top-level argument of one tool.
 type argument struct {
 	name     string
-	values   stats // of all calls
-	harmless stats
 	seen     map[quoting.Context]bool // where the watch saw it stand: see [audit.Watch]
 	findings map[sink.Verdict]bool
 	declined bool // the person last said that it is no command line
+
+	values, harmless values // of all calls, and of the harmless ones
+	advice           advice
 }
 
 // Calls returns the number of calls that count as evidence.
@@ -70,14 +75,11 @@ func (e *Evidence) Calls() int { return e.calls }
 
 // Add takes in the next record. It ignores all but the calls that a guard screened, and what the watch saw of them.
 func (e *Evidence) Add(r audit.Record) {
-	if r.Watch != nil {
-		if s := e.servers[r.Server]; s != nil && s.tools[r.Tool] != nil {
-			s.tools[r.Tool].addWatched(r)
-		}
-		return
+	if s := e.servers[r.Server]; r.Watch != nil && s != nil && s.tools[r.Tool] != nil {
+		s.tools[r.Tool].addWatched(r)
 	}
-	if r.Shell != nil || r.Tool == "" ||
-		!slices.Contains([]audit.Outcome{audit.Allowed, audit.Warned, audit.Refused}, r.Outcome) {
+	if r.Watch != nil || r.Shell != nil || r.Tool == "" ||
+		r.Outcome != audit.Allowed && r.Outcome != audit.Warned && r.Outcome != audit.Refused {
 		return
 	}
 	if e.servers == nil {
@@ -87,11 +89,13 @@ func (e *Evidence) Add(r audit.Record) {
 	t := cmp.Or(s.tools[r.Tool], &tool{name: r.Tool, arguments: map[string]*argument{}})
 	e.servers[r.Server], s.tools[r.Tool] = s, t
 	s.unnamed = s.unnamed || r.Unnamed
-	if r.Verdict == sink.AskCommand && t.addAnswer(r) {
-		return
+	if r.Verdict != sink.AskCommand || !t.addAnswer(r) {
+		e.calls++
+		t.addCall(r)
 	}
-	e.calls++
+}
 
+func (t *tool) addCall(r audit.Record) {
 	c := call{time: r.Time, shapes: r.Arguments, watched: r.Watched, refused: r.Outcome == audit.Refused}
 	if r.Verdict != sink.Allow {
 		c.guard = finding{r.Verdict, r.Argument, r.Token}
@@ -132,14 +136,13 @@ func (t *tool) addAnswer(r audit.Record) bool {
 
 func (t *tool) addWatched(r audit.Record) {
 	t.startsProgram = true
-	a := t.arguments[r.Argument]
+	f := finding{r.Verdict, r.Argument, r.Token}
 	if r.Outcome == audit.Seen {
-		if a != nil && r.Argument != "" {
+		if a := t.arguments[r.Argument]; a != nil && r.Argument != "" {
 			a.seen[quoting.Context(r.Watch.Context)] = true
 		}
 		return
 	}
-	f := finding{r.Verdict, r.Argument, r.Token}
 	for _, a := range t.arguments {
 		if f.isIn(a.name) {
 			a.findings[f.verdict] = true
@@ -190,21 +193,6 @@ func (f finding) explainedBy(s argshape.Shape) bool {
 	return true
 }
 
-// tally sums up the values of each argument.
-func (t *tool) tally() {
-	for _, a := range t.arguments {
-		a.values, a.harmless = stats{}, stats{}
-	}
-	for _, c := range t.calls {
-		for _, shape := range c.shapes {
-			a := t.arguments[shape.Name]
-			if a.values.add(shape); c.harmless() {
-				a.harmless.add(shape)
-			}
-		}
-	}
-}
-
 // startsNoProgram reports whether the watch saw each of the server's tools in use, and none start a program.
 func (s *server) startsNoProgram() bool {
 	for _, t := range s.tools {
@@ -216,8 +204,7 @@ func (s *server) startsNoProgram() bool {
 }
 
 // byName returns the values of m in the order of their keys.
-func byName[T any](m map[string]T) []T {
-	values := make([]T, 0, len(m))
+func byName[T any](m map[string]T) (values []T) {
 	for _, name := range slices.Sorted(maps.Keys(m)) {
 		values = append(values, m[name])
 	}

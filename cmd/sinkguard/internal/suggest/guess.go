@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/sinkguard/sinkguard/internal/rules/argshape"
-	"github.com/sinkguard/sinkguard/internal/rules/quoting"
 )
 
 // Where the watch saw nothing, all there is to go by is an argument's name and its values' sizes and
@@ -16,132 +15,85 @@ const (
 	documentSize = 80 // bytes, from which several lines may quote code
 )
 
-// scriptTokens are those that a sentence has no use for.
-var scriptTokens = []string{"$(", "<(", ">(", "`", "&&", "||"}
+// values are some of one argument's, other than null.
+type values []argshape.Shape
 
-// stats sum up some values of one argument.
-type stats struct {
-	count   int // other than null
-	risks   quoting.Risks
-	isEmpty bool // one of them
-	flagged int  // those with shell tokens
-
-	prose     sample // the flagged values that could be prose
-	withCode  sample // the same, if prose may quote code however short it is
-	multiline int    // of prose
-	hasLines  bool   // some value has several
-
-	versions    int // bare versions
-	nonNumbers  int // of those, the ones that are more than a number
-	decimals    int // the numbers that are long enough to be a version, as "3.9" is
-	shortOthers int // values that are no version, and may be a tag such as "latest"
+func (vs values) where(keep func(argshape.Shape) bool) values {
+	return slices.DeleteFunc(slices.Clone(vs), func(v argshape.Shape) bool { return !keep(v) })
 }
 
-type sample struct {
-	count int
-	sizes []int // the different ones, up to manyValues
+func (vs values) any(is func(argshape.Shape) bool) bool { return slices.ContainsFunc(vs, is) }
+
+// sizes counts the different ones.
+func (vs values) sizes() int {
+	sizes := map[int]bool{}
+	for _, v := range vs {
+		sizes[v.Size] = true
+	}
+	return len(sizes)
 }
 
-func (s *sample) add(size int) {
-	if s.count++; len(s.sizes) < manyValues && !slices.Contains(s.sizes, size) {
-		s.sizes = append(s.sizes, size)
-	}
+func isFlagged(v argshape.Shape) bool { return len(v.Tokens) > 0 }
+func isVersion(v argshape.Shape) bool { return v.VersionLike }
+func hasLines(v argshape.Shape) bool  { return slices.Contains(v.Tokens, "\n") }
+
+// mayBeTag holds for a value as short as "latest".
+func mayBeTag(v argshape.Shape) bool {
+	return !isFlagged(v) && !isVersion(v) && v.Size <= len("latest")
 }
 
-func (s *stats) add(shape argshape.Shape) {
-	if shape.Type == "null" {
-		return
-	}
-	s.count++
-	s.risks |= shape.Risks
-	s.isEmpty = s.isEmpty || shape.Type == "string" && shape.Size == 0
-	switch {
-	case len(shape.Tokens) > 0:
-		s.addFlagged(shape)
-	case shape.VersionLike:
-		s.versions++
-		if !shape.NumberLike && shape.Size >= len("v1") {
-			s.nonNumbers++
-		} else if shape.Size >= len("3.9") {
-			s.decimals++
-		}
-	case shape.Size <= len("latest"):
-		s.shortOthers++
-	}
-}
-
-func (s *stats) addFlagged(shape argshape.Shape) {
-	s.flagged++
-	multiline := slices.Contains(shape.Tokens, "\n")
-	script := slices.DeleteFunc(slices.Clone(shape.Tokens),
-		func(t string) bool { return !slices.Contains(scriptTokens, t) })
-	s.hasLines = s.hasLines || multiline
-	if multiline || len(script) == 0 || slices.Equal(script, []string{"`"}) { // backticks may be Markdown
-		s.withCode.add(shape.Size)
-	}
-	if multiline && shape.Size >= documentSize || len(script) == 0 {
-		if s.prose.add(shape.Size); multiline {
-			s.multiline++
-		}
-	}
+// hasOnly reports whether v has tokens, and all are those of a sentence, or else also.
+func hasOnly(v argshape.Shape, also string) bool {
+	return isFlagged(v) && !slices.ContainsFunc(v.Tokens, func(token string) bool {
+		return token != also && slices.Contains([]string{"$(", "<(", ">(", "`", "&&", "||"}, token)
+	})
 }
 
 // guess advises on an argument from its name and values alone.
 func (a *argument) guess() advice {
-	s, meaning := a.values, meaningOf(a.name)
 	const ifProse = "; if it never reaches a shell, add it to " + freeTextArgs
+	meaning, all, flagged := meaningOf(a.name), len(a.values), a.values.where(isFlagged)
+	prose := flagged.where(func(v argshape.Shape) bool { return hasLines(v) && v.Size >= documentSize || hasOnly(v, "") })
+	code := flagged.where(func(v argshape.Shape) bool { return hasLines(v) || hasOnly(v, "`") }) // as in Markdown
+
+	n, named := len(prose), meaning == meansProse
+	many, lines := n >= manyValues, len(prose.where(hasLines)) == n
+	often := n >= minValues && 4*n >= all && (2*n >= all || named || many) ||
+		named && prose.sizes() >= manyValues && 10*n >= all
+	varied := prose.sizes() >= minValues || (named && lines || named && many || lines && many) && 2*n >= all
 	switch {
-	case s.areVersions(meaning):
+	case a.values.areVersions(meaning):
 		return advice{key: installerArgs}
-	case s.flagged == 0:
+	case len(flagged) == 0:
 		return advice{}
 	case meaning == meansCommand || len(a.findings) > 0:
 		return advice{says: "it looks like a command; if the server runs it whole, add it to " + commandArgs}
-	case meaning == meansIdentifier || meaning == meansAddress || meaning == meansVersion:
+	case meaning != meansUnknown && !named:
 		return advice{says: "an argument of this name is not prose; if the server quotes it, say how in " + quotedArgs}
-	case meaning == meansProse && s.mostlyQuoteCode():
-	case 2*s.prose.count <= s.flagged:
+	case named && code.any(hasLines) && code.sizes() >= minValues && 3*len(code) >= 2*all:
+		// Issue bodies and saved scripts have the tokens of an attack, so most values must have them, not just many.
+	case 2*n <= len(flagged):
 		return advice{says: "this is the syntax of a script, and may be an attack; find out what sent it"}
-	case !s.oftenProse(meaning):
+	case !often:
 		return advice{says: "it was flagged too rarely to tell prose from an attack" + ifProse}
-	case !s.variedProse(meaning):
+	case !varied:
 		return advice{says: "the values are so alike that they may be one attack, repeated" + ifProse}
 	}
 	return advice{key: freeTextArgs, says: "is a guess: remove it if the server passes it to a shell"}
 }
 
-// mostlyQuoteCode holds for the likes of issue bodies and saved scripts. Their tokens are those of an
-// attack, so most values must have them, not just many.
-func (s stats) mostlyQuoteCode() bool {
-	return s.hasLines && len(s.withCode.sizes) >= minValues && 3*s.withCode.count >= 2*s.count
-}
-
-func (s stats) oftenProse(m meaning) bool {
-	n := s.prose.count
-	if m == meansProse && len(s.prose.sizes) >= manyValues {
-		return 10*n >= s.count
-	}
-	return n >= minValues && 4*n >= s.count && (2*n >= s.count || m == meansProse || n >= manyValues)
-}
-
-// variedProse asks for several sizes, or else for two other signs of prose.
-func (s stats) variedProse(m meaning) bool {
-	if len(s.prose.sizes) >= minValues {
-		return true
-	}
-	named, lines, many := m == meansProse, s.multiline == s.prose.count, s.prose.count >= manyValues
-	return (named && lines || named && many || lines && many) && 2*s.prose.count >= s.count
-}
-
 // areVersions leaves flagged values out of account: a rule for versions refuses them, as the screen does.
-func (s stats) areVersions(m meaning) bool {
-	others := s.count - s.flagged - s.versions
+func (vs values) areVersions(m meaning) bool {
+	versions := vs.where(isVersion)
+	others := len(vs) - len(vs.where(isFlagged)) - len(versions)
+	nonNumbers := len(versions.where(func(v argshape.Shape) bool { return !v.NumberLike && v.Size >= len("v1") }))
 	switch m {
 	case meansAddress, meansProse, meansCommand: // 10.0.0.1 is a valid version, and so is a heading that reads "v2"
 		return false
 	case meansVersion: // one "file:../x" in the log must not keep that door open
-		return s.nonNumbers+s.decimals > 0 && (others == 0 || s.shortOthers == 0 && 4*others <= s.versions)
+		return (nonNumbers > 0 || versions.any(func(v argshape.Shape) bool { return v.Size >= len("3.9") })) &&
+			!vs.any(mayBeTag) && 4*others <= len(versions)
 	default:
-		return others == 0 && s.nonNumbers >= minValues && 2*s.nonNumbers >= s.count
+		return others == 0 && nonNumbers >= minValues && 2*nonNumbers >= len(vs)
 	}
 }

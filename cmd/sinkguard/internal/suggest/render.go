@@ -1,7 +1,7 @@
 package suggest
 
 import (
-	"errors"
+	"cmp"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -28,36 +28,21 @@ type Suggestion struct {
 }
 
 // Suggest returns the current config with a section in deny mode for each server that needs one.
+// Call it once, after the last record.
 func (e *Evidence) Suggest(current *config.File) (Suggestion, error) {
-	if e.calls == 0 {
-		return Suggestion{}, errors.New("there are no calls to learn from")
-	}
-	plans, tools, err := e.plan(current)
-	if err != nil {
-		return Suggestion{}, err
-	}
+	servers, tools := e.plan(current)
 	for limit := min(tools, maxTools); ; limit = limit * 3 / 4 {
-		body, err := yaml.Dump(document(current, plans, limit), yaml.WithLineWidth(-1))
+		body, err := yaml.Dump(document(current, servers, limit), yaml.WithLineWidth(-1))
 		if err != nil {
 			return Suggestion{}, err
 		}
 		suggested, err := config.Parse(string(body) + strings.Repeat("\n", headerRoom))
-		if err != nil && limit > 0 {
-			continue
-		}
-		if err != nil {
+		if err == nil {
+			refusals, refused, err := e.refusals(suggested, current)
+			return Suggestion{e.header(suggested, refused, refusals, tools-limit) + string(body), refused}, err
+		} else if limit == 0 {
 			return Suggestion{}, fmt.Errorf("the current config leaves no room for a suggestion: %w", err)
 		}
-		refusals, err := e.refusals(suggested, current, plans)
-		if err != nil {
-			return Suggestion{}, err
-		}
-		var s Suggestion
-		for _, r := range refusals {
-			s.Refused += r.calls
-		}
-		s.Text = e.header(suggested, s.Refused, refusals, tools-limit) + string(body)
-		return s, nil
 	}
 }
 
@@ -67,7 +52,7 @@ func (e *Evidence) header(suggested *config.File, refused int, refusals []*refus
 	line("Suggested by sinkguard from %s in the audit log. Read it before you use it.", count(e.calls, "call"))
 	line("It would refuse %d of them%s", refused, []string{".", " (server / tool / argument):"}[min(refused, 1)])
 	for _, r := range refusals[:min(len(refusals), maxListed)] {
-		line("  %s", r)
+		line("  %s to %s, last at %s: %s", count(r.calls, "call"), r.where, r.last.Local().Format("2006-01-02 15:04"), r.why)
 	}
 	if more := len(refusals) - maxListed; more > 0 {
 		line("  and %s, each with fewer calls", count(more, "more kind"))
@@ -87,7 +72,7 @@ func (e *Evidence) header(suggested *config.File, refused int, refusals []*refus
 		}
 	}
 	names("Left alone, since the watch saw them start no program", (*server).startsNoProgram)
-	names("Left alone, until the proxy has a plain --name", func(s *server) bool { return !nameableServer(s.name) })
+	names("Left alone, until the proxy has a plain --name", func(s *server) bool { return !s.nameable() })
 	names("These sections hold for every server that the program starts without --name", func(s *server) bool {
 		return s.unnamed && suggested.Servers[s.name].Guard.Mode != ""
 	})
@@ -97,42 +82,37 @@ func (e *Evidence) header(suggested *config.File, refused int, refusals []*refus
 	return b.String() + "\n"
 }
 
-// document returns the current config with the plans for the tools of a rank below limit.
-func document(current *config.File, plans []*serverPlan, limit int) *yaml.Node {
+// document returns the current config with the servers' rules for the tools of a rank below limit.
+func document(current *config.File, servers []*server, limit int) *yaml.Node {
 	root := current.Document()
 	if get(root, "version") == nil {
 		root.Content = append([]*yaml.Node{scalar("version"), {Kind: yaml.ScalarNode, Value: "1"}}, root.Content...)
 	}
 	// The suggestion may be saved elsewhere, so a relative directory is written out.
 	if dir := get(root, "state_dir"); dir != nil && dir.Value != "" && dir.Value[0] != '~' &&
-		dir.ShortTag() != "!!null" &&
-		filepath.IsAbs(current.StateDir) {
+		dir.ShortTag() != "!!null" && filepath.IsAbs(current.StateDir) {
 		*dir = *scalar(current.StateDir)
 	}
-	for _, s := range plans {
-		tools := slices.DeleteFunc(slices.Clone(s.tools), func(t *toolPlan) bool { return t.rank >= limit })
+	for _, s := range servers {
+		tools := slices.DeleteFunc(byName(s.tools), func(t *tool) bool { return t.rank >= limit })
 		if len(tools) == 0 {
 			continue
 		}
-		guard := under(root, yaml.MappingNode, "servers", s.name, "guard")
-		*under(guard, yaml.ScalarNode, "mode") = *scalar(string(sink.Deny))
-		*under(guard, yaml.ScalarNode, "screen_all_str_args") = yaml.Node{Kind: yaml.ScalarNode, Value: "true"}
-		if s.preset.add != "" {
+		guard := under(root, "servers", s.name, "guard")
+		*under(guard, "mode") = *scalar(string(sink.Deny))
+		*under(guard, "screen_all_str_args") = yaml.Node{Kind: yaml.ScalarNode, Value: "true"}
+		if guard.Content[0].HeadComment = s.preset.says; s.preset.add != "" {
 			add(guard, "presets", s.preset.add)
 		}
-		guard.Content[0].HeadComment = s.preset.says
-		if entries := get(guard, "tools"); entries != nil {
-			for _, entry := range entries.Content {
-				if mode := get(entry, "mode"); mode != nil {
-					*mode = *scalar(string(sink.Deny))
-				}
+		for _, entry := range cmp.Or(get(guard, "tools"), new(yaml.Node)).Content {
+			if mode := get(entry, "mode"); mode != nil {
+				*mode = *scalar(string(sink.Deny))
 			}
 		}
-		own := current.Servers[s.name].Guard
+		hasCommands := current.Servers[s.name].Guard.Commands != nil || current.Guard.Commands != nil
 		for _, t := range tools {
 			if key, _ := toolKey(t.name); len(t.ruled) > 0 {
-				t.write(under(guard, yaml.MappingNode, "tools", key), own.Commands != nil ||
-					current.Guard.Commands != nil)
+				t.write(under(guard, "tools", key), hasCommands)
 			}
 		}
 	}
@@ -140,26 +120,23 @@ func document(current *config.File, plans []*serverPlan, limit int) *yaml.Node {
 }
 
 // write adds the tool's rules to its entry. hasCommands says that a wider section has rules for command lines.
-func (t *toolPlan) write(entry *yaml.Node, hasCommands bool) {
+func (t *tool) write(entry *yaml.Node, hasCommands bool) {
 	var cautions []string
-	for _, name := range t.ruled {
-		r := t.advice[name]
-		switch r.key {
-		case "":
-		case quotedArgs:
-			under(entry, yaml.MappingNode, quotedArgs)
-			*under(entry, yaml.ScalarNode, quotedArgs, name) = *scalar(string(r.context))
-		default:
-			add(entry, r.key, name)
+	for _, a := range t.ruled {
+		r := a.advice
+		if r.key == quotedArgs {
+			*under(entry, quotedArgs, a.name) = *scalar(string(r.context))
+		} else if r.key != "" {
+			add(entry, r.key, a.name)
 		}
 		if r.noOption {
-			add(entry, noOptionArgs, name)
+			add(entry, noOptionArgs, a.name)
 		}
 		if r.key == commandArgs && !hasCommands && get(entry, "commands") == nil {
-			*under(entry, yaml.ScalarNode, "commands", "profile") = *scalar(sink.OpenProfile)
+			*under(entry, "commands", "profile") = *scalar(sink.OpenProfile)
 		}
 		if r.key != "" && r.says != "" {
-			cautions = append(cautions, shown(name)+" "+r.says+".")
+			cautions = append(cautions, shown(a.name)+" "+r.says+".")
 		}
 	}
 	entry.Content[0].HeadComment = strings.Join(cautions, "\n")
@@ -183,8 +160,8 @@ func get(n *yaml.Node, key string) *yaml.Node {
 	return nil
 }
 
-// under returns the node of the given kind at a path of keys, and makes what is missing.
-func under(n *yaml.Node, kind yaml.Kind, path ...string) *yaml.Node {
+// under returns the node at a path of keys, and makes the maps that are missing on the way.
+func under(n *yaml.Node, path ...string) *yaml.Node {
 	for _, key := range path {
 		if n.Kind != yaml.MappingNode { // a key with no value
 			*n = yaml.Node{Kind: yaml.MappingNode}
@@ -194,18 +171,14 @@ func under(n *yaml.Node, kind yaml.Kind, path ...string) *yaml.Node {
 		}
 		n = get(n, key)
 	}
-	if n.Kind != kind {
-		*n = yaml.Node{Kind: kind}
-	}
-	n.Style = 0
 	return n
 }
 
 // add puts an item in the list under a map's key.
 func add(n *yaml.Node, key, item string) {
-	list := under(n, yaml.SequenceNode, key)
-	if list.Style = yaml.FlowStyle; !slices.ContainsFunc(list.Content,
-		func(n *yaml.Node) bool { return n.Value == item }) {
+	list := under(n, key)
+	*list = yaml.Node{Kind: yaml.SequenceNode, Style: yaml.FlowStyle, Content: list.Content}
+	if !slices.ContainsFunc(list.Content, func(n *yaml.Node) bool { return n.Value == item }) {
 		list.Content = append(list.Content, scalar(item))
 	}
 }

@@ -6,56 +6,49 @@ import (
 	"strings"
 
 	"github.com/sinkguard/sinkguard/internal/gate/audit"
+	"github.com/sinkguard/sinkguard/internal/rules/argshape"
 	"github.com/sinkguard/sinkguard/internal/rules/quoting"
 	"github.com/sinkguard/sinkguard/sink"
 )
 
 // advise returns the rule for an argument that no rule names yet. What the watch saw outranks a guess.
 func (a *argument) advise() advice {
-	contexts, escaped, elsewhere := a.contexts()
+	contexts := maps.Clone(a.seen)
+	maps.DeleteFunc(contexts, func(c quoting.Context, _ bool) bool { return c == audit.Escaped || c == audit.Operand })
+	within := func(set ...quoting.Context) bool {
+		return !slices.ContainsFunc(slices.Collect(maps.Keys(contexts)),
+			func(c quoting.Context) bool { return !slices.Contains(set, c) })
+	}
+	// A careful server, as with shlex.quote, writes a value that needs no escapes in one of these.
+	mayEscape := within(quoting.Unquoted, quoting.Single)
 	switch guess := a.guess(); {
 	case a.declined:
 		return advice{says: "you declined to let it hold a command line"}
 	case a.findings[sink.AskCommand] || a.seen[audit.Command]:
-		return advice{key: commandArgs,
-			says: "was run as a whole command line: remove it if the tool is not meant for that"}
-	case guess.key == installerArgs || a.findings[sink.DenyNotAVersion] && a.values.versions > 0:
+		return advice{key: commandArgs, says: "was run as a whole command line: remove it if the tool is not meant for that"}
+	case guess.key == installerArgs || a.findings[sink.DenyNotAVersion] && a.values.any(isVersion):
 		return advice{key: installerArgs} // stricter than any context
-	case elsewhere:
+	case !within(quoting.Contexts()...):
 		return advice{says: "it reaches a shell in a place that no context describes, such as a here-document"}
-	case len(contexts) > 0 && !escaped:
-		return a.adviseContext(contexts)
+	case len(contexts) > 0 && !a.seen[audit.Escaped]:
+		return a.adviseContext(contexts, mayEscape)
 	case a.findings[sink.DenyInjection]:
 		return advice{says: "the watch saw it become syntax in a shell"}
-	case guess.key == freeTextArgs && !asEscapersLeaveIt(contexts):
+	case guess.key == freeTextArgs && !mayEscape:
 		return advice{says: "it reaches a shell, and not always escaped"}
 	default:
 		return guess
 	}
 }
 
-// contexts returns the quoting contexts in which the watch saw the argument. It also reports whether the server
-// escaped it in some other way, and whether it stood in some other place.
-func (a *argument) contexts() (contexts map[quoting.Context]bool, escaped, elsewhere bool) {
-	contexts = map[quoting.Context]bool{}
-	for seen := range a.seen {
-		if slices.Contains(quoting.Contexts(), seen) {
-			contexts[seen] = true
-		} else if seen != audit.Escaped && seen != audit.Operand {
-			elsewhere = true
-		}
-	}
-	return contexts, a.seen[audit.Escaped], elsewhere
-}
-
-func (a *argument) adviseContext(contexts map[quoting.Context]bool) advice {
+func (a *argument) adviseContext(contexts map[quoting.Context]bool, mayEscape bool) advice {
 	context, several := strictest(contexts)
-	if context == quoting.Unquoted && a.values.isEmpty {
+	if context == quoting.Unquoted && a.values.any(func(v argshape.Shape) bool { return v.Size == 0 }) {
 		context = quoting.UnquotedOrEmpty
 	}
 	rule := advice{key: quotedArgs, context: context}
 	switch {
-	case several != "" && asEscapersLeaveIt(contexts):
+	case several != "" && mayEscape:
 		rule.says = "stood as " + several + ": if the server quotes as needed, as shlex.quote does, make it free text"
 	case several != "":
 		rule.says = "stood as " + several + ", and the rule is as strict as each"
@@ -65,26 +58,16 @@ func (a *argument) adviseContext(contexts map[quoting.Context]bool) advice {
 	return rule
 }
 
-// passes reports whether the rule passes all the values that s sums up.
-func (r advice) passes(s stats) bool {
-	switch r.key {
-	case "":
-		return s.flagged == 0
-	case installerArgs:
-		return s.versions == s.count
-	case quotedArgs:
-		return !s.risks.In(r.context)
-	}
-	return true
-}
-
 // loosen returns the strictest of r, the screen and free text that passes the argument's harmless values.
 func (a *argument) loosen(r advice) advice {
-	if r.passes(a.harmless) {
-		return r
+	refuses := func(v argshape.Shape) bool {
+		return r.key == "" && isFlagged(v) || r.key == installerArgs && !isVersion(v) || v.Risks.In(r.context)
 	}
-	if screen := (advice{}); screen.passes(a.harmless) {
-		return screen
+	switch {
+	case !a.harmless.any(refuses):
+		return r
+	case !a.harmless.any(isFlagged):
+		return advice{}
 	}
 	return advice{key: freeTextArgs, watched: true}
 }
@@ -92,23 +75,11 @@ func (a *argument) loosen(r advice) advice {
 // fitsNoOption reports whether the argument, under rule r, is to be in no_option_args too: a program takes
 // it where an option could stand, and no value that was meant starts with a dash.
 func (a *argument) fitsNoOption(r advice) bool {
-	option := quoting.Option
-	if r.context == quoting.Words {
-		option |= quoting.LaterOption
+	hasOption := func(v argshape.Shape) bool {
+		return v.Risks&quoting.Option != 0 || v.Risks&quoting.LaterOption != 0 && r.context == quoting.Words
 	}
 	exposed := a.findings[sink.DenyOption] || a.seen[audit.Operand] && meaningOf(a.name) != meansProse
-	return exposed && a.harmless.risks&option == 0 && r.key != commandArgs && r.key != installerArgs
-}
-
-// asEscapersLeaveIt holds if every context is one in which a careful server, as with shlex.quote,
-// writes a value that needs no escapes.
-func asEscapersLeaveIt(contexts map[quoting.Context]bool) bool {
-	for context := range contexts {
-		if context != quoting.Unquoted && context != quoting.Single {
-			return false
-		}
-	}
-	return true
+	return exposed && !a.harmless.any(hasOption) && r.key != commandArgs && r.key != installerArgs
 }
 
 // plainForms lists how a context looks for a value that does not show it in full:
@@ -123,22 +94,17 @@ var plainForms = map[quoting.Context][]quoting.Context{
 // strictest returns the one context that explains all that were seen, or else one
 // that is as strict as each, and their names.
 func strictest(contexts map[quoting.Context]bool) (context quoting.Context, several string) {
-	left := maps.Clone(contexts)
-	for seen := range contexts {
-		for _, form := range plainForms[seen] {
-			delete(left, form)
-		}
-	}
 	var names []string
-	for context = range left {
-		names = append(names, string(context))
+	for c := range contexts {
+		names = append(names, string(c))
 	}
-	if len(names) > 1 {
-		slices.Sort(names)
-		context, several = quoting.Nested, strings.Join(names, " and ")
-		if left[quoting.Unquoted] || left[quoting.Words] || left[quoting.FlagValue] {
-			context = quoting.Unquoted
-		}
+	for c := range contexts {
+		names = slices.DeleteFunc(names, func(n string) bool { return slices.Contains(plainForms[c], quoting.Context(n)) })
 	}
-	return context, several
+	if slices.Sort(names); len(names) == 1 {
+		return quoting.Context(names[0]), ""
+	} else if contexts[quoting.Unquoted] || contexts[quoting.Words] || contexts[quoting.FlagValue] {
+		return quoting.Unquoted, strings.Join(names, " and ")
+	}
+	return quoting.Nested, strings.Join(names, " and ")
 }
