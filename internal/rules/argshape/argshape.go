@@ -5,7 +5,6 @@ package argshape
 
 import (
 	"bytes"
-	"sync"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -44,110 +43,74 @@ var typeNames = map[jsontext.Kind]string{
 	'"': "string", '0': "number", 't': "boolean", 'f': "boolean", 'n': "null", '[': "array", '{': "object",
 }
 
-// A describer holds the buffers that one call of Describe leaves to the next.
-type describer struct {
-	input   bytes.Buffer // the decoder reads a bytes.Buffer in place
-	dec     jsontext.Decoder
-	scratch []byte
-	checked int  // bytes of the current argument
-	uris    bool // each string also counts percent-decoded
-}
-
-var (
-	describers = sync.Pool{New: func() any { return new(describer) }}
-	lenient    = []jsontext.Options{jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)}
-)
-
-// release pools d, unless that would keep a large input alive.
-func (d *describer) release(size int) {
-	if size <= 1<<20 {
-		describers.Put(d)
-	}
-}
-
 // Describe returns the shape of each member of the JSON object arguments, in
 // order. Of malformed input it describes the members before the fault, and of
 // anything but an object, nothing.
 //
 // A resource's URI also has the tokens and risks of its percent-decoded form, which the guard reads too.
-func Describe(tool string, arguments []byte) []Shape {
-	d := describers.Get().(*describer)
-	defer d.release(len(arguments))
-	d.input, d.uris = *bytes.NewBuffer(arguments), tool == rules.ResourceTool
-	dec := &d.dec
-	dec.Reset(&d.input, lenient...)
-	if open, err := dec.ReadToken(); err != nil || open.Kind() != '{' {
+func Describe(tool string, arguments []byte) (shapes []Shape) {
+	d := describer{uris: tool == rules.ResourceTool}
+	d.dec = jsontext.NewDecoder(bytes.NewBuffer(arguments), lenient...) // it reads a bytes.Buffer in place
+	if open, err := d.dec.ReadToken(); err != nil || open.Kind() != '{' {
 		return nil
 	}
-	var shapes []Shape
-	for len(shapes) < MaxShapes && dec.PeekKind() == '"' {
-		shape, err := d.member()
-		if err != nil {
-			break
-		}
-		shapes = append(shapes, shape)
+	for len(shapes) < MaxShapes && d.dec.PeekKind() == '"' && d.member() == nil {
+		shapes = append(shapes, d.Shape)
 	}
 	return shapes
 }
 
-func (d *describer) member() (Shape, error) {
-	dec := &d.dec
-	var shape Shape
-	name, err := d.readText(&shape)
-	if err != nil {
-		return shape, err
-	}
-	if len(shape.Tokens) == 0 {
-		shape.Name = Printable(name)
-	}
+var lenient = []jsontext.Options{jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)}
 
-	shape.Risks, d.checked = 0, 0
-	kind := dec.PeekKind()
-	shape.Type = typeNames[kind]
-	if kind == '"' {
-		text, err := d.readText(&shape)
-		shape.Size, shape.VersionLike = len(text), IsVersion(text)
-		shape.NumberLike = shape.VersionLike && isDottedNumber(text) && bytes.Count(text, []byte(".")) <= 1
-		return shape, err
-	}
-
-	start := dec.InputOffset() + int64(separatorLen(dec.UnreadBuffer()))
-	for {
-		if dec.PeekKind() == '"' {
-			_, err = d.readText(&shape)
-		} else {
-			_, err = dec.ReadToken()
-		}
-		if err != nil || dec.StackDepth() == 1 {
-			shape.Size = int(dec.InputOffset() - start)
-			return shape, err
-		}
-	}
+type describer struct {
+	Shape   // of the current argument
+	dec     *jsontext.Decoder
+	scratch []byte
+	checked int  // bytes of the current argument
+	uris    bool // each string also counts percent-decoded
 }
 
-// separatorLen measures what stands between a member's name and its value.
-func separatorLen(afterName []byte) int {
-	return len(afterName) - len(bytes.TrimLeft(afterName, ": \t\r\n"))
+func (d *describer) member() error {
+	d.Shape = Shape{}
+	text, err := d.next()
+	if len(d.Tokens) == 0 {
+		d.Name = Printable(text)
+	}
+	d.Type, d.Risks, d.checked = typeNames[d.dec.PeekKind()], 0, 0
+	unread := d.dec.UnreadBuffer()
+	start := int(d.dec.InputOffset()) + len(unread) - len(bytes.TrimLeft(unread, ": \t\r\n"))
+	for first := true; err == nil && (first || d.dec.StackDepth() > 1); first = false {
+		text, err = d.next()
+	}
+	if d.Size = int(d.dec.InputOffset()) - start; d.Type == "string" {
+		d.Size, d.VersionLike = len(text), IsVersion(text)
+		d.NumberLike = d.VersionLike && isDottedNumber(text) && bytes.Count(text, []byte(".")) <= 1
+	}
+	return err
 }
 
-// readText reads a string and notes its tokens in s. The text is valid until the next call.
-func (d *describer) readText(s *Shape) ([]byte, error) {
+// next reads a token. If that is a string, it notes and returns its text, which is valid until the next call.
+func (d *describer) next() ([]byte, error) {
+	if d.dec.PeekKind() != '"' {
+		_, err := d.dec.ReadToken()
+		return nil, err
+	}
 	quoted, err := d.dec.ReadValue()
 	if err != nil {
 		return nil, err
 	}
 	text, _ := Unquote(quoted, &d.scratch) // half a surrogate pair still has a shape
-	if d.note(s, text); d.uris {
-		d.note(s, rules.PercentDecode(text))
+	if d.note(text); d.uris {
+		d.note(rules.PercentDecode(text))
 	}
 	return text, nil
 }
 
-func (d *describer) note(s *Shape, text []byte) {
-	s.Tokens = ShellTokens.appendAll(s.Tokens, text)
+func (d *describer) note(text []byte) {
+	d.Tokens = ShellTokens.appendAll(d.Tokens, text)
 	if d.checked += len(text); d.checked <= maxChecked {
-		s.Risks |= quoting.RisksOf(text)
+		d.Risks |= quoting.RisksOf(text)
 	} else {
-		s.Risks |= quoting.AnyContext | quoting.OptionRisks(text[:min(len(text), maxChecked)])
+		d.Risks |= quoting.AnyContext | quoting.OptionRisks(text[:min(len(text), maxChecked)])
 	}
 }

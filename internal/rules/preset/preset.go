@@ -1,5 +1,6 @@
 // Package preset holds the ready-made guard rules for servers with a published
-// injection flaw and for those whose job is a shell. It also tells which server a command line or a set of tools is.
+// injection flaw and for those whose job is a shell. It also tells which server a
+// command line or a set of tools is.
 //
 // A preset is a config file in the data directory, and its name is the file's.
 // Header comments of the form "# key: value" describe it:
@@ -16,13 +17,13 @@ package preset
 import (
 	"embed"
 	"fmt"
-	"io/fs"
 	"path"
 	"slices"
 	"strings"
 	"sync"
 
 	"github.com/sinkguard/sinkguard/internal/rules"
+	"github.com/sinkguard/sinkguard/internal/rules/runner"
 	"github.com/sinkguard/sinkguard/internal/text"
 )
 
@@ -41,43 +42,29 @@ type Preset struct {
 	YAML string
 }
 
-var index = sync.OnceValue(func() []Preset {
-	// Neither call can fail: the pattern is constant and the files are in memory.
-	names, _ := fs.Glob(files, "data/*.yaml")
-	presets := make([]Preset, len(names))
-	for i, name := range names {
-		data, _ := files.ReadFile(name)
-		presets[i] = parse(strings.TrimSuffix(path.Base(name), ".yaml"), string(data))
+// All returns every preset, by name. Callers must not change the result.
+var All = sync.OnceValue(func() (all []Preset) {
+	entries, _ := files.ReadDir("data") // the files are in memory
+	for _, entry := range entries {
+		data, _ := files.ReadFile("data/" + entry.Name())
+		header := map[string]string{}
+		for line := range strings.Lines(string(data)) {
+			key, value, _ := strings.Cut(strings.TrimSpace(line), ": ")
+			if strings.HasPrefix(key, "#") {
+				header[key] = strings.TrimSpace(header[key] + " " + value)
+			}
+		}
+		all = append(all, Preset{
+			Name: strings.TrimSuffix(entry.Name(), ".yaml"), YAML: string(data),
+			Server: header["# server"], CVE: header["# cve"], Runtime: header["# runtime"],
+			Programs: strings.Fields(header["# programs"]), Tools: strings.Fields(header["# tools"]),
+		})
 	}
-	return presets
+	return all
 })
 
-func parse(name, text string) Preset {
-	p := Preset{Name: name, YAML: text}
-	for line := range strings.Lines(text) {
-		key, value, _ := strings.Cut(strings.TrimSpace(line), ": ")
-		switch key {
-		case "# server":
-			p.Server = value
-		case "# cve":
-			p.CVE = value
-		case "# runtime":
-			p.Runtime = value
-		case "# programs":
-			p.Programs = append(p.Programs, strings.Fields(value)...)
-		case "# tools":
-			p.Tools = append(p.Tools, strings.Fields(value)...)
-		}
-	}
-	return p
-}
-
-// All returns every preset, by name. Callers must not change the result.
-func All() []Preset { return index() }
-
 // Names returns the presets' names in order.
-func Names() []string {
-	var names []string
+func Names() (names []string) {
 	for _, p := range All() {
 		names = append(names, p.Name)
 	}
@@ -108,17 +95,48 @@ func (p Preset) JudgesCommands() bool { return strings.Contains(p.YAML, " comman
 // ForTools returns the preset whose server has most of these tools, provided
 // that it has more than half of them.
 func ForTools(tools []string) (best Preset, ok bool) {
-	most := len(tools) / 2
+	fewest := (len(tools) + 1) / 2 // of the tools that are not its own
 	for _, p := range All() {
-		n := 0
-		for _, tool := range tools {
-			if p.HasTool(tool) {
-				n++
-			}
-		}
-		if n > most {
-			best, most, ok = p, n, true
+		if others := len(slices.DeleteFunc(slices.Clone(tools), p.HasTool)); others < fewest {
+			best, fewest, ok = p, others, true
 		}
 	}
 	return best, ok
+}
+
+// decoration is what may follow a name: an extension, extras or a version.
+var decoration = text.LazyRegexp(`(\.(git|exe|cmd))?(\[[^/]*\])?(\b@[^/]*|[=~>]=[^/]*|#[^/]*)?$`)
+
+// ForCommand returns the preset for the server that a command line starts.
+//
+// Only the words up to the server's own name count: a directory of the same name
+// that is handed to another server does not.
+func ForCommand(argv []string) (Preset, bool) {
+	runtime, isValue := "", false
+	for _, arg := range argv {
+		word := decoration().ReplaceAllString(strings.ToLower(strings.ReplaceAll(arg, `\`, "/")), "")
+		if ecosystem := runner.Ecosystem(path.Base(word)); ecosystem != "" {
+			runtime, isValue = ecosystem, false // unrelated packages on npm and PyPI share names
+			continue
+		}
+		for _, p := range All() {
+			if (runtime == "" || runtime == p.Runtime) && p.namedIn(word) {
+				return p, true
+			}
+		}
+		isOption := strings.HasPrefix(word, "-")
+		if !isOption && !isValue && !runner.IsVerb(word) && !slices.Contains(leadIns, path.Base(word)) {
+			break
+		}
+		isValue = runner.TakesValue(word)
+	}
+	return Preset{}, false
+}
+
+// leadIns may stand before the server's name, besides runners and their verbs.
+var leadIns = strings.Fields("mcp fastmcp cli")
+
+func (p Preset) namedIn(word string) bool {
+	word = "/" + strings.NewReplacer("=", "/", ":", "/").Replace(word) + "/"
+	return slices.ContainsFunc(p.Programs, func(name string) bool { return strings.Contains(word, "/"+name+"/") })
 }

@@ -125,6 +125,7 @@ func HasCmdVariable(value []byte) bool {
 }
 
 func isVariableName(name []byte) bool {
+	isDigit := func(b byte) bool { return '0' <= b && b <= '9' }
 	isHex := func(b byte) bool { return isDigit(b) || 'a' <= b|0x20 && b|0x20 <= 'f' }
 	switch first := name[0]; {
 	case !isLetter(first) && first != '_' && first != '=' && first != '$':

@@ -2,8 +2,7 @@
 // given place in a command line.
 //
 // [Shell.Check] also knows cmd.exe. Otherwise the answer holds for a POSIX shell and for bash with its default
-// options, in
-// every directory and with any variables. So a glob counts as changed although
+// options, in every directory and with any variables. So a glob counts as changed although
 // it may match nothing, and ~name although there may be no such user.
 package quoting
 
@@ -83,7 +82,7 @@ func (c Context) Check(value []byte) Change {
 		}
 		return restOfWord(value)
 	case Words:
-		for w := range bytes.FieldsFuncSeq(value, isBlank) {
+		for w := range bytes.FieldsFuncSeq(value, func(r rune) bool { return r == ' ' || r == '\t' }) {
 			if change := word(w); change.Effect != Intact {
 				return change
 			}
@@ -111,5 +110,3 @@ func (c Context) HasOption(value []byte) bool {
 	}
 	return bytes.HasPrefix(value, []byte("-"))
 }
-
-func isBlank(r rune) bool { return r == ' ' || r == '\t' }

@@ -1,6 +1,8 @@
 package quoting
 
 import (
+	"bytes"
+	"math"
 	"math/bits"
 	"slices"
 	"strings"
@@ -33,45 +35,26 @@ func OptionRisks(value []byte) (r Risks) {
 // RisksOf returns the risks of value.
 func RisksOf(value []byte) Risks {
 	r := OptionRisks(value)
-	if len(value) > 0 && isPlain(value) {
-		return r
+	// A run of plain words has the risks of two, so prose need not be read once for each context.
+	short := make([]byte, 0, 256)
+	for word := range bytes.SplitSeq(value, []byte(" ")) {
+		if len(word) == 0 || slices.ContainsFunc(word, func(b byte) bool { return maybeSyntax[b] }) {
+			short = append(append(short, word...), ' ')
+		} else if !bytes.HasSuffix(short, []byte(" x ")) {
+			short = append(short, "x "...)
+		}
 	}
-	value = withoutPlainWords(value, make([]byte, 0, 256))
 	for i, c := range contexts {
-		if Platform.Check(c, value).Effect != Intact {
+		if Platform.Check(c, short[:len(short)-1]).Effect != Intact {
 			r |= 1 << i
 		}
 	}
 	return r
 }
 
-// withoutPlainWords appends to buf a shorter value with the same risks, so that prose is not read once for each
-// context.
-func withoutPlainWords(value, buf []byte) []byte {
-	start, plain := 0, true
-	for i, b := range value {
-		if b != ' ' {
-			plain = plain && !maybeSyntax[b]
-			continue
-		}
-		if !plain || len(buf) == 0 {
-			buf = append(buf, value[start:i+1]...)
-		}
-		start, plain = i+1, true
-	}
-	if start == 0 {
-		return value
-	}
-	return append(buf, value[start:]...)
-}
-
-func isPlain(word []byte) bool {
-	return !slices.ContainsFunc(word, func(b byte) bool { return maybeSyntax[b] })
-}
-
 var maybeSyntax = func() (table [256]bool) {
 	for b := range byte(0x80) {
-		table[b] = !isNameByte(b) && strings.IndexByte("./-:@,=+", b) < 0
+		table[b] = !isLetter(b) && strings.IndexByte("0123456789_./-:@,=+", b) < 0
 	}
 	return table
 }()
@@ -88,24 +71,20 @@ func (r Risks) Example(tokens []string) string {
 	if r&Option != 0 {
 		base = "-" + base
 	}
-	pieces := []string{" x", " -x", "*", "<", "'", `"`, "$x", "%x%"}
-	best, bestRisks := base, ^Risks(0)
-	try := func(value string) {
-		if has := RisksOf([]byte(value)); has&r == r && bits.OnesCount16(uint16(has)) < bits.OnesCount16(uint16(bestRisks)) {
-			best, bestRisks = value, has
+	candidates := []string{base}
+	for _, piece := range []string{" x", " -x", "*", "<", "'", `"`, "$x", "%x%"} {
+		for _, value := range candidates {
+			candidates = append(candidates, value+piece)
 		}
 	}
-	for subset := 0; subset < 1<<len(pieces) && bestRisks != r; subset++ {
-		value := base
-		for i, piece := range pieces {
-			if subset&(1<<i) != 0 {
-				value += piece
-			}
-		}
-		try(value)
+	if len(tokens) == 0 {
+		candidates = append(candidates, "")
 	}
-	if len(tokens) == 0 && bestRisks != r {
-		try("")
+	best, fewest := base, math.MaxInt
+	for _, value := range candidates {
+		if has := RisksOf([]byte(value)); has&r == r && bits.OnesCount16(uint16(has)) < fewest {
+			best, fewest = value, bits.OnesCount16(uint16(has))
+		}
 	}
 	return best
 }

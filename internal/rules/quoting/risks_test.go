@@ -39,3 +39,16 @@ func TestRisksOfSeveralWords(t *testing.T) {
 		}
 	}
 }
+
+// BenchmarkRisksOf shows what describing a value adds to a call's record.
+func BenchmarkRisksOf(b *testing.B) {
+	for name, value := range map[string]string{
+		"name": "owner/name.js", "word": strings.Repeat("a", 64), "prose": strings.Repeat("some plain words, ", 900),
+	} {
+		b.Run(name, func(b *testing.B) {
+			for b.Loop() {
+				RisksOf([]byte(value))
+			}
+		})
+	}
+}

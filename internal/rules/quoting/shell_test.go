@@ -35,7 +35,7 @@ func splice(c Context, v string) (lines []string, want string) {
 	switch c {
 	case Unquoted:
 	case Words:
-		words = strings.FieldsFunc(v, isBlank)
+		words = strings.FieldsFunc(v, func(r rune) bool { return r == ' ' || r == '\t' })
 	case UnquotedOrEmpty:
 		if v == "" {
 			words = nil
@@ -113,7 +113,7 @@ func generate() []string {
 	var marks []string
 	values := []string{""}
 	for b := range byte(128) {
-		if m := string(rune(b)); b > 0 && !isLetter(b) && !isDigit(b) {
+		if m := string(rune(b)); b > 0 && !isLetter(b) && !('0' <= b && b <= '9') {
 			marks = append(marks, m)
 			values = append(values, m, m+"a", "a"+m, "a"+m+"a", "$"+m, `\`+m, "$"+m+"(", "$"+m+"{", "$"+m+"[", `\`+m+"\x7f")
 		}
