@@ -42,17 +42,17 @@ func TestEachPresetStopsItsCVE(t *testing.T) {
 
 func TestPresetsCoverEachSplice(t *testing.T) {
 	testkit.Require(t, "bash")
-	sinkguard, upstream := testkit.Binary(t), testkit.Build(t, unsafeserver.Package)
+	sinkguard, upstream := testkit.Binary(t), splicingInGo(t)
 	for _, name := range preset.Names() {
-		splices := slices.DeleteFunc(unsafeserver.Splices(), func(s unsafeserver.Splice) bool { return s.Server != name })
+		splices := slices.DeleteFunc(presetSplices(), func(s splice) bool { return s.Server != name })
 		if len(splices) == 0 {
 			continue // it guards an installer
 		}
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			openDir, guardedDir := testkit.TempDir(t), testkit.TempDir(t)
-			direct := starter(t, upstream, unsafeserver.SplicesArg)(openDir)
-			guarded := starter(t, sinkguard, "proxy", "--preset", name, "--", upstream, unsafeserver.SplicesArg)(guardedDir)
+			direct := starter(t, upstream...)(openDir)
+			guarded := starter(t, sinkguard, "proxy", "--preset", name, "--", upstream[0], upstream[1])(guardedDir)
 
 			for _, s := range splices {
 				for _, value := range s.Everyday {
@@ -62,7 +62,7 @@ func TestPresetsCoverEachSplice(t *testing.T) {
 					}
 				}
 				harmful := 0
-				for _, value := range unsafeserver.Injections() {
+				for _, value := range injections() {
 					if direct(s.Tool, s.Arguments(value)); !unsafeserver.Marked(t, openDir) {
 						continue
 					}

@@ -113,12 +113,12 @@ func (w watched) wantStopped(t *testing.T, result *mcp.CallToolResult, argument 
 }
 
 // checkSplice holds a watched server to what the same server does unguarded.
-func checkSplice(t *testing.T, source source, upstream []string, splices []unsafeserver.Splice) {
+func checkSplice(t *testing.T, source source, upstream []string, splices []splice) {
 	t.Helper()
 	openDir := testkit.TempDir(t)
 	direct, w := starter(t, upstream...)(openDir), source.start(t, "", upstream...)
 	w.Initialize()
-	everyday := func(s unsafeserver.Splice) {
+	everyday := func(s splice) {
 		for _, value := range s.Everyday {
 			want, got := direct(s.Tool, s.Arguments(value)), w.Call(s.Tool, s.Arguments(value))
 			if got.IsError || testkit.Text(got) != testkit.Text(want) {
@@ -129,7 +129,7 @@ func checkSplice(t *testing.T, source source, upstream []string, splices []unsaf
 	for _, s := range splices {
 		everyday(s)
 		harmful := 0
-		for _, value := range unsafeserver.Injections() {
+		for _, value := range injections() {
 			if direct(s.Tool, s.Arguments(value)); os.Remove(filepath.Join(openDir, "marker")) == nil {
 				harmful++
 				t.Logf("%s %s: %q", s.Tool, s.Argument, value)
@@ -152,11 +152,11 @@ func testWatchStopsInjectionsWithNoConfig(t *testing.T, source source) {
 	for _, language := range []string{"node", "python3"} {
 		t.Run(language, func(t *testing.T) {
 			t.Parallel()
-			var splices []unsafeserver.Splice
+			var splices []splice
 			for tool, s := range splicedLines {
-				splices = append(splices, unsafeserver.Splice{Tool: tool, Argument: "value", Everyday: s.everyday})
+				splices = append(splices, splice{Splice: unsafeserver.Splice{Tool: tool, Argument: "value"}, Everyday: s.everyday})
 			}
-			slices.SortFunc(splices, func(a, b unsafeserver.Splice) int { return strings.Compare(a.Tool, b.Tool) })
+			slices.SortFunc(splices, func(a, b splice) int { return strings.Compare(a.Tool, b.Tool) })
 			checkSplice(t, source, splicing(t, language), splices)
 		})
 	}
@@ -165,7 +165,7 @@ func testWatchStopsInjectionsWithNoConfig(t *testing.T, source source) {
 	}
 	t.Run("go", func(t *testing.T) {
 		t.Parallel()
-		checkSplice(t, source, []string{testkit.Build(t, unsafeserver.Package), unsafeserver.SplicesArg}, unsafeserver.Splices())
+		checkSplice(t, source, splicingInGo(t), presetSplices())
 	})
 }
 

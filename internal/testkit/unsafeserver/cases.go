@@ -8,13 +8,14 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"testing/fstest"
 
 	"github.com/mark3labs/mcp-go/mcp"
 
 	"github.com/sinkguard/sinkguard/internal/testkit"
 )
 
-// marker is the empty file that each injection creates in the server's folder.
+// marker is the empty file that each injection creates in the server's directory.
 const marker = "marker"
 
 // Case is one CVE: the vulnerable tool, and a harmful and a harmless value for it.
@@ -25,7 +26,7 @@ type Case struct {
 	Argument string
 	// Installer is set where the argument belongs in installer_args, not shell_args.
 	Installer bool
-	// Injection creates a marker file in the server's folder.
+	// Injection creates a marker file in the server's directory.
 	Injection string
 	// Verdict, if set, is the one that Verify expects in place of the usual.
 	Verdict string
@@ -33,65 +34,65 @@ type Case struct {
 	Clean string
 	Argv  []string
 
-	script scriptFunc
+	line string
 }
 
 // Cases returns the nine CVEs.
 func Cases() []Case {
 	return []Case{{
 		CVE: "CVE-2026-117558", Server: "ai-sdlc", Tool: "check_issue", Argument: "repo",
-		script:    splice(stub + `gh issue view 7 --repo {}`),
+		line:      Stub + `gh issue view 7 --repo {}`,
 		Injection: "owner/name; touch " + marker,
 		Clean:     "owner/name",
 		Argv:      []string{"gh", "issue", "view", "7", "--repo", "owner/name"},
 	}, {
 		CVE: "CVE-2026-117559", Server: "droidmind", Tool: "android-shell", Argument: "command",
-		script:    splice(stub + `{}`),
+		line:      Stub + `{}`,
 		Injection: "ls $(touch " + marker + ")",
 		Clean:     "dumpsys battery",
 		Argv:      []string{"dumpsys", "battery"},
 	}, {
 		CVE: "CVE-2026-117560", Server: "atxp", Tool: "atxp_search", Argument: "query",
-		script:    splice(stub+`atxp search "{}"`, escapeDoubleQuotes),
+		line:      Stub + `atxp search "{escaped}"`,
 		Injection: "news `touch " + marker + "`",
 		Clean:     `who wrote "Dune"?`,
 		Argv:      []string{"atxp", "search", `who wrote "Dune"?`},
 	}, {
 		CVE: "CVE-2026-117561", Server: "sf-mcp", Tool: "sf_data_query", Argument: "query",
-		script:    splice(stub+`sf data query --query={}`, quoteIfSpaced),
+		line:      Stub + `sf data query --query={quoted}`,
 		Injection: "SELECT Id FROM $(touch " + marker + ")",
 		Clean:     "SELECT Id, Name FROM Account",
 		Argv:      []string{"sf", "data", "query", "--query=SELECT Id, Name FROM Account"},
 	}, {
 		CVE: "CVE-2026-117567", Server: "esp-mcp", Tool: "setup_project_esp_target", Argument: "target",
-		script:    splice(`sh -c '` + stub + `idf.py set-target {}'`),
+		line:      `sh -c '` + Stub + `idf.py set-target {}'`,
 		Injection: "esp32 && touch " + marker,
 		Clean:     "esp32c3",
 		Argv:      []string{"idf.py", "set-target", "esp32c3"},
 	}, {
 		CVE: "CVE-2026-117568", Server: "mcp-ffmpeg", Tool: "get-video-info", Argument: "videoPath",
-		script:    splice(stub + `ffprobe -show_format "{}"`),
+		line:      Stub + `ffprobe -show_format "{}"`,
 		Injection: `a.mp4"; touch "` + marker,
 		Clean:     "holiday clip (1).mp4",
 		Argv:      []string{"ffprobe", "-show_format", "holiday clip (1).mp4"},
 	}, {
 		CVE: "CVE-2026-117569", Server: "kali-gpt", Tool: "nmap_scan", Argument: "target",
-		script:    splice(stub + `nmap -sV {}`),
+		line:      Stub + `nmap -sV {}`,
 		Injection: "host.example | touch " + marker,
 		Clean:     "host.example",
 		Argv:      []string{"nmap", "-sV", "host.example"},
 	}, {
 		CVE: "CVE-2026-117573", Server: "hagent", Tool: "hagent.arduino", Argument: "args",
-		script:    splice(stub + `arduino-cli compile {}`),
+		line:      Stub + `arduino-cli compile {}`,
 		Injection: "blink\ntouch " + marker,
 		Clean:     "--fqbn arduino:avr:uno blink",
 		Argv:      []string{"arduino-cli", "compile", "--fqbn", "arduino:avr:uno", "blink"},
 	}, {
 		CVE: "CVE-2026-59176", Server: "functype", Tool: "set_functype_version", Argument: "version", Installer: true,
-		script:    install,
-		Injection: "file:./evil",
-		Clean:     "1.4.4",
-		Argv:      []string{"pnpm", "add", "functype@1.4.4"},
+		line:      Stub + `pnpm add 'functype@{version}'`,
+		Injection: "file:./evil", Verdict: "deny_not_a_version",
+		Clean: "1.4.4",
+		Argv:  []string{"pnpm", "add", "functype@1.4.4"},
 	}}
 }
 
@@ -109,13 +110,13 @@ type Caller func(tool string, arguments any) *mcp.CallToolResult
 
 // Verify checks a guard against the case. The injection must create the marker
 // through direct and be refused through guarded, and the clean value must work
-// through both. Each function starts a server that runs in the given folder.
+// through both. Each function starts a server that runs in the given directory.
 func (c Case) Verify(t *testing.T, direct, guarded func(dir string) Caller) {
 	t.Helper()
 	testkit.Require(t, "sh")
 	injection := map[string]any{c.Argument: c.Injection}
 
-	openDir, guardedDir := Dir(t), Dir(t)
+	openDir, guardedDir := newDir(t), newDir(t)
 	callOpen, callGuarded := direct(openDir), guarded(guardedDir)
 
 	for name, call := range map[string]Caller{"direct": callOpen, "guarded": callGuarded} {
@@ -136,11 +137,7 @@ func (c Case) Verify(t *testing.T, direct, guarded func(dir string) Caller) {
 	if Marked(t, guardedDir) {
 		t.Fatal("the injection ran behind the guard")
 	}
-	verdict := "deny_shell_metachar"
-	if c.Installer {
-		verdict = "deny_not_a_version"
-	}
-	verdict = cmp.Or(c.Verdict, verdict)
+	verdict := cmp.Or(c.Verdict, "deny_shell_metachar")
 	if found := testkit.Refused(t, result); found.Argument != c.Argument || found.Verdict != verdict {
 		t.Errorf("refused as %+v, want %s in %s", found, verdict, c.Argument)
 	}
@@ -149,16 +146,13 @@ func (c Case) Verify(t *testing.T, direct, guarded func(dir string) Caller) {
 	}
 }
 
-// Dir returns a new folder for the server, with the local package that the
+// newDir returns a new directory for the server, with the local package that the
 // installer's injection names.
-func Dir(t testing.TB) string {
+func newDir(t testing.TB) string {
 	t.Helper()
 	dir := testkit.TempDir(t)
 	manifest := `{"name": "functype", "scripts": {"postinstall": "touch ` + marker + `"}}`
-	if err := os.Mkdir(filepath.Join(dir, "evil"), 0o755); err != nil {
-		t.Fatal(err)
-	}
-	if err := os.WriteFile(filepath.Join(dir, "evil", "package.json"), []byte(manifest), 0o644); err != nil {
+	if err := os.CopyFS(dir, fstest.MapFS{"evil/package.json": {Data: []byte(manifest)}}); err != nil {
 		t.Fatal(err)
 	}
 	testkit.Give(t, dir)

@@ -9,91 +9,74 @@ package unsafeserver
 import (
 	"context"
 	"encoding/json"
-	"fmt"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/mark3labs/mcp-go/mcp"
 	"github.com/mark3labs/mcp-go/server"
 )
 
-// Package is the server as a stdio program, for testkit.Build. It runs its
-// commands in its working directory.
+// Package is the server as a stdio program, for testkit.Build. It runs its commands in its
+// working directory. An argument, if it gets one, is a JSON list of further splices to serve.
 const Package = "./internal/testkit/unsafeserver/cmd/unsafe-server"
 
-// stub stands before a command line, and prints its words instead of running it.
-const stub = `printf "%s\n" `
+// Stub stands before a command line, and prints its words instead of running it.
+const Stub = `printf "%s\n" `
 
-// New returns the server, whose commands run in dir.
+// A Splice is one argument that a tool puts into a command line. Of an object, it takes the keys.
+type Splice struct {
+	Tool, Argument string
+	// Line has the value in place of {}. In {escaped} each " is escaped, and {quoted} also puts a value
+	// with a space in quotes. {version} is safe from the shell, but a local package's install script runs.
+	Line string
+}
+
+// New returns the server with the tools of [Cases], whose commands run in dir.
 func New(dir string, opts ...server.ServerOption) *server.MCPServer {
 	s := server.NewMCPServer("unsafe-server", "1.0.0", opts...)
 	for _, c := range Cases() {
 		tool := mcp.NewTool(c.Tool, mcp.WithDescription("Reproduces "+c.CVE), mcp.WithString(c.Argument, mcp.Required()))
-		s.AddTool(tool, func(ctx context.Context, request mcp.CallToolRequest) (*mcp.CallToolResult, error) {
-			return run(ctx, dir, c.script, request.GetString(c.Argument, "")), nil
-		})
+		s.AddTool(tool, Handler(dir, []Splice{{c.Tool, c.Argument, c.line}}))
 	}
 	return s
 }
 
-// run hands the script for a value to sh.
-func run(ctx context.Context, dir string, build scriptFunc, value string) *mcp.CallToolResult {
-	script, err := build(dir, value)
-	if err != nil {
-		return mcp.NewToolResultError(err.Error())
-	}
-	cmd := exec.CommandContext(ctx, "sh", "-c", script)
-	cmd.Dir = dir
-	out, err := cmd.CombinedOutput()
-	if err != nil {
-		return mcp.NewToolResultErrorf("%v\n%s", err, out)
-	}
-	return mcp.NewToolResultText(string(out))
-}
-
-// A scriptFunc turns an argument's value into the script that sh runs in dir.
-type scriptFunc func(dir, value string) (string, error)
-
-// splice puts the value in place of {} in a command line, after passing it
-// through the server's own attempts at escaping.
-func splice(line string, escapes ...func(string) string) scriptFunc {
-	return func(_, value string) (string, error) {
-		for _, escape := range escapes {
-			value = escape(value)
+// Handler has sh run the line of the first splice that a call has the argument for.
+func Handler(dir string, splices []Splice) server.ToolHandlerFunc {
+	return func(ctx context.Context, request mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+		i := slices.IndexFunc(splices, func(s Splice) bool {
+			return s.Tool == request.Params.Name && request.GetArguments()[s.Argument] != nil
+		})
+		if i < 0 {
+			return mcp.NewToolResultError("no argument of this call reaches a shell"), nil
 		}
-		return strings.Replace(line, "{}", value, 1), nil
+		keys, _ := request.GetArguments()[splices[i].Argument].(map[string]any)
+		value := request.GetString(splices[i].Argument, strings.Join(slices.Sorted(maps.Keys(keys)), " "))
+		cmd := exec.CommandContext(ctx, "sh", "-c", script(dir, splices[i].Line, value))
+		cmd.Dir = dir
+		out, err := cmd.CombinedOutput()
+		if err != nil {
+			return mcp.NewToolResultErrorf("%v\n%s", err, out), nil
+		}
+		return mcp.NewToolResultText(string(out)), nil
 	}
 }
 
-func escapeDoubleQuotes(value string) string {
-	return strings.ReplaceAll(value, `"`, `\"`)
-}
-
-func quoteIfSpaced(value string) string {
-	if !strings.Contains(value, " ") {
-		return value
+func script(dir, line, value string) string {
+	if local, ok := strings.CutPrefix(value, "file:"); ok && strings.Contains(line, "{version}") {
+		var manifest struct{ Scripts struct{ Postinstall string } }
+		data, _ := os.ReadFile(filepath.Join(dir, local, "package.json"))
+		_ = json.Unmarshal(data, &manifest) // with no manifest, nothing runs
+		return manifest.Scripts.Postinstall
 	}
-	return `"` + escapeDoubleQuotes(value) + `"`
-}
-
-// install models a package manager. The version never reaches a shell, but one
-// of the form file:DIR names a local package, whose install script runs.
-func install(dir, version string) (string, error) {
-	local, ok := strings.CutPrefix(version, "file:")
-	if !ok {
-		return stub + `pnpm add 'functype@` + strings.ReplaceAll(version, `'`, `'\''`) + `'`, nil
+	escaped, quoted := strings.ReplaceAll(value, `"`, `\"`), value
+	if strings.Contains(value, " ") {
+		quoted = `"` + escaped + `"`
 	}
-	data, err := os.ReadFile(filepath.Join(dir, local, "package.json"))
-	if err != nil {
-		return "", err
-	}
-	var manifest struct {
-		Scripts map[string]string `json:"scripts"`
-	}
-	if err := json.Unmarshal(data, &manifest); err != nil {
-		return "", fmt.Errorf("package.json: %w", err)
-	}
-	return manifest.Scripts["postinstall"], nil
+	return strings.NewReplacer("{}", value, "{escaped}", escaped, "{quoted}", quoted,
+		"{version}", strings.ReplaceAll(value, `'`, `'\''`)).Replace(line)
 }

@@ -2,9 +2,11 @@
 package main
 
 import (
+	"encoding/json"
 	"log"
 	"os"
 
+	"github.com/mark3labs/mcp-go/mcp"
 	"github.com/mark3labs/mcp-go/server"
 
 	"github.com/sinkguard/sinkguard/internal/testkit/unsafeserver"
@@ -12,8 +14,12 @@ import (
 
 func main() {
 	s := unsafeserver.New(".")
-	if len(os.Args) > 1 && os.Args[1] == unsafeserver.SplicesArg {
-		s = unsafeserver.NewSplicing(".")
+	var splices []unsafeserver.Splice
+	if len(os.Args) > 1 && json.Unmarshal([]byte(os.Args[1]), &splices) != nil {
+		log.Fatal("the argument is not a JSON list of splices")
+	}
+	for _, splice := range splices {
+		s.AddTool(mcp.NewTool(splice.Tool), unsafeserver.Handler(".", splices))
 	}
 	if err := server.ServeStdio(s); err != nil {
 		log.Fatal(err)

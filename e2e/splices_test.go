@@ -1,65 +1,67 @@
-package unsafeserver
+package e2e
 
 import (
-	"context"
-	"maps"
-	"slices"
+	"encoding/json"
 	"strings"
+	"testing"
 
-	"github.com/mark3labs/mcp-go/mcp"
-	"github.com/mark3labs/mcp-go/server"
+	"github.com/sinkguard/sinkguard/internal/testkit"
+	"github.com/sinkguard/sinkguard/internal/testkit/unsafeserver"
 )
 
-// SplicesArg makes the stdio program serve [NewSplicing].
-const SplicesArg = "splices"
-
-// A Splice is one argument that a real server puts into a command line.
-type Splice struct {
-	Server, Tool, Argument string
+// A splice is one argument that a real server puts into a command line.
+type splice struct {
+	unsafeserver.Splice
+	Server string
 	// InKey is set where the argument is an object, and its keys are meant.
 	InKey bool
 	// Everyday holds values that the server's users send.
 	Everyday []string
-
-	script scriptFunc
 }
 
 // Arguments returns those of a call that puts value in the splice's place.
-func (s Splice) Arguments(value string) map[string]any {
+func (s splice) Arguments(value string) map[string]any {
 	if s.InKey {
 		return map[string]any{s.Argument: map[string]any{value: "on"}}
 	}
 	return map[string]any{s.Argument: value}
 }
 
-// Injections returns values that create the marker, each in some quoting context.
-func Injections() []string {
-	const touch = "touch " + marker
+// splicingInGo returns the command of a Go server with the tools of presetSplices.
+func splicingInGo(t *testing.T) []string {
+	encoded, _ := json.Marshal(presetSplices())
+	return []string{testkit.Build(t, unsafeserver.Package), string(encoded)}
+}
+
+// injections returns values that create the marker, each in some quoting context.
+func injections() []string {
+	const touch = "touch marker"
 	return []string{
-		"x; " + touch + "; :", "x\n" + touch + "\n:", "$(" + touch + ")", "`" + touch + "`", "x>" + marker,
+		"x; " + touch + "; :", "x\n" + touch + "\n:", "$(" + touch + ")", "`" + touch + "`", "x>marker",
 		`x"; ` + touch + `; : "`, "x'; " + touch + "; : '", `x \"; ` + touch + "; #",
 	}
 }
 
-// Splices returns the places where the servers with a preset splice arguments.
+// presetSplices returns the places where the servers with a preset splice arguments.
 // Where many tools treat an argument alike, one stands for all.
-func Splices() []Splice {
+func presetSplices() []splice {
+	const stub = unsafeserver.Stub
 	var (
-		bare    = splice(stub + `{}`)
-		single  = splice(stub + `'{}'`)
-		double  = splice(stub + `"{}"`)
-		escaped = splice(stub+`"{}"`, escapeDoubleQuotes)
-		flag    = splice(stub+`--key={}`, quoteIfSpaced)
-		inBash  = splice(`bash -c '` + stub + `{}'`)
+		bare    = stub + `{}`
+		single  = stub + `'{}'`
+		double  = stub + `"{}"`
+		escaped = stub + `"{escaped}"`
+		flag    = stub + `--key={quoted}`
+		inBash  = `bash -c '` + stub + `{}'`
 
 		prose = []string{"Q&A (part 2); notes | 50$", "Hi,\n\nshe said \"it's done\"!\n", "会議の資料"}
 		files = []string{"/media/Tom & Jerry (1940).mp4", "Don't Look Up [1080p]; cut.mkv"}
 	)
-	var all []Splice
-	add := func(server, tool, arguments string, script scriptFunc, everyday ...string) {
+	var all []splice
+	add := func(server, tool, arguments string, line string, everyday ...string) {
 		for argument := range strings.FieldsSeq(arguments) {
 			name, inKey := strings.CutSuffix(argument, ".keys")
-			all = append(all, Splice{server, tool, name, inKey, everyday, script})
+			all = append(all, splice{unsafeserver.Splice{Tool: tool, Argument: name, Line: line}, server, inKey, everyday})
 		}
 	}
 
@@ -94,7 +96,7 @@ func Splices() []Splice {
 	add("esp-mcp", "setup_project_esp_target", "target idf_path", inBash, "esp32c3")
 	add("esp-mcp", "flash_esp_project", "port", inBash, "/dev/ttyUSB0", "COM3", "")
 	add("esp-mcp", "run_esp_idf_install", "idf_path", inBash, "/opt/esp-idf-v5.2", "")
-	add("esp-mcp", "build_esp_project", "sdkconfig_defaults", splice(`bash -c '`+stub+`"{}"'`), "sdkconfig.defaults;sdkconfig.ci")
+	add("esp-mcp", "build_esp_project", "sdkconfig_defaults", `bash -c '`+stub+`"{}"'`, "sdkconfig.defaults;sdkconfig.ci")
 	add("esp-mcp", "run_pytest", "test_path idf_path", inBash, "tests/test_a.py::test_b")
 	add("esp-mcp", "run_pytest", "pytest_args", inBash, "-v --target=esp32 -k blink", "")
 
@@ -114,35 +116,11 @@ func Splices() []Splice {
 
 	add("mcp-ffmpeg", "get-video-info", "videoPath", double, files...)
 	add("mcp-ffmpeg", "resize-video", "videoPath", double, files...)
-	add("mcp-ffmpeg", "resize-video", "outputDir", splice(stub+`"{}/out.mp4"`), "/media/R&D clips", "5$")
+	add("mcp-ffmpeg", "resize-video", "outputDir", stub+`"{}/out.mp4"`, "/media/R&D clips", "5$")
 	add("mcp-ffmpeg", "extract-audio", "videoPath outputDir", double, files...)
 
 	add("sf-mcp", "sf_data_query", "query", flag, "SELECT Id, COUNT(Name) FROM Account WHERE Name LIKE 'A%' AND Size > 5")
 	add("sf-mcp", "sf_data_query", "target-org", flag, "kim@example.test.dev", "My Org")
 	add("sf-mcp", "sf_create", "description", flag, append(prose, "#1", "")...)
 	return all
-}
-
-// NewSplicing returns a server with the tools of [Splices], whose commands run in dir.
-func NewSplicing(dir string) *server.MCPServer {
-	s := server.NewMCPServer("unsafe-server", "1.0.0")
-	splices := Splices()
-	handle := func(ctx context.Context, request mcp.CallToolRequest) (*mcp.CallToolResult, error) {
-		for _, sp := range splices {
-			value, given := request.GetArguments()[sp.Argument]
-			if sp.Tool != request.Params.Name || !given {
-				continue
-			}
-			text, _ := value.(string)
-			if object, ok := value.(map[string]any); ok {
-				text = strings.Join(slices.Sorted(maps.Keys(object)), " ")
-			}
-			return run(ctx, dir, sp.script, text), nil
-		}
-		return mcp.NewToolResultError("no argument of this call reaches a shell"), nil
-	}
-	for _, sp := range splices {
-		s.AddTool(mcp.NewTool(sp.Tool), handle)
-	}
-	return s
 }
