@@ -159,7 +159,7 @@ func (c *call) request(a Access) error {
 			}
 		case isSocket(path) && !slices.Contains(s.Sockets, path) && !workspace.Within(s.Root, path):
 			wanted.Read = append(wanted.Read, path)
-		case c.reaches(path, write):
+		case c.reaches(path, write) && (!write || !s.seatbeltHolds(path)):
 		case missing != nil && (!write || !workspace.IsDir(filepath.Dir(path))):
 			return bad("%s does not exist", path)
 		case missing != nil && strings.HasSuffix(entry, "/"):

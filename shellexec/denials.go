@@ -190,7 +190,7 @@ func (c *call) explainOffline(m message) string {
 // explainRemote explains a git command that cannot reach a repository elsewhere on the machine.
 func (c *call) explainRemote(m message) string {
 	push := strings.Contains(c.label, "push")
-	for _, path := range pathsIn(strings.ReplaceAll(m.text, "file://", ""), m.dir) {
+	for _, path := range c.pathsIn(strings.ReplaceAll(m.text, "file://", ""), m.dir) {
 		hidden := c.config.layout.Access(path) == workspace.Hidden
 		if workspace.IsDir(path) && !hidden && !c.reaches(workspace.Resolve(path), push) {
 			return c.outside(path, push)
@@ -200,7 +200,7 @@ func (c *call) explainRemote(m message) string {
 }
 
 func (c *call) explainMissing(m message) string {
-	for _, path := range pathsIn(m.text, m.dir) {
+	for _, path := range c.pathsIn(m.text, m.dir) {
 		// A pattern matches nothing in a directory that cannot be listed.
 		if at := strings.IndexAny(path, "*?["); at >= 0 {
 			dir := workspace.Resolve(filepath.Dir(path[:at+1]))
@@ -221,7 +221,7 @@ func (c *call) explainMissing(m message) string {
 }
 
 func (c *call) explainDenied(m message) string {
-	paths := pathsIn(m.text, m.dir)
+	paths := c.pathsIn(m.text, m.dir)
 	for _, path := range paths {
 		if note := c.explainPath(path, m); note != "" {
 			return note
@@ -264,16 +264,17 @@ func (c *call) onlyOnMachine(path string) bool {
 	return workspace.Exists(target) || !inGrant && workspace.IsDir(filepath.Dir(target))
 }
 
-// pathsIn returns the words of a message that are paths: they exist, or have a
-// slash and at least their directory does.
-func pathsIn(line, dir string) (paths []string) {
+// pathsIn returns the words of a message that are paths: they exist, have a slash, or are
+// names that Seatbelt holds.
+func (c *call) pathsIn(line, dir string) (paths []string) {
 	for _, m := range pathInMessage().FindAllStringSubmatch(line, 40) {
 		word := m[1] + m[2] + m[3] + m[4]
 		// What stands before the first colon is the program that complains.
 		if strings.HasPrefix(line, word+": ") && strings.Count(line, ": ") > 1 {
 			continue
 		}
-		if path := workspace.Abs(dir, word); workspace.Exists(path) || strings.Contains(word, "/") {
+		path := workspace.Abs(dir, word)
+		if workspace.Exists(path) || strings.Contains(word, "/") || c.config.seatbeltHolds(path) {
 			paths = append(paths, path)
 		}
 	}
@@ -344,8 +345,9 @@ func (c *call) explainPath(path string, m message) string {
 	case access == workspace.Outside && missing != nil && c.config.Tier != sandbox.Namespaces &&
 		sandbox.PrivateAncestor(path) != "":
 		return "use $TMPDIR for scratch files. " + c.outside(path, true)
-	case access == workspace.Writable && c.isHolder(path):
-		return shown + " holds protected files, so it can be neither made nor moved. " + c.config.layout.AccessFor(path, true)
+	case access == workspace.Writable && m.says("not permitted", "eperm") && c.config.seatbeltHolds(path):
+		return shown + " is or holds protected files, so it cannot be made, changed or moved. " +
+			workspace.AskFor("write", path)
 	case access == workspace.Readable, access == workspace.Outside:
 		return c.outside(path, write || access == workspace.Readable)
 	}

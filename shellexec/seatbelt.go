@@ -7,6 +7,7 @@ import (
 
 	"github.com/sinkguard/sinkguard/internal/sandbox"
 	"github.com/sinkguard/sinkguard/internal/workspace"
+	"github.com/sinkguard/sinkguard/internal/workspace/git"
 	"github.com/sinkguard/sinkguard/shellexec/internal/worker"
 	"github.com/sinkguard/sinkguard/shellexec/policy"
 )
@@ -16,7 +17,11 @@ import (
 func (c *call) addSeatbelt(setup *worker.Setup) (err error) {
 	s, spec := c.config, &setup.Sandbox
 	spec.ProtectNames, spec.HideNames = s.layout.Matches()
-	controls, open := workspace.GitControls, slices.Clone(c.permitted)
+	var open []string
+	for _, path := range c.permitted {
+		open = append(open, filepath.Clean(path))
+	}
+	controls := workspace.GitControls
 	if c.grant.GitConfig {
 		controls, open = []string{"hooks"}, append(open, filepath.Join(s.Root, ".gitmodules"))
 	}
@@ -25,6 +30,12 @@ func (c *call) addSeatbelt(setup *worker.Setup) (err error) {
 	}
 	if !c.grant.ReadOnly {
 		spec.ProtectProject(s.Root, !c.bringsProject && !c.grant.Repository, controls, open)
+	}
+	for _, path := range s.gitControls() {
+		// Those that exist are in spec.Protect. An approved git command may make the others.
+		if !workspace.Exists(path) && !c.grant.GitConfig && !c.grant.Repository {
+			spec.ProtectNames = append(spec.ProtectNames, workspace.Match{Dir: path, Open: open})
+		}
 	}
 	if c.background && !strings.Contains(c.label, ".env") {
 		// The user may make a .env file while a job runs, and nothing would tell it from the job's own.
@@ -67,8 +78,18 @@ func (c *call) newHolders(d policy.Decision) (parts []policy.Part) {
 	return parts
 }
 
-// isHolder reports whether Seatbelt keeps the call from making or moving the directory at path.
-func (c *call) isHolder(path string) bool {
-	name, _ := workspace.Rel(c.config.Root, filepath.Clean(path))
-	return c.config.Tier == sandbox.Seatbelt && slices.Contains(workspace.HolderNames(), name)
+// gitControls returns the paths that decide what git runs in the workspace, whatever their names.
+func (s *resolvedConfig) gitControls() []string {
+	if top := git.Top(s.Root); top != "" {
+		return git.Controls(top, git.ReadUser(s.Root).Settings)
+	}
+	return nil
+}
+
+// seatbeltHolds reports whether Seatbelt may keep a call from changing a path that the layout
+// calls writable: one that git runs, or a directory that could hold protected names.
+func (s *resolvedConfig) seatbeltHolds(path string) bool {
+	name, inside := workspace.Rel(s.Root, filepath.Clean(path))
+	return s.Tier == sandbox.Seatbelt && inside && name != "." && (workspace.IsDir(path) ||
+		slices.Contains(workspace.HolderNames(), name) || workspace.WithinAny(s.gitControls(), filepath.Clean(path)))
 }

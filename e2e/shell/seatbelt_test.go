@@ -102,3 +102,15 @@ func TestSeatbeltHidesALaterEnvFileFromAJob(t *testing.T) {
 	w.says(r.text, "example\n", "not permitted")
 	w.lacks(r.text, "mine")
 }
+
+func TestSeatbeltOpensWhatItsNotesAdvise(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, "seatbelt")
+	w.host("git init -q && git config core.hooksPath hooks && git init -q inner")
+	s := w.serve()
+	for script, path := range map[string]string{"mkdir hooks": "hooks/", "mkdir .zed": ".zed/", "rm -r inner": "inner"} {
+		w.write("step", "#!/bin/sh\n"+script+"\n")
+		s.fails("./step", "not permitted", `access: {"write":[`)
+		s.withYes("execute_command", args{"command": "./step", "access": args{"write": []string{path}}})
+	}
+}

@@ -5,6 +5,7 @@ package confine
 import (
 	"cmp"
 	"crypto/sha256"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -178,7 +179,8 @@ func (s *server) onConnection(c hostfilter.Connection) {
 	var needs *approval.Grant
 	if refused, ok := errors.AsType[*hostfilter.RefusedError](c.Err); ok {
 		needs = &approval.Grant{Server: s.Name, Hosts: refused.Grant.Hosts, Ports: refused.Grant.Ports}
-		s.warn("connect to " + c.Target)
+		grant, _ := json.Marshal(refused.Grant) // plain data
+		s.warn(fmt.Sprintf("connect to %s, which takes confine: %s", c.Target, grant))
 	}
 	audit.Dialed(s.Audit, audit.Call{Server: s.Name}, c.Target, c.Address, c.Err, needs)
 }

@@ -26,7 +26,10 @@ type launcher struct {
 	settings   string   // the copy of the user's file, as we see it
 	local      string   // the working directory's file, which the copy includes
 	registries []string // the hosts that its settings name
-	blind      bool     // nothing tells when the server starts, so the launcher has only what that may have too
+	// blind says that nothing tells when package code starts, so the launcher has only what that may have too.
+	blind bool
+	// copied is the file at settings, if its removal is what tells. While it is open, no other can pass for it.
+	copied *os.File
 
 	downloading, installing atomic.Bool
 }
@@ -34,7 +37,7 @@ type launcher struct {
 var urlPattern = text.LazyRegexp(`https?://[^\s"',]+`)
 
 // newLauncher returns nil unless cmd starts a launcher. It adds to env what the launcher needs.
-func (s *server) newLauncher(cmd *exec.Cmd, env map[string]string, cache string) (*launcher, error) {
+func (s *server) newLauncher(cmd *exec.Cmd, env map[string]string, cache string) (_ *launcher, err error) {
 	var variable, file, local string
 	args := cmd.Args
 	switch words := strings.Join(args[1:min(3, len(args))], " "); filepath.Base(args[0]) {
@@ -64,7 +67,7 @@ func (s *server) newLauncher(cmd *exec.Cmd, env map[string]string, cache string)
 	}
 	name := "launcher-" + filepath.Base(file)
 	l := &launcher{cache: cache, local: local, settings: filepath.Join(s.spec.Temp, "tmp", name)}
-	l.blind = s.spec.Tier == sandbox.Seatbelt
+	l.blind = s.spec.Tier == sandbox.Seatbelt && variable == "UV_CONFIG_FILE"
 	l.downloading.Store(!l.blind)
 	l.installing.Store(true)
 	settings, _ := os.ReadFile(workspace.Abs("/", cmp.Or(env[variable], env[strings.ToUpper(variable)], file)))
@@ -88,7 +91,15 @@ func (s *server) newLauncher(cmd *exec.Cmd, env map[string]string, cache string)
 	if l.blind {
 		settings = toolchain.WithoutTokens(settings)
 	}
-	return l, os.WriteFile(l.settings, settings, 0o600)
+	if err := os.WriteFile(l.settings, settings, 0o600); err != nil || s.spec.Tier != sandbox.Seatbelt || l.blind {
+		return l, err
+	}
+	// No listener tells when npm first runs package code, but it runs all of that through this shell.
+	const shell = "#!/bin/sh\n/bin/rm -f \"${0%.sh}\" && exec /bin/sh \"$@\"\n"
+	delete(env, "NPM_CONFIG_SCRIPT_SHELL")
+	env["npm_config_script_shell"] = l.settings + ".sh"
+	l.copied, err = os.Open(l.settings)
+	return l, cmp.Or(err, os.WriteFile(l.settings+".sh", []byte(shell), 0o700))
 }
 
 // prepareProject keeps "uv run" from changing the server's project. It reports whether uv
@@ -114,6 +125,12 @@ func (l *launcher) hasCopyOf(path string) bool {
 // grants returns what the launcher may connect to now. A registry redirects to hosts that
 // no setting names, so that is every name that does not lead to this machine.
 func (l *launcher) grants(listed hostfilter.Grants) hostfilter.Grants {
+	if l != nil && l.copied != nil {
+		then, _ := l.copied.Stat()
+		if now, _ := os.Lstat(l.settings); !os.SameFile(then, now) {
+			l.downloading.Store(false)
+		}
+	}
 	if l != nil && (l.blind || l.downloading.Load()) {
 		listed.Hosts, listed.AnyName = slices.Concat(listed.Hosts, l.registries), !l.blind
 	}
