@@ -8,7 +8,6 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"github.com/sinkguard/sinkguard/internal/journal"
@@ -26,22 +25,19 @@ type record struct {
 	id        string
 	began     time.Time
 	recording *journal.Recording // nil if the journal is off
-	job       atomic.Bool        // the call has gone on in the background
+	ended     bool               // by a rollback
 	mirror    os.FileInfo        // its directory as the call began, if commands can reach it
 }
 
-// JournalScope returns what a reader of the journal needs besides c.Journal: the
-// directories that sinkguard itself writes while calls run, the git directory outside
-// the root that commands write, and a test for the root-relative paths that commands
-// may not change. It creates nothing.
-func (c Config) JournalScope() (own []string, gitDir string, protected func(rel string) bool, err error) {
+// JournalScope tells "sinkguard log" and "sinkguard undo" how an executor with this
+// config would open the journal. It creates nothing.
+func (c Config) JournalScope() (journal.Config, error) {
 	c.Sandbox = "off" // nothing will run
 	s, err := resolve(c)
 	if err != nil {
-		return nil, "", nil, err
+		return journal.Config{}, err
 	}
-	scope := journalConfig(func() *resolvedConfig { return s })
-	return scope.Own, scope.GitDir, scope.Protected, nil
+	return journalConfig(func() *resolvedConfig { return s }), nil
 }
 
 func journalConfig(current func() *resolvedConfig) journal.Config {
@@ -102,9 +98,12 @@ func (c *call) beginRecord(ctx context.Context) (*record, error) {
 	switch {
 	case err == nil:
 		r.id, r.recording = recording.ID(), recording
-		if why := recording.GitBackupErr(); why != nil && c.warnOnce(&c.session.executor.warnedNoGitBackup) {
+		if why := recording.GitBackupErr; why != nil && c.warnOnce(&c.session.executor.warnedNoGitBackup) {
 			c.result.note("sinkguard has no backup of .git, so it cannot restore the repository "+
 				"if a program removes it: %s. Tell the user.", text.Line(why.Error()))
+		}
+		for _, out := range c.outputs { // with no listener, this alone saves a large file before it is changed in place
+			recording.Notice(&intercept.File{Op: intercept.Write, Path: workspace.Resolve(out.Path)})
 		}
 		return r, nil
 	case ctx.Err() != nil:
@@ -119,21 +118,18 @@ func (c *call) beginRecord(ctx context.Context) (*record, error) {
 
 // markJob notes that the call goes on in the background. It may run beside the call.
 func (c *call) markJob() {
-	if c.begun.Load() && c.record != nil {
-		c.record.job.Store(true)
+	if c.begun.Load() && c.record != nil && c.record.recording != nil {
+		c.record.recording.MarkJob()
 	}
 }
 
 // endRecord completes the mirror and the journal, and puts what they show in the result.
 func (c *call) endRecord() {
 	c.endMirror()
-	if c.record.recording == nil {
+	if c.record.recording == nil || c.record.ended {
 		return
 	}
 	result := c.result
-	if c.record.job.Load() {
-		c.record.recording.MarkJob()
-	}
 	change, err := c.record.recording.End()
 	if err != nil {
 		result.note("This call's changes may not all be recorded: %s. Tell the user.", text.Line(err.Error()))
@@ -177,11 +173,10 @@ func (c *call) noteWrite(f *intercept.File) {
 func (c *call) rollback() error {
 	c.endMirror()
 	c.mirror = nil
-	recording := c.record.recording
-	if c.record.recording = nil; recording == nil {
+	if c.record.ended = true; c.record.recording == nil {
 		return errors.New("the journal is off")
 	}
-	return recording.Rollback()
+	return c.record.recording.Rollback()
 }
 
 // listPaths lists the first few paths.

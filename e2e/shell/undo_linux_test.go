@@ -22,8 +22,7 @@ import (
 // unasked lets through what destroys work, and so would ask.
 const unasked = "allow: [git, rm, sh]"
 
-// stays starts a job that runs a script and then keeps running, and waits until the
-// journal has seen it finish with each file or hold it open.
+// stays starts a job that runs a script and then keeps running, and waits until the script is done.
 func (s *server) stays(script string) (id string) {
 	s.Helper()
 	id = s.call("execute_command", args{"command": script + "\necho ready; sleep 300", "run_in_background": true}).JobID
@@ -34,9 +33,6 @@ func (s *server) stays(script string) (id string) {
 		}
 		return strings.Contains(r.Stdout, "ready")
 	})
-	s.eventually("its claims are settled", func() bool {
-		return !slices.ContainsFunc(s.claims(), func(c claim) bool { return !c.closed && c.flags&held == 0 })
-	})
 	return id
 }
 
@@ -46,7 +42,15 @@ type claim struct {
 	closed bool
 }
 
-const held, ambiguous = 1, 8
+const held, foreign = 1, 8
+
+// settled waits until the journal has seen the running calls finish with each file or hold it open.
+func (s *server) settled() {
+	s.Helper()
+	s.eventually("the claims are settled", func() bool {
+		return !slices.ContainsFunc(s.claims(), func(c claim) bool { return !c.closed && c.flags&held == 0 })
+	})
+}
 
 func (w *world) claims() []claim {
 	logs, _ := filepath.Glob(w.home + "/.local/state/sinkguard/workspaces/*/journal/pending/*.lock")
@@ -132,6 +136,7 @@ func TestUserAndJobWriteTheSameFile(t *testing.T) {
 		s := w.serve()
 
 		job := s.stays("echo job >> last; exec 3>> held; echo job >&3")
+		s.settled()
 		w.host("echo mine >> last; echo mine > new; mv new held")
 		s.kill(job)
 		w.refusesUndo("", `"held", "last"`, "--force")
@@ -145,12 +150,64 @@ func TestUserAndJobWriteTheSameFile(t *testing.T) {
 		w.same("the user's versions", w.host("cat first d/*; test ! -e e"), "mine\nmine\nmine\n")
 
 		job = s.stays("mv d e")
-		s.ok("touch -c none", "") // a writing call scans
+		s.settled()
 		w.host("echo mine > e/new")
 		w.same("the job's writes", s.kill(job).written(), "d d/f d/g e e/f e/g")
 		w.undone()
 		w.same("files", w.host("ls d/* e/*"), "d/f\nd/g\ne/new\n")
 	})
+}
+
+func TestUsersSaveRightAfterAJobsWrite(t *testing.T) {
+	asUser(t, func(w *world) {
+		for _, tt := range []struct {
+			job   string
+			crash bool
+		}{
+			{"echo job > a.txt", false},
+			{": >> a.txt; echo job > b.txt", false},
+			{"echo job > a.txt; echo ready; while :; do :; done", false},
+			{"exec 3>> a.txt; echo job >&3", false},
+			{"exec 3>> a.txt; echo job >&3", true},
+			{"echo job > a.txt", true},
+		} {
+			w.write("a.txt", "start\n")
+			s := w.serve()
+			job := s.stays(tt.job)
+			mine, err := os.OpenFile(w.path("a.txt"), os.O_WRONLY|os.O_APPEND, 0)
+			w.must(err)
+			_, err = mine.WriteString("mine\n")
+			w.must(errors.Join(err, mine.Close()))
+			if tt.crash {
+				w.eventually("the server has seen it", func() bool {
+					return slices.ContainsFunc(s.claims(), func(c claim) bool { return c.closed || c.flags&foreign != 0 })
+				})
+				s.crash()
+			} else {
+				s.kill(job)
+			}
+			if out, _ := w.sinkguard("undo"); !strings.HasSuffix(w.read("a.txt"), "mine\n") {
+				w.Errorf("%v: the user's save was reverted:\n%s", tt, out)
+			}
+			s.client.Close()
+			w.host("rm -rf ~/.local/state/sinkguard/workspaces")
+		}
+	})
+}
+
+func TestUndoOfDependenciesAloneIsNoFailure(t *testing.T) {
+	w := best(t)
+	w.write("node_modules/dep/index.js", "old")
+	s := w.serve()
+	s.ok("echo good > good", "")
+	s.ok("echo new > node_modules/dep/index.js", "")
+	out, status := w.sinkguard("undo")
+	if w.says(out, "only dependencies", "cannot be restored: node_modules/dep/index.js"); status != 0 {
+		t.Errorf("status %d", status)
+	}
+	w.wantFile("good", "good\n")
+	w.undone()
+	w.wantFile("good", "(missing)")
 }
 
 func TestUndoTakesWhatWroteLastAndNamesARunningJob(t *testing.T) {
@@ -296,7 +353,7 @@ func TestAJobThatSharesADatabaseIsUncertain(t *testing.T) {
 	s := w.serve()
 	job := s.stays("exec 3<> data; echo 1 >&3")
 	w.eventually("both have held it for long", func() bool {
-		return slices.ContainsFunc(w.claims(), func(c claim) bool { return c.flags&ambiguous != 0 })
+		return slices.ContainsFunc(w.claims(), func(c claim) bool { return c.flags&foreign != 0 })
 	})
 	_, err = mine.WriteString("mine\n")
 	w.must(errors.Join(err, mine.Close()))

@@ -2,6 +2,7 @@ package shell
 
 import (
 	"encoding/json"
+	"errors"
 	"flag"
 	"fmt"
 	"io/fs"
@@ -83,8 +84,18 @@ func (d *day) act() {
 	case n < 6:
 		s.run(d.commandLine())
 	case n < 8:
-		d.jobs[i] = append(d.jobs[i], s.stays(d.commandLine()))
-		d.fill("# as a job")
+		// The user saves a file as soon as the job has written it, or while the job holds it open.
+		name, script := d.pick("a", "b", "new"), d.commandLine()
+		script += d.fill(d.pick("", "\necho $N >> "+name, "\nexec 3>> "+name+"; echo $N >&3"))
+		d.jobs[i] = append(d.jobs[i], s.stays(script))
+		if f, err := os.OpenFile(d.path(name), os.O_WRONLY|os.O_APPEND, 0); err == nil && d.random.IntN(2) == 0 {
+			_, err = fmt.Fprintln(f, d.fill("# as a job, then mine $N in "+name))
+			d.must(errors.Join(err, f.Close()))
+			d.mine["/"+name] = d.read(name)
+		} else {
+			d.fill("# as a job")
+			_ = f.Close() // it may be nil
+		}
 	case n < 9 && len(d.jobs[i]) > 0:
 		d.fill("# end a job")
 		s.kill(d.jobs[i][0])

@@ -1,9 +1,6 @@
 package journal
 
 import (
-	"errors"
-	"fmt"
-	"io/fs"
 	"path/filepath"
 	"slices"
 	"time"
@@ -11,50 +8,49 @@ import (
 	"github.com/sinkguard/sinkguard/internal/journal/tree"
 )
 
-// Change is what one call, or one undo, did to the workspace. Its command and
-// paths may hold any bytes: escape them for a terminal.
+// Change is what one call, or one undo, did to the workspace. Its command and paths may hold
+// any bytes: escape them for a terminal. Its JSON form is a part of "sinkguard log --json".
 type Change struct {
-	ID           string    // names the change for [Journal.Undo] and [Journal.Diff]
-	Time         time.Time // when the call began
-	Command, Dir string    // as in the [Call]
+	ID           string    `json:"change_id,omitempty"`
+	Time         time.Time `json:"-"` // when the call began
+	Command, Dir string    `json:"-"` // as in the [Call]
 	// Writes are in order of path. Of git's files they have only hooks and config,
 	// or the git directory itself if that came or went.
-	Writes []Write
+	Writes []Write `json:"writes"`
 	// Git are the writes to refs, HEAD and the index, or else to the rest of a git directory.
-	Git []Write
+	Git []Write `json:"git,omitempty"`
 	// Uncertain says that some of the writes may be the user's.
-	Uncertain bool
-	// Reverted are writes to protected paths that were reverted after the call. Only
-	// format 1 has them.
-	Reverted []Write
+	Uncertain bool `json:"uncertain,omitempty"`
+	// Partial are paths that an undo reverted only as far back as another's write.
+	Partial []string `json:"partial,omitempty"`
+	// Reverted are writes to protected paths that were reverted after the call. Only format 1 has them.
+	Reverted []Write `json:"put_back,omitempty"`
 	// NotReverted are the protected paths among the Writes of an uncertain change.
-	NotReverted []string
+	NotReverted []string `json:"not_put_back,omitempty"`
 	// RestoredGitDir is what was restored of the root's repository after the call
 	// removed it: ".git", ".git/refs" or ".git/objects".
-	RestoredGitDir string
+	RestoredGitDir string `json:"rescued,omitempty"`
 	// Unrestorable are paths that were removed or touched, and whose content is
 	// not kept. For an undo, they are what it had to leave as it was.
-	Unrestorable []string
-	// Partial are paths that an undo reverted only as far back as another's write.
-	Partial []string
-	// Running are the commands of unfinished calls that have written since the change
-	// that an undo took. Only the result of [Journal.Undo] has them.
-	Running []string
+	Unrestorable []string `json:"unrestorable,omitempty"`
 	// Overlaps are the IDs of calls that ran meanwhile. One that changed nothing has no Change.
-	Overlaps []string
-	// Interrupted says that the call's process died.
-	Interrupted bool
-	// Job says that the call ran in the background.
-	Job bool
-	// Undoes and UndoneBy are IDs. UndoneBy is empty again once that undo is undone.
-	Undoes, UndoneBy string
+	Overlaps    []string `json:"overlaps,omitempty"`
+	Interrupted bool     `json:"interrupted,omitempty"` // the call's process died
+	Job         bool     `json:"background,omitempty"`
+	Undoes      string   `json:"undoes,omitempty"`
+	UndoneBy    string   `json:"undone_by,omitempty"` // empty again once that undo is undone
+
+	// Only the result of [Journal.Undo] has these: the command of the change that it took,
+	// and those of unfinished calls that have written since that change.
+	UndoneCommand string   `json:"-"`
+	Running       []string `json:"-"`
 }
 
 // Write is a change to one path.
 type Write struct {
-	Path  string // from the root, with slashes
-	Op    Op
-	IsDir bool // it is a directory now, or was one when deleted
+	Path  string `json:"path"` // from the root, with slashes
+	Op    Op     `json:"op"`
+	IsDir bool   `json:"folder,omitempty"` // it is a directory now, or was one when deleted
 }
 
 // Op is the kind of a write.
@@ -70,16 +66,13 @@ const (
 // change describes a record.
 func (j *Journal) change(r *record) Change {
 	parts := r.split()
-	c := Change{
+	return Change{
 		ID: r.ID, Time: r.Time, Command: string(r.Command), Dir: string(r.Dir),
 		Writes: j.writes(parts.writes), Git: j.writes(gitSummary(parts.git)), Reverted: j.writes(runs(r.Reverted)),
 		Overlaps: r.Overlaps, Interrupted: r.Interrupted, Uncertain: r.Uncertain, Job: r.Job, Undoes: r.Undoes,
 		NotReverted: j.shownAll(r.NotReverted), RestoredGitDir: r.RestoredGitDir, Partial: j.shownAll(r.Partial),
 		Unrestorable: j.shownAll(append(parts.lost, r.Left...)),
 	}
-	slices.Sort(c.Unrestorable)
-	c.Unrestorable = slices.Compact(c.Unrestorable)
-	return c
 }
 
 func (j *Journal) writes(deltas []tree.Delta) (writes []Write) {
@@ -106,72 +99,31 @@ func (j *Journal) shown(path tree.Text) string {
 	return string(path)
 }
 
+// shownAll returns paths as users know them, in order and once each.
 func (j *Journal) shownAll(paths []tree.Text) (list []string) {
 	for _, path := range paths {
 		list = append(list, j.shown(path))
 	}
-	return list
+	slices.Sort(list)
+	return slices.Compact(list)
 }
 
 // Changes returns the changes that are kept, in the order in which they ended.
 // One whose record is damaged is left out.
-func (j *Journal) Changes() ([]Change, error) {
-	var history []summary
-	if err := j.reading(func(s *store) error { history = slices.Clone(s.history); return nil }); err != nil {
+func (j *Journal) Changes() (changes []Change, err error) {
+	stored := &Journal{dir: j.dir} // records do not change, so calls need not wait while they are read
+	if err := j.ifStored(func() error { stored.history = slices.Clone(j.history); return nil }); err != nil {
 		return nil, err
 	}
-	var changes []Change
-	undone := undoneBy(history)
-	for _, h := range history {
-		r, err := j.read("changes", h.ID)
-		if errors.Is(err, fs.ErrNotExist) || errors.Is(err, errDamaged) {
-			continue
-		} else if err != nil {
-			return nil, j.failed(err)
-		}
+	undone := undoneBy(stored.history)
+	err = stored.eachChange(func(_ summary, r *record) bool {
 		c := j.change(r)
 		c.UndoneBy = undone[c.ID]
 		changes = append(changes, c)
-	}
-	return changes, nil
-}
-
-// Change returns the change with the given ID, or ErrNotFound.
-func (j *Journal) Change(id string) (*Change, error) {
-	r, undone, err := j.lookup(id)
-	if err != nil {
-		return nil, err
-	}
-	c := j.change(r)
-	c.UndoneBy = undone
-	return &c, nil
-}
-
-func (j *Journal) lookup(id string) (r *record, undone string, err error) {
-	err = j.reading(func(s *store) (err error) {
-		if s.find(id) >= 0 {
-			undone = undoneBy(s.history)[id]
-			r, err = s.read("changes", id)
-		}
-		return s.failed(err)
+		return true
 	})
-	if err == nil && r == nil {
-		err = fmt.Errorf("%w: %q", ErrNotFound, id)
-	}
-	return r, undone, err
-}
-
-// reading runs work if there is a store, after completing interrupted calls.
-func (j *Journal) reading(work func(*store) error) error {
-	if !j.exists() {
-		return nil
-	}
-	return j.lockedWithReserve(func(s *store) error {
-		if _, err := s.recover(); err != nil {
-			return err
-		}
-		return work(s)
-	})
+	slices.Reverse(changes)
+	return changes, err
 }
 
 // undoneBy maps each change to the undo that still holds against it.

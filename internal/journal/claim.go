@@ -18,20 +18,25 @@ import (
 // and the path with its state as in the index. A later one replaces an earlier.
 type claim struct {
 	flags   claimFlags
-	noticed int64 // when the last notice came
-	closed  int64 // zero while it is open
-	// state is the file as the last notice found it, or as it was last seen if the
-	// claim is held or closed. It has no content.
-	state tree.Entry
+	noticed int64      // when the last notice came
+	closed  int64      // zero while it is open
+	state   tree.Entry // set if it is held or closed; it has no content
+
+	// These are not logged.
+	// awaited counts the events that noticed system calls have yet to cause. Events
+	// have no author, so this process's open claims on a path share it.
+	awaited *[eventKinds]int
+	heard   time.Time // when that last changed, or was last checked
+	thread  int       // the last to open the file for writing
 }
 
 type claimFlags byte
 
 const (
-	held      claimFlags = 1 << iota // the file is open for writing, so only changes in place are the call's
+	held      claimFlags = 1 << iota // the call has kept the file open for writing
 	recursive                        // a directory was renamed from or to here, so all beneath is claimed
 	contended                        // another program had it open for writing first, as with a database
-	ambiguous                        // both have had it open for long, so a change may be either's
+	foreign                          // another program has changed it while the claim was open
 )
 
 // explains reports whether the call may have left a path in the state now.
@@ -45,27 +50,37 @@ func (c *claim) explains(now tree.Entry) bool {
 	return true
 }
 
-func (c *claim) encode(path string) []byte {
-	b := append(make([]byte, 0, 96+len(path)), byte(c.flags))
-	b = binary.LittleEndian.AppendUint64(b, uint64(c.noticed))
-	b = binary.LittleEndian.AppendUint64(b, uint64(c.closed))
-	return tree.Encode(b, path, c.state)
-}
-
 // claims are those of one running call.
 type claims struct {
 	byPath map[string]*claim
-	log    *appendlog.File // nil for a call of this process
+	log    appendlog.File
+	local  bool // the call is this process's, which writes the log and need not read it
+}
+
+func (j *Journal) claimLog(id string) string { return j.path("pending", id+".lock") }
+
+func (j *Journal) newClaims(id string) *claims {
+	j.claims[id] = &claims{byPath: map[string]*claim{}, log: appendlog.File{Path: j.claimLog(id)}}
+	return j.claims[id]
+}
+
+// store logs the claim on a path. On a full disk, only other processes miss it.
+func (cs *claims) store(path string) {
+	c := cs.byPath[path]
+	b := append(make([]byte, 0, 96+len(path)), byte(c.flags))
+	b = binary.LittleEndian.AppendUint64(b, uint64(c.noticed))
+	b = binary.LittleEndian.AppendUint64(b, uint64(c.closed))
+	_ = cs.log.Append(tree.Encode(b, path, c.state))
 }
 
 func (cs *claims) decode(b []byte) error {
 	const header = 17
 	if len(b) < header {
-		return errDamaged
+		return errNoRecord
 	}
 	return tree.Decode(b[header:], func(path string, state tree.Entry) {
 		noticed, closed := binary.LittleEndian.Uint64(b[1:]), binary.LittleEndian.Uint64(b[9:])
-		cs.byPath[path] = &claim{claimFlags(b[0]), int64(noticed), int64(closed), state}
+		cs.byPath[path] = &claim{flags: claimFlags(b[0]), noticed: int64(noticed), closed: int64(closed), state: state}
 	})
 }
 
@@ -84,30 +99,34 @@ func (cs *claims) forget(before int64) {
 	maps.DeleteFunc(cs.byPath, func(_ string, c *claim) bool { return c.closed != 0 && c.closed < before })
 }
 
+// deadline returns the time after which an interrupted call cannot have made a write
+// under the claim c, which may be nil. The log's time says when the call last ran.
+func (cs *claims) deadline(c *claim) int64 {
+	grace := 100 * time.Millisecond
+	if c == nil || c.flags&held != 0 {
+		grace = time.Second // its processes take a moment to die
+	}
+	info, err := os.Stat(cs.log.Path)
+	if err != nil {
+		return 0
+	}
+	return info.ModTime().Add(grace).UnixNano()
+}
+
 // readClaims brings the claims of all pending calls up to date.
-func (s *store) readClaims() error {
-	for _, r := range s.pending {
-		cs := s.claims[r.ID]
+func (j *Journal) readClaims() error {
+	j.readEvents()
+	for _, r := range j.pending {
+		cs := j.claims[r.ID]
 		if cs == nil {
-			cs = &claims{byPath: map[string]*claim{}, log: &appendlog.File{Path: s.claimLog(r.ID)}}
-			s.claims[r.ID] = cs
+			cs = j.newClaims(r.ID)
 		}
-		if cs.log != nil && r.Watched {
+		if !cs.local && r.Watched {
 			if err := cs.log.Follow(func() { clear(cs.byPath) }, cs.decode); err != nil {
-				return s.failed(err)
+				return j.failed(err)
 			}
 		}
 		cs.forget(r.Scanned)
 	}
 	return nil
-}
-
-func (j *Journal) claimLog(id string) string { return j.path("pending", id+".lock") }
-
-// lastAlive returns when the process of an interrupted call was last known to run.
-func (s *store) lastAlive(r *record) time.Time {
-	if info, err := os.Stat(s.claimLog(r.ID)); err == nil {
-		return info.ModTime()
-	}
-	return r.Time
 }

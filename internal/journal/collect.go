@@ -17,26 +17,27 @@ import (
 
 // collect keeps the store within its bounds. Both have some slack, so that it
 // seldom has work. A failure loses nothing, and the next call tries again.
-func (s *store) collect() {
-	size := s.blobs.Size() + s.index.Size() + s.historyLog.Size() + diskUsage(s.path(unusedCopies))
-	for _, h := range s.history {
+func (j *Journal) collect() {
+	size := j.blobs.Size() + j.index.Size() + j.historyLog.Size() + diskUsage(j.path(unusedCopies))
+	for _, h := range j.history {
 		size += h.Size
 	}
-	expired := len(s.history) > 0 && time.Since(s.history[0].Time)-s.config.MaxAge/32 > s.config.MaxAge
-	if (size > s.config.MaxSize || expired) && s.sweep() != nil {
-		s.forget()
+	expired := len(j.history) > 0 && time.Since(j.history[0].Time)-j.config.MaxAge/32 > j.config.MaxAge
+	if (size > j.config.MaxSize || expired) && j.sweep() != nil {
+		j.blobs.Discard()
+		j.forget()
 	}
 }
 
 // sweep keeps the workspace's copy, running calls, and the newest changes that fit.
-func (s *store) sweep() error {
-	tree.RemoveAll(s.path(unusedCopies))
-	live, size := map[blobs.Hash]bool{}, s.index.Size()
+func (j *Journal) sweep() error {
+	tree.RemoveAll(j.path(unusedCopies))
+	live, size := map[blobs.Hash]bool{}, j.index.Size()
 	var marked []blobs.Hash
 	mark := func(e tree.Entry) {
 		if e.HasBlob() && !live[e.Hash] {
 			live[e.Hash], marked = true, append(marked, e.Hash)
-			size += s.blobs.Cost(e.Hash)
+			size += j.blobs.Cost(e.Hash)
 		}
 	}
 	markRecord := func(r *record) {
@@ -45,63 +46,62 @@ func (s *store) sweep() error {
 			mark(d.After)
 		}
 	}
-	for _, e := range s.index.Beneath("") {
+	for _, e := range j.index.Beneath("") {
 		mark(e)
 	}
-	for _, r := range s.pending {
+	for _, r := range j.pending {
 		markRecord(r)
 	}
 	var kept []summary
-	for _, h := range slices.Backward(s.history) {
-		r, err := s.read("changes", h.ID)
-		if errors.Is(err, fs.ErrNotExist) || errors.Is(err, errDamaged) {
-			continue
-		} else if err != nil {
-			return err
-		}
+	marked = nil
+	err := j.eachChange(func(h summary, r *record) bool {
 		marked, size = nil, size+h.Size
 		markRecord(r)
-		if time.Since(h.Time) > s.config.MaxAge || len(kept) > 0 && size > s.config.MaxSize-s.config.MaxSize/8 {
-			for _, hash := range marked {
-				delete(live, hash)
-			}
-			break
+		if time.Since(h.Time) > j.config.MaxAge || len(kept) > 0 && size > j.config.MaxSize-j.config.MaxSize/8 {
+			return false
 		}
-		kept = append(kept, h)
-	}
-	slices.Reverse(kept)
-	if err := s.keepOnly(kept); err != nil {
+		kept, marked = append(kept, h), nil
+		return true
+	})
+	if err != nil {
 		return err
 	}
-	return s.blobs.Retain(live)
+	for _, hash := range marked { // of the first change that does not fit
+		delete(live, hash)
+	}
+	slices.Reverse(kept)
+	if err := j.keepOnly(kept); err != nil {
+		return err
+	}
+	return j.blobs.Retain(live)
 }
 
-func (s *store) keepOnly(history []summary) error {
+func (j *Journal) keepOnly(history []summary) error {
 	lines, ids := make([][]byte, len(history)), map[string]bool{}
 	for i, h := range history {
 		lines[i], _ = json.Marshal(h)
 		ids[h.ID] = true
 	}
-	if err := s.historyLog.Rewrite(lines...); err != nil {
+	if err := j.historyLog.Rewrite(lines...); err != nil {
 		return err
 	}
-	s.history = history
-	for _, r := range s.pending {
+	j.history = history
+	for _, r := range j.pending {
 		ids[r.ID] = true
 	}
 	for _, subdir := range []string{"changes", "files"} {
-		files, _ := os.ReadDir(s.path(subdir))
+		files, _ := os.ReadDir(j.path(subdir))
 		for _, f := range files {
 			if !ids[strings.TrimSuffix(f.Name(), ".json")] {
-				tree.RemoveAll(s.path(subdir, f.Name()))
+				tree.RemoveAll(j.path(subdir, f.Name()))
 			}
 		}
 	}
 	return nil
 }
 
-// ExpireOthers removes what StateDir holds for workspaces that no longer exist, once
-// it has not been used for MaxAge. Nothing else would ever clean those. Most calls
+// ExpireOthers removes the state and the caches of workspaces that no longer exist, once
+// they have not been used for MaxAge. Nothing else would ever clean those. Most calls
 // return at once, since it looks only now and then.
 func (j *Journal) ExpireOthers() {
 	now := time.Now().UnixNano()
@@ -118,7 +118,9 @@ func (j *Journal) ExpireOthers() {
 		}
 		if root := other.storedRoot(j.config.StateDir); root != "" {
 			if _, err := os.Lstat(root); errors.Is(err, fs.ErrNotExist) {
-				tree.RemoveAll(filepath.Dir(other.dir))
+				for _, dir := range append(workspace.CacheDirsFor(root), filepath.Dir(other.dir)) {
+					tree.RemoveAll(dir)
+				}
 			}
 		}
 	}

@@ -3,9 +3,8 @@ package journal
 import (
 	"bytes"
 	"cmp"
-	"context"
+	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"strconv"
 	"strings"
@@ -17,116 +16,111 @@ import (
 	"github.com/sinkguard/sinkguard/internal/journal/tree"
 )
 
-// DiffOptions say what [Journal.Diff] shows. The functions take root-relative paths, and may be nil.
-type DiffOptions struct {
-	// Skip names the files to leave out.
-	Skip func(path string) bool
-	// Secret names the files of which it is only said that they differ.
-	Secret func(path string) bool
+// FileDiff is the net effect of changes on one file.
+type FileDiff struct {
+	Path     string
+	journal  *Journal
+	delta    tree.Delta
+	reverted bool
 }
 
-// Diff writes the net effect of changes as a unified diff, with one call of w.Write
-// for each file. A file that the user edited in between appears once for each stretch.
-// Odd names are quoted, but contents are written as they are: escape them for a terminal.
-func (j *Journal) Diff(w io.Writer, ids []string, o DiffOptions) error {
+// Diff returns the net effect of changes that [Journal.Changes] has listed. A file that the
+// user edited in between appears once for each stretch. It takes no lock, and gives
+// ErrNotFound for a change that has expired since.
+func (j *Journal) Diff(ids ...string) (files []FileDiff, err error) {
 	var edits, reverted []edit
 	for _, id := range ids {
-		r, _, err := j.lookup(id)
-		if err != nil {
-			return err
+		r, err := j.read("changes", id)
+		if errors.Is(err, errNoRecord) {
+			return nil, missing(id)
+		} else if err != nil {
+			return nil, j.failed(err)
 		}
 		listed := byPath(r.split().writes)
-		edits = append(edits, slices.DeleteFunc(r.Edits, func(e edit) bool {
-			return listed[string(e.Path)].Path == ""
-		})...)
-		reverted = append(reverted, r.Reverted...)
+		unlisted := func(e edit) bool { return listed[string(e.Path)].Path == "" }
+		edits, reverted = append(edits, slices.DeleteFunc(r.Edits, unlisted)...), append(reverted, r.Reverted...)
 	}
 	slices.SortStableFunc(edits, func(a, b edit) int { return cmp.Compare(a.At, b.At) })
 	writes := runs(edits)
 	for i, d := range append(writes, runs(reverted)...) {
-		if isDirOnly(d) || o.Skip != nil && o.Skip(j.shown(d.Path)) {
-			continue
-		}
-		text, err := j.diffFile(d, o.Secret != nil && o.Secret(j.shown(d.Path)))
-		if i >= len(writes) {
-			text = fmt.Sprintf("# put back after the call: %s\n%s", quoted(j.shown(d.Path)), text)
-		}
-		if err == nil {
-			_, err = io.WriteString(w, text) // without the lock, since w may be a pager
-		}
-		if err != nil {
-			return err
+		// Like git, it shows no directory that came or went.
+		if kinds := [2]tree.Kind{d.Before.Kind, d.After.Kind}; kinds != [2]tree.Kind{tree.Absent, tree.Dir} &&
+			kinds != [2]tree.Kind{tree.Dir, tree.Absent} {
+			files = append(files, FileDiff{j.shown(d.Path), j, d, i >= len(writes)})
 		}
 	}
-	return nil
+	return files, nil
+}
+
+// Unified returns the diff as text. Of a secret file it only says that it differs. Odd
+// names are quoted, but contents are as they are: escape them for a terminal.
+func (f FileDiff) Unified(secret bool) string {
+	defer f.journal.takeTurn()()
+	d := f.delta
+	before, hasBefore := f.journal.content(d.Before)
+	after, hasAfter := f.journal.content(d.After)
+	from, to := quoted("a/"+f.Path), quoted("b/"+f.Path)
+	text := fmt.Sprintf("diff --git %s %s\n", from, to)
+	if f.reverted {
+		text = "# put back after the call: " + quoted(f.Path) + "\n" + text
+	}
+	switch oldMode, newMode := gitMode(d.Before), gitMode(d.After); {
+	case d.Before.Kind == tree.Absent:
+		text, from = text+fmt.Sprintf("new file mode %06o\n", newMode), "/dev/null"
+	case d.After.Kind == tree.Absent:
+		text, to = text+fmt.Sprintf("deleted file mode %06o\n", oldMode), "/dev/null"
+	case !hasAfter && d.After.Inode == 0: // it was never seen
+	case oldMode != newMode:
+		text += fmt.Sprintf("old mode %06o\nnew mode %06o\n", oldMode, newMode)
+	case d.Before.UID != d.After.UID || d.Before.GID != d.After.GID:
+		text += fmt.Sprintf("old owner %d:%d\nnew owner %d:%d\n", d.Before.UID, d.Before.GID, d.After.UID, d.After.GID)
+	}
+	switch differ := from + " and " + to + " differ"; {
+	case d.Before.SameContent(d.After):
+		return text
+	case d.Before.Saved != "":
+		return text + "Large files " + differ + "\n"
+	case !hasBefore || !hasAfter:
+		return text + "Files " + differ + "; the content is not kept\n"
+	case secret && (d.Before.HasBlob() || d.After.HasBlob()):
+		return text + "Secret files " + differ + "\n"
+	case isBinary(before) || isBinary(after):
+		return text + "Binary files " + differ + "\n"
+	}
+	return text + udiff.Unified(from, to, string(before), string(after))
 }
 
 // Versions passes visit each content that a change has kept of the files that match.
 func (j *Journal) Versions(match func(path string) bool, visit func(path string, content []byte)) error {
-	return j.reading(func(s *store) error {
-		seen := map[blobs.Hash]bool{}
-		for _, h := range s.history {
-			r, err := s.read("changes", h.ID)
-			if err != nil {
-				continue // it has no diff either
-			}
+	seen := map[blobs.Hash]bool{}
+	return j.ifStored(func() error {
+		return j.eachChange(func(_ summary, r *record) bool {
 			for _, e := range slices.Concat(r.Edits, r.Reverted, r.Secrets) {
 				for _, state := range []tree.Entry{e.Before, e.After} {
 					if path := j.shown(e.Path); !seen[state.Hash] && match(path) {
-						content, _ := s.content(state)
+						content, _ := j.content(state)
 						seen[state.Hash] = true
 						visit(path, content)
 					}
 				}
 			}
-		}
-		return nil
+			return true
+		})
 	})
 }
 
-// isDirOnly reports whether d makes or removes a directory, which git does not show either.
-func isDirOnly(d tree.Delta) bool {
-	return d.Before.Kind == tree.Absent && d.After.Kind == tree.Dir ||
-		d.Before.Kind == tree.Dir && d.After.Kind == tree.Absent
-}
-
-func (j *Journal) diffFile(d tree.Delta, secret bool) (string, error) {
-	var before, after []byte
-	var hasBefore, hasAfter bool
-	err := j.locked(context.Background(), func(s *store) error {
-		before, hasBefore = s.content(d.Before)
-		after, hasAfter = s.content(d.After)
-		return nil
-	})
-	from, to := quoted("a/"+j.shown(d.Path)), quoted("b/"+j.shown(d.Path))
-	text := fmt.Sprintf("diff --git %s %s\n", from, to) + modeLines(d)
-	if d.Before.Kind == tree.Absent {
-		from = "/dev/null"
-	} else if d.After.Kind == tree.Absent {
-		to = "/dev/null"
-	}
-	switch {
-	case d.Before.SameContent(d.After):
-	case d.Before.Saved != "":
-		text += fmt.Sprintf("Large files %s and %s differ\n", from, to)
-	case !hasBefore || !hasAfter:
-		text += fmt.Sprintf("Files %s and %s differ; the content is not kept\n", from, to)
-	case secret && (d.Before.HasBlob() || d.After.HasBlob()):
-		text += fmt.Sprintf("Secret files %s and %s differ\n", from, to)
-	case isBinary(before) || isBinary(after):
-		text += fmt.Sprintf("Binary files %s and %s differ\n", from, to)
-	default:
-		text += udiff.Unified(from, to, string(before), string(after))
-	}
-	return text, err
-}
-
-func (s *store) content(e tree.Entry) ([]byte, bool) {
+// content returns a file's bytes or a link's text, if that is kept. It needs the turn, but no lock.
+func (j *Journal) content(e tree.Entry) ([]byte, bool) {
 	if !e.HasBlob() {
 		return []byte(e.Target), e.Skip == tree.Kept
 	}
-	data, err := s.blobs.Read(e.Hash)
-	return data, err == nil
+	var data bytes.Buffer
+	err := j.blobs.Copy(&data, e.Hash)
+	if err != nil && j.blobs.Refresh() == nil { // another process may have moved it
+		data.Reset()
+		err = j.blobs.Copy(&data, e.Hash)
+	}
+	return data.Bytes(), err == nil
 }
 
 func isBinary(data []byte) bool { return bytes.IndexByte(data, 0) >= 0 || !utf8.Valid(data) }
@@ -138,29 +132,9 @@ func quoted(name string) string {
 	return name
 }
 
-func modeLines(d tree.Delta) string {
-	before, after := gitMode(d.Before), gitMode(d.After)
-	switch {
-	case d.Before.Kind == tree.Absent:
-		return fmt.Sprintf("new file mode %06o\n", after)
-	case d.After.Kind == tree.Absent:
-		return fmt.Sprintf("deleted file mode %06o\n", before)
-	case before != after:
-		return fmt.Sprintf("old mode %06o\nnew mode %06o\n", before, after)
-	case d.Before.UID != d.After.UID || d.Before.GID != d.After.GID:
-		return fmt.Sprintf("old owner %d:%d\nnew owner %d:%d\n", d.Before.UID, d.Before.GID, d.After.UID, d.After.GID)
-	}
-	return ""
-}
-
 func gitMode(e tree.Entry) uint32 {
-	switch e.Kind {
-	case tree.File:
-		return 0o100000 | e.Mode
-	case tree.Dir:
-		return 0o040000 | e.Mode
-	case tree.Link:
+	if e.Kind == tree.Link {
 		return 0o120000
 	}
-	return e.Mode
+	return map[tree.Kind]uint32{tree.File: 0o100000, tree.Dir: 0o040000}[e.Kind] | e.Mode
 }

@@ -1,15 +1,16 @@
 package journal
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
 	"os"
 	"path"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -45,9 +46,9 @@ func gitSummary(deltas []tree.Delta) (summary []tree.Delta) {
 	return summary
 }
 
-func gitDirs(r *record) []string {
+func gitDirs(edits []edit) []string {
 	dirs := map[string]bool{}
-	for _, e := range r.Edits {
+	for _, e := range edits {
 		dirs[tree.GitDir(string(e.Path))] = true
 	}
 	delete(dirs, "")
@@ -56,65 +57,57 @@ func gitDirs(r *record) []string {
 
 // refsDigest identifies the present HEADs and refs of the repositories that r wrote.
 // Those of remotes are left out, since editors fetch in the background.
-func (s *store) refsDigest(r *record) string {
+func (j *Journal) refsDigest(r *record) string {
 	var lines []string
 	add := func(name string, e tree.Entry) {
 		if e.Kind == tree.File && !strings.Contains(name, "/refs/remotes/") && !strings.HasSuffix(name, ".lock") {
 			lines = append(lines, fmt.Sprintf("%q %x", name, e.Hash))
 		}
 	}
-	for _, dir := range gitDirs(r) {
+	for _, dir := range gitDirs(r.Edits) {
 		names := []string{"HEAD", "packed-refs", "refs", "reftable"}
-		for workTree := range s.index.Names(dir + "/worktrees") {
+		for workTree := range j.index.Names(dir + "/worktrees") {
 			names = append(names, "worktrees/"+workTree+"/HEAD")
 		}
 		for _, name := range names {
-			add(dir+"/"+name, s.index.Get(dir+"/"+name))
-			for name, e := range s.index.Beneath(dir + "/" + name) {
+			add(dir+"/"+name, j.index.Get(dir+"/"+name))
+			for name, e := range j.index.Beneath(dir + "/" + name) {
 				add(name, e)
 			}
 		}
 	}
 	slices.Sort(lines)
-	return fmt.Sprintf("%.16x", sha256.Sum256([]byte(strings.Join(lines, "\n"))))
-}
-
-// A pruning is a removal of objects, after which older refs may lead nowhere.
-type pruning struct {
-	GitDir tree.Text `json:"git_dir"`
-	Time   time.Time `json:"time"`
-	By     string    `json:"by,omitzero"` // the change that can bring them back
-}
-
-func (s *store) prunings() (list []pruning) {
-	data, _ := os.ReadFile(s.path("pruned")) // most stores have none
-	_ = json.Unmarshal(data, &list)
-	return list
+	return shortHash(strings.Join(lines, "\n"))
 }
 
 func removesObject(d tree.Delta) bool {
 	return d.Before.Skip == tree.Object && !d.Before.SameContent(d.After)
 }
 
-func (s *store) notePruning(deltas []tree.Delta, shares map[*record][]edit) error {
-	if !slices.ContainsFunc(deltas, removesObject) {
-		return nil
+func (j *Journal) pruningFile(gitDir string) string { return j.path("prunings", shortHash(gitDir)) }
+
+func shortHash(s string) string { return fmt.Sprintf("%.16x", sha256.Sum256([]byte(s))) }
+
+// notePruning notes that the user has removed objects, after which older refs may lead nowhere.
+func (j *Journal) notePruning(removals []edit) (err error) {
+	for _, dir := range gitDirs(removals) {
+		now := strconv.AppendInt(nil, time.Now().UnixNano(), 10)
+		err = cmp.Or(err, os.MkdirAll(j.path("prunings"), 0o700),
+			atomicfile.Write(j.pruningFile(dir), now, atomicfile.Options{}))
 	}
-	by := map[tree.Text]string{}
-	for r, edits := range shares {
-		for _, e := range edits {
-			by[e.Path] = r.ID
-		}
-	}
-	now, found := time.Now().UTC(), map[pruning]bool{}
-	for _, d := range deltas {
-		if removesObject(d) {
-			found[pruning{tree.Text(tree.GitDir(string(d.Path))), now, by[d.Path]}] = true
-		}
-	}
-	list := slices.DeleteFunc(s.prunings(), func(p pruning) bool { return now.Sub(p.Time) > 2*s.config.MaxAge })
-	data, _ := json.Marshal(slices.AppendSeq(list, maps.Keys(found)))
-	return s.failed(atomicfile.Write(s.path("pruned"), data, atomicfile.Options{}))
+	return j.failed(err)
+}
+
+// pruned reports whether the user, or a call that is not undone, has removed objects since the target began.
+func (p *plan) pruned(gitDir string) bool {
+	began := max(p.target.Time.UnixNano(), p.target.Synced)
+	text, _ := os.ReadFile(p.pruningFile(gitDir)) // most have none
+	byUser, _ := strconv.ParseInt(string(text), 10, 64)
+	return byUser > began || slices.ContainsFunc(slices.Concat(p.later, p.pending), func(r *record) bool {
+		return slices.ContainsFunc(r.Edits, func(e edit) bool {
+			return e.At > began && removesObject(e.Delta) && tree.GitDir(string(e.Path)) == gitDir
+		})
+	})
 }
 
 // revertGit plans for git's files, and finds out whether git has moved on. If
@@ -123,7 +116,7 @@ func (p *plan) revertGit() {
 	if len(p.parts.git) == 0 {
 		return
 	}
-	dirs, unsafe := gitDirs(p.target), false
+	dirs, unsafe := gitDirs(p.target.Edits), false
 	for _, d := range p.parts.git {
 		name := string(d.Path)
 		p.groups[name] = gitGroup
@@ -132,14 +125,7 @@ func (p *plan) revertGit() {
 		unsafe = unsafe || p.conflicts[name] || p.partial[name] == toUserEdit || locked
 		delete(p.conflicts, name)
 	}
-	undone := undoneBy(p.history)
-	for _, pruned := range p.prunings() {
-		// An undo removes objects only with their whole repository.
-		i := p.find(pruned.By)
-		reverted := pruned.By == p.target.ID || undone[pruned.By] != "" || i >= 0 && p.history[i].Undoes != "" ||
-			i >= 0 && !slices.ContainsFunc(p.recordsOf(pruned.By), func(e edit) bool { return removesObject(e.Delta) })
-		unsafe = unsafe || !reverted && pruned.Time.After(p.target.Time) && slices.Contains(dirs, string(pruned.GitDir))
-	}
+	unsafe = unsafe || slices.ContainsFunc(dirs, p.pruned)
 	p.gitMoved = unsafe || !p.resumed && !p.overlapsInGit && p.refsDigest(p.target) != p.target.Refs
 	for _, dir := range dirs {
 		if p.parts.cameOrWent(dir) {
@@ -150,40 +136,32 @@ func (p *plan) revertGit() {
 	p.leftGroups[gitGroup] = unsafe
 }
 
-// recordsOf returns the edits of a finished change.
-func (s *store) recordsOf(id string) []edit {
-	if r, err := s.read("changes", id); err == nil {
-		return r.Edits
-	}
-	return nil
-}
-
 // restoreGitDir brings back what r removed of the root's repository without approval,
 // if that is more than git itself ever removes. It overwrites nothing.
-func (s *store) restoreGitDir(r *record) error {
-	if r.Paths != nil || r.RemovesRepository || !slices.Contains(gitDirs(r), ".git") {
+func (j *Journal) restoreGitDir(r *record) error {
+	if r.Paths != nil || r.RemovesRepository || !slices.Contains(gitDirs(r.Edits), ".git") {
 		return nil
 	}
-	part := s.lostFromGitDir(r)
+	part := j.lostFromGitDir(r)
 	if part == "" {
 		return nil
 	}
-	if _, err := s.write("pending", r); err != nil { // a kill must not lose what it removed
+	if err := j.update(r); err != nil { // a kill must not lose what it removed
 		return err
 	}
 	removed := map[string]tree.Entry{}
-	for _, other := range s.pending {
+	for _, other := range j.pending {
 		if other != r && (r.Watched || other.Watched) { // without notices, one removal may be spread over several calls
 			continue
 		}
-		s.attachSaved(other)
+		j.attachSaved(other)
 		for _, d := range runs(other.Edits) {
 			if d.After.Kind == tree.Absent && tree.Within(part, string(d.Path)) {
 				removed[string(d.Path)] = d.Before
 			}
 		}
 	}
-	p := s.newPlan(r)
+	p := j.newPlan(r)
 	for _, name := range slices.Sorted(maps.Keys(removed)) {
 		dir, _ := tree.Split(name)
 		if p.now(name).Kind != tree.Absent || p.now(dir).Kind != tree.Dir && p.want[dir].Kind != tree.Dir {
@@ -194,27 +172,35 @@ func (s *store) restoreGitDir(r *record) error {
 		}
 		p.want[name] = removed[name]
 	}
-	_, failure := p.restore(r.ID).Run()
-	if failure == nil {
+	_, err := p.restore(r.ID).Run()
+	if err == nil {
 		r.RestoredGitDir = part
 	}
-	again := syncOptions{partial: true, only: []tree.Text{".git"}, restored: part}
-	return errors.Join(failure, s.sync(context.Background(), again))
+	err = errors.Join(err, j.sync(context.Background(), syncOptions{partial: true, only: []string{part}, restored: part}))
+	for _, other := range j.pending { // what is back is no longer a part of any change
+		other.Edits = slices.DeleteFunc(other.Edits, func(e edit) bool {
+			_, wanted := p.want[string(e.Path)]
+			return wanted && e.After.Kind == tree.Absent && p.now(string(e.Path)).Kind != tree.Absent
+		})
+		err = errors.Join(err, j.update(other))
+	}
+	r.Refs = j.refsDigest(r)
+	return err
 }
 
 // lostFromGitDir returns the smallest directory that r has damaged, or "". Restoring
 // more could set a branch back, with a loose ref that has been packed since.
-func (s *store) lostFromGitDir(r *record) string {
+func (j *Journal) lostFromGitDir(r *record) string {
 	all := byPath(runs(r.Edits))
 	gone := func(name string) bool {
-		return all[name].Before.Kind != tree.Absent && s.index.Get(name).Kind == tree.Absent
+		return all[name].Before.Kind != tree.Absent && j.index.Get(name).Kind == tree.Absent
 	}
 	// emptied reports whether r has removed the last file with a suffix beneath dir.
 	emptied := func(dir, suffix string) (removed bool) {
 		for name, d := range all {
 			removed = removed || removesObject(d) && tree.Within(dir, name) && strings.HasSuffix(name, suffix)
 		}
-		return removed && !s.holds(dir, func(name string, e tree.Entry) bool {
+		return removed && !j.holds(dir, func(name string, e tree.Entry) bool {
 			return e.Skip == tree.Object && strings.HasSuffix(name, suffix)
 		})
 	}
@@ -222,9 +208,9 @@ func (s *store) lostFromGitDir(r *record) string {
 	if !objects && (emptied(".git/objects/pack", ".pack") || emptied(".git/objects", "")) {
 		// Git may prune them all if no ref is left, or if it borrows from another repository.
 		const header = 50 // packed-refs is no longer than this when it lists nothing
-		objects = s.index.Get(".git/objects/info/alternates").Kind == tree.Absent &&
-			(s.index.Get(".git/packed-refs").Size > header ||
-				s.holds(".git/refs", func(_ string, e tree.Entry) bool { return e.Kind == tree.File }))
+		objects = j.index.Get(".git/objects/info/alternates").Kind == tree.Absent &&
+			(j.index.Get(".git/packed-refs").Size > header ||
+				j.holds(".git/refs", func(_ string, e tree.Entry) bool { return e.Kind == tree.File }))
 	}
 	switch {
 	case gone(".git/HEAD"), refs && objects:
@@ -237,8 +223,8 @@ func (s *store) lostFromGitDir(r *record) string {
 	return ""
 }
 
-func (s *store) holds(dir string, match func(string, tree.Entry) bool) bool {
-	for name, e := range s.index.Beneath(dir) {
+func (j *Journal) holds(dir string, match func(string, tree.Entry) bool) bool {
+	for name, e := range j.index.Beneath(dir) {
 		if match(name, e) {
 			return true
 		}

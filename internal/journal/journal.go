@@ -1,22 +1,26 @@
 // Package journal records what each call changes in a workspace, by whatever
 // program, and can undo it.
 //
-// Begin takes the before-images and End finds what differs. In between, Notice
-// says which of that is the call's work, and saves what is too large to copy
-// beforehand. Any other change is the user's. Any number of
-// calls may run at once, in one process or several: the store is locked only
-// inside this package's methods. A call whose process dies is completed by
-// whoever uses the store next. format.go describes the stored files.
+// The journal keeps an index and a copy of the workspace, and a scan finds what differs
+// from them. Between Begin and End, Notice says which paths are the call's work, and sees
+// to it that their former state is kept. Any other change is the user's.
+//
+// Any number of calls may run at once, in one process or several: the store is locked only
+// inside this package's methods. A call whose process dies is completed by whoever uses the
+// store next. store.go describes the stored files.
 package journal
 
 import (
 	"cmp"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"path/filepath"
 	"sync/atomic"
 	"time"
 
+	"github.com/sinkguard/sinkguard/internal/journal/appendlog"
+	"github.com/sinkguard/sinkguard/internal/journal/blobs"
 	"github.com/sinkguard/sinkguard/internal/journal/tree"
 	"github.com/sinkguard/sinkguard/internal/workspace"
 )
@@ -54,17 +58,30 @@ type Config struct {
 
 // Journal is one workspace's change record. It is safe for concurrent use.
 type Journal struct {
-	config Config
-	dir    string
-	root   tree.Root
-	rules  tree.Rules
-
+	config     Config
+	ownerID    string // tells its calls from those of other processes
+	dir        string
+	root       tree.Root
+	rules      tree.Rules
 	nextExpiry atomic.Int64
 
 	// turn guards the fields below, and is held while waiting for the store's lock.
-	turn   chan struct{}
-	store  *store             // nil until first used, and after an error
-	claims map[string]*claims // by the ID of a pending call
+	turn       chan struct{}
+	recordings []*Recording
+	claims     map[string]*claims // by the ID of a pending call
+	watcher    *watcher           // nil unless a claim has lately been open
+
+	// The store, as it was when the lock was last held. See forget.
+	index      *tree.Index
+	blobs      *blobs.Store
+	historyLog appendlog.File
+	history    []summary // oldest first
+	pending    []*record
+	unsaved    []tree.Delta // applied to the index in memory only
+	diskFull   bool         // store no content that can wait
+	outdated   bool         // the version file is missing or has an earlier number
+	treeSize   int64        // the bytes of the workspace's copy
+	measured   time.Time    // when a full scan last found the workspace within the limits
 }
 
 // Open checks c. It creates nothing, reads no tree and keeps no lock.
@@ -80,13 +97,11 @@ func Open(c Config) (*Journal, error) {
 	c.MaxSize, c.MaxAge = cmp.Or(c.MaxSize, 2<<30), cmp.Or(c.MaxAge, 30*24*time.Hour)
 	c.Brief = cmp.Or(c.Brief, time.Second)
 	j := &Journal{
-		config: c,
-		dir:    filepath.Join(workspace.StateDirFor(c.StateDir, c.Root), "journal"),
-		rules:  tree.Rules{MaxFileSize: c.MaxFileSize, Keep: c.Protected},
-		root:   tree.Root{Dir: c.Root, Git: c.GitDir},
-		turn:   make(chan struct{}, 1),
-		claims: map[string]*claims{},
+		config: c, ownerID: rand.Text(), dir: filepath.Join(workspace.StateDirFor(c.StateDir, c.Root), "journal"),
+		root: tree.Root{Dir: c.Root, Git: c.GitDir}, rules: tree.Rules{MaxFileSize: c.MaxFileSize, Keep: c.Protected},
+		turn: make(chan struct{}, 1), claims: map[string]*claims{},
 	}
+	j.forget()
 	var err error
 	if j.rules.Exclude, err = tree.Compile(c.Exclude); err != nil {
 		return nil, fmt.Errorf("shell.journal.exclude: %w", err)

@@ -217,7 +217,11 @@ func TestDiff(t *testing.T) {
 	f := setup(t, `printf '1\n2\n' >a; printf '\0' >b; chmod 644 a`, journal.Config{})
 	c := f.call(`printf '1\n3\n' >a; chmod 755 a; echo >>b; ln -s a $'\e'`)
 	var diff strings.Builder
-	f.ok(f.Diff(&diff, []string{c.ID}, journal.DiffOptions{}))
+	files, err := f.Diff(c.ID)
+	f.ok(err)
+	for _, file := range files {
+		diff.WriteString(file.Unified(false))
+	}
 	f.equal("diff", diff.String(), `diff --git "a/\x1b" "b/\x1b"
 new file mode 120000
 --- /dev/null

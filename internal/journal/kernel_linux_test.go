@@ -56,7 +56,7 @@ func TestStoreOnAnotherDisk(t *testing.T) {
 	f.equal("copy", f.sh("cat "+object+"00"), "1\n")
 	f.sh("for i in {10..40}; do echo >" + object + "$i; done") // each takes a block
 	r := f.begin(journal.Call{})
-	f.equal("too large to copy", r.GitBackupErr() != nil, true)
+	f.equal("too large to copy", r.GitBackupErr != nil, true)
 	f.end(r)
 
 	// With a listener, each is copied just before it goes.

@@ -2,6 +2,7 @@ package journal
 
 import (
 	"context"
+	"maps"
 	"math/bits"
 	"os"
 	"slices"
@@ -11,6 +12,9 @@ import (
 	"github.com/sinkguard/sinkguard/internal/journal/tree"
 	"github.com/sinkguard/sinkguard/internal/proc/intercept"
 )
+
+// maxUnseen bounds the files in left-out directories that a change lists.
+const maxUnseen = 20
 
 // Notice records that the call is about to change a path, in a way that survives SIGKILL.
 // The system call must wait until it returns. That is at once, unless the user has
@@ -24,101 +28,141 @@ func (r *Recording) Notice(n *intercept.File) {
 	if r.ended || !inside && !fromInside {
 		return
 	}
-	r.turn <- struct{}{}
-	defer func() { <-r.turn }()
-	if r.store == nil && r.lockedInTurn(context.Background(), func(*store) error { return nil }) != nil {
-		r.uncertain = true
-		return
+	defer r.takeTurn()()
+	if r.index.Get(".").Kind == tree.Absent { // it was dropped after an error
+		r.scan(syncOptions{partial: true})
 	}
 	if fromInside && (n.Op == intercept.Link || r.root.Stat(from).Shared) && tree.GitDir(from) == "" {
 		inode := r.root.Stat(from).Inode
-		if r.links[inode] = append(r.namesOf(inode), from); inside {
+		if r.links[inode] = append(r.links[inode], from); inside {
 			r.links[inode] = append(r.links[inode], path)
 		}
 	}
-	paths := []string{path}
-	switch {
-	case n.Op == intercept.Rename:
+	if n.Op == intercept.Rename {
 		r.rename(n)
-		return
-	case !inside:
-		return
-	case n.Links > 1 && n.Type.IsRegular() && n.Op != intercept.Remove && tree.GitDir(path) == "":
-		inode := r.root.Stat(path).Inode
-		paths = append(paths, r.namesOf(inode)...) // the change shows under each
-		paths = slices.DeleteFunc(paths, func(name string) bool { return r.root.Stat(name).Inode != inode })
+	} else if inside {
+		r.write(path, n, effects(n)...)
 	}
+	if inside && n.Links > 1 && n.Type.IsRegular() && n.Op != intercept.Rename && n.Op != intercept.Remove {
+		for _, name := range r.otherNames(path) {
+			r.write(name, n, attributesChanged) // the change shows there too, but causes no event
+		}
+	}
+}
+
+// effects returns the events that a system call, other than a rename, will cause.
+func effects(n *intercept.File) []event {
+	writes := n.Op == intercept.Write && n.Flags&(os.O_WRONLY|os.O_RDWR) != 0
+	switch {
+	case n.PID == 0: // sinkguard's own write, which is in place or by rename
+		return []event{closedAfterWrite, replaced}
+	case writes && (n.Exists && n.Flags&os.O_EXCL == 0 && !n.Type.IsDir() || !n.Exists && n.Flags&os.O_CREATE != 0):
+		return []event{closedAfterWrite}
+	case !n.Exists && !writes && n.Op != intercept.Remove && n.Op != intercept.Chmod:
+		return []event{created}
+	case n.Exists && n.Op == intercept.Remove:
+		return []event{removed}
+	case n.Exists && n.Op == intercept.Chmod:
+		return []event{attributesChanged}
+	case n.Exists && (n.Op == intercept.Truncate || !writes && n.Flags&os.O_TRUNC != 0):
+		return []event{modified}
+	}
+	return nil // it is bound to fail
+}
+
+// write is Notice for one name of a file.
+func (r *Recording) write(path string, n *intercept.File, events ...event) {
 	inPlace := n.Op == intercept.Write || n.Op == intercept.Truncate
 	destroys := inPlace || n.Op == intercept.Remove
-	for _, path := range paths {
-		if path = r.prepare(path, destroys, 0); destroys {
-			r.save(r.endangered(path, false), inPlace)
+	if !r.prepare(path, destroys, 0) {
+		return
+	}
+	if destroys {
+		r.save(r.endangered(path, false), inPlace)
+	}
+	if !r.watched {
+		return
+	}
+	var flags claimFlags
+	if r.openClaim(path) == nil && n.Op == intercept.Write && n.Exists && n.Type.IsRegular() {
+		if open, _ := r.root.OpenForWriting(path); open {
+			flags = contended
 		}
-		var flags claimFlags
-		if _, ours := r.open[path]; !ours && n.Exists && n.Op == intercept.Write && n.Flags&os.O_RDWR != 0 {
-			if open, _ := r.root.OpenForWriting(path); open {
-				flags = contended
-			}
-		}
-		r.claim(path, n.PID, flags)
+	}
+	if c := r.claim(path, flags, events...); n.Op == intercept.Write {
+		c.thread = n.PID
 	}
 }
 
 // rename is Notice for a rename, of which one end may be outside the workspace.
 func (r *Recording) rename(n *intercept.File) {
+	const noReplace = 1 // as in renameat2(2); mv tries that first
+	if n.Exists && n.Flags&noReplace != 0 {
+		return
+	}
 	var flags claimFlags
-	if isDir(n.From) || isDir(n.Path) { // the two may be swapped
+	if n.Type.IsDir() || tree.Stat(n.From).Kind == tree.Dir {
 		flags = recursive
 	}
-	to, toInside := r.root.Rel(n.Path)
-	from, fromInside := r.root.Rel(n.From)
-	claims := map[string]claimFlags{}
-	if toInside {
-		visible := r.prepare(to, true, flags)
-		r.save(r.endangered(visible, false), false)
-		if claims[visible] = 0; visible == to {
-			claims[to] = flags
-		}
+	atSource, atTarget := []event{removed}, []event{replaced}
+	if n.Flags&intercept.RenameExchange != 0 {
+		atSource, atTarget = []event{removed, replaced}, []event{removed, replaced}
 	}
-	if fromInside {
-		visible := r.prepare(from, true, flags)
-		if claims[visible] = 0; visible == from {
-			claims[from] = flags
-			// What stays in view can be renamed back, but may be removed under its new name.
-			moving := r.endangered(from, true)
-			for _, f := range moving {
-				r.renamed[savedName(f.path, f.entry)] = true
-			}
-			if top, _ := r.leftOut(to); !toInside || top != "" || tree.GitDir(from) != "" {
-				r.save(moving, false)
-			}
-		}
+	to, toSeen := r.root.Rel(n.Path)
+	if toSeen = toSeen && r.prepare(to, true, flags); toSeen {
+		r.save(r.endangered(to, false), false)
 	}
-	if claims[from]&claims[to] != 0 {
-		for old := range r.open {
-			if old != from && tree.Within(from, old) { // it may be written on through its descriptor
-				claims[to+old[len(from):]] = 0
-			}
+	if from, inside := r.root.Rel(n.From); inside && r.prepare(from, true, flags) {
+		// What stays in view can be renamed back, but may be removed under its new name.
+		moving := r.endangered(from, true)
+		for _, f := range moving {
+			r.renamed[savedName(f.path, f.entry)] = true
 		}
+		if top, _ := r.rules.LeftOut(r.index, to); !toSeen || top != "" || tree.GitDir(from) != "" {
+			r.save(moving, false)
+		}
+		if toSeen {
+			r.moveClaims(from, to, flags)
+		}
+		r.claim(from, flags, atSource...)
 	}
-	for path, flags := range claims {
-		r.claim(path, n.PID, flags)
+	if toSeen {
+		r.claim(to, flags, atTarget...)
 	}
 }
 
-// namesOf returns the paths that a file with hard links has had.
-func (r *Recording) namesOf(inode uint64) []string {
-	if !r.linksRead && r.store != nil {
+// moveClaims claims the new names of the files that the call may go on writing through their descriptors.
+func (r *Recording) moveClaims(from, to string, flags claimFlags) {
+	moving := []string{from}
+	if flags == recursive {
+		moving = slices.Collect(maps.Keys(r.openClaims))
+	}
+	for _, old := range moving {
+		if c := r.openClaims[old]; c != nil && tree.Within(from, old) && c.awaited[closedAfterWrite] > 0 {
+			r.claim(to+old[len(from):], c.flags&foreign).awaited[closedAfterWrite] += c.awaited[closedAfterWrite]
+		}
+	}
+}
+
+// otherNames returns the other paths of a file with hard links, unless it is git's.
+func (r *Recording) otherNames(path string) []string {
+	if tree.GitDir(path) != "" {
+		return nil
+	}
+	if !r.linksRead {
 		r.linksRead = true
-		for path, e := range r.store.index.Beneath("") {
+		r.scanAllOnce()
+		for name, e := range r.index.Beneath("") {
 			if e.Shared && e.Skip != tree.Object {
-				r.links[e.Inode] = append(r.links[e.Inode], path)
+				r.links[e.Inode] = append(r.links[e.Inode], name)
 			}
 		}
 	}
-	slices.Sort(r.links[inode])
-	r.links[inode] = slices.Compact(r.links[inode])
-	return r.links[inode]
+	inode := r.root.Stat(path).Inode
+	r.links[inode] = slices.Compact(slices.Sorted(slices.Values(r.links[inode])))
+	return slices.DeleteFunc(slices.Clone(r.links[inode]), func(name string) bool {
+		return name == path || r.root.Stat(name).Inode != inode
+	})
 }
 
 // save lets other calls go on meanwhile, since a copy may take seconds.
@@ -133,76 +177,35 @@ func (r *Recording) save(files []savedFile, inPlace bool) {
 	r.turn <- struct{}{}
 }
 
-func isDir(abs string) bool { return tree.Root{Dir: abs}.Stat(".").Kind == tree.Dir }
-
-func (r *Recording) leftOut(path string) (top string, why tree.Skip) {
-	if r.store == nil {
-		return "", tree.Kept
+// prepare readies the index for a change to path, and reports whether a scan will see that
+// path. If it lies in a directory that is left out, prepare claims that directory.
+func (r *Recording) prepare(path string, destroys bool, flags claimFlags) (seen bool) {
+	// An install writes thousands of files in one place, so the last answer is kept.
+	if dir, _ := tree.Split(path); r.leftOut == "" || !tree.Within(r.leftOut, dir) {
+		r.leftOut, r.whyLeftOut = r.rules.LeftOut(r.index, dir)
 	}
-	if r.lastLeftOut.top == "" || !tree.Within(r.lastLeftOut.top, path) {
-		r.lastLeftOut.top, r.lastLeftOut.why = r.rules.LeftOut(r.store.index, path)
-	}
-	return r.lastLeftOut.top, r.lastLeftOut.why
-}
-
-// prepare returns the path under which a scan will see a change to path: itself, or
-// the directory above it that is left out. It is "" if the change is of no interest.
-func (r *Recording) prepare(path string, destroys bool, flags claimFlags) string {
-	dir, _ := tree.Split(path)
-	switch top, why := r.leftOut(dir); {
-	case top == "":
+	top := r.leftOut
+	if top == "" {
 		r.catchUp(path, flags)
-		return path
-	case why == tree.Git || why == tree.Cache && disposable(top, path):
-		return ""
-	default:
-		if destroys && len(r.unseen) < maxUnseen {
-			r.unseen[path] = top
-		}
-		return top
-	}
-}
-
-// catchUp sees to it that the index has the state that the call is about to change.
-func (r *Recording) catchUp(path string, flags claimFlags) {
-	if r.store == nil {
-		return
-	}
-	current := r.expected(path, func() tree.Entry { return r.root.Stat(path) })
-	if current && flags == recursive && r.store.index.Get(path).Kind == tree.Dir {
-		scan := tree.Scan{Root: r.root, Rules: &r.rules, Index: r.store.index, Only: []string{path}}
-		deltas, err := scan.Run(context.Background())
-		current = err == nil && !slices.ContainsFunc(deltas, func(d tree.Delta) bool {
-			return tree.Within(path, string(d.Path)) &&
-				!r.expected(string(d.Path), func() tree.Entry { return d.After })
-		})
-	}
-	if current {
-		return
-	}
-	// If the user has changed many files, one full scan is cheaper than many small ones.
-	if r.catchUps++; r.catchUps >= 16 && bits.OnesCount(r.catchUps) == 1 {
-		r.scan(syncOptions{})
-	} else {
-		r.scan(syncOptions{partial: true, only: []tree.Text{tree.Text(path)}})
-	}
-}
-
-// expected reports whether a path is as the index has it, or as the call has left it.
-func (r *Recording) expected(path string, stat func() tree.Entry) bool {
-	c := r.mine.byPath[path]
-	if c != nil && c.closed == 0 && c.flags&held == 0 || r.mine.above(path) != nil {
 		return true
 	}
-	known, now := r.store.index.Get(path), stat()
-	if c != nil {
-		return c.explains(now)
+	if r.whyLeftOut == tree.Git || r.whyLeftOut == tree.Cache && disposable(top, path) {
+		return false
 	}
-	return known.SameFile(now) && (known.Ctime == now.Ctime || known.Ctime == 0 || !known.HasBlob())
+	if destroys && len(r.unseen) < maxUnseen {
+		r.unseen[path] = top
+	}
+	if !r.watched {
+		return false
+	} else if c := r.openClaims[top]; c != nil && c.awaited[modified] > 0 {
+		c.heard = time.Now()
+		c.noticed = c.heard.UnixNano()
+	} else {
+		r.catchUp(top, 0)
+		r.claim(top, 0, modified) // a directory has no such event, so this lasts while the notices do
+	}
+	return false
 }
-
-// maxUnseen bounds the files in left-out directories that a change lists.
-const maxUnseen = 20
 
 // disposable reports whether a path in the cache directory top is a tool's scratch
 // file, which no user would want back, and not an installed package.
@@ -213,48 +216,85 @@ func disposable(top, path string) bool {
 	return !packages || strings.HasPrefix(inner, "/.") || strings.Contains(inner, "/__pycache__")
 }
 
+// catchUp sees to it that the index has the state that the call is about to change.
+func (r *Recording) catchUp(path string, flags claimFlags) {
+	if tree.GitDir(path) != "" {
+		r.scanAllOnce() // an undo compares all the refs
+	}
+	r.readEvents()
+	if c := r.openClaims[path]; c != nil && c.flags&foreign != 0 && *c.awaited == [eventKinds]int{} {
+		r.closeClaim(path, c)
+	}
+	current := r.expected(path, r.root.Stat(path))
+	if current && flags == recursive && r.index.Get(path).Kind == tree.Dir {
+		scan := tree.Scan{Root: r.root, Rules: &r.rules, Index: r.index, Only: []string{path}}
+		deltas, err := scan.Run(context.Background())
+		current = err == nil && !slices.ContainsFunc(deltas, func(d tree.Delta) bool {
+			return tree.Within(path, string(d.Path)) && !r.expected(string(d.Path), d.After)
+		})
+	}
+	if !current {
+		// If the user has changed many files, one full scan is cheaper than many small ones.
+		r.catchUps++
+		r.scan(syncOptions{partial: r.catchUps < 16 || bits.OnesCount(r.catchUps) > 1, only: []string{path}})
+	}
+}
+
+// expected reports whether a path is as the index has it, or as the call has left it.
+func (r *Recording) expected(path string, now tree.Entry) bool {
+	if c := r.mine.byPath[path]; c != nil && c.explains(now) {
+		return c.closed == 0 || c.flags&foreign == 0
+	} else if above := r.mine.above(path); above != nil || c != nil {
+		return above != nil && !editedSince(now, now.Ctime, above)
+	}
+	known := r.index.Get(path)
+	return known.SameFile(now) && (!known.HasBlob() || known.Ctime == now.Ctime || r.root.HasContent(path, known))
+}
+
+// scanAllOnce makes up for the full scan that Begin may have left out.
+func (r *Recording) scanAllOnce() {
+	if r.lazy {
+		r.lazy = false
+		r.scan(syncOptions{opening: r.id})
+	}
+}
+
 // scan records what has changed since the last scan, while the call runs.
 func (r *Recording) scan(o syncOptions) {
-	start := time.Now()
-	err := r.lockedInTurn(context.Background(), func(s *store) error {
-		if err := s.sync(context.Background(), o); err != nil {
+	err := r.locked(context.Background(), func() error {
+		if err := r.sync(context.Background(), o); err != nil {
 			return err
 		}
-		if r.log.Size > maxClaimLog { // only the open claims are left
-			_ = r.log.Restart()
-			for path, c := range r.mine.byPath {
-				_ = r.log.Append(c.encode(path))
+		if r.mine.log.Size() > maxClaimLog { // only the open claims are left
+			_ = r.mine.log.Restart()
+			for path := range r.mine.byPath {
+				r.mine.store(path)
 			}
 		}
-		s.collect()
+		r.collect()
 		return nil
 	})
 	r.uncertain = r.uncertain || err != nil
-	r.scanDue, r.nextScan = false, time.Now().Add(4*time.Since(start))
 }
 
 // endangered returns the files at, and perhaps beneath, path whose present content has no
 // copy and would be needed to undo the call.
 func (r *Recording) endangered(path string, beneath bool) (files []savedFile) {
-	if r.store == nil || path == "" {
-		return nil
-	}
 	consider := func(path string, e tree.Entry) {
-		if e.Skip == tree.Object ||
-			e.Skip == tree.Large && (r.renamed[savedName(path, e)] || !r.store.madeBy(r.id, path, e)) {
+		if e.Skip == tree.Object || e.Skip == tree.Large && (r.renamed[savedName(path, e)] || !r.made(path, e)) {
 			files = append(files, savedFile{path, e})
 		}
 	}
-	consider(path, r.store.index.Get(path))
+	consider(path, r.index.Get(path))
 	if beneath {
-		for path, e := range r.store.index.Beneath(path) {
+		for path, e := range r.index.Beneath(path) {
 			consider(path, e)
 		}
 	}
 	if len(r.renamed) > 0 { // the index may not have it under this name yet
-		for _, skip := range []tree.Skip{tree.Large, tree.Object} {
-			e := r.root.Stat(path)
-			if e.Skip = skip; e.Kind == tree.File && r.renamed[savedName(path, e)] {
+		e := r.root.Stat(path)
+		for _, e.Skip = range []tree.Skip{tree.Large, tree.Object} {
+			if e.Kind == tree.File && r.renamed[savedName(path, e)] {
 				files = append(files, savedFile{path, e})
 			}
 		}
@@ -262,10 +302,10 @@ func (r *Recording) endangered(path string, beneath bool) (files []savedFile) {
 	return files
 }
 
-// madeBy reports whether e is the state in which a running call last left path.
-func (s *store) madeBy(id, path string, e tree.Entry) bool {
-	r := s.running(id)
-	return r != nil && slices.ContainsFunc(r.Edits, func(d edit) bool {
+// made reports whether e is the state in which the call last left path.
+func (r *Recording) made(path string, e tree.Entry) bool {
+	rec := r.pendingRecord(r.id)
+	return rec != nil && slices.ContainsFunc(rec.Edits, func(d edit) bool {
 		return string(d.Path) == path && !d.Joint && d.After.Same(e) && !d.Before.Same(e)
 	})
 }

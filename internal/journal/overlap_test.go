@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/sinkguard/sinkguard/internal/journal"
@@ -62,4 +63,27 @@ func TestOverlapHidesNoLaterEdit(t *testing.T) {
 	if _, err := f.Undo("", false); !errors.As(err, new(*journal.ConflictError)) {
 		t.Errorf("Undo = %v, want a conflict", err)
 	}
+}
+
+func TestWithNoListenerOnlyTheScopeIsTheCalls(t *testing.T) {
+	for script, want := range map[string]string{
+		"echo 1 >b":              "~b",
+		"sed -i.orig s/0/1/ b":   "~b +b.orig",
+		"mkdir -p d/e; >d/e/Ünï": "+d +d/e +d/e/Ünï",
+		"echo 1 >link":           "~target",
+		"echo 1 >hard":           "~a ~hard ~twin", // the scope may not hold
+	} {
+		f := setup(t, "echo 0 | tee a b target hard; ln hard twin; ln -s target link", journal.Config{})
+		r := f.begin(journal.Call{Scope: []string{filepath.Join(f.config.Root, script[strings.LastIndexAny(script, "> ")+1:])}})
+		f.sh(script + "; echo mine >a")
+		f.equal(script, brief(f.end(r)), want)
+	}
+}
+
+func TestWithNoListenerAnUnmentionedProtectedFileIsUncertain(t *testing.T) {
+	f := setup(t, "", journal.Config{Protected: func(rel string) bool { return rel == ".env" }})
+	f.equal("mentioned", f.call("echo 1 >.env").Uncertain, false)
+	r := f.begin(journal.Call{Command: "make"})
+	f.sh("echo mine >.env")
+	f.equal("not mentioned", f.end(r).Uncertain, true)
 }

@@ -3,12 +3,12 @@ package journal
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
+	"math/rand/v2"
 	"os"
 	"slices"
 	"strings"
@@ -23,77 +23,79 @@ import (
 const maxOverlaps = 100
 
 // open makes r a pending record, owned for as long as the returned lock is held.
-func (s *store) open(r *record) (*flock.Flock, error) {
-	for r.ID == "" || s.find(r.ID) >= 0 {
-		var id [4]byte
-		_, _ = rand.Read(id[:])
-		r.ID = fmt.Sprintf("%x", id)
+func (j *Journal) open(r *record) (*flock.Flock, error) {
+	for r.ID == "" || j.find(r.ID) >= 0 {
+		r.ID = fmt.Sprintf("%08x", rand.Uint32())
 	}
-	r.Time = time.Now().UTC()
-	owner := flock.New(s.path("pending", r.ID+".lock"))
-	err := s.failed(owner.Lock())
-	for _, other := range s.pending {
+	r.Time, r.Owner = time.Now().UTC(), j.ownerID
+	slices.Sort(r.Paths)
+	owner := flock.New(j.claimLog(r.ID))
+	err := j.failed(owner.Lock())
+	for _, other := range j.pending {
 		r.Overlaps = append(r.Overlaps, other.ID)
 		if err == nil && len(other.Overlaps) < maxOverlaps {
 			other.Overlaps = append(other.Overlaps, r.ID)
-			_, err = s.write("pending", other)
+			err = j.update(other)
 		}
 	}
 	if err == nil {
-		_, err = s.write("pending", r)
+		_, err = j.create("pending", r)
 	}
 	if err != nil {
-		s.discard(r.ID)
-		_ = owner.Unlock()
-		return nil, err
+		j.discard(r.ID)
+		return nil, errors.Join(err, owner.Unlock())
 	}
-	s.pending = append(s.pending, r)
+	j.pending = append(j.pending, r)
 	return owner, nil
 }
 
 // commit moves a pending record to the history. It returns nil, and keeps
 // nothing, for a call that changed nothing.
-func (s *store) commit(r *record) (*Change, error) {
-	savedSize := s.attachSaved(r)
+func (j *Journal) commit(r *record) (*Change, error) {
+	savedSize := j.attachSaved(r)
 	if r.Uncertain {
-		for _, d := range r.split().writes {
-			if s.config.Protected != nil && s.config.Protected(string(d.Path)) {
-				r.NotReverted = append(r.NotReverted, d.Path)
-			}
-		}
+		r.NotReverted = j.protectedWrites(r)
 	}
-	change := s.change(r)
+	change := j.change(r)
 	writes := len(change.Writes) + len(change.Git) + len(change.Unrestorable)
 	if writes+len(change.Reverted) == 0 && r.RestoredGitDir == "" && (r.Undoes == "" || r.Interrupted) {
-		s.discard(r.ID)
-		return nil, s.saveIndex()
+		j.discard(r.ID)
+		return nil, j.saveIndex()
 	}
-	r.Paths, r.RemovesRepository, r.Scanned = nil, false, 0
-	size, err := s.write("changes", r)
+	r.running = running{}
+	size, err := j.create("changes", r)
 	if err != nil {
 		return &change, err
 	}
 	h := summary{
-		ID: r.ID, Time: time.Now().UTC(), Size: size + savedSize, Writes: writes, Began: r.Time.UnixNano(),
-		Wrote:  r.Wrote,
-		Undoes: r.Undoes, Partial: r.Undoes != "" && r.Interrupted,
+		ID: r.ID, Time: time.Now().UTC(), Size: size + savedSize, Writes: writes,
+		Began: r.Time.UnixNano(), Wrote: r.Wrote, Undoes: r.Undoes, Partial: r.Undoes != "" && r.Interrupted,
 	}
 	line, _ := json.Marshal(h)
-	if err := s.historyLog.Append(line); err != nil {
-		return &change, s.failed(err)
+	if err := j.historyLog.Append(line); err != nil {
+		return &change, j.failed(err)
 	}
-	s.history = append(s.history, h)
-	s.discard(r.ID)
-	return &change, s.saveIndex()
+	j.history = append(j.history, h)
+	j.discard(r.ID)
+	return &change, j.saveIndex()
+}
+
+func (j *Journal) protectedWrites(r *record) (paths []tree.Text) {
+	for _, d := range r.split().writes {
+		if j.config.Protected != nil && j.config.Protected(string(d.Path)) {
+			paths = append(paths, d.Path)
+		}
+	}
+	return paths
 }
 
 // loadPending reads the records of unfinished calls, and finds those whose
 // process is gone: nobody holds their lock.
-func (s *store) loadPending() error {
-	s.pending = nil
-	files, err := os.ReadDir(s.path("pending"))
+func (j *Journal) loadPending() error {
+	j.pending = nil
+	files, err := os.ReadDir(j.path("pending"))
 	if errors.Is(err, fs.ErrNotExist) {
-		mkdir := func(name string) error { return os.MkdirAll(s.path(name), 0o700) }
+		mkdir := func(name string) error { return os.MkdirAll(j.path(name), 0o700) }
 		err = cmp.Or(mkdir("objects"), mkdir("changes"), mkdir("pending"))
 	}
 	if err != nil {
@@ -103,44 +105,43 @@ func (s *store) loadPending() error {
 		id, ok := strings.CutSuffix(f.Name(), ".lock")
 		if !ok {
 			if !strings.HasSuffix(id, ".json") { // a killed writer's draft
-				_ = os.Remove(s.path("pending", id))
+				_ = os.Remove(j.path("pending", id))
 			}
 			continue
 		}
-		r, err := s.read("pending", id)
-		if errors.Is(err, fs.ErrNotExist) || errors.Is(err, errDamaged) || s.find(id) >= 0 {
-			s.discard(id)
+		r, err := j.read("pending", id)
+		if errors.Is(err, errNoRecord) || j.find(id) >= 0 {
+			j.discard(id)
 			continue
 		} else if err != nil {
 			return err
 		}
-		owner := flock.New(s.path("pending", f.Name()))
+		owner := flock.New(j.claimLog(id))
 		if r.Interrupted, err = owner.TryLock(); err != nil {
 			return err
 		}
 		_ = owner.Unlock()
-		s.pending = append(s.pending, r)
+		j.pending = append(j.pending, r)
 	}
-	maps.DeleteFunc(s.claims, func(id string, c *claims) bool { return c.log != nil && s.running(id) == nil })
+	maps.DeleteFunc(j.claims, func(id string, c *claims) bool { return !c.local && j.pendingRecord(id) == nil })
 	return nil
 }
 
-// running returns the pending record with the given ID, or nil.
-func (s *store) running(id string) *record {
-	if i := slices.IndexFunc(s.pending, func(r *record) bool { return r.ID == id }); i >= 0 {
-		return s.pending[i]
+// pendingRecord returns the record of an unfinished call, or nil.
+func (j *Journal) pendingRecord(id string) *record {
+	if i := slices.IndexFunc(j.pending, func(r *record) bool { return r.ID == id }); i >= 0 {
+		return j.pending[i]
 	}
 	return nil
 }
 
-func (s *store) discard(id string) {
-	for _, ext := range []string{".json", ".lock"} {
-		_ = os.Remove(s.path("pending", id+ext))
+func (j *Journal) discard(id string) {
+	_ = os.Remove(j.path("pending", id+".json"))
+	_ = os.Remove(j.claimLog(id))
+	if j.find(id) < 0 {
+		tree.RemoveAll(j.path("files", id))
 	}
-	if s.find(id) < 0 {
-		tree.RemoveAll(s.path("files", id))
-	}
-	s.pending = slices.DeleteFunc(s.pending, func(r *record) bool { return r.ID == id })
+	j.pending = slices.DeleteFunc(j.pending, func(r *record) bool { return r.ID == id })
 }
 
 // Recover completes and returns the changes of calls whose process died. Every
@@ -150,33 +151,32 @@ func (j *Journal) Recover() (changes []Change, err error) {
 	if unfinished, _ := os.ReadDir(j.path("pending")); len(unfinished) == 0 {
 		return nil, nil
 	}
-	err = j.lockedWithReserve(func(s *store) error {
-		recovered, err := s.recover()
+	err = j.lockedWithReserve(func() error {
+		recovered, err := j.recover()
 		changes = append(changes, recovered...)
 		return err
 	})
 	return changes, err
 }
 
-// recover completes the records of calls whose process is gone.
-func (s *store) recover() (changes []Change, err error) {
-	dead := slices.DeleteFunc(slices.Clone(s.pending), func(r *record) bool { return !r.Interrupted })
-	if len(dead) == 0 || s.root.Stat(".").Kind != tree.Dir {
+func (j *Journal) recover() (changes []Change, err error) {
+	dead := slices.DeleteFunc(slices.Clone(j.pending), func(r *record) bool { return !r.Interrupted })
+	if len(dead) == 0 || j.root.Stat(".").Kind != tree.Dir {
 		return nil, nil
 	}
 	for _, r := range dead {
-		tree.RemoveTemp(s.root, tempName(r.ID), r.Paths)
+		tree.RemoveTemp(j.root, tempName(r.ID), r.Paths)
 	}
-	if err := s.sync(context.Background(), syncOptions{}); err != nil {
+	if err := j.sync(context.Background(), syncOptions{}); err != nil {
 		return nil, err
 	}
 	slices.SortFunc(dead, func(a, b *record) int { return a.Time.Compare(b.Time) })
 	for _, r := range dead {
-		if err := s.restoreGitDir(r); errors.As(err, new(*storeError)) { // after any other, the change lists the loss
+		if err := j.restoreGitDir(r); errors.As(err, new(*storeError)) { // after any other, the change lists the loss
 			return changes, err
 		}
 		r.Uncertain = r.Uncertain || !r.Watched && r.Paths == nil
-		change, err := s.commit(r)
+		change, err := j.commit(r)
 		if err != nil {
 			return changes, err
 		} else if change != nil {

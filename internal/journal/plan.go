@@ -11,12 +11,13 @@ import (
 
 // A plan works out how to revert a record, from the index alone.
 type plan struct {
-	*store
+	*Journal
 	target *record
 	parts  parts
 	// edits are those of the target and of the changes that wrote while it did, by path, newest first.
 	edits         map[string][]knownEdit
 	overlapsInGit bool
+	later         []*record // the calls that ended after the target began, and are not undone
 	// attempted are the states in which an interrupted undo left paths.
 	attempted map[string]tree.Entry
 	resumed   bool
@@ -41,9 +42,9 @@ type knownEdit struct {
 	undoneAt int64 // when its change was undone, if it is
 }
 
-func (s *store) newPlan(r *record) *plan {
+func (j *Journal) newPlan(r *record) *plan {
 	p := &plan{
-		store: s, target: r, parts: r.split(), edits: map[string][]knownEdit{}, attempted: map[string]tree.Entry{},
+		Journal: j, target: r, parts: r.split(), edits: map[string][]knownEdit{}, attempted: map[string]tree.Entry{},
 		want: map[string]tree.Entry{}, conflicts: map[string]bool{}, partial: map[string]reach{},
 		groups: map[string]string{}, leftGroups: map[string]bool{},
 	}

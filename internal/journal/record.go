@@ -27,6 +27,8 @@ type record struct {
 	Edits []edit `json:"writes,omitzero"` // oldest first
 	Wrote int64  `json:"wrote,omitzero"`  // when it last wrote
 	Refs  string `json:"refs,omitzero"`   // see refsDigest
+	// Synced is when the whole tree was first scanned for the call, if that was after it began.
+	Synced int64 `json:"synced,omitzero"`
 
 	Secrets []edit `json:"secrets,omitzero"` // only Before is set
 
@@ -36,15 +38,30 @@ type record struct {
 	Left           []tree.Text `json:"unrestorable,omitzero"` // beyond what Edits show
 	Partial        []tree.Text `json:"partial,omitzero"`
 
-	// Only a pending record has these.
-	Paths             []tree.Text `json:"paths,omitzero"`
+	running
+}
+
+// running is what a record holds only while it is pending.
+type running struct {
+	Owner             string      `json:"owner,omitzero"` // see Journal.ownerID
+	Paths             []tree.Text `json:"paths,omitzero"` // sorted
+	Scope             []tree.Text `json:"scope,omitzero"`
 	RemovesRepository bool        `json:"removes_repository,omitzero"`
 	Scanned           int64       `json:"scanned,omitzero"` // Edits cover the claims that were closed before this
+	Shared            []tree.Text `json:"shared,omitzero"`  // see [Journal.noteShared]
+}
+
+// texts converts between strings and their stored form.
+func texts[To, From ~string](list []From) (converted []To) {
+	for _, s := range list {
+		converted = append(converted, To(s))
+	}
+	return converted
 }
 
 // An edit is a stretch in which a call alone changed a path. If someone else changed
 // it in between, the path has several. One that changes nothing gives the state of a
-// file that belongs with another: see [store.companions].
+// file that belongs with another: see [Journal.companions].
 type edit struct {
 	tree.Delta
 	At int64 `json:"at,omitzero"` // when a scan last found it

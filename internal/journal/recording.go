@@ -9,25 +9,29 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/gofrs/flock"
 
-	"github.com/sinkguard/sinkguard/internal/journal/appendlog"
 	"github.com/sinkguard/sinkguard/internal/journal/tree"
+	"github.com/sinkguard/sinkguard/internal/workspace"
 )
 
 // Call describes what is about to run.
 type Call struct {
-	// Command and Dir are only kept for the Change to show.
+	// Command and Dir are kept for the Change to show.
 	Command, Dir string
 	// Job marks a call that runs in the background.
 	Job bool
 	// Watched promises a [Recording.Notice] before each of the call's writes. Without
-	// that, all that changes while the call runs counts as its work, and the change
-	// is uncertain unless the call was brief: see Config.Brief.
+	// that, all that changes within its Scope counts as its work, and the change is
+	// uncertain unless the call was brief: see Config.Brief.
 	Watched bool
+	// Scope, if set, holds absolute paths with one of which every path that the call can change starts.
+	Scope []string
 	// Paths, if set, are the only root-relative paths that the call writes,
 	// apart from making their directories. The tree is not walked.
 	Paths []string
@@ -42,82 +46,99 @@ type Call struct {
 // Recording is a call between Begin and End. It is safe for concurrent use.
 type Recording struct {
 	*Journal
-	id           string
-	began        time.Time
-	owner        *flock.Flock
-	gitBackupErr error
-	large        largeFiles
+	// GitBackupErr says why git's objects could not be restored if the call removed them.
+	GitBackupErr error
+
+	id      string
+	watched bool // its writes are told by claims
+	began   time.Time
+	job     atomic.Bool
+	owner   *flock.Flock
+	large   largeFiles
 
 	mu    sync.Mutex // held by Notice and End, before the turn
 	ended bool
-	job   bool
 	saver *saver
 
 	// The Journal's turn guards the rest.
-	mine        *claims
-	log         appendlog.Writer
-	open        map[string][]int // the open claims, with the threads that asked; nil after End
-	timer       *time.Timer      // runs closeClaims
-	pause       time.Duration
-	renamed     map[string]bool     // the savedName of each file with no copy that the call has renamed
-	unseen      map[string]string   // files that it wrote in left-out directories, with that directory
-	links       map[uint64][]string // by inode, the names of files that have several
-	linksRead   bool                // links has those of the index
-	lastLeftOut struct {
-		top string
-		why tree.Skip
-	} // the last answer of leftOut, since an install writes thousands of files in one place
-	scanDue   bool
-	nextScan  time.Time // scans that can wait take at most a fifth of the time
-	catchUps  uint
-	uncertain bool // a notice could not be recorded
+	mine       *claims
+	openClaims map[string]*claim
+	renamed    map[string]bool     // the savedName of each file with no copy that the call has renamed
+	unseen     map[string]string   // files that it wrote in left-out directories, with that directory
+	links      map[uint64][]string // by inode, the names of files that have several
+	linksRead  bool                // links has those of the index
+	leftOut    string              // the left-out directory of the last notice, if any
+	whyLeftOut tree.Skip
+	catchUps   uint
+	lazy       bool // the whole tree has not been scanned for this call
+	blind      bool // events are missing, so another program's writes may pass for the call's
+	uncertain  bool // a notice could not be recorded
 }
 
-// Begin takes the before-images for a call, which must not run if it fails. The
-// error tells the user what to do. Otherwise End or Rollback must follow, once.
+// Begin prepares for a call, which must not run if it fails. The error tells the
+// user what to do. Otherwise End or Rollback must follow, once.
 func (j *Journal) Begin(ctx context.Context, call Call) (*Recording, error) {
-	r := &record{
-		Command: tree.Text(call.Command), Dir: tree.Text(call.Dir), Job: call.Job, Watched: call.Watched,
-		Paths: j.direct(call.Paths), RemovesRepository: call.RemovesRepository,
+	select {
+	case j.turn <- struct{}{}:
+		defer func() { <-j.turn }()
+	case <-ctx.Done():
+		return nil, ctx.Err()
 	}
-	rec := &Recording{
-		Journal: j, mine: &claims{byPath: map[string]*claim{}}, open: map[string][]int{},
+	r := &Recording{
+		Journal: j, openClaims: map[string]*claim{},
 		renamed: map[string]bool{}, unseen: map[string]string{}, links: map[uint64][]string{},
 	}
-	err := j.locked(ctx, func(s *store) (err error) {
-		if _, err := s.recover(); err != nil {
-			return err
-		}
-		if err := s.reserve(); err != nil {
-			return err
-		}
-		if err := s.sync(ctx, syncOptions{partial: r.Paths != nil, only: r.Paths, limited: true}); err != nil {
-			return err
-		}
-		if !r.Watched && r.Paths == nil {
-			rec.gitBackupErr, rec.large = s.backUpObjects(), s.openLargeFiles()
-		}
-		for _, abs := range call.Secrets {
-			if path, _ := s.root.Rel(abs); s.index.Get(path).HasBlob() {
-				r.Secrets = append(r.Secrets, edit{Delta: tree.Delta{Path: tree.Text(path), Before: s.index.Get(path)}})
-			}
-		}
-		if rec.owner, err = s.open(r); err != nil {
-			return err
-		}
-		if rec.log.File, err = os.OpenFile(s.claimLog(r.ID), os.O_WRONLY, 0); err != nil {
-			return errors.Join(s.failed(err), rec.owner.Unlock())
-		}
-		rec.id, rec.saver, s.claims[r.ID] = r.ID, s.newSaver(r.ID), rec.mine
-		s.collect()
-		return nil
-	})
-	if err != nil {
-		rec.large.close()
+	if err := j.locked(ctx, func() error { return r.begin(ctx, call) }); err != nil {
 		return nil, err
 	}
-	rec.began, rec.timer = time.Now(), time.AfterFunc(time.Hour, rec.closeClaims)
-	return rec, nil
+	r.began, j.recordings = time.Now(), append(j.recordings, r)
+	return r, nil
+}
+
+func (r *Recording) begin(ctx context.Context, call Call) (err error) {
+	if _, err := r.recover(); err != nil {
+		return err
+	}
+	if err := r.reserve(); err != nil {
+		return err
+	}
+	rec := &record{Command: tree.Text(call.Command), Dir: tree.Text(call.Dir), Job: call.Job, Watched: call.Watched}
+	rec.running = running{
+		Paths: r.direct(call.Paths), Scope: r.scope(call.Scope), RemovesRepository: call.RemovesRepository,
+	}
+	var secrets []string
+	for _, abs := range call.Secrets {
+		if rel, inside := r.root.Rel(abs); inside {
+			secrets = append(secrets, rel)
+		}
+	}
+	// Each notice brings its own path up to date, so only the limits need a full scan.
+	r.lazy = rec.Paths != nil || call.Watched && time.Since(r.measured) < time.Minute && r.index.Size() > 0
+	only := slices.Concat(secrets, texts[string](rec.Paths))
+	if !r.lazy || only != nil {
+		if err := r.sync(ctx, syncOptions{partial: r.lazy, only: only, limited: true}); err != nil {
+			return err
+		}
+	}
+	for _, rel := range secrets {
+		if e := r.index.Get(rel); e.HasBlob() {
+			rec.Secrets = append(rec.Secrets, edit{Delta: tree.Delta{Path: tree.Text(rel), Before: e}})
+		}
+	}
+	if r.owner, err = r.open(rec); err != nil {
+		return err
+	}
+	log, err := os.OpenFile(r.claimLog(rec.ID), os.O_WRONLY, 0)
+	if err != nil {
+		return errors.Join(r.failed(err), r.owner.Unlock())
+	}
+	r.watched = rec.Watched && rec.Paths == nil
+	r.id, r.saver, r.mine = rec.ID, r.newSaver(rec.ID), r.newClaims(rec.ID)
+	if r.mine.log.Handle, r.mine.local = log, true; !rec.Watched && rec.Paths == nil {
+		r.GitBackupErr, r.large = r.backUpObjects(), r.openLargeFiles()
+	}
+	r.collect()
+	return nil
 }
 
 // direct returns paths, or nil if a write to one of them may show elsewhere,
@@ -125,31 +146,36 @@ func (j *Journal) Begin(ctx context.Context, call Call) (*Recording, error) {
 func (j *Journal) direct(paths []string) (named []tree.Text) {
 	for _, p := range paths {
 		p = path.Clean(filepath.ToSlash(p))
-		if e := j.root.Stat(p); !filepath.IsLocal(p) || e.Kind != tree.Absent && e.Kind != tree.File || e.Shared {
+		e, abs := j.root.Stat(p), j.root.Abs(p)
+		if !filepath.IsLocal(p) || e.Kind != tree.Absent && e.Kind != tree.File || e.Shared ||
+			workspace.Resolve(abs) != abs {
 			return nil
-		}
-		for parent := range tree.Parents(p) {
-			if j.root.Stat(parent).Kind == tree.Link {
-				return nil
-			}
 		}
 		named = append(named, tree.Text(p))
 	}
 	return named
 }
 
+// scope returns the paths as they are matched: both a link and where it leads, in lower case,
+// and only up to the first letter that a file system may spell in another way.
+func (j *Journal) scope(paths []string) (prefixes []tree.Text) {
+	for _, p := range paths {
+		dir, name := filepath.Split(p)
+		for _, abs := range []string{workspace.Resolve(p), filepath.Join(workspace.Resolve(dir), name)} {
+			if i := strings.IndexFunc(abs, func(c rune) bool { return c > '~' }); i >= 0 {
+				abs = abs[:max(i, min(len(abs), len(j.root.Dir)))]
+			}
+			prefixes = append(prefixes, tree.Text(strings.ToLower(abs)))
+		}
+	}
+	return prefixes
+}
+
 // ID returns the ID that the call's Change will have.
 func (r *Recording) ID() string { return r.id }
 
-// GitBackupErr returns why git's objects could not be restored if the call removed them, or nil.
-func (r *Recording) GitBackupErr() error { return r.gitBackupErr }
-
 // MarkJob says that the call has gone on in the background.
-func (r *Recording) MarkJob() {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.job = true
-}
+func (r *Recording) MarkJob() { r.job.Store(true) }
 
 // End records what the call changed, and returns nil if that is nothing.
 //
@@ -165,49 +191,59 @@ func (r *Recording) End() (change *Change, err error) {
 	defer r.release()
 	took := time.Since(r.began)
 	var notRestored error
-	err = r.lockedWithReserve(func(s *store) error {
-		rec := s.running(r.id)
-		if r.open = nil; rec == nil {
-			return s.failed(errors.New("the call's record was removed while it ran"))
+	err = r.lockedWithReserve(func() error {
+		rec := r.pendingRecord(r.id)
+		if rec == nil {
+			return r.failed(errors.New("the call's record was removed while it ran"))
 		}
-		o := syncOptions{partial: rec.Watched || rec.Paths != nil, only: rec.Paths, ending: rec}
-		if err := s.sync(context.Background(), o); err != nil {
+		o := syncOptions{partial: rec.Watched || rec.Paths != nil, only: texts[string](rec.Paths), ending: rec}
+		if err := r.sync(context.Background(), o); err != nil {
 			return err
 		}
-		if notRestored = s.restoreGitDir(rec); errors.As(notRestored, new(*storeError)) {
+		if notRestored = r.restoreGitDir(rec); errors.As(notRestored, new(*storeError)) {
 			return notRestored
 		}
-		rec.Job = rec.Job || r.job
-		rec.Uncertain = rec.Uncertain || r.uncertain || !o.partial && (rec.Job || took > r.config.Brief)
-		r.listUnseen(s, rec)
+		rec.Job = rec.Job || r.job.Load()
+		long := rec.Job || took > r.config.Brief
+		rec.Uncertain = rec.Uncertain || r.uncertain || r.blind && long && rec.Paths == nil ||
+			!o.partial && (long || r.wroteUnmentioned(rec))
+		r.listUnseen(rec)
 		r.large.saveLost(rec, r.saver)
-		if change, err = s.commit(rec); err == nil {
-			s.collect()
+		if change, err = r.commit(rec); err == nil {
+			r.collect()
 		}
 		return err
 	})
 	return change, cmp.Or(err, notRestored)
 }
 
+// wroteUnmentioned reports whether rec holds a protected file that its command does not
+// mention. Programs seldom write those, so it may well be the user's edit.
+func (r *Recording) wroteUnmentioned(rec *record) bool {
+	return rec.Scope == nil && slices.ContainsFunc(r.protectedWrites(rec), func(file tree.Text) bool {
+		name := path.Base(string(file))
+		if tree.GitDir(string(file)) != "" {
+			name = "git"
+		}
+		return !strings.Contains(string(rec.Command), name)
+	})
+}
+
 func (r *Recording) release() {
-	r.turn <- struct{}{}
-	defer func() { <-r.turn }()
-	r.open = nil
-	r.timer.Stop()
+	defer r.takeTurn()()
+	r.recordings = slices.DeleteFunc(r.recordings, func(other *Recording) bool { return other == r })
 	r.large.close()
 	delete(r.claims, r.id)
-	_ = r.log.File.Close()
+	_ = r.mine.log.Handle.Close()
 	_ = r.owner.Unlock()
 }
 
 // listUnseen adds to rec the writes in left-out directories, which no scan finds.
-func (r *Recording) listUnseen(s *store, rec *record) {
-	if len(r.unseen) == 0 {
-		return
-	}
-	parts := rec.split()
+func (r *Recording) listUnseen(rec *record) {
+	parts := sync.OnceValue(rec.split)
 	for path, top := range r.unseen {
-		if s.index.Get(top).Kind == tree.Dir && !parts.cameOrWent(top) && !slices.Contains(parts.lost, tree.Text(top)) {
+		if r.index.Get(top).Kind == tree.Dir && !parts().cameOrWent(top) &&
+			!slices.Contains(parts().lost, tree.Text(top)) {
 			rec.Left = append(rec.Left, tree.Text(path))
 		}
 	}

@@ -1,7 +1,6 @@
 package journal
 
 import (
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -16,8 +15,6 @@ import (
 // database is opened for writing far more often than it is changed.
 const unusedCopies = "backup/unused"
 
-var errNoRoom = errors.New("it does not fit in shell.journal.max_size")
-
 // A savedFile is a large file, a git object or a cache directory, with its state.
 type savedFile struct {
 	path  string
@@ -27,8 +24,7 @@ type savedFile struct {
 // savedName names a content that has no hash, whichever directory it is in.
 func savedName(name string, e tree.Entry) string {
 	if e.Skip == tree.Object {
-		sum := sha256.Sum256([]byte(path.Base(path.Dir(name)) + "/" + path.Base(name)))
-		return fmt.Sprintf("%x-%x", sum[:16], e.Size)
+		return fmt.Sprintf("%s-%x", shortHash(path.Base(path.Dir(name))+"/"+path.Base(name)), e.Size)
 	}
 	return fmt.Sprintf("%x-%x-%x", e.Inode, e.Size, e.Mtime)
 }
@@ -41,8 +37,8 @@ type saver struct {
 	room    int64
 }
 
-func (s *store) newSaver(id string) *saver {
-	return &saver{s.Journal, s.path("files", id), s.config.MaxSize - s.config.MaxSize/8 - s.treeSize}
+func (j *Journal) newSaver(id string) *saver {
+	return &saver{j, j.path("files", id), j.config.MaxSize - j.config.MaxSize/8 - j.treeSize}
 }
 
 // save keeps a file by hard link. It makes a copy if the file may yet change in
@@ -50,7 +46,7 @@ func (s *store) newSaver(id string) *saver {
 func (v *saver) save(f savedFile, inPlace bool) error {
 	root, name := v.journal.root, savedName(f.path, f.entry)
 	dest, now := filepath.Join(v.dir, name), root.Stat(f.path)
-	had := tree.Root{Dir: v.dir}.Stat(name)
+	had := tree.Stat(dest)
 	switch {
 	case had.Kind != tree.Absent && (had.Inode != now.Inode || !inPlace):
 		return nil
@@ -62,7 +58,7 @@ func (v *saver) save(f savedFile, inPlace bool) error {
 			size = diskUsage(root.Abs(f.path))
 		}
 		if size > v.room {
-			return errNoRoom
+			return errors.New("it does not fit in shell.journal.max_size")
 		}
 		v.room -= size
 	}
@@ -84,55 +80,16 @@ func (v *saver) save(f savedFile, inPlace bool) error {
 	return root.Copy(f.path, now, dest)
 }
 
-// largeFiles holds files open, by their savedName, through a call with no listener. The content
-// of one then outlasts its removal. A hard link would show, and gzip for one refuses such a file.
-type largeFiles map[string]*os.File
-
-func (s *store) openLargeFiles() largeFiles {
-	const most = 256
-	files := largeFiles{}
-	for path, e := range s.index.Beneath("") {
-		if e.Skip == tree.Large && len(files) < most && files[savedName(path, e)] == nil {
-			if f, err := s.root.Open(path); err == nil {
-				files[savedName(path, e)] = f
-			}
-		}
-	}
-	return files
-}
-
-// saveLost saves the files that r has removed or replaced.
-func (files largeFiles) saveLost(r *record, v *saver) {
-	if len(files) == 0 {
-		return
-	}
-	parts := r.split()
-	for _, path := range parts.lost {
-		was := parts.all[string(path)].Before
-		name := savedName(string(path), was)
-		if f := files[name]; f != nil && was.Size <= v.room && os.MkdirAll(v.dir, 0o700) == nil &&
-			tree.CopyFile(f, was, filepath.Join(v.dir, name)) == nil { // else the change lists it as unrestorable
-			v.room -= was.Size
-		}
-	}
-}
-
-func (files largeFiles) close() {
-	for _, f := range files {
-		_ = f.Close()
-	}
-}
-
 // lacksCopy reports whether the content of e would be lost with the file.
-func (s *store) lacksCopy(e tree.Entry) bool {
-	return e.Kind == tree.File && (e.Skip != tree.Kept || s.blobs.Cost(e.Hash) == 0) ||
+func (j *Journal) lacksCopy(e tree.Entry) bool {
+	return e.Kind == tree.File && (e.Skip != tree.Kept || j.blobs.Cost(e.Hash) == 0) ||
 		e.Kind == tree.Dir && e.Skip != tree.Kept
 }
 
 // attachSaved notes in r which former states are saved, removes the saved files that
 // it does not need, and returns the size of the others.
-func (s *store) attachSaved(r *record) (size int64) {
-	dir := tree.Root{Dir: s.path("files", r.ID)}
+func (j *Journal) attachSaved(r *record) (size int64) {
+	dir := tree.Root{Dir: j.path("files", r.ID)}
 	files, _ := os.ReadDir(dir.Dir)
 	if len(files) == 0 {
 		return 0
@@ -140,7 +97,7 @@ func (s *store) attachSaved(r *record) (size int64) {
 	used := map[string]bool{}
 	for i := range r.Edits {
 		e := &r.Edits[i].Before
-		if !s.lacksCopy(*e) {
+		if !j.lacksCopy(*e) {
 			continue
 		}
 		name := savedName(string(r.Edits[i].Path), *e)
@@ -155,14 +112,14 @@ func (s *store) attachSaved(r *record) (size int64) {
 			used[name], size = true, size+diskUsage(dir.Abs(name))
 		}
 	}
-	tree.RemoveAll(s.path(unusedCopies))
+	tree.RemoveAll(j.path(unusedCopies))
 	for _, f := range files {
 		if used[f.Name()] {
 			continue
 		}
 		e := dir.Stat(f.Name())
-		if !e.Shared && e.Size > s.config.MaxFileSize && os.MkdirAll(s.path(unusedCopies), 0o700) == nil {
-			_ = os.Rename(dir.Abs(f.Name()), s.path(unusedCopies, f.Name()))
+		if !e.Shared && e.Size > j.config.MaxFileSize && os.MkdirAll(j.path(unusedCopies), 0o700) == nil {
+			_ = os.Rename(dir.Abs(f.Name()), j.path(unusedCopies, f.Name()))
 		}
 		tree.RemoveAll(dir.Abs(f.Name()))
 	}

@@ -27,10 +27,10 @@ func sqliteFiles(path string) []string {
 
 // companions returns edits that change nothing, with the state of the files that may
 // belong with those of edits.
-func (s *store) companions(edits []edit) (states []edit) {
+func (j *Journal) companions(edits []edit) (states []edit) {
 	for _, e := range edits {
 		for _, path := range sqliteFiles(string(e.Path)) {
-			if now := s.index.Get(path); now.Kind == tree.File && path != string(e.Path) {
+			if now := j.index.Get(path); now.Kind == tree.File && path != string(e.Path) {
 				unchanged := tree.Delta{Path: tree.Text(path), Before: now, After: now}
 				states = append(states, edit{Delta: unchanged, At: e.At})
 			}

@@ -6,7 +6,6 @@
 package appendlog
 
 import (
-	"bytes"
 	"crypto/rand"
 	"encoding/binary"
 	"errors"
@@ -26,8 +25,10 @@ const (
 // File remembers how much of a log has been read.
 type File struct {
 	Path string
-	id   [idSize]byte // changes whenever the file is rewritten
-	end  int64
+	// Handle, if set, is the file, kept open by its only writer. Append then takes one system call.
+	Handle *os.File
+	id     [idSize]byte // changes whenever the file is rewritten
+	end    int64
 }
 
 // Follow passes each frame that is new since the last call to apply, after
@@ -76,17 +77,22 @@ func (l *File) Follow(reset func(), apply func([]byte) error) error {
 // Size returns the bytes read or written so far.
 func (l *File) Size() int64 { return l.end }
 
-// Append adds one frame, whole or not at all. Follow must have come first.
-func (l *File) Append(payload []byte) error {
+// Append adds one frame, whole or not at all. Follow must have come first, unless the log is empty.
+func (l *File) Append(payload []byte) (err error) {
+	f := l.Handle
+	if f == nil {
+		if f, err = os.OpenFile(l.Path, os.O_WRONLY|os.O_CREATE, 0o600); err != nil {
+			return err
+		}
+		defer func() { err = errors.Join(err, f.Close()) }()
+	}
+	var head []byte
 	if l.end == 0 {
-		return l.Rewrite(payload)
+		l.id = newID()
+		head = l.id[:]
 	}
-	f, err := os.OpenFile(l.Path, os.O_WRONLY, 0)
-	if err != nil {
-		return err
-	}
-	n, err := f.WriteAt(frame(nil, payload), l.end)
-	if err = errors.Join(err, f.Close()); err == nil {
+	n, err := f.WriteAt(frame(head, payload), l.end)
+	if err == nil {
 		l.end += int64(n)
 	}
 	return err
@@ -94,9 +100,8 @@ func (l *File) Append(payload []byte) error {
 
 // Rewrite replaces the whole log.
 func (l *File) Rewrite(payloads ...[]byte) error {
-	var id [idSize]byte
-	_, _ = rand.Read(id[:])
-	data := bytes.Clone(id[:])
+	id := newID()
+	data := id[:]
 	for _, payload := range payloads {
 		data = frame(data, payload)
 	}
@@ -107,30 +112,15 @@ func (l *File) Rewrite(payloads ...[]byte) error {
 	return nil
 }
 
-// A Writer adds frames to a log that has no other writer, with one system call each.
-type Writer struct {
-	File *os.File // empty at first
-	Size int64
+// Restart empties a log that has a Handle.
+func (l *File) Restart() error {
+	l.end = 0
+	return l.Handle.Truncate(0)
 }
 
-// Append adds one frame.
-func (w *Writer) Append(payload []byte) error {
-	var data []byte
-	if w.Size == 0 {
-		data = make([]byte, idSize)
-		_, _ = rand.Read(data)
-	}
-	n, err := w.File.WriteAt(frame(data, payload), w.Size)
-	if err == nil {
-		w.Size += int64(n)
-	}
-	return err
-}
-
-// Restart empties the log.
-func (w *Writer) Restart() error {
-	w.Size = 0
-	return w.File.Truncate(0)
+func newID() (id [idSize]byte) {
+	_, _ = rand.Read(id[:])
+	return id
 }
 
 func frame(b, payload []byte) []byte {

@@ -1,19 +1,18 @@
 // Package blobs keeps file contents once each, under their SHA-256, in a few
-// large pack files. Callers hold the store's lock.
+// large pack files. Callers hold the store's lock, unless they only read.
 //
 // N.pack holds contents end to end. catalog is an appendlog of rows: a SHA-256,
 // then pack, offset and size as little-endian 64-bit numbers.
 package blobs
 
 import (
-	"bufio"
-	"bytes"
 	"crypto/sha256"
 	"encoding/binary"
 	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -39,7 +38,6 @@ func (h *Hash) UnmarshalText(text []byte) error {
 	return err
 }
 
-// errDamaged means that a content is missing or no longer matches its hash.
 var errDamaged = errors.New("the stored copy is missing or damaged")
 
 type place struct{ pack, offset, size int64 }
@@ -50,12 +48,10 @@ type Store struct {
 	catalog appendlog.File
 	places  map[Hash]place
 	size    int64
-	last    place // the last content of the newest pack
-
-	file *os.File
-	out  *bufio.Writer
-	rows []byte // not yet in the catalog
-	buf  []byte
+	end     place    // where the next content goes
+	file    *os.File // that pack, while it is being written
+	rows    []byte   // not yet in the catalog
+	buf     [128 << 10]byte
 }
 
 // New returns the store in dir. Call Refresh before anything else.
@@ -77,22 +73,23 @@ func (s *Store) Refresh() error {
 	})
 }
 
-func (s *Store) reset() { s.places, s.size, s.last = map[Hash]place{}, 0, place{} }
+func (s *Store) reset() { s.places, s.size, s.end = map[Hash]place{}, 0, place{} }
 
 func (s *Store) note(h Hash, p place) {
 	s.places[h] = p
 	s.size += p.size
-	if p.pack > s.last.pack || p.pack == s.last.pack && p.offset+p.size > s.last.offset+s.last.size {
-		s.last = p
+	if p.pack > s.end.pack || p.pack == s.end.pack && p.offset+p.size > s.end.offset {
+		s.end = place{pack: p.pack, offset: p.offset + p.size}
 	}
 }
 
-func appendRow(b []byte, h Hash, p place) []byte {
-	b = append(b, h[:]...)
+// enter notes a content, and adds its row to those for the catalog.
+func (s *Store) enter(h Hash, p place) {
+	s.note(h, p)
+	s.rows = append(s.rows, h[:]...)
 	for _, n := range []int64{p.pack, p.offset, p.size} {
-		b = binary.LittleEndian.AppendUint64(b, uint64(n))
+		s.rows = binary.LittleEndian.AppendUint64(s.rows, uint64(n))
 	}
-	return b
 }
 
 func (s *Store) path(pack int64) string { return filepath.Join(s.dir, fmt.Sprintf("%08d.pack", pack)) }
@@ -109,7 +106,7 @@ func (s *Store) Cost(h Hash) int64 {
 }
 
 // Put hashes up to size bytes of src and, if keep is set, stores them. They
-// are safe after Flush. After an error the Store must be closed and dropped.
+// are safe after Flush. After an error, call Discard and drop the Store.
 func (s *Store) Put(src io.ReaderAt, size int64, keep bool) (Hash, error) {
 	h, _, err := s.hash(io.Discard, io.NewSectionReader(src, 0, size))
 	if err != nil || !keep || s.Cost(h) > 0 {
@@ -119,75 +116,57 @@ func (s *Store) Put(src io.ReaderAt, size int64, keep bool) (Hash, error) {
 }
 
 func (s *Store) hash(dst io.Writer, src io.Reader) (Hash, int64, error) {
-	if s.buf == nil {
-		s.buf = make([]byte, 128<<10)
-	}
 	sum := sha256.New()
-	n, err := io.CopyBuffer(io.MultiWriter(sum, dst), src, s.buf)
+	n, err := io.CopyBuffer(io.MultiWriter(sum, dst), src, s.buf[:])
 	return Hash(sum.Sum(nil)), n, err
 }
 
-func (s *Store) add(src io.Reader) (Hash, error) {
-	p := place{pack: s.last.pack, offset: s.last.offset + s.last.size}
+func (s *Store) add(src io.Reader) (h Hash, err error) {
+	p := s.end
 	if p.offset >= packSize {
-		if err := s.closePack(true); err != nil {
-			return Hash{}, err
-		}
-		p = place{pack: p.pack + 1}
+		p, err = place{pack: p.pack + 1}, s.closePack(true)
 	}
-	if s.file == nil {
-		f, err := os.OpenFile(s.path(p.pack), os.O_WRONLY|os.O_CREATE, 0o600)
-		if err != nil {
-			return Hash{}, err
-		}
-		s.file, s.out = f, bufio.NewWriterSize(io.NewOffsetWriter(f, p.offset), 64<<10)
+	if err == nil && s.file == nil {
+		s.file, err = os.OpenFile(s.path(p.pack), os.O_WRONLY|os.O_CREATE, 0o600)
 	}
-	h, n, err := s.hash(s.out, src)
-	if err != nil {
-		return h, err
+	if err == nil {
+		h, p.size, err = s.hash(io.NewOffsetWriter(s.file, p.offset), src)
 	}
-	p.size = n
-	s.note(h, p)
-	s.rows = appendRow(s.rows, h, p)
-	return h, nil
+	if err == nil {
+		s.enter(h, p)
+	}
+	return h, err
 }
 
-func (s *Store) closePack(durable bool) error {
+func (s *Store) closePack(durable bool) (err error) {
 	if s.file == nil {
 		return nil
-	}
-	err := s.out.Flush()
-	if err == nil && durable {
+	} else if durable {
 		err = s.file.Sync()
 	}
-	err = errors.Join(err, s.file.Close())
-	s.file, s.out = nil, nil
+	err, s.file = errors.Join(err, s.file.Close()), nil
 	return err
 }
 
 // Flush enters what Put stored in the catalog.
 func (s *Store) Flush() error {
-	// A large batch, such as the first copy, is relied on for long: make it durable.
-	if err := s.closePack(len(s.rows) > 1000*rowSize); err != nil || s.rows == nil {
-		return err
-	}
 	rows := s.rows
 	s.rows = nil
+	// A large batch, such as the first copy, is relied on for long: make it durable.
+	if err := s.closePack(len(rows) > 1000*rowSize); err != nil || rows == nil {
+		return err
+	}
 	return s.catalog.Append(rows)
 }
 
-// Close gives back the space of whatever was stored and not flushed.
-func (s *Store) Close() {
+// Discard gives back the space of whatever the catalog does not know of.
+func (s *Store) Discard() {
 	_ = s.closePack(false)
-	if saved := New(s.dir); saved.Refresh() == nil {
-		saved.trim()
+	saved, used := New(s.dir), map[int64]bool{}
+	if saved.Refresh() != nil {
+		return
 	}
-}
-
-// trim removes what the catalog does not know of.
-func (s *Store) trim() {
-	used := map[int64]bool{}
-	for _, p := range s.places {
+	for _, p := range saved.places {
 		used[p.pack] = true
 	}
 	files, _ := os.ReadDir(s.dir)
@@ -197,84 +176,54 @@ func (s *Store) trim() {
 			_ = os.Remove(s.path(pack))
 		}
 	}
-	_ = os.Truncate(s.path(s.last.pack), s.last.offset+s.last.size)
+	_ = os.Truncate(s.path(saved.end.pack), saved.end.offset)
 }
 
 // Copy writes a content to dst and checks it against its hash.
 func (s *Store) Copy(dst io.Writer, h Hash) error {
 	p, ok := s.places[h]
+	return s.read(p, func(src io.Reader) error {
+		got, _, err := s.hash(dst, src)
+		if err == nil && (!ok || got != h) {
+			return errDamaged
+		}
+		return err
+	})
+}
+
+func (s *Store) read(p place, use func(io.Reader) error) error {
 	f, err := os.Open(s.path(p.pack))
 	if err != nil {
 		return errors.Join(errDamaged, err)
 	}
-	defer func() { _ = f.Close() }()
-	got, _, err := s.hash(dst, io.NewSectionReader(f, p.offset, p.size))
-	if err == nil && (!ok || got != h) {
-		return errDamaged
-	}
-	return err
-}
-
-// Read returns a content.
-func (s *Store) Read(h Hash) ([]byte, error) {
-	var b bytes.Buffer
-	err := s.Copy(&b, h)
-	return b.Bytes(), err
+	return errors.Join(use(io.NewSectionReader(f, p.offset, p.size)), f.Close())
 }
 
 // Retain drops every content that is not live. What is live in the same packs
 // moves to new ones first, so that a kill at any point loses nothing.
 func (s *Store) Retain(live map[Hash]bool) error {
-	stale := map[int64][]Hash{}
-	for h, p := range s.places {
-		if !live[h] {
-			stale[p.pack] = nil
-			delete(s.places, h)
-		}
+	stale, places := map[int64]bool{}, s.places
+	for h, p := range places {
+		stale[p.pack] = stale[p.pack] || !live[h]
 	}
-	if len(stale) == 0 {
+	if !slices.Contains(slices.Collect(maps.Values(stale)), true) {
 		return nil
 	}
-	for h, p := range s.places {
-		if hashes, ok := stale[p.pack]; ok {
-			stale[p.pack] = append(hashes, h)
-		}
-	}
-	s.last.size = packSize // start a new pack
-	for pack, hashes := range stale {
-		if err := s.move(pack, hashes); err != nil {
-			return err
+	s.places, s.size, s.end = map[Hash]place{}, 0, place{pack: s.end.pack + 1}
+	for h, p := range places {
+		if !stale[p.pack] {
+			s.enter(h, p)
+		} else if live[h] {
+			if err := s.read(p, func(src io.Reader) error { _, err := s.add(src); return err }); err != nil {
+				return err
+			}
 		}
 	}
 	if err := s.closePack(true); err != nil {
 		return err
 	}
-	places, rows := s.places, []byte(nil)
-	s.reset()
+	err := s.catalog.Rewrite(s.rows)
 	s.rows = nil
-	for h, p := range places {
-		s.note(h, p)
-		rows = appendRow(rows, h, p)
-	}
-	if err := s.catalog.Rewrite(rows); err != nil {
-		return err
-	}
-	s.trim()
-	return nil
-}
-
-func (s *Store) move(pack int64, hashes []Hash) error {
-	f, err := os.Open(s.path(pack))
-	if err != nil {
-		return err
-	}
-	defer func() { _ = f.Close() }()
-	for _, h := range hashes {
-		p := s.places[h]
-		delete(s.places, h)
-		if _, err := s.add(io.NewSectionReader(f, p.offset, p.size)); err != nil {
-			return err
-		}
-	}
-	return nil
+	s.Discard()
+	return err
 }

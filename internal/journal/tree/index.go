@@ -30,6 +30,9 @@ func (x *Index) Refresh() error {
 // Size returns the bytes that the index takes on disk.
 func (x *Index) Size() int64 { return x.file.Size() }
 
+// Len returns the number of paths.
+func (x *Index) Len() int { return x.count }
+
 // Get returns the state of a path.
 func (x *Index) Get(path string) Entry {
 	dir, name := Split(path)

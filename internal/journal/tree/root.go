@@ -1,6 +1,8 @@
 package tree
 
 import (
+	"bytes"
+	"crypto/sha256"
 	"errors"
 	"io"
 	"os"
@@ -66,6 +68,16 @@ func (r Root) Stat(path string) Entry {
 		return Entry{}
 	}
 	return e
+}
+
+// Stat is [Root.Stat] for an absolute path.
+func Stat(abs string) Entry { return Root{Dir: abs}.Stat(".") }
+
+// HasContent reports whether the file at path has the content that e's hash names.
+func (r Root) HasContent(path string, e Entry) bool {
+	sum := sha256.New()
+	_ = r.open(path, func(f *os.File) { _, _ = io.CopyN(sum, f, e.Size) }) // a part has another hash
+	return bytes.Equal(sum.Sum(nil), e.Hash[:])
 }
 
 // Staged returns the digest of the file at path if it is git's index, and else "".

@@ -22,12 +22,7 @@ type ledger struct {
 }
 
 func (l *ledger) apply(line string) {
-	line = strings.TrimSpace(line)
-	if line == "" {
-		return
-	}
-	name, err := strconv.Unquote(line[1:])
-	switch {
+	switch name, err := strconv.Unquote(strings.TrimSpace(line[min(1, len(line)):])); {
 	case err != nil: // cut short by a crash, before the name was used
 	case line[0] == '+':
 		l.owns[name] = true
@@ -36,21 +31,15 @@ func (l *ledger) apply(line string) {
 	}
 }
 
-func (s *store) readLedger() error {
-	file, err := s.openFile(ledgerName, os.O_RDONLY|os.O_CREATE)
-	if err != nil {
+func (s *store) readLedger() (err error) {
+	if s.log, err = s.openFile(ledgerName, os.O_CREATE|os.O_APPEND); err != nil {
 		return err
 	}
-	defer func() { _ = file.Close() }()
-	info, err := file.Stat()
-	if err != nil {
-		return err
-	}
-	l := s.ledger
-	if l.owns == nil || l.generation != s.generation || info.Size() < l.offset {
+	l, end := &s.ledger, size(s.log.Stat())
+	if l.owns == nil || l.generation != s.generation || end < l.offset {
 		*l = ledger{owns: map[string]bool{}, generation: s.generation}
 	}
-	added, err := io.ReadAll(io.NewSectionReader(file, l.offset, info.Size()-l.offset))
+	added, err := io.ReadAll(io.NewSectionReader(s.log, l.offset, end-l.offset))
 	if err != nil {
 		return err
 	}
@@ -61,27 +50,35 @@ func (s *store) readLedger() error {
 	return nil
 }
 
-// claim records a name before it is created, so that a crash orphans nothing.
-func (s *store) claim(name string) error {
+// create records a name before it calls do to make it, so that a crash orphans nothing.
+func (s *store) create(name string, do func() error) error {
+	if err := s.note("+", name); err != nil {
+		return err
+	}
 	s.used += blockSize
-	return s.note("+" + strconv.Quote(name) + "\n")
-}
-
-func (s *store) release(name string) error {
-	return s.note("-" + strconv.Quote(name) + "\n")
-}
-
-func (s *store) note(line string) error {
-	file, err := s.openFile(ledgerName, os.O_RDWR|os.O_APPEND)
+	err := do()
 	if err != nil {
-		return err
+		_ = s.note("-", name)
 	}
-	defer func() { _ = file.Close() }()
-	if _, err := appendLines(file, line); err != nil {
-		return err
+	return err
+}
+
+func (s *store) note(sign, name string) error {
+	line := sign + strconv.Quote(name) + "\n"
+	_, err := appendLine(s.log, line)
+	if err == nil {
+		s.ledger.apply(line)
 	}
-	s.ledger.apply(line)
-	return nil
+	return err
+}
+
+// appendLine appends a line to file, after a newline if the file ends mid-line.
+func appendLine(file *os.File, line string) (int, error) {
+	var last [1]byte
+	if n, _ := file.ReadAt(last[:], size(file.Stat())-1); n == 1 && last[0] != '\n' {
+		line = "\n" + line
+	}
+	return file.WriteString(line)
 }
 
 // rewriteLedger replaces the file with the names now in memory.

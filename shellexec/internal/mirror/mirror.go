@@ -25,23 +25,38 @@
 package mirror
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
+	"io/fs"
+	"math/rand/v2"
 	"os"
-	"path"
 	"path/filepath"
-	"strings"
 	"sync"
+	"syscall"
 	"time"
+
+	"github.com/gofrs/flock"
 )
 
 const (
-	// defaultMaxSize bounds a mirror for which [New] is given no size.
-	defaultMaxSize = 512 << 20
-	// writeCap is how much of one write is kept, or half of the mirror's size
-	// if that is less.
-	writeCap = 16 << 20
+	version = 1
+
+	ownDir       = ".sinkguard-mirror"
+	lockName     = ownDir + "/lock"
+	stateName    = ownDir + "/state"
+	ledgerName   = ownDir + "/ledger"
+	oldDir       = ownDir + "/old"
+	displacedDir = ownDir + "/displaced"
+
+	// blockSize is counted for each file and directory beside its content.
+	blockSize = 4096
+	lockWait  = 10 * time.Second
 )
+
+// errNameTaken means that something the mirror did not create has a name it needs.
+var errNameTaken = errors.New("is in the way, and is not the mirror's own")
 
 // A Mirror is safe for concurrent use, also by several processes. It holds no
 // file or lock between calls.
@@ -57,74 +72,45 @@ type Mirror struct {
 // bytes, the files written longest ago are dropped; 0 means 512 MiB.
 func New(dir string, maxSize int64) *Mirror {
 	if maxSize <= 0 {
-		maxSize = defaultMaxSize
+		maxSize = 512 << 20
 	}
 	return &Mirror{dir: filepath.Clean(dir), maxSize: maxSize}
 }
 
-// Begin starts the record of one write to the file at rel, a path within the
-// workspace. Call it before touching the real file: it fails unless the mirror
-// can take more bytes. For an overwrite it adds the separator line.
-func (m *Mirror) Begin(rel string, overwrite bool, recordID string) (*Entry, error) {
-	name := path.Clean(filepath.ToSlash(rel))
-	if !filepath.IsLocal(rel) || name == "." {
-		return nil, fmt.Errorf("mirror: %q is not a file within the workspace", rel)
-	}
-	if strings.ContainsAny(recordID, " \r\n") {
-		return nil, fmt.Errorf("mirror: record ID %q is not one word", recordID)
-	}
-	e := &Entry{
-		mirror: m, recordID: recordID, began: time.Now(), limit: min(writeCap, m.maxSize/2), uncounted: -precharge,
-	}
-	err := m.update(func(s *store) (err error) {
-		if err := s.probe(); err != nil {
-			return err
-		}
-		if e.file, err = s.place(name); err != nil {
-			return err
-		}
-		s.used += precharge
-		s.writing = e.file
-		if !overwrite {
-			return nil
-		}
-		return e.mark(fmt.Sprintf("overwrite ts=%s record_id=%s", time.Now().UTC().Format(time.RFC3339), recordID))
-	})
-	if err != nil {
-		if e.file != nil {
-			_ = e.file.Close()
-		}
-		return nil, err
-	}
-	return e, nil
-}
+// A store is the mirror's directory, open and locked for one update.
+type store struct {
+	*Mirror
+	root       *os.Root
+	state, log *os.File // log is the ledger's
 
-// charge counts n bytes that were appended to file.
-func (m *Mirror) charge(file *os.File, n int64) error {
-	return m.update(func(s *store) error {
-		s.used += n
-		s.writing = file
-		return nil
-	})
+	generation uint64   // changes when the ledger is rewritten
+	used       int64    // an estimate, which prune corrects
+	writing    *os.File // is being written, so prune leaves it
 }
 
 // update runs change under the mirror's lock, then enforces the size limit.
-func (m *Mirror) update(change func(*store) error) error {
+func (m *Mirror) update(change func(*store) error) (err error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	s := &store{ledger: &m.ledger, maxSize: m.maxSize}
-	defer s.close()
-	if err := s.open(m.dir); err != nil {
-		return m.failed(err)
+	defer func() { err = m.failed(err) }()
+	s := &store{Mirror: m}
+	if s.root, err = m.openRoot(); err != nil {
+		return err
 	}
-	err := change(s)
-	if err == nil && (s.recount || s.used > m.maxSize) {
+	defer func() { _ = s.root.Close() }()
+	lock, err := s.lock()
+	if err != nil {
+		return err
+	}
+	defer func() { _ = errors.Join(s.state.Close(), s.log.Close(), lock.Unlock()) }()
+	counted, err := s.load()
+	if err != nil {
+		return err
+	}
+	if err = change(s); err == nil && (!counted || s.used > m.maxSize) {
 		err = s.prune()
 	}
-	if saveErr := s.save(); err == nil {
-		err = saveErr
-	}
-	return m.failed(err)
+	return cmp.Or(err, s.save())
 }
 
 func (m *Mirror) failed(err error) error {
@@ -134,5 +120,75 @@ func (m *Mirror) failed(err error) error {
 	return fmt.Errorf("write the mirror in %s: %w", m.dir, err)
 }
 
-// errNameTaken means that something the mirror did not create has a name it needs.
-var errNameTaken = errors.New("is in the way, and is not the mirror's own")
+func (m *Mirror) openRoot() (*os.Root, error) {
+	if info, err := os.Lstat(m.dir); err == nil && info.Mode()&fs.ModeSymlink != 0 {
+		return nil, errors.New("it is a link; set shell.mirror_dir to the directory itself")
+	}
+	own := filepath.Join(m.dir, ownDir)
+	if info, err := os.Lstat(own); err == nil && !info.IsDir() {
+		return nil, fmt.Errorf("%s %w", ownDir, errNameTaken)
+	}
+	if err := os.MkdirAll(own, 0o700); err != nil {
+		return nil, err
+	}
+	return os.OpenRoot(m.dir)
+}
+
+func (s *store) lock() (*flock.Flock, error) {
+	// The lock is taken by path, so the file is first made and checked within the root.
+	file, err := s.openFile(lockName, os.O_CREATE)
+	if err != nil {
+		return nil, err
+	}
+	_ = file.Close()
+	lock := flock.New(filepath.Join(s.dir, lockName), flock.SetFlag(os.O_RDWR|syscall.O_NONBLOCK))
+	ctx, cancel := context.WithTimeout(context.Background(), lockWait)
+	defer cancel()
+	if _, err = lock.TryLockContext(ctx, time.Millisecond); errors.Is(err, context.DeadlineExceeded) {
+		err = fmt.Errorf("another process has held %s for %s", lockName, lockWait)
+	}
+	return lock, err
+}
+
+// openFile opens name to read and write, only if it is a regular file or is created as one.
+func (s *store) openFile(name string, flag int) (*os.File, error) {
+	if info, err := os.Lstat(filepath.Join(s.dir, name)); err == nil && !info.Mode().IsRegular() {
+		return nil, fmt.Errorf("%s %w", name, errNameTaken)
+	}
+	return s.root.OpenFile(name, flag|os.O_RDWR|syscall.O_NONBLOCK, 0o600)
+}
+
+// load reads the state and the ledger. A state that is new or damaged is made afresh, and has no count.
+func (s *store) load() (counted bool, err error) {
+	if s.state, err = s.openFile(stateName, os.O_CREATE); err != nil {
+		return false, err
+	}
+	var line [128]byte
+	var found int
+	n, _ := s.state.Read(line[:]) // one that cannot be read counts as damaged
+	fields, damage := fmt.Sscanf(string(line[:n]), "sinkguard-mirror %d %x %d\n", &found, &s.generation, &s.used)
+	if fields > 0 && found != version {
+		return false, fmt.Errorf("its format is version %d, and this sinkguard reads version %d; upgrade sinkguard",
+			found, version)
+	} else if damage != nil {
+		s.generation = rand.Uint64()
+	}
+	return damage == nil, s.readLedger()
+}
+
+// stateLine has a fixed length, so that it can be rewritten on a full disk.
+func (s *store) stateLine() []byte {
+	return fmt.Appendf(nil, "sinkguard-mirror %d %016x %019d\n", version, s.generation, s.used)
+}
+
+func (s *store) save() error {
+	_, err := s.state.WriteAt(s.stateLine(), 0)
+	return err
+}
+
+// probe claims a block of the disk and gives it back. An append writes no
+// separator, so nothing else would find a full disk before the real file changes.
+func (s *store) probe() error {
+	_, err := s.state.WriteAt([]byte{'\n'}, blockSize)
+	return errors.Join(err, s.state.Truncate(int64(len(s.stateLine()))))
+}

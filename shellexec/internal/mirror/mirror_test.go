@@ -23,17 +23,13 @@ func must(t testing.TB, err error) {
 
 func put(t testing.TB, m *Mirror, rel string, overwrite bool, text string) {
 	t.Helper()
-	e, err := m.Begin(rel, overwrite, "id1")
-	if err != nil {
-		t.Error(err)
-		return
-	}
-	if n, err := e.Write([]byte(text)); n != len(text) || err != nil {
-		t.Errorf("Write = %d, %v", n, err)
-	}
-	if err := e.Close(); err != nil {
+	if err := write(m, rel, overwrite, text); err != nil {
 		t.Error(err)
 	}
+}
+
+func write(m *Mirror, rel string, overwrite bool, text string) error {
+	return m.Record("/w", "id1", false).Content("/w/"+rel, []byte(text), overwrite)
 }
 
 var separator = regexp.MustCompile(`(?m)^--- sinkguard:overwrite ts=\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ record_id=\w+ ---$`)
@@ -88,7 +84,7 @@ func TestItsOwnNamesCanBeMirrored(t *testing.T) {
 func TestBadNamesAreRefused(t *testing.T) {
 	m := New(t.TempDir(), 0)
 	for _, rel := range []string{"", ".", "a/..", "../x", "/x"} {
-		if _, err := m.Begin(rel, true, "id"); err == nil {
+		if err := write(m, rel, true, ""); err == nil {
 			t.Errorf("%q was accepted", rel)
 		}
 	}
@@ -108,21 +104,20 @@ func TestLargeWritesAreCutAndMarked(t *testing.T) {
 	put(t, m, "streamed", false, kept+"lost")
 	want(t, m, "streamed", kept+"\n--- sinkguard:cut record_id=id1 kept=100000 size=100004 ---\n")
 
-	e, err := m.Begin("copied", false, "id2")
+	e, err := m.Record("/w", "id2", false).begin("/w/copied", false)
 	must(t, err)
 	var source endless
-	must(t, e.CopyFrom(&source, 7, 1<<40))
-	must(t, e.Close())
+	must(t, e.add(&source, 7, 1<<40))
+	must(t, e.end())
 	want(t, m, "copied", kept+"\n--- sinkguard:cut record_id=id2 kept=100000 size=1099511627776 ---\n")
 	if source.reached != 100_007 {
 		t.Errorf("read up to %d", source.reached)
 	}
 
-	e, err = m.Begin("confirmed", false, "id3")
+	e, err = m.Record("/w", "id3", true).begin("/w/confirmed", false)
 	must(t, err)
-	e.Uncap()
-	must(t, e.CopyFrom(&source, 0, 300_000))
-	must(t, e.Close())
+	must(t, e.add(&source, 0, 300_000))
+	must(t, e.end())
 	want(t, m, "confirmed", kept+kept+kept)
 }
 
@@ -201,7 +196,7 @@ func TestALaterFormatIsLeftAlone(t *testing.T) {
 	m := New(t.TempDir(), 0)
 	put(t, m, "a", false, "1")
 	must(t, os.WriteFile(filepath.Join(m.dir, stateName), []byte("sinkguard-mirror 2 other\n"), 0o600))
-	if _, err := m.Begin("a", true, "id"); err == nil || !strings.Contains(err.Error(), "version 2") {
+	if err := write(m, "a", true, ""); err == nil || !strings.Contains(err.Error(), "version 2") {
 		t.Errorf("err = %v", err)
 	}
 	want(t, m, stateName, "sinkguard-mirror 2 other\n")

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"maps"
 	"os"
+	"path"
 	"slices"
 	"strings"
 	"time"
@@ -22,136 +23,128 @@ func (s *store) place(name string) (*os.File, error) {
 	return s.placeAt(displacedDir + "/" + name)
 }
 
-func (s *store) placeAt(name string) (*os.File, error) {
-	if err := s.makeParents(name); err != nil {
+func (s *store) placeAt(name string) (file *os.File, err error) {
+	if err := s.makeDir(path.Dir(name)); err != nil {
 		return nil, err
 	}
-	info, err := s.root.Lstat(name)
-	switch {
-	case errors.Is(err, fs.ErrNotExist):
-		err = nil
-	case err != nil:
-	case info.IsDir() && s.ledger.owns[name+"/"]:
-		err = s.moveDirAside(name)
-	case !info.Mode().IsRegular() || !s.ledger.owns[name]:
-		err = fmt.Errorf("%s %w", name, errNameTaken)
-	case info.Size() > s.maxSize/4: // so that its older part can be dropped alone
-		err = s.moveAside(name, newOldDir())
-	default:
-		return s.openFile(name, os.O_RDWR|os.O_APPEND)
+	// A large file is moved aside so that its older part can be dropped alone.
+	if info, ok := s.statOwned(name); ok && s.ledger.owns[name] && info.Size() <= s.maxSize/4 {
+		return s.openFile(name, os.O_APPEND)
 	}
-	if err != nil {
+	if err := s.free(name); err != nil {
 		return nil, err
 	}
-	if err := s.claim(name); err != nil {
-		return nil, err
-	}
-	file, err := s.openFile(name, os.O_RDWR|os.O_APPEND|os.O_CREATE|os.O_EXCL)
-	if err != nil {
-		_ = s.release(name)
-	}
+	err = s.create(name, func() (err error) {
+		file, err = s.openFile(name, os.O_APPEND|os.O_CREATE|os.O_EXCL)
+		return err
+	})
 	return file, err
 }
 
-// makeParents makes each name above name a real directory.
-func (s *store) makeParents(name string) error {
-	for i, c := range name {
-		if c != '/' {
+// makeDir makes dir and each name above it a real directory.
+func (s *store) makeDir(dir string) error {
+	if dir == "." {
+		return nil
+	}
+	if err := s.makeDir(path.Dir(dir)); err != nil {
+		return err
+	}
+	if info, err := s.root.Lstat(dir); err == nil && info.IsDir() {
+		return nil
+	}
+	if err := s.free(dir); err != nil {
+		return err
+	}
+	return s.create(dir+"/", func() error { return s.root.Mkdir(dir, 0o700) })
+}
+
+// free makes a name available, by moving the mirror's files at or beneath it into oldDir.
+func (s *store) free(name string) error {
+	if _, err := s.root.Lstat(name); errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	old := oldDir + "/" + time.Now().UTC().Format("20060102T150405.000000000Z")
+	for _, taken := s.statOwned(old + "/"); taken; _, taken = s.statOwned(old + "/") {
+		old += "+" // a coarse clock gave the same directory twice
+	}
+	owned := []string{name}
+	if s.ledger.owns[name+"/"] {
+		owned = slices.Sorted(maps.Keys(s.ledger.owns))
+	}
+	for _, from := range slices.Backward(owned) { // each directory comes after its contents
+		if !s.ledger.owns[from] || !strings.HasPrefix(from+"/", name+"/") {
 			continue
 		}
-		parent := name[:i]
-		info, err := s.root.Lstat(parent)
-		switch {
-		case errors.Is(err, fs.ErrNotExist):
-			err = nil
-		case err != nil:
-		case info.IsDir():
-			continue
-		case info.Mode().IsRegular() && s.ledger.owns[parent]:
-			err = s.moveAside(parent, newOldDir())
-		default:
-			err = fmt.Errorf("%s %w", parent, errNameTaken)
-		}
-		if err != nil {
-			return err
-		}
-		if err := s.claim(parent + "/"); err != nil {
-			return err
-		}
-		if err := s.root.Mkdir(parent, 0o700); err != nil {
+		if err := s.moveAside(from, old+"/"+from); err != nil {
 			return err
 		}
 	}
-	return nil
+	_, err := s.root.Lstat(name)
+	if err == nil {
+		return fmt.Errorf("%s %w", name, errNameTaken)
+	} else if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return err
 }
 
-func newOldDir() string {
-	return oldDir + "/" + time.Now().UTC().Format("20060102T150405.000000000Z")
-}
-
-// moveAside moves one of the mirror's files to the same path under dir.
-func (s *store) moveAside(name, dir string) error {
-	to := dir + "/" + name
-	if err := s.makeParents(to); err != nil {
-		return err
-	}
-	if _, err := s.root.Lstat(to); err == nil { // a coarse clock gave the same directory twice
-		return s.moveAside(name, dir+"+")
-	}
-	if err := s.claim(to); err != nil {
-		return err
-	}
-	if err := s.root.Rename(name, to); err != nil {
-		return err
-	}
-	return s.release(name)
-}
-
-// moveDirAside frees a directory's name by moving the mirror's files out of it.
-func (s *store) moveDirAside(parent string) error {
-	dir := newOldDir()
-	for _, name := range s.ownedUnder(parent + "/") {
-		info, ok := s.statOwned(name)
-		switch {
-		case !ok:
-		case !info.IsDir():
-			if err := s.moveAside(name, dir); err != nil {
-				return err
-			}
-		case s.root.Remove(strings.TrimSuffix(name, "/")) != nil:
-			return fmt.Errorf("something in %s %w", name, errNameTaken)
-		default:
-			if err := s.release(name); err != nil {
-				return err
-			}
+// moveAside moves one of the mirror's files, or removes one of its directories if that is empty.
+func (s *store) moveAside(from, to string) (err error) {
+	switch info, ok := s.statOwned(from); {
+	case !ok, info.IsDir() && s.root.Remove(path.Clean(from)) != nil:
+		return nil
+	case !info.IsDir():
+		if err = s.makeDir(path.Dir(to)); err == nil {
+			err = s.create(to, func() error { return s.root.Rename(from, to) })
 		}
 	}
-	return nil
+	if err != nil {
+		return err
+	}
+	return s.note("-", from)
 }
 
-// ownedUnder lists the ledger's names that start with prefix, each directory after
-// its contents.
-func (s *store) ownedUnder(prefix string) []string {
-	names := slices.DeleteFunc(slices.Collect(maps.Keys(s.ledger.owns)), func(name string) bool {
-		return !strings.HasPrefix(name, prefix)
-	})
-	slices.Sort(names)
-	slices.Reverse(names)
-	return names
-}
-
-// statOwned reports whether a name in the ledger is still the kind of thing that
+// statOwned reports whether a name as in the ledger is still the kind of thing that
 // the mirror created, with no link on the way to it.
 func (s *store) statOwned(name string) (fs.FileInfo, bool) {
 	name, isDir := strings.CutSuffix(name, "/")
-	for i, c := range name {
-		if c != '/' {
-			continue
-		}
-		if info, err := s.root.Lstat(name[:i]); err != nil || !info.IsDir() {
+	if dir := path.Dir(name); dir != "." && dir != name {
+		if _, ok := s.statOwned(dir + "/"); !ok {
 			return nil, false
 		}
 	}
 	info, err := s.root.Lstat(name)
 	return info, err == nil && (isDir && info.IsDir() || !isDir && info.Mode().IsRegular())
+}
+
+// prune measures the mirror, and drops the files written longest ago until a
+// quarter of its room is free. That margin makes pruning rare.
+func (s *store) prune() error {
+	files := map[string]fs.FileInfo{}
+	s.used = 0
+	for name := range s.ledger.owns {
+		switch info, ok := s.statOwned(name); {
+		case !ok:
+			delete(s.ledger.owns, name)
+		case info.IsDir():
+			s.used += blockSize
+		default:
+			s.used, files[name] = s.used+blockSize+info.Size(), info
+		}
+	}
+	current, _ := s.writing.Stat()
+	byAge := func(a, b string) int { return files[a].ModTime().Compare(files[b].ModTime()) }
+	for _, name := range slices.SortedFunc(maps.Keys(files), byAge) {
+		if s.used <= s.maxSize-s.maxSize/4 || os.SameFile(files[name], current) || s.root.Remove(name) != nil {
+			continue
+		}
+		delete(s.ledger.owns, name)
+		s.used -= blockSize + files[name].Size()
+		// Remove fails on a directory that still holds something.
+		for dir := path.Dir(name); s.ledger.owns[dir+"/"] && s.root.Remove(dir) == nil; dir = path.Dir(dir) {
+			delete(s.ledger.owns, dir+"/")
+			s.used -= blockSize
+		}
+	}
+	return s.rewriteLedger()
 }

@@ -1,6 +1,7 @@
 package mirror
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -31,7 +32,7 @@ type Recorder struct {
 
 	mu       sync.Mutex
 	tails    []*tail // oldest first
-	expected []expectation
+	expected map[string]expectation
 	timer    *time.Timer
 	err      error
 }
@@ -40,7 +41,7 @@ type Recorder struct {
 // is closed, so it lasts until the next writer comes, or the call ends.
 type tail struct {
 	path   string
-	entry  *Entry
+	entry  *entry
 	opened time.Time
 	file   *os.File // nil until it exists
 	copied int64
@@ -49,7 +50,6 @@ type tail struct {
 
 // An expectation is a file that a call may write unobserved.
 type expectation struct {
-	path      string
 	overwrite bool
 	before    fs.FileInfo // nil if it was missing
 }
@@ -57,16 +57,7 @@ type expectation struct {
 // Record returns a recorder for the call id in the workspace at root. If uncapped,
 // each write is kept whole. Call Close when the call ends.
 func (m *Mirror) Record(root, id string, uncapped bool) *Recorder {
-	return &Recorder{mirror: m, root: root, id: id, uncapped: uncapped}
-}
-
-func (r *Recorder) begin(path string, overwrite bool) (*Entry, error) {
-	rel, _ := workspace.Rel(r.root, path)
-	entry, err := r.mirror.Begin(rel, overwrite, r.id)
-	if err == nil && r.uncapped {
-		entry.Uncap()
-	}
-	return entry, err
+	return &Recorder{mirror: m, root: root, id: id, uncapped: uncapped, expected: map[string]expectation{}}
 }
 
 // Content mirrors a write whose bytes are known. After an error, refuse the write.
@@ -75,8 +66,7 @@ func (r *Recorder) Content(path string, content []byte, overwrite bool) error {
 	if err != nil {
 		return err
 	}
-	_, err = entry.Write(content)
-	return cmp.Or(err, entry.Close())
+	return cmp.Or(entry.add(bytes.NewReader(content), 0, int64(len(content))), entry.end())
 }
 
 // Follow mirrors what is written to a file that is about to be opened. After an
@@ -85,8 +75,10 @@ func (r *Recorder) Follow(path string, overwrite bool) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if i := r.find(path); i >= 0 {
-		if t := r.tails[i]; !overwrite && !t.moved {
-			if r.copy(t); t.entry.Again() {
+		// Small appends that follow at once, as in a loop, share an entry and its checks.
+		if t := r.tails[i]; !overwrite && !t.moved && time.Since(t.opened) < 100*time.Millisecond {
+			if r.copy(t); t.entry.kept == t.entry.size && t.entry.kept <= blockSize {
+				t.entry.kept, t.entry.size = 0, 0
 				return nil
 			}
 		}
@@ -141,12 +133,11 @@ func (r *Recorder) Moving(path string) {
 func (r *Recorder) Expect(path string, overwrite bool) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if i := slices.IndexFunc(r.expected, func(e expectation) bool { return e.path == path }); i >= 0 {
-		r.expected[i].overwrite = r.expected[i].overwrite || overwrite
+	before, _ := os.Lstat(path)
+	r.expected[path] = expectation{overwrite || r.expected[path].overwrite, before}
+	if len(r.expected) > 1 {
 		return nil
 	}
-	before, _ := os.Lstat(path)
-	r.expected = append(r.expected, expectation{path, overwrite, before})
 	return r.mirror.update((*store).probe)
 }
 
@@ -154,12 +145,12 @@ func (r *Recorder) Expect(path string, overwrite bool) error {
 func (r *Recorder) Close() error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for _, e := range r.expected {
-		now, err := os.Lstat(e.path)
+	for path, e := range r.expected {
+		now, err := os.Lstat(path)
 		unchanged := os.SameFile(now, e.before) && now.ModTime().Equal(e.before.ModTime()) &&
 			now.Size() == e.before.Size()
 		if err == nil && now.Mode().IsRegular() && !unchanged {
-			r.note(e.path, r.follow(e.path, e.overwrite, size(e.before, nil)))
+			r.note(path, r.follow(path, e.overwrite, size(e.before, nil)))
 		}
 	}
 	for len(r.tails) > 0 {
@@ -206,14 +197,14 @@ func (r *Recorder) copy(t *tail) {
 		return
 	}
 	now := size(t.file.Stat())
-	r.note(t.path, t.entry.CopyFrom(t.file, t.copied, now-t.copied))
+	r.note(t.path, t.entry.add(t.file, t.copied, now-t.copied))
 	t.copied = now
 }
 
 func (r *Recorder) end(i int) {
 	t := r.tails[i]
 	r.copy(t)
-	r.note(t.path, t.entry.Close())
+	r.note(t.path, t.entry.end())
 	_ = t.file.Close() // it was only read, and may be nil
 	r.tails = slices.Delete(r.tails, i, i+1)
 }

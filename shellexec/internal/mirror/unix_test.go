@@ -31,7 +31,7 @@ func TestLinksAndPipesAreNeverOpened(t *testing.T) {
 		link := filepath.Join(m.dir, name)
 		must(t, os.MkdirAll(filepath.Dir(link), 0o700))
 		must(t, os.Symlink(outside, link))
-		if _, err := m.Begin("a", false, "id"); err == nil {
+		if err := write(m, "a", false, ""); err == nil {
 			t.Errorf("%s was followed", name)
 		}
 	}
@@ -57,7 +57,7 @@ func TestAFullDiskRefusesEvenAnAppend(t *testing.T) {
 	put(t, m, "a", false, "1")
 	_ = os.WriteFile(filler, make([]byte, 1<<20), 0o600)
 	for _, overwrite := range []bool{false, true} {
-		if _, err := m.Begin("a", overwrite, "id"); !errors.Is(err, syscall.ENOSPC) {
+		if err := write(m, "a", overwrite, ""); !errors.Is(err, syscall.ENOSPC) {
 			t.Errorf("overwrite %t: err = %v", overwrite, err)
 		}
 	}

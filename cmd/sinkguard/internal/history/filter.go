@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/sinkguard/sinkguard/internal/journal"
 	"github.com/sinkguard/sinkguard/internal/workspace"
 )
 
@@ -47,7 +48,7 @@ func (*Time) Type() string { return "time" }
 // filter returns the entries that the options select, with only the selected writes.
 func (l *logger) filter(entries []entry) ([]entry, error) {
 	for _, id := range l.IDs {
-		if !slices.ContainsFunc(entries, func(e entry) bool { return e.ChangeID == id }) {
+		if !slices.ContainsFunc(entries, func(e entry) bool { return e.ID == id }) {
 			return nil, l.unknown(id)
 		}
 	}
@@ -56,11 +57,11 @@ func (l *logger) filter(entries []entry) ([]entry, error) {
 	}
 	var selected []entry
 	for _, e := range entries {
-		if len(l.IDs) > 0 && !slices.Contains(l.IDs, e.ChangeID) || e.Time.Before(l.Since.Time) ||
+		if len(l.IDs) > 0 && !slices.Contains(l.IDs, e.ID) || e.Time.Before(l.Since.Time) ||
 			!l.Until.IsZero() && !e.Time.Before(l.Until.Time) {
 			continue
 		}
-		unselected := func(w write) bool { return !l.selects(w.Path) }
+		unselected := func(w journal.Write) bool { return !l.selects(w.Path) }
 		e.Writes, e.Git = slices.DeleteFunc(e.Writes, unselected), slices.DeleteFunc(e.Git, unselected)
 		if len(l.Paths) == 0 || len(e.Writes)+len(e.Git) > 0 {
 			selected = append(selected, e)
@@ -115,6 +116,9 @@ func (l *logger) folds(name string, isDir bool) bool {
 // foldedLine says how many files were folded, and where they are.
 func foldedLine(paths []string) string {
 	const shown = 5
+	if len(paths) == 0 {
+		return ""
+	}
 	var tops []string
 	for _, p := range paths {
 		top, _, _ := strings.Cut(p, "/")

@@ -1,8 +1,12 @@
+// Package history tells what happened in a workspace, for the log and undo
+// commands. It joins the audit log, which has every call, with the journal,
+// which has every change.
 package history
 
 import (
 	"fmt"
 	"math"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -13,6 +17,7 @@ import (
 	"github.com/sinkguard/sinkguard/internal/workspace"
 	"github.com/sinkguard/sinkguard/internal/workspace/git"
 	"github.com/sinkguard/sinkguard/shellexec"
+	"github.com/sinkguard/sinkguard/sink"
 )
 
 // History is the record of one workspace.
@@ -26,21 +31,88 @@ type History struct {
 // Open returns the history of c.Root, as [FindRoot] gives it, and creates
 // nothing. warn is told of records that had to be skipped.
 func Open(c shellexec.Config, warn func(message string)) (*History, error) {
-	own, gitDir, protected, err := c.JournalScope()
+	scope, err := c.JournalScope()
 	if err != nil {
 		return nil, err
 	}
-	limits := c.Journal
-	j, err := journal.Open(journal.Config{
-		Root: c.Root, GitDir: gitDir, StateDir: c.StateDir, Own: own, Protected: protected,
-		Exclude: limits.Exclude, Include: limits.Include,
-		MaxFileSize: limits.MaxFileSize, MaxFiles: limits.MaxFiles, MaxSize: limits.MaxSize, MaxAge: limits.MaxAge,
-	})
-	if err != nil {
-		return nil, err
-	}
+	j, err := journal.Open(scope)
 	layout := workspace.New(workspace.Config{Root: c.Root, Hide: c.Hide, Tracked: git.Tracked})
-	return &History{root: c.Root, stateDir: c.StateDir, journal: j, layout: layout, warn: warn}, nil
+	return &History{root: c.Root, stateDir: c.StateDir, journal: j, layout: layout, warn: warn}, err
+}
+
+// FindRoot returns the workspace that the user means: the one named, or else the
+// nearest at or above the working directory in which anything is recorded.
+func FindRoot(named, stateDir string) (string, error) {
+	wd, err := os.Getwd()
+	if err != nil && !filepath.IsAbs(named) {
+		return "", fmt.Errorf("the working directory is gone (%w); name the workspace by its full path", err)
+	}
+	hasState := func(root string) bool { return workspace.Exists(workspace.StateDirFor(stateDir, root)) }
+	root := workspace.Resolve(workspace.Abs(wd, named))
+	if named == "" && !hasState(root) {
+		audited := map[string]bool{} // a workspace in which calls have only read has no state
+		for r, err := range audit.Read(stateDir, func(string) {}) {
+			if err == nil && r.Shell != nil {
+				audited[r.Shell.Root] = true
+			}
+		}
+		for dir := root; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+			if audited[dir] || hasState(dir) {
+				root = dir
+				break
+			}
+		}
+	}
+	switch {
+	case hasState(root):
+	case workspace.HoldsHome(root):
+		return "", fmt.Errorf("%s is the home folder or above it, which is never a workspace; "+
+			"name a project directory with --root", root)
+	case !workspace.IsDir(root):
+		return "", fmt.Errorf("%s is not a folder, and has no journal", root)
+	}
+	return root, nil
+}
+
+// An entry is a call, a change, or a call with the change that it made. Its JSON
+// form is what "sinkguard log --json" prints, and docs/undo.md describes.
+type entry struct {
+	Time    time.Time    `json:"time"`
+	Tool    string       `json:"tool,omitempty"`
+	Command string       `json:"command,omitempty"`
+	Path    string       `json:"path,omitempty"`
+	Cwd     string       `json:"cwd,omitempty"`
+	Cut     bool         `json:"cut,omitempty"`
+	Verdict sink.Verdict `json:"verdict"`
+	Reason  string       `json:"reason,omitempty"`
+	Detail  string       `json:"detail,omitempty"`
+	Error   string       `json:"error,omitempty"`
+
+	Approval   string `json:"approval,omitempty"`
+	ApprovalID string `json:"approval_id,omitempty"`
+	ExitCode   *int   `json:"exit_code,omitempty"`
+	TimedOut   bool   `json:"timed_out,omitempty"`
+	DurationMS int64  `json:"duration_ms,omitempty"`
+	JobID      string `json:"job_id,omitempty"`
+
+	journal.Change
+	Undone  bool   `json:"undone"`
+	Expired bool   `json:"expired,omitempty"`
+	Diff    string `json:"diff,omitempty"`
+
+	folded string // says which of the writes were taken out, for a listing
+}
+
+// callEntry describes a call to one of our own tools, without its change.
+func callEntry(r audit.Record) entry {
+	s := r.Shell
+	return entry{
+		Time: r.Time.Add(-time.Duration(s.DurationMS) * time.Millisecond), // a record is written as its call ends
+		Tool: r.Tool, Command: s.Command, Path: s.Path, Cwd: s.Cwd, Cut: s.Cut,
+		Verdict: r.Verdict, Reason: s.Reason, Detail: s.Detail, Error: s.Error,
+		Approval: s.Approval, ApprovalID: s.ApprovalID,
+		ExitCode: s.ExitCode, TimedOut: s.TimedOut, DurationMS: s.DurationMS, JobID: s.JobID,
+	}
 }
 
 // entries returns everything recorded for the workspace, oldest first.
@@ -58,32 +130,29 @@ func (h *History) entries() ([]entry, error) {
 		}
 		e, id := callEntry(r), r.Shell.ChangeID
 		if _, seen := callOf[id]; id != "" && !seen { // each look at a finished job names its change
-			callOf[id], e.ChangeID, e.Expired = len(entries), id, true
+			callOf[id], e.ID, e.Expired = len(entries), id, true
 		}
 		entries = append(entries, e)
 	}
 	changes, err := h.journal.Changes()
-	if err != nil {
-		return nil, err
-	}
 	for _, c := range changes {
 		i, ok := callOf[c.ID]
 		if start := jobStart(entries, c); start >= 0 {
 			if ok && i != start { // the look at the job that saw its end
 				entries[start].ExitCode, entries[start].TimedOut = entries[i].ExitCode, entries[i].TimedOut
-				entries[i].ChangeID, entries[i].Expired = "", false
+				entries[i].ID, entries[i].Expired = "", false
 			}
-			i, ok = start, true
+			i = start
+		} else if !ok { // no audit record tells of it
+			i, entries = len(entries), append(entries, entry{Time: c.Time, Verdict: sink.Allow})
 		}
-		if ok {
-			entries[i].attach(c)
-			entries[i].Expired = false
-		} else {
-			entries = append(entries, changeEntry(c))
+		e := &entries[i]
+		if e.Change, e.Undone, e.Expired = c, c.UndoneBy != "", false; e.Command == "" && e.Path == "" {
+			e.Command, e.Cwd = c.Command, c.Dir
 		}
 	}
 	slices.SortStableFunc(entries, func(a, b entry) int { return a.Time.Compare(b.Time) })
-	return entries, nil
+	return entries, err
 }
 
 // jobStart finds the call that started the job which made c, or returns -1. That
@@ -92,7 +161,7 @@ func jobStart(entries []entry, c journal.Change) int {
 	found, least := -1, time.Duration(math.MaxInt64)
 	for i := 0; c.Job && i < len(entries); i++ {
 		e := &entries[i]
-		if e.JobID == "" || e.Tool == "job" || e.ChangeID != "" ||
+		if e.JobID == "" || e.Tool == "job" || e.ID != "" ||
 			!strings.HasPrefix(e.Command, c.Command) && !strings.HasPrefix(c.Command, e.Command) {
 			continue // either command may be shortened
 		}
@@ -106,10 +175,7 @@ func jobStart(entries []entry, c journal.Change) int {
 }
 
 func (h *History) owns(call *audit.Shell) bool {
-	if call == nil || call.Root != "" {
-		return call != nil && call.Root == h.root
-	}
-	return filepath.IsAbs(call.Cwd) && workspace.Within(h.root, call.Cwd) // root is an optional field
+	return call != nil && (call.Root == h.root || call.Root == "" && workspace.Within(h.root, call.Cwd))
 }
 
 func (h *History) unknown(id string) error {

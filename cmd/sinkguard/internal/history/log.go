@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"path/filepath"
 	"slices"
@@ -71,13 +72,11 @@ func (h *History) Log(ctx context.Context, w io.Writer, o LogOptions) error {
 	if o.Net {
 		err, entries = l.printNet(out, entries), nil
 	}
-	for i, e := range entries {
+	for i := 0; i < len(entries) && err == nil; i++ {
 		if i > 0 && !o.JSON {
 			_ = out.WriteByte('\n')
 		}
-		if err = errors.Join(l.print(out, e), ctx.Err()); err != nil {
-			break
-		}
+		err = cmp.Or(l.print(out, entries[i]), ctx.Err())
 	}
 	err = cmp.Or(err, out.Flush())
 	if l.withheld {
@@ -90,81 +89,69 @@ func (l *logger) isSecret(path string) bool {
 	return workspace.IsEnvName(filepath.Base(path)) || l.layout.Concealed(filepath.Join(l.root, path))
 }
 
-func (l *logger) print(w io.Writer, e entry) error {
-	withDiff := l.Diff && e.hasDiff()
+func (l *logger) print(w io.Writer, e entry) (err error) {
 	e.Command = l.secrets.Mask(e.Command)
 	if l.JSON {
 		var diff strings.Builder
-		if withDiff {
-			if _, err := l.diff(textWriter{&diff, l.secrets.Mask}, e.ChangeID); err != nil {
-				return err
-			}
+		if l.Diff && e.hasDiff() {
+			_, err = l.diff(&diff, e.ID)
 		}
 		e.Diff = diff.String()
-		return printJSON(w, e)
+		return cmp.Or(err, printJSON(w, e))
 	}
 	var folded []string
-	e.Writes = slices.DeleteFunc(e.Writes, func(w write) bool {
-		if !l.folds(w.Path, w.IsDir) {
-			return false
-		} else if !w.IsDir {
+	e.Writes = slices.DeleteFunc(e.Writes, func(w journal.Write) bool {
+		folds := l.folds(w.Path, w.IsDir)
+		if folds && !w.IsDir {
 			folded = append(folded, w.Path)
 		}
-		return true
+		return folds
 	})
-	if len(folded) > 0 {
-		e.folded = foldedLine(folded)
-	}
-	listing := heading(e) + details(e, l.root, len(l.IDs) > 0)
-	if withDiff = withDiff && e.hasDiff(); withDiff {
-		listing += "\n"
-	}
-	_, err := io.WriteString(w, listing)
-	if err == nil && withDiff {
-		_, err = l.diff(l.forTerminal(w), e.ChangeID)
+	e.folded = foldedLine(folded)
+	_, err = io.WriteString(w, heading(e)+details(e, l.root, len(l.IDs) > 0))
+	if err == nil && l.Diff && e.hasDiff() {
+		_, _ = fmt.Fprintln(w)
+		_, err = l.diff(w, e.ID)
 	}
 	return err
 }
 
-func (l *logger) forTerminal(w io.Writer) io.Writer {
-	return textWriter{w, func(s string) string { return text.Block(l.secrets.Mask(s)) }}
-}
+func (e *entry) hasDiff() bool { return len(e.Writes)+len(e.Reverted) > 0 }
 
 func (l *logger) printNet(w io.Writer, entries []entry) error {
 	var ids []string
 	for _, e := range entries {
 		if e.hasDiff() {
-			ids = append(ids, e.ChangeID)
+			ids = append(ids, e.ID)
 		}
 	}
-	folded, err := l.diff(l.forTerminal(w), ids...)
+	folded, err := l.diff(w, ids...)
 	if err == nil && len(folded) > 0 {
-		_, err = io.WriteString(w, "# "+text.Line(foldedLine(folded))+"\n")
+		_, err = fmt.Fprintln(w, "#", text.Line(foldedLine(folded)))
 	}
 	return err
 }
 
 // diff writes the net diff of changes, and returns the files that it folded.
 func (l *logger) diff(w io.Writer, ids ...string) (folded []string, err error) {
-	err = l.journal.Diff(w, ids, journal.DiffOptions{
-		Skip: func(path string) bool {
-			if !l.selects(path) {
-				return true
-			} else if l.folds(path, false) {
-				folded = append(folded, path)
-				return true
-			}
-			return false
-		},
-		Secret: func(path string) bool {
-			withhold := !l.Secrets && l.isSecret(path)
-			l.withheld = l.withheld || withhold
-			return withhold
-		},
-	})
+	files, err := l.journal.Diff(ids...)
 	if errors.Is(err, journal.ErrNotFound) {
 		l.warn("a change has just left the journal, so its diff is missing")
 		return nil, nil
+	}
+	for _, f := range files {
+		if !l.selects(f.Path) || err != nil {
+			continue
+		} else if l.folds(f.Path, false) {
+			folded = append(folded, f.Path)
+			continue
+		}
+		withhold := !l.Secrets && l.isSecret(f.Path)
+		diff := l.secrets.Mask(f.Unified(withhold))
+		if l.withheld = l.withheld || withhold; !l.JSON {
+			diff = text.Block(diff)
+		}
+		_, err = io.WriteString(w, diff)
 	}
 	return folded, err
 }

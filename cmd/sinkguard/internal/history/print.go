@@ -1,13 +1,14 @@
 package history
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
 	"strings"
 	"time"
-	"unicode/utf8"
 
+	"github.com/sinkguard/sinkguard/internal/journal"
 	"github.com/sinkguard/sinkguard/internal/text"
 	"github.com/sinkguard/sinkguard/internal/workspace"
 )
@@ -23,7 +24,7 @@ const indent = "    "
 
 func printJSON(w io.Writer, e entry) error {
 	if e.Writes == nil {
-		e.Writes = []write{}
+		e.Writes = []journal.Write{}
 	}
 	e.Time = e.Time.UTC()
 	var line strings.Builder
@@ -41,61 +42,43 @@ func printJSON(w io.Writer, e entry) error {
 // entry or for a changed file. Unless full is set, long parts are shortened.
 func details(e entry, root string, full bool) string {
 	var b strings.Builder
-	line := func(str string) { b.WriteString(indent + text.Line(str) + "\n") }
-	list := func(items []string) {
-		for i, item := range items {
-			if i == briefPaths && !full {
-				line(fmt.Sprintf("… %d more; see %s", len(items)-i, whereToSeeAll(e)))
-				return
-			}
-			line(item)
+	line := func(when bool, str string) {
+		if when {
+			b.WriteString(indent + text.Line(str) + "\n")
 		}
 	}
+	list := func(prefix string, items []string) {
+		for i, item := range items {
+			line(i < briefPaths || full, prefix+item)
+		}
+		more := len(items) - briefPaths
+		line(more > 0 && !full, fmt.Sprintf("… %d more; see %s", more, whereToSeeAll(e)))
+	}
 
-	if rel, ok := workspace.Rel(root, e.Cwd); ok && e.Cwd != root {
-		line("in " + rel)
-	} else if e.Cwd != "" && e.Cwd != root && e.Cwd != "." {
-		line("in " + e.Cwd)
-	}
-	switch {
-	case e.Undoes != "": // the heading says it all
-	case e.Command != "":
+	dir, _ := workspace.Rel(root, e.Cwd)
+	dir = cmp.Or(dir, e.Cwd, ".")
+	line(dir != ".", "in "+dir)
+	if e.Undoes == "" { // else the heading says it all
 		b.WriteString(commandLines(e, full))
-	case e.Tool != "":
-		line(strings.TrimSpace(e.Tool + " " + e.Path))
+		line(e.Command == "" && e.Tool != "", strings.TrimSpace(e.Tool+" "+e.Path))
 	}
-	if e.Detail != "" {
-		line("refused: " + e.Detail)
-	}
-	if e.Approval != "" {
-		line(strings.TrimSpace("approval: " + e.Approval + "  " + e.ApprovalID))
-	}
-	if e.Error != "" {
-		line("error: " + e.Error)
-	}
-	list(describe("", e.Writes))
-	if e.folded != "" {
-		line(e.folded)
-	}
-	list(describe("git: ", e.Git))
-	list(describe("put back: ", e.Reverted))
-	if len(e.Reverted) > 0 {
-		line("if that was your own edit: sinkguard undo --put-back " + e.ChangeID)
-	}
-	if e.RestoredGitDir != "" {
-		line("put back: the removed repository, in " + e.RestoredGitDir)
-	}
+	line(e.Detail != "", "refused: "+e.Detail)
+	line(e.Approval != "", strings.TrimSpace("approval: "+e.Approval+"  "+e.ApprovalID))
+	line(e.Error != "", "error: "+e.Error)
+	list("", describe(e.Writes))
+	line(e.folded != "", e.folded)
+	list("git: ", describe(e.Git))
+	list("put back: ", describe(e.Reverted))
+	line(len(e.Reverted) > 0, "if that was your own edit: sinkguard undo --put-back "+e.ID)
+	line(e.RestoredGitDir != "", "put back: the removed repository, in "+e.RestoredGitDir)
 	if !e.Undone {
-		list(prefixed("PROTECTED, and not put back: ", e.NotReverted))
+		list("PROTECTED, and not put back: ", e.NotReverted)
 	}
-	list(prefixed("cannot be restored: ", e.Unrestorable))
-	list(prefixed("undone only in part, since someone else wrote it too: ", e.Partial))
-	if e.Uncertain && !e.Undone {
-		line("uncertain: some of this may be your own work; to revert it anyway: sinkguard undo --force " + e.ChangeID)
-	}
-	if len(e.Overlaps) > 0 {
-		line("overlaps: ran beside other calls")
-	}
+	list("cannot be restored: ", e.Unrestorable)
+	list("undone only in part, since someone else wrote it too: ", e.Partial)
+	line(e.Uncertain && !e.Undone,
+		"uncertain: some of this may be your own work; to revert it anyway: sinkguard undo --force "+e.ID)
+	line(len(e.Overlaps) > 0, "overlaps: ran beside other calls")
 	return b.String()
 }
 
@@ -116,14 +99,17 @@ func heading(e entry) string {
 	add(e.Interrupted, "interrupted")
 	add(e.Error != "", "failed")
 	add(e.JobID != "", "job "+e.JobID)
-	add(e.Background && e.JobID == "", "job")
-	add(e.ChangeID != "", "change "+e.ChangeID)
+	add(e.Job && e.JobID == "", "job")
+	add(e.ID != "", "change "+e.ID)
 	add(e.Undone, "(undone by "+e.UndoneBy+")")
 	add(e.Expired, "(no longer in the journal)")
 	return text.Line(strings.Join(parts, "  ")) + "\n"
 }
 
 func commandLines(e entry, full bool) string {
+	if e.Command == "" {
+		return ""
+	}
 	whole := strings.TrimRight(e.Command, "\n")
 	shown := whole
 	if !full {
@@ -142,49 +128,25 @@ func commandLines(e entry, full bool) string {
 // opening returns as much of a command as a listing shows.
 func opening(command string) string {
 	if len(command) > briefBytes {
-		end := briefBytes
-		for end > 0 && !utf8.RuneStart(command[end]) {
-			end--
-		}
-		command = command[:end]
+		command = strings.ToValidUTF8(command[:briefBytes], "")
 	}
 	lines := strings.Split(command, "\n")
 	return strings.Join(lines[:min(len(lines), briefLines)], "\n")
 }
 
-func describe(prefix string, writes []write) (lines []string) {
+func describe(writes []journal.Write) (lines []string) {
 	for _, w := range writes {
 		if w.IsDir {
 			w.Path += "/"
 		}
-		lines = append(lines, prefix+string(w.Op)+"  "+w.Path)
-	}
-	return lines
-}
-
-func prefixed(prefix string, paths []string) (lines []string) {
-	for _, path := range paths {
-		lines = append(lines, prefix+path)
+		lines = append(lines, string(w.Op)+"  "+w.Path)
 	}
 	return lines
 }
 
 func whereToSeeAll(e entry) string {
-	if e.ChangeID == "" {
+	if e.ID == "" {
 		return "sinkguard log --json"
 	}
-	return "sinkguard log " + text.Line(e.ChangeID)
-}
-
-// textWriter passes each write through a function.
-type textWriter struct {
-	w       io.Writer
-	convert func(string) string
-}
-
-func (t textWriter) Write(p []byte) (int, error) {
-	if _, err := io.WriteString(t.w, t.convert(string(p))); err != nil {
-		return 0, err
-	}
-	return len(p), nil
+	return "sinkguard log " + text.Line(e.ID)
 }

@@ -20,14 +20,14 @@ func (h *History) Undo(w io.Writer, id string, force bool) error {
 	for _, command := range undo.Running {
 		h.warn("passed over a call that has written since and is still running: " + text.Line(opening(command)))
 	}
-	command := ""
-	if undone, err := h.journal.Change(undo.Undoes); err == nil && undone.Command != "" {
-		command = commandLines(changeEntry(*undone), false)
-	}
-	if err != nil {
-		return fmt.Errorf("change %s was not undone, since %w\n%s%s"+
-			"The next \"sinkguard undo\" takes the change before it",
-			undo.Undoes, err, command, details(changeEntry(*undo), h.root, false))
+	command := commandLines(entry{Command: undo.UndoneCommand, Change: journal.Change{ID: undo.Undoes}}, false)
+	rest := command + details(entry{Change: *undo}, h.root, false) + `The next "sinkguard undo" takes the change before it`
+	switch {
+	case err != nil:
+		return fmt.Errorf("change %s was not undone, since %w\n%s", undo.Undoes, err, rest)
+	case len(undo.Writes)+len(undo.Git)+len(undo.Partial) == 0 && len(undo.Unrestorable) > 0:
+		_, err = fmt.Fprintf(w, "Change %s wrote only dependencies or caches, which are not kept\n%s\n", undo.Undoes, rest)
+		return err
 	}
 	return h.report(w, text.Line(fmt.Sprintf("Undid change %s in %s", undo.Undoes, h.root))+"\n"+command, *undo)
 }
@@ -42,7 +42,6 @@ func (h *History) Reapply(w io.Writer, id string, force bool) error {
 		_, err := fmt.Fprintln(w, "The files hold those edits already.")
 		return err
 	}
-	change.Command = "" // the user has just typed it
 	title := fmt.Sprintf("Brought back the edits that were put back after change %s in %s", id, h.root)
 	return h.report(w, text.Line(title)+"\n", *change)
 }
@@ -56,7 +55,7 @@ func (h *History) explain(err error, command, id string, partial *journal.Change
 		}
 		return fmt.Errorf("nothing was undone, because %w\n"+advice, err, command, conflict.ID)
 	}
-	if errors.As(err, new(*journal.BusyError)) {
+	if errors.Is(err, journal.ErrBusy) {
 		return fmt.Errorf("nothing was undone, because %s\nStop that program, then undo again", text.Line(err.Error()))
 	}
 	if uncertain, ok := errors.AsType[*journal.UncertainError](err); ok {
@@ -82,6 +81,6 @@ func (h *History) explain(err error, command, id string, partial *journal.Change
 
 func (h *History) report(w io.Writer, opening string, c journal.Change) error {
 	_, err := fmt.Fprintf(w, "%sby making change %s\n%sTo take this back: sinkguard undo %[2]s\n", opening, c.ID,
-		details(changeEntry(c), h.root, false))
+		details(entry{Change: c}, h.root, false))
 	return err
 }

@@ -1,0 +1,121 @@
+package journal_test
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/sinkguard/sinkguard/internal/journal"
+	"github.com/sinkguard/sinkguard/internal/proc/intercept"
+)
+
+// openAs opens a file to append, as a command of r if that is set, and writes a line.
+func (f *fixture) openAs(r *journal.Recording, name, line string) *os.File {
+	f.Helper()
+	const flags = os.O_WRONLY | os.O_APPEND | os.O_CREATE
+	n := &intercept.File{Op: intercept.Write, Path: filepath.Join(f.config.Root, name), Flags: flags}
+	_, err := os.Lstat(n.Path)
+	if n.PID, n.Exists = os.Getpid(), err == nil; r != nil {
+		r.Notice(n)
+	}
+	file, err := os.OpenFile(n.Path, flags, 0o644)
+	f.ok(err)
+	_, err = file.WriteString(line + "\n")
+	f.ok(err)
+	return file
+}
+
+// The steps follow each other at once, so only their order tells whose a write is.
+func TestUsersWriteIsToldFromTheCalls(t *testing.T) {
+	for steps, want := range map[string]string{
+		"call":                      "",
+		"call call":                 "",
+		"user call":                 "user",
+		"call user call":            "call user",
+		"call user":                 "refused",
+		"call rename":               "refused",
+		"hold user elsewhere close": "refused",
+		"hold user more close":      "refused",
+		"hold rename close":         "refused",
+		"hold other close":          "",
+		"hold remote close":         "",
+	} {
+		t.Run(steps, func(t *testing.T) {
+			f := setup(t, ": >a", journal.Config{})
+			r := f.begin(journal.Call{Watched: true, Job: true})
+			var held *os.File
+			for step := range strings.FieldsSeq(steps) {
+				switch step {
+				case "call":
+					f.ok(f.openAs(r, "a", step).Close())
+				case "elsewhere":
+					f.ok(f.openAs(r, "c", step).Close())
+				case "user":
+					f.ok(f.openAs(nil, "a", step).Close())
+				case "rename":
+					f.ok(errors.Join(f.openAs(nil, "b", step).Close(), os.Rename(f.config.Root+"/b", f.config.Root+"/a")))
+				case "other", "remote":
+					g := map[string]*fixture{"other": f, "remote": f.reopen()}[step]
+					other := g.begin(journal.Call{Watched: true})
+					f.ok(f.openAs(other, "a", step).Close())
+					f.end(other)
+				case "hold":
+					held = f.openAs(r, "a", step)
+				case "more":
+					_, err := held.WriteString("more\n")
+					f.ok(err)
+				case "close":
+					f.ok(held.Close())
+				}
+			}
+			f.end(r)
+			before := f.sh("cat a")
+			_, err := f.Undo("", false)
+			if want == "refused" {
+				f.equal("refused", errors.As(err, new(*journal.ConflictError)) || errors.As(err, new(*journal.UncertainError)), true)
+				f.equal("a", f.sh("cat a"), before)
+				return
+			}
+			for f.ok(err); err == nil; {
+				_, err = f.Undo("", false)
+			}
+			f.equal("the last undo", err, journal.ErrNothingToUndo)
+			f.equal("a", strings.Fields(f.sh("cat a")), strings.Fields(want))
+		})
+	}
+}
+
+// A watched call does not scan the whole tree first, so each of these is news to the journal.
+func TestUsersWorkBetweenWatchedCalls(t *testing.T) {
+	for _, tt := range [][2]string{
+		{"echo 2 >a; touch -r d a", "echo 3 >a"},
+		{"mkdir -p e/f; echo 2 >e/f/g", "rm -r e"},
+		{"echo 2 >d/b; echo 2 >d/c", "mv d e"},
+		{"ln a l", "echo 3 >l"},
+		{big + "l", "rm l"},
+		{"git branch mine", "git commit -qm two --allow-empty"},
+		{"git commit -qm two --allow-empty; git gc -q --prune=now", "git branch b"},
+	} {
+		f := setup(t, git+"mkdir d; echo 1 | tee a d/b; git init -q --template=; git commit -qm one --allow-empty", journal.Config{MaxFileSize: 1000})
+		f.watched = true
+		f.call("echo 1 >a; touch -r d a")
+		f.sh(git + tt[0])
+		const state = git + "git for-each-ref; find . -name .git -prune -o -type f -exec cksum {} + | sort"
+		before := f.sh(state)
+		f.undo(f.call(git + tt[1]).ID)
+		f.equal(tt[1], f.sh(state), before)
+	}
+}
+
+func TestLimitsHoldAfterAWatchedCall(t *testing.T) {
+	for _, c := range []journal.Config{{MaxFiles: 5}, {MaxSize: 10_000}} {
+		f := setup(t, "", c)
+		f.watched = true
+		f.call("for i in {0..9}; do seq $i 1000 >$i; done")
+		if _, err := f.Begin(t.Context(), journal.Call{Watched: true}); err == nil {
+			t.Errorf("%+v: the next call was not refused", c)
+		}
+	}
+}
