@@ -15,10 +15,10 @@ import (
 // none.
 type Filter struct {
 	// Allow, unless empty, leaves out the tools that it does not match.
-	Allow []string
+	Allow []string `yaml:"allow"`
 	// Deny leaves out those that it matches, allowed or not. It ignores case and
 	// surrounding space, as some servers do.
-	Deny []string
+	Deny []string `yaml:"deny"`
 }
 
 // admits reports whether f admits the tool that goes by these names, with or

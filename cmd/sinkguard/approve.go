@@ -168,7 +168,8 @@ func approve(file *config.File, id string, always bool) error {
 		next = fmt.Sprintf("Restart server %q in your client: a confined server gets its paths when it starts.",
 			rule.Server)
 	}
-	return printf("Kept this rule:\n%s\n\n%s To take it back: sinkguard approve --drop %s\n", showRule(rule), next, rule.ID)
+	return printf("Kept this rule:\n%s\n\n%s To take it back: sinkguard approve --drop %s\n",
+		showRule(rule), next, rule.ID)
 }
 
 // needsRestart reports whether rule gives a path to a confined server, whose sandbox cannot change while it runs.
@@ -189,7 +190,8 @@ func (a *app) listKept(stateDir string) error {
 	a.warnAll(kept.In(stateDir).Damaged())
 	var blocks []string
 	for _, r := range kept.In(stateDir).Rules() {
-		blocks = append(blocks, fmt.Sprintf("== %s was kept on %s\n%s", r.ID, r.Kept.Format(time.DateOnly), showRule(r)))
+		blocks = append(blocks,
+			fmt.Sprintf("== %s was kept on %s\n%s", r.ID, r.Kept.Format(time.DateOnly), showRule(r)))
 	}
 	return printf("%s\n", cmp.Or(strings.Join(blocks, "\n\n"), "No rules are kept."))
 }

@@ -56,16 +56,16 @@ gets a blank answer. The exit status is 1 if any call is not allowed.`,
 			}
 			unused = file.Servers
 		}
-		return verdict(lines.Answer(cmd.Context(), os.Stdin, os.Stdout, func(line []byte, err error) (sink.Decision, bool) {
+		return answerLines(cmd, func(line []byte, err error) (sink.Decision, bool) {
 			tool, arguments, err := parseCall(line, err)
 			if err != nil {
-				hint := `Send one JSON object a line: {"tool": NAME, "arguments": {...}}.`
-				return sink.Decision{Verdict: sink.DenyUninspectable, Detail: err.Error(), FixHints: []string{hint}}, false
+				hints := []string{`Send one JSON object a line: {"tool": NAME, "arguments": {...}}.`}
+				return sink.Decision{Verdict: sink.DenyUninspectable, Detail: err.Error(), FixHints: hints}, false
 			}
 			a.warnAll(unused.Check(tool))
 			d := guard.Check(tool, arguments)
 			return d, d.Allowed
-		}))
+		})
 	})
 	return cmd
 }
@@ -115,10 +115,10 @@ read_only. The exit status is 1 if any script is not allowed.`,
 			d := judge(args[0])
 			return verdict(d.Verdict == policy.Allow, printDecision(d, *asJSON))
 		}
-		return verdict(lines.Answer(cmd.Context(), os.Stdin, os.Stdout, func(line []byte, err error) (policy.Decision, bool) {
+		return answerLines(cmd, func(line []byte, err error) (policy.Decision, bool) {
 			d := judgeLine(judge, line, err)
 			return d, d.Verdict == policy.Allow
-		}))
+		})
 	})
 	return cmd
 }
@@ -160,6 +160,10 @@ func printDecision(d policy.Decision, asJSON bool) error {
 		rows = append(rows, d.Suggestion)
 	}
 	return printf("%s\n", text.Block(strings.Join(rows, "\n")))
+}
+
+func answerLines[T any](cmd *cobra.Command, judge func(line []byte, readErr error) (T, bool)) error {
+	return verdict(lines.Answer(cmd.Context(), os.Stdin, os.Stdout, judge))
 }
 
 // verdict ends a command whose output already says what was not allowed.

@@ -82,7 +82,8 @@ an undo is a change of its own, and can be undone by its ID.`,
 	}
 	flags := cmd.Flags()
 	flags.String("root", "", historyRootUsage)
-	flags.BoolVar(&force, "force", false, "overwrite files that have changed since; with an ID, revert an uncertain change")
+	flags.BoolVar(&force, "force", false,
+		"overwrite files that have changed since; with an ID, revert an uncertain change")
 	flags.BoolVar(&putBack, "put-back", false,
 		"instead, bring back the edits to protected files that were put back after the change")
 	return cmd

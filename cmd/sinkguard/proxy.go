@@ -144,12 +144,14 @@ func (p *proxyRun) addCommand(cfg *proxy.Config, argv []string) error {
 	}
 	p.warnAll(lint.MissingSection(p.file, p.name))
 	name := cmp.Or(p.name, filepath.Base(argv[0]))
-	if err := p.add(name, "", func() *exec.Cmd { return upstream.Command(argv) }, lint.New(p.file, name).Check); err != nil {
+	command := func() *exec.Cmd { return upstream.Command(argv) }
+	if err := p.add(name, "", command, lint.New(p.file, name).Check); err != nil {
 		return err
 	}
 	s := p.servers[0]
 	cfg.Name, cfg.Command, cfg.Guard, cfg.Filter, cfg.Replaces = s.Name, s.Command(), s.Guard, s.Filter, s.Replaces
-	cfg.Watch, cfg.WatchWith, cfg.Confine, cfg.Reload, cfg.OnTools = s.Watch, s.WatchWith, s.Confine, s.Reload, s.OnTools
+	cfg.Watch, cfg.WatchWith, cfg.Confine = s.Watch, s.WatchWith, s.Confine
+	cfg.Reload, cfg.OnTools = s.Reload, s.OnTools
 	return nil
 }
 
@@ -183,7 +185,7 @@ func (p *proxyRun) addListed(cfg *proxy.Config) error {
 	// Of a call to our own tools, a guard checks only that it can be read.
 	cfg.Guard, err = sink.New(sink.Config{Mode: sink.Deny})
 	if p.withShell {
-		cfg.Filter = proxy.Filter(p.file.ProxyFor(p.name).Tools)
+		cfg.Filter = p.file.ProxyFor(p.name).Tools
 		cfg.Reload = p.follow(cfg.Name, func(*config.File) (*sink.Guard, error) { return cfg.Guard, nil })
 	}
 	return err
@@ -204,7 +206,7 @@ func (p *proxyRun) add(name, prefix string, command func() *exec.Cmd, check func
 		return err
 	}
 	s := proxy.Server{
-		Name: name, Command: command, Guard: guard, Replaces: settings.ShellReplaces, Filter: proxy.Filter(settings.Tools),
+		Name: name, Command: command, Guard: guard, Replaces: settings.ShellReplaces, Filter: settings.Tools,
 		Reload:  p.follow(name, func(file *config.File) (*sink.Guard, error) { return adapt(*file).NewGuard(name) }),
 		OnTools: func(definitions [][]byte) { p.warnAll(check(definitions)) },
 	}
@@ -220,7 +222,8 @@ func (p *proxyRun) add(name, prefix string, command func() *exec.Cmd, check func
 		case place != "":
 			p.warn(fmt.Sprintf("--watch cannot see into %q, which runs %s; only its rules guard it", name, place))
 		case s.Watch == sink.Warn:
-			p.warn(fmt.Sprintf(`--watch only logs for %q, and stops nothing, because %s sets "mode: warn"`, name, p.file.Path))
+			p.warn(fmt.Sprintf(`--watch only logs for %q, and stops nothing, because %s sets "mode: warn"`,
+				name, p.file.Path))
 		default:
 			p.watchBlocks = true
 		}
@@ -235,8 +238,7 @@ func (p *proxyRun) follow(name string, newGuard func(*config.File) (*sink.Guard,
 	p.targets = append(p.targets, reload.Target{Server: name, Apply: func(file *config.File) error {
 		guard, err := newGuard(file)
 		if err == nil {
-			filter := proxy.Filter(file.ProxyFor(name).Tools)
-			current.Store(&proxy.Rules{Guard: guard, Watch: file.WatchMode(name), Filter: filter})
+			current.Store(&proxy.Rules{Guard: guard, Watch: file.WatchMode(name), Filter: file.ProxyFor(name).Tools})
 		}
 		return err
 	}})
@@ -257,6 +259,6 @@ func (p *proxyRun) announceWarnMode() {
 	}
 	p.warn(fmt.Sprintf(`%s: %s. Next, run "sinkguard suggest" for a config that refuses them. Or review %s, `+
 		`then set "mode: deny" under guard in %s. To exempt free text there, set "screen_all_str_args: true" and `+
-		`list those arguments in free_text_args`,
-		scope, outcome, filepath.Join(p.file.StateDir, audit.FileName), cmp.Or(p.file.Path, "a file given to --config")))
+		`list those arguments in free_text_args`, scope, outcome,
+		filepath.Join(p.file.StateDir, audit.FileName), cmp.Or(p.file.Path, "a file given to --config")))
 }

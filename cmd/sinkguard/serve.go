@@ -1,13 +1,28 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"path/filepath"
+	"strings"
+	"sync"
 
+	"github.com/mark3labs/mcp-go/server"
 	"github.com/spf13/cobra"
+	"go.uber.org/zap"
 
+	"github.com/sinkguard/sinkguard/cmd/sinkguard/internal/config"
+	"github.com/sinkguard/sinkguard/cmd/sinkguard/internal/reload"
 	"github.com/sinkguard/sinkguard/internal/gate/audit"
 	"github.com/sinkguard/sinkguard/internal/jsonrpc/stdio"
+	"github.com/sinkguard/sinkguard/internal/version"
+	"github.com/sinkguard/sinkguard/internal/workspace"
+	"github.com/sinkguard/sinkguard/middleware"
+	"github.com/sinkguard/sinkguard/middleware/shelltool"
+	"github.com/sinkguard/sinkguard/shellexec"
+	"github.com/sinkguard/sinkguard/sink"
 )
 
 func newServeCommand(a *app) *cobra.Command {
@@ -20,18 +35,16 @@ workspace, under the rules of the config's shell section and inside a sandbox.`,
 		Example: `  sinkguard serve --root ~/project
   sinkguard serve --root ~/project --profile readonly`,
 		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return a.serve(cmd.Context(), flags) },
+		RunE: withConfig(a.loadConfig, func(cmd *cobra.Command, file *config.File, _ []string) error {
+			return a.serve(cmd.Context(), file, flags)
+		}),
 	}
 	flags.addRoot(cmd)
 	flags.addProfile(cmd)
 	return cmd
 }
 
-func (a *app) serve(ctx context.Context, flags shellFlags) (err error) {
-	file, err := a.loadConfig()
-	if err != nil {
-		return err
-	}
+func (a *app) serve(ctx context.Context, file *config.File, flags shellFlags) (err error) {
 	guard, err := a.newGuard(file, "")
 	if err != nil {
 		return err
@@ -52,4 +65,102 @@ func (a *app) serve(ctx context.Context, flags shellFlags) (err error) {
 	in, out, restore := stdio.Open()
 	defer restore()
 	return stdio.Serve(ctx, a.newToolServer(file, executor, guard, "sinkguard", auditLog), in, out)
+}
+
+// shellFlags override keys of the config's shell section.
+type shellFlags struct{ root, profile string }
+
+func (f *shellFlags) addRoot(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&f.root, "root", "",
+		"use `DIR` as the workspace (default: shell.root, or the working directory)")
+}
+
+func (f *shellFlags) addProfile(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&f.profile, "profile", "",
+		"start from the rules of profile `NAME`: workspace, readonly, pipeline or none")
+}
+
+func (f shellFlags) config(file *config.File) shellexec.Config {
+	c := file.ShellConfig()
+	c.Root, c.Profile = cmp.Or(f.root, c.Root), cmp.Or(f.profile, c.Profile)
+	return c
+}
+
+// locateError adds to an executor's error the flag or the config line that caused it.
+func (f shellFlags) locateError(file *config.File, err error) error {
+	bad, ok := errors.AsType[*shellexec.ConfigError](err)
+	switch {
+	case !ok:
+		return err
+	case bad.Key == "root" && (f.root != "" || file.Shell.Root == ""), bad.Key == "profile" && f.profile != "":
+		return usagef("--%s: %w", bad.Key, bad.Err)
+	}
+	return usageError{file.ShellError(bad)}
+}
+
+// newExecutor builds the executor, and says what its sandbox lacks here.
+func (a *app) newExecutor(file *config.File, flags shellFlags) (*shellexec.Executor, error) {
+	executor, err := shellexec.New(flags.config(file))
+	if err != nil {
+		return nil, flags.locateError(file, err)
+	}
+	if sandbox := executor.Sandbox(); len(sandbox.Gaps) > 0 {
+		a.warn(fmt.Sprintf("the sandbox tier is %s: %s; see sinkguard doctor", sandbox.Tier,
+			strings.Join(sandbox.Gaps, "; ")))
+	}
+	return executor, nil
+}
+
+// maxQuestions bounds the calls that wait for the person at one time.
+const maxQuestions = 50
+
+// newToolServer returns the server of our own tools, for serve and the proxy alike.
+func (a *app) newToolServer(file *config.File, executor *shellexec.Executor, guard *sink.Guard, name string,
+	auditLog *zap.Logger) *server.MCPServer {
+	s := server.NewMCPServer("sinkguard", version.String(), server.WithToolCapabilities(false), server.WithRecovery(),
+		middleware.Protect(guard, middleware.WithServerName(name), middleware.WithAudit(auditLog),
+			middleware.WithLogger(a.log), middleware.WithStateDir(file.StateDir),
+			middleware.WithConfigFile(a.configPath), middleware.WithMaxQuestions(maxQuestions)))
+	shelltool.Register(s, executor)
+	return s
+}
+
+// newGuard builds the guard for the named server, and warns if no command line can pass it.
+func (a *app) newGuard(file *config.File, server string) (*sink.Guard, error) {
+	guard, err := file.NewGuard(server)
+	if err != nil {
+		return nil, usageError{err}
+	}
+	if names := guard.DeniesAllCommands(); len(names) > 0 {
+		a.warn(fmt.Sprintf(`every command line in %q will be refused, since no rule allows any. Beside command_args, `+
+			`set "commands: {profile: open}" to pass all but privilege and system administration, `+
+			`or list programs in commands.allow`, names))
+	}
+	return guard, nil
+}
+
+func shellTarget(name string, executor *shellexec.Executor, flags shellFlags) reload.Target {
+	return reload.Target{Server: name, Shell: true, Apply: func(file *config.File) error {
+		return flags.locateError(file, executor.Reload(flags.config(file)))
+	}}
+}
+
+// followConfig applies edits of the config to the targets in the background. stop ends
+// that, and waits for an edit that is being applied.
+func (a *app) followConfig(ctx context.Context, file *config.File, auditLog *zap.Logger,
+	targets ...reload.Target) (stop func()) {
+	w := &reload.Watcher{
+		Path: file.Path, Started: file, Targets: targets, Audit: auditLog, Log: a.log,
+		Load: func() (*config.File, error) { return config.Load(a.configPath, a.presets...) },
+	}
+	if dir, ok := workspace.ConfigDir(); ok && w.Path == "" {
+		w.Path = filepath.Join(dir, workspace.ConfigName)
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	var running sync.WaitGroup
+	running.Go(func() { w.Run(ctx) })
+	return func() {
+		cancel()
+		running.Wait()
+	}
 }

@@ -26,7 +26,8 @@ command and args change, and a backup goes under state_dir.`,
 	}
 	options := a.editsClients(cmd, a.loadConfig, wrap.Wrap)
 	cmd.Flags().BoolVar(&options.NoWatch, "no-watch", false, "leave out --watch, which is added except on Windows")
-	cmd.Flags().BoolVar(&options.Confine, "confine", false, "also run each server in the sandbox, as proxy --confine does")
+	cmd.Flags().BoolVar(&options.Confine, "confine", false,
+		"also run each server in the sandbox, as proxy --confine does")
 	return cmd
 }
 

@@ -132,7 +132,8 @@ func (c *Client) Request(method string, params any) Reply {
 	encoder := json.NewEncoder(&encoded)
 	encoder.SetEscapeHTML(false)
 	check(c.t, encoder.Encode(params))
-	c.Send(fmt.Sprintf(`{"jsonrpc":"2.0","id":%s,"method":%q,"params":%s}`, id, method, bytes.TrimSpace(encoded.Bytes())))
+	c.Send(fmt.Sprintf(`{"jsonrpc":"2.0","id":%s,"method":%q,"params":%s}`,
+		id, method, bytes.TrimSpace(encoded.Bytes())))
 	return c.Await(id)
 }
 

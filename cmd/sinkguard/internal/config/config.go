@@ -56,18 +56,12 @@ type Audit struct {
 // Proxy is the proxy section.
 type Proxy struct {
 	// ShellReplaces names the upstream tools that the executor answers instead.
-	ShellReplaces []string `yaml:"shell_replaces"`
-	Tools         Tools    `yaml:"tools"`
+	ShellReplaces []string     `yaml:"shell_replaces"`
+	Tools         proxy.Filter `yaml:"tools"`
 	// WatchWith is the source of what --watch sees.
 	WatchWith string `yaml:"watch_with"`
 	// Confine is what a server started with --confine may reach.
 	Confine proxy.Confinement `yaml:"confine"`
-}
-
-// Tools is the filter on the tools that the proxy offers.
-type Tools struct {
-	Allow []string `yaml:"allow"`
-	Deny  []string `yaml:"deny"`
 }
 
 // Server is the section for one server.

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/sinkguard/sinkguard/proxy"
 	"github.com/sinkguard/sinkguard/shellexec"
 	"github.com/sinkguard/sinkguard/shellexec/policy"
 	"github.com/sinkguard/sinkguard/sink"
@@ -73,7 +74,7 @@ func TestVersion1KeepsItsSettings(t *testing.T) {
 	}
 	wantProxy := Proxy{
 		ShellReplaces: []string{"page_script"},
-		Tools:         Tools{Allow: []string{"page_*"}, Deny: []string{"get_token", "page_delete"}},
+		Tools:         proxy.Filter{Allow: []string{"page_*"}, Deny: []string{"get_token", "page_delete"}},
 	}
 	if got := f.ProxyFor("wiki"); !reflect.DeepEqual(got, wantProxy) {
 		t.Errorf("proxy:\ngot  %+v\nwant %+v", got, wantProxy)

@@ -53,7 +53,10 @@ func errTooLarge() *Error {
 	return errorf(0, "", "a config may be at most %d KiB; is this the right file?", maxFileSize>>10)
 }
 
-const quoteHint = `put text that starts with punctuation or holds ": " in quotes`
+const (
+	quoteHint = `put text that starts with punctuation or holds ": " in quotes`
+	unclosed  = "this %q is never closed; add the missing %q, separate items with commas, or " + quoteHint
+)
 
 // parseDocument returns the top node of the one document in lines, which it may respell.
 // The node is the zero Node if there is no document.
@@ -104,9 +107,9 @@ func explainSyntax(lines []string, bad *yaml.LoadError) *Error {
 	case strings.HasPrefix(lines[0], "```"):
 		hint = "remove the Markdown fence around the config"
 	case says("',' or ']'"):
-		return errorf(start, "", `this "[" is never closed; add the missing "]", separate items with commas, or %s`, quoteHint)
+		return errorf(start, "", unclosed, "[", "]")
 	case says("',' or '}'"):
-		return errorf(start, "", `this "{" is never closed; add the missing "}", separate items with commas, or %s`, quoteHint)
+		return errorf(start, "", unclosed, "{", "}")
 	case says("unknown anchor"), strings.Contains(bad.ContextMsg, "alias"):
 		hint = `if text that starts with "*" is a pattern, put it in quotes`
 	case says("escape"), says("hexadecimal"):

@@ -63,7 +63,8 @@ func (c *Checker) check(tools []tool) (warnings []string) {
 	}
 	checkFilter := func(key string, globs []string, fold func(string) string) {
 		for _, glob := range globs {
-			if !slices.ContainsFunc(offered, func(name string) bool { return rules.MatchTool(fold(glob), fold(name)) }) {
+			matches := func(name string) bool { return rules.MatchTool(fold(glob), fold(name)) }
+			if !slices.ContainsFunc(offered, matches) {
 				warn(fmt.Sprintf("proxy.tools.%s: %q matches no tool of the server", key, glob), toolHint(glob, names))
 			}
 		}
@@ -113,7 +114,8 @@ func checkBlocks(path string, blocks []Block, tools []tool, warn func(problem, h
 			}
 			// An open schema may take the name. Only a near miss says that it is a slip.
 			if _, near := text.Nearest(rule.Name, declared); near || !open {
-				warn(fmt.Sprintf("%s.%s: %s an argument %q", at, rule.Key, subject, rule.Name), Hint(rule.Name, declared))
+				warn(fmt.Sprintf("%s.%s: %s an argument %q", at, rule.Key, subject, rule.Name),
+					Hint(rule.Name, declared))
 			}
 		}
 	}
@@ -191,7 +193,8 @@ func (t *tool) readSchema(root []byte) {
 					t.arguments = append(t.arguments, jsonrpc.Text(name))
 				}
 			// Without these keywords a schema is open too, but its author seldom means that.
-			case "additionalProperties", "unevaluatedProperties", "patternProperties", "dependentSchemas", "$dynamicRef":
+			case "additionalProperties", "unevaluatedProperties", "patternProperties", "dependentSchemas",
+				"$dynamicRef":
 				t.declares, t.open = true, t.open || string(value) != "false"
 			case "allOf", "anyOf", "oneOf":
 				schemas = append(schemas, items...)

@@ -150,7 +150,8 @@ func (r *run) isShell(inv invocation) bool {
 	isKept := func(rule kept.Rule) bool { return rule.Server == inv.name && len(rule.CommandArgs) > 0 }
 	names := append([]string{inv.name}, inv.server[1:min(3, len(inv.server))]...)
 	return p.CVE == "" && p.JudgesCommands() || config.JudgesCommands(r.Config.Servers[inv.name].Guard) ||
-		slices.ContainsFunc(kept.In(r.Config.StateDir).Rules(), isKept) || slices.ContainsFunc(names, shellName().MatchString)
+		slices.ContainsFunc(kept.In(r.Config.StateDir).Rules(), isKept) ||
+		slices.ContainsFunc(names, shellName().MatchString)
 }
 
 // watches reports whether the server that argv starts is to get --watch. If not, a note or its status says why.

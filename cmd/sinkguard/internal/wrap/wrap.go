@@ -158,7 +158,7 @@ func (r *run) servers(f *clientconfig.File, do step) (lines []string) {
 		case clientconfig.Remote:
 			outcome = "skipped: a remote server, which the proxy cannot guard"
 		case clientconfig.NoCommand:
-			outcome = "skipped: the entry has no command to wrap, as with a server that the client or an extension brings"
+			outcome = "skipped: the entry has no command to wrap, as with one that the client or an extension brings"
 		case clientconfig.Malformed:
 			outcome = r.fail("left alone", s.Problem)
 		}
@@ -218,7 +218,8 @@ func (r *run) rewrap(f *clientconfig.File, s *clientconfig.Server, inv invocatio
 	case !r.Confine || inv.confine:
 	case inv.ownWords(s) == 0 || s.Argv[1] != "proxy" || !sameFile(inv.program, r.self):
 		r.failed = true
-		r.note("--confine is not added to %s, which this sinkguard did not wrap; unwrap it first, or edit it by hand.", s.Name)
+		r.note("--confine is not added to %s, which this sinkguard did not wrap; "+
+			"unwrap it first, or edit it by hand.", s.Name)
 	case r.confines(s.Name, inv.server):
 		f.Insert(s, 2, "--confine")
 		wrapped, inv.confine = r.did("wrapped"), true

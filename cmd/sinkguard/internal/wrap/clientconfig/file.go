@@ -140,7 +140,8 @@ func (f *File) replaceWith(data []byte) error {
 		return err
 	}
 	// Clients take no lock that we could share, so look as late as possible.
-	err = atomicfile.Write(target, data, atomicfile.Options{Like: info, NeedOwner: true, Sync: true, Before: f.checkUnchanged})
+	options := atomicfile.Options{Like: info, NeedOwner: true, Sync: true, Before: f.checkUnchanged}
+	err = atomicfile.Write(target, data, options)
 	switch pathErr, ok := errors.AsType[*fs.PathError](err); {
 	case !ok:
 		return err

@@ -90,7 +90,8 @@ func looksLikeServer(n *node) bool {
 
 func (f *File) newServer(entry *member, table, project string) *Server {
 	s := &Server{
-		Name: entry.key, Project: project, at: entry.keyStart, entry: entry.node, file: f, neverSplit: f.format == "YAML",
+		Name: entry.key, Project: project, file: f, at: entry.keyStart, entry: entry.node,
+		neverSplit: f.format == "YAML",
 		Disabled: strings.EqualFold(entry.lookup("disabled"), "true") ||
 			strings.EqualFold(entry.lookup("enabled"), "false"),
 	}
