@@ -100,6 +100,17 @@ func TestProxyWarnsByDefault(t *testing.T) {
 	}
 }
 
+func TestProxyWarmsUpWhileTheSchemaLibraryIsInitialized(t *testing.T) {
+	t.Parallel()
+	cmd := exec.Command(testkit.Binary(t), "--version")
+	cmd.Env = append(testkit.Env(t), "GODEBUG=inittrace=1")
+	trace, err := cmd.CombinedOutput()
+	before, _, _ := strings.Cut(string(trace), "santhosh-tekuri/jsonschema")
+	if err != nil || !strings.Contains(before, "internal/warmup") {
+		t.Errorf("%v: %s", err, trace)
+	}
+}
+
 func TestProxyFreeTextAndAudit(t *testing.T) {
 	t.Parallel()
 	state := testkit.TempDir(t)

@@ -20,6 +20,7 @@ import (
 	"go.uber.org/zap/zapcore"
 
 	"github.com/sinkguard/sinkguard/cmd/sinkguard/internal/config"
+	_ "github.com/sinkguard/sinkguard/cmd/sinkguard/internal/warmup" // for its init
 	"github.com/sinkguard/sinkguard/internal/rules/preset"
 	"github.com/sinkguard/sinkguard/internal/text"
 	"github.com/sinkguard/sinkguard/internal/version"

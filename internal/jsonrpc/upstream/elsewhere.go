@@ -2,7 +2,6 @@ package upstream
 
 import (
 	"cmp"
-	"io"
 	"os"
 	"os/exec"
 	"slices"
@@ -70,7 +69,8 @@ func elsewhere(argv []string, depth int) string {
 			argv = argv[slices.Index(argv[1:], "--")+2:]
 		default:
 			path, _ := exec.LookPath(argv[0])
-			if script := readStart(path); depth > 0 && shellScript().MatchString(script) {
+			if script := readStart(path); depth > 0 && strings.HasPrefix(script, "#!") &&
+				shellScript().MatchString(script) {
 				return inScript(script, depth-1)
 			}
 			return ""
@@ -121,6 +121,7 @@ func readStart(path string) string {
 		return ""
 	}
 	defer func() { _ = file.Close() }()
-	data, _ := io.ReadAll(io.LimitReader(file, 16<<10)) // what could be read is enough for a guess
-	return string(data)
+	data := make([]byte, 16<<10)
+	n, _ := file.Read(data) // what could be read is enough for a guess
+	return string(data[:n])
 }
