@@ -28,7 +28,7 @@ func (c *call) setup() (setup worker.Setup, err error) {
 	}
 	s := c.config
 	setup = worker.Setup{Sandbox: c.spec(), Root: s.Root, Bash: s.bash, Watch: !s.rules.NoListener, Scope: c.scope()}
-	setup.Delegation = s.delegation(&setup.Sandbox)
+	setup.Delegation = c.delegation(&setup.Sandbox)
 	if err == nil {
 		setup.Env, err = c.startEnv()
 	}

@@ -63,7 +63,7 @@ func (c *call) onExec(e *intercept.Exec, base map[string]string) bool {
 	}
 	args := append([]string{e.Path}, e.Args[min(1, len(e.Args)):]...)
 	// Finding the file is most of the work, and a profile goes by its name alone.
-	if len(c.config.Deny) == 0 && e.Path != "" {
+	if len(c.config.Deny) == 0 && e.Path != "" && !c.grant.Unpacks {
 		byName := policy.Command{Args: slices.Concat([]string{filepath.Base(e.Path)}, args[1:])}
 		if c.config.policy.Started(byName).Verdict != policy.Deny {
 			return true
@@ -72,6 +72,10 @@ func (c *call) onExec(e *intercept.Exec, base map[string]string) bool {
 	dir, file, exists := e.Locate()
 	if !exists {
 		return true // it will fail by itself
+	}
+	if c.grant.Unpacks && c.config.layout.Access(file) != workspace.Readable {
+		c.stopped.add("It may not start " + c.show(file) + ", which commands can change. Unpack from a pipe.")
+		return false
 	}
 	args[0] = cmp.Or(e.Path, file)
 	d := c.config.policy.Started(policy.Command{Args: args, Path: file, Dir: dir})
@@ -136,7 +140,9 @@ func (c *call) onFile(f *intercept.File) error {
 		c.stop(refusal.decision())
 		return fs.ErrPermission
 	}
-	c.noteWrite(f)
+	if c.noteWrite(f); c.grant.Unpacks && len(c.session.executor.slots) == 1 {
+		return intercept.Continue
+	}
 	return nil
 }
 

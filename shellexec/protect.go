@@ -77,7 +77,8 @@ func (c *call) mayOpenHidden(stage worker.Stage) bool {
 
 // delegation returns the directories in which the listener makes the changes of a worker
 // that is confined by spec: those where a name can be protected.
-func (s *resolvedConfig) delegation(spec *sandbox.Spec) (d intercept.Delegation) {
+func (c *call) delegation(spec *sandbox.Spec) intercept.Delegation {
+	s, d := c.config, intercept.Delegation{Voluntary: c.grant.Unpacks}
 	writable := append(slices.Clip(spec.Write), s.Tier.TempDir(spec.Temp))
 	if s.Tier != sandbox.Namespaces && s.Tier != sandbox.Landlock || s.ABI < 2 {
 		return d
@@ -93,6 +94,14 @@ func (s *resolvedConfig) delegation(spec *sandbox.Spec) (d intercept.Delegation)
 		}
 	}
 	return d
+}
+
+// onlyUnpacks reports whether a call that runs no code of the project is one tar or unzip and
+// nothing else. That swaps no path, so the kernel can make its many files while no other call runs.
+func (c *call) onlyUnpacks() bool {
+	stages := c.work.Stages
+	return len(stages) == 1 && stages[0].Path != "" && slices.Contains([]string{"tar", "unzip"}, stages[0].Args[0]) &&
+		len(c.work.Env.Set) == 0 && c.config.layout.Access(inDir(c.work.Dir, stages[0].Path)) == workspace.Readable
 }
 
 func (c *call) newGuard(hidden []string) *protected.Guard {

@@ -96,7 +96,9 @@ func (s *Session) admit(ctx context.Context, request Request, background bool) (
 	if err := c.approveChanges(ctx, decision, request.Approver, request.retry); err != nil {
 		return nil, err
 	}
-	return c, c.plan(request.Script)
+	err = c.plan(request.Script)
+	c.grant.Unpacks = !decision.RunsCode && c.onlyUnpacks()
+	return c, err
 }
 
 // refuseLostDir refuses what was written for a directory that is gone, and could do harm in another.

@@ -17,7 +17,11 @@ func (c *call) confine() (worker.Key, error) {
 	if err != nil {
 		return worker.Key{}, err
 	}
-	current := e.tracker.Load().Current()
+	find := e.tracker.Load().Current
+	if c.grant.ReadOnly && !c.config.rules.NoListener {
+		find = e.tracker.Load().Recent
+	}
+	current := find()
 	current.Pin = slices.Concat(c.base.mirrorPins, current.Pin)
 	if err := c.findStores(); err != nil {
 		return worker.Key{}, err

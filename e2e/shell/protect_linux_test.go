@@ -236,6 +236,9 @@ func TestGitKeepsItsOwnBooks(t *testing.T) {
 		s := w.serve()
 		s.ok("git switch -q topic && git rev-parse --abbrev-ref @{u}", "origin/topic\n")
 		s.ok("git switch -q main && git branch -qd topic && git init -q && grep -c topic .git/config; git config core.filemode", "0\ntrue\n")
+		w.host("git config branch.main.pr-number 7; git config branch.main.pushRemote ../up")
+		s.ok("git branch -m trunk && git branch -c copy && git config --get-regexp pr-number && git rev-parse --abbrev-ref @{u}",
+			"branch.trunk.pr-number 7\nbranch.copy.pr-number 7\norigin/main\n")
 	})
 }
 

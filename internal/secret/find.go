@@ -32,6 +32,10 @@ var (
 		`header|prefix|domain|issuer|audience|algorithm|length|ttl|timeout|expiry|expires_?in|enabled|bypass|` +
 		`signingkey|email|scopes?|method|limit|size|count|region|version|tokenizer|strategy|manager|backend|` +
 		`lifetime|seconds|minutes|rounds|realm|format|[_.-]id|max_?\w*tokens)$`)
+	// In a .env file these say so too, unless the name also speaks of a secret.
+	plainSetting = text.LazyRegexp(`(?i)(^|_)(env(ironment)?|stage|model|bucket|title|level|lang(uage)?|locale|tz|` +
+		`(time)?zone|image|tag|opt(ion)?s|flags|args|project|app|service|queue|topic|table|db|database|schema|index|` +
+		`branch|namespace|theme|module|profiles?|platform|target|connection|adapter|engine|channel)$`)
 	link = text.LazyRegexp(`^\w+://`)
 
 	// ordinary matches what is no secret under any name: switches, small numbers, paths,
@@ -39,6 +43,14 @@ var (
 	ordinary = text.LazyRegexp(`(?i)^(true|false|yes|no|on|off|null|none|\d{0,5}|(\.{1,2}|~)/.*|(/[\w.-]+)+\.\w+|` +
 		`\$[{(].*|\$[a-z_]+|<.*>|x+|\*+|your[-_ ].*|change[-_]?me.*|` +
 		`password|secret|postgres|mysql|redis|root|admin|user|guest|test(ing)?|dev(elopment)?|local|example|token)$`)
+
+	// settingLike matches the values in a .env file that are taken for no secret unless their name
+	// says so: short words, phrases, amounts, versions, addresses, hosts, paths, URLs and expansions.
+	settingLike = text.LazyRegexp(`^([[:alpha:]]{1,7}|(?i:localhost|production|disabled|required|standard)|` +
+		`\pL+([,.!?:]? +[\pL\d]+)+[.!?]?|v?\d{1,10}([.:,_-]\d{1,5})*[[:alpha:]]{0,3}|#[[:xdigit:]]+|` +
+		`([\w.+-]+@)?(localhost|[a-z\d-]+(\.[a-z\d-]+)*\.[a-z]+)(:\d+)?|[\w.~*:@-]*(/[\w.*:@-]*)+|` +
+		`[\w+]+://.*|.*\$[{(A-Z].*|[\w.:-]+(, ?[\w.:-]+)+|[\w ]+=.*;.*|[{\[].*)$`)
+	word = text.LazyRegexp(`^[[:alpha:]_-]{1,11}$`)
 
 	// embedded matches secrets by their form, each as its first group.
 	embedded = text.LazyRegexp(`://[^\s/:@"']*:([^\s/"']+)@|://([\w.~%-]{16,})@|/t/([\w-]{16,})/|` +
@@ -50,17 +62,21 @@ var (
 	mixture = text.LazyRegexp(`\d[[:alpha:]]+\d|[[:alpha:]]\d+[[:alpha:]]|[[:alpha:]]{2}\d{6}|([a-z]+[A-Z]+){4}`)
 )
 
-// find returns the secret values in a file's content. In a .env file, any value with a
-// random part counts; a config has many that are only hashes and ids.
+// find returns the secret values in a file's content. In a .env file, any value counts
+// that does not look like a setting; a config has many that are only hashes and ids.
 func find(content string, dotenv bool) (values []value) {
 	add := func(name, context, secret string) {
 		if !ordinary().MatchString(secret) {
-			if len(secret) >= minBare {
-				context = ""
-			}
 			name = name[max(0, len(name)-40):]
 			values = append(values, value{[]byte(context + secret), len(context), maskStart + name + "]"})
 		}
+	}
+	// A long value is masked wherever it stands.
+	addNamed := func(name, context, secret string) {
+		if len(secret) >= minBare {
+			context = ""
+		}
+		add(name, context, secret)
 	}
 	var settings func(content string, depth int)
 	settings = func(content string, depth int) {
@@ -75,14 +91,20 @@ func find(content string, dotenv bool) (values []value) {
 				written = content[start : end-1]
 			}
 			if secretName().MatchString(name) && !plainName().MatchString(name) && !link().MatchString(written) {
-				add(name, content[at[0]:start], written)
-				add(name, content[at[0]:start], unescaper.Replace(written))
+				addNamed(name, content[at[0]:start], written)
+				addNamed(name, content[at[0]:start], unescaper.Replace(written))
 			} else if dotenv && isRandom(written) && !strings.ContainsAny(written, " /") {
 				add(name, "", written)
+			} else if dotenv && depth == 0 && strings.Contains(content[at[0]:start], "=") && mayBeSecret(name, written) {
+				context := content[at[0]:start]
+				if !word().MatchString(written) { // which is too likely to stand elsewhere in its own right
+					context = ""
+				}
+				add(name, context, written)
 			}
 			for _, m := range embedded().FindAllStringSubmatch(written, -1) {
 				secret := strings.Join(m[1:], "")
-				add(name, m[0][:strings.LastIndex(m[0], secret)], secret)
+				addNamed(name, m[0][:strings.LastIndex(m[0], secret)], secret)
 				if decoded, err := url.PathUnescape(secret); err == nil && len(decoded) >= minBare {
 					add(name, "", decoded)
 				}
@@ -107,7 +129,7 @@ func find(content string, dotenv bool) (values []value) {
 	// A URL need not be a value: git's [url "…"] and .git-credentials.
 	for _, m := range embedded().FindAllStringSubmatch(content, maxValues) {
 		secret := strings.Join(m[1:], "")
-		add("token", m[0][:strings.LastIndex(m[0], secret)], secret)
+		addNamed("token", m[0][:strings.LastIndex(m[0], secret)], secret)
 	}
 	return values
 }
@@ -116,6 +138,12 @@ var (
 	unescaper  = strings.NewReplacer(`\n`, "\n", `\"`, `"`, `\\`, `\`, `\$`, "$")
 	separators = strings.NewReplacer("&", "\n", ";", "\n", "?", "\n")
 )
+
+// mayBeSecret judges a value in a .env file whose name does not call it a secret.
+func mayBeSecret(name, value string) bool {
+	return len(value) >= minBare && !plainName().MatchString(name) && !plainSetting().MatchString(name) &&
+		!settingLike().MatchString(value)
+}
 
 func isRandom(s string) bool {
 	for _, part := range random().FindAllString(s, -1) {

@@ -30,6 +30,25 @@ AUTH_METHOD=session
 POSTGRES_PASSWORD=postgres
 OTHER_KEY=${API_KEY}
 MAPS_KEY=your-key-here
+HOST=localhost
+DB=db.internal.example.test:5432
+BIND=0.0.0.0
+STAGE=production
+CACHE=/var/cache/orchard
+UPLOADS=storage/app/public
+LANG=en_US.UTF-8
+ADMIN=ann@example.test
+POLL=15000ms
+NODE=v20.11.1
+GREETING="Hello there"
+NODE_OPTIONS=--max-old-space-size=4096
+IMAGE=python:3.11-slim
+K=«hunter2-key»
+L="«s3cr3t!»"
+M=«correct-horse-battery»
+N=«opensesame»
+O=«839201847561029»
+P=«ab/Cd+9x==»
 API_KEY=«hunter2»
 export DB_PASSWORD = '«correct horse # battery»' # the staging one
 SECRET_KEY_BASE=«swordfish» # old
@@ -100,6 +119,7 @@ func TestSecretsAreMaskedAndTheRestStays(t *testing.T) {
 		"correct horse # ba…":              "[secret:DB_PASSWORD]…",
 		"MIIEvQIBADANBgkqhkiG9w0BAQEFAASC": "[secret:PRIVATE_KEY]",
 		"zzzzyyyyxxxx":                     "[secret:Authorization]",
+		"got hunter2-key, opensesame":      "got [secret:K], opensesame",
 		"ends in hunt":                     "ends in hunt",
 	} {
 		if got := s.Mask(text); got != want {
@@ -123,14 +143,17 @@ func TestPiecesAreMaskedLikeTheWhole(t *testing.T) {
 			}
 			got := strings.Split(shape(string(out)+string(stream.Flush()), maskStart, "]"), "•")
 			for i := range want {
-				if len(got) != len(want) || !strings.HasPrefix(got[i], want[i]) || len(got[i]) > len(want[i])+maxEarly {
+				if len(got) != len(want) || got[i] != want[i] {
 					t.Fatalf("%s: got %q, want %q", name, got, want)
 				}
 			}
 		}
 	}
-	if got := string(s.Stream().Next([]byte("Continue? yes"))); got != "Continue? yes" {
-		t.Errorf("a prompt is held back: %q", got)
+	for text, want := range map[string]string{"Continue? yes": "Continue? yes", "it is hu": "it is "} {
+		stream := s.Stream()
+		if got := string(stream.Next([]byte(text))) + string(stream.Pause()); got != want {
+			t.Errorf("at a pause after %q: %q", text, got)
+		}
 	}
 }
 

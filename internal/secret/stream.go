@@ -4,17 +4,15 @@ import (
 	"bytes"
 	"cmp"
 	"slices"
+	"unicode"
 )
-
-// maxEarly is how much of what may be the start of a value is passed on at once.
-// A prompt often ends in a letter or two that a value starts with.
-const maxEarly = 2
 
 // Stream masks text that arrives in pieces. It is not safe for concurrent use.
 type Stream struct {
 	set     *Set
 	pending []byte // the end of the text, which may be the start of a value
 	sent    int    // how much of pending was passed on already
+	inWord  bool   // a letter or digit came just before pending
 }
 
 // Stream returns a stream that masks the values of s, also those added later.
@@ -26,6 +24,15 @@ func (s *Stream) Next(p []byte) []byte { return s.mask(p, true) }
 
 // Flush returns what was held back, once the text has ended.
 func (s *Stream) Flush() []byte { return s.mask(nil, false) }
+
+// Pause is for when the text so far is about to be shown. It returns what was held back if that
+// only ends a word, as the "s" of a prompt that ends in "yes" does.
+func (s *Stream) Pause() (out []byte) {
+	if s.inWord && len(s.pending) <= 2 {
+		out, s.sent = s.pending[s.sent:], len(s.pending)
+	}
+	return out
+}
 
 // A match is where a value stands in a text.
 type match struct {
@@ -58,8 +65,8 @@ func (s *Stream) mask(p []byte, more bool) (out []byte) {
 		at = max(at, m.end)
 	}
 	end := max(at, open)
-	if len(p)-open <= maxEarly {
-		end = len(p)
+	if open > 0 {
+		s.inWord = unicode.IsLetter(rune(p[open-1])) || unicode.IsDigit(rune(p[open-1]))
 	}
 	s.pending, s.sent = slices.Clone(p[open:]), end-open
 	if out == nil {

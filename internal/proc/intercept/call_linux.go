@@ -73,7 +73,7 @@ func (c *Call) Check() error {
 // Answer ends the call. err means what it does from [Handler.File].
 func (c *Call) Answer(err error) {
 	switch errno, isErrno := errors.AsType[unix.Errno](err); {
-	case err == nil:
+	case err == nil, errors.Is(err, Continue):
 		c.end(0, 0, unix.SECCOMP_USER_NOTIF_FLAG_CONTINUE)
 	case isErrno:
 		c.end(0, errno, 0)

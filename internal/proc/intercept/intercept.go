@@ -38,6 +38,8 @@ type Handler struct {
 type Delegation struct {
 	// Both hold resolved paths as the tree sees them. A Free one may lie in a Guarded one.
 	Guarded, Free []string
+	// Voluntary leaves the tree its own rights, for one that is known to swap no path.
+	Voluntary bool
 }
 
 // Scope says which calls reach a listener. Each up to Reads includes those before it.
@@ -57,6 +59,9 @@ type Decide func(*Exec) bool
 
 // SkipCall makes a call return 0 without running. The handler has done its work.
 var SkipCall = errors.New("skip this call") //nolint:errname,revive,staticcheck // like fs.SkipDir
+
+// Continue leaves a change to the kernel even under a [Delegation], which must then be Voluntary.
+var Continue = errors.New("let the kernel make this call") //nolint:errname,revive,staticcheck // like SkipCall
 
 // OpenEmpty makes a Read succeed with an empty file.
 var OpenEmpty = errors.New("open an empty file") //nolint:errname,revive,staticcheck // like SkipCall

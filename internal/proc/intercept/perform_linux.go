@@ -22,7 +22,7 @@ import (
 // Restrict adds the Landlock layer that d describes to the calling thread, after [Thread].
 // It needs Linux 5.19, before which a signal could make the listener repeat a change.
 func (d Delegation) Restrict() error {
-	if d.Guarded == nil {
+	if d.Guarded == nil || d.Voluntary {
 		return nil
 	}
 	var toFiles landlock.AccessFSSet = ll.AccessFSWriteFile

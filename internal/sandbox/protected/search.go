@@ -32,6 +32,7 @@ func (t *Tracker) refresh(by author) {
 	root := t.layout.Root()
 	if t.events != nil {
 		created, ok := t.events.created()
+		t.visited = t.visited || created != nil
 		for _, path := range created {
 			if info, err := os.Lstat(path); err == nil && t.visit(path, info.IsDir(), by) {
 				t.search(path, by)
@@ -73,6 +74,7 @@ func (t *Tracker) search(top string, by author) {
 
 // list visits the entries of dir, and returns the directories to search next.
 func (t *Tracker) list(dir string, by author) (next []string) {
+	t.visited = true
 	entries, _ := os.ReadDir(dir) // what cannot be listed cannot be searched
 	for _, entry := range entries {
 		if path := filepath.Join(dir, entry.Name()); t.visit(path, entry.Type() == fs.ModeDir, by) {

@@ -42,6 +42,7 @@ type Tracker struct {
 	searched   time.Time
 	dirs       int
 	incomplete bool
+	visited    bool            // since last was built
 	candidates map[string]bool // true for a repository that a command made
 	secrets    []*handle       // every file once hidden, wherever it is now
 	holders    map[string]bool // the files of the kinds that hold secret values
@@ -72,8 +73,23 @@ func (t *Tracker) Current() Mounts {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.refresh(user)
+	return t.build()
+}
+
+// Recent is Current for a call that only reads, under a Guard. Such a call needs new Mounts
+// only if something in the workspace was made.
+func (t *Tracker) Recent() Mounts {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.refresh(user); t.visited {
+		return t.build()
+	}
+	return t.last
+}
+
+func (t *Tracker) build() Mounts {
 	b := newBuilder()
-	b.Incomplete, t.links = t.incomplete, nil
+	b.Incomplete, t.links, t.visited = t.incomplete, nil, false
 	for _, path := range slices.Sorted(maps.Keys(t.candidates)) {
 		t.addMounts(b, path)
 	}

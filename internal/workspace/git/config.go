@@ -60,6 +60,7 @@ var initial = []string{
 
 // OnlyBookkeeping reports whether two configs differ just in what git maintains by
 // itself: the settings of a new repository, and which configured remote a branch follows.
+// A branch that is renamed or copied takes any settings along.
 func OnlyBookkeeping(before, after []Setting) bool {
 	has := func(name, subsection string) bool {
 		return slices.ContainsFunc(before, func(s Setting) bool {
@@ -71,7 +72,14 @@ func OnlyBookkeeping(before, after []Setting) bool {
 		case "branch.merge", "branch.rebase", "branch.description", "branch.vscode-merge-base":
 			return true
 		case "branch.remote", "branch.pushremote": // either may also be a URL
-			return s.Value == "." || has("remote.url", s.Value) || slices.Contains(before, s)
+			if s.Value == "." || has("remote.url", s.Value) {
+				return true
+			}
+		}
+		if s.Section == "branch" && s.Subsection != "" {
+			return slices.ContainsFunc(before, func(old Setting) bool {
+				return old.Name() == s.Name() && old.Value == s.Value
+			})
 		}
 		return slices.Contains(initial, s.Name()) && !has(s.Name(), s.Subsection)
 	}

@@ -122,6 +122,9 @@ func (b *Buffer) Take(more bool, room int) (text string, cut bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	var held []byte
+	if more && b.masker != nil {
+		b.add(b.masker.Pause())
+	}
 	if more {
 		end := slices.Concat(b.head[max(0, len(b.head)-utf8.UTFMax):], b.tail[max(0, len(b.tail)-utf8.UTFMax):])
 		held = end[len(end)-unfinished(end):]

@@ -43,6 +43,8 @@ type Grant struct {
 	Agent bool
 	// Reinit leaves git's config unmounted, since git init changes its mode.
 	Reinit bool
+	// Unpacks lets it make its own changes, which is quicker: see [intercept.Delegation].
+	Unpacks bool
 }
 
 // Setup is what holds for a worker's whole life.
