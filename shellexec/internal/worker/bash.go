@@ -7,89 +7,50 @@ import (
 	"maps"
 	"os"
 	"slices"
-	"strconv"
 	"strings"
 	"syscall"
 
-	"github.com/sinkguard/sinkguard/internal/proc"
 	"github.com/sinkguard/sinkguard/internal/proc/ipc"
 	"github.com/sinkguard/sinkguard/internal/text"
 	"github.com/sinkguard/sinkguard/shellexec/internal/script"
 )
 
-// A bash is a process that waits for its preamble: the commands that give it the
-// session's state and its script. Each runs one script.
-type bash struct {
-	pid              int
-	preamble, status *os.File // our ends of its descriptors 3 and 4
-	children         *os.File // see openChildren
-	dir              string   // where it was started
-	dirInfo          os.FileInfo
+// noReport starts the preamble of a bash that is to exit as any other does. See [waiter].
+const noReport = "exec 3<&- 4>&-; "
+
+// startAhead starts a bash that the server will feed through channels, and returns
+// the files by which the server can tell that it is the only process.
+func (sh *shell) startAhead(channels []*os.File) []*os.File {
+	var err error
+	if sh.ahead, err = sh.spawn(sh.Bash, sh.Root, bashArgs(waiter), bashEnv(sh.Setup), sh.stdio, channels...); err != nil {
+		return nil // the server finds the channels closed
+	}
+	files := []*os.File{openProc(sh.ahead, ""), openChildren(sh.ahead, sh.ahead)}
+	if files = append(files, sh.starter.openChildren()...); slices.Contains(files, nil) {
+		ipc.CloseAll(files...)
+		return nil
+	}
+	return files
 }
 
-// startBash starts a bash that runs command after its preamble.
-func (sh *shell) startBash(command, dir string, files stdio) (_ *bash, err error) {
-	b := &bash{dir: dir}
-	b.dirInfo, _ = os.Stat(dir) // bash cannot start without it
-	var preamble, status *os.File
-	if preamble, b.preamble, err = pipe(); err == nil {
-		b.status, status, err = pipe()
-	}
-	if err == nil {
-		env := append(slices.Clip(sh.bashEnv), "PWD="+dir)
-		b.pid, err = sh.spawn(sh.Bash, dir, bashArgs(command), env, files, preamble, status)
-	}
-	if ipc.CloseAll(preamble, status); err != nil {
-		b.close()
-		return nil, &os.PathError{Op: "start", Path: sh.Bash, Err: err}
-	}
-	return b, nil
-}
-
-func (b *bash) close() { ipc.CloseAll(b.preamble, b.status, b.children) }
-
-// send gives bash its preamble, to be run in dir, and fails if bash is gone.
-func (b *bash) send(preamble, dir string, mayPark bool) error {
-	defer ipc.CloseAll(b.preamble)
-	if info, err := os.Stat(dir); err != nil || dir != b.dir || !os.SameFile(info, b.dirInfo) {
-		preamble = "cd -- " + quote(dir) + " || exit; unset OLDPWD; export OLDPWD\n" + preamble
-	}
-	if !mayPark {
-		preamble = "exec 3<&- 4>&-; " + preamble
-	}
-	_, err := b.preamble.WriteString(preamble)
-	return err
-}
-
-// replaceBash ends a parked bash, and starts the next call's, so that the call waits for neither.
-func (sh *shell) replaceBash() {
-	if b := sh.parked; b != nil {
-		_ = syscall.Kill(b.pid, syscall.SIGKILL) // it is reaped with the next call
-		sh.parked = nil
-	}
-	if sh.ahead, _ = sh.startBash(waiter, sh.Root, sh.stdio); sh.ahead != nil { // that call meets any error again
-		sh.ahead.children = openChildren(sh.ahead.pid, sh.ahead.pid)
-	}
-	proc.Reap(sh.reaped)
-}
-
-// park is for a bash that has stopped. If that is because its script is over, and no
-// other process is left, it returns the script's status and leaves bash stopped.
-func (sh *shell) park(b *bash) (status int, parked bool) {
-	var report [8]byte
-	fd := int(b.status.Fd())
-	_ = syscall.SetNonblock(fd, true) // it is an open pipe
-	n, _ := syscall.Read(fd, report[:])
-	status, err := strconv.Atoi(strings.TrimSpace(string(report[:max(n, 0)])))
+// startBash starts a bash for one stage, and returns the process id.
+func (sh *shell) startBash(call *Call, source string, files stdio) (int, error) {
+	r, w, err := pipe()
 	if err != nil {
-		return 0, false // something else has stopped it
+		return 0, err
 	}
-	if !sh.isAlone(b) {
-		_ = syscall.Kill(b.pid, syscall.SIGCONT) // if it is gone, wait4 says so
-		return 0, false
+	defer ipc.CloseAll(w)
+	command := waiter
+	if noticesEval(source) {
+		command = source
 	}
-	sh.parked = b
-	return status, true
+	pid, err := sh.spawn(sh.Bash, "/", bashArgs(command), bashEnv(sh.Setup), files, r)
+	if ipc.CloseAll(r); err != nil {
+		return 0, &os.PathError{Op: "start", Path: sh.Bash, Err: err}
+	}
+	// If bash has died, its status and stderr say why.
+	_, _ = w.WriteString(noReport + changeDir(call.Dir) + preamble(sh.Setup, call, source))
+	return pid, nil
 }
 
 var setsXtrace = text.LazyRegexp(`\bset\s+(-\w+\s+(\w+\s+)?)*-\w*x`)
@@ -98,33 +59,18 @@ var setsXtrace = text.LazyRegexp(`\bset\s+(-\w+\s+(\w+\s+)?)*-\w*x`)
 // of a trace gains a "+", and the last command does not replace the shell. Such a
 // script gets a bash of its own, as an argument.
 func noticesEval(source string) bool {
-	return strings.Contains(source, "xtrace") || strings.Contains(source, "SHLVL") ||
-		strings.Contains(source, "set") && setsXtrace().MatchString(source)
-}
-
-// runInBash starts one stage in bash. Close that once it has ended.
-func (sh *shell) runInBash(call *Call, source, savePath string, files stdio) (*bash, error) {
 	const maxArgument = 100 << 10
-	command, preamble := waiter, sh.preamble(call, savePath)+"BASH_EXECUTION_STRING="+quote(cmp.Or(source, " "))
-	if len(source) < maxArgument && noticesEval(source) {
-		command = source
-	}
-	if b := sh.ahead; b != nil && command == waiter && files == sh.stdio {
-		if sh.ahead = nil; b.send(preamble, call.Dir, call.EndsAtOnce) == nil {
-			return b, nil
-		}
-		b.close()
-	}
-	b, err := sh.startBash(command, "/", files)
-	if err == nil {
-		_ = b.send(preamble, call.Dir, false) // if bash has died, its status and stderr say why
-	}
-	return b, err
+	return len(source) < maxArgument && (strings.Contains(source, "xtrace") || strings.Contains(source, "SHLVL") ||
+		strings.Contains(source, "set") && setsXtrace().MatchString(source))
 }
 
-// preamble returns commands that are valid in bash 3.2. A kept variable may be one
-// that bash holds read-only, so errors from setting variables are dropped.
-func (sh *shell) preamble(call *Call, savePath string) string {
+func changeDir(dir string) string {
+	return "cd -- " + quote(dir) + " || exit; unset OLDPWD; export OLDPWD\n"
+}
+
+// preamble returns the commands that give bash the session's state and its script. They are valid in bash
+// 3.2. A kept variable may be one that bash holds read-only, so errors from setting variables are dropped.
+func preamble(setup *Setup, call *Call, source string) string {
 	var b strings.Builder
 	b.WriteString("SECONDS=0\n")
 	set := func(builtin string, values map[string]string) {
@@ -136,10 +82,10 @@ func (sh *shell) preamble(call *Call, savePath string) string {
 		b.WriteString("builtin unset -v " + quote(name) + " 2>&-\n")
 	}
 	if call.Save.Hooks {
-		b.WriteString(script.HookVariable + "=" + quote(saveCommand(savePath, call.Save)) + "\n")
+		b.WriteString(script.HookVariable + "=" + quote(saveCommand(call)) + "\n")
 	}
 	if call.Save.OnExit {
-		b.WriteString("trap " + quote(saveCommand(savePath, call.Save)) + " EXIT\n")
+		b.WriteString("trap " + quote(saveCommand(call)) + " EXIT\n")
 	}
 	if len(call.Functions.Set) > 0 {
 		// They may have been defined with extglob on, and one may be named export.
@@ -151,26 +97,27 @@ func (sh *shell) preamble(call *Call, savePath string) string {
 		b.WriteString("builtin shopt -u extglob\n")
 	}
 	set("declare --", call.Vars.Set)
-	set("export --", call.Env.apply(sh.late))
-	return b.String()
-}
-
-// splitEnv divides the session's first environment into what bash is started with
-// and what its preamble sets. BASH_ENV would run a file before there is a call to judge it.
-func splitEnv(base map[string]string) (start []string, late map[string]string) {
-	early, late := maps.Clone(base), map[string]string{}
-	delete(early, "PWD")
-	for _, name := range []string{"OLDPWD", "BASH_ENV"} {
-		if value, ok := early[name]; ok {
+	late := map[string]string{}
+	for _, name := range lateVariables {
+		if value, ok := setup.Env[name]; ok {
 			late[name] = value
-			delete(early, name)
 		}
 	}
-	return Environ(early), late
+	set("export --", call.Env.apply(late))
+	return b.String() + "BASH_EXECUTION_STRING=" + quote(cmp.Or(source, " "))
 }
 
-// pipe returns a blocking pipe. The worker waits in system calls, which wakes it
-// sooner than Go's poller would.
+// lateVariables are set by the preamble. BASH_ENV would run a file before there is a call to judge it.
+var lateVariables = []string{"OLDPWD", "BASH_ENV"}
+
+// bashEnv returns the environment that bash is started with.
+func bashEnv(setup *Setup) []string {
+	env := maps.Clone(setup.Env)
+	maps.DeleteFunc(env, func(name, _ string) bool { return slices.Contains(lateVariables, name) })
+	return Environ(env)
+}
+
+// pipe returns a blocking pipe. Waiting in a system call wakes a thread sooner than Go's poller would.
 func pipe() (r, w *os.File, err error) {
 	var fds [2]int
 	syscall.ForkLock.RLock()

@@ -5,9 +5,11 @@ package worker
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 	"sync"
 	"time"
@@ -48,6 +50,9 @@ type client struct {
 	signal         int // that ended the worker
 	dead           bool
 
+	ahead   *waitingBash // nil if none is waiting
+	prepare func()       // returns once ahead is set
+
 	mu   sync.Mutex // held while the task hears a notice
 	task *Task      // the one that it is running
 }
@@ -57,7 +62,8 @@ func start(parent *supervisor.Supervisor, key Key, setup Setup) (*client, error)
 	if err != nil {
 		return nil, err
 	}
-	c := &client{key: key, setup: setup, parent: parent, conn: conn, said: capture.New(4096), unwatch: func() {}}
+	c := &client{key: key, setup: setup, parent: parent, conn: conn, said: capture.New(4096)}
+	c.unwatch, c.prepare = func() {}, func() {}
 	if err := c.spawn(peer); err != nil {
 		c.kill()
 		return nil, err
@@ -138,7 +144,7 @@ func (c *client) ignores(name string, follow bool) bool {
 func (c *client) onSocket(call *intercept.Call) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.task == nil {
+	if c.task == nil || c.task == refuseAll {
 		call.Answer(os.ErrPermission)
 		return
 	}
@@ -152,6 +158,7 @@ func (c *client) run(ctx context.Context, task *Task) (Outcome, error) {
 		killed = true
 		_, _ = c.parent.Kill(c.id) // if the supervisor is gone, so is the worker
 	}
+	c.prepare()
 	c.setTask(task)
 	c.stdout.Attach(task.Stdout)
 	c.stderr.Attach(task.Stderr)
@@ -161,16 +168,31 @@ func (c *client) run(ctx context.Context, task *Task) (Outcome, error) {
 		c.conn.SetDeadline(time.Now().Add(stopLimit))
 		_ = c.lifeline.Close()
 	})
-	defer time.AfterFunc(measureEvery, func() { cancel(c.measure(ctx, task.MaxMemory)) }).Stop()
 
-	outcome, err := c.exchange(task)
+	var err error
+	bash, outcome := c.feed(task), Outcome{}
+	if bash != nil && task.Call.EndsAtOnce {
+		outcome.ExitCode, outcome.Reusable = bash.await()
+	}
+	next := refuseAll
+	if !outcome.Reusable {
+		measure := time.AfterFunc(measureEvery, func() { cancel(c.measure(ctx, task.MaxMemory)) })
+		outcome, err = c.exchange(task)
+		measure.Stop()
+		if bash != nil {
+			bash.close()
+		}
+		bash, next = nil, nil
+	}
 	stopped := !unlink()
 	if stopped || err != nil {
 		c.kill()
 	}
 	c.stdout.Detach()
 	c.stderr.Detach()
-	c.setTask(nil)
+	if c.setTask(next); bash != nil || outcome.Reusable && c.ahead == nil {
+		c.prepareSoon(bash)
+	}
 	switch overrun, over := errors.AsType[*refusedError](context.Cause(ctx)); {
 	case stopped && over:
 		return Outcome{Refusal: &overrun.Decision}, nil
@@ -186,13 +208,30 @@ func (c *client) run(ctx context.Context, task *Task) (Outcome, error) {
 	return Outcome{ExitCode: 128 + c.signal, Notes: []string{note}}, nil
 }
 
+// feed gives the task's script to the waiting bash and returns that, if it can take it.
+func (c *client) feed(task *Task) *waitingBash {
+	b, call := c.ahead, &task.Call
+	if call.Save.Env {
+		call.SavePath = filepath.Join(c.setup.Sandbox.Tier.TempDir(c.setup.Sandbox.Temp), SavePrefix+rand.Text())
+	}
+	if b == nil || task.Stdin != nil || len(call.Stages) != 1 || call.Stages[0].Path != "" ||
+		noticesEval(call.Stages[0].Text) {
+		return nil
+	}
+	if c.ahead, call.Started = nil, b.feed(&c.setup, call) == nil; !call.Started {
+		b.close()
+		return nil
+	}
+	return b
+}
+
 // exchange sends a call, and answers the worker's questions until the outcome comes.
 func (c *client) exchange(task *Task) (Outcome, error) {
 	var stdin []*os.File
 	if task.Stdin != nil {
 		stdin = append(stdin, task.Stdin)
 	}
-	if c.conn.Send(request{Call: &task.Call}, stdin...) != nil {
+	if c.conn.Send(request{Call: &task.Call}, stdin...) != nil && !task.Call.Started {
 		return Outcome{}, errNotSent
 	}
 	for {
@@ -237,6 +276,9 @@ func (c *client) kill() {
 	}
 	_ = c.lifeline.Close()
 	c.conn.Close()
+	if c.prepare(); c.ahead != nil { // it has nothing left to wait for
+		c.ahead.close()
+	}
 	c.unwatch()
 	for _, pipe := range []*capture.Pipe{c.stdout, c.stderr, c.own} {
 		if pipe != nil {

@@ -21,9 +21,7 @@ import (
 // a plain pipeline is a single stage.
 type pipeline struct {
 	*shell
-	call     *Call
-	savePath string
-	bashes   map[int]*bash // by process id
+	call *Call
 	Outcome
 }
 
@@ -100,23 +98,19 @@ func (p *pipeline) runTogether(first, end int, files stdio) (err error) {
 	}
 	for len(running) > 0 {
 		var status syscall.WaitStatus
-		pid, waitErr := syscall.Wait4(-1, &status, syscall.WUNTRACED, nil)
+		pid, waitErr := syscall.Wait4(-1, &status, 0, nil)
 		if waitErr != nil && !errors.Is(waitErr, syscall.EINTR) {
 			return os.NewSyscallError("wait4", waitErr)
 		}
-		code, ended := status.ExitStatus(), !status.Stopped()
-		if status.Signaled() {
-			code = 128 + int(status.Signal())
-		} else if b := p.bashes[pid]; b != nil && !ended {
-			code, ended = p.park(b)
-		}
-		if i, isStage := running[pid]; ended && isStage {
-			delete(running, pid)
-			if p.Steps[i].Duration = time.Since(began); i == end-1 {
-				p.ExitCode = code
-			}
-		} else if ended {
+		i, isStage := running[pid]
+		if delete(running, pid); !isStage {
 			p.reaped(pid, status)
+			continue
+		}
+		if p.Steps[i].Duration = time.Since(began); i == end-1 {
+			if p.ExitCode = status.ExitStatus(); status.Signaled() {
+				p.ExitCode = 128 + int(status.Signal())
+			}
 		}
 	}
 	relays.Wait()
@@ -126,6 +120,10 @@ func (p *pipeline) runTogether(first, end int, files stdio) (err error) {
 // start runs a program directly if the server judged the file that bash would find.
 // Bash takes every other stage, and words the error for one that cannot start.
 func (p *pipeline) start(stage Stage, files stdio) (pid int, err error) {
+	if p.call.Started {
+		pid, p.ahead = p.ahead, 0
+		return pid, nil
+	}
 	if stage.Path != "" && !p.call.ExportsFunction() {
 		env := p.call.Env.apply(p.Env)
 		if LookPath(stage.Args[0], env["PATH"], p.call.Dir) == stage.Path {
@@ -135,12 +133,7 @@ func (p *pipeline) start(stage Stage, files stdio) (pid int, err error) {
 			}
 		}
 	}
-	b, err := p.runInBash(p.call, stage.Text, p.savePath, files)
-	if err != nil {
-		return 0, err
-	}
-	p.bashes[b.pid] = b
-	return b.pid, nil
+	return p.startBash(p.call, stage.Text, files)
 }
 
 // link returns the two ends of a pipe that adds what passes through it to *size.

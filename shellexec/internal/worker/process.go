@@ -17,22 +17,18 @@ import (
 	"github.com/sinkguard/sinkguard/shellexec/policy"
 )
 
-const (
-	role proc.Role = "sinkguard-worker"
-	// aheadDelay lets the server send its result before the next bash competes with it.
-	aheadDelay = time.Millisecond
-	// After a call that came within backToBack of the last reply, the next bash cannot wait for that.
-	backToBack = 3 * time.Millisecond
-)
+const role proc.Role = "sinkguard-worker"
 
-// A request is the setup, which comes first and once, a call, or the answer to a Write.
+// A request is the setup, which comes first and once, a call, one for a bash started
+// ahead, or the answer to a Write.
 type request struct {
 	Setup   *Setup // comes with stdout, stderr and the lifeline
 	Call    *Call  // may come with stdin
+	Ahead   bool   // comes with its descriptors 3 and 4
 	Refusal *policy.Decision
 }
 
-// A reply answers Setup, with nothing, and each Call. One with a Write is
+// A reply answers each request but an answer. One with a Write is
 // instead a question in the middle of a call.
 type reply struct {
 	Write   *Write
@@ -72,7 +68,6 @@ func serve() error {
 	runtime.GOMAXPROCS(8)
 
 	sh := &shell{Setup: first.Setup, conn: conn, stdio: stdio{null, files[0], files[1]}, starter: newStarter()}
-	sh.bashEnv, sh.late = splitEnv(sh.Env)
 	if sh.starter.do(func() { err = ready(conn, first.Setup) }); err != nil {
 		return err
 	}
@@ -100,24 +95,23 @@ func ready(conn *ipc.Conn[request, reply], setup *Setup) error {
 
 // serve runs calls until the server leaves.
 func (sh *shell) serve() {
-	for replied := (time.Time{}); ; {
-		q, stdin, err := sh.conn.Recv()
+	for {
+		q, files, err := sh.conn.Recv()
 		if err != nil {
 			return
 		}
-		hurried := time.Since(replied) < backToBack
-		outcome := sh.run(q.Call, stdin)
+		var outcome Outcome
+		var attached []*os.File
+		if q.Ahead {
+			attached = sh.startAhead(files)
+		} else {
+			outcome = sh.run(q.Call, files)
+		}
 		// Seatbelt's profile is made for one call, and orphans that cannot be adopted end only with the worker.
 		outcome.Reusable = outcome.Reusable && proc.CanAdopt && !sh.Terminal && sh.Sandbox.Tier != sandbox.Seatbelt
-		ipc.CloseAll(stdin...)
-		_ = sh.conn.Send(reply{Outcome: outcome}) // Recv notices that the server has left
-		if replied = time.Now(); sh.ahead != nil || !outcome.Reusable {
-			continue
-		}
-		if !hurried {
-			time.Sleep(aheadDelay)
-		}
-		sh.replaceBash()
+		ipc.CloseAll(files...)
+		_ = sh.conn.Send(reply{Outcome: outcome}, attached...) // Recv notices that the server has left
+		ipc.CloseAll(attached...)
 	}
 }
 

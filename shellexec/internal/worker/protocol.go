@@ -75,6 +75,9 @@ type Call struct {
 	Save   script.Save
 	// EndsAtOnce is as in [script.Plan].
 	EndsAtOnce bool
+	// The pool sets SavePath, the file for Save, and Started, if the waiting bash has the script already.
+	SavePath string
+	Started  bool
 
 	File *File
 }
@@ -92,11 +95,10 @@ type Stage struct {
 // SavePrefix starts the name of the file in the temp directory to which bash saves its state.
 const SavePrefix = ".sinkguard-state-"
 
-// waiter is the command of a bash that is started before its script is known. Exiting takes
-// longer than most scripts, so if the preamble leaves descriptor 4 open, bash reports the
-// script's status there and stops itself. See [shell.park].
-const waiter = `if [[ -p /dev/fd/4 ]]; then builtin : "$0"; builtin eval "$BASH_EXECUTION_STRING" 3<&- 4>&-; ` +
-	`builtin set -- $?; builtin echo $1 >&4 && builtin kill -STOP $$; builtin exit $1; fi; ` +
+// waiter is the command of a bash that is started before its script is known. If the preamble
+// leaves descriptor 4 open, bash reports the script's status there, and waits for leave to exit.
+const waiter = `if [[ -S /dev/fd/4 ]]; then builtin : "$0"; builtin eval "$BASH_EXECUTION_STRING" 3<&- 4>&-; ` +
+	`builtin set -- $?; builtin echo $1 >&4; builtin read -u 4; builtin exit $1; fi; ` +
 	`builtin : "$0"; builtin eval "$BASH_EXECUTION_STRING"`
 
 // bashArgs starts a bash that reads its preamble from descriptor 3, and then runs command.

@@ -23,23 +23,23 @@ import (
 // maxSaved bounds the state that is read back.
 const maxSaved = 16 << 20
 
-// saveCommand returns a command that writes four fields to path, each ended by a NUL:
+// saveCommand returns a command that writes four fields to SavePath, each ended by a NUL:
 // nothing that counts, the directory, the variables and the functions. It is valid in
 // bash 3.2, whose "declare -p" needs names.
 //
 // With hooks, more of the script may follow it, so it runs in a subshell and disturbs
 // nothing. Without, it is the last thing that bash does, and spares the fork.
-func saveCommand(path string, save script.Save) string {
+func saveCommand(call *Call) string {
 	const end = `; builtin printf '\0'; `
 	variables, functions := "builtin export -p", "builtin :"
-	if save.Functions {
+	if call.Save.Functions {
 		variables = `if ((BASH_VERSINFO > 3)); then builtin declare -p; ` +
 			`else builtin eval builtin declare -p '${!'{{A..Z},{a..z},_}'@}'; fi`
 		functions = "builtin declare -f"
 	}
 	write := `builtin trap - DEBUG ERR; builtin set +eux; builtin umask 77; builtin unset BASH_EXECUTION_STRING; ` +
-		`{ builtin :` + end + `builtin pwd` + end + variables + end + functions + end + `} >|` + quote(path)
-	if !save.Hooks {
+		`{ builtin :` + end + `builtin pwd` + end + variables + end + functions + end + `} >|` + quote(call.SavePath)
+	if !call.Save.Hooks {
 		return `{ builtin trap '' XFSZ; ` + write + `; } >&- 2>&-` // the script may have set ulimit -f
 	}
 	return `{ (builtin set -- $?; ` + write + `; builtin exit $1) && builtin :; } >&- 2>&-;`
@@ -48,12 +48,12 @@ func saveCommand(path string, save script.Save) string {
 // readSaved reads and removes the file that saveCommand wrote, and returns how
 // the script changed the state that it started with. A script can write the file
 // itself, so only values and whole definitions are taken from it.
-func (sh *shell) readSaved(path string, call *Call) (dir string, changes State, err error) {
-	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, 0)
+func (sh *shell) readSaved(call *Call) (dir string, changes State, err error) {
+	file, err := os.OpenFile(call.SavePath, os.O_RDONLY|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, 0)
 	if err != nil {
 		return "", State{}, errors.New("bash could not save them")
 	}
-	defer func() { _, _ = file.Close(), os.Remove(path) }() // the temp directory goes with the session
+	defer func() { _, _ = file.Close(), os.Remove(call.SavePath) }() // the temp directory goes with the session
 	var data []byte
 	if info, err := file.Stat(); err == nil && info.Mode().IsRegular() {
 		data, _ = io.ReadAll(io.LimitReader(file, maxSaved)) // a short read shows below

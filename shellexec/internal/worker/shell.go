@@ -3,11 +3,9 @@
 package worker
 
 import (
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -31,14 +29,11 @@ type stdio [3]*os.File
 type shell struct {
 	*Setup
 	conn    *ipc.Conn[request, reply]
-	bashEnv []string          // the part of Env that bash starts with
-	late    map[string]string // the rest of it
 	stdio   stdio
 	starter *starter
 	stopped atomic.Bool // the server has ended the call
 
-	ahead     *bash       // nil if none is waiting
-	parked    *bash       // the last call's, if it has stopped in place of exiting
+	ahead     int         // the process id of the bash that is waiting, or 0
 	functions functionSet // as last read back, since parsing them is slow
 }
 
@@ -53,35 +48,26 @@ func (sh *shell) run(call *Call, stdin []*os.File) Outcome {
 		return sh.runWrite(call.File)
 	}
 	files := sh.stdio
-	for _, f := range files[1:] {
-		_ = syscall.SetNonblock(int(f.Fd()), false) // an earlier call may have changed it
-	}
 	if copy(files[:1], stdin); sh.Terminal {
 		var detach func()
 		files, detach = attachTerminal(files)
 		defer detach()
 	}
-	p := pipeline{shell: sh, call: call, bashes: map[int]*bash{}}
-	p.Steps, p.Reusable = make([]Step, len(call.Stages)), true
-	if call.Save.Env {
-		p.savePath = filepath.Join(sh.Sandbox.Tier.TempDir(sh.Sandbox.Temp), SavePrefix+rand.Text())
-	}
+	p := pipeline{shell: sh, call: call, Outcome: Outcome{Steps: make([]Step, len(call.Stages)), Reusable: true}}
 	err := p.run(0, files)
-	for _, b := range p.bashes {
-		b.close()
-	}
 	if refused, ok := errors.AsType[*refusedError](err); ok {
 		p.Refusal = &refused.Decision
 	} else if err != nil {
 		p.Failure = err.Error()
 	} else if call.Save.Env {
-		if p.Dir, p.State, err = sh.readSaved(p.savePath, call); err != nil {
+		if p.Dir, p.State, err = sh.readSaved(call); err != nil {
 			p.Notes = append(p.Notes, fmt.Sprintf(
 				"Not all of this call's changes to the directory, variables and functions were kept: %v.", err))
 		}
 	}
-	if sh.parked == nil {
-		sh.endStrays(&p.Outcome)
+	sh.endStrays(&p.Outcome)
+	for _, f := range sh.stdio[1:] {
+		_ = syscall.SetNonblock(int(f.Fd()), false) // the call may have changed it
 	}
 	return p.Outcome
 }
@@ -109,16 +95,21 @@ func (sh *shell) endStrays(outcome *Outcome) {
 }
 
 func (sh *shell) hasStrays() bool {
-	return proc.Reap(sh.reaped) && (sh.ahead == nil || !sh.isAlone(sh.ahead))
+	if running := proc.Reap(sh.reaped); !running || sh.ahead == 0 {
+		return running
+	}
+	if count, ok := countProcesses(sh.starter.children); ok {
+		return count > 1
+	}
+	return len(proc.Descendants(os.Getpid(), sh.isAhead)) > 0
 }
 
-func (sh *shell) isAhead(pid int) bool { return sh.ahead != nil && sh.ahead.pid == pid }
+func (sh *shell) isAhead(pid int) bool { return sh.ahead == pid }
 
 // reaped notes the end of a child that is no stage.
 func (sh *shell) reaped(pid int, _ syscall.WaitStatus) {
 	if sh.isAhead(pid) {
-		sh.ahead.close()
-		sh.ahead = nil
+		sh.ahead = 0
 	}
 }
 

@@ -3,14 +3,12 @@
 package worker
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"runtime"
-	"strings"
-
-	"github.com/sinkguard/sinkguard/internal/proc"
 )
 
 // A starter is the thread from which the worker starts every process. The listener
@@ -19,8 +17,8 @@ type starter struct {
 	work     chan func()
 	done     chan struct{}
 	busy     bool
-	children *os.File
-	orphans  *os.File // the children of the main thread, which adopts them
+	thread   int
+	children []*os.File
 }
 
 func newStarter() *starter {
@@ -34,7 +32,8 @@ func newStarter() *starter {
 			s.done <- struct{}{}
 		}
 	}()
-	s.children, s.orphans = openChildren(os.Getpid(), <-thread), openChildren(os.Getpid(), os.Getpid())
+	s.thread = <-thread
+	s.children = s.openChildren()
 	return s
 }
 
@@ -50,23 +49,31 @@ func (s *starter) do(f func()) {
 	s.busy = false
 }
 
-// isAlone reports whether b is the worker's only process.
-func (sh *shell) isAlone(b *bash) bool {
-	var found []string
-	for _, file := range []*os.File{b.children, sh.starter.children, sh.starter.orphans} {
-		var buffer [64]byte // two are too many
-		n, err := file.ReadAt(buffer[:], 0)
-		if !errors.Is(err, io.EOF) {
-			return len(proc.Descendants(os.Getpid(), nil)) == 1
-		}
-		found = append(found, strings.Fields(string(buffer[:n]))...)
-	}
-	return len(found) == 1
+// openChildren opens the lists of the starter's children, and of the main thread's, which adopts orphans.
+func (s *starter) openChildren() []*os.File {
+	return []*os.File{openChildren(os.Getpid(), s.thread), openChildren(os.Getpid(), os.Getpid())}
 }
 
 // openChildren returns the file in which Linux lists the children of a thread, or nil.
 // It is far quicker to read than all of /proc.
 func openChildren(pid, thread int) *os.File {
-	file, _ := os.Open(fmt.Sprintf("/proc/%d/task/%d/children", pid, thread))
+	return openProc(pid, fmt.Sprint("task/", thread, "/children"))
+}
+
+func openProc(pid int, name string) *os.File {
+	file, _ := os.Open(fmt.Sprint("/proc/", pid, "/", name))
 	return file
+}
+
+// countProcesses counts the first few entries of each list of children.
+func countProcesses(lists []*os.File) (count int, ok bool) {
+	for _, list := range lists {
+		var buffer [64]byte
+		n, err := list.ReadAt(buffer[:], 0)
+		if err != nil && !errors.Is(err, io.EOF) {
+			return 0, false
+		}
+		count += bytes.Count(buffer[:n], []byte(" ")) // one follows each
+	}
+	return count, true
 }

@@ -18,6 +18,11 @@ func dropChildSignals() {
 		maskSize, 0, 0)
 }
 
+// signalProcess signals the process whose directory in /proc is dir, and never a later one with its id.
+func signalProcess(dir *os.File, signal unix.Signal) error {
+	return unix.PidfdSendSignal(int(dir.Fd()), signal, nil, 0)
+}
+
 // bulkSize is the most that an unprivileged user may make a pipe hold, by default.
 const bulkSize = 1 << 20
 

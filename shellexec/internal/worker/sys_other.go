@@ -2,7 +2,10 @@
 
 package worker
 
-import "os"
+import (
+	"errors"
+	"os"
+)
 
 func threadID() int { return 0 }
 
@@ -15,6 +18,8 @@ func move(src, dst *os.File) (int64, error) {
 	}
 	return int64(n), err
 }
+
+func signalProcess(*os.File, os.Signal) error { return errors.ErrUnsupported }
 
 func enlarge(*os.File) {}
 
