@@ -138,7 +138,8 @@ func final(words []argv.Word) []argv.Word {
 // runsOtherCode reports whether more than the installed program stands behind a
 // rule's name, as in "./git push" and "git --git-dir=x push".
 func (j *judge) runsOtherCode(c *call) bool {
-	return c.place != installed || c.facts.RunsCode(c.name) || c.found == "" && workspace.Within(j.root, lookPath(c.name))
+	return c.place != installed || c.facts.RunsCode(c.name) ||
+		c.found == "" && workspace.Within(j.root, lookPath(c.name))
 }
 
 // started judges a program for [Policy.Started].

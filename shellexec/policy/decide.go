@@ -63,7 +63,8 @@ func (j *judge) restricting(rules []rule, c *call) (*rule, argv.Match) {
 // it starts. The verdict is empty if there is nothing to say.
 func (j *judge) decide(c *call) finding {
 	if c.name == "sinkguard" {
-		f := found(Deny, c.name, "Commands may not run sinkguard itself.", "Ask the user to run it in their own terminal.")
+		f := found(Deny, c.name, "Commands may not run sinkguard itself.",
+			"Ask the user to run it in their own terminal.")
 		f.explicit = true
 		return f
 	}

@@ -158,7 +158,8 @@ func (j *judge) scriptOperand(c *call) {
 	case file.MaybeOption() && !file.Glob && (file.Final || j.stdin.fed):
 		j.cannotFollow(c.text, "its first argument comes from an expansion")
 	case !file.Open && path != "":
-		j.add(c.text, j.restrict(call{words: c.facts.File}.as(target{name: baseName(path), path: path, place: inWorkspace})))
+		script := call{words: c.facts.File}.as(target{name: baseName(path), path: path, place: inWorkspace})
+		j.add(c.text, j.restrict(script))
 		j.scriptFile(c, path, by)
 	}
 }

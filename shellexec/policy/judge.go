@@ -88,11 +88,8 @@ func (p *Policy) newJudge(sh Shell) *judge {
 
 func (j *judge) decision() Decision {
 	j.settleMissing()
-	j.settleLinks()
+	j.settleWrites()
 	j.ReadOnly = j.profile.readOnly || !j.changes && j.Verdict == Allow && j.mode != Remote
-	if j.unnamed {
-		j.Changes = nil
-	}
 	return j.Decision
 }
 

@@ -2,6 +2,7 @@ package policy
 
 import (
 	"io/fs"
+	"math"
 	"os"
 	"path"
 	"path/filepath"
@@ -19,12 +20,14 @@ import (
 // Paths are judged by what is on disk before the script runs. This file accounts for
 // the symlinks that the script itself removes or makes, and for those that patterns match.
 
-// links is what a script has done so far that changes where paths lead.
+// links is what a script has done so far that bears on where paths lead.
 type links struct {
-	removed     map[string]bool // paths in the workspace
-	placed      []placement     // kept only where nothing is judged again
-	enteredLink bool            // the script may have changed directory through a new link
-	anytime     []change        // those that may come after any placement
+	removed map[string]bool // paths in the workspace
+
+	// These are kept only where nothing is judged again.
+	placed  []placement
+	written []write
+	entered string // the last directory that was changed to, whether or not it exists yet
 }
 
 // A placement is a path at which the script may put a symlink, or a directory that holds one.
@@ -34,36 +37,55 @@ type placement struct {
 	beneath bool   // to itself stays as it is
 }
 
-// A change is a command's write to a file, whose absolute path is full.
-type change struct {
+// A write is a command's change to a file.
+type write struct {
 	command string
-	file    argv.Word
-	full    string
-	use     program.Use
+	program.Path
+	full   string // absolute; empty if unknown
+	placed int    // how many of the placements may come before it
 }
 
-// noteLinks records what c removes, and where it may put links.
+// noteLinks records what c writes and removes, and where it may put links.
 func (j *judge) noteLinks(c *call) {
+	// The operands of "gzip FILE" only count as mentioned, and some programs write in their directory.
 	writes := c.facts.Class == program.Write && c.name != "git"
-	if j.enteredLink && (writes || c.facts.InPlace) && j.guardsWrites() {
-		j.askAboutLink(change{command: c.text, file: argv.Word{Text: "."}})
+	if j.entered != "" && (writes || c.facts.InPlace) {
+		j.noteWrite(c.text, argv.Word{Text: j.entered}, program.Mentions)
 	}
 	for _, p := range c.facts.Paths {
-		switch {
-		case p.Use == program.Removes && !p.Open && !j.noRecheck && !j.expanded:
+		if p.Use == program.Writes || p.Use == program.Removes ||
+			p.Use == program.Mentions && writes && c.facts.Unpacks == nil && c.name != "tar" {
+			j.noteWrite(c.text, p.Word, p.Use)
+		}
+		for _, source := range p.From {
+			j.noteWrite(c.text, argv.Word{Text: p.Text + "/" + path.Base(source.Text)}, program.Mentions)
+		}
+		if p.Use == program.Removes && !p.Open && !j.noRecheck && !j.expanded {
 			if full := j.abs(p.Text); full != "" && j.inRoot(full) {
 				put(&j.removed, filepath.Clean(full), true)
 			}
-		case !j.noRecheck:
-		case p.Use == program.Mentions && writes && c.facts.Unpacks == nil && c.name != "tar": // as in "gzip FILE"
-			j.checkLinks(change{c.text, p.Word, j.abs(p.Text), program.Writes})
-		default:
-			j.noteCopies(p, c.facts.Links)
 		}
+	}
+	if !j.noRecheck {
+		return
+	}
+	for _, p := range c.facts.Paths {
+		j.noteCopies(p, c.facts.Links)
 	}
 	for _, dir := range c.facts.Unpacks {
 		j.noteUnpacking(dir)
 	}
+}
+
+func (j *judge) noteWrite(command string, file argv.Word, use program.Use) {
+	if !j.noRecheck || isStream(file) {
+		return
+	}
+	w := write{command, program.Path{Word: file, Use: use}, j.abs(file.Text), len(j.placed)}
+	if j.unordered {
+		w.placed = math.MaxInt
+	}
+	j.written = append(j.written, w)
 }
 
 func (j *judge) noteCopies(p program.Path, asLinks bool) {
@@ -85,9 +107,6 @@ func (j *judge) noteCopies(p program.Path, asLinks bool) {
 
 // noteUnpacking records that there may be new links anywhere beneath dir.
 func (j *judge) noteUnpacking(dir argv.Word) {
-	if !j.noRecheck {
-		return
-	}
 	to := "/"
 	if full := j.abs(dir.Text); full != "" && !dir.Open {
 		to = workspace.Resolve(full)
@@ -97,56 +116,61 @@ func (j *judge) noteUnpacking(dir argv.Word) {
 	j.placed = append(j.placed, placement{to: to, beneath: true})
 }
 
-// checkLinks asks about a change that may follow a new link, if nothing else would see
-// where that leads. It reports whether the change passed.
-func (j *judge) checkLinks(c change) bool {
-	if !j.noRecheck || !j.guardsWrites() {
-		return true
-	}
-	if dir, _ := filepath.Split(c.full); c.use == program.Removes && !c.file.Open {
-		c.full = dir // a link itself may go
-	}
-	if j.mayFollowNewLink(c.full) {
-		j.askAboutLink(c)
-		return false
-	}
-	if j.unordered {
-		j.anytime = append(j.anytime, c)
-	}
-	return true
-}
-
-// settleLinks checks the changes in loops, functions and the like against all the links.
-func (j *judge) settleLinks() {
-	for _, c := range j.anytime {
-		if j.mayFollowNewLink(c.full) {
-			j.askAboutLink(c)
+// settleWrites asks about each write that may follow a new link, if nothing else would
+// see where that leads. It also lists [Decision.Changes].
+func (j *judge) settleWrites() {
+	for _, w := range j.written {
+		follows := j.followsNewLink(w)
+		if follows && j.guardsWrites() && !w.Is("-") {
+			detail := quote(w.String()) + " may lead through a symlink that this script puts there."
+			j.add(w.command, doubt(w.command, detail, "Send it in a call of its own, once the link is there."))
+		}
+		if j.unnamed = j.unnamed || follows || w.Open || w.full == "" || !j.noListener; j.unnamed {
+			continue
+		}
+		own := locateFile(w.full)
+		if w.Use != program.Mentions {
+			j.Changes = append(j.Changes, own)
+		}
+		if target := workspace.Resolve(w.full); target != own {
+			j.Changes = append(j.Changes, target)
 		}
 	}
+	if j.unnamed {
+		j.Changes = nil
+	}
 }
 
-func (j *judge) askAboutLink(c change) {
-	j.add(c.command, doubt(c.command, quote(c.file.String())+" may lead through a symlink that this script puts there.",
-		"Send it in a call of its own, once the link is there."))
+func (j *judge) followsNewLink(w write) bool {
+	placed := j.placed[:min(w.placed, len(j.placed))]
+	switch {
+	case len(placed) == 0, w.full == "":
+		return false
+	case w.Glob: // it may match what is placed
+		start := strings.TrimSuffix(locateFile(w.full+"*"), "*")
+		return j.leadsThrough(placed, start+"*") || slices.ContainsFunc(placed, func(p placement) bool {
+			return strings.HasPrefix(p.to, start) && j.leadsThrough(placed, p.to+"/*")
+		})
+	case w.Use == program.Removes: // a link itself may go
+		w.full, _ = filepath.Split(w.full)
+	}
+	return j.leadsThrough(placed, w.full)
 }
 
-// mayFollowNewLink reports whether a path may lead through a symlink that the script puts there.
-func (j *judge) mayFollowNewLink(full string) bool {
-	if len(j.placed) == 0 || full == "" {
+// leadsThrough reports whether a path may lead through a symlink that one of placed makes.
+func (j *judge) leadsThrough(placed []placement, full string) bool {
+	if len(placed) == 0 || !j.chargePath(full) || !j.charge(len(placed)/16) {
 		return false
 	}
-	if i := strings.LastIndex(full+"/", "/../"); i > 0 && j.mayFollowNewLink(full[:i]) {
+	if i := strings.LastIndex(full+"/", "/../"); i > 0 && j.leadsThrough(placed, full[:i]) {
 		return true
 	}
-	return j.leadsThrough(j.placed, locateFile(full)) || j.leadsThrough(j.placed, workspace.Resolve(full))
-}
-
-func (j *judge) leadsThrough(placed []placement, full string) bool {
-	if !j.chargePath(full) || !j.charge(len(placed)/16) || workspace.Within(full, j.root) {
-		return false
-	}
-	for i, p := range placed {
-		if rest, ok := workspace.Rel(p.to, full); ok && (rest != "." || !p.beneath) {
+	for _, full := range slices.Compact([]string{locateFile(full), workspace.Resolve(full)}) {
+		for i, p := range placed {
+			rest, ok := workspace.Rel(p.to, full)
+			if !ok || rest == "." && p.beneath || workspace.Within(full, j.root) {
+				continue
+			}
 			was := filepath.Join(p.from, rest)
 			if p.from == "" || workspace.Resolve(was) != was || j.leadsThrough(placed[:i], was) {
 				return true
@@ -154,18 +178,6 @@ func (j *judge) leadsThrough(placed []placement, full string) bool {
 		}
 	}
 	return false
-}
-
-// noteChange adds a file that is written or removed to [Decision.Changes].
-func (j *judge) noteChange(file argv.Word) {
-	if !j.noListener || isStream(file) {
-		return
-	}
-	if full := j.abs(file.Text); file.Open || full == "" || j.unordered && len(j.placed) > 0 || j.mayFollowNewLink(full) {
-		j.unnamed = true
-	} else {
-		j.Changes = append(j.Changes, slices.Compact([]string{locateFile(full), workspace.Resolve(full)})...)
-	}
 }
 
 // replaced reports whether a path leads through a name that the script removes

@@ -58,6 +58,10 @@ func TestWritesBesideNewLinks(t *testing.T) {
 	for script, want := range map[string]string{
 		"ln -s /etc/hosts; echo > hosts":                "ask",
 		"cp -s /etc/hosts h; echo > h":                  "ask",
+		"mkdir d; ln -s /etc/hosts d/f; cp sub/f d":     "ask",
+		"git stash; truncate -s0 *.log":                 "ask",
+		"ln -s /etc/hosts l; truncate -s0 l*":           "ask",
+		"cp sub/f g; rm *.o":                            "allow",
 		"unzip a.zip; gzip l/f":                         "ask",
 		"rsync -a sub/ d; rm d/l/f":                     "ask",
 		"echo > f; git stash; git add f; git diff":      "allow",

@@ -92,7 +92,8 @@ func (j *judge) open(file argv.Word, write bool) {
 		if j.hasHosts || j.mode == OwnLoopback && program.IsLoopback(file.From(len("/dev/tcp/"))) {
 			class = program.Read
 		}
-		f := found(cmp.Or(j.verdict("", class), j.fallback), "/dev/tcp", quote(file.String())+" is a network connection.", askUser)
+		f := found(cmp.Or(j.verdict("", class), j.fallback), "/dev/tcp",
+			quote(file.String())+" is a network connection.", askUser)
 		f.Network, f.reason = class == program.Network, Redirect
 		j.add(shown, f)
 		return
@@ -106,7 +107,7 @@ func (j *judge) open(file argv.Word, write bool) {
 	if !j.checkPath(shown, file, use, true) || !write {
 		return
 	}
-	j.noteChange(file)
+	j.noteWrite(shown, file, use)
 	f := finding{Part: Part{Verdict: j.writes, Rule: "writes", Inert: known}, reason: Redirect,
 		suggestion: "Let the command print its output."}
 	switch {
@@ -152,17 +153,17 @@ func (j *judge) checkPath(command string, file argv.Word, use program.Use, grant
 		return false
 	case full != "" && (!file.Open || file.Glob):
 	case (j.mode == Unconfined || write && j.guardsWrites()) && (j.noRecheck || file.Final):
-		j.add(command, doubt(command, "A path is not known in advance, and nothing would check it later.", writeArguments))
+		const detail = "A path is not known in advance, and nothing would check it later."
+		j.add(command, doubt(command, detail, writeArguments))
 		return false
 	default:
 		return true
 	}
-	if write && !j.checkLinks(change{command, file, full, use}) {
-		return false
-	}
 	switch access := j.access(full); {
-	case access == workspace.Hidden && !file.Open && (use != program.Lists || j.layout.Concealed(workspace.Resolve(full))):
-		return refuse(ProtectedPath, "hidden from commands", "Do without it if you can. "+j.layout.AccessFor(full, write))
+	case access == workspace.Hidden && !file.Open &&
+		(use != program.Lists || j.layout.Concealed(workspace.Resolve(full))):
+		return refuse(ProtectedPath, "hidden from commands",
+			"Do without it if you can. "+j.layout.AccessFor(full, write))
 	case access == workspace.Protected && write && !file.Open:
 		unit, ok := j.layout.Unit(workspace.Resolve(full))
 		if !ok { // it is protected by its own name, not by where it leads
@@ -216,7 +217,8 @@ func (j *judge) copyInput(facts *program.Facts) {
 	if facts.Copies && j.stdout != nil {
 		*j.stdout = max(*j.stdout, j.stdin.literal)
 	}
-	if slices.ContainsFunc(facts.Paths, func(p program.Path) bool { return p.Use == program.Saves && !isStream(p.Word) }) {
+	saved := func(p program.Path) bool { return p.Use == program.Saves && !isStream(p.Word) }
+	if slices.ContainsFunc(facts.Paths, saved) {
 		j.LiteralWrite = max(j.LiteralWrite, j.stdin.literal)
 	}
 }
@@ -229,9 +231,6 @@ func (j *judge) operand(c *call, p program.Path) {
 			f.Verdict = Allow // only the user's own rules restrict
 		}
 		j.add(c.text, f)
-	}
-	if p.Use >= program.Writes {
-		j.noteChange(p.Word)
 	}
 	grants := j.checksOperands()
 	switch {
@@ -295,9 +294,8 @@ func (j *judge) changeDir(c *call, to argv.Word) {
 	if c.facts.Moves { // unlike the kernel, cd applies ".." before symlinks
 		full = filepath.Clean(full)
 	}
-	j.enteredLink = j.enteredLink || j.mayFollowNewLink(full)
 	// Where nothing is judged again, a cd that may fail leaves the directory unknown.
-	if !j.noRecheck || workspace.IsDir(full) {
+	if j.entered = full; !j.noRecheck || workspace.IsDir(full) {
 		j.dir = full
 	}
 }

@@ -163,7 +163,8 @@ func New(c Config) (*Policy, error) {
 	switch c.Mode {
 	case Sandboxed, OwnLoopback, Landlock, Unconfined:
 		if p.profile = profileNamed(cmp.Or(c.Profile, "workspace")); p.profile == nil {
-			return nil, &ConfigError{"profile", fmt.Errorf("%q is not one of none, pipeline, readonly, workspace", c.Profile)}
+			err := fmt.Errorf("%q is not one of none, pipeline, readonly, workspace", c.Profile)
+			return nil, &ConfigError{"profile", err}
 		}
 		p.layout = workspace.New(workspace.Config{
 			Root: c.Root, Read: c.Read, Write: c.Write, Protect: c.Protect, Hide: c.Hide, Tracked: git.Tracked,

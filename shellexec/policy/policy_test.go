@@ -449,6 +449,17 @@ func BenchmarkCommand(b *testing.B) {
 	}
 }
 
+func BenchmarkScript(b *testing.B) {
+	p := build(b, Config{Root: b.TempDir()})
+	for _, script := range []string{"echo hi", "ls", "cat f | grep x | wc -l"} {
+		b.Run(strings.Fields(script)[0], func(b *testing.B) {
+			for b.Loop() {
+				p.Script(script, "")
+			}
+		})
+	}
+}
+
 func TestALinkThatIsRemovedFirst(t *testing.T) {
 	root := t.TempDir()
 	if err := errors.Join(os.Symlink("/etc", root+"/link"), os.Symlink("/usr", root+"/.mcp.json")); err != nil {

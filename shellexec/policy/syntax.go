@@ -21,7 +21,8 @@ const (
 // takes, plain commands joined by pipes, and refuses it if not.
 func (j *judge) isPipeline(s *script) bool {
 	if len(s.file.Stmts) > 1 {
-		j.refuse(show(s.src), DisallowedCmd, "The pipeline profile runs one pipeline, not a list of commands.", onePipeline)
+		j.refuse(show(s.src), DisallowedCmd, "The pipeline profile runs one pipeline, not a list of commands.",
+			onePipeline)
 	}
 	piped := false
 	syntax.Walk(s.file, func(n syntax.Node) bool {
@@ -102,7 +103,8 @@ func unportable(s *script) (what, instead string) {
 		return what == ""
 	})
 	if what == "" {
-		if _, err := syntax.NewParser(syntax.Variant(syntax.LangPOSIX)).Parse(strings.NewReader(s.src), ""); err != nil {
+		posix := syntax.NewParser(syntax.Variant(syntax.LangPOSIX))
+		if _, err := posix.Parse(strings.NewReader(s.src), ""); err != nil {
 			return differs("syntax beyond POSIX sh"), plainSyntax
 		}
 	}

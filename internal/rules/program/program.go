@@ -188,34 +188,27 @@ func (f *Facts) asksForHelp() bool {
 }
 
 func (p *Program) classify(f *Facts, name string) {
-	type doubt struct {
-		*casePattern
-		match argv.Match
-	}
-	var doubts []doubt
-	rank := 0
+	matches, rank := make([]argv.Match, len(p.cases)), 0
 	for i := range p.cases {
 		c := &p.cases[i]
-		switch m := c.Match(f.Args, c.Class > Run); {
-		case m == argv.Yes && c.rank > rank:
+		if matches[i] = c.Match(f.Args, c.Class > Run); matches[i] == argv.Yes && c.rank > rank {
 			f.Case, rank = c.named(name), c.rank
-		case m == argv.Later, m == argv.Maybe:
-			doubts = append(doubts, doubt{c, m})
 		}
 	}
 	if rank == 0 && p.is("verbs") && len(f.Args.Operands) > 0 {
 		f.Name, f.Size, f.Verb = name+" "+f.Args.Operands[0].String(), 1, true
 		f.OpenName = f.Args.Operands[0].Open
 	}
-	for _, d := range doubts {
-		if d.rank < rank {
+	for i, match := range matches {
+		d := &p.cases[i]
+		if match == argv.No || match == argv.Yes || d.rank < rank {
 			continue
 		}
 		f.MayWrite = f.MayWrite || d.Class > Read
-		if d.match == argv.Later && f.Class == Unknown && d.Class <= Run {
+		if match == argv.Later && f.Class == Unknown && d.Class <= Run {
 			f.Class = Write // the expanded command settles it
 		}
-		if d.match == argv.Maybe && d.Class > max(Run, f.Class) && (f.Doubt == nil || d.Class > f.Doubt.Class) {
+		if match == argv.Maybe && d.Class > max(Run, f.Class) && (f.Doubt == nil || d.Class > f.Doubt.Class) {
 			f.Doubt = new(d.named(name))
 		}
 	}

@@ -134,7 +134,8 @@ func TestPackages(t *testing.T) {
 
 func TestScriptIndex(t *testing.T) {
 	for line, want := range map[string]int{
-		"-c x": 1, "-ec x y": 1, "-o posix -c -- x": 4, "-norc -c x": 2, "--rcfile f +e -c x": 4, "x -c y": -1, "-c": -1,
+		"-c x": 1, "-ec x y": 1, "-o posix -c -- x": 4, "-norc -c x": 2, "--rcfile f +e -c x": 4,
+		"x -c y": -1, "-c": -1,
 	} {
 		if got := ScriptIndex(strings.Fields(line)); got != want {
 			t.Errorf("%s: got %d, want %d", line, got, want)
