@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"os"
-	"slices"
 	"strings"
 
 	"github.com/sinkguard/sinkguard/internal/sandbox/toolchain"
@@ -48,7 +47,7 @@ func (c *call) shell() policy.Shell {
 	}
 	return policy.Shell{
 		Dir: c.work.Dir, Functions: c.work.Definitions(), Path: c.searchPath(), Temp: temp,
-		Env: slices.Concat(worker.Environ(c.work.Env.Set), worker.Environ(c.work.Vars.Set)),
+		Env: worker.Environ(c.work.Env.Set), Vars: worker.Environ(c.work.Vars.Set),
 	}
 }
 

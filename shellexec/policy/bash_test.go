@@ -193,6 +193,8 @@ func TestKeptState(t *testing.T) {
 	preload := Shell{Env: []string{"LD_PRELOAD=x.so"}}
 	expect(t, "preload", p.ScriptIn("ls", preload), "ask")
 	expect(t, "unset", p.ScriptIn("unset LD_PRELOAD", preload), "read")
+	unexported := Shell{Vars: []string{"PROMPT_COMMAND=x"}}
+	expect(t, "unexported", build(t, Config{Root: "/project"}).ScriptIn("ls", unexported), "read")
 	expect(t, "subscript", p.ScriptIn("echo $((x))", Shell{Env: []string{"x=a[$(sudo x)]"}}), "ask")
 }
 

@@ -77,27 +77,28 @@ func (j *judge) keptBody(name, src string) {
 }
 
 // session judges s, and what earlier scripts left that any program may bring into play.
-func (j *judge) session(s *script, env []string) {
+func (j *judge) session(s *script, sh Shell) {
+	all := slices.Concat(sh.Env, sh.Vars)
 	if !j.noListener && !j.runsAnyCode() {
-		j.addedPath = filepath.SplitList(changedPath(env))
+		j.addedPath = filepath.SplitList(changedPath(sh.Env))
 	}
 	if j.script(s); j.programs {
 		j.callKept("command_not_found_handle")
 	}
-	for _, pair := range env {
+	for _, pair := range all {
 		j.subscript(pair)
 	}
 	switch {
-	case !j.programs, len(env) == 0:
+	case !j.programs, len(all) == 0:
 	case j.noListener:
-		j.inherit(env)
+		j.inherit(all)
 	case !s.unsets && len(j.Functions) == 0:
 		// What would stop the first program is asked ahead.
 		j.inner(func(f finding) {
 			if f.Verdict == Ask {
 				j.add(f.Command, f)
 			}
-		}).inherit(env)
+		}).inherit(sh.Env)
 	}
 }
 

@@ -113,6 +113,7 @@ func (r *Rule) UnmarshalYAML(unmarshal func(any) error) error {
 type Shell struct {
 	Dir       string            // the working directory; the root if empty
 	Env       []string          // as in [Command]
+	Vars      []string          // the same for variables that are not exported
 	Functions map[string]string // each function's definition, as "declare -f" prints it
 
 	// Temp is the value of TMPDIR, if known.
@@ -222,10 +223,10 @@ func (p *Policy) ScriptIn(src string, sh Shell) Decision {
 	case p.strictRemote() && !j.isPortable(s), p.profile.pipesOnly && !j.isPipeline(s):
 	default:
 		j.known = p.knownVariables(sh)
-		j.session(s, sh.Env)
+		j.session(s, sh)
 		if j.setsKnown && (strings.ContainsAny(src, "~$") || len(j.Functions) > 0) {
 			j = p.newJudge(sh)
-			j.session(s, sh.Env)
+			j.session(s, sh)
 		}
 	}
 	return j.decision()

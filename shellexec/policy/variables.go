@@ -17,7 +17,7 @@ func (p *Policy) knownVariables(sh Shell) (known argv.Reader) {
 		name, _, _ := strings.Cut(pair, "=")
 		return isKnownVariable(name)
 	}
-	if p.mode == Remote || slices.ContainsFunc(sh.Env, changed) {
+	if p.mode == Remote || slices.ContainsFunc(sh.Env, changed) || slices.ContainsFunc(sh.Vars, changed) {
 		return known
 	}
 	const splitting = " \t\n*?["
