@@ -146,9 +146,11 @@ func (a *arguments) pattern(name string) *regexp.Regexp {
 	source := a.text(name)
 	if len(source) > longest {
 		a.fail("%q is longer than %d bytes", name, longest)
-	} else if pattern, err := regexp.Compile("(?m)" + source); err != nil {
-		a.fail("%q is not a regular expression: %s", name, text.Line(err.Error()))
 	} else if source != "" {
+		pattern, err := regexp.Compile("(?m)" + source)
+		if err != nil {
+			a.fail("%q is not a regular expression: %s", name, text.Line(err.Error()))
+		}
 		return pattern
 	}
 	return nil
