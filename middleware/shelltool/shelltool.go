@@ -38,7 +38,6 @@ func Register(s *server.MCPServer, executor *shellexec.Executor, opts ...Option)
 		approver = opt.approver
 	}
 	t := &tools{executor: executor, prompter: ask.New(executor.StateDir(), approver)}
-	t.prompter.Patience = executor.Wait()
 	// It fails only for a size that is not positive.
 	t.sessions, _ = lru.NewWithEvict(maxSessions, func(_ string, session *shellexec.Session) { closeSoon(session) })
 	gate.Hooks(s).AddOnUnregisterSession(func(_ context.Context, client server.ClientSession) {
@@ -109,10 +108,12 @@ type call struct {
 var errAwaitingAnswer = errors.New("waiting for the user's answer")
 
 func (c *call) asker() *ask.Prompter {
-	if c.gate == nil {
-		return c.prompter
+	p := *c.prompter
+	p.Patience = c.executor.Wait() // an edit of the config may change it
+	if c.gate != nil {
+		p.Inherit(c.gate.Prompter)
 	}
-	return c.prompter.Under(c.gate.Prompter)
+	return &p
 }
 
 // ask is the call's [approval.Approver].

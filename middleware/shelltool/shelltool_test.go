@@ -216,3 +216,33 @@ func TestApproverAnswersInPlaceOfTheClient(t *testing.T) {
 		t.Errorf("the declined call gave %s", text)
 	}
 }
+
+// silentUser never answers.
+type silentUser struct{}
+
+func (silentUser) Elicit(ctx context.Context, _ mcp.ElicitationRequest) (*mcp.ElicitationResult, error) {
+	<-ctx.Done()
+	return nil, ctx.Err()
+}
+
+func TestAQuestionWaitsAsLongAsTheReloadedConfigSays(t *testing.T) {
+	t.Setenv("XDG_CACHE_HOME", t.TempDir())
+	config := shellexec.Config{Root: testkit.TempDir(t), StateDir: t.TempDir(), Wait: time.Hour}
+	executor := must(shellexec.New(config))
+	t.Cleanup(func() { _ = executor.Close() })
+	s := server.NewMCPServer("test", "1")
+	shelltool.Register(s, executor)
+	config.Wait = time.Millisecond
+	if err := executor.Reload(config); err != nil {
+		t.Fatal(err)
+	}
+	session := server.NewInProcessSessionWithHandlers("id", nil, silentUser{}, nil)
+	session.SetClientCapabilities(mcp.ClientCapabilities{Elicitation: &mcp.ElicitationCapability{}})
+	ctx, cancel := context.WithTimeout(s.WithContext(t.Context(), session), time.Minute)
+	defer cancel()
+	request := mcp.CallToolRequest{Params: mcp.CallToolParams{Arguments: map[string]any{"command": "git push"}}}
+	text := testkit.Text(must(s.GetTool("execute_command").Handler(ctx, request)))
+	if ctx.Err() != nil || !strings.Contains(text, "has not answered yet") {
+		t.Errorf("got %s, %v", text, ctx.Err())
+	}
+}

@@ -77,18 +77,16 @@ func (p *Prompter) Kept() *kept.Store {
 	return p.kept
 }
 
-// Under returns p with the limit and the memory of outer, and its approver unless p has one.
+// Inherit gives p the limit and the memory of outer, and its approver unless p has one.
 // That is how the middleware's options reach the shell tools, which keep their own state_dir.
-func (p *Prompter) Under(outer *Prompter) *Prompter {
-	merged := *p
-	merged.memory, merged.MaxOpen = outer.memory, outer.MaxOpen
+func (p *Prompter) Inherit(outer *Prompter) {
+	p.memory, p.MaxOpen = outer.memory, outer.MaxOpen
 	if p.approver == nil {
-		merged.approver = outer.approver
+		p.approver = outer.approver
 	}
 	if workspace.Resolve(p.stateDir) == workspace.Resolve(outer.stateDir) {
-		merged.ConfigPath = outer.ConfigPath
+		p.ConfigPath = outer.ConfigPath
 	}
-	return &merged
 }
 
 // Outcome is the result of asking. The call may run unless Answer is No.

@@ -158,7 +158,9 @@ func TestOpenQuestionsAreBoundedAndEndWithTheirCall(t *testing.T) {
 	if o := d.Ask(ctx, mcp.CallToolRequest{}, push); o.Answer != approval.No || o.ApprovalID == "" {
 		t.Errorf("one too many: %+v", o)
 	}
-	if o := New(t.TempDir(), nil).Under(d).Ask(ctx, mcp.CallToolRequest{}, push); !strings.Contains(o.Audit, errBusy.Error()) {
+	inner := New(t.TempDir(), nil)
+	inner.Inherit(d)
+	if o := inner.Ask(ctx, mcp.CallToolRequest{}, push); !strings.Contains(o.Audit, errBusy.Error()) {
 		t.Errorf("one too many at a prompter under it: %+v", o)
 	}
 	cancel()

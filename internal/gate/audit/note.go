@@ -7,7 +7,6 @@ import (
 	"encoding/base32"
 	"encoding/json"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -22,7 +21,6 @@ import (
 	"github.com/sinkguard/sinkguard/internal/gate/expiring"
 	"github.com/sinkguard/sinkguard/internal/jsonrpc"
 	"github.com/sinkguard/sinkguard/internal/rules/argshape"
-	"github.com/sinkguard/sinkguard/internal/workspace"
 	"github.com/sinkguard/sinkguard/sink"
 )
 
@@ -69,20 +67,13 @@ func OpenNotes(stateDir string) *Notes {
 	return n
 }
 
-// readSalt returns the secret that keeps a model from working out an id. The first process makes it.
+// readSalt returns the secret that keeps a model from working out an id. If two processes
+// race to make it, all that is lost is the folding of one's findings with later ones.
 func readSalt(path string) []byte {
-	salt := []byte(rand.Text())
-	absent := func() error {
-		if workspace.Exists(path) {
-			return fs.ErrExist
-		}
-		return nil
-	}
-	if cmp.Or(absent(), os.MkdirAll(filepath.Dir(path), 0o700)) == nil {
-		_ = atomicfile.Write(path, salt, atomicfile.Options{Before: absent})
-	}
-	if stored, err := os.ReadFile(path); err == nil {
-		return stored
+	salt, err := os.ReadFile(path)
+	if err != nil || len(salt) == 0 {
+		salt = []byte(rand.Text())
+		_ = cmp.Or(os.MkdirAll(filepath.Dir(path), 0o700), atomicfile.Write(path, salt, atomicfile.Options{}))
 	}
 	return salt
 }

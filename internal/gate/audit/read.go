@@ -8,12 +8,12 @@ import (
 	"io"
 	"io/fs"
 	"iter"
-	"math"
 	"os"
 	"path/filepath"
 	"slices"
 
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/sinkguard/sinkguard/internal/text"
 )
@@ -125,31 +125,36 @@ func (c *Cursor) open(path string) (*position, error) {
 		return nil, err
 	}
 	p := &position{file: file}
-	p.info, err = file.Stat()
+	if p.info, err = file.Stat(); err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
 	for _, known := range c.files {
 		// A new file may get the inode of one that rotation removed.
 		if os.SameFile(known.info, p.info) && known.offset <= p.info.Size() {
 			p.offset = known.offset
 		}
 	}
-	return p, err
+	return p, nil
 }
 
 // lines yields the lines from p on, and moves p past the whole ones.
 func (p *position) lines(yield func(int, []byte) bool) {
-	rest := bufio.NewReaderSize(io.NewSectionReader(p.file, p.offset, math.MaxInt64-p.offset), 64<<10)
-	in := bufio.NewReaderSize(text.NewReader(rest), int(min(p.info.Size()-p.offset, maxLine))+4096)
+	size := p.info.Size() - p.offset
+	rest := bufio.NewReaderSize(io.NewSectionReader(p.file, p.offset, size), 64<<10)
+	in := bufio.NewReaderSize(text.NewReader(rest), int(min(2*size, maxLine))) // UTF-16 may grow as UTF-8
 	for number := 1; ; number++ {
 		line, err := in.ReadSlice('\n')
-		if err != nil && !errors.Is(err, bufio.ErrBufferFull) { // too long a line comes in pieces
-			if !errors.Is(err, io.EOF) {
-				p.err = err
-			} else if len(line) > 0 {
-				yield(number, line)
-			}
+		atEnd := errors.Is(err, io.EOF)
+		switch {
+		case err == nil || errors.Is(err, bufio.ErrBufferFull): // too long a line comes in pieces
+			p.offset += int64(len(line))
+		case !atEnd:
+			p.err = err
 			return
+		case jsontext.Value(line).IsValid(): // it is whole, and only an editor has left its line end off
+			p.offset, line = p.offset+int64(len(line)), append(line, '\n')
 		}
-		if p.offset += int64(len(line)); !yield(number, line) {
+		if len(line) == 0 || !yield(number, line) || atEnd {
 			return
 		}
 	}

@@ -1,7 +1,9 @@
 package audit
 
 import (
+	"errors"
 	"fmt"
+	"iter"
 	"os"
 	"path/filepath"
 	"slices"
@@ -138,5 +140,25 @@ func TestALaterFormatIsSkippedAndNamed(t *testing.T) {
 	}
 	if got, warnings := commands(t, dir); got != nil || len(warnings) != 1 || !strings.Contains(warnings[0], "version 2") {
 		t.Errorf("read %q with warnings %q", got, warnings)
+	}
+}
+
+func TestACursorTakesALineOnceItIsWhole(t *testing.T) {
+	dir := t.TempDir()
+	var cursor Cursor
+	for _, step := range []struct{ log, want string }{
+		{"a\nb", "a\n|b"}, {"a\nbc\n", "bc\n"}, {"a\nbc\n", ""},
+	} {
+		var got []string
+		err := os.WriteFile(filepath.Join(dir, FileName), []byte(step.log), 0o600)
+		err = errors.Join(err, cursor.Scan(dir, func(_ string, lines iter.Seq2[int, []byte]) bool {
+			for _, line := range lines {
+				got = append(got, string(line))
+			}
+			return true
+		}))
+		if err != nil || strings.Join(got, "|") != step.want {
+			t.Errorf("of %q, got %q, %v", step.log, got, err)
+		}
 	}
 }

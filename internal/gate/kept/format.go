@@ -93,7 +93,11 @@ func parse(data []byte) (g approval.Grant, err error) {
 		g.Server = name
 	}
 	g.Workspace = f.Shell.Root
-	isMixed := g.Tool != "" && len(g.Hosts)+len(g.Ports)+len(g.Read)+len(g.Write) > 0
+	misplaced := len(g.Hosts) + len(g.Ports) + len(g.Read) + len(g.Write)
+	if g.Tool == "" {
+		misplaced = len(g.FreeTextArgs) + len(g.UnwatchedArgs) + len(g.OptionArgs) + len(g.CommandArgs)
+	}
+	isMixed := misplaced > 0 || g.Tool == "" && g.Workspace == "" && len(g.Allow) > 0
 	if f.Version != version || scopes != 1 || isMixed || Describe(g) == "" {
 		return approval.Grant{}, errors.New("not a kept rule")
 	}

@@ -87,19 +87,12 @@ func (s *Store) Drop(id string) (Rule, error) {
 }
 
 // Damaged says of each file that grants nothing why that is, and what to do.
-func (s *Store) Damaged() (problems []string) {
-	ids, err := s.ids()
+func (s *Store) Damaged() []string {
+	_, damaged, err := s.readAll()
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return []string{"no kept rule holds: " + err.Error()}
 	}
-	for _, id := range ids {
-		if _, err := s.read(id); err != nil {
-			problems = append(problems, text.Line(fmt.Sprintf(
-				`the kept rule in %s is damaged, and grants nothing (%v); remove it with "sinkguard approve --drop %s"`,
-				s.path(id), err, id)))
-		}
-	}
-	return problems
+	return damaged
 }
 
 // Rules returns the rules as they are now, oldest first. A file that cannot be read
@@ -118,35 +111,33 @@ func (s *Store) Rules() []Rule {
 	if info.ModTime().Equal(s.modified) {
 		return s.rules
 	}
-	s.modified = time.Time{}
 	settled := time.Since(info.ModTime()).Abs() > timestampResolution
-	ids, err := s.ids()
-	if err == nil && settled {
+	s.modified = time.Time{}
+	if s.rules, _, err = s.readAll(); err == nil && settled {
 		s.modified = info.ModTime()
 	}
-	var rules []Rule
-	for _, id := range ids {
-		if i := slices.IndexFunc(s.rules, func(r Rule) bool { return r.ID == id }); i >= 0 {
-			rules = append(rules, s.rules[i])
-		} else if rule, err := s.read(id); err == nil {
-			rules = append(rules, rule)
-		}
-	}
-	slices.SortStableFunc(rules, func(a, b Rule) int { return a.Kept.Compare(b.Kept) })
-	s.rules = rules
-	return rules
+	return s.rules
 }
 
 func (s *Store) path(id string) string { return filepath.Join(s.dir, filepath.Base(id+extension)) }
 
-func (s *Store) ids() (ids []string, err error) {
+func (s *Store) readAll() (rules []Rule, damaged []string, err error) {
 	entries, err := os.ReadDir(s.dir)
 	for _, entry := range entries {
-		if id, ok := strings.CutSuffix(entry.Name(), extension); ok && entry.Type().IsRegular() {
-			ids = append(ids, id)
+		id, ok := strings.CutSuffix(entry.Name(), extension)
+		if !ok || !entry.Type().IsRegular() {
+			continue
+		}
+		if rule, err := s.read(id); err == nil {
+			rules = append(rules, rule)
+		} else {
+			damaged = append(damaged, text.Line(fmt.Sprintf(
+				`the kept rule in %s is damaged, and grants nothing (%v); remove it with "sinkguard approve --drop %s"`,
+				s.path(id), err, id)))
 		}
 	}
-	return ids, err
+	slices.SortStableFunc(rules, func(a, b Rule) int { return a.Kept.Compare(b.Kept) })
+	return rules, damaged, err
 }
 
 func (s *Store) read(id string) (Rule, error) {

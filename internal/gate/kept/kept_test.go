@@ -75,6 +75,8 @@ func TestWhatCannotBeKept(t *testing.T) {
 	dir := t.TempDir()
 	for name, g := range map[string]approval.Grant{
 		"nothing":         {Workspace: "/w"},
+		"no tool":         {Workspace: "/w", FreeTextArgs: []string{"a"}},
+		"a server's rule": {Server: "s", Allow: []string{"ls"}},
 		"no owner":        {Hosts: []string{"example.test"}},
 		"every tool":      {Server: "s", Tool: "*", FreeTextArgs: []string{"a"}},
 		"state_dir":       {Workspace: "/w", Write: []string{filepath.Join(dir, "kept")}},
@@ -82,6 +84,21 @@ func TestWhatCannotBeKept(t *testing.T) {
 	} {
 		if _, err := In(dir).Keep(g); err == nil {
 			t.Errorf("%s was kept", name)
+		}
+	}
+}
+
+func TestTheFormatIsTheConfigs(t *testing.T) {
+	for want, g := range map[string]approval.Grant{
+		"shell:\n  root: /w\n  allow: [git push]\n  ports: [5432]\n": {
+			Workspace: "/w", Allow: []string{"git push"}, Ports: []int{5432},
+		},
+		"servers:\n  s:\n    proxy:\n      confine:\n        read: [/a]\n": {Server: "s", Read: []string{"/a"}},
+		"servers:\n  s:\n    guard:\n      tools:\n        t:\n          command_args: [c]\n" +
+			"          commands:\n            profile: open\n": {Server: "s", Tool: "t", CommandArgs: []string{"c"}},
+	} {
+		if got, err := Format(g); got != "version: 1\n"+want {
+			t.Errorf("got\n%s%v", got, err)
 		}
 	}
 }

@@ -45,6 +45,7 @@ type log struct {
 	cursor     audit.Cursor
 	groups     map[string]*group
 	unseen     []*group // the group of each record since the last call of next
+	problem    string   // with a line that could not be read
 }
 
 // A group is the records that are known to be repeats without decoding them, which
@@ -130,7 +131,11 @@ var shown = []audit.Outcome{audit.Refused, audit.Warned, audit.Blocked, audit.No
 
 // entry decodes a group, and reports whether it is a finding.
 func (l *log) entry(g *group) (Entry, bool) {
-	r, _ := audit.Parse(g.last)
+	r, problem := audit.Parse(g.last)
+	if r == nil && len(g.last) > 0 {
+		l.problem = problem
+		r, _ = audit.Parse(g.first)
+	}
 	if r == nil || !slices.Contains(shown, r.Outcome) {
 		return Entry{}, false
 	}

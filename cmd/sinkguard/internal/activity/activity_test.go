@@ -75,6 +75,17 @@ func TestARecordWithoutANoteCanBeApproved(t *testing.T) {
 	}
 }
 
+func TestDamageHidesNoWholeRecord(t *testing.T) {
+	repeat := record(1, "clone", `"id":"a",`+refused)
+	dir := writeLog(t, repeat, repeat[:100]+"\n", strings.TrimSpace(record(2, "last", refused)))
+	var out, told strings.Builder
+	err := Print(t.Context(), &out, dir, Options{}, func(remark string) { told.WriteString(remark) })
+	if err != nil || !strings.Contains(out.String(), "clone") || !strings.Contains(out.String(), "last") ||
+		!strings.Contains(told.String(), "not a whole record") {
+		t.Errorf("printed %s and told %s, %v", &out, &told, err)
+	}
+}
+
 // BenchmarkFullLog reads 64 MiB in which every record is a refusal.
 func BenchmarkFullLog(b *testing.B) {
 	for name, kinds := range map[string]int{"repeats": 100, "distinct": 1 << 30} {

@@ -45,6 +45,9 @@ func Print(ctx context.Context, out io.Writer, stateDir string, o Options, tell 
 		if _, err := io.WriteString(out, b.String()); err != nil {
 			return err
 		}
+		if first && log.problem != "" {
+			tell(fmt.Sprintf("skipped a line of the audit log in %s (%s)", stateDir, log.problem))
+		}
 		switch {
 		case more:
 			tell(fmt.Sprintf("only the latest %d are shown; narrow the list with --server", maxShown))
