@@ -57,7 +57,8 @@ var nonVersions = []struct {
 	{"a VCS reference", text.LazyRegexp(`(?i)^((?:git|hg|svn|bzr)\+|git@)`)},
 	{"a path", text.LazyRegexp(`^()(?:[./\\]|~[/\\]|[A-Za-z]:)`)},
 	{"a URL or package protocol", text.LazyRegexp(
-		`(?i)^((?:https?|ftp|ssh|git|github|gitlab|bitbucket|gist|file|link|portal|patch|npm|jsr|workspace|catalog):)`)},
+		`(?i)^((?:https?|ftp|ssh|git|github|gitlab|bitbucket|gist|file|link|portal|patch|npm|jsr|workspace|` +
+			`catalog):)`)},
 	{"a URL or package protocol", text.LazyRegexp(`^[A-Za-z][\w+.-]*(:)`)},
 	{"a package@version or scoped package name", text.LazyRegexp(`(@)`)},
 	{"an installer option", text.LazyRegexp(`^(-)`)},

@@ -31,7 +31,8 @@ const defaultMaxSize = 64 << 20
 // rotation takes a lock. Failure to write does not fail a call: it is reported
 // on stderr, once until writing works again.
 func Open(stateDir string, maxSize int64) (logger *zap.Logger, closeLog func() error, err error) {
-	log := &logFile{path: filepath.Join(stateDir, FileName), maxSize: cmp.Or(maxSize, defaultMaxSize), stderr: os.Stderr}
+	maxSize = cmp.Or(maxSize, defaultMaxSize)
+	log := &logFile{path: filepath.Join(stateDir, FileName), maxSize: maxSize, stderr: os.Stderr}
 	if err := log.reopen(); err != nil {
 		return nil, nil, fmt.Errorf("open audit log: %w; set state_dir to a directory that you can write to", err)
 	}
