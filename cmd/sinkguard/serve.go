@@ -17,6 +17,7 @@ import (
 	"github.com/sinkguard/sinkguard/cmd/sinkguard/internal/reload"
 	"github.com/sinkguard/sinkguard/internal/gate/audit"
 	"github.com/sinkguard/sinkguard/internal/jsonrpc/stdio"
+	"github.com/sinkguard/sinkguard/internal/proc"
 	"github.com/sinkguard/sinkguard/internal/version"
 	"github.com/sinkguard/sinkguard/internal/workspace"
 	"github.com/sinkguard/sinkguard/middleware"
@@ -45,6 +46,7 @@ workspace, under the rules of the config's shell section and inside a sandbox.`,
 }
 
 func (a *app) serve(ctx context.Context, file *config.File, flags shellFlags) (err error) {
+	proc.RelaxTimers()
 	guard, err := a.newGuard(file, "")
 	if err != nil {
 		return err

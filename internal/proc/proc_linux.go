@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	ll "github.com/landlock-lsm/go-landlock/landlock/syscall"
 	"golang.org/x/sys/unix"
 )
 
@@ -110,3 +111,11 @@ func list() (all []Process) {
 	}
 	return all
 }
+
+// RelaxTimers lets the sleeps of this process, and of those that it starts, end up to half a millisecond
+// late. Once woken, Go's monitor thread sleeps for 20 µs at a time, and in a virtual machine
+// so many timers slow a short call down.
+func RelaxTimers() { _ = ll.AllThreadsPrctl(unix.PR_SET_TIMERSLACK, 500_000, 0, 0, 0) }
+
+// RestoreTimers gives the calling thread, and the processes that it starts, the kernel's default again.
+func RestoreTimers() { _ = unix.Prctl(unix.PR_SET_TIMERSLACK, 50_000, 0, 0, 0) }

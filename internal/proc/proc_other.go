@@ -54,3 +54,9 @@ func ps(selection ...string) (all []Process) {
 	}
 	return all
 }
+
+// RelaxTimers does nothing here.
+func RelaxTimers() {}
+
+// RestoreTimers does nothing here.
+func RestoreTimers() {}

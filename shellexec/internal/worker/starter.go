@@ -9,6 +9,8 @@ import (
 	"io"
 	"os"
 	"runtime"
+
+	"github.com/sinkguard/sinkguard/internal/proc"
 )
 
 // A starter is the thread from which the worker starts every process. The listener
@@ -26,6 +28,7 @@ func newStarter() *starter {
 	thread := make(chan int)
 	go func() {
 		runtime.LockOSThread() // for good
+		proc.RestoreTimers()
 		thread <- threadID()
 		for f := range s.work {
 			f()
