@@ -59,6 +59,7 @@ type call struct {
 	record     *record          // nil for a call that only reads
 	mirror     *mirror.Recorder // nil like record
 	outputs    []policy.Output  // the files to mirror where there is no listener
+	changes    []string         // see [policy.Decision.Changes]
 
 	// What the listener has seen of it.
 	protection

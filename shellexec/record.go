@@ -89,6 +89,9 @@ func (c *call) beginRecord(ctx context.Context) (*record, error) {
 		Watched: c.work.File != nil || c.config.listenerError() == nil,
 		Secrets: c.session.executor.tracker.Load().SecretFiles(),
 	}
+	if !c.background {
+		about.Scope = c.changes
+	}
 	if c.work.File != nil {
 		if rel, inside := workspace.Rel(c.config.Root, workspace.Resolve(c.work.File.Path)); inside {
 			about.Paths = []string{rel}

@@ -195,6 +195,41 @@ func TestUsersSaveRightAfterAJobsWrite(t *testing.T) {
 	})
 }
 
+// Each of these causes events that could be taken for the user's writes.
+func TestCommandsOwnWritesAreUndone(t *testing.T) {
+	testkit.Require(t, "python3")
+	asUser(t, func(w *world) {
+		w.host("git init -q; mkdir src; for i in 1 2 3 4 5 6; do echo \"int f$i(){return $i;}\" > src/$i.c; done; echo 'x=1' > m.py; git add .; git commit -qm one; tar cf ../t.tar src; mv ../t.tar .")
+		s := w.serve(unasked)
+		for _, script := range []string{
+			"mkdir x; tar xf t.tar -C x; cp -a x y; mv y z; sed -i s/int/long/ z/src/*.c; gzip -r z; chmod -R g+w x; touch x/src/*",
+			"echo a > $TMPDIR/f; mv $TMPDIR/f m.py; (echo 1; sleep 0.1; echo 2 >&2) > o 2> o; for i in 1 2 3 4; do (for k in {1..50}; do echo $k >> par; done) & done; wait",
+			"exec 3> h; echo 1 >&3; sleep 0.05; mkdir d; mv h d/h2; echo 2 >&3; sleep 0.05; mv d e; echo 3 >&3; sleep 0.1; echo 4 >&3; exec 4> g; rm g; echo 1 >&4; echo 2 > g; flock lk sleep 0.05; truncate -s 3 m.py; install -m 700 m.py m2; ln m2 m3; echo >> m3; mkfifo p; cat p & echo > p; wait; rm p",
+			`python3 -c "
+import sqlite3,os,mmap,time,shutil,tempfile
+for m in 'delete','wal':
+  d=sqlite3.connect(m+'.db',isolation_level=None); d.execute('pragma journal_mode='+m); d.execute('create table t(v)')
+  e=sqlite3.connect(m+'.db')
+  for i in range(20): d.execute('insert into t values(1)'); e.execute('select * from t').fetchall(); time.sleep(.005)
+  d.close(); e.close()
+f=open('m.py','r+b'); m=mmap.mmap(f.fileno(),0); f.close(); time.sleep(.05); m[0]=65; m.close()
+os.truncate('m.py',2); os.utime('m.py'); shutil.copy2('m.py','n.py'); shutil.copytree('src','s2')
+t=tempfile.NamedTemporaryFile(dir='.',delete=False); t.write(b'x'); t.flush(); os.replace(t.name,'m.py'); time.sleep(.05); t.write(b'y'); t.close()
+"`,
+			"echo 2 >> m.py; git stash -q; git stash pop -q; git switch -qc b; git commit -qam two; git switch -q -; git merge -q b; git gc -q; git clone -q . cl; git -C cl gc -q",
+			"mkdir node_modules; exec 3> node_modules/t; echo 1 >&3; mv node_modules/t out; sleep 0.05; echo 2 >&3; rmdir node_modules",
+		} {
+			const state = "git for-each-ref; find . -name .git -prune -o -type f -exec cksum {} + | sort"
+			before := w.host(state)
+			r := s.run(script)
+			out, status := w.sinkguard("undo")
+			if status != 0 || r.ExitCode != 0 || r.isError || w.host(state) != before {
+				w.Errorf("%s\n%s\n%s", script, r.text, out)
+			}
+		}
+	})
+}
+
 func TestUndoOfDependenciesAloneIsNoFailure(t *testing.T) {
 	w := best(t)
 	w.write("node_modules/dep/index.js", "old")
@@ -241,6 +276,26 @@ func TestWithNoListenerAJobsChangeIsUncertain(t *testing.T) {
 	}
 	w.undone("--force", r.Meta.ChangeID)
 	w.same("files", w.host("ls; cat a.txt"), "a.txt\na\n")
+}
+
+func TestWithNoListenerAShortCallHasOnlyWhatItNames(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, "none")
+	w.host("echo 0 | tee a.txt b.txt; seq 999 > large; mkfifo ../go")
+	s := w.serve("journal: {max_file_size: 1KiB}", "read: [../go]")
+	for i, script := range []string{"echo bad > b.txt", "sed -i s/0/1/ b.txt", "rm b.txt", "mv b.txt c.txt", "echo bad >> large"} {
+		const others = "cksum b.txt large; ls"
+		before, mine := w.host(others), fmt.Sprintln("mine", i)
+		s.send("99", args{"command": "read < ../go; " + script})
+		w.host(fmt.Sprintf("exec 3> ../go; echo mine %d > a.txt; echo >&3", i))
+		s.await("99")
+		out, status := w.sinkguard("undo")
+		if id := regexp.MustCompile(`undo --force (\w+)`).FindStringSubmatch(out); status != 0 && id != nil {
+			w.undone("--force", id[1]) // on a busy machine the call was not short
+		}
+		w.same(script, w.host(others), before)
+		w.wantFile("a.txt", mine)
+	}
 }
 
 func TestLargeFilesComeBack(t *testing.T) {

@@ -39,6 +39,7 @@ func TestUsersWriteIsToldFromTheCalls(t *testing.T) {
 		"hold user elsewhere close": "refused",
 		"hold user more close":      "refused",
 		"hold rename close":         "refused",
+		"fail call rename":          "refused",
 		"hold other close":          "",
 		"hold remote close":         "",
 	} {
@@ -52,6 +53,10 @@ func TestUsersWriteIsToldFromTheCalls(t *testing.T) {
 					f.ok(f.openAs(r, "a", step).Close())
 				case "elsewhere":
 					f.ok(f.openAs(r, "c", step).Close())
+				case "fail": // as when mv crosses file systems
+					n := &intercept.File{Op: intercept.Rename, From: "/nowhere", Path: f.config.Root + "/a"}
+					n.PID = os.Getpid()
+					r.Notice(n)
 				case "user":
 					f.ok(f.openAs(nil, "a", step).Close())
 				case "rename":

@@ -27,7 +27,7 @@ type claim struct {
 	// have no author, so this process's open claims on a path share it.
 	awaited *[eventKinds]int
 	heard   time.Time // when that last changed, or was last checked
-	thread  int       // the last to open the file for writing
+	thread  int       // that made the last notice
 }
 
 type claimFlags byte

@@ -38,6 +38,7 @@ func testCalls(t *testing.T, watched bool) {
 		{"closed root", "echo 1 >a", "rm a; chmod 500 .", "~. -a", ""},
 		{"hard links", "echo 1 >a; ln a b", "echo 2 >a", "~a ~b", "test a -ef b; grep 1 b"},
 		{"written through a link that goes", "echo 1 >a", "ln a b; mv b c; echo 2 >c; rm c", "~a", ""},
+		{"moved into view while open", "mkdir __pycache__", "exec 3>__pycache__/t; mv __pycache__/t a; echo 1 >&3", "+a", "test ! -e a"},
 		{"fifo", "mkfifo p", "mkfifo q", "+q", ""},
 		{"fifo removed", "mkfifo p", "rm p", "-p !p", "test ! -e p"},
 		{"litter", "", "mkdir -p __pycache__ d/__pycache__/x; touch d/a", "+d +d/a", "test ! -e d"},

@@ -29,7 +29,7 @@ func (r *Recording) Notice(n *intercept.File) {
 		return
 	}
 	defer r.takeTurn()()
-	if r.index.Get(".").Kind == tree.Absent { // it was dropped after an error
+	if r.thread = n.PID; r.index.Get(".").Kind == tree.Absent { // it was dropped after an error
 		r.scan(syncOptions{partial: true})
 	}
 	if fromInside && (n.Op == intercept.Link || r.root.Stat(from).Shared) && tree.GitDir(from) == "" {
@@ -84,14 +84,15 @@ func (r *Recording) write(path string, n *intercept.File, events ...event) {
 		return
 	}
 	var flags claimFlags
-	if r.openClaim(path) == nil && n.Op == intercept.Write && n.Exists && n.Type.IsRegular() {
-		if open, _ := r.root.OpenForWriting(path); open {
-			flags = contended
-		}
+	if n.Op == intercept.Write && n.Exists && r.openClaim(path) == nil && r.openForWriting(path) {
+		flags = contended
 	}
-	if c := r.claim(path, flags, events...); n.Op == intercept.Write {
-		c.thread = n.PID
-	}
+	r.claim(path, flags, events...)
+}
+
+func (j *Journal) openForWriting(path string) bool {
+	open, _ := j.root.OpenForWriting(path)
+	return open
 }
 
 // rename is Notice for a rename, of which one end may be outside the workspace.
@@ -125,6 +126,8 @@ func (r *Recording) rename(n *intercept.File) {
 			r.moveClaims(from, to, flags)
 		}
 		r.claim(from, flags, atSource...)
+	} else if inside && toSeen && r.openForWriting(from) { // it was opened in a directory that is left out
+		atTarget = append(atTarget, closedAfterWrite)
 	}
 	if toSeen {
 		r.claim(to, flags, atTarget...)
@@ -247,8 +250,13 @@ func (r *Recording) expected(path string, now tree.Entry) bool {
 	} else if above := r.mine.above(path); above != nil || c != nil {
 		return above != nil && !editedSince(now, now.Ctime, above)
 	}
-	known := r.index.Get(path)
-	return known.SameFile(now) && (!known.HasBlob() || known.Ctime == now.Ctime || r.root.HasContent(path, known))
+	return r.indexed(path, now)
+}
+
+// indexed reports whether the index has a path's present state.
+func (j *Journal) indexed(path string, now tree.Entry) bool {
+	known := j.index.Get(path)
+	return known.SameFile(now) && (!known.HasBlob() || known.Ctime == now.Ctime || j.root.HasContent(path, known))
 }
 
 // scanAllOnce makes up for the full scan that Begin may have left out.

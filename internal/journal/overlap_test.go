@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/sinkguard/sinkguard/internal/journal"
+	"github.com/sinkguard/sinkguard/internal/workspace"
 )
 
 // Calls that overlap share writes, each from its own start to its own end.
@@ -74,7 +75,8 @@ func TestWithNoListenerOnlyTheScopeIsTheCalls(t *testing.T) {
 		"echo 1 >hard":           "~a ~hard ~twin", // the scope may not hold
 	} {
 		f := setup(t, "echo 0 | tee a b target hard; ln hard twin; ln -s target link", journal.Config{})
-		r := f.begin(journal.Call{Scope: []string{filepath.Join(f.config.Root, script[strings.LastIndexAny(script, "> ")+1:])}})
+		named := filepath.Join(f.config.Root, script[strings.LastIndexAny(script, "> ")+1:])
+		r := f.begin(journal.Call{Scope: []string{workspace.Resolve(named)}})
 		f.sh(script + "; echo mine >a")
 		f.equal(script, brief(f.end(r)), want)
 	}

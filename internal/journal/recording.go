@@ -30,7 +30,7 @@ type Call struct {
 	// that, all that changes within its Scope counts as its work, and the change is
 	// uncertain unless the call was brief: see Config.Brief.
 	Watched bool
-	// Scope, if set, holds absolute paths with one of which every path that the call can change starts.
+	// Scope, if set, holds resolved paths. All that the call can change starts with one of them.
 	Scope []string
 	// Paths, if set, are the only root-relative paths that the call writes,
 	// apart from making their directories. The tree is not walked.
@@ -62,6 +62,7 @@ type Recording struct {
 
 	// The Journal's turn guards the rest.
 	mine       *claims
+	thread     int // that made the present notice
 	openClaims map[string]*claim
 	renamed    map[string]bool     // the savedName of each file with no copy that the call has renamed
 	unseen     map[string]string   // files that it wrote in left-out directories, with that directory
@@ -114,8 +115,8 @@ func (r *Recording) begin(ctx context.Context, call Call) (err error) {
 	}
 	// Each notice brings its own path up to date, so only the limits need a full scan.
 	r.lazy = rec.Paths != nil || call.Watched && time.Since(r.measured) < time.Minute && r.index.Size() > 0
-	only := slices.Concat(secrets, texts[string](rec.Paths))
-	if !r.lazy || only != nil {
+	only := slices.DeleteFunc(slices.Clone(secrets), func(rel string) bool { return r.indexed(rel, r.root.Stat(rel)) })
+	if only = append(only, texts[string](rec.Paths)...); !r.lazy || len(only) > 0 {
 		if err := r.sync(ctx, syncOptions{partial: r.lazy, only: only, limited: true}); err != nil {
 			return err
 		}
@@ -156,17 +157,15 @@ func (j *Journal) direct(paths []string) (named []tree.Text) {
 	return named
 }
 
-// scope returns the paths as they are matched: both a link and where it leads, in lower case,
-// and only up to the first letter that a file system may spell in another way.
+// scope returns paths as they are matched: in lower case, and only up to the first
+// letter that a file system may spell in another way.
 func (j *Journal) scope(paths []string) (prefixes []tree.Text) {
 	for _, p := range paths {
-		dir, name := filepath.Split(p)
-		for _, abs := range []string{workspace.Resolve(p), filepath.Join(workspace.Resolve(dir), name)} {
-			if i := strings.IndexFunc(abs, func(c rune) bool { return c > '~' }); i >= 0 {
-				abs = abs[:max(i, min(len(abs), len(j.root.Dir)))]
-			}
-			prefixes = append(prefixes, tree.Text(strings.ToLower(abs)))
+		rest, _ := strings.CutPrefix(p, j.root.Dir)
+		if i := strings.IndexFunc(rest, func(c rune) bool { return c > '~' }); i >= 0 {
+			p = p[:len(p)-len(rest)+i]
 		}
+		prefixes = append(prefixes, tree.Text(strings.ToLower(p)))
 	}
 	return prefixes
 }

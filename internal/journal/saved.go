@@ -69,10 +69,10 @@ func (v *saver) save(f savedFile, inPlace bool) error {
 		return root.MoveOut(f.path, dest)
 	}
 	if f.entry.Skip != tree.Object {
-		open, _ := root.OpenForWriting(f.path)
-		if inPlace = inPlace || open || now.Shared; os.Rename(v.journal.path(unusedCopies, name), dest) == nil {
+		if os.Rename(v.journal.path(unusedCopies, name), dest) == nil {
 			return nil
 		}
+		inPlace = inPlace || now.Shared || v.journal.openForWriting(f.path)
 	}
 	if !inPlace && root.Link(f.path, dest) == nil {
 		return nil

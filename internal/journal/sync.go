@@ -263,9 +263,9 @@ func (cs *claims) rank(r *record, d tree.Delta, began int64) (rank, *claim) {
 }
 
 // editedSince reports whether a file in a renamed directory has been written since the
-// rename, which leaves its times alone.
+// rename, which leaves its times alone. One with hard links may have been written under another name.
 func editedSince(e tree.Entry, ctime int64, rename *claim) bool {
-	return e.Kind == tree.File && min(e.Mtime, ctime) > rename.noticed
+	return e.Kind == tree.File && !e.Shared && min(e.Mtime, ctime) > rename.noticed
 }
 
 func writeTime(rank rank, c *claim, d tree.Delta, scanned int64) int64 {

@@ -227,9 +227,6 @@ func (p *plan) checkWriters() (busy error) {
 	}
 	var suspects []string
 	for _, path := range paths {
-		if p.now(path).Kind != tree.File {
-			continue
-		}
 		open, known := p.root.OpenForWriting(path)
 		if open { // it may belong to another user or container, and so not be found
 			busy = fmt.Errorf("another process has %q %w", p.shown(tree.Text(path)), ErrBusy)

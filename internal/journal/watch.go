@@ -50,11 +50,13 @@ func (r *Recording) claim(path string, flags claimFlags, events ...event) *claim
 			c.awaited = other.awaited
 		}
 		r.openClaims[path] = c
+	} else if c.thread == r.thread { // its last system call is over, so only a close can still come of it
+		*c.awaited = [eventKinds]int{closedAfterWrite: c.awaited[closedAfterWrite]}
 	}
 	if slices.Contains(events, replaced) || slices.Contains(events, removed) {
 		c.flags &^= held
 	}
-	c.heard = time.Now()
+	c.heard, c.thread = time.Now(), r.thread
 	if c.flags, c.noticed = c.flags|flags, c.heard.UnixNano(); was.closed != 0 || was.flags != c.flags {
 		r.mine.store(path)
 	}
@@ -187,21 +189,20 @@ func (r *Recording) closeClaims() (soon bool) {
 
 // closeClaim closes a claim, unless the file is still open for writing.
 func (r *Recording) closeClaim(path string, c *claim) {
-	state, writing := r.stat(path), c.awaited[closedAfterWrite] > 0
-	if state.Kind == tree.File {
-		open, known := r.root.OpenForWriting(path)
-		if c.flags&contended != 0 {
-			open = proc.Writes(c.thread, []string{r.root.Abs(path)}) != ""
-		}
-		// Either the close that was awaited was another program's, or both have had it open for long.
-		if open && c.flags&held != 0 && (!writing || c.flags&contended != 0) {
-			r.setFlags(path, c.flags|foreign)
-		}
-		if open || writing && !known {
-			c.heard = time.Now()
-			return
-		}
+	writing := c.awaited[closedAfterWrite] > 0
+	open, known := r.root.OpenForWriting(path)
+	if c.flags&contended != 0 {
+		open = proc.Writes(c.thread, []string{r.root.Abs(path)}) != ""
 	}
+	// Either the close that was awaited was another program's, or both have had it open for long.
+	if open && c.flags&held != 0 && (!writing || c.flags&contended != 0) {
+		r.setFlags(path, c.flags|foreign)
+	}
+	if open || writing && !known {
+		c.heard = time.Now()
+		return
+	}
+	state := r.stat(path)
 	state.Target = r.root.Staged(path)
 	r.readEvents() // the state may be another program's
 	c.state, c.closed = state, time.Now().UnixNano()

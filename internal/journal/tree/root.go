@@ -109,6 +109,9 @@ func (r Root) open(path string, use func(*os.File)) error {
 // OpenForWriting reports whether any process has a regular file open for writing,
 // and whether the kernel could tell.
 func (r Root) OpenForWriting(path string) (open, known bool) {
+	if r.Stat(path).Kind != File { // to open a fifo would wake its writer
+		return false, true
+	}
 	_ = r.at(path, 0, func(d dir, name string) error { open, known = d.openForWriting(name); return nil })
 	return open, known
 }
