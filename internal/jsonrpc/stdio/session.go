@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -15,7 +16,7 @@ import (
 )
 
 // errCancelled is the cause of a call's context once the client has cancelled it.
-var errCancelled = errors.New("cancelled by the client")
+var errCancelled = fmt.Errorf("%w by the client", context.Canceled)
 
 // A Session is a client as mcp-go code sees it, and runs the calls that this process answers itself.
 type Session struct {
