@@ -126,11 +126,12 @@ func (x *index) addMap(n *yaml.Node, path string, t reflect.Type) *Error {
 			if at, inner = path, t; values[0].Kind == yaml.SequenceNode {
 				values = values[0].Content
 			}
+		case key.Kind != yaml.ScalarNode:
+			x.fault(key, path, errors.New("a key must be text, not a list or a map; put it in quotes"))
+			continue
 		case inner == nil:
 			x.fault(key, path, fmt.Errorf("unknown key %q; %s", key.Value, keyHint(key.Value, x.root, t, path)))
 			continue
-		case key.Kind != yaml.ScalarNode:
-			x.fault(key, path, errors.New("a key must be text, not a list or a map; put it in quotes"))
 		default:
 			key.Tag = "!!str" // a server may be named null
 			if !isNull(values[0]) {

@@ -125,6 +125,8 @@ func TestDecodeErrors(t *testing.T) {
 		{"\naddr: nowhere", 2, "addr: ParseAddr"},
 		{"addr: [a]", 1, "want a single value"},
 		{"inner:\n  deny:[a]", 2, "space after the colon"},
+		{"inner:\n  [a]: b", 2, "inner: a key must be text"},
+		{"words: &w [a]\ninner: *w", 1, "inner: want a map with keys among deny; got a list"},
 		{"- a", 1, "want a map"},
 		{"name: a\ncount: 1\n\"name\": b", 3, `duplicate key "name"; merge it with the one on line 1`},
 		{`{"sets": {"a": [], "a": []}}`, 1, "duplicate key"},
