@@ -14,6 +14,7 @@ import (
 	"testing"
 
 	"github.com/pelletier/go-toml/v2"
+	"golang.org/x/sys/unix"
 
 	"github.com/sinkguard/sinkguard/internal/testkit"
 	"github.com/sinkguard/sinkguard/internal/testkit/unsafeserver"
@@ -229,6 +230,21 @@ func TestWrapKeepsAGroupThatTheUserIsNotIn(t *testing.T) {
 	a.check(os.Chmod(a.path(file), 0o640))
 	if a.run("unwrap", 0); a.read(file) != oneServer {
 		t.Errorf("got %s", a.read(file))
+	}
+}
+
+func TestWrapKeepsHardLinksAndAttributes(t *testing.T) {
+	a := newAccount(t)
+	a.write("project/linked.json", oneServer)
+	a.write("project/marked.json", oneServer)
+	a.check(os.Link(a.path("project/linked.json"), a.path("other.json")))
+	if err := unix.Setxattr(a.path("project/marked.json"), "user.note", []byte("mine"), 0); err != nil {
+		t.Skip(err)
+	}
+	a.run("wrap linked.json marked.json", 0)
+	_, err := unix.Getxattr(a.path("project/marked.json"), "user.note", nil)
+	if err != nil || a.argv("project/marked.json", "a")[0] != a.program || a.argv("other.json", "a")[0] != a.program {
+		t.Errorf("the attribute: %v; the other link holds %s", err, a.read("other.json"))
 	}
 }
 

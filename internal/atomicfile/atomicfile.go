@@ -6,19 +6,23 @@ package atomicfile
 import (
 	"cmp"
 	"crypto/rand"
+	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
 )
 
+// ErrUnlike means that a new file would lack the owner, the hard links or the extended attributes of the old one.
+var ErrUnlike = errors.New("a new file cannot stand for the old one")
+
 // Options adjust [Write]. The zero value writes a private file and does not wait for the disk.
 type Options struct {
-	Root      *os.Root     // if set, the path is relative to it and cannot leave it
-	Perm      fs.FileMode  // before the umask; 0 means 0600
-	Like      fs.FileInfo  // if set, the file takes its mode in place of Perm, and its owner where that is permitted
-	NeedOwner bool         // fail if the file cannot take Like's owner
-	Sync      bool         // after a power cut, too, the file holds the old content or the new
-	Before    func() error // runs just before the rename; an error cancels the write
+	Root   *os.Root     // if set, the path is relative to it and cannot leave it
+	Perm   fs.FileMode  // before the umask; 0 means 0600
+	Like   fs.FileInfo  // if set, the file takes its mode in place of Perm, and its owner where that is permitted
+	Exact  bool         // fail with ErrUnlike rather than lose more of Like
+	Sync   bool         // after a power cut, too, the file holds the old content or the new
+	Before func() error // runs just before the rename; an error cancels the write
 }
 
 // Write puts data in a new file beside path and renames that to path. A symbolic link at path is
@@ -36,7 +40,7 @@ func Write(path string, data []byte, o Options) error {
 	if err != nil {
 		return err
 	}
-	if err = cmp.Or(fill(file, data, o), file.Close()); err == nil && o.Before != nil {
+	if err = cmp.Or(fill(file, path, data, o), file.Close()); err == nil && o.Before != nil {
 		err = o.Before()
 	}
 	if err == nil {
@@ -48,13 +52,13 @@ func Write(path string, data []byte, o Options) error {
 	return err
 }
 
-func fill(file *os.File, data []byte, o Options) error {
+func fill(file *os.File, path string, data []byte, o Options) error {
 	if _, err := file.Write(data); err != nil {
 		return err
 	}
 	if o.Like != nil {
-		if err := copyOwner(file, o.Like); err != nil && o.NeedOwner {
-			return err
+		if !imitate(file, path, o.Like) && o.Exact {
+			return ErrUnlike
 		}
 		if err := file.Chmod(o.Like.Mode()); err != nil {
 			return err

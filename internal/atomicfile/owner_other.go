@@ -1,8 +1,8 @@
-//go:build !unix
+//go:build !linux && !darwin
 
 package atomicfile
 
 import "os"
 
-// copyOwner has nothing to do: a new file takes the access rules of its directory.
-func copyOwner(*os.File, os.FileInfo) error { return nil }
+// imitate has nothing to do: a new file takes the access rules of its directory.
+func imitate(*os.File, string, os.FileInfo) bool { return true }

@@ -127,6 +127,8 @@ func TestDecodeErrors(t *testing.T) {
 		{"inner:\n  deny:[a]", 2, "space after the colon"},
 		{"inner:\n  [a]: b", 2, "inner: a key must be text"},
 		{"words: &w [a]\ninner: *w", 1, "inner: want a map with keys among deny; got a list"},
+		{"{\n  \"name\": \"a\",\n  // note: b\n  \"count\": 1\n}", 3, `use "#"`},
+		{"// note\n{\"name\": \"a\"}", 1, `use "#"`},
 		{"- a", 1, "want a map"},
 		{"name: a\ncount: 1\n\"name\": b", 3, `duplicate key "name"; merge it with the one on line 1`},
 		{`{"sets": {"a": [], "a": []}}`, 1, "duplicate key"},

@@ -26,8 +26,9 @@ func invisibleError(from string) error {
 }
 
 var (
-	curlyQuoted  = text.LazyRegexp(`^[“”„‘’].*[“”‘’]$`)
-	standardTags = []string{"!!map", "!!seq", "!!str", "!!bool", "!!int", "!!float", "!!null", "!!merge", "!!timestamp"}
+	errSlashComment = errors.New(`"//" does not start a comment here; use "#"`)
+	curlyQuoted     = text.LazyRegexp(`^[“”„‘’].*[“”‘’]$`)
+	standardTags    = []string{"!!map", "!!seq", "!!str", "!!bool", "!!int", "!!float", "!!null", "!!merge", "!!timestamp"}
 )
 
 func isPlain(n *yaml.Node) bool { return n.Kind == yaml.ScalarNode && n.Style == 0 }
@@ -45,7 +46,7 @@ func checkText(n *yaml.Node, key string) error {
 	case at >= 0 && !meant:
 		return invisibleError(n.Value[at:])
 	case strings.HasPrefix(n.Value, "// "):
-		return errors.New(`"//" does not start a comment here; use "#"`)
+		return errSlashComment
 	case curlyQuoted().MatchString(n.Value):
 		return fmt.Errorf(`%.60s is in curly quotes, which YAML keeps as text; use " or '`, n.Value)
 	}

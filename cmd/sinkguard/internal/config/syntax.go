@@ -100,6 +100,8 @@ func explainSyntax(lines []string, bad *yaml.LoadError) *Error {
 	for i := max(line-1, 1); i <= line; i++ {
 		if at := strings.IndexAny(lines[i-1], invisible); at >= 0 {
 			return errorf(i, "", "%w", invisibleError(lines[i-1][at:]))
+		} else if strings.HasPrefix(strings.TrimSpace(lines[i-1]), "//") {
+			return errorf(i, "", "%w", errSlashComment)
 		}
 	}
 	hint := "check the indentation and the space after each colon, and " + quoteHint

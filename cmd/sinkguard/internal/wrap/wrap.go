@@ -4,6 +4,7 @@ package wrap
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -31,7 +32,7 @@ type Options struct {
 // Wrap puts the proxy in front of each stdio server, and prints a report. Unless complete,
 // that names a file or server that could not be done; the others were.
 func Wrap(opts Options) (complete bool, err error) {
-	r := &run{Options: opts, errors: os.Stderr}
+	r := &run{Options: opts, errOut: os.Stderr}
 	if r.self, err = selfPath(); err != nil {
 		return false, err
 	}
@@ -45,7 +46,7 @@ func Wrap(opts Options) (complete bool, err error) {
 
 // Unwrap gives each wrapped server its own command back, and reports as [Wrap] does.
 func Unwrap(opts Options) (complete bool, err error) {
-	r := &run{Options: opts, errors: os.Stderr}
+	r := &run{Options: opts, errOut: os.Stderr}
 	r.self, _ = selfPath() // only to recognize a renamed binary
 	return r.each(r.unwrap), nil
 }
@@ -53,14 +54,14 @@ func Unwrap(opts Options) (complete bool, err error) {
 // List prints of each of the user's servers whether it is wrapped, and in which
 // mode. What is wrong with one is part of the list.
 func List(file *config.File) {
-	r := &run{Options: Options{Config: file}, errors: os.Stdout}
+	r := &run{Options: Options{Config: file}, errOut: os.Stdout}
 	r.self, _ = selfPath()
 	r.each(r.list)
 }
 
 type run struct {
 	Options
-	errors *os.File
+	errOut *os.File
 	self   string
 	notes  []string // for the end of the report
 	names  []string // of all the servers in the files
@@ -83,10 +84,12 @@ func (r *run) each(do step) (complete bool) {
 	}
 	complain := func(problem string) {
 		r.failed = true
-		_, _ = fmt.Fprintln(r.errors, "sinkguard:", text.Line(problem))
+		_, _ = fmt.Fprintln(r.errOut, "sinkguard:", text.Line(problem))
 	}
 	for _, location := range clientconfig.Distinct(locations) {
-		if err := r.file(location, do); err != nil {
+		if err := r.file(location, do); errors.Is(err, clientconfig.ErrDamaged) {
+			complain(err.Error())
+		} else if err != nil {
 			complain(err.Error() + " (left alone)")
 		}
 	}

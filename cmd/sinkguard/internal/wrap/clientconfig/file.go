@@ -105,11 +105,14 @@ func (f *File) edited() (*File, error) {
 	return after, nil
 }
 
-// errChanged means that something else wrote to a file after it was read.
-var errChanged = errors.New("changed meanwhile; close the client that uses it, and try again")
+var (
+	errChanged = errors.New("changed meanwhile; close the client that uses it, and try again")
+	// ErrDamaged is the one error of [File.Save] after which the file is not as it was.
+	ErrDamaged = errors.New("only partly written")
+)
 
-// Save puts a private copy of the file as it was in backupDir, and returns its path. Then it
-// replaces the file, keeping its mode, its owner and any symbolic link to it.
+// Save puts a private copy of the file as it was in backupDir, and returns its path. Then it replaces the file
+// in one step, or writes it in place where only that keeps its owner, links and attributes.
 func (f *File) Save(backupDir string) (backup string, err error) {
 	after, err := f.edited()
 	if err != nil {
@@ -127,7 +130,7 @@ func (f *File) Save(backupDir string) (backup string, err error) {
 		return backup, nil
 	}
 	if !errors.Is(err, errChanged) && f.checkUnchanged() != nil {
-		return "", fmt.Errorf("%s: %w; restore it from %s", f.Path, err, backup)
+		return "", fmt.Errorf("%s: %w (%w); restore it from %s", f.Path, ErrDamaged, err, backup)
 	}
 	_ = os.Remove(backup)
 	return "", fmt.Errorf("%s: %w", f.Path, err)
@@ -140,19 +143,16 @@ func (f *File) replaceWith(data []byte) error {
 		return err
 	}
 	// Clients take no lock that we could share, so look as late as possible.
-	options := atomicfile.Options{Like: info, NeedOwner: true, Sync: true, Before: f.checkUnchanged}
-	err = atomicfile.Write(target, data, options)
-	switch pathErr, ok := errors.AsType[*fs.PathError](err); {
-	case !ok:
-		return err
-	case pathErr.Op != "chown":
+	options := atomicfile.Options{Like: info, Exact: true, Sync: true, Before: f.checkUnchanged}
+	if err = atomicfile.Write(target, data, options); errors.Is(err, atomicfile.ErrUnlike) {
+		if err = f.checkUnchanged(); err == nil {
+			return os.WriteFile(target, data, info.Mode())
+		}
+	}
+	if errors.As(err, new(*fs.PathError)) {
 		return fmt.Errorf("cannot write its replacement: %w", err)
 	}
-	// This user cannot give a new file the owner or group of the old one, so that has to stay.
-	if err := f.checkUnchanged(); err != nil {
-		return err
-	}
-	return os.WriteFile(target, data, info.Mode())
+	return err
 }
 
 func (f *File) checkUnchanged() error {

@@ -71,6 +71,8 @@ func (n *node) isNull() bool { return n.kind == scalarNode && n.value == "null" 
 
 func (f *File) lineAt(offset int) int { return 1 + strings.Count(f.text[:offset], "\n") }
 
+const syntaxHint = "; look for a tab, a pasted character or a missing quote"
+
 func (f *File) syntaxError(line int, problem string) error {
 	return fmt.Errorf("%s:%d: %s", f.Path, max(line, 1), problem)
 }
@@ -159,7 +161,7 @@ func (f *File) parseTOML(text []byte) (*node, error) {
 		if bad, ok := errors.AsType[*toml.DecodeError](err); ok {
 			line, _ = bad.Position()
 		}
-		return nil, f.syntaxError(line, "not valid TOML: "+strings.TrimPrefix(err.Error(), "toml: "))
+		return nil, f.syntaxError(line, "not valid TOML: "+strings.TrimPrefix(err.Error(), "toml: ")+syntaxHint)
 	}
 	root := &node{}
 	table := root
@@ -242,8 +244,7 @@ func (f *File) parseYAML(text []byte) (*node, error) {
 	if err := yaml.Load(text, &documents, yaml.WithAllDocuments()); err != nil {
 		bad := &yaml.LoadError{Message: err.Error()}
 		errors.As(err, &bad)
-		return nil, f.syntaxError(bad.Mark.Line,
-			"not valid YAML: "+bad.Message+"; look for a tab, a pasted character or a missing quote")
+		return nil, f.syntaxError(bad.Mark.Line, "not valid YAML: "+bad.Message+syntaxHint)
 	}
 	if len(documents) == 0 {
 		return &node{}, nil
