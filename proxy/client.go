@@ -93,7 +93,8 @@ func (r *relay) refusesOutright(req *request) (d sink.Decision, refused bool) {
 		d.Detail = fmt.Sprintf("%.200q is left out by proxy.tools", r.prefix+tool)
 		d.FixHints = []string{"Use one of the tools that are listed, or ask the user to change proxy.tools."}
 	case slices.Contains(r.Replaces, tool):
-		d.Detail = fmt.Sprintf("%q is listed in shell_replaces, and the proxy has no shell to answer in its place", tool)
+		d.Detail = fmt.Sprintf("%q is listed in shell_replaces, and the proxy has no shell to answer in its place",
+			tool)
 		d.FixHints = []string{"Ask the user to start the proxy with --with-shell, " +
 			"or to remove this tool from proxy.shell_replaces."}
 	case r.watch.Full():

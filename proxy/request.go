@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"slices"
 
 	"github.com/mark3labs/mcp-go/mcp"
 
@@ -36,7 +35,8 @@ func (req *request) response(result *mcp.CallToolResult) []byte {
 	if !isToolCall(req) {
 		refusal := gate.AsError(result)
 		data, _ := json.Marshal(refusal.Data) // plain maps and strings
-		return jsonrpc.SetPath(jsonrpc.Errorf(req.ID, mcp.INVALID_REQUEST, "%s", refusal.Message), data, "error", "data")
+		response := jsonrpc.Errorf(req.ID, mcp.INVALID_REQUEST, "%s", refusal.Message)
+		return jsonrpc.SetPath(response, data, "error", "data")
 	}
 	if req.IsStateless() && !result.NeedsInput() {
 		result.ResultType = mcp.ResultTypeComplete
@@ -104,26 +104,4 @@ func (r *relay) fail(req *request, reason string) {
 func (r *relay) abandon(id []byte) {
 	r.pending.abandon(id)
 	r.pending.take(id)
-}
-
-// hold has the proxy work on a copy of req, so that it holds up no other. run returns the response,
-// or nil if it has forwarded the call. A cancellation that came meanwhile then follows it.
-func (r *relay) hold(req *request, run func(context.Context, *request) []byte) error {
-	req = req.clone()
-	done := func(response []byte, cancelled bool) {
-		if !cancelled {
-			r.answer(req, response)
-		} else if response == nil {
-			r.abandon(req.ID)
-			r.toUpstream.Send(jsonrpc.Cancellation(req.ID))
-		}
-	}
-	return r.session.Go(req.ID, func(ctx context.Context) []byte { return run(ctx, req) }, done)
-}
-
-// forward sends the upstream a call that was held.
-func (r *relay) forward(req *request) {
-	if r.track(req) {
-		r.toUpstream.Forward(slices.Concat([]byte(req.before), req.Text, []byte(req.after)))
-	}
 }

@@ -38,13 +38,9 @@ func Command(argv []string) *exec.Cmd {
 	return cmd
 }
 
-// Start starts cmd with pipes for its standard input and output. Its other
-// settings, SysProcAttr among them, are kept. The caller must call
-// [Process.Stop].
+// Start starts cmd with pipes for its standard input and output. Its other settings,
+// SysProcAttr among them, are kept. The caller must call [Process.Stop].
 func Start(cmd *exec.Cmd) (*Process, error) {
-	if cmd.Stdin != nil || cmd.Stdout != nil {
-		return nil, errors.New("the command's Stdin and Stdout must not be set")
-	}
 	childIn, stdin, err := os.Pipe()
 	if err != nil {
 		return nil, err

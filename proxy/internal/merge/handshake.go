@@ -134,7 +134,7 @@ func (m *member) handshake(ctx context.Context) error {
 	}
 	h.locked(func() {
 		m.initResult = result
-		if h.await(ctx, func() bool { return h.initialized && h.initializing == 0 }) {
+		if h.await(ctx, func() bool { return h.initialized && h.initializing == 0 }) && ctx.Err() == nil {
 			m.join()
 		}
 	})

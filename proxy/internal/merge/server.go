@@ -71,7 +71,8 @@ func (m *member) notifyClient(n *jsonrpc.Message) {
 // ownsProgressToken reports whether a progress token can be one that this server was given.
 // The token of a task outlives its request.
 func (m *member) ownsProgressToken(key string) bool {
-	return m.hasTasks || key != "" && m.hub.callsWhere(func(c *call) bool { return c.member == m && c.token == key }) != nil
+	hasToken := func(c *call) bool { return c.member == m && c.token == key }
+	return m.hasTasks || key != "" && m.hub.callsWhere(hasToken) != nil
 }
 
 // askClient passes a server's request on. Our id for it also serves as its progress

@@ -3,11 +3,14 @@ package proxy
 import (
 	"context"
 	"crypto/rand"
+	"encoding/json"
+	"slices"
 	"time"
 
 	"github.com/mark3labs/mcp-go/mcp"
 	"go.uber.org/zap"
 
+	"github.com/sinkguard/sinkguard/internal/gate"
 	"github.com/sinkguard/sinkguard/internal/gate/audit"
 	"github.com/sinkguard/sinkguard/internal/jsonrpc"
 )
@@ -20,6 +23,64 @@ const (
 	silentProbeTime = time.Second // it has a call, and may be starting or at work
 	busyProbeTime   = 250 * time.Millisecond
 )
+
+// hold has the proxy work on a copy of req, so that it holds up no other. run returns the response,
+// or nil if it has forwarded the call. A cancellation that came meanwhile then follows it.
+func (r *relay) hold(req *request, run func(context.Context, *request) []byte) error {
+	req = req.clone()
+	done := func(response []byte, cancelled bool) {
+		if !cancelled {
+			r.answer(req, response)
+		} else if response == nil {
+			r.abandon(req.ID)
+			r.toUpstream.Send(jsonrpc.Cancellation(req.ID))
+		}
+	}
+	return r.session.Go(req.ID, func(ctx context.Context) []byte { return run(ctx, req) }, done)
+}
+
+// forward sends the upstream a call that was held.
+func (r *relay) forward(req *request) {
+	if r.track(req) {
+		r.toUpstream.Forward(slices.Concat([]byte(req.before), req.Text, []byte(req.after)))
+	}
+}
+
+// holdAndAsk asks a person about a call while other messages pass. It returns a refusal
+// if the call cannot be held, and otherwise nil.
+func (r *relay) holdAndAsk(req *request, waiting *gate.PendingCall) []byte {
+	if r.hold(req, func(ctx context.Context, req *request) []byte { return r.ask(ctx, req, waiting) }) != nil {
+		return req.response(waiting.Refuse())
+	}
+	return nil
+}
+
+// ask forwards a held call if a person approves it, and otherwise returns the response.
+func (r *relay) ask(ctx context.Context, req *request, waiting *gate.PendingCall) []byte {
+	// A part that cannot be read is left empty, which never approves anything.
+	var roundTrip mcp.CallToolRequest
+	if p := &roundTrip.Params; isToolCall(req) { // only that is answered with input_required
+		p.RequestState = jsonrpc.Text(jsonrpc.Get(req.Params, "requestState"))
+		_ = json.Unmarshal(jsonrpc.Get(req.Params, "inputResponses"), &p.InputResponses)
+		_ = json.Unmarshal(jsonrpc.Get(req.Params, "_meta"), &p.Meta)
+		_ = json.Unmarshal(jsonrpc.Get(req.Params, "task"), &p.Task)
+	}
+	outcome := waiting.Ask(ctx, roundTrip)
+	if outcome.Reply != nil {
+		return req.response(outcome.Reply)
+	}
+	if req.resume = outcome.Resume; outcome.Strip {
+		params := jsonrpc.Delete(jsonrpc.Delete(req.Params, "requestState"), "inputResponses")
+		req.Text = jsonrpc.Set(req.Text, "params", params)
+	}
+	if always := waiting.Question.Always; always != nil && r.watch != nil {
+		if req.approved = always.CommandArgs; outcome.ForSession {
+			r.watch.ApproveCommands(req.Call.Tool, req.approved)
+		}
+	}
+	r.forward(req)
+	return nil
+}
 
 // routeToAdded holds a call that is, or may be, for an added tool, and reports whether it is one of those.
 func (r *relay) routeToAdded(req *request) bool {
