@@ -7,10 +7,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 )
 
-const maxMessage = 64 << 20
+const (
+	maxMessage = 64 << 20
+	readBuffer = 128 << 10
+	keptBuffer = 4 << 20 // a larger one is dropped after its line
+)
 
 // ErrTooLong reports a line that is longer than a Reader's limit.
 var ErrTooLong = fmt.Errorf("it is larger than the limit of %d MiB", maxMessage>>20)
@@ -19,13 +22,14 @@ var ErrTooLong = fmt.Errorf("it is larger than the limit of %d MiB", maxMessage>
 type Reader struct {
 	Limit int // the bytes in a line, not counting its end
 
-	in  *bufio.Reader
-	err error
+	in   *bufio.Reader
+	long []byte // holds a line that in cannot
+	err  error
 }
 
 // NewReader returns a Reader of src with a limit of 64 MiB.
 func NewReader(src io.Reader) *Reader {
-	return &Reader{Limit: maxMessage, in: bufio.NewReaderSize(src, 128<<10)}
+	return &Reader{Limit: maxMessage, in: bufio.NewReaderSize(src, readBuffer)}
 }
 
 // Next returns the next line with its line end, which the last line may lack.
@@ -38,14 +42,15 @@ func (r *Reader) Next() ([]byte, error) {
 	if r.err != nil {
 		return nil, r.err
 	}
-	var parts [][]byte
-	line, more := r.nextPart()
-	for size := len(line); more && size <= r.Limit+len("\r"); size += len(line) {
-		parts = append(parts, bytes.Clone(line))
-		line, more = r.nextPart()
+	if r.long = r.long[:0]; cap(r.long) > keptBuffer {
+		r.long = nil
 	}
-	if parts != nil {
-		line = slices.Concat(append(parts, line)...)
+	line, more := r.nextPart()
+	if more {
+		for r.collect(line); more && len(r.long) <= r.Limit+len("\r"); r.collect(line) {
+			line, more = r.nextPart()
+		}
+		line = r.long
 	}
 	if len(line) == 0 {
 		return nil, r.err
@@ -66,6 +71,14 @@ func (r *Reader) nextPart() (part []byte, more bool) {
 		r.err = err
 	}
 	return part, more
+}
+
+// collect appends to r.long, which grows in few steps and not much past the limit.
+func (r *Reader) collect(part []byte) {
+	if size := len(r.long) + len(part); size > cap(r.long) {
+		r.long = append(make([]byte, 0, min(4*size, r.Limit+2*readBuffer)), r.long...)
+	}
+	r.long = append(r.long, part...)
 }
 
 // TrimEnd returns a line without its LF or CRLF.
