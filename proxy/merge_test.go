@@ -14,6 +14,7 @@ import (
 	"go.uber.org/zap"
 	"go.uber.org/zap/zaptest/observer"
 
+	"github.com/sinkguard/sinkguard/internal/rules/argshape"
 	"github.com/sinkguard/sinkguard/proxy"
 	"github.com/sinkguard/sinkguard/sink"
 )
@@ -223,7 +224,7 @@ func TestMergeAuditsCallsThatReachNoServer(t *testing.T) {
 	var got []string
 	for _, entry := range m.audit.All() {
 		r := entry.ContextMap()
-		arguments, _ := r["arguments"].([]any)
+		arguments, _ := r["arguments"].([]argshape.Shape)
 		got = append(got, fmt.Sprintf("%s/%s %s %d", r["server"], r["tool"], r["outcome"], len(arguments)))
 	}
 	if got, want := strings.Join(got, "; "), "starting/t undelivered 1; /unknown undelivered 1"; got != want {
