@@ -25,7 +25,6 @@ import (
 	"github.com/sinkguard/sinkguard/internal/sandbox/protected"
 	"github.com/sinkguard/sinkguard/internal/secret"
 	"github.com/sinkguard/sinkguard/shellexec/internal/mirror"
-	"github.com/sinkguard/sinkguard/shellexec/internal/ownenv"
 	"github.com/sinkguard/sinkguard/shellexec/internal/worker"
 )
 
@@ -41,7 +40,7 @@ type Executor struct {
 	journal  *journal.Journal // nil if it is turned off
 	mirror   *mirror.Mirror
 	kept     *kept.Store
-	ownEnv   *ownenv.Files
+	ownEnv   *protected.OwnFiles
 	secrets  secret.Set // the values that results do not show
 	editing  sync.Mutex // held for each edit
 	slots    chan struct{}
@@ -81,7 +80,7 @@ func New(c Config) (*Executor, error) {
 	}
 	e := &Executor{
 		mirror: mirror.New(s.MirrorDir, s.MirrorSize),
-		kept:   kept.In(s.StateDir), ownEnv: ownenv.Open(s.StateDir, s.Root),
+		kept:   kept.In(s.StateDir), ownEnv: protected.LoadOwnFiles(s.StateDir, s.Root),
 		slots: make(chan struct{}, maxRunning), sessions: map[*Session]bool{},
 	}
 	e.adopt(s)

@@ -30,6 +30,68 @@ func (s *resolvedConfig) listenerError() error {
 	return intercept.Available()
 }
 
+// scope says which calls the listener must see. It sees every open, so that a file is hidden from
+// the moment that it exists, unless the call opens only files that it names and may read.
+func (c *call) scope() intercept.Scope {
+	s := c.config
+	// The sandbox itself keeps commands out of state_dir.
+	hides := len(s.Hide)+len(s.secretsBesideRoot()) > 0 ||
+		slices.ContainsFunc(c.restricted.Hide, func(path string) bool { return path != s.StateDir })
+	switch {
+	case hides && !c.grant.ReadOnly && s.Tier != sandbox.Namespaces:
+		return intercept.Copies // no mount stands in for the file
+	case hides || c.background || !c.grant.ReadOnly || slices.ContainsFunc(c.work.Stages, c.mayOpenHidden):
+		return intercept.Reads
+	}
+	return intercept.Changes
+}
+
+// simpleReaders open only their operands, unless an option is long or has one of the letters.
+var simpleReaders = map[string]string{"ls": "", "cat": "", "head": "", "wc": "", "grep": "rRdf"}
+
+// mayOpenHidden is false for a stage that is known to open no hidden file.
+func (c *call) mayOpenHidden(stage worker.Stage) bool {
+	if len(stage.Args) == 0 {
+		return true
+	}
+	letters, simple := simpleReaders[stage.Args[0]]
+	return !simple || slices.ContainsFunc(stage.Args[1:], func(arg string) bool {
+		if strings.HasPrefix(arg, "-") && strings.ContainsAny(arg[1:], "-"+letters) {
+			return true
+		}
+		path := workspace.Resolve(inDir(c.work.Dir, arg))
+		return workspace.MayHoldSecrets(filepath.Base(path)) || workspace.Within("/proc", path)
+	})
+}
+
+// delegation returns the directories in which the listener makes the changes of a worker
+// that is confined by spec: those where a name can be protected.
+func (c *call) delegation(spec *sandbox.Spec) intercept.Delegation {
+	s, d := c.config, intercept.Delegation{Voluntary: c.grant.Unpacks}
+	if s.Tier != sandbox.Namespaces && s.Tier != sandbox.Landlock || s.ABI < 2 {
+		return d
+	}
+	protects := append(s.layout.Named(), s.Root, cmp.Or(s.linked, s.Root))
+	for _, dir := range append(slices.Clip(spec.Write), s.Tier.TempDir(spec.Temp)) {
+		dir = workspace.Resolve(dir)
+		holds := func(path string) bool { return workspace.Within(dir, path) }
+		if workspace.Within(s.Root, dir) || slices.ContainsFunc(protects, holds) {
+			d.Guarded = append(d.Guarded, dir)
+		} else {
+			d.Free = append(d.Free, dir)
+		}
+	}
+	return d
+}
+
+// onlyUnpacks reports whether a call that runs no code of the project is one tar or unzip and
+// nothing else. That swaps no path, so the kernel can make its many files while no other call runs.
+func (c *call) onlyUnpacks() bool {
+	stages := c.work.Stages
+	return len(stages) == 1 && stages[0].Path != "" && slices.Contains([]string{"tar", "unzip"}, stages[0].Args[0]) &&
+		len(c.work.Env.Set) == 0 && c.config.layout.Access(inDir(c.work.Dir, stages[0].Path)) == workspace.Readable
+}
+
 // stop kills every process of the call, which then ends as a refusal. It is called
 // from a notice, whose caller is still waiting.
 func (c *call) stop(d policy.Decision) {

@@ -49,7 +49,8 @@ var (
 	settingLike = text.LazyRegexp(`^([[:alpha:]]{1,7}|(?i:localhost|production|disabled|required|standard)|` +
 		`\pL+([,.!?:]? +[\pL\d]+)+[.!?]?|v?\d{1,10}([.:,_-]\d{1,5})*[[:alpha:]]{0,3}|#[[:xdigit:]]+|` +
 		`([\w.+-]+@)?(localhost|[a-z\d-]+(\.[a-z\d-]+)*\.[a-z]+)(:\d+)?|[\w.~*:@-]*(/[\w.*:@-]*)+|` +
-		`[\w+]+://.*|.*\$[{(A-Z].*|[\w.:-]+(, ?[\w.:-]+)+|[\w ]+=.*;.*|[{\[].*)$`)
+		`[\w+]+://.*|.*\$[{(A-Z].*|[\w.:-]+(, ?[\w.:-]+)+|[\w ]+=.*;.*|[{\[].*|` +
+		`[a-z-]+\d+(\.\d+)+|[A-Z]:\\.*)$`)
 	word = text.LazyRegexp(`^[[:alpha:]_-]{1,11}$`)
 
 	// embedded matches secrets by their form, each as its first group.
@@ -90,13 +91,13 @@ func find(content string, dotenv bool) (values []value) {
 				start++
 				written = content[start : end-1]
 			}
+			context := content[at[0]:start]
 			if secretName().MatchString(name) && !plainName().MatchString(name) && !link().MatchString(written) {
-				addNamed(name, content[at[0]:start], written)
-				addNamed(name, content[at[0]:start], unescaper.Replace(written))
+				addNamed(name, context, written)
+				addNamed(name, context, unescaper.Replace(written))
 			} else if dotenv && isRandom(written) && !strings.ContainsAny(written, " /") {
 				add(name, "", written)
-			} else if dotenv && depth == 0 && strings.Contains(content[at[0]:start], "=") && mayBeSecret(name, written) {
-				context := content[at[0]:start]
+			} else if dotenv && depth == 0 && strings.Contains(context, "=") && mayBeSecret(name, written) {
 				if !word().MatchString(written) { // which is too likely to stand elsewhere in its own right
 					context = ""
 				}

@@ -40,6 +40,8 @@ LANG=en_US.UTF-8
 ADMIN=ann@example.test
 POLL=15000ms
 NODE=v20.11.1
+PYTHON=python3.11
+TOOLS=C:\tools\bin
 GREETING="Hello there"
 NODE_OPTIONS=--max-old-space-size=4096
 IMAGE=python:3.11-slim

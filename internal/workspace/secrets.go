@@ -39,10 +39,7 @@ var (
 	credentials = text.LazyRegexp(`(?im)^[^#\n]*(token|secret|passw|auth|key|credential|@|/t/)`)
 )
 
-func isExample(name string) bool {
-	return slices.ContainsFunc(strings.Split(name, "."),
-		func(part string) bool { return slices.Contains(envExamples, part) })
-}
+func isExample(name string) bool { return HasPart(strings.ReplaceAll(name, ".", "/"), envExamples) }
 
 // secretNames are the names of the files that [HoldsSecrets] knows, but for the [IsEnvLike].
 var secretNames = func() map[string]bool {

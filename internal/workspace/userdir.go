@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"os"
@@ -62,4 +63,29 @@ func ExpandHome(path string) (string, error) {
 		return filepath.Join(u.HomeDir, rest), nil
 	}
 	return "", errors.New(`there is no home directory for "~"; set HOME, or write the path out in full`)
+}
+
+// StateDirFor returns the directory for root's journal and mirror, and creates
+// nothing. Every spelling of a root, through symlinks too, gives the same one.
+func StateDirFor(stateDir, root string) string {
+	root = Resolve(root)
+	label := strings.Map(func(r rune) rune {
+		if r == '-' || '0' <= r && r <= '9' || 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' {
+			return r
+		}
+		return '_'
+	}, filepath.Base(root))
+	sum := sha256.Sum256([]byte(root))
+	return filepath.Join(stateDir, "workspaces", fmt.Sprintf("%.32s-%x", label, sum[:8]))
+}
+
+// CacheDirsFor returns the directories of a resolved root's build cache, and of what commands
+// have changed in the user's stores. It returns none if there is no home directory.
+func CacheDirsFor(root string) []string {
+	base, ok := CacheDir()
+	if !ok {
+		return nil
+	}
+	dir := Resolve(filepath.Join(base, fmt.Sprintf("%s-%.6x", filepath.Base(root), sha256.Sum256([]byte(root)))))
+	return []string{dir, dir + "-layers"}
 }

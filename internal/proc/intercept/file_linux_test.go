@@ -14,6 +14,7 @@ import (
 	"testing"
 	"time"
 
+	ll "github.com/landlock-lsm/go-landlock/landlock/syscall"
 	"golang.org/x/sys/unix"
 
 	"github.com/sinkguard/sinkguard/internal/proc"
@@ -52,6 +53,9 @@ func watchFiles(t testing.TB, dir string, scope Scope, handle func(*File) error,
 func watchWith(t testing.TB, dir string, scope Scope, h Handler, program string, args ...string) string {
 	t.Helper()
 	need(t)
+	if abi, _ := ll.LandlockGetABIVersion(); abi < 2 && h.Delegation.Guarded != nil {
+		t.Skip("a delegation needs Linux 5.19")
+	}
 	h.Exec = func(*Exec) bool { return true }
 	delegation, _ := json.Marshal(h.Delegation)
 	conn, peer, err := ipc.Pair[bool, bool]()

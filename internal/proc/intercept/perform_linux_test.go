@@ -92,6 +92,7 @@ for i, line in enumerate(sys.argv[1].strip().splitlines()):
 `
 
 func TestDelegatedChangesAreTheKernels(t *testing.T) {
+	t.Parallel()
 	code := fmt.Sprintf("LINKAT, OPENAT2, RENAMEAT2 = %d, %d, %d\n", unix.SYS_LINKAT, unix.SYS_OPENAT2, unix.SYS_RENAMEAT2)
 	args := []string{"-SI", "-c", code + runChanges, changes, prelude}
 	fixtures := func() string {

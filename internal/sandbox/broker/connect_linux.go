@@ -8,7 +8,6 @@ import (
 	"net"
 	"net/netip"
 	"os"
-	"slices"
 	"strings"
 	"time"
 	"unsafe"
@@ -176,7 +175,7 @@ func (n *Network) connectUnix(c *Client, call *intercept.Call, name []byte, dire
 
 // granted reports whether a file that was opened in a sandbox is one of sockets, or in one of them.
 func granted(sockets []string, file *os.File) bool {
-	if !slices.ContainsFunc(sockets, func(socket string) bool { return workspace.Within(socket, file.Name()) }) {
+	if !workspace.WithinAny(sockets, file.Name()) {
 		return false
 	}
 	inside, _ := file.Stat()

@@ -18,8 +18,8 @@ func isGitConfig(path string) bool {
 	if name := filepath.Base(path); name != "config" && name != "config.worktree" {
 		return false
 	}
-	_, err := os.Lstat(filepath.Join(filepath.Dir(path), "HEAD"))
-	return err == nil || filepath.Base(filepath.Dir(path)) == ".git"
+	dir := filepath.Dir(path)
+	return filepath.Base(dir) == ".git" || workspace.Exists(filepath.Join(dir, "HEAD"))
 }
 
 // isGitsOwn reports whether a change is one that git makes in its own directory, and that runs nothing.

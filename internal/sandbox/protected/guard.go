@@ -39,10 +39,10 @@ type Guard struct {
 	// Brought lists the protected files that came with new directories.
 	Brought []string
 
-	tracker *Tracker
-	layout  *workspace.Layout
-	hidden  []string
-	linked  func() bool // a hidden file has another name
+	tracker    *Tracker
+	layout     *workspace.Layout
+	hidden     []string
+	hardLinked func() bool // a hidden file has another name
 
 	targets []workspace.Unit
 	checked time.Time
@@ -55,8 +55,8 @@ type Guard struct {
 func (t *Tracker) Guard(layout *workspace.Layout, hidden []string, permits Permits) *Guard {
 	return &Guard{
 		Permits: permits, tracker: t, layout: layout, hidden: hidden,
-		linked:  sync.OnceValue(func() bool { return slices.ContainsFunc(hidden, hasHardLinks) }),
-		allowed: map[string]bool{}, fresh: map[string]bool{},
+		hardLinked: sync.OnceValue(func() bool { return slices.ContainsFunc(hidden, hasHardLinks) }),
+		allowed:    map[string]bool{}, fresh: map[string]bool{},
 	}
 }
 
@@ -83,9 +83,8 @@ func (g *Guard) Hides(f *intercept.File) bool {
 // secrets, without resolving its path. It knows nothing of the layout's own hidden paths.
 func (g *Guard) Ignores(name string, follow bool) bool {
 	base := filepath.Base(name)
-	if workspace.MayHoldSecrets(base) || g.linked() || slices.ContainsFunc(g.hidden, func(path string) bool {
-		return filepath.Base(path) == base
-	}) {
+	sameName := func(path string) bool { return filepath.Base(path) == base }
+	if workspace.MayHoldSecrets(base) || slices.ContainsFunc(g.hidden, sameName) || g.hardLinked() {
 		return false
 	}
 	// Commands can make no symlinks where they can only read.
@@ -93,14 +92,12 @@ func (g *Guard) Ignores(name string, follow bool) bool {
 		g.layout.AccessResolved(name) == workspace.Readable
 }
 
-func (g *Guard) hides(path string) bool {
-	return g.access(path) == workspace.Hidden
-}
+func (g *Guard) hides(path string) bool { return g.access(path) == workspace.Hidden }
 
 func (g *Guard) access(path string) workspace.Access {
 	access := g.layout.AccessResolved(path)
 	switch {
-	case access != workspace.Hidden && !within(g.hidden, path):
+	case access != workspace.Hidden && !workspace.WithinAny(g.hidden, path):
 		return access
 	case g.Own(path):
 		return workspace.Writable
@@ -253,16 +250,12 @@ func (g *Guard) anchorBeneath(dir string) string {
 // Permitted reports whether a person has let the call change a path.
 func (g *Guard) Permitted(path string) bool {
 	inGit := strings.Contains(path+"/", "/.git/") || g.tracker.linked != "" && workspace.Within(g.tracker.linked, path)
-	return within(g.Paths, path) || g.Repository && inGit ||
+	return workspace.WithinAny(g.Paths, path) || g.Repository && inGit ||
 		g.GitConfig && (isGitConfig(path) || filepath.Base(path) == ".gitmodules")
 }
 
 // Allowed reports whether the call was let change a protected file or directory.
 func (g *Guard) Allowed(path string) bool { return g.allowed[path] || g.Permitted(path) }
-
-func within(dirs []string, path string) bool {
-	return slices.ContainsFunc(dirs, func(dir string) bool { return workspace.Within(dir, path) })
-}
 
 // sameAsAny returns the one of paths that is a hard link to file, or "".
 func sameAsAny(file string, paths []string) string {

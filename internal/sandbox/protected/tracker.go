@@ -88,12 +88,9 @@ func (t *Tracker) Recent() Mounts {
 }
 
 func (t *Tracker) build() Mounts {
-	b := newBuilder()
-	b.Incomplete, t.links, t.visited = t.incomplete, nil, false
-	for _, path := range slices.Sorted(maps.Keys(t.candidates)) {
-		t.addMounts(b, path)
-	}
-	for _, path := range t.layout.Named() {
+	b := &builder{Mounts: Mounts{Incomplete: t.incomplete}}
+	t.links, t.visited = nil, false
+	for _, path := range append(slices.Sorted(maps.Keys(t.candidates)), t.layout.Named()...) {
 		t.addMounts(b, path)
 	}
 	if t.linked != "" {
@@ -158,7 +155,7 @@ func (t *Tracker) Close() {
 // addMounts adds the mounts that path needs, if any.
 func (t *Tracker) addMounts(b *builder, path string) {
 	root := t.layout.Root()
-	info, err := b.lstat(path)
+	info, err := os.Lstat(path)
 	if err == nil && info.Mode()&os.ModeSymlink != 0 {
 		t.addLink(path)
 	}
@@ -221,7 +218,7 @@ func (t *Tracker) isHidden(info os.FileInfo) bool {
 // hideForever hides a file by its inode, so that it stays hidden if its directory
 // is moved or it is added to git's index.
 func (t *Tracker) hideForever(b *builder, path string) {
-	info, err := b.lstat(path)
+	info, err := os.Lstat(path)
 	if err != nil || !workspace.Within(t.layout.Root(), path) {
 		return
 	}

@@ -10,6 +10,60 @@ import (
 	"github.com/sinkguard/sinkguard/internal/workspace/git"
 )
 
+// builder collects Mounts, and the inode at each of their paths.
+type builder struct {
+	Mounts
+	inodes []os.FileInfo
+}
+
+// add appends path to list once, and returns its FileInfo, or nil if it is missing. If a parent
+// cannot be searched, that is added instead, since its owner could chmod it and get in.
+func (b *builder) add(list *[]string, path string) os.FileInfo {
+	info, err := os.Lstat(path)
+	if os.IsPermission(err) && path != filepath.Dir(path) {
+		return b.add(list, filepath.Dir(path))
+	}
+	if err == nil && !slices.Contains(*list, path) {
+		*list, b.inodes = append(*list, path), append(b.inodes, info)
+	}
+	return info
+}
+
+// protect adds path and, if it is a symlink, what it leads to.
+func (b *builder) protect(list *[]string, path string) {
+	if info := b.add(list, path); info != nil && info.Mode()&os.ModeSymlink != 0 {
+		b.add(list, workspace.Resolve(path))
+	}
+}
+
+// workTree protects the repository behind a .git entry, which is the directory
+// itself or a file that points to it.
+func (b *builder) workTree(root, dotGit string) {
+	dir := dotGit
+	if info, err := os.Lstat(dotGit); err != nil || !info.IsDir() {
+		dir = git.Dir(filepath.Dir(dotGit))
+	}
+	if dir != dotGit {
+		b.add(&b.GitConfig, dotGit)
+	}
+	if dir != "" && workspace.Within(root, dir) {
+		b.repository(dir)
+	}
+}
+
+func (b *builder) repository(dir string) {
+	if dir == "" || b.add(&b.Pin, dir) == nil {
+		return
+	}
+	for _, name := range workspace.GitControls {
+		list := &b.GitConfig
+		if name == "hooks" {
+			list = &b.Protect
+		}
+		b.protect(list, filepath.Join(dir, name))
+	}
+}
+
 // A repository holds the targets of one work tree, as of one version of its config.
 type repository struct {
 	watched []string // a change to one of these may change the targets

@@ -1,5 +1,4 @@
-// Package ownenv remembers which .env files commands created, so that they are not hidden from them.
-package ownenv
+package protected
 
 import (
 	"crypto/sha256"
@@ -23,10 +22,10 @@ const (
 	writeTime = 3 * time.Second
 )
 
-// Files holds the .env files that commands created, which they may go on reading and
+// OwnFiles holds the .env files that commands created, which they may go on reading and
 // changing. One that anybody else changes is theirs from then on, and hidden like any other.
 // It is safe for concurrent use.
-type Files struct {
+type OwnFiles struct {
 	store string // a JSON object like sums, so that a later server knows them too
 
 	mu     sync.Mutex
@@ -34,9 +33,9 @@ type Files struct {
 	opened map[string]time.Time // when a call that has not ended last began to write it
 }
 
-// Open reads what an earlier server knew of the workspace at root.
-func Open(stateDir, root string) *Files {
-	o := &Files{store: filepath.Join(workspace.StateDirFor(stateDir, root), "own-env.json"),
+// LoadOwnFiles reads what an earlier server knew of the workspace at root.
+func LoadOwnFiles(stateDir, root string) *OwnFiles {
+	o := &OwnFiles{store: filepath.Join(workspace.StateDirFor(stateDir, root), "own-env.json"),
 		opened: map[string]time.Time{}}
 	if json.Unmarshal(workspace.ReadRegular(o.store, maxEnvFile), &o.sums) != nil || o.sums == nil {
 		o.sums = map[string]string{} // the files are then hidden
@@ -49,7 +48,7 @@ func checksum(path string) string {
 }
 
 // owns reports whether the file at path is as commands left it. The caller holds mu.
-func (o *Files) owns(path string) bool {
+func (o *OwnFiles) owns(path string) bool {
 	info, err := os.Lstat(path)
 	if err != nil || !info.Mode().IsRegular() {
 		return false
@@ -62,7 +61,7 @@ func (o *Files) owns(path string) bool {
 }
 
 // List returns the files in dir that are the commands' own now.
-func (o *Files) List(dir string) []string {
+func (o *OwnFiles) List(dir string) []string {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	paths := slices.Concat(slices.Collect(maps.Keys(o.sums)), slices.Collect(maps.Keys(o.opened)))
@@ -73,7 +72,7 @@ func (o *Files) List(dir string) []string {
 }
 
 // Use reports whether a file is the commands' own, or becomes so as it is created.
-func (o *Files) Use(path string, write, creates bool) bool {
+func (o *OwnFiles) Use(path string, write, creates bool) bool {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	own := creates && len(o.sums)+len(o.opened) < maxOwnFiles || o.owns(path)
@@ -84,7 +83,7 @@ func (o *Files) Use(path string, write, creates bool) bool {
 }
 
 // Move is told of a directory that is about to be renamed, and returns where the own files in it will be.
-func (o *Files) Move(from, to string) (moved []string) {
+func (o *OwnFiles) Move(from, to string) (moved []string) {
 	paths := o.List(from)
 	o.mu.Lock()
 	defer o.mu.Unlock()
@@ -97,7 +96,7 @@ func (o *Files) Move(from, to string) (moved []string) {
 }
 
 // Settle notes the content of files that a call wrote, and returns those that are still own.
-func (o *Files) Settle(paths []string) (own []string) {
+func (o *OwnFiles) Settle(paths []string) (own []string) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	for _, path := range paths {
