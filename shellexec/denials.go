@@ -76,16 +76,19 @@ func (c *call) explain(result *Result) {
 // explainDenials adds a note when the sandbox is the likely cause of a failure,
 // with the access argument that would lift it.
 func (c *call) explainDenials(result *Result) {
-	if m := missingEditor().FindStringSubmatch(result.Stderr +
-		result.Stdout[max(0, len(result.Stdout)-1000):]); m != nil {
-		result.note("There is no program `%s` here. To change a file, use the edit_file tool.", m[1])
-	}
-	if c.config.Tier == sandbox.None || c.work.File != nil {
-		return
-	}
 	output := result.Stderr + "\n"
 	if result.ExitCode != 0 || strings.Contains(c.label, "2>&1") {
 		output += result.Stdout
+	} else if result.Stderr == "" {
+		return
+	}
+	if end := result.Stderr + result.Stdout[max(0, len(result.Stdout)-1000):]; strings.Contains(end, "not found") {
+		if m := missingEditor().FindStringSubmatch(end); m != nil {
+			result.note("There is no program `%s` here. To change a file, use the edit_file tool.", m[1])
+		}
+	}
+	if c.config.Tier == sandbox.None || c.work.File != nil {
+		return
 	}
 	// The files that ssh and git name on the way are only a part of what they lack.
 	if note := c.explainKeys(message{text: output}); note != "" {
@@ -133,7 +136,8 @@ func (c *call) explainLine(m message) (note string, suspect bool) {
 		return "on macOS a port on localhost needs a grant, even if your own command listens there. " +
 			workspace.AskFor("ports", port) + " For a port that changes at each run, they must set shell.network.", true
 	case offline && m.says("disabled by goproxy=off"):
-		return "Go cannot download modules in this call. Run `go mod download` (or `go get MODULE`) by itself first.", true
+		return "Go cannot download modules in this call. " +
+			"Run `go mod download` (or `go get MODULE`) by itself first.", true
 	case offline && m.says(offlinePhrases...):
 		return c.explainOffline(m), true
 	case c.config.Tier == sandbox.Landlock && m.says("out of pty devices"):
@@ -209,12 +213,12 @@ func (c *call) explainMissing(m message) string {
 			}
 		}
 		// Where mounts alone confine, what is not granted is not there.
-		exists := workspace.Exists(path)
+		exists, write := workspace.Exists(path), m.says(writingPhrases...)
 		if exists && c.config.MountsOnly() && c.config.layout.Access(path) == workspace.Outside {
-			return c.outside(path, m.says(writingPhrases...))
+			return c.outside(path, write)
 		}
 		if c.config.Tier == sandbox.Namespaces && c.onlyOnMachine(path) {
-			return "/tmp is private to this session. In the machine's, " + c.outside(path, !exists || m.says(writingPhrases...))
+			return "/tmp is private to this session. In the machine's, " + c.outside(path, !exists || write)
 		}
 	}
 	return ""
@@ -290,7 +294,8 @@ func (c *call) outside(path string, write bool) string {
 		state, setting = " is outside the workspace, and cannot be changed. ", "shell.write"
 	}
 	var needs *approval.Grant
-	if grant, ok := c.config.layout.GrantFor(path, write); ok && workspace.Exists(grant) { // a kept rule creates nothing
+	grant, ok := c.config.layout.GrantFor(path, write)
+	if ok && workspace.Exists(grant) { // a kept rule creates nothing
 		needs = &approval.Grant{Workspace: c.config.Root, Read: []string{grant}}
 		if write {
 			needs.Read, needs.Write = nil, needs.Read

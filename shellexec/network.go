@@ -38,7 +38,8 @@ type callNetwork struct {
 	stopProxy func() // set if the call has a proxy of its own in place of the broker
 
 	mu          sync.Mutex
-	refused     []*hostfilter.RefusedError // since the last result
+	reasons     []string          // for the connections refused since the last result
+	needs       hostfilter.Grants // what would allow those
 	everRefused atomic.Bool
 }
 
@@ -81,11 +82,12 @@ func (c *call) newFilter() *hostfilter.Filter {
 func (c *call) connected(attempt hostfilter.Connection) {
 	n, connection := &c.network, Connection{Target: attempt.Target, Address: attempt.Address, Err: attempt.Err}
 	if refused, ok := errors.AsType[*hostfilter.RefusedError](attempt.Err); ok {
-		connection.Needs = &approval.Grant{Workspace: c.config.Root, Hosts: refused.Grant.Hosts, Ports: refused.Grant.Ports}
+		needs := refused.Grant
+		connection.Needs = &approval.Grant{Workspace: c.config.Root, Hosts: needs.Hosts, Ports: needs.Ports}
+		n.everRefused.Store(true)
 		n.mu.Lock()
-		known := slices.ContainsFunc(n.refused, func(r *hostfilter.RefusedError) bool { return r.Reason == refused.Reason })
-		if n.everRefused.Store(true); !known && len(n.refused) < maxRefused {
-			n.refused = append(n.refused, refused)
+		if !slices.Contains(n.reasons, refused.Reason) && len(n.reasons) < maxRefused {
+			n.reasons, n.needs = append(n.reasons, refused.Reason), n.needs.Add(needs)
 		}
 		n.mu.Unlock()
 	}
@@ -101,17 +103,12 @@ func (c *call) reportNetwork(result *Result) {
 	result.Ports = c.brokerClient().Ports()
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	if len(n.refused) == 0 {
+	if n.reasons == nil {
 		return
 	}
 	// The next call must ask again for what this one was given.
-	needs := hostfilter.Grants{Hosts: c.wanted.Hosts, Ports: c.wanted.Ports}
-	var reasons []string
-	for _, refused := range n.refused {
-		needs, reasons = needs.Add(refused.Grant), append(reasons, refused.Reason)
-	}
-	n.refused = nil
-	access, _ := json.Marshal(needs) // plain data
+	access, _ := json.Marshal(n.needs.Add(hostfilter.Grants{Hosts: c.wanted.Hosts, Ports: c.wanted.Ports}))
 	result.note("The sandbox refused a connection: %s. To ask the user for it, send execute_command with access: %s.",
-		strings.Join(reasons, "; "), access)
+		strings.Join(n.reasons, "; "), access)
+	n.reasons, n.needs = nil, hostfilter.Grants{}
 }

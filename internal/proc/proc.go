@@ -52,7 +52,6 @@ type Process struct {
 	PID, Parent int
 	Name        string
 	Zombie      bool
-	Busy        bool // it is running, ready to run, or waiting for a disk
 }
 
 // Descendants lists the processes beneath pid, parents first. A process for

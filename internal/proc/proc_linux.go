@@ -47,8 +47,7 @@ func Find(pid int) (p Process, ok bool) {
 		return Process{}, false
 	}
 	parent, _ := strconv.Atoi(fields[2])
-	name, state := stat[start+1:end], fields[1]
-	return Process{PID: pid, Parent: parent, Name: name, Zombie: state == "Z", Busy: state == "R" || state == "D"}, true
+	return Process{PID: pid, Parent: parent, Name: stat[start+1 : end], Zombie: fields[1] == "Z"}, true
 }
 
 // Argv returns the arguments of a process, or one empty string if it is gone.

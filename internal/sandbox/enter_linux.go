@@ -204,9 +204,9 @@ func dropCapabilities() error {
 	}
 	var keep uint32
 	if os.Geteuid() == 0 {
-		keep = held[0].Permitted & (1<<unix.CAP_CHOWN | 1<<unix.CAP_DAC_OVERRIDE | 1<<unix.CAP_FOWNER | 1<<unix.CAP_FSETID)
+		keep = 1<<unix.CAP_CHOWN | 1<<unix.CAP_DAC_OVERRIDE | 1<<unix.CAP_FOWNER | 1<<unix.CAP_FSETID
 	}
-	kept := [2]unix.CapUserData{{Effective: keep, Permitted: keep}}
+	kept := [2]unix.CapUserData{{Effective: keep & held[0].Permitted, Permitted: keep & held[0].Permitted}}
 	return os.NewSyscallError("capset", unix.Capset(&header, &kept[0]))
 }
 

@@ -12,13 +12,13 @@ import (
 )
 
 const (
-	mayRead  landlock.AccessFSSet = ll.AccessFSExecute | ll.AccessFSReadFile | ll.AccessFSReadDir
-	mayUse   landlock.AccessFSSet = ll.AccessFSReadFile | ll.AccessFSWriteFile | ll.AccessFSTruncate | ll.AccessFSIoctlDev
-	mayWrite landlock.AccessFSSet = mayRead | mayUse | ll.AccessFSRemoveDir | ll.AccessFSRemoveFile | ll.AccessFSRefer |
+	mayRead  = ll.AccessFSExecute | ll.AccessFSReadFile | ll.AccessFSReadDir
+	mayUse   = ll.AccessFSReadFile | ll.AccessFSWriteFile | ll.AccessFSTruncate | ll.AccessFSIoctlDev
+	mayWrite = mayRead | mayUse | ll.AccessFSRemoveDir | ll.AccessFSRemoveFile | ll.AccessFSRefer |
 		ll.AccessFSMakeDir | ll.AccessFSMakeReg | ll.AccessFSMakeSock | ll.AccessFSMakeFifo | ll.AccessFSMakeSym
 	// POSIX semaphores and shared memory are files, made and opened by name.
-	mayShare landlock.AccessFSSet = mayUse | ll.AccessFSMakeReg | ll.AccessFSRemoveFile
-	onFiles  landlock.AccessFSSet = mayUse | ll.AccessFSExecute | ll.AccessFSResolveUnix
+	mayShare = mayUse | ll.AccessFSMakeReg | ll.AccessFSRemoveFile
+	onFiles  = mayUse | ll.AccessFSExecute | ll.AccessFSResolveUnix
 )
 
 // versions holds the rights that each Landlock ABI handles. The version is chosen

@@ -69,9 +69,9 @@ func (o *overlay) mount(layer Layer) (err error) {
 	}
 	defer unlock(scratch)
 	// Without volatile, each unmount would flush the whole disk.
-	const options = "lowerdir=/proc/self/fd/%d,upperdir=/proc/self/fd/%d,workdir=/proc/self/fd/%d," +
-		"userxattr,index=off,volatile"
-	return mount("overlay", layer.merged(), overlayFlags, fmt.Sprintf(options, lowerDir.Fd(), upperDir.Fd(), o.work.Fd()))
+	dirs := fmt.Sprintf("lowerdir=/proc/self/fd/%d,upperdir=/proc/self/fd/%d,workdir=/proc/self/fd/%d",
+		lowerDir.Fd(), upperDir.Fd(), o.work.Fd())
+	return mount("overlay", layer.merged(), overlayFlags, dirs+",userxattr,index=off,volatile")
 }
 
 // lockWorkDir returns a work directory in dir that no other mount is using.

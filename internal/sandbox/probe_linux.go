@@ -23,8 +23,8 @@ import (
 )
 
 const (
-	probeRole proc.Role = "sinkguard-probe"
-	probeFile           = "sandbox-probe.json"
+	probeRole = proc.Role("sinkguard-probe")
+	probeFile = "sandbox-probe.json"
 )
 
 func init() { probeRole.Play(tryTier) }
@@ -51,8 +51,8 @@ var probed = sync.OnceValue(func() Support {
 func probeTier() Support {
 	abi, err := ll.LandlockGetABIVersion()
 	if err != nil {
-		why := fmt.Sprintf("the kernel offers no Landlock (%v); it needs Linux 5.13, with landlock in the lsm= list", err)
-		return Support{Tier: None, Why: why}
+		const why = "the kernel offers no Landlock (%v); it needs Linux 5.13, with landlock in the lsm= list"
+		return Support{Tier: None, Why: fmt.Sprintf(why, err)}
 	}
 	// Tests play older kernels with this.
 	if limit, _ := strconv.Atoi(os.Getenv("SINKGUARD_LANDLOCK_ABI")); limit > 0 {

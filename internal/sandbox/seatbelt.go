@@ -87,9 +87,7 @@ func (s *Spec) profile() (rules string, params []string) {
 // pinned returns the directories that must stay in place: a rule holds for a name, and a rename
 // is checked only on what is renamed. Those are the outermost grants, and all above an exception.
 func (s *Spec) pinned(writable []string) []string {
-	inside := func(path string) bool {
-		return slices.ContainsFunc(writable, func(dir string) bool { return dir != path && workspace.Within(dir, path) })
-	}
+	inside := func(path string) bool { return path != "/" && workspace.WithinAny(writable, filepath.Dir(path)) }
 	dirs := slices.Concat(s.Pin, slices.DeleteFunc(slices.Clone(writable), inside))
 	exceptions := slices.Concat(s.Pin, s.Protect, s.Hide)
 	for _, m := range slices.Concat(s.ProtectNames, s.HideNames) {
@@ -183,7 +181,7 @@ func (p *profile) matches(matches []workspace.Match) (filters []string) {
 // ProtectProject protects the built-in names in dir, and keeps the directories that hold some
 // in place. open is left out of both. Without deep, it covers no project beneath dir.
 func (s *Spec) ProtectProject(dir string, deep bool, gitControls, open []string) {
-	for _, m := range slices.Concat(workspace.ProtectedMatches(dir, deep), workspace.GitMatches(dir, deep, gitControls)) {
+	for _, m := range append(workspace.ProtectedMatches(dir, deep), workspace.GitMatches(dir, deep, gitControls)...) {
 		m.Open = open
 		s.ProtectNames = append(s.ProtectNames, m)
 	}

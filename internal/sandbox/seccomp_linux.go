@@ -53,9 +53,9 @@ func restrictSyscalls(spec *Spec) error {
 		ip.Arg, ip.Mask, ip.Nested = 1, typeBits, map[uint32]seccomp.Rule{unix.SOCK_STREAM: tcp}
 		// TCP Fast Open connects as it sends.
 		for call, flags := range map[uint32]uint32{unix.SYS_SENDTO: 3, unix.SYS_SENDMSG: 2, unix.SYS_SENDMMSG: 3} {
-			rules = append(rules, seccomp.Rule{
-				Call: call, Arg: flags, Mask: unix.MSG_FASTOPEN, Cases: cases{0: allow}, Action: seccomp.Errno(unix.EOPNOTSUPP),
-			})
+			fastOpen := cases{unix.MSG_FASTOPEN: seccomp.Errno(unix.EOPNOTSUPP)}
+			rule := seccomp.Rule{Call: call, Arg: flags, Mask: unix.MSG_FASTOPEN, Cases: fastOpen, Action: allow}
+			rules = append(rules, rule)
 		}
 	}
 	rules = append(rules, seccomp.Rule{

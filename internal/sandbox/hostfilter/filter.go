@@ -110,7 +110,8 @@ func (f *Filter) dial(ctx context.Context, scheme, host string, port int) (conn 
 
 	grants := f.Grants()
 	if !grants.Allows(host, port) {
-		return nil, nil, &RefusedError{report.Target + " is not among the allowed hosts and ports", grantFor(host, port)}
+		reason := report.Target + " is not among the allowed hosts and ports"
+		return nil, nil, &RefusedError{reason, grantFor(host, port)}
 	}
 	if via, err = companyProxy(scheme, report.Target); err != nil {
 		return nil, nil, err

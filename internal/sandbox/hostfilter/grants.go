@@ -61,7 +61,7 @@ func (g Grants) checkAddress(host string, resolved netip.AddrPort) error {
 		own = append(own, prefix.Addr())
 	}
 	if why := restricted(addr, own); why != "" {
-		reason := hostPort(host, port) + " leads to " + addr.String() + ", which is " + why + " and is not listed itself"
+		reason := fmt.Sprintf("%s leads to %s, which is %s and is not listed itself", hostPort(host, port), addr, why)
 		return &RefusedError{reason, grantFor(addr.String(), port)}
 	}
 	return err
@@ -127,8 +127,9 @@ func CheckHost(entry string) error {
 
 // parseHost splits an entry into a canonical pattern and a port, which is 0 if it has none.
 func parseHost(entry string) (pattern string, port int, err error) {
+	const notHost = "%q is not a host; write "
 	if strings.Contains(entry, "/") {
-		return "", 0, fmt.Errorf(`%q is not a host; write one name or address, with no "https://", path or range`, entry)
+		return "", 0, fmt.Errorf(notHost+`one name or address, with no "https://", path or range`, entry)
 	}
 	host, digits, err := net.SplitHostPort(entry)
 	if err != nil {
@@ -139,8 +140,8 @@ func parseHost(entry string) (pattern string, port int, err error) {
 	name, wild := strings.CutPrefix(host, "*.")
 	pattern, ok := canonical(name)
 	if _, err := netip.ParseAddr(pattern); !ok || wild && err == nil {
-		const forms = `write "example.com", "*.example.com" or an IP address, in ASCII, with ":port" if need be`
-		return "", 0, fmt.Errorf("%q is not a host; %s", entry, forms)
+		const forms = `"example.com", "*.example.com" or an IP address, in ASCII, with ":port" if need be`
+		return "", 0, fmt.Errorf(notHost+forms, entry)
 	}
 	if wild {
 		pattern = "*." + pattern

@@ -88,7 +88,8 @@ func (f *Filter) serveProxy(ctx context.Context, client net.Conn) {
 	limited := &io.LimitedReader{R: client, N: maxHeader}
 	buffered := bufio.NewReader(limited)
 	request, err := http.ReadRequest(buffered)
-	if limited.N = math.MaxInt64; err != nil || request.Method != http.MethodConnect && ports[request.URL.Scheme] == "" {
+	limited.N = math.MaxInt64
+	if err != nil || request.Method != http.MethodConnect && ports[request.URL.Scheme] == "" {
 		reply(client, http.StatusBadRequest, "this proxy takes CONNECT, and requests for http:// and https:// URLs")
 		return
 	}
@@ -105,7 +106,8 @@ func (f *Filter) serveProxy(ctx context.Context, client net.Conn) {
 		_, _ = io.WriteString(client, "HTTP/1.0 200 OK\r\n\r\n") // macOS's nc takes no other version
 		broker.Relay(ctx, client, server)
 	case request.URL.Scheme == "https": // axios asks so
-		forward(ctx, request, buffered, client, tls.Client(server, &tls.Config{ServerName: request.URL.Hostname()}), nil)
+		server = tls.Client(server, &tls.Config{ServerName: request.URL.Hostname()})
+		forward(ctx, request, buffered, client, server, nil)
 	default:
 		forward(ctx, request, buffered, client, server, via)
 	}

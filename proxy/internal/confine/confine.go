@@ -171,8 +171,8 @@ func (s *server) prepare(cmd *exec.Cmd) (env map[string]string, err error) {
 
 func (s *server) hosts() hostfilter.Grants {
 	always := s.kept.Server(s.Name)
-	listed := hostfilter.Grants{Hosts: slices.Concat(s.Hosts, always.Hosts), Ports: slices.Concat(s.Ports, always.Ports)}
-	return s.launcher.grants(listed)
+	hosts, ports := slices.Concat(s.Hosts, always.Hosts), slices.Concat(s.Ports, always.Ports)
+	return s.launcher.grants(hostfilter.Grants{Hosts: hosts, Ports: ports})
 }
 
 func (s *server) onConnection(c hostfilter.Connection) {

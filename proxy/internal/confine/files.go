@@ -121,9 +121,8 @@ func (s *server) checkRead(path string, listing bool) error {
 	case workspace.Within(s.StateDir, path):
 		s.deny("read "+path+", which is sinkguard's own", nil)
 		return fs.ErrPermission
-	case listing && workspace.WithinAny(s.spec.List, path):
-	case listing && slices.Contains(s.searched, path), s.launcher.hasCopyOf(path), strings.Contains(path, "/__pycache__/"):
-		// The runtime looks there, and does without.
+	case listing && (workspace.WithinAny(s.spec.List, path) || slices.Contains(s.searched, path)):
+	case s.launcher.hasCopyOf(path), strings.Contains(path, "/__pycache__/"): // the runtime does without
 	default:
 		s.deny("read "+path, &approval.Grant{Read: []string{path}})
 	}

@@ -146,13 +146,14 @@ func (s *server) confineTo(read, readOnly []string) {
 	spec := &s.spec
 	spec.Read, spec.Write = slices.Concat(sandbox.SystemPaths(), read), slices.Clone(s.data)
 	if i := slices.Index(spec.Write, "/"); i >= 0 { // nothing can be mounted over the root
-		spec.Write = append(slices.Delete(spec.Write, i, i+1), sandbox.Except([]string{"/"}, "/proc", "/sys", "/dev")...)
+		spec.Write = slices.Replace(spec.Write, i, i+1, sandbox.Except([]string{"/"}, "/proc", "/sys", "/dev")...)
 	}
 	s.readable = slices.Concat(spec.Read, spec.Write)
 	for _, path := range s.code { // Python lists a script's directory to import from it
 		dir := filepath.Dir(path)
 		isPackage := slices.Contains(s.trees, dir) && holdsAny(path, "__init__.py", "__main__.py")
-		if (filepath.Ext(path) == ".py" || isPackage) && !workspace.HoldsHome(dir) && !workspace.WithinAny(spec.List, dir) {
+		isPython := filepath.Ext(path) == ".py" || isPackage
+		if isPython && !workspace.HoldsHome(dir) && !workspace.WithinAny(spec.List, dir) {
 			spec.List = append(spec.List, dir)
 		}
 	}
@@ -165,7 +166,8 @@ func (s *server) confineTo(read, readOnly []string) {
 		entries, _ := os.ReadDir(dir)
 		for _, entry := range entries {
 			for _, name := range append(workspace.NamesBeneath(entry.Name()), ".") {
-				if path := filepath.Join(dir, entry.Name(), name); s.isProtected(path) && workspace.Resolve(path) == path {
+				path := filepath.Join(dir, entry.Name(), name)
+				if s.isProtected(path) && workspace.Resolve(path) == path {
 					readOnly = append(readOnly, path)
 				}
 			}
@@ -210,7 +212,8 @@ func (s *server) enterVisibleDir(cmd *exec.Cmd) {
 	visible := func(path string) bool {
 		return workspace.Within(path, dir) || workspace.Within(dir, path) && workspace.Exists(path)
 	}
-	if s.spec.Tier != sandbox.Namespaces || sandbox.PrivateAncestor(dir) == "" || slices.ContainsFunc(s.readable, visible) {
+	private := s.spec.Tier == sandbox.Namespaces && sandbox.PrivateAncestor(dir) != ""
+	if !private || slices.ContainsFunc(s.readable, visible) {
 		return
 	}
 	for i, arg := range cmd.Args {
