@@ -207,7 +207,7 @@ var publicSetting = text.LazyRegexp(`^(\[[\w.\[\]-]+\]|(@[\w.-]+:)?(registry|((e
 
 // WithoutTokens returns the lines of npm's, pip's or uv's settings that are known to be no secret.
 func WithoutTokens(settings []byte) (public []byte) {
-	for line := range strings.Lines(text.Decode(settings)) {
+	for line := range strings.Lines(strings.ReplaceAll(text.Decode(settings), "\r", "\n")) {
 		if line = strings.TrimSpace(line); publicSetting().MatchString(line) {
 			public = append(public, line+"\n"...)
 		}

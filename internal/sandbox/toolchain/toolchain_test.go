@@ -104,6 +104,7 @@ func TestGoUsesTheUsersModulesUnlessItsProxyIsInReach(t *testing.T) {
 func TestWithoutTokens(t *testing.T) {
 	for settings, want := range map[string]string{
 		"\ufeffregistry=https://a.test/\r\n//a.test/:_authToken=x\r\notp=1\r\n@b:registry=https://me:x@b.test/": "registry=https://a.test/\n",
+		"registry=https://a.test/\r_authToken=x\r":                                                              "registry=https://a.test/\n",
 		"[global]\nindex-url = https://a.test/simple?key=x\ntrusted-host = a.test\n":                            "[global]\ntrusted-host = a.test\n",
 		"extra-index-url = [\n'https://me:x@b.test',\n]\n[[index]]\nurl = 'https://a.test'\ndefault = true\n":   "[[index]]\nurl = 'https://a.test'\ndefault = true\n",
 	} {
