@@ -523,7 +523,7 @@ func TestLeftoversAreCleaned(t *testing.T) {
 	live.ok("echo live > $TMPDIR/f", "")
 	for _, root := range []string{"../gone", "../kept"} {
 		s := w.start(w.command(testkit.Binary(t), "serve", "--root", root))
-		s.ok("touch a", "")
+		s.ok("touch a $XDG_CACHE_HOME/built", "")
 		s.client.Close()
 	}
 	// What a server leaves if its supervisor is killed with it.
@@ -538,7 +538,7 @@ func TestLeftoversAreCleaned(t *testing.T) {
 
 	w.host("find " + stores + " -exec touch -d '2 hours ago' {} +")
 	w.serve("journal: {max_age: 1h}").ok("touch b", "")
-	if count(stores+"gone-*") != 0 || count(stores+"kept-*") != 1 {
-		t.Error("only the journal of the deleted workspace must go")
+	if count(stores+"gone-*") != 0 || count(stores+"kept-*") != 1 || w.host("find ~/.cache -name built | wc -l") != "1\n" {
+		t.Error("only the journal and the cache of the deleted workspace must go")
 	}
 }

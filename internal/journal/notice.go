@@ -2,6 +2,7 @@ package journal
 
 import (
 	"context"
+	"crypto/sha256"
 	"maps"
 	"math/bits"
 	"os"
@@ -256,7 +257,8 @@ func (r *Recording) expected(path string, now tree.Entry) bool {
 // indexed reports whether the index has a path's present state.
 func (j *Journal) indexed(path string, now tree.Entry) bool {
 	known := j.index.Get(path)
-	return known.SameFile(now) && (!known.HasBlob() || known.Ctime == now.Ctime || j.root.HasContent(path, known))
+	return known.SameFile(now) && (!known.HasBlob() || known.Ctime == now.Ctime ||
+		sha256.Sum256(j.root.Head(path, known.Size)) == known.Hash)
 }
 
 // scanAllOnce makes up for the full scan that Begin may have left out.

@@ -47,7 +47,7 @@ func (p *plan) revertDatabases() {
 		involved := func(path string) bool { return p.now(path).Kind == tree.File || p.oldest(path) != nil }
 		if _, planned := p.groups[main]; planned || !slices.ContainsFunc(files[1:], involved) ||
 			p.oldest(main) == nil ||
-			p.now(main).Kind != tree.Absent && !p.root.StartsWith(main, "SQLite format 3\x00") {
+			p.now(main).Kind != tree.Absent && string(p.root.Head(main, 16)) != "SQLite format 3\x00" {
 			continue
 		}
 		for _, path := range files {

@@ -80,8 +80,10 @@ func (l *File) Size() int64 { return l.end }
 // Append adds one frame, whole or not at all. Follow must have come first, unless the log is empty.
 func (l *File) Append(payload []byte) (err error) {
 	f := l.Handle
-	if f == nil {
-		if f, err = os.OpenFile(l.Path, os.O_WRONLY|os.O_CREATE, 0o600); err != nil {
+	if f == nil && l.end == 0 {
+		return l.Rewrite(payload)
+	} else if f == nil {
+		if f, err = os.OpenFile(l.Path, os.O_WRONLY, 0); err != nil {
 			return err
 		}
 		defer func() { err = errors.Join(err, f.Close()) }()

@@ -162,10 +162,10 @@ func Parents(path string) iter.Seq[string] {
 
 // Compare orders paths so that a directory comes before what it holds.
 func Compare(a, b Text) int {
-	if a != b && (a == "." || b == ".") {
-		if a == "." {
-			return -1
-		}
+	switch {
+	case a == "." && b != ".":
+		return -1
+	case b == "." && a != ".":
 		return 1
 	}
 	return strings.Compare(string(a), string(b))

@@ -75,7 +75,15 @@ func (x *Index) holdsLooseObjects(path string) bool {
 
 func isGitIndex(path string) bool { return strings.HasSuffix(path, "/index") && GitDir(path) != "" }
 
-// indexDigest returns the digest of f if it is git's index, and else "".
+// Staged returns the digest of the file at path if it is git's index, and else "".
+func (r Root) Staged(path string) Text {
+	if !isGitIndex(path) {
+		return ""
+	}
+	return Text(git.IndexDigest(r.Head(path, maxGitIndex)))
+}
+
+// indexDigest is Staged for a file that is open.
 func indexDigest(path string, f *os.File) Text {
 	if !isGitIndex(path) {
 		return ""

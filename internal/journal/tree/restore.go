@@ -187,8 +187,10 @@ func (r *Restore) prepare(d dir, s Delta) error {
 	}
 	if e.Saved == "" {
 		err = r.Store.Copy(f, e.Hash)
-	} else if err = copyFile(f, outside, saved, e); err == nil {
-		err = d.setTime(r.Temp, e.Mtime) // with its size, that identifies it
+	} else if src, _, openErr := outside.read(saved); openErr != nil {
+		err = openErr
+	} else { // its size and time identify it
+		err = errors.Join(copyContent(f, src, e), src.Close(), d.setTime(r.Temp, e.Mtime))
 	}
 	if err == nil {
 		err = dir(f.Fd()).setMode(modeFor(e, f.Chown(int(e.UID), int(e.GID))))

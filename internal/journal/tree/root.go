@@ -1,8 +1,6 @@
 package tree
 
 import (
-	"bytes"
-	"crypto/sha256"
 	"errors"
 	"io"
 	"os"
@@ -73,37 +71,20 @@ func (r Root) Stat(path string) Entry {
 // Stat is [Root.Stat] for an absolute path.
 func Stat(abs string) Entry { return Root{Dir: abs}.Stat(".") }
 
-// HasContent reports whether the file at path has the content that e's hash names.
-func (r Root) HasContent(path string, e Entry) bool {
-	sum := sha256.New()
-	_ = r.open(path, func(f *os.File) { _, _ = io.CopyN(sum, f, e.Size) }) // a part has another hash
-	return bytes.Equal(sum.Sum(nil), e.Hash[:])
+// Head returns the first n bytes of the regular file at path, or as many as can be read.
+func (r Root) Head(path string, n int64) (data []byte) {
+	_ = r.at(path, 0, func(d dir, name string) error { data = d.head(name, n); return nil })
+	return data
 }
 
-// Staged returns the digest of the file at path if it is git's index, and else "".
-func (r Root) Staged(path string) (digest Text) {
-	if isGitIndex(path) {
-		_ = r.open(path, func(f *os.File) { digest = indexDigest(path, f) })
+func (d dir) head(name string, n int64) []byte {
+	f, _, err := d.openFile(name)
+	if err != nil {
+		return nil
 	}
-	return digest
-}
-
-// StartsWith reports whether the file at path starts with prefix.
-func (r Root) StartsWith(path, prefix string) bool {
-	head := make([]byte, len(prefix))
-	_ = r.open(path, func(f *os.File) { _, _ = io.ReadFull(f, head) })
-	return string(head) == prefix
-}
-
-func (r Root) open(path string, use func(*os.File)) error {
-	return r.at(path, 0, func(d dir, name string) error {
-		f, _, err := d.openFile(name)
-		if err != nil {
-			return err
-		}
-		use(f)
-		return f.Close()
-	})
+	defer func() { _ = f.Close() }()
+	data, _ := io.ReadAll(io.LimitReader(f, n))
+	return data
 }
 
 // OpenForWriting reports whether any process has a regular file open for writing,
@@ -161,14 +142,6 @@ func CopyFile(src *os.File, e Entry, dest string) error {
 // Holds reports whether e, a file with no hash, can be taken for the content of o.
 func (e Entry) Holds(o Entry) bool {
 	return e.Kind == o.Kind && (e.Kind == Dir || e.Size == o.Size && (e.Mtime == o.Mtime || o.Skip == Object))
-}
-
-func copyFile(dst *os.File, d dir, name string, e Entry) error {
-	src, _, err := d.read(name)
-	if err != nil {
-		return err
-	}
-	return errors.Join(copyContent(dst, src, e), src.Close())
 }
 
 func copyContent(dst, src *os.File, e Entry) error {

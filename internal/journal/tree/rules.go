@@ -2,7 +2,6 @@ package tree
 
 import (
 	"fmt"
-	"io"
 	"path"
 	"slices"
 	"strings"
@@ -68,11 +67,8 @@ func (r *Rules) classify(dir, name string, e *Entry, inGit bool) (skip Skip, see
 		return Unreadable, true
 	case inGit:
 		return classifyInGit(dir, name, e)
-	case e.Kind == Dir && name == ".git":
-		if r.Exclude.Match(join(dir, name)) {
-			return Git, true
-		}
-		return Kept, true
+	case e.Kind == Dir && name == ".git" && r.Exclude.Match(join(dir, name)):
+		return Git, true
 	case e.Kind == Dir && slices.Contains(workspace.DependencyDirs, name):
 		skip = Cache
 	case e.Kind == File && e.Size > r.MaxFileSize:
@@ -93,27 +89,21 @@ func (r *Rules) classify(dir, name string, e *Entry, inGit bool) (skip Skip, see
 // LeftOut returns the outermost directory, path itself or one above it, whose
 // content is left out, or "". A tagged cache counts once the index has it.
 func (r *Rules) LeftOut(index *Index, path string) (top string, why Skip) {
-	inGit := false
-	for end := 0; end < len(path); end++ {
-		if next := strings.IndexByte(path[end:], '/'); next >= 0 {
-			end += next
-		} else {
-			end = len(path)
-		}
-		dir, name := Split(path[:end])
-		if inGit = inGit || name == LinkedGit; name == "." || name == LinkedGit {
-			continue
-		}
-		skip, seen := r.classify(dir, name, &Entry{Kind: Dir}, inGit)
-		if known := index.Get(path[:end]); skip == Kept && known.Kind == Dir && known.Skip != Git {
-			skip = known.Skip
-		}
-		if skip != Kept || !seen {
-			return path[:end], skip
-		}
-		inGit = inGit || name == ".git"
+	if path == "" || path == "." || path == LinkedGit {
+		return "", Kept
 	}
-	return "", Kept
+	dir, name := Split(path)
+	if top, why := r.LeftOut(index, dir); top != "" {
+		return top, why
+	}
+	skip, seen := r.classify(dir, name, &Entry{Kind: Dir}, GitDir(dir) != "")
+	if known := index.Get(path); skip == Kept && known.Kind == Dir && known.Skip != Git {
+		skip = known.Skip
+	}
+	if skip == Kept && seen {
+		return "", Kept
+	}
+	return path, skip
 }
 
 const cacheTag = "CACHEDIR.TAG"
@@ -121,14 +111,6 @@ const cacheTag = "CACHEDIR.TAG"
 // tagged reports whether a directory calls itself a cache: https://bford.info/cachedir/.
 func (d dir) tagged() bool {
 	const signature = "Signature: 8a477f597d28d172789f06886806bc55"
-	if e, err := d.lstat(cacheTag); err != nil || e.Kind != File {
-		return false
-	}
-	f, _, err := d.openFile(cacheTag)
-	if err != nil {
-		return false
-	}
-	defer func() { _ = f.Close() }()
-	head, _ := io.ReadAll(io.LimitReader(f, int64(len(signature))))
-	return string(head) == signature
+	e, err := d.lstat(cacheTag)
+	return err == nil && e.Kind == File && string(d.head(cacheTag, int64(len(signature)))) == signature
 }

@@ -87,22 +87,17 @@ func OnlyBookkeeping(before, after []Setting) bool {
 	return slices.Equal(rest(before), rest(after))
 }
 
-// Value returns the last value of a setting that has no subsection, or "".
-func Value(settings []Setting, name string) string {
-	for _, s := range slices.Backward(settings) {
-		if s.Name() == name && s.Subsection == "" {
-			return s.Value
+// HooksPath returns the directory that settings name for the hooks of the work tree at top, or "".
+func HooksPath(top string, settings []Setting) (dir string) {
+	for _, s := range settings { // the last one counts
+		if s.Name() == "core.hookspath" && s.Subsection == "" {
+			dir = s.Value
 		}
 	}
-	return ""
-}
-
-// HooksPath returns the directory that settings name for the hooks of the work tree at top, or "".
-func HooksPath(top string, settings []Setting) string {
-	if path := Value(settings, "core.hookspath"); path != "" {
-		return workspace.Abs(top, path)
+	if dir == "" {
+		return ""
 	}
-	return ""
+	return workspace.Abs(top, dir)
 }
 
 // Controls returns the paths that decide what git runs in the work tree at top: the
