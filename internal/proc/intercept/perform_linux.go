@@ -72,9 +72,12 @@ func done(err error) error { return cmp.Or(err, SkipCall) }
 // kernel every other call, and those that are bound to fail, so that they get its own error.
 func (s *server) perform(c *Call, r *request) error {
 	moves := r.Op == Rename || r.Op == Link
-	if r.Op == Read || r.Op > Remove || r.to.broken || r.from.broken || r.toName.name == "" ||
+	if r.Op == Read || r.Op > Remove || r.toName.name == "" ||
 		!s.Delegation.guards(r.Path) && (!moves || !s.Delegation.guards(r.From)) {
 		return nil
+	}
+	if err := cmp.Or(r.from.broken, r.to.broken); err != nil && (r.Op != Write || !namesDirectory(r.toName.name)) {
+		return err // by the time the kernel looked, the directory might exist, and Landlock would refuse
 	}
 	if !moves {
 		changing.RLock()

@@ -157,6 +157,23 @@ for i, (at, call) in enumerate((at, call) for at in (".", sys.argv[1]) for call 
 	}
 }
 
+// A recursive mkdir goes on after ENOENT, but not after EACCES.
+func TestAParentThatAppearsMeanwhileIsNoDenial(t *testing.T) {
+	dir := testkit.TempDir(t)
+	handler := Handler{Delegation: Delegation{Guarded: []string{dir}}, File: func(f *File) error {
+		if f.Op == Mkdir {
+			return os.MkdirAll(dir+"/d", 0o700)
+		}
+		return nil
+	}}
+	out := watchWith(t, dir, Changes, handler, "python3", "-SI", "-c", `import os
+try: os.mkdir("d/x")
+except FileNotFoundError: os.mkdir("d/x")`)
+	if out != "" {
+		t.Error(out)
+	}
+}
+
 func TestADelegationGrantsNoMore(t *testing.T) {
 	dir, outside := testkit.TempDir(t), testkit.TempDir(t)
 	if err := os.WriteFile(outside+"/f", []byte("old"), 0o600); err != nil {

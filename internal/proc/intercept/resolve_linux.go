@@ -1,6 +1,7 @@
 package intercept
 
 import (
+	"cmp"
 	"errors"
 	"os"
 	"path"
@@ -31,8 +32,8 @@ type target struct {
 	path   string // empty for a descriptor of something with no path, such as a pipe
 	exists bool
 	stat   unix.Stat_t
-	// broken is set if the kernel would not get as far as path, as with "missing/../f".
-	broken bool
+	// broken is the kernel's error if it would not get as far as path, as with "missing/../f".
+	broken error
 	// unlinked is the link in /proc that leads to the file, if that has no name.
 	unlinked string
 }
@@ -78,7 +79,9 @@ func (v *view) resolve(p Process, l lookup) (t target, err error) {
 			return t, badCall(err)
 		}
 		if !t.is(unix.S_IFLNK) || !more && !l.follow {
-			t.broken = t.broken || more && !t.is(unix.S_IFDIR)
+			if more && !t.is(unix.S_IFDIR) {
+				t.broken = cmp.Or(t.broken, err, error(unix.ENOTDIR))
+			}
 			continue
 		}
 		if links++; links > maxLinks {
@@ -102,7 +105,7 @@ func (v *view) resolve(p Process, l lookup) (t target, err error) {
 		todo, more = text, true
 	}
 	if !t.exists && strings.HasSuffix(t.path, deleted) && !strings.HasSuffix(l.name, deleted) {
-		t.unlinked, t.broken = lastLink, false
+		t.unlinked, t.broken = lastLink, nil
 	}
 	return t, nil
 }
