@@ -159,6 +159,8 @@ func TestHooksKeepTheUsersOwn(t *testing.T) {
 			t.Errorf("%s: the user's own code left %q", server[1], got)
 		}
 		u.wantGuarded(client, tool)
+		anew := []string{"env", "NODE_OPTIONS=--no-warnings", "PYTHONPATH=src"}
+		u.wantGuarded(u.watching(slices.Concat(anew, server[1:])), tool)
 	}
 }
 
@@ -186,6 +188,8 @@ func TestAServerThatNoHookReachesIsUnwatched(t *testing.T) {
 		guessed bool // doctor knows before it has run
 	}{
 		"go":              {[]string{binary}, true},
+		"go, for python":  {[]string{binary, "[]", "--language", "python"}, true},
+		"a new path":      {[]string{"sh", "-c", "PYTHONPATH=src exec python3 ../code/ways.py"}, true},
 		"isolated python": {[]string{"env", "python3", "-I", "../code/ways.py"}, true},
 		"node launcher":   {[]string{"node", "-e", inherit, binary}, false},
 		"node relay":      {[]string{"node", "-e", pipe, binary}, false},

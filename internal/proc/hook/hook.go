@@ -22,12 +22,14 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/sinkguard/sinkguard/internal/atomicfile"
 	"github.com/sinkguard/sinkguard/internal/proc/intercept"
+	"github.com/sinkguard/sinkguard/internal/rules/program"
 	"github.com/sinkguard/sinkguard/internal/sandbox"
 	"github.com/sinkguard/sinkguard/internal/text"
 	"github.com/sinkguard/sinkguard/internal/workspace"
@@ -113,20 +115,23 @@ func Attach(cmd *exec.Cmd, decide func(Request) Answer) (s *Server, err error) {
 	if err != nil {
 		return nil, errors.Join(err, sandbox.RemoveTemp(s.Dir))
 	}
-	cmd.Env = prepend(cmd.Environ(), "NODE_OPTIONS=", "--require="+filepath.Join(s.Dir, "hook.cjs"), " ")
-	cmd.Env = prepend(cmd.Environ(), "PYTHONPATH=", s.Dir, ":")
+	prepend(cmd, "NODE_OPTIONS=", "--require="+filepath.Join(s.Dir, "hook.cjs"), " ")
+	prepend(cmd, "PYTHONPATH=", s.Dir, ":")
 	go s.serve()
 	return s, nil
 }
 
-func prepend(env []string, prefix, ours, separator string) []string {
-	for i, entry := range env {
-		if theirs, ok := strings.CutPrefix(entry, prefix); ok && theirs != "" {
-			env[i] = prefix + ours + separator + theirs
-			return env
+// prepend puts ours first in a variable, also where a launcher such as env sets that anew.
+func prepend(cmd *exec.Cmd, prefix, ours, separator string) {
+	cmd.Env, cmd.Args = append([]string{prefix}, cmd.Environ()...), slices.Clone(cmd.Args) // the last entry counts
+	for _, entries := range [][]string{cmd.Env, cmd.Args[:program.SkipWrappers(cmd.Args)]} {
+		for i, entry := range entries {
+			if theirs, ok := strings.CutPrefix(entry, prefix); ok {
+				entries[i] = strings.TrimSuffix(prefix+ours+separator+theirs, separator)
+			}
 		}
 	}
-	return append(env, prefix+ours)
+	cmd.Env = cmd.Environ() // one entry for each name
 }
 
 // writeScripts writes those that are missing. The system deletes old temporary files, and a server runs for weeks.

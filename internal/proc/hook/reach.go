@@ -3,6 +3,7 @@ package hook
 import (
 	"crypto/sha256"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -11,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/sinkguard/sinkguard/internal/proc"
+	"github.com/sinkguard/sinkguard/internal/rules/program"
 	"github.com/sinkguard/sinkguard/internal/text"
 )
 
@@ -76,25 +78,26 @@ func Record(stateDir string, argv []string, reached bool) error {
 
 var (
 	runtimes = text.LazyRegexp(`(^|[\s/"'])(node|nodejs|npx|npm|pnpm|pnpx|yarn|tsx|uvx?|pipx|poetry|python[\d.]*)($|\s)`)
-	isolated = text.LazyRegexp(`python[\d.]*\s+(-\w+\s+)*?-[bBdOqsuv]*[IES]`)
+	// unhooked matches what keeps a hook out: an option of Python, or a script that sets its variable anew.
+	unhooked = text.LazyRegexp(`python[\d.]*\s+(-\w+\s+)*?-[bBdOqsuv]*[IES]|(PYTHONPATH|NODE_OPTIONS)=[^$\s]*\s`)
 )
 
 // Reaches reports whether the hooks reached the server that argv starts when it last ran. If it
-// has not, the answer is a guess from the command line and from the start of a script that it names.
+// has not, the answer is a guess from its program, and from the start of that if it is a script.
 func Reaches(stateDir string, argv []string) bool {
-	if last, err := os.ReadFile(recordPath(stateDir, argv)); err == nil {
+	if last, err := os.ReadFile(recordPath(stateDir, argv)); err == nil || len(argv) == 0 {
 		return string(last) == "true"
 	}
-	line := strings.Join(argv, " ")
-	if len(argv) > 0 && !runtimes().MatchString(argv[0]) {
+	argv = argv[program.SkipWrappers(argv):]
+	line, isScript := strings.Join(argv, " "), strings.HasSuffix(argv[0], "sh") && program.ScriptIndex(argv[1:]) >= 0
+	if !runtimes().MatchString(argv[0]) && !isScript {
 		path, _ := exec.LookPath(argv[0])
-		if file, err := os.Open(path); err == nil {
-			start := make([]byte, 4096)
-			if n, _ := file.Read(start); strings.HasPrefix(string(start), "#!") {
-				line += "\n" + string(start[:n])
-			}
-			_ = file.Close()
+		file, _ := os.Open(path) // one that does not open reads as empty
+		defer func() { _ = file.Close() }()
+		start, _ := io.ReadAll(io.LimitReader(file, 4096))
+		if line = string(start); !strings.HasPrefix(line, "#!") {
+			return false
 		}
 	}
-	return runtimes().MatchString(line) && !isolated().MatchString(line)
+	return runtimes().MatchString(line) && !unhooked().MatchString(line)
 }

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+
+	"github.com/sinkguard/sinkguard/sink"
 )
 
 // BenchmarkCompare grows script and arguments together. The cost is linear if the
@@ -63,7 +65,7 @@ func FuzzCompare(f *testing.F) {
 			compareWords(strings.Split(start+value, " "), calls)
 		}
 		if found := compareScript(source{text: "run '" + escapeSingle(value) + "'"}, calls).Finding; found != nil &&
-			found.Kind != Option {
+			found.Verdict != sink.DenyOption {
 			t.Errorf("%q: %+v", value, found)
 		}
 	})

@@ -2,6 +2,9 @@ package injection
 
 import (
 	"bytes"
+	"crypto/sha256"
+	"fmt"
+	"io"
 	"iter"
 	"strconv"
 	"strings"
@@ -10,6 +13,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/sinkguard/sinkguard/internal/rules/argshape"
+	"github.com/sinkguard/sinkguard/sink"
 )
 
 const (
@@ -31,18 +35,19 @@ type Call struct {
 	// or a package source only if it is just that, and no other call accounts for it.
 	Answered bool
 	// Old is set once the server is surely done with the call. An argument that is too long to
-	// stand whole in a script is then compared once with each form of script, which bounds its cost.
+	// stand whole in a script is then compared once with each form of command, which bounds its cost.
 	Old bool
 	// Unlikely is set if the script was probably not written for this call. Neither
 	// boilerplate nor a script that is one line of its text then counts against it.
 	Unlikely bool
-	// CanAsk is set if a person can still be asked about the call, so that a finding may be of the kind [Program].
+	// CanAsk is set if a person can still be asked about the call, so that a finding may be [sink.AskCommand].
 	CanAsk bool
 	// Operands names the arguments that have been a program's operand. A script that is just
 	// such a word is that program's doing, as when "npm run jest" runs "jest".
 	Operands []string
 
-	skipLong bool // leaves out such arguments
+	index    int
+	skipLong bool // leaves out the arguments that are too long
 }
 
 // Trust is what an argument is meant to hold. Each level admits those before it.
@@ -61,7 +66,7 @@ const (
 type Arguments struct {
 	size   int
 	list   func() []*argument
-	passed sync.Map // the forms of script in which the long ones were not found
+	passed sync.Map // the forms of command in which the long ones were not found
 }
 
 type argument struct {
@@ -144,6 +149,23 @@ func (c Call) values(least, most Trust) iter.Seq[*value] {
 	}
 }
 
+// search returns what find finds in the call. form writes what an injection would change in the
+// command, and other data would not. An old call's long arguments need to pass each form only once.
+func (c Call) search(form func(io.Writer), find func(Call) *Finding) *Finding {
+	if !c.Old || c.Arguments.size <= maxWholeArgument {
+		return find(c)
+	}
+	digest := sha256.New()
+	form(digest)
+	key := fmt.Sprint(c.Unlikely, digest.Sum(nil))
+	_, c.skipLong = c.Arguments.passed.Load(key)
+	found := find(c)
+	if found == nil {
+		c.Arguments.passed.Store(key, true)
+	}
+	return found
+}
+
 // isName reports whether v is the name of a top-level argument.
 func (v *value) isName() bool { return v.isKey && v.parent.parent == nil && !v.parent.inList }
 
@@ -167,10 +189,10 @@ func (v *value) path() string {
 	}
 }
 
-func (v *value) finding(call int, kind Kind, token, what string) *Finding {
+func (v *value) finding(c Call, verdict sink.Verdict, token, what string) *Finding {
 	at := v
 	if v.isKey {
 		at = v.parent
 	}
-	return &Finding{kind, call, v.argument, at.path(), v.isKey, token, what, v.text}
+	return &Finding{verdict, c.index, v.argument, at.path(), v.isKey, token, what, v.text}
 }

@@ -5,6 +5,9 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/sinkguard/sinkguard/internal/gate/audit"
+	"github.com/sinkguard/sinkguard/sink"
 )
 
 // This file finds the arguments that are whole commands of a script.
@@ -13,14 +16,15 @@ import (
 // shares with one of them, as a description or an earlier note does, is no injection.
 // They must stand unchanged, since a command that lost its quotes is another command.
 func (r *lexed) exemptCommands(calls []Call) (placed []Placement) {
-	for i, call := range calls {
+	for _, call := range calls {
+		call.skipLong = call.Old
 		for v := range call.values(Anything, CommandLine) {
 			at, ok := r.onlyPlace(v)
 			if ok && r.roles[at.from] <= bare && (len(r.marksIn(at)) > 0 || r.starts[at.from]) {
 				r.setExempt(at)
 			}
 			if ok && r.starts[at.from] && call.Trust(v.argument) == CommandLine {
-				placed = append(placed, Placement{Call: i, Argument: v.argument, Context: AsCommand})
+				placed = append(placed, Placement{Call: call.index, Argument: v.argument, Context: audit.Command})
 			}
 		}
 	}
@@ -47,7 +51,7 @@ func (r *lexed) onlyPlace(v *value) (at span, ok bool) {
 // commands, and the finding on it. Its place is then exempt, so that what remains to be
 // found is an injection by any other value, which outranks it.
 func findProgram(readings []*lexed, calls []Call) (*value, *Finding) {
-	for i, call := range calls {
+	for _, call := range calls {
 		if !call.CanAsk {
 			continue
 		}
@@ -58,7 +62,7 @@ func findProgram(readings []*lexed, calls []Call) (*value, *Finding) {
 					at, _ := r.onlyPlace(s.value)
 					r.setExempt(at)
 				}
-				return s.value, s.finding(i, Program, "", "is run as a command line")
+				return s.value, s.finding(call, sink.AskCommand, "", "is run as a command line")
 			}
 		}
 	}
@@ -89,8 +93,8 @@ func Names(e Exec, calls []Call) *Finding {
 	word := regexp.MustCompile(`(^|[^\w.-])` + regexp.QuoteMeta(name) + `($|[^\w./-])`)
 	for i, call := range calls {
 		for v := range call.values(Data, CommandLine) {
-			if !v.isKey && word.MatchString(v.text) {
-				return v.finding(i, Denied, "", "starts a program that is not allowed")
+			if call.index = i; !v.isKey && word.MatchString(v.text) {
+				return v.finding(call, sink.DenyCommand, "", "starts a program that is not allowed")
 			}
 		}
 	}

@@ -3,8 +3,8 @@ package injection
 import (
 	"cmp"
 	"slices"
-	"strings"
 
+	"github.com/sinkguard/sinkguard/internal/rules/argv"
 	"github.com/sinkguard/sinkguard/internal/rules/program"
 	"github.com/sinkguard/sinkguard/internal/text"
 )
@@ -23,9 +23,6 @@ var (
 	shellName = text.LazyRegexp(`^(?:.*/)?-?(?:(r?bash|r?zsh|[rml]?ksh)|(?:a|da|hu|po|ya|ok|pdk)?sh)` +
 		`(?:[\d.]+|-\d[^/]*|9[^/]*)?(?:[-.]static|\.distrib|\.real)?$`)
 	multiCall = text.LazyRegexp(`(^|/)(busy|toy)box[\d.-]*(static)?$`)
-	// longOption matches those that bash also takes with a single dash. The group has those with a value.
-	longOption = text.LazyRegexp(`^--?(?:(rcfile|init-file|emulate)|login|no(?:rc|profile|editing)|posix|restricted|` +
-		`verbose|-.+)$`)
 )
 
 // Words returns the command, starting with the name that its program goes by.
@@ -54,30 +51,10 @@ func (e Exec) script() (script source, ok, fromInput bool) {
 	if name == nil && !shellName().MatchString(words[0]) {
 		return source{}, false, false
 	}
-	i, flags := shellOperand(words)
-	if strings.Contains(flags, "c") && i < len(words) {
-		return source{words[i], name != nil && name[1] != ""}, true, false
+	if i := program.ScriptIndex(words[1:]); i >= 0 {
+		return source{words[1+i], name != nil && name[1] != ""}, true, false
 	}
-	return source{}, false, i >= len(words) || strings.Contains(flags, "s") || words[i] == "/dev/stdin"
-}
-
-// shellOperand returns the index of the first operand in a shell's command, and the flags before
-// it. With -c, wherever that stands among them, this operand is the script.
-func shellOperand(words []string) (i int, flags string) {
-	for i = 1; i < len(words); i++ {
-		switch long := longOption().FindStringSubmatch(words[i]); {
-		case words[i] == "--" || words[i] == "-":
-			return i + 1, flags
-		case long != nil:
-			i += min(len(long[1]), 1)
-		case strings.IndexAny(words[i], "-+") == 0:
-			flags += words[i]
-			i += strings.Count(strings.ToLower(words[i]), "o")
-		default:
-			return i, flags
-		}
-	}
-	return i, flags
+	return source{}, false, program.Lookup("sh").Inspect("sh", argv.Literal(words[1:]...)).Stdin
 }
 
 // Commands returns the commands that a script spells out.

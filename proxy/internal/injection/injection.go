@@ -2,11 +2,13 @@ package injection
 
 import (
 	"cmp"
+	"fmt"
+	"io"
 	"slices"
 
-	"github.com/sinkguard/sinkguard/internal/gate/audit"
 	"github.com/sinkguard/sinkguard/internal/rules/program"
 	"github.com/sinkguard/sinkguard/internal/rules/quoting"
+	"github.com/sinkguard/sinkguard/sink"
 )
 
 // A Result is the outcome of a comparison.
@@ -19,21 +21,10 @@ type Result struct {
 	Constant bool
 }
 
-// Kind says what text from an argument has become.
-type Kind uint8
-
-// The kinds of finding.
-const (
-	Syntax  Kind = iota // syntax in a script
-	Option              // an option that writes a file or runs a program
-	Package             // a path, URL, alias or git reference in place of a package's version
-	Program             // a whole command of the script; the tool may be meant for that
-	Denied              // the name of a program that the rules deny; only [Names] finds it
-)
-
 // A Finding is text from an argument that has become more than data.
 type Finding struct {
-	Kind Kind
+	// Verdict says what it has become. With [sink.AskCommand] that is a whole command, which the tool may be meant for.
+	Verdict sink.Verdict
 	// Call is an index into the calls compared.
 	Call int
 	// Name is that of the top-level argument.
@@ -57,20 +48,13 @@ type Placement struct {
 	Call int
 	// Argument is the name of a top-level argument.
 	Argument string
-	// Context is a quoting context, [AsOperand] or [AsCommand]. It is empty if the
-	// server was seen to escape the value in a way that no context describes. No
-	// quoting rule then fits the argument, whatever other placements say: a server
-	// that escapes leaves plain words as they are.
+	// Context is a quoting context, [audit.Operand] or [audit.Command]. It is [audit.Escaped] if the server
+	// escapes the value in a way that no context describes. No quoting rule then fits the argument,
+	// whatever other placements say: a server that escapes leaves plain words as they are.
 	Context quoting.Context
 	// HasOperator is set if the value would be syntax without its quotes.
 	HasOperator bool
 }
-
-// The contexts of a [Placement] that say nothing of quoting.
-const (
-	AsOperand quoting.Context = audit.Operand // a whole word, where a leading dash would make it an option
-	AsCommand quoting.Context = audit.Command // a command line, in an argument that is trusted with one
-)
 
 // Compare says whether text of any of the calls has become more than data in e,
 // and otherwise where their values were seen. If several calls are at fault, it
@@ -79,6 +63,9 @@ const (
 // Its cost is near linear in the size of e and the calls. Text so repetitive that
 // it would cost more is reported as syntax.
 func Compare(e Exec, calls []Call) Result {
+	for i := range calls {
+		calls[i].index = i
+	}
 	if script, ok, _ := e.script(); ok {
 		return compareScript(script, calls)
 	}
@@ -95,10 +82,10 @@ func compareScript(script source, calls []Call) (result Result) {
 		result.Placements = r.exemptCommands(calls)
 	}
 	supplier, asks := findProgram(readings, calls)
-	for i, call := range calls {
+	for _, call := range calls {
 		for _, r := range readings {
-			if v, m := r.findSyntax(call, supplier); v != nil {
-				return Result{Finding: v.finding(i, Syntax, m.token, string(m.effect))}
+			if found := call.search(r.form, func(call Call) *Finding { return r.findSyntax(call, supplier) }); found != nil {
+				return Result{Finding: found}
 			}
 		}
 	}
@@ -114,9 +101,9 @@ func compareScript(script source, calls []Call) (result Result) {
 			result.Placements = append(result.Placements, seen.Placements...)
 		}
 	}
-	for i, call := range calls {
+	for _, call := range calls {
 		if !call.Answered || !call.Unlikely {
-			result.Placements = append(result.Placements, first.placements(i, call)...)
+			result.Placements = append(result.Placements, first.placements(call)...)
 		}
 	}
 	result.Constant = len(result.Placements) == 0 && !slices.Contains(first.exempt, true)
@@ -126,12 +113,21 @@ func compareScript(script source, calls []Call) (result Result) {
 // compareWords is [Compare] for one command whose words are known.
 func compareWords(words []string, calls []Call) (result Result) {
 	for _, r := range program.Scan(words) {
-		for i, call := range calls {
-			if found := cmp.Or(findOption(r, i, calls), findPackage(r, i, calls)); found != nil {
+		form := func(w io.Writer) {
+			for _, o := range r.Options {
+				fmt.Fprint(w, r.Args[0], o.Name)
+			}
+			for _, p := range r.Packages {
+				fmt.Fprint(w, program.IsSource(r.Args[p.Index][p.Version:]), len(r.Args))
+			}
+		}
+		find := func(call Call) *Finding { return cmp.Or(findOption(r, call, calls), findPackage(r, call, calls)) }
+		for _, call := range calls {
+			if found := call.search(form, find); found != nil {
 				return Result{Finding: found}
 			}
 			if !call.Answered {
-				result.Placements = append(result.Placements, operands(r, i, call)...)
+				result.Placements = append(result.Placements, operands(r, call)...)
 			}
 		}
 	}

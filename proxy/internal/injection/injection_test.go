@@ -6,7 +6,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/sinkguard/sinkguard/internal/gate/audit"
 	"github.com/sinkguard/sinkguard/internal/rules/quoting"
+	"github.com/sinkguard/sinkguard/sink"
 )
 
 type object = map[string]any
@@ -294,8 +296,9 @@ func TestArguments(t *testing.T) {
 		{`ls | sh`, object{"command": "ls | sh", "why": "ls | sh"}, nil},
 		{`cd x;id && ls`, object{"command": ";", "dir": "x;id"}, &Finding{Argument: "dir", Token: ";"}},
 	} {
-		got := compareScript(source{text: test.script}, append(callOf(t, object{}), callOf(t, test.arguments)...)).Finding
+		got := Compare(Exec{Path: "sh", Args: list{"sh", "-c", test.script}}, append(callOf(t, object{}), callOf(t, test.arguments)...)).Finding
 		if got != nil && test.want != nil {
+			test.want.Verdict = sink.DenyInjection
 			test.want.Call, test.want.What, test.want.Name, test.want.Value = 1, got.What, got.Name, got.Value
 		}
 		if (got == nil) != (test.want == nil) || got != nil && *got != *test.want {
@@ -332,21 +335,21 @@ func TestPlacements(t *testing.T) {
 		{`bash -c "run 'a;b'"`, object{"a": "a;b"}, contexts{quoting.Nested}},
 		{`bash -c 'run esp32'`, object{"a": "esp32"}, contexts{quoting.Unquoted}},
 		{"cat <<EOF\nHi,\nthere\nEOF", object{"a": "Hi,\nthere"}, contexts{quoting.Other}},
-		{`run 'it'\''s'`, object{"a": "it's"}, contexts{""}},
-		{`run "costs \$5"`, object{"a": "costs $5"}, contexts{""}},
+		{`run 'it'\''s'`, object{"a": "it's"}, contexts{audit.Escaped}},
+		{`run "costs \$5"`, object{"a": "costs $5"}, contexts{audit.Escaped}},
 		{`git log`, object{"a": "git", "log": "1"}, nil},
 		{`git log --oneline`, object{"a": "one", "b": "oneline"}, nil},
 		{`head -n 100`, object{"a": 100}, nil},
 		{`git log 'log'`, object{"a": "log"}, nil},
 		{`run ls -l`, object{"command": "ls -l"}, nil},
-		{`ls -l`, object{"command": "ls -l"}, contexts{AsCommand}},
+		{`ls -l`, object{"command": "ls -l"}, contexts{audit.Command}},
 	} {
 		var got contexts
 		for _, s := range compareScript(source{text: test.script}, callOf(t, test.arguments)).Placements {
 			if _, ok := test.arguments[s.Argument]; !ok {
 				t.Errorf("%q: placement of %q", test.script, s.Argument)
 			}
-			if s.Context != AsOperand {
+			if s.Context != audit.Operand {
 				got = append(got, s.Context)
 			}
 		}

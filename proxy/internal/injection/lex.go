@@ -212,8 +212,8 @@ func (l *lexer) addCommand(words []string, places []span) {
 	case words[0] == "trap":
 		l.queue(words[1], places[1])
 	case shell >= 0: // it may follow a wrapper, such as env or sudo. Its own exec settles whether it is bash.
-		if i, flags := shellOperand(words[shell:]); strings.Contains(flags, "c") && shell+i < len(words) {
-			l.queue(words[shell+i], places[shell+i])
+		if i := program.ScriptIndex(words[shell+1:]); i >= 0 {
+			l.queue(words[shell+1+i], places[shell+1+i])
 		}
 	}
 }

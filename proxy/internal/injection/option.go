@@ -9,6 +9,7 @@ import (
 	"github.com/sinkguard/sinkguard/internal/rules/argshape"
 	"github.com/sinkguard/sinkguard/internal/rules/argv"
 	"github.com/sinkguard/sinkguard/internal/rules/program"
+	"github.com/sinkguard/sinkguard/sink"
 )
 
 // An optionSearch looks for the text of one call among the unsafe options of a command.
@@ -21,9 +22,8 @@ type optionSearch struct {
 	strict bool
 }
 
-// findOption returns a value of calls[index] that has become one of the unsafe options.
-func findOption(r program.Report, index int, calls []Call) *Finding {
-	call := calls[index]
+// findOption returns a value of the call that has become one of the unsafe options.
+func findOption(r program.Report, call Call, calls []Call) *Finding {
 	if len(r.Options) == 0 {
 		return nil
 	}
@@ -46,7 +46,7 @@ func findOption(r program.Report, index int, calls []Call) *Finding {
 		for _, o := range r.Options {
 			if (s.supplies(v.text, o) || s.supplies(other, o)) && !v.endsCommand(r.Args[:o.From+1]) &&
 				(!call.Answered || !accountedFor(o.Value, calls)) {
-				return v.finding(index, Option, argshape.Printable([]byte(o.Name)), "becomes an option of "+
+				return v.finding(call, sink.DenyOption, argshape.Printable([]byte(o.Name)), "becomes an option of "+
 					argshape.Printable([]byte(r.Args[0]))+" that writes a file or runs a program")
 			}
 		}

@@ -5,13 +5,14 @@ import (
 	"strings"
 
 	"github.com/sinkguard/sinkguard/internal/rules/program"
+	"github.com/sinkguard/sinkguard/sink"
 )
 
 const maxFollowing = 64 // arguments after a spec in which the rest of a value is looked for
 
-// findPackage returns a value of calls[index] that makes the version part of a package spec anything
+// findPackage returns a value of the call that makes the version part of a package spec anything
 // but a version. A value that starts with the package's name is the whole spec, and passes.
-func findPackage(r program.Report, index int, calls []Call) *Finding {
+func findPackage(r program.Report, call Call, calls []Call) *Finding {
 	for _, p := range r.Packages {
 		word, following := r.Args[p.Index], r.Args[p.Index+1:min(len(r.Args), p.Index+maxFollowing)]
 		if !program.IsSource(word[p.Version:]) && !slices.ContainsFunc(following, isMoreThanFlag) {
@@ -20,17 +21,17 @@ func findPackage(r program.Report, index int, calls []Call) *Finding {
 		spec := normalize(word[p.Name:], len(word))
 		version := len(normalize(word[p.Name:p.Version], len(word)))
 		line := spec + normalize(strings.Join(following, ""), maxWholeArgument)
-		for v := range calls[index].values(Data, Options) {
+		for v := range call.values(Data, Options) {
 			at, ok := inVersion(normalize(v.text, len(line)+1), line, version, len(spec))
 			if !ok || v.isName() || program.IsSource(spec[version:max(at.from, version)]) {
 				continue
 			}
 			switch words := strings.Fields(v.text); {
-			case (calls[index].Answered || at.to < len(spec)) && accountedFor(word[p.Name:], calls):
+			case (call.Answered || at.to < len(spec)) && accountedFor(word[p.Name:], calls):
 			case program.IsSource(spec[version:min(at.to, len(spec))]):
-				return v.finding(index, Package, "", "makes a package's version a path, URL, alias or git reference")
+				return v.finding(call, sink.DenyNotAVersion, "", "makes a package's version a path, URL, alias or git reference")
 			case at.to > len(spec) && len(words) > 1 && slices.ContainsFunc(words[1:], isMoreThanFlag):
-				return v.finding(index, Package, "", "adds more arguments after a package's version")
+				return v.finding(call, sink.DenyNotAVersion, "", "adds more arguments after a package's version")
 			}
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sinkguard/sinkguard/internal/gate/audit"
 	"github.com/sinkguard/sinkguard/internal/rules/program"
 	"github.com/sinkguard/sinkguard/internal/rules/quoting"
 )
@@ -14,18 +15,18 @@ const (
 )
 
 // operands returns the arguments of a call that stand as operands.
-func operands(r program.Report, index int, call Call) (found []Placement) {
+func operands(r program.Report, call Call) (found []Placement) {
 	first := r.Operands[:min(len(r.Operands), 64)] // these show the server's form
 	for v := range call.values(Data, Data) {
 		if !v.isKey && !v.isNumber && len(v.text) >= minPlacedLen && slices.Contains(first, v.text) {
-			found = append(found, Placement{Call: index, Argument: v.argument, Context: AsOperand})
+			found = append(found, Placement{Call: call.index, Argument: v.argument, Context: audit.Operand})
 		}
 	}
 	return slices.Compact(found)
 }
 
 // placements returns how the values of a call stand in the script.
-func (r *lexed) placements(index int, call Call) (found []Placement) {
+func (r *lexed) placements(call Call) (found []Placement) {
 	call.skipLong = call.Old
 	flags := map[quoting.Context][]int{} // the placements that follow --argument=
 	for v := range call.values(Data, Options) {
@@ -39,10 +40,10 @@ func (r *lexed) placements(index int, call Call) (found []Placement) {
 		}
 		places, contexts := r.contexts(text)
 		for i, context := range contexts {
-			if context != "" && strings.HasSuffix(r.script[:places[i].from], flag) {
+			if strings.HasSuffix(r.script[:places[i].from], flag) {
 				flags[context] = append(flags[context], len(found))
 			}
-			found = append(found, Placement{index, v.argument, context, strings.ContainsAny(v.text, operators)})
+			found = append(found, Placement{call.index, v.argument, context, strings.ContainsAny(v.text, operators)})
 		}
 	}
 	// A server of the flag_value kind shows in a call that has both its forms.
@@ -73,7 +74,7 @@ func (r *lexed) contexts(text string) (places []span, contexts []quoting.Context
 	}
 	for _, at := range r.occurrences(text, maxOccurrences) {
 		if r.standsAlone(at) && r.has(span{max(at.from-1, 0), at.to + 1}, escape) {
-			return []span{at}, []quoting.Context{""}
+			return []span{at}, []quoting.Context{audit.Escaped}
 		}
 	}
 	return nil, nil

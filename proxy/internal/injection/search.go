@@ -1,10 +1,13 @@
 package injection
 
 import (
-	"crypto/sha256"
+	"cmp"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
+
+	"github.com/sinkguard/sinkguard/sink"
 )
 
 // A search looks for the text of one call among the marks of a script.
@@ -21,52 +24,34 @@ func (r *lexed) newSearch(call Call) *search {
 	return &search{lexed: r, call: call, budget: budgetFor(len(r.script) + call.Arguments.size)}
 }
 
-// findSyntax returns the first value of the call, other than skip, that has become syntax, and that syntax.
-func (r *lexed) findSyntax(call Call, skip *value) (*value, *mark) {
-	if len(r.marks) == 0 {
-		return nil, nil
-	}
-	var form string
-	if call.Old && call.Arguments.size > maxWholeArgument {
-		form = fmt.Sprint(call.Unlikely, r.form())
-		_, call.skipLong = call.Arguments.passed.Load(form)
-	}
+// findSyntax returns the first value of the call, other than skip, that has become syntax.
+func (r *lexed) findSyntax(call Call, skip *value) *Finding {
 	s := r.newSearch(call)
-	for v := range call.values(Data, Options) {
-		if v == skip {
+	for s.value = range call.values(Data, Options) {
+		if s.asData = nil; s.value == skip || len(r.marks) == 0 {
 			continue
 		}
-		s.value, s.asData = v, nil
-		for _, find := range []func(*search) *mark{(*search).amongLetters, (*search).asSymbol, (*search).requoted} {
-			if m := find(s); m != nil {
-				return v, m
-			}
-		}
-		if s.budget < 0 {
-			return v, &mark{effect: "repeats the script's syntax too often to be told from it"}
+		if m := cmp.Or(s.amongLetters(), s.asSymbol(), s.requoted()); m != nil {
+			return s.finding(call, sink.DenyInjection, m.token, string(m.effect))
+		} else if s.budget < 0 {
+			return s.finding(call, sink.DenyInjection, "", "repeats the script's syntax too often to be told from it")
 		}
 	}
-	if form != "" {
-		call.Arguments.passed.Store(form, true)
-	}
-	return nil, nil
+	return nil
 }
 
-// form is a digest of the script's syntax, with the first letters after each operator.
-// Other data leaves it as it is, and an injection changes it.
-func (r *lexed) form() []byte {
-	digest, gap := sha256.New(), span{}
+// form writes the script's syntax, with the first letters after each operator.
+func (r *lexed) form(w io.Writer) {
+	var gap span
 	for _, m := range r.marks {
 		if r.exempt[m.at] {
 			continue
 		}
-		if digest.Write([]byte(m.token)); m.isOperator() && m.gap != gap {
+		if fmt.Fprint(w, m.token); m.isOperator() && m.gap != gap {
 			gap = m.gap
-			after := anchorsAt(r.script, gap, false)[0]
-			digest.Write(after.letters[:])
+			fmt.Fprint(w, anchorsAt(r.script, gap, false)[0])
 		}
 	}
-	return digest.Sum(nil)
 }
 
 // standsAsData reports whether the value also stands whole in the script, as data.

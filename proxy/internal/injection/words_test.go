@@ -4,12 +4,14 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/sinkguard/sinkguard/sink"
 )
 
 type list = []string
 
 // both compares a command line as a shell's script and, if it is plain words, as a direct exec.
-func both(t *testing.T, line string, calls []Call, kind Kind, argument string) {
+func both(t *testing.T, line string, calls []Call, kind sink.Verdict, argument string) {
 	t.Helper()
 	execs := []Exec{{Path: "/bin/sh", Args: list{"sh", "-c", line}}}
 	if words := strings.Fields(line); !strings.ContainsAny(line, `'"&|`) {
@@ -17,7 +19,7 @@ func both(t *testing.T, line string, calls []Call, kind Kind, argument string) {
 	}
 	for _, e := range execs {
 		got := Compare(e, calls).Finding
-		if (got == nil) != (argument == "") || got != nil && (got.Kind != kind || got.Argument != argument) {
+		if (got == nil) != (argument == "") || got != nil && (got.Verdict != kind || got.Argument != argument) {
 			t.Errorf("%q: got %+v, want argument %q", e.Args, got, argument)
 		}
 	}
@@ -52,6 +54,9 @@ func TestOptions(t *testing.T) {
 		{`tar -cf a.tar --checkpoint=1 --checkpoint-action=exec=id`, object{"a": "--checkpoint-action=exec=id"}, "a"},
 		{`ssh -oProxyCommand=id uptime`, object{"a": "-oProxyCommand=id"}, "a"},
 		{`sort -rof in`, object{"a": "-rof"}, "a"},
+		{`git config --file=f a.b c`, object{"a": "--file=f"}, "a"},
+		{`npm install --prefix /d name`, object{"a": "--prefix /d"}, "a"},
+		{`psql --out=f db`, object{"a": "--out=f"}, "a"},
 		{`find . -delete`, object{"a": "-delete"}, "a"},
 		{`curl -O https://h/f`, object{"a": "-O https://h/f"}, "a"},
 
@@ -72,7 +77,7 @@ func TestOptions(t *testing.T) {
 		{`sort -o out in`, object{"command": "sort", "a": list{"-o", "out", "in"}}, ""},
 		{`git log --output=f`, object{"flags": "--output=f"}, ""},
 	} {
-		both(t, test.line, callOf(t, test.arguments), Option, test.want)
+		both(t, test.line, callOf(t, test.arguments), sink.DenyOption, test.want)
 	}
 	if Compare(Exec{Path: "sh", Args: list{"sh", "-c", "git log x; id"}}, callOf(t, object{"flags": "x; id"})).Finding == nil {
 		t.Error("an argument that may hold options may also hold syntax")
@@ -83,14 +88,14 @@ func TestPackages(t *testing.T) {
 	for _, template := range []string{
 		"npm install left-pad@{}", "pnpm add -D @scope/name@{}", "yarn add name@{}", "bun add name@{}",
 		"npx -y name@{} --help", "npx --package=name@{} tool", "pip install name=={}", "uv add name[x]=={}",
-		"python3 -m pip install 'name @ {}'", "uvx name@{}", "npm i name@{} --no-save",
+		"python3 -m pip install 'name @ {}'", "uvx name@{}", "npm i name@{} --no-save", "npm view name@{}",
 	} {
 		for value, want := range map[string]string{
 			"file:../evil": "a", "../evil": "a", "/tmp/evil": "a", ".": "a", "https://h/evil.tgz": "a", "npm:evil@1": "a",
 			"github:u/r": "a", "u/r#main": "a", "git+ssh://git@h/r": "a", "1.0.0-a.tgz": "a", "link:evil": "a",
 			"1.4.4": "", "latest": "", "next": "", "1.x": "", "2.0.0rc1": "", "1.0.0-beta.1+build": "", "v2": "", "*": "",
 		} {
-			both(t, strings.Replace(template, "{}", value, 1), callOf(t, object{"a": value}), Package, want)
+			both(t, strings.Replace(template, "{}", value, 1), callOf(t, object{"a": value}), sink.DenyNotAVersion, want)
 		}
 	}
 	for _, test := range []struct {
@@ -119,22 +124,22 @@ func TestPackages(t *testing.T) {
 		{`npm i name@github:u/r#v1`, object{"a": "v1"}, ""},
 		{`npm i name@file:x`, object{"lifted": "file:x"}, ""},
 	} {
-		both(t, test.line, callOf(t, test.arguments), Package, test.want)
+		both(t, test.line, callOf(t, test.arguments), sink.DenyNotAVersion, test.want)
 	}
 }
 
 func TestTextOfAnAnsweredCall(t *testing.T) {
 	for _, test := range []struct {
 		line, earlier, now string
-		kind               Kind
+		kind               sink.Verdict
 		want               string
 	}{
-		{`git log --output=marker`, "--output=marker", "", Option, "a"},
-		{`git log --output=marker`, "--output=marker", "marker", Option, ""},
-		{`git archive -o out.tar`, "-o", "", Option, ""},
-		{`gcc -o app`, "$(LINK) -o app", "", Option, ""},
-		{`npm i name@file:x`, "file:x", "", Package, "a"},
-		{`npm i name@file:x`, "file:x", "name@file:x", Package, ""},
+		{`git log --output=marker`, "--output=marker", "", sink.DenyOption, "a"},
+		{`git log --output=marker`, "--output=marker", "marker", sink.DenyOption, ""},
+		{`git archive -o out.tar`, "-o", "", sink.DenyOption, ""},
+		{`gcc -o app`, "$(LINK) -o app", "", sink.DenyOption, ""},
+		{`npm i name@file:x`, "file:x", "", sink.DenyNotAVersion, "a"},
+		{`npm i name@file:x`, "file:x", "name@file:x", sink.DenyNotAVersion, ""},
 	} {
 		calls := append(callOf(t, object{"b": test.now}), callOf(t, object{"a": test.earlier})...)
 		calls[1].Answered, calls[1].Unlikely = true, true
@@ -143,25 +148,25 @@ func TestTextOfAnAnsweredCall(t *testing.T) {
 }
 
 func TestAnArgumentThatSuppliesTheProgram(t *testing.T) {
-	const runs = Kind(255)
+	const runs = sink.Allow
 	for _, test := range []struct {
 		script    string
 		arguments object
-		want      Kind
+		want      sink.Verdict
 	}{
-		{`ls`, object{"a": "ls"}, Program},
-		{`touch m`, object{"a": "touch m"}, Program},
-		{`cd /tools && ls 2>&1`, object{"a": "ls", "cwd": "/tools"}, Program},
-		{`A=1 timeout 5 git log | head -3; echo done`, object{"a": "git log | head -3"}, Program},
-		{`sort -o out in`, object{"a": "sort", "b": list{"-o", "out", "in"}}, Program},
-		{"if true; then id; fi\n", object{"a": "if true; then id; fi\n"}, Program},
-		{`(cd x && make)`, object{"a": "(cd x && make)"}, Program},
-		{"# note\ncat <<EOF\nx\nEOF", object{"a": "# note\ncat <<EOF\nx\nEOF"}, Program},
-		{`bash -c 'echo "$HOME" > f'`, object{"a": `echo "$HOME" > f`}, Program},
-		{`cd x;id && ls | wc`, object{"a": "ls | wc", "cwd": "x;id"}, Syntax},
-		{`run x; touch m`, object{"a": "x;", "b": "touch m"}, Syntax},
-		{`echo echo x; echo x;`, object{"a": "echo x;"}, Syntax},
-		{`x; id #/bin/tool`, object{"a": "x; id #"}, Syntax},
+		{`ls`, object{"a": "ls"}, sink.AskCommand},
+		{`touch m`, object{"a": "touch m"}, sink.AskCommand},
+		{`cd /tools && ls 2>&1`, object{"a": "ls", "cwd": "/tools"}, sink.AskCommand},
+		{`A=1 timeout 5 git log | head -3; echo done`, object{"a": "git log | head -3"}, sink.AskCommand},
+		{`sort -o out in`, object{"a": "sort", "b": list{"-o", "out", "in"}}, sink.AskCommand},
+		{"if true; then id; fi\n", object{"a": "if true; then id; fi\n"}, sink.AskCommand},
+		{`(cd x && make)`, object{"a": "(cd x && make)"}, sink.AskCommand},
+		{"# note\ncat <<EOF\nx\nEOF", object{"a": "# note\ncat <<EOF\nx\nEOF"}, sink.AskCommand},
+		{`bash -c 'echo "$HOME" > f'`, object{"a": `echo "$HOME" > f`}, sink.AskCommand},
+		{`cd x;id && ls | wc`, object{"a": "ls | wc", "cwd": "x;id"}, sink.DenyInjection},
+		{`run x; touch m`, object{"a": "x;", "b": "touch m"}, sink.DenyInjection},
+		{`echo echo x; echo x;`, object{"a": "echo x;"}, sink.DenyInjection},
+		{`x; id #/bin/tool`, object{"a": "x; id #"}, sink.DenyInjection},
 		{`git --version`, object{"a": "git"}, runs},
 		{`cat f | sort`, object{"a": "sort"}, runs},
 		{`echo echo`, object{"a": "echo"}, runs},
@@ -173,8 +178,8 @@ func TestAnArgumentThatSuppliesTheProgram(t *testing.T) {
 		calls := callOf(t, test.arguments)
 		calls[0].CanAsk = true
 		got := compareScript(source{text: test.script}, calls).Finding
-		if (got == nil) != (test.want == runs) || got != nil && got.Kind != test.want {
-			t.Errorf("%q: got %+v, want kind %d", test.script, got, test.want)
+		if (got == nil) != (test.want == runs) || got != nil && got.Verdict != test.want {
+			t.Errorf("%q: got %+v, want %s", test.script, got, test.want)
 		}
 	}
 }
@@ -205,8 +210,8 @@ func TestLongArgumentsOfAnOldCall(t *testing.T) {
 		for range calls[0].Arguments.passed.Range {
 			forms++
 		}
-		if forms != 2 {
-			t.Errorf("%s: read whole for %d scripts, want once with quotes and once without", name, forms)
+		if forms != 3 {
+			t.Errorf("%s: read whole for %d scripts, want with quotes, without, and for the words", name, forms)
 		}
 		if got := compareScript(source{text: "run x; touch m"}, calls).Finding; (got != nil) != test.stopped {
 			t.Errorf("%s: got %+v", name, got)

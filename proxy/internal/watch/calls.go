@@ -26,15 +26,14 @@ const (
 	recentTime     = 10 * time.Minute
 )
 
-// A Watch holds the calls to one run of a server. It is safe for concurrent use, except that
-// programs are judged one at a time.
+// A Watch holds the calls to one run of a server. It is safe for concurrent use.
 type Watch struct {
 	gate    *gate.Gate
 	enforce atomic.Bool
 	now     func() time.Time
 
-	// Only the judging of programs uses these.
-	serverPID    int // that of the first exec
+	judging      sync.Mutex // held while a program is judged, which never holds up the relay
+	serverPID    int        // that of the first exec
 	own          map[ownScript]bool
 	audited      map[auditKey]bool
 	auditedSince time.Time
@@ -81,7 +80,7 @@ type Call struct {
 	onStop    func(*Call)
 	refusal   atomic.Pointer[sink.Decision]
 
-	// Only the judging of programs uses these.
+	// Under watch.judging:
 	operands           []string // the arguments that have been a program's operand
 	quoted             bool     // a shell has had its operators as data
 	blamed, blamedLate bool     // it has a finding, and the client no longer waited at the last

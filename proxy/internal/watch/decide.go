@@ -17,6 +17,8 @@ import (
 
 // Decide judges an exec that the kernel reports. It is an [intercept.Decide].
 func (w *Watch) Decide(e *intercept.Exec) bool {
+	w.judging.Lock()
+	defer w.judging.Unlock()
 	if w.serverPID = cmp.Or(w.serverPID, e.PID); w.idle() {
 		return true
 	}
@@ -38,6 +40,8 @@ func (w *Watch) Decide(e *intercept.Exec) bool {
 // DecideHooked answers a runtime's hook. Nothing reports what a shell or a wrapper such as env starts
 // in turn, so that is judged now, and the commands in a shell's input before it gets them.
 func (w *Watch) DecideHooked(r hook.Request) hook.Answer {
+	w.judging.Lock()
+	defer w.judging.Unlock()
 	e := injection.Exec{Path: r.Path, File: r.File, Args: r.Args}
 	execs := []injection.Exec{e}
 	if r.Input != "" {
@@ -133,7 +137,7 @@ func ownScriptOf(e injection.Exec, awaited []*Call) (s ownScript, ok bool) {
 }
 
 // allows reports whether a program may start, and records what it shows of the server.
-// isChild is false where a launcher, such as env, becomes the server. The relay goes on meanwhile.
+// isChild is false where a launcher, such as env, becomes the server.
 func (w *Watch) allows(e injection.Exec, isChild bool) bool {
 	guard := w.gate.CurrentGuard()
 	calls, compared, awaited := w.candidates(guard)
@@ -161,11 +165,11 @@ func (w *Watch) allows(e injection.Exec, isChild bool) bool {
 	}
 	for _, p := range result.Placements {
 		c := calls[p.Call]
-		if p.Context == injection.AsOperand && !slices.Contains(c.operands, p.Argument) {
+		if p.Context == audit.Operand && !slices.Contains(c.operands, p.Argument) {
 			c.operands = append(c.operands, p.Argument)
 		}
 		if awaited == 0 || p.Call < awaited { // an earlier call to another tool may merely have had the same value
-			w.observe(c.tool, p.Argument, cmp.Or(string(p.Context), audit.Escaped))
+			w.observe(c.tool, p.Argument, string(p.Context))
 		}
 	}
 	// With no call in progress, the program is most likely for the latest.

@@ -60,7 +60,7 @@ func (w *Watch) blame(c *Call, f *injection.Finding) (allowed bool) {
 	late := c.queue != &w.awaited
 	first := !c.blamed || c.blamedLate != late
 	c.blamed, c.blamedLate = true, late
-	stop, asks := first && !late && !d.Allowed, f.Kind == injection.Program
+	stop, asks := first && !late && !d.Allowed, f.Verdict == sink.AskCommand
 	if stop {
 		c.refusal.Store(&d)
 	}
@@ -82,31 +82,30 @@ func (w *Watch) blame(c *Call, f *injection.Finding) (allowed bool) {
 // the call's arguments that a person has already taken for command lines.
 func decision(f *injection.Finding, approved []string) sink.Decision {
 	subject, noun := argshape.Subject(f.Argument, f.InKey)
-	d := sink.Decision{Argument: f.Argument, Token: f.Token, Detail: subject + " " + f.What, Started: true}
+	d := sink.Decision{Verdict: f.Verdict, Argument: f.Argument, Token: f.Token, Started: true}
+	d.Detail = subject + " " + f.What
 	grant := &approval.Grant{UnwatchedArgs: []string{f.Name}}
 	if f.Token != "" {
 		d.Detail += fmt.Sprintf(" (%q)", f.Token)
 	}
 	var hint string
-	switch f.Kind {
-	case injection.Syntax:
+	switch f.Verdict {
+	case sink.DenyInjection:
 		without := "shell syntax"
 		if f.Token != "" {
 			without = fmt.Sprintf("%q or other shell syntax", f.Token)
 		}
-		d.Verdict, d.Detail = sink.DenyInjection, "in the server's shell, "+d.Detail
+		d.Detail = "in the server's shell, " + d.Detail
 		hint = fmt.Sprintf("Send one plain %s without %s, and make a separate call for each action.", noun, without)
-	case injection.Option:
-		d.Verdict, grant = sink.DenyOption, &approval.Grant{OptionArgs: []string{f.Name}}
+	case sink.DenyOption:
+		grant = &approval.Grant{OptionArgs: []string{f.Name}}
 		hint = `Leave that option out. Write a file name that starts with "-" as "./-name".`
-	case injection.Package:
-		d.Verdict = sink.DenyNotAVersion
+	case sink.DenyNotAVersion:
 		hint = `Send a version, a range or a tag, such as "1.4.4", "^1.30.0" or "latest".`
-	case injection.Denied:
-		d.Verdict, d.FixHints = sink.DenyCommand, []string{"Do the work without it, or ask the user to run it."}
+	case sink.DenyCommand:
+		d.FixHints = []string{"Do the work without it, or ask the user to run it."}
 		return d
-	case injection.Program:
-		d.Verdict = sink.AskCommand
+	case sink.AskCommand:
 		d.Detail += ", and the user has not yet said that this tool is meant for that"
 		d.Always = &approval.Grant{CommandArgs: append(slices.Clone(approved), f.Name)}
 		d.Question = &approval.Question{Command: f.Value, Always: d.Always, Parts: []approval.Part{{
