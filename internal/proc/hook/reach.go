@@ -77,7 +77,7 @@ func Record(stateDir string, argv []string, reached bool) error {
 }
 
 var (
-	runtimes = text.LazyRegexp(`(^|[\s/"'])(node|nodejs|npx|npm|pnpm|pnpx|yarn|tsx|uvx?|pipx|poetry|python[\d.]*)($|\s)`)
+	runtimes = text.LazyRegexp(`(^|[\s/"'])(node(js)?|p?np[mx]|yarn|tsx|uvx?|pipx|poetry|python[\d.]*)($|\s)`)
 	// unhooked matches what keeps a hook out: an option of Python, or a script that sets its variable anew.
 	unhooked = text.LazyRegexp(`python[\d.]*\s+(-\w+\s+)*?-[bBdOqsuv]*[IES]|(PYTHONPATH|NODE_OPTIONS)=[^$\s]*\s`)
 )

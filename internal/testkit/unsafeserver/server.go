@@ -39,7 +39,8 @@ type Splice struct {
 func New(dir string, opts ...server.ServerOption) *server.MCPServer {
 	s := server.NewMCPServer("unsafe-server", "1.0.0", opts...)
 	for _, c := range Cases() {
-		tool := mcp.NewTool(c.Tool, mcp.WithDescription("Reproduces "+c.CVE), mcp.WithString(c.Argument, mcp.Required()))
+		tool := mcp.NewTool(c.Tool, mcp.WithDescription("Reproduces "+c.CVE),
+			mcp.WithString(c.Argument, mcp.Required()))
 		s.AddTool(tool, Handler(dir, []Splice{{c.Tool, c.Argument, c.line}}))
 	}
 	return s

@@ -83,7 +83,8 @@ func (s *search) isCommand() bool {
 		return false
 	default:
 		rest := strings.TrimLeft(s.script[at.to:], " \t")
-		return strings.IndexByte("\xff\n;&|)<>", rest[0]) >= 0 || strings.HasPrefix(rest, "2>") || s.argumentFollows(at.to)
+		return strings.IndexByte("\xff\n;&|)<>", rest[0]) >= 0 || strings.HasPrefix(rest, "2>") ||
+			s.argumentFollows(at.to)
 	}
 }
 

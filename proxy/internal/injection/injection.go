@@ -84,7 +84,8 @@ func compareScript(script source, calls []Call) (result Result) {
 	supplier, asks := findProgram(readings, calls)
 	for _, call := range calls {
 		for _, r := range readings {
-			if found := call.search(r.form, func(call Call) *Finding { return r.findSyntax(call, supplier) }); found != nil {
+			find := func(call Call) *Finding { return r.findSyntax(call, supplier) }
+			if found := call.search(r.form, find); found != nil {
 				return Result{Finding: found}
 			}
 		}

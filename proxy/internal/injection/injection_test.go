@@ -111,6 +111,7 @@ func TestInjections(t *testing.T) {
 		{splice{`ffprobe "{}"`, nil, `a" -y "b`}, `"`},
 		{splice{`ffprobe "{}"`, nil, `" -y "`}, `"`},
 		{splice{`ffprobe "{}"`, nil, `" "`}, `"`},
+		{splice{`ffprobe "{}"`, baseName, `dir/" "`}, `"`},
 		{splice{`ffprobe "{}"`, nil, `'"\' -y "`}, `"`},
 		{splice{`ffprobe '{}'`, nil, `a\' -y \'b`}, `'`},
 		{splice{`ffprobe "{}" "b"`, nil, `a\`}, `\`},

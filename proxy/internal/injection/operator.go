@@ -13,16 +13,21 @@ func isOperator(text string) bool {
 	return strings.Trim(text, operators+"# \t'\"\\") == "" && !strings.Contains(text, "$$")
 }
 
-// asSymbol returns a mark within a value, or its base name, that has no letters to match by.
-func (s *search) asSymbol() *mark {
-	text, lone := s.text, isOperator(s.text)
-	if hasLetter(text) {
-		text = text[gapAround(text, len(text)).from:]
-		if text = text[strings.LastIndexByte(text, '/')+1:]; !strings.HasSuffix(s.text, "/"+text) || isOperator(text) {
-			return nil
-		}
+// symbol returns the value, or else its base name, if that has no letters to match by.
+func (v *value) symbol() string {
+	tail := v.text[gapAround(v.text, len(v.text)).from:]
+	if len(tail) == len(v.text) {
+		return tail
 	}
-	if !strings.ContainsAny(text, operators+"#") {
+	_, name, _ := strings.Cut(tail, "/")
+	return name[strings.LastIndexByte(name, '/')+1:]
+}
+
+// asSymbol returns an operator within the value's symbol.
+func (s *search) asSymbol() *mark {
+	text := s.symbol()
+	lone := isOperator(text)
+	if !strings.ContainsAny(text, operators+"#") || lone && text != s.text {
 		return nil
 	} else if !lone {
 		text = strings.TrimSpace(text)

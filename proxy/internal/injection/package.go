@@ -29,7 +29,8 @@ func findPackage(r program.Report, call Call, calls []Call) *Finding {
 			switch words := strings.Fields(v.text); {
 			case (call.Answered || at.to < len(spec)) && accountedFor(word[p.Name:], calls):
 			case program.IsSource(spec[version:min(at.to, len(spec))]):
-				return v.finding(call, sink.DenyNotAVersion, "", "makes a package's version a path, URL, alias or git reference")
+				return v.finding(call, sink.DenyNotAVersion, "",
+					"makes a package's version a path, URL, alias or git reference")
 			case at.to > len(spec) && len(words) > 1 && slices.ContainsFunc(words[1:], isMoreThanFlag):
 				return v.finding(call, sink.DenyNotAVersion, "", "adds more arguments after a package's version")
 			}

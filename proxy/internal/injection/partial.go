@@ -13,7 +13,8 @@ const (
 // alone: a field, a base name, a word, a long stretch, or a piece that it cuts out.
 func (s *search) isPart(m *match) bool {
 	b := s.script[m.at]
-	left := m.left.delimiters | delimitersIn(m.own[:strings.LastIndexByte(m.own, b)], b).orEscape(s.script, m.gap.from-1)
+	before := m.own[:strings.LastIndexByte(m.own, b)]
+	left := m.left.delimiters | delimitersIn(before, b).orEscape(s.script, m.gap.from-1)
 	bounded := func(by delimiter) bool {
 		return (m.left.complete || left&by != 0) && (m.right.complete || m.right.delimiters&by != 0)
 	}

@@ -68,7 +68,8 @@ func (r *lexed) contexts(text string) (places []span, contexts []quoting.Context
 		return places, contexts
 	}
 	for _, at := range r.verbatim(strings.ReplaceAll(text, `"`, `\"`)) {
-		if at.to-at.from > len(text) && r.standsAlone(at) && r.roles[at.to-1] == double && r.partAt(at.from).depth == 0 {
+		if at.to-at.from > len(text) && r.standsAlone(at) && r.roles[at.to-1] == double &&
+			r.partAt(at.from).depth == 0 {
 			return []span{at}, []quoting.Context{quoting.DoubleEscaped}
 		}
 	}

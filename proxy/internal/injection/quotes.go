@@ -59,30 +59,38 @@ func (s *search) breaksOut(m *match) bool {
 // shows it: the value has no letters, as " " has, or the server has stripped its outer quotes or
 // turned one kind into the other.
 func (s *search) requoted() *mark {
-	text := strings.TrimSpace(s.text)
-	if len(text) < 3 || len(text) > 2*len(s.script) || !strings.ContainsAny(text, quotes) {
-		return nil
-	}
-	forms, isSymbol := []string{text}, !hasLetter(text)
-	if !isSymbol {
-		forms = []string{strings.Trim(text, quotes), strings.ReplaceAll(text, `'`, `"`), strings.ReplaceAll(text, `"`, `'`)}
-	}
-	for _, form := range forms {
-		lead := max(strings.Index(text, form), 0)
-		for _, at := range s.verbatim(form) {
-			marks := s.marksIn(at)
-			if len(marks) == 0 || marks[0].effect != closingQuote || marks[0].opener >= at.from ||
-				!s.has(at, blank) || s.isExempt(at) {
-				continue
-			}
-			// "a" -y "b" is just as well a list of words, unless the server is known to quote the argument.
-			// And the server's own "a" "b" has no quote to spare on either side.
-			unchanged := at.from >= lead && strings.HasPrefix(s.script[at.from-lead:], text)
-			if !unchanged || isSymbol && marks[0].opener == at.from-1 ||
-				lead > 0 && !s.call.Unlikely && s.call.Quoted(s.argument) {
-				return &marks[0]
+	if symbol := strings.TrimSpace(s.symbol()); len(symbol) >= 3 {
+		for _, at := range s.verbatim(symbol) {
+			// The server's own "a" "b" has no quote to spare on either side.
+			if m := s.splitsWord(at); m != nil && m.opener == at.from-1 {
+				return m
 			}
 		}
+	}
+	text := strings.TrimSpace(s.text)
+	if len(text) > 2*len(s.script) || !strings.ContainsAny(text, quotes) || !hasLetter(text) {
+		return nil
+	}
+	for _, form := range []string{strings.Trim(text, quotes), strings.ReplaceAll(text, `'`, `"`),
+		strings.ReplaceAll(text, `"`, `'`)} {
+		lead := max(strings.Index(text, form), 0)
+		for _, at := range s.verbatim(form) {
+			// "a" -y "b" is just as well a list of words, unless the server is known to quote the argument.
+			unchanged := at.from >= lead && strings.HasPrefix(s.script[at.from-lead:], text)
+			m := s.splitsWord(at)
+			if m != nil && (!unchanged || lead > 0 && !s.call.Unlikely && s.call.Quoted(s.argument)) {
+				return m
+			}
+		}
+	}
+	return nil
+}
+
+// splitsWord returns the first mark in at if it closes quotes that were opened before, and a blank follows.
+func (s *search) splitsWord(at span) *mark {
+	if marks := s.marksIn(at); len(marks) > 0 && marks[0].effect == closingQuote && marks[0].opener < at.from &&
+		s.has(at, blank) && !s.isExempt(at) {
+		return &marks[0]
 	}
 	return nil
 }

@@ -68,7 +68,8 @@ func (w *Watch) WouldAsk(tool string, arguments []string) bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	trust := trustIn(guard, tool, w.commandArgs[tool])
-	return w.enforce.Load() && slices.ContainsFunc(arguments, func(a string) bool { return trust(a) < injection.Anything })
+	return w.enforce.Load() &&
+		slices.ContainsFunc(arguments, func(a string) bool { return trust(a) < injection.Anything })
 }
 
 // A Call is one that the server was sent. The methods of a nil Call do nothing.
@@ -100,7 +101,8 @@ func (w *Watch) Full() bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.forget()
-	return len(w.awaited.calls)+len(w.detached.calls) >= maxOpenCalls || w.awaited.bytes+w.detached.bytes >= maxOpenBytes
+	return len(w.awaited.calls)+len(w.detached.calls) >= maxOpenCalls ||
+		w.awaited.bytes+w.detached.bytes >= maxOpenBytes
 }
 
 // Add takes a copy of a call that the server is about to be sent. If a program is

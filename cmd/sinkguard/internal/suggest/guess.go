@@ -49,11 +49,15 @@ func hasOnly(v argshape.Shape, also string) bool {
 	})
 }
 
+func mayBeProse(v argshape.Shape) bool {
+	return hasLines(v) && v.Size >= documentSize || hasOnly(v, "")
+}
+
 // guess advises on an argument from its name and values alone.
 func (a *argument) guess() advice {
 	const ifProse = "; if it never reaches a shell, add it to " + freeTextArgs
 	meaning, all, flagged := meaningOf(a.name), len(a.values), a.values.where(isFlagged)
-	prose := flagged.where(func(v argshape.Shape) bool { return hasLines(v) && v.Size >= documentSize || hasOnly(v, "") })
+	prose := flagged.where(mayBeProse)
 	code := flagged.where(func(v argshape.Shape) bool { return hasLines(v) || hasOnly(v, "`") }) // as in Markdown
 
 	n, named := len(prose), meaning == meansProse

@@ -30,8 +30,8 @@ var vocabulary = [...]string{
 		location login mode module name namespace org owner package password path pkg pod profile project recipient ref
 		region remote repo repository rev revision secret service sha slug source src table tag to token type user
 		username workdir`,
-	meansAddress: `addr address cidr date domain endpoint host hostname href id ip ipv4 link phone pid port server subnet
-		target time uri url uuid`,
+	meansAddress: `addr address cidr date domain endpoint host hostname href id ip ipv4 link phone pid port server
+		subnet target time uri url uuid`,
 	meansCommand: `arg argument argv bash cmd cmdline command exec executable flag opt option program script shell`,
 	meansVersion: `release semver ver version`,
 }

@@ -99,7 +99,8 @@ func overrule(r advice, tool, argument string, sources []ruleSource) advice {
 	for _, source := range sources {
 		for _, block := range source.blocks {
 			for _, rule := range block.Arguments {
-				switch named := rule.Matches(argument) || strings.EqualFold(rule.Name, argument) && r.key != freeTextArgs; {
+				named := rule.Matches(argument) || strings.EqualFold(rule.Name, argument) && r.key != freeTextArgs
+				switch {
 				case !named || !block.Covers(tool) || rule.Key == "unwatched_args" || rule.Key == "option_args":
 				case !source.unused && rule.Key != noOptionArgs:
 					return advice{says: "it is in " + rule.Key + " in " + source.name}
@@ -157,7 +158,8 @@ func matchPreset(s *server, current *config.File) (m presetMatch) {
 func (s *server) harmlessCallsPass(guard *sink.Guard) bool {
 	r := replay{guard: guard, known: map[string]finding{}}
 	for _, t := range s.tools {
-		if slices.ContainsFunc(t.calls, func(c call) bool { return c.harmless() && r.finding(t.name, c).verdict != "" }) {
+		refused := func(c call) bool { return c.harmless() && r.finding(t.name, c).verdict != "" }
+		if slices.ContainsFunc(t.calls, refused) {
 			return false
 		}
 	}

@@ -52,7 +52,8 @@ func (e *Evidence) header(suggested *config.File, refused int, refusals []*refus
 	line("Suggested by sinkguard from %s in the audit log. Read it before you use it.", count(e.calls, "call"))
 	line("It would refuse %d of them%s", refused, []string{".", " (server / tool / argument):"}[min(refused, 1)])
 	for _, r := range refusals[:min(len(refusals), maxListed)] {
-		line("  %s to %s, last at %s: %s", count(r.calls, "call"), r.where, r.last.Local().Format("2006-01-02 15:04"), r.why)
+		line("  %s to %s, last at %s: %s", count(r.calls, "call"), r.where,
+			r.last.Local().Format("2006-01-02 15:04"), r.why)
 	}
 	if more := len(refusals) - maxListed; more > 0 {
 		line("  and %s, each with fewer calls", count(more, "more kind"))

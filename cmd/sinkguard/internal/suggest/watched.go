@@ -25,7 +25,8 @@ func (a *argument) advise() advice {
 	case a.declined:
 		return advice{says: "you declined to let it hold a command line"}
 	case a.findings[sink.AskCommand] || a.seen[audit.Command]:
-		return advice{key: commandArgs, says: "was run as a whole command line: remove it if the tool is not meant for that"}
+		return advice{key: commandArgs,
+			says: "was run as a whole command line: remove it if the tool is not meant for that"}
 	case guess.key == installerArgs || a.findings[sink.DenyNotAVersion] && a.values.any(isVersion):
 		return advice{key: installerArgs} // stricter than any context
 	case !within(quoting.Contexts()...):
@@ -99,7 +100,8 @@ func strictest(contexts map[quoting.Context]bool) (context quoting.Context, seve
 		names = append(names, string(c))
 	}
 	for c := range contexts {
-		names = slices.DeleteFunc(names, func(n string) bool { return slices.Contains(plainForms[c], quoting.Context(n)) })
+		isPlainForm := func(name string) bool { return slices.Contains(plainForms[c], quoting.Context(name)) }
+		names = slices.DeleteFunc(names, isPlainForm)
 	}
 	if slices.Sort(names); len(names) == 1 {
 		return quoting.Context(names[0]), ""
