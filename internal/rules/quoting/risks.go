@@ -82,7 +82,9 @@ func (r Risks) Example(tokens []string) string {
 	}
 	best, fewest := base, math.MaxInt
 	for _, value := range candidates {
-		if has := RisksOf([]byte(value)); has&r == r && bits.OnesCount16(uint16(has)) < fewest {
+		if has := RisksOf([]byte(value)); has == r {
+			return value
+		} else if has&r == r && bits.OnesCount16(uint16(has)) < fewest {
 			best, fewest = value, bits.OnesCount16(uint16(has))
 		}
 	}

@@ -113,7 +113,7 @@ func generate() []string {
 	var marks []string
 	values := []string{""}
 	for b := range byte(128) {
-		if m := string(rune(b)); b > 0 && !isLetter(b) && !('0' <= b && b <= '9') {
+		if m := string(rune(b)); b > 0 && !isLetter(b) && (b < '0' || b > '9') {
 			marks = append(marks, m)
 			values = append(values, m, m+"a", "a"+m, "a"+m+"a", "$"+m, `\`+m, "$"+m+"(", "$"+m+"{", "$"+m+"[", `\`+m+"\x7f")
 		}

@@ -3,8 +3,6 @@ package injection
 import (
 	"bytes"
 	"crypto/sha256"
-	"fmt"
-	"io"
 	"iter"
 	"strconv"
 	"strings"
@@ -149,15 +147,13 @@ func (c Call) values(least, most Trust) iter.Seq[*value] {
 	}
 }
 
-// search returns what find finds in the call. form writes what an injection would change in the
+// search returns what find finds in the call. form returns what an injection would change in the
 // command, and other data would not. An old call's long arguments need to pass each form only once.
-func (c Call) search(form func(io.Writer), find func(Call) *Finding) *Finding {
+func (c Call) search(form func() []byte, find func(Call) *Finding) *Finding {
 	if !c.Old || c.Arguments.size <= maxWholeArgument {
 		return find(c)
 	}
-	digest := sha256.New()
-	form(digest)
-	key := fmt.Sprint(c.Unlikely, digest.Sum(nil))
+	key := sha256.Sum256(strconv.AppendBool(form(), c.Unlikely))
 	_, c.skipLong = c.Arguments.passed.Load(key)
 	found := find(c)
 	if found == nil {

@@ -3,7 +3,6 @@ package injection
 import (
 	"cmp"
 	"fmt"
-	"io"
 	"slices"
 
 	"github.com/sinkguard/sinkguard/internal/rules/program"
@@ -114,13 +113,14 @@ func compareScript(script source, calls []Call) (result Result) {
 // compareWords is [Compare] for one command whose words are known.
 func compareWords(words []string, calls []Call) (result Result) {
 	for _, r := range program.Scan(words) {
-		form := func(w io.Writer) {
+		form := func() (b []byte) {
 			for _, o := range r.Options {
-				fmt.Fprint(w, r.Args[0], o.Name)
+				b = fmt.Append(b, r.Args[0], o.Name)
 			}
 			for _, p := range r.Packages {
-				fmt.Fprint(w, program.IsSource(r.Args[p.Index][p.Version:]), len(r.Args))
+				b = fmt.Append(b, program.IsSource(r.Args[p.Index][p.Version:]), len(r.Args))
 			}
+			return b
 		}
 		find := func(call Call) *Finding { return cmp.Or(findOption(r, call, calls), findPackage(r, call, calls)) }
 		for _, call := range calls {

@@ -3,7 +3,6 @@ package injection
 import (
 	"cmp"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 
@@ -40,18 +39,19 @@ func (r *lexed) findSyntax(call Call, skip *value) *Finding {
 	return nil
 }
 
-// form writes the script's syntax, with the first letters after each operator.
-func (r *lexed) form(w io.Writer) {
+// form returns the script's syntax, with the first letters after each operator.
+func (r *lexed) form() (b []byte) {
 	var gap span
 	for _, m := range r.marks {
 		if r.exempt[m.at] {
 			continue
 		}
-		if fmt.Fprint(w, m.token); m.isOperator() && m.gap != gap {
+		if b = append(b, m.token...); m.isOperator() && m.gap != gap {
 			gap = m.gap
-			fmt.Fprint(w, anchorsAt(r.script, gap, false)[0])
+			b = fmt.Append(b, anchorsAt(r.script, gap, false)[0])
 		}
 	}
+	return b
 }
 
 // standsAsData reports whether the value also stands whole in the script, as data.

@@ -124,7 +124,8 @@ func (l *lexer) nest(read func()) {
 		l.markAllOperators()
 		return
 	}
-	word := append(l.cooked, '_') // which stands for the unknown result
+	l.cooked = append(l.cooked, '_') // which stands for the unknown result
+	word := l.cooked
 	l.cooked, l.nesting = nil, l.nesting+1
 	read()
 	l.cooked, l.nesting = word, l.nesting-1
