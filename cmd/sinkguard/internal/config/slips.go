@@ -25,10 +25,11 @@ func invisibleError(from string) error {
 		"retype it with plain spaces, or put the text in quotes if that is meant", r)
 }
 
+var errSlashComment = errors.New(`"//" does not start a comment here; use "#"`)
+
 var (
-	errSlashComment = errors.New(`"//" does not start a comment here; use "#"`)
-	curlyQuoted     = text.LazyRegexp(`^[“”„‘’].*[“”‘’]$`)
-	standardTags    = []string{"!!map", "!!seq", "!!str", "!!bool", "!!int", "!!float", "!!null", "!!merge", "!!timestamp"}
+	curlyQuoted  = text.LazyRegexp(`^[“”„‘’].*[“”‘’]$`)
+	standardTags = []string{"!!map", "!!seq", "!!str", "!!bool", "!!int", "!!float", "!!null", "!!merge", "!!timestamp"}
 )
 
 func isPlain(n *yaml.Node) bool { return n.Kind == yaml.ScalarNode && n.Style == 0 }
