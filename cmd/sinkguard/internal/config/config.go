@@ -221,9 +221,11 @@ func (f *File) parse(src string) *Error {
 	if err := cmp.Or(x.faults[""], err, x.faults["guard"], x.faults["proxy"]); err != nil {
 		return err
 	}
-	for name, fault := range x.faults {
-		fault.Path = f.Path
-		f.Servers[name] = Server{fault: fault}
+	for name := range f.Servers {
+		if fault := x.faults[name]; fault != nil {
+			fault.Path = f.Path
+			f.Servers[name] = Server{fault: fault}
+		}
 	}
 	return nil
 }

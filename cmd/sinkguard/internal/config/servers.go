@@ -39,8 +39,9 @@ func (f *File) check() error {
 			f.Servers[name] = section
 			warnings = append(warnings, fmt.Sprintf("the server %q cannot start: %v", name, err))
 		}
-		f.Warnings = slices.Compact(slices.Sorted(slices.Values(append(f.Warnings, warnings...))))
+		f.Warnings = append(f.Warnings, warnings...)
 	}
+	f.Warnings = slices.Compact(slices.Sorted(slices.Values(f.Warnings))) // each server repeats the top level's
 	return nil
 }
 
