@@ -92,12 +92,13 @@ func find(content string, dotenv bool) (values []value) {
 				written = content[start : end-1]
 			}
 			context := content[at[0]:start]
-			if secretName().MatchString(name) && !plainName().MatchString(name) && !link().MatchString(written) {
+			switch {
+			case secretName().MatchString(name) && !plainName().MatchString(name) && !link().MatchString(written):
 				addNamed(name, context, written)
 				addNamed(name, context, unescaper.Replace(written))
-			} else if dotenv && isRandom(written) && !strings.ContainsAny(written, " /") {
+			case dotenv && isRandom(written) && !strings.ContainsAny(written, " /"):
 				add(name, "", written)
-			} else if dotenv && depth == 0 && strings.Contains(context, "=") && mayBeSecret(name, written) {
+			case dotenv && depth == 0 && strings.Contains(context, "=") && mayBeSecret(name, written):
 				if !word().MatchString(written) { // which is too likely to stand elsewhere in its own right
 					context = ""
 				}
