@@ -446,6 +446,25 @@ func TestGitComesBack(t *testing.T) {
 	})
 }
 
+func TestNewRepositoryIsUndone(t *testing.T) {
+	asUser(t, func(w *world) {
+		s := w.serve()
+		s.ok("git init -q", "")
+		w.undone()
+		s.ok("git init -q; touch a; git add a; git commit -qm one", "")
+		s.ok("echo 2 > a; git commit -qam two", "")
+		w.undone()
+		w.undone(w.undone())
+		w.same("the log", w.host("git fsck --no-dangling; git log --format=%s"), "one\n")
+		w.undone()
+		w.same("files", w.host("ls -A"), "")
+		w.host("git init -q; git commit -qm one --allow-empty; git branch old")
+		s.ok("git switch -qc new --track old", "") // sinkguard writes the config for git
+		w.undone()
+		w.lacks(w.read(".git/config"), "old")
+	})
+}
+
 func TestGitComesBackInALinkedWorkTree(t *testing.T) {
 	asUser(t, func(w *world) {
 		w.host("git init -q ../main; cd ../main; git commit -qm one --allow-empty; git branch old; git worktree add -q ../project")

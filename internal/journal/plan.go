@@ -279,8 +279,9 @@ func (p *plan) removeLeftoverDirs(path string) {
 	}
 }
 
-// empty plans for what is in a directory that is to go. Caches go with it. Other
-// people's files keep it in place, and are a conflict if its name is needed.
+// empty plans for what is in a directory that is to go. Caches go with it, and so do
+// the objects that undone changes have left in a new repository. Other people's files
+// keep it in place, and are a conflict if its name is needed.
 func (p *plan) empty(dir string, needed bool, leaving map[string]bool) {
 	if p.keepUncopied && p.now(dir).Skip == tree.Cache {
 		p.leave(dir)
@@ -291,6 +292,9 @@ func (p *plan) empty(dir string, needed bool, leaving map[string]bool) {
 			continue
 		} else if !planned && p.now(path).Skip == tree.Cache && !p.keepUncopied {
 			p.want[path] = tree.Entry{}
+		} else if objects := tree.ObjectsDir(path); !planned && objects != "" && p.parts.cameOrWent(objects) {
+			p.want[path], p.groups[path] = tree.Entry{}, gitGroup
+			p.empty(path, false, leaving)
 		} else if !planned && needed {
 			p.conflicts[path], p.want[path] = true, tree.Entry{}
 		}

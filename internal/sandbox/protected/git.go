@@ -66,7 +66,7 @@ func (g *Guard) replace(f *intercept.File, d *Denial) error {
 // The lock file could still change, and a mount on the config holds only for its inode.
 func (g *Guard) writeConfig(f *intercept.File, content []byte) error {
 	write, remove := *f, intercept.File{Process: f.Process, Op: intercept.Remove, Path: f.From, Exists: true}
-	write.Op, write.From = intercept.Write, ""
+	write.Op, write.From, write.Flags = intercept.Write, "", os.O_WRONLY|os.O_CREATE
 	g.BeforeWrite(&write)
 	g.BeforeWrite(&remove)
 	g.allowed[f.Path] = true
