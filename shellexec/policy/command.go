@@ -21,9 +21,9 @@ type call struct {
 	facts *program.Facts
 }
 
-// as returns c with what it does as the program t.
+// as returns what the command does if its program is t.
 func (c call) as(t target) *call {
-	c.target, c.facts = t, program.Lookup(t.name).Inspect(t.name, c.words[1:])
+	c.target, c.facts = t, program.Inspect(t.name, c.words[1:])
 	return &c
 }
 
@@ -35,8 +35,7 @@ func (j *judge) command(c call) {
 	switch name := c.words[0]; {
 	case !j.charge(wordCost * len(c.words)):
 	case !name.Open:
-		t := j.locate(&c)
-		j.named(c.as(t))
+		j.named(j.locate(c))
 	case c.kind == program.Certain || name.Final:
 		j.cannotFollow(c.text, "the program's name comes from an expansion")
 	default:
@@ -47,7 +46,7 @@ func (j *judge) command(c call) {
 // named judges a command whose name is known.
 func (j *judge) named(c *call) {
 	facts := c.facts
-	if facts.IsBuiltin && facts.Class != program.Neutral && !j.noRecheck && j.restricts() {
+	if facts.Program.IsBuiltin() && facts.Class != program.Neutral && !j.noRecheck && j.restricts() {
 		// No builtin is seen once its words are expanded, so the rules must settle it now.
 		facts.Args = call{words: final(c.words)}.as(c.target).facts.Args
 	}
@@ -66,7 +65,7 @@ func (j *judge) named(c *call) {
 		facts.Class = program.Write // the listener lets git change that much of its config
 	}
 	j.setsKnown = j.setsKnown || j.maySetKnown(facts)
-	j.programs = j.programs || !facts.IsBuiltin
+	j.programs = j.programs || !facts.Program.IsBuiltin()
 	if !j.permitted(c) {
 		return
 	}
@@ -74,12 +73,9 @@ func (j *judge) named(c *call) {
 	j.RunsCode = j.RunsCode || foreign || facts.File != nil || facts.Class == program.Unknown ||
 		facts.Class == program.Install || facts.Class == program.Run && c.name != "git"
 	j.changes = j.changes || foreign || facts.MayWrite || facts.Class != program.Neutral && facts.Class != program.Read
-	if foreign || !facts.Inert() {
-		// A sourced file, a login shell or a runner may bring a PATH of its own.
-		j.acts = true
-		j.setsPath = j.setsPath || facts.File != nil ||
-			facts.Starts() && facts.Class != program.Read && facts.Class != program.Write
-	}
+	// A sourced file, a login shell or a runner may bring a PATH of its own.
+	j.setsPath = j.setsPath || facts.File != nil ||
+		(foreign || !facts.Inert()) && facts.Starts() && facts.Class != program.Read && facts.Class != program.Write
 
 	j.depth++
 	switch {
@@ -102,7 +98,7 @@ func (j *judge) permitted(c *call) bool {
 		}
 		return true
 	}
-	f.Command, f.Inert, f.namesFiles = c.text, inert && !f.Unknown, c.place == installed && c.facts.NamesFiles(c.name)
+	f.Command, f.Inert, f.namesFiles = c.text, inert && !f.Unknown, c.place == installed && c.facts.NamesFiles()
 	needs := func(class program.Class) {
 		f.Network = f.Network || class == program.Network || class == program.Install
 		f.GitConfig = f.GitConfig || class == program.GitConfig || c.facts.GitConfig
@@ -138,22 +134,21 @@ func final(words []argv.Word) []argv.Word {
 // runsOtherCode reports whether more than the installed program stands behind a
 // rule's name, as in "./git push" and "git --git-dir=x push".
 func (j *judge) runsOtherCode(c *call) bool {
-	return c.place != installed || c.facts.RunsCode(c.name) ||
+	return c.place != installed || c.facts.RunsCode() ||
 		c.found == "" && workspace.Within(j.root, lookPath(c.name))
 }
 
 // started judges a program for [Policy.Started].
 func (j *judge) started(args []string, file string) {
-	spelled := call{words: argv.Literal(args...)}
-	c := spelled.as(j.locate(&spelled))
+	c := j.locate(call{words: argv.Literal(args...)})
 	f := j.decide(c)
 	if !f.explicit && (f.byDefault || c.facts.Class != program.Admin) {
 		f = finding{}
 	}
 	// A link does not hide a program from the user's rules. The profile goes by
 	// the name alone: many harmless tools are links to one that can do more.
-	if actual := baseName(file); f.Verdict != Deny && actual != c.name && j.restricts() {
-		f = j.restrict(spelled.as(target{name: actual, path: file}))
+	if actual := baseName(file); f.Verdict != Deny && actual != c.name {
+		f = j.restrict(c.as(target{name: actual, path: file}))
 	}
 	if f.Verdict == Deny {
 		j.add(showWords(c.words), f)

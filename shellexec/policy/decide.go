@@ -12,11 +12,21 @@ import (
 
 // restrict applies the user's deny and ask rules. The verdict is empty if none matches.
 func (j *judge) restrict(c *call) finding {
-	denied, deny := j.restricting(j.deny, c)
+	if !j.restricts() || !j.charge(len(c.facts.Also)*len(c.facts.Args.Options)) {
+		return finding{}
+	}
+	match := func(r *rule) argv.Match {
+		m := r.match(c.target, &c.facts.Args, true)
+		for _, operands := range c.facts.Also {
+			m = max(m, r.match(c.target, &argv.Args{Options: c.facts.Args.Options, Operands: operands}, true))
+		}
+		return m
+	}
+	denied, deny := bestMatch(j.deny, match)
 	if deny == argv.Yes {
 		return denied.finding(Deny)
 	}
-	asked, ask := j.restricting(j.ask, c)
+	asked, ask := bestMatch(j.ask, match)
 	switch {
 	case j.mode == Remote && deny != argv.No:
 		// Approval never overrides a deny, and nothing will tell later whether this is one.
@@ -42,21 +52,6 @@ func (j *judge) restrict(c *call) finding {
 		return mayMatch(asked.Pattern)
 	}
 	return finding{}
-}
-
-// restricting returns the best match among rules, trying each reading of the operands.
-func (j *judge) restricting(rules []rule, c *call) (*rule, argv.Match) {
-	best, how := bestMatch(rules, c.target, c.facts.Args, true)
-	for _, operands := range c.facts.Also {
-		args := &argv.Args{Options: c.facts.Args.Options, Operands: operands}
-		if len(rules) == 0 || !j.charge(len(args.Options)) {
-			break
-		}
-		if r, m := bestMatch(rules, c.target, args, true); m > how {
-			best, how = r, m
-		}
-	}
-	return best, how
 }
 
 // decide gives the verdict on a command itself, apart from its paths and what
@@ -99,11 +94,9 @@ func (j *judge) permit(c *call) finding {
 		// What restricts a program by its name alone is lifted by that name too.
 		named.place = installed
 	}
-	allowed, match := bestMatch(j.allow, named, c.facts.Args, false)
+	match := func(r *rule) argv.Match { return r.match(named, &c.facts.Args, false) }
 	lifted := func(form program.Case) bool {
-		return slices.ContainsFunc(j.allow, func(r rule) bool {
-			return r.match(named, c.facts.Args, false) == argv.Yes && r.outranks(form)
-		})
+		return slices.ContainsFunc(j.allow, func(r rule) bool { return r.outranks(form) && match(&r) == argv.Yes })
 	}
 
 	v := j.verdict(c.name, form.Class)
@@ -127,8 +120,8 @@ func (j *judge) permit(c *call) finding {
 	if d := c.facts.Doubt; d != nil && j.verdict(c.name, d.Class) != "" && !lifted(*d) {
 		return mayMatch(d.Name)
 	}
-	switch {
-	case match == argv.Yes:
+	switch allowed, how := bestMatch(j.allow, match); {
+	case how == argv.Yes:
 		return allowed.finding(Allow)
 	case v == Allow:
 		return found(Allow, form.Name, "", "")

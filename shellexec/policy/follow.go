@@ -28,9 +28,11 @@ func (j *judge) follow(c *call) {
 		j.cannotFollow(c.text, facts.Opaque)
 	}
 	j.start(facts.Commands, c.kind)
-	j.unordered = j.unordered || c.name == "trap"
+	if c.name == "trap" { // its command runs later, and maybe in another directory
+		j.unordered, j.unnamed = true, true
+	}
 	for _, line := range facts.Scripts {
-		j.line(c.text, line, facts.Builtin)
+		j.line(c.text, line, facts.InShell)
 	}
 	j.toolLines(c)
 	if facts.Stdin {
@@ -40,8 +42,8 @@ func (j *judge) follow(c *call) {
 		j.scriptOperand(c)
 	}
 	switch {
-	case facts.Moves, facts.Builtin && len(facts.Commands) > 0:
-	case facts.Builtin && (j.dir != dir || facts.File != nil):
+	case facts.Moves, facts.InShell && len(facts.Commands) > 0:
+	case facts.InShell && (j.dir != dir || facts.File != nil):
 		j.dir = ""
 	default:
 		j.dir = dir
@@ -117,7 +119,7 @@ func (j *judge) scriptOnStdin(c *call) {
 		j.cannotFollow(c.text, "it takes its commands from standard input")
 	default:
 		j.stdin = input{fed: true}
-		j.line(c.text, *script, c.facts.Builtin)
+		j.line(c.text, *script, c.facts.InShell)
 	}
 }
 
@@ -145,7 +147,7 @@ const (
 
 // scriptOperand judges "sh FILE ARG..." or "source FILE ARG...".
 func (j *judge) scriptOperand(c *call) {
-	file, sourced, by := c.facts.File[0], c.facts.Builtin, newShell
+	file, sourced, by := c.facts.File[0], c.facts.InShell, newShell
 	if sourced && j.noRecheck {
 		// Nothing judges its commands as they run, so it is like any interpreter's script.
 		j.command(call{words: argv.Literal("sh", file.String())})

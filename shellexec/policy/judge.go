@@ -17,6 +17,7 @@ type judge struct {
 	shell
 
 	expanded bool // the words are expanded, and the command is about to run
+	timed    bool // the keyword "time" has been seen
 	changes  bool // something may change a file
 	depth    int  // of commands started by commands
 	commands int  // judged so far
@@ -29,7 +30,6 @@ type judge struct {
 	addedPath  []string  // directories that may be on PATH by now, if what they hold would ask
 	missing    []missing // asks for programs that do not exist yet
 	programs   bool      // some command is no builtin
-	acts       bool      // some command is not inert
 	setsPath   bool      // some program may be looked for on another PATH
 
 	// known has the variables whose values can be relied on, unless setsKnown turns out true.
@@ -164,12 +164,10 @@ const (
 
 // charge takes n from the budget, and refuses the script once it runs out.
 func (j *judge) charge(n int) bool {
-	if j.budget < 0 {
-		return false
-	}
-	if j.budget -= n; j.budget < 0 || j.depth > maxDepth {
+	if j.budget >= 0 && (n > j.budget || j.depth > maxDepth) {
 		j.overLimit(tooDeep)
 	}
+	j.budget -= n
 	return j.budget >= 0
 }
 

@@ -72,8 +72,8 @@ func (j *judge) noteLinks(c *call) {
 	for _, p := range c.facts.Paths {
 		j.noteCopies(p, c.facts.Links)
 	}
-	for _, dir := range c.facts.Unpacks {
-		j.noteUnpacking(dir)
+	if c.facts.Unpacks != nil {
+		j.noteUnpacking(*c.facts.Unpacks)
 	}
 }
 

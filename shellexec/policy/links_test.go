@@ -36,6 +36,7 @@ func TestAWriteThroughANewLinkAsks(t *testing.T) {
 		"cp -RP fr* d; echo > d/l/marker",
 		"mkdir a; cp -RP from a; mv a b; echo > b/from/l/marker",
 		"for i in 1 2; do touch l/marker || :; tar xf a.tar; done",
+		"tar xf a.tar && cd l && touch marker",
 		"trap 'touch l/marker' EXIT; tar xf a.tar",
 	} {
 		home := t.TempDir()
@@ -65,6 +66,10 @@ func TestWritesBesideNewLinks(t *testing.T) {
 		"unzip a.zip; gzip l/f":                         "ask",
 		"rsync -a sub/ d; rm d/l/f":                     "ask",
 		"echo > f; git stash; git add f; git diff":      "allow",
+		"git checkout -b x; git reset HEAD f; echo > f": "allow",
+		"git checkout -b x main; echo > f":              "ask",
+		"tar xf a.tar; tar xf b.tar -C l":               "ask",
+		"git reset --hard; echo > f":                    "ask",
 		"git add .; git commit -m x; echo > f":          "allow",
 		"tar xf a.tar -C sub; echo > f":                 "allow",
 		"unzip a.zip -d sub; echo > f":                  "allow",
@@ -78,11 +83,15 @@ func TestWritesBesideNewLinks(t *testing.T) {
 }
 
 func TestChanges(t *testing.T) {
-	p := build(t, Config{Root: t.TempDir(), NoListener: true})
+	root := t.TempDir()
+	writeFile(t, root+"/sub/sub/f", "")
+	p := build(t, Config{Root: root, NoListener: true})
 	for script, want := range map[string]string{
 		"sleep 1; echo > a | tee b /dev/null": "a b", "sed -i.bak p a; timeout 5 mv b c; rm -r d": "a b c d",
 		"echo > a; make": "", `echo > a > "$f"`: "", "rm a *.o": "", "ln -s a b": "", "echo > a; git add a": "",
 		"echo > a; ls | xargs rm": "", "sed -i 'e x' a": "",
+		"for i in 1 2; do echo > a; cd sub; done": "", "trap 'rm a' EXIT; cd sub": "",
+		"mkdir d && cd d && echo > a": "a d",
 	} {
 		var got []string
 		for _, path := range p.Script(script, "").Changes {
@@ -90,6 +99,29 @@ func TestChanges(t *testing.T) {
 		}
 		if slices.Sort(got); strings.Join(got, " ") != want {
 			t.Errorf("%s: got %q, want %q", script, got, want)
+		}
+	}
+}
+
+// With no listener, a relative path is judged only where it is sure which directory it starts at.
+func TestTheDirectoryAfterACdThatMayFail(t *testing.T) {
+	root := t.TempDir()
+	writeFile(t, root+"/.git/config", "")
+	writeFile(t, root+"/sub/f", "")
+	for _, mode := range []Mode{Unconfined, Landlock} {
+		p := build(t, Config{Root: root, Mode: mode, NoListener: true})
+		for script, want := range map[string]string{
+			"mkdir d && cd d && touch a && echo > b":        "allow",
+			"git -C d status; touch a":                      "allow",
+			"cd sub || exit; touch a":                       "allow",
+			"mkdir d && cd d && echo > ../../a":             "OUTSIDE_WORKSPACE",
+			"cd d; echo > ../a":                             "ask",
+			"! cd d && echo > ../a":                         "ask",
+			"cd d || true && echo > ../a":                   "ask",
+			"false && cd sub || true && echo > ../a":        "ask",
+			"for i in 1 2; do echo > config; cd .git; done": "ask",
+		} {
+			expect(t, script, p.Script(script, ""), want)
 		}
 	}
 }

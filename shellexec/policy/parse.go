@@ -80,40 +80,33 @@ func parserInput(src string) *strings.Reader {
 	return strings.NewReader(strings.ReplaceAll(src, "\r", returnStandIn))
 }
 
-// leadingStatements returns the start of src, up to the parser's first error or to
-// the end of the first statement for which last is true.
-func leadingStatements(src string, last func(*syntax.Stmt) bool) string {
-	end := 0
+// leadingStatements returns the start of src, up to the parser's first error. If it
+// meets "exit" or "exec COMMAND" before that, it stops there and says so.
+func leadingStatements(src string) (start string, exits bool) {
 	for stmt, err := range syntax.NewParser().StmtsSeq(parserInput(src)) {
 		if err != nil {
 			break
 		}
-		if end = min(len(src), int(stmt.End().Offset())); last(stmt) {
-			break
+		start = src[:min(len(src), int(stmt.End().Offset()))]
+		if c, ok := stmt.Cmd.(*syntax.CallExpr); ok && len(c.Args) > 0 && !stmt.Background {
+			if name := (argv.Reader{}).Value(c.Args[0]); name.Is("exit") || name.Is("exec") && len(c.Args) > 1 {
+				return start, true
+			}
 		}
 	}
-	return src[:end]
+	return start, false
 }
 
 // parseFile parses a script that may end in something else: an archive after
 // "exit", or another language after "exec".
 func parseFile(src string) (*script, error) {
 	s, err := parse(src)
-	if err == nil {
-		return s, nil
-	}
-	ends := false
-	start := leadingStatements(src, func(stmt *syntax.Stmt) bool {
-		if c, ok := stmt.Cmd.(*syntax.CallExpr); ok && len(c.Args) > 0 && !stmt.Background {
-			name := argv.Reader{}.Value(c.Args[0])
-			ends = name.Is("exit") || name.Is("exec") && len(c.Args) > 1
+	if err != nil {
+		if start, exits := leadingStatements(src); exits {
+			return parse(start)
 		}
-		return ends
-	})
-	if !ends {
-		return nil, err
 	}
-	return parse(start)
+	return s, err
 }
 
 // misread names a construct in which the parser may miss a command that bash runs.

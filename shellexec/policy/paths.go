@@ -203,7 +203,7 @@ func (j *judge) touches(c *call) {
 		j.operand(c, program.Path{Word: argv.Word{Text: j.dir}, Use: program.Writes})
 	}
 	for _, p := range facts.Paths {
-		if p.Final = p.Final || p.Open && facts.IsBuiltin; p.Use == program.Saves {
+		if p.Final = p.Final || p.Open && facts.Program.IsBuiltin(); p.Use == program.Saves {
 			j.save(p.Word, facts.Args.Has("--append"))
 		} else {
 			j.operand(c, p)
@@ -294,8 +294,7 @@ func (j *judge) changeDir(c *call, to argv.Word) {
 	if c.facts.Moves { // unlike the kernel, cd applies ".." before symlinks
 		full = filepath.Clean(full)
 	}
-	// Where nothing is judged again, a cd that may fail leaves the directory unknown.
-	if j.entered = full; !j.noRecheck || workspace.IsDir(full) {
-		j.dir = full
-	}
+	// Where nothing is judged again, a cd that may fail counts only for what follows it after &&.
+	mayFail := j.noRecheck && !workspace.IsDir(full)
+	j.dir, j.entered, j.unsure = full, full, j.unsure || mayFail && c.facts.Moves
 }

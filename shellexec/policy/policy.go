@@ -18,8 +18,6 @@ import (
 	"slices"
 	"strings"
 
-	"mvdan.cc/sh/v3/syntax"
-
 	"github.com/sinkguard/sinkguard/internal/rules/argv"
 	"github.com/sinkguard/sinkguard/internal/rules/program"
 	"github.com/sinkguard/sinkguard/internal/workspace"
@@ -245,7 +243,8 @@ func (p *Policy) Unparsed(src string) Decision {
 	f.suggestion = "Write that part in plainer bash, or save the script to a file and run that."
 	j.changes, j.RunsCode = true, true
 	j.add(show(src), f)
-	if s, err := parse(leadingStatements(src, func(*syntax.Stmt) bool { return false })); err == nil {
+	start, _ := leadingStatements(src)
+	if s, err := parse(start); err == nil {
 		j.script(s)
 	}
 	return j.decision()

@@ -165,7 +165,7 @@ func TestAllowedScriptsPassAgain(t *testing.T) {
 				t.Fatal(src, err)
 			}
 			if len(args) == 0 || slices.Contains(s.functions, args[0]) ||
-				program.Lookup(args[0]).Inspect(args[0], nil).IsBuiltin {
+				program.Lookup(args[0]).IsBuiltin() {
 				continue
 			}
 			c := Command{Args: args}

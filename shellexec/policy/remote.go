@@ -61,7 +61,7 @@ func (j *judge) followRemote(c *call) {
 	}
 	j.follow(c)
 	// "su 0 grep -c x" runs grep with Android's su, and x with one that takes options anywhere, so both are judged.
-	if args := c.facts.Args; before != Deny && j.Verdict == Deny && c.name == "su" && len(args.Operands) > 1 &&
+	if args := &c.facts.Args; before != Deny && j.Verdict == Deny && c.name == "su" && len(args.Operands) > 1 &&
 		args.Operands[1].Index == 1 && !slices.Contains(transparent, args.Operands[1].Text) &&
 		args.Has("--command", "--session-command", "--shell") {
 		j.Suggestion = "Some kinds of su take a -c or -s after the command as their own, and run its value. " +
@@ -71,7 +71,6 @@ func (j *judge) followRemote(c *call) {
 
 // refuseUnseen refuses what a program would run or write out of sight of the rules.
 func (j *judge) refuseUnseen(c *call) {
-	_, stray := c.facts.Args.Stray()
 	switch {
 	case c.name == "zsh" && c.facts.Starts():
 		j.cannotFollow(c.text, "zsh has another syntax")
@@ -79,13 +78,13 @@ func (j *judge) refuseUnseen(c *call) {
 		j.cannotFollow(c.text, "busybox and toybox pick their program by the name that they are given")
 	case strings.HasSuffix(c.name, "sh") && len(c.facts.Scripts) > 0 && slices.ContainsFunc(c.words[1:], setsKeyword):
 		j.cannotFollow(c.text, "the shell's -k option turns arguments into variables")
-	case c.facts.Class == program.Run && program.Lookup(c.name).OnlyReads():
+	case c.facts.Class == program.Run && c.facts.Program.OnlyReads():
 		j.cannotFollow(c.text, "the program given to "+quote(c.name)+" may start commands or write files")
 	case slices.ContainsFunc(c.facts.Outputs, isFile):
 		j.refuse(c.text, Redirect,
 			"The program given to "+quote(c.name)+" writes a file, which like a redirection is never allowed.",
 			"Let the command print its output.")
-	case c.facts.Interprets && stray:
+	case c.facts.Interprets && c.facts.Args.Stray().Open:
 		j.refuse(c.text, DisallowedArg,
 			"An argument is not known in advance, and as an option it could give "+quote(c.name)+" another program.",
 			"Quote each expansion, and put `--` before the file names.")

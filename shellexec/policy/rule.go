@@ -78,8 +78,7 @@ func (r *rule) compile(p *Policy) error {
 	if r.args, err = program.Lookup(baseName(first)).Syntax.Compile(r.words); err != nil {
 		return err
 	}
-	operands, options := r.args.Size()
-	if r.size = operands + options; r.name.Wild() {
+	if r.size = r.args.Operands + r.args.Options; r.name.Wild() {
 		r.size--
 	}
 	return nil
@@ -126,8 +125,7 @@ func (r *rule) match(t target, args *argv.Args, broad bool) argv.Match {
 // outranks reports whether r is at least as specific as a case of the profile.
 // Options do not stand in for a subcommand: "git -C app" says nothing of "git push".
 func (r *rule) outranks(c program.Case) bool {
-	operands, _ := r.args.Size()
-	return r.size >= c.Size && (operands > 0 || !c.Verb)
+	return r.size >= c.Size && (r.args.Operands > 0 || !c.Verb)
 }
 
 func (r *rule) covers(t target, broad bool) bool {
@@ -149,23 +147,11 @@ func (r *rule) covers(t target, broad bool) bool {
 }
 
 // bestMatch returns the rule that matches most surely, and the most specific of those.
-func bestMatch(rules []rule, t target, args *argv.Args, broad bool) (best *rule, how argv.Match) {
+func bestMatch(rules []rule, match func(*rule) argv.Match) (best *rule, how argv.Match) {
 	for i := range rules {
 		r := &rules[i]
-		if m := r.match(t, args, broad); m > how || m == how && m != argv.No && r.size > best.size {
+		if m := match(r); m > how || m == how && m != argv.No && r.size > best.size {
 			best, how = r, m
-		}
-	}
-	return best, how
-}
-
-// matchVariable is bestMatch for an assignment.
-func matchVariable(rules []rule, name string, value argv.Word) (best *rule, how argv.Match) {
-	for i := range rules {
-		if r := &rules[i]; r.value != nil && r.name.Matches(name) {
-			if m := r.value.Match(value); m > how {
-				best, how = r, m
-			}
 		}
 	}
 	return best, how

@@ -38,7 +38,8 @@ func baseName(program string) string {
 	return name
 }
 
-func (j *judge) locate(c *call) target {
+// locate returns c with the program that it names, and what that does.
+func (j *judge) locate(c call) *call {
 	spelled := c.words[0].Text
 	t, bare := target{name: baseName(spelled)}, !strings.Contains(spelled, "/")
 	for _, dir := range j.addedPath {
@@ -49,26 +50,30 @@ func (j *judge) locate(c *call) target {
 	}
 	switch {
 	case j.mode == Remote:
-		return locateRemote(spelled)
-	case bare && c.found == "":
-		return t
-	case bare:
-		t.path = j.abs(c.found)
-	default:
+		t = locateRemote(spelled)
+	case !bare:
 		t.path = j.abs(spelled)
-	}
-	if t.path == "" && !bare || j.inRoot(t.path) {
-		t.place = inWorkspace
-	} else if !bare {
-		switch access := j.access(filepath.Dir(t.path)); {
-		case access == workspace.Readable, lookPath(t.name) == locateFile(t.path):
-		case access == workspace.Writable, access == workspace.Protected:
+		t.place = j.placeOf(t)
+	case c.found != "":
+		if t.path = j.abs(c.found); j.inRoot(t.path) {
 			t.place = inWorkspace
-		default:
-			t.place = elsewhere
 		}
 	}
-	return t
+	return c.as(t)
+}
+
+// placeOf places a program that is named by its path.
+func (j *judge) placeOf(t target) place {
+	if t.path == "" || j.inRoot(t.path) {
+		return inWorkspace
+	}
+	switch access := j.access(filepath.Dir(t.path)); {
+	case access == workspace.Readable, lookPath(t.name) == locateFile(t.path):
+		return installed
+	case access == workspace.Writable, access == workspace.Protected:
+		return inWorkspace
+	}
+	return elsewhere
 }
 
 // lookPath returns the file that a name finds on the server's PATH, or "".
@@ -112,13 +117,12 @@ type missing struct {
 }
 
 // absent returns the files at which a program is looked for, if none of them exists.
-func (j *judge) absent(c *call) (files []string) {
-	switch name := c.words[0].Text; {
-	case j.searchPath == "", c.found != "", c.kind != program.Certain, c.facts.IsBuiltin:
+func (j *judge) absent(c *call) []string {
+	if j.searchPath == "" || c.found != "" || c.kind != program.Certain || c.facts.Program.IsBuiltin() {
 		return nil
-	case strings.Contains(name, "/"):
-		files = []string{c.path}
-	default:
+	}
+	files := []string{c.path}
+	if !strings.Contains(c.words[0].Text, "/") {
 		files = j.candidates(c.name)
 	}
 	if slices.ContainsFunc(files, mayExist) {
@@ -144,8 +148,9 @@ func (j *judge) settleMissing() {
 	writable := func(file string) bool {
 		return j.mode == Unconfined && j.RunsCode || j.access(file) >= workspace.Protected
 	}
+	acts := slices.ContainsFunc(j.Commands, func(p Part) bool { return !p.Inert })
 	for _, m := range j.missing {
-		mayAppear := j.changes && (j.setsPath || j.acts && slices.ContainsFunc(m.files, writable))
+		mayAppear := j.changes && (j.setsPath || acts && slices.ContainsFunc(m.files, writable))
 		if mayAppear && (!m.byDefault || !m.rechecked) {
 			j.add(m.Command, m.finding)
 		} else {

@@ -34,7 +34,7 @@ func isKnownVariable(name string) bool { return name == "HOME" || name == "TMPDI
 
 // maySetKnown reports whether a builtin may change a known variable with no assignment in view.
 func (j *judge) maySetKnown(facts *program.Facts) bool {
-	if !facts.IsBuiltin || facts.Name == "echo" || facts.Name == "printf" {
+	if !facts.Program.IsBuiltin() || facts.Name == "echo" || facts.Name == "printf" {
 		return false
 	}
 	return facts.File != nil && j.noListener || slices.ContainsFunc(facts.Args.Words, func(w argv.Word) bool {
@@ -69,7 +69,13 @@ func (j *judge) assign(element string, value argv.Word) {
 	shown, effect := show(name+"=…"), variable.EffectOf(name) // the value may be a secret
 	j.setsKnown = j.setsKnown || isKnownVariable(name)
 	j.setsPath = j.setsPath || effect == variable.Lookups || effect == variable.Loads
-	j.add(shown, j.restrictVariable(name, value))
+	match := func(r *rule) argv.Match {
+		if r.value == nil || !r.name.Matches(name) {
+			return argv.No
+		}
+		return r.value.Match(value)
+	}
+	j.add(shown, j.restrictVariable(match))
 	if isConnection(value) && j.mode != Remote && !j.expanded {
 		j.open(value, false) // bash opens no file for it, so a redirection to the variable is not seen
 	}
@@ -80,7 +86,7 @@ func (j *judge) assign(element string, value argv.Word) {
 		return
 	}
 	j.changes = true
-	switch _, allowed := matchVariable(j.allow, name, value); {
+	switch _, allowed := bestMatch(j.allow, match); {
 	case allowed == argv.Yes:
 		j.active(shown, name+"=*")
 	case effect == variable.Names:
@@ -105,18 +111,18 @@ func (j *judge) assign(element string, value argv.Word) {
 }
 
 // restrictVariable applies the user's deny and ask rules to an assignment.
-func (j *judge) restrictVariable(name string, value argv.Word) (f finding) {
+func (j *judge) restrictVariable(match func(*rule) argv.Match) (f finding) {
 	least := argv.Maybe
 	if j.noRecheck {
 		least = argv.Later
 	}
-	if r, m := matchVariable(j.deny, name, value); m == argv.Yes {
+	if r, m := bestMatch(j.deny, match); m == argv.Yes {
 		f = r.finding(Deny)
 	} else if m >= least {
 		if f = mayMatch(r.Pattern); j.mode == Remote {
 			f.Verdict, f.reason = Deny, DisallowedArg
 		}
-	} else if r, m := matchVariable(j.ask, name, value); m >= least {
+	} else if r, m := bestMatch(j.ask, match); m >= least {
 		f = r.finding(Ask)
 	}
 	return f

@@ -65,7 +65,7 @@ func (j *judge) branch(stmts ...*syntax.Stmt) {
 func (j *judge) loop(stmts []*syntax.Stmt) {
 	dir := j.dir
 	j.unordered = true
-	if j.branch(stmts...); j.dir != dir && j.noRecheck && j.mode == Unconfined {
+	if j.branch(stmts...); j.dir != dir && j.noRecheck && (j.noListener || j.mode == Unconfined) {
 		j.branch(stmts...) // later turns start in an unknown directory
 	}
 }
@@ -135,7 +135,7 @@ func (j *judge) visit(n syntax.Node) bool {
 		}
 		j.aside(func() { j.subshell(n.Stmt) })
 	case *syntax.TimeClause:
-		j.timed(n.Stmt)
+		j.timed = true
 		return true
 	case *syntax.WordIter:
 		j.assign(n.Name.Value, argv.Word{Open: true, Final: j.noRecheck})
@@ -187,6 +187,8 @@ func (j *judge) statement(s *syntax.Stmt) {
 	}
 	if s.Background {
 		j.dir, j.unsure = outer.dir, outer.unsure
+	} else if s.Negated && j.dir != outer.dir {
+		j.dir = ""
 	}
 }
 
@@ -245,7 +247,7 @@ func (j *judge) binary(b *syntax.BinaryCmd) {
 		j.dir = ""
 	}
 	before := j.dir
-	if j.walk(b.Y); j.dir == before {
+	if j.walk(b.Y); j.dir == before && !j.unsure {
 		j.dir = left
 	} else {
 		j.dir = ""
@@ -262,29 +264,14 @@ func (j *judge) call(c *syntax.CallExpr) {
 		j.walk(w)
 		words = j.fields(words, w)
 	}
-	if len(words) > 0 {
-		j.command(call{words: words, direct: true})
-	}
-}
-
-// timed follows "time -- COMMAND" and "time -v COMMAND". The parser takes the
-// option for the command, which other shells do not.
-func (j *judge) timed(s *syntax.Stmt) {
-	if s == nil {
+	if len(words) == 0 {
 		return
 	}
-	switch c := s.Cmd.(type) {
-	case *syntax.BinaryCmd:
-		j.timed(c.X)
-	case *syntax.CallExpr:
-		if len(c.Args) > 0 && strings.HasPrefix(c.Args[0].Lit(), "-") {
-			words := argv.Literal("time")
-			for _, w := range c.Args {
-				words = j.fields(words, w)
-			}
-			j.command(call{words: words})
-		}
+	if j.timed && strings.HasPrefix(words[0].Text, "-") {
+		// In "time -v COMMAND" the parser takes the option for the command, which other shells do not.
+		j.command(call{words: append(argv.Literal("time"), words...)})
 	}
+	j.command(call{words: words, direct: true})
 }
 
 // assigned returns what is known of a variable's value after a.

@@ -133,6 +133,16 @@ func (a *Args) Find(names ...string) *Option {
 // Has reports whether an option has one of the names.
 func (a *Args) Has(names ...string) bool { return a.Find(names...) != nil }
 
+// Values returns the value of each option that has the name.
+func (a *Args) Values(name string) (values []Word) {
+	for _, o := range a.Options {
+		if o.Name == name {
+			values = append(values, o.Value)
+		}
+	}
+	return values
+}
+
 // Rest returns the arguments from the nth operand on.
 func (a *Args) Rest(n int) []Word {
 	if n >= len(a.Operands) {
@@ -141,20 +151,20 @@ func (a *Args) Rest(n int) []Word {
 	return a.Words[a.Operands[n].Index:]
 }
 
-// Stray returns an open word that may turn out to be an option, if there is
-// one. It prefers one that will not be judged again.
-func (a *Args) Stray() (stray Word, ok bool) {
+// Stray returns an open word that may turn out to be an option, or else the zero
+// Word. It prefers one that will not be judged again.
+func (a *Args) Stray() (stray Word) {
 	for _, o := range a.Operands {
-		if o.maybeOption && (!ok || o.Final) {
-			stray, ok = o.Word, true
+		if o.maybeOption && !stray.Final {
+			stray = o.Word
 		}
 	}
-	return stray, ok
+	return stray
 }
 
 // Parse reads words, which exclude the program's name, as getopt_long would.
-func (s *Syntax) Parse(words []Word) *Args {
-	a := &Args{Words: words, Operands: make([]Operand, 0, len(words))}
+func (s *Syntax) Parse(words []Word) Args {
+	a := Args{Words: words, Operands: make([]Operand, 0, len(words))}
 	ended, pending, top := false, false, s
 	for i := 0; i < len(words); i++ {
 		w := words[i]
@@ -163,7 +173,7 @@ func (s *Syntax) Parse(words []Word) *Args {
 			ended, pending = true, false
 		case !ended && s.isOption(w):
 			first, index := len(a.Options), i
-			i = s.option(a, i)
+			i = s.option(&a, i)
 			for k := range a.Options[first:] {
 				o := &a.Options[first+k]
 				o.Index, o.End, o.ofSub = index, i+1, s != top

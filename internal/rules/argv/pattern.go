@@ -11,7 +11,7 @@ import (
 )
 
 // Match is how surely a pattern matches, weakest first.
-type Match int
+type Match int8
 
 // The outcomes of a match.
 const (
@@ -76,7 +76,8 @@ func (g Glob) Match(w Word) Match {
 // Pattern is the part of a rule after the program: leading operands in order,
 // and options that may stand anywhere.
 type Pattern struct {
-	Exact bool // no further operand may follow
+	Exact             bool // no further operand may follow
+	Operands, Options int  // how many it names
 
 	// In "-n prod" the second word may be an operand or the option's value,
 	// so a pattern has up to two readings.
@@ -103,7 +104,7 @@ func (s *Syntax) Compile(words []string) (p Pattern, err error) {
 		return &g
 	}
 	a := s.Parse(Literal(words...))
-	p.readings = []reading{read(a, false, glob)}
+	p = Pattern{Operands: len(a.Operands), Options: len(a.Options), readings: []reading{read(a, false, glob)}}
 	if slices.ContainsFunc(a.Operands, func(o Operand) bool { return o.maybeValue }) {
 		p.readings = append(p.readings, read(a, true, glob))
 	}
@@ -111,7 +112,7 @@ func (s *Syntax) Compile(words []string) (p Pattern, err error) {
 }
 
 // read returns one reading of a. With asValues, each operand that may be an option's value is one.
-func read(a *Args, asValues bool, glob func(string) *Glob) (r reading) {
+func read(a Args, asValues bool, glob func(string) *Glob) (r reading) {
 	for _, o := range a.Operands {
 		if !o.maybeValue || !asValues {
 			r.operands = append(r.operands, *glob(o.Text))
@@ -127,11 +128,6 @@ func read(a *Args, asValues bool, glob func(string) *Glob) (r reading) {
 		r.options = append(r.options, w)
 	}
 	return r
-}
-
-// Size returns how many operands and options p names.
-func (p Pattern) Size() (operands, options int) {
-	return len(p.readings[0].operands), len(p.readings[0].options)
 }
 
 // Match matches p against a command's arguments. A wary match, for rules that

@@ -7,36 +7,16 @@ import (
 	"github.com/sinkguard/sinkguard/internal/text"
 )
 
-func command(f *Facts) {
-	if f.Args.Has("-v", "-V") {
-		f.Class = Read
-	} else {
-		wraps(0)(f)
-	}
-}
-
-func jobs(f *Facts) {
-	if f.Builtin = f.Args.Has("-x"); f.Builtin {
-		wraps(0)(f)
-	}
-}
-
 func source(f *Facts) {
 	if words := skip(f.Args.Words, "--"); len(words) > 0 {
-		f.Builtin, f.MayWrite = true, true
+		f.InShell, f.MayWrite = true, true
 		f.scriptFile(words)
 	}
 }
 
 func trap(f *Facts) {
 	if ops := f.Args.Operands; len(ops) > 0 && (len(ops) > 1 || ops[0].Many) && !ops[0].Is("-") {
-		f.Builtin, f.Scripts = true, []argv.Word{ops[0].Word}
-	}
-}
-
-func enable(f *Facts) {
-	if len(f.Args.Operands) > 0 {
-		f.Opaque = "it changes what the name of a builtin runs"
+		f.InShell, f.Scripts = true, []argv.Word{ops[0].Word}
 	}
 }
 
@@ -54,12 +34,12 @@ func unset(f *Facts) {
 }
 
 // assignment splits NAME=value.
-func assignment(w argv.Word) (Assignment, bool) {
+func assignment(w argv.Word) (a Assignment, ok bool) {
 	name, _, ok := strings.Cut(w.Text, "=")
-	if !ok {
-		return Assignment{}, false
+	if ok {
+		a = Assignment{argv.Word{Text: strings.TrimSuffix(name, "+")}, w.From(len(name) + 1)}
 	}
-	return Assignment{argv.Word{Text: strings.TrimSuffix(name, "+")}, w.From(len(name) + 1)}, true
+	return a, ok
 }
 
 // sets records a variable whose value comes from input.
@@ -72,10 +52,7 @@ func (f *Facts) sets(name argv.Word) {
 var hidingOption = text.LazyRegexp(`^(-\w*[kH]\w*|keyword|histexpand)$`)
 
 func set(f *Facts) {
-	for _, w := range f.Args.Words {
-		if w.Is("--") {
-			return
-		}
+	for _, w := range until(f.Args.Words, "--") {
 		if hidingOption().MatchString(w.Text) {
 			f.Opaque = "the option changes how bash reads the commands after it"
 		}

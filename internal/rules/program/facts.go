@@ -42,6 +42,8 @@ const (
 	Saves   // writes as a redirection does
 )
 
+var useNames = []string{"mentions", "lists", "reads", "writes", "removes", "saves"}
+
 // Path is an argument that names a file.
 type Path struct {
 	argv.Word
@@ -80,7 +82,8 @@ type Case struct {
 // Facts is what one command does.
 type Facts struct {
 	Case
-	Args *argv.Args
+	Program *Program
+	Args    argv.Args
 
 	// Also holds other lists of operands that ask for the same work, as "deploy"
 	// does in "mvn clean deploy". Only rules that restrict go by them.
@@ -92,8 +95,7 @@ type Facts struct {
 	GitConfig bool  // writes git's configuration besides what its class says
 	Tracks    bool  // of git's configuration it writes only what git keeps of a branch, such as its upstream
 	Copies    bool  // passes its standard input on as it is, to its output and the paths that it saves
-	IsBuiltin bool  // bash runs it without starting a program
-	Builtin   bool  // its inner commands run in the calling shell
+	InShell   bool  // its inner commands run in the calling shell
 
 	// Loopback is set if a network client names no host but loopback. It is the
 	// class of what else the command does.
@@ -119,10 +121,10 @@ type Facts struct {
 	Dirs      []argv.Word // directories that it changes to first, in order
 	Moves     bool        // changes the calling shell's directory, to the last of Dirs
 	InPlace   bool        // changes files in its directory without naming them
-	Unpacks   []argv.Word // directories in which it may create symlinks that it does not name
+	Unpacks   *argv.Word  // a directory in which it may create symlinks that it does not name
 	Links     bool        // what it makes of each [Path.From] is a link
 
-	syntax                      *argv.Syntax
+	called                      string // the program's base name
 	raisedFromRead, raisedToRun bool
 }
 
@@ -135,25 +137,23 @@ func (f *Facts) Starts() bool {
 // network and writes no file but those that it saves. What a wrapper starts is
 // a command of its own.
 func (f *Facts) Inert() bool {
-	switch {
-	case f.MayWrite, f.GitConfig, f.Doubt != nil, f.Loopback != Unknown, f.Name == "getent":
+	if f.MayWrite || f.GitConfig || f.Doubt != nil || f.Loopback != Unknown || f.Name == "getent" {
 		return false
-	case f.Class == Neutral:
-		return true
 	}
-	return !f.Starts() && (f.Class == Read || f.Class == Write && f.Copies)
+	return f.Class == Neutral || !f.Starts() && (f.Class == Read || f.Class == Write && f.Copies)
 }
 
-// NamesFiles reports whether each file that the program called name changes has a path
-// that starts with one of Paths.
-func (f *Facts) NamesFiles(name string) bool {
-	plain := []string{"rm", "rmdir", "unlink", "mv", "cp", "mkdir", "touch", "chmod", "truncate", "sed", "gsed"}
-	return f.Class == Write && !f.MayWrite && !f.Links && f.Unpacks == nil && slices.Contains(plain, name)
+// NamesFiles reports whether each file that the command changes has a path that starts with one of Paths.
+func (f *Facts) NamesFiles() bool {
+	return f.Class == Write && !f.MayWrite && !f.Links && f.Unpacks == nil && f.Program.is("names-files")
 }
 
-// RunsCode reports whether an argument makes the program called name run code
-// that [Facts.Commands] does not list, whatever its class.
-func (f *Facts) RunsCode(name string) bool { return f.raisedToRun || namesHelper(name, f.Args.Words) }
+// RunsCode reports whether an argument makes the program run code that
+// [Facts.Commands] does not list, whatever its class.
+func (f *Facts) RunsCode() bool { return f.raisedToRun || namesHelper(f.called, f.Args.Words) }
+
+// operands returns the operands from the nth on.
+func (f *Facts) operands(n int) []argv.Operand { return f.Args.Operands[min(n, len(f.Args.Operands)):] }
 
 // verb reports whether operand i is known to be one of names.
 func (f *Facts) verb(i int, names ...string) bool {
@@ -171,9 +171,7 @@ func (f *Facts) raise(c Class) {
 	}
 }
 
-func (f *Facts) start(words []argv.Word) { f.startAs(Certain, words) }
-
-func (f *Facts) startAs(kind Kind, words []argv.Word) {
+func (f *Facts) start(kind Kind, words []argv.Word) {
 	if len(words) > 0 {
 		f.Commands = append(f.Commands, Inner{words, kind})
 	}
@@ -211,9 +209,9 @@ func (f *Facts) option(o argv.Option) {
 	case argv.Dir:
 		f.Dirs = append(f.Dirs, o.Value)
 	case argv.Script:
-		f.Scripts = append(f.Scripts, o.Value)
+		f.script(o.Value)
 	case argv.Program:
-		f.start([]argv.Word{o.Value, anyWords})
+		f.start(Certain, []argv.Word{o.Value, anyWords})
 	case argv.Name:
 		f.sets(o.Value)
 	case argv.Setting:
@@ -240,6 +238,14 @@ func starts(words []argv.Word, texts ...string) bool {
 func skip(words []argv.Word, text string) []argv.Word {
 	if starts(words, text) {
 		return words[1:]
+	}
+	return words
+}
+
+// until returns the words before the first that is text, or all of them.
+func until(words []argv.Word, text string) []argv.Word {
+	if i := index(words, text); i >= 0 {
+		return words[:i]
 	}
 	return words
 }

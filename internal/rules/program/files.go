@@ -8,36 +8,17 @@ import (
 	"github.com/sinkguard/sinkguard/internal/text"
 )
 
-// each says that every operand is a path with one use.
-func each(u Use) func(*Facts) {
-	return func(f *Facts) { f.use(u, f.Args.Operands) }
-}
-
-// afterText is like each, but the first operand is a pattern or a mode, unless
-// one of the options stands in for it.
-func afterText(u Use, options ...string) func(*Facts) {
-	return func(f *Facts) {
-		operands := f.Args.Operands
-		if len(operands) > 0 && !f.Args.Has(options...) {
-			operands = operands[1:]
-		}
-		f.use(u, operands)
-	}
-}
-
 // toLast says that the last operand is written, unless an option names the
 // target, and that the others have the given use.
-func toLast(u Use) func(*Facts) {
-	return func(f *Facts) {
-		operands := f.Args.Operands
-		if o := f.Args.Find("--target-directory"); o != nil {
-			f.Paths = append(f.Paths, Path{o.Value, Writes, operands})
-		} else if n := len(operands) - 1; n > 0 {
-			f.Paths = append(f.Paths, Path{operands[n].Word, Writes, operands[:n]})
-			operands = operands[:n]
-		}
-		f.use(u, operands)
+func (f *Facts) toLast(u Use) {
+	operands := f.Args.Operands
+	if o := f.Args.Find("--target-directory"); o != nil {
+		f.Paths = append(f.Paths, Path{o.Value, Writes, operands})
+	} else if n := len(operands) - 1; n > 0 {
+		f.Paths = append(f.Paths, Path{operands[n].Word, Writes, operands[:n]})
+		operands = operands[:n]
 	}
+	f.use(u, operands)
 }
 
 // inOut is for filters whose second operand is their output.
@@ -59,21 +40,12 @@ func cat(f *Facts) {
 	f.use(Reads, files)
 }
 
-func tee(f *Facts) {
-	f.Copies = true
-	f.use(Saves, f.Args.Operands)
-}
-
+// jq reads the second value of the options that take a name and a file.
 func jq(f *Facts) {
 	for _, o := range f.Args.Options {
 		if o.Name == "--slurpfile" || o.Name == "--rawfile" {
 			f.path(f.Args.Words[o.End-1], Reads)
 		}
-	}
-	if f.Args.Has("--args", "--jsonargs") {
-		afterText(Mentions, "--from-file")(f)
-	} else {
-		afterText(Reads, "--from-file")(f)
 	}
 }
 
@@ -104,23 +76,17 @@ func cp(f *Facts) {
 // unpacksToLast is for a copy whose files do not simply keep their names in the target.
 func unpacksToLast(f *Facts) {
 	if i := slices.IndexFunc(f.Paths, func(p Path) bool { return p.From != nil }); i >= 0 {
-		f.Unpacks = []argv.Word{f.Paths[i].Word}
+		f.unpacks(f.Paths[i].Word)
 	}
 }
 
 // here is the working directory, and anywhere one that is not known.
 var here, anywhere = argv.Word{Text: "."}, argv.Word{Open: true}
 
-// unpacks is for archivers and patch, which create what their input says.
-func unpacks(f *Facts) {
-	switch o := f.Args.Find("-d"); {
-	case f.Class == Read:
-	case f.Name == "unzip" && o != nil:
-		f.Unpacks = []argv.Word{o.Value}
-	case f.Name == "unzip", f.Name == "patch":
-		f.Unpacks = []argv.Word{here}
-	default:
-		f.Unpacks = []argv.Word{anywhere}
+// unpacks is for programs that create in dir whatever their input says.
+func (f *Facts) unpacks(dir argv.Word) {
+	if f.Class != Read {
+		f.Unpacks, f.InPlace = &dir, f.InPlace || dir == here
 	}
 }
 
@@ -132,7 +98,8 @@ func tar(f *Facts) {
 	if words := f.Args.Words; len(words) > 0 && !words[0].Open && bundle().MatchString(words[0].Text) {
 		values := words[1:]
 		for _, letter := range words[0].Text {
-			o := f.syntax.Parse(append(argv.Literal("-"+string(letter)), values[:min(1, len(values))]...)).Options[0]
+			spelled := append(argv.Literal("-"+string(letter)), values[:min(1, len(values))]...)
+			o := f.Program.Syntax.Parse(spelled).Options[0]
 			f.Args.Options, values = append(f.Args.Options, o), values[o.End-1:]
 			f.option(o)
 		}
@@ -145,11 +112,35 @@ func tar(f *Facts) {
 			f.Opaque = "its checkpoint action runs a command"
 		}
 	}
-	if _, stray := f.Args.Stray(); len(f.Dirs) > 1 && f.Args.Has("--extract") || stray && f.Class != Read {
-		f.Unpacks = []argv.Word{anywhere}
-	} else if f.Args.Has("--extract") {
-		f.Unpacks = []argv.Word{here}
+	// -C says where the members are, but not where the archive is.
+	dir, use := here, Reads
+	if f.Args.Has("--extract") {
+		use = Writes
 	}
+	for _, next := range f.Dirs {
+		dir = under(dir, next)
+		f.path(dir, use)
+	}
+	if use == Writes && len(f.Dirs) > 1 || f.Args.Stray().Open {
+		f.unpacks(anywhere)
+	} else if use == Writes {
+		f.unpacks(dir)
+	}
+	f.Dirs = nil
+	for _, member := range f.Args.Operands {
+		f.path(under(dir, member.Word), Mentions)
+	}
+}
+
+// under returns the path that name stands for in dir.
+func under(dir, name argv.Word) argv.Word {
+	if dir == here || strings.HasPrefix(name.Text, "/") {
+		return name
+	} else if dir.Open {
+		return dir
+	}
+	name.Text = dir.Text + "/" + name.Text
+	return name
 }
 
 // sysctl only prints, unless it is given a value or a file of them.

@@ -29,7 +29,7 @@ var (
 )
 
 func git(f *Facts) {
-	a := f.Args
+	a := &f.Args
 	for _, o := range a.Options {
 		global := len(a.Operands) == 0 || o.End <= a.Operands[0].Index
 		switch {
@@ -46,7 +46,7 @@ func git(f *Facts) {
 	}
 	switch {
 	case f.verb(0, "bisect") && f.verb(1, "run"):
-		f.start(a.Rest(2))
+		f.start(Certain, a.Rest(2))
 	case f.verb(0, "submodule") && f.verb(1, "foreach"):
 		f.script(argv.Join(a.Rest(2)))
 	case f.verb(0, "submodule") && f.verb(1, "add", "update"):
@@ -75,13 +75,11 @@ func git(f *Facts) {
 		gitWrites(f)
 	}
 	if f.verb(0, "clone") && len(a.Operands) == 3 {
-		f.Unpacks = []argv.Word{a.Operands[2].Word}
-	} else if f.Class != Read && f.verb(0, checkouts...) {
-		f.Unpacks = []argv.Word{anywhere}
+		f.unpacks(a.Operands[2].Word)
+	} else if f.verb(0, checkouts...) && !keepsFiles(f) {
+		f.unpacks(anywhere)
 	}
-	if _, stray := a.Stray(); stray {
-		f.MayWrite = true
-	}
+	f.MayWrite = f.MayWrite || a.Stray().Open
 	f.use(Mentions, a.Operands[1:])
 }
 
@@ -90,9 +88,16 @@ var checkouts = []string{"am", "apply", "bisect", "checkout", "checkout-index", 
 	"merge", "mv", "pull", "read-tree", "rebase", "reset", "restore", "revert", "sparse-checkout", "stash", "submodule",
 	"subtree", "switch", "worktree"}
 
+// keepsFiles reports whether one of the checkouts only makes a branch at HEAD, or only unstages.
+func keepsFiles(f *Facts) bool {
+	a := &f.Args
+	return len(a.Operands) == 1 && a.Has("-b", "--create") && !a.Has("--force") ||
+		f.verb(0, "reset") && len(a.Options) == 0 && !a.Stray().Open
+}
+
 // gitWrites says where a command that changes files does so.
 func gitWrites(f *Facts) {
-	a := f.Args
+	a := &f.Args
 	var named []argv.Operand
 	switch {
 	case f.verb(0, "init"):
@@ -119,9 +124,8 @@ func gitWrites(f *Facts) {
 // readsLocalRepository reports whether a clone, fetch, pull or ls-remote names
 // its source by a path, and no other. A push is left out: it changes another repository.
 func readsLocalRepository(f *Facts) bool {
-	a := f.Args
-	stray, _ := a.Stray()
-	if stray.Final || len(a.Operands) < 2 || !f.verb(0, "clone", "fetch", "pull", "ls-remote") ||
+	a := &f.Args
+	if a.Stray().Final || len(a.Operands) < 2 || !f.verb(0, "clone", "fetch", "pull", "ls-remote") ||
 		slices.ContainsFunc(a.Options, mayReachFurther) {
 		return false
 	}

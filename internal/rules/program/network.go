@@ -9,33 +9,19 @@ import (
 	"github.com/sinkguard/sinkguard/internal/text"
 )
 
-// client says where a network client's arguments name hosts.
-type client struct {
-	class      Class  // of its work apart from the network
-	hosts      int    // how many of its leading operands are hosts or URLs
-	hostOption string // an option whose value is one
-	detours    string // options that send it elsewhere
-}
-
-const allOperands = 1 << 30
-
-func (c client) inspect(f *Facts) {
-	a := f.Args
-	var hosts []argv.Word
-	for _, o := range a.Options {
-		if o.Name == c.hostOption {
-			hosts = append(hosts, o.Value)
-		}
-	}
-	for _, o := range a.Operands[:min(c.hosts, len(a.Operands))] {
+// connects says that the first n operands, and the values of an option, are the hosts or
+// URLs of a client. class is that of its work apart from the network.
+func (f *Facts) connects(class Class, n int, option string) {
+	a := &f.Args
+	hosts := a.Values(option)
+	for _, o := range a.Operands[:min(n, len(a.Operands))] {
 		// What the word before may split into is seen after expansion.
 		if !o.Many || o.Final || o.Text != "" || o.Index == 0 || !a.Words[o.Index-1].Open {
 			hosts = append(hosts, o.Word)
 		}
 	}
-	remote := func(w argv.Word) bool { return !IsLoopback(w) }
-	if len(hosts) > 0 && !slices.ContainsFunc(hosts, remote) && !a.Has(strings.Fields(c.detours)...) {
-		f.Loopback = c.class
+	if len(hosts) > 0 && !slices.ContainsFunc(hosts, func(w argv.Word) bool { return !IsLoopback(w) }) {
+		f.Loopback = class
 	}
 }
 
@@ -45,7 +31,7 @@ func httpie(f *Facts) {
 	if len(ops) > 1 && f.verb(0, "GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS") {
 		ops = ops[1:]
 	}
-	if len(ops) == 0 || f.Args.Has("--proxy") {
+	if len(ops) == 0 {
 		return
 	}
 	url := ops[0].Word

@@ -15,30 +15,24 @@ func python(f *Facts) {
 	if o == nil {
 		// A script may be a tool's launcher, as in "python /usr/bin/pip install".
 		if rest := f.Args.Rest(0); len(rest) > 0 && !rest[0].Open {
-			f.startAs(Namesake, rest)
+			f.start(Namesake, rest)
 		}
 		return
-	}
-	if o.Name == "-m" {
-		f.startModule(o)
 	}
 	// A later -m or -c is the module's own, and must not satisfy a rule.
 	f.Args.Options = slices.DeleteFunc(f.Args.Options, func(later argv.Option) bool {
 		return (later.Name == "-m" || later.Name == "-c") && later.End > o.End
 	})
+	f.module("-m")
 }
 
-// coverage follows "coverage run -m module".
-func coverage(f *Facts) {
-	if o := f.Args.Find("--module"); o != nil && f.verb(0, "run") {
-		f.startModule(o)
+// module starts the command that has the name of the Python module in an option.
+func (f *Facts) module(option string) {
+	if o := f.Args.Find(option); o != nil {
+		name := o.Value
+		name.Text = strings.TrimSuffix(strings.TrimSuffix(name.Text, ".__main__"), "._internal")
+		f.start(Namesake, append([]argv.Word{name}, f.Args.Words[o.End:]...))
 	}
-}
-
-func (f *Facts) startModule(o *argv.Option) {
-	module := o.Value
-	module.Text = strings.TrimSuffix(strings.TrimSuffix(module.Text, ".__main__"), "._internal")
-	f.startAs(Namesake, append([]argv.Word{module}, f.Args.Words[o.End:]...))
 }
 
 // startTool starts the tool that words name, less a version such as "@5".
@@ -50,7 +44,7 @@ func (f *Facts) startTool(words []argv.Word) {
 		words = slices.Clone(words)
 		words[0].Text = words[0].Text[:at]
 	}
-	f.startAs(Likely, words)
+	f.start(Likely, words)
 }
 
 // maxStarts bounds the places at which a runner's command is looked for.
@@ -67,7 +61,8 @@ func (f *Facts) startFrom(n int) {
 			break
 		}
 		f.startTool(a.Rest(i))
-		if at := a.Operands[i].Index; at == 0 || !strings.HasPrefix(a.Words[at-1].Text, "-") || a.Words[at-1].Is("--") {
+		at := a.Operands[i].Index
+		if at == 0 || !strings.HasPrefix(a.Words[at-1].Text, "-") || a.Words[at-1].Is("--") {
 			break
 		}
 	}
@@ -85,10 +80,10 @@ func subRuns(f *Facts) {
 
 // mise reads "mise exec [TOOL@VERSION...] -- COMMAND".
 func mise(f *Facts) {
-	if i := index(f.Args.Words, "--"); i >= 0 && f.verb(0, "exec", "x") {
-		f.startAs(Likely, f.Args.Words[i+1:])
+	if i := index(f.Args.Words, "--"); i >= 0 {
+		f.start(Likely, f.Args.Words[i+1:])
 	} else {
-		subRuns(f)
+		f.startFrom(1)
 	}
 }
 
@@ -100,10 +95,9 @@ func eachLine(f *Facts) {
 }
 
 func npm(f *Facts) {
-	if f.verb(0, "run") {
-		return // it names a script of the project, not a program
+	if !f.verb(0, "run") { // which names a script of the project, not a program
+		subRuns(f)
 	}
-	subRuns(f)
 	if ops := f.Args.Operands; f.verb(0, "exec", "x") && len(ops) > 1 && !ops[1].Open && !f.Args.Has("--package") {
 		f.Local = ops[1].Text
 	}
@@ -122,7 +116,7 @@ func yarn(f *Facts) {
 	case f.verb(0, "exec") && len(ops) > 1 && strings.ContainsAny(ops[1].Text, " ;&|"):
 		f.Lines = append(f.Lines, ops[1].Word)
 	case f.verb(0, "workspace") && len(ops) > 2, f.verb(0, "workspaces") && f.verb(1, "foreach") && len(ops) > 2:
-		f.startAs(Likely, append(argv.Literal("yarn"), f.Args.Rest(2)...))
+		f.start(Likely, append(argv.Literal("yarn"), f.Args.Rest(2)...))
 	case len(ops) > 0 && f.Class == Run:
 		f.also(append([]argv.Operand{{Word: argv.Word{Text: "run"}}}, ops...)...)
 		f.fallsBackTo(f.Args.Rest(0))
@@ -131,47 +125,17 @@ func yarn(f *Facts) {
 
 func (f *Facts) fallsBackTo(words []argv.Word) {
 	if len(words) > 0 && !words[0].Open && !strings.Contains(words[0].Text, "/") {
-		f.startAs(Fallback, words)
+		f.start(Fallback, words)
 	}
 }
 
-// watchexec has a shell run its words, joined, unless it is told to use none.
-func watchexec(f *Facts) {
-	if shell := f.Args.Find("--shell"); f.Args.Has("-n") || shell != nil && shell.Value.Is("none") {
-		wraps(0)(f)
-	} else if words := f.Args.Rest(0); len(words) > 0 {
-		f.script(argv.Join(words))
-	}
-}
-
-func entr(f *Facts) {
-	if words := f.Args.Rest(0); f.Args.Has("-s") && len(words) > 0 {
-		f.script(words[0])
-	} else {
-		wraps(0)(f)
-	}
-}
-
-// verbAndOperand follows a command after a subcommand and its operand, as in "direnv exec DIR COMMAND".
-func verbAndOperand(verb string) func(*Facts) {
-	return func(f *Facts) {
-		if f.verb(0, verb) {
-			f.startAs(Likely, f.Args.Rest(2))
-		}
-	}
-}
-
-// dotenv reads Node's "dotenv [--] COMMAND" and Python's "dotenv run [OPTION...] COMMAND".
+// dotenv reads Python's "dotenv run [OPTION...] COMMAND".
 func dotenv(f *Facts) {
-	switch words := f.Args.Rest(0); {
-	case f.verb(0, "run"):
-		for words = words[1:]; len(words) > 0 && strings.HasPrefix(words[0].Text, "-"); {
-			words = words[1:]
-		}
-		f.startAs(Likely, words)
-	case !f.verb(0, "get", "list", "set", "unset"):
-		f.startAs(Likely, words)
+	words := f.Args.Rest(1)
+	for len(words) > 0 && strings.HasPrefix(words[0].Text, "-") {
+		words = words[1:]
 	}
+	f.start(Likely, words)
 }
 
 // nodemon follows --exec, whose line replaces node in front of the operands.
@@ -200,33 +164,30 @@ func npx(f *Facts) {
 func goRun(f *Facts) {
 	if rest := f.Args.Rest(1); len(rest) > 0 && f.verb(0, "run") && !rest[0].Open {
 		if pkg, _, _ := strings.Cut(rest[0].Text, "@"); strings.HasSuffix(strings.TrimSuffix(pkg, "/"), "/sinkguard") {
-			f.startAs(Likely, append(argv.Literal("sinkguard"), rest[1:]...))
+			f.start(Likely, append(argv.Literal("sinkguard"), rest[1:]...))
 		}
 	}
 }
 
 // targets reads each target of a build tool as if it were the first.
 func targets(f *Facts) {
-	for i := 1; i < len(f.Args.Operands); i++ {
-		f.also(f.Args.Operands[i])
+	for _, target := range f.operands(1) {
+		f.also(target)
 	}
 }
 
 // cargo drops a leading +toolchain, so that rules find the subcommand.
 func cargo(f *Facts) {
 	if words := f.Args.Words; len(words) > 0 && strings.HasPrefix(words[0].Text, "+") {
-		f.startAs(Likely, append(argv.Literal("cargo"), words[1:]...))
+		f.start(Likely, append(argv.Literal("cargo"), words[1:]...))
 	}
 }
 
 // docker also reads "docker container rm" in its short form.
 func docker(f *Facts) {
-	ops := f.Args.Operands
-	if len(ops) > 1 && (ops[0].Is("container") || ops[0].Is("image") && ops[1].Is("push")) {
-		short := slices.Clone(ops[1:])
-		if short[0].Is("remove") {
-			short[0].Text = "rm"
-		}
-		f.also(short...)
+	short := slices.Clone(f.operands(1))
+	if f.verb(1, "remove") {
+		short[0].Text = "rm"
 	}
+	f.also(short...)
 }

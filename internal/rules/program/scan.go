@@ -49,11 +49,9 @@ func scan(args []string, depth int) []Report {
 	if Unversioned(name) == "node" && nodeInstaller().MatchString(args[1]) {
 		return scan(slices.Concat(nodeInstaller().FindStringSubmatch(args[1])[1:2], args[2:]), depth+1)
 	}
-	p := Lookup(name)
-	f := p.Inspect(name, argv.Literal(args[1:]...))
-	r := Report{Args: append([]string{name}, args[1:]...), Options: p.unsafeOptions(name, f)}
-	r.Packages = packages(name, f)
-	if p.class != Read && p.class != Neutral || p.writable || len(p.cases) > 0 {
+	f := Inspect(name, argv.Literal(args[1:]...))
+	r := Report{Args: append([]string{name}, args[1:]...), Options: f.unsafeOptions(), Packages: f.packages()}
+	if p := f.Program; p.class != Read && p.class != Neutral || p.writable || len(p.cases) > 0 {
 		end := slices.Index(args, "--")
 		for _, o := range f.Args.Operands {
 			if end < 0 || o.Index+1 < end {
@@ -80,11 +78,10 @@ func scan(args []string, depth int) []Report {
 func SkipWrappers(args []string) (n int) {
 	for range maxWrappers {
 		name := path.Base(args[n])
-		p := Lookup(name)
-		if p.class != Neutral {
+		if Lookup(name).class != Neutral {
 			break
 		}
-		inner := p.Inspect(name, argv.Literal(args[n+1:]...)).Commands
+		inner := Inspect(name, argv.Literal(args[n+1:]...)).Commands
 		if len(inner) != 1 || len(inner[0].Words) >= len(args)-n || inner[0].Words[len(inner[0].Words)-1].Open {
 			break
 		}
@@ -93,8 +90,8 @@ func SkipWrappers(args []string) (n int) {
 	return n
 }
 
-func (p *Program) unsafeOptions(name string, f *Facts) (found []UnsafeOption) {
-	a, effects, own := f.Args, p.effects(f), p.ownWords(name, f.Args)
+func (f *Facts) unsafeOptions() (found []UnsafeOption) {
+	p, a, effects, own := f.Program, &f.Args, f.effects(), f.ownWords()
 	for n, o := range a.Options {
 		if o.End <= o.Index || !strings.HasPrefix(a.Words[o.Index].Text, "-") {
 			continue // not written as an option, as in "tar czf"
@@ -117,11 +114,11 @@ func (p *Program) unsafeOptions(name string, f *Facts) (found []UnsafeOption) {
 		case listed != "":
 			u.Name = listed
 		case o.Role == argv.Output, o.Role == argv.Script, o.Role == argv.Program:
-		case (f.Class == Install || isSSH(name)) && namesHelper(name, a.Words[u.From-1:u.To-1]):
+		case (f.Class == Install || isSSH(f.called)) && namesHelper(f.called, a.Words[u.From-1:u.To-1]):
 		case !o.Declared && p.soundsUnsafe(a, n, u):
 		case n+1 < len(a.Options) && a.Options[n+1].Index == o.Index:
 			continue // a word of several letters is tried once, at its last
-		case effects > 0 && (n >= maxTried || p.effects(p.without(name, a.Words, o)) < effects):
+		case effects > 0 && (n >= maxTried || f.without(o).effects() < effects):
 		default:
 			continue
 		}
@@ -146,12 +143,10 @@ func (p *Program) listed(word string, o argv.Option, value string) string {
 	return ""
 }
 
-// effects counts the signs that a command writes files or runs code, other than by
-// its operands.
-func (p *Program) effects(f *Facts) int {
+// effects counts the signs that a command writes files or runs code, other than by its operands.
+func (f *Facts) effects() int {
 	n := len(f.Commands) + len(f.Scripts) + len(f.Lines) + len(f.Outputs)
-	writesByOption := f.Class == Write && p.OnlyReads()
-	for _, sign := range []bool{f.Opaque != "", f.raisedToRun, writesByOption} {
+	for _, sign := range []bool{f.Opaque != "", f.raisedToRun, f.Class == Write && f.Program.OnlyReads()} {
 		if sign {
 			n++
 		}
@@ -161,8 +156,8 @@ func (p *Program) effects(f *Facts) int {
 
 // without inspects a command with o replaced by an option that does nothing. The
 // difference shows what o does, whichever part of the tables knows of it.
-func (p *Program) without(name string, words []argv.Word, o argv.Option) *Facts {
-	return p.Inspect(name, slices.Concat(words[:o.Index], argv.Literal("--none=x"), words[o.End:]))
+func (f *Facts) without(o argv.Option) *Facts {
+	return Inspect(f.called, slices.Concat(f.Args.Words[:o.Index], argv.Literal("--none=x"), f.Args.Words[o.End:]))
 }
 
 var (
@@ -194,11 +189,12 @@ func (p *Program) soundsUnsafe(a *argv.Args, n int, u UnsafeOption) bool {
 }
 
 // ownWords returns how many arguments come before those of the script or command that the program runs.
-func (p *Program) ownWords(name string, a *argv.Args) int {
-	if p.Syntax.Ordered && len(a.Operands) > 0 {
+func (f *Facts) ownWords() int {
+	a := &f.Args
+	if f.Program.Syntax.Ordered && len(a.Operands) > 0 {
 		return a.Operands[0].Index
 	}
-	if name == "ssh" { // it takes options after the host too
+	if f.called == "ssh" { // it takes options after the host too
 		operands := slices.DeleteFunc(slices.Clone(a.Operands), func(o argv.Operand) bool {
 			return o.Index > 0 && sshValue().MatchString(a.Words[o.Index-1].Text)
 		})
@@ -228,11 +224,11 @@ var (
 )
 
 // packages returns the specs that a command installs or runs.
-func packages(name string, f *Facts) (found []Package) {
+func (f *Facts) packages() (found []Package) {
 	// After an option that the tables do not know, the subcommand is in doubt.
 	fetches := f.Class == Install || f.Class == Network || f.Doubt != nil && f.Doubt.Class == Install ||
 		f.verb(0, "pack", "exec", "ls", "explain", "why", "patch") || f.Args.Has("--package", "--with")
-	if !fetches || !slices.Contains(installers, Unversioned(name)) {
+	if !fetches || !slices.Contains(installers, Unversioned(f.called)) {
 		return nil
 	}
 	words := f.Args.Words

@@ -23,9 +23,12 @@ func findValue(primary string) argv.Role {
 	return argv.Flag
 }
 
+// foundFile stands for a path that find or fd hands to a command.
+var foundFile = argv.Word{Open: true, Final: true, Operand: true, Glob: true}
+
 func find(f *Facts) {
 	starts, words := findStarts(f.Args.Words)
-	found := argv.Word{Open: true, Final: true, Operand: true, Glob: true}
+	found := foundFile
 	if len(starts) == 1 && !starts[0].Open {
 		found.Text = starts[0].Text
 	}
@@ -41,7 +44,7 @@ func find(f *Facts) {
 			command, many := findCommand(words[i+1:])
 			i += len(command) + 1
 			found.Many = many
-			f.start(substitute(command, "{}", found))
+			f.start(Certain, substitute(command, "{}", found))
 			removes = removes || len(command) > 0 && slices.Contains([]string{"rm", "mv"}, path.Base(command[0].Text))
 		case role != argv.Flag && i+1 < len(words):
 			i++
@@ -125,8 +128,7 @@ func sparesGit(test string, value argv.Word, negated bool) bool {
 }
 
 func fd(f *Facts) {
-	operands := f.Args.Operands
-	found := argv.Word{Open: true, Final: true, Operand: true, Glob: true}
+	operands, found := f.Args.Operands, foundFile
 	end := 0 // of the last command
 	for _, o := range f.Args.Options {
 		if o.Name != "--exec" && o.Name != "--exec-batch" || o.End <= end {
@@ -135,10 +137,7 @@ func fd(f *Facts) {
 		for len(operands) > 0 && operands[len(operands)-1].Index >= o.End {
 			operands = operands[:len(operands)-1]
 		}
-		command := f.Args.Words[o.End:]
-		if n := index(command, ";"); n >= 0 {
-			command = command[:n]
-		}
+		command := until(f.Args.Words[o.End:], ";")
 		end = o.End + len(command)
 		if !o.Value.Is("") {
 			command = append([]argv.Word{o.Value}, command...)
@@ -150,7 +149,7 @@ func fd(f *Facts) {
 		if !slices.ContainsFunc(command, func(w argv.Word) bool { return w.Final }) {
 			command = append(command, found)
 		}
-		f.start(command)
+		f.start(Certain, command)
 	}
 	if len(operands) > 1 {
 		f.use(Lists, operands[1:])

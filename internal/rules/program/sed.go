@@ -11,13 +11,7 @@ import (
 // part of the text is not known, it notes that in f and returns no text.
 func programText(f *Facts, option string) (text string, files []argv.Operand) {
 	f.Interprets = true
-	var parts []argv.Word
-	for _, o := range f.Args.Options {
-		if o.Name == option {
-			parts = append(parts, o.Value)
-		}
-	}
-	files = f.Args.Operands
+	parts, files := f.Args.Values(option), f.Args.Operands
 	if f.Args.Has("--file", "--exec") {
 		f.raise(Run)
 	} else if len(parts) == 0 && len(files) > 0 {

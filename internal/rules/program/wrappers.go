@@ -8,28 +8,21 @@ import (
 	"github.com/sinkguard/sinkguard/internal/rules/argv"
 )
 
-// wraps says that the command starts after n operands of the wrapper's own.
-func wraps(n int) func(*Facts) {
-	return func(f *Facts) {
-		for _, o := range f.Args.Options {
-			f.mayShift(o.Value.Many && o.Value.Final)
-		}
-		for _, o := range f.Args.Operands[:min(n, len(f.Args.Operands))] {
-			f.mayShift(o.Final && (o.Many || o.MaybeOption()))
-		}
-		f.start(f.Args.Rest(n))
+// wraps starts the command that follows n operands of the wrapper's own.
+func (f *Facts) wraps(n int) {
+	for _, o := range f.Args.Options {
+		f.mayShift(o.Value.Many && o.Value.Final)
 	}
+	for _, o := range f.Args.Operands[:min(n, len(f.Args.Operands))] {
+		f.mayShift(o.Final && (o.Many || o.MaybeOption()))
+	}
+	f.start(Certain, f.Args.Rest(n))
 }
 
 func (f *Facts) mayShift(splits bool) {
 	if splits {
 		f.Opaque = "an argument before the command may split into several"
 	}
-}
-
-func sudo(f *Facts) {
-	f.start(f.assignments(f.Args.Rest(0)))
-	f.Stdin = len(f.Commands) == 0 && f.Args.Has("--shell", "--login")
 }
 
 // su covers the kinds in use. Besides "su [USER] -c LINE" there is Android's
@@ -43,7 +36,7 @@ func su(f *Facts) {
 		if f.Name == "sg" {
 			f.script(words[1])
 		} else {
-			f.start(words[1:])
+			f.start(Certain, words[1:])
 		}
 	case line == nil:
 		f.Stdin = true
@@ -60,7 +53,7 @@ func runAs(f *Facts) {
 	}
 	own = min(own, len(words))
 	f.mayShift(slices.ContainsFunc(words[:own], func(w argv.Word) bool { return w.Many }))
-	f.start(words[own:])
+	f.start(Certain, words[own:])
 }
 
 // assignments records the leading NAME=value words and returns the others.
@@ -86,13 +79,13 @@ func env(f *Facts) {
 			f.Opaque = "its -S string has quotes, escapes or variables"
 			return
 		}
-		f.start(slices.Concat(argv.Literal("env"), argv.Literal(strings.Fields(o.Value.Text)...), f.Args.Words[o.End:]))
+		f.start(Certain, append(argv.Literal(strings.Fields("env "+o.Value.Text)...), f.Args.Words[o.End:]...))
 		return
 	}
 	if f.Args.Has("-P") {
 		f.sets(argv.Word{Text: "PATH"})
 	}
-	if f.start(f.assignments(skip(f.Args.Rest(0), "-"))); len(f.Commands) == 0 {
+	if f.start(Certain, f.assignments(skip(f.Args.Rest(0), "-"))); len(f.Commands) == 0 {
 		f.Class = Read // prints the environment
 	}
 }
@@ -103,7 +96,7 @@ func xargs(f *Facts) {
 	case len(words) == 0:
 		f.Class = Read // echoes its input
 	case o == nil:
-		f.start(append(slices.Clone(words), anyWords))
+		f.start(Certain, append(slices.Clone(words), anyWords))
 	case o.Value.Open:
 		f.Opaque = "its placeholder is not known"
 	default:
@@ -113,7 +106,7 @@ func xargs(f *Facts) {
 		if f.Args.Has("-L", "--max-lines", "--max-args") {
 			words = append(words, anyWords)
 		}
-		f.start(words)
+		f.start(Certain, words)
 	}
 }
 
@@ -126,8 +119,7 @@ func substitute(words []argv.Word, placeholder string, value argv.Word) []argv.W
 			continue
 		}
 		out[i] = value
-		out[i].Text = before + value.Text
-		out[i].Operand = value.Operand && before == ""
+		out[i].Text, out[i].Operand = before+value.Text, value.Operand && before == ""
 		if !w.Open {
 			out[i].Tail = w.Text[strings.LastIndex(w.Text, placeholder)+len(placeholder):]
 		}
@@ -141,15 +133,7 @@ func flock(f *Facts) {
 	if rest := f.Args.Rest(1); len(rest) > 1 && starts(rest, "-c", "--command") {
 		f.script(rest[1])
 	} else {
-		wraps(1)(f)
-	}
-}
-
-func watch(f *Facts) {
-	if f.Args.Has("--exec") {
-		wraps(0)(f)
-	} else {
-		f.script(argv.Join(f.Args.Rest(0)))
+		f.wraps(1)
 	}
 }
 

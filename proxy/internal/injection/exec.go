@@ -54,7 +54,7 @@ func (e Exec) script() (script source, ok, fromInput bool) {
 	if i := program.ScriptIndex(words[1:]); i >= 0 {
 		return source{words[1+i], name != nil && name[1] != ""}, true, false
 	}
-	return source{}, false, program.Lookup("sh").Inspect("sh", argv.Literal(words[1:]...)).Stdin
+	return source{}, false, program.Inspect("sh", argv.Literal(words[1:]...)).Stdin
 }
 
 // Commands returns the commands that a script spells out.
