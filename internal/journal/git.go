@@ -176,7 +176,8 @@ func (j *Journal) restoreGitDir(r *record) error {
 	if err == nil {
 		r.RestoredGitDir = part
 	}
-	err = errors.Join(err, j.sync(context.Background(), syncOptions{partial: true, only: []string{part}, restored: part}))
+	again := syncOptions{partial: true, only: []string{part}, restored: part}
+	err = errors.Join(err, j.sync(context.Background(), again))
 	for _, other := range j.pending { // what is back is no longer a part of any change
 		other.Edits = slices.DeleteFunc(other.Edits, func(e edit) bool {
 			_, wanted := p.want[string(e.Path)]

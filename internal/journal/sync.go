@@ -142,7 +142,8 @@ func (j *Journal) explainLimit(err error) error {
 		return err
 	}
 	return fmt.Errorf("%s is too large to journal: %s; choose a smaller root, add directories to "+
-		"shell.journal.exclude, raise shell.journal.%s, or set shell.journal.enabled to false", j.root.Dir, problem, key)
+		"shell.journal.exclude, raise shell.journal.%s, or set shell.journal.enabled to false",
+		j.root.Dir, problem, key)
 }
 
 // noteShared finds the claimed paths that another call writes without this one's watcher awaiting it:

@@ -63,8 +63,8 @@ func (h *History) Log(ctx context.Context, w io.Writer, o LogOptions) error {
 	case err != nil:
 		return err
 	case len(all) == 0:
-		h.warn("no calls are recorded for " + h.root + "; for another workspace or state_dir, use --root or --config. " +
-			`For what the proxy refused, run "sinkguard activity"`)
+		h.warn("no calls are recorded for " + h.root + "; for another workspace or state_dir, " +
+			`use --root or --config. For what the proxy refused, run "sinkguard activity"`)
 	case len(entries) == 0:
 		h.warn("no call matches")
 	}

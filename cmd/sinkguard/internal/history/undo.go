@@ -21,12 +21,14 @@ func (h *History) Undo(w io.Writer, id string, force bool) error {
 		h.warn("passed over a call that has written since and is still running: " + text.Line(opening(command)))
 	}
 	command := commandLines(entry{Command: undo.UndoneCommand, Change: journal.Change{ID: undo.Undoes}}, false)
-	rest := command + details(entry{Change: *undo}, h.root, false) + `The next "sinkguard undo" takes the change before it`
+	rest := command + details(entry{Change: *undo}, h.root, false) +
+		`The next "sinkguard undo" takes the change before it`
 	switch {
 	case err != nil:
 		return fmt.Errorf("change %s was not undone, since %w\n%s", undo.Undoes, err, rest)
 	case len(undo.Writes)+len(undo.Git)+len(undo.Partial) == 0 && len(undo.Unrestorable) > 0:
-		_, err = fmt.Fprintf(w, "Change %s wrote only dependencies or caches, which are not kept\n%s\n", undo.Undoes, rest)
+		_, err = fmt.Fprintf(w, "Change %s wrote only dependencies or caches, which are not kept\n%s\n",
+			undo.Undoes, rest)
 		return err
 	}
 	return h.report(w, text.Line(fmt.Sprintf("Undid change %s in %s", undo.Undoes, h.root))+"\n"+command, *undo)
@@ -59,8 +61,8 @@ func (h *History) explain(err error, command, id string, partial *journal.Change
 		return fmt.Errorf("nothing was undone, because %s\nStop that program, then undo again", text.Line(err.Error()))
 	}
 	if uncertain, ok := errors.AsType[*journal.UncertainError](err); ok {
-		advice := fmt.Sprintf(`Check it with "sinkguard log --diff %s", and revert it with "sinkguard undo --force %[1]s"`,
-			uncertain.ID)
+		advice := fmt.Sprintf(`Check it with "sinkguard log --diff %s", `+
+			`and revert it with "sinkguard undo --force %[1]s"`, uncertain.ID)
 		if id == "" && uncertain.Previous != "" {
 			advice += fmt.Sprintf(`. To leave it and take the change before: "sinkguard undo %s"`, uncertain.Previous)
 		}
