@@ -127,5 +127,5 @@ func serveAdded(ctx context.Context, cfg Config, in io.Reader, out io.Writer) (e
 		_ = jsonrpc.ReadLines(r.ctx, in, r.fromClient)
 		r.session.Questions.End()
 	}()
-	return stdio.Serve(ctx, server.NewMCPServer(cfg.Name, "", server.WithToolCapabilities(false)), far, far)
+	return stdio.Serve(ctx, server.NewMCPServer(cfg.Name, "", server.WithToolCapabilities(false)), nil, far, far)
 }

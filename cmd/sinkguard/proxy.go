@@ -124,7 +124,7 @@ func (p *proxyRun) run(ctx context.Context, argv []string) (err error) {
 			return err
 		}
 		defer func() { err = errors.Join(err, executor.Close()) }()
-		cfg.Tools = p.newToolServer(p.file, executor, cfg.Guard, cfg.Name, cfg.Audit)
+		cfg.Tools, _ = p.newToolServer(p.file, executor, cfg.Guard, cfg.Name, cfg.Audit)
 		p.targets = append(p.targets, shellTarget(cfg.Name, executor, p.shell))
 	} else if slices.ContainsFunc(p.servers, func(s proxy.Server) bool { return len(s.Replaces) > 0 }) {
 		p.warn("calls to the tools in proxy.shell_replaces will be refused; add --with-shell to have them answered")

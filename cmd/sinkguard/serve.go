@@ -15,6 +15,7 @@ import (
 
 	"github.com/sinkguard/sinkguard/cmd/sinkguard/internal/config"
 	"github.com/sinkguard/sinkguard/cmd/sinkguard/internal/reload"
+	"github.com/sinkguard/sinkguard/internal/gate"
 	"github.com/sinkguard/sinkguard/internal/gate/audit"
 	"github.com/sinkguard/sinkguard/internal/jsonrpc/stdio"
 	"github.com/sinkguard/sinkguard/internal/proc"
@@ -66,7 +67,8 @@ func (a *app) serve(ctx context.Context, file *config.File, flags shellFlags) (e
 
 	in, out, restore := stdio.Open()
 	defer restore()
-	return stdio.Serve(ctx, a.newToolServer(file, executor, guard, "sinkguard", auditLog), in, out)
+	tools, guarded := a.newToolServer(file, executor, guard, "sinkguard", auditLog)
+	return stdio.Serve(ctx, tools, gate.Exempt(guarded), in, out)
 }
 
 // shellFlags override keys of the config's shell section.
@@ -116,15 +118,16 @@ func (a *app) newExecutor(file *config.File, flags shellFlags) (*shellexec.Execu
 // maxQuestions bounds the calls that wait for the person at one time.
 const maxQuestions = 50
 
-// newToolServer returns the server of our own tools, for serve and the proxy alike.
+// newToolServer returns the server of our own tools, for serve and the proxy alike, and its middleware.
 func (a *app) newToolServer(file *config.File, executor *shellexec.Executor, guard *sink.Guard, name string,
-	auditLog *zap.Logger) *server.MCPServer {
+	auditLog *zap.Logger) (*server.MCPServer, server.ToolHandlerMiddleware) {
+	guarded := middleware.New(guard, middleware.WithServerName(name), middleware.WithAudit(auditLog),
+		middleware.WithLogger(a.log), middleware.WithStateDir(file.StateDir),
+		middleware.WithConfigFile(a.configPath), middleware.WithMaxQuestions(maxQuestions))
 	s := server.NewMCPServer("sinkguard", version.String(), server.WithToolCapabilities(false), server.WithRecovery(),
-		middleware.Protect(guard, middleware.WithServerName(name), middleware.WithAudit(auditLog),
-			middleware.WithLogger(a.log), middleware.WithStateDir(file.StateDir),
-			middleware.WithConfigFile(a.configPath), middleware.WithMaxQuestions(maxQuestions)))
+		server.WithToolHandlerMiddleware(guarded))
 	shelltool.Register(s, executor)
-	return s
+	return s, guarded
 }
 
 // newGuard builds the guard for the named server, and warns if no command line can pass it.

@@ -117,6 +117,16 @@ func AddExemptTool(s *server.MCPServer, tool mcp.Tool, handler server.ToolHandle
 	Hooks(s).AddBeforeCallTool(grantExemption)
 }
 
+// Exempt returns guarded for the handlers of such tools, where a call to one passes no hook.
+func Exempt(guarded server.ToolHandlerMiddleware) server.ToolHandlerMiddleware {
+	return func(next server.ToolHandlerFunc) server.ToolHandlerFunc {
+		return func(ctx context.Context, request mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+			request.Params.Meta = withMeta(request.Params.Meta, exemptCall{request.Params.Name})
+			return guarded(next)(ctx, request)
+		}
+	}
+}
+
 func grantExemption(ctx context.Context, _ any, request *mcp.CallToolRequest) {
 	params := &request.Params
 	if _, granted := exemption(params.Meta).(exemptCall); granted {

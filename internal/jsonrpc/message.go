@@ -97,6 +97,12 @@ func ParseLine(line []byte, fault error) (messages []*Message) {
 // IsRequest reports whether m expects a response.
 func (m *Message) IsRequest() bool { return m.ID != nil && m.Method != "" }
 
+// IsPlainRequest reports whether m is a request of the given method that breaks no rule of JSON-RPC 2.0.
+func (m *Message) IsPlainRequest(method string) bool {
+	return m.Method == method && m.Result == nil && string(Get(m.Text, "jsonrpc")) == `"2.0"` &&
+		Validate(m.Text) == nil && usableID(m.ID)[0] != 'n'
+}
+
 // IsResponse reports whether m answers a request.
 func (m *Message) IsResponse() bool {
 	return m.Method == "" && m.method.err == nil && (m.Result != nil || m.Error != nil)

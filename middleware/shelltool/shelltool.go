@@ -37,7 +37,7 @@ func Register(s *server.MCPServer, executor *shellexec.Executor, opts ...Option)
 	for _, opt := range opts {
 		approver = opt.approver
 	}
-	t := &tools{executor: executor, prompter: ask.New(executor.StateDir(), approver)}
+	t := &tools{server: s, executor: executor, prompter: ask.New(executor.StateDir(), approver)}
 	// It fails only for a size that is not positive.
 	t.sessions, _ = lru.NewWithEvict(maxSessions, func(_ string, session *shellexec.Session) { closeSoon(session) })
 	gate.Hooks(s).AddOnUnregisterSession(func(_ context.Context, client server.ClientSession) {
@@ -59,6 +59,7 @@ func WithApprover(approver approval.Approver) Option { return Option{approver} }
 const maxSessions = 256
 
 type tools struct {
+	server   *server.MCPServer
 	executor *shellexec.Executor
 	prompter *ask.Prompter
 
@@ -152,7 +153,7 @@ func (t *tools) handler(work func(context.Context, *call) (*shellexec.Result, er
 		if c.session, c.lasting = t.sessionOf(ctx); !c.lasting {
 			defer closeSoon(c.session)
 		}
-		defer reportProgress(ctx, request)()
+		defer t.reportProgress(ctx, request)()
 		started := time.Now()
 		reply := c.reply(work(ctx, c))
 		c.record.Root, c.record.DurationMS = t.executor.Root(), time.Since(started).Milliseconds()
@@ -165,9 +166,8 @@ func (t *tools) handler(work func(context.Context, *call) (*shellexec.Result, er
 
 // reportProgress tells a client that asked for it, each second, that the call is still
 // running, which keeps it from giving up. None is sent after stop returns.
-func reportProgress(ctx context.Context, request mcp.CallToolRequest) (stop func()) {
-	s := server.ServerFromContext(ctx)
-	if s == nil || request.Params.Meta == nil || request.Params.Meta.ProgressToken == nil {
+func (t *tools) reportProgress(ctx context.Context, request mcp.CallToolRequest) (stop func()) {
+	if request.Params.Meta == nil || request.Params.Meta.ProgressToken == nil {
 		return func() {}
 	}
 	done := make(chan struct{})
@@ -177,7 +177,7 @@ func reportProgress(ctx context.Context, request mcp.CallToolRequest) (stop func
 			progress.Progress++
 			progress.Message = fmt.Sprintf("running for %.0f s", progress.Progress)
 			// A client that misses one loses nothing.
-			_ = s.SendProgressNotificationToClient(ctx, mcp.ProgressNotification{Params: progress})
+			_ = t.server.SendProgressNotificationToClient(ctx, mcp.ProgressNotification{Params: progress})
 			select {
 			case <-done:
 				return

@@ -23,8 +23,8 @@ const FileName = "audit.jsonl"
 
 const defaultMaxSize = 64 << 20
 
-// Open returns a logger that appends to the audit log in stateDir, and a
-// function that closes it. The directory and the file are created private. Past
+// Open returns a logger through which this package appends to the audit log in stateDir, and
+// a function that closes it. The directory and the file are created private. Past
 // maxSize bytes the oldest records are dropped; 0 means 64 MiB.
 //
 // Each record is one append, so several processes may share the log; only
@@ -57,14 +57,8 @@ func Open(stateDir string, maxSize int64) (logger *zap.Logger, closeLog func() e
 	}), nil
 }
 
-func newLogger(w io.Writer, notes *Notes) *zap.Logger {
-	encoder := zapcore.NewJSONEncoder(zapcore.EncoderConfig{
-		TimeKey: "time",
-		EncodeTime: func(t time.Time, enc zapcore.PrimitiveArrayEncoder) {
-			zapcore.RFC3339NanoTimeEncoder(t.UTC(), enc)
-		},
-	})
-	return zap.New(core{Core: zapcore.NewCore(encoder, zapcore.AddSync(w), zap.InfoLevel), notes: notes})
+func newLogger(file io.Writer, notes *Notes) *zap.Logger {
+	return zap.New(core{Core: zapcore.NewNopCore(), file: file, notes: notes})
 }
 
 // A logFile appends to whichever file has the log's name. A record that
@@ -83,7 +77,7 @@ type logFile struct {
 	writeFails, rotationFails bool
 }
 
-// Write appends one record. It never fails, since zap would print the error for every record.
+// Write appends one record. It reports a failure on stderr, and never returns one.
 func (l *logFile) Write(record []byte) (int, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()

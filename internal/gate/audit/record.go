@@ -1,14 +1,16 @@
-// Package audit writes one record for each tool call, through zap, to a log of
-// bounded size, and reads the records back.
+// Package audit writes one record for each tool call, to a log of bounded size or
+// to a library user's zap logger, and reads the records back.
 //
 // A screened call is recorded by the names and shapes of its arguments, never
 // their values. Only calls to sinkguard's own tools keep their command and paths.
 package audit
 
 import (
+	"reflect"
+	"strings"
 	"time"
 
-	"go.uber.org/zap/zapcore"
+	"go.uber.org/zap"
 
 	"github.com/sinkguard/sinkguard/approval"
 	"github.com/sinkguard/sinkguard/internal/rules/argshape"
@@ -45,8 +47,8 @@ const (
 
 // Record is one line of the log, which decodes into it with encoding/json.
 type Record struct {
+	Time    time.Time `json:"time"` // comes first, which is how [Parse] finds the start of a record
 	Version int       `json:"version"`
-	Time    time.Time `json:"time"` // written by the logger
 	Server  string    `json:"server"`
 	Tool    string    `json:"tool"`
 	// Unnamed is set, by a logger from [Unnamed], if Server is only a program's name.
@@ -65,8 +67,8 @@ type Record struct {
 	Approval   string `json:"approval,omitempty"`
 	ApprovalID string `json:"approval_id,omitempty"`
 
-	Arguments []argshape.Shape `json:"arguments"`
-	Shell     *Shell           `json:"shell,omitempty"` // only for our own tools
+	Arguments []argshape.Shape `json:"arguments,omitzero"` // only in the record of a call
+	Shell     *Shell           `json:"shell,omitempty"`    // only for our own tools
 	// Watch is set if this is not the record of a call, but of what the watch saw afterwards.
 	Watch *Watch `json:"watch,omitempty"`
 	// Connection is set if it is the record of a connection.
@@ -126,34 +128,16 @@ type Connection struct {
 	Error   string `json:"error,omitempty"`
 }
 
-// MarshalLogObject writes the record under its JSON names.
-func (r *Record) MarshalLogObject(enc zapcore.ObjectEncoder) error {
-	addIfSet := func(key, value string) {
-		if value != "" {
-			enc.AddString(key, value)
+// fields returns the record under its JSON names, but for the time, which a logger adds.
+func (r Record) fields() (fields []zap.Field) {
+	for field, value := range reflect.ValueOf(r).Fields() {
+		switch name, _, optional := strings.Cut(field.Tag.Get("json"), ","); {
+		case name == "time" || optional && value.IsZero():
+		case value.Kind() == reflect.String:
+			fields = append(fields, zap.String(name, value.String()))
+		default:
+			fields = append(fields, zap.Any(name, value.Interface()))
 		}
 	}
-	if r.Watched {
-		enc.AddBool("watched", true)
-	}
-	enc.AddInt("version", r.Version)
-	enc.AddString("server", r.Server)
-	enc.AddString("tool", r.Tool)
-	addIfSet("id", r.ID)
-	enc.AddString("verdict", string(r.Verdict))
-	enc.AddString("outcome", string(r.Outcome))
-	addIfSet("argument", r.Argument)
-	addIfSet("token", r.Token)
-	addIfSet("approval", r.Approval)
-	addIfSet("approval_id", r.ApprovalID)
-	if r.Watch != nil {
-		return enc.AddReflected("watch", r.Watch)
-	}
-	if r.Connection != nil {
-		return enc.AddReflected("connection", r.Connection)
-	}
-	if err := enc.AddReflected("arguments", r.Arguments); err != nil || r.Shell == nil {
-		return err
-	}
-	return enc.AddReflected("shell", r.Shell)
+	return fields
 }

@@ -1,7 +1,10 @@
 package audit
 
 import (
+	"encoding/json"
+	"io"
 	"strings"
+	"time"
 
 	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
@@ -139,11 +142,15 @@ func Notify(logger *zap.Logger, server string, verdict sink.Verdict, message str
 }
 
 func write(logger *zap.Logger, call Call, r Record, note *Note) {
-	if logger == nil || !logger.Core().Enabled(zap.InfoLevel) {
+	c := coreOf(logger)
+	if c.file == nil && !c.Enabled(zap.InfoLevel) {
 		return
 	}
 	r.Version, r.Server, r.Tool = Version, call.Server, argshape.Printable([]byte(call.Tool))
-	r.Arguments = append([]argshape.Shape{}, argshape.Describe(call.Tool, call.Arguments)...) // never null
+	r.Unnamed, r.Watched = c.unnamed, c.watched != nil && c.watched()
+	if r.Watch == nil && r.Connection == nil {
+		r.Arguments = append([]argshape.Shape{}, argshape.Describe(call.Tool, call.Arguments)...) // never null
+	}
 	if r.Argument == "" && r.Token != "" {
 		// The finding is in a name. Describe withholds those with default tokens, but knows of no extra ones.
 		token := argshape.Printable([]byte(r.Token))
@@ -153,19 +160,28 @@ func write(logger *zap.Logger, call Call, r Record, note *Note) {
 			}
 		}
 	}
-	c := coreOf(logger)
-	r.Watched = c.watched != nil && c.watched()
 	if c.notes != nil && note != nil {
 		r.ID = c.notes.ID(&r, *note)
 		c.notes.save(r.ID, *note)
 	}
-	logger.Info("tool call", zap.Inline(&r))
+	if c.file == nil {
+		logger.Info("tool call", r.fields()...)
+		return
+	}
+	r.Time = time.Now().UTC()
+	line := json.NewEncoder(c.file)
+	line.SetEscapeHTML(false)
+	_ = line.Encode(&r) // the file reports its own failures
 }
 
 // A core carries what write needs beside a logger.
 type core struct {
 	zapcore.Core
-	notes   *Notes      // only in a logger from [Open], so a library user's logger leaves no note
+	// Only a logger from [Open] has these, so a library user's logger leaves no note.
+	file  io.Writer
+	notes *Notes
+
+	unnamed bool
 	watched func() bool // may be nil
 }
 
@@ -175,14 +191,20 @@ func (c core) With(fields []zapcore.Field) zapcore.Core {
 }
 
 func coreOf(logger *zap.Logger) core {
-	if c, ok := logger.Core().(core); ok {
+	if logger == nil {
+		return core{Core: zapcore.NewNopCore()}
+	} else if c, ok := logger.Core().(core); ok {
 		return c
 	}
 	return core{Core: logger.Core()}
 }
 
-// Unnamed returns a logger for the calls to a server that the user gave no name.
-func Unnamed(logger *zap.Logger) *zap.Logger { return logger.With(zap.Bool("unnamed", true)) }
+// Unnamed returns a logger for the calls to a server that the user gave no name. logger is from [Open].
+func Unnamed(logger *zap.Logger) *zap.Logger {
+	c := coreOf(logger)
+	c.unnamed = true
+	return zap.New(c)
+}
 
 // UnderWatch returns a logger whose records are marked as watched while sees reports that the
 // watch sees what their server starts.
@@ -193,4 +215,4 @@ func UnderWatch(logger *zap.Logger, sees func() bool) *zap.Logger {
 }
 
 // HasActivity reports whether "sinkguard activity" can show what logger records.
-func HasActivity(logger *zap.Logger) bool { return logger != nil && coreOf(logger).notes != nil }
+func HasActivity(logger *zap.Logger) bool { return coreOf(logger).notes != nil }

@@ -31,9 +31,14 @@ var quickMethods = []string{"initialize", "ping", "tools/list"}
 //
 // A cancelled request is not answered. At the end of input, the others still are.
 //
+// If middleware is not nil, plain calls go through it straight to their tool's handler, with only
+// RawArguments set. It must do all that the hooks, filters and middleware of tools would.
+//
 // It returns nil if ctx or the client ended the session.
-func Serve(ctx context.Context, tools *server.MCPServer, in io.Reader, out io.Writer) error {
-	return (&service{tools: tools, maxLoad: maxLoad}).serve(ctx, in, out)
+func Serve(
+	ctx context.Context, tools *server.MCPServer, middleware server.ToolHandlerMiddleware, in io.Reader, out io.Writer,
+) error {
+	return (&service{tools: tools, middleware: middleware, maxLoad: maxLoad}).serve(ctx, in, out)
 }
 
 func (s *service) serve(ctx context.Context, in io.Reader, out io.Writer) error {
@@ -63,10 +68,11 @@ func (s *service) serve(ctx context.Context, in io.Reader, out io.Writer) error 
 // A service is the state of one Serve.
 type service struct {
 	*Session
-	tools   *server.MCPServer
-	maxLoad int64
-	load    atomic.Int64 // the bytes of the large requests that are running
-	due     atomic.Int64 // the replies that the client waits for
+	tools      *server.MCPServer
+	middleware server.ToolHandlerMiddleware
+	maxLoad    int64
+	load       atomic.Int64 // the bytes of the large requests that are running
+	due        atomic.Int64 // the replies that the client waits for
 }
 
 func (s *service) handle(line []byte, tooLong error) {
@@ -81,6 +87,8 @@ func (s *service) handle(line []byte, tooLong error) {
 		s.Cancel(jsonrpc.Get(m.Params, "requestId"))
 	case m.ID == nil || slices.Contains(quickMethods, m.Method):
 		s.toClient.Send(s.Handle(s.ctx, s.tools, m.Text))
+	case s.has(m.ID): // a response with that id could be taken for the first request's
+		s.toClient.Send(jsonrpc.Errorf(nil, mcp.INVALID_REQUEST, "Request ID is already in use"))
 	default:
 		s.start(&m)
 	}
@@ -102,7 +110,7 @@ func (s *service) start(m *jsonrpc.Message) {
 		}
 		s.due.Add(-due)
 	}
-	run := func(ctx context.Context) []byte { return s.Handle(ctx, s.tools, m.Text) }
+	run := func(ctx context.Context) []byte { return s.Handle(ctx, s.dispatcher(m), m.Text) }
 	if s.due.Add(due); s.load.Add(size) > s.maxLoad {
 		finish(jsonrpc.Errorf(m.ID, mcp.INVALID_REQUEST, "sinkguard did not read the message: the unanswered requests "+
 			"would pass the limit of %d MiB; send it again once others are answered", s.maxLoad>>20), false)

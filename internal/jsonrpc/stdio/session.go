@@ -128,6 +128,19 @@ func (s *Session) Cancel(id []byte) (found bool) {
 	return found
 }
 
+// has reports whether a call with the given id is running.
+func (s *Session) has(id []byte) bool {
+	key := jsonrpc.Key(id)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for c := range s.calls {
+		if c.key == key {
+			return true
+		}
+	}
+	return false
+}
+
 // Busy reports whether a call is running.
 func (s *Session) Busy() bool { return s.running.Load() > 0 }
 
@@ -149,7 +162,7 @@ func (s *Session) Close(timeout time.Duration) {
 
 // Handle has tools answer a message, under the context that [Session.Go] gave. It returns
 // the response, if any, once the notifications that were sent meanwhile have gone out.
-func (s *Session) Handle(ctx context.Context, tools *server.MCPServer, message []byte) (response []byte) {
+func (s *Session) Handle(ctx context.Context, tools Dispatcher, message []byte) (response []byte) {
 	fail := func(format string, cause any) []byte {
 		return jsonrpc.Errorf(jsonrpc.Get(message, "id"), mcp.INTERNAL_ERROR, format, cause)
 	}
@@ -160,8 +173,8 @@ func (s *Session) Handle(ctx context.Context, tools *server.MCPServer, message [
 		}
 	}()
 	reply := tools.HandleMessage(ctx, message)
-	if reply == nil {
-		return nil
+	if encoded, ok := reply.(json.RawMessage); ok || reply == nil {
+		return encoded
 	}
 	response, err := json.Marshal(reply)
 	if err != nil {
