@@ -87,7 +87,7 @@ func (s *Session) newCall(label, dir string) *call {
 		grant: worker.Grant{Network: config.Network}, timeout: config.Timeout,
 		stdout: capture.New(config.MaxOutput).Masking(s.executor.secrets.Stream()).Logging(log),
 		stderr: capture.New(config.MaxOutput).Masking(s.executor.secrets.Stream()).Logging(log),
-		log:    log, result: &Result{Dir: dir, Sandbox: string(config.Tier)},
+		log:    log, result: &Result{StartDir: dir, Dir: dir, Sandbox: string(config.Tier)},
 	}
 }
 

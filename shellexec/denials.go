@@ -236,6 +236,7 @@ func (c *call) explainDenied(m message) string {
 		return ""
 	case c.config.Profile == "readonly" && (len(paths) == 0 || slices.ContainsFunc(paths, c.config.insideGrant)):
 		return "the workspace is read-only, by shell.profile."
+	case c.looked.any(): // a hidden .env file is the likelier cause, and has its own note
 	case len(paths) == 0 && m.stderr && m.failed && !m.says("operation not permitted", "resource busy"):
 		return "commands can reach little outside the workspace. To ask the user for a path or a socket, " +
 			`send execute_command with access: {"read":["PATH"]} or {"write":["PATH"]}.` +

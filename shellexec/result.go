@@ -19,8 +19,8 @@ type Result struct {
 	ExitCode   int
 	// TimedOut is set if the script was killed, with all that it had started.
 	TimedOut bool
-	// Dir is the directory in which the script ended.
-	Dir string
+	// StartDir and Dir are the directories in which the script began and ended.
+	StartDir, Dir string
 	// Sandbox is the tier that it ran in.
 	Sandbox string
 	Steps   []Step

@@ -238,3 +238,11 @@ func TestOnlyCondaReadsItsConfig(t *testing.T) {
 		w.says(s.ok("conda config --show", "").text, "conda ran without it")
 	})
 }
+
+func TestAHiddenEnvFileGetsNoSecondCause(t *testing.T) {
+	w := best(t)
+	w.needListener()
+	w.write(".env", "A=1\n")
+	r := w.serve().fails("cat .env; echo \"  code: 'EACCES',\" >&2; false", ".env is hidden")
+	w.lacks(r.text, "likely cause")
+}

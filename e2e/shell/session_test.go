@@ -165,3 +165,13 @@ func TestStartUpErrors(t *testing.T) {
 		}
 	}
 }
+
+func TestLogShowsWhereACallBegan(t *testing.T) {
+	w := best(t)
+	s := w.serve()
+	s.ok("mkdir sub; cd sub", "")
+	s.ok("cd ..", "")
+	log, _ := w.sinkguard("log")
+	w.says(log, "in sub\n    $ cd ..")
+	w.lacks(log, "in sub\n    $ mkdir")
+}

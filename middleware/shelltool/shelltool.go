@@ -217,7 +217,7 @@ func (c *call) reply(result *shellexec.Result, err error) *mcp.CallToolResult {
 		record.Error = err.Error()
 		return mcp.NewToolResultError("sinkguard could not carry out this call: " + err.Error())
 	}
-	record.Cwd, record.Sandbox, record.TimedOut = result.Dir, result.Sandbox, result.TimedOut
+	record.Cwd, record.Sandbox, record.TimedOut = cmp.Or(result.StartDir, result.Dir), result.Sandbox, result.TimedOut
 	record.ChangeID, record.JobID = result.ChangeID, result.JobID
 	if result.Remembered {
 		record.Approval = ask.ApprovedForSession
