@@ -21,7 +21,6 @@ import (
 
 	"github.com/sinkguard/sinkguard/approval"
 	"github.com/sinkguard/sinkguard/internal/gate"
-	"github.com/sinkguard/sinkguard/internal/gate/ask"
 	"github.com/sinkguard/sinkguard/sink"
 )
 
@@ -98,7 +97,7 @@ func newGate(guard *sink.Guard, opts []Option) *gate.Gate {
 	if guard == nil {
 		panic("sinkguard/middleware: the guard is nil; check the error from sink.New")
 	}
-	s := &settings{maxQuestions: ask.DefaultMaxOpen}
+	s := &settings{maxQuestions: gate.DefaultMaxOpen}
 	for _, opt := range opts {
 		if opt.apply != nil {
 			opt.apply(s)
@@ -108,7 +107,7 @@ func newGate(guard *sink.Guard, opts []Option) *gate.Gate {
 		encoder := zapcore.NewConsoleEncoder(zap.NewDevelopmentEncoderConfig())
 		s.Log = zap.New(zapcore.NewCore(encoder, zapcore.Lock(os.Stderr), zap.WarnLevel)).Named("sinkguard")
 	}
-	s.Guard, s.Prompter = guard, ask.New(s.stateDir, s.approver)
-	s.Prompter.ConfigPath, s.Prompter.MaxOpen = s.configFile, s.maxQuestions
+	s.Guard, s.Prompter = func() *sink.Guard { return guard }, gate.NewPrompter(s.stateDir, s.approver)
+	s.ConfigPath, s.MaxOpen = s.configFile, s.maxQuestions
 	return &s.Gate
 }

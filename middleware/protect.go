@@ -32,7 +32,7 @@ func Protect(guard *sink.Guard, opts ...Option) server.ServerOption {
 		h := &hookGuard{gate: g, server: s, hooks: gate.Hooks(s)}
 		h.hooks.AddOnRequestInitialization(h.screen)
 		h.hooks.AddOnUnregisterSession(func(_ context.Context, session server.ClientSession) {
-			g.Prompter.EndSession(session.SessionID())
+			g.EndSession(session.SessionID())
 		})
 		server.WithToolFilter(h.withholdIfUnhooked)(s)
 		s.Use(g.Wrap)

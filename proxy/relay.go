@@ -10,7 +10,6 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/sinkguard/sinkguard/internal/gate"
-	"github.com/sinkguard/sinkguard/internal/gate/ask"
 	"github.com/sinkguard/sinkguard/internal/jsonrpc"
 	"github.com/sinkguard/sinkguard/internal/jsonrpc/stdio"
 	"github.com/sinkguard/sinkguard/internal/jsonrpc/upstream"
@@ -63,10 +62,10 @@ func newRelay(ctx context.Context, cfg Config) (r *relay, err error) {
 	}
 	r.commandLines, _ = lru.New[callDigest, sink.Decision](maxCommandLines) // fails only for a bad size
 	r.gate = &gate.Gate{
-		Guard: cfg.Guard, Reload: func() *sink.Guard { return r.rules().Guard },
-		Server: cfg.Name, Audit: cfg.Audit, Log: cfg.Log, Prompter: ask.New(cfg.StateDir, cfg.Approver),
+		Guard:  func() *sink.Guard { return r.rules().Guard },
+		Server: cfg.Name, Audit: cfg.Audit, Log: cfg.Log, Prompter: gate.NewPrompter(cfg.StateDir, cfg.Approver),
 	}
-	r.gate.Prompter.ConfigPath, r.gate.Prompter.MaxOpen = cfg.ConfigFile, maxOpenQuestions
+	r.gate.ConfigPath, r.gate.MaxOpen = cfg.ConfigFile, maxOpenQuestions
 	if r.catalog, err = newCatalog(cfg); err != nil {
 		return nil, err
 	}

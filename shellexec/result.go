@@ -45,9 +45,9 @@ type Result struct {
 // Write is a change to one path in the workspace.
 type Write struct {
 	// Path starts at the root, and has slashes.
-	Path string
+	Path string `json:"path"`
 	// Op is "create", "modify" or "delete".
-	Op string
+	Op string `json:"op"`
 }
 
 // Step is a stage of a plain pipeline, or one of the first programs that another script started.

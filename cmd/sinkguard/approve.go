@@ -13,9 +13,9 @@ import (
 	"github.com/sinkguard/sinkguard/approval"
 	"github.com/sinkguard/sinkguard/cmd/sinkguard/internal/activity"
 	"github.com/sinkguard/sinkguard/cmd/sinkguard/internal/config"
+	"github.com/sinkguard/sinkguard/internal/gate"
 	"github.com/sinkguard/sinkguard/internal/gate/audit"
 	"github.com/sinkguard/sinkguard/internal/gate/kept"
-	"github.com/sinkguard/sinkguard/internal/gate/pending"
 	"github.com/sinkguard/sinkguard/internal/proc"
 	"github.com/sinkguard/sinkguard/internal/text"
 )
@@ -107,15 +107,15 @@ func (a *app) loadForPerson() (*config.File, error) {
 
 // showRequest prints what id stands for. It returns the question that waits under it, and the rule
 // that lets such calls run; either may be nil.
-func showRequest(stateDir, id string) (*pending.Entry, *approval.Grant, error) {
-	entry, err := pending.In(stateDir).Find(id)
-	if errors.Is(err, pending.ErrUnknown) {
+func showRequest(stateDir, id string) (*gate.Request, *approval.Grant, error) {
+	entry, err := gate.ApprovalsIn(stateDir).Find(id)
+	if errors.Is(err, gate.ErrUnknownID) {
 		finding, found, findErr := activity.Find(stateDir, id)
 		if !found {
 			return nil, nil, cmp.Or(findErr, fmt.Errorf("nothing waits under %q in %s: it was used, has expired, or "+
 				"belongs to another config. Have the call sent again for a new id", id, stateDir))
 		}
-		if entry, err = pending.In(stateDir).Find(finding.ApprovalID); err != nil {
+		if entry, err = gate.ApprovalsIn(stateDir).Find(finding.ApprovalID); err != nil {
 			return nil, finding.Always, printf("%s\n\n", finding)
 		}
 	}
@@ -146,7 +146,7 @@ func approve(file *config.File, id string, always bool) error {
 		return fmt.Errorf("no call waits, so nothing was approved. With --always, a rule is kept: %s",
 			kept.Describe(*grant))
 	case !always:
-		entry, err := pending.In(file.StateDir).Approve(waiting.ID)
+		entry, err := gate.ApprovalsIn(file.StateDir).Approve(waiting.ID)
 		if err != nil {
 			return err
 		}
@@ -161,7 +161,7 @@ func approve(file *config.File, id string, always bool) error {
 	}
 	audit.Kept(auditLog, rule.Grant, rule.ID)
 	if waiting != nil {
-		pending.In(file.StateDir).Withdraw(waiting.Key)
+		gate.ApprovalsIn(file.StateDir).Withdraw(waiting.Key)
 	}
 	next := "Running servers honour it now: have the call sent again."
 	if needsRestart(rule) {
@@ -211,7 +211,7 @@ func dropKept(stateDir, id string) error {
 }
 
 func listWaiting(stateDir string) error {
-	entries, err := pending.In(stateDir).List()
+	entries, err := gate.ApprovalsIn(stateDir).List()
 	if err != nil {
 		return err
 	}

@@ -13,7 +13,6 @@ import (
 	"github.com/sinkguard/sinkguard/cmd/sinkguard/internal/config"
 	"github.com/sinkguard/sinkguard/cmd/sinkguard/internal/lint"
 	"github.com/sinkguard/sinkguard/internal/gate"
-	"github.com/sinkguard/sinkguard/internal/gate/ask"
 	"github.com/sinkguard/sinkguard/internal/jsonrpc/lines"
 	"github.com/sinkguard/sinkguard/internal/text"
 	"github.com/sinkguard/sinkguard/shellexec"
@@ -47,7 +46,8 @@ gets a blank answer. The exit status is 1 if any call is not allowed.`,
 		if err != nil {
 			return err
 		}
-		kept := gate.Gate{Guard: guard, Server: *server, Prompter: ask.New(file.StateDir, nil)}
+		configured := func() *sink.Guard { return guard }
+		kept := gate.Gate{Guard: configured, Server: *server, Prompter: gate.NewPrompter(file.StateDir, nil)}
 		guard = kept.CurrentGuard()
 		var unused lint.Unused
 		if *server == "" {

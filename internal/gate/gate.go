@@ -1,18 +1,25 @@
 // Package gate screens a call with a guard, asks a person if need be, writes the
 // audit record and builds the refusal. The proxy and the middleware both use it.
+//
+// Nothing in a tool call can say yes. An answer counts only if it replies to a
+// question that this process sent, or was given with "sinkguard approve".
 package gate
 
 import (
 	"bytes"
+	"context"
+	"fmt"
 	"slices"
+	"strings"
 	"sync/atomic"
 
 	"github.com/mark3labs/mcp-go/mcp"
 	"go.uber.org/zap"
 
-	"github.com/sinkguard/sinkguard/internal/gate/ask"
+	"github.com/sinkguard/sinkguard/approval"
 	"github.com/sinkguard/sinkguard/internal/gate/audit"
 	"github.com/sinkguard/sinkguard/internal/gate/kept"
+	"github.com/sinkguard/sinkguard/internal/jsonrpc"
 	"github.com/sinkguard/sinkguard/internal/rules/argshape"
 	"github.com/sinkguard/sinkguard/sink"
 )
@@ -20,13 +27,11 @@ import (
 // Gate screens the calls to one server. It is safe for concurrent use as long
 // as its fields do not change.
 type Gate struct {
-	Guard    *sink.Guard
-	Server   string        // the server's name in records
-	Audit    *zap.Logger   // gets a record of every call; may be nil
-	Log      *zap.Logger   // gets a warning for every finding; may be nil
-	Prompter *ask.Prompter // asks a person about a [PendingCall]
-	// Reload, if set, returns the guard to use in place of Guard. It is called for each call.
-	Reload func() *sink.Guard
+	Guard  func() *sink.Guard // returns the configured guard, for each call
+	Server string             // the server's name in records and in kept rules
+	Audit  *zap.Logger        // gets a record of every call; may be nil
+	Log    *zap.Logger        // gets a warning for every finding; may be nil
+	Prompter
 
 	derived atomic.Pointer[derivedGuard]
 }
@@ -39,14 +44,11 @@ type derivedGuard struct {
 
 // CurrentGuard returns the guard with the rules that are kept for the server right now.
 func (g *Gate) CurrentGuard() *sink.Guard {
-	base := g.Guard
-	if g.Reload != nil {
-		base = g.Reload()
-	}
+	base := g.Guard()
 	if g.Server == "" {
-		return base // a kept rule names its server
+		return base
 	}
-	rules := g.Prompter.Kept().Rules()
+	rules := g.kept.Rules()
 	sameID := func(a, b kept.Rule) bool { return a.ID == b.ID }
 	if d := g.derived.Load(); d != nil && d.base == base && slices.EqualFunc(d.rules, rules, sameID) {
 		return d.guard
@@ -143,6 +145,92 @@ func (g *Gate) warn(message, tool string, fields ...zap.Field) {
 	}
 }
 
+// A PendingCall is a call that may go on only if a person approves it.
+type PendingCall struct {
+	gate *Gate
+	finding
+}
+
+// An ApprovalResult says whether to forward a pending call or to reply to it.
+type ApprovalResult struct {
+	// Reply answers the call in the tool's place: a refusal, or the question as
+	// an input_required result. It is nil if the call may go on.
+	Reply *mcp.CallToolResult
+	// Strip says that the request's requestState and inputResponses answer our
+	// question, and are not for the tool.
+	Strip bool
+	// Resume takes the state of an input_required result of the tool's own, to let its retry through.
+	Resume func(state string)
+	// ForSession says that the answer holds until the session ends.
+	ForSession bool
+}
+
+// Ask gets a person's answer and records the call. It may block until ctx ends.
+func (c *PendingCall) Ask(ctx context.Context, request mcp.CallToolRequest) ApprovalResult {
+	g, q, d := c.gate, c.question(), c.Decision
+	request.Params.RawArguments = c.arguments // the answer is bound to those that were judged
+	bound, state := bind(ctx, request, q), request.Params.RequestState
+	outcome := Outcome{Answer: approval.Once}
+	switch {
+	case g.redeem(token{bound, state, true}):
+		outcome.Audit = "continues an approved call"
+	case g.isApproved(bound.session, q):
+		outcome.Audit = ApprovedForSession
+	default:
+		outcome = g.Ask(ctx, request, q)
+	}
+	if outcome.Answer == approval.Session {
+		g.approveRules(bound.session, q)
+	}
+
+	d.Allowed, d.Always = outcome.Answer != approval.No, outcome.Always
+	audit.Asked(g.Audit, g.call(c.finding), d, outcome.Audit, outcome.ApprovalID)
+	switch {
+	case d.Allowed:
+		return ApprovalResult{
+			Strip: strings.HasPrefix(state, g.statePrefix), ForSession: outcome.Answer == approval.Session,
+			Resume: func(state string) { g.issue(token{bound, state, true}) },
+		}
+	case outcome.Input != nil:
+		return ApprovalResult{Reply: outcome.Input}
+	}
+	g.log(c.finding)
+	d.FixHints = []string{outcome.Suggestion}
+	return ApprovalResult{Reply: refusal(d, outcome.ApprovalID, "")}
+}
+
+// Refuse records and refuses the call without asking.
+func (c *PendingCall) Refuse() *mcp.CallToolResult { return c.gate.conclude(c.finding) }
+
+// question completes the guard's question with the server, the tool and the other arguments.
+// Each value is shortened on its own, so that a long one does not hide the next.
+func (c *PendingCall) question() approval.Question {
+	const maxValue, maxAll = 300, 4000
+	q := *c.Question
+	var others []string
+	for name, value := range jsonrpc.Members(jsonrpc.Trim(c.arguments)) {
+		if q.Command == "" || jsonrpc.Text(value) != q.Command {
+			others = append(others, fmt.Sprintf("%q: %s", shorten(name, maxValue), shorten(string(value), maxValue)))
+		}
+	}
+	slices.Sort(others)
+	q.Server, q.Tool, q.Arguments = c.gate.Server, c.tool, shorten(strings.Join(others, ", "), maxAll)
+	q.OnceOnly = q.OnceOnly || len(q.Parts) == 0 ||
+		slices.ContainsFunc(q.Parts, func(p approval.Part) bool { return p.Rule == "" })
+	if q.Always != nil {
+		q.Always = new(*q.Always)
+		q.Always.Server, q.Always.Tool = q.Server, q.Tool
+	}
+	return q
+}
+
+func shorten(text string, limit int) string {
+	if len(text) <= limit {
+		return text
+	}
+	return fmt.Sprintf("%s… (%d more bytes)", strings.ToValidUTF8(text[:limit], ""), len(text)-limit)
+}
+
 // refusalKey is the key of a refusal's details in a result's _meta.
 const refusalKey = "sinkguard/refusal"
 
@@ -152,7 +240,7 @@ func (g *Gate) Refusal(d sink.Decision) *mcp.CallToolResult {
 	if !audit.HasActivity(g.Audit) || d.Argument == "" || d.Verdict == sink.DenyUninspectable {
 		return refusal(d, "", "")
 	}
-	command := g.Prompter.Command("activity")
+	command := g.command("activity")
 	return refusal(d, "", "\nIf the call is what the user wants, they can review it with `"+command+"`.")
 }
 

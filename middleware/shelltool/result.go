@@ -1,7 +1,6 @@
 package shelltool
 
 import (
-	_ "embed"
 	"fmt"
 	"strconv"
 	"strings"
@@ -11,12 +10,6 @@ import (
 	"github.com/sinkguard/sinkguard/internal/text"
 	"github.com/sinkguard/sinkguard/shellexec"
 )
-
-//go:embed output.schema.json
-var outputSchema []byte
-
-// sameOutput is the schema of the other tools. A model reads every copy in each conversation.
-var sameOutput = []byte(`{"type":"object","description":"As for execute_command."}`)
 
 // output is a result's structuredContent, as outputSchema describes it.
 type output struct {
@@ -33,19 +26,14 @@ type output struct {
 }
 
 type meta struct {
-	Sandbox    string           `json:"sandbox"`
-	Steps      []step           `json:"steps"`
-	OutputFile string           `json:"output_file,omitempty"`
-	ChangeID   string           `json:"change_id,omitempty"`
-	Writes     []written        `json:"writes"`
-	MoreWrites int              `json:"more_writes,omitempty"`
-	Ports      []shellexec.Port `json:"ports,omitempty"`
-	Notes      []string         `json:"notes,omitempty"` // some clients show the model only the structured form
-}
-
-type written struct {
-	Path string `json:"path"`
-	Op   string `json:"op"`
+	Sandbox    string            `json:"sandbox"`
+	Steps      []step            `json:"steps"`
+	OutputFile string            `json:"output_file,omitempty"`
+	ChangeID   string            `json:"change_id,omitempty"`
+	Writes     []shellexec.Write `json:"writes"`
+	MoreWrites int               `json:"more_writes,omitempty"`
+	Ports      []shellexec.Port  `json:"ports,omitempty"`
+	Notes      []string          `json:"notes,omitempty"` // some clients show the model only the structured form
 }
 
 type step struct {
@@ -73,16 +61,14 @@ func render(r *shellexec.Result, jobs []listedJob) *mcp.CallToolResult {
 		Truncated: r.Truncated, TimedOut: r.TimedOut, JobID: r.JobID, Jobs: jobs,
 		Meta: meta{
 			Sandbox: r.Sandbox, Steps: make([]step, len(r.Steps)), OutputFile: r.OutputFile, ChangeID: r.ChangeID,
-			Writes: make([]written, len(r.Writes)), MoreWrites: r.MoreWrites, Ports: r.Ports, Notes: r.Notes,
+			Writes:     append([]shellexec.Write{}, r.Writes...),
+			MoreWrites: r.MoreWrites, Ports: r.Ports, Notes: r.Notes,
 		},
 	}
 	for i, s := range r.Steps {
 		if out.Meta.Steps[i].Command = s.Command; s.Measured {
 			out.Meta.Steps[i].measured = &measured{s.OutputSize, s.Truncated, s.Duration.Milliseconds()}
 		}
-	}
-	for i, w := range r.Writes {
-		out.Meta.Writes[i] = written{w.Path, w.Op}
 	}
 	status := "exit " + strconv.Itoa(r.ExitCode) + " in " + r.Dir
 	switch {

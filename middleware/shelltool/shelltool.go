@@ -19,7 +19,6 @@ import (
 
 	"github.com/sinkguard/sinkguard/approval"
 	"github.com/sinkguard/sinkguard/internal/gate"
-	"github.com/sinkguard/sinkguard/internal/gate/ask"
 	"github.com/sinkguard/sinkguard/internal/gate/audit"
 	"github.com/sinkguard/sinkguard/shellexec"
 	"github.com/sinkguard/sinkguard/shellexec/policy"
@@ -37,16 +36,15 @@ func Register(s *server.MCPServer, executor *shellexec.Executor, opts ...Option)
 	for _, opt := range opts {
 		approver = opt.approver
 	}
-	t := &tools{server: s, executor: executor, prompter: ask.New(executor.StateDir(), approver)}
+	t := &tools{server: s, executor: executor, prompter: gate.NewPrompter(executor.StateDir(), approver)}
 	// It fails only for a size that is not positive.
 	t.sessions, _ = lru.NewWithEvict(maxSessions, func(_ string, session *shellexec.Session) { closeSoon(session) })
 	gate.Hooks(s).AddOnUnregisterSession(func(_ context.Context, client server.ClientSession) {
 		t.sessions.Remove(client.SessionID())
 	})
-	gate.AddExemptTool(s, executeTool(executor), t.handler(execute))
-	gate.AddExemptTool(s, writeTool(), t.handler(write))
-	gate.AddExemptTool(s, editTool(), t.handler(edit))
-	gate.AddExemptTool(s, jobTool(), t.handler(job))
+	for _, tool := range definitions(executor) {
+		gate.AddExemptTool(s, tool, t.handler(toolFuncs[tool.Name]))
+	}
 }
 
 // An Option changes what [Register] does.
@@ -61,7 +59,7 @@ const maxSessions = 256
 type tools struct {
 	server   *server.MCPServer
 	executor *shellexec.Executor
-	prompter *ask.Prompter
+	prompter gate.Prompter
 
 	mu       sync.Mutex                             // makes looking up and adding one step
 	sessions *lru.Cache[string, *shellexec.Session] // by MCP session
@@ -70,7 +68,7 @@ type tools struct {
 // sessionOf returns the shell session for a call, and whether it outlasts the call.
 // If not, the caller closes it.
 func (t *tools) sessionOf(ctx context.Context) (session *shellexec.Session, lasting bool) {
-	id := ask.SessionID(ctx)
+	id := gate.SessionID(ctx)
 	if id == "" {
 		return t.executor.NewSession(), false
 	}
@@ -100,7 +98,7 @@ type call struct {
 	lasting bool // the session outlasts this call
 
 	record    audit.Shell
-	asked     ask.Outcome
+	asked     gate.Outcome
 	consulted string      // the audit note on the question about .env files
 	jobs      []listedJob // set by a tool that lists them
 }
@@ -108,8 +106,8 @@ type call struct {
 // errAwaitingAnswer ends a call whose client will ask its user, and call again.
 var errAwaitingAnswer = errors.New("waiting for the user's answer")
 
-func (c *call) asker() *ask.Prompter {
-	p := *c.prompter
+func (c *call) asker() *gate.Prompter {
+	p := c.prompter
 	p.Patience = c.executor.Wait() // an edit of the config may change it
 	if c.gate != nil {
 		p.Inherit(c.gate.Prompter)
@@ -147,7 +145,7 @@ func (c *call) consult(ctx context.Context) shellexec.Consult {
 
 // handler gives a tool what they all share: a session, progress, the audit
 // record, and the form of results and refusals.
-func (t *tools) handler(work func(context.Context, *call) (*shellexec.Result, error)) server.ToolHandlerFunc {
+func (t *tools) handler(work toolFunc) server.ToolHandlerFunc {
 	return func(ctx context.Context, request mcp.CallToolRequest) (*mcp.CallToolResult, error) {
 		c := &call{tools: t, gate: gate.From(ctx), request: request, args: readArguments(request)}
 		if c.session, c.lasting = t.sessionOf(ctx); !c.lasting {
@@ -220,7 +218,7 @@ func (c *call) reply(result *shellexec.Result, err error) *mcp.CallToolResult {
 	record.Cwd, record.Sandbox, record.TimedOut = cmp.Or(result.StartDir, result.Dir), result.Sandbox, result.TimedOut
 	record.ChangeID, record.JobID = result.ChangeID, result.JobID
 	if result.Remembered {
-		record.Approval = ask.ApprovedForSession
+		record.Approval = gate.ApprovedForSession
 	}
 	if !result.TimedOut && !result.Running {
 		record.ExitCode = &result.ExitCode

@@ -2,12 +2,14 @@ package shelltool
 
 import (
 	"context"
+	_ "embed"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/mark3labs/mcp-go/mcp"
+	"go.yaml.in/yaml/v4"
 
 	"github.com/sinkguard/sinkguard/approval"
 	"github.com/sinkguard/sinkguard/internal/gate/audit"
@@ -19,33 +21,41 @@ import (
 // promptWait is how long a call with a terminal waits for its first output.
 const promptWait = 3 * time.Second
 
-func executeTool(executor *shellexec.Executor) mcp.Tool {
-	return mcp.NewTool("execute_command",
-		mcp.WithDescription("Run a bash command. The working directory, exported variables and functions persist "+
-			"between calls. "+executor.Describe()),
-		mcp.WithString("command", mcp.Required(), mcp.Description("The command or script to run.")),
-		mcp.WithString("cwd", mcp.Description("Where to run it, relative to the workspace. With this, a cd holds "+
-			"for this call alone.")),
-		mcp.WithNumber("timeout_ms", mcp.Description("How long it may run, in milliseconds.")),
-		mcp.WithString("description", mcp.Description("What the command is for, in a few words.")),
-		mcp.WithBoolean("run_in_background", mcp.Description("Return a job_id at once, for a server or other long "+
-			"job. Follow it with the job tool.")),
-		mcp.WithBoolean("tty", mcp.Description("Run it as a job with a terminal, for a REPL or prompts.")),
-		mcp.WithObject("access", mcp.Description("Asks the user for more than the sandbox gives, for this call."),
-			mcp.Properties(map[string]any{
-				"hosts": listOf("string", "As name, *.name or name:port."),
-				"ports": listOf("integer", "Of the user's own localhost."),
-				"read":  listOf("string", "Paths."),
-				"write": listOf("string", "Paths."),
-			})),
-		confirmOversize,
-		mcp.WithRawOutputSchema(outputSchema),
-	)
+//go:embed tools.yaml
+var definitionsYAML []byte
+
+//go:embed output.schema.json
+var outputSchema []byte
+
+// sameOutput is the schema of the other tools. A model reads every copy in each conversation.
+var sameOutput = []byte(`{"type":"object","description":"As for execute_command."}`)
+
+// definitions returns the tools as tools/list shows them.
+func definitions(executor *shellexec.Executor) (list []mcp.Tool) {
+	var file map[string]struct {
+		Description string
+		Required    []string
+		Arguments   map[string]any
+	}
+	if err := yaml.Load(definitionsYAML, &file); err != nil {
+		panic(err) // the file is part of the program
+	}
+	for name, d := range file {
+		tool := mcp.NewTool(name, mcp.WithOpenWorldHintAnnotation(name == "execute_command"))
+		tool.Description, tool.RawOutputSchema = d.Description, sameOutput
+		tool.InputSchema.Required, tool.InputSchema.Properties = d.Required, d.Arguments
+		if name == "execute_command" {
+			tool.Description, tool.RawOutputSchema = d.Description+" "+executor.Describe(), outputSchema
+		}
+		list = append(list, tool)
+	}
+	return list
 }
 
-func listOf(kind, description string) map[string]any {
-	return map[string]any{"type": "array", "items": map[string]string{"type": kind}, "description": description}
-}
+// A toolFunc does the work of one tool.
+type toolFunc func(context.Context, *call) (*shellexec.Result, error)
+
+var toolFuncs = map[string]toolFunc{"execute_command": execute, "write_file": write, "edit_file": edit, "job": job}
 
 func execute(ctx context.Context, c *call) (*shellexec.Result, error) {
 	args := c.args
@@ -97,25 +107,6 @@ func execute(ctx context.Context, c *call) (*shellexec.Result, error) {
 	return first, nil
 }
 
-var confirmOversize = mcp.WithBoolean("confirm_oversize",
-	mcp.Description("Set this after an OVERSIZE refusal, if so large a write is intended."))
-
-var filePath = mcp.WithString("path", mcp.Required(),
-	mcp.Description("Absolute, or relative to the shell's directory."))
-
-func writeTool() mcp.Tool {
-	return mcp.NewTool("write_file",
-		mcp.WithDescription("Write text to a file in the workspace, making any missing directories. The user can "+
-			"undo it."),
-		filePath,
-		mcp.WithString("content", mcp.Required(), mcp.Description("The text, exactly as it is to be written.")),
-		mcp.WithBoolean("append", mcp.Description("Add to the end of the file, instead of replacing it.")),
-		confirmOversize,
-		mcp.WithOpenWorldHintAnnotation(false),
-		mcp.WithRawOutputSchema(sameOutput),
-	)
-}
-
 func write(ctx context.Context, c *call) (*shellexec.Result, error) {
 	args := c.args
 	file := shellexec.File{
@@ -127,18 +118,6 @@ func write(ctx context.Context, c *call) (*shellexec.Result, error) {
 		return nil, args.refusal
 	}
 	return c.session.WriteFile(ctx, file)
-}
-
-func editTool() mcp.Tool {
-	return mcp.NewTool("edit_file",
-		mcp.WithDescription("Replace exact text in a file, and get the diff. The user can undo it."),
-		filePath,
-		mcp.WithString("old_text", mcp.Required(), mcp.Description("It must occur once, unless replace_all is set.")),
-		mcp.WithString("new_text", mcp.Required()),
-		mcp.WithBoolean("replace_all"),
-		mcp.WithOpenWorldHintAnnotation(false),
-		mcp.WithRawOutputSchema(sameOutput),
-	)
 }
 
 func edit(ctx context.Context, c *call) (*shellexec.Result, error) {
@@ -156,21 +135,6 @@ func edit(ctx context.Context, c *call) (*shellexec.Result, error) {
 }
 
 var jobActions = []string{"output", "wait", "input", "kill", "list"}
-
-func jobTool() mcp.Tool {
-	return mcp.NewTool("job",
-		mcp.WithDescription("Follow running commands. output: what is new. wait: the same, once the job ends or "+
-			"prints pattern. input: send text, and with wait_ms or pattern get the reply. kill. list."),
-		mcp.WithString("action", mcp.Required(), mcp.Enum(jobActions...)),
-		mcp.WithString("id", mcp.Description("The job_id.")),
-		mcp.WithNumber("wait_ms", mcp.Description("The longest to wait.")),
-		mcp.WithString("pattern", mcp.Description("A regular expression to wait for in the new output.")),
-		mcp.WithString("text", mcp.Description("The input. End a line with \\n.")),
-		mcp.WithBoolean("eof", mcp.Description("End the input after text.")),
-		mcp.WithOpenWorldHintAnnotation(false),
-		mcp.WithRawOutputSchema(sameOutput),
-	)
-}
 
 func job(ctx context.Context, c *call) (*shellexec.Result, error) {
 	args := c.args

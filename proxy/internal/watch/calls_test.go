@@ -26,7 +26,7 @@ func newWatch(t testing.TB) (w *Watch, clock *time.Time) {
 		t.Fatal(err)
 	}
 	now := time.Now()
-	w = New(&gate.Gate{Guard: guard}, true)
+	w = New(&gate.Gate{Guard: func() *sink.Guard { return guard }}, true)
 	w.now = func() time.Time { return now }
 	return w, &now
 }
@@ -211,7 +211,8 @@ func TestAScriptThatTheToolRanBefore(t *testing.T) {
 		{"save", `{"command":"msg && git push"}`, false},
 	} {
 		w, _ := newWatch(t)
-		w.gate.Guard, _ = sink.New(sink.Config{CommandArgs: []string{"command"}})
+		guard, _ := sink.New(sink.Config{CommandArgs: []string{"command"}})
+		w.gate.Guard = func() *sink.Guard { return guard }
 		first := w.Add(tt.tool, []byte(tt.first), ignore)
 		if !w.runs(push) {
 			t.Fatalf("%s is stopped", tt.first)

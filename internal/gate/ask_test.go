@@ -1,4 +1,4 @@
-package ask
+package gate
 
 import (
 	"context"
@@ -36,7 +36,7 @@ func stateless(t *testing.T, elicitation, state, answer string) (request mcp.Cal
 
 const accept = `{"action":"accept","content":{"scope":"once"}}`
 
-func issue(ctx context.Context, t *testing.T, d *Prompter, q approval.Question) (state string) {
+func issue(ctx context.Context, t *testing.T, d Prompter, q approval.Question) (state string) {
 	t.Helper()
 	o := d.Ask(ctx, stateless(t, "{}", "", accept), q)
 	if o.Answer != approval.No || o.Input == nil {
@@ -67,7 +67,7 @@ func TestAnswers(t *testing.T) {
 		{`null`, "s", false, approval.No},
 		{`true`, "s", false, approval.No},
 	} {
-		d, ctx, q := New(t.TempDir(), nil), inSession(t, tt.session), push
+		d, ctx, q := NewPrompter(t.TempDir(), nil), inSession(t, tt.session), push
 		q.OnceOnly = tt.onceOnly
 		o := d.Ask(ctx, stateless(t, "{}", issue(ctx, t, d, q), tt.answer), q)
 		if o.Answer != tt.want || o.Input != nil || (o.ApprovalID != "") != (tt.want == approval.No) {
@@ -77,7 +77,7 @@ func TestAnswers(t *testing.T) {
 }
 
 func TestAlwaysTakesThePlaceOfSession(t *testing.T) {
-	d, ctx, q := New(t.TempDir(), nil), inSession(t, "s"), push
+	d, ctx, q := NewPrompter(t.TempDir(), nil), inSession(t, "s"), push
 	q.Always = &approval.Grant{Workspace: "/w", Allow: []string{"git push"}}
 	question := d.Ask(ctx, stateless(t, "{}", "", accept), q).Input
 	form, _ := json.Marshal(question)
@@ -86,13 +86,13 @@ func TestAlwaysTakesThePlaceOfSession(t *testing.T) {
 		t.Errorf("the form is %s", form)
 	}
 	o := d.Ask(ctx, stateless(t, "{}", question.RequestState, `{"action":"accept","content":{"scope":"always"}}`), q)
-	if got := d.Kept().Shell("/w").Allow; o.Answer != approval.Once || o.Audit != "always by elicitation" || len(got) != 1 {
+	if got := d.kept.Shell("/w").Allow; o.Answer != approval.Once || o.Audit != "always by elicitation" || len(got) != 1 {
 		t.Errorf("got %+v, and kept %q", o, got)
 	}
 }
 
 func TestAStateAnswersOneQuestionOnce(t *testing.T) {
-	d, ctx := New(t.TempDir(), nil), inSession(t, "s")
+	d, ctx := NewPrompter(t.TempDir(), nil), inSession(t, "s")
 	yes := func(ctx context.Context, state string, q approval.Question) bool {
 		return d.Ask(ctx, stateless(t, "{}", state, accept), q).Answer != approval.No
 	}
@@ -135,7 +135,8 @@ func TestATicketExpires(t *testing.T) {
 
 func TestOnlyClientsWithFormsAreAsked(t *testing.T) {
 	for capability, asked := range map[string]bool{`{}`: true, `{"form":{},"url":{}}`: true, `{"url":{}}`: false, `null`: false} {
-		o := New(t.TempDir(), nil).Ask(t.Context(), stateless(t, capability, "", accept), push)
+		p := NewPrompter(t.TempDir(), nil)
+		o := p.Ask(t.Context(), stateless(t, capability, "", accept), push)
 		if o.Answer != approval.No || (o.Input != nil) != asked || (o.ApprovalID == "") != asked {
 			t.Errorf("%s: %+v", capability, o)
 		}
@@ -144,7 +145,7 @@ func TestOnlyClientsWithFormsAreAsked(t *testing.T) {
 
 func TestOpenQuestionsAreBoundedAndEndWithTheirCall(t *testing.T) {
 	asked := make(chan struct{})
-	d := New(t.TempDir(), func(ctx context.Context, _ approval.Question) (approval.Answer, error) {
+	d := NewPrompter(t.TempDir(), func(ctx context.Context, _ approval.Question) (approval.Answer, error) {
 		asked <- struct{}{}
 		<-ctx.Done()
 		return approval.Once, nil // too late
@@ -158,7 +159,7 @@ func TestOpenQuestionsAreBoundedAndEndWithTheirCall(t *testing.T) {
 	if o := d.Ask(ctx, mcp.CallToolRequest{}, push); o.Answer != approval.No || o.ApprovalID == "" {
 		t.Errorf("one too many: %+v", o)
 	}
-	inner := New(t.TempDir(), nil)
+	inner := NewPrompter(t.TempDir(), nil)
 	inner.Inherit(d)
 	if o := inner.Ask(ctx, mcp.CallToolRequest{}, push); !strings.Contains(o.Audit, errBusy.Error()) {
 		t.Errorf("one too many at a prompter under it: %+v", o)
@@ -186,7 +187,7 @@ func TestTheSuggestionFindsTheStore(t *testing.T) {
 		{home + "/other", "/my files/c.yaml", "`sinkguard approve ID --config '/my files/c.yaml'`"},
 		{home + "/file", "", "could not be saved"},
 	} {
-		d := New(tt.stateDir, nil)
+		d := NewPrompter(tt.stateDir, nil)
 		d.ConfigPath = tt.config
 		o := d.Ask(t.Context(), mcp.CallToolRequest{}, push)
 		if !strings.Contains(o.Suggestion, strings.Replace(tt.want, " ID", " "+o.ApprovalID, 1)) {

@@ -1,8 +1,9 @@
-package ask
+package gate
 
 import (
 	"context"
 	"errors"
+	"time"
 
 	"github.com/mark3labs/mcp-go/mcp"
 	"github.com/mark3labs/mcp-go/server"
@@ -13,11 +14,6 @@ import (
 
 // inputKey names our question in inputRequests, and its answer in inputResponses.
 const inputKey = "sinkguard_approval"
-
-var (
-	yes         = []approval.Answer{approval.Once, approval.Session, approval.Always}
-	errNoAnswer = errors.New("the question was dismissed")
-)
 
 // isStateless reports whether a request is of revision 2026-07-28 or later.
 func isStateless(request mcp.CallToolRequest) bool {
@@ -54,7 +50,7 @@ func elicit(ctx context.Context, q approval.Question) (approval.Answer, error) {
 	}
 	answer, err := readAnswer(result)
 	if answer == approval.Always {
-		answer = approval.Once
+		return approval.Once, nil
 	}
 	return answer, err
 }
@@ -91,10 +87,86 @@ func readAnswer(result *mcp.ElicitationResult) (approval.Answer, error) {
 		return approval.No, errNoAnswer
 	}
 	content, _ := result.Content.(map[string]any)
-	for _, answer := range yes {
+	for answer := approval.Once; answer <= approval.Always; answer++ {
 		if content["scope"] == answer.String() {
 			return answer, nil
 		}
 	}
 	return approval.No, errNoAnswer
+}
+
+// A question was sent to the client. It outlives its call, since many clients
+// give up on a call sooner than a person reads a question.
+type question struct {
+	ctx    context.Context // ends when an answer no longer counts
+	cancel context.CancelFunc
+	reply  chan reply // holds the reply until one call takes it
+}
+
+type reply struct {
+	answer approval.Answer
+	err    error
+}
+
+// claim takes over the question of a call that gave up, if it is open or has an unused yes.
+func (m *memory) claim(c binding) *question {
+	if open, ok := m.unclaimed.Peek(c); ok && m.unclaimed.Remove(c) && open.ctx.Err() == nil {
+		return open
+	}
+	return nil
+}
+
+// count adds n to the waiting calls of a session, and returns their number.
+func (m *memory) count(session string, n int) int {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.waiting[session] += n; m.waiting[session] == 0 {
+		delete(m.waiting, session)
+	}
+	return m.waiting[session]
+}
+
+// wait gets the answer of the approver or else the client, unless the session has too many open questions.
+func (p *Prompter) wait(ctx context.Context, c binding, q approval.Question) (approval.Answer, error) {
+	defer p.count(c.session, -1)
+	if p.count(c.session, 1) > p.MaxOpen {
+		return approval.No, errBusy
+	}
+	approver := p.Approver
+	if approver == nil && p.Patience > 0 {
+		return p.waitForClient(ctx, c, q)
+	} else if approver == nil {
+		approver = elicit
+	}
+	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
+	defer cancel()
+	answer, err := approver(ctx, q)
+	return answer, errors.Join(err, ctx.Err())
+}
+
+// waitForClient asks through the client, and leaves the question open if the call must end first.
+func (p *Prompter) waitForClient(ctx context.Context, c binding, q approval.Question) (approval.Answer, error) {
+	open := p.claim(c)
+	if open == nil {
+		open = &question{reply: make(chan reply, 1)}
+		open.ctx, open.cancel = context.WithTimeout(context.WithoutCancel(ctx), answerTimeout)
+		go func() {
+			answer, err := elicit(open.ctx, q)
+			if open.reply <- (reply{answer, err}); answer == approval.No {
+				open.cancel() // a later call asks afresh
+			}
+		}()
+	}
+	select {
+	case r := <-open.reply:
+		if ctx.Err() == nil {
+			open.cancel()
+			return r.answer, r.err
+		}
+		open.reply <- r
+	case <-ctx.Done():
+	case <-time.After(p.Patience):
+	}
+	p.unclaimed.Add(c, open) // one that this displaces ends at its timeout
+	return approval.No, errStillOpen
 }
