@@ -12,6 +12,7 @@ import (
 
 	"github.com/sinkguard/sinkguard/internal/proc/intercept"
 	"github.com/sinkguard/sinkguard/internal/sandbox"
+	"github.com/sinkguard/sinkguard/internal/text"
 	"github.com/sinkguard/sinkguard/internal/workspace"
 	"github.com/sinkguard/sinkguard/shellexec/internal/worker"
 	"github.com/sinkguard/sinkguard/shellexec/policy"
@@ -31,7 +32,8 @@ func (s *resolvedConfig) listenerError() error {
 }
 
 // scope says which calls the listener must see. It sees every open, so that a file is hidden from
-// the moment that it exists, unless the call opens only files that it names and may read.
+// the moment that it exists. Where nothing is hidden yet, a call is spared that if it opens only
+// files that it names and may read, or if it is a build, which would take a fifth longer.
 func (c *call) scope() intercept.Scope {
 	s := c.config
 	// The sandbox itself keeps commands out of state_dir.
@@ -40,10 +42,25 @@ func (c *call) scope() intercept.Scope {
 	switch {
 	case hides && !c.grant.ReadOnly && s.Tier != sandbox.Namespaces:
 		return intercept.Copies // no mount stands in for the file
-	case hides || c.background || !c.grant.ReadOnly || slices.ContainsFunc(c.work.Stages, c.mayOpenHidden):
+	case hides || c.background || len(c.ownEnv) > 0:
 		return intercept.Reads
+	case c.builds, c.grant.ReadOnly && !slices.ContainsFunc(c.work.Stages, c.mayOpenHidden):
+		return intercept.Changes
 	}
-	return intercept.Changes
+	return intercept.Reads
+}
+
+// build matches a command that compiles and then ends.
+var build = text.LazyRegexp(`^(cc|c\+\+|gcc|g\+\+|clang|clang\+\+|rustc|javac|go (build|vet)|cargo (build|check))( |$)|` +
+	`^(make|ninja)( -\S+| \d+| all| build)*$`)
+
+// onlyBuilds reports whether a script's parts are builds, beside some that are inert, and
+// whether the kernel hides all credentials from it. It knows only of those that were there at first.
+func (c *call) onlyBuilds(parts []policy.Part) bool {
+	parts = slices.DeleteFunc(slices.Clone(parts), func(p policy.Part) bool { return p.Inert && p.Rule != "sleep" })
+	other := func(p policy.Part) bool { return !build().MatchString(p.Command) }
+	return len(parts) > 0 && !slices.ContainsFunc(parts, other) &&
+		slices.Equal(c.config.credentials(), c.config.findCredentials())
 }
 
 // simpleReaders open only their operands, unless an option is long or has one of the letters.
@@ -202,7 +219,8 @@ func (c *call) onFile(f *intercept.File) error {
 		c.stop(refusal.decision())
 		return fs.ErrPermission
 	}
-	if c.noteWrite(f); c.grant.Unpacks && len(c.session.executor.slots) == 1 {
+	c.noteWrite(f)
+	if e := c.session.executor; c.grant.Unpacks && len(e.slots) == 1 && e.jobs.Load() == 0 {
 		return intercept.Continue
 	}
 	return nil

@@ -91,14 +91,16 @@ func (s *resolvedConfig) compile() (err error) {
 		Root: c.Root, Read: s.rules.Read, Write: s.rules.Write, Protect: s.rules.Protect, Hide: s.rules.Hide,
 		Top: s.top, Shared: slices.Concat(c.Write, s.tools), Tracked: git.Tracked,
 	})
-	s.credentials = sync.OnceValue(func() []string {
-		return s.layout.Credentials(slices.Concat(c.Read, c.Write, s.tools, []string{"/opt", "/usr/local"}))
-	})
+	s.credentials = sync.OnceValue(s.findCredentials)
 	s.secretFiles = sync.OnceValue(s.outsideSecretFiles)
 	if s.policy, err = policy.New(s.rules); err == nil && len(s.Hosts) > 0 && s.brokered() {
 		s.policy = s.policy.WithHosts()
 	}
 	return err
+}
+
+func (s *resolvedConfig) findCredentials() []string {
+	return s.layout.Credentials(slices.Concat(s.Read, s.Write, s.tools, []string{"/opt", "/usr/local"}))
 }
 
 func (s *resolvedConfig) policyMode() policy.Mode {

@@ -97,7 +97,7 @@ func (s *Session) admit(ctx context.Context, request Request, background bool) (
 		return nil, err
 	}
 	err = c.plan(request.Script)
-	c.grant.Unpacks = !decision.RunsCode && c.onlyUnpacks()
+	c.grant.Unpacks, c.builds = !decision.RunsCode && c.onlyUnpacks(), c.onlyBuilds(decision.Commands)
 	return c, err
 }
 

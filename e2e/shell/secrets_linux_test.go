@@ -214,8 +214,9 @@ func TestCredentialsThatComeLaterAreNotReadable(t *testing.T) {
 		s.ok("ls ~/tools", "notes\n")
 		w.host("mkdir -p ~/tools/a/b/c/d/e/f; echo plum | tee ~/tools/a/b/c/d/e/f/.npmrc ~/tools/.netrc ~/shared/.netrc")
 		w.host("ln -s ~/tools/.netrc link")
+		w.write("Makefile", "all:\n\tcat link\n")
 		for _, script := range []string{
-			"grep -r plum ~/tools ~/shared", "cat link", "cat " + w.home + "/shared/.netrc",
+			"grep -r plum ~/tools ~/shared", "cat link", "make", "cat " + w.home + "/shared/.netrc",
 			python(`import os; os.chdir(os.environ["HOME"] + "/shared"); os.rename(".netrc", "x"); print(open("x").read())`),
 		} {
 			w.lacks(s.run(script).Stdout, "plum")
@@ -245,4 +246,16 @@ func TestAHiddenEnvFileGetsNoSecondCause(t *testing.T) {
 	w.write(".env", "A=1\n")
 	r := w.serve().fails("cat .env; echo \"  code: 'EACCES',\" >&2; false", ".env is hidden")
 	w.lacks(r.text, "likely cause")
+}
+
+func TestAFirstEnvFileIsMaskedInARunningBuild(t *testing.T) {
+	asUser(t, func(w *world) {
+		w.write("Makefile", "all:\n\t@cat go; cat .env\n")
+		w.host("mkfifo go")
+		s := w.serve()
+		s.send("1", args{"command": "make"})
+		w.host("exec 3> go; echo API_KEY=hunter2-plum > .env") // the first waits for make
+		w.lacks(s.await("1").text, "plum")
+		w.says(w.host("echo > go & make"), "plum")
+	})
 }
