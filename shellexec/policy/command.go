@@ -2,7 +2,6 @@ package policy
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/sinkguard/sinkguard/internal/rules/argv"
 	"github.com/sinkguard/sinkguard/internal/rules/program"
@@ -46,10 +45,6 @@ func (j *judge) command(c call) {
 // named judges a command whose name is known.
 func (j *judge) named(c *call) {
 	facts := c.facts
-	if facts.Program.IsBuiltin() && facts.Class != program.Neutral && !j.noRecheck && j.restricts() {
-		// No builtin is seen once its words are expanded, so the rules must settle it now.
-		facts.Args = call{words: final(c.words)}.as(c.target).facts.Args
-	}
 	if c.direct && (j.callKept(c.words[0].Text) || j.isFunction(c)) {
 		// Its body is judged where it is declared, and may change the directory.
 		j.add(c.text, j.restrict(c))
@@ -120,15 +115,6 @@ func (j *judge) permitted(c *call) bool {
 		j.active(c.text, "other code")
 	}
 	return true
-}
-
-// final returns words marked as never judged again.
-func final(words []argv.Word) []argv.Word {
-	words = slices.Clone(words)
-	for i := range words {
-		words[i].Final = words[i].Open
-	}
-	return words
 }
 
 // runsOtherCode reports whether more than the installed program stands behind a

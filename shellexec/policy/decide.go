@@ -15,6 +15,10 @@ func (j *judge) restrict(c *call) finding {
 	if !j.restricts() || !j.charge(len(c.facts.Also)*len(c.facts.Args.Options)) {
 		return finding{}
 	}
+	least := argv.Maybe
+	if j.mode == Remote || c.facts.Program.IsBuiltin() && c.facts.Class != program.Neutral {
+		least = argv.Later // it is not seen once its words are expanded, so the rules must settle it now
+	}
 	match := func(r *rule) argv.Match {
 		m := r.match(c.target, &c.facts.Args, true)
 		for _, operands := range c.facts.Also {
@@ -23,18 +27,16 @@ func (j *judge) restrict(c *call) finding {
 		return m
 	}
 	denied, deny := bestMatch(j.deny, match)
-	if deny == argv.Yes {
+	switch asked, ask := bestMatch(j.ask, match); {
+	case deny == argv.Yes:
 		return denied.finding(Deny)
-	}
-	asked, ask := bestMatch(j.ask, match)
-	switch {
-	case j.mode == Remote && deny != argv.No:
+	case deny >= least && j.mode == Remote:
 		// Approval never overrides a deny, and nothing will tell later whether this is one.
 		f := mayMatch(denied.Pattern)
 		f.Verdict, f.reason = Deny, DisallowedArg
 		f.suggestion = "Write the arguments out, with no variables, substitutions or globs."
 		return f
-	case deny == argv.Maybe:
+	case deny >= least:
 		// The key is not the rule's own: approving a doubt must not approve the rule.
 		f := mayMatch(denied.Pattern)
 		f.Rule = show(c.name) + " …"
@@ -48,7 +50,7 @@ func (j *judge) restrict(c *call) finding {
 			f.Rule = show(strings.Join(append([]string{c.name}, asked.words...), " "))
 		}
 		return f
-	case ask == argv.Maybe, j.mode == Remote && ask == argv.Later:
+	case ask >= least:
 		return mayMatch(asked.Pattern)
 	}
 	return finding{}

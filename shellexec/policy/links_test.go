@@ -125,3 +125,10 @@ func TestTheDirectoryAfterACdThatMayFail(t *testing.T) {
 		}
 	}
 }
+
+func TestALoopThatChangesDirectoryAsksOnce(t *testing.T) {
+	p := build(t, Config{Root: t.TempDir(), NoListener: true})
+	if asks := asking(p.Script(`for d in a b; do cd "$d"; git push; cd ..; done`, "")); len(asks) != 1 {
+		t.Errorf("got %+v", asks)
+	}
+}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"sync"
 
 	"mvdan.cc/sh/v3/syntax"
 
@@ -30,17 +31,22 @@ type script struct {
 	ambiguity string   // a construct in it that the parser is known to misread
 }
 
+// parsers are kept because one is a third of what judging a short script allocates.
+var parsers = sync.Pool{New: func() any { return syntax.NewParser(syntax.KeepComments(true)) }}
+
 func parse(src string) (*script, error) {
 	if len(src) > maxScript {
 		return nil, errTooLong
 	}
-	file, err := syntax.NewParser(syntax.KeepComments(true)).Parse(parserInput(src), "")
+	parser := parsers.Get().(*syntax.Parser)
+	file, err := parser.Parse(parserInput(src), "")
 	// The parser has no error value for its own limit.
 	if perr, ok := errors.AsType[syntax.ParseError](err); ok && strings.HasPrefix(perr.Text, "nesting is deeper") {
 		return nil, errTooDeep
 	} else if err != nil {
 		return nil, err
 	}
+	parsers.Put(parser)
 	s := &script{src: src, file: file}
 	if strings.ContainsAny(src, "\x00"+returnStandIn) {
 		s.ambiguity = "a control character"

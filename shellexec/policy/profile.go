@@ -41,10 +41,12 @@ func profileNamed(name string) *profile {
 	return nil
 }
 
+var pipelinePrograms = strings.Split(pipelineStages+", fdfind, cd, pwd", ", ")
+
 // verdict returns what the profile says of a class of use of the named program, or "".
 func (p *Policy) verdict(name string, class program.Class) Verdict {
 	switch {
-	case p.profile.pipesOnly && !slices.Contains(strings.Split(pipelineStages+", fdfind, cd, pwd", ", "), name):
+	case p.profile.pipesOnly && !slices.Contains(pipelinePrograms, name):
 		return ""
 	case p.profile.pipesOnly && name == "tee":
 		return Allow

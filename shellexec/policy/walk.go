@@ -66,7 +66,11 @@ func (j *judge) loop(stmts []*syntax.Stmt) {
 	dir := j.dir
 	j.unordered = true
 	if j.branch(stmts...); j.dir != dir && j.noRecheck && (j.noListener || j.mode == Unconfined) {
-		j.branch(stmts...) // later turns start in an unknown directory
+		// Later turns start in an unknown directory. Only what that changes is listed.
+		first := j.Commands
+		j.branch(stmts...)
+		later := slices.DeleteFunc(j.Commands[len(first):], func(p Part) bool { return slices.Contains(first, p) })
+		j.Commands = j.Commands[:len(first)+len(later)]
 	}
 }
 
