@@ -28,9 +28,7 @@ func (j *judge) follow(c *call) {
 		j.cannotFollow(c.text, facts.Opaque)
 	}
 	j.start(facts.Commands, c.kind)
-	if c.name == "trap" { // its command runs later, and maybe in another directory
-		j.unordered, j.unnamed = true, true
-	}
+	j.unordered = j.unordered || c.name == "trap"
 	for _, line := range facts.Scripts {
 		j.line(c.text, line, facts.InShell)
 	}
