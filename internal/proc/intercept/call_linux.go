@@ -56,8 +56,8 @@ func (c *Call) Read(address uint64, p []byte) error { return readMemory(c.PID, a
 func (c *Call) Open(name string) (*os.File, error) {
 	var v view
 	defer v.close()
-	found, err := v.resolve(c.Process, lookup{dirFD: unix.AT_FDCWD, name: name, follow: true})
-	if err != nil {
+	found := target{dirFD: unix.AT_FDCWD, name: name, follow: true}
+	if err := v.resolve(c.Process, &found); err != nil {
 		return nil, err
 	}
 	fd, err := v.open(found.path, unix.O_PATH, 0)
@@ -86,6 +86,17 @@ func (c *Call) Answer(err error) {
 
 // Give ends the call with a copy of fd as its result, and returns the number that the caller got.
 func (c *Call) Give(fd int, closeOnExec bool) (int, error) {
+	return c.give(fd, closeOnExec, func(int) {})
+}
+
+// handOver is Give for an open with flags. It closes fd before the caller goes on, who could
+// otherwise close the file and still find it locked or busy.
+func (c *Call) handOver(fd, flags int) error {
+	_, _ = c.give(fd, flags&unix.O_CLOEXEC != 0, closeFD)
+	return errAnswered
+}
+
+func (c *Call) give(fd int, closeOnExec bool, beforeEnd func(fd int)) (int, error) {
 	request := struct { // struct seccomp_notif_addfd
 		id                              uint64
 		flags, source, target, newFlags uint32
@@ -95,7 +106,8 @@ func (c *Call) Give(fd int, closeOnExec bool) (int, error) {
 	}
 	release := holdOnThisCPU(c.PID)
 	given, err := ioctl(c.listener, unix.SECCOMP_IOCTL_NOTIF_ADDFD, unsafe.Pointer(&request))
-	if release(); err != nil {
+	release()
+	if beforeEnd(fd); err != nil {
 		c.Answer(err)
 		return 0, err
 	}

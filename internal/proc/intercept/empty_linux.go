@@ -20,8 +20,7 @@ func (s *server) giveEmptyFile(c *Call, r *request) error {
 	if err != nil {
 		return unix.ENOENT
 	}
-	defer closeFD(empty)
-	fd, _ := c.Give(empty, r.Flags&unix.O_CLOEXEC != 0)
+	fd, _ := c.give(empty, r.Flags&unix.O_CLOEXEC != 0, closeFD)
 	s.standIn = standIn{c.PID, fd, r.to.stat}
 	s.standIn.stat.Size, s.standIn.stat.Blocks = 0, 0
 	return errAnswered

@@ -112,11 +112,10 @@ func openRule(call, arg uint32, scope Scope) seccomp.Rule {
 // A request is a file call with its arguments read.
 type request struct {
 	File
-	toName, fromName lookup
-	to, from         target
-	at               uint64 // AT_ flags
-	number           uint64 // a mode or a length
-	resolveFlags     uint64 // of openat2
+	to, from     target
+	at           uint64 // AT_ flags
+	number       uint64 // a mode or a length
+	resolveFlags uint64 // of openat2
 }
 
 // unnamed reports whether r opens a new file with no name, in the directory at its path.
@@ -127,14 +126,14 @@ func (s *server) decideFile(c *Call, call fileCall) error {
 		changing.Lock()
 		defer changing.Unlock()
 	}
-	r := readRequest(c, call, &s.memory)
+	r := new(request) // it stays on the stack
+	r.read(c, call, &s.memory)
 	err := s.memory.err
 	switch {
 	case err != nil:
 	case call.op == Read && r.Flags&unix.O_PATH != 0,
 		r.Op == List && c.Number == unix.SYS_OPENAT2, // which comes in every scope
-		r.Op == Read && s.Ignore != nil && !s.view.chrooted && !r.toName.inRoot &&
-			s.Ignore(r.toName.name, r.toName.follow):
+		r.Op == Read && s.Ignore != nil && !s.view.chrooted && !r.to.inRoot && s.Ignore(r.to.name, r.to.follow):
 		return nil
 	default:
 		if err = r.resolve(&s.view); err == nil && r.Path == "" {
@@ -148,7 +147,7 @@ func (s *server) decideFile(c *Call, call fileCall) error {
 		return s.File(&File{Process: c.Process, Err: err})
 	}
 	if !r.unnamed() {
-		err = s.File(&r.File)
+		err = s.File(new(r.File))
 	}
 	switch {
 	case errors.Is(err, OpenEmpty):
@@ -159,9 +158,9 @@ func (s *server) decideFile(c *Call, call fileCall) error {
 	return s.perform(c, r)
 }
 
-func readRequest(c *Call, call fileCall, m *memory) *request {
-	r := &request{File: File{Process: c.Process, Op: call.op}}
-	to, from := &r.toName, &r.fromName
+func (r *request) read(c *Call, call fileCall, m *memory) {
+	r.Process, r.Op = c.Process, call.op
+	to, from := &r.to, &r.from
 	if to.dirFD, from.dirFD = unix.AT_FDCWD, unix.AT_FDCWD; call.op == Write { // creat
 		r.Flags = unix.O_WRONLY | unix.O_CREAT | unix.O_TRUNC
 	}
@@ -198,27 +197,29 @@ func readRequest(c *Call, call fileCall, m *memory) *request {
 			r.Op = List
 		}
 	}
-	return r
 }
 
 const exclusive = unix.O_CREAT | unix.O_EXCL
 
+// moves reports whether r has a source.
+func (r *request) moves() bool { return r.Op == Rename || r.Op == Link }
+
 // changesEntry reports whether r acts on a directory's entry, and not on the file that it names.
 func (r *request) changesEntry() bool { return Mkdir <= r.Op && r.Op <= Remove }
 
-func (r *request) resolve(v *view) (err error) {
-	resolve := func(l lookup) (target, error) {
-		if trimmed := strings.TrimRight(l.name, "/"); r.changesEntry() && trimmed != "" {
-			l.name = trimmed // there a final slash follows no symlink
+func (r *request) resolve(v *view) error {
+	resolve := func(t *target) error {
+		if trimmed := strings.TrimRight(t.name, "/"); r.changesEntry() && trimmed != "" {
+			t.name, t.slash = trimmed, t.name[len(trimmed):] // there a final slash follows no symlink
 		}
-		return v.resolve(r.Process, l)
+		return v.resolve(r.Process, t)
 	}
-	r.to, err = resolve(r.toName)
+	err := resolve(&r.to)
 	if r.Path, r.Exists = r.to.path, r.to.exists; r.Exists {
 		r.Type, r.Links = fileTypes[r.to.stat.Mode&unix.S_IFMT], int(r.to.stat.Nlink)
 	}
-	if err == nil && (r.Op == Link || r.Op == Rename) {
-		r.from, err = resolve(r.fromName)
+	if err == nil && r.moves() {
+		err = resolve(&r.from)
 		r.From = r.from.path
 	}
 	return err

@@ -100,6 +100,16 @@ func snapshot(t *testing.T, dir string) string {
 	return strings.Join(slices.Sorted(strings.Lines(string(out))), "")
 }
 
+// python returns the program itself. A version manager's shim takes many times longer to start.
+func python(t *testing.T) string {
+	t.Helper()
+	path, err := exec.Command(testkit.Require(t, "python3"), "-c", "import sys; print(sys.executable, end='')").Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(path)
+}
+
 func TestEveryChangeIsSeenAndCanBeRefused(t *testing.T) {
 	type row struct {
 		code       string
@@ -142,11 +152,7 @@ func TestEveryChangeIsSeenAndCanBeRefused(t *testing.T) {
 	if runtime.GOARCH == "amd64" {
 		rows = append(rows, row{`call(2, b"link", os.O_TRUNC)`, Write, "d/f", ""}, row{`call(85, b"x", 0)`, Write, "x", ""})
 	}
-	// A version manager's shim takes many times longer to start than the program behind it.
-	python, err := exec.Command(testkit.Require(t, "python3"), "-c", "import sys; print(sys.executable, end='')").Output()
-	if err != nil {
-		t.Fatal(err)
-	}
+	program := python(t)
 	for _, r := range rows {
 		dir := testkit.TempDir(t)
 		if out, err := exec.Command("sh", "-ec", "cd $0; "+fixture, dir).CombinedOutput(); err != nil {
@@ -167,7 +173,7 @@ func TestEveryChangeIsSeenAndCanBeRefused(t *testing.T) {
 				t.Errorf("%s: the refused call changed something", r.code)
 			}
 			return nil
-		}, string(python), "-SI", "-c", code)
+		}, program, "-SI", "-c", code)
 		if !slices.Equal(seen, []row{r, r}) || out != fmt.Sprintln(int(syscall.EROFS)) || snapshot(t, dir) == before {
 			t.Errorf("%s: saw %v, and it printed %q", r.code, seen, out)
 		}

@@ -57,14 +57,17 @@ const (
 // Decide reports whether an exec may go on. If not, it fails with EACCES.
 type Decide func(*Exec) bool
 
-// SkipCall makes a call return 0 without running. The handler has done its work.
-var SkipCall = errors.New("skip this call") //nolint:errname,revive,staticcheck // like fs.SkipDir
-
-// Continue leaves a change to the kernel even under a [Delegation], which must then be Voluntary.
-var Continue = errors.New("let the kernel make this call") //nolint:errname,revive,staticcheck // like SkipCall
-
-// OpenEmpty makes a Read succeed with an empty file.
-var OpenEmpty = errors.New("open an empty file") //nolint:errname,revive,staticcheck // like SkipCall
+// The answers of [Handler.File] that are no failures.
+//
+//nolint:errname,revive,staticcheck // like fs.SkipDir
+var (
+	// SkipCall makes a call return 0 without running. The handler has done its work.
+	SkipCall = errors.New("skip this call")
+	// Continue leaves a change to the kernel even under a [Delegation], which must then be Voluntary.
+	Continue = errors.New("let the kernel make this call")
+	// OpenEmpty makes a Read succeed with an empty file.
+	OpenEmpty = errors.New("open an empty file")
+)
 
 // ErrUnavailable is wrapped by the error that says why nothing can be watched here.
 var ErrUnavailable = errors.New("started programs cannot be watched here")
@@ -122,8 +125,11 @@ type Exec struct {
 	Err error
 
 	dirFD int32
-	env   uint64
+	env   func() ([]string, error)
 }
+
+// Env reads the environment that the program is to get. Call it only while deciding.
+func (e *Exec) Env() ([]string, error) { return e.env() }
 
 // Op is what a call does to a file.
 type Op int

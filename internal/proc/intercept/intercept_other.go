@@ -32,8 +32,5 @@ func Serve(*os.File, Handler) (stop func()) { return func() {} }
 // Locate finds nothing here.
 func (*Exec) Locate() (dir, file string, ok bool) { return "", "", false }
 
-// Env finds nothing here.
-func (*Exec) Env() ([]string, error) { return nil, Available() }
-
 // Restrict does nothing here.
 func (Delegation) Restrict() error { return nil }

@@ -106,7 +106,7 @@ func (s *server) decide(c *Call) error {
 		return s.standIn.answerStat(c)
 	case c.Number == unix.SYS_CHROOT:
 		s.view.chrooted = true
-		return nil
+		return s.view.attach(c.Process) // while its root is still the top
 	case c.Number == unix.SYS_UMASK:
 		clear(s.umasks)
 		s.lastUmask = new(uint32(c.Args[0]) & 0o777)
@@ -119,11 +119,12 @@ func (s *server) decide(c *Call) error {
 	return c.detach(s.Other)
 }
 
-// check returns an error for a call that no handler should see: one that is
-// malformed, or whose caller is gone, so that its pid may be another's by now.
+// check returns an error for a call that no handler should see: one that the kernel would
+// fail, or whose caller is gone, so that its pid may be another's by now. readErr is a bare
+// Errno for the former, and a wrapped one if the caller cannot be inspected.
 func (c *Call) check(readErr error) error {
-	if bad, ok := errors.AsType[badCallError](readErr); ok {
-		return unix.Errno(bad)
+	if errno, bare := readErr.(unix.Errno); bare { //nolint:errorlint // see above
+		return errno
 	}
 	return c.Check()
 }
@@ -133,21 +134,19 @@ func (s *server) decideExec(c *Call) error {
 	if c.Number == unix.SYS_EXECVEAT {
 		e.dirFD, args = int32(args[0]), args[1:]
 	}
+	e.env = func() ([]string, error) {
+		m.reset(e.PID)
+		env := m.list(args[2])
+		return env, m.err
+	}
 	path, argv := m.text(args[0]), m.list(args[1])
 	if e.Err = m.err; e.Err == nil {
-		e.Path, e.Args, e.env = path, argv, args[2]
+		e.Path, e.Args = path, argv
 	}
 	if err := c.check(e.Err); err != nil || s.Exec(e) {
 		return err
 	}
 	return unix.EACCES
-}
-
-// Env reads the environment that the program is to get. Call it only while deciding.
-func (e *Exec) Env() ([]string, error) {
-	m := memory{pid: e.PID}
-	env := m.list(e.env)
-	return env, m.err
 }
 
 // Locate returns the caller's directory, and the program's file with symlinks
@@ -156,7 +155,8 @@ func (e *Exec) Env() ([]string, error) {
 func (e *Exec) Locate() (dir, file string, ok bool) {
 	var v view
 	defer v.close()
-	found, err := v.resolve(e.Process, lookup{dirFD: e.dirFD, name: e.Path, follow: true})
+	found := target{dirFD: e.dirFD, name: e.Path, follow: true}
+	err := v.resolve(e.Process, &found)
 	// A program can be run through /proc after its file was removed.
 	return e.Dir(), cmp.Or(found.path, e.Path), found.exists || err != nil || found.unlinked != ""
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"errors"
+	"os"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -16,11 +17,6 @@ const (
 	maxArguments = 8 << 20
 	wordSize     = 8
 )
-
-// badCallError is what the kernel itself would answer to a call.
-type badCallError unix.Errno
-
-func (e badCallError) Error() string { return unix.Errno(e).Error() }
 
 // memory reads another process's memory, and keeps the first error. Pointers and
 // the strings that they lead to are far apart, so each has its own cached chunk.
@@ -59,8 +55,8 @@ func (m *memory) reset(pid int) {
 func (m *memory) from(c *chunk, address uint64) []byte {
 	base := address &^ (chunkSize - 1)
 	if m.err == nil && (!c.loaded || c.base != base) {
-		if m.err = readMemory(m.pid, base, c.data[:]); errors.Is(m.err, unix.EFAULT) {
-			m.err = badCallError(unix.EFAULT)
+		if m.err = readMemory(m.pid, base, c.data[:]); !errors.Is(m.err, unix.EFAULT) {
+			m.err = os.NewSyscallError("process_vm_readv", m.err)
 		}
 		c.loaded, c.base = true, base
 	}
@@ -72,7 +68,7 @@ func (m *memory) from(c *chunk, address uint64) []byte {
 
 func (m *memory) spend(n int) {
 	if m.used += n; m.used > maxArguments && m.err == nil {
-		m.err = badCallError(unix.E2BIG)
+		m.err = unix.E2BIG
 	}
 }
 

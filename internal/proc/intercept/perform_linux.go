@@ -71,26 +71,27 @@ func done(err error) error { return cmp.Or(err, SkipCall) }
 // perform makes a change that the Delegation keeps the caller from making. It leaves to the
 // kernel every other call, and those that are bound to fail, so that they get its own error.
 func (s *server) perform(c *Call, r *request) error {
-	moves := r.Op == Rename || r.Op == Link
-	if r.Op == Read || r.Op > Remove || r.toName.name == "" ||
-		!s.Delegation.guards(r.Path) && (!moves || !s.Delegation.guards(r.From)) {
+	if r.Op == Read || r.Op > Remove || r.to.name == "" ||
+		!s.Delegation.guards(r.Path) && (!r.moves() || !s.Delegation.guards(r.From)) {
 		return nil
 	}
-	if err := cmp.Or(r.from.broken, r.to.broken); err != nil && (r.Op != Write || !namesDirectory(r.toName.name)) {
+	if err := cmp.Or(r.from.broken, r.to.broken); err != nil && (r.Op != Write || !namesDirectory(r.to.name)) {
 		return err // by the time the kernel looked, the directory might exist, and Landlock would refuse
 	}
-	if !moves {
+	if !r.moves() {
 		changing.RLock()
 		defer changing.RUnlock()
 	}
-	switch {
+	switch creates := r.Flags&unix.O_CREAT != 0 && !r.Exists && r.to.unlinked == ""; {
 	case r.changesEntry():
 		return s.changeEntry(r)
 	case r.Op == Truncate:
 		return s.withFile(&r.to, func(fd int) error { return done(unix.Truncate(ownLink(fd), int64(r.number))) })
-	case r.escapes(), !r.unnamed() && (r.Flags&unix.O_DIRECTORY != 0 || namesDirectory(r.toName.name)):
+	case r.escapes(), !r.unnamed() && (r.Flags&unix.O_DIRECTORY != 0 || namesDirectory(r.to.name)):
 		return nil
-	case r.unnamed(), r.Flags&unix.O_CREAT != 0 && !r.Exists && r.to.unlinked == "":
+	case creates && !s.Delegation.grantsEntry(r.Path): // a grant of something missing gives nothing
+		return nil
+	case creates, r.unnamed():
 		return s.create(c, r)
 	case r.Flags&exclusive == exclusive:
 		return unix.EEXIST
@@ -102,7 +103,7 @@ func namesDirectory(name string) bool { return strings.HasSuffix(strings.TrimSuf
 
 // escapes reports whether r may break a limit that openat2 set on the way to its path.
 func (r *request) escapes() bool {
-	name := r.toName.name
+	name := r.to.name
 	return r.resolveFlags&^unix.RESOLVE_IN_ROOT != 0 && (!strings.HasSuffix(r.Path, path.Join("/", name)) ||
 		r.resolveFlags&unix.RESOLVE_BENEATH != 0 && !filepath.IsLocal(name))
 }
@@ -122,19 +123,30 @@ func (s *server) withFile(t *target, use func(fd int) error) (err error) {
 	} else {
 		fd, err = s.view.open(t.path, unix.O_PATH, 0)
 	}
-	if err != nil {
+	if t.exists && errors.Is(err, unix.ENOENT) {
+		return errStale
+	} else if err != nil {
 		return err
 	}
 	defer closeFD(fd)
 	var stat unix.Stat_t
 	switch err := unix.Fstat(fd, &stat); {
-	case err != nil, t.unlinked != "" && (stat.Nlink > 0 || pathOf(fd) != t.path):
+	case err != nil, t.unlinked != "" && (stat.Nlink > 0 || pathOf(fd) != t.path), servesOpener(fd, &stat):
 		return unix.EACCES
 	case t.unlinked == "" && stat.Ino != t.stat.Ino:
 		return errStale
 	}
 	return use(fd)
 }
+
+// servesOpener reports whether a file gives what its opener may have, as a device or a file
+// of a mounted /proc does. Through one, the caller would get this process's terminal or rights.
+func servesOpener(fd int, stat *unix.Stat_t) bool {
+	var fs unix.Statfs_t
+	return isDevice(stat.Mode) || stat.Size == 0 && unix.Fstatfs(fd, &fs) == nil && fs.Type == unix.PROC_SUPER_MAGIC
+}
+
+func isDevice(mode uint32) bool { return fileTypes[mode&unix.S_IFMT]&os.ModeDevice != 0 }
 
 // create answers an open that makes a file.
 func (s *server) create(c *Call, r *request) error {
@@ -150,10 +162,8 @@ func (s *server) create(c *Call, r *request) error {
 	} else if err != nil {
 		return err
 	}
-	defer closeFD(fd)
 	addMode(fd, lost)
-	_, _ = c.Give(fd, r.Flags&unix.O_CLOEXEC != 0)
-	return errAnswered
+	return c.handOver(fd, flags)
 }
 
 // reopen answers an open of the existing file at the O_PATH descriptor file. One that has
@@ -194,22 +204,20 @@ func giveReopened(c *Call, file, flags int) error {
 		}
 		return err
 	}
-	defer closeFD(fd)
 	_, _ = unix.FcntlInt(uintptr(fd), unix.F_SETFL, flags) // the open has accepted them
-	_, _ = c.Give(fd, flags&unix.O_CLOEXEC != 0)
-	return errAnswered
+	return c.handOver(fd, flags)
 }
 
 // changeEntry answers a call that adds, moves or removes an entry of a directory.
 func (s *server) changeEntry(r *request) error {
-	return s.withEntry(r, r.Path, r.toName.name, func(dir int, name string) error {
+	return s.withEntry(r, &r.to, func(dir int, name string) error {
 		switch r.Op {
 		case Remove:
 			return done(unix.Unlinkat(dir, name, int(r.at)))
 		case Symlink:
 			return done(unix.Symlinkat(r.From, dir, name))
 		case Rename:
-			return s.withEntry(r, r.From, r.fromName.name, func(fromDir int, fromName string) error {
+			return s.withEntry(r, &r.from, func(fromDir int, fromName string) error {
 				return done(unix.Renameat2(fromDir, fromName, dir, name, uint(r.Flags)))
 			})
 		case Link:
@@ -220,7 +228,7 @@ func (s *server) changeEntry(r *request) error {
 		switch kind := uint32(r.number) & unix.S_IFMT; {
 		case r.Op == Mkdir:
 			err = unix.Mkdirat(dir, name, mode)
-		case kind == unix.S_IFCHR, kind == unix.S_IFBLK:
+		case isDevice(kind):
 			err = unix.EPERM
 		default:
 			err = unix.Mknodat(dir, name, kind|mode, 0)
@@ -239,42 +247,37 @@ func (s *server) link(r *request, dir int, name string) error {
 	switch {
 	case r.from.exists && !s.Delegation.grantsEntry(r.From):
 		return unix.EXDEV // as Landlock answers, on which programs copy
-	case r.from.unlinked != "" && s.Delegation.grantsEntry(r.From), r.fromName.name == "" && r.from.exists:
+	case r.from.unlinked != "" && s.Delegation.grantsEntry(r.From), r.from.name == "" && r.from.exists:
 		return s.withFile(&r.from, func(fd int) error {
 			return done(unix.Linkat(unix.AT_FDCWD, ownLink(fd), dir, name, unix.AT_SYMLINK_FOLLOW))
 		})
 	}
-	return s.withEntry(r, r.From, r.fromName.name, func(fromDir int, fromName string) error {
+	return s.withEntry(r, &r.from, func(fromDir int, fromName string) error {
 		return done(unix.Linkat(fromDir, fromName, dir, name, 0))
 	})
 }
 
-// withEntry passes use the directory of a resolved path, and its name there. written is the
-// path as the caller gave it.
-func (s *server) withEntry(r *request, resolved, written string, use func(dir int, name string) error) error {
-	if last := path.Base(written); last == "." || last == ".." || !s.Delegation.grantsEntry(resolved) {
+// withEntry passes use the directory of t, and its name there.
+func (s *server) withEntry(r *request, t *target, use func(dir int, name string) error) error {
+	if last := path.Base(t.name); last == "." || last == ".." || !s.Delegation.grantsEntry(t.path) {
 		return nil
 	}
-	dir, err := s.view.open(path.Dir(resolved), unix.O_PATH|unix.O_DIRECTORY, 0)
+	dir, err := s.view.open(path.Dir(t.path), unix.O_PATH|unix.O_DIRECTORY, 0)
 	if err != nil {
 		return err
 	}
 	defer closeFD(dir)
-	name := path.Base(resolved)
-	if (r.Op == Rename || r.Op == Remove) && s.isFixed(dir, name, resolved) {
+	if (r.Op == Rename || r.Op == Remove) && s.isFixed(dir, t.path) {
 		return unix.EBUSY
 	}
-	if strings.HasSuffix(written, "/") {
-		name += "/"
-	}
-	return use(dir, name)
+	return use(dir, path.Base(t.path)+t.slash)
 }
 
 // isFixed reports whether an entry must stay where it is: a Free directory would take its rights
 // along, and the kernel guards only the mount points of this process's own namespace.
-func (s *server) isFixed(dir int, name, resolved string) bool {
+func (s *server) isFixed(dir int, resolved string) bool {
 	var stat unix.Statx_t
-	_ = unix.Statx(dir, name, unix.AT_SYMLINK_NOFOLLOW|unix.AT_STATX_DONT_SYNC, 0, &stat) // it may be missing
+	_ = unix.Statx(dir, path.Base(resolved), unix.AT_SYMLINK_NOFOLLOW|unix.AT_STATX_DONT_SYNC, 0, &stat) // if it exists
 	return stat.Attributes&unix.STATX_ATTR_MOUNT_ROOT != 0 ||
 		slices.ContainsFunc(s.Delegation.Free, func(free string) bool { return workspace.Within(resolved, free) })
 }

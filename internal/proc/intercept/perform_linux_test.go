@@ -1,6 +1,7 @@
 package intercept
 
 import (
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -12,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/sinkguard/sinkguard/internal/testkit"
+	"github.com/sinkguard/sinkguard/internal/workspace"
 )
 
 // Each line runs in a fresh fixture, and prints its value or errno, and the tree that it leaves.
@@ -36,7 +38,7 @@ w("d", os.O_RDONLY | os.O_CREAT)
 w("x", os.O_RDWR | os.O_CREAT | 1 << 28, 0o444)
 os.umask(0), w("x"), os.mkdir("y"), os.mkfifo("z"), os.umask(0o77), w("p"), os.mkdir("q")
 os.chmod("d", 0o2755), os.umask(2), os.mkdir("d/x")
-[(fcntl.fcntl(n, fcntl.F_GETFL), fcntl.fcntl(n, fcntl.F_GETFD)) for n in [libc.open(b"x", 0o101, 0o600), os.open("d/f", 0o2002)]]
+[(fcntl(n, F_GETFL), fcntl(n, F_GETFD)) for n in [libc.open(b"x", 0o101, 0o600), os.open("d/f", 0o2002)]]
 w("x"), len(os.sched_getaffinity(0))
 os.mkfifo("p"), w("p", os.O_WRONLY | os.O_NONBLOCK)
 os.mkfifo("p"), os.system("(sleep 0.05; cat p > x) & echo a > p; wait")
@@ -54,6 +56,7 @@ os.mkdir("dangling/")
 os.mknod("x")
 os.symlink("a/b", "x")
 os.symlink("a", "link")
+os.symlink("x (deleted)", "l"), w("l")
 os.link("link", "x", follow_symlinks=False)
 os.link("../link", "x", src_dir_fd=d)
 os.link("missing", "x")
@@ -79,8 +82,10 @@ os.rmdir("d")
 os.rmdir("e", dir_fd=d)
 `
 
-const runChanges = `import ctypes, fcntl, os, struct, sys
-def w(path, flags=os.O_WRONLY | os.O_CREAT | os.O_TRUNC, mode=0o666): return os.write(os.open(path, flags, mode), b"new text")
+const runChanges = `import ctypes, os, struct, sys
+from fcntl import fcntl, F_GETFD, F_GETFL
+def w(path, flags=os.O_WRONLY | os.O_CREAT | os.O_TRUNC, mode=0o666):
+    return os.write(os.open(path, flags, mode), b"new text")
 top = os.getcwd()
 for i, line in enumerate(sys.argv[1].strip().splitlines()):
     os.chdir(f"{top}/{i}"); os.umask(0o22); exec(sys.argv[2])
@@ -93,11 +98,13 @@ for i, line in enumerate(sys.argv[1].strip().splitlines()):
 
 func TestDelegatedChangesAreTheKernels(t *testing.T) {
 	t.Parallel()
-	code := fmt.Sprintf("LINKAT, OPENAT2, RENAMEAT2 = %d, %d, %d\n", unix.SYS_LINKAT, unix.SYS_OPENAT2, unix.SYS_RENAMEAT2)
+	code := fmt.Sprintf("LINKAT, OPENAT2, RENAMEAT2 = %d, %d, %d\n",
+		unix.SYS_LINKAT, unix.SYS_OPENAT2, unix.SYS_RENAMEAT2)
 	args := []string{"-SI", "-c", code + runChanges, changes, prelude}
 	fixtures := func() string {
 		dir := testkit.TempDir(t)
-		setup := fmt.Sprintf(`mkdir free 0; (cd 0; %s); for i in $(seq %d); do cp -a 0 $i; done`, fixture, strings.Count(changes, "\n"))
+		setup := fmt.Sprintf(`mkdir free 0; (cd 0; %s); for i in $(seq %d); do cp -a 0 $i; done`,
+			fixture, strings.Count(changes, "\n"))
 		if out, err := exec.Command("sh", "-ec", "cd $0; "+setup, dir).CombinedOutput(); err != nil {
 			t.Fatalf("%v\n%s", err, out)
 		}
@@ -111,7 +118,7 @@ func TestDelegatedChangesAreTheKernels(t *testing.T) {
 	}
 	dir := fixtures()
 	handler := Handler{
-		File:       func(*File) error { return nil },
+		File:       allowAll,
 		Delegation: Delegation{Guarded: []string{dir}, Free: []string{dir + "/free"}},
 	}
 	got := strings.Split(watchWith(t, dir, Reads, handler, "python3", args...), "\n")
@@ -174,20 +181,69 @@ except FileNotFoundError: os.mkdir("d/x")`)
 	}
 }
 
+func allowAll(*File) error { return nil }
+
+// tryEach prints those of its arguments that run without an error.
+const tryEach = `import os, sys
+for line in sys.argv[1:]:
+    try: exec(line); print(line)
+    except OSError: pass`
+
 func TestADelegationGrantsNoMore(t *testing.T) {
 	dir, outside := testkit.TempDir(t), testkit.TempDir(t)
-	if err := os.WriteFile(outside+"/f", []byte("old"), 0o600); err != nil {
+	// This process stands for an editor that holds a removed file.
+	held, err := os.Create(dir + "/held")
+	err = errors.Join(err, os.Remove(dir+"/held"), os.WriteFile(outside+"/f", []byte("old"), 0o600),
+		os.Symlink(outside, dir+"/out"), os.Mkdir(dir+"/d", 0o700))
+	if err != nil {
 		t.Fatal(err)
 	}
+	t.Cleanup(func() { _ = held.Close() })
+	_ = unix.Mknod(dir+"/null", unix.S_IFCHR|0o666, int(unix.Mkdev(1, 3))) // only root can
 	before := snapshot(t, outside)
-	handler := Handler{File: func(*File) error { return nil }, Delegation: Delegation{Guarded: []string{dir}}}
-	out := watchWith(t, dir, Changes, handler, "python3", "-SI", "-c", `import os, sys
-os.symlink(sys.argv[1], "out"); os.mkdir("d")
-for line in ['open("out/f", "w")', 'open("out/x", "w")', 'os.rename("out/f", "x")', 'os.rename("d", "out/d")',
-        'os.link("out/f", "x")', 'os.unlink("out/f")', 'os.rename(os.getcwd(), "../moved")', 'os.mknod("n", 0o20600, 259)']:
-    try: exec(line); print(line)
-    except OSError: pass`, outside)
+	handler := Handler{File: allowAll, Delegation: Delegation{Guarded: []string{dir, outside + "/missing"}}}
+	out := watchWith(t, dir, Changes, handler, "python3", "-SI", "-c", tryEach,
+		`open("out/f", "w")`, `open("out/x", "w")`, `open("out/missing", "w")`, `os.truncate("out/f", 0)`,
+		`os.rename("out/f", "x")`, `os.rename("d", "out/d")`, `os.link("out/f", "x")`, `os.unlink("out/f")`,
+		`os.rename(os.getcwd(), "../moved")`, `os.mknod("n", 0o20600, 259)`, `open("null", "r+")`,
+		fmt.Sprintf(`open("/proc/%d/fd/%d", "r+")`, os.Getpid(), held.Fd()))
 	if out != "" || snapshot(t, outside) != before {
 		t.Errorf("these worked: %s", out)
+	}
+}
+
+// namespaceDir returns a directory in which a test can work as the root of a user namespace.
+func namespaceDir(t *testing.T) string {
+	t.Helper()
+	if out, err := exec.Command("unshare", "-rmpf", "--mount-proc", "true").CombinedOutput(); err != nil {
+		t.Skipf("%v: %s", err, out)
+	}
+	return workspace.Resolve(t.TempDir())
+}
+
+// The delegation is voluntary, since Landlock would keep the tree from mounting.
+func TestTheCallersMountsHoldForDelegatedChanges(t *testing.T) {
+	dir := namespaceDir(t)
+	const mounts = `mkdir ro hidden proc; touch f ro/f hidden/f masked; mount --bind -o ro ro ro
+		mount -t tmpfs -o ro,mode=0 none hidden; mount --bind -o ro ro/f masked; mount -t proc proc proc; exec "$@"`
+	handler := Handler{File: allowAll, Delegation: Delegation{Guarded: []string{dir}, Voluntary: true}}
+	out := watchWith(t, dir, Changes, handler, "unshare", "-rmpf", "sh", "-ec", mounts, "sh",
+		"python3", "-SI", "-c", tryEach, `open("f", "w")`,
+		`open("ro/f", "w")`, `open("ro/x", "w")`, `os.truncate("ro/f", 0)`, `os.mkdir("ro/x")`, `os.unlink("ro/f")`,
+		`os.link("ro/f", "x")`, `os.rename("ro/f", "x")`, `os.rename("ro", "x")`, `os.rmdir("hidden")`,
+		`open("hidden/f", "r+")`, `open("masked", "r+")`, `os.unlink("masked")`, `os.rename("f", "masked")`,
+		`open("proc/1/oom_score_adj", "r+")`)
+	if out != `open("f", "w")`+"\n" {
+		t.Errorf("these worked: %s", out)
+	}
+}
+
+func TestAChrootBeforeTheFirstChange(t *testing.T) {
+	dir := namespaceDir(t)
+	handler := Handler{File: allowAll, Delegation: Delegation{Guarded: []string{dir}}}
+	watchWith(t, dir, Changes, handler, python(t), "-SI", "-c", `import ctypes, os
+ctypes.CDLL(None).unshare(0x10000000); os.chroot("."); os.mkdir("/x")`)
+	if _, err := os.Stat(dir + "/x"); err != nil {
+		t.Error(err)
 	}
 }

@@ -11,7 +11,10 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-const maxLinks = 40 // as many as the kernel follows
+const (
+	maxLinks = 40           // as many as the kernel follows
+	deleted  = " (deleted)" // ends the text of a link in /proc whose file was removed
+)
 
 // A view resolves paths as the processes of one mount namespace do.
 type view struct {
@@ -19,26 +22,34 @@ type view struct {
 	chrooted bool     // some process may have another root
 }
 
-// A lookup is a path as a system call gives it.
-type lookup struct {
+// A target is a path as a system call gives it, and where that leads.
+type target struct {
 	dirFD  int32
 	name   string // if empty, dirFD itself is meant
+	slash  string // what was cut from the end of name
 	follow bool   // a symlink at the end is followed
 	inRoot bool   // dirFD counts as the root, as with RESOLVE_IN_ROOT
-}
 
-// A target is where a lookup leads.
-type target struct {
+	// resolve sets the rest.
 	path   string // empty for a descriptor of something with no path, such as a pipe
 	exists bool
 	stat   unix.Stat_t
 	// broken is the kernel's error if it would not get as far as path, as with "missing/../f".
 	broken error
-	// unlinked is the link in /proc that leads to the file, if that has no name.
+	// unlinked is set if the file has no name. It is the link in /proc by which the caller itself
+	// must hold the file: the sandbox would not let it follow the links of a process outside.
 	unlinked string
 }
 
 func (t *target) is(kind uint32) bool { return t.exists && t.stat.Mode&unix.S_IFMT == kind }
+
+// attach takes the view's root from p, unless it has one.
+func (v *view) attach(p Process) (err error) {
+	if v.root == nil {
+		v.root, err = os.OpenFile(p.entry("root"), unix.O_PATH, 0)
+	}
+	return err
+}
 
 func (v *view) close() { _ = v.root.Close() }
 
@@ -51,19 +62,14 @@ func (v *view) open(name string, flags int, mode uint32) (int, error) {
 
 // resolve walks a path one name at a time. The kernel cannot do that for us: it
 // would take /proc/self to mean this process, and it stops at what is missing.
-func (v *view) resolve(p Process, l lookup) (t target, err error) {
-	root, start, err := v.startOf(p, l)
-	if err != nil || !path.IsAbs(start) {
-		return t, err
-	}
-	if strings.Count(l.name, "/") > 1 && !strings.Contains(l.name, "..") {
-		if t, ok := v.direct(start+"/"+l.name, l.follow); ok {
-			return t, nil
-		}
+func (v *view) resolve(p Process, t *target) error {
+	root, start, err := v.startOf(p, t)
+	if err != nil || !path.IsAbs(start) || v.direct(start, t) {
+		return err
 	}
 	t.path = start
-	lastLink := p.descriptor(l.dirFD)
-	for todo, more, links := l.name, true, 0; more; {
+	held := p.descriptor(t.dirFD)
+	for todo, more, links := t.name, true, 0; more; {
 		var name string
 		name, todo, more = strings.Cut(todo, "/")
 		if name == ".." && t.path == root {
@@ -76,26 +82,25 @@ func (v *view) resolve(p Process, l lookup) (t target, err error) {
 		t.path = path.Join(dir, name)
 		err = unix.Fstatat(int(v.root.Fd()), "."+t.path, &t.stat, unix.AT_SYMLINK_NOFOLLOW)
 		if t.exists = err == nil; !t.exists && !errors.Is(err, unix.ENOENT) && !errors.Is(err, unix.ENOTDIR) {
-			return t, badCall(err)
+			return err
 		}
-		if !t.is(unix.S_IFLNK) || !more && !l.follow {
+		if !t.is(unix.S_IFLNK) || !more && !t.follow {
 			if more && !t.is(unix.S_IFDIR) {
 				t.broken = cmp.Or(t.broken, err, error(unix.ENOTDIR))
 			}
 			continue
 		}
 		if links++; links > maxLinks {
-			return t, badCallError(unix.ELOOP)
+			return unix.ELOOP
 		}
-		lastLink = p.entry("root") + t.path
 		text, err := v.readLink(p, t.path)
-		switch {
+		switch held = ""; {
 		case err != nil:
-			return t, badCall(err)
+			return err
 		case !path.IsAbs(text):
 			t.path = dir
 		case strings.HasPrefix(dir, path.Join(root, "proc")+"/"):
-			t.path = "/" // these links are spelled from the top of the namespace
+			t.path, held = "/", p.entry("fd/"+name) // these links are spelled from the top of the namespace
 		default:
 			t.path = root
 		}
@@ -104,24 +109,25 @@ func (v *view) resolve(p Process, l lookup) (t target, err error) {
 		}
 		todo, more = text, true
 	}
-	if !t.exists && strings.HasSuffix(t.path, deleted) && !strings.HasSuffix(l.name, deleted) {
-		t.unlinked, t.broken = lastLink, nil
+	if held != "" && !t.exists && strings.HasSuffix(t.path, deleted) && !strings.HasSuffix(t.name, deleted) {
+		t.unlinked, t.broken = held, nil
 	}
-	return t, nil
+	return nil
 }
 
-// deleted ends the text of a link in /proc whose file was removed.
-const deleted = " (deleted)"
-
 // direct resolves a long path in one step, if there is no symlink on the way.
-func (v *view) direct(name string, follow bool) (t target, ok bool) {
+func (v *view) direct(start string, t *target) bool {
+	if strings.Count(t.name, "/") < 2 || strings.Contains(t.name, "..") {
+		return false
+	}
+	name := start + "/" + t.name
 	fd, err := v.open(name, unix.O_PATH|unix.O_NOFOLLOW, 0)
 	if t.path = path.Clean(name); err != nil {
-		return t, errors.Is(err, unix.ENOENT)
+		return errors.Is(err, unix.ENOENT)
 	}
 	t.exists = unix.Fstat(fd, &t.stat) == nil
 	closeFD(fd)
-	return t, t.exists && (!follow || !t.is(unix.S_IFLNK))
+	return t.exists && (!t.follow || !t.is(unix.S_IFLNK))
 }
 
 func (p Process) descriptor(fd int32) string {
@@ -131,27 +137,20 @@ func (p Process) descriptor(fd int32) string {
 	return p.entry("fd/" + strconv.Itoa(int(fd)))
 }
 
-// startOf returns the caller's root, and the directory at which a lookup starts.
-func (v *view) startOf(p Process, l lookup) (root, start string, err error) {
-	if v.root == nil {
-		if v.root, err = os.OpenFile(p.entry("root"), unix.O_PATH, 0); err != nil {
-			return "", "", err
-		}
+// startOf returns the caller's root, and the directory at which the way to t starts.
+func (v *view) startOf(p Process, t *target) (root, start string, err error) {
+	if root, err = "/", v.attach(p); err == nil && v.chrooted {
+		root, err = p.link("root")
 	}
-	if root = "/"; v.chrooted {
-		if root, err = p.link("root"); err != nil {
-			return "", "", err
-		}
+	if err != nil || path.IsAbs(t.name) && !t.inRoot {
+		return root, root, err
 	}
-	if path.IsAbs(l.name) && !l.inRoot {
-		return root, root, nil
-	}
-	switch start, err = os.Readlink(p.descriptor(l.dirFD)); {
+	switch start, err = os.Readlink(p.descriptor(t.dirFD)); {
 	case errors.Is(err, unix.ENOENT):
-		err = badCallError(unix.EBADF)
+		err = unix.EBADF
 	case errors.Is(err, unix.ENAMETOOLONG):
-		err = badCall(err)
-	case l.inRoot:
+		err = unix.ENAMETOOLONG
+	case t.inRoot:
 		root = start
 	}
 	return root, start, err
@@ -175,9 +174,4 @@ func (v *view) readLink(p Process, link string) (string, error) {
 		return id("NStgid") + "/task/" + id("NSpid"), nil
 	}
 	return id("NStgid"), nil
-}
-
-func badCall(err error) error {
-	errno, _ := errors.AsType[unix.Errno](err)
-	return badCallError(errno)
 }
