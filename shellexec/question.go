@@ -29,7 +29,7 @@ func (c *call) question(asks []policy.Part, extras worker.Grant) approval.Questi
 		{extras.Network, "The whole command may use the network, for this call only."},
 		{extras.Agent, "The whole command may log in and sign as you through your ssh agent, for this call only."},
 		{extras.GitConfig, "The whole command may write git's config, for this call only."},
-		{extras.Repository, "It may remove or change a .git folder, which undo cannot restore."},
+		{extras.Repository, "It may remove or change a .git directory."},
 		{c.tried.parts != nil && !c.tried.rolledBack, "The command has run once without those files. That run is undone where possible, and it runs again."},
 		{c.background, "It runs in the background, until it is killed or the session ends."},
 	} {
