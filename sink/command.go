@@ -142,22 +142,24 @@ func (g *Guard) CheckProgram(args []string) Decision {
 }
 
 // commandArgument reads and judges the value of a command argument.
-func (w *walker) commandArgument(key []byte) error {
+func (w *walker) commandArgument() error {
 	// Reading it like any other checks its depth and its encoding.
 	start := w.dec.InputOffset()
 	w.rule = &argRule{}
-	if err := w.child(step{key: key}); err != nil {
+	if err := w.value(); err != nil {
 		return err
 	}
 	_, value, _ := bytes.Cut(w.input[start:w.dec.InputOffset()], []byte(":"))
-	name, rules := printableKey(key), w.layers.commands(w.layer)
+	name, rules := w.printableName(), w.layers.commands(w.layer)
 	command, d := rules.judge(name, value)
+	if d.Verdict == policy.Allow {
+		return nil
+	}
+	found := rules.finding(name, command, d)
 	if d.Verdict == policy.Ask && w.layers.mode(w.layer) == Deny {
-		w.asks = append(w.asks, commandAsk{name, command, d.Commands})
+		w.asks = append(w.asks, commandAsk{name, command, d.Commands, found.Always})
 	}
-	if d.Verdict != policy.Allow {
-		w.report(rules.finding(name, command, d))
-	}
+	w.report(found)
 	return nil
 }
 
@@ -165,6 +167,7 @@ func (w *walker) commandArgument(key []byte) error {
 type commandAsk struct {
 	argument, command string
 	parts             []policy.Part
+	always            *approval.Grant
 }
 
 // judge returns a JSON value as a person should see it, and the verdict on it.
@@ -282,9 +285,9 @@ func (r *commandRules) grant(name string, d policy.Decision) *approval.Grant {
 	return grant
 }
 
-// question gathers the asks of one call.
-func question(asks []commandAsk, always *approval.Grant) *approval.Question {
-	q := &approval.Question{Always: always}
+// question gathers the asks of one call. It offers a rule only if that would answer them all.
+func question(asks []commandAsk) *approval.Question {
+	q := &approval.Question{Always: new(approval.Grant)}
 	var commands []string
 	seen := map[approval.Part]bool{}
 	for _, a := range asks {
@@ -292,14 +295,17 @@ func question(asks []commandAsk, always *approval.Grant) *approval.Question {
 			a.command = "# " + a.argument + "\n" + a.command
 		}
 		commands = append(commands, a.command)
+		if a.always == nil || q.Always == nil {
+			q.Always = nil
+		} else {
+			q.Always.CommandArgs = append(q.Always.CommandArgs, a.argument)
+			q.Always.Allow = slices.Compact(slices.Sorted(slices.Values(append(q.Always.Allow, a.always.Allow...))))
+		}
 		for _, p := range a.parts {
-			if p.Verdict != policy.Ask {
-				continue
-			}
-			q.OnceOnly = q.OnceOnly || p.Unknown
-			if part := (approval.Part{Command: p.Command, Rule: p.Rule, Why: p.Detail}); !seen[part] {
-				seen[part] = true
-				q.Parts = append(q.Parts, part)
+			part := approval.Part{Command: p.Command, Rule: p.Rule, Why: p.Detail}
+			q.OnceOnly = q.OnceOnly || p.Verdict == policy.Ask && p.Unknown
+			if p.Verdict == policy.Ask && !seen[part] {
+				seen[part], q.Parts = true, append(q.Parts, part)
 			}
 		}
 	}

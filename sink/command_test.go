@@ -82,6 +82,22 @@ func TestQuestionCoversEveryArgument(t *testing.T) {
 	}
 }
 
+func TestOneRuleAnswersEveryArgumentThatAsks(t *testing.T) {
+	g, err := sink.New(sink.Config{CommandArgs: []string{"a", "b"}, Commands: &sink.Commands{Default: policy.Ask}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	arguments := []byte(`{"a":"rm x","b":"mv x y"}`)
+	grant := *g.Check("t", arguments).Question.Always
+	grant.Tool = "t"
+	if kept, err := g.With(grant); err != nil || !kept.Check("t", arguments).Allowed {
+		t.Errorf("%+v does not let the call through (%v)", grant, err)
+	}
+	if d := g.Check("t", []byte(`{"a":"rm x","b":"'m*' x"}`)); d.Question.Always != nil || d.Always != nil {
+		t.Errorf("a rule is offered that answers only one argument: %+v", d.Always)
+	}
+}
+
 func TestCommandRefusalWithholdsTheValue(t *testing.T) {
 	g := commandGuard(t, sink.Deny)
 	for _, line := range []string{"reboot", "git status", "$tool secret", "ls > secret", "rm secret", "ls 'secret"} {

@@ -58,17 +58,17 @@ type Decision struct {
 
 // finding describes the current value, or a key of it, with a sentence that starts with
 // its name. In the hint, {what} stands for the word for it, and {token} for the token.
-func (w *walker) finding(verdict Verdict, token string, inKey bool, problem, hint string) Decision {
+func (w *walker) finding(verdict Verdict, token string, problem, hint string) Decision {
 	path := w.where()
-	subject, what := argshape.Subject(path, inKey)
+	subject, what := argshape.Subject(path, w.inKey)
 	hint = strings.Replace(strings.Replace(hint, "{what}", what, 1), "{token}", strconv.Quote(token), 1)
 	return Decision{
 		Verdict: verdict, Argument: path, Token: token, Detail: subject + " " + problem, FixHints: []string{hint},
 	}
 }
 
-func (w *walker) shellFinding(token string, inKey bool) Decision {
-	return w.finding(DenyShellMetachar, token, inKey, fmt.Sprintf("contains shell syntax (%q)", token),
+func (w *walker) shellFinding(token string) Decision {
+	return w.finding(DenyShellMetachar, token, fmt.Sprintf("contains shell syntax (%q)", token),
 		"Send one plain {what} without {token}, and make a separate call for each action.")
 }
 
@@ -92,9 +92,9 @@ var effects = map[quoting.Effect]struct{ does, hint string }{
 	quoting.Truncates: {"lose the rest of it", "Send the text without {token}."},
 }
 
-func (w *walker) quotingFinding(context quoting.Context, change quoting.Change, inKey bool) Decision {
+func (w *walker) quotingFinding(context quoting.Context, change quoting.Change) Decision {
 	if change.Effect == quoting.Vanishes {
-		return w.finding(DenyShellMetachar, change.Token, inKey,
+		return w.finding(DenyShellMetachar, change.Token,
 			"is empty, and the server's shell would take the next word in its place",
 			"Send a {what} that is not empty, or leave it out.")
 	}
@@ -104,7 +104,7 @@ func (w *walker) quotingFinding(context quoting.Context, change quoting.Change, 
 	}
 	problem := fmt.Sprintf("contains shell syntax (%q): the server's shell would %s (quoting context: %s)",
 		change.Token, effect.does, context)
-	return w.finding(DenyShellMetachar, change.Token, inKey, problem, effect.hint)
+	return w.finding(DenyShellMetachar, change.Token, problem, effect.hint)
 }
 
 // report records a finding of the current rule, and stops applying that rule.

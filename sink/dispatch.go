@@ -23,7 +23,7 @@ func (w *walker) refuseDispatch(problem string) {
 	} else if len(functions) > 0 {
 		hint = fmt.Sprintf("Send exactly one of %q.", functions)
 	}
-	w.report(w.finding(DenyDispatchName, "", false, "selects a function, and its value "+problem, hint))
+	w.report(w.finding(DenyDispatchName, "", "selects a function, and its value "+problem, hint))
 }
 
 // dispatchProblem says why name may not be selected, or returns "".

@@ -43,7 +43,7 @@ func (w *walker) versionFinding(kind, token string) Decision {
 	if token != "" {
 		kind += fmt.Sprintf(" (%q)", token)
 	}
-	return w.finding(DenyNotAVersion, token, false, "must be a bare version, but is "+kind, versionHint)
+	return w.finding(DenyNotAVersion, token, "must be a bare version, but is "+kind, versionHint)
 }
 
 // nonVersions tells apart the things that an installer would accept in place of

@@ -18,7 +18,7 @@ import (
 
 // screen applies the current rule to one string. Installer and dispatch rules
 // never get as far as nested strings, having refused the list or object already.
-func (w *walker) screen(text []byte, isKey bool) {
+func (w *walker) screen(text []byte) {
 	rule := w.rule
 	if rule.dispatch {
 		if problem := dispatchProblem(text, rule.functions); problem != "" {
@@ -26,17 +26,17 @@ func (w *walker) screen(text []byte, isKey bool) {
 			return
 		}
 	}
-	if rule.values != "" && !w.screenSpliced(text, isKey) || !rule.shell && !rule.installer {
+	if rule.values != "" && !w.screenSpliced(text) || !rule.shell && !rule.installer {
 		return
 	}
 	if token := w.layers.token(text, w.layer); token != "" {
-		d := w.shellFinding(token, isKey)
+		d := w.shellFinding(token)
 		if rule.installer {
 			d.FixHints = []string{versionHint}
 		} else if rule.unnamed {
 			d.Detail += " and is not listed in free_text_args"
 			d.FixHints = append(d.FixHints, fmt.Sprintf("If %q is free text that never reaches a shell, "+
-				"ask the user to add it to free_text_args.", printableKey(w.path[0].key)))
+				"ask the user to add it to free_text_args.", w.printableName()))
 		}
 		w.report(d)
 	} else if rule.installer && !argshape.IsVersion(text) {
@@ -51,32 +51,35 @@ func (w *walker) screenNonString(kind jsontext.Kind) {
 	case w.rule.installer && kind != 'n':
 		w.report(w.versionFinding("not a string", ""))
 	case w.rule.scalar && (kind == '[' || kind == '{'):
-		w.report(w.finding(DenyShellMetachar, string(rune(kind)), false,
+		w.report(w.finding(DenyShellMetachar, string(rune(kind)),
 			"is a list or an object, which the server would put into its command line with quotes of its own",
 			"Send one string, and make a separate call for each value."))
 	}
 }
 
 // screenSpliced checks a string in one of QuotedArgs, and reports whether it passes.
-func (w *walker) screenSpliced(text []byte, isKey bool) bool {
+func (w *walker) screenSpliced(text []byte) bool {
 	keys, values := w.rule.keys, w.rule.values
-	if isKey {
-		return w.screenQuoted(keys, text, true)
+	if w.inKey {
+		return w.screenQuoted(keys, text)
 	}
-	if !w.screenQuoted(values, text, false) {
+	if !w.screenQuoted(values, text) {
 		return false
 	}
-	if keys == values || w.depth > 1 || !bytes.HasPrefix(bytes.TrimSpace(text), []byte("{")) {
+	if keys == values || w.dec.StackDepth() > 1 || !bytes.HasPrefix(bytes.TrimSpace(text), []byte("{")) {
 		return true
 	}
 	// Some servers parse a string that holds an object, and then splice its members.
 	// One that cannot be read so might be read by a laxer parser, so all of it counts as a key.
 	var members map[string]string
 	if json.Unmarshal(text, &members) != nil {
-		return w.screenQuoted(keys, text, false)
+		return w.screenQuoted(keys, text)
 	}
 	for _, key := range slices.Sorted(maps.Keys(members)) {
-		if !w.screenQuoted(keys, []byte(key), true) || !w.screenQuoted(values, []byte(members[key]), false) {
+		if w.inKey = true; !w.screenQuoted(keys, []byte(key)) {
+			return false
+		}
+		if w.inKey = false; !w.screenQuoted(values, []byte(members[key])) {
 			return false
 		}
 	}
@@ -84,28 +87,28 @@ func (w *walker) screenSpliced(text []byte, isKey bool) bool {
 }
 
 // screenQuoted checks one string against its context, and reports whether it passes.
-func (w *walker) screenQuoted(context quoting.Context, text []byte, isKey bool) bool {
+func (w *walker) screenQuoted(context quoting.Context, text []byte) bool {
 	for _, shell := range w.layers[w.layer].shells {
 		if change := quoting.Shell(shell).Check(context, text); change.Effect != quoting.Intact {
-			w.report(w.quotingFinding(context, change, isKey))
+			w.report(w.quotingFinding(context, change))
 			return false
 		}
 	}
 	// A wider block's tokens were chosen for want of a context, so they do not count.
 	if token := w.layers[:w.layer+1].extraToken(text, w.layer); token != "" {
-		w.report(w.shellFinding(token, isKey))
+		w.report(w.shellFinding(token))
 		return false
 	}
 	return true
 }
 
 // screenOption checks one string of an argument in NoOptionArgs.
-func (w *walker) screenOption(text []byte, isKey bool) {
+func (w *walker) screenOption(text []byte) {
 	if !w.optionContext.HasOption(text) {
 		return
 	}
 	const hint = `Send no {what} that starts with "-". For a file of such a name, put "./" before it.`
-	d := w.finding(DenyOption, "-", isKey, `starts with "-", so a program would read it as an option`, hint)
+	d := w.finding(DenyOption, "-", `starts with "-", so a program would read it as an option`, hint)
 	if w.optionContext == quoting.Words {
 		d.Detail, d.FixHints[0] = "a word in "+d.Detail, strings.Replace(hint, "{what}", "word", 1)
 	}
@@ -117,11 +120,11 @@ func (w *walker) screenOption(text []byte, isKey bool) {
 func (w *walker) screenURI(uri []byte) {
 	// With a blank it is no URI, and &a=1 could be followed by a command. To cmd.exe, a is one.
 	if bytes.ContainsAny(uri, " \t") || w.rule.values != "" && slices.Contains(w.layers[w.layer].shells, CmdShell) {
-		w.screen(uri, false)
+		w.screen(uri)
 	}
 	for _, form := range [][]byte{uri, rules.PercentDecode(uri)} {
 		if w.rule != nil {
-			w.screen(withoutQuerySyntax(form, w.rule.values != ""), false)
+			w.screen(withoutQuerySyntax(form, w.rule.values != ""))
 		}
 	}
 }

@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"strconv"
-	"strings"
 	"sync"
 	"unicode/utf8"
 
@@ -38,8 +36,8 @@ type walker struct {
 	hasEscapes, hasOptionRule bool
 	isResource                bool // the strings are URIs
 
-	path  [1 + maxDepth]step
-	depth int // steps of path in use
+	name  []byte // of the current argument, still quoted; nil between arguments
+	inKey bool   // the text being screened is a key, or the argument's name
 
 	rule  *argRule // for the current argument; nil when nothing more is asked of it
 	layer int      // where rule comes from
@@ -49,12 +47,6 @@ type walker struct {
 
 	found Decision
 	asks  []commandAsk // the command arguments that need approval
-}
-
-// A step leads into an object by its key, still quoted, or else into a list.
-type step struct {
-	key   []byte
-	index int
 }
 
 var (
@@ -71,7 +63,7 @@ func (s stack) check(tool string, arguments []byte) Decision {
 		defer walkers.Put(w)
 	}
 	w.layers = s.appendCovering(w.layers[:0], tool)
-	w.found, w.depth, w.asks = Decision{Allowed: true, Verdict: Allow}, 0, nil
+	w.found, w.name, w.asks = Decision{Allowed: true, Verdict: Allow}, nil, nil
 	w.input, w.isResource = arguments, tool == rules.ResourceTool
 	w.hasEscapes = bytes.IndexByte(arguments, '\\') >= 0
 	w.hasOptionRule = slices.ContainsFunc(w.layers, func(l *layer) bool { return len(l.NoOptionArgs) > 0 })
@@ -81,7 +73,8 @@ func (s stack) check(tool string, arguments []byte) Decision {
 		return w.uninspectable(err)
 	}
 	if w.found.Verdict == AskCommand && !w.found.Allowed {
-		w.found.Question = question(w.asks, w.found.Always)
+		w.found.Question = question(w.asks)
+		w.found.Always = w.found.Question.Always
 	}
 	return w.found
 }
@@ -115,8 +108,8 @@ func (w *walker) uninspectable(err error) Decision {
 		Verdict: DenyUninspectable, Detail: "the arguments cannot be screened: " + cause.problem,
 		FixHints: []string{cause.hint},
 	}
-	if w.depth > 0 {
-		if name, _ := w.unquote(w.path[0].key); len(name) > 0 && w.layers.token(name, none) == "" {
+	if w.name != nil {
+		if name, _ := w.unquote(w.name); len(name) > 0 && w.layers.token(name, none) == "" {
 			d.Argument = argshape.Printable(name)
 			d.Detail += fmt.Sprintf(" (at argument %q)", d.Argument)
 		}
@@ -124,44 +117,42 @@ func (w *walker) uninspectable(err error) Decision {
 	return d
 }
 
+// arguments reads the whole input.
 func (w *walker) arguments() error {
 	if !utf8.Valid(w.input) {
 		return errEncoding
 	}
 	first, err := w.dec.ReadToken()
-	switch {
-	case errors.Is(err, io.EOF):
+	if errors.Is(err, io.EOF) {
 		return nil
-	case err != nil:
-		return err
-	case first.Kind() == '{':
-		for w.dec.PeekKind() == '"' {
-			if err := w.argument(); err != nil {
-				return err
-			}
-		}
-		if _, err := w.dec.ReadToken(); err != nil {
-			return err
-		}
-	case first.Kind() != 'n':
+	} else if err == nil && first.Kind() != '{' && first.Kind() != 'n' {
 		return errNotObject
 	}
-	if len(bytes.TrimLeft(w.input[w.dec.InputOffset():], " \t\r\n")) > 0 {
+	for err == nil && w.dec.StackDepth() > 0 {
+		if w.name = nil; w.dec.PeekKind() == '"' {
+			err = w.argument()
+		} else {
+			_, err = w.dec.ReadToken()
+		}
+	}
+	if err == nil && len(bytes.TrimLeft(w.input[w.dec.InputOffset():], " \t\r\n")) > 0 {
 		return errTrailing
 	}
-	return nil
+	return err
 }
 
 // argument reads one top-level name and its value.
 func (w *walker) argument() error {
-	key, err := w.quoted()
+	quoted, err := w.dec.ReadValue()
 	if err != nil {
 		return err
 	}
-	name, exact := w.unquote(key)
+	name, exact := w.unquote(quoted)
 	if !exact {
 		return errSurrogate
 	}
+	end := int(w.dec.InputOffset())
+	w.name, w.inKey = w.input[end-len(quoted):end], true
 	w.rule, w.layer = w.layers.rule(name)
 	w.optionLayer, w.optionContext = none, ""
 	if w.hasOptionRule {
@@ -176,70 +167,62 @@ func (w *walker) argument() error {
 	switch {
 	case w.rule == nil:
 	case w.rule.command:
-		return w.commandArgument(key)
+		return w.commandArgument()
 	case w.rule.unnamed:
 		if token := w.layers.token(name, w.layer); token != "" {
-			w.report(w.shellFinding(token, true))
+			w.report(w.shellFinding(token))
 		}
 	case w.rule == w.layers[w.layer].others && w.rule.keys == quoting.FlagValue:
-		w.screenQuoted(quoting.Unquoted, name, true) // the name is the key in --key=V
+		w.screenQuoted(quoting.Unquoted, name) // the name is the key in --key=V
 	case w.rule == w.layers[w.layer].others:
-		w.screenQuoted(w.rule.keys, name, true)
+		w.screenQuoted(w.rule.keys, name)
 	}
-	return w.child(step{key: key})
+	return w.value()
 }
 
-// child reads the value that s leads to. After an error the path stays there.
-func (w *walker) child(s step) error {
-	w.path[w.depth] = s
-	w.depth++
-	kind := w.dec.PeekKind()
-	if kind != '"' && w.rule != nil {
-		w.screenNonString(kind)
+// value reads the value of the current argument, a token at a time.
+func (w *walker) value() error {
+	for {
+		if err := w.token(); err != nil || w.dec.StackDepth() == 1 {
+			return err
+		} else if w.dec.StackDepth() > 1+maxDepth {
+			return errTooDeep
+		}
 	}
-	var err error
-	switch kind {
-	case '"':
-		_, err = w.text(false)
-	case '{', '[':
-		err = w.container(kind)
-	default:
-		_, err = w.dec.ReadValue()
-	}
-	if err == nil {
-		w.depth--
-	}
-	return err
 }
 
-func (w *walker) container(kind jsontext.Kind) error {
-	if w.depth > maxDepth {
-		return errTooDeep
-	}
-	if _, err := w.dec.ReadToken(); err != nil {
+// token reads one token, and screens it if the current argument has a rule.
+func (w *walker) token() error {
+	if kind := w.dec.PeekKind(); kind != '"' {
+		_, err := w.dec.ReadToken()
+		if w.inKey = false; err == nil && w.rule != nil {
+			w.screenNonString(kind)
+		}
 		return err
 	}
-	for i := 0; w.dec.PeekKind() != '}' && w.dec.PeekKind() != ']'; i++ {
-		s := step{index: i}
-		if kind == '{' {
-			var err error
-			if s.key, err = w.text(true); err != nil {
-				return err
-			}
-		}
-		if err := w.child(s); err != nil {
-			return err
-		}
+	quoted, err := w.dec.ReadValue()
+	if err != nil || w.rule == nil && w.optionLayer == none {
+		return err
 	}
-	_, err := w.dec.ReadToken()
-	return err
+	text, exact := w.unquote(quoted)
+	if !exact {
+		return errSurrogate
+	}
+	if w.inKey = w.readKey(); w.optionLayer != none {
+		w.screenOption(text)
+	}
+	if w.rule != nil && w.isResource && !w.inKey {
+		w.screenURI(text)
+	} else if w.rule != nil {
+		w.screen(text)
+	}
+	return nil
 }
 
-// quoted reads a string and returns it as it stands in the input.
-func (w *walker) quoted() ([]byte, error) {
-	value, err := w.dec.ReadValue()
-	end := int(w.dec.InputOffset())
-	return w.input[end-len(value) : end], err
+// readKey reports whether the last token was a key.
+func (w *walker) readKey() bool {
+	kind, tokens := w.dec.StackIndex(w.dec.StackDepth())
+	return kind == '{' && tokens%2 == 1
 }
 
 // unquote returns the text of a string, which is valid until the next call.
@@ -250,47 +233,29 @@ func (w *walker) unquote(quoted []byte) (text []byte, exact bool) {
 	return quoted[1 : len(quoted)-1], true
 }
 
-// text reads a string and screens it if the current argument has a rule.
-func (w *walker) text(isKey bool) ([]byte, error) {
-	quoted, err := w.quoted()
-	if err != nil || w.rule == nil && w.optionLayer == none {
-		return quoted, err
+// where returns the path to the last token, or for a key to its object. The keys on it have passed screening.
+func (w *walker) where() (path string) {
+	steps := slices.Collect(w.dec.StackPointer().Tokens())
+	if w.readKey() {
+		steps = steps[:len(steps)-1]
 	}
-	text, exact := w.unquote(quoted)
-	if !exact {
-		return nil, errSurrogate
-	}
-	if w.optionLayer != none {
-		w.screenOption(text, isKey)
-	}
-	if w.rule != nil && w.isResource && !isKey {
-		w.screenURI(text)
-	} else if w.rule != nil {
-		w.screen(text, isKey)
-	}
-	return quoted, nil
-}
-
-// where spells out the path. The keys on it have passed screening.
-func (w *walker) where() string {
-	var b strings.Builder
-	for i, s := range w.path[:w.depth] {
-		switch {
-		case b.Len() >= maxPathLen:
-			return b.String() + "…"
-		case s.key == nil:
-			b.WriteString("[" + strconv.Itoa(s.index) + "]")
+	for i, step := range steps {
+		switch kind, _ := w.dec.StackIndex(i + 1); {
+		case len(path) >= maxPathLen:
+			return path + "…"
+		case kind == '[':
+			path += "[" + step + "]"
 		case i > 0:
-			b.WriteString("." + printableKey(s.key))
+			path += "." + argshape.Printable([]byte(step))
 		default:
-			b.WriteString(printableKey(s.key))
+			path = argshape.Printable([]byte(step))
 		}
 	}
-	return b.String()
+	return path
 }
 
-func printableKey(quoted []byte) string {
-	var scratch []byte // the walker's may hold text that is still being screened
-	key, _ := argshape.Unquote(quoted, &scratch)
-	return argshape.Printable(key)
+// printableName returns the name of the current argument, for a message.
+func (w *walker) printableName() string {
+	name, _ := jsontext.AppendUnquote(nil, w.name) // it has been read once
+	return argshape.Printable(name)
 }
