@@ -193,6 +193,44 @@ func TestAServerGivenTheHomeDirectoryIsSaidToHaveIt(t *testing.T) {
 	})
 }
 
+func TestAServerCannotReadAToolchainsTokens(t *testing.T) {
+	t.Parallel()
+	o := newServerOwner(t, "auto", "")
+	o.write(".nvm/bin/tool", "")
+	o.write(".nvm/etc/npmrc", "//npm.example.test/:_authToken=s3cret\n")
+	o.write("data/.npmrc", "")
+	o.env = append(o.env, "PATH="+o.home+"/.nvm/bin:/usr/bin:/bin")
+	o.start("--", o.server).want(true, "cat ~/.nvm/etc/npmrc")
+	for _, tier := range [][]string{nil, testkit.SeatbeltStandIn(t)} {
+		o.env = append(o.env, tier...)
+		d := o.start("--confine", "--", o.server, o.data)
+		d.want(true, "cat ~/.nvm/bin/tool ~/data/.npmrc")
+		d.want(false, "cat ~/.nvm/etc/npmrc")
+	}
+	o.approve("read " + o.home + "/.nvm/etc/npmrc")
+	o.start("--confine", "--", o.server, o.data).want(true, "cat ~/.nvm/etc/npmrc")
+}
+
+func TestAServerStartsInADirectoryThatItIsNotGiven(t *testing.T) {
+	t.Parallel()
+	o := newServerOwner(t, "auto", "")
+	o.write("project/diary", "")
+	beyondTmp, err := os.MkdirTemp("/var/tmp", "")
+	if err != nil || os.Chmod(beyondTmp, 0o755) != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = os.Remove(beyondTmp) }()
+	for _, abi := range []string{"0", "1"} { // the kernel's own, and the oldest
+		o.env = append(o.env, "SINKGUARD_LANDLOCK_ABI="+abi)
+		for _, dir := range []string{o.home + "/project", beyondTmp} {
+			o.dir = dir
+			d := o.start("--confine", "--", o.server, o.data)
+			d.want(true, `[ "$(pwd -P)" = `+dir+` ]`, "touch ~/data/a")
+			d.want(false, "cat ~/project/diary", "cat diary")
+		}
+	}
+}
+
 func TestEachMergedServerHasItsOwnConfinement(t *testing.T) {
 	t.Parallel()
 	o := newServerOwner(t, "auto", "servers: {reader: {proxy: {confine: {read: [~/decoy]}}}}")

@@ -92,8 +92,8 @@ func (s *resolvedConfig) readable(path string) bool {
 func (c *call) spec() sandbox.Spec {
 	s, restricted := c.config, c.mounts()
 	spec := sandbox.Spec{
-		Tier: s.Tier, ABI: s.ABI, SandboxExec: s.SandboxExec, Network: c.grant.Network, Brokered: s.brokered(),
-		Temp: c.session.temp, Read: slices.Concat(s.Read, s.tools, sandbox.SystemPaths()), Write: s.writable(),
+		Support: s.Support, Network: c.grant.Network, Temp: c.session.temp,
+		Read: slices.Concat(s.Read, s.tools, sandbox.SystemPaths()), Write: s.writable(),
 		Sockets: s.Sockets, Pin: restricted.Pin, Protect: restricted.Protect, Hide: restricted.Hide,
 	}
 	spec.Close(s.StateDir)

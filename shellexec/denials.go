@@ -329,7 +329,7 @@ func (c *call) explainPath(path string, m message) string {
 		return c.outside(path, false)
 	case closedToUser(path):
 		return "" // the file's own mode is the cause
-	case access == workspace.Hidden && !write && len(c.hiddenEnvFiles([]string{path})) > 0:
+	case access == workspace.Hidden && !write && c.looked.any() && len(c.hiddenEnvFiles([]string{path})) > 0:
 		return "" // see noteHiddenReads
 	case access == workspace.Hidden:
 		c.reportDenied(shown+" is hidden from commands.", nil)

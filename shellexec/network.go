@@ -2,7 +2,6 @@ package shellexec
 
 import (
 	"encoding/json"
-	"errors"
 	"slices"
 	"strings"
 	"sync"
@@ -69,7 +68,7 @@ func (c *call) grants() hostfilter.Grants {
 // brokerClient returns the admitted call's client of the broker, which finish closes.
 func (c *call) brokerClient() *broker.Client {
 	c.network.once.Do(func() {
-		spec := sandbox.Spec{ABI: c.config.ABI, Network: c.grant.Network, Sockets: c.config.Sockets}
+		spec := sandbox.Spec{Support: c.config.Support, Network: c.grant.Network, Sockets: c.config.Sockets}
 		c.network.client = spec.NewClient(c.newFilter())
 	})
 	return c.network.client
@@ -81,13 +80,12 @@ func (c *call) newFilter() *hostfilter.Filter {
 
 func (c *call) connected(attempt hostfilter.Connection) {
 	n, connection := &c.network, Connection{Target: attempt.Target, Address: attempt.Address, Err: attempt.Err}
-	if refused, ok := errors.AsType[*hostfilter.RefusedError](attempt.Err); ok {
-		needs := refused.Grant
+	if needs := attempt.Needs; needs != nil {
 		connection.Needs = &approval.Grant{Workspace: c.config.Root, Hosts: needs.Hosts, Ports: needs.Ports}
 		n.everRefused.Store(true)
 		n.mu.Lock()
-		if !slices.Contains(n.reasons, refused.Reason) && len(n.reasons) < maxRefused {
-			n.reasons, n.needs = append(n.reasons, refused.Reason), n.needs.Add(needs)
+		if reason := attempt.Err.Error(); !slices.Contains(n.reasons, reason) && len(n.reasons) < maxRefused {
+			n.reasons, n.needs = append(n.reasons, reason), n.needs.Add(*needs)
 		}
 		n.mu.Unlock()
 	}

@@ -37,17 +37,28 @@ func (c *call) addSeatbelt(setup *worker.Setup) (err error) {
 			spec.ProtectNames = append(spec.ProtectNames, workspace.Match{Dir: path, Open: open})
 		}
 	}
-	if c.background && !strings.Contains(c.label, ".env") {
-		// The user may make a .env file while a job runs, and nothing would tell it from the job's own.
-		later := workspace.EnvMatch(s.Root)
-		known := append(c.session.executor.tracker.Load().SecretFiles(), filepath.Join(s.Root, ".env"))
-		later.Open = slices.DeleteFunc(known, func(path string) bool { return !workspace.Exists(path) })
-		spec.HideNames = append(spec.HideNames, later)
-	}
+	c.hideNewEnvFiles(spec)
 	if !c.grant.Network {
 		spec.Ports, spec.HasHosts, c.network.stopProxy, err = c.newFilter().Listen(setup.Env)
 	}
 	return err
+}
+
+// hideNewEnvFiles keeps from the call the .env files that the user makes while it runs. Nothing
+// tells those from the call's own, so that holds unless the script shows that it makes one.
+func (c *call) hideNewEnvFiles(spec *sandbox.Spec) {
+	if !c.grant.ReadOnly && (strings.Contains(c.label, ".env") || c.bringsProject && !c.background) {
+		return
+	}
+	names := workspace.EnvMatch(c.config.Root)
+	known := append(c.session.executor.tracker.Load().SecretFiles(), filepath.Join(c.config.Root, ".env"))
+	names.Open = append(slices.DeleteFunc(known, func(path string) bool { return !workspace.Exists(path) }),
+		c.wanted.Write...)
+	if c.background {
+		spec.HideNames = append(spec.HideNames, names)
+	} else { // a project's generator may well make one
+		spec.WriteOnlyNames = []workspace.Match{names}
+	}
 }
 
 // bringsProject reports whether a part makes a repository, whose files have protected names.

@@ -103,6 +103,19 @@ func TestSeatbeltHidesALaterEnvFileFromAJob(t *testing.T) {
 	w.lacks(r.text, "mine")
 }
 
+func TestSeatbeltHidesALaterEnvFileFromACall(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, "seatbelt")
+	// A profile cannot tell who makes a file, so the script stands in for the user.
+	w.write("generate", "#!/bin/sh\nmkdir app; echo mine >app/.env && echo made; mv app/.env moved; cat app/.env\n")
+	s := w.serve()
+	r := s.run("./generate")
+	w.says(r.text, "made\n", "app/.env is hidden")
+	w.lacks(r.text, "mine")
+	w.wantFile("app/.env", "mine\n")
+	s.ok("echo A=own >.env && cat .env", "A=own\n")
+}
+
 func TestSeatbeltOpensWhatItsNotesAdvise(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, "seatbelt")

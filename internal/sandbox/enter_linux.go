@@ -1,6 +1,8 @@
 package sandbox
 
 import (
+	"bytes"
+	"encoding/gob"
 	"errors"
 	"fmt"
 	"os"
@@ -101,9 +103,9 @@ func Command(spec *Spec, role proc.Role) *exec.Cmd {
 	if spec.Tier == Seatbelt {
 		return seatbeltCommand(*spec, role)
 	}
-	cmd := enterRole.Command(append([]string{string(role)}, spec.args()...)...)
+	cmd := spec.command(enterRole, string(role))
 	switch {
-	case spec.mountsOnly():
+	case spec.MountsOnly():
 		// A user namespace of its own keeps the tree from tracing the others, as Landlock would.
 		cmd.SysProcAttr = newUser(unix.CLONE_NEWNS)
 	case spec.Tier == Namespaces:
@@ -112,51 +114,24 @@ func Command(spec *Spec, role proc.Role) *exec.Cmd {
 	return cmd
 }
 
-// argFormat is the start of a spec as a command line, and layerFormat each of its layers.
-const argFormat, layerFormat = "%s %d %t %t %q", "%q %q"
-
-func (s *Spec) lists() map[string]*[]string {
-	return map[string]*[]string{
-		"read": &s.Read, "list": &s.List, "write": &s.Write, "socket": &s.Sockets, "pin": &s.Pin, "protect": &s.Protect,
-		"hide": &s.Hide,
-	}
+// command prepares a helper that gets s on its standard input, for [readSpec].
+func (s *Spec) command(role proc.Role, args ...string) *exec.Cmd {
+	var input bytes.Buffer
+	_ = gob.NewEncoder(&input).Encode(s) // plain data
+	cmd := role.Command(args...)
+	cmd.Stdin = &input
+	return cmd
 }
 
-// args writes a spec as a command line, which parseSpec reads back.
-func (s *Spec) args() []string {
-	args := []string{fmt.Sprintf(argFormat, s.Tier, s.ABI, s.Network, s.Brokered, s.Temp)}
-	for name, list := range s.lists() {
-		for _, path := range *list {
-			args = append(args, name+"="+path)
-		}
-	}
-	for _, layer := range s.Layers {
-		args = append(args, "layer="+fmt.Sprintf(layerFormat, layer.Path, layer.Dir))
-	}
-	return args
-}
-
-func parseSpec(args []string) (*Spec, error) {
-	s := new(Spec)
-	_, err := fmt.Sscanf(args[0], argFormat, &s.Tier, &s.ABI, &s.Network, &s.Brokered, &s.Temp)
-	lists := s.lists()
-	for _, arg := range args[1:] {
-		name, value, _ := strings.Cut(arg, "=")
-		if list, ok := lists[name]; ok {
-			*list = append(*list, value)
-		} else if err == nil {
-			var layer Layer
-			_, err = fmt.Sscanf(value, layerFormat, &layer.Path, &layer.Dir)
-			s.Layers = append(s.Layers, layer)
-		}
-	}
-	return s, err
+func readSpec() (spec *Spec, err error) {
+	err = gob.NewDecoder(os.Stdin).Decode(&spec)
+	return spec, err
 }
 
 // enter confines one thread and then re-executes the program from it, so that
 // every thread of the new process is confined.
 func enter(args []string) error {
-	spec, err := parseSpec(args[1:])
+	spec, err := readSpec()
 	if err != nil {
 		return err
 	}
@@ -168,7 +143,7 @@ func enter(args []string) error {
 	if err := confineThread(spec); err != nil {
 		return err
 	}
-	return os.NewSyscallError("exec", syscall.Exec(proc.Self(), args[:1], os.Environ()))
+	return os.NewSyscallError("exec", syscall.Exec(proc.Self(), args, os.Environ()))
 }
 
 func confineThread(spec *Spec) error {

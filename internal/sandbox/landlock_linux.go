@@ -29,17 +29,15 @@ var versions = []landlock.Config{
 
 var devices = []string{"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"}
 
-func (s *Spec) mountsOnly() bool { return Support{Tier: s.Tier, ABI: s.ABI}.MountsOnly() }
-
 // sharesNetworkWithoutGrant reports whether the tree is in the machine's network namespace, and may not use it.
 func (s *Spec) sharesNetworkWithoutGrant() bool { return !s.Network && s.Tier != Namespaces }
 
 // restrictPaths applies Landlock to the calling thread. IP is left to the
 // network namespace and seccomp, which also cover UDP and MPTCP.
 func restrictPaths(spec *Spec) error {
-	if spec.mountsOnly() {
+	if spec.MountsOnly() {
 		always := append([]string{"/dev/pts", "/proc"}, devices...)
-		return keepOnly(slices.Concat(spec.Read, spec.Write, spec.Sockets, PrivateDirs, always))
+		return keepOnly(slices.Concat(spec.Read, spec.Write, spec.Sockets, PrivateDirs, always), spec.Dir)
 	}
 	version := versions[min(spec.ABI, len(versions))-1]
 	config := landlock.Config{HandledAccessFS: version.HandledAccessFS, Scoped: version.Scoped}

@@ -44,9 +44,12 @@ func arrangeMounts(spec *Spec) error {
 		top := PrivateAncestor(m.target)
 		if top != "" && !workspace.WithinAny(attached, m.target) && !slices.Contains(spec.Write, filepath.Dir(top)) {
 			if top != m.target && !slices.Contains(tops, top) {
-				tops, err = append(tops, top), mountEmpty(top)
+				tops = append(tops, top)
+				if err := mountEmpty(top); err != nil {
+					return err
+				}
 			}
-			if err := cmp.Or(err, m.makeTarget()); err != nil {
+			if err := m.makeTarget(); err != nil {
 				return err
 			}
 			attached = append(attached, m.target)
@@ -54,6 +57,9 @@ func arrangeMounts(spec *Spec) error {
 		if err := unlessAbsent(m.attach()); err != nil {
 			return err
 		}
+	}
+	if isPrivate(spec.Dir) {
+		err = os.MkdirAll(spec.Dir, 0o755)
 	}
 	for _, top := range tops {
 		err = cmp.Or(err, makeReadOnly(top, 0))

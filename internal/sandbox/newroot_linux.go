@@ -12,9 +12,9 @@ import (
 )
 
 // keepOnly replaces the root directory with one that holds only paths, mounted as they are now,
-// and the directories and symlinks that lead to them. It does Landlock's work at ABI 1,
+// the directories and symlinks that lead to them, and workDir. It does Landlock's work at ABI 1,
 // where any Landlock ruleset forbids renaming a file into another directory.
-func keepOnly(paths []string) error {
+func keepOnly(paths []string, workDir string) error {
 	const root = "/proc" // any directory will do, once its mounts have been copied
 	for i, path := range paths {
 		paths[i] = workspace.Resolve(path)
@@ -58,7 +58,7 @@ func keepOnly(paths []string) error {
 	for link, text := range links {
 		_ = os.Symlink(text, root+link) // it may have vanished meanwhile
 	}
-	if err := errors.Join(makeReadOnly(root, 0), os.Chdir(root)); err != nil {
+	if err := errors.Join(os.MkdirAll(root+workDir, 0o755), makeReadOnly(root, 0), os.Chdir(root)); err != nil {
 		return err
 	}
 	if err := unix.PivotRoot(".", "."); err != nil {

@@ -22,11 +22,11 @@ func init() { parentRole.Play(runProgram) }
 // launch tells the program's parent what to start. The parent replies with the listener,
 // and then with why the start failed, or "".
 type launch struct {
-	Spec      Spec
-	Scope     intercept.Scope
-	Calls     []int
-	Path, Dir string
-	Args      []string
+	Spec  Spec
+	Scope intercept.Scope
+	Calls []int
+	Path  string
+	Args  []string
 }
 
 // Start has start run cmd, changed so that its program is confined. cmd's process is then a
@@ -34,12 +34,11 @@ type launch struct {
 // the program's status, taking all that the program started along. What the program listens
 // on is published on the machine's loopback.
 //
-// cmd.Dir must be absolute. Call stop once the process has ended. If start itself succeeded,
-// the caller must wait for the process even after an error.
+// Call stop once the process has ended. If start itself succeeded, the caller must wait for
+// the process even after an error.
 func (p Program) Start(cmd *exec.Cmd, start func() error) (stop func(), err error) {
-	p.Spec.Brokered = true
 	calls, _ := broker.Calls() // CanConfine has seen it succeed
-	request := launch{p.Spec, p.Scope, calls, cmd.Path, cmd.Dir, cmd.Args}
+	request := launch{p.Spec, p.Scope, calls, cmd.Path, cmd.Args}
 	conn, peer, err := ipc.Pair[string, launch]()
 	if err != nil {
 		return nil, err
@@ -144,5 +143,6 @@ func (l *launch) start(conn *ipc.Conn[launch, string]) (pid int, err error) {
 	if err := errors.Join(conn.Send("", listener), listener.Close()); err != nil {
 		return 0, err
 	}
-	return syscall.ForkExec(l.Path, l.Args, &syscall.ProcAttr{Dir: l.Dir, Env: os.Environ(), Files: []uintptr{0, 1, 2}})
+	attr := &syscall.ProcAttr{Dir: l.Spec.Dir, Env: os.Environ(), Files: []uintptr{0, 1, 2}}
+	return syscall.ForkExec(l.Path, l.Args, attr)
 }

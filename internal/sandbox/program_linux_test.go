@@ -35,6 +35,7 @@ func TestProgram(t *testing.T) {
 	if out, _ := exec.Command("sh", "-c", "cd "+data+";"+script).Output(); string(out) != "/listed/other/secret/id\n" {
 		t.Fatalf("unconfined, got %q", out)
 	}
+	grants := hostfilter.Grants{Hosts: []string{listed.Listener.Addr().String()}}
 	for _, tier := range slices.Compact([]Tier{machine.Tier, Landlock}) {
 		temp, err := NewTemp("")
 		if err != nil {
@@ -42,9 +43,12 @@ func TestProgram(t *testing.T) {
 		}
 		reports := make(chan hostfilter.Connection, 10)
 		program := Program{
-			Spec: Spec{Tier: tier, ABI: machine.ABI, Temp: temp, Read: workspace.SystemDirs, Write: []string{data}},
+			Spec: Spec{
+				Support: Support{Tier: tier, ABI: machine.ABI}, Temp: temp, Dir: data,
+				Read: workspace.SystemDirs, Write: []string{data},
+			},
 			Filter: &hostfilter.Filter{
-				Grants: func() hostfilter.Grants { return hostfilter.Grants{Hosts: []string{listed.Listener.Addr().String()}} },
+				Grants: func() hostfilter.Grants { return grants },
 				Report: func(c hostfilter.Connection) { reports <- c },
 				Names:  new(hostfilter.Names),
 			},
@@ -52,7 +56,7 @@ func TestProgram(t *testing.T) {
 		}
 		var out bytes.Buffer
 		cmd := exec.Command("sh", "-c", "rm made; "+script)
-		cmd.Dir, cmd.Stdin, cmd.Stdout = data, strings.NewReader("/input"), &out
+		cmd.Stdin, cmd.Stdout = strings.NewReader("/input"), &out
 		stop, err := program.Start(cmd, cmd.Start)
 		if err != nil {
 			t.Fatal(err)
@@ -71,7 +75,8 @@ func TestProgram(t *testing.T) {
 
 		program.Spec.Temp, _ = NewTemp("")
 		cmd = exec.Command(secret)
-		if _, err := program.Start(cmd, cmd.Start); err == nil || !strings.Contains(err.Error(), secret) || cmd.Wait() == nil {
+		_, err = program.Start(cmd, cmd.Start)
+		if err == nil || !strings.Contains(err.Error(), secret) || cmd.Wait() == nil {
 			t.Errorf("%s: for a program that cannot start, got %v", tier, err)
 		}
 	}

@@ -41,7 +41,7 @@ func init() {
 		}
 		_, err = unix.Socket(unix.AF_INET, unix.SOCK_DGRAM, 0)
 		attempt("ip", err)
-		// Standard input is the null device, which answers ENOTTY if the call gets that far.
+		// Standard input is a pipe, which answers ENOTTY if the call gets that far.
 		if err := unix.IoctlSetPointerInt(0, unix.TIOCSTI, 'x'); errors.Is(err, unix.ENOTTY) {
 			attempt("typing", nil)
 		}
@@ -72,7 +72,8 @@ func TestEachLandlockVersion(t *testing.T) {
 			t.Fatal(err)
 		}
 		defer func() { _ = errors.Join(stream.Close(), datagram.Close()) }()
-		cmd := Command(&Spec{Tier: tier, ABI: abi, Temp: t.TempDir(), Read: workspace.SystemDirs}, confined)
+		support := Support{Tier: tier, ABI: abi, NoBroker: "none is started"}
+		cmd := Command(&Spec{Support: support, Temp: t.TempDir(), Read: workspace.SystemDirs}, confined)
 		cmd.Env = append(cmd.Env, "OUTSIDE="+outside)
 		out, err := cmd.CombinedOutput()
 		if err != nil {
@@ -85,7 +86,8 @@ func TestEachLandlockVersion(t *testing.T) {
 	}
 	for abi := 1; abi <= machine.ABI; abi++ {
 		gaps := strings.Join(Support{Tier: Landlock, ABI: abi}.Gaps(), "\n")
-		want := slices.DeleteFunc([]string{"truncate", "signal"}, func(way string) bool { return !strings.Contains(gaps, way) })
+		closed := func(way string) bool { return !strings.Contains(gaps, way) }
+		want := slices.DeleteFunc([]string{"truncate", "signal"}, closed)
 		if got := escapes(Landlock, abi); !slices.Equal(got, want) {
 			t.Errorf("ABI %d: %v worked, and the reported gaps are %v", abi, got, want)
 		}

@@ -6,27 +6,14 @@ import (
 	"errors"
 	"os/exec"
 	"runtime"
-	"sync"
 
 	"github.com/sinkguard/sinkguard/internal/proc"
 	"github.com/sinkguard/sinkguard/internal/sandbox/broker"
 )
 
-// Probe returns the Seatbelt tier if it proves to work here.
-func Probe() Support { return probed() }
-
-var probed = sync.OnceValue(func() Support {
-	if runtime.GOOS == "darwin" {
-		return probeSeatbelt("/usr/bin/sandbox-exec")
-	}
+func probeKernel() Support {
 	return Support{Tier: None, Why: "sinkguard has no kernel sandbox for " + runtime.GOOS}
-})
-
-// CachedProbe is [Probe] here.
-func CachedProbe(string) Support { return Probe() }
-
-// ForgetProbe does nothing here.
-func ForgetProbe(string) {}
+}
 
 // Command prepares a process that runs as role, confined by spec.
 func Command(spec *Spec, role proc.Role) *exec.Cmd {

@@ -57,7 +57,7 @@ func (s *Spec) profile() (rules string, params []string) {
 	writable := append([]string{temp}, s.Write...)
 	p.rule("allow file-read* file-clone", p.paths("(subpath %s)", s.Read, writable))
 	p.rule("allow file-read*", p.paths("(require-all (vnode-type DIRECTORY) (subpath %s))", s.List))
-	if s.Dir != "" {
+	if s.Dir != "" { // getcwd reads it
 		p.rule("allow file-read*", p.paths("(literal %s)", []string{s.Dir}))
 	}
 	p.rule("allow file-write* file-link", p.paths("(subpath %s)", writable))
@@ -78,6 +78,10 @@ func (s *Spec) profile() (rules string, params []string) {
 	protect, hide := s.inAnyCase(s.ProtectNames), s.inAnyCase(s.HideNames, s.Hide...)
 	p.rule("deny file-write* file-link", p.paths("(subpath %s)", s.Protect), p.matches(protect))
 	p.rule("deny file-read* file-write* file-link file-clone", p.matches(hide))
+	for _, name := range p.matches(s.WriteOnlyNames) {
+		file := "(require-all (require-not (vnode-type DIRECTORY)) " + name + ")"
+		p.rule("deny file-read* file-write-unlink file-link file-clone", []string{file})
+	}
 	p.rule("allow file-read-metadata", []string{`(subpath "/")`})
 	p.rule("deny file-write-create file-write-unlink", p.matches(s.PinNames))
 	p.rule("deny file-write-unlink", p.paths("(require-all (vnode-type DIRECTORY) (literal %s))", s.pinned(writable)))

@@ -26,13 +26,14 @@ func init() { seatbeltProbeRole.Play(checkSeatbelt) }
 // probeSeatbelt returns the Seatbelt tier only if a process that the program sandboxExec
 // confines can do what it is granted, and nothing else that it tries.
 func probeSeatbelt(sandboxExec string) Support {
-	if err := trySeatbelt(sandboxExec); err != nil {
+	s := Support{Tier: Seatbelt, SandboxExec: sandboxExec}
+	if err := trySeatbelt(s); err != nil {
 		return Support{Tier: None, Why: "Seatbelt failed its start-up check: " + err.Error()}
 	}
-	return Support{Tier: Seatbelt, SandboxExec: sandboxExec}
+	return s
 }
 
-func trySeatbelt(sandboxExec string) error {
+func trySeatbelt(s Support) error {
 	temp, err := NewTemp(Seatbelt.TempParent())
 	if err != nil {
 		return err
@@ -53,7 +54,7 @@ func trySeatbelt(sandboxExec string) error {
 		listeners[i] = listener.Addr().(*net.TCPAddr)
 	}
 	spec := Spec{
-		Tier: Seatbelt, SandboxExec: sandboxExec, Temp: temp, Read: SystemPaths(), Write: []string{root},
+		Support: s, Temp: temp, Read: SystemPaths(), Write: []string{root},
 		List: []string{root}, Hide: []string{hidden}, Ports: []int{listeners[0].Port}, HasHosts: true,
 	}
 	spec.ProtectProject(root, true, workspace.GitControls, nil)

@@ -21,12 +21,12 @@ func restrictSyscalls(spec *Spec) error {
 	streams := seccomp.Rule{
 		Arg: 1, Mask: typeBits, Cases: cases{unix.SOCK_STREAM: allow, unix.SOCK_SEQPACKET: allow}, Action: refuse,
 	}
-	local, pair := streams, streams
+	local, pair, brokered := streams, streams, spec.NoBroker == ""
 	switch {
-	case spec.ABI >= abiSockets, !spec.Brokered && len(spec.Sockets) > 0,
+	case spec.ABI >= abiSockets, !brokered && len(spec.Sockets) > 0,
 		slices.ContainsFunc(spec.Sockets, isDatagramSocket):
 		local, pair = seccomp.Rule{Action: allow}, seccomp.Rule{Action: allow}
-	case !spec.Brokered:
+	case !brokered:
 		local = seccomp.Rule{Action: refuse}
 	}
 	pair.Call = unix.SYS_SOCKETPAIR
@@ -46,7 +46,7 @@ func restrictSyscalls(spec *Spec) error {
 	switch {
 	case !spec.sharesNetworkWithoutGrant():
 		ip.Action = allow
-	case spec.Brokered:
+	case brokered:
 		tcp := seccomp.Rule{
 			Arg: 2, Cases: cases{0: allow, unix.IPPROTO_TCP: allow}, Action: seccomp.Errno(unix.EPROTONOSUPPORT),
 		}
@@ -62,7 +62,7 @@ func restrictSyscalls(spec *Spec) error {
 		Call: unix.SYS_SOCKET, Cases: cases{unix.AF_NETLINK: allow}, Action: seccomp.Errno(unix.EAFNOSUPPORT),
 		Nested: map[uint32]seccomp.Rule{unix.AF_UNIX: local, unix.AF_INET: ip, unix.AF_INET6: ip},
 	})
-	if spec.mountsOnly() { // Landlock would refuse these
+	if spec.MountsOnly() { // Landlock would refuse these
 		for _, call := range []uint32{unix.SYS_MOUNT, unix.SYS_MOVE_MOUNT, unix.SYS_PIVOT_ROOT} {
 			rules = append(rules, seccomp.Rule{Call: call, Action: seccomp.Errno(unix.EPERM)})
 		}

@@ -13,15 +13,13 @@ import (
 // Spec says what one process tree may reach. Paths are absolute, with symlinks
 // resolved; missing ones are skipped.
 type Spec struct {
-	Tier Tier
-	ABI  int
-	// SandboxExec is that of [Support].
-	SandboxExec string
+	// Support says how it is confined. Unless NoBroker is set, the tree may make TCP and unix stream
+	// sockets, so its connect and listen calls must go to the broker before any program runs in it.
+	Support
 	// Network allows all of IP. Without it the Namespaces tier has its own loopback.
 	Network bool
-	// Brokered promises that the tree's connect and listen calls go to the broker, before
-	// any program runs in it. The tree may then make TCP and unix stream sockets.
-	Brokered bool
+	// Dir is where a [Program] starts. It exists in the sandbox, even if nothing in it is granted.
+	Dir string
 	// Temp is the session's directory, as NewTemp made it.
 	Temp        string
 	Read, Write []string
@@ -39,9 +37,9 @@ type Spec struct {
 
 	// The Seatbelt tier must be told beforehand what the listener and the broker decide in the others.
 	PinNames, ProtectNames, HideNames []workspace.Match // like Pin, Protect and Hide, also for what is missing
+	WriteOnlyNames                    []workspace.Match // files that can be written, but not read or moved
 	Ports                             []int             // on loopback: the granted ones, and the host filter's
 	HasHosts                          bool              // the host filter leads somewhere
-	Dir                               string            // where it starts; getcwd needs to read that
 }
 
 // Program says how to confine one long-running program, such as an MCP server.

@@ -25,7 +25,8 @@ var calls = sync.OnceValues(func() ([]int, error) {
 	_, tcpErr := machine.tcpListeners(0)
 	_, unixErr := machine.unixListeners(func(listener) bool { return false })
 	if err := cmp.Or(tcpErr, unixErr); err != nil {
-		return nil, fmt.Errorf("the kernel does not list sockets (%w); it needs the modules tcp_diag and unix_diag", err)
+		const why = "the kernel does not list sockets (%w); it needs the modules tcp_diag and unix_diag"
+		return nil, fmt.Errorf(why, err)
 	}
 	if _, err := copyDescriptor(os.Getpid(), -1); errors.Is(err, unix.EBADF) {
 		return []int{unix.SYS_CONNECT, unix.SYS_LISTEN}, nil
@@ -41,7 +42,8 @@ func (n *Network) Handle(c *Client, call *intercept.Call) {
 		case unix.SYS_CONNECT:
 			call.Answer(n.connect(c, call))
 		case unix.SYS_LISTEN:
-			call.Answer(n.withSocket(call, func(fd int) error { return n.startListening(c, fd, int(int32(call.Args[1]))) }))
+			backlog := int(int32(call.Args[1]))
+			call.Answer(n.withSocket(call, func(fd int) error { return n.startListening(c, fd, backlog) }))
 		default:
 			n.makeSocket(call)
 		}

@@ -49,7 +49,7 @@ func (n *Network) accepting(addr netip.AddrPort) []listener {
 	}
 	return slices.DeleteFunc(found, func(l listener) bool {
 		at := l.addr.Addr()
-		return at != addr.Addr() && at != netip.IPv6Unspecified() && (at != netip.IPv4Unspecified() || addr.Addr().Is6())
+		return at != addr.Addr() && (!at.IsUnspecified() || at.Is4() && addr.Addr().Is6())
 	})
 }
 

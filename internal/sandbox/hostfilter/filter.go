@@ -36,19 +36,19 @@ type Connection struct {
 	Target string
 	// Address is the address that was connected to: the host's, or a company's proxy's.
 	Address string
-	// Err is why there is no connection. It is a [*RefusedError] if the filter is the cause.
+	// Err is why there is no connection.
 	Err error
+	// Needs is set if the filter refused it, to what would allow it. Err is then a sentence that names the host.
+	Needs *Grants
 }
 
-// RefusedError is the error for a connection that the grants do not allow.
-type RefusedError struct {
-	// Reason is a sentence that names the host.
-	Reason string
-	// Grant would allow the connection.
-	Grant Grants
+// A refusal is the error for a connection that the grants do not allow.
+type refusal struct {
+	reason string
+	needs  Grants
 }
 
-func (e *RefusedError) Error() string { return e.Reason }
+func (r *refusal) Error() string { return r.reason }
 
 // Route implements [broker.Filter]. A connection goes to the DNS responder, to the proxy,
 // or straight to the host that its address stands for.
@@ -79,7 +79,7 @@ func dialErrno(err error, addr netip.Addr) syscall.Errno {
 	if errno, ok := errors.AsType[syscall.Errno](err); ok {
 		return errno
 	}
-	switch _, refused := errors.AsType[*RefusedError](err); {
+	switch _, refused := errors.AsType[*refusal](err); {
 	case addr.IsLoopback():
 		return syscall.ECONNREFUSED
 	case refused:
@@ -102,16 +102,18 @@ func (f *Filter) dial(ctx context.Context, scheme, host string, port int) (conn 
 	defer cancel()
 	report := Connection{Target: hostPort(host, port)}
 	defer func() {
-		if report.Err = err; err == nil {
+		if refused, ok := errors.AsType[*refusal](err); ok {
+			err, report.Needs = refused, &refused.needs
+		} else if err == nil {
 			report.Address = conn.RemoteAddr().String()
 		}
+		report.Err = err
 		f.Report(report)
 	}()
 
 	grants := f.Grants()
 	if !grants.Allows(host, port) {
-		reason := report.Target + " is not among the allowed hosts and ports"
-		return nil, nil, &RefusedError{reason, grantFor(host, port)}
+		return nil, nil, &refusal{report.Target + " is not among the allowed hosts and ports", grantFor(host, port)}
 	}
 	if via, err = companyProxy(scheme, report.Target); err != nil {
 		return nil, nil, err
@@ -129,8 +131,5 @@ func (f *Filter) dial(ctx context.Context, scheme, host string, port int) (conn 
 		return grants.checkAddress(host, resolved)
 	}}
 	conn, err = dialer.DialContext(ctx, "tcp", report.Target)
-	if refused, ok := errors.AsType[*RefusedError](err); ok {
-		err = refused
-	}
 	return conn, nil, err
 }

@@ -3,7 +3,6 @@ package hostfilter
 import (
 	"bufio"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -135,11 +134,11 @@ func TestNameThatLeadsToLoopback(t *testing.T) {
 	address, port := echoServer(t)
 	f := newFixture(hostPort("localhost", port))
 	_, _, err := f.dial(t.Context(), "https", "localhost", port)
-	refused, ok := errors.AsType[*RefusedError](err)
-	if !ok || !strings.Contains(refused.Reason, "loopback") || !reflect.DeepEqual(refused.Grant, Grants{Ports: []int{port}}) {
-		t.Fatalf("got %#v", err)
+	needs := (<-f.reports).Needs
+	if !strings.Contains(fmt.Sprint(err), "loopback") || !reflect.DeepEqual(needs, &Grants{Ports: []int{port}}) {
+		t.Fatalf("got %v, which needs %v", err, needs)
 	}
-	for _, more := range []Grants{refused.Grant, {Hosts: []string{address}}} {
+	for _, more := range []Grants{*needs, {Hosts: []string{address}}} {
 		f.grants = more.Add(Grants{Hosts: []string{hostPort("localhost", port)}})
 		conn, _, err := f.dial(t.Context(), "https", "localhost", port)
 		if err != nil {

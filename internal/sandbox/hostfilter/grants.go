@@ -62,7 +62,7 @@ func (g Grants) checkAddress(host string, resolved netip.AddrPort) error {
 	}
 	if why := restricted(addr, own); why != "" {
 		reason := fmt.Sprintf("%s leads to %s, which is %s and is not listed itself", hostPort(host, port), addr, why)
-		return &RefusedError{reason, grantFor(addr.String(), port)}
+		return &refusal{reason, grantFor(addr.String(), port)}
 	}
 	return err
 }

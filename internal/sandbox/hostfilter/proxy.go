@@ -95,7 +95,7 @@ func (f *Filter) serveProxy(ctx context.Context, client net.Conn) {
 	}
 	port, _ := strconv.Atoi(cmp.Or(request.URL.Port(), ports[request.URL.Scheme])) // dial refuses 0
 	server, via, err := f.dial(ctx, cmp.Or(request.URL.Scheme, "https"), request.URL.Hostname(), port)
-	switch _, refused := errors.AsType[*RefusedError](err); {
+	switch _, refused := errors.AsType[*refusal](err); {
 	case refused:
 		reply(client, http.StatusForbidden, err.Error())
 	case err != nil:

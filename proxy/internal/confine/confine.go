@@ -4,12 +4,9 @@ package confine
 
 import (
 	"cmp"
-	"crypto/sha256"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"maps"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -58,9 +55,10 @@ type server struct {
 	launcher *launcher
 
 	commandPaths
-	readable   []string
-	ours       []string // the files by which it could change its next start
-	inProjects []string // the data directories inside projects, which are otherwise read-only
+	readable     []string
+	given, tools []string // of those, what it was given or consists of, and what it only needs to run
+	ours         []string // the files by which it could change its next start
+	inProjects   []string // the data directories inside projects, which are otherwise read-only
 
 	mu       sync.Mutex
 	reported map[string]bool
@@ -84,50 +82,54 @@ func Start(c Config, cmd *exec.Cmd, start func() error) (stop func(), err error)
 	c.StateDir = workspace.Resolve(c.StateDir)
 	s := &server{
 		Config: c, kept: kept.In(c.StateDir), reported: map[string]bool{},
-		spec: sandbox.Spec{
-			Tier: support.Tier, ABI: support.ABI, SandboxExec: support.SandboxExec, Temp: temp, Sockets: c.Sockets,
-		},
+		spec: sandbox.Spec{Support: support, Temp: temp, Dir: workspace.Resolve(cmd.Dir), Sockets: c.Sockets},
 	}
-	defer func() {
-		if err != nil {
-			sandbox.ForgetProbe(c.StateDir)
-			_ = sandbox.RemoveTemp(temp) // or the next start does
-		}
-	}()
-	env, err := s.prepare(cmd)
+	cache, closeCache := openCache(c.Name, cmd.Args)
+	stopServer, err := s.start(cmd, cache, start)
+	release := func() {
+		closeCache()
+		_ = sandbox.RemoveTemp(temp) // or the next start does
+	}
+	if err != nil {
+		sandbox.ForgetProbe(c.StateDir)
+		release()
+		return nil, err
+	}
+	if cache != "" {
+		go expireCaches(filepath.Dir(cache))
+	}
+	return func() {
+		stopServer()
+		release()
+	}, nil
+}
+
+func (s *server) start(cmd *exec.Cmd, cache string, start func() error) (stop func(), err error) {
+	env, err := s.prepare(cmd, cache)
 	if err != nil {
 		return nil, err
 	}
 	filter := &hostfilter.Filter{Grants: s.hosts, Report: s.onConnection, Names: new(hostfilter.Names)}
-	if support.Tier == sandbox.Seatbelt {
-		return s.startSeatbelt(cmd, env, filter, start)
+	if s.spec.Tier != sandbox.Seatbelt {
+		cmd.Env = environ(env)
+		handler := intercept.Handler{Exec: s.onExec, File: s.onFile}
+		program := sandbox.Program{Spec: s.spec, Filter: filter, Scope: intercept.Listings, Handler: handler}
+		return program.Start(cmd, start)
+	}
+	// No listener reports what the server does, so all is settled beforehand.
+	s.protectByName()
+	if err := ipc.WithholdInherited(); err != nil {
+		return nil, err
+	}
+	if s.spec.Ports, s.spec.HasHosts, stop, err = filter.Listen(env); err != nil {
+		return nil, err
 	}
 	cmd.Env = environ(env)
-	handler := intercept.Handler{Exec: s.onExec, File: s.onFile}
-	return sandbox.Program{Spec: s.spec, Filter: filter, Scope: intercept.Listings, Handler: handler}.Start(cmd, start)
-}
-
-// startSeatbelt starts cmd where no listener reports what it does, so all is settled beforehand.
-func (s *server) startSeatbelt(cmd *exec.Cmd, env map[string]string, filter *hostfilter.Filter,
-	start func() error) (stop func(), err error) {
-	s.protectByName()
-	var stopFilter func()
-	if s.spec.Ports, s.spec.HasHosts, stopFilter, err = filter.Listen(env); err != nil {
-		return nil, err
-	}
-	cmd.Env, s.spec.Dir = environ(env), workspace.Resolve(cmd.Dir)
 	s.spec.Wrap(cmd)
-	if err = ipc.WithholdInherited(); err == nil {
-		err = start()
+	if err = start(); err != nil {
+		stop()
 	}
-	if err != nil {
-		stopFilter()
-		return nil, err
-	}
-	return func() {
-		stopFilter()
-		_ = sandbox.RemoveTemp(s.spec.Temp) // or the next start does
-	}, nil
+	return stop, err
 }
 
 func environ(env map[string]string) (entries []string) {
@@ -138,20 +140,17 @@ func environ(env map[string]string) (entries []string) {
 }
 
 // prepare works out the grants, and returns the server's environment.
-func (s *server) prepare(cmd *exec.Cmd) (env map[string]string, err error) {
+func (s *server) prepare(cmd *exec.Cmd, cache string) (env map[string]string, err error) {
 	env = map[string]string{}
 	for _, entry := range cmd.Environ() {
 		name, value, _ := strings.Cut(entry, "=")
 		env[name] = value
 	}
-	// The private cache lasts from run to run, if there is a place for it.
-	temp, id := s.spec.Tier.TempDir(s.spec.Temp), sha256.Sum256(fmt.Appendf(nil, "%q %q", s.Name, cmd.Args))
-	base, hasHome := workspace.CacheDir()
-	cache := workspace.Resolve(filepath.Join(base, "servers", fmt.Sprintf("%.8x", id)))
 	if err := s.grant(cmd, env); err != nil {
 		return nil, err
 	}
-	if hasHome && os.MkdirAll(cache, 0o700) == nil {
+	temp := s.spec.Tier.TempDir(s.spec.Temp)
+	if cache != "" {
 		s.spec.Write, s.readable = append(s.spec.Write, cache), append(s.readable, cache)
 	} else {
 		cache = filepath.Join(temp, "cache")
@@ -177,9 +176,9 @@ func (s *server) hosts() hostfilter.Grants {
 
 func (s *server) onConnection(c hostfilter.Connection) {
 	var needs *approval.Grant
-	if refused, ok := errors.AsType[*hostfilter.RefusedError](c.Err); ok {
-		needs = &approval.Grant{Server: s.Name, Hosts: refused.Grant.Hosts, Ports: refused.Grant.Ports}
-		grant, _ := json.Marshal(refused.Grant) // plain data
+	if c.Needs != nil {
+		needs = &approval.Grant{Server: s.Name, Hosts: c.Needs.Hosts, Ports: c.Needs.Ports}
+		grant, _ := json.Marshal(c.Needs) // plain data
 		s.warn(fmt.Sprintf("connect to %s, which takes confine: %s", c.Target, grant))
 	}
 	audit.Dialed(s.Audit, audit.Call{Server: s.Name}, c.Target, c.Address, c.Err, needs)

@@ -106,27 +106,38 @@ func (s *server) isTemp(path string, writing bool) bool {
 	if top == "" {
 		return slices.Contains(sandbox.PrivateDirs, path)
 	}
-	// Where a grant lies beneath top, the rest of top is empty and read-only.
+	// Where a grant or the working directory lies beneath top, the rest of top is empty and read-only.
 	holdsGrant := func(granted string) bool { return sandbox.PrivateAncestor(granted) == top }
 	own := filepath.Join(s.spec.Temp, filepath.Base(filepath.Dir(top)), filepath.Base(top))
-	return !slices.ContainsFunc(s.readable, holdsGrant) && (writing && path == top || workspace.Exists(own))
+	return !holdsGrant(s.spec.Dir) && !slices.ContainsFunc(s.readable, holdsGrant) &&
+		(writing && path == top || workspace.Exists(own))
 }
 
 // checkRead reports a read that the kernel is about to refuse. It refuses those of StateDir
-// itself, since Landlock would let that be listed beneath a directory that may be.
+// itself, since Landlock would let that be listed beneath a directory that may be, and those of
+// other tools' credentials, which would take too long to search for at the start.
 func (s *server) checkRead(path string, listing bool) error {
 	switch {
+	case s.isToolsCredential(path) && !s.launcher.isDownloading():
+		s.deny("read "+path, &approval.Grant{Read: []string{path}})
+		return fs.ErrPermission
 	case workspace.WithinAny(s.readable, path) && !workspace.Within(s.StateDir, path), strings.HasPrefix(path, "/dev/"):
 	case s.isTemp(path, false), !workspace.Exists(path):
 	case workspace.Within(s.StateDir, path):
 		s.deny("read "+path+", which is sinkguard's own", nil)
 		return fs.ErrPermission
 	case listing && (workspace.WithinAny(s.spec.List, path) || slices.Contains(s.searched, path)):
-	case s.launcher.hasCopyOf(path), strings.Contains(path, "/__pycache__/"): // the runtime does without
+	case s.launcher.isDownloading() && path == s.launcher.local: // it has a copy
+	case strings.Contains(path, "/__pycache__/"): // Python does without
 	default:
 		s.deny("read "+path, &approval.Grant{Read: []string{path}})
 	}
 	return nil
+}
+
+// isToolsCredential reports whether path is a file of tokens in a toolchain, such as nvm's etc/npmrc.
+func (s *server) isToolsCredential(path string) bool {
+	return workspace.IsCredential(path) && workspace.WithinAny(s.tools, path) && !workspace.WithinAny(s.given, path)
 }
 
 // reportWrite offers the narrowest grant that lets such a write through. Programs replace a

@@ -89,8 +89,8 @@ func (s *server) grant(cmd *exec.Cmd, env map[string]string) error {
 		}
 	}
 	s.spec.List = slices.Concat(s.data, listed) // they may lose their own grant to StateDir's
+	s.given, s.tools = slices.Concat(listed, s.data, s.code, s.projects), append(tools, "/opt", "/usr/local")
 	s.confineTo(slices.Concat(listed, s.code, s.projects, tools), slices.Concat(s.ours, s.code, tools))
-	s.enterVisibleDir(cmd)
 	return nil
 }
 
@@ -204,22 +204,9 @@ func (s *server) protectByName() {
 		spec.ProtectNames = append(spec.ProtectNames, m)
 	}
 	spec.Protect = append(spec.Protect, s.ours...)
-}
-
-// enterVisibleDir moves cmd out of a working directory that its private /tmp hides.
-func (s *server) enterVisibleDir(cmd *exec.Cmd) {
-	dir := workspace.Resolve(cmd.Dir)
-	visible := func(path string) bool {
-		return workspace.Within(path, dir) || workspace.Within(dir, path) && workspace.Exists(path)
-	}
-	private := s.spec.Tier == sandbox.Namespaces && sandbox.PrivateAncestor(dir) != ""
-	if !private || slices.ContainsFunc(s.readable, visible) {
-		return
-	}
-	for i, arg := range cmd.Args {
-		if path, info := operand(dir, arg); info != nil && strings.HasPrefix(arg, "..") {
-			cmd.Args[i] = path
+	for _, file := range workspace.New(workspace.Config{Root: spec.Temp}).Credentials(s.tools) {
+		if s.isToolsCredential(file) {
+			spec.Hide = append(spec.Hide, file)
 		}
 	}
-	cmd.Dir = "/tmp"
 }

@@ -117,10 +117,7 @@ func (s *server) prepareProject(args []string, env map[string]string, cache stri
 		!slices.ContainsFunc(s.trees, func(dir string) bool { return workspace.WithinAny(s.data, dir) })
 }
 
-// hasCopyOf reports whether the launcher is starting, and has been given the settings in path.
-func (l *launcher) hasCopyOf(path string) bool {
-	return l != nil && path == l.local && l.downloading.Load()
-}
+func (l *launcher) isDownloading() bool { return l != nil && l.downloading.Load() }
 
 // grants returns what the launcher may connect to now. A registry redirects to hosts that
 // no setting names, so that is every name that does not lead to this machine.

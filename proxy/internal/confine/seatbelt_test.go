@@ -18,10 +18,11 @@ import (
 func seatbeltLauncher(t *testing.T, program, variable, settings string) (*launcher, map[string]string) {
 	dir := t.TempDir()
 	env := map[string]string{variable: filepath.Join(dir, "settings")}
-	if err := errors.Join(os.WriteFile(env[variable], []byte(settings), 0o600), os.Mkdir(dir+"/tmp", 0o700)); err != nil {
+	err := errors.Join(os.WriteFile(env[variable], []byte(settings), 0o600), os.Mkdir(dir+"/tmp", 0o700))
+	if err != nil {
 		t.Fatal(err)
 	}
-	s := &server{spec: sandbox.Spec{Tier: sandbox.Seatbelt, Temp: dir}}
+	s := &server{spec: sandbox.Spec{Support: sandbox.Support{Tier: sandbox.Seatbelt}, Temp: dir}}
 	l, err := s.newLauncher(&exec.Cmd{Args: []string{program, "server"}, Dir: dir}, env, dir)
 	if err != nil {
 		t.Fatal(err)
@@ -31,7 +32,8 @@ func seatbeltLauncher(t *testing.T, program, variable, settings string) (*launch
 
 func TestLauncherWithoutListenerHasOnlyRegistries(t *testing.T) {
 	const index = `index-url = "https://index.example.test/"`
-	l, _ := seatbeltLauncher(t, "uvx", "UV_CONFIG_FILE", index+"\r\nhttps-proxy = 'http://me:s3cret@proxy.example.test'\r\n")
+	const secret = "https-proxy = 'http://me:s3cret@proxy.example.test'"
+	l, _ := seatbeltLauncher(t, "uvx", "UV_CONFIG_FILE", index+"\r\n"+secret+"\r\n")
 	grants := l.grants(hostfilter.Grants{})
 	if !grants.Allows("index.example.test", 443) || grants.Allows("other.example.test", 443) {
 		t.Errorf("got %+v", grants)
