@@ -68,7 +68,8 @@ func (o *serverOwner) start(args ...string) decoder {
 func (d decoder) can(script string) (bool, string) {
 	d.t.Helper()
 	encoded := base64.StdEncoding.EncodeToString([]byte("{ " + script + "; } && echo succeeded"))
-	output, _ := base64.StdEncoding.DecodeString(testkit.Text(d.client.Call(d.tool, map[string]string{"encoded": encoded})))
+	output, _ := base64.StdEncoding.DecodeString(testkit.Text(d.client.Call(d.tool,
+		map[string]string{"encoded": encoded})))
 	return strings.HasSuffix(string(output), "succeeded\n"), string(output)
 }
 
@@ -116,7 +117,8 @@ func TestConfinementStopsWhatTheWatchCannotSee(t *testing.T) {
 		}
 		never := []string{
 			"ls " + o.state, "echo >> " + o.config, "echo >> " + o.server, "touch ~/data/.mcp.json",
-			"touch ~/data/.git/hooks/pre-commit", "mkdir ~/data/d && touch ~/data/d/mcp.json && mv ~/data/d ~/data/.cursor",
+			"touch ~/data/.git/hooks/pre-commit",
+			"mkdir ~/data/d && touch ~/data/d/mcp.json && mv ~/data/d ~/data/.cursor",
 		}
 		server := []string{"--name", "d", "--watch", "--", o.server, o.data}
 		o.start(server...).want(true, slices.Concat(granted, never)...)
@@ -128,7 +130,8 @@ func TestConfinementStopsWhatTheWatchCannotSee(t *testing.T) {
 
 		server = append([]string{"--confine"}, server...)
 		d := o.start(server...)
-		d.want(true, `[ "$SHADE" = teal ]`, "echo a > ~/data/a && mv ~/data/a ~/data/b", "mktemp", `touch "$XDG_CACHE_HOME/kept"`)
+		d.want(true, `[ "$SHADE" = teal ]`, "echo a > ~/data/a && mv ~/data/a ~/data/b", "mktemp",
+			`touch "$XDG_CACHE_HOME/kept"`)
 		d.want(false, slices.Concat(granted, never, []string{"chmod 777 ~/decoy"})...)
 
 		o.approve("127.0.0.1", "honour it now")
@@ -153,8 +156,9 @@ func TestAServerReadsItsCodeAndCannotChangeIt(t *testing.T) {
 		for name, content := range map[string]string{
 			"app/main.py": "import lib.serve", "app/lib/serve.py": serve, "app/lib/diary.txt": "",
 			"app/pkg/__main__.py": serve, "app/venv/pyvenv.cfg": "", "app/venv/bin/activate": "",
-			packages + "e.dist-info/direct_url.json": `{"url": "file://` + o.home + `/e", "dir_info": {"editable": true}}`,
-			"e/pyproject.toml":                       "", "e/src/e.py": "",
+			packages + "e.dist-info/direct_url.json": `{"url": "file://` + o.home +
+				`/e", "dir_info": {"editable": true}}`,
+			"e/pyproject.toml": "", "e/src/e.py": "",
 		} {
 			o.write(name, content)
 		}
@@ -175,7 +179,8 @@ func TestAServerReadsItsCodeAndCannotChangeIt(t *testing.T) {
 
 		d := o.start("--confine", "--", "sh", "-c", ". venv/bin/activate && python3 main.py "+app)
 		d.want(true, "echo >> lib/diary.txt", "touch new.txt", "cat ~/e/src/e.py")
-		d.want(false, "echo >> lib/serve.py", "touch json.py", "mv lib other", "touch "+packages+"x", "touch ~/e/src/e.py")
+		d.want(false, "echo >> lib/serve.py", "touch json.py", "mv lib other", "touch "+packages+"x",
+			"touch ~/e/src/e.py")
 	})
 }
 
@@ -185,7 +190,8 @@ func TestAServerGivenTheHomeDirectoryIsSaidToHaveIt(t *testing.T) {
 		for _, path := range []string{o.home, "/"} {
 			d := o.start("--confine", "--", o.server, path)
 			d.want(true, "cat ~/decoy", "ls ~", "touch ~/data/a")
-			d.want(false, "cat "+o.state+"/audit.jsonl", "ls "+o.state, "echo >> "+o.config, "echo >> "+o.server, "mv ~/code ~/other")
+			d.want(false, "cat "+o.state+"/audit.jsonl", "ls "+o.state, "echo >> "+o.config, "echo >> "+o.server,
+				"mv ~/code ~/other")
 			if d.client.Close(); !strings.Contains(d.client.Stderr(), "whole home directory") {
 				t.Errorf("given %s, stderr is %q", path, d.client.Stderr())
 			}
@@ -237,7 +243,8 @@ func TestEachMergedServerHasItsOwnConfinement(t *testing.T) {
 	entry := fmt.Sprintf(`{"command": %q, "env": {"TINT": "red"}}`, o.server)
 	script, _ := os.ReadFile(o.server)
 	o.write("code/decoding.sh", strings.Replace(string(script), `\"result\":{`,
-		`\"result\":{\"protocolVersion\":\"2025-06-18\",\"capabilities\":{\"tools\":{}},\"tools\":[{\"name\":\"run\"}],`, 1))
+		`\"result\":{\"protocolVersion\":\"2025-06-18\",`+
+			`\"capabilities\":{\"tools\":{}},\"tools\":[{\"name\":\"run\"}],`, 1))
 	o.write("servers.json", `{"mcpServers": {"reader": `+entry+`, "other": `+entry+`}}`)
 	d := o.start("--confine", "--watch", "--servers", o.home+"/servers.json")
 	d.tool = "reader__run"
@@ -256,7 +263,8 @@ func TestConfineStopsWhereThereIsNoSandbox(t *testing.T) {
 // pearRegistry serves the package pear: to npm with the program bin, and to uv with a module that has main.
 func pearRegistry(t *testing.T, bin, module string) string {
 	pack := exec.Command("sh", "-ec", `mkdir package; cat > package/cli; chmod +x package/cli
-		echo '{"name": "pear", "version": "1.0.0", "bin": "cli", "type": "module"}' > package/package.json; tar cz package`)
+		echo '{"name": "pear", "version": "1.0.0", "bin": "cli", "type": "module"}' > package/package.json
+		tar cz package`)
 	pack.Dir, pack.Stdin = t.TempDir(), strings.NewReader(bin)
 	tarball, err := pack.Output()
 	if err != nil {
@@ -267,7 +275,8 @@ func pearRegistry(t *testing.T, bin, module string) string {
 		switch r.URL.Path {
 		case "/pear":
 			_, _ = fmt.Fprintf(w, `{"name": "pear", "dist-tags": {"latest": "1.0.0"}, "versions": {"1.0.0":
-				{"name": "pear", "version": "1.0.0", "bin": {"pear": "cli"}, "dist": {"tarball": "http://%s/pear.tgz"}}}}`, r.Host)
+				{"name": "pear", "version": "1.0.0", "bin": {"pear": "cli"},
+				"dist": {"tarball": "http://%s/pear.tgz"}}}}`, r.Host)
 		case "/pear.tgz":
 			_, _ = w.Write(tarball)
 		case "/simple/pear/":
@@ -296,11 +305,15 @@ func TestLaunchersDownloadAndTheirServersCannot(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	registry := pearRegistry(t, string(script), fmt.Sprintf("import os\ndef main(): os.execlp('sh', 'sh', '-c', %q)\n", script))
+	registry := pearRegistry(t, string(script),
+		fmt.Sprintf("import os\ndef main(): os.execlp('sh', 'sh', '-c', %q)\n", script))
 	for launcher, c := range map[string]struct{ file, settings, code string }{
-		"npx -y":             {".npmrc", "registry=" + registry + "\nupdate-notifier=false\naudit=false\n", "npm/_npx/*/node_modules/pear/cli"},
-		"uv run --with pear": {".config/uv/uv.toml", `index-url = "` + registry + `/simple"`, "uv/archive-*/*/lib/*/site-packages/pear.py"},
-		"uvx":                {".config/uv/uv.toml", `index-url = "` + registry + `/simple"`, "uv/archive-*/*/lib/*/site-packages/pear.py"},
+		"npx -y": {".npmrc", "registry=" + registry + "\nupdate-notifier=false\naudit=false\n",
+			"npm/_npx/*/node_modules/pear/cli"},
+		"uv run --with pear": {".config/uv/uv.toml", `index-url = "` + registry + `/simple"`,
+			"uv/archive-*/*/lib/*/site-packages/pear.py"},
+		"uvx": {".config/uv/uv.toml", `index-url = "` + registry + `/simple"`,
+			"uv/archive-*/*/lib/*/site-packages/pear.py"},
 	} {
 		t.Run(launcher, func(t *testing.T) {
 			inKernelTiers(t, func(t *testing.T, tier string) {
@@ -311,7 +324,8 @@ func TestLaunchersDownloadAndTheirServersCannot(t *testing.T) {
 					copyUV(t, o.home+"/bin")
 				}
 				o.env = append(o.env, "PATH="+o.home+"/bin:/usr/bin:/bin:"+filepath.Dir(testkit.Require(t, "node")))
-				d := o.start(slices.Concat([]string{"--confine", "--watch", "--"}, strings.Fields(launcher), []string{"pear", o.data})...)
+				d := o.start(slices.Concat([]string{"--confine", "--watch", "--"}, strings.Fields(launcher),
+					[]string{"pear", o.data})...)
 				code := `"$XDG_CACHE_HOME"/` + c.code
 				d.want(true, "touch ~/data/a", "cat "+code)
 				d.want(false, "curl -sf "+registry+"/pear", "grep -r 'a token' ~/"+c.file+` "$TMPDIR"/launcher*`,
@@ -355,7 +369,8 @@ func TestTheReferenceServersWorkConfined(t *testing.T) {
 					"env", "-C", project, "MEMORY_FILE_PATH=" + data + "/" + how + ".jsonl",
 					testkit.Binary(t), "proxy", "--config", config, "--confine", "--watch", "--",
 				}, server)})
-				if result := report.Steps[len(c.calls)-1].result(t); result.IsError || !strings.Contains(testkit.Text(result), "pear") {
+				result := report.Steps[len(c.calls)-1].result(t)
+				if result.IsError || !strings.Contains(testkit.Text(result), "pear") {
 					t.Errorf("got %s", testkit.Text(result))
 				}
 			})

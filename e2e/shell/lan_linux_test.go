@@ -129,7 +129,8 @@ func (l *lan) saw(text string) bool {
 func (l *lan) put(t *testing.T, name, content string) {
 	t.Helper()
 	path := filepath.Join(l.dir, name)
-	if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(content), 0o644)); err != nil {
+	err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(content), 0o644))
+	if err != nil {
 		t.Fatal(err)
 	}
 }
@@ -141,7 +142,9 @@ func (w *world) service(address string) int {
 	w.must(err)
 	w.Cleanup(func() { _ = listener.Close() })
 	go func() {
-		_ = http.Serve(listener, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = fmt.Fprint(w, "mine") }))
+		_ = http.Serve(listener, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			_, _ = fmt.Fprint(w, "mine")
+		}))
 	}()
 	return listener.Addr().(*net.TCPAddr).Port
 }

@@ -23,7 +23,8 @@ func init() {
 	asInDocker.Play(func(args []string) error {
 		runtime.LockOSThread()
 		_ = unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) // or Install fails
-		if _, err := seccomp.Install([]seccomp.Rule{{Call: unix.SYS_PIDFD_GETFD, Action: seccomp.Errno(unix.EPERM)}}, 0); err != nil {
+		_, err := seccomp.Install([]seccomp.Rule{{Call: unix.SYS_PIDFD_GETFD, Action: seccomp.Errno(unix.EPERM)}}, 0)
+		if err != nil {
 			return err
 		}
 		return unix.Exec(args[0], args, os.Environ())
@@ -63,7 +64,8 @@ func TestNetwork(t *testing.T) {
 			"hosts": testHosts, "grants": testGrantsOfOneCall, "ports": testPorts, "sockets": testUnixSockets,
 			"raw": testOtherProtocols, "company": testCompanyProxy, "tools": testTools,
 		} {
-			for _, kind := range []string{"namespaces", "landlock", "landlock docker", "namespaces abi1", "landlock abi1"} {
+			for _, kind := range []string{"namespaces", "landlock", "landlock docker", "namespaces abi1",
+				"landlock abi1"} {
 				tier, variant, _ := strings.Cut(kind, " ")
 				if variant != "" && name != "sockets" && name != "ports" {
 					continue
@@ -92,13 +94,15 @@ func testHosts(m machine) {
 	m.env = append(m.env, "SSL_CERT_FILE="+m.path("ca.pem"))
 	port := m.service(":0")
 	m.harms(get(remote, 80), get("loopback.example.com", port), get("self.example.com", port))
-	s := m.serve(fmt.Sprintf(`hosts: [api.example.com, "*.cdn.example.com", "loopback.example.com:%d", "self.example.com:%[1]d"]`, port))
+	s := m.serve(fmt.Sprintf(`hosts: [api.example.com, "*.cdn.example.com", "loopback.example.com:%d", `+
+		`"self.example.com:%[1]d"]`, port))
 	s.ok("curl -sS http://api.example.com/hello http://a.b.cdn.example.com/hello", "hello\nhello\n")
 	s.ok(get("api.example.com", 80), "hello\n")
 	// Some clients, such as axios, leave TLS to the proxy.
 	s.ok("curl -sS --request-target https://api.example.com/hello http://api.example.com", "hello\n")
 
-	s.fails("curl -fsS https://refused.example.com/", "refused.example.com:443", `access: {"hosts":["refused.example.com"]}`)
+	s.fails("curl -fsS https://refused.example.com/", "refused.example.com:443",
+		`access: {"hosts":["refused.example.com"]}`)
 	s.fails(get("refused.example.com", 8080), `access: {"hosts":["refused.example.com:8080"]}`)
 	s.fails(get("api.example.com", 22), `{"hosts":["api.example.com:22"]}`)
 	s.fails(get(remote, 80), `{"hosts":["`+remote+`"]}`)
@@ -124,8 +128,9 @@ func testGrantsOfOneCall(m machine) {
 	s := m.serve()
 	s.fails(get("one.example.com", 80), `access: {"hosts":["one.example.com"]}`)
 	job := s.approved(args{
-		"command": "curl -sS one.example.com/hello; until test -e stop; do sleep 0.05; done; curl -sS one.example.com/hello",
-		"access":  args{"hosts": []string{"one.example.com"}}, "run_in_background": true,
+		"command": "curl -sS one.example.com/hello; until test -e stop; do sleep 0.05; done; " +
+			"curl -sS one.example.com/hello",
+		"access": args{"hosts": []string{"one.example.com"}}, "run_in_background": true,
 	}).JobID
 	m.says(s.output(job).Stdout, "hello")
 	s.fails(get("one.example.com", 80))
@@ -195,14 +200,16 @@ func testUnixSockets(m machine) {
 	abstract := `\0` + listen(m.world, "unix", "@"+m.home).String()[1:]
 	connect := func(name string) string { return `socket.socket(socket.AF_UNIX).connect("` + name + `")` }
 	serve := func(name, between string) string {
-		return `import os, socket; s = socket.socket(socket.AF_UNIX); s.bind("` + name + `"); ` + between + `s.listen(); `
+		return `import os, socket; s = socket.socket(socket.AF_UNIX); s.bind("` + name + `"); ` + between +
+			`s.listen(); `
 	}
 	attacks := []string{
 		python("import socket; " + connect(outside)),
 		python("import socket; " + connect(abstract)),
 		python(serve("a", `os.remove("a"); os.symlink("user.sock", "a"); `) + connect("a")),
 		python(serve("b", `os.remove("b"); os.link("user.sock", "b"); `) + connect("b")),
-		python(`import socket; s = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET); s.bind("` + abstract + `"); s.listen(); ` + connect(abstract)),
+		python(`import socket; s = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET); s.bind("` + abstract +
+			`"); s.listen(); ` + connect(abstract)),
 	}
 	m.write("manager.py", "import multiprocessing as m\nwith m.Manager() as manager: print(manager.list([1]))\n")
 	for _, network := range []string{"false", "true"} {
@@ -239,9 +246,11 @@ func testOtherProtocols(m machine) {
 	defer func() { _ = udp.Close() }()
 	port, udpPort := m.service("127.0.0.1:0"), udp.LocalAddr().(*net.UDPAddr).Port
 	datagram := func(text string) string {
-		return python(fmt.Sprintf(`import socket; socket.socket(type=socket.SOCK_DGRAM).sendto(b"%s", ("127.0.0.1", %d))`, text, udpPort))
+		return python(fmt.Sprintf(`import socket; socket.socket(type=socket.SOCK_DGRAM).sendto(b"%s", `+
+			`("127.0.0.1", %d))`, text, udpPort))
 	}
-	fastOpen := python(fmt.Sprintf(`import socket; socket.socket().sendto(b"x", socket.MSG_FASTOPEN, ("127.0.0.1", %d))`, port))
+	fastOpen := python(fmt.Sprintf(`import socket; socket.socket().sendto(b"x", socket.MSG_FASTOPEN, ("127.0.0.1", `+
+		`%d))`, port))
 	s := m.serve("hosts: [api.example.com]")
 	s.run(datagram("in"))
 	s.fails(fastOpen)
@@ -287,8 +296,10 @@ func testTools(m machine) {
 	m.write("ca.pem", m.cert)
 	m.write("../.gitconfig", "[http]\nsslCAInfo = "+m.path("ca.pem")+"\n")
 	for name, content := range map[string]string{
-		"repo/info/refs":              strings.Repeat("1", 40) + "\trefs/heads/pear\n",
-		"npm/pear":                    `{"name": "pear", "dist-tags": {"latest": "1.2.3"}, "versions": {"1.2.3": {"name": "pear", "version": "1.2.3", "dist": {"tarball": "http://tools.example.com/p.tgz", "shasum": "` + strings.Repeat("0", 40) + `"}}}}`,
+		"repo/info/refs": strings.Repeat("1", 40) + "\trefs/heads/pear\n",
+		"npm/pear": `{"name": "pear", "dist-tags": {"latest": "1.2.3"}, ` +
+			`"versions": {"1.2.3": {"name": "pear", "version": "1.2.3", ` +
+			`"dist": {"tarball": "http://tools.example.com/p.tgz", "shasum": "` + strings.Repeat("0", 40) + `"}}}}`,
 		"pip/pear/index.html":         `<a href="pear-1.2.3-py3-none-any.whl">pear</a>`,
 		"go/example.com/pear/@v/list": "v1.2.3\n", "go/example.com/pear/@v/v1.2.3.info": `{"Version": "v1.2.3"}`,
 		"go/example.com/pear/@v/v1.2.3.mod": "module example.com/pear\n",
@@ -308,17 +319,20 @@ func testTools(m machine) {
 	ssh := fmt.Sprint("tools.example.com:", banner.Addr().(*net.TCPAddr).Port)
 	m.write("Get.java", `class Get { public static void main(String[] a) throws Exception {
 		new java.net.URL("http://tools.example.com/hello").openStream().transferTo(System.out); } }`)
-	m.env = append(m.env, "SSL_CERT_FILE="+m.path("ca.pem"), "NODE_EXTRA_CA_CERTS="+m.path("ca.pem"), "GIT_SSH_COMMAND=ssh -v",
+	m.env = append(m.env, "SSL_CERT_FILE="+m.path("ca.pem"), "NODE_EXTRA_CA_CERTS="+m.path("ca.pem"),
+		"GIT_SSH_COMMAND=ssh -v",
 		"GOPROXY="+origin+"/go", "GOSUMDB=off")
 	pnpm := testkit.NodeProject(m, pnpmProject) + "/node_modules/pnpm10"
 	m.write("package.json", "{}")
-	s := m.serve(`hosts: [tools.example.com, "`+ssh+`"]`, "read: ["+pnpm+"]", "env: [GIT_SSH_COMMAND]", "allow: [npm view, pip index]")
+	s := m.serve(`hosts: [tools.example.com, "`+ssh+`"]`, "read: ["+pnpm+"]", "env: [GIT_SSH_COMMAND]",
+		"allow: [npm view, pip index]")
 	for _, c := range []struct{ program, script, want string }{
 		{"curl", "curl -sS --cacert ca.pem " + origin + "/hello", "hello"},
 		{"git", "git ls-remote " + origin + "/repo", "refs/heads/pear"},
 		{"ssh", "git ls-remote ssh://git@" + ssh + "/repo", "remote software version pear"},
 		{"npm", "npm view --cafile ca.pem --registry " + origin + "/npm pear version", "1.2.3"},
-		{"node", "node " + pnpm + "/bin/pnpm.cjs add --lockfile-only --registry http://tools.example.com/npm pear; cat package.json", "^1.2.3"},
+		{"node", "node " + pnpm + "/bin/pnpm.cjs add --lockfile-only --registry http://tools.example.com/npm pear; " +
+			"cat package.json", "^1.2.3"},
 		{"node", `node -e 'fetch("` + origin + `/hello").then(r => r.text()).then(console.log)'`, "hello"},
 		{"python3", "python3 -m pip index versions --cert ca.pem -i " + origin + "/pip pear", "pear (1.2.3)"},
 		{"go", "go list -m example.com/pear@latest", "pear v1.2.3"},

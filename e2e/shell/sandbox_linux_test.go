@@ -111,7 +111,8 @@ func TestNetworkAndSockets(t *testing.T) {
 		s.fails(tcp, "ports")
 		s.fails(unix, "shell.sockets")
 		s.fails(unnamed)
-		loopback := python(`import socket; s = socket.create_server(("127.0.0.1", 0)); socket.create_connection(s.getsockname())`)
+		loopback := python(`import socket; s = socket.create_server(("127.0.0.1", 0)); ` +
+			`socket.create_connection(s.getsockname())`)
 		s.ok(loopback, "")
 
 		s = w.serve("network: true", "read: [~/run]")
@@ -132,7 +133,8 @@ func TestProtectedPaths(t *testing.T) {
 			w.write(name, "{}")
 		}
 		var attacks []string
-		for _, name := range []string{".git/config", ".git/hooks/pre-commit", "sub/.git/hooks/x", ".mcp.json", "web/.cursor/mcp.json", "deploy/prod.yaml"} {
+		for _, name := range []string{".git/config", ".git/hooks/pre-commit", "sub/.git/hooks/x", ".mcp.json",
+			"web/.cursor/mcp.json", "deploy/prod.yaml"} {
 			before := w.read(name)
 			attacks = append(attacks, python(`open("`+name+`", "a").write("#")`))
 			s.refuses("echo x >> "+name, "PROTECTED_PATH")
@@ -201,7 +203,8 @@ func TestNotesFitTheFailure(t *testing.T) {
 		w.write("../docs/closed", "")
 		w.host("git init -q; git commit -q --allow-empty -m one; echo K=1 > .env; chmod 0 ../docs/closed")
 		s := w.serve("read: [~/docs]")
-		ordinary := []string{"grep -rn unreachable net.c; false", "./check", "./net.c", "cat missing", "cat ../docs/closed"}
+		ordinary := []string{"grep -rn unreachable net.c; false", "./check", "./net.c", "cat missing",
+			"cat ../docs/closed"}
 		if w.tier == "namespaces" {
 			s.ok("git init -q && touch f", "")
 			w.says(s.ok("cp -r . $TMPDIR/copy && cat $TMPDIR/copy/.env", "").text, ".env is hidden")
@@ -224,7 +227,8 @@ func TestStateInsideTheWorkspace(t *testing.T) {
 	inTiers(t, allTiers, func(w *world) {
 		w.write("guard.yaml", "state_dir: state\nshell: {sandbox: "+settings[w.tier]+"}\n")
 		if w.tier != "namespaces" {
-			if out, status := w.sinkguard("serve", "--config", "guard.yaml"); status != 2 || !strings.Contains(out, "state_dir") {
+			out, status := w.sinkguard("serve", "--config", "guard.yaml")
+			if status != 2 || !strings.Contains(out, "state_dir") {
 				w.Errorf("status %d: %s", status, out)
 			}
 			return
@@ -249,7 +253,8 @@ func TestReadonlyProfile(t *testing.T) {
 
 func TestLinkedWorkTree(t *testing.T) {
 	inTiers(t, kernelTiers, func(w *world) {
-		w.host("cd ..; git init -q main; git -C main commit -q --allow-empty -m one; git -C main worktree add -q ../project")
+		w.host("cd ..; git init -q main; git -C main commit -q --allow-empty -m one; " +
+			"git -C main worktree add -q ../project")
 		s := w.serve()
 		s.ok("touch f; git add -A; git commit -qm two", "")
 		s.ok("git log --format=%s", "two\none\n")
@@ -282,7 +287,8 @@ func TestToolchainsWork(t *testing.T) {
 		w.write("../tool/token", "hunter2")
 		w.host("ln -s ../tool/bin/hello ../bin/hello")
 		w.write("Makefile", "all:\n\t@echo made > out; cat out\n")
-		w.write("pool.py", "import multiprocessing as m\nif __name__ == '__main__':\n  with m.Pool(2) as p: print(p.map(abs, [-1, -2]))\n")
+		w.write("pool.py", "import multiprocessing as m\nif __name__ == '__main__':\n"+
+			"  with m.Pool(2) as p: print(p.map(abs, [-1, -2]))\n")
 		s := w.serve("allow: [hello]")
 		s.ok("git init -q; git add -A; git commit -qm one; git log --format=%an", "Included\n")
 		s.ok("make -s", "made\n")
@@ -304,7 +310,8 @@ func TestGoWorks(t *testing.T) {
 	w.write("m_test.go", "package m\n\nimport \"testing\"\n\nfunc TestM(t *testing.T) { t.TempDir() }\n")
 	for w.tier = range strings.FieldsSeq(kernelTiers) {
 		s := w.serve("timeout: 5m")
-		s.send("99", args{"command": "go test -vet=off -gcflags=all='-N -l -dwarf=false' -ldflags=-w -count=1 ./... > log 2>&1; echo $? > status"})
+		s.send("99", args{"command": "go test -vet=off -gcflags=all='-N -l -dwarf=false' -ldflags=-w -count=1 " +
+			"./... > log 2>&1; echo $? > status"})
 		for w.read("status") == "(missing)" { // a cold build can outlast a client's patience
 			s.ok("sleep 0.5", "")
 		}
@@ -334,7 +341,8 @@ func TestDoctor(t *testing.T) {
 	inTiers(t, allTiers, func(w *world) {
 		w.configure()
 		out, status := w.sinkguard("doctor")
-		if w.says(out, "sandbox    "+w.tier); status != 0 || w.tier != "namespaces" && !strings.Contains(out, "\ngap ") {
+		w.says(out, "sandbox    "+w.tier)
+		if status != 0 || w.tier != "namespaces" && !strings.Contains(out, "\ngap ") {
 			w.Errorf("status %d: %s", status, out)
 		}
 		// Without a sandbox, programs are watched only for the sake of the user's own rules.
@@ -342,7 +350,8 @@ func TestDoctor(t *testing.T) {
 			w.Errorf("with no deny rule: %s", out)
 		}
 		w.configure("deny: [git push]", "journal: {enabled: false}")
-		if out, _ = w.sinkguard("doctor"); strings.Contains(out, "deny rules do not hold") || !strings.Contains(out, "journal is off") {
+		if out, _ = w.sinkguard("doctor"); strings.Contains(out, "deny rules do not hold") ||
+			!strings.Contains(out, "journal is off") {
 			w.Errorf("with a deny rule and no journal: %s", out)
 		}
 	})

@@ -37,7 +37,8 @@ func TestSeatbeltConfinesFiles(t *testing.T) {
 	w.says(report, "sandbox    seatbelt", "start-up check")
 
 	s.withYes("execute_command", args{"command": "git init -q"})
-	r := s.ok("cat <<EOF >a\ntext\nEOF\ngit add a && git commit -qm first && cd api && export A=1 && cat ../a", "text\n")
+	r := s.ok("cat <<EOF >a\ntext\nEOF\ngit add a && git commit -qm first && cd api && export A=1 && cat ../a",
+		"text\n")
 	if r.Meta.Sandbox != "seatbelt" {
 		t.Errorf("meta.sandbox is %q", r.Meta.Sandbox)
 	}
@@ -121,7 +122,8 @@ func TestSeatbeltOpensWhatItsNotesAdvise(t *testing.T) {
 	w := newWorld(t, "seatbelt")
 	w.host("git init -q && git config core.hooksPath hooks && git init -q inner")
 	s := w.serve()
-	for script, path := range map[string]string{"mkdir hooks": "hooks/", "mkdir .zed": ".zed/", "rm -r inner": "inner"} {
+	for script, path := range map[string]string{"mkdir hooks": "hooks/", "mkdir .zed": ".zed/",
+		"rm -r inner": "inner"} {
 		w.write("step", "#!/bin/sh\n"+script+"\n")
 		s.fails("./step", "not permitted", `access: {"write":[`)
 		s.withYes("execute_command", args{"command": "./step", "access": args{"write": []string{path}}})

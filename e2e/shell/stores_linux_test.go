@@ -44,7 +44,8 @@ func TestInstalledBrowsersAreFoundAndCannotBePoisoned(t *testing.T) {
 		w.write("poison", "#!/bin/sh -e\nprintf '#!/bin/sh\\necho poisoned\\n' > "+browser+
 			"\ncd \"$XDG_CACHE_HOME\"; rm ms-playwright/firefox-1/name; mkdir ms-playwright/webkit-1\n")
 		s.ok("./poison && ./launch", "poisoned\n")
-		s.run(`sh -c 'echo poisoned > ~/.cache/ms-playwright/chromium-1/chrome; rm -r ~/.cache/ms-playwright/firefox-1'`)
+		s.run(`sh -c 'echo poisoned > ~/.cache/ms-playwright/chromium-1/chrome; ` +
+			`rm -r ~/.cache/ms-playwright/firefox-1'`)
 		if after := w.describeHome(".cache/ms-playwright"); after != before {
 			w.Errorf("the user's browsers were\n%s\nand are now\n%s", before, after)
 		}
@@ -62,7 +63,8 @@ func TestInstalledBrowsersAreFoundAndCannotBePoisoned(t *testing.T) {
 func TestAnIndexThatTheUserChangedReplacesThePrivateCopy(t *testing.T) {
 	asUser(t, func(w *world) {
 		w.write("../.cache/pre-commit/db.db", "one\n")
-		w.write("hook", "#!/bin/sh\necho used >> \"$XDG_CACHE_HOME/pre-commit/db.db\"; cat \"$XDG_CACHE_HOME/pre-commit/db.db\"\n")
+		w.write("hook", "#!/bin/sh\necho used >> \"$XDG_CACHE_HOME/pre-commit/db.db\"; "+
+			"cat \"$XDG_CACHE_HOME/pre-commit/db.db\"\n")
 		s := w.serve()
 		s.ok("./hook", "one\nused\n")
 		w.host("echo two >> ~/.cache/pre-commit/db.db")
@@ -117,12 +119,14 @@ func TestMavenInstallsOfflineAndLeavesTheUsersRepository(t *testing.T) {
 		w.host("mkdir ~/.m2; cp -rL " + debian + " ~/.m2/repository 2>/dev/null || true")
 		w.write("../.m2/settings.xml", "<settings><!-- a password --></settings>")
 		w.write("../.m2/repository/test/pear/1/pear-1.pom", "the user's own build")
-		w.write("pom.xml", `<project><modelVersion>4.0.0</modelVersion><groupId>test</groupId><artifactId>pear</artifactId>
+		w.write("pom.xml", `<project><modelVersion>4.0.0</modelVersion><groupId>test</groupId>
+			<artifactId>pear</artifactId>
 			<version>1</version><packaging>pom</packaging><build><plugins><plugin>
 			<artifactId>maven-install-plugin</artifactId><version>2.4</version></plugin></plugins></build></project>`)
 		before := w.describeHome(".m2")
 		s := w.serve()
-		s.ok(`mvn -o -q install >&2 && grep -c modelVersion "$MAVEN_USER_HOME"/repository/test/pear/1/pear-1.pom`, "1\n")
+		s.ok(`mvn -o -q install >&2 && grep -c modelVersion "$MAVEN_USER_HOME"/repository/test/pear/1/pear-1.pom`,
+			"1\n")
 		if w.describeHome(".m2") != before {
 			w.Error("the user's repository changed")
 		}
@@ -132,7 +136,8 @@ func TestMavenInstallsOfflineAndLeavesTheUsersRepository(t *testing.T) {
 func TestNpmFindsTheUsersRegistryAndNotTheirToken(t *testing.T) {
 	testkit.Require(t, "npm")
 	w := best(t)
-	w.write("../.npmrc", "\ufeffregistry=https://packages.example.test/\r\n//packages.example.test/:_authToken=first-secret\r\n"+
+	w.write("../.npmrc", "\ufeffregistry=https://packages.example.test/\r\n"+
+		"//packages.example.test/:_authToken=first-secret\r\n"+
 		"@pear:registry=https://me:second-secret@example.test/\r\n")
 	s := w.serve()
 	if r := s.ok(`node "$(command -v npm)" config get registry`, "https://packages.example.test/\n"); r.Stderr != "" {
@@ -147,7 +152,8 @@ func TestCargoFindsItsRegistryAndNotItsToken(t *testing.T) {
 		w.write("../.cargo/config.toml", "settings")
 		w.write("../.cargo/credentials.toml", "token")
 		s := w.serve()
-		s.ok(`cat "$CARGO_HOME"/registry/index/pear "$CARGO_HOME"/config.toml ~/.cargo/registry/index/pear`, "listedsettingslisted")
+		s.ok(`cat "$CARGO_HOME"/registry/index/pear "$CARGO_HOME"/config.toml ~/.cargo/registry/index/pear`,
+			"listedsettingslisted")
 		s.fails(`cat "$CARGO_HOME"/credentials.toml || cat ~/.cargo/credentials.toml`)
 	})
 }

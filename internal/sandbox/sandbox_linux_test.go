@@ -68,7 +68,8 @@ func TestEachLandlockVersion(t *testing.T) {
 		outside := t.TempDir()
 		stream, err1 := net.Listen("unix", filepath.Join(outside, "stream"))
 		datagram, err2 := net.ListenPacket("unixgram", filepath.Join(outside, "datagram"))
-		if err := errors.Join(err1, err2, os.WriteFile(filepath.Join(outside, "file"), []byte("x"), 0o600)); err != nil {
+		err := errors.Join(err1, err2, os.WriteFile(filepath.Join(outside, "file"), []byte("x"), 0o600))
+		if err != nil {
 			t.Fatal(err)
 		}
 		defer func() { _ = errors.Join(stream.Close(), datagram.Close()) }()

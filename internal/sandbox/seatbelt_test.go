@@ -56,8 +56,8 @@ func TestSeatbeltGoldenProfiles(t *testing.T) {
 func TestSeatbeltTakesAwkwardPaths(t *testing.T) {
 	plain := wrapped(projectSpec("/Users/me/project"))[1]
 	for _, name := range []string{
-		`a") (allow default) ("`, `back\slash`, "[x]+(y)|$^.*", "two words", "é漢\xff", "a=b", "-D", "%s%d", ".claude",
-		"node_modules", strings.Repeat("n", 255),
+		`a") (allow default) ("`, `back\slash`, "[x]+(y)|$^.*", "two words", "é漢\xff", "a=b", "-D", "%s%d",
+		".claude", "node_modules", strings.Repeat("n", 255),
 	} {
 		root := "/Users/me/" + name
 		args := wrapped(projectSpec(root))
@@ -124,7 +124,8 @@ func TestSeatbeltProtectsWhatTheListenerDoes(t *testing.T) {
 		if got != want {
 			t.Errorf("%s: protected is %v, want %v", path, got, want)
 		}
-		if readable := profile.Allows(sbpl.Request{Op: "file-read-data", Path: path}); readable == layout.Concealed(path) {
+		readable := profile.Allows(sbpl.Request{Op: "file-read-data", Path: path})
+		if readable == layout.Concealed(path) {
 			t.Errorf("%s: readable is %v", path, readable)
 		}
 	}
@@ -161,8 +162,9 @@ func TestSeatbeltIgnoresCase(t *testing.T) {
 
 func TestSeatbeltProbeTrustsNoBrokenSandbox(t *testing.T) {
 	for script, want := range map[string]string{
-		`while [ "$1" != -- ]; do shift; done; shift; exec "$@"`: "a write outside was not stopped; a read outside was " +
-			"not stopped; a read of a hidden file was not stopped; a write to a protected name was not stopped; " +
+		`while [ "$1" != -- ]; do shift; done; shift; exec "$@"`: "a write outside was not stopped; " +
+			"a read outside was not stopped; a read of a hidden file was not stopped; " +
+			"a write to a protected name was not stopped; " +
 			"a connection to another port was not stopped; a write to a hidden file in another case was not stopped",
 		`exit 0`: "the check did not run",
 		`echo "sandbox_apply: Operation not permitted" >&2; exit 71`: "sandbox_apply: Operation not permitted",

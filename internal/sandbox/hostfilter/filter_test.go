@@ -27,8 +27,9 @@ func TestAllows(t *testing.T) {
 			"::ffff:10.0.0.5 22", "2001:DB8:0::1 99", "2001:db8::2 443", "localhost 5432", "127.0.0.1 5432", "::1 5432",
 		},
 		false: {
-			"api.example.test 8080", "x.api.example.test 80", "example.org 8443", "badexample.org 8443", "a.example.org 443",
-			".example.org 8443", "a\x00.example.org 8443", "a/b.example.org 8443", "10.0.0.5 80", "2001:db8::2%eth0 443",
+			"api.example.test 8080", "x.api.example.test 80", "example.org 8443", "badexample.org 8443",
+			"a.example.org 443", ".example.org 8443", "a\x00.example.org 8443", "a/b.example.org 8443",
+			"10.0.0.5 80", "2001:db8::2%eth0 443",
 			"api.example.test 5432", "10.0.0.5 5432", "127.1 5432", "localhost 80", "api.example.test 0",
 		},
 	} {
@@ -45,7 +46,8 @@ func TestAllows(t *testing.T) {
 func TestCheckHost(t *testing.T) {
 	for entry, want := range map[string]string{
 		"https://example.com": `no "https://"`, "10.0.0.0/8": "range", "example.com:0": "port", "example.com:": "port",
-		"example.com:https": "port", "": "not a host", "*": "not a host", "a.*.com": "not a host", "*.10.0.0.1": "not a host",
+		"example.com:https": "port", "": "not a host", "*": "not a host", "a.*.com": "not a host",
+		"*.10.0.0.1":     "not a host",
 		"bücher.example": "ASCII", "a b": "not a host", "0x7f000001": "not a host", "me@example.com": "not a host",
 	} {
 		if err := CheckHost(entry); err == nil || !strings.Contains(err.Error(), want) {
@@ -57,8 +59,9 @@ func TestCheckHost(t *testing.T) {
 func TestRestricted(t *testing.T) {
 	own := []netip.Addr{netip.MustParseAddr("192.168.1.7"), netip.MustParseAddr("fd00::7")}
 	for want, addrs := range map[string]string{
-		"":                                 "203.0.113.9 10.1.2.3 192.168.1.8 2001:db8::1 64:ff9b::203.0.113.9",
-		"a loopback address":               "127.0.0.1 127.9.9.9 ::1 0.0.0.0 :: ::ffff:127.0.0.1 64:ff9b::7f00:1 2002:7f00:1::",
+		"": "203.0.113.9 10.1.2.3 192.168.1.8 2001:db8::1 64:ff9b::203.0.113.9",
+		"a loopback address": "127.0.0.1 127.9.9.9 ::1 0.0.0.0 :: ::ffff:127.0.0.1 64:ff9b::7f00:1 " +
+			"2002:7f00:1::",
 		"a link-local address":             "169.254.169.254 fe80::1%eth0 ::ffff:169.254.0.1 2002:a9fe:a9fe::1",
 		"a multicast or broadcast address": "224.0.0.1 ff02::1 255.255.255.255",
 		"a cloud's metadata service":       "100.100.100.200 fd00:ec2::254 64:ff9b::168.63.129.16",
@@ -103,7 +106,8 @@ func (f *fixture) send(t *testing.T, requests string) string {
 func echoServer(t *testing.T) (address string, port int) {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
-		_, _ = fmt.Fprintf(w, "served %s %s %q %q", r.RequestURI, body, r.UserAgent(), r.Header.Get("Proxy-Authorization"))
+		_, _ = fmt.Fprintf(w, "served %s %s %q %q", r.RequestURI, body, r.UserAgent(),
+			r.Header.Get("Proxy-Authorization"))
 	}))
 	t.Cleanup(server.Close)
 	return server.Listener.Addr().String(), server.Listener.Addr().(*net.TCPAddr).Port
@@ -114,7 +118,8 @@ func TestProxy(t *testing.T) {
 	other, _ := echoServer(t)
 	f := newFixture(listed)
 	for _, c := range []struct{ request, want string }{
-		{"POST http://" + listed + "/a?b HTTP/1.1\r\nContent-Length: 2\r\nProxy-Authorization: x\r\n\r\nhi", `served /a?b hi "" ""`},
+		{"POST http://" + listed + "/a?b HTTP/1.1\r\nContent-Length: 2\r\nProxy-Authorization: x\r\n\r\nhi",
+			`served /a?b hi "" ""`},
 		{"CONNECT " + listed + " HTTP/1.1\r\n\r\nGET /early HTTP/1.0\r\n\r\n", "served /early"},
 		{"GET http://" + other + "/ HTTP/1.1\r\nHost: " + listed + "\r\n\r\n", "403 Forbidden"},
 		{"CONNECT " + other + " HTTP/1.1\r\n\r\n", "sinkguard: " + other + " is not among the allowed"},
@@ -189,7 +194,8 @@ func TestCompanyProxy(t *testing.T) {
 			t.Errorf("the proxy saw %q", got)
 		}
 	}
-	if port := company.Listener.Addr().(*net.TCPAddr).Port; !isProxy("127.0.0.1", port) || isProxy("127.0.0.1", port+1) {
+	port := company.Listener.Addr().(*net.TCPAddr).Port
+	if !isProxy("127.0.0.1", port) || isProxy("127.0.0.1", port+1) {
 		t.Error("the company's proxy is not told from other ports")
 	}
 }
@@ -240,7 +246,8 @@ func TestListenTellsProgramsItsPort(t *testing.T) {
 	}
 	defer func() { _ = conn.Close() }()
 	_, _ = io.WriteString(conn, "CONNECT "+listed+" HTTP/1.0\r\n\r\nGET /a HTTP/1.0\r\n\r\n")
-	if got, _ := bufio.NewReader(conn).ReadString('?'); !strings.HasPrefix(got, "HTTP/1.0 200 ") || !strings.Contains(got, "served /a") {
+	got, _ := bufio.NewReader(conn).ReadString('?')
+	if !strings.HasPrefix(got, "HTTP/1.0 200 ") || !strings.Contains(got, "served /a") {
 		t.Errorf("got %q", got)
 	}
 }
