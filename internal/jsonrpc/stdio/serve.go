@@ -21,6 +21,8 @@ const (
 	smallRequest = 64 << 10 // up to this size, maxCalls is bound enough
 )
 
+const notRead = "sinkguard did not read the message: "
+
 // quickMethods are answered before the next line is read.
 var quickMethods = []string{"initialize", "ping", "tools/list"}
 
@@ -46,7 +48,7 @@ func (s *service) serve(ctx context.Context, in io.Reader, out io.Writer) error 
 	defer toClient.Close(jsonrpc.StallTime)
 	s.Session = NewSession(ctx, "stdio", toClient, maxCalls)
 	err := s.tools.RegisterSession(ctx, s.Session)
-	defer s.tools.UnregisterSession(context.WithoutCancel(ctx), s.id)
+	defer s.tools.UnregisterSession(context.WithoutCancel(ctx), s.SessionID())
 	defer s.Close(time.Minute)
 	if err != nil {
 		return err
@@ -77,18 +79,26 @@ type service struct {
 
 func (s *service) handle(line []byte, tooLong error) {
 	m, _ := jsonrpc.Parse(bytes.Clone(jsonrpc.Trim(line)))
-	switch m.Fault = tooLong; {
+	m.Fault = tooLong
+	if tooLong == nil && !m.IsRequest() { // mcp-go checks all that it gets, but not what is acted on here
+		m.Fault = jsonrpc.Validate(m.Text)
+	}
+	switch {
 	case s.Questions.Take(&m):
 	case tooLong != nil:
-		rejection, _ := m.Rejection()
-		s.toClient.Send(rejection)
+		if m.IsResponse() {
+			m.ID = nil // the client may have a request of the same id
+		}
+		s.toClient.Send(jsonrpc.Errorf(m.ID, mcp.INVALID_REQUEST, notRead+"%v", tooLong))
 	case len(m.Text) == 0:
-	case m.Method == jsonrpc.MethodCancelled:
+	case m.ID == nil && m.Fault == nil && m.Method == jsonrpc.MethodCancelled:
 		s.Cancel(jsonrpc.Get(m.Params, "requestId"))
-	case m.ID == nil || slices.Contains(quickMethods, m.Method):
+	case !m.IsRequest():
 		s.toClient.Send(s.Handle(s.ctx, s.tools, m.Text))
 	case s.has(m.ID): // a response with that id could be taken for the first request's
 		s.toClient.Send(jsonrpc.Errorf(nil, mcp.INVALID_REQUEST, "Request ID is already in use"))
+	case slices.Contains(quickMethods, m.Method):
+		s.toClient.Send(s.Handle(s.ctx, s.tools, m.Text))
 	default:
 		s.start(&m)
 	}
@@ -105,15 +115,17 @@ func (s *service) start(m *jsonrpc.Message) {
 		due = 1
 	}
 	finish := func(response []byte, cancelled bool) {
-		if s.load.Add(-size); !cancelled {
+		s.load.Add(-size)
+		if !cancelled {
 			s.toClient.Send(response)
 		}
 		s.due.Add(-due)
 	}
 	run := func(ctx context.Context) []byte { return s.Handle(ctx, s.dispatcher(m), m.Text) }
-	if s.due.Add(due); s.load.Add(size) > s.maxLoad {
-		finish(jsonrpc.Errorf(m.ID, mcp.INVALID_REQUEST, "sinkguard did not read the message: the unanswered requests "+
-			"would pass the limit of %d MiB; send it again once others are answered", s.maxLoad>>20), false)
+	s.due.Add(due)
+	if s.load.Add(size) > s.maxLoad {
+		finish(jsonrpc.Errorf(m.ID, mcp.INVALID_REQUEST, notRead+"the unanswered requests would pass the limit of "+
+			"%d MiB; send it again once others are answered", s.maxLoad>>20), false)
 	} else if err := s.Go(m.ID, run, finish); err != nil {
 		finish(jsonrpc.Errorf(m.ID, mcp.INTERNAL_ERROR, "%v", err), false)
 	}

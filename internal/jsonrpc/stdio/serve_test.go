@@ -13,7 +13,8 @@ import (
 	"github.com/sinkguard/sinkguard/internal/testkit/wiretest"
 )
 
-// start serves a tool "wait" that runs until it is cancelled, and a tool "notify" that sends progress first.
+// start serves three tools: "wait" runs until it is cancelled, "notify" sends progress first, and "ask"
+// returns the client's answer to a question.
 func start(t *testing.T, maxLoad int64) wiretest.Peer {
 	tools := server.NewMCPServer("s", "1")
 	tools.AddTool(mcp.NewTool("wait"), func(ctx context.Context, _ mcp.CallToolRequest) (*mcp.CallToolResult, error) {
@@ -22,6 +23,14 @@ func start(t *testing.T, maxLoad int64) wiretest.Peer {
 	})
 	tools.AddTool(mcp.NewTool("notify"), func(ctx context.Context, _ mcp.CallToolRequest) (*mcp.CallToolResult, error) {
 		return mcp.NewToolResultText("sent"), tools.SendNotificationToClient(ctx, "notifications/progress", nil)
+	})
+	tools.AddTool(mcp.NewTool("ask"), func(ctx context.Context, _ mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+		session := server.ClientSessionFromContext(ctx).(server.SessionWithElicitation)
+		answer, err := session.RequestElicitation(ctx, mcp.ElicitationRequest{})
+		if err != nil {
+			return mcp.NewToolResultText("no answer"), nil
+		}
+		return mcp.NewToolResultText(string(answer.Action)), nil
 	})
 	near, far := net.Pipe()
 	done := make(chan error)
@@ -75,5 +84,37 @@ func TestBadLinesAreAnsweredAndTheSessionGoesOn(t *testing.T) {
 		client.Send(wiretest.Result("7", "{}"))
 		client.Send("\ufeff" + wiretest.Request("1", "ping", "{}") + "\r")
 		client.WantParts(`"id":1,"result"`)
+	})
+}
+
+func TestOfTwoCallsWithOneIDTheFirstRuns(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		client := start(t, maxLoad)
+		for range 20 {
+			client.Send(wiretest.Call("1", "wait", "{}") + "\n" + wiretest.Call("1", "notify", "{}"))
+			client.WantParts(`"id":null`, "already in use")
+			client.Send(wiretest.Notice("cancelled", `{"requestId":1}`))
+			synctest.Wait()
+		}
+	})
+}
+
+func TestOnlyAReadableLineCancelsOrAnswers(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		client := start(t, maxLoad)
+		client.Send(wiretest.Call("1", "ask", "{}"))
+		question := client.WantID("elicitation/create")
+		client.Send(wiretest.Notice("cancelled", `{"requestId":1}`) + "}")
+		client.WantParts("-32700")
+		client.Send(wiretest.Request("2", "notifications/cancelled", `{"requestId":1}`))
+		client.WantParts(`"id":2`, "-32601")
+		client.Send(wiretest.Result(question, `{"action":"accept"}`))
+		client.WantParts(`"id":1`, "accept")
+
+		for _, outcome := range []string{`"result":{"action":"accept"},"x":`, `"error":{"code":-1,"message":"no"}`} {
+			client.Send(wiretest.Call("3", "ask", "{}"))
+			client.Answer(outcome)
+			client.WantParts(`"id":3`, "no answer")
+		}
 	})
 }

@@ -1,3 +1,5 @@
+// Package stdio connects mcp-go code to a client on a pair of streams, such as the
+// standard input and output of the process.
 package stdio
 
 import (
@@ -5,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -20,13 +23,11 @@ var errCancelled = fmt.Errorf("%w by the client", context.Canceled)
 
 // A Session is a client as mcp-go code sees it, and runs the calls that this process answers itself.
 type Session struct {
+	server.SessionWithClientInfo // keeps the id, and what the client has said of itself
+
 	// Questions sends the session's requests to the client, and must be given its responses.
 	Questions *jsonrpc.Caller
-
-	id           string
-	toClient     *jsonrpc.Writer
-	info         atomic.Pointer[mcp.Implementation]
-	capabilities atomic.Pointer[mcp.ClientCapabilities]
+	toClient  *jsonrpc.Writer
 
 	notifications chan mcp.JSONRPCNotification
 	notified      atomic.Int64  // counts the attempts to send one
@@ -40,7 +41,7 @@ type Session struct {
 	jobs      chan func() // to the spare goroutine
 	hasSpare  atomic.Bool
 	mu        sync.Mutex
-	calls     map[*call]struct{} // those that the client can still cancel
+	calls     []*call // those that the client can still cancel
 }
 
 type call struct {
@@ -48,22 +49,19 @@ type call struct {
 	cancel context.CancelCauseFunc
 }
 
-var (
-	_ server.SessionWithClientInfo  = (*Session)(nil)
-	_ server.SessionWithElicitation = (*Session)(nil)
-)
+var _ server.SessionWithElicitation = (*Session)(nil)
 
 // NewSession returns a session that runs up to maxCalls calls at once. They get the values of
 // ctx, but outlive it. The caller must call [Session.Close].
 func NewSession(ctx context.Context, id string, toClient *jsonrpc.Writer, maxCalls int) *Session {
 	s := &Session{
-		Questions: jsonrpc.NewCaller(toClient), id: id, toClient: toClient, maxCalls: maxCalls,
+		SessionWithClientInfo: server.NewInProcessSession(id, nil),
+		Questions:             jsonrpc.NewCaller(toClient), toClient: toClient,
 		notifications: make(chan mcp.JSONRPCNotification, 1024), // mcp-go drops what does not fit
 		flush:         make(chan struct{}), closed: make(chan struct{}),
-		jobs: make(chan func()), calls: map[*call]struct{}{},
+		maxCalls: maxCalls, jobs: make(chan func()),
 	}
-	s.SetClientInfo(mcp.Implementation{})
-	s.SetClientCapabilities(mcp.ClientCapabilities{})
+	s.Initialize() // the handshake, if the client's revision has one, may be with an upstream
 	// Any server can put a session in a context.
 	s.ctx, s.cancelAll = context.WithCancel(new(server.MCPServer).WithContext(context.WithoutCancel(ctx), s))
 	go s.relayNotifications()
@@ -82,14 +80,14 @@ func (s *Session) Go(id []byte, run func(context.Context) []byte, done func(resp
 	}
 	ctx, cancel := context.WithCancelCause(s.ctx)
 	c := &call{jsonrpc.Key(id), cancel}
-	s.calls[c] = struct{}{}
+	s.calls = append(s.calls, c)
 	s.running.Add(1)
 	job := func() {
 		defer s.running.Add(-1)
 		defer cancel(nil)
 		response := run(ctx)
 		s.mu.Lock()
-		delete(s.calls, c)
+		s.calls = slices.DeleteFunc(s.calls, func(other *call) bool { return other == c })
 		s.mu.Unlock()
 		done(response, errors.Is(context.Cause(ctx), errCancelled))
 	}
@@ -119,7 +117,7 @@ func (s *Session) Cancel(id []byte) (found bool) {
 	key := jsonrpc.Key(id)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for c := range s.calls {
+	for _, c := range s.calls {
 		if id != nil && c.key == key {
 			c.cancel(errCancelled)
 			found = true
@@ -133,12 +131,7 @@ func (s *Session) has(id []byte) bool {
 	key := jsonrpc.Key(id)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for c := range s.calls {
-		if c.key == key {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(s.calls, func(c *call) bool { return c.key == key })
 }
 
 // Busy reports whether a call is running.
@@ -236,24 +229,3 @@ func (s *Session) NotificationChannel() chan<- mcp.JSONRPCNotification {
 	s.notified.Add(1)
 	return s.notifications
 }
-
-// SessionID implements [server.ClientSession].
-func (s *Session) SessionID() string { return s.id }
-
-// Initialize implements [server.ClientSession].
-func (s *Session) Initialize() {}
-
-// Initialized implements [server.ClientSession].
-func (s *Session) Initialized() bool { return true }
-
-// GetClientInfo implements [server.SessionWithClientInfo].
-func (s *Session) GetClientInfo() mcp.Implementation { return *s.info.Load() }
-
-// SetClientInfo implements [server.SessionWithClientInfo].
-func (s *Session) SetClientInfo(info mcp.Implementation) { s.info.Store(&info) }
-
-// GetClientCapabilities implements [server.SessionWithClientInfo].
-func (s *Session) GetClientCapabilities() mcp.ClientCapabilities { return *s.capabilities.Load() }
-
-// SetClientCapabilities implements [server.SessionWithClientInfo].
-func (s *Session) SetClientCapabilities(c mcp.ClientCapabilities) { s.capabilities.Store(&c) }

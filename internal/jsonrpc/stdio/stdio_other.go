@@ -4,4 +4,5 @@ package stdio
 
 import "os"
 
-func reopen(f *os.File) (*os.File, func()) { return f, func() {} }
+// Open returns standard input and output, and a function to call before exit.
+func Open() (in, out *os.File, restore func()) { return os.Stdin, os.Stdout, func() {} }

@@ -8,6 +8,23 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+// Open returns standard input and output, and a function to call before exit. Until then,
+// use neither os.Stdin nor os.Stdout.
+//
+// Go reads and writes those with blocking calls, which can stall a 64 KiB message for milliseconds and
+// cannot be interrupted. So pipes and sockets are switched to non-blocking mode, for the runtime's poller.
+// Every process that holds a pipe shares its mode, which is why restore puts that back.
+//
+// A write to out after its reader has gone returns an error, where os.Stdout would raise SIGPIPE.
+func Open() (in, out *os.File, restore func()) {
+	in, restoreIn := reopen(os.Stdin)
+	out, restoreOut := reopen(os.Stdout)
+	return in, out, func() {
+		restoreOut()
+		restoreIn()
+	}
+}
+
 // reopen returns a duplicate of f, non-blocking where that is safe, or f itself
 // if it cannot be duplicated.
 func reopen(f *os.File) (*os.File, func()) {
