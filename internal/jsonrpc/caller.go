@@ -24,8 +24,7 @@ type Caller struct {
 	to      *Writer
 	prefix  string   // starts its ids; the other side never sees it, so none of theirs can collide
 	waiting sync.Map // by id, the channel for the response
-
-	ended chan struct{}
+	ended   chan struct{}
 }
 
 // NewCaller returns a Caller that writes to a peer. Give [Caller.Take] what that peer sends.
@@ -91,7 +90,8 @@ func (c *Caller) List(ctx context.Context, method string, params []byte, visit f
 	for size := 0; len(seen) < maxPages && size < maxListSize; {
 		ctx, cancel := context.WithTimeout(ctx, pageTime)
 		page, err := c.Call(ctx, method, params)
-		if cancel(); err != nil {
+		cancel()
+		if err != nil {
 			return err
 		}
 		visit(cursor, page)

@@ -75,7 +75,8 @@ func Parse(text []byte) (m Message, ok bool) {
 func ParseLine(line []byte, fault error) (messages []*Message) {
 	add := func(text []byte, batched bool) {
 		m, ok := Parse(text)
-		if m.Batched, m.Fault = batched, fault; !ok {
+		m.Batched, m.Fault = batched, fault
+		if !ok {
 			m.Fault = cmp.Or(fault, errNotMessage)
 		}
 		messages = append(messages, &m)
@@ -86,10 +87,12 @@ func ParseLine(line []byte, fault error) (messages []*Message) {
 			add(member.value, true)
 		}
 	})
-	if !isBatch || len(messages) == 0 || len(messages) > maxBatch {
-		if messages = nil; len(text) > 0 || fault != nil {
-			add(text, false)
-		}
+	if isBatch && len(messages) > 0 && len(messages) <= maxBatch {
+		return messages
+	}
+	messages = nil
+	if len(text) > 0 || fault != nil {
+		add(text, false)
 	}
 	return messages
 }

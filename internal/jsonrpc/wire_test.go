@@ -2,12 +2,14 @@ package jsonrpc
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"runtime"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -88,35 +90,62 @@ func TestReader(t *testing.T) {
 		{input: "\n"},
 		{input: long + "\r\n"},
 		{`{"result":{"id":1,"s":"` + long + `\"}"},"id":"last"}` + "\n", `{"result":{},"id":"last"}`, ErrTooLong},
-		{`[{"pad":"` + long + long + `","id":1},{"params":[2],"id":2}]` + "\n", `[{"pad":"","id":1},{"params":[],"id":2}]`, ErrTooLong},
+		{`[{"pad":"` + long + long + `","id":1},{"params":[2],"id":2}]` + "\n",
+			`[{"pad":"","id":1},{"params":[],"id":2}]`, ErrTooLong},
 		{input: "no line end"},
-		{err: io.EOF},
 	}
 	var input strings.Builder
 	for _, w := range want {
 		input.WriteString(w.input)
 	}
 	for _, wrap := range []func(io.Reader) io.Reader{iotest.HalfReader, iotest.OneByteReader, iotest.DataErrReader} {
-		r := NewReader(wrap(strings.NewReader(input.String())))
-		r.Limit = limit
-		for _, w := range want {
-			if w.err == nil {
-				w.line = w.input
+		rest := want
+		err := readLines(t.Context(), wrap(strings.NewReader(input.String())), limit, func(line []byte, err error) {
+			w := rest[0]
+			rest = rest[1:]
+			if string(line) != cmp.Or(w.line, w.input) || !errors.Is(err, w.err) {
+				t.Fatalf("got %.60q, %v; want %.60q, %v", line, err, cmp.Or(w.line, w.input), w.err)
 			}
-			if line, err := r.Next(); string(line) != w.line || !errors.Is(err, w.err) {
-				t.Fatalf("got %.60q, %v; want %.60q, %v", line, err, w.line, w.err)
-			}
+		})
+		if err != nil || len(rest) > 0 {
+			t.Errorf("ended with %v, and %d lines to go", err, len(rest))
 		}
 	}
 }
 
+// FuzzReader holds that lines are split as package strings does, and that one over the limit costs no other.
+func FuzzReader(f *testing.F) {
+	for _, seed := range []string{"a\nb", "a\r\n\r\n", "too long\nok\n", "1234\r\n12345\nb", "      \n", "a\nb\r"} {
+		f.Add(seed, uint8(4))
+	}
+	f.Fuzz(func(t *testing.T, text string, limit uint8) {
+		var got, want []string
+		for line := range strings.Lines(text) {
+			if len(strings.TrimSuffix(strings.TrimSuffix(line, "\n"), "\r")) > int(limit) {
+				line = ""
+			}
+			want = append(want, line)
+		}
+		src := iotest.HalfReader(strings.NewReader(text))
+		err := readLines(t.Context(), src, int(limit), func(line []byte, tooLong error) {
+			if tooLong != nil {
+				line = nil
+			}
+			got = append(got, string(line))
+		})
+		if err != nil || !slices.Equal(got, want) {
+			t.Errorf("got %q, %v; want %q", got, err, want)
+		}
+	})
+}
+
 func TestReaderSkipsALongLineInBoundedMemory(t *testing.T) {
 	const size = 16 << 20
-	r := NewReader(bytes.NewReader(bytes.Repeat([]byte(" "), size)))
-	r.Limit = 256 << 10
+	src := bytes.NewReader(bytes.Repeat([]byte(" "), size))
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
-	_, err := r.Next()
+	var err error
+	_ = readLines(t.Context(), src, 256<<10, func(_ []byte, tooLong error) { err = tooLong })
 	runtime.ReadMemStats(&after)
 	if used := after.TotalAlloc - before.TotalAlloc; !errors.Is(err, ErrTooLong) || used > size/8 {
 		t.Errorf("got %v, after allocating %d bytes", err, used)

@@ -150,7 +150,8 @@ func (w *Writer) drain() {
 		w.queue[0], w.queue = nil, w.queue[1:]
 		w.mu.Unlock()
 		_, err := w.dst.Write(chunk)
-		if w.mu.Lock(); err != nil || w.closed {
+		w.mu.Lock()
+		if err != nil || w.closed {
 			w.fail()
 			return
 		}

@@ -17,71 +17,44 @@ import (
 	"github.com/sinkguard/sinkguard/internal/text"
 )
 
-// ErrTooLong reports a line over the limit. The line has been skipped, and the
-// next one can be read.
-var ErrTooLong = errors.New("the line is too long")
-
-// A Reader reads lines that end in LF or CRLF, from UTF-8 or, after a byte order
-// mark, UTF-16. Once three bytes have come, it never waits for input past the end of the line it returns.
-type Reader struct{ in *jsonrpc.Reader }
-
-// NewReader returns a Reader for lines of up to limit bytes of UTF-8.
-func NewReader(r io.Reader, limit int) *Reader {
-	in := jsonrpc.NewReader(text.NewReader(r))
-	in.Limit = limit
-	return &Reader{in}
-}
-
-// Next returns the next line without its ending, valid until the next call.
-// After the last line it returns io.EOF.
-func (r *Reader) Next() ([]byte, error) {
-	line, err := r.in.Next()
-	if errors.Is(err, jsonrpc.ErrTooLong) {
-		return nil, fmt.Errorf("%w: the limit is %d bytes", ErrTooLong, r.in.Limit)
-	}
-	return text.TrimBOM(jsonrpc.TrimEnd(line)), err // files joined with cat each bring their own mark
-}
-
-// A Judge returns the answer to a line, and whether it allows the line. For a
-// line over 64 MiB it gets [ErrTooLong] instead.
-type Judge[T any] func(line []byte, err error) (answer T, allowed bool)
-
-// Answer writes one line to out for each line of in, as soon as it is read: the
-// judge's answer as JSON, or a blank line for a blank one. It reports whether
-// every line was allowed.
+// Answer writes one line to out for each line of in, as soon as it is read: the judge's answer as JSON,
+// or a blank line for a blank one. It reports whether the judge allowed every line.
 //
-// When ctx ends, Answer returns at once and abandons a read that is under way.
-func Answer[T any](ctx context.Context, in io.Reader, out io.Writer, judge Judge[T]) (bool, error) {
-	all, done := true, make(chan error, 1)
-	go func() { done <- answerAll(ctx, NewReader(in, 64<<20), out, judge, &all) }()
-	select {
-	case err := <-done:
-		return all && err == nil, err
-	case <-ctx.Done():
-		return false, context.Cause(ctx)
-	}
-}
-
-func answerAll[T any](ctx context.Context, r *Reader, out io.Writer, judge Judge[T], allAllowed *bool) error {
-	for {
-		line, err := r.Next()
-		if ctx.Err() != nil || errors.Is(err, io.EOF) {
-			return context.Cause(ctx)
-		} else if err != nil && !errors.Is(err, ErrTooLong) {
-			return fmt.Errorf("cannot read the input: %w", err)
+// Lines end in LF or CRLF, and are UTF-8 or, after a byte order mark, UTF-16. For one over 64 MiB the judge
+// gets an error instead. When ctx ends, Answer returns at once and abandons a read that is under way.
+func Answer[T any](ctx context.Context, in io.Reader, out io.Writer,
+	judge func(line []byte, tooLong error) (answer T, allowed bool)) (allAllowed bool, _ error) {
+	ctx, stop := context.WithCancelCause(ctx)
+	refused := false
+	handle := func(line []byte, err error) {
+		line = text.TrimBOM(jsonrpc.TrimEnd(line)) // files joined with cat each bring their own mark
+		if err != nil {
+			line, err = nil, fmt.Errorf("the line is too long: %w", err)
 		}
 		var encoded []byte
 		if err != nil || len(bytes.Trim(line, " \t\r")) > 0 {
 			answer, allowed := judge(line, err)
-			*allAllowed = *allAllowed && allowed
-			if encoded, err = json.Marshal(answer, jsontext.AllowInvalidUTF8(true)); err != nil {
-				return err
-			}
+			refused = refused || !allowed
+			encoded, err = json.Marshal(answer, jsontext.AllowInvalidUTF8(true))
 		}
-		if _, err := io.WriteString(out, text.JSON(string(encoded))+"\n"); err != nil {
-			return fmt.Errorf("cannot write the answer: %w", err)
+		if err == nil {
+			_, err = io.WriteString(out, text.JSON(string(encoded))+"\n")
+		}
+		if err != nil {
+			stop(fmt.Errorf("cannot write the answer: %w", err))
 		}
 	}
+	go func() {
+		if err := jsonrpc.ReadLines(ctx, text.NewReader(in), handle); err != nil {
+			stop(fmt.Errorf("cannot read the input: %w", err))
+		}
+		stop(io.EOF)
+	}()
+	<-ctx.Done()
+	if err := context.Cause(ctx); !errors.Is(err, io.EOF) {
+		return false, err
+	}
+	return !refused, nil
 }
 
 // Object reads line as one JSON object, and returns the members it has among

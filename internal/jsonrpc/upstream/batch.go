@@ -49,7 +49,8 @@ func batchQuote(arg string) string {
 		case '%':
 			b.WriteString("%%cd:~,") // a % that pairs with nothing, then an empty piece of %cd%, which r closes
 		}
-		if backslashes++; r != '\\' {
+		backslashes++
+		if r != '\\' {
 			backslashes = 0
 		}
 		b.WriteRune(r)

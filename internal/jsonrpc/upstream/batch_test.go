@@ -10,15 +10,19 @@ import (
 )
 
 func TestBatchCommandLine(t *testing.T) {
-	got, _ := batchCommandLine(`C:\Program Files\nodejs\npx.cmd`, []string{"-y", "@a/b", `C:\my files\`, "https://a/?b=1&c", `{"a":1}`, "5%", ""})
-	const want = `cmd.exe /d /e:on /v:off /s /c ""C:\Program Files\nodejs\npx.cmd" -y @a/b "C:\my files\\" "https://a/?b=1&c" "{""a"":1}" "5%%cd:~,%" """`
+	got, _ := batchCommandLine(`C:\Program Files\nodejs\npx.cmd`,
+		[]string{"-y", "@a/b", `C:\my files\`, "https://a/?b=1&c", `{"a":1}`, "5%", ""})
+	const want = `cmd.exe /d /e:on /v:off /s /c ""C:\Program Files\nodejs\npx.cmd" -y @a/b ` +
+		`"C:\my files\\" "https://a/?b=1&c" "{""a"":1}" "5%%cd:~,%" """`
 	if got != want {
 		t.Errorf("got  %s\nwant %s", got, want)
 	}
 	if _, err := batchCommandLine("a.cmd", []string{"a\nb"}); err == nil {
 		t.Error("a line break passes")
 	}
-	for program, want := range map[string]bool{`C:\a\npx.CMD`: true, "a.bat": true, "a.cmd.": true, `a.cmd\node.exe`: false, "cmd": false} {
+	for program, want := range map[string]bool{
+		`C:\a\npx.CMD`: true, "a.bat": true, "a.cmd.": true, `a.cmd\node.exe`: false, "cmd": false,
+	} {
 		if isBatch(program) != want {
 			t.Errorf("isBatch(%q) is not %v", program, want)
 		}

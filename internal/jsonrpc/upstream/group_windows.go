@@ -1,7 +1,7 @@
 package upstream
 
 import (
-	"errors"
+	"cmp"
 	"fmt"
 	"os"
 	"os/exec"
@@ -35,11 +35,8 @@ func startGroup(cmd *exec.Cmd) (*group, error) {
 		g.end(0)
 		return nil, err
 	}
-	pid := uint32(cmd.Process.Pid)
-	if err = g.adopt(pid); err == nil {
-		err = resume(pid)
-	}
-	if err != nil {
+	noHandle := cmd.Process.WithHandle(func(process uintptr) { err = g.adopt(windows.Handle(process)) })
+	if err = cmp.Or(noHandle, err); err != nil {
 		_ = cmd.Process.Kill()
 		_ = cmd.Wait()
 		g.end(0)
@@ -70,41 +67,23 @@ func throughCmd(cmd *exec.Cmd) error {
 	return err
 }
 
-func (g *group) adopt(pid uint32) error {
+// adopt puts a suspended process in the job, and lets it run.
+func (g *group) adopt(process windows.Handle) error {
 	var limits windows.JOBOBJECT_EXTENDED_LIMIT_INFORMATION
 	limits.BasicLimitInformation.LimitFlags = windows.JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE
 	if _, err := windows.SetInformationJobObject(g.job, windows.JobObjectExtendedLimitInformation,
 		uintptr(unsafe.Pointer(&limits)), uint32(unsafe.Sizeof(limits))); err != nil {
 		return err
 	}
-	process, err := windows.OpenProcess(windows.PROCESS_SET_QUOTA|windows.PROCESS_TERMINATE, false, pid)
-	if err != nil {
+	if err := windows.AssignProcessToJobObject(g.job, process); err != nil {
 		return err
 	}
-	return errors.Join(windows.AssignProcessToJobObject(g.job, process), windows.CloseHandle(process))
-}
-
-// resume starts the only thread of a suspended process. os/exec does not keep
-// its handle, so it has to be looked up.
-func resume(pid uint32) error {
-	threads, err := windows.CreateToolhelp32Snapshot(windows.TH32CS_SNAPTHREAD, 0)
-	if err != nil {
-		return err
+	// ResumeThread would need the handle of its thread, which os/exec does not keep.
+	resume := windows.NewLazySystemDLL("ntdll.dll").NewProc("NtResumeProcess")
+	if status, _, _ := resume.Call(uintptr(process)); status != 0 {
+		return windows.NTStatus(status)
 	}
-	defer func() { _ = windows.CloseHandle(threads) }()
-	entry := windows.ThreadEntry32{Size: uint32(unsafe.Sizeof(windows.ThreadEntry32{}))}
-	for err = windows.Thread32First(threads, &entry); err == nil; err = windows.Thread32Next(threads, &entry) {
-		if entry.OwnerProcessID != pid {
-			continue
-		}
-		thread, err := windows.OpenThread(windows.THREAD_SUSPEND_RESUME, false, entry.ThreadID)
-		if err != nil {
-			return err
-		}
-		_, err = windows.ResumeThread(thread)
-		return errors.Join(err, windows.CloseHandle(thread))
-	}
-	return err
+	return nil
 }
 
 // end kills the job at once: Windows has no signal that asks first.
