@@ -82,13 +82,15 @@ func (m *merged) open(first string) (a, b peer) {
 
 func TestMergeGuardsAndFiltersEachServer(t *testing.T) {
 	guard, err := sink.New(sink.Config{ToolPrefix: "my_a__", Tools: map[string]sink.Rules{
-		"own": {ShellArgs: []string{"x"}}, "my_a__pre*": {ShellArgs: []string{"x"}}, "b__free": {ShellArgs: []string{"x"}},
+		"own": {ShellArgs: []string{"x"}}, "my_a__pre*": {ShellArgs: []string{"x"}},
+		"b__free": {ShellArgs: []string{"x"}},
 	}})
 	if err != nil {
 		t.Fatal(err)
 	}
 	m := startMerged(t, proxy.Config{},
-		proxy.Server{Name: "my a", Guard: guard, Filter: proxy.Filter{Deny: []string{"gone", "my_a__left"}}}, proxy.Server{Name: "b"})
+		proxy.Server{Name: "my a", Guard: guard, Filter: proxy.Filter{Deny: []string{"gone", "my_a__left"}}},
+		proxy.Server{Name: "b"})
 	a, _ := m.open("my a")
 	const hostile = `{"x":"a; id"}`
 	refused := []string{"my_a__own", "my_a__prefixed", "my_a__gone", "my_a__left", "my_a__ LEFT", "b__t"}
@@ -115,7 +117,8 @@ func TestMergeGuardsAndFiltersEachServer(t *testing.T) {
 	m.client.Send(notice("x", "{}"))
 	a.Want(notice("x", "{}"))
 
-	m.client.Send("[" + call("1", "my_a__own", hostile) + "," + notice("y", "{}") + "," + call("2", "my_a__free", hostile) + "]")
+	m.client.Send("[" + call("1", "my_a__own", hostile) + "," + notice("y", "{}") + "," +
+		call("2", "my_a__free", hostile) + "]")
 	a.Want(notice("y", "{}"))
 	a.Answer(`"result":{"ran":true}`, `"name":"free"`)
 	m.client.WantParts(`[{`, `"isError":true`, result("2", `{"ran":true}`))
@@ -149,7 +152,8 @@ func (m *merged) ask(line string) (reply string, changed bool) {
 
 func TestMergeAddsToolsOnce(t *testing.T) {
 	m := startMerged(t, withTools(),
-		proxy.Server{Name: "a", Command: listing(`{"name":"run"},{"name":"execute_command"}`), Replaces: []string{"a__run"}},
+		proxy.Server{Name: "a", Command: listing(`{"name":"run"},{"name":"execute_command"}`),
+			Replaces: []string{"a__run"}},
 		proxy.Server{Name: "b", Command: listing(`{"name":"run"}`)})
 	m.ask(request("0", "initialize", `{"protocolVersion":"2025-06-18"}`))
 	m.client.Send(notice("initialized", "{}"))
@@ -229,6 +233,17 @@ func TestMergeAuditsCallsThatReachNoServer(t *testing.T) {
 	}
 	if got, want := strings.Join(got, "; "), "starting/t undelivered 1; /unknown undelivered 1"; got != want {
 		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestMergeNamesTheServerOfAnUnreadableRequest(t *testing.T) {
+	m := startMerged(t, proxy.Config{}, proxy.Server{Name: "a"})
+	m.client.Send(request("1", "prompts/get", `{"name":"a__p","arguments":{},"Arguments":`+hostile+`}`))
+	m.client.WantParts(`"id":1`, "-32600")
+	records := m.audit.All()
+	if len(records) != 1 || records[0].ContextMap()["server"] != "a" ||
+		records[0].ContextMap()["tool"] != "prompts/get" {
+		t.Errorf("audit records: %v", records)
 	}
 }
 

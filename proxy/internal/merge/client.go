@@ -13,7 +13,10 @@ import (
 	"github.com/sinkguard/sinkguard/sink"
 )
 
-const methodProgress = "notifications/progress"
+const (
+	methodProgress    = "notifications/progress"
+	methodUnsubscribe = "resources/unsubscribe"
+)
 
 // A call is a message from the client. Only a request, or a tools/call without an id, lasts.
 type call struct {
@@ -40,7 +43,8 @@ func (h *hub) fromClient(line []byte, tooLong error) {
 	b := &batch{open: len(messages)}
 	for _, m := range messages {
 		c := &call{Message: m, hub: h, ownID: h.newID(), batch: b}
-		if h.calls[c.ownID] = c; m.Method == "" && !m.IsResponse() {
+		h.calls[c.ownID] = c
+		if m.Method == "" && !m.IsResponse() {
 			m.Fault = cmp.Or(m.Fault, errors.New("it has no method, result or error"))
 		}
 		switch {
@@ -61,8 +65,14 @@ func (h *hub) fromClient(line []byte, tooLong error) {
 // reject answers a message that servers might read in different ways.
 func (h *hub) reject(c *call) {
 	h.Log.Warn("a message from the client was not forwarded", zap.Error(c.Fault))
+	record := audit.Call{Tool: c.Call.Tool}
+	if s := subjectOf(c); s.kind == prompts || s.kind == resources { // a tool's name has the server's in it
+		if m, _ := h.owner(c, s); m != nil {
+			record.Server = m.Name
+		}
+	}
 	if c.Screened {
-		audit.Screened(h.Audit, audit.Call{Tool: c.Call.Tool}, sink.Decision{Verdict: sink.DenyUninspectable})
+		audit.Screened(h.Audit, record, sink.Decision{Verdict: sink.DenyUninspectable})
 	}
 	toClient, toServer := c.Rejection()
 	if toServer != nil {
@@ -79,7 +89,8 @@ func (h *hub) notifyServers(m *jsonrpc.Message) {
 	case jsonrpc.MethodCancelled:
 		key := jsonrpc.Key(jsonrpc.Get(m.Params, "requestId"))
 		for _, c := range h.callsWhere(func(c *call) bool { return c.ID != nil && jsonrpc.Key(c.ID) == key }) {
-			if c.finish(nil); c.sent {
+			c.finish(nil)
+			if c.sent {
 				c.member.send(jsonrpc.SetPath(m.Text, c.ownID.json(), "params", "requestId"))
 			}
 		}
@@ -116,24 +127,25 @@ func (c *call) finish(response []byte) {
 		return
 	}
 	h, b := c.hub, c.batch
+	delete(h.calls, c.ownID)
 	record := audit.Call{Tool: c.Call.Tool, Arguments: c.Call.Arguments}
-	if delete(h.calls, c.ownID); c.member != nil {
+	if c.member != nil {
+		record.Server = c.member.Name
 		c.member.openCalls--
-		if record.Server = c.member.Name; c.Method == "resources/unsubscribe" {
+		if c.Method == methodUnsubscribe {
 			delete(c.member.subscriptions, c.uri)
 		}
 	}
 	if c.Method == jsonrpc.MethodCall && !c.sent && c.Fault == nil {
 		audit.NotDelivered(h.Audit, record)
 	}
-	if b.open--; !c.Batched {
-		h.toClient.Send(response)
-		return
-	}
+	b.open--
 	if response != nil {
 		b.responses = append(b.responses, response)
 	}
-	if b.open == 0 && b.responses != nil {
+	if !c.Batched {
+		h.toClient.Send(response)
+	} else if b.open == 0 && b.responses != nil {
 		h.toClient.Send(jsonrpc.Array(b.responses...))
 	}
 }

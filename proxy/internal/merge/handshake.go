@@ -156,10 +156,10 @@ func (m *member) join() {
 	if m.failure != nil {
 		h.Log.Info(fmt.Sprintf("server %q is running", m.Name))
 	}
-	if m.failure = nil; m.missed {
-		m.missed = false
+	if m.missed {
 		m.notifyListsChanged()
 	}
+	m.failure, m.missed = nil, false
 }
 
 func (m *member) sendLogLevel() {

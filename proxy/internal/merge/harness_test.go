@@ -40,14 +40,15 @@ func start(t *testing.T, names ...string) *merged {
 	for _, name := range names {
 		starts := make(chan peer, 100)
 		m.starts[name] = starts
-		cfg.Servers = append(cfg.Servers, merge.Server{Name: name, Serve: func(ctx context.Context, in io.Reader, out io.Writer) error {
+		serve := func(ctx context.Context, in io.Reader, out io.Writer) error {
 			near, far := net.Pipe()
 			context.AfterFunc(ctx, func() { _ = far.Close() })
 			starts <- wiretest.NewPeer(t, near, near)
 			go func() { _, _ = io.Copy(far, in) }()
 			_, _ = io.Copy(out, far)
 			return nil
-		}})
+		}
+		cfg.Servers = append(cfg.Servers, merge.Server{Name: name, Serve: serve})
 	}
 	done := make(chan error)
 	go func() { done <- merge.Run(t.Context(), cfg) }()
@@ -61,14 +62,16 @@ func start(t *testing.T, names ...string) *merged {
 }
 
 func (m *merged) initParams() {
-	m.client.Send(request("0", "initialize", `{"protocolVersion":"2025-06-18","capabilities":{"elicitation":{},"x":1.0},"clientInfo":{"name":"c"}}`))
+	m.client.Send(request("0", "initialize",
+		`{"protocolVersion":"2025-06-18","capabilities":{"elicitation":{},"x":1.0},"clientInfo":{"name":"c"}}`))
 	m.client.Send(notification("initialized", "{}"))
 }
 
 // initResult answers the initialize of a server's next run.
 func (m *merged) initResult(name string) peer {
 	p := <-m.starts[name]
-	p.Answer(`"result":{"protocolVersion":"2025-03-26","instructions":"Be kind to `+name+`.","capabilities":`+allCapabilities+`}`, `"x":1.0`, "2025-06-18")
+	p.Answer(`"result":{"protocolVersion":"2025-03-26","instructions":"Be kind to `+name+
+		`.","capabilities":`+allCapabilities+`}`, `"x":1.0`, "2025-06-18")
 	return p
 }
 
@@ -76,7 +79,8 @@ func (m *merged) initResult(name string) peer {
 func (m *merged) open(first, second string) (a, b peer) {
 	m.initParams()
 	a, b = m.initResult(first), m.initResult(second)
-	m.client.WantParts(`"protocolVersion":"2025-06-18"`, `"resources":{"listChanged":true,"subscribe":true}`, "Be kind to "+first, "Be kind to "+second)
+	m.client.WantParts(`"protocolVersion":"2025-06-18"`, `"resources":{"listChanged":true,"subscribe":true}`,
+		"Be kind to "+first, "Be kind to "+second)
 	a.WantParts("notifications/initialized")
 	b.WantParts("notifications/initialized")
 	return a, b

@@ -100,30 +100,32 @@ func (h *hub) listedBy(k *kind, key string) *member {
 // refresh fetches lists from all servers at once. It gives up the lock until they
 // have come or are overdue.
 func (h *hub) refresh(wanted ...*kind) {
-	running := 0
+	h.awaitUntil(h.initTime.Add(firstWait), func() bool {
+		return !slices.ContainsFunc(h.members, func(m *member) bool {
+			return !m.ready && !m.down && (m.failure == nil || m.initResult != nil) // it is on its way
+		})
+	})
+	running := map[*list]bool{}
 	for _, m := range h.members {
 		for _, k := range wanted {
-			running++
-			go h.locked(func() {
-				m.refresh(k)
-				running--
-			})
+			if known := m.lists[k]; m.ready && !known.overdue && m.mayList(k) {
+				running[known] = true
+				m.fetch(k, func() { delete(running, known) })
+			}
 		}
 	}
-	h.await(h.ctx, func() bool { return running == 0 })
+	h.awaitUntil(time.Now().Add(listWait), func() bool { return len(running) == 0 })
+	for known := range running {
+		known.overdue = true
+	}
 }
 
-func (m *member) refresh(k *kind) {
-	h, known := m.hub, m.lists[k]
-	h.awaitUntil(h.initTime.Add(firstWait), func() bool {
-		return m.ready || m.down || m.failure != nil && m.initResult == nil
-	})
-	if !m.ready || known.overdue || !m.mayList(k) {
-		return
-	}
+// fetch reads and stores a list in the background, and then calls done.
+func (m *member) fetch(k *kind, done func()) {
+	known := m.lists[k]
 	known.started++
 	known.current = true
-	ctx, caller, turn, done := m.ctx, m.caller, known.started, false
+	ctx, caller, turn := m.ctx, m.caller, known.started
 	go func() {
 		var elements [][]byte
 		var unusable error
@@ -134,21 +136,19 @@ func (m *member) refresh(k *kind) {
 				elements = append(elements, more...)
 			}
 		})
-		h.locked(func() {
-			if err = cmp.Or(unusable, err); err != nil && m.hasCapability(k.capability...) && k != templates &&
-				ctx.Err() == nil {
-				h.Log.Warn(fmt.Sprintf("%s of server %q is incomplete: %v", k.method, m.Name, err))
+		err = cmp.Or(unusable, err)
+		m.hub.locked(func() {
+			if err != nil && m.hasCapability(k.capability...) && k != templates && ctx.Err() == nil {
+				m.hub.Log.Warn(fmt.Sprintf("%s of server %q is incomplete: %v", k.method, m.Name, err))
 			}
 			if turn > known.stored && (err == nil || len(elements) > 0) {
 				known.stored = turn
 				m.store(k, elements)
 			}
-			known.overdue, done = false, true
+			known.overdue = false
+			done()
 		})
 	}()
-	if !h.awaitUntil(time.Now().Add(listWait), func() bool { return done }) {
-		known.overdue = true
-	}
 }
 
 // store replaces a list, and announces that if the client was given another meanwhile.

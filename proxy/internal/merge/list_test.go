@@ -14,7 +14,8 @@ func TestListsEveryPageExactly(t *testing.T) {
 		for range 2 {
 			b.Answer(`"result":{"tools":[{"name":"t"}],"nextCursor":"again"}`)
 		}
-		m.client.Want(result(`"l"`, `{"tools":[{"zz":1.0, "name":"a__t","max":12345678901234567890},{"name":"a__u"},{"name":"b__t"}]}`))
+		m.client.Want(result(`"l"`,
+			`{"tools":[{"zz":1.0, "name":"a__t","max":12345678901234567890},{"name":"a__u"},{"name":"b__t"}]}`))
 
 		m.client.Send(request("2", "prompts/list", "{}"))
 		a.Answer(`"result":{"prompts":[{"name":"broken","x":tru}]}`)

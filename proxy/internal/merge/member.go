@@ -153,7 +153,8 @@ func (m *member) calls() []*call {
 func (m *member) submit(c *call) {
 	const starting = "is still starting; try again later"
 	c.member = m
-	switch m.openCalls++; {
+	m.openCalls++
+	switch {
 	case m.down:
 		m.refuse(c, "is not available: %v", m.failure)
 	case m.openCalls > maxOpen:

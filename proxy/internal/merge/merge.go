@@ -4,9 +4,9 @@
 // each server is a function over two streams, and the proxy supplies a guarded relay.
 // Messages are edited as raw bytes, so only names and ids change.
 //
-// Tools and prompts are routed by their prefix (route.go), resources by the lists,
-// templates and links that name them (owner.go), and tasks to the server that created
-// them (task.go). A server's requests reach the client under new ids (server.go).
+// Tools and prompts are routed by their prefix, resources by the lists, templates
+// and links that name them, and tasks to the server that created them (route.go).
+// A server's requests reach the client under new ids (server.go).
 // A slow server holds up the client only for the waits in handshake.go and list.go,
 // and is announced with list_changed when it catches up. A server that exits is
 // restarted, and gets the log level and its subscriptions again (member.go).
@@ -16,6 +16,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 	"sync"
 	"time"
@@ -28,8 +29,9 @@ import (
 )
 
 const (
-	replyTime     = time.Minute // for the replies that are due when the client's input ends
-	maxRemembered = 10_000      // of tasks, and of links to resources
+	replyTime        = time.Minute // for the replies that are due when the client's input ends
+	maxRemembered    = 10_000      // of tasks, and of links to resources
+	maxRememberedKey = 4 << 10     // keeps data: URIs and their like out of memory
 )
 
 // A Server is one of those to merge.
@@ -142,6 +144,10 @@ func (h *hub) awaitReplies() {
 		})
 		return busy
 	})
+}
+
+func (h *hub) membersWhere(match func(*member) bool) []*member {
+	return slices.DeleteFunc(slices.Clone(h.members), func(m *member) bool { return !match(m) })
 }
 
 // locked runs f under the lock, and then has every await check its condition again.

@@ -123,7 +123,8 @@ func TestTellsServersWithOneTemplateApart(t *testing.T) {
 		m, a, b := startTwo(t)
 		lists := func(p peer, resources string) {
 			for range 2 {
-				p.Answer(`"result":{"resources":[`+resources+`],"resourceTemplates":[{"uriTemplate":"x://{id}"}]}`, "/list")
+				p.Answer(`"result":{"resources":[`+resources+`],"resourceTemplates":[{"uriTemplate":"x://{id}"}]}`,
+					"/list")
 			}
 		}
 		goesTo := func(owner peer) {

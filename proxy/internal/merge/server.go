@@ -7,6 +7,7 @@ import (
 	"github.com/mark3labs/mcp-go/mcp"
 
 	"github.com/sinkguard/sinkguard/internal/jsonrpc"
+	"github.com/sinkguard/sinkguard/internal/rules"
 )
 
 // A serverRequest is a request from a server to the client.
@@ -48,6 +49,24 @@ func (m *member) respond(c *call, response *jsonrpc.Message) {
 		m.rememberLinks(response.Result)
 	}
 	c.finish(jsonrpc.Set(m.toClientTasks(c.Method, text), "id", c.ID))
+}
+
+// rememberLinks notes the resources that a result names, since no list need have them, and
+// whether it starts a task.
+func (m *member) rememberLinks(result []byte) {
+	m.hasTasks = m.hasTasks || jsonrpc.Get(result, "task", "taskId") != nil
+	blocks, _ := jsonrpc.Elements(jsonrpc.Get(result, "content"))
+	messages, _ := jsonrpc.Elements(jsonrpc.Get(result, "messages"))
+	for _, message := range messages {
+		blocks = append(blocks, jsonrpc.Get(message, "content"))
+	}
+	for _, block := range blocks {
+		for _, uri := range [][]byte{jsonrpc.Get(block, "uri"), jsonrpc.Get(block, "resource", "uri")} {
+			if uri != nil && len(uri) <= maxRememberedKey && m.hasCapability("resources") {
+				m.hub.linked.Add(jsonrpc.Text(uri), m)
+			}
+		}
+	}
 }
 
 // notifyClient passes on a notification from the server.
@@ -109,4 +128,51 @@ func (m *member) cancelRequests(cancellation []byte, match func(serverRequest) b
 			m.hub.toClient.Send(jsonrpc.SetPath(cancellation, id.json(), "params", "requestId"))
 		}
 	}
+}
+
+// A task is one that a server runs. The client knows it by the server's id, unless
+// another server's task had that first: then the id gets the server's prefix.
+type task struct {
+	member *member
+	id     string // as the server knows it
+}
+
+// relatedTask returns where a message names the task that it belongs to.
+func relatedTask(body string) []string {
+	return []string{body, "_meta", "io.modelcontextprotocol/related-task", "taskId"}
+}
+
+// toClientTask gives the task at path, if there is one, the id that the client sees.
+func (m *member) toClientTask(text []byte, path ...string) []byte {
+	own := task{m, jsonrpc.Text(jsonrpc.Get(text, path...))}
+	if own.id == "" || len(own.id) > maxRememberedKey {
+		return text
+	}
+	id := own.id
+	for holder, taken := m.hub.tasks.Get(id); taken && holder != own; holder, taken = m.hub.tasks.Get(id) {
+		id = rules.ToolPrefix(m.Name) + id
+	}
+	m.hub.tasks.Add(id, own)
+	if id == own.id {
+		return text
+	}
+	return jsonrpc.SetPath(text, jsonrpc.Quote(id), path...)
+}
+
+// toClientTasks is toClientTask for each place in the response to method.
+func (m *member) toClientTasks(method string, response []byte) []byte {
+	response = m.toClientTask(response, relatedTask("result")...)
+	if method == "tasks/get" || method == "tasks/cancel" {
+		return m.toClientTask(response, "result", "taskId")
+	}
+	return m.toClientTask(response, "result", "task", "taskId")
+}
+
+// toServerTask undoes toClientTask in a message for m.
+func (m *member) toServerTask(text []byte, path ...string) []byte {
+	id := jsonrpc.Text(jsonrpc.Get(text, path...))
+	if t, _ := m.hub.tasks.Get(id); t.member == m && t.id != id {
+		return jsonrpc.SetPath(text, jsonrpc.Quote(t.id), path...)
+	}
+	return text
 }
