@@ -16,7 +16,8 @@ import (
 const (
 	reboot      = `{"command": "reboot now", "device":1.0}`
 	accept      = `{"action":"accept","content":{"scope":"once"}}`
-	asksInForms = `"_meta":{"io.modelcontextprotocol/protocolVersion":"2026-07-28","io.modelcontextprotocol/clientCapabilities":{"elicitation":{}}}`
+	asksInForms = `"_meta":{"io.modelcontextprotocol/protocolVersion":"2026-07-28",` +
+		`"io.modelcontextprotocol/clientCapabilities":{"elicitation":{}}}`
 )
 
 // startAsking starts a proxy that asks about reboot and mount. Its client opens
@@ -31,7 +32,7 @@ func startAsking(t *testing.T, capabilities string) *session {
 	}
 	s := start(t, proxy.Config{Guard: guard, Name: "phone", StateDir: t.TempDir()})
 	if capabilities != "" {
-		s.passes(`{"jsonrpc":"2.0","id":0,"method":"initialize","params":{"protocolVersion":"2025-06-18","capabilities":` + capabilities + `}}`)
+		s.passes(request("0", "initialize", `{"protocolVersion":"2025-06-18","capabilities":`+capabilities+`}`))
 	}
 	return s
 }
@@ -89,7 +90,8 @@ func TestAnythingButAcceptRefuses(t *testing.T) {
 	s := startAsking(t, `{"elicitation":{}}`)
 	for _, outcome := range []string{
 		`"result":{"action":"decline"}`, `"result":{"action":"cancel"}`, `"result":7`,
-		`"error":{"code":-32601,"message":"no"}`, `"result":{"action":"accept","content":{"scope":"once"}},"error":{}`, "\"result\":\r" + accept,
+		`"error":{"code":-32601,"message":"no"}`, `"result":{"action":"accept","content":{"scope":"once"}},"error":{}`,
+		"\"result\":\r" + accept,
 	} {
 		s.client.Send(`{"jsonrpc":"2.0","id":` + s.question(call("1", "shell", reboot)) + `,` + outcome + `}`)
 		s.client.WantParts(`"id":1`, `"isError":true`, `"approval_id"`, `"ask_command"`, "sinkguard approve")

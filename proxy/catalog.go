@@ -55,7 +55,8 @@ func newCatalog(cfg Config) (*catalog, error) {
 		added: map[string][]byte{}, replaces: map[string]string{}, replacesOnly: cfg.prefix != "",
 		onTools: cfg.OnTools, taken: map[string]bool{}, reported: make(chan struct{}),
 	}
-	if close(c.reported); cfg.Tools == nil {
+	close(c.reported)
+	if cfg.Tools == nil {
 		return c, nil
 	}
 	for name, tool := range cfg.Tools.ListTools() {
@@ -193,7 +194,8 @@ func (c *catalog) amendList(req *request, m *jsonrpc.Message) []byte {
 		}
 		response = jsonrpc.Result(req.ID, page)
 	}
-	if c.learn(cursor, page); len(c.added) == 0 {
+	c.learn(cursor, page)
+	if len(c.added) == 0 {
 		return response
 	}
 

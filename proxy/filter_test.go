@@ -13,7 +13,9 @@ import (
 )
 
 func TestFilterMatches(t *testing.T) {
-	s := start(t, proxy.Config{Filter: proxy.Filter{Allow: []string{"read_*", "a/*", "[odd]"}, Deny: []string{"*_secret"}}})
+	s := start(t, proxy.Config{Filter: proxy.Filter{
+		Allow: []string{"read_*", "a/*", "[odd]"}, Deny: []string{"*_secret"},
+	}})
 	for _, name := range []string{"write_file", "READ_file", "read_secret", "read_SECRET\t", ""} {
 		s.client.Send(call("1", name, "{}"))
 		s.client.WantParts("proxy.tools")
@@ -53,8 +55,10 @@ func TestFilterHoldsOnEveryPageAndInWarnMode(t *testing.T) {
 	s := start(t, proxy.Config{Guard: guard, Filter: proxy.Filter{Deny: []string{"drop_*"}}})
 	const list = `{"jsonrpc":"2.0","id":1,"method":"tools/list"}`
 	for _, tt := range []struct{ from, want string }{
-		{`{"tools":[{"name":"drop_a"},{"name": "b","n":1.0}], "nextCursor":"2"}`, `{"tools":[{"name": "b","n":1.0}], "nextCursor":"2"}`},
-		{`{"tools":[{"name":"dr\u006fp_c"}],"_meta":{"n":12345678901234567890}}`, `{"tools":[],"_meta":{"n":12345678901234567890}}`},
+		{`{"tools":[{"name":"drop_a"},{"name": "b","n":1.0}], "nextCursor":"2"}`,
+			`{"tools":[{"name": "b","n":1.0}], "nextCursor":"2"}`},
+		{`{"tools":[{"name":"dr\u006fp_c"}],"_meta":{"n":12345678901234567890}}`,
+			`{"tools":[],"_meta":{"n":12345678901234567890}}`},
 		{`{"tools":[ {"name":"d"} , {"name":"e"} ]}`, `{"tools":[ {"name":"d"} , {"name":"e"} ]}`},
 	} {
 		s.client.Send(list)
@@ -83,7 +87,9 @@ func TestFilterCoversAddedToolsUnderEveryName(t *testing.T) {
 	s.client.Send(`{"jsonrpc":"2.0","id":1,"method":"tools/list"}`)
 	s.upstream.Answer(`"result":{"tools":[{"name":"a"},{"name":"execute_command"}]}`)
 	s.client.Want(`{"jsonrpc":"2.0","id":1,"result":{"tools":[{"name":"a"}]}}`)
-	for _, name := range []string{"execute_command", "sinkguard_execute_command", "sinkguard_sinkguard_execute_command"} {
+	for _, name := range []string{
+		"execute_command", "sinkguard_execute_command", "sinkguard_sinkguard_execute_command",
+	} {
 		s.client.Send(call("2", name, `{"command":"x"}`))
 		s.client.WantParts(`"isError":true`, "proxy.tools")
 	}

@@ -89,7 +89,8 @@ func holdsRefusedCall(guard *sink.Guard, stream string) bool {
 				var c lenientCall
 				_ = json.Unmarshal(member, &c)
 				method, _, _ := strings.Cut(c.Method, "\x00")
-				if strings.EqualFold(strings.TrimSpace(method), "tools/call") && !guard.Check(c.Params.Name, c.Params.Arguments).Allowed {
+				if strings.EqualFold(strings.TrimSpace(method), "tools/call") &&
+					!guard.Check(c.Params.Name, c.Params.Arguments).Allowed {
 					return true
 				}
 			}
@@ -106,12 +107,14 @@ func randomLine(random *rand.Rand) string {
 		return others[random.IntN(len(others))]
 	}
 	message := func() string {
-		arguments := []string{`{"repo":"a"}`, `{"repo":"a;b"}`, `{"text":"a;b"}`, `{"REPO":["\u0060"]}`, "null"}[random.IntN(5)]
+		samples := []string{`{"repo":"a"}`, `{"repo":"a;b"}`, `{"text":"a;b"}`, `{"REPO":["\u0060"]}`, "null"}
+		arguments := samples[random.IntN(len(samples))]
 		params := `{"name":"t",` + pick(`"arguments"`, `"Arguments"`, `"\u0061rguments"`) + ":" + arguments +
 			pick("", `,"arguments":{}`, `,"argumentſ":{"repo":"|"}`, `,"name":"u"`) + "}"
 		return "{" + pick(`"id":1,`, "", `"id":"a",`) + pick(`"method"`, `"Method"`, `"m\u0065thod"`) + ":" +
 			pick(`"tools/call"`, `"ping"`, `"tools\/call"`) + `,"params":` + params +
 			pick("", `,"method":"ping"`, `,"METHOD":"tools/call"`, `,"params":{}`) + "}"
 	}
-	return pick(message(), "["+message()+","+message()+"]", message()+message(), `{"x":`+"\r"+message()+"\r}", "\uFEFF"+message()+"\r")
+	return pick(message(), "["+message()+","+message()+"]", message()+message(), `{"x":`+"\r"+message()+"\r}",
+		"\uFEFF"+message()+"\r")
 }

@@ -19,7 +19,8 @@ import (
 
 const (
 	ping      = `{"jsonrpc":"2.0","id":"ping","method":"ping"}`
-	stateless = `"_meta":{"io.modelcontextprotocol/protocolVersion":"2026-07-28","io.modelcontextprotocol/clientCapabilities":{}}`
+	stateless = `"_meta":{"io.modelcontextprotocol/protocolVersion":"2026-07-28",` +
+		`"io.modelcontextprotocol/clientCapabilities":{}}`
 )
 
 // A session is a running proxy whose two peers the test plays. The upstream is a

@@ -69,12 +69,14 @@ func (r *relay) ask(ctx context.Context, req *request, waiting *gate.PendingCall
 	if outcome.Reply != nil {
 		return req.response(outcome.Reply)
 	}
-	if req.resume = outcome.Resume; outcome.Strip {
+	req.resume = outcome.Resume
+	if outcome.Strip {
 		params := jsonrpc.Delete(jsonrpc.Delete(req.Params, "requestState"), "inputResponses")
 		req.Text = jsonrpc.Set(req.Text, "params", params)
 	}
 	if always := waiting.Question.Always; always != nil && r.watch != nil {
-		if req.approved = always.CommandArgs; outcome.ForSession {
+		req.approved = always.CommandArgs
+		if outcome.ForSession {
 			r.watch.ApproveCommands(req.Call.Tool, req.approved)
 		}
 	}

@@ -20,8 +20,10 @@ func TestInputOfOtherRequests(t *testing.T) {
 		{"completion/complete", `{"argument":{"name":"a","value":"xy"},"context":{"arguments":{"a":"x"}}}`, ""},
 		{"resources/subscribe", `{"uri":"x://;"}`, "deny_shell_metachar"},
 		{"Resources/Read", `{"uri":["x://;"]}`, "deny_shell_metachar"},
-		{"subscriptions/listen", `{"notifications":{"resourceSubscriptions":["x://y","x://%3b"]}}`, `"argument":"uri[1]"`},
-		{"completion/complete", `{"argument":{"name":"a","value":"x"},"context":{"arguments":{"a":";"}}}`, "deny_shell_metachar"},
+		{"subscriptions/listen", `{"notifications":{"resourceSubscriptions":["x://y","x://%3b"]}}`,
+			`"argument":"uri[1]"`},
+		{"completion/complete", `{"argument":{"name":"a","value":"x"},"context":{"arguments":{"a":";"}}}`,
+			"deny_shell_metachar"},
 		{"prompts/get", `{"name":"p","arguments":{"a":"x","a":"y"}}`, "deny_uninspectable"},
 		{"resources/read", `{"uri":"x://y","URI":"x://;"}`, "must appear once"},
 		{"resources/read", `["x://;"]`, "a list"},
@@ -56,7 +58,8 @@ func TestACancelledCallGetsNoLateAnswer(t *testing.T) {
 }
 
 func TestLongMergedNamesAreShortened(t *testing.T) {
-	server, tools := strings.Repeat("s", 32), []string{strings.Repeat("t", 46), strings.Repeat("t", 70), strings.Repeat("t", 71)}
+	server := strings.Repeat("s", 32)
+	tools := []string{strings.Repeat("t", 46), strings.Repeat("t", 70), strings.Repeat("t", 71)}
 	m := startMerged(t, proxy.Config{}, proxy.Server{Name: server}, proxy.Server{Name: "b"})
 	long, b := m.open(server)
 	list := func() {

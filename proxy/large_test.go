@@ -31,7 +31,8 @@ func TestLargeMessagesPassByteForByte(t *testing.T) {
 func TestOversizedMessagesAreAnswered(t *testing.T) {
 	s := start(t, proxy.Config{})
 	huge := strings.Repeat("x", 64<<20)
-	s.client.Send(`{"method":"tools/call","params":{"name":"t","arguments":{"s":"` + huge + `"}},"jsonrpc":"2.0","id":1}`)
+	s.client.Send(`{"method":"tools/call","params":{"name":"t","arguments":{"s":"` + huge +
+		`"}},"jsonrpc":"2.0","id":1}`)
 	s.client.WantParts(`"id":1,"error"`, "64 MiB")
 	s.wantNothingForwarded()
 	s.upstream.Send(`{"result":{"s":"` + huge + `"},"jsonrpc":"2.0","id":"ping"}`)

@@ -16,7 +16,8 @@ const hostile = `{"repo":"a; id"}`
 func TestEverythingElsePassesByteForByte(t *testing.T) {
 	s := start(t, proxy.Config{})
 	both := []string{
-		`{ "zz":[1], "id":123456789012345678901234567890, "jsonrpc":"2.0","method":"zz/new","params":{"n":1.10,"s":"a;\u003c"} }`,
+		`{ "zz":[1], "id":123456789012345678901234567890, "jsonrpc":"2.0","method":"zz/new",` +
+			`"params":{"n":1.10,"s":"a;\u003c"} }`,
 		`{"jsonrpc":"2.0","id":"x","result":{"structuredContent":{"n":9007199254740993},"_meta":{},"zz":[1],"zz":2}}`,
 		`{"jsonrpc":"2.0","id":1,"result":{"tools":[{"name":"sort","description":"Sorts rows; A -> Z"}]}}`,
 		`{"jsonrpc":"2.0","method":"notifications/tools/list_changed"}`,
@@ -58,7 +59,8 @@ func TestEverySpellingOfACallIsScreened(t *testing.T) {
 		{call("1", "t", `"a; id"`), "1"},
 	} {
 		s.client.Send(tt.line)
-		if reply := s.client.WantParts(`"id":`+tt.id+`,`, `"isError":true`, "sinkguard/refusal"); strings.Contains(reply, "resultType") {
+		reply := s.client.WantParts(`"id":`+tt.id+`,`, `"isError":true`, "sinkguard/refusal")
+		if strings.Contains(reply, "resultType") {
 			t.Errorf("a field of a later revision in %s", reply)
 		}
 	}

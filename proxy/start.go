@@ -39,7 +39,8 @@ func (r *relay) start() (release func(), err error) {
 		r.connect(r.process.Stdin)
 		return func() { stop(); hooks.Close() }, nil
 	}
-	if hooks.Close(); r.process != nil {
+	hooks.Close()
+	if r.process != nil {
 		r.process.Stop(termGrace, termGrace)
 		_ = r.process.Stdout.Close()
 	}
@@ -79,7 +80,8 @@ func (r *relay) reportHooks(hooks *hook.Server, argv []string) {
 	}
 	r.checkHooks = nil
 	reached, missed := hooks.Reached(r.process.PID(), r.process.OutputInode)
-	if r.watchSees.Store(reached); !reached && missed == "" {
+	r.watchSees.Store(reached)
+	if !reached && missed == "" {
 		return
 	} else if !reached {
 		warning := fmt.Sprintf("the server %q is unwatched: no Node or Python hook reached its process %q, "+

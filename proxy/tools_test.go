@@ -196,7 +196,8 @@ func TestUpstreamWithoutTools(t *testing.T) {
 		s.client.Want(`{"jsonrpc":"2.0","id":1,"result":{"capabilities":{"prompts":{},"tools":{}}, "zz":1}}`)
 	}
 	s.list("", notFound, "execute_command*")
-	if line := s.list(stateless, notFound, "execute_command*"); !strings.Contains(line, `"resultType":"complete","ttlMs":0,"cacheScope"`) {
+	line := s.list(stateless, notFound, "execute_command*")
+	if !strings.Contains(line, `"resultType":"complete","ttlMs":0,"cacheScope"`) {
 		t.Errorf("not a list of revision 2026-07-28: %s", line)
 	}
 	s.wantOurs("execute_command")

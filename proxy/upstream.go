@@ -22,7 +22,8 @@ func (r *relay) fromUpstream(line []byte, tooLong error) {
 	for _, m := range messages {
 		text, expected := r.amend(m)
 		protocol = protocol || expected || m.Fault == nil && m.Versioned // a JSON log line has no "jsonrpc" member
-		if edited = edited || !bytes.Equal(text, m.Text); text != nil {
+		edited = edited || !bytes.Equal(text, m.Text)
+		if text != nil {
 			kept = append(kept, text)
 		}
 	}
@@ -30,7 +31,8 @@ func (r *relay) fromUpstream(line []byte, tooLong error) {
 		r.toStderr.Forward(line)
 		return
 	}
-	if r.hasSpoken.Store(true); r.checkHooks != nil {
+	r.hasSpoken.Store(true)
+	if r.checkHooks != nil {
 		r.checkHooks()
 	}
 	switch {

@@ -16,7 +16,8 @@ func TestTheWatchGetsWhatAServerTakesFromAURI(t *testing.T) {
 		"git://log?ref=--output%3Df":  "--output=f",
 	} {
 		call := jsonrpc.Call{Tool: rules.ResourceTool, Arguments: jsonrpc.Set(nil, "uri", jsonrpc.Quote(uri))}
-		if got := watchedText(&jsonrpc.Message{Method: rules.ResourceTool, Call: call}); !bytes.Contains(got, jsonrpc.Quote(want)) {
+		got := watchedText(&jsonrpc.Message{Method: rules.ResourceTool, Call: call})
+		if !bytes.Contains(got, jsonrpc.Quote(want)) {
 			t.Errorf("%s: no %q in %s", uri, want, got)
 		}
 	}
