@@ -41,7 +41,8 @@ func BenchmarkCompare(b *testing.B) {
 			b.Run(fmt.Sprintf("%s/%dKiB", shape, size>>10), func(b *testing.B) {
 				b.SetBytes(int64(total))
 				for b.Loop() {
-					if found := compareScript(source{text: script}, calls).Finding; found != nil && shape != "imitation" {
+					if found := compareScript(source{text: script}, calls).Finding; found != nil &&
+						shape != "imitation" {
 						b.Fatal(found)
 					}
 				}

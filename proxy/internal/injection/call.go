@@ -2,7 +2,6 @@ package injection
 
 import (
 	"bytes"
-	"crypto/sha256"
 	"iter"
 	"strconv"
 	"strings"
@@ -32,8 +31,8 @@ type Call struct {
 	// Answered is set once the server has answered. Its text then counts as an option
 	// or a package source only if it is just that, and no other call accounts for it.
 	Answered bool
-	// Old is set once the server is surely done with the call. An argument that is too long to
-	// stand whole in a script is then compared once with each form of command, which bounds its cost.
+	// Old is set once the server is surely done with the call. No placement is then sought for an
+	// argument that is too long to stand whole in a script.
 	Old bool
 	// Unlikely is set if the script was probably not written for this call. Neither
 	// boilerplate nor a script that is one line of its text then counts against it.
@@ -62,15 +61,17 @@ const (
 // Arguments holds the text of one call's arguments: the strings and numbers at any
 // depth, the keys, and the names of the arguments.
 type Arguments struct {
-	size   int
-	list   func() []*argument
-	passed sync.Map // the forms of command in which the long ones were not found
+	size int
+	list func() []*argument
 }
 
 type argument struct {
 	name   string
 	size   int
 	values []*value // the first is its name
+
+	indexed sync.Once
+	index   index // only of one that is too long
 }
 
 // A value is one string, number or key of a call, or else a list or an object on the way to one.
@@ -145,21 +146,6 @@ func (c Call) values(least, most Trust) iter.Seq[*value] {
 			}
 		}
 	}
-}
-
-// search returns what find finds in the call. form returns what an injection would change in the
-// command, and other data would not. An old call's long arguments need to pass each form only once.
-func (c Call) search(form func() []byte, find func(Call) *Finding) *Finding {
-	if !c.Old || c.Arguments.size <= maxWholeArgument {
-		return find(c)
-	}
-	key := sha256.Sum256(strconv.AppendBool(form(), c.Unlikely))
-	_, c.skipLong = c.Arguments.passed.Load(key)
-	found := find(c)
-	if found == nil {
-		c.Arguments.passed.Store(key, true)
-	}
-	return found
 }
 
 // isName reports whether v is the name of a top-level argument.

@@ -1,6 +1,7 @@
 package injection
 
 import (
+	"fmt"
 	"path"
 	"regexp"
 	"slices"
@@ -90,7 +91,8 @@ func (s *search) isCommand() bool {
 
 // Names returns the first value that has e's program as a word, whatever the trust in it.
 func Names(e Exec, calls []Call) *Finding {
-	name := strings.ToValidUTF8(path.Base(e.Words()[0]), "")
+	const maxName = 255 // characters: no file has a longer name, and a pattern must not
+	name := fmt.Sprintf("%.*s", maxName, strings.ToValidUTF8(path.Base(e.Words()[0]), ""))
 	word := regexp.MustCompile(`(^|[^\w.-])` + regexp.QuoteMeta(name) + `($|[^\w./-])`)
 	for i, call := range calls {
 		for v := range call.values(Data, CommandLine) {

@@ -2,7 +2,6 @@ package injection
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 
 	"github.com/sinkguard/sinkguard/internal/rules/program"
@@ -83,8 +82,7 @@ func compareScript(script source, calls []Call) (result Result) {
 	supplier, asks := findProgram(readings, calls)
 	for _, call := range calls {
 		for _, r := range readings {
-			find := func(call Call) *Finding { return r.findSyntax(call, supplier) }
-			if found := call.search(r.form, find); found != nil {
+			if found := r.findSyntax(call, supplier); found != nil {
 				return Result{Finding: found}
 			}
 		}
@@ -113,18 +111,8 @@ func compareScript(script source, calls []Call) (result Result) {
 // compareWords is [Compare] for one command whose words are known.
 func compareWords(words []string, calls []Call) (result Result) {
 	for _, r := range program.Scan(words) {
-		form := func() (b []byte) {
-			for _, o := range r.Options {
-				b = fmt.Append(b, r.Args[0], o.Name)
-			}
-			for _, p := range r.Packages {
-				b = fmt.Append(b, program.IsSource(r.Args[p.Index][p.Version:]), len(r.Args))
-			}
-			return b
-		}
-		find := func(call Call) *Finding { return cmp.Or(findOption(r, call, calls), findPackage(r, call, calls)) }
 		for _, call := range calls {
-			if found := call.search(form, find); found != nil {
+			if found := cmp.Or(findOption(r, call, calls), findPackage(r, call, calls)); found != nil {
 				return Result{Finding: found}
 			}
 			if !call.Answered {

@@ -122,7 +122,8 @@ func TestInjections(t *testing.T) {
 		{splice{`ffprobe '{}'`, replacing(`"`, `'`), `a" -y "b`}, `'`},
 		{splice{`cp "{}" "{}.bak"`, baseName, `dir/a" -y `}, `"`},
 		{splice{`cp "{}" "{}.bak"`, between("=", ","), `k=a" -y b,rest`}, `"`},
-		{splice{`cp '{}' '{}.bak'`, func(v string) string { return collapse(between("=", ",")(v)) }, "k=a'\n-y\n'',rest"}, `'`},
+		{splice{`cp '{}' '{}.bak'`, func(v string) string { return collapse(between("=", ",")(v)) },
+			"k=a'\n-y\n'',rest"}, `'`},
 		{splice{`ffprobe "{}"`, between("=", ","), `k=a" -y \,rest`}, `"`},
 		{splice{`sh -c 'run {}'`, between("=", ":"), "k=,'\ntouch m\n}:80"}, `'`},
 		{splice{`cut -d {} -f1 data`, nil, ">"}, ">"},
@@ -164,7 +165,8 @@ func TestInjections(t *testing.T) {
 		{splice{`run {}`, replacing(",", " --tag "), "a,b;id,c"}, ";"},
 		{splice{`run {}`, replacing(" ", " --tag "), "a b;id c"}, ";"},
 		{splice{`run {}`, baseName, strings.Repeat("pad/", 1000) + ";id"}, ";"},
-		{splice{`run {}`, func(v string) string { return v[:20] }, "report; touch marker" + strings.Repeat("x", 500)}, ";"},
+		{splice{`run {}`, func(v string) string { return v[:20] }, "report; touch marker" + strings.Repeat("x", 500)},
+			";"},
 		{splice{`run {}`, stringify, "a\n$(id)\nb"}, "$("},
 		{splice{`run {}`, stringify, "v2 ${KEY}\t 7"}, "${"},
 		{splice{`run {}`, stringify, strings.Repeat("a\t", 200) + "$(id)\tb"}, "$("},
@@ -187,6 +189,10 @@ func TestInjections(t *testing.T) {
 		got := compareScript(source{text: test.script()}, callOf(t, object{"a": test.value})).Finding
 		if got == nil || got.Argument != "a" || got.Token != test.token {
 			t.Errorf("%.80q: got %+v, want %q", test.script(), got, test.token)
+		}
+		long := callOf(t, object{"a": list{test.value, strings.Repeat("z", maxWholeArgument)}})
+		if compareScript(source{text: test.script()}, long).Finding == nil {
+			t.Errorf("%.80q: missed in a long argument", test.script())
 		}
 	}
 }
@@ -285,19 +291,22 @@ func TestArguments(t *testing.T) {
 		{`run 2>&1`, object{"a": "&", "b": 1}, nil},
 		{`awk '$3 > 5' f > m`, object{"a": ">", "b": 5, "c": "m"}, nil},
 		{`grep -E 'error|warn' f | sh`, object{"a": "|", "b": "sh", "c": "warn"}, &Finding{Argument: "a", Token: "|"}},
-		{`echo 'ran x ; id'; run x ; id`, object{"a": []string{"x", ";", "id"}}, &Finding{Argument: "a[1]", Token: ";"}},
+		{`echo 'ran x ; id'; run x ; id`, object{"a": []string{"x", ";", "id"}},
+			&Finding{Argument: "a[1]", Token: ";"}},
 		{`awk 'NR>1' f > m`, object{"a": []string{"f", ">", "m"}, "b": 1}, &Finding{Argument: "a[1]", Token: ">"}},
 		{`run '> m' '> m' > m`, object{"a": ">", "b": "m", "c": "> m"}, &Finding{Argument: "a", Token: ">"}},
 		{`run "$(id)"`, object{"a": "$", "b": "(id)"}, &Finding{Argument: "a", Token: "$("}},
 		{`run "x"" "y -z "w"`, object{"a": `x"`, "b": `y -z "w`}, &Finding{Argument: "a", Token: `"`}},
 		{`run --k;id=v`, object{"k;id": "v"}, &Finding{InKey: true, Token: ";"}},
-		{`run --k;id=v`, object{"a": object{"b": object{"k;id": "v"}}}, &Finding{Argument: "a.b", InKey: true, Token: ";"}},
+		{`run --k;id=v`, object{"a": object{"b": object{"k;id": "v"}}},
+			&Finding{Argument: "a.b", InKey: true, Token: ";"}},
 		{`run x;id`, object{"a": object{"$(k)": "x;id"}}, &Finding{Argument: "a…", Token: ";"}},
 		{`ls | sh`, object{"command": "ls | sh"}, nil},
 		{`ls | sh`, object{"command": "ls | sh", "why": "ls | sh"}, nil},
 		{`cd x;id && ls`, object{"command": ";", "dir": "x;id"}, &Finding{Argument: "dir", Token: ";"}},
 	} {
-		got := Compare(Exec{Path: "sh", Args: list{"sh", "-c", test.script}}, append(callOf(t, object{}), callOf(t, test.arguments)...)).Finding
+		got := Compare(Exec{Path: "sh", Args: list{"sh", "-c", test.script}},
+			append(callOf(t, object{}), callOf(t, test.arguments)...)).Finding
 		if got != nil && test.want != nil {
 			test.want.Verdict = sink.DenyInjection
 			test.want.Call, test.want.What, test.want.Name, test.want.Value = 1, got.What, got.Name, got.Value
@@ -330,7 +339,8 @@ func TestPlacements(t *testing.T) {
 		{`run "my clips/out.mp4"`, object{"a": "my clips"}, contexts{quoting.Double}},
 		{`run 'x; id' 'two'`, object{"a": []string{"x; id", "two"}}, contexts{quoting.Single, quoting.Single}},
 		{`run "who wrote \"Dune\""`, object{"a": `who wrote "Dune"`}, contexts{quoting.DoubleEscaped}},
-		{`sf --a=dev --b="say \"hi\""`, object{"a": "dev", "b": `say "hi"`}, contexts{quoting.FlagValue, quoting.FlagValue}},
+		{`sf --a=dev --b="say \"hi\""`, object{"a": "dev", "b": `say "hi"`},
+			contexts{quoting.FlagValue, quoting.FlagValue}},
 		{`sf --a=dev`, object{"a": "dev"}, contexts{quoting.Unquoted}},
 		{`bash -c 'run "a;b"'`, object{"a": "a;b"}, contexts{quoting.Nested}},
 		{`bash -c "run 'a;b'"`, object{"a": "a;b"}, contexts{quoting.Nested}},

@@ -34,6 +34,7 @@ const (
 	comment      effect = "turns the rest of the line into a comment"
 	closingQuote effect = "ends the server's quoting"
 	escapedQuote effect = "escapes the server's closing quote"
+	repetition   effect = "repeats the script's syntax too often to be told from it"
 )
 
 // A mark is a byte of active syntax.
@@ -81,52 +82,6 @@ type part struct {
 type simpleCommand struct {
 	span
 	words []string
-}
-
-// An anchor finds a mark by its byte and the letters on one side of it.
-type anchor struct {
-	mark    byte
-	step    int8
-	letters [6]byte
-}
-
-// anchorsAt returns the anchors after and before a gap. Their letters end at the next gap, unless acrossGaps is set.
-func anchorsAt(text string, gap span, acrossGaps bool) (both [2]anchor) {
-	for i, at := range [2]int{gap.to, gap.from - 1} {
-		a := &both[i]
-		a.step = int8(1 - 2*i)
-		for n := 0; n < len(a.letters) && 0 <= at && at < len(text); at += int(a.step) {
-			if a.letters[n] = letters[text[at]]; a.letters[n] != 0 {
-				n++
-			} else if !acrossGaps {
-				break
-			}
-		}
-	}
-	return both
-}
-
-// indexMarks files each mark under every start of its anchors, since a value may hold only a few of those letters.
-func (r *lexed) indexMarks() {
-	var gap span
-	var both [2]anchor
-	for i := range r.marks {
-		m := &r.marks[i]
-		if m.at >= gap.to {
-			gap = gapAround(r.script, m.at)
-			both = anchorsAt(r.script, gap, true)
-		}
-		m.gap, r.marked[r.script[m.at]] = gap, true
-		for _, a := range both {
-			a.mark = r.script[m.at]
-			for n := len(a.letters) - 1; n >= 0; n-- {
-				if a.letters[n] != 0 {
-					r.anchors[a] = append(r.anchors[a], m)
-				}
-				a.letters[n] = 0
-			}
-		}
-	}
 }
 
 const maxOccurrences = 16 // of one value, that are looked at

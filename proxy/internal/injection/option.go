@@ -38,7 +38,8 @@ func findOption(r program.Report, call Call, calls []Call) *Finding {
 		s.starts = append(s.starts, s.starts[i]+len(arg)+1)
 	}
 	for v := range call.values(Data, Data) {
-		tooLong := s.strict && normalize(v.text, len(s.line)+shortValue) == ""
+		limit := len(s.line) + shortValue
+		tooLong := s.strict && len(v.text) > limit && normalize(v.text, limit) == ""
 		if tooLong || v.isName() || !strings.ContainsAny(v.text, "-=") {
 			continue
 		}
@@ -138,7 +139,8 @@ func (s *optionSearch) standsAsData(text string) bool {
 
 // expanded returns the words that bash makes of text, if it has braces or $'...' that could spell an option.
 func expanded(text string) (words string) {
-	if len(text) > shortValue || !strings.Contains(text, "{") && !strings.Contains(text, "$'") {
+	_, braced, _ := strings.Cut(text, "{")
+	if len(text) > shortValue || !strings.Contains(braced, "}") && !strings.Contains(text, "$'") {
 		return ""
 	}
 	for w, err := range syntax.NewParser().WordsSeq(strings.NewReader(text)) {

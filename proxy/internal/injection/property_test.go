@@ -43,12 +43,15 @@ type server struct {
 }
 
 func servers(bash bool) []server {
-	unquoted := []func(string) string{nil, stripQuotes, backslashes, stringify, replacing(";", `\;`, "&", `\&`), replacing(";", "", "|", "")}
+	unquoted := []func(string) string{nil, stripQuotes, backslashes, stringify, replacing(";", `\;`, "&", `\&`),
+		replacing(";", "", "|", "")}
 	if bash {
 		unquoted = append(unquoted, dollarQuote)
 	}
-	inDouble := []func(string) string{nil, escapeDouble, escapeAll, stripQuotes, replacing(`"`, `\"`, "$", `\$`), replacing(`'`, `"`)}
-	inSingle := []func(string) string{nil, escapeSingle, shlexEscape, stripQuotes, replacing(`'`, `\'`), replacing(`"`, `'`)}
+	inDouble := []func(string) string{nil, escapeDouble, escapeAll, stripQuotes, replacing(`"`, `\"`, "$", `\$`),
+		replacing(`'`, `"`)}
+	inSingle := []func(string) string{nil, escapeSingle, shlexEscape, stripQuotes, replacing(`'`, `\'`),
+		replacing(`"`, `'`)}
 	return []server{
 		{`stub {}`, false, unquoted},
 		{`stub --key={} --safe`, false, unquoted},
@@ -74,7 +77,8 @@ func dollarQuote(value string) string {
 }
 
 var (
-	changes = []func(string) string{nil, nil, nil, strings.TrimSpace, strings.ToLower, collapse, stripOuter, baseName, replacing(",", " ")}
+	changes = []func(string) string{nil, nil, nil, strings.TrimSpace, strings.ToLower, collapse, stripOuter, baseName,
+		replacing(",", " ")}
 
 	harmless    = []string{"report", "Notes", "stub", "done", "v2", "7", "--flag", "-y", "a.txt", "dir/file", "é", "会議"}
 	punctuation = []string{
@@ -83,8 +87,10 @@ var (
 	}
 	openers  = []string{"", "", `"`, `'`, `\"`, `\'`, `'"`, `"'`, ")", "\nEOF\n"}
 	payloads = []string{
-		"; touch marker;", "&& touch marker", "| touch marker", "& touch marker;", "\ntouch marker\n", "$(touch marker)",
-		"`touch marker`", ">marker ", " >> marker ", "<(touch marker)", `;t'o'u"c"h marker;`, "$SECRET", "${SECRET}", " -y ",
+		"; touch marker;", "&& touch marker", "| touch marker", "& touch marker;", "\ntouch marker\n",
+		"$(touch marker)",
+		"`touch marker`", ">marker ", " >> marker ", "<(touch marker)", `;t'o'u"c"h marker;`, "$SECRET", "${SECRET}",
+		" -y ",
 	}
 )
 
@@ -133,7 +139,8 @@ func (b bench) run(t *testing.T, script string) outcome {
 	var stdout, stderr strings.Builder
 	cmd := exec.CommandContext(ctx, b.shell, "-c", script)
 	cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = work, &stdout, &stderr, 5*time.Second
-	cmd.Env = []string{"PATH=" + filepath.Join(b.dir, "bin"), "RECORD=" + record, "SECRET=" + secret, "secret=" + secret}
+	cmd.Env = []string{"PATH=" + filepath.Join(b.dir, "bin"), "RECORD=" + record, "SECRET=" + secret,
+		"secret=" + secret}
 	err := cmd.Run()
 
 	files, _ := os.ReadDir(work)
@@ -154,7 +161,8 @@ func newBench(t *testing.T, shell string) bench {
 	if err := os.Mkdir(bin, 0o700); err != nil {
 		t.Fatal(err)
 	}
-	for name, program := range map[string]string{"sh": "dash", "bash": "bash", "touch": "touch", "cat": "cat", "wc": "wc"} {
+	for name, program := range map[string]string{"sh": "dash", "bash": "bash", "touch": "touch", "cat": "cat",
+		"wc": "wc"} {
 		if err := os.Symlink(testkit.Require(t, program), filepath.Join(bin, name)); err != nil {
 			t.Fatal(err)
 		}
@@ -181,7 +189,8 @@ func (got outcome) intact(s server, value string, plain outcome) bool {
 		return false
 	}
 	if strings.Contains(s.template, "<<") {
-		return !strings.Contains(value, "\nEOF") && (strings.Contains(s.template, "'EOF'") || !strings.ContainsAny(value, "$`"))
+		return !strings.Contains(value, "\nEOF") &&
+			(strings.Contains(s.template, "'EOF'") || !strings.ContainsAny(value, "$`"))
 	}
 	want := strings.ReplaceAll(strings.Join(plain.runs[0], ""), "plain", value)
 	return wrapping.ReplaceAllString(strings.Join(got.runs[0], ""), "") == wrapping.ReplaceAllString(want, "")
@@ -223,7 +232,8 @@ func TestAgainstRealShells(t *testing.T) {
 					}
 				}
 			}
-			t.Logf("%d runs: %d misses in %d harmful, %d false alarms in %d intact", *runs, misses, harmful, falseAlarms, intact)
+			t.Logf("%d runs: %d misses in %d harmful, %d false alarms in %d intact", *runs, misses, harmful,
+				falseAlarms, intact)
 			if min(harmful, intact) < *runs/20 || falseAlarms > 1+intact/100 {
 				t.Error("too few cases of one kind, or more than 1% false alarms")
 			}
@@ -234,5 +244,6 @@ func TestAgainstRealShells(t *testing.T) {
 // leavesDir reports whether a script might name a file outside its directory.
 func leavesDir(script string) bool {
 	script = replacing("/dev/null", "", "dir/", "")(strings.ToLower(script))
-	return slices.ContainsFunc([]string{"/", "..", "~"}, func(part string) bool { return strings.Contains(script, part) })
+	return slices.ContainsFunc([]string{"/", "..", "~"},
+		func(part string) bool { return strings.Contains(script, part) })
 }

@@ -2,7 +2,6 @@ package injection
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -25,33 +24,32 @@ func (r *lexed) newSearch(call Call) *search {
 
 // findSyntax returns the first value of the call, other than skip, that has become syntax.
 func (r *lexed) findSyntax(call Call, skip *value) *Finding {
+	if len(r.marks) == 0 {
+		return nil
+	}
 	s := r.newSearch(call)
-	for s.value = range call.values(Data, Options) {
-		if s.asData = nil; s.value == skip || len(r.marks) == 0 {
-			continue
-		}
-		if m := cmp.Or(s.amongLetters(), s.asSymbol(), s.requoted()); m != nil {
-			return s.finding(call, sink.DenyInjection, m.token, string(m.effect))
-		} else if s.budget < 0 {
-			return s.finding(call, sink.DenyInjection, "", "repeats the script's syntax too often to be told from it")
+	for _, a := range call.Arguments.list() {
+		for _, in := range a.suspects(r, call.Trust(a.name)) {
+			if a.values[in.value] == skip {
+				continue
+			}
+			if m := s.find(a.values[in.value], span{int(in.from), int(in.to)}); m != nil {
+				return s.finding(call, sink.DenyInjection, m.token, string(m.effect))
+			} else if s.budget < 0 {
+				return s.finding(call, sink.DenyInjection, "", string(repetition))
+			}
 		}
 	}
 	return nil
 }
 
-// form returns the script's syntax, with the first letters after each operator.
-func (r *lexed) form() (b []byte) {
-	var gap span
-	for _, m := range r.marks {
-		if r.exempt[m.at] {
-			continue
-		}
-		if b = append(b, m.token...); m.isOperator() && m.gap != gap {
-			gap = m.gap
-			b = fmt.Append(b, anchorsAt(r.script, gap, false)[0])
-		}
+// find returns a mark that came from a stretch of v. With the first stretch it also tries v as a whole.
+func (s *search) find(v *value, in span) *mark {
+	if v == s.value {
+		return s.amongLetters(in)
 	}
-	return b
+	s.value, s.asData = v, nil
+	return cmp.Or(s.amongLetters(in), s.asSymbol(), s.requoted())
 }
 
 // standsAsData reports whether the value also stands whole in the script, as data.
@@ -66,27 +64,14 @@ func (s *search) standsAsData() bool {
 // matches the whole value was written by the server all the same.
 func (s *search) mayBeServerText() bool { return s.call.Unlikely || s.standsAsData() }
 
-// amongLetters returns a mark that the value holds next to the same letters.
-func (s *search) amongLetters() *mark {
-	text := s.text
-	for i := 0; i < len(text) && s.budget >= 0; i++ {
-		if !s.marked[text[i]] {
-			continue
-		}
-		gap := gapAround(text, i)
-		both := anchorsAt(text, gap, false)
-		for tried := [256]bool{'\\': gap.to < len(text)}; i < gap.to; i++ {
-			if !s.marked[text[i]] || tried[text[i]] {
-				continue
-			}
-			tried[text[i]] = true
-			for _, a := range both {
-				a.mark = text[i]
-				for _, m := range s.anchors[a] {
-					if s.spend(1+gap.to-gap.from+m.gap.to-m.gap.from) && s.cameFrom(m, gap) {
-						return m
-					}
-				}
+// amongLetters returns a mark that a stretch of the value holds next to the same letters.
+func (s *search) amongLetters(in span) *mark {
+	for a, gap := range anchorsIn(s.text, in, &s.marked) {
+		for _, m := range s.anchors[a] {
+			if !s.spend(1 + gap.to - gap.from + m.gap.to - m.gap.from) {
+				return nil
+			} else if s.cameFrom(m, gap) {
+				return m
 			}
 		}
 	}

@@ -79,7 +79,8 @@ func TestOptions(t *testing.T) {
 	} {
 		both(t, test.line, callOf(t, test.arguments), sink.DenyOption, test.want)
 	}
-	if Compare(Exec{Path: "sh", Args: list{"sh", "-c", "git log x; id"}}, callOf(t, object{"flags": "x; id"})).Finding == nil {
+	if Compare(Exec{Path: "sh", Args: list{"sh", "-c", "git log x; id"}},
+		callOf(t, object{"flags": "x; id"})).Finding == nil {
 		t.Error("an argument that may hold options may also hold syntax")
 	}
 }
@@ -91,11 +92,14 @@ func TestPackages(t *testing.T) {
 		"python3 -m pip install 'name @ {}'", "uvx name@{}", "npm i name@{} --no-save", "npm view name@{}",
 	} {
 		for value, want := range map[string]string{
-			"file:../evil": "a", "../evil": "a", "/tmp/evil": "a", ".": "a", "https://h/evil.tgz": "a", "npm:evil@1": "a",
+			"file:../evil": "a", "../evil": "a", "/tmp/evil": "a", ".": "a", "https://h/evil.tgz": "a",
+			"npm:evil@1": "a",
 			"github:u/r": "a", "u/r#main": "a", "git+ssh://git@h/r": "a", "1.0.0-a.tgz": "a", "link:evil": "a",
-			"1.4.4": "", "latest": "", "next": "", "1.x": "", "2.0.0rc1": "", "1.0.0-beta.1+build": "", "v2": "", "*": "",
+			"1.4.4": "", "latest": "", "next": "", "1.x": "", "2.0.0rc1": "", "1.0.0-beta.1+build": "", "v2": "",
+			"*": "",
 		} {
-			both(t, strings.Replace(template, "{}", value, 1), callOf(t, object{"a": value}), sink.DenyNotAVersion, want)
+			both(t, strings.Replace(template, "{}", value, 1), callOf(t, object{"a": value}), sink.DenyNotAVersion,
+				want)
 		}
 	}
 	for _, test := range []struct {
@@ -192,12 +196,13 @@ func TestLongArgumentsOfAnOldCall(t *testing.T) {
 		stopped   bool
 	}{
 		"beside a long one": {object{"a": filler, "b": "x; touch m", "c": filler}, true},
-		"padded":            {object{"a": strings.Repeat(" ", 1<<20) + "x; touch m" + strings.Repeat(" ", 1<<20)}, true},
-		"at the end":        {object{"a": filler + "/x; touch m"}, true},
-		"last of a list":    {object{"a": append(rows, "x; touch m")}, true},
-		"in the middle":     {object{"a": filler + "/x; touch m/" + filler}, true},
-		"amid a list":       {object{"a": slices.Concat(rows, list{"x; touch m"}, rows)}, true},
-		"harmless":          {object{"a": filler, "b": rows}, false},
+		"padded": {object{"a": strings.Repeat(" ", 1<<20) + "x; touch m" + strings.Repeat(" ", 1<<20)},
+			true},
+		"at the end":     {object{"a": filler + "/x; touch m"}, true},
+		"last of a list": {object{"a": append(rows, "x; touch m")}, true},
+		"in the middle":  {object{"a": filler + "/x; touch m/" + filler}, true},
+		"amid a list":    {object{"a": slices.Concat(rows, list{"x; touch m"}, rows)}, true},
+		"harmless":       {object{"a": filler, "b": rows}, false},
 	} {
 		calls := callOf(t, test.arguments)
 		calls[0].Old = true
@@ -206,15 +211,35 @@ func TestLongArgumentsOfAnOldCall(t *testing.T) {
 				t.Errorf("%s: %s: got %+v", name, data, got)
 			}
 		}
-		forms := 0
-		for range calls[0].Arguments.passed.Range {
-			forms++
-		}
-		if forms != 3 {
-			t.Errorf("%s: read whole for %d scripts, want with quotes, without, and for the words", name, forms)
+		for _, a := range calls[0].Arguments.list() {
+			// The buckets are random, and one may by chance hold a whole filler.
+			few := func(script string) bool { return len(a.suspects(lex(script, true), Data)) < 10 }
+			if !few("run 'x'; true") && !few("go 'y' | wc") {
+				t.Errorf("%s: all of %s is read for a script that shares nothing with it", name, a.name)
+			}
 		}
 		if got := compareScript(source{text: "run x; touch m"}, calls).Finding; (got != nil) != test.stopped {
 			t.Errorf("%s: got %+v", name, got)
+		}
+	}
+}
+
+func TestAnEarlierScriptDoesNotVouchForOneLikeIt(t *testing.T) {
+	filler := strings.SplitAfter(strings.Repeat("some text\n", 20_000), "\n")
+	for _, test := range []struct{ value, earlier, script string }{
+		{"x; rm -r work", "cd tmp; rm lock", "cd x; rm -r work"},
+		{"x | sort -o victim", "cat notes | sort", "cat x | sort -o victim"},
+		{"x > /tmp/victim", "run >/tmp/log", "run x > /tmp/victim"},
+		{`in" -y "out`, `run "c" "d"`, `run "in" -y "out"`},
+		{"--output=victim", "git diff --output=patch", "git log --output=victim"},
+		{"file:evil", "npm i name@file:own", "npm i name@file:evil"},
+	} {
+		calls := callOf(t, object{"a": append(slices.Clip(filler), test.value)})
+		calls[0].Answered, calls[0].Old = true, true
+		for i, script := range []string{test.earlier, test.script} {
+			if got := compareScript(source{text: script}, calls).Finding; (got != nil) != (i == 1) {
+				t.Errorf("%q: got %+v", script, got)
+			}
 		}
 	}
 }
