@@ -5,6 +5,7 @@ package argshape
 
 import (
 	"bytes"
+	"sync"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -48,23 +49,33 @@ var typeNames = map[jsontext.Kind]string{
 // anything but an object, nothing.
 //
 // A resource's URI also has the tokens and risks of its percent-decoded form, which the guard reads too.
-func Describe(tool string, arguments []byte) (shapes []Shape) {
-	d := describer{uris: tool == rules.ResourceTool}
-	d.dec = jsontext.NewDecoder(bytes.NewBuffer(arguments), lenient...) // it reads a bytes.Buffer in place
+func Describe(tool string, arguments []byte) []Shape {
+	d := describers.Get().(*describer)
+	if len(arguments) <= 1<<20 { // the pool would keep a large input alive
+		defer describers.Put(d)
+	}
+	d.input, d.uris = *bytes.NewBuffer(arguments), tool == rules.ResourceTool
+	d.dec.Reset(&d.input, lenient...)
 	if open, err := d.dec.ReadToken(); err != nil || open.Kind() != '{' {
 		return nil
 	}
+	shapes := make([]Shape, 0, 8) // on the stack
 	for len(shapes) < MaxShapes && d.dec.PeekKind() == '"' && d.member() == nil {
 		shapes = append(shapes, d.Shape)
 	}
-	return shapes
+	return append([]Shape(nil), shapes...)
 }
 
-var lenient = []jsontext.Options{jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)}
+var (
+	describers = sync.Pool{New: func() any { return new(describer) }}
+	lenient    = []jsontext.Options{jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)}
+)
 
+// A describer is reused with its buffers, since every audit record needs one.
 type describer struct {
-	Shape   // of the current argument
-	dec     *jsontext.Decoder
+	Shape                // of the current argument
+	input   bytes.Buffer // which the decoder reads in place
+	dec     jsontext.Decoder
 	scratch []byte
 	checked int  // bytes of the current argument
 	uris    bool // each string also counts percent-decoded

@@ -1,6 +1,7 @@
 package argshape
 
 import (
+	"math"
 	"reflect"
 	"strings"
 	"testing"
@@ -37,5 +38,25 @@ func TestDescribeIsBounded(t *testing.T) {
 	shapes := Describe("", []byte("{"+strings.Repeat(member, 2*MaxShapes)+`"last": 1}`))
 	if len(shapes) != MaxShapes || shapes[0].Name != strings.Repeat("n", maxNameLen)+"…" {
 		t.Errorf("got %d shapes, the first %+v", len(shapes), shapes[:min(len(shapes), 1)])
+	}
+}
+
+var fewArguments = []byte(`{"command": "echo hi", "cwd": "src/app", "timeout": 30}`)
+
+func TestDescribeAllocatesOnlyItsResult(t *testing.T) {
+	// The least of several, since the race detector empties a pool at random.
+	least := math.Inf(1)
+	for range 20 {
+		least = min(least, testing.AllocsPerRun(1, func() { Describe("t", fewArguments) }))
+	}
+	if least > 4 {
+		t.Errorf("%v allocations, want one for the list and one for each name", least)
+	}
+}
+
+func BenchmarkDescribe(b *testing.B) {
+	b.ReportAllocs()
+	for b.Loop() {
+		Describe("t", fewArguments)
 	}
 }

@@ -9,7 +9,8 @@ import (
 )
 
 func TestUnquoteAgreesWithTheLibrary(t *testing.T) {
-	pieces := []string{`\"`, `\\`, `\/`, `\b`, `\f`, `\n`, `\r`, `\t`, `\u003b`, `\ud83d`, `\ude00`, "n", "u", "é", "\xc3", "\xa9", "some text"}
+	pieces := []string{`\"`, `\\`, `\/`, `\b`, `\f`, `\n`, `\r`, `\t`, `\u003b`, `\ud83d`, `\ude00`, "n", "u", "é",
+		"\xc3", "\xa9", "some text"}
 	random := rand.New(rand.NewPCG(1, 2))
 	var scratch []byte
 	for range 20_000 {

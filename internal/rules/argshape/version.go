@@ -44,12 +44,8 @@ func IsVersion(text []byte) bool {
 	if rest := bytes.TrimLeft(text, "~^=vV"); len(rest) == 0 || rest[0] < '0' || rest[0] > '9' {
 		return false // most other text
 	}
-	for _, c := range text {
-		if c >= utf8.RuneSelf {
-			return false // (?i) would take the Kelvin sign for a k
-		}
-	}
-	return (semver().Match(text) || pep440().Match(text)) && !IsArchive(text)
+	isASCII := utf8.RuneCount(text) == len(text) // (?i) would take the Kelvin sign for a k
+	return isASCII && (semver().Match(text) || pep440().Match(text)) && !IsArchive(text)
 }
 
 // IsArchive reports whether text ends like the name of a package archive.

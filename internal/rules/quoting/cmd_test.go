@@ -16,14 +16,17 @@ func TestCmd(t *testing.T) {
 		context      Context
 		pass, refuse []string
 	}{
-		{Double, []string{"Tom & Jerry (1940).mp4", "$50 `x` $(y)", `\\nas\a.mp4`, "5% or 10%", "a^b"}, []string{`a"`, `a\`, "a\nb", "%TOKEN%"}},
+		{Double, []string{"Tom & Jerry (1940).mp4", "$50 `x` $(y)", `\\nas\a.mp4`, "5% or 10%", "a^b"},
+			[]string{`a"`, `a\`, "a\nb", "%TOKEN%"}},
 		{DoubleEscaped, []string{`say "hi" & go`}, []string{`a" & calc & "b`, `12"`, `a\"b"`, "%token%"}},
-		{Unquoted, []string{`C:\a\b(1).mp4`, "a;b", "$a", "*", "~a", "it's"}, []string{"", "a b", "a&b", "a^b", "a>b", `"a"`, "%A:"}},
+		{Unquoted, []string{`C:\a\b(1).mp4`, "a;b", "$a", "*", "~a", "it's"},
+			[]string{"", "a b", "a&b", "a^b", "a>b", `"a"`, "%A:"}},
 		{Words, []string{"-p 80,443", ""}, []string{"a | b", "%ProgramFiles(x86)%", "%CMDCMDLINE:~-1%"}},
 		{FlagValue, []string{"a & b", ""}, []string{"a&b", `a" & b "`}},
 		{Single, []string{"a; $(b)"}, []string{"it's", "a & b", "%A%"}},
 		{Nested, []string{"a;b c"}, []string{"$(a)", "a|b"}},
-		{Double, []string{"https://a.test/a%20b%2Fc%E6%97%A5%c3%a9t%C3%A9?d=1&e=100%"}, []string{"%CD%", "%C3%ACCESS_TOKEN%", "%B2_KEY%", "%20:%A%"}},
+		{Double, []string{"https://a.test/a%20b%2Fc%E6%97%A5%c3%a9t%C3%A9?d=1&e=100%"},
+			[]string{"%CD%", "%C3%ACCESS_TOKEN%", "%B2_KEY%", "%20:%A%"}},
 	} {
 		for _, v := range slices.Concat(c.pass, c.refuse) {
 			if got := Cmd.Check(c.context, []byte(v)); (got.Effect == Intact) != slices.Contains(c.pass, v) {

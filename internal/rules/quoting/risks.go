@@ -1,7 +1,6 @@
 package quoting
 
 import (
-	"bytes"
 	"math"
 	"math/bits"
 	"slices"
@@ -32,20 +31,14 @@ func OptionRisks(value []byte) (r Risks) {
 	return r
 }
 
-// RisksOf returns the risks of value.
+// RisksOf returns the risks of value. It does not allocate.
 func RisksOf(value []byte) Risks {
 	r := OptionRisks(value)
-	// A run of plain words has the risks of two, so prose need not be read once for each context.
-	short := make([]byte, 0, 256)
-	for word := range bytes.SplitSeq(value, []byte(" ")) {
-		if len(word) == 0 || slices.ContainsFunc(word, func(b byte) bool { return maybeSyntax[b] }) {
-			short = append(append(short, word...), ' ')
-		} else if !bytes.HasSuffix(short, []byte(" x ")) {
-			short = append(short, "x "...)
-		}
+	if len(value) > 0 && !slices.ContainsFunc(value, func(b byte) bool { return maybeSyntax[b] }) {
+		return r // one plain word, as most values are
 	}
 	for i, c := range contexts {
-		if Platform.Check(c, short[:len(short)-1]).Effect != Intact {
+		if Platform.Check(c, value).Effect != Intact {
 			r |= 1 << i
 		}
 	}

@@ -7,8 +7,10 @@ import (
 
 func TestAnExampleHasTheRisksOfItsValue(t *testing.T) {
 	for _, value := range []string{
-		"", "main", "-v", "a b", "a -b", "- fix", "Tom & Jerry (1940).mp4", "It costs $50", "it's", `say "hi"`, `"a"`, "*.go",
-		"~/a", "#1", `C:\a\b`, `a\`, "a;b", "x\ny", "`id`", "$(id)", "https://a/?b=1&c=2", "100%", "%PATH%", "日本語", "a=b,c",
+		"", "main", "-v", "a b", "a -b", "- fix", "Tom & Jerry (1940).mp4", "It costs $50", "it's", `say "hi"`, `"a"`,
+		"*.go",
+		"~/a", "#1", `C:\a\b`, `a\`, "a;b", "x\ny", "`id`", "$(id)", "https://a/?b=1&c=2", "100%", "%PATH%", "日本語",
+		"a=b,c",
 	} {
 		var tokens []string
 		for _, token := range []string{"&", ";", "\n", "`", "$("} {
@@ -31,7 +33,8 @@ func TestAnExampleHasTheRisksOfItsValue(t *testing.T) {
 func TestRisksOfSeveralWords(t *testing.T) {
 	values := generate()
 	for i, v := range values {
-		value := []byte([]string{"", "a b ", " "}[i%3] + v + " plain words " + values[i*7%len(values)] + []string{"", " end"}[i%2])
+		value := []byte([]string{"", "a b ", " "}[i%3] + v + " plain words " + values[i*7%len(values)] + []string{"",
+			" end"}[i%2])
 		for _, c := range Contexts() {
 			if RisksOf(value).In(c) != (c.Check(value).Effect != Intact) {
 				t.Errorf("%q in %s: the risks are %b", value, c, RisksOf(value))

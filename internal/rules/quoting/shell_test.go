@@ -72,7 +72,8 @@ func intact(t *testing.T, c Context, values []string, how string, shell ...strin
 
 	// The folder has files for a glob to match.
 	dir := testkit.TempDir(t)
-	files := map[string]string{"script": script.String(), "a": "", "1": "", "zq": "", "]": "", "[": "", "!": "", "^": "", "aa": "", "a]": ""}
+	files := map[string]string{"script": script.String(), "a": "", "1": "", "zq": "", "]": "", "[": "", "!": "",
+		"^": "", "aa": "", "a]": ""}
 	for name, content := range files {
 		if err := os.WriteFile(filepath.Join(dir, name), []byte(content), 0o444); err != nil {
 			t.Fatal(err)
@@ -115,7 +116,8 @@ func generate() []string {
 	for b := range byte(128) {
 		if m := string(rune(b)); b > 0 && !isLetter(b) && (b < '0' || b > '9') {
 			marks = append(marks, m)
-			values = append(values, m, m+"a", "a"+m, "a"+m+"a", "$"+m, `\`+m, "$"+m+"(", "$"+m+"{", "$"+m+"[", `\`+m+"\x7f")
+			values = append(values, m, m+"a", "a"+m, "a"+m+"a", "$"+m, `\`+m, "$"+m+"(", "$"+m+"{", "$"+m+"[",
+				`\`+m+"\x7f")
 		}
 	}
 	pools := [][]string{
@@ -160,7 +162,8 @@ func TestAgainstShells(t *testing.T) {
 			passed := keep(values, func(v string) bool { return passes(c, v) })
 			for _, shell := range []string{"dash", "bash"} {
 				if arrived := intact(t, c, passed, "here", shell); len(arrived) < len(passed) {
-					t.Errorf("%s changes values that pass: %q", shell, keep(passed, func(v string) bool { return !slices.Contains(arrived, v) }))
+					t.Errorf("%s changes values that pass: %q", shell,
+						keep(passed, func(v string) bool { return !slices.Contains(arrived, v) }))
 				}
 			}
 
@@ -170,11 +173,13 @@ func TestAgainstShells(t *testing.T) {
 				// ~name expands where there is such a user, and {},a} after any prefix.
 				// What bash makes of its markers depends on the rest of the line.
 				effect := c.Check([]byte(v)).Effect
-				if effect != Home && (effect != Braces || !strings.Contains(v, "{}")) && !strings.ContainsAny(v, markers) {
+				if effect != Home && (effect != Braces || !strings.Contains(v, "{}")) &&
+					!strings.ContainsAny(v, markers) {
 					t.Errorf("%q is refused, but arrives intact", v)
 				}
 			}
-			t.Logf("%d values, %d pass; %d of %d refusals that were tried arrive intact here", len(values), len(passed), len(needless), len(refused))
+			t.Logf("%d values, %d pass; %d of %d refusals that were tried arrive intact here", len(values), len(passed),
+				len(needless), len(refused))
 		})
 	}
 }
@@ -198,7 +203,8 @@ func TestEverydayText(t *testing.T) {
 					missed++
 				}
 			}
-			t.Logf("%d of %d arrive intact; the fixed list refuses %d of those, and passes %d that change", len(arrive), len(everyday), refused, missed)
+			t.Logf("%d of %d arrive intact; the fixed list refuses %d of those, and passes %d that change", len(arrive),
+				len(everyday), refused, missed)
 		})
 	}
 }
