@@ -22,17 +22,20 @@ func watched(name string, values ...string) []audit.Record {
 }
 
 func saw(argument, context string) []audit.Record {
-	return []audit.Record{{Server: "s", Tool: "t", Argument: argument, Outcome: audit.Seen, Watch: &audit.Watch{Context: context}}}
+	return []audit.Record{{Server: "s", Tool: "t", Argument: argument, Outcome: audit.Seen,
+		Watch: &audit.Watch{Context: context}}}
 }
 
 func stopped(name, value string, verdict sink.Verdict, token string) []audit.Record {
 	return append(watched(name, value), audit.Record{
-		Server: "s", Tool: "t", Argument: name, Verdict: verdict, Token: token, Outcome: audit.Refused, Watch: &audit.Watch{},
+		Server: "s", Tool: "t", Argument: name, Verdict: verdict, Token: token, Outcome: audit.Refused,
+		Watch: &audit.Watch{},
 	})
 }
 
 var someValues = []string{
-	"main", "1.2.3", "1.2.4", "2.0.0", "latest", "", "a b", "-5", "- fix", "a -v", "Q&A", "it's", `say "hi"`, "$50", "*.go", "a;b",
+	"main", "1.2.3", "1.2.4", "2.0.0", "latest", "", "a b", "-5", "- fix", "a -v", "Q&A", "it's", `say "hi"`, "$50",
+	"*.go", "a;b",
 	"x\ny", "`make`", "https://a.test/?b=1&c=2", "~/a", strings.Repeat("long ", 4000),
 }
 
@@ -93,14 +96,16 @@ func TestAServerThatStartsNoProgramIsLeftAlone(t *testing.T) {
 func TestAStoppedCallTeachesNoException(t *testing.T) {
 	// The finding is logged after a later, harmless call.
 	attack := stopped("title", `"&& id "`, sink.DenyInjection, "&")
-	s := learn(t, "", watched("title", "Q&A"), saw("title", "double"), attack[:1], watched("title", "plain; text"), attack[1:])
+	s := learn(t, "", watched("title", "Q&A"), saw("title", "double"), attack[:1], watched("title", "plain; text"),
+		attack[1:])
 	s.want(true, "s", "t", "title", "Q&A")
 	s.want(false, "s", "t", "title", `"&& id "`)
 	s.says("1 call to s / t / title")
 }
 
 func TestOptionsAndCommands(t *testing.T) {
-	s := learn(t, "", watched("ref", "main"), saw("ref", audit.Operand), watched("flags", "-v"), saw("flags", audit.Operand),
+	s := learn(t, "", watched("ref", "main"), saw("ref", audit.Operand), watched("flags", "-v"),
+		saw("flags", audit.Operand),
 		watched("text", "hi"), saw("text", audit.Operand), stopped("path", "--output=x", sink.DenyOption, "--output"))
 	for name, passes := range map[string]bool{"ref": false, "path": false, "flags": true, "text": true} {
 		s.want(passes, "s", "t", name, "-x")

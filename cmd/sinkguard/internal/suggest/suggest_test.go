@@ -21,7 +21,8 @@ import (
 
 const injection = `x"'; $(touch marker)`
 
-var letters = []string{"Hi Ann,\nsee you at five.", "Thanks; that works.", "Q&A is on Monday\n\nBo", "Run `make` && tell me:\n" + strings.Repeat("it broke. ", 9)}
+var letters = []string{"Hi Ann,\nsee you at five.", "Thanks; that works.", "Q&A is on Monday\n\nBo",
+	"Run `make` && tell me:\n" + strings.Repeat("it broke. ", 9)}
 
 func arguments(name string, value any) []byte {
 	raw, _ := json.Marshal(map[string]any{name: value})
@@ -108,7 +109,8 @@ func TestHarmlessEncodedURIsStillPass(t *testing.T) {
 	for i := range records {
 		records[i].Watched = true
 	}
-	started := audit.Record{Server: "s", Tool: "build", Outcome: audit.Seen, Watch: &audit.Watch{Context: audit.Program}}
+	started := audit.Record{Server: "s", Tool: "build", Outcome: audit.Seen,
+		Watch: &audit.Watch{Context: audit.Program}}
 	s := learn(t, "version: 1\n", records, []audit.Record{started})
 	s.want(true, "s", "resources/read", "uri", uri)
 	s.want(false, "s", "build", "target", injection)
@@ -127,17 +129,22 @@ func TestAdvice(t *testing.T) {
 		{"one letter, often", "body", times(5, letters[0]), free, ""},
 		{"some commit messages", "commitMessage", slices.Concat(letters, clean[:10]), free, ""},
 		{"filters", "filter", []string{".a | .b", ".rows | length", ".[] | .name"}, free, ""},
-		{"short Markdown", "body", []string{"Steps:\n1. run `x`", "Use `foo` here", "See `make`.\n", "a\nb", "Fine"}, free, ""},
-		{"short scripts", "content", []string{"#!/bin/sh\na && b\n", "cd x\nmake || exit\n", "n=$(date)\necho $n\n\n\n"}, free, ""},
+		{"short Markdown", "body", []string{"Steps:\n1. run `x`", "Use `foo` here", "See `make`.\n", "a\nb", "Fine"},
+			free, ""},
+		{"short scripts", "content", []string{"#!/bin/sh\na && b\n", "cd x\nmake || exit\n",
+			"n=$(date)\necho $n\n\n\n"}, free, ""},
 		{"backticks alone", "body", []string{"`id`", "`whoami`", "`uname -a`"}, screened, "may be an attack"},
-		{"some attacks in lines", "body", append([]string{"x\n`id`", "x\n$(whoami)", "x\n`uname -a` "}, clean[:3]...), screened, "may be an attack"},
+		{"some attacks in lines", "body", append([]string{"x\n`id`", "x\n$(whoami)", "x\n`uname -a` "}, clean[:3]...),
+			screened, "may be an attack"},
 		{"never flagged", "body", clean, screened, "would refuse 0 of them"},
 		{"the only call", "body", letters[:1], screened, "too rarely"},
 		{"one attack", "subject", append(clean, "x; id"), screened, "too rarely"},
 		{"an attack, retried", "subject", append(times(5, "x; id"), clean[:8]...), screened, "one attack, repeated"},
 		{"nothing but that attack", "message", times(5, "x; id"), screened, "one attack, repeated"},
-		{"a few attacks", "query", append([]string{"x; id", "x | whoami", "x & touch m"}, clean[:7]...), screened, "too rarely"},
-		{"script syntax", "text", []string{"$(id)", "`whoami`", "a && id", "a || uname", "x;\n$(id)"}, screened, "may be an attack"},
+		{"a few attacks", "query", append([]string{"x; id", "x | whoami", "x & touch m"}, clean[:7]...), screened,
+			"too rarely"},
+		{"script syntax", "text", []string{"$(id)", "`whoami`", "a && id", "a || uname", "x;\n$(id)"}, screened,
+			"may be an attack"},
 		{"an identifier", "repo", letters, screened, "not prose"},
 		{"the last word counts", "messageIDs", letters, screened, "not prose"},
 		{"run together", "outpath", letters, screened, "not prose"},
@@ -148,7 +155,8 @@ func TestAdvice(t *testing.T) {
 		{"short versions", "pythonVersion", []string{"3.12", "3.9"}, version, ""},
 		{"versions under any name", "pin", []string{"1.2.3", "^2.0.0", "1.0rc1"}, version, ""},
 		{"versions and an injection", "version", []string{"1.4.4", "1; id"}, version, ""},
-		{"versions and a path", "version", append(times(8, "1.4.4"), "file:../evil"), version, "1 call to s / t / version"},
+		{"versions and a path", "version", append(times(8, "1.4.4"), "file:../evil"), version,
+			"1 call to s / t / version"},
 		{"versions and a tag", "version", append(times(8, "1.4.4"), "latest"), screened, "would refuse 0"},
 		{"counters", "page", []string{"1", "20", "300", "4000"}, screened, ""},
 		{"amounts", "amount", []string{"1.50", "20.00", "3.25"}, screened, ""},
@@ -166,7 +174,8 @@ func TestAdvice(t *testing.T) {
 }
 
 func TestAnExemptionIsForOneArgumentOfOneTool(t *testing.T) {
-	s := learn(t, "", calls("mail", "send", "text", letters...), calls("mail", "find", "text", "a", "b"), calls("sms", "send", "text", "a"))
+	s := learn(t, "", calls("mail", "send", "text", letters...), calls("mail", "find", "text", "a", "b"),
+		calls("sms", "send", "text", "a"))
 	s.want(true, "mail", "send", "text", letters[0])
 	for _, where := range [][3]string{
 		{"mail", "find", "text"}, {"sms", "send", "text"},
@@ -234,7 +243,8 @@ servers:
 		t.Errorf("rules for other servers changed:\n%s", s.text)
 	}
 
-	if again := learn(t, s.text, records); !reflect.DeepEqual(again.Servers, s.Servers) || !reflect.DeepEqual(again.Guard, s.Guard) {
+	if again := learn(t, s.text, records); !reflect.DeepEqual(again.Servers, s.Servers) ||
+		!reflect.DeepEqual(again.Guard, s.Guard) {
 		t.Errorf("a second round changed the rules:\n%s", again.text)
 	}
 	if moved := learn(t, "state_dir: state", records); filepath.Dir(moved.StateDir) == filepath.Dir(moved.Path) {
@@ -243,7 +253,8 @@ servers:
 }
 
 func TestAnArgumentOnACommandLineIsNotFreeText(t *testing.T) {
-	s := learn(t, "guard: {no_option_args: [body, version]}", calls("s", "t", "body", letters...), calls("s", "t", "version", "1.2.3"))
+	s := learn(t, "guard: {no_option_args: [body, version]}", calls("s", "t", "body", letters...),
+		calls("s", "t", "version", "1.2.3"))
 	s.want(false, "s", "t", "body", injection)
 	s.says("your config has a rule for it")
 	s.want(false, "s", "t", "version", "file:../x")
@@ -272,11 +283,13 @@ func TestPresets(t *testing.T) {
 
 func TestNamesStayText(t *testing.T) {
 	usable := []string{
-		"null", "~", "true", "no", "1", "1e3", ".inf", "<<", "#", "a #b", "a: b", `"`, "'", "{", "}", "]", "- a", "---", "...",
+		"null", "~", "true", "no", "1", "1e3", ".inf", "<<", "#", "a #b", "a: b", `"`, "'", "{", "}", "]", "- a", "---",
+		"...",
 		"!x", "%", "@", "// x", "?", "[a-z]", "[", "日本語", "“a”", "a b", "😀", "a，b", "tools",
 	}
 	others := []string{
-		"*", "a*", "**", " ", " a", "a,b", "a|b", "&a", `\`, `a\*`, "", "\x00", "\x1b[2J", "\u202e", "\u2028", "\u0085", "\ufeff", "\U000e0001",
+		"*", "a*", "**", " ", " a", "a,b", "a|b", "&a", `\`, `a\*`, "", "\x00", "\x1b[2J", "\u202e", "\u2028", "\u0085",
+		"\ufeff", "\U000e0001",
 		"\xff", "a\r", "a\n  mode: warn", "\nguard: {mode: warn}\n#", strings.Repeat("a", 300), strings.Repeat("é", 70),
 	}
 	all := slices.Concat(usable, others)
@@ -289,7 +302,8 @@ func TestNamesStayText(t *testing.T) {
 		for i := range raw { // as another program might have logged it
 			raw[i].Tool, raw[i].Arguments[0].Name, raw[i].Arguments[0].Type = name, name, name
 		}
-		s := learn(t, "", calls(name, "t", "body", letters...), calls("s", name, "body", letters...), calls("s", "t", name, letters...), raw)
+		s := learn(t, "", calls(name, "t", "body", letters...), calls("s", name, "body", letters...),
+			calls("s", "t", name, letters...), raw)
 		for _, other := range []string{"a", "ab", "t", strings.Repeat("a", 64) + "…"} {
 			s.want(false, "s", other, "body", injection)
 			s.want(false, "s", "t", other, injection)

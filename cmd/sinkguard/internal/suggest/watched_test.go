@@ -32,10 +32,12 @@ func TestWhatTheWatchSawOutranksTheGuess(t *testing.T) {
 		var e Evidence
 		for i := range 5 {
 			body := `{"body":"Hello,\nsee you` + strings.Repeat("!", i) + `"}`
-			e.Add(audit.Record{Server: "s", Tool: "send", Verdict: sink.Allow, Outcome: audit.Allowed, Arguments: argshape.Describe("", []byte(body))})
+			e.Add(audit.Record{Server: "s", Tool: "send", Verdict: sink.Allow, Outcome: audit.Allowed,
+				Arguments: argshape.Describe("", []byte(body))})
 		}
 		for context := range strings.FieldsSeq(seen) {
-			r := audit.Record{Server: "s", Tool: "send", Argument: "body", Outcome: audit.Seen, Watch: &audit.Watch{Context: context}}
+			r := audit.Record{Server: "s", Tool: "send", Argument: "body", Outcome: audit.Seen,
+				Watch: &audit.Watch{Context: context}}
 			if context == "injection" {
 				r.Argument, r.Verdict, r.Outcome = "body[1]", sink.DenyInjection, audit.Refused
 			}
@@ -59,7 +61,8 @@ func TestWhatTheWatchSawOutranksTheGuess(t *testing.T) {
 		if len(rules.FreeTextArgs) > 0 {
 			got += "free text"
 		}
-		for advice, wanted := range map[string]bool{"shlex.quote": seen == "single unquoted", "became": seen == "double injection"} {
+		for advice, wanted := range map[string]bool{"shlex.quote": seen == "single unquoted",
+			"became": seen == "double injection"} {
 			if strings.Contains(text, advice) != wanted {
 				t.Errorf("%q: want a comment with %q: %v, got:\n%s", seen, advice, wanted, text)
 			}
@@ -80,12 +83,14 @@ func TestAMixOfContextsGetsOneAsStrictAsEach(t *testing.T) {
 			}
 		}
 	}
-	seen := []quoting.Context{quoting.Unquoted, quoting.Words, quoting.Double, quoting.Single, quoting.DoubleEscaped, quoting.FlagValue, quoting.Nested}
+	seen := []quoting.Context{quoting.Unquoted, quoting.Words, quoting.Double, quoting.Single, quoting.DoubleEscaped,
+		quoting.FlagValue, quoting.Nested}
 	for _, one := range seen {
 		for _, other := range seen {
 			rule, several := strictest(map[quoting.Context]bool{one: true, other: true})
 			for _, value := range values {
-				if several != "" && rule.Check([]byte(value)).Effect == quoting.Intact && one.Check([]byte(value)).Effect != quoting.Intact {
+				if several != "" && rule.Check([]byte(value)).Effect == quoting.Intact &&
+					one.Check([]byte(value)).Effect != quoting.Intact {
 					t.Errorf("%s, the rule for %s, admits %q", rule, several, value)
 					break
 				}
