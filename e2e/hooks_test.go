@@ -178,6 +178,13 @@ func TestHooksStartInsideAnotherWatch(t *testing.T) {
 	})
 }
 
+func TestAServerBetweenFiltersIsWatched(t *testing.T) {
+	u := newHookUser(t, hooks.config())
+	client := u.watching(append([]string{"sh", "-c", `tee in.log | "$@" | tee out.log`, "sh"}, u.node...))
+	u.wantGuarded(client, "exec")
+	u.wantWatched(client, true)
+}
+
 func TestAServerThatNoHookReachesIsUnwatched(t *testing.T) {
 	t.Parallel()
 	binary := testkit.Build(t, unsafeserver.Package)
@@ -189,6 +196,7 @@ func TestAServerThatNoHookReachesIsUnwatched(t *testing.T) {
 	}{
 		"go":              {[]string{binary}, true},
 		"go, for python":  {[]string{binary, "[]", "--language", "python"}, true},
+		"go, with tee":    {[]string{"sh", "-c", `"$0" | tee log`, binary}, true},
 		"a new path":      {[]string{"sh", "-c", "PYTHONPATH=src exec python3 ../code/ways.py"}, true},
 		"isolated python": {[]string{"env", "python3", "-I", "../code/ways.py"}, true},
 		"node launcher":   {[]string{"node", "-e", inherit, binary}, false},

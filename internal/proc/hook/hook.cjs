@@ -8,6 +8,7 @@ const { readSync, writeSync } = fs;
 
 // Starting this fails with EACCES, which reaches the caller in whichever way it expects errors.
 const refused = "/dev/null";
+const syntaxError = " ')(";
 const variables = [["NODE_OPTIONS", `--require=${__filename}`, " "], ["PYTHONPATH", __dirname, ":"]];
 
 // Returns the answer, or "" for a refusal. Node has no blocking socket, but a local one
@@ -42,12 +43,14 @@ function screen(input) {
   let line = "";
   input._writev = null;
   wrap(input, "_write", (original, _, [chunk, encoding, done]) => {
-    line += Buffer.from(chunk, encoding);
-    if (!allowsInput(line)) {
-      input.destroy();
-      return done();
+    const text = line + Buffer.from(chunk, encoding);
+    if (!allowsInput(text)) {
+      return original.call(input, line && syntaxError, "utf8", () => {
+        input.destroy();
+        done();
+      });
     }
-    line = line.slice(line.lastIndexOf("\n") + 1);
+    line = text.slice(text.lastIndexOf("\n") + 1);
     return original.call(input, chunk, encoding, done);
   });
 }

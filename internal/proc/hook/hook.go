@@ -8,6 +8,9 @@
 //	start PID DIR PATH FILE ARGV...   FILE is to start in DIR, with that search path
 //	become PID DIR PATH FILE ARGV...  the same, in place of the process that asks
 //	input PID TEXT                    a shell is to read TEXT; a refusal ends its input instead
+//
+// At the end of its input a shell runs an unfinished line, and the start of a command can do more
+// harm than the whole. So a script first adds text that is a syntax error in any quotes.
 package hook
 
 import (
@@ -115,6 +118,9 @@ func Attach(cmd *exec.Cmd, decide func(Request) Answer) (s *Server, err error) {
 	if err != nil {
 		return nil, errors.Join(err, sandbox.RemoveTemp(s.Dir))
 	}
+	if len(cmd.Args) == 0 {
+		cmd.Args = []string{cmd.Path} // as exec.Cmd takes it
+	}
 	prepend(cmd, "NODE_OPTIONS=", "--require="+filepath.Join(s.Dir, "hook.cjs"), " ")
 	prepend(cmd, "PYTHONPATH=", s.Dir, ":")
 	go s.serve()
@@ -126,8 +132,10 @@ func prepend(cmd *exec.Cmd, prefix, ours, separator string) {
 	cmd.Env, cmd.Args = append([]string{prefix}, cmd.Environ()...), slices.Clone(cmd.Args) // the last entry counts
 	for _, entries := range [][]string{cmd.Env, cmd.Args[:program.SkipWrappers(cmd.Args)]} {
 		for i, entry := range entries {
-			if theirs, ok := strings.CutPrefix(entry, prefix); ok {
-				entries[i] = strings.TrimSuffix(prefix+ours+separator+theirs, separator)
+			if entry == prefix {
+				entries[i] = prefix + ours
+			} else if theirs, ok := strings.CutPrefix(entry, prefix); ok {
+				entries[i] = prefix + ours + separator + theirs
 			}
 		}
 	}

@@ -3,7 +3,6 @@ package hook
 import (
 	"crypto/sha256"
 	"fmt"
-	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -14,9 +13,13 @@ import (
 	"github.com/sinkguard/sinkguard/internal/proc"
 	"github.com/sinkguard/sinkguard/internal/rules/program"
 	"github.com/sinkguard/sinkguard/internal/text"
+	"github.com/sinkguard/sinkguard/internal/workspace"
 )
 
 // This file tells whether the hooks reach a server.
+
+// filters pass a server's input or output on, and start nothing.
+var filters = []string{"tee", "cat", "grep"}
 
 // Reached reports whether the hooks reached the server, and if not, names a process that lacks one. It
 // names none if the server has ended too soon to tell. Call it once, when the server has spoken and is
@@ -24,6 +27,7 @@ import (
 //
 // A launcher such as npx has a hook whatever it starts. So each process with no child must have one,
 // and one with a hook must write to the server's output, which a helper of a Go server does not.
+// A native helper counts against a server, since a launcher that relays to a native server looks the same.
 func (s *Server) Reached(pid int, output uint64) (reached bool, missed string) {
 	tree := slices.DeleteFunc(proc.Descendants(pid, nil), func(p proc.Process) bool { return p.Zombie })
 	root, running := proc.Find(pid)
@@ -36,12 +40,18 @@ func (s *Server) Reached(pid int, output uint64) (reached bool, missed string) {
 	} else if !running || root.Zombie {
 		return false, ""
 	}
+	isFiltered := func(p proc.Process) bool { // by a shell, as in "server | tee log"
+		parent, _ := proc.Find(p.Parent)
+		return strings.HasSuffix(parent.Name, "sh") && slices.ContainsFunc(tree, func(other proc.Process) bool {
+			return other.Parent == p.Parent && slices.Contains(filters, other.Name)
+		})
+	}
 	for _, p := range append(tree, root) {
 		inode, hooked := outputs[ownPID(p.PID)]
-		reached = reached || inode == strconv.FormatUint(output, 10)
+		reached = reached || inode == strconv.FormatUint(output, 10) || (hooked || p.Name == "uv") && isFiltered(p)
 		isLeaf := !slices.ContainsFunc(tree, func(child proc.Process) bool { return child.Parent == p.PID })
 		// A fork has the hook of its parent. esbuild, which tsx leaves running, starts nothing.
-		if isLeaf && !hooked && p.Name != "esbuild" &&
+		if isLeaf && !hooked && p.Name != "esbuild" && !slices.Contains(filters, p.Name) &&
 			(outputs[ownPID(p.Parent)] == "" || !slices.Equal(proc.Argv(p.PID), proc.Argv(p.Parent))) {
 			return false, p.Name
 		}
@@ -92,10 +102,7 @@ func Reaches(stateDir string, argv []string) bool {
 	line, isScript := strings.Join(argv, " "), strings.HasSuffix(argv[0], "sh") && program.ScriptIndex(argv[1:]) >= 0
 	if !runtimes().MatchString(argv[0]) && !isScript {
 		path, _ := exec.LookPath(argv[0])
-		file, _ := os.Open(path) // one that does not open reads as empty
-		defer func() { _ = file.Close() }()
-		start, _ := io.ReadAll(io.LimitReader(file, 4096))
-		if line = string(start); !strings.HasPrefix(line, "#!") {
+		if line = string(workspace.ReadRegular(path, 4096)); !strings.HasPrefix(line, "#!") {
 			return false
 		}
 	}

@@ -13,6 +13,7 @@ import stat
 import sys
 
 HERE = os.path.dirname(__file__)
+SYNTAX_ERROR = b" ')("
 VARIABLES = [
     (b"NODE_OPTIONS", os.fsencode("--require=" + HERE + "/hook.cjs"), b" "),
     (b"PYTHONPATH", os.fsencode(HERE), b":"),
@@ -66,6 +67,7 @@ def relay(source, target):
             line = b""
             for piece in iter(lambda: reader.read(1 << 20), b""):
                 if not ask("input", line + piece):
+                    writer.write(line and SYNTAX_ERROR)
                     return
                 line = (line + piece).rpartition(b"\n")[2]
                 writer.write(piece)
