@@ -219,7 +219,9 @@ func (c *call) onFile(f *intercept.File) error {
 		c.stop(refusal.decision())
 		return fs.ErrPermission
 	}
-	c.noteWrite(f)
+	if c.noteWrite(f); c.refusal != nil {
+		return fs.ErrPermission
+	}
 	if e := c.session.executor; c.grant.Unpacks && len(e.slots) == 1 && e.jobs.Load() == 0 {
 		return intercept.Continue
 	}

@@ -105,14 +105,19 @@ func (c *call) beginRecord(ctx context.Context) (*record, error) {
 			c.result.note("sinkguard has no backup of .git, so it cannot restore the repository "+
 				"if a program removes it: %s. Tell the user.", text.Line(why.Error()))
 		}
-		for _, out := range c.outputs { // with no listener, this alone saves a large file before it is changed in place
-			recording.Notice(&intercept.File{Op: intercept.Write, Path: workspace.Resolve(out.Path)})
+		// With no listener, this alone saves a large file before it is changed in place. Begin has kept the rest.
+		for _, out := range c.outputs {
+			_ = recording.Notice(&intercept.File{Op: intercept.Write, Path: workspace.Resolve(out.Path)})
 		}
 		return r, nil
 	case ctx.Err() != nil:
 		return nil, context.Cause(ctx)
 	}
-	return nil, &Refusal{
+	return nil, journalRefusal(err)
+}
+
+func journalRefusal(err error) *Refusal {
+	return &Refusal{
 		Reason:     policy.Limit,
 		Detail:     "this call may write, and its changes could not be recorded: " + text.Line(err.Error()),
 		Suggestion: "Tell the user. Commands that only read still work.",
@@ -165,10 +170,14 @@ func (c *call) noteRestoredGitDir(change journal.Change, which string) {
 	}
 }
 
-// noteWrite tells the journal of a change that is about to be made.
+// noteWrite tells the journal of a change that is about to be made, and stops the call
+// if that could not be undone.
 func (c *call) noteWrite(f *intercept.File) {
-	if c.record != nil && c.record.recording != nil {
-		c.record.recording.Notice(f)
+	if c.record == nil || c.record.recording == nil {
+		return
+	}
+	if err := c.record.recording.Notice(f); err != nil {
+		c.stop(journalRefusal(err).decision())
 	}
 }
 

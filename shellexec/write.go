@@ -122,5 +122,5 @@ func (c *call) beforeFileWrite(w worker.Write) *policy.Decision {
 		return new(mirrorRefusal(path, err).decision())
 	}
 	c.noteWrite(&intercept.File{Op: intercept.Write, Path: path})
-	return nil
+	return c.refusal
 }

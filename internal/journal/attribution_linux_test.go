@@ -5,7 +5,9 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
+	"time"
 
 	"github.com/sinkguard/sinkguard/internal/journal"
 	"github.com/sinkguard/sinkguard/internal/proc/intercept"
@@ -18,7 +20,7 @@ func (f *fixture) openAs(r *journal.Recording, name, line string) *os.File {
 	n := &intercept.File{Op: intercept.Write, Path: filepath.Join(f.config.Root, name), Flags: flags}
 	_, err := os.Lstat(n.Path)
 	if n.PID, n.Exists = os.Getpid(), err == nil; r != nil {
-		r.Notice(n)
+		f.ok(r.Notice(n))
 	}
 	file, err := os.OpenFile(n.Path, flags, 0o644)
 	f.ok(err)
@@ -56,7 +58,7 @@ func TestUsersWriteIsToldFromTheCalls(t *testing.T) {
 				case "fail": // as when mv crosses file systems
 					n := &intercept.File{Op: intercept.Rename, From: "/nowhere", Path: f.config.Root + "/a"}
 					n.PID = os.Getpid()
-					r.Notice(n)
+					f.ok(r.Notice(n))
 				case "user":
 					f.ok(f.openAs(nil, "a", step).Close())
 				case "rename":
@@ -100,6 +102,7 @@ func TestUsersWorkBetweenWatchedCalls(t *testing.T) {
 		{"echo 2 >d/b; echo 2 >d/c", "mv d e"},
 		{"ln a l", "echo 3 >l"},
 		{big + "l", "rm l"},
+		{"mkdir e; echo 2 >e/f", "echo Signature: 8a477f597d28d172789f06886806bc55 >e/CACHEDIR.TAG; rm e/f"},
 		{"git branch mine", "git commit -qm two --allow-empty"},
 		{"git commit -qm two --allow-empty; git gc -q --prune=now", "git branch b"},
 	} {
@@ -123,4 +126,50 @@ func TestLimitsHoldAfterAWatchedCall(t *testing.T) {
 			t.Errorf("%+v: the next call was not refused", c)
 		}
 	}
+}
+
+func TestWritesFromOutOfView(t *testing.T) {
+	for _, tt := range [][2]string{
+		{"echo 1 >a", "ln a ../l; echo 2 >>../l"},
+		{big + "a; ln a ../l", "echo 2 >>../l"},
+		{"", "exec 3>../a; mv ../a a; echo 1 >&3"},
+		{"mkdir d;" + big + "d/a", "mv d e; mv e ../e; rm -r ../e"},
+	} {
+		f := setup(t, tt[0], journal.Config{MaxFileSize: 1000})
+		f.watched = true
+		before := f.state()
+		f.call(tt[1])
+		f.undo("")
+		f.equal(tt[1], f.state(), before)
+	}
+}
+
+func TestUsersFileInADirectoryThatTheCallMadeAndMoved(t *testing.T) {
+	f := setup(t, "", journal.Config{})
+	r := f.begin(journal.Call{Watched: true, Job: true})
+	f.under(r, "mkdir d")
+	f.sh("echo mine >d/a")
+	f.under(r, "mv d e")
+	_, err := f.Undo(f.end(r).ID, false)
+	f.equal("refused", errors.As(err, new(*journal.ConflictError)), true)
+	_, err = f.Undo("", true)
+	f.ok(err)
+	f.equal("the user's file", f.sh("cat d/a"), "mine\n")
+}
+
+// Only the first write to a mapped page sets the file's time.
+func TestWritesThroughAMappingAreKept(t *testing.T) {
+	f := setup(t, "printf 0 >a", journal.Config{})
+	file, err := os.OpenFile(f.config.Root+"/a", os.O_RDWR, 0)
+	f.ok(err)
+	page, err := syscall.Mmap(int(file.Fd()), 0, 1, syscall.PROT_READ|syscall.PROT_WRITE, syscall.MAP_SHARED)
+	f.ok(errors.Join(err, file.Close()))
+	page[0] = '1'
+	time.Sleep(100 * time.Millisecond) // a newer time is never trusted
+	f.call("touch b")
+	page[0] = '2'
+	f.ok(syscall.Munmap(page))
+	f.watched = true
+	f.undo(f.call("rm a").ID)
+	f.equal("a", f.sh("cat a"), "2")
 }

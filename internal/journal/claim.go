@@ -25,7 +25,7 @@ type claim struct {
 	// These are not logged.
 	// awaited counts the events that noticed system calls have yet to cause. Events
 	// have no author, so this process's open claims on a path share it.
-	awaited *[eventKinds]int
+	awaited *eventCounts
 	heard   time.Time // when that last changed, or was last checked
 	thread  int       // that made the last notice
 }
@@ -38,6 +38,8 @@ const (
 	contended                        // another program had it open for writing first, as with a database
 	foreign                          // another program has changed it while the claim was open
 )
+
+func (c *claim) awaits() bool { return *c.awaited != eventCounts{} }
 
 // explains reports whether the call may have left a path in the state now.
 func (c *claim) explains(now tree.Entry) bool {

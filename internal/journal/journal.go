@@ -23,6 +23,7 @@ import (
 	"github.com/sinkguard/sinkguard/internal/journal/blobs"
 	"github.com/sinkguard/sinkguard/internal/journal/tree"
 	"github.com/sinkguard/sinkguard/internal/workspace"
+	"github.com/sinkguard/sinkguard/internal/workspace/inotify"
 )
 
 // Config names a workspace and bounds its journal. A zero limit means its default.
@@ -69,7 +70,7 @@ type Journal struct {
 	turn       chan struct{}
 	recordings []*Recording
 	claims     map[string]*claims // by the ID of a pending call
-	watcher    *watcher           // nil unless a claim has lately been open
+	watcher    *inotify.Watcher   // nil unless a claim has lately been open
 
 	// The store, as it was when the lock was last held. See forget.
 	index      *tree.Index

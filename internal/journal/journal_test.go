@@ -208,7 +208,7 @@ func TestNamedPaths(t *testing.T) {
 	f := setup(t, "mkdir d venv; touch d/a d/b venv/c; ln -s d l", journal.Config{})
 	for _, tt := range [][2]string{{"d/a", "~d/a"}, {"l/b", "~d/b"}, {"venv/c", "!venv/c"}, {"d/new", "+d/new"}} {
 		r := f.begin(journal.Call{Paths: []string{tt[0]}})
-		r.Notice(&intercept.File{Op: intercept.Write, Path: f.config.Root + "/" + tt[0]})
+		f.ok(r.Notice(&intercept.File{Op: intercept.Write, Path: f.config.Root + "/" + tt[0]}))
 		f.sh("echo 1 >" + tt[0])
 		f.equal(tt[0], brief(f.end(r)), tt[1])
 	}

@@ -112,3 +112,16 @@ func TestLinksSwappedInAreNotFollowed(t *testing.T) {
 	}
 	f.equal("outside", f.sh("cat ../outside/*; ! grep -r marker ../state"), "marker\n")
 }
+
+func TestWriteIsRefusedIfTheUsersEditCannotBeKept(t *testing.T) {
+	if smallDisk(t) == "" {
+		return
+	}
+	f := setup(t, "echo old >a", journal.Config{})
+	r := f.begin(journal.Call{Watched: true})
+	f.sh("head -c 1200000 /dev/urandom | tee a >/dev/null")
+	before := f.state()
+	f.under(r, "! rm a")
+	f.equal("change", brief(f.end(r)), "")
+	f.equal("tree", f.state(), before)
+}

@@ -51,7 +51,7 @@ func (f *fixture) under(r *journal.Recording, script string) {
 	f.ok(err)
 	defer intercept.Serve(os.NewFile(uintptr(fds[0]), "listener"), intercept.Handler{
 		Exec: func(*intercept.Exec) bool { return true },
-		File: func(file *intercept.File) error { r.Notice(file); return nil },
+		File: r.Notice,
 	})()
 	if err := cmd.Wait(); err != nil {
 		f.Fatalf("%s: %v\n%s", script, err, out.String())

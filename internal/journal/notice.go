@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"maps"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/sinkguard/sinkguard/internal/journal/tree"
 	"github.com/sinkguard/sinkguard/internal/proc/intercept"
+	"github.com/sinkguard/sinkguard/internal/workspace/inotify"
 )
 
 // maxUnseen bounds the files in left-out directories that a change lists.
@@ -20,18 +22,21 @@ const maxUnseen = 20
 // Notice records that the call is about to change a path, in a way that survives SIGKILL.
 // The system call must wait until it returns. That is at once, unless the user has
 // changed the path since the last scan or a large file has to be copied.
-func (r *Recording) Notice(n *intercept.File) {
+//
+// An error means that the path's present state could not be kept, so the system call must fail.
+func (r *Recording) Notice(n *intercept.File) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	path, inside := r.root.Rel(n.Path)
 	from, fromInside := r.root.Rel(n.From)
 	fromInside = fromInside && (n.Op == intercept.Rename || n.Op == intercept.Link)
-	if r.ended || !inside && !fromInside {
-		return
+	linked := n.Links > 1 && n.Type.IsRegular() && n.Op != intercept.Rename && n.Op != intercept.Remove
+	if r.ended || !inside && !fromInside && !linked {
+		return nil
 	}
 	defer r.takeTurn()()
-	if r.thread = n.PID; r.index.Get(".").Kind == tree.Absent { // it was dropped after an error
-		r.scan(syncOptions{partial: true})
+	if r.thread, r.notKept = n.PID, nil; r.index.Get(".").Kind == tree.Absent { // it was dropped after an error
+		_ = r.scan(syncOptions{partial: true})
 	}
 	if fromInside && (n.Op == intercept.Link || r.root.Stat(from).Shared) && tree.GitDir(from) == "" {
 		inode := r.root.Stat(from).Inode
@@ -44,35 +49,36 @@ func (r *Recording) Notice(n *intercept.File) {
 	} else if inside {
 		r.write(path, n, effects(n)...)
 	}
-	if inside && n.Links > 1 && n.Type.IsRegular() && n.Op != intercept.Rename && n.Op != intercept.Remove {
-		for _, name := range r.otherNames(path) {
-			r.write(name, n, attributesChanged) // the change shows there too, but causes no event
+	if linked && (!inside || tree.GitDir(path) == "") {
+		for _, name := range r.otherNames(n.Path) {
+			r.write(name, n, inotify.AttributesChanged) // the change shows there too, but causes no event
 		}
 	}
+	return r.notKept
 }
 
 // effects returns the events that a system call, other than a rename, will cause.
-func effects(n *intercept.File) []event {
+func effects(n *intercept.File) []inotify.Event {
 	writes := n.Op == intercept.Write && n.Flags&(os.O_WRONLY|os.O_RDWR) != 0
 	switch {
 	case n.PID == 0: // sinkguard's own write, which is in place or by rename
-		return []event{closedAfterWrite, replaced}
+		return []inotify.Event{inotify.ClosedAfterWrite, inotify.Replaced}
 	case writes && (n.Exists && n.Flags&os.O_EXCL == 0 && !n.Type.IsDir() || !n.Exists && n.Flags&os.O_CREATE != 0):
-		return []event{closedAfterWrite}
+		return []inotify.Event{inotify.ClosedAfterWrite}
 	case !n.Exists && !writes && n.Op != intercept.Remove && n.Op != intercept.Chmod:
-		return []event{created}
+		return []inotify.Event{inotify.Created}
 	case n.Exists && n.Op == intercept.Remove:
-		return []event{removed}
+		return []inotify.Event{inotify.Removed}
 	case n.Exists && n.Op == intercept.Chmod:
-		return []event{attributesChanged}
+		return []inotify.Event{inotify.AttributesChanged}
 	case n.Exists && (n.Op == intercept.Truncate || !writes && n.Flags&os.O_TRUNC != 0):
-		return []event{modified}
+		return []inotify.Event{inotify.Modified}
 	}
 	return nil // it is bound to fail
 }
 
 // write is Notice for one name of a file.
-func (r *Recording) write(path string, n *intercept.File, events ...event) {
+func (r *Recording) write(path string, n *intercept.File, events ...inotify.Event) {
 	inPlace := n.Op == intercept.Write || n.Op == intercept.Truncate
 	destroys := inPlace || n.Op == intercept.Remove
 	if !r.prepare(path, destroys, 0) {
@@ -106,13 +112,14 @@ func (r *Recording) rename(n *intercept.File) {
 	if n.Type.IsDir() || tree.Stat(n.From).Kind == tree.Dir {
 		flags = recursive
 	}
-	atSource, atTarget := []event{removed}, []event{replaced}
-	if n.Flags&intercept.RenameExchange != 0 {
-		atSource, atTarget = []event{removed, replaced}, []event{removed, replaced}
+	atSource, atTarget := []inotify.Event{inotify.Removed}, []inotify.Event{inotify.Replaced}
+	exchange := n.Flags&intercept.RenameExchange != 0
+	if exchange {
+		atSource, atTarget = append(atSource, inotify.Replaced), append(atTarget, inotify.Removed)
 	}
 	to, toSeen := r.root.Rel(n.Path)
 	if toSeen = toSeen && r.prepare(to, true, flags); toSeen {
-		r.save(r.endangered(to, false), false)
+		r.save(r.endangered(to, exchange), false)
 	}
 	if from, inside := r.root.Rel(n.From); inside && r.prepare(from, true, flags) {
 		// What stays in view can be renamed back, but may be removed under its new name.
@@ -127,8 +134,8 @@ func (r *Recording) rename(n *intercept.File) {
 			r.moveClaims(from, to, flags)
 		}
 		r.claim(from, flags, atSource...)
-	} else if inside && toSeen && r.openForWriting(from) { // it was opened in a directory that is left out
-		atTarget = append(atTarget, closedAfterWrite)
+	} else if open, _ := (tree.Root{Dir: n.From}).OpenForWriting("."); open { // it was opened out of view
+		atTarget = append(atTarget, inotify.ClosedAfterWrite)
 	}
 	if toSeen {
 		r.claim(to, flags, atTarget...)
@@ -142,17 +149,15 @@ func (r *Recording) moveClaims(from, to string, flags claimFlags) {
 		moving = slices.Collect(maps.Keys(r.openClaims))
 	}
 	for _, old := range moving {
-		if c := r.openClaims[old]; c != nil && tree.Within(from, old) && c.awaited[closedAfterWrite] > 0 {
-			r.claim(to+old[len(from):], c.flags&foreign).awaited[closedAfterWrite] += c.awaited[closedAfterWrite]
+		if c := r.openClaims[old]; c != nil && tree.Within(from, old) && c.awaited[inotify.ClosedAfterWrite] > 0 {
+			moved := r.claim(to+old[len(from):], c.flags&foreign)
+			moved.awaited[inotify.ClosedAfterWrite] += c.awaited[inotify.ClosedAfterWrite]
 		}
 	}
 }
 
-// otherNames returns the other paths of a file with hard links, unless it is git's.
-func (r *Recording) otherNames(path string) []string {
-	if tree.GitDir(path) != "" {
-		return nil
-	}
+// otherNames returns the other paths in the workspace of a file with hard links, which may lie outside.
+func (r *Recording) otherNames(abs string) []string {
 	if !r.linksRead {
 		r.linksRead = true
 		r.scanAllOnce()
@@ -162,10 +167,10 @@ func (r *Recording) otherNames(path string) []string {
 			}
 		}
 	}
-	inode := r.root.Stat(path).Inode
+	inode := tree.Stat(abs).Inode
 	r.links[inode] = slices.Compact(slices.Sorted(slices.Values(r.links[inode])))
 	return slices.DeleteFunc(slices.Clone(r.links[inode]), func(name string) bool {
-		return name == path || r.root.Stat(name).Inode != inode
+		return r.root.Abs(name) == abs || r.root.Stat(name).Inode != inode
 	})
 }
 
@@ -191,7 +196,7 @@ func (r *Recording) prepare(path string, destroys bool, flags claimFlags) (seen 
 	top := r.leftOut
 	if top == "" {
 		r.catchUp(path, flags)
-		return true
+		return r.notKept == nil
 	}
 	if r.whyLeftOut == tree.Git || r.whyLeftOut == tree.Cache && disposable(top, path) {
 		return false
@@ -201,12 +206,12 @@ func (r *Recording) prepare(path string, destroys bool, flags claimFlags) (seen 
 	}
 	if !r.watched {
 		return false
-	} else if c := r.openClaims[top]; c != nil && c.awaited[modified] > 0 {
+	} else if c := r.openClaims[top]; c != nil && c.awaited[inotify.Modified] > 0 {
 		c.heard = time.Now()
 		c.noticed = c.heard.UnixNano()
 	} else {
 		r.catchUp(top, 0)
-		r.claim(top, 0, modified) // a directory has no such event, so this lasts while the notices do
+		r.claim(top, 0, inotify.Modified) // a directory has no such event, so this lasts while the notices do
 	}
 	return false
 }
@@ -225,22 +230,28 @@ func (r *Recording) catchUp(path string, flags claimFlags) {
 	if tree.GitDir(path) != "" {
 		r.scanAllOnce() // an undo compares all the refs
 	}
+	if dir, name := tree.Split(path); name == tree.CacheTag {
+		r.catchUp(dir, 0) // or a directory that the user has just made would pass for a cache
+	}
 	r.readEvents()
-	if c := r.openClaims[path]; c != nil && c.flags&foreign != 0 && *c.awaited == [eventKinds]int{} {
+	if c := r.openClaims[path]; c != nil && c.flags&foreign != 0 && !c.awaits() {
 		r.closeClaim(path, c)
 	}
-	current := r.expected(path, r.root.Stat(path))
-	if current && flags == recursive && r.index.Get(path).Kind == tree.Dir {
+	now := r.root.Stat(path)
+	current := r.expected(path, now)
+	if current && flags == recursive && now.Kind == tree.Dir {
 		scan := tree.Scan{Root: r.root, Rules: &r.rules, Index: r.index, Only: []string{path}}
 		deltas, err := scan.Run(context.Background())
 		current = err == nil && !slices.ContainsFunc(deltas, func(d tree.Delta) bool {
-			return tree.Within(path, string(d.Path)) && !r.expected(string(d.Path), d.After)
+			name := string(d.Path) // one that has no copy must be in the index to be saved
+			return tree.Within(path, name) && (!r.expected(name, d.After) || r.renamed[savedName(name, d.After)])
 		})
 	}
 	if !current {
 		// If the user has changed many files, one full scan is cheaper than many small ones.
 		r.catchUps++
-		r.scan(syncOptions{partial: r.catchUps < 16 || bits.OnesCount(r.catchUps) > 1, only: []string{path}})
+		partial := r.catchUps < 16 || bits.OnesCount(r.catchUps) > 1
+		r.notKept = cmp.Or(r.notKept, r.scan(syncOptions{partial: partial, only: []string{path}}))
 	}
 }
 
@@ -265,12 +276,13 @@ func (j *Journal) indexed(path string, now tree.Entry) bool {
 func (r *Recording) scanAllOnce() {
 	if r.lazy {
 		r.lazy = false
-		r.scan(syncOptions{opening: r.id})
+		_ = r.scan(syncOptions{opening: r.id})
 	}
 }
 
 // scan records what has changed since the last scan, while the call runs.
-func (r *Recording) scan(o syncOptions) {
+// A failure also makes the change uncertain.
+func (r *Recording) scan(o syncOptions) error {
 	err := r.locked(context.Background(), func() error {
 		if err := r.sync(context.Background(), o); err != nil {
 			return err
@@ -285,6 +297,7 @@ func (r *Recording) scan(o syncOptions) {
 		return nil
 	})
 	r.uncertain = r.uncertain || err != nil
+	return err
 }
 
 // endangered returns the files at, and perhaps beneath, path whose present content has no

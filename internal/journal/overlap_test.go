@@ -89,3 +89,10 @@ func TestWithNoListenerAnUnmentionedProtectedFileIsUncertain(t *testing.T) {
 	f.sh("echo mine >.env")
 	f.equal("not mentioned", f.end(r).Uncertain, true)
 }
+
+func TestWithNoListenerAWriteThroughANestedLinkIsTheCalls(t *testing.T) {
+	f := setup(t, "mkdir -p s d/s; echo 0 >target; echo 1 >s/a; ln -s ../../target d/s/a", journal.Config{})
+	r := f.begin(journal.Call{Scope: []string{workspace.Resolve(f.config.Root + "/d")}})
+	f.sh("cp -R s d")
+	f.equal("change", brief(f.end(r)), "~target")
+}

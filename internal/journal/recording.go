@@ -62,7 +62,8 @@ type Recording struct {
 
 	// The Journal's turn guards the rest.
 	mine       *claims
-	thread     int // that made the present notice
+	thread     int   // that made the present notice
+	notKept    error // why that notice must be refused
 	openClaims map[string]*claim
 	renamed    map[string]bool     // the savedName of each file with no copy that the call has renamed
 	unseen     map[string]string   // files that it wrote in left-out directories, with that directory
@@ -126,6 +127,9 @@ func (r *Recording) begin(ctx context.Context, call Call) (err error) {
 			rec.Secrets = append(rec.Secrets, edit{Delta: tree.Delta{Path: tree.Text(rel), Before: e}})
 		}
 	}
+	if !rec.Watched && rec.Scope != nil {
+		rec.Scope = append(rec.Scope, r.scope(r.linkTargets(rec))...)
+	}
 	if r.owner, err = r.open(rec); err != nil {
 		return err
 	}
@@ -168,6 +172,16 @@ func (j *Journal) scope(paths []string) (prefixes []tree.Text) {
 		prefixes = append(prefixes, tree.Text(strings.ToLower(p)))
 	}
 	return prefixes
+}
+
+// linkTargets returns where the symlinks in rec's scope lead, since cp -r writes through them.
+func (j *Journal) linkTargets(rec *record) (targets []string) {
+	for path, e := range j.index.Beneath("") {
+		if e.Kind == tree.Link && rec.inScope(j.root.Abs(path), false) {
+			targets = append(targets, workspace.Resolve(j.root.Abs(path)))
+		}
+	}
+	return targets
 }
 
 // ID returns the ID that the call's Change will have.

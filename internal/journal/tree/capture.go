@@ -24,19 +24,21 @@ func Capture(ctx context.Context, root Root, deltas []Delta, store *blobs.Store,
 			return err
 		}
 		now, had := time.Now(), store.Size()
-		err := capture(&c, d, store, e.Size <= room && room > 0)
+		mapped, err := capture(&c, d, store, e.Size <= room && room > 0)
 		room -= store.Size() - had
 		if err != nil {
 			return err
 		}
-		if d.Changed = e.Ctime; recent(e.Ctime, now) || e.HasBlob() && store.Cost(e.Hash) == 0 {
+		if d.Changed = e.Ctime; mapped || recent(e.Ctime, now) || e.HasBlob() && store.Cost(e.Hash) == 0 {
 			e.Ctime = 0
 		}
 	}
 	return store.Flush()
 }
 
-func capture(c *cursor, delta *Delta, store *blobs.Store, keep bool) error {
+// capture also reports whether the file may be mapped into memory. A write there sets the
+// file's time only if its page is clean, which it becomes within a minute.
+func capture(c *cursor, delta *Delta, store *blobs.Store, keep bool) (mapped bool, _ error) {
 	path, e := string(delta.Path), &delta.After
 	d, name, err := c.seek(path)
 	if err == nil && e.Kind == Link {
@@ -50,13 +52,16 @@ func capture(c *cursor, delta *Delta, store *blobs.Store, keep bool) error {
 			if opened.Size <= 2*e.Size+4096 { // else it is growing fast, and the next scan sees that
 				*e = opened
 			}
+			if now := time.Now(); !recent(e.Ctime, now) && recent(e.Ctime, now.Add(-time.Minute)) {
+				mapped, _ = dir(f.Fd()).hasWriter()
+			}
 			e.Target = indexDigest(path, f)
 			if e.Target != "" && e.SameContent(delta.Before) && store.Cost(delta.Before.Hash) > 0 {
 				e.Hash = delta.Before.Hash // only git's cache of file times differs
-				return nil
+				return mapped, nil
 			}
 			e.Hash, err = store.Put(f, e.Size, keep)
-			return err
+			return mapped, err
 		}
 	}
 	switch {
@@ -65,9 +70,9 @@ func capture(c *cursor, delta *Delta, store *blobs.Store, keep bool) error {
 	case errors.Is(err, fs.ErrPermission):
 		e.Skip = Unreadable
 	case err != nil:
-		return &fs.PathError{Op: "read", Path: path, Err: err}
+		return false, &fs.PathError{Op: "read", Path: path, Err: err}
 	}
-	return nil
+	return false, nil
 }
 
 // recent reports whether a later write could leave the same timestamp: clocks

@@ -4,4 +4,4 @@ package tree
 
 func (dir) chmodByHandle(_ string, _ uint32, cause error) error { return cause }
 
-func (dir) openForWriting(string) (open, known bool) { return false, false }
+func (dir) hasWriter() (open, known bool) { return false, false }

@@ -7,20 +7,15 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// openForWriting asks the kernel for a read lease, which it refuses while any
+// hasWriter asks the kernel for a read lease on an open file, which it refuses while any
 // process has the file open for writing. Only the owner of a local file may ask.
-func (d dir) openForWriting(name string) (open, known bool) {
-	fd, err := d.open(name, unix.O_RDONLY)
-	if err != nil {
-		return false, false
-	}
-	defer dir(fd).close()
-	if _, err = unix.FcntlInt(uintptr(fd), unix.F_SETLEASE, unix.F_RDLCK); err == nil {
-		_, _ = unix.FcntlInt(uintptr(fd), unix.F_SETLEASE, unix.F_UNLCK) // a forked child may share the descriptor
-		return false, true
+func (d dir) hasWriter() (open, known bool) {
+	_, err := unix.FcntlInt(uintptr(d), unix.F_SETLEASE, unix.F_RDLCK)
+	if err == nil {
+		_, _ = unix.FcntlInt(uintptr(d), unix.F_SETLEASE, unix.F_UNLCK) // a forked child may share the descriptor
 	}
 	open = errors.Is(err, unix.EAGAIN)
-	return open, open
+	return open, open || err == nil
 }
 
 // chmodByHandle serves kernels before 6.6, whose chmod always follows links.

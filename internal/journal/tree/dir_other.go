@@ -32,5 +32,5 @@ func (dir) link(string, dir, string) error           { return errPlatform }
 func (dir) chown(string, uint32, uint32) error       { return errPlatform }
 func (dir) setTime(string, int64) error              { return errPlatform }
 func (dir) chmod(string, uint32) error               { return errPlatform }
-func (dir) openForWriting(string) (bool, bool)       { return false, false }
+func (dir) hasWriter() (bool, bool)                  { return false, false }
 func gone(error) bool                                { return false }

@@ -93,7 +93,14 @@ func (r Root) OpenForWriting(path string) (open, known bool) {
 	if r.Stat(path).Kind != File { // to open a fifo would wake its writer
 		return false, true
 	}
-	_ = r.at(path, 0, func(d dir, name string) error { open, known = d.openForWriting(name); return nil })
+	_ = r.at(path, 0, func(d dir, name string) error {
+		f, _, err := d.openFile(name)
+		if err == nil {
+			open, known = dir(f.Fd()).hasWriter()
+			err = f.Close()
+		}
+		return err
+	})
 	return open, known
 }
 

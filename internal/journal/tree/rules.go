@@ -106,11 +106,12 @@ func (r *Rules) LeftOut(index *Index, path string) (top string, why Skip) {
 	return path, skip
 }
 
-const cacheTag = "CACHEDIR.TAG"
+// CacheTag is the name of the file that marks a directory as a cache.
+const CacheTag = "CACHEDIR.TAG"
 
 // tagged reports whether a directory calls itself a cache: https://bford.info/cachedir/.
 func (d dir) tagged() bool {
 	const signature = "Signature: 8a477f597d28d172789f06886806bc55"
-	e, err := d.lstat(cacheTag)
-	return err == nil && e.Kind == File && string(d.head(cacheTag, int64(len(signature)))) == signature
+	e, err := d.lstat(CacheTag)
+	return err == nil && e.Kind == File && string(d.head(CacheTag, int64(len(signature)))) == signature
 }

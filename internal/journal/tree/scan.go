@@ -156,7 +156,7 @@ func (s *Scan) scanDir(ctx context.Context, parent dir, name, path string, e Ent
 	}
 	// A directory that is kept stays so, or a command could hide its work with a tag.
 	wasKept := before.Kind == Dir && before.Skip == Kept
-	if depth > 0 && !inGit && !wasKept && (s.only != nil || slices.Contains(names, cacheTag)) &&
+	if depth > 0 && !inGit && !wasKept && (s.only != nil || slices.Contains(names, CacheTag)) &&
 		v.tagged() && !s.Rules.Include.Match(path) && !s.Rules.keeps(path) {
 		e.Skip = Cache
 		s.replace(path, before, e, quiet)
