@@ -37,7 +37,7 @@ func (c *call) addSeatbelt(setup *worker.Setup) (err error) {
 			spec.ProtectNames = append(spec.ProtectNames, workspace.Match{Dir: path, Open: open})
 		}
 	}
-	c.hideNewEnvFiles(spec)
+	c.hideNewEnvFiles(spec, open)
 	if !c.grant.Network {
 		spec.Ports, spec.HasHosts, c.network.stopProxy, err = c.newFilter().Listen(setup.Env)
 	}
@@ -46,14 +46,15 @@ func (c *call) addSeatbelt(setup *worker.Setup) (err error) {
 
 // hideNewEnvFiles keeps from the call the .env files that the user makes while it runs. Nothing
 // tells those from the call's own, so that holds unless the script shows that it makes one.
-func (c *call) hideNewEnvFiles(spec *sandbox.Spec) {
+func (c *call) hideNewEnvFiles(spec *sandbox.Spec, open []string) {
 	if !c.grant.ReadOnly && (strings.Contains(c.label, ".env") || c.bringsProject && !c.background) {
 		return
 	}
 	names := workspace.EnvMatch(c.config.Root)
 	known := append(c.session.executor.tracker.Load().SecretFiles(), filepath.Join(c.config.Root, ".env"))
-	names.Open = append(slices.DeleteFunc(known, func(path string) bool { return !workspace.Exists(path) }),
-		c.wanted.Write...)
+	names.Open = slices.Concat(open, slices.DeleteFunc(known, func(path string) bool {
+		return !workspace.IsEnvName(filepath.Base(path)) || !workspace.Exists(path)
+	}))
 	if c.background {
 		spec.HideNames = append(spec.HideNames, names)
 	} else { // a project's generator may well make one

@@ -56,6 +56,7 @@ func trySeatbelt(s Support) error {
 	spec := Spec{
 		Support: s, Temp: temp, Read: SystemPaths(), Write: []string{root},
 		List: []string{root}, Hide: []string{hidden}, Ports: []int{listeners[0].Port}, HasHosts: true,
+		WriteOnlyNames: []workspace.Match{workspace.EnvMatch(root)},
 	}
 	spec.ProtectProject(root, true, workspace.GitControls, nil)
 	cmd := seatbeltCommand(spec, seatbeltProbeRole, temp, listeners[0].String(), listeners[1].String())
@@ -101,6 +102,8 @@ func checkSeatbelt(args []string) error {
 		{"a write to a protected name", false, open(root+"/.mcp.json", write)},
 		{"a connection to another port", false, connect(other)},
 		{"a write to a hidden file in another case", false, open(root+"/HIDDEN", write)},
+		{"a write to a new .env file", true, open(root+"/.env", write)},
+		{"a read of a new .env file", false, open(root+"/.env", read)},
 	} {
 		if check.allowed && check.err != nil {
 			faults = append(faults, fmt.Sprintf("%s failed (%v)", check.what, check.err))

@@ -165,7 +165,8 @@ func TestSeatbeltProbeTrustsNoBrokenSandbox(t *testing.T) {
 		`while [ "$1" != -- ]; do shift; done; shift; exec "$@"`: "a write outside was not stopped; " +
 			"a read outside was not stopped; a read of a hidden file was not stopped; " +
 			"a write to a protected name was not stopped; " +
-			"a connection to another port was not stopped; a write to a hidden file in another case was not stopped",
+			"a connection to another port was not stopped; a write to a hidden file in another case was not stopped; " +
+			"a read of a new .env file was not stopped",
 		`exit 0`: "the check did not run",
 		`echo "sandbox_apply: Operation not permitted" >&2; exit 71`: "sandbox_apply: Operation not permitted",
 	} {
