@@ -47,12 +47,14 @@ func TestApproverDecides(t *testing.T) {
 	call(t.Context(), t, s, "shell", reboot)
 	for range 2 {
 		result := call(t.Context(), t, s, "shell", reboot)
-		if testkit.Refused(t, result).Verdict != "ask_command" || !strings.Contains(testkit.Text(result), "sinkguard approve") {
+		if testkit.Refused(t, result).Verdict != "ask_command" ||
+			!strings.Contains(testkit.Text(result), "sinkguard approve") {
 			t.Errorf("refused with: %s", testkit.Text(result))
 		}
 	}
 	r.expect(t, 1, "allowed", "refused", "refused")
-	if q := (*asked)[0]; q.Command != "reboot" || q.Server != "host" || q.Tool != "shell" || q.Arguments != `"device": "lab-7"` || !q.OnceOnly {
+	if q := (*asked)[0]; q.Command != "reboot" || q.Server != "host" || q.Tool != "shell" ||
+		q.Arguments != `"device": "lab-7"` || !q.OnceOnly {
 		t.Errorf("asked %+v", q)
 	}
 }
@@ -89,15 +91,17 @@ func TestApprovalNeverOverridesADeny(t *testing.T) {
 func TestAToolsOwnRoundTripIsNotAskedAboutAgain(t *testing.T) {
 	r, asked := askingRig(t, approval.Once)
 	s := shellServer(r)
-	s.AddTool(mcp.NewTool("shell"), func(ctx context.Context, request mcp.CallToolRequest) (*mcp.CallToolResult, error) {
-		if request.Params.RequestState == "" {
-			return server.NewInputRequestBuilder("half-way").Roots("roots").ToolResult(), nil
-		}
-		return r.handle(ctx, request)
-	})
+	s.AddTool(mcp.NewTool("shell"),
+		func(ctx context.Context, request mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+			if request.Params.RequestState == "" {
+				return server.NewInputRequestBuilder("half-way").Roots("roots").ToolResult(), nil
+			}
+			return r.handle(ctx, request)
+		})
 	for _, state := range []string{"", "half-way", "half-way"} {
 		request(t.Context(), t, s, "tools/call", `{"name":"shell","arguments":`+reboot+`,"requestState":"`+state+
-			`","_meta":{"io.modelcontextprotocol/protocolVersion":"2026-07-28","io.modelcontextprotocol/clientCapabilities":{"roots":{}}}}`)
+			`","_meta":{"io.modelcontextprotocol/protocolVersion":"2026-07-28",`+
+			`"io.modelcontextprotocol/clientCapabilities":{"roots":{}}}}`)
 	}
 	r.expect(t, 1, "allowed", "allowed", "refused")
 	if len(*asked) != 2 {
@@ -114,7 +118,8 @@ func TestTaskToolsWaitForApproval(t *testing.T) {
 		})
 	params := `{"name":"slow","task":{},"arguments":` + reboot + `}`
 	no, yes := request(t.Context(), t, s, "tools/call", params), request(t.Context(), t, s, "tools/call", params)
-	if no.Error == nil || !strings.Contains(no.Error.Message, "sinkguard approve") || yes.Error != nil || len(*asked) != 2 {
+	if no.Error == nil || !strings.Contains(no.Error.Message, "sinkguard approve") || yes.Error != nil ||
+		len(*asked) != 2 {
 		t.Errorf("after no: %s\nafter yes: %s", no.Line, yes.Line)
 	}
 }

@@ -26,7 +26,8 @@ func Example() {
 
 	for _, repo := range []string{"owner/name", "owner/name; id"} {
 		reply := s.HandleMessage(context.Background(), fmt.Appendf(nil,
-			`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"check_issue","arguments":{"repo":%q}}}`, repo))
+			`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"check_issue","arguments":{"repo":%q}}}`,
+			repo))
 		result := reply.(mcp.JSONRPCResponse).Result.(*mcp.CallToolResult)
 		fmt.Printf("%s: refused=%v\n", repo, result.IsError)
 	}

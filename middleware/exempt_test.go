@@ -19,10 +19,11 @@ var executeCommand = mcp.NewTool("execute_command")
 
 // addOwn adds a tool that is exempt, and records its call, as shelltool's are.
 func (r *rig) addOwn(s *server.MCPServer) server.ServerTool {
-	gate.AddExemptTool(s, executeCommand, func(ctx context.Context, request mcp.CallToolRequest) (*mcp.CallToolResult, error) {
-		gate.From(ctx).RecordShell(request, audit.Shell{Command: request.GetString("command", "")})
-		return r.handle(ctx, request)
-	})
+	gate.AddExemptTool(s, executeCommand,
+		func(ctx context.Context, request mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+			gate.From(ctx).RecordShell(request, audit.Shell{Command: request.GetString("command", "")})
+			return r.handle(ctx, request)
+		})
 	return *s.GetTool(executeCommand.Name)
 }
 
@@ -62,13 +63,15 @@ func TestExemptionFollowsOurTools(t *testing.T) {
 
 			s.AddTools(ours)
 			check(ctx, "ours", "execute_command", true)
-			check(withSessionTool(ctx, s, executeCommand, r.handle), "a session tool over ours", "execute_command", false)
+			check(withSessionTool(ctx, s, executeCommand, r.handle), "a session tool over ours", "execute_command",
+				false)
 
 			ours.Tool.Name = "bash"
 			s.AddTools(ours)
 			check(ctx, "ours under another name", "bash", true)
 
-			s.AddTool(executeCommand, func(ctx context.Context, request mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+			s.AddTool(executeCommand, func(ctx context.Context, request mcp.CallToolRequest) (*mcp.CallToolResult,
+				error) {
 				return ours.Handler(ctx, request)
 			})
 			check(ctx, "ours replaced by the host's wrapper", "execute_command", false)

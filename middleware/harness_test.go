@@ -108,7 +108,8 @@ type session struct {
 func (s *session) GetSessionTools() map[string]server.ServerTool      { return s.tools }
 func (s *session) SetSessionTools(tools map[string]server.ServerTool) { s.tools = tools }
 
-func withSessionTool(ctx context.Context, s *server.MCPServer, tool mcp.Tool, handler server.ToolHandlerFunc) context.Context {
+func withSessionTool(ctx context.Context, s *server.MCPServer, tool mcp.Tool,
+	handler server.ToolHandlerFunc) context.Context {
 	return s.WithContext(ctx, &session{
 		ClientSession: server.NewInProcessSession("a", nil),
 		tools:         map[string]server.ServerTool{tool.Name: {Tool: tool, Handler: handler}},

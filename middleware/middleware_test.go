@@ -127,7 +127,8 @@ func TestRequestsBuiltInGo(t *testing.T) {
 			params := mcp.CallToolParams{Name: "tool", Arguments: tc.value, RawArguments: json.RawMessage(tc.raw)}
 			run := func(config sink.Config) (*rig, *mcp.CallToolResult) {
 				r := newRig(t, config)
-				result, err := middleware.New(r.guard, r.opts...)(r.handle)(t.Context(), mcp.CallToolRequest{Params: params})
+				result, err := middleware.New(r.guard, r.opts...)(r.handle)(t.Context(),
+					mcp.CallToolRequest{Params: params})
 				if err != nil {
 					t.Fatal(err)
 				}
@@ -182,14 +183,17 @@ func TestExampleServer(t *testing.T) {
 			testkit.NonRoot(t, cmd)
 			client := testkit.Start(t, cmd)
 			client.Initialize()
-			if result := client.Call("comment", map[string]any{"repo": "a/b", "body": "Fine; merging."}); result.IsError {
+			if result := client.Call("comment",
+				map[string]any{"repo": "a/b", "body": "Fine; merging."}); result.IsError {
 				t.Errorf("clean call failed: %s", testkit.Text(result))
 			}
-			if result := client.Call("comment", map[string]any{"repo": "a/b; id", "body": "hi"}); result.IsError != wantRefusal {
+			if result := client.Call("comment",
+				map[string]any{"repo": "a/b; id", "body": "hi"}); result.IsError != wantRefusal {
 				t.Errorf("injection: isError = %v: %s", result.IsError, testkit.Text(result))
 			}
 			client.Close()
-			if stderr := client.Stderr(); strings.Count(stderr, "deny_shell_metachar") != 1 || strings.Contains(stderr, "a/b") {
+			if stderr := client.Stderr(); strings.Count(stderr, "deny_shell_metachar") != 1 ||
+				strings.Contains(stderr, "a/b") {
 				t.Errorf("stderr should name one finding and no value:\n%s", stderr)
 			}
 		})
@@ -210,7 +214,8 @@ func TestDoesNotImportTheExecutor(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if list := string(deps); strings.Contains(list, "/shellexec\n") || strings.Contains(list, "/internal/sandbox") || !strings.Contains(list, "sinkguard/sink\n") {
+	if list := string(deps); strings.Contains(list, "/shellexec\n") || strings.Contains(list, "/internal/sandbox") ||
+		!strings.Contains(list, "sinkguard/sink\n") {
 		t.Errorf("dependencies:\n%s", list)
 	}
 }

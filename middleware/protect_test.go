@@ -52,12 +52,14 @@ func TestProtectScreensTaskTools(t *testing.T) {
 	r := newRig(t, denyAll)
 	s := r.taskServer(r.protect())
 	reply := runTask(t.Context(), t, s, "task", injected)
-	if reply.Error == nil || !strings.Contains(reply.Error.Message, "repo") || strings.Contains(reply.Line, "owner/name") {
+	if reply.Error == nil || !strings.Contains(reply.Error.Message, "repo") ||
+		strings.Contains(reply.Line, "owner/name") {
 		t.Errorf("want an error that names the argument and not its value, got %s", reply.Line)
 	}
 	runTask(t.Context(), t, s, "task", `{"repo":"a; id","repo":"a"}`)
 	s.HandleMessage(t.Context(), []byte(
-		`{"jsonrpc":"2.0","id":1,"method":"tools\/c\u0061ll","params":{"name":"t\u0061sk","t\u0061sk":{},"arguments":`+injected+`}}`))
+		`{"jsonrpc":"2.0","id":1,"method":"tools\/c\u0061ll",`+
+			`"params":{"name":"t\u0061sk","t\u0061sk":{},"arguments":`+injected+`}}`))
 	r.expect(t, 0, "refused", "refused", "refused")
 
 	if got := testkit.Text(toolResult(t, runTask(t.Context(), t, s, "task", clean))); got != "ran" {
@@ -75,7 +77,8 @@ func TestRegularToolRunAsTaskIsScreenedOnce(t *testing.T) {
 	s := r.taskServer(r.protect())
 	testkit.Refused(t, toolResult(t, runTask(t.Context(), t, s, "hybrid", injected)))
 	runTask(t.Context(), t, s, "hybrid", clean)
-	shadowed := withSessionTool(t.Context(), s, mcp.NewTool("task", mcp.WithTaskSupport(mcp.TaskSupportOptional)), r.handle)
+	shadowed := withSessionTool(t.Context(), s, mcp.NewTool("task", mcp.WithTaskSupport(mcp.TaskSupportOptional)),
+		r.handle)
 	runTask(shadowed, t, s, "task", clean)
 	r.expect(t, 2, "refused", "allowed", "allowed")
 }
@@ -108,7 +111,8 @@ func TestReplacedHookFailsClosedAndSaysSo(t *testing.T) {
 	if reply := runTask(t.Context(), t, s, "task", injected); reply.Error == nil {
 		t.Errorf("an unscreened task started: %s", reply.Line)
 	}
-	if list := request(t.Context(), t, s, "tools/list", `{}`).Line; strings.Contains(list, `"task"`) || !strings.Contains(list, `"hybrid"`) {
+	if list := request(t.Context(), t, s, "tools/list", `{}`).Line; strings.Contains(list, `"task"`) ||
+		!strings.Contains(list, `"hybrid"`) {
 		t.Errorf("only the task tool should be withheld: %s", list)
 	}
 	if r.logs.FilterMessageSnippet("after server.WithHooks").Len() != 1 {

@@ -11,13 +11,15 @@ import (
 )
 
 func allowing(pattern string) *sink.Commands {
-	return &sink.Commands{Allow: []policy.Rule{{Pattern: pattern}, {Pattern: "grep"}}, Ask: []policy.Rule{{Pattern: "rm"}}}
+	return &sink.Commands{Allow: []policy.Rule{{Pattern: pattern}, {Pattern: "grep"}},
+		Ask: []policy.Rule{{Pattern: "rm"}}}
 }
 
 func commandGuard(t *testing.T, mode sink.Mode) *sink.Guard {
 	t.Helper()
 	g, err := sink.New(sink.Config{
-		Mode: mode, ScreenAllStrArgs: true, CommandArgs: []string{"command", "after", "commands"}, Commands: allowing("ls"),
+		Mode: mode, ScreenAllStrArgs: true, CommandArgs: []string{"command", "after", "commands"},
+		Commands: allowing("ls"),
 		Tools: map[string]sink.Rules{
 			"own":     {CommandArgs: []string{"line"}, Commands: allowing("id")},
 			"rules":   {Commands: allowing("id")},
@@ -66,7 +68,8 @@ func TestCommandArgs(t *testing.T) {
 		{"screens", `{"command":"ls | grep a"}`, sink.DenyShellMetachar},
 	} {
 		d := deny.Check(c.tool, []byte(c.arguments))
-		if d.Verdict != c.want || d.Allowed != (c.want == sink.Allow) || (d.Question != nil) != (c.want == sink.AskCommand) {
+		if d.Verdict != c.want || d.Allowed != (c.want == sink.Allow) ||
+			(d.Question != nil) != (c.want == sink.AskCommand) {
 			t.Errorf("%s %s: got %+v, want %s", c.tool, c.arguments, d, c.want)
 		}
 		if d := warn.Check(c.tool, []byte(c.arguments)); d.Verdict != c.want || !d.Allowed || d.Question != nil {
@@ -77,7 +80,8 @@ func TestCommandArgs(t *testing.T) {
 
 func TestQuestionCoversEveryArgument(t *testing.T) {
 	q := commandGuard(t, sink.Deny).Check("t", []byte(`{"command":"ls; rm a","after":["rm","b c"]}`)).Question
-	if q == nil || q.Command != "# command\nls; rm a\n# after\nrm 'b c'" || len(q.Parts) < 2 || q.Parts[0].Command != "rm a" || q.Parts[0].Rule != "rm" {
+	if q == nil || q.Command != "# command\nls; rm a\n# after\nrm 'b c'" || len(q.Parts) < 2 ||
+		q.Parts[0].Command != "rm a" || q.Parts[0].Rule != "rm" {
 		t.Errorf("got %#v", q)
 	}
 }

@@ -38,7 +38,8 @@ type Config struct {
 	// UnwatchedArgs names, exactly, the arguments that a proxy's watch leaves alone.
 	// The other rules still screen them.
 	UnwatchedArgs []string `yaml:"unwatched_args"`
-	// OptionArgs names, exactly, the arguments that the watch lets hold any option.
+	// OptionArgs names, exactly, the arguments that may hold any option. It lifts the watch's
+	// check and a wider NoOptionArgs, and no other rule.
 	OptionArgs []string `yaml:"option_args"`
 	// InstallerArgs names the arguments that must be a bare version, or null.
 	InstallerArgs []string `yaml:"installer_args"`

@@ -39,7 +39,8 @@ func TestConfigErrors(t *testing.T) {
 		{`tools: {"a[": {shell_args: [a]}}`, ``, `tools.a[: not a valid glob`},
 		{`tools: {"": {shell_args: [a]}}`, ``, `tools: a tool's name is empty`},
 		{`tools: {t: {free_text_args: [a]}}`, ``, `tools.t.free_text_args: has no effect`},
-		{`tools: {t: {free_text_args: [a]}, u: {screen_all_str_args: true}}`, ``, `tools.t.free_text_args: has no effect`},
+		{`tools: {t: {free_text_args: [a]}, u: {screen_all_str_args: true}}`, ``,
+			`tools.t.free_text_args: has no effect`},
 		{`shell_args: ["*_id"]`, ``, `shell_args: "*_id" would match only itself`},
 		{`shell_args: ["repo "]`, ``, `shell_args: "repo " starts or ends with white space`},
 		{`shell_args: [` + strings.Repeat("a, ", 1001) + `]`, ``, `shell_args: more than 1000 names`},
@@ -69,23 +70,30 @@ func TestPrecedence(t *testing.T) {
 		{"a star crosses a slash", `tools: {"*send": {shell_args: [a]}}`, ``, semi, "deny a"},
 		{"a glob matches whole", `tools: {"ns/?": {shell_args: [a]}, ns: {shell_args: [a]}}`, ``, semi, "allow"},
 		{"a tool inherits the mode", `mode: warn, tools: {"*": {shell_args: [a]}}`, ``, semi, "warn a"},
-		{"but not a sibling's", `tools: {"*": {mode: warn, shell_args: [b]}, ns/send: {shell_args: [a]}}`, ``, semi, "deny a"},
+		{"but not a sibling's", `tools: {"*": {mode: warn, shell_args: [b]}, ns/send: {shell_args: [a]}}`, ``, semi,
+			"deny a"},
 		{"a tool lifts a rule", `shell_args: [a, b], tools: {"*": {free_text_args: [a]}}`, ``, both, "deny b"},
-		{"free text holds for a tool that screens all", `free_text_args: [a], tools: {"ns/*": {screen_all_str_args: true}}`, ``, both, "deny b"},
+		{"free text holds for a tool that screens all",
+			`free_text_args: [a], tools: {"ns/*": {screen_all_str_args: true}}`, ``, both, "deny b"},
 		{"and for such a server", `free_text_args: [a]`, all, both, "deny b"},
 		{"for the exact name only", `shell_args: [a], tools: {"*": {free_text_args: [a]}}`, ``, `{"A": ";"}`, "deny A"},
-		{"a tool replaces a rule", `installer_args: [a], tools: {"*": {shell_args: [a]}}`, ``, `{"a": "latest"}`, "allow"},
+		{"a tool replaces a rule", `installer_args: [a], tools: {"*": {shell_args: [a]}}`, ``, `{"a": "latest"}`,
+			"allow"},
 		{"a tool beats the server", `tools: {"*": {shell_args: [a]}}`, all + `free_text_args: [a]`, semi, "deny a"},
 		{"the server beats the top", all + `free_text_args: [a]`, `shell_args: [a]`, semi, "deny a"},
-		{"the server's tools go first", all + `tools: {ns/send: {shell_args: [a]}}`, `tools: {"*": {free_text_args: [a]}}`, semi, "allow"},
+		{"the server's tools go first", all + `tools: {ns/send: {shell_args: [a]}}`,
+			`tools: {"*": {free_text_args: [a]}}`, semi, "allow"},
 		{"a name beats screening all", `installer_args: [a]`, all + `mode: warn`, `{"a": "latest"}`, "deny a"},
 		{"denying all is not weakened", `mode: warn, shell_args: [a]`, all + `mode: deny`, semi, "deny a"},
-		{"exact beats glob", all + `tools: {"ns/send*": {shell_args: [a]}, ns/send: {free_text_args: [a]}}`, ``, semi, "allow"},
-		{"longer beats shorter", all + `tools: {"[a-z]*": {shell_args: [a]}, "ns/*": {free_text_args: [a]}}`, ``, semi, "allow"},
+		{"exact beats glob", all + `tools: {"ns/send*": {shell_args: [a]}, ns/send: {free_text_args: [a]}}`, ``, semi,
+			"allow"},
+		{"longer beats shorter", all + `tools: {"[a-z]*": {shell_args: [a]}, "ns/*": {free_text_args: [a]}}`, ``, semi,
+			"allow"},
 		{"tokens add up", `shell_args: [a], tools: {"*": {extra_metachars: [">"]}}`, ``, `{"a": ">"}`, "deny a"},
 		{"a warning masks no refusal", all + `mode: warn`, `mode: deny, shell_args: [b]`, both, "deny b"},
 		{"nor follows one", all + `mode: warn`, `mode: deny, shell_args: [a]`, both, "deny a"},
-		{"unreadable takes the strictest", all + `mode: warn`, `mode: deny, shell_args: [b]`, `{"a": 1, "a": 2}`, "deny"},
+		{"unreadable takes the strictest", all + `mode: warn`, `mode: deny, shell_args: [b]`, `{"a": 1, "a": 2}`,
+			"deny"},
 		{"of the rules in force", all + `mode: deny`, all + `mode: warn`, `[]`, "warn"},
 	} {
 		d := mustNew(t, parse(t, tc.top, tc.server)).Check("ns/send", []byte(tc.arguments))
@@ -131,7 +139,8 @@ func TestGuardKeepsItsOwnConfig(t *testing.T) {
 
 func TestDefaultPresetNamesTheCVEs(t *testing.T) {
 	cves := sink.DefaultPreset().CVEs
-	if !slices.Contains(cves, "CVE-2026-117558") || !slices.Contains(cves, "CVE-2026-59176") || slices.Contains(cves, "") {
+	if !slices.Contains(cves, "CVE-2026-117558") || !slices.Contains(cves, "CVE-2026-59176") ||
+		slices.Contains(cves, "") {
 		t.Errorf("got %q", cves)
 	}
 }

@@ -78,7 +78,8 @@ func checkAgainstOracle(t *testing.T, g *sink.Guard, arguments []byte) sink.Verd
 }
 
 func randomString(r *rand.Rand) string {
-	pieces := []string{"a", "b", "body", `b\u006fdy`, "Body", "é", " ", "$", "(", "<", ">", `\\`, `\"`, `\t`, `\ud83d\ude00`}
+	pieces := []string{"a", "b", "body", `b\u006fdy`, "Body", "é", " ", "$", "(", "<", ">", `\\`, `\"`, `\t`,
+		`\ud83d\ude00`}
 	if r.IntN(8) == 0 {
 		pieces = append(pieces, ";", "&", "|", "`", `\n`, `\u000d`, `\u003B`, `\u0024(`)
 	}

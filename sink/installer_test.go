@@ -40,7 +40,8 @@ func TestInstallerArgs(t *testing.T) {
 		"empty":               {""},
 		"outside ASCII":       {"١.٠", "1.0+\u212a", "1.0.poſt1"},
 		"longer than":         {strings.Repeat("1", 257)},
-		"reads as a file":     {"1.0.0-a.tgz", "1.0+a.TGZ", "1.0.0+a.tar.gz", "1.0.0-x.tar", "1.0.0-a.tar-gz", "1.0+a.whl"},
+		"reads as a file": {"1.0.0-a.tgz", "1.0+a.TGZ", "1.0.0+a.tar.gz", "1.0.0-x.tar", "1.0.0-a.tar-gz",
+			"1.0+a.whl"},
 	} {
 		for _, value := range values {
 			d := g.Check("tool", call("version", value))

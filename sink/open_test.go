@@ -10,7 +10,8 @@ import (
 )
 
 func TestPresetsForShellServers(t *testing.T) {
-	for preset, tool := range map[string]string{"desktop-commander": "start_process", "mcp-server-commands": "run_command"} {
+	for preset, tool := range map[string]string{"desktop-commander": "start_process",
+		"mcp-server-commands": "run_command"} {
 		guard, err := sink.New(sink.Config{
 			Presets: []string{preset}, Commands: &sink.Commands{Deny: []policy.Rule{{Pattern: "git push --force"}}},
 		})
@@ -20,7 +21,8 @@ func TestPresetsForShellServers(t *testing.T) {
 		for want, lines := range map[sink.Verdict][]string{
 			sink.Allow: {
 				"ls -la ~ | grep x > out.txt 2>&1", "cat > f <<'EOF'\nsudo $x\nEOF", `echo "$(date +%F)" $((1+2))`,
-				"source venv/bin/activate && pip install -r r.txt", `for f in *.md; do wc -l "$f"; done`, "bash", "python3 -i",
+				"source venv/bin/activate && pip install -r r.txt", `for f in *.md; do wc -l "$f"; done`, "bash",
+				"python3 -i",
 				`[[ -f x ]] && diff <(sort a) <(sort b)`, `awk '{print > "f"}' x`, "PATH=bin:$PATH ./build.sh &",
 				"find . -name '*.o' | xargs rm", "git push", "curl -s https://example.test", "echo sudo",
 			},
@@ -54,7 +56,8 @@ func TestDeniesAllCommands(t *testing.T) {
 		{sink.Config{Tools: map[string]sink.Rules{"run": {CommandArgs: names}}}, names},
 		{sink.Config{CommandArgs: names, Commands: &sink.Commands{Deny: rm}}, names},
 		{sink.Config{CommandArgs: names, Mode: sink.Warn}, nil},
-		{sink.Config{Tools: map[string]sink.Rules{"run": {CommandArgs: names}}, Commands: &sink.Commands{Allow: rm}}, nil},
+		{sink.Config{Tools: map[string]sink.Rules{"run": {CommandArgs: names}}, Commands: &sink.Commands{Allow: rm}},
+			nil},
 		{sink.Config{CommandArgs: names, Commands: &sink.Commands{Profile: sink.OpenProfile}}, nil},
 		{sink.Config{Presets: []string{"droidmind", "mcp-server-commands"}}, nil},
 	} {

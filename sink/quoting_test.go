@@ -25,7 +25,8 @@ func TestContextsOptionsAndPresets(t *testing.T) {
 			`{"a": {"$k": 1}}`:                            meta + " a",
 		},
 	}, {
-		"keys", sink.Config{QuotedArgs: contexts{"a": sink.Single}, QuotedKeys: contexts{"a": sink.Unquoted}}, "t", map[string]string{
+		"keys", sink.Config{QuotedArgs: contexts{"a": sink.Single},
+			QuotedKeys: contexts{"a": sink.Unquoted}}, "t", map[string]string{
 			`{"a": {"k": "x y"}}`:    "allow",
 			`{"a": " {\"x;y\": 1}"}`: meta + " a",
 			`{"a": {"x y": ""}}`:     meta + " a",
@@ -70,7 +71,8 @@ func TestContextsOptionsAndPresets(t *testing.T) {
 			`{"path": "/sdcard/a;id"}`:                          meta + " path",
 		},
 	}, {
-		"every other argument", sink.Config{QuotedArgs: contexts{"*": sink.FlagValue, "a": sink.Single}, FreeTextArgs: []string{"b"}}, "t", map[string]string{
+		"every other argument", sink.Config{QuotedArgs: contexts{"*": sink.FlagValue, "a": sink.Single},
+			FreeTextArgs: []string{"b"}}, "t", map[string]string{
 			`{"a": "$x", "b": "$x", "c": "x; y"}`: "allow",
 			`{"c": "x;y"}`:                        meta + " c",
 			`{"x; y": true}`:                      meta,
@@ -80,7 +82,8 @@ func TestContextsOptionsAndPresets(t *testing.T) {
 			"t": {QuotedArgs: contexts{"a": sink.Double}, ExtraMetachars: []string{"$"}},
 		}}, "t", map[string]string{`{"a": "x!"}`: "allow", `{"a": "5$"}`: meta + " a"},
 	}, {
-		"options", sink.Config{NoOptionArgs: []string{"a", "b", "c"}, QuotedArgs: contexts{"b": sink.Words, "c": sink.Double}, ScreenAllStrArgs: true}, "t", map[string]string{
+		"options", sink.Config{NoOptionArgs: []string{"a", "b", "c"}, ScreenAllStrArgs: true,
+			QuotedArgs: contexts{"b": sink.Words, "c": sink.Double}}, "t", map[string]string{
 			`{"a": "x -y", "b": "x-y z", "c": " -x", "d": "-x"}`: "allow",
 			`{"a": -5}`:          "allow",
 			`{"a": ["x", "-y"]}`: option + " a[1]",
@@ -89,15 +92,18 @@ func TestContextsOptionsAndPresets(t *testing.T) {
 			`{"a": "x; y"}`:      meta + " a",
 		},
 	}, {
-		"a warning hides no option", sink.Config{Mode: sink.Warn, ShellArgs: []string{"a"}, Tools: map[string]sink.Rules{
-			"t": {Mode: sink.Deny, NoOptionArgs: []string{"a"}},
-		}}, "t", map[string]string{`{"a": ["x;", "-y"]}`: option + " a[1]", `{"a": "x;"}`: "warn " + meta + " a"},
+		"a warning hides no option", sink.Config{Mode: sink.Warn, ShellArgs: []string{"a"},
+			Tools: map[string]sink.Rules{
+				"t": {Mode: sink.Deny, NoOptionArgs: []string{"a"}},
+			}}, "t", map[string]string{`{"a": ["x;", "-y"]}`: option + " a[1]", `{"a": "x;"}`: "warn " + meta + " a"},
 	}, {
-		"a tool's rule replaces", sink.Config{NoOptionArgs: []string{"a"}, ShellArgs: []string{"a"}, Tools: map[string]sink.Rules{
-			"t": {QuotedArgs: contexts{"a": sink.Single}},
-		}}, "t", map[string]string{`{"a": "-x; y"}`: "allow"},
+		"a tool's rule replaces", sink.Config{NoOptionArgs: []string{"a"}, ShellArgs: []string{"a"},
+			Tools: map[string]sink.Rules{
+				"t": {QuotedArgs: contexts{"a": sink.Single}},
+			}}, "t", map[string]string{`{"a": "-x; y"}`: "allow"},
 	}, {
-		"tags", sink.Config{Presets: []string{"functype"}, InstallerArgs: []string{"other"}, InstallerTags: []string{"next"}}, "set_functype_version", map[string]string{
+		"tags", sink.Config{Presets: []string{"functype"}, InstallerArgs: []string{"other"},
+			InstallerTags: []string{"next"}}, "set_functype_version", map[string]string{
 			`{"version": "latest", "other": "next"}`: "allow",
 			`{"version": "next"}`:                    "allow",
 			`{"version": "1.x"}`:                     "allow",
@@ -118,13 +124,15 @@ func TestContextsOptionsAndPresets(t *testing.T) {
 			`{"videoPath": "-y"}`:                    option + " videoPath",
 		},
 	}, {
-		"a preset among warnings", sink.Config{ScreenAllStrArgs: true, ShellArgs: []string{"videoPath"}, Server: &sink.Config{Mode: sink.Warn, Presets: ffmpeg}}, "get-video-info", map[string]string{
+		"a preset among warnings", sink.Config{ScreenAllStrArgs: true, ShellArgs: []string{"videoPath"},
+			Server: &sink.Config{Mode: sink.Warn, Presets: ffmpeg}}, "get-video-info", map[string]string{
 			`{"videoPath": "a & b"}`:            "allow",
 			`{"note": "x;"}`:                    "warn " + meta + " note",
 			`{"note": "x;", "videoPath": "$x"}`: meta + " videoPath",
 		},
 	}, {
-		"a server's section beats a preset", sink.Config{Presets: ffmpeg, Server: &sink.Config{FreeTextArgs: []string{"videoPath"}}}, "resize-video", map[string]string{
+		"a server's section beats a preset", sink.Config{Presets: ffmpeg,
+			Server: &sink.Config{FreeTextArgs: []string{"videoPath"}}}, "resize-video", map[string]string{
 			`{"videoPath": "-$x"}`: "allow",
 			`{"outputDir": "$x"}`:  meta + " outputDir",
 		},
@@ -148,7 +156,9 @@ func TestContextsOptionsAndPresets(t *testing.T) {
 
 func TestMistakesInContextsAndPresets(t *testing.T) {
 	for want, config := range map[string]sink.Config{
-		`quoted_args.a: "duoble" is not a quoting context (did you mean "double"?)`: {QuotedArgs: contexts{"a": "duoble"}},
+		`quoted_args.a: "duoble" is not a quoting context (did you mean "double"?)`: {
+			QuotedArgs: contexts{"a": "duoble"},
+		},
 		"is given twice":                       {QuotedArgs: contexts{"a": sink.Double, "A": sink.Single}},
 		"both free text and screened":          {QuotedArgs: contexts{"a": sink.Double}, FreeTextArgs: []string{"a"}},
 		"needs a context for its values":       {QuotedKeys: contexts{"a": sink.Double}},
@@ -171,27 +181,42 @@ func TestDeviceCommands(t *testing.T) {
 	}
 	for want, lines := range map[sink.Verdict][]string{
 		sink.Allow: {
-			"dumpsys battery | grep level", "dumpsys package com.android.settings", "dumpsys activity activities | head -20",
-			"dumpsys -l", "dumpsys meminfo -a com.example", "getprop ro.build.version.release", "ls -la /sdcard/*.jpg", "cat /proc/meminfo",
-			"ps -A | grep -c chrome", "pm list packages -3", "logcat -d -t 100 -s Tag", "logcat -d '*:E'", "logcat -d -b crash -v time",
+			"dumpsys battery | grep level", "dumpsys package com.android.settings",
+			"dumpsys activity activities | head -20",
+			"dumpsys -l", "dumpsys meminfo -a com.example", "getprop ro.build.version.release", "ls -la /sdcard/*.jpg",
+			"cat /proc/meminfo",
+			"ps -A | grep -c chrome", "pm list packages -3", "logcat -d -t 100 -s Tag", "logcat -d '*:E'",
+			"logcat -d -b crash -v time",
 			"logcat -d *:E", "logcat -d -v time MyTag:D *:S | tail -n 50", `logcat -d --pid="$(pidof com.example)"`,
 			"getprop | sed -n 's/.*: //p'", "sed -n 1,20p /proc/cpuinfo", "sed -E -e /^$/d /sdcard/*.txt",
 			"ip -f inet addr show wlan0", "ip a s", "ip r", "ip rule", "ps -A | awk '{print $9}'",
-			"[ -f /sdcard/a ] && echo yes", "sleep 1; env", "dumpsys deviceidle enabled", "appops get com.example", "pm has-feature a", "od -c a | head", "hostname", "command -v su",
-			"settings get global airplane_mode_on", "top -n 1 -b", "df -h", "wm size", "ip addr show wlan0", "ip route", "ip -4 addr",
-			"ifconfig wlan0", "date +%s", "mount | grep /data", "find /sdcard -name '*.apk' 2>/dev/null", "cd /sdcard && ls | sort | uniq -c",
+			"[ -f /sdcard/a ] && echo yes", "sleep 1; env", "dumpsys deviceidle enabled", "appops get com.example",
+			"pm has-feature a", "od -c a | head", "hostname", "command -v su",
+			"settings get global airplane_mode_on", "top -n 1 -b", "df -h", "wm size", "ip addr show wlan0", "ip route",
+			"ip -4 addr",
+			"ifconfig wlan0", "date +%s", "mount | grep /data", "find /sdcard -name '*.apk' 2>/dev/null",
+			"cd /sdcard && ls | sort | uniq -c",
 		},
 		sink.DenyCommand: {
-			"reboot", "ls $(reboot)", "ls `reboot`", "rm -rf /sdcard", "pm uninstall a", "pm clear a", "settings put global a 1", "setprop a b",
-			"cat a > b", "logcat -c", "logcat -dc", "logcat -d -f /sdcard/a", "dumpsys battery set level 1", "dumpsys battery unplug",
-			"dumpsys batterystats --reset", "wm size 1x1", "wm density reset", "ip link set wlan0 down", "ip addr del 192.0.2.1 dev wlan0",
-			"ifconfig wlan0 down", "date 010100002030", "mount -o remount,rw /", "find / -delete", "find / -exec rm {} +", "sort -o a b",
+			"reboot", "ls $(reboot)", "ls `reboot`", "rm -rf /sdcard", "pm uninstall a", "pm clear a",
+			"settings put global a 1", "setprop a b",
+			"cat a > b", "logcat -c", "logcat -dc", "logcat -d -f /sdcard/a", "dumpsys battery set level 1",
+			"dumpsys battery unplug",
+			"dumpsys batterystats --reset", "wm size 1x1", "wm density reset", "ip link set wlan0 down",
+			"ip addr del 192.0.2.1 dev wlan0",
+			"ifconfig wlan0 down", "date 010100002030", "mount -o remount,rw /", "find / -delete",
+			"find / -exec rm {} +", "sort -o a b",
 			"su -c ls", "ls | xargs rm", "input tap 1 1", "dmesg -c",
-			"dmesg --clear", "dmesg --read-clear", "ss --kill", "mount --all", "date --set=1", "ip l s wlan0 down", "ip -f inet addr flush dev wlan0",
-			"ip r d default", "ip rule add from all", "sed -i s/a/b/ f", "sed 'w f' a", `awk '{print | "sh"}'`, `awk 'BEGIN {"id" | getline}'`, `awk 'BEGIN {system("reboot")}'`, `awk '{print > "f"}'`,
-			"sed -ni p f", "sed --in-pl=.bak p f", "sed 's/a/b/w f' a", "sed 's/a/reboot/e' a", "sed -f f a", `sed p "$(echo -i)" f`,
-			"awk -f f", "file -C -m a", "dumpsys deviceidle enable", "dumpsys a enable-b", "env -S reboot", "env PATH=. ls",
-			"env reboot", "command reboot", "hostname a", "appops set a b deny", "[ 'a[$(reboot)]' -eq 1 ]", "printf -v PATH /sdcard",
+			"dmesg --clear", "dmesg --read-clear", "ss --kill", "mount --all", "date --set=1", "ip l s wlan0 down",
+			"ip -f inet addr flush dev wlan0",
+			"ip r d default", "ip rule add from all", "sed -i s/a/b/ f", "sed 'w f' a", `awk '{print | "sh"}'`,
+			`awk 'BEGIN {"id" | getline}'`, `awk 'BEGIN {system("reboot")}'`, `awk '{print > "f"}'`,
+			"sed -ni p f", "sed --in-pl=.bak p f", "sed 's/a/b/w f' a", "sed 's/a/reboot/e' a", "sed -f f a",
+			`sed p "$(echo -i)" f`,
+			"awk -f f", "file -C -m a", "dumpsys deviceidle enable", "dumpsys a enable-b", "env -S reboot",
+			"env PATH=. ls",
+			"env reboot", "command reboot", "hostname a", "appops set a b deny", "[ 'a[$(reboot)]' -eq 1 ]",
+			"printf -v PATH /sdcard",
 			"logcat -d *", "logcat *c", "logcat -c *:E", `logcat "$(echo -f)":E`,
 		},
 	} {
@@ -213,7 +238,8 @@ func TestPresetsAllowWithoutAllocating(t *testing.T) {
 	call := []byte(`{"id": "c_1", "body": "Q&A\n\"ok\"", "version": "latest"}`)
 	for tool, arguments := range map[string][]byte{
 		"atxp_email_send": call, "set_functype_version": call,
-		"sf_create": []byte(`{"name": "a b"}`), "flash_esp_project": []byte(`{"port": "COM3"}`), "run_pytest": []byte(`{"pytest_args": "-v -x"}`),
+		"sf_create": []byte(`{"name": "a b"}`), "flash_esp_project": []byte(`{"port": "COM3"}`),
+		"run_pytest": []byte(`{"pytest_args": "-v -x"}`),
 	} {
 		if n := testing.AllocsPerRun(100, func() {
 			if d := guard.Check(tool, arguments); !d.Allowed {

@@ -39,7 +39,8 @@ func TestShells(t *testing.T) {
 			}
 		}
 	}
-	if _, err := sink.New(parse(t, "shells: [powershell]", "")); err == nil || !strings.Contains(err.Error(), "posix or cmd") {
+	if _, err := sink.New(parse(t, "shells: [powershell]", "")); err == nil ||
+		!strings.Contains(err.Error(), "posix or cmd") {
 		t.Errorf("got %v", err)
 	}
 }

@@ -47,8 +47,10 @@ func runCases(t *testing.T, c sink.Config, cases []checkCase) {
 			input := []byte(tc.arguments)
 			d := g.Check("tool", input)
 			clean := tc.verdict == sink.Allow
-			if d.Verdict != tc.verdict || d.Argument != tc.argument || d.Token != tc.token || d.Allowed != (clean || c.Mode == sink.Warn) {
-				t.Errorf("%s mode, %q:\n got %+v\nwant %s at %q, token %q", c.Mode, input, d, tc.verdict, tc.argument, tc.token)
+			if d.Verdict != tc.verdict || d.Argument != tc.argument || d.Token != tc.token ||
+				d.Allowed != (clean || c.Mode == sink.Warn) {
+				t.Errorf("%s mode, %q:\n got %+v\nwant %s at %q, token %q", c.Mode, input, d, tc.verdict, tc.argument,
+					tc.token)
 			}
 			if !clean && (d.Detail == "" || len(d.FixHints) == 0) {
 				t.Errorf("%q: finding without a detail or a hint: %+v", input, d)
@@ -95,7 +97,8 @@ func TestShellArgs(t *testing.T) {
 }
 
 func TestScreenAll(t *testing.T) {
-	c := sink.Config{ScreenAllStrArgs: true, FreeTextArgs: []string{"body"}, ExtraMetachars: []string{`"`, "${", "<<<", "→"}}
+	c := sink.Config{ScreenAllStrArgs: true, FreeTextArgs: []string{"body"},
+		ExtraMetachars: []string{`"`, "${", "<<<", "→"}}
 	runCases(t, c, []checkCase{
 		{`{"body": {"a;": "b;"}, "n": 1}`, allow, "", ""},
 		{`{"grep": "x", "i": true, "I": true}`, allow, "", ""},

@@ -52,7 +52,7 @@ func (s stack) optionLayer(name []byte) int {
 		if l.refusesOption(name) && (found == none || l.inPreset && s.mode(found) == Warn) {
 			found = i
 		}
-		if !l.inPreset && (l.find(name) != nil || l.exempts(name)) {
+		if !l.inPreset && (l.find(name) != nil || l.exempts(name) || contains(l.OptionArgs, name)) {
 			break
 		}
 	}

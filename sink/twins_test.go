@@ -31,7 +31,8 @@ func TestEachRuleInConfigTakesEffect(t *testing.T) {
 			value.Set(reflect.New(field.Type.Elem()))
 		}
 		twin, ok := reflect.TypeFor[Rules]().FieldByName(field.Name)
-		if !ok || twin.Tag != field.Tag || !reflect.DeepEqual(reflect.ValueOf(c.rules()).FieldByIndex(twin.Index).Interface(), value.Interface()) {
+		if !ok || twin.Tag != field.Tag ||
+			!reflect.DeepEqual(reflect.ValueOf(c.rules()).FieldByIndex(twin.Index).Interface(), value.Interface()) {
 			t.Errorf("Config.%s does not reach Rules under the same key", field.Name)
 		}
 	}
@@ -39,7 +40,8 @@ func TestEachRuleInConfigTakesEffect(t *testing.T) {
 
 func TestQuotingsAreTheKnownContexts(t *testing.T) {
 	public := []Quoting{Unquoted, Words, Double, Single, UnquotedOrEmpty, DoubleEscaped, FlagValue, Nested}
-	if !slices.EqualFunc(public, quoting.Contexts(), func(q Quoting, c quoting.Context) bool { return string(q) == string(c) }) {
+	if !slices.EqualFunc(public, quoting.Contexts(),
+		func(q Quoting, c quoting.Context) bool { return string(q) == string(c) }) {
 		t.Errorf("constants %q, contexts %q", public, quoting.Contexts())
 	}
 }

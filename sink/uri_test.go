@@ -8,7 +8,8 @@ import (
 )
 
 func TestURIs(t *testing.T) {
-	tokens, spliced := mustNew(t, sink.Config{ScreenAllStrArgs: true}), mustNew(t, sink.Config{Presets: []string{"sf-mcp"}})
+	tokens := mustNew(t, sink.Config{ScreenAllStrArgs: true})
+	spliced := mustNew(t, sink.Config{Presets: []string{"sf-mcp"}})
 	for _, tt := range []struct {
 		uri             string
 		tokens, spliced bool // whether it passes

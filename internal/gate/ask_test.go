@@ -26,7 +26,8 @@ func inSession(t *testing.T, id string) context.Context {
 // stateless returns a call of revision 2026-07-28 that carries an answer.
 func stateless(t *testing.T, elicitation, state, answer string) (request mcp.CallToolRequest) {
 	t.Helper()
-	text := fmt.Sprintf(`{"params":{"name":"t","requestState":%q,"inputResponses":{%q:%s},"_meta":{%q:"2026-07-28",%q:{"elicitation":%s}}}}`,
+	text := fmt.Sprintf(`{"params":{"name":"t","requestState":%q,"inputResponses":{%q:%s},`+
+		`"_meta":{%q:"2026-07-28",%q:{"elicitation":%s}}}}`,
 		state, inputKey, answer, mcp.MetaKeyProtocolVersion, mcp.MetaKeyClientCapabilities, elicitation)
 	if err := json.Unmarshal([]byte(text), &request); err != nil {
 		t.Fatal(err)
@@ -81,12 +82,14 @@ func TestAlwaysTakesThePlaceOfSession(t *testing.T) {
 	q.Always = &approval.Grant{Workspace: "/w", Allow: []string{"git push"}}
 	question := d.Ask(ctx, stateless(t, "{}", "", accept), q).Input
 	form, _ := json.Marshal(question)
-	if !strings.Contains(string(form), `"enum":["once","always"]`) || !strings.Contains(string(form), `"required":["scope"]`) ||
+	if !strings.Contains(string(form), `"enum":["once","always"]`) ||
+		!strings.Contains(string(form), `"required":["scope"]`) ||
 		strings.Contains(string(form), `"default"`) {
 		t.Errorf("the form is %s", form)
 	}
 	o := d.Ask(ctx, stateless(t, "{}", question.RequestState, `{"action":"accept","content":{"scope":"always"}}`), q)
-	if got := d.kept.Shell("/w").Allow; o.Answer != approval.Once || o.Audit != "always by elicitation" || len(got) != 1 {
+	if got := d.kept.Shell("/w").Allow; o.Answer != approval.Once || o.Audit != "always by elicitation" ||
+		len(got) != 1 {
 		t.Errorf("got %+v, and kept %q", o, got)
 	}
 }
@@ -134,7 +137,8 @@ func TestATicketExpires(t *testing.T) {
 }
 
 func TestOnlyClientsWithFormsAreAsked(t *testing.T) {
-	for capability, asked := range map[string]bool{`{}`: true, `{"form":{},"url":{}}`: true, `{"url":{}}`: false, `null`: false} {
+	for capability, asked := range map[string]bool{`{}`: true, `{"form":{},"url":{}}`: true, `{"url":{}}`: false,
+		`null`: false} {
 		p := NewPrompter(t.TempDir(), nil)
 		o := p.Ask(t.Context(), stateless(t, capability, "", accept), push)
 		if o.Answer != approval.No || (o.Input != nil) != asked || (o.ApprovalID == "") != asked {

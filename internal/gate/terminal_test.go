@@ -113,7 +113,9 @@ func TestDamagedFilesApproveNothing(t *testing.T) {
 	question, _ := os.ReadFile(filepath.Join(s.waiting.Dir, "a.waiting"))
 	approve(t, s, file(t, s, "b"))
 	another, _ := os.ReadFile(filepath.Join(s.waiting.Dir, "b.approved"))
-	for name, content := range map[string][]byte{"empty": nil, "cut": another[:20], "unapproved": question, "another call's": another} {
+	for name, content := range map[string][]byte{
+		"empty": nil, "cut": another[:20], "unapproved": question, "another call's": another,
+	} {
 		if err := os.WriteFile(filepath.Join(s.waiting.Dir, "a.approved"), content, 0o600); err != nil {
 			t.Fatal(err)
 		}

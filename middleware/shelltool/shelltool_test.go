@@ -104,7 +104,8 @@ func TestBehindTheGuard(t *testing.T) {
 	if _, err := os.Stat(filepath.Join(root, "marker")); err == nil {
 		t.Error("the injection ran")
 	}
-	must(unsafe(t.Context(), mcp.CallToolRequest{Params: mcp.CallToolParams{Arguments: map[string]any{"command": injection}}}))
+	must(unsafe(t.Context(),
+		mcp.CallToolRequest{Params: mcp.CallToolParams{Arguments: map[string]any{"command": injection}}}))
 	must(os.Stat(filepath.Join(root, "marker")))
 }
 
@@ -127,7 +128,8 @@ func TestSessionsShareNothing(t *testing.T) {
 		t.Errorf("another session sees %q", got)
 	}
 	_ = first.Close()
-	for deadline := time.Now().Add(20 * time.Second); len(must(os.ReadDir(temp))) != 1; time.Sleep(10 * time.Millisecond) {
+	deadline := time.Now().Add(20 * time.Second)
+	for ; len(must(os.ReadDir(temp))) != 1; time.Sleep(10 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			t.Fatal("a session's directory outlived it")
 		}

@@ -78,7 +78,8 @@ func TestRecordsMatchTheStoredFormat(t *testing.T) {
 	Screened(logger, Call{"github", "whoami", nil}, allow)
 	ShellCall(logger, Call{"shell", "execute_command", []byte(`{"command":"ls | wc -l"}`)},
 		Shell{Command: "ls | wc -l", Cwd: "/project", ExitCode: &exitCode, DurationMS: 4, Sandbox: "none"})
-	ShellCall(logger, Call{"shell", "execute_command", nil}, Shell{Command: "sudo id", Reason: "DISALLOWED_CMD", Detail: "sudo is denied"})
+	ShellCall(logger, Call{"shell", "execute_command", nil},
+		Shell{Command: "sudo id", Reason: "DISALLOWED_CMD", Detail: "sudo is denied"})
 	ShellCall(logger, Call{"shell", "execute_command", nil}, Shell{Command: "git push", Reason: "APPROVAL_REQUIRED"})
 
 	released := regexp.MustCompile(`,"risks":\d+`).ReplaceAll(log.Bytes(), nil) // a later field
@@ -88,7 +89,8 @@ func TestRecordsMatchTheStoredFormat(t *testing.T) {
 }
 
 func TestRecordsHoldNoValues(t *testing.T) {
-	guard, err := sink.New(sink.Config{ScreenAllStrArgs: true, ExtraMetachars: []string{"%", "\t"}, InstallerArgs: []string{"v"}})
+	guard, err := sink.New(sink.Config{ScreenAllStrArgs: true, ExtraMetachars: []string{"%", "\t"},
+		InstallerArgs: []string{"v"}})
 	if err != nil {
 		t.Fatal(err)
 	}

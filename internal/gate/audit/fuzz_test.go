@@ -20,7 +20,8 @@ func FuzzParse(f *testing.F) {
 		f.Add(line, uint16(len(line)/2))
 	}
 	f.Fuzz(func(t *testing.T, line []byte, cut uint16) {
-		if record, problem := Parse(line); record == nil && problem == "" || record != nil && record.Version != Version {
+		if record, problem := Parse(line); record == nil && problem == "" || record != nil &&
+			record.Version != Version {
 			t.Errorf("%q gives %+v and the problem %q", line, record, problem)
 		}
 		whole := records[len(line)%len(records)]

@@ -143,6 +143,8 @@ func GrantFor(call Call, d sink.Decision, name string, watched bool) *approval.G
 		grant = *d.Always
 	case name == "" || v == sink.DenyUninspectable || v == sink.DenyCommand || v == sink.AskCommand:
 		return nil
+	case v == sink.DenyOption:
+		grant.OptionArgs = []string{name}
 	case watched:
 		grant.UnwatchedArgs = []string{name}
 	default:

@@ -128,17 +128,20 @@ func TestTheStoredSampleIsRead(t *testing.T) {
 	if want := []string{"ls", "echo hi > a.txt", "sudo id", "cat a.txt"}; !slices.Equal(got, want) {
 		t.Errorf("read %q, want %q", got, want)
 	}
-	if len(warnings) != 1 || !strings.HasSuffix(warnings[0], "audit-000010.jsonl: skipped line 2 (not a whole record), and 1 more") {
+	if len(warnings) != 1 || !strings.HasSuffix(warnings[0],
+		"audit-000010.jsonl: skipped line 2 (not a whole record), and 1 more") {
 		t.Errorf("warnings: %q", warnings)
 	}
 }
 
 func TestALaterFormatIsSkippedAndNamed(t *testing.T) {
 	dir := t.TempDir()
-	if err := os.WriteFile(filepath.Join(dir, FileName), []byte(`{"version":2,"shell":{"command":"ls"}}`), 0o600); err != nil {
+	newer := []byte(`{"version":2,"shell":{"command":"ls"}}`)
+	if err := os.WriteFile(filepath.Join(dir, FileName), newer, 0o600); err != nil {
 		t.Fatal(err)
 	}
-	if got, warnings := commands(t, dir); got != nil || len(warnings) != 1 || !strings.Contains(warnings[0], "version 2") {
+	if got, warnings := commands(t, dir); got != nil || len(warnings) != 1 ||
+		!strings.Contains(warnings[0], "version 2") {
 		t.Errorf("read %q with warnings %q", got, warnings)
 	}
 }

@@ -50,7 +50,8 @@ func TestADamagedRuleIsNamedAndCanBeDropped(t *testing.T) {
 		if err := os.WriteFile(store.path(rule.ID), []byte(content), 0o600); err != nil {
 			t.Fatal(err)
 		}
-		if got := store.Damaged(); len(got) != 1 || !strings.Contains(got[0], "--drop "+rule.ID) || store.Rules() != nil {
+		if got := store.Damaged(); len(got) != 1 || !strings.Contains(got[0], "--drop "+rule.ID) ||
+			store.Rules() != nil {
 			t.Errorf("%q: damaged %q, rules %v", content, got, store.Rules())
 		}
 		if _, err := store.Drop(rule.ID); err != nil || store.Damaged() != nil {
@@ -60,7 +61,9 @@ func TestADamagedRuleIsNamedAndCanBeDropped(t *testing.T) {
 }
 
 func TestNamesStayText(t *testing.T) {
-	for _, name := range []string{"null", "a: b", "x\nshell: {root: /}", "- y", "&a", "\x1bc", " q ", "1e3", "é\u202e", "]"} {
+	for _, name := range []string{
+		"null", "a: b", "x\nshell: {root: /}", "- y", "&a", "\x1bc", " q ", "1e3", "é\u202e", "]",
+	} {
 		dir := t.TempDir()
 		want := approval.Grant{Server: name, Tool: name, FreeTextArgs: []string{name}}
 		if _, err := In(dir).Keep(want); err != nil {

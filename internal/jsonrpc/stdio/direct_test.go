@@ -56,7 +56,8 @@ func TestADirectCallIsAnsweredAsMCPGoWould(t *testing.T) {
 				t.Fatal(err)
 			}
 		}
-		if _, direct := s.dispatcher(&m).(*directCall); direct != tt.direct || !reflect.DeepEqual(replies[0], replies[1]) {
+		if _, direct := s.dispatcher(&m).(*directCall); direct != tt.direct ||
+			!reflect.DeepEqual(replies[0], replies[1]) {
 			t.Errorf("%s: direct is %t, and the replies are %v", m.Text, direct, replies)
 		}
 	}

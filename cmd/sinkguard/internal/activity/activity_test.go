@@ -15,7 +15,8 @@ import (
 
 // record returns a line as the first release wrote it, with no id.
 func record(second int, tool, rest string) string {
-	return fmt.Sprintf(`{"time":"2020-01-01T00:00:%02dZ","version":1,"server":"s","tool":%q,%s}`+"\n", second%60, tool, rest)
+	return fmt.Sprintf(`{"time":"2020-01-01T00:00:%02dZ","version":1,"server":"s","tool":%q,%s}`+"\n", second%60, tool,
+		rest)
 }
 
 const (
@@ -25,7 +26,8 @@ const (
 
 func writeLog(t testing.TB, lines ...string) (stateDir string) {
 	stateDir = t.TempDir()
-	if err := os.WriteFile(filepath.Join(stateDir, audit.FileName), []byte(strings.Join(lines, "")), 0o600); err != nil {
+	if err := os.WriteFile(filepath.Join(stateDir, audit.FileName), []byte(strings.Join(lines, "")),
+		0o600); err != nil {
 		t.Fatal(err)
 	}
 	return stateDir
@@ -58,7 +60,8 @@ func TestFolding(t *testing.T) {
 	for _, e := range entries {
 		got = append(got, fmt.Sprint(e.Why, " ", e.Count, e.Excerpts, e.Always != nil))
 	}
-	want := []string{"two 1 [sudo x] false", "one 2 [sudo x] false", "why 3 [b;c] true", "a.example.test 1 [] true", "b.example.test 2 [] true"}
+	want := []string{"two 1 [sudo x] false", "one 2 [sudo x] false", "why 3 [b;c] true", "a.example.test 1 [] true",
+		"b.example.test 2 [] true"}
 	if err != nil || more || !slices.Equal(got, want) {
 		t.Errorf("got %q, %v, %v", got, more, err)
 	}
@@ -70,7 +73,8 @@ func TestFolding(t *testing.T) {
 func TestARecordWithoutANoteCanBeApproved(t *testing.T) {
 	dir := writeLog(t, record(1, "clone", refused))
 	entries, _, _ := open(dir, "s").next(1)
-	if e, found, err := Find(dir, entries[0].ID); !found || e.Always.Tool != "clone" || !slices.Equal(e.Always.FreeTextArgs, []string{"repo"}) {
+	if e, found, err := Find(dir, entries[0].ID); !found || e.Always.Tool != "clone" ||
+		!slices.Equal(e.Always.FreeTextArgs, []string{"repo"}) {
 		t.Errorf("got %+v, %v", e, err)
 	}
 }
