@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -13,6 +14,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/sinkguard/sinkguard/internal/proc"
 	"github.com/sinkguard/sinkguard/internal/testkit"
 )
 
@@ -119,6 +121,47 @@ func TestAStoppedShellHasNotEnded(t *testing.T) {
 			w.Errorf("got %s", r.text)
 		}
 	})
+}
+
+// Bash keeps the descriptor for its report as 11 while the script runs.
+func TestAForgedReportLeavesNothingRunning(t *testing.T) {
+	inTiers(t, kernelTiers, func(w *world) {
+		s := w.serve("profile: none", "default: allow")
+		const writes = `echo 0 >other; (:)` // it takes the same worker, whose next bash is then started ahead
+		s.ok(writes, "")
+		for range 5 {
+			r := s.run(`{ echo 0 >&11; (while :; do printf x; done) & } >out`)
+			w.lacks(r.text, "Bad file descriptor")
+			size := len(w.read("out"))
+			s.ok(writes, "") // it waits for the clean-up
+			if late := len(w.read("out")) - size; late != 0 {
+				w.Fatalf("%d bytes were written after the result", late)
+			}
+		}
+		if r := s.run(`: >other; [[ IFS=7 -eq 7 ]]; (exit 7)`); r.ExitCode != 7 {
+			w.Errorf("got %s", r.text)
+		}
+	})
+}
+
+func TestALongScriptTimesOutInAStoppedShell(t *testing.T) {
+	w := best(t)
+	s := w.serve("profile: none", "default: allow")
+	long := "echo $?; echo end # " + strings.Repeat("x", 70_000)
+	s.ok(long, "0\nend\n")
+	var tree []proc.Process
+	w.eventually("the next bash waits", func() bool {
+		tree = proc.Descendants(s.cmd.Process.Pid, nil)
+		return slices.ContainsFunc(tree, func(p proc.Process) bool { return p.Name == "bash" })
+	})
+	for _, p := range tree {
+		if p.Name == "bash" { // and its worker, which could otherwise kill it
+			_, _ = syscall.Kill(p.PID, syscall.SIGSTOP), syscall.Kill(p.Parent, syscall.SIGSTOP)
+		}
+	}
+	if r := s.call("execute_command", args{"command": long, "timeout_ms": 300}); !r.TimedOut {
+		w.Errorf("got %.300s", r.text)
+	}
 }
 
 func TestNothingWaitsForAPerson(t *testing.T) {

@@ -20,6 +20,10 @@ const (
 	// shortScript is how long the server waits for bash's own report. For a script
 	// that takes longer, the detour through the worker does not count.
 	shortScript = 20 * time.Millisecond
+	// pipeRoom is what an empty pipe takes without a reader.
+	pipeRoom = 4096
+	// procFiles is the length of a complete [waitingBash.proc].
+	procFiles = 4
 )
 
 // A waitingBash is the server's hold on the bash that a worker has started ahead. The
@@ -28,7 +32,7 @@ const (
 type waitingBash struct {
 	preamble, report *os.File // our ends of its descriptors 3 and 4
 	// proc is its directory in /proc, and then the lists of the worker's processes.
-	// It is empty if the kernel has none.
+	// It falls short if the kernel has no such lists, or we have no room for them.
 	proc []*os.File
 	dir  os.FileInfo // in which it was started
 }
@@ -43,29 +47,49 @@ func (b *waitingBash) feed(setup *Setup, call *Call) error {
 	if dir, err := os.Stat(call.Dir); err != nil || call.Dir != setup.Root || !os.SameFile(dir, b.dir) {
 		text = changeDir(call.Dir) + text
 	}
-	if !call.EndsAtOnce || len(b.proc) == 0 {
+	if !call.EndsAtOnce || len(b.proc) < procFiles {
 		text = noReport + text
 	}
-	defer ipc.CloseAll(b.preamble)
-	_, err := b.preamble.WriteString(text)
-	return err
+	pipe := b.preamble
+	b.preamble = nil
+	n, err := pipe.WriteString(text[:min(len(text), pipeRoom)])
+	if err != nil || n == len(text) {
+		ipc.CloseAll(pipe)
+		return err
+	}
+	go func() { // a bash that another call has stopped must not hold up a timeout
+		_, _ = pipe.WriteString(text[n:]) // if bash has died, its status says so
+		ipc.CloseAll(pipe)
+	}()
+	return nil
 }
 
-// await returns the script's status if it ends soon and leaves no other process. Bash is
-// then stopped, so a script gains nothing by forging the report. Otherwise bash goes on to exit.
-func (b *waitingBash) await() (status int, ended bool) {
+// await returns the script's status if it ends soon and leaves no other process. Otherwise bash goes on to exit.
+//
+// A script can forge the report, so bash is stopped before the processes are counted. A stop lets a fork
+// that has begun go through, and only a kill does not. Since dying takes time from the server, a bash
+// that cannot write is killed later.
+func (b *waitingBash) await(readOnly bool) (status int, ended bool) {
 	var report [8]byte
 	_ = b.report.SetReadDeadline(time.Now().Add(shortScript)) // it fails only once closed
 	n, _ := b.report.Read(report[:])
-	status, err := strconv.Atoi(strings.TrimSpace(string(report[:n])))
-	if err == nil && signalProcess(b.proc[0], syscall.SIGSTOP) == nil {
-		if count, ok := countProcesses(b.proc[1:]); ok && count == 1 {
-			return status, true
+	if status, err := strconv.ParseUint(strings.TrimSpace(string(report[:n])), 10, 8); err == nil {
+		if b.aloneAfter(syscall.SIGSTOP) && (readOnly || b.aloneAfter(syscall.SIGKILL)) {
+			return int(status), true
 		}
 		_ = signalProcess(b.proc[0], syscall.SIGCONT) // if it is gone, the worker says so
 	}
 	_, _ = b.report.WriteString("\n") // its leave to exit, unless it has
 	return 0, false
+}
+
+// aloneAfter signals bash, and reports whether it is then the worker's only process.
+func (b *waitingBash) aloneAfter(signal syscall.Signal) bool {
+	if signalProcess(b.proc[0], signal) != nil {
+		return false
+	}
+	count, ok := countProcesses(b.proc[1:])
+	return ok && count == 1
 }
 
 // refuseAll stands in for a call that has its result, until the worker has cleaned up after it.

@@ -172,7 +172,7 @@ func (c *client) run(ctx context.Context, task *Task) (Outcome, error) {
 	var err error
 	bash, outcome := c.feed(task), Outcome{}
 	if bash != nil && task.Call.EndsAtOnce {
-		outcome.ExitCode, outcome.Reusable = bash.await()
+		outcome.ExitCode, outcome.Reusable = bash.await(c.key.ReadOnly)
 	}
 	next := refuseAll
 	if !outcome.Reusable {

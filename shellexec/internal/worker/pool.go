@@ -49,6 +49,9 @@ func NewPool(tier sandbox.Tier, temp string) *Pool {
 func (p *Pool) Run(ctx context.Context, task *Task) (Outcome, error) {
 	p.dismiss(func(c *client) bool { return c.key.Layout != task.Key.Layout || !c.parent.Alive() })
 	for {
+		if ctx.Err() != nil { // the waiting bash would have the script before the worker could stop it
+			return Outcome{}, context.Cause(ctx)
+		}
 		c, reused := p.take(task), true
 		if c == nil {
 			var err error
