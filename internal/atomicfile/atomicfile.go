@@ -57,11 +57,12 @@ func fill(file *os.File, path string, data []byte, o Options) error {
 		return err
 	}
 	if o.Like != nil {
-		if !imitate(file, path, o.Like) && o.Exact {
-			return ErrUnlike
-		}
+		owned := copyOwner(file, o.Like)
 		if err := file.Chmod(o.Like.Mode()); err != nil {
 			return err
+		}
+		if o.Exact && (!owned || !canReplace(file.Name(), path)) {
+			return ErrUnlike
 		}
 	}
 	if o.Sync {

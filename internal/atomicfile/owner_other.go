@@ -4,5 +4,8 @@ package atomicfile
 
 import "os"
 
-// imitate has nothing to do: a new file takes the access rules of its directory.
-func imitate(*os.File, string, os.FileInfo) bool { return true }
+// Here a new file takes the access rules of its directory.
+
+func copyOwner(*os.File, os.FileInfo) bool { return true }
+
+func canReplace(string, string) bool { return true }

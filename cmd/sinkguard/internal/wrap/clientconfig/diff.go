@@ -41,12 +41,10 @@ func (s *Server) show(other *Server) string {
 	if err != nil || otherErr != nil {
 		return quote(s.Name) + `: "***"`
 	}
-	words = slices.Clone(words)
-	for i := len(words) - 1; i > max(0, len(words)-len(otherWords)); i-- {
-		if !harmless(words[i-1], words[i]) {
-			words[i] = "***"
-		}
-	}
+	program := max(0, len(words)-len(otherWords))
+	words = slices.Concat(words[:program], withhold(words[program:]))
+	// What was taken for a path with spaces may be a program that is not installed, and its arguments.
+	words[program] = strings.Join(withhold(strings.Split(words[program], " ")), " ")
 	inCommand := len(words) - len(s.items())
 	list := strings.Join(quoteAll(words[inCommand:]), ", ")
 	if s.command == nil {
@@ -54,6 +52,17 @@ func (s *Server) show(other *Server) string {
 	}
 	command := quote(strings.Join(words[:inCommand], " "))
 	return fmt.Sprintf(`%s: {%q: %s, "args": [%s]}`, quote(s.Name), s.command.key, command, list)
+}
+
+// withhold returns a command line with a mark for each argument that may be a secret.
+func withhold(argv []string) []string {
+	shown := slices.Clone(argv)
+	for i := 1; i < len(argv); i++ {
+		if !harmless(argv[i-1], argv[i]) {
+			shown[i] = "***"
+		}
+	}
+	return shown
 }
 
 // harmless reports whether an argument is plainly an option's name, a package or a

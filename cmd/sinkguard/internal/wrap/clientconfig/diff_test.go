@@ -12,7 +12,9 @@ func TestDiffWithholdsSecretsThatNothingLabels(t *testing.T) {
 		"https://hooks.example/" + token, "wJalr/K7MDENG/bPxRfi", "eyJhbGci.eyJzdWIi.Sf1Kxw", "my-secret-server",
 	} {
 		text := `{"servers": {
-			"a": {"command": "npx", "args": ["-y", "@acme/notes@1.2", "` + secret + `", "/srv/docs"]}, // was ` + token + `
+			// was ` + token + `
+			"a": {"command": "npx", "args": ["-y", "@acme/notes@1.2", "` + secret + `", "/srv/docs"]},
+			"c": {"command": "/not installed/server ` + secret + `", "env": {"A": "` + secret + `"}},
 			"b": {"command": "npx -y notes-mcp ` + secret + `"}
 		}}`
 		wrapped := wrapAll(must(parse("mcp.json", []byte(text))), testPrefix)
@@ -20,7 +22,10 @@ func TestDiffWithholdsSecretsThatNothingLabels(t *testing.T) {
 			if strings.Contains(diff, secret) || strings.Contains(diff, token) {
 				t.Errorf("%s shows in\n%s", secret, diff)
 			}
-			for _, want := range []string{`"proxy", "--name"`, `"--", "npx", "-y", "@acme/notes@1.2", "***", "/srv/docs"`, `"npx -y notes-mcp ***"`} {
+			for _, want := range []string{
+				`"proxy", "--name"`, `"--", "npx", "-y", "@acme/notes@1.2", "***", "/srv/docs"`,
+				`"npx -y notes-mcp ***"`, `"/not installed/server ***"`,
+			} {
 				if !strings.Contains(diff, want) {
 					t.Errorf("%s is not in\n%s", want, diff)
 				}

@@ -126,11 +126,11 @@ func (f *File) Save(backupDir string) (backup string, err error) {
 	if err != nil {
 		return "", fmt.Errorf("%s: cannot make a backup: %w", f.Path, err)
 	}
-	if err = f.replaceWith(after.saved); err == nil {
+	switch err = f.replaceWith(after.saved); {
+	case err == nil:
 		return backup, nil
-	}
-	if !errors.Is(err, errChanged) && f.checkUnchanged() != nil {
-		return "", fmt.Errorf("%s: %w (%w); restore it from %s", f.Path, ErrDamaged, err, backup)
+	case errors.Is(err, ErrDamaged):
+		return "", fmt.Errorf("%s: %w; restore it from %s", f.Path, err, backup)
 	}
 	_ = os.Remove(backup)
 	return "", fmt.Errorf("%s: %w", f.Path, err)
@@ -145,12 +145,33 @@ func (f *File) replaceWith(data []byte) error {
 	// Clients take no lock that we could share, so look as late as possible.
 	options := atomicfile.Options{Like: info, Exact: true, Sync: true, Before: f.checkUnchanged}
 	if err = atomicfile.Write(target, data, options); errors.Is(err, atomicfile.ErrUnlike) {
-		if err = f.checkUnchanged(); err == nil {
-			return os.WriteFile(target, data, info.Mode())
-		}
+		return f.overwrite(data)
 	}
 	if errors.As(err, new(*fs.PathError)) {
 		return fmt.Errorf("cannot write its replacement: %w", err)
+	}
+	return err
+}
+
+// overwrite never empties the file, which a running client would take for no settings. So after a
+// failure, such as a full disk, the old content still has its room and is put back.
+func (f *File) overwrite(data []byte) error {
+	file, err := os.OpenFile(f.Path, os.O_WRONLY, 0)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = file.Close() }() // Sync has told of any error
+	write := func(data []byte) error {
+		if _, err := file.WriteAt(data, 0); err != nil {
+			return err
+		}
+		return cmp.Or(file.Truncate(int64(len(data))), file.Sync())
+	}
+	if err := f.checkUnchanged(); err != nil {
+		return err
+	}
+	if err = write(data); err != nil && write(f.saved) != nil {
+		return fmt.Errorf("%w (%w)", ErrDamaged, err)
 	}
 	return err
 }
