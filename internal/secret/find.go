@@ -2,6 +2,7 @@ package secret
 
 import (
 	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/sinkguard/sinkguard/internal/text"
@@ -65,75 +66,83 @@ var (
 
 // find returns the secret values in a file's content. In a .env file, any value counts
 // that does not look like a setting; a config has many that are only hashes and ids.
-func find(content string, dotenv bool) (values []value) {
-	add := func(name, context, secret string) {
-		if !ordinary().MatchString(secret) {
-			name = name[max(0, len(name)-40):]
-			values = append(values, value{[]byte(context + secret), len(context), maskStart + name + "]"})
-		}
-	}
-	// A long value is masked wherever it stands.
-	addNamed := func(name, context, secret string) {
-		if len(secret) >= minBare {
-			context = ""
-		}
-		add(name, context, secret)
-	}
-	var settings func(content string, depth int)
-	settings = func(content string, depth int) {
-		for _, at := range setting().FindAllStringSubmatchIndex(content, maxValues) {
-			if at[6] < 0 {
-				continue
-			}
-			name, start, end := content[max(at[2], at[4]):max(at[3], at[5])], at[6], at[7]
-			written := strings.TrimSpace(comment().ReplaceAllString(content[start:end], ""))
-			if strings.ContainsAny(content[start:start+1], "\"'`") {
-				start++
-				written = content[start : end-1]
-			}
-			context := content[at[0]:start]
-			switch {
-			case secretName().MatchString(name) && !plainName().MatchString(name) && !link().MatchString(written):
-				addNamed(name, context, written)
-				addNamed(name, context, unescaper.Replace(written))
-			case dotenv && isRandom(written) && !strings.ContainsAny(written, " /"):
-				add(name, "", written)
-			case dotenv && depth == 0 && strings.Contains(context, "=") && mayBeSecret(name, written):
-				if !word().MatchString(written) { // which is too likely to stand elsewhere in its own right
-					context = ""
-				}
-				add(name, context, written)
-			}
-			for _, m := range embedded().FindAllStringSubmatch(written, -1) {
-				secret := strings.Join(m[1:], "")
-				addNamed(name, m[0][:strings.LastIndex(m[0], secret)], secret)
-				if decoded, err := url.PathUnescape(secret); err == nil && len(decoded) >= minBare {
-					add(name, "", decoded)
-				}
-			}
-			if dotenv {
-				for _, part := range run().FindAllString(unescaper.Replace(written), -1) {
-					if isRandom(part) {
-						add(name, "", part)
-					}
-				}
-			}
-			// A value may hold settings itself: a query, a connection string, JSON.
-			if depth < 3 {
-				settings(separators.Replace(unescaper.Replace(written)), depth+1)
-			}
-		}
-	}
+func find(content string, dotenv bool) []value {
+	f := finder{dotenv: dotenv}
 	if !dotenv {
 		content = comma().ReplaceAllString(joinedOption().ReplaceAllString(content, `$1","`), "\n\"")
 	}
-	settings(content, 0)
-	// A URL need not be a value: git's [url "…"] and .git-credentials.
+	f.addSettings(content, 0)
+	f.addEmbedded("token", content) // a URL need not be a value: git's [url "…"] and .git-credentials
+	return f.values
+}
+
+type finder struct {
+	dotenv bool
+	values []value
+}
+
+// add adds a secret that is masked only behind context.
+func (f *finder) add(name, context, secret string) {
+	if !ordinary().MatchString(secret) {
+		name = name[max(0, len(name)-40):]
+		f.values = append(f.values, value{[]byte(context + secret), len(context), maskStart + name + "]"})
+	}
+}
+
+// addNamed is add, but a long secret is masked wherever it stands.
+func (f *finder) addNamed(name, context, secret string) {
+	if len(secret) >= minBare {
+		context = ""
+	}
+	f.add(name, context, secret)
+}
+
+func (f *finder) addEmbedded(name, content string) {
 	for _, m := range embedded().FindAllStringSubmatch(content, maxValues) {
 		secret := strings.Join(m[1:], "")
-		addNamed("token", m[0][:strings.LastIndex(m[0], secret)], secret)
+		f.addNamed(name, m[0][:strings.LastIndex(m[0], secret)], secret)
+		if decoded, err := url.PathUnescape(secret); err == nil && len(decoded) >= minBare {
+			f.add(name, "", decoded)
+		}
 	}
-	return values
+}
+
+func (f *finder) addSettings(content string, depth int) {
+	for _, m := range setting().FindAllStringSubmatch(content, maxValues) {
+		name, written := m[1]+m[2], m[3]
+		if written == "" {
+			continue
+		}
+		context := strings.TrimSuffix(m[0], written)
+		if strings.ContainsAny(written[:1], "\"'`") {
+			context, written = context+written[:1], written[1:max(1, len(written)-1)]
+		} else {
+			written = strings.TrimSpace(comment().ReplaceAllString(written, ""))
+		}
+		unescaped := unescaper.Replace(written)
+		switch {
+		case secretName().MatchString(name) && !plainName().MatchString(name) && !link().MatchString(written):
+			f.addNamed(name, context, written)
+			f.addNamed(name, context, unescaped)
+		case f.dotenv && isRandom(written) && !strings.ContainsAny(written, " /"):
+			f.add(name, "", written)
+		case f.dotenv && depth == 0 && strings.Contains(context, "=") && mayBeSecret(name, written):
+			if !word().MatchString(written) { // which is too likely to stand elsewhere in its own right
+				context = ""
+			}
+			f.add(name, context, written)
+		}
+		f.addEmbedded(name, written)
+		for _, part := range run().FindAllString(unescaped, -1) {
+			if f.dotenv && isRandom(part) {
+				f.add(name, "", part)
+			}
+		}
+		// A value may hold settings itself: a query, a connection string, JSON.
+		if depth < 3 {
+			f.addSettings(separators.Replace(unescaped), depth+1)
+		}
+	}
 }
 
 var (
@@ -148,10 +157,5 @@ func mayBeSecret(name, value string) bool {
 }
 
 func isRandom(s string) bool {
-	for _, part := range random().FindAllString(s, -1) {
-		if mixture().MatchString(part) {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(random().FindAllString(s, -1), mixture().MatchString)
 }

@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
 
 	"github.com/sinkguard/sinkguard/internal/text"
 	"github.com/sinkguard/sinkguard/internal/workspace"
@@ -27,11 +26,10 @@ const (
 // Set is the secret values seen so far. It only grows, so a key that was replaced
 // stays masked. The zero value is empty, and it is safe for concurrent use.
 type Set struct {
-	values atomic.Pointer[[]value]
-
 	mu     sync.Mutex
+	values []value                // only appended to
 	files  map[string]os.FileInfo // as they were when read
-	exempt map[string]bool
+	exempt []value
 }
 
 type value struct {
@@ -42,11 +40,14 @@ type value struct {
 
 func (v *value) anchor() []byte { return v.text[:min(len(v.text), v.kept+anchorSize)] }
 
+func (v *value) in(list []value) bool {
+	return slices.ContainsFunc(list, func(other value) bool { return bytes.Equal(v.text, other.text) })
+}
+
 func (s *Set) all() []value {
-	if values := s.values.Load(); values != nil {
-		return *values
-	}
-	return nil
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.values
 }
 
 // Load adds the values in the files at paths. It skips those that are missing,
@@ -77,14 +78,11 @@ func (s *Set) Add(path string, data []byte) {
 }
 
 func (s *Set) add(path string, data []byte) {
-	values := slices.Clone(s.all())
-	for _, found := range valuesOf(path, data) {
-		same := func(v value) bool { return bytes.Equal(v.text, found.text) }
-		if len(values) < maxValues && !s.exempt[string(found.text)] && !slices.ContainsFunc(values, same) {
-			values = append(values, found)
+	for _, v := range valuesOf(path, data) {
+		if len(s.values) < maxValues && !v.in(s.exempt) && !v.in(s.values) {
+			s.values = append(s.values, v)
 		}
 	}
-	s.values.Store(&values)
 }
 
 func valuesOf(path string, data []byte) []value {
@@ -97,11 +95,8 @@ func (s *Set) Exempt(path, known string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, v := range valuesOf(path, workspace.ReadRegular(path, maxFile)) {
-		if len(s.exempt) < maxValues && strings.Contains(known, string(v.text[v.kept:])) {
-			if s.exempt == nil {
-				s.exempt = map[string]bool{}
-			}
-			s.exempt[string(v.text)] = true
+		if len(s.exempt) < maxValues && strings.Contains(known, string(v.text[v.kept:])) && !v.in(s.exempt) {
+			s.exempt = append(s.exempt, v)
 		}
 	}
 }

@@ -71,7 +71,8 @@ MIIEvQIBADANBgkqhkiG9w0BAQEFAASC
 		"always-auth=true\n_auth=«dXNlcjpwYXNz»\n",
 	".mcp.json": `{"mcpServers": {"a": {"command": "npx", "args": ["-y", "pkg@1.2.3", "--api-key", "«from-args»",
 		"--token=«joined-arg»", "--rev", "0c45fe5a1b2c3d4e5f60718293a4b5c6d7e8f901"],
-		"env": {"GITHUB_PERSONAL_ACCESS_TOKEN": "«abc-def-ghi»", "OPENAI": "«sk-abcdefghijklmnopqrst»", "LOG": "verbose"}},
+		"env": {"GITHUB_PERSONAL_ACCESS_TOKEN": "«abc-def-ghi»", "OPENAI": "«sk-abcdefghijklmnopqrst»",
+    "LOG": "verbose"}},
 		"b": {"url": "https://mcp.example.test/sse", "headers": {"Authorization": "«Bearer zzzzyyyyxxxx»"}}}}`,
 	"config": `[remote "origin"]
 	url = https://ann:«remote-pass»@git.example.test/a/b.git
@@ -151,7 +152,9 @@ func TestPiecesAreMaskedLikeTheWhole(t *testing.T) {
 			}
 		}
 	}
-	for text, want := range map[string]string{"Continue? yes": "Continue? yes", "it is hu": "it is "} {
+	for text, want := range map[string]string{
+		"Continue? yes": "Continue? yes", "it is hu": "it is ", "\x1b[1mhu": "\x1b[1m",
+	} {
 		stream := s.Stream()
 		if got := string(stream.Next([]byte(text))) + string(stream.Pause()); got != want {
 			t.Errorf("at a pause after %q: %q", text, got)

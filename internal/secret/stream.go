@@ -25,10 +25,10 @@ func (s *Stream) Next(p []byte) []byte { return s.mask(p, true) }
 // Flush returns what was held back, once the text has ended.
 func (s *Stream) Flush() []byte { return s.mask(nil, false) }
 
-// Pause is for when the text so far is about to be shown. It returns what was held back if that
-// only ends a word, as the "s" of a prompt that ends in "yes" does.
+// Pause is for when the text so far is about to be shown. It returns what was held back if that is
+// only the last letter of a word, as in "yes". Its absence would tell as much about a value.
 func (s *Stream) Pause() (out []byte) {
-	if s.inWord && len(s.pending) <= 2 {
+	if s.inWord && len(s.pending) == 1 {
 		out, s.sent = s.pending[s.sent:], len(s.pending)
 	}
 	return out
