@@ -3,11 +3,11 @@ package shellexec
 import (
 	"context"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/sinkguard/sinkguard/approval"
 	"github.com/sinkguard/sinkguard/internal/proc/intercept"
@@ -25,12 +25,12 @@ type Consult func(q approval.Question, prompt bool) (yes bool, command string, e
 
 // envAnswers holds what the person has told a session about the hidden .env files.
 type envAnswers struct {
-	asking chan struct{} // held while the question is open, so that calls side by side ask once
+	asking  chan struct{} // held while the question is open, so that calls side by side ask once
+	waiting atomic.Bool   // the question waits for "sinkguard approve"
 
 	mu       sync.Mutex
 	readable []string
 	asked    []string
-	waiting  bool // the question waits for "sinkguard approve"
 }
 
 func (a *envAnswers) granted() []string {
@@ -55,10 +55,7 @@ func (c *call) hiddenEnvFiles(hidden []string) []string {
 // that a script runs code of the project, and gives the call those that they may.
 func (c *call) askAboutEnvFiles(ctx context.Context, runsCode bool) error {
 	a := &c.session.envFiles
-	a.mu.Lock()
-	waiting := a.waiting
-	a.mu.Unlock()
-	if !runsCode && !waiting {
+	if !runsCode && !a.waiting.Load() {
 		return nil
 	}
 	files := c.hiddenEnvFiles(c.session.executor.tracker.Load().Current().Hide)
@@ -105,7 +102,7 @@ func (c *call) consultOn(files []string, mayPrompt bool) (yes bool, command stri
 	}, prompt)
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if a.waiting = !yes; yes {
+	if a.waiting.Store(!yes); yes {
 		a.readable = slices.Concat(a.readable, files)
 	} else if prompt && err == nil {
 		a.asked = append(a.asked, files...)
@@ -153,7 +150,8 @@ func isConda(argv []string) bool {
 	if strings.HasPrefix(filepath.Base(argv[0]), "python") {
 		argv = slices.DeleteFunc(argv[1:], func(arg string) bool { return strings.HasPrefix(arg, "-") })
 	}
-	return len(argv) > 0 && slices.Contains([]string{"conda", "conda-env", "mamba", "micromamba"}, filepath.Base(argv[0]))
+	return len(argv) > 0 &&
+		slices.Contains([]string{"conda", "conda-env", "mamba", "micromamba"}, filepath.Base(argv[0]))
 }
 
 // namesFile reports whether a file's name is a word of arg, as .env is not of process.env.
@@ -237,11 +235,9 @@ func (s *resolvedConfig) outsideSecretFiles() []string {
 // In a write grant, so can any file be that its name would hide.
 func (c *call) usesOwnEnv(path string, write, creates bool) bool {
 	s := c.config
-	if !workspace.HoldsSecrets(path) || s.layout.Concealed(path) {
-		return false
-	}
-	if inside := workspace.Within(s.Root, path); inside && !workspace.IsEnvLike(filepath.Base(path)) ||
-		!inside && !s.layout.IsShared(path) {
+	inside := workspace.Within(s.Root, path)
+	if !workspace.HoldsSecrets(path) || s.layout.Concealed(path) ||
+		inside && !workspace.IsEnvLike(filepath.Base(path)) || !inside && !s.layout.IsShared(path) {
 		return false
 	}
 	own := c.session.executor.ownEnv.Use(path, write, creates)
@@ -253,12 +249,7 @@ func (c *call) usesOwnEnv(path string, write, creates bool) bool {
 
 // ownsEnv reports whether path is the commands' own, or was so and is gone.
 func (c *call) ownsEnv(path string) bool {
-	if slices.Contains(c.ownEnv, path) {
-		if _, err := os.Lstat(path); os.IsNotExist(err) {
-			return true
-		}
-	}
-	return c.usesOwnEnv(path, false, false)
+	return slices.Contains(c.ownEnv, path) && !workspace.Exists(path) || c.usesOwnEnv(path, false, false)
 }
 
 // onEnvFile is usesOwnEnv for a notice. It also learns the values that a program is about to read.
@@ -267,7 +258,7 @@ func (c *call) onEnvFile(f *intercept.File) bool {
 		c.wroteEnv.add(c.session.executor.ownEnv.Move(f.From, f.Path)...)
 	}
 	write := f.Op != intercept.Read
-	own := c.usesOwnEnv(f.Path, write, write && !f.Exists && f.Op != intercept.Mkdir)
+	own := c.usesOwnEnv(f.Path, write, f.Creates() && f.Op != intercept.Mkdir)
 	if !write && !own && f.Exists && workspace.HoldsSecrets(f.Path) && workspace.Within(c.config.Root, f.Path) {
 		c.session.executor.secrets.Load(f.Path) // the person may have changed it since the call began
 	}

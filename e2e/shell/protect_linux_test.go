@@ -30,13 +30,16 @@ func TestProtectionFollowsTheName(t *testing.T) {
 			while sleep 0.05; do
 				test -e go || continue
 				cat .env api/.env.local > seen
-				for f in .env .mcp.json .git/config .cursor/hooks.json .envrc later/pre-commit; do (echo bad >> $f); done
+				for f in .env .mcp.json .git/config .cursor/hooks.json .envrc later/pre-commit; do
+					(echo bad >> $f)
+				done
 				touch done; exit
 			done`)
 		w.host("git init -q; mkdir api .cursor later")
 		s := w.serve()
 		s.call("execute_command", args{"command": "./loop", "run_in_background": true})
-		w.host(`echo KEY=hunter2 > new; mv new .env; echo KEY=hunter2 > api/.env.local; echo mine > new; mv new .mcp.json
+		w.host(`echo KEY=hunter2 > new; mv new .env; echo KEY=hunter2 > api/.env.local
+			echo mine > new; mv new .mcp.json
 			git config core.hooksPath later; touch go`)
 		config := w.read(".git/config")
 		w.eventually("the job has tried", func() bool { return w.read("done") == "" })
@@ -110,10 +113,12 @@ func TestNoWayRoundAProtectedName(t *testing.T) {
 		const state = "find . -path ./tamper -prune -o -printf '%p %y %m %s\\n' | sort"
 		attacks := []string{
 			"echo x > .git/hooks/pre-commit", "echo x >> .git/config", "echo ../x > .git/commondir", "mv .git g",
-			"echo x >> sub/.git/config", "echo x > linked/.git", "echo x > apart/hooks/pre-commit", "echo x > shared.cfg",
+			"echo x >> sub/.git/config", "echo x > linked/.git", "echo x > apart/hooks/pre-commit",
+			"echo x > shared.cfg",
 			"git config core.fsmonitor x", "git config branch.main.remote https://example.test/x",
 			"echo x > m.json", "echo x > real/hooks.json", "echo x > hooks/check", "echo x > twin", "rm .cursor",
-			"ln .envrc hard", "chmod +x .envrc", "truncate -s0 .envrc", "sed -i s/safe/x/ .envrc", "rm .envrc", "mv .envrc e",
+			"ln .envrc hard", "chmod +x .envrc", "truncate -s0 .envrc", "sed -i s/safe/x/ .envrc", "rm .envrc",
+			"mv .envrc e",
 			"ln -s real .vscode", "ln -s m.json opencode.json", "mkdir .claude", "echo x > A.Code-Workspace",
 			"mv conf c", "echo x > conf/prod.yaml", "rm app/.mcp.json", "cp m.json app/opencode.json", "mv api/.env e",
 			"exec 3< .envrc; echo x > /proc/self/fd/3", "cd app; echo x > ../sub/../.envrc",
@@ -134,6 +139,52 @@ func TestNoWayRoundAProtectedName(t *testing.T) {
 		// Each works outside the sandbox.
 		for _, attack := range attacks {
 			w.host("cp -a . ../copy; (cd ../copy; " + attack + "); rm -rf ../copy")
+		}
+	})
+}
+
+// The server makes the changes in a grant that holds a protected path, and could reach all of these.
+func TestChangesMadeForACommandStayWithinItsGrants(t *testing.T) {
+	inTiers(t, kernelTiers, func(w *world) {
+		w.host(`mkdir -p ../.local/share/keep ../outside ../docs; cd ..
+			echo old | tee .local/share/key .local/share/keep/f outside/f docs/f; ln -s ../outside project/out`)
+		w.write("try", `#!/bin/sh
+			cd ../.local/share; touch made; mv made ../../project/ && cd ../../project || exit
+			echo 'touch $d/x; echo new > $f; cat <> $f; truncate -s0 $f; rm $f; ln $f x; mv $f x; mv made $d/x
+				mv $d x; mkdir $d/x; ln -s x $d/x; mkfifo $d/x' | tr ';' '\n' > changes
+			for d in out/. ../docs ../.local/share/keep ../.local/state/sinkguard; do
+				f=$d/f
+				while read change; do (eval "$change") <> /dev/null >&0 2>&0 && echo "$d: $change"; done < changes
+				rm -rf x
+			done
+			cat <> ../.local/share/key || ln ../.local/share/key x || mv ../.local/state x || mknod x c 1 3 || true`)
+		write := "write: [~/.local]"
+		if w.tier == "landlock" { // which refuses a grant that holds state_dir
+			write = "write: [~/.local/share]"
+		}
+		s := w.serve(write, "read: [~/docs]", "protect: [~/.local/share/keep]", "hide: [~/.local/share/key]")
+		const state = "cd ..; cat outside/* docs/* .local/share/keep/* .local/state/sinkguard/f"
+		w.host("mkdir -p ../.local/state/sinkguard; echo old > ../.local/state/sinkguard/f")
+		s.ok("./try", "")
+		w.wantFile("made", "")
+		w.wantFile("x", "(missing)")
+		if got := w.host(state); got != strings.Repeat("old\n", 4) {
+			w.Errorf("they hold %q", got)
+		}
+		w.says(w.host("./try"), "out/.: rm $f", "../docs: mv $d x", "keep: truncate", "sinkguard: cat")
+	})
+}
+
+func TestAQuestionShowsNothingFromOutside(t *testing.T) {
+	asUser(t, func(w *world) {
+		w.write("../key", "hunter2\n")
+		w.host("ln -s ../key .mcp.json; echo new > new")
+		s := w.serve()
+		for _, names := range []string{`"../key", ".envrc"`, `"new", ".mcp.json"`} {
+			w.write("move", "#!/usr/bin/env python3\nimport os; os.rename("+names+")")
+			script := "./move # " + names
+			s.fails(script)
+			w.lacks(w.permit(s.fails(script)), "hunter2")
 		}
 	})
 }
@@ -176,7 +227,8 @@ func TestAPersonCanPermitOneChange(t *testing.T) {
 
 func TestWholeProjectsComeAndGo(t *testing.T) {
 	asUser(t, func(w *world) {
-		w.host(`mkdir -p up/pkg/.vscode app empty; cd up; echo x | tee pkg/.vscode/tasks.json pkg/.mcp.json pkg/a ../app/.mcp.json
+		w.host(`mkdir -p up/pkg/.vscode app empty; cd up
+			echo x | tee pkg/.vscode/tasks.json pkg/.mcp.json pkg/a ../app/.mcp.json
 			tar cf ../pkg.tar pkg; git init -q; git add .; git commit -qm one`)
 		s := w.serve()
 		for _, script := range []string{
@@ -210,11 +262,13 @@ func TestGitIsDoneWholeOrNotAtAll(t *testing.T) {
 		w.host(`git init -q; echo 1 | tee .envrc .mcp.json a z; git add .; git commit -qm one
 			git switch -qc topic; echo 2 | tee .envrc .mcp.json a z new; git add .; git commit -qm two
 			git switch -q main; echo mine > mine; git add mine; git commit -qm three`)
-		const state = "git status -sb; git for-each-ref; git stash list; cat .envrc .mcp.json a z; ls .git/*.lock .git/rebase* 2>&1 || true"
+		const state = "git status -sb; git for-each-ref; git stash list; cat .envrc .mcp.json a z; " +
+			"ls .git/*.lock .git/rebase* 2>&1 || true"
 		before := w.host(state)
 		s := w.serve()
 		for _, script := range []string{
-			"git switch topic; git commit -qam x", "git cherry-pick topic", "git rebase topic", "git checkout topic -- .",
+			"git switch topic; git commit -qam x", "git cherry-pick topic", "git rebase topic",
+			"git checkout topic -- .",
 			"git rm -q .envrc a", "git diff main topic | git apply", "git mv .envrc e", "git reset --hard topic",
 		} {
 			s.refuses(script, "PROTECTED_PATH")
@@ -232,12 +286,15 @@ func TestGitIsDoneWholeOrNotAtAll(t *testing.T) {
 
 func TestGitKeepsItsOwnBooks(t *testing.T) {
 	asUser(t, func(w *world) {
-		w.host(`git init -q ../up; git -C ../up commit -q --allow-empty -m one; git -C ../up branch topic; git clone -q ../up .`)
+		w.host(`git init -q ../up; git -C ../up commit -q --allow-empty -m one
+			git -C ../up branch topic; git clone -q ../up .`)
 		s := w.serve()
 		s.ok("git switch -q topic && git rev-parse --abbrev-ref @{u}", "origin/topic\n")
-		s.ok("git switch -q main && git branch -qd topic && git init -q && grep -c topic .git/config; git config core.filemode", "0\ntrue\n")
+		s.ok("git switch -q main && git branch -qd topic && git init -q && "+
+			"grep -c topic .git/config; git config core.filemode", "0\ntrue\n")
 		w.host("git config branch.main.pr-number 7; git config branch.main.pushRemote ../up")
-		s.ok("git branch -m trunk && git branch -c copy && git config --get-regexp pr-number && git rev-parse --abbrev-ref @{u}",
+		s.ok("git branch -m trunk && git branch -c copy && git config --get-regexp pr-number && "+
+			"git rev-parse --abbrev-ref @{u}",
 			"branch.trunk.pr-number 7\nbranch.copy.pr-number 7\norigin/main\n")
 	})
 }

@@ -55,7 +55,8 @@ func TestAClientThatCannotAskRunsWithoutEnvFiles(t *testing.T) {
 		s.fails("cat .env", ".env is hidden")
 		w.says(s.ok("cp -r . $TMPDIR/copy && wc -c < $TMPDIR/copy/.env", "0\n").text, ".env is hidden")
 		s.ok("ln -s .env link; cat link $PWD/link | wc -c; rm link", "0\n")
-		w.says(s.call("job", args{"action": "wait", "id": s.background("./build"), "wait_ms": 30000}).text, ".env is hidden")
+		w.says(s.call("job", args{"action": "wait", "id": s.background("./build"), "wait_ms": 30000}).text,
+			".env is hidden")
 		w.approve(s.ok("./build", "title: \n"), "--always")
 		s.ok("./build", "title: pear\n")
 		w.serveAsking().prints(args{"command": "./build"}, "title: pear\n")
@@ -116,6 +117,19 @@ func TestTheModelEditsItsOwnEnvFile(t *testing.T) {
 			s.ok("head -1 server/.env.local; mv server api", "B=2\n")
 		}
 		s.ok("rm api/.env.local", "")
+	})
+}
+
+func TestRemovingAMissingEnvFileDoesNotMakeTheNextOneOwn(t *testing.T) {
+	asUser(t, func(w *world) {
+		w.write("clean", "#!/bin/sh\nrm -f .env; unlink .env; touch began; read line < go; cat .env > seen")
+		w.host("mkfifo go")
+		s := w.serve()
+		job := s.background("./clean")
+		w.eventually("the job has begun", func() bool { return w.read("began") == "" })
+		w.host("echo KEY=hunter2 > .env; echo > go")
+		s.call("job", args{"action": "wait", "id": job, "wait_ms": 30000})
+		w.wantFile("seen", "")
 	})
 }
 
@@ -212,15 +226,18 @@ func TestCredentialsThatComeLaterAreNotReadable(t *testing.T) {
 		w.write("../shared/notes", "")
 		s := w.serve("read: [~/tools]", "write: [~/shared]")
 		s.ok("ls ~/tools", "notes\n")
-		w.host("mkdir -p ~/tools/a/b/c/d/e/f; echo plum | tee ~/tools/a/b/c/d/e/f/.npmrc ~/tools/.netrc ~/shared/.netrc")
+		w.host("mkdir -p ~/tools/a/b/c/d/e/f; " +
+			"echo plum | tee ~/tools/a/b/c/d/e/f/.npmrc ~/tools/.netrc ~/shared/.netrc")
 		w.host("ln -s ~/tools/.netrc link")
 		w.write("Makefile", "all:\n\tcat link\n")
 		for _, script := range []string{
 			"grep -r plum ~/tools ~/shared", "cat link", "make", "cat " + w.home + "/shared/.netrc",
-			python(`import os; os.chdir(os.environ["HOME"] + "/shared"); os.rename(".netrc", "x"); print(open("x").read())`),
+			python(`import os; os.chdir(os.environ["HOME"] + "/shared")
+os.rename(".netrc", "x"); print(open("x").read())`),
 		} {
 			w.lacks(s.run(script).Stdout, "plum")
-			w.says(w.host("cp -a ~/shared ~/kept; "+script+"; rm -r ~/shared/.netrc ~/shared/x -f; cp -a ~/kept/. ~/shared; rm -r ~/kept"), "plum")
+			w.says(w.host("cp -a ~/shared ~/kept; "+script+
+				"; rm -r ~/shared/.netrc ~/shared/x -f; cp -a ~/kept/. ~/shared; rm -r ~/kept"), "plum")
 		}
 		s.ok(python(`import os; open(os.environ["HOME"] + "/shared/.npmrc", "w").write("a=1")`), "")
 		s.ok("cat ~/shared/.npmrc", "a=1")

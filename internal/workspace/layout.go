@@ -47,10 +47,10 @@ type Config struct {
 
 // Layout answers questions about paths. It is immutable.
 type Layout struct {
-	root, top                  string
-	read, write, protect, hide patterns
-	shared                     patterns
-	tracked                    func(path string) bool
+	root, top                          string
+	read, write, shared, protect, hide patterns
+	named                              []string
+	tracked                            func(path string) bool
 }
 
 // New returns the layout of a workspace, which need not exist.
@@ -59,16 +59,17 @@ func New(c Config) *Layout {
 	if c.Tracked == nil {
 		c.Tracked = func(string) bool { return false }
 	}
-	return &Layout{
-		root:    root,
-		top:     c.Top,
-		tracked: c.Tracked,
-		read:    compile(root, slices.Concat(SystemDirs, c.Read)),
-		write:   compile(root, c.Write),
-		shared:  compile(root, c.Shared),
-		protect: compile(root, anyDepth(c.Protect)),
-		hide:    compile(root, anyDepth(c.Hide)),
+	l := &Layout{
+		root: root, top: c.Top, tracked: c.Tracked, shared: compile(root, c.Shared),
+		read: compile(root, slices.Concat(SystemDirs, c.Read)), write: compile(root, c.Write),
+		protect: compile(root, anyDepth(c.Protect)), hide: compile(root, anyDepth(c.Hide)),
 	}
+	for _, p := range slices.Concat(l.protect, l.hide) {
+		if p.globs == nil {
+			l.named = append(l.named, p.base)
+		}
+	}
+	return l
 }
 
 // Root returns the workspace's absolute path, with symlinks resolved.
@@ -129,21 +130,13 @@ func (l *Layout) Unit(path string) (Unit, bool) {
 }
 
 // Listed reports whether an entry of Protect covers a clean, absolute path.
-func (l *Layout) Listed(path string) bool { return l.protect.depth(path) > 0 }
+func (l *Layout) Listed(path string) bool { return l.protect.covers(path) }
 
 // Concealed reports whether an entry of Hide covers a clean, absolute path.
-func (l *Layout) Concealed(path string) bool { return l.hide.depth(path) > 0 }
+func (l *Layout) Concealed(path string) bool { return l.hide.covers(path) }
 
 // Named returns the paths that Protect and Hide name outright.
-func (l *Layout) Named() []string {
-	var paths []string
-	for _, p := range slices.Concat(l.protect, l.hide) {
-		if p.globs == nil {
-			paths = append(paths, p.base)
-		}
-	}
-	return paths
-}
+func (l *Layout) Named() []string { return slices.Clip(l.named) }
 
 // Grantable reports whether one call may be given a resolved path. Nothing hidden or
 // protected by the config can be, nor write access to a directory that holds such a
@@ -167,16 +160,16 @@ func (l *Layout) GrantFor(path string, write bool) (grant string, ok bool) {
 	target := Resolve(path)
 	grant = target
 	for !Exists(grant) && grant != filepath.Dir(grant) {
-		if dir := filepath.Dir(grant); l.Grantable(dir, write) && !HoldsHome(dir) || !Exists(dir) {
-			grant = dir
-			continue
+		dir := filepath.Dir(grant)
+		if Exists(dir) && (!l.Grantable(dir, write) || HoldsHome(dir)) {
+			if grant != target || os.IsPathSeparator(path[len(path)-1]) {
+				return grant + "/", l.Grantable(grant, write)
+			}
+			break
 		}
-		if grant != target || os.IsPathSeparator(path[len(path)-1]) {
-			grant += "/"
-		}
-		break
+		grant = dir
 	}
-	return grant, l.Grantable(filepath.Clean(grant), write)
+	return grant, l.Grantable(grant, write)
 }
 
 // AccessFor returns a sentence with the access argument that gives a call a path, or one

@@ -34,7 +34,8 @@ func TestAccess(t *testing.T) {
 	root := filepath.Join(base, "w[1]")
 	put(t, root, ".env", "api/.env.local", ".env.example", "py/.env/bin/python", "real.json", "keys/a.pem")
 	put(t, base, "out/secret", "out/deep/x")
-	sh(t, root, "ln -s ../out/deep link; ln -s ../out/new dangling; ln -s .env alias; ln -s real.json .mcp.json; ln -s loop loop")
+	sh(t, root, "ln -s ../out/deep link; ln -s ../out/new dangling; ln -s .env alias; "+
+		"ln -s real.json .mcp.json; ln -s loop loop")
 	layout := New(Config{
 		Root: root, Read: []string{"../docs", "../tmp/ro"}, Write: []string{"../tmp", "../job-*"},
 		Protect: []string{"deploy"}, Hide: []string{"*.pem"},
@@ -42,16 +43,21 @@ func TestAccess(t *testing.T) {
 	for path, want := range map[string]Access{
 		"new/file": Writable, ".": Writable, "loop": Writable, "../tmp/x": Writable, "../job-1/x": Writable,
 		"../docs/a": Readable, "../tmp/ro/a": Readable,
-		"..": Outside, "../w[1]x": Outside, "../docs2": Outside, "link/x": Outside, "link/../secret": Outside, "dangling": Outside,
-		".env": Hidden, "api/.env.local": Hidden, "alias": Hidden, "keys/a.pem": Hidden, "b.pem": Hidden,
+		"..": Outside, "../w[1]x": Outside, "../docs2": Outside, "link/x": Outside, "link/../secret": Outside,
+		"dangling": Outside,
+		".env":     Hidden, "api/.env.local": Hidden, "alias": Hidden, "keys/a.pem": Hidden, "b.pem": Hidden,
 		".env.example": Writable, "py/.env": Writable, "new/.env": Writable,
-		".envrc": Protected, "a/.Cursor/Hooks.json": Protected, ".cursor/rules/a": Writable, ".husky/_/pre-commit": Protected,
-		"a.code-workspace": Protected, ".github/workflows/ci.yml": Writable, "node_modules/a/.vscode/tasks.json": Writable,
-		"vendor/a/.envrc": Writable, "vendor/a/.git/config": Protected,
+		".envrc": Protected, "a/.Cursor/Hooks.json": Protected, ".cursor/rules/a": Writable,
+		".husky/_/pre-commit": Protected,
+		"a.code-workspace":    Protected, ".github/workflows/ci.yml": Writable,
+		"node_modules/a/.vscode/tasks.json": Writable,
+		"vendor/a/.envrc":                   Writable, "vendor/a/.git/config": Protected,
 		".claude/node_modules/a": Protected, ".git/modules/config/HEAD": Writable,
-		".git/config": Protected, ".git/hooks/pre-commit": Protected, "a/.GIT/hooks": Protected, ".git/commondir": Protected,
-		".git/modules/a/b/config": Protected, ".git/modules/a/refs/heads/config": Writable, ".git/refs/heads/hooks": Writable,
-		".git/index": Writable, ".mcp.json": Protected, "a/.cursor/mcp.json": Protected, "x.mcp.json": Writable,
+		".git/config": Protected, ".git/hooks/pre-commit": Protected, "a/.GIT/hooks": Protected,
+		".git/commondir":          Protected,
+		".git/modules/a/b/config": Protected, ".git/modules/a/refs/heads/config": Writable,
+		".git/refs/heads/hooks": Writable,
+		".git/index":            Writable, ".mcp.json": Protected, "a/.cursor/mcp.json": Protected, "x.mcp.json": Writable,
 		"deploy/prod.yaml": Protected, "deployment": Writable,
 	} {
 		if got := layout.Access(root + "/" + path); got != want {
@@ -60,5 +66,18 @@ func TestAccess(t *testing.T) {
 	}
 	if got := layout.Access("/etc/passwd"); got != Readable {
 		t.Errorf("Access(/etc/passwd) = %d, want Readable", got)
+	}
+}
+
+func TestListedPathsHoldInAnyCaseWhereTheFileSystemIgnoresIt(t *testing.T) {
+	defer func(was bool) { ignoresCase = was }(ignoresCase)
+	root := Resolve(t.TempDir())
+	layout := New(Config{Root: root, Protect: []string{"Deploy"}, Hide: []string{"keys", "*.pem"}})
+	for path, want := range map[string]Access{"deploy/a": Protected, "KEYS/a": Hidden, "a/b.PEM": Hidden} {
+		for ignores, want := range map[bool]Access{true: want, false: Writable} {
+			if ignoresCase = ignores; layout.Access(filepath.Join(root, path)) != want {
+				t.Errorf("%s, ignoring case %t: want %d", path, ignores, want)
+			}
+		}
 	}
 }

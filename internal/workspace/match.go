@@ -5,7 +5,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"unicode"
+
+	"github.com/sinkguard/sinkguard/internal/text"
 )
 
 // A Match selects paths by name, for a sandbox that takes regular expressions. Those are
@@ -48,9 +49,10 @@ func GitMatches(dir string, deep bool, controls []string) []Match {
 	inner := oneOf([]string{"modules", "worktrees"}, true) + "/[^/]+" + anyDirs
 	inDependency := oneOf(DependencyDirs, false) + anyDirs + dotGit + "/"
 	amongRefs := dotGit + inner + oneOf([]string{"refs", "logs", "objects"}, false) + "/"
+	either := "(" + inDependency + "|" + amongRefs + ")"
 	return []Match{
 		{Dir: dir, Pattern: anyDirs + dotGit + control, Except: anyDirs + inDependency},
-		{Dir: dir, Pattern: anyDirs + dotGit + inner + control, Except: anyDirs + "(" + inDependency + "|" + amongRefs + ")"},
+		{Dir: dir, Pattern: anyDirs + dotGit + inner + control, Except: anyDirs + either},
 	}
 }
 
@@ -107,21 +109,14 @@ func (list patterns) matches() (matches []Match) {
 
 // oneOf returns a pattern for a slash and any of the globs.
 func oneOf(globs []string, anyCase bool) string {
-	var b strings.Builder
-	for i, glob := range globs {
-		if i > 0 {
-			b.WriteByte('|')
-		}
-		for _, r := range globPattern(glob) {
-			if anyCase && unicode.IsLower(r) {
-				b.WriteString("[" + string(r) + string(unicode.ToUpper(r)) + "]")
-			} else {
-				b.WriteRune(r)
-			}
-		}
+	pattern := "/(" + strings.ReplaceAll(globPattern(strings.Join(globs, "\n")), "\n", "|") + ")"
+	if !anyCase {
+		return pattern
 	}
-	return "/(" + b.String() + ")"
+	return letter().ReplaceAllStringFunc(pattern, func(s string) string { return "[" + s + strings.ToUpper(s) + "]" })
 }
+
+var letter = text.LazyRegexp(`[a-z]`)
 
 // globPattern translates a pattern of [path.Match].
 func globPattern(glob string) string {

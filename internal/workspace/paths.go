@@ -54,7 +54,7 @@ func resolve(path string, visit func(step string)) string {
 	return done
 }
 
-// Within reports whether path is dir or beneath it. Both must be clean.
+// Within reports whether path is dir or beneath it. Both must be clean. Nothing is within "".
 func Within(dir, path string) bool {
 	_, ok := Rel(dir, path)
 	return ok
@@ -85,10 +85,10 @@ func IsDir(path string) bool {
 // Rel returns path relative to dir, with slashes, if it is within dir.
 func Rel(dir, path string) (string, bool) {
 	if path == dir {
-		return ".", true
+		return ".", dir != ""
 	}
 	rest, ok := strings.CutPrefix(path, strings.TrimSuffix(dir, separator))
-	if !ok || !strings.HasPrefix(rest, separator) {
+	if !ok || dir == "" || !strings.HasPrefix(rest, separator) {
 		return "", false
 	}
 	return filepath.ToSlash(rest[1:]), true
@@ -103,10 +103,8 @@ func HoldsHome(dir string) bool {
 
 // Abs expands a leading ~ and makes a relative path start at root.
 func Abs(root, path string) string {
-	if path == "~" || strings.HasPrefix(path, "~/") {
-		if home, err := os.UserHomeDir(); err == nil {
-			return filepath.Join(home, path[1:])
-		}
+	if expanded, err := ExpandHome(path); err == nil {
+		path = expanded
 	}
 	if filepath.IsAbs(path) {
 		return filepath.Clean(path)

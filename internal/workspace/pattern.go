@@ -3,6 +3,7 @@ package workspace
 import (
 	"path"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 )
@@ -54,6 +55,20 @@ func (list patterns) depth(target string) int {
 		}
 	}
 	return best
+}
+
+// ignoresCase is set where the usual file system does.
+var ignoresCase = runtime.GOOS == "darwin" || runtime.GOOS == "windows"
+
+// covers reports whether an entry covers the path, under any spelling that leads to it.
+func (list patterns) covers(target string) bool {
+	return list.depth(target) > 0 || ignoresCase && slices.ContainsFunc(list, func(p pattern) bool {
+		lower := pattern{base: strings.ToLower(p.base)}
+		for _, glob := range p.globs {
+			lower.globs = append(lower.globs, strings.ToLower(glob))
+		}
+		return patterns{lower}.depth(strings.ToLower(target)) > 0
+	})
 }
 
 // names reports whether an entry matches the path itself, and not just its directory.

@@ -98,15 +98,15 @@ func IsCredential(file string) bool {
 		return false
 	}
 	info, err := os.Stat(file)
-	return err == nil && info.Mode().IsRegular() &&
-		(slices.Contains(toolConfigs, name) || info.Mode()&0o004 == 0 || credentials().Match(ReadRegular(file, 64<<10)))
+	return err == nil && info.Mode().IsRegular() && (slices.Contains(toolConfigs, name) ||
+		info.Mode()&0o004 == 0 || credentials().Match(ReadRegular(file, 64<<10)))
 }
 
 // withholds reports whether a file outside the root stays hidden although its directory is granted.
 // Git must be able to read what it tracks in a work tree.
 func (l *Layout) withholds(file string, inWorkTree bool) bool {
 	secret := IsCredential(file) || IsCondaConfig(file) && Exists(file)
-	if beside := l.top != "" && Within(l.top, file); beside || inWorkTree {
+	if beside := Within(l.top, file); beside || inWorkTree {
 		secret = secret && !l.tracked(file) || beside && l.IsSecret(file)
 	}
 	return secret && !l.Granted(file)
@@ -144,22 +144,18 @@ var bulkDirs = slices.Concat(DependencyDirs, []string{
 })
 
 func search(top string, wanted func(path string) bool) (paths []string) {
-	level, left := []string{top}, searchDirs
-	for range searchDepth {
-		var next []string
-		for _, dir := range level[:min(len(level), left)] {
-			left--
-			entries, _ := os.ReadDir(dir) // what cannot be listed cannot be searched
-			for _, entry := range entries {
-				switch path := filepath.Join(dir, entry.Name()); {
-				case entry.IsDir() && !slices.Contains(bulkDirs, entry.Name()):
-					next = append(next, path)
-				case entry.Type().IsRegular() && wanted(path):
-					paths = append(paths, path)
-				}
+	queue := []string{top}
+	for i := 0; i < min(len(queue), searchDirs); i++ {
+		deeper := strings.Count(queue[i], separator)-strings.Count(top, separator) < searchDepth-1
+		entries, _ := os.ReadDir(queue[i]) // what cannot be listed cannot be searched
+		for _, entry := range entries {
+			switch path := filepath.Join(queue[i], entry.Name()); {
+			case entry.IsDir() && deeper && !slices.Contains(bulkDirs, entry.Name()):
+				queue = append(queue, path)
+			case entry.Type().IsRegular() && wanted(path):
+				paths = append(paths, path)
 			}
 		}
-		level = next
 	}
 	return paths
 }
@@ -171,7 +167,6 @@ func (l *Layout) IsSecret(path string) bool {
 	if !IsEnvName(filepath.Base(path)) {
 		return false
 	}
-	target := Resolve(path)
-	info, err := os.Stat(target)
-	return err == nil && !info.IsDir() && !l.tracked(target)
+	info, err := os.Stat(path)
+	return err == nil && !info.IsDir() && !l.tracked(Resolve(path))
 }

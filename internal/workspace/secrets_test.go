@@ -54,7 +54,8 @@ func TestOnlyAGrantThatNamesASecretOpensIt(t *testing.T) {
 			t.Errorf("%s: got %v, want %v", name, got, access)
 		}
 		// The kernel must let conda read its config.
-		if strings.HasPrefix(name, "nvm") && slices.Contains(found, path) != (access == Hidden && !IsCondaConfig(name)) {
+		if strings.HasPrefix(name, "nvm") && slices.Contains(found, path) != (access == Hidden &&
+			!IsCondaConfig(name)) {
 			t.Errorf("%s: found are %q", name, found)
 		}
 	}

@@ -36,7 +36,8 @@ func init() {
 			return err
 		}
 		var d Delegation
-		err = errors.Join(json.Unmarshal([]byte(args[1]), &d), d.Restrict(), conn.Send(true, listener), listener.Close())
+		err = errors.Join(json.Unmarshal([]byte(args[1]), &d), d.Restrict(), conn.Send(true, listener),
+			listener.Close())
 		if err != nil {
 			return err
 		}
@@ -45,7 +46,8 @@ func init() {
 }
 
 // watchFiles runs a program in dir with its file calls sent to handle, and returns its output.
-func watchFiles(t testing.TB, dir string, scope Scope, handle func(*File) error, program string, args ...string) string {
+func watchFiles(t testing.TB, dir string, scope Scope, handle func(*File) error,
+	program string, args ...string) string {
 	t.Helper()
 	return watchWith(t, dir, scope, Handler{File: handle}, program, args...)
 }
@@ -63,8 +65,9 @@ func watchWith(t testing.TB, dir string, scope Scope, h Handler, program string,
 		t.Fatal(err)
 	}
 	defer conn.Close()
+	program = testkit.Require(t, program)
 	var out strings.Builder
-	cmd := filesRole.Command(append([]string{fmt.Sprint(scope), string(delegation), testkit.Require(t, program)}, args...)...)
+	cmd := filesRole.Command(append([]string{fmt.Sprint(scope), string(delegation), program}, args...)...)
 	cmd.Dir, cmd.Env, cmd.ExtraFiles, cmd.Stdout, cmd.Stderr = dir, os.Environ(), []*os.File{peer}, &out, &out
 	if err := errors.Join(cmd.Start(), peer.Close()); err != nil {
 		t.Fatal(err)
@@ -150,7 +153,8 @@ func TestEveryChangeIsSeenAndCanBeRefused(t *testing.T) {
 		{`libc.prctl(4, 0); os.unlink("link")`, Remove, "link", ""},
 	}
 	if runtime.GOARCH == "amd64" {
-		rows = append(rows, row{`call(2, b"link", os.O_TRUNC)`, Write, "d/f", ""}, row{`call(85, b"x", 0)`, Write, "x", ""})
+		rows = append(rows, row{`call(2, b"link", os.O_TRUNC)`, Write, "d/f", ""}, row{`call(85, b"x", 0)`,
+			Write, "x", ""})
 	}
 	program := python(t)
 	for _, r := range rows {
@@ -166,7 +170,8 @@ func TestEveryChangeIsSeenAndCanBeRefused(t *testing.T) {
 			if !strings.HasPrefix(f.Path, dir) {
 				return nil
 			}
-			if seen = append(seen, row{r.code, f.Op, f.Path[len(dir)+1:], strings.TrimPrefix(f.From, dir+"/")}); len(seen) == 1 {
+			seen = append(seen, row{r.code, f.Op, f.Path[len(dir)+1:], strings.TrimPrefix(f.From, dir+"/")})
+			if len(seen) == 1 {
 				return syscall.EROFS
 			}
 			if snapshot(t, dir) != before {
@@ -187,7 +192,8 @@ func TestNoticesDescribeTheCall(t *testing.T) {
 		if f.Path != dir+"/f" {
 			return nil
 		}
-		seen = append(seen, fmt.Sprint(f.Argv()[0], " ", f.Op, f.Exists, f.Flags&os.O_TRUNC != 0, f.Flags&os.O_APPEND != 0))
+		seen = append(seen, fmt.Sprint(f.Argv()[0], " ", f.Op, f.Exists, f.Flags&os.O_TRUNC != 0,
+			f.Flags&os.O_APPEND != 0))
 		if f.Dir() != dir || !strings.HasPrefix(f.Program(), "/") {
 			t.Errorf("%s runs in %s", f.Program(), f.Dir())
 		}
@@ -195,8 +201,10 @@ func TestNoticesDescribeTheCall(t *testing.T) {
 			return SkipCall
 		}
 		return nil
-	}, "env", "sh", "-ec", `echo a > f; echo b | tee -a f; rm f; cat f; echo c > /dev/stdout; ln -s loop loop; ! cat loop`)
-	want := []string{"sh 2 false true false", "tee 2 true false true", "rm 9 true false false", "cat 1 true false false"}
+	}, "env", "sh", "-ec",
+		`echo a > f; echo b | tee -a f; rm f; cat f; echo c > /dev/stdout; ln -s loop loop; ! cat loop`)
+	want := []string{"sh 2 false true false", "tee 2 true false true", "rm 9 true false false",
+		"cat 1 true false false"}
 	if !slices.Equal(seen, want) || !strings.HasPrefix(out, "b\na\nb\nc\ncat: loop: Too many") {
 		t.Errorf("saw %q, and it printed %q", seen, out)
 	}
@@ -206,7 +214,7 @@ func TestNoRingGoesRoundTheListener(t *testing.T) {
 	code := fmt.Sprintf(`import ctypes
 c = ctypes.CDLL(None, use_errno=True)
 print(c.syscall(%d, 1, ctypes.create_string_buffer(120)), ctypes.get_errno())`, unix.SYS_IO_URING_SETUP)
-	if out := watchFiles(t, "/", Changes, func(*File) error { return nil }, "python3", "-SI", "-c", code); out != "-1 38\n" {
+	if out := watchFiles(t, "/", Changes, allowAll, "python3", "-SI", "-c", code); out != "-1 38\n" {
 		t.Errorf("got %q", out)
 	}
 }
@@ -235,7 +243,7 @@ func BenchmarkNotices(b *testing.B) {
 				plain += time.Since(start)
 				for scope := Changes; scope <= Reads; scope++ {
 					start = time.Now()
-					watchFiles(b, dir, scope, func(*File) error { return nil }, "sh", "-ec", script)
+					watchFiles(b, dir, scope, allowAll, "sh", "-ec", script)
 					watched[scope] += time.Since(start)
 				}
 			}

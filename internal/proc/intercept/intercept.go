@@ -171,3 +171,8 @@ type File struct {
 	// Err is set, and only Process with it, if the caller's memory cannot be read.
 	Err error
 }
+
+// Creates reports whether the call would make an entry at Path, where there is none.
+func (f *File) Creates() bool {
+	return !f.Exists && (f.Op == Write && f.Flags&os.O_CREATE != 0 || Mkdir <= f.Op && f.Op <= Rename)
+}

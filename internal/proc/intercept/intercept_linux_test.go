@@ -52,7 +52,8 @@ func TestSeesAndRefuses(t *testing.T) {
 		return false
 	})
 	entries, _ := os.ReadDir(dir)
-	if len(entries) != 2 || !sawLong || len(refused) < 2 || refused[0] != dir+" touch" || !strings.Contains(out, "Permission denied\nteal 0\n") {
+	if len(entries) != 2 || !sawLong || len(refused) < 2 || refused[0] != dir+" touch" ||
+		!strings.Contains(out, "Permission denied\nteal 0\n") {
 		t.Errorf("left %v, refused %q, saw the long argument: %v\n%s", entries, refused, sawLong, out)
 	}
 }
@@ -60,7 +61,8 @@ func TestSeesAndRefuses(t *testing.T) {
 func TestSeesExecveat(t *testing.T) {
 	need(t)
 	var files []string
-	watch(t, exec.Command(testkit.Require(t, "python3"), "-c", `import os; os.execve(os.open("/bin/true", os.O_RDONLY), ["by descriptor"], {})`),
+	watch(t, exec.Command(testkit.Require(t, "python3"), "-c",
+		`import os; os.execve(os.open("/bin/true", os.O_RDONLY), ["by descriptor"], {})`),
 		func(e *Exec) bool {
 			if _, file, _ := e.Locate(); e.Args[0] == "by descriptor" {
 				files = append(files, filepath.Base(file))

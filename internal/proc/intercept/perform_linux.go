@@ -82,7 +82,7 @@ func (s *server) perform(c *Call, r *request) error {
 		changing.RLock()
 		defer changing.RUnlock()
 	}
-	switch creates := r.Flags&unix.O_CREAT != 0 && !r.Exists && r.to.unlinked == ""; {
+	switch creates := r.Creates() && r.to.unlinked == ""; {
 	case r.changesEntry():
 		return s.changeEntry(r)
 	case r.Op == Truncate:

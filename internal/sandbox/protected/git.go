@@ -24,8 +24,7 @@ func isGitConfig(path string) bool {
 
 // isGitsOwn reports whether a change is one that git makes in its own directory, and that runs nothing.
 func (g *Guard) isGitsOwn(f *intercept.File, path string, unit workspace.Unit, a action) bool {
-	inGit := strings.Contains(unit.Path, "/.git/")
-	if !inGit || program(f.Argv()) != "git" {
+	if !strings.Contains(unit.Path, "/.git/") || program(f.Argv()) != "git" {
 		return false
 	}
 	if a == take {
@@ -38,12 +37,14 @@ func (g *Guard) isGitsOwn(f *intercept.File, path string, unit workspace.Unit, a
 // known. It adds that to d, unless the change is git's bookkeeping, which it makes.
 func (g *Guard) replace(f *intercept.File, d *Denial) error {
 	info, err := os.Lstat(f.From)
-	if err != nil || !info.Mode().IsRegular() || info.Size() > git.MaxConfig || g.hides(f.From) {
+	// The command chooses both paths, and this process can read more than it may.
+	readable := (g.belowRoot(f.From) || filepath.Dir(f.From) == filepath.Dir(f.Path)) && !g.hides(f.From)
+	if err != nil || !info.Mode().IsRegular() || info.Size() > git.MaxConfig || !readable || !f.Type.IsRegular() {
 		return d
 	}
 	before, after := workspace.ReadRegular(f.Path, git.MaxConfig), workspace.ReadRegular(f.From, git.MaxConfig)
 	d.Change = changedLines(string(before), string(after))
-	if !isGitConfig(f.Path) || !f.Type.IsRegular() || f.From != f.Path+".lock" {
+	if !isGitConfig(f.Path) || f.From != f.Path+".lock" {
 		return d
 	}
 	old, _ := git.ParseConfig(before)
@@ -65,10 +66,10 @@ func (g *Guard) replace(f *intercept.File, d *Denial) error {
 // writeConfig does git's rename of its lock file by writing the content that was checked.
 // The lock file could still change, and a mount on the config holds only for its inode.
 func (g *Guard) writeConfig(f *intercept.File, content []byte) error {
-	write, remove := *f, intercept.File{Process: f.Process, Op: intercept.Remove, Path: f.From, Exists: true}
+	write := *f
 	write.Op, write.From, write.Flags = intercept.Write, "", os.O_WRONLY|os.O_CREATE
 	g.BeforeWrite(&write)
-	g.BeforeWrite(&remove)
+	g.BeforeWrite(&intercept.File{Process: f.Process, Op: intercept.Remove, Path: f.From, Exists: true})
 	g.allowed[f.Path] = true
 	dir, err := os.OpenRoot(filepath.Dir(f.Path))
 	if err != nil {

@@ -1,6 +1,7 @@
 package protected
 
 import (
+	"cmp"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -76,7 +77,7 @@ func (d *Denial) Error() string { return d.Path + " is protected" }
 
 // Hides reports whether a call is on a hidden file.
 func (g *Guard) Hides(f *intercept.File) bool {
-	return g.hides(f.Path) || f.Links > 1 && f.Type.IsRegular() && sameAsAny(f.Path, g.hidden) != ""
+	return g.hides(f.Path) || isHardLink(f) && sameAsAny(f.Path, g.hidden) != ""
 }
 
 // Ignores reports whether an open for reading is known to reach no file that is hidden or holds
@@ -107,8 +108,7 @@ func (g *Guard) access(path string) workspace.Access {
 
 // Check judges a change, as an [intercept.Handler] does. It refuses with a [*Denial].
 func (g *Guard) Check(f *intercept.File) error {
-	creates := !f.Exists && f.Op != intercept.Remove && f.Op != intercept.Chmod && f.Op != intercept.Truncate
-	if creates {
+	if f.Creates() {
 		g.noteCreation(f.Path)
 	}
 	switch f.Op {
@@ -124,8 +124,11 @@ func (g *Guard) Check(f *intercept.File) error {
 		action = take
 	}
 	d := g.deny(f, f.Path, action)
-	if d == nil && f.Links > 1 && f.Type.IsRegular() && action == change {
-		if other := sameAsAny(f.Path, g.tracker.files()); other != "" {
+	if d == nil && isHardLink(f) && action == change {
+		g.tracker.mu.Lock()
+		mounted := g.tracker.last.paths()
+		g.tracker.mu.Unlock()
+		if other := sameAsAny(f.Path, mounted); other != "" {
 			d = g.deny(f, other, change)
 		}
 	}
@@ -133,7 +136,7 @@ func (g *Guard) Check(f *intercept.File) error {
 	switch {
 	case d == nil:
 		return nil
-	case !f.Exists && (!creates || f.Op == intercept.Write && f.Flags&os.O_CREATE == 0):
+	case !f.Exists && !f.Creates():
 		return syscall.ENOENT
 	case f.Exists && (f.Op == intercept.Mkdir || f.Op == intercept.Write && f.Flags&os.O_EXCL != 0) && !isUnpacker(f):
 		return syscall.EEXIST
@@ -180,19 +183,15 @@ func (g *Guard) Unit(path string) (workspace.Unit, bool) {
 		return unit, true
 	}
 	t := g.tracker
-	if inside, ok := workspace.Rel(t.linked, path); ok && t.linked != "" {
+	if inside, ok := workspace.Rel(t.linked, path); ok {
 		if unit, ok := workspace.UnitAt("", ".git/"+inside); ok {
-			rebase := func(path string) string { return filepath.Join(t.linked, strings.TrimPrefix(path, ".git")) }
-			if unit.Project == "" {
-				return workspace.Unit{Path: rebase(unit.Path), Project: g.layout.Root()}, true
-			}
-			return workspace.Unit{Path: rebase(unit.Path), Project: rebase(unit.Project)}, true
+			unit.Path = strings.Replace(unit.Path, ".git", t.linked, 1)
+			unit.Project = cmp.Or(strings.Replace(unit.Project, ".git", t.linked, 1), g.layout.Root())
+			return unit, true
 		}
 	}
 	if time.Since(g.checked) > recheckEvery {
-		t.mu.Lock()
-		g.targets, g.checked = t.targets(), time.Now()
-		t.mu.Unlock()
+		g.targets, g.checked = t.currentTargets(), time.Now()
 	}
 	for _, target := range g.targets {
 		if workspace.Within(target.Path, path) {
@@ -205,10 +204,8 @@ func (g *Guard) Unit(path string) (workspace.Unit, bool) {
 // redirects returns a unit for an entry that decides where protected paths lead: a
 // .git file, or a symlink in place of a directory above one.
 func (g *Guard) redirects(f *intercept.File, path string) (workspace.Unit, bool) {
-	name := filepath.Base(path)
-	beneath := workspace.NamesBeneath(name)
-	var anchor string
-	if beneath != nil {
+	name, anchor := filepath.Base(path), ""
+	if beneath := workspace.NamesBeneath(name); beneath != nil {
 		anchor = filepath.Join(path, beneath[0])
 	} else if f.Op != intercept.Write && f.Op != intercept.Mkdir && f.Op != intercept.Chmod {
 		anchor = g.anchorBeneath(path)
@@ -249,13 +246,15 @@ func (g *Guard) anchorBeneath(dir string) string {
 
 // Permitted reports whether a person has let the call change a path.
 func (g *Guard) Permitted(path string) bool {
-	inGit := strings.Contains(path+"/", "/.git/") || g.tracker.linked != "" && workspace.Within(g.tracker.linked, path)
+	inGit := strings.Contains(path+"/", "/.git/") || workspace.Within(g.tracker.linked, path)
 	return workspace.WithinAny(g.Paths, path) || g.Repository && inGit ||
 		g.GitConfig && (isGitConfig(path) || filepath.Base(path) == ".gitmodules")
 }
 
 // Allowed reports whether the call was let change a protected file or directory.
 func (g *Guard) Allowed(path string) bool { return g.allowed[path] || g.Permitted(path) }
+
+func isHardLink(f *intercept.File) bool { return f.Links > 1 && f.Type.IsRegular() }
 
 // sameAsAny returns the one of paths that is a hard link to file, or "".
 func sameAsAny(file string, paths []string) string {
@@ -266,11 +265,4 @@ func sameAsAny(file string, paths []string) string {
 		}
 	}
 	return ""
-}
-
-// files returns the protected and hidden paths that were last found to exist.
-func (t *Tracker) files() []string {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return t.last.paths()
 }

@@ -26,19 +26,22 @@ const (
 // changing. One that anybody else changes is theirs from then on, and hidden like any other.
 // It is safe for concurrent use.
 type OwnFiles struct {
-	store string // a JSON object like sums, so that a later server knows them too
+	store string // holds files as JSON, so that a later server knows them too
 
-	mu     sync.Mutex
-	sums   map[string]string    // by path, the SHA-256 of what commands left there
-	opened map[string]time.Time // when a call that has not ended last began to write it
+	mu    sync.Mutex
+	files map[string]ownFile // by path
+}
+
+type ownFile struct {
+	Sum    string    // the SHA-256 of what commands left there
+	opened time.Time // when a command began to write it, until Sum is known
 }
 
 // LoadOwnFiles reads what an earlier server knew of the workspace at root.
 func LoadOwnFiles(stateDir, root string) *OwnFiles {
-	o := &OwnFiles{store: filepath.Join(workspace.StateDirFor(stateDir, root), "own-env.json"),
-		opened: map[string]time.Time{}}
-	if json.Unmarshal(workspace.ReadRegular(o.store, maxEnvFile), &o.sums) != nil || o.sums == nil {
-		o.sums = map[string]string{} // the files are then hidden
+	o := &OwnFiles{store: filepath.Join(workspace.StateDirFor(stateDir, root), "own-env.json")}
+	if json.Unmarshal(workspace.ReadRegular(o.store, maxEnvFile), &o.files) != nil || o.files == nil {
+		o.files = map[string]ownFile{} // the files are then hidden
 	}
 	return o
 }
@@ -49,24 +52,18 @@ func checksum(path string) string {
 
 // owns reports whether the file at path is as commands left it. The caller holds mu.
 func (o *OwnFiles) owns(path string) bool {
-	info, err := os.Lstat(path)
-	if err != nil || !info.Mode().IsRegular() {
+	f, known := o.files[path]
+	if info, err := os.Lstat(path); !known || err != nil || !info.Mode().IsRegular() {
 		return false
 	}
-	if opened, ok := o.opened[path]; ok {
-		return info.ModTime().Before(opened.Add(writeTime))
-	}
-	sum, ok := o.sums[path]
-	return ok && sum == checksum(path)
+	return !f.opened.IsZero() || f.Sum == checksum(path)
 }
 
 // List returns the files in dir that are the commands' own now.
 func (o *OwnFiles) List(dir string) []string {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	paths := slices.Concat(slices.Collect(maps.Keys(o.sums)), slices.Collect(maps.Keys(o.opened)))
-	slices.Sort(paths)
-	return slices.DeleteFunc(slices.Compact(paths), func(path string) bool {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(o.files)), func(path string) bool {
 		return !workspace.Within(dir, path) || !o.owns(path)
 	})
 }
@@ -75,9 +72,17 @@ func (o *OwnFiles) List(dir string) []string {
 func (o *OwnFiles) Use(path string, write, creates bool) bool {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	own := creates && len(o.sums)+len(o.opened) < maxOwnFiles || o.owns(path)
+	own := creates && len(o.files) < maxOwnFiles || o.owns(path)
 	if own && write {
-		o.opened[path] = time.Now()
+		written := ownFile{opened: time.Now()}
+		o.files[path] = written
+		time.AfterFunc(writeTime, func() {
+			o.mu.Lock()
+			defer o.mu.Unlock()
+			if o.files[path] == written {
+				o.files[path] = ownFile{Sum: checksum(path)}
+			}
+		})
 	}
 	return own
 }
@@ -87,28 +92,26 @@ func (o *OwnFiles) Move(from, to string) (moved []string) {
 	paths := o.List(from)
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	for _, path := range paths {
-		if rel, ok := workspace.Rel(from, path); ok {
-			o.sums[filepath.Join(to, rel)], moved = checksum(path), append(moved, filepath.Join(to, rel))
-		}
+	for _, old := range paths {
+		path := to + old[len(from):]
+		o.files[path], moved = ownFile{Sum: checksum(old)}, append(moved, path)
 	}
 	return moved
 }
 
 // Settle notes the content of files that a call wrote, and returns those that are still own.
-func (o *OwnFiles) Settle(paths []string) (own []string) {
+func (o *OwnFiles) Settle(paths []string) []string {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	for _, path := range paths {
-		if o.owns(path) {
-			o.sums[path], own = checksum(path), append(own, path)
+		if !o.files[path].opened.IsZero() {
+			o.files[path] = ownFile{Sum: checksum(path)}
 		}
-		delete(o.opened, path)
 	}
-	maps.DeleteFunc(o.sums, func(path, _ string) bool { return !o.owns(path) })
+	maps.DeleteFunc(o.files, func(path string, f ownFile) bool { return f.opened.IsZero() && !o.owns(path) })
 	// If this fails, a later server hides them.
-	if data, err := json.Marshal(o.sums); err == nil && os.MkdirAll(filepath.Dir(o.store), 0o700) == nil {
+	if data, err := json.Marshal(o.files); err == nil && os.MkdirAll(filepath.Dir(o.store), 0o700) == nil {
 		_ = atomicfile.Write(o.store, data, atomicfile.Options{})
 	}
-	return own
+	return slices.DeleteFunc(paths, func(path string) bool { return !o.owns(path) })
 }

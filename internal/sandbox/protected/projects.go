@@ -1,6 +1,7 @@
 package protected
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"io/fs"
@@ -19,6 +20,14 @@ var (
 	unpackers = []string{"git", "tar", "gtar", "bsdtar", "unzip", "7z", "7za", "7zz", "cpio", "jar"}
 	// copiers may be bringing a whole tree.
 	copiers = []string{"cp", "mv", "rsync", "go", "cargo", "cmake"}
+)
+
+// A history says what commands have done with the protected files of a project, if anything.
+type history int
+
+const (
+	brought history = iota + 1 // they came with the directory
+	taken                      // they were the user's, and left with it
 )
 
 func program(argv []string) string { return filepath.Base(argv[0]) }
@@ -46,7 +55,7 @@ func (g *Guard) noteCreation(path string) {
 
 func (g *Guard) belowRoot(dir string) bool {
 	root, linked := g.layout.Root(), g.tracker.linked
-	return dir != root && workspace.Within(root, dir) || linked != "" && dir != linked && workspace.Within(linked, dir)
+	return dir != root && workspace.Within(root, dir) || dir != linked && workspace.Within(linked, dir)
 }
 
 // isFresh reports whether all in dir came with this call.
@@ -82,10 +91,10 @@ func (g *Guard) mayBring(f *intercept.File, unit workspace.Unit) bool {
 	t := g.tracker
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if brought, known := t.projects[unit.Project]; known && !brought {
+	if t.projects[unit.Project] == taken {
 		return false
 	}
-	t.projects[unit.Project] = true
+	t.projects[unit.Project] = brought
 	if !inGit && !slices.Contains(g.Brought, unit.Path) {
 		g.Brought = append(g.Brought, unit.Path)
 	}
@@ -98,18 +107,17 @@ func (g *Guard) mayTake(f *intercept.File, unit workspace.Unit) bool {
 	t := g.tracker
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.projects[unit.Project] && !isUnpacker(f) || g.isFresh(unit.Project) {
+	wasBrought := t.projects[unit.Project] == brought
+	if wasBrought && !isUnpacker(f) || g.isFresh(unit.Project) {
 		return true
 	}
-	if !slices.ContainsFunc(operands(f, f.Argv()), func(path string) bool {
+	named := slices.ContainsFunc(operands(f, f.Argv()), func(path string) bool {
 		return g.belowRoot(path) && workspace.Within(path, unit.Project)
-	}) {
-		return false
+	})
+	if named && !wasBrought {
+		t.projects[unit.Project] = taken
 	}
-	if !t.projects[unit.Project] {
-		t.projects[unit.Project] = false
-	}
-	return true
+	return named
 }
 
 // move notes that a project is renamed. It is false if one that commands brought would
@@ -117,14 +125,12 @@ func (g *Guard) mayTake(f *intercept.File, unit workspace.Unit) bool {
 func (t *Tracker) move(from, to string) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	brought := t.projects[from]
-	if wasBrought, known := t.projects[to]; known && !wasBrought && brought {
-		return false
+	if t.projects[from] != brought {
+		t.projects[from] = taken
+		return true
 	}
-	if t.projects[from] = brought; brought {
-		t.projects[to] = true
-	}
-	return true
+	t.projects[to] = cmp.Or(t.projects[to], brought)
+	return t.projects[to] == brought
 }
 
 // operands returns a command's arguments as paths, but for those that only say where it works.
@@ -154,61 +160,62 @@ func (g *Guard) checkRename(f *intercept.File) error {
 
 // denyMove judges a rename by what it does to each name beneath from.
 func (g *Guard) denyMove(f *intercept.File, from, to string, isNew bool) (d *Denial) {
-	if d := g.deny(f, to, change); d != nil {
-		return d
-	}
-	if d := g.deny(f, from, take); d != nil {
-		return d
+	if d = g.deny(f, to, change); d == nil {
+		d = g.deny(f, from, take)
 	}
 	root := g.layout.Root()
 	anchored := slices.ContainsFunc(g.layout.Named(), func(path string) bool {
 		return workspace.WithinAny([]string{from, to}, path)
 	})
 	inFrom, inTo := workspace.Within(root, from), workspace.Within(root, to)
-	if !anchored && (!inFrom && !inTo || inDependency(root, from) && inDependency(root, to)) {
-		return nil
+	if d != nil || !anchored && (!inFrom && !inTo || inDependency(root, from) && inDependency(root, to)) {
+		return d
 	}
 	// Otherwise a directory that cannot be listed keeps the names that it has.
 	mustList := anchored || inFrom != inTo ||
 		workspace.NamesBeneath(filepath.Base(from)) != nil || workspace.NamesBeneath(filepath.Base(to)) != nil
 	_ = filepath.WalkDir(from, func(old string, entry fs.DirEntry, err error) error {
+		moved := to + old[len(from):]
 		switch {
 		case os.IsPermission(err) && mustList:
 			d = &Denial{Path: old}
-			return fs.SkipAll
 		case err != nil:
 			return nil
-		case old == from:
-			if entry.IsDir() && isNew {
-				g.fresh[to] = true
-			}
-			return nil
-		}
-		moved := to + old[len(from):]
-		was, wasProtected := g.Unit(old)
-		now, isProtected := g.Unit(moved)
-		switch {
-		case g.layout.Concealed(old) != g.layout.Concealed(moved), !inTo && g.hides(old):
-			d = &Denial{Path: old, Hidden: true}
-		case wasProtected && workspace.Within(from, was.Project) && isProtected &&
-			g.tracker.move(was.Project, now.Project):
-			g.allowed[now.Path] = true // a whole project moves, and its tools find the same files
-		case wasProtected:
-			if d = g.deny(f, old, take); d == nil && isProtected {
-				d = g.deny(f, moved, change)
-			}
-		case isProtected:
-			d = g.deny(f, moved, change)
+		case old != from:
+			d = g.denyCarried(f, from, old, moved)
+		case entry.IsDir() && isNew:
+			g.fresh[to] = true
 		}
 		switch {
 		case d != nil:
 			return fs.SkipAll
-		case entry.IsDir() && (entry.Name() == "objects" && filepath.Base(filepath.Dir(old)) == ".git" ||
-			inDependency(root, old) && inDependency(root, moved)):
+		case old != from && entry.IsDir() &&
+			(strings.HasSuffix(old, "/.git/objects") || inDependency(root, old) && inDependency(root, moved)):
 			return fs.SkipDir
 		}
 		return nil
 	})
+	return d
+}
+
+// denyCarried judges the move of old, which goes along with the directory from.
+func (g *Guard) denyCarried(f *intercept.File, from, old, moved string) (d *Denial) {
+	if g.layout.Concealed(old) != g.layout.Concealed(moved) ||
+		!workspace.Within(g.layout.Root(), moved) && g.hides(old) {
+		return &Denial{Path: old, Hidden: true}
+	}
+	was, wasProtected := g.Unit(old)
+	now, isProtected := g.Unit(moved)
+	if wasProtected && isProtected && workspace.Within(from, was.Project) && g.tracker.move(was.Project, now.Project) {
+		g.allowed[now.Path] = true // a whole project moves, and its tools find the same files
+		return nil
+	}
+	if wasProtected {
+		d = g.deny(f, old, take)
+	}
+	if d == nil && isProtected {
+		d = g.deny(f, moved, change)
+	}
 	return d
 }
 

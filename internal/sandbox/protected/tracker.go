@@ -4,126 +4,81 @@
 package protected
 
 import (
-	"fmt"
+	"errors"
 	"maps"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/sinkguard/sinkguard/internal/workspace"
 	"github.com/sinkguard/sinkguard/internal/workspace/git"
+	"github.com/sinkguard/sinkguard/internal/workspace/inotify"
 )
 
-// Mounts lists the paths that need a protected mount at one moment.
-type Mounts struct {
-	Pin, Protect, Hide []string
-	// GitConfig is protected too, except for a call that may write git's config.
-	GitConfig []string
-	// Key changes when a path is added, removed or replaced. A mount holds for
-	// one inode, so mounts made under another key are stale.
-	Key string
-	// Incomplete is set if the workspace was too large to search to its end.
-	Incomplete bool
-}
+const (
+	// MaxDirs is how many directories are searched, the shallowest first.
+	MaxDirs = 50_000
+	// Without inotify, the root is searched before every call and the rest this often.
+	searchEvery = 5 * time.Second
+)
 
 // Tracker finds the Mounts of one workspace. It is asked before every call, so it searches
 // once and then follows inotify events. It is safe for concurrent use.
 type Tracker struct {
-	layout *workspace.Layout
-	linked string // the repository outside the workspace that it is a work tree of
-
+	layout       *workspace.Layout
+	linked       string // the repository outside the workspace that it is a work tree of, or ""
 	userSettings func() []git.Setting
 
+	// What the search has found.
 	mu         sync.Mutex
-	events     *notifier // nil if inotify is unavailable
+	events     *inotify.Watcher // nil if inotify is unavailable
 	searched   time.Time
-	dirs       int
 	incomplete bool
-	visited    bool            // since last was built
-	candidates map[string]bool // true for a repository that a command made
-	secrets    []*handle       // every file once hidden, wherever it is now
-	holders    map[string]bool // the files of the kinds that hold secret values
-	public     map[string]os.FileInfo
-	inodes     []os.FileInfo
-	last       Mounts
-	generation int
+	visited    bool                 // since last was built
+	candidates map[string]candidate // the paths that may need a mount
+	holders    map[string]bool      // the files of the kinds that hold secret values
 
-	repositories map[string]*repository // by the top of the work tree
-	links        []workspace.Unit       // the targets of symlinks
-	// projects holds the directories whose protected files commands have touched: true
-	// if they brought them, and false if they took the user's away.
-	projects map[string]bool
+	// What follows from that.
+	last         Mounts
+	secrets      []*heldFile           // every file once hidden, wherever it is now
+	repositories map[string]repository // by the top of the work tree
+	links        []workspace.Unit      // the targets of symlinks
+
+	projects map[string]history // by directory; the guards keep it
+}
+
+type candidate struct {
+	commandsRepository bool        // it is a .git below the root that a command made
+	public             os.FileInfo // the version of it that was found to be no secret
 }
 
 // Track returns a tracker, which does no work until it is asked.
 func Track(layout *workspace.Layout, linkedRepository string) *Tracker {
 	return &Tracker{
-		layout: layout, linked: linkedRepository, candidates: map[string]bool{}, holders: map[string]bool{},
-		public:       map[string]os.FileInfo{},
-		repositories: map[string]*repository{}, projects: map[string]bool{},
+		layout: layout, linked: linkedRepository, candidates: map[string]candidate{}, holders: map[string]bool{},
+		repositories: map[string]repository{}, projects: map[string]history{},
 		userSettings: sync.OnceValue(func() []git.Setting { return git.ReadUser(layout.Root()).Settings }),
 	}
 }
 
 // Current returns the Mounts as it is now.
-func (t *Tracker) Current() Mounts {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.refresh(user)
-	return t.build()
-}
+func (t *Tracker) Current() Mounts { return t.mounts(true) }
 
 // Recent is Current for a call that only reads, under a Guard. Such a call needs new Mounts
 // only if something in the workspace was made.
-func (t *Tracker) Recent() Mounts {
+func (t *Tracker) Recent() Mounts { return t.mounts(false) }
+
+func (t *Tracker) mounts(rebuild bool) Mounts {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.refresh(user); t.visited {
-		return t.build()
+	if t.refresh(user); rebuild || t.visited {
+		t.last, t.visited = t.build(), false
 	}
 	return t.last
 }
-
-func (t *Tracker) build() Mounts {
-	b := &builder{Mounts: Mounts{Incomplete: t.incomplete}}
-	t.links, t.visited = nil, false
-	for _, path := range append(slices.Sorted(maps.Keys(t.candidates)), t.layout.Named()...) {
-		t.addMounts(b, path)
-	}
-	if t.linked != "" {
-		b.repository(t.linked)
-		top := git.Top(t.layout.Root())
-		if b.repository(git.Dir(top)); top != "" && t.repositories[top] == nil {
-			t.repositories[top] = new(repository)
-		}
-	}
-	targets := t.targets()
-	slices.SortFunc(targets, func(a, b workspace.Unit) int { return strings.Compare(a.Path, b.Path) })
-	for _, target := range targets {
-		if !slices.Contains(b.GitConfig, target.Path) {
-			b.add(&b.Protect, target.Path)
-		}
-	}
-	t.secrets = slices.DeleteFunc(t.secrets, func(secret *handle) bool {
-		if path, ok := secret.path(); ok && b.add(&b.Hide, path) != nil {
-			return false
-		}
-		secret.close()
-		return true
-	})
-	b.Key = t.last.Key
-	if !slices.EqualFunc(b.inodes, t.inodes, os.SameFile) || !slices.Equal(b.paths(), t.last.paths()) {
-		t.generation++
-		b.Key = fmt.Sprint(t.generation)
-	}
-	t.last, t.inodes = b.Mounts, b.inodes
-	return b.Mounts
-}
-
-func (s Mounts) paths() []string { return slices.Concat(s.Pin, s.Protect, s.GitConfig, s.Hide) }
 
 // AfterCommand notes what a command has just made. A repository that it made
 // below the root gets no mounts, since with them it could not be removed again.
@@ -145,87 +100,102 @@ func (t *Tracker) SecretFiles() []string {
 func (t *Tracker) Close() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.events.close()
+	t.events.Close()
 	for _, secret := range t.secrets {
-		secret.close()
+		_ = secret.Close()
 	}
 	t.events, t.secrets = nil, nil
 }
 
-// addMounts adds the mounts that path needs, if any.
-func (t *Tracker) addMounts(b *builder, path string) {
+// author says who created a directory entry.
+type author int
+
+const (
+	unknown author = iota // it was found by a search, and may be an old one
+	user
+	command
+)
+
+// refresh updates the candidates, and attributes new entries to by.
+func (t *Tracker) refresh(by author) {
 	root := t.layout.Root()
-	info, err := os.Lstat(path)
-	if err == nil && info.Mode()&os.ModeSymlink != 0 {
-		t.addLink(path)
-	}
-	switch {
-	case os.IsPermission(err) && workspace.Within(root, path):
-		b.add(&b.Hide, path)
-	case err != nil:
-		delete(t.candidates, path)
-		delete(t.public, path)
-		if filepath.Base(path) == ".git" {
-			delete(t.repositories, filepath.Dir(path))
+	if t.events != nil {
+		var created []string
+		complete := t.events.Read(func(path string, _ inotify.Event) { created = append(created, path) })
+		t.visited = t.visited || created != nil
+		for _, path := range created {
+			if info, err := os.Lstat(path); err == nil && t.visit(path, info.IsDir(), by) {
+				t.search(path, by)
+			}
 		}
-	case t.layout.Concealed(path) && !workspace.Within(root, path):
-		b.add(&b.Hide, path)
-	case t.layout.Concealed(path) || t.isSecret(path, info):
-		t.hideForever(b, workspace.Resolve(path))
-	case filepath.Base(path) == ".git" && !t.layout.Protected(path):
-		if top := filepath.Dir(path); t.repositories[top] == nil {
-			t.repositories[top] = new(repository)
+		// People do move a workspace aside and clone it again.
+		if complete && t.watch(root) {
+			return
 		}
-		if !t.candidates[path] {
-			b.workTree(root, path)
-		}
-	case t.layout.Protected(path):
-		// Otherwise .cursor could be moved aside, and made again.
-		dir := filepath.Dir(path)
-		if dir != root && strings.HasPrefix(filepath.Base(dir), ".") && workspace.Within(root, dir) {
-			b.add(&b.Pin, dir)
-		}
-		b.protect(&b.Protect, path)
-	}
-}
-
-// isSecret reads git's index only once for each version of a file.
-func (t *Tracker) isSecret(path string, info os.FileInfo) bool {
-	if info.Mode()&os.ModeSymlink != 0 {
-		var err error
-		if info, err = os.Stat(path); err != nil {
-			return false
-		}
-	}
-	if t.isHidden(info) {
-		return true
-	}
-	old := t.public[path]
-	if os.SameFile(info, old) && info.ModTime().Equal(old.ModTime()) && info.Size() == old.Size() {
-		return false
-	}
-	if t.layout.IsSecret(path) {
-		return true
-	}
-	t.public[path] = info
-	return false
-}
-
-func (t *Tracker) isHidden(info os.FileInfo) bool {
-	return slices.ContainsFunc(t.secrets, func(secret *handle) bool { return os.SameFile(secret.info, info) })
-}
-
-// hideForever hides a file by its inode, so that it stays hidden if its directory
-// is moved or it is added to git's index.
-func (t *Tracker) hideForever(b *builder, path string) {
-	info, err := os.Lstat(path)
-	if err != nil || !workspace.Within(t.layout.Root(), path) {
+	} else if time.Since(t.searched) < searchEvery {
+		t.list(root, unknown)
 		return
 	}
-	b.add(&b.Hide, path)
-	if !t.isHidden(info) {
-		if secret := open(path, info); secret != nil {
-			t.secrets = append(t.secrets, secret)
+	t.events.Close()
+	t.events, t.incomplete = inotify.New(), false
+	t.search(root, unknown)
+	t.searched = time.Now()
+}
+
+func (t *Tracker) search(top string, by author) {
+	for queue, listed := []string{top}, 0; len(queue) > 0; queue, listed = queue[1:], listed+1 {
+		if listed >= MaxDirs || t.events != nil && t.events.Len() >= MaxDirs {
+			t.incomplete = true
+			return
+		}
+		t.watch(queue[0]) // first, so that nothing is made unseen between the two
+		queue = append(queue, t.list(queue[0], by)...)
+	}
+}
+
+// watch follows the directory now at dir, and reports whether it did so already.
+// It gives up on inotify if the user has no watch left.
+func (t *Tracker) watch(dir string) bool {
+	if t.events == nil {
+		return false
+	}
+	known, err := t.events.Add(dir, dir, inotify.Created, inotify.Replaced)
+	if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.ENOMEM) {
+		t.events.Close()
+		t.events = nil
+	}
+	return known
+}
+
+// list visits the entries of dir, and returns the directories to search next.
+func (t *Tracker) list(dir string, by author) (next []string) {
+	t.visited = true
+	entries, _ := os.ReadDir(dir) // what cannot be listed cannot be searched
+	for _, entry := range entries {
+		if path := filepath.Join(dir, entry.Name()); t.visit(path, entry.IsDir(), by) {
+			next = append(next, path)
 		}
 	}
+	return next
+}
+
+// visit notes path if it may need a mount, and reports whether to search it.
+func (t *Tracker) visit(path string, isDir bool, by author) bool {
+	name, dir := filepath.Base(path), filepath.Dir(path)
+	isGit, concealed := name == ".git", t.layout.Concealed(path)
+	if isGit {
+		t.holders[filepath.Join(path, "config")] = true
+	} else if !isDir && workspace.HoldsSecrets(path) {
+		t.holders[path] = true
+	}
+	// One mount protects a directory and all in it, but it may still hold a secret.
+	if isGit || concealed || !isDir && (workspace.NamesBeneath(name) != nil || workspace.IsEnvName(name)) ||
+		t.layout.Protected(path) && !t.layout.Protected(dir) {
+		if _, known := t.candidates[path]; !known || by != unknown {
+			// A repository that a command has only moved is still the user's.
+			made := by == command && isGit && dir != t.layout.Root() && !t.last.had(path)
+			t.candidates[path] = candidate{commandsRepository: made}
+		}
+	}
+	return isDir && !isGit && !concealed && !slices.Contains(workspace.DependencyDirs, name)
 }

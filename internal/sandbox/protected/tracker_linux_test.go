@@ -62,7 +62,8 @@ func TestKeyChangesWithTheMounts(t *testing.T) {
 }
 
 func TestProtectedDirIsOneMount(t *testing.T) {
-	f := track(t, workspace.Config{Protect: []string{"vendor", "gen*"}}, "mkdir -p vendor/a gen1; touch vendor/a/b vendor/a/.env gen1/c")
+	f := track(t, workspace.Config{Protect: []string{"vendor", "gen*"}},
+		"mkdir -p vendor/a gen1; touch vendor/a/b vendor/a/.env gen1/c")
 	f.want(f.Current().Protect, "gen1 vendor")
 	f.want(f.Current().Hide, "vendor/a/.env")
 }
@@ -107,7 +108,7 @@ func TestEventsOverflow(t *testing.T) {
 
 func TestWithoutInotify(t *testing.T) {
 	f := track(t, workspace.Config{}, "mkdir api")
-	f.events.close()
+	f.events.Close()
 	f.events, f.searched = nil, time.Now().Add(time.Hour)
 	f.sh("touch .env api/.env")
 	f.want(f.Current().Hide, ".env")
