@@ -62,7 +62,8 @@ func TestUsersWriteIsToldFromTheCalls(t *testing.T) {
 				case "user":
 					f.ok(f.openAs(nil, "a", step).Close())
 				case "rename":
-					f.ok(errors.Join(f.openAs(nil, "b", step).Close(), os.Rename(f.config.Root+"/b", f.config.Root+"/a")))
+					f.ok(errors.Join(f.openAs(nil, "b", step).Close(),
+						os.Rename(f.config.Root+"/b", f.config.Root+"/a")))
 				case "other", "remote":
 					g := map[string]*fixture{"other": f, "remote": f.reopen()}[step]
 					other := g.begin(journal.Call{Watched: true})
@@ -81,7 +82,8 @@ func TestUsersWriteIsToldFromTheCalls(t *testing.T) {
 			before := f.sh("cat a")
 			_, err := f.Undo("", false)
 			if want == "refused" {
-				f.equal("refused", errors.As(err, new(*journal.ConflictError)) || errors.As(err, new(*journal.UncertainError)), true)
+				f.equal("refused", errors.As(err, new(*journal.ConflictError)) ||
+					errors.As(err, new(*journal.UncertainError)), true)
 				f.equal("a", f.sh("cat a"), before)
 				return
 			}
@@ -106,7 +108,8 @@ func TestUsersWorkBetweenWatchedCalls(t *testing.T) {
 		{"git branch mine", "git commit -qm two --allow-empty"},
 		{"git commit -qm two --allow-empty; git gc -q --prune=now", "git branch b"},
 	} {
-		f := setup(t, git+"mkdir d; echo 1 | tee a d/b; git init -q --template=; git commit -qm one --allow-empty", journal.Config{MaxFileSize: 1000})
+		f := setup(t, git+"mkdir d; echo 1 | tee a d/b; git init -q --template=; git commit -qm one --allow-empty",
+			journal.Config{MaxFileSize: 1000})
 		f.watched = true
 		f.call("echo 1 >a; touch -r d a")
 		f.sh(git + tt[0])
@@ -128,10 +131,11 @@ func TestLimitsHoldAfterAWatchedCall(t *testing.T) {
 	}
 }
 
-func TestWritesFromOutOfView(t *testing.T) {
+func TestIndirectWritesAreUndone(t *testing.T) {
 	for _, tt := range [][2]string{
 		{"echo 1 >a", "ln a ../l; echo 2 >>../l"},
 		{big + "a; ln a ../l", "echo 2 >>../l"},
+		{big + "a", "touch -ct 200001010000 a; rm a"},
 		{"", "exec 3>../a; mv ../a a; echo 1 >&3"},
 		{"mkdir d;" + big + "d/a", "mv d e; mv e ../e; rm -r ../e"},
 	} {
@@ -172,4 +176,15 @@ func TestWritesThroughAMappingAreKept(t *testing.T) {
 	f.watched = true
 	f.undo(f.call("rm a").ID)
 	f.equal("a", f.sh("cat a"), "2")
+}
+
+func TestAnotherServerScansWhileAFileIsAway(t *testing.T) {
+	f := setup(t, "echo mine >a", journal.Config{})
+	r := f.begin(journal.Call{Watched: true, Job: true})
+	f.sh("mv a b")
+	f.reopen().call("true")
+	f.sh("mv b a")
+	f.under(r, "echo 1 >a")
+	f.undo(f.end(r).ID)
+	f.equal("a", f.sh("cat a"), "mine\n")
 }

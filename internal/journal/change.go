@@ -112,7 +112,7 @@ func (j *Journal) shownAll(paths []tree.Text) (list []string) {
 // One whose record is damaged is left out.
 func (j *Journal) Changes() (changes []Change, err error) {
 	stored := &Journal{dir: j.dir} // records do not change, so calls need not wait while they are read
-	if err := j.ifStored(func() error { stored.history = slices.Clone(j.history); return nil }); err != nil {
+	if err := j.withStore(nil, func() error { stored.history = slices.Clone(j.history); return nil }); err != nil {
 		return nil, err
 	}
 	undone := undoneBy(stored.history)

@@ -93,7 +93,7 @@ func (f FileDiff) Unified(secret bool) string {
 // Versions passes visit each content that a change has kept of the files that match.
 func (j *Journal) Versions(match func(path string) bool, visit func(path string, content []byte)) error {
 	seen := map[blobs.Hash]bool{}
-	return j.ifStored(func() error {
+	return j.withStore(nil, func() error {
 		return j.eachChange(func(_ summary, r *record) bool {
 			for _, e := range slices.Concat(r.Edits, r.Reverted, r.Secrets) {
 				for _, state := range []tree.Entry{e.Before, e.After} {

@@ -159,7 +159,8 @@ func brief(c *journal.Change) string {
 	}
 	var words []string
 	for _, w := range c.Writes {
-		words = append(words, map[journal.Op]string{journal.Create: "+", journal.Modify: "~", journal.Delete: "-"}[w.Op]+w.Path)
+		words = append(words, map[journal.Op]string{journal.Create: "+", journal.Modify: "~",
+			journal.Delete: "-"}[w.Op]+w.Path)
 	}
 	if len(c.Git) > 0 {
 		words = append(words, "git")
@@ -186,7 +187,8 @@ func TestAsOrdinaryUser(t *testing.T) {
 		t.Fatal(err)
 	}
 	testkit.Give(t, dir)
-	cmd := exec.Command(filepath.Join(dir, "test"), "-test.timeout=2m", "-test.run=^Test(Calls|RandomCommands|Killed|Unwritable)")
+	cmd := exec.Command(filepath.Join(dir, "test"), "-test.timeout=2m",
+		"-test.run=^Test(Calls|RandomCommands|Killed|Unwritable)")
 	cmd.Env = slices.Concat(testkit.Env(t), []string{"TMPDIR=" + dir})
 	testkit.NonRoot(t, cmd)
 	if out, err := cmd.CombinedOutput(); err != nil {

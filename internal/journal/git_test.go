@@ -13,10 +13,12 @@ import (
 
 const (
 	git = "export GIT_CONFIG_GLOBAL=/dev/null GIT_CONFIG_NOSYSTEM=1; unset GIT_DIR GIT_INDEX_FILE GIT_WORK_TREE; " +
-		"git() { command git -c user.name=t -c user.email=t@example.com -c init.defaultBranch=main -c maintenance.auto=false \"$@\"; }; "
+		"git() { command git -c user.name=t -c user.email=t@example.com -c init.defaultBranch=main " +
+		"-c maintenance.auto=false \"$@\"; }; "
 	// history makes a repository with a pack, loose objects and a staged file.
-	history = git + "git init -q --template=; echo 1 >a; git add a; git commit -qm one; git gc -q; git commit -qm two --allow-empty; echo 2 >a; git add a"
-	intact  = git + "git fsck --no-dangling; git log --format=%s; git status -s"
+	history = git + "git init -q --template=; echo 1 >a; git add a; git commit -qm one; git gc -q; git commit " +
+		"-qm two --allow-empty; echo 2 >a; git add a"
+	intact = git + "git fsck --no-dangling; git log --format=%s; git status -s"
 )
 
 func TestRemovedRepositoryIsRestored(t *testing.T) {
@@ -90,12 +92,14 @@ func TestGitMayRemoveItsLastObjects(t *testing.T) {
 			"git update-ref -d HEAD; git rm -q --cached s; git reflog expire --expire=now --all; git gc -q --prune=now",
 		},
 		"borrowed": {
-			git + "git init -q --template= ../up; git clone -qs --template= ../up . 2>&1; git commit -qm one --allow-empty; git repack -qd",
+			git + "git init -q --template= ../up; git clone -qs --template= ../up . 2>&1; git commit -qm one " +
+				"--allow-empty; git repack -qd",
 			"git commit -qm two --allow-empty; git push -q origin main:x; git -C ../up gc -q; git gc -q --prune=now",
 		},
 	} {
 		f := setup(t, c.before, journal.Config{})
-		f.equal(name, f.call(git+c.script+"; test -z \"$(find .git/objects -name '*.pack' -o -path '*/??/*')\"").RestoredGitDir, "")
+		f.equal(name, f.call(git+c.script+"; test -z \"$(find .git/objects -name '*.pack' -o "+
+			"-path '*/??/*')\"").RestoredGitDir, "")
 	}
 }
 
@@ -114,14 +118,16 @@ func TestBackupDoesNotGrowDuringAJob(t *testing.T) {
 	defer f.end(f.begin(journal.Call{Job: true}))
 	f.call(git + "git commit -qm three; git gc -q")
 	f.call("true")
-	f.equal("objects", f.sh("ls "+f.store()+"/backup/objects | wc -l"), f.sh("find .git/objects -type f ! -path '*/info/*' | wc -l"))
+	f.equal("objects", f.sh("ls "+f.store()+"/backup/objects | wc -l"),
+		f.sh("find .git/objects -type f ! -path '*/info/*' | wc -l"))
 }
 
 func TestGitsOwnWorkNeedsNoRestore(t *testing.T) {
 	t.Parallel()
 	testkit.Require(t, "git")
 	f := setup(t, history, journal.Config{})
-	for _, script := range []string{"git commit -qm three; git branch b", "git gc -q --prune=now", "git branch -qD b; git repack -qad; git init -q --template="} {
+	for _, script := range []string{"git commit -qm three; git branch b", "git gc -q --prune=now",
+		"git branch -qD b; git repack -qad; git init -q --template="} {
 		f.equal(script, f.call(git+script).RestoredGitDir, "")
 	}
 	f.call("rm -rf .git")
@@ -151,7 +157,8 @@ func TestExcludedRepositoryHasGitBackupErr(t *testing.T) {
 
 func TestBackupFollowsNoLink(t *testing.T) {
 	t.Parallel()
-	f := setup(t, repo+"echo 1 >.git/objects/x; mkdir ../outside; echo marker >../outside/a; ln -s ../../outside .git/l", journal.Config{})
+	f := setup(t, repo+"echo 1 >.git/objects/x; mkdir ../outside; echo marker >../outside/a; ln "+
+		"-s ../../outside .git/l", journal.Config{})
 	f.call("rm -r .git/{objects,HEAD}; ln -s ../../outside .git/objects")
 	f.equal("outside", f.sh("ls ../outside; test -z \"$(grep -r marker ../state)\""), "a\n")
 }
@@ -180,14 +187,17 @@ func TestRestoreIsNoWorkOfALaterCall(t *testing.T) {
 func TestGitIsUndone(t *testing.T) {
 	t.Parallel()
 	testkit.Require(t, "git")
-	const state = git + "git fsck --no-dangling; git for-each-ref; git stash list; git reflog; git ls-files -s; git status -sb; cat a"
+	const state = git + "git fsck --no-dangling; git for-each-ref; git stash list; git reflog; git ls-files -s; " +
+		"git status -sb; cat a"
 	bothWays(t, func(t *testing.T, watched bool) {
 		f := setup(t, history+`; git stash -q; git branch packed; git tag t; git pack-refs --all
-			git switch -qc only; git commit -qm only --allow-empty; git switch -q main; echo 3 >a; git add a`, journal.Config{})
+			git switch -qc only; git commit -qm only --allow-empty; git switch -q main
+			echo 3 >a; git add a`, journal.Config{})
 		f.watched = watched
 		before := f.sh(state)
 		for _, script := range []string{
-			"git branch -D only packed", "git stash drop", "git stash clear", "git commit --amend -qm x", "git reset -q --hard HEAD~",
+			"git branch -D only packed", "git stash drop", "git stash clear", "git commit --amend " +
+				"-qm x", "git reset -q --hard HEAD~",
 			"git tag -d t", "git switch -qc new", "git rm -qf a", "git worktree add -q inner only",
 			"git branch -D only; git stash clear; git reflog expire --expire=now --all; git gc -q --prune=now",
 		} {
@@ -238,7 +248,8 @@ func TestLinkedWorkTree(t *testing.T) {
 	t.Parallel()
 	testkit.Require(t, "git")
 	bothWays(t, func(t *testing.T, watched bool) {
-		f := setup(t, "mkdir ../main; cd ../main; "+history+"; git branch old; git worktree add -q ../root", journal.Config{})
+		f := setup(t, "mkdir ../main; cd ../main; "+history+"; git branch old; git worktree add -q ../root",
+			journal.Config{})
 		f.config.GitDir, f.watched = filepath.Join(filepath.Dir(f.config.Root), "main/.git"), watched
 		f = f.reopen()
 		before := f.sh(intact + "; git branch")

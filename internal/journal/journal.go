@@ -74,6 +74,7 @@ type Journal struct {
 
 	// The store, as it was when the lock was last held. See forget.
 	index      *tree.Index
+	indexFile  tree.Entry // differs from the file once another process has scanned
 	blobs      *blobs.Store
 	historyLog appendlog.File
 	history    []summary // oldest first

@@ -32,23 +32,30 @@ func testCalls(t *testing.T, watched bool) {
 		{"nothing", "echo 1 >a", "touch a; echo 1 >a; mkdir d; rmdir d", "", ""},
 		{"same size and time", "echo 1 >a; touch -t 200001010000 a", "echo 2 >a; touch -t 200001010000 a", "~a", ""},
 		{"odd names", `echo 1 >$'a\n%41'`, `rm a*; ln -s $'\xff' l`, "-a\n%41 +l", ""},
-		{"types", "mkdir d; touch d/x f; ln -s f l", "rm -r d f l; ln -s .. d; mkdir f; touch f/y l", "~d -d/x ~f +f/y ~l", ""},
+		{"types", "mkdir d; touch d/x f; ln -s f l", "rm -r d f l; ln -s .. d; mkdir f; touch f/y l",
+			"~d -d/x ~f +f/y ~l", ""},
 		{"setuid", "echo 1 >a; chmod 4755 a", "rm a", "-a", ""},
-		{"closed folder", "mkdir d; echo 1 >d/a; chmod 0 d/a d", "chmod 700 d d/a; echo 2 >d/a; chmod 0 d/a d", "~d/a", ""},
+		{"closed folder", "mkdir d; echo 1 >d/a; chmod 0 d/a d", "chmod 700 d d/a; echo 2 >d/a; chmod 0 d/a d", "~d/a",
+			""},
 		{"closed root", "echo 1 >a", "rm a; chmod 500 .", "~. -a", ""},
 		{"hard links", "echo 1 >a; ln a b", "echo 2 >a", "~a ~b", "test a -ef b; grep 1 b"},
 		{"written through a link that goes", "echo 1 >a", "ln a b; mv b c; echo 2 >c; rm c", "~a", ""},
-		{"moved into view while open", "mkdir __pycache__", "exec 3>__pycache__/t; mv __pycache__/t a; echo 1 >&3", "+a", "test ! -e a"},
+		{"moved into view while open", "mkdir __pycache__", "exec 3>__pycache__/t; mv __pycache__/t a; echo 1 >&3",
+			"+a", "test ! -e a"},
 		{"fifo", "mkfifo p", "mkfifo q", "+q", ""},
 		{"fifo removed", "mkfifo p", "rm p", "-p !p", "test ! -e p"},
 		{"litter", "", "mkdir -p __pycache__ d/__pycache__/x; touch d/a", "+d +d/a", "test ! -e d"},
 		{"project with dependencies", "", "mkdir -p d/node_modules/x; touch d/node_modules/x/y", "+d", ""},
-		{"dependencies touched", "mkdir node_modules __pycache__; touch -t 200001010000 *", "touch {node_modules,__pycache__}/x a", "+a !node_modules", "test ! -e a"},
-		{"a tool's scratch", "mkdir node_modules; touch -t 200001010000 *", "mkdir node_modules/.vite; touch a", either("+a", "+a !node_modules"), "test ! -e a"},
-		{"dependencies removed", "mkdir -p d/node_modules/x; touch d/a", "rm -r d", "-d -d/a -d/node_modules !d/node_modules", "test -e d/a"},
+		{"dependencies touched", "mkdir node_modules __pycache__; touch -t 200001010000 *",
+			"touch {node_modules,__pycache__}/x a", "+a !node_modules", "test ! -e a"},
+		{"a tool's scratch", "mkdir node_modules; touch -t 200001010000 *", "mkdir node_modules/.vite; touch a",
+			either("+a", "+a !node_modules"), "test ! -e a"},
+		{"dependencies removed", "mkdir -p d/node_modules/x; touch d/a", "rm -r d",
+			"-d -d/a -d/node_modules !d/node_modules", "test -e d/a"},
 		{"tagged cache", "mkdir t; touch t/x; " + tag + "t/CACHEDIR.TAG", "rm -r t", "-t !t", "test ! -e t"},
 		{"a tag hides nothing", "mkdir t; touch t/x", tag + "t/CACHEDIR.TAG; rm t/x", "+t/CACHEDIR.TAG -t/x", ""},
-		{"excluded and included", "mkdir venv; touch venv/a a.log", "echo 1 | tee venv/a a.log", "~venv/a !a.log", "test ! -s venv/a"},
+		{"excluded and included", "mkdir venv; touch venv/a a.log", "echo 1 | tee venv/a a.log", "~venv/a !a.log",
+			"test ! -s venv/a"},
 		{"grown large", "echo 1 >a", big + "a", "~a", ""},
 		{"large, created", "", big + "a", "+a", ""},
 		{"large, chmod", big + "a", "chmod 600 a", "~a", ""},
@@ -60,17 +67,21 @@ func testCalls(t *testing.T, watched bool) {
 		{"large, replaced", big + "a; seq 999 >b", "mv b a", "~a -b", ""},
 		{"large, moved and removed", "mkdir d;" + big + "d/a", "mv d e; mv e/a b; rm b", "-d -d/a +e", ""},
 		{"large, moved out", big + "a", "mv a ../a", "-a", ""},
-		{"large, linked and changed", big + "a", "ln a b; rm a; echo >>b", either("-a +b", "-a +b !a"), either("", "test -s b")},
+		{"large, linked and changed", big + "a", "ln a b; rm a; echo >>b", either("-a +b", "-a +b !a"),
+			either("", "test -s b")},
 		{"large, only opened", big + "a", ": >>a; ! rmdir a", "", ""},
-		{"project moved", "mkdir -p p/node_modules/x; cd p; " + repo, "mv p q", "-p -p/.git -p/node_modules +q +q/.git git", ""},
+		{"project moved", "mkdir -p p/node_modules/x; cd p; " + repo, "mv p q",
+			"-p -p/.git -p/node_modules +q +q/.git git", ""},
 		{"dependencies renamed", "mkdir -p node_modules/x", "mv node_modules old", "-node_modules +old +old/x", ""},
 		{"git at work", repo + "touch a", "echo 1 | tee a .git/{index,HEAD}", "~a git", ""},
-		{"git controls", repo, "echo 1 | tee .git/{hooks/x,modules/logs/config}", "+.git/hooks/x ~.git/modules/logs/config", ""},
+		{"git controls", repo, "echo 1 | tee .git/{hooks/x,modules/logs/config}",
+			"+.git/hooks/x ~.git/modules/logs/config", ""},
 		{"new repository", "", "mkdir d; cd d; touch a; " + repo, "+d +d/.git +d/a git", ""},
 		{"repository removed", "mkdir d; cd d; " + repo, "rm -r d/.git", "-d/.git git", ""},
 	} {
 		t.Run(tt.name, func(t *testing.T) {
-			f := setup(t, tt.tree, journal.Config{MaxFileSize: 1000, Exclude: []string{"*.log"}, Include: []string{"/venv"}})
+			f := setup(t, tt.tree, journal.Config{MaxFileSize: 1000, Exclude: []string{"*.log"},
+				Include: []string{"/venv"}})
 			f.watched = watched
 			before := f.state()
 			c := f.call(tt.script)
@@ -112,7 +123,8 @@ func TestUndoWalksBackAndCanBeUndone(t *testing.T) {
 	f.equal("undone", f.undo("").Undoes, second.ID)
 	undo := f.undo("")
 	f.equal("files", f.sh("cat a b"), "0\nmine\n")
-	for id, want := range map[string]error{"": journal.ErrNothingToUndo, first.ID: journal.ErrNothingToUndo, "../x": journal.ErrNotFound} {
+	for id, want := range map[string]error{"": journal.ErrNothingToUndo, first.ID: journal.ErrNothingToUndo,
+		"../x": journal.ErrNotFound} {
 		if _, err := f.Undo(id, false); !errors.Is(err, want) {
 			t.Errorf("Undo(%q) = %v, want %v", id, err, want)
 		}

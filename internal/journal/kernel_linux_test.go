@@ -49,7 +49,8 @@ func TestStoreOnAnotherDisk(t *testing.T) {
 		return
 	}
 	const object = ".git/objects/ab/0123456789012345678901234567890123456"
-	f := setup(t, repo+"mkdir .git/objects/ab; echo 1 >"+object+"00; seq 999 >large", journal.Config{MaxSize: 800_000, MaxFileSize: 1000})
+	f := setup(t, repo+"mkdir .git/objects/ab; echo 1 >"+object+"00; seq 999 >large",
+		journal.Config{MaxSize: 800_000, MaxFileSize: 1000})
 	f.config.StateDir = usual + "/state"
 	f = f.reopen()
 	f.call("rm -r .git")
@@ -99,7 +100,8 @@ func TestLinksSwappedInAreNotFollowed(t *testing.T) {
 	var swapper sync.WaitGroup
 	swapper.Go(func() {
 		for ctx.Err() == nil {
-			_ = unix.Renameat2(unix.AT_FDCWD, f.config.Root+"/d", unix.AT_FDCWD, f.config.Root+"/l", unix.RENAME_EXCHANGE)
+			_ = unix.Renameat2(unix.AT_FDCWD, f.config.Root+"/d", unix.AT_FDCWD, f.config.Root+"/l",
+				unix.RENAME_EXCHANGE)
 		}
 	})
 	defer swapper.Wait()

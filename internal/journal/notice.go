@@ -238,7 +238,7 @@ func (r *Recording) catchUp(path string, flags claimFlags) {
 		r.closeClaim(path, c)
 	}
 	now := r.root.Stat(path)
-	current := r.expected(path, now)
+	current := r.expected(path, now) && tree.Stat(r.path("index")).SameFile(r.indexFile)
 	if current && flags == recursive && now.Kind == tree.Dir {
 		scan := tree.Scan{Root: r.root, Rules: &r.rules, Index: r.index, Only: []string{path}}
 		deltas, err := scan.Run(context.Background())

@@ -39,9 +39,12 @@ func randomScript(r *rand.Rand, n int) string {
 	}
 	var b strings.Builder
 	for range n {
-		b.WriteString(strings.NewReplacer("P", path(), "Q", path(), "N", fmt.Sprint(r.IntN(10)), "M", pick("0", "400", "500", "644", "755", "1777", "4755")).Replace(pick(
-			"echo N >P", "echo N >P", "echo N >>P", ": >P", "mkdir -p P", "mkdir -p P", "rm -rf P", "mv -f P Q", "cp -a P Q",
-			"chmod M P", "chmod u+rwx P", "ln -sfn Q P", "ln P Q", "sed -i.c s/N/x/ P", "rm -rf P; mkdir P", "rm -rf P; echo N >P",
+		b.WriteString(strings.NewReplacer("P", path(), "Q", path(), "N", fmt.Sprint(r.IntN(10)), "M",
+			pick("0", "400", "500", "644", "755", "1777", "4755")).Replace(pick(
+			"echo N >P", "echo N >P", "echo N >>P", ": >P", "mkdir -p P", "mkdir -p P", "rm -rf P", "mv "+
+				"-f P Q", "cp -a P Q",
+			"chmod M P", "chmod u+rwx P", "ln -sfn Q P", "ln P Q", "sed -i.c s/N/x/ P", "rm -rf P; "+
+				"mkdir P", "rm -rf P; echo N >P",
 		)) + "\n")
 	}
 	return "set +e\n" + b.String() + "true"
@@ -131,7 +134,8 @@ func (f *fixture) run(role string, limit time.Duration) time.Duration {
 }
 
 func TestKilled(t *testing.T) {
-	f := setup(t, `mkdir -p {0..9}/{d,closed}; for f in {0..9}/{f,d/a,d/b,closed/a}; do echo $f >$f; done; chmod 555 */closed`, journal.Config{})
+	f := setup(t, `mkdir -p {0..9}/{d,closed}; for f in {0..9}/{f,d/a,d/b,closed/a}; do echo $f >$f; done
+		chmod 555 */closed`, journal.Config{})
 	before, r := f.state(), rand.New(rand.NewPCG(1, 0))
 	took := map[string]time.Duration{"call": f.run("call", time.Minute), "undo": f.run("undo", time.Minute)}
 	interrupted := 0

@@ -91,6 +91,7 @@ func (j *Journal) locked(ctx context.Context, work func() error) error {
 		return j.failed(err)
 	}
 	err := work()
+	j.indexFile = tree.Stat(j.path("index"))
 	if errors.As(err, new(*storeError)) || err != nil && ctx.Err() != nil {
 		j.blobs.Discard()
 		j.forget()
@@ -119,10 +120,10 @@ func (j *Journal) lockedWithReserve(work func() error) error {
 	})
 }
 
-// ifStored runs work if there is a store, after completing interrupted calls.
-func (j *Journal) ifStored(work func() error) error {
+// withStore runs work after completing interrupted calls. If there is no store, it returns absent.
+func (j *Journal) withStore(absent error, work func() error) error {
 	if _, err := os.Stat(j.path("version")); errors.Is(err, fs.ErrNotExist) {
-		return nil
+		return absent
 	}
 	return j.lockedWithReserve(func() error {
 		if _, err := j.recover(); err != nil {

@@ -112,15 +112,14 @@ func (j *Journal) scan(ctx context.Context, o syncOptions) ([]tree.Delta, error)
 		j.measured = time.Time{}
 		return nil, j.explainLimit(err)
 	}
-	if scan.Only == nil {
-		j.treeSize = scan.Bytes()
-	}
-	if scan.Only == nil && o.limited {
-		j.measured = time.Now()
-	}
 	for _, d := range deltas {
-		if scan.Only != nil && d.After.HasBlob() {
-			j.treeSize += max(d.After.Size-d.Before.Size, 0) // the next full scan corrects it
+		if d.After.HasBlob() {
+			j.treeSize += max(d.After.Size-d.Before.Size, 0) // a full scan corrects it
+		}
+	}
+	if scan.Only == nil {
+		if j.treeSize = scan.Bytes.Load(); o.limited {
+			j.measured = time.Now()
 		}
 	}
 	if j.treeSize > room || j.index.Len()+len(deltas) > j.config.MaxFiles {

@@ -23,22 +23,20 @@ import (
 // interrupted Change and an error, and can be run again.
 func (j *Journal) Undo(id string, force bool) (undo *Change, err error) {
 	named := id != ""
-	err = j.ifStored(func() error {
+	err = j.withStore(missing(id), func() error {
 		id = cmp.Or(id, lastWriter(j.history, "")) // it stays so for a second attempt, on a full disk
 		target, err := j.lookup(id)
-		if by := undoneBy(j.history)[id]; by != "" {
+		switch by := undoneBy(j.history)[id]; {
+		case by != "":
 			return fmt.Errorf("%w: %s was undone by %s", ErrNothingToUndo, id, by)
-		} else if err != nil {
+		case err != nil:
 			return err
-		} else if target.Uncertain && (!named || !force) {
+		case target.Uncertain && (!named || !force):
 			return &UncertainError{id, lastWriter(j.history, id)}
 		}
 		undo, err = j.undo(target, force)
 		return err
 	})
-	if undo == nil && err == nil { // there is no store
-		err = missing(id)
-	}
 	return undo, err
 }
 
@@ -122,9 +120,9 @@ func (p *plan) matters(path tree.Text) bool {
 // for when they were the user's own. The result is a Change like any call's, or nil
 // if the files are that way already. Its errors are those of [Journal.Undo].
 func (j *Journal) Reapply(id string, force bool) (change *Change, err error) {
-	var r *record
-	err = j.ifStored(func() (err error) {
-		if r, err = j.lookup(id); err != nil {
+	err = j.withStore(missing(id), func() error {
+		r, err := j.lookup(id)
+		if err != nil {
 			return err
 		} else if len(r.Reverted) == 0 {
 			return fmt.Errorf("%w: no file was put back after %s", ErrNothingToUndo, id)
@@ -140,9 +138,6 @@ func (j *Journal) Reapply(id string, force bool) (change *Change, err error) {
 		}
 		return err
 	})
-	if r == nil && err == nil {
-		err = missing(id)
-	}
 	return change, err
 }
 

@@ -30,7 +30,8 @@ func FuzzTornTail(f *testing.F) {
 		before := follow(writer)
 		must(writer.Append([]byte("last")))
 		after := follow(&File{Path: path})
-		if len(after) <= len(before) || !bytes.Equal(after[0], []byte("first")) || !bytes.Equal(after[len(before)], []byte("last")) {
+		if len(after) <= len(before) || !bytes.Equal(after[0], []byte("first")) ||
+			!bytes.Equal(after[len(before)], []byte("last")) {
 			t.Errorf("read %q, then %q", before, after)
 		}
 	})

@@ -18,7 +18,7 @@ func (dir) openDir(string) (dir, error)              { return 0, errPlatform }
 func (dir) openFile(string) (*os.File, Entry, error) { return nil, Entry{}, errPlatform }
 func (dir) create(string) (*os.File, error)          { return nil, errPlatform }
 func (dir) close()                                   {}
-func (dir) names([]byte, int) ([]string, error)      { return nil, errPlatform }
+func (dir) names(int) ([]string, error)              { return nil, errPlatform }
 func (dir) stat() (Entry, error)                     { return Entry{}, errPlatform }
 func (dir) lstat(string) (Entry, error)              { return Entry{}, errPlatform }
 func (dir) readlink(string) (string, error)          { return "", errPlatform }

@@ -59,7 +59,8 @@ func (d dir) create(name string) (*os.File, error) {
 
 func (d dir) close() { _ = unix.Close(int(d)) }
 
-func (d dir) names(buf []byte, limit int) (names []string, err error) {
+func (d dir) names(limit int) (names []string, err error) {
+	buf := make([]byte, 8<<10)
 	for len(names) <= limit {
 		var n int
 		if err := retry(func() error { n, err = unix.ReadDirent(int(d), buf); return err }); err != nil || n == 0 {

@@ -30,7 +30,8 @@ func FuzzIndex(f *testing.F) {
 			}
 			stored = Encode(stored, path, e)
 		}
-		if err := second.decode(stored); err != nil || !maps.Equal(maps.Collect(first.Beneath("")), maps.Collect(second.Beneath(""))) {
+		if err := second.decode(stored); err != nil ||
+			!maps.Equal(maps.Collect(first.Beneath("")), maps.Collect(second.Beneath(""))) {
 			t.Errorf("the entries changed when stored again: %v", err)
 		}
 	})

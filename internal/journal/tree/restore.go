@@ -125,7 +125,7 @@ func removeAll(parent dir, name string, depth int) error {
 	}
 	if v, err := enter(parent, name, e, toWrite); err == nil {
 		if depth > 0 {
-			names, _ := v.names(make([]byte, 8<<10), math.MaxInt)
+			names, _ := v.names(math.MaxInt)
 			for _, child := range names {
 				_ = removeAll(v.dir, child, depth-1) // rmdir reports what stays
 			}

@@ -31,16 +31,16 @@ type Scan struct {
 	Only []string
 	// MaxFiles and MaxBytes end the scan early. Zero means no limit. Git's files do not count.
 	MaxFiles, MaxBytes int64
+	// Bytes is the size of the files that Run saw and whose content is copied.
+	Bytes atomic.Int64
 
-	only         map[string][]string
-	files, bytes atomic.Int64
-	stop         context.CancelCauseFunc
-	workers      chan struct{}
-	mu           sync.Mutex
-	deltas       []Delta
+	only    map[string][]string
+	files   atomic.Int64
+	stop    context.CancelCauseFunc
+	workers chan struct{}
+	mu      sync.Mutex
+	deltas  []Delta
 }
-
-var buffers = sync.Pool{New: func() any { return new([32 << 10]byte) }}
 
 // Run returns, in order, the paths that may have changed. It opens no file:
 // Capture completes the deltas.
@@ -71,9 +71,6 @@ func (s *Scan) Run(ctx context.Context) ([]Delta, error) {
 	return s.deltas, context.Cause(ctx)
 }
 
-// Bytes returns the size of the files that Run saw and whose content is copied.
-func (s *Scan) Bytes() int64 { return s.bytes.Load() }
-
 // narrow lists, for each directory above a path in Only, the names to look at.
 func (s *Scan) narrow() {
 	if len(s.Only) == 0 || slices.Contains(s.Only, ".") {
@@ -93,6 +90,9 @@ func (s *Scan) narrow() {
 }
 
 func (s *Scan) emit(path string, before, after Entry, quiet bool) {
+	if before == after {
+		return
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.deltas = append(s.deltas, Delta{Path: Text(path), Before: before, After: after, Quiet: quiet})
@@ -100,15 +100,11 @@ func (s *Scan) emit(path string, before, after Entry, quiet bool) {
 
 // replace notes a new state that has nothing visible beneath it.
 func (s *Scan) replace(path string, before, after Entry, quiet bool) {
-	if before != after {
-		s.emit(path, before, after, quiet)
-	}
+	s.emit(path, before, after, quiet)
 	for child, e := range s.Index.Beneath(path) {
 		s.emit(child, e, Entry{}, quiet || after.Kind == Dir)
 	}
 }
-
-func (s *Scan) fail(path string, err error) { s.stop(&fs.PathError{Op: "read", Path: path, Err: err}) }
 
 func (s *Scan) scanDir(ctx context.Context, parent dir, name, path string, e Entry, depth int, quiet bool) {
 	before, names, inGit := s.Index.Get(path), slices.Clone(s.only[path]), GitDir(path) != ""
@@ -134,38 +130,29 @@ func (s *Scan) scanDir(ctx context.Context, parent dir, name, path string, e Ent
 	if err == nil {
 		defer v.leave()
 		if names == nil {
-			buf := buffers.Get().(*[32 << 10]byte)
-			names, err = v.names(buf[:], limit)
-			buffers.Put(buf)
+			names, err = v.names(limit)
 		}
 	}
+	// A directory that is kept stays so, or a command could hide its work with a tag.
+	mayBeCache := depth > 0 && !inGit && (before.Kind != Dir || before.Skip != Kept) &&
+		(s.only != nil || slices.Contains(names, CacheTag))
 	switch {
 	case depth > 0 && gone(err):
 		s.replace(path, before, Entry{}, quiet)
-		return
 	case depth > 0 && errors.Is(err, fs.ErrPermission):
 		e.Skip = Unreadable
 		s.replace(path, before, e, quiet)
-		return
 	case err != nil:
-		s.fail(path, err)
-		return
+		s.stop(&fs.PathError{Op: "read", Path: path, Err: err})
 	case !inGit && s.files.Add(int64(len(names))) > s.MaxFiles:
 		s.stop(ErrFiles)
-		return
-	}
-	// A directory that is kept stays so, or a command could hide its work with a tag.
-	wasKept := before.Kind == Dir && before.Skip == Kept
-	if depth > 0 && !inGit && !wasKept && (s.only != nil || slices.Contains(names, CacheTag)) &&
-		v.tagged() && !s.Rules.Include.Match(path) && !s.Rules.keeps(path) {
+	case mayBeCache && v.tagged() && !s.Rules.Include.Match(path) && !s.Rules.keeps(path):
 		e.Skip = Cache
 		s.replace(path, before, e, quiet)
-		return
-	}
-	if before != e {
+	default:
 		s.emit(path, before, e, quiet)
+		s.list(ctx, v.dir, path, names, inGit, depth, quiet || before.Kind == Dir && before.Skip != e.Skip)
 	}
-	s.list(ctx, v.dir, path, names, inGit, depth, quiet || before.Kind == Dir && before.Skip != e.Skip)
 }
 
 // list compares the entries of an open directory. It is the hot loop.
@@ -213,7 +200,7 @@ func (s *Scan) list(ctx context.Context, d dir, path string, names []string, inG
 			s.replace(join(path, name), *old, e, quiet)
 		}
 	}
-	if s.bytes.Add(bytes) > s.MaxBytes {
+	if s.Bytes.Add(bytes) > s.MaxBytes {
 		s.stop(ErrBytes)
 	}
 	if missing > 0 {

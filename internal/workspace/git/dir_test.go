@@ -14,11 +14,15 @@ func TestLinkedRepositoryMustNameTheRoot(t *testing.T) {
 		files  map[string]string
 		want   string
 	}{
-		"work tree":            {"main/worktrees/a", map[string]string{"gitdir": "../../../root/.git", "commondir": "../.."}, "main"},
-		"another's work tree":  {"main/worktrees/a", map[string]string{"gitdir": "../../../other/.git", "commondir": "../.."}, ""},
-		"made up in the cache": {"cache/worktrees/a", map[string]string{"gitdir": "../../../root/.git", "commondir": "../../../main"}, ""},
-		"submodule":            {"modules/a", map[string]string{"config": "[core]\n\tworktree = ../../root\n"}, "modules/a"},
-		"another's submodule":  {"modules/a", map[string]string{"config": "[core]\n\tworktree = ../../other\n"}, ""},
+		"work tree": {"main/worktrees/a",
+			map[string]string{"gitdir": "../../../root/.git", "commondir": "../.."}, "main"},
+		"another's work tree": {"main/worktrees/a",
+			map[string]string{"gitdir": "../../../other/.git", "commondir": "../.."}, ""},
+		"made up in the cache": {"cache/worktrees/a",
+			map[string]string{"gitdir": "../../../root/.git", "commondir": "../../../main"}, ""},
+		"submodule": {"modules/a", map[string]string{"config": "[core]\n\tworktree = ../../root\n"},
+			"modules/a"},
+		"another's submodule": {"modules/a", map[string]string{"config": "[core]\n\tworktree = ../../other\n"}, ""},
 	} {
 		top := workspace.Resolve(t.TempDir())
 		put := func(name, text string) {

@@ -25,11 +25,13 @@ func FuzzIndex(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, index []byte, name string) {
 		// Version 4 shares the start of a name with the entry before.
-		if (indexLists(index, name, 20) || indexLists(index, name, 32)) && index[7] != 4 && !bytes.Contains(index, []byte(name+"\x00")) {
+		if (indexLists(index, name, 20) || indexLists(index, name, 32)) && index[7] != 4 &&
+			!bytes.Contains(index, []byte(name+"\x00")) {
 			t.Errorf("%q is not in the index", name)
 		}
 		for version := uint32(2); version <= 4 && !strings.Contains(name, "\x00"); version++ {
-			if made := append(indexOf(version, name), index...); !indexLists(made, name, 20) || indexLists(made, name+"x", 20) {
+			if made := append(indexOf(version, name), index...); !indexLists(made, name, 20) ||
+				indexLists(made, name+"x", 20) {
 				t.Errorf("version %d with %q is misread", version, name)
 			}
 		}

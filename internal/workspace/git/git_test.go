@@ -30,10 +30,12 @@ func TestTrackedEnvIsNotHidden(t *testing.T) {
 		"git init -q --object-format=sha256",
 	} {
 		root := t.TempDir()
-		sh(t, root, "mkdir -p a/long api intent web z; touch a/long/name a/long/other api/.env intent/.env web/.env z/.env")
+		sh(t, root, "mkdir -p a/long api intent web z; "+
+			"touch a/long/name a/long/other api/.env intent/.env web/.env z/.env")
 		sh(t, root, setup+"; git add a api z; git add -N intent")
 		layout := workspace.New(workspace.Config{Root: root, Tracked: Tracked})
-		for name, want := range map[string]workspace.Access{"api": workspace.Writable, "z": workspace.Writable, "web": workspace.Hidden, "intent": workspace.Hidden} {
+		for name, want := range map[string]workspace.Access{"api": workspace.Writable, "z": workspace.Writable,
+			"web": workspace.Hidden, "intent": workspace.Hidden} {
 			if got := layout.Access(filepath.Join(root, name, ".env")); got != want {
 				t.Errorf("%s: Access(%s/.env) = %d, want %d", setup, name, got, want)
 			}

@@ -34,13 +34,16 @@ func inRepository(t *testing.T, options string) (string, func(script string) str
 
 func TestIgnorerAgreesWithGit(t *testing.T) {
 	root, run := inRepository(t, "")
-	run(`printf '\357\273\277*.log\r\n!keep.log\n# note\n\\#x\n/top\nout/\n!out/a\nd/**/deep\nall/**\n**/e/f\n[!a]?.c  \nsp\\ \n' > .gitignore
+	run(`printf '\357\273\277*.log\r\n!keep.log\n# note\n\\#x\n/top\nout/\n!out/a\nd/**/deep\nall/**\n' > .gitignore
+		printf '**/e/f\n[!a]?.c  \nsp\\ \n' >> .gitignore
 		mkdir -p ~/git {.,d,d/e}/{out,all} sub; echo glob > ~/git/ignore; echo info > .git/info/exclude
 		printf '!*.log\n/local\n' > sub/.gitignore
-		touch {.,d,d/e,sub,out,all}/{a,a.log,keep.log,'#x',top,deep,f,ab.c,bb.c,'sp ',sp,glob,info,local} sub/out; git add -f d/a.log out/f`)
+		touch {.,d,d/e,sub,out,all}/{a,a.log,keep.log,'#x',top,deep,f,ab.c,bb.c,'sp ',sp,glob,info,local} sub/out
+		git add -f d/a.log out/f`)
 	ignored, ignorer := "\x00"+run("git ls-files -zio --exclude-standard"), NewIgnorer(root)
 	for name := range strings.SplitSeq(strings.Trim(run("git ls-files -zco"), "\x00"), "\x00") {
-		if want := strings.Contains(ignored, "\x00"+name+"\x00"); ignorer.Ignored(filepath.Join(root, name), false) != want {
+		if want := strings.Contains(ignored, "\x00"+name+"\x00"); ignorer.Ignored(filepath.Join(root, name),
+			false) != want {
 			t.Errorf("%q: git says %v", name, want)
 		}
 	}

@@ -44,11 +44,13 @@ func TestLinksAndPipesAreNeverOpened(t *testing.T) {
 func TestAFullDiskRefusesEvenAnAppend(t *testing.T) {
 	dir := os.Getenv("MIRROR_TEST_DISK")
 	if dir == "" {
-		mount := []string{"-rm", "sh", "-c", `mount -t tmpfs -o size=128k none "$0" && MIRROR_TEST_DISK=$0 exec "$@"`, t.TempDir()}
+		mount := []string{"-rm", "sh", "-c", `mount -t tmpfs -o size=128k none "$0" && MIRROR_TEST_DISK=$0 exec "$@"`,
+			t.TempDir()}
 		if out, err := exec.Command("unshare", append(mount, "true")...).CombinedOutput(); err != nil {
 			t.Skipf("cannot mount a tmpfs: %v: %s", err, out)
 		}
-		if out, err := exec.Command("unshare", append(mount, os.Args[0], "-test.run=^"+t.Name()+"$")...).CombinedOutput(); err != nil {
+		if out, err := exec.Command("unshare",
+			append(mount, os.Args[0], "-test.run=^"+t.Name()+"$")...).CombinedOutput(); err != nil {
 			t.Fatalf("%v: %s", err, out)
 		}
 		return

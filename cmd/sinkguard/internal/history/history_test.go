@@ -158,12 +158,14 @@ func TestLogJoinsCallsAndChanges(t *testing.T) {
 	if strings.Contains(out, "elsewhere") || strings.Count(out, "echo two") != 1 {
 		t.Error("a call is listed twice, or is another workspace's")
 	}
-	if out := p.run(0, "log --diff "+first, "--- a/a.txt\n+++ b/a.txt\n", "-one\n+two\n"); strings.Contains(out, second) {
+	if out := p.run(0, "log --diff "+first, "--- a/a.txt\n+++ b/a.txt\n", "-one\n+two\n"); strings.Contains(out,
+		second) {
 		t.Error("an ID does not select one change")
 	}
 	list := p.objects("log --json --diff")
 	if len(list) != 5 || *list[0].ExitCode != 1 || list[0].Writes == nil || list[1].ChangeID != first ||
-		list[2].Verdict != "deny_command" || list[3].Writes[0].Op != "delete" || !strings.Contains(list[3].Diff, "-two\n") {
+		list[2].Verdict != "deny_command" || list[3].Writes[0].Op != "delete" ||
+		!strings.Contains(list[3].Diff, "-two\n") {
 		t.Errorf("objects: %+v", list)
 	}
 }
@@ -275,19 +277,23 @@ func TestUndoBesideARunningServer(t *testing.T) {
 	p.run(0, "undo --config "+config)
 	p.wantContent("one\n")
 
-	if out := p.run(0, "log --config "+config, "$ echo two", "undo of", "write_file a.txt"); strings.Contains(out, "  .mirror/") {
+	if out := p.run(0, "log --config "+config, "$ echo two", "undo of", "write_file a.txt"); strings.Contains(out,
+		"  .mirror/") {
 		t.Error("the mirror is listed as a change")
 	}
-	if kept, err := os.ReadFile(filepath.Join(p.root, ".mirror/a.txt")); !regexp.MustCompile(`(?s)two\n.*three\n`).Match(kept) {
+	if kept, err := os.ReadFile(filepath.Join(p.root,
+		".mirror/a.txt")); !regexp.MustCompile(`(?s)two\n.*three\n`).Match(kept) {
 		t.Errorf("the mirror holds %q (%v)", kept, err)
 	}
 }
 
 func TestAnApprovalIsShownWithItsCall(t *testing.T) {
 	p := newProject(t)
-	audit.ApprovedInTerminal(p.audit, approval.Question{Command: "git push", Dir: p.root, Workspace: p.root}, "k3fz7qw2ab")
+	audit.ApprovedInTerminal(p.audit, approval.Question{Command: "git push", Dir: p.root, Workspace: p.root},
+		"k3fz7qw2ab")
 	p.record(audit.Shell{Command: "git push", ExitCode: new(0), Approval: "once by terminal", ApprovalID: "k3fz7qw2ab"})
-	if out := p.run(0, "log", "$ git push", "approval: once by terminal  k3fz7qw2ab"); strings.Count(out, "$ git push") != 1 {
+	if out := p.run(0, "log", "$ git push", "approval: once by terminal  k3fz7qw2ab"); strings.Count(out,
+		"$ git push") != 1 {
 		t.Error("the approval is listed as a call")
 	}
 	p.run(0, "log --json", `"approval":"once by terminal"`)
