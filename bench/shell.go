@@ -88,7 +88,7 @@ func compareUnpack() {
 		must(w.Write(content))
 	}
 	check(w.Close())
-	compareLong("tar xf "+write("10000.tar", archive.String()), "", "node_modules", 2.5)
+	compareLong("tar xf "+write("10000.tar", archive.String())+" && echo done", "done\n", "node_modules", 2.5)
 	check(os.Remove("10000.tar"))
 }
 

@@ -101,12 +101,21 @@ func (c *call) delegation(spec *sandbox.Spec) intercept.Delegation {
 	return d
 }
 
-// onlyUnpacks reports whether a call that runs no code of the project is one tar or unzip and
-// nothing else. That swaps no path, so the kernel can make its many files while no other call runs.
-func (c *call) onlyUnpacks() bool {
-	stages := c.work.Stages
-	return len(stages) == 1 && stages[0].Path != "" && slices.Contains([]string{"tar", "unzip"}, stages[0].Args[0]) &&
-		len(c.work.Env.Set) == 0 && c.config.layout.Access(inDir(c.work.Dir, stages[0].Path)) == workspace.Readable
+// These programs swap no path while they run. The first change many files.
+var (
+	bulkPrograms  = []string{"tar", "unzip", "cp", "rm"}
+	plainPrograms = append([]string{"cd", "echo", "ls", "mkdir", "mv", "true"}, bulkPrograms...)
+)
+
+// onlyUnpacks reports whether a call that runs no code of the project only unpacks, copies or removes,
+// one command at a time. The kernel can then make its many changes, while no other call runs.
+func (c *call) onlyUnpacks(sequence []string) bool {
+	bulk := func(name string) bool { return slices.Contains(bulkPrograms, name) }
+	other := func(name string) bool {
+		path := worker.LookPath(name, c.searchPath(), c.work.Dir)
+		return !slices.Contains(plainPrograms, name) || path != "" && c.config.layout.Access(path) != workspace.Readable
+	}
+	return slices.ContainsFunc(sequence, bulk) && !slices.ContainsFunc(sequence, other) && len(c.work.Env.Set) == 0
 }
 
 // stop kills every process of the call, which then ends as a refusal. It is called
@@ -137,12 +146,14 @@ func (c *call) onExec(e *intercept.Exec, base map[string]string) bool {
 		c.stopped.add("A process that keeps its memory private was not allowed to start a program, " +
 			"since the deny rules could not be checked.")
 		return false
+	case c.grant.Unpacks && c.startsWritable(e):
+		return false
 	case worker.IsBash(e.Argv()):
 		return c.onOwnExec(e, base)
 	}
 	args := append([]string{e.Path}, e.Args[min(1, len(e.Args)):]...)
 	// Finding the file is most of the work, and a profile goes by its name alone.
-	if len(c.config.Deny) == 0 && e.Path != "" && !c.grant.Unpacks {
+	if len(c.config.Deny) == 0 && e.Path != "" {
 		byName := policy.Command{Args: slices.Concat([]string{filepath.Base(e.Path)}, args[1:])}
 		if c.config.policy.Started(byName).Verdict != policy.Deny {
 			return true
@@ -152,10 +163,6 @@ func (c *call) onExec(e *intercept.Exec, base map[string]string) bool {
 	if !exists {
 		return true // it will fail by itself
 	}
-	if c.grant.Unpacks && c.config.layout.Access(file) != workspace.Readable {
-		c.stopped.add("It may not start " + c.show(file) + ", which commands can change. Unpack from a pipe.")
-		return false
-	}
 	args[0] = cmp.Or(e.Path, file)
 	d := c.config.policy.Started(policy.Command{Args: args, Path: file, Dir: dir})
 	if d.Verdict == policy.Deny {
@@ -163,6 +170,16 @@ func (c *call) onExec(e *intercept.Exec, base map[string]string) bool {
 			d.Suggestion))
 	}
 	return d.Verdict != policy.Deny
+}
+
+// startsWritable reports whether a program is one that commands can change, which could swap a path.
+func (c *call) startsWritable(e *intercept.Exec) bool {
+	_, file, exists := e.Locate()
+	writable := exists && c.config.layout.Access(file) != workspace.Readable
+	if writable {
+		c.stopped.add("It may not start " + c.show(file) + ", which commands can change. Unpack from a pipe.")
+	}
+	return writable
 }
 
 // onOwnExec judges a command of the script by the whole policy, now that its words are known.

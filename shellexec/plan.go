@@ -12,7 +12,7 @@ import (
 
 // plan divides an approved script into stages. The programs that will be started
 // without bash are judged here, as they would be at their exec.
-func (c *call) plan(src string) error {
+func (c *call) plan(src string, runsCode bool) error {
 	if c.background {
 		src = script.Foreground(src)
 	}
@@ -21,6 +21,7 @@ func (c *call) plan(src string) error {
 	if c.background && plan.Save.Env || c.terminal && len(plan.Stages) > 1 {
 		plan = script.Plan{Stages: []script.Stage{{Text: src}}}
 	}
+	c.grant.Unpacks = !runsCode && !c.grant.ReadOnly && c.onlyUnpacks(plan.Sequence)
 	c.plain, c.work.Save, c.work.EndsAtOnce = plan.Plain, plan.Save, plan.EndsAtOnce
 	if plan.NoFunctions && !c.work.ExportsFunction() {
 		c.work.Functions = worker.Changes{}

@@ -96,9 +96,8 @@ func (s *Session) admit(ctx context.Context, request Request, background bool) (
 	if err := c.approveChanges(ctx, decision, request.Approver, request.retry); err != nil {
 		return nil, err
 	}
-	err = c.plan(request.Script)
-	c.grant.Unpacks, c.builds = !decision.RunsCode && c.onlyUnpacks(), c.onlyBuilds(decision.Commands)
-	return c, err
+	c.builds = c.onlyBuilds(decision.Commands)
+	return c, c.plan(request.Script, decision.RunsCode)
 }
 
 // refuseLostDir refuses what was written for a directory that is gone, and could do harm in another.

@@ -17,6 +17,8 @@ type Plan struct {
 	// Plain is set for programs joined by pipes, with no variable, substitution or redirection.
 	Plain bool
 	Save  Save
+	// Sequence names the commands of a script that runs them one at a time and expands nothing but globs.
+	Sequence []string
 	// EndsAtOnce is set if bash has nothing to do once the last command has ended.
 	EndsAtOnce bool
 	// NoFunctions is set if the script cannot call, list or change a function. Bash then
@@ -38,7 +40,7 @@ func NewPlan(src string, functions map[string]string) Plan {
 	if err != nil { // bash may still take it
 		return Plan{Stages: []Stage{{Text: src}}, Save: Save{Env: true, Functions: true, OnExit: true}}
 	}
-	plan := Plan{NoFunctions: len(functions) > 0 && ignoresFunctions(file, functions)}
+	plan := Plan{Sequence: sequence(file), NoFunctions: len(functions) > 0 && ignoresFunctions(file, functions)}
 	if len(file.Stmts) == 1 {
 		plan.Stages = plainStages(src, file.Stmts[0], functions)
 	}
@@ -51,6 +53,29 @@ func NewPlan(src string, functions map[string]string) Plan {
 		plan.Stages, plan.Save = []Stage{{Text: text}}, save
 	}
 	return plan
+}
+
+func sequence(file *syntax.File) (names []string) {
+	for node := range syntax.Preorder(file) {
+		simple := true
+		switch n := node.(type) {
+		case *syntax.File, *syntax.Redirect, *syntax.Word, *syntax.Lit, *syntax.SglQuoted, *syntax.DblQuoted:
+		case *syntax.Stmt:
+			simple = !n.Background
+		case *syntax.BinaryCmd:
+			simple = n.Op == syntax.AndStmt || n.Op == syntax.OrStmt
+		case *syntax.CallExpr:
+			if simple = len(n.Assigns) == 0; simple {
+				names = append(names, n.Args[0].Lit())
+			}
+		default:
+			simple = false
+		}
+		if !simple {
+			return nil
+		}
+	}
+	return names
 }
 
 // ignoresFunctions reports whether a script runs nothing but programs and builtins that
