@@ -6,27 +6,14 @@ import (
 	"fmt"
 
 	"github.com/mark3labs/mcp-go/mcp"
-	"github.com/mark3labs/mcp-go/server"
 
 	"github.com/sinkguard/sinkguard/internal/jsonrpc"
 )
 
-// A Dispatcher answers messages, as a [server.MCPServer] does. A reply may be a json.RawMessage.
-type Dispatcher interface {
-	HandleMessage(ctx context.Context, message json.RawMessage) mcp.JSONRPCMessage
-}
-
-// A directCall hands one request to its handler. The dispatch of mcp-go would decode it several
-// times and build the response from maps, which takes a good part of a short command's time.
-type directCall struct {
-	id      []byte
-	request mcp.CallToolRequest
-	handler server.ToolHandlerFunc
-}
-
-// dispatcher returns a directCall for a plain call to a known tool. All else goes to mcp-go,
-// which knows the errors, tasks and revision 2026-07-28.
-func (s *service) dispatcher(m *jsonrpc.Message) Dispatcher {
+// answer hands a plain call to a known tool straight to its handler. The dispatch of mcp-go would decode it
+// several times and build the response from maps, which takes a good part of a short command's time.
+// All else goes to mcp-go, which knows the errors, tasks and revision 2026-07-28.
+func (s *service) answer(ctx context.Context, m *jsonrpc.Message) []byte {
 	call, plain, err := m.ToolCall()
 	tool := s.tools.GetTool(call.Tool)
 	plain = plain && err == nil && m.IsPlainRequest(jsonrpc.MethodCall) && jsonrpc.IsObject(call.Arguments)
@@ -37,21 +24,16 @@ func (s *service) dispatcher(m *jsonrpc.Message) Dispatcher {
 		}
 	}
 	if !plain || tool == nil || s.middleware == nil {
-		return s.tools
+		return s.Handle(ctx, s.tools, m.Text)
 	}
-	return &directCall{m.ID, mcp.CallToolRequest{Params: params}, s.middleware(tool.Handler)}
-}
-
-func (c *directCall) HandleMessage(ctx context.Context, _ json.RawMessage) mcp.JSONRPCMessage {
-	result, err := c.handler(ctx, c.request)
-	var encoded []byte
-	if err == nil {
-		encoded, err = encodeResult(result)
-	}
-	if err != nil {
-		return json.RawMessage(jsonrpc.Errorf(c.id, mcp.INTERNAL_ERROR, "%v", err))
-	}
-	return json.RawMessage(jsonrpc.Result(c.id, encoded))
+	return s.respond(m.Text, func() ([]byte, error) {
+		result, err := s.middleware(tool.Handler)(ctx, mcp.CallToolRequest{Params: params})
+		if err != nil {
+			return nil, err
+		}
+		encoded, err := encodeResult(result)
+		return jsonrpc.Result(m.ID, encoded), err
+	})
 }
 
 // encodeResult is json.Marshal, with a short way for a successful result of one text and a structure.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"io"
 	"reflect"
 	"strings"
 	"testing"
@@ -24,7 +25,13 @@ func TestADirectCallIsAnsweredAsMCPGoWould(t *testing.T) {
 		result.IsError = string(r.Params.RawArguments) == "{}"
 		return result, nil
 	})
-	s := &service{tools: tools, middleware: func(next server.ToolHandlerFunc) server.ToolHandlerFunc { return next }}
+	var direct bool
+	s := &service{tools: tools, middleware: func(next server.ToolHandlerFunc) server.ToolHandlerFunc {
+		direct = true
+		return next
+	}}
+	s.Session = NewSession(t.Context(), "test", jsonrpc.NewWriter(io.Discard), 1)
+	defer s.Close(0)
 	const call = `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"t","arguments":{"a":1}}}`
 	for _, tt := range []struct {
 		old, new string
@@ -50,14 +57,16 @@ func TestADirectCallIsAnsweredAsMCPGoWould(t *testing.T) {
 	} {
 		m, _ := jsonrpc.Parse([]byte(strings.Replace(call, tt.old, tt.new, 1)))
 		var replies [2]any
-		for i, d := range []Dispatcher{s.dispatcher(&m), tools} {
-			text, _ := json.Marshal(d.HandleMessage(t.Context(), m.Text))
+		direct = false
+		for i, text := range [][]byte{s.answer(t.Context(), &m), s.Handle(t.Context(), tools, m.Text)} {
+			if text == nil {
+				continue
+			}
 			if err := json.Unmarshal(text, &replies[i]); err != nil {
 				t.Fatal(err)
 			}
 		}
-		if _, direct := s.dispatcher(&m).(*directCall); direct != tt.direct ||
-			!reflect.DeepEqual(replies[0], replies[1]) {
+		if direct != tt.direct || !reflect.DeepEqual(replies[0], replies[1]) {
 			t.Errorf("%s: direct is %t, and the replies are %v", m.Text, direct, replies)
 		}
 	}

@@ -121,7 +121,7 @@ func (s *service) start(m *jsonrpc.Message) {
 		}
 		s.due.Add(-due)
 	}
-	run := func(ctx context.Context) []byte { return s.Handle(ctx, s.dispatcher(m), m.Text) }
+	run := func(ctx context.Context) []byte { return s.answer(ctx, m) }
 	s.due.Add(due)
 	if s.load.Add(size) > s.maxLoad {
 		finish(jsonrpc.Errorf(m.ID, mcp.INVALID_REQUEST, notRead+"the unanswered requests would pass the limit of "+

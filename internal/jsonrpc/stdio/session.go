@@ -155,24 +155,28 @@ func (s *Session) Close(timeout time.Duration) {
 
 // Handle has tools answer a message, under the context that [Session.Go] gave. It returns
 // the response, if any, once the notifications that were sent meanwhile have gone out.
-func (s *Session) Handle(ctx context.Context, tools Dispatcher, message []byte) (response []byte) {
-	fail := func(format string, cause any) []byte {
-		return jsonrpc.Errorf(jsonrpc.Get(message, "id"), mcp.INTERNAL_ERROR, format, cause)
-	}
+func (s *Session) Handle(ctx context.Context, tools *server.MCPServer, message []byte) (response []byte) {
+	return s.respond(message, func() ([]byte, error) {
+		if reply := tools.HandleMessage(ctx, message); reply != nil {
+			return json.Marshal(reply)
+		}
+		return nil, nil
+	})
+}
+
+// respond is Handle for any handler. Its error or panic becomes the response to message.
+func (s *Session) respond(message []byte, handle func() ([]byte, error)) (response []byte) {
+	var err error
 	defer s.awaitNotifications(s.notified.Load())
 	defer func() {
 		if v := recover(); v != nil {
-			response = fail("the handler panicked: %v", v)
+			err = fmt.Errorf("the handler panicked: %v", v)
+		}
+		if err != nil {
+			response = jsonrpc.Errorf(jsonrpc.Get(message, "id"), mcp.INTERNAL_ERROR, "%v", err)
 		}
 	}()
-	reply := tools.HandleMessage(ctx, message)
-	if encoded, ok := reply.(json.RawMessage); ok || reply == nil {
-		return encoded
-	}
-	response, err := json.Marshal(reply)
-	if err != nil {
-		return fail("encode the result: %v", err)
-	}
+	response, err = handle()
 	return response
 }
 
