@@ -189,7 +189,8 @@ func (c *catalog) amendList(req *request, m *jsonrpc.Message) []byte {
 		if len(c.added) == 0 || cursor != "" || !c.meansNoTools(m.Error) {
 			return response
 		}
-		if page = []byte(`{"tools":[]}`); req.IsStateless() {
+		page = []byte(`{"tools":[]}`)
+		if req.IsStateless() {
 			page = []byte(`{"resultType":"complete","ttlMs":0,"cacheScope":"private","tools":[]}`)
 		}
 		response = jsonrpc.Result(req.ID, page)

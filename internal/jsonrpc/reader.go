@@ -114,7 +114,8 @@ func (o *outline) write(p []byte) {
 func (o *outline) stringByte(c byte) {
 	o.inString = o.escaped || c != '"'
 	o.escaped = !o.escaped && c == '\\'
-	if o.length++; o.length > maxOutlineString {
+	o.length++
+	if o.length > maxOutlineString {
 		o.text = o.text[:o.stringAt]
 		if o.inString {
 			return
