@@ -18,14 +18,17 @@ import (
 func TestNoServerGoesUnmentioned(t *testing.T) {
 	a := newAccount(t)
 	files := map[string]string{
-		".config/opencode/opencode.json":               `{"mcp": {"NAME": {"type": "local", "command": ["x", "y"]}}}`,
-		".cline/data/settings/cline_mcp_settings.json": `{"mcpServers": {"NAME": {"transport": {"type": "stdio", "command": "x"}}}}`,
-		".config/goose/config.yaml":                    "extensions:\n  NAME:\n    cmd: x # mine\n    args:\n    - y\n",
-		"project/.github/mcp.json":                     `{"NAME": {"type": "local", "command": "x"}}`,
-		".claude.json":                                 fmt.Sprintf(`{"projects": {"/gone": {}, %q: {"mcpServers": {"NAME": {"command": "x"}}}}}`, a.path("other")),
+		".config/opencode/opencode.json": `{"mcp": {"NAME": {"type": "local", "command": ["x", "y"]}}}`,
+		".cline/data/settings/cline_mcp_settings.json": "" +
+			`{"mcpServers": {"NAME": {"transport": {"type": "stdio", "command": "x"}}}}`,
+		".config/goose/config.yaml": "extensions:\n  NAME:\n    cmd: x # mine\n    args:\n    - y\n",
+		"project/.github/mcp.json":  `{"NAME": {"type": "local", "command": "x"}}`,
+		".claude.json": fmt.Sprintf(`{"projects": {"/gone": {}, %q: {"mcpServers": {"NAME": {"command": "x"}}}}}`,
+			a.path("other")),
 	}
 	for _, name := range []string{
-		"other/.mcp.json", "project/.roo/mcp.json", "project/.kiro/settings/mcp.json", "project/.junie/mcp/mcp.json", ".codeium/windsurf/mcp_config.json",
+		"other/.mcp.json", "project/.roo/mcp.json", "project/.kiro/settings/mcp.json", "project/.junie/mcp/mcp.json",
+		".codeium/windsurf/mcp_config.json",
 	} {
 		files[name] = `{"mcpServers": {"NAME": {"command": "x"}}}`
 	}
@@ -61,17 +64,20 @@ func TestEachServerHasOneTrueStatus(t *testing.T) {
 	if err := intercept.Available(); err != nil {
 		t.Skip(err)
 	}
-	a.write(".config/sinkguard/config.yaml", "servers:\n  typo: {guard: {shel_args: [a]}}\n  ruled: {guard: {shell_args: [a]}}")
+	a.write(".config/sinkguard/config.yaml",
+		"servers:\n  typo: {guard: {shel_args: [a]}}\n  ruled: {guard: {shell_args: [a]}}")
 	a.write(".cursor/mcp.json", fmt.Sprintf(`{"mcpServers": {
 		"plain": {"command": "cat"}, "ruled": {"command": "cat"},
 		"boxed": {"command": "docker", "args": ["run", "-i", "mcp/git"]},
 		"far": {"command": "ssh", "args": ["host", "server"]},
 		"bridged": {"command": "npx", "args": ["-y", "mcp-remote", "https://example.test/mcp"]},
-		"released": {"command": %[1]q, "args": ["proxy", "--name", "released", "--watch", "--", "docker", "run", "-i", "x"]},
+		"released": {"command": %[1]q,
+			"args": ["proxy", "--name", "released", "--watch", "--", "docker", "run", "-i", "x"]},
 		"typo": {"command": %[1]q, "args": ["proxy", "--name", "typo", "--watch", "--", "cat"]}}}`, a.program))
 	statuses := []string{
 		"plain: wrapped, blocks injections\n", "ruled: wrapped, blocking; the watch also blocks injections\n",
-		"boxed: wrapped, logging only; it runs in a container", "far: wrapped, logging only; it runs on another machine",
+		"boxed: wrapped, logging only; it runs in a container",
+		"far: wrapped, logging only; it runs on another machine",
 		"bridged: wrapped, logging only; it runs behind", "wrapped, but it cannot start", `did you mean "shell_args"`,
 	}
 	if output := a.run("wrap", 1, statuses...); strings.Count(output, "blocks injections") != 2 {
@@ -90,7 +96,8 @@ func TestAWrappedEntryStartsUnderInspector(t *testing.T) {
 		"released": {"command": %q, "args": ["proxy", "--name", "released", "--", %[1]q]}}}`, server, a.program))
 	a.run("wrap mcp.json", 0)
 	list := func(name string) string {
-		args := slices.Concat(inspector[1:], strings.Fields("--cli --config mcp.json --method tools/list --server"), []string{name})
+		args := slices.Concat(inspector[1:], strings.Fields("--cli --config mcp.json --method tools/list --server"),
+			[]string{name})
 		cmd := exec.CommandContext(t.Context(), inspector[0], args...)
 		cmd.Dir, cmd.Env = a.path("project"), append(testkit.Env(t), "HOME="+testkit.TempDir(t))
 		output, _ := cmd.CombinedOutput() // what it prints tells
@@ -130,7 +137,8 @@ func TestWrapRecommendsAndAddsConfine(t *testing.T) {
 		output, _ := cmd.CombinedOutput() // what it prints tells
 		return string(output)
 	}
-	if output := a.run("wrap", 0, "--confine --server dc", "--confine --server my-shell"); strings.Count(output, "--confine") != 2 {
+	recommended := []string{"--confine --server dc", "--confine --server my-shell"}
+	if output := a.run("wrap", 0, recommended...); strings.Count(output, "--confine") != 2 {
 		t.Errorf("got\n%s", output)
 	}
 	if output := start(); !strings.Contains(output, "s3cret") {
@@ -142,7 +150,8 @@ func TestWrapRecommendsAndAddsConfine(t *testing.T) {
 	}
 	a.run("doctor", 0, "my-shell: wrapped and confined", "notes: wrapped, ", "--confine --server dc")
 	a.run("unwrap --server notes", 0)
-	a.run("wrap --confine", 0, "notes: wrapped and confined, ", "--confine is left off for boxed", "whole home directory")
+	a.run("wrap --confine", 0, "notes: wrapped and confined, ", "--confine is left off for boxed",
+		"whole home directory")
 	a.run("doctor", 0, "files: wrapped and confined (but it is given ~, so it has your whole home directory)")
 	if a.run("unwrap", 0); a.read(file) != original {
 		t.Errorf("got %s", a.read(file))

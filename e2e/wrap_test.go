@@ -152,13 +152,17 @@ func TestWrapDoctorUnwrap(t *testing.T) {
 	a.write(file, original)
 	a.run("doctor", 0, "video: not wrapped", `Run "sinkguard wrap"`)
 
-	output := a.run("wrap --dry-run", 0, "video: would be wrapped", `-  "video": {"command": "cmd"`, `"--preset", "mcp-ffmpeg"`)
-	if _, err := os.Stat(a.path(".local/state/sinkguard/backups")); err == nil || a.read(file) != original || strings.Contains(output, "s3cret") {
+	output := a.run("wrap --dry-run", 0, "video: would be wrapped", `-  "video": {"command": "cmd"`,
+		`"--preset", "mcp-ffmpeg"`)
+	if _, err := os.Stat(a.path(".local/state/sinkguard/backups")); err == nil || a.read(file) != original ||
+		strings.Contains(output, "s3cret") {
 		t.Fatalf("the dry run wrote something, or showed a secret:\n%s", output)
 	}
 
-	modes := []string{"wrapped, blocking (preset mcp-ffmpeg)", `no\x1btes${x} (disabled): `, "wrapped, logging only", "sinkguard suggest"}
-	a.run("wrap --no-watch", 0, append(modes, "(Cursor)", "hosted: skipped", "shell: skipped", "mine: already", "launched: already")...)
+	modes := []string{"wrapped, blocking (preset mcp-ffmpeg)", `no\x1btes${x} (disabled): `, "wrapped, logging only",
+		"sinkguard suggest"}
+	a.run("wrap --no-watch", 0,
+		append(modes, "(Cursor)", "hosted: skipped", "shell: skipped", "mine: already", "launched: already")...)
 	want := []string{a.program, "proxy", "--name", "no\x1btes_{x}", "node", "/src/sinkguard", "x"}
 	if got := a.argv(file, "no\x1btes${x}"); !slices.Equal(got, want) {
 		t.Errorf("got %q", got)
@@ -195,7 +199,8 @@ func TestWrapKeepsLinkModeAndOwner(t *testing.T) {
 	output, err := a.command("wrap").CombinedOutput() // as root, if the test is
 	a.check(err)
 
-	if _, err := os.Readlink(a.path(".cursor/mcp.json")); err != nil || owner() != before || a.argv("dotfiles/mcp.json", "a")[0] != a.program {
+	if _, err := os.Readlink(a.path(".cursor/mcp.json")); err != nil || owner() != before ||
+		a.argv("dotfiles/mcp.json", "a")[0] != a.program {
 		t.Errorf("%v; was %s, is %s\n%s", err, before, owner(), output)
 	}
 	if strings.Count(string(output), "  a: ") != 1 {
@@ -220,7 +225,8 @@ func TestWrapKeepsAGroupThatTheUserIsNotIn(t *testing.T) {
 	a.run("wrap", 0, "a: wrapped")
 	info, err := os.Stat(a.path(file))
 	a.check(err)
-	if gid := info.Sys().(*syscall.Stat_t).Gid; gid != group || info.Mode() != 0o640 || a.argv(file, "a")[0] != a.program {
+	if gid := info.Sys().(*syscall.Stat_t).Gid; gid != group || info.Mode() != 0o640 ||
+		a.argv(file, "a")[0] != a.program {
 		t.Errorf("group %d, mode %v:\n%s", gid, info.Mode(), a.read(file))
 	}
 	a.check(os.Chmod(a.path(file), 0o440))
@@ -306,8 +312,10 @@ func TestWrapFollowsAnEnvThatMovesTheConfig(t *testing.T) {
 	for _, variable := range []string{"HOME", "XDG_CONFIG_HOME"} {
 		a.write(".cursor/mcp.json", fmt.Sprintf(`{"mcpServers": {
 			"new": {"command": "cat", "env": {%[1]q: %[2]q}},
-			"old": {"command": %[3]q, "args": ["proxy", "--", "cat"], "env": {%[1]q: %[2]q}}}}`, variable, elsewhere, a.program))
-		a.run("wrap --no-watch", 0, "new: wrapped, blocking", "old: already wrapped, logging only", "save it as "+elsewhere)
+			"old": {"command": %[3]q, "args": ["proxy", "--", "cat"], "env": {%[1]q: %[2]q}}}}`,
+			variable, elsewhere, a.program))
+		a.run("wrap --no-watch", 0, "new: wrapped, blocking", "old: already wrapped, logging only",
+			"save it as "+elsewhere)
 
 		cmd := a.command(a.argv(".cursor/mcp.json", "new")[1:]...)
 		cmd.Env = append(slices.Clone(a.env), variable+"="+elsewhere)

@@ -13,7 +13,8 @@ import (
 func TestWrite(t *testing.T) {
 	dir := t.TempDir()
 	path, other := filepath.Join(dir, "file"), filepath.Join(dir, "other")
-	if err := errors.Join(os.WriteFile(other, []byte("other"), 0o600), os.Chmod(other, 0o751), os.Symlink(other, path)); err != nil {
+	err := errors.Join(os.WriteFile(other, []byte("other"), 0o600), os.Chmod(other, 0o751), os.Symlink(other, path))
+	if err != nil {
 		t.Fatal(err)
 	}
 	expect := func(path, content string, mode fs.FileMode) fs.FileInfo {
@@ -38,7 +39,8 @@ func TestWrite(t *testing.T) {
 	}
 	expect(path, "two", 0o751)
 
-	if err := Write(path, []byte("three"), Options{Before: func() error { return fs.ErrClosed }}); !errors.Is(err, fs.ErrClosed) {
+	cancel := func() error { return fs.ErrClosed }
+	if err := Write(path, []byte("three"), Options{Before: cancel}); !errors.Is(err, fs.ErrClosed) {
 		t.Errorf("got %v", err)
 	}
 	expect(path, "two", 0o751)

@@ -13,7 +13,9 @@ import (
 // FuzzEscapes holds that a line is printable and needs no second escaping, and
 // that JSON keeps its value.
 func FuzzEscapes(f *testing.F) {
-	for _, seed := range []string{"plain é", "a\r\n\tb", "\x1b[2J\x7f\u009b", "\u202e\u2800\ufe0f\U000e0041", "\xff\\"} {
+	for _, seed := range []string{
+		"plain é", "a\r\n\tb", "\x1b[2J\x7f\u009b", "\u202e\u2800\ufe0f\U000e0041", "\xff\\",
+	} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, s string) {

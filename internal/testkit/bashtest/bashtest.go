@@ -26,6 +26,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/aymanbagabas/go-udiff"
+
 	"github.com/sinkguard/sinkguard/internal/proc/ipc"
 )
 
@@ -138,21 +140,15 @@ func Observe(t testing.TB, dir, stdout string, exitCode int) Outcome {
 
 // Diff describes how o differs from bash's outcome, or returns "".
 func (o Outcome) Diff(bash Outcome) string {
-	var b strings.Builder
-	if o.Stdout != bash.Stdout {
-		fmt.Fprintf(&b, "stdout %q, bash %q\n", o.Stdout, bash.Stdout)
+	return udiff.Unified("bash", "ours", bash.text(), o.text())
+}
+
+func (o Outcome) text() string {
+	text := fmt.Sprintf("stdout %q\nexit status %d\n", o.Stdout, o.ExitCode)
+	for _, path := range slices.Sorted(maps.Keys(o.Files)) {
+		text += fmt.Sprintf("file %s: %q\n", path, o.Files[path])
 	}
-	if o.ExitCode != bash.ExitCode {
-		fmt.Fprintf(&b, "exit status %d, bash %d\n", o.ExitCode, bash.ExitCode)
-	}
-	paths := maps.Clone(o.Files)
-	maps.Copy(paths, bash.Files)
-	for _, path := range slices.Sorted(maps.Keys(paths)) {
-		if o.Files[path] != bash.Files[path] {
-			fmt.Fprintf(&b, "file %s: %q, bash %q\n", path, o.Files[path], bash.Files[path])
-		}
-	}
-	return b.String()
+	return text
 }
 
 func check(t testing.TB, err error) {

@@ -97,8 +97,8 @@ func isKept(name string) bool {
 }
 
 // bashOwns matches the unexported variables that bash sets for itself.
-var bashOwns = text.LazyRegexp(`^(BASH.*|COMP_.*|EPOCH.*|HISTCMD|HOST(NAME|TYPE)|(MACH|OS)TYPE|LINENO|OPT(ARG|ERR|IND)|` +
-	`PATH|PPID|PS4|S?RANDOM|REPLY|SECONDS|SHELL|TERM|E?UID)$`)
+var bashOwns = text.LazyRegexp(`^(BASH.*|COMP_.*|EPOCH.*|HISTCMD|HOST(NAME|TYPE)|(MACH|OS)TYPE|LINENO|` +
+	`OPT(ARG|ERR|IND)|PATH|PPID|PS4|S?RANDOM|REPLY|SECONDS|SHELL|TERM|E?UID)$`)
 
 // escapeRaw rewrites the bytes that the parser would refuse or drop. Bash 3.2 prints them
 // as they are, within double quotes.

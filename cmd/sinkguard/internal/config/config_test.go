@@ -45,12 +45,15 @@ func loadWhole(path string) error {
 
 func TestAFaultInASectionStopsOnlyThatServer(t *testing.T) {
 	for _, section := range []string{
-		"{gard: {}}", "text", "{guard: {mode: dney}}", "{guard: {shell_args: [a b]}}", "{guard: {mode: deny, mode: warn}}",
-		"{guard: {presets: [nope]}}", `{proxy: {tools: {deny: ["["]}}}`, "{guard: {command_args: c}}", "{gu\u200bard: {}}",
+		"{gard: {}}", "text", "{guard: {mode: dney}}", "{guard: {shell_args: [a b]}}",
+		"{guard: {mode: deny, mode: warn}}",
+		"{guard: {presets: [nope]}}", `{proxy: {tools: {deny: ["["]}}}`, "{guard: {command_args: c}}",
+		"{gu\u200bard: {}}",
 	} {
 		f := loadText(t, "guard: {commands: {allow: [ls]}}\nservers:\n  bad: "+section+
 			"\n  good: {guard: {shell_args: [x], command_args: [c]}}\n  plain: {guard: {shell_args: [x]}}")
-		if _, err := f.NewGuard("bad"); err == nil || !strings.HasPrefix(err.Error(), f.Path+":3: ") || len(f.Warnings) != 1 {
+		if _, err := f.NewGuard("bad"); err == nil || !strings.HasPrefix(err.Error(), f.Path+":3: ") ||
+			len(f.Warnings) != 1 {
 			t.Errorf("%s: got %v, and the warnings %q", section, err, f.Warnings)
 		}
 		for _, other := range []string{"good", "plain"} {
@@ -59,7 +62,9 @@ func TestAFaultInASectionStopsOnlyThatServer(t *testing.T) {
 			}
 		}
 	}
-	for _, shared := range []string{"guard: {mode: dney}\nservers: {a: {}}", "servers:\n  a:\n  guard:\n    shell_args: [x]"} {
+	for _, shared := range []string{
+		"guard: {mode: dney}\nservers: {a: {}}", "servers:\n  a:\n  guard:\n    shell_args: [x]",
+	} {
 		if _, err := Load(writeConfig(t, shared)); err == nil {
 			t.Errorf("%q loads", shared)
 		}
@@ -91,9 +96,10 @@ func TestLoadAsSaved(t *testing.T) {
 
 func TestLoadErrors(t *testing.T) {
 	for text, want := range map[string]string{
-		"future: 1\nversion: 2":                     ":2: version: version 2 is not supported",
-		"shell_args: [repo]":                        `:1: unknown key "shell_args"; it belongs under guard:`,
-		"servers:\n  a:\n    shell_args: [x]":       ":3: servers.a: unknown key \"shell_args\"; it belongs under servers.a.guard:",
+		"future: 1\nversion: 2": ":2: version: version 2 is not supported",
+		"shell_args: [repo]":    `:1: unknown key "shell_args"; it belongs under guard:`,
+		"servers:\n  a:\n    shell_args: [x]": "" +
+			":3: servers.a: unknown key \"shell_args\"; it belongs under servers.a.guard:",
 		"guard:\n  shell_args: [a]\n  mode: block":  ":3: guard.mode: ",
 		"guard:\n tools:\n  a.b:\n   mode: x":       ":4: guard.tools.a.b.mode: ",
 		"servers:\n a:\n b:\n  guard:\n   mode: no": ":5: servers.b.guard.mode: ",
@@ -111,15 +117,24 @@ func TestLoadErrors(t *testing.T) {
 
 func TestRulesThatWouldNeverMatch(t *testing.T) {
 	for text, want := range map[string]string{
-		"guard:\n  screen_all_str_args: false":                          ":2: guard.screen_all_str_args: the guard would screen nothing",
-		"servers:\n a:\n  guard: {mode: deny, screen_all_str_args: no}": ":3: servers.a.guard.screen_all_str_args: the guard would screen nothing",
-		"guard:\n  shell_args: [repo branch]":                           `:2: guard.shell_args[0]: "repo branch" is read as one item; write [repo, branch]`,
-		"guard:\n  installer_args:\n  - a\n  - b,c":                     `:4: guard.installer_args[1]: "b,c" is read as one item; write [b, c]`,
-		`{"guard": {"shell_args": ["repo, branch"]}}`:                   `:1: guard.shell_args[0]: "repo, branch" is read as one name`,
-		"guard: {shell_args: [a], extra_metachars: [< $]}":              `:1: guard.extra_metachars[0]: "< $" is read as one item`,
-		"guard: {dispatch_args: {op: [sum mean]}}":                      `:1: guard.dispatch_args.op[0]: "sum mean" is read as one item`,
-		"proxy: {shell_replaces: [run sh]}":                             `:1: proxy.shell_replaces[0]: "run sh" is read as one item`,
-		"servers:\n" + strings.Repeat(" a:\n", maxKeys+1):               ":4002: a config may hold at most 4000 keys",
+		"guard:\n  screen_all_str_args: false": ":2: guard.screen_all_str_args: the guard would screen nothing",
+
+		"servers:\n a:\n  guard: {mode: deny, screen_all_str_args: no}": "" +
+			":3: servers.a.guard.screen_all_str_args: the guard would screen nothing",
+		"guard:\n  shell_args: [repo branch]": "" +
+			`:2: guard.shell_args[0]: "repo branch" is read as one item; write [repo, branch]`,
+		"guard:\n  installer_args:\n  - a\n  - b,c": "" +
+			`:4: guard.installer_args[1]: "b,c" is read as one item; write [b, c]`,
+
+		`{"guard": {"shell_args": ["repo, branch"]}}`: `:1: guard.shell_args[0]: "repo, branch" is read as one name`,
+
+		"guard: {shell_args: [a], extra_metachars: [< $]}": `:1: guard.extra_metachars[0]: "< $" is read as one item`,
+
+		"guard: {dispatch_args: {op: [sum mean]}}": `:1: guard.dispatch_args.op[0]: "sum mean" is read as one item`,
+
+		"proxy: {shell_replaces: [run sh]}": `:1: proxy.shell_replaces[0]: "run sh" is read as one item`,
+
+		"servers:\n" + strings.Repeat(" a:\n", maxKeys+1): ":4002: a config may hold at most 4000 keys",
 	} {
 		path := writeConfig(t, text)
 		if err := loadWhole(path); err == nil || !strings.HasPrefix(err.Error(), path+want) {

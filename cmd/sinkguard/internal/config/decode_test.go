@@ -46,14 +46,28 @@ func TestDecode(t *testing.T) {
 		"name: |\n  a\n  \tb\n  - c\n":    {Name: "a\n\tb\n- c\n"},
 		"name: a\n\t\n\t# note\ncount: 1": {Name: "a", Count: 1},
 		"addr: 127.0.0.1":                 {Addr: netip.MustParseAddr("127.0.0.1")},
-		"words: [\n  a, # one\n  # two\n\n  b # three\n\n]":                                {Words: []string{"a", "b"}},
-		"words: [\n  a,\n\n  b\n]":                                                         {Words: []string{"a", "b"}},
-		"words: [npm run test:unit, http://a/b#c]":                                         {Words: []string{"npm run test:unit", "http://a/b#c"}},
-		"sets: {a: [npm run test:unit, http://a/b]}":                                       {Sets: map[string][]string{"a": {"npm run test:unit", "http://a/b"}}},
-		"rules: [{rule: npm run test:unit, message: See https://a/b.}]":                    {Rules: []policy.Rule{{Pattern: "npm run test:unit", Message: "See https://a/b."}}},
-		"words: [rm -rf *, a - b, -x, --y, it's, a|b, a > b, x?, 5%, a!, a&b, say \"hi\"]": {Words: []string{"rm -rf *", "a - b", "-x", "--y", "it's", "a|b", "a > b", "x?", "5%", "a!", "a&b", `say "hi"`}},
-		"words:\n  - echo [a] {b}, c\n  - git log -- x\n  - a ... b --- c\n  - ...x":       {Words: []string{"echo [a] {b}, c", "git log -- x", "a ... b --- c", "...x"}},
-		"sets: {a: [b:c:d, host:80]}":                                                      {Sets: map[string][]string{"a": {"b:c:d", "host:80"}}},
+		"words: [\n  a, # one\n  # two\n\n  b # three\n\n]": {Words: []string{"a", "b"}},
+		"words: [\n  a,\n\n  b\n]":                          {Words: []string{"a", "b"}},
+
+		"words: [npm run test:unit, http://a/b#c]": {Words: []string{"npm run test:unit", "http://a/b#c"}},
+
+		"sets: {a: [npm run test:unit, http://a/b]}": {
+			Sets: map[string][]string{"a": {"npm run test:unit", "http://a/b"}},
+		},
+		"rules: [{rule: npm run test:unit, message: See https://a/b.}]": {
+			Rules: []policy.Rule{{Pattern: "npm run test:unit", Message: "See https://a/b."}},
+		},
+		"words: [rm -rf *, a - b, -x, --y, it's, a|b, a > b, x?, 5%, a!, a&b, say \"hi\"]": {
+			Words: []string{
+				"rm -rf *", "a - b", "-x", "--y", "it's", "a|b", "a > b", "x?", "5%", "a!", "a&b", `say "hi"`,
+			},
+		},
+		"words:\n  - echo [a] {b}, c\n  - git log -- x\n  - a ... b --- c\n  - ...x": {
+			Words: []string{"echo [a] {b}, c", "git log -- x", "a ... b --- c", "...x"},
+		},
+
+		"sets: {a: [b:c:d, host:80]}": {Sets: map[string][]string{"a": {"b:c:d", "host:80"}}},
+
 		"words: [<<, 1.10]\ncount: 010\non: yEs\nsets: {null: [a]}": {
 			Words: []string{"<<", "1.10"}, Count: 10, On: new(true), Sets: map[string][]string{"null": {"a"}},
 		},

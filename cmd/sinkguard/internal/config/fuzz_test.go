@@ -20,8 +20,10 @@ func FuzzParse(f *testing.F) {
 	for _, example := range regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllSubmatch(manual, -1) {
 		f.Add(string(example[1]))
 	}
-	f.Add("servers:\n  a: &a {guard: {mode: warn}}\n  b:\n    <<: *a\nshell:\n  deny: [{rule: a b, message: !!str c}]\n  root: |\n    x\n")
-	f.Add("guard: {shell_args: [<<, 1.10, 'no'], tools: {null: {}, a: }, mode:deny}\nshell: {network: yes, max_output: 010}")
+	f.Add("servers:\n  a: &a {guard: {mode: warn}}\n  b:\n    <<: *a\nshell:\n  deny: [{rule: a b, message: !!str " +
+		"c}]\n  root: |\n    x\n")
+	f.Add("guard: {shell_args: [<<, 1.10, 'no'], tools: {null: {}, a: }, mode:deny}\nshell: {network: yes, " +
+		"max_output: 010}")
 	f.Fuzz(func(t *testing.T, src string) {
 		if !utf8.ValidString(src) {
 			return // Load refuses it before parsing

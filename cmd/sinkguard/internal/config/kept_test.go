@@ -16,7 +16,10 @@ func TestAKeptRuleIsAConfig(t *testing.T) {
 		{Server: "s", Tool: "t", CommandArgs: []string{"a"}, Allow: []string{"git push"}},
 		{Server: "s", Tool: "t", CommandArgs: []string{"a"}},
 		{Server: "s", Hosts: []string{"example.test"}, Write: []string{"/data"}},
-		{Workspace: "/w", Allow: []string{"make"}, Hosts: []string{"example.test"}, Ports: []int{80}, Read: []string{"/r"}},
+		{
+			Workspace: "/w", Allow: []string{"make"}, Hosts: []string{"example.test"}, Ports: []int{80},
+			Read: []string{"/r"},
+		},
 	} {
 		src, err := kept.Format(g)
 		if err != nil {

@@ -44,7 +44,9 @@ var (
 		reflect.TypeFor[sink.Quoting]():   oneOf(quoting.Contexts()...),
 		reflect.TypeFor[policy.Verdict](): oneOf(policy.Allow, policy.Ask, policy.Deny),
 		reflect.TypeFor[duration]():       stringSchema(`^([0-9.]+ ?(ns|us|µs|ms|s|m|h|d) ?)+$`),
-		reflect.TypeFor[size]():           {"anyOf": []schema{{"type": "integer", "minimum": 1}, stringSchema(`^[0-9.]+ ?([KMGTkmgt][Ii]?)?[Bb]?$`)}},
+		reflect.TypeFor[size](): {
+			"anyOf": []schema{{"type": "integer", "minimum": 1}, stringSchema(`^[0-9.]+ ?([KMGTkmgt][Ii]?)?[Bb]?$`)},
+		},
 	}
 	schemaOfKey = map[string]schema{
 		"version":    oneOf(currentVersion),
@@ -55,8 +57,9 @@ var (
 	}
 	// shared types stand once, under $defs.
 	shared = map[reflect.Type]string{
-		reflect.TypeFor[sink.Config](): "guard", reflect.TypeFor[sink.Rules](): "rules", reflect.TypeFor[sink.Commands](): "commands",
-		reflect.TypeFor[Proxy](): "proxy", reflect.TypeFor[policy.Rule](): "rule", reflect.TypeFor[size](): "size",
+		reflect.TypeFor[sink.Config](): "guard", reflect.TypeFor[sink.Rules](): "rules",
+		reflect.TypeFor[sink.Commands](): "commands", reflect.TypeFor[Proxy](): "proxy",
+		reflect.TypeFor[policy.Rule](): "rule", reflect.TypeFor[size](): "size",
 	}
 )
 
@@ -112,7 +115,8 @@ func describeInPlace(t reflect.Type, defs schema) schema {
 func TestSchemaMatchesTheKeys(t *testing.T) {
 	defs := schema{}
 	root := describe(reflect.TypeFor[File](), defs)
-	root["$schema"], root["title"], root["$defs"] = "https://json-schema.org/draft/2020-12/schema", "sinkguard configuration", defs
+	root["$schema"] = "https://json-schema.org/draft/2020-12/schema"
+	root["title"], root["$defs"] = "sinkguard configuration", defs
 	want, err := json.MarshalIndent(root, "", "  ")
 	if want = append(want, '\n'); err == nil && *update {
 		err = os.WriteFile(schemaFile, want, 0o644)
@@ -162,8 +166,9 @@ func TestSchemaAndLoaderAgree(t *testing.T) {
 		"shell: {sandbox: 'off', profile: pipeline, journal: {enabled: false, max_age: 7d}}":                      true,
 		"servers: {a: {guard: {presets: [atxp], tools: {b: {quoted_args: {c: words}}}}, proxy: }}":                true,
 		"version: 2": false, "gard: {}": false, "guard: {mode: block}": false, "guard: {shell_args: repo}": false,
-		"guard: {quoted_args: {a: triple}}": false, "guard: {presets: [nope]}": false, "guard: {tools: {a: {presets: [atxp]}}}": false,
-		"shell: {profile: strict}": false, "shell: {sandbox: docker}": false, "shell: {timeout: 30}": false,
+		"guard: {quoted_args: {a: triple}}": false, "guard: {presets: [nope]}": false,
+		"guard: {tools: {a: {presets: [atxp]}}}": false, "shell: {profile: strict}": false,
+		"shell: {sandbox: docker}": false, "shell: {timeout: 30}": false,
 		"shell: {max_output: lots}": false, "shell: {deny: [{pattern: rm}]}": false, "servers: {a: {shell: {}}}": false,
 	} {
 		if bySchema, byLoader := judge(t, source); (bySchema == nil) != valid || (byLoader == nil) != valid {

@@ -56,9 +56,11 @@ func TestVersion1KeepsItsSettings(t *testing.T) {
 	}
 	wantShell := shellexec.Config{
 		Root: "~/project", StateDir: filepath.Join(os.Getenv("HOME"), "sinkguard-state"), Profile: "readonly",
-		Allow:   []policy.Rule{{Pattern: "make lint"}},
-		Ask:     []policy.Rule{{Pattern: "git tag"}},
-		Deny:    []policy.Rule{{Pattern: "git clean -f"}, {Pattern: "cargo publish", Message: "Releases go through CI."}},
+		Allow: []policy.Rule{{Pattern: "make lint"}},
+		Ask:   []policy.Rule{{Pattern: "git tag"}},
+
+		Deny: []policy.Rule{{Pattern: "git clean -f"}, {Pattern: "cargo publish", Message: "Releases go through CI."}},
+
 		Default: policy.Deny, Writes: policy.Ask, Sandbox: "required", Network: true,
 		Sockets: []string{"/run/postgresql/.s.PGSQL.5432"}, Read: []string{"~/datasets"}, Write: []string{"../build"},
 		Protect: []string{"migrations", f.Path}, Hide: []string{"*.key"}, Env: []string{"PG*"},

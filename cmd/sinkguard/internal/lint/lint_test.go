@@ -52,15 +52,24 @@ func TestRules(t *testing.T) {
 		`guard: {quoted_args: {"*": double, body: single}, no_option_args: [repo]}`:  ``,
 		`servers: {other: {guard: {shell_args: [x]}}}`:                               ``,
 
-		`guard: {shell_args: [rpeo, rpeo]}`:                          `guard.shell_args: no tool of the server has an argument "rpeo"; did you mean "repo"?`,
-		`guard: {quoted_args: {bdoy: double}}`:                       `guard.quoted_args: no tool of the server has an argument "bdoy"; did you mean "body"?`,
-		`guard: {dispatch_args: {op: []}}`:                           `guard.dispatch_args: no tool of the server has an argument "op"; there are "body", "repo", "task"` + elsewhere,
-		`guard: {screen_all_str_args: true, free_text_args: [Body]}`: `guard.free_text_args: no tool of the server has an argument "Body"; did you mean "body"?`,
-		`servers: {s: {guard: {command_args: [tsak]}}}`:              `servers.s.guard.command_args: no tool of the server has an argument "tsak"; did you mean "task"?`,
-		`guard: {tools: {send_mail: {installer_args: [repo]}}}`:      `guard.tools.send_mail.installer_args: no such tool has an argument "repo"; there are "body"` + elsewhere,
-		`guard: {tools: {Send_Mail: {shell_args: [a, b]}}}`:          `guard.tools: "Send_Mail" matches no tool of the server, so its rules do nothing; did you mean "send_mail"?`,
-		`guard: {tools: {"sned_*": {mode: deny}}}`:                   `guard.tools: "sned_*" matches no tool of the server, so its rules do nothing; did you mean "send_mail"?`,
-		`proxy: {shell_replaces: [send_mail, check_isue]}`:           `proxy.shell_replaces: the server has no tool "check_isue"; did you mean "check_issue"?`,
+		`guard: {shell_args: [rpeo, rpeo]}`: "" +
+			`guard.shell_args: no tool of the server has an argument "rpeo"; did you mean "repo"?`,
+		`guard: {quoted_args: {bdoy: double}}`: "" +
+			`guard.quoted_args: no tool of the server has an argument "bdoy"; did you mean "body"?`,
+		`guard: {dispatch_args: {op: []}}`: `guard.dispatch_args: no tool of the server has an argument "op"; ` +
+			`there are "body", "repo", "task"` + elsewhere,
+		`guard: {screen_all_str_args: true, free_text_args: [Body]}`: "" +
+			`guard.free_text_args: no tool of the server has an argument "Body"; did you mean "body"?`,
+		`servers: {s: {guard: {command_args: [tsak]}}}`: "" +
+			`servers.s.guard.command_args: no tool of the server has an argument "tsak"; did you mean "task"?`,
+		`guard: {tools: {send_mail: {installer_args: [repo]}}}`: "" +
+			`guard.tools.send_mail.installer_args: no such tool has an argument "repo"; there are "body"` + elsewhere,
+		`guard: {tools: {Send_Mail: {shell_args: [a, b]}}}`: `guard.tools: "Send_Mail" matches no tool ` +
+			`of the server, so its rules do nothing; did you mean "send_mail"?`,
+		`guard: {tools: {"sned_*": {mode: deny}}}`: "" +
+			`guard.tools: "sned_*" matches no tool of the server, so its rules do nothing; did you mean "send_mail"?`,
+		`proxy: {shell_replaces: [send_mail, check_isue]}`: "" +
+			`proxy.shell_replaces: the server has no tool "check_isue"; did you mean "check_issue"?`,
 	} {
 		if got := check(t, text, tools...); got != want {
 			t.Errorf("%s\ngot  %s\nwant %s", text, got, want)
@@ -94,7 +103,8 @@ func TestSchemas(t *testing.T) {
 
 func TestAPresetGetsOneLine(t *testing.T) {
 	const want = `the preset "kali-gpt" matches no tool of the server, so it does nothing; did you mean "mcp-ffmpeg"?`
-	if got := check(t, `guard: {presets: [kali-gpt, mcp-ffmpeg]}`, tool("resize-video", `{"properties":{}}`)); got != want {
+	if got := check(t, `guard: {presets: [kali-gpt, mcp-ffmpeg]}`,
+		tool("resize-video", `{"properties":{}}`)); got != want {
 		t.Errorf("got %s", got)
 	}
 }

@@ -72,13 +72,7 @@ type run struct {
 type step func(*clientconfig.File, *clientconfig.Server) string
 
 func (r *run) each(do step) (complete bool) {
-	var locations []clientconfig.Location
-	for _, path := range r.Files {
-		locations = append(locations, clientconfig.Location{Path: path})
-	}
-	if len(locations) == 0 {
-		locations = clientconfig.Find()
-	}
+	locations := clientconfig.Find(r.Files...)
 	if len(locations) == 0 {
 		say(`No MCP client config found. For one in another place, run "sinkguard wrap FILE".`)
 	}
@@ -86,7 +80,7 @@ func (r *run) each(do step) (complete bool) {
 		r.failed = true
 		_, _ = fmt.Fprintln(r.errOut, "sinkguard:", text.Line(problem))
 	}
-	for _, location := range clientconfig.Distinct(locations) {
+	for _, location := range locations {
 		if err := r.file(location, do); errors.Is(err, clientconfig.ErrDamaged) {
 			complain(err.Error())
 		} else if err != nil {

@@ -59,12 +59,18 @@ type Location struct {
 	Shared bool   // part of a project, so others may use it too
 }
 
-// Find returns the configs that exist for this user: their own, those of the project in the working directory,
-// and those of the projects that Claude Code has been used in.
-func Find() []Location {
+// Find returns the named files, each once. With none, it returns the configs that exist for this user: their own,
+// those of the project in the working directory, and those of the projects that Claude Code has been used in.
+func Find(named ...string) (found []Location) {
+	for _, path := range named {
+		found = append(found, Location{Path: path})
+	}
+	if len(named) > 0 {
+		return distinct(found)
+	}
 	home, _ := os.UserHomeDir()
 	dir, _ := os.Getwd()
-	found := userFiles(runtime.GOOS, home, os.Getenv)
+	found = userFiles(runtime.GOOS, home, os.Getenv)
 	projects := []string{dir}
 	for _, l := range found {
 		if l.Client != claudeCode {
@@ -77,14 +83,14 @@ func Find() []Location {
 	for _, project := range projects {
 		found = append(found, projectFiles(project)...)
 	}
-	return Distinct(found)
+	return distinct(found)
 }
 
-// Distinct drops the later names of a file that has several, as when people
+// distinct drops the later names of a file that has several, as when people
 // link one list of servers to all their clients.
-func Distinct(locations []Location) []Location {
+func distinct(locations []Location) []Location {
 	seen := map[string]bool{}
-	return slices.DeleteFunc(slices.Clone(locations), func(l Location) bool {
+	return slices.DeleteFunc(locations, func(l Location) bool {
 		path, err := filepath.Abs(l.Path)
 		if err == nil {
 			path, err = filepath.EvalSymlinks(path)

@@ -8,7 +8,8 @@ import (
 func TestDiffWithholdsSecretsThatNothingLabels(t *testing.T) {
 	const token = "Zq81xV0pLm44tRw9Kd"
 	for _, secret := range []string{
-		token, "swordfish", "correct-horse-battery", "-pswordfish", "--pin=4711", "0b1f6c2e-77aa-4c1d-9e0f-5a6b7c8d9e0f",
+		token, "swordfish", "correct-horse-battery", "-pswordfish", "--pin=4711",
+		"0b1f6c2e-77aa-4c1d-9e0f-5a6b7c8d9e0f",
 		"https://hooks.example/" + token, "wJalr/K7MDENG/bPxRfi", "eyJhbGci.eyJzdWIi.Sf1Kxw", "my-secret-server",
 	} {
 		text := `{"servers": {

@@ -18,17 +18,29 @@ var testPrefix = []string{`C:\my "bin"\sinkguard`, "proxy", "--name", "é\x1b\x7
 // samples gives for each client's file what its entries start.
 var samples = map[string][]string{
 	"claude_desktop.json": {
-		"files: npx|-y|@modelcontextprotocol/server-filesystem|/Users/zoë/My Documents", "windows: cmd|/c|npx|-y|mcp-ffmpeg",
+		"files: npx|-y|@modelcontextprotocol/server-filesystem|/Users/zoë/My Documents",
+		"windows: cmd|/c|npx|-y|mcp-ffmpeg",
 		`spaces: C:\Program Files\nodejs\node.exe`, "bare: /opt/server",
 	},
-	"claude_code.json": {"/src/app db: uvx|db|--token|s3cret|postgres://me:s3cret@db/x", "hosted: remote", "tool: ${TOOL:-tool}"},
-	"cursor.json":      {"line: npx|-y|some-server|--root|${workspaceFolder}", "off: node|a.js|--port|8080 disabled", "twice: one|b", "twice: two"},
-	"vscode.jsonc":     {"github: docker|run|-e|GITHUB_TOKEN=s3cret|${input:token}", "empty: a", "bare: b", "events: remote"},
-	"gemini.json":      {"py: python|-m|server|--api-key=s3cret", "hosted: remote"},
-	"zed.jsonc":        {"flat: npx|-y|a", "older: node|b.js", "older-bare: c", "extension: no command"},
-	"opencode.jsonc":   {"notes: npx|-y|notes-server|--token|s3cret", "tall: /opt/My Tools/server disabled", "hosted: remote"},
-	"cline.json":       {"flat: node|a.js disabled", "nested: uvx|git-server", "bare: server disabled", "hosted: remote"},
-	"copilot.json":     {"tests: npx|test-server", "hosted: remote"},
+	"claude_code.json": {
+		"/src/app db: uvx|db|--token|s3cret|postgres://me:s3cret@db/x", "hosted: remote", "tool: ${TOOL:-tool}",
+	},
+	"cursor.json": {
+		"line: npx|-y|some-server|--root|${workspaceFolder}", "off: node|a.js|--port|8080 disabled", "twice: one|b",
+		"twice: two",
+	},
+	"vscode.jsonc": {
+		"github: docker|run|-e|GITHUB_TOKEN=s3cret|${input:token}", "empty: a", "bare: b", "events: remote",
+	},
+	"gemini.json": {"py: python|-m|server|--api-key=s3cret", "hosted: remote"},
+	"zed.jsonc":   {"flat: npx|-y|a", "older: node|b.js", "older-bare: c", "extension: no command"},
+	"opencode.jsonc": {
+		"notes: npx|-y|notes-server|--token|s3cret", "tall: /opt/My Tools/server disabled", "hosted: remote",
+	},
+
+	"cline.json": {"flat: node|a.js disabled", "nested: uvx|git-server", "bare: server disabled", "hosted: remote"},
+
+	"copilot.json": {"tests: npx|test-server", "hosted: remote"},
 	"goose.yaml": {
 		"developer: no command", "notes: npx|-y|@team/notes|8080", "flow: /opt/My Tools/server|--root|/a b disabled",
 		"empty: ${HOME}/bin/server|x", "none: it's", "bare: server", "braces: a|b", "hosted: remote", "last: z|y",
@@ -127,13 +139,14 @@ func TestEachClientRoundTrips(t *testing.T) {
 		"tabs":             func(s string) string { return strings.ReplaceAll(s, "  ", "\t") },
 		"no last line end": func(s string) string { return strings.TrimSuffix(s, "\n") },
 		"trailing spaces":  func(s string) string { return strings.ReplaceAll(s, "\n", "  \n") },
-		"Latin-1 comment":  func(s string) string { return strings.NewReplacer("// ", "// \xe9", "# ", "# \xe9").Replace(s) },
+		"Latin-1 comment":  strings.NewReplacer("// ", "// \xe9", "# ", "# \xe9").Replace,
 		"UTF-16LE":         utf16(unicode.LittleEndian, unicode.UseBOM),
 		"UTF-16BE":         utf16(unicode.BigEndian, unicode.UseBOM),
 	}
 	for name, want := range samples {
 		for variant, save := range variants {
-			if variant == "CR" && strings.HasSuffix(name, ".toml") || variant == "tabs" && strings.HasSuffix(name, ".yaml") {
+			if variant == "CR" && strings.HasSuffix(name, ".toml") ||
+				variant == "tabs" && strings.HasSuffix(name, ".yaml") {
 				continue // the format forbids it
 			}
 			t.Run(name+"/"+variant, func(t *testing.T) {
@@ -145,7 +158,8 @@ func TestEachClientRoundTrips(t *testing.T) {
 				if got := summary(wrapped, len(testPrefix)); !slices.Equal(got, want) {
 					t.Errorf("behind the proxy: %q\nwant %q", got, want)
 				}
-				if text := wrapped.text; strings.Contains(f.text, "\n") != strings.Contains(text, "\n") || strings.Contains(text, "\r") && strings.Count(text, "\r\n") != strings.Count(text, "\n") {
+				if text := wrapped.text; strings.Contains(f.text, "\n") != strings.Contains(text, "\n") ||
+					strings.Contains(text, "\r") && strings.Count(text, "\r\n") != strings.Count(text, "\n") {
 					t.Errorf("mixed line ends: %q", text)
 				}
 			})
@@ -156,13 +170,19 @@ func TestEachClientRoundTrips(t *testing.T) {
 func TestLayout(t *testing.T) {
 	const table = "[mcp_servers.a]\n"
 	for before, want := range map[string]string{
-		`{"servers":{"a":{"command":"x","args":["y"]}}}`:                `{"servers":{"a":{"command":"sg","args":["proxy", "--", "x", "y"]}}}`,
-		"{\"servers\":{\"a\":{\"command\":\"x\",\"args\":[\n \"y\"]}}}": "{\"servers\":{\"a\":{\"command\":\"sg\",\"args\":[\n \"proxy\", \"--\", \"x\",\n \"y\"]}}}",
-		"{\"servers\":{\"a\":{\n  \"command\": \"x\"\n}}}":              "{\"servers\":{\"a\":{\n  \"command\": \"sg\",\n  \"args\": [ \"proxy\", \"--\", \"x\" ]\n}}}",
-		table + "command = 'x' # note\n":                                table + "command = \"sg\" # note\nargs = [ \"proxy\", \"--\", 'x' ]\n",
-		table + "command = 'npx y'\nargs = []\n":                        table + "command = \"sg\"\nargs = [\"proxy\", \"--\", 'npx' , 'y']\n",
+		`{"servers":{"a":{"command":"x","args":["y"]}}}`: "" +
+			`{"servers":{"a":{"command":"sg","args":["proxy", "--", "x", "y"]}}}`,
+		"{\"servers\":{\"a\":{\"command\":\"x\",\"args\":[\n \"y\"]}}}": "" +
+			"{\"servers\":{\"a\":{\"command\":\"sg\",\"args\":[\n \"proxy\", \"--\", \"x\",\n \"y\"]}}}",
+		"{\"servers\":{\"a\":{\n  \"command\": \"x\"\n}}}": "" +
+			"{\"servers\":{\"a\":{\n  \"command\": \"sg\",\n  \"args\": [ \"proxy\", \"--\", \"x\" ]\n}}}",
+
+		table + "command = 'x' # note\n": table + "command = \"sg\" # note\nargs = [ \"proxy\", \"--\", 'x' ]\n",
+
+		table + "command = 'npx y'\nargs = []\n": table + "command = \"sg\"\nargs = [\"proxy\", \"--\", 'npx' , 'y']\n",
 	} {
-		if got := must(wrapAll(must(parse("config", []byte(before))), []string{"sg", "proxy", "--"}).edited()).text; got != want {
+		f := wrapAll(must(parse("config", []byte(before))), []string{"sg", "proxy", "--"})
+		if got := must(f.edited()).text; got != want {
 			t.Errorf("got\n%s\nwant\n%s", got, want)
 		}
 	}
@@ -187,14 +207,19 @@ func TestYAMLThatOthersWrote(t *testing.T) {
 	const entry = "extensions:\n  a:\n"
 	// Goose writes its config anew, with every list as a block.
 	for before, want := range map[string]string{
-		"    args:\n    - proxy\n    - --\n    - x\n    cmd: sinkguard\n":                  "    args: []\n    cmd: x\n",
-		"    cmd: sinkguard\n    args: # c\n    - proxy # d\n    - --\n    - x\n    - y\n": "    cmd: x\n    args: # c\n    # d\n    - y\n",
+		"    args:\n    - proxy\n    - --\n    - x\n    cmd: sinkguard\n": "    args: []\n    cmd: x\n",
+
+		"    cmd: sinkguard\n    args: # c\n    - proxy # d\n    - --\n    - x\n    - y\n": "" +
+			"    cmd: x\n    args: # c\n    # d\n    - y\n",
 	} {
 		if got := must(unwrapAll(must(parse("a.yaml", []byte(entry+before)))).edited()).text; got != entry+want {
 			t.Errorf("got\n%s\nwant\n%s", got, entry+want)
 		}
 	}
-	for _, body := range []string{"    cmd: x\n    args:\n    type: stdio\n", "    cmd: x\n    args: ~\n", "    cmd: ${A}/x,y\n    args: [ # c\n     ]\n"} {
+	for _, body := range []string{
+		"    cmd: x\n    args:\n    type: stdio\n", "    cmd: x\n    args: ~\n",
+		"    cmd: ${A}/x,y\n    args: [ # c\n     ]\n",
+	} {
 		f := must(parse("a.yaml", []byte(entry+body)))
 		want := summary(f, 0)
 		wrapped := must(wrapAll(f, testPrefix).edited())
@@ -202,7 +227,10 @@ func TestYAMLThatOthersWrote(t *testing.T) {
 			t.Errorf("%q: got %q", body, got)
 		}
 	}
-	for _, body := range []string{"    cmd: *c\n", "    cmd: x\n    args: &a [y]\n", "    <<: *m\n", "    cmd: x\n    args:\n    - |\n      y\n", "    cmd: x\n      y\n"} {
+	for _, body := range []string{
+		"    cmd: *c\n", "    cmd: x\n    args: &a [y]\n", "    <<: *m\n", "    cmd: x\n    args:\n    - |\n      y\n",
+		"    cmd: x\n      y\n",
+	} {
 		f := must(parse("a.yaml", []byte("c: &c x\nm: &m {cmd: x}\n"+entry+body)))
 		if got := summary(f, 0); len(got) != 1 || !strings.Contains(got[0], "write them out plainly") {
 			t.Errorf("%q: got %q", body, got)
@@ -212,8 +240,9 @@ func TestYAMLThatOthersWrote(t *testing.T) {
 
 func TestCommandsWithSpaces(t *testing.T) {
 	for command, want := range map[string]int{
-		"npx -y a": 3, "npx ": 1, "./bin/server --stdio": 2, "/Applications/My App/server": 1, `C:\A - B\x.exe`: 1, "${HOME}/My Tools/x": 1,
-		`node "a b.js"`: 0, "cd x && y": 0, "A=1 server": 0, "npx  a": 0, `"C:\Program Files\x.exe" a`: 0,
+		"npx -y a": 3, "npx ": 1, "./bin/server --stdio": 2, "/Applications/My App/server": 1, `C:\A - B\x.exe`: 1,
+		"${HOME}/My Tools/x": 1, `node "a b.js"`: 0,
+		"cd x && y": 0, "A=1 server": 0, "npx  a": 0, `"C:\Program Files\x.exe" a`: 0,
 	} {
 		words, err := (&Server{Argv: []string{command}}).Words()
 		if len(words) != want || (err != nil) != (want == 0) {

@@ -43,21 +43,24 @@ func TestEmptyFilesHaveNoServers(t *testing.T) {
 }
 
 func TestServersOfAWorkspaceFile(t *testing.T) {
-	f := must(parse("a.code-workspace", []byte(`{"folders": [], "settings": {"mcp": {"servers": {"a": {"command": "x"}}}}}`)))
+	f := must(parse("a.code-workspace",
+		[]byte(`{"folders": [], "settings": {"mcp": {"servers": {"a": {"command": "x"}}}}}`)))
 	if len(f.Servers) != 1 || f.Servers[0].Kind != Stdio {
 		t.Errorf("got %q", summary(f, 0))
 	}
 }
 
 func TestServersAtTheTopAmongOtherKeys(t *testing.T) {
-	f := must(parse(".mcp.json", []byte(`{"a": {"command": "x"}, "notes": {}, "mcpServers": {"command": {"command": "y"}}}`)))
+	f := must(parse(".mcp.json",
+		[]byte(`{"a": {"command": "x"}, "notes": {}, "mcpServers": {"command": {"command": "y"}}}`)))
 	if got := summary(f, 0); !slices.Equal(got, []string{"a: x", "command: y"}) {
 		t.Errorf("got %q", got)
 	}
 }
 
 func TestMalformedEntries(t *testing.T) {
-	f := must(parse("a.json", []byte(`{"servers": {"a": {"command": ["x"]},`+"\n"+`"b": {"command": "x", "args": "y"}}}`)))
+	f := must(parse("a.json",
+		[]byte(`{"servers": {"a": {"command": ["x"]},`+"\n"+`"b": {"command": "x", "args": "y"}}}`)))
 	want := []string{"a: line 1: command is not a string", "b: line 2: args is not a list of strings"}
 	if got := summary(f, 0); !slices.Equal(got, want) {
 		t.Errorf("got %q", got)
@@ -88,20 +91,25 @@ func TestWhereClientsLook(t *testing.T) {
 		"COPILOT_HOME": "copilot", "VSCODE_PORTABLE": "portable", "VSCODE_APPDATA": "moved", "CLINE_DIR": "cline",
 	}
 	everywhere := []string{
-		".claude.json", "claude/.claude.json", ".cursor/mcp.json", ".gemini/settings.json", "gemini/.gemini/settings.json",
+		".claude.json", "claude/.claude.json", ".cursor/mcp.json", ".gemini/settings.json",
+		"gemini/.gemini/settings.json",
 		".codex/config.toml", "codex/config.toml",
 		".vscode-server/data/User/mcp.json", "portable/user-data/User/mcp.json", "moved/Code/User/mcp.json",
-		".copilot/mcp-config.json", "copilot/mcp-config.json", "xdg/opencode/opencode.json", ".config/opencode/opencode.jsonc",
-		".cline/data/settings/cline_mcp_settings.json", "cline/data/settings/cline_mcp_settings.json", ".config/goose/config.yaml",
+		".copilot/mcp-config.json", "copilot/mcp-config.json", "xdg/opencode/opencode.json",
+		".config/opencode/opencode.jsonc",
+		".cline/data/settings/cline_mcp_settings.json", "cline/data/settings/cline_mcp_settings.json",
+		".config/goose/config.yaml",
 		".codeium/windsurf/mcp_config.json", ".kiro/settings/mcp.json", ".junie/mcp/mcp.json",
 	}
 	for goos, paths := range map[string][]string{
 		"linux": {
-			"xdg/Claude/claude_desktop_config.json", ".config/Code/User/mcp.json", ".config/Code/User/profiles/p/mcp.json",
+			"xdg/Claude/claude_desktop_config.json", ".config/Code/User/mcp.json",
+			".config/Code/User/profiles/p/mcp.json",
 			"xdg/zed/settings.json",
 		},
 		"darwin": {
-			"Library/Application Support/Claude/claude_desktop_config.json", "Library/Application Support/Code/User/mcp.json",
+			"Library/Application Support/Claude/claude_desktop_config.json",
+			"Library/Application Support/Code/User/mcp.json",
 			".config/zed/settings.json",
 		},
 		"windows": {

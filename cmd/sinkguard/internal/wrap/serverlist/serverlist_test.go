@@ -26,7 +26,7 @@ func read(t *testing.T, text string) (entries []Entry, dir, warnings string, err
 func TestRead(t *testing.T) {
 	t.Setenv("LIST_SET", "v")
 	const clean = `{"theme": "dark", "mcpServers": { // mine
-  "z": {"command": "x", "args": ["${LIST_SET}", "${env:LIST_SET}", "${LIST_UNSET:-d}", "${LIST_UNSET}", "$LIST_SET", 80,],
+  "z": {"command":"x","args":["${LIST_SET}", "${env:LIST_SET}", "${LIST_UNSET:-d}", "${LIST_UNSET}", "$LIST_SET", 80,],
         "env": {"A": "${LIST_SET}", "B": true, "C": null}, "cwd": "sub"},
   "web": {"url": "https://example.com/mcp"},
   "off": {"command": "x", "disabled": true},
@@ -34,16 +34,23 @@ func TestRead(t *testing.T) {
   "a": {"type": "stdio", "command": "y", "args": null},
 }} // end`
 	utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(clean)
-	for _, text := range []string{clean, "\uFEFF" + strings.ReplaceAll(clean, "\n", "\r\n"), utf16, strings.Replace(clean, "mcpServers", "servers", 1)} {
+	for _, text := range []string{
+		clean, "\uFEFF" + strings.ReplaceAll(clean, "\n", "\r\n"), utf16,
+		strings.Replace(clean, "mcpServers", "servers", 1),
+	} {
 		got, dir, warnings, err := read(t, text)
 		want := []Entry{
-			{"z", "x", []string{"v", "v", "d", "${LIST_UNSET}", "$LIST_SET", "80"}, []string{"A=v", "B=true"}, filepath.Join(dir, "sub")},
+			{"z", "x", []string{"v", "v", "d", "${LIST_UNSET}", "$LIST_SET", "80"}, []string{"A=v", "B=true"},
+				filepath.Join(dir, "sub")},
 			{"a", "y", []string{}, []string{}, ""},
 		}
 		if err != nil || !reflect.DeepEqual(got, want) {
 			t.Errorf("got %q, %v", got, err)
 		}
-		for _, part := range []string{`:2: server "z": ${LIST_UNSET} has no value`, `:4: server "web": skipped`, `"off": skipped`, `"self": skipped`} {
+		for _, part := range []string{
+			`:2: server "z": ${LIST_UNSET} has no value`, `:4: server "web": skipped`, `"off": skipped`,
+			`"self": skipped`,
+		} {
 			if !strings.Contains(warnings, part) {
 				t.Errorf("warnings lack %q:\n%s", part, warnings)
 			}
@@ -62,7 +69,8 @@ func TestReadWarnsOfRestrictionsThatDoNotHold(t *testing.T) {
 	_, _, warnings, err := read(t, `{"mcpServers": {
 		"a": {"command": "x", "excludeTools": ["drop"], "sandboxEnabled": true},
 		"b": {"command": "x", "excludeTools": [], "sandboxEnabled": false, "envFile": null}}}`)
-	if err != nil || strings.Count(warnings, `server "a"`) != 2 || !strings.Contains(warnings, "proxy.tools.deny") || strings.Contains(warnings, `"b"`) {
+	if err != nil || strings.Count(warnings, `server "a"`) != 2 || !strings.Contains(warnings, "proxy.tools.deny") ||
+		strings.Contains(warnings, `"b"`) {
 		t.Errorf("%v, with warnings:\n%s", err, warnings)
 	}
 }
@@ -76,10 +84,12 @@ func TestReadKnowsTheEditorsVariables(t *testing.T) {
 	} {
 		path := filepath.Join(home, folder, "mcp.json")
 		const text = `{"servers": {"a": {"command": "x", "args": ["${userHome}", "${workspaceFolder}"]}}}`
-		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(text), 0o600)); err != nil {
+		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700),
+			os.WriteFile(path, []byte(text), 0o600)); err != nil {
 			t.Fatal(err)
 		}
-		if got, err := Read(path, func(string) {}); err != nil || !reflect.DeepEqual(got[0].Args, []string{home, workspace}) {
+		if got, err := Read(path, func(string) {}); err != nil ||
+			!reflect.DeepEqual(got[0].Args, []string{home, workspace}) {
 			t.Errorf("in %s: got %q, %v", folder, got, err)
 		}
 	}
@@ -110,11 +120,13 @@ func TestCmdUsesTheServersPathAndFolder(t *testing.T) {
 	}
 	t.Setenv("LIST_OURS", "ours")
 	dir := t.TempDir()
-	if err := os.WriteFile(filepath.Join(dir, "only-here"), []byte("#!/bin/sh\necho $LIST_OURS $ADDED $1"), 0o700); err != nil {
+	script := []byte("#!/bin/sh\necho $LIST_OURS $ADDED $1")
+	if err := os.WriteFile(filepath.Join(dir, "only-here"), script, 0o700); err != nil {
 		t.Fatal(err)
 	}
 	for _, command := range []string{"only-here", "./only-here"} {
-		output, err := Entry{Command: command, Args: []string{"arg"}, Env: []string{"PATH=.", "ADDED=added"}, Dir: dir}.Cmd().Output()
+		entry := Entry{Command: command, Args: []string{"arg"}, Env: []string{"PATH=.", "ADDED=added"}, Dir: dir}
+		output, err := entry.Cmd().Output()
 		if string(output) != "ours added arg\n" {
 			t.Errorf("%s: %q, %v", command, output, err)
 		}
