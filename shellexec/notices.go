@@ -85,6 +85,9 @@ func (c *call) mayOpenHidden(stage worker.Stage) bool {
 // that is confined by spec: those where a name can be protected.
 func (c *call) delegation(spec *sandbox.Spec) intercept.Delegation {
 	s, d := c.config, intercept.Delegation{Voluntary: c.grant.Unpacks}
+	if s.Tier == sandbox.Landlock {
+		d.Temp = workspace.Resolve(s.Tier.TempDir(spec.Temp))
+	}
 	if s.Tier != sandbox.Namespaces && s.Tier != sandbox.Landlock || s.ABI < 2 {
 		return d
 	}

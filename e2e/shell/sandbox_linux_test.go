@@ -356,3 +356,10 @@ func TestDoctor(t *testing.T) {
 		}
 	})
 }
+
+// The C library makes it in /tmp whatever $TMPDIR says, and make -O crashes without it.
+func TestTmpfileWorks(t *testing.T) {
+	asUser(t, func(w *world) {
+		w.serve().ok(python(`import ctypes; print(ctypes.CDLL(None).tmpfile() != 0)`), "True\n")
+	})
+}

@@ -40,6 +40,8 @@ type Delegation struct {
 	Guarded, Free []string
 	// Voluntary leaves the tree its own rights, for one that is known to swap no path.
 	Voluntary bool
+	// Temp, if set, gets the unnamed files of /tmp, since glibc's tmpfile ignores $TMPDIR.
+	Temp string
 }
 
 // Scope says which calls reach a listener. Each up to Reads includes those before it.

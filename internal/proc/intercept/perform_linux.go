@@ -71,6 +71,10 @@ func done(err error) error { return cmp.Or(err, SkipCall) }
 // perform makes a change that the Delegation keeps the caller from making. It leaves to the
 // kernel every other call, and those that are bound to fail, so that they get its own error.
 func (s *server) perform(c *Call, r *request) error {
+	if r.unnamed() && r.Path == "/tmp" && s.Delegation.Temp != "" {
+		r.Path = s.Delegation.Temp
+		return s.create(c, r)
+	}
 	if r.Op == Read || r.Op > Remove || r.to.name == "" ||
 		!s.Delegation.guards(r.Path) && (!r.moves() || !s.Delegation.guards(r.From)) {
 		return nil
