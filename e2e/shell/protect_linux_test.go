@@ -56,6 +56,26 @@ func TestProtectionFollowsTheName(t *testing.T) {
 	})
 }
 
+func TestAReplacedEnvFileStaysHidden(t *testing.T) {
+	asUser(t, func(w *world) {
+		w.write(".env", "KEY=hunter2")
+		w.write("hold.py", `import os
+held = os.open(".env", os.O_PATH)
+open("go").read()
+old = open(f"/proc/self/fd/{held}").read()
+open("seen", "w").write(old)`)
+		const replace = "exec 3> go; echo KEY=other > new; mv new .env; exec 3>&-" // the first waits for the program
+		w.host("mkfifo go; touch seen")
+		s := w.serve()
+		s.send("1", args{"command": "python3 hold.py"})
+		w.host(replace)
+		s.await("1")
+		w.wantFile("seen", "")
+		w.host("python3 hold.py & " + replace + "; wait")
+		w.wantFile("seen", "KEY=other\n")
+	})
+}
+
 func TestAFirstEnvFileIsHiddenFromARunningCall(t *testing.T) {
 	asUser(t, func(w *world) {
 		const script = "touch began; until test -e go; do sleep 0.05; done; cat .env* > seen"

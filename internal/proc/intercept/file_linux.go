@@ -217,6 +217,8 @@ func (r *request) resolve(v *view) error {
 	err := resolve(&r.to)
 	if r.Path, r.Exists = r.to.path, r.to.exists; r.Exists {
 		r.Type, r.Links = fileTypes[r.to.stat.Mode&unix.S_IFMT], int(r.to.stat.Nlink)
+	} else if r.Op == Read && r.to.unlinked != "" { // what was hidden stays so once it is replaced
+		r.Path, r.Exists = strings.TrimSuffix(r.Path, deleted), true
 	}
 	if err == nil && r.moves() {
 		err = resolve(&r.from)
