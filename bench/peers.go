@@ -35,7 +35,8 @@ func compareSupergateway(work string, size int) {
 	url, session := strings.TrimSpace(string(peer.reply)), ""
 	post := func(message []byte, want ...string) elapsed {
 		post := must(http.NewRequest(http.MethodPost, url, bytes.NewReader(message)))
-		post.Header = http.Header{"Content-Type": {"application/json"}, "Accept": {"application/json, text/event-stream"}}
+		post.Header.Set("Content-Type", "application/json")
+		post.Header.Set("Accept", "application/json, text/event-stream")
 		if session != "" {
 			post.Header.Set("Mcp-Session-Id", session)
 		}

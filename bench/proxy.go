@@ -36,13 +36,15 @@ var proxyCases = []benchCase{
 		compareEcho("64 B, server that does no work", 64, proxy(bare), "byte relay", relay(bare), noTarget)
 	}},
 	{"proxy/bare-large", func() {
-		compareEcho("64 KiB each way, server that does no work", 64<<10, proxy(bare), "byte relay", relay(bare), noTarget)
+		compareEcho("64 KiB each way, server that does no work", 64<<10, proxy(bare),
+			"byte relay", relay(bare), noTarget)
 	}},
 	{"proxy/start", func() {
 		compareExtra("Proxy start to first reply", firstReply(plain), "direct", firstReply(direct), 15*time.Millisecond)
 	}},
 	{"proxy/confined-start", func() {
-		compareExtra("The same with `--confine`", firstReply(confined), "without", firstReply(plain), 25*time.Millisecond)
+		compareExtra("The same with `--confine`", firstReply(confined), "without", firstReply(plain),
+			25*time.Millisecond)
 	}},
 	{"proxy/confined-call", func() { compareEcho("64 B, with `--confine`", 64, confined(), "without", plain(), 1.05) }},
 	{"proxy/memory", proxyMemory},
@@ -94,7 +96,8 @@ func proxyMemory() {
 		stopAll()
 	}
 	idle := median(samples)
-	fmt.Println(row{"Proxy memory when idle", idle.String(), "", "", idle.String(), "≤ " + limit.String(), idle <= limit})
+	fmt.Println(row{"Proxy memory when idle", idle.String(), "", "", idle.String(), "≤ " + limit.String(),
+		idle <= limit})
 }
 
 // compareHooked measures what a hook and the comparison add to a call that starts a shell.

@@ -72,7 +72,8 @@ func backToBack(t trial) trial {
 func compareCompile() {
 	for i := range 10 {
 		write(fmt.Sprint("c/", i, ".c"), "#include <math.h>\n#include <stdio.h>\n#include <stdlib.h>\n"+
-			fmt.Sprint("#include <string.h>\nint f", i, `(char *s) { return printf("%f", sqrt(atof(s)) + strlen(s)); }`))
+			fmt.Sprint("#include <string.h>\nint f", i,
+				`(char *s) { return printf("%f", sqrt(atof(s)) + strlen(s)); }`))
 	}
 	compareLong("(cd c && cc -O2 -c *.c && echo done)", "done\n", "", 1.1)
 	check(os.RemoveAll("c"))
@@ -102,7 +103,8 @@ func compareDownload() {
 		}
 	}))
 	defer origin.Close()
-	s := serve("--config", write(programs+"home/hosts.yaml", fmt.Sprintf("shell: {hosts: [%q]}", origin.Listener.Addr())))
+	config := fmt.Sprintf("shell: {hosts: [%q]}", origin.Listener.Addr())
+	s := serve("--config", write(programs+"home/hosts.yaml", config))
 	script := "curl -fsS -o /dev/null -w %{size_download} " + origin.URL
 	compare("Download of 200 MiB through the host filter, as a proxy", s.command(script+" --noproxy '' -p", size),
 		"direct", bash(script, size), 1.5)

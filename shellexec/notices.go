@@ -51,8 +51,8 @@ func (c *call) scope() intercept.Scope {
 }
 
 // build matches a command that compiles and then ends.
-var build = text.LazyRegexp(`^(cc|c\+\+|gcc|g\+\+|clang|clang\+\+|rustc|javac|go (build|vet)|cargo (build|check))( |$)|` +
-	`^(make|ninja)( -\S+| \d+| all| build)*$`)
+var build = text.LazyRegexp(`^(cc|c\+\+|gcc|g\+\+|clang|clang\+\+|rustc|javac|go (build|vet)|` +
+	`cargo (build|check))( |$)|^(make|ninja)( -\S+| \d+| all| build)*$`)
 
 // onlyBuilds reports whether a script's parts are builds, beside some that are inert, and
 // whether the kernel hides all credentials from it. It knows only of those that were there at first.

@@ -30,7 +30,8 @@ func (c *call) question(asks []policy.Part, extras worker.Grant) approval.Questi
 		{extras.Agent, "The whole command may log in and sign as you through your ssh agent, for this call only."},
 		{extras.GitConfig, "The whole command may write git's config, for this call only."},
 		{extras.Repository, "It may remove or change a .git directory."},
-		{c.tried.parts != nil && !c.tried.rolledBack, "The command has run once without those files. That run is undone where possible, and it runs again."},
+		{c.tried.parts != nil && !c.tried.rolledBack,
+			"The command has run once without those files. That run is undone where possible, and it runs again."},
 		{c.background, "It runs in the background, until it is killed or the session ends."},
 	} {
 		if extra.granted {
@@ -39,10 +40,12 @@ func (c *call) question(asks []policy.Part, extras worker.Grant) approval.Questi
 	}
 	if extras != (worker.Grant{}) || c.wanted.size() > 0 {
 		for _, change := range riskyEnvChanges(c.work.Env) {
-			q.Extras = append(q.Extras, "An earlier call may have changed what it runs or where it connects, with: "+change)
+			q.Extras = append(q.Extras,
+				"An earlier call may have changed what it runs or where it connects, with: "+change)
 		}
 		for _, name := range c.keptFunctions {
-			q.Extras = append(q.Extras, "It runs a function that an earlier call defined: "+abridge(c.work.Functions.Set[name]))
+			q.Extras = append(q.Extras,
+				"It runs a function that an earlier call defined: "+abridge(c.work.Functions.Set[name]))
 		}
 	}
 	return q
@@ -63,7 +66,8 @@ func describeWrite(f *worker.File) string {
 	if f.Append {
 		verb = "append"
 	}
-	text := fmt.Sprintf("write_file: %s %d bytes to %s\n%s", verb, len(f.Content), f.Path, f.Content[:min(len(f.Content), shown)])
+	text := fmt.Sprintf("write_file: %s %d bytes to %s\n%s", verb, len(f.Content), f.Path,
+		f.Content[:min(len(f.Content), shown)])
 	if len(f.Content) > shown {
 		text += fmt.Sprintf("\n[the rest is not shown; SHA-256 %x]", sha256.Sum256(f.Content))
 	}

@@ -82,7 +82,8 @@ func (s *resolvedConfig) compile() (err error) {
 	} else {
 		s.rules.Write = append(s.rules.Write, filepath.Join(s.Tier.TempParent(), sandbox.TempPattern))
 	}
-	if stores := grantedStores(s.stores()); s.Tier == sandbox.None || s.Tier != sandbox.Namespaces && s.rules.NoListener {
+	stores := grantedStores(s.stores())
+	if s.Tier == sandbox.None || s.Tier != sandbox.Namespaces && s.rules.NoListener {
 		s.rules.Read = append(s.rules.Read, stores...)
 	} else {
 		s.rules.Write = append(s.rules.Write, stores...)

@@ -89,7 +89,8 @@ func (s *server) grant(cmd *exec.Cmd, env map[string]string) error {
 		}
 	}
 	s.spec.List = slices.Concat(s.data, listed) // they may lose their own grant to StateDir's
-	s.given, s.tools = slices.Concat(listed, s.data, s.code, s.projects), append(tools, "/opt", "/usr/local")
+	s.given = slices.Concat(listed, s.data, s.code, s.projects)
+	s.tools = slices.Concat(tools, []string{"/opt", "/usr/local"})
 	s.confineTo(slices.Concat(listed, s.code, s.projects, tools), slices.Concat(s.ours, s.code, tools))
 	return nil
 }

@@ -170,10 +170,10 @@ func (h *hub) await(ctx context.Context, done func() bool) bool {
 }
 
 // awaitUntil is await until a deadline passes or the hub stops.
-func (h *hub) awaitUntil(deadline time.Time, done func() bool) bool {
+func (h *hub) awaitUntil(deadline time.Time, done func() bool) {
 	ctx, cancel := context.WithDeadline(h.ctx, deadline)
 	defer cancel()
-	return h.await(ctx, done)
+	h.await(ctx, done)
 }
 
 func sleep(ctx context.Context, d time.Duration) {
