@@ -11,6 +11,7 @@ import (
 	"syscall"
 
 	"github.com/sinkguard/sinkguard/internal/proc/intercept"
+	"github.com/sinkguard/sinkguard/internal/rules/variable"
 	"github.com/sinkguard/sinkguard/internal/sandbox"
 	"github.com/sinkguard/sinkguard/internal/text"
 	"github.com/sinkguard/sinkguard/internal/workspace"
@@ -113,12 +114,19 @@ var (
 // onlyUnpacks reports whether a call that runs no code of the project only unpacks, copies or removes,
 // one command at a time. The kernel can then make its many changes, while no other call runs.
 func (c *call) onlyUnpacks(sequence []string) bool {
-	bulk := func(name string) bool { return slices.Contains(bulkPrograms, name) }
+	if !slices.ContainsFunc(sequence, func(name string) bool { return slices.Contains(bulkPrograms, name) }) {
+		return false
+	}
 	other := func(name string) bool {
 		path := worker.LookPath(name, c.searchPath(), c.work.Dir)
 		return !slices.Contains(plainPrograms, name) || path != "" && c.config.layout.Access(path) != workspace.Readable
 	}
-	return slices.ContainsFunc(sequence, bulk) && !slices.ContainsFunc(sequence, other) && len(c.work.Env.Set) == 0
+	for name, value := range c.work.Env.Set {
+		if name != "PATH" && variable.Steers(name, value) {
+			return false
+		}
+	}
+	return !slices.ContainsFunc(sequence, other)
 }
 
 // stop kills every process of the call, which then ends as a refusal. It is called

@@ -116,7 +116,7 @@ func TestAStoppedShellHasNotEnded(t *testing.T) {
 		if r := s.call("execute_command", args{"command": "kill -STOP $$; echo on", "timeout_ms": 300}); !r.TimedOut {
 			w.Errorf("got %s", r.text)
 		}
-		s.ok("true", "")
+		s.ok("echo $_ $SHLVL", "bash 1\n") // it gets a bash of its own
 		if r := s.call("execute_command", args{"command": "echo $_; (exit 7)"}); r.ExitCode != 7 || r.Stdout != "bash\n" {
 			w.Errorf("got %s", r.text)
 		}

@@ -97,15 +97,16 @@ const SavePrefix = ".sinkguard-state-"
 
 // waiter is the command of a bash that is started before its script is known. If the preamble
 // leaves descriptor 4 open, bash reports the script's status there, and waits for leave to exit.
-const waiter = `if [[ -S /dev/fd/4 ]]; then builtin : "$0"; builtin eval "$BASH_EXECUTION_STRING" 3<&- 4>&-; ` +
+const waiter = `if [[ -S /dev/fd/4 ]]; then builtin eval "$BASH_EXECUTION_STRING" 3<&- 4>&-; ` +
 	`builtin set -- "$?"; builtin echo "$1" >&4; builtin read -u 4; builtin exit "$1"; fi; ` +
-	`builtin : "$0"; builtin eval "$BASH_EXECUTION_STRING"`
+	`builtin eval "$BASH_EXECUTION_STRING"`
 
 // bashArgs starts a bash that reads its preamble from descriptor 3, and then runs command.
 // They share a line, so that a script keeps its line numbers. The preamble ends by setting
 // BASH_EXECUTION_STRING to the script; without that, nothing runs.
 func bashArgs(command string) []string {
-	const start = `BASH_EXECUTION_STRING=; eval "$(</dev/fd/3)"; [[ $BASH_EXECUTION_STRING ]] || exit 126; `
+	const start = `BASH_EXECUTION_STRING=; eval "$(</dev/fd/3)"; [[ $BASH_EXECUTION_STRING ]] || exit 126; ` +
+		`builtin : "$0"; ` // for $_
 	return []string{"bash", "--norc", "-c", start + command}
 }
 
