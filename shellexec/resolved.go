@@ -92,7 +92,7 @@ func (s *resolvedConfig) compile() (err error) {
 		Root: c.Root, Read: s.rules.Read, Write: s.rules.Write, Protect: s.rules.Protect, Hide: s.rules.Hide,
 		Top: s.top, Shared: slices.Concat(c.Write, s.tools), Tracked: git.Tracked,
 	})
-	s.credentials = sync.OnceValue(s.findCredentials)
+	s.credentials = sync.OnceValue(func() []string { return s.layout.Credentials(s.grantedTrees()) })
 	s.secretFiles = sync.OnceValue(s.outsideSecretFiles)
 	if s.policy, err = policy.New(s.rules); err == nil && len(s.Hosts) > 0 && s.brokered() {
 		s.policy = s.policy.WithHosts()
@@ -100,8 +100,9 @@ func (s *resolvedConfig) compile() (err error) {
 	return err
 }
 
-func (s *resolvedConfig) findCredentials() []string {
-	return s.layout.Credentials(slices.Concat(s.Read, s.Write, s.tools, []string{"/opt", "/usr/local"}))
+// grantedTrees returns the directories outside the workspace that may hold the user's credentials.
+func (s *resolvedConfig) grantedTrees() []string {
+	return slices.Concat(s.Read, s.Write, s.tools, []string{"/opt", "/usr/local"})
 }
 
 func (s *resolvedConfig) policyMode() policy.Mode {

@@ -251,6 +251,8 @@ func TestOnlyCondaReadsItsConfig(t *testing.T) {
 		s := w.serve("read: [~/conda]", "allow: [conda]")
 		s.ok("grep -rs pear ~/conda | wc -l", "0\n")
 		w.lacks(s.run("cat ~/conda/.condarc").text, "pear")
+		w.write("Makefile", "all:\n\tcat ~/conda/.condarc\n")
+		w.lacks(s.run("make").text, "pear")
 		s.ok("conda config --show", "channels: [pear]\n")
 		w.write("../conda/.condarc", "channels: [https://ann:plum@conda.example.test]\n")
 		w.says(s.ok("conda config --show", "").text, "conda ran without it")
