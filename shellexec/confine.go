@@ -27,7 +27,9 @@ func (c *call) setup() (setup worker.Setup, err error) {
 		err = c.findStores()
 	}
 	s := c.config
-	setup = worker.Setup{Sandbox: c.spec(), Root: s.Root, Bash: s.bash, Watch: !s.rules.NoListener, Scope: c.scope()}
+	setup = worker.Setup{
+		Sandbox: c.spec(), Root: s.Root, Bash: s.bash, Watch: !s.rules.NoListener, Scope: c.task.Key.Scope,
+	}
 	setup.Delegation = c.delegation(&setup.Sandbox)
 	if err == nil {
 		setup.Env, err = c.startEnv()

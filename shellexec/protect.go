@@ -198,7 +198,7 @@ func (c *call) endProtection() {
 // noteUnguarded tells of protected files that changed during the call without the guard's consent.
 // writes are those that the journal has as the call's.
 func (c *call) noteUnguarded(writes []journal.Write) {
-	if c.config.listenerError() == nil {
+	if !c.config.rules.NoListener {
 		if paths := c.changedUnannounced(); paths != nil {
 			c.result.note("Protected files changed during this call, and it was not seen to change them: %s. "+
 				"Unless the user did that, they should check them.", listPaths(c.relative(paths)))
@@ -208,7 +208,7 @@ func (c *call) noteUnguarded(writes []journal.Write) {
 	var paths []string
 	for _, w := range writes {
 		f := &intercept.File{Op: intercept.Write, Path: filepath.Join(c.config.Root, w.Path), Flags: os.O_CREATE}
-		if !isDir(f.Path) && !strings.HasSuffix(f.Path, ".sample") && c.guard.Check(f) != nil {
+		if !workspace.IsDir(f.Path) && !strings.HasSuffix(f.Path, ".sample") && c.guard.Check(f) != nil {
 			paths = append(paths, w.Path)
 		}
 	}

@@ -86,7 +86,7 @@ func (c *call) beginRecord(ctx context.Context) (*record, error) {
 	}
 	about := journal.Call{
 		Command: c.label, Dir: c.work.Dir, Job: c.background, RemovesRepository: c.grant.Repository,
-		Watched: c.work.File != nil || c.config.listenerError() == nil,
+		Watched: c.work.File != nil || !c.config.rules.NoListener,
 		Secrets: c.session.executor.tracker.Load().SecretFiles(),
 	}
 	if !c.background {

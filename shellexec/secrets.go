@@ -47,7 +47,7 @@ func (c *call) hiddenEnvFiles(hidden []string) []string {
 	}
 	return slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(hidden))), func(path string) bool {
 		granted := s.layout.Granted(path) && (!slices.Contains(c.ownEnv, path) || c.ownsEnv(path))
-		return !workspace.Within(s.Root, path) || s.layout.Concealed(path) || granted || isDir(path)
+		return !workspace.Within(s.Root, path) || s.layout.Concealed(path) || granted || workspace.IsDir(path)
 	})
 }
 
@@ -254,7 +254,7 @@ func (c *call) ownsEnv(path string) bool {
 
 // onEnvFile is usesOwnEnv for a notice. It also learns the values that a program is about to read.
 func (c *call) onEnvFile(f *intercept.File) bool {
-	if f.Op == intercept.Rename && workspace.Within(c.config.Root, f.Path) && isDir(f.From) {
+	if f.Op == intercept.Rename && workspace.Within(c.config.Root, f.Path) && workspace.IsDir(f.From) {
 		c.wroteEnv.add(c.session.executor.ownEnv.Move(f.From, f.Path)...)
 	}
 	write := f.Op != intercept.Read

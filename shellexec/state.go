@@ -2,7 +2,6 @@ package shellexec
 
 import (
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 
@@ -29,14 +28,10 @@ func (s *Session) hostPath(path string) (host string, granted bool) {
 		own := filepath.Join(s.temp, "tmp")
 		host = workspace.Resolve(filepath.Join(own, rel))
 		// A directory in the machine's /tmp is outside, not merely missing.
-		return host, workspace.Within(own, host) && (config.Tier != sandbox.Namespaces || isDir(host) || !isDir(target))
+		return host, workspace.Within(own, host) &&
+			(config.Tier != sandbox.Namespaces || workspace.IsDir(host) || !workspace.IsDir(target))
 	}
 	return target, false
-}
-
-func isDir(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && info.IsDir()
 }
 
 // namedDir checks the directory that a request names.
@@ -50,7 +45,7 @@ func (s *Session) namedDir(name string) (string, error) {
 			Suggestion: fmt.Sprintf("Use a directory in %s, or leave cwd out and cd there. %s",
 				s.config().Root, s.config().layout.AccessFor(dir, false)),
 		}
-	case !isDir(host):
+	case !workspace.IsDir(host):
 		return "", &Refusal{
 			Reason: policy.DisallowedArg, Detail: fmt.Sprintf("cwd %s is not an existing directory", shown),
 			Suggestion: fmt.Sprintf("A relative cwd starts at %s. Create the directory first, or leave cwd out.",
@@ -66,7 +61,7 @@ func (s *Session) currentDir() (dir, lost string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.dir != s.config().Root {
-		if host, granted := s.hostPath(s.dir); !granted || !isDir(host) {
+		if host, granted := s.hostPath(s.dir); !granted || !workspace.IsDir(host) {
 			lost = fmt.Sprintf("The working directory %s no longer exists, so the session is back at %s.",
 				text.Line(s.dir), s.config().Root)
 			s.dir = s.config().Root

@@ -38,20 +38,30 @@ type Conn[In, Out any] struct {
 	encoder *gob.Encoder
 }
 
-// Pair returns a connection, and the file from which a child opens its end.
-func Pair[In, Out any]() (*Conn[In, Out], *os.File, error) {
+// Sockets returns the descriptors of two connected sockets, which children do not inherit.
+func Sockets() ([2]int, error) {
 	syscall.ForkLock.RLock()
 	defer syscall.ForkLock.RUnlock()
 	fds, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM, 0)
 	if err != nil {
-		return nil, nil, os.NewSyscallError("socketpair", err)
+		return fds, os.NewSyscallError("socketpair", err)
+	}
+	syscall.CloseOnExec(fds[0])
+	syscall.CloseOnExec(fds[1])
+	return fds, nil
+}
+
+// Pair returns a connection, and the file from which a child opens its end.
+func Pair[In, Out any]() (*Conn[In, Out], *os.File, error) {
+	fds, err := Sockets()
+	if err != nil {
+		return nil, nil, err
 	}
 	conn, err := Open[In, Out](fds[0])
 	if err != nil {
 		_ = syscall.Close(fds[1])
 		return nil, nil, err
 	}
-	syscall.CloseOnExec(fds[1])
 	return conn, os.NewFile(uintptr(fds[1]), "ipc"), nil
 }
 

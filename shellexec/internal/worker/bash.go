@@ -22,8 +22,8 @@ const noReport = "exec 3<&- 4>&-; "
 // the files by which the server can tell that it is the only process.
 func (sh *shell) startAhead(channels []*os.File) []*os.File {
 	var err error
-	if sh.ahead,
-		err = sh.spawn(sh.Bash, sh.Root, bashArgs(waiter), bashEnv(sh.Setup), sh.stdio, channels...); err != nil {
+	sh.ahead, err = sh.spawn(sh.Bash, sh.Root, bashArgs(waiter), bashEnv(sh.Setup), sh.stdio, channels...)
+	if err != nil {
 		return nil // the server finds the channels closed
 	}
 	files := []*os.File{openProc(sh.ahead, ""), openChildren(sh.ahead, sh.ahead)}
