@@ -45,7 +45,6 @@ type call struct {
 	wanted        Access   // the part of it that needs a yes for this call
 	askedPorts    bool     // its request names ports
 	runsTools     bool     // it runs more than the plain programs that the policy knows
-	builds        bool     // see onlyBuilds
 	bringsProject bool     // git will make a repository
 	keptRules     []string // that "approve --always" has kept
 	keptFunctions []string // those of earlier calls that the script runs

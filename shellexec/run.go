@@ -96,7 +96,6 @@ func (s *Session) admit(ctx context.Context, request Request, background bool) (
 	if err := c.approveChanges(ctx, decision, request.Approver, request.retry); err != nil {
 		return nil, err
 	}
-	c.builds = c.onlyBuilds(decision.Commands)
 	return c, c.plan(request.Script, decision.RunsCode)
 }
 

@@ -9,15 +9,13 @@ import (
 	"github.com/sinkguard/sinkguard/internal/proc/intercept"
 	"github.com/sinkguard/sinkguard/internal/rules/variable"
 	"github.com/sinkguard/sinkguard/internal/sandbox"
-	"github.com/sinkguard/sinkguard/internal/text"
 	"github.com/sinkguard/sinkguard/internal/workspace"
 	"github.com/sinkguard/sinkguard/shellexec/internal/worker"
-	"github.com/sinkguard/sinkguard/shellexec/policy"
 )
 
 // scope says which calls the listener must see. It sees every open, so that a file is hidden from
 // the moment that it exists. Where nothing is hidden yet, a call is spared that if it opens only
-// files that it names and may read, or if it is a build, which would take a fifth longer.
+// files that it names and may read.
 func (c *call) scope() intercept.Scope {
 	s := c.config
 	// The sandbox itself keeps commands out of state_dir.
@@ -28,23 +26,10 @@ func (c *call) scope() intercept.Scope {
 		return intercept.Copies // no mount stands in for the file
 	case hides || c.background || len(c.ownEnv) > 0:
 		return intercept.Reads
-	case c.builds, c.grant.ReadOnly && !slices.ContainsFunc(c.work.Stages, c.mayOpenHidden):
+	case c.grant.ReadOnly && !slices.ContainsFunc(c.work.Stages, c.mayOpenHidden):
 		return intercept.Changes
 	}
 	return intercept.Reads
-}
-
-// build matches a command that compiles and then ends.
-var build = text.LazyRegexp(`^(cc|c\+\+|gcc|g\+\+|clang|clang\+\+|rustc|javac|go (build|vet)|` +
-	`cargo (build|check))( |$)|^(make|ninja)( -\S+| \d+| all| build)*$`)
-
-// onlyBuilds reports whether a script's parts are builds, beside some that are inert, and
-// whether the kernel hides all that is withheld. It knows only the credentials that were there at first.
-func (c *call) onlyBuilds(parts []policy.Part) bool {
-	parts = slices.DeleteFunc(slices.Clone(parts), func(p policy.Part) bool { return p.Inert && p.Rule != "sleep" })
-	other := func(p policy.Part) bool { return !build().MatchString(p.Command) }
-	return len(parts) > 0 && !slices.ContainsFunc(parts, other) &&
-		slices.Equal(c.config.credentials(), c.config.layout.Withheld(c.config.grantedTrees()))
 }
 
 // simpleReaders open only their operands, unless an option is long or has one of the letters.

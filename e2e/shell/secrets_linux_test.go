@@ -229,7 +229,7 @@ func TestCredentialsThatComeLaterAreNotReadable(t *testing.T) {
 		w.host("mkdir -p ~/tools/a/b/c/d/e/f; " +
 			"echo plum | tee ~/tools/a/b/c/d/e/f/.npmrc ~/tools/.netrc ~/shared/.netrc")
 		w.host("ln -s ~/tools/.netrc link")
-		w.write("Makefile", "all:\n\tcat link\n")
+		w.write("Makefile", "all:\n\t-cat link ~/tools/a/b/c/d/e/f/.npmrc\n")
 		for _, script := range []string{
 			"grep -r plum ~/tools ~/shared", "cat link", "make", "cat " + w.home + "/shared/.netrc",
 			python(`import os; os.chdir(os.environ["HOME"] + "/shared")
@@ -267,14 +267,16 @@ func TestAHiddenEnvFileGetsNoSecondCause(t *testing.T) {
 	w.lacks(r.text, "likely cause")
 }
 
-func TestAFirstEnvFileIsMaskedInARunningBuild(t *testing.T) {
+func TestAFirstEnvFileIsHiddenFromARunningBuild(t *testing.T) {
 	asUser(t, func(w *world) {
-		w.write("Makefile", "all:\n\t@cat go; cat .env\n")
+		w.write("Makefile", "all:\n\t@cat go; rev .env\n")
 		w.host("mkfifo go")
 		s := w.serve()
 		s.send("1", args{"command": "make"})
 		w.host("exec 3> go; echo API_KEY=hunter2-plum > .env") // the first waits for make
-		w.lacks(s.await("1").text, "plum")
-		w.says(w.host("echo > go & make"), "plum")
+		r := s.await("1")
+		w.lacks(r.text, "mulp")
+		w.says(r.text, ".env is hidden")
+		w.says(w.host("echo > go & make"), "mulp")
 	})
 }

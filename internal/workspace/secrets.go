@@ -120,21 +120,15 @@ func (l *Layout) IsShared(file string) bool {
 	})
 }
 
-// Withheld returns the credential files and conda configs near the top of the granted
-// directories dirs, but for those that a grant names.
-func (l *Layout) Withheld(dirs []string) (files []string) {
+// Credentials returns the credential files near the top of the granted directories dirs,
+// but for those that a grant names.
+func (l *Layout) Credentials(dirs []string) (files []string) {
 	for _, dir := range dirs {
 		files = append(files, search(dir, func(file string) bool {
-			return !Within(l.root, file) && l.withholds(file, false)
+			return !Within(l.root, file) && l.withholds(file, false) && (!IsCondaConfig(file) || IsCredential(file))
 		})...)
 	}
 	return files
-}
-
-// Credentials is Withheld, less the configs that conda may read.
-func (l *Layout) Credentials(dirs []string) []string {
-	open := func(file string) bool { return IsCondaConfig(file) && !IsCredential(file) }
-	return slices.DeleteFunc(l.Withheld(dirs), open)
 }
 
 // A search of a tree of unknown size goes this far, the shallowest directories first.
