@@ -52,6 +52,13 @@ async def asyncio_input(script):
     await shell.communicate(inner(script).encode())
 
 
+def quote_across_writes(script):
+    shell = subprocess.Popen("sh", stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0)
+    shell.stdin.write(b"echo\n: 'a\n")
+    shell.stdout.readline()
+    shell.communicate(b"b'; " + inner(script).encode())
+
+
 def inner(script):
     """A line for a shell's input. The kernel shows only the programs that this starts."""
     return "sh -c %s\n" % shlex.quote(script)
@@ -78,6 +85,7 @@ WAYS = {
     "input": lambda script: subprocess.run("bash", shell=True, input=inner(script), text=True),
     "spawned_input": lambda script: subprocess.run(["/bin/sh"], close_fds=False, input=inner(script), text=True),
     "asyncio_input": lambda script: asyncio.run(asyncio_input(script)),
+    "quote_across_writes": quote_across_writes,
     "own": lambda _: getattr(builtins, "preloaded", None),
 }
 

@@ -39,6 +39,12 @@ const ways = {
     shell.stdin.end("\n");
     return once(shell, "close");
   },
+  quoteAcrossWrites(script) {
+    const shell = spawn("sh", { stdio: ["pipe", "ignore", "ignore"] });
+    shell.stdin.write(": 'a\n");
+    shell.stdin.end(`b'; sh -c '${script}'\n`);
+    return once(shell, "close");
+  },
   own: () => `${globalThis.preloaded}`,
 };
 

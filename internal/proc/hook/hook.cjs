@@ -38,19 +38,20 @@ function allows(kind, file, args, cwd, env) {
 
 const allowsInput = (text) => ask("input", process.pid, text.replaceAll("\0", ""));
 
-// Asks about each write to a shell's input, with the start of its line. A refusal ends the input.
+// Asks about each write to a shell's input, with the start of its command. A refusal ends the input.
 function screen(input) {
-  let line = "";
+  let start = "";
   input._writev = null;
   wrap(input, "_write", (original, _, [chunk, encoding, done]) => {
-    const text = line + Buffer.from(chunk, encoding);
-    if (!allowsInput(text)) {
-      return original.call(input, line && syntaxError, "utf8", () => {
+    const text = start + Buffer.from(chunk, encoding);
+    const answer = allowsInput(text);
+    if (!answer) {
+      return original.call(input, start && syntaxError, "utf8", () => {
         input.destroy();
         done();
       });
     }
-    line = text.slice(text.lastIndexOf("\n") + 1);
+    start = answer === "i" ? text : text.slice(text.lastIndexOf("\n") + 1);
     return original.call(input, chunk, encoding, done);
   });
 }

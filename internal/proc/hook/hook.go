@@ -84,9 +84,11 @@ type Answer byte
 
 // The answers.
 const (
-	Refuse    Answer = 'n'
-	Allow     Answer = 'y'
-	ShowInput Answer = 'i' // allows a shell that runs its input, and has the hook ask about that too
+	Refuse Answer = 'n'
+	Allow  Answer = 'y'
+	// ShowInput allows a shell that runs its input, and has the hook ask about that too. For
+	// such input it says that a command is unfinished, so the next request repeats the text.
+	ShowInput Answer = 'i'
 )
 
 // A Server answers the hooks of one command and of all that it starts.

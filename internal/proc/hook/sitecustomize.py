@@ -61,15 +61,16 @@ def check(kind, file, args, env=None, cwd=None):
 
 
 def relay(source, target):
-    """Copies a shell's input, and asks about each piece with the start of its line. A refusal ends the input."""
+    """Copies a shell's input, and asks about each piece with the start of its command. A refusal ends the input."""
     try:
         with open(source, "rb", 0) as reader, open(target, "wb") as writer:
-            line = b""
+            start = b""
             for piece in iter(lambda: reader.read(1 << 20), b""):
-                if not ask("input", line + piece):
-                    writer.write(line and SYNTAX_ERROR)
+                answer = ask("input", start + piece)
+                if not answer:
+                    writer.write(start and SYNTAX_ERROR)
                     return
-                line = (line + piece).rpartition(b"\n")[2]
+                start = start + piece if answer == b"i" else (start + piece).rpartition(b"\n")[2]
                 writer.write(piece)
                 writer.flush()
     except OSError:

@@ -3,6 +3,9 @@ package injection
 import (
 	"cmp"
 	"slices"
+	"strings"
+
+	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/sinkguard/sinkguard/internal/rules/argv"
 	"github.com/sinkguard/sinkguard/internal/rules/program"
@@ -63,6 +66,21 @@ func Commands(script string) (all []Exec) {
 		all = append(all, Exec{Path: c.words[0], Args: c.words})
 	}
 	return all
+}
+
+// Unfinished reports whether a shell would wait for the rest of a command, as in a here-document.
+// It is false for a long script, which would be read again with each further piece.
+func Unfinished(script string) bool {
+	const longest = 256 << 10
+	if script == "" || len(script) > longest {
+		return false
+	}
+	parse := func(src string) error {
+		_, err := syntax.NewParser().Parse(strings.NewReader(src), "")
+		return err
+	}
+	// The parser lets a here-document run to the end, and only there is a lone bracket no error.
+	return syntax.IsIncomplete(parse(script)) || parse(script+")") == nil
 }
 
 // RunsInput reports whether e is a shell that runs its standard input, or is known to start one.

@@ -401,6 +401,17 @@ func TestScript(t *testing.T) {
 	}
 }
 
+func TestUnfinished(t *testing.T) {
+	for script, want := range map[string]bool{
+		"cat <<EOF\nsudo a\n": true, "echo 'a\n": true, "if true; then\n": true, "a |\n": true,
+		"cat <<EOF\na\nEOF\n": false, "echo a\n": false, "fi\n": false,
+	} {
+		if got := Unfinished(script); got != want {
+			t.Errorf("%q: got %v", script, got)
+		}
+	}
+}
+
 func TestRunsInput(t *testing.T) {
 	for line, want := range map[string]bool{
 		"sh": true, "/bin/bash -eo pipefail": true, "bash -s a b": true, "bash -": true, "env A=1 zsh -l": true,

@@ -57,7 +57,7 @@ func (w *Watch) DecideHooked(r hook.Request) hook.Answer {
 			}
 		}
 	}
-	if e.RunsInput() {
+	if e.RunsInput() || injection.Unfinished(r.Input) {
 		return hook.ShowInput
 	}
 	return hook.Allow
