@@ -156,6 +156,13 @@ func mayBeSecret(name, value string) bool {
 		!settingLike().MatchString(value)
 }
 
+// InPath reports whether a URL in line has a token in its path, as those of some private registries do.
+func InPath(line string) bool {
+	return slices.ContainsFunc(pathPart().FindAllString(line, -1), isRandom)
+}
+
+var pathPart = text.LazyRegexp(`[^/]/[\w-]{16,}\b`)
+
 func isRandom(s string) bool {
 	return slices.ContainsFunc(random().FindAllString(s, -1), mixture().MatchString)
 }

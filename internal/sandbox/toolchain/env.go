@@ -13,6 +13,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/sinkguard/sinkguard/internal/secret"
 	"github.com/sinkguard/sinkguard/internal/text"
 	"github.com/sinkguard/sinkguard/internal/workspace"
 	"github.com/sinkguard/sinkguard/internal/workspace/git"
@@ -208,7 +209,7 @@ var publicSetting = text.LazyRegexp(`^(\[[\w.\[\]-]+\]|(@[\w.-]+:)?(registry|((e
 // WithoutTokens returns the lines of npm's, pip's or uv's settings that are known to be no secret.
 func WithoutTokens(settings []byte) (public []byte) {
 	for line := range strings.Lines(strings.ReplaceAll(text.Decode(settings), "\r", "\n")) {
-		if line = strings.TrimSpace(line); publicSetting().MatchString(line) {
+		if line = strings.TrimSpace(line); publicSetting().MatchString(line) && !secret.InPath(line) {
 			public = append(public, line+"\n"...)
 		}
 	}

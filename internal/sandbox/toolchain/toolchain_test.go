@@ -117,6 +117,8 @@ func TestWithoutTokens(t *testing.T) {
 	for settings, want := range map[string]string{
 		"\ufeffregistry=https://a.test/\r\n//a.test/:_authToken=x\r\notp=1\r\n" +
 			"@b:registry=https://me:x@b.test/": "registry=https://a.test/\n",
+		"registry=https://a.test/x7Kq2mZp9Lw4Vt8b/team/npm/\n" +
+			"url=https://b.test/npm-all-releases/\n": "url=https://b.test/npm-all-releases/\n",
 		"registry=https://a.test/\r_authToken=x\r": "registry=https://a.test/\n",
 		"[global]\nindex-url = https://a.test/simple?key=x\n" +
 			"trusted-host = a.test\n": "[global]\ntrusted-host = a.test\n",
