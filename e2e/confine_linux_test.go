@@ -310,6 +310,8 @@ func TestLaunchersDownloadAndTheirServersCannot(t *testing.T) {
 	for launcher, c := range map[string]struct{ file, settings, code string }{
 		"npx -y": {".npmrc", "registry=" + registry + "\nupdate-notifier=false\naudit=false\n",
 			"npm/_npx/*/node_modules/pear/cli"},
+		"sh -c npx": {".npmrc", "registry=" + registry + "\nupdate-notifier=false\naudit=false\nyes=true\n",
+			"npm/_npx/*/node_modules/pear/cli"},
 		"uv run --with pear": {".config/uv/uv.toml", `index-url = "` + registry + `/simple"`,
 			"uv/archive-*/*/lib/*/site-packages/pear.py"},
 		"uvx": {".config/uv/uv.toml", `index-url = "` + registry + `/simple"`,
@@ -320,12 +322,15 @@ func TestLaunchersDownloadAndTheirServersCannot(t *testing.T) {
 				o := newServerOwner(t, tier, "")
 				o.write(c.file, c.settings+"\n# a token\n")
 				o.write("bin/.keep", "")
-				if testkit.Require(t, strings.Fields(launcher)[0]); launcher != "npx -y" {
+				if testkit.Require(t, strings.Fields(launcher)[0]); strings.HasPrefix(launcher, "uv") {
 					copyUV(t, o.home+"/bin")
 				}
 				o.env = append(o.env, "PATH="+o.home+"/bin:/usr/bin:/bin:"+filepath.Dir(testkit.Require(t, "node")))
-				d := o.start(slices.Concat([]string{"--confine", "--watch", "--"}, strings.Fields(launcher),
-					[]string{"pear", o.data})...)
+				command := append(strings.Fields(launcher), "pear", o.data)
+				if command[0] == "sh" {
+					command = []string{"sh", "-c", strings.Join(command[2:], " ")}
+				}
+				d := o.start(append([]string{"--confine", "--watch", "--"}, command...)...)
 				code := `"$XDG_CACHE_HOME"/` + c.code
 				d.want(true, "touch ~/data/a", "cat "+code)
 				d.want(false, "curl -sf "+registry+"/pear", "grep -r 'a token' ~/"+c.file+` "$TMPDIR"/launcher*`,
