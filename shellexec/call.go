@@ -60,6 +60,7 @@ type call struct {
 	mirror     *mirror.Recorder // nil like record
 	outputs    []policy.Output  // the files to mirror where there is no listener
 	changes    []string         // see [policy.Decision.Changes]
+	targets    []string         // see [policy.Decision.Targets]
 
 	// What the listener has seen of it.
 	protection

@@ -85,18 +85,23 @@ func (c *call) guardFile(f *intercept.File) error {
 		if c.unfinished == nil && protected.NeedsAll(f.Process) {
 			c.unfinished = &f.Process
 		}
-		known := slices.ContainsFunc(c.denials, func(d *protected.Denial) bool {
-			return d.Path == denial.Path || d.Needs != nil && slices.Equal(d.Needs, denial.Needs)
-		})
-		if !known && len(c.denials) < maxDenials {
-			d := c.decisionOn(denial)
-			c.denials = append(c.denials, denial)
-			c.stopped.add(d.Detail + " " + d.Suggestion)
-			c.rememberAttempt(d.Commands)
-			c.reportDenied(d.Detail, nil)
-		}
+		c.noteDenial(denial)
 	}
 	return err
+}
+
+// noteDenial keeps a refused change for the result, and for the question before the script runs again.
+func (c *call) noteDenial(denial *protected.Denial) {
+	known := slices.ContainsFunc(c.denials, func(d *protected.Denial) bool {
+		return d.Path == denial.Path || d.Needs != nil && slices.Equal(d.Needs, denial.Needs)
+	})
+	if !known && len(c.denials) < maxDenials {
+		d := c.decisionOn(denial)
+		c.denials = append(c.denials, denial)
+		c.stopped.add(d.Detail + " " + d.Suggestion)
+		c.rememberAttempt(d.Commands)
+		c.reportDenied(d.Detail, nil)
+	}
 }
 
 // noteLock keeps track of git's lock files, which it would leave behind if it were killed.
@@ -170,6 +175,9 @@ func (c *call) refusalOfDenials() policy.Decision {
 
 // endProtection rolls back a call that was left unfinished, and notes what the user should know.
 func (c *call) endProtection() {
+	if c.config.Tier == sandbox.Seatbelt && !c.grant.ReadOnly {
+		c.noteGitsDenials()
+	}
 	if brought := c.guard.Brought; len(brought) > 0 && c.unfinished == nil {
 		for i, path := range brought {
 			brought[i] = c.show(path)
@@ -207,8 +215,8 @@ func (c *call) noteUnguarded(writes []journal.Write) {
 	}
 	var paths []string
 	for _, w := range writes {
-		f := &intercept.File{Op: intercept.Write, Path: filepath.Join(c.config.Root, w.Path), Flags: os.O_CREATE}
-		if !workspace.IsDir(f.Path) && !strings.HasSuffix(f.Path, ".sample") && c.guard.Check(f) != nil {
+		path := filepath.Join(c.config.Root, w.Path)
+		if !workspace.IsDir(path) && !strings.HasSuffix(path, ".sample") && c.checkWrite(path) != nil {
 			paths = append(paths, w.Path)
 		}
 	}
@@ -216,6 +224,11 @@ func (c *call) noteUnguarded(writes []journal.Write) {
 		c.result.note("Protected files changed during this call, by the command or by the user: %s. "+
 			"Tell the user to check them with `sinkguard log --diff %s`.", listPaths(paths), c.record.id)
 	}
+}
+
+// checkWrite returns what the guard would have said to a write of which no notice came.
+func (c *call) checkWrite(path string) error {
+	return c.guard.Check(&intercept.File{Op: intercept.Write, Path: path, Flags: os.O_CREATE})
 }
 
 // changedUnannounced returns the protected paths that are new or modified with no notice. That

@@ -85,7 +85,8 @@ func (s *Session) admit(ctx context.Context, request Request, background bool) (
 		slices.ContainsFunc(decision.Commands, func(p policy.Part) bool { return p.Rule == "git init" })
 	c.runsTools = slices.ContainsFunc(decision.Commands, func(p policy.Part) bool { return !p.Inert })
 	c.bringsProject = slices.ContainsFunc(decision.Commands, bringsProject)
-	c.confirmed, c.outputs, c.changes = request.ConfirmOversize, decision.Outputs, decision.Changes
+	c.confirmed = request.ConfirmOversize
+	c.outputs, c.changes, c.targets = decision.Outputs, decision.Changes, decision.Targets
 	if lost != "" {
 		c.result.Notes = []string{lost}
 	}

@@ -1,11 +1,17 @@
 package shellexec
 
 import (
+	"cmp"
+	"errors"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/sinkguard/sinkguard/internal/proc/intercept"
 	"github.com/sinkguard/sinkguard/internal/sandbox"
+	"github.com/sinkguard/sinkguard/internal/sandbox/protected"
+	"github.com/sinkguard/sinkguard/internal/text"
 	"github.com/sinkguard/sinkguard/internal/workspace"
 	"github.com/sinkguard/sinkguard/internal/workspace/git"
 	"github.com/sinkguard/sinkguard/shellexec/internal/worker"
@@ -44,21 +50,55 @@ func (c *call) addSeatbelt(setup *worker.Setup) (err error) {
 	return err
 }
 
-// hideNewEnvFiles keeps from the call the .env files that the user makes while it runs. Nothing
-// tells those from the call's own, so that holds unless the script shows that it makes one.
+// hideNewEnvFiles keeps from the call the .env files that the user makes while it runs. Nothing tells
+// those from the call's own, so that is all but those that the script is seen to write or to clone.
 func (c *call) hideNewEnvFiles(spec *sandbox.Spec, open []string) {
-	if !c.grant.ReadOnly && (strings.Contains(c.label, ".env") || c.bringsProject && !c.background) {
-		return
+	root := c.config.Root
+	isEnv := func(path string) bool { return workspace.IsEnvName(filepath.Base(path)) }
+	known := append(c.session.executor.tracker.Load().SecretFiles(), filepath.Join(root, ".env"))
+	known = slices.DeleteFunc(known, func(path string) bool { return !workspace.Exists(path) })
+	if known = append(known, c.targets...); c.work.File != nil {
+		known = append(known, workspace.Resolve(c.work.File.Path))
 	}
-	names := workspace.EnvMatch(c.config.Root)
-	known := append(c.session.executor.tracker.Load().SecretFiles(), filepath.Join(c.config.Root, ".env"))
-	names.Open = slices.Concat(open, slices.DeleteFunc(known, func(path string) bool {
-		return !workspace.IsEnvName(filepath.Base(path)) || !workspace.Exists(path)
-	}))
+	open = slices.Concat(open, slices.DeleteFunc(known, func(path string) bool { return !isEnv(path) }))
+
+	matches := []workspace.Match{workspace.EnvMatch(root, !c.bringsProject || c.background)}
+	if c.bringsProject && !c.background { // the directories that it makes are left out
+		entries, _ := os.ReadDir(root)
+		for _, entry := range entries {
+			if entry.IsDir() && !slices.Contains(workspace.DependencyDirs, entry.Name()) {
+				matches = append(matches, workspace.EnvMatch(filepath.Join(root, entry.Name()), true))
+			}
+		}
+	}
+	for i := range matches {
+		matches[i].Open = open
+	}
 	if c.background {
-		spec.HideNames = append(spec.HideNames, names)
+		spec.HideNames = append(spec.HideNames, matches...)
 	} else { // a project's generator may well make one
-		spec.WriteOnlyNames = []workspace.Match{names}
+		spec.WriteOnlyNames = matches
+	}
+}
+
+// gitDenial matches what git prints when it cannot update a file of the work tree. It then carries on.
+var gitDenial = text.LazyRegexp(`(?m)^(?:error|warning|fatal): (?:cannot create directory at|` +
+	`unable to (?:unlink(?: old)?|create (?:file|symlink))) '?(.+?)'?: Operation not permitted$`)
+
+// noteGitsDenials has a call rolled back in which git has left protected files at odds with its index.
+func (c *call) noteGitsDenials() {
+	stdout, _ := c.stdout.Text()
+	stderr, _ := c.stderr.Text()
+	for _, m := range gitDenial().FindAllStringSubmatch(stderr+"\n"+stdout, maxDenials) {
+		path := workspace.Abs(cmp.Or(git.Top(c.work.Dir), c.config.Root), m[1])
+		denial, denied := errors.AsType[*protected.Denial](c.checkWrite(path))
+		if !denied && c.config.seatbeltHolds(path) {
+			denial = &protected.Denial{Path: path, Needs: []string{path}}
+		}
+		if denial != nil {
+			c.unfinished = new(intercept.Process)
+			c.noteDenial(denial)
+		}
 	}
 }
 

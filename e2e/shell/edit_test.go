@@ -65,8 +65,7 @@ func TestEditsSideBySideAllHold(t *testing.T) {
 	w.write("f", "0 1 2 3 4 5 6 7")
 	s := w.serve()
 	for i := range 8 {
-		s.client.Send(fmt.Sprintf(`{"jsonrpc":"2.0","id":%d,"method":"tools/call","params":`+
-			`{"name":"edit_file","arguments":{"path":"f","old_text":"%[1]d","new_text":"x"}}}`, i))
+		s.sendTo("edit_file", fmt.Sprint(i), args{"path": "f", "old_text": fmt.Sprint(i), "new_text": "x"})
 	}
 	for i := range 8 {
 		s.await(fmt.Sprint(i))

@@ -265,10 +265,12 @@ func (w *world) parse(raw *mcp.CallToolResult) result {
 	return r
 }
 
-// send starts a call and does not wait for it.
-func (s *server) send(id string, arguments args) {
+// send starts a command and does not wait for it.
+func (s *server) send(id string, arguments args) { s.sendTo("execute_command", id, arguments) }
+
+func (s *server) sendTo(tool, id string, arguments args) {
 	s.Helper()
-	params, err := json.Marshal(args{"name": "execute_command", "arguments": arguments})
+	params, err := json.Marshal(args{"name": tool, "arguments": arguments})
 	s.must(err)
 	s.client.Send(fmt.Sprintf(`{"jsonrpc":"2.0","id":%s,"method":"tools/call","params":%s}`, id, params))
 }

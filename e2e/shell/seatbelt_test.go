@@ -115,6 +115,34 @@ func TestSeatbeltHidesALaterEnvFileFromACall(t *testing.T) {
 	w.lacks(r.text, "mine")
 	w.wantFile("app/.env", "mine\n")
 	s.ok("echo A=own >.env && cat .env", "A=own\n")
+	s.ok("(cd app && cp ../.env .env.test && cat .env.test)", "A=own\n")
+
+	// Neither naming such a file nor cloning opens those that are made elsewhere.
+	w.host("git init -q seed && cd seed && echo A=cloned >.env && git add .env && git commit -qm first")
+	w.write("generate", "#!/bin/sh\necho mine >\"$1\"; cat \"$1\"\n")
+	for _, script := range []string{
+		"./generate .env.a", "git clone -q seed b && ./generate .env.b", "git clone -q seed c && ./generate app/.env.c",
+	} {
+		w.lacks(s.fails(script, "not permitted").text, "mine")
+	}
+	s.ok("git clone -q seed d && rev d/.env", "denolc=A\n")
+}
+
+func TestSeatbeltDoesAGitCommandWholeOrNotAtAll(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, "seatbelt")
+	w.host(`git init -qb main && echo 1 | tee a .mcp.json && git add . && git commit -qm first && git switch -qc next &&
+		mkdir .vscode && echo 2 | tee a .mcp.json .vscode/notes && git add . && git commit -qm second &&
+		git switch -q main`)
+	const state = "git branch --show-current; git status --short; cat a .mcp.json"
+	s := w.serve()
+	w.says(s.run("git switch -q next").text, "rolled back", ".mcp.json")
+	if got := w.host(state); got != "main\n1\n1\n" {
+		t.Errorf("after a refusal: %q", got)
+	}
+	s.withYes("execute_command", args{"command": "git switch -q next"})
+	s.send("1", args{"command": state + " .vscode/notes"})
+	w.says(s.await("1").text, "next\n2\n2\n2\n")
 }
 
 func TestSeatbeltOpensWhatItsNotesAdvise(t *testing.T) {

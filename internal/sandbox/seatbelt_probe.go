@@ -56,7 +56,7 @@ func trySeatbelt(s Support) error {
 	spec := Spec{
 		Support: s, Temp: temp, Read: SystemPaths(), Write: []string{root},
 		List: []string{root}, Hide: []string{hidden}, Ports: []int{listeners[0].Port}, HasHosts: true,
-		WriteOnlyNames: []workspace.Match{workspace.EnvMatch(root)},
+		WriteOnlyNames: []workspace.Match{workspace.EnvMatch(root, true)},
 	}
 	spec.ProtectProject(root, true, workspace.GitControls, nil)
 	cmd := seatbeltCommand(spec, seatbeltProbeRole, temp, listeners[0].String(), listeners[1].String())

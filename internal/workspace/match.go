@@ -56,13 +56,18 @@ func GitMatches(dir string, deep bool, controls []string) []Match {
 	}
 }
 
-// EnvMatch selects the names in dir for which [IsEnvName] is true, outside dependencies.
-func EnvMatch(dir string) Match {
+// EnvMatch selects the names in dir for which [IsEnvName] is true, and if deep is set, those
+// beneath it outside dependencies.
+func EnvMatch(dir string, deep bool) Match {
 	example := `/[^/]*\.` + oneOf(envExamples, true)[1:] + `(\.[^/]*)?$`
-	return Match{
-		Dir: dir, Pattern: anyDirs + oneOf([]string{".env", ".env.*"}, true) + "$",
+	m := Match{
+		Dir: dir, Pattern: oneOf([]string{".env", ".env.*"}, true) + "$",
 		Except: anyDirs + "(" + oneOf(DependencyDirs, false) + "/|" + example + ")",
 	}
+	if deep {
+		m.Pattern = anyDirs + m.Pattern
+	}
+	return m
 }
 
 // HolderNames returns the names of the directories that are not protected, but have entries

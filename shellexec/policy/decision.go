@@ -63,6 +63,10 @@ type Decision struct {
 	// may change. It is nil unless that is sure, and unless under [Config.NoListener].
 	Changes []string `json:"-"`
 
+	// Targets are the absolute paths that the script is known to write. They are listed only
+	// under [Config.NoListener].
+	Targets []string `json:"-"`
+
 	// RunsCode says that the script may run code of the project, as a build tool does.
 	RunsCode bool `json:"-"`
 

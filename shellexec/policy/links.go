@@ -117,13 +117,16 @@ func (j *judge) noteUnpacking(dir argv.Word) {
 }
 
 // settleWrites asks about each write that may follow a new link, if nothing else would
-// see where that leads. It also lists [Decision.Changes].
+// see where that leads. It also lists [Decision.Changes] and [Decision.Targets].
 func (j *judge) settleWrites() {
 	for _, w := range j.written {
 		follows := j.followsNewLink(w)
 		if follows && j.guardsWrites() && !w.Is("-") {
 			detail := quote(w.String()) + " may lead through a symlink that this script puts there."
 			j.add(w.command, doubt(w.command, detail, "Send it in a call of its own, once the link is there."))
+		}
+		if j.noListener && w.Use == program.Writes && !w.Open && w.full != "" {
+			j.Targets = append(j.Targets, locateFile(w.full))
 		}
 		if j.unnamed = j.unnamed || follows || w.Open || w.full == "" || !j.noListener; j.unnamed {
 			continue

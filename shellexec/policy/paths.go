@@ -278,6 +278,9 @@ func (j *judge) holdsRepository(file argv.Word) bool {
 	}
 	full = locateFile(full)
 	git := filepath.Join(j.root, ".git")
+	if full != git && workspace.Exists(j.root) && !workspace.Exists(git) {
+		return false // there is none to lose
+	}
 	essential := []string{"objects", "refs", "HEAD", "packed-refs"}
 	return workspace.Within(full, git) || filepath.Dir(full) == git && slices.Contains(essential, filepath.Base(full))
 }

@@ -126,8 +126,16 @@ type Exec struct {
 	// Err is set, and the rest empty, if the caller's memory cannot be read.
 	Err error
 
-	dirFD int32
-	env   func() ([]string, error)
+	env    func() ([]string, error)
+	locate func() (file string, ok bool)
+}
+
+// Locate returns the caller's directory, and the program's file with symlinks
+// resolved, both as the caller sees them. ok is false if there is no such file.
+// When in doubt the file is taken to be there, so that it is judged.
+func (e *Exec) Locate() (dir, file string, ok bool) {
+	file, ok = e.locate()
+	return e.Dir(), file, ok
 }
 
 // Env reads the environment that the program is to get. Call it only while deciding.

@@ -29,8 +29,5 @@ func (*Call) Answer(error) {}
 // Serve does nothing here.
 func Serve(*os.File, Handler) (stop func()) { return func() {} }
 
-// Locate finds nothing here.
-func (*Exec) Locate() (dir, file string, ok bool) { return "", "", false }
-
 // Restrict does nothing here.
 func (Delegation) Restrict() error { return nil }

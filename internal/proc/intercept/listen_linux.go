@@ -130,10 +130,11 @@ func (c *Call) check(readErr error) error {
 }
 
 func (s *server) decideExec(c *Call) error {
-	e, m, args := &Exec{Process: c.Process, dirFD: unix.AT_FDCWD}, &s.memory, c.Args[:]
+	e, m, dirFD, args := &Exec{Process: c.Process}, &s.memory, int32(unix.AT_FDCWD), c.Args[:]
 	if c.Number == unix.SYS_EXECVEAT {
-		e.dirFD, args = int32(args[0]), args[1:]
+		dirFD, args = int32(args[0]), args[1:]
 	}
+	e.locate = func() (string, bool) { return c.findProgram(dirFD, e.Path) }
 	e.env = func() ([]string, error) {
 		m.reset(e.PID)
 		env := m.list(args[2])
@@ -149,14 +150,11 @@ func (s *server) decideExec(c *Call) error {
 	return unix.EACCES
 }
 
-// Locate returns the caller's directory, and the program's file with symlinks
-// resolved, both as the caller sees them. ok is false if there is no such file.
-// When in doubt the file is taken to be there, so that it is judged.
-func (e *Exec) Locate() (dir, file string, ok bool) {
+func (p Process) findProgram(dirFD int32, name string) (file string, ok bool) {
 	var v view
 	defer v.close()
-	found := target{dirFD: e.dirFD, name: e.Path, follow: true}
-	err := v.resolve(e.Process, &found)
+	found := target{dirFD: dirFD, name: name, follow: true}
+	err := v.resolve(p, &found)
 	// A program can be run through /proc after its file was removed.
-	return e.Dir(), cmp.Or(found.path, e.Path), found.exists || err != nil || found.unlinked != ""
+	return cmp.Or(found.path, name), found.exists || err != nil || found.unlinked != ""
 }

@@ -15,6 +15,12 @@ import (
 	"github.com/sinkguard/sinkguard/shellexec/internal/script"
 )
 
+// waiter is the command of a bash that is started before its script is known. If the preamble
+// leaves descriptor 4 open, bash reports the script's status there, and waits for leave to exit.
+const waiter = `if [[ -S /dev/fd/4 ]]; then builtin eval "$BASH_EXECUTION_STRING" 3<&- 4>&-; ` +
+	`builtin set -- "$?"; builtin echo "$1" >&4; builtin read -u 4; builtin exit "$1"; fi; ` +
+	`builtin eval "$BASH_EXECUTION_STRING"`
+
 // noReport starts the preamble of a bash that is to exit as any other does. See [waiter].
 const noReport = "exec 3<&- 4>&-; "
 

@@ -95,12 +95,6 @@ type Stage struct {
 // SavePrefix starts the name of the file in the temp directory to which bash saves its state.
 const SavePrefix = ".sinkguard-state-"
 
-// waiter is the command of a bash that is started before its script is known. If the preamble
-// leaves descriptor 4 open, bash reports the script's status there, and waits for leave to exit.
-const waiter = `if [[ -S /dev/fd/4 ]]; then builtin eval "$BASH_EXECUTION_STRING" 3<&- 4>&-; ` +
-	`builtin set -- "$?"; builtin echo "$1" >&4; builtin read -u 4; builtin exit "$1"; fi; ` +
-	`builtin eval "$BASH_EXECUTION_STRING"`
-
 // bashArgs starts a bash that reads its preamble from descriptor 3, and then runs command.
 // They share a line, so that a script keeps its line numbers. The preamble ends by setting
 // BASH_EXECUTION_STRING to the script; without that, nothing runs.

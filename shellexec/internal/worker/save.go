@@ -92,6 +92,24 @@ func (sh *shell) readSaved(call *Call) (dir string, changes State, err error) {
 	return dir, changes, nil
 }
 
+func diff(before, after map[string]string) Changes {
+	c := Changes{Set: map[string]string{}, Unset: map[string]bool{}}
+	for name := range before {
+		if _, kept := after[name]; !kept {
+			c.Unset[name] = true
+		}
+	}
+	for name, value := range after {
+		if old, ok := before[name]; !ok || old != value {
+			c.Set[name] = value
+		}
+	}
+	return c
+}
+
+// perCall are the variables that bash sets anew for each call, or never imports.
+var perCall = []string{"PWD", "SHLVL", "_", "IFS", "SHELLOPTS", "BASHOPTS", "BASH_EXECUTION_STRING"}
+
 func isKept(name string) bool {
 	return syntax.ValidName(name) && name != script.HookVariable && !slices.Contains(perCall, name)
 }

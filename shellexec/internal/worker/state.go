@@ -79,21 +79,6 @@ func (c Changes) apply(values map[string]string) map[string]string {
 	return changed
 }
 
-func diff(before, after map[string]string) Changes {
-	c := Changes{Set: map[string]string{}, Unset: map[string]bool{}}
-	for name := range before {
-		if _, kept := after[name]; !kept {
-			c.Unset[name] = true
-		}
-	}
-	for name, value := range after {
-		if old, ok := before[name]; !ok || old != value {
-			c.Set[name] = value
-		}
-	}
-	return c
-}
-
 // Environ returns values as sorted NAME=value entries.
 func Environ(values map[string]string) []string {
 	entries := make([]string, 0, len(values))
@@ -103,9 +88,6 @@ func Environ(values map[string]string) []string {
 	slices.Sort(entries)
 	return entries
 }
-
-// perCall are the variables that bash sets anew for each call, or never imports.
-var perCall = []string{"PWD", "SHLVL", "_", "IFS", "SHELLOPTS", "BASHOPTS", "BASH_EXECUTION_STRING"}
 
 // Differing returns the entries of env that base does not have, but for those that bash sets.
 func Differing(base map[string]string, env []string) []string {
