@@ -18,6 +18,8 @@ import (
 // Question asks whether one call may run. Its fields hold the model's text as
 // it was sent: show [Question.String], or escape them yourself.
 type Question struct {
+	// Title, if set, replaces "Allow this command?" for a question that is about more than one call.
+	Title string `json:",omitempty"`
 	// Command is the whole script or command line.
 	Command string
 	// Dir is where the command starts, and Workspace the root it is confined
@@ -53,7 +55,7 @@ type Part struct {
 // the command cannot pass for the rest of the text.
 func (q Question) String() string {
 	var b strings.Builder
-	b.WriteString("Allow this command?\n\n")
+	b.WriteString(text.Line(cmp.Or(q.Title, "Allow this command?")) + "\n\n")
 	for line := range strings.SplitSeq(q.Command, "\n") {
 		fmt.Fprintf(&b, "  │ %s\n", text.Block(line))
 	}

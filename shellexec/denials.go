@@ -142,6 +142,8 @@ func (c *call) explainLine(m message) (note string, suspect bool) {
 		return c.explainOffline(m), true
 	case c.config.Tier == sandbox.Landlock && m.says("out of pty devices"):
 		return "the landlock tier has no pseudo-terminals, and no setting adds them. Use pipes.", true
+	case m.says("kill") && m.says("not permitted", "eperm") && c.session.runningJobs() > 0:
+		return `a call cannot signal the processes of a job. End that with the job tool's action "kill".`, true
 	case m.says("does not appear to be a git repository", "fatal: repository '", "error: failed to push some refs to"):
 		return c.explainRemote(m), true
 	case m.says(deniedPhrases...):

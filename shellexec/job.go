@@ -133,14 +133,12 @@ func (c *call) performUntil(ctx context.Context, deadline time.Time) (worker.Out
 	return j.outcome, nil, j.err
 }
 
+func (s *Session) runningJobs() int {
+	return len(slices.DeleteFunc(s.Jobs(), func(j Job) bool { return !j.Running }))
+}
+
 func (s *Session) roomForJob() error {
-	running := 0
-	for _, j := range s.Jobs() {
-		if j.Running {
-			running++
-		}
-	}
-	if running < maxJobs && s.executor.jobs.Load() < maxJobsInAll {
+	if s.runningJobs() < maxJobs && s.executor.jobs.Load() < maxJobsInAll {
 		return nil
 	}
 	return &Refusal{

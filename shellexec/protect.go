@@ -85,7 +85,9 @@ func (c *call) guardFile(f *intercept.File) error {
 		if c.unfinished == nil && protected.NeedsAll(f.Process) {
 			c.unfinished = &f.Process
 		}
-		c.noteDenial(denial)
+		if c.noteDenial(denial); c.unfinished != nil && denial.Needs == nil {
+			c.stop(c.refusalOfDenials()) // no approval would help, so nothing is gained by letting it go on
+		}
 	}
 	return err
 }
@@ -194,10 +196,13 @@ func (c *call) endProtection() {
 		}
 	}
 	c.refusal = new(c.refusalOfDenials())
-	if err := c.rollback(); err != nil {
+	switch left, err := c.rollback(); {
+	case err != nil:
 		c.refusal.Detail += " It was stopped, and what it had changed could not be rolled back: " +
 			text.Line(err.Error()) + "."
-	} else {
+	case len(left) > 0:
+		c.refusal.Detail += " It was stopped and rolled back, but for " + listPaths(left) + "."
+	default:
 		c.rolledBack = true
 		c.refusal.Detail += " It was stopped, and all that it had changed in the workspace was rolled back."
 	}

@@ -181,12 +181,12 @@ func (c *call) noteWrite(f *intercept.File) {
 	}
 }
 
-// rollback ends the record of a call by reverting all that it wrote.
-func (c *call) rollback() error {
+// rollback ends the record of a call by reverting what it wrote, and returns the paths that stay.
+func (c *call) rollback() (left []string, err error) {
 	c.endMirror()
 	c.mirror = nil
 	if c.record.ended = true; c.record.recording == nil {
-		return errors.New("the journal is off")
+		return nil, errors.New("the journal is off")
 	}
 	return c.record.recording.Rollback()
 }

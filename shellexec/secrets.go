@@ -91,6 +91,7 @@ func (c *call) consultOn(files []string, mayPrompt bool) (yes bool, command stri
 		return yes, "", nil
 	}
 	yes, command, err = c.consult(approval.Question{
+		Title:   "Let commands read these files for the rest of this session?",
 		Command: "read " + strings.Join(c.relative(files), " "), Workspace: c.config.Root, OnceOnly: true,
 		Parts: []approval.Part{{
 			Command: "reading this workspace's .env files",

@@ -41,8 +41,31 @@ func TestRootInsideAMonorepo(t *testing.T) {
 		}
 		s.refuses("git switch topic; git commit -qam x", "OUTSIDE_WORKSPACE")
 		s.refuses("git rebase topic", "OUTSIDE_WORKSPACE")
-		if got := w.host("git status -sb -uno; cat a c ../api/b; ls ../../.git | grep -cE 'lock|rebase' || true"); got != "## main\n3\nnew\n1\n0\n" {
+		got := w.host("git status -sb -uno; cat a c ../api/b; ls ../../.git | grep -cE 'lock|rebase' || true")
+		if got != "## main\n3\nnew\n1\n0\n" {
 			w.Errorf("the refused switch left:\n%s", got)
 		}
+	})
+}
+
+func TestAStoppedGitCommandLosesNoDependencies(t *testing.T) {
+	asUser(t, func(w *world) {
+		w.host(`git init -q; printf '.env\nnode_modules\n' > .gitignore; git add .; git commit -qm one
+			mkdir node_modules web; echo kept > node_modules/a; echo A=1 | tee .env web/.env`)
+		s := w.serve("read: [.env, web/.env]")
+		w.says(s.refuses("git clean -fdx", "PROTECTED_PATH").text, "all that it had changed")
+		w.wantFile("node_modules/a", "kept\n")
+
+		// Here git meets the file only after it has removed the dependencies.
+		w.host("rm .env")
+		w.says(s.refuses("git stash --all", "PROTECTED_PATH").text, "its stash may hold the only copy")
+		w.says(w.host("git show stash^3:node_modules/a"), "kept")
+	})
+}
+
+func TestANewRepositoryIsOneQuestion(t *testing.T) {
+	asUser(t, func(w *world) {
+		w.host(`git init -q ../seed; cd ../seed; git commit -q --allow-empty -m one; tar cf ../project/seed.tar .`)
+		w.serveAsking().prints(args{"command": "tar xf seed.tar && git log --format=%s"}, "one\n", "once")
 	})
 }

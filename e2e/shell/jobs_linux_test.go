@@ -46,6 +46,7 @@ func TestDevServerAsAJob(t *testing.T) {
 		s.ok(fetch, "hello\n")
 		w.serve().fails(fetch)
 		w.says(s.output(id).Stderr, "GET /")
+		s.fails("kill $(grep -l 'http[.]server' /proc/[0-9]*/cmdline | cut -d/ -f3)", `job tool's action "kill"`)
 		if r := s.call("job", args{"action": "kill", "id": id}); r.Running || r.ExitCode != 137 || r.isError {
 			w.Errorf("got %s", r.text)
 		}

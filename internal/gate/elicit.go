@@ -59,6 +59,9 @@ func elicit(ctx context.Context, q approval.Question) (approval.Answer, error) {
 // and has no default, so that a client cannot approve without a person's choice.
 func form(q approval.Question) mcp.ElicitationParams {
 	scopes, description := []string{"once"}, "once: this call only."
+	if q.Title != "" {
+		description = "once: yes, as the question describes."
+	}
 	if !q.OnceOnly {
 		scopes = append(scopes, "session")
 		description += " session: also stop asking about these rules until this session ends."

@@ -262,15 +262,20 @@ func (r *Recording) listUnseen(rec *record) {
 	}
 }
 
-// Rollback ends the call and undoes it. The change and its undo stay in the history.
-func (r *Recording) Rollback() error {
+// Rollback ends the call and undoes it, but for the paths that it returns. The change and its
+// undo stay in the history. After an error, the change may still stand.
+func (r *Recording) Rollback() (left []string, err error) {
 	change, err := r.End()
 	if err != nil || change == nil {
-		return err
+		return nil, err
+	}
+	stashed := func(w Write) bool { return strings.HasSuffix(w.Path, "/refs/stash") }
+	if len(change.Unrestorable) > 0 && slices.ContainsFunc(change.Git, stashed) {
+		return nil, fmt.Errorf("its stash may hold the only copy of %q", change.Unrestorable[0])
 	}
 	undo, err := r.Undo(change.ID, false)
-	if undo != nil && len(undo.Unrestorable) > 0 {
-		return fmt.Errorf("%q cannot be restored", undo.Unrestorable[0])
+	if err != nil && !errors.Is(err, ErrUnrestorable) {
+		return nil, err
 	}
-	return err
+	return undo.Unrestorable, nil
 }

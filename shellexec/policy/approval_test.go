@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -130,4 +131,18 @@ func TestAChangedPathAsksAhead(t *testing.T) {
 	p = build(t, Config{Root: root, Deny: rules("demo")})
 	expect(t, "sandboxed", p.Script("source bin/activate; python", ""), "allow")
 	expect(t, "sandboxed and kept", p.ScriptIn("ls", kept), "read")
+}
+
+func TestNobodyIsAskedAboutARepositoryThatIsNotThere(t *testing.T) {
+	root := t.TempDir()
+	p, err := New(Config{Root: root})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, want := range []Verdict{Allow, Ask} {
+		if d := p.Script("find . -delete", ""); d.Verdict != want {
+			t.Errorf("got %s, want %s: %s", d.Verdict, want, d.Detail)
+		}
+		_ = os.Mkdir(filepath.Join(root, ".git"), 0o755)
+	}
 }

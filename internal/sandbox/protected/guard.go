@@ -174,7 +174,18 @@ func (g *Guard) deny(f *intercept.File, path string, a action) *Denial {
 		g.allowed[unit.Path] = true
 		return nil
 	}
-	return &Denial{Path: path, Needs: []string{unit.Path}}
+	return &Denial{Path: path, Needs: needs(unit)}
+}
+
+// needs returns what a person must permit for a change to unit. Whoever makes a repository
+// makes both its config and its hooks, which is then one question.
+func needs(unit workspace.Unit) []string {
+	dir := filepath.Dir(unit.Path)
+	both := []string{filepath.Join(dir, "config"), filepath.Join(dir, "hooks")}
+	if filepath.Base(dir) == ".git" && slices.Contains(both, unit.Path) && !slices.ContainsFunc(both, workspace.Exists) {
+		return both
+	}
+	return []string{unit.Path}
 }
 
 // Unit returns what protects a resolved path: its name, or what points to it.
