@@ -46,7 +46,7 @@ type Part struct {
 	Command string
 	// Rule is what the answer [Session] stops asking about.
 	Rule string
-	// Why is the reason for asking.
+	// Why is the reason for asking. Any further lines quote something, such as a diff.
 	Why string
 }
 
@@ -76,13 +76,17 @@ func (q Question) String() string {
 		b.WriteString("Needs approval:\n")
 	}
 	for _, p := range q.Parts {
-		if p.Why != "" {
-			p.Command += ": " + p.Why
+		why, more, _ := strings.Cut(p.Why, "\n")
+		if why != "" {
+			p.Command += ": " + why
 		}
 		if p.Rule != "" {
 			p.Command += " (rule: " + p.Rule + ")"
 		}
 		fmt.Fprintf(&b, "  - %s\n", text.Line(p.Command))
+		for line := range strings.Lines(more) {
+			fmt.Fprintf(&b, "    │ %s\n", text.Line(strings.TrimSuffix(line, "\n")))
+		}
 	}
 	if len(q.Extras) > 0 {
 		b.WriteString("Yes also grants:\n")

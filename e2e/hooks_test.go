@@ -146,6 +146,20 @@ func TestADeniedProgramInAShellsInput(t *testing.T) {
 	})
 }
 
+func TestHooksJudgeAShellsInputAsAScript(t *testing.T) {
+	u := newHookUser(t, hooks.config())
+	// Here the value leaves the quotes of the only command that would start a shell.
+	value := map[string]string{"value": "x'; touch marker; echo '"}
+	if u.start(u.node).Call("input", value); !u.harmed() {
+		t.Error("it does no harm directly")
+	}
+	if result := u.watching(u.node).Call("input", value); u.harmed() {
+		t.Error("the injection ran")
+	} else if f := testkit.Refused(t, result); f.Verdict != "deny_injection" {
+		t.Errorf("refused as %+v", f)
+	}
+}
+
 func TestHooksKeepTheUsersOwn(t *testing.T) {
 	u := newHookUser(t, hooks.config())
 	u.write("my own/preload.cjs", `globalThis.preloaded = "mine"`)

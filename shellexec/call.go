@@ -213,7 +213,7 @@ func (c *call) finish(ctx context.Context, task *worker.Task) (worker.Outcome, e
 		return outcome, err
 	case outcome.Refusal != nil:
 		refusal := refuse(*outcome.Refusal)
-		if wholeOrNothing := c.work.File != nil && result.ChangeID == "" || c.rolledBack; !wholeOrNothing {
+		if c.work.File == nil || result.ChangeID != "" {
 			refusal.Partial = result
 		}
 		return outcome, refusal

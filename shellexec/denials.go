@@ -305,8 +305,11 @@ func (c *call) outside(path string, write bool) string {
 		}
 	}
 	c.reportDenied(path+state, needs)
-	return text.Line(path) + state + c.config.layout.AccessFor(path, write) + " For every call, they can add it to " +
-		setting + "."
+	note := text.Line(path) + state + c.config.layout.AccessFor(path, write)
+	if ok {
+		note += " For every call, they can add it to " + setting + "."
+	}
+	return note
 }
 
 // reportDenied tells the caller of a path that was refused, for the user to see.
@@ -324,6 +327,7 @@ func (c *call) explainPath(path string, m message) string {
 		path += "/"
 	}
 	switch access := c.config.layout.Access(path); {
+	case workspace.Within("/proc", path): // it means something else to this process, and cannot be granted
 	case access == workspace.Hidden && workspace.Within(c.config.StateDir, workspace.Resolve(path)):
 		c.reportDenied(shown+" is in state_dir.", nil)
 		return shown + " is in sinkguard's state_dir, which commands can never reach."

@@ -11,6 +11,8 @@ import (
 	"syscall"
 
 	"github.com/sinkguard/sinkguard/internal/proc/intercept"
+	"github.com/sinkguard/sinkguard/internal/rules/argv"
+	"github.com/sinkguard/sinkguard/internal/rules/program"
 	"github.com/sinkguard/sinkguard/internal/sandbox"
 	"github.com/sinkguard/sinkguard/internal/workspace"
 	"github.com/sinkguard/sinkguard/shellexec/internal/worker"
@@ -77,11 +79,25 @@ func (c *call) onExec(e *intercept.Exec, base map[string]string) bool {
 	}
 	args[0] = cmp.Or(e.Path, file)
 	d := c.config.policy.Started(policy.Command{Args: args, Path: file, Dir: dir})
-	if d.Verdict == policy.Deny {
-		c.stopped.add(strings.TrimSpace("A program that this command started was stopped. " + d.Detail + " " +
-			d.Suggestion))
+	if d.Verdict != policy.Deny || isGitsOwnStep(e, file) {
+		return true
 	}
-	return d.Verdict != policy.Deny
+	c.stopped.add(strings.TrimSpace("A program that this command started was stopped. " + d.Detail + " " +
+		d.Suggestion))
+	return false
+}
+
+// stepwise are the commands that git carries out in part by starting itself, as stash runs
+// "git reset --hard" once the changes are saved. Stopping a step would leave them half done.
+var stepwise = []string{"am", "bisect", "cherry-pick", "merge", "rebase", "revert", "stash", "worktree"}
+
+// isGitsOwnStep reports whether one of those is starting git, which is at file.
+func isGitsOwnStep(e *intercept.Exec, file string) bool {
+	if filepath.Base(file) != "git" || filepath.Base(e.Program()) != "git" {
+		return false
+	}
+	operands := program.Inspect("git", argv.Literal(e.Argv()[1:]...)).Args.Operands
+	return len(operands) > 0 && slices.Contains(stepwise, operands[0].Text)
 }
 
 // startsWritable reports whether a program is one that commands can change, which could swap a path.

@@ -32,7 +32,6 @@ type protection struct {
 	// unfinished is the process, if any, that cannot do its work whole because a change
 	// was refused. The call is then stopped and rolled back.
 	unfinished *intercept.Process
-	rolledBack bool
 	locks      map[string]bool // the lock files that git holds
 
 	tried    attempt // what earlier runs of the script were refused
@@ -151,7 +150,7 @@ func (c *call) decisionOn(denial *protected.Denial) policy.Decision {
 	default:
 		d.Verdict = policy.Ask
 		d.Detail = name + " is protected: it is read-only unless the user approves, and was not changed."
-		d.Suggestion = "If it must change, send the same command again, and the user will be asked."
+		d.Suggestion = "If it must change and the user has not declined, send the same command again to ask them."
 		for _, path := range denial.Needs {
 			d.Commands = append(d.Commands, policy.ProtectedPart("change "+c.show(path), path))
 		}
@@ -203,7 +202,6 @@ func (c *call) endProtection() {
 	case len(left) > 0:
 		c.refusal.Detail += " It was stopped and rolled back, but for " + listPaths(left) + "."
 	default:
-		c.rolledBack = true
 		c.refusal.Detail += " It was stopped, and all that it had changed in the workspace was rolled back."
 	}
 }

@@ -173,3 +173,12 @@ func TestAKeptFunctionGetsRoundNoRule(t *testing.T) {
 		w.wantFile("marker", "")
 	})
 }
+
+func TestProcIsNeitherOfferedNorGranted(t *testing.T) {
+	asUser(t, func(w *world) {
+		s := w.serveAsking()
+		w.lacks(s.fails(python(`open("/proc/self/mem", "w")`)).text, "access")
+		r := s.call("execute_command", args{"command": "true", "access": args{"write": []string{"/proc/self/mem"}}})
+		w.says(r.text, "no call can be given")
+	})
+}

@@ -69,3 +69,29 @@ func TestANewRepositoryIsOneQuestion(t *testing.T) {
 		w.serveAsking().prints(args{"command": "tar xf seed.tar && git log --format=%s"}, "one\n", "once")
 	})
 }
+
+func TestADenyRuleLeavesGitsOwnStepsAlone(t *testing.T) {
+	asUser(t, func(w *world) {
+		w.host(`git init -q; echo 1 > a; git add .; git commit -qm one; echo 2 > a
+			git config alias.wipe 'reset --hard'; printf 'all:\n\tgit reset --hard\n' > Makefile`)
+		s := w.serve("deny: [git reset --hard]", "allow: [git wipe]")
+		s.ok("git stash -q; cat a; git stash pop -q; git worktree add -q other; cat a other/a", "1\n2\n1\n")
+		for _, script := range []string{"make", "git rebase --autostash -x make --root; git rebase --abort"} {
+			w.says(s.run(script).text, "`git reset --hard` denies")
+		}
+		w.wantFile("a", "2\n")
+	})
+}
+
+func TestTrackedFilesAreKeptInAnyDirectory(t *testing.T) {
+	asUser(t, func(w *world) {
+		w.host(`git init -q; mkdir -p src/venv; echo 1 > src/venv/a; git add .; git commit -qm one
+			echo mine > src/venv/a; touch src/venv/untracked`)
+		s := w.serve()
+		for _, script := range []string{"git checkout -q -- src", "git rm -qrf src"} {
+			s.ok(script, "")
+			w.sinkguard("undo")
+			w.wantFile("src/venv/a", "mine\n")
+		}
+	})
+}

@@ -190,3 +190,10 @@ func TestMissingBackupIsToldOnce(t *testing.T) {
 		t.Error("the note is repeated")
 	}
 }
+
+func TestASocketThatComesAndGoesIsNoChange(t *testing.T) {
+	asUser(t, func(w *world) {
+		r := w.serve().ok(python(`import os, socket; socket.socket(socket.AF_UNIX).bind("s"); os.remove("s")`), "")
+		w.lacks(r.text, "change", "journal")
+	})
+}

@@ -23,6 +23,7 @@ import (
 	"github.com/sinkguard/sinkguard/internal/journal/blobs"
 	"github.com/sinkguard/sinkguard/internal/journal/tree"
 	"github.com/sinkguard/sinkguard/internal/workspace"
+	"github.com/sinkguard/sinkguard/internal/workspace/git"
 	"github.com/sinkguard/sinkguard/internal/workspace/inotify"
 )
 
@@ -103,6 +104,8 @@ func Open(c Config) (*Journal, error) {
 		root: tree.Root{Dir: c.Root, Git: c.GitDir}, rules: tree.Rules{MaxFileSize: c.MaxFileSize, Keep: c.Protected},
 		turn: make(chan struct{}, 1), claims: map[string]*claims{},
 	}
+	sources := git.NewSources()
+	j.rules.HasSource = func(path string) bool { return sources.Has(j.root.Abs(path)) }
 	j.forget()
 	var err error
 	if j.rules.Exclude, err = tree.Compile(c.Exclude); err != nil {

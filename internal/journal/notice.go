@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
+	"io/fs"
 	"maps"
 	"math/bits"
 	"os"
@@ -31,7 +32,8 @@ func (r *Recording) Notice(n *intercept.File) error {
 	from, fromInside := r.root.Rel(n.From)
 	fromInside = fromInside && (n.Op == intercept.Rename || n.Op == intercept.Link)
 	linked := n.Links > 1 && n.Type.IsRegular() && n.Op != intercept.Rename && n.Op != intercept.Remove
-	if r.ended || !inside && !fromInside && !linked {
+	// A socket holds nothing, and no notice tells of the bind that made it.
+	if r.ended || !inside && !fromInside && !linked || n.Op == intercept.Remove && n.Type == fs.ModeSocket {
 		return nil
 	}
 	defer r.takeTurn()()

@@ -81,14 +81,7 @@ func (s *Spec) Close(dir string) {
 }
 
 // SystemPaths returns what every confined program may read.
-func SystemPaths() []string {
-	// The home directory of a service account may well be under /opt or /usr.
-	home, _ := workspace.ExpandHome("~")
-	if home = workspace.Resolve(home); home == "/" {
-		return workspace.SystemDirs
-	}
-	return Except(workspace.SystemDirs, home)
-}
+func SystemPaths() []string { return Except(workspace.SystemDirs, workspace.Home()) }
 
 // Except returns grants for all in paths but closed. Landlock can only grant,
 // so a directory above a closed path is replaced by its other entries.

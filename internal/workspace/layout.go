@@ -47,10 +47,10 @@ type Config struct {
 
 // Layout answers questions about paths. It is immutable.
 type Layout struct {
-	root, top                          string
-	read, write, shared, protect, hide patterns
-	named                              []string
-	tracked                            func(path string) bool
+	root, top, home                            string
+	system, read, write, shared, protect, hide patterns
+	named                                      []string
+	tracked                                    func(path string) bool
 }
 
 // New returns the layout of a workspace, which need not exist.
@@ -60,8 +60,8 @@ func New(c Config) *Layout {
 		c.Tracked = func(string) bool { return false }
 	}
 	l := &Layout{
-		root: root, top: c.Top, tracked: c.Tracked, shared: compile(root, c.Shared),
-		read: compile(root, slices.Concat(SystemDirs, c.Read)), write: compile(root, c.Write),
+		root: root, top: c.Top, home: Home(), tracked: c.Tracked, shared: compile(root, c.Shared),
+		system: compile(root, SystemDirs), read: compile(root, c.Read), write: compile(root, c.Write),
 		protect: compile(root, anyDepth(c.Protect)), hide: compile(root, anyDepth(c.Hide)),
 	}
 	for _, p := range slices.Concat(l.protect, l.hide) {
@@ -93,7 +93,11 @@ func (l *Layout) access(path, target string) Access {
 	}
 	if !inside {
 		// The closer grant decides, so that a directory can be readable inside a writable one.
-		switch read, write := l.read.depth(target), l.write.depth(target); {
+		read, write := l.read.depth(target), l.write.depth(target)
+		if !Within(l.home, target) {
+			read = max(read, l.system.depth(target))
+		}
+		switch {
 		case read == 0 && write == 0:
 			return Outside
 		case isCredentialName(filepath.Base(target)) && (read > write || l.IsShared(target)) &&
@@ -140,12 +144,12 @@ func (l *Layout) Named() []string { return slices.Clip(l.named) }
 
 // Grantable reports whether one call may be given a resolved path. Nothing hidden or
 // protected by the config can be, nor write access to a directory that holds such a
-// path or sinkguard's own config, since commands could swap what is in it.
+// path or sinkguard's own config, since commands could swap what is in it, nor to /proc.
 func (l *Layout) Grantable(path string, write bool) bool {
 	if !write || Within(l.root, path) {
 		return !l.Concealed(path) && (!write || !l.Listed(path))
 	}
-	closed := append(l.Named(), l.root)
+	closed := append(l.Named(), l.root, "/proc")
 	if dir, ok := ConfigDir(); ok {
 		closed = append(closed, Resolve(dir))
 	}

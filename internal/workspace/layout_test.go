@@ -81,3 +81,13 @@ func TestListedPathsHoldInAnyCaseWhereTheFileSystemIgnoresIt(t *testing.T) {
 		}
 	}
 }
+
+func TestAHomeBeneathASystemDirectoryIsOutside(t *testing.T) {
+	t.Setenv("HOME", "/opt/app")
+	l := New(Config{Root: "/opt/app/project", Read: []string{"~/data"}})
+	for path, want := range map[string]Access{"/opt/other": Readable, "/opt/app/a": Outside, "/opt/app/data": Readable} {
+		if got := l.Access(path); got != want {
+			t.Errorf("%s: got %v, want %v", path, got, want)
+		}
+	}
+}

@@ -47,6 +47,16 @@ func xdg(variable, underHome string) (string, bool) {
 	return filepath.Join(base, appName), true
 }
 
+// Home returns the resolved home directory, or "" if there is none but the root. That of a
+// service account may well be under /opt or /usr, and is no part of the [SystemDirs].
+func Home() string {
+	home, err := ExpandHome("~")
+	if home = Resolve(home); err != nil || home == "/" {
+		return ""
+	}
+	return home
+}
+
 // ExpandHome replaces a leading "~" or "~/" with the user's home directory.
 func ExpandHome(path string) (string, error) {
 	rest, ok := strings.CutPrefix(path, "~")

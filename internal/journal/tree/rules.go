@@ -17,6 +17,8 @@ type Rules struct {
 	Exclude, Include Globs
 	MaxFileSize      int64
 	Keep             func(path string) bool
+	// HasSource, if set, reports whether a directory with a dependency's name holds the project's own files.
+	HasSource func(path string) bool
 	// Own are sinkguard's directories inside the root, which are not seen at all.
 	Own []string
 }
@@ -61,8 +63,9 @@ func matchParts(parts []string, rel string) bool {
 
 func (r *Rules) keeps(rel string) bool { return r.Keep != nil && r.Keep(rel) }
 
-// classify says whether an entry of a directory is kept, and whether it is seen at all.
-func (r *Rules) classify(dir, name string, e *Entry, inGit bool) (skip Skip, seen bool) {
+// classify says whether an entry of a directory is kept, and whether it is seen at all. old is
+// what the index has of it, or nil.
+func (r *Rules) classify(dir, name string, e, old *Entry, inGit bool) (skip Skip, seen bool) {
 	switch {
 	case e.Kind == Dir && len(r.Own) > 0 && slices.Contains(r.Own, join(dir, name)):
 		return Excluded, false
@@ -73,7 +76,11 @@ func (r *Rules) classify(dir, name string, e *Entry, inGit bool) (skip Skip, see
 	case e.Kind == Dir && name == ".git" && r.Exclude.Match(join(dir, name)):
 		return Git, true
 	case e.Kind == Dir && slices.Contains(workspace.DependencyDirs, name):
-		skip = Cache
+		// One that is kept stays so, since the call that removes its files also ends their tracking.
+		wasKept := old != nil && old.Kind == Dir && old.Skip == Kept
+		if !wasKept && (r.HasSource == nil || !r.HasSource(join(dir, name))) {
+			skip = Cache
+		}
 	case e.Kind == File && e.Size > r.MaxFileSize:
 		skip = Large
 	}
@@ -99,8 +106,9 @@ func (r *Rules) LeftOut(index *Index, path string) (top string, why Skip) {
 	if top, why := r.LeftOut(index, dir); top != "" {
 		return top, why
 	}
-	skip, seen := r.classify(dir, name, &Entry{Kind: Dir}, GitDir(dir) != "")
-	if known := index.Get(path); skip == Kept && known.Kind == Dir && known.Skip != Git {
+	known := index.Get(path)
+	skip, seen := r.classify(dir, name, &Entry{Kind: Dir}, &known, GitDir(dir) != "")
+	if skip == Kept && known.Kind == Dir && known.Skip != Git && !slices.Contains(workspace.DependencyDirs, name) {
 		skip = known.Skip
 	}
 	if skip == Kept && seen {

@@ -172,12 +172,11 @@ func (s *Scan) list(ctx context.Context, d dir, path string, names []string, inG
 		if err != nil && !gone(err) { // no permission, or a dead mount
 			e, err = Entry{Kind: Special}, nil
 		}
-		var seen bool
-		if e.Skip, seen = s.Rules.classify(path, name, &e, inGit); err != nil || !seen {
+		old, seen := known[name], false
+		if e.Skip, seen = s.Rules.classify(path, name, &e, old, inGit); err != nil || !seen {
 			names[i] = ""
 			continue
 		}
-		old := known[name]
 		if old != nil {
 			missing--
 		}

@@ -5,6 +5,8 @@ package runner
 import (
 	"slices"
 	"strings"
+
+	"github.com/sinkguard/sinkguard/internal/text"
 )
 
 var (
@@ -32,3 +34,23 @@ func TakesValue(option string) bool {
 
 // TakesCode reports whether the value of a runner's option is a package, or the directory of one.
 func TakesCode(option string) bool { return slices.Contains(sourceOptions, option) }
+
+var (
+	shellCommand = text.LazyRegexp(`(^|/)(ba|da|z)?sh -l?c$`)
+	startsServer = text.LazyRegexp(`^((cd|export|source|\.) [^;&|\n]+(&&|;) *)*[^;&|\n]+$`)
+	shellWord    = text.LazyRegexp(`(?:"[^"]*"|'[^']*'|[^\s;&<>"'])+`)
+	unquote      = strings.NewReplacer(`"`, "", "'", "", "$HOME", "~", "${HOME}", "~")
+)
+
+// SplitScript replaces the script of "sh -c" by its words, if all it does is start the server.
+// A longer script is the server's code, and the paths in that are not the user's grants.
+func SplitScript(args []string) []string {
+	if len(args) < 3 || !shellCommand().MatchString(args[0]+" "+args[1]) || !startsServer().MatchString(args[2]) {
+		return args
+	}
+	words := shellWord().FindAllString(args[2], -1)
+	for i, word := range words {
+		words[i] = unquote.Replace(word)
+	}
+	return slices.Concat(args[:1], words, args[3:])
+}

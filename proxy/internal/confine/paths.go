@@ -14,13 +14,9 @@ import (
 )
 
 var (
-	shellCommand = text.LazyRegexp(`(^|/)(ba|da|z)?sh -l?c$`)
-	startsServer = text.LazyRegexp(`^((cd|export|source|\.) [^;&|\n]+(&&|;) *)*[^;&|\n]+$`)
-	shellWord    = text.LazyRegexp(`(?:"[^"]*"|'[^']*'|[^\s;&<>"'])+`)
-	shebang      = text.LazyRegexp(`^#![ \t]*(\S+)`)
-	unquote      = strings.NewReplacer(`"`, "", "'", "", "$HOME", "~", "${HOME}", "~")
-	sourceName   = text.LazyRegexp(`^` + sourceNames + `$`)
-	codeName     = text.LazyRegexp(`^(` + codeNames + `)$`)
+	shebang    = text.LazyRegexp(`^#![ \t]*(\S+)`)
+	sourceName = text.LazyRegexp(`^` + sourceNames + `$`)
+	codeName   = text.LazyRegexp(`^(` + codeNames + `)$`)
 )
 
 const (
@@ -46,7 +42,7 @@ type commandPaths struct {
 // findPaths sorts the paths on the command line of program, which runs in dir.
 func findPaths(program string, args []string, dir string) (p commandPaths) {
 	p.addScript(program, true)
-	args = splitScript(args)
+	args = runner.SplitScript(args)
 	// The words between a runner and the server's name are the runner's.
 	inRunner := isRunner(args[0])
 	for i := 1; i < len(args); i++ {
@@ -93,19 +89,6 @@ func findPaths(program string, args []string, dir string) (p commandPaths) {
 }
 
 func isRunner(program string) bool { return runner.Ecosystem(filepath.Base(program)) != "" }
-
-// splitScript replaces the script of "sh -c" by its words, if all it does is start the server.
-// A longer script is the server's code, and the paths in that are not the user's grants.
-func splitScript(args []string) []string {
-	if len(args) < 3 || !shellCommand().MatchString(args[0]+" "+args[1]) || !startsServer().MatchString(args[2]) {
-		return args
-	}
-	words := shellWord().FindAllString(args[2], -1)
-	for i, word := range words {
-		words[i] = unquote.Replace(word)
-	}
-	return slices.Concat(args[:1], words, args[3:])
-}
 
 // operand returns the file that a word of the command line names, if one exists.
 func operand(dir, word string) (string, os.FileInfo) {

@@ -38,14 +38,15 @@ func (w *Watch) Decide(e *intercept.Exec) bool {
 }
 
 // DecideHooked answers a runtime's hook. Nothing reports what a shell or a wrapper such as env starts
-// in turn, so that is judged now, and the commands in a shell's input before it gets them.
+// in turn, so that is judged now, and a shell's input before it gets that.
 func (w *Watch) DecideHooked(r hook.Request) hook.Answer {
 	w.judging.Lock()
 	defer w.judging.Unlock()
 	e := injection.Exec{Path: r.Path, File: r.File, Args: r.Args}
 	execs := []injection.Exec{e}
 	if r.Input != "" {
-		execs = injection.Commands(r.Input)
+		asScript := injection.Exec{Path: "bash", Args: []string{"bash", "-c", r.Input}}
+		execs = append([]injection.Exec{asScript}, injection.Commands(r.Input)...)
 	}
 	for i := 0; i < len(execs) && !w.idle(); i++ {
 		if !w.allows(execs[i], true) {

@@ -44,9 +44,16 @@ func TestAPresetIsFoundBehindALauncher(t *testing.T) {
 		"env A=1 npx -y @wonderwhy-er/desktop-commander":        "desktop-commander",
 		"docker run -i --rm -v /a:/b mcp/desktop-commander:0.2": "desktop-commander",
 		"docker run -v /src/sf-mcp:/src mcp/filesystem":         "",
-		"env": "",
+		"${NODE:-node} /a/.bin/mcp-server-commands":             "mcp-server-commands",
+		"sh -c cd /a && npx -y sf-mcp":                          "sf-mcp",
+		"sh -c cd /a/sf-mcp && npx -y notes":                    "",
+		"env":                                                   "",
 	} {
-		if got, _ := presetOf(strings.Fields(line)); got.Name != want {
+		argv := strings.Fields(line)
+		if argv[0] == "sh" {
+			argv = strings.SplitN(line, " ", 3)
+		}
+		if got, _ := presetOf(argv); got.Name != want {
 			t.Errorf("%q is taken for %q, want %q", line, got.Name, want)
 		}
 	}

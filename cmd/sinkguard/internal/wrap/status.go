@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"os/exec"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -15,6 +16,7 @@ import (
 	"github.com/sinkguard/sinkguard/internal/jsonrpc/upstream"
 	"github.com/sinkguard/sinkguard/internal/proc/hook"
 	"github.com/sinkguard/sinkguard/internal/rules/preset"
+	"github.com/sinkguard/sinkguard/internal/rules/runner"
 	"github.com/sinkguard/sinkguard/internal/sandbox"
 	"github.com/sinkguard/sinkguard/internal/text"
 	"github.com/sinkguard/sinkguard/internal/workspace"
@@ -57,7 +59,7 @@ func (r *run) status(name string, inv invocation) (string, error) {
 		if err != nil {
 			return "", fmt.Errorf("--watch: %w", err)
 		}
-		unhooked = useHooks && !hook.Reaches(file.StateDir, inv.server)
+		unhooked = useHooks && !hook.Reaches(file.StateDir, withDefaults(inv.server))
 	}
 	watchBlocks := inv.watch && place == "" && !unhooked && file.WatchMode(section) == sink.Deny
 	rulesBlock := guard.Mode() == sink.Deny
@@ -135,7 +137,22 @@ func confinement(inv invocation) string {
 
 // presetOf returns the preset for the server that argv starts, behind any launchers.
 func presetOf(argv []string) (preset.Preset, bool) {
+	argv = withDefaults(argv)
+	if words := runner.SplitScript(argv); !slices.Equal(words, argv) {
+		isRunner := func(word string) bool { return runner.Ecosystem(path.Base(word)) != "" }
+		argv = words[max(1, slices.IndexFunc(words, isRunner)):]
+	}
 	return preset.ForCommand(argv[upstream.ProgramIndex(argv):])
+}
+
+var defaulted = text.LazyRegexp(`\$\{\w+:-([^}]*)\}`)
+
+// withDefaults returns argv as a client expands it if no variable that has a default is set.
+func withDefaults(argv []string) (words []string) {
+	for _, word := range argv {
+		words = append(words, defaulted().ReplaceAllString(word, "$1"))
+	}
+	return words
 }
 
 // shellName matches the name of a server or package that offers a shell.
@@ -148,7 +165,8 @@ func (r *run) isShell(inv invocation) bool {
 	}
 	p, _ := presetOf(inv.server)
 	isKept := func(rule kept.Rule) bool { return rule.Server == inv.name && len(rule.CommandArgs) > 0 }
-	names := append([]string{inv.name}, inv.server[1:min(3, len(inv.server))]...)
+	isScript := func(arg string) bool { return strings.Contains(arg, " ") }
+	names := append(slices.DeleteFunc(slices.Clone(inv.server[1:min(3, len(inv.server))]), isScript), inv.name)
 	return p.CVE == "" && p.JudgesCommands() || config.JudgesCommands(r.Config.Servers[inv.name].Guard) ||
 		slices.ContainsFunc(kept.In(r.Config.StateDir).Rules(), isKept) ||
 		slices.ContainsFunc(names, shellName().MatchString)
