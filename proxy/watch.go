@@ -2,6 +2,7 @@ package proxy
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/sha256"
 	"slices"
 	"time"
@@ -82,7 +83,7 @@ func (r *relay) refuseSoon(req *request) {
 func (r *relay) unlessStopped(req *request, response []byte) []byte {
 	if waiting := r.commandQuestion(req); waiting != nil {
 		return r.holdAndAsk(req, waiting)
-	} else if d := req.watched.Refusal(); d != nil {
+	} else if d := cmp.Or(req.watched.Refusal(), req.watched.Explain(response)); d != nil {
 		return req.response(r.gate.Refusal(*d))
 	}
 	return response

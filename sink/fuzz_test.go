@@ -5,14 +5,31 @@ import (
 	"encoding/json"
 	"fmt"
 	"math/rand/v2"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/sinkguard/sinkguard/sink"
 )
+
+var stringLiteral = regexp.MustCompile(`(?s)\\.|"(\\.|[^"\\])*"`)
+
+func hasSyntax(text string, mayBeJSON bool) bool {
+	if mayBeJSON && strings.IndexAny(strings.TrimSpace(text), "[{") == 0 {
+		for _, literal := range stringLiteral.FindAllString(text, -1) {
+			if inner, _ := jsontext.AppendUnquote(nil, literal); hasSyntax(string(inner), false) {
+				return true
+			}
+		}
+	}
+	return strings.ContainsAny(text, ";&|`\n\r") ||
+		strings.Contains(text, "$(") || strings.Contains(text, "<(") || strings.Contains(text, ">(")
+}
 
 // oracle judges arguments the slow way, with encoding/json, for a guard that
 // screens all but "body".
@@ -25,13 +42,12 @@ func oracle(arguments []byte) sink.Verdict {
 	}
 	dec := json.NewDecoder(bytes.NewReader(arguments))
 	dec.UseNumber()
-	var unreadable, syntax bool
+	var unreadable, syntax, isKey bool
 	var walk func(depth int, screened bool) string
 	walk = func(depth int, screened bool) string {
 		token, _ := dec.Token()
 		if text, ok := token.(string); ok {
-			syntax = syntax || screened && (strings.ContainsAny(text, ";&|`\n\r") ||
-				strings.Contains(text, "$(") || strings.Contains(text, "<(") || strings.Contains(text, ">("))
+			syntax = syntax || screened && hasSyntax(text, depth == 1 && !isKey)
 			return text
 		}
 		if _, ok := token.(json.Delim); !ok {
@@ -42,7 +58,9 @@ func oracle(arguments []byte) sink.Verdict {
 		for dec.More() {
 			inner := screened
 			if token == json.Delim('{') {
+				isKey = true
 				key := walk(depth+1, screened)
+				isKey = false
 				unreadable = unreadable || slices.Contains(keys, key)
 				keys = append(keys, key)
 				inner = screened && (depth > 0 || key != "body")

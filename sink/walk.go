@@ -208,7 +208,18 @@ func (w *walker) token() error {
 	if !exact {
 		return errSurrogate
 	}
-	if w.inKey = w.readKey(); w.optionLayer != none {
+	w.inKey = w.readKey()
+	if w.screenString(text); w.hasEscapes && w.dec.StackDepth() == 1 {
+		for inner := range argshape.Embedded(text) {
+			w.screenString(inner)
+		}
+	}
+	return nil
+}
+
+// screenString applies the current argument's rules to one of its strings or keys.
+func (w *walker) screenString(text []byte) {
+	if w.optionLayer != none {
 		w.screenOption(text)
 	}
 	if w.rule != nil && w.isResource && !w.inKey {
@@ -216,7 +227,6 @@ func (w *walker) token() error {
 	} else if w.rule != nil {
 		w.screen(text)
 	}
-	return nil
 }
 
 // readKey reports whether the last token was a key.

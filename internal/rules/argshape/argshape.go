@@ -48,7 +48,8 @@ var typeNames = map[jsontext.Kind]string{
 // order. Of malformed input it describes the members before the fault, and of
 // anything but an object, nothing.
 //
-// A resource's URI also has the tokens and risks of its percent-decoded form, which the guard reads too.
+// The tokens and risks include those of what the guard reads too: a resource's URI percent-decoded,
+// and the [Embedded] strings.
 func Describe(tool string, arguments []byte) []Shape {
 	d := describers.Get().(*describer)
 	if len(arguments) <= 1<<20 { // the pool would keep a large input alive
@@ -113,6 +114,10 @@ func (d *describer) next() ([]byte, error) {
 	text, _ := Unquote(quoted, &d.scratch) // half a surrogate pair still has a shape
 	if d.note(text); d.uris {
 		d.note(rules.PercentDecode(text))
+	} else if d.dec.StackDepth() == 1 && len(text) <= maxChecked {
+		for inner := range Embedded(text) {
+			d.note(inner)
+		}
 	}
 	return text, nil
 }

@@ -2,6 +2,7 @@ package argshape
 
 import (
 	"bytes"
+	"iter"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -58,6 +59,35 @@ func Unquote(quoted []byte, scratch *[]byte) (text []byte, exact bool) {
 	text, err := jsontext.AppendUnquote((*scratch)[:0], quoted)
 	*scratch = text
 	return text, err == nil
+}
+
+// Embedded yields, decoded, the strings with escapes in text that looks like a JSON list or object.
+// The Python SDK parses such an argument for any parameter that is not a string. Its parser also
+// takes NaN, so the text need not be valid. Each string is valid until the next.
+func Embedded(text []byte) iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		text := bytes.TrimSpace(text)
+		if len(text) == 0 || text[0] != '[' && text[0] != '{' || bytes.IndexByte(text, '\\') < 0 {
+			return
+		}
+		var scratch []byte
+		for i, start, escaped := 0, -1, false; i < len(text); i++ {
+			switch {
+			case text[i] == '\\':
+				i, escaped = i+1, true
+			case text[i] != '"':
+			case start < 0:
+				start, escaped = i, false
+			case !escaped:
+				start = -1
+			default:
+				decoded, _ := Unquote(text[start:i+1], &scratch)
+				if start = -1; !yield(decoded) {
+					return
+				}
+			}
+		}
+	}
 }
 
 var shortEscapes = [256]byte{'"': '"', '\\': '\\', '/': '/', 'b': '\b', 'f': '\f', 'n': '\n', 'r': '\r', 't': '\t'}

@@ -69,6 +69,8 @@ type argument struct {
 	name   string
 	size   int
 	values []*value // the first is its name
+	// decoded is set if the values are the [argshape.Embedded] strings of the argument before it.
+	decoded bool
 
 	indexed sync.Once
 	index   index // only of one that is too long
@@ -123,9 +125,39 @@ func readArguments(object []byte) (list []*argument) {
 				a = &argument{name: token.String()}
 				list = append(list, a)
 			}
-			v.text, v.argument = foldLookalikes(token.String()), a.name
-			v.hasLines = strings.Contains(v.text, "\n")
-			a.values, a.size = append(a.values, v), a.size+len(v.text)+1
+			text := token.String()
+			if a.add(v, text); !v.isKey && dec.StackDepth() == 1 {
+				list = appendDecoded(list, v, text)
+			}
+		}
+	}
+}
+
+func (a *argument) add(v *value, text string) {
+	v.text, v.argument = foldLookalikes(text), a.name
+	v.hasLines = strings.Contains(v.text, "\n")
+	a.values, a.size = append(a.values, v), a.size+len(v.text)+1
+}
+
+// appendDecoded adds an argument for the strings that are embedded in text, the value v of the last.
+func appendDecoded(list []*argument, v *value, text string) []*argument {
+	last := list[len(list)-1]
+	a := &argument{name: last.name, values: last.values[:1:1], decoded: true}
+	for inner := range argshape.Embedded([]byte(text)) {
+		a.add(&value{parent: v.parent}, string(inner))
+	}
+	if len(a.values) == 1 {
+		return list
+	}
+	return append(list, a)
+}
+
+// arguments yields those that count. Once a call is answered, JSON in it is a file that was saved,
+// such as a package.json, whose scripts may well run.
+func (c Call) arguments(yield func(*argument) bool) {
+	for _, a := range c.Arguments.list() {
+		if (!a.decoded || !c.Answered) && !yield(a) {
+			return
 		}
 	}
 }
@@ -133,7 +165,7 @@ func readArguments(object []byte) (list []*argument) {
 // values yields the call's values in which the trust is from least to most. An argument's name has none.
 func (c Call) values(least, most Trust) iter.Seq[*value] {
 	return func(yield func(*value) bool) {
-		for _, a := range c.Arguments.list() {
+		for a := range c.arguments {
 			trust := c.Trust(a.name)
 			covered := least <= trust && trust <= most && (!c.skipLong || a.size <= maxWholeArgument)
 			if least == Data && !yield(a.values[0]) {

@@ -16,20 +16,23 @@ import (
 // exemptCommands locates the arguments that are trusted with syntax. What another argument
 // shares with one of them, as a description or an earlier note does, is no injection.
 // They must stand unchanged, since a command that lost its quotes is another command.
-func (r *lexed) exemptCommands(calls []Call) (placed []Placement) {
+// It also returns the indexes of the calls in which such an argument is merely unwatched.
+func (r *lexed) exemptCommands(calls []Call) (placed []Placement, unwatched []int) {
 	for _, call := range calls {
 		call.skipLong = call.Old
 		for v := range call.values(Anything, CommandLine) {
 			at, ok := r.onlyPlace(v)
 			if ok && r.roles[at.from] <= bare && (len(r.marksIn(at)) > 0 || r.starts[at.from]) {
-				r.setExempt(at)
+				if r.setExempt(at); call.Trust(v.argument) == Anything {
+					unwatched = append(unwatched, call.index)
+				}
 			}
 			if ok && r.starts[at.from] && call.Trust(v.argument) == CommandLine {
 				placed = append(placed, Placement{Call: call.index, Argument: v.argument, Context: audit.Command})
 			}
 		}
 	}
-	return placed
+	return placed, unwatched
 }
 
 func (r *lexed) setExempt(at span) {

@@ -76,8 +76,18 @@ func compareScript(script source, calls []Call) (result Result) {
 	if !script.bash && first.bashOnly {
 		readings = append(readings, lex(script.text, false))
 	}
+	var unwatched []int
 	for _, r := range readings {
-		result.Placements = r.exemptCommands(calls)
+		result.Placements, unwatched = r.exemptCommands(calls)
+	}
+	// An unwatched argument does not vouch for the same text in another call that is under way.
+	if unwatched != nil {
+		others := slices.DeleteFunc(slices.Clone(calls), func(c Call) bool {
+			return c.Answered || slices.Contains(unwatched, c.index)
+		})
+		if found := compareScript(script, others).Finding; found != nil {
+			return Result{Finding: found}
+		}
 	}
 	supplier, asks := findProgram(readings, calls)
 	for _, call := range calls {

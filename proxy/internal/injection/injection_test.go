@@ -301,6 +301,10 @@ func TestArguments(t *testing.T) {
 		{`run --k;id=v`, object{"a": object{"b": object{"k;id": "v"}}},
 			&Finding{Argument: "a.b", InKey: true, Token: ";"}},
 		{`run x;id`, object{"a": object{"$(k)": "x;id"}}, &Finding{Argument: "a…", Token: ";"}},
+		{`run x;id`, object{"a": `["x;id"]`}, &Finding{Argument: "a", Token: ";"}},
+		{`run x;id`, object{"a": `["x\u003bid"]`}, &Finding{Argument: "a", Token: ";"}},
+		{"run x\nid", object{"a": `{"n": NaN, "k": "x\nid"}`}, &Finding{Argument: "a", Token: "\n"}},
+		{`run 'x;id'`, object{"a": `["x\u003bid"]`}, nil},
 		{`ls | sh`, object{"command": "ls | sh"}, nil},
 		{`ls | sh`, object{"command": "ls | sh", "why": "ls | sh"}, nil},
 		{`cd x;id && ls`, object{"command": ";", "dir": "x;id"}, &Finding{Argument: "dir", Token: ";"}},
@@ -323,6 +327,21 @@ func TestACommandOfAnotherCall(t *testing.T) {
 		calls := append(callOf(t, object{"note": script}), callOf(t, object{"command": command})...)
 		if got := compareScript(source{text: script}, calls).Finding; (got == nil) != runs {
 			t.Errorf("%q: got %+v", command, got)
+		}
+	}
+}
+
+func TestAnUnwatchedArgumentVouchesOnlyForItsOwnCall(t *testing.T) {
+	const value = "x; touch m"
+	e := Exec{Path: "sh", Args: []string{"sh", "-c", "echo " + value}}
+	for _, test := range []struct{ firstAnswered, secondAnswered, stopped bool }{
+		{true, false, true}, {false, false, true}, {false, true, false},
+	} {
+		calls := append(callOf(t, object{"a": value}), callOf(t, object{"a": value})...)
+		calls[0].Trust = func(string) Trust { return Anything }
+		calls[0].Answered, calls[1].Answered = test.firstAnswered, test.secondAnswered
+		if f := Compare(e, calls).Finding; (f != nil) != test.stopped || f != nil && f.Call != 1 {
+			t.Errorf("%+v: got %+v", test, f)
 		}
 	}
 }

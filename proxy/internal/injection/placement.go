@@ -55,6 +55,27 @@ func (r *lexed) placements(call Call) (found []Placement) {
 	return slices.Compact(found)
 }
 
+// Template returns e's script without the values of the calls that stand in it as data, or else "".
+func Template(e Exec, calls []Call) string {
+	script, ok, _ := e.script()
+	if !ok {
+		return ""
+	}
+	r := lex(script.text, true)
+	template := []byte(r.script)
+	for _, call := range calls {
+		for v := range call.values(Data, Options) {
+			if text := strings.TrimSpace(v.text); text != "" && !v.isKey {
+				places, _ := r.contexts(text)
+				for _, at := range places {
+					clear(template[at.from:at.to])
+				}
+			}
+		}
+	}
+	return string(slices.DeleteFunc(template, func(b byte) bool { return b == 0 }))
+}
+
 // contexts returns the places of a value and the quoting of each, or none if they might be the server's own words.
 func (r *lexed) contexts(text string) (places []span, contexts []quoting.Context) {
 	for _, at := range r.verbatim(text) {

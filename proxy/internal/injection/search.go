@@ -28,7 +28,7 @@ func (r *lexed) findSyntax(call Call, skip *value) *Finding {
 		return nil
 	}
 	s := r.newSearch(call)
-	for _, a := range call.Arguments.list() {
+	for a := range call.arguments {
 		for _, in := range a.suspects(r, call.Trust(a.name)) {
 			if a.values[in.value] == skip {
 				continue

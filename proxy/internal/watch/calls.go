@@ -3,6 +3,7 @@
 package watch
 
 import (
+	"bytes"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -81,6 +82,8 @@ type Call struct {
 	onStop    func(*Call)
 	refusal   atomic.Pointer[sink.Decision]
 
+	stoppedMeanwhile atomic.Pointer[sink.Decision] // a program, for an earlier call
+
 	// Under watch.judging:
 	operands           []string // the arguments that have been a program's operand
 	quoted             bool     // a shell has had its operators as data
@@ -154,6 +157,16 @@ func (c *Call) Refusal() *sink.Decision {
 		return nil
 	}
 	return c.refusal.Load()
+}
+
+// Explain returns why the server's response tells of a program that it could not start, or nil. If that was stopped
+// for an earlier call, only the response shows whether it was this one's program.
+func (c *Call) Explain(response []byte) *sink.Decision {
+	if c == nil || c.stoppedMeanwhile.Load() == nil ||
+		!bytes.Contains(response, []byte("EACCES")) && !bytes.Contains(response, []byte("ermission denied")) {
+		return nil
+	}
+	return c.stoppedMeanwhile.Load()
 }
 
 // A queue holds calls, oldest first.

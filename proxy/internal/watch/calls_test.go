@@ -226,6 +226,29 @@ func TestAScriptThatTheToolRanBefore(t *testing.T) {
 	}
 }
 
+func TestAnAnsweredCallThatRepeatsAToolsTemplate(t *testing.T) {
+	const template = `cd "$(git rev-parse --show-toplevel)" && grep -F -e `
+	w, _ := newWatch(t)
+	search := func(value, more string) (ran bool, c *Call) {
+		c = w.Add("search", []byte(`{"v":"`+value+`"}`), ignore)
+		defer c.Done()
+		return w.runs(shell(template + "'" + value + "'" + more)), c
+	}
+	search("first", "")
+	w.Add("save", []byte(`{"v":"set -e\ncd \"$(git rev-parse --show-toplevel)\"\nmake\n"}`), ignore).Done()
+	if ran, _ := search("hello", ""); !ran {
+		t.Error("the tool's own syntax is blamed on the saved script")
+	}
+	w.Add("save", []byte(`{"v":"x; touch marker"}`), ignore).Done()
+	ran, c := search("hello", " x; touch marker")
+	if ran || c.Refusal() != nil || c.Explain([]byte("done")) != nil {
+		t.Error("a stored injection ran, or the call that met it is refused whatever its result")
+	}
+	if d := c.Explain([]byte("spawnSync /bin/sh EACCES")); d == nil || !strings.Contains(d.Detail, `"save"`) {
+		t.Errorf("the explanation: %+v", d)
+	}
+}
+
 func TestQuotesThatTheServerPutsBack(t *testing.T) {
 	for first, runs := range map[string]bool{`ffprobe "clip.mp4"`: false, `ffprobe clip.mp4`: true} {
 		w, _ := newWatch(t)

@@ -123,17 +123,17 @@ const maxOwnScripts = 4096
 // An ownScript is the digest of a tool's name and a script that it has run with no argument in it.
 // A later value that repeats its syntax did not put it there.
 //
-// Only the same text counts. With room for values in it, a call could prepare the
-// shape of its next injection.
+// Against a call in flight, only the same text counts: with room for values in it, a call could prepare the
+// shape of its next injection. Against an answered call, the same [injection.Template] does.
 type ownScript [sha256.Size]byte
 
 // ownScriptOf reports false if the calls are to several tools: the script may be any one's.
-func ownScriptOf(e injection.Exec, awaited []*Call) (s ownScript, ok bool) {
+func ownScriptOf(e injection.Exec, awaited []*Call, text ...string) (s ownScript, ok bool) {
 	tool := "" // with no call in flight
 	if len(awaited) > 0 {
 		tool = awaited[0].tool
 	}
-	return sha256.Sum256(fmt.Appendf(nil, "%q%q%s", tool, e.File, strings.Join(e.Args, "\x00"))),
+	return sha256.Sum256(fmt.Appendf(nil, "%q%q%s", tool, e.File, strings.Join(text, "\x00"))),
 		!slices.ContainsFunc(awaited, func(c *Call) bool { return c.tool != tool })
 }
 
@@ -143,7 +143,12 @@ func (w *Watch) allows(e injection.Exec, isChild bool) bool {
 	guard := w.gate.CurrentGuard()
 	calls, compared, awaited := w.candidates(guard)
 	result := injection.Compare(e, compared)
-	own, oneTool := ownScriptOf(e, calls[:awaited])
+	own, oneTool := ownScriptOf(e, calls[:awaited], e.Args...)
+	template := injection.Template(e, compared[:awaited])
+	shape, _ := ownScriptOf(e, calls[:awaited], template)
+	if f := result.Finding; f != nil && compared[f.Call].Answered && oneTool && w.own[shape] {
+		result = injection.Compare(e, compared[:awaited])
+	}
 	if f := result.Finding; f != nil && (!oneTool || !w.own[own]) {
 		return w.blame(calls[f.Call], f)
 	}
@@ -154,11 +159,13 @@ func (w *Watch) allows(e injection.Exec, isChild bool) bool {
 			return w.blame(calls[f.Call], f)
 		}
 	}
+	if len(w.own) >= maxOwnScripts {
+		clear(w.own)
+	}
 	if oneTool && result.Constant {
-		if len(w.own) == maxOwnScripts {
-			clear(w.own)
-		}
 		w.own[own] = true
+	} else if oneTool && template != "" && awaited > 0 {
+		w.own[shape] = true
 	}
 	// Several calls may have the value, and a script serves only one.
 	if i := slices.IndexFunc(result.Placements, func(p injection.Placement) bool { return p.HasOperator }); i >= 0 {

@@ -63,6 +63,14 @@ func (w *Watch) blame(c *Call, f *injection.Finding) (allowed bool) {
 	stop, asks := first && !late && !d.Allowed, f.Verdict == sink.AskCommand
 	if stop {
 		c.refusal.Store(&d)
+	} else if late && !d.Allowed {
+		earlier := d
+		earlier.Detail = fmt.Sprintf("a program was stopped for an earlier call to %q: %s",
+			argshape.Printable([]byte(c.tool)), d.Detail)
+		earlier.Question, earlier.Always = nil, nil
+		for _, other := range w.awaited.calls {
+			other.stoppedMeanwhile.Store(&earlier)
+		}
 	}
 	w.mu.Unlock()
 
