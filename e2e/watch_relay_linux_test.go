@@ -313,3 +313,42 @@ open("done", "w")`
 		t.Error("a shell started unwatched")
 	}
 }
+
+func TestWhatAServerLeavesRunningGoesOn(t *testing.T) {
+	withEachSource(t, testWhatAServerLeavesRunningGoesOn)
+}
+
+func testWhatAServerLeavesRunningGoesOn(t *testing.T, source source) {
+	const server = `
+import os, sys, time
+if os.fork():
+    sys.stdin.read()
+    sys.exit()
+os.setsid()
+print('{"jsonrpc":"2.0","method":"up"}', flush=True)
+os.closerange(0, 3)
+for _ in range(3000):
+    if os.path.exists("go"):
+        break
+    time.sleep(0.01)
+os.system("node -e 'child_process.execSync(\"touch marker\")' </dev/null >log 2>&1")
+open("done", "w")`
+	testkit.Require(t, "python3")
+	testkit.Require(t, "node")
+	w := source.start(t, "", "env", "python3", "-c", server)
+	w.Next()
+	w.Close()
+	if err := os.WriteFile(filepath.Join(w.dir, "go"), nil, 0o644); err != nil {
+		t.Fatal(err)
+	}
+	for deadline := time.Now().Add(20 * time.Second); ; time.Sleep(10 * time.Millisecond) {
+		if _, err := os.Stat(filepath.Join(w.dir, "done")); err == nil {
+			break
+		} else if time.Now().After(deadline) {
+			t.Fatal("the child hangs")
+		}
+	}
+	if log, _ := os.ReadFile(filepath.Join(w.dir, "log")); !unsafeserver.Marked(t, w.dir) {
+		t.Errorf("the program did not run: %s", log)
+	}
+}

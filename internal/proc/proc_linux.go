@@ -1,6 +1,7 @@
 package proc
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"os"
@@ -53,6 +54,13 @@ func Find(pid int) (p Process, ok bool) {
 // Argv returns the arguments of a process, or one empty string if it is gone.
 func Argv(pid int) []string {
 	return strings.Split(strings.TrimSuffix(string(readEntry(pid, "cmdline")), "\x00"), "\x00")
+}
+
+// AnyInherits reports whether text is in the environment of one of the user's processes.
+func AnyInherits(text string) bool {
+	return slices.ContainsFunc(list(), func(p Process) bool {
+		return bytes.Contains(readEntry(p.PID, "environ"), []byte(text))
+	})
 }
 
 // Memory returns the bytes that a process holds in memory, mapped files aside. The pages of a large

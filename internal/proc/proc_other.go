@@ -30,6 +30,12 @@ func Argv(pid int) []string {
 	return strings.Split(strings.TrimSpace(string(out)), " ")
 }
 
+// AnyInherits reports whether text is in the environment of one of the user's processes.
+func AnyInherits(text string) bool {
+	out, _ := exec.Command("/bin/ps", "-xwwE", "-o", "command=").Output()
+	return strings.Contains(string(out), text)
+}
+
 // Writes finds no file on this system.
 func Writes(int, []string) string { return "" }
 

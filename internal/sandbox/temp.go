@@ -70,6 +70,14 @@ func NewTemp(parent string) (string, error) {
 	return temp, nil
 }
 
+// LeaveTemp gives up a directory that other processes still use. A later start removes it once it is a month old.
+func LeaveTemp(temp string) {
+	_ = os.Remove(filepath.Join(temp, ownerFile))
+	if lock, ours := ownerLocks.LoadAndDelete(temp); ours {
+		_ = lock.(*flock.Flock).Unlock()
+	}
+}
+
 func removeAbandoned(parent string) {
 	const unlockedAge = 30 * 24 * time.Hour // the first release locked nothing
 	names, _ := fs.Glob(os.DirFS(parent), TempPattern)

@@ -31,6 +31,7 @@ import (
 	"time"
 
 	"github.com/sinkguard/sinkguard/internal/atomicfile"
+	"github.com/sinkguard/sinkguard/internal/proc"
 	"github.com/sinkguard/sinkguard/internal/proc/intercept"
 	"github.com/sinkguard/sinkguard/internal/rules/program"
 	"github.com/sinkguard/sinkguard/internal/sandbox"
@@ -155,13 +156,25 @@ func (s *Server) writeScripts() (err error) {
 	return err
 }
 
-// Close makes every later start fail. It does nothing to a nil Server.
+// Close ends the watch once the server has ended. It does nothing to a nil Server.
+//
+// What the server has left running, such as tmux, still names the hook, and Node does not start
+// without that file. So it is emptied, which also tells a loaded hook to ask no more.
 func (s *Server) Close() {
 	if s == nil {
 		return
 	}
 	_ = s.listener.Close()
-	_ = sandbox.RemoveTemp(s.Dir) // or the next start does
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.decide = nil
+	if !proc.AnyInherits(s.Dir) {
+		_ = sandbox.RemoveTemp(s.Dir) // or the next start does
+		return
+	}
+	_ = os.Truncate(filepath.Join(s.Dir, "hook.cjs"), 0)
+	_ = os.Remove(filepath.Join(s.Dir, "sitecustomize.py"))
+	sandbox.LeaveTemp(s.Dir)
 }
 
 func (s *Server) serve() {
@@ -197,6 +210,8 @@ func (s *Server) answer(fields []string) Answer {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	switch {
+	case s.decide == nil:
+		return Refuse
 	case len(fields) == 3 && fields[0] == "hello" && s.outputs != nil:
 		s.outputs[fields[1]] = fields[2]
 		return Allow

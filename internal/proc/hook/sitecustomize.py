@@ -30,7 +30,8 @@ def ask(kind, *fields):
         connection.sendall(len(body).to_bytes(4, "big") + body)
         return connection.recv(1).replace(b"n", b"")
     except OSError:
-        return b""
+        # The proxy empties this file when the server has ended.
+        return b"y" if os.path.isfile(HERE + "/hook.cjs") and not os.path.getsize(HERE + "/hook.cjs") else b""
     finally:
         connection.close()
 

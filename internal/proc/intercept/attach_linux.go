@@ -19,14 +19,20 @@ import (
 	"github.com/sinkguard/sinkguard/internal/proc/ipc"
 )
 
-const starterRole proc.Role = "sinkguard-watched"
+const (
+	starterRole proc.Role = "sinkguard-watched"
+	releaseRole proc.Role = "sinkguard-released"
+)
 
-func init() { starterRole.Play(startWatched) }
+func init() {
+	starterRole.Play(startWatched)
+	releaseRole.Play(serveReleased)
+}
 
 // Start has start run cmd, changed so that decide is asked about its own exec and
 // every one beneath it. The process has the environment, directory, arguments and
-// descriptors that it would have had. Call stop when the tree is gone: after that,
-// and if this process dies, no exec in the tree succeeds.
+// descriptors that it would have had. If this process dies, no exec in the tree succeeds.
+// Call stop once cmd has ended. What it has left running, such as tmux, then goes on unwatched.
 //
 // The error for a program that cannot be run is the one that [exec.Cmd.Start]
 // gives. If start itself succeeded, the caller must still wait for the process.
@@ -51,7 +57,10 @@ func Start(cmd *exec.Cmd, decide Decide, start func() error) (stop func(), err e
 		t.stop()
 		return nil, err
 	}
-	return t.stop, nil
+	return func() {
+		t.release()
+		t.stop()
+	}, nil
 }
 
 // A tree is a watched command and all that it starts.
@@ -62,6 +71,7 @@ type tree struct {
 	started chan struct{} // closed when the starter has become the program, or failed to
 	err     error
 	unserve func()
+	kept    *os.File // a copy of the listener, for release
 }
 
 // attach puts the starter in front of cmd's program.
@@ -88,6 +98,9 @@ func attach(cmd *exec.Cmd, decide Decide) (*tree, error) {
 			t.err = fmt.Errorf("%w: the starter got no listener", ErrUnavailable)
 			return
 		}
+		if fd, err := unix.FcntlInt(files[0].Fd(), unix.F_DUPFD_CLOEXEC, 0); err == nil {
+			t.kept = os.NewFile(uintptr(fd), "seccomp")
+		}
 		t.unserve = sync.OnceFunc(Serve(files[0], Handler{Exec: decide}))
 		// An exec that succeeds closes the starter's end.
 		if errno, _, err := conn.Recv(); err == nil {
@@ -102,6 +115,40 @@ func (t *tree) stop() {
 	ipc.CloseAll(t.given...)
 	<-t.started
 	t.unserve()
+	ipc.CloseAll(t.kept)
+}
+
+// release hands the listener to a process of its own if any of the tree still runs, since no filter
+// can be removed, and an exec that nobody answers fails.
+func (t *tree) release() {
+	if t.unserve(); t.kept == nil || poll(int(t.kept.Fd()), 0)&unix.POLLHUP != 0 {
+		return
+	}
+	cmd := releaseRole.Command()
+	cmd.Dir, cmd.ExtraFiles, cmd.SysProcAttr = "/", []*os.File{t.kept}, &syscall.SysProcAttr{Setsid: true}
+	if cmd.Start() == nil {
+		go func() { _ = cmd.Wait() }()
+	}
+}
+
+// serveReleased answers the listener that it was given, until no process is left to ask.
+func serveReleased([]string) error {
+	for {
+		if events := poll(ipc.FirstExtra, -1); events&(unix.POLLHUP|unix.POLLNVAL) != 0 {
+			return nil
+		} else if events&unix.POLLIN == 0 {
+			continue
+		}
+		if c := receive(ipc.FirstExtra); c != nil {
+			c.Answer(nil)
+		}
+	}
+}
+
+func poll(listener, milliseconds int) (events int16) {
+	ready := []unix.PollFd{{Fd: int32(listener), Events: unix.POLLIN}}
+	_, _ = unix.Poll(ready, milliseconds) // a signal leaves no event
+	return ready[0].Revents
 }
 
 // inherited copies the descriptors from fd on that a child would inherit, up to
