@@ -251,3 +251,15 @@ func TestActivityFollowsARotatingLog(t *testing.T) {
 		}
 	}
 }
+
+func TestCheckFollowsTheToolFilter(t *testing.T) {
+	a := newAccount(t)
+	a.write("config.yaml", "proxy: {tools: {deny: [exec]}}")
+	check := a.command("check", "--config", filepath.Join(a.home, "config.yaml"))
+	check.Stdin = strings.NewReader(`{"tool":"list"}` + "\n" + `{"tool":"exec"}`)
+	output, _ := check.CombinedOutput()
+	if first, second, _ := strings.Cut(string(output), "\n"); !strings.Contains(first, `"allowed":true`) ||
+		!strings.Contains(second, "left out by proxy.tools") {
+		t.Errorf("got %s", output)
+	}
+}

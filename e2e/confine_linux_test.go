@@ -145,6 +145,20 @@ func TestConfinementStopsWhatTheWatchCannotSee(t *testing.T) {
 	})
 }
 
+func TestAGrantForALockOrADraftIsItsDirectory(t *testing.T) {
+	inKernelTiers(t, func(t *testing.T, tier string) {
+		o := newServerOwner(t, tier, "")
+		o.write(".app/config.json", "")
+		server := []string{"--confine", "--name", "d", "--", o.server, o.data}
+		scripts := []string{"cd ~/.app; mkdir config.json.lock && rmdir config.json.lock", "mkdir -p ~/org.app/a"}
+		o.start(server...).want(false, append(scripts, "echo > ~/memory.$$.tmp")...)
+		o.approve("config.json.lock")
+		o.approve("org.app")
+		o.start(server...).want(true, scripts...)
+		o.run("activity", 0, "a directory of its own")
+	})
+}
+
 func TestAServerReadsItsCodeAndCannotChangeIt(t *testing.T) {
 	testkit.Require(t, "python3")
 	inKernelTiers(t, func(t *testing.T, tier string) {

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/sinkguard/sinkguard/internal/proc/intercept"
 	"github.com/sinkguard/sinkguard/internal/sandbox"
@@ -115,6 +116,21 @@ func TestAWrappedEntryStartsUnderInspector(t *testing.T) {
 	testkit.NonRoot(t, cmd)
 	testkit.Start(t, cmd).Initialize()
 	a.run("unwrap mcp.json", 0, "new: unwrapped", "released: unwrapped")
+}
+
+func TestWrapDoesNotConfineAServerAwayFromItsData(t *testing.T) {
+	a := newAccount(t)
+	if err := sandbox.Probe().CanConfine(); err != nil {
+		t.Skip(err)
+	}
+	const modules = ".npm/_npx/1f/node_modules/"
+	a.write(".cursor/mcp.json", `{"mcpServers": {"memory": {"command": "npx", "args": ["-y", "@a/memory@2"]}}}`)
+	a.write(modules+"@a/memory/index.js", "")
+	a.write(modules+".package-lock.json", "{}")
+	a.run("wrap --confine --dry-run", 0, "and confined")
+	time.Sleep(20 * time.Millisecond) // file times are coarse
+	a.write(modules+"@a/memory/graph.jsonl", "{}")
+	a.run("wrap --confine --dry-run", 0, "--confine is left off for memory", "graph.jsonl")
 }
 
 func TestWrapRecommendsAndAddsConfine(t *testing.T) {

@@ -121,7 +121,8 @@ func TestAWrappedServerStartsAndIsGuarded(t *testing.T) {
 	a.write("project/rules.yaml", c.GuardYAML())
 	a.write("project/.mcp.json", fmt.Sprintf(`{"mcpServers": {%q: {"command": %q}}}`, name, upstream))
 	a.write(".codex/config.toml", fmt.Sprintf("[mcp_servers.%q]\ncommand = 'env %s'\n", name, upstream))
-	a.run("wrap --no-watch --config rules.yaml", 0, name+": wrapped, blocking\n", "unwrap it before you share it")
+	a.run("wrap --no-watch --config rules.yaml", 0, name+": wrapped, blocking by the top-level rules only\n",
+		"unwrap it before you share it")
 
 	start := func(argv ...string) func(string) unsafeserver.Caller {
 		return func(dir string) unsafeserver.Caller {
@@ -174,7 +175,7 @@ func TestWrapDoctorUnwrap(t *testing.T) {
 	}
 	a.run("doctor", 0, modes...)
 	a.write(".config/sinkguard/config.yaml", "guard: {shell_args: [repo]}")
-	a.run("doctor", 0, "(disabled): wrapped, blocking\n")
+	a.run("doctor", 0, "(disabled): wrapped, blocking by the top-level rules only\n")
 
 	a.write(".config/sinkguard/config.yaml", "unknown: {}")
 	a.run("unwrap", 0, "video: unwrapped", "mine: kept", "--with-shell", "many: kept", "launched: kept")

@@ -21,6 +21,9 @@ type Filter struct {
 	Deny []string `yaml:"deny"`
 }
 
+// Admits reports whether f lets a server's tool through.
+func (f Filter) Admits(tool string) bool { return f.admits("", tool) }
+
 // admits reports whether f admits the tool that goes by these names, with or
 // without prefix.
 func (f Filter) admits(prefix string, names ...string) bool {

@@ -71,8 +71,7 @@ func (c *call) startEnv() (env map[string]string, err error) {
 			tools.ReadOnlyRoot = s.Root
 		}
 	}
-	hidden := slices.Concat(c.restricted.Hide, c.opened, s.secretsBesideRoot())
-	if excludes := git.Excludes(s.Root, hidden); excludes != nil {
+	if excludes := git.Excludes(s.Root, c.keptFromGit()); excludes != nil {
 		tools.GitExcludes = write(".git-excludes", excludes)
 	}
 	env = tools.Env()

@@ -233,6 +233,12 @@ func (c *call) explainDenied(m message) string {
 			return note
 		}
 	}
+	for _, name := range []string{"node_modules", ".venv"} { // a git worktree may link them to the main one's
+		if dir := workspace.Resolve(filepath.Join(c.config.Root, name)); len(paths) == 0 && workspace.IsDir(dir) &&
+			!c.reaches(dir, false) {
+			return name + " is a link, and " + c.outside(dir, false)
+		}
+	}
 	switch {
 	case !m.stderr && !m.failed:
 		return ""

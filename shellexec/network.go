@@ -69,9 +69,23 @@ func (c *call) grants() hostfilter.Grants {
 func (c *call) brokerClient() *broker.Client {
 	c.network.once.Do(func() {
 		spec := sandbox.Spec{Support: c.config.Support, Network: c.grant.Network, Sockets: c.config.Sockets}
-		c.network.client = spec.NewClient(c.newFilter())
+		c.network.client = spec.NewClient(c.newFilter(), c.session.jobPorts)
 	})
 	return c.network.client
+}
+
+// jobPorts returns what the session's jobs listen on. A call with the machine's network is outside
+// their namespace, and by such a port must still reach them, and not the user's own server.
+func (s *Session) jobPorts() (ports []Port) {
+	s.mu.Lock()
+	jobs := slices.Clone(s.jobs)
+	s.mu.Unlock()
+	for _, j := range jobs {
+		if j.running() {
+			ports = append(ports, j.call.brokerClient().Ports()...)
+		}
+	}
+	return ports
 }
 
 func (c *call) newFilter() *hostfilter.Filter {

@@ -47,6 +47,7 @@ func (c *call) takeOutput(result *Result, more bool) (stdoutCut bool) {
 		result.Stdout, result.Stderr = secrets.Mask(result.Stdout), secrets.Mask(result.Stderr)
 	}
 	c.noteHiddenReads(result)
+	c.noteUnignored(result)
 	return stdoutCut
 }
 

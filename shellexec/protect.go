@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/sinkguard/sinkguard/internal/journal"
 	"github.com/sinkguard/sinkguard/internal/proc/intercept"
@@ -57,6 +58,8 @@ func (c *call) guardFile(f *intercept.File) error {
 	if f.Op == intercept.Read {
 		if f.Exists && c.guard.Hides(f) {
 			return c.openHidden(f)
+		} else if c.isLoginScript(f.Path) {
+			return syscall.ENOENT
 		}
 		return nil
 	}
@@ -89,6 +92,15 @@ func (c *call) guardFile(f *intercept.File) error {
 		}
 	}
 	return err
+}
+
+// isLoginScript reports whether path is a start-up file of the user's that the script does not name
+// and may not read. "bash -l" complains of such a file, unless it is missing.
+func (c *call) isLoginScript(path string) bool {
+	name := filepath.Base(path)
+	return slices.Contains([]string{".profile", ".bash_profile", ".bash_login", ".bash_logout", ".bashrc"}, name) &&
+		c.config.Tier != sandbox.None && c.config.layout.AccessResolved(path) == workspace.Outside &&
+		!strings.Contains(c.label, name)
 }
 
 // noteDenial keeps a refused change for the result, and for the question before the script runs again.
@@ -244,7 +256,7 @@ func (c *call) changedUnannounced() (paths []string) {
 	for _, path := range slices.Concat(now.Protect, now.GitConfig) {
 		info, err := os.Lstat(path)
 		switch {
-		case err != nil, has(c.restricted, path) && info.ModTime().Before(c.record.began),
+		case err != nil, has(c.restricted, c.guard.Origin(path)) && info.ModTime().Before(c.record.began),
 			!workspace.Within(c.config.Root, path), path == c.config.MirrorDir, c.guard.Allowed(path),
 			c.config.Tier == sandbox.Namespaces && has(c.mounts(), path):
 		default:

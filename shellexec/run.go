@@ -69,11 +69,13 @@ func (s *Session) admit(ctx context.Context, request Request, background bool) (
 		!request.ConfirmOversize {
 		decision = worker.Oversize(s.config().Oversize)
 	}
-	switch {
+	switch mask := s.executor.secrets.MaskIn([]byte(request.Script)); {
 	case lost != "" && (decision.Verdict != policy.Allow || !decision.ReadOnly):
 		return nil, refuseLostDir(lost)
 	case decision.Verdict == policy.Deny:
 		return nil, refuse(decision)
+	case mask != "" && !decision.ReadOnly:
+		return nil, refuseMask(mask)
 	}
 
 	c.grant.ReadOnly, c.terminal = decision.ReadOnly, background && request.Terminal

@@ -11,6 +11,7 @@ import (
 
 	"github.com/sinkguard/sinkguard/approval"
 	"github.com/sinkguard/sinkguard/internal/proc/intercept"
+	"github.com/sinkguard/sinkguard/internal/sandbox"
 	"github.com/sinkguard/sinkguard/internal/sandbox/protected"
 	"github.com/sinkguard/sinkguard/internal/text"
 	"github.com/sinkguard/sinkguard/internal/workspace"
@@ -58,7 +59,8 @@ func (c *call) askAboutEnvFiles(ctx context.Context, runsCode bool) error {
 	if !runsCode && !a.waiting.Load() {
 		return nil
 	}
-	files := c.hiddenEnvFiles(c.session.executor.tracker.Load().Current().Hide)
+	linked := c.linkedEnvFiles()
+	files := append(c.hiddenEnvFiles(c.session.executor.tracker.Load().Current().Hide), linked...)
 	if len(files) == 0 {
 		return nil
 	}
@@ -75,9 +77,26 @@ func (c *call) askAboutEnvFiles(ctx context.Context, runsCode bool) error {
 		return c.widen(Access{Read: files})
 	}
 	if runsCode && c.config.rules.NoListener {
-		c.looked.add(files...) // nothing will tell whether a program does look
+		linked = files
+	}
+	if runsCode {
+		c.looked.add(linked...) // nothing will tell whether a program does look
 	}
 	return err
+}
+
+// linkedEnvFiles returns where the root's .env files lead, if they are links out of the call's
+// reach, as in a git worktree.
+func (c *call) linkedEnvFiles() (files []string) {
+	s := c.config
+	for _, name := range []string{".env", ".env.local"} {
+		if path := workspace.Resolve(filepath.Join(s.Root, name)); !workspace.Within(s.Root, path) &&
+			s.Tier != sandbox.None && workspace.IsEnvLike(filepath.Base(path)) && workspace.Exists(path) &&
+			!s.layout.Granted(path) && s.layout.Grantable(path, false) {
+			files = append(files, path)
+		}
+	}
+	return files
 }
 
 // consultOn gets the person's answer about files. With mayPrompt they are asked, unless
@@ -117,8 +136,10 @@ func containsAll(list, items []string) bool {
 
 func (c *call) relative(paths []string) (names []string) {
 	for _, path := range paths {
-		name, _ := workspace.Rel(c.config.Root, path)
-		names = append(names, name)
+		if name, ok := workspace.Rel(c.config.Root, path); ok {
+			path = name
+		}
+		names = append(names, path)
 	}
 	return names
 }
@@ -175,6 +196,7 @@ func (c *call) noteHiddenReads(result *Result) {
 		return
 	}
 	files := c.hiddenEnvFiles(slices.Concat(looked, c.session.executor.tracker.Load().Current().Hide))
+	files = append(files, c.linkedEnvFiles()...)
 	// A failure leaves no command to give.
 	yes, command, _ := c.consultOn(files, false)
 	way := "If it is needed, the user can name it in shell.read. " + workspace.AskFor("read", looked...)
@@ -185,6 +207,36 @@ func (c *call) noteHiddenReads(result *Result) {
 	}
 	result.note("%s is hidden from commands, so this ran without its content. %s",
 		text.Line(strings.Join(c.relative(looked), ", ")), way)
+}
+
+// keptFromGit returns the files that commands' git is made to ignore: those that it could not
+// read, and the user's secrets.
+func (c *call) keptFromGit() []string {
+	paths := slices.Concat(c.restricted.Hide, c.opened, c.config.secretsBesideRoot())
+	return slices.DeleteFunc(paths, func(path string) bool { return slices.Contains(c.ownEnv, path) })
+}
+
+var asksGit = text.LazyRegexp(`\bgit\b[^;&|\n]* (status|add|check-ignore|ls-files)\b`)
+
+// noteUnignored corrects what git has said of .env files that only commands' git ignores. It does
+// so once in a session, and for each question about just that.
+func (c *call) noteUnignored(result *Result) {
+	files := slices.DeleteFunc(c.keptFromGit(), func(path string) bool {
+		return !workspace.IsEnvName(filepath.Base(path)) || !workspace.Within(c.config.Root, path)
+	})
+	if len(files) == 0 || !asksGit().MatchString(c.label) ||
+		c.session.warnedUnignored.Load() && !strings.Contains(c.label, "ignore") {
+		return
+	}
+	ignorer := git.NewIgnorer(c.config.Root)
+	files = slices.DeleteFunc(files, func(path string) bool {
+		return git.Top(filepath.Dir(path)) == "" || ignorer.Ignored(path, false) || git.Tracked(path)
+	})
+	if len(files) > 0 {
+		c.session.warnedUnignored.Store(true)
+		result.note("No .gitignore covers %s. Only the git of these commands ignores that, so the user's own "+
+			"could commit it.", listPaths(c.relative(files)))
+	}
 }
 
 // openGranted takes the .env files that the call was granted out of the hidden ones.

@@ -25,6 +25,7 @@ type Session struct {
 	names            hostfilter.Names
 	calls            sync.WaitGroup
 	warnedIncomplete atomic.Bool // a result has said that not all directories were searched
+	warnedUnignored  atomic.Bool // see noteUnignored
 	stores           storeCache
 
 	envFiles envAnswers

@@ -57,6 +57,9 @@ func (s *Session) changeFile(
 	defer leave()
 	dir, lost := s.currentDir()
 	given := file.Path
+	if name, rest, _ := strings.Cut(given, "/"); name == "$TMPDIR" || name == "${TMPDIR}" { // as notes advise
+		given = s.config().Tier.TempDir(s.temp) + "/" + rest
+	}
 	file.Path = workspace.Abs(dir, given)
 	c := s.newCall(tool+" "+given, dir)
 	c.work.File, c.confirmed = file, confirmed
@@ -64,7 +67,11 @@ func (s *Session) changeFile(
 		return nil, err
 	}
 	decision := c.judgeFile(file.Path)
-	mask := cmp.Or(s.executor.secrets.MaskIn(file.Content), s.executor.secrets.MaskIn([]byte(file.Edit.New)))
+	secrets := &s.executor.secrets
+	if e := &file.Edit; secrets.MaskIn([]byte(e.Old)) != "" && decision.Verdict == policy.Allow {
+		e.Old, e.New = secrets.Unmask(e.Old, e.New, workspace.ReadRegular(file.Path, edit.MaxSize))
+	}
+	mask := cmp.Or(secrets.MaskIn(file.Content), secrets.MaskIn([]byte(file.Edit.New)))
 	switch size := int64(len(file.Content) + len(file.Edit.New)); {
 	case given == "" || strings.HasSuffix(given, "/") || strings.ContainsRune(given, 0):
 		return nil, &Refusal{
@@ -75,11 +82,7 @@ func (s *Session) changeFile(
 		return nil, refuseLostDir(lost)
 	case decision.Verdict == policy.Deny:
 	case mask != "":
-		return nil, &Refusal{
-			Reason: policy.DisallowedArg, Detail: "the text holds " + mask +
-				", which results show in place of a secret value",
-			Suggestion: "Writing it would lose the value. Use edit_file on the text around it.",
-		}
+		return nil, refuseMask(mask)
 	case size > maxFileContent:
 		return nil, &Refusal{
 			Reason: policy.Limit, Detail: "the content is over 60 MiB",
@@ -103,6 +106,14 @@ func (s *Session) changeFile(
 		return nil, err
 	}
 	return c.result, nil
+}
+
+func refuseMask(mask string) *Refusal {
+	return &Refusal{
+		Reason:     policy.DisallowedArg,
+		Detail:     "the text holds " + mask + ", which results show in place of a secret value",
+		Suggestion: "Writing it would lose the value. To change that line, use edit_file with the mask in old_text.",
+	}
 }
 
 // beforeFileWrite hears from the worker which file it is about to write. A link in

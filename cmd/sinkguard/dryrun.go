@@ -64,6 +64,10 @@ gets a blank answer. The exit status is 1 if any call is not allowed.`,
 			}
 			a.warnAll(unused.Check(tool))
 			d := guard.Check(tool, arguments)
+			if !file.ProxyFor(*server).Tools.Admits(tool) && !strings.Contains(tool, "/") { // as in prompts/get
+				detail := fmt.Sprintf("%.200q is left out by proxy.tools", tool)
+				d = sink.Decision{Verdict: sink.DenyCommand, Detail: detail}
+			}
 			return d, d.Allowed
 		})
 	})

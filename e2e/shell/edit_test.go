@@ -60,6 +60,14 @@ func TestAFileGrantedAloneCanBeEdited(t *testing.T) {
 	})
 }
 
+func TestAFileCanBeWrittenToTheTempDirectory(t *testing.T) {
+	inTiers(t, allTiers, func(w *world) {
+		s := w.serve()
+		s.call("write_file", args{"path": "$TMPDIR/draft", "content": "one"})
+		w.lacks(s.ok(`cat "$TMPDIR/draft"; ls`, "one").Stdout, "TMPDIR")
+	})
+}
+
 func TestEditsSideBySideAllHold(t *testing.T) {
 	w := best(t)
 	w.write("f", "0 1 2 3 4 5 6 7")

@@ -46,7 +46,6 @@ func TestDevServerAsAJob(t *testing.T) {
 		s.ok(fetch, "hello\n")
 		w.serve().fails(fetch)
 		w.says(s.output(id).Stderr, "GET /")
-		s.fails("kill $(grep -l 'http[.]server' /proc/[0-9]*/cmdline | cut -d/ -f3)", `job tool's action "kill"`)
 		if r := s.call("job", args{"action": "kill", "id": id}); r.Running || r.ExitCode != 137 || r.isError {
 			w.Errorf("got %s", r.text)
 		}
@@ -141,4 +140,17 @@ func TestJobsAreBounded(t *testing.T) {
 	if n := strings.Count(s.call("job", args{"action": "list"}).Stdout, "\n"); n != 15+33 {
 		t.Errorf("%d jobs are listed", n)
 	}
+}
+
+func TestACallSignalsAJobOrIsToldHow(t *testing.T) {
+	asUser(t, func(w *world) {
+		s := w.serve()
+		id := s.background("trap 'echo clean; exit 0' TERM; echo $$; while :; do sleep 0.05; done")
+		r := s.run("kill " + s.output(id).Stdout)
+		if r.ExitCode != 0 && r.Meta.Sandbox == "landlock" {
+			w.says(r.text, `job tool's action "kill"`)
+		} else if end := s.finish(id); r.ExitCode != 0 || end.Stdout != "clean\n" {
+			w.Errorf("kill: %s\njob: %s", r.text, end.text)
+		}
+	})
 }

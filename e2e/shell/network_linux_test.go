@@ -191,6 +191,9 @@ server.serve_forever()
 		if len(r.Meta.Ports) != 1 || r.Meta.Ports[0].Port != other || browse(r.Meta.Ports[0].URL+"/page") != "page" {
 			m.Errorf("on a port that is taken, got %v from:\n%s", r.Meta.Ports, r.text)
 		}
+		// A call that has the machine's network still means the job by that port, not the user's server.
+		curl := fmt.Sprintf("curl -sS localhost:%d/page two.example.com/hello", other)
+		m.says(s.approved(args{"command": curl}).Stdout, "pagehello")
 	}
 }
 

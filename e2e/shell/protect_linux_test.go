@@ -366,3 +366,10 @@ func TestProtectedChangesAreReportedWithoutAListener(t *testing.T) {
 		w.wantFile(".envrc", "x\n")
 	})
 }
+
+func TestMovingAProjectIsNoTampering(t *testing.T) {
+	inTiers(t, kernelTiers, func(w *world) {
+		w.host("git init -q app; mkdir app/lib; echo 'gitdir: ../.git/modules/lib' > app/lib/.git; sleep 0.02")
+		w.lacks(w.serve().ok("mv app app2", "").text, "Protected")
+	})
+}

@@ -195,6 +195,11 @@ func TestSecretValuesAreMasked(t *testing.T) {
 		if r := s.call("write_file", args{"path": ".env~", "content": "KEY=[secret:KEY]\nB=1\n"}); !r.isError {
 			w.Error("the mask took the value's place")
 		}
+		if r := s.call("execute_command", args{"command": "echo 'KEY=[secret:KEY]' > .env~"}); !r.isError {
+			w.Error("a script put the mask in the value's place")
+		}
+		w.lacks(s.edit("new.env", "TOKEN=[secret:TOKEN]", "export TOKEN=[secret:TOKEN]").text, "added-meanwhile")
+		w.wantFile("new.env", "export TOKEN=added-meanwhile\n")
 		if r := s.edit("deploy/prod.env", "3000", "3001"); r.ExitCode != 0 || strings.Contains(r.text, "hunter2") {
 			w.Errorf("got %s", r.text)
 		}
@@ -278,5 +283,43 @@ func TestAFirstEnvFileIsHiddenFromARunningBuild(t *testing.T) {
 		w.lacks(r.text, "mulp")
 		w.says(r.text, ".env is hidden")
 		w.says(w.host("echo > go & make"), "mulp")
+	})
+}
+
+func TestGitTellsTheTruthAboutEnvFiles(t *testing.T) {
+	asUser(t, func(w *world) {
+		w.host("git init -q; echo A=1 > .env")
+		s := w.serve("read: [.env]")
+		w.says(s.run("git check-ignore .env").text, "No .gitignore covers .env")
+		s.call("write_file", args{"path": ".env.production", "content": "API=/api\n"})
+		s.ok("git add -A; git ls-files", ".env.production\n")
+		w.write(".gitignore", ".env\n")
+		w.lacks(s.run("git check-ignore .env").text, "covers")
+		w.says(s.refuses("echo B=2 >> .env", "PROTECTED_PATH").text, `access: {"write":[`)
+	})
+}
+
+func TestALoginShellGoesWithoutTheUsersProfile(t *testing.T) {
+	asUser(t, func(w *world) {
+		w.write("../.profile", "echo mine\n")
+		s := w.serve()
+		w.lacks(s.ok("bash -lc 'echo login'", "login\n").text, "profile")
+		w.says(s.fails("cat ~/.profile").text, `access: {"read":[`)
+	})
+}
+
+func TestLinksOutOfAWorktree(t *testing.T) {
+	inTiers(t, kernelTiers, func(w *world) {
+		w.write("../main/.env", "KEY=Zx81kLmQ02pwRt\n")
+		w.write("load.py", "print(open('.env').read())")
+		w.host("ln -s ../main/.env .; mkdir -p ../main/node_modules; ln -s ../main/node_modules .; " +
+			"printf '#!/bin/sh\n' > ../main/node_modules/tool; chmod +x ../main/node_modules/tool")
+		s := w.serve()
+		r := s.fails("python3 load.py", "/main/.env is hidden from commands")
+		w.approve(r, "--always")
+		s.ok("python3 load.py", "KEY=[secret:KEY]\n\n")
+		if w.tier == "landlock" { // the other has a /tmp of its own, in which the link leads nowhere
+			s.fails(`python3 -c 'import os; exit(os.system("PATH=node_modules; tool") > 0)'`, "/main/node_modules")
+		}
 	})
 }

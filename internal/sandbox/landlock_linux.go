@@ -41,6 +41,9 @@ func restrictPaths(spec *Spec) error {
 	}
 	version := versions[min(spec.ABI, len(versions))-1]
 	config := landlock.Config{HandledAccessFS: version.HandledAccessFS, Scoped: version.Scoped}
+	if spec.Tier == Namespaces {
+		config.Scoped &^= ll.ScopeSignal // only the session's processes exist there, and calls stop their jobs
+	}
 	if spec.sharesNetworkWithoutGrant() {
 		// So a connect call that the broker leaves to the kernel cannot be turned to TCP.
 		config.HandledAccessNet = version.HandledAccessNet & ll.AccessNetConnectTCP

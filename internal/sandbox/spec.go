@@ -62,11 +62,13 @@ type Layer struct{ Path, Dir string }
 func (l Layer) Upper() string { return filepath.Join(l.Dir, "upper") }
 
 // NewClient returns the broker's client for a process tree that runs under s.
-func (s *Spec) NewClient(filter broker.Filter) *broker.Client {
+func (s *Spec) NewClient(filter broker.Filter, forward func() []broker.Port) *broker.Client {
 	if s.Network {
 		filter = nil
 	}
-	return broker.NewClient(broker.Rules{Filter: filter, Sockets: s.Sockets, KernelChecksSockets: s.ABI >= abiSockets})
+	return broker.NewClient(broker.Rules{
+		Filter: filter, Forward: forward, Sockets: s.Sockets, KernelChecksSockets: s.ABI >= abiSockets,
+	})
 }
 
 // Close takes dir out of the grants that hold it. Nothing new can then be read directly in

@@ -110,6 +110,18 @@ func (s *Set) Mask(str string) string {
 	return string(stream.Next([]byte(str))) + string(stream.Flush())
 }
 
+// Unmask returns an edit's old and new text with the values back in place of the masks in the old,
+// for those values that content holds. The edit can then take a secret out of its file, or keep it.
+func (s *Set) Unmask(from, to string, content []byte) (string, string) {
+	for _, v := range s.all() {
+		if strings.Contains(from, v.mask) && bytes.Contains(content, v.text) {
+			value := string(v.text[v.kept:])
+			from, to = strings.ReplaceAll(from, v.mask, value), strings.ReplaceAll(to, v.mask, value)
+		}
+	}
+	return from, to
+}
+
 // MaskIn returns a mask that str holds, or "". Text with one was most likely copied
 // from a result, and would overwrite the value that it stands for.
 func (s *Set) MaskIn(str []byte) string {

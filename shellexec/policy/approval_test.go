@@ -47,6 +47,9 @@ func TestRuleOutlastsExpansion(t *testing.T) {
 	}{
 		{Config{}, `git push origin "$b"`, "git push origin main", "/usr/bin/git",
 			Part{Rule: "git push", Network: true}},
+		{Config{}, "git push -f", "git push origin +main", "/usr/bin/git",
+			Part{Rule: "git push --force", Network: true}},
+		{Config{}, "git push -d o b", "git push o :b", "/usr/bin/git", Part{Rule: "git push --delete", Network: true}},
 		{Config{}, "npm i $p", "npm i left-pad", "/usr/bin/npm", Part{Rule: "npm install", Network: true}},
 		{Config{}, `curl "$u"`, "curl example.com", "/usr/bin/curl", Part{Rule: "curl", Network: true}},
 		{Config{}, `git remote add o "$u"`, "git remote add o u", "/usr/bin/git",

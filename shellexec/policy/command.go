@@ -51,6 +51,9 @@ func (j *judge) named(c *call) {
 		j.dir = ""
 		return
 	}
+	if j.localURL && facts.MaybeLoopback != program.Unknown {
+		facts.Loopback = facts.MaybeLoopback
+	}
 	switch {
 	case facts.Loopback != program.Unknown && j.mode == OwnLoopback:
 		facts.Class, facts.MayWrite = facts.Loopback, true

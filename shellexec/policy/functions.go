@@ -82,6 +82,10 @@ func (j *judge) session(s *script, sh Shell) {
 	if !j.noListener && !j.runsAnyCode() {
 		j.addedPath = filepath.SplitList(changedPath(sh.Env))
 	}
+	j.localURL = slices.ContainsFunc(sh.Env, func(pair string) bool {
+		_, value, _ := strings.Cut(pair, "=")
+		return program.IsLoopback(argv.Word{Text: value})
+	})
 	if j.script(s); j.programs {
 		j.callKept("command_not_found_handle")
 	}

@@ -32,6 +32,10 @@ type judge struct {
 	programs   bool      // some command is no builtin
 	setsPath   bool      // some program may be looked for on another PATH
 
+	// localURL is set once a variable names loopback. A host that comes from one is then likely to, and
+	// is left to be judged once it is expanded.
+	localURL bool
+
 	// known has the variables whose values can be relied on, unless setsKnown turns out true.
 	known     argv.Reader
 	setsKnown bool

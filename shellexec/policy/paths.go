@@ -169,7 +169,9 @@ func (j *judge) checkPath(command string, file argv.Word, use program.Use, grant
 		if !ok { // it is protected by its own name, not by where it leads
 			unit, _ = j.layout.Unit(filepath.Clean(full))
 		}
-		if unit.Project == "" || j.profile.pipesOnly {
+		if unit.Path == "" { // a secret that may only be read
+			return refuse(ProtectedPath, "read-only", j.layout.AccessFor(full, true))
+		} else if unit.Project == "" || j.profile.pipesOnly {
 			return refuse(ProtectedPath, "protected and cannot be changed", "Tell the user what change it needs.")
 		}
 		j.add(command, finding{Part: ProtectedPart(command, unit.Path), suggestion: askUser})

@@ -146,7 +146,7 @@ func FuzzScript(f *testing.F) {
 // What Script allows passes the second judgement too, if it expands harmlessly.
 func TestAllowedScriptsPassAgain(t *testing.T) {
 	harmless := &expand.Config{
-		Env:       expand.ListEnviron("x=status", "t=5", "f=f", "d=sub"),
+		Env:       expand.ListEnviron("x=status", "t=5", "f=f", "d=sub", "URL=http://localhost:8000"),
 		CmdSubst:  func(w io.Writer, _ *syntax.CmdSubst) error { _, err := io.WriteString(w, "status"); return err },
 		ProcSubst: func(*syntax.ProcSubst) (string, error) { return "/dev/fd/63", nil },
 	}

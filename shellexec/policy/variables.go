@@ -17,6 +17,9 @@ func (p *Policy) knownVariables(sh Shell) (known argv.Reader) {
 		name, _, _ := strings.Cut(pair, "=")
 		return isKnownVariable(name)
 	}
+	if p.mode == Remote && !p.strictRemote() {
+		return argv.Reader{Home: "~"} // only a program's name counts, whatever its directory
+	}
 	if p.mode == Remote || slices.ContainsFunc(sh.Env, changed) || slices.ContainsFunc(sh.Vars, changed) {
 		return known
 	}
@@ -37,7 +40,8 @@ func (j *judge) maySetKnown(facts *program.Facts) bool {
 	if !facts.Program.IsBuiltin() || facts.Name == "echo" || facts.Name == "printf" {
 		return false
 	}
-	return facts.File != nil && j.noListener || slices.ContainsFunc(facts.Args.Words, func(w argv.Word) bool {
+	sources := facts.File != nil && j.noListener && j.mode != Remote
+	return sources || slices.ContainsFunc(facts.Args.Words, func(w argv.Word) bool {
 		return isKnownVariable(w.Text) || w.Open && facts.Name == "unset"
 	})
 }
@@ -67,7 +71,7 @@ func (j *judge) assign(element string, value argv.Word) {
 		j.cannotFollow(show(element+"=…"), evaluatesAssignment)
 	}
 	shown, effect := show(name+"=…"), variable.EffectOf(name) // the value may be a secret
-	j.setsKnown = j.setsKnown || isKnownVariable(name)
+	j.setsKnown, j.localURL = j.setsKnown || isKnownVariable(name), j.localURL || program.IsLoopback(value)
 	j.setsPath = j.setsPath || effect == variable.Lookups || effect == variable.Loads
 	match := func(r *rule) argv.Match {
 		if r.value == nil || !r.name.Matches(name) {

@@ -97,9 +97,15 @@ type Facts struct {
 	Copies    bool  // passes its standard input on as it is, to its output and the paths that it saves
 	InShell   bool  // its inner commands run in the calling shell
 
+	// Drastic is the option, if any, with which the command destroys what is not on this machine. An
+	// approval of the plain command does not cover it.
+	Drastic string
+
 	// Loopback is set if a network client names no host but loopback. It is the
 	// class of what else the command does.
 	Loopback Class
+	// MaybeLoopback is the same for a client with a host that the expanded command will show.
+	MaybeLoopback Class
 
 	Commands []Inner
 	Scripts  []argv.Word // command lines that it has a shell run

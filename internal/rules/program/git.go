@@ -57,6 +57,9 @@ func git(f *Facts) {
 		if slices.ContainsFunc(a.Operands, func(o argv.Operand) bool { return strings.HasPrefix(o.Text, "+") }) {
 			f.implies("--force")
 		}
+		if f.verb(0, "push") {
+			drasticPush(f)
+		}
 	case f.verb(0, "config") && f.Class == GitConfig && a.Has("--file"):
 		f.raise(Run) // that file may be one that says what to run
 	case f.verb(0, "branch") && a.Has("-D"):
@@ -118,6 +121,18 @@ func gitWrites(f *Facts) {
 	f.use(Writes, named)
 	if tree := a.Find("--work-tree"); tree != nil {
 		f.path(tree.Value, Writes)
+	}
+}
+
+func drasticPush(f *Facts) {
+	// A refspec with no source deletes.
+	if slices.ContainsFunc(f.Args.Operands, func(o argv.Operand) bool { return strings.HasPrefix(o.Text, ":") }) {
+		f.implies("--delete")
+	}
+	for _, option := range []string{"--force-with-lease", "--prune", "--delete", "--force", "--mirror"} {
+		if f.Args.Has(option) {
+			f.Drastic = option
+		}
 	}
 }
 

@@ -105,7 +105,6 @@ func inspector(text string) func(*Facts) {
 		"scatters":  func(f *Facts) { f.unpacks(anywhere) },
 		"hosts":     func(f *Facts) { f.connects(Read, len(f.Args.Operands), arg) },
 		"host":      func(f *Facts) { f.connects(Read, 1, "") },
-		"database":  func(f *Facts) { f.connects(Run, 0, "--host") },
 		"in-out":    inOut, "lines": eachLine, "run-verb": subRuns, "sets": setsOperands, "targets": targets,
 
 		// Builtins and shells.
@@ -123,7 +122,8 @@ func inspector(text string) func(*Facts) {
 		"uvx":       func(f *Facts) { f.startTool(f.Args.Rest(0)) },
 
 		// Other tools.
-		"awk": awk, "cat": cat, "cp": cp, "dd": dd, "docker": docker, "fd": fd, "find": find, "git": git,
-		"httpie": httpie, "jq": jq, "ln": ln, "rsync": unpacksToLast, "sed": sed, "sysctl": sysctl, "tar": tar,
+		"awk": awk, "cat": cat, "cp": cp, "database": database, "dd": dd, "docker": docker, "fd": fd, "find": find,
+		"git": git, "httpie": httpie, "jq": jq, "ln": ln, "rsync": unpacksToLast, "sed": sed, "sysctl": sysctl,
+		"tar": tar,
 	}[name]
 }

@@ -20,10 +20,33 @@ func (f *Facts) connects(class Class, n int, option string) {
 			hosts = append(hosts, o.Word)
 		}
 	}
-	if len(hosts) > 0 && !slices.ContainsFunc(hosts, func(w argv.Word) bool { return !IsLoopback(w) }) {
+	isKnown := func(w argv.Word) bool { return !w.Open || w.Final || w.Text != "" }
+	switch others := slices.DeleteFunc(slices.Clone(hosts), IsLoopback); {
+	case len(hosts) > 0 && len(others) == 0:
 		f.Loopback = class
+	case len(hosts) > 0 && !slices.ContainsFunc(others, isKnown):
+		f.MaybeLoopback = class
 	}
 }
+
+// database reads a client that goes to this machine's server, by its socket or its port, unless
+// it is given another host: by an option, a URL or a setting such as "host=NAME".
+func database(f *Facts) {
+	hosts := f.Args.Values("--host")
+	for _, w := range f.Args.Words {
+		if at := hostStart().FindStringIndex(w.Text); at != nil {
+			host := w.From(at[1])
+			host.Text, _, _ = strings.Cut(host.Text, " ")
+			hosts = append(hosts, host)
+		}
+	}
+	isRemote := func(host argv.Word) bool { return !strings.HasPrefix(host.Text, "/") && !IsLoopback(host) }
+	if !slices.ContainsFunc(hosts, isRemote) {
+		f.Loopback = Run
+	}
+}
+
+var hostStart = text.LazyRegexp(`^\w+://|(^| )(host|hostaddr|service)=`)
 
 // httpie reads "[METHOD] URL [ITEM...]", in which ":8000/x" is short for localhost.
 func httpie(f *Facts) {

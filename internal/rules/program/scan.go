@@ -194,6 +194,9 @@ func (f *Facts) ownWords() int {
 	if f.Program.Syntax.Ordered && len(a.Operands) > 0 {
 		return a.Operands[0].Index
 	}
+	if (f.called == "docker" || f.called == "podman") && f.verb(0, "exec", "run") && len(a.Operands) > 1 {
+		return a.Operands[1].Index
+	}
 	if f.called == "ssh" { // it takes options after the host too
 		operands := slices.DeleteFunc(slices.Clone(a.Operands), func(o argv.Operand) bool {
 			return o.Index > 0 && sshValue().MatchString(a.Words[o.Index-1].Text)

@@ -46,6 +46,7 @@ func TestUnsafeOptions(t *testing.T) {
 		"npm install --script-shell=id":                "--script-shell",
 		"unknown a --output=/tmp/f":                    "--output",
 		"unknown -o/tmp/f a":                           "-o",
+		"docker exec web curl -o /tmp/x localhost":     "",
 		"docker save -o f.tar image":                   "-o",
 		"unknown --exec=id --netrc-cmd id":             "--exec --netrc-cmd",
 		"terraform plan -out=/tmp/f":                   "-out",

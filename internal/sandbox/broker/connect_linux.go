@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/netip"
 	"os"
+	"slices"
 	"strings"
 	"time"
 	"unsafe"
@@ -49,6 +50,12 @@ func (n *Network) connect(c *Client, call *intercept.Call) error {
 		addr = netip.AddrFrom16([16]byte(raw[8:]))
 	default:
 		return unix.EAFNOSUPPORT
+	}
+	if c.rules.Filter == nil && c.rules.Forward != nil && (addr.Unmap().IsLoopback() || addr.IsUnspecified()) {
+		ports, asked := c.rules.Forward(), int(binary.BigEndian.Uint16(raw[2:]))
+		if i := slices.IndexFunc(ports, func(p Port) bool { return p.Port == asked }); i >= 0 {
+			binary.BigEndian.PutUint16(raw[2:], uint16(ports[i].Outside))
+		}
 	}
 	return n.withSocket(call, func(fd int) error {
 		if c.rules.Filter == nil || n.private() && option(fd, unix.SO_TYPE) != unix.SOCK_STREAM {

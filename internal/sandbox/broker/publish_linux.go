@@ -49,7 +49,8 @@ func (n *Network) publish(c *Client) (ports []Port) {
 			host = addr.String()
 		}
 		if owner == c {
-			ports = append(ports, Port{int(port), "http://" + net.JoinHostPort(host, strconv.Itoa(outside))})
+			url := "http://" + net.JoinHostPort(host, strconv.Itoa(outside))
+			ports = append(ports, Port{int(port), url, outside})
 		}
 	}
 	for port, b := range n.bridges {

@@ -49,6 +49,19 @@ type Guard struct {
 	checked time.Time
 	allowed map[string]bool // the paths of the units that the call was let change
 	fresh   map[string]bool // whether a directory was empty when the call first added to it
+	moves   []move
+}
+
+type move struct{ from, to string }
+
+// Origin returns where path was before the call moved the directories around it.
+func (g *Guard) Origin(path string) string {
+	for _, m := range slices.Backward(g.moves) {
+		if rest, ok := workspace.Rel(m.to, path); ok {
+			path = filepath.Join(m.from, rest)
+		}
+	}
+	return path
 }
 
 // Guard returns a guard for a call with the given layout. hidden are paths that stay
@@ -113,7 +126,11 @@ func (g *Guard) Check(f *intercept.File) error {
 	}
 	switch f.Op {
 	case intercept.Rename:
-		return g.checkRename(f)
+		err := g.checkRename(f)
+		if err == nil && workspace.IsDir(f.From) {
+			g.moves = append(g.moves, move{f.From, f.Path})
+		}
+		return err
 	case intercept.Link: // the new name would be a way to the old file
 		if d := g.deny(f, f.From, change); d != nil {
 			return d

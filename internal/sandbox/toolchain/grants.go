@@ -128,6 +128,9 @@ func (f *finder) binDir(dir string) {
 
 // installation grants what belongs with the programs in bin.
 func (f *finder) installation(bin string) {
+	if project, _, ok := strings.Cut(bin+"/", "/node_modules/"); ok {
+		f.add(project + "/node_modules") // a package's dependencies lie beside it
+	}
 	for dir := bin; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
 		if slices.Contains(managers, filepath.Base(dir)) {
 			f.add(dir)

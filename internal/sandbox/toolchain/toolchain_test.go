@@ -51,6 +51,12 @@ func TestGrants(t *testing.T) {
 			path: "~/.nvm/bin:~/.nvm/more", open: "tool/bin/x tool/lib/a", closed: "tool/token",
 		},
 		{
+			name: "link into a Node package",
+			script: "put t/node_modules/a/bin/a; put t/node_modules/b/b.js; put t/.env; " +
+				"mkdir bin; ln -s ../t/node_modules/a/bin/a bin",
+			path: "~/bin", open: "t/node_modules/b/b.js", closed: "t/.env",
+		},
+		{
 			name: "git", script: `put .gitconfig '[include]\npath = more'; put more; put .config/git/ignore; ` +
 				`put .config/git/credentials`,
 			open: ".gitconfig more .config/git/ignore", closed: ".config/git/credentials .git-credentials",

@@ -10,6 +10,7 @@ import (
 	"github.com/sinkguard/sinkguard/approval"
 	"github.com/sinkguard/sinkguard/internal/proc/intercept"
 	"github.com/sinkguard/sinkguard/internal/sandbox"
+	"github.com/sinkguard/sinkguard/internal/text"
 	"github.com/sinkguard/sinkguard/internal/workspace"
 )
 
@@ -140,14 +141,23 @@ func (s *server) isToolsCredential(path string) bool {
 	return workspace.IsCredential(path) && workspace.WithinAny(s.tools, path) && !workspace.WithinAny(s.given, path)
 }
 
-// reportWrite offers the narrowest grant that lets such a write through. Programs replace a
-// file by way of another beside it, so that is the directory, unless it is the home directory.
+// transient matches the name of a lock, or of a draft that is renamed into place.
+var transient = text.LazyRegexp(`(?i)[.-](lock|lck|te?mp|part|new)\b|~$`)
+
+// reportWrite offers the narrowest grant that lets such a write through. Programs lock and replace
+// a file by way of another beside it, so that is the directory, unless it is the home directory.
 func (s *server) reportWrite(f *intercept.File, path string) {
 	needs := filepath.Dir(path)
-	switch {
+	switch beside := transient().MatchString(filepath.Base(path)) || f.Op == intercept.Rename; {
 	case !workspace.Exists(needs) && f.Op != intercept.Mkdir:
 		return // it fails anyway
-	case f.Op == intercept.Mkdir, workspace.HoldsHome(needs), workspace.Exists(path) && f.Op == intercept.Write:
+	case beside && workspace.HoldsHome(needs):
+		s.deny("add and remove files in "+needs+"; give it a directory of its own for its data", nil)
+		return
+	case beside:
+	case f.Op == intercept.Mkdir:
+		needs = path + "/"
+	case workspace.HoldsHome(needs), workspace.Exists(path) && f.Op == intercept.Write:
 		needs = path
 	}
 	s.deny("write "+path, &approval.Grant{Write: []string{needs}})

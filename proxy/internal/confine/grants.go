@@ -21,9 +21,9 @@ func (s *server) grant(cmd *exec.Cmd, env map[string]string) error {
 	cmd.Path = workspace.Abs(cmd.Dir, cmd.Path)
 	s.commandPaths = findPaths(cmd.Path, cmd.Args, cmd.Dir)
 	always := s.kept.Server(s.Name)
-	for _, path := range slices.Concat(s.Write, always.Write) {
-		path = workspace.Abs(cmd.Dir, path)
-		if err := create(path); err != nil {
+	for _, entry := range slices.Concat(s.Write, always.Write) {
+		path := workspace.Abs(cmd.Dir, entry)
+		if err := create(path, strings.HasSuffix(entry, "/")); err != nil {
 			return fmt.Errorf("confine.write: %w", err)
 		}
 		s.data = append(s.data, path)
@@ -96,11 +96,11 @@ func (s *server) grant(cmd *exec.Cmd, env map[string]string) error {
 }
 
 // create makes a path that the config lets the server write, since a grant needs it to exist.
-func create(path string) error {
+func create(path string, isDir bool) error {
 	switch {
 	case workspace.Exists(path):
 		return nil
-	case strings.LastIndex(filepath.Base(path), ".") <= 0:
+	case isDir, strings.LastIndex(filepath.Base(path), ".") <= 0:
 		return os.MkdirAll(path, 0o700)
 	}
 	return cmp.Or(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, nil, 0o600))

@@ -100,7 +100,8 @@ type entry struct {
 	Expired bool   `json:"expired,omitempty"`
 	Diff    string `json:"diff,omitempty"`
 
-	folded string // says which of the writes were taken out, for a listing
+	folded     string // says which of the writes were taken out, for a listing
+	passedOver bool   // its undo could restore nothing
 }
 
 // callEntry describes a call to one of our own tools, without its change.
@@ -150,6 +151,9 @@ func (h *History) entries() ([]entry, error) {
 		if e.Change, e.Undone, e.Expired = c, c.UndoneBy != "", false; e.Command == "" && e.Path == "" {
 			e.Command, e.Cwd = c.Command, c.Dir
 		}
+		e.passedOver = e.Undone && slices.ContainsFunc(changes, func(undo journal.Change) bool {
+			return undo.ID == c.UndoneBy && restoredNothing(undo)
+		})
 	}
 	slices.SortStableFunc(entries, func(a, b entry) int { return a.Time.Compare(b.Time) })
 	return entries, err

@@ -101,7 +101,8 @@ func heading(e entry) string {
 	add(e.JobID != "", "job "+e.JobID)
 	add(e.Job && e.JobID == "", "job")
 	add(e.ID != "", "change "+e.ID)
-	add(e.Undone, "(undone by "+e.UndoneBy+")")
+	add(e.Undone && !e.passedOver, "(undone by "+e.UndoneBy+")")
+	add(e.passedOver, "(could not be undone)")
 	add(e.Expired, "(no longer in the journal)")
 	return text.Line(strings.Join(parts, "  ")) + "\n"
 }

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
+	"strings"
 
 	"github.com/sinkguard/sinkguard/internal/journal"
 	"github.com/sinkguard/sinkguard/internal/text"
@@ -26,12 +28,19 @@ func (h *History) Undo(w io.Writer, id string, force bool) error {
 	switch {
 	case err != nil:
 		return fmt.Errorf("change %s was not undone, since %w\n%s", undo.Undoes, err, rest)
-	case len(undo.Writes)+len(undo.Git)+len(undo.Partial) == 0 && len(undo.Unrestorable) > 0:
+	case restoredNothing(*undo):
 		_, err = fmt.Fprintf(w, "Change %s wrote only dependencies or caches, which are not kept\n%s\n",
 			undo.Undoes, rest)
 		return err
 	}
+	if slices.ContainsFunc(undo.Git, func(w journal.Write) bool { return strings.Contains(w.Path, "/refs/remotes/") }) {
+		h.warn(`what was pushed stays on the remote. Run "git fetch" to see it again`)
+	}
 	return h.report(w, text.Line(fmt.Sprintf("Undid change %s in %s", undo.Undoes, h.root))+"\n"+command, *undo)
+}
+
+func restoredNothing(undo journal.Change) bool {
+	return len(undo.Writes)+len(undo.Git)+len(undo.Partial) == 0 && len(undo.Unrestorable) > 0
 }
 
 // Reapply brings back the edits to protected files that were reverted after

@@ -15,6 +15,8 @@ const (
 	documentSize = 80 // bytes, from which several lines may quote code
 )
 
+const isGuess = "is a guess: remove it if the server passes it to a shell"
+
 // values are some of one argument's, other than null.
 type values []argshape.Shape
 
@@ -83,7 +85,7 @@ func (a *argument) guess() advice {
 	case !varied:
 		return advice{says: "the values are so alike that they may be one attack, repeated" + ifProse}
 	}
-	return advice{key: freeTextArgs, says: "is a guess: remove it if the server passes it to a shell"}
+	return advice{key: freeTextArgs, says: isGuess}
 }
 
 // areVersions leaves flagged values out of account: a rule for versions refuses them, as the screen does.

@@ -69,6 +69,8 @@ func (a *argument) loosen(r advice) advice {
 		return r
 	case !a.harmless.any(isFlagged):
 		return advice{}
+	case len(a.seen) == 0: // it may have gone to a shell's input, or into a script file
+		return advice{key: freeTextArgs, watched: true, says: isGuess}
 	}
 	return advice{key: freeTextArgs, watched: true}
 }

@@ -67,6 +67,9 @@ func (r *run) status(name string, inv invocation) (string, error) {
 	switch {
 	case rulesBlock:
 		status += "blocking"
+		if _, own := file.Servers[section]; !own && !watchBlocks && len(inv.presets) == 0 {
+			status += " by the top-level rules only"
+		}
 	case watchBlocks:
 		status += "blocks injections"
 	default:
@@ -199,6 +202,9 @@ func (r *run) confines(name string, argv []string) bool {
 		r.note("--confine is left off for %s: it runs %s, out of the sandbox's reach.", name, place)
 	case needsSetuid(argv[0]):
 		r.note("--confine is left off for %s: %s needs privileges that it would not gain.", name, argv[0])
+	case savedInNpxCache(argv) != "":
+		r.note("--confine is left off for %s: it has saved %s, which it would no longer see. "+
+			"Move that file, and give the server its new path.", name, savedInNpxCache(argv))
 	default:
 		r.note(`A confined server can use only the paths on its command line, and only the hosts that you list. ` +
 			`"sinkguard activity" shows what it was refused, and "sinkguard approve --always" grants it.`)
@@ -213,4 +219,28 @@ func needsSetuid(program string) bool {
 	info, err := os.Stat(path)
 	return slices.Contains([]string{"sudo", "doas", "snap"}, filepath.Base(program)) ||
 		strings.HasPrefix(path, "/snap/bin/") || err == nil && info.Mode()&(fs.ModeSetuid|fs.ModeSetgid) != 0
+}
+
+// savedInNpxCache returns a file that a server under npx has written beside its code, or "". A confined one has
+// a cache of its own.
+func savedInNpxCache(argv []string) (saved string) {
+	i := slices.IndexFunc(argv[1:], func(arg string) bool { return !strings.HasPrefix(arg, "-") })
+	if path.Base(argv[0]) != "npx" || i < 0 || len(argv[1+i]) < 2 {
+		return ""
+	}
+	name, _, _ := strings.Cut(argv[1+i][1:], "@") // a scope starts with one too
+	home, _ := os.UserHomeDir()
+	locks, _ := filepath.Glob(filepath.Join(home, ".npm/_npx/*/node_modules/.package-lock.json"))
+	for _, lock := range locks { // npm writes it last
+		installed, _ := os.Stat(lock)
+		dir := filepath.Join(filepath.Dir(lock), argv[1+i][:1]+name)
+		_ = filepath.WalkDir(dir, func(file string, _ fs.DirEntry, _ error) error {
+			if info, err := os.Lstat(file); err == nil && installed != nil && info.Mode().IsRegular() &&
+				info.ModTime().After(installed.ModTime()) {
+				saved = file
+			}
+			return nil
+		})
+	}
+	return saved
 }
