@@ -85,7 +85,8 @@ func (r *relay) reportHooks(hooks *hook.Server, argv []string) {
 		return
 	} else if !reached {
 		warning := fmt.Sprintf("the server %q is unwatched: no Node or Python hook reached its process %q, "+
-			"so only its rules guard what that starts", r.Name, text.Line(missed))
+			"so only its rules guard what that starts. If a script sets NODE_OPTIONS or PYTHONPATH, "+
+			"have it keep the old value", r.Name, text.Line(missed))
 		r.Log.Warn(warning)
 		audit.Notify(r.gate.Audit, r.Name, audit.Unwatched, warning)
 	}

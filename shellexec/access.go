@@ -153,7 +153,7 @@ func (c *call) request(a Access) error {
 			return &Refusal{
 				Reason: policy.ProtectedPath,
 				Detail: text.Line(shorten(path, 300)) +
-					" is or holds sinkguard's state_dir or config, the workspace, /proc, " +
+					" is or holds the home directory, sinkguard's state_dir or config, the workspace, /proc, " +
 					"or an entry of shell.hide or shell.protect, so no call can be given it",
 				Suggestion: "Ask for a narrower path, or do without it.",
 			}

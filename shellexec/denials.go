@@ -366,6 +366,8 @@ func (c *call) explainPath(path string, m message) string {
 	case access == workspace.Writable && m.says("not permitted", "eperm") && c.config.seatbeltHolds(path):
 		return shown + " is or holds protected files, so it cannot be made, changed or moved. " +
 			workspace.AskFor("write", path)
+	case c.config.Tier == sandbox.Namespaces && c.onlyOnMachine(path) && !c.reaches(path, write):
+		return c.outside(path, write) // another call had it, and its mount point is left
 	case access == workspace.Readable, access == workspace.Outside:
 		return c.outside(path, write || access == workspace.Readable)
 	}

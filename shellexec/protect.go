@@ -89,6 +89,8 @@ func (c *call) guardFile(f *intercept.File) error {
 		}
 		if c.noteDenial(denial); c.unfinished != nil && denial.Needs == nil {
 			c.stop(c.refusalOfDenials()) // no approval would help, so nothing is gained by letting it go on
+		} else if c.unfinished != nil && f.Op == intercept.Mkdir && !inGit {
+			return nil // git would give up here. The directory stays empty, and is rolled back
 		}
 	}
 	return err

@@ -2,6 +2,7 @@ package shell
 
 import (
 	"encoding/json"
+	"errors"
 	"os"
 	"strings"
 	"testing"
@@ -49,6 +50,29 @@ func TestAdvisedAccessWorks(t *testing.T) {
 		s.prints(args{"command": "git push -q up main", "access": w.advised(denied)}, "", "once")
 		w.says(w.host("git -C ../backup.git log --format=%s main"), "one")
 		s.prints(args{"command": "ls", "access": args{"read": []string{".", "/usr"}, "write": []string{"."}}}, "")
+	})
+}
+
+func TestAnEndedGrantLeavesNoEmptyFile(t *testing.T) {
+	asUser(t, func(w *world) {
+		log, err := os.CreateTemp("/tmp", "sinkguard-log-")
+		w.must(err)
+		w.Cleanup(func() { _ = os.Remove(log.Name()) })
+		_, err = log.WriteString("boom\n")
+		w.must(errors.Join(err, log.Chmod(0o644), log.Close()))
+		s, cat := w.serveAsking(), "cat "+log.Name()
+		s.prints(args{"command": cat, "access": args{"read": []string{log.Name()}}}, "boom\n", "once")
+		r, _ := s.answering(args{"command": cat})
+		w.says(r.text, `access: {"read":["`+log.Name())
+	})
+}
+
+func TestTheHomeDirectoryIsNeitherOfferedNorGranted(t *testing.T) {
+	asUser(t, func(w *world) {
+		s := w.serveAsking()
+		r, _ := s.answering(args{"command": "true", "access": args{"read": []string{"~"}}})
+		w.says(r.text, "narrower")
+		w.lacks(s.call("execute_command", args{"command": "ls ~"}).text, "access:")
 	})
 }
 

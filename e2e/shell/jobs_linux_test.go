@@ -124,6 +124,19 @@ func TestJobsEnd(t *testing.T) {
 	})
 }
 
+func TestAStoppedGitRemovesItsLock(t *testing.T) {
+	inTiers(t, allTiers, func(w *world) {
+		w.host(`git init -q; echo 1 > a; git add a; git commit -qm one; echo 2 > a
+			printf '#!/bin/sh\necho hook; sleep 100' > .git/hooks/pre-commit; chmod +x .git/hooks/pre-commit`)
+		s := w.serve()
+		id := s.background("git commit -qam two 2>&1")
+		w.eventually("the hook runs", func() bool { return strings.Contains(s.output(id).Stdout, "hook") })
+		w.says(w.host("ls .git"), "index.lock")
+		s.call("job", args{"action": "kill", "id": id})
+		w.lacks(w.host("ls .git"), "index.lock")
+	})
+}
+
 func TestJobsAreBounded(t *testing.T) {
 	s := best(t).serve()
 	var last string

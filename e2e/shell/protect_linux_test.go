@@ -304,6 +304,21 @@ func TestGitIsDoneWholeOrNotAtAll(t *testing.T) {
 	})
 }
 
+func TestGitAsksOnceForAllThatItBrings(t *testing.T) {
+	asUser(t, func(w *world) {
+		w.host(`git init -q; git commit -q --allow-empty -m one; git switch -qc topic; mkdir .vscode .claude .husky
+			echo 1 | tee .vscode/tasks.json .claude/settings.json .husky/pre-commit; git add .; git commit -qm two
+			git switch -q main`)
+		s := w.serve()
+		refusal := s.refuses("git switch -q topic", "PROTECTED_PATH")
+		if left := w.host("ls -A"); left != ".git\n" {
+			w.Errorf("the refused call left %q", left)
+		}
+		w.says(w.permit(refusal), ".vscode", ".claude", ".husky")
+		s.ok("git switch -q topic", "")
+	})
+}
+
 func TestGitKeepsItsOwnBooks(t *testing.T) {
 	asUser(t, func(w *world) {
 		w.host(`git init -q ../up; git -C ../up commit -q --allow-empty -m one

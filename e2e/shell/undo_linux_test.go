@@ -561,3 +561,18 @@ func TestLeftoversAreCleaned(t *testing.T) {
 		t.Error("only the journal and the cache of the deleted workspace must go")
 	}
 }
+
+func TestAnUndoThatRestoredNothingCanBeTriedAgain(t *testing.T) {
+	w := best(t)
+	w.host("git init -q; echo 1 > a; git add a; git commit -qm one; git branch other")
+	id := w.serve().ok("echo 2 > a; git commit -qam two", "").Meta.ChangeID
+	w.host("git switch -q other")
+	w.sinkguard("undo", "--force", id)
+	log, _ := w.sinkguard("log")
+	w.says(log, "could not be undone")
+	w.host("git switch -q main")
+	if output, status := w.sinkguard("undo", "--force", id); status != 0 {
+		w.Error(output)
+	}
+	w.wantFile("a", "1\n")
+}

@@ -27,7 +27,7 @@ func (j *Journal) Undo(id string, force bool) (undo *Change, err error) {
 		id = cmp.Or(id, lastWriter(j.history, "")) // it stays so for a second attempt, on a full disk
 		target, err := j.lookup(id)
 		switch by := undoneBy(j.history)[id]; {
-		case by != "":
+		case by != "" && !j.restoredNothing(by):
 			return fmt.Errorf("%w: %s was undone by %s", ErrNothingToUndo, id, by)
 		case err != nil:
 			return err
@@ -38,6 +38,12 @@ func (j *Journal) Undo(id string, force bool) (undo *Change, err error) {
 		return err
 	})
 	return undo, err
+}
+
+// restoredNothing reports whether an undo only passed over its target. That may be tried again, as on another branch.
+func (j *Journal) restoredNothing(undo string) bool {
+	r, err := j.lookup(undo)
+	return err == nil && len(r.Edits) == 0
 }
 
 // lastWriter returns the change that wrote last, of those that are no undo, not undone and not except.

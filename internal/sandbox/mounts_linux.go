@@ -32,7 +32,7 @@ func arrangeMounts(spec *Spec) error {
 		return err
 	}
 	mounts, err := copyGrants(spec)
-	if err := cmp.Or(err, makeFile(emptyFile)); err != nil {
+	if err := cmp.Or(err, makeFile(emptyFile, 0o444)); err != nil {
 		return err
 	}
 	if err := makeReadOnly("/", unix.AT_RECURSIVE); err != nil {
@@ -134,18 +134,19 @@ func mountEmpty(top string) error {
 	return mount("tmpfs", top, unix.MS_NOSUID|unix.MS_NODEV, "mode=0755,size=1m")
 }
 
-// makeDir makes a directory, replacing any link or file that a command left there.
+// makeDir makes a mount point, replacing any link or file that a command left there. It is closed,
+// so that a call without the grant does not take it for the real directory, and empty.
 func makeDir(path string) error {
 	if info, err := os.Lstat(path); err == nil && !info.IsDir() {
 		if err := os.Remove(path); err != nil {
 			return err
 		}
 	}
-	return os.MkdirAll(path, 0o755)
+	return cmp.Or(os.MkdirAll(filepath.Dir(path), 0o755), os.MkdirAll(path, 0))
 }
 
-func makeFile(path string) error {
-	if err := unix.Mknod(path, unix.S_IFREG|0o444, 0); !os.IsExist(err) {
+func makeFile(path string, mode uint32) error {
+	if err := unix.Mknod(path, unix.S_IFREG|mode, 0); !os.IsExist(err) {
 		return pathError("create", path, err)
 	}
 	return nil
@@ -156,7 +157,7 @@ func (m detachedMount) makeTarget() error {
 	if err := unix.Fstat(m.fd, &stat); err != nil || stat.Mode&unix.S_IFMT == unix.S_IFDIR {
 		return cmp.Or(pathError("stat", m.target, err), makeDir(m.target))
 	}
-	return cmp.Or(os.MkdirAll(filepath.Dir(m.target), 0o755), makeFile(m.target))
+	return cmp.Or(os.MkdirAll(filepath.Dir(m.target), 0o755), makeFile(m.target, 0))
 }
 
 func copyTree(source, target string, attr uint64) (detachedMount, error) {

@@ -143,11 +143,11 @@ func (l *Layout) Concealed(path string) bool { return l.hide.covers(path) }
 func (l *Layout) Named() []string { return slices.Clip(l.named) }
 
 // Grantable reports whether one call may be given a resolved path. Nothing hidden or
-// protected by the config can be, nor write access to a directory that holds such a
-// path or sinkguard's own config, since commands could swap what is in it, nor to /proc.
+// protected by the config can be, nor the whole home directory with its keys. Nor can write access to
+// a directory that holds such a path or sinkguard's own config, since commands could swap what is in it, or to /proc.
 func (l *Layout) Grantable(path string, write bool) bool {
 	if !write || Within(l.root, path) {
-		return !l.Concealed(path) && (!write || !l.Listed(path))
+		return !l.Concealed(path) && (!write || !l.Listed(path)) && (Within(l.root, path) || !HoldsHome(path))
 	}
 	closed := append(l.Named(), l.root, "/proc")
 	if dir, ok := ConfigDir(); ok {
@@ -163,7 +163,7 @@ func (l *Layout) Grantable(path string, write bool) bool {
 func (l *Layout) GrantFor(path string, write bool) (grant string, ok bool) {
 	target := Resolve(path)
 	grant = target
-	for !Exists(grant) && grant != filepath.Dir(grant) {
+	for !l.Concealed(target) && !Exists(grant) && grant != filepath.Dir(grant) {
 		dir := filepath.Dir(grant)
 		if Exists(dir) && (!l.Grantable(dir, write) || HoldsHome(dir)) {
 			if grant != target || os.IsPathSeparator(path[len(path)-1]) {

@@ -412,6 +412,7 @@ func TestConfigErrors(t *testing.T) {
 		`ask[0]: "a [z-a]": bad glob`:  {Ask: rules("a [z-a]")},
 		`starts with a program`:        {Deny: rules("--force")},
 		`need a rule each`:             {Allow: rules("A=1 make")},
+		`write "git reset"`:            {Deny: rules("git reset:*")},
 		`write "curl"`:                 {Deny: rules("curl:*")},
 	} {
 		if _, err := New(c); !errors.As(err, new(*ConfigError)) || !strings.Contains(err.Error(), want) {

@@ -38,6 +38,9 @@ func (p *Policy) compile(into *[]rule, key Verdict, rules []Rule) error {
 	return nil
 }
 
+// plainVerbs are programs with no colon in any subcommand. After those, ":*" is another tool's way to end a rule.
+var plainVerbs = strings.Fields("git gh npm docker kubectl cargo go pip uv terraform")
+
 func (r *rule) compile(p *Policy) error {
 	words, err := splitRule(r.Pattern)
 	if err != nil {
@@ -58,7 +61,7 @@ func (r *rule) compile(p *Policy) error {
 		return err
 	case strings.HasPrefix(first, "-"):
 		return errors.New("a rule starts with a program, not an option")
-	case suffixed && !strings.Contains(short, " "):
+	case suffixed && (!strings.Contains(short, " ") || len(words) == 2 && slices.Contains(plainVerbs, first)):
 		return fmt.Errorf("a rule matches any further arguments already; write %q", short)
 	case !strings.Contains(first, "/"):
 	case p.mode == Remote:

@@ -82,6 +82,7 @@ type Pattern struct {
 	// In "-n prod" the second word may be an operand or the option's value,
 	// so a pattern has up to two readings.
 	readings []reading
+	dashes   bool // it ends in "--"
 }
 
 type reading struct {
@@ -105,6 +106,7 @@ func (s *Syntax) Compile(words []string) (p Pattern, err error) {
 	}
 	a := s.Parse(Literal(words...))
 	p = Pattern{Operands: len(a.Operands), Options: len(a.Options), readings: []reading{read(a, false, glob)}}
+	p.dashes = len(words) > 0 && words[len(words)-1] == "--"
 	if slices.ContainsFunc(a.Operands, func(o Operand) bool { return o.maybeValue }) {
 		p.readings = append(p.readings, read(a, true, glob))
 	}
@@ -134,6 +136,9 @@ func read(a Args, asValues bool, glob func(string) *Glob) (r reading) {
 // restrict, also tries each other way that the program might read them: an
 // operand as the value of the option before it, an option as an abbreviation.
 func (p Pattern) Match(a *Args, wary bool) Match {
+	if wary && p.dashes && !slices.ContainsFunc(a.Words, func(w Word) bool { return w.Is("--") || w.Open }) {
+		return No
+	}
 	best := No
 	for _, r := range p.readings {
 		m := matchOperands(r.operands, a.Operands, wary, p.Exact)
@@ -168,7 +173,11 @@ func matchOperands(globs []Glob, operands []Operand, wary, exact bool) Match {
 				continue
 			}
 			alive = true
-			m := min(state[i], globs[i].Match(o.Word))
+			m := globs[i].Match(o.Word)
+			if wary && m != Yes {
+				m = max(m, globs[i].Match(respelled(o.Word)))
+			}
+			m = min(state[i], m)
 			state[i+1] = max(state[i+1], m)
 			for k := i + 1; o.Many && k < last; k++ {
 				m = min(m, globs[k].Match(o.Word), o.Doubt())
@@ -181,6 +190,16 @@ func matchOperands(globs []Glob, operands []Operand, wary, exact bool) Match {
 		}
 	}
 	return state[last]
+}
+
+// respelled returns the other way to write a relative path: with "./" before it, or without.
+func respelled(w Word) Word {
+	if rest, ok := strings.CutPrefix(w.Text, "./"); ok && rest != "" {
+		w.Text = rest
+	} else if !w.Open {
+		w.Text = "./" + w.Text
+	}
+	return w
 }
 
 func (w wanted) match(a *Args, wary bool) Match {

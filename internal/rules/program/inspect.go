@@ -115,7 +115,7 @@ func inspector(text string) func(*Facts) {
 		// Wrappers and runners.
 		"cargo": cargo, "dotenv": dotenv, "env": env, "flock": flock, "go": goRun, "mise": mise,
 		"nodemon": nodemon, "npm": npm, "npx": npx, "parallel": parallel, "python": python, "run-as": runAs, "su": su,
-		"xargs": xargs, "yarn": yarn,
+		"runs-script": runsScript, "xargs": xargs, "yarn": yarn,
 		"sudo":      func(f *Facts) { f.start(Certain, f.assignments(f.Args.Rest(0))) },
 		"cross-env": func(f *Facts) { f.start(Likely, f.assignments(f.Args.Rest(0))) },
 		"coverage":  func(f *Facts) { f.module("--module") },

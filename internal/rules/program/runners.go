@@ -26,6 +26,13 @@ func python(f *Facts) {
 	f.module("-m")
 }
 
+// runsScript holds the script that an interpreter is given to the user's rules.
+func runsScript(f *Facts) {
+	if rest := f.Args.Rest(0); len(rest) > 0 && !rest[0].Open && !f.Args.Has("--eval", "--print", "-e", "-E") {
+		f.start(Fallback, rest)
+	}
+}
+
 // module starts the command that has the name of the Python module in an option.
 func (f *Facts) module(option string) {
 	if o := f.Args.Find(option); o != nil {

@@ -105,6 +105,7 @@ func (s Setting) Env() map[string]string {
 			env["xcrun_db"], env["CLANG_MODULE_CACHE_PATH"] = s.Cache+"/xcrun_db", s.Cache+"/clang"
 		}
 	}
+	setForGit(env, "sequence.editor", "true") // not by its variable, which would beat a command's own -c
 	if s.GitExcludes != "" {
 		setForGit(env, "core.excludesFile", s.GitExcludes)
 	}

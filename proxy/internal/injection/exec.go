@@ -60,10 +60,14 @@ func (e Exec) script() (script source, ok, fromInput bool) {
 	return source{}, false, program.Inspect("sh", argv.Literal(words[1:]...)).Stdin
 }
 
-// Commands returns the commands that a script spells out.
+// Commands returns the commands that a shell's input spells out. "service = 1" is none: it is
+// meant for an interpreter that the shell has started.
 func Commands(script string) (all []Exec) {
+	isOption := func(word string) bool { return strings.HasPrefix(word, "-") }
 	for _, c := range lex(script, true).commands {
-		all = append(all, Exec{Path: c.words[0], Args: c.words})
+		if len(c.words) < 3 || c.words[1] != "=" || slices.ContainsFunc(c.words, isOption) {
+			all = append(all, Exec{Path: c.words[0], Args: c.words})
+		}
 	}
 	return all
 }

@@ -23,8 +23,10 @@ import (
 
 const (
 	startLimit = 20 * time.Second
+	// graceTime is how long a stopped call's processes have after SIGTERM.
+	graceTime = time.Second
 	// stopLimit is how long a stopped worker has to report its steps.
-	stopLimit    = 200 * time.Millisecond
+	stopLimit    = graceTime + 200*time.Millisecond
 	measureEvery = 200 * time.Millisecond
 	// maxProcesses is how many processes one call may have.
 	maxProcesses = 2048
@@ -176,7 +178,12 @@ func (c *client) run(ctx context.Context, task *Task) (Outcome, error) {
 	}
 	next := refuseAll
 	if !outcome.Reusable {
-		measure := time.AfterFunc(measureEvery, func() { cancel(c.measure(ctx, task.MaxMemory)) })
+		measure := time.AfterFunc(measureEvery, func() {
+			if err := c.measure(ctx, task.MaxMemory); err != nil {
+				cancel(err)
+				_, _ = c.parent.Kill(c.id) // with no time to grow further
+			}
+		})
 		outcome, err = c.exchange(task)
 		measure.Stop()
 		if bash != nil {

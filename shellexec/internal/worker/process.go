@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/signal"
 	"runtime"
+	"slices"
 	"syscall"
 	"time"
 
@@ -115,10 +116,21 @@ func (sh *shell) serve() {
 	}
 }
 
-// stopAtEnd kills the worker's processes once the server closes the lifeline, or dies.
+// stopAtEnd kills the worker's processes once the server closes the lifeline, or dies. First they
+// get a moment to clean up, as git must: it would leave its lock files behind.
 func (sh *shell) stopAtEnd(lifeline *os.File) {
 	_, _ = lifeline.Read(make([]byte, 1)) // nothing is ever written
-	for sh.stopped.Store(true); ; time.Sleep(10 * time.Millisecond) {
+	sh.grace.Lock()
+	sh.stopped.Store(true)
+	for _, p := range proc.Descendants(os.Getpid(), nil) {
+		_ = syscall.Kill(p.PID, syscall.SIGTERM) // it may have ended by itself
+	}
+	runs := func(p proc.Process) bool { return !p.Zombie }
+	for end := time.Now().Add(graceTime); time.Now().Before(end) &&
+		slices.ContainsFunc(proc.Descendants(os.Getpid(), nil), runs); {
+		time.Sleep(10 * time.Millisecond)
+	}
+	for sh.grace.Unlock(); ; time.Sleep(10 * time.Millisecond) {
 		for _, p := range proc.Descendants(os.Getpid(), nil) {
 			_ = syscall.Kill(p.PID, syscall.SIGKILL) // it may have ended by itself
 		}

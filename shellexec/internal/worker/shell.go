@@ -8,6 +8,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -32,6 +33,7 @@ type shell struct {
 	stdio   stdio
 	starter *starter
 	stopped atomic.Bool // the server has ended the call
+	grace   sync.Mutex  // held while its processes may clean up
 
 	ahead     int         // the process id of the bash that is waiting, or 0
 	functions functionSet // as last read back, since parsing them is slow
@@ -89,7 +91,9 @@ func (sh *shell) endStrays(outcome *Outcome) {
 				text.Line(strings.Join(names, ", "))+
 				". To keep a program running, start it with run_in_background and without &.")
 		}
+		sh.grace.Lock()
 		outcome.Reusable = proc.Sweep(sh.isAhead, sh.reaped)
+		sh.grace.Unlock()
 		return
 	}
 }
