@@ -76,6 +76,7 @@ func (c *call) brokerClient() *broker.Client {
 
 // jobPorts returns what the session's jobs listen on. A call with the machine's network is outside
 // their namespace, and by such a port must still reach them, and not the user's own server.
+// A port in shell.ports stays the user's.
 func (s *Session) jobPorts() (ports []Port) {
 	s.mu.Lock()
 	jobs := slices.Clone(s.jobs)
@@ -85,7 +86,7 @@ func (s *Session) jobPorts() (ports []Port) {
 			ports = append(ports, j.call.brokerClient().Ports()...)
 		}
 	}
-	return ports
+	return slices.DeleteFunc(ports, func(p Port) bool { return slices.Contains(s.config().Ports, p.Port) })
 }
 
 func (c *call) newFilter() *hostfilter.Filter {

@@ -76,11 +76,11 @@ func (c *call) askAboutEnvFiles(ctx context.Context, runsCode bool) error {
 	if err == nil && yes {
 		return c.widen(Access{Read: files})
 	}
+	// Nothing will tell whether a program does look for these.
 	if runsCode && c.config.rules.NoListener {
-		linked = files
-	}
-	if runsCode {
-		c.looked.add(linked...) // nothing will tell whether a program does look
+		c.looked.add(files...)
+	} else if runsCode && linked != nil && c.warnOnce(&c.session.warnedLinked) {
+		c.looked.add(linked...)
 	}
 	return err
 }
@@ -109,13 +109,14 @@ func (c *call) consultOn(files []string, mayPrompt bool) (yes bool, command stri
 	if yes || c.consult == nil {
 		return yes, "", nil
 	}
+	why := "Builds, tests and dev servers usually need them. If you say no, the command runs without."
+	if linked := c.linkedEnvFiles(); linked != nil {
+		why += " A link, which a command could have made, leads out of the workspace to " + listPaths(linked) + "."
+	}
 	yes, command, err = c.consult(approval.Question{
 		Title:   "Let commands read these files for the rest of this session?",
 		Command: "read " + strings.Join(c.relative(files), " "), Workspace: c.config.Root, OnceOnly: true,
-		Parts: []approval.Part{{
-			Command: "reading this workspace's .env files",
-			Why:     "Builds, tests and dev servers usually need them. If you say no, the command runs without.",
-		}},
+		Parts: []approval.Part{{Command: "reading this workspace's .env files", Why: why}},
 		Extras: []string{"All commands of this session may read these files, but not change them. " +
 			"Known secret values are masked in results, but a program can still encode one or send it on."},
 		Always: &approval.Grant{Workspace: c.config.Root, Read: files},

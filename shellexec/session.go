@@ -26,6 +26,7 @@ type Session struct {
 	calls            sync.WaitGroup
 	warnedIncomplete atomic.Bool // a result has said that not all directories were searched
 	warnedUnignored  atomic.Bool // see noteUnignored
+	warnedLinked     atomic.Bool // see askAboutEnvFiles
 	stores           storeCache
 
 	envFiles envAnswers

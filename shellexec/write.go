@@ -67,11 +67,11 @@ func (s *Session) changeFile(
 		return nil, err
 	}
 	decision := c.judgeFile(file.Path)
-	secrets := &s.executor.secrets
-	if e := &file.Edit; secrets.MaskIn([]byte(e.Old)) != "" && decision.Verdict == policy.Allow {
-		e.Old, e.New = secrets.Unmask(e.Old, e.New, workspace.ReadRegular(file.Path, edit.MaxSize))
+	secrets, unmasked := &s.executor.secrets, file.Edit
+	if e := &unmasked; secrets.MaskIn([]byte(e.Old)) != "" && decision.Verdict != policy.Deny {
+		e.Old, e.New = secrets.Unmask(e.Old, e.New, string(workspace.ReadRegular(file.Path, edit.MaxSize)))
 	}
-	mask := cmp.Or(secrets.MaskIn(file.Content), secrets.MaskIn([]byte(file.Edit.New)))
+	mask := cmp.Or(secrets.MaskIn(file.Content), secrets.MaskIn([]byte(unmasked.New)))
 	switch size := int64(len(file.Content) + len(file.Edit.New)); {
 	case given == "" || strings.HasSuffix(given, "/") || strings.ContainsRune(given, 0):
 		return nil, &Refusal{
@@ -97,7 +97,7 @@ func (s *Session) changeFile(
 	if err := c.approve(ctx, decision, approver); err != nil {
 		return nil, err
 	}
-	if file.Edit.Old != "" {
+	if file.Edit = unmasked; file.Edit.Old != "" { // only now, since the question shows the edit
 		// Models send several edits of one file at once.
 		s.executor.editing.Lock()
 		defer s.executor.editing.Unlock()
@@ -110,9 +110,10 @@ func (s *Session) changeFile(
 
 func refuseMask(mask string) *Refusal {
 	return &Refusal{
-		Reason:     policy.DisallowedArg,
-		Detail:     "the text holds " + mask + ", which results show in place of a secret value",
-		Suggestion: "Writing it would lose the value. To change that line, use edit_file with the mask in old_text.",
+		Reason: policy.DisallowedArg,
+		Detail: "the text holds " + mask + ", which results show in place of a secret value",
+		Suggestion: "Writing it would lose the value. To change that line, use edit_file with the name and the mask " +
+			"in old_text. A mask in new_text must keep that name.",
 	}
 }
 

@@ -110,13 +110,16 @@ func (s *Set) Mask(str string) string {
 	return string(stream.Next([]byte(str))) + string(stream.Flush())
 }
 
-// Unmask returns an edit's old and new text with the values back in place of the masks in the old,
-// for those values that content holds. The edit can then take a secret out of its file, or keep it.
-func (s *Set) Unmask(from, to string, content []byte) (string, string) {
+// Unmask returns an edit's old and new text with the values back in place of the masks in the old, as
+// content holds them. The edit can then take a secret out of its file, or keep it. A value that is
+// masked only behind its name is put back only there, since a result would show it anywhere else.
+func (s *Set) Unmask(from, to, content string) (string, string) {
 	for _, v := range s.all() {
-		if strings.Contains(from, v.mask) && bytes.Contains(content, v.text) {
-			value := string(v.text[v.kept:])
-			from, to = strings.ReplaceAll(from, v.mask, value), strings.ReplaceAll(to, v.mask, value)
+		shown := string(v.text[:v.kept]) + v.mask
+		before, _, found := strings.Cut(from, shown)
+		// Several values may have one mask, so the text before it decides.
+		if found && strings.Contains(content, before[strings.LastIndexAny(before, "]\n")+1:]+string(v.text)) {
+			from, to = strings.ReplaceAll(from, shown, string(v.text)), strings.ReplaceAll(to, shown, string(v.text))
 		}
 	}
 	return from, to

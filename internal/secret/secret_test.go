@@ -187,3 +187,20 @@ func BenchmarkStream(b *testing.B) {
 		stream.Next(chunk)
 	}
 }
+
+func TestUnmask(t *testing.T) {
+	var s Set
+	s.Add(".env", []byte("DB_PASSWORD=plum\nAPI_KEY=dev-Zx81kLmQ\n"))
+	s.Add(".env.prod", []byte("API_KEY=prod-02pwRtXy\n"))
+	const content = "dev: dev-Zx81kLmQ\nprod: prod-02pwRtXy\nDB_PASSWORD=plum ./app\n"
+	for _, c := range []struct{ from, to, wantFrom, wantTo string }{
+		{"prod: [secret:API_KEY]", "p: [secret:API_KEY]", "prod: prod-02pwRtXy", "p: prod-02pwRtXy"},
+		{"DB_PASSWORD=[secret:DB_PASSWORD] ", "--pw [secret:DB_PASSWORD]",
+			"DB_PASSWORD=plum ", "--pw [secret:DB_PASSWORD]"},
+		{"./app", "[secret:API_KEY]", "./app", "[secret:API_KEY]"},
+	} {
+		if from, to := s.Unmask(c.from, c.to, content); from != c.wantFrom || to != c.wantTo {
+			t.Errorf("%q: got %q and %q", c.from, from, to)
+		}
+	}
+}

@@ -46,7 +46,7 @@ func (j *judge) restrict(c *call) finding {
 		// An approval under "git" or "*" must not carry over to "git push".
 		if c.facts.Class > program.Run && asked.size < c.facts.Size ||
 			c.facts.Drastic != "" && asked.size == c.facts.Size {
-			f.Rule = c.approvalName(show(c.facts.Name))
+			f.Rule = show(c.facts.Name) + c.facts.Drastic
 		} else if asked.name.Wild() {
 			f.Rule = show(strings.Join(append([]string{c.name}, asked.words...), " "))
 		}
@@ -79,16 +79,11 @@ func (j *judge) decide(c *call) finding {
 	}
 	if own.Verdict == Ask && !own.Unknown {
 		if c.found != "" && !strings.Contains(c.words[0].Text, "/") {
-			own.Rule = c.approvalName(show(c.facts.Name)) // as it was before PATH was searched
+			own.Rule = show(c.facts.Name) + c.facts.Drastic // as it was before PATH was searched
 		}
 		own.Unknown = c.facts.OpenName || c.place == inWorkspace && c.path == ""
 	}
 	return own
-}
-
-// approvalName returns name with the option that an approval of the plain command does not cover.
-func (c *call) approvalName(name string) string {
-	return strings.TrimSpace(name + " " + c.facts.Drastic)
 }
 
 // downloads are the network clients that act on no account of the user's.
@@ -123,7 +118,7 @@ func (j *judge) permit(c *call) finding {
 		form.Size, form.Verb = 0, false // whoever allows a tool allows its ordinary work
 	}
 	if (v == Ask || v == Deny) && !lifted(form) {
-		form.Name = c.approvalName(form.Name)
+		form.Name += c.facts.Drastic
 		return j.restriction(form, v)
 	}
 	if d := c.facts.Doubt; d != nil && j.verdict(c.name, d.Class) != "" && !lifted(*d) {

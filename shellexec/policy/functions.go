@@ -84,7 +84,7 @@ func (j *judge) session(s *script, sh Shell) {
 	}
 	j.localURL = slices.ContainsFunc(sh.Env, func(pair string) bool {
 		_, value, _ := strings.Cut(pair, "=")
-		return program.IsLoopback(argv.Word{Text: value})
+		return isLocalURL(argv.Word{Text: value})
 	})
 	if j.script(s); j.programs {
 		j.callKept("command_not_found_handle")

@@ -33,6 +33,10 @@ func (p *Policy) knownVariables(sh Shell) (known argv.Reader) {
 	return known
 }
 
+func isLocalURL(value argv.Word) bool {
+	return strings.Contains(value.Text, ":") && program.IsLoopback(value)
+}
+
 func isKnownVariable(name string) bool { return name == "HOME" || name == "TMPDIR" || name == "IFS" }
 
 // maySetKnown reports whether a builtin may change a known variable with no assignment in view.
@@ -71,7 +75,7 @@ func (j *judge) assign(element string, value argv.Word) {
 		j.cannotFollow(show(element+"=…"), evaluatesAssignment)
 	}
 	shown, effect := show(name+"=…"), variable.EffectOf(name) // the value may be a secret
-	j.setsKnown, j.localURL = j.setsKnown || isKnownVariable(name), j.localURL || program.IsLoopback(value)
+	j.setsKnown, j.localURL = j.setsKnown || isKnownVariable(name), j.localURL || isLocalURL(value)
 	j.setsPath = j.setsPath || effect == variable.Lookups || effect == variable.Loads
 	match := func(r *rule) argv.Match {
 		if r.value == nil || !r.name.Matches(name) {

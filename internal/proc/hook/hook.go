@@ -164,6 +164,7 @@ func (s *Server) Close() {
 	if s == nil {
 		return
 	}
+	_ = os.Truncate(filepath.Join(s.Dir, "hook.cjs"), 0)
 	_ = s.listener.Close()
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -172,7 +173,6 @@ func (s *Server) Close() {
 		_ = sandbox.RemoveTemp(s.Dir) // or the next start does
 		return
 	}
-	_ = os.Truncate(filepath.Join(s.Dir, "hook.cjs"), 0)
 	_ = os.Remove(filepath.Join(s.Dir, "sitecustomize.py"))
 	sandbox.LeaveTemp(s.Dir)
 }

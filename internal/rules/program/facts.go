@@ -97,8 +97,8 @@ type Facts struct {
 	Copies    bool  // passes its standard input on as it is, to its output and the paths that it saves
 	InShell   bool  // its inner commands run in the calling shell
 
-	// Drastic is the option, if any, with which the command destroys what is not on this machine. An
-	// approval of the plain command does not cover it.
+	// Drastic has the options, each after a space, with which the command destroys what is not on this
+	// machine. An approval of the plain command does not cover them.
 	Drastic string
 
 	// Loopback is set if a network client names no host but loopback. It is the

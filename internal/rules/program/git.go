@@ -131,7 +131,7 @@ func drasticPush(f *Facts) {
 	}
 	for _, option := range []string{"--force-with-lease", "--prune", "--delete", "--force", "--mirror"} {
 		if f.Args.Has(option) {
-			f.Drastic = option
+			f.Drastic += " " + option
 		}
 	}
 }

@@ -34,7 +34,7 @@ func (f *Facts) connects(class Class, n int, option string) {
 func database(f *Facts) {
 	hosts := f.Args.Values("--host")
 	for _, w := range f.Args.Words {
-		if at := hostStart().FindStringIndex(w.Text); at != nil {
+		for _, at := range hostStart().FindAllStringIndex(w.Text, -1) {
 			host := w.From(at[1])
 			host.Text, _, _ = strings.Cut(host.Text, " ")
 			hosts = append(hosts, host)
@@ -46,7 +46,7 @@ func database(f *Facts) {
 	}
 }
 
-var hostStart = text.LazyRegexp(`^\w+://|(^| )(host|hostaddr|service)=`)
+var hostStart = text.LazyRegexp(`(^|=)\w+://|(^|[ ?&=])(host|hostaddr|service) *= *|^--login-path=?`)
 
 // httpie reads "[METHOD] URL [ITEM...]", in which ":8000/x" is short for localhost.
 func httpie(f *Facts) {

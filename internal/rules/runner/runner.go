@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sinkguard/sinkguard/internal/rules/program"
 	"github.com/sinkguard/sinkguard/internal/text"
 )
 
@@ -37,7 +38,7 @@ func TakesCode(option string) bool { return slices.Contains(sourceOptions, optio
 
 var (
 	shellCommand = text.LazyRegexp(`(^|/)(ba|da|z)?sh -l?c$`)
-	startsServer = text.LazyRegexp(`^((cd|export|source|\.) [^;&|\n]+(&&|;) *)*[^;&|\n]+$`)
+	startsServer = text.LazyRegexp(`^((cd|export|source|\.) [^;&|\n]+(&&|;) *)*([^;&|\n]+)$`)
 	shellWord    = text.LazyRegexp(`(?:"[^"]*"|'[^']*'|[^\s;&<>"'])+`)
 	unquote      = strings.NewReplacer(`"`, "", "'", "", "$HOME", "~", "${HOME}", "~")
 )
@@ -53,4 +54,22 @@ func SplitScript(args []string) []string {
 		words[i] = unquote.Replace(word)
 	}
 	return slices.Concat(args[:1], words, args[3:])
+}
+
+// Command returns the words of the command that args start in the end: behind wrappers such as env,
+// and at the end of a script that [SplitScript] would split. args is not empty.
+func Command(args []string) []string {
+	args = args[program.SkipWrappers(args):]
+	if slices.Equal(SplitScript(args), args) {
+		return args
+	}
+	parts := startsServer().FindStringSubmatch(args[2])
+	words := SplitScript([]string{args[0], args[1], parts[len(parts)-1]})[1:]
+	for len(words) > 1 && (words[0] == "exec" || strings.Contains(words[0], "=")) {
+		words = words[1:]
+	}
+	if len(words) == 0 {
+		return args
+	}
+	return words[program.SkipWrappers(words):]
 }

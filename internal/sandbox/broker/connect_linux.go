@@ -51,13 +51,14 @@ func (n *Network) connect(c *Client, call *intercept.Call) error {
 	default:
 		return unix.EAFNOSUPPORT
 	}
-	if c.rules.Filter == nil && c.rules.Forward != nil && (addr.Unmap().IsLoopback() || addr.IsUnspecified()) {
-		ports, asked := c.rules.Forward(), int(binary.BigEndian.Uint16(raw[2:]))
-		if i := slices.IndexFunc(ports, func(p Port) bool { return p.Port == asked }); i >= 0 {
-			binary.BigEndian.PutUint16(raw[2:], uint16(ports[i].Outside))
-		}
-	}
 	return n.withSocket(call, func(fd int) error {
+		bridged := addr.IsUnspecified() || addr == netip.IPv6Loopback() || addr.Unmap().String() == "127.0.0.1"
+		if c.rules.Filter == nil && c.rules.Forward != nil && bridged && option(fd, unix.SO_TYPE) == unix.SOCK_STREAM {
+			ports, asked := c.rules.Forward(), int(binary.BigEndian.Uint16(raw[2:]))
+			if i := slices.IndexFunc(ports, func(p Port) bool { return p.Port == asked }); i >= 0 {
+				binary.BigEndian.PutUint16(raw[2:], uint16(ports[i].Outside))
+			}
+		}
 		if c.rules.Filter == nil || n.private() && option(fd, unix.SO_TYPE) != unix.SOCK_STREAM {
 			return direct(fd)
 		}

@@ -142,7 +142,7 @@ func (s *server) isToolsCredential(path string) bool {
 }
 
 // transient matches the name of a lock, or of a draft that is renamed into place.
-var transient = text.LazyRegexp(`(?i)[.-](lock|lck|te?mp|part|new)\b|~$`)
+var transient = text.LazyRegexp(`(?i).[.-](lock|lck|te?mp|part|new)([.-][\d.-]+|[.-]\w{6,})?$|~$`)
 
 // reportWrite offers the narrowest grant that lets such a write through. Programs lock and replace
 // a file by way of another beside it, so that is the directory, unless it is the home directory.

@@ -11,7 +11,6 @@ import (
 	"sync/atomic"
 
 	"github.com/sinkguard/sinkguard/internal/proc/intercept"
-	"github.com/sinkguard/sinkguard/internal/rules/program"
 	"github.com/sinkguard/sinkguard/internal/rules/runner"
 	"github.com/sinkguard/sinkguard/internal/sandbox"
 	"github.com/sinkguard/sinkguard/internal/sandbox/hostfilter"
@@ -41,10 +40,7 @@ var urlPattern = text.LazyRegexp(`https?://[^\s"',]+`)
 // newLauncher returns nil unless cmd starts a launcher. It adds to env what the launcher needs.
 func (s *server) newLauncher(cmd *exec.Cmd, env map[string]string, cache string) (_ *launcher, err error) {
 	var variable, file, local string
-	args := runner.SplitScript(cmd.Args[program.SkipWrappers(cmd.Args):])
-	if !slices.Equal(args, cmd.Args) { // it is behind a wrapper such as env, or in a shell's script
-		args = args[max(0, slices.IndexFunc(args, isRunner)):]
-	}
+	args := runner.Command(cmd.Args)
 	switch words := strings.Join(args[1:min(3, len(args))], " "); filepath.Base(args[0]) {
 	case "npm":
 		if !strings.HasPrefix(words, "exec ") && !strings.HasPrefix(words, "x ") {

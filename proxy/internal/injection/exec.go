@@ -60,6 +60,12 @@ func (e Exec) script() (script source, ok, fromInput bool) {
 	return source{}, false, program.Inspect("sh", argv.Literal(words[1:]...)).Stdin
 }
 
+// IsScript reports whether e is a shell with a script on its command line.
+func (e Exec) IsScript() bool {
+	_, ok, _ := e.script()
+	return ok
+}
+
 // Commands returns the commands that a shell's input spells out. "service = 1" is none: it is
 // meant for an interpreter that the shell has started.
 func Commands(script string) (all []Exec) {

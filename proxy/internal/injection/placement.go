@@ -55,12 +55,9 @@ func (r *lexed) placements(call Call) (found []Placement) {
 	return slices.Compact(found)
 }
 
-// Template returns e's script without the values of the calls that stand in it as data, or else "".
+// Template returns e's script without the values of the calls that stand in it as data.
 func Template(e Exec, calls []Call) string {
-	script, ok, _ := e.script()
-	if !ok {
-		return ""
-	}
+	script, _, _ := e.script()
 	r := lex(script.text, true)
 	template := []byte(r.script)
 	for _, call := range calls {

@@ -3,13 +3,13 @@
 package watch
 
 import (
-	"bytes"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/sinkguard/sinkguard/internal/gate"
+	"github.com/sinkguard/sinkguard/internal/text"
 	"github.com/sinkguard/sinkguard/proxy/internal/injection"
 	"github.com/sinkguard/sinkguard/sink"
 )
@@ -159,15 +159,19 @@ func (c *Call) Refusal() *sink.Decision {
 	return c.refusal.Load()
 }
 
-// Explain returns why the server's response tells of a program that it could not start, or nil. If that was stopped
+// Explain returns why a call failed for a program that could not start, or nil. If that was stopped
 // for an earlier call, only the response shows whether it was this one's program.
 func (c *Call) Explain(response []byte) *sink.Decision {
-	if c == nil || c.stoppedMeanwhile.Load() == nil ||
-		!bytes.Contains(response, []byte("EACCES")) && !bytes.Contains(response, []byte("ermission denied")) {
+	if c == nil || c.stoppedMeanwhile.Load() == nil || !denied().Match(response) || !failed().Match(response) {
 		return nil
 	}
 	return c.stoppedMeanwhile.Load()
 }
+
+var (
+	denied = text.LazyRegexp(`EACCES|ermission denied`)
+	failed = text.LazyRegexp(`"isError"\s*:\s*true|"error"\s*:\s*\{`) // in a string, the quotes would be escaped
+)
 
 // A queue holds calls, oldest first.
 type queue struct {

@@ -241,10 +241,11 @@ func TestAnAnsweredCallThatRepeatsAToolsTemplate(t *testing.T) {
 	}
 	w.Add("save", []byte(`{"v":"x; touch marker"}`), ignore).Done()
 	ran, c := search("hello", " x; touch marker")
-	if ran || c.Refusal() != nil || c.Explain([]byte("done")) != nil {
+	if ran || c.Refusal() != nil || c.Explain([]byte(`{"result":{"text":"log: Permission denied"}}`)) != nil {
 		t.Error("a stored injection ran, or the call that met it is refused whatever its result")
 	}
-	if d := c.Explain([]byte("spawnSync /bin/sh EACCES")); d == nil || !strings.Contains(d.Detail, `"save"`) {
+	d := c.Explain([]byte(`{"result":{"text":"spawnSync /bin/sh EACCES","isError": true}}`))
+	if d == nil || !strings.Contains(d.Detail, `"save"`) {
 		t.Errorf("the explanation: %+v", d)
 	}
 }

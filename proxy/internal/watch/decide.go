@@ -144,9 +144,11 @@ func (w *Watch) allows(e injection.Exec, isChild bool) bool {
 	calls, compared, awaited := w.candidates(guard)
 	result := injection.Compare(e, compared)
 	own, oneTool := ownScriptOf(e, calls[:awaited], e.Args...)
-	template := injection.Template(e, compared[:awaited])
-	shape, _ := ownScriptOf(e, calls[:awaited], template)
-	if f := result.Finding; f != nil && compared[f.Call].Answered && oneTool && w.own[shape] {
+	shape := func() ownScript {
+		digest, _ := ownScriptOf(e, calls[:awaited], injection.Template(e, compared[:awaited]))
+		return digest
+	}
+	if f := result.Finding; f != nil && compared[f.Call].Answered && oneTool && e.IsScript() && w.own[shape()] {
 		result = injection.Compare(e, compared[:awaited])
 	}
 	if f := result.Finding; f != nil && (!oneTool || !w.own[own]) {
@@ -164,8 +166,8 @@ func (w *Watch) allows(e injection.Exec, isChild bool) bool {
 	}
 	if oneTool && result.Constant {
 		w.own[own] = true
-	} else if oneTool && template != "" && awaited > 0 {
-		w.own[shape] = true
+	} else if oneTool && awaited > 0 && e.IsScript() {
+		w.own[shape()] = true
 	}
 	// Several calls may have the value, and a script serves only one.
 	if i := slices.IndexFunc(result.Placements, func(p injection.Placement) bool { return p.HasOperator }); i >= 0 {

@@ -68,6 +68,8 @@ func (w *Watch) blame(c *Call, f *injection.Finding) (allowed bool) {
 		earlier.Detail = fmt.Sprintf("a program was stopped for an earlier call to %q: %s",
 			argshape.Printable([]byte(c.tool)), d.Detail)
 		earlier.Question, earlier.Always = nil, nil
+		earlier.FixHints = []string{"If the earlier call stored that text, replace it. If this is a false alarm, " +
+			"the user can lift it: `sinkguard activity` shows how."}
 		for _, other := range w.awaited.calls {
 			other.stoppedMeanwhile.Store(&earlier)
 		}

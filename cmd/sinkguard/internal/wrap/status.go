@@ -140,10 +140,8 @@ func confinement(inv invocation) string {
 
 // presetOf returns the preset for the server that argv starts, behind any launchers.
 func presetOf(argv []string) (preset.Preset, bool) {
-	argv = withDefaults(argv)
-	if words := runner.SplitScript(argv); !slices.Equal(words, argv) {
-		isRunner := func(word string) bool { return runner.Ecosystem(path.Base(word)) != "" }
-		argv = words[max(1, slices.IndexFunc(words, isRunner)):]
+	if len(argv) > 0 {
+		argv = runner.Command(withDefaults(argv))
 	}
 	return preset.ForCommand(argv[upstream.ProgramIndex(argv):])
 }
