@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 	"sync"
@@ -132,8 +133,15 @@ func (g *Guard) DeniesAllCommands() (arguments []string) {
 func (g *Guard) CheckProgram(args []string) Decision {
 	isOpen := func(l *layer) bool { return l.commands != nil && l.commands.Profile == OpenProfile }
 	i := slices.IndexFunc(g.layers, isOpen)
-	if i >= 0 && g.layers.mode(i) == Deny && g.layers[i].commands.fallback() == policy.Allow {
-		d := g.layers[i].commands.policy.Command(policy.Command{Args: args})
+	if i >= 0 && len(args) > 0 && g.layers.mode(i) == Deny && g.layers[i].commands.fallback() == policy.Allow {
+		rules := g.layers[i].commands
+		// A command line names a program as its allow rule does, and the shell then finds it anywhere on PATH.
+		name := path.Base(args[0])
+		names := func(r policy.Rule) bool { return strings.HasPrefix(r.Pattern+" ", name+" ") }
+		if slices.ContainsFunc(rules.Allow, names) {
+			args = append([]string{name}, args[1:]...)
+		}
+		d := rules.policy.Command(policy.Command{Args: args})
 		if d.Verdict == policy.Deny && d.Reason == policy.DisallowedCmd {
 			return Decision{Verdict: DenyCommand, Detail: d.Detail, FixHints: []string{d.Suggestion}}
 		}

@@ -47,6 +47,20 @@ func TestPresetsForShellServers(t *testing.T) {
 	}
 }
 
+func TestAnAllowedProgramStartsFromAnyDirectory(t *testing.T) {
+	guard, err := sink.New(sink.Config{
+		Presets: []string{"mcp-server-commands"}, Commands: &sink.Commands{Allow: []policy.Rule{{Pattern: "crontab"}}},
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for program, want := range map[string]bool{"/home/me/bin/crontab": true, "/home/me/bin/mount": false} {
+		if d := guard.CheckProgram([]string{program, "-x", "y"}); d.Allowed != want {
+			t.Errorf("%s: %+v", program, d)
+		}
+	}
+}
+
 func TestDeniesAllCommands(t *testing.T) {
 	names, rm := []string{"command"}, []policy.Rule{{Pattern: "rm"}}
 	for i, test := range []struct {

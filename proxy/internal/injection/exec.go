@@ -60,13 +60,13 @@ func (e Exec) script() (script source, ok, fromInput bool) {
 	return source{}, false, program.Inspect("sh", argv.Literal(words[1:]...)).Stdin
 }
 
-// IsScript reports whether e is a shell with a script on its command line.
-func (e Exec) IsScript() bool {
-	_, ok, _ := e.script()
-	return ok
+// Script returns the script on e's command line, or "" if e is no such shell.
+func (e Exec) Script() string {
+	script, _, _ := e.script()
+	return script.text
 }
 
-// Commands returns the commands that a shell's input spells out. "service = 1" is none: it is
+// Commands returns the commands that a script or a shell's input spells out. "service = 1" is none: it is
 // meant for an interpreter that the shell has started.
 func Commands(script string) (all []Exec) {
 	isOption := func(word string) bool { return strings.HasPrefix(word, "-") }

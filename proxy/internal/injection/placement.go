@@ -57,8 +57,7 @@ func (r *lexed) placements(call Call) (found []Placement) {
 
 // Template returns e's script without the values of the calls that stand in it as data.
 func Template(e Exec, calls []Call) string {
-	script, _, _ := e.script()
-	r := lex(script.text, true)
+	r := lex(e.Script(), true)
 	template := []byte(r.script)
 	for _, call := range calls {
 		for v := range call.values(Data, Options) {

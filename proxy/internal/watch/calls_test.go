@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/sinkguard/sinkguard/internal/gate"
+	"github.com/sinkguard/sinkguard/internal/proc/hook"
 	"github.com/sinkguard/sinkguard/proxy/internal/injection"
 	"github.com/sinkguard/sinkguard/sink"
 )
@@ -247,6 +248,20 @@ func TestAnAnsweredCallThatRepeatsAToolsTemplate(t *testing.T) {
 	d := c.Explain([]byte(`{"result":{"text":"spawnSync /bin/sh EACCES","isError": true}}`))
 	if d == nil || !strings.Contains(d.Detail, `"save"`) {
 		t.Errorf("the explanation: %+v", d)
+	}
+}
+
+func TestAHookedShellStartsNoDeniedProgram(t *testing.T) {
+	guard, err := sink.New(sink.Config{Presets: []string{"mcp-server-commands"}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	w := New(&gate.Gate{Guard: func() *sink.Guard { return guard }}, true)
+	w.Add("run_command", []byte(`{"command":"python3","stdin":"os.system('reboot now'); os.system('ls -l')"}`), ignore)
+	for script, want := range map[string]hook.Answer{"reboot now": hook.Refuse, "ls -l": hook.Allow} {
+		if got := w.DecideHooked(hook.Request{Path: "/bin/sh", Args: shell(script).Args}); got != want {
+			t.Errorf("%s: got %q", script, got)
+		}
 	}
 }
 

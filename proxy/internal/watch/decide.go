@@ -43,7 +43,7 @@ func (w *Watch) DecideHooked(r hook.Request) hook.Answer {
 	w.judging.Lock()
 	defer w.judging.Unlock()
 	e := injection.Exec{Path: r.Path, File: r.File, Args: r.Args}
-	execs := []injection.Exec{e}
+	execs := append([]injection.Exec{e}, injection.Commands(e.Script())...)
 	if r.Input != "" {
 		asScript := injection.Exec{Path: "bash", Args: []string{"bash", "-c", r.Input}}
 		execs = append([]injection.Exec{asScript}, injection.Commands(r.Input)...)
@@ -148,7 +148,7 @@ func (w *Watch) allows(e injection.Exec, isChild bool) bool {
 		digest, _ := ownScriptOf(e, calls[:awaited], injection.Template(e, compared[:awaited]))
 		return digest
 	}
-	if f := result.Finding; f != nil && compared[f.Call].Answered && oneTool && e.IsScript() && w.own[shape()] {
+	if f := result.Finding; f != nil && compared[f.Call].Answered && oneTool && e.Script() != "" && w.own[shape()] {
 		result = injection.Compare(e, compared[:awaited])
 	}
 	if f := result.Finding; f != nil && (!oneTool || !w.own[own]) {
@@ -166,7 +166,7 @@ func (w *Watch) allows(e injection.Exec, isChild bool) bool {
 	}
 	if oneTool && result.Constant {
 		w.own[own] = true
-	} else if oneTool && awaited > 0 && e.IsScript() {
+	} else if oneTool && awaited > 0 && e.Script() != "" {
 		w.own[shape()] = true
 	}
 	// Several calls may have the value, and a script serves only one.
