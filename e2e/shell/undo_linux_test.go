@@ -576,3 +576,14 @@ func TestAnUndoThatRestoredNothingCanBeTriedAgain(t *testing.T) {
 	}
 	w.wantFile("a", "1\n")
 }
+
+func TestGitSeesAnEditAfterItsCommitIsUndone(t *testing.T) {
+	w := best(t)
+	w.host("git init -q")
+	s := w.serve()
+	s.ok("echo v=1 > v; git add v; git commit -qm one; echo v=2 > v", "")
+	time.Sleep(1100 * time.Millisecond) // git compares whole seconds
+	s.ok("git commit -qam two", "")
+	w.sinkguard("undo")
+	w.says(w.host("git status -s"), " M v")
+}

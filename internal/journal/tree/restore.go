@@ -187,6 +187,10 @@ func (r *Restore) prepare(d dir, s Delta) error {
 	}
 	if e.Saved == "" {
 		err = r.Store.Copy(f, e.Hash)
+		// Git trusts the entries of its index that are older than that file, and would miss an edit.
+		if name := string(s.Path); err == nil && GitDir(name) != "" && filepath.Base(name) == "index" {
+			err = d.setTime(r.Temp, e.Mtime)
+		}
 	} else if src, _, openErr := outside.read(saved); openErr != nil {
 		err = openErr
 	} else { // its size and time identify it
