@@ -32,6 +32,15 @@ type Access struct {
 
 func (a Access) size() int { return len(a.Hosts) + len(a.Ports) + len(a.Read) + len(a.Write) }
 
+// String lists the entries as a question does.
+func (a Access) String() string {
+	var entries []string
+	for _, part := range a.parts() {
+		entries = append(entries, part.Command)
+	}
+	return strings.Join(entries, ", ")
+}
+
 // widen gives the call more access. Paths are absolute and resolved.
 func (c *call) widen(a Access) error {
 	if a.size() == 0 {

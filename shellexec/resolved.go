@@ -23,6 +23,7 @@ type resolvedConfig struct {
 
 	bash   string   // the shell's file; "" if there is none
 	tools  []string // readable, for the programs on PATH
+	ignore string   // the user's global ignore file, which a worker may have a copy of
 	cache  string   // writable, for build caches; may be ""
 	layers string   // beside cache, for what commands write to the user's stores
 	linked string   // writable: Root's repository, if that is outside it
@@ -48,7 +49,7 @@ func resolve(c Config) (*resolvedConfig, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &resolvedConfig{Config: c, tools: toolchain.Grants(c.Root)}
+	s := &resolvedConfig{Config: c, tools: toolchain.Grants(c.Root), ignore: git.ReadUser(c.Root).Ignore}
 	if s.top, s.linked = git.Outside(c.Root); s.top != "" {
 		s.tools = append(s.tools, s.top)
 	}

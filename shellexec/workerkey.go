@@ -5,6 +5,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/sinkguard/sinkguard/shellexec/internal/worker"
 )
@@ -28,9 +29,13 @@ func (c *call) confine() (worker.Key, error) {
 	}
 	c.restricted = c.openGranted(current)
 	c.guard = c.newGuard(slices.Concat(c.restricted.Hide, c.ownEnv))
+	var edited time.Time
+	if info, err := os.Stat(c.config.ignore); err == nil {
+		edited = info.ModTime()
+	}
 	return worker.Key{
 		Grant: c.grant, Scope: c.scope(),
-		Layout:    fmt.Sprint(c.base.generation, replaced, " ", current.Key, c.config.paths, c.stores.key),
+		Layout:    fmt.Sprint(c.base.generation, replaced, " ", current.Key, c.config.paths, c.stores.key, edited),
 		Permitted: strings.Join(c.permitted, "\x00"),
 		Hosts:     strings.Join(slices.Concat(c.config.Hosts, c.access.Hosts), " "),
 	}, nil

@@ -64,6 +64,8 @@ func TestAnEndedGrantLeavesNoEmptyFile(t *testing.T) {
 		s.prints(args{"command": cat, "access": args{"read": []string{log.Name()}}}, "boom\n", "once")
 		r, _ := s.answering(args{"command": cat})
 		w.says(r.text, `access: {"read":["`+log.Name())
+		history, _ := w.sinkguard("log")
+		w.says(history, "access: read "+log.Name())
 	})
 }
 

@@ -323,3 +323,13 @@ func TestLinksOutOfAWorktree(t *testing.T) {
 		}
 	})
 }
+
+func TestGitFollowsTheUsersIgnoreFileBesideAHiddenOne(t *testing.T) {
+	asUser(t, func(w *world) {
+		w.host("git init -q; echo KEY=1 > .env; touch a.zz; mkdir -p ~/.config/git; echo .env > ~/.config/git/ignore")
+		s := w.serve()
+		s.ok("git status -s", "?? a.zz\n")
+		w.host("echo '*.zz' >> ~/.config/git/ignore")
+		s.ok("git status -s", "")
+	})
+}

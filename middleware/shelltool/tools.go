@@ -70,6 +70,7 @@ func execute(ctx context.Context, c *call) (*shellexec.Result, error) {
 		Approver:        c.ask,
 		Consult:         c.consult(ctx),
 	}
+	c.record.Access = request.Access.String()
 	if g := c.gate; g != nil {
 		call := audit.Call{Server: g.Server, Tool: c.request.Params.Name}
 		request.OnConnect = func(attempt shellexec.Connection) {

@@ -11,6 +11,7 @@ import (
 	"runtime"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -67,6 +68,8 @@ type logFile struct {
 	path    string
 	maxSize int64
 	stderr  io.Writer
+
+	files atomic.Int64 // how many have been opened
 
 	mu     sync.Mutex
 	file   io.WriteCloser
@@ -137,6 +140,7 @@ func (l *logFile) reopen() error {
 	}
 	isFirst := l.opened == nil // later, the end may be that of a record that another process is writing
 	l.file = file
+	l.files.Add(1)
 	if l.opened, err = file.Stat(); err == nil && isFirst {
 		last := []byte{'\n'}
 		_, _ = file.ReadAt(last, l.opened.Size()-1) // an empty file leaves it as it is

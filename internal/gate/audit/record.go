@@ -81,6 +81,8 @@ type Shell struct {
 	Cwd     string `json:"cwd,omitempty"`
 	Path    string `json:"path,omitempty"`
 	Root    string `json:"root,omitempty"` // the workspace: absolute, with links resolved
+	// Access is what the call asked for beyond the config, such as "write ../lib".
+	Access string `json:"access,omitempty"`
 	// Cut is set if a text here was too long to keep whole. The record's shapes
 	// give the sizes that were sent.
 	Cut bool `json:"cut,omitempty"`

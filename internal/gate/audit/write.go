@@ -61,7 +61,7 @@ func NotDelivered(logger *zap.Logger, call Call) {
 // ShellCall records a call to one of sinkguard's own tools, with its command and paths.
 func ShellCall(logger *zap.Logger, call Call, shell Shell) {
 	shell.shorten(maxCommand, &shell.Command)
-	shell.shorten(maxText, &shell.Cwd, &shell.Path, &shell.Detail, &shell.Error, &shell.JobID)
+	shell.shorten(maxText, &shell.Cwd, &shell.Path, &shell.Access, &shell.Detail, &shell.Error, &shell.JobID)
 	r := Record{Verdict: sink.Allow, Outcome: Allowed, Shell: &shell}
 	var note *Note
 	if shell.Reason != "" {
@@ -216,3 +216,11 @@ func UnderWatch(logger *zap.Logger, sees func() bool) *zap.Logger {
 
 // HasActivity reports whether "sinkguard activity" can show what logger records.
 func HasActivity(logger *zap.Logger) bool { return coreOf(logger).notes != nil }
+
+// Generation changes when logger goes on to another file, after which its earlier records may be dropped.
+func Generation(logger *zap.Logger) int64 {
+	if file, ok := coreOf(logger).file.(*logFile); ok {
+		return file.files.Load()
+	}
+	return 0
+}

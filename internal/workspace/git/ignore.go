@@ -19,7 +19,7 @@ type Ignorer struct {
 
 // NewIgnorer returns an Ignorer for the workspace at root.
 func NewIgnorer(root string) *Ignorer {
-	return &Ignorer{global: ReadUser(root).excludes, dirs: map[string]*ignoreDir{}}
+	return &Ignorer{global: ReadUser(root).Ignore, dirs: map[string]*ignoreDir{}}
 }
 
 // ignoreDir is what holds in one directory of a work tree.

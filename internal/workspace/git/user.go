@@ -17,9 +17,10 @@ type User struct {
 	Files []string
 	// Settings are those of all the config files, in the order that git reads them.
 	Settings []Setting
+	// Ignore is the global ignore file.
+	Ignore string
 
-	root     string
-	excludes string
+	root string
 }
 
 // pathKeys are the settings that name a file or directory for git to read.
@@ -29,8 +30,8 @@ var pathKeys = []string{"excludesfile", "attributesfile", "template", "templated
 // at root, because commands can write those.
 func ReadUser(root string) User {
 	dir := filepath.Join(cmp.Or(os.Getenv("XDG_CONFIG_HOME"), workspace.Abs("/", "~/.config")), "git")
-	u := User{root: root, excludes: filepath.Join(dir, "ignore")}
-	u.Files = []string{u.excludes, filepath.Join(dir, "attributes")}
+	u := User{root: root, Ignore: filepath.Join(dir, "ignore")}
+	u.Files = []string{u.Ignore, filepath.Join(dir, "attributes")}
 	u.read(filepath.Join(dir, "config"))
 	u.read(cmp.Or(os.Getenv("GIT_CONFIG_GLOBAL"), workspace.Abs("/", "~/.gitconfig")))
 	return u
@@ -52,7 +53,7 @@ func (u *User) read(file string) {
 		case slices.Contains(pathKeys, s.Key) && (filepath.IsAbs(s.Value) || strings.HasPrefix(s.Value, "~/")):
 			u.Files = append(u.Files, path)
 			if s.Key == "excludesfile" {
-				u.excludes = path
+				u.Ignore = path
 			}
 		}
 	}
@@ -81,7 +82,7 @@ func Excludes(root string, hidden []string) []byte {
 	}
 	var own []byte
 	// Commands can read the result, so they must not choose what is copied into it.
-	if file := ReadUser(root).excludes; !workspace.Enters(root, file) {
+	if file := ReadUser(root).Ignore; !workspace.Enters(root, file) {
 		own, _ = os.ReadFile(file) // most users have none
 	}
 	return append(own, lines+"\n"...)

@@ -33,11 +33,10 @@ type Watch struct {
 	enforce atomic.Bool
 	now     func() time.Time
 
-	judging      sync.Mutex // held while a program is judged, which never holds up the relay
-	serverPID    int        // that of the first exec
-	own          map[ownScript]bool
-	audited      map[auditKey]bool
-	auditedSince time.Time
+	judging   sync.Mutex // held while a program is judged, which never holds up the relay
+	serverPID int        // that of the first exec
+	own       map[ownScript]bool
+	audited   map[auditKey]int64 // with the [audit.Generation] of the record
 
 	mu          sync.Mutex
 	awaited     queue               // the client waits for the answer
@@ -48,7 +47,10 @@ type Watch struct {
 
 // New returns a watch that reports to g, and follows its rules as they change.
 func New(g *gate.Gate, enforce bool) *Watch {
-	w := &Watch{gate: g, now: time.Now, own: map[ownScript]bool{}, commandArgs: map[string][]string{}}
+	w := &Watch{
+		gate: g, now: time.Now, own: map[ownScript]bool{}, audited: map[auditKey]int64{},
+		commandArgs: map[string][]string{},
+	}
 	w.SetEnforce(enforce)
 	return w
 }

@@ -1,11 +1,14 @@
 package watch
 
 import (
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/sinkguard/sinkguard/internal/gate"
+	"github.com/sinkguard/sinkguard/internal/gate/audit"
 	"github.com/sinkguard/sinkguard/internal/proc/hook"
 	"github.com/sinkguard/sinkguard/proxy/internal/injection"
 	"github.com/sinkguard/sinkguard/sink"
@@ -304,5 +307,29 @@ func TestAScriptThatAProgramRunsForItsOperand(t *testing.T) {
 		if w.runs(shell("jest")) != viaNpm {
 			t.Errorf("by way of npm: %v, but it runs: %v", viaNpm, !viaNpm)
 		}
+	}
+}
+
+func TestWhatWasSeenIsRecordedAgainInANewLog(t *testing.T) {
+	w, _ := newWatch(t)
+	dir := t.TempDir()
+	logger, closeLog, err := audit.Open(dir, 0)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = closeLog() }()
+	w.gate.Audit = logger
+	for range 2 {
+		for range 2 {
+			audit.Screened(logger, audit.Call{Tool: "t"}, sink.Decision{Allowed: true, Verdict: sink.Allow})
+			c := w.Add("t", []byte(`{"repo":"owner/name"}`), ignore)
+			w.runs(shell("gh repo view 'owner/name'"))
+			c.Done()
+		}
+		file := filepath.Join(dir, audit.FileName)
+		if log, _ := os.ReadFile(file); strings.Count(string(log), `"single"`) != 1 {
+			t.Errorf("got %s", log)
+		}
+		_ = os.Remove(file)
 	}
 }

@@ -27,7 +27,7 @@ func (w *Watch) Decide(e *intercept.Exec) bool {
 			Allowed: !w.enforce.Load(), Verdict: sink.DenyUninspectable,
 			Detail: fmt.Sprintf("its arguments cannot be read (%v), so it may be a shell", e.Err),
 		}
-		if w.firstToday(auditKey{}) {
+		if w.isNew(auditKey{}) {
 			w.gate.Watched("", d, "", false)
 		}
 		return d.Allowed

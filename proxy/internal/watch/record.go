@@ -3,7 +3,6 @@ package watch
 import (
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/sinkguard/sinkguard/approval"
 	"github.com/sinkguard/sinkguard/internal/gate/audit"
@@ -13,40 +12,40 @@ import (
 	"github.com/sinkguard/sinkguard/sink"
 )
 
-// An auditKey identifies an observation. It is recorded once, and again after reauditAfter, since the log drops its
-// oldest records. The zero value stands for an exec that could not be read.
+// An auditKey identifies an observation. It is recorded once in each file of the log, which drops its
+// oldest. The zero value stands for an exec that could not be read.
 type auditKey struct{ tool, argument, context string }
 
 func keyOf(tool, argument, context string) auditKey {
 	return auditKey{argshape.Printable([]byte(tool)), argshape.Printable([]byte(argument)), context}
 }
 
-const (
-	reauditAfter = 24 * time.Hour
-	maxAuditKeys = 4096
-)
+const maxAuditKeys = 4096
 
-// firstToday reports whether key is still to be recorded, and notes that it has been.
-func (w *Watch) firstToday(key auditKey) bool {
-	if now := w.now(); now.Sub(w.auditedSince) > reauditAfter || len(w.audited) >= maxAuditKeys {
-		w.audited, w.auditedSince = map[auditKey]bool{}, now
+// isNew reports whether key is still to be recorded, and notes that it has been.
+func (w *Watch) isNew(key auditKey) bool {
+	if len(w.audited) >= maxAuditKeys {
+		clear(w.audited)
 	}
-	first := !w.audited[key]
-	w.audited[key] = true
-	return first
+	before, known := w.audited[key]
+	w.audited[key] = audit.Generation(w.gate.Audit)
+	return !known || before != w.audited[key]
 }
 
 // observe records how a tool's argument reached a program, unless the log has that already.
 func (w *Watch) observe(tool, argument, context string) {
-	if key := keyOf(tool, argument, context); w.firstToday(key) {
-		w.firstToday(keyOf(tool, "", audit.Program)) // any record implies that one
+	if key := keyOf(tool, argument, context); w.isNew(key) {
+		w.isNew(keyOf(tool, "", audit.Program)) // any record implies that one
 		audit.Reached(w.gate.Audit, w.gate.Server, tool, key.argument, context)
 	}
 }
 
 // seenOnlyQuoted reports whether the records of an argument all have it in quotes.
 func (w *Watch) seenOnlyQuoted(tool, argument string) bool {
-	seen := func(c quoting.Context) bool { return w.audited[keyOf(tool, argument, string(c))] }
+	seen := func(c quoting.Context) bool {
+		_, ok := w.audited[keyOf(tool, argument, string(c))]
+		return ok
+	}
 	return (seen(quoting.Double) || seen(quoting.Single)) && !seen(quoting.Unquoted) && !seen(quoting.Words)
 }
 
@@ -76,7 +75,7 @@ func (w *Watch) blame(c *Call, f *injection.Finding) (allowed bool) {
 	}
 	w.mu.Unlock()
 
-	if w.firstToday(keyOf(c.tool, "", audit.Program)); asks {
+	if w.isNew(keyOf(c.tool, "", audit.Program)); asks {
 		w.observe(c.tool, f.Name, audit.Command)
 	}
 	if first && (!stop || !asks) { // asking leaves a record of its own

@@ -88,6 +88,7 @@ type entry struct {
 	Detail  string       `json:"detail,omitempty"`
 	Error   string       `json:"error,omitempty"`
 
+	Access     string `json:"access,omitempty"`
 	Approval   string `json:"approval,omitempty"`
 	ApprovalID string `json:"approval_id,omitempty"`
 	ExitCode   *int   `json:"exit_code,omitempty"`
@@ -111,7 +112,7 @@ func callEntry(r audit.Record) entry {
 		Time: r.Time.Add(-time.Duration(s.DurationMS) * time.Millisecond), // a record is written as its call ends
 		Tool: r.Tool, Command: s.Command, Path: s.Path, Cwd: s.Cwd, Cut: s.Cut,
 		Verdict: r.Verdict, Reason: s.Reason, Detail: s.Detail, Error: s.Error,
-		Approval: s.Approval, ApprovalID: s.ApprovalID,
+		Access: s.Access, Approval: s.Approval, ApprovalID: s.ApprovalID,
 		ExitCode: s.ExitCode, TimedOut: s.TimedOut, DurationMS: s.DurationMS, JobID: s.JobID,
 	}
 }

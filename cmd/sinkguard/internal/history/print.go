@@ -63,6 +63,7 @@ func details(e entry, root string, full bool) string {
 		line(e.Command == "" && e.Tool != "", strings.TrimSpace(e.Tool+" "+e.Path))
 	}
 	line(e.Detail != "", "refused: "+e.Detail)
+	line(e.Access != "", "access: "+e.Access)
 	line(e.Approval != "", strings.TrimSpace("approval: "+e.Approval+"  "+e.ApprovalID))
 	line(e.Error != "", "error: "+e.Error)
 	list("", describe(e.Writes))
