@@ -162,7 +162,7 @@ func (c *call) request(a Access) error {
 			return &Refusal{
 				Reason: policy.ProtectedPath,
 				Detail: text.Line(shorten(path, 300)) +
-					" is or holds the home directory, sinkguard's state_dir or config, the workspace, /proc, " +
+					" is or holds sinkguard's state_dir or config, the workspace, /proc, " +
 					"or an entry of shell.hide or shell.protect, so no call can be given it",
 				Suggestion: "Ask for a narrower path, or do without it.",
 			}
@@ -223,6 +223,8 @@ func (a Access) parts() (parts []approval.Part) {
 			add("ssh agent "+path, "The command may log in and sign as you.")
 		case isSocket(path):
 			add("socket "+path, "The command may connect to it, and do all that its server offers.")
+		case workspace.HoldsHome(path):
+			add("read "+path, "The command may read all of it, with your ssh keys and cloud credentials.")
 		default:
 			add("read "+path, "The command may read all of it.")
 		}

@@ -69,12 +69,11 @@ func TestAnEndedGrantLeavesNoEmptyFile(t *testing.T) {
 	})
 }
 
-func TestTheHomeDirectoryIsNeitherOfferedNorGranted(t *testing.T) {
-	asUser(t, func(w *world) {
-		s := w.serveAsking()
-		r, _ := s.answering(args{"command": "true", "access": args{"read": []string{"~"}}})
-		w.says(r.text, "narrower")
-		w.lacks(s.call("execute_command", args{"command": "ls ~"}).text, "access:")
+func TestTheHomeDirectoryIsNotOffered(t *testing.T) {
+	inTiers(t, "landlock", func(w *world) {
+		r, _ := w.serveAsking().answering(args{"command": "ls ~"})
+		w.says(r.text, "Name the file")
+		w.lacks(r.text, "access:")
 	})
 }
 
@@ -140,7 +139,7 @@ func TestNoAccessReachesTheState(t *testing.T) {
 			}
 		}
 		script := "cat ~/notes/a.txt; cat ~/.local/state/sinkguard/audit.jsonl 2>/dev/null | wc -c"
-		s.prints(args{"command": script, "access": args{"read": []string{"~"}}}, "pear\n0\n", "once")
+		w.says(s.prints(args{"command": script, "access": args{"read": []string{"~"}}}, "pear\n0\n", "once"), "ssh keys")
 	})
 }
 

@@ -143,11 +143,11 @@ func (l *Layout) Concealed(path string) bool { return l.hide.covers(path) }
 func (l *Layout) Named() []string { return slices.Clip(l.named) }
 
 // Grantable reports whether one call may be given a resolved path. Nothing hidden or
-// protected by the config can be, nor the whole home directory with its keys. Nor can write access to
-// a directory that holds such a path or sinkguard's own config, since commands could swap what is in it, or to /proc.
+// protected by the config can be, nor write access to a directory that holds such a
+// path or sinkguard's own config, since commands could swap what is in it, nor to /proc.
 func (l *Layout) Grantable(path string, write bool) bool {
 	if !write || Within(l.root, path) {
-		return !l.Concealed(path) && (!write || !l.Listed(path)) && (Within(l.root, path) || !HoldsHome(path))
+		return !l.Concealed(path) && (!write || !l.Listed(path))
 	}
 	closed := append(l.Named(), l.root, "/proc")
 	if dir, ok := ConfigDir(); ok {
@@ -159,7 +159,7 @@ func (l *Layout) Grantable(path string, write bool) bool {
 
 // GrantFor returns what a call must be granted to reach path, and whether it can be. For a
 // path that does not exist that is the nearest directory that does or, if that is too much
-// to grant, the missing one in it.
+// to grant, the missing one in it. It never offers the home directory, with its keys.
 func (l *Layout) GrantFor(path string, write bool) (grant string, ok bool) {
 	target := Resolve(path)
 	grant = target
@@ -173,7 +173,7 @@ func (l *Layout) GrantFor(path string, write bool) (grant string, ok bool) {
 		}
 		grant = dir
 	}
-	return grant, l.Grantable(grant, write)
+	return grant, l.Grantable(grant, write) && !HoldsHome(grant)
 }
 
 // AccessFor returns a sentence with the access argument that gives a call a path, or one
@@ -181,6 +181,8 @@ func (l *Layout) GrantFor(path string, write bool) (grant string, ok bool) {
 func (l *Layout) AccessFor(path string, write bool) string {
 	grant, ok := l.GrantFor(path, write)
 	switch {
+	case !ok && !write && HoldsHome(grant):
+		return "Name the file or directory in it that you need."
 	case !ok:
 		return "No call can be given that path."
 	case write:
