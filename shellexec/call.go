@@ -172,7 +172,9 @@ func (c *call) finish(ctx context.Context, task *worker.Task) (worker.Outcome, e
 		defer cancel()
 	}
 	c.expectPnpm()
+	release := c.session.mountPoints.use(c)
 	outcome, err := c.session.pool.Run(ctx, task)
+	release()
 	if task.Network.Close(); c.network.stopProxy != nil {
 		c.network.stopProxy()
 	}

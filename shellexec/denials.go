@@ -367,7 +367,7 @@ func (c *call) explainPath(path string, m message) string {
 		return shown + " is or holds protected files, so it cannot be made, changed or moved. " +
 			workspace.AskFor("write", path)
 	case c.config.Tier == sandbox.Namespaces && c.onlyOnMachine(path) && !c.reaches(path, write):
-		return c.outside(path, write) // another call had it, and its mount point is left
+		return c.outside(path, write) // a running call has it, and this is its mount point
 	case access == workspace.Readable, access == workspace.Outside:
 		return c.outside(path, write || access == workspace.Readable)
 	}

@@ -28,6 +28,7 @@ type Session struct {
 	warnedUnignored  atomic.Bool // see noteUnignored
 	warnedLinked     atomic.Bool // see askAboutEnvFiles
 	stores           storeCache
+	mountPoints      mountPoints
 
 	envFiles envAnswers
 

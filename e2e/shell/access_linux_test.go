@@ -54,7 +54,7 @@ func TestAdvisedAccessWorks(t *testing.T) {
 }
 
 func TestAnEndedGrantLeavesNoEmptyFile(t *testing.T) {
-	asUser(t, func(w *world) {
+	inTiers(t, kernelTiers, func(w *world) {
 		log, err := os.CreateTemp("/tmp", "sinkguard-log-")
 		w.must(err)
 		w.Cleanup(func() { _ = os.Remove(log.Name()) })
@@ -64,6 +64,7 @@ func TestAnEndedGrantLeavesNoEmptyFile(t *testing.T) {
 		s.prints(args{"command": cat, "access": args{"read": []string{log.Name()}}}, "boom\n", "once")
 		r, _ := s.answering(args{"command": cat})
 		w.says(r.text, `access: {"read":["`+log.Name())
+		s.prints(args{"command": cat, "access": args{"read": []string{log.Name()}}}, "boom\n", "once")
 		history, _ := w.sinkguard("log")
 		w.says(history, "access: read "+log.Name())
 	})

@@ -114,12 +114,17 @@ func (s *Set) Mask(str string) string {
 // content holds them. The edit can then take a secret out of its file, or keep it. A value that is
 // masked only behind its name is put back only there, since a result would show it anywhere else.
 func (s *Set) Unmask(from, to, content string) (string, string) {
-	for _, v := range s.all() {
-		shown := string(v.text[:v.kept]) + v.mask
-		before, _, found := strings.Cut(from, shown)
+	content = strings.ReplaceAll(content, "\r\n", "\n")
+	for at := 0; strings.Contains(from[at:], maskStart); at++ {
+		at += strings.Index(from[at:], maskStart)
 		// Several values may have one mask, so the text before it decides.
-		if found && strings.Contains(content, before[strings.LastIndexAny(before, "]\n")+1:]+string(v.text)) {
-			from, to = strings.ReplaceAll(from, shown, string(v.text)), strings.ReplaceAll(to, shown, string(v.text))
+		for _, v := range s.all() {
+			name, secret := string(v.text[:v.kept]), string(v.text[v.kept:])
+			if rest, ok := strings.CutPrefix(from[at:], v.mask); ok && strings.HasSuffix(from[:at], name) &&
+				strings.Contains(content, strings.ReplaceAll(from[:at], "\r\n", "\n")+secret) {
+				from, to = from[:at]+secret+rest, strings.Replace(to, name+v.mask, name+secret, 1)
+				break
+			}
 		}
 	}
 	return from, to

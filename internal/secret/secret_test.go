@@ -197,6 +197,8 @@ func TestUnmask(t *testing.T) {
 		{"prod: [secret:API_KEY]", "p: [secret:API_KEY]", "prod: prod-02pwRtXy", "p: prod-02pwRtXy"},
 		{"DB_PASSWORD=[secret:DB_PASSWORD] ", "--pw [secret:DB_PASSWORD]",
 			"DB_PASSWORD=plum ", "--pw [secret:DB_PASSWORD]"},
+		{"[secret:API_KEY]\nprod: [secret:API_KEY]", "[secret:API_KEY],[secret:API_KEY]",
+			"dev-Zx81kLmQ\nprod: prod-02pwRtXy", "dev-Zx81kLmQ,prod-02pwRtXy"},
 		{"./app", "[secret:API_KEY]", "./app", "[secret:API_KEY]"},
 	} {
 		if from, to := s.Unmask(c.from, c.to, content); from != c.wantFrom || to != c.wantTo {

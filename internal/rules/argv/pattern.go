@@ -136,8 +136,14 @@ func read(a Args, asValues bool, glob func(string) *Glob) (r reading) {
 // restrict, also tries each other way that the program might read them: an
 // operand as the value of the option before it, an option as an abbreviation.
 func (p Pattern) Match(a *Args, wary bool) Match {
-	if wary && p.dashes && !slices.ContainsFunc(a.Words, func(w Word) bool { return w.Is("--") || w.Open }) {
-		return No
+	limit := Yes
+	if wary && p.dashes && !slices.ContainsFunc(a.Words, func(w Word) bool { return w.Is("--") }) {
+		limit = No
+		for _, w := range a.Words {
+			if w.Open && w.CouldBe("--") {
+				limit = max(limit, w.Doubt())
+			}
+		}
 	}
 	best := No
 	for _, r := range p.readings {
@@ -149,7 +155,7 @@ func (p Pattern) Match(a *Args, wary bool) Match {
 		}
 		best = max(best, m)
 	}
-	return best
+	return min(best, limit)
 }
 
 // matchOperands keeps, for each count of globs, how surely the operands so far
@@ -174,8 +180,8 @@ func matchOperands(globs []Glob, operands []Operand, wary, exact bool) Match {
 			}
 			alive = true
 			m := globs[i].Match(o.Word)
-			if wary && m != Yes {
-				m = max(m, globs[i].Match(respelled(o.Word)))
+			if wary && globs[i].matchesRespelled(o.Word) {
+				m = Yes
 			}
 			m = min(state[i], m)
 			state[i+1] = max(state[i+1], m)
@@ -192,14 +198,13 @@ func matchOperands(globs []Glob, operands []Operand, wary, exact bool) Match {
 	return state[last]
 }
 
-// respelled returns the other way to write a relative path: with "./" before it, or without.
-func respelled(w Word) Word {
-	if rest, ok := strings.CutPrefix(w.Text, "./"); ok && rest != "" {
-		w.Text = rest
-	} else if !w.Open {
-		w.Text = "./" + w.Text
+// matchesRespelled reports whether w is a file that g names, but for a "./" before one of them.
+func (g Glob) matchesRespelled(w Word) bool {
+	name, dotted := strings.CutPrefix(w.Text, "./")
+	if w.Open || !strings.ContainsAny(name, "./") {
+		return false
 	}
-	return w
+	return g.re == nil && g.text == "./"+name || dotted && g.text != "" && g.Matches(name)
 }
 
 func (w wanted) match(a *Args, wary bool) Match {

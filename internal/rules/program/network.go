@@ -33,7 +33,10 @@ func (f *Facts) connects(class Class, n int, option string) {
 // it is given another host: by an option, a URL or a setting such as "host=NAME".
 func database(f *Facts) {
 	hosts := f.Args.Values("--host")
-	for _, w := range f.Args.Words {
+	for i, w := range f.Args.Words {
+		if name, _, _ := strings.Cut(w.Text, "="); isQuery(name) || i > 0 && isQuery(f.Args.Words[i-1].Text) {
+			continue
+		}
 		for _, at := range hostStart().FindAllStringIndex(w.Text, -1) {
 			host := w.From(at[1])
 			host.Text, _, _ = strings.Cut(host.Text, " ")
@@ -44,6 +47,11 @@ func database(f *Facts) {
 	if !slices.ContainsFunc(hosts, isRemote) {
 		f.Loopback = Run
 	}
+}
+
+// isQuery reports whether an option's value is SQL, or a variable for it.
+func isQuery(option string) bool {
+	return slices.Contains([]string{"-c", "--command", "-e", "--execute", "-v", "--set", "--eval"}, option)
 }
 
 var hostStart = text.LazyRegexp(`(^|=)\w+://|(^|[ ?&=])(host|hostaddr|service) *= *|^--login-path=?`)

@@ -28,7 +28,8 @@ func python(f *Facts) {
 
 // runsScript holds the script that an interpreter is given to the user's rules.
 func runsScript(f *Facts) {
-	if rest := f.Args.Rest(0); len(rest) > 0 && !rest[0].Open && !f.Args.Has("--eval", "--print", "-e", "-E") {
+	none := f.Args.Has("--eval", "--print", "--check", "-e", "-E") || f.called == "php" && f.Args.Has("-r", "-l")
+	if rest := f.Args.Rest(0); len(rest) > 0 && !rest[0].Open && !none {
 		f.start(Fallback, rest)
 	}
 }

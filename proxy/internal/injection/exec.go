@@ -66,13 +66,15 @@ func (e Exec) Script() string {
 	return script.text
 }
 
-// Commands returns the commands that a script or a shell's input spells out. "service = 1" is none: it is
-// meant for an interpreter that the shell has started.
+// Commands returns the programs that a script spells out.
 func Commands(script string) (all []Exec) {
-	isOption := func(word string) bool { return strings.HasPrefix(word, "-") }
 	for _, c := range lex(script, true).commands {
-		if len(c.words) < 3 || c.words[1] != "=" || slices.ContainsFunc(c.words, isOption) {
-			all = append(all, Exec{Path: c.words[0], Args: c.words})
+		words := c.words
+		if len(words) > 1 && strings.Trim(words[0], "0123456789") == "" { // as in "2>/dev/null ls"
+			words = words[1:]
+		}
+		if !strings.Contains(script, words[0]+"() {") {
+			all = append(all, Exec{Path: words[0], Args: words})
 		}
 	}
 	return all

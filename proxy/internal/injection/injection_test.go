@@ -420,16 +420,6 @@ func TestScript(t *testing.T) {
 	}
 }
 
-func TestCommands(t *testing.T) {
-	var got []string
-	for _, e := range Commands("service = \"api\"\nservice web stop; rm = -rf x") {
-		got = append(got, strings.Join(e.Args, " "))
-	}
-	if want := (list{"service web stop", "rm = -rf x"}); !slices.Equal(got, want) {
-		t.Errorf("got %q", got)
-	}
-}
-
 func TestUnfinished(t *testing.T) {
 	for script, want := range map[string]bool{
 		"cat <<EOF\nsudo a\n": true, "echo 'a\n": true, "if true; then\n": true, "a |\n": true,

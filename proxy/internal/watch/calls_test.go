@@ -261,9 +261,17 @@ func TestAHookedShellStartsNoDeniedProgram(t *testing.T) {
 	}
 	w := New(&gate.Gate{Guard: func() *sink.Guard { return guard }}, true)
 	w.Add("run_command", []byte(`{"command":"python3","stdin":"os.system('reboot now'); os.system('ls -l')"}`), ignore)
-	for script, want := range map[string]hook.Answer{"reboot now": hook.Refuse, "ls -l": hook.Allow} {
+	for script, want := range map[string]hook.Answer{
+		"reboot now": hook.Refuse, "2>/dev/null reboot": hook.Refuse, "reboot = now": hook.Refuse,
+		"ls -l": hook.Allow, "reboot() { ls; }; reboot": hook.Allow,
+	} {
 		if got := w.DecideHooked(hook.Request{Path: "/bin/sh", Args: shell(script).Args}); got != want {
 			t.Errorf("%s: got %q", script, got)
+		}
+	}
+	for input, want := range map[string]hook.Answer{"reboot = 1\n": hook.Allow, "reboot = -f\n": hook.Refuse} {
+		if got := w.DecideHooked(hook.Request{Input: input}); got != want {
+			t.Errorf("%q as input: got %q", input, got)
 		}
 	}
 }

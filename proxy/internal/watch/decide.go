@@ -46,7 +46,7 @@ func (w *Watch) DecideHooked(r hook.Request) hook.Answer {
 	execs := append([]injection.Exec{e}, injection.Commands(e.Script())...)
 	if r.Input != "" {
 		asScript := injection.Exec{Path: "bash", Args: []string{"bash", "-c", r.Input}}
-		execs = append([]injection.Exec{asScript}, injection.Commands(r.Input)...)
+		execs = append([]injection.Exec{asScript}, slices.DeleteFunc(injection.Commands(r.Input), isAssignment)...)
 	}
 	for i := 0; i < len(execs) && !w.idle(); i++ {
 		if !w.allows(execs[i], true) {
@@ -62,6 +62,13 @@ func (w *Watch) DecideHooked(r hook.Request) hook.Answer {
 		return hook.ShowInput
 	}
 	return hook.Allow
+}
+
+// isAssignment reports whether a line of a shell's input is like "service = 1", and so is meant for
+// an interpreter that the shell has started.
+func isAssignment(e injection.Exec) bool {
+	return len(e.Args) > 2 && e.Args[1] == "=" &&
+		!slices.ContainsFunc(e.Args, func(word string) bool { return strings.HasPrefix(word, "-") })
 }
 
 func (w *Watch) idle() bool {

@@ -179,8 +179,8 @@ func (c *client) run(ctx context.Context, task *Task) (Outcome, error) {
 	next := refuseAll
 	if !outcome.Reusable {
 		measure := time.AfterFunc(measureEvery, func() {
-			if err := c.measure(ctx, task.MaxMemory); err != nil {
-				cancel(err)
+			err := c.measure(ctx, task.MaxMemory)
+			if cancel(err); err != nil && errors.Is(context.Cause(ctx), err) { // else the worker may be another call's
 				_, _ = c.parent.Kill(c.id) // with no time to grow further
 			}
 		})

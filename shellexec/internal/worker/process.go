@@ -6,6 +6,7 @@ import (
 	"errors"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"runtime"
 	"slices"
 	"syscall"
@@ -116,18 +117,13 @@ func (sh *shell) serve() {
 	}
 }
 
-// stopAtEnd kills the worker's processes once the server closes the lifeline, or dies. First they
-// get a moment to clean up, as git must: it would leave its lock files behind.
+// stopAtEnd kills the worker's processes once the server closes the lifeline, or dies.
 func (sh *shell) stopAtEnd(lifeline *os.File) {
 	_, _ = lifeline.Read(make([]byte, 1)) // nothing is ever written
 	sh.grace.Lock()
 	sh.stopped.Store(true)
-	for _, p := range proc.Descendants(os.Getpid(), nil) {
-		_ = syscall.Kill(p.PID, syscall.SIGTERM) // it may have ended by itself
-	}
-	runs := func(p proc.Process) bool { return !p.Zombie }
-	for end := time.Now().Add(graceTime); time.Now().Before(end) &&
-		slices.ContainsFunc(proc.Descendants(os.Getpid(), nil), runs); {
+	told := map[int]bool{}
+	for end := time.Now().Add(graceTime); terminate(told) && time.Now().Before(end); {
 		time.Sleep(10 * time.Millisecond)
 	}
 	for sh.grace.Unlock(); ; time.Sleep(10 * time.Millisecond) {
@@ -135,4 +131,19 @@ func (sh *shell) stopAtEnd(lifeline *os.File) {
 			_ = syscall.Kill(p.PID, syscall.SIGKILL) // it may have ended by itself
 		}
 	}
+}
+
+// terminate sends SIGTERM to each process that is not yet told, so that it can clean up, as git
+// must remove its locks. A shell is killed, or it could go on to its next command. It reports whether any runs.
+func terminate(told map[int]bool) (running bool) {
+	for _, p := range proc.Descendants(os.Getpid(), nil) {
+		running = running || !p.Zombie
+		if slices.Contains([]string{"bash", "sh", "dash", "zsh"}, filepath.Base(p.Name)) {
+			_ = syscall.Kill(p.PID, syscall.SIGKILL) // it may have ended by itself
+		} else if !told[p.PID] {
+			told[p.PID] = true
+			_ = syscall.Kill(p.PID, syscall.SIGTERM)
+		}
+	}
+	return running
 }
