@@ -48,3 +48,24 @@ func TestARefusalDoesNotRunTheStartOfItsLine(t *testing.T) {
 		})
 	}
 }
+
+// A server restarts its shell when a write fails, so the relay must not outlive that shell.
+func TestAWriteToAnEndedShellFails(t *testing.T) {
+	const script = `
+import select, subprocess
+sh = subprocess.Popen("sh", stdin=subprocess.PIPE, bufsize=0)
+sh.stdin.write(b"exit\n")
+sh.wait()
+select.select([sh.stdin], [], [], 10)
+sh.stdin.write(b"echo lost\n")`
+	cmd := exec.CommandContext(t.Context(), testkit.Require(t, "python3"), "-c", script)
+	cmd.Env = []string{"HOME=" + t.TempDir(), "PATH=" + os.Getenv("PATH")}
+	s, err := Attach(cmd, func(Request) Answer { return ShowInput })
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer s.Close()
+	if output, err := cmd.CombinedOutput(); !strings.Contains(string(output), "BrokenPipeError") {
+		t.Errorf("%v\n%s", err, output)
+	}
+}

@@ -9,10 +9,12 @@ import _socket
 import _thread
 import os
 import posix
+import select
 import stat
 import sys
 
 HERE = os.path.dirname(__file__)
+POLL = select.poll  # gevent and eventlet replace it later
 SYNTAX_ERROR = b" ')("
 VARIABLES = [
     (b"NODE_OPTIONS", os.fsencode("--require=" + HERE + "/hook.cjs"), b" "),
@@ -66,7 +68,13 @@ def relay(source, target):
     try:
         with open(source, "rb", 0) as reader, open(target, "wb") as writer:
             start = b""
-            for piece in iter(lambda: reader.read(1 << 20), b""):
+            ready = POLL()
+            ready.register(source, select.POLLIN)
+            ready.register(target, select.POLLHUP)  # so that the server's next write to an ended shell fails
+            while target not in dict(ready.poll()):
+                piece = reader.read(1 << 20)
+                if not piece:
+                    return
                 answer = ask("input", start + piece)
                 if not answer:
                     writer.write(start and SYNTAX_ERROR)
