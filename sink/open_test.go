@@ -26,6 +26,7 @@ func TestPresetsForShellServers(t *testing.T) {
 				`[[ -f x ]] && diff <(sort a) <(sort b)`, `awk '{print > "f"}' x`, "PATH=bin:$PATH ./build.sh &",
 				"find . -name '*.o' | xargs rm", "git push", "curl -s https://example.test", "echo sudo",
 				"source ~/.nvm/nvm.sh && nvm use 20", `~/bin/tool x; "$HOME/go/bin/lint" run`,
+				"systemctl is-active nginx", "launchctl list | grep x", "diskutil list", "crontab -l", "mount",
 			},
 			sink.DenyCommand: {
 				"sudo ls", "ls; /usr/bin/sudo -i", "env A=1 su -", `bash -c "echo x | doas tee f"`, "echo $(reboot)",

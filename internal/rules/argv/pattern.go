@@ -137,7 +137,7 @@ func read(a Args, asValues bool, glob func(string) *Glob) (r reading) {
 // operand as the value of the option before it, an option as an abbreviation.
 func (p Pattern) Match(a *Args, wary bool) Match {
 	limit := Yes
-	if wary && p.dashes && !slices.ContainsFunc(a.Words, func(w Word) bool { return w.Is("--") }) {
+	if p.dashes && !slices.ContainsFunc(a.Words, func(w Word) bool { return w.Is("--") }) {
 		limit = No
 		for _, w := range a.Words {
 			if w.Open && w.CouldBe("--") {
