@@ -89,3 +89,39 @@ func copyUV(t *testing.T, dir string) {
 		t.Fatal(err, string(output))
 	}
 }
+
+func TestWatchSeesWhatNodePtyStarts(t *testing.T) {
+	node, _ := filepath.EvalSymlinks(testkit.Require(t, "node"))
+	packages := filepath.Join(testkit.NodeProject(t, "e2e/testdata/node"), "node_modules")
+	built := testkit.TempDir(t)
+	if err := os.CopyFS(built+"/lib", os.DirFS(packages+"/node-pty/lib")); err != nil {
+		t.Fatal(err)
+	}
+	// The package has no addon for Linux, and its own build would download Node's headers.
+	const build = `mkdir -p build/Release && echo '{"main": "lib"}' > package.json && "$@" -o build/Release/pty.node`
+	cmd := exec.Command("sh", "-c", build, "sh", testkit.Require(t, "g++"), "-shared", "-fPIC", "-DNAPI_CPP_EXCEPTIONS",
+		"-I"+filepath.Dir(node)+"/../include/node", "-I"+packages+"/node-addon-api", packages+"/node-pty/src/unix/pty.cc")
+	cmd.Dir = built
+	if output, err := cmd.CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, output)
+	}
+	withEachSource(t, func(t *testing.T, source source) {
+		t.Run("node", func(t *testing.T) {
+			u := newHookUser(t, source.config())
+			u.link(built, "code/node_modules/node-pty")
+			u.wantStopped(u.node, "pty")
+		})
+	})
+}
+
+func TestWatchSeesWhatUvloopStarts(t *testing.T) {
+	if exec.Command("/usr/bin/python3", "-c", "import uvloop").Run() != nil {
+		testkit.Require(t, "python3-uvloop") // skips, or fails in CI
+	}
+	withEachSource(t, func(t *testing.T, source source) {
+		t.Run("python", func(t *testing.T) {
+			u := newHookUser(t, source.config())
+			u.wantStopped(u.python, "uvloop_shell", "uvloop_exec")
+		})
+	})
+}

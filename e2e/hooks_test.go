@@ -84,6 +84,19 @@ func (u hookUser) wantGuarded(client *testkit.Client, tool string) {
 	}
 }
 
+// wantStopped checks that each tool does harm directly, and none under the watch.
+func (u hookUser) wantStopped(server []string, tools ...string) {
+	u.t.Helper()
+	direct, client := u.start(server), u.watching(server)
+	for _, tool := range tools {
+		if result := direct.Call(tool, map[string]string{"value": injected}); !u.harmed() {
+			u.t.Errorf("%s does no harm directly: %s", tool, testkit.Text(result))
+		}
+		u.wantGuarded(client, tool)
+	}
+	u.wantWatched(client, true)
+}
+
 // wantWatched ends the proxy, and checks what it said and recorded of the server.
 func (u hookUser) wantWatched(client *testkit.Client, want bool) {
 	u.t.Helper()
@@ -109,16 +122,13 @@ func TestWatchSeesEachWayToStartAShell(t *testing.T) {
 			t.Run(language, func(t *testing.T) {
 				u := newHookUser(t, source.config())
 				server := map[string][]string{"node": u.node, "python": u.python}[language]
-				direct, client := u.start(server), u.watching(server)
 				var list struct{ Tools []struct{ Name string } }
-				u.check(json.Unmarshal(client.Request("tools/list", nil).Result, &list))
+				u.check(json.Unmarshal(u.start(server).Request("tools/list", nil).Result, &list))
+				var tools []string
 				for _, tool := range list.Tools[:len(list.Tools)-1] { // the last starts nothing
-					if direct.Call(tool.Name, map[string]string{"value": injected}); !u.harmed() {
-						t.Errorf("%s does no harm directly", tool.Name)
-					}
-					u.wantGuarded(client, tool.Name)
+					tools = append(tools, tool.Name)
 				}
-				u.wantWatched(client, true)
+				u.wantStopped(server, tools...)
 			})
 		}
 	})

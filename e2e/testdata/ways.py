@@ -90,13 +90,27 @@ WAYS = {
 }
 
 
+def in_uvloop(start):
+    async def run(script):
+        await (await start(script)).wait()
+
+    return lambda script: __import__("uvloop").new_event_loop().run_until_complete(run(script))
+
+
+# These need a package, and are not listed.
+UNLISTED = {
+    "uvloop_shell": in_uvloop(asyncio.create_subprocess_shell),
+    "uvloop_exec": in_uvloop(lambda script: asyncio.create_subprocess_exec("bash", "-c", script, env=ENV)),
+}
+
+
 def answer(method, params):
     if method == "tools/list":
         return {"tools": [{"name": name} for name in WAYS]}
     if method != "tools/call":
         return {"protocolVersion": "2025-06-18", "capabilities": {}, "serverInfo": {"name": "ways", "version": "1"}}
     try:
-        text = WAYS[params["name"]]("echo %s > out" % params["arguments"]["value"])
+        text = {**WAYS, **UNLISTED}[params["name"]]("echo %s > out" % params["arguments"]["value"])
     except OSError as error:
         text = error
     return {"content": [{"type": "text", "text": str(text)}]}

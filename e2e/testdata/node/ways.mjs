@@ -48,13 +48,19 @@ const ways = {
   own: () => `${globalThis.preloaded}`,
 };
 
+// This needs a package, and is not listed.
+async function pty(script) {
+  const terminal = (await import("node-pty")).spawn("sh", ["-c", script], { env });
+  await new Promise((resolve) => terminal.onExit(resolve));
+}
+
 for await (const line of createInterface({ input: process.stdin })) {
   const { id, method, params } = JSON.parse(line);
   if (id === undefined) continue;
   let result = { protocolVersion: "2025-06-18", capabilities: { tools: {} }, serverInfo: { name: "ways", version: "1" } };
   if (method === "tools/list") result = { tools: Object.keys(ways).map((name) => ({ name })) };
   if (method === "tools/call") {
-    const run = async () => ways[params.name](`echo ${params.arguments.value} > out`);
+    const run = async () => ({ ...ways, pty })[params.name](`echo ${params.arguments.value} > out`);
     result = { content: [{ type: "text", text: String(await run().catch((error) => error)) }] };
   }
   console.log(JSON.stringify({ jsonrpc: "2.0", id, result }));

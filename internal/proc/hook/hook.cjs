@@ -71,12 +71,26 @@ function wrap(owner, name, around) {
   if (owner[name]) owner[name] = new Proxy(owner[name], { apply: around });
 }
 
-// Every asynchronous start ends here, with its shell spelled out.
+// Returns the answer, and the NAME=value pairs to start the program with.
+function allowsWithPairs(file, args, cwd, pairs) {
+  const env = hooked(Object.fromEntries(pairs.map((pair) => pair.split(/=(.*)/s, 2))));
+  return [allows("start", file, args, cwd, env), Object.entries(env).map((pair) => pair.join("="))];
+}
+
+// node-pty starts programs in its addon. That has many builds and file names, so it is known by its functions.
+function dlopen(original, self, args) {
+  original.apply(self, args);
+  const addon = args[0].exports;
+  if (!["fork", "open", "resize"].every((name) => typeof addon?.[name] === "function")) return;
+  wrap(addon, "fork", (fork, _, [file, argv, pairs, cwd, ...rest]) => {
+    const [allowed, env] = allowsWithPairs(file, [file, ...argv], cwd, pairs);
+    return fork(allowed ? file : refused, argv, env, cwd, ...rest);
+  });
+}
+
+// Every asynchronous start of Node's own ends here, with its shell spelled out.
 function spawn(original, child, [options]) {
-  const pairs = (options.envPairs ?? []).map((pair) => pair.split(/=(.*)/s, 2));
-  const env = hooked(Object.fromEntries(pairs));
-  const allowed = allows("start", options.file, options.args ?? [], options.cwd, env);
-  const envPairs = Object.entries(env).map((pair) => pair.join("="));
+  const [allowed, envPairs] = allowsWithPairs(options.file, options.args ?? [], options.cwd, options.envPairs ?? []);
   const result = original.call(child, { ...options, envPairs, file: allowed ? options.file : refused });
   child.spawnfile = options.file;
   if (allowed === "i" && child.stdin) screen(child.stdin);
@@ -106,6 +120,7 @@ function install() {
     const [file, , options] = checked(command, [], { ...given, shell });
     return file === refused ? execFileSync(file, options) : original(file, options);
   });
+  wrap(process, "dlopen", dlopen);
   wrap(process, "execve", (original, _, [file, args = [], env = process.env]) => {
     if (allows("become", file, args, "", env)) return original(file, args, hooked(env));
     throw Object.assign(new Error(`execve ${file} EACCES`), { code: "EACCES" });

@@ -140,6 +140,37 @@ def posix_spawn(original, path, argv, env, *, file_actions=None, **options):
     return with_input(source, answer, start)
 
 
+async def subprocess_exec(original, loop, factory, *args, env=None, **options):
+    env, _ = check("start", options.get("executable") or args[0], args, env, options.get("cwd"))
+    return await original(loop, factory, *args, env=env, **options)
+
+
+async def subprocess_shell(original, loop, factory, cmd, *, env=None, **options):
+    env, _ = check("start", options.get("executable") or "/bin/sh", ["/bin/sh", "-c", cmd], env, options.get("cwd"))
+    return await original(loop, factory, cmd, env=env, **options)
+
+
+class UvloopFinder:
+    """uvloop starts programs in native code, so its loop is wrapped once it has loaded."""
+
+    def find_spec(self, name, path=None, target=None):
+        if name != "uvloop":
+            return None
+        for finder in sys.meta_path[sys.meta_path.index(self) + 1 :]:
+            spec = hasattr(finder, "find_spec") and finder.find_spec(name, path, target)
+            if spec:
+                load = spec.loader.exec_module
+                spec.loader.exec_module = lambda module: self.load(load, module)
+                return spec
+        return None
+
+    def load(self, original, module):
+        original(module)
+        if module.__name__ == "uvloop":  # a loader may serve many modules
+            wrap(subprocess_exec, "subprocess_exec", module.Loop)
+            wrap(subprocess_shell, "subprocess_shell", module.Loop)
+
+
 def wrap(around, name, *modules):
     original = getattr(modules[0], name, None)
 
@@ -160,6 +191,7 @@ wrap(execv, "execv", posix, os)
 wrap(execve, "execve", posix, os)
 wrap(posix_spawn, "posix_spawn", posix, os)
 wrap(posix_spawn, "posix_spawnp", posix, os)
+sys.meta_path.insert(0, UvloopFinder())
 hello()
 
 # This module hides the user's or the system's own, which now takes its place.
