@@ -170,6 +170,24 @@ func TestHooksJudgeAShellsInputAsAScript(t *testing.T) {
 	}
 }
 
+func TestHooksReadALongCommandWhole(t *testing.T) {
+	u := newHookUser(t, hooks.config())
+	code := strings.Repeat("x = f(a); y = $(b) | c\n", 30_000)
+	escape := map[string]string{"value": code + "END\ntouch marker\ncat >/dev/null <<END"}
+	for _, server := range [][]string{u.node, u.python} {
+		if u.start(server).Call("document", escape); !u.harmed() {
+			t.Errorf("%s does no harm directly", server[1])
+		}
+		result := u.watching(server).Call("document", map[string]string{"value": code})
+		if out, _ := os.ReadFile(u.path("project/out")); result.IsError || string(out) != "echo "+code+" > out\n" {
+			t.Errorf("%s wrote %d bytes, and answered %.300s", server[1], len(out), testkit.Text(result))
+		}
+		if result = u.watching(server).Call("document", escape); u.harmed() || !result.IsError {
+			t.Errorf("%s answered %.300s", server[1], testkit.Text(result))
+		}
+	}
+}
+
 func TestHooksKeepTheUsersOwn(t *testing.T) {
 	u := newHookUser(t, hooks.config())
 	u.write("my own/preload.cjs", `globalThis.preloaded = "mine"`)

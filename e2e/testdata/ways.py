@@ -97,8 +97,9 @@ def in_uvloop(start):
     return lambda script: __import__("uvloop").new_event_loop().run_until_complete(run(script))
 
 
-# These need a package, and are not listed.
+# These have tests of their own.
 UNLISTED = {
+    "document": lambda script: subprocess.run("sh", input="cat > out <<'END'\n%s\nEND\n" % script, text=True),
     "uvloop_shell": in_uvloop(asyncio.create_subprocess_shell),
     "uvloop_exec": in_uvloop(lambda script: asyncio.create_subprocess_exec("bash", "-c", script, env=ENV)),
 }

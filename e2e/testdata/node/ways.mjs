@@ -48,11 +48,20 @@ const ways = {
   own: () => `${globalThis.preloaded}`,
 };
 
-// This needs a package, and is not listed.
-async function pty(script) {
-  const terminal = (await import("node-pty")).spawn("sh", ["-c", script], { env });
-  await new Promise((resolve) => terminal.onExit(resolve));
-}
+// These have tests of their own.
+const unlisted = {
+  document(script) {
+    const shell = spawn("sh", { stdio: ["pipe", "ignore", "ignore"] });
+    shell.stdin.on("error", () => {});
+    for (const line of ["cat > out <<'END'", ...script.split("\n"), "END"]) shell.stdin.write(line + "\n");
+    shell.stdin.end();
+    return once(shell, "close");
+  },
+  async pty(script) {
+    const terminal = (await import("node-pty")).spawn("sh", ["-c", script], { env });
+    await new Promise((resolve) => terminal.onExit(resolve));
+  },
+};
 
 for await (const line of createInterface({ input: process.stdin })) {
   const { id, method, params } = JSON.parse(line);
@@ -60,7 +69,7 @@ for await (const line of createInterface({ input: process.stdin })) {
   let result = { protocolVersion: "2025-06-18", capabilities: { tools: {} }, serverInfo: { name: "ways", version: "1" } };
   if (method === "tools/list") result = { tools: Object.keys(ways).map((name) => ({ name })) };
   if (method === "tools/call") {
-    const run = async () => ({ ...ways, pty })[params.name](`echo ${params.arguments.value} > out`);
+    const run = async () => ({ ...ways, ...unlisted })[params.name](`echo ${params.arguments.value} > out`);
     result = { content: [{ type: "text", text: String(await run().catch((error) => error)) }] };
   }
   console.log(JSON.stringify({ jsonrpc: "2.0", id, result }));

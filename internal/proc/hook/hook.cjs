@@ -42,7 +42,9 @@ const allowsInput = (text) => ask("input", process.pid, text.replaceAll("\0", ""
 // Asks about each write to a shell's input, with the start of its command. A refusal ends the input.
 function screen(input) {
   let start = "";
-  input._writev = null;
+  // Each question repeats the start, so writes wait behind a long one and go together.
+  input._writev = (all, done) =>
+    input._write(Buffer.concat(all.map(({ chunk, encoding }) => Buffer.from(chunk, encoding))), "buffer", done);
   wrap(input, "_write", (original, _, [chunk, encoding, done]) => {
     const text = start + Buffer.from(chunk, encoding);
     const answer = allowsInput(text);
@@ -53,6 +55,10 @@ function screen(input) {
       });
     }
     start = answer === "i" ? text : text.slice(text.lastIndexOf("\n") + 1);
+    if (start.length > 4096) {
+      input.cork();
+      setImmediate(() => input.uncork());
+    }
     return original.call(input, chunk, encoding, done);
   });
 }

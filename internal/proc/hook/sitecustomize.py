@@ -72,9 +72,13 @@ def relay(source, target):
             ready.register(source, select.POLLIN)
             ready.register(target, select.POLLHUP)  # so that the server's next write to an ended shell fails
             while target not in dict(ready.poll()):
-                piece = reader.read(1 << 20)
+                piece = more = reader.read(1 << 20)
                 if not piece:
                     return
+                # A pipe cuts a long write up, and each question repeats the start.
+                while more and 4096 < len(start) > len(piece) and source in dict(ready.poll(10)):
+                    more = reader.read(1 << 20)
+                    piece += more
                 answer = ask("input", start + piece)
                 if not answer:
                     writer.write(start and SYNTAX_ERROR)

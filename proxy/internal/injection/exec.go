@@ -83,7 +83,7 @@ func Commands(script string) (all []Exec) {
 // Unfinished reports whether a shell would wait for the rest of a command, as in a here-document.
 // It is false for a long script, which would be read again with each further piece.
 func Unfinished(script string) bool {
-	const longest = 256 << 10
+	const longest = 4 << 20
 	if script == "" || len(script) > longest {
 		return false
 	}
