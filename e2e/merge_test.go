@@ -157,3 +157,31 @@ func TestMergeUsageErrors(t *testing.T) {
 		wantInStderr(t, c, want)
 	}
 }
+
+func TestASlowServersInstructionsReachTheClient(t *testing.T) {
+	t.Parallel()
+	// The server answers nothing until the file $1 exists. Its one result suits initialize and tools/list.
+	const script = `until [ -e "$1" ]; do sleep 0.05; done
+while read -r line; do
+	id=$(printf '%s' "$line" | sed -n 's/.*"id":\([^,}]*\).*/\1/p')
+	[ -z "$id" ] || echo '{"jsonrpc":"2.0","id":'"$id"',"result":{"protocolVersion":"2025-06-18","instructions":"Be '$0'.",'\
+'"tools":[{"name":"a","description":"First."},{"name":"b"}]}}'
+done`
+	started := filepath.Join(testkit.TempDir(t), "started")
+	argv := mergeArgv(t, "", map[string]serverEntry{
+		"quick": entry("sh", "-c", script, "quick", "/"), "slow": entry("sh", "-c", script, "slow", started),
+	})
+	c := testkit.Start(t, exec.Command(argv[0], argv[1:]...))
+	told := c.Request("initialize", json.RawMessage(`{"protocolVersion":"2025-06-18"}`)).Line
+	if err := os.WriteFile(started, nil, 0o644); err != nil {
+		t.Fatal(err)
+	}
+	var list string
+	for deadline := time.Now().Add(time.Minute); !strings.Contains(list, "slow__a") && time.Now().Before(deadline); {
+		list = c.Request("tools/list", nil).Line
+	}
+	if strings.Count(told+list, "Be quick.") != 1 || strings.Count(told+list, "Be slow.") != 1 ||
+		!strings.Contains(list, `"First.\n\n# slow`) {
+		t.Errorf("want each server's instructions once:\n%s\n%s", told, list)
+	}
+}

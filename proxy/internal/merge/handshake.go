@@ -65,13 +65,17 @@ func (h *hub) initialize(c *call) {
 		})
 		result := fmt.Appendf(nil, `{"protocolVersion":%s,"capabilities":%s,"serverInfo":%s}`,
 			jsonrpc.Get(h.initParams, "protocolVersion"), h.capabilities(), h.info())
-		if text := h.instructions(); text != "" {
-			result = jsonrpc.Set(result, "instructions", jsonrpc.Quote(text))
-		}
-		c.succeed(result)
+		var parts []string
 		for _, m := range h.members {
 			m.missed = m.missed || m.initResult == nil
+			if m.told = m.instructions(); m.told != "" {
+				parts = append(parts, m.told)
+			}
 		}
+		if parts != nil {
+			result = jsonrpc.Set(result, "instructions", jsonrpc.Quote(strings.Join(parts, "\n\n")))
+		}
+		c.succeed(result)
 		h.initializing--
 	})
 }
@@ -98,15 +102,14 @@ func (h *hub) capabilities() []byte {
 	return merged
 }
 
-func (h *hub) instructions() string {
-	var parts []string
-	for _, m := range h.members {
-		if text := jsonrpc.Text(jsonrpc.Get(m.initResult, "instructions")); text != "" {
-			parts = append(parts, fmt.Sprintf("# %s\n\nThe names of this server's tools and prompts "+
-				"start with %s.\n\n%s", m.Name, m.prefix, text))
-		}
+// instructions returns those of the server under its name, or "".
+func (m *member) instructions() string {
+	text := jsonrpc.Text(jsonrpc.Get(m.initResult, "instructions"))
+	if text == "" {
+		return ""
 	}
-	return strings.Join(parts, "\n\n")
+	return fmt.Sprintf("# %s\n\nThe names of this server's tools and prompts start with %s.\n\n%s",
+		m.Name, m.prefix, text)
 }
 
 // handshake initializes one run of the server, once the client has said who it is. It is

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/mark3labs/mcp-go/mcp"
@@ -170,6 +171,11 @@ func (m *member) store(k *kind, elements [][]byte) {
 		if key := jsonrpc.Text(jsonrpc.Get(text, k.key)); ownKeys[key] == "" {
 			entries, ownKeys[key] = append(entries, entry{key, text}), own
 		}
+	}
+	// MCP cannot amend the result of initialize, and a description is the other text that reaches the model.
+	if late := m.instructions(); k == tools && late != m.told && late != "" && len(entries) > 0 {
+		description := strings.TrimSpace(jsonrpc.Text(jsonrpc.Get(entries[0].text, "description")) + "\n\n" + late)
+		entries[0].text = jsonrpc.Set(entries[0].text, "description", jsonrpc.Quote(description))
 	}
 	known, same := m.lists[k], func(a, b entry) bool { return bytes.Equal(a.text, b.text) }
 	if known.overdue && !slices.EqualFunc(entries, known.entries, same) {

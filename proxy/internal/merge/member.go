@@ -42,6 +42,7 @@ type member struct {
 	initResult              []byte // its last result of initialize
 	failure                 error  // why it last stopped, until it is ready again
 	missed                  bool   // the client has been answered without its entries
+	told                    string // the instructions that the client got for it from initialize
 
 	lists         map[*kind]*list
 	subscriptions map[string][]byte // parameters of resources/subscribe, by URI
