@@ -280,3 +280,29 @@ func TestWaitingQuestionsHoldUpNothing(t *testing.T) {
 	c.Close()
 	o.wantMarks(0)
 }
+
+func TestTheListOfQuestionsIsShort(t *testing.T) {
+	o := newOffice(t, "")
+	c := o.serve()
+	c.Initialize()
+	ids := map[string]string{}
+	for _, command := range []string{"date -u", "git push", "date -R", "date -I", "git push origin", "date -u"} {
+		ids[command] = approvalID(t, execute(c, command))
+	}
+	approve := func(args ...string) string {
+		t.Helper()
+		output, err := o.approve(args...)
+		if err != nil {
+			t.Fatalf("approve %q: %v\n%s", args, err, output)
+		}
+		return output
+	}
+	approve(ids["date -I"])
+	approve("--always", ids["git push"])
+	list := approve()
+	if strings.Count(list, "Needs approval") != 1 || strings.Contains(list, "git push") ||
+		!strings.HasSuffix(list, fmt.Sprintf("== %s, asked 0 min ago\n  │ date -R\n== %s, asked 0 min ago\n  │ date -u\n\n"+
+			"Approved, and not yet used: %s\n", ids["date -R"], ids["date -u"], ids["date -I"])) {
+		t.Errorf("the list:\n%s", list)
+	}
+}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -152,7 +153,7 @@ func approve(file *config.File, id string, always bool) error {
 		}
 		audit.ApprovedInTerminal(auditLog, entry.Question, entry.ID)
 		return printf("Approved %s. The identical call will run once, if it is sent within %d min.\n",
-			entry.ID, minutesUntil(entry.Expires))
+			entry.ID, max(1, minutes(time.Until(entry.Expires))))
 	}
 
 	rule, err := kept.In(file.StateDir).Keep(*grant)
@@ -160,8 +161,8 @@ func approve(file *config.File, id string, always bool) error {
 		return fmt.Errorf("nothing was kept: %w", err)
 	}
 	audit.Kept(auditLog, rule.Grant, rule.ID)
-	if waiting != nil {
-		gate.ApprovalsIn(file.StateDir).Withdraw(waiting.Key)
+	if gate.ApprovalsIn(file.StateDir).Settle(rule.Grant); waiting != nil {
+		gate.ApprovalsIn(file.StateDir).Withdraw(waiting.Key) // it may have been approved once
 	}
 	next := "Running servers honour it now: have the call sent again."
 	if needsRestart(rule) {
@@ -210,21 +211,40 @@ func dropKept(stateDir, id string) error {
 	return printf("Dropped %s, which %s: %s\n", rule.ID, until, cmp.Or(kept.Describe(rule.Grant), "it was damaged."))
 }
 
+// listWaiting prints each reason for asking once, above the whole commands that wait for it. The latest comes last.
 func listWaiting(stateDir string) error {
-	entries, err := gate.ApprovalsIn(stateDir).List()
+	requests, err := gate.ApprovalsIn(stateDir).List()
 	if err != nil {
 		return err
 	}
-	var blocks []string
-	for _, e := range entries {
-		status := "waits"
-		if e.Approved {
-			status = "is approved and not yet used"
+	var blocks, approved []string
+	commands := map[string]string{} // by reason
+	for _, r := range requests {
+		if r.Approved {
+			approved = append(approved, r.ID)
+			continue
 		}
-		blocks = append(blocks,
-			fmt.Sprintf("== %s %s; it expires in %d min\n%s", e.ID, status, minutesUntil(e.Expires), e.Question))
+		q := r.Question
+		for i, part := range q.Parts {
+			if why, more, _ := strings.Cut(part.Why, "\n"); why != "" && more == "" &&
+				strings.Contains(q.Command, part.Command) {
+				q.Parts[i].Command, q.Parts[i].Why = why, ""
+			}
+		}
+		sections := strings.SplitN(q.String(), "\n\n", 3) // the title, the command, and all else
+		reason := strings.TrimSpace(text.Line(q.Title) + "\n" + strings.Join(sections[2:], ""))
+		commands[reason] += fmt.Sprintf("\n== %s, asked %d min ago\n%s", r.ID, minutes(time.Since(r.Asked())),
+			sections[1])
+		blocks = append(slices.DeleteFunc(blocks, func(other string) bool { return other == reason }), reason)
 	}
-	return printf("%s\n", cmp.Or(strings.Join(blocks, "\n\n"), "Nothing waits for approval."))
+	for i, reason := range blocks {
+		blocks[i] += commands[reason]
+	}
+	list := cmp.Or(strings.Join(blocks, "\n\n"), "Nothing waits for approval.")
+	if len(approved) > 0 {
+		list += "\n\nApproved, and not yet used: " + strings.Join(approved, ", ")
+	}
+	return printf("%s\n", list)
 }
 
-func minutesUntil(t time.Time) int { return max(1, int(time.Until(t).Round(time.Minute).Minutes())) }
+func minutes(d time.Duration) int { return int(d.Round(time.Minute).Minutes()) }

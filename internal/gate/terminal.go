@@ -19,6 +19,7 @@ import (
 
 	"github.com/sinkguard/sinkguard/approval"
 	"github.com/sinkguard/sinkguard/internal/gate/expiring"
+	"github.com/sinkguard/sinkguard/internal/gate/kept"
 	"github.com/sinkguard/sinkguard/internal/workspace"
 )
 
@@ -117,6 +118,9 @@ type Request struct {
 	Expires  time.Time         `json:"expires"`
 }
 
+// Asked returns when the call of a request that waits was last sent.
+func (r Request) Asked() time.Time { return r.Expires.Add(-waitTime) }
+
 type requestFiles = expiring.Files[Request]
 
 // Approvals are the requests of one state_dir, which any number of processes may share. Whatever is
@@ -190,6 +194,16 @@ func (s Approvals) take(key string) (id string, ok bool) {
 func (s Approvals) Withdraw(key string) {
 	s.waiting.Remove(key)
 	s.approved.Remove(key)
+}
+
+// Settle forgets the questions that a rule for g, just kept, has answered.
+func (s Approvals) Settle(g approval.Grant) {
+	requests, _ := s.List() // what cannot be listed expires
+	for _, r := range requests {
+		if always := r.Question.Always; always != nil && !r.Approved && kept.Same(*always, g) {
+			s.Withdraw(r.Key)
+		}
+	}
 }
 
 // List returns the requests that have not expired, the soonest to do so first.
