@@ -197,3 +197,50 @@ func TestProxyWarnsOfRulesThatMatchNothing(t *testing.T) {
 		t.Errorf("want each of three warnings once:\n%s", whole.Stderr())
 	}
 }
+
+func TestSuggestedRulesStopARedirectionWithoutTheWatch(t *testing.T) {
+	t.Parallel()
+	h := newHome(t, "state_dir: state\n")
+	marker := filepath.Join(h.dir, "marker")
+	everyday := map[string]string{"send": "ann", "find": "two words", "list": "*.txt"}
+	warn := h.proxy(nil, mailServer)
+	for tool, value := range everyday {
+		warn.Call(tool, map[string]string{"to": value})
+	}
+	warn.Send(`{"jsonrpc":"2.0","id":"r","method":"tools/call","params":{"name":"list","arguments":{"to":"x > marker"}}}`)
+	warn.Await(`"r"`)
+	if err := os.Remove(marker); err != nil {
+		t.Fatalf("the redirection did no harm in warn mode: %v", err)
+	}
+
+	config, _ := h.sh(`"$0" suggest --config config.yaml > new.yaml && mv new.yaml config.yaml && cat config.yaml`, 0)
+	deny := h.proxy(nil, mailServer)
+	for tool, value := range everyday {
+		if result := deny.Call(tool, map[string]string{"to": value}); result.IsError {
+			t.Errorf("%s: %s", value, testkit.Text(result))
+		}
+		for _, attack := range []string{value + " > marker", "x>marker", "$HOME"} {
+			testkit.Refused(t, deny.Call(tool, map[string]string{"to": attack}))
+		}
+	}
+	testkit.Refused(t, deny.Call("unseen", map[string]string{"to": "x > marker"}))
+	if !strings.Contains(config, "would refuse 1 of them") {
+		t.Errorf("the config does not list the redirection:\n%s", config)
+	}
+}
+
+func TestSuggestCountsKeptRules(t *testing.T) {
+	t.Parallel()
+	p := newPerson(t, "guard: {shell_args: [filter], command_args: [line], commands: {allow: [ls]}}")
+	plain := testkit.Start(t, p.command("proxy", answersAll...))
+	watched := testkit.Start(t, p.command("proxy", append([]string{"--watch", "--"}, splicing(t, "node")...)...))
+	testkit.Refused(t, plain.Call("jq", map[string]string{"filter": ".a | .b"}))
+	testkit.Refused(t, plain.Call("run", map[string]string{"line": "date"}))
+	testkit.Refused(t, watched.Call("words", map[string]string{"value": "a > /dev/null"}))
+	testkit.Refused(t, plain.Call("run", map[string]string{"line": "uname"}))
+	for i, f := range p.activity()[:3] {
+		p.run("suggest", 0, fmt.Sprintf("would refuse %d of them", 4-i))
+		p.run("approve --always "+f.ID, 0)
+	}
+	p.run("suggest", 0, "would refuse 1 of them")
+}

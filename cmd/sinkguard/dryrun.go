@@ -13,6 +13,7 @@ import (
 	"github.com/sinkguard/sinkguard/cmd/sinkguard/internal/config"
 	"github.com/sinkguard/sinkguard/cmd/sinkguard/internal/lint"
 	"github.com/sinkguard/sinkguard/internal/gate"
+	"github.com/sinkguard/sinkguard/internal/gate/kept"
 	"github.com/sinkguard/sinkguard/internal/jsonrpc/lines"
 	"github.com/sinkguard/sinkguard/internal/text"
 	"github.com/sinkguard/sinkguard/shellexec"
@@ -46,9 +47,7 @@ gets a blank answer. The exit status is 1 if any call is not allowed.`,
 		if err != nil {
 			return err
 		}
-		configured := func() *sink.Guard { return guard }
-		kept := gate.Gate{Guard: configured, Server: *server, Prompter: gate.NewPrompter(file.StateDir, nil)}
-		guard = kept.CurrentGuard()
+		guard = gate.WithKept(guard, *server, kept.In(file.StateDir).Rules(), a.log)
 		var unused lint.Unused
 		if *server == "" {
 			if err := file.Err(); err != nil {

@@ -53,18 +53,23 @@ func (g *Gate) CurrentGuard() *sink.Guard {
 	if d := g.derived.Load(); d != nil && d.base == base && slices.EqualFunc(d.rules, rules, sameID) {
 		return d.guard
 	}
-	guard := base
+	guard := WithKept(base, g.Server, rules, g.Log)
+	g.derived.Store(&derivedGuard{base, guard, rules})
+	return guard
+}
+
+// WithKept returns guard with those of rules that are for the named server's tools. log may be nil.
+func WithKept(guard *sink.Guard, server string, rules []kept.Rule, log *zap.Logger) *sink.Guard {
 	for _, rule := range rules {
-		if rule.Server != g.Server || rule.Tool == "" {
+		if rule.Server != server || rule.Tool == "" {
 			continue
 		}
 		if next, err := guard.With(rule.Grant); err == nil {
 			guard = next
-		} else {
-			g.warn("a kept rule is ignored", rule.Tool, zap.String("rule", rule.ID), zap.Error(err))
+		} else if log != nil {
+			log.Warn("a kept rule is ignored", zap.String("rule", rule.ID), zap.Error(err))
 		}
 	}
-	g.derived.Store(&derivedGuard{base, guard, rules})
 	return guard
 }
 

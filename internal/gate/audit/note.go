@@ -28,6 +28,7 @@ const (
 	noteLifetime  = 72 * time.Hour
 	maxNotes      = 1000
 	maxExcerpts   = 3
+	maxWarnings   = 256
 	excerptLength = 120         // bytes
 	refreshTime   = time.Minute // how long a process takes a note that it wrote to be still there
 )
@@ -55,6 +56,7 @@ type Notes struct {
 	mu      sync.Mutex
 	written *lru.Cache[string, time.Time] // by id and excerpt
 	saved   int
+	warned  []warning // the latest, oldest first
 }
 
 // OpenNotes returns the notes in stateDir, less those that have expired.
@@ -120,6 +122,44 @@ func (n *Notes) save(id string, note Note) {
 	}
 }
 
+// A warning is a finding of the guard in a call that went on.
+type warning struct {
+	place     [3]string
+	id, token string
+	taken     string // an excerpt of the value, once the watch has found it too
+}
+
+func placeOf(call Call, path string) [3]string {
+	return [3]string{call.Server, argshape.Printable([]byte(call.Tool)), topLevel(path)}
+}
+
+// topLevel returns the name of the argument at which a finding's path starts.
+func topLevel(path string) string { return path[:strings.IndexAny(path+".", ".[")] }
+
+func (n *Notes) addWarning(w warning) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.warned = append(n.warned[max(0, len(n.warned)-maxWarnings):], w)
+}
+
+// takeWarning returns the id of the guard's warning about a value that the watch has found, or "". Each is
+// returned once, though a server that tries again gives a late finding too. A nil Notes has none.
+func (n *Notes) takeWarning(call Call, path, value string, late bool) (id string) {
+	if n == nil {
+		return ""
+	}
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	place, excerpt := placeOf(call, path), Shorten(value, "")
+	for i, w := range slices.Backward(n.warned) {
+		if w.place == place && strings.Contains(value, w.token) && (w.id != "" || late && w.taken == excerpt) {
+			n.warned[i].id, n.warned[i].taken = "", excerpt
+			return w.id
+		}
+	}
+	return ""
+}
+
 // noteOn returns the note on a guard's decision, or nil if that has no finding.
 func noteOn(call Call, d sink.Decision) *Note {
 	if d.Verdict == sink.Allow {
@@ -136,7 +176,7 @@ func noteOn(call Call, d sink.Decision) *Note {
 // GrantFor returns the narrowest rule that lifts a finding of the guard or the watch,
 // or nil. name is the top-level argument, or "" to take it from d.Argument.
 func GrantFor(call Call, d sink.Decision, name string, watched bool) *approval.Grant {
-	name = cmp.Or(name, d.Argument[:strings.IndexAny(d.Argument+".", ".[")])
+	name = cmp.Or(name, topLevel(d.Argument))
 	var grant approval.Grant
 	switch v := d.Verdict; {
 	case d.Always != nil:

@@ -62,6 +62,8 @@ type Record struct {
 	Outcome  Outcome      `json:"outcome"`
 	Argument string       `json:"argument,omitempty"` // the path to the finding
 	Token    string       `json:"token,omitempty"`
+	// Replaces is the ID of the guard's warning about the same text, if that let the call go on to the watch.
+	Replaces string `json:"replaces,omitempty"`
 
 	// For a command that another server runs. See [Shell] for our own tools.
 	Approval   string `json:"approval,omitempty"`
@@ -69,6 +71,9 @@ type Record struct {
 
 	Arguments []argshape.Shape `json:"arguments,omitzero"` // only in the record of a call
 	Shell     *Shell           `json:"shell,omitempty"`    // only for our own tools
+	// Redirects says which of [Redirects] each argument holds, by its name. It covers a call that is not watched,
+	// and there the arguments that may pass the screen, and whose risks leave that in doubt.
+	Redirects map[string]string `json:"redirects,omitempty"`
 	// Watch is set if this is not the record of a call, but of what the watch saw afterwards.
 	Watch *Watch `json:"watch,omitempty"`
 	// Connection is set if it is the record of a connection.

@@ -3,6 +3,7 @@ package audit
 import (
 	"encoding/json"
 	"io"
+	"slices"
 	"strings"
 	"time"
 
@@ -10,7 +11,9 @@ import (
 	"go.uber.org/zap/zapcore"
 
 	"github.com/sinkguard/sinkguard/approval"
+	"github.com/sinkguard/sinkguard/internal/jsonrpc"
 	"github.com/sinkguard/sinkguard/internal/rules/argshape"
+	"github.com/sinkguard/sinkguard/internal/rules/quoting"
 	"github.com/sinkguard/sinkguard/sink"
 )
 
@@ -49,6 +52,8 @@ func Asked(logger *zap.Logger, call Call, d sink.Decision, how, id string) {
 	note := noteOn(call, d)
 	if d.Allowed {
 		r.Outcome, note = Allowed, nil
+	} else {
+		r.Replaces = coreOf(logger).notes.takeWarning(call, d.Argument, d.Question.Command, false)
 	}
 	write(logger, call, r, note)
 }
@@ -106,7 +111,7 @@ func Kept(logger *zap.Logger, g approval.Grant, id string) {
 // fault, of which an excerpt goes in the note.
 func Watched(logger *zap.Logger, server, tool string, d sink.Decision, value string, late bool) {
 	r, call := judged(d), Call{Server: server, Tool: tool}
-	r.Watch = &Watch{Late: late}
+	r.Watch, r.Replaces = &Watch{Late: late}, coreOf(logger).notes.takeWarning(call, d.Argument, value, late)
 	write(logger, call, r, &Note{Why: d.Detail, Excerpts: excerpt(value, d.Token), Always: GrantFor(call, d, "", true)})
 }
 
@@ -160,9 +165,14 @@ func write(logger *zap.Logger, call Call, r Record, note *Note) {
 			}
 		}
 	}
+	if !r.Watched && r.Shell == nil {
+		r.Redirects = RedirectsIn(call.Arguments, r.Arguments)
+	}
 	if c.notes != nil && note != nil {
 		r.ID = c.notes.ID(&r, *note)
-		c.notes.save(r.ID, *note)
+		if c.notes.save(r.ID, *note); r.Outcome == Warned && r.Watch == nil {
+			c.notes.addWarning(warning{place: placeOf(call, r.Argument), id: r.ID, token: r.Token})
+		}
 	}
 	if c.file == nil {
 		logger.Info("tool call", r.fields()...)
@@ -172,6 +182,33 @@ func write(logger *zap.Logger, call Call, r Record, note *Note) {
 	line := json.NewEncoder(c.file)
 	line.SetEscapeHTML(false)
 	_ = line.Encode(&r) // the file reports its own failures
+}
+
+// Redirects are the shell's operators that a guard's tokens leave out, since "pkg>=1.0" is ordinary.
+const Redirects = "<>"
+
+// RedirectsIn returns [Record.Redirects] for a call's arguments and their shapes.
+func RedirectsIn(arguments []byte, shapes []argshape.Shape) (held map[string]string) {
+	const maxSize = 16 << 10 // bounds the work that this adds to a call
+	for _, shape := range shapes {
+		isScreened := len(shape.Tokens) > 1 || len(shape.Tokens) == 1 && shape.Tokens[0] != "&" // as in a URI
+		if !shape.Risks.In(quoting.Words) || isScreened || shape.Size > maxSize {
+			continue
+		}
+		value := strings.ToLower(string(jsonrpc.Get(jsonrpc.Trim(arguments), shape.Name)))
+		if value == "" {
+			continue // the name is withheld or shortened
+		} else if held == nil {
+			held = map[string]string{}
+		}
+		held[shape.Name] = ""
+		for _, spellings := range [][]string{{"<", `\u003c`, "%3c"}, {">", `\u003e`, "%3e"}} {
+			if slices.ContainsFunc(spellings, func(s string) bool { return strings.Contains(value, s) }) {
+				held[shape.Name] += spellings[0]
+			}
+		}
+	}
+	return held
 }
 
 // A core carries what write needs beside a logger.

@@ -51,9 +51,9 @@ type log struct {
 // A group is the records that are known to be repeats without decoding them, which
 // would take seconds for a full log.
 type group struct {
-	first, last []byte // lines of the log
-	count       int
-	index       int // of the last one in log.unseen
+	first, previous, last []byte // lines of the log
+	count                 int
+	index                 int // of the last one in log.unseen
 }
 
 // open returns the log in stateDir, not yet read. With a server's name it has only that server's entries.
@@ -73,7 +73,7 @@ func (l *log) next(limit int) (entries []Entry, more bool, err error) {
 	})
 	byID := map[string]Entry{}
 	for i, g := range slices.Backward(l.unseen) {
-		if g.index != i || l.server != "" && jsonrpc.Text(jsonrpc.Get(g.last, "server")) != l.server {
+		if g.index != i || g.count == 0 || l.server != "" && jsonrpc.Text(jsonrpc.Get(g.last, "server")) != l.server {
 			continue
 		}
 		e, ok := l.entry(g)
@@ -97,15 +97,18 @@ func (l *log) next(limit int) (entries []Entry, more bool, err error) {
 // add counts one line of the log. Inside a JSON string the quotes of the names that it
 // looks for would be escaped, so no value can pass for one.
 func (l *log) add(line []byte) {
-	if line[len(line)-1] != '\n' || bytes.Contains(line, []byte(`verdict":"allow"`)) ||
+	if line[len(line)-1] != '\n' || bytes.Contains(line, []byte(`verdict":"allow"`)) {
+		return
+	}
+	if g := l.groups[string(idAfter(line, `replaces":"`))]; g != nil && g.count > 0 {
+		g.count, g.last = g.count-1, append(g.last[:0], g.previous...)
+	}
+	key := idAfter(line, `"id":"`)
+	if key != nil && l.id != "" && string(key) != l.id ||
 		bytes.Contains(line, []byte(`approval":"asked by`)) { // the retry with the answer has its own record
 		return
 	}
-	_, key, hasID := bytes.Cut(line, []byte(`"id":"`))
-	if key, _, _ = bytes.Cut(key, []byte(`"`)); hasID && l.id != "" && string(key) != l.id {
-		return
-	}
-	if !hasID { // from a release that gave none: all between the time and the arguments must be the same
+	if key == nil { // from a release that gave none: all between the time and the arguments must be the same
 		key, _, _ = bytes.Cut(line[bytes.IndexByte(line, ',')+1:], []byte(`"arguments":`))
 		if bytes.Contains(line, []byte(`shell":`)) {
 			shell := jsonrpc.Get(jsonrpc.Trim(line), "shell")
@@ -114,17 +117,20 @@ func (l *log) add(line []byte) {
 	}
 	line = jsonrpc.Trim(line)
 	g := l.groups[string(key)]
-	switch {
-	case g == nil:
+	if g == nil || g.count == 0 {
 		g = &group{first: bytes.Clone(line)}
-		g.last, l.groups[string(key)] = g.first, g
-	case g.count == 1:
-		g.last = bytes.Clone(line)
-	default:
-		g.last = append(g.last[:0], line...)
+		l.groups[string(key)] = g
 	}
+	g.previous, g.last = g.last, append(g.previous[:0], line...)
 	g.index, l.unseen = len(l.unseen), append(l.unseen, g)
 	g.count++
+}
+
+// idAfter returns the string whose opening quote ends start, or nil.
+func idAfter(line []byte, start string) []byte {
+	_, rest, _ := bytes.Cut(line, []byte(start))
+	id, _, _ := bytes.Cut(rest, []byte(`"`))
+	return id
 }
 
 var shown = []audit.Outcome{audit.Refused, audit.Warned, audit.Blocked, audit.Notice}

@@ -30,6 +30,7 @@ type server struct {
 	unnamed bool // some calls came without --name, and name is that of a program
 	tools   map[string]*tool
 	preset  presetMatch
+	stops   string // the redirections that its section adds to the tokens
 }
 
 type tool struct {
@@ -39,16 +40,25 @@ type tool struct {
 	startsProgram bool
 
 	ruled []*argument // those that get a rule
+	stops string      // as for a server
 	rank  int         // among the tools of all servers; the highest are the first to be left out
 }
 
 type call struct {
 	time    time.Time
-	shapes  []argshape.Shape
+	shapes  []value
 	watched bool
 	guard   finding // what the rules in force made of it
 	watch   finding
-	refused bool // by those rules, so the server never saw it
+	refused bool          // by those rules, so the server never saw it
+	record  *audit.Record // only if the guard's finding took the value itself
+}
+
+// A value is what the log has of one argument in one call.
+type value struct {
+	argshape.Shape
+	redirects string // those of [audit.Redirects] that it holds
+	unsure    bool   // the log does not say, and it may hold any
 }
 
 // A finding with no verdict stands for none.
@@ -61,10 +71,11 @@ func (c call) harmless() bool { return c.watched && !c.refused && c.watch.verdic
 
 // An argument is one top-level argument of one tool.
 type argument struct {
-	name     string
-	seen     map[quoting.Context]bool // where the watch saw it stand: see [audit.Watch]
-	findings map[sink.Verdict]bool
-	declined bool // the person last said that it is no command line
+	name      string
+	seen      map[quoting.Context]bool // where the watch saw it stand: see [audit.Watch]
+	findings  map[sink.Verdict]bool
+	declined  bool // the person last said that it is no command line
+	ambiguous bool // the tool has its name in several cases
 
 	values, harmless values // of all calls, and of the harmless ones
 	advice           advice
@@ -95,10 +106,21 @@ func (e *Evidence) Add(r audit.Record) {
 	}
 }
 
+func valuesOf(r audit.Record) (all []value) {
+	for _, shape := range r.Arguments {
+		redirects, known := r.Redirects[shape.Name]
+		all = append(all, value{shape, redirects, !known && shape.Risks.In(quoting.Words)})
+	}
+	return all
+}
+
 func (t *tool) addCall(r audit.Record) {
-	c := call{time: r.Time, shapes: r.Arguments, watched: r.Watched, refused: r.Outcome == audit.Refused}
+	c := call{time: r.Time, shapes: valuesOf(r), watched: r.Watched, refused: r.Outcome == audit.Refused}
 	if r.Verdict != sink.Allow {
 		c.guard = finding{r.Verdict, r.Argument, r.Token}
+	}
+	if needsValue(r.Verdict) {
+		c.record = new(r)
 	}
 	if r.Verdict == sink.DenyUninspectable {
 		c.shapes = nil // they may be partial, or repeat a name
@@ -125,7 +147,7 @@ func (t *tool) addAnswer(r audit.Record) bool {
 	}
 	a.declined = strings.HasPrefix(r.Approval, "declined") || a.declined && r.Outcome == audit.Refused
 	c := &t.calls[len(t.calls)-1]
-	if !reflect.DeepEqual(c.shapes, r.Arguments) {
+	if !reflect.DeepEqual(c.shapes, valuesOf(r)) {
 		return false
 	}
 	if a.declined {
@@ -178,7 +200,7 @@ func (t *tool) blamed(f finding, late bool) (latest *call) {
 	return latest
 }
 
-func (f finding) explainedBy(s argshape.Shape) bool {
+func (f finding) explainedBy(s value) bool {
 	switch {
 	case !f.isIn(s.Name):
 		return false

@@ -1,10 +1,6 @@
 package suggest
 
-import (
-	"slices"
-
-	"github.com/sinkguard/sinkguard/internal/rules/argshape"
-)
+import "slices"
 
 // Where the watch saw nothing, all there is to go by is an argument's name and its values' sizes and
 // tokens. An attack is rare among ordinary calls, is retried much the same, and uses a script's syntax;
@@ -18,13 +14,13 @@ const (
 const isGuess = "is a guess: remove it if the server passes it to a shell"
 
 // values are some of one argument's, other than null.
-type values []argshape.Shape
+type values []value
 
-func (vs values) where(keep func(argshape.Shape) bool) values {
-	return slices.DeleteFunc(slices.Clone(vs), func(v argshape.Shape) bool { return !keep(v) })
+func (vs values) where(keep func(value) bool) values {
+	return slices.DeleteFunc(slices.Clone(vs), func(v value) bool { return !keep(v) })
 }
 
-func (vs values) any(is func(argshape.Shape) bool) bool { return slices.ContainsFunc(vs, is) }
+func (vs values) any(is func(value) bool) bool { return slices.ContainsFunc(vs, is) }
 
 // sizes counts the different ones.
 func (vs values) sizes() int {
@@ -35,23 +31,23 @@ func (vs values) sizes() int {
 	return len(sizes)
 }
 
-func isFlagged(v argshape.Shape) bool { return len(v.Tokens) > 0 }
-func isVersion(v argshape.Shape) bool { return v.VersionLike }
-func hasLines(v argshape.Shape) bool  { return slices.Contains(v.Tokens, "\n") }
+func isFlagged(v value) bool { return len(v.Tokens) > 0 }
+func isVersion(v value) bool { return v.VersionLike }
+func hasLines(v value) bool  { return slices.Contains(v.Tokens, "\n") }
 
 // mayBeTag holds for a value as short as "latest".
-func mayBeTag(v argshape.Shape) bool {
+func mayBeTag(v value) bool {
 	return !isFlagged(v) && !isVersion(v) && v.Size <= len("latest")
 }
 
 // hasOnly reports whether v has tokens, and all are those of a sentence, or else also.
-func hasOnly(v argshape.Shape, also string) bool {
+func hasOnly(v value, also string) bool {
 	return isFlagged(v) && !slices.ContainsFunc(v.Tokens, func(token string) bool {
 		return token != also && slices.Contains([]string{"$(", "<(", ">(", "`", "&&", "||"}, token)
 	})
 }
 
-func mayBeProse(v argshape.Shape) bool {
+func mayBeProse(v value) bool {
 	return hasLines(v) && v.Size >= documentSize || hasOnly(v, "")
 }
 
@@ -60,7 +56,7 @@ func (a *argument) guess() advice {
 	const ifProse = "; if it never reaches a shell, add it to " + freeTextArgs
 	meaning, all, flagged := meaningOf(a.name), len(a.values), a.values.where(isFlagged)
 	prose := flagged.where(mayBeProse)
-	code := flagged.where(func(v argshape.Shape) bool { return hasLines(v) || hasOnly(v, "`") }) // as in Markdown
+	code := flagged.where(func(v value) bool { return hasLines(v) || hasOnly(v, "`") }) // as in Markdown
 
 	n, named := len(prose), meaning == meansProse
 	many, lines := n >= manyValues, len(prose.where(hasLines)) == n
@@ -92,12 +88,12 @@ func (a *argument) guess() advice {
 func (vs values) areVersions(m meaning) bool {
 	versions := vs.where(isVersion)
 	others := len(vs) - len(vs.where(isFlagged)) - len(versions)
-	nonNumbers := len(versions.where(func(v argshape.Shape) bool { return !v.NumberLike && v.Size >= len("v1") }))
+	nonNumbers := len(versions.where(func(v value) bool { return !v.NumberLike && v.Size >= len("v1") }))
 	switch m {
 	case meansAddress, meansProse, meansCommand: // 10.0.0.1 is a valid version, and so is a heading that reads "v2"
 		return false
 	case meansVersion: // one "file:../x" in the log must not keep that door open
-		return (nonNumbers > 0 || versions.any(func(v argshape.Shape) bool { return v.Size >= len("3.9") })) &&
+		return (nonNumbers > 0 || versions.any(func(v value) bool { return v.Size >= len("3.9") })) &&
 			!vs.any(mayBeTag) && 4*others <= len(versions)
 	default:
 		return others == 0 && nonNumbers >= minValues && 2*nonNumbers >= len(vs)

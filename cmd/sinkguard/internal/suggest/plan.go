@@ -8,6 +8,7 @@ import (
 
 	"github.com/sinkguard/sinkguard/cmd/sinkguard/internal/config"
 	"github.com/sinkguard/sinkguard/cmd/sinkguard/internal/lint"
+	"github.com/sinkguard/sinkguard/internal/gate/audit"
 	"github.com/sinkguard/sinkguard/internal/rules"
 	"github.com/sinkguard/sinkguard/internal/rules/preset"
 	"github.com/sinkguard/sinkguard/internal/rules/quoting"
@@ -21,6 +22,7 @@ const (
 	installerArgs = "installer_args"
 	noOptionArgs  = "no_option_args"
 	quotedArgs    = "quoted_args"
+	shellArgs     = "shell_args"
 )
 
 // An advice says what to do with one argument of one tool. The zero value leaves it to the screen.
@@ -29,6 +31,9 @@ type advice struct {
 	context  quoting.Context // for quotedArgs
 	noOption bool            // add it to noOptionArgs as well
 	watched  bool            // it is free text because the watch found its values harmless
+	theirs   bool            // a person's rule decides it
+	// fence, without a key, is a context that it must pass as well as the screen.
+	fence quoting.Context
 	// With a key, says is a caution that follows the argument's name. Without, it is why flagged values stay refused.
 	says string
 }
@@ -52,8 +57,14 @@ func (e *Evidence) plan(current *config.File) (servers []*server, tools int) {
 		}
 		own := slices.Concat(lint.Blocks(current.Servers[s.name].Guard), lint.Blocks(current.Guard))
 		s.preset = matchPreset(s, current)
+		sources := []ruleSource{{name: "your config", blocks: own}, s.preset.ruleSource}
+		if !quotes(sources, "") && len(current.Guard.Presets)+len(current.Servers[s.name].Guard.Presets) == 0 {
+			s.stops = audit.Redirects
+		}
 		for _, t := range s.tools {
-			t.plan([]ruleSource{{name: "your config", blocks: own}, s.preset.ruleSource})
+			t.plan(sources)
+			t.fence(sources)
+			s.stops = without(s.stops, without(audit.Redirects, t.stops))
 		}
 		servers, all = append(servers, s), append(all, byName(s.tools)...)
 	}
@@ -82,10 +93,10 @@ func (t *tool) plan(sources []ruleSource) {
 		r := a.loosen(a.advise())
 		r.noOption = a.fitsNoOption(r)
 		if spellings[strings.ToLower(strings.ToUpper(a.name))] > 1 { // a rule for one would hold for all
-			r = a.loosen(advice{says: "the tool has this name in several cases"})
+			r, a.ambiguous = a.loosen(advice{says: "the tool has this name in several cases"}), true
 		}
 		switch a.advice = overrule(r, t.name, a.name, sources); {
-		case a.advice.key == "" && !a.advice.noOption:
+		case a.advice.key == "" && !r.noOption || a.advice.theirs:
 		case nameable && a.nameable() && len(t.ruled) < maxArguments:
 			t.ruled = append(t.ruled, a)
 		default:
@@ -103,11 +114,11 @@ func overrule(r advice, tool, argument string, sources []ruleSource) advice {
 				switch {
 				case !named || !block.Covers(tool) || rule.Key == "unwatched_args" || rule.Key == "option_args":
 				case !source.unused && rule.Key != noOptionArgs:
-					return advice{says: "it is in " + rule.Key + " in " + source.name}
+					return advice{says: "it is in " + rule.Key + " in " + source.name, theirs: true}
 				case r.key == freeTextArgs && !r.watched, r.key == commandArgs && !source.unused:
-					return advice{says: source.name + " has a rule for it"}
+					r = advice{says: source.name + " has a rule for it", noOption: !source.unused}
 				case !source.unused: // no_option_args adds to the other rules, but a narrower rule would lift it
-					r.noOption = r.key != ""
+					r.noOption = true
 				}
 			}
 		}

@@ -105,6 +105,7 @@ func document(current *config.File, servers []*server, limit int) *yaml.Node {
 		if guard.Content[0].HeadComment = s.preset.says; s.preset.add != "" {
 			add(guard, "presets", s.preset.add)
 		}
+		addTokens(guard, s.stops)
 		for _, entry := range cmp.Or(get(guard, "tools"), new(yaml.Node)).Content {
 			if mode := get(entry, "mode"); mode != nil {
 				*mode = *scalar(string(sink.Deny))
@@ -112,7 +113,9 @@ func document(current *config.File, servers []*server, limit int) *yaml.Node {
 		}
 		hasCommands := current.Servers[s.name].Guard.Commands != nil || current.Guard.Commands != nil
 		for _, t := range tools {
-			if key, _ := toolKey(t.name); len(t.ruled) > 0 {
+			stops := without(t.stops, s.stops)
+			if key, ok := toolKey(t.name); ok && len(t.ruled)+len(stops) > 0 {
+				addTokens(under(guard, "tools", key), stops)
 				t.write(under(guard, "tools", key), hasCommands)
 			}
 		}
@@ -129,6 +132,10 @@ func (t *tool) write(entry *yaml.Node, hasCommands bool) {
 			*under(entry, quotedArgs, a.name) = *scalar(string(r.context))
 		} else if r.key != "" {
 			add(entry, r.key, a.name)
+		} else if r.fence != "" {
+			*under(entry, quotedArgs, a.name) = *scalar(string(r.fence))
+			get(entry, quotedArgs).Style = yaml.FlowStyle
+			add(entry, shellArgs, a.name)
 		}
 		if r.noOption {
 			add(entry, noOptionArgs, a.name)
@@ -141,6 +148,12 @@ func (t *tool) write(entry *yaml.Node, hasCommands bool) {
 		}
 	}
 	entry.Content[0].HeadComment = strings.Join(cautions, "\n")
+}
+
+func addTokens(block *yaml.Node, characters string) {
+	for _, c := range characters {
+		add(block, "extra_metachars", string(c))
+	}
 }
 
 func scalar(value string) *yaml.Node {

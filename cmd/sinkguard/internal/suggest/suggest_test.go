@@ -32,9 +32,10 @@ func arguments(name string, value any) []byte {
 // calls returns a record for each value of one argument.
 func calls(server, tool, name string, values ...string) (records []audit.Record) {
 	for _, value := range values {
+		shapes := argshape.Describe(tool, arguments(name, value))
 		records = append(records, audit.Record{
 			Server: server, Tool: argshape.Printable([]byte(tool)), Verdict: sink.Allow, Outcome: audit.Allowed,
-			Arguments: argshape.Describe(tool, arguments(name, value)),
+			Arguments: shapes, Redirects: audit.RedirectsIn(arguments(name, value), shapes),
 		})
 	}
 	return records

@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/sinkguard/sinkguard/internal/gate/audit"
-	"github.com/sinkguard/sinkguard/internal/rules/argshape"
 	"github.com/sinkguard/sinkguard/internal/rules/quoting"
 	"github.com/sinkguard/sinkguard/sink"
 )
@@ -44,7 +43,7 @@ func (a *argument) advise() advice {
 
 func (a *argument) adviseContext(contexts map[quoting.Context]bool, mayEscape bool) advice {
 	context, several := strictest(contexts)
-	if context == quoting.Unquoted && a.values.any(func(v argshape.Shape) bool { return v.Size == 0 }) {
+	if context == quoting.Unquoted && a.values.any(func(v value) bool { return v.Size == 0 }) {
 		context = quoting.UnquotedOrEmpty
 	}
 	rule := advice{key: quotedArgs, context: context}
@@ -61,7 +60,7 @@ func (a *argument) adviseContext(contexts map[quoting.Context]bool, mayEscape bo
 
 // loosen returns the strictest of r, the screen and free text that passes the argument's harmless values.
 func (a *argument) loosen(r advice) advice {
-	refuses := func(v argshape.Shape) bool {
+	refuses := func(v value) bool {
 		return r.key == "" && isFlagged(v) || r.key == installerArgs && !isVersion(v) || v.Risks.In(r.context)
 	}
 	switch {
@@ -78,7 +77,7 @@ func (a *argument) loosen(r advice) advice {
 // fitsNoOption reports whether the argument, under rule r, is to be in no_option_args too: a program takes
 // it where an option could stand, and no value that was meant starts with a dash.
 func (a *argument) fitsNoOption(r advice) bool {
-	hasOption := func(v argshape.Shape) bool {
+	hasOption := func(v value) bool {
 		return v.Risks&quoting.Option != 0 || v.Risks&quoting.LaterOption != 0 && r.context == quoting.Words
 	}
 	exposed := a.findings[sink.DenyOption] || a.seen[audit.Operand] && meaningOf(a.name) != meansProse
