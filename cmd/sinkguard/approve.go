@@ -201,7 +201,7 @@ func dropKept(stateDir, id string) error {
 	rule, err := kept.In(stateDir).Drop(id)
 	until := "no longer holds"
 	switch {
-	case errors.Is(err, kept.ErrUnknown):
+	case errors.Is(err, os.ErrNotExist):
 		return fmt.Errorf(`no rule is kept under %q in %s; "sinkguard approve --always" lists them`, id, stateDir)
 	case err != nil:
 		return err

@@ -48,11 +48,10 @@ func judged(d sink.Decision) Record {
 
 // Asked records a screened call that needed approval, and how asking went. The call ran if d.Allowed is set.
 func Asked(logger *zap.Logger, call Call, d sink.Decision, how, id string) {
-	r := Record{Verdict: d.Verdict, Outcome: Refused, Argument: d.Argument, Approval: how, ApprovalID: id}
-	note := noteOn(call, d)
-	if d.Allowed {
-		r.Outcome, note = Allowed, nil
-	} else {
+	r := Record{Verdict: d.Verdict, Outcome: Allowed, Argument: d.Argument, Approval: how, ApprovalID: id}
+	var note *Note
+	if !d.Allowed {
+		r.Outcome, note = Refused, noteOn(call, d)
 		r.Replaces = coreOf(logger).notes.takeWarning(call, d.Argument, d.Question.Command, false)
 	}
 	write(logger, call, r, note)

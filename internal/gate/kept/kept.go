@@ -32,9 +32,6 @@ const (
 	timestampResolution = 2 * time.Second
 )
 
-// ErrUnknown is returned for an id under which no rule is kept.
-var ErrUnknown = errors.New("no such rule is kept")
-
 // A Rule is a kept grant.
 type Rule struct {
 	approval.Grant
@@ -77,13 +74,10 @@ func (s *Store) Keep(g approval.Grant) (Rule, error) {
 }
 
 // Drop removes the rule with the given id, and returns it. A damaged one comes back empty.
+// An unknown id gives [fs.ErrNotExist].
 func (s *Store) Drop(id string) (Rule, error) {
 	rule, _ := s.read(id)
-	err := os.Remove(s.path(id))
-	if errors.Is(err, fs.ErrNotExist) {
-		err = ErrUnknown
-	}
-	return rule, err
+	return rule, os.Remove(s.path(id))
 }
 
 // Damaged says of each file that grants nothing why that is, and what to do.

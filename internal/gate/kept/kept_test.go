@@ -35,7 +35,7 @@ func TestAnotherProcessSeesEachChangeAtOnce(t *testing.T) {
 			t.Errorf("after dropping it: %v, %v", reader.Rules(), err)
 		}
 	}
-	if _, err := writer.Drop("../audit"); !errors.Is(err, ErrUnknown) {
+	if _, err := writer.Drop("../audit"); !errors.Is(err, os.ErrNotExist) {
 		t.Errorf("dropping a path: %v", err)
 	}
 }

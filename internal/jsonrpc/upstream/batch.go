@@ -4,6 +4,8 @@ import (
 	"errors"
 	"path"
 	"strings"
+
+	"github.com/sinkguard/sinkguard/internal/text"
 )
 
 // isBatch reports whether a Windows program is a script for cmd.exe, as npx.cmd is.
@@ -25,7 +27,7 @@ func batchCommandLine(script string, args []string) (string, error) {
 			return "", errors.New("a .cmd or .bat file cannot be given an argument with a line break; start its " +
 				"program directly")
 		}
-		if arg == "" || strings.ContainsFunc(arg, needsBatchQuotes) {
+		if !plainWord().MatchString(arg) {
 			arg = batchQuote(arg)
 		}
 		words = append(words, arg)
@@ -34,26 +36,13 @@ func batchCommandLine(script string, args []string) (string, error) {
 	return `cmd.exe /d /e:on /v:off /s /c "` + strings.Join(words, " ") + `"`, nil
 }
 
-func needsBatchQuotes(r rune) bool {
-	return (r < 'a' || r > 'z') && (r < 'A' || r > 'Z') && (r < '0' || r > '9') && !strings.ContainsRune(`-_./:@\`, r)
-}
+var (
+	plainWord   = text.LazyRegexp(`^[\w./:@\\-]+$`)
+	backslashes = text.LazyRegexp(`(\\+)("|$)`) // those that would escape a quote
+	// A % becomes one that pairs with nothing, and then an empty piece of %cd%.
+	batchEscaper = strings.NewReplacer(`"`, `""`, "%", "%%cd:~,%")
+)
 
 func batchQuote(arg string) string {
-	var b strings.Builder
-	b.WriteByte('"')
-	backslashes := 0
-	for _, r := range arg {
-		switch r {
-		case '"':
-			b.WriteString(strings.Repeat(`\`, backslashes) + `"`)
-		case '%':
-			b.WriteString("%%cd:~,") // a % that pairs with nothing, then an empty piece of %cd%, which r closes
-		}
-		backslashes++
-		if r != '\\' {
-			backslashes = 0
-		}
-		b.WriteRune(r)
-	}
-	return b.String() + strings.Repeat(`\`, backslashes) + `"`
+	return `"` + batchEscaper.Replace(backslashes().ReplaceAllString(arg, "$1$1$2")) + `"`
 }

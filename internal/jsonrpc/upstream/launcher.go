@@ -2,13 +2,13 @@ package upstream
 
 import (
 	"cmp"
-	"os"
 	"os/exec"
 	"slices"
 	"strings"
 
 	"github.com/sinkguard/sinkguard/internal/rules/runner"
 	"github.com/sinkguard/sinkguard/internal/text"
+	"github.com/sinkguard/sinkguard/internal/workspace"
 )
 
 // A launcher is a program that starts the command line after its own words.
@@ -121,7 +121,7 @@ func elsewhere(argv []string, depth int) string {
 		switch {
 		case places[name] != "":
 			return places[name]
-		case strings.ContainsAny(argv[0], " \t") && !isFile(argv[0]) && depth > 0: // as after cmd /c
+		case strings.ContainsAny(argv[0], " \t") && readStart(argv[0]) == "" && depth > 0: // as after cmd /c
 			return inScript(argv[0], depth-1)
 		case launches:
 			argv = argv[1+l.ownWords(argv[1:]):]
@@ -142,8 +142,7 @@ func elsewhere(argv []string, depth int) string {
 			argv = argv[slices.Index(argv[1:], "--")+2:]
 		default:
 			path, _ := exec.LookPath(argv[0])
-			if script := readStart(path); depth > 0 && strings.HasPrefix(script, "#!") &&
-				shellScript().MatchString(script) {
+			if script := readStart(path); depth > 0 && shellScript().MatchString(script) {
 				return inScript(script, depth-1)
 			}
 			return ""
@@ -179,22 +178,5 @@ func runnerOperands(args []string) []string {
 	return args
 }
 
-func isFile(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && info.Mode().IsRegular()
-}
-
-// readStart returns the first 16 KiB of a regular file, or "".
-func readStart(path string) string {
-	if !isFile(path) {
-		return ""
-	}
-	file, err := os.Open(path)
-	if err != nil {
-		return ""
-	}
-	defer func() { _ = file.Close() }()
-	data := make([]byte, 16<<10)
-	n, _ := file.Read(data) // what could be read is enough for a guess
-	return string(data[:n])
-}
+// readStart returns as much of a regular file as a guess needs, or "".
+func readStart(path string) string { return string(workspace.ReadRegular(path, 16<<10)) }

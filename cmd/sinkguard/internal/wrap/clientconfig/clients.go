@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+
+	"github.com/sinkguard/sinkguard/internal/workspace"
 )
 
 const claudeCode = "Claude Code"
@@ -91,11 +93,8 @@ func Find(named ...string) (found []Location) {
 func distinct(locations []Location) []Location {
 	seen := map[string]bool{}
 	return slices.DeleteFunc(locations, func(l Location) bool {
-		path, err := filepath.Abs(l.Path)
-		if err == nil {
-			path, err = filepath.EvalSymlinks(path)
-		}
-		repeated := err == nil && seen[path]
+		path := workspace.Resolve(l.Path)
+		repeated := seen[path]
 		seen[path] = true
 		return repeated
 	})
