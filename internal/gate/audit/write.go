@@ -189,22 +189,31 @@ const Redirects = "<>"
 // RedirectsIn returns [Record.Redirects] for a call's arguments and their shapes.
 func RedirectsIn(arguments []byte, shapes []argshape.Shape) (held map[string]string) {
 	const maxSize = 16 << 10 // bounds the work that this adds to a call
-	for _, shape := range shapes {
-		isScreened := len(shape.Tokens) > 1 || len(shape.Tokens) == 1 && shape.Tokens[0] != "&" // as in a URI
-		if !shape.Risks.In(quoting.Words) || isScreened || shape.Size > maxSize {
-			continue
+	inDoubt := func(s argshape.Shape) bool {
+		isScreened := len(s.Tokens) > 1 || len(s.Tokens) == 1 && s.Tokens[0] != "&" // which a URI may hold
+		return s.Risks.In(quoting.Words) && !isScreened && s.Size <= maxSize
+	}
+	if !slices.ContainsFunc(shapes, inDoubt) {
+		return nil
+	}
+	held = map[string]string{}
+	for name, value := range jsonrpc.Members(jsonrpc.Trim(arguments)) {
+		if len(shapes) == 0 {
+			break
+		} else if shapes[0].Name == name && inDoubt(shapes[0]) { // a name may be withheld
+			held[name] = redirectsOf(value)
 		}
-		value := strings.ToLower(string(jsonrpc.Get(jsonrpc.Trim(arguments), shape.Name)))
-		if value == "" {
-			continue // the name is withheld or shortened
-		} else if held == nil {
-			held = map[string]string{}
-		}
-		held[shape.Name] = ""
-		for _, spellings := range [][]string{{"<", `\u003c`, "%3c"}, {">", `\u003e`, "%3e"}} {
-			if slices.ContainsFunc(spellings, func(s string) bool { return strings.Contains(value, s) }) {
-				held[shape.Name] += spellings[0]
-			}
+		shapes = shapes[1:]
+	}
+	return held
+}
+
+// redirectsOf also finds them escaped for JSON or for a URI.
+func redirectsOf(value []byte) (held string) {
+	text := strings.ToLower(string(value))
+	for _, spellings := range [][]string{{"<", `\u003c`, "%3c"}, {">", `\u003e`, "%3e"}} {
+		if slices.ContainsFunc(spellings, func(s string) bool { return strings.Contains(text, s) }) {
+			held += spellings[0]
 		}
 	}
 	return held

@@ -100,6 +100,7 @@ func (l *log) add(line []byte) {
 	if line[len(line)-1] != '\n' || bytes.Contains(line, []byte(`verdict":"allow"`)) {
 		return
 	}
+	// A warning of the guard gives way to the watch's finding in the same text.
 	if g := l.groups[string(idAfter(line, `replaces":"`))]; g != nil && g.count > 0 {
 		g.count, g.last = g.count-1, append(g.last[:0], g.previous...)
 	}
@@ -121,7 +122,8 @@ func (l *log) add(line []byte) {
 		g = &group{first: bytes.Clone(line)}
 		l.groups[string(key)] = g
 	}
-	g.previous, g.last = g.last, append(g.previous[:0], line...)
+	g.previous, g.last = g.last, g.previous
+	g.last = append(g.last[:0], line...)
 	g.index, l.unseen = len(l.unseen), append(l.unseen, g)
 	g.count++
 }

@@ -115,3 +115,23 @@ func BenchmarkFullLog(b *testing.B) {
 		})
 	}
 }
+
+func TestEachFindingOfTheWatchReplacesOneWarning(t *testing.T) {
+	dir := t.TempDir()
+	logger, closeLog, err := audit.Open(dir, 0)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = closeLog() }()
+	// The calls overlap, and the server tries the last one again after it has answered.
+	for range 3 {
+		audit.Screened(logger, audit.Call{Server: "s", Tool: "t"},
+			sink.Decision{Allowed: true, Verdict: sink.DenyShellMetachar, Argument: "v", Token: ";"})
+	}
+	for i, value := range []string{"a; id", "b; id", "b; id"} {
+		audit.Watched(logger, "s", "t", sink.Decision{Verdict: sink.DenyInjection, Argument: "v"}, value, i == 2)
+	}
+	if got := Summary(dir); !strings.HasPrefix(got, "3 refused, 1 found") {
+		t.Error(got)
+	}
+}

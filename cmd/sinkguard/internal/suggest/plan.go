@@ -28,12 +28,10 @@ const (
 // An advice says what to do with one argument of one tool. The zero value leaves it to the screen.
 type advice struct {
 	key      string          // the rule to add it to
-	context  quoting.Context // for quotedArgs
+	context  quoting.Context // for quotedArgs; without a key, one that it must pass as well as the screen
 	noOption bool            // add it to noOptionArgs as well
 	watched  bool            // it is free text because the watch found its values harmless
 	theirs   bool            // a person's rule decides it
-	// fence, without a key, is a context that it must pass as well as the screen.
-	fence quoting.Context
 	// With a key, says is a caution that follows the argument's name. Without, it is why flagged values stay refused.
 	says string
 }

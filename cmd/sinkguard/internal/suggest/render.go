@@ -128,14 +128,11 @@ func (t *tool) write(entry *yaml.Node, hasCommands bool) {
 	var cautions []string
 	for _, a := range t.ruled {
 		r := a.advice
-		if r.key == quotedArgs {
+		if r.context != "" {
 			*under(entry, quotedArgs, a.name) = *scalar(string(r.context))
-		} else if r.key != "" {
-			add(entry, r.key, a.name)
-		} else if r.fence != "" {
-			*under(entry, quotedArgs, a.name) = *scalar(string(r.fence))
-			get(entry, quotedArgs).Style = yaml.FlowStyle
-			add(entry, shellArgs, a.name)
+		}
+		if r.key != quotedArgs && (r.key != "" || r.context != "") {
+			add(entry, cmp.Or(r.key, shellArgs), a.name)
 		}
 		if r.noOption {
 			add(entry, noOptionArgs, a.name)

@@ -46,7 +46,7 @@ func (t *tool) fence(sources []ruleSource) {
 		if !nameable || !a.takesFence(t.name) || !isRuled && len(t.ruled) == maxArguments {
 			continue
 		}
-		if a.advice.fence = a.strictestFence(everyday); a.advice.fence != "" && !isRuled {
+		if a.advice.context = a.strictestFence(everyday); a.advice.context != "" && !isRuled {
 			t.ruled = append(t.ruled, a)
 		}
 	}
