@@ -71,9 +71,9 @@ type Record struct {
 
 	Arguments []argshape.Shape `json:"arguments,omitzero"` // only in the record of a call
 	Shell     *Shell           `json:"shell,omitempty"`    // only for our own tools
-	// Redirects says which of [Redirects] each argument holds, by its name. It covers a call that is not watched,
+	// Metachars says which of [Metachars] each argument holds, by its name. It covers a call that is not watched,
 	// and there the arguments that may pass the screen, and whose risks leave that in doubt.
-	Redirects map[string]string `json:"redirects,omitempty"`
+	Metachars map[string]string `json:"metachars,omitempty"`
 	// Watch is set if this is not the record of a call, but of what the watch saw afterwards.
 	Watch *Watch `json:"watch,omitempty"`
 	// Connection is set if it is the record of a connection.

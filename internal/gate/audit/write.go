@@ -2,6 +2,7 @@ package audit
 
 import (
 	"encoding/json"
+	"fmt"
 	"io"
 	"slices"
 	"strings"
@@ -165,7 +166,7 @@ func write(logger *zap.Logger, call Call, r Record, note *Note) {
 		}
 	}
 	if !r.Watched && r.Shell == nil {
-		r.Redirects = RedirectsIn(call.Arguments, r.Arguments)
+		r.Metachars = MetacharsIn(call.Arguments, r.Arguments)
 	}
 	if c.notes != nil && note != nil {
 		r.ID = c.notes.ID(&r, *note)
@@ -183,11 +184,11 @@ func write(logger *zap.Logger, call Call, r Record, note *Note) {
 	_ = line.Encode(&r) // the file reports its own failures
 }
 
-// Redirects are the shell's operators that a guard's tokens leave out, since "pkg>=1.0" is ordinary.
-const Redirects = "<>"
+// Metachars are the shell's characters that a guard's tokens leave out, since "pkg>=1.0" and "$5" are ordinary.
+const Metachars = "<>$"
 
-// RedirectsIn returns [Record.Redirects] for a call's arguments and their shapes.
-func RedirectsIn(arguments []byte, shapes []argshape.Shape) (held map[string]string) {
+// MetacharsIn returns [Record.Metachars] for a call's arguments and their shapes.
+func MetacharsIn(arguments []byte, shapes []argshape.Shape) (held map[string]string) {
 	const maxSize = 16 << 10 // bounds the work that this adds to a call
 	inDoubt := func(s argshape.Shape) bool {
 		isScreened := len(s.Tokens) > 1 || len(s.Tokens) == 1 && s.Tokens[0] != "&" // which a URI may hold
@@ -201,19 +202,20 @@ func RedirectsIn(arguments []byte, shapes []argshape.Shape) (held map[string]str
 		if len(shapes) == 0 {
 			break
 		} else if shapes[0].Name == name && inDoubt(shapes[0]) { // a name may be withheld
-			held[name] = redirectsOf(value)
+			held[name] = metacharsOf(value)
 		}
 		shapes = shapes[1:]
 	}
 	return held
 }
 
-// redirectsOf also finds them escaped for JSON or for a URI.
-func redirectsOf(value []byte) (held string) {
+// metacharsOf also finds them escaped for JSON or for a URI.
+func metacharsOf(value []byte) (held string) {
 	text := strings.ToLower(string(value))
-	for _, spellings := range [][]string{{"<", `\u003c`, "%3c"}, {">", `\u003e`, "%3e"}} {
+	for _, c := range Metachars {
+		spellings := []string{string(c), fmt.Sprintf(`\u%04x`, c), fmt.Sprintf("%%%x", c)}
 		if slices.ContainsFunc(spellings, func(s string) bool { return strings.Contains(text, s) }) {
-			held += spellings[0]
+			held += string(c)
 		}
 	}
 	return held

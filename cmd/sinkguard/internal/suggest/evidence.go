@@ -30,7 +30,7 @@ type server struct {
 	unnamed bool // some calls came without --name, and name is that of a program
 	tools   map[string]*tool
 	preset  presetMatch
-	stops   string // the redirections that its section adds to the tokens
+	stops   string // the characters that its section adds to the tokens
 }
 
 type tool struct {
@@ -57,7 +57,7 @@ type call struct {
 // A value is what the log has of one argument in one call.
 type value struct {
 	argshape.Shape
-	redirects string // those of [audit.Redirects] that it holds
+	metachars string // those of [audit.Metachars] that it holds
 	unsure    bool   // the log does not say, and it may hold any
 }
 
@@ -71,11 +71,10 @@ func (c call) harmless() bool { return c.watched && !c.refused && c.watch.verdic
 
 // An argument is one top-level argument of one tool.
 type argument struct {
-	name      string
-	seen      map[quoting.Context]bool // where the watch saw it stand: see [audit.Watch]
-	findings  map[sink.Verdict]bool
-	declined  bool // the person last said that it is no command line
-	ambiguous bool // the tool has its name in several cases
+	name     string
+	seen     map[quoting.Context]bool // where the watch saw it stand: see [audit.Watch]
+	findings map[sink.Verdict]bool
+	declined bool // the person last said that it is no command line
 
 	values, harmless values // of all calls, and of the harmless ones
 	advice           advice
@@ -108,8 +107,8 @@ func (e *Evidence) Add(r audit.Record) {
 
 func valuesOf(r audit.Record) (all []value) {
 	for _, shape := range r.Arguments {
-		redirects, known := r.Redirects[shape.Name]
-		all = append(all, value{shape, redirects, !known && shape.Risks.In(quoting.Words)})
+		metachars, known := r.Metachars[shape.Name]
+		all = append(all, value{shape, metachars, !known && shape.Risks.In(quoting.Words)})
 	}
 	return all
 }

@@ -22,16 +22,14 @@ const (
 	installerArgs = "installer_args"
 	noOptionArgs  = "no_option_args"
 	quotedArgs    = "quoted_args"
-	shellArgs     = "shell_args"
 )
 
 // An advice says what to do with one argument of one tool. The zero value leaves it to the screen.
 type advice struct {
 	key      string          // the rule to add it to
-	context  quoting.Context // for quotedArgs; without a key, one that it must pass as well as the screen
+	context  quoting.Context // for quotedArgs
 	noOption bool            // add it to noOptionArgs as well
 	watched  bool            // it is free text because the watch found its values harmless
-	theirs   bool            // a person's rule decides it
 	// With a key, says is a caution that follows the argument's name. Without, it is why flagged values stay refused.
 	says string
 }
@@ -57,12 +55,12 @@ func (e *Evidence) plan(current *config.File) (servers []*server, tools int) {
 		s.preset = matchPreset(s, current)
 		sources := []ruleSource{{name: "your config", blocks: own}, s.preset.ruleSource}
 		if !quotes(sources, "") && len(current.Guard.Presets)+len(current.Servers[s.name].Guard.Presets) == 0 {
-			s.stops = audit.Redirects
+			s.stops = audit.Metachars
 		}
 		for _, t := range s.tools {
 			t.plan(sources)
-			t.fence(sources)
-			s.stops = without(s.stops, without(audit.Redirects, t.stops))
+			t.stops = t.unneeded(sources)
+			s.stops = without(s.stops, without(audit.Metachars, t.stops))
 		}
 		servers, all = append(servers, s), append(all, byName(s.tools)...)
 	}
@@ -91,10 +89,10 @@ func (t *tool) plan(sources []ruleSource) {
 		r := a.loosen(a.advise())
 		r.noOption = a.fitsNoOption(r)
 		if spellings[strings.ToLower(strings.ToUpper(a.name))] > 1 { // a rule for one would hold for all
-			r, a.ambiguous = a.loosen(advice{says: "the tool has this name in several cases"}), true
+			r = a.loosen(advice{says: "the tool has this name in several cases"})
 		}
 		switch a.advice = overrule(r, t.name, a.name, sources); {
-		case a.advice.key == "" && !r.noOption || a.advice.theirs:
+		case a.advice.key == "" && !a.advice.noOption:
 		case nameable && a.nameable() && len(t.ruled) < maxArguments:
 			t.ruled = append(t.ruled, a)
 		default:
@@ -112,11 +110,11 @@ func overrule(r advice, tool, argument string, sources []ruleSource) advice {
 				switch {
 				case !named || !block.Covers(tool) || rule.Key == "unwatched_args" || rule.Key == "option_args":
 				case !source.unused && rule.Key != noOptionArgs:
-					return advice{says: "it is in " + rule.Key + " in " + source.name, theirs: true}
+					return advice{says: "it is in " + rule.Key + " in " + source.name}
 				case r.key == freeTextArgs && !r.watched, r.key == commandArgs && !source.unused:
-					r = advice{says: source.name + " has a rule for it", noOption: !source.unused}
+					return advice{says: source.name + " has a rule for it"}
 				case !source.unused: // no_option_args adds to the other rules, but a narrower rule would lift it
-					r.noOption = true
+					r.noOption = r.key != ""
 				}
 			}
 		}

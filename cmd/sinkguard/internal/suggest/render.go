@@ -128,11 +128,10 @@ func (t *tool) write(entry *yaml.Node, hasCommands bool) {
 	var cautions []string
 	for _, a := range t.ruled {
 		r := a.advice
-		if r.context != "" {
+		if r.key == quotedArgs {
 			*under(entry, quotedArgs, a.name) = *scalar(string(r.context))
-		}
-		if r.key != quotedArgs && (r.key != "" || r.context != "") {
-			add(entry, cmp.Or(r.key, shellArgs), a.name)
+		} else if r.key != "" {
+			add(entry, r.key, a.name)
 		}
 		if r.noOption {
 			add(entry, noOptionArgs, a.name)

@@ -63,7 +63,7 @@ func needsValue(v sink.Verdict) bool { return v == sink.DenyCommand || v == sink
 
 // try checks one argument's stand-in. passed says that the rules of the day found nothing in the real value.
 func (r replay) try(tool string, shape value, passed bool) finding {
-	text := shape.Risks.Example(slices.Concat(shape.Tokens, strings.Split(shape.redirects, "")))
+	text := shape.Risks.Example(slices.Concat(shape.Tokens, strings.Split(shape.metachars, "")))
 	switch {
 	case shape.VersionLike && shape.Risks == 0:
 		text = "1.2.3"
@@ -74,7 +74,7 @@ func (r replay) try(tool string, shape value, passed bool) finding {
 	case mayBeTag(shape) && shape.Risks == 0:
 		text = "latest"
 	case tool == rules.ResourceTool && slices.Equal(shape.Tokens, []string{"&"}) && passed:
-		text = "x:x?a=1&b=2" + shape.redirects // the guard passes a query's separators
+		text = "x:x?a=1&b=2" + shape.metachars // the guard passes a query's separators
 	}
 	byType := map[string]any{"string": text, "array": []string{text}, "object": map[string]string{"x": text},
 		"number": 1, "boolean": true}

@@ -35,7 +35,7 @@ func calls(server, tool, name string, values ...string) (records []audit.Record)
 		shapes := argshape.Describe(tool, arguments(name, value))
 		records = append(records, audit.Record{
 			Server: server, Tool: argshape.Printable([]byte(tool)), Verdict: sink.Allow, Outcome: audit.Allowed,
-			Arguments: shapes, Redirects: audit.RedirectsIn(arguments(name, value), shapes),
+			Arguments: shapes, Metachars: audit.MetacharsIn(arguments(name, value), shapes),
 		})
 	}
 	return records

@@ -11,18 +11,16 @@ import (
 func TestWithoutTheWatchOnlyNeededSyntaxPasses(t *testing.T) {
 	always := []string{"a; b", "a | b", "a && b", "`b`", "$(b)", "a\nb"}
 	arrows := []string{"a -> b", "c -> d e", "fg -> hi j"}
+	prices := []string{"for $5", "for $50", "for $500"}
 	for _, tt := range []struct {
 		name                   string
 		logged, passes, refuse []string
 	}{
-		{"repo", []string{"a/b"}, []string{"a/b", ""}, []string{"a b", "a>f", "a<f", "$HOME", "'a'", "*", "~"}},
-		{"title", []string{"Hello"}, []string{"Hello again"}, []string{"a > f", "$HOME", `a" -y "b`}},
-		{"v", []string{"a b"}, []string{"a b"}, []string{"a > f", "$HOME", "a' -y 'b", "*", "a #"}},
-		{"v", []string{"*.go", "~/a"}, []string{"*.go", "~/a"}, []string{"a > f", "a < f", "$HOME", "'", `"`}},
-		{"v", []string{"it's"}, []string{"it's"}, []string{"a > f", "$HOME", `"`}},
+		{"repo", []string{"a/b"}, []string{"a/b", "", "a b", "it's (1)", "*"}, []string{"a>f", "a<f", "$HOME"}},
+		{"v", []string{"*.go", "~/a"}, []string{"*.go", "~/a"}, []string{"a > f", "a < f", "$HOME"}},
 		{"v", []string{`it's "it"`}, []string{`it's "it"`}, []string{"a > f", "$HOME"}},
-		{"title", []string{"for $50"}, []string{"for $50"}, []string{"a > f", "'"}},
-		{"v", arrows, arrows, []string{"a < f", "$HOME", "'"}},
+		{"title", prices, prices, []string{"a > f"}},
+		{"v", arrows, arrows, []string{"a < f", "$HOME"}},
 		{"v", []string{"a", "a > f", "a >> f", "$PWD"}, []string{"a"}, []string{"a > f", "$HOME"}},
 		{"v", append(times(10, "a"), arrows...), []string{"a"}, []string{"a > f"}},
 	} {
@@ -51,7 +49,7 @@ func TestStoppingRedirectionsSparesKnownContexts(t *testing.T) {
 	learn(t, "", calls("s", "atxp_email_send", "to", "a")).want(true, "s", "atxp_email_send", "body", "a > b")
 }
 
-func TestAContextLiftsNoWiderRule(t *testing.T) {
+func TestAddedTokensLiftNoWiderRule(t *testing.T) {
 	s := learn(t, "guard: {no_option_args: [v], extra_metachars: ['@']}", calls("s", "t", "v", "a"))
 	s.want(false, "s", "t", "v", "-a")
 	s.want(false, "s", "t", "v", "@a")
@@ -59,7 +57,7 @@ func TestAContextLiftsNoWiderRule(t *testing.T) {
 
 func TestALogThatDoesNotTellOfRedirections(t *testing.T) {
 	records := calls("s", "t", "v", "a -> b")
-	records[0].Redirects = nil
+	records[0].Metachars = nil
 	learn(t, "", records).want(true, "s", "t", "v", "a -> b")
 }
 
