@@ -166,7 +166,7 @@ func (c *call) request(a Access) error {
 					"or an entry of shell.hide or shell.protect, so no call can be given it",
 				Suggestion: "Ask for a narrower path, or do without it.",
 			}
-		case isSocket(path) && !slices.Contains(s.Sockets, path) && !workspace.Within(s.Root, path):
+		case isSocket(path) && !slices.Contains(s.Sockets, path):
 			wanted.Read = append(wanted.Read, path)
 		case c.reaches(path, write) && (!write || !s.seatbeltHolds(path)):
 		case missing != nil && (!write || !workspace.IsDir(filepath.Dir(path))):

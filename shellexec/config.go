@@ -152,9 +152,12 @@ func (c Config) withDefaults() (Config, error) {
 		for i, entry := range *list {
 			path := workspace.Abs(c.Root, entry)
 			(*list)[i] = workspace.Resolve(path)
-			if workspace.IsEnvName(filepath.Base(path)) && workspace.Within(c.Root, path) &&
-				!workspace.Within(c.Root, (*list)[i]) {
-				(*list)[i] = c.Root // a command may have made the link, so it grants nothing
+			// A command may have made a link that leads out, so that grants nothing.
+			switch leadsOut := workspace.Within(c.Root, path) && !workspace.Within(c.Root, (*list)[i]); {
+			case leadsOut && list == &c.Sockets:
+				(*list)[i] = path
+			case leadsOut && workspace.IsEnvName(filepath.Base(path)):
+				(*list)[i] = c.Root
 			}
 		}
 	}

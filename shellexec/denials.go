@@ -30,6 +30,7 @@ var (
 	entryPhrases = []string{
 		"cannot remove", "to remove", "cannot move", "temporary file", "unlink '", "rename '", "rmdir '",
 	}
+	connectPhrases = []string{"t connect", "to connect", "connection failed"}
 	missingPhrases = []string{"no such file or directory", "enoent"}
 	// A program with a resolver of its own fails to look a name up, and so never reaches the host filter.
 	offlinePhrases = []string{
@@ -140,7 +141,7 @@ func (c *call) explainLine(m message) (note string, suspect bool) {
 			"Run `go mod download` (or `go get MODULE`) by itself first.", true
 	case offline && m.says(offlinePhrases...):
 		return c.explainOffline(m), true
-	case c.config.Tier == sandbox.Landlock && m.says("out of pty devices"):
+	case c.config.Tier == sandbox.Landlock && m.says("out of pty devices", "create window failed"):
 		return "the landlock tier has no pseudo-terminals, and no setting adds them. Use pipes.", true
 	case m.says("kill") && m.says("not permitted", "eperm") && c.session.runningJobs() > 0:
 		return `a call cannot signal the processes of a job. End that with the job tool's action "kill".`, true
@@ -148,6 +149,8 @@ func (c *call) explainLine(m message) (note string, suspect bool) {
 		return c.explainRemote(m), true
 	case m.says(deniedPhrases...):
 		return c.explainDenied(m), true
+	case m.failed && m.says(connectPhrases...) && c.network.sockets.any():
+		return c.explainSocket(), true
 	case m.says(missingPhrases...):
 		return c.explainMissing(m), true
 	}
@@ -233,6 +236,9 @@ func (c *call) explainDenied(m message) string {
 			return note
 		}
 	}
+	if note := c.explainSocket(); note != "" {
+		return note
+	}
 	for _, name := range []string{"node_modules", ".venv"} { // a git worktree may link them to the main one's
 		if dir := workspace.Resolve(filepath.Join(c.config.Root, name)); len(paths) == 0 && workspace.IsDir(dir) &&
 			!c.reaches(dir, false) {
@@ -249,6 +255,21 @@ func (c *call) explainDenied(m message) string {
 		return "commands can reach little outside the workspace. To ask the user for a path or a socket, " +
 			`send execute_command with access: {"read":["PATH"]} or {"write":["PATH"]}.` +
 			" For every call, they can add it to shell.read, shell.write or shell.sockets."
+	}
+	return ""
+}
+
+// lookupDirs hold the sockets that the C library tries for users, hosts and logs, and does without.
+var lookupDirs = []string{"/run/nscd", "/run/systemd", "/var/lib/sss"}
+
+// explainSocket names a unix socket that the broker has refused, for a message that does not.
+func (c *call) explainSocket() string {
+	for _, name := range slices.Backward(c.network.sockets.take()) {
+		if strings.HasPrefix(name, "@") {
+			return text.Line(name) + " is an abstract socket outside the sandbox, and no setting opens those."
+		} else if !workspace.WithinAny(lookupDirs, name) {
+			return c.outside(name, false)
+		}
 	}
 	return ""
 }

@@ -34,7 +34,8 @@ type callNetwork struct {
 	onConnect func(Connection) // may be nil
 	once      sync.Once
 	client    *broker.Client
-	stopProxy func() // set if the call has a proxy of its own in place of the broker
+	stopProxy func()   // set if the call has a proxy of its own in place of the broker
+	sockets   findings // the unix sockets that it was refused
 
 	mu          sync.Mutex
 	reasons     []string          // for the connections refused since the last result
@@ -69,7 +70,10 @@ func (c *call) grants() hostfilter.Grants {
 func (c *call) brokerClient() *broker.Client {
 	c.network.once.Do(func() {
 		spec := sandbox.Spec{Support: c.config.Support, Network: c.grant.Network, Sockets: c.config.Sockets}
-		c.network.client = spec.NewClient(c.newFilter(), c.session.jobPorts)
+		c.network.client = spec.NewClient(broker.Rules{
+			Filter: c.newFilter(), Forward: c.session.jobPorts,
+			Refused: func(name string) { c.network.sockets.add(name) },
+		})
 	})
 	return c.network.client
 }

@@ -65,7 +65,7 @@ func TestNetwork(t *testing.T) {
 			"raw": testOtherProtocols, "company": testCompanyProxy, "tools": testTools,
 		} {
 			for _, kind := range []string{"namespaces", "landlock", "landlock docker", "namespaces abi1",
-				"landlock abi1"} {
+				"landlock abi1", "namespaces abi7", "landlock abi7"} {
 				tier, variant, _ := strings.Cut(kind, " ")
 				if variant != "" && name != "sockets" && name != "ports" {
 					continue
@@ -73,8 +73,8 @@ func TestNetwork(t *testing.T) {
 				t.Run(name+"/"+kind, func(t *testing.T) {
 					t.Parallel()
 					m := machine{newWorld(t, tier), l, variant == "docker"}
-					if variant == "abi1" {
-						m.env = append(m.env, "SINKGUARD_LANDLOCK_ABI=1")
+					if abi, older := strings.CutPrefix(variant, "abi"); older {
+						m.env = append(m.env, "SINKGUARD_LANDLOCK_ABI="+abi)
 					}
 					test(m)
 				})

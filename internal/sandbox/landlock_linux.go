@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"fmt"
 	"os"
 	"slices"
 
@@ -31,6 +32,18 @@ var devices = []string{"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/d
 
 // sharesNetworkWithoutGrant reports whether the tree is in the machine's network namespace, and may not use it.
 func (s *Spec) sharesNetworkWithoutGrant() bool { return !s.Network && s.Tier != Namespaces }
+
+// openSockets returns a path in /proc for each granted socket, which holds until exec. It
+// follows no symlink, since a command may have put one in a socket's place.
+func (s *Spec) openSockets() (paths []string) {
+	how := &unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS}
+	for _, path := range s.Sockets {
+		if fd, err := unix.Openat2(unix.AT_FDCWD, path, how); err == nil {
+			paths = append(paths, fmt.Sprint("/proc/self/fd/", fd))
+		}
+	}
+	return paths
+}
 
 // restrictPaths applies Landlock to the calling thread. IP is left to the
 // network namespace and seccomp, which also cover UDP and MPTCP.
@@ -65,7 +78,7 @@ func restrictPaths(spec *Spec) error {
 	grant(mayRead, slices.Concat(spec.Read, []string{proc.Self()})...)
 	grant(mayWrite, spec.Write...)
 	grant(ll.AccessFSReadDir, spec.List...)
-	grant(ll.AccessFSResolveUnix, spec.Sockets...)
+	grant(ll.AccessFSResolveUnix, spec.openSockets()...)
 	grant(mayUse, devices...)
 	// A call can always reach its own sockets, and in the temp directory those of the
 	// session's other calls. But a right on /tmp would hold for all mounted beneath it.

@@ -49,7 +49,7 @@ func (p Program) Start(cmd *exec.Cmd, start func() error) (stop func(), err erro
 		conn.Close()
 		return nil, errors.Join(err, peer.Close())
 	}
-	client, unserve := p.Spec.NewClient(p.Filter, nil), func() {}
+	client, unserve := p.Spec.NewClient(broker.Rules{Filter: p.Filter}), func() {}
 	client.Publish()
 	stop = func() {
 		conn.Close()

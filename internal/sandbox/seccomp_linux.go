@@ -24,7 +24,7 @@ func restrictSyscalls(spec *Spec) error {
 	local, pair, brokered := streams, streams, spec.NoBroker == ""
 	switch {
 	case spec.ABI >= abiSockets, !brokered && len(spec.Sockets) > 0,
-		slices.ContainsFunc(spec.Sockets, isDatagramSocket):
+		slices.ContainsFunc(spec.openSockets(), isDatagramSocket):
 		local, pair = seccomp.Rule{Action: allow}, seccomp.Rule{Action: allow}
 	case !brokered:
 		local = seccomp.Rule{Action: refuse}

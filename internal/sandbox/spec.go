@@ -61,14 +61,13 @@ type Layer struct{ Path, Dir string }
 // Upper returns the directory that holds the changed files.
 func (l Layer) Upper() string { return filepath.Join(l.Dir, "upper") }
 
-// NewClient returns the broker's client for a process tree that runs under s.
-func (s *Spec) NewClient(filter broker.Filter, forward func() []broker.Port) *broker.Client {
+// NewClient returns the broker's client for a process tree that runs under s, which sets the rest of rules.
+func (s *Spec) NewClient(rules broker.Rules) *broker.Client {
 	if s.Network {
-		filter = nil
+		rules.Filter = nil
 	}
-	return broker.NewClient(broker.Rules{
-		Filter: filter, Forward: forward, Sockets: s.Sockets, KernelChecksSockets: s.ABI >= abiSockets,
-	})
+	rules.Sockets, rules.KernelChecksSockets = s.Sockets, s.ABI >= abiSockets
+	return broker.NewClient(rules)
 }
 
 // Close takes dir out of the grants that hold it. Nothing new can then be read directly in

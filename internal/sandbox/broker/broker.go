@@ -37,8 +37,11 @@ type Rules struct {
 	Forward func() []Port
 	// Sockets are unix sockets, or directories of them.
 	Sockets []string
-	// KernelChecksSockets leaves other unix sockets to Landlock, which must then also refuse TCP.
+	// KernelChecksSockets leaves the unix sockets of no known listener, such as datagram sockets,
+	// to Landlock, which must then also refuse TCP.
 	KernelChecksSockets bool
+	// Refused, if set, hears of each listening unix socket that was refused. An abstract name starts with "@".
+	Refused func(name string)
 }
 
 // Filter decides on the TCP connections that lead to none of a network's own listeners.

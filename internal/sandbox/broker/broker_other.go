@@ -17,6 +17,9 @@ func Calls() ([]int, error) { return nil, errors.New("that needs Linux") }
 // Handle does nothing here.
 func (*Network) Handle(*Client, *intercept.Call) {}
 
+// Join does nothing here.
+func (*Network) Join(*Network) {}
+
 // Close does nothing here.
 func (*Network) Close() {}
 

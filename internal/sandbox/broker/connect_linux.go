@@ -139,8 +139,14 @@ func (n *Network) attach(fd int, asked netip.AddrPort) (net.Conn, error) {
 // connectUnix returns the answer to a connect call for a unix socket. A path is opened once,
 // and the connection goes through that descriptor, so a swapped symlink changes nothing.
 func (n *Network) connectUnix(c *Client, call *intercept.Call, name []byte, direct func(fd int) error) error {
-	allowed, connect := false, direct
+	shown, networks := "@"+string(name[1:]), []*Network{n}
 	matches := func(l listener) bool { return l.name == string(name) }
+	connect := func(fd int) error {
+		if option(fd, unix.SO_TYPE) == unix.SOCK_DGRAM { // it would find another socket of the same abstract name
+			return unix.EPROTOTYPE
+		}
+		return direct(fd)
+	}
 	if name[0] != 0 {
 		path, _, _ := bytes.Cut(name, []byte{0})
 		file, err := call.Open(string(path))
@@ -148,37 +154,35 @@ func (n *Network) connectUnix(c *Client, call *intercept.Call, name []byte, dire
 			return err
 		}
 		defer ipc.CloseAll(file)
-		allowed = granted(c.rules.Sockets, file)
-		matches = boundTo(call, file)
+		shown, matches = file.Name(), boundTo(call, file)
 		connect = func(fd int) error {
 			return unix.Connect(fd, &unix.SockaddrUnix{Name: fmt.Sprint("/proc/self/fd/", file.Fd())})
 		}
+		if granted(c.rules.Sockets, file) {
+			return n.withSocket(call, connect)
+		}
+		if other := n.joined.Load(); other != nil { // unlike an abstract name, a path leads into any namespace
+			networks = append(networks, other)
+		}
 	}
-	if allowed {
-		return n.withSocket(call, connect)
-	}
-	listeners, err := n.unixListeners(matches)
-	switch {
-	case err != nil:
-		return err
-	case n.ours(listeners):
-		return n.withSocket(call, func(fd int) error {
-			if option(fd, unix.SO_TYPE) == unix.SOCK_DGRAM { // it would find another socket of the same abstract name
-				return unix.EPROTOTYPE
+	for _, network := range append(networks, &machine) {
+		listeners, err := network.unixListeners(matches)
+		switch {
+		case err != nil && network == n:
+			return err
+		case network.ours(listeners):
+			return n.withSocket(call, connect)
+		case len(listeners) > 0:
+			if c.rules.Refused != nil {
+				c.rules.Refused(shown)
 			}
-			return connect(fd)
-		})
-	case c.rules.KernelChecksSockets:
+			return unix.EACCES
+		}
+	}
+	if c.rules.KernelChecksSockets {
 		return nil
 	}
-	// A server that finds a stale socket file expects ECONNREFUSED, and then replaces it.
-	if len(listeners) == 0 && n.private() {
-		listeners, _ = machine.unixListeners(matches)
-	}
-	if len(listeners) == 0 {
-		return unix.ECONNREFUSED
-	}
-	return unix.EACCES
+	return unix.ECONNREFUSED // a server that finds a stale socket file expects this, and then replaces it
 }
 
 // granted reports whether a file that was opened in a sandbox is one of sockets, or in one of them.

@@ -17,7 +17,8 @@ import (
 // Network is a group of clients that may reach each other's listeners, such as a shell
 // session. The zero value is for clients in the machine's network namespace.
 type Network struct {
-	busy atomic.Int32 // calls and connections in progress
+	busy   atomic.Int32            // calls and connections in progress
+	joined atomic.Pointer[Network] // see Join
 
 	asking sync.Mutex
 	inside *ipc.Conn[unix.Errno, [3]int] // to a process in the private namespace, if there is one
@@ -57,6 +58,12 @@ func ServeSockets(fd int) error {
 		}
 	}()
 	return nil
+}
+
+// Join lets the clients of two networks reach each other's unix sockets by path.
+func (n *Network) Join(other *Network) {
+	n.joined.Store(other)
+	other.joined.Store(n)
 }
 
 // Close releases the network. Close its clients too.

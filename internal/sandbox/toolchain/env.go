@@ -89,7 +89,8 @@ func (s Setting) Env() map[string]string {
 		for name, dir := range caches {
 			env[name] = filepath.Join(s.Cache, dir)
 		}
-		env["XDG_RUNTIME_DIR"] = s.Temp // for locks and sockets, which would go to the machine's /tmp
+		// These are for locks and sockets, which would go to the machine's /tmp.
+		env["XDG_RUNTIME_DIR"], env["TMUX_TMPDIR"] = s.Temp, s.Temp
 		// pnpm reads the first from version 11 on, and the second before.
 		if env["pnpm_config_store_dir"] = s.PnpmStore; s.UsesPnpm {
 			env["npm_config_store_dir"] = s.PnpmStore

@@ -150,10 +150,14 @@ func (p *Pool) supervisor(network bool) (*supervisor.Supervisor, error) {
 		s.Close()
 	}
 	s, err := supervisor.Start(p.tier, network, p.temp)
-	if err == nil {
-		p.supervisors[network] = s
+	if err != nil {
+		return nil, err
 	}
-	return s, err
+	p.supervisors[network] = s
+	if other := p.supervisors[!network]; other != nil {
+		s.Network.Join(other.Network)
+	}
+	return s, nil
 }
 
 // Close ends every process of the pool, and removes its temp directory.
