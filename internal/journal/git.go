@@ -16,6 +16,7 @@ import (
 
 	"github.com/sinkguard/sinkguard/internal/atomicfile"
 	"github.com/sinkguard/sinkguard/internal/journal/tree"
+	"github.com/sinkguard/sinkguard/internal/workspace/git"
 )
 
 // Git's files are recorded like any others, with three differences. New objects stay
@@ -55,23 +56,46 @@ func gitDirs(edits []edit) []string {
 	return slices.Sorted(maps.Keys(dirs))
 }
 
-// refsDigest identifies the present HEADs and refs of the repositories that r wrote.
-// Those of remotes are left out, since editors fetch in the background.
-func (j *Journal) refsDigest(r *record) string {
+// refsDigest identifies the present refs that an undo of r relies on: the packed ones, and the HEAD and
+// branch of the workspace and of each work tree that r had a part in. With all, as in older records, or
+// for a repository that r created, it takes every one. Those of remotes are left out, since editors
+// fetch in the background.
+func (j *Journal) refsDigest(r *record, all bool) string {
+	const maxHead = 4096
 	var lines []string
 	add := func(name string, e tree.Entry) {
 		if e.Kind == tree.File && !strings.Contains(name, "/refs/remotes/") && !strings.HasSuffix(name, ".lock") {
 			lines = append(lines, fmt.Sprintf("%q %x", name, e.Hash))
 		}
 	}
+	wrote := parts{all: byPath(runs(r.Edits))}
+	own, _ := j.root.Rel(git.Dir(git.Top(j.root.Dir)))
 	for _, dir := range gitDirs(r.Edits) {
-		names := []string{"HEAD", "packed-refs", "refs", "reftable"}
-		for workTree := range j.index.Names(dir + "/worktrees") {
-			names = append(names, "worktrees/"+workTree+"/HEAD")
+		names, whole := []string{dir + "/packed-refs", dir + "/reftable"}, all || wrote.cameOrWent(dir)
+		if whole {
+			names = append(names, dir+"/refs")
+		}
+		workTrees := []string{dir}
+		for name := range j.index.Names(dir + "/worktrees") {
+			workTrees = append(workTrees, dir+"/worktrees/"+name)
+		}
+		for _, at := range workTrees {
+			head := at + "/HEAD"
+			ref, attached := strings.CutPrefix(string(j.root.Head(head, maxHead)), "ref: ")
+			branch := dir + "/" + strings.TrimSpace(ref)
+			if !attached {
+				branch = head
+			}
+			switch {
+			case whole:
+				names = append(names, head)
+			case at == own, at == dir && !tree.Within(dir, own), wrote.has(head), wrote.has(at + "/index"), wrote.has(branch):
+				names = append(names, head, branch)
+			}
 		}
 		for _, name := range names {
-			add(dir+"/"+name, j.index.Get(dir+"/"+name))
-			for name, e := range j.index.Beneath(dir + "/" + name) {
+			add(name, j.index.Get(name))
+			for name, e := range j.index.Beneath(name) {
 				add(name, e)
 			}
 		}
@@ -126,7 +150,8 @@ func (p *plan) revertGit() {
 		delete(p.conflicts, name)
 	}
 	unsafe = unsafe || slices.ContainsFunc(dirs, p.pruned)
-	p.gitMoved = unsafe || !p.resumed && !p.overlapsInGit && p.refsDigest(p.target) != p.target.Refs
+	p.gitMoved = unsafe || !p.resumed && !p.overlapsInGit &&
+		p.refsDigest(p.target, false) != p.target.Refs && p.refsDigest(p.target, true) != p.target.Refs
 	for _, dir := range dirs {
 		if p.parts.cameOrWent(dir) {
 			p.groups[dir], unsafe = gitGroup, unsafe || p.gitMoved
@@ -185,7 +210,7 @@ func (j *Journal) restoreGitDir(r *record) error {
 		})
 		err = errors.Join(err, j.update(other))
 	}
-	r.Refs = j.refsDigest(r)
+	r.Refs = j.refsDigest(r, false)
 	return err
 }
 

@@ -181,6 +181,8 @@ func isGitControl(name string) bool {
 	return workspace.IsGitControl(".git" + name[len(tree.GitDir(name)):])
 }
 
+func (p parts) has(path string) bool { return p.all[path].Path != "" }
+
 func (p parts) cameOrWent(dir string) bool {
 	d := p.all[dir]
 	return (d.Before.Kind == tree.Dir) != (d.After.Kind == tree.Dir)

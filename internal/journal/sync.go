@@ -49,7 +49,7 @@ func (j *Journal) sync(ctx context.Context, o syncOptions) error {
 		j.moveBackups(r, shares[r])
 		r.add(append(shares[r], j.companions(shares[r])...))
 		if slices.ContainsFunc(shares[r], func(e edit) bool { return tree.GitDir(string(e.Path)) != "" }) {
-			r.Refs = j.refsDigest(r)
+			r.Refs = j.refsDigest(r, false)
 		}
 		if r.ID == o.opening {
 			r.Synced, dirty[r] = time.Now().UnixNano(), true
