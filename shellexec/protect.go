@@ -15,6 +15,7 @@ import (
 	"github.com/sinkguard/sinkguard/internal/sandbox/protected"
 	"github.com/sinkguard/sinkguard/internal/text"
 	"github.com/sinkguard/sinkguard/internal/workspace"
+	"github.com/sinkguard/sinkguard/internal/workspace/git"
 	"github.com/sinkguard/sinkguard/shellexec/policy"
 )
 
@@ -69,6 +70,11 @@ func (c *call) guardFile(f *intercept.File) error {
 		c.stop(c.refusalOfDenials())
 		return fs.ErrPermission
 	}
+	if top := c.prunesLiveWorkTree(f); top != "" {
+		c.stopped.add("The user's work tree " + c.show(top) + " exists, though commands may not see it, " +
+			"so git was not allowed to prune it.")
+		return fs.ErrPermission
+	}
 	err := c.denyBesideRoot(f)
 	if err == nil {
 		err = c.guard.Check(f)
@@ -94,6 +100,23 @@ func (c *call) guardFile(f *intercept.File) error {
 		}
 	}
 	return err
+}
+
+// prunesLiveWorkTree returns the work tree whose records git is removing, if that exists beyond
+// the call's grants. Git takes one that it cannot see for deleted, with its index and reflog.
+func (c *call) prunesLiveWorkTree(f *intercept.File) string {
+	if f.Op != intercept.Remove || c.config.Tier == sandbox.None {
+		return ""
+	}
+	for dir := f.Path; strings.Contains(dir, "/worktrees/"); dir = filepath.Dir(dir) {
+		if top := git.WorkTree(dir); top != "" && !c.reaches(top, true) {
+			argv := f.Argv()
+			if i := slices.Index(argv, "worktree"); i >= 0 && slices.Index(argv, "unlock") != i+1 {
+				return top
+			}
+		}
+	}
+	return ""
 }
 
 // isLoginScript reports whether path is a start-up file of the user's that the script does not name

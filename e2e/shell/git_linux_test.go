@@ -95,3 +95,65 @@ func TestTrackedFilesAreKeptInAnyDirectory(t *testing.T) {
 		}
 	})
 }
+
+func TestAWorkTreeThatCommandsCannotSeeIsNotPruned(t *testing.T) {
+	asUser(t, func(w *world) {
+		far := testkit.TempDir(w)
+		testkit.Give(w, far)
+		w.host(`git init -q; git commit -q --allow-empty -m one
+			for dir in ` + far + `/far ../near private/hidden ../gone; do
+				git worktree add -q $dir; echo staged > $dir/a; git -C $dir add a
+			done
+			rm -r ../gone; touch -d '1 year ago' .git/worktrees/*/*`)
+		s := w.serve("hide: [private]")
+		if r := s.ok("git gc -q", ""); r.Stderr != "" {
+			w.Errorf("git gc says %s", r.Stderr)
+		}
+		if r := s.run("git worktree prune"); w.tier == "namespaces" {
+			w.says(r.text, far+"/far` exists")
+		}
+		s.ok("git worktree lock ../near && git worktree unlock ../near", "")
+		s.run("git worktree remove --force " + far + "/far; git worktree remove --force ../near")
+		s.ok(`git worktree add -q $TMPDIR/a; git worktree add -q b; git worktree remove b; rm -r $TMPDIR/a`, "")
+		s.ok("git worktree prune 2>/dev/null; ls .git/worktrees", "far\nhidden\nnear\n")
+		for _, dir := range []string{far + "/far", "../near", "private/hidden"} {
+			w.says(w.host("git -C "+dir+" show :a"), "staged")
+		}
+	})
+}
+
+func TestWorkInAnotherWorkTreeBlocksNoUndo(t *testing.T) {
+	const commit = "git commit -q --allow-empty -m mine"
+	for name, setup := range map[string]string{
+		"main":   "git init -q; " + commit + "; git worktree add -q ../other",
+		"linked": "git init -q ../other; cd ../other; " + commit + "; git worktree add -q ../project",
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := best(t)
+			w.host(setup)
+			s := w.serve()
+			for _, work := range []string{
+				commit, "git switch -qc topic; " + commit, "git switch -q --detach; " + commit,
+				"echo 1 > b; git add b; git stash -q; git tag v1", "git worktree add -q ../third",
+			} {
+				s.ok("echo 1 > a; git add a; git commit -qm model", "")
+				theirs := w.host("cd ../other; " + work + "; git rev-parse HEAD")
+				if out, status := w.sinkguard("undo"); status != 0 {
+					w.Fatalf("after %s: %s", work, out)
+				}
+				w.lacks(w.host("git log --format=%s; git status -s"), "model", " a\n")
+				w.says(w.host("git -C ../other rev-parse HEAD"), theirs)
+			}
+			// These do rest on what the call did.
+			for script, work := range map[string]string{
+				"git branch made": "git -C ../other switch -q made",
+				"git tag made2":   commit,
+			} {
+				s.ok(script, "")
+				w.host(work)
+				out, _ := w.sinkguard("undo")
+				w.says(out, "git has moved on")
+			}
+		})
+	}
+}

@@ -99,7 +99,8 @@ func (s Setting) Env() map[string]string {
 			env["MAVEN_OPTS"] = "-Duser.home=" + s.Cache
 		}
 		s.goModules(env)
-		if s.Temp != "/tmp" { // Java ignores TMPDIR
+		setForGit(env, "gc.worktreePruneExpire", "never") // one that commands cannot see may well exist
+		if s.Temp != "/tmp" {                             // Java ignores TMPDIR
 			env["JAVA_TOOL_OPTIONS"] = `-Djava.io.tmpdir="` + s.Temp + `"`
 		}
 		if runtime.GOOS == "darwin" { // these are under /var/folders otherwise

@@ -76,10 +76,17 @@ func linkedRepository(root string) string {
 	}) {
 		return dir
 	}
-	common := CommonDir(dir)
-	if filepath.Dir(dir) != filepath.Join(common, "worktrees") ||
-		readPointer(filepath.Join(dir, "gitdir"), "") != filepath.Join(root, ".git") {
+	if WorkTree(dir) != root {
 		return ""
 	}
-	return common
+	return CommonDir(dir)
+}
+
+// WorkTree returns the linked work tree whose git directory is dir, if the two name each other, or "".
+func WorkTree(dir string) string {
+	top, name := filepath.Split(readPointer(filepath.Join(dir, "gitdir"), ""))
+	if name != ".git" || Dir(top) != dir || filepath.Dir(dir) != filepath.Join(CommonDir(dir), "worktrees") {
+		return ""
+	}
+	return filepath.Clean(top)
 }
