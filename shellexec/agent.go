@@ -3,6 +3,7 @@ package shellexec
 import (
 	"cmp"
 	"fmt"
+	"net"
 	"os"
 	"path/filepath"
 	"slices"
@@ -15,11 +16,12 @@ import (
 
 // This file lets one call log in or sign with the user's keys.
 
+const unknownHost = "host key verification failed"
+
 // What ssh and git print when they have no key, in lower case.
 var (
 	loginPhrases = []string{
-		"permission denied (publickey", "host key verification failed",
-		"could not open a connection to your authentication agent",
+		"permission denied (publickey", unknownHost, "could not open a connection to your authentication agent",
 	}
 	signingPhrases = []string{"failed to write commit object", "unable to sign the tag"}
 )
@@ -50,6 +52,48 @@ func usesAgent(p policy.Part) bool {
 	return p.Network && slices.Contains([]string{"git", "ssh", "scp", "sftp", "rsync"}, name) && sshAgent() != ""
 }
 
+// knownHosts returns the user's record of ssh hosts.
+func knownHosts() string { return workspace.Resolve(workspace.Abs("/", "~/.ssh/known_hosts")) }
+
+// addKnownHosts lets ssh check whom it talks to, if the call may reach a host on more than the web's ports.
+func (c *call) addKnownHosts() error {
+	hasPort := func(host string) bool { _, _, err := net.SplitHostPort(host); return err == nil }
+	if !slices.ContainsFunc(slices.Concat(c.config.Hosts, c.access.Hosts), hasPort) {
+		return nil
+	}
+	if file := knownHosts(); workspace.Exists(file) && c.config.layout.Grantable(file, false) {
+		return c.widen(Access{Read: []string{file}})
+	}
+	return nil
+}
+
+// sshFetches are the parts that need no approval for a granted host, and may yet have to log in.
+var sshFetches = []string{"git clone", "git fetch", "git pull", "git ls-remote"}
+
+// askForAgent makes d ask about each fetch that would fail without the user's agent, and reports whether there is one.
+func (c *call) askForAgent(d *policy.Decision) (asks bool) {
+	for i, p := range d.Commands {
+		if p.Verdict == policy.Allow && slices.Contains(sshFetches, p.Rule) && c.hasHosts() && c.lacksAgent() &&
+			git.UsesSSH(git.Settings(c.config.Root, c.work.Dir), strings.Fields(unquote.Replace(p.Command))) {
+			p.Verdict, p.Network, p.Detail = policy.Ask, true, "`"+p.Rule+"` logs in over ssh."
+			d.Commands = slices.Clone(d.Commands)
+			d.Commands[i], asks = p, true
+		}
+	}
+	return asks
+}
+
+var unquote = strings.NewReplacer(`"`, "", "'", "")
+
+// lacksAgent reports whether the user has an agent, and has given the call neither that nor a key in ~/.ssh.
+func (c *call) lacksAgent() bool {
+	agent, dir, public := sshAgent(), workspace.Resolve(workspace.Abs("/", "~/.ssh")), sshFiles()
+	return agent != "" && !slices.Contains(c.config.Sockets, agent) &&
+		!slices.ContainsFunc(c.config.Read, func(path string) bool {
+			return workspace.Within(path, dir) || workspace.Within(dir, path) && !slices.Contains(public, path)
+		})
+}
+
 // explainKeys returns a note if output shows a failure to log in or to sign.
 func (c *call) explainKeys(output message) string {
 	if output.says(signingPhrases...) {
@@ -58,6 +102,8 @@ func (c *call) explainKeys(output message) string {
 		return ""
 	}
 	switch agent, keys := sshAgent(), workspace.Resolve(workspace.Abs("/", "~/.ssh")); {
+	case output.says(unknownHost) && (c.reaches(knownHosts(), false) || !workspace.Exists(knownHosts())):
+		return "ssh does not know this host's key, and commands cannot add one. Ask the user to connect to it once."
 	case agent == "" && workspace.IsDir(keys) && !slices.Contains(c.config.Read, keys):
 		return "commands cannot read the user's ssh keys, and there is no agent. " + workspace.AskFor("read", keys)
 	case agent != "" && !slices.Contains(c.config.Sockets, agent):
@@ -69,8 +115,7 @@ func (c *call) explainKeys(output message) string {
 // explainSigning names what git needs to sign, by its config.
 func (c *call) explainSigning() string {
 	settings := map[string]string{}
-	own := git.ReadConfig(filepath.Join(git.CommonDir(git.Dir(git.Top(c.config.Root))), "config"))
-	for _, s := range slices.Concat(git.ReadUser(c.config.Root).Settings, own) {
+	for _, s := range git.Settings(c.config.Root, c.config.Root) {
 		settings[s.Name()] = s.Value
 	}
 	key, paths := "write", []string{workspace.Abs("/", cmp.Or(os.Getenv("GNUPGHOME"), "~/.gnupg"))}

@@ -224,7 +224,8 @@ type approved struct {
 // refusal returns nil if d is allowed or approved. Nothing lifts a denial.
 func (a approved) refusal(d policy.Decision) *policy.Decision {
 	for i, part := range d.Commands {
-		if a.unseen && d.Verdict != policy.Deny && part.Verdict == policy.Allow && !part.Inert {
+		if a.unseen && d.Verdict != policy.Deny && part.Verdict == policy.Allow && !part.Inert &&
+			!slices.Contains(a.rules, part.Rule) {
 			part.Verdict, part.Rule, part.Unknown = policy.Ask, part.Command, true
 			part.Detail = "`" + part.Command + "` could use what was granted to another command."
 			d.Commands[i], d.Verdict, d.Reason, d.Detail = part, policy.Ask, policy.ApprovalRequired, part.Detail

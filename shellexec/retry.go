@@ -37,7 +37,7 @@ func (c *call) rememberAttempt(parts []policy.Part) {
 	}
 }
 
-// approveChanges is approve, with the protected files that the policy cannot foresee. If the
+// approveChanges is approve, with the protected files and logins that the policy cannot foresee. If the
 // person does not permit those, a script that needs no other approval runs without them.
 func (c *call) approveChanges(ctx context.Context, d policy.Decision, approver approval.Approver, retry bool) error {
 	s := c.session
@@ -45,7 +45,8 @@ func (c *call) approveChanges(ctx context.Context, d policy.Decision, approver a
 	c.tried, _ = s.approvals.tried.Get(c.fingerprint())
 	s.mu.Unlock()
 	with := d
-	with.Commands = slices.Concat(d.Commands, c.tried.parts)
+	logsIn := c.askForAgent(&with)
+	with.Commands = slices.Concat(with.Commands, c.tried.parts)
 	err := c.approve(ctx, with, approver)
 	_, refused := errors.AsType[*Refusal](err)
 	if j := s.executor.journal; err == nil && j != nil && c.tried.change != "" {
@@ -56,7 +57,7 @@ func (c *call) approveChanges(ctx context.Context, d policy.Decision, approver a
 		s.mu.Unlock()
 	}
 	forget := err == nil && c.tried.rolledBack
-	if c.declined = refused && c.tried.parts != nil && !retry; c.declined {
+	if c.declined = refused && c.tried.parts != nil && !retry; c.declined || refused && logsIn && !retry {
 		if c.approve(ctx, d, nil) == nil {
 			return nil
 		}

@@ -61,7 +61,7 @@ func (s *Session) admit(ctx context.Context, request Request, background bool) (
 	if err := c.addStanding(); err != nil {
 		return nil, err
 	}
-	if err := c.request(request.Access); err != nil {
+	if err := cmp.Or(c.request(request.Access), c.addKnownHosts()); err != nil {
 		return nil, err
 	}
 	decision := c.config.judge(ctx, request.Script, c.shell())

@@ -29,9 +29,12 @@ func (c *call) confine() (worker.Key, error) {
 	}
 	c.restricted = c.openGranted(current)
 	c.guard = c.newGuard(slices.Concat(c.restricted.Hide, c.ownEnv))
-	var edited time.Time
-	if info, err := os.Stat(c.config.ignore); err == nil {
-		edited = info.ModTime()
+	// A worker has a copy of the ignore file, and a grant of a file does not hold for its replacement.
+	var edited []time.Time
+	for _, path := range append(slices.Clip(c.access.Read), c.config.ignore) {
+		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
+			edited = append(edited, info.ModTime())
+		}
 	}
 	return worker.Key{
 		Grant: c.grant, Scope: c.scope(),

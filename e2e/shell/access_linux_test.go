@@ -144,13 +144,17 @@ func TestNoAccessReachesTheState(t *testing.T) {
 	})
 }
 
+func (w *world) startAgent() {
+	agent := w.command(testkit.Require(w, "ssh-agent"), "-D", "-a", w.home+"/agent")
+	w.must(agent.Start())
+	w.Cleanup(func() { _ = agent.Process.Kill(); _ = agent.Wait() })
+	w.eventually("the agent listens", func() bool { _, err := os.Stat(w.home + "/agent"); return err == nil })
+	w.env = append(w.env, "SSH_AUTH_SOCK="+w.home+"/agent")
+}
+
 func TestSigningAsksForTheAgent(t *testing.T) {
 	asUser(t, func(w *world) {
-		agent := w.command(testkit.Require(w, "ssh-agent"), "-D", "-a", w.home+"/agent")
-		w.must(agent.Start())
-		w.Cleanup(func() { _ = agent.Process.Kill(); _ = agent.Wait() })
-		w.eventually("the agent listens", func() bool { _, err := os.Stat(w.home + "/agent"); return err == nil })
-		w.env = append(w.env, "SSH_AUTH_SOCK="+w.home+"/agent")
+		w.startAgent()
 		w.host(`mkdir ~/.ssh; ssh-keygen -qt ed25519 -N '' -f ~/.ssh/id; ssh-add -q ~/.ssh/id; git init -q
 			git config --global gpg.format ssh; git config --global commit.gpgsign true
 			git config --global user.signingkey ~/.ssh/id.pub`)
