@@ -6,9 +6,11 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/sinkguard/sinkguard/internal/proc/intercept"
+	"github.com/sinkguard/sinkguard/internal/sandbox"
 	"github.com/sinkguard/sinkguard/internal/sandbox/toolchain"
 	"github.com/sinkguard/sinkguard/internal/workspace"
 )
@@ -21,6 +23,26 @@ func (c *call) pnpmStore() string {
 		return user
 	}
 	return filepath.Join(cmp.Or(c.config.cache, c.config.Tier.TempDir(c.session.temp)), toolchain.PnpmLink)
+}
+
+// openPnpmRC tells pnpm 10 its store in the one file that it reads and npm does not, unless
+// commands can read the user's own.
+func (c *call) openPnpmRC(f *intercept.File) error {
+	if f.Path != c.config.pnpmRC || c.config.Tier == sandbox.None || f.Exists && c.reaches(f.Path, false) {
+		return nil
+	}
+	return intercept.OpenText("store-dir=" + strconv.Quote(c.pnpmStore()) + "\n")
+}
+
+// pnpmNeedsVariable reports whether openPnpmRC is not enough, since there is no listener, or pnpm 10
+// finds settings of the user's that take that file's place or name another store.
+func (c *call) pnpmNeedsVariable() bool {
+	files := append(toolchain.PnpmSettings(), filepath.Join(c.config.Root, ".npmrc"))
+	return c.config.rules.NoListener || slices.ContainsFunc(files, func(file string) bool {
+		file = workspace.Resolve(file)
+		return c.reaches(file, false) &&
+			(toolchain.PnpmStoreIn(file) != "" || file == c.config.pnpmRC && workspace.Exists(file))
+	})
 }
 
 // beforePnpm lets an install work on a node_modules that the user's pnpm made.

@@ -51,7 +51,7 @@ func (c *call) newGuard(hidden []string) *protected.Guard {
 
 // ignoresRead is [intercept.Handler.Ignore]. An entry of shell.hide can cover any name.
 func (c *call) ignoresRead(name string, follow bool) bool {
-	return len(c.config.Hide) == 0 && c.guard.Ignores(name, follow)
+	return len(c.config.Hide) == 0 && !strings.HasSuffix(name, "/pnpm/rc") && c.guard.Ignores(name, follow)
 }
 
 // guardFile returns an error for a call that must not reach its file.
@@ -62,7 +62,7 @@ func (c *call) guardFile(f *intercept.File) error {
 		} else if c.isLoginScript(f.Path) {
 			return syscall.ENOENT
 		}
-		return nil
+		return c.openPnpmRC(f)
 	}
 	// Git updates the work tree first. Up to its index, it is left to show all that it needs.
 	inGit := strings.Contains(f.Path, "/.git/")

@@ -24,6 +24,7 @@ type resolvedConfig struct {
 	bash   string   // the shell's file; "" if there is none
 	tools  []string // readable, for the programs on PATH
 	ignore string   // the user's global ignore file, which a worker may have a copy of
+	pnpmRC string   // see openPnpmRC
 	cache  string   // writable, for build caches; may be ""
 	layers string   // beside cache, for what commands write to the user's stores
 	linked string   // writable: Root's repository, if that is outside it
@@ -60,7 +61,7 @@ func resolve(c Config) (*resolvedConfig, error) {
 		!workspace.WithinAny([]string{c.Root, c.StateDir}, dirs[0]) {
 		s.cache, s.layers = dirs[0], dirs[1]
 	}
-	s.bash = s.findBash()
+	s.bash, s.pnpmRC = s.findBash(), workspace.Resolve(toolchain.PnpmRC())
 	s.mirrorPins = s.aboveMirror()
 	s.widened, _ = lru.New[string, *resolvedConfig](16) // it fails only for a size that is not positive
 	return s, s.compile()

@@ -97,6 +97,9 @@ func TestPnpmInstallsBeforeAndAfterTheUsersOwn(t *testing.T) {
 					w.Errorf("the user's store was\n%s\nand is now\n%s", before, after)
 				}
 				w.host("pnpm add --offline ./lime.tgz")
+				if w.tier != "seatbelt" { // npm warns of each setting that is only pnpm's
+					w.lacks(s.run(`env; node "$(command -v npm)" config get registry`).text, "\nnpm_config_store", "npm warn")
+				}
 				const script = `node -e 'for (const n of ["pear", "plum", "fig", "lime"]) require(n)'`
 				s.ok(script, "pear\nplum\nfig\nlime\n")
 				w.says(w.host(script), "pear\nplum\nfig\nlime\n")

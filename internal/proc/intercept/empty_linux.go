@@ -14,11 +14,15 @@ type standIn struct {
 	stat    unix.Stat_t
 }
 
-// giveEmptyFile answers an open with an empty file.
-func (s *server) giveEmptyFile(c *Call, r *request) error {
+// giveStandIn answers an open with a file that holds text.
+func (s *server) giveStandIn(c *Call, r *request, text []byte) error {
 	empty, err := s.openEmpty(r)
 	if err != nil {
 		return unix.ENOENT
+	}
+	if len(text) > 0 {
+		_, _ = unix.Pwrite(empty, text, 0) // or it stays empty
+		return c.handOver(empty, r.Flags)
 	}
 	fd, _ := c.give(empty, r.Flags&unix.O_CLOEXEC != 0, closeFD)
 	s.standIn = standIn{c.PID, fd, r.to.stat}

@@ -149,10 +149,9 @@ func (s *server) decideFile(c *Call, call fileCall) error {
 	if !r.unnamed() {
 		err = s.File(new(r.File))
 	}
-	switch {
-	case errors.Is(err, OpenEmpty):
-		return s.giveEmptyFile(c, r)
-	case err != nil:
+	if text, ok := errors.AsType[OpenText](err); ok {
+		return s.giveStandIn(c, r, []byte(text))
+	} else if err != nil {
 		return err
 	}
 	return s.perform(c, r)

@@ -68,8 +68,13 @@ var (
 	// Continue leaves a change to the kernel even under a [Delegation], which must then be Voluntary.
 	Continue = errors.New("let the kernel make this call")
 	// OpenEmpty makes a Read succeed with an empty file.
-	OpenEmpty = errors.New("open an empty file")
+	OpenEmpty error = OpenText("")
 )
+
+// OpenText is an answer of [Handler.File] that makes a Read succeed with a file that holds the text.
+type OpenText string //nolint:errname // it is no failure
+
+func (OpenText) Error() string { return "open a stand-in for the file" }
 
 // ErrUnavailable is wrapped by the error that says why nothing can be watched here.
 var ErrUnavailable = errors.New("started programs cannot be watched here")

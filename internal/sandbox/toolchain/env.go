@@ -64,8 +64,8 @@ type Setting struct {
 	Temp, Cache string
 	// PnpmStore is the store that pnpm is sent to, if there is a Cache.
 	PnpmStore string
-	// UsesPnpm adds the variable for pnpm 10, of which npm warns at every start.
-	UsesPnpm bool
+	// OldPnpm adds the variable for pnpm 10, of which npm warns at every start.
+	OldPnpm bool
 	// GitExcludes is a file that holds the result of git.Excludes, if any.
 	GitExcludes string
 	Network     bool
@@ -92,7 +92,7 @@ func (s Setting) Env() map[string]string {
 		// These are for locks and sockets, which would go to the machine's /tmp.
 		env["XDG_RUNTIME_DIR"], env["TMUX_TMPDIR"] = s.Temp, s.Temp
 		// pnpm reads the first from version 11 on, and the second before.
-		if env["pnpm_config_store_dir"] = s.PnpmStore; s.UsesPnpm {
+		if env["pnpm_config_store_dir"] = s.PnpmStore; s.OldPnpm {
 			env["npm_config_store_dir"] = s.PnpmStore
 		}
 		if !strings.ContainsAny(s.Cache, " \t\n") { // Maven splits this at spaces

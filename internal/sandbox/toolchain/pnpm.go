@@ -23,21 +23,39 @@ const (
 
 var storeSetting = text.LazyRegexp(`(?m)^\s*(?:store-dir\s*=|storeDir:)\s*["']?([^"'\r\n]*[^"'\s])`)
 
+// PnpmRC returns the user's file of settings for pnpm 10.
+func PnpmRC() string {
+	config := "~/.config"
+	if runtime.GOOS == "darwin" {
+		config = "~/Library/Preferences"
+	}
+	return workspace.Abs("/", cmp.Or(os.Getenv("XDG_CONFIG_HOME"), config)+"/pnpm/rc")
+}
+
+// PnpmSettings returns the user's files that can name pnpm's store, the decisive one first.
+func PnpmSettings() []string {
+	return []string{filepath.Join(PnpmRC(), "../config.yaml"), PnpmRC(), workspace.Abs("/", "~/.npmrc")}
+}
+
+// PnpmStoreIn returns the store that a file of settings names, or "".
+func PnpmStoreIn(file string) string {
+	if match := storeSetting().FindStringSubmatch(text.Decode(workspace.ReadRegular(file, 1<<20))); match != nil {
+		return match[1]
+	}
+	return ""
+}
+
 // PnpmStore returns the store of the user's own pnpm, which may not exist yet.
 func PnpmStore() string {
-	dir := cmp.Or(os.Getenv("pnpm_config_store_dir"), os.Getenv("npm_config_store_dir"))
-	config, data := "~/.config", "~/.local/share"
+	dir, data := cmp.Or(os.Getenv("pnpm_config_store_dir"), os.Getenv("npm_config_store_dir")), "~/.local/share"
 	if runtime.GOOS == "darwin" {
-		config, data = "~/Library/Preferences", "~/Library"
+		data = "~/Library"
 	}
-	config, data = cmp.Or(os.Getenv("XDG_CONFIG_HOME"), config), cmp.Or(os.Getenv("XDG_DATA_HOME"), data)
-	for _, file := range []string{config + "/pnpm/config.yaml", config + "/pnpm/rc", "~/.npmrc"} {
-		settings, _ := os.ReadFile(workspace.Abs("/", file)) // most users have none
-		if match := storeSetting().FindStringSubmatch(text.Decode(settings)); match != nil {
-			dir = cmp.Or(dir, match[1])
-		}
+	for _, file := range PnpmSettings() {
+		dir = cmp.Or(dir, PnpmStoreIn(file))
 	}
-	return workspace.Abs("/", cmp.Or(dir, cmp.Or(os.Getenv("PNPM_HOME"), data+"/pnpm")+"/store"))
+	home := cmp.Or(os.Getenv("PNPM_HOME"), cmp.Or(os.Getenv("XDG_DATA_HOME"), data)+"/pnpm")
+	return workspace.Abs("/", cmp.Or(dir, home+"/store"))
 }
 
 var pnpmInstalls = strings.Fields(
