@@ -151,12 +151,11 @@ func (s *Session) roomForJob() error {
 
 // launch runs a call on a goroutine that ends with the session at the latest.
 func (s *Session) launch(c *call, run func(context.Context) (worker.Outcome, error)) *job {
-	ctx, kill := context.WithCancelCause(context.Background())
-	unlink := context.AfterFunc(s.life, func() { kill(ErrClosed) })
+	ctx, kill := context.WithCancelCause(s.life)
 	j := &job{call: c, kill: kill, done: make(chan struct{})}
 	s.calls.Go(func() {
 		defer close(j.done)
-		defer unlink()
+		defer kill(nil)
 		j.outcome, j.err = run(ctx)
 		switch _, refused := errors.AsType[*Refusal](j.err); {
 		case errors.Is(j.err, errKilled):

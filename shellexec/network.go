@@ -71,26 +71,11 @@ func (c *call) brokerClient() *broker.Client {
 	c.network.once.Do(func() {
 		spec := sandbox.Spec{Support: c.config.Support, Network: c.grant.Network, Sockets: c.config.Sockets}
 		c.network.client = spec.NewClient(broker.Rules{
-			Filter: c.newFilter(), Forward: c.session.jobPorts,
+			Filter: c.newFilter(), UserPorts: c.config.Ports,
 			Refused: func(name string) { c.network.sockets.add(name) },
 		})
 	})
 	return c.network.client
-}
-
-// jobPorts returns what the session's jobs listen on. A call with the machine's network is outside
-// their namespace, and by such a port must still reach them, and not the user's own server.
-// A port in shell.ports stays the user's.
-func (s *Session) jobPorts() (ports []Port) {
-	s.mu.Lock()
-	jobs := slices.Clone(s.jobs)
-	s.mu.Unlock()
-	for _, j := range jobs {
-		if j.running() {
-			ports = append(ports, j.call.brokerClient().Ports()...)
-		}
-	}
-	return slices.DeleteFunc(ports, func(p Port) bool { return slices.Contains(s.config().Ports, p.Port) })
 }
 
 func (c *call) newFilter() *hostfilter.Filter {

@@ -158,12 +158,7 @@ func (c *call) noteLock(f *intercept.File) {
 }
 
 // show returns a path as a message names it.
-func (c *call) show(path string) string {
-	if rel, ok := workspace.Rel(c.config.Root, path); ok {
-		path = rel
-	}
-	return "`" + text.Line(path) + "`"
-}
+func (c *call) show(path string) string { return "`" + text.Line(c.relative([]string{path})[0]) + "`" }
 
 // decisionOn returns the policy's form of a denial.
 func (c *call) decisionOn(denial *protected.Denial) policy.Decision {

@@ -1,7 +1,6 @@
 package shellexec
 
 import (
-	"crypto/sha256"
 	"fmt"
 	"slices"
 
@@ -66,10 +65,6 @@ func describeWrite(f *worker.File) string {
 	if f.Append {
 		verb = "append"
 	}
-	text := fmt.Sprintf("write_file: %s %d bytes to %s\n%s", verb, len(f.Content), f.Path,
-		f.Content[:min(len(f.Content), shown)])
-	if len(f.Content) > shown {
-		text += fmt.Sprintf("\n[the rest is not shown; SHA-256 %x]", sha256.Sum256(f.Content))
-	}
-	return text
+	return fmt.Sprintf("write_file: %s %d bytes to %s\n%s", verb, len(f.Content), f.Path,
+		abridgeTo(string(f.Content), shown))
 }

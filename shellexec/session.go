@@ -21,7 +21,7 @@ var ErrClosed = errors.New("the shell session is closed")
 type Session struct {
 	executor         *Executor
 	life             context.Context
-	end              context.CancelFunc
+	end              context.CancelCauseFunc
 	names            hostfilter.Names
 	calls            sync.WaitGroup
 	warnedIncomplete atomic.Bool // a result has said that not all directories were searched
@@ -46,11 +46,11 @@ type Session struct {
 func (e *Executor) NewSession() *Session {
 	s := &Session{executor: e, dir: e.config().Root, approvals: newApprovals()}
 	s.envFiles.asking = make(chan struct{}, 1)
-	s.life, s.end = context.WithCancel(context.Background())
+	s.life, s.end = context.WithCancelCause(context.Background())
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if e.sessions == nil {
-		s.end()
+		s.end(ErrClosed)
 	} else {
 		e.sessions[s] = true
 	}
@@ -60,7 +60,7 @@ func (e *Executor) NewSession() *Session {
 // Close kills the session's processes, jobs too, and removes its temp files.
 func (s *Session) Close() error {
 	s.mu.Lock()
-	s.end()
+	s.end(ErrClosed)
 	pool := s.pool
 	s.mu.Unlock()
 	s.calls.Wait()

@@ -2,7 +2,6 @@ package sandbox
 
 import (
 	"fmt"
-	"os"
 	"slices"
 
 	"github.com/landlock-lsm/go-landlock/landlock"
@@ -10,6 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/sinkguard/sinkguard/internal/proc"
+	"github.com/sinkguard/sinkguard/internal/proc/intercept"
 )
 
 const (
@@ -19,7 +19,6 @@ const (
 		ll.AccessFSMakeDir | ll.AccessFSMakeReg | ll.AccessFSMakeSock | ll.AccessFSMakeFifo | ll.AccessFSMakeSym
 	// POSIX semaphores and shared memory are files, made and opened by name.
 	mayShare = mayUse | ll.AccessFSMakeReg | ll.AccessFSRemoveFile
-	onFiles  = mayUse | ll.AccessFSExecute | ll.AccessFSResolveUnix
 )
 
 // versions holds the rights that each Landlock ABI handles. The version is chosen
@@ -61,25 +60,13 @@ func restrictPaths(spec *Spec) error {
 		// So a connect call that the broker leaves to the kernel cannot be turned to TCP.
 		config.HandledAccessNet = version.HandledAccessNet & ll.AccessNetConnectTCP
 	}
-	var rules []landlock.Rule
-	grant := func(access landlock.AccessFSSet, paths ...string) {
-		for _, path := range paths {
-			info, err := os.Stat(path)
-			if err != nil {
-				continue // what cannot be reached needs no grant
-			}
-			allowed := access & config.HandledAccessFS
-			if !info.IsDir() {
-				allowed &= onFiles
-			}
-			rules = append(rules, landlock.PathAccess(allowed, path).IgnoreIfMissing())
-		}
+	grants := intercept.Grants{
+		mayRead: append([]string{proc.Self()}, spec.Read...), mayWrite: spec.Write, mayUse: devices,
+		ll.AccessFSReadDir: spec.List, ll.AccessFSResolveUnix: spec.openSockets(),
 	}
-	grant(mayRead, slices.Concat(spec.Read, []string{proc.Self()})...)
-	grant(mayWrite, spec.Write...)
-	grant(ll.AccessFSReadDir, spec.List...)
-	grant(ll.AccessFSResolveUnix, spec.openSockets()...)
-	grant(mayUse, devices...)
+	grant := func(access landlock.AccessFSSet, paths ...string) {
+		grants[access] = slices.Concat(grants[access], paths)
+	}
 	// A call can always reach its own sockets, and in the temp directory those of the
 	// session's other calls. But a right on /tmp would hold for all mounted beneath it.
 	if spec.Tier != Namespaces || !slices.ContainsFunc(slices.Concat(spec.Read, spec.Write), isPrivate) {
@@ -92,10 +79,5 @@ func restrictPaths(spec *Spec) error {
 		grant(mayWrite, spec.Tier.TempDir(spec.Temp))
 		grant(mayShare, "/dev/shm")
 	}
-	fd, flags, err := config.NewRulesetFD(rules...)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = unix.Close(fd) }()
-	return ll.LandlockRestrictSelf(fd, flags)
+	return intercept.Landlock(config, grants)
 }

@@ -121,7 +121,7 @@ func (t *tree) stop() {
 // release hands the listener to a process of its own if any of the tree still runs, since no filter
 // can be removed, and an exec that nobody answers fails.
 func (t *tree) release() {
-	if t.unserve(); t.kept == nil || poll(int(t.kept.Fd()), 0)&unix.POLLHUP != 0 {
+	if t.unserve(); t.kept == nil || hungUp(t.kept) {
 		return
 	}
 	cmd := releaseRole.Command()
@@ -133,22 +133,14 @@ func (t *tree) release() {
 
 // serveReleased answers the listener that it was given, until no process is left to ask.
 func serveReleased([]string) error {
-	for {
-		if events := poll(ipc.FirstExtra, -1); events&(unix.POLLHUP|unix.POLLNVAL) != 0 {
-			return nil
-		} else if events&unix.POLLIN == 0 {
-			continue
-		}
-		if c := receive(ipc.FirstExtra); c != nil {
-			c.Answer(nil)
-		}
-	}
+	answerAll(ipc.FirstExtra, -1, func(*Call) error { return nil })
+	return nil
 }
 
-func poll(listener, milliseconds int) (events int16) {
-	ready := []unix.PollFd{{Fd: int32(listener), Events: unix.POLLIN}}
-	_, _ = unix.Poll(ready, milliseconds) // a signal leaves no event
-	return ready[0].Revents
+func hungUp(listener *os.File) bool {
+	ready := []unix.PollFd{{Fd: int32(listener.Fd())}}
+	_, _ = unix.Poll(ready, 0) // a signal leaves no event
+	return ready[0].Revents&unix.POLLHUP != 0
 }
 
 // inherited copies the descriptors from fd on that a child would inherit, up to

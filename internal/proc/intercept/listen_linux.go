@@ -60,24 +60,29 @@ func Serve(listener *os.File, h Handler) (stop func()) {
 		defer close(done)
 		defer ipc.CloseAll(listener, stopped)
 		defer s.view.close()
-		// This blocks a thread, since waking through Go's poller costs more than all the rest.
-		for ready := []unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}, {Fd: int32(stopped.Fd())}}; ; {
-			if _, err := unix.Poll(ready, -1); errors.Is(err, unix.EINTR) {
-				continue
-			} else if err != nil || ready[1].Revents != 0 || ready[0].Revents&unix.POLLHUP != 0 {
-				return
-			}
-			if ready[0].Revents&unix.POLLIN == 0 {
-				continue
-			}
-			if c := receive(fd); c != nil {
-				c.Answer(s.decide(c))
-			}
-		}
+		answerAll(fd, int(stopped.Fd()), s.decide)
 	}()
 	return func() {
 		_ = signal.Close()
 		<-done
+	}
+}
+
+// answerAll answers a listener's calls until no process is left, or the descriptor stop is closed at its other end.
+func answerAll(listener, stop int, decide func(*Call) error) {
+	// This blocks a thread, since waking through Go's poller costs more than all the rest.
+	for ready := []unix.PollFd{{Fd: int32(listener), Events: unix.POLLIN}, {Fd: int32(stop)}}; ; {
+		if _, err := unix.Poll(ready, -1); errors.Is(err, unix.EINTR) {
+			continue
+		} else if err != nil || ready[1].Revents != 0 || ready[0].Revents&(unix.POLLHUP|unix.POLLNVAL) != 0 {
+			return
+		}
+		if ready[0].Revents&unix.POLLIN == 0 {
+			continue
+		}
+		if c := receive(listener); c != nil {
+			c.Answer(decide(c))
+		}
 	}
 }
 

@@ -25,21 +25,33 @@ func (d Delegation) Restrict() error {
 	if d.Guarded == nil || d.Voluntary {
 		return nil
 	}
-	var toFiles landlock.AccessFSSet = ll.AccessFSWriteFile
+	var changes landlock.AccessFSSet = ll.AccessFSWriteFile | ll.AccessFSRemoveFile | ll.AccessFSRemoveDir |
+		ll.AccessFSMakeReg | ll.AccessFSMakeDir | ll.AccessFSMakeSym | ll.AccessFSMakeFifo | ll.AccessFSRefer
 	if abi, _ := ll.LandlockGetABIVersion(); abi >= 3 {
-		toFiles |= ll.AccessFSTruncate
+		changes |= ll.AccessFSTruncate
 	}
-	toDirs := toFiles | ll.AccessFSMakeReg | ll.AccessFSMakeDir | ll.AccessFSMakeSym | ll.AccessFSMakeFifo |
-		ll.AccessFSRemoveFile | ll.AccessFSRemoveDir | ll.AccessFSRefer
+	return Landlock(landlock.Config{HandledAccessFS: changes}, Grants{changes: append([]string{"/dev"}, d.Free...)})
+}
+
+// Grants lists paths by the rights on them.
+type Grants map[landlock.AccessFSSet][]string
+
+// Landlock adds a layer to the calling thread. Of each grant it takes the rights that config
+// handles and the file can have. What cannot be reached needs no grant, and is skipped.
+func Landlock(config landlock.Config, grants Grants) error {
+	const onFiles = ll.AccessFSReadFile | ll.AccessFSWriteFile | ll.AccessFSTruncate | ll.AccessFSIoctlDev |
+		ll.AccessFSExecute | ll.AccessFSResolveUnix
 	var rules []landlock.Rule
-	for _, free := range append([]string{"/dev"}, d.Free...) {
-		if info, err := os.Stat(free); err == nil && info.IsDir() {
-			rules = append(rules, landlock.PathAccess(toDirs, free))
-		} else if err == nil {
-			rules = append(rules, landlock.PathAccess(toFiles, free))
+	for access, paths := range grants {
+		for _, path := range paths {
+			if info, err := os.Stat(path); err == nil && info.IsDir() {
+				rules = append(rules, landlock.PathAccess(access&config.HandledAccessFS, path).IgnoreIfMissing())
+			} else if err == nil {
+				rules = append(rules, landlock.PathAccess(access&config.HandledAccessFS&onFiles, path).IgnoreIfMissing())
+			}
 		}
 	}
-	fd, flags, err := landlock.Config{HandledAccessFS: toDirs}.NewRulesetFD(rules...)
+	fd, flags, err := config.NewRulesetFD(rules...)
 	if err != nil {
 		return err
 	}

@@ -33,8 +33,8 @@ type Client struct {
 type Rules struct {
 	// Filter decides on TCP connections. If it is nil, all of IP is open.
 	Filter Filter
-	// Forward, with no Filter, lists ports on loopback that lead elsewhere. It may be nil.
-	Forward func() []Port
+	// UserPorts, with no Filter, stay the machine's even if a joined network has published the same.
+	UserPorts []int
 	// Sockets are unix sockets, or directories of them.
 	Sockets []string
 	// KernelChecksSockets leaves the unix sockets of no known listener, such as datagram sockets,
@@ -61,8 +61,6 @@ const ProxyAddress = "127.83.71.1:3128"
 type Port struct {
 	Port int    `json:"port"`
 	URL  string `json:"url"`
-	// Outside is the port in URL.
-	Outside int `json:"-"`
 }
 
 // NewClient returns a client, which must be closed.

@@ -53,16 +53,15 @@ func (n *Network) connect(c *Client, call *intercept.Call) error {
 	}
 	return n.withSocket(call, func(fd int) error {
 		bridged := addr.IsUnspecified() || addr == netip.IPv6Loopback() || addr.Unmap().String() == "127.0.0.1"
-		if c.rules.Filter == nil && c.rules.Forward != nil && bridged && option(fd, unix.SO_TYPE) == unix.SOCK_STREAM {
-			ports, asked := c.rules.Forward(), int(binary.BigEndian.Uint16(raw[2:]))
-			if i := slices.IndexFunc(ports, func(p Port) bool { return p.Port == asked }); i >= 0 {
-				binary.BigEndian.PutUint16(raw[2:], uint16(ports[i].Outside))
-			}
+		port, stream := binary.BigEndian.Uint16(raw[2:]), option(fd, unix.SO_TYPE) == unix.SOCK_STREAM
+		if other := n.joined.Load(); other != nil && c.rules.Filter == nil && bridged && stream &&
+			!slices.Contains(c.rules.UserPorts, int(port)) {
+			binary.BigEndian.PutUint16(raw[2:], other.outsidePort(port))
 		}
-		if c.rules.Filter == nil || n.private() && option(fd, unix.SO_TYPE) != unix.SOCK_STREAM {
+		if c.rules.Filter == nil || n.private() && !stream {
 			return direct(fd)
 		}
-		return n.connectTCP(c, fd, netip.AddrPortFrom(addr, binary.BigEndian.Uint16(raw[2:])))
+		return n.connectTCP(c, fd, netip.AddrPortFrom(addr, port))
 	})
 }
 

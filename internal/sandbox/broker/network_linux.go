@@ -60,7 +60,8 @@ func ServeSockets(fd int) error {
 	return nil
 }
 
-// Join lets the clients of two networks reach each other's unix sockets by path.
+// Join lets the clients of two networks reach each other's unix sockets by path. Those that have
+// all of IP also reach the other's published ports by their own numbers.
 func (n *Network) Join(other *Network) {
 	n.joined.Store(other)
 	other.joined.Store(n)

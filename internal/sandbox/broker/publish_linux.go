@@ -49,8 +49,7 @@ func (n *Network) publish(c *Client) (ports []Port) {
 			host = addr.String()
 		}
 		if owner == c {
-			url := "http://" + net.JoinHostPort(host, strconv.Itoa(outside))
-			ports = append(ports, Port{int(port), url, outside})
+			ports = append(ports, Port{int(port), "http://" + net.JoinHostPort(host, strconv.Itoa(outside))})
 		}
 	}
 	for port, b := range n.bridges {
@@ -60,6 +59,17 @@ func (n *Network) publish(c *Client) (ports []Port) {
 	}
 	n.bridges = wanted
 	return ports
+}
+
+// outsidePort returns the machine's port that leads to a published one, or else port itself.
+func (n *Network) outsidePort(port uint16) uint16 {
+	n.publish(nil)
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if b := n.bridges[port]; b != nil {
+		return uint16(b.port)
+	}
+	return port
 }
 
 func (n *Network) isBridge(port uint16) bool {
