@@ -147,6 +147,9 @@ func (c *call) explainLine(m message) (note string, suspect bool) {
 		return `a call cannot signal the processes of a job. End that with the job tool's action "kill".`, true
 	case m.says("does not appear to be a git repository", "fatal: repository '", "error: failed to push some refs to"):
 		return c.explainRemote(m), true
+	case m.says("socket type not supported") && c.config.Tier != sandbox.Seatbelt:
+		m.stderr = false // so that only a socket that it names is offered
+		return cmp.Or(c.explainDenied(m), "below Linux 7.1, commands have no unix datagram sockets."), true
 	case m.says(deniedPhrases...):
 		return c.explainDenied(m), true
 	case m.failed && m.says(connectPhrases...) && c.network.sockets.any():

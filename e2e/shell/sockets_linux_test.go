@@ -74,10 +74,13 @@ func TestDatagramSockets(t *testing.T) {
 		}
 		s := w.serve("sockets: [granted]")
 		s.ok(sendTo("granted"), "")
+		own := python(`import socket; s = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM); ` +
+			`s.bind("own"); s.connect("own"); s.send(b"x"); print(s.recv(1))`)
 		if kernelChecks {
 			s.fails(sendTo("mine"))
-			w.serve().ok(python(`import socket; s = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM); `+
-				`s.bind("own"); s.connect("own"); s.send(b"x"); print(s.recv(1))`), "b'x'\n")
+			w.serve().ok(own, "b'x'\n")
+		} else {
+			w.serve().fails(own, "no unix datagram sockets")
 		}
 	})
 }

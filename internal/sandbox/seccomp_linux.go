@@ -19,7 +19,8 @@ func restrictSyscalls(spec *Spec) error {
 
 	// A datagram socket can send to any other by its path.
 	streams := seccomp.Rule{
-		Arg: 1, Mask: typeBits, Cases: cases{unix.SOCK_STREAM: allow, unix.SOCK_SEQPACKET: allow}, Action: refuse,
+		Arg: 1, Mask: typeBits, Cases: cases{unix.SOCK_STREAM: allow, unix.SOCK_SEQPACKET: allow},
+		Action: seccomp.Errno(unix.ESOCKTNOSUPPORT),
 	}
 	local, pair, brokered := streams, streams, spec.NoBroker == ""
 	switch {
