@@ -66,7 +66,8 @@ func (c *call) startEnv() (env map[string]string, err error) {
 		return filepath.Join(dirInside, name)
 	}
 	if s.Tier != sandbox.None {
-		tools.Cache, tools.PnpmStore, tools.OldPnpm = dirInside, c.pnpmStore(), c.stores.usesPnpm && c.pnpmNeedsVariable()
+		tools.Cache, tools.PnpmStore = dirInside, c.pnpmStore()
+		tools.OldPnpm = c.stores.usesPnpm && c.pnpmNeedsVariable()
 		if c.grant.ReadOnly {
 			tools.ReadOnlyRoot = s.Root
 		}

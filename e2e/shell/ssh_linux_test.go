@@ -25,7 +25,8 @@ func (w *world) serveSSH() int {
 	template := w.command(sshd, "-i", "-f", "/dev/null", "-h", w.home+"/sshd/key", "-o", "StrictModes=no",
 		"-o", "AuthorizedKeysFile=.ssh/id.pub", "-o", "AuthenticationMethods=publickey")
 	template.Env = []string{
-		"LD_PRELOAD=" + wrapper, "NSS_WRAPPER_PASSWD=" + w.home + "/sshd/passwd", "NSS_WRAPPER_GROUP=" + w.home + "/sshd/group",
+		"LD_PRELOAD=" + wrapper, "NSS_WRAPPER_PASSWD=" + w.home + "/sshd/passwd",
+		"NSS_WRAPPER_GROUP=" + w.home + "/sshd/group",
 	}
 	go func() {
 		for conn, err := listener.AcceptTCP(); err == nil; conn, err = listener.AcceptTCP() {

@@ -98,7 +98,8 @@ func TestPnpmInstallsBeforeAndAfterTheUsersOwn(t *testing.T) {
 				}
 				w.host("pnpm add --offline ./lime.tgz")
 				if w.tier != "seatbelt" { // npm warns of each setting that is only pnpm's
-					w.lacks(s.run(`env; node "$(command -v npm)" config get registry`).text, "\nnpm_config_store", "npm warn")
+					r := s.run(`env; node "$(command -v npm)" config get registry`)
+					w.lacks(r.text, "\nnpm_config_store", "npm warn")
 				}
 				const script = `node -e 'for (const n of ["pear", "plum", "fig", "lime"]) require(n)'`
 				s.ok(script, "pear\nplum\nfig\nlime\n")

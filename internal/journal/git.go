@@ -89,7 +89,8 @@ func (j *Journal) refsDigest(r *record, all bool) string {
 			switch {
 			case whole:
 				names = append(names, head)
-			case at == own, at == dir && !tree.Within(dir, own), wrote.has(head), wrote.has(at + "/index"), wrote.has(branch):
+			case at == own, at == dir && !tree.Within(dir, own),
+				wrote.has(head), wrote.has(at + "/index"), wrote.has(branch):
 				names = append(names, head, branch)
 			}
 		}
