@@ -9,10 +9,12 @@ import (
 	"github.com/sinkguard/sinkguard/internal/testkit"
 )
 
-// serveSSH runs an sshd on loopback that lets in the key ~/.ssh/id, and returns its port.
+// serveSSH runs a server on loopback that lets in the key ~/.ssh/id, and returns its port. It is
+// Dropbear, since installing OpenSSH's would start a service.
 func (w *world) serveSSH() int {
-	sshd := testkit.Require(w, "/usr/sbin/sshd")
-	w.host(`mkdir ~/.ssh ~/sshd; ssh-keygen -qt ed25519 -N '' -f ~/.ssh/id; ssh-keygen -qt ed25519 -N '' -f ~/sshd/key`)
+	sshd := testkit.Require(w, "/usr/sbin/dropbear")
+	w.host(`chmod go-w ~; mkdir -m 700 ~/.ssh ~/sshd; ssh-keygen -qt ed25519 -N '' -f ~/.ssh/id
+		cp ~/.ssh/id.pub ~/.ssh/authorized_keys; dropbearkey -t ed25519 -f ~/sshd/key | grep ^ssh- > ~/sshd/key.pub`)
 	// The account may have no shell, so a library gives sshd one that has.
 	wrapper := "/usr/lib/" + w.host("printf %s $(uname -m)") + "-linux-gnu/libnss_wrapper.so"
 	if _, err := os.Stat(wrapper); err != nil {
@@ -22,8 +24,7 @@ func (w *world) serveSSH() int {
 	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
 	w.must(err)
 	w.Cleanup(func() { _ = listener.Close() })
-	template := w.command(sshd, "-i", "-f", "/dev/null", "-h", w.home+"/sshd/key", "-o", "StrictModes=no",
-		"-o", "AuthorizedKeysFile=.ssh/id.pub", "-o", "AuthenticationMethods=publickey")
+	template := w.command(sshd, "-i", "-s", "-r", w.home+"/sshd/key")
 	template.Env = []string{
 		"LD_PRELOAD=" + wrapper, "NSS_WRAPPER_PASSWD=" + w.home + "/sshd/passwd",
 		"NSS_WRAPPER_GROUP=" + w.home + "/sshd/group",
