@@ -144,24 +144,28 @@ func (c Config) withDefaults() (Config, error) {
 	case c.MaxMemory < leastMaxMemory:
 		return c, badKey("max_memory", "%d bytes is too little to run anything; the least is 64MiB", c.MaxMemory)
 	}
-	if err := c.checkLists(); err != nil {
-		return c, err
+	return c, c.checkLists()
+}
+
+// resolveGrants follows the links in the granted paths. It drops and returns those that a command may have
+// led elsewhere, with a link in a place that it can write.
+func (c *Config) resolveGrants() (dropped []string) {
+	writable := []string{c.Root}
+	for _, entry := range c.Write {
+		writable = append(writable, workspace.Abs(c.Root, entry))
 	}
 	for _, list := range []*[]string{&c.Sockets, &c.Read, &c.Write} {
-		*list = slices.Clone(*list)
-		for i, entry := range *list {
-			path := workspace.Abs(c.Root, entry)
-			(*list)[i] = workspace.Resolve(path)
-			// A command may have made a link that leads out, so that grants nothing.
-			switch leadsOut := workspace.Within(c.Root, path) && !workspace.Within(c.Root, (*list)[i]); {
-			case leadsOut && list == &c.Sockets:
-				(*list)[i] = path
-			case leadsOut && workspace.IsEnvName(filepath.Base(path)):
-				(*list)[i] = c.Root
+		var resolved []string
+		for _, entry := range *list {
+			if path := workspace.Abs(c.Root, entry); workspace.LeadsOut(writable, path) {
+				dropped = append(dropped, path)
+			} else {
+				resolved = append(resolved, workspace.Resolve(path))
 			}
 		}
+		*list = resolved
 	}
-	return c, nil
+	return dropped
 }
 
 func (c Config) checkLists() error {

@@ -32,6 +32,7 @@ type resolvedConfig struct {
 
 	generation int // how many reloads came before it
 
+	dropped    []string // see resolveGrants
 	mirrorPins []string // directories that must stay in place for the mirror's sake
 
 	rules  policy.Config
@@ -51,6 +52,7 @@ func resolve(c Config) (*resolvedConfig, error) {
 		return nil, err
 	}
 	s := &resolvedConfig{Config: c, tools: toolchain.Grants(c.Root), ignore: git.ReadUser(c.Root).Ignore}
+	s.dropped = s.resolveGrants()
 	if s.top, s.linked = git.Outside(c.Root); s.top != "" {
 		s.tools = append(s.tools, s.top)
 	}

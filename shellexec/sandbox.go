@@ -1,7 +1,10 @@
 package shellexec
 
 import (
+	"fmt"
+
 	"github.com/sinkguard/sinkguard/internal/sandbox"
+	"github.com/sinkguard/sinkguard/internal/workspace"
 	"github.com/sinkguard/sinkguard/shellexec/internal/worker"
 )
 
@@ -35,6 +38,10 @@ func (e *Executor) Sandbox() Sandbox {
 	sb := s.describe(len(s.Deny) > 0) // otherwise the watch is not worth a probe at start-up
 	if s.exposedMirror() && !s.Tier.HasExceptions() {
 		sb.Gaps = append(sb.Gaps, "programs can alter the mirror, since shell.mirror_dir is where they may write")
+	}
+	for _, path := range s.dropped {
+		sb.Gaps = append(sb.Gaps, fmt.Sprintf("the grant of %q is ignored, since a link that commands can change "+
+			"leads it to %q; if you mean that path, name it", path, workspace.Resolve(path)))
 	}
 	return sb
 }

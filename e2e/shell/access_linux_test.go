@@ -212,3 +212,17 @@ func TestProcIsNeitherOfferedNorGranted(t *testing.T) {
 		w.says(r.text, "no call can be given")
 	})
 }
+
+func TestALinkInAGrantsPlaceGrantsNothing(t *testing.T) {
+	asUser(t, func(w *world) {
+		w.host("mkdir ~/private ~/out ~/out/logs data; echo mine > ~/private/note")
+		grants := []string{"read: [data]", "write: [~/out, ~/out/logs]"}
+		w.serve(grants...).ok(`rmdir data ~/out/logs; p=~/private; ln -s "$p" data; ln -s "$p" ~/out/logs`, "")
+		s := w.serve(grants...)
+		s.fails(python(`open("data/note")`))
+		s.run(python(`open("` + w.home + `/out/logs/marker", "w")`))
+		w.lacks(w.host("ls ~/private"), "marker")
+		s.ok("touch ~/out/more", "")
+		w.serve("read: [~/private]").ok("cat data/note", "mine\n")
+	})
+}

@@ -26,6 +26,15 @@ func Enters(dir, path string) (enters bool) {
 	return enters
 }
 
+// LeadsOut reports whether path [Enters] one of dirs, and a link there takes it out again.
+func LeadsOut(dirs []string, path string) bool {
+	target := Resolve(path)
+	return slices.ContainsFunc(dirs, func(dir string) bool {
+		dir = Resolve(dir)
+		return Enters(dir, path) && !Within(dir, target)
+	})
+}
+
 func resolve(path string, visit func(step string)) string {
 	if !filepath.IsAbs(path) {
 		if dir, err := os.Getwd(); err == nil {
