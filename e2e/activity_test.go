@@ -5,7 +5,6 @@ package e2e
 import (
 	"bufio"
 	"encoding/json"
-	"fmt"
 	"io/fs"
 	"os"
 	"os/exec"
@@ -263,32 +262,4 @@ func TestCheckFollowsTheToolFilter(t *testing.T) {
 		!strings.Contains(second, "left out by proxy.tools") {
 		t.Errorf("got %s", output)
 	}
-}
-
-func TestAnInjectionIsListedOnce(t *testing.T) {
-	t.Parallel()
-	p := newPerson(t, "")
-	c := testkit.Start(t, p.command("proxy", append([]string{"--watch", "--"}, splicing(t, "node")...)...))
-	want := func(entries ...string) {
-		t.Helper()
-		var got []string
-		for _, f := range p.activity() {
-			got = append(got, fmt.Sprint(f.Tool, " ", f.Verdict, " ", f.Count))
-		}
-		if !slices.Equal(got, entries) {
-			t.Fatalf("activity shows %q, want %q", got, entries)
-		}
-	}
-	for _, value := range []string{"x; touch marker", "x > marker; true"} {
-		testkit.Refused(t, c.Call("bare", map[string]string{"value": value}))
-	}
-	want("bare deny_injection 2")
-
-	// The guard's warning about a harmless value stays, whatever the watch finds next.
-	c.Call("double", map[string]string{"value": "Q&A"})
-	for _, value := range []string{`" > marker "`, `" & touch marker "`} {
-		testkit.Refused(t, c.Call("double", map[string]string{"value": value}))
-	}
-	want("bare deny_injection 2", "double deny_shell_metachar 1", "double deny_injection 2")
-	p.run("doctor", 0, "4 refused, 1 found but not refused")
 }

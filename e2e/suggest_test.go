@@ -228,19 +228,3 @@ func TestSuggestedRulesStopARedirectionWithoutTheWatch(t *testing.T) {
 		t.Errorf("the config does not list the redirection:\n%s", config)
 	}
 }
-
-func TestSuggestCountsKeptRules(t *testing.T) {
-	t.Parallel()
-	p := newPerson(t, "guard: {shell_args: [filter], command_args: [line], commands: {allow: [ls]}}")
-	plain := testkit.Start(t, p.command("proxy", answersAll...))
-	watched := testkit.Start(t, p.command("proxy", append([]string{"--watch", "--"}, splicing(t, "node")...)...))
-	testkit.Refused(t, plain.Call("jq", map[string]string{"filter": ".a | .b"}))
-	testkit.Refused(t, plain.Call("run", map[string]string{"line": "date"}))
-	testkit.Refused(t, watched.Call("words", map[string]string{"value": "a > /dev/null"}))
-	testkit.Refused(t, plain.Call("run", map[string]string{"line": "uname"}))
-	for i, f := range p.activity()[:3] {
-		p.run("suggest", 0, fmt.Sprintf("would refuse %d of them", 4-i))
-		p.run("approve --always "+f.ID, 0)
-	}
-	p.run("suggest", 0, "would refuse 1 of them")
-}

@@ -284,3 +284,47 @@ func TestWrapTurnsTheWatchOn(t *testing.T) {
 		t.Errorf("%s\n%s", output, a.read(file))
 	}
 }
+
+func TestAnInjectionIsListedOnce(t *testing.T) {
+	t.Parallel()
+	p := newPerson(t, "")
+	c := testkit.Start(t, p.command("proxy", append([]string{"--watch", "--"}, splicing(t, "node")...)...))
+	want := func(entries ...string) {
+		t.Helper()
+		var got []string
+		for _, f := range p.activity() {
+			got = append(got, fmt.Sprint(f.Tool, " ", f.Verdict, " ", f.Count))
+		}
+		if !slices.Equal(got, entries) {
+			t.Fatalf("activity shows %q, want %q", got, entries)
+		}
+	}
+	for _, value := range []string{"x; touch marker", "x > marker; true"} {
+		testkit.Refused(t, c.Call("bare", map[string]string{"value": value}))
+	}
+	want("bare deny_injection 2")
+
+	// The guard's warning about a harmless value stays, whatever the watch finds next.
+	c.Call("double", map[string]string{"value": "Q&A"})
+	for _, value := range []string{`" > marker "`, `" & touch marker "`} {
+		testkit.Refused(t, c.Call("double", map[string]string{"value": value}))
+	}
+	want("bare deny_injection 2", "double deny_shell_metachar 1", "double deny_injection 2")
+	p.run("doctor", 0, "4 refused, 1 found but not refused")
+}
+
+func TestSuggestCountsKeptRules(t *testing.T) {
+	t.Parallel()
+	p := newPerson(t, "guard: {shell_args: [filter], command_args: [line], commands: {allow: [ls]}}")
+	plain := testkit.Start(t, p.command("proxy", answersAll...))
+	watched := testkit.Start(t, p.command("proxy", append([]string{"--watch", "--"}, splicing(t, "node")...)...))
+	testkit.Refused(t, plain.Call("jq", map[string]string{"filter": ".a | .b"}))
+	testkit.Refused(t, plain.Call("run", map[string]string{"line": "date"}))
+	testkit.Refused(t, watched.Call("words", map[string]string{"value": "a > /dev/null"}))
+	testkit.Refused(t, plain.Call("run", map[string]string{"line": "uname"}))
+	for i, f := range p.activity()[:3] {
+		p.run("suggest", 0, fmt.Sprintf("would refuse %d of them", 4-i))
+		p.run("approve --always "+f.ID, 0)
+	}
+	p.run("suggest", 0, "would refuse 1 of them")
+}
