@@ -198,7 +198,13 @@ func TestUnmask(t *testing.T) {
 		{"DB_PASSWORD=[secret:DB_PASSWORD] ", "--pw [secret:DB_PASSWORD]",
 			"DB_PASSWORD=plum ", "--pw [secret:DB_PASSWORD]"},
 		{"[secret:API_KEY]\nprod: [secret:API_KEY]", "[secret:API_KEY],[secret:API_KEY]",
-			"dev-Zx81kLmQ\nprod: prod-02pwRtXy", "dev-Zx81kLmQ,prod-02pwRtXy"},
+			"dev-Zx81kLmQ\nprod: prod-02pwRtXy", "dev-Zx81kLmQ,[secret:API_KEY]"},
+		{"dev: [secret:API_KEY]\nprod: [secret:API_KEY]", "prod: [secret:API_KEY]\ndev: [secret:API_KEY]",
+			"dev: dev-Zx81kLmQ\nprod: prod-02pwRtXy", "prod: prod-02pwRtXy\ndev: dev-Zx81kLmQ"},
+		{"dev: [secret:API_KEY]\nprod: [secret:API_KEY]", "live: [secret:API_KEY]",
+			"dev: dev-Zx81kLmQ\nprod: prod-02pwRtXy", "live: [secret:API_KEY]"},
+		{"prod: [secret:API_KEY]", "a: [secret:API_KEY]\nb: [secret:API_KEY]",
+			"prod: prod-02pwRtXy", "a: prod-02pwRtXy\nb: prod-02pwRtXy"},
 		{"./app", "[secret:API_KEY]", "./app", "[secret:API_KEY]"},
 	} {
 		if from, to := s.Unmask(c.from, c.to, content); from != c.wantFrom || to != c.wantTo {
