@@ -50,12 +50,15 @@ const ways = {
 
 // These have tests of their own.
 const unlisted = {
-  document(script) {
+  async document(script) {
     const shell = spawn("sh", { stdio: ["pipe", "ignore", "ignore"] });
     shell.stdin.on("error", () => {});
-    for (const line of ["cat > out <<'END'", ...script.split("\n"), "END"]) shell.stdin.write(line + "\n");
+    const closed = once(shell, "close");
+    for (const line of ["cat > out <<'END'", ...script.split("\n"), "END"]) {
+      await new Promise((resolve) => shell.stdin.write(line + "\n", resolve));
+    }
     shell.stdin.end();
-    return once(shell, "close");
+    return closed;
   },
   async pty(script) {
     const terminal = (await import("node-pty")).spawn("sh", ["-c", script], { env });

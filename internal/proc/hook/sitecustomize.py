@@ -14,7 +14,7 @@ import stat
 import sys
 
 HERE = os.path.dirname(__file__)
-POLL = select.poll  # gevent and eventlet replace it later
+SELECT, POLL = select.select, getattr(select, "poll", None)  # gevent and eventlet replace them later
 SYNTAX_ERROR = b" ')("
 VARIABLES = [
     (b"NODE_OPTIONS", os.fsencode("--require=" + HERE + "/hook.cjs"), b" "),
@@ -63,20 +63,27 @@ def check(kind, file, args, env=None, cwd=None):
     return None if env is None else own, answer
 
 
+def ready(fds, seconds=None):
+    """Returns those of fds that can be read, or whose other end has closed."""
+    if not POLL:  # as in some builds for macOS
+        return SELECT(fds, [], [], seconds)[0]
+    poll = POLL()
+    for fd in fds:
+        poll.register(fd, select.POLLIN)
+    return dict(poll.poll(seconds and seconds * 1000))
+
+
 def relay(source, target):
     """Copies a shell's input, and asks about each piece with the start of its command. A refusal ends the input."""
     try:
         with open(source, "rb", 0) as reader, open(target, "wb") as writer:
             start = b""
-            ready = POLL()
-            ready.register(source, select.POLLIN)
-            ready.register(target, select.POLLHUP)  # so that the server's next write to an ended shell fails
-            while target not in dict(ready.poll()):
+            while target not in ready([source, target]):  # so that the server's next write to an ended shell fails
                 piece = more = reader.read(1 << 20)
                 if not piece:
                     return
                 # A pipe cuts a long write up, and each question repeats the start.
-                while more and 4096 < len(start) > len(piece) and source in dict(ready.poll(10)):
+                while more and len(start) > 4096 and len(piece) < min(len(start), 1 << 20) and ready([source], 0.01):
                     more = reader.read(1 << 20)
                     piece += more
                 answer = ask("input", start + piece)
@@ -162,7 +169,7 @@ class UvloopFinder:
             return None
         for finder in sys.meta_path[sys.meta_path.index(self) + 1 :]:
             spec = hasattr(finder, "find_spec") and finder.find_spec(name, path, target)
-            if spec:
+            if spec and spec.loader:
                 load = spec.loader.exec_module
                 spec.loader.exec_module = lambda module: self.load(load, module)
                 return spec

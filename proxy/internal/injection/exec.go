@@ -66,14 +66,22 @@ func (e Exec) Script() string {
 	return script.text
 }
 
-// Commands returns the programs that a script spells out.
+// Commands returns the programs that a script spells out. A function that it declares at its top level is none.
 func Commands(script string) (all []Exec) {
+	functions := map[string]bool{}
+	if file, err := syntax.NewParser().Parse(strings.NewReader(script), ""); err == nil {
+		for _, stmt := range file.Stmts {
+			if decl, ok := stmt.Cmd.(*syntax.FuncDecl); ok && decl.Name != nil {
+				functions[decl.Name.Value] = true
+			}
+		}
+	}
 	for _, c := range lex(script, true).commands {
 		words := c.words
 		if len(words) > 1 && strings.Trim(words[0], "0123456789") == "" { // as in "2>/dev/null ls"
 			words = words[1:]
 		}
-		if !strings.Contains(script, words[0]+"() {") {
+		if !functions[words[0]] {
 			all = append(all, Exec{Path: words[0], Args: words})
 		}
 	}
