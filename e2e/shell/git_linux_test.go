@@ -148,6 +148,7 @@ func TestWorkInAnotherWorkTreeBlocksNoUndo(t *testing.T) {
 			for script, work := range map[string]string{
 				"git branch made": "git -C ../other switch -q made",
 				"git tag made2":   commit,
+				"git branch --show-current > was; git switch -qc next": "git -C ../other switch -q $(cat was)",
 			} {
 				s.ok(script, "")
 				w.host(work)

@@ -57,9 +57,9 @@ func gitDirs(edits []edit) []string {
 }
 
 // refsDigest identifies the present refs that an undo of r relies on: the packed ones, and the HEAD and
-// branch of the workspace and of each work tree that r had a part in. With all, as in older records, or
-// for a repository that r created, it takes every one. Those of remotes are left out, since editors
-// fetch in the background.
+// branch of the workspace and of each work tree that r had a part in. It takes every one with all, as in
+// older records, and where r changed a HEAD, since the branch that it left may now be another work
+// tree's. Those of remotes are left out, since editors fetch in the background.
 func (j *Journal) refsDigest(r *record, all bool) string {
 	const maxHead = 4096
 	var lines []string
@@ -69,6 +69,9 @@ func (j *Journal) refsDigest(r *record, all bool) string {
 		}
 	}
 	wrote := parts{all: byPath(runs(r.Edits))}
+	for name := range wrote.all {
+		all = all || path.Base(name) == "HEAD" && tree.GitDir(name) != "" && !strings.Contains(name, "/logs/")
+	}
 	own, _ := j.root.Rel(git.Dir(git.Top(j.root.Dir)))
 	for _, dir := range gitDirs(r.Edits) {
 		names, whole := []string{dir + "/packed-refs", dir + "/reftable"}, all || wrote.cameOrWent(dir)
@@ -89,8 +92,7 @@ func (j *Journal) refsDigest(r *record, all bool) string {
 			switch {
 			case whole:
 				names = append(names, head)
-			case at == own, at == dir && !tree.Within(dir, own),
-				wrote.has(head), wrote.has(at + "/index"), wrote.has(branch):
+			case at == own, at == dir && !tree.Within(dir, own), wrote.has(at + "/index"), wrote.has(branch):
 				names = append(names, head, branch)
 			}
 		}

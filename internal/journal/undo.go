@@ -168,7 +168,10 @@ func (p *plan) execute(r *record, force bool) (*Change, error) {
 	p.leaveGroups()
 	left, failure := p.restore(r.ID).Run()
 	for _, path := range left {
-		p.left = append(p.left, tree.Text(cmp.Or(tree.GitDir(path), path)))
+		// In a repository that stays, a directory may have gained another branch or work tree.
+		if dir := tree.GitDir(path); dir == "" || p.want[path].Kind != tree.Absent || p.parts.cameOrWent(dir) {
+			p.left = append(p.left, tree.Text(cmp.Or(dir, path)))
+		}
 	}
 	r.Left, r.Partial = p.left, texts[tree.Text](slices.Collect(maps.Keys(p.partial)))
 	if err := p.sync(context.Background(), syncOptions{ending: r}); err != nil {
