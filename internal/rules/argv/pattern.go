@@ -201,10 +201,7 @@ func matchOperands(globs []Glob, operands []Operand, wary, exact bool) Match {
 // matchesRespelled reports whether w is a file that g names, but for a "./" before one of them.
 func (g Glob) matchesRespelled(w Word) bool {
 	name, dotted := strings.CutPrefix(w.Text, "./")
-	if w.Open || !strings.ContainsAny(name, "./") {
-		return false
-	}
-	return g.re == nil && g.text == "./"+name || dotted && g.text != "" && g.Matches(name)
+	return !w.Open && (g.re == nil && g.text == "./"+name || dotted && g.text != "" && g.Matches(name))
 }
 
 func (w wanted) match(a *Args, wary bool) Match {

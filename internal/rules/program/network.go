@@ -34,7 +34,7 @@ func (f *Facts) connects(class Class, n int, option string) {
 func database(f *Facts) {
 	hosts := f.Args.Values("--host")
 	for i, w := range f.Args.Words {
-		if name, _, _ := strings.Cut(w.Text, "="); isQuery(name) || i > 0 && isQuery(f.Args.Words[i-1].Text) {
+		if name, _, _ := strings.Cut(w.Text, "="); f.isQuery(name) || i > 0 && f.isQuery(f.Args.Words[i-1].Text) {
 			continue
 		}
 		for _, at := range hostStart().FindAllStringIndex(w.Text, -1) {
@@ -50,8 +50,9 @@ func database(f *Facts) {
 }
 
 // isQuery reports whether an option's value is SQL, or a variable for it.
-func isQuery(option string) bool {
-	return slices.Contains([]string{"-c", "--command", "-e", "--execute", "-v", "--set", "--eval"}, option)
+func (f *Facts) isQuery(option string) bool {
+	short := map[string][]string{"psql": {"-c", "-v"}, "mysql": {"-e"}}[f.called]
+	return slices.Contains(append(short, "--command", "--execute", "--set", "--eval"), option)
 }
 
 var hostStart = text.LazyRegexp(`(^|=)\w+://|(^|[ ?&=])(host|hostaddr|service) *= *|^--login-path=?`)
