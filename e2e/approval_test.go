@@ -286,7 +286,7 @@ func TestTheListOfQuestionsIsShort(t *testing.T) {
 	c := o.serve()
 	c.Initialize()
 	ids := map[string]string{}
-	for _, command := range []string{"date -u", "git push", "date -R", "date -I", "git push origin", "date -u"} {
+	for _, command := range []string{"date -u", "git push", "date -R", "date -I", "date -u"} {
 		ids[command] = approvalID(t, execute(c, command))
 	}
 	approve := func(args ...string) string {

@@ -161,8 +161,8 @@ func approve(file *config.File, id string, always bool) error {
 		return fmt.Errorf("nothing was kept: %w", err)
 	}
 	audit.Kept(auditLog, rule.Grant, rule.ID)
-	if gate.ApprovalsIn(file.StateDir).Settle(rule.Grant); waiting != nil {
-		gate.ApprovalsIn(file.StateDir).Withdraw(waiting.Key) // it may have been approved once
+	if waiting != nil {
+		gate.ApprovalsIn(file.StateDir).Withdraw(waiting.Key)
 	}
 	next := "Running servers honour it now: have the call sent again."
 	if needsRestart(rule) {

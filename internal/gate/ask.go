@@ -175,7 +175,6 @@ func (p *Prompter) Ask(ctx context.Context, request mcp.CallToolRequest, q appro
 	if _, err := p.kept.Keep(*q.Always); err != nil {
 		return Outcome{Answer: approval.Once, Audit: "once" + by + ", as the rule could not be kept"}
 	}
-	ApprovalsIn(p.stateDir).Settle(*q.Always)
 	return Outcome{Answer: approval.Once, Audit: "always" + by}
 }
 

@@ -19,7 +19,6 @@ import (
 
 	"github.com/sinkguard/sinkguard/approval"
 	"github.com/sinkguard/sinkguard/internal/gate/expiring"
-	"github.com/sinkguard/sinkguard/internal/gate/kept"
 	"github.com/sinkguard/sinkguard/internal/workspace"
 )
 
@@ -194,16 +193,6 @@ func (s Approvals) take(key string) (id string, ok bool) {
 func (s Approvals) Withdraw(key string) {
 	s.waiting.Remove(key)
 	s.approved.Remove(key)
-}
-
-// Settle forgets the questions that a rule for g, just kept, has answered.
-func (s Approvals) Settle(g approval.Grant) {
-	requests, _ := s.List() // what cannot be listed expires
-	for _, r := range requests {
-		if always := r.Question.Always; always != nil && !r.Approved && kept.Same(*always, g) {
-			s.Withdraw(r.Key)
-		}
-	}
 }
 
 // List returns the requests that have not expired, the soonest to do so first.

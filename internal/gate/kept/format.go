@@ -68,17 +68,11 @@ func Format(g approval.Grant) (string, error) {
 	data, dumpErr := yaml.Dump(f, yaml.WithV3Defaults(), yaml.WithIndent(2))
 	// The names come from a model, so check that they stayed text.
 	read, err := parse(data)
-	if dumpErr != nil || err != nil || !Same(read, g) {
+	got, _ := json.Marshal(read) // plain data
+	if want, _ := json.Marshal(g); dumpErr != nil || err != nil || string(got) != string(want) {
 		return "", errors.New("the rule cannot be written as a config")
 	}
 	return string(data), nil
-}
-
-// Same reports whether two grants are the same rule.
-func Same(a, b approval.Grant) bool {
-	first, _ := json.Marshal(a) // plain data
-	second, _ := json.Marshal(b)
-	return string(first) == string(second)
 }
 
 func parse(data []byte) (g approval.Grant, err error) {
