@@ -152,12 +152,12 @@ func (c Config) withDefaults() (Config, error) {
 func (c *Config) resolveGrants() (dropped []string) {
 	writable := []string{c.Root}
 	for _, entry := range c.Write {
-		writable = append(writable, workspace.Abs(c.Root, entry))
+		writable = append(writable, workspace.Resolve(workspace.Abs(c.Root, entry)))
 	}
 	for _, list := range []*[]string{&c.Sockets, &c.Read, &c.Write} {
 		var resolved []string
 		for _, entry := range *list {
-			if path := workspace.Abs(c.Root, entry); workspace.LeadsOut(writable, path) {
+			if path := workspace.Abs(c.Root, entry); workspace.FollowsLinkIn(writable, path) {
 				dropped = append(dropped, path)
 			} else {
 				resolved = append(resolved, workspace.Resolve(path))

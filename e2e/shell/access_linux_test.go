@@ -223,6 +223,9 @@ func TestALinkInAGrantsPlaceGrantsNothing(t *testing.T) {
 		s.run(python(`open("` + w.home + `/out/logs/marker", "w")`))
 		w.lacks(w.host("ls ~/private"), "marker")
 		s.ok("touch ~/out/more", "")
+		w.write(".env", "KEY=plum\n")
+		s.ok("ln -s .env docs", "")
+		w.serve("read: [docs]").ok(python(`print(len(open("." + "env").read()))`), "0\n")
 		w.serve("read: [~/private]").ok("cat data/note", "mine\n")
 	})
 }

@@ -26,13 +26,13 @@ func Enters(dir, path string) (enters bool) {
 	return enters
 }
 
-// LeadsOut reports whether path [Enters] one of dirs, and a link there takes it out again.
-func LeadsOut(dirs []string, path string) bool {
-	target := Resolve(path)
-	return slices.ContainsFunc(dirs, func(dir string) bool {
-		dir = Resolve(dir)
-		return Enters(dir, path) && !Within(dir, target)
+// FollowsLinkIn reports whether the way to path takes a symlink that lies in one of dirs, which are resolved.
+func FollowsLinkIn(dirs []string, path string) (follows bool) {
+	resolve(path, func(step string) {
+		_, err := os.Readlink(step)
+		follows = follows || err == nil && WithinAny(dirs, step)
 	})
+	return follows
 }
 
 func resolve(path string, visit func(step string)) string {

@@ -46,7 +46,11 @@ func (s *server) grant(cmd *exec.Cmd, env map[string]string) error {
 			path = workspace.Abs(cmd.Dir, path)
 			target := workspace.Resolve(path)
 			// A link in a directory that the server can write may be its own work.
-			if !workspace.Within(s.StateDir, target) && !workspace.LeadsOut(named.data, path) {
+			leadsOut := func(dir string) bool {
+				dir = workspace.Resolve(dir)
+				return workspace.Enters(dir, path) && !workspace.Within(dir, target)
+			}
+			if !workspace.Within(s.StateDir, target) && !slices.ContainsFunc(named.data, leadsOut) {
 				resolved = append(resolved, target)
 			}
 		}
