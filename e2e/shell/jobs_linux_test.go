@@ -140,10 +140,14 @@ func TestAStoppedGitRemovesItsLock(t *testing.T) {
 func TestAStoppedScriptGoesNoFurther(t *testing.T) {
 	w := best(t)
 	s := w.serve()
-	id := s.background("trap 'echo caught' TERM; echo ready; sleep 100; touch after")
-	w.eventually("it runs", func() bool { return strings.Contains(s.output(id).Stdout, "ready") })
-	s.call("job", args{"action": "kill", "id": id})
-	w.lacks(w.host("ls"), "after")
+	const script = "trap 'echo caught' TERM; echo ready; sleep 100; touch after"
+	w.write("job.sh", "#!/bin/sh\n"+script)
+	for _, command := range []string{script, "chmod +x job.sh; ./job.sh"} {
+		id := s.background(command)
+		w.eventually("it runs", func() bool { return strings.Contains(s.output(id).Stdout, "ready") })
+		s.call("job", args{"action": "kill", "id": id})
+		w.lacks(w.host("ls"), "after")
+	}
 }
 
 func TestJobsAreBounded(t *testing.T) {

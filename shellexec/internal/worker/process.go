@@ -137,13 +137,16 @@ func (sh *shell) stopAtEnd(lifeline *os.File) {
 // must remove its locks. A shell is killed, or it could go on to its next command. It reports whether any runs.
 func terminate(told map[int]bool) (running bool) {
 	for _, p := range proc.Descendants(os.Getpid(), nil) {
-		running = running || !p.Zombie
-		if slices.Contains([]string{"bash", "sh", "dash", "zsh"}, filepath.Base(p.Name)) {
+		if running = running || !p.Zombie; told[p.PID] {
+			continue
+		}
+		program := append(proc.Argv(p.PID), p.Name)[0] // a script's process is named after the script
+		if slices.Contains([]string{"bash", "sh", "dash", "zsh"}, filepath.Base(program)) {
 			_ = syscall.Kill(p.PID, syscall.SIGKILL) // it may have ended by itself
-		} else if !told[p.PID] {
-			told[p.PID] = true
+		} else {
 			_ = syscall.Kill(p.PID, syscall.SIGTERM)
 		}
+		told[p.PID] = true
 	}
 	return running
 }
