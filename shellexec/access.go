@@ -116,7 +116,7 @@ func (c *call) addStanding() error {
 	})
 	own := valid(e.ownEnv.List(c.base.Root), true)
 	c.ownEnv = slices.DeleteFunc(slices.Clone(own), c.config.layout.Granted)
-	return cmp.Or(err, c.widen(Access{Write: own}))
+	return cmp.Or(err, c.widen(Access{Write: own}), c.addKnownHosts())
 }
 
 // request checks what a call asks for. It notes the part that the call lacks, which

@@ -61,7 +61,8 @@ func (c *call) addKnownHosts() error {
 	if !slices.ContainsFunc(slices.Concat(c.config.Hosts, c.access.Hosts), hasPort) {
 		return nil
 	}
-	if file := knownHosts(); workspace.Exists(file) && c.config.layout.Grantable(file, false) {
+	if file := knownHosts(); workspace.Exists(file) && c.config.layout.Grantable(file, false) &&
+		!slices.Contains(c.access.Read, file) {
 		return c.widen(Access{Read: []string{file}})
 	}
 	return nil
@@ -70,17 +71,16 @@ func (c *call) addKnownHosts() error {
 // sshFetches are the parts that need no approval for a granted host, and may yet have to log in.
 var sshFetches = []string{"git clone", "git fetch", "git pull", "git ls-remote"}
 
-// askForAgent makes d ask about each fetch that would fail without the user's agent, and reports whether there is one.
-func (c *call) askForAgent(d *policy.Decision) (asks bool) {
+// askForAgent makes d ask about each fetch that would fail without the user's agent.
+func (c *call) askForAgent(d *policy.Decision) {
 	for i, p := range d.Commands {
 		if p.Verdict == policy.Allow && slices.Contains(sshFetches, p.Rule) && c.hasHosts() && c.lacksAgent() &&
 			git.UsesSSH(git.Settings(c.config.Root, c.work.Dir), strings.Fields(unquote.Replace(p.Command))) {
 			p.Verdict, p.Network, p.Detail = policy.Ask, true, "`"+p.Rule+"` logs in over ssh."
 			d.Commands = slices.Clone(d.Commands)
-			d.Commands[i], asks = p, true
+			d.Commands[i] = p
 		}
 	}
-	return asks
 }
 
 var unquote = strings.NewReplacer(`"`, "", "'", "")

@@ -26,9 +26,9 @@ func (c *call) pnpmStore() string {
 }
 
 // openPnpmRC tells pnpm 10 its store in the one file that it reads and npm does not, unless
-// commands can read the user's own.
+// commands can read the user's own or write one.
 func (c *call) openPnpmRC(f *intercept.File) error {
-	if f.Path != c.config.pnpmRC || c.config.Tier == sandbox.None || f.Exists && c.reaches(f.Path, false) {
+	if f.Path != c.config.pnpmRC || c.config.Tier == sandbox.None || c.reaches(f.Path, !f.Exists) {
 		return nil
 	}
 	return intercept.OpenText("store-dir=" + strconv.Quote(c.pnpmStore()) + "\n")
@@ -40,8 +40,8 @@ func (c *call) pnpmNeedsVariable() bool {
 	files := append(toolchain.PnpmSettings(), filepath.Join(c.config.Root, ".npmrc"))
 	return c.config.rules.NoListener || slices.ContainsFunc(files, func(file string) bool {
 		file = workspace.Resolve(file)
-		return c.reaches(file, false) &&
-			(toolchain.PnpmStoreIn(file) != "" || file == c.config.pnpmRC && workspace.Exists(file))
+		return file == c.config.pnpmRC && c.reaches(file, !workspace.Exists(file)) ||
+			c.reaches(file, false) && toolchain.PnpmStoreIn(file) != ""
 	})
 }
 

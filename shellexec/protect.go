@@ -110,8 +110,9 @@ func (c *call) prunesLiveWorkTree(f *intercept.File) string {
 	}
 	for dir := f.Path; strings.Contains(dir, "/worktrees/"); dir = filepath.Dir(dir) {
 		if top := git.WorkTree(dir); top != "" && !c.reaches(top, true) {
-			argv := f.Argv()
-			if i := slices.Index(argv, "worktree"); i >= 0 && slices.Index(argv, "unlock") != i+1 {
+			line := strings.Join(f.Argv(), "\x00")
+			runs := func(verb string) bool { return strings.Contains(line, "\x00worktree\x00"+verb) }
+			if slices.ContainsFunc([]string{"prune", "remove", "add", "move"}, runs) {
 				return top
 			}
 		}

@@ -38,14 +38,14 @@ func (c *call) rememberAttempt(parts []policy.Part) {
 }
 
 // approveChanges is approve, with the protected files and logins that the policy cannot foresee. If the
-// person does not permit those, a script that needs no other approval runs without them.
+// person does not permit such files, a script that needs no other approval runs without them.
 func (c *call) approveChanges(ctx context.Context, d policy.Decision, approver approval.Approver, retry bool) error {
 	s := c.session
 	s.mu.Lock()
 	c.tried, _ = s.approvals.tried.Get(c.fingerprint())
 	s.mu.Unlock()
 	with := d
-	logsIn := c.askForAgent(&with)
+	c.askForAgent(&with)
 	with.Commands = slices.Concat(with.Commands, c.tried.parts)
 	err := c.approve(ctx, with, approver)
 	_, refused := errors.AsType[*Refusal](err)
@@ -57,7 +57,7 @@ func (c *call) approveChanges(ctx context.Context, d policy.Decision, approver a
 		s.mu.Unlock()
 	}
 	forget := err == nil && c.tried.rolledBack
-	if c.declined = refused && c.tried.parts != nil && !retry; c.declined || refused && logsIn && !retry {
+	if c.declined = refused && c.tried.parts != nil && !retry; c.declined {
 		if c.approve(ctx, d, nil) == nil {
 			return nil
 		}

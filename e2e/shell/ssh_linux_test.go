@@ -57,8 +57,8 @@ func TestTheFirstPullOverSSH(t *testing.T) {
 		w.says(r.text, "connect to it once")
 
 		w.host(know)
-		r, _ = s.answering(pull, "no")
-		w.says(r.text, "Permission denied (publickey", "no ssh agent")
+		s.answering(args{"command": "git pull -q origin main; touch ran"}, "no")
+		w.lacks(w.host("ls"), "ran")
 		w.says(s.prints(pull, "", "session"), "ssh agent")
 		w.says(w.host("git log --format=%s"), "one")
 		w.host(know)
