@@ -113,7 +113,7 @@ func refuseMask(mask string) *Refusal {
 		Reason: policy.DisallowedArg,
 		Detail: "the text holds " + mask + ", which results show in place of a secret value",
 		Suggestion: "Writing it would lose the value. To change that line, use edit_file with the name and the mask " +
-			"in old_text. A mask in new_text must keep that name.",
+			"in old_text. A mask in new_text must keep that name. Where two values show alike, edit one at a time.",
 	}
 }
 

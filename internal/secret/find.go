@@ -124,6 +124,11 @@ func (f *finder) addSettings(content string, depth int) {
 		case secretName().MatchString(name) && !plainName().MatchString(name) && !link().MatchString(written):
 			f.addNamed(name, context, written)
 			f.addNamed(name, context, unescaped)
+			for line := range strings.Lines(unescaped) { // a diff or "cat -n" puts text between them
+				if line = strings.TrimSpace(line); f.dotenv && len(line) >= minBare && !strings.HasPrefix(line, "-----") {
+					f.add(name, "", line)
+				}
+			}
 		case f.dotenv && isRandom(written) && !strings.ContainsAny(written, " /"):
 			f.add(name, "", written)
 		case f.dotenv && depth == 0 && strings.Contains(context, "=") && mayBeSecret(name, written):

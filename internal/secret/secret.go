@@ -4,7 +4,6 @@ package secret
 
 import (
 	"bytes"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -116,39 +115,28 @@ func (s *Set) Mask(str string) string {
 // masked only behind its name is put back only there, since a result would show it anywhere else.
 func (s *Set) Unmask(from, to, content string) (string, string) {
 	content = strings.ReplaceAll(content, "\r\n", "\n")
-	// Several values may have one mask, so the text before it decides: in the new text, that of its line.
-	byMask, byLine := map[string]string{}, map[string]string{}
-	add := func(meanings map[string]string, shown, text string) {
-		if known, ok := meanings[shown]; ok && known != text {
-			text = shown // it stays a mask
-		}
-		meanings[shown] = text
-	}
-	for at, masked := 0, from; strings.Contains(from[at:], maskStart); at++ {
+	values := map[string]string{}
+	for at := 0; strings.Contains(from[at:], maskStart); at++ {
 		at += strings.Index(from[at:], maskStart)
+		// Several values may have one mask, so the text before it decides.
 		for _, v := range s.all() {
 			name, secret := string(v.text[:v.kept]), string(v.text[v.kept:])
 			if rest, ok := strings.CutPrefix(from[at:], v.mask); ok && strings.HasSuffix(from[:at], name) &&
 				strings.Contains(content, strings.ReplaceAll(from[:at], "\r\n", "\n")+secret) {
-				from = from[:at] + secret + rest
-				add(byMask, name+v.mask, name+secret)
-				add(byLine, "\n"+lastLine(masked[:len(masked)-len(rest)]), "\n"+lastLine(from[:at]+secret))
+				shown, value := name+v.mask, name+secret
+				if other, ok := values[shown]; ok && other != value {
+					value = shown // nothing tells which of them the new text means
+				}
+				from, values[shown] = from[:at]+secret+rest, value
 				break
 			}
 		}
 	}
-	return from, replaceAll(replaceAll("\n"+to, byLine), byMask)[1:]
-}
-
-func lastLine(s string) string { return s[strings.LastIndexByte(s, '\n')+1:] }
-
-// replaceAll replaces each key of pairs by its value, and prefers the longest.
-func replaceAll(s string, pairs map[string]string) string {
-	var list []string
-	for _, old := range slices.Backward(slices.Sorted(maps.Keys(pairs))) {
-		list = append(list, old, pairs[old])
+	var pairs []string
+	for shown, value := range values {
+		pairs = append(pairs, shown, value)
 	}
-	return strings.NewReplacer(list...).Replace(s)
+	return from, strings.NewReplacer(pairs...).Replace(to)
 }
 
 // MaskIn returns a mask that str holds, or "". Text with one was most likely copied

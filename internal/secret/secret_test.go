@@ -198,11 +198,7 @@ func TestUnmask(t *testing.T) {
 		{"DB_PASSWORD=[secret:DB_PASSWORD] ", "--pw [secret:DB_PASSWORD]",
 			"DB_PASSWORD=plum ", "--pw [secret:DB_PASSWORD]"},
 		{"[secret:API_KEY]\nprod: [secret:API_KEY]", "[secret:API_KEY],[secret:API_KEY]",
-			"dev-Zx81kLmQ\nprod: prod-02pwRtXy", "dev-Zx81kLmQ,[secret:API_KEY]"},
-		{"dev: [secret:API_KEY]\nprod: [secret:API_KEY]", "prod: [secret:API_KEY]\ndev: [secret:API_KEY]",
-			"dev: dev-Zx81kLmQ\nprod: prod-02pwRtXy", "prod: prod-02pwRtXy\ndev: dev-Zx81kLmQ"},
-		{"dev: [secret:API_KEY]\nprod: [secret:API_KEY]", "live: [secret:API_KEY]",
-			"dev: dev-Zx81kLmQ\nprod: prod-02pwRtXy", "live: [secret:API_KEY]"},
+			"dev-Zx81kLmQ\nprod: prod-02pwRtXy", "[secret:API_KEY],[secret:API_KEY]"},
 		{"prod: [secret:API_KEY]", "a: [secret:API_KEY]\nb: [secret:API_KEY]",
 			"prod: prod-02pwRtXy", "a: prod-02pwRtXy\nb: prod-02pwRtXy"},
 		{"./app", "[secret:API_KEY]", "./app", "[secret:API_KEY]"},
@@ -210,5 +206,17 @@ func TestUnmask(t *testing.T) {
 		if from, to := s.Unmask(c.from, c.to, content); from != c.wantFrom || to != c.wantTo {
 			t.Errorf("%q: got %q and %q", c.from, from, to)
 		}
+	}
+}
+
+func TestEachLineOfAValueIsMasked(t *testing.T) {
+	var s Set
+	s.Add(".env", []byte("PASSPHRASE=\"plums in june\npears in autumn\"\n"))
+	if got := s.Mask("+plums in june\n+pears in autumn\n"); got != "+[secret:PASSPHRASE]\n+[secret:PASSPHRASE]\n" {
+		t.Errorf("got %q", got)
+	}
+	const content = "a = plums in june\npears in autumn\nport = 1"
+	if from, to := s.Unmask(s.Mask(content), s.Mask(content)+"0", content); from != content || to != content+"0" {
+		t.Errorf("got %q and %q", from, to)
 	}
 }

@@ -50,15 +50,12 @@ const ways = {
 
 // These have tests of their own.
 const unlisted = {
-  async document(script) {
+  document(script) {
     const shell = spawn("sh", { stdio: ["pipe", "ignore", "ignore"] });
     shell.stdin.on("error", () => {});
-    const closed = once(shell, "close");
-    for (const line of ["cat > out <<'END'", ...script.split("\n"), "END"]) {
-      await new Promise((resolve) => shell.stdin.write(line + "\n", resolve));
-    }
+    for (const line of ["cat > out <<'END'", ...script.split("\n"), "END"]) shell.stdin.write(line + "\n");
     shell.stdin.end();
-    return closed;
+    return once(shell, "close");
   },
   async pty(script) {
     const terminal = (await import("node-pty")).spawn("sh", ["-c", script], { env });

@@ -8,7 +8,6 @@ const { readSync, writeSync } = fs;
 
 // Starting this fails with EACCES, which reaches the caller in whichever way it expects errors.
 const refused = "/dev/null";
-const maxPiece = 4 << 20;
 const syntaxError = " ')(";
 const variables = [["NODE_OPTIONS", `--require=${__filename}`, " "], ["PYTHONPATH", __dirname, ":"]];
 
@@ -42,45 +41,26 @@ const allowsInput = (text) => ask("input", process.pid, text.replaceAll("\0", ""
 
 // Asks about each write to a shell's input, with the start of its command. A refusal ends the input.
 function screen(input) {
-  const { _write: write, _final: final } = input;
-  let start = Buffer.alloc(0);
-  let [held, size, timer, ended] = [[], 0, null, false];
-
-  function flush(done) {
-    clearTimeout(timer);
-    const data = Buffer.concat(held);
-    const ending = start.length ? syntaxError : "";
-    [held, size, timer] = [[], 0, null];
-    for (let at = 0; at < data.length; at += maxPiece) {
-      const text = Buffer.concat([start, data.subarray(at, at + maxPiece)]);
-      const answer = allowsInput(text.toString());
-      if (!answer) {
-        ended = true;
-        return write.call(input, ending, "utf8", () => {
-          input.destroy();
-          done();
-        });
-      }
-      start = answer === "i" ? text : text.subarray(text.lastIndexOf("\n") + 1);
+  let start = "";
+  // Each question repeats the start, so writes wait behind a long one and go together.
+  input._writev = (all, done) =>
+    input._write(Buffer.concat(all.map(({ chunk, encoding }) => Buffer.from(chunk, encoding))), "buffer", done);
+  wrap(input, "_write", (original, _, [chunk, encoding, done]) => {
+    const text = start + Buffer.from(chunk, encoding);
+    const answer = allowsInput(text);
+    if (!answer) {
+      return original.call(input, start && syntaxError, "utf8", () => {
+        input.destroy();
+        done();
+      });
     }
-    write.call(input, data, "buffer", done);
-  }
-
-  input._writev = null;
-  input._write = (chunk, encoding, done) => {
-    if (ended) return done();
-    const piece = Buffer.from(chunk, encoding);
-    held.push(piece);
-    size += piece.length;
-    // Each question repeats the start, so what follows a long one is gathered for a moment.
-    if (start.length <= 4096 || size >= Math.min(start.length, 1 << 20)) return flush(done);
-    timer ??= setTimeout(flush, 10, (error) => error && input.destroy(error));
-    done();
-  };
-  input._final = (done) => {
-    const end = (error) => (error || ended ? done(error) : final.call(input, done));
-    return size ? flush(end) : end();
-  };
+    start = answer === "i" ? text : text.slice(text.lastIndexOf("\n") + 1);
+    if (start.length > 4096) {
+      input.cork();
+      setImmediate(() => input.uncork());
+    }
+    return original.call(input, chunk, encoding, done);
+  });
 }
 
 // Returns a copy of env that leads to both hooks.
