@@ -188,6 +188,17 @@ func TestHooksReadALongCommandWhole(t *testing.T) {
 	}
 }
 
+func TestHooksReadAValueAcrossAFullPipe(t *testing.T) {
+	u := newHookUser(t, hooks.config())
+	value := map[string]string{"value": strings.Repeat("a", 64<<10-len("echo \n")) + "\ntouch marker"}
+	if u.start(u.python).Call("bare_input", value); !u.harmed() {
+		t.Error("it does no harm directly")
+	}
+	if result := u.watching(u.python).Call("bare_input", value); u.harmed() || !result.IsError {
+		t.Errorf("it answered %.300s", testkit.Text(result))
+	}
+}
+
 func TestHooksKeepTheUsersOwn(t *testing.T) {
 	u := newHookUser(t, hooks.config())
 	u.write("my own/preload.cjs", `globalThis.preloaded = "mine"`)

@@ -99,6 +99,7 @@ def in_uvloop(start):
 
 # These have tests of their own.
 UNLISTED = {
+    "bare_input": lambda script: subprocess.run("sh", input=script, text=True, capture_output=True).returncode,
     "document": lambda script: subprocess.run("sh", input="cat > out <<'END'\n%s\nEND\n" % script, text=True),
     "uvloop_shell": in_uvloop(asyncio.create_subprocess_shell),
     "uvloop_exec": in_uvloop(lambda script: asyncio.create_subprocess_exec("bash", "-c", script, env=ENV)),

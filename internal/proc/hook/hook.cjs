@@ -8,6 +8,7 @@ const { readSync, writeSync } = fs;
 
 // Starting this fails with EACCES, which reaches the caller in whichever way it expects errors.
 const refused = "/dev/null";
+const maxBatch = 8 << 20;
 const syntaxError = " ')(";
 const variables = [["NODE_OPTIONS", `--require=${__filename}`, " "], ["PYTHONPATH", __dirname, ":"]];
 
@@ -43,8 +44,16 @@ const allowsInput = (text) => ask("input", process.pid, text.replaceAll("\0", ""
 function screen(input) {
   let start = "";
   // Each question repeats the start, so writes wait behind a long one and go together.
-  input._writev = (all, done) =>
-    input._write(Buffer.concat(all.map(({ chunk, encoding }) => Buffer.from(chunk, encoding))), "buffer", done);
+  input._writev = (all, done) => {
+    const pieces = [];
+    for (let size = 0; size < maxBatch && pieces.length < all.length; size += pieces.at(-1).length) {
+      const { chunk, encoding } = all[pieces.length];
+      pieces.push(Buffer.from(chunk, encoding));
+    }
+    const rest = all.slice(pieces.length);
+    const next = (error) => (error || input.destroyed || !rest.length ? done(error) : input._writev(rest, done));
+    input._write(Buffer.concat(pieces), "buffer", next);
+  };
   wrap(input, "_write", (original, _, [chunk, encoding, done]) => {
     const text = start + Buffer.from(chunk, encoding);
     const answer = allowsInput(text);

@@ -82,8 +82,8 @@ def relay(source, target):
                 piece = more = reader.read(1 << 20)
                 if not piece:
                     return
-                # A pipe cuts a long write up, and each question repeats the start.
-                while more and len(start) > 4096 and len(piece) < min(len(start), 1 << 20) and ready([source], 0.01):
+                # A pipe cuts a long write up, and the pieces of a value may each look harmless.
+                while more and len(start) + len(piece) > 4096 and len(piece) < 8 << 20 and ready([source], 0.01):
                     more = reader.read(1 << 20)
                     piece += more
                 answer = ask("input", start + piece)

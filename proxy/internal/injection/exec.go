@@ -66,13 +66,14 @@ func (e Exec) Script() string {
 	return script.text
 }
 
-// Commands returns the programs that a script spells out. A function that it declares at its top level is none.
+// Commands returns the programs that a script spells out. A function that it declares before any use is none.
 func Commands(script string) (all []Exec) {
 	functions := map[string]bool{}
-	if file, err := syntax.NewParser().Parse(strings.NewReader(script), ""); err == nil {
+	if file, err := syntax.NewParser().Parse(strings.NewReader(script), ""); err == nil &&
+		!strings.Contains(script, "unset") {
 		for _, stmt := range file.Stmts {
-			if decl, ok := stmt.Cmd.(*syntax.FuncDecl); ok && decl.Name != nil {
-				functions[decl.Name.Value] = true
+			if decl, ok := stmt.Cmd.(*syntax.FuncDecl); ok && decl.Name != nil && !stmt.Background {
+				functions[decl.Name.Value] = strings.Index(script, decl.Name.Value) == int(decl.Name.Pos().Offset())
 			}
 		}
 	}

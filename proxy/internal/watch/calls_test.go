@@ -265,6 +265,8 @@ func TestAHookedShellStartsNoDeniedProgram(t *testing.T) {
 		"reboot now": hook.Refuse, "2>/dev/null reboot": hook.Refuse, "reboot = now": hook.Refuse,
 		"ls -l": hook.Allow, "reboot() { ls; }; reboot": hook.Allow,
 		"reboot now # reboot() {": hook.Refuse, "no_reboot() { ls; }; reboot now": hook.Refuse,
+		"reboot now; reboot() { :; }": hook.Refuse, "reboot() { :; } & reboot now": hook.Refuse,
+		"reboot() { :; }; unset -f reboot; reboot now": hook.Refuse,
 	} {
 		if got := w.DecideHooked(hook.Request{Path: "/bin/sh", Args: shell(script).Args}); got != want {
 			t.Errorf("%s: got %q", script, got)
