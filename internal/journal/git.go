@@ -70,7 +70,9 @@ func (j *Journal) refsDigest(r *record, all bool) string {
 	}
 	wrote := parts{all: byPath(runs(r.Edits))}
 	for name := range wrote.all {
-		all = all || path.Base(name) == "HEAD" && tree.GitDir(name) != "" && !strings.Contains(name, "/logs/")
+		dir, base := tree.Split(name)
+		gitDir := tree.GitDir(name)
+		all = all || base == "HEAD" && (dir == gitDir || path.Dir(dir) == gitDir+"/worktrees")
 	}
 	own, _ := j.root.Rel(git.Dir(git.Top(j.root.Dir)))
 	for _, dir := range gitDirs(r.Edits) {

@@ -136,12 +136,13 @@ func (sh *shell) stopAtEnd(lifeline *os.File) {
 // terminate sends SIGTERM to each process that is not yet told, so that it can clean up, as git
 // must remove its locks. A shell is killed, or it could go on to its next command. It reports whether any runs.
 func terminate(told map[int]bool) (running bool) {
+	shells := []string{"bash", "sh", "dash", "zsh"}
+	isShell := func(name string) bool { return slices.Contains(shells, filepath.Base(name)) }
 	for _, p := range proc.Descendants(os.Getpid(), nil) {
 		if running = running || !p.Zombie; told[p.PID] {
 			continue
 		}
-		program := append(proc.Argv(p.PID), p.Name)[0] // a script's process is named after the script
-		if slices.Contains([]string{"bash", "sh", "dash", "zsh"}, filepath.Base(program)) {
+		if isShell(p.Name) || isShell(proc.Argv(p.PID)[0]) { // a script's process is named after the script
 			_ = syscall.Kill(p.PID, syscall.SIGKILL) // it may have ended by itself
 		} else {
 			_ = syscall.Kill(p.PID, syscall.SIGTERM)
