@@ -156,7 +156,7 @@ func link(relays *sync.WaitGroup, size *int64) (w, r *os.File, err error) {
 func relay(src, dst *os.File) (total int64) {
 	const bulkAfter = 256 << 10
 	defer ipc.CloseAll(src, dst)
-	for {
+	for bulk := false; ; {
 		ends := []unix.PollFd{{Fd: int32(src.Fd()), Events: unix.POLLIN}, {Fd: int32(dst.Fd())}}
 		_, err := unix.Poll(ends, -1)
 		var n int64
@@ -169,8 +169,10 @@ func relay(src, dst *os.File) (total int64) {
 			return total
 		}
 		if total += n; total >= bulkAfter && total-n < bulkAfter {
-			enlarge(src)
-			enlarge(dst)
+			bulk = enlarge(src) && enlarge(dst)
+		}
+		if bulk && n < bulkAfter/2 { // let the pipe fill, rather than wake for each small write
+			_, _ = unix.Select(0, nil, nil, nil, &unix.Timeval{Usec: 100})
 		}
 	}
 }

@@ -33,4 +33,7 @@ func move(src, dst *os.File) (int64, error) {
 }
 
 // enlarge lets a pipe hold more, if the user's quota allows.
-func enlarge(pipe *os.File) { _, _ = unix.FcntlInt(pipe.Fd(), unix.F_SETPIPE_SZ, bulkSize) }
+func enlarge(pipe *os.File) bool {
+	_, err := unix.FcntlInt(pipe.Fd(), unix.F_SETPIPE_SZ, bulkSize)
+	return err == nil
+}

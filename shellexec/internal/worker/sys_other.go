@@ -21,6 +21,6 @@ func move(src, dst *os.File) (int64, error) {
 
 func signalProcess(*os.File, os.Signal) error { return errors.ErrUnsupported }
 
-func enlarge(*os.File) {}
+func enlarge(*os.File) bool { return false }
 
 func dropChildSignals() {}
