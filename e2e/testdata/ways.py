@@ -9,6 +9,7 @@ import os
 import shlex
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 ENV = {"PATH": os.environ["PATH"]}
@@ -97,9 +98,17 @@ def in_uvloop(start):
     return lambda script: __import__("uvloop").new_event_loop().run_until_complete(run(script))
 
 
+def stalled_input(script):
+    """Writes as a busy machine may: a pipe's worth, and the rest a moment later."""
+    shell = subprocess.Popen("sh", stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, bufsize=0)
+    shell.stdin.write(script[:65536].encode())
+    time.sleep(0.05)
+    shell.communicate(script[65536:].encode())
+
+
 # These have tests of their own.
 UNLISTED = {
-    "bare_input": lambda script: subprocess.run("sh", input=script, text=True, capture_output=True).returncode,
+    "bare_input": stalled_input,
     "document": lambda script: subprocess.run("sh", input="cat > out <<'END'\n%s\nEND\n" % script, text=True),
     "uvloop_shell": in_uvloop(asyncio.create_subprocess_shell),
     "uvloop_exec": in_uvloop(lambda script: asyncio.create_subprocess_exec("bash", "-c", script, env=ENV)),

@@ -15,6 +15,7 @@ import sys
 
 HERE = os.path.dirname(__file__)
 SELECT, POLL = select.select, getattr(select, "poll", None)  # gevent and eventlet replace them later
+MAX_REQUEST = 16 << 20  # the proxy refuses a longer one
 SYNTAX_ERROR = b" ')("
 VARIABLES = [
     (b"NODE_OPTIONS", os.fsencode("--require=" + HERE + "/hook.cjs"), b" "),
@@ -83,7 +84,9 @@ def relay(source, target):
                 if not piece:
                     return
                 # A pipe cuts a long write up, and the pieces of a value may each look harmless.
-                while more and len(start) + len(piece) > 4096 and len(piece) < 8 << 20 and ready([source], 0.01):
+                while more and len(start) + len(piece) > 4096 and len(piece) <= MAX_REQUEST:
+                    if not ready([source], 0.01 if len(more) % 512 else 1):  # it cuts at whole blocks
+                        break
                     more = reader.read(1 << 20)
                     piece += more
                 answer = ask("input", start + piece)
