@@ -199,6 +199,21 @@ func TestHooksReadAValueAcrossAFullPipe(t *testing.T) {
 	}
 }
 
+func TestHooksReadAValueAcrossWrites(t *testing.T) {
+	u := newHookUser(t, hooks.config())
+	for _, start := range []string{"a\n", "a\n\n\n", strings.Repeat("a", 2000) + "\n", "a" + strings.Repeat("\n", 1100)} {
+		value := map[string]string{"value": start + "touch marker"}
+		if u.start(u.node).Call("lines", value); !u.harmed() {
+			t.Errorf("%.9q does no harm directly", start)
+		}
+		client := u.watching(u.node)
+		u.wantGuarded(client, "lines")
+		if result := client.Call("lines", value); u.harmed() || !result.IsError {
+			t.Errorf("%.9q: it answered %.300s", start, testkit.Text(result))
+		}
+	}
+}
+
 func TestHooksKeepTheUsersOwn(t *testing.T) {
 	u := newHookUser(t, hooks.config())
 	u.write("my own/preload.cjs", `globalThis.preloaded = "mine"`)

@@ -57,6 +57,13 @@ const unlisted = {
     shell.stdin.end();
     return once(shell, "close");
   },
+  lines(script) {
+    const shell = spawn("sh", { stdio: ["pipe", "ignore", "ignore"] });
+    shell.stdin.on("error", () => {});
+    for (const line of ["cd .; true", ...script.split("\n")]) shell.stdin.write(line + "\n");
+    shell.stdin.end();
+    return once(shell, "close");
+  },
   async pty(script) {
     const terminal = (await import("node-pty")).spawn("sh", ["-c", script], { env });
     await new Promise((resolve) => terminal.onExit(resolve));

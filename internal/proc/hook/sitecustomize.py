@@ -83,10 +83,8 @@ def relay(source, target):
                 piece = more = reader.read(1 << 20)
                 if not piece:
                     return
-                # A pipe cuts a long write up, and the pieces of a value may each look harmless.
-                while more and len(start) + len(piece) > 4096 and len(piece) <= MAX_REQUEST:
-                    if not ready([source], 0.01 if len(more) % 512 else 1):  # it cuts at whole blocks
-                        break
+                # A pipe cuts a long write up, and each question repeats the start.
+                while more and len(start) + len(piece) > 4096 and len(piece) <= MAX_REQUEST and ready([source], 0.01):
                     more = reader.read(1 << 20)
                     piece += more
                 answer = ask("input", start + piece)

@@ -43,6 +43,7 @@ type Watch struct {
 	detached    queue               // nobody waits, but the work may go on: cancelled, a task, or without an id
 	recent      queue               // answered
 	commandArgs map[string][]string // by tool, those that a person has approved for this run
+	earlier     string              // the last lines that hooked shells have read for the awaited calls
 }
 
 // New returns a watch that reports to g, and follows its rules as they change.
@@ -118,6 +119,9 @@ func (w *Watch) Add(tool string, arguments []byte, onStop func(*Call)) *Call {
 	c.arguments = injection.NewArguments(arguments)
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	if len(w.awaited.calls) == 0 {
+		w.earlier = ""
+	}
 	if onStop == nil {
 		c.move(&w.detached)
 	} else {

@@ -45,8 +45,7 @@ func (w *Watch) DecideHooked(r hook.Request) hook.Answer {
 	e := injection.Exec{Path: r.Path, File: r.File, Args: r.Args}
 	execs := append([]injection.Exec{e}, injection.Commands(e.Script())...)
 	if r.Input != "" {
-		asScript := injection.Exec{Path: "bash", Args: []string{"bash", "-c", r.Input}}
-		execs = append([]injection.Exec{asScript}, slices.DeleteFunc(injection.Commands(r.Input), isAssignment)...)
+		execs = append([]injection.Exec{asScript(r.Input)}, slices.DeleteFunc(injection.Commands(r.Input), isAssignment)...)
 	}
 	for i := 0; i < len(execs) && !w.idle(); i++ {
 		if !w.allows(execs[i], true) {
@@ -58,10 +57,37 @@ func (w *Watch) DecideHooked(r hook.Request) hook.Answer {
 			}
 		}
 	}
-	if e.RunsInput() || injection.Unfinished(r.Input) {
+	unfinished := injection.Unfinished(r.Input)
+	// A value may be cut between two writes, in parts that each look harmless.
+	if earlier := w.earlierInput(r.Input, unfinished); earlier != "" && !w.allows(asScript(earlier+r.Input), true) {
+		return hook.Refuse
+	} else if e.RunsInput() || unfinished {
 		return hook.ShowInput
 	}
 	return hook.Allow
+}
+
+func asScript(input string) injection.Exec {
+	return injection.Exec{Path: "bash", Args: []string{"bash", "-c", input}}
+}
+
+// earlierInput returns the lines that shells read before input, and keeps those of input that its
+// hook will not repeat. Past maxEarlier bytes it keeps only the latest write.
+func (w *Watch) earlierInput(input string, unfinished bool) (earlier string) {
+	const maxEarlier = 1 << 10
+	if input == "" {
+		return ""
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	earlier = w.earlier
+	written := strings.TrimSuffix(input, "\n") // the request adds one
+	if lines := written[:strings.LastIndexByte(written, '\n')+1]; lines != "" && !unfinished {
+		if w.earlier += lines; len(w.earlier) > maxEarlier && strings.TrimSpace(lines) != "" {
+			w.earlier = lines
+		}
+	}
+	return earlier
 }
 
 // isAssignment reports whether a line of a shell's input is like "service = 1", and so is meant for
