@@ -15,6 +15,7 @@ import (
 	"github.com/sinkguard/sinkguard/internal/gate"
 	"github.com/sinkguard/sinkguard/internal/gate/kept"
 	"github.com/sinkguard/sinkguard/internal/jsonrpc/lines"
+	"github.com/sinkguard/sinkguard/internal/rules"
 	"github.com/sinkguard/sinkguard/internal/text"
 	"github.com/sinkguard/sinkguard/shellexec"
 	"github.com/sinkguard/sinkguard/shellexec/policy"
@@ -63,7 +64,7 @@ gets a blank answer. The exit status is 1 if any call is not allowed.`,
 			}
 			a.warnAll(unused.Check(tool))
 			d := guard.Check(tool, arguments)
-			if !file.ProxyFor(*server).Tools.Admits(tool) && !strings.Contains(tool, "/") { // as in prompts/get
+			if !file.ProxyFor(*server).Tools.Admits(tool) && !rules.IsRequestTool(tool) {
 				detail := fmt.Sprintf("%.200q is left out by proxy.tools", tool)
 				d = sink.Decision{Verdict: sink.DenyCommand, Detail: detail}
 			}

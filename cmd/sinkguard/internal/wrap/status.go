@@ -194,15 +194,17 @@ func (r *run) watches(name string, argv []string) bool {
 
 // confines is as watches, for --confine.
 func (r *run) confines(name string, argv []string) bool {
-	switch place := upstream.Elsewhere(argv); {
-	case !r.Confine:
+	if !r.Confine {
+		return false
+	}
+	switch place, saved := upstream.Elsewhere(argv), savedInNpxCache(argv); {
 	case place != "":
 		r.note("--confine is left off for %s: it runs %s, out of the sandbox's reach.", name, place)
 	case needsSetuid(argv[0]):
 		r.note("--confine is left off for %s: %s needs privileges that it would not gain.", name, argv[0])
-	case savedInNpxCache(argv) != "":
+	case saved != "":
 		r.note("--confine is left off for %s: it has saved %s, which it would no longer see. "+
-			"Move that file, and give the server its new path.", name, savedInNpxCache(argv))
+			"Move that file, and give the server its new path.", name, saved)
 	default:
 		r.note(`A confined server can use only the paths on its command line, and only the hosts that you list. ` +
 			`"sinkguard activity" shows what it was refused, and "sinkguard approve --always" grants it.`)
